@@ -77,20 +77,6 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	return decided.again, errors.Join(doubtErr, overdueErr, bindErr, openErr)
 }
 
-// waves splits bindings into runs that may be sent at once. One whose rules count other pods goes alone.
-func waves(bindings []binding) [][]binding {
-	var all [][]binding
-	for len(bindings) > 0 {
-		size := slices.IndexFunc(bindings, func(b binding) bool { return dependsOnOthers(b.pod.Shape) })
-		if size < 0 {
-			size = len(bindings)
-		}
-		size = max(size, 1)
-		all, bindings = append(all, bindings[:size]), bindings[size:]
-	}
-	return all
-}
-
 var errTaken = apierrors.NewConflict(corev1.Resource("pods"), "", errors.New("bound or deleted meanwhile"))
 
 func (c *controller) bind(ctx context.Context, b binding) (time.Duration, error) {

@@ -108,13 +108,15 @@ func (h *holds) remaining(node *cluster.Node) (time.Duration, []*cluster.Node) {
 
 // siblings returns the booting nodes, from before the given time, whose pods may let more of this node's bind.
 func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
-	blocked := lo.Filter(h.unserved[node], func(q *queue, _ int) bool { return dependsOnOthers(q.shape) })
+	blocked := lo.FilterMap(h.unserved[node], func(q *queue, _ int) (func(*cluster.Shape) bool, bool) {
+		return countedBy(q.shape), dependsOnOthers(q.shape)
+	})
 	if len(blocked) == 0 {
 		return nil
 	}
 	return lo.Filter(h.booting, func(other *cluster.Node, _ int) bool {
 		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.Awaited, func(awaited cluster.Awaited) bool {
-			return awaited.Shape != nil && slices.ContainsFunc(blocked, func(q *queue) bool { return counts(q.shape, awaited.Shape) })
+			return awaited.Shape != nil && slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(awaited.Shape) })
 		})
 	})
 }

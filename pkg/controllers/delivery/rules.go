@@ -1,8 +1,12 @@
 package delivery
 
 import (
+	"slices"
+
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -26,18 +30,46 @@ func prerequisites(shape *cluster.Shape) []*metav1.LabelSelector {
 // dependsOnOthers reports whether the order of bindings matters to a shape.
 func dependsOnOthers(shape *cluster.Shape) bool { return len(prerequisites(shape)) > 0 }
 
-// counts reports whether binding a pod of the other shape may let one of this shape bind. It ignores
-// namespaces, since a wrong yes only makes a node wait.
-func counts(shape, other *cluster.Shape) bool {
-	for _, prerequisite := range prerequisites(shape) {
-		if selector, err := metav1.LabelSelectorAsSelector(prerequisite); err == nil && selector.Matches(other.Labels) {
-			return true
-		}
+// countedBy returns a test for the shapes whose pods may let one of this shape bind. It ignores namespaces, since a
+// wrong yes only makes something wait.
+func countedBy(shape *cluster.Shape) func(*cluster.Shape) bool {
+	selectors := lo.FilterMap(prerequisites(shape), func(prerequisite *metav1.LabelSelector, _ int) (labels.Selector, bool) {
+		selector, err := metav1.LabelSelectorAsSelector(prerequisite)
+		return selector, err == nil
+	})
+	return func(other *cluster.Shape) bool {
+		return slices.ContainsFunc(selectors, func(selector labels.Selector) bool { return selector.Matches(other.Labels) })
 	}
-	return false
 }
 
-// rank puts the shapes that can be bound side by side first.
+// waves splits bindings into sets that may be sent at once. Two keep their order if either's rules count the other.
+func waves(bindings []binding) [][]binding {
+	type chain struct {
+		counts func(*cluster.Shape) bool
+		// next is the wave after the shape's last binding so far.
+		next int
+	}
+	var all [][]binding
+	chains := map[*cluster.Shape]*chain{}
+	for _, b := range bindings {
+		if chains[b.pod.Shape] == nil {
+			chains[b.pod.Shape] = &chain{counts: countedBy(b.pod.Shape)}
+		}
+		own, at := chains[b.pod.Shape], 0
+		for shape, other := range chains {
+			if other.next > at && (own.counts(shape) || other.counts(b.pod.Shape)) {
+				at = other.next
+			}
+		}
+		if at == len(all) {
+			all = append(all, nil)
+		}
+		all[at], own.next = append(all[at], b), at+1
+	}
+	return all
+}
+
+// rank puts first the shapes that wait for no other pod.
 func rank(shape *cluster.Shape) int { return min(len(prerequisites(shape)), 1) }
 
 // bindable is false for pods that need more of a scheduler than the choice of a node.
