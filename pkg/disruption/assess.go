@@ -54,7 +54,7 @@ func (d *decider) assess() {
 		if verdict.Code != "" {
 			continue
 		}
-		c := &candidate{Node: node, fleet: f, verdict: verdict, evictions: lo.CountBy(node.Pods, moves)}
+		c := &candidate{Node: node, fleet: f, verdict: verdict, evictions: lo.CountBy(node.Pods, (*cluster.Pod).Moves)}
 		if symptomOf(node) != nil {
 			d.assessHealth(c)
 			continue

@@ -27,7 +27,7 @@ func (d *decider) consolidate() {
 	if len(candidates) == 0 {
 		return
 	}
-	waiting := lo.Filter(others, func(c *candidate, _ int) bool { return c.verdict.Code == Waiting })
+	waiting := lo.Filter(others, func(c *candidate, _ int) bool { return c.verdict.Code == Waiting && !c.fleet.growing() })
 	d.weigh(slices.Concat(candidates, waiting))
 	slices.SortStableFunc(candidates, byFalling(func(c *candidate) float64 { return c.waste / c.toll }))
 	// A wasteful node that waits keeps its turn. Otherwise small actions would follow each other for ever, and

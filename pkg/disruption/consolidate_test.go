@@ -291,3 +291,18 @@ func TestSpot(t *testing.T) {
 		})
 	}
 }
+
+func TestNoPodsMoveWhileTheirProvisionerGrowsFast(t *testing.T) {
+	// Its taint keeps the pending pods off it.
+	wasteful := objects{unbudgeted("default"), running("a", "1"), Machine("a", "c5.4xlarge", ZoneA).WithNode(func(n NodeBuilder) {
+		n.Spec.Taints = []corev1.Taint{{Key: "busy", Effect: corev1.TaintEffectNoSchedule}}
+	})}
+	replaced := []string{"Underutilized: a -> c5.large"}
+	burst := func() PodBuilder { return Pod("burst").Requests("1", "") }
+	run(t, map[string]scenario{
+		"many pods are coming":     {objects: append(objects{burst().Replicas(100)}, wasteful...), verdicts: map[string]string{"a": "Waiting: pending pods"}},
+		"a few are":                {objects: append(objects{burst().Replicas(10)}, wasteful...), actions: replaced},
+		"they can run nowhere":     {objects: append(objects{burst().Select("no", "where").Replicas(100)}, wasteful...), actions: replaced},
+		"they are another fleet's": {objects: append(objects{unbudgeted("other"), burst().Select(v1alpha1.LabelProvisioner, "other").Replicas(100)}, wasteful...), actions: replaced},
+	})
+}

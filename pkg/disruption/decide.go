@@ -80,7 +80,9 @@ func (d *decider) awaits(deadline time.Time) bool {
 // reserve sets room aside for the pods that are on their way: the pending ones, and those of nodes that go.
 func (d *decider) reserve() {
 	going := inPhase(d.snapshot, cluster.Chosen, cluster.Leaving)
-	d.commit(going, d.planner.Replan(going, scheduling.Options{Pending: true, Queued: true}))
+	plan := d.planner.Replan(going, scheduling.Options{Pending: true, Queued: true})
+	d.commit(going, plan)
+	d.fleets.expect(plan)
 	for _, pod := range d.snapshot.Pending {
 		if node := d.snapshot.Node(pod.NominatedNode); node != nil {
 			d.needed[node] = true
@@ -109,6 +111,8 @@ func (d *decider) available(c *candidate, reason v1alpha1.DisruptionReason) bool
 		c.keep(Needed, due, "its room is counted on for pods that are pending or being moved")
 	case halt != "" && (isRoll(reason) || reason == v1alpha1.ReasonUnderutilized):
 		c.keep(Halted, due, halt)
+	case reason == v1alpha1.ReasonUnderutilized && c.fleet.growing():
+		c.keep(Waiting, due, fmt.Sprintf("many pending pods are on their way to nodes of %s", c.Supplier))
 	case (isRoll(reason) || reason == v1alpha1.ReasonUnderutilized) && d.traffic.spoiledBy(c.Node):
 		c.keep(Waiting, due, entangled)
 	default:

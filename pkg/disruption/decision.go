@@ -97,7 +97,7 @@ const (
 	Policy Code = "Policy"
 	// Needed is a node whose room is counted on for pods that are on their way.
 	Needed Code = "Needed"
-	// Waiting is a node that is looked at again once another action has ended.
+	// Waiting is a node that is looked at again once another action, or a large scale-up, has ended.
 	Waiting Code = "Waiting"
 	// NothingCheaper is a node whose pods cannot run for less.
 	NothingCheaper Code = "NothingCheaper"

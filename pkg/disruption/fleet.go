@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
 // fleet is the nodes of one Supplier, which share their settings and budgets.
@@ -19,6 +22,8 @@ type fleet struct {
 
 	// size counts the nodes in service. Each of them is in at most one of the other counts.
 	size, chosen, leaving, unhealthy int
+	// pods counts those on its nodes, and arriving the pending ones that have a place there.
+	pods, arriving int
 	// repairing counts those of the chosen and leaving nodes that go for being unhealthy.
 	repairing int
 	// rolling is true while one of its nodes is being replaced for drift or age.
@@ -79,6 +84,7 @@ func inService(node *cluster.Node) bool {
 
 func (f *fleet) count(node *cluster.Node) {
 	f.size++
+	f.pods += len(node.Pods)
 	if record := node.Machine.Status.Disruption; record != nil && record.Reason == v1alpha1.ReasonUnhealthy {
 		f.repairing++
 	}
@@ -92,6 +98,25 @@ func (f *fleet) count(node *cluster.Node) {
 		f.unhealthy++
 	}
 }
+
+// expect counts the pending pods that a plan has for each fleet.
+func (all fleets) expect(plan *scheduling.Result) {
+	add := func(supplier string, pods []*cluster.Pod) {
+		if f := all[supplier]; f != nil {
+			f.arriving += lo.CountBy(pods, func(pod *cluster.Pod) bool { return pod.NodeName == "" })
+		}
+	}
+	for _, machine := range plan.Machines {
+		add(machine.Supplier.Name, machine.Pods)
+	}
+	for _, placement := range plan.Existing {
+		add(placement.Node.Supplier, placement.Pods)
+	}
+}
+
+// growing reports whether so many pods are arriving that kube-scheduler would give them the room that a consolidation
+// counts on, and evicted pods would queue behind them.
+func (f *fleet) growing() bool { return f.arriving >= max(100, f.pods/20) }
 
 func isRoll(reason v1alpha1.DisruptionReason) bool {
 	return reason == v1alpha1.ReasonDrifted || reason == v1alpha1.ReasonExpired

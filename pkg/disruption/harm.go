@@ -42,7 +42,7 @@ func (d *decider) weigh(candidates []*candidate) {
 // harm is 1 for the eviction of an ordinary pod. Priority and deletion cost each add up to about 2, on a
 // logarithmic scale since people use both 10 and a billion to mean "high". Negative ones take some off.
 func harm(pod *cluster.Pod) float64 {
-	if !moves(pod) {
+	if !pod.Moves() {
 		return 0
 	}
 	weight := 1 + magnitude(int64(pod.Shape.Priority))

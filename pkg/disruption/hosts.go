@@ -72,7 +72,7 @@ func (h *hosts) commit(removed []*cluster.Node, plan *scheduling.Result) {
 func (h *hosts) shareWithRoom(node *cluster.Node) float64 {
 	var all, fitting catalog.Resources
 	for _, pod := range node.Pods {
-		if !moves(pod) {
+		if !pod.Moves() {
 			continue
 		}
 		fits, known := h.hasRoom[pod.Shape.Needs]

@@ -59,9 +59,6 @@ func Protected(pod *cluster.Pod, now time.Time) Protection {
 	return Annotated(pod, now)
 }
 
-// moves reports whether a pod needs another node when its own goes.
-func moves(pod *cluster.Pod) bool { return !pod.BelongsToNode() && !pod.Terminating() }
-
 // Sticks reports whether evicting a pod could bring it straight back: it is static, or it tolerates both the taint
 // and the cordon of a draining node. Daemons always tolerate a cordon.
 func Sticks(pod *cluster.Pod) bool {

@@ -82,7 +82,7 @@ func (f *fleet) lapse(reason v1alpha1.DisruptionReason, node *cluster.Node, now 
 			return fmt.Sprintf("node %s matches its Provisioner again", node.Name)
 		}
 	case v1alpha1.ReasonEmpty:
-		if pod, arrived := lo.Find(node.Pods, moves); arrived {
+		if pod, arrived := lo.Find(node.Pods, (*cluster.Pod).Moves); arrived {
 			return fmt.Sprintf("pod %s has arrived", pod.Key())
 		}
 		return f.policyAgainst(reason)

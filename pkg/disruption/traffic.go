@@ -47,7 +47,7 @@ func (d *decider) trafficUnderWay() traffic {
 
 func noteZonal(shapes map[string]bool, pods []*cluster.Pod) {
 	for _, pod := range pods {
-		if moves(pod) && scheduling.SpansNodes(pod.Shape) {
+		if pod.Moves() && scheduling.SpansNodes(pod.Shape) {
 			shapes[pod.Shape.ID] = true
 		}
 	}
