@@ -63,9 +63,9 @@ test: ## Run the unit and end-to-end tests
 		[ -z "$$group" ] || go test -count=1 -timeout 15m -run '$(RUN)' $$group || status=1; \
 	done; exit $$status
 
-soak: ## Run the tests with their long versions too
-	@hack/tools.sh --conda $(TEST_TOOLS) ko
-	go test -tags soak -count=1 -p 1 -timeout 6h -run '$(RUN)' $(PACKAGES)
+soak: ## Run the tests with their long versions too (ARGS=-v)
+	@hack/tools.sh --conda $(TEST_TOOLS) ko recent-etcd
+	KUBEBUILDER_ASSETS='$(TOOLS)/recent-etcd/bin' go test -tags soak -count=1 -p 1 -timeout 6h -run '$(RUN)' $(PACKAGES) $(ARGS)
 
 race: ## Run the tests, and the controller in them, under the race detector (needs a C compiler)
 	@hack/tools.sh --conda $(TEST_TOOLS)

@@ -2,7 +2,7 @@
 # usage: hack/tools.sh [--conda] TOOL...
 # Installs the tools of hack/versions.sh under $TOOLS (default .tools), and links their programs into its bin.
 # They come from conda-forge. With no conda client, and without --conda, the control plane comes from its
-# projects' own releases. promtool comes from Debian.
+# projects' own releases. promtool comes from Debian, and recent-etcd is built, and is not linked.
 set -euo pipefail
 hack=$(cd "$(dirname "$0")" && pwd)
 . "$hack/versions.sh"
@@ -43,6 +43,8 @@ for tool in "$@"; do
   rm -rf "$prefix"
   if [ "$tool" = promtool ]; then
     "$hack/unpack-promtool.sh" "$prefix/bin"
+  elif [ "$tool" = recent-etcd ]; then
+    "$hack/build-etcd.sh" "$prefix/bin" "$packages"
   elif [ -n "$client" ]; then
     echo "installing $packages"
     # shellcheck disable=SC2086 # one word for each package

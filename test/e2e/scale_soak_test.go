@@ -18,14 +18,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/internal/workloads"
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/test/e2e/harness"
 )
 
-var (
-	scaleNodes     = flag.Int("nodes", 1000, "about how many nodes the large cluster has, each with 30 pods")
-	consolidateFor = flag.Duration("consolidate-for", 30*time.Second, "how long the large cluster is consolidated once all pods run")
-)
+var scaleNodes = flag.Int("nodes", 1000, "about how many nodes the large cluster has, each with 30 pods")
 
 // TestALargeClusterConvergesAndIdles gives the controller, with its default settings, every pod at once.
 func TestALargeClusterConvergesAndIdles(t *testing.T) {
@@ -53,10 +49,6 @@ func TestALargeClusterConvergesAndIdles(t *testing.T) {
 	})
 	t.Logf("all pods ran after %.0fs on %d instances, at %.3f times the plan's price", time.Since(started).Seconds(), len(env.Instances()), env.Bill()/freshPlan(workload).Price)
 
-	// On two cores the control plane evicts too slowly to wait for the last few percent of the bill.
-	time.Sleep(*consolidateFor)
-	env.Patch(&v1alpha1.Provisioner{ObjectMeta: metav1.ObjectMeta{Name: workload.Provisioners[0].Name}}, "spec: {disruption: {consolidation: WhenEmpty}}")
-
 	// The first period with no write is the one that is measured.
 	var writes, cpuBefore float64
 	var since time.Time
@@ -65,7 +57,7 @@ func TestALargeClusterConvergesAndIdles(t *testing.T) {
 		if now := controllerWrites(env); now != writes {
 			writes, since = now, time.Now()
 			cpuBefore, _ = controllerUse(env)
-			t.Logf("%4.0fs: %.0f writes, $%.2f an hour on %d instances", time.Since(started).Seconds(), writes, env.Bill(), len(env.Instances()))
+			t.Logf("%4.0fs: %.0f writes, $%.2f an hour on %d instances; %s", time.Since(started).Seconds(), writes, env.Bill(), len(env.Instances()), disruptionTally(env))
 		}
 		return lo.Validate(time.Since(since) >= idleFor, "it has made %.0f writes", writes)
 	})

@@ -50,12 +50,12 @@ func sumOf(pattern, scrape string) float64 {
 	return lo.SumBy(matches, func(match []string) float64 { return lo.Must(strconv.ParseFloat(match[1], 64)) })
 }
 
-// tally sums up what disruption has done since the sandbox started.
-func (s settling) tally() string {
-	scrape := s.Metrics()
+// disruptionTally sums up what disruption has done since the sandbox started.
+func disruptionTally(env *harness.Env) string {
+	scrape := env.Metrics()
 	total := func(series string) float64 { return sumOf("fleetwright_disruption_"+series, scrape) }
 	return fmt.Sprintf("%.0f evictions in %.0f actions, %.0f actions undone, %.0f relaunches, %d launches", total("pods_total"),
-		total(`actions_total\{outcome="completed"`), total(`actions_total\{outcome="undone"`), total("relaunches_total"), len(s.Launched()))
+		total(`actions_total\{outcome="completed"`), total(`actions_total\{outcome="undone"`), total("relaunches_total"), len(env.Launched()))
 }
 
 // measure waits for the last disruption, which must come within the limit, and compares the bill with a fresh plan.
@@ -76,7 +76,7 @@ func (s settling) measure(limit time.Duration) {
 		return lo.Validate(time.Since(last) > *settleQuiet, "the bill is $%.3f", bill)
 	})
 	s.t.Logf("settled after %.0fs at $%.3f an hour, %+.1f%% on a fresh plan's $%.3f; in all: %s",
-		last.Sub(start).Seconds(), bill, 100*(bill/fresh-1), fresh, s.tally())
+		last.Sub(start).Seconds(), bill, 100*(bill/fresh-1), fresh, disruptionTally(s.Env))
 	s.Must(errors.Join(s.allRun(), lo.Validate(bill <= fresh*1.05, "the bill is more than 5%% above a fresh plan")))
 }
 
@@ -84,7 +84,7 @@ func TestTheBillSettlesAfterACut(t *testing.T) {
 	s := newSettling(t, 500)
 	createCopies(s.Env, s.workload.Deployments...)
 	s.EventuallyWithin(3*time.Minute, "the pods run", s.allRun)
-	t.Logf("before the cut: %s", s.tally())
+	t.Logf("before the cut: %s", disruptionTally(s.Env))
 	for _, deployment := range s.workload.Deployments {
 		*deployment.Spec.Replicas = (*deployment.Spec.Replicas + 2) / 3
 		s.Scale(deployment.Name, int(*deployment.Spec.Replicas))
