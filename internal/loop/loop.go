@@ -4,11 +4,14 @@ package loop
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
@@ -63,6 +66,17 @@ func (e Env) BeginBuying(ctx context.Context) (done func(), err error) {
 		return nil, err
 	}
 	return e.Buying.Unlock, nil
+}
+
+// ReadPods asks the API server for a node's pods that have not finished. The cache may lack the latest to arrive.
+func (e Env) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error) {
+	var list corev1.PodList
+	if err := e.Reader.List(ctx, &list, client.MatchingFields{"spec.nodeName": node}); err != nil {
+		return nil, fmt.Errorf("listing the pods of %s: %w", node, err)
+	}
+	return slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	}), nil
 }
 
 // Each acts on every item, whatever becomes of the others, and returns the soonest time that one is due again.

@@ -46,7 +46,7 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 		withCatalog(env, lifecycle.New(env)),
 		withCatalog(env, report.New(env)),
 		withCatalog(env, delivery.New(env)),
-		termination.New(env, termination.Terminate(services.Cloud)),
+		termination.New(env, services.Cloud),
 		withCatalog(env, disruption.New(env)),
 		sweep.New(env, services.Cloud),
 	}

@@ -3,13 +3,11 @@ package delivery
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // refused reports whether an error shows that the write was not made.
@@ -23,12 +21,12 @@ func refused(err error) bool {
 func (c *controller) settleDoubts(ctx context.Context) error {
 	for len(c.doubts) > 0 {
 		name := c.doubts[0].node.Name
-		var bound corev1.PodList
-		if err := c.env.Reader.List(ctx, &bound, client.MatchingFields{"spec.nodeName": name}); err != nil {
-			return fmt.Errorf("listing the pods of %s: %w", name, err)
+		bound, err := c.env.ReadPods(ctx, name)
+		if err != nil {
+			return err
 		}
 		c.doubts = slices.DeleteFunc(c.doubts, func(b binding) bool {
-			if b.node.Name == name && !slices.ContainsFunc(bound.Items, func(pod corev1.Pod) bool { return pod.UID == b.pod.UID }) {
+			if b.node.Name == name && !slices.ContainsFunc(bound, func(pod corev1.Pod) bool { return pod.UID == b.pod.UID }) {
 				c.env.State.Forget(b.pod)
 			}
 			return b.node.Name == name

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/internal/machines"
@@ -200,14 +199,17 @@ func (c *controller) buyMore(ctx context.Context, a *action, more []*scheduling.
 // reread asks the API server for the nodes' pods. It returns what protects one of them, and whether there is
 // one that the cache does not show yet.
 func (c *controller) reread(ctx context.Context, nodes []*cluster.Node) (protection string, cacheLags bool, err error) {
-	for _, node := range nodes {
-		var live corev1.PodList
-		if err := c.env.Reader.List(ctx, &live, client.MatchingFields{"spec.nodeName": node.Name}); err != nil {
-			return "", false, fmt.Errorf("listing the pods of %s: %w", node.Name, err)
-		}
+	live := make([][]corev1.Pod, len(nodes))
+	if err := loop.Do(ctx, c.env, lo.Range(len(nodes)), func(i int) (err error) {
+		live[i], err = c.env.ReadPods(ctx, nodes[i].Name)
+		return err
+	}); err != nil {
+		return "", false, err
+	}
+	for i, node := range nodes {
 		cached := lo.Keyify(lo.Map(node.Pods, func(pod *cluster.Pod, _ int) types.UID { return pod.UID }))
-		for _, object := range live.Items {
-			if object.DeletionTimestamp != nil || object.Status.Phase == corev1.PodSucceeded || object.Status.Phase == corev1.PodFailed {
+		for _, object := range live[i] {
+			if object.DeletionTimestamp != nil {
 				continue
 			}
 			pod := &cluster.Pod{Namespace: object.Namespace, Name: object.Name, Created: object.CreationTimestamp.Time, Annotations: object.Annotations}

@@ -65,7 +65,7 @@ func (m *instruments) carriedOut(a *action) {
 	m.actions.WithLabelValues(reason, "completed").Inc()
 	for _, node := range a.chosen {
 		m.nodes.WithLabelValues(node.Supplier, reason).Inc()
-		m.pods.WithLabelValues(node.Supplier, reason).Add(float64(lo.CountBy(node.Pods, isWorkload)))
+		m.pods.WithLabelValues(node.Supplier, reason).Add(float64(lo.CountBy(node.Pods, (*cluster.Pod).Moves)))
 	}
 	if a.Reason.SavesMoney() {
 		price := func(node *cluster.Node) float64 { return node.Price }

@@ -68,7 +68,7 @@ func (c *controller) dismiss(ctx context.Context, snapshot *cluster.Snapshot, a 
 	}
 	_, err := loop.Each(ctx, c.env, a.replacements, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
 		served := lo.Filter(node.Machine.Spec.Replaces, func(name string, _ int) bool { return leaving[name] })
-		if len(served) == 0 && !slices.ContainsFunc(node.Pods, isWorkload) {
+		if len(served) == 0 && !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves) {
 			return 0, loop.Delete(ctx, c.env.Client, node.Machine)
 		}
 		_, err := loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) { machine.Spec.Replaces = served })
@@ -76,5 +76,3 @@ func (c *controller) dismiss(ctx context.Context, snapshot *cluster.Snapshot, a 
 	})
 	return err
 }
-
-func isWorkload(pod *cluster.Pod) bool { return !pod.BelongsToNode() && !pod.Terminating() }

@@ -99,7 +99,7 @@ func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, kind 
 	if machine.Spec.Pool != nil && machine.Is(v1alpha1.ConditionDrained) {
 		return nil // Its pool is ending it, and watches for that.
 	}
-	if machine.DeletionTimestamp == nil {
+	if machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInstanceGone) {
 		l.notices.WithLabelValues(string(kind)).Inc()
 		if action.short {
 			l.State.AddShortage(cluster.Shortage{Scope: poolOf(machine), Reason: string(kind), Until: l.Clock.Now().Add(l.Settings().ShortageTTL)})

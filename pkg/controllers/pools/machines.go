@@ -28,7 +28,7 @@ func (r *round) look() *cluster.Snapshot {
 	return snapshot
 }
 
-// mirror gives every instance a Machine, and deletes the Machines whose instance has gone.
+// mirror gives every instance a Machine, and marks the Machines whose instance has gone.
 func (r *round) mirror(ctx context.Context) error {
 	if !r.KeepsMachines {
 		return nil

@@ -17,7 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 )
 
-// +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;list;delete
+// +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;list
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status;provisioners/status,verbs=patch
 
 // interval leaves room for one failed pass within the minute in which an ended instance is to be noticed.
@@ -60,14 +60,14 @@ func (s *sweeper) pass(ctx context.Context) (time.Duration, error) {
 	return interval, nil
 }
 
-// sweepMachines deletes the Machines whose instance no longer runs.
+// sweepMachines marks the Machines whose instance no longer runs.
 func (s *sweeper) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot, listed []cloud.Instance) error {
 	states := lo.Associate(listed, func(i cloud.Instance) (string, cloud.InstanceState) { return i.ID, i.State })
 	absent := map[string]bool{}
 	var dead []*v1alpha1.Machine
 	for node := range snapshot.Machines() {
 		machine, id := node.Machine, node.Machine.Status.InstanceID
-		if id == "" || machine.Status.Batch == nil || machine.DeletionTimestamp != nil && machine.Is(v1alpha1.ConditionInstanceGone) {
+		if id == "" || machine.Status.Batch == nil || machine.Is(v1alpha1.ConditionInstanceGone) {
 			continue // Only what a batch launched is in the list.
 		}
 		state, found := states[id]

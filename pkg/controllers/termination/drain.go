@@ -22,6 +22,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
+// bootPatience is how long after its launch a pool's instance is taken to be booting. Nodes take a minute or so, and
+// a longer wait would only keep the instances of a broken template.
+const bootPatience = 3 * time.Minute
+
 // round holds what the drains of one pass share.
 type round struct {
 	*terminator
@@ -60,10 +64,8 @@ func (t *terminator) newRound(ctx context.Context, snapshot *cluster.Snapshot) *
 func (r *round) advance(ctx context.Context, node *cluster.Node) (done bool, wait time.Duration, err error) {
 	switch machine := node.Machine; {
 	case lostItsInstance(node):
-		if wait := machines.Since(machine, v1alpha1.ConditionInstanceGone).Add(deleteGoneAfter).Sub(r.snapshot.Now); wait > 0 {
-			return false, wait, nil
-		}
-		return false, time.Millisecond, loop.Delete(ctx, r.Client, machine)
+		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
+		return false, time.Millisecond, instances.Retire(ctx, r.Env, machine, gone.Reason, gone.Message)
 	case lostItsNode(node):
 		return false, time.Second, r.followNode(ctx, machine)
 	case machine.DeletionTimestamp == nil:
@@ -94,13 +96,22 @@ func (r *round) advance(ctx context.Context, node *cluster.Node) (done bool, wai
 	return false, held.wait, err
 }
 
-// confirmNoNode is for a pool's Machine. Its Node lacks our unregistered taint, so it may run pods before the cache shows it.
+// confirmNoNode is for a pool's Machine. Its Node lacks our unregistered taint, so it may run pods before the cache
+// shows it, or turn up and take some while AWS is ending the instance. One that is still booting is therefore awaited.
 func (r *round) confirmNoNode(ctx context.Context, node *cluster.Node) (done bool, wait time.Duration, err error) {
-	if node.Machine.Is(v1alpha1.ConditionDrained) {
+	machine := node.Machine
+	if machine.Is(v1alpha1.ConditionDrained) {
 		return true, 0, nil
 	}
+	bootEnds := machines.Since(machine, v1alpha1.ConditionLaunched).Add(min(bootPatience, r.Settings().RegistrationTimeout))
+	if wait := bootEnds.Sub(r.snapshot.Now); wait > 0 && !machine.Is(v1alpha1.ConditionRegistered) {
+		_, err := loop.PatchStatus(ctx, r.Client, machine, func(m *v1alpha1.Machine) {
+			machines.SetCondition(m, v1alpha1.ConditionReady, metav1.ConditionFalse, "Terminating", "Waiting for its Node, which must be closed first", r.Clock.Now())
+		})
+		return false, wait, err
+	}
 	fresh, err := r.unadopted()
-	if err != nil || slices.ContainsFunc(fresh, func(object corev1.Node) bool { return object.Spec.ProviderID == node.Machine.Status.ProviderID }) {
+	if err != nil || slices.ContainsFunc(fresh, func(object corev1.Node) bool { return object.Spec.ProviderID == machine.Status.ProviderID }) {
 		return false, time.Second, err
 	}
 	err = r.setCondition(ctx, node, v1alpha1.ConditionDrained, metav1.ConditionTrue, "NoNode", "")
@@ -199,13 +210,12 @@ func (r *round) confirmEmpty(ctx context.Context, node *cluster.Node, d drain) (
 	if d.overdue() || d.down() {
 		return nil, nil
 	}
-	var list corev1.PodList
-	if err := r.Reader.List(ctx, &list, client.MatchingFields{"spec.nodeName": node.Name}); err != nil {
-		return nil, fmt.Errorf("listing pods: %w", err)
+	live, err := r.ReadPods(ctx, node.Name)
+	if err != nil {
+		return nil, err
 	}
-	for _, pod := range list.Items {
-		over := pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if !over && !slices.ContainsFunc(node.Pods, func(known *cluster.Pod) bool { return known.UID == pod.UID }) {
+	for _, pod := range live {
+		if pod.DeletionTimestamp == nil && !slices.ContainsFunc(node.Pods, func(known *cluster.Pod) bool { return known.UID == pod.UID }) {
 			return &holdup{reasonEvicting, "Waiting for pods to leave", r.retries.Note(node.Name, d.now)}, nil
 		}
 	}

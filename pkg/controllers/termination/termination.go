@@ -34,23 +34,9 @@ import (
 // endTimeout is short because every drain waits for the call, one under a spot warning too. Repeating it is harmless.
 const endTimeout = 10 * time.Second
 
-// deleteGoneAfter is how long whoever finds an instance gone has to delete its Machine, and say why.
-const deleteGoneAfter = 5 * time.Second
-
-// End ends the instances of drained Machines. It returns, by instance id, the error of each one that AWS did not
-// confirm as ending, which is cloud.ErrNotFound for one that AWS does not know.
-type End func(ctx context.Context, drained []*v1alpha1.Machine) map[string]error
-
-// Terminate is the End that terminates instances, all in one call.
-func Terminate(provider cloud.Provider) End {
-	return func(ctx context.Context, drained []*v1alpha1.Machine) map[string]error {
-		return provider.Terminate(ctx, lo.Map(drained, func(m *v1alpha1.Machine, _ int) string { return m.Status.InstanceID }))
-	}
-}
-
 type terminator struct {
 	loop.Env
-	end End
+	cloud cloud.Provider
 
 	retries *pace.Pacer[string]
 	evicted *evictionLog
@@ -60,10 +46,10 @@ type terminator struct {
 }
 
 // New returns the termination loop.
-func New(env loop.Env, end End) loop.Loop {
+func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	t := &terminator{
 		Env:     env,
-		end:     end,
+		cloud:   provider,
 		retries: pace.New[string](250*time.Millisecond, 30*time.Second),
 		evicted: &evictionLog{nodes: map[types.UID]*nodeLog{}},
 		evictions: env.Metrics.Counter("evictions_total",
@@ -145,14 +131,14 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node) time.D
 	drained = lo.Filter(drained, func(node *cluster.Node, _ int) bool {
 		return node.Machine.Spec.Pool == nil || node.Machine.Is(v1alpha1.ConditionInstanceGone)
 	})
-	launched := lo.FilterMap(drained, func(node *cluster.Node, _ int) (*v1alpha1.Machine, bool) {
-		return node.Machine, node.Machine.Status.InstanceID != "" && node.Machine.Spec.Pool == nil
+	launched := lo.FilterMap(drained, func(node *cluster.Node, _ int) (string, bool) {
+		return node.Machine.Status.InstanceID, node.Machine.Status.InstanceID != "" && node.Machine.Spec.Pool == nil
 	})
 	var failed map[string]error
 	if len(launched) > 0 {
 		call, cancel := context.WithTimeout(ctx, endTimeout)
 		defer cancel()
-		failed = t.end(call, launched)
+		failed = t.cloud.Terminate(call, launched)
 	}
 	return t.each(ctx, drained, func(node *cluster.Node) (time.Duration, error) {
 		machine := node.Machine

@@ -57,18 +57,15 @@ func Price(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) v1alpha1.Price
 	return v1alpha1.PriceOf(listed.OnDemand)
 }
 
-// MarkGone records that a Machine's instance no longer runs, so that no drain waits for it, and deletes the Machine.
+// MarkGone records that a Machine's instance no longer runs, so that no drain waits for it. Termination then deletes it.
 func MarkGone(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string) error {
 	if machine.Spec.Pool == nil && machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInitialized) {
 		backOff(ctx, env, machine, message)
 	}
-	machine, err := loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) {
+	_, err := loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) {
 		machines.SetCondition(m, v1alpha1.ConditionInstanceGone, metav1.ConditionTrue, reason, message, env.Clock.Now())
 	})
-	if err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	return Retire(ctx, env, machine, reason, message)
+	return client.IgnoreNotFound(err)
 }
 
 // backOff pauses the Provisioner of an instance that ended while it was starting. With a KMS key that EC2 may not
