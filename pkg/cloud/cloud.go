@@ -124,7 +124,7 @@ func (s InstanceState) Ended() bool { return s == ShuttingDown || s == Terminate
 
 // Template is a launch template.
 type Template struct {
-	ID, Name  string
+	ID        string
 	CreatedAt time.Time
 	// UsedAt is when this process last put it in a request, and zero if it never has.
 	UsedAt time.Time

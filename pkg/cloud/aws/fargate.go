@@ -70,9 +70,7 @@ func (p *Provider) FargateProfile(ctx context.Context, name, owner string) (*clo
 	return &cloud.FargateProfile{
 		ARN: lo.FromPtr(described.FargateProfileArn), RoleARN: lo.FromPtr(described.PodExecutionRoleArn),
 		State: cloud.State(described.Status), Subnets: slices.Sorted(slices.Values(described.Subnets)), Tags: described.Tags,
-		Issues: strings.Join(lo.Map(lo.FromPtr(described.Health).Issues, func(issue types.FargateProfileIssue, _ int) string {
-			return string(issue.Code) + ": " + lo.FromPtr(issue.Message)
-		}), "; "),
+		Issues: describeIssues(lo.FromPtr(described.Health).Issues, func(i types.FargateProfileIssue) (string, *string) { return string(i.Code), i.Message }),
 	}, nil
 }
 

@@ -2,7 +2,6 @@ package aws
 
 import (
 	"cmp"
-	"strconv"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -40,7 +39,7 @@ func fleetInput(batch v1alpha1.Batch) *ec2.CreateFleetInput {
 	for _, template := range request.Templates {
 		input.LaunchTemplateConfigs = append(input.LaunchTemplateConfigs, types.FleetLaunchTemplateConfigRequest{
 			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{
-				LaunchTemplateId: &template.ID, Version: new(strconv.FormatInt(template.Version, 10)),
+				LaunchTemplateId: &template.ID, Version: versionText(template.Version),
 			},
 			Overrides: lo.Map(template.Overrides, func(pool v1alpha1.FleetOverride, _ int) types.FleetLaunchTemplateOverridesRequest {
 				return types.FleetLaunchTemplateOverridesRequest{

@@ -3,9 +3,7 @@ package aws
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -14,13 +12,13 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/internal/names"
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
 const (
 	rebalancing      = "AZRebalance"
+	groupResource    = "auto-scaling-group"
 	idsPerProtection = 50
 )
 
@@ -65,51 +63,9 @@ func memberOf(instance types.Instance, _ int) (cloud.Member, bool) {
 	}, !strings.HasSuffix(state, "Standby") && !strings.HasPrefix(state, "Detach")
 }
 
-func versionOf(template *types.LaunchTemplateSpecification) v1alpha1.TemplateVersion {
-	number, _ := strconv.ParseInt(lo.FromPtr(lo.FromPtr(template).Version), 10, 64) // $Latest is none that we asked for.
-	return v1alpha1.TemplateVersion{ID: lo.FromPtr(lo.FromPtr(template).LaunchTemplateId), Version: number}
-}
-
-func settingsOf(group types.AutoScalingGroup) cloud.GroupSettings {
-	policy := lo.FromPtr(group.MixedInstancesPolicy)
-	template, mix := lo.FromPtr(policy.LaunchTemplate), lo.FromPtr(policy.InstancesDistribution)
-	settings := cloud.GroupSettings{
-		Min: lo.FromPtr(group.MinSize), Max: lo.FromPtr(group.MaxSize), Context: lo.FromPtr(group.Context),
-		Subnets:       slices.Sorted(strings.SplitSeq(lo.FromPtr(group.VPCZoneIdentifier), ",")),
-		Template:      versionOf(cmp.Or(template.LaunchTemplateSpecification, group.LaunchTemplate)),
-		InstanceTypes: lo.Map(template.Overrides, func(o types.LaunchTemplateOverrides, _ int) string { return lo.FromPtr(o.InstanceType) }),
-		Protected:     lo.FromPtr(group.NewInstancesProtectedFromScaleIn),
-	}
-	if percent := lo.FromPtrOr(mix.OnDemandPercentageAboveBaseCapacity, 100); percent < 100 {
-		settings.Spot = &v1alpha1.SpotMix{
-			OnDemandBase: lo.FromPtr(mix.OnDemandBaseCapacity), OnDemandPercent: percent, AllocationStrategy: lo.FromPtr(mix.SpotAllocationStrategy),
-		}
-	}
-	return settings
-}
-
-// policyOf states every field, since an update keeps those that it leaves out. The version is a number, as Context needs.
-func policyOf(settings cloud.GroupSettings) *types.MixedInstancesPolicy {
-	mix := lo.FromPtrOr(settings.Spot, v1alpha1.SpotMix{OnDemandPercent: 100})
-	return &types.MixedInstancesPolicy{
-		LaunchTemplate: &types.LaunchTemplate{
-			LaunchTemplateSpecification: &types.LaunchTemplateSpecification{
-				LaunchTemplateId: &settings.Template.ID, Version: new(strconv.FormatInt(settings.Template.Version, 10)),
-			},
-			Overrides: lo.Map(settings.InstanceTypes, func(name string, _ int) types.LaunchTemplateOverrides {
-				return types.LaunchTemplateOverrides{InstanceType: &name}
-			}),
-		},
-		InstancesDistribution: &types.InstancesDistribution{
-			OnDemandAllocationStrategy: new("prioritized"), SpotAllocationStrategy: lo.EmptyableToPtr(mix.AllocationStrategy),
-			OnDemandBaseCapacity: &mix.OnDemandBase, OnDemandPercentageAboveBaseCapacity: &mix.OnDemandPercent,
-		},
-	}
-}
-
 func groupTags(group string, tags map[string]string) []types.Tag {
-	return lo.Map(slices.Sorted(maps.Keys(tags)), func(key string, _ int) types.Tag {
-		return types.Tag{ResourceId: &group, ResourceType: new("auto-scaling-group"), Key: &key, Value: new(tags[key]), PropagateAtLaunch: new(true)}
+	return calls.Pairs(tags, func(key, value *string) types.Tag {
+		return types.Tag{ResourceId: &group, ResourceType: new(groupResource), Key: key, Value: value, PropagateAtLaunch: new(true)}
 	})
 }
 
@@ -141,7 +97,7 @@ func (p *Provider) ResizeGroup(ctx context.Context, name string, desired int32) 
 func (p *Provider) TagGroup(ctx context.Context, name string, change cloud.TagChange) error {
 	if len(change.Remove) > 0 {
 		tags := lo.Map(change.Remove, func(key string, _ int) types.Tag {
-			return types.Tag{ResourceId: &name, ResourceType: new("auto-scaling-group"), Key: &key}
+			return types.Tag{ResourceId: &name, ResourceType: new(groupResource), Key: &key}
 		})
 		if err := done(p.autoscaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: tags})); err != nil {
 			return err

@@ -98,3 +98,7 @@ func (p *Provider) checkPlacementGroup(ctx context.Context, name string) error {
 	}
 	return nil
 }
+
+func (c clusterInfo) subnetTerms() []v1alpha1.SelectorTerm {
+	return lo.Map(c.subnets, func(id string, _ int) v1alpha1.SelectorTerm { return v1alpha1.SelectorTerm{ID: id} })
+}

@@ -5,8 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -17,8 +15,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
-
-const eksNotFound = "ResourceNotFoundException"
 
 var taintEffects = map[corev1.TaintEffect]types.TaintEffect{
 	corev1.TaintEffectNoSchedule:       types.TaintEffectNoSchedule,
@@ -44,13 +40,10 @@ func (p *Provider) NodeGroup(ctx context.Context, name, owner string) (*cloud.No
 		Name:             name, ARN: lo.FromPtr(described.NodegroupArn), RoleARN: lo.FromPtr(described.NodeRole),
 		State: cloud.State(described.Status), Tags: described.Tags,
 		AutoScalingGroup: lo.FromPtr(lo.FirstOrEmpty(lo.FromPtr(described.Resources).AutoScalingGroups).Name),
-		Issues: strings.Join(lo.Map(lo.FromPtr(described.Health).Issues, func(issue types.Issue, _ int) string {
-			return string(issue.Code) + ": " + lo.FromPtr(issue.Message)
-		}), "; "),
+		Issues:           describeIssues(lo.FromPtr(described.Health).Issues, func(i types.Issue) (string, *string) { return string(i.Code), i.Message }),
 	}
 	if template := described.LaunchTemplate; template != nil {
-		number, _ := strconv.ParseInt(lo.FromPtr(template.Version), 10, 64) // EKS shows numbers only.
-		group.Template = &v1alpha1.TemplateVersion{ID: lo.FromPtr(template.Id), Version: number}
+		group.Template = new(templateVersion(template.Id, template.Version))
 	}
 	return group, nil
 }
@@ -84,7 +77,7 @@ func eksTemplate(template *v1alpha1.TemplateVersion) *types.LaunchTemplateSpecif
 	if template == nil {
 		return nil
 	}
-	return &types.LaunchTemplateSpecification{Id: &template.ID, Version: new(strconv.FormatInt(template.Version, 10))}
+	return &types.LaunchTemplateSpecification{Id: &template.ID, Version: versionText(template.Version)}
 }
 
 // CreateNodeGroup implements cloud.NodeGroups.
@@ -156,10 +149,8 @@ func (p *Provider) NodeGroupUpdate(ctx context.Context, name, id string) (cloud.
 	if update.Status != types.UpdateStatusFailed && update.Status != types.UpdateStatusCancelled {
 		return cloud.Update{Running: update.Status == types.UpdateStatusInProgress}, nil
 	}
-	causes := lo.Map(update.Errors, func(e types.ErrorDetail, _ int) string {
-		return string(e.ErrorCode) + ": " + lo.FromPtr(e.ErrorMessage)
-	})
-	return cloud.Update{Failure: cmp.Or(strings.Join(causes, "; "), string(update.Status))}, nil
+	causes := describeIssues(update.Errors, func(e types.ErrorDetail) (string, *string) { return string(e.ErrorCode), e.ErrorMessage })
+	return cloud.Update{Failure: cmp.Or(causes, string(update.Status))}, nil
 }
 
 // DeleteNodeGroup implements cloud.NodeGroups.

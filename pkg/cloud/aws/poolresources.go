@@ -3,13 +3,10 @@ package aws
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/userdata"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
@@ -62,10 +59,6 @@ func needsOf(pool v1alpha1.Pool, cluster clusterInfo) needs {
 	}
 }
 
-func (c clusterInfo) subnetTerms() []v1alpha1.SelectorTerm {
-	return lo.Map(c.subnets, func(id string, _ int) v1alpha1.SelectorTerm { return v1alpha1.SelectorTerm{ID: id} })
-}
-
 func (p *Provider) seriesOf(pool v1alpha1.Pool) launchtemplate.Series {
 	return launchtemplate.Series{EC2: p.ec2, Cluster: p.options.ClusterName, Owner: pool.Ref().String()}
 }
@@ -80,49 +73,4 @@ func (p *Provider) ReleasePool(ctx context.Context, pool v1alpha1.Pool) error {
 		err = errors.Join(err, p.deleteProfiles(ctx, pool.Ref().String()))
 	}
 	return refusal(err)
-}
-
-func sharedImage(types []*catalog.InstanceType, images []v1alpha1.AMI) (shared v1alpha1.AMI, _ error) {
-	for _, t := range types {
-		switch image, suited := catalog.ImageFor(t, images); {
-		case !suited:
-			return shared, problem("spec.instanceTypes: none of the images suits %s", t.Name)
-		case shared.ID != "" && image.ID != shared.ID:
-			return shared, problem("spec.instanceTypes: %s and %s need different images, so they need a pool each", types[0].Name, t.Name)
-		default:
-			shared = image
-		}
-	}
-	return shared, nil
-}
-
-// amiTypeFor picks among EKS's images as among any others, with their AMI types for ids.
-func amiTypeFor(family v1alpha1.AMIFamily, types []*catalog.InstanceType) (string, error) {
-	var images []v1alpha1.AMI
-	for architecture, name := range map[string]string{"amd64": "x86_64", "arm64": "ARM_64"} {
-		for _, variant := range []v1alpha1.AMIVariant{v1alpha1.VariantStandard, v1alpha1.VariantNVIDIA, v1alpha1.VariantNeuron} {
-			id := fmt.Sprintf("AL2023_%s_%s", name, strings.ToUpper(string(variant)))
-			if family == v1alpha1.Bottlerocket {
-				id = "BOTTLEROCKET_" + name + lo.Ternary(variant == v1alpha1.VariantNVIDIA, "_NVIDIA", "")
-			}
-			images = append(images, v1alpha1.AMI{ID: id, Architecture: architecture, Variant: variant})
-		}
-	}
-	image, err := sharedImage(types, images)
-	return image.ID, err
-}
-
-// poolUserData has no taint that only we remove, since a group must be able to replace a node while the controller
-// is down. Where EKS merges its own part in, labels and taints are left to that, and so change without new nodes.
-func poolUserData(cluster clusterInfo, pool v1alpha1.Pool, types []*catalog.InstanceType, merged bool) ([]byte, error) {
-	spec := pool.PoolSpec()
-	node := userdata.Node{
-		Cluster: cluster.Cluster,
-		Kubelet: catalog.SharedKubelet(types, catalog.Setup{Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: cluster.ipv6}),
-		RAID0:   spec.Provider.InstanceStorePolicy == v1alpha1.InstanceStoreRAID0,
-	}
-	if !merged {
-		node.Labels, node.Taints = pool.NodeLabels(), v1alpha1.CoreTaints(slices.Concat(spec.Taints, spec.StartupTaints))
-	}
-	return userdata.Render(spec.Provider.AMIFamily, spec.Provider.UserData, node)
 }

@@ -2,16 +2,11 @@ package aws
 
 import (
 	"context"
-	"slices"
 	"strings"
 
-	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/internal/userdata"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/launchtemplate"
@@ -32,7 +27,7 @@ func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.Fl
 		CapacityType: order.Spec.CapacityType,
 		Context:      settings.Context,
 		Templates:    make([]v1alpha1.FleetTemplate, len(groups)),
-		Tags:         p.tags(order.Provisioner.Name, settings.Tags),
+		Tags:         p.provisionerTags(order.Provisioner.Name, settings.Tags),
 	}
 	var making errgroup.Group
 	for i, group := range groups {
@@ -52,7 +47,7 @@ func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.Fl
 func (p *Provider) fleetTemplate(ctx context.Context, cluster clusterInfo, order cloud.Order, group *poolGroup) (v1alpha1.FleetTemplate, error) {
 	settings := order.Provisioner.Spec.Provider
 	spec := launchtemplate.For(settings, order.Provisioner.Status.Resolved, group.image)
-	spec.Tags = p.tags(order.Provisioner.Name, settings.Tags)
+	spec.Tags = p.provisionerTags(order.Provisioner.Name, settings.Tags)
 	spec.Reservation = order.Spec.CapacityReservation
 	// Where the planner hands out reserved slots, an ordinary launch must not take one behind its back.
 	spec.AvoidReservations = order.Spec.CapacityType == v1alpha1.OnDemand && len(settings.CapacityReservationSelectorTerms) > 0
@@ -67,25 +62,4 @@ func (p *Provider) fleetTemplate(ctx context.Context, cluster clusterInfo, order
 	return v1alpha1.FleetTemplate{
 		ID: id, Version: launchtemplate.Version, ImageID: spec.ImageID, SecurityGroups: spec.SecurityGroups, Overrides: group.pools,
 	}, err
-}
-
-// machineUserData states the pod limit and the reservations that the planner assumed, so that the node agrees.
-func machineUserData(cluster clusterInfo, settings v1alpha1.Provider, machine v1alpha1.MachineSpec, t *catalog.InstanceType) ([]byte, error) {
-	setup := catalog.Setup{Kubelet: machine.Kubelet, Provider: settings, IPv6: cluster.ipv6}
-	kubelet := machine.Kubelet
-	kubelet.MaxPods, kubelet.KubeReserved = new(int32(catalog.MaxPods(t, setup))), catalog.KubeReserved(t, setup)
-
-	taints := v1alpha1.CoreTaints(slices.Concat(machine.Taints, machine.StartupTaints))
-	taints = append(taints, corev1.Taint{Key: v1alpha1.TaintUnregistered, Effect: corev1.TaintEffectNoSchedule})
-	return userdata.Render(settings.AMIFamily, settings.UserData, userdata.Node{
-		Cluster: cluster.Cluster,
-		Labels: lo.Assign(machine.Labels, map[string]string{
-			v1alpha1.LabelProvisioner:  machine.Provisioner,
-			v1alpha1.LabelCapacityType: string(machine.CapacityType),
-		}),
-		// The API server refuses a Node with the same key and effect twice.
-		Taints:  lo.UniqBy(taints, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }),
-		Kubelet: kubelet,
-		RAID0:   settings.InstanceStorePolicy == v1alpha1.InstanceStoreRAID0,
-	})
 }

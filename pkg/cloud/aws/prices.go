@@ -46,8 +46,8 @@ func (s *catalogSource) onDemandPrices(ctx context.Context) (map[string]float64,
 		pages := pricing.NewGetProductsPaginator(s.pricing, &pricing.GetProductsInput{
 			ServiceCode: new("AmazonEC2"),
 			MaxResults:  new(int32(100)),
-			Filters: lo.Map(slices.Sorted(maps.Keys(terms)), func(field string, _ int) types.Filter {
-				return types.Filter{Type: types.FilterTypeTermMatch, Field: &field, Value: new(terms[field])}
+			Filters: calls.Pairs(terms, func(field, value *string) types.Filter {
+				return types.Filter{Type: types.FilterTypeTermMatch, Field: field, Value: value}
 			}),
 		})
 		listed, err := calls.All(ctx, pages, func(page *pricing.GetProductsOutput) []lo.Entry[string, float64] {

@@ -15,8 +15,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
-const noSuchEntity = "NoSuchEntity"
-
 func identityField(provider v1alpha1.Provider) string {
 	return lo.Ternary(provider.Role != "", "role", "instanceProfile")
 }

@@ -13,11 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
-	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 
 	"github.com/fleetwright/fleetwright/internal/metrics"
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
@@ -58,7 +56,11 @@ type Provider struct {
 	batches   ledger
 }
 
-var _ cloud.Provider = (*Provider)(nil)
+var (
+	_ cloud.Provider = (*Provider)(nil)
+	_ cloud.Pools    = (*Provider)(nil)
+	_ cloud.Fargate  = (*Provider)(nil)
+)
 
 // New returns a Provider. It fails if AWS says that the cluster does not exist, but not if AWS is out of reach.
 func New(ctx context.Context, config sdk.Config, options Options) (*Provider, error) {
@@ -92,21 +94,3 @@ func (p *Provider) SDKConfig() sdk.Config { return p.config }
 
 // Catalog implements cloud.Provider. Each call reads the spot prices anew.
 func (p *Provider) Catalog(ctx context.Context) (*catalog.Catalog, error) { return p.catalog.read(ctx) }
-
-// tags returns the user's tags under those that say whose a resource is. IAM policies rely on TagCluster.
-func (p *Provider) tags(provisioner string, own map[string]string) map[string]string {
-	cluster := p.options.ClusterName
-	return lo.Assign(map[string]string{"Name": cluster + "/" + provisioner}, own, p.nodeTags(),
-		map[string]string{v1alpha1.TagCluster: cluster, v1alpha1.TagProvisioner: provisioner})
-}
-
-// nodeTags are those by which Kubernetes and EKS know a cluster's nodes.
-func (p *Provider) nodeTags() map[string]string {
-	cluster := p.options.ClusterName
-	return map[string]string{"kubernetes.io/cluster/" + cluster: "owned", "eks:eks-cluster-name": cluster}
-}
-
-// problem returns an error that only the user can correct.
-func problem(format string, args ...any) error {
-	return &cloud.ConfigError{Problems: []string{fmt.Sprintf(format, args...)}}
-}

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
 
@@ -82,15 +80,4 @@ func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner strin
 // Release implements cloud.Provider. It deletes the owner's launch templates and instance profiles.
 func (p *Provider) Release(ctx context.Context, owner string) error {
 	return errors.Join(p.deleteTemplates(ctx, owner), p.deleteProfiles(ctx, owner))
-}
-
-// checkUserData renders it for a large node, whose figures take the most room. The Machine's own labels and
-// taints come on top, and Prepare checks again with those.
-func checkUserData(cluster clusterInfo, owner string, provider v1alpha1.Provider) error {
-	large := &catalog.InstanceType{VCPU: 192, MaxENIs: 15, IPv4PerENI: 50}
-	spec := v1alpha1.MachineSpec{Provisioner: path.Base(owner), CapacityType: v1alpha1.OnDemand}
-	if _, err := machineUserData(cluster, provider, spec, large); err != nil {
-		return problem("%v", err)
-	}
-	return nil
 }

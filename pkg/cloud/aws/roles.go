@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -86,10 +85,9 @@ func (p *Provider) createRole(ctx context.Context, owner string, purpose cloud.R
 	if err != nil {
 		return nil, err
 	}
-	tags := p.ownerTags(owner, nil)
 	reply, err := p.iam.CreateRole(ctx, &iam.CreateRoleInput{
 		RoleName: new(p.roleName(owner)), AssumeRolePolicyDocument: &trust, Description: new("For " + owner + " in the cluster " + cluster.Name),
-		Tags: lo.Map(slices.Sorted(maps.Keys(tags)), func(key string, _ int) types.Tag { return types.Tag{Key: &key, Value: new(tags[key])} }),
+		Tags: calls.Pairs(p.ownerTags(owner, nil), func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
 	})
 	return lo.FromPtr(reply).Role, refusal(err)
 }

@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -30,10 +29,7 @@ func termFilters(term v1alpha1.SelectorTerm, idFilter, nameFilter string) []type
 	if term.Name != "" {
 		filters = append(filters, calls.Filter(nameFilter, term.Name))
 	}
-	for _, key := range slices.Sorted(maps.Keys(term.Tags)) {
-		filters = append(filters, calls.Filter("tag:"+key, term.Tags[key]))
-	}
-	return filters
+	return append(filters, calls.Pairs(term.Tags, func(key, value *string) types.Filter { return calls.Filter("tag:"+*key, *value) })...)
 }
 
 // describeTerms puts terms into words, such as "name web-* and tag team=a, or id sg-1".

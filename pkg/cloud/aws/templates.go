@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -26,10 +27,9 @@ func (p *Provider) listTemplates(ctx context.Context, wanted func(provisioner st
 	})
 	templates, err := calls.All(ctx, pages, func(page *ec2.DescribeLaunchTemplatesOutput) []cloud.Template {
 		return lo.FilterMap(page.LaunchTemplates, func(template types.LaunchTemplate, _ int) (cloud.Template, bool) {
-			name := lo.FromPtr(template.LaunchTemplateName)
 			return cloud.Template{
-				ID: lo.FromPtr(template.LaunchTemplateId), Name: name,
-				CreatedAt: lo.FromPtr(template.CreateTime), UsedAt: p.templates.UsedAt(name),
+				ID: lo.FromPtr(template.LaunchTemplateId), CreatedAt: lo.FromPtr(template.CreateTime),
+				UsedAt: p.templates.UsedAt(lo.FromPtr(template.LaunchTemplateName)),
 			}, wanted(calls.Tag(template.Tags, v1alpha1.TagProvisioner))
 		})
 	})
@@ -55,4 +55,13 @@ func (p *Provider) deleteTemplates(ctx context.Context, owner string) error {
 		err = errors.Join(err, p.DeleteTemplate(ctx, template.ID))
 	}
 	return err
+}
+
+// versionText is always a number, since a Context has been reported to fail beside $Latest and $Default.
+func versionText(version int64) *string { return new(strconv.FormatInt(version, 10)) }
+
+// templateVersion reads $Latest and $Default as 0, which is no version that we asked for.
+func templateVersion(id, version *string) v1alpha1.TemplateVersion {
+	number, _ := strconv.ParseInt(lo.FromPtr(version), 10, 64)
+	return v1alpha1.TemplateVersion{ID: lo.FromPtr(id), Version: number}
 }

@@ -33,14 +33,17 @@ func Filter(name string, values ...string) types.Filter {
 	return types.Filter{Name: &name, Values: values}
 }
 
-// TagSpecifications puts the tags on each kind of resource. They are sorted, so that a replay is identical.
+// Pairs converts a map's entries in the order of their keys, so that the same map always makes the same request.
+func Pairs[T any](byKey map[string]string, convert func(key, value *string) T) []T {
+	return lo.Map(slices.Sorted(maps.Keys(byKey)), func(key string, _ int) T { return convert(&key, new(byKey[key])) })
+}
+
+// TagSpecifications puts the tags on each kind of resource.
 func TagSpecifications(tags map[string]string, kinds ...types.ResourceType) []types.TagSpecification {
 	if len(tags) == 0 {
 		return nil
 	}
-	sorted := lo.Map(slices.Sorted(maps.Keys(tags)), func(key string, _ int) types.Tag {
-		return types.Tag{Key: &key, Value: new(tags[key])}
-	})
+	sorted := Pairs(tags, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} })
 	return lo.Map(kinds, func(kind types.ResourceType, _ int) types.TagSpecification {
 		return types.TagSpecification{ResourceType: kind, Tags: sorted}
 	})

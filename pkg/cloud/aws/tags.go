@@ -1,20 +1,12 @@
 package aws
 
 import (
-	"errors"
 	"fmt"
 
-	"github.com/aws/smithy-go"
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
-	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
-)
-
-var (
-	_ cloud.Pools   = (*Provider)(nil)
-	_ cloud.Fargate = (*Provider)(nil)
 )
 
 // ownerTags returns the user's tags under those that say which pool or profile a resource is for.
@@ -30,14 +22,15 @@ func (p *Provider) checkOwner(what, owner string, tags map[string]string) error 
 	return nil
 }
 
-// refusal turns AWS's definite no into a *cloud.Refusal, and leaves any other error as it is.
-func refusal(err error) error {
-	call, isCall := errors.AsType[*smithy.OperationError](err)
-	if !isCall || !calls.Refused(err) {
-		return err
-	}
-	return &cloud.Refusal{Action: call.Operation(), Code: calls.Code(err), Message: calls.Message(err)}
+// provisionerTags returns the user's tags under those that say whose a resource is. IAM policies rely on TagCluster.
+func (p *Provider) provisionerTags(provisioner string, own map[string]string) map[string]string {
+	cluster := p.options.ClusterName
+	return lo.Assign(map[string]string{"Name": cluster + "/" + provisioner}, own, p.nodeTags(),
+		map[string]string{v1alpha1.TagCluster: cluster, v1alpha1.TagProvisioner: provisioner})
 }
 
-// done is refusal for a call whose reply is of no interest.
-func done[Reply any](_ Reply, err error) error { return refusal(err) }
+// nodeTags are those by which Kubernetes and EKS know a cluster's nodes.
+func (p *Provider) nodeTags() map[string]string {
+	cluster := p.options.ClusterName
+	return map[string]string{"kubernetes.io/cluster/" + cluster: "owned", "eks:eks-cluster-name": cluster}
+}

@@ -1,0 +1,44 @@
+package aws
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/aws/smithy-go"
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
+)
+
+// The codes with which EKS and IAM say that something does not exist.
+const (
+	eksNotFound  = "ResourceNotFoundException"
+	noSuchEntity = "NoSuchEntity"
+)
+
+// refusal turns AWS's definite no into a *cloud.Refusal, and leaves any other error as it is.
+func refusal(err error) error {
+	call, isCall := errors.AsType[*smithy.OperationError](err)
+	if !isCall || !calls.Refused(err) {
+		return err
+	}
+	return &cloud.Refusal{Action: call.Operation(), Code: calls.Code(err), Message: calls.Message(err)}
+}
+
+// done is refusal for a call whose reply is of no interest.
+func done[Reply any](_ Reply, err error) error { return refusal(err) }
+
+// problem returns an error that only the user can correct.
+func problem(format string, args ...any) error {
+	return &cloud.ConfigError{Problems: []string{fmt.Sprintf(format, args...)}}
+}
+
+// describeIssues puts EKS's reports into one line. Each kind of resource has its own type for them.
+func describeIssues[Issue any](issues []Issue, read func(Issue) (code string, message *string)) string {
+	return strings.Join(lo.Map(issues, func(issue Issue, _ int) string {
+		code, message := read(issue)
+		return code + ": " + lo.FromPtr(message)
+	}), "; ")
+}

@@ -1,0 +1,60 @@
+package aws
+
+import (
+	"path"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/internal/userdata"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// machineUserData states the pod limit and the reservations that the planner assumed, so that the node agrees.
+func machineUserData(cluster clusterInfo, settings v1alpha1.Provider, machine v1alpha1.MachineSpec, t *catalog.InstanceType) ([]byte, error) {
+	setup := catalog.Setup{Kubelet: machine.Kubelet, Provider: settings, IPv6: cluster.ipv6}
+	kubelet := machine.Kubelet
+	kubelet.MaxPods, kubelet.KubeReserved = new(int32(catalog.MaxPods(t, setup))), catalog.KubeReserved(t, setup)
+
+	taints := v1alpha1.CoreTaints(slices.Concat(machine.Taints, machine.StartupTaints))
+	taints = append(taints, corev1.Taint{Key: v1alpha1.TaintUnregistered, Effect: corev1.TaintEffectNoSchedule})
+	return userdata.Render(settings.AMIFamily, settings.UserData, userdata.Node{
+		Cluster: cluster.Cluster,
+		Labels: lo.Assign(machine.Labels, map[string]string{
+			v1alpha1.LabelProvisioner:  machine.Provisioner,
+			v1alpha1.LabelCapacityType: string(machine.CapacityType),
+		}),
+		// The API server refuses a Node with the same key and effect twice.
+		Taints:  lo.UniqBy(taints, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }),
+		Kubelet: kubelet,
+		RAID0:   settings.InstanceStorePolicy == v1alpha1.InstanceStoreRAID0,
+	})
+}
+
+// poolUserData has no taint that only we remove, since a group must be able to replace a node while the controller
+// is down. Where EKS merges its own part in, labels and taints are left to that, and so change without new nodes.
+func poolUserData(cluster clusterInfo, pool v1alpha1.Pool, types []*catalog.InstanceType, merged bool) ([]byte, error) {
+	spec := pool.PoolSpec()
+	node := userdata.Node{
+		Cluster: cluster.Cluster,
+		Kubelet: catalog.SharedKubelet(types, catalog.Setup{Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: cluster.ipv6}),
+		RAID0:   spec.Provider.InstanceStorePolicy == v1alpha1.InstanceStoreRAID0,
+	}
+	if !merged {
+		node.Labels, node.Taints = pool.NodeLabels(), v1alpha1.CoreTaints(slices.Concat(spec.Taints, spec.StartupTaints))
+	}
+	return userdata.Render(spec.Provider.AMIFamily, spec.Provider.UserData, node)
+}
+
+// checkUserData renders it for a large node, whose figures take the most room. The Machine's own labels and
+// taints come on top, and Prepare checks again with those.
+func checkUserData(cluster clusterInfo, owner string, provider v1alpha1.Provider) error {
+	large := &catalog.InstanceType{VCPU: 192, MaxENIs: 15, IPv4PerENI: 50}
+	spec := v1alpha1.MachineSpec{Provisioner: path.Base(owner), CapacityType: v1alpha1.OnDemand}
+	if _, err := machineUserData(cluster, provider, spec, large); err != nil {
+		return problem("%v", err)
+	}
+	return nil
+}
