@@ -197,6 +197,30 @@ func TestPrepareSaysWhenAnOrderCannotBeMet(t *testing.T) {
 	}
 }
 
+func TestAnOrderThatCannotBeMetClaimsNoAddresses(t *testing.T) {
+	subnetFor := func(a *account) string {
+		return a.prepare(a.order(v1alpha1.Provider{}, 1, "m5.large")).Request.Templates[0].Overrides[0].SubnetID
+	}
+	roomiest := subnetFor(newAccount(t))
+	for name, spoil := range map[string]func(*account, *cloud.Order){
+		"no pool is left": func(_ *account, order *cloud.Order) {
+			order.Shortages = []cluster.Shortage{{Scope: cluster.Scope{InstanceType: "m5.large"}}}
+		},
+		"no template is made": func(a *account, _ *cloud.Order) { a.failCall("CreateLaunchTemplate", "") },
+	} {
+		a := newAccount(t)
+		large := a.order(v1alpha1.Provider{}, 250, "m5.large")
+		spoil(a, &large)
+		if _, err := a.Prepare(t.Context(), large); err == nil {
+			t.Fatalf("%s: the order was prepared", name)
+		}
+		a.sim.ClearFaults()
+		if got := subnetFor(a); got != roomiest {
+			t.Errorf("%s: the next launch goes to %s, though %s has more room", name, got, roomiest)
+		}
+	}
+}
+
 func TestReservationsAreTargetedStrictly(t *testing.T) {
 	a := newAccount(t)
 	id := *lo.Must(a.ec2.CreateCapacityReservation(t.Context(), &ec2.CreateCapacityReservationInput{

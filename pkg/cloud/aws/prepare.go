@@ -14,6 +14,16 @@ import (
 
 // Prepare implements cloud.Provider. Once its templates exist it makes no call to AWS.
 func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.FleetRequest, error) {
+	request, err := p.fleetRequest(ctx, order)
+	if err != nil {
+		p.addresses.settle(order.BatchID, nil)
+		return nil, err
+	}
+	p.batches.open(order.BatchID, p.clock.Now())
+	return request, nil
+}
+
+func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order) (*v1alpha1.FleetRequest, error) {
 	cluster, err := p.clusterInfo(ctx, anyAge)
 	if err != nil {
 		return nil, err
@@ -36,12 +46,7 @@ func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.Fl
 			return err
 		})
 	}
-	if err := making.Wait(); err != nil {
-		p.addresses.settle(order.BatchID, nil)
-		return nil, err
-	}
-	p.batches.open(order.BatchID, p.clock.Now())
-	return request, nil
+	return request, making.Wait()
 }
 
 func (p *Provider) fleetTemplate(ctx context.Context, cluster clusterInfo, order cloud.Order, group *poolGroup) (v1alpha1.FleetTemplate, error) {
