@@ -27,8 +27,8 @@ type Change struct {
 	Type string
 }
 
-// Changes compares two templates' text. An empty one has no resources.
-func Changes(before, after []byte) ([]Change, error) {
+// compare lists what differs between two templates. An empty one has no resources.
+func compare(before, after []byte) ([]Change, error) {
 	var old, wanted struct {
 		Resources map[ID]struct {
 			Type       string

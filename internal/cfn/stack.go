@@ -74,7 +74,7 @@ func (s Stack) Delete(ctx context.Context) (existed bool, err error) {
 
 // create first clears away what is left of a failed attempt, which CloudFormation cannot update.
 func (s Stack) create(ctx context.Context, failed *types.Stack, body []byte) (*types.Stack, error) {
-	changes, err := Changes(nil, body)
+	changes, err := compare(nil, body)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func (s Stack) changes(ctx context.Context, current *types.Stack, body []byte) (
 	if err != nil {
 		return nil, err
 	}
-	return Changes([]byte(lo.FromPtr(applied.TemplateBody)), body)
+	return compare([]byte(lo.FromPtr(applied.TemplateBody)), body)
 }
 
 // settled returns the stack once any earlier run's work has ended, or nil if there is none.

@@ -2,9 +2,6 @@
 package stacks
 
 import (
-	"errors"
-	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -55,32 +52,6 @@ func (b Bootstrap) Template() (*cfn.Template, error) {
 	t := cfn.NewTemplate("Fleetwright's roles and interruption queue for the EKS cluster " + b.ClusterName)
 	b.addTo(t, cfn.Text(b.ClusterName))
 	return t, nil
-}
-
-// check keeps all but plain words out of the template.
-func check(flag, pattern, wanted string, values ...string) error {
-	allowed := regexp.MustCompile("^(?:" + pattern + ")$")
-	if bad, found := lo.Find(values, func(value string) bool { return !allowed.MatchString(value) }); found {
-		return fmt.Errorf("%s: %q is not %s", flag, lo.Ellipsis(bad, 120), wanted)
-	}
-	return nil
-}
-
-func (b Bootstrap) validate() error {
-	return errors.Join(
-		CheckClusterName(b.ClusterName),
-		check("--namespace", `[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?`, "a namespace's name", b.Namespace),
-		check("--service-account", `[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?`, "a service account's name", b.ServiceAccount),
-		check("--oidc-issuer", `|https://[\w.-]+(/[\w.-]+)*`, "a URL such as https://oidc.eks.eu-west-1.amazonaws.com/id/ABC", b.OIDCIssuer),
-		check("--pass-role", `[\w+=,.@*-][\w+=,.@*/-]*`, "a role's name, such as nodes or team/nodes-*", b.PassRoles...),
-		check("--image-parameter", `[\w.*/-]+`, "a parameter's name, such as /images/*", b.ImageParameters...),
-		check("--permissions-boundary", `|arn:[a-z-]+:iam::\w+:policy/[\w+=,.@/-]+`, "a policy's ARN", b.PermissionsBoundary),
-	)
-}
-
-// CheckClusterName applies EKS's rule.
-func CheckClusterName(name string) error {
-	return check("the cluster's name", `[0-9A-Za-z][\w-]{0,99}`, "1 to 100 letters, digits, hyphens and underscores, with a letter or digit first", name)
 }
 
 func (b Bootstrap) has(gates ...featuregate.Feature) bool { return lo.Some(b.Gates, gates) }
@@ -162,37 +133,4 @@ func (b Bootstrap) addController(t *cfn.Template, cluster cfn.Text) {
 	}
 	slices.Sort(role.ManagedPolicyArns)
 	t.Add(controllerRole, role)
-}
-
-func (b Bootstrap) addQueue(t *cfn.Template) {
-	// A notice is of no use once its instance has gone.
-	t.Add(queue, cfn.Queue{QueueName: cfn.Text(names.Queue(b.ClusterName)), MessageRetentionPeriod: 300, SqsManagedSseEnabled: true})
-	itself := []cfn.Text{queue.Get("Arn")}
-	var rules []cfn.Text
-	for id, pattern := range map[cfn.ID]cfn.EventPattern{
-		"InterruptionRule": {Source: []string{"aws.ec2"}, DetailType: []string{
-			"EC2 Spot Instance Interruption Warning", "EC2 Instance Rebalance Recommendation", "EC2 Capacity Reservation Instance Interruption Warning",
-		}},
-		"InstanceStateRule": {
-			Source: []string{"aws.ec2"}, DetailType: []string{"EC2 Instance State-change Notification"},
-			Detail: map[string][]string{"state": {"stopping", "stopped", "shutting-down", "terminated"}},
-		},
-		"MaintenanceRule": {
-			Source: []string{"aws.health"}, DetailType: []string{"AWS Health Event"},
-			Detail: map[string][]string{"service": {"EC2"}, "eventTypeCategory": {"scheduledChange"}},
-		},
-	} {
-		rules = append(rules, t.Add(id, cfn.Rule{EventPattern: pattern, Targets: []cfn.Target{{ID: "queue", Arn: itself[0]}}}).Get("Arn"))
-	}
-	slices.Sort(rules)
-	t.Add("InterruptionQueuePolicy", cfn.QueuePolicy{Queues: []cfn.Text{queue.Ref()}, PolicyDocument: cfn.PolicyOf(
-		cfn.Statement{
-			Sid: "OnlyTheseRules", Effect: cfn.Allow, Principal: cfn.Principal{Service: []cfn.Text{"events.amazonaws.com"}},
-			Action: []string{"sqs:SendMessage"}, Resource: itself, Condition: cfn.Condition{ArnLike: cfn.Keys{"aws:SourceArn": rules}},
-		},
-		cfn.Statement{
-			Sid: "OnlyTLS", Effect: cfn.Deny, Principal: cfn.Principal{AWS: "*"},
-			Action: []string{"sqs:*"}, Resource: itself, Condition: cfn.Condition{Bool: cfn.Keys{"aws:SecureTransport": {"false"}}},
-		},
-	)})
 }

@@ -1,8 +1,6 @@
 package stacks
 
 import (
-	"errors"
-	"fmt"
 	"net/netip"
 
 	"github.com/samber/lo"
@@ -58,30 +56,6 @@ func (c Cluster) Template() (*cfn.Template, error) {
 	t.Output(OutputEndpoint, "The API server", ControlPlane.Get("Endpoint"))
 	t.Output(OutputCertificate, "The API server's certificate authority", ControlPlane.Get("CertificateAuthorityData"))
 	return t, nil
-}
-
-func (c Cluster) validate() error {
-	problems := []error{
-		c.Bootstrap.validate(),
-		check("--kubernetes-version", `|1\.\d\d`, "a minor version such as 1.34", c.Version),
-		check("--zones", `[a-z]+(-[a-z]+)+-\d+[a-z]`, "a zone's name such as eu-west-1a", c.Zones...),
-		check("--system-instance-type", `[a-z][a-z0-9-]*\.[a-z0-9-]+`, "an instance type such as m6i.large", c.SystemInstanceType),
-	}
-	if !c.CIDR.Addr().Is4() || c.CIDR.Bits() < 16 || c.CIDR.Bits() > 22 || c.CIDR != c.CIDR.Masked() {
-		problems = append(problems, fmt.Errorf("--cidr: %s is not an IPv4 network of a size from /16 to /22", c.CIDR))
-	}
-	if len(c.Zones) > 0 && (len(c.Zones) != zoneCount || len(lo.Uniq(c.Zones)) != zoneCount) {
-		problems = append(problems, errors.New("--zones: name three different zones"))
-	}
-	if len(c.APIAccess) == 0 {
-		problems = append(problems, errors.New("--api-access: name at least one network"))
-	}
-	for _, text := range c.APIAccess {
-		if network, err := netip.ParsePrefix(text); err != nil || !network.Addr().Is4() {
-			problems = append(problems, fmt.Errorf("--api-access: %q is not an IPv4 network such as 203.0.113.0/24", text))
-		}
-	}
-	return errors.Join(problems...)
 }
 
 // addNodeSecurityGroup makes a group for discovery to find, since a template cannot tag the one that EKS makes.

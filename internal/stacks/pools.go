@@ -36,7 +36,7 @@ func (b Bootstrap) keepingClusterTag(s cfn.Statement) cfn.Statement {
 }
 
 func (b Bootstrap) groups() []cfn.Statement {
-	own := ownARN("autoscaling", "autoScalingGroup:*:autoScalingGroupName/fleetwright-*")
+	own := ownARN("autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+names.Prefix+"*")
 	shared := "CreateOrUpdateTags DeleteTags SetDesiredCapacity SuspendProcesses"
 	if b.has(settings.MachinePoolMachines) {
 		shared += " TerminateInstanceInAutoScalingGroup"

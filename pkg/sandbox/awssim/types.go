@@ -7,6 +7,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
 )
 
 // What the simulated account starts with.
@@ -99,7 +100,7 @@ type Instance struct {
 }
 
 // Ended reports whether the instance is terminated, or certain to be.
-func (i Instance) Ended() bool { return i.State == "shutting-down" || i.State == "terminated" }
+func (i Instance) Ended() bool { return i.State == ec2.ShuttingDown || i.State == ec2.Terminated }
 
 // Boot is how far an instance gets in becoming a node.
 type Boot string

@@ -4,9 +4,12 @@ package fault
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"time"
+
+	"github.com/samber/lo"
 )
 
 // Fault is one thing that goes wrong. Kinds says which fields each kind reads; setting another is an error.
@@ -87,17 +90,11 @@ func (f Fault) Validate() error {
 }
 
 func (f Fault) fieldsSet() []string {
-	var names []string
-	for name, set := range map[string]bool{
+	set := map[string]bool{
 		"instanceType": f.InstanceType != "", "zone": f.Zone != "", "capacityType": f.CapacityType != "",
 		"subnet": f.Subnet != "", "image": f.Image != "", "instance": f.Instance != "", "action": f.Action != "",
 		"resource": f.Resource != "", "count": f.Count != 0, "for": f.For != 0, "code": f.Code != "",
 		"delay": f.Delay != 0, "vcpus": f.VCPUs != 0, "percent": f.Percent != 0,
-	} {
-		if set {
-			names = append(names, name)
-		}
 	}
-	slices.Sort(names)
-	return names
+	return slices.Sorted(maps.Keys(lo.PickByValues(set, []bool{true})))
 }

@@ -1,8 +1,9 @@
 package fault
 
 import (
-	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Kind names a fault.
@@ -51,12 +52,7 @@ type About struct {
 
 // About returns the description of the kind, if there is such a kind.
 func (k Kind) About() (About, bool) {
-	all := Kinds()
-	at := slices.IndexFunc(all, func(about About) bool { return about.Kind == k })
-	if at < 0 {
-		return About{}, false
-	}
-	return all[at], true
+	return lo.Find(Kinds(), func(about About) bool { return about.Kind == k })
 }
 
 // Kinds describes every kind.

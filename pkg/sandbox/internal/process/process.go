@@ -2,7 +2,6 @@
 package process
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -12,10 +11,6 @@ import (
 	"syscall"
 	"time"
 )
-
-// ErrNeedsLinux is why nothing starts on other systems.
-var ErrNeedsLinux = errors.New("the sandbox needs Linux, since kube-apiserver is released for nothing else: " +
-	"run it in a Linux virtual machine or container")
 
 // Spec says what to run.
 type Spec struct {

@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// Supported returns ErrNeedsLinux on any other system.
+// Supported returns an error on any other system.
 func Supported() error { return nil }
 
 // A group of its own keeps a terminal's Ctrl-C from the child, so that the parent stops things in order.

@@ -104,25 +104,3 @@ func (s *Service) describeInstances(c *core.Call, in instancesInput) (instancesO
 		return v
 	}), next}, err
 }
-
-type activitiesInput struct {
-	pageInput
-	AutoScalingGroupName string
-	ActivityIDs          []string
-}
-
-type activitiesOutput struct {
-	Activities []*activity
-	NextToken  string
-}
-
-func (s *Service) describeActivities(c *core.Call, in activitiesInput) (out activitiesOutput, err error) {
-	var activities []*activity
-	for _, g := range core.Sorted(s.groups) {
-		if in.AutoScalingGroupName == "" || in.AutoScalingGroupName == g.Name {
-			activities = append(activities, lo.Filter(g.activities, func(a *activity, _ int) bool { return core.AnyOrAmong(a.ActivityID, in.ActivityIDs) })...)
-		}
-	}
-	out.Activities, out.NextToken, err = core.OrderedPage(c, in.paging(100, 100), activities)
-	return out, err
-}

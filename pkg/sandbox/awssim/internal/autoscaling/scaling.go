@@ -3,7 +3,6 @@ package autoscaling
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -34,8 +33,8 @@ func (g *Group) Active() []*Member {
 	return lo.Reject(g.Members, func(m *Member, _ int) bool { return m.Leaving() })
 }
 
-// Settled reports whether the group has its desired capacity in service, and nothing else.
-func (g *Group) Settled() bool {
+// settled reports whether the group has its desired capacity in service, and nothing else.
+func (g *Group) settled() bool {
 	return len(g.Members) == *g.DesiredCapacity && lo.EveryBy(g.Members, func(m *Member) bool { return m.State == InService })
 }
 
@@ -160,7 +159,7 @@ func (g *Group) matches(m *Member, source Source) bool {
 
 // rebalance launches into the emptiest zone. The next step then takes the surplus from the fullest, undrained.
 func (g *Group) rebalance() {
-	if g.Steady || g.suspended["AZRebalance"] || g.suspended["Terminate"] || g.activeRefresh() != nil || !g.Settled() {
+	if g.Steady || g.suspended["AZRebalance"] || g.suspended["Terminate"] || g.activeRefresh() != nil || !g.settled() {
 		return
 	}
 	counts, emptiest := g.countByZone(), g.zonesByNeed()[0]
@@ -169,29 +168,5 @@ func (g *Group) rebalance() {
 		if !g.launch([]string{emptiest}, "an instance was launched to aid in balancing the group's zones") {
 			g.LaunchFailure = failure // The group has its capacity all the same.
 		}
-	}
-}
-
-type activity struct {
-	ActivityID, AutoScalingGroupName, Description, Cause, StatusCode, StatusMessage string
-	StartTime, EndTime                                                              time.Time
-	Progress                                                                        int
-}
-
-// activitiesKept bounds the history of a group whose launches keep failing.
-const activitiesKept = 500
-
-func (g *Group) begin(description, cause string) *activity {
-	a := &activity{
-		ActivityID: g.world.UUID(), AutoScalingGroupName: g.Name, Description: description, StatusCode: "InProgress",
-		Cause: "At " + g.world.Now.UTC().Format(time.RFC3339) + " " + cause + ".", StartTime: g.world.Now,
-	}
-	g.activities = slices.Insert(g.activities[:min(len(g.activities), activitiesKept-1)], 0, a)
-	return a
-}
-
-func (a *activity) end(now time.Time, status, message string) {
-	if a.EndTime.IsZero() {
-		a.EndTime, a.StatusCode, a.StatusMessage, a.Progress = now, status, message, 100
 	}
 }

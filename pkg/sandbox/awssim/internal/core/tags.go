@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
@@ -13,32 +15,17 @@ import (
 type Tags map[string]string
 
 // With returns the tags of both, the other's winning.
-func (t Tags) With(other Tags) Tags {
-	merged := make(Tags, len(t)+len(other))
-	maps.Copy(merged, t)
-	maps.Copy(merged, other)
-	return merged
-}
+func (t Tags) With(other Tags) Tags { return lo.Assign(t, other) }
 
 // Without returns the tags but for these keys.
-func (t Tags) Without(keys ...string) Tags {
-	rest := t.With(nil)
-	for _, key := range keys {
-		delete(rest, key)
-	}
-	return rest
-}
+func (t Tags) Without(keys ...string) Tags { return lo.OmitByKeys(t, keys) }
 
 // Keys returns the keys in order.
 func (t Tags) Keys() []string { return slices.Sorted(maps.Keys(t)) }
 
 // TagsNamed returns empty tags with these keys, which is how IAM sees a request to remove them.
 func TagsNamed(keys []string) Tags {
-	tags := Tags{}
-	for _, key := range keys {
-		tags[key] = ""
-	}
-	return tags
+	return lo.Associate(keys, func(key string) (string, string) { return key, "" })
 }
 
 // Add returns the tags with those that a caller sent, if AWS's rules allow them.
@@ -53,14 +40,8 @@ func (t Tags) Add(p wire.Protocol, sent Tags) (Tags, error) {
 			return t, p.Invalid("Tag keys starting with 'aws:' are reserved for internal use")
 		}
 	}
-	merged, counted := t.With(sent), 0
-	for key := range merged {
-		if !reserved(key) {
-			counted++
-		}
-	}
-	switch {
-	case counted <= 50:
+	switch merged := t.With(sent); {
+	case len(lo.OmitBy(merged, func(key, _ string) bool { return reserved(key) })) <= 50:
 		return merged, nil
 	case p == wire.EC2Query:
 		return t, wire.Errorf("TagLimitExceeded", "The maximum number of tags for a resource is 50")

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // Glob matches as filters, policies and Fargate selectors do: * is any run of characters, and ? any one.
@@ -29,11 +31,7 @@ func Glob(pattern, text string) bool {
 
 // Sorted returns a map's values in the order of their keys, so that nothing depends on the order of a map.
 func Sorted[V any](byName map[string]V) []V {
-	values := make([]V, 0, len(byName))
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		values = append(values, byName[name])
-	}
-	return values
+	return lo.Map(slices.Sorted(maps.Keys(byName)), func(name string, _ int) V { return byName[name] })
 }
 
 // AnyOrAmong reports whether a value is in a list, where an empty list stands for every value.

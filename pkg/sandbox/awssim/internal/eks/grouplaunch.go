@@ -40,7 +40,7 @@ func (g *NodeGroup) launchData(spec GroupSpec) (ec2.LaunchData, *issue) {
 		return data, &issue{"AmiIdNotFound", wire.AsError(err).Message}
 	}
 	data.ImageID, data.IamInstanceProfile = image.ImageID, &ec2.ProfileName{Name: g.ownName}
-	data.MetadataOptions = new(core.Overlay(lo.FromPtr(data.MetadataOptions), ec2.MetadataOptions{InstanceMetadataTags: "disabled"}))
+	data.MetadataOptions = metadataOf(data)
 	if len(data.SecurityGroups())+len(data.NetworkInterfaces) == 0 {
 		data.SecurityGroupIDs = []string{g.cluster.VPC.ClusterSecurityGroupID}
 	}
@@ -59,6 +59,11 @@ func (g *NodeGroup) launchData(spec GroupSpec) (ec2.LaunchData, *issue) {
 		return data, misconfigured(err)
 	}
 	return data, nil
+}
+
+// metadataOf hides tags unless the template shows them, since EKS's own tag keys have slashes.
+func metadataOf(data ec2.LaunchData) *ec2.MetadataOptions {
+	return new(core.Overlay(lo.FromPtr(data.MetadataOptions), ec2.MetadataOptions{InstanceMetadataTags: "disabled"}))
 }
 
 func nodeLabels(spec GroupSpec, image *ec2.Image) map[string]string {
@@ -183,7 +188,7 @@ func (s *Service) tryTemplate(c *core.Call, spec GroupSpec) error {
 	version := lo.Must(s.EC2.Version(ec2.TemplateRef{LaunchTemplateID: spec.LaunchTemplate.ID, Version: spec.LaunchTemplate.Version}))
 	data := version.LaunchTemplateData
 	data.ImageID, data.InstanceType = lo.Must(s.imageOf(spec)).ImageID, cmp.Or(data.InstanceType, lo.FirstOrEmpty(spec.InstanceTypes))
-	data.MetadataOptions = new(core.Overlay(lo.FromPtr(data.MetadataOptions), ec2.MetadataOptions{InstanceMetadataTags: "disabled"}))
+	data.MetadataOptions = metadataOf(data)
 	if err := s.EC2.Check(c, ec2.Pool{Version: version, Data: data, SubnetID: spec.Subnets[0]}); err != nil {
 		return wire.Errorf("InvalidRequestException", "Instances cannot be launched from this launch template: %s", wire.AsError(err).Message)
 	}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
@@ -182,86 +181,4 @@ func (s *Service) checkPlace(cluster *Cluster, spec GroupSpec) error {
 		return wire.Errorf("ResourceLimitExceededException", "A cluster has at most %d node groups.", mostGroups)
 	}
 	return nil
-}
-
-// pinTemplate names the spec's template, if it has one, by id, name and number, and returns what it holds.
-func (s *Service) pinTemplate(spec *GroupSpec) (ec2.LaunchData, error) {
-	ref := spec.LaunchTemplate
-	if ref == nil {
-		return ec2.LaunchData{}, nil
-	}
-	version, err := s.EC2.Version(ec2.TemplateRef{LaunchTemplateID: ref.ID, LaunchTemplateName: ref.Name, Version: ref.Version})
-	if err != nil {
-		return ec2.LaunchData{}, invalid("%s", wire.AsError(err).Message)
-	}
-	pinned, data := version.Ref(), version.LaunchTemplateData
-	spec.LaunchTemplate = &templateRef{pinned.LaunchTemplateID, pinned.LaunchTemplateName, pinned.Version}
-	switch {
-	case spec.DiskSize != nil || spec.RemoteAccess != nil:
-		return data, invalid("Disk size and remote access must be specified within the launch template.")
-	case data.IamInstanceProfile != nil:
-		return data, invalid("Launch template %s should not specify an instance profile. The noderole in your request will be used to construct an instance profile.", pinned.LaunchTemplateName)
-	case data.InstanceMarketOptions != nil || data.HibernationOptions != nil || lo.FirstOrEmpty(data.NetworkInterfaces).SubnetID != "":
-		return data, invalid("Launch template %s should not specify a subnet, spot options or hibernation.", pinned.LaunchTemplateName)
-	case data.InstanceType != "" && len(spec.InstanceTypes) > 0:
-		return data, invalid("Cannot specify instance types in both the launch template and the request.")
-	}
-	return data, nil
-}
-
-// pinImage settles the spec's version and release. Left out, they are the cluster's version and its latest release.
-func (s *Service) pinImage(cluster *Cluster, spec *GroupSpec, base ec2.LaunchData) error {
-	if (spec.AmiType == customAMI) != (base.ImageID != "") {
-		return invalid("A launch template version cannot add or remove the image id of a node group.")
-	}
-	if spec.AmiType == customAMI {
-		if spec.Version != "" || spec.ReleaseVersion != "" {
-			return invalid("You cannot specify the fields kubernetesVersion and releaseVersion when specifying an image id in your launch template.")
-		}
-		spec.ReleaseVersion = base.ImageID
-	}
-	spec.Version = cmp.Or(spec.Version, cluster.Version)
-	image, err := s.imageOf(*spec)
-	if err != nil {
-		return err
-	}
-	if spec.AmiType != customAMI {
-		spec.ReleaseVersion = image.Release
-	}
-	for _, name := range lo.Compact(append([]string{base.InstanceType}, spec.InstanceTypes...)) {
-		if t := s.EC2.Catalog.Type(name); t == nil || (t.Arch == "arm64") != (image.Architecture == "arm64") {
-			return invalid("[%s] is not a valid instance type for requested amiType %s", name, spec.AmiType)
-		}
-	}
-	return nil
-}
-
-func (s *Service) releasesOf(spec GroupSpec) []*ec2.Image {
-	parts := amiType.FindStringSubmatch(spec.AmiType)
-	if parts == nil {
-		return nil
-	}
-	return s.EC2.Releases(ec2.Flavor{
-		Family: lo.Ternary(parts[1] != "", ec2.AL2023, ec2.Bottlerocket), Architecture: strings.Replace(parts[1]+parts[3], "ARM_64", "arm64", 1),
-		Variant: strings.ToLower(cmp.Or(parts[2], parts[4], "standard")), Kubernetes: spec.Version,
-	})
-}
-
-func (s *Service) imageOf(spec GroupSpec) (*ec2.Image, error) {
-	if spec.AmiType == customAMI {
-		image, err := s.EC2.Image(spec.ReleaseVersion)
-		if err != nil {
-			return nil, invalid("%s", wire.AsError(err).Message)
-		}
-		return image, nil
-	}
-	releases := s.releasesOf(spec)
-	if len(releases) == 0 {
-		return nil, invalid("AMI Type %s is not supported for Kubernetes version %s", spec.AmiType, spec.Version)
-	}
-	image, _, found := lo.FindLastIndexOf(releases, func(i *ec2.Image) bool { return cmp.Or(spec.ReleaseVersion, i.Release) == i.Release })
-	if !found {
-		return nil, invalid("Requested release version %s is not valid for kubernetes version %s.", spec.ReleaseVersion, spec.Version)
-	}
-	return image, nil
 }

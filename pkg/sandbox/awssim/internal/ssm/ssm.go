@@ -3,6 +3,7 @@ package ssm
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -77,7 +78,7 @@ func (s *Service) getParameters(c *core.Call, in struct{ Names []string }) (para
 		return out, wire.JSON11.Invalid("Value at 'names' failed to satisfy constraint: Member must have length from 1 to 10")
 	}
 	// The reply is not in the order of the request.
-	for _, name := range core.TagsNamed(in.Names).Keys() {
+	for _, name := range slices.Sorted(slices.Values(lo.Uniq(in.Names))) {
 		if err := c.Authorize(access(name)); err != nil {
 			return out, err
 		}

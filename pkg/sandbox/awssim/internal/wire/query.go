@@ -5,6 +5,7 @@
 package wire
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -88,12 +89,7 @@ func (p *parameter) members() []*parameter {
 			list = append(list, &parameter{name: p.name, values: []string{value}})
 		}
 	}
-	byNumber := func(a, b string) int {
-		if len(a) != len(b) {
-			return len(a) - len(b)
-		}
-		return strings.Compare(a, b)
-	}
+	byNumber := func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) }
 	for _, number := range slices.SortedFunc(maps.Keys(p.children), byNumber) {
 		list = append(list, p.children[number])
 	}

@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
-// TimeFormat is how the query protocols write a time.
-const TimeFormat = "2006-01-02T15:04:05.000Z"
+// timeFormat is how the query protocols write a time.
+const timeFormat = "2006-01-02T15:04:05.000Z"
 
 // xmlWriter writes a value in either of the two dialects. It leaves out nil pointers, empty strings and zero times.
 type xmlWriter struct {
@@ -39,7 +39,7 @@ func (w *xmlWriter) element(name, item string, v reflect.Value) {
 	}
 	if moment, isTime := reflect.TypeAssert[time.Time](v); isTime {
 		if !moment.IsZero() {
-			w.text(name, moment.UTC().Format(TimeFormat))
+			w.text(name, moment.UTC().Format(timeFormat))
 		}
 		return
 	}

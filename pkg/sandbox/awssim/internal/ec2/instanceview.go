@@ -1,0 +1,71 @@
+package ec2
+
+import (
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
+)
+
+type instanceState struct {
+	Code int
+	Name string
+}
+
+var stateCodes = map[string]int{Pending: 0, Running: 16, ShuttingDown: 32, Terminated: 48, Stopping: 64, Stopped: 80}
+
+func (i *Instance) state() instanceState { return instanceState{stateCodes[i.State], i.State} }
+
+type groupName struct{ GroupID, GroupName string }
+
+type instanceView struct {
+	InstanceID, InstanceType, ImageID, Architecture, KeyName, ClientToken string
+	InstanceLifecycle, CapacityReservationID, RootDeviceName              string
+	SubnetID, VpcID, PrivateIPAddress, PrivateDNSName                     string
+
+	InstanceState      instanceState
+	StateReason        *struct{ Code, Message string }
+	LaunchTime         time.Time
+	Placement          placement
+	Monitoring         struct{ State string }
+	IamInstanceProfile *struct{ Arn, ID string }
+	MetadataOptions    *MetadataOptions
+	GroupSet           []groupName
+	TagSet             core.Tags
+}
+
+func (i *Instance) view() instanceView {
+	v := instanceView{
+		InstanceID: i.ID, InstanceType: i.Type.Name, ImageID: i.Image.ImageID, Architecture: i.Image.Architecture,
+		KeyName: i.data.KeyName, ClientToken: i.clientToken, InstanceLifecycle: lo.Ternary(i.market == Spot, Spot, ""),
+		CapacityReservationID: lo.FromPtr(i.reservation).CapacityReservationID, RootDeviceName: i.Image.RootDeviceName,
+		InstanceState: i.state(), LaunchTime: i.LaunchedAt, MetadataOptions: i.data.MetadataOptions, TagSet: i.Tags,
+		Placement: placement{AvailabilityZone: i.Subnet.AvailabilityZone, GroupName: lo.FromPtr(i.placement).GroupName, Tenancy: "default"},
+	}
+	v.Monitoring.State = lo.Ternary(lo.FromPtr(i.data.Monitoring).Enabled, "enabled", "disabled")
+	if i.reason != "" {
+		v.StateReason = &struct{ Code, Message string }{i.reason, i.reason}
+	}
+	if i.State == Terminated {
+		return v // It has lost its place in the network.
+	}
+	v.SubnetID, v.VpcID, v.PrivateIPAddress, v.PrivateDNSName = i.Subnet.SubnetID, i.Subnet.VpcID, i.Address.String(), i.PrivateDNSName()
+	v.GroupSet = lo.Map(i.groups, func(g *securityGroup, _ int) groupName { return groupName{g.GroupID, g.GroupName} })
+	if i.profile != nil {
+		v.IamInstanceProfile = &struct{ Arn, ID string }{i.profile.Arn, i.profile.InstanceProfileID}
+	}
+	return v
+}
+
+// launchGroup is what EC2 calls a reservation: instances that were launched together.
+type launchGroup struct {
+	ReservationID, OwnerID string
+	InstancesSet           []instanceView
+}
+
+func launchGroupsOf(instances []*Instance) []launchGroup {
+	return lo.Map(lo.PartitionBy(instances, func(i *Instance) *recipe { return i.recipe }), func(group []*Instance, _ int) launchGroup {
+		return launchGroup{group[0].launchID, core.Account, lo.Map(group, func(i *Instance, _ int) instanceView { return i.view() })}
+	})
+}

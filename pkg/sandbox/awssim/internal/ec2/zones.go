@@ -1,0 +1,63 @@
+package ec2
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
+)
+
+type zone struct{ ZoneName, ZoneID, ZoneState, ZoneType, RegionName, OptInStatus string }
+
+// zonesOf numbers the zones backwards, since an account's zone ids do not follow its zone names.
+func zonesOf(types *catalog.Catalog) []zone {
+	names := []string{core.Region + "a", core.Region + "b", core.Region + "c"}
+	for _, t := range types.Types {
+		names = append(names, t.Zones...)
+	}
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	return lo.Map(names, func(name string, i int) zone {
+		return zone{name, "use1-az" + strconv.Itoa(len(names)-i), "available", "availability-zone", core.Region, "opt-in-not-required"}
+	})
+}
+
+// Zones names the region's zones, in order.
+func (s *Service) Zones() []string {
+	return lo.Map(s.zones, func(z zone, _ int) string { return z.ZoneName })
+}
+
+// ZoneID returns the id of a zone, and nothing for an unknown one.
+func (s *Service) ZoneID(name string) string {
+	found, _ := lo.Find(s.zones, func(z zone) bool { return z.ZoneName == name })
+	return found.ZoneID
+}
+
+type zonesInput struct {
+	query
+	ZoneName, ZoneID []string
+}
+
+type zonesOutput struct{ AvailabilityZoneInfo []zone }
+
+func (s *Service) describeAvailabilityZones(c *core.Call, in zonesInput) (out zonesOutput, err error) {
+	zones := lo.Filter(s.zones, func(z zone, _ int) bool {
+		return core.AnyOrAmong(z.ZoneName, in.ZoneName) && core.AnyOrAmong(z.ZoneID, in.ZoneID)
+	})
+	out.AvailabilityZoneInfo, _, err = listing[zone]{
+		key: func(z zone) string { return z.ZoneName },
+		filters: filters[zone]{
+			"zone-name":     func(z zone) string { return z.ZoneName },
+			"zone-id":       func(z zone) string { return z.ZoneID },
+			"zone-type":     func(z zone) string { return z.ZoneType },
+			"state":         func(z zone) string { return z.ZoneState },
+			"region-name":   func(z zone) string { return z.RegionName },
+			"opt-in-status": func(z zone) string { return z.OptInStatus },
+		},
+	}.page(s, c, in.query, zones)
+	slices.SortFunc(out.AvailabilityZoneInfo, func(a, b zone) int { return cmp.Compare(a.ZoneName, b.ZoneName) })
+	return out, err
+}
