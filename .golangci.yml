@@ -28,6 +28,9 @@ linters:
             - "**/pkg/cluster/**"
             - "**/pkg/scheduling/**"
             - "**/pkg/disruption/**"
+            - "**/pkg/cloud/*.go"
+            - "**/internal/machines/**"
+            - "**/internal/userdata/**"
           deny:
             - {pkg: github.com/aws, desc: deciding is pure}
             - {pkg: k8s.io/client-go, desc: deciding is pure}

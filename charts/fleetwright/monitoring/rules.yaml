@@ -42,7 +42,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: AWS keeps refusing launches with {{ $labels.code }}.
-          description: Allow more types and zones, or raise the quota. fleetwright status lists what is short.
+          description: Allow more types and zones, or raise the quota. The Provisioners' events have AWS's message.
       - alert: FleetwrightNodesNotJoining
         # The second half catches the first timeout, which a new series has no increase for.
         expr: |
