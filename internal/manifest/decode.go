@@ -18,10 +18,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
@@ -29,6 +27,24 @@ import (
 type Object interface {
 	metav1.Object
 	runtime.Object
+}
+
+// document is one object, not decoded yet.
+type document struct {
+	metav1.TypeMeta
+	// source is file:line, followed by the index for an item of a List.
+	source          string
+	namespace, name string
+	json            []byte
+	// repeated describes the YAML keys that it has twice.
+	repeated string
+	// hasTemplate is true when it looks like a workload.
+	hasTemplate bool
+}
+
+// String says where the object is and which it is.
+func (d document) String() string {
+	return fmt.Sprintf("%s: %s %q", d.source, d.Kind, strings.TrimPrefix(d.namespace+"/"+d.name, "/"))
 }
 
 type builtIn struct {
@@ -93,7 +109,7 @@ func (s *Set) decode(d document) (Object, error) {
 
 func decodeUnstructured(d document) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(d.json, &object.Object); err != nil {
+	if _, err := Unmarshal(d.json, &object.Object); err != nil {
 		return nil, err
 	}
 	object.SetGroupVersionKind(d.GroupVersionKind())
@@ -147,6 +163,6 @@ func (s *Set) decodeBuiltIn(d document, kind builtIn) (Object, error) {
 		return object, err
 	}
 	// Most of an export bears on no decision, and a large one would not fit in memory whole.
-	trimmed, err := cluster.Trim(object)
+	trimmed, err := s.trimmer.Trim(object)
 	return trimmed.(Object), err
 }

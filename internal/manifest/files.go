@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Stdin is the path that stands for standard input.
@@ -28,6 +29,12 @@ func displayName(path string) string { return lo.Ternary(path == Stdin, "standar
 type file struct {
 	name string
 	open func() (io.ReadCloser, error)
+	// implied is the splitter's, and lasts from one pass to the next.
+	implied map[string]metav1.TypeMeta
+}
+
+func oneFile(name string, open func() (io.ReadCloser, error)) []file {
+	return []file{{name, open, map[string]metav1.TypeMeta{}}}
 }
 
 // split yields the file's parts. An error ends the file.
@@ -37,15 +44,7 @@ func (f file) split(yield func(part) error) error {
 		return named(f.name, err)
 	}
 	defer raw.Close()
-	return splitter{f.name, yield}.split(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
-}
-
-// named puts a file's name in front of an error, in place of the system call and path that it may have.
-func named(name string, err error) error {
-	if failed, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failed.Err
-	}
-	return fmt.Errorf("%s: %w", name, err)
+	return splitter{f.name, yield, f.implied}.split(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
 }
 
 // finder finds the files that paths stand for, within the limits on their number and size.
@@ -85,7 +84,7 @@ func (f *finder) regular(path string, size int64) ([]file, error) {
 	case f.fileBytes > MaxFileBytes:
 		return nil, named(path, errFilesTooLarge)
 	}
-	return []file{{path, func() (io.ReadCloser, error) { return openAtStart(path) }}}, nil
+	return oneFile(path, func() (io.ReadCloser, error) { return openAtStart(path) }), nil
 }
 
 // openAtStart is for macOS, where each opening of /dev/stdin goes on from where the last one stopped.
@@ -109,7 +108,7 @@ func (f *finder) pipe(name string, in io.Reader) ([]file, error) {
 		pieces, f.pipeBytes = append(pieces, piece[:n]), f.pipeBytes+int64(n)
 		switch ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
 		case ended && f.pipeBytes <= MaxPipeBytes:
-			return []file{{name, func() (io.ReadCloser, error) { return io.NopCloser(joined(pieces)), nil }}}, nil
+			return oneFile(name, func() (io.ReadCloser, error) { return io.NopCloser(joined(pieces)), nil }), nil
 		case !ended && err != nil:
 			return nil, named(name, err)
 		}

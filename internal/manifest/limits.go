@@ -10,14 +10,16 @@ const (
 	MaxPipeBytes = 1 << 30
 	// MaxFiles caps the files, those in folders included.
 	MaxFiles = 100_000
-	// MaxObjectBytes caps one object. etcd's own limit is 1.5 MiB.
-	MaxObjectBytes = 8 << 20
+	// MaxYAMLBytes caps one object as YAML. It is the API server's limit on a request, and twice what etcd stores.
+	MaxYAMLBytes = 3 << 20
+	// MaxJSONBytes caps one object as JSON, which kubectl indents more deeply and which is quicker to parse.
+	MaxJSONBytes = 8 << 20
 	// MaxObjects caps the documents and the items of Lists, of whatever kind.
 	MaxObjects = 1_000_000
 	// MaxPods caps the pods that all workloads together expand into. A StatefulSet's count once for each claim.
 	MaxPods = 1_000_000
 	// MaxSuppliers caps the Provisioners, pools and NodePools, each of which takes a megabyte or two to plan with.
-	MaxSuppliers = 1_000
+	MaxSuppliers = 500
 
 	// maxValues caps those of one object that is decoded: three bytes of text can make a struct of 400.
 	maxValues     = 250_000
@@ -25,19 +27,22 @@ const (
 	maxListDepth  = 8
 )
 
-// Limits on what is said about bad input.
-const (
-	maxErrors       = 20
-	maxMessageBytes = 4000
-)
+// limitError ends all reading. After any other fault it goes on, to report many at once.
+type limitError string
+
+func (e limitError) Error() string { return string(e) }
+
+func limit(format string, args ...any) error { return limitError(fmt.Sprintf(format, args...)) }
 
 var (
-	errFilesTooLarge    = fmt.Errorf("brings the files past the limit of %d GiB", MaxFileBytes>>30)
-	errPipeTooLarge     = fmt.Errorf("is larger than the limit of %d GiB for a pipe; a file may have %d GiB", MaxPipeBytes>>30, MaxFileBytes>>30)
-	errTooManyFiles     = fmt.Errorf("brings the input past the limit of %d files", MaxFiles)
-	errObjectTooLarge   = fmt.Errorf("is larger than the limit of %d MiB for one object", MaxObjectBytes>>20)
-	errTooManyObjects   = fmt.Errorf("brings the input past the limit of %d objects", MaxObjects)
-	errTooManySuppliers = fmt.Errorf("brings the input past the limit of %d Provisioners and pools", MaxSuppliers)
-	errTooManyValues    = fmt.Errorf("has more than the limit of %d values for one object", maxValues)
-	errAliases          = fmt.Errorf("its aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
+	errFilesTooLarge    = limit("brings the files past the limit of %d GiB", MaxFileBytes>>30)
+	errPipeTooLarge     = limit("is larger than the limit of %d GiB for a pipe; a file may have %d GiB", MaxPipeBytes>>30, MaxFileBytes>>30)
+	errTooManyFiles     = limit("brings the input past the limit of %d files", MaxFiles)
+	errYAMLTooLarge     = limit("is larger than the limit of %d MiB for one object as YAML", MaxYAMLBytes>>20)
+	errJSONTooLarge     = limit("is larger than the limit of %d MiB for one object as JSON", MaxJSONBytes>>20)
+	errTooManyObjects   = limit("brings the input past the limit of %d objects", MaxObjects)
+	errTooManySuppliers = limit("brings the input past the limit of %d Provisioners and pools", MaxSuppliers)
+	errTooManyValues    = limit("has more than the limit of %d values for one object", maxValues)
+	errAliases          = limit("its aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
+	errListsTooDeep     = limit("Lists are nested deeper than the limit of %d", maxListDepth)
 )

@@ -47,22 +47,24 @@ type cutter struct {
 	unread []byte
 	// midLine is true when unread is not where its line starts, and atCut when it is where a passage does.
 	midLine, atCut bool
-	err            error
-	buffer         bytes.Buffer
+	// unindent drops the indentation from the rest of the current passage.
+	unindent bool
+	err      error
+	buffer   bytes.Buffer
 }
 
 func newCutter(in io.Reader, line int, starts func(line []byte) bool) *cutter {
 	return &cutter{lines: bufio.NewReader(in), starts: starts, line: line}
 }
 
-// each yields the passages, whose text holds until the next one. Of a passage longer than MaxObjectBytes it
+// each yields the passages, whose text holds until the next one. Of a passage longer than MaxYAMLBytes it
 // yields the start, and Read returns the rest.
 func (c *cutter) each(yield func(passage) error) error {
 	for c.fill(); len(c.unread) > 0; c.fill() {
 		line := c.line
-		c.atCut = false
+		c.atCut, c.unindent = false, false
 		c.buffer.Reset()
-		if _, err := c.buffer.ReadFrom(io.LimitReader(c, MaxObjectBytes+1)); err != nil {
+		if _, err := c.buffer.ReadFrom(io.LimitReader(c, MaxYAMLBytes+1)); err != nil {
 			return err
 		}
 		if err := yield(passage{c.buffer.Bytes(), line}); err != nil {
@@ -101,4 +103,7 @@ func (c *cutter) fill() {
 		c.err = nil
 	}
 	c.atCut = !c.midLine && len(c.unread) > 0 && c.starts(c.unread)
+	for c.unindent && !c.midLine && len(c.unread) > 1 && c.unread[0] == ' ' {
+		c.unread = c.unread[1:]
+	}
 }

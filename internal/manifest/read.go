@@ -3,96 +3,78 @@
 package manifest
 
 import (
-	"errors"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
 // Read adds each file, folder or Stdin as a new layer. It reports many faults at once, each with its place.
 func (s *Set) Read(stdin io.Reader, paths ...string) error {
-	var faults faultList
+	r := &reading{set: s}
 	find := finder{stdin: stdin, warn: s.warn}
 	layers := lo.Map(paths, func(path string, _ int) []file {
 		files, err := find.find(path)
-		faults.add(err)
+		r.faults.add(err)
 		return files
 	})
-	// Splitting is some fifty times as fast as decoding, so input past a limit is refused before any is decoded.
-	if len(faults) == 0 {
-		var parts tally
-		faults.split(lo.Flatten(layers), func(p part) error { return parts.add(p.source) })
+	// Splitting is many times as fast as decoding, so most input past a limit is refused before any is decoded.
+	if r.faults.err() == nil {
+		r.split(lo.Flatten(layers), r.count)
 	}
-	if len(faults) > 0 {
-		return faults.err()
+	if err := r.faults.err(); err != nil {
+		return err
 	}
-	found, suppliers := 0, 0
-	p := parser{warn: s.warn, visit: func(d document) error {
-		if found++; slices.Contains([]string{"Provisioner", "MachinePool", "ManagedMachinePool", "NodePool"}, d.Kind) {
-			if suppliers++; suppliers > MaxSuppliers {
-				return named(d.String(), errTooManySuppliers)
-			}
-		}
-		faults.add(s.addDocument(d))
-		return lo.Ternary(faults.full(), errMore, nil)
-	}}
+	p := parser{warn: s.warn, visit: r.add}
 	for i, files := range layers {
-		s.layer, found = s.layer+1, 0
-		if faults.split(files, p.parse); found == 0 && len(faults) == 0 {
+		s.layer++
+		before := r.added
+		if r.split(files, p.parse); r.added == before && r.faults.err() == nil {
 			s.warn(displayName(paths[i]) + ": holds no objects")
 		}
 	}
-	return faults.err()
+	return r.faults.err()
 }
 
-// tally counts towards MaxObjects.
-type tally int
+// reading is one call of Read.
+type reading struct {
+	set                       *Set
+	faults                    faultList
+	counted, added, suppliers int
+}
 
-func (t *tally) add(source func() string) error {
-	if *t++; *t > MaxObjects {
-		return named(source(), errTooManyObjects)
+// split yields the parts of the files, and goes on to the next file after a fault.
+func (r *reading) split(files []file, yield func(part) error) {
+	for _, file := range files {
+		if r.faults.closed {
+			return
+		}
+		r.faults.add(file.split(yield))
+	}
+}
+
+func (r *reading) count(p part) error {
+	if r.counted += p.objects(); r.counted > MaxObjects {
+		return named(p.source(), errTooManyObjects)
 	}
 	return nil
 }
 
-// faultList collects as many faults as a person would read.
-type faultList []error
-
-var errMore = errors.New("and more")
-
-func (f *faultList) add(err error) {
-	switch {
-	case err == nil:
-	case len(*f) < maxErrors:
-		*f = append(*f, errors.New(shorten(err.Error())))
-	case len(*f) == maxErrors:
-		*f = append(*f, errMore)
-	}
-}
-
-func (f *faultList) full() bool { return len(*f) > maxErrors }
-
-func (f *faultList) err() error { return errors.Join(*f...) }
-
-// split yields the parts of the files, and goes on to the next file after a fault.
-func (f *faultList) split(files []file, yield func(part) error) {
-	for _, file := range files {
-		if f.full() {
-			return
-		}
-		err := file.split(yield)
-		if f.add(err); errors.Is(err, errTooManyObjects) || errors.Is(err, errTooManySuppliers) {
-			return
+// add goes on to the next object after a fault.
+func (r *reading) add(d document) error {
+	if r.added++; isSupplier(d) {
+		if r.suppliers++; r.suppliers > MaxSuppliers {
+			return named(d.String(), errTooManySuppliers)
 		}
 	}
+	r.faults.add(r.set.addDocument(d))
+	return lo.Ternary(r.faults.closed, errMore, nil)
 }
 
-// shorten cuts the middle out of a message that quotes a huge value. Its start says where, and its end what.
-func shorten(message string) string {
-	if len(message) <= maxMessageBytes {
-		return message
-	}
-	return strings.ToValidUTF8(message[:maxMessageBytes/2]+" ... "+message[len(message)-maxMessageBytes/2:], "")
+func isSupplier(d document) bool {
+	group := d.GroupVersionKind().Group
+	return (group == v1alpha1.Group || group == "karpenter.sh") &&
+		slices.Contains([]string{"Provisioner", "MachinePool", "ManagedMachinePool", "NodePool"}, d.Kind)
 }

@@ -54,8 +54,8 @@ func TestEveryFormReadsAlike(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	padding := "  # " + strings.Repeat("x", manifest.MaxObjectBytes/2) + "\n"
-	filler := strings.Repeat(`{"apiVersion":"v1","kind":"Secret","data":"`+strings.Repeat("x", manifest.MaxObjectBytes/2)+`"},`, 3)
+	padding := "  # " + strings.Repeat("x", manifest.MaxYAMLBytes/2) + "\n"
+	filler := strings.Repeat(`{"apiVersion":"v1","kind":"Secret","data":"`+strings.Repeat("x", manifest.MaxJSONBytes/2)+`"},`, 3)
 	for form, text := range map[string]string{
 		"clean":               clean,
 		"BOM and CRLF":        "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
@@ -74,6 +74,8 @@ func TestEveryFormReadsAlike(t *testing.T) {
 		"same one twice":      clean + "---\n" + namespace("a"),
 		"a long List from yq": "---\nkind: List\nitems:\n  # first\n  - " + a + "\n" + padding + "  - apiVersion: v1\n    kind: Namespace\n" + padding + "    metadata: {name: b}\n---\n",
 		"long JSON Lists":     a + `{"apiVersion":"v1","kind":"NamespaceList","items":[` + filler + `{"metadata":{"name":"b"}}]}` + "\n" + a + "\n---\n" + clean,
+		"a long typed list":   `{"apiVersion":"v1","items":[{"metadata":{"name":"a"}},` + filler + "\n    {\"metadata\":\n  {\"name\":\"b\"}}],\"kind\":\"NamespaceList\"}",
+		"the same as YAML":    "apiVersion: v1\nitems:\n- metadata: {name: a}\n" + padding + "- metadata: {name: b}\n" + padding + "kind: 'NamespaceList' # last\r\n",
 		"a long JSON array":   "[" + a + "," + filler + b + "]",
 		"a long export":       "apiVersion: v1\nitems:\n- " + a + "\n" + padding + "- apiVersion: v1\n  kind: Namespace\n" + padding + "  metadata: {name: b}\nkind: List\nmetadata:\n  resourceVersion: \"\"\n",
 	} {
@@ -110,13 +112,14 @@ func TestFaultsAreNamed(t *testing.T) {
 		"apiVersion: fleetwright.sh/v1alpha1\nkind: Provisioner\nspec:\n  weight: 1\n  weight: 2\n":     `line 5: key "weight" already set`,
 		"apiVersion: fleetwright.sh/v1alpha1\nkind: Provisioner\nmetadata: {name: p, lables: {a: b}}\n": `unknown field "metadata.lables"`,
 
-		namespace("a") + namespace("b"):        "is a --- missing",
-		namespace("a") + "---\na: b\n  c: d\n": "line 7",
-		"  " + namespace("a"):                  "check the indentation",
-		"metadata: {name: a}\n":                "kind: Required value",
-		"just words\n":                         "is not a Kubernetes object",
-		`{"kind":"List","items":[]} {"kind":`:  "invalid JSON",
-		"a: 1\n{{- if .Values.b }}\nb: 2\n":    "helm template",
+		namespace("a") + namespace("b"):                              "is a --- missing",
+		namespace("a") + "---\na: b\n  c: d\n":                       "line 7",
+		"  " + namespace("a"):                                        "check the indentation",
+		"metadata: {name: a}\n":                                      "kind: Required value",
+		"# words\r" + strings.ReplaceAll(namespace("a"), "\n", "\r"): "save it with LF or CRLF",
+		"just words\n":                                               "is not a Kubernetes object",
+		`{"kind":"List","items":[]} {"kind":`:                        "invalid JSON",
+		"a: 1\n{{- if .Values.b }}\nb: 2\n":                          "helm template",
 	} {
 		if _, err := read(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200s\ngot  %v\nwant %s", text, err, want)

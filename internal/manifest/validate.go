@@ -62,9 +62,6 @@ func validateLength(name string, path *field.Path) field.ErrorList {
 	return nil
 }
 
-// firstFew keeps a message short, and quick to write: an aggregate's takes time by the square of its faults.
-func firstFew(faults field.ErrorList) field.ErrorList { return faults[:min(len(faults), maxErrors)] }
-
 func validateSelector(selector *metav1.LabelSelector, path *field.Path) field.ErrorList {
 	return metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path)
 }

@@ -13,28 +13,10 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// document is one object, not decoded yet.
-type document struct {
-	metav1.TypeMeta
-	// source is file:line, followed by the index for an item of a List.
-	source          string
-	namespace, name string
-	json            []byte
-	// repeated describes the YAML keys that it has twice.
-	repeated string
-	// hasTemplate is true when it looks like a workload.
-	hasTemplate bool
-}
-
-// String says where the object is and which it is.
-func (d document) String() string {
-	return fmt.Sprintf("%s: %s %q", d.source, d.Kind, strings.TrimPrefix(d.namespace+"/"+d.name, "/"))
-}
-
 // parser finds the objects in the parts of files.
 type parser struct {
 	yaml    yamlConverter
-	objects tally
+	objects int
 	visit   func(document) error
 	warn    func(string)
 }
@@ -86,7 +68,7 @@ func (p *parser) parseYAML(part part) error {
 	if err != nil {
 		return named(part.source(), err)
 	}
-	return p.unwrap(document{source: part.source(), json: converted, repeated: repeated}, 0)
+	return p.unwrap(document{TypeMeta: part.implied, source: part.source(), json: converted, repeated: repeated}, 0)
 }
 
 // header is what is needed of any object to tell what it is.
@@ -104,7 +86,7 @@ type header struct {
 func (p *parser) unwrap(d document, depth int) error {
 	switch {
 	case depth > maxListDepth:
-		return fmt.Errorf("%s: Lists are nested deeper than the limit of %d", d.source, maxListDepth)
+		return named(d.source, errListsTooDeep)
 	case d.json[0] == 'n':
 		return nil
 	case d.json[0] == '[':
@@ -128,12 +110,9 @@ func (p *parser) unwrap(d document, depth int) error {
 }
 
 func (p *parser) accept(d document, h header) error {
-	if err := p.objects.add(func() string { return d.source }); err != nil {
-		return err
-	}
-	switch {
-	case len(d.json) > MaxObjectBytes:
-		return named(d.source, errObjectTooLarge)
+	switch p.objects++; {
+	case p.objects > MaxObjects:
+		return named(d.source, errTooManyObjects)
 	case d.Kind == "" && d.APIVersion == "" && h.Metadata == nil && h.Spec == nil:
 		p.warn(d.source + ": skipped, since it has no apiVersion or kind")
 	case d.Kind == "":
