@@ -21,12 +21,12 @@ import (
 // The labels by which pods select one of Karpenter's pools.
 const (
 	LabelNodePool        = "karpenter.sh/nodepool"
-	LabelProvisionerName = "karpenter.sh/provisioner-name"
+	labelProvisionerName = "karpenter.sh/provisioner-name"
 )
 
 // Options adjust a conversion.
 type Options struct {
-	// OmitPoolLabel keeps LabelNodePool and LabelProvisionerName off the nodes.
+	// OmitPoolLabel keeps LabelNodePool and labelProvisionerName off the nodes.
 	OmitPoolLabel bool
 }
 

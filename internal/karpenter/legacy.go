@@ -81,8 +81,8 @@ func (c *converter) legacyProvisioner(pool source) (v1alpha1.ProvisionerSpec, er
 	}
 	allowEveryCategory(&spec)
 	if !c.OmitPoolLabel {
-		spec.Labels = labels.Merge(spec.Labels, labels.Set{LabelProvisionerName: pool.GetName()})
-		pool.warn("metadata.name", "becomes the node label %s, and a Karpenter that serves v1alpha5 takes any node with it for its own: stop that Karpenter first, or use --pool-label=false", LabelProvisionerName)
+		spec.Labels = labels.Merge(spec.Labels, labels.Set{labelProvisionerName: pool.GetName()})
+		pool.warn("metadata.name", "becomes the node label %s, and a Karpenter that serves v1alpha5 takes any node with it for its own: stop that Karpenter first, or use --pool-label=false", labelProvisionerName)
 	}
 	return spec, nil
 }

@@ -70,7 +70,7 @@ func (x *expander) index() {
 		if prefix, number := cutLast(pod.Name); strings.Trim(number, "0123456789") == "" {
 			x.prefixes[key{namespace: pod.Namespace, name: prefix}] = true
 		}
-		if owner, ok := x.ownerOf(pod); ok && pod.DeletionTimestamp == nil && !finished(pod) {
+		if owner, ok := x.ownerOf(pod); ok && pod.DeletionTimestamp == nil && !Finished(pod) {
 			x.owned[owner] = append(x.owned[owner], pod)
 		}
 	}
@@ -80,7 +80,8 @@ func (x *expander) index() {
 	}
 }
 
-func finished(pod *corev1.Pod) bool {
+// Finished reports whether a pod has ended for good.
+func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
@@ -206,7 +207,7 @@ func (x *expander) expandStatefulSet(set *appsv1.StatefulSet, w scaled, pods []*
 		name := fmt.Sprintf("%s-%d", set.Name, ordinal)
 		if existing := x.byKey[key{"Pod", set.Namespace, name}]; existing != nil {
 			pod := existing.object.(*corev1.Pod)
-			if x.deleted[pod] = w.rolled || finished(pod) || pod.DeletionTimestamp != nil; !x.deleted[pod] {
+			if x.deleted[pod] = w.rolled || Finished(pod) || pod.DeletionTimestamp != nil; !x.deleted[pod] {
 				continue
 			}
 		}

@@ -102,12 +102,12 @@ func openAtStart(path string) (io.ReadCloser, error) {
 // pipe reads in pieces, so that refusing an endless stream takes no more memory than the limit.
 func (f *finder) pipe(name string, in io.Reader) ([]file, error) {
 	var pieces [][]byte
-	for size := 4 << 10; f.pipeBytes <= MaxPipeBytes; size = min(2*size, 16<<20) {
+	for size := 4 << 10; f.pipeBytes <= maxPipeBytes; size = min(2*size, 16<<20) {
 		piece := make([]byte, size)
 		n, err := io.ReadFull(in, piece)
 		pieces, f.pipeBytes = append(pieces, piece[:n]), f.pipeBytes+int64(n)
 		switch ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
-		case ended && f.pipeBytes <= MaxPipeBytes:
+		case ended && f.pipeBytes <= maxPipeBytes:
 			return oneFile(name, func() (io.ReadCloser, error) { return io.NopCloser(joined(pieces)), nil }), nil
 		case !ended && err != nil:
 			return nil, named(name, err)

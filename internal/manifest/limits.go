@@ -6,8 +6,8 @@ import "fmt"
 const (
 	// MaxFileBytes caps the files together. An export of 150,000 pods has 1 GiB as YAML, and 2 to 3 GiB as JSON.
 	MaxFileBytes = 8 << 30
-	// MaxPipeBytes caps the pipes together. Only reading a pipe tells whether it ends, so it is held in memory.
-	MaxPipeBytes = 1 << 30
+	// maxPipeBytes caps the pipes together. Only reading a pipe tells whether it ends, so it is held in memory.
+	maxPipeBytes = 1 << 30
 	// MaxFiles caps the files, those in folders included.
 	MaxFiles = 100_000
 	// MaxYAMLBytes caps one object as YAML. It is the API server's limit on a request, and twice what etcd stores.
@@ -36,7 +36,7 @@ func limit(format string, args ...any) error { return limitError(fmt.Sprintf(for
 
 var (
 	errFilesTooLarge    = limit("brings the files past the limit of %d GiB", MaxFileBytes>>30)
-	errPipeTooLarge     = limit("is larger than the limit of %d GiB for a pipe; a file may have %d GiB", MaxPipeBytes>>30, MaxFileBytes>>30)
+	errPipeTooLarge     = limit("is larger than the limit of %d GiB for a pipe; a file may have %d GiB", maxPipeBytes>>30, MaxFileBytes>>30)
 	errTooManyFiles     = limit("brings the input past the limit of %d files", MaxFiles)
 	errYAMLTooLarge     = limit("is larger than the limit of %d MiB for one object as YAML", MaxYAMLBytes>>20)
 	errJSONTooLarge     = limit("is larger than the limit of %d MiB for one object as JSON", MaxJSONBytes>>20)

@@ -34,7 +34,7 @@ PODS is the pod limit of a default EKS node, and SPOT is the price in the cheape
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s: %s\n", read.Region, read.PriceSource)
+			cmd.PrintErrf("%s: %s\n", read.Region, read.PriceSource)
 			return printTypes(cmd.OutOrStdout(), types)
 		},
 	}

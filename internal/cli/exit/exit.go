@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/fleetwright/fleetwright/internal/cli/internal/output"
 )
 
 // Status is an exit status. A command returns one as its error once it has said all that there is to say.
@@ -41,7 +43,7 @@ func Run(ctx context.Context, command *cobra.Command, args []string, streams gen
 	if status, ok := errors.AsType[Status](err); ok {
 		return status
 	}
-	command.PrintErrln("error:", err)
+	output.Fail(command, err)
 	return Failed
 }
 

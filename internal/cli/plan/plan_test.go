@@ -71,6 +71,7 @@ func TestBadInputPrintsNoPlan(t *testing.T) {
 		{"", "-f " + clitest.Shop + " --context prod", "add --cluster"},
 		{"", "-f " + clitest.Shop + " --catalog " + clitest.Shop, clitest.Shop + ": "},
 		{clitest.Provisioner("weight: 101"), "-f -", `standard input:2: Provisioner.fleetwright.sh "default" is invalid: spec.weight`},
+		{`{apiVersion: fleetwright.sh/v1alpha1, kind: "\e[2JPool"}`, "-f -", "input:1:  [2JPool"},
 		{clitest.Deployment(2_000_000_000, "", ""), "-f -", "limit of 1000000 pods"},
 	} {
 		if got := clitest.Run(t, New(), c.stdin, strings.Fields(c.args)...); got.Status != exit.Failed || got.Stdout != "" || !strings.Contains(got.Stderr, c.want) {

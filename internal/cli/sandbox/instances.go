@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"time"
@@ -11,25 +10,21 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/cli-runtime/pkg/printers"
 
+	"github.com/fleetwright/fleetwright/internal/cli/internal/output"
 	"github.com/fleetwright/fleetwright/pkg/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 
 func newInstances(dir *string) *cobra.Command {
-	var (
-		all    bool
-		output string
-	)
+	var all bool
+	var format *output.Format
 	command := &cobra.Command{
 		Use:     "instances",
 		Short:   "List the simulated account's instances, and what they cost",
-		Long:    "List the instances as they really are, whatever a fault makes the EC2 API show.",
+		Long:    "List the instances as they really are, whatever a fault makes the EC2 API show. JSON has their tags and user data too.",
 		Example: "  fleetwright sandbox instances --all -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if output != "table" && output != "json" {
-				return fmt.Errorf("--output is %q, and must be table or json", output)
-			}
 			simulator, err := sandbox.Connect(*dir)
 			if err != nil {
 				return err
@@ -39,14 +34,14 @@ func newInstances(dir *string) *cobra.Command {
 				return err
 			}
 			instances = lo.Filter(instances, func(i awssim.Instance, _ int) bool { return all || i.State != "terminated" })
-			if output == "json" {
-				return json.NewEncoder(cmd.OutOrStdout()).Encode(instances)
+			if format.String() == output.JSON {
+				return format.Print(cmd.OutOrStdout(), instances, nil)
 			}
 			return printInstances(cmd.OutOrStdout(), instances)
 		},
 	}
 	command.Flags().BoolVarP(&all, "all", "a", false, "Also list those terminated in the last hour")
-	command.Flags().StringVarP(&output, "output", "o", "table", "table, or json, which includes the tags and user data")
+	format = output.AddFormat(command, output.Table, output.JSON)
 	return command
 }
 

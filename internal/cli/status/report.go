@@ -36,10 +36,8 @@ type report struct {
 }
 
 type provisioner struct {
-	Name  string `json:"name"`
-	Ready bool   `json:"ready"`
-	// Message says why it is not ready.
-	Message      string     `json:"message,omitempty"`
+	Name string `json:"name"`
+	readiness
 	Nodes        int        `json:"nodes"`
 	Use          source.Use `json:"use"`
 	Limits       []limit    `json:"limits"`
@@ -108,7 +106,7 @@ func newProvisioner(supplier *cluster.Supplier, nodes []*cluster.Node) provision
 	used := supplier.Used.Capacity.List()
 	used[v1alpha1.ResourceNodes] = *resource.NewQuantity(supplier.Used.Nodes, resource.DecimalSI)
 	return provisioner{
-		Name: supplier.Name, Ready: supplier.NotReady == "", Message: supplier.NotReady,
+		Name: supplier.Name, readiness: readiness{supplier.NotReady == "", supplier.NotReady},
 		Nodes: len(nodes), Use: source.UseOf(nodes...), PricePerHour: output.Round(lo.SumBy(nodes, source.Price)),
 		Limits: lo.Map(slices.Sorted(maps.Keys(supplier.Limits)), func(name corev1.ResourceName, _ int) limit {
 			return limit{name, new(used[name]).String(), new(supplier.Limits[name]).String()}

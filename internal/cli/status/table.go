@@ -50,7 +50,7 @@ func (r *report) writeProvisioners(page *output.Page) {
 		limits := lo.Map(p.Limits, func(l limit, _ int) string { return string(l.Name) + " " + l.Used + "/" + l.Limit })
 		return []string{
 			p.Name, output.Number(p.Nodes), output.Percent(p.Use.CPU), output.Percent(p.Use.Memory), output.Dollars(p.PricePerHour),
-			cmp.Or(strings.Join(limits, ", "), none), lo.Ternary(p.Ready, "Ready", "Not ready: "+p.Message),
+			cmp.Or(strings.Join(limits, ", "), none), p.state(),
 		}
 	}))
 }

@@ -65,9 +65,18 @@ func (f *Format) Print(out io.Writer, value any, table func(*Page)) error {
 		_, err = out.Write(text)
 		return err
 	default:
-		page := NewPage(out)
+		page := newPage(out)
 		table(page)
-		return page.Flush()
+		_, err := page.text.WriteTo(out)
+		return err
+	}
+}
+
+// Fail writes an error to the command's standard error. Its lines and their indentation are kept.
+func Fail(cmd *cobra.Command, err error) {
+	for line := range strings.SplitSeq("error: "+err.Error(), "\n") {
+		text := strings.TrimLeft(line, "\t")
+		cmd.PrintErrln(line[:len(line)-len(text)] + printable(text))
 	}
 }
 

@@ -14,14 +14,12 @@ import (
 
 // Page collects text for a person. It uses colour only on a terminal.
 type Page struct {
-	out    io.Writer
 	text   bytes.Buffer
 	colour bool
 }
 
-// NewPage returns a Page that Flush writes to out.
-func NewPage(out io.Writer) *Page {
-	return &Page{out: out, colour: IsTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+func newPage(out io.Writer) *Page {
+	return &Page{colour: IsTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 // IsTerminal reports whether out is a terminal.
@@ -86,12 +84,6 @@ func (p *Page) Notes(notes []string) {
 	for _, note := range notes {
 		p.Line("  - %s", note)
 	}
-}
-
-// Flush writes the page.
-func (p *Page) Flush() error {
-	_, err := p.text.WriteTo(p.out)
-	return err
 }
 
 // printable keeps text from a file or a cluster from steering the terminal.

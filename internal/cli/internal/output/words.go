@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// HoursPerMonth is the figure that AWS uses.
-const HoursPerMonth = 730
+// hoursPerMonth is the figure that AWS uses.
+const hoursPerMonth = 730
 
 // Round rounds dollars to a millionth, which hides the error of adding floats.
 func Round(dollars float64) float64 { return math.Round(dollars*1e6) / 1e6 }
@@ -34,7 +34,7 @@ func Monthly(perHour float64) string {
 	if Round(perHour) < 0 {
 		return "-" + Monthly(-perHour)
 	}
-	return "$" + Number(int(math.Round(perHour*HoursPerMonth)))
+	return "$" + Number(int(math.Round(perHour*hoursPerMonth)))
 }
 
 // Number writes a count with commas between the thousands.

@@ -107,8 +107,7 @@ func (in *Input) noteHomelessPods() {
 	nodes := lo.KeyBy(slices.Collect(manifest.All[*corev1.Node](in.set)), (*corev1.Node).GetName)
 	var missing []string
 	for pod := range manifest.All[*corev1.Pod](in.set) {
-		ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
-		if pod.Spec.NodeName != "" && nodes[pod.Spec.NodeName] == nil && !ended {
+		if pod.Spec.NodeName != "" && nodes[pod.Spec.NodeName] == nil && !manifest.Finished(pod) {
 			missing = append(missing, pod.Spec.NodeName)
 		}
 	}

@@ -5,16 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
-	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -70,17 +67,25 @@ func (c *connection) read(ctx context.Context, in *Input, kinds []runtime.Object
 		if err == nil {
 			err = c.each(ctx, list, in.set.Add)
 		}
-		switch {
-		case err == nil:
+		if err == nil {
 			listed = append(listed, example)
-		case meta.IsNoMatchError(err):
-		case apierrors.IsForbidden(err) && kind != "Pod" && kind != "Node":
-			in.note("You may not list %s objects, so there are taken to be none.", kind)
-		default:
-			return nil, fmt.Errorf("listing %s objects: %w", kind, err)
+		} else if err := in.doWithout(kind, err); err != nil {
+			return nil, err
 		}
 	}
 	return listed, nil
+}
+
+// doWithout forgives a failure to list a kind that the cluster lacks, or one that is forbidden and not essential.
+func (in *Input) doWithout(kind string, err error) error {
+	switch {
+	case err == nil || meta.IsNoMatchError(err):
+	case apierrors.IsForbidden(err) && kind != "Pod" && kind != "Node":
+		in.note("You may not list %s objects, so there are taken to be none.", kind)
+	default:
+		return fmt.Errorf("listing %s objects: %w", kind, err)
+	}
+	return nil
 }
 
 func (c *connection) listFor(example runtime.Object) (kind string, list client.ObjectList, err error) {
@@ -120,10 +125,8 @@ func (c *connection) readKarpenter(ctx context.Context, in *Input) error {
 			list.SetGroupVersionKind(mapping.GroupVersionKind)
 			err = c.each(ctx, list, in.set.Add)
 		}
-		if apierrors.IsForbidden(err) {
-			in.note("You may not list %s objects, so there are taken to be none.", kind)
-		} else if err != nil && !meta.IsNoMatchError(err) {
-			return fmt.Errorf("listing %s objects: %w", kind, err)
+		if err := in.doWithout(kind, err); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -147,23 +150,4 @@ func (in *Input) LastRefusal(ctx context.Context, pod *cluster.Pod) *corev1.Even
 		return nil
 	}
 	return lo.MaxBy(lo.ToSlicePtr(events.Items), func(a, b *corev1.Event) bool { return a.LastTimestamp.After(b.LastTimestamp.Time) })
-}
-
-// Complete completes the name of a Pod, Node or Namespace from the live cluster.
-func (f *Flags) Complete(kind string) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-		c, err := f.connect()
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		namespace, prefix := f.Namespace(), ""
-		if before, _, found := strings.Cut(typed, "/"); found {
-			namespace, prefix = before, before+"/"
-		}
-		list := &metav1.PartialObjectMetadataList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: kind + "List"}}
-		_ = c.each(cmd.Context(), list, func(object manifest.Object) { // A shell has no place for the error.
-			names = append(names, prefix+object.GetName())
-		}, client.InNamespace(namespace))
-		return names, cobra.ShellCompDirectiveNoFileComp
-	}
 }

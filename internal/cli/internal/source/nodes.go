@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/internal/cli/internal/output"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -42,6 +43,12 @@ func InstanceOf(node *cluster.Node) Instance {
 		CapacityType: cmp.Or(v1alpha1.CapacityType(label(v1alpha1.LabelCapacityType)), unstated),
 		PricePerHour: output.Round(Price(node)),
 	}
+}
+
+// runsOn describes a node as it was read. The type is nil when the catalog lacks it.
+func (in *Input) runsOn(node *corev1.Node) (Instance, *catalog.InstanceType) {
+	instance := InstanceOf(&cluster.Node{Labels: node.Labels})
+	return instance, in.catalog.Type(instance.InstanceType)
 }
 
 // InstanceFor describes an offering.

@@ -53,7 +53,8 @@ func (in *Input) loadCatalog(path string) (err error) {
 func (in *Input) zones() []string {
 	zones := map[string]bool{}
 	for node := range manifest.All[*corev1.Node](in.set) {
-		zones[cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelFailureDomainBetaZone])] = true
+		instance, _ := in.runsOn(node)
+		zones[instance.Zone] = true
 	}
 	for provisioner := range manifest.All[*v1alpha1.Provisioner](in.set) {
 		for _, subnet := range provisioner.Status.Subnets {
