@@ -189,7 +189,7 @@ func (a *attempt) advance(t *task) {
 	for t.left > 0 {
 		if h := rooms.find(); h != nil {
 			a.place(t, h)
-		} else if a.options.NoMachines || !a.book(t) {
+		} else if !a.book(t) {
 			return
 		}
 	}
@@ -208,10 +208,6 @@ func (a *attempt) relax() bool {
 	relaxed := false
 	for _, t := range a.tasks {
 		if t.left == 0 || len(t.heeded) == 0 {
-			continue
-		}
-		// A wish that provisioning would pay for is not given up to save a machine.
-		if a.options.NoMachines && a.snapshot.Policy.PayForPreferences && a.bestCell(t) != nil && len(t.plot.hosts) == 0 {
 			continue
 		}
 		t.heeded, t.tried, relaxed = t.heeded[:len(t.heeded)-1], false, true
@@ -235,7 +231,7 @@ func (a *attempt) outcome(bought []purchase) *outcome {
 			o.unschedulable = append(o.unschedulable, Unschedulable{Pod: pod, Reason: reason, Refusals: refusals})
 		}
 	}
-	if len(o.unschedulable) > 0 && !a.options.NoMachines {
+	if len(o.unschedulable) > 0 {
 		o.retries = a.retries()
 	}
 	return o

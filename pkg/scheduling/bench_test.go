@@ -81,7 +81,7 @@ func onRunningClusters(b *testing.B, run func(*testing.B, *cluster.Snapshot)) {
 func BenchmarkPlanOnePod(b *testing.B) { onRunningClusters(b, benchmarkPlan) }
 
 func BenchmarkReplanOneNode(b *testing.B) {
-	for name, options := range map[string]scheduling.Options{"anywhere": {}, "no-machines": {NoMachines: true}, "no-room": {NoRoom: true}} {
+	for name, options := range map[string]scheduling.Options{"anywhere": {}, "no-room": {NoRoom: true}} {
 		b.Run(name, func(b *testing.B) {
 			onRunningClusters(b, func(b *testing.B, snapshot *cluster.Snapshot) {
 				planner := scheduling.NewPlanner(snapshot)

@@ -18,8 +18,6 @@ import (
 // explain says why a task's remaining pods have no place.
 func (a *attempt) explain(t *task) (reason string, refusals []Refusal) {
 	switch {
-	case a.options.NoMachines:
-		return "no other node can take it", nil
 	case t.standing == roomOnly:
 		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", t.shape.Priority, a.snapshot.Policy.PriorityCutoff), nil
 	case len(a.snapshot.Suppliers) == 0:
@@ -65,7 +63,7 @@ func (f *funnel) run() (refusal *Refusal, passed int) {
 			return refusal, i
 		}
 	}
-	return refuse(RuleSpread, "", "no order of arrival lets it keep its rules with the other pods of the plan"), 0
+	return refuse(RuleSpread, "no order of arrival lets it keep its rules with the other pods of the plan"), 0
 }
 
 // narrow keeps some of the offerings, unless that would leave none.
@@ -79,7 +77,7 @@ func (f *funnel) narrow(to *market.Set) bool {
 
 func (f *funnel) ready() *Refusal {
 	if f.left = f.market.SoldBy(f.supplier); f.supplier.NotReady != "" || f.left.Empty() {
-		return refuse(RuleNotReady, "", "%s", cmp.Or(f.supplier.NotReady, "it sells nothing"))
+		return refuse(RuleNotReady, "%s", cmp.Or(f.supplier.NotReady, "it sells nothing"))
 	}
 	return nil
 }
@@ -103,10 +101,10 @@ func (f *funnel) labels() *Refusal {
 		}
 		for _, r := range lo.FirstOrEmpty(selector) {
 			if !f.narrow(f.left.And(f.market.Matching(rules.Selector{{r}}))) {
-				return refuse(rule, r.Key, "%s %s; %s", subject, rules.Describe(r), f.offered(r.Key))
+				return refuse(rule, "%s %s; %s", subject, rules.Describe(r), f.offered(r.Key))
 			}
 		}
-		return refuse(rule, "", "%s a node that matches an empty term, and none does", subject)
+		return refuse(rule, "%s a node that matches an empty term, and none does", subject)
 	}
 	return nil
 }
@@ -138,7 +136,7 @@ func (f *funnel) accelerators() *Refusal {
 		return nil
 	}
 	name := f.left.First().OnlyFor[0]
-	return refuse(RuleAccelerator, string(name), "the types that match, such as %s, are kept for pods that request %s", f.left.First().Type.Name, name)
+	return refuse(RuleAccelerator, "the types that match, such as %s, are kept for pods that request %s", f.left.First().Type.Name, name)
 }
 
 func (f *funnel) daemons() *Refusal {
@@ -148,9 +146,9 @@ func (f *funnel) daemons() *Refusal {
 		}
 		daemon := f.snapshot.Daemons[c.daemon]
 		if port, taken := rules.PortClash(f.task.shape.HostPorts, daemon.Shape.HostPorts); taken {
-			return refuse(c.rule, "", "needs host port %d/%s, which the DaemonSet %s takes", port.Port, port.Protocol, daemon.Name)
+			return refuse(c.rule, "needs host port %d/%s, which the DaemonSet %s takes", port.Port, port.Protocol, daemon.Name)
 		}
-		return refuse(c.rule, "", "an anti-affinity keeps it away from the DaemonSet %s", daemon.Name)
+		return refuse(c.rule, "an anti-affinity keeps it away from the DaemonSet %s", daemon.Name)
 	}
 	return nil
 }
@@ -178,7 +176,7 @@ func (f *funnel) resources() *Refusal {
 }
 
 func (f *funnel) lacks(name corev1.ResourceName, amount int64) *Refusal {
-	return refuse(RuleResources, string(name), "needs %s %s; no type that %s allows has any", quantity(name, amount), name, f.supplier.Name)
+	return refuse(RuleResources, "needs %s %s; no type that %s allows has any", quantity(name, amount), name, f.supplier.Name)
 }
 
 func (f *funnel) tooLarge(dim int, among string) *Refusal {
@@ -186,17 +184,17 @@ func (f *funnel) tooLarge(dim int, among string) *Refusal {
 	amount := f.task.size[dim]
 	if volume := dim - len(f.space.Resources); volume >= 0 {
 		driver := f.space.Drivers[volume]
-		return refuse(RuleVolume, driver, "needs %d volumes of %s; the most that a type which %s allows%s can attach is %d",
+		return refuse(RuleVolume, "needs %d volumes of %s; the most that a type which %s allows%s can attach is %d",
 			amount, driver, f.supplier.Name, among, most)
 	}
 	name := f.space.Resources[dim]
 	switch {
 	case most < 0:
-		return refuse(RuleResources, string(name), "the DaemonSets alone need more %s than any type that %s allows%s offers", name, f.supplier.Name, among)
+		return refuse(RuleResources, "the DaemonSets alone need more %s than any type that %s allows%s offers", name, f.supplier.Name, among)
 	case largest.Allocatable.Get(name) == 0 && among == "":
 		return f.lacks(name, amount)
 	}
-	return refuse(RuleResources, string(name), "needs %s %s; the largest type that %s allows%s offers %s (%s)",
+	return refuse(RuleResources, "needs %s %s; the largest type that %s allows%s offers %s (%s)",
 		quantity(name, amount), name, f.supplier.Name, among, quantity(name, most), largest.Type.Name)
 }
 
@@ -210,7 +208,7 @@ func (f *funnel) minValues() *Refusal {
 	r := slices.MinFunc(f.supplier.MinValues, func(a, b v1alpha1.Requirement) int {
 		return values(a) - int(a.MinValues) - values(b) + int(b.MinValues)
 	})
-	return refuse(RuleMinValues, r.Key, "one launch must have %d values of %s to choose from, and the offerings that fit have %d in all",
+	return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, and the offerings that fit have %d in all",
 		r.MinValues, r.Key, values(r))
 }
 
@@ -219,7 +217,7 @@ func (f *funnel) availability() *Refusal {
 		return f.minValues()
 	}
 	o := f.left.First()
-	return refuse(RuleUnavailable, "", "every offering that fits is unavailable, such as %s %s in %s: %s", o.CapacityType, o.Type.Name, o.Zone, o.Unavailable)
+	return refuse(RuleUnavailable, "every offering that fits is unavailable, such as %s %s in %s: %s", o.CapacityType, o.Type.Name, o.Zone, o.Unavailable)
 }
 
 func (f *funnel) limits() *Refusal {
@@ -232,10 +230,10 @@ func (f *funnel) limits() *Refusal {
 	case !found:
 		return f.minValues()
 	case budget.Reservation != "":
-		return refuse(RuleUnavailable, "", "the capacity reservation %s is full", budget.Reservation)
+		return refuse(RuleUnavailable, "the capacity reservation %s is full", budget.Reservation)
 	}
 	name := budget.Resource
-	return refuse(RuleLimit, string(name), "%s limit of %s %s is reached: %s is in use or planned, and a node for it takes %s",
+	return refuse(RuleLimit, "%s limit of %s %s is reached: %s is in use or planned, and a node for it takes %s",
 		lo.Ternary(budget.Supplier == "", "the cluster's", "its"), quantity(name, budget.Limit), name, quantity(name, budget.Used), quantity(name, needs))
 }
 
@@ -243,7 +241,7 @@ func (f *funnel) limits() *Refusal {
 func (f *funnel) terms() *Refusal {
 	t, p := f.task, f.plotOf(f.task)
 	if !together(p.marks) {
-		return refuse(RuleSpread, corev1.LabelHostname, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
+		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
 	}
 	// Pods that all had their place in the order were left out by a limit, if there is one to blame.
 	if !f.narrow(f.left.And(f.market.Affordable())) || t.left == 0 && f.limits() != nil {
@@ -256,11 +254,11 @@ func (f *funnel) terms() *Refusal {
 	}
 	for _, r := range f.supplier.MinValues {
 		if r.MinValues > 1 && slices.ContainsFunc(p.wide, func(term *rules.Term) bool { return term.Tally.Key.Name == r.Key }) {
-			return refuse(RuleMinValues, r.Key, "one launch must have %d values of %s to choose from, and its rules need a machine with a known one", r.MinValues, r.Key)
+			return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, and its rules need a machine with a known one", r.MinValues, r.Key)
 		}
 	}
 	if len(p.hosts) > 0 {
-		return refuse(RuleAffinity, corev1.LabelHostname, "must share a node with a pod with %s, and no such node has room for it", p.hosts[0].Tally.Pods())
+		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", p.hosts[0].Tally.Pods())
 	}
 	return f.minValues()
 }

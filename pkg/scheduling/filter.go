@@ -58,10 +58,10 @@ func SpansNodes(shape *cluster.Shape) bool { return rules.SpansHosts(shape.Needs
 func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
 	h := f.world.Host(node.Name)
 	if h == nil {
-		return refuse(RuleNotReady, "", "the node has not registered")
+		return refuse(RuleNotReady, "the node has not registered")
 	}
 	if !f.world.Carries(pod.Shape) {
-		return refuse(RuleAllowance, "", overburdened)
+		return refuse(RuleAllowance, overburdened)
 	}
 	for _, check := range [...]func(*cluster.Pod, *rules.Host) *Refusal{f.checkOpen, f.checkNode, f.checkRoom, checkVolumes, f.checkTerms} {
 		if refusal := check(pod, h); refusal != nil {
@@ -85,13 +85,13 @@ func (f *Filter) Place(pod *cluster.Pod, node *cluster.Node) {
 func (f *Filter) checkOpen(pod *cluster.Pod, h *rules.Host) *Refusal {
 	if f.view == AsBinder {
 		if !takesPods(h.Node) {
-			return refuse(RuleNotReady, "", "the node takes no new pods: it is %s", h.Node.Phase)
+			return refuse(RuleNotReady, "the node takes no new pods: it is %s", h.Node.Phase)
 		}
 		return nil
 	}
 	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	if h.Node.Object.Spec.Unschedulable && !rules.Tolerates(pod.Shape.Tolerations, &cordon) {
-		return refuse(RuleNotReady, "", "the node is cordoned")
+		return refuse(RuleNotReady, "the node is cordoned")
 	}
 	return nil
 }
@@ -118,7 +118,7 @@ func checkLabels(rule Rule, subject string, selectors []rules.Selector, h *rules
 			continue
 		}
 		if len(selector) == 0 {
-			return refuse(rule, "", "%s a node that matches an empty term, and none does", subject)
+			return refuse(rule, "%s a node that matches an empty term, and none does", subject)
 		}
 		for _, r := range selector[0] {
 			if !(rules.Clause{r}).Matches(h.Node.Name, h.Labels) {
@@ -128,7 +128,7 @@ func checkLabels(rule Rule, subject string, selectors []rules.Selector, h *rules
 				} else if r.Key == rules.NameField {
 					has = h.Node.Name
 				}
-				return refuse(rule, r.Key, "%s %s; the node has %s", subject, rules.Describe(r), has)
+				return refuse(rule, "%s %s; the node has %s", subject, rules.Describe(r), has)
 			}
 		}
 	}
@@ -147,7 +147,7 @@ func (f *Filter) checkRoom(pod *cluster.Pod, h *rules.Host) *Refusal {
 		}
 	}
 	if clash {
-		return refuse(RuleHostPort, "", "needs host port %d/%s, which is taken", port.Port, port.Protocol)
+		return refuse(RuleHostPort, "needs host port %d/%s, which is taken", port.Port, port.Protocol)
 	}
 	return checkRequests(pod.Shape.Requests, free)
 }
@@ -158,7 +158,7 @@ func checkRequests(requests, free catalog.Resources) *Refusal {
 	}
 	for _, asked := range requested(requests) {
 		if left := free.Get(asked.Name); asked.Value > left {
-			return refuse(RuleResources, string(asked.Name), "needs %s %s; the node has %s free",
+			return refuse(RuleResources, "needs %s %s; the node has %s free",
 				quantity(asked.Name, asked.Value), asked.Name, quantity(asked.Name, left))
 		}
 	}
@@ -170,10 +170,10 @@ func checkVolumes(pod *cluster.Pod, h *rules.Host) *Refusal {
 		return nil
 	}
 	if pod.Volumes.Problem != "" {
-		return refuse(RuleVolume, "", "%s", pod.Volumes.Problem)
+		return refuse(RuleVolume, "%s", pod.Volumes.Problem)
 	}
 	if driver, total := h.VolumeExcess(pod.Volumes); driver != "" {
-		return refuse(RuleVolume, driver, "would bring the node to %d volumes of %s; its limit is %d", total, driver, h.Node.VolumeLimits[driver])
+		return refuse(RuleVolume, "would bring the node to %d volumes of %s; its limit is %d", total, driver, h.Node.VolumeLimits[driver])
 	}
 	return checkLabels(RuleVolume, "has a volume that needs", rules.VolumeSelectors(pod.Volumes), h)
 }

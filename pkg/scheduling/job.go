@@ -171,7 +171,7 @@ func exclusion(pod *cluster.Pod) string {
 }
 
 func (j *job) result(o *outcome) *Result {
-	result := &Result{Machines: o.machines, Cost: o.cost, Unschedulable: append(j.excluded, o.unschedulable...)}
+	result := &Result{Machines: o.machines, Unschedulable: append(j.excluded, o.unschedulable...)}
 	for _, machine := range o.machines {
 		result.Price += machine.Offering.Price
 	}

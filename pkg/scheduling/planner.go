@@ -56,8 +56,6 @@ type Options struct {
 	Closed func(*cluster.Node) bool
 	// NoRoom closes every existing node.
 	NoRoom bool
-	// NoMachines buys nothing, so the pods that existing nodes have no room for are Unschedulable.
-	NoMachines bool
 	// Thorough searches as long as Plan does, and also tries to honour preferences that cost nothing.
 	Thorough bool
 }

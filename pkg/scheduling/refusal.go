@@ -17,8 +17,6 @@ type Refusal struct {
 	// Supplier is empty when the refusal is a node's.
 	Supplier string
 	Rule     Rule
-	// Key is the label, taint, resource, driver or topology key that the rule is about, if any.
-	Key string
 	// Message is for a person, and has the numbers.
 	Message string
 }
@@ -61,12 +59,12 @@ const (
 // String returns the message.
 func (r *Refusal) String() string { return r.Message }
 
-func refuse(rule Rule, key, format string, args ...any) *Refusal {
-	return &Refusal{Rule: rule, Key: key, Message: fmt.Sprintf(format, args...)}
+func refuse(rule Rule, format string, args ...any) *Refusal {
+	return &Refusal{Rule: rule, Message: fmt.Sprintf(format, args...)}
 }
 
 func refuseTaint(taint corev1.Taint) *Refusal {
-	return refuse(RuleTaint, taint.Key, "does not tolerate the taint %s", taint.ToString())
+	return refuse(RuleTaint, "does not tolerate the taint %s", taint.ToString())
 }
 
 // refuseTerm says why a term does not allow a domain.
@@ -74,23 +72,23 @@ func refuseTerm(term *rules.Term, d rules.Domain) *Refusal {
 	key, pods := term.Tally.Key, term.Tally.Pods()
 	rule := [...]Rule{rules.Spread: RuleSpread, rules.Affinity: RuleAffinity, rules.AntiAffinity: RuleAntiAffinity, rules.Repelled: RuleAntiAffinity}[term.Kind]
 	if d == rules.NoDomain {
-		return refuse(rule, key.Name, "needs a node with the topology label %s", key.Name)
+		return refuse(rule, "needs a node with the topology label %s", key.Name)
 	}
 	where, count := key.Name+"="+key.Value(d), term.Tally.Count(d)
 	switch term.Kind {
 	case rules.Spread:
-		refusal := refuse(rule, key.Name, "would make a skew of %d in %s, which has %s with %s; maxSkew is %d",
+		refusal := refuse(rule, "would make a skew of %d in %s, which has %s with %s; maxSkew is %d",
 			term.Skew(d), where, podCount(count), pods, term.MaxSkew)
 		if term.MinDomains > 1 {
 			refusal.Message += fmt.Sprintf(" and minDomains is %d", term.MinDomains)
 		}
 		return refusal
 	case rules.Affinity:
-		return refuse(rule, key.Name, "has affinity to pods with %s, and %s has none", pods, where)
+		return refuse(rule, "has affinity to pods with %s, and %s has none", pods, where)
 	case rules.AntiAffinity:
-		return refuse(rule, key.Name, "has anti-affinity to pods with %s, and %s has %d", pods, where, count)
+		return refuse(rule, "has anti-affinity to pods with %s, and %s has %d", pods, where, count)
 	default:
-		return refuse(rule, key.Name, "is kept out of %s by %s with anti-affinity to %s", where, podCount(count), pods)
+		return refuse(rule, "is kept out of %s by %s with anti-affinity to %s", where, podCount(count), pods)
 	}
 }
 

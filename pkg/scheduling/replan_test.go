@@ -30,7 +30,7 @@ func TestReplanChangesNothing(t *testing.T) {
 	a, b := snapshot.Nodes[:1], snapshot.Nodes[1:2]
 	expect(t, planner.Replan(a, scheduling.Options{}), "c: 1 one")
 	expect(t, planner.Replan(b, scheduling.Options{}), "c: 1 two")
-	expect(t, planner.Replan(snapshot.Nodes[:2], scheduling.Options{NoMachines: true}), "c: 1 one", "none: 1 two")
+	expect(t, planner.Replan(snapshot.Nodes[:2], scheduling.Options{}), "c: 1 one", "c5.large: 1 two")
 	expect(t, planner.Replan(a, scheduling.Options{NoRoom: true}), "c5.large: 1 one")
 	expect(t, planner.Replan(a, scheduling.Options{Closed: func(n *cluster.Node) bool { return n.Name == "c" }}), "c5.large: 1 one")
 }
@@ -95,9 +95,9 @@ func TestReplanKeepsPreferencesOnlyIfTheyArePaidFor(t *testing.T) {
 	web := func(on string) testobjects.PodBuilder {
 		return pod("web").Spread(host, func(s *corev1.TopologySpreadConstraint) { s.WhenUnsatisfiable = corev1.ScheduleAnyway }).Named("web-" + on).On(on)
 	}
-	for pays, want := range map[bool]string{false: "b: 1 web", true: "none: 1 web"} {
+	for pays, want := range map[bool]string{false: "b: 1 web", true: "c5.large: 1 web"} {
 		snapshot := testobjects.Snapshot(c5(), machine("a", "c5.large", zoneA), web("a"), machine("b", "c5.large", zoneA), web("b"))
 		snapshot.Policy.PayForPreferences = pays
-		expect(t, scheduling.NewPlanner(snapshot).Replan(snapshot.Nodes[:1], scheduling.Options{NoMachines: true}), want)
+		expect(t, scheduling.NewPlanner(snapshot).Replan(snapshot.Nodes[:1], scheduling.Options{}), want)
 	}
 }

@@ -15,8 +15,8 @@ type Result struct {
 	// Existing are the running and booting nodes that receive pods.
 	Existing      []Placement
 	Unschedulable []Unschedulable
-	// Price and Cost are the sums over the Machines' planned offerings.
-	Price, Cost float64
+	// Price is the sum over the Machines' planned offerings.
+	Price float64
 	// LowerBound is a Price that no plan for the placed pods can beat.
 	LowerBound float64
 }

@@ -18,7 +18,7 @@ import (
 
 // hasRiders reports whether some of the job's pods open types that others do not.
 func (j *job) hasRiders() bool {
-	return !j.options.NoMachines && len(j.devices.Extended) > 0 &&
+	return len(j.devices.Extended) > 0 &&
 		slices.ContainsFunc(j.groups, func(g *group) bool { return j.market.Serving(g.shape.Requests) != j.market.Serving(j.devices) })
 }
 

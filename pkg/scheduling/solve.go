@@ -11,10 +11,6 @@ import (
 func (j *job) solve() *outcome {
 	everyone := func(level heed) []heed { return slices.Repeat([]heed{level}, len(j.groups)) }
 	pays := j.snapshot.Policy.PayForPreferences
-	if pays && j.options.NoMachines {
-		// Pods are not squeezed onto other nodes against preferences that a plan would buy nodes for.
-		return j.persevere(everyone(heedHosts))
-	}
 	plain := j.persevere(everyone(ignored))
 	h := haggle{job: j, best: plain, heeds: everyone(ignored), accepts: func(o *outcome) bool {
 		return o.placesAsMany(plain) && (pays || o.cost <= plain.cost*(1+1e-9))

@@ -69,9 +69,8 @@ func (c checker) mayBuy(pod *cluster.Pod) bool {
 
 func (c checker) addsUp() error {
 	price := lo.SumBy(c.plan.Machines, func(machine *scheduling.Machine) float64 { return machine.Offering.Price })
-	cost := lo.SumBy(c.plan.Machines, func(machine *scheduling.Machine) float64 { return machine.Offering.Cost })
-	if math.Abs(price-c.plan.Price) > 1e-6 || math.Abs(cost-c.plan.Cost) > 1e-6 || !(c.plan.LowerBound >= 0 && c.plan.LowerBound <= price+1e-6) {
-		return fmt.Errorf("price %v, cost %v and bound %v do not suit machines that come to %v and %v", c.plan.Price, c.plan.Cost, c.plan.LowerBound, price, cost)
+	if math.Abs(price-c.plan.Price) > 1e-6 || !(c.plan.LowerBound >= 0 && c.plan.LowerBound <= price+1e-6) {
+		return fmt.Errorf("price %v and bound %v do not suit machines that come to %v", c.plan.Price, c.plan.LowerBound, price)
 	}
 	return nil
 }

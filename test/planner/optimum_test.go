@@ -109,8 +109,8 @@ func TestSmallPlansForAnEmptyClusterAreOptimal(t *testing.T) {
 			return nil
 		}
 		plan, least := scheduling.Plan(snapshot), optimum(snapshot, func(o *cluster.Offering) float64 { return o.Cost })
-		if plan.Cost > least+1e-9 {
-			return fmt.Errorf("the plan costs %v, and %v is possible", plan.Cost, least)
+		if cost := lo.SumBy(plan.Machines, func(m *scheduling.Machine) float64 { return m.Offering.Cost }); cost > least+1e-9 {
+			return fmt.Errorf("the plan costs %v, and %v is possible", cost, least)
 		}
 		return nil
 	})
