@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
@@ -34,7 +35,7 @@ const (
 // Kinds lists them all.
 func Kinds() []Kind { return []Kind{Services, Uniform, Constrained, Distinct, GPUJobs} }
 
-var zones = []string{"us-east-1a", "us-east-1b", "us-east-1c"}
+var zones = []string{testobjects.ZoneA, testobjects.ZoneB, testobjects.ZoneC}
 
 // Generate returns so many pending pods for an empty cluster, with three DaemonSets and a Provisioner of
 // on-demand c, m and r types in three zones. The same arguments give the same workload.

@@ -8,8 +8,8 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
@@ -29,7 +29,8 @@ type Cluster struct {
 var runningFamilies = []string{"c5", "c6a", "c6i", "m5", "m6a", "m6i", "r5", "r6a", "r6i"}
 
 // Running returns a cluster of our own open nodes that run Services, with nothing pending. Each node is the
-// smallest of a random family that holds its pods at the fill, so there is money to be saved.
+// smallest of a random family that holds its pods at the fill, so there is money to be saved. The
+// catalog's types must be among the embedded ones.
 func Running(c *catalog.Catalog, cluster Cluster) *Workload {
 	w := Generate(Services, cluster.Nodes*cluster.PodsPerNode, cluster.Seed)
 	for _, d := range w.Deployments {
@@ -53,8 +54,7 @@ func Running(c *catalog.Catalog, cluster Cluster) *Workload {
 		}
 		var requested catalog.Resources
 		for _, pod := range pods {
-			pod.Spec.NodeName = name
-			pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+			testobjects.PodBuilder{Pod: pod}.On(name)
 			requested = requested.Add(catalog.ResourcesOf(pod.Spec.Containers[0].Resources.Requests))
 		}
 		room := catalog.Resources{
@@ -62,7 +62,7 @@ func Running(c *catalog.Catalog, cluster Cluster) *Workload {
 		}
 		first := random.IntN(len(runningFamilies))
 		t := smallest(families, slices.Concat(runningFamilies[first:], runningFamilies[:first]), room)
-		w.addNode(c.Region, name, zone, t)
+		w.addNode(name, zone, t)
 		w.Running = append(w.Running, pods...)
 	}
 	return w
@@ -82,39 +82,13 @@ func smallest(families map[string][]*catalog.InstanceType, order []string, room 
 	return lo.MaxBy(families["r6a"], func(a, b *catalog.InstanceType) bool { return a.VCPU > b.VCPU })
 }
 
-func (w *Workload) addNode(region, name, zone string, t *catalog.InstanceType) {
-	capacity, allocatable := catalog.Size(t, catalog.Setup{})
-	node := &corev1.Node{
-		TypeMeta:   metav1.TypeMeta{APIVersion: "v1", Kind: "Node"},
-		ObjectMeta: stored("", name),
-		Spec:       corev1.NodeSpec{ProviderID: "aws:///" + zone + "/i-" + name},
-		Status: corev1.NodeStatus{
-			Capacity: capacity.List(), Allocatable: allocatable.List(),
-			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}},
-		},
-	}
-	node.Labels = labels.Merge(t.Labels(), labels.Set{
-		corev1.LabelHostname: name, corev1.LabelTopologyRegion: region, corev1.LabelTopologyZone: zone,
-		v1alpha1.LabelCapacityType: string(v1alpha1.OnDemand), v1alpha1.LabelProvisioner: w.Provisioners[0].Name,
-	})
-	machine := &v1alpha1.Machine{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Machine"},
-		ObjectMeta: stored("", "machine-"+name),
-		Spec: v1alpha1.MachineSpec{
-			Provisioner: w.Provisioners[0].Name, CapacityType: v1alpha1.OnDemand,
-			Candidates: []v1alpha1.Candidate{{InstanceType: t.Name, Zones: []string{zone}}},
-		},
-		Status: v1alpha1.MachineStatus{
-			InstanceID: "i-" + name, ProviderID: node.Spec.ProviderID, NodeName: name,
-			InstanceType: t.Name, Zone: zone, CapacityType: v1alpha1.OnDemand, PricePerHour: v1alpha1.PriceOf(t.OnDemand),
-		},
-	}
-	for _, step := range []string{
-		v1alpha1.ConditionLaunched, v1alpha1.ConditionRegistered, v1alpha1.ConditionInitialized,
-		v1alpha1.ConditionDelivered, v1alpha1.ConditionReady,
-	} {
-		machine.Status.Conditions = append(machine.Status.Conditions,
-			metav1.Condition{Type: step, Status: metav1.ConditionTrue, Reason: step, LastTransitionTime: machine.CreationTimestamp})
-	}
+func (w *Workload) addNode(name, zone string, t *catalog.InstanceType) {
+	built := testobjects.Machine(name, t.Name, zone).Of(w.Provisioners[0].Name)
+	node, machine := built.Node.Node, built.Machine
+	nodeLabels := node.Labels
+	node.TypeMeta, node.ObjectMeta = metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, stored("", name)
+	node.Labels = nodeLabels
+	machine.TypeMeta = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "Machine"}
+	machine.ObjectMeta = stored("", "machine-"+name)
 	w.Nodes, w.Machines = append(w.Nodes, node), append(w.Machines, machine)
 }

@@ -11,13 +11,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // Now is the time of a Workload's snapshots. What runs has run for an hour by then.
-var Now = time.Date(2026, time.January, 15, 12, 0, 0, 0, time.UTC)
+var Now = testobjects.Now
 
 // Workload is a cluster's objects. Its Deployments' pods are pending, and its Running ones are bound.
 type Workload struct {

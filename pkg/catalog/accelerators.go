@@ -31,7 +31,7 @@ var neuronChips = map[string]struct {
 
 // Accelerated reports whether the type has a GPU or part of one, a Neuron device, an FPGA or a video card.
 func (t *InstanceType) Accelerated() bool {
-	category := t.Category()
+	category := t.category()
 	return t.GPUManufacturer != "" || t.NeuronCount > 0 || category == "f" || category == "vt"
 }
 

@@ -58,3 +58,6 @@ func (c *Catalog) Type(name string) *InstanceType {
 	}
 	return c.Types[at]
 }
+
+// Nitro reports whether the type runs on the Nitro system, which prefixes and IPv6 clusters need.
+func (t *InstanceType) Nitro() bool { return t.Hypervisor == "nitro" || t.BareMetal }

@@ -23,12 +23,12 @@ func (t *InstanceType) Family() string {
 	return family
 }
 
-// Category is the letters that the name starts with, such as m or inf.
-func (t *InstanceType) Category() string { return leading(t.Name, letters) }
+// category is the letters that the name starts with, such as m or inf.
+func (t *InstanceType) category() string { return leading(t.Name, letters) }
 
 // generation is the number after the category. The oldest high-memory names put their size first: u-6tb1.
 func (t *InstanceType) generation() string {
-	rest := t.Family()[len(t.Category()):]
+	rest := t.Family()[len(t.category()):]
 	if _, after, found := strings.Cut(rest, "tb"); found && rest[0] == '-' {
 		rest = after
 	}
@@ -44,7 +44,7 @@ const StandardQuota = "standard"
 
 // QuotaClass names the families that share one EC2 vCPU quota with this type.
 func (t *InstanceType) QuotaClass() string {
-	switch category := t.Category(); category {
+	switch category := t.category(); category {
 	case "g", "gr", "vt":
 		return "g-and-vt"
 	case "u":
@@ -85,7 +85,7 @@ var typeLabels = []struct {
 	{corev1.LabelInstanceTypeStable, func(t *InstanceType) string { return t.Name }},
 	{corev1.LabelArchStable, func(t *InstanceType) string { return t.Arch }},
 	{corev1.LabelOSStable, func(*InstanceType) string { return string(corev1.Linux) }},
-	{v1alpha1.LabelInstanceCategory, (*InstanceType).Category},
+	{v1alpha1.LabelInstanceCategory, (*InstanceType).category},
 	{v1alpha1.LabelInstanceFamily, (*InstanceType).Family},
 	{v1alpha1.LabelInstanceGeneration, (*InstanceType).generation},
 	{v1alpha1.LabelInstanceSize, func(t *InstanceType) string { return strings.TrimPrefix(t.Name[len(t.Family()):], ".") }},

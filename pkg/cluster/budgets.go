@@ -2,6 +2,7 @@ package cluster
 
 import policyv1 "k8s.io/api/policy/v1"
 
+// budgetTable holds the PodDisruptionBudgets.
 type budgetTable struct {
 	objects store[*policyv1.PodDisruptionBudget]
 	sorted  sortedList[policyv1.PodDisruptionBudget]

@@ -111,6 +111,7 @@ func (n *Needs) dropExcess() {
 
 func (n *Needs) burden() Burden {
 	c := n.countRules()
+	// The factors are rough costs of planning, with one simple term as the unit.
 	weight := c.terms + 3*c.foreign + (c.keys+len(n.HostPorts))/4 + c.values/100
 	if weight <= ordinaryWeight {
 		return Burden{}

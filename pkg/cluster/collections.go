@@ -108,3 +108,7 @@ func (l *sortedList[T]) list() []*T {
 	l.items, l.added, l.removed = merged, nil, nil
 	return merged
 }
+
+func nameOf(object metav1.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -106,76 +107,6 @@ func (s *State) readObject(node *Node, h *host) {
 	}
 }
 
-// isForeseen reports whether the node is described by what is expected of it.
-func (n *Node) isForeseen() bool {
-	return n.Machine != nil && (n.Object == nil || !n.Machine.Is(v1alpha1.ConditionInitialized))
-}
-
-// expect fills in what a Machine that is still starting will have.
-func (s *State) expect(node *Node, from *source) {
-	spec, at := &node.Machine.Spec, placeOf(node)
-	if spec.Pool != nil && node.Machine.Status.InstanceID == "" {
-		s.expectOfPool(node, from)
-		return
-	}
-	if node.Object == nil {
-		node.Labels = labels.Set{corev1.LabelHostname: node.Name}
-	}
-	node.Labels = labels.Merge(node.Labels, spec.Labels)
-	setLabel(node.Labels, v1alpha1.LabelProvisioner, spec.Provisioner)
-	node.Taints = v1alpha1.CoreTaints(spec.Taints)
-	addPlaceLabels(node.Labels, &Offering{
-		Zone: at.zone, ZoneID: from.zoneID(at.zone), CapacityType: at.capacityType, Reservation: spec.CapacityReservation,
-	})
-	t := s.catalog.Type(at.instanceType)
-	if t == nil {
-		setLabel(node.Labels, corev1.LabelInstanceTypeStable, at.instanceType)
-		return
-	}
-	maps.Copy(node.Labels, s.labelsOf(t))
-
-	setup := from.setup(from.learnedMemory(t, cmp.Or(node.Machine.Status.ImageID, from.imageID(t))))
-	setup.Kubelet = lo.Ternary(from.pool == nil, spec.Kubelet, from.sharedKubelet)
-	_, expected := catalog.Size(t, setup)
-	if node.Allocatable.MilliCPU > 0 {
-		// The kubelet's own figures stand, but device plugins report later.
-		expected = node.Allocatable.Max(catalog.Resources{Extended: expected.Extended})
-	}
-	node.Allocatable = expected
-	node.VolumeLimits = lo.Assign(volumeLimits(t, setup.Provider), node.VolumeLimits)
-}
-
-// place is the offering that a node runs in or, before its launch, is planned for.
-type place struct {
-	instanceType, zone string
-	capacityType       v1alpha1.CapacityType
-}
-
-// eksCapacityType is the label of managed node groups.
-const eksCapacityType = "eks.amazonaws.com/capacityType"
-
-func placeOf(node *Node) place {
-	if node.Machine == nil {
-		return placeInLabels(node.Labels)
-	}
-	spec, status := &node.Machine.Spec, &node.Machine.Status
-	planned, labelled := lo.FirstOrEmpty(spec.Candidates), placeInLabels(lo.FromPtr(node.Object).Labels)
-	return place{
-		instanceType: cmp.Or(status.InstanceType, labelled.instanceType, planned.InstanceType),
-		zone:         cmp.Or(status.Zone, labelled.zone, lo.FirstOrEmpty(planned.Zones)),
-		capacityType: cmp.Or(status.CapacityType, spec.CapacityType, labelled.capacityType),
-	}
-}
-
-func placeInLabels(set labels.Set) place {
-	unstated := lo.Ternary(set[eksCapacityType] == "SPOT", v1alpha1.Spot, v1alpha1.OnDemand)
-	return place{
-		instanceType: cmp.Or(set[corev1.LabelInstanceTypeStable], set[corev1.LabelInstanceType]),
-		zone:         cmp.Or(set[corev1.LabelTopologyZone], set[corev1.LabelFailureDomainBetaZone]),
-		capacityType: cmp.Or(v1alpha1.CapacityType(set[v1alpha1.LabelCapacityType]), unstated),
-	}
-}
-
 func (s *State) awaited(node *Node) []Awaited {
 	if node.Phase != Booting && node.Phase != Held || node.Machine.Is(v1alpha1.ConditionDelivered) {
 		return nil
@@ -231,4 +162,47 @@ func (s *State) capacityOf(node *Node, from *source) catalog.Resources {
 		capacity = catalog.ResourcesOf(node.Object.Status.Capacity).Max(node.Allocatable)
 	}
 	return capacity
+}
+
+func openedAt(node *Node) time.Time {
+	var opened time.Time
+	if node.Object != nil {
+		opened = node.Object.CreationTimestamp.Time
+	}
+	if node.Machine == nil {
+		return opened
+	}
+	opened = lo.Latest(opened, node.Machine.CreationTimestamp.Time)
+	for _, condition := range node.Machine.Status.Conditions {
+		if condition.Status == metav1.ConditionTrue && (condition.Type == v1alpha1.ConditionInitialized || condition.Type == v1alpha1.ConditionDelivered) {
+			opened = lo.Latest(opened, condition.LastTransitionTime.Time)
+		}
+	}
+	return opened
+}
+
+// impliedMachine stands in for the Machine of one of our Nodes in a file, so that the node counts against
+// limits and can be consolidated. It has no fingerprint.
+func impliedMachine(node *corev1.Node) *v1alpha1.Machine {
+	at := placeInLabels(node.Labels)
+	machine := &v1alpha1.Machine{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, CreationTimestamp: node.CreationTimestamp},
+		Spec: v1alpha1.MachineSpec{
+			Provisioner:         node.Labels[v1alpha1.LabelProvisioner],
+			CapacityType:        at.capacityType,
+			CapacityReservation: node.Labels[v1alpha1.LabelCapacityReservation],
+		},
+		Status: v1alpha1.MachineStatus{
+			ProviderID: node.Spec.ProviderID, NodeName: node.Name,
+			InstanceType: at.instanceType, Zone: at.zone, CapacityType: at.capacityType,
+		},
+	}
+	for _, step := range []string{
+		v1alpha1.ConditionLaunched, v1alpha1.ConditionRegistered, v1alpha1.ConditionInitialized,
+		v1alpha1.ConditionDelivered, v1alpha1.ConditionReady,
+	} {
+		machine.Status.Conditions = append(machine.Status.Conditions,
+			metav1.Condition{Type: step, Status: metav1.ConditionTrue, Reason: step, LastTransitionTime: node.CreationTimestamp})
+	}
+	return machine
 }

@@ -79,7 +79,7 @@ func (e *encoder) needs(n *Needs) {
 	}
 	for _, port := range n.HostPorts {
 		e.number('h', int64(port.Port))
-		e.text('@', port.IP, allAddresses)
+		e.text('@', port.IP, AnyAddress)
 		e.text('/', string(port.Protocol), string(corev1.ProtocolTCP))
 	}
 	for i := range n.Spread {

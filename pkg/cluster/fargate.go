@@ -12,6 +12,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
+const fargateScheduler = "fargate-scheduler"
+
 // fargateProfileLabel lets a pod choose among the profiles that select it.
 const fargateProfileLabel = "eks.amazonaws.com/fargate-profile"
 

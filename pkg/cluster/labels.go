@@ -65,6 +65,7 @@ func (s *State) labelsOf(t *catalog.InstanceType) labels.Set {
 	}
 	set := t.Labels()
 	s.typeLabels[t] = set
+	// The set has the first three already, but not under their older spellings.
 	setLabel(set, corev1.LabelArchStable, t.Arch)
 	setLabel(set, corev1.LabelOSStable, string(corev1.Linux))
 	setLabel(set, corev1.LabelInstanceTypeStable, t.Name)

@@ -11,11 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-const (
-	fargateScheduler = "fargate-scheduler"
-	allAddresses     = "0.0.0.0"
-)
-
 // needsOf reads what a pod asks of a node. The result shares memory with the pod.
 func needsOf(pod *corev1.Pod) Needs {
 	spec := &pod.Spec
@@ -70,7 +65,7 @@ func hostPortsOf(spec *corev1.PodSpec) []HostPort {
 				port.HostPort = cmp.Or(port.HostPort, port.ContainerPort)
 			}
 			if port.HostPort > 0 {
-				ports = append(ports, HostPort{cmp.Or(port.HostIP, allAddresses), cmp.Or(port.Protocol, corev1.ProtocolTCP), port.HostPort})
+				ports = append(ports, HostPort{cmp.Or(port.HostIP, AnyAddress), cmp.Or(port.Protocol, corev1.ProtocolTCP), port.HostPort})
 			}
 		}
 	}

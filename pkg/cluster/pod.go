@@ -89,7 +89,10 @@ type Needs struct {
 	Burden Burden
 }
 
-// HostPort is a port that a pod takes on its node. IP is 0.0.0.0 for all addresses.
+// AnyAddress is the IP of a HostPort that takes all of a node's addresses.
+const AnyAddress = "0.0.0.0"
+
+// HostPort is a port that a pod takes on its node.
 type HostPort struct {
 	IP       string
 	Protocol corev1.Protocol

@@ -1,11 +1,9 @@
 package cluster
 
 import (
-	"cmp"
 	"maps"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -31,12 +29,6 @@ type podEntry struct {
 	unadmitted *corev1.Pod
 }
 
-type workload struct {
-	template *corev1.Pod
-	owner    Owner
-	count    int
-}
-
 func newPodTable() podTable {
 	empty := sortedList[Pod]{compare: comparePods}
 	return podTable{entries: map[types.NamespacedName]*podEntry{}, pending: empty, pendingDaemons: empty}
@@ -51,20 +43,6 @@ func comparePods(a, b *Pod) int {
 
 func (p *Pod) name() types.NamespacedName {
 	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
-}
-
-// AddReplicas adds the pods of a workload in a file, named name-0 and so on. Where another pod has such a name
-// already, the owner's kind is added to it.
-func (s *State) AddReplicas(namespace, name string, template *corev1.PodTemplateSpec, owner Owner, count int) {
-	pod := &corev1.Pod{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Namespace, pod.Name, pod.UID = namespace, name, ""
-	s.change(func() Change {
-		if count <= 0 {
-			return 0
-		}
-		s.pods.workloads = append(s.pods.workloads, workload{pod, owner, count})
-		return PendingPods
-	})
 }
 
 // Assume counts a pending pod as bound to a node, until its binding shows or it is forgotten.
@@ -217,29 +195,6 @@ func (p *Pod) same(other *Pod) bool {
 		p.Ready == other.Ready && p.Starting == other.Starting && p.Owner == other.Owner &&
 		p.Created.Equal(other.Created) && p.DeletedAt.Equal(other.DeletedAt) && p.GracePeriod == other.GracePeriod &&
 		maps.Equal(p.Annotations, other.Annotations) && reflect.DeepEqual(p.Volumes, other.Volumes)
-}
-
-// expandWorkloads works out each workload's shape once, for all of its replicas.
-func (s *State) expandWorkloads() {
-	slices.SortStableFunc(s.pods.workloads, func(a, b workload) int { return cmp.Compare(a.owner.Kind, b.owner.Kind) })
-	for _, w := range s.pods.workloads {
-		admitted := s.admission.admit(w.template)
-		shape, first := s.shapeOf(admitted, w.owner), podOf(admitted, true)
-		first.Owner = w.owner
-		shape.users += w.count - 1
-		pods, entries := make([]Pod, w.count), make([]podEntry, w.count)
-		for i := range pods {
-			pod, entry := &pods[i], &entries[i]
-			*pod, entry.unadmitted = *first, w.template
-			pod.Name = first.Name + "-" + strconv.Itoa(i)
-			for s.pods.entries[pod.name()] != nil {
-				pod.Name += "." + strings.ToLower(w.owner.Kind)
-			}
-			s.pods.entries[pod.name()] = entry
-			s.setPod(entry, pod, shape, mountsOf(admitted, pod.Name))
-		}
-	}
-	s.pods.workloads = nil
 }
 
 // readmit follows a change to the objects that admission reads, which a file may list after the pods.

@@ -2,18 +2,14 @@ package cluster
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
@@ -128,40 +124,5 @@ func commonOffering(all []Offering) Offering {
 	return common
 }
 
+// least returns the smaller amount of each resource.
 func least(a, b catalog.Resources) catalog.Resources { return a.Add(b).Sub(a.Max(b)) }
-
-// expectOfPool gives a pool's Machine that has no instance yet no more than any instance will have.
-func (s *State) expectOfPool(node *Node, from *source) {
-	spec := &node.Machine.Spec
-	node.Labels = labels.Merge(spec.Labels, labels.Set{corev1.LabelHostname: node.Name})
-	node.Taints = v1alpha1.CoreTaints(spec.Taints)
-	if from.pool != nil && len(from.menu.Offerings) > 0 {
-		offering := &from.menu.Offerings[0]
-		node.Labels = labels.Merge(from.menu.NodeLabels(offering), labels.Set{corev1.LabelHostname: node.Name})
-		node.Taints, node.Allocatable, node.VolumeLimits = from.menu.Taints, offering.Allocatable, offering.VolumeLimits
-	}
-}
-
-func (s *State) whyPoolSellsNothing(pool v1alpha1.Pool, now time.Time) string {
-	switch {
-	case pool.GetDeletionTimestamp() != nil:
-		return "it is being deleted"
-	case !v1alpha1.Autoscales(pool):
-		return "it does not scale with demand"
-	case s.offline:
-		return ""
-	}
-	status := pool.PoolStatus()
-	for _, name := range []string{v1alpha1.ConditionGroupReady, v1alpha1.ConditionMachinesKept} {
-		switch condition := meta.FindStatusCondition(status.Conditions, name); {
-		case condition == nil || condition.ObservedGeneration != pool.GetGeneration():
-			return "its settings have not been resolved yet"
-		case condition.Status != metav1.ConditionTrue:
-			return "it is not ready: " + cmp.Or(condition.Message, condition.Reason)
-		}
-	}
-	if backoff := status.Backoff; backoff != nil && backoff.Until.After(now) {
-		return fmt.Sprintf("its launches pause until %s: %s", backoff.Until.UTC().Format(time.RFC3339), backoff.Message)
-	}
-	return ""
-}

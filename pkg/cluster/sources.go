@@ -19,8 +19,8 @@ import (
 type source struct {
 	provisioner *v1alpha1.Provisioner
 	// pool is set when the Provisioner only stands in for one, and sharedKubelet is then what its types all get.
-	sharedKubelet v1alpha1.Kubelet
 	pool          v1alpha1.Pool
+	sharedKubelet v1alpha1.Kubelet
 	pricing       pricing
 	// learned is the memory that its nodes are taken to have, and toRecord the part that its status should hold.
 	learned  memories
@@ -112,14 +112,13 @@ func (s *State) suppliers(now time.Time) []*Supplier {
 			Weight:      from.provisioner.Spec.Weight,
 			Limits:      from.provisioner.Spec.Limits,
 			Used:        s.nodes.totals.bySupplier[name],
-			NotReady:    cmp.Or(s.whyNotReady(from.provisioner, now), from.whyEmpty),
+			NotReady:    cmp.Or(s.whyNotReady(from, now), from.whyEmpty),
 			WhyEmpty:    from.whyEmpty,
 			Learned:     from.toRecord,
 			Menu:        from.menu,
 		}
 		if from.pool != nil {
 			supplier.Provisioner, supplier.Pool = nil, from.pool
-			supplier.NotReady = cmp.Or(s.whyPoolSellsNothing(from.pool, now), from.whyEmpty)
 		}
 		suppliers = append(suppliers, supplier)
 	}
@@ -129,20 +128,31 @@ func (s *State) suppliers(now time.Time) []*Supplier {
 	return suppliers
 }
 
-func (s *State) whyNotReady(provisioner *v1alpha1.Provisioner, now time.Time) string {
-	ready, backoff := meta.FindStatusCondition(provisioner.Status.Conditions, v1alpha1.ConditionReady), provisioner.Status.Backoff
+func (s *State) whyNotReady(from *source, now time.Time) string {
+	var object metav1.Object = from.provisioner
+	conditions, needed := from.provisioner.Status.Conditions, []string{v1alpha1.ConditionReady}
+	if from.pool != nil {
+		object, conditions = from.pool, from.pool.PoolStatus().Conditions
+		needed = []string{v1alpha1.ConditionGroupReady, v1alpha1.ConditionMachinesKept}
+	}
 	switch {
-	case provisioner.DeletionTimestamp != nil:
+	case object.GetDeletionTimestamp() != nil:
 		return "it is being deleted"
+	case from.pool != nil && !v1alpha1.Autoscales(from.pool):
+		return "it does not scale with demand"
 	case s.offline:
 		return ""
-	case ready == nil || ready.ObservedGeneration != provisioner.Generation:
-		return "its settings have not been resolved yet"
-	case ready.Status != metav1.ConditionTrue:
-		return "it is not ready: " + cmp.Or(ready.Message, ready.Reason)
-	case backoff != nil && backoff.Until.After(now):
-		return fmt.Sprintf("its launches pause until %s: %s", backoff.Until.UTC().Format(time.RFC3339), backoff.Message)
-	default:
-		return ""
 	}
+	for _, name := range needed {
+		switch condition := meta.FindStatusCondition(conditions, name); {
+		case condition == nil || condition.ObservedGeneration != object.GetGeneration():
+			return "its settings have not been resolved yet"
+		case condition.Status != metav1.ConditionTrue:
+			return "it is not ready: " + cmp.Or(condition.Message, condition.Reason)
+		}
+	}
+	if backoff := from.provisioner.Status.Backoff; backoff != nil && backoff.Until.After(now) {
+		return fmt.Sprintf("its launches pause until %s: %s", backoff.Until.UTC().Format(time.RFC3339), backoff.Message)
+	}
+	return ""
 }

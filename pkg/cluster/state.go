@@ -74,9 +74,11 @@ type staleness uint8
 const (
 	staleAdmission staleness = 1 << iota
 	staleDaemons
+	// staleObserved is the memory that is learned from nodes.
 	staleObserved
 	staleMenus
 	staleAllNodes
+	// staleForeseenNodes is only those that are still described by what is expected of them.
 	staleForeseenNodes
 )
 

@@ -32,10 +32,6 @@ type version struct {
 
 func newVersions() versions { return versions{held: map[objectKey]version{}} }
 
-func nameOf(object metav1.Object) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
-}
-
 func (v *versions) dead(object metav1.Object) *tombstones {
 	if _, isPod := object.(*corev1.Pod); isPod {
 		return &v.deadPods

@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 const (
@@ -134,11 +133,9 @@ func (s *storage) defaultClass() *storagev1.StorageClass {
 		return class.Annotations[defaultClassKey] == "true"
 	})
 	return lo.MaxBy(defaults, func(a, b *storagev1.StorageClass) bool {
-		return cmp.Or(compareTimes(a.CreationTimestamp, b.CreationTimestamp), compareNames(b, a)) > 0
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), compareNames(b, a)) > 0
 	})
 }
-
-func compareTimes(a, b metav1.Time) int { return a.Compare(b.Time) }
 
 func nodeTermOf(term corev1.TopologySelectorTerm, _ int) corev1.NodeSelectorTerm {
 	var result corev1.NodeSelectorTerm

@@ -1,8 +1,6 @@
 package scheduling
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -79,21 +77,9 @@ type placement struct {
 	inSlot bool
 }
 
-// An outcome is what an attempt came to.
-type outcome struct {
-	tasks         []*task
-	onHosts       []placement
-	machines      []*Machine
-	unschedulable []Unschedulable
-	cost          float64
-	// missing holds how many pods of each rank have no place.
-	missing []int
-	// retries might place more pods.
-	retries []brief
-}
-
-func (o *outcome) placesAsMany(other *outcome) bool {
-	return slices.Compare(o.missing, other.missing) <= 0
+// byHost returns a copy in the order of the hosts.
+func byHost(placements []placement) []placement {
+	return slices.SortedStableFunc(slices.Values(placements), func(a, b placement) int { return a.host.ID - b.host.ID })
 }
 
 // attempt returns nil for one with riders that is void.
@@ -214,66 +200,4 @@ func (a *attempt) relax() bool {
 		t.heedWishes()
 	}
 	return relaxed
-}
-
-func (a *attempt) outcome(bought []purchase) *outcome {
-	o := &outcome{tasks: a.tasks, onHosts: a.onHosts, missing: make([]int, a.tasks[len(a.tasks)-1].rank+1)}
-	for _, p := range bought {
-		o.machines, o.cost = append(o.machines, p.Machine), o.cost+p.Offering.Cost
-	}
-	for _, t := range a.tasks {
-		if len(t.pods) == 0 || t.standing == awaitedOnly {
-			continue
-		}
-		o.missing[t.rank] += len(t.pods)
-		reason, refusals := a.explain(t)
-		for _, pod := range t.pods {
-			o.unschedulable = append(o.unschedulable, Unschedulable{Pod: pod, Reason: reason, Refusals: refusals})
-		}
-	}
-	if len(o.unschedulable) > 0 {
-		o.retries = a.retries()
-	}
-	return o
-}
-
-// retries returns briefs that might mend a spread which was cut short: one that leaves out the domains which got
-// no node after all, one that takes in those which were too dear, and one that asks for only as many pods as were
-// packed, so that they come out even.
-func (a *attempt) retries() []brief {
-	without, fewer := a.brief, a.brief
-	without.quota, without.barred = nil, maps.Clone(a.barred)
-	fewer.quota = map[*group]int{}
-	barred, spared := false, false
-	for _, t := range a.tasks {
-		if len(t.pods) == 0 || t.plot == nil {
-			continue
-		}
-		spared = spared || t.plot.spared
-		if phantoms := a.phantoms(t); !phantoms.Empty() {
-			if without.barred == nil {
-				without.barred = map[*group]*market.Set{}
-			}
-			without.barred[t.group], barred = phantoms.Or(cmp.Or(a.barred[t.group], phantoms)), true
-		}
-		if t.dropped > 0 {
-			// The first retry asks for all that was packed, and the second for what could be delivered.
-			if fewer.quota[t.group] = len(t.group.pods) - len(t.pods); a.quota == nil {
-				fewer.quota[t.group] += t.dropped
-			}
-		}
-	}
-	var retries []brief
-	if barred {
-		retries = append(retries, without)
-	}
-	if spared {
-		everywhere := a.brief
-		everywhere.anyPrice, everywhere.quota = true, nil
-		retries = append(retries, everywhere)
-	}
-	if len(fewer.quota) > 0 {
-		retries = append(retries, fewer)
-	}
-	return retries
 }

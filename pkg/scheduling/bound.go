@@ -20,7 +20,7 @@ func LowerBound(snapshot *cluster.Snapshot, pods []*cluster.Pod) float64 {
 	if len(j.groups) == 0 {
 		return 0
 	}
-	stocks, _ := stocksOf(j.relaxed(func(i int) int { return len(j.groups[i].pods) }), false)
+	stocks, _ := stocksOf(j.relaxed(j.podsIn), false)
 	problem, _ := j.problemOf(stocks, market.ByPrice)
 	return pack.Bound(problem, pack.Spare{}, 0)
 }
@@ -37,7 +37,7 @@ func (p *Planner) Worth(nodes []*cluster.Node) []float64 {
 	if len(j.groups) == 0 {
 		return worth
 	}
-	lots := j.relaxed(func(i int) int { return len(j.groups[i].pods) })
+	lots := j.relaxed(j.podsIn)
 	for _, l := range lots {
 		l.offers = l.offers.And(j.market.Available())
 	}
@@ -66,6 +66,8 @@ func (p *Planner) survey(pods []*cluster.Pod) *job {
 	j.admit(applicants)
 	return j
 }
+
+func (j *job) podsIn(group int) int { return len(j.groups[group].pods) }
 
 // lowerBound returns a price that no plan can beat for the pods that an outcome places.
 func (j *job) lowerBound(o *outcome, price float64) float64 {

@@ -37,10 +37,7 @@ func (a *attempt) explain(t *task) (reason string, refusals []Refusal) {
 	// One line has room for the Suppliers that came nearest.
 	const mostNamed = 3
 	slices.SortStableFunc(verdicts, func(a, b verdict) int { return b.passed - a.passed })
-	var lines []string
-	for _, v := range verdicts[:min(len(verdicts), mostNamed)] {
-		lines = append(lines, v.line)
-	}
+	lines := lo.Map(verdicts[:min(len(verdicts), mostNamed)], func(v verdict, _ int) string { return v.line })
 	if more := len(verdicts) - mostNamed; more > 0 {
 		lines = append(lines, fmt.Sprintf("%d more cannot run it either", more))
 	}
@@ -267,11 +264,7 @@ func (f *funnel) terms() *Refusal {
 func (f *funnel) domains(term *rules.Term) *Refusal {
 	key, allowed, refused := term.Tally.Key, f.market.None(), rules.NoDomain
 	for _, piece := range f.left.Split(key.Name) {
-		d := rules.NoDomain
-		if piece.Present {
-			d = key.Domain(piece.Value)
-		}
-		if term.Allows(d) {
+		if d := domainOf(piece, key); term.Allows(d) {
 			allowed = allowed.Or(piece.Set)
 		} else if refused == rules.NoDomain {
 			refused = d

@@ -85,6 +85,7 @@ func (j *job) group(applicants []applicant) []*group {
 
 // compareGroups puts important pods first, and among them those that have the fewest places to go.
 func compareGroups(a, b *group) int {
+	// A core weighs as much as 4 GiB, as in a general-purpose type.
 	const bytesPerMilliCPU = 4 << 30 / 1000
 	bulk := func(g *group) int64 { return g.shape.Requests.MilliCPU + g.shape.Requests.Memory/bytesPerMilliCPU }
 	ruled := func(g *group) int { return min(len(g.terms)+len(g.node.Selectors)+len(g.shape.Requests.Extended), 1) }

@@ -93,6 +93,7 @@ func (a *attempt) count(t *task, c *cell, pods int) {
 	}
 	for _, tally := range t.counted {
 		if a.attracts(tally) {
+			// Which machine is not known yet. It only matters that no later pod takes itself for the first of its set.
 			a.world.Count(tally, tally.Key.Domain("(a new machine)"), int32(pods))
 		}
 	}

@@ -73,7 +73,7 @@ func portMarks(counters map[counter]int, ports []cluster.HostPort) []pack.Mark {
 	}
 	for _, port := range ports {
 		mark(port, 1)
-		port.IP = rules.AnyAddress
+		port.IP = cluster.AnyAddress
 		mark(port, pack.NoCap)
 	}
 	return marks

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -98,16 +99,9 @@ func (g *group) wishesAt(level heed) bool {
 
 // levels returns those at which some pod has a preference, the highest first.
 func (j *job) levels() []heed {
-	var levels []heed
-	for _, g := range j.groups {
-		for _, w := range g.wishes {
-			if !slices.Contains(levels, w.level()) {
-				levels = append(levels, w.level())
-			}
-		}
-	}
-	slices.SortFunc(levels, func(a, b heed) int { return int(b - a) })
-	return levels
+	return lo.Filter([]heed{heedHosts, heedNodes, heedZones}, func(level heed, _ int) bool {
+		return slices.ContainsFunc(j.groups, func(g *group) bool { return g.wishesAt(level) })
+	})
 }
 
 // heeded returns a group's wishes at a level, less those about nodes that nothing on sale could meet.

@@ -44,9 +44,7 @@ func (a *attempt) stops(bought []purchase) map[*task][]stop {
 		last := &stops[t][len(stops[t])-1]
 		last.pods = append(last.pods, pod)
 	}
-	onHosts := slices.Clone(a.onHosts)
-	slices.SortStableFunc(onHosts, func(a, b placement) int { return a.host.ID - b.host.ID })
-	for _, placed := range onHosts {
+	for _, placed := range byHost(a.onHosts) {
 		add(placed.task, placed.host, placed.pod)
 	}
 	for _, p := range bought {

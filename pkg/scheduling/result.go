@@ -1,4 +1,9 @@
 // Package scheduling holds the placement rules, and packs pods into the cheapest machines. It is pure.
+//
+// A Planner holds a snapshot as a world of hosts and a market of offerings. Each question is a job, which sorts its
+// pods into groups and makes one attempt or a few. In an attempt each group is a task, whose pods go to existing
+// hosts, or are booked as lots in the cells of the market that its rules allow. Lots that pack alike are one stock
+// to the packer, whose bins become Machines.
 package scheduling
 
 import (

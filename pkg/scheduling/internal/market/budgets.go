@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -74,14 +75,14 @@ func (m *Market) uses(s *seller, offerings ...int) []pack.Use {
 	return uses
 }
 
-// passed returns the first budget that some uses would overdraw, or -1.
-func passed(uses []pack.Use, left []int64) int {
-	for _, use := range uses {
-		if use.Amount > left[use.Budget] {
-			return use.Budget
-		}
-	}
-	return -1
+// overdraft returns the first use that is more than its budget has left.
+func overdraft(uses []pack.Use, left []int64) (pack.Use, bool) {
+	return lo.Find(uses, func(use pack.Use) bool { return use.Amount > left[use.Budget] })
+}
+
+func affords(uses []pack.Use, left []int64) bool {
+	_, found := overdraft(uses, left)
+	return !found
 }
 
 const affordable = "affordable"
@@ -98,7 +99,7 @@ func (m *Market) Affordable() *Set {
 		}
 		set := s.none()
 		for i := range s.offerings {
-			if passed(m.uses(s.seller, i), left) < 0 {
+			if affords(m.uses(s.seller, i), left) {
 				set.Add(i)
 			}
 		}
@@ -111,12 +112,10 @@ func (m *Market) Affordable() *Set {
 func (m *Market) Obstacle(set *Set, left []int64) (budget Budget, needs int64, found bool) {
 	for _, r := range set.racks {
 		for i := range r.offerings.All() {
-			for _, use := range m.uses(r.shelf.seller, i) {
-				if use.Amount > left[use.Budget] {
-					budget = m.Budgets[use.Budget]
-					budget.Used = max(budget.Used, budget.Limit-left[use.Budget])
-					return budget, use.Amount, true
-				}
+			if use, found := overdraft(m.uses(r.shelf.seller, i), left); found {
+				budget = m.Budgets[use.Budget]
+				budget.Used = max(budget.Used, budget.Limit-left[use.Budget])
+				return budget, use.Amount, true
 			}
 		}
 	}

@@ -69,7 +69,7 @@ const absent = "(absent)"
 
 func (s *Shelf) has(pick labels.Set) bool {
 	for key, value := range pick {
-		if chosen, present := s.Chosen[key]; present && chosen != value || !present && value != absent {
+		if chosen, present := s.chosen[key]; present && chosen != value || !present && value != absent {
 			return false
 		}
 	}
@@ -84,7 +84,7 @@ func (m *Market) addShelf(s *seller, pick labels.Set) {
 			value, picked = choice.Values[0], true
 		}
 		if picked && value != absent {
-			shelf.Chosen = labels.Merge(shelf.Chosen, labels.Set{choice.Key: value})
+			shelf.chosen = labels.Merge(shelf.chosen, labels.Set{choice.Key: value})
 		}
 	}
 	for _, daemon := range m.daemons {

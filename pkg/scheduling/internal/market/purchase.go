@@ -88,7 +88,7 @@ func (p *Purchase) Launches(order Order) []Launch {
 			return p.inZone[shelf.offerings[a].Zone] - p.inZone[shelf.offerings[b].Zone]
 		})
 		p.spend(order.Class.Types[order.Type].Uses, -1)
-		if _, done := made[planned]; !done || passed(uses[planned], p.Left) >= 0 {
+		if _, done := made[planned]; !done || !affords(uses[planned], p.Left) {
 			offerings := p.alternatives(order, planned, similar)
 			made[planned], uses[planned] = p.launch(shelf, offerings), p.space.market.uses(shelf.seller, offerings...)
 		}
@@ -158,7 +158,7 @@ func (p *Purchase) alternatives(order Order, planned int, similar []int) []int {
 	for _, i := range similar {
 		o := shelf.offerings[i]
 		if i == planned || order.OneZone && o.Zone != own.Zone || p.shunned.has(shelf, i) ||
-			passed(p.space.market.uses(shelf.seller, i), p.Left) >= 0 {
+			!affords(p.space.market.uses(shelf.seller, i), p.Left) {
 			continue
 		}
 		if o.Cost > own.Cost*similarCost && len(types) >= leastSpotTypes {
@@ -185,7 +185,7 @@ func (p *Purchase) alternatives(order Order, planned int, similar []int) []int {
 
 func (p *Purchase) launch(shelf *Shelf, offerings []int) Launch {
 	planned := offerings[0]
-	launch := Launch{Supplier: shelf.Supplier, Chosen: shelf.Chosen, Offering: shelf.offerings[planned], Shunned: p.shunned.has(shelf, planned)}
+	launch := Launch{Supplier: shelf.Supplier, Chosen: shelf.chosen, Offering: shelf.offerings[planned], Shunned: p.shunned.has(shelf, planned)}
 	for _, i := range offerings {
 		o := shelf.offerings[i]
 		at := slices.IndexFunc(launch.Candidates, func(c v1alpha1.Candidate) bool { return c.InstanceType == o.Type.Name })
@@ -195,7 +195,7 @@ func (p *Purchase) launch(shelf *Shelf, offerings []int) Launch {
 		}
 		launch.Candidates[at].Zones = append(launch.Candidates[at].Zones, o.Zone)
 	}
-	// Equal lists in one order let equal machines share a launch.
+	// Equal lists in one order let equal machines share a launch. The planned type keeps its planned zone first.
 	for i, c := range launch.Candidates {
 		slices.SortFunc(c.Zones[1-min(i, 1):], cmp.Compare)
 	}

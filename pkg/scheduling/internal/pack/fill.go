@@ -43,12 +43,10 @@ type filler struct {
 	whole, lanes []lane
 }
 
-// A lane is the places in the pool, from at up to end, that a fill has not yet ruled out.
-type lane struct{ at, end int }
-
 // fill returns the items of a pool that it would put in one bin of a kind.
 func (s *solver) fill(p pool, k *kind, how style) pool {
 	f := &s.filler
+	// Fills of one pool come in runs, and a pool is never changed in place.
 	if len(p) != len(f.pool) || len(p) == 0 || &p[0] != &f.pool[0] {
 		f.whole = s.lanesOf(f.whole[:0], p)
 	}
@@ -77,16 +75,6 @@ func (s *solver) fill(p pool, k *kind, how style) pool {
 		}
 	}
 	return shares
-}
-
-func (s *solver) lanesOf(lanes []lane, p pool) []lane {
-	for at, sh := range p {
-		if at == 0 || s.items[sh.item].lane != s.items[p[at-1].item].lane {
-			lanes = append(lanes, lane{at: at})
-		}
-		lanes[len(lanes)-1].end = at + 1
-	}
-	return lanes
 }
 
 func (f *filler) start(p pool, k *kind, unit []float64) {
@@ -175,15 +163,4 @@ func (s *solver) take(at, count int) {
 	f.taken[at] += count
 	addTo(f.room, it.size, -count)
 	s.counters.add(it.marks, count)
-}
-
-// timesIn returns how many times a size fits in a room.
-func timesIn(size, room []int64) int {
-	times := int64(math.MaxInt32)
-	for d, amount := range size {
-		if amount > 0 {
-			times = min(times, room[d]/amount)
-		}
-	}
-	return int(times)
 }

@@ -13,8 +13,9 @@ const sliceItems = 2500
 
 // greedy opens the bin that holds the most worth for its cost, again and again. It returns what it could not pack.
 func (s *solver) greedy(p pool, effort Effort) (bins []*bin, left pool) {
-	slicesLeft := (len(p) + sliceItems - 1) / sliceItems
-	for first, stride := 0, slicesLeft; first < stride; first++ {
+	// Each slice takes every stride-th item, so that it has the same mix as the whole.
+	stride := (len(p) + sliceItems - 1) / sliceItems
+	for first := range stride {
 		var slice pool
 		for at := first; at < len(p); at += stride {
 			slice = append(slice, p[at])
@@ -137,6 +138,7 @@ func (s *solver) pressing(p pool) bitset.Set {
 func (s *solver) promising(classes bitset.Set, prices *prices) []*kind {
 	kinds := s.kindsIn(classes)
 	dearest := prices.dearest()
+	// Ratios are rounded, so that the many kinds which the relaxation finds equal are ordered by what it buys of them.
 	ratios := make([]int, len(s.kinds))
 	for _, k := range kinds {
 		if ratios[k.id] = int(prices.worth[k.id] / k.cost * 1e6); k.cost > dearest {

@@ -1,4 +1,12 @@
 // Package pack puts items into the cheapest bins. It knows sizes, costs and limits, and nothing of Kubernetes.
+//
+// A problem is split into parts that share no class of bin. A small part is solved exactly. For any other, a
+// fluid relaxation prices each dimension, greedy rounds open the bin that holds the most worth for its cost, a
+// pattern program is tried where bins repeat, and a polish repacks a few bins at a time. Parts that then overdraw
+// a budget are packed again by a rationer.
+//
+// Searches end after a count of steps, never by the clock, so that a problem always has the same answer. The
+// numbers that loops add to that count are rough measures of their work.
 package pack
 
 import "math"

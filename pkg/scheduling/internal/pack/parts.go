@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // A part is some items that share no class with the others, so that they can be packed alone.
@@ -17,10 +19,8 @@ type member struct {
 
 // split divides a problem into parts. With firstTier, each item keeps only its earliest tier.
 func split(p *Problem, firstTier bool) []part {
-	leader := make([]int, len(p.Classes))
-	for i := range leader {
-		leader[i] = i
-	}
+	// Classes that share an item are joined under one leader.
+	leader := lo.Range(len(p.Classes))
 	find := func(i int) int {
 		for leader[i] != i {
 			leader[i] = leader[leader[i]]
@@ -28,7 +28,7 @@ func split(p *Problem, firstTier bool) []part {
 		}
 		return i
 	}
-	members := make([]member, 0, len(p.Items))
+	members := make(part, 0, len(p.Items))
 	for i := range p.Items {
 		classes := p.classesFor(&p.Items[i], firstTier)
 		for _, c := range classes {
@@ -38,11 +38,7 @@ func split(p *Problem, firstTier bool) []part {
 			members = append(members, member{i, p.Items[i].Count, classes})
 		}
 	}
-	byLeader := map[int]part{}
-	for _, m := range members {
-		at := find(m.classes[0])
-		byLeader[at] = append(byLeader[at], m)
-	}
+	byLeader := lo.GroupBy(members, func(m member) int { return find(m.classes[0]) })
 	return slices.SortedFunc(maps.Values(byLeader), func(a, b part) int { return a[0].item - b[0].item })
 }
 
@@ -112,15 +108,4 @@ next:
 		kept = append(kept, k)
 	}
 	return kept
-}
-
-// Fits reports whether a size is within a room.
-func Fits(size, room []int64) bool {
-	room = room[:len(size)]
-	for d, amount := range size {
-		if amount > room[d] {
-			return false
-		}
-	}
-	return true
 }

@@ -2,6 +2,11 @@ package pack
 
 import "slices"
 
+// A pool is a number of each of some items, in the solver's order.
+type pool []share
+
+type share struct{ item, count int }
+
 func (p pool) sort() { slices.SortFunc(p, func(a, b share) int { return a.item - b.item }) }
 
 // plus returns the pool with some times another added, or with a negative number taken away.
@@ -45,37 +50,4 @@ func (p pool) total() int {
 		total += sh.count
 	}
 	return total
-}
-
-func costOf(bins []*bin) float64 {
-	cost := 0.0
-	for _, b := range bins {
-		cost += b.kind.cost * float64(b.copies)
-	}
-	return cost
-}
-
-func countOf(bins []*bin) int {
-	count := 0
-	for _, b := range bins {
-		count += b.copies
-	}
-	return count
-}
-
-// contents returns all that some bins hold.
-func (s *solver) contents(bins []*bin) pool {
-	counts := make([]int, len(s.items))
-	for _, b := range bins {
-		for _, sh := range b.shares {
-			counts[sh.item] += sh.count * b.copies
-		}
-	}
-	var packed pool
-	for item, count := range counts {
-		if count > 0 {
-			packed = append(packed, share{item, count})
-		}
-	}
-	return packed
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/bitset"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/lp"
 )
@@ -20,10 +22,7 @@ func (s *solver) chooseRegions() {
 	for _, sh := range s.all {
 		bulk[s.items[sh.item].reach] += s.items[sh.item].bulk * float64(sh.count)
 	}
-	order := make([]int, len(s.reaches))
-	for i := range order {
-		order[i] = i
-	}
+	order := lo.Range(len(s.reaches))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(bulk[b], bulk[a]) })
 	s.regions = []bitset.Set{s.open.Clone()}
 	for _, r := range order {

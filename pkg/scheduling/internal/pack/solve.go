@@ -16,8 +16,7 @@ func (s *solver) solve(effort Effort, share float64) []*bin {
 		bins, floor = s.byPatterns(bins, effort)
 	}
 	s.allow(polishSteps(s.all.total(), countOf(bins), share) * float64(effort))
-	bins = s.polish(bins, floor)
-	return bins
+	return s.polish(bins, floor)
 }
 
 // byPatterns returns the cheaper of a packing and the pattern program's, and that program's bound. It is tried

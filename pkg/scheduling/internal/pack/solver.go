@@ -1,7 +1,6 @@
 package pack
 
 import (
-	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -57,6 +56,7 @@ type item struct {
 	lane int
 }
 
+// A reach is the classes that some items may go in.
 type reach struct {
 	classes bitset.Set
 	// regions are those that have all of its classes.
@@ -71,20 +71,6 @@ type kind struct {
 	uses      []Use
 	// source and position say which Type of the problem it is.
 	source, position int
-}
-
-// A pool is a number of each of some items, in the solver's order.
-type pool []share
-
-type share struct{ item, count int }
-
-type bin struct {
-	kind   *kind
-	shares pool
-	load   []int64
-	copies int
-	// waste is its cost less what its contents are worth.
-	waste float64
 }
 
 // leastCost keeps ratios finite when a bin is free.
@@ -154,83 +140,6 @@ func number[K comparable](numbers map[K]int, key K) int {
 	return n
 }
 
-// mostLanes bounds the items that a fill compares at each pick.
-const mostLanes = 48
-
-// arrange sorts the items into lanes, so that a fill need only look at the largest one that fits in each.
-func (s *solver) arrange() {
-	total := make([]float64, s.dims)
-	for _, it := range s.items {
-		for d, amount := range it.size {
-			total[d] += float64(amount) * float64(it.count)
-		}
-	}
-	for i := range s.items {
-		for d, amount := range s.items[i].size {
-			s.items[i].bulk += float64(amount) / max(total[d], 1)
-		}
-	}
-	for _, grain := range [...]float64{1000, 12, 8, 5, 3, 1} {
-		if s.assignLanes(total, grain) {
-			break
-		}
-	}
-	// Of equal items, those with the fewest places to go come first.
-	hosts := func(it *item) int { return min(len(it.marks), 1) * it.count }
-	order := make([]*item, len(s.items))
-	for i := range order {
-		order[i] = &s.items[i]
-	}
-	slices.SortFunc(order, func(a, b *item) int {
-		if c := cmp.Or(a.lane-b.lane, cmp.Compare(b.bulk, a.bulk)); c != 0 {
-			return c
-		}
-		return cmp.Or(hosts(b)-hosts(a), s.reaches[a.reach].classes.Len()-s.reaches[b.reach].classes.Len(), a.id-b.id)
-	})
-	s.items, s.all = make([]item, len(order)), make(pool, len(order))
-	for i, it := range order {
-		s.items[i], s.all[i] = *it, share{i, it.count}
-	}
-}
-
-// assignLanes rounds each item's proportions to a grain, and reports whether that makes few enough lanes.
-func (s *solver) assignLanes(total []float64, grain float64) bool {
-	lanes := map[uint64]int{}
-	for i := range s.items {
-		it, key := &s.items[i], uint64(0)
-		for d, amount := range it.size {
-			key = key*1021 + uint64(grain*float64(amount)/max(total[d], 1)/max(it.bulk, math.SmallestNonzeroFloat64))
-		}
-		if it.lane = number(lanes, key); len(lanes) > mostLanes && grain > 1 {
-			return false
-		}
-	}
-	return true
-}
-
-// cheapest returns the cheapest kind that can be bought to hold a load of these items, or nil.
-func (s *solver) cheapest(shares pool, load []int64) *kind {
-	copy(s.common, s.open)
-	for _, sh := range shares {
-		if it := &s.items[sh.item]; it.narrow {
-			s.common.Keep(s.reaches[it.reach].classes)
-		}
-	}
-	var best *kind
-	for class := range s.common.All() {
-		for _, k := range s.classes[class] {
-			if s.steps++; best != nil && k.cost >= best.cost {
-				break
-			}
-			if Fits(load, k.room) && s.affordable(k) > 0 {
-				best = k
-				break
-			}
-		}
-	}
-	return best
-}
-
 // kindsIn returns the kinds of some classes that the budgets allow.
 func (s *solver) kindsIn(classes bitset.Set) []*kind {
 	kinds := make([]*kind, 0, min(len(s.kinds), 256))
@@ -266,41 +175,4 @@ func (s *solver) spend(k *kind, count int) {
 
 func (s *solver) takes(class int, it *item) bool {
 	return !it.narrow || s.reaches[it.reach].classes.Has(class)
-}
-
-// binOf returns the cheapest bin for items that may share one, or nil.
-func (s *solver) binOf(shares pool) *bin {
-	load := s.loadOf(shares)
-	if k := s.cheapest(shares, load); k != nil {
-		return &bin{kind: k, shares: shares, load: load, copies: 1}
-	}
-	return nil
-}
-
-func (s *solver) loadOf(shares pool) []int64 {
-	load := make([]int64, s.dims)
-	for _, sh := range shares {
-		addTo(load, s.items[sh.item].size, sh.count)
-	}
-	s.steps += 2 * len(shares)
-	return load
-}
-
-func addTo(load, size []int64, count int) {
-	load = load[:len(size)]
-	for d, amount := range size {
-		load[d] += amount * int64(count)
-	}
-}
-
-func (s *solver) export(bins []*bin) []Bin {
-	exported := make([]Bin, len(bins))
-	for i, b := range bins {
-		shares := make([]Share, len(b.shares))
-		for j, sh := range b.shares {
-			shares[j] = Share{s.items[sh.item].id, sh.count}
-		}
-		exported[i] = Bin{Class: b.kind.source, Type: b.kind.position, Shares: shares, Copies: b.copies}
-	}
-	return exported
 }

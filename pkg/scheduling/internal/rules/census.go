@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -188,18 +187,4 @@ func (s *Subject) Tallies() []*Tally {
 	}
 	slices.SortFunc(tallies, func(a, b *Tally) int { return a.ID - b.ID })
 	return tallies
-}
-
-func requiredAntiAffinity(needs *cluster.Needs) []corev1.PodAffinityTerm {
-	if needs.Affinity == nil || needs.Affinity.PodAntiAffinity == nil {
-		return nil
-	}
-	return needs.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-}
-
-func requiredAffinity(needs *cluster.Needs) []corev1.PodAffinityTerm {
-	if needs.Affinity == nil || needs.Affinity.PodAffinity == nil {
-		return nil
-	}
-	return needs.Affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 }

@@ -110,3 +110,25 @@ func (h *Host) VolumeExcess(volumes *cluster.Volumes) (driver string, total int)
 	}
 	return driver, counts[driver]
 }
+
+// PortClash returns one of the wanted ports that is among the taken ones, which are sorted.
+func PortClash(wanted, taken []cluster.HostPort) (cluster.HostPort, bool) {
+	if len(taken) == 0 {
+		return cluster.HostPort{}, false
+	}
+	// from returns the first that is taken of a port's addresses, from one on.
+	from := func(port cluster.HostPort, address string) string {
+		port.IP = address
+		at, _ := slices.BinarySearchFunc(taken, port, cluster.HostPort.Compare)
+		if at == len(taken) || taken[at].Port != port.Port || taken[at].Protocol != port.Protocol {
+			return ""
+		}
+		return taken[at].IP
+	}
+	for _, port := range wanted {
+		if from(port, "") != "" && (port.IP == cluster.AnyAddress || from(port, port.IP) == port.IP || from(port, cluster.AnyAddress) == cluster.AnyAddress) {
+			return port, true
+		}
+	}
+	return cluster.HostPort{}, false
+}

@@ -50,9 +50,9 @@ func (c *census) covers(f *podFilter, namespace string) bool {
 func (c *census) matcher(filters ...podFilter) *matcher {
 	var id Fingerprint
 	for _, f := range filters {
-		id = id.Text(f.namespaces...).Clause(f.labels)
+		id = id.Text(f.namespaces...).clause(f.labels)
 		if f.others {
-			id = id.Number(0).Clause(f.inNamespaces)
+			id = id.Number(0).clause(f.inNamespaces)
 		}
 	}
 	m := c.matchers[string(id)]

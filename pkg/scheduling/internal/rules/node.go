@@ -3,10 +3,10 @@ package rules
 import (
 	"slices"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
-	"k8s.io/klog/v2"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -54,7 +54,7 @@ func (r NodeRules) With(selectors ...Selector) NodeRules {
 
 // Fingerprint identifies the rules.
 func (r NodeRules) Fingerprint() Fingerprint {
-	id := Fingerprint(nil).Selectors(r.Selectors...).Tolerations(r.Tolerations)
+	id := Fingerprint(nil).Selectors(r.Selectors...).tolerations(r.Tolerations)
 	if r.Fussy {
 		return id.Number(1)
 	}
@@ -91,30 +91,5 @@ func (r NodeRules) Untolerated(taints []corev1.Taint) (corev1.Taint, bool) {
 func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
 	// The API server admits Gt and Lt tolerations only where kube-scheduler honours them.
 	const comparisons = true
-	return corev1helpers.TolerationsTolerateTaint(klog.Logger{}, tolerations, taint, comparisons)
-}
-
-// AnyAddress is the IP of a host port that takes all of a node's addresses.
-const AnyAddress = "0.0.0.0"
-
-// PortClash returns one of the wanted ports that is among the taken ones, which are sorted.
-func PortClash(wanted, taken []cluster.HostPort) (cluster.HostPort, bool) {
-	if len(taken) == 0 {
-		return cluster.HostPort{}, false
-	}
-	// from returns the first that is taken of a port's addresses, from one on.
-	from := func(port cluster.HostPort, address string) string {
-		port.IP = address
-		at, _ := slices.BinarySearchFunc(taken, port, cluster.HostPort.Compare)
-		if at == len(taken) || taken[at].Port != port.Port || taken[at].Protocol != port.Protocol {
-			return ""
-		}
-		return taken[at].IP
-	}
-	for _, port := range wanted {
-		if from(port, "") != "" && (port.IP == AnyAddress || from(port, port.IP) == port.IP || from(port, AnyAddress) == AnyAddress) {
-			return port, true
-		}
-	}
-	return cluster.HostPort{}, false
+	return corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, taint, comparisons)
 }

@@ -3,7 +3,6 @@ package rules
 import (
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -113,45 +112,4 @@ func (c Clause) String() string {
 		parts = append(parts, "...")
 	}
 	return strings.Join(parts, ", ")
-}
-
-// A Fingerprint is text that is equal only for equal rules, so that they can share what is derived from them.
-type Fingerprint []byte
-
-// Text adds strings.
-func (f Fingerprint) Text(texts ...string) Fingerprint {
-	for _, text := range texts {
-		f = append(append(f, text...), 0)
-	}
-	return append(f, 1)
-}
-
-// Number adds a number.
-func (f Fingerprint) Number(n int) Fingerprint { return append(strconv.AppendInt(f, int64(n), 36), 2) }
-
-// Clause adds a clause.
-func (f Fingerprint) Clause(c Clause) Fingerprint {
-	for _, r := range c {
-		f = f.Text(r.Key, string(r.Operator)).Text(r.Values...)
-	}
-	return append(f, 3)
-}
-
-// Selectors adds selectors.
-func (f Fingerprint) Selectors(selectors ...Selector) Fingerprint {
-	for _, selector := range selectors {
-		for _, clause := range selector {
-			f = f.Clause(clause)
-		}
-		f = append(f, 4)
-	}
-	return append(f, 5)
-}
-
-// Tolerations adds tolerations.
-func (f Fingerprint) Tolerations(tolerations []corev1.Toleration) Fingerprint {
-	for _, t := range tolerations {
-		f = f.Text(t.Key, string(t.Operator), t.Value, string(t.Effect))
-	}
-	return append(f, 6)
 }

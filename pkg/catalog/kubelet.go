@@ -1,0 +1,92 @@
+package catalog
+
+import (
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+)
+
+const (
+	// hostNetworkPods are the CNI and kube-proxy, which need no address.
+	hostNetworkPods    = 2
+	addressesPerPrefix = 16
+)
+
+// MaxPods returns the node's pod limit.
+func MaxPods(t *InstanceType, setup Setup) int {
+	pods := addressablePods(t, setup)
+	if stated := setup.Kubelet.MaxPods; stated != nil {
+		pods = int(*stated)
+	}
+	if perCore := setup.Kubelet.PodsPerCore; perCore != nil && *perCore > 0 {
+		pods = min(pods, int(*perCore)*t.VCPU)
+	}
+	return pods
+}
+
+// addressablePods is how many pods the VPC CNI has addresses for. With prefixes that is more than a node can
+// run, so EKS's recommended ceiling applies.
+func addressablePods(t *InstanceType, setup Setup) int {
+	network := setup.Provider.Network
+	interfaces := t.MaxENIs - int(network.ReservedENIs)
+	if network.PodENIs && branchInterfaces()[t.Name] > 0 {
+		interfaces-- // The trunk.
+	}
+	addresses := max(0, interfaces) * max(0, t.IPv4PerENI-1)
+	ceiling := 110
+	if t.VCPU > 30 {
+		ceiling = 250
+	}
+	switch {
+	case setup.IPv6 && t.Nitro():
+		return ceiling
+	case network.PrefixDelegation && t.Nitro():
+		return min(ceiling, addresses*addressesPerPrefix+hostNetworkPods)
+	default:
+		return addresses + hostNetworkPods
+	}
+}
+
+// KubeReserved returns what the kubelet must be told to set aside for the node to agree with Size. Its memory
+// follows the pod limit in force, which an image left to itself does not do.
+func KubeReserved(t *InstanceType, setup Setup) corev1.ResourceList {
+	reserved := kubeReserved(t, setup).List()
+	for name, quantity := range setup.Kubelet.KubeReserved {
+		reserved[name] = quantity
+	}
+	return reserved
+}
+
+func kubeReserved(t *InstanceType, setup Setup) Resources {
+	cores := int64(t.VCPU)
+	reserved := Resources{
+		// 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
+		MilliCPU: 60 + 10*min(max(cores-1, 0), 1) + 5*min(max(cores-2, 0), 2) + 5*max(cores-4, 0)/2,
+		// EKS's rule: 255 MiB, and 11 MiB for each pod.
+		Memory:  (255 + 11*int64(MaxPods(t, setup))) * mib,
+		Storage: gib,
+	}
+	for name, quantity := range setup.Kubelet.KubeReserved {
+		if field := reserved.field(name); field != nil {
+			*field = ValueOf(name, quantity)
+		}
+	}
+	return reserved
+}
+
+// SharedKubelet returns the settings for types that share one launch template: the lowest pod limit among them,
+// and the largest reservations that go with it.
+func SharedKubelet(types []*InstanceType, setup Setup) v1alpha1.Kubelet {
+	if len(types) == 0 {
+		return setup.Kubelet
+	}
+	pods, largest := MaxPods(types[0], setup), types[0]
+	for _, t := range types {
+		if pods = min(pods, MaxPods(t, setup)); t.VCPU > largest.VCPU {
+			largest = t
+		}
+	}
+	setup.Kubelet.MaxPods = new(int32(pods))
+	setup.Kubelet.KubeReserved = KubeReserved(largest, setup)
+	return setup.Kubelet
+}

@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// isForeseen reports whether the node is described by what is expected of it.
+func (n *Node) isForeseen() bool {
+	return n.Machine != nil && (n.Object == nil || !n.Machine.Is(v1alpha1.ConditionInitialized))
+}
+
+// expect fills in what a Machine that is still starting will have.
+func (s *State) expect(node *Node, from *source) {
+	spec, at := &node.Machine.Spec, placeOf(node)
+	if spec.Pool != nil && node.Machine.Status.InstanceID == "" {
+		s.expectOfPool(node, from)
+		return
+	}
+	if node.Object == nil {
+		node.Labels = labels.Set{corev1.LabelHostname: node.Name}
+	}
+	node.Labels = labels.Merge(node.Labels, spec.Labels)
+	setLabel(node.Labels, v1alpha1.LabelProvisioner, spec.Provisioner)
+	node.Taints = v1alpha1.CoreTaints(spec.Taints)
+	addPlaceLabels(node.Labels, &Offering{
+		Zone: at.zone, ZoneID: from.zoneID(at.zone), CapacityType: at.capacityType, Reservation: spec.CapacityReservation,
+	})
+	t := s.catalog.Type(at.instanceType)
+	if t == nil {
+		setLabel(node.Labels, corev1.LabelInstanceTypeStable, at.instanceType)
+		return
+	}
+	maps.Copy(node.Labels, s.labelsOf(t))
+
+	setup := from.setup(from.learnedMemory(t, cmp.Or(node.Machine.Status.ImageID, from.imageID(t))))
+	setup.Kubelet = lo.Ternary(from.pool == nil, spec.Kubelet, from.sharedKubelet)
+	_, expected := catalog.Size(t, setup)
+	if node.Allocatable.MilliCPU > 0 {
+		// The kubelet's own figures stand, but device plugins report later.
+		expected = node.Allocatable.Max(catalog.Resources{Extended: expected.Extended})
+	}
+	node.Allocatable = expected
+	node.VolumeLimits = lo.Assign(volumeLimits(t, setup.Provider), node.VolumeLimits)
+}
+
+// expectOfPool gives a pool's Machine that has no instance yet no more than any instance will have.
+func (s *State) expectOfPool(node *Node, from *source) {
+	spec := &node.Machine.Spec
+	node.Labels = labels.Merge(spec.Labels, labels.Set{corev1.LabelHostname: node.Name})
+	node.Taints = v1alpha1.CoreTaints(spec.Taints)
+	if from.pool != nil && len(from.menu.Offerings) > 0 {
+		offering := &from.menu.Offerings[0]
+		node.Labels = labels.Merge(from.menu.NodeLabels(offering), labels.Set{corev1.LabelHostname: node.Name})
+		node.Taints, node.Allocatable, node.VolumeLimits = from.menu.Taints, offering.Allocatable, offering.VolumeLimits
+	}
+}
