@@ -48,11 +48,13 @@ func (s *State) buildMenu(from *source) (*Menu, string) {
 	if b.rules.conflict != "" {
 		return b.menu, b.rules.conflict
 	}
+	s.offerings = s.offerings[:0]
 	for _, t := range s.catalog.Types {
 		if b.admits(t) {
 			b.addOfferings(t)
 		}
 	}
+	b.menu.Offerings = append([]Offering(nil), s.offerings...)
 	return b.menu, lo.Ternary(len(b.menu.Offerings) == 0, b.obstacle, "")
 }
 
@@ -111,7 +113,7 @@ func (b *menuBuilder) addOfferings(t *catalog.InstanceType) {
 		}
 		if offering.Sizing = sizing; b.price(&offering) {
 			offering.Unavailable = b.shortage(&offering)
-			b.menu.Offerings = append(b.menu.Offerings, offering)
+			b.state.offerings = append(b.state.offerings, offering)
 		}
 	}
 	for _, zone := range t.Zones {

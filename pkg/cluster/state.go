@@ -65,6 +65,8 @@ type State struct {
 	namespaces namespaceTable
 	budgets    budgetTable
 	fargate    []*v1alpha1.FargateProfile
+	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
+	offerings []Offering
 	// taken is true once there has been a Snapshot.
 	taken bool
 }
