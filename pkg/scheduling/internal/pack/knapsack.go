@@ -2,7 +2,10 @@ package pack
 
 import (
 	"cmp"
+	"math"
 	"slices"
+
+	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/lp"
 )
@@ -20,6 +23,8 @@ type knapsack struct {
 	fluid   []lp.SackItem
 	// ceiling is a worth that no contents exceeded at the last solve.
 	ceiling float64
+	// unit holds the fluid knapsack's last prices.
+	unit []float64
 
 	choices []choice
 	room    []int64
@@ -59,8 +64,11 @@ func newKnapsack(s *solver, k *kind) *knapsack {
 // bin costs, and sets the ceiling.
 func (n *knapsack) solve(values []float64, nodes int) []pool {
 	const margin = 1.0001
-	capacity := n.weigh(values)
 	n.room, n.best, n.found = append(n.room[:0], n.kind.room...), n.kind.cost*margin, nil
+	if n.ceiling = n.roughCeiling(values); n.ceiling <= n.best {
+		return nil
+	}
+	capacity := n.weigh(values)
 	if n.ceiling = n.reach(0, capacity); n.ceiling <= n.best {
 		return nil
 	}
@@ -81,6 +89,24 @@ func (n *knapsack) solve(values []float64, nodes int) []pool {
 	return found
 }
 
+// roughCeiling bounds the contents' worth by what the whole bin costs at the last solve's prices, plus what each
+// item is worth above its own. That is far quicker than weighing, and rules out most kinds in most rounds.
+func (n *knapsack) roughCeiling(values []float64) float64 {
+	if n.unit == nil {
+		return math.Inf(1)
+	}
+	ceiling := lo.Sum(n.unit)
+	for i, item := range n.fitting {
+		surplus := values[item] / n.kind.cost
+		for d, share := range n.fluid[i].Size {
+			surplus -= n.unit[d] * share
+		}
+		ceiling += max(surplus, 0) * n.fluid[i].Most
+	}
+	n.steps += len(n.fitting)
+	return ceiling * n.kind.cost
+}
+
 // weigh lists the choices, the densest first, and returns the weight that the bin holds.
 func (n *knapsack) weigh(values []float64) (capacity float64) {
 	for i, item := range n.fitting {
@@ -92,7 +118,7 @@ func (n *knapsack) weigh(values []float64) (capacity float64) {
 		n.sack.Prices[d] = max(price, 1e-6)
 		capacity += n.sack.Prices[d]
 	}
-	n.choices = n.choices[:0]
+	n.unit, n.choices = append(n.unit[:0], n.sack.Prices...), n.choices[:0]
 	for i, item := range n.fitting {
 		c := choice{item: item, most: int(n.fluid[i].Most), fluid: int(n.sack.Amounts[i]), value: values[item]}
 		for d, share := range n.fluid[i].Size {

@@ -39,7 +39,11 @@ func (s *solver) arrange() {
 		return cmp.Or(hosts(b)-hosts(a), s.reaches[a.reach].classes.Len()-s.reaches[b.reach].classes.Len(), a.id-b.id)
 	})
 	s.items, s.all = make([]item, len(order)), make(pool, len(order))
+	// Fills read the sizes in this order, which is much quicker from one block.
+	sizes := make([]int64, 0, len(order)*s.dims)
 	for i, it := range order {
+		sizes = append(sizes, it.size...)
+		it.size = sizes[i*s.dims:]
 		s.items[i], s.all[i] = *it, share{i, it.count}
 	}
 }
