@@ -111,11 +111,7 @@ type entryList struct {
 	nextPage
 }
 
-func (s *Service) listAccessEntries(c *core.Call, in pageInput) (out entryList, _ error) {
-	cluster, err := s.openCluster(c, in.ClusterName, nil)
-	if err != nil {
-		return out, err
-	}
-	out.AccessEntries, out.nextPage, err = s.page(c, in, lo.Keys(cluster.entries))
+func (s *Service) listAccessEntries(c *core.Call, in pageInput) (out entryList, err error) {
+	out.AccessEntries, out.nextPage, err = s.pageIn(c, in, func(cluster *Cluster) []string { return lo.Keys(cluster.entries) })
 	return out, err
 }

@@ -105,6 +105,15 @@ func (s *Service) page(c *core.Call, in pageInput, names []string) ([]string, ne
 	return page, nextPage{next}, err
 }
 
+// pageIn pages the names of one kind of thing in the cluster that the call names.
+func (s *Service) pageIn(c *core.Call, in pageInput, names func(*Cluster) []string) ([]string, nextPage, error) {
+	cluster, err := s.openCluster(c, in.ClusterName, nil)
+	if err != nil {
+		return nil, nextPage{}, err
+	}
+	return s.page(c, in, names(cluster))
+}
+
 func invalid(format string, args ...any) error { return wire.RESTJSON.Invalid(format, args...) }
 
 func notFound(format string, args ...any) error {

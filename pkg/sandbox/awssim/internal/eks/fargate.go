@@ -179,11 +179,7 @@ type profileList struct {
 	nextPage
 }
 
-func (s *Service) listFargateProfiles(c *core.Call, in pageInput) (out profileList, _ error) {
-	cluster, err := s.openCluster(c, in.ClusterName, nil)
-	if err != nil {
-		return out, err
-	}
-	out.Names, out.nextPage, err = s.page(c, in, lo.Keys(cluster.profiles))
+func (s *Service) listFargateProfiles(c *core.Call, in pageInput) (out profileList, err error) {
+	out.Names, out.nextPage, err = s.pageIn(c, in, func(cluster *Cluster) []string { return lo.Keys(cluster.profiles) })
 	return out, err
 }

@@ -100,11 +100,7 @@ type groupList struct {
 	nextPage
 }
 
-func (s *Service) listNodegroups(c *core.Call, in pageInput) (out groupList, _ error) {
-	cluster, err := s.openCluster(c, in.ClusterName, nil)
-	if err != nil {
-		return out, err
-	}
-	out.Names, out.nextPage, err = s.page(c, in, lo.Keys(cluster.groups))
+func (s *Service) listNodegroups(c *core.Call, in pageInput) (out groupList, err error) {
+	out.Names, out.nextPage, err = s.pageIn(c, in, func(cluster *Cluster) []string { return lo.Keys(cluster.groups) })
 	return out, err
 }
