@@ -14,6 +14,8 @@ type Catalog struct {
 	Types []*InstanceType
 	// PriceSource says in words where the prices come from, for output that quotes them.
 	PriceSource string
+	// Stale means that some of it could not be read from AWS this time, and is older or missing. Files do not keep it.
+	Stale bool
 }
 
 // InstanceType is what EC2 says of one type.

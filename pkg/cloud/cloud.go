@@ -13,7 +13,8 @@ import (
 // Provider is all that is needed to run Provisioners. Its methods page, split long lists and keep to AWS's
 // rate limits by themselves, and are safe for concurrent use.
 type Provider interface {
-	// Catalog returns the region's instance types, with current prices.
+	// Catalog returns the region's instance types, with current prices. If it has to use older ones it says so in
+	// Stale, and not with an error.
 	Catalog(ctx context.Context) (*catalog.Catalog, error)
 	// Resolve looks up the selectors. A *ConfigError says what is missing, beside what was found.
 	// With any other error the result is the previous one.

@@ -50,54 +50,63 @@ func newCatalogSource(config sdk.Config, clock clock.PassiveClock) *catalogSourc
 	}
 }
 
+// priceList is the best prices to be had. With an error they are older ones, or else missing.
+type priceList[T any] struct {
+	byType map[string]T
+	source string
+	err    error
+}
+
 func (s *catalogSource) read(ctx context.Context) (*catalog.Catalog, error) {
 	// The lists take many pages each, and nothing launches before the first catalog, so they are read together.
 	var (
-		reading                    sync.WaitGroup
-		onDemand                   map[string]float64
-		spot                       map[string]map[string]float64
-		onDemandSource, spotSource string
-		onDemandErr                error
+		reading  sync.WaitGroup
+		onDemand priceList[float64]
+		spot     priceList[map[string]float64]
 	)
-	reading.Go(func() { onDemand, onDemandSource, onDemandErr = s.readOnDemand(ctx) })
-	reading.Go(func() { spot, spotSource = s.readSpot(ctx) })
+	reading.Go(func() { onDemand = s.readOnDemand(ctx) })
+	reading.Go(func() { spot = s.readSpot(ctx) })
 	types, held, err := s.types.get(s.clock.Now(), listLifetime, func() ([]catalog.InstanceType, error) { return s.instanceTypes(ctx) })
 	reading.Wait()
-	if !held {
+	switch {
+	case !held:
 		return nil, fmt.Errorf("listing instance types: %w", err)
-	}
-	if err := cmp.Or(ctx.Err(), onDemandErr); err != nil {
-		return nil, err
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case onDemand.byType == nil:
+		return nil, onDemand.err
 	}
 	return &catalog.Catalog{
 		Region:      s.region,
-		PriceSource: onDemandSource + "; " + spotSource,
+		PriceSource: onDemand.source + "; " + spot.source,
+		Stale:       cmp.Or(err, onDemand.err, spot.err) != nil,
 		Types: lo.Map(types, func(t catalog.InstanceType, _ int) *catalog.InstanceType {
-			t.OnDemand, t.Spot = onDemand[t.Name], lo.PickByKeys(spot[t.Name], t.Zones)
+			t.OnDemand, t.Spot = onDemand.byType[t.Name], lo.PickByKeys(spot.byType[t.Name], t.Zones)
 			return &t
 		}),
 	}, nil
 }
 
-func (s *catalogSource) readOnDemand(ctx context.Context) (prices map[string]float64, source string, err error) {
+func (s *catalogSource) readOnDemand(ctx context.Context) priceList[float64] {
 	prices, held, err := s.onDemand.get(s.clock.Now(), listLifetime, func() (map[string]float64, error) { return s.onDemandPrices(ctx) })
 	if held {
-		return prices, "on-demand prices from the AWS Pricing API" + staleness(err), nil
+		return priceList[float64]{prices, "on-demand prices from the AWS Pricing API" + staleness(err), err}
 	}
 	embedded := catalog.Embedded()
 	if embedded.Region != s.region {
-		return nil, "", fmt.Errorf("reading prices from the Pricing API, as only those of %s are embedded: %w", embedded.Region, err)
+		return priceList[float64]{err: fmt.Errorf("reading prices from the Pricing API, as only those of %s are embedded: %w", embedded.Region, err)}
 	}
 	prices = lo.SliceToMap(embedded.Types, func(t *catalog.InstanceType) (string, float64) { return t.Name, t.OnDemand })
-	return prices, "embedded on-demand prices, as the Pricing API failed (" + reason(err) + ")", nil
+	return priceList[float64]{prices, "embedded on-demand prices, as the Pricing API failed (" + reason(err) + ")", err}
 }
 
-func (s *catalogSource) readSpot(ctx context.Context) (prices map[string]map[string]float64, source string) {
+func (s *catalogSource) readSpot(ctx context.Context) priceList[map[string]float64] {
 	prices, held, err := s.spot.get(s.clock.Now(), 0, func() (map[string]map[string]float64, error) { return s.spotPrices(ctx) })
+	source := "spot prices from EC2" + staleness(err)
 	if !held {
-		return nil, "no spot prices, as EC2 failed to list them (" + reason(err) + ")"
+		source = "no spot prices, as EC2 failed to list them (" + reason(err) + ")"
 	}
-	return prices, "spot prices from EC2" + staleness(err)
+	return priceList[map[string]float64]{prices, source, err}
 }
 
 func staleness(err error) string {

@@ -38,6 +38,21 @@ func TestTheCatalogSurvivesTheWireAndFailedRefreshes(t *testing.T) {
 	}
 }
 
+func TestACatalogIsStaleWhileAnyOfItsListsFails(t *testing.T) {
+	a := newAccount(t)
+	if lo.Must(a.Catalog(t.Context())).Stale {
+		t.Error("it is stale although nothing fails")
+	}
+	for _, action := range []string{"DescribeInstanceTypeOfferings", "GetProducts", "DescribeSpotPriceHistory"} {
+		a.sim.ClearFaults()
+		a.failCall(action, "AccessDenied")
+		a.clock.Step(day)
+		if !lo.Must(a.Catalog(t.Context())).Stale {
+			t.Errorf("it is fresh although %s fails", action)
+		}
+	}
+}
+
 func TestEmbeddedPricesServeOnlyTheirOwnRegion(t *testing.T) {
 	a := newAccount(t)
 	a.failCall("GetProducts", "AccessDeniedException")

@@ -28,7 +28,9 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 			return 0, fmt.Errorf("loading instance types and prices: %w", err)
 		}
 		env.State.SetCatalog(current)
-		loaded.WithLabelValues().Set(float64(env.Clock.Now().Unix()))
+		if first := source == ""; first || !current.Stale { // The first load starts the series, so that its age can raise an alert.
+			loaded.WithLabelValues().Set(float64(env.Clock.Now().Unix()))
+		}
 		if current.PriceSource != source {
 			source = current.PriceSource
 			env.Log.Info("Loaded the catalog", "region", current.Region, "types", len(current.Types), "prices", source)
