@@ -66,10 +66,20 @@ func (p passage) renumber(message string) string {
 	})
 }
 
+// hints name the likely cause of a syntax error, by what the text holds.
+var hints = []struct{ sign, hint string }{
+	{"{{", "if this is a Helm template, render it with `helm template` first"},
+	{"\u00a0", "it has a no-break space, as text from a web page may; use a plain one"},
+	{"```", "if it was copied from Markdown, remove the ``` lines"},
+	{"\n\t", "if this is YAML, indent it with spaces, not tabs"},
+}
+
 func (p passage) explain(err error) error {
 	message := p.renumber(err.Error())
-	if bytes.Contains(p.text, []byte("{{")) {
-		message += " (if this is a Helm template, render it with `helm template` first)"
+	for _, h := range hints {
+		if bytes.Contains(p.text, []byte(h.sign)) {
+			message += " (" + h.hint + ")"
+		}
 	}
 	return errors.New(message)
 }

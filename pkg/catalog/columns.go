@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 // column is one column of a catalog file. One that is not required may be absent or empty.
@@ -51,6 +53,7 @@ var columns = []column{
 
 var (
 	typeName     = regexp.MustCompile(`^[a-z][a-z0-9-]*\.[a-z0-9-]+$`)
+	zoneName     = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
 	architecture = regexp.MustCompile(`^(amd64|arm64)$`)
 )
 
@@ -94,6 +97,9 @@ func flag(field *bool) cell {
 func zones(field *[]string) cell {
 	return cell{func(s string) error {
 		*field = slices.Compact(slices.Sorted(strings.FieldsSeq(s)))
+		if !lo.EveryBy(*field, zoneName.MatchString) {
+			return errors.New("must be zones with spaces between, such as us-east-1a us-east-1b")
+		}
 		return nil
 	}, func() string { return strings.Join(*field, " ") }}
 }

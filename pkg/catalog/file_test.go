@@ -42,6 +42,8 @@ func TestReadSaysWhatIsWrong(t *testing.T) {
 	for want, file := range map[string]string{
 		"no instance types":                         header,
 		`row 1: the header has no column "arch"`:    "name\n",
+		`starts with "name;arch;`:                   strings.ReplaceAll(header, ",", ";"),
+		"must be zones with spaces between":         header + strings.Replace(row, "eu-west-1a", "eu-west-1c;eu-west-1a", 1),
 		`row 1: the catalog has version "2"`:        "#fleetwright_catalog,2\n",
 		`row 2: m5.large: vcpu: "two" must be`:      header + strings.Replace(row, ",2,", ",two,", 1),
 		`row 2: m5.large: arch: "x86"`:              header + strings.Replace(row, "amd64", "x86", 1),
