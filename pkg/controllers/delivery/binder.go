@@ -28,6 +28,11 @@ type queue struct {
 	unsettled bool
 }
 
+// waits reports whether there are still both pods and room for them.
+func (q *queue) waits() bool {
+	return len(q.pods) > 0 && slices.ContainsFunc(q.rooms, func(r *room) bool { return r.count > 0 })
+}
+
 type room struct {
 	node  *cluster.Node
 	count int
@@ -113,8 +118,7 @@ func (b *binder) run() {
 	}
 	for _, q := range b.queues {
 		// The pod that kube-scheduler is about to place may be the one that lets the next zone fill.
-		waits := len(q.pods) > 0 && slices.ContainsFunc(q.rooms, func(r *room) bool { return r.count > 0 })
-		q.unsettled = q.unsettled || waits && b.leftToScheduler(q.pods[0])
+		q.unsettled = q.unsettled || q.waits() && b.leftToScheduler(q.pods[0])
 	}
 	var daemons []binding
 	for _, daemon := range b.daemons {

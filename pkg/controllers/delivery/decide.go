@@ -20,10 +20,12 @@ type decision struct {
 	// overdue are the booting nodes that are no longer waited for.
 	overdue []*cluster.Node
 	again   time.Duration
+	// behind is when the binder last had more to bind than one pass takes.
+	behind time.Time
 }
 
-func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failures) decision {
-	var d decision
+func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failures, behind time.Time) decision {
+	d := decision{behind: behind}
 	var held []*cluster.Node
 	for node := range snapshot.Machines() {
 		switch {
@@ -43,7 +45,10 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 	if d.bindings = b.bindings; len(d.bindings) > 0 {
 		d.again = time.Millisecond
 	}
-	h := newHolds(snapshot, config, b)
+	if len(d.bindings) >= bindingsPerPass {
+		d.behind = snapshot.Now
+	}
+	h := newHolds(snapshot, config, b, d.behind)
 	for _, node := range held {
 		wait, late := h.remaining(node)
 		if wait == 0 {

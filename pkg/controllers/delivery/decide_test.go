@@ -184,7 +184,7 @@ func TestDecide(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			snapshot := build.Snapshot(append(test.objects, build.Provisioner("default"))...)
-			got := decide(snapshot, settings.Default(), failures{})
+			got := decide(snapshot, settings.Default(), failures{}, time.Time{})
 			if diff := cmp.Diff(test.want, outcomeOf(got), cmpopts.EquateEmpty()); diff != "" {
 				t.Error(diff)
 			}
@@ -200,7 +200,7 @@ func TestNodesStayHeldUntilTheBindingsThatBearOnThemShow(t *testing.T) {
 	state := build.State(cluster.Options{}, build.Provisioner("default"),
 		held("a", build.ZoneA, time.Hour).Awaiting(spread(), 1), held("spare", build.ZoneA, 0), spread())
 	state.Assume(state.Snapshot(build.Now, cluster.DefaultPolicy()).Pending[0], "a")
-	if got := decide(state.Snapshot(build.Now, cluster.DefaultPolicy()), settings.Default(), failures{}); len(got.open)+len(got.bindings) > 0 {
+	if got := decide(state.Snapshot(build.Now, cluster.DefaultPolicy()), settings.Default(), failures{}, time.Time{}); len(got.open)+len(got.bindings) > 0 {
 		t.Errorf("got %+v", outcomeOf(got))
 	}
 }
@@ -209,7 +209,7 @@ func TestAShapeThatMayNotBeBoundHoldsNoNode(t *testing.T) {
 	snapshot := build.Snapshot(build.Provisioner("default"), held("a", build.ZoneA, 0).Awaiting(spread(), 2), spread().Replicas(2))
 	failed := newFailures()
 	failed.note(snapshot.Pending[0], apierrors.NewBadRequest("a webhook denied the request"), build.Now)
-	if diff := cmp.Diff(outcome{Open: []string{"a"}}, outcomeOf(decide(snapshot, settings.Default(), failed)), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(outcome{Open: []string{"a"}}, outcomeOf(decide(snapshot, settings.Default(), failed, time.Time{})), cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -217,8 +217,35 @@ func TestAShapeThatMayNotBeBoundHoldsNoNode(t *testing.T) {
 func TestHeldNodesOpenWhenBindingIsTurnedOff(t *testing.T) {
 	config := settings.Default()
 	config.PodBinding = false
-	got := decide(build.Snapshot(held("a", build.ZoneA, 0).Awaiting(web(), 1), web()), config, failures{})
+	got := decide(build.Snapshot(held("a", build.ZoneA, 0).Awaiting(web(), 1), web()), config, failures{}, time.Time{})
 	if diff := cmp.Diff(outcome{Open: []string{"a"}}, outcomeOf(got), cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestABacklogKeepsItsSpreadsFromKubeScheduler(t *testing.T) {
+	// The plain pods take the whole pass. Were the spare node to open, the spread would be left to kube-scheduler.
+	objects := []runtime.Object{
+		build.Provisioner("default"), held("spare", build.ZoneA, time.Hour),
+		held("last", build.ZoneA, time.Hour).Awaiting(spread(), 2), spread().Replicas(2),
+	}
+	const perNode = 50
+	tiny := func() build.PodBuilder { return build.Pod("tiny").Requests("1m", "1Mi") }
+	for i := range bindingsPerPass / perNode {
+		objects = append(objects, held(fmt.Sprint("full", i), build.ZoneA, time.Hour).Awaiting(tiny(), perNode))
+	}
+	got := decide(build.Snapshot(append(objects, tiny().Replicas(bindingsPerPass))...), settings.Default(), failures{}, time.Time{})
+	if len(got.bindings) != bindingsPerPass || len(got.open) > 0 || !got.behind.Equal(build.Now) {
+		t.Errorf("%d pods were bound, %q opened, and the backlog is of %s", len(got.bindings), outcomeOf(got).Open, got.behind)
+	}
+}
+
+func TestAHoldIsTimedFromTheLastBacklog(t *testing.T) {
+	snapshot := build.Snapshot(build.Provisioner("default"), held("a", build.ZoneA, time.Hour), build.Pod("logs").DaemonSet())
+	config := settings.Default()
+	for ago, opens := range map[time.Duration]int{config.HoldTimeout / 2: 0, config.HoldTimeout: 1} {
+		if got := decide(snapshot, config, failures{}, build.Now.Add(-ago)); len(got.open) != opens {
+			t.Errorf("%d nodes opened %s after a backlog, want %d", len(got.open), ago, opens)
+		}
 	}
 }

@@ -34,6 +34,7 @@ const bindingsPerPass = 500
 type controller struct {
 	env      loop.Env
 	bindings *prometheus.CounterVec
+	behind   time.Time
 
 	mutex    sync.Mutex
 	failures failures
@@ -60,7 +61,8 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	doubtErr := c.settleDoubts(ctx)
 	snapshot := c.env.Snapshot()
 	c.failures.expire(snapshot.Now)
-	decided := decide(snapshot, c.env.Settings(), c.failures)
+	decided := decide(snapshot, c.env.Settings(), c.failures, c.behind)
+	c.behind = decided.behind
 
 	_, overdueErr := loop.Each(ctx, c.env, decided.overdue, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
 		return 0, c.stopWaitingFor(ctx, node, snapshot)

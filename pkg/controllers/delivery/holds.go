@@ -22,6 +22,8 @@ type holds struct {
 	snapshot *cluster.Snapshot
 	config   settings.Settings
 	binder   *binder
+	// behind is when the binder last had a backlog. Holds are timed from then, or a large burst would outlast them.
+	behind time.Time
 	// receiving are the nodes with bindings in this pass, and unserved the queues that each still has room for.
 	receiving map[*cluster.Node]bool
 	unserved  map[*cluster.Node][]*queue
@@ -31,13 +33,13 @@ type holds struct {
 	lastArrival map[string]time.Time
 	// zoned are the shapes with zone rules that have a pod pending.
 	zoned map[string]bool
-	// inFlight are the shapes with zone rules that have a binding which the cache does not show yet.
+	// inFlight are the shapes with zone rules that have a binding which the cache does not show yet, or more to come.
 	inFlight []*cluster.Shape
 }
 
-func newHolds(snapshot *cluster.Snapshot, config settings.Settings, b *binder) *holds {
+func newHolds(snapshot *cluster.Snapshot, config settings.Settings, b *binder, behind time.Time) *holds {
 	h := &holds{
-		snapshot: snapshot, config: config, binder: b,
+		snapshot: snapshot, config: config, binder: b, behind: behind,
 		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{}, departing: map[string]*cluster.Node{}, zoned: map[string]bool{},
 		lastArrival: map[string]time.Time{},
 	}
@@ -50,6 +52,9 @@ func newHolds(snapshot *cluster.Snapshot, config settings.Settings, b *binder) *
 			if r.count > 0 && (len(q.pods) > 0 || q.unsettled) {
 				h.unserved[r.node] = append(h.unserved[r.node], q)
 			}
+		}
+		if len(b.bindings) > 0 && q.waits() {
+			h.inFlight = append(h.inFlight, q.shape)
 		}
 	}
 	for _, pod := range snapshot.Pending {
@@ -83,7 +88,7 @@ func (h *holds) remaining(node *cluster.Node) (time.Duration, []*cluster.Node) {
 	if len(node.Machine.Spec.Replaces) > 0 {
 		limit = h.config.ReplacementHoldTimeout
 	}
-	left := initialized.Add(limit).Sub(now)
+	left := lo.Latest(initialized, h.behind).Add(limit).Sub(now)
 
 	switch {
 	case h.receiving[node], len(h.binder.bindings) > 0 && len(h.unserved[node]) > 0:
@@ -94,7 +99,7 @@ func (h *holds) remaining(node *cluster.Node) (time.Duration, []*cluster.Node) {
 		late := h.siblings(node, initialized)
 		return lo.Ternary(len(late) > 0, time.Millisecond, 0), late
 	case slices.ContainsFunc(h.inFlight, func(shape *cluster.Shape) bool { return fitsSpare(shape, node) }):
-		return min(left, time.Second), nil // kube-scheduler would count the zones without those pods.
+		return min(left, time.Second), nil // kube-scheduler would count the zones without those pods, or take the rest from us.
 	case slices.ContainsFunc(h.unserved[node], func(q *queue) bool { return q.unsettled }):
 		return min(left, passOverFor), nil
 	case len(h.siblings(node, now.Add(time.Second))) > 0, h.tempts(node, initialized):

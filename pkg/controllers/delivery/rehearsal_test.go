@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -53,7 +54,7 @@ func (r *rehearsal) bind(pod *cluster.Pod, node *cluster.Node) {
 // settle lets the binder and the scheduler take turns until neither does anything.
 func (r *rehearsal) settle() {
 	for busy := true; busy; {
-		decided := decide(r.snapshot(), settings.Default(), failures{})
+		decided := decide(r.snapshot(), settings.Default(), failures{}, time.Time{})
 		for _, b := range decided.bindings {
 			r.bind(b.pod, b.node)
 		}
