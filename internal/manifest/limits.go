@@ -4,7 +4,7 @@ import "fmt"
 
 // Limits on all that one Set reads. The JSON and YAML parsers add one more: 10,000 levels of nesting.
 const (
-	// MaxFileBytes caps the files together. An export of 150,000 pods has 1 GiB as YAML, and 2 to 3 GiB as JSON.
+	// MaxFileBytes caps the files together. An export of 150,000 pods has about 1 GiB as YAML, and 2 GiB as JSON.
 	MaxFileBytes = 8 << 30
 	// maxPipeBytes caps the pipes together. Only reading a pipe tells whether it ends, so it is held in memory.
 	maxPipeBytes = 1 << 30
