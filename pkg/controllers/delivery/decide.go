@@ -20,12 +20,11 @@ type decision struct {
 	// overdue are the booting nodes that are no longer waited for.
 	overdue []*cluster.Node
 	again   time.Duration
-	// behind is when the binder last had more to bind than one pass takes.
-	behind time.Time
 }
 
+// decide times holds from behind, which is when the binder last had more to bind than one pass takes.
 func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failures, behind time.Time) decision {
-	d := decision{behind: behind}
+	var d decision
 	var held []*cluster.Node
 	for node := range snapshot.Machines() {
 		switch {
@@ -45,10 +44,7 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 	if d.bindings = b.bindings; len(d.bindings) > 0 {
 		d.again = time.Millisecond
 	}
-	if len(d.bindings) >= bindingsPerPass {
-		d.behind = snapshot.Now
-	}
-	h := newHolds(snapshot, config, b, d.behind)
+	h := newHolds(snapshot, config, b, behind)
 	for _, node := range held {
 		wait, late := h.remaining(node)
 		if wait == 0 {

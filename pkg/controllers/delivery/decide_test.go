@@ -226,26 +226,31 @@ func TestHeldNodesOpenWhenBindingIsTurnedOff(t *testing.T) {
 func TestABacklogKeepsItsSpreadsFromKubeScheduler(t *testing.T) {
 	// The plain pods take the whole pass. Were the spare node to open, the spread would be left to kube-scheduler.
 	objects := []runtime.Object{
-		build.Provisioner("default"), held("spare", build.ZoneA, time.Hour),
-		held("last", build.ZoneA, time.Hour).Awaiting(spread(), 2), spread().Replicas(2),
+		build.Provisioner("default"), held("spare", build.ZoneA, 0), held("last", build.ZoneA, 0).Awaiting(spread(), 2), spread().Replicas(2),
 	}
 	const perNode = 50
 	tiny := func() build.PodBuilder { return build.Pod("tiny").Requests("1m", "1Mi") }
 	for i := range bindingsPerPass / perNode {
-		objects = append(objects, held(fmt.Sprint("full", i), build.ZoneA, time.Hour).Awaiting(tiny(), perNode))
+		objects = append(objects, held(fmt.Sprint("full", i), build.ZoneA, 0).Awaiting(tiny(), perNode))
 	}
 	got := decide(build.Snapshot(append(objects, tiny().Replicas(bindingsPerPass))...), settings.Default(), failures{}, time.Time{})
-	if len(got.bindings) != bindingsPerPass || len(got.open) > 0 || !got.behind.Equal(build.Now) {
-		t.Errorf("%d pods were bound, %q opened, and the backlog is of %s", len(got.bindings), outcomeOf(got).Open, got.behind)
+	if len(got.bindings) != bindingsPerPass || len(got.open) > 0 {
+		t.Errorf("%d pods were bound, and %q opened", len(got.bindings), outcomeOf(got).Open)
 	}
 }
 
-func TestAHoldIsTimedFromTheLastBacklog(t *testing.T) {
-	snapshot := build.Snapshot(build.Provisioner("default"), held("a", build.ZoneA, time.Hour), build.Pod("logs").DaemonSet())
-	config := settings.Default()
-	for ago, opens := range map[time.Duration]int{config.HoldTimeout / 2: 0, config.HoldTimeout: 1} {
-		if got := decide(snapshot, config, failures{}, build.Now.Add(-ago)); len(got.open) != opens {
-			t.Errorf("%d nodes opened %s after a backlog, want %d", len(got.open), ago, opens)
+func TestABacklogProlongsAHoldUpToACap(t *testing.T) {
+	for name, test := range map[string]struct {
+		heldFor, sinceBacklog time.Duration
+		opens                 int
+	}{
+		"soon after a backlog": {10 * time.Minute, time.Minute, 0},
+		"long after it":        {10 * time.Minute, 2 * time.Minute, 1},
+		"burst after burst":    {17 * time.Minute, 0, 1},
+	} {
+		snapshot := build.Snapshot(build.Provisioner("default"), held("a", build.ZoneA, test.heldFor), build.Pod("logs").DaemonSet())
+		if got := decide(snapshot, settings.Default(), failures{}, build.Now.Add(-test.sinceBacklog)); len(got.open) != test.opens {
+			t.Errorf("%s: %d nodes opened, want %d", name, len(got.open), test.opens)
 		}
 	}
 }

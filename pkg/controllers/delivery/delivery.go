@@ -34,7 +34,8 @@ const bindingsPerPass = 500
 type controller struct {
 	env      loop.Env
 	bindings *prometheus.CounterVec
-	behind   time.Time
+	// behind is when a full pass of bindings last got through.
+	behind time.Time
 
 	mutex    sync.Mutex
 	failures failures
@@ -62,7 +63,6 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	snapshot := c.env.Snapshot()
 	c.failures.expire(snapshot.Now)
 	decided := decide(snapshot, c.env.Settings(), c.failures, c.behind)
-	c.behind = decided.behind
 
 	_, overdueErr := loop.Each(ctx, c.env, decided.overdue, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
 		return 0, c.stopWaitingFor(ctx, node, snapshot)
@@ -73,6 +73,9 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 		if _, bindErr = loop.Each(ctx, c.env, wave, c.bind); bindErr != nil {
 			break
 		}
+	}
+	if len(decided.bindings) >= bindingsPerPass && (bindErr == nil || loop.OnlyConflicts(bindErr)) {
+		c.behind = snapshot.Now
 	}
 	// The bindings counted on kube-scheduler having no use of these nodes yet.
 	_, openErr := loop.Each(ctx, c.env, decided.open, c.open)

@@ -17,6 +17,9 @@ import (
 // twenty a second, so it may be minutes behind a large drain.
 const successorDelay = 10 * time.Second
 
+// longestBacklog is the most that the binder's backlog adds to a hold, so that burst after burst cannot keep a node closed.
+const longestBacklog = 15 * time.Minute
+
 // holds says how much longer each node is held, once the binder has done what it can.
 type holds struct {
 	snapshot *cluster.Snapshot
@@ -88,7 +91,7 @@ func (h *holds) remaining(node *cluster.Node) (time.Duration, []*cluster.Node) {
 	if len(node.Machine.Spec.Replaces) > 0 {
 		limit = h.config.ReplacementHoldTimeout
 	}
-	left := lo.Latest(initialized, h.behind).Add(limit).Sub(now)
+	left := initialized.Add(limit + lo.Clamp(h.behind.Sub(initialized), 0, longestBacklog)).Sub(now)
 
 	switch {
 	case h.receiving[node], len(h.binder.bindings) > 0 && len(h.unserved[node]) > 0:
