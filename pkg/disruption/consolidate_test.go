@@ -298,11 +298,15 @@ func TestNoPodsMoveWhileTheirProvisionerGrowsFast(t *testing.T) {
 		n.Spec.Taints = []corev1.Taint{{Key: "busy", Effect: corev1.TaintEffectNoSchedule}}
 	})}
 	replaced := []string{"Underutilized: a -> c5.large"}
-	burst := func() PodBuilder { return Pod("burst").Requests("1", "") }
+	aged := func(age time.Duration) PodBuilder {
+		return Pod("burst").Requests("1", "").With(func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(Now.Add(-age)) })
+	}
+	burst := func() PodBuilder { return aged(time.Minute) }
 	run(t, map[string]scenario{
-		"many pods are coming":     {objects: append(objects{burst().Replicas(100)}, wasteful...), verdicts: map[string]string{"a": "Waiting: pending pods"}},
-		"a few are":                {objects: append(objects{burst().Replicas(10)}, wasteful...), actions: replaced},
-		"they can run nowhere":     {objects: append(objects{burst().Select("no", "where").Replicas(100)}, wasteful...), actions: replaced},
-		"they are another fleet's": {objects: append(objects{unbudgeted("other"), burst().Select(v1alpha1.LabelProvisioner, "other").Replicas(100)}, wasteful...), actions: replaced},
+		"many pods are coming":       {objects: append(objects{burst().Replicas(100)}, wasteful...), verdicts: map[string]string{"a": "Waiting: pending pods"}},
+		"a few are":                  {objects: append(objects{burst().Replicas(10)}, wasteful...), actions: replaced},
+		"they have long been queued": {objects: append(objects{aged(time.Hour).Replicas(100)}, wasteful...), actions: replaced},
+		"they can run nowhere":       {objects: append(objects{burst().Select("no", "where").Replicas(100)}, wasteful...), actions: replaced},
+		"they are another fleet's":   {objects: append(objects{unbudgeted("other"), burst().Select(v1alpha1.LabelProvisioner, "other").Replicas(100)}, wasteful...), actions: replaced},
 	})
 }

@@ -82,11 +82,26 @@ func (d *decider) reserve() {
 	going := inPhase(d.snapshot, cluster.Chosen, cluster.Leaving)
 	plan := d.planner.Replan(going, scheduling.Options{Pending: true, Queued: true})
 	d.commit(going, plan)
-	d.fleets.expect(plan)
+	for _, machine := range plan.Machines {
+		d.expect(machine.Supplier.Name, machine.Pods)
+	}
+	for _, placement := range plan.Existing {
+		d.expect(placement.Node.Supplier, placement.Pods)
+	}
 	for _, pod := range d.snapshot.Pending {
 		if node := d.snapshot.Node(pod.NominatedNode); node != nil {
 			d.needed[node] = true
 		}
+	}
+}
+
+// arrivalTime is how long a pending pod counts as arriving. One that waits longer is held back by something else,
+// such as another scheduler's queue.
+const arrivalTime = 15 * time.Minute
+
+func (d *decider) expect(supplier string, pods []*cluster.Pod) {
+	if f := d.fleets[supplier]; f != nil {
+		f.arriving += lo.CountBy(pods, func(pod *cluster.Pod) bool { return pod.NodeName == "" && d.awaits(pod.Created.Add(arrivalTime)) })
 	}
 }
 

@@ -5,11 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
 // fleet is the nodes of one Supplier, which share their settings and budgets.
@@ -96,21 +93,6 @@ func (f *fleet) count(node *cluster.Node) {
 		f.rolling = f.rolling || isRoll(node.Machine.Status.Disruption.Reason)
 	case symptomOf(node) != nil:
 		f.unhealthy++
-	}
-}
-
-// expect counts the pending pods that a plan has for each fleet.
-func (all fleets) expect(plan *scheduling.Result) {
-	add := func(supplier string, pods []*cluster.Pod) {
-		if f := all[supplier]; f != nil {
-			f.arriving += lo.CountBy(pods, func(pod *cluster.Pod) bool { return pod.NodeName == "" })
-		}
-	}
-	for _, machine := range plan.Machines {
-		add(machine.Supplier.Name, machine.Pods)
-	}
-	for _, placement := range plan.Existing {
-		add(placement.Node.Supplier, placement.Pods)
 	}
 }
 
