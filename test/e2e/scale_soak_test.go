@@ -27,7 +27,7 @@ var scaleNodes = flag.Int("nodes", 1000, "about how many nodes the large cluster
 func TestALargeClusterConvergesAndIdles(t *testing.T) {
 	const podsPerNode, daemons, idleFor = 30, 3, 2 * time.Minute
 	// Fewer heartbeats leave more of a small machine to the pods. The controller does not watch them.
-	env := harness.Own(t, harness.Options{Alone: true, BootDelay: 10 * time.Second, BootJitter: 20 * time.Second, NodeGracePeriod: 10 * time.Minute})
+	env := harness.Own(t, harness.Options{Alone: true, BootDelay: 2 * time.Second, BootJitter: 5 * time.Second, NodeGracePeriod: 10 * time.Minute})
 	workload := workloads.Generate(workloads.Services, *scaleNodes*(podsPerNode-daemons), 1)
 	workload.Provisioners[0].Spec.Kubelet.MaxPods = new(int32(podsPerNode))
 	workload.Provisioners[0].Spec.Pricing.NodeFee = "0.20" // It fills the nodes, so that there are about as many as asked for.
