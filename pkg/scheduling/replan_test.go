@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,6 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/internal/workloads"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -99,5 +101,23 @@ func TestReplanKeepsPreferencesOnlyIfTheyArePaidFor(t *testing.T) {
 		snapshot := testobjects.Snapshot(c5(), machine("a", "c5.large", zoneA), web("a"), machine("b", "c5.large", zoneA), web("b"))
 		snapshot.Policy.PayForPreferences = pays
 		expect(t, scheduling.NewPlanner(snapshot).Replan(snapshot.Nodes[:1], scheduling.Options{}), want)
+	}
+}
+
+func TestASuccessorThatItsDrainingFellowShutsOutGetsRoomElsewhere(t *testing.T) {
+	web := func(name string) testobjects.PodBuilder {
+		return pod("web").Requests("1500m", "").Spread(zone).Named(name)
+	}
+	plan := func(waited time.Duration) *scheduling.Result {
+		successor := web("successor")
+		successor.CreationTimestamp.Time = testobjects.Now.Add(-waited)
+		return scheduling.Plan(testobjects.Snapshot(c5().Zones(zoneA, zoneB), successor,
+			machine("a", "c5.large", zoneA), web("in-a").On("a"), machine("b", "c5.large", zoneB), web("in-b").On("b"),
+			machine("old", "c5.large", zoneB).Deleted().With(func(m *v1alpha1.Machine) { m.Status.Disruption = &v1alpha1.MachineDisruption{} }), web("draining").On("old"),
+			machine("new", "c5.large", zoneB).Awaiting(web("awaited"), 1)))
+	}
+	expect(t, plan(time.Second), "new: 1 web")
+	if bought := plan(time.Minute).Machines; len(bought) != 1 || bought[0].Offering.Zone != zoneA {
+		t.Errorf("bought %v, want a node in %s", bought, zoneA)
 	}
 }

@@ -42,9 +42,10 @@ func TestCampaign(t *testing.T) {
 	}
 }
 
-// These seeds have a pool's node take pods before the cache shows it, or while its instance is being ended.
+// In seed 161 a spread and its PodDisruptionBudget lock a drain. In the others a pool's node takes pods before the cache
+// shows it, or while its instance is being ended.
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{219, 233, 407, 589, 735} {
+	for _, seed := range []uint64{161, 219, 233, 407, 589, 735} {
 		if broken := newWorld(t, seed, intact).play(); broken != nil {
 			t.Errorf("seed %d: it should hold that %s, but %s", seed, broken.promise, broken.detail)
 		}
