@@ -206,8 +206,15 @@ func (w *world) calm() {
 }
 
 // relent is the owner of protected pods, who deletes those that hold up a drain which disruption did not start.
-// Under a terminationGracePeriod the drain must end without that.
+// Under a terminationGracePeriod the drain must end without that. It is also the tool that sizes a pool, whose job it is
+// to give up the instances that never join.
 func (w *world) relent() {
+	for _, m := range all[*v1alpha1.Machine](w.store) {
+		failed := m.Is(v1alpha1.ConditionOverdue) && !m.Is(v1alpha1.ConditionInitialized) && m.DeletionTimestamp == nil
+		if pool := w.pool(m.Supplier()); failed && pool != nil && v1alpha1.SizedElsewhere(pool) {
+			w.store.delete(m)
+		}
+	}
 	for _, pod := range all[*corev1.Pod](w.store) {
 		if !isProtected(pod) {
 			continue
