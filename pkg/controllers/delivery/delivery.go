@@ -89,20 +89,20 @@ func (c *controller) bind(ctx context.Context, b binding) (time.Duration, error)
 	c.env.State.Assume(b.pod, b.node.Name)
 	err := c.env.Client.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: identity},
 		&corev1.Binding{ObjectMeta: identity, Target: corev1.ObjectReference{Kind: "Node", Name: b.node.Name}})
+
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.failures.note(b.pod, err, c.env.Clock.Now())
 	if err == nil {
 		c.bindings.WithLabelValues("bound").Inc()
 		return 0, nil
 	}
-
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
 	if refused(err) {
 		c.env.State.Forget(b.pod)
 	} else {
 		c.doubts = append(c.doubts, b)
 	}
-	c.failures.note(b.pod, err, c.env.Clock.Now())
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+	if taken(err) {
 		c.bindings.WithLabelValues("conflict").Inc() // kube-scheduler got there first, which is fine.
 		return 0, errTaken
 	}

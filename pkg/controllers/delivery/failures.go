@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"cmp"
 	"maps"
 	"time"
 
@@ -13,29 +14,50 @@ import (
 const (
 	// passOverFor keeps a pod whose binding failed from holding up the others.
 	passOverFor = 2 * time.Second
-	// deniedFor is how long a shape is left to kube-scheduler once a webhook or a policy has denied a binding.
+	// deniedFor is how long a shape is left to kube-scheduler once its bindings are denied, or only ever fail.
 	deniedFor = 10 * time.Minute
+	// longestStreak is how long a shape's bindings may fail, and keep nodes held. It outlasts a restart of the API server.
+	longestStreak = 2 * time.Minute
+	// streakGap is longer than the loop waits after a pass that failed.
+	streakGap = time.Minute
 )
 
 // failures says until when pods are not bound because of bindings that failed.
 type failures struct {
 	passedOver map[types.UID]time.Time
-	// denied is by shape ID.
-	denied map[string]time.Time
+	// denied and streaks are by shape ID.
+	denied  map[string]time.Time
+	streaks map[string]streak
 }
+
+// A streak is a run of failures with no binding between them.
+type streak struct{ first, last time.Time }
 
 func newFailures() failures {
-	return failures{passedOver: map[types.UID]time.Time{}, denied: map[string]time.Time{}}
+	return failures{passedOver: map[types.UID]time.Time{}, denied: map[string]time.Time{}, streaks: map[string]streak{}}
 }
 
+// note records how a binding ended.
 func (f failures) note(pod *cluster.Pod, err error, now time.Time) {
-	f.passedOver[pod.UID] = now.Add(passOverFor)
-	if apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) {
-		f.denied[pod.Shape.ID] = now.Add(deniedFor)
+	shape := pod.Shape.ID
+	if err != nil {
+		f.passedOver[pod.UID] = now.Add(passOverFor)
+	}
+	if err == nil || taken(err) {
+		delete(f.streaks, shape)
+		return
+	}
+	f.streaks[shape] = streak{cmp.Or(f.streaks[shape].first, now), now}
+	if apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || now.Sub(f.streaks[shape].first) >= longestStreak {
+		f.denied[shape] = now.Add(deniedFor)
 	}
 }
+
+// taken reports whether a binding failed as the pod had been bound or deleted.
+func taken(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 func (f failures) expire(now time.Time) {
 	maps.DeleteFunc(f.passedOver, func(_ types.UID, until time.Time) bool { return !now.Before(until) })
 	maps.DeleteFunc(f.denied, func(_ string, until time.Time) bool { return !now.Before(until) })
+	maps.DeleteFunc(f.streaks, func(_ string, s streak) bool { return now.Sub(s.last) >= streakGap })
 }
