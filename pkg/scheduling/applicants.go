@@ -2,8 +2,6 @@ package scheduling
 
 import (
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -47,34 +45,17 @@ func (j *job) waiting() []applicant {
 			add(pod, pod.Unschedulable || pod.Gated || pod.Volumes == nil && refused[pod.Shape])
 		}
 	}
-	stalled := sync.OnceValue(func() map[string]bool { return stalledNamespaces(j.snapshot) })
 	for _, node := range j.snapshot.Nodes {
 		if !isLeaving(node) || slices.Contains(j.removed, node) {
 			continue
 		}
 		for _, pod := range j.displaced(node) {
-			if !inAction(node) || stalled()[pod.Namespace] && SpansNodes(pod.Shape) {
+			if !inAction(node) || j.locksDrain(pod) {
 				add(pod, true)
 			}
 		}
 	}
 	return applicants
-}
-
-// stalledAfter is far longer than a successor waits for the room that an action has found for it.
-const stalledAfter = time.Minute
-
-// stalledNamespaces returns those in which a pod with zone rules has long been refused. kube-scheduler still counts its
-// fellows on draining nodes, and their PodDisruptionBudget may keep them there until it runs. Planning them together
-// makes room in a zone that it can go to now.
-func stalledNamespaces(snapshot *cluster.Snapshot) map[string]bool {
-	stalled := map[string]bool{}
-	for _, pod := range snapshot.Pending {
-		if pod.Unschedulable && !stalled[pod.Namespace] && snapshot.Now.Sub(pod.Created) >= stalledAfter && SpansNodes(pod.Shape) {
-			stalled[pod.Namespace] = true
-		}
-	}
-	return stalled
 }
 
 // refusedShapes returns the shapes that kube-scheduler has found no node for. It would say the same of their other

@@ -23,6 +23,7 @@ type job struct {
 	devices catalog.Resources
 	// daemonsIn holds the daemons that each tally would count on a new machine.
 	daemonsIn map[*rules.Tally][]int
+	stalls    stalls
 }
 
 func (p *Planner) newJob(remove []*cluster.Node, options Options) *job {

@@ -108,16 +108,18 @@ func TestASuccessorThatItsDrainingFellowShutsOutGetsRoomElsewhere(t *testing.T) 
 	web := func(name string) testobjects.PodBuilder {
 		return pod("web").Requests("1500m", "").Spread(zone).Named(name)
 	}
-	plan := func(waited time.Duration) *scheduling.Result {
-		successor := web("successor")
-		successor.CreationTimestamp.Time = testobjects.Now.Add(-waited)
-		return scheduling.Plan(testobjects.Snapshot(c5().Zones(zoneA, zoneB), successor,
+	plan := func(refused testobjects.PodBuilder, waited time.Duration, more ...runtime.Object) *scheduling.Result {
+		refused.CreationTimestamp.Time = testobjects.Now.Add(-waited)
+		return scheduling.Plan(testobjects.Snapshot(append(more, c5().Zones(zoneA, zoneB), refused,
 			machine("a", "c5.large", zoneA), web("in-a").On("a"), machine("b", "c5.large", zoneB), web("in-b").On("b"),
 			machine("old", "c5.large", zoneB).Deleted().With(func(m *v1alpha1.Machine) { m.Status.Disruption = &v1alpha1.MachineDisruption{} }), web("draining").On("old"),
-			machine("new", "c5.large", zoneB).Awaiting(web("awaited"), 1)))
+			machine("new", "c5.large", zoneB).Awaiting(web("awaited"), 1))...))
 	}
-	expect(t, plan(time.Second), "new: 1 web")
-	if bought := plan(time.Minute).Machines; len(bought) != 1 || bought[0].Offering.Zone != zoneA {
+	expect(t, plan(web("successor"), time.Second), "new: 1 web")
+	if bought := plan(web("successor"), time.Minute).Machines; len(bought) != 1 || bought[0].Offering.Zone != zoneA {
 		t.Errorf("bought %v, want a node in %s", bought, zoneA)
 	}
+	booting := machine("bought", "c5.large", zoneA).Launched().Awaiting(web("awaited"), 1)
+	expect(t, plan(web("successor"), time.Minute, booting), "bought: 1 web", "new: 1 web")
+	expect(t, plan(pod("stranger").Requests("1000", "").Spread(zone), time.Minute), "none: 1 stranger")
 }
