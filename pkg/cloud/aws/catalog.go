@@ -76,9 +76,13 @@ func (s *catalogSource) read(ctx context.Context) (*catalog.Catalog, error) {
 	case onDemand.byType == nil:
 		return nil, onDemand.err
 	}
+	source := onDemand.source + "; " + spot.source
+	if err != nil {
+		source += "; instance types" + staleness(err)
+	}
 	return &catalog.Catalog{
 		Region:      s.region,
-		PriceSource: onDemand.source + "; " + spot.source,
+		PriceSource: source,
 		Stale:       cmp.Or(err, onDemand.err, spot.err) != nil,
 		Types: lo.Map(types, func(t catalog.InstanceType, _ int) *catalog.InstanceType {
 			t.OnDemand, t.Spot = onDemand.byType[t.Name], lo.PickByKeys(spot.byType[t.Name], t.Zones)

@@ -33,7 +33,7 @@ func TestTheCatalogSurvivesTheWireAndFailedRefreshes(t *testing.T) {
 	a.clock.Step(day)
 	a.failCall("*", "")
 	stale := lo.Must(a.Catalog(t.Context()))
-	if !cmp.Equal(stale.Type("m5.large"), second.Type("m5.large")) || strings.Count(stale.PriceSource, "last refresh failed") != 2 {
+	if !cmp.Equal(stale.Type("m5.large"), second.Type("m5.large")) || strings.Count(stale.PriceSource, "last refresh failed") != 3 {
 		t.Errorf("got %+v from %s", stale.Type("m5.large"), stale.PriceSource)
 	}
 }
@@ -47,8 +47,8 @@ func TestACatalogIsStaleWhileAnyOfItsListsFails(t *testing.T) {
 		a.sim.ClearFaults()
 		a.failCall(action, "AccessDenied")
 		a.clock.Step(day)
-		if !lo.Must(a.Catalog(t.Context())).Stale {
-			t.Errorf("it is fresh although %s fails", action)
+		if got := lo.Must(a.Catalog(t.Context())); !got.Stale || !strings.Contains(got.PriceSource, "AccessDenied") {
+			t.Errorf("although %s fails, stale is %t and the source is %q", action, got.Stale, got.PriceSource)
 		}
 	}
 }
