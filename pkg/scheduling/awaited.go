@@ -55,11 +55,11 @@ func (s *slot) replaces() []string {
 // serves reports whether a slot is meant for a pod. One that consolidation moves has only the slots of its node's
 // replacements.
 func (a *attempt) serves(s *slot, pod *cluster.Pod) bool {
-	if pod.NodeName == "" {
-		return true
-	}
 	from := a.snapshot.Node(pod.NodeName)
-	return from == nil || isLeaving(from) && !inAction(from) || from.Machine != nil && slices.Contains(s.replaces(), from.Machine.Name)
+	if from == nil || isLeaving(from) && !inAction(from) {
+		return !a.earmarked[s.host.Node]
+	}
+	return from.Machine != nil && slices.Contains(s.replaces(), from.Machine.Name)
 }
 
 // fillSlots gives pods the room that was bought for them, so that planning again buys nothing twice.

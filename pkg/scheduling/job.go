@@ -16,6 +16,8 @@ type job struct {
 	groups  []*group
 	// removed are the nodes whose pods it places anew.
 	removed []*cluster.Node
+	// movesChosen is true when an action under way has chosen one of those.
+	movesChosen bool
 	// excluded are the pods that no node is planned for.
 	excluded []Unschedulable
 	space    *market.Space
@@ -28,6 +30,7 @@ type job struct {
 
 func (p *Planner) newJob(remove []*cluster.Node, options Options) *job {
 	j := &job{Planner: p, options: options, removed: remove}
+	j.movesChosen = slices.ContainsFunc(remove, func(node *cluster.Node) bool { return node.Phase == cluster.Chosen })
 	var applicants []applicant
 	if options.Pending {
 		applicants = j.waiting()

@@ -38,6 +38,8 @@ type Planner struct {
 	market   *market.Market
 	room     *rules.RoomIndex
 	awaited  awaited
+	// earmarked are closed to all but the pods of Chosen nodes.
+	earmarked map[*cluster.Node]bool
 	// departed holds the Leaving nodes, and those that a Commit has removed.
 	departed []*cluster.Node
 	// settled holds the pods that a Commit has placed.
@@ -63,6 +65,7 @@ type Options struct {
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 	p := &Planner{snapshot: snapshot, world: rules.NewWorld(snapshot.Namespaces), market: market.New(snapshot), settled: map[*cluster.Pod]bool{}}
+	p.earmarked = Earmarked(snapshot)
 	var open []*rules.Host
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {

@@ -123,3 +123,20 @@ func TestASuccessorThatItsDrainingFellowShutsOutGetsRoomElsewhere(t *testing.T) 
 	expect(t, plan(web("successor"), time.Minute, booting), "bought: 1 web", "new: 1 web")
 	expect(t, plan(pod("stranger").Requests("1000", "").Spread(zone), time.Minute), "none: 1 stranger")
 }
+
+func TestAConsolidationsReplacementTakesNoOtherPodUntilItsDrainBegins(t *testing.T) {
+	plan := func(reason v1alpha1.DisruptionReason, old testobjects.MachineBuilder, pending testobjects.PodBuilder) *scheduling.Result {
+		return scheduling.Plan(testobjects.Snapshot(c5(), pending, half("web").Named("moving").On("old"),
+			old.With(func(m *v1alpha1.Machine) {
+				m.Status.Disruption = &v1alpha1.MachineDisruption{Action: "one", Reason: reason}
+			}),
+			machine("new", "c5.2xlarge", zoneA).Held().Awaiting(half("web"), 1).With(func(m *v1alpha1.Machine) {
+				m.Spec.Action, m.Spec.Replaces = "one", []string{"old"}
+			})))
+	}
+	old := func() testobjects.MachineBuilder { return machine("old", "c5.4xlarge", zoneA) }
+	expect(t, plan(v1alpha1.ReasonUnderutilized, old(), half("web")), "c5.large: 1 web")
+	expect(t, plan(v1alpha1.ReasonUnderutilized, old(), half("other")), "c5.large: 1 other")
+	expect(t, plan(v1alpha1.ReasonUnderutilized, old().Deleted(), half("web")), "new: 1 web")
+	expect(t, plan(v1alpha1.ReasonUnhealthy, old(), half("web")), "new: 1 web")
+}

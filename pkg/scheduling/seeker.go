@@ -83,7 +83,7 @@ func (s *seeker) enqueue(h *rules.Host) {
 func (s *seeker) takes(h *rules.Host) bool { return hasRoom(h, s.task.pods[0]) && allow(s.local, h) }
 
 func (j *job) closed(h *rules.Host) bool {
-	return h.Gone || j.options.NoRoom || j.options.Closed != nil && j.options.Closed(h.Node)
+	return h.Gone || j.options.NoRoom || !j.movesChosen && j.earmarked[h.Node] || j.options.Closed != nil && j.options.Closed(h.Node)
 }
 
 func hasRoom(h *rules.Host, pod *cluster.Pod) bool {

@@ -52,9 +52,10 @@ type binder struct {
 func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures) *binder {
 	b := &binder{}
 	byShape := map[string]*queue{}
+	earmarked := scheduling.Earmarked(snapshot)
 	for _, node := range held {
 		for _, awaited := range node.Awaited {
-			if awaited.Shape == nil {
+			if awaited.Shape == nil || earmarked[node] {
 				continue
 			}
 			if byShape[awaited.ShapeID] == nil {

@@ -214,6 +214,25 @@ func TestAShapeThatMayNotBeBoundHoldsNoNode(t *testing.T) {
 	}
 }
 
+func TestASuccessorDoesNotTakeTheRoomOfAConsolidationThatHasNotBegun(t *testing.T) {
+	action := func(id string, old build.MachineBuilder) []runtime.Object {
+		return []runtime.Object{
+			old.With(func(m *v1alpha1.Machine) {
+				m.Status.Disruption = &v1alpha1.MachineDisruption{Action: id, Reason: v1alpha1.ReasonUnderutilized}
+			}),
+			web().Named("on-" + old.Name).On(old.Name),
+			held(id, build.ZoneA, 0).Awaiting(web(), 1).With(func(m *v1alpha1.Machine) { m.Spec.Action, m.Spec.Replaces = id, []string{old.Name} }),
+		}
+	}
+	snapshot := build.Snapshot(append(lo.Flatten([][]runtime.Object{
+		action("awaiting", build.Machine("chosen", "m5.2xlarge", build.ZoneA)),
+		action("begun", build.Machine("draining", "m5.2xlarge", build.ZoneA).Deleted()),
+	}), web().Replicas(2))...)
+	if diff := cmp.Diff(outcome{Bound: []string{"web>begun"}}, outcomeOf(decide(snapshot, settings.Default(), failures{}, time.Time{})), cmpopts.EquateEmpty()); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestHeldNodesOpenWhenBindingIsTurnedOff(t *testing.T) {
 	config := settings.Default()
 	config.PodBinding = false
