@@ -58,7 +58,7 @@ image:
 # One replica acts and the others stand by. Each needs a node of its own.
 # @schema {"minimum": 0}
 replicas: 2
-# The container's resources. The request covers 1,000 nodes, and the limit 5,000. GOMEMLIMIT is set to 90% of the memory limit.
+# The container's resources. The request covers 1,000 nodes. The limit is an estimate for 5,000. GOMEMLIMIT is set to 90% of the memory limit.
 resources:
   requests: {cpu: 500m, memory: 512Mi}
   limits: {memory: 1536Mi}
