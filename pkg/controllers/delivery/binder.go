@@ -78,7 +78,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 		}
 	}
 	b.queues = slices.DeleteFunc(b.queues, func(q *queue) bool { return len(q.pods) == 0 && !q.unsettled })
-	b.daemons = lateDaemons(snapshot, failed)
+	b.daemons = lateDaemons(snapshot, lo.Keyify(held), failed)
 	if len(b.queues)+len(b.daemons) == 0 {
 		return b
 	}
@@ -99,10 +99,10 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 
 // lateDaemons pairs pods with the one node that each can go to. In a burst they are queued behind thousands of
 // others, to which kube-scheduler would give their room if the node opened first.
-func lateDaemons(snapshot *cluster.Snapshot, failed failures) []binding {
+func lateDaemons(snapshot *cluster.Snapshot, held map[*cluster.Node]struct{}, failed failures) []binding {
 	return lo.FilterMap(snapshot.PendingDaemons, func(pod *cluster.Pod, _ int) (binding, bool) {
 		node := snapshot.Node(pod.MadeFor)
-		return binding{pod, node}, node != nil && node.Phase == cluster.Held && snapshot.Now.Sub(pod.Created) >= daemonPatience &&
+		return binding{pod, node}, lo.HasKey(held, node) && snapshot.Now.Sub(pod.Created) >= daemonPatience &&
 			bindable(pod) && !scheduling.SpansNodes(pod.Shape) && !dependsOnOthers(pod.Shape) &&
 			!lo.HasKey(failed.passedOver, pod.UID) && !lo.HasKey(failed.denied, pod.Shape.ID)
 	})

@@ -39,7 +39,11 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 		return d
 	}
 
-	b := newBinder(snapshot, held, failed)
+	// Shapes that fail slowly or in turn are never all denied at once, and would keep a node closed without end.
+	served := lo.Filter(held, func(node *cluster.Node, _ int) bool {
+		return len(failed.streaks) == 0 || snapshot.Now.Before(holdEnd(node, config).Add(longestBacklog))
+	})
+	b := newBinder(snapshot, served, failed)
 	b.run()
 	if d.bindings = b.bindings; len(d.bindings) > 0 {
 		d.again = time.Millisecond

@@ -214,6 +214,25 @@ func TestAShapeThatMayNotBeBoundHoldsNoNode(t *testing.T) {
 	}
 }
 
+func TestBindingsThatFailNowAndThenKeepNoNodePastTheLongestHold(t *testing.T) {
+	snapshot := build.Snapshot(build.Provisioner("default"), web().Replicas(2), build.Pod("logs").DaemonSet(), daemonFor("old", time.Minute),
+		held("old", build.ZoneA, 17*time.Minute).Awaiting(web(), 1), held("young", build.ZoneA, 16*time.Minute).Awaiting(web(), 1))
+	failing := newFailures()
+	failing.note(snapshot.Pending[0], apierrors.NewTimeoutError("a webhook did not answer", 0), build.Now.Add(-passOverFor))
+	failing.expire(build.Now)
+	for name, test := range map[string]struct {
+		failed failures
+		want   outcome
+	}{
+		"while bindings fail":          {failing, outcome{Bound: []string{"web>young"}, Open: []string{"old"}}},
+		"after a controller's absence": {failures{}, outcome{Bound: []string{"logs>old", "web>old", "web>young"}}},
+	} {
+		if diff := cmp.Diff(test.want, outcomeOf(decide(snapshot, settings.Default(), test.failed, time.Time{})), cmpopts.EquateEmpty()); diff != "" {
+			t.Error(name, diff)
+		}
+	}
+}
+
 func TestASuccessorDoesNotTakeTheRoomOfAConsolidationThatHasNotBegun(t *testing.T) {
 	action := func(id string, old build.MachineBuilder) []runtime.Object {
 		return []runtime.Object{

@@ -84,14 +84,16 @@ func newHolds(snapshot *cluster.Snapshot, config settings.Settings, b *binder, b
 	return h
 }
 
+// holdEnd is when a node's hold runs out, if the binder has no backlog.
+func holdEnd(node *cluster.Node, config settings.Settings) time.Time {
+	limit := lo.Ternary(len(node.Machine.Spec.Replaces) > 0, config.ReplacementHoldTimeout, config.HoldTimeout)
+	return machines.Since(node.Machine, v1alpha1.ConditionInitialized).Add(limit)
+}
+
 // remaining returns when to look at a node again, or 0 to open it, and the siblings that it gives up on.
 func (h *holds) remaining(node *cluster.Node) (time.Duration, []*cluster.Node) {
 	now, initialized := h.snapshot.Now, machines.Since(node.Machine, v1alpha1.ConditionInitialized)
-	limit := h.config.HoldTimeout
-	if len(node.Machine.Spec.Replaces) > 0 {
-		limit = h.config.ReplacementHoldTimeout
-	}
-	left := initialized.Add(limit + lo.Clamp(h.behind.Sub(initialized), 0, longestBacklog)).Sub(now)
+	left := holdEnd(node, h.config).Add(lo.Clamp(h.behind.Sub(initialized), 0, longestBacklog)).Sub(now)
 
 	switch {
 	case h.receiving[node], len(h.binder.bindings) > 0 && len(h.unserved[node]) > 0:
