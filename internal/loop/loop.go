@@ -54,7 +54,9 @@ type Env struct {
 
 // Snapshot returns the cluster as it is now.
 func (e Env) Snapshot() *cluster.Snapshot {
-	return e.State.Snapshot(e.Clock.Now(), e.Settings().Policy)
+	config := e.Settings()
+	config.Policy.NoBinding = !config.PodBinding
+	return e.State.Snapshot(e.Clock.Now(), config.Policy)
 }
 
 // BeginBuying comes before the snapshot behind a purchase, and done once its Machines exist, so that two loops

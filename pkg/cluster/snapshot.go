@@ -80,6 +80,8 @@ type Policy struct {
 	PriorityCutoff int32
 	// Limits cap all Machines together, by resource name or as "nodes".
 	Limits corev1.ResourceList
+	// NoBinding says that no new node will be held, whatever its Machine's delivery.
+	NoBinding bool
 }
 
 // DefaultPolicy is the policy of a controller with no settings.

@@ -38,7 +38,7 @@ type Planner struct {
 	market   *market.Market
 	room     *rules.RoomIndex
 	awaited  awaited
-	// earmarked are closed to all but the pods of Chosen nodes.
+	// earmarked keep their slots for the nodes that they replace. Only a job that moves a Chosen node uses their spare room.
 	earmarked map[*cluster.Node]bool
 	// departed holds the Leaving nodes, and those that a Commit has removed.
 	departed []*cluster.Node

@@ -140,3 +140,21 @@ func TestAConsolidationsReplacementTakesNoOtherPodUntilItsDrainBegins(t *testing
 	expect(t, plan(v1alpha1.ReasonUnderutilized, old().Deleted(), half("web")), "new: 1 web")
 	expect(t, plan(v1alpha1.ReasonUnhealthy, old(), half("web")), "new: 1 web")
 }
+
+func TestAReplacementThatCannotBeKeptForItsActionSparesAPurchase(t *testing.T) {
+	plan := func(delivery v1alpha1.Delivery, noBinding bool, replaces ...string) *scheduling.Result {
+		snapshot := testobjects.Snapshot(c5(), half("web"), half("web").Named("moving").On("old"),
+			machine("old", "c5.4xlarge", zoneA).With(func(m *v1alpha1.Machine) {
+				m.Status.Disruption = &v1alpha1.MachineDisruption{Action: "one", Reason: v1alpha1.ReasonUnderutilized}
+			}),
+			machine("new", "c5.2xlarge", zoneA).Launched().Awaiting(half("web"), 2).With(func(m *v1alpha1.Machine) {
+				m.Spec.Action, m.Spec.Replaces, m.Spec.Delivery = "one", replaces, delivery
+			}))
+		snapshot.Policy.NoBinding = noBinding
+		return scheduling.Plan(snapshot)
+	}
+	expect(t, plan(v1alpha1.DeliveryBind, false, "old"), "c5.large: 1 web")
+	expect(t, plan(v1alpha1.DeliveryBind, false, "old", "reclaimed"), "new: 1 web")
+	expect(t, plan(v1alpha1.DeliveryScheduler, false, "old"), "new: 1 web")
+	expect(t, plan(v1alpha1.DeliveryBind, true, "old"), "new: 1 web")
+}
