@@ -206,13 +206,15 @@ func TestASpotWarningStartsTheReplacementInAnotherPool(t *testing.T) {
 	web := harness.Deployment("web", 1, "1", "1Gi", harness.Annotated(v1alpha1.AnnotationDoNotDisrupt, "true"))
 	env.Create(web)
 	env.AwaitRunning(1)
-	doomed, pod := env.Instances()[0], env.Pods()[0]
+	doomed, machine, pod := env.Instances()[0], machineUnder(env, "web"), env.Pods()[0]
 
 	env.Inject(fault.Fault{Kind: fault.SpotInterruption, Scope: fault.Scope{Instance: doomed.ID}})
 	env.EventuallyWithin(time.Minute, "the replacement is launched", func() error { return harness.Count("instances", len(env.Instances()), 2) })
 	if next := env.Launched()[1]; next.Type == doomed.Type && next.Zone == doomed.Zone && next.CapacityType == "spot" {
 		t.Errorf("the replacement is in the pool that was reclaimed, %s in %s", next.Type, next.Zone)
 	}
+	// Until the drain has closed the node, the pod's successor could land there and block it again.
+	awaitDrainSays(env, machine, v1alpha1.AnnotationDoNotDisrupt)
 	env.Delete(&pod)
 	env.AwaitSize(1)
 	env.AwaitRunning(1)
