@@ -67,9 +67,12 @@ soak: ## Run the tests with their long versions too (ARGS=-v)
 	@hack/tools.sh --conda $(TEST_TOOLS) ko recent-etcd
 	KUBEBUILDER_ASSETS='$(TOOLS)/recent-etcd/bin' go test -tags soak -count=1 -p 1 -timeout 6h -run '$(RUN)' $(PACKAGES) $(ARGS)
 
+# A race in a child process, such as the controller, fails no test. So the reports are gathered in files.
 race: ## Run the tests, and the controller in them, under the race detector (needs a C compiler)
 	@hack/tools.sh --conda $(TEST_TOOLS)
-	CGO_ENABLED=1 go test -race -count=1 -p 1 -timeout 2h -run '$(RUN)' $(PACKAGES)
+	@rm -rf bin/races && mkdir -p bin/races
+	GORACE='log_path="$(CURDIR)/bin/races/report"' CGO_ENABLED=1 go test -race -count=1 -p 1 -timeout 2h -run '$(RUN)' $(PACKAGES); \
+	status=$$?; ! grep -rh '' bin/races && exit $$status
 
 # go test -fuzz would compile every dependency again with counters, which takes ten minutes and guides nothing of ours.
 fuzz: ## Fuzz each of our parsers for FUZZTIME
