@@ -1,6 +1,9 @@
 package cloud
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
 // NoticeQueue delivers what AWS announces about instances. A message may come twice.
 type NoticeQueue interface {
@@ -21,6 +24,9 @@ type Message struct {
 type Notice struct {
 	Kind       NoticeKind
 	InstanceID string
+	// Deadline is when AWS interrupts the instance, or starts the maintenance. It may have passed. It is zero for the
+	// other kinds, and for an event that gives no time.
+	Deadline time.Time
 }
 
 // NoticeKind is what is announced.

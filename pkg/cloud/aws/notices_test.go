@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
@@ -33,7 +34,12 @@ var messageKinds = map[string]cloud.NoticeKind{
 	ec2Event(stateChange, `,"state":"stopped"`):                                          cloud.InstanceStopped,
 	ec2Event(stateChange, `,"state":"shutting-down"`):                                    cloud.InstanceTerminated,
 	ec2Event(stateChange, `,"state":"terminated"`):                                       cloud.InstanceTerminated,
+
 	healthEvent(""): cloud.ScheduledMaintenance,
+	healthEvent(`,"eventTypeCode":"AWS_EC2_INSTANCE_REBOOT_FLEXIBLE_MAINTENANCE_SCHEDULED"`): cloud.ScheduledMaintenance,
+	healthEvent(`,"eventTypeCode":"AWS_EC2_PERSISTENT_INSTANCE_RETIREMENT_EXPEDITED"`):       cloud.ScheduledMaintenance,
+	healthEvent(`,"eventTypeCode":"AWS_EC2_ULTRASERVER_MAINTENANCE_COMPLETED"`):              "",
+	healthEvent(`,"eventTypeCode":"AWS_EC2_PLANNED_LIFECYCLE_EVENT"`):                        "",
 
 	ec2Event(stateChange, `,"state":"running"`):                                           "",
 	strings.Replace(ec2Event(stateChange, `,"state":"stopped"`), "aws.ec2", "my.app", 1):  "",
@@ -54,6 +60,26 @@ func TestReadNotices(t *testing.T) {
 		}
 		if got := readNotices(body); !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, want %v", body, got, want)
+		}
+	}
+}
+
+func TestANoticeHasTheDeadlineThatAWSGives(t *testing.T) {
+	const reservation = "EC2 Capacity Reservation Instance Interruption Warning"
+	sent := time.Date(2026, 3, 4, 10, 0, 0, 0, time.UTC)
+	for body, want := range map[string]time.Time{
+		ec2Event("EC2 Spot Instance Interruption Warning", ""):                       sent.Add(2 * time.Minute),
+		ec2Event(reservation, ""):                                                    sent.Add(2 * time.Minute),
+		ec2Event(reservation, `,"instance-termination-time":"2026-03-04T10:00:00Z"`): sent.Add(2 * time.Minute),
+		ec2Event(reservation, `,"instance-termination-time":"2026-03-04T10:10:00Z"`): sent.Add(10 * time.Minute),
+		ec2Event("EC2 Instance Rebalance Recommendation", ""):                        {},
+		healthEvent(`,"startTime":"Wed, 18 Mar 2026 10:00:00 GMT"`):                  sent.AddDate(0, 0, 14),
+		healthEvent(`,"startTime":"Thu, 5 Mar 2026 10:00:00 GMT"`):                   sent.AddDate(0, 0, 1),
+		healthEvent(`,"startTime":"soon"`):                                           {},
+	} {
+		got := readNotices(`{"time":"2026-03-04T10:00:00Z",` + body[1:])
+		if len(got) != 1 || !got[0].Deadline.Equal(want) {
+			t.Errorf("%s: got %v, want the deadline %v", body, got, want)
 		}
 	}
 }

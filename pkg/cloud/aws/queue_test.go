@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -27,13 +28,18 @@ func TestEventsArriveAsNotices(t *testing.T) {
 	}
 	order := a.order(v1alpha1.Provider{}, 1, "m5.large")
 	order.Spec.CapacityType = v1alpha1.Spot
+	periods := map[fault.Kind]time.Duration{fault.SpotInterruption: 2 * time.Minute, fault.Maintenance: 14 * 24 * time.Hour}
 	for event, kind := range map[fault.Kind]cloud.NoticeKind{
 		fault.SpotInterruption: cloud.SpotInterruption, fault.Rebalance: cloud.RebalanceRecommendation,
 		fault.Maintenance: cloud.ScheduledMaintenance, fault.Stop: cloud.InstanceStopped, fault.Terminate: cloud.InstanceTerminated,
 	} {
 		id := a.launch(order)[0]
 		a.inject(fault.Fault{Kind: event, Scope: fault.Scope{Instance: id}})
-		if got := drain(); !slices.Contains(got, cloud.Notice{Kind: kind, InstanceID: id}) {
+		want := cloud.Notice{Kind: kind, InstanceID: id}
+		if period, timed := periods[event]; timed {
+			want.Deadline = a.clock.Now().Add(period)
+		}
+		if got := drain(); !slices.Contains(got, want) {
 			t.Errorf("%s: got %v", event, got)
 		}
 	}

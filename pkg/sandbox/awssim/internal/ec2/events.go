@@ -25,6 +25,8 @@ type healthDetail struct {
 	Service           string   `json:"service"`
 	EventTypeCategory string   `json:"eventTypeCategory"`
 	EventTypeCode     string   `json:"eventTypeCode"`
+	EventScopeCode    string   `json:"eventScopeCode"`
+	StatusCode        string   `json:"statusCode"`
 	StartTime         string   `json:"startTime"`
 	AffectedEntities  []entity `json:"affectedEntities"`
 }
@@ -73,11 +75,7 @@ func (s *Service) befall(f fault.Fault, i *Instance) {
 	case fault.Rebalance:
 		s.announce(i, "EC2 Instance Rebalance Recommendation", instanceDetail{})
 	case fault.Maintenance:
-		due := cmp.Or(f.Delay, 14*day)
-		s.SQS.Publish(sqs.Event{Source: "aws.health", DetailType: "AWS Health Event", Resources: []string{i.ID}, Detail: healthDetail{
-			"EC2", "scheduledChange", "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED", s.World.Now.Add(due).UTC().Format(http.TimeFormat), []entity{{i.ID}},
-		}})
-		s.World.After(due, func() { s.stop(i, "Server.ScheduledStop") })
+		s.scheduleRetirement(i, cmp.Or(f.Delay, 14*day))
 	case fault.Terminate:
 		s.Terminate(i)
 	case fault.Stop:
@@ -88,6 +86,15 @@ func (s *Service) befall(f fault.Fault, i *Instance) {
 			s.World.After(f.For, func() { i.unhealthy = false })
 		}
 	}
+}
+
+func (s *Service) scheduleRetirement(i *Instance, delay time.Duration) {
+	s.SQS.Publish(sqs.Event{Source: "aws.health", DetailType: "AWS Health Event", Resources: []string{i.ID}, Detail: healthDetail{
+		Service: "EC2", EventTypeCategory: "scheduledChange", EventTypeCode: "AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED",
+		EventScopeCode: "ACCOUNT_SPECIFIC", StatusCode: "upcoming", StartTime: s.World.Now.Add(delay).UTC().Format(http.TimeFormat),
+		AffectedEntities: []entity{{i.ID}},
+	}})
+	s.World.After(delay, func() { s.stop(i, "Server.ScheduledStop") })
 }
 
 // Heal makes every unhealthy node well.
