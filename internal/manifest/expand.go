@@ -30,6 +30,8 @@ type Expansion struct {
 	// Objects leaves out workloads and the pods that they would delete. It adds StatefulSets' pods and claims.
 	Objects  []Object
 	Replicas []Replicas
+	// Controllers are the Deployments, StatefulSets and ReplicaSets, with their number of pods and no template.
+	Controllers []Object
 }
 
 type expander struct {
@@ -62,7 +64,21 @@ func (s *Set) Expand() (*Expansion, error) {
 			kept = append(kept, e.object)
 		}
 	}
-	return &Expansion{Objects: append(kept, x.added.Objects...), Replicas: x.added.Replicas}, nil
+	controllers := lo.FilterMap(workloads, controllerOf)
+	return &Expansion{Objects: append(kept, x.added.Objects...), Replicas: x.added.Replicas, Controllers: controllers}, nil
+}
+
+func controllerOf(w scaled, _ int) (Object, bool) {
+	identity, replicas := metav1.ObjectMeta{Namespace: w.GetNamespace(), Name: w.GetName()}, new(int32(w.count))
+	switch object := w.Object.(type) {
+	case *appsv1.Deployment:
+		return &appsv1.Deployment{ObjectMeta: identity, Spec: appsv1.DeploymentSpec{Replicas: replicas, Strategy: object.Spec.Strategy}}, true
+	case *appsv1.StatefulSet:
+		return &appsv1.StatefulSet{ObjectMeta: identity, Spec: appsv1.StatefulSetSpec{Replicas: replicas}}, true
+	case *appsv1.ReplicaSet:
+		return &appsv1.ReplicaSet{ObjectMeta: identity, Spec: appsv1.ReplicaSetSpec{Replicas: replicas}}, true
+	}
+	return nil, false
 }
 
 func (x *expander) index() {

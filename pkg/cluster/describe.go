@@ -87,7 +87,7 @@ func (s *State) readObject(node *Node, h *host) {
 	// Kubernetes mirrors a cordon in a taint, which outlasts it for a moment.
 	cordoned := cordonedByOther(node)
 	for _, taint := range object.Spec.Taints {
-		if taint.Key != corev1.TaintNodeUnschedulable || cordoned {
+		if taint.Key != v1alpha1.TaintSteering && (taint.Key != corev1.TaintNodeUnschedulable || cordoned) {
 			node.Taints = append(node.Taints, taint)
 		}
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -42,7 +43,7 @@ type Node struct {
 	DaemonsToCome []*Daemon
 	// Awaited is what the Machine was bought for and has not received. It is empty once the node has opened.
 	Awaited []Awaited
-	// PodsChanged is when a pod other than a daemon last came or went, or else when the node opened.
+	// PodsChanged is when a pod other than a daemon last came, began to stop or went, or else when the node opened.
 	PodsChanged time.Time
 
 	// Type is nil, and Price and Cost are 0, when the catalog does not have the node's type.
@@ -53,6 +54,15 @@ type Node struct {
 
 // Ready reports whether it has a Node whose Ready condition is true.
 func (n *Node) Ready() bool { return n.Object != nil && readiness(n.Object) == corev1.ConditionTrue }
+
+// TaintedAt returns when the Node got a taint, and whether it has it. The time is zero if it was not recorded.
+func (n *Node) TaintedAt(key string) (time.Time, bool) {
+	if n.Object == nil {
+		return time.Time{}, false
+	}
+	taint, found := lo.Find(n.Object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+	return lo.FromPtr(taint.TimeAdded).Time, found
+}
 
 // Phase says whether a node takes pods.
 type Phase string

@@ -39,6 +39,10 @@ type Pod struct {
 	GracePeriod time.Duration
 	// Owner is its controller, and zero when it has none. A static pod's is the Node.
 	Owner Owner
+	// RunsOnce is true when its restart policy lets it end by itself.
+	RunsOnce bool
+	// Released is true once its ReplicaSet has been made to let it go, so that its successor starts. Owner still names it.
+	Released bool
 	// Annotations holds only the ones that bear on disruption.
 	Annotations map[string]string
 }
@@ -56,7 +60,12 @@ func (p *Pod) Terminating() bool { return !p.DeletedAt.IsZero() }
 func (p *Pod) BelongsToNode() bool { return p.Owner.Kind == kindDaemonSet || p.Owner.Kind == kindNode }
 
 // Moves reports whether the pod needs another node when its own goes.
-func (p *Pod) Moves() bool { return !p.BelongsToNode() && !p.Terminating() }
+func (p *Pod) Moves() bool { return !p.BelongsToNode() && !p.Terminating() && !p.Released }
+
+// IsJob reports whether the pod runs to completion, under a Job or another batch controller.
+func (p *Pod) IsJob() bool {
+	return p.Owner.Kind == "Job" || p.Owner.Kind == "CronJob" || (p.RunsOnce && !p.BelongsToNode())
+}
 
 // Shape is what pods that schedule alike have in common. Within a snapshot, equal shapes are one pointer.
 type Shape struct {
@@ -112,6 +121,8 @@ type Volumes struct {
 	Attachments []Attachment
 	// Unbound is true when a claim waits for its first consumer, so only kube-scheduler may bind the pod.
 	Unbound bool
+	// SingleNode is true when one of them outlives the pod, and cannot be used from two nodes at once.
+	SingleNode bool
 	// Problem says why no node would help, such as a missing claim.
 	Problem string
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -40,7 +41,12 @@ func podOf(object *corev1.Pod, offline bool) *Pod {
 		DeletedAt:     lo.FromPtr(object.DeletionTimestamp).Time,
 		GracePeriod:   time.Duration(min(graceSeconds, math.MaxInt32)) * time.Second,
 		Owner:         ownerOf(object),
+		RunsOnce:      object.Spec.RestartPolicy != "" && object.Spec.RestartPolicy != corev1.RestartPolicyAlways,
 		Annotations:   annotationsOf(object),
+	}
+	replicaSet := object.Annotations[v1alpha1.AnnotationReleased]
+	if replicaSet != "" && !lo.HasKey(object.Labels, appsv1.DefaultDeploymentUniqueLabelKey) {
+		pod.Released, pod.Owner = true, Owner{Kind: KindReplicaSet, Name: replicaSet}
 	}
 	if pod.NodeName == "" {
 		pod.MadeFor = madeFor(object)

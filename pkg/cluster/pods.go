@@ -163,6 +163,7 @@ func (s *State) show(entry *podEntry, next *Pod) Change {
 	}
 	entry.pod = next
 	moved := old == nil || next == nil || old.NodeName != next.NodeName || old.UID != next.UID
+	moved = moved || old.Terminating() != next.Terminating()
 	var change Change
 	if next != nil {
 		change |= s.relist(next, nil, next, moved)
@@ -192,7 +193,7 @@ func (s *State) relist(pod, remove, add *Pod, moved bool) Change {
 func (p *Pod) same(other *Pod) bool {
 	return p.UID == other.UID && p.Shape == other.Shape && p.NodeName == other.NodeName && p.Assumed == other.Assumed &&
 		p.Unschedulable == other.Unschedulable && p.Gated == other.Gated && p.NominatedNode == other.NominatedNode &&
-		p.Ready == other.Ready && p.Starting == other.Starting && p.Owner == other.Owner &&
+		p.Ready == other.Ready && p.Starting == other.Starting && p.Owner == other.Owner && p.Released == other.Released &&
 		p.Created.Equal(other.Created) && p.DeletedAt.Equal(other.DeletedAt) && p.GracePeriod == other.GracePeriod &&
 		maps.Equal(p.Annotations, other.Annotations) && reflect.DeepEqual(p.Volumes, other.Volumes)
 }

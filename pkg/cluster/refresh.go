@@ -13,14 +13,19 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 	defer s.mu.Unlock()
 	s.versions.age(now)
 	s.refresh(now)
+	s.actions.refresh(s.nodes.sorted.list())
 	return &Snapshot{
 		Now:               now,
+		Offline:           s.offline,
 		Policy:            policy,
 		Catalog:           s.catalog,
 		Suppliers:         s.suppliers(now),
 		Nodes:             s.nodes.sorted.list(),
 		Pending:           s.pods.pending.list(),
 		PendingDaemons:    s.pods.pendingDaemons.list(),
+		Controllers:       s.controllers.list(),
+		Actions:           s.actions.sorted,
+		actionsByID:       s.actions.byID,
 		Daemons:           s.daemons.list,
 		Namespaces:        s.namespaces.labels(&s.shapes),
 		DisruptionBudgets: s.budgets.sorted.list(),

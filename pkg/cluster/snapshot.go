@@ -19,7 +19,9 @@ import (
 // Snapshot is all that a decision may depend on. It shares what has not changed with earlier snapshots, so
 // nothing in it may be modified. Every list is in an order that does not depend on how it was built.
 type Snapshot struct {
-	Now     time.Time
+	Now time.Time
+	// Offline is true when the objects come from files.
+	Offline bool
 	Policy  Policy
 	Catalog *catalog.Catalog
 	// Suppliers is sorted by falling weight, then by name.
@@ -30,6 +32,11 @@ type Snapshot struct {
 	Pending []*Pod
 	// PendingDaemons holds the DaemonSets' pods that have no node, in the same order.
 	PendingDaemons []*Pod
+	// Controllers holds what each Deployment, StatefulSet and ReplicaSet asks for.
+	Controllers map[WorkloadKey]Controller
+	// Actions are the disruption actions that are under way.
+	Actions     []*Action
+	actionsByID map[string]*Action
 	// Daemons holds one shape for each DaemonSet, as its pods are after admission.
 	Daemons []*Daemon
 	// Namespaces holds each namespace's labels.

@@ -29,7 +29,7 @@ const (
 	Machines
 	// Suppliers includes the catalog and shortages.
 	Suppliers
-	// Other is DaemonSets, namespaces and disruption budgets.
+	// Other is DaemonSets, workloads, namespaces and disruption budgets.
 	Other
 )
 
@@ -53,18 +53,20 @@ type State struct {
 
 	catalog *catalog.Catalog
 	// typeLabels holds those of the catalog's types that have been asked for.
-	typeLabels map[*catalog.InstanceType]labels.Set
-	shortages  []Shortage
-	sources    map[string]*source
-	admission  admission
-	storage    storage
-	shapes     shapeTable
-	pods       podTable
-	daemons    daemonTable
-	nodes      nodeTable
-	namespaces namespaceTable
-	budgets    budgetTable
-	fargate    []*v1alpha1.FargateProfile
+	typeLabels  map[*catalog.InstanceType]labels.Set
+	shortages   []Shortage
+	sources     map[string]*source
+	admission   admission
+	storage     storage
+	shapes      shapeTable
+	pods        podTable
+	daemons     daemonTable
+	nodes       nodeTable
+	namespaces  namespaceTable
+	budgets     budgetTable
+	controllers controllerTable
+	actions     actionTable
+	fargate     []*v1alpha1.FargateProfile
 	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
 	offerings []Offering
 	// taken is true once there has been a Snapshot.
@@ -87,18 +89,19 @@ const (
 // NewState returns an empty State. Nothing can be bought until it has a catalog.
 func NewState(options Options) *State {
 	return &State{
-		offline:    options.Offline,
-		versions:   newVersions(),
-		catalog:    &catalog.Catalog{},
-		sources:    map[string]*source{},
-		admission:  newAdmission(),
-		storage:    newStorage(options.Offline),
-		shapes:     newShapeTable(),
-		pods:       newPodTable(),
-		daemons:    newDaemonTable(),
-		nodes:      newNodeTable(),
-		namespaces: namespaceTable{objects: store[*corev1.Namespace]{}},
-		budgets:    newBudgetTable(),
+		offline:     options.Offline,
+		versions:    newVersions(),
+		catalog:     &catalog.Catalog{},
+		sources:     map[string]*source{},
+		admission:   newAdmission(),
+		storage:     newStorage(options.Offline),
+		shapes:      newShapeTable(),
+		pods:        newPodTable(),
+		daemons:     newDaemonTable(),
+		nodes:       newNodeTable(),
+		namespaces:  namespaceTable{objects: store[*corev1.Namespace]{}},
+		budgets:     newBudgetTable(),
+		controllers: controllerTable{byKey: map[WorkloadKey]Controller{}},
 	}
 }
 
@@ -110,6 +113,7 @@ func Kinds() []runtime.Object {
 		&corev1.Namespace{}, &corev1.LimitRange{}, &nodev1.RuntimeClass{}, &schedulingv1.PriorityClass{},
 		&storagev1.StorageClass{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{},
 		&corev1.Node{}, &storagev1.CSINode{}, &storagev1.VolumeAttachment{},
+		&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{},
 		&appsv1.DaemonSet{}, &policyv1.PodDisruptionBudget{}, &corev1.Pod{},
 	}
 }
@@ -188,6 +192,8 @@ func (s *State) apply(object runtime.Object, gone bool) Change {
 		return s.applyFargateProfile(object, gone)
 	case *appsv1.DaemonSet:
 		return s.applyDaemonSet(object, gone)
+	case *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet:
+		return s.controllers.apply(object.(metav1.Object), gone)
 	case *corev1.Namespace:
 		return s.namespaces.apply(object, gone)
 	case *policyv1.PodDisruptionBudget:

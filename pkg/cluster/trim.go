@@ -69,7 +69,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			TopologySpreadConstraints: spec.TopologySpreadConstraints,
 			Priority:                  spec.Priority, PriorityClassName: spec.PriorityClassName,
 			Resources: spec.Resources, Overhead: spec.Overhead, RuntimeClassName: spec.RuntimeClassName,
-			ResourceClaims: spec.ResourceClaims, HostNetwork: spec.HostNetwork,
+			ResourceClaims: spec.ResourceClaims, HostNetwork: spec.HostNetwork, RestartPolicy: spec.RestartPolicy,
 			TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
 			Containers:                    trimContainers(spec.Containers, spec.HostNetwork),
 			InitContainers:                trimContainers(spec.InitContainers, spec.HostNetwork),

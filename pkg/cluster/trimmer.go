@@ -28,9 +28,9 @@ type brood struct {
 // mostBroods is how many are remembered before all are forgotten.
 const mostBroods = 1 << 14
 
-// Trim is the package's Trim, but what it returns must never be modified.
+// Trim is the package's Trim, and also drops workloads' pod templates. What it returns must never be modified.
 func (t *Trimmer) Trim(object any) (any, error) {
-	trimmed, err := Trim(object)
+	trimmed, err := Trim(trimController(object))
 	if pod, isPod := trimmed.(*corev1.Pod); isPod {
 		t.share(pod)
 	}

@@ -20,6 +20,9 @@ const (
 	zoneSeparator = "__"
 )
 
+// sharedAccess are the modes in which several nodes may use a volume.
+var sharedAccess = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadOnlyMany}
+
 // resolve works out what a pod's volumes ask of a node.
 func (s *storage) resolve(pod *Pod, mounts []mount) *Volumes {
 	if len(mounts) == 0 {
@@ -33,6 +36,7 @@ func (s *storage) resolve(pod *Pod, mounts []mount) *Volumes {
 	for _, m := range mounts {
 		if m.ebsVolume != "" {
 			volumes.attach(ebsDriver, m.ebsVolume)
+			volumes.SingleNode = true
 		} else if problem := s.addClaim(volumes, pod, m); problem != "" && volumes.Problem == "" {
 			volumes.Problem = fmt.Sprintf("its PersistentVolumeClaim %q %s", m.claim.Name, problem)
 		}
@@ -49,6 +53,9 @@ func (s *storage) addClaim(volumes *Volumes, pod *Pod, m mount) string {
 	}
 	if claim == nil {
 		return "does not exist"
+	}
+	if m.template == nil && !lo.Some(claim.Spec.AccessModes, sharedAccess) {
+		volumes.SingleNode = true
 	}
 	var problem string
 	if claim.Spec.VolumeName != "" {

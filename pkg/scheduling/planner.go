@@ -140,12 +140,14 @@ func (p *Planner) remove(nodes []*cluster.Node) []*cluster.Pod {
 	return pods
 }
 
-// displaced returns the pods of a Leaving node whose successors will need a place. A pod with no controller has none.
+// displaced returns the pods of a Leaving node whose successors will need a place. A pod with no controller has none,
+// and nor has a Job's that is left to finish.
 func (p *Planner) displaced(node *cluster.Node) []*cluster.Pod {
 	return lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool {
 		// A StatefulSet makes a pod's successor only once the pod has gone.
-		replaced := pod.Terminating() && pod.Owner.Kind != "StatefulSet"
-		return pod.Owner.Kind != "" && !pod.BelongsToNode() && !replaced && !p.settled[pod]
+		replaced := pod.Released || (pod.Terminating() && pod.Owner.Kind != cluster.KindStatefulSet)
+		finishes := pod.IsJob() && node.Machine.Status.Retirement == nil && node.Ready()
+		return pod.Owner.Kind != "" && !pod.BelongsToNode() && !replaced && !finishes && !p.settled[pod]
 	})
 }
 

@@ -50,6 +50,9 @@ rules:
   - apps
   resources:
   - daemonsets
+  - deployments
+  - replicasets
+  - statefulsets
   verbs:
   - list
   - watch

@@ -605,6 +605,11 @@ spec:
                     description: Action is the id that the action's nodes and their
                       replacements share.
                     type: string
+                  deadline:
+                    description: Deadline is when the drain stops heeding what protects
+                      pods. It follows from forceAfter.
+                    format: date-time
+                    type: string
                   message:
                     description: Message says it in words.
                     type: string
@@ -617,6 +622,10 @@ spec:
                     - Expired
                     - Unhealthy
                     type: string
+                  removeFirst:
+                    description: RemoveFirst says that the pods have no place until
+                      the node has gone, so the drain waits for no successor.
+                    type: boolean
                   replacements:
                     description: Replacements is how many Machines the action buys.
                       With any fewer, it is undone.
@@ -697,6 +706,25 @@ spec:
                 - failures
                 - until
                 type: object
+              retirement:
+                description: Retirement is set once AWS has announced the end of the
+                  instance, or the Machine was made for an orphan.
+                properties:
+                  deadline:
+                    description: Deadline is when AWS ends or restarts the instance,
+                      if it has said so.
+                    format: date-time
+                    type: string
+                  message:
+                    description: Message says it in words.
+                    type: string
+                  reason:
+                    description: Reason is one word, such as ScheduledMaintenance,
+                      SpotInterruption or Orphaned.
+                    type: string
+                required:
+                - reason
+                type: object
               securityGroups:
                 description: SecurityGroups are the ids of the groups that it was
                   launched with.
@@ -706,6 +734,23 @@ spec:
               subnetID:
                 description: SubnetID is the subnet that it is in.
                 type: string
+              successors:
+                description: Successors is set once an action has moved pods to the
+                  node.
+                properties:
+                  arrived:
+                    description: Arrived is when the latest of them was created.
+                    format: date-time
+                    type: string
+                  unready:
+                    description: Unready lists, as namespace/name, those that a roll
+                      has moved and that have yet to be Ready.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - arrived
+                type: object
               verdict:
                 description: Verdict says why the node stays or goes.
                 properties:

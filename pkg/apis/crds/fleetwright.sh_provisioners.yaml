@@ -90,11 +90,19 @@ spec:
                 default: {}
                 description: Disruption says when nodes are removed or replaced.
                 properties:
+                  atLimit:
+                    description: |-
+                      AtLimit says what a roll does when a limit leaves no room for a replacement. Wait, the default, keeps the old
+                      node. RemoveFirst drains one node at a time, whose pods are pending until its replacement is ready.
+                    enum:
+                    - Wait
+                    - RemoveFirst
+                    type: string
                   budgets:
                     default:
                     - nodes: 10%
-                    description: Budgets cap how many nodes are disrupted at once.
-                      The strictest active one applies.
+                    description: Budgets cap how many nodes are drained at once. The
+                      strictest active one applies.
                     items:
                       description: Budget caps how many nodes are disrupted at once.
                       properties:
@@ -184,6 +192,23 @@ spec:
                     x-kubernetes-validations:
                     - message: must be a duration such as 30s, 1h30m or 720h, or Never
                       rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
+                  forceAfter:
+                    description: |-
+                      ForceAfter is how long a node may stay once it has drifted or expired. Past it, the node is replaced whatever
+                      annotations, PodDisruptionBudgets and Jobs keep it. Budgets still apply. It is unset by default.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 1h30m or 720h, or Never
+                      rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
+                  jobGracePeriod:
+                    description: JobGracePeriod is how long a drain lets running Jobs
+                      finish, unless it is urgent. The default is 6h.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: must be a duration such as 30s, 1h30m or 720h, or Never
+                      rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
                   minimumSaving:
                     description: |-
                       MinimumSaving is the least that an action which evicts pods must save: dollars an hour, such as "0.05",
@@ -194,8 +219,8 @@ spec:
                   repairAfter:
                     default: 30m
                     description: |-
-                      RepairAfter is how long a node may be unhealthy before it is replaced. Repair halts while more than a
-                      fifth of the nodes are unhealthy.
+                      RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes
+                      are unhealthy, only dead ones are repaired, one at a time, and only if another node is healthy.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

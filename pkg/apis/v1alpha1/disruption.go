@@ -1,6 +1,10 @@
 package v1alpha1
 
-import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
 
 // Annotations that keep a node. They are the ones that workloads already carry for other autoscalers.
 const (
@@ -8,7 +12,8 @@ const (
 	AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 	// AnnotationDoNotEvict is "true" on a pod.
 	AnnotationDoNotEvict = "karpenter.sh/do-not-evict"
-	// AnnotationSafeToEvict is "false" on a pod that must stay. "true" lets a pod with no controller go.
+	// AnnotationSafeToEvict is "false" on a pod that must stay. "true" lets a pod go to save money though it has no
+	// controller, is a Job's, or is a lone replica.
 	AnnotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	// AnnotationDoNotConsolidate is "true" on a node that must not go to save money.
 	AnnotationDoNotConsolidate = "karpenter.sh/do-not-consolidate"
@@ -18,6 +23,13 @@ const (
 
 // AnnotationVerdict on a Node says why it stays or goes. The controller writes it.
 const AnnotationVerdict = Group + "/verdict"
+
+// AnnotationSurge is "false" on the pod of a Deployment that must never run twice while it is moved.
+const AnnotationSurge = Group + "/surge"
+
+// AnnotationReleased marks a pod whose label pod-template-hash was taken off, so that its successor starts before it
+// is evicted. The value is the name of its ReplicaSet, which ends in that hash. The controller writes it.
+const AnnotationReleased = Group + "/released"
 
 // Disruption says when nodes are removed or replaced.
 type Disruption struct {
@@ -36,17 +48,46 @@ type Disruption struct {
 	// earlier, so that nodes which came together do not go together.
 	// +kubebuilder:default="720h"
 	ExpireAfter Duration `json:"expireAfter,omitempty"`
-	// RepairAfter is how long a node may be unhealthy before it is replaced. Repair halts while more than a
-	// fifth of the nodes are unhealthy.
+	// RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes
+	// are unhealthy, only dead ones are repaired, one at a time, and only if another node is healthy.
 	// +kubebuilder:default="30m"
 	RepairAfter Duration `json:"repairAfter,omitempty"`
 	// TerminationGracePeriod caps a drain. Past it, pods are deleted whatever protects them.
 	TerminationGracePeriod Duration `json:"terminationGracePeriod,omitempty"`
-	// Budgets cap how many nodes are disrupted at once. The strictest active one applies.
+	// JobGracePeriod is how long a drain lets running Jobs finish, unless it is urgent. The default is 6h.
+	JobGracePeriod Duration `json:"jobGracePeriod,omitempty"`
+	// ForceAfter is how long a node may stay once it has drifted or expired. Past it, the node is replaced whatever
+	// annotations, PodDisruptionBudgets and Jobs keep it. Budgets still apply. It is unset by default.
+	ForceAfter Duration `json:"forceAfter,omitempty"`
+	// AtLimit says what a roll does when a limit leaves no room for a replacement. Wait, the default, keeps the old
+	// node. RemoveFirst drains one node at a time, whose pods are pending until its replacement is ready.
+	AtLimit AtLimit `json:"atLimit,omitempty"`
+	// Budgets cap how many nodes are drained at once. The strictest active one applies.
 	// +kubebuilder:default={{nodes: "10%"}}
 	// +kubebuilder:validation:MaxItems=50
 	Budgets []Budget `json:"budgets,omitempty"`
 }
+
+// DefaultJobGracePeriod applies where JobGracePeriod is unset, and to pools.
+const DefaultJobGracePeriod = 6 * time.Hour
+
+// JobGrace returns how long a drain lets running Jobs finish, and false when it waits for as long as they run.
+func (d Disruption) JobGrace() (time.Duration, bool) {
+	if d.JobGracePeriod == "" {
+		return DefaultJobGracePeriod, true
+	}
+	return d.JobGracePeriod.Get()
+}
+
+// AtLimit says what a roll does when a limit leaves no room for a replacement.
+// +kubebuilder:validation:Enum=Wait;RemoveFirst
+type AtLimit string
+
+// The ways to roll at a limit.
+const (
+	AtLimitWait        AtLimit = "Wait"
+	AtLimitRemoveFirst AtLimit = "RemoveFirst"
+)
 
 // Consolidation says which nodes go to save money.
 // +kubebuilder:validation:Enum=WhenCheaper;WhenEmpty;Never
@@ -98,6 +139,9 @@ const (
 // SavesMoney reports whether the reason is a kind of consolidation.
 func (r DisruptionReason) SavesMoney() bool { return r == ReasonEmpty || r == ReasonUnderutilized }
 
+// IsRoll reports whether the reason is one for which working nodes are replaced with new ones.
+func (r DisruptionReason) IsRoll() bool { return r == ReasonDrifted || r == ReasonExpired }
+
 // MachineDisruption records a Machine's part in an action, so that the action survives a restart.
 type MachineDisruption struct {
 	// Action is the id that the action's nodes and their replacements share.
@@ -112,7 +156,40 @@ type MachineDisruption struct {
 	Replacements int32 `json:"replacements,omitempty"`
 	// SavingPerHour is what the whole action is planned to save. It is unset when that is nothing.
 	SavingPerHour Price `json:"savingPerHour,omitempty"`
+	// Deadline is when the drain stops heeding what protects pods. It follows from forceAfter.
+	Deadline *metav1.Time `json:"deadline,omitempty"`
+	// RemoveFirst says that the pods have no place until the node has gone, so the drain waits for no successor.
+	RemoveFirst bool `json:"removeFirst,omitempty"`
 }
+
+// Retirement says that something outside of its settings calls for a node to go. Unless the Machine is deleted too,
+// the node is replaced as a drifted one is.
+type Retirement struct {
+	// Reason is one word, such as ScheduledMaintenance, SpotInterruption or Orphaned.
+	Reason string `json:"reason"`
+	// Message says it in words.
+	Message string `json:"message,omitempty"`
+	// Deadline is when AWS ends or restarts the instance, if it has said so.
+	Deadline *metav1.Time `json:"deadline,omitempty"`
+}
+
+// Successors records that a disruption action has moved pods to a node.
+type Successors struct {
+	// Arrived is when the latest of them was created.
+	Arrived metav1.Time `json:"arrived"`
+	// Unready lists, as namespace/name, those that a roll has moved and that have yet to be Ready.
+	Unready []string `json:"unready,omitempty"`
+}
+
+// Reasons of the condition Drained while it is False, which say that a drain cannot go on by itself.
+const (
+	// DrainBlocked is a drain that an annotation or a PodDisruptionBudget holds up.
+	DrainBlocked = "Blocked"
+	// DrainWaitingForJobs is a drain with nothing left but Jobs that have time to finish.
+	DrainWaitingForJobs = "WaitingForJobs"
+	// DrainWaitingForSuccessors is a drain whose next pod waits until other replicas are Ready.
+	DrainWaitingForSuccessors = "WaitingForSuccessors"
+)
 
 // Verdict says why a node stays or goes.
 type Verdict struct {

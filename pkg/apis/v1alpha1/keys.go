@@ -18,6 +18,8 @@ const (
 	TaintUnregistered = Group + "/unregistered"
 	// TaintDisrupted keeps new pods off a Node that is about to go.
 	TaintDisrupted = Group + "/disrupted"
+	// TaintSteering keeps an evicted pod's successor off a Node for a few seconds, so that its workload stays spread.
+	TaintSteering = Group + "/steering"
 
 	// Finalizer keeps an object until what it stands for in AWS is gone.
 	Finalizer = Group + "/termination"

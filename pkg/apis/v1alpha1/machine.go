@@ -105,6 +105,8 @@ const (
 	// ConditionOverdue is True once other nodes have stopped waiting for it. Until it is initialized, nothing is
 	// planned on it and its zone does not count.
 	ConditionOverdue = "Overdue"
+	// ConditionOutdated is True while the node has drifted or expired. The reason says which.
+	ConditionOutdated = "Outdated"
 	// ConditionDrained is False, and says what is waited for, while a deleted Machine's pods leave.
 	ConditionDrained = "Drained"
 	// ConditionVolumesDetached is False while a drained Machine's volumes are waited for.
@@ -144,6 +146,10 @@ type MachineStatus struct {
 	NodeName string `json:"nodeName,omitempty"`
 	// Disruption is set while an action is taking the node away.
 	Disruption *MachineDisruption `json:"disruption,omitempty"`
+	// Retirement is set once AWS has announced the end of the instance, or the Machine was made for an orphan.
+	Retirement *Retirement `json:"retirement,omitempty"`
+	// Successors is set once an action has moved pods to the node.
+	Successors *Successors `json:"successors,omitempty"`
 	// DisruptionBackoff is set after an action on it was undone.
 	DisruptionBackoff *Backoff `json:"disruptionBackoff,omitempty"`
 	// RelaunchBackoff is set when a consolidation forced its launch. It keeps every node that runs such pods.

@@ -112,12 +112,7 @@ func (c *controller) bind(ctx context.Context, b binding) (time.Duration, error)
 
 // open lifts our cordon first, so that a Machine is never Delivered while its Node is held.
 func (c *controller) open(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-	if _, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
-		if _, held := object.Annotations[v1alpha1.AnnotationHold]; held {
-			delete(object.Annotations, v1alpha1.AnnotationHold)
-			object.Spec.Unschedulable = false
-		}
-	}); err != nil {
+	if _, err := loop.Patch(ctx, c.env.Client, node.Object, machines.Open); err != nil {
 		return 0, fmt.Errorf("uncordoning %s: %w", node.Name, err)
 	}
 	_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {

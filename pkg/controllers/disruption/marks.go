@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
@@ -36,10 +37,10 @@ func (c *controller) syncTaints(ctx context.Context) (time.Duration, error) {
 	return loop.Each(ctx, c.env, wrong, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
 		chosen := node.Machine.Status.Disruption != nil
 		_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
-			object.Spec.Taints = slices.DeleteFunc(object.Spec.Taints, isOurs)
 			if chosen {
-				added := metav1.NewTime(c.env.Clock.Now())
-				object.Spec.Taints = append(object.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintDisrupted, Effect: corev1.TaintEffectNoSchedule, TimeAdded: &added})
+				machines.Choose(object, c.env.Clock.Now())
+			} else {
+				machines.Unchoose(object)
 			}
 			annotate(object, node.Machine.Status.Verdict)
 		})

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -43,10 +44,8 @@ func adopt(object *corev1.Node, node *cluster.Node, hold bool) {
 		}
 	}
 
-	// A cordon that is there already is someone else's to lift.
-	if hold && !object.Spec.Unschedulable {
-		object.Spec.Unschedulable = true
-		metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.AnnotationHold, machine.Name)
+	if hold {
+		machines.Hold(object, machine.Name)
 	}
 }
 

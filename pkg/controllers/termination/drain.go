@@ -77,7 +77,7 @@ func (r *round) advance(ctx context.Context, node *cluster.Node) (done bool, wai
 	case node.Object == nil:
 		return r.confirmNoNode(ctx, node)
 	}
-	if node.Object, err = loop.Patch(ctx, r.Client, node.Object, func(object *corev1.Node) { closeNode(object, node.Machine.Name) }); err != nil {
+	if node.Object, err = loop.Patch(ctx, r.Client, node.Object, func(object *corev1.Node) { machines.Close(object, node.Machine.Name, r.Clock.Now()) }); err != nil {
 		return false, 0, err
 	}
 	held, err := r.drain(ctx, node)
@@ -128,21 +128,6 @@ func (r *round) followNode(ctx context.Context, machine *v1alpha1.Machine) error
 	return instances.Retire(ctx, r.Env, machine, "NodeGone", "Node "+machine.Status.NodeName+" no longer exists")
 }
 
-// closeNode takes a Node out of load balancers, and keeps new pods off it. The cordon is also what database
-// operators take as the sign to move their primary.
-func closeNode(node *corev1.Node, machine string) {
-	if !node.Spec.Unschedulable {
-		node.Spec.Unschedulable = true
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationHold, machine)
-	}
-	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, "fleetwright")
-	}
-	if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&disruptedTaint) }) {
-		node.Spec.Taints = append(node.Spec.Taints, disruptedTaint)
-	}
-}
-
 // holdup is what a drain waits for. Its message changes seldom, since each change is a write.
 type holdup struct {
 	reason, message string
@@ -150,7 +135,7 @@ type holdup struct {
 }
 
 const (
-	reasonBlocked  = "Blocked"
+	reasonBlocked  = v1alpha1.DrainBlocked
 	reasonEvicting = "Evicting"
 	reasonVolumes  = "VolumesAttached"
 	reasonTimedOut = "VolumeDetachTimeout"

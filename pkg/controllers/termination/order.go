@@ -28,8 +28,6 @@ const (
 	criticalPriority = 2_000_000_000
 )
 
-var disruptedTaint = corev1.Taint{Key: v1alpha1.TaintDisrupted, Effect: corev1.TaintEffectNoSchedule}
-
 // drain is all that decides which pods leave a node next.
 type drain struct {
 	pods         []*cluster.Pod

@@ -31,7 +31,10 @@ type Input struct {
 	priceNote string
 	spotNote  string
 
-	connection  *connection
+	connection *connection
+	hasFiles   bool
+	// controllers are the cluster's workloads that are not in the set.
+	controllers []manifest.Object
 	listed      []runtime.Object
 	accessNotes []string
 }
@@ -45,7 +48,7 @@ func (f *Flags) Load(ctx context.Context) (*Input, error) {
 	if err := f.check(); err != nil {
 		return nil, err
 	}
-	in := &Input{set: manifest.NewSet(f.Namespace()), policy: cluster.DefaultPolicy()}
+	in := &Input{set: manifest.NewSet(f.Namespace()), policy: cluster.DefaultPolicy(), hasFiles: len(f.files) > 0}
 	if f.live() {
 		if err := f.readCluster(ctx, in); err != nil {
 			return nil, err
@@ -119,7 +122,7 @@ func (in *Input) noteHomelessPods() {
 // Snapshot groups the objects into what decisions are made from.
 func (in *Input) Snapshot() *cluster.Snapshot {
 	state := in.newState()
-	for _, object := range in.expansion.Objects {
+	for _, object := range slices.Concat(in.controllers, in.expansion.Controllers, in.expansion.Objects) {
 		state.Update(object)
 	}
 	for _, r := range in.expansion.Replicas {

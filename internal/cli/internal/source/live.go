@@ -51,11 +51,11 @@ func (f *Flags) connect() (*connection, error) {
 	return &connection{config, reader}, err
 }
 
-// kinds returns what to list. Workloads matter only when files change them.
+// kinds returns what to list. Autoscalers matter only when files change workloads.
 func (f *Flags) kinds() []runtime.Object {
 	kinds := cluster.Kinds()
 	if len(f.files) > 0 {
-		kinds = append(kinds, &appsv1.Deployment{}, &appsv1.StatefulSet{}, &autoscalingv2.HorizontalPodAutoscaler{})
+		kinds = append(kinds, &autoscalingv2.HorizontalPodAutoscaler{})
 	}
 	return kinds
 }
@@ -65,7 +65,7 @@ func (c *connection) read(ctx context.Context, in *Input, kinds []runtime.Object
 	for _, example := range kinds {
 		kind, list, err := c.listFor(example)
 		if err == nil {
-			err = c.each(ctx, list, in.set.Add)
+			err = c.each(ctx, list, in.addLive)
 		}
 		if err == nil {
 			listed = append(listed, example)
@@ -74,6 +74,22 @@ func (c *connection) read(ctx context.Context, in *Input, kinds []runtime.Object
 		}
 	}
 	return listed, nil
+}
+
+// addLive keeps a workload out of the set unless files may change it, since its pods are the cluster's to make.
+func (in *Input) addLive(object manifest.Object) {
+	switch object.(type) {
+	case *appsv1.ReplicaSet:
+		in.controllers = append(in.controllers, object)
+	case *appsv1.Deployment, *appsv1.StatefulSet:
+		if in.hasFiles {
+			in.set.Add(object)
+		} else {
+			in.controllers = append(in.controllers, object)
+		}
+	default:
+		in.set.Add(object)
+	}
 }
 
 // doWithout forgives a failure to list a kind that the cluster lacks, or one that is forbidden and not essential.

@@ -50,7 +50,7 @@ func (f *Flags) Watch(ctx context.Context, show func(*Input) error) error {
 		in = &Input{set: manifest.NewSet(""), connection: first.connection, Notes: first.accessNotes, policy: first.policy}
 		for _, store := range stores {
 			for _, object := range store.List() {
-				in.set.Add(object.(manifest.Object))
+				in.addLive(object.(manifest.Object))
 			}
 		}
 		if err := f.settle(in); err != nil {

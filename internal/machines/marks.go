@@ -1,0 +1,74 @@
+package machines
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+)
+
+// The functions in this file are the only writers of our cordon, taints and load balancer label on a Node.
+
+// ourExclusion is the value that tells our load balancer label from someone else's.
+const ourExclusion = "fleetwright"
+
+// Hold keeps kube-scheduler off a new Node. A cordon that is there already is someone else's to lift.
+func Hold(node *corev1.Node, machine string) { cordon(node, machine) }
+
+// Open ends a hold.
+func Open(node *corev1.Node) {
+	if _, held := node.Annotations[v1alpha1.AnnotationHold]; held {
+		delete(node.Annotations, v1alpha1.AnnotationHold)
+		node.Spec.Unschedulable = false
+	}
+}
+
+// Choose keeps new pods off a Node that is about to go, and takes it out of load balancers.
+func Choose(node *corev1.Node, now time.Time) {
+	addTaint(node, v1alpha1.TaintDisrupted, now)
+	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, ourExclusion)
+	}
+}
+
+// Unchoose undoes Choose.
+func Unchoose(node *corev1.Node) {
+	removeTaint(node, v1alpha1.TaintDisrupted)
+	if node.Labels[corev1.LabelNodeExcludeBalancers] == ourExclusion {
+		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
+	}
+}
+
+// Close is Choose for a Node that is being drained. It adds a cordon, which database operators take as the sign to
+// move their primary.
+func Close(node *corev1.Node, machine string, now time.Time) {
+	Choose(node, now)
+	cordon(node, machine)
+}
+
+// Steer keeps an evicted pod's successor off a Node, until Unsteer.
+func Steer(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintSteering, now) }
+
+// Unsteer undoes Steer.
+func Unsteer(node *corev1.Node) { removeTaint(node, v1alpha1.TaintSteering) }
+
+func cordon(node *corev1.Node, machine string) {
+	if !node.Spec.Unschedulable {
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationHold, machine)
+	}
+}
+
+func addTaint(node *corev1.Node, key string, now time.Time) {
+	if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }) {
+		taint := corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(now))}
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	}
+}
+
+func removeTaint(node *corev1.Node, key string) {
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}

@@ -1,0 +1,32 @@
+package disruption
+
+import (
+	"strings"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// Allowance is how many more ready pods of a workload with no PodDisruptionBudget may go at present. A quarter may be
+// away at once, and at least one. Every replica that is not ready counts as away, whatever the cause.
+func Allowance(workload *cluster.Workload) int {
+	away := max(workload.Replicas-workload.Ready, 0)
+	return max(max(workload.Replicas/4, 1)-away, 0)
+}
+
+// Lone reports whether evicting a pod would leave its workload with no ready pod until a successor has started.
+func Lone(pod *cluster.Pod, workload *cluster.Workload) bool {
+	return pod.Ready && pod.Moves() && !pod.IsJob() && workload.Replicas == 1 && workload.Ready == 1
+}
+
+// Surges reports whether a pod is a lone replica whose successor can be started before it is evicted.
+func Surges(pod *cluster.Pod, workload *cluster.Workload) bool {
+	return Lone(pod, workload) && workload.Surges && pod.Owner.Kind == cluster.KindReplicaSet &&
+		(pod.Volumes == nil || !pod.Volumes.SingleNode) && !strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSurge], "false")
+}
+
+// SafeToEvict reports whether a pod's owner lets it go to save money, though it is a Job's, a lone replica or has
+// no controller.
+func SafeToEvict(pod *cluster.Pod) bool {
+	return strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSafeToEvict], "true")
+}
