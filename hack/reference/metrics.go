@@ -42,7 +42,10 @@ func definitions() ([]metrics.Definition, error) {
 		return nil, err
 	}
 	report.NewProcess(env)
-	wiring.Loops(env, wiring.Services{Cloud: provider, Pools: provider, Fargate: provider, Notices: aws.NewQueue(config, awssim.QueueName), Gates: gates})
+	wiring.Loops(env, wiring.Services{
+		Cloud: provider, LoadBalancers: provider, Pools: provider, Fargate: provider,
+		Notices: aws.NewQueue(config, awssim.QueueName), Gates: gates,
+	})
 	return slices.SortedFunc(slices.Values(env.Metrics.Definitions()), func(a, b metrics.Definition) int { return cmp.Compare(a.Name, b.Name) }), nil
 }
 

@@ -68,6 +68,7 @@ func (b Bootstrap) discovery() []cfn.Statement {
 	return []cfn.Statement{
 		allow("ReadEC2", "ec2", `DescribeCapacityReservations DescribeImages DescribeInstanceTypeOfferings DescribeInstanceTypes DescribeInstances
 			DescribeLaunchTemplates DescribePlacementGroups DescribeSecurityGroups DescribeSpotPriceHistory DescribeSubnets`, inRegion(), "*"),
+		allow("ReadTargetGroups", "elasticloadbalancing", "DescribeTargetGroups DescribeTargetHealth", inRegion(), "*"),
 		allow("ReadPrices", "pricing", "GetProducts", nil, "*"),
 		allow("ReadImageIDs", "ssm", "GetParameter", nil, parameters...),
 		allow("ReadTheCluster", "eks", "DescribeCluster", nil, b.clusterARN()),

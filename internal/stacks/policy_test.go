@@ -8,6 +8,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	elb "github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
@@ -75,7 +76,7 @@ func (a *account) launch(p *aws.Provider, owner string, provider v1alpha1.Provid
 	return outcome
 }
 
-// runProvisioners calls every method of cloud.Provider and cloud.NoticeQueue.
+// runProvisioners calls every method of cloud.Provider, cloud.LoadBalancers and cloud.NoticeQueue.
 func (a *account) runProvisioners() {
 	ctx, p := a.Context(), a.provider
 	a.do(p.Catalog(ctx))
@@ -94,6 +95,10 @@ func (a *account) runProvisioners() {
 		a.must(lo.Validate(instance.Boot == awssim.BootSucceeds, "an instance with the stack's node role cannot join"))
 	}
 	a.do(p.Instances(ctx))
+	a.do(elb.NewFromConfig(a.admin).CreateTargetGroup(ctx, &elb.CreateTargetGroupInput{
+		Name: new("web"), VpcId: new(a.sim.VPC()), Protocol: "TCP", Port: new(int32(80)),
+	}))
+	a.do(p.Targets(ctx, ids))
 	a.wantNotice(fault.Rebalance, ids[0], cloud.RebalanceRecommendation)
 	a.wantNotice(fault.Maintenance, ids[0], cloud.ScheduledMaintenance)
 	a.wantNotice(fault.SpotInterruption, ids[0], cloud.SpotInterruption)

@@ -27,7 +27,8 @@ import (
 
 // Services are what the loops need beyond the cluster.
 type Services struct {
-	Cloud cloud.Provider
+	Cloud         cloud.Provider
+	LoadBalancers cloud.LoadBalancers
 	// Notices is nil without an interruption queue.
 	Notices cloud.NoticeQueue
 	// Pools and Fargate are called only while their gates are on. Without Gates, their loops do not run.

@@ -101,6 +101,7 @@ func connect(ctx context.Context, options *options, env loop.Env) (wiring.Servic
 		return services, err
 	}
 	services.Cloud, services.Pools, services.Fargate = provider, provider, provider
+	services.LoadBalancers = provider
 	if options.InterruptionQueue != noQueue {
 		services.Notices = aws.NewQueue(provider.SDKConfig(), cmp.Or(options.InterruptionQueue, names.Queue(options.ClusterName)))
 	}

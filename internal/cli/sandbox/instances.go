@@ -1,8 +1,12 @@
 package sandbox
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -21,7 +25,7 @@ func newInstances(dir *string) *cobra.Command {
 	command := &cobra.Command{
 		Use:     "instances",
 		Short:   "List the simulated account's instances, and what they cost",
-		Long:    "List the instances as they really are, whatever a fault makes the EC2 API show. JSON has their tags and user data too.",
+		Long:    "List the instances as they really are, whatever a fault makes the EC2 API show. JSON adds tags, user data and target groups.",
 		Example: "  fleetwright sandbox instances --all -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -51,11 +55,21 @@ func printInstances(out io.Writer, instances []awssim.Instance) error {
 		return err
 	}
 	table := printers.GetNewTabWriter(out)
-	fmt.Fprintln(table, "INSTANCE\tTYPE\tZONE\tCAPACITY\tSTATE\tPRICE\tNODE\tAGE")
+	hasTargets := lo.SomeBy(instances, func(i awssim.Instance) bool { return len(i.TargetGroups) > 0 })
+	fmt.Fprint(table, "INSTANCE\tTYPE\tZONE\tCAPACITY\tSTATE\tPRICE\tNODE\tAGE")
+	if hasTargets {
+		fmt.Fprint(table, "\tAS A TARGET")
+	}
+	fmt.Fprintln(table)
 	var bill float64
 	for _, i := range instances {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%.4f\t%s\t%s\n", i.ID, i.Type, i.Zone, i.CapacityType, i.State,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%.4f\t%s\t%s", i.ID, i.Type, i.Zone, i.CapacityType, i.State,
 			i.PricePerHour, i.PrivateDNSName, duration.HumanDuration(time.Since(i.LaunchedAt)))
+		if hasTargets {
+			states := slices.Compact(slices.Sorted(maps.Values(i.TargetGroups)))
+			fmt.Fprint(table, "\t", cmp.Or(strings.Join(states, ","), "-"))
+		}
+		fmt.Fprintln(table)
 		if i.State == "pending" || i.State == "running" {
 			bill += i.PricePerHour
 		}

@@ -54,6 +54,7 @@ type Provider struct {
 	templates *launchtemplate.Store
 	addresses addressBook
 	batches   ledger
+	targets   *targetReader
 }
 
 var (
@@ -83,6 +84,7 @@ func New(ctx context.Context, config sdk.Config, options Options) (*Provider, er
 	}
 	p.catalog = newCatalogSource(config, p.clock)
 	p.templates = launchtemplate.NewStore(p.ec2, p.clock)
+	p.targets = newTargetReader(p)
 	if _, err := p.clusterInfo(ctx, clusterLifetime); calls.Code(err) == eksNotFound {
 		return nil, fmt.Errorf("there is no EKS cluster named %q in %s", options.ClusterName, config.Region)
 	}

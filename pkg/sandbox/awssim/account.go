@@ -49,6 +49,7 @@ func (s *Simulator) furnish(cluster Cluster) {
 // furnishNetwork returns the cluster's subnets: the private ones with the discovery tag, and the public ones.
 func (s *Simulator) furnishNetwork(name string, discovery core.Tags) []string {
 	vpc := s.ec2.AddVPC(name, "10.0.0.0/16", core.Tags{"Name": name})
+	s.vpc = vpc
 	s.ec2.AddSecurityGroup(vpc, "default", nil)
 	s.ec2.AddSecurityGroup(vpc, name+"-nodes", discovery.With(core.Tags{"Name": name + "-nodes"}))
 	s.ec2.AddSecurityGroup(vpc, name+"-extra", core.Tags{"Name": name + "-extra"})

@@ -1,5 +1,8 @@
 package awssim
 
+// VPC returns the id of the cluster's VPC.
+func (s *Simulator) VPC() string { return s.vpc }
+
 // ReportBoot says that an instance's node has become Ready, or that it never will, as with bad user data.
 func (s *Simulator) ReportBoot(instanceID string, joined bool) {
 	defer s.lock()()

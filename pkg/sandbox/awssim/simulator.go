@@ -24,6 +24,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/eks"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/elb"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/iam"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/pricing"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/sqs"
@@ -35,6 +36,7 @@ type Simulator struct {
 	clock clock.PassiveClock
 	// apis is by the name in a request's signature.
 	apis map[string]*core.API
+	vpc  string
 
 	// mu guards all that follows.
 	mu      sync.Mutex
@@ -44,6 +46,7 @@ type Simulator struct {
 	ec2     *ec2.Service
 	groups  *autoscaling.Service
 	eks     *eks.Service
+	elb     *elb.Service
 	cluster *eks.Cluster
 	hooks   Hooks
 	log     Log
@@ -73,9 +76,10 @@ func New(options Options) *Simulator {
 		World: s.world, IAM: s.iam, EC2: s.ec2, AutoScaling: s.groups, Versions: versionsAround(current),
 		AwaitBoots: options.AwaitBoots, AwaitDrains: options.AwaitDrains,
 	})
+	s.elb = elb.New(s.world, s.ec2)
 	s.apis = lo.KeyBy([]*core.API{
 		s.iam.API(), iam.STS(), s.sqs.API(), parameters.API(), pricing.API(options.Catalog), s.ec2.API(), s.groups.API(), s.eks.API(),
-		cloudformation.New(s.eks, s.sqs).API(),
+		s.elb.API(), cloudformation.New(s.eks, s.sqs).API(),
 	}, func(api *core.API) string { return api.Name })
 	s.furnish(cluster)
 	return s
@@ -91,6 +95,7 @@ func (s *Simulator) lock() func() {
 // Instances lists the instances in the order of their launch. Terminated ones stay for an hour.
 func (s *Simulator) Instances() []Instance {
 	defer s.lock()()
+	targets := s.elb.States()
 	return lo.Map(s.ec2.Instances(), func(i *ec2.Instance, _ int) Instance {
 		instance := Instance{
 			ID: i.ID, Type: i.Type.Name, Zone: i.Subnet.AvailabilityZone, ZoneID: i.Subnet.AvailabilityZoneID, SubnetID: i.Subnet.SubnetID,
@@ -98,7 +103,7 @@ func (s *Simulator) Instances() []Instance {
 			PrivateIP: i.Address.String(), LaunchedAt: i.LaunchedAt, Tags: i.Tags,
 			ImageID: i.Image.ImageID, ImageFamily: i.Image.Flavor.Family, ImageVariant: i.Image.Flavor.Variant,
 			KubernetesVersion: i.Image.Flavor.Kubernetes, UserData: i.UserData, VolumeGiB: i.VolumeGiB,
-			Boot: s.bootOf(i), MissingMemoryPercent: i.MissingMemoryPercent, Unhealthy: s.ec2.Unhealthy(i),
+			Boot: s.bootOf(i), MissingMemoryPercent: i.MissingMemoryPercent, Unhealthy: s.ec2.Unhealthy(i), TargetGroups: targets[i.ID],
 		}
 		if member := s.groups.Member(i.ID); member != nil {
 			instance.Group = member.Group.Name

@@ -97,6 +97,8 @@ type Instance struct {
 	NodeGroup string `json:"nodeGroup,omitempty"`
 	// Draining means that EKS wants the node cordoned and its pods evicted. See ReportDrained.
 	Draining bool `json:"draining,omitempty"`
+	// TargetGroups holds its state as a target, such as healthy or draining, by the name of each group that it is in.
+	TargetGroups map[string]string `json:"targetGroups,omitempty"`
 }
 
 // Ended reports whether the instance is terminated, or certain to be.

@@ -1,5 +1,5 @@
 // Package nodes makes a simulator's instances the nodes of a real cluster. It plays their kubelets, the cloud
-// controller, the EBS driver, Fargate and the drains of managed node groups, on shared informers.
+// controller, the EBS driver, a load balancer controller, Fargate and the drains of managed node groups, on shared informers.
 package nodes
 
 import (
@@ -26,6 +26,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/ebs"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/fargate"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/loadbalancer"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 )
 
@@ -38,6 +39,7 @@ const (
 // Cloud is the part of the simulator that nodes need.
 type Cloud interface {
 	fargate.Profiles
+	loadbalancer.Cloud
 	Instances() []awssim.Instance
 	ReportBoot(instanceID string, joined bool)
 	ReportDrained(instanceID string)
@@ -88,6 +90,10 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	if err := f.volumes.Install(ctx); err != nil {
 		return nil, err
 	}
+	balancers, err := loadbalancer.New(f.Cloud, factory)
+	if err != nil {
+		return nil, err
+	}
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
 
@@ -95,6 +101,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	group.Go(func() { f.queue.Run(ctx, workers, f.Log) })
 	group.Go(func() { f.leases.Run(ctx, workers, f.Log) })
 	group.Go(func() { f.volumes.Run(ctx, f.Log) })
+	group.Go(func() { balancers.Run(ctx, f.Log) })
 	group.Go(func() { fargate.Run(ctx, client, fargate.Options{Profiles: f.Cloud, Log: f.Log}) })
 	group.Go(func() { wait.Until(f.poll, pollInterval, ctx.Done()) })
 	return group.Wait, nil

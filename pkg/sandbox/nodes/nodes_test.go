@@ -32,6 +32,8 @@ var cluster = awssim.Cluster{Name: "c", Endpoint: "https://127.0.0.1:1", CA: []b
 
 // rig is a control plane whose nodes come from a list of instances.
 type rig struct {
+	// Simulator serves what the methods below do not.
+	*awssim.Simulator
 	client kubernetes.Interface
 	// podWrites counts the nodes' writes to pods.
 	podWrites atomic.Int64
@@ -81,7 +83,10 @@ func newRig(tb testing.TB, count int) *rig {
 	tb.Cleanup(plane.Stop)
 	config := plane.Config()
 	config.ContentType = runtime.ContentTypeProtobuf
-	r := &rig{client: kubernetes.NewForConfigOrDie(config), joined: map[string]bool{}, drained: map[string]bool{}}
+	r := &rig{
+		Simulator: awssim.New(awssim.Options{}), client: kubernetes.NewForConfigOrDie(config),
+		joined: map[string]bool{}, drained: map[string]bool{},
+	}
 	userData := fmt.Sprintf("[settings.kubernetes]\ncluster-name = %q\napi-server = %q\ncluster-certificate = %q",
 		cluster.Name, cluster.Endpoint, base64.StdEncoding.EncodeToString(cluster.CA))
 	for at := range count {
