@@ -22,6 +22,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/controlplane"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/process"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/nodes"
 )
 
@@ -35,6 +36,8 @@ type Options struct {
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// BootDelay is the time from an instance's launch to its Node's registration. Each takes up to BootJitter more.
 	BootDelay, BootJitter time.Duration
+	// PodTimes are how long pods take to get Ready and to stop.
+	PodTimes kubelet.PodTimes
 	// NodeGracePeriod is how long a Node may be silent before it counts as unreachable. The default is 50s.
 	NodeGracePeriod time.Duration
 }
@@ -54,6 +57,9 @@ type Sandbox struct {
 func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	if options.BootDelay < 0 || options.BootJitter < 0 {
 		return nil, errors.New("the boot delay and its jitter cannot be negative")
+	}
+	if options.PodTimes.ReadyAfter < 0 || options.PodTimes.StopAfter < 0 {
+		return nil, errors.New("the times that pods take to get Ready and to stop cannot be negative")
 	}
 	options.NodeGracePeriod = cmp.Or(options.NodeGracePeriod, controlplane.DefaultNodeGracePeriod)
 	plane, err := controlplane.Start(ctx, controlplane.Options{
@@ -102,7 +108,7 @@ func (s *Sandbox) start(ctx context.Context, options Options) error {
 	s.stops = append(s.stops, func() { log.Close() })
 	stopped, err := nodes.Start(running, config, nodes.Options{
 		Cloud: s.AWS, Catalog: types, Cluster: cluster, BootDelay: options.BootDelay, BootJitter: options.BootJitter,
-		Heartbeat: options.NodeGracePeriod * 2 / 5, Log: slog.New(slog.NewTextHandler(log, nil)),
+		PodTimes: options.PodTimes, Heartbeat: options.NodeGracePeriod * 2 / 5, Log: slog.New(slog.NewTextHandler(log, nil)),
 	})
 	if err != nil {
 		stop()

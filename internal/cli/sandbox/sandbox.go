@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/crds"
 	"github.com/fleetwright/fleetwright/pkg/sandbox"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
 // restartDelay is how long a controller that has died stays down.
@@ -58,6 +59,9 @@ Each start begins with no Provisioner, node or instance. On-demand prices are AW
 		"The folder of etcd, kube-apiserver, kube-scheduler and kube-controller-manager (default $KUBEBUILDER_ASSETS, then $PATH)")
 	flags.DurationVar(&o.BootDelay, "boot-delay", 2*time.Second, "The time from an instance's launch to its node's registration")
 	flags.DurationVar(&o.BootJitter, "boot-jitter", 0, "Each instance takes up to this much longer, so that nodes arrive in any order")
+	flags.DurationVar(&o.PodTimes.ReadyAfter, "pod-ready-after", kubelet.DefaultPodTimes.ReadyAfter, "How long a pod runs before it is Ready")
+	flags.DurationVar(&o.PodTimes.StopAfter, "pod-stop-after", kubelet.DefaultPodTimes.StopAfter,
+		"How long a deleted pod takes to stop, within its grace period")
 	flags.BoolVar(&o.noController, "no-controller", false, "Leave out the controller and the CRDs, to install them yourself")
 	command.AddCommand(newFault(&o.Dir), newInstances(&o.Dir), newController())
 	return command

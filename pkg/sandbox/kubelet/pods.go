@@ -13,11 +13,34 @@ import (
 const (
 	// AnnotationRunFor is a duration after which the pod succeeds.
 	AnnotationRunFor = "sandbox.fleetwright.sh/run-for"
+	// AnnotationReadyAfter is how long the pod runs before it is Ready.
+	AnnotationReadyAfter = "sandbox.fleetwright.sh/ready-after"
 	// AnnotationStopAfter is how long the pod takes to end once it is deleted, within its grace period.
 	AnnotationStopAfter = "sandbox.fleetwright.sh/stop-after"
 	// AnnotationReady, set to "false", keeps a running pod from being Ready.
 	AnnotationReady = "sandbox.fleetwright.sh/ready"
 )
+
+const exitOnSIGTERM = 143
+
+// PodTimes are how long a pod takes unless its annotations say otherwise.
+type PodTimes struct {
+	// ReadyAfter counts from when its containers start, and StopAfter from its deletion.
+	ReadyAfter, StopAfter time.Duration
+}
+
+// DefaultPodTimes are long enough to show a service's pods being away together, which instant pods hide.
+var DefaultPodTimes = PodTimes{ReadyAfter: 3 * time.Second, StopAfter: 3 * time.Second}
+
+func (t PodTimes) of(pod *corev1.Pod) PodTimes {
+	if own, err := time.ParseDuration(pod.Annotations[AnnotationReadyAfter]); err == nil {
+		t.ReadyAfter = own
+	}
+	if own, err := time.ParseDuration(pod.Annotations[AnnotationStopAfter]); err == nil {
+		t.StopAfter = own
+	}
+	return t
+}
 
 // PodWork is what a kubelet does next about its pods.
 type PodWork struct {
@@ -29,26 +52,28 @@ type PodWork struct {
 	Again time.Time
 }
 
+// SyncPods is PodTimes.SyncPods for pods that take no time unless their annotations say so.
+func SyncPods(node *corev1.Node, pods []*corev1.Pod, mounted func(*corev1.Pod) bool, now time.Time) PodWork {
+	return PodTimes{}.SyncPods(node, pods, mounted, now)
+}
+
 // SyncPods decides about all the pods that are bound to a Node. mounted says whether a pod's volumes are there.
 // Call it only while the instance is Alive and not Unhealthy, since otherwise nothing starts or ends.
-func SyncPods(node *corev1.Node, pods []*corev1.Pod, mounted func(*corev1.Pod) bool, now time.Time) PodWork {
+func (t PodTimes) SyncPods(node *corev1.Node, pods []*corev1.Pod, mounted func(*corev1.Pod) bool, now time.Time) PodWork {
 	var (
 		work               PodWork
 		admitted, arriving []*corev1.Pod
 	)
 	for _, pod := range pods {
 		switch {
-		case pod.DeletionTimestamp != nil && work.due(endsAt(pod), now):
-			// With a grace period of 0 it has been removed already, and only finalizers keep it.
-			if grace := pod.DeletionGracePeriodSeconds; grace == nil || *grace > 0 {
-				work.Remove = append(work.Remove, pod)
-			}
+		case pod.DeletionTimestamp != nil && work.due(endsAt(pod, t.of(pod).StopAfter), now):
+			work.end(pod, now)
 		case Finished(pod):
 		case pod.Status.StartTime == nil:
 			arriving = append(arriving, pod)
 		default:
 			admitted = append(admitted, pod)
-			work.advance(pod, node, mounted, now)
+			work.advance(pod, t.of(pod).ReadyAfter, node, mounted, now)
 		}
 	}
 	if len(arriving) == 0 {
@@ -64,7 +89,7 @@ func SyncPods(node *corev1.Node, pods []*corev1.Pod, mounted func(*corev1.Pod) b
 			continue
 		}
 		used.add(pod)
-		work.advance(pod, node, mounted, now)
+		work.advance(pod, t.of(pod).ReadyAfter, node, mounted, now)
 	}
 	return work
 }
@@ -85,16 +110,27 @@ func (w *PodWork) due(moment, now time.Time) bool {
 	return false
 }
 
-func endsAt(pod *corev1.Pod) time.Time {
-	takes, err := time.ParseDuration(pod.Annotations[AnnotationStopAfter])
-	if err != nil || pod.Status.Phase != corev1.PodRunning || pod.DeletionGracePeriodSeconds == nil {
+func (w *PodWork) end(pod *corev1.Pod, now time.Time) {
+	grace := pod.DeletionGracePeriodSeconds
+	switch {
+	case len(pod.Finalizers) > 0 && !Finished(pod):
+		// A Job may wait for its pod to have failed before it replaces it.
+		w.Update = append(w.Update, inPhase(pod, corev1.PodFailed, false, metav1.NewTime(now)))
+	case grace == nil || *grace > 0:
+		// With a grace period of 0 it has been removed already, and only finalizers keep it.
+		w.Remove = append(w.Remove, pod)
+	}
+}
+
+func endsAt(pod *corev1.Pod, takes time.Duration) time.Time {
+	if pod.Status.Phase != corev1.PodRunning || pod.DeletionGracePeriodSeconds == nil {
 		return time.Time{}
 	}
 	// The timestamp is the end of the grace period.
 	return pod.DeletionTimestamp.Add(min(0, takes-time.Duration(*pod.DeletionGracePeriodSeconds)*time.Second))
 }
 
-func (w *PodWork) advance(pod *corev1.Pod, node *corev1.Node, mounted func(*corev1.Pod) bool, now time.Time) {
+func (w *PodWork) advance(pod *corev1.Pod, readyAfter time.Duration, node *corev1.Node, mounted func(*corev1.Pod) bool, now time.Time) {
 	phase := corev1.PodRunning
 	if pod.Status.Phase != corev1.PodRunning {
 		if hasNetwork := Ready(node) || pod.Spec.HostNetwork; !hasNetwork || !mounted(pod) {
@@ -103,7 +139,7 @@ func (w *PodWork) advance(pod *corev1.Pod, node *corev1.Node, mounted func(*core
 	} else if lasts, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil && w.due(pod.Status.StartTime.Add(lasts), now) {
 		phase = corev1.PodSucceeded
 	}
-	ready := phase == corev1.PodRunning && pod.Annotations[AnnotationReady] != "false"
+	ready := phase == corev1.PodRunning && pod.Annotations[AnnotationReady] != "false" && w.due(runsSince(pod, now).Add(readyAfter), now)
 	wasReady := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
@@ -112,7 +148,21 @@ func (w *PodWork) advance(pod *corev1.Pod, node *corev1.Node, mounted func(*core
 	}
 }
 
+// runsSince is when the pod's containers started, which is now if they have not.
+func runsSince(pod *corev1.Pod, now time.Time) time.Time {
+	if pod.Status.Phase != corev1.PodRunning {
+		return now
+	}
+	for _, container := range pod.Status.ContainerStatuses {
+		if running := container.State.Running; running != nil {
+			return running.StartedAt.Time
+		}
+	}
+	return cmp.Or(pod.Status.StartTime, &pod.CreationTimestamp).Time
+}
+
 func inPhase(pod *corev1.Pod, phase corev1.PodPhase, ready bool, now metav1.Time) *corev1.Pod {
+	started := metav1.NewTime(runsSince(pod, now.Time))
 	pod = pod.DeepCopy()
 	status := &pod.Status
 	status.Phase, status.StartTime = phase, cmp.Or(status.StartTime, &now)
@@ -127,9 +177,11 @@ func inPhase(pod *corev1.Pod, phase corev1.PodPhase, ready bool, now metav1.Time
 	var state corev1.ContainerState
 	switch phase {
 	case corev1.PodRunning:
-		state.Running = &corev1.ContainerStateRunning{StartedAt: *status.StartTime}
+		state.Running = &corev1.ContainerStateRunning{StartedAt: started}
 	case corev1.PodSucceeded:
-		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: *status.StartTime, FinishedAt: now}
+		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Completed", StartedAt: started, FinishedAt: now}
+	case corev1.PodFailed:
+		state.Terminated = &corev1.ContainerStateTerminated{Reason: "Error", ExitCode: exitOnSIGTERM, StartedAt: started, FinishedAt: now}
 	default:
 		state.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	}

@@ -40,9 +40,11 @@ func outcome(work kubelet.PodWork) string {
 
 func TestSyncPods(t *testing.T) {
 	annotated := func(key, value string) string { return fmt.Sprintf("annotations: {%s: %q}", key, value) }
+	slow := kubelet.PodTimes{ReadyAfter: 4 * time.Second, StopAfter: 12 * time.Second}
 	for name, test := range map[string]struct {
 		pods     []string
 		notReady bool
+		times    kubelet.PodTimes
 		want     string
 	}{
 		"a pod starts":                      {pods: []string{oneCore}, want: "0:Running/True"},
@@ -76,7 +78,23 @@ func TestSyncPods(t *testing.T) {
 			},
 			want: "0:Succeeded/False again:1m0s",
 		},
-		"an unready pod": {pods: []string{started + ", metadata: {" + annotated(kubelet.AnnotationReady, "false") + "}"}, want: "0:Running/False"},
+		"a pod takes time to get Ready": {pods: []string{""}, times: slow, want: "0:Running/False again:14s"},
+		"which counts from its containers' start": {
+			pods: []string{`status: {phase: Running, startTime: "2026-01-01T00:00:00Z",
+				containerStatuses: [{state: {running: {startedAt: "2026-01-01T00:00:08Z"}}}]}`},
+			times: slow, want: "again:12s",
+		},
+		"and then it is":           {pods: []string{`status: {phase: Running, startTime: "2026-01-01T00:00:06Z"}`}, times: slow, want: "0:Running/True"},
+		"a pod takes time to stop": {pods: []string{started + ", metadata: {" + deleted + "}"}, times: slow, want: "again:12s"},
+		"annotations override both times": {
+			pods: []string{
+				started + ", metadata: {" + deleted + "," + annotated(kubelet.AnnotationStopAfter, "0s") + "}",
+				"metadata: {" + annotated(kubelet.AnnotationReadyAfter, "0s") + "}",
+			},
+			times: slow, want: "0:removed 1:Running/True",
+		},
+		"a Job's deleted pod fails first": {pods: []string{started + ", metadata: {finalizers: [job], " + deleted + "}"}, want: "0:Failed/False"},
+		"an unready pod":                  {pods: []string{started + ", metadata: {" + annotated(kubelet.AnnotationReady, "false") + "}"}, want: "0:Running/False"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			now, i := start.Add(10*time.Second), instance("m5.large", withKubelet("config: {maxPods: 2}"))
@@ -92,7 +110,7 @@ func TestSyncPods(t *testing.T) {
 				pods[at].Name = fmt.Sprint(at)
 			}
 			mounted := func(pod *corev1.Pod) bool { return len(pod.Spec.Volumes) == 0 }
-			if got := outcome(kubelet.SyncPods(node, pods, mounted, now)); got != test.want {
+			if got := outcome(test.times.SyncPods(node, pods, mounted, now)); got != test.want {
 				t.Errorf("got %q, want %q", got, test.want)
 			}
 		})

@@ -28,6 +28,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/fargate"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/loadbalancer"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
 const (
@@ -53,6 +54,7 @@ type Options struct {
 	Cluster awssim.Cluster
 	// BootDelay is the time from launch to registration. Each instance takes up to BootJitter more.
 	BootDelay, BootJitter time.Duration
+	PodTimes              kubelet.PodTimes
 	// Heartbeat is how often each lease is renewed.
 	Heartbeat time.Duration
 	Log       *slog.Logger

@@ -51,14 +51,14 @@ func (h *host) wrote(before, after *corev1.Pod) {
 
 func (f *fleet) syncPods(ctx context.Context, h *host, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
 	mounted := func(pod *corev1.Pod) bool { return f.mounted(pod, node, instance) }
-	todo := kubelet.SyncPods(node, pods, mounted, time.Now())
+	todo := f.PodTimes.SyncPods(node, pods, mounted, time.Now())
 	if len(todo.Reject) > 0 {
 		// The cache may lag behind the Node that the pod was bound to.
 		fresh, err := f.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		todo = kubelet.SyncPods(fresh, pods, mounted, time.Now())
+		todo = f.PodTimes.SyncPods(fresh, pods, mounted, time.Now())
 	}
 	f.reached(todo.Again, instance)
 	for _, pod := range todo.Remove {
@@ -74,7 +74,7 @@ func (f *fleet) syncPods(ctx context.Context, h *host, instance awssim.Instance,
 			return err
 		}
 		h.wrote(pod, saved)
-		if pod.Status.Phase == corev1.PodFailed {
+		if slices.Contains(todo.Reject, pod) {
 			f.Log.Error("rejected a pod", "pod", pod.Namespace+"/"+pod.Name, "node", node.Name, "reason", pod.Status.Message)
 		}
 	}

@@ -65,7 +65,7 @@ func Count(what string, got, want int) error {
 func (e *Env) Running() int {
 	e.t.Helper()
 	return lo.CountBy(e.Pods(), func(pod corev1.Pod) bool {
-		if pod.Status.Phase == corev1.PodFailed {
+		if pod.Status.Phase == corev1.PodFailed && pod.DeletionTimestamp == nil {
 			e.t.Fatalf("%s on %s: %s", pod.Name, pod.Spec.NodeName, pod.Status.Message)
 		}
 		owner := metav1.GetControllerOf(&pod)

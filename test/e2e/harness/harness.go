@@ -45,6 +45,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
 const (
@@ -198,7 +199,7 @@ func start(name string, options Options) (w *world, err error) {
 	w = &world{Dir: filepath.Join(run.dir, name)}
 	w.Sandbox, err = sandbox.Start(context.Background(), sandbox.Options{
 		Dir: w.Dir, CRDs: definitions, NodeGracePeriod: options.NodeGracePeriod,
-		BootDelay: cmp.Or(options.BootDelay, time.Second), BootJitter: options.BootJitter,
+		BootDelay: cmp.Or(options.BootDelay, time.Second), BootJitter: options.BootJitter, PodTimes: kubelet.DefaultPodTimes,
 	})
 	if err != nil {
 		return nil, err
