@@ -33,6 +33,7 @@ import (
 // The AWS Load Balancer Controller's annotations that are honoured.
 const (
 	annotationAttributes = "service.beta.kubernetes.io/aws-load-balancer-target-group-attributes"
+	annotationNodeLabels = "service.beta.kubernetes.io/aws-load-balancer-target-node-labels"
 	annotationTargetType = "service.beta.kubernetes.io/aws-load-balancer-nlb-target-type"
 )
 
@@ -121,7 +122,8 @@ func (c *Controller) sync(ctx context.Context, key string) error {
 			groups[name] = &group{arn: *created.TargetGroups[0].TargetGroupArn, instances: sets.New[string]()}
 		}
 		g := groups[name]
-		failures = append(failures, c.setAttributes(ctx, g, service.Annotations[annotationAttributes]), c.followNodes(ctx, g))
+		failures = append(failures,
+			c.setAttributes(ctx, g, service.Annotations[annotationAttributes]), c.followNodes(ctx, g, service.Annotations[annotationNodeLabels]))
 	}
 	maps.DeleteFunc(c.groups, func(_ string, groups map[string]*group) bool { return len(groups) == 0 })
 	return errors.Join(failures...)
@@ -160,8 +162,12 @@ func (c *Controller) setAttributes(ctx context.Context, g *group, pairs string) 
 }
 
 // followNodes registers a node once it is Ready, and deregisters it when it is excluded or deleted.
-func (c *Controller) followNodes(ctx context.Context, g *group) error {
-	nodes, _ := c.nodes.List(labels.Everything()) // a cache cannot fail
+func (c *Controller) followNodes(ctx context.Context, g *group, nodeLabels string) error {
+	selector, err := labels.Parse(nodeLabels)
+	if err != nil {
+		return fmt.Errorf("%s: %w", annotationNodeLabels, err)
+	}
+	nodes, _ := c.nodes.List(selector) // a cache cannot fail
 	wanted := sets.New[string]()
 	for _, node := range nodes {
 		id := path.Base(node.Spec.ProviderID)
