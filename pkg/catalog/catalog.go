@@ -63,3 +63,9 @@ func (c *Catalog) Type(name string) *InstanceType {
 
 // Nitro reports whether the type runs on the Nitro system, which prefixes and IPv6 clusters need.
 func (t *InstanceType) Nitro() bool { return t.Hypervisor == "nitro" || t.BareMetal }
+
+// HighMemory reports whether the type has 12 GiB or more for each vCPU, where the memory-optimized families have 8.
+// An accelerator type is not bought for its memory, so it does not count.
+func (t *InstanceType) HighMemory() bool {
+	return t.MemoryMiB >= 12<<10*int64(t.VCPU) && !t.Accelerated()
+}

@@ -176,6 +176,8 @@ func (b *menuBuilder) sizing(t *catalog.InstanceType) *Sizing {
 			sizing.OnlyFor = append(sizing.OnlyFor, device.Name)
 		}
 	}
+	sizing.OnlyByName = t.HighMemory() && !b.rules.namesTypes() && !b.rules.namesEveryCategory()
+	sizing.Oversized = t.VCPU > MaxVCPUs && len(sizing.OnlyFor) == 0 && !b.rules.namesSize()
 	return sizing
 }
 

@@ -137,12 +137,39 @@ func (r *rules) addChoice(key string, requirements []v1alpha1.Requirement) {
 	r.choices = append(r.choices, choice)
 }
 
-// namesTypes reports whether a requirement lists categories, families or types, and so opts in to all that it allows.
-func (r *rules) namesTypes() bool {
-	return slices.ContainsFunc(r.types, func(rule rule[*catalog.InstanceType]) bool {
-		return rule.Operator == v1alpha1.OpIn && (rule.Key == v1alpha1.LabelInstanceCategory ||
-			rule.Key == v1alpha1.LabelInstanceFamily || rule.Key == corev1.LabelInstanceTypeStable)
+// NamesTypes reports whether a requirement lists categories, families or types, and so opts in to all that it allows.
+func NamesTypes(r v1alpha1.Requirement) bool {
+	switch CanonicalLabel(r.Key) {
+	case v1alpha1.LabelInstanceCategory, v1alpha1.LabelInstanceFamily, corev1.LabelInstanceTypeStable:
+		return r.Operator == v1alpha1.OpIn
+	default:
+		return false
+	}
+}
+
+// NamesSize reports whether a requirement lists or bounds the sizes that it wants, and so replaces MaxVCPUs.
+// One that only leaves some out, or that only carries minValues, does not.
+func NamesSize(r v1alpha1.Requirement) bool {
+	switch CanonicalLabel(r.Key) {
+	case corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceSize, v1alpha1.LabelInstanceCPU, v1alpha1.LabelInstanceMemory:
+		return r.Operator != v1alpha1.OpNotIn && r.Operator != v1alpha1.OpExists && r.Operator != v1alpha1.OpDoesNotExist
+	default:
+		return false
+	}
+}
+
+func (r *rules) namesTypes() bool { return r.anyOnType(NamesTypes) }
+
+func (r *rules) namesSize() bool { return r.anyOnType(NamesSize) }
+
+func (r *rules) namesEveryCategory() bool {
+	return r.anyOnType(func(r v1alpha1.Requirement) bool {
+		return r.Key == v1alpha1.LabelInstanceCategory && r.Operator == v1alpha1.OpExists
 	})
+}
+
+func (r *rules) anyOnType(is func(v1alpha1.Requirement) bool) bool {
+	return slices.ContainsFunc(r.types, func(rule rule[*catalog.InstanceType]) bool { return is(rule.Requirement) })
 }
 
 // optsIn reports whether a type that meets the rules may be launched at all. Requiring that the category exists
@@ -155,8 +182,6 @@ func (r *rules) optsIn(t *catalog.InstanceType) bool {
 		return false
 	default:
 		special := t.Burstable || t.BareMetal || slices.Contains(earliestFamilies, t.Family())
-		return !special || slices.ContainsFunc(r.types, func(rule rule[*catalog.InstanceType]) bool {
-			return rule.Key == v1alpha1.LabelInstanceCategory && rule.Operator == v1alpha1.OpExists
-		})
+		return !special || r.namesEveryCategory()
 	}
 }

@@ -106,6 +106,7 @@ func (j *job) relaxed(copies func(group int) int) []*lot {
 		lots[i] = l
 	}
 	dropIdleMarks(lots, len(counters))
+	j.capRelaxed(lots)
 	return lots
 }
 

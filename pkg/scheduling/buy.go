@@ -35,7 +35,7 @@ func stocksOf(lots []*lot, ranked bool) (stocks []*stock, of []int) {
 	for _, l := range lots {
 		rank := 0
 		if ranked {
-			rank = min(slices.MinFunc(l.members, func(a, b member) int { return a.task.rank - b.task.rank }).task.rank, mostRanks)
+			rank = min(l.firstRank(), mostRanks)
 		}
 		id = l.fingerprint(id[:0].Number(rank))
 		at, known := byID[string(id)]
@@ -88,6 +88,7 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 		return nil, true
 	}
 	dropIdleMarks(a.lots, len(a.counters))
+	a.capSizes()
 	stocks, _ := stocksOf(a.lots, len(a.market.Budgets) > 0)
 	problem, layout := a.problemOf(stocks, market.ByCost)
 	effort := pack.Quick

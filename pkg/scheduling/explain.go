@@ -54,7 +54,8 @@ type funnel struct {
 
 func (f *funnel) run() (refusal *Refusal, passed int) {
 	for i, stage := range [...]func() *Refusal{
-		f.ready, f.taints, f.labels, f.accelerators, f.daemons, f.resources, f.minValues, f.availability, f.terms, f.limits,
+		f.ready, f.taints, f.labels, f.accelerators, f.daemons, f.highMemory, f.resources,
+		f.minValues, f.availability, f.terms, f.limits,
 	} {
 		if refusal := stage(); refusal != nil {
 			return refusal, i

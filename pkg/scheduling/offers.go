@@ -1,6 +1,10 @@
 package scheduling
 
 import (
+	"slices"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
 )
@@ -16,7 +20,7 @@ func (j *job) suitable(g *group, node rules.NodeRules, terms []rules.Term, ridin
 	if _, unsold := j.space.Unsold(g.shape.Requests); unsold {
 		return j.market.None()
 	}
-	set := j.market.Admitting(node)
+	set := j.market.Admitting(node).Without(j.unnamed(node))
 	for _, c := range j.clashes(g, terms) {
 		set = set.Without(j.market.Running(c.daemon))
 	}
@@ -27,6 +31,24 @@ func (j *job) suitable(g *group, node rules.NodeRules, terms []rules.Term, ridin
 		}
 	}
 	return own
+}
+
+// unnamed returns the offerings that must be named, and that neither their Provisioner nor a pod's rules name.
+func (j *job) unnamed(node rules.NodeRules) *market.Set {
+	return j.market.OnlyByName().Without(j.namedBy(node, cluster.NamesTypes))
+}
+
+// namedBy returns the offerings that match one of a pod's node selector terms which has a requirement of some kind.
+func (j *job) namedBy(node rules.NodeRules, names func(v1alpha1.Requirement) bool) *market.Set {
+	named := j.market.None()
+	for _, selector := range node.Selectors {
+		for _, clause := range selector {
+			if slices.ContainsFunc(clause, names) {
+				named = named.Or(j.market.Matching(rules.Selector{clause}))
+			}
+		}
+	}
+	return named
 }
 
 // A clash is a daemon that a pod cannot share a node with.

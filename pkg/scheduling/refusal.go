@@ -46,6 +46,8 @@ const (
 	RuleAntiAffinity Rule = "AntiAffinity"
 	// RuleAccelerator is a Supplier whose only fitting types are kept for pods that request an accelerator.
 	RuleAccelerator Rule = "Accelerator"
+	// RuleHighMemory is a Supplier whose only fitting types are of high-memory families that no requirement names.
+	RuleHighMemory Rule = "HighMemory"
 	// RuleMinValues is a requirement whose minValues the fitting offerings do not reach.
 	RuleMinValues Rule = "MinValues"
 	// RuleUnavailable is a lack of capacity in all of the offerings that fit.
@@ -65,6 +67,21 @@ func refuse(rule Rule, format string, args ...any) *Refusal {
 
 func refuseTaint(taint corev1.Taint) *Refusal {
 	return refuse(RuleTaint, "does not tolerate the taint %s", taint.ToString())
+}
+
+// highMemory leaves out the types that must be named. It refuses a pod that only they have room for.
+func (f *funnel) highMemory() *Refusal {
+	unnamed := f.unnamed(f.task.group.node)
+	others := f.left.Without(unnamed)
+	fitting := f.space.Fitting(f.left, f.task.size)
+	if fitting.Empty() || !fitting.Without(unnamed).Empty() {
+		f.narrow(others)
+		return nil
+	}
+	o := fitting.First()
+	return refuse(RuleHighMemory, "needs %s memory; only high-memory types suit it, such as %s at $%.2f an hour, "+
+		"and they are launched only when a requirement names their category, family or type",
+		quantity(corev1.ResourceMemory, f.task.shape.Requests.Memory), o.Type.Name, o.Price)
 }
 
 // refuseTerm says why a term does not allow a domain.

@@ -110,14 +110,18 @@ func (c checker) buysWhatIsSold() error {
 		}
 		for _, offering := range offerings {
 			if !slices.ContainsFunc(machine.Pods, func(pod *cluster.Pod) bool { return mayOpen(pod, offering) }) {
-				return fmt.Errorf("machine %d may be a %s, whose accelerator no pod requests", i, offering.Type.Name)
+				return fmt.Errorf("machine %d may be a %s, which none of its pods asks for", i, offering.Type.Name)
 			}
 		}
 	}
 	return nil
 }
 
+// mayOpen counts on no pod here naming a high-memory type.
 func mayOpen(pod *cluster.Pod, offering *cluster.Offering) bool {
+	if offering.OnlyByName && offering.Reservation == "" {
+		return false
+	}
 	return len(offering.OnlyFor) == 0 || slices.ContainsFunc(offering.OnlyFor, func(name corev1.ResourceName) bool { return pod.Shape.Requests.Get(name) > 0 })
 }
 

@@ -68,7 +68,8 @@ func optimum(snapshot *cluster.Snapshot, worth func(*cluster.Offering) float64) 
 		members := lo.Filter(pods, func(_ *cluster.Pod, i int) bool { return subset>>i&1 == 1 })
 		for _, supplier := range snapshot.Suppliers {
 			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
-				if worth(offering) < best[subset] && lo.SomeBy(members, func(pod *cluster.Pod) bool { return mayOpen(pod, offering) }) &&
+				// No pod here needs an oversized type.
+				if worth(offering) < best[subset] && !offering.Oversized && lo.SomeBy(members, func(pod *cluster.Pod) bool { return mayOpen(pod, offering) }) &&
 					holds(c.newMachine(0, supplier, offering, nil), subset) {
 					best[subset] = worth(offering)
 				}
