@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // SetCondition sets one condition, and derives Ready from them all. Setting Ready itself is for what no other
@@ -45,7 +46,45 @@ func readiness(machine *v1alpha1.Machine) metav1.Condition {
 			return notReady(condition.Reason, condition.Message)
 		}
 	}
+	if node := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionNodeReady); node != nil && node.Status != metav1.ConditionTrue {
+		return notReady(node.Reason, node.Message)
+	}
 	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Ready"}
+}
+
+// ShowsNodeReady reports whether an initialized Machine's conditions agree with its Node.
+func ShowsNodeReady(node *cluster.Node) bool {
+	shown := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionNodeReady)
+	return (shown == nil && node.Ready()) || (shown != nil && shown.Reason == nodeReadiness(node).Reason)
+}
+
+// SetNodeReady makes them agree. A Node that has always been Ready needs no condition, which saves a write.
+func SetNodeReady(machine *v1alpha1.Machine, node *cluster.Node, now time.Time) {
+	if node.Ready() && meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionNodeReady) == nil {
+		return
+	}
+	condition := nodeReadiness(node)
+	SetCondition(machine, v1alpha1.ConditionNodeReady, condition.Status, condition.Reason, condition.Message, now)
+}
+
+func nodeReadiness(node *cluster.Node) metav1.Condition {
+	switch {
+	case node.Object == nil:
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: "NodeGone", Message: "Its Node no longer exists"}
+	case !node.Ready():
+		return metav1.Condition{Status: metav1.ConditionFalse, Reason: "NodeNotReady", Message: "Node " + node.Name + " is not Ready"}
+	default:
+		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "NodeReady"}
+	}
+}
+
+// DrainWaitsFor returns the reason for which a Machine's drain has not ended, and "" when it gives none.
+func DrainWaitsFor(machine *v1alpha1.Machine) string {
+	drained := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionDrained)
+	if drained == nil || drained.Status != metav1.ConditionFalse {
+		return ""
+	}
+	return drained.Reason
 }
 
 // Since returns when a condition came true, or the zero time if it is not.

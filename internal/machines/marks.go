@@ -15,26 +15,40 @@ import (
 // ourExclusion is the value that tells our load balancer label from someone else's.
 const ourExclusion = "fleetwright"
 
-// Hold keeps kube-scheduler off a new Node. A cordon that is there already is someone else's to lift.
-func Hold(node *corev1.Node, machine string) { cordon(node, machine) }
+// Hold keeps kube-scheduler off a new Node with our taint, in place of any cordon of ours.
+func Hold(node *corev1.Node, now time.Time) {
+	addTaint(node, v1alpha1.TaintHeld, now)
+	uncordon(node)
+}
+
+// HoldByCordon swaps that taint for a cordon, which lets DaemonSets in. One that is there already stays someone else's.
+func HoldByCordon(node *corev1.Node, machine string) {
+	cordon(node, machine)
+	removeTaint(node, v1alpha1.TaintHeld)
+}
 
 // Open ends a hold.
 func Open(node *corev1.Node) {
-	if _, held := node.Annotations[v1alpha1.AnnotationHold]; held {
-		delete(node.Annotations, v1alpha1.AnnotationHold)
-		node.Spec.Unschedulable = false
-	}
+	removeTaint(node, v1alpha1.TaintHeld)
+	uncordon(node)
 }
 
-// Choose keeps new pods off a Node that is about to go, and takes it out of load balancers.
-func Choose(node *corev1.Node, now time.Time) {
-	addTaint(node, v1alpha1.TaintDisrupted, now)
+// HasHoldMarks reports whether Open would change a Node.
+func HasHoldMarks(node *corev1.Node) bool {
+	return metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationHold) || hasTaint(node, v1alpha1.TaintHeld)
+}
+
+// Choose keeps new pods off a Node that is about to go.
+func Choose(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintDisrupted, now) }
+
+// ExcludeFromBalancers takes a Node out of load balancers. A label that is there already stays someone else's.
+func ExcludeFromBalancers(node *corev1.Node) {
 	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, ourExclusion)
 	}
 }
 
-// Unchoose undoes Choose.
+// Unchoose undoes Choose and ExcludeFromBalancers.
 func Unchoose(node *corev1.Node) {
 	removeTaint(node, v1alpha1.TaintDisrupted)
 	if node.Labels[corev1.LabelNodeExcludeBalancers] == ourExclusion {
@@ -42,10 +56,11 @@ func Unchoose(node *corev1.Node) {
 	}
 }
 
-// Close is Choose for a Node that is being drained. It adds a cordon, which database operators take as the sign to
+// Close does both for a Node that is being drained. It adds a cordon, which database operators take as the sign to
 // move their primary.
 func Close(node *corev1.Node, machine string, now time.Time) {
 	Choose(node, now)
+	ExcludeFromBalancers(node)
 	cordon(node, machine)
 }
 
@@ -62,8 +77,19 @@ func cordon(node *corev1.Node, machine string) {
 	}
 }
 
+func uncordon(node *corev1.Node) {
+	if metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationHold) {
+		delete(node.Annotations, v1alpha1.AnnotationHold)
+		node.Spec.Unschedulable = false
+	}
+}
+
+func hasTaint(node *corev1.Node, key string) bool {
+	return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
+
 func addTaint(node *corev1.Node, key string, now time.Time) {
-	if !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key }) {
+	if !hasTaint(node, key) {
 		taint := corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(metav1.NewTime(now))}
 		node.Spec.Taints = append(node.Spec.Taints, taint)
 	}

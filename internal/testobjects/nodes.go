@@ -151,12 +151,12 @@ func (b MachineBuilder) Launched() MachineBuilder {
 	return b.reached(1)
 }
 
-// Registered takes it back to before it was initialized, under our cordon.
+// Registered takes it back to before it was initialized, on hold.
 func (b MachineBuilder) Registered() MachineBuilder { return b.Held().reached(2) }
 
-// Held takes it back to before its pods were delivered, under our cordon.
+// Held takes it back to before its pods were delivered, on hold.
 func (b MachineBuilder) Held() MachineBuilder {
-	metav1.SetMetaDataAnnotation(&b.Node.Cordon().ObjectMeta, v1alpha1.AnnotationHold, b.Name)
+	b.Node.Taint(v1alpha1.TaintHeld, "")
 	return b.reached(3)
 }
 

@@ -102,6 +102,9 @@ type Instance struct {
 	BatchID      string
 	TemplateID   string
 	LaunchedAt   time.Time
+	// Provisioner and SecurityGroups are known only from a listing.
+	Provisioner    string
+	SecurityGroups []string
 }
 
 // ProviderID is what the instance's Node has as spec.providerID.

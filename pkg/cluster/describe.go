@@ -84,10 +84,8 @@ func (s *State) readObject(node *Node, h *host) {
 	if s.offline && !node.Labels.Has(corev1.LabelHostname) {
 		node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: object.Name})
 	}
-	// Kubernetes mirrors a cordon in a taint, which outlasts it for a moment.
-	cordoned := cordonedByOther(node)
 	for _, taint := range object.Spec.Taints {
-		if taint.Key != v1alpha1.TaintSteering && (taint.Key != corev1.TaintNodeUnschedulable || cordoned) {
+		if !node.hides(taint) {
 			node.Taints = append(node.Taints, taint)
 		}
 	}

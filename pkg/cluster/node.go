@@ -24,7 +24,7 @@ type Node struct {
 	Phase    Phase
 
 	// Labels, Taints and Allocatable are as they will be once the node opens: until it is initialized they
-	// include what is expected and leave out startup taints, and they never show our own cordon.
+	// include what is expected and leave out startup taints, and they never show our own hold.
 	Labels      labels.Set
 	Taints      []corev1.Taint
 	Allocatable catalog.Resources
@@ -71,7 +71,7 @@ type Phase string
 const (
 	// Booting is a Machine that is not initialized yet. Its room can be planned on.
 	Booting Phase = "Booting"
-	// Held is initialized, and under our cordon while its pods are bound.
+	// Held is initialized, and kept from kube-scheduler while its pods are bound.
 	Held Phase = "Held"
 	// Open is kube-scheduler's to fill.
 	Open Phase = "Open"

@@ -74,18 +74,22 @@ func (d *delivering) awaitPlan(limit time.Duration) {
 	}
 }
 
+func isHeld(node corev1.Node) bool {
+	return node.Spec.Unschedulable || lo.SomeBy(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == v1alpha1.TaintHeld })
+}
+
 func nothingHeld(env *harness.Env) error {
 	machines := env.Machines()
 	delivered := lo.CountBy(machines, func(m v1alpha1.Machine) bool { return m.Is(v1alpha1.ConditionDelivered) })
-	cordoned := lo.CountBy(env.Nodes(), func(node corev1.Node) bool { return node.Spec.Unschedulable })
-	return errors.Join(harness.Count("delivered Machines", delivered, max(len(machines), 1)), harness.Count("cordoned nodes", cordoned, 0))
+	held := lo.CountBy(env.Nodes(), isHeld)
+	return errors.Join(harness.Count("delivered Machines", delivered, max(len(machines), 1)), harness.Count("held nodes", held, 0))
 }
 
 func TestAPlanIsDeliveredWholeAcrossARestart(t *testing.T) {
 	d := newDelivering(t, harness.Options{BootDelay: 2 * time.Second, BootJitter: 6 * time.Second}, 150, v1alpha1.DeliveryBind)
 	d.pendFirst()
 	d.Eventually("a node is held", func() error {
-		return lo.Validate(lo.SomeBy(d.Nodes(), func(node corev1.Node) bool { return node.Spec.Unschedulable }), "none is")
+		return lo.Validate(lo.SomeBy(d.Nodes(), isHeld), "none is")
 	})
 	d.RestartController()
 	d.awaitPlan(2 * time.Minute)
@@ -96,8 +100,8 @@ func TestSchedulerDeliveryHoldsNothingAndRunsEveryPod(t *testing.T) {
 	env.Provisioner(`delivery: Scheduler`)
 	env.Create(harness.Deployment("small", 9, "300m", "1Gi", harness.SpreadOver(corev1.LabelTopologyZone)), harness.Deployment("large", 3, "1500m", "1Gi"))
 	env.Eventually("every pod runs", func() error {
-		if lo.SomeBy(env.Nodes(), func(node corev1.Node) bool { return node.Spec.Unschedulable }) {
-			t.Fatal("a node was cordoned")
+		if lo.SomeBy(env.Nodes(), isHeld) {
+			t.Fatal("a node was held")
 		}
 		return harness.Count("running pods", env.Running(), 12)
 	})

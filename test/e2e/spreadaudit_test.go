@@ -71,7 +71,7 @@ func (a *spreadAudit) judge(t *testing.T) {
 			continue
 		}
 		placed = append(placed, pod)
-		if nodes[pod.Spec.NodeName].Annotations[v1alpha1.AnnotationHold] == "" {
+		if !isHeld(*nodes[pod.Spec.NodeName]) {
 			continue
 		}
 		for _, spread := range pod.Spec.TopologySpreadConstraints {

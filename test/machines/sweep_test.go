@@ -27,12 +27,14 @@ func (r *rig) nodes() []corev1.Node {
 	return list.Items
 }
 
-func TestAnOrphanIsTerminatedAfterTheGracePeriodAndItsNodeIsFreed(t *testing.T) {
+func TestAnOrphanWithADeadNodeIsTerminatedAfterTheGracePeriodAndItsNodeIsFreed(t *testing.T) {
 	r := newRig(t)
 	r.addMachines("m", 2)
 	r.run(0)
 	orphaned := r.machines()[0]
 	node := r.addNode(orphaned, "7Gi")
+	node.Status.Conditions[0].Status = corev1.ConditionUnknown
+	lo.Must0(r.api.Status().Update(t.Context(), node))
 	r.forceDelete(&orphaned)
 	if r.run(r.settings.OrphanGracePeriod - time.Minute); len(r.live()) != 2 {
 		t.Fatal("an instance was terminated within the grace period")

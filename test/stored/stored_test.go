@@ -100,7 +100,8 @@ func TestStoredKeysNeverChange(t *testing.T) {
 		"fleetwright.sh/registered": v1alpha1.LabelRegistered, "fleetwright.sh/initialized": v1alpha1.LabelInitialized,
 		"fleetwright.sh/machine-pool": v1alpha1.LabelMachinePool, "fleetwright.sh/managed-machine-pool": v1alpha1.LabelManagedMachinePool,
 		"fleetwright.sh/unregistered": v1alpha1.TaintUnregistered, "fleetwright.sh/disrupted": v1alpha1.TaintDisrupted,
-		"fleetwright.sh/hold": v1alpha1.AnnotationHold,
+		"fleetwright.sh/hold": v1alpha1.AnnotationHold, "fleetwright.sh/held": v1alpha1.TaintHeld,
+		"fleetwright.sh/instance-id": v1alpha1.AnnotationInstanceID, "fleetwright.sh/fingerprint": v1alpha1.AnnotationFingerprint,
 	} {
 		if got != want {
 			t.Errorf("%s has become %s", want, got)

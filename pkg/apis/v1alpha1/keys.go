@@ -13,9 +13,15 @@ const (
 
 	// AnnotationHold marks a Node's cordon as ours. Its value is the Machine's name.
 	AnnotationHold = Group + "/hold"
+	// AnnotationInstanceID repeats a Machine's status.instanceID, since a restore from a backup may drop the status.
+	AnnotationInstanceID = Group + "/instance-id"
+	// AnnotationFingerprint repeats a Machine's spec.fingerprint on its Node, in case the Machine is lost.
+	AnnotationFingerprint = Group + "/fingerprint"
 
 	// TaintUnregistered keeps pods off a Node until it has all of its labels.
 	TaintUnregistered = Group + "/unregistered"
+	// TaintHeld keeps kube-scheduler off a new Node while its pods are bound.
+	TaintHeld = Group + "/held"
 	// TaintDisrupted keeps new pods off a Node that is about to go.
 	TaintDisrupted = Group + "/disrupted"
 	// TaintSteering keeps an evicted pod's successor off a Node for a few seconds, so that its workload stays spread.

@@ -100,8 +100,11 @@ const (
 	ConditionRegistered = "Registered"
 	// ConditionInitialized is True once the Node can run the pods that it was bought for.
 	ConditionInitialized = "Initialized"
-	// ConditionDelivered is True once the hold has ended and the Node is kube-scheduler's to fill.
+	// ConditionDelivered is True once the hold has ended and the Node is kube-scheduler's to fill. It is False, and
+	// says why, once a hold has lasted a few seconds.
 	ConditionDelivered = "Delivered"
+	// ConditionNodeReady is False while an initialized Node is not Ready, or has gone. It is absent until that first happens.
+	ConditionNodeReady = "NodeReady"
 	// ConditionOverdue is True once other nodes have stopped waiting for it. Until it is initialized, nothing is
 	// planned on it and its zone does not count.
 	ConditionOverdue = "Overdue"
@@ -161,6 +164,11 @@ type MachineStatus struct {
 // Is reports whether a condition is True.
 func (m *Machine) Is(condition string) bool {
 	return meta.IsStatusConditionTrue(m.Status.Conditions, condition)
+}
+
+// LostStatus reports whether it has had an instance that its status does not name. It must not be launched again.
+func (m *Machine) LostStatus() bool {
+	return m.Status.InstanceID == "" && m.Annotations[AnnotationInstanceID] != ""
 }
 
 // AwaitsLaunch reports whether its batch is open: an instance may exist that the status does not name yet.

@@ -54,6 +54,10 @@ func instanceOf(described types.Instance) cloud.Instance {
 		BatchID:      calls.Tag(described.Tags, v1alpha1.TagBatch),
 		TemplateID:   calls.Tag(described.Tags, "aws:ec2launchtemplate:id"),
 		LaunchedAt:   lo.FromPtr(described.LaunchTime),
+		Provisioner:  calls.Tag(described.Tags, v1alpha1.TagProvisioner),
+	}
+	for _, group := range described.SecurityGroups {
+		instance.SecurityGroups = append(instance.SecurityGroups, lo.FromPtr(group.GroupId))
 	}
 	if described.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
 		instance.CapacityType = v1alpha1.Spot

@@ -39,7 +39,8 @@ func TestOnDemandFollowsTheCandidatesOrder(t *testing.T) {
 		}
 	}
 	a.clock.Step(settling)
-	if diff := cmp.Diff(outcome.Instances, lo.Must(a.Instances(t.Context())), cmpopts.IgnoreFields(cloud.Instance{}, "State")); diff != "" {
+	onlyListed := cmpopts.IgnoreFields(cloud.Instance{}, "State", "Provisioner", "SecurityGroups")
+	if diff := cmp.Diff(outcome.Instances, lo.Must(a.Instances(t.Context())), onlyListed); diff != "" {
 		t.Errorf("the reply and the listing differ:\n%s", diff)
 	}
 }

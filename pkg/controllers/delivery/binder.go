@@ -3,16 +3,12 @@ package delivery
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
-
-// daemonPatience is how long a DaemonSet's pod is left to kube-scheduler.
-const daemonPatience = 3 * time.Second
 
 type binding struct {
 	pod  *cluster.Pod
@@ -40,9 +36,7 @@ type room struct {
 
 // binder matches pods to held nodes by shape, so that the successor of an evicted pod finds its room too.
 type binder struct {
-	queues []*queue
-	// daemons are the DaemonSets' pods that held nodes have waited for too long.
-	daemons  []binding
+	queues   []*queue
 	open     []*cluster.Node
 	bindings []binding
 	// ours judges our bindings, and theirs tells what kube-scheduler may be doing at the same time.
@@ -78,15 +72,14 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 		}
 	}
 	b.queues = slices.DeleteFunc(b.queues, func(q *queue) bool { return len(q.pods) == 0 && !q.unsettled })
-	b.daemons = lateDaemons(snapshot, lo.Keyify(held), failed)
-	if len(b.queues)+len(b.daemons) == 0 {
+	if len(b.queues) == 0 {
 		return b
 	}
 	slices.SortStableFunc(b.queues, func(x, y *queue) int {
 		return cmp.Or(cmp.Compare(y.shape.Priority, x.shape.Priority), cmp.Compare(rank(x.shape), rank(y.shape)))
 	})
 	for _, node := range snapshot.Nodes {
-		if node.Object != nil && !node.Object.Spec.Unschedulable {
+		if node.Object != nil && !node.Object.Spec.Unschedulable && !node.OnHold() {
 			b.open = append(b.open, node)
 		}
 	}
@@ -97,18 +90,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	return b
 }
 
-// lateDaemons pairs pods with the one node that each can go to. In a burst they are queued behind thousands of
-// others, to which kube-scheduler would give their room if the node opened first.
-func lateDaemons(snapshot *cluster.Snapshot, held map[*cluster.Node]struct{}, failed failures) []binding {
-	return lo.FilterMap(snapshot.PendingDaemons, func(pod *cluster.Pod, _ int) (binding, bool) {
-		node := snapshot.Node(pod.MadeFor)
-		return binding{pod, node}, lo.HasKey(held, node) && snapshot.Now.Sub(pod.Created) >= daemonPatience &&
-			bindable(pod) && !scheduling.SpansNodes(pod.Shape) && !dependsOnOthers(pod.Shape) &&
-			!lo.HasKey(failed.passedOver, pod.UID) && !lo.HasKey(failed.denied, pod.Shape.ID)
-	})
-}
-
-// run goes round until nothing more binds. Daemons are judged last, since their room has been kept, and sent first.
+// run goes round until nothing more binds.
 func (b *binder) run() {
 	for before := -1; len(b.bindings) > before; {
 		before = len(b.bindings)
@@ -121,14 +103,6 @@ func (b *binder) run() {
 		// The pod that kube-scheduler is about to place may be the one that lets the next zone fill.
 		q.unsettled = q.unsettled || q.waits() && b.leftToScheduler(q.pods[0])
 	}
-	var daemons []binding
-	for _, daemon := range b.daemons {
-		if len(daemons) < bindingsPerPass && b.theirs.Check(daemon.pod, daemon.node) == nil {
-			b.theirs.Place(daemon.pod, daemon.node)
-			daemons = append(daemons, daemon)
-		}
-	}
-	b.bindings = append(daemons, b.bindings...)
 }
 
 // round fills each room as far as the rules allow, and reports whether it bound anything.

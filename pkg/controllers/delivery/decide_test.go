@@ -47,15 +47,26 @@ func daemonFor(node string, age time.Duration) build.PodBuilder {
 	})
 }
 
-func replacesOld(machine *v1alpha1.Machine) { machine.Spec.Replaces = []string{"old"} }
+func replacesOld(machine *v1alpha1.Machine) {
+	machine.Spec.Action, machine.Spec.Replaces = "action", []string{"old"}
+}
+
+// draining is the Machine that those replace, which was deleted so long ago.
+func draining(age time.Duration) build.MachineBuilder {
+	return build.Machine("old", "m5.2xlarge", build.ZoneA).With(func(machine *v1alpha1.Machine) {
+		machine.DeletionTimestamp = new(metav1.NewTime(build.Now.Add(-age)))
+		machine.Status.Disruption = &v1alpha1.MachineDisruption{Action: "action", Reason: v1alpha1.ReasonDrifted, Replacements: 1}
+	})
+}
 
 type outcome struct{ Bound, Open, Overdue []string }
 
 func outcomeOf(d decision) outcome {
 	name := func(node *cluster.Node, _ int) string { return node.Name }
 	return outcome{
-		Bound: lo.Map(d.bindings, func(b binding, _ int) string { return fmt.Sprint(b.pod.Shape.Labels["app"], ">", b.node.Name) }),
-		Open:  lo.Map(d.open, name), Overdue: lo.Map(d.overdue, name),
+		Bound:   lo.Map(d.bindings, func(b binding, _ int) string { return fmt.Sprint(b.pod.Shape.Labels["app"], ">", b.node.Name) }),
+		Open:    lo.Map(d.open, func(status holdStatus, _ int) string { return status.node.Name }),
+		Overdue: lo.Map(d.overdue, name),
 	}
 }
 
@@ -158,14 +169,14 @@ func TestDecide(t *testing.T) {
 		"a replacement is held while its drain lasts": {
 			[]runtime.Object{
 				held("new", build.ZoneA, 3*time.Minute).Awaiting(web(), 1).With(replacesOld),
-				build.Machine("old", "m5.2xlarge", build.ZoneA).Deleted(), web().On("old"),
+				draining(3 * time.Minute), web().On("old"),
 			},
 			outcome{},
 		},
-		"a replacement is not held past its cap": {
+		"a replacement is not held for a drain that makes no progress": {
 			[]runtime.Object{
 				held("new", build.ZoneA, 11*time.Minute).Awaiting(web(), 1).With(replacesOld),
-				build.Machine("old", "m5.2xlarge", build.ZoneA).Deleted(), web().On("old"),
+				draining(11 * time.Minute), web().On("old"),
 			},
 			outcome{Open: []string{"new"}},
 		},

@@ -52,7 +52,7 @@ func New(env loop.Env) loop.Loop {
 	}
 	return loop.Loop{
 		Name:  "delivery",
-		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines,
+		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Other,
 		Pause: 50 * time.Millisecond,
 		Pass:  c.pass,
 	}
@@ -78,8 +78,35 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 		c.behind = snapshot.Now
 	}
 	// The bindings counted on kube-scheduler having no use of these nodes yet.
-	_, openErr := loop.Each(ctx, c.env, decided.open, c.open)
-	return decided.again, errors.Join(doubtErr, overdueErr, bindErr, openErr)
+	openErr := loop.Do(ctx, c.env, decided.open, func(status holdStatus) error { return c.open(ctx, status) })
+	return decided.again, errors.Join(doubtErr, overdueErr, bindErr, openErr, c.keepHeld(ctx, decided))
+}
+
+// keepHeld changes the means by which nodes are held, and says why they are.
+func (c *controller) keepHeld(ctx context.Context, decided decision) error {
+	return errors.Join(
+		loop.Do(ctx, c.env, decided.cordon, func(node *cluster.Node) error {
+			return c.mark(ctx, node, func(object *corev1.Node) { machines.HoldByCordon(object, node.Machine.Name) })
+		}),
+		loop.Do(ctx, c.env, decided.taint, func(node *cluster.Node) error {
+			return c.mark(ctx, node, func(object *corev1.Node) { machines.Hold(object, c.env.Clock.Now()) })
+		}),
+		loop.Do(ctx, c.env, decided.explain, func(status holdStatus) error { return c.setDelivered(ctx, status, metav1.ConditionFalse) }))
+}
+
+// mark fails if the Node has changed since the snapshot, so a cordon that was added meanwhile is never taken for ours.
+func (c *controller) mark(ctx context.Context, node *cluster.Node, change func(*corev1.Node)) error {
+	if _, err := loop.Patch(ctx, c.env.Client, node.Object, change); err != nil {
+		return fmt.Errorf("changing the hold on %s: %w", node.Name, err)
+	}
+	return nil
+}
+
+func (c *controller) setDelivered(ctx context.Context, status holdStatus, value metav1.ConditionStatus) error {
+	_, err := loop.PatchStatus(ctx, c.env.Client, status.node.Machine, func(machine *v1alpha1.Machine) {
+		machines.SetCondition(machine, v1alpha1.ConditionDelivered, value, status.reason, status.message, c.env.Clock.Now())
+	})
+	return err
 }
 
 var errTaken = apierrors.NewConflict(corev1.Resource("pods"), "", errors.New("bound or deleted meanwhile"))
@@ -110,15 +137,14 @@ func (c *controller) bind(ctx context.Context, b binding) (time.Duration, error)
 	return 0, fmt.Errorf("binding pod %s to %s: %w", b.pod.Key(), b.node.Name, err)
 }
 
-// open lifts our cordon first, so that a Machine is never Delivered while its Node is held.
-func (c *controller) open(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-	if _, err := loop.Patch(ctx, c.env.Client, node.Object, machines.Open); err != nil {
-		return 0, fmt.Errorf("uncordoning %s: %w", node.Name, err)
+// open takes off our marks first, so that a Machine is never Delivered while its Node is held.
+func (c *controller) open(ctx context.Context, status holdStatus) error {
+	machine := status.node.Machine
+	err := c.mark(ctx, status.node, machines.Open)
+	if err != nil || !machine.Is(v1alpha1.ConditionInitialized) || machine.Is(v1alpha1.ConditionDelivered) {
+		return err
 	}
-	_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-		machines.SetCondition(machine, v1alpha1.ConditionDelivered, metav1.ConditionTrue, "Open", "", c.env.Clock.Now())
-	})
-	return 0, err
+	return c.setDelivered(ctx, status, metav1.ConditionTrue)
 }
 
 // stopWaitingFor leaves a late Machine to boot, but has its pods planned again. If it was all that its zone had,

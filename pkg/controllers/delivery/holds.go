@@ -9,56 +9,102 @@ import (
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// successorDelay is how long an action's replacements wait for one more pod. kube-controller-manager makes about
-// twenty a second, so it may be minutes behind a large drain.
-const successorDelay = 10 * time.Second
+// A holdRule is one reason for an initialized node to stay held.
+type holdRule struct {
+	// reason and message go on the Delivered condition. They name no pod or node, as each change would be a write.
+	reason, message string
+	applies         func(*holds, *cluster.Node) bool
+	// recheck is how soon the rule may stop applying with no change to the cluster. Without it, only the timeout is timed.
+	recheck time.Duration
+	// pastTimeout is true for a rule that the hold's timeout does not end.
+	pastTimeout bool
+}
 
-// longestBacklog is the most that the binder's backlog adds to a hold, so that burst after burst cannot keep a node closed.
-const longestBacklog = 15 * time.Minute
+// Several rules wait only for our own bindings.
+const (
+	reasonBinding  = "BindingPods"
+	messageBinding = "The pods that it was bought for are being bound"
+)
 
-// holds says how much longer each node is held, once the binder has done what it can.
+// holdRules is in order: the first that applies gives the reason.
+var holdRules = []holdRule{
+	{
+		reason: reasonBinding, message: messageBinding,
+		applies: (*holds).receivesPods, recheck: time.Millisecond, pastTimeout: true,
+	},
+	{
+		reason: reasonBinding, message: messageBinding,
+		applies: (*holds).hasUnconfirmedBindings, recheck: time.Second, pastTimeout: true,
+	},
+	{
+		reason: reasonBinding, message: messageBinding,
+		applies: (*holds).fitsZonePodBeingBound, recheck: time.Second,
+	},
+	{
+		reason: "WaitingForScheduler", message: "A pod that it awaits is left to kube-scheduler for now, or its binding has failed",
+		applies: (*holds).awaitsUnsettledPod, recheck: passOverFor,
+	},
+	{
+		reason: "WaitingForSiblings", message: "The spread or affinity of its pods waits for a node that is still booting",
+		applies: (*holds).awaitsSibling,
+	},
+	{
+		reason: "ProtectingSpread", message: "Its spare room would draw a pod away from a node that is still booting",
+		applies: (*holds).couldTakeSiblingsPod,
+	},
+	{
+		reason: "WaitingForDaemonSets", message: "A DaemonSet that matches it has no pod there yet",
+		applies: (*holds).awaitsDaemons, recheck: daemonPatience,
+	},
+	{
+		reason: "WaitingForDrain", message: "It keeps room for the pods of the nodes that it replaces",
+		applies: (*holds).awaitsDrain, recheck: successorDelay / 2,
+	},
+}
+
+// holdStatus says whether a node stays held, and why.
+type holdStatus struct {
+	node            *cluster.Node
+	held            bool
+	reason, message string
+	// recheck is when to look at a held node again.
+	recheck time.Duration
+	// overdue are the booting nodes that it stops waiting for.
+	overdue []*cluster.Node
+}
+
+func opened(node *cluster.Node) holdStatus { return holdStatus{node: node, reason: "Open"} }
+
+// holds applies the rules, once the binder has done what it can.
 type holds struct {
 	snapshot *cluster.Snapshot
-	config   settings.Settings
-	binder   *binder
-	// behind is when the binder last had a backlog. Holds are timed from then, or a large burst would outlast them.
-	behind time.Time
+	timeouts timeouts
+	// binding is true when this pass binds any pod.
+	binding bool
 	// receiving are the nodes with bindings in this pass, and unserved the queues that each still has room for.
 	receiving map[*cluster.Node]bool
 	unserved  map[*cluster.Node][]*queue
 	booting   []*cluster.Node
-	departing map[string]*cluster.Node
-	// lastArrival is when a held replacement last got a pod, by action.
-	lastArrival map[string]time.Time
 	// zoned are the shapes with zone rules that have a pod pending.
 	zoned map[string]bool
 	// inFlight are the shapes with zone rules that have a binding which the cache does not show yet, or more to come.
 	inFlight []*cluster.Shape
 }
 
-func newHolds(snapshot *cluster.Snapshot, config settings.Settings, b *binder, behind time.Time) *holds {
+func newHolds(snapshot *cluster.Snapshot, limits timeouts, bindings []binding, queues []*queue) *holds {
 	h := &holds{
-		snapshot: snapshot, config: config, binder: b, behind: behind,
-		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{}, departing: map[string]*cluster.Node{}, zoned: map[string]bool{},
-		lastArrival: map[string]time.Time{},
+		snapshot: snapshot, timeouts: limits, binding: len(bindings) > 0,
+		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{}, zoned: map[string]bool{},
 	}
-	for _, binding := range b.bindings {
+	for _, binding := range bindings {
 		h.receiving[binding.node] = true
 		h.inFlight = append(h.inFlight, binding.pod.Shape)
 	}
-	for _, q := range b.queues {
-		for _, r := range q.rooms {
-			if r.count > 0 && (len(q.pods) > 0 || q.unsettled) {
-				h.unserved[r.node] = append(h.unserved[r.node], q)
-			}
-		}
-		if len(b.bindings) > 0 && q.waits() {
-			h.inFlight = append(h.inFlight, q.shape)
-		}
+	for _, q := range queues {
+		h.addQueue(q)
 	}
 	for _, pod := range snapshot.Pending {
 		if _, known := h.zoned[pod.Shape.ID]; !known && bindable(pod) {
@@ -66,54 +112,84 @@ func newHolds(snapshot *cluster.Snapshot, config settings.Settings, b *binder, b
 		}
 	}
 	for node := range snapshot.Machines() {
-		switch node.Phase {
-		case cluster.Booting:
-			h.booting = append(h.booting, node)
-		case cluster.Chosen, cluster.Leaving:
-			h.departing[node.Machine.Name] = node
-		case cluster.Held:
-			h.lastArrival[node.Machine.Spec.Action] = lo.Latest(h.lastArrival[node.Machine.Spec.Action], node.PodsChanged)
-			for _, pod := range node.Pods {
-				if pod.Assumed {
-					h.inFlight = append(h.inFlight, pod.Shape)
-				}
-			}
-		}
+		h.addNode(node)
 	}
 	h.inFlight = lo.Filter(lo.Uniq(h.inFlight), func(shape *cluster.Shape, _ int) bool { return scheduling.SpansNodes(shape) })
 	return h
 }
 
-// holdEnd is when a node's hold runs out, if the binder has no backlog.
-func holdEnd(node *cluster.Node, config settings.Settings) time.Time {
-	limit := lo.Ternary(len(node.Machine.Spec.Replaces) > 0, config.ReplacementHoldTimeout, config.HoldTimeout)
-	return machines.Since(node.Machine, v1alpha1.ConditionInitialized).Add(limit)
+func (h *holds) addQueue(q *queue) {
+	for _, r := range q.rooms {
+		if r.count > 0 && (len(q.pods) > 0 || q.unsettled) {
+			h.unserved[r.node] = append(h.unserved[r.node], q)
+		}
+	}
+	if h.binding && q.waits() {
+		h.inFlight = append(h.inFlight, q.shape)
+	}
 }
 
-// remaining returns when to look at a node again, or 0 to open it, and the siblings that it gives up on.
-func (h *holds) remaining(node *cluster.Node) (time.Duration, []*cluster.Node) {
-	now, initialized := h.snapshot.Now, machines.Since(node.Machine, v1alpha1.ConditionInitialized)
-	left := holdEnd(node, h.config).Add(lo.Clamp(h.behind.Sub(initialized), 0, longestBacklog)).Sub(now)
-
-	switch {
-	case h.receiving[node], len(h.binder.bindings) > 0 && len(h.unserved[node]) > 0:
-		return time.Millisecond, nil
-	case slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.Assumed }):
-		return time.Second, nil // kube-scheduler must not see the room that those pods take as free.
-	case left <= 0:
-		late := h.siblings(node, initialized)
-		return lo.Ternary(len(late) > 0, time.Millisecond, 0), late
-	case slices.ContainsFunc(h.inFlight, func(shape *cluster.Shape) bool { return fitsSpare(shape, node) }):
-		return min(left, time.Second), nil // kube-scheduler would count the zones without those pods, or take the rest from us.
-	case slices.ContainsFunc(h.unserved[node], func(q *queue) bool { return q.unsettled }):
-		return min(left, passOverFor), nil
-	case len(h.siblings(node, now.Add(time.Second))) > 0, h.tempts(node, initialized):
-		return left, nil
-	case len(node.DaemonsToCome) > 0:
-		return min(left, daemonPatience), nil
-	default:
-		return min(left, h.drainWait(node)), nil
+func (h *holds) addNode(node *cluster.Node) {
+	switch node.Phase {
+	case cluster.Booting:
+		h.booting = append(h.booting, node)
+	case cluster.Held:
+		for _, pod := range node.Pods {
+			if pod.Assumed {
+				h.inFlight = append(h.inFlight, pod.Shape)
+			}
+		}
 	}
+}
+
+// status applies the rules to a held node.
+func (h *holds) status(node *cluster.Node) holdStatus {
+	left := h.timeouts.withBacklog(node).Sub(h.snapshot.Now)
+	rule, found := lo.Find(holdRules, func(rule holdRule) bool { return rule.applies(h, node) })
+	status := holdStatus{node: node, held: true, reason: rule.reason, message: rule.message, recheck: rule.recheck}
+	switch {
+	case !found:
+		return opened(node)
+	case rule.pastTimeout:
+		return status
+	case left > 0:
+		status.recheck = min(left, lo.CoalesceOrEmpty(rule.recheck, left))
+		return status
+	}
+	// Without the late siblings their zones stop counting, so the next pass may bind more.
+	status.overdue = h.siblings(node, initializedAt(node))
+	if len(status.overdue) > 0 {
+		status.recheck = time.Millisecond
+		return status
+	}
+	return holdStatus{node: node, reason: "HoldTimeout", message: "The hold ran out at " + rule.reason}
+}
+
+func initializedAt(node *cluster.Node) time.Time {
+	return machines.Since(node.Machine, v1alpha1.ConditionInitialized)
+}
+
+// receivesPods is also true while bindings elsewhere may let the next pass bind more here.
+func (h *holds) receivesPods(node *cluster.Node) bool {
+	return h.receiving[node] || (h.binding && len(h.unserved[node]) > 0)
+}
+
+// hasUnconfirmedBindings keeps kube-scheduler from seeing the room that those pods take as free.
+func (*holds) hasUnconfirmedBindings(node *cluster.Node) bool {
+	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.Assumed })
+}
+
+// fitsZonePodBeingBound keeps kube-scheduler from counting the zones without those pods, or taking the rest from us.
+func (h *holds) fitsZonePodBeingBound(node *cluster.Node) bool {
+	return slices.ContainsFunc(h.inFlight, func(shape *cluster.Shape) bool { return fitsSpare(shape, node) })
+}
+
+func (h *holds) awaitsUnsettledPod(node *cluster.Node) bool {
+	return slices.ContainsFunc(h.unserved[node], func(q *queue) bool { return q.unsettled })
+}
+
+func (h *holds) awaitsSibling(node *cluster.Node) bool {
+	return len(h.siblings(node, h.snapshot.Now.Add(time.Second))) > 0
 }
 
 // siblings returns the booting nodes, from before the given time, whose pods may let more of this node's bind.
@@ -124,20 +200,21 @@ func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
 	if len(blocked) == 0 {
 		return nil
 	}
+	unblocks := func(awaited cluster.Awaited) bool {
+		return awaited.Shape != nil && slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(awaited.Shape) })
+	}
 	return lo.Filter(h.booting, func(other *cluster.Node, _ int) bool {
-		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.Awaited, func(awaited cluster.Awaited) bool {
-			return awaited.Shape != nil && slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(awaited.Shape) })
-		})
+		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.Awaited, unblocks)
 	})
 }
 
-// tempts reports whether the node's spare room could take a pod with zone rules that a sibling still awaits.
+// couldTakeSiblingsPod reports whether the node's spare room fits a pod with zone rules that a sibling still awaits.
 // kube-scheduler would put it there, and so might tie the pods that follow it to a zone that has no room for them.
-func (h *holds) tempts(node *cluster.Node, initialized time.Time) bool {
+func (h *holds) couldTakeSiblingsPod(node *cluster.Node) bool {
+	fits := func(awaited cluster.Awaited) bool { return h.zoned[awaited.ShapeID] && fitsSpare(awaited.Shape, node) }
+	initialized := initializedAt(node)
 	return slices.ContainsFunc(h.booting, func(other *cluster.Node) bool {
-		return !other.Machine.CreationTimestamp.After(initialized) && slices.ContainsFunc(other.Awaited, func(awaited cluster.Awaited) bool {
-			return h.zoned[awaited.ShapeID] && fitsSpare(awaited.Shape, node)
-		})
+		return !other.Machine.CreationTimestamp.After(initialized) && slices.ContainsFunc(other.Awaited, fits)
 	})
 }
 
@@ -145,21 +222,10 @@ func fitsSpare(shape *cluster.Shape, node *cluster.Node) bool {
 	return shape.Requests.Fits(node.Allocatable.Sub(node.Requested))
 }
 
-// drainWait is 0 once a replacement has nothing more to expect from the nodes that it replaces.
-func (h *holds) drainWait(node *cluster.Node) time.Duration {
-	if len(node.Awaited) == 0 || len(node.Machine.Spec.Replaces) == 0 {
-		return 0
-	}
-	last := h.lastArrival[node.Machine.Spec.Action]
-	for _, name := range node.Machine.Spec.Replaces {
-		old := h.departing[name]
-		switch {
-		case old == nil:
-		case slices.ContainsFunc(old.Pods, func(pod *cluster.Pod) bool { return !pod.BelongsToNode() }):
-			return h.config.ReplacementHoldTimeout
-		default:
-			last = lo.Latest(last, old.PodsChanged)
-		}
-	}
-	return max(last.Add(successorDelay).Sub(h.snapshot.Now), 0)
+func (*holds) awaitsDaemons(node *cluster.Node) bool { return len(node.DaemonsToCome) > 0 }
+
+// awaitsDrain reports whether a replacement lacks pods, and its action may still send some.
+func (h *holds) awaitsDrain(node *cluster.Node) bool {
+	action := h.snapshot.ActionFor(node)
+	return action != nil && len(node.Awaited) > 0 && sendsMorePods(action, h.snapshot.Now.Sub(h.timeouts.progress[action]))
 }

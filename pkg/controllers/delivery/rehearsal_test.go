@@ -58,8 +58,8 @@ func (r *rehearsal) settle() {
 		for _, b := range decided.bindings {
 			r.bind(b.pod, b.node)
 		}
-		for _, node := range decided.open {
-			build.Update(r.state, r.machines[node.Name]())
+		for _, opened := range decided.open {
+			build.Update(r.state, r.machines[opened.node.Name]())
 		}
 		busy = r.schedule() || len(decided.bindings)+len(decided.open) > 0
 	}

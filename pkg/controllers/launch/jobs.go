@@ -169,7 +169,8 @@ func (l *launcher) postpone(members ...*v1alpha1.Machine) {
 }
 
 func needsBatch(machine *v1alpha1.Machine) bool {
-	return machine.Status.Batch == nil && machine.Status.InstanceID == "" && machine.DeletionTimestamp == nil && !wasRefused(machine)
+	return machine.Status.Batch == nil && machine.Status.InstanceID == "" && machine.DeletionTimestamp == nil &&
+		!wasRefused(machine) && !machine.LostStatus()
 }
 
 func wasRefused(machine *v1alpha1.Machine) bool {

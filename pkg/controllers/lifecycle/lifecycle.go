@@ -1,4 +1,5 @@
-// Package lifecycle follows a launched Machine until its Node is initialized, and gives up on one that is not.
+// Package lifecycle follows a launched Machine until its Node is initialized, and gives up on one that is not. From then
+// on it keeps the Machine's Ready condition true to the Node.
 package lifecycle
 
 import (
@@ -19,7 +20,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 )
 
-// +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;delete
+// +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;patch;delete
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status;provisioners/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;patch
 
@@ -46,15 +47,39 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	unsettled := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
 		machine := node.Machine
 		return machine != nil && node.Phase != cluster.Leaving && machine.Is(v1alpha1.ConditionLaunched) &&
-			!machine.Is(v1alpha1.ConditionInitialized)
+			(!machine.Is(v1alpha1.ConditionInitialized) || !namesItsInstance(machine) || !machines.ShowsNodeReady(node))
 	})
 	return loop.Each(ctx, c.env, unsettled, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-		due, err := c.advance(ctx, node, instances.Provisioner(snapshot, node.Machine))
+		due, err := c.follow(ctx, *node, instances.Provisioner(snapshot, node.Machine))
 		if err != nil {
 			return 0, fmt.Errorf("following Machine %s: %w", node.Machine.Name, err)
 		}
 		return due, nil
 	})
+}
+
+// namesItsInstance reports whether a Machine would find its instance again without its status.
+func namesItsInstance(machine *v1alpha1.Machine) bool {
+	return machine.Annotations[v1alpha1.AnnotationInstanceID] == machine.Status.InstanceID
+}
+
+// follow takes a copy of the node, which gets the Machine as it is written.
+func (c *controller) follow(ctx context.Context, node cluster.Node, provisioner *v1alpha1.Provisioner) (_ time.Duration, err error) {
+	if !namesItsInstance(node.Machine) {
+		node.Machine, err = loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, v1alpha1.AnnotationInstanceID, machine.Status.InstanceID)
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	if !node.Machine.Is(v1alpha1.ConditionInitialized) {
+		return c.advance(ctx, &node, provisioner)
+	}
+	_, err = loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+		machines.SetNodeReady(machine, &node, c.env.Clock.Now())
+	})
+	return 0, err
 }
 
 func (c *controller) advance(ctx context.Context, node *cluster.Node, provisioner *v1alpha1.Provisioner) (time.Duration, error) {
@@ -83,12 +108,13 @@ func (c *controller) advance(ctx context.Context, node *cluster.Node, provisione
 }
 
 func (c *controller) register(ctx context.Context, node *cluster.Node, hold bool) error {
-	if _, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) { adopt(object, node, hold) }); err != nil {
+	now := c.env.Clock.Now()
+	if _, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) { adopt(object, node, hold, now) }); err != nil {
 		return err
 	}
 	_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 		machine.Status.NodeName = node.Object.Name
-		machines.SetCondition(machine, v1alpha1.ConditionRegistered, metav1.ConditionTrue, "Registered", "", c.env.Clock.Now())
+		machines.SetCondition(machine, v1alpha1.ConditionRegistered, metav1.ConditionTrue, "Registered", "", now)
 	})
 	return err
 }

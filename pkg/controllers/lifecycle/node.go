@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -18,8 +19,8 @@ import (
 // taintUninitialized is the cloud controller manager's to remove.
 const taintUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 
-// adopt gives a new Node all that its kubelet could not, and swaps the unregistered taint for our cordon.
-func adopt(object *corev1.Node, node *cluster.Node, hold bool) {
+// adopt gives a new Node all that its kubelet could not, and swaps the unregistered taint for our hold.
+func adopt(object *corev1.Node, node *cluster.Node, hold bool, now time.Time) {
 	if object.Labels[v1alpha1.LabelRegistered] == "true" {
 		return
 	}
@@ -30,6 +31,9 @@ func adopt(object *corev1.Node, node *cluster.Node, hold bool) {
 	delete(object.Labels, v1alpha1.LabelInitialized)
 	for key, value := range machine.Spec.Annotations {
 		metav1.SetMetaDataAnnotation(&object.ObjectMeta, key, value)
+	}
+	if machine.Spec.Fingerprint != "" {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.AnnotationFingerprint, machine.Spec.Fingerprint)
 	}
 
 	// A pool's node lacks our taint. Once kube-scheduler has had the use of it, it may run pods that we have not seen yet.
@@ -44,8 +48,8 @@ func adopt(object *corev1.Node, node *cluster.Node, hold bool) {
 		}
 	}
 
-	if hold {
-		machines.Hold(object, machine.Name)
+	if hold && !object.Spec.Unschedulable {
+		machines.Hold(object, now)
 	}
 }
 

@@ -4,9 +4,11 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/fleetwright/fleetwright/internal/machines"
 	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
@@ -24,16 +26,17 @@ func adopted(hold bool, found func(*corev1.Node)) *corev1.Node {
 	})
 	node := build.Snapshot(build.Provisioner("default"), machine, bare).Nodes[0]
 	object := node.Object.DeepCopy()
-	adopt(object, node, hold)
+	adopt(object, node, hold, build.Now)
 	return object
 }
 
-func TestAdoptionSwapsTheTaintForOurCordon(t *testing.T) {
+func TestAdoptionSwapsTheTaintForOurHold(t *testing.T) {
 	node := adopted(true, func(*corev1.Node) {})
-	if diff := cmp.Diff([]corev1.Taint{{Key: "team", Effect: corev1.TaintEffectNoSchedule}}, node.Spec.Taints); diff != "" {
+	keys := lo.Map(node.Spec.Taints, func(taint corev1.Taint, _ int) string { return taint.Key })
+	if diff := cmp.Diff([]string{"team", v1alpha1.TaintHeld}, keys); diff != "" {
 		t.Error(diff)
 	}
-	if !node.Spec.Unschedulable || node.Annotations[v1alpha1.AnnotationHold] != "m" || node.Annotations["owner"] != "web" {
+	if node.Spec.Unschedulable || node.Annotations["owner"] != "web" {
 		t.Errorf("unschedulable is %t, with annotations %v", node.Spec.Unschedulable, node.Annotations)
 	}
 	for key, want := range map[string]string{
@@ -48,7 +51,7 @@ func TestAdoptionSwapsTheTaintForOurCordon(t *testing.T) {
 
 func TestACordonThatWasFoundIsNotOurs(t *testing.T) {
 	node := adopted(true, func(node *corev1.Node) { node.Spec.Unschedulable = true })
-	if _, ours := node.Annotations[v1alpha1.AnnotationHold]; ours || !node.Spec.Unschedulable {
+	if machines.HasHoldMarks(node) || !node.Spec.Unschedulable {
 		t.Errorf("unschedulable is %t, with annotations %v", node.Spec.Unschedulable, node.Annotations)
 	}
 }
@@ -56,15 +59,15 @@ func TestACordonThatWasFoundIsNotOurs(t *testing.T) {
 func TestANodeThatHasBeenOpenIsNotHeld(t *testing.T) {
 	starting := []corev1.Taint{{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}}
 	for _, taints := range [][]corev1.Taint{nil, starting} {
-		if node := adopted(true, func(node *corev1.Node) { node.Spec.Taints = taints }); node.Spec.Unschedulable != (taints != nil) {
-			t.Errorf("with the taints %v, it is held: %t", taints, node.Spec.Unschedulable)
+		if node := adopted(true, func(node *corev1.Node) { node.Spec.Taints = taints }); machines.HasHoldMarks(node) != (taints != nil) {
+			t.Errorf("with the taints %v, it is held: %t", taints, machines.HasHoldMarks(node))
 		}
 	}
 }
 
 func TestSchedulerDeliveryHoldsNothing(t *testing.T) {
-	if node := adopted(false, func(*corev1.Node) {}); node.Spec.Unschedulable {
-		t.Error("the node is cordoned")
+	if node := adopted(false, func(*corev1.Node) {}); machines.HasHoldMarks(node) {
+		t.Error("the node is held")
 	}
 }
 

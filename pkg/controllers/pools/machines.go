@@ -77,13 +77,11 @@ func (k *keeper) letGo(ctx context.Context, node *cluster.Node) error {
 	if node.Object != nil {
 		if _, err := loop.Patch(ctx, k.Client, node.Object, func(object *corev1.Node) {
 			controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer)
-			object.Spec.Taints = slices.DeleteFunc(object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == v1alpha1.TaintDisrupted })
-			object.Spec.Unschedulable = object.Spec.Unschedulable && !lo.HasKey(object.Annotations, v1alpha1.AnnotationHold)
-			object.Annotations = lo.OmitByKeys(object.Annotations, []string{v1alpha1.AnnotationHold, v1alpha1.AnnotationVerdict})
+			machines.Open(object)
+			machines.Unchoose(object)
+			machines.Unsteer(object)
+			delete(object.Annotations, v1alpha1.AnnotationVerdict)
 			delete(object.Labels, v1alpha1.LabelRegistered)
-			if object.Labels[corev1.LabelNodeExcludeBalancers] == "fleetwright" { // A drain had begun.
-				delete(object.Labels, corev1.LabelNodeExcludeBalancers)
-			}
 		}); err != nil {
 			return err
 		}

@@ -1,4 +1,4 @@
-// Package sweep compares EC2 with the Machines, and removes what has no counterpart on the other side.
+// Package sweep compares EC2 with the Machines, and adopts or removes what has no counterpart on the other side.
 package sweep
 
 import (
@@ -17,7 +17,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 )
 
-// +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;list
+// +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;list;create;patch;delete
+// +kubebuilder:rbac:groups="",resources=nodes;pods,verbs=list
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status;provisioners/status,verbs=patch
 
 // interval leaves room for one failed pass within the minute in which an ended instance is to be noticed.
@@ -26,11 +27,14 @@ const interval = 20 * time.Second
 type sweeper struct {
 	loop.Env
 	cloud cloud.Provider
-	swept *prometheus.CounterVec
+
+	swept, adopted  *prometheus.CounterVec
+	orphans, halted *prometheus.GaugeVec
 
 	// absent holds the ids of the Machines' instances that the last list lacked.
 	absent         map[string]bool
 	templatesSwept time.Time
+	haltReported   time.Time
 	// lastSeen is when each Provisioner or pool, or a Machine of it, last existed.
 	lastSeen map[string]time.Time
 }
@@ -40,6 +44,9 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	s := &sweeper{Env: env, cloud: provider, templatesSwept: env.Clock.Now(), lastSeen: map[string]time.Time{}}
 	s.swept = env.Metrics.Counter("swept_total",
 		"What the sweep removed: an instance with no Machine, a machine with no instance, or an unused launch template.", "kind")
+	s.adopted = env.Metrics.Counter("instances_adopted_total", "Running instances whose Machine, or its status, was lost and made again.")
+	s.orphans = env.Metrics.Gauge("orphaned_instances", "Instances with this cluster's tags that the last sweep found to have no Machine.")
+	s.halted = env.Metrics.Gauge("sweep_halted", "1 while there are more such instances than orphan-limit, and so none is terminated.")
 	return loop.Loop{Name: "sweep", Pass: s.pass}
 }
 
@@ -53,8 +60,11 @@ func (s *sweeper) pass(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
+	paired := withNodes(snapshot, listed)
 	// One instance or template that cannot be removed must not slow the sweep of the others.
-	if err := errors.Join(s.sweepMachines(ctx, snapshot, listed), s.sweepInstances(call, snapshot, listed), s.sweepTemplates(call, listed)); err != nil && !loop.OnlyConflicts(err) {
+	err = errors.Join(s.sweepClaims(ctx, snapshot, paired), s.sweepMachines(ctx, snapshot, listed),
+		s.sweepInstances(call, snapshot, paired), s.sweepTemplates(call, listed))
+	if err != nil && !loop.OnlyConflicts(err) {
 		s.Log.Error(err, "The sweep left something for its next pass")
 	}
 	return interval, nil
@@ -87,35 +97,4 @@ func (s *sweeper) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot,
 		}
 		return err
 	})
-}
-
-// sweepInstances terminates the instances that no Machine owns or awaits.
-func (s *sweeper) sweepInstances(ctx context.Context, snapshot *cluster.Snapshot, listed []cloud.Instance) error {
-	grace := s.Settings().OrphanGracePeriod
-	orphans := func(among []cloud.Instance, all []*v1alpha1.Machine) []cloud.Instance {
-		ledger := instances.NewLedger(all)
-		return lo.Filter(among, func(i cloud.Instance, _ int) bool {
-			return i.BatchID != "" && !i.State.Ended() && snapshot.Now.Sub(i.LaunchedAt) >= grace && !ledger.Owned[i.ID] && ledger.Open[i.BatchID] == nil
-		})
-	}
-	var cached []*v1alpha1.Machine
-	for node := range snapshot.Machines() {
-		cached = append(cached, node.Machine)
-	}
-	suspects := orphans(listed, cached)
-	if len(suspects) == 0 {
-		return nil
-	}
-	all, err := instances.ReadMachines(ctx, s.Env)
-	if err != nil {
-		return err
-	}
-	ids := lo.Map(orphans(suspects, all), func(i cloud.Instance, _ int) string { return i.ID })
-	if len(ids) == 0 {
-		return nil
-	}
-	s.Log.Info("Terminating instances that have no Machine", "instances", ids)
-	failed := s.cloud.Terminate(ctx, ids)
-	s.swept.WithLabelValues("instance").Add(float64(len(ids) - len(failed)))
-	return errors.Join(lo.Values(failed)...)
 }

@@ -29,12 +29,14 @@ type Settings struct {
 	InitializationTimeout time.Duration
 	// HoldTimeout is how long an initialized node is held for a sibling that is still booting.
 	HoldTimeout time.Duration
-	// ReplacementHoldTimeout is how long a replacement is held for the drain that it serves.
+	// ReplacementHoldTimeout is how long a replacement is held for a drain that makes no progress.
 	ReplacementHoldTimeout time.Duration
 	// VolumeDetachTimeout is how long a drained node's volumes are waited for.
 	VolumeDetachTimeout time.Duration
 	// OrphanGracePeriod is how old an instance with no Machine must be before it is terminated.
 	OrphanGracePeriod time.Duration
+	// OrphanLimit is the most instances with no Machine at which the sweep still terminates any.
+	OrphanLimit uint
 	// ShortageTTL is how long a launch failure is remembered.
 	ShortageTTL time.Duration
 
@@ -58,6 +60,7 @@ func Default() Settings {
 		ReplacementHoldTimeout: 10 * time.Minute,
 		VolumeDetachTimeout:    5 * time.Minute,
 		OrphanGracePeriod:      5 * time.Minute,
+		OrphanLimit:            3,
 		ShortageTTL:            3 * time.Minute,
 	}
 }
