@@ -3,6 +3,7 @@ package sandbox
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -59,6 +60,9 @@ func simulatorCommand(dir *string, name, summary string, run func(*cobra.Command
 func newInjection(dir *string, about fault.About) *cobra.Command {
 	f := fault.Fault{Kind: about.Kind}
 	command := simulatorCommand(dir, string(about.Kind), about.Summary, func(cmd *cobra.Command, simulator awssim.Remote) error {
+		if cmd.Flags().Changed("age") && f.Age == 0 {
+			f.Age = time.Nanosecond // To the simulator, 0 is the default.
+		}
 		struck, err := simulator.Inject(cmd.Context(), f)
 		switch {
 		case err != nil:
@@ -95,6 +99,7 @@ func faultFlags(f *fault.Fault) *pflag.FlagSet {
 	flags.DurationVar(&f.For, "for", f.For, "End after this time (default no limit)")
 	flags.StringVar(&f.Code, "code", f.Code, "Answer with this error code")
 	flags.DurationVar(&f.Delay, "delay", f.Delay, "How long an instance stays unknown (default 30s), or how far off maintenance is (default 14 days)")
+	flags.DurationVar(&f.Age, "age", f.Age, "How old the images are already (default 96h, which is old enough to roll nodes on @latest)")
 	flags.IntVar(&f.VCPUs, "vcpus", f.VCPUs, "The size of the quota")
 	flags.IntVar(&f.Percent, "percent", f.Percent, "The share of its memory that a node lacks (default 10)")
 	return flags

@@ -20,6 +20,8 @@ type pointer struct {
 	variant      v1alpha1.AMIVariant
 }
 
+func (p pointer) isLatest() bool { return strings.HasSuffix(p.source, "@"+latest) }
+
 func defaultAlias(family v1alpha1.AMIFamily) string {
 	if family == v1alpha1.Bottlerocket {
 		return "bottlerocket@" + latest

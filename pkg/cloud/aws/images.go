@@ -28,7 +28,9 @@ type image struct {
 type imageSearch struct {
 	*Provider
 	minimumAge time.Duration
-	previous   []v1alpha1.AMI
+	// unstated is true when the user has set no minimum age, not even 0s.
+	unstated bool
+	previous []v1alpha1.AMI
 	// misses says why terms gave nothing.
 	misses []string
 }
@@ -39,7 +41,7 @@ func (p *Provider) resolveImages(ctx context.Context, kubernetes string, provide
 	if len(terms) == 0 {
 		terms = []v1alpha1.AMISelectorTerm{{Alias: defaultAlias(provider.AMIFamily)}}
 	}
-	search := &imageSearch{Provider: p, previous: previous}
+	search := &imageSearch{Provider: p, previous: previous, unstated: provider.AMIMinimumAge == ""}
 	search.minimumAge, _ = provider.AMIMinimumAge.Get()
 	var all []v1alpha1.AMI
 	for _, term := range terms {
@@ -162,13 +164,15 @@ func (s *imageSearch) follow(ctx context.Context, from pointer, id string) (*ima
 	switch {
 	case !visible:
 		s.misses = append(s.misses, fmt.Sprintf("%s names %s, which is no available Linux image", from.parameter, id))
+	case s.unstated && from.isLatest():
+		return s.aged(ctx, named, candidates)
 	case s.usable(named):
 		return &named, nil
 	default:
 		s.tooYoung(named)
 	}
 	// If releases come more often than the minimum age, the latest is never old enough, so earlier ones count.
-	if visible && strings.HasSuffix(from.source, "@"+latest) {
+	if visible && from.isLatest() {
 		earlier, err := s.describeImages(ctx, []string{named.owner}, calls.Filter("name", otherReleases(named.Name)))
 		if err != nil {
 			return nil, err
@@ -179,6 +183,29 @@ func (s *imageSearch) follow(ctx context.Context, from pointer, id string) (*ima
 		return &best, nil
 	}
 	return nil, nil
+}
+
+// releaseWait is how old a release of an @latest alias must be to replace the one in use, unless the user says otherwise.
+const releaseWait = 72 * time.Hour
+
+// aged returns the latest release once it has waited, and until then the one in use. Only a step forward within one
+// series of releases waits: a first look-up, another Kubernetes version and a release that AWS withdraws do not.
+func (s *imageSearch) aged(ctx context.Context, newest image, known []image) (*image, error) {
+	series := otherReleases(newest.Name)
+	inUse, found := lo.Find(known, func(i image) bool { return otherReleases(i.Name) == series && i.created.Before(newest.created) })
+	if !found || s.clock.Since(newest.created) >= releaseWait {
+		return &newest, nil
+	}
+	// If releases keep coming, the latest is never old enough. One that was replaced soon may have been faulty, so it
+	// waits for twice as long, which gives its fix the chance to be used instead.
+	releases, err := s.describeImages(ctx, []string{newest.owner}, calls.Filter("name", series))
+	if err != nil {
+		return nil, err
+	}
+	best := lo.FindOrElse(releases, inUse, func(i image) bool {
+		return i.created.After(inUse.created) && s.clock.Since(i.created) >= 2*releaseWait
+	})
+	return &best, nil
 }
 
 // describeImages returns the images that we can run, newest first. One that is deprecated still runs, and

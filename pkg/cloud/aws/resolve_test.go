@@ -64,6 +64,74 @@ func TestPinnedAliasesAndNamesAgreeWithLatest(t *testing.T) {
 	}
 }
 
+var freshImage = fault.Fault{Kind: fault.NewImage, Age: time.Second}
+
+func TestLatestWaitsThreeDaysByDefault(t *testing.T) {
+	for _, family := range []v1alpha1.AMIFamily{v1alpha1.AL2023, v1alpha1.Bottlerocket} {
+		a, provider := newAccount(t), v1alpha1.Provider{AMIFamily: family}
+		before := a.resolve(provider, nothing)
+		a.inject(freshImage)
+		newest := a.resolve(provider, nothing)
+		if lo.Some(imageIDs(newest), imageIDs(before)) {
+			t.Errorf("a new Provisioner starts on the old %v", newest.AMIs)
+		}
+		if got := a.resolve(v1alpha1.Provider{AMIFamily: family, AMIMinimumAge: "0s"}, before); !slices.Equal(got.AMIs, newest.AMIs) {
+			t.Errorf("with 0s: got %v", got.AMIs)
+		}
+		a.clock.Step(71 * time.Hour)
+		a.restart()
+		if got := a.resolve(provider, before); !slices.Equal(got.AMIs, before.AMIs) {
+			t.Errorf("after 71 hours: got %v", got.AMIs)
+		}
+		if got := a.resolve(provider, newest); !slices.Equal(got.AMIs, newest.AMIs) {
+			t.Errorf("a young image in use was given up for %v", got.AMIs)
+		}
+		a.clock.Step(time.Hour)
+		if got := a.resolve(provider, before); !slices.Equal(got.AMIs, newest.AMIs) {
+			t.Errorf("after 72 hours: got %v", got.AMIs)
+		}
+	}
+}
+
+func TestAPinnedReleaseDoesNotWait(t *testing.T) {
+	a := newAccount(t)
+	before := a.resolve(v1alpha1.Provider{}, nothing)
+	a.inject(freshImage)
+	young := a.resolve(v1alpha1.Provider{}, nothing).AMIs[0]
+	for _, term := range []v1alpha1.AMISelectorTerm{{ID: young.ID}, {Alias: "al2023@" + young.Name[strings.LastIndex(young.Name, "-")+1:]}} {
+		if got := a.resolve(selecting(term), before); got.AMIs[0].ID != young.ID {
+			t.Errorf("%+v: got %v", term, got.AMIs)
+		}
+	}
+}
+
+func TestAReleaseThatIsSoonReplacedIsSkipped(t *testing.T) {
+	a := newAccount(t)
+	before := a.resolve(v1alpha1.Provider{}, nothing)
+	a.inject(freshImage)
+	a.clock.Step(2 * day)
+	a.inject(freshImage)
+	a.clock.Step(2 * day)
+	if got := a.resolve(v1alpha1.Provider{}, before); !slices.Equal(got.AMIs, before.AMIs) {
+		t.Errorf("got %v, which has a fix on its way", got.AMIs)
+	}
+}
+
+func TestDailyReleasesCannotPutOffARoll(t *testing.T) {
+	a := newAccount(t)
+	current := a.resolve(v1alpha1.Provider{}, nothing)
+	releases := []v1alpha1.Resolved{current}
+	for today := range 9 {
+		a.inject(freshImage)
+		releases = append(releases, a.resolve(v1alpha1.Provider{}, nothing))
+		current = a.resolve(v1alpha1.Provider{}, current)
+		if want := releases[max(0, today-5)]; !slices.Equal(current.AMIs, want.AMIs) {
+			t.Errorf("day %d: got %s, want %s", today, current.AMIs[0].Name, want.AMIs[0].Name)
+		}
+		a.clock.Step(day)
+	}
+}
+
 func TestMinimumAgeFollowsReleasesAtADistance(t *testing.T) {
 	a := newAccount(t)
 	patient := v1alpha1.Provider{AMIMinimumAge: "240h"}
@@ -71,7 +139,7 @@ func TestMinimumAgeFollowsReleasesAtADistance(t *testing.T) {
 	var current v1alpha1.Resolved
 	for week := range 5 {
 		a.clock.Step(7 * day)
-		a.inject(fault.Fault{Kind: fault.NewImage})
+		a.inject(freshImage)
 		releases = append(releases, a.resolve(v1alpha1.Provider{}, nothing))
 		if current = a.resolve(patient, current); week >= 2 && !slices.Equal(current.AMIs, releases[week-2].AMIs) {
 			t.Errorf("week %d: got %v, want the release of two weeks before", week, current.AMIs)
@@ -97,7 +165,7 @@ func TestAParameterKeepsItsLastImageUntilTheNextIsUsable(t *testing.T) {
 	point(a.resolve(v1alpha1.Provider{}, nothing).AMIs[0].ID)
 	before := a.resolve(provider, nothing)
 
-	a.inject(fault.Fault{Kind: fault.NewImage})
+	a.inject(freshImage)
 	young := a.resolve(v1alpha1.Provider{}, nothing).AMIs[0].ID
 	for _, id := range []string{"ami-00000000000000000", young} {
 		point(id)
@@ -105,7 +173,7 @@ func TestAParameterKeepsItsLastImageUntilTheNextIsUsable(t *testing.T) {
 			t.Errorf("%s: got %v", id, got.AMIs)
 		}
 	}
-	if _, err := a.Resolve(t.Context(), "web", provider, nothing); err == nil || !strings.Contains(err.Error(), young+" is younger than amiMinimumAge until 2026-10-04") {
+	if _, err := a.Resolve(t.Context(), "web", provider, nothing); err == nil || !strings.Contains(err.Error(), young+" is younger than amiMinimumAge until 2026-10-03T23:59:59Z") {
 		t.Errorf("got %v", err)
 	}
 	a.clock.Step(day)
@@ -117,8 +185,10 @@ func TestAParameterKeepsItsLastImageUntilTheNextIsUsable(t *testing.T) {
 func TestAnUpgradeChangesTheDefaultImages(t *testing.T) {
 	a := newAccountWith(t, awssim.Cluster{Version: "1.33"})
 	before := a.resolve(v1alpha1.Provider{}, nothing)
-	a.config.HTTPClient.(*http.Client).Transport = awssim.New(awssim.Options{Clock: a.clock, Catalog: embedded, Cluster: awssim.Cluster{Version: "1.34"}})
+	upgraded := awssim.New(awssim.Options{Clock: a.clock, Catalog: embedded, Cluster: awssim.Cluster{Version: "1.34"}})
+	a.config.HTTPClient.(*http.Client).Transport = upgraded
 	a.clock.Step(time.Hour)
+	lo.Must(upgraded.Inject(freshImage))
 	if after := a.resolve(v1alpha1.Provider{}, before); !strings.Contains(before.AMIs[0].Name, "-1.33-") || !strings.Contains(after.AMIs[0].Name, "-1.34-") {
 		t.Errorf("%s became %s", before.AMIs[0].Name, after.AMIs[0].Name)
 	}

@@ -144,7 +144,7 @@ func (s *Simulator) Inject(f fault.Fault) ([]string, error) {
 	defer s.lock()()
 	switch about, _ := f.Kind.About(); {
 	case f.Kind == fault.NewImage:
-		return s.ec2.PublishImages(s.world.Now), nil
+		return s.ec2.PublishImages(s.world.Now.Add(-cmp.Or(f.Age, 96*time.Hour))), nil
 	case about.Event:
 		return s.ec2.Befall(f), nil
 	default:

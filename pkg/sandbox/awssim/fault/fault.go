@@ -27,6 +27,8 @@ type Fault struct {
 	Code string `json:"code,omitempty"`
 	// Delay is how long a new instance stays invisible (default 30s), or how far off maintenance is (default 14 days).
 	Delay time.Duration `json:"delay,omitempty"`
+	// Age is how long ago a new image was made (default 96h, which is old enough for @latest to use it).
+	Age time.Duration `json:"age,omitempty"`
 	// VCPUs is the size of a quota, counted over the running instances in its scope.
 	VCPUs int `json:"vcpus,omitempty"`
 	// Percent is the share of memory that a node lacks (default 10).
@@ -77,8 +79,8 @@ func (f Fault) Validate() error {
 			problems = append(problems, fmt.Errorf("the fault %s takes no %s", f.Kind, field))
 		}
 	}
-	if f.Count < 0 || f.For < 0 || f.Delay < 0 || f.VCPUs < 0 {
-		problems = append(problems, errors.New("count, for, delay and vcpus cannot be negative"))
+	if f.Count < 0 || f.For < 0 || f.Delay < 0 || f.Age < 0 || f.VCPUs < 0 {
+		problems = append(problems, errors.New("count, for, delay, age and vcpus cannot be negative"))
 	}
 	if f.Percent < 0 || f.Percent > 99 {
 		problems = append(problems, fmt.Errorf("percent is %d, and must be from 1 to 99", f.Percent))
@@ -94,7 +96,7 @@ func (f Fault) fieldsSet() []string {
 		"instanceType": f.InstanceType != "", "zone": f.Zone != "", "capacityType": f.CapacityType != "",
 		"subnet": f.Subnet != "", "image": f.Image != "", "instance": f.Instance != "", "action": f.Action != "",
 		"resource": f.Resource != "", "count": f.Count != 0, "for": f.For != 0, "code": f.Code != "",
-		"delay": f.Delay != 0, "vcpus": f.VCPUs != 0, "percent": f.Percent != 0,
+		"delay": f.Delay != 0, "age": f.Age != 0, "vcpus": f.VCPUs != 0, "percent": f.Percent != 0,
 	}
 	return slices.Sorted(maps.Keys(lo.PickByValues(set, []bool{true})))
 }

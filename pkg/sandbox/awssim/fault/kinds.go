@@ -90,6 +90,6 @@ func Kinds() []About {
 		event(Maintenance, running+"delay", "Instances are scheduled for retirement, and stopped when it is due"),
 		event(Terminate, running, "Instances are terminated from outside"),
 		event(Stop, running, "Instances are stopped from outside"),
-		event(NewImage, "", "A new release of every EKS-optimized image is published"),
+		event(NewImage, "age", "A new release of every EKS-optimized image is published"),
 	}
 }
