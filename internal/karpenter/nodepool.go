@@ -93,9 +93,9 @@ func (c *converter) nodePool(pool source) (v1alpha1.ProvisionerSpec, error) {
 	}
 	in.Disruption.ExpireAfter = cmp.Or(node.ExpireAfter, in.Disruption.ExpireAfter)
 	spec.Disruption, err = in.Disruption.convert(pool)
-	if spec.Disruption.TerminationGracePeriod = duration(node.TerminationGracePeriod); node.TerminationGracePeriod != "" {
-		pool.warn("spec.template.spec.terminationGracePeriod", "only caps a drain that has begun: do-not-disrupt and PodDisruptionBudgets now keep drift and expiry from starting one")
-	}
+	// Karpenter's one field both caps a drain, and lets drift and expiry override what protects pods.
+	spec.Disruption.TerminationGracePeriod = duration(node.TerminationGracePeriod)
+	spec.Disruption.ForceAfter = spec.Disruption.TerminationGracePeriod
 	return spec, err
 }
 

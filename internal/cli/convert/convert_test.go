@@ -46,6 +46,7 @@ var outcomes = []struct {
 	{"a static pool", nodePool("a", "replicas: 3"), `nodes: "3"`, "spec.replicas", exit.OK},
 	{"limits zeroed for a migration", nodePool("a", "limits: {cpu: 0}"), `cpu: "0"`, "cpu is 0", exit.OK},
 	{"old kubelet settings", nodePool(`a, annotations: {compatibility.karpenter.sh/v1beta1-kubelet-conversion: '{"maxPods":7}'}`, ""), "maxPods: 7", "", exit.OK},
+	{"a deadline for drift", nodePool("a", "template: {spec: {terminationGracePeriod: 48h}}"), "forceAfter: 48h", "", exit.OK},
 	{"no repair", nodePool("a", ""), "repairAfter: Never", "", exit.OK},
 	{"any family", requiring("key: karpenter.k8s.aws/instance-family, operator: Exists"), "instance-category\n    operator: Exists", "", exit.OK},
 	{"a key of Auto Mode", requiring("key: eks.amazonaws.com/instance-cpu, operator: In, values: ['4']"), "key: karpenter.k8s.aws/instance-cpu", "requirements[0].key: becomes", exit.OK},
