@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -14,7 +15,9 @@ const (
 	bottlerocketSystemGiB = 4
 	firstDevice           = "/dev/xvda"
 	secondDevice          = "/dev/xvdb"
-	hoursPerMonth         = 730
+	// otherRootDevice is the other name that EC2 keeps for a root volume. Ubuntu and RHEL use it.
+	otherRootDevice = "/dev/sda1"
+	hoursPerMonth   = 730
 )
 
 // Disks returns the volumes that an instance is launched with: the Provider's or else its family's, with the
@@ -61,24 +64,43 @@ func sizeGiB(volume v1alpha1.EBS) int64 {
 	return (ValueOf("", *volume.VolumeSize) + gib - 1) / gib
 }
 
+// UsesLocalDisks reports whether the pods' ephemeral storage is on the type's own disks, and not on a volume.
+func (t *InstanceType) UsesLocalDisks(provider v1alpha1.Provider) bool {
+	return provider.InstanceStorePolicy == v1alpha1.InstanceStoreRAID0 && t.LocalNVMeGB > 0
+}
+
 // podDiskBytes is the size of the disk that holds the pods' ephemeral storage.
-func podDiskBytes(t *InstanceType, provider v1alpha1.Provider) int64 {
-	if provider.InstanceStorePolicy == v1alpha1.InstanceStoreRAID0 && t.LocalNVMeGB > 0 {
+func podDiskBytes(t *InstanceType, setup Setup) int64 {
+	if t.UsesLocalDisks(setup.Provider) {
 		return t.LocalNVMeGB * 1e9
 	}
-	usual, size := firstDevice, int64(defaultDiskGiB)
-	if provider.AMIFamily == v1alpha1.Bottlerocket {
-		usual = secondDevice
+	if setup.DiskGiB > 0 {
+		return int64(setup.DiskGiB) * gib
 	}
-	for _, disk := range provider.BlockDeviceMappings {
-		if disk.RootVolume {
-			return sizeGiB(disk.EBS) * gib
-		}
-		if disk.DeviceName == usual {
-			size = sizeGiB(disk.EBS)
+	return sizeGiB(podVolume(setup.Provider, setup.RootDevice).EBS) * gib
+}
+
+// podVolume returns the user's mapping for the volume that holds the pods' ephemeral storage, or else one with only its
+// device. rootDevice is empty when the image's is unknown.
+func podVolume(provider v1alpha1.Provider, rootDevice string) v1alpha1.BlockDeviceMapping {
+	devices := []string{cmp.Or(rootDevice, firstDevice)}
+	switch {
+	case provider.AMIFamily == v1alpha1.Bottlerocket:
+		devices = []string{secondDevice}
+	case provider.AMIFamily == v1alpha1.Custom && rootDevice == "":
+		devices = append(devices, otherRootDevice)
+	}
+	if disk, found := lo.Find(provider.BlockDeviceMappings, func(disk v1alpha1.BlockDeviceMapping) bool { return disk.RootVolume }); found {
+		return disk
+	}
+	for _, device := range devices {
+		for _, disk := range provider.BlockDeviceMappings {
+			if disk.DeviceName == device {
+				return disk
+			}
 		}
 	}
-	return size * gib
+	return v1alpha1.BlockDeviceMapping{DeviceName: devices[0]}
 }
 
 // volumePrices are EBS's list prices in us-east-1, in dollars a month, with what each volume includes.

@@ -30,6 +30,10 @@ type Setup struct {
 	IPv6     bool
 	// LearnedMemory is the memory capacity, in bytes, that a node of this type reported. With 0 it is estimated.
 	LearnedMemory int64
+	// DiskGiB is the size that was chosen for the pods' volume. With 0 it follows from the Provider.
+	DiskGiB int32
+	// RootDevice is the device that the image boots from, if that is known.
+	RootDevice string
 }
 
 // Size returns what a node of this type reports as its capacity and its allocatable.
@@ -40,7 +44,7 @@ func Size(t *InstanceType, setup Setup) (capacity, allocatable Resources) {
 	}
 	capacity.MilliCPU = int64(t.VCPU) * 1000
 	capacity.Memory = visibleMemory(t, setup)
-	capacity.Storage = podDiskBytes(t, setup.Provider) / 100 * (100 - fileSystemPercent)
+	capacity.Storage = podDiskBytes(t, setup) / 100 * (100 - fileSystemPercent)
 	capacity.Pods = int64(MaxPods(t, setup))
 
 	kube, system := kubeReserved(t, setup), ResourcesOf(setup.Kubelet.SystemReserved)

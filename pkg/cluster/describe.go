@@ -42,7 +42,7 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 	if node.Type = s.catalog.Type(at.instanceType); node.Type != nil {
 		// Spot that has no price is at most as dear as on-demand.
 		list := cmp.Or(listPrice(node.Type, at.zone, at.capacityType), node.Type.OnDemand)
-		node.Price, node.Cost = from.pricing.quote(list, at.capacityType, func() labels.Set { return node.Labels })
+		node.Price, node.Cost = from.pricing.quote(list, at.capacityType, node.diskGiB(), func() labels.Set { return node.Labels })
 	}
 	return node, s.capacityOf(node, from)
 }
@@ -145,6 +145,7 @@ func (s *State) capacityOf(node *Node, from *source) catalog.Resources {
 	}
 	setup := from.setup(0)
 	setup.Kubelet = node.Machine.Spec.Kubelet
+	setup.DiskGiB = node.diskGiB()
 	var capacity catalog.Resources
 	switch {
 	case node.Machine.Status.InstanceType == "" && node.Object == nil:

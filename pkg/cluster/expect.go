@@ -42,6 +42,7 @@ func (s *State) expect(node *Node, from *source) {
 
 	setup := from.setup(from.learnedMemory(t, cmp.Or(node.Machine.Status.ImageID, from.imageID(t))))
 	setup.Kubelet = lo.Ternary(from.pool == nil, spec.Kubelet, from.sharedKubelet)
+	setup.DiskGiB = spec.DiskSize
 	_, expected := catalog.Size(t, setup)
 	if node.Allocatable.MilliCPU > 0 {
 		// The kubelet's own figures stand, but device plugins report later.

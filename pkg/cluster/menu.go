@@ -44,6 +44,7 @@ func (s *State) buildMenu(from *source) (*Menu, string) {
 		Choices:   b.rules.choices,
 		Taints:    v1alpha1.CoreTaints(from.provisioner.Spec.Taints),
 		MinValues: b.rules.minValues,
+		Disks:     from.disks(),
 	}
 	if b.rules.conflict != "" {
 		return b.menu, b.rules.conflict
@@ -55,6 +56,7 @@ func (s *State) buildMenu(from *source) (*Menu, string) {
 		}
 	}
 	b.menu.Offerings = append([]Offering(nil), s.offerings...)
+	b.menu.allowGrowth()
 	return b.menu, lo.Ternary(len(b.menu.Offerings) == 0, b.obstacle, "")
 }
 
@@ -156,7 +158,7 @@ func (b *menuBuilder) price(offering *Offering) bool {
 	if b.borrowsSpotPrice(offering.Type) {
 		list = offering.Type.OnDemand
 	}
-	offering.Price, offering.Cost = b.source.pricing.quote(list, offering.CapacityType, func() labels.Set {
+	offering.Price, offering.Cost = b.source.pricing.quote(list, offering.CapacityType, offering.Disk.GiB, func() labels.Set {
 		return b.menu.NodeLabels(offering)
 	})
 	// An adjustment can supply a missing price, but a spot pool with none does not exist.
@@ -169,7 +171,8 @@ func (b *menuBuilder) sizing(t *catalog.InstanceType) *Sizing {
 	if !lo.HasKey(b.limits, t.MaxEBSAttachments) {
 		b.limits[t.MaxEBSAttachments] = volumeLimits(t, setup.Provider)
 	}
-	sizing := &Sizing{Type: t, Labels: b.state.labelsOf(t), VolumeLimits: b.limits[t.MaxEBSAttachments]}
+	sizing := &Sizing{Type: t, Labels: b.state.labelsOf(t), VolumeLimits: b.limits[t.MaxEBSAttachments], Disk: b.diskOf(t)}
+	setup.DiskGiB = sizing.Disk.GiB
 	sizing.Capacity, sizing.Allocatable = size(t, setup)
 	if !b.rules.namesTypes() {
 		for _, device := range t.Accelerators().Extended {

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -14,13 +16,20 @@ const reservedShare = 0.001
 // pricing turns list prices into what one Provisioner's nodes cost.
 type pricing struct {
 	adjustments []v1alpha1.PriceAdjustment
-	// perNode is the volumes and the node fee.
-	perNode float64
+	nodeFee     float64
+	// volumes is what a node's volumes cost, by the size that was chosen for the pods' one. 0 stands for no choice.
+	volumes map[int32]float64
 }
 
 func pricingOf(spec *v1alpha1.ProvisionerSpec) pricing {
-	return pricing{spec.Pricing.Adjustments, catalog.DiskCost(spec.Provider) + spec.Pricing.NodeFee.Dollars()}
+	volumes := map[int32]float64{0: catalog.DiskCost(spec.Provider)}
+	for _, size := range catalog.DiskSizes(spec.Provider, nil) {
+		volumes[size] = catalog.DiskCost(catalog.WithDiskSize(spec.Provider, size))
+	}
+	return pricing{spec.Pricing.Adjustments, spec.Pricing.NodeFee.Dollars(), volumes}
 }
+
+func (p pricing) diskCost(sizeGiB int32) float64 { return cmp.Or(p.volumes[sizeGiB], p.volumes[0]) }
 
 // listPrice is 0 when it is unknown.
 func listPrice(t *catalog.InstanceType, zone string, capacityType v1alpha1.CapacityType) float64 {
@@ -31,15 +40,16 @@ func listPrice(t *catalog.InstanceType, zone string, capacityType v1alpha1.Capac
 }
 
 // quote asks for the node's labels only if there is an adjustment to match them with.
-func (p pricing) quote(list float64, capacityType v1alpha1.CapacityType, nodeLabels func() labels.Set) (price, cost float64) {
+func (p pricing) quote(list float64, capacityType v1alpha1.CapacityType, diskGiB int32, nodeLabels func() labels.Set) (price, cost float64) {
+	perNode := p.diskCost(diskGiB) + p.nodeFee
 	price = list
 	if len(p.adjustments) > 0 {
 		price = p.adjust(list, nodeLabels())
 	}
 	if capacityType == v1alpha1.Reserved {
-		return price, price*reservedShare + p.perNode
+		return price, price*reservedShare + perNode
 	}
-	return price, price + p.perNode
+	return price, price + perNode
 }
 
 func (p pricing) adjust(list float64, set labels.Set) float64 {

@@ -41,8 +41,11 @@ var defaultSource = newSource(&v1alpha1.Provisioner{})
 func (s *State) sourceOf(name string) *source { return cmp.Or(s.sources[name], defaultSource) }
 
 func (f *source) setup(learnedMemory int64) catalog.Setup {
-	spec := &f.provisioner.Spec
-	return catalog.Setup{Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: f.provisioner.Status.IPv6, LearnedMemory: learnedMemory}
+	spec, status := &f.provisioner.Spec, &f.provisioner.Status
+	return catalog.Setup{
+		Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: status.IPv6, LearnedMemory: learnedMemory,
+		RootDevice: lo.FirstOrEmpty(status.AMIs).RootDevice,
+	}
 }
 
 func (f *source) imageID(t *catalog.InstanceType) string {

@@ -37,6 +37,8 @@ type Menu struct {
 	Taints  []corev1.Taint
 	// MinValues are the requirements that have minValues.
 	MinValues []v1alpha1.Requirement
+	// Disks are the sizes that the pods' volume may be given, from the smallest. There are none where its size is fixed.
+	Disks []Disk
 	// Offerings meet the requirements, and have a price, an image and a subnet. They are sorted by type.
 	Offerings []Offering
 }
@@ -74,6 +76,10 @@ type Sizing struct {
 	// Capacity counts against limits, with memory as EC2 advertises it so that no node turns out larger.
 	// Allocatable is left for pods, daemons included.
 	Capacity, Allocatable catalog.Resources
+	// Disk is the one of the Menu's Disks that those figures and the cost are for. It is zero where the size is fixed.
+	Disk Disk
+	// MaxStorage is the allocatable ephemeral storage with the largest of them. It is 0 where requests do not grow the disk.
+	MaxStorage int64
 	// VolumeLimits holds the attachment limit of each CSI driver that has one.
 	VolumeLimits map[string]int
 	// OnlyFor is set on an accelerator type that no requirement names: it is launched only for pods that

@@ -112,6 +112,7 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 		}
 	}
 	a.budgetsLeft = till.Left
+	bought = a.sizeDisks(bought)
 	// Pods that the budgets left out may have been what made room in a rule for others.
 	a.doubtful = a.doubtful || slices.ContainsFunc(a.lots, func(l *lot) bool {
 		return l.copies > 0 && slices.ContainsFunc(l.members, func(m member) bool { return len(m.task.counted) > 0 })

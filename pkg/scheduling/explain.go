@@ -55,7 +55,7 @@ type funnel struct {
 func (f *funnel) run() (refusal *Refusal, passed int) {
 	for i, stage := range [...]func() *Refusal{
 		f.ready, f.taints, f.labels, f.accelerators, f.daemons, f.highMemory, f.resources,
-		f.minValues, f.availability, f.terms, f.limits,
+		f.minValues, f.availability, f.diskLimit, f.terms, f.limits,
 	} {
 		if refusal := stage(); refusal != nil {
 			return refusal, i
@@ -230,9 +230,7 @@ func (f *funnel) limits() *Refusal {
 	case budget.Reservation != "":
 		return refuse(RuleUnavailable, "the capacity reservation %s is full", budget.Reservation)
 	}
-	name := budget.Resource
-	return refuse(RuleLimit, "%s limit of %s %s is reached: %s is in use or planned, and a node for it takes %s",
-		lo.Ternary(budget.Supplier == "", "the cluster's", "its"), quantity(name, budget.Limit), name, quantity(name, budget.Used), quantity(name, needs))
+	return refuseLimit(budget, needs)
 }
 
 // terms judges the rules between pods, as they stand once the rest of the plan is in place.

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
 )
 
@@ -67,6 +68,16 @@ func refuse(rule Rule, format string, args ...any) *Refusal {
 
 func refuseTaint(taint corev1.Taint) *Refusal {
 	return refuse(RuleTaint, "does not tolerate the taint %s", taint.ToString())
+}
+
+// refuseLimit says how much a node needs of a limit that has too little left.
+func refuseLimit(budget market.Budget, needs int64) *Refusal {
+	whose, name := "its", budget.Resource
+	if budget.Supplier == "" {
+		whose = "the cluster's"
+	}
+	return refuse(RuleLimit, "%s limit of %s %s is reached: %s is in use or planned, and a node for it takes %s",
+		whose, quantity(name, budget.Limit), name, quantity(name, budget.Used), quantity(name, needs))
 }
 
 // highMemory leaves out the types that must be named. It refuses a pod that only they have room for.

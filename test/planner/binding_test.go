@@ -23,6 +23,9 @@ func (c checker) canBeBound() error {
 	}
 	for i, machine := range c.plan.Machines {
 		for _, offering := range launchable(machine)[1:] {
+			if offering.Disk.GiB > 0 { // One launch has one size of disk.
+				offering = machine.Supplier.WithDisk(offering, machine.Offering.Disk)
+			}
 			err := fill(c.newMachine(i, machine.Supplier, offering, machine.Chosen), machine.Pods)
 			if launched := slices.Clone(planned); err == nil && offering.Type == machine.Offering.Type {
 				launched[i] = offering

@@ -125,6 +125,13 @@ func mayOpen(pod *cluster.Pod, offering *cluster.Offering) bool {
 	return len(offering.OnlyFor) == 0 || slices.ContainsFunc(offering.OnlyFor, func(name corev1.ResourceName) bool { return pod.Shape.Requests.Get(name) > 0 })
 }
 
+func withLargestDisk(supplier *cluster.Supplier, offering *cluster.Offering) *cluster.Offering {
+	if offering.MaxStorage == 0 {
+		return offering
+	}
+	return supplier.WithDisk(offering, supplier.Disks[len(supplier.Disks)-1])
+}
+
 // keepsToLimits counts each machine as the largest that its launch could return.
 func (c checker) keepsToLimits() error {
 	within := func(owner string, limits corev1.ResourceList, used cluster.Usage, machines []*scheduling.Machine) error {
@@ -166,7 +173,7 @@ func (c checker) leavesNoEasyPod() error {
 			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
 				if offering.Unavailable == "" && offering.Reservation == "" && mayOpen(left.Pod, offering) &&
 					slices.ContainsFunc(choicesOf(supplier), func(chosen labels.Set) bool {
-						return c.newMachine(0, supplier, offering, chosen).refuses(left.Pod) == ""
+						return c.newMachine(0, supplier, withLargestDisk(supplier, offering), chosen).refuses(left.Pod) == ""
 					}) {
 					return fmt.Errorf("%s is left out (%s), and a %s of %s would run it", left.Pod.Key(), left.Reason, offering.Type.Name, supplier.Name)
 				}

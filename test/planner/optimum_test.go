@@ -70,7 +70,7 @@ func optimum(snapshot *cluster.Snapshot, worth func(*cluster.Offering) float64) 
 			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
 				// No pod here needs an oversized type.
 				if worth(offering) < best[subset] && !offering.Oversized && lo.SomeBy(members, func(pod *cluster.Pod) bool { return mayOpen(pod, offering) }) &&
-					holds(c.newMachine(0, supplier, offering, nil), subset) {
+					holds(c.newMachine(0, supplier, withLargestDisk(supplier, offering), nil), subset) {
 					best[subset] = worth(offering)
 				}
 			}
@@ -103,6 +103,9 @@ func TestBoundIsNeverAboveTheOptimum(t *testing.T) {
 	})
 }
 
+// costBeforeDiskGrowth is what plans minimise: the storage that pods request has one price on any machine.
+func costBeforeDiskGrowth(machine *scheduling.Machine) float64 { return launchable(machine)[0].Cost }
+
 func TestSmallPlansForAnEmptyClusterAreOptimal(t *testing.T) {
 	forAll(t, withHostRules, func(s scenario) error {
 		snapshot := s.snapshot()
@@ -110,7 +113,7 @@ func TestSmallPlansForAnEmptyClusterAreOptimal(t *testing.T) {
 			return nil
 		}
 		plan, least := scheduling.Plan(snapshot), optimum(snapshot, func(o *cluster.Offering) float64 { return o.Cost })
-		if cost := lo.SumBy(plan.Machines, func(m *scheduling.Machine) float64 { return m.Offering.Cost }); cost > least+1e-9 {
+		if cost := lo.SumBy(plan.Machines, costBeforeDiskGrowth); cost > least+1e-9 {
 			return fmt.Errorf("the plan costs %v, and %v is possible", cost, least)
 		}
 		return nil

@@ -529,8 +529,9 @@ spec:
                     - Custom
                     type: string
                   amiMinimumAge:
-                    description: AMIMinimumAge is how old an image must be before
-                      it is used. Until then the one before it stays in use.
+                    description: |-
+                      AMIMinimumAge is how old an image must be before it is used. Until then the one before it stays in use.
+                      When it is unset, a new release of an @latest alias waits for 72h, and any other image is used at once.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -602,8 +603,9 @@ spec:
                     description: AssociatePublicIPAddress overrides the subnet's setting.
                     type: boolean
                   blockDeviceMappings:
-                    description: BlockDeviceMappings replace the family's default
-                      disks.
+                    description: |-
+                      BlockDeviceMappings replace the family's default disks. Unless they give it a size, a Provisioner's volume for pods
+                      grows with the node and with its pods' ephemeral-storage requests.
                     items:
                       description: BlockDeviceMapping is one EBS volume.
                       properties:

@@ -127,6 +127,12 @@ spec:
                 - Bind
                 - Scheduler
                 type: string
+              diskSize:
+                description: |-
+                  DiskSize is the size in GiB that the plan chose for the volume with the pods' ephemeral storage. When it is unset,
+                  the volume has the size that the Provisioner states, or else 20 GiB.
+                format: int32
+                type: integer
               fingerprint:
                 description: Fingerprint records the Provisioner's settings, to tell
                   later whether they have changed.

@@ -55,6 +55,9 @@ type MachineSpec struct {
 	CapacityReservation string `json:"capacityReservation,omitempty"`
 	// Candidates are what the launch may choose from. The first one, in its first zone, is the planned one.
 	Candidates []Candidate `json:"candidates,omitempty"`
+	// DiskSize is the size in GiB that the plan chose for the volume with the pods' ephemeral storage. When it is unset,
+	// the volume has the size that the Provisioner states, or else 20 GiB.
+	DiskSize int32 `json:"diskSize,omitempty"`
 
 	// The Provisioner's template as it was then, with the custom labels that the plan chose.
 	NodeTemplate `json:",inline"`

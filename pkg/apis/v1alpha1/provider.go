@@ -20,6 +20,7 @@ type Provider struct {
 	// +kubebuilder:validation:XValidation:rule="size(self) <= 1 || !self.exists(t, has(t.alias))",message="an alias must be the only term"
 	AMISelectorTerms []AMISelectorTerm `json:"amiSelectorTerms,omitempty"`
 	// AMIMinimumAge is how old an image must be before it is used. Until then the one before it stays in use.
+	// When it is unset, a new release of an @latest alias waits for 72h, and any other image is used at once.
 	// +kubebuilder:validation:XValidation:rule="self != 'Never'",message="must be a length of time"
 	AMIMinimumAge Duration `json:"amiMinimumAge,omitempty"`
 	// SubnetSelectorTerms pick subnets. The default is those tagged fleetwright.sh/discovery=<cluster>.
@@ -49,7 +50,8 @@ type Provider struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(k, !k.startsWith('aws:') && !k.startsWith('fleetwright.sh/') && !k.startsWith('kubernetes.io/cluster/') && k != 'eks:eks-cluster-name')",message="the keys aws:*, fleetwright.sh/*, kubernetes.io/cluster/* and eks:eks-cluster-name are reserved"
 	// +kubebuilder:validation:XValidation:rule="!('karpenter.sh/nodepool' in self) && !('karpenter.sh/nodeclaim' in self)",message="Karpenter would take instances with its ownership tags for its own, and terminate them"
 	Tags map[string]string `json:"tags,omitempty"`
-	// BlockDeviceMappings replace the family's default disks.
+	// BlockDeviceMappings replace the family's default disks. Unless they give it a size, a Provisioner's volume for pods
+	// grows with the node and with its pods' ephemeral-storage requests.
 	// +kubebuilder:validation:MaxItems=20
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, b.deviceName == a.deviceName))",message="each deviceName may appear once"
 	// +kubebuilder:validation:XValidation:rule="size(self.filter(d, has(d.rootVolume) && d.rootVolume)) <= 1",message="only one disk may be the rootVolume"

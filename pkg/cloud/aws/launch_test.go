@@ -60,6 +60,31 @@ func TestSpotIsPriceCapacityOptimizedAndSendsNoContext(t *testing.T) {
 	}
 }
 
+func TestThePodsVolumeGetsTheMachinesSize(t *testing.T) {
+	root := func(volume v1alpha1.EBS) v1alpha1.Provider {
+		return v1alpha1.Provider{BlockDeviceMappings: []v1alpha1.BlockDeviceMapping{{DeviceName: "/dev/xvda", EBS: volume}}}
+	}
+	for name, c := range map[string]struct {
+		provider v1alpha1.Provider
+		size     int32
+		want     map[string]int
+	}{
+		"AL2023":           {v1alpha1.Provider{}, 320, map[string]int{"/dev/xvda": 320}},
+		"Bottlerocket":     {v1alpha1.Provider{AMIFamily: v1alpha1.Bottlerocket}, 320, map[string]int{"/dev/xvda": 4, "/dev/xvdb": 320}},
+		"an older Machine": {v1alpha1.Provider{}, 0, map[string]int{"/dev/xvda": 20}},
+		"only a type":      {root(v1alpha1.EBS{VolumeType: "gp2"}), 320, map[string]int{"/dev/xvda": 320}},
+		"the user's size":  {root(v1alpha1.EBS{VolumeSize: new(resource.MustParse("50Gi"))}), 320, map[string]int{"/dev/xvda": 50}},
+	} {
+		a := newAccount(t)
+		order := a.order(c.provider, 1, "m5.large")
+		order.Spec.DiskSize = c.size
+		a.launch(order)
+		if diff := cmp.Diff(c.want, a.sim.Instances()[0].VolumeGiB); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
+		}
+	}
+}
+
 func TestTemplatesAreSafeByDefault(t *testing.T) {
 	a := newAccount(t)
 	standard := a.order(v1alpha1.Provider{}, 1, "m5.large")

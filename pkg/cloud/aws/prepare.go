@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/launchtemplate"
@@ -51,7 +52,7 @@ func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order) (*v1alph
 
 func (p *Provider) fleetTemplate(ctx context.Context, cluster clusterInfo, order cloud.Order, group *poolGroup) (v1alpha1.FleetTemplate, error) {
 	settings := order.Provisioner.Spec.Provider
-	spec := launchtemplate.For(settings, order.Provisioner.Status.Resolved, group.image)
+	spec := launchtemplate.For(catalog.WithDiskSize(settings, order.Spec.DiskSize), order.Provisioner.Status.Resolved, group.image)
 	spec.Tags = p.provisionerTags(order.Provisioner.Name, settings.Tags)
 	spec.Reservation = order.Spec.CapacityReservation
 	// Where the planner hands out reserved slots, an ordinary launch must not take one behind its back.

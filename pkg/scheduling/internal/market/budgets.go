@@ -129,14 +129,18 @@ func (m *Market) Spend(supplier *cluster.Supplier, planned *cluster.Offering, ca
 		return
 	}
 	s := m.sellers[at]
-	offerings := []int{slices.Index(s.offerings, planned)}
+	// The planned offering may be a copy with a larger disk.
+	offerings := []int{slices.IndexFunc(s.offerings, func(o *cluster.Offering) bool {
+		return o.Type == planned.Type && o.Reservation == planned.Reservation
+	})}
 	for i, offering := range s.offerings {
 		if slices.ContainsFunc(candidates, func(c v1alpha1.Candidate) bool { return c.InstanceType == offering.Type.Name }) {
 			offerings = append(offerings, i)
 		}
 	}
 	for _, use := range m.uses(s, offerings...) {
-		m.Budgets[use.Budget].Used += use.Amount
+		budget := &m.Budgets[use.Budget]
+		budget.Used += max(use.Amount, planned.Capacity.Get(budget.Resource))
 	}
 	delete(m.named, affordable)
 }

@@ -1,0 +1,74 @@
+package catalog
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+)
+
+// DiskSizes returns the sizes, in GiB and in rising order, that the pods' volume may be given. They are few because each
+// needs launch templates of its own. It returns nil where the volume must keep its size.
+func DiskSizes(provider v1alpha1.Provider, images []v1alpha1.AMI) []int32 {
+	bootsElsewhere := func(image v1alpha1.AMI) bool { return image.RootDevice != "" && image.RootDevice != firstDevice }
+	if !isUnsized(provider) || slices.ContainsFunc(images, bootsElsewhere) {
+		return nil
+	}
+	return []int32{defaultDiskGiB, 40, 60, 80, 120, 160, 240, 320, 480, 640, 960, 1280, 1920, 2560, 3840, 5120, 7680, 10240, 16384}
+}
+
+// isUnsized reports whether we choose the size of the pods' volume. Where the mappings leave that to a snapshot or to
+// the user's own image, we cannot tell what size would be an increase.
+func isUnsized(provider v1alpha1.Provider) bool {
+	if provider.AMIFamily == v1alpha1.Custom {
+		return false
+	}
+	if len(provider.BlockDeviceMappings) == 0 {
+		return true
+	}
+	volume := podVolume(provider, "").EBS
+	ownImage := slices.ContainsFunc(provider.AMISelectorTerms, func(term v1alpha1.AMISelectorTerm) bool { return term.Alias == "" })
+	// A magnetic volume of the type "standard" ends at 1 TiB.
+	return volume.VolumeSize == nil && volume.SnapshotID == "" && volume.VolumeType != "standard" && !ownImage
+}
+
+// NodeDiskGiB is the least of the DiskSizes that a type gets. A larger node runs more pods, with more images and logs.
+func NodeDiskGiB(t *InstanceType) int32 {
+	switch {
+	case t.VCPU <= 4:
+		return defaultDiskGiB
+	case t.VCPU <= 8:
+		return 40
+	case t.VCPU <= 16:
+		return 60
+	case t.VCPU <= 32:
+		return 120
+	case t.VCPU <= 48:
+		return 160
+	default:
+		return 240
+	}
+}
+
+// WithDiskSize returns the settings with a size for the pods' volume. A size of 0, or one that the user has stated,
+// leaves them as they are.
+func WithDiskSize(provider v1alpha1.Provider, sizeGiB int32) v1alpha1.Provider {
+	if sizeGiB <= defaultDiskGiB || !isUnsized(provider) {
+		return provider
+	}
+	sized := podVolume(provider, "")
+	sized.EBS.VolumeSize = resource.NewQuantity(int64(sizeGiB)*gib, resource.BinarySI)
+	disks := slices.Clone(provider.BlockDeviceMappings)
+	if len(disks) == 0 {
+		disks = familyDisks(provider.AMIFamily)
+	}
+	at := slices.IndexFunc(disks, func(disk v1alpha1.BlockDeviceMapping) bool { return disk.DeviceName == sized.DeviceName })
+	if at < 0 {
+		disks = append(disks, sized)
+	} else {
+		disks[at] = sized
+	}
+	provider.BlockDeviceMappings = disks
+	return provider
+}
