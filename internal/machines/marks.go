@@ -70,6 +70,14 @@ func Steer(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintStee
 // Unsteer undoes Steer.
 func Unsteer(node *corev1.Node) { removeTaint(node, v1alpha1.TaintSteering) }
 
+// MarkOutOfService lets Kubernetes detach a Node's volumes without its kubelet. The instance must have halted.
+func MarkOutOfService(node *corev1.Node, now time.Time) {
+	removeTaint(node, corev1.TaintNodeOutOfService)
+	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
+		Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.NewTime(now)),
+	})
+}
+
 func cordon(node *corev1.Node, machine string) {
 	if !node.Spec.Unschedulable {
 		node.Spec.Unschedulable = true

@@ -47,7 +47,7 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 		withCatalog(env, lifecycle.New(env)),
 		withCatalog(env, report.New(env)),
 		withCatalog(env, delivery.New(env)),
-		termination.New(env, services.Cloud),
+		termination.New(env, services.Cloud, services.LoadBalancers),
 		withCatalog(env, disruption.New(env)),
 		sweep.New(env, services.Cloud),
 	}

@@ -104,7 +104,7 @@ func (b *PodBudgets) Refusal(pods ...*cluster.Pod) string {
 }
 
 func (b *PodBudgets) spend(pod *cluster.Pod, spent map[*policyv1.PodDisruptionBudget]int32) string {
-	budgets := b.matching(pod.Shape)
+	budgets := b.Matching(pod.Shape)
 	switch {
 	case len(budgets) == 0 || pod.Terminating() || pod.Starting:
 		return ""
@@ -130,7 +130,8 @@ func releasesUnready(budget *policyv1.PodDisruptionBudget) bool {
 	return budget.Status.DesiredHealthy > 0 && budget.Status.CurrentHealthy >= budget.Status.DesiredHealthy
 }
 
-func (b *PodBudgets) matching(shape *cluster.Shape) []*policyv1.PodDisruptionBudget {
+// Matching returns the PodDisruptionBudgets that cover the pods of a shape.
+func (b *PodBudgets) Matching(shape *cluster.Shape) []*policyv1.PodDisruptionBudget {
 	if len(b.byNamespace) == 0 {
 		return nil
 	}

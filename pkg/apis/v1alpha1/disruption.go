@@ -31,6 +31,9 @@ const AnnotationSurge = Group + "/surge"
 // is evicted. The value is the name of its ReplicaSet, which ends in that hash. The controller writes it.
 const AnnotationReleased = Group + "/released"
 
+// AnnotationReleasedAt is when a pod was last released. It stays when the pod is given back. The controller writes it.
+const AnnotationReleasedAt = Group + "/released-at"
+
 // Disruption says when nodes are removed or replaced.
 type Disruption struct {
 	// Consolidation says which nodes go to save money.

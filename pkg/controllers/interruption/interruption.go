@@ -1,5 +1,5 @@
-// Package interruption deletes a Machine as soon as AWS announces the end of its instance, so that the drain and
-// the replacement start at once.
+// Package interruption records on a Machine that AWS has announced the end of its instance. If that is near it
+// deletes the Machine, so that the drain and the replacement start at once.
 package interruption
 
 import (
@@ -10,31 +10,43 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
+	"github.com/fleetwright/fleetwright/pkg/drain"
 )
 
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;delete
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status;provisioners/status,verbs=patch
 
-// emptyPause keeps a queue that answers at once from being polled without a break.
-const emptyPause = 500 * time.Millisecond
+const (
+	// emptyPause keeps a queue that answers at once from being polled without a break.
+	emptyPause = 500 * time.Millisecond
+	// reclaimNotice is how long before it reclaims an instance AWS warns of that.
+	reclaimNotice = 2 * time.Minute
+	storeAttempts = 5
+)
 
-// response is what a kind of notice calls for, beside deleting the Machine.
+// response is what a kind of notice calls for.
 type response struct {
 	message string
 	// gone means that there is nothing left to drain. short means that the replacement should avoid the pool.
 	gone, short bool
+	// reclaimed means that the instance ends within minutes.
+	reclaimed bool
 }
 
 var responses = map[cloud.NoticeKind]response{
-	cloud.SpotInterruption:        {message: "AWS is about to reclaim the spot instance", short: true},
+	cloud.SpotInterruption:        {message: "AWS is about to reclaim the spot instance", short: true, reclaimed: true},
 	cloud.RebalanceRecommendation: {message: "The spot instance is at a high risk of being reclaimed", short: true},
-	cloud.ReservationInterruption: {message: "AWS is about to reclaim the instance's capacity reservation", short: true},
+	cloud.ReservationInterruption: {message: "AWS is about to reclaim the instance's capacity reservation", short: true, reclaimed: true},
 	cloud.ScheduledMaintenance:    {message: "AWS has scheduled maintenance for the instance"},
 	cloud.InstanceStopped:         {message: "The instance was stopped", gone: true},
 	cloud.InstanceTerminated:      {message: "The instance was terminated", gone: true},
@@ -49,7 +61,7 @@ type listener struct {
 // New returns the loop that reads the interruption queue.
 func New(env loop.Env, queue cloud.NoticeQueue) loop.Loop {
 	l := &listener{Env: env, queue: queue, notices: env.Metrics.Counter("interruptions_total",
-		"Machines that were deleted because of a notice from AWS.", "kind")}
+		"Notices from AWS that call for a Machine to go.", "kind")}
 	return loop.Loop{Name: "interruption", Pass: l.pass}
 }
 
@@ -74,7 +86,7 @@ func (l *listener) pass(ctx context.Context) (time.Duration, error) {
 		var err error
 		for _, notice := range messages[i].Notices {
 			if machine := byInstance[notice.InstanceID]; machine != nil {
-				err = errors.Join(err, l.respond(ctx, machine, notice.Kind))
+				err = errors.Join(err, l.respond(ctx, machine, notice))
 			} else if launching && !responses[notice.Kind].gone {
 				again[i] = true
 			}
@@ -91,7 +103,8 @@ func (l *listener) pass(ctx context.Context) (time.Duration, error) {
 	return time.Millisecond, nil
 }
 
-func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, kind cloud.NoticeKind) error {
+func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, notice cloud.Notice) error {
+	kind := notice.Kind
 	action, known := responses[kind]
 	if !known || kind == cloud.RebalanceRecommendation && !l.Settings().ReplaceOnRebalance {
 		return nil
@@ -99,7 +112,8 @@ func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, kind 
 	if machine.Spec.Pool != nil && machine.Is(v1alpha1.ConditionDrained) {
 		return nil // Its pool is ending it, and watches for that.
 	}
-	if machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInstanceGone) {
+	repeated := lo.FromPtr(machine.Status.Retirement).Reason == string(kind)
+	if machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInstanceGone) && !repeated {
 		l.notices.WithLabelValues(string(kind)).Inc()
 		if action.short {
 			l.State.AddShortage(cluster.Shortage{Scope: poolOf(machine), Reason: string(kind), Until: l.Clock.Now().Add(l.Settings().ShortageTTL)})
@@ -108,7 +122,59 @@ func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, kind 
 	if action.gone {
 		return instances.MarkGone(ctx, l.Env, machine, string(kind), action.message)
 	}
-	return instances.Retire(ctx, l.Env, machine, string(kind), action.message)
+	deadline := notice.Deadline
+	if deadline.IsZero() && action.reclaimed {
+		deadline = l.Clock.Now().Add(reclaimNotice)
+	}
+	retirement := v1alpha1.Retirement{Reason: string(kind), Message: action.message}
+	if !deadline.IsZero() {
+		retirement.Deadline = new(metav1.NewTime(deadline).Rfc3339Copy())
+	}
+	// The deadline is stored first, so that the drain knows it from the start. If that fails, the message comes again.
+	err := l.store(ctx, machine, retirement)
+	if action.reclaimed || (!deadline.IsZero() && deadline.Sub(l.Clock.Now()) <= drain.UrgentWithin) {
+		return errors.Join(err, instances.Retire(ctx, l.Env, machine, string(kind), action.message))
+	}
+	return err
+}
+
+// store retries at once after a conflict, since much of a notice's time would pass before its message came again.
+func (l *listener) store(ctx context.Context, machine *v1alpha1.Machine, retirement v1alpha1.Retirement) error {
+	for attempts := 1; supersedes(retirement, machine.Status.Retirement); attempts++ {
+		saved, err := loop.PatchStatus(ctx, l.Client, machine, func(m *v1alpha1.Machine) { m.Status.Retirement = &retirement })
+		if saved != machine {
+			l.Events.Event(saved, corev1.EventTypeNormal, "Retiring", describe(retirement))
+		}
+		if !apierrors.IsConflict(err) || attempts == storeAttempts {
+			return client.IgnoreNotFound(err)
+		}
+		current := &v1alpha1.Machine{}
+		if err := l.Reader.Get(ctx, client.ObjectKeyFromObject(machine), current); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+		machine = current
+	}
+	return nil
+}
+
+// supersedes keeps the earliest deadline, except that AWS may put maintenance off.
+func supersedes(next v1alpha1.Retirement, held *v1alpha1.Retirement) bool {
+	switch {
+	case held == nil:
+		return true
+	case next.Deadline == nil:
+		return false
+	case held.Deadline == nil, held.Reason == next.Reason && next.Reason == string(cloud.ScheduledMaintenance):
+		return true
+	}
+	return next.Deadline.Before(held.Deadline)
+}
+
+func describe(retirement v1alpha1.Retirement) string {
+	if retirement.Deadline == nil {
+		return retirement.Message
+	}
+	return retirement.Message + ", at " + retirement.Deadline.UTC().Format(time.RFC3339)
 }
 
 func poolOf(machine *v1alpha1.Machine) cluster.Scope {

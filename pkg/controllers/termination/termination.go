@@ -23,43 +23,53 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/pace"
+	"github.com/fleetwright/fleetwright/pkg/drain"
 )
 
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;list;patch;delete
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;patch;delete
-// +kubebuilder:rbac:groups="",resources=pods,verbs=list;delete
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;patch;delete
 // +kubebuilder:rbac:groups="",resources=pods/eviction,verbs=create
+// +kubebuilder:rbac:groups="",resources=services,verbs=list
+// +kubebuilder:rbac:groups=apps,resources=deployments;replicasets,verbs=get
 
-// endTimeout is short because every drain waits for the call, one under a spot warning too. Repeating it is harmless.
-const endTimeout = 10 * time.Second
+const (
+	// endTimeout is short because every drain waits for the call, one under a spot warning too. Repeating it is harmless.
+	endTimeout = 10 * time.Second
+	pause      = 100 * time.Millisecond
+)
 
 type terminator struct {
 	loop.Env
-	cloud cloud.Provider
+	cloud     cloud.Provider
+	balancers balancers
+	listing   listing
 
 	retries *pace.Pacer[string]
-	evicted *evictionLog
+	records *records
 
 	evictions, terminated *prometheus.CounterVec
 	seconds               *prometheus.HistogramVec
 }
 
 // New returns the termination loop.
-func New(env loop.Env, provider cloud.Provider) loop.Loop {
+func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancers) loop.Loop {
 	t := &terminator{
-		Env:     env,
-		cloud:   provider,
-		retries: pace.New[string](250*time.Millisecond, 30*time.Second),
-		evicted: &evictionLog{nodes: map[types.UID]*nodeLog{}},
+		Env:       env,
+		cloud:     provider,
+		balancers: balancers{LoadBalancers: loadBalancers},
+		retries:   pace.New[string](250*time.Millisecond, 30*time.Second),
+		records:   &records{history: drain.NewHistory(), machines: map[types.UID]*record{}},
 		evictions: env.Metrics.Counter("evictions_total",
-			"Attempts to remove a pod from a draining node: evicted, refused, or deleted past the terminationGracePeriod.", "result"),
+			"Attempts to move a pod off a draining node: evicted, refused, deleted at a deadline, released so that its successor "+
+				"starts first, or restored to its ReplicaSet.", "result"),
 		terminated: env.Metrics.Counter("machines_terminated_total", "Machines whose instance was ended.", "provisioner"),
 		seconds: env.Metrics.Histogram("machine_termination_duration_seconds", "Time from a Machine's deletion until its instance was ended.",
 			[]float64{1, 5, 15, 30, 60, 120, 300, 900, 3600, 14400}),
 	}
 	return loop.Loop{
-		Name: "termination", Wakes: cluster.Machines | cluster.Nodes | cluster.BoundPods | cluster.Other, Pause: 100 * time.Millisecond, Pass: t.pass,
+		Name: "termination", Wakes: cluster.Machines | cluster.Nodes | cluster.BoundPods | cluster.Other, Pause: pause, Pass: t.pass,
 	}
 }
 
@@ -81,9 +91,11 @@ func (t *terminator) pass(ctx context.Context) (time.Duration, error) {
 			leaving = append(leaving, node)
 		}
 	}
-	t.evicted.keepOnly(snapshot)
-	drained, draining := t.drainAll(ctx, snapshot, leaving)
-	return loop.Soonest(due, draining, t.finish(ctx, drained), t.releaseStrays(ctx, strays)), ctx.Err()
+	t.records.prune(snapshot)
+	byNeed, preparing := t.prepareAll(ctx, leaving)
+	drained, draining := t.drainAll(ctx, snapshot, byNeed[needsDrain])
+	finishing := t.finish(ctx, append(drained, byNeed[needsEnd]...))
+	return loop.Soonest(due, preparing, draining, finishing, t.freeStrayNodes(ctx, strays)), ctx.Err()
 }
 
 func isGoing[T any, P interface {
@@ -101,38 +113,15 @@ func lostItsInstance(node *cluster.Node) bool {
 	return node.Machine != nil && node.Machine.Is(v1alpha1.ConditionInstanceGone) && node.Machine.DeletionTimestamp == nil
 }
 
-// drainAll returns the nodes whose instance may be ended.
-func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, leaving []*cluster.Node) (drained []*cluster.Node, due time.Duration) {
-	if len(leaving) == 0 {
-		return nil, 0
-	}
-	// A pass may end before every node has had its turn, so a new drain, as after a spot warning, goes first.
-	slices.SortStableFunc(leaving, func(a, b *cluster.Node) int {
-		return t.evicted.of(a.Machine).lastStep.Compare(t.evicted.of(b.Machine).lastStep)
-	})
-	round := t.newRound(ctx, snapshot)
-	var mutex sync.Mutex
-	due = t.each(ctx, leaving, func(node *cluster.Node) (time.Duration, error) {
-		current := *node // It takes the objects that the drain writes.
-		done, wait, err := round.advance(ctx, &current)
-		if done {
-			mutex.Lock()
-			defer mutex.Unlock()
-			drained = append(drained, &current)
-		}
-		return wait, err
-	})
-	return drained, due
-}
-
-// finish ends the instances, and releases the objects of those that AWS confirms.
+// finish ends the instances, and removes the objects of those that AWS confirms.
 func (t *terminator) finish(ctx context.Context, drained []*cluster.Node) time.Duration {
 	// A pool ends its own instances, since that changes its size, and says when each has gone.
 	drained = lo.Filter(drained, func(node *cluster.Node, _ int) bool {
 		return node.Machine.Spec.Pool == nil || node.Machine.Is(v1alpha1.ConditionInstanceGone)
 	})
 	launched := lo.FilterMap(drained, func(node *cluster.Node, _ int) (string, bool) {
-		return node.Machine.Status.InstanceID, node.Machine.Status.InstanceID != "" && node.Machine.Spec.Pool == nil
+		id := node.Machine.Status.InstanceID
+		return id, id != "" && node.Machine.Spec.Pool == nil && !t.records.of(node).ended
 	})
 	var failed map[string]error
 	if len(launched) > 0 {
@@ -140,19 +129,25 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node) time.D
 		defer cancel()
 		failed = t.cloud.Terminate(call, launched)
 	}
-	return t.each(ctx, drained, func(node *cluster.Node) (time.Duration, error) {
-		machine := node.Machine
+	states := sync.OnceValue(func() instanceStates { return t.instanceStates(ctx) })
+	return t.each(ctx, drained, func(i int) (time.Duration, error) {
+		node, machine := drained[i], drained[i].Machine
 		err := failed[machine.Status.InstanceID]
 		if err != nil && (!errors.Is(err, cloud.ErrNotFound) || instances.MayBeHidden(machine, t.Clock.Now())) {
 			t.Events.Event(machine, corev1.EventTypeWarning, "TerminationFailed", err.Error())
 			return 0, fmt.Errorf("ending instance %s: %w", machine.Status.InstanceID, err)
 		}
-		return 0, t.release(ctx, node)
+		t.records.of(node).ended = machine.Status.InstanceID != ""
+		wait, err := t.freeVolumes(ctx, node, states)
+		if wait > 0 || err != nil {
+			return wait, err
+		}
+		return 0, t.remove(ctx, node)
 	})
 }
 
-// release lets the Node go before the Machine, so that a crash between the two leaves nothing without an owner.
-func (t *terminator) release(ctx context.Context, node *cluster.Node) error {
+// remove lets the Node go before the Machine, so that a crash between the two leaves nothing without an owner.
+func (t *terminator) remove(ctx context.Context, node *cluster.Node) error {
 	if node.Object != nil {
 		if err := t.dropFinalizer(ctx, node.Object); err != nil {
 			return err
@@ -171,10 +166,11 @@ func (t *terminator) release(ctx context.Context, node *cluster.Node) error {
 	return nil
 }
 
-// releaseStrays frees deleted Nodes whose Machine has gone. The sweep sees to their instances.
-func (t *terminator) releaseStrays(ctx context.Context, strays []*cluster.Node) time.Duration {
+// freeStrayNodes frees deleted Nodes whose Machine has gone. The sweep sees to their instances.
+func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node) time.Duration {
 	read := sync.OnceValues(func() ([]*v1alpha1.Machine, error) { return instances.ReadMachines(ctx, t.Env) })
-	return t.each(ctx, strays, func(node *cluster.Node) (time.Duration, error) {
+	return t.each(ctx, strays, func(i int) (time.Duration, error) {
+		node := strays[i]
 		all, err := read()
 		if err != nil {
 			return 0, err
@@ -192,9 +188,10 @@ func (t *terminator) dropFinalizer(ctx context.Context, object client.Object) er
 }
 
 // each acts on nodes side by side, and turns an error into a later attempt for that node alone.
-func (t *terminator) each(ctx context.Context, nodes []*cluster.Node, act func(*cluster.Node) (time.Duration, error)) time.Duration {
-	due, _ := loop.Each(ctx, t.Env, nodes, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-		wait, err := act(node)
+func (t *terminator) each(ctx context.Context, nodes []*cluster.Node, act func(i int) (time.Duration, error)) time.Duration {
+	due, _ := loop.Each(ctx, t.Env, lo.Range(len(nodes)), func(ctx context.Context, i int) (time.Duration, error) {
+		node := nodes[i]
+		wait, err := act(i)
 		if err == nil {
 			return wait, nil
 		}

@@ -29,10 +29,13 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	duration(&s.HoldTimeout, "hold-timeout", "How long an initialized node is held for a sibling that is still booting.")
 	duration(&s.ReplacementHoldTimeout, "replacement-hold-timeout", "How long a replacement is held for a drain that makes no progress.")
 	duration(&s.VolumeDetachTimeout, "volume-detach-timeout", "How long a drained node's volumes are waited for.")
+	duration(&s.LoadBalancerDrainTimeout, "load-balancer-drain-timeout",
+		"How long after a drain's start its instance is kept until its load balancer targets have drained.")
 	duration(&s.OrphanGracePeriod, "orphan-grace-period", "How old an instance with no Machine must be before it is terminated.")
 	flags.UintVar(&s.OrphanLimit, "orphan-limit", s.OrphanLimit, "With more instances than this that have no Machine, none is terminated.")
 	duration(&s.ShortageTTL, "shortage-ttl", "How long a launch failure is remembered.")
-	flags.BoolVar(&s.ReplaceOnRebalance, "replace-on-rebalance", s.ReplaceOnRebalance, "Treat a spot rebalance recommendation like an interruption.")
+	flags.BoolVar(&s.ReplaceOnRebalance, "replace-on-rebalance", s.ReplaceOnRebalance,
+		"Replace a spot node that gets a rebalance recommendation, as if it had drifted.")
 	flags.BoolVar(&s.DisruptionDryRun, "disruption-dry-run", s.DisruptionDryRun, "Report what disruption would do, and do nothing.")
 }
 

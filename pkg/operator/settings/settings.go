@@ -33,6 +33,8 @@ type Settings struct {
 	ReplacementHoldTimeout time.Duration
 	// VolumeDetachTimeout is how long a drained node's volumes are waited for.
 	VolumeDetachTimeout time.Duration
+	// LoadBalancerDrainTimeout is how long after a drain's start its instance is kept for its load balancer targets.
+	LoadBalancerDrainTimeout time.Duration
 	// OrphanGracePeriod is how old an instance with no Machine must be before it is terminated.
 	OrphanGracePeriod time.Duration
 	// OrphanLimit is the most instances with no Machine at which the sweep still terminates any.
@@ -40,7 +42,7 @@ type Settings struct {
 	// ShortageTTL is how long a launch failure is remembered.
 	ShortageTTL time.Duration
 
-	// ReplaceOnRebalance treats a spot rebalance recommendation like an interruption.
+	// ReplaceOnRebalance replaces a spot node that gets a rebalance recommendation, as if it had drifted.
 	ReplaceOnRebalance bool
 	// DisruptionDryRun reports what disruption would do, and does nothing.
 	DisruptionDryRun bool
@@ -49,18 +51,19 @@ type Settings struct {
 // Default returns the settings of a controller that was given none.
 func Default() Settings {
 	return Settings{
-		Policy:                 cluster.DefaultPolicy(),
-		PodBinding:             true,
-		BatchIdle:              time.Second,
-		BatchMax:               10 * time.Second,
-		LaunchTimeout:          5 * time.Minute,
-		RegistrationTimeout:    15 * time.Minute,
-		InitializationTimeout:  15 * time.Minute,
-		HoldTimeout:            2 * time.Minute,
-		ReplacementHoldTimeout: 10 * time.Minute,
-		VolumeDetachTimeout:    5 * time.Minute,
-		OrphanGracePeriod:      5 * time.Minute,
-		OrphanLimit:            3,
-		ShortageTTL:            3 * time.Minute,
+		Policy:                   cluster.DefaultPolicy(),
+		PodBinding:               true,
+		BatchIdle:                time.Second,
+		BatchMax:                 10 * time.Second,
+		LaunchTimeout:            5 * time.Minute,
+		RegistrationTimeout:      15 * time.Minute,
+		InitializationTimeout:    15 * time.Minute,
+		HoldTimeout:              2 * time.Minute,
+		ReplacementHoldTimeout:   10 * time.Minute,
+		VolumeDetachTimeout:      5 * time.Minute,
+		LoadBalancerDrainTimeout: 8 * time.Minute,
+		OrphanGracePeriod:        5 * time.Minute,
+		OrphanLimit:              3,
+		ShortageTTL:              3 * time.Minute,
 	}
 }

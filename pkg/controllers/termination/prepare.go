@@ -1,0 +1,147 @@
+package termination
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/machines"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
+)
+
+// bootPatience is how long after its launch a pool's instance is taken to be booting. Nodes take a minute or so, and
+// a longer wait would only keep the instances of a broken template.
+const bootPatience = 3 * time.Minute
+
+// need is what a node that is going needs next.
+type need int
+
+const (
+	needsTime need = iota
+	needsDrain
+	needsEnd
+)
+
+// prepareAll sorts nodes by what they need. It returns copies, which take the objects that the pass writes.
+func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (map[need][]*cluster.Node, time.Duration) {
+	unadopted := sync.OnceValues(func() ([]corev1.Node, error) {
+		var list corev1.NodeList
+		err := t.Reader.List(ctx, &list, client.MatchingLabelsSelector{Selector: lo.Must(labels.Parse("!" + v1alpha1.LabelRegistered))})
+		return list.Items, err
+	})
+	nodes, needs := lo.Map(leaving, func(node *cluster.Node, _ int) *cluster.Node { return new(*node) }), make([]need, len(leaving))
+	due := t.each(ctx, nodes, func(i int) (wait time.Duration, err error) {
+		needs[i], wait, err = t.prepare(ctx, nodes[i], unadopted)
+		return wait, err
+	})
+	sorted := map[need][]*cluster.Node{}
+	for i, node := range nodes {
+		sorted[needs[i]] = append(sorted[needs[i]], node)
+	}
+	return sorted, due
+}
+
+// prepare does what comes before a drain. unadopted asks the API server for the Nodes that have no Machine yet.
+func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted func() ([]corev1.Node, error)) (need, time.Duration, error) {
+	switch machine := node.Machine; {
+	case lostItsInstance(node):
+		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
+		return needsTime, time.Millisecond, instances.Retire(ctx, t.Env, machine, gone.Reason, gone.Message)
+	case lostItsNode(node):
+		return needsTime, time.Second, t.followNode(ctx, machine)
+	case machine.DeletionTimestamp == nil:
+		return needsTime, time.Millisecond, loop.Delete(ctx, t.Client, machine) // It was the Node that was deleted.
+	case machine.AwaitsLaunch():
+		return needsTime, 0, nil
+	case machine.Is(v1alpha1.ConditionInstanceGone), node.Object == nil && (machine.Spec.Pool == nil || machine.Status.InstanceID == ""):
+		return needsEnd, 0, nil
+	case node.Object == nil:
+		return t.confirmNoNode(ctx, node, unadopted)
+	}
+	if err := t.catchUpWith(ctx, node); err != nil {
+		return needsTime, 0, err
+	}
+	var err error
+	node.Object, err = loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
+		machines.Close(object, node.Machine.Name, t.Clock.Now())
+	})
+	if err != nil {
+		return needsTime, 0, err
+	}
+	return needsDrain, 0, nil
+}
+
+// catchUpWith learns which evictions an earlier leader made on a node, since the cache may not show them yet.
+func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error {
+	record := t.records.of(node)
+	if record.caughtUp {
+		return nil
+	}
+	live, err := t.ReadPods(ctx, node.Name)
+	for _, pod := range node.Pods {
+		running := slices.ContainsFunc(live, func(object corev1.Pod) bool { return object.UID == pod.UID && object.DeletionTimestamp == nil })
+		switch {
+		case err != nil:
+			t.records.noteUnknown(pod, t.Clock.Now())
+		case !running && !pod.Terminating() && !pod.Assumed:
+			t.records.noteGone(pod, t.Clock.Now())
+		}
+	}
+	record.caughtUp = err == nil
+	return err
+}
+
+// confirmNoNode is for a pool's Machine. Its Node lacks our unregistered taint, so it may run pods before the cache
+// shows it, or turn up and take some while AWS is ending the instance. One that is still booting is therefore awaited.
+func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unadopted func() ([]corev1.Node, error)) (need, time.Duration, error) {
+	machine, now := node.Machine, t.Clock.Now()
+	if machine.Is(v1alpha1.ConditionDrained) {
+		return needsEnd, 0, nil
+	}
+	bootEnds := machines.Since(machine, v1alpha1.ConditionLaunched).Add(min(bootPatience, t.Settings().RegistrationTimeout))
+	if now.Before(bootEnds) && !machine.Is(v1alpha1.ConditionRegistered) {
+		return needsTime, bootEnds.Sub(now), t.setConditions(ctx, node, metav1.Condition{
+			Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse,
+			Reason: "Terminating", Message: "Waiting for its Node, which must be closed first",
+		})
+	}
+	fresh, err := unadopted()
+	if err != nil || slices.ContainsFunc(fresh, func(object corev1.Node) bool { return object.Spec.ProviderID == machine.Status.ProviderID }) {
+		return needsTime, time.Second, err
+	}
+	drained := metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionTrue, Reason: "NoNode"}
+	if err := t.setConditions(ctx, node, drained); err != nil {
+		return needsTime, 0, err
+	}
+	return needsEnd, 0, nil
+}
+
+// followNode deletes a Machine whose Node went without our finalizer, since a kubelet does not register twice.
+func (t *terminator) followNode(ctx context.Context, machine *v1alpha1.Machine) error {
+	var node corev1.Node
+	err := t.Reader.Get(ctx, client.ObjectKey{Name: machine.Status.NodeName}, &node)
+	if client.IgnoreNotFound(err) != nil || node.Spec.ProviderID == machine.Status.ProviderID {
+		return err
+	}
+	return instances.Retire(ctx, t.Env, machine, "NodeGone", "Node "+machine.Status.NodeName+" no longer exists")
+}
+
+func (t *terminator) setConditions(ctx context.Context, node *cluster.Node, conditions ...metav1.Condition) (err error) {
+	node.Machine, err = loop.PatchStatus(ctx, t.Client, node.Machine, func(m *v1alpha1.Machine) {
+		for _, c := range conditions {
+			machines.SetCondition(m, c.Type, c.Status, c.Reason, c.Message, t.Clock.Now())
+		}
+	})
+	return err
+}

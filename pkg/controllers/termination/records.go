@@ -1,0 +1,82 @@
+package termination
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/drain"
+)
+
+// records is all that the loop remembers. A restart loses it, and catchUpWith then recovers what safety depends on.
+// Its methods may be called while nodes are acted on side by side. The history is read only between those times.
+type records struct {
+	mutex    sync.Mutex
+	history  *drain.History
+	machines map[types.UID]*record
+}
+
+// record is what is remembered of a deleted Machine.
+type record struct {
+	caughtUp bool
+	lastStep time.Time
+	// target is nil until AWS has been asked.
+	target *cloud.Target
+	// warned is the last wait that an event was made for.
+	warned drain.Wait
+	// ended is true once AWS has confirmed that the instance is ending.
+	ended bool
+	// cleared is when the pods were last deleted from its Node, once that was out of service.
+	cleared time.Time
+}
+
+func (r *records) of(node *cluster.Node) *record {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.machines[node.Machine.UID] == nil {
+		r.machines[node.Machine.UID] = &record{}
+	}
+	return r.machines[node.Machine.UID]
+}
+
+func (r *records) note(attempt drain.Attempt) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.history.Attempts[attempt.Pod.UID] = attempt
+}
+
+// noteGone records a pod that the API server has deleted.
+func (r *records) noteGone(pod *cluster.Pod, now time.Time) {
+	r.note(drain.Attempt{Step: drain.Step{Verb: drain.Evict, Pod: pod}, At: now, Outcome: drain.Accepted})
+}
+
+// noteUnready records a pod that other drains must not count on for now.
+func (r *records) noteUnready(pod *cluster.Pod, now time.Time) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.history.Unready[pod.UID] = now
+}
+
+// noteUnknown records a pod that may have been evicted. It is not counted on, and its own drain is not delayed.
+func (r *records) noteUnknown(pod *cluster.Pod, now time.Time) {
+	r.note(drain.Attempt{Step: drain.Step{Verb: drain.Evict, Pod: pod}, At: now.Add(-drain.RetryAfter), Outcome: drain.Unknown})
+}
+
+func (r *records) prune(snapshot *cluster.Snapshot) {
+	r.history.Prune(snapshot)
+	if len(r.machines) == 0 {
+		return
+	}
+	going := sets.New[types.UID]()
+	for node := range snapshot.Machines() {
+		if node.Machine.DeletionTimestamp != nil {
+			going.Insert(node.Machine.UID)
+		}
+	}
+	maps.DeleteFunc(r.machines, func(uid types.UID, _ *record) bool { return !going.Has(uid) })
+}

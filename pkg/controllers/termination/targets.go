@@ -1,0 +1,70 @@
+package termination
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/drain"
+)
+
+const (
+	// pollInterval is how often AWS is asked about what a node waits for.
+	pollInterval = 5 * time.Second
+	// pollTimeout is short because urgent drains wait for the call too.
+	pollTimeout = 5 * time.Second
+	// failingFor is how long drains wait for target groups that cannot be read. They are then tried every failingPause.
+	failingFor   = 20 * time.Second
+	failingPause = time.Minute
+)
+
+// balancers knows whether the target groups can be read.
+type balancers struct {
+	cloud.LoadBalancers
+	// failingSince is zero while they can. givenUp is when the last call failed that no drain waits for.
+	failingSince, givenUp time.Time
+}
+
+// askLoadBalancers records the targets of the drains that wait for them, and returns when to plan again.
+func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) time.Duration {
+	plans = lo.Filter(plans, func(plan *drain.Plan, _ int) bool { return plan.Stage == drain.LoadBalancers })
+	if len(plans) == 0 {
+		return 0
+	}
+	targets, settled := t.readTargets(ctx, lo.Map(plans, func(plan *drain.Plan, _ int) string { return plan.Node.Machine.Status.InstanceID }))
+	wait := pollInterval
+	for _, plan := range plans {
+		record, target := t.records.of(plan.Node), targets[plan.Node.Machine.Status.InstanceID]
+		if settled && (record.target == nil || *record.target != target) {
+			record.target, wait = &target, time.Millisecond
+		}
+	}
+	return wait
+}
+
+// readTargets is not settled while a failure may yet pass. After that it finds no targets, so that no drain stalls.
+func (t *terminator) readTargets(ctx context.Context, ids []string) (targets map[string]cloud.Target, settled bool) {
+	b := &t.balancers
+	if t.Clock.Since(b.givenUp) < failingPause {
+		return nil, true
+	}
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	targets, err := b.Targets(ctx, ids)
+	if err == nil {
+		b.failingSince, b.givenUp = time.Time{}, time.Time{}
+		return targets, true
+	}
+	b.failingSince = lo.CoalesceOrEmpty(b.failingSince, t.Clock.Now())
+	if !errors.As(err, new(*cloud.Refusal)) && t.Clock.Since(b.failingSince) < failingFor {
+		return nil, false
+	}
+	if b.givenUp.IsZero() {
+		t.Log.Error(err, "Drains do not wait for load balancers. If a permission is missing, run fleetwright bootstrap apply")
+	}
+	b.givenUp = t.Clock.Now()
+	return nil, true
+}

@@ -1,0 +1,106 @@
+package termination
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/machines"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
+	"github.com/fleetwright/fleetwright/pkg/drain"
+)
+
+// outOfServiceFor is the most that a Node is kept for Kubernetes to act on its out-of-service taint.
+const outOfServiceFor = time.Minute
+
+// instanceStates is by instance id, and nil when EC2 could not be asked.
+type instanceStates map[string]cloud.InstanceState
+
+// listing is the last answer from EC2.
+type listing struct {
+	states instanceStates
+	at     time.Time
+}
+
+func (t *terminator) instanceStates(ctx context.Context) instanceStates {
+	if t.Clock.Since(t.listing.at) < pollInterval {
+		return t.listing.states
+	}
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	listed, err := t.cloud.Instances(ctx)
+	t.listing = listing{at: t.Clock.Now()}
+	if err == nil { // The sweep makes the same call, and reports its errors.
+		t.listing.states = lo.Associate(listed, func(i cloud.Instance) (string, cloud.InstanceState) { return i.ID, i.State })
+	}
+	return t.listing.states
+}
+
+// halted reports whether a node's instance can no longer write to a volume, as one that is shutting down still can.
+// A pool's instances are not listed, so for them the kubelet must have fallen silent.
+func (s instanceStates) halted(node *cluster.Node) bool {
+	state, listed := s[node.Machine.Status.InstanceID]
+	if listed {
+		return state == cloud.Terminated || state == cloud.Stopped
+	}
+	return s != nil && !node.Ready()
+}
+
+// freeVolumes is for a node whose instance is ending. Kubernetes waits six minutes for a kubelet to unmount a volume,
+// unless the Node still exists and is marked out of service. It returns 0 once the Node may be removed.
+func (t *terminator) freeVolumes(ctx context.Context, node *cluster.Node, states func() instanceStates) (time.Duration, error) {
+	if node.Object == nil || !drain.HoldsVolumes(node) {
+		return 0, nil
+	}
+	if !node.Machine.Is(v1alpha1.ConditionInstanceGone) {
+		return time.Millisecond, instances.MarkGone(ctx, t.Env, node.Machine, "Terminated", "The instance was terminated with volumes attached")
+	}
+	now := t.Clock.Now()
+	if since, marked := node.TaintedAt(corev1.TaintNodeOutOfService); marked {
+		end := lo.CoalesceOrEmpty(since, machines.Since(node.Machine, v1alpha1.ConditionInstanceGone)).Add(outOfServiceFor)
+		if !now.Before(end) {
+			return 0, nil
+		}
+		return end.Sub(now), t.clearPods(ctx, node)
+	}
+	if now.Sub(machines.Since(node.Machine, v1alpha1.ConditionInstanceGone)) >= t.Settings().VolumeDetachTimeout {
+		return 0, nil
+	}
+	halted := states().halted(node)
+	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
+		machines.Close(object, node.Machine.Name, now)
+		if halted {
+			machines.MarkOutOfService(object, now)
+		}
+	})
+	return pollInterval, err
+}
+
+// clearPods removes the pods of a halted node at once, including those that tolerate its taint. No kubelet is left to do it.
+func (t *terminator) clearPods(ctx context.Context, node *cluster.Node) error {
+	record := t.records.of(node)
+	if t.Clock.Since(record.cleared) < drain.RetryAfter {
+		return nil
+	}
+	var errs []error
+	for _, pod := range node.Pods {
+		if pod.BelongsToNode() {
+			continue
+		}
+		err := t.deletePod(ctx, pod, 0)
+		if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			errs = append(errs, fmt.Errorf("deleting pod %s: %w", pod.Key(), err))
+		}
+	}
+	record.cleared = t.Clock.Now()
+	return errors.Join(errs...)
+}

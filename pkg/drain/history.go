@@ -1,0 +1,94 @@
+package drain
+
+import (
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+const (
+	// RetryAfter is the least time between two steps for one pod.
+	RetryAfter = 5 * time.Second
+	// rememberFor is how long an attempt still counts once its pod has gone.
+	rememberFor = time.Minute
+)
+
+// History is what the executor knows and a snapshot may not show yet. It is not safe for concurrent use.
+type History struct {
+	// Attempts holds the last step that was taken for each pod.
+	Attempts map[types.UID]Attempt
+	// Unready holds when the API server said that a pod was not ready, against the snapshot.
+	Unready map[types.UID]time.Time
+	// Unplaced holds since when a workload has lacked a replica for which no node is coming.
+	Unplaced map[cluster.WorkloadKey]time.Time
+}
+
+// Attempt is a step that was taken.
+type Attempt struct {
+	Step
+	At      time.Time
+	Outcome Outcome
+	// Failure says what went wrong, if that is worth reporting.
+	Failure string
+}
+
+// Outcome is what came of a step.
+type Outcome string
+
+// The outcomes.
+const (
+	Accepted Outcome = "Accepted"
+	// OverBudget is a refusal by a PodDisruptionBudget, and Refused any other.
+	OverBudget Outcome = "OverBudget"
+	Refused    Outcome = "Refused"
+	// Unknown is a step that may or may not have taken effect.
+	Unknown Outcome = "Unknown"
+)
+
+// NewHistory returns an empty History.
+func NewHistory() *History {
+	return &History{Attempts: map[types.UID]Attempt{}, Unready: map[types.UID]time.Time{}}
+}
+
+// Prune forgets what no longer bears on a decision.
+func (h *History) Prune(snapshot *cluster.Snapshot) {
+	maps.DeleteFunc(h.Unready, func(uid types.UID, _ time.Time) bool { return !h.foundUnready(uid, snapshot.Now) })
+	if len(h.Attempts) == 0 {
+		return
+	}
+	draining := sets.New[types.UID]()
+	for _, node := range snapshot.Nodes {
+		if node.Phase == cluster.Leaving {
+			for _, pod := range node.Pods {
+				draining.Insert(pod.UID)
+			}
+		}
+	}
+	maps.DeleteFunc(h.Attempts, func(uid types.UID, last Attempt) bool {
+		return !draining.Has(uid) && snapshot.Now.Sub(last.At) > rememberFor
+	})
+}
+
+func (h *History) foundUnready(uid types.UID, now time.Time) bool {
+	return now.Before(h.Unready[uid].Add(RetryAfter))
+}
+
+func (a Attempt) removes() bool { return a.Verb == Evict || a.Verb == Delete }
+
+// removed reports whether the pod has been told to stop.
+func (a Attempt) removed() bool { return a.removes() && a.Outcome == Accepted }
+
+// mayHaveRemoved reports whether the pod cannot be counted on.
+func (a Attempt) mayHaveRemoved() bool { return a.removed() || (a.removes() && a.Outcome == Unknown) }
+
+// retryAt is when the pod's next step may be taken. An eviction that was expected to fail delays no real one.
+func (a Attempt) retryAt() time.Time {
+	if a.Futile {
+		return a.At
+	}
+	return a.At.Add(RetryAfter)
+}

@@ -1,0 +1,189 @@
+// Package drain decides how the nodes of deleted Machines are emptied. It is pure: the termination loop carries the
+// plans out, and records what came of them in a History.
+package drain
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
+)
+
+// Node is a node to drain. Its Machine has been deleted, and its Node has been closed.
+type Node struct {
+	*cluster.Node
+	// LastStep is when a step was last taken for one of its pods.
+	LastStep time.Time
+	// Target is its place in the load balancers. It is nil until AWS has been asked, and empty if it has none.
+	Target *cloud.Target
+}
+
+// Timeouts are the settings that drains depend on.
+type Timeouts struct {
+	// Volumes and LoadBalancers cap the stages of those names.
+	Volumes, LoadBalancers time.Duration
+	// Batch is the longest that a pending pod waits before a node is bought for it.
+	Batch time.Duration
+}
+
+// Decision is what to do now about every drain.
+type Decision struct {
+	// Plans has one for each node, the most urgent first.
+	Plans []*Plan
+	// Strays are the steps for released pods whose node is not being drained.
+	Strays []Step
+	// Again is when to look at those pods again, and zero if there are none.
+	Again time.Time
+	// Unplaced is History.Unplaced for the next decision.
+	Unplaced map[cluster.WorkloadKey]time.Time
+}
+
+// Plan is what to do now about one node.
+type Plan struct {
+	Node  *cluster.Node
+	Stage Stage
+	Steps []Step
+	// Wait says what keeps the drain in its stage, and is zero once that is Done.
+	Wait Wait
+	// Warn is true when the wait is unlikely to end unless somebody acts.
+	Warn bool
+	// Urgent is true when AWS is about to end the instance.
+	Urgent bool
+	// Abandoned is true when the instance ends whatever is left on it, since it is dead or its time is up.
+	Abandoned bool
+	// Volumes is what the condition VolumesDetached is to say, or nil to leave it.
+	Volumes *metav1.Condition
+	// Again is when the plan changes with time alone, and zero if it does not.
+	Again time.Time
+}
+
+// Stage is how far a drain has come.
+type Stage string
+
+// The stages, in order.
+const (
+	// Workloads moves the pods that will run elsewhere.
+	Workloads Stage = "Workloads"
+	// Volumes waits for volumes to detach, which needs the CSI driver's daemon.
+	Volumes Stage = "Volumes"
+	// LoadBalancers waits for the instance's targets to drain, which needs kube-proxy and the CNI.
+	LoadBalancers Stage = "LoadBalancers"
+	// Daemons evicts the DaemonSets' pods.
+	Daemons Stage = "Daemons"
+	// Done lets the instance end, provided that all of the plan's steps succeed.
+	Done Stage = "Done"
+)
+
+// Wait is the reason and message of the condition Drained. A message should change seldom, as each change is a write.
+type Wait struct{ Reason, Message string }
+
+// The reasons for a Wait, besides those that other loops read, which are in the API package.
+const (
+	ReasonEvicting      = "Evicting"
+	ReasonVolumes       = "VolumesAttached"
+	ReasonLoadBalancers = "WaitingForLoadBalancers"
+)
+
+// Step is one thing to do to a pod.
+type Step struct {
+	Verb Verb
+	Pod  *cluster.Pod
+	// Relies is a ready replica that stays, if an eviction counts on one. The API server must confirm that it is ready.
+	Relies *cluster.Pod
+	// Replicas is the size of the pod's workload before an eviction.
+	Replicas int
+	// Futile is true for an eviction that a PodDisruptionBudget is expected to refuse.
+	Futile bool
+	// Forced is true when time has run out, so that nothing may delay the step. Why then says which time.
+	Forced bool
+	Why    string
+	// Grace is how long a deleted pod gets to stop.
+	Grace time.Duration
+}
+
+// Verb is what a Step does.
+type Verb string
+
+// The verbs.
+const (
+	// Evict goes through the eviction API.
+	Evict Verb = "Evict"
+	// Delete removes a pod whatever protects it.
+	Delete Verb = "Delete"
+	// Release takes a pod from its ReplicaSet, which then starts a successor while the pod still serves.
+	Release Verb = "Release"
+	// Restore gives a released pod back to its ReplicaSet.
+	Restore Verb = "Restore"
+)
+
+// planner holds what the drains share.
+type planner struct {
+	snapshot *cluster.Snapshot
+	now      time.Time
+	history  *History
+	timeouts Timeouts
+
+	budgets *disruption.PodBudgets
+	// spent counts the evictions that each PodDisruptionBudget is needed for so far.
+	spent map[*policyv1.PodDisruptionBudget]int32
+	// workloads is nil until a drain has a pod to move.
+	workloads cluster.Workloads
+	replicas  map[cluster.WorkloadKey]*replicas
+	// recent holds workloads' sizes before their latest evictions, and coming the IDs of the shapes that a node is
+	// starting for. Each is nil until it is needed.
+	recent   map[cluster.WorkloadKey]int
+	coming   sets.Set[string]
+	unplaced map[cluster.WorkloadKey]time.Time
+	backlogs map[string]int
+}
+
+// Decide plans all drains together, since their pods draw on the same workloads and PodDisruptionBudgets.
+func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts Timeouts) Decision {
+	p := &planner{snapshot: snapshot, now: snapshot.Now, history: history, timeouts: timeouts}
+	released := releasedPods(snapshot)
+	var decision Decision
+	decision.Strays, decision.Again = p.strays(released)
+	if len(nodes) == 0 {
+		return decision
+	}
+	p.budgets, p.backlogs = disruption.NewPodBudgets(snapshot.DisruptionBudgets), backlogs(snapshot)
+	p.spent = p.spentOn(released)
+	p.replicas, p.unplaced = map[cluster.WorkloadKey]*replicas{}, map[cluster.WorkloadKey]time.Time{}
+
+	var urgent, others []*drain
+	for _, node := range nodes {
+		d := newDrain(p, node)
+		if d.urgent {
+			urgent = append(urgent, d)
+		} else {
+			others = append(others, d)
+		}
+	}
+	decision.Plans = planInTurn(urgent)
+	for _, d := range urgent {
+		d.writeOff()
+	}
+	decision.Plans = append(decision.Plans, planInTurn(others)...)
+	p.nameReliedOn(decision.Plans)
+	decision.Unplaced = p.unplaced
+	return decision
+}
+
+// planInTurn gives the oldest drain the first claim on a workload's allowance, so that nodes finish one by one.
+func planInTurn(drains []*drain) []*Plan {
+	slices.SortFunc(drains, func(a, b *drain) int {
+		return cmp.Or(a.started.Compare(b.started), cmp.Compare(a.node.Name, b.node.Name))
+	})
+	plans := make([]*Plan, len(drains))
+	for i, d := range drains {
+		plans[i] = d.decide()
+	}
+	return plans
+}

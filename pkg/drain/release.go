@@ -1,0 +1,103 @@
+package drain
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
+)
+
+const (
+	// releaseFor is how long a released pod's successor gets to be Ready. It is a Deployment's default progress deadline.
+	releaseFor = 10 * time.Minute
+	// releaseEvery is the least time between two releases of one pod.
+	releaseEvery = 30 * time.Minute
+	// refusalHolds is how long a refused release is not tried again.
+	refusalHolds = time.Minute
+)
+
+func releasedPods(snapshot *cluster.Snapshot) []*cluster.Pod {
+	var released []*cluster.Pod
+	for _, node := range snapshot.Nodes {
+		for _, pod := range node.Pods {
+			if pod.Released && !pod.Terminating() {
+				released = append(released, pod)
+			}
+		}
+	}
+	return released
+}
+
+// releasedAt is zero for a pod that was never released.
+func releasedAt(pod *cluster.Pod) time.Time {
+	at, _ := time.Parse(time.RFC3339, pod.Annotations[v1alpha1.AnnotationReleasedAt])
+	return at
+}
+
+// strays gives back the released pods that no drain will finish with, as when a Machine has vanished.
+func (p *planner) strays(released []*cluster.Pod) (steps []Step, again time.Time) {
+	for _, pod := range released {
+		if p.snapshot.Node(pod.NodeName).Phase == cluster.Leaving {
+			continue
+		}
+		again = p.now.Add(RetryAfter)
+		if !p.now.Before(p.history.Attempts[pod.UID].retryAt()) {
+			steps = append(steps, Step{Verb: Restore, Pod: pod})
+		}
+	}
+	return steps, again
+}
+
+// surgeObstacle says why a lone replica's successor cannot be started first, and is empty when it can.
+func (d *drain) surgeObstacle(pod *cluster.Pod, workload *cluster.Workload) string {
+	last := d.history.Attempts[pod.UID]
+	switch {
+	case strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSurge], "false"):
+		return "it has the annotation " + v1alpha1.AnnotationSurge + "=false"
+	case !disruption.Surges(pod, workload):
+		return "its successor cannot be started first"
+	case last.Verb == Release && last.Outcome == Refused && !d.passed(last.At.Add(refusalHolds)):
+		return last.Failure
+	}
+	return ""
+}
+
+// release plans the release of a lone replica, if it could be evicted as well.
+func (d *drain) release(pod *cluster.Pod) {
+	again := releasedAt(pod).Add(releaseEvery)
+	switch {
+	case !d.budgetAllows(pod):
+		d.waitForBudget(pod)
+	case d.now.Before(again) && !d.urgent:
+		d.wait(v1alpha1.DrainWaitingForSuccessors, fmt.Sprintf("No successor of pod %s became Ready. Another is started at %s",
+			pod.Key(), again.UTC().Format(time.RFC3339)))
+		d.lookAgain(again)
+	default:
+		d.step(Release, pod)
+	}
+}
+
+// moveReleased evicts a released pod once it has a ready successor, or else gives it back.
+func (d *drain) moveReleased(pod *cluster.Pod) {
+	workload, last := d.replicasOf(pod).including(pod), d.history.Attempts[pod.UID]
+	end := releasedAt(pod).Add(releaseFor)
+	d.lookAgain(end)
+	expired := !d.now.Before(end)
+	replaced := workload.Ready > 0 || !d.serves(pod)
+	refused := last.Verb == Evict && last.Outcome != Unknown
+	switch {
+	case last.Verb == Restore && last.Outcome != Refused: // The snapshot is behind, and the ReplicaSet may be deleting the successor.
+		d.step(Restore, pod)
+	case !workload.Observed || workload.Replicas == 0: // The ReplicaSet deletes it, whatever protects it.
+		d.step(Restore, pod)
+	case disruption.Annotated(pod, d.now).Message != "", expired && (!replaced || refused):
+		d.step(Restore, pod)
+	case replaced:
+		d.evict(pod)
+	default:
+		d.evictIfStranded(pod, workload)
+	}
+}

@@ -1,0 +1,182 @@
+package drain
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+const (
+	// createdWithin is how long a controller whose replicas are not known gets to make an evicted pod's successor.
+	createdWithin = 30 * time.Second
+	// placedWithin is how long, beyond a batch, a refused pod may take to get a Machine or to bind to a node that has opened.
+	placedWithin = 15 * time.Second
+	// missingFor is how long a successor may go unmade or unscheduled, as under a quota, before it is given up.
+	// kube-controller-manager may be that far behind a large drain.
+	missingFor = 2 * time.Minute
+)
+
+// replicas is a workload as it will be once the steps that have been taken or planned show.
+type replicas struct {
+	workload cluster.Workload
+	serving  sets.Set[*cluster.Pod]
+	// size is how many pods it should have.
+	size int
+	// oldestUnready is when the oldest of its unready pods was created.
+	oldestUnready time.Time
+}
+
+// serves reports whether a pod takes requests, to the best of our knowledge.
+func (p *planner) serves(pod *cluster.Pod) bool {
+	node := p.snapshot.Node(pod.NodeName)
+	return pod.Ready && node != nil && !isDown(node) && !p.history.foundUnready(pod.UID, p.now)
+}
+
+// replicasOf must not be given a pod that belongs to its node.
+func (p *planner) replicasOf(pod *cluster.Pod) *replicas {
+	key := pod.Workload()
+	if known := p.replicas[key]; known != nil {
+		return known
+	}
+	if p.workloads == nil {
+		p.workloads = cluster.NewWorkloads(p.snapshot)
+	}
+	r := &replicas{workload: *p.workloads[key], serving: sets.New[*cluster.Pod]()}
+	for _, replica := range r.workload.Pods {
+		if !replica.Moves() {
+			continue
+		}
+		r.size++
+		if p.serves(replica) && !p.history.Attempts[replica.UID].mayHaveRemoved() {
+			r.serving.Insert(replica)
+		}
+		if !replica.Ready && (r.oldestUnready.IsZero() || replica.Created.Before(r.oldestUnready)) {
+			r.oldestUnready = replica.Created
+		}
+	}
+	if r.workload.Observed {
+		r.size = r.workload.Replicas
+	} else {
+		r.size = max(r.size, p.recentSize(key))
+		r.workload.Replicas = max(r.workload.Replicas, r.size)
+	}
+	p.replicas[key] = r
+	return r
+}
+
+// recentSize keeps a workload that is only known by its pods from seeming whole between the end of an evicted pod and
+// the creation of its successor.
+func (p *planner) recentSize(key cluster.WorkloadKey) int {
+	if p.recent == nil {
+		p.recent = map[cluster.WorkloadKey]int{}
+		for _, attempt := range p.history.Attempts {
+			if attempt.mayHaveRemoved() && !p.passed(attempt.At.Add(createdWithin)) {
+				of := attempt.Pod.Workload()
+				p.recent[of] = max(p.recent[of], attempt.Replicas)
+			}
+		}
+	}
+	return p.recent[key]
+}
+
+// including returns the workload with a pod counted as ready, even if an eviction of it had an unknown outcome.
+func (r *replicas) including(pod *cluster.Pod) *cluster.Workload {
+	workload := r.workload
+	workload.Ready = r.serving.Len()
+	if !r.serving.Has(pod) && !pod.Released {
+		workload.Ready++
+	}
+	return &workload
+}
+
+// take counts a pod as away.
+func (p *planner) take(pod *cluster.Pod) {
+	if !pod.BelongsToNode() {
+		p.replicasOf(pod).serving.Delete(pod)
+	}
+}
+
+// writeOff keeps other drains from counting on the pods of an urgent one.
+func (d *drain) writeOff() {
+	for _, pod := range d.pods {
+		d.take(pod)
+	}
+}
+
+// takesLastReplica says which workload a drain for money would leave with no ready pod, if these pods ended together.
+func (d *drain) takesLastReplica(pods []*cluster.Pod) string {
+	for _, pod := range pods {
+		r := d.replicasOf(pod)
+		if !r.serving.Has(pod) || pod.IsJob() {
+			continue
+		}
+		workload := r.including(pod)
+		workload.Ready -= lo.CountBy(pods, r.serving.Has) - 1
+		if d.keepsLast(pod, workload) {
+			return fmt.Sprintf("%s has no ready pod elsewhere", workload.Key)
+		}
+	}
+	return ""
+}
+
+// nameReliedOn gives each eviction of a ready pod a replica that is left once all of the plans are carried out.
+func (p *planner) nameReliedOn(plans []*Plan) {
+	left := map[*replicas]*cluster.Pod{}
+	for _, plan := range plans {
+		for i := range plan.Steps {
+			step := &plan.Steps[i]
+			if pod := step.Pod; step.Verb != Evict || step.Forced || plan.Urgent || pod.BelongsToNode() || pod.IsJob() || !p.serves(pod) {
+				continue
+			}
+			r := p.replicasOf(step.Pod)
+			if _, known := left[r]; !known {
+				left[r], _ = lo.Find(r.workload.Pods, r.serving.Has)
+			}
+			step.Relies = left[r]
+		}
+	}
+}
+
+// stranded reports whether it is clear that a workload's successors have nowhere to go. The gaps between an eviction,
+// a purchase and a binding look the same, so it must have been so for a while.
+func (p *planner) stranded(workload *cluster.Workload) bool {
+	pending := lo.Filter(workload.Pods, func(pod *cluster.Pod, _ int) bool { return pod.NodeName == "" })
+	placed := lo.CountBy(workload.Pods, func(pod *cluster.Pod) bool { return pod.NodeName != "" && pod.Moves() })
+	if placed >= workload.Replicas || slices.ContainsFunc(pending, p.nodeIsComing) {
+		return false
+	}
+	patience := missingFor
+	if slices.ContainsFunc(pending, func(pod *cluster.Pod) bool { return pod.Unschedulable }) {
+		patience = p.timeouts.Batch + placedWithin
+	}
+	since := lo.CoalesceOrEmpty(p.history.Unplaced[workload.Key], p.now)
+	stranded := p.passed(since.Add(patience))
+	if !stranded && slices.ContainsFunc(workload.Pods, p.isStoppingInTime) {
+		since = p.now // A successor may need the name or the place of the pod before it.
+	}
+	p.unplaced[workload.Key] = since
+	return stranded
+}
+
+func (p *planner) isStoppingInTime(pod *cluster.Pod) bool {
+	return pod.Terminating() && p.now.Before(pod.DeletedAt)
+}
+
+func (p *planner) nodeIsComing(pod *cluster.Pod) bool {
+	if p.coming == nil {
+		p.coming = sets.New[string]()
+		for node := range p.snapshot.Machines() {
+			if node.Phase == cluster.Booting || node.Phase == cluster.Held {
+				for _, shape := range node.Machine.Spec.Shapes {
+					p.coming.Insert(shape.ID)
+				}
+			}
+		}
+	}
+	return p.coming.Has(pod.Shape.ID)
+}

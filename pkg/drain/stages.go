@@ -1,0 +1,231 @@
+package drain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
+)
+
+const (
+	// ReasonDetachTimeout is the reason of the condition VolumesDetached once volumes are no longer waited for.
+	ReasonDetachTimeout = "VolumeDetachTimeout"
+	// deregisterWithin is how long a load balancer controller gets to notice that a node has been excluded.
+	deregisterWithin = 2 * time.Minute
+	// warnAfter is how long a drain waits for successors, with no pod leaving, before it warns.
+	warnAfter = 5 * time.Minute
+)
+
+// waitOrder says which of its pods' waits a drain reports. It is only called blocked once nothing else moves, since
+// it then stops counting against the Provisioner's budgets.
+var waitOrder = []string{v1alpha1.DrainWaitingForSuccessors, ReasonEvicting, v1alpha1.DrainBlocked, v1alpha1.DrainWaitingForJobs}
+
+// drain works out one node's Plan.
+type drain struct {
+	*planner
+	terms
+	node Node
+	plan *Plan
+	// pods is in the order that they leave.
+	pods []*cluster.Pod
+	// room is how many more pods may be moved in this plan.
+	room int
+	// ordinaryLeaving is true once a pod that is not critical is found to be on its way out.
+	ordinaryLeaving bool
+	// overBudget are the pods that only a PodDisruptionBudget keeps.
+	overBudget []*cluster.Pod
+}
+
+func newDrain(p *planner, node Node) *drain {
+	d := &drain{planner: p, terms: termsOf(p.snapshot, node.Node), node: node, room: p.roomFor(node)}
+	d.pods = slices.SortedStableFunc(slices.Values(node.Pods), leavingOrder)
+	d.plan = &Plan{Node: node.Node, Urgent: d.urgent, Abandoned: d.down() || d.passed(d.limit)}
+	return d
+}
+
+// leavingOrder puts critical pods last, and otherwise the largest first, as kube-scheduler packs better in that order.
+func leavingOrder(a, b *cluster.Pod) int {
+	rank := func(pod *cluster.Pod) int32 { return max(pod.Shape.Priority, criticalPriority-1) / criticalPriority }
+	return cmp.Or(cmp.Compare(rank(a), rank(b)),
+		cmp.Compare(b.Shape.Requests.MilliCPU, a.Shape.Requests.MilliCPU), cmp.Compare(b.Shape.Requests.Memory, a.Shape.Requests.Memory))
+}
+
+// decide stops at the first stage that has something to wait for.
+func (d *drain) decide() *Plan {
+	d.lookAgain(d.limit)
+	d.lookAgain(d.instanceEnds.Add(-UrgentWithin))
+	if d.down() {
+		d.lookAgain(d.downSince.Add(lostAfter))
+	}
+	if d.down() && d.passed(d.downSince.Add(lostAfter)) {
+		d.plan.Stage = Done
+		return d.plan
+	}
+	d.forceLatePods()
+	for _, stage := range []struct {
+		name   Stage
+		decide func()
+	}{
+		{Workloads, d.moveWorkloads},
+		{Workloads, d.awaitReturned},
+		{Volumes, d.awaitVolumes},
+		{LoadBalancers, d.awaitLoadBalancers},
+		{Daemons, d.moveDaemons},
+		{Workloads, d.awaitRefused},
+	} {
+		stage.decide()
+		if d.plan.Wait.Reason != "" {
+			d.plan.Stage = stage.name
+			d.warn()
+			return d.plan
+		}
+	}
+	d.plan.Stage = Done
+	for _, pod := range d.uncharged() {
+		d.plan.Steps = append(d.plan.Steps, Step{Verb: Evict, Pod: pod})
+	}
+	return d.plan
+}
+
+// passed is false for the zero time.
+func (p *planner) passed(moment time.Time) bool { return !moment.IsZero() && !p.now.Before(moment) }
+
+// lookAgain ignores a moment that is not in the future.
+func (d *drain) lookAgain(moment time.Time) {
+	if moment.After(d.now) && (d.plan.Again.IsZero() || moment.Before(d.plan.Again)) {
+		d.plan.Again = moment
+	}
+}
+
+func (d *drain) wait(reason, message string) {
+	current := d.plan.Wait.Reason
+	if current == "" || slices.Index(waitOrder, reason) < slices.Index(waitOrder, current) {
+		d.plan.Wait = Wait{Reason: reason, Message: lo.Ellipsis(message, 1000)}
+	}
+}
+
+func (d *drain) warn() {
+	switch d.plan.Wait.Reason {
+	case v1alpha1.DrainBlocked:
+		d.plan.Warn = true
+	case v1alpha1.DrainWaitingForSuccessors:
+		stalled := lo.Latest(d.started, d.node.PodsChanged).Add(warnAfter)
+		d.plan.Warn = d.passed(stalled)
+		d.lookAgain(stalled)
+	}
+}
+
+func (d *drain) moveWorkloads() { d.move(func(pod *cluster.Pod) bool { return !pod.BelongsToNode() }) }
+
+func (d *drain) moveDaemons() {
+	if !d.down() {
+		d.move((*cluster.Pod).BelongsToNode)
+	}
+}
+
+// returned are the workloads' pods that came back to the closed node. They end with the instance, all at once.
+func (d *drain) returned() []*cluster.Pod {
+	return lo.Filter(d.pods, func(pod *cluster.Pod, _ int) bool { return !pod.BelongsToNode() && d.stays(pod) })
+}
+
+// awaitReturned waits until nothing objects to the end of the pods that came back.
+func (d *drain) awaitReturned() {
+	pods := d.returned()
+	if len(pods) == 0 || d.passed(d.limit) {
+		return
+	}
+	why := cmp.Or(d.budgets.Refusal(pods...), d.takesLastReplica(pods))
+	for _, pod := range pods {
+		protection := disruption.Annotated(pod, d.now)
+		why = cmp.Or(protection.Message, why)
+		d.lookAgain(protection.Until)
+		if d.jobRuns(pod) {
+			d.waitForJob(pod)
+		}
+	}
+	if why != "" {
+		d.wait(v1alpha1.DrainBlocked, "Pods have come back in spite of the taint and the cordon, and "+why)
+	}
+}
+
+// uncharged are the ready pods that came back. They are evicted just before the instance ends, since only the API
+// server can keep two drains from spending the same PodDisruptionBudget.
+func (d *drain) uncharged() []*cluster.Pod {
+	return lo.Filter(d.returned(), func(pod *cluster.Pod, _ int) bool { return pod.Ready && !d.stopping(pod) && !d.plan.Abandoned })
+}
+
+func (d *drain) awaitRefused() {
+	for _, pod := range d.uncharged() {
+		if last := d.history.Attempts[pod.UID]; d.now.Before(last.retryAt()) {
+			d.wait(v1alpha1.DrainBlocked, cmp.Or(last.Failure, "Waiting to evict pod "+pod.Key()))
+			d.lookAgain(last.retryAt())
+		}
+	}
+}
+
+// awaitVolumes spares the pods a wait of six minutes on their next node.
+func (d *drain) awaitVolumes() {
+	condition := lo.FromPtr(meta.FindStatusCondition(d.node.Machine.Status.Conditions, v1alpha1.ConditionVolumesDetached))
+	report := func(status metav1.ConditionStatus, reason, message string) {
+		d.plan.Volumes = &metav1.Condition{Type: v1alpha1.ConditionVolumesDetached, Status: status, Reason: reason, Message: message}
+	}
+	awaited := attachedExcept(d.node.Node, func(pod *cluster.Pod) bool { return pod.BelongsToNode() || d.stays(pod) })
+	end := d.now.Add(d.timeouts.Volumes)
+	if condition.Status == metav1.ConditionFalse {
+		end = condition.LastTransitionTime.Add(d.timeouts.Volumes)
+	}
+	switch {
+	case len(awaited) == 0 && condition.Status != "":
+		report(metav1.ConditionTrue, "Detached", "")
+	case len(awaited) == 0, d.plan.Abandoned, condition.Reason == ReasonDetachTimeout:
+	case d.passed(end):
+		report(metav1.ConditionFalse, ReasonDetachTimeout, fmt.Sprintf("Volume %s was still attached after %s", awaited[0].ID, d.timeouts.Volumes))
+	default:
+		d.wait(ReasonVolumes, "Waiting for volume "+awaited[0].ID+" to detach")
+		report(metav1.ConditionFalse, ReasonVolumes, d.plan.Wait.Message)
+		d.lookAgain(end)
+	}
+}
+
+// HoldsVolumes reports whether a node has volumes attached that pods may need elsewhere.
+func HoldsVolumes(node *cluster.Node) bool {
+	return len(attachedExcept(node, (*cluster.Pod).BelongsToNode)) > 0
+}
+
+func attachedExcept(node *cluster.Node, keepsItsVolumes func(*cluster.Pod) bool) []cluster.Attachment {
+	attached := node.Attached
+	for _, pod := range node.Pods {
+		if pod.Volumes != nil && keepsItsVolumes(pod) {
+			attached = lo.Without(attached, pod.Volumes.Attachments...)
+		}
+	}
+	return attached
+}
+
+func (d *drain) awaitLoadBalancers() {
+	end := d.started.Add(d.timeouts.LoadBalancers)
+	target := lo.FromPtrOr(d.node.Target, cloud.Target{State: cloud.TargetUnchecked})
+	if target.State == cloud.TargetRegistered {
+		// Nobody may ever deregister it, as when it was registered by hand.
+		excluded, _ := d.node.TaintedAt(v1alpha1.TaintDisrupted)
+		end = lo.Earliest(end, lo.CoalesceOrEmpty(excluded, d.started).Add(deregisterWithin))
+	}
+	if target == (cloud.Target{}) || d.plan.Abandoned || d.passed(end) || d.node.Machine.Is(v1alpha1.ConditionDrained) {
+		return
+	}
+	message := "Looking for the instance in the target groups"
+	if target.State != cloud.TargetUnchecked {
+		message = "Waiting for the instance to leave the target group " + target.Group
+	}
+	d.wait(ReasonLoadBalancers, message)
+	d.lookAgain(end)
+}
