@@ -21,8 +21,8 @@ const (
 type History struct {
 	// Attempts holds the last step that was taken for each pod.
 	Attempts map[types.UID]Attempt
-	// Unready holds when the API server said that a pod was not ready, against the snapshot.
-	Unready map[types.UID]time.Time
+	// Unconfirmed holds when the API server last failed to confirm that a pod is ready. No eviction relies on such a pod.
+	Unconfirmed map[types.UID]time.Time
 	// Unplaced holds since when a workload has lacked a replica for which no node is coming.
 	Unplaced map[cluster.WorkloadKey]time.Time
 }
@@ -51,12 +51,12 @@ const (
 
 // NewHistory returns an empty History.
 func NewHistory() *History {
-	return &History{Attempts: map[types.UID]Attempt{}, Unready: map[types.UID]time.Time{}}
+	return &History{Attempts: map[types.UID]Attempt{}, Unconfirmed: map[types.UID]time.Time{}}
 }
 
 // Prune forgets what no longer bears on a decision.
 func (h *History) Prune(snapshot *cluster.Snapshot) {
-	maps.DeleteFunc(h.Unready, func(uid types.UID, _ time.Time) bool { return !h.foundUnready(uid, snapshot.Now) })
+	maps.DeleteFunc(h.Unconfirmed, func(uid types.UID, _ time.Time) bool { return !h.isUnconfirmed(uid, snapshot.Now) })
 	if len(h.Attempts) == 0 {
 		return
 	}
@@ -73,8 +73,8 @@ func (h *History) Prune(snapshot *cluster.Snapshot) {
 	})
 }
 
-func (h *History) foundUnready(uid types.UID, now time.Time) bool {
-	return now.Before(h.Unready[uid].Add(RetryAfter))
+func (h *History) isUnconfirmed(uid types.UID, now time.Time) bool {
+	return now.Before(h.Unconfirmed[uid].Add(RetryAfter))
 }
 
 func (a Attempt) removes() bool { return a.Verb == Evict || a.Verb == Delete }

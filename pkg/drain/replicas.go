@@ -31,10 +31,10 @@ type replicas struct {
 	oldestUnready time.Time
 }
 
-// serves reports whether a pod takes requests, to the best of our knowledge.
+// serves reports whether a pod takes requests, as far as the snapshot shows.
 func (p *planner) serves(pod *cluster.Pod) bool {
 	node := p.snapshot.Node(pod.NodeName)
-	return pod.Ready && node != nil && !isDown(node) && !p.history.foundUnready(pod.UID, p.now)
+	return pod.Ready && node != nil && !isDown(node)
 }
 
 // replicasOf must not be given a pod that belongs to its node.
@@ -52,7 +52,7 @@ func (p *planner) replicasOf(pod *cluster.Pod) *replicas {
 			continue
 		}
 		r.size++
-		if p.serves(replica) && !p.history.Attempts[replica.UID].mayHaveRemoved() {
+		if p.serves(replica) && !p.history.Attempts[replica.UID].mayHaveRemoved() && !p.history.isUnconfirmed(replica.UID, p.now) {
 			r.serving.Insert(replica)
 		}
 		if !replica.Ready && (r.oldestUnready.IsZero() || replica.Created.Before(r.oldestUnready)) {
@@ -84,7 +84,7 @@ func (p *planner) recentSize(key cluster.WorkloadKey) int {
 	return p.recent[key]
 }
 
-// including returns the workload with a pod counted as ready, even if an eviction of it had an unknown outcome.
+// including returns the workload with a pod counted as ready, even if the evictions of others cannot rely on it.
 func (r *replicas) including(pod *cluster.Pod) *cluster.Workload {
 	workload := r.workload
 	workload.Ready = r.serving.Len()

@@ -33,6 +33,13 @@ func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, n
 }
 
 func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) drain.Decision {
+	for node := range snapshot.Machines() {
+		if node.Machine.DeletionTimestamp != nil && !t.records.of(node).caughtUp {
+			for _, pod := range node.Pods {
+				t.records.noteUnconfirmed(pod, snapshot.Now)
+			}
+		}
+	}
 	draining := lo.Map(nodes, func(node *cluster.Node, _ int) drain.Node {
 		record := t.records.of(node)
 		return drain.Node{Node: node, LastStep: record.lastStep, Target: record.target}

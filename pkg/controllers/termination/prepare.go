@@ -89,17 +89,17 @@ func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error 
 		return nil
 	}
 	live, err := t.ReadPods(ctx, node.Name)
+	if err != nil {
+		return err
+	}
 	for _, pod := range node.Pods {
 		running := slices.ContainsFunc(live, func(object corev1.Pod) bool { return object.UID == pod.UID && object.DeletionTimestamp == nil })
-		switch {
-		case err != nil:
-			t.records.noteUnknown(pod, t.Clock.Now())
-		case !running && !pod.Terminating() && !pod.Assumed:
+		if !running && !pod.Terminating() && !pod.Assumed {
 			t.records.noteGone(pod, t.Clock.Now())
 		}
 	}
-	record.caughtUp = err == nil
-	return err
+	record.caughtUp = true
+	return nil
 }
 
 // confirmNoNode is for a pool's Machine. Its Node lacks our unregistered taint, so it may run pods before the cache

@@ -55,16 +55,11 @@ func (r *records) noteGone(pod *cluster.Pod, now time.Time) {
 	r.note(drain.Attempt{Step: drain.Step{Verb: drain.Evict, Pod: pod}, At: now, Outcome: drain.Accepted})
 }
 
-// noteUnready records a pod that other drains must not count on for now.
-func (r *records) noteUnready(pod *cluster.Pod, now time.Time) {
+// noteUnconfirmed records a pod that evictions must not rely on for now.
+func (r *records) noteUnconfirmed(pod *cluster.Pod, now time.Time) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.history.Unready[pod.UID] = now
-}
-
-// noteUnknown records a pod that may have been evicted. It is not counted on, and its own drain is not delayed.
-func (r *records) noteUnknown(pod *cluster.Pod, now time.Time) {
-	r.note(drain.Attempt{Step: drain.Step{Verb: drain.Evict, Pod: pod}, At: now.Add(-drain.RetryAfter), Outcome: drain.Unknown})
+	r.history.Unconfirmed[pod.UID] = now
 }
 
 func (r *records) prune(snapshot *cluster.Snapshot) {

@@ -83,7 +83,7 @@ func (t *terminator) confirmReady(ctx context.Context, pod *cluster.Pod) bool {
 		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
 	})
 	if !ready {
-		t.records.noteUnready(pod, t.Clock.Now())
+		t.records.noteUnconfirmed(pod, t.Clock.Now())
 	}
 	return ready
 }
