@@ -159,6 +159,9 @@ func TestTheWaitForVolumesHasADeadlineThatSurvivesARestart(t *testing.T) {
 		t.Fatal("the instance was terminated with a volume attached")
 	}
 	r.restart()
-	r.run(20 * time.Second)
+	if r.run(20 * time.Second); len(r.live()) != 0 {
+		t.Fatal("the instance still runs")
+	}
+	r.run(time.Minute)
 	r.wantPaired(0)
 }

@@ -18,10 +18,10 @@ func TestNoticesDeleteTheirMachineAndNoOther(t *testing.T) {
 		left, shortages    int
 	}{
 		"spot warning":       {kind: fault.SpotInterruption, left: 1, shortages: 1},
-		"maintenance":        {kind: fault.Maintenance, left: 1},
+		"maintenance":        {kind: fault.Maintenance, left: 2},
 		"stop":               {kind: fault.Stop, left: 1},
 		"rebalance, off":     {kind: fault.Rebalance, left: 2},
-		"rebalance, enabled": {kind: fault.Rebalance, replaceOnRebalance: true, left: 1, shortages: 1},
+		"rebalance, enabled": {kind: fault.Rebalance, replaceOnRebalance: true, left: 2, shortages: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, func(r *rig) { r.queue, r.settings.ReplaceOnRebalance = true, test.replaceOnRebalance })

@@ -26,10 +26,14 @@ const (
 // drainAll plans all drains together, carries the plans out, and returns the nodes whose instance may be ended.
 func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, nodes []*cluster.Node) ([]*cluster.Node, time.Duration) {
 	decision := t.decide(snapshot, nodes)
+	learned, polling := t.askLoadBalancers(ctx, decision.Plans)
+	if learned {
+		decision = t.decide(snapshot, nodes)
+	}
 	// Here the next evictions and releases of every drain are known, and none has been made.
 	drained, due := t.executeAll(ctx, decision.Plans)
 	t.takeSteps(ctx, nil, decision.Strays, t.Clock.Now())
-	return drained, loop.Soonest(due, t.until(decision.Again), t.askLoadBalancers(ctx, decision.Plans))
+	return drained, loop.Soonest(due, t.until(decision.Again), polling)
 }
 
 func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) drain.Decision {

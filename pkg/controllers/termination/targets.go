@@ -28,21 +28,20 @@ type balancers struct {
 	failingSince, givenUp time.Time
 }
 
-// askLoadBalancers records the targets of the drains that wait for them, and returns when to plan again.
-func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) time.Duration {
+// askLoadBalancers records the targets of the drains that wait for them, and returns when to ask again.
+func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) (changed bool, wait time.Duration) {
 	plans = lo.Filter(plans, func(plan *drain.Plan, _ int) bool { return plan.Stage == drain.LoadBalancers })
 	if len(plans) == 0 {
-		return 0
+		return false, 0
 	}
 	targets, settled := t.readTargets(ctx, lo.Map(plans, func(plan *drain.Plan, _ int) string { return plan.Node.Machine.Status.InstanceID }))
-	wait := pollInterval
 	for _, plan := range plans {
 		record, target := t.records.of(plan.Node), targets[plan.Node.Machine.Status.InstanceID]
 		if settled && (record.target == nil || *record.target != target) {
-			record.target, wait = &target, time.Millisecond
+			record.target, changed = &target, true
 		}
 	}
-	return wait
+	return changed, pollInterval
 }
 
 // readTargets is not settled while a failure may yet pass. After that it finds no targets, so that no drain stalls.
