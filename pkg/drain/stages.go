@@ -216,8 +216,7 @@ func (d *drain) awaitLoadBalancers() {
 	target := lo.FromPtrOr(d.node.Target, cloud.Target{State: cloud.TargetUnchecked})
 	if target.State == cloud.TargetRegistered {
 		// Nobody may ever deregister it, as when it was registered by hand.
-		excluded, _ := d.node.TaintedAt(v1alpha1.TaintDisrupted)
-		end = lo.Earliest(end, lo.CoalesceOrEmpty(excluded, d.started).Add(deregisterWithin))
+		end = lo.Earliest(end, d.started.Add(deregisterWithin))
 	}
 	if target == (cloud.Target{}) || d.plan.Abandoned || d.passed(end) || d.node.Machine.Is(v1alpha1.ConditionDrained) {
 		return

@@ -25,6 +25,7 @@ rules:
   - ""
   resources:
   - nodes
+  - pods
   verbs:
   - delete
   - get
@@ -34,26 +35,31 @@ rules:
 - apiGroups:
   - ""
   resources:
-  - pods
-  verbs:
-  - delete
-  - list
-  - watch
-- apiGroups:
-  - ""
-  resources:
   - pods/binding
   - pods/eviction
   verbs:
   - create
 - apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - list
+- apiGroups:
   - apps
   resources:
   - daemonsets
-  - deployments
-  - replicasets
   - statefulsets
   verbs:
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - replicasets
+  verbs:
+  - get
   - list
   - watch
 - apiGroups:
