@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -101,4 +102,20 @@ func DefaultPolicy() Policy {
 type Usage struct {
 	Nodes    int64
 	Capacity catalog.Resources
+}
+
+// Of returns the usage of a resource, or of "nodes".
+func (u Usage) Of(name corev1.ResourceName) resource.Quantity {
+	if name == v1alpha1.ResourceNodes {
+		return *resource.NewQuantity(u.Nodes, resource.DecimalSI)
+	}
+	return u.Capacity.List()[name]
+}
+
+// Exceeds reports whether the usage is above one of the limits.
+func (u Usage) Exceeds(limits corev1.ResourceList) bool {
+	return lo.SomeBy(lo.Keys(limits), func(name corev1.ResourceName) bool {
+		used := u.Of(name)
+		return used.Cmp(limits[name]) > 0
+	})
 }

@@ -3,6 +3,7 @@ package disruption
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -18,7 +19,10 @@ type candidate struct {
 	// evictions counts the pods that would move.
 	evictions int
 	// causes says, for each reason that it must go for whatever that costs, what the matter is.
-	causes map[v1alpha1.DisruptionReason]string
+	causes  map[v1alpha1.DisruptionReason]string
+	urgency urgency
+	// lasts is how long a saving on it is likely to last.
+	lasts time.Duration
 	// waste is what it costs beyond its pods' worth, and toll is what moving them must save.
 	waste, toll float64
 }
@@ -27,9 +31,9 @@ func nodesOf(group []*candidate) []*cluster.Node {
 	return lo.Map(group, func(c *candidate, _ int) *cluster.Node { return c.Node })
 }
 
-// keep records why a node stays. Reasons are looked at in order of urgency, so the first one stands.
+// keep records why a node stays. The first answer stands, unless it is about saving money and the node must go anyway.
 func (c *candidate) keep(code Code, due v1alpha1.DisruptionReason, message string) {
-	if c.verdict.Code != "" {
+	if c.verdict.Code != "" && (c.causes[c.verdict.Due] != "" || c.causes[due] == "") {
 		return
 	}
 	if cause := c.causes[due]; cause != "" {
@@ -41,31 +45,43 @@ func (c *candidate) keep(code Code, due v1alpha1.DisruptionReason, message strin
 // assess gives its verdict to each node that no action could take, and files the others under each reason
 // that they may go for.
 func (d *decider) assess() {
-	going := map[string]bool{}
-	for node := range d.snapshot.Machines() {
-		if node.Phase == cluster.Chosen || node.Phase == cluster.Leaving {
-			going[node.Machine.Name] = true
-		}
-	}
 	for i, node := range d.snapshot.Nodes {
 		f, verdict := d.fleets[node.Supplier], &d.decision.Verdicts[i]
-		*verdict = standing(node, f, going)
-		drift := f.compare(node)
+		*verdict = standing(d.snapshot, node, f)
+		f.compare(node)
+		switch {
+		case f == nil:
+		case f.deleted():
+			d.doomed[node] = true
+		case f.emptiesSoon(node):
+			d.emptying[node] = true
+		}
 		if verdict.Code != "" {
 			continue
 		}
 		c := &candidate{Node: node, fleet: f, verdict: verdict, evictions: lo.CountBy(node.Pods, (*cluster.Pod).Moves)}
-		if symptomOf(node) != nil {
+		switch {
+		case f.deleted():
+			d.ofDeleted = append(d.ofDeleted, c)
+			d.assessAge(c)
+		case symptomOf(node) != nil:
 			d.assessHealth(c)
-			continue
+		default:
+			d.assessAge(c)
+			d.assessUse(c)
 		}
-		d.assessAge(c, drift)
-		d.assessUse(c)
 	}
 }
 
+// emptiesSoon reports whether a node runs no service, and so goes by itself unless pods are moved there.
+func (f *fleet) emptiesSoon(node *cluster.Node) bool {
+	isService := func(pod *cluster.Pod) bool { return pod.Moves() && !pod.IsJob() }
+	return !slices.ContainsFunc(node.Pods, isService) && f.policyAgainst(v1alpha1.ReasonEmpty) == "" &&
+		keepingAnnotation(node, v1alpha1.ReasonEmpty) == ""
+}
+
 // standing returns the verdict that follows from a node's phase alone, if one does.
-func standing(node *cluster.Node, f *fleet, going map[string]bool) Verdict {
+func standing(snapshot *cluster.Snapshot, node *cluster.Node, f *fleet) Verdict {
 	verdict := Verdict{Node: node}
 	switch machine := node.Machine; {
 	case machine == nil:
@@ -80,21 +96,33 @@ func standing(node *cluster.Node, f *fleet, going map[string]bool) Verdict {
 		verdict.Code, verdict.Message = Unavailable, "its Node has gone"
 	case !inService(node):
 		verdict.Code, verdict.Message = Starting, "it has not opened yet"
-	case slices.ContainsFunc(machine.Spec.Replaces, func(name string) bool { return going[name] }):
+	case awaitsPods(snapshot, node):
 		verdict.Code, verdict.Message = Needed, "it is a replacement in action "+machine.Spec.Action
 	}
 	return verdict
 }
 
-// compare returns how a node has drifted, and notes what that says of the fleet's settings.
-func (f *fleet) compare(node *cluster.Node) string {
-	if f == nil || f.blueprint == nil || (!inService(node) && node.Phase != cluster.Held) {
-		return ""
+// awaitsPods reports whether a node is a replacement whose action may still send it pods.
+func awaitsPods(snapshot *cluster.Snapshot, node *cluster.Node) bool {
+	action := snapshot.ActionFor(node)
+	if action == nil {
+		return false
 	}
-	drift := f.blueprint.drift(node)
-	f.outdated = f.outdated || drift != ""
-	f.proven = f.proven || (drift == "" && symptomOf(node) == nil)
-	return drift
+	advancing := func(old *cluster.Node) bool { return !StallOf(old).Begun(snapshot.Now) }
+	return len(action.Chosen) > 0 || slices.ContainsFunc(action.Leaving, advancing)
+}
+
+// compare notes what a node says of the fleet's settings. They are proven once they have run a Ready pod.
+func (f *fleet) compare(node *cluster.Node) {
+	if f == nil || f.blueprint == nil || (!inService(node) && node.Phase != cluster.Held) {
+		return
+	}
+	if f.blueprint.drift(node) != "" {
+		f.outdated = true
+		return
+	}
+	serves := func(pod *cluster.Pod) bool { return pod.Ready && !pod.BelongsToNode() }
+	f.proven = f.proven || (symptomOf(node) == nil && slices.ContainsFunc(node.Pods, serves))
 }
 
 func (d *decider) assessHealth(c *candidate) {
@@ -108,15 +136,19 @@ func (d *decider) assessHealth(c *candidate) {
 	d.mustGo(c, v1alpha1.ReasonUnhealthy, sickness)
 }
 
-func (d *decider) assessAge(c *candidate, drift string) {
-	if drift == "" && c.fleet.blueprint != nil {
-		drift = crowdedOut(c.Node)
+func (d *decider) assessAge(c *candidate) {
+	c.verdict.Outdated = &Outdated{}
+	outdate := func(reason v1alpha1.DisruptionReason, cause string) {
+		if c.verdict.Outdated.Reason == "" {
+			c.verdict.Outdated = &Outdated{Reason: reason, Cause: cause}
+		}
+		d.mustGo(c, reason, cause)
 	}
-	if drift != "" {
-		d.mustGo(c, v1alpha1.ReasonDrifted, drift)
+	if drift := c.fleet.driftOf(c.Node); drift != "" {
+		outdate(v1alpha1.ReasonDrifted, drift)
 	}
 	if expiry := c.fleet.expiry(c.Node); !expiry.IsZero() && !d.awaits(expiry) {
-		d.mustGo(c, v1alpha1.ReasonExpired, fmt.Sprintf("it has reached expireAfter (%s)", c.fleet.settings.ExpireAfter))
+		outdate(v1alpha1.ReasonExpired, fmt.Sprintf("it has reached expireAfter (%s)", c.fleet.settings.ExpireAfter))
 	}
 }
 
@@ -125,6 +157,9 @@ func (d *decider) mustGo(c *candidate, reason v1alpha1.DisruptionReason, cause s
 		c.causes = map[v1alpha1.DisruptionReason]string{}
 	}
 	c.causes[reason] = cause
+	level, rises := c.fleet.urgencyOf(c.Node, reason, d.snapshot.Now)
+	c.urgency = level
+	d.awaits(rises)
 	if d.file(c, reason, backoffOf(c.Node)) {
 		d.doomed[c.Node] = true
 	}
@@ -143,20 +178,39 @@ func (d *decider) assessUse(c *candidate) {
 		c.keep(Unavailable, "", "it is cordoned, so it goes only once it is empty")
 	case c.evictions > 0 && c.Type == nil:
 		c.keep(Policy, "", "its price is unknown, so it goes only once it is empty")
-	case d.awaits(c.PodsChanged.Add(quiet)):
-		// What would keep it anyway is the better answer, and the one that lasts.
-		if obstacle := guard(c.Node, reason, d.podBudgets, d.snapshot.Now); obstacle.code != "" {
-			c.keep(obstacle.code, "", obstacle.message)
-		}
-		c.keep(Settling, "", fmt.Sprintf("its pods changed within consolidateAfter (%s)", c.fleet.settings.ConsolidateAfter))
+	case d.awaits(c.PodsChanged.Add(quiet)) || slices.ContainsFunc(c.Pods, d.stopping):
+		d.settle(c, reason, fmt.Sprintf("its pods changed within consolidateAfter (%s)", c.fleet.settings.ConsolidateAfter))
+	case c.evictions > 0 && d.awaits(restsUntil(c.Node)):
+		d.settle(c, reason, fmt.Sprintf("pods were moved to it within the last %.0f minutes", restAfterMove.Minutes()))
 	default:
 		d.file(c, reason, backoff)
 	}
 }
 
+// stopPatience is how long past its grace period a pod still counts as stopping. One that a finalizer keeps may never go.
+const stopPatience = 30 * time.Second
+
+func (d *decider) stopping(pod *cluster.Pod) bool {
+	return pod.Terminating() && !pod.BelongsToNode() && d.awaits(pod.DeletedAt.Add(stopPatience))
+}
+
+// settle prefers what would keep a node anyway, since that is the answer that lasts.
+func (d *decider) settle(c *candidate, reason v1alpha1.DisruptionReason, message string) {
+	if obstacle := d.guards.check(c.Node, reason); obstacle.code != "" {
+		c.keep(obstacle.code, "", obstacle.message)
+	}
+	c.keep(Settling, "", message)
+}
+
 // file lists a candidate under a reason, unless something keeps it.
 func (d *decider) file(c *candidate, reason v1alpha1.DisruptionReason, backoff *v1alpha1.Backoff) bool {
-	obstacle := guard(c.Node, reason, d.podBudgets, d.snapshot.Now)
+	var obstacle obstacle
+	if c.urgency == ordinary || reason.SavesMoney() {
+		obstacle = d.guards.check(c.Node, reason)
+	}
+	if c.urgency == urgent && !reason.SavesMoney() {
+		backoff = nil
+	}
 	if obstacle.code == "" && backoff != nil && backoff.Until.After(d.snapshot.Now) {
 		obstacle.code, obstacle.until = BackingOff, backoff.Until.Time
 		obstacle.message = fmt.Sprintf("it is left alone until %s: %s", backoff.Until.UTC().Format("2006-01-02 15:04:05 MST"), backoff.Message)

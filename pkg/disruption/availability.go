@@ -21,7 +21,11 @@ func Lone(pod *cluster.Pod, workload *cluster.Workload) bool {
 
 // Surges reports whether a pod is a lone replica whose successor can be started before it is evicted.
 func Surges(pod *cluster.Pod, workload *cluster.Workload) bool {
-	return Lone(pod, workload) && workload.Surges && pod.Owner.Kind == cluster.KindReplicaSet &&
+	return Lone(pod, workload) && canSurge(pod, workload)
+}
+
+func canSurge(pod *cluster.Pod, workload *cluster.Workload) bool {
+	return workload.Surges && pod.Owner.Kind == cluster.KindReplicaSet &&
 		(pod.Volumes == nil || !pod.Volumes.SingleNode) && !strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSurge], "false")
 }
 

@@ -18,7 +18,7 @@ func (d *decider) blend(ranked []*candidate) {
 		return
 	}
 	order, pods := alternate(pool, ranked), 0
-	options := scheduling.Options{Closed: d.closed}
+	options := scheduling.Options{Closed: d.closedToSavings}
 	var best *trial
 	for i := 0; i < blends && len(order) >= 2 && pods < groupPods; i++ {
 		group := d.head(order, size, groupPods)

@@ -16,6 +16,8 @@ const (
 	// groupNodes and groupPods cap one action. Larger ones pack hardly better, and have more to undo.
 	groupNodes = 300
 	groupPods  = 3000
+	// mergeNodes is how many nodes one action may merge under a budget that lets fewer drain at once.
+	mergeNodes = 4
 	// wavePods caps the pods that one round of repacking looks at.
 	wavePods = 5 * groupPods
 )
@@ -48,6 +50,20 @@ func (d *decider) consolidate() {
 	for _, c := range candidates {
 		d.consolidateAlone(c)
 	}
+	for _, ranked := range byFleet {
+		d.mergeInTurn(ranked)
+	}
+}
+
+// mergeInTurn looks at more nodes than a tight budget lets drain at once, when fewer gain nothing.
+func (d *decider) mergeInTurn(ranked []*candidate) {
+	f := ranked[0].fleet
+	if room := f.room(underutilized); f.chosen == 0 && room > 0 && room < min(mergeNodes, len(ranked)) {
+		f.inTurn = mergeNodes - room
+		d.repack(ranked)
+		d.blend(ranked)
+		f.inTurn = 0
+	}
 }
 
 // repack takes groups from the head of a ranking for as long as that pays.
@@ -66,7 +82,7 @@ func (d *decider) repack(ranked []*candidate) {
 			noteZonal(zonal, c.Pods)
 		}
 		next := lo.SliceToMap(wave, func(c *candidate) (*cluster.Node, bool) { return c.Node, wasteful(c) && !anyOf(zonal, c.Pods) })
-		options := scheduling.Options{Closed: func(node *cluster.Node) bool { return d.closed(node) || next[node] }}
+		options := scheduling.Options{Closed: func(node *cluster.Node) bool { return d.closedToSavings(node) || next[node] }}
 		best := d.bestPart(group, options)
 		if best != nil {
 			best = d.refine(best, best.group, options)
@@ -100,6 +116,8 @@ func (d *decider) withoutBystanders(t *trial, options scheduling.Options) *trial
 	}
 	return t
 }
+
+func (d *decider) closedToSavings(node *cluster.Node) bool { return d.closed(node) || d.emptying[node] }
 
 func wasteful(c *candidate) bool { return c.waste > c.toll }
 
@@ -169,7 +187,7 @@ func (d *decider) consolidateAlone(c *candidate) {
 	if !d.affordable(c, underutilized) {
 		return
 	}
-	options := scheduling.Options{Closed: d.closed}
+	options := scheduling.Options{Closed: d.closedToSavings}
 	if t := d.try([]*candidate{c}, options); t.code == "" {
 		d.take(underutilized, t.group, d.refine(t, t.group, options).plan)
 	} else {

@@ -22,10 +22,10 @@ func TestEmptyNodes(t *testing.T) {
 	never := func(d *v1alpha1.Disruption) { d.Consolidation = v1alpha1.ConsolidateNever }
 	whenEmpty := func(d *v1alpha1.Disruption) { d.Consolidation = v1alpha1.ConsolidateWhenEmpty }
 	run(t, map[string]scenario{
-		"daemons, static pods and terminating pods do not count": {
+		"daemons, static pods and pods that are stuck terminating do not count": {
 			objects: objects{
 				unbudgeted("default"), Machine("a", "c5.large", ZoneA), agent.On("a"),
-				Pod("static").OwnedBy("Node", "a").On("a"), Pod("done").OwnedBy("", "").On("a").Terminating(time.Second),
+				Pod("static").OwnedBy("Node", "a").On("a"), Pod("done").OwnedBy("", "").On("a").Terminating(-time.Minute),
 			},
 			actions: []string{"Empty: a"}, verdicts: map[string]string{"a": "Disrupting: saves $0.0850 an hour"},
 		},
@@ -42,7 +42,7 @@ func TestEmptyNodes(t *testing.T) {
 			actions: []string{"Empty: a"},
 		},
 		"a pending pod needs it": {
-			objects:  objects{unbudgeted("default"), Machine("a", "c5.large", ZoneA), Pod("web").Requests("1", "")},
+			objects:  objects{unbudgeted("default"), Machine("a", "c5.large", ZoneA), movable("web").Requests("1", "")},
 			verdicts: map[string]string{"a": "Needed"},
 		},
 		"a replacement that opened early is not empty for long": {
@@ -78,11 +78,11 @@ func TestConsolidation(t *testing.T) {
 	minimum := func(saving string) func(*v1alpha1.Disruption) {
 		return func(d *v1alpha1.Disruption) { d.MinimumSaving = saving }
 	}
-	oversized := objects{Machine("a", "c5.2xlarge", ZoneA), Pod("big").Requests("3", "3Gi").On("a"), Pod("small").Requests("1", "1Gi").On("a")}
-	softSpread := Pod("web").Requests("100m", "128Mi").Spread(corev1.LabelHostname, func(c *corev1.TopologySpreadConstraint) {
+	oversized := objects{Machine("a", "c5.2xlarge", ZoneA), movable("big").Requests("3", "3Gi").On("a"), movable("small").Requests("1", "1Gi").On("a")}
+	softSpread := movable("web").Requests("100m", "128Mi").Spread(corev1.LabelHostname, func(c *corev1.TopologySpreadConstraint) {
 		c.WhenUnsatisfiable = corev1.ScheduleAnyway
 	})
-	zonal := Pod("web").Requests("100m", "").Spread(corev1.LabelTopologyZone)
+	zonal := movable("web").Requests("100m", "").Spread(corev1.LabelTopologyZone)
 	run(t, map[string]scenario{
 		"one large node splits into two that cost less": {
 			objects: append(objects{unbudgeted("default")}, oversized...),
@@ -113,15 +113,15 @@ func TestConsolidation(t *testing.T) {
 		},
 		"the node with the lower priority is the one to go": {
 			objects: objects{
-				unbudgeted("default"), Machine("a", "c5.large", ZoneA), Pod("vital").Requests("500m", "").Priority(1e6).On("a"),
-				Machine("b", "c5.large", ZoneA), Pod("plain").Requests("500m", "").On("b"),
+				unbudgeted("default"), Machine("a", "c5.large", ZoneA), movable("vital").Requests("500m", "").Priority(1e6).On("a"),
+				Machine("b", "c5.large", ZoneA), movable("plain").Requests("500m", "").On("b"),
 			},
 			actions: []string{"Underutilized: b"},
 		},
 		"the node with the lower deletion cost is the one to go": {
 			objects: objects{
-				unbudgeted("default"), Machine("a", "c5.large", ZoneA), Pod("plain").Requests("500m", "").On("a"),
-				Machine("b", "c5.large", ZoneA), Pod("cheap").Requests("500m", "").Annotate(corev1.PodDeletionCost, "-100").On("b"),
+				unbudgeted("default"), Machine("a", "c5.large", ZoneA), movable("plain").Requests("500m", "").On("a"),
+				Machine("b", "c5.large", ZoneA), movable("cheap").Requests("500m", "").Annotate(corev1.PodDeletionCost, "-100").On("b"),
 			},
 			actions: []string{"Underutilized: b"},
 		},
@@ -142,8 +142,8 @@ func TestConsolidation(t *testing.T) {
 		"Provisioners that share no pods share no action": {
 			objects: objects{
 				unbudgeted("default").Label("team", "a"), unbudgeted("other").Label("team", "b"),
-				Machine("a", "c5.4xlarge", ZoneA), Pod("a").Requests("1", "").Select("team", "a").On("a"),
-				Machine("b", "c5.2xlarge", ZoneA).Of("other"), Pod("b").Requests("1", "").Select("team", "b").On("b"),
+				Machine("a", "c5.4xlarge", ZoneA), movable("a").Requests("1", "").Select("team", "a").On("a"),
+				Machine("b", "c5.2xlarge", ZoneA).Of("other"), movable("b").Requests("1", "").Select("team", "b").On("b"),
 			},
 			actions: []string{"Underutilized: a -> c5.large", "Underutilized: b -> c5.large"},
 		},
@@ -164,7 +164,7 @@ func TestConsolidation(t *testing.T) {
 		},
 		"a pod that is pinned to its node holds up no other": {
 			objects: objects{
-				unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA), Pod("pinned").Select(corev1.LabelHostname, "a").Requests("1", "").On("a"),
+				unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA), movable("pinned").Select(corev1.LabelHostname, "a").Requests("1", "").On("a"),
 				Machine("b", "c5.large", ZoneA), running("b", "1"), Machine("c", "c5.large", ZoneA), running("c", "1"),
 			},
 			actions: []string{"Underutilized: b c"},
@@ -210,7 +210,7 @@ func TestRoomIsKeptForPodsThatKubeSchedulerHasNotComeTo(t *testing.T) {
 }
 
 func TestAStuckDrainStopsHoldingUpItsSpread(t *testing.T) {
-	zonal := Pod("web").Requests("1", "").Spread(corev1.LabelTopologyZone)
+	zonal := movable("web").Requests("1", "").Spread(corev1.LabelTopologyZone)
 	for draining, waits := range map[time.Duration]bool{time.Minute: true, 5 * time.Minute: false} {
 		old := Machine("old", "c5.2xlarge", ZoneA).With(chosenFor(v1alpha1.ReasonUnderutilized))
 		old.DeletionTimestamp = new(metav1.NewTime(Now.Add(-draining)))
@@ -225,7 +225,7 @@ func TestAStuckDrainStopsHoldingUpItsSpread(t *testing.T) {
 }
 
 func TestAWaitingNodeKeepsItsTurn(t *testing.T) {
-	zonal := func(app string) PodBuilder { return Pod(app).Requests("1", "").Spread(corev1.LabelTopologyZone) }
+	zonal := func(app string) PodBuilder { return movable(app).Requests("1", "").Spread(corev1.LabelTopologyZone) }
 	old := Machine("old", "c5.2xlarge", ZoneA).With(chosenFor(v1alpha1.ReasonUnderutilized))
 	replacement := Machine("new", "c5.large", ZoneA).Held().Awaiting(zonal("web"), 1)
 	replacement.Spec.Action, replacement.Spec.Replaces = old.Status.Disruption.Action, []string{"old"}
@@ -237,7 +237,7 @@ func TestAWaitingNodeKeepsItsTurn(t *testing.T) {
 }
 
 func TestANodeSettlesFirst(t *testing.T) {
-	pod := Pod("web").Requests("1", "").On("a")
+	pod := movable("web").Requests("1", "").On("a")
 	pod.CreationTimestamp = metav1.NewTime(Now.Add(-10 * time.Second))
 	decision := scenario{verdicts: map[string]string{"a": "Settling: 30s"}}.check(t, Snapshot(unbudgeted("default"), Machine("a", "c5.9xlarge", ZoneA), pod))
 	if want := Now.Add(20 * time.Second); !decision.Next.Equal(want) {
@@ -246,7 +246,7 @@ func TestANodeSettlesFirst(t *testing.T) {
 }
 
 func TestARelaunchKeepsEveryNodeWithThosePods(t *testing.T) {
-	web := Pod("web").Requests("1", "")
+	web := movable("web").Requests("1", "")
 	relaunched := Machine("b", "c5.large", ZoneA).Awaiting(web, 1).With(func(m *v1alpha1.Machine) {
 		m.Status.RelaunchBackoff = &v1alpha1.Backoff{Failures: 1, Until: metav1.NewTime(Now.Add(time.Minute)), Message: "it went wrong"}
 	})

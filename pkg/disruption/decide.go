@@ -16,21 +16,24 @@ import (
 // others stays. The same snapshot gives the same decision.
 func Decide(snapshot *cluster.Snapshot) *Decision {
 	d := &decider{
-		snapshot:   snapshot,
-		decision:   &Decision{Verdicts: make([]Verdict, len(snapshot.Nodes))},
-		podBudgets: NewPodBudgets(snapshot.DisruptionBudgets),
-		setbacks:   setbacksIn(snapshot),
-		filed:      map[v1alpha1.DisruptionReason][]*candidate{},
-		doomed:     map[*cluster.Node]bool{},
-		needed:     map[*cluster.Node]bool{},
+		snapshot: snapshot,
+		decision: &Decision{Verdicts: make([]Verdict, len(snapshot.Nodes))},
+		guards:   newGuards(snapshot),
+		setbacks: setbacksIn(snapshot),
+		filed:    map[v1alpha1.DisruptionReason][]*candidate{},
+		doomed:   map[*cluster.Node]bool{},
+		emptying: map[*cluster.Node]bool{},
+		needed:   map[*cluster.Node]bool{},
 	}
 	d.fleets, d.decision.Next = survey(snapshot)
 	d.assess()
-	if len(d.filed) == 0 {
+	d.collectOverdue()
+	if len(d.filed)+len(d.ofDeleted) == 0 {
 		return d.decision
 	}
 	d.planner, d.hosts, d.traffic = scheduling.NewPlanner(snapshot), newHosts(snapshot), d.trafficUnderWay()
 	d.reserve()
+	d.removeStranded()
 	d.repair()
 	d.removeEmpty()
 	d.roll(v1alpha1.ReasonDrifted)
@@ -41,19 +44,23 @@ func Decide(snapshot *cluster.Snapshot) *Decision {
 
 // decider is one decision in the making. Each action that it takes is seen as done by the later ones.
 type decider struct {
-	snapshot   *cluster.Snapshot
-	decision   *Decision
-	fleets     fleets
-	podBudgets *PodBudgets
-	setbacks   setbacks
-	planner    *scheduling.Planner
-	hosts      *hosts
-	traffic    traffic
+	snapshot *cluster.Snapshot
+	decision *Decision
+	fleets   fleets
+	guards   guards
+	setbacks setbacks
+	planner  *scheduling.Planner
+	hosts    *hosts
+	traffic  traffic
 
 	// filed holds the nodes that nothing keeps, under each reason that they may go for.
 	filed map[v1alpha1.DisruptionReason][]*candidate
-	// doomed nodes must go soon, so no pod is planned onto them. Needed ones are to receive pods.
+	// ofDeleted holds the nodes of deleted Provisioners, whatever keeps them.
+	ofDeleted []*candidate
+	// doomed nodes go soon, so no pod is planned onto them. Needed ones are to receive pods.
 	doomed, needed map[*cluster.Node]bool
+	// emptying nodes go by themselves, so a consolidation that moved pods there would only seem to save.
+	emptying map[*cluster.Node]bool
 	// thorough counts the plans that have had the planner's full effort.
 	thorough int
 }
@@ -119,21 +126,41 @@ func (d *decider) commit(nodes []*cluster.Node, plan *scheduling.Result) {
 
 // available reports whether a candidate can still be taken for a reason, and otherwise gives it its verdict.
 func (d *decider) available(c *candidate, reason v1alpha1.DisruptionReason) bool {
-	due := lo.Ternary(reason == v1alpha1.ReasonUnderutilized, "", reason)
-	switch halt := c.fleet.halt(); {
-	case c.verdict.Action != nil:
-	case d.needed[c.Node]:
-		c.keep(Needed, due, "its room is counted on for pods that are pending or being moved")
-	case halt != "" && (isRoll(reason) || reason == v1alpha1.ReasonUnderutilized):
-		c.keep(Halted, due, halt)
-	case reason == v1alpha1.ReasonUnderutilized && c.fleet.growing():
-		c.keep(Waiting, due, fmt.Sprintf("many pending pods are on their way to nodes of %s", c.Supplier))
-	case (isRoll(reason) || reason == v1alpha1.ReasonUnderutilized) && d.traffic.spoiledBy(c.Node):
-		c.keep(Waiting, due, entangled)
-	default:
+	if c.verdict.Action != nil {
+		return false
+	}
+	found := d.hindrance(c, reason)
+	if found.code == "" {
 		return true
 	}
+	d.awaits(found.until)
+	if reason == v1alpha1.ReasonUnderutilized {
+		reason = ""
+	}
+	c.keep(found.code, reason, found.message)
 	return false
+}
+
+// hindrance returns what in the rest of the cluster keeps a candidate that nothing of its own does.
+func (d *decider) hindrance(c *candidate, reason v1alpha1.DisruptionReason) obstacle {
+	halt, unready := c.fleet.halt(), c.fleet.unreadySuccessor(d.snapshot.Now)
+	switch {
+	case c.urgency == urgent && reason.IsRoll():
+		return obstacle{}
+	case d.needed[c.Node]:
+		return obstacle{code: Needed, message: "its room is counted on for pods that are pending or being moved"}
+	case !reason.IsRoll() && reason != v1alpha1.ReasonUnderutilized:
+		return obstacle{}
+	case unready.code != "" && (reason.IsRoll() || c.fleet.outdated):
+		return unready
+	case halt != "":
+		return obstacle{code: Halted, message: halt}
+	case reason == v1alpha1.ReasonUnderutilized && c.fleet.growing():
+		return obstacle{code: Waiting, message: fmt.Sprintf("many pending pods are on their way to nodes of %s", c.Supplier)}
+	case d.traffic.spoiledBy(c.Node):
+		return obstacle{code: Waiting, message: entangled}
+	}
+	return obstacle{}
 }
 
 // affordable is like available, and asks the budgets too.
@@ -141,7 +168,7 @@ func (d *decider) affordable(c *candidate, reason v1alpha1.DisruptionReason) boo
 	if !d.available(c, reason) {
 		return false
 	}
-	if c.fleet.room(reason) <= 0 {
+	if c.fleet.room(reason) <= 0 && (c.urgency != urgent || reason.SavesMoney()) {
 		c.keep(Budget, reason, c.fleet.exhausted(reason))
 		return false
 	}
@@ -151,14 +178,18 @@ func (d *decider) affordable(c *candidate, reason v1alpha1.DisruptionReason) boo
 // take adds an action to the decision.
 func (d *decider) take(reason v1alpha1.DisruptionReason, group []*candidate, plan *scheduling.Result) {
 	action := &Action{Reason: reason, Nodes: nodesOf(group), Replacements: plan.Machines, Existing: plan.Existing}
+	action.RemoveFirst = len(plan.Unschedulable) > 0
 	action.Saving = d.fleets.outlayOf(action.Nodes).bill - outlayFor(plan.Machines).bill
 	action.Evictions = lo.SumBy(group, func(c *candidate) int { return c.evictions })
 	action.Message = describe(action)
 	action.causes = lo.SliceToMap(group, func(c *candidate) (*cluster.Node, string) { return c.Node, c.causes[reason] })
 	for _, c := range group {
-		*c.verdict = Verdict{Node: c.Node, Code: Disrupting, Due: reason, Message: action.MessageFor(c.Node), Action: action}
+		c.verdict.Code, c.verdict.Due, c.verdict.Message, c.verdict.Action = Disrupting, reason, action.MessageFor(c.Node), action
 		c.fleet.chosen++
-		c.fleet.rolling = c.fleet.rolling || isRoll(reason)
+		c.fleet.rolling = c.fleet.rolling || reason.IsRoll()
+		if reason == v1alpha1.ReasonUnhealthy {
+			c.fleet.repairing++
+		}
 	}
 	d.commit(action.Nodes, plan)
 	d.traffic.add(action)
@@ -169,6 +200,9 @@ func describe(action *Action) string {
 	what := "remove " + counted(len(action.Nodes), "node")
 	if len(action.Replacements) > 0 {
 		what = fmt.Sprintf("replace %s with %d", counted(len(action.Nodes), "node"), len(action.Replacements))
+	}
+	if action.RemoveFirst {
+		return fmt.Sprintf("%s, which evicts %s before all have a place", what, counted(action.Evictions, "pod"))
 	}
 	money := fmt.Sprintf("saves $%.4f an hour", max(action.Saving, 0))
 	if action.Saving < -negligible {

@@ -18,6 +18,8 @@ type Decision struct {
 	Actions []*Action
 	// Verdicts has one entry for each of the snapshot's nodes, in the same order.
 	Verdicts []Verdict
+	// Overdue are the nodes that must be drained now, replacement or not, since AWS is about to end their instances.
+	Overdue []*cluster.Node
 	// Next is when the passing of time alone may change the decision. It is zero when it never will.
 	Next time.Time
 }
@@ -48,6 +50,8 @@ type Action struct {
 	// Saving is in dollars an hour, over instance prices and node fees. It is negative when a drifted, expired
 	// or unhealthy node can only be replaced by dearer ones.
 	Saving float64
+	// RemoveFirst is true when some of the pods have no place while the nodes exist.
+	RemoveFirst bool
 
 	causes map[*cluster.Node]string
 }
@@ -70,6 +74,15 @@ type Verdict struct {
 	Due v1alpha1.DisruptionReason
 	// Action is set when the decision takes the node away.
 	Action *Action
+	// Outdated is nil where drift and age were not looked at, as for a node that is starting or going.
+	Outdated *Outdated
+}
+
+// Outdated says whether a node is due for a roll.
+type Outdated struct {
+	// Reason is Drifted or Expired, and empty for a node that is up to date.
+	Reason v1alpha1.DisruptionReason
+	Cause  string
 }
 
 // Code sums up a verdict in a word.
@@ -91,7 +104,7 @@ const (
 	Starting Code = "Starting"
 	// Unavailable is a node that is cordoned, or unhealthy and not due for repair.
 	Unavailable Code = "Unavailable"
-	// Settling is a node whose pods changed less than consolidateAfter ago.
+	// Settling is a node whose pods changed less than consolidateAfter ago, or were moved there a short while ago.
 	Settling Code = "Settling"
 	// Policy is a node that the consolidation settings keep.
 	Policy Code = "Policy"
@@ -113,6 +126,14 @@ const (
 	ProtectedPod Code = "ProtectedPod"
 	// PodDisruptionBudget is a node with a pod whose eviction would be refused.
 	PodDisruptionBudget Code = "PodDisruptionBudget"
+	// RunningJob is a node that would go to save money, but runs a pod that ends by itself.
+	RunningJob Code = "RunningJob"
+	// LoneReplica is a node that would go to save money, but runs all that a workload has.
+	LoneReplica Code = "LoneReplica"
+	// ReplicasUnready is a node with a pod whose workload has too many replicas away already.
+	ReplicasUnready Code = "ReplicasUnready"
+	// Limit is a node that is due for a roll, and whose replacement a limit leaves no room for.
+	Limit Code = "Limit"
 	// Budget is a node that waits for room in a disruption budget.
 	Budget Code = "Budget"
 	// NoPlace is a node with a pod that could run nowhere else.
@@ -125,5 +146,7 @@ const (
 
 // Blocks reports whether something keeps the node, as opposed to nothing calling for it to go.
 func (c Code) Blocks() bool {
-	return slices.Contains([]Code{NodeAnnotation, ProtectedPod, PodDisruptionBudget, Budget, NoPlace, BackingOff, Halted}, c)
+	return slices.Contains([]Code{
+		NodeAnnotation, ProtectedPod, PodDisruptionBudget, RunningJob, LoneReplica, ReplicasUnready, Limit, Budget, NoPlace, BackingOff, Halted,
+	}, c)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -17,16 +19,24 @@ type fleet struct {
 	blueprint *blueprint
 	limits    limits
 
-	// size counts the nodes in service. Each of them is in at most one of the other counts.
+	// size counts the nodes in service. Each of them is in at most one of the next three counts.
 	size, chosen, leaving, unhealthy int
+	// draining counts those of the leaving nodes whose drain has not stalled.
+	draining int
+	// sick counts the nodes that are unhealthy or under repair, and repairing those whose repair advances.
+	sick, repairing int
 	// pods counts those on its nodes, and arriving the pending ones that have a place there.
 	pods, arriving int
-	// repairing counts those of the chosen and leaving nodes that go for being unhealthy.
-	repairing int
+	// starting counts the Machines that have not opened yet.
+	starting int
+	// inTurn is how many nodes a merge may choose beyond the budget, to drain them one after another.
+	inTurn int
 	// rolling is true while one of its nodes is being replaced for drift or age.
 	rolling bool
 	// proven is true when a node with today's settings works, and outdated when a node has other settings.
 	proven, outdated bool
+	// unready is the oldest of the pods that its roll has moved to an up-to-date node, and that have yet to be Ready.
+	unready *cluster.Pod
 }
 
 // settingsOf is the one place where a Supplier's disruption settings are read.
@@ -47,9 +57,17 @@ func survey(snapshot *cluster.Snapshot) (all fleets, next time.Time) {
 	for _, supplier := range snapshot.Suppliers {
 		all[supplier.Name] = &fleet{Supplier: supplier, settings: settingsOf(supplier)}
 	}
-	for _, node := range snapshot.Nodes {
-		if f := all[node.Supplier]; f != nil && inService(node) {
-			f.count(node)
+	for node := range snapshot.Machines() {
+		if all[node.Supplier] == nil && node.Machine.Spec.Pool == nil && node.Machine.Status.Retirement != nil {
+			all[node.Supplier] = ownerless(node.Supplier)
+		}
+	}
+	for node := range snapshot.Machines() {
+		if f := all[node.Supplier]; f != nil {
+			f.count(node, snapshot.Now)
+		}
+		if stall := StallOf(node); stall.From.After(snapshot.Now) {
+			next = earliest(next, stall.From)
 		}
 	}
 	for _, f := range all {
@@ -59,11 +77,40 @@ func survey(snapshot *cluster.Snapshot) (all fleets, next time.Time) {
 			continue
 		}
 		next = earliest(earliest(next, changes), snapshot.NextExpiry)
-		if f.Provisioner != nil {
+		if f.Provisioner != nil && f.Menu != nil && !f.deleted() {
 			f.blueprint = newBlueprint(f.Supplier)
 		}
 	}
+	for node := range snapshot.Machines() {
+		all.noteSuccessors(node)
+	}
 	return all, next
+}
+
+// ownerless returns the fleet for retired nodes whose Provisioner does not exist. It has the default budget, and
+// replaces only those nodes.
+func ownerless(name string) *fleet {
+	return &fleet{
+		Supplier: &cluster.Supplier{Name: name, Provisioner: &v1alpha1.Provisioner{}},
+		settings: v1alpha1.Disruption{Consolidation: v1alpha1.ConsolidateNever, Budgets: []v1alpha1.Budget{{Nodes: "10%"}}},
+	}
+}
+
+// noteSuccessors leaves out a node that has drifted since, so that a corrected image lets the roll go on.
+func (all fleets) noteSuccessors(node *cluster.Node) {
+	unready := UnreadySuccessors(node)
+	if len(unready) == 0 || node.Phase == cluster.Leaving {
+		return
+	}
+	if own := all[node.Supplier]; own != nil && own.driftOf(node) != "" {
+		return
+	}
+	f := all[node.Machine.Status.Successors.From]
+	for _, pod := range unready {
+		if f != nil && (f.unready == nil || pod.Created.Before(f.unready.Created)) {
+			f.unready = pod
+		}
+	}
 }
 
 // inService leaves out new nodes, so that replacements do not widen a percentage budget, and failed launches
@@ -79,34 +126,67 @@ func inService(node *cluster.Node) bool {
 	}
 }
 
-func (f *fleet) count(node *cluster.Node) {
+func (f *fleet) count(node *cluster.Node, now time.Time) {
+	if node.Phase == cluster.Booting || node.Phase == cluster.Held {
+		f.starting++
+	}
+	if !inService(node) {
+		return
+	}
 	f.size++
 	f.pods += len(node.Pods)
-	if record := node.Machine.Status.Disruption; record != nil && record.Reason == v1alpha1.ReasonUnhealthy {
-		f.repairing++
-	}
+	reason, stalled := lo.FromPtr(node.Machine.Status.Disruption).Reason, StallOf(node).Begun(now)
 	switch {
 	case node.Phase == cluster.Leaving:
 		f.leaving++
 	case node.Phase == cluster.Chosen:
 		f.chosen++
-		f.rolling = f.rolling || isRoll(node.Machine.Status.Disruption.Reason)
 	case symptomOf(node) != nil:
 		f.unhealthy++
+		f.sick++
 	}
+	if reason == v1alpha1.ReasonUnhealthy {
+		f.sick++
+	}
+	if stalled {
+		return
+	}
+	if node.Phase == cluster.Leaving {
+		f.draining++
+	}
+	if reason == v1alpha1.ReasonUnhealthy {
+		f.repairing++
+	}
+	f.rolling = f.rolling || reason.IsRoll()
+}
+
+// driftOf says why a node is replaced as a drifted one, and is empty when it is not.
+func (f *fleet) driftOf(node *cluster.Node) string {
+	switch retirement := node.Machine.Status.Retirement; {
+	case f.Pool != nil:
+		return ""
+	case f.deleted():
+		return "its Provisioner was deleted"
+	case retirement != nil:
+		return cmp.Or(retirement.Message, retirement.Reason)
+	case f.blueprint == nil:
+		return ""
+	}
+	return cmp.Or(f.blueprint.drift(node), crowdedOut(node))
 }
 
 // growing reports whether so many pods are arriving that kube-scheduler would give them the room that a consolidation
 // counts on, and evicted pods would queue behind them.
 func (f *fleet) growing() bool { return f.arriving >= max(100, f.pods/20) }
 
-func isRoll(reason v1alpha1.DisruptionReason) bool {
-	return reason == v1alpha1.ReasonDrifted || reason == v1alpha1.ReasonExpired
+// room is how many more nodes may be chosen for a reason.
+func (f *fleet) room(reason v1alpha1.DisruptionReason) int {
+	return min(f.mayDrain(reason)-f.chosen+f.inTurn, f.aboveMinimum())
 }
 
-// room is how many more nodes may go for a reason.
-func (f *fleet) room(reason v1alpha1.DisruptionReason) int {
-	return min(f.limits.strictest(reason).nodes-f.chosen-f.leaving-f.unhealthyAgainst(reason), f.aboveMinimum())
+// mayDrain is how many more nodes may begin to drain for a reason.
+func (f *fleet) mayDrain(reason v1alpha1.DisruptionReason) int {
+	return f.limits.strictest(reason).nodes - f.draining - f.unhealthyAgainst(reason)
 }
 
 // unhealthyAgainst counts unhealthy nodes against an action that evicts pods from healthy ones.
@@ -128,12 +208,24 @@ func (f *fleet) exhausted(reason v1alpha1.DisruptionReason) string {
 // halt says why no node that runs pods should be given up at present: a new one may not be had.
 func (f *fleet) halt() string {
 	switch {
-	case f.NotReady != "":
+	case f.NotReady != "" && !f.deleted():
 		return fmt.Sprintf("%s cannot launch nodes: %s", f.Name, f.NotReady)
 	case f.untried() && f.rolling:
-		return fmt.Sprintf("no node with the new settings of %s has become ready yet", f.Name)
+		return fmt.Sprintf("no node with the new settings of %s has run a Ready pod yet", f.Name)
 	}
 	return ""
+}
+
+// unreadySuccessor keeps a roll from going on before the pods that it has moved are Ready.
+func (f *fleet) unreadySuccessor(now time.Time) obstacle {
+	if f.unready == nil {
+		return obstacle{}
+	}
+	pod := fmt.Sprintf("pod %s, which it moved to %s,", f.unready.Key(), f.unready.NodeName)
+	if until := f.unready.Created.Add(startupPatience); until.After(now) {
+		return obstacle{code: Waiting, message: "the roll waits until " + pod + " is Ready", until: until}
+	}
+	return obstacle{code: Halted, message: "the roll has halted: " + pod + " has not become Ready"}
 }
 
 // untried reports whether the settings have changed, and no node has shown that they work.

@@ -2,12 +2,19 @@ package disruption
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
+
+// cordonGrace is how long someone else's cordon keeps a node. Whoever drains a node by hand wants to look at it.
+const cordonGrace = time.Hour
 
 // obstacle is what keeps a node. The zero value is nothing.
 type obstacle struct {
@@ -17,29 +24,121 @@ type obstacle struct {
 	until time.Time
 }
 
-// guard returns the annotation, pod or PodDisruptionBudget that keeps a node from going for a reason.
-func guard(node *cluster.Node, reason v1alpha1.DisruptionReason, budgets *PodBudgets, now time.Time) obstacle {
+// guards knows what protects nodes and their pods. It is not safe for concurrent use.
+type guards struct {
+	now       time.Time
+	budgets   *PodBudgets
+	workloads func() cluster.Workloads
+}
+
+func newGuards(snapshot *cluster.Snapshot) guards {
+	var workloads cluster.Workloads
+	return guards{now: snapshot.Now, budgets: NewPodBudgets(snapshot.DisruptionBudgets), workloads: func() cluster.Workloads {
+		if workloads == nil {
+			workloads = cluster.NewWorkloads(snapshot)
+		}
+		return workloads
+	}}
+}
+
+// check returns what keeps a node from going for a reason. What lasts comes before what may pass.
+func (g guards) check(node *cluster.Node, reason v1alpha1.DisruptionReason) obstacle {
 	if key := keepingAnnotation(node, reason); key != "" {
 		return obstacle{code: NodeAnnotation, message: fmt.Sprintf("the node has the annotation %s=true", key)}
 	}
-	for _, pod := range node.Pods {
-		if protection := Protected(pod, now); protection.Message != "" {
-			return obstacle{ProtectedPod, protection.Message, protection.Until}
-		}
+	if until := cordonedAt(node).Add(cordonGrace); until.After(g.now) {
+		return obstacle{code: Unavailable, message: "someone else has cordoned it, which keeps it for an hour", until: until}
 	}
-	// A sick node's pods are what keeps their budget from recovering. The drain still asks for each eviction.
-	if reason == v1alpha1.ReasonUnhealthy {
-		return obstacle{}
+	rules := []func(*cluster.Pod) obstacle{g.protection}
+	switch reason {
+	case v1alpha1.ReasonUnhealthy:
+		// A sick node's pods are what keeps their workloads from recovering. The drain still asks for each eviction.
+	case v1alpha1.ReasonUnderutilized:
+		rules = append(rules, g.outage, g.podBudget, g.degraded)
+	default:
+		rules = append(rules, g.podBudget, g.longDegraded)
 	}
-	for _, pod := range node.Pods {
-		if pod.BelongsToNode() && Sticks(pod) {
-			continue // A drain evicts all the others, daemons included.
-		}
-		if refusal := budgets.Refusal(pod); refusal != "" {
-			return obstacle{code: PodDisruptionBudget, message: refusal}
+	for _, rule := range rules {
+		for _, pod := range node.Pods {
+			if found := rule(pod); found.code != "" {
+				return found
+			}
 		}
 	}
 	return obstacle{}
+}
+
+func (g guards) protection(pod *cluster.Pod) obstacle {
+	if protection := Protected(pod, g.now); protection.Message != "" {
+		return obstacle{ProtectedPod, protection.Message, protection.Until}
+	}
+	return obstacle{}
+}
+
+// outage keeps the pods whose eviction would lose work or leave a service with no pod.
+func (g guards) outage(pod *cluster.Pod) obstacle {
+	if !pod.Moves() || SafeToEvict(pod) {
+		return obstacle{}
+	}
+	if pod.IsJob() {
+		return obstacle{code: RunningJob, message: fmt.Sprintf("pod %s runs to completion, and is not evicted to save money", pod.Key())}
+	}
+	workload := g.workloads().Of(pod)
+	servesElsewhere := func(other *cluster.Pod) bool { return other.Ready && other.Moves() && other.NodeName != pod.NodeName }
+	switch {
+	case workload.Replicas == 1 && !canSurge(pod, workload):
+		return obstacle{code: LoneReplica, message: fmt.Sprintf(
+			"pod %s is the only replica of %s, and no successor can be started before it stops", pod.Key(), workload.Key)}
+	case Sticks(pod) && !slices.ContainsFunc(workload.Pods, servesElsewhere):
+		return obstacle{code: LoneReplica, message: fmt.Sprintf(
+			"%s runs on no other node, and tolerates the taint and the cordon that would move it", workload.Key)}
+	}
+	return obstacle{}
+}
+
+func (g guards) podBudget(pod *cluster.Pod) obstacle {
+	if pod.BelongsToNode() && Sticks(pod) {
+		return obstacle{} // A drain evicts all the others, daemons included.
+	}
+	if refusal := g.budgets.Refusal(pod); refusal != "" {
+		return obstacle{code: PodDisruptionBudget, message: refusal}
+	}
+	return obstacle{}
+}
+
+// degraded keeps a ready pod with no PodDisruptionBudget while too many of its fellows are away.
+func (g guards) degraded(pod *cluster.Pod) obstacle {
+	if !pod.Ready || !pod.Moves() || pod.IsJob() || len(g.budgets.matching(pod.Shape)) > 0 {
+		return obstacle{}
+	}
+	if workload := g.workloads().Of(pod); Allowance(workload) == 0 {
+		return obstacle{code: ReplicasUnready, message: fmt.Sprintf("%s has too few ready replicas to spare one", workload.Key)}
+	}
+	return obstacle{}
+}
+
+// longDegraded is degraded for a roll, which buys its next replacement while the last one's pods are starting.
+func (g guards) longDegraded(pod *cluster.Pod) obstacle {
+	found := g.degraded(pod)
+	if found.code == "" {
+		return found
+	}
+	starting := func(other *cluster.Pod) bool {
+		return other.Terminating() || (!other.Ready && g.now.Sub(other.Created) < startupPatience)
+	}
+	if slices.ContainsFunc(g.workloads().Of(pod).Pods, starting) {
+		return obstacle{}
+	}
+	return found
+}
+
+// cordonedAt returns when someone else cordoned a node, and zero if nobody has.
+func cordonedAt(node *cluster.Node) time.Time {
+	if !node.CordonedByOther() {
+		return time.Time{}
+	}
+	at, _ := node.TaintedAt(corev1.TaintNodeUnschedulable)
+	return lo.CoalesceOrEmpty(at, node.PodsChanged)
 }
 
 // Kept reports whether an annotation on one of our nodes, or on its Machine, forbids every voluntary disruption.
@@ -57,41 +156,4 @@ func keepingAnnotation(node *cluster.Node, reason v1alpha1.DisruptionReason) str
 		}
 	}
 	return ""
-}
-
-// backoffOf returns the record of the actions that were undone for one of our nodes, or nil.
-func backoffOf(node *cluster.Node) *v1alpha1.Backoff { return node.Machine.Status.DisruptionBackoff }
-
-// setbacks holds, by shape ID, the latest backoff of a Machine that was bought for that shape. A relaunch is
-// the fault of the pods rather than of their node, so every node that runs such pods backs off.
-type setbacks map[string]*v1alpha1.Backoff
-
-func setbacksIn(snapshot *cluster.Snapshot) setbacks {
-	latest := setbacks{}
-	for node := range snapshot.Machines() {
-		if backoff := node.Machine.Status.RelaunchBackoff; backoff != nil {
-			for _, shape := range node.Machine.Spec.Shapes {
-				latest[shape.ID] = later(latest[shape.ID], backoff)
-			}
-		}
-	}
-	return latest
-}
-
-// of returns the latest backoff of a node or of its pods, or nil.
-func (s setbacks) of(node *cluster.Node) *v1alpha1.Backoff {
-	latest := backoffOf(node)
-	if len(s) > 0 {
-		for _, pod := range node.Pods {
-			latest = later(latest, s[pod.Shape.ID])
-		}
-	}
-	return latest
-}
-
-func later(a, b *v1alpha1.Backoff) *v1alpha1.Backoff {
-	if a == nil || (b != nil && b.Until.After(a.Until.Time)) {
-		return b
-	}
-	return a
 }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// evictionShare is the share of a fleet's cost that evicting all of its pods must save. Each pod bears a
-	// part of that, by its harm.
+	// evictionShare is the least share of a fleet's cost that evicting all of its pods must save, however long the
+	// saving lasts. Each pod bears a part of that, by its harm.
 	evictionShare = 0.03
 	// highestToll is the share of a node's cost that is always worth saving, however many pods move.
 	highestToll = 0.25
@@ -33,7 +33,8 @@ func (d *decider) weigh(candidates []*candidate) {
 		}
 	}
 	for i, c := range candidates {
-		perEviction := evictionShare * cost[c.Supplier] / harms[c.Supplier]
+		c.lasts = d.outlook(c.Node)
+		perEviction := max(evictionShare, evictionTime.Hours()/c.lasts.Hours()) * cost[c.Supplier] / harms[c.Supplier]
 		c.waste = c.Cost - worth[i]
 		c.toll = max(min(perEviction*lo.SumBy(c.Pods, harm), highestToll*c.Cost)*d.lifeLeft(c), negligible)
 	}

@@ -36,10 +36,15 @@ func budget(nodes string, reasons ...v1alpha1.DisruptionReason) func(*v1alpha1.D
 	return func(d *v1alpha1.Disruption) { d.Budgets = []v1alpha1.Budget{{Nodes: nodes, Reasons: reasons}} }
 }
 
+// movable returns a pod that may be evicted to save money though it is a lone replica.
+func movable(name string) PodBuilder {
+	return Pod(name).Annotate(v1alpha1.AnnotationSafeToEvict, "true")
+}
+
 // running returns one pod of each of these CPU sizes on a node.
 func running(node string, cpus ...string) *corev1.PodList {
 	return &corev1.PodList{Items: lo.Map(cpus, func(cpu string, i int) corev1.Pod {
-		return *Pod(fmt.Sprintf("%s-%d", node, i)).Requests(cpu, "100Mi").On(node).Pod
+		return *movable(fmt.Sprintf("%s-%d", node, i)).Requests(cpu, "100Mi").On(node).Pod
 	})}
 }
 

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -15,7 +17,10 @@ import (
 const expiryJitter = 0.05
 
 // born returns when a node was created, and zero for one from a file that does not say.
-func born(node *cluster.Node) time.Time { return node.Machine.CreationTimestamp.Time }
+// An adopted instance is older than its Machine.
+func born(node *cluster.Node) time.Time {
+	return earliest(node.Machine.CreationTimestamp.Time, trueSince(node.Machine, v1alpha1.ConditionLaunched))
+}
 
 // expiry returns when a node expires, and zero when it does not. The jitter follows from the node's name, so
 // it survives a restart.
@@ -26,6 +31,18 @@ func (f *fleet) expiry(node *cluster.Node) time.Time {
 	}
 	draw := float64(crc32.ChecksumIEEE([]byte(node.Name))) / math.MaxUint32
 	return born(node).Add(lifetime - time.Duration(draw*expiryJitter*float64(lifetime)))
+}
+
+// outdatedSince returns when the controller first found a node drifted or expired, and zero if it has not.
+func outdatedSince(node *cluster.Node) time.Time {
+	return trueSince(node.Machine, v1alpha1.ConditionOutdated)
+}
+
+func trueSince(machine *v1alpha1.Machine, condition string) time.Time {
+	if !machine.Is(condition) {
+		return time.Time{}
+	}
+	return meta.FindStatusCondition(machine.Status.Conditions, condition).LastTransitionTime.Time
 }
 
 // healthConditions are True on a healthy node. All but the first come from EKS's node monitoring agent.
@@ -49,7 +66,3 @@ func symptomOf(node *cluster.Node) *corev1.NodeCondition {
 	}
 	return oldest
 }
-
-// epidemic reports whether more than a fifth of the nodes, rounded up, are unhealthy. Then the cause is more
-// likely the network or the control plane, and new nodes would not help.
-func epidemic(unhealthy, nodes int) bool { return unhealthy > (nodes+4)/5 }

@@ -1,11 +1,9 @@
 package disruption
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -16,52 +14,6 @@ import (
 // a failed launch undoes the whole action.
 const rollGroup = 10
 
-// repair replaces nodes that have been unhealthy for too long.
-func (d *decider) repair() {
-	const reason = v1alpha1.ReasonUnhealthy
-	for _, c := range d.filed[reason] {
-		if halt := d.fleets.repairHalt(c.fleet); halt != "" {
-			c.keep(Halted, reason, halt)
-			continue
-		}
-		if !d.affordable(c, reason) {
-			continue
-		}
-		plan := d.rehouse([]*candidate{c})
-		if len(plan.Unschedulable) > 0 {
-			if !dead(c.Node) {
-				c.keep(NoPlace, reason, stranded(plan))
-				continue
-			}
-			plan = &scheduling.Result{}
-		}
-		d.take(reason, []*candidate{c}, plan)
-	}
-}
-
-// dead reports whether a node runs nothing, so that its pods lose nothing by its going. That may also free the
-// limit which kept a replacement from being bought.
-func dead(node *cluster.Node) bool {
-	return slices.ContainsFunc(node.Object.Status.Conditions, func(condition corev1.NodeCondition) bool {
-		return condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue
-	})
-}
-
-// repairHalt says why a fleet's nodes are not repaired at present.
-func (all fleets) repairHalt(f *fleet) string {
-	var unhealthy, size int
-	for _, other := range all {
-		unhealthy, size = unhealthy+other.unhealthy+other.repairing, size+other.size
-	}
-	switch {
-	case epidemic(f.unhealthy+f.repairing, f.size):
-		return fmt.Sprintf("repair has halted: more than a fifth of the nodes of %s are unhealthy", f.Name)
-	case epidemic(unhealthy, size):
-		return "repair has halted: more than a fifth of all nodes are unhealthy"
-	}
-	return ""
-}
-
 // roll replaces drifted or expired nodes, the oldest first. No action spans two fleets, so one that cannot
 // launch holds up no other.
 func (d *decider) roll(reason v1alpha1.DisruptionReason) {
@@ -69,12 +21,17 @@ func (d *decider) roll(reason v1alpha1.DisruptionReason) {
 	slices.SortStableFunc(due, func(a, b *candidate) int { return born(a.Node).Compare(born(b.Node)) })
 	for _, queue := range lo.PartitionBy(due, func(c *candidate) *fleet { return c.fleet }) {
 		f := queue[0].fleet
+		for _, c := range queue {
+			if c.urgency == urgent {
+				d.replace(reason, []*candidate{c})
+			}
+		}
 		if f.untried() {
 			d.sendCanary(reason, queue)
 		}
 		var group []*candidate
 		for _, c := range queue {
-			if c.verdict.Code != NoPlace && c.verdict.Code != Waiting && d.affordable(c, reason) {
+			if c.verdict.Due != reason && d.affordable(c, reason) {
 				group = append(group, c)
 			}
 			if len(group) > 0 && len(group) >= min(rollGroup, f.room(reason)) {
@@ -96,7 +53,7 @@ func (d *decider) sendCanary(reason v1alpha1.DisruptionReason, queue []*candidat
 		plan := d.planner.Replan([]*cluster.Node{c.Node}, d.withEffort(scheduling.Options{NoRoom: true}))
 		switch {
 		case len(plan.Unschedulable) > 0:
-			c.keep(NoPlace, reason, stranded(plan))
+			d.lackRoom(c, reason, plan)
 		case d.traffic.spoils(plan):
 			c.keep(Waiting, reason, entangled)
 		default:
@@ -111,7 +68,7 @@ func (d *decider) replace(reason v1alpha1.DisruptionReason, group []*candidate) 
 		return
 	}
 	switch plan := d.rehouse(group); {
-	case len(plan.Unschedulable) == 0 && !d.traffic.spoils(plan):
+	case len(plan.Unschedulable) == 0 && (group[0].urgency == urgent || !d.traffic.spoils(plan)):
 		d.take(reason, group, plan)
 	case len(plan.Unschedulable) == 0:
 		waiting, free := lo.FilterReject(group, func(c *candidate, _ int) bool { return anyOf(d.traffic.moving, c.Pods) })
@@ -120,10 +77,30 @@ func (d *decider) replace(reason v1alpha1.DisruptionReason, group []*candidate) 
 		}
 		d.replace(reason, free)
 	case len(group) == 1:
-		group[0].keep(NoPlace, reason, stranded(plan))
+		d.lackRoom(group[0], reason, plan)
 	default:
 		d.replace(reason, group[:len(group)/2])
 		d.replace(reason, group[len(group)/2:])
+	}
+}
+
+// lackRoom keeps a node whose pods have no place, unless a limit is the cause and its Provisioner removes first.
+func (d *decider) lackRoom(c *candidate, reason v1alpha1.DisruptionReason, plan *scheduling.Result) {
+	f := c.fleet
+	atLimit := lo.EveryBy(plan.Unschedulable, func(refused scheduling.Unschedulable) bool {
+		return slices.ContainsFunc(refused.Refusals, func(refusal scheduling.Refusal) bool { return refusal.Rule == scheduling.RuleLimit })
+	})
+	switch {
+	case !atLimit:
+		c.keep(NoPlace, reason, stranded(plan))
+	case f.settings.AtLimit != v1alpha1.AtLimitRemoveFirst || f.deleted():
+		c.keep(Limit, reason, stranded(plan))
+	case f.Used.Exceeds(f.Limits) || d.snapshot.Used.Exceeds(d.snapshot.Policy.Limits):
+		c.keep(Limit, reason, "usage is above the limit, so removing it first would leave its pods with no place")
+	case f.chosen+f.leaving+f.starting+f.arriving > 0:
+		c.keep(Waiting, reason, "at a limit, nodes are removed one at a time")
+	default:
+		d.take(reason, []*candidate{c}, &scheduling.Result{Unschedulable: plan.Unschedulable})
 	}
 }
 

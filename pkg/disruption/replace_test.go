@@ -92,7 +92,7 @@ func TestRolling(t *testing.T) {
 		},
 		"a limit with room for one more node": {
 			objects: slices.Concat(full("n", 3, outdated), full("new", 1), objects{unbudgeted("default").Types("c5.large").Limits("nodes", "5")}),
-			actions: []string{"Drifted: n0 -> c5.large"}, verdicts: map[string]string{"n2": "NoPlace: limit"},
+			actions: []string{"Drifted: n0 -> c5.large"}, verdicts: map[string]string{"n2": "Limit: limit"},
 		},
 		"spot that the requirements are silent about": {
 			objects: append(full("n", 1, func(m MachineBuilder) { m.PaidAs(v1alpha1.Spot) }), unbudgeted("default")),
@@ -163,14 +163,33 @@ func TestRepair(t *testing.T) {
 			objects: slices.Concat(full("n", 2, sickFor(time.Hour)), full("ok", 8), objects{unbudgeted("default")}),
 			actions: []string{"Unhealthy: n0 -> c5.large", "Unhealthy: n1 -> c5.large"},
 		},
-		"more than a fifth": {
-			objects:  slices.Concat(full("n", 2, sickFor(time.Hour)), full("recent", 1, sickFor(time.Minute)), full("ok", 7), objects{unbudgeted("default")}),
+		"with more than a fifth unhealthy, dead nodes go one at a time": {
+			objects: slices.Concat(full("n", 2, sickFor(time.Hour)), full("recent", 1, sickFor(time.Minute)), full("ok", 7), objects{unbudgeted("default")}),
+			actions: []string{"Unhealthy: n0 -> c5.large"}, verdicts: map[string]string{"n1": "Halted: one at a time while more than a fifth"},
+		},
+		"and those that still run their pods stay": {
+			objects:  slices.Concat(full("n", 3, badKernel), full("ok", 7), objects{unbudgeted("default")}),
 			verdicts: map[string]string{"n0": "Halted: more than a fifth"},
 		},
 		"nodes under repair count towards that fifth": {
 			objects: slices.Concat(full("n", 1, sickFor(time.Hour)), full("ok", 7), objects{unbudgeted("default")},
 				full("first", 2, sickFor(time.Hour), func(m MachineBuilder) { m.With(chosenFor(v1alpha1.ReasonUnhealthy)) })),
 			verdicts: map[string]string{"n0": "Halted: more than a fifth"},
+		},
+		"half of a small fleet is dead, and holds the limit": {
+			objects: slices.Concat(full("n", 2, sickFor(time.Hour)), full("ok", 2), objects{unbudgeted("default").Limits("nodes", "4")}),
+			actions: []string{"Unhealthy: n0"},
+		},
+		"when no node is ready, none goes before its pods have a place": {
+			objects:  append(full("n", 3, sickFor(time.Hour)), unbudgeted("default").Limits("nodes", "3")),
+			verdicts: map[string]string{"n0": "Halted: no node is ready"},
+		},
+		"no annotation keeps a dead node": {
+			objects: objects{
+				unbudgeted("default"), Pod("db").Requests("1", "").Annotate(v1alpha1.AnnotationDoNotDisrupt, "true").On("a"),
+				Machine("a", "c5.large", ZoneA).WithNode(annotateNode(v1alpha1.AnnotationDoNotDisrupt)).WithNode(func(n NodeBuilder) { n.NotReady(time.Hour) }),
+			},
+			actions: []string{"Unhealthy: a -> c5.large"},
 		},
 		"an unhealthy node uses up the budget for healthy ones": {
 			objects:  append(full("n", 1, sickFor(time.Minute)), unbudgeted("default", budget("1")), Machine("a", "c5.9xlarge", ZoneA), running("a", "1")),

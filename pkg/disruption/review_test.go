@@ -3,6 +3,7 @@ package disruption_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +15,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
+
+func nextStep(snapshot *cluster.Snapshot) disruption.Step {
+	return disruption.NewReview(snapshot).Next(snapshot.Actions[0])
+}
 
 func TestAnEditCallsOffAnExpiryOrARepair(t *testing.T) {
 	for _, test := range []struct {
@@ -29,19 +34,19 @@ func TestAnEditCallsOffAnExpiryOrARepair(t *testing.T) {
 	} {
 		nodes := full("n", 1, func(m MachineBuilder) { m.With(chosenFor(test.reason)).Node.NotReady(time.Hour) })
 		snapshot := Snapshot(append(nodes, unbudgeted("default", func(d *v1alpha1.Disruption) { d.ExpireAfter, d.RepairAfter = test.after, test.after }))...)
-		if objection := disruption.NewReview(snapshot).Objection(test.reason, snapshot.Nodes); (objection != nil) != test.lapses {
-			t.Errorf("%s after %s has the objection %+v", test.reason, test.after, objection)
+		if step := nextStep(snapshot); (step.Kind == disruption.Cancel) != test.lapses {
+			t.Errorf("%s after %s has the step %+v", test.reason, test.after, step)
 		}
 	}
 }
 
 func TestANodeThatFailsMeanwhileUsesUpTheBudget(t *testing.T) {
 	const reason = v1alpha1.ReasonUnderutilized
-	chosen := full("chosen", 1, func(m MachineBuilder) { m.With(chosenFor(reason)) })
+	chosen := full("chosen", 1, func(m MachineBuilder) { m.With(chosenFor(reason)).Node.Taint(v1alpha1.TaintDisrupted, "") })
 	failed := full("failed", 1, func(m MachineBuilder) { m.Node.NotReady(time.Minute) })
 	snapshot := Snapshot(append(append(chosen, failed...), unbudgeted("default", budget("1")))...)
-	if objection := disruption.NewReview(snapshot).Objection(reason, snapshot.Nodes[:1]); lo.FromPtr(objection).Code != disruption.Budget {
-		t.Errorf("the objection is %+v", objection)
+	if step := nextStep(snapshot); step.Kind != disruption.Fail || !strings.Contains(step.Why, "budgets[0]") {
+		t.Errorf("the step is %+v", step)
 	}
 }
 
@@ -78,12 +83,9 @@ func TestARollOverZoneSpreadsPassesItsReview(t *testing.T) {
 		actions := lo.Filter(w.decide().Actions, func(a *disruption.Action, _ int) bool { return a.Reason == v1alpha1.ReasonDrifted })
 		w.begin(actions)
 		snapshot := w.snapshot()
-		for _, action := range actions { // Any of them may be ready first.
-			nodes := lo.Map(action.Nodes, func(node *cluster.Node, _ int) *cluster.Node { return snapshot.Node(node.Name) })
-			replacements := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return lo.Contains(node.Machine.Spec.Replaces, nodes[0].Name) })
-			more, objection := disruption.NewReview(snapshot).Room(action.Reason, nodes, replacements)
-			if objection != nil || len(more) > 0 {
-				t.Errorf("seed %d: one of %d actions needs %d more machines beside its %d, and has the objection %v", seed, len(actions), len(more), len(replacements), lo.FromPtr(objection).Message)
+		for _, action := range snapshot.Actions { // Any of them may be ready first.
+			if step := disruption.NewReview(snapshot).Next(action); step.Kind != disruption.BeginDrains {
+				t.Errorf("seed %d: one of %d actions has the step %+v", seed, len(actions), step)
 			}
 		}
 	}

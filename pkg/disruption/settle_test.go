@@ -10,6 +10,7 @@ import (
 
 	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/internal/workloads"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
@@ -20,6 +21,9 @@ func emptyWorld(t *testing.T, pods int, nodes string) (*world, *workloads.Worklo
 	workload := workloads.Generate(workloads.Services, pods, 1)
 	if *workloadFile != "" {
 		workload = lo.Must(workloads.Read(*workloadFile))
+	}
+	for _, deployment := range workload.Deployments { // Their pods lack the hash that would let a lone one surge.
+		deployment.Spec.Template.Annotations = map[string]string{v1alpha1.AnnotationSafeToEvict: "true"}
 	}
 	w := newWorld(t)
 	for _, provisioner := range workload.Provisioners {

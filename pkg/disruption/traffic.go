@@ -20,25 +20,24 @@ type traffic struct {
 // trafficUnderWay reads it off the actions that have begun.
 func (d *decider) trafficUnderWay() traffic {
 	t := traffic{moving: map[string]bool{}, boughtFor: map[string]bool{}}
-	active, stuck := map[string]bool{}, map[string]bool{}
-	for node := range d.snapshot.Machines() {
-		switch machine := node.Machine; {
-		case machine.Status.Disruption == nil:
-		case machine.DeletionTimestamp == nil || d.awaits(machine.DeletionTimestamp.Add(drainTime)):
-			active[machine.Status.Disruption.Action] = true
-			noteZonal(t.moving, node.Pods)
-		default:
-			stuck[machine.Status.Disruption.Action] = true
+	for _, action := range d.snapshot.Actions {
+		moving := slices.Clone(action.Chosen)
+		for _, node := range action.Leaving {
+			if deleted := node.Machine.DeletionTimestamp; deleted == nil || d.awaits(deleted.Add(drainTime)) {
+				moving = append(moving, node)
+			}
 		}
-	}
-	for node := range d.snapshot.Machines() {
-		spec := node.Machine.Spec
-		if len(spec.Replaces) == 0 || stuck[spec.Action] && !active[spec.Action] {
+		if len(moving) == 0 && len(action.Leaving) > 0 {
 			continue
 		}
-		for _, awaited := range node.Awaited {
-			if awaited.Shape != nil && scheduling.SpansNodes(awaited.Shape) {
-				t.boughtFor[awaited.ShapeID] = true
+		for _, node := range moving {
+			noteZonal(t.moving, node.Pods)
+		}
+		for _, node := range action.Replacements {
+			for _, awaited := range node.Awaited {
+				if awaited.Shape != nil && scheduling.SpansNodes(awaited.Shape) {
+					t.boughtFor[awaited.ShapeID] = true
+				}
 			}
 		}
 	}

@@ -42,8 +42,12 @@ func (d *decider) price(group []*candidate, plan *scheduling.Result) *trial {
 	t := &trial{group: group, plan: plan}
 	nodes := nodesOf(group)
 	before := d.fleets.outlayOf(nodes)
-	saving := before.minus(outlayFor(plan.Machines))
-	needed := outlay{bill: max(d.fleets.minimumSaving(nodes), negligible), cost: lo.SumBy(group, func(c *candidate) float64 { return c.toll })}
+	after := outlayFor(plan.Machines)
+	saving := before.minus(after)
+	needed := outlay{
+		bill: max(d.fleets.minimumSaving(nodes), negligible),
+		cost: lo.SumBy(group, func(c *candidate) float64 { return c.toll }) + overlapShare(group)*after.cost,
+	}
 	t.gain = saving.cost - needed.cost
 	switch {
 	case len(plan.Unschedulable) > 0:
@@ -53,7 +57,8 @@ func (d *decider) price(group []*candidate, plan *scheduling.Result) *trial {
 	case saving.bill < needed.bill-negligible/2:
 		t.code, t.message = SavingTooSmall, fmt.Sprintf("it could save $%.4f an hour, which is under minimumSaving (%s)", saving.bill, group[0].fleet.settings.MinimumSaving)
 	case saving.cost < needed.cost:
-		t.code, t.message = SavingTooSmall, fmt.Sprintf("it could save $%.4f an hour, which is not worth evicting %s", saving.bill, counted(group[0].evictions, "pod"))
+		t.code, t.message = SavingTooSmall, fmt.Sprintf("it could save $%.4f an hour, which is not worth evicting %s in the %.0f minutes that it is likely to last",
+			saving.bill, counted(group[0].evictions, "pod"), group[0].lasts.Minutes())
 	case d.traffic.spoils(plan):
 		t.code, t.message = Waiting, entangled
 	case !stayWithin(plan.Machines, before.minus(needed)):

@@ -59,10 +59,10 @@ func (w *world) bill() float64 {
 	return lo.SumBy(w.snapshot().Nodes, func(node *cluster.Node) float64 { return node.Price })
 }
 
-// decide lets the nodes settle first.
+// decide lets the nodes settle first, for so long that small savings pay back.
 func (w *world) decide() *disruption.Decision {
 	w.snapshot()
-	w.now = w.now.Add(time.Minute)
+	w.now = w.now.Add(time.Hour)
 	return disruption.Decide(w.snapshot())
 }
 
@@ -78,7 +78,9 @@ func (w *world) begin(actions []*disruption.Action) (moves []scheduling.Placemen
 		for _, node := range action.Nodes {
 			machine := node.Machine.DeepCopy()
 			chosenFor(action.Reason)(machine)
-			w.add(machine)
+			machine.Status.Disruption.Action = action.Nodes[0].Name
+			tainted := NodeBuilder{Node: node.Object.DeepCopy()}.Taint(v1alpha1.TaintDisrupted, "")
+			w.add(machine, tainted)
 		}
 		moves = slices.Concat(moves, action.Existing, w.launch(action.Replacements, action.Nodes))
 	}
@@ -131,8 +133,9 @@ func (w *world) launch(planned []*scheduling.Machine, replaces []*cluster.Node) 
 		}
 		machine.Spec, machine.CreationTimestamp = machines.New(planned).Spec, metav1.NewTime(w.now)
 		machine.Spec.Replaces = lo.Map(replaces, func(node *cluster.Node, _ int) string { return node.Name })
+		machine.Spec.Action = lo.FirstOrEmpty(machine.Spec.Replaces)
 		machine.Node.Labels = lo.Assign(machine.Node.Labels, machine.Spec.Labels)
-		machine.Node.Spec.Taints = v1alpha1.CoreTaints(machine.Spec.Taints)
+		machine.Node.Spec.Taints = append(machine.Node.Spec.Taints, v1alpha1.CoreTaints(machine.Spec.Taints)...)
 		w.add(machine)
 		for _, daemon := range planned.Daemons {
 			pod := Pod(machine.Name+"-"+lo.KebabCase(daemon.Name)).OwnedBy("DaemonSet", daemon.Name[strings.LastIndex(daemon.Name, "/")+1:]).On(machine.Name)

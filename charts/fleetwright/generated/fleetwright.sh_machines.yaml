@@ -748,6 +748,10 @@ spec:
                     description: Arrived is when the latest of them was created.
                     format: date-time
                     type: string
+                  from:
+                    description: From names the Provisioner whose roll that was. It
+                      does not go on while one is listed.
+                    type: string
                   unready:
                     description: Unready lists, as namespace/name, those that a roll
                       has moved and that have yet to be Ready.

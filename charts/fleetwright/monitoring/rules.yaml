@@ -75,6 +75,56 @@ groups:
         annotations:
           summary: The cluster uses {{ $value | humanizePercentage }} of its {{ $labels.resource }} limit.
           description: At the limit pods stay pending. It is the setting cluster-limits.
+      - alert: FleetwrightRollHalted
+        expr: max by (cluster, provisioner) (fleetwright_roll_blocked_nodes{verdict="Halted"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A roll or repair of {{ $labels.provisioner }} has halted.
+          description: New nodes, or the pods that were moved to them, do not become ready. fleetwright status says which.
+      - alert: FleetwrightRollAtLimit
+        expr: max by (cluster, provisioner) (fleetwright_roll_blocked_nodes{verdict="Limit"}) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: A limit leaves no room to replace {{ $value }} nodes of {{ $labels.provisioner }}.
+          description: Raise the limit that fleetwright status names, or set spec.disruption.atLimit to RemoveFirst.
+      - alert: FleetwrightRollBlocked
+        expr: max by (cluster, provisioner, verdict) (fleetwright_roll_blocked_nodes{verdict!~"Halted|Limit|Budget"}) > 0
+        for: 3h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.verdict }} keeps {{ $value }} nodes of {{ $labels.provisioner }} from being replaced."
+          description: fleetwright status names the pod, budget or annotation. spec.disruption.forceAfter sets a deadline.
+      - alert: FleetwrightRollOutOfBudget
+        # A week and a day, so that a weekly maintenance window raises nothing.
+        expr: max by (cluster, provisioner) (fleetwright_roll_blocked_nodes{verdict="Budget"}) > 0
+        for: 8d
+        labels: {severity: warning}
+        annotations:
+          summary: Budgets have kept a roll of {{ $labels.provisioner }} from ending for over a week.
+          description: Widen the budget that fleetwright status names.
+      - alert: FleetwrightDrainBlocked
+        expr: max by (cluster, provisioner, reason) (fleetwright_stalled_drains{reason!="WaitingForJobs"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} drains of {{ $labels.provisioner }} make no progress ({{ $labels.reason }})."
+          description: The Machine's Drained condition names the pod. The instance is paid for meanwhile.
+      - alert: FleetwrightDrainWaitsForJobs
+        expr: max by (cluster, provisioner) (fleetwright_stalled_drains{reason="WaitingForJobs"}) > 0
+        for: 24h
+        labels: {severity: info}
+        annotations:
+          summary: Drains of {{ $labels.provisioner }} have waited for Jobs for a day.
+          description: spec.disruption.jobGracePeriod caps the wait.
+      - alert: FleetwrightSweepHalted
+        expr: max by (cluster) (fleetwright_sweep_halted) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: So many instances have no Machine that none is terminated.
+          description: Check that no other cluster has this name. Then terminate the instances that the log names, or raise orphan-limit.
       - alert: FleetwrightPricesStale
         expr: time() - max by (cluster) (fleetwright_catalog_refresh_timestamp_seconds) > 3 * 3600
         for: 15m

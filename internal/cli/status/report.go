@@ -7,8 +7,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetwright/fleetwright/internal/cli/internal/output"
 	"github.com/fleetwright/fleetwright/internal/cli/internal/repack"
@@ -31,6 +29,7 @@ type report struct {
 	// OtherNodes counts the nodes that are not ours.
 	OtherNodes  int       `json:"otherNodes"`
 	Pending     []pending `json:"pending"`
+	Rolls       []roll    `json:"rolls"`
 	Disruption  []action  `json:"disruption"`
 	Assumptions []string  `json:"assumptions"`
 }
@@ -66,14 +65,6 @@ type pending struct {
 	Reason string `json:"reason"`
 }
 
-type action struct {
-	Reason        string   `json:"reason"`
-	Message       string   `json:"message"`
-	Machines      []string `json:"machines"`
-	Replacements  []string `json:"replacements"`
-	SavingPerHour float64  `json:"savingPerHour"`
-}
-
 func isOurs(node *cluster.Node) bool { return node.Machine != nil }
 
 func newReport(input *source.Input, namespace string) *report {
@@ -93,7 +84,8 @@ func newReport(input *source.Input, namespace string) *report {
 		Machines:          lo.Map(ours, newMachine),
 		OtherNodes:        len(snapshot.Nodes) - len(ours),
 		Pending:           pendingPods(snapshot, namespace),
-		Disruption:        actions(ours),
+		Disruption:        actions(snapshot),
+		Rolls:             rolls(ours),
 	}
 	if len(snapshot.Pending) == 0 { // The Machines are a plan too, and their prices are known where the catalog's are guessed.
 		r.LowerBoundPerHour = min(r.LowerBoundPerHour, r.PricePerHour)
@@ -103,13 +95,11 @@ func newReport(input *source.Input, namespace string) *report {
 }
 
 func newProvisioner(supplier *cluster.Supplier, nodes []*cluster.Node) provisioner {
-	used := supplier.Used.Capacity.List()
-	used[v1alpha1.ResourceNodes] = *resource.NewQuantity(supplier.Used.Nodes, resource.DecimalSI)
 	return provisioner{
 		Name: supplier.Name, readiness: readiness{supplier.NotReady == "", supplier.NotReady},
 		Nodes: len(nodes), Use: source.UseOf(nodes...), PricePerHour: output.Round(lo.SumBy(nodes, source.Price)),
 		Limits: lo.Map(slices.Sorted(maps.Keys(supplier.Limits)), func(name corev1.ResourceName, _ int) limit {
-			return limit{name, new(used[name]).String(), new(supplier.Limits[name]).String()}
+			return limit{name, new(supplier.Used.Of(name)).String(), new(supplier.Limits[name]).String()}
 		}),
 	}
 }
@@ -142,22 +132,4 @@ func pendingPods(snapshot *cluster.Snapshot, namespace string) []pending {
 		unplanned := lo.Ternary(pod.Gated, "has scheduling gates", "waits for its scheduler")
 		return pending{pod.Key(), cmp.Or(reasons[pod], unplanned)}, namespace == "" || pod.Namespace == namespace
 	})
-}
-
-// actions lists the disruption actions under way, and then the Machines that go for another reason.
-func actions(nodes []*cluster.Node) []action {
-	name := func(node *cluster.Node, _ int) string { return node.Machine.Name }
-	replacements := lo.GroupBy(nodes, func(node *cluster.Node) string { return node.Machine.Spec.Action })
-	chosen, others := lo.FilterReject(nodes, func(node *cluster.Node, _ int) bool { return node.Machine.Status.Disruption != nil })
-	all := lo.Map(lo.PartitionBy(chosen, func(node *cluster.Node) string { return node.Machine.Status.Disruption.Action }), func(group []*cluster.Node, _ int) action {
-		d := group[0].Machine.Status.Disruption
-		return action{string(d.Reason), d.Message, lo.Map(group, name), lo.Map(replacements[d.Action], name), d.SavingPerHour.Dollars()}
-	})
-	for _, node := range others {
-		if node.Phase == cluster.Leaving {
-			drained := lo.FromPtr(meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionDrained))
-			all = append(all, action{Reason: "Deleted", Message: drained.Message, Machines: []string{node.Machine.Name}, Replacements: []string{}})
-		}
-	}
-	return all
 }

@@ -27,12 +27,8 @@ func (r *report) write(page *output.Page) {
 			return []string{output.Some(lo.Map(group, func(p pending, _ int) string { return p.Pod }), 2), group[0].Reason}
 		}))
 	}
-	if len(r.Disruption) > 0 {
-		page.Heading("Disruption in progress")
-		page.LongTable([]string{"REASON", "MACHINES", "REPLACEMENTS", "SAVING/H", "MESSAGE"}, lo.Map(r.Disruption, func(a action, _ int) []string {
-			return []string{a.Reason, output.Some(a.Machines, 2), cmp.Or(output.Some(a.Replacements, 2), none), output.Dollars(a.SavingPerHour), a.Message}
-		}))
-	}
+	r.writeRolls(page)
+	r.writeActions(page)
 	page.Notes(r.Assumptions)
 }
 

@@ -220,7 +220,7 @@ spec:
                     default: 30m
                     description: |-
                       RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes
-                      are unhealthy, only dead ones are repaired, one at a time, and only if another node is healthy.
+                      are unhealthy, only dead ones are repaired, one at a time.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

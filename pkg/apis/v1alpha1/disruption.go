@@ -52,7 +52,7 @@ type Disruption struct {
 	// +kubebuilder:default="720h"
 	ExpireAfter Duration `json:"expireAfter,omitempty"`
 	// RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes
-	// are unhealthy, only dead ones are repaired, one at a time, and only if another node is healthy.
+	// are unhealthy, only dead ones are repaired, one at a time.
 	// +kubebuilder:default="30m"
 	RepairAfter Duration `json:"repairAfter,omitempty"`
 	// TerminationGracePeriod caps a drain. Past it, pods are deleted whatever protects them.
@@ -182,6 +182,8 @@ type Successors struct {
 	Arrived metav1.Time `json:"arrived"`
 	// Unready lists, as namespace/name, those that a roll has moved and that have yet to be Ready.
 	Unready []string `json:"unready,omitempty"`
+	// From names the Provisioner whose roll that was. It does not go on while one is listed.
+	From string `json:"from,omitempty"`
 }
 
 // Reasons of the condition Drained while it is False, which say that a drain cannot go on by itself.

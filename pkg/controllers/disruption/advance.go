@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -15,68 +13,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-const (
-	// taintDelay lets kube-scheduler see a taint and finish the bindings that it had begun. The taint's time is
-	// rounded down to a second.
-	taintDelay = 3 * time.Second
-	// patience is how long a ready action waits for a budget or a PodDisruptionBudget to allow it again.
-	patience = 2 * time.Minute
-	// cacheDelay is how long the cache is given to show a pod that the API server already has.
-	cacheDelay = time.Second
-)
-
-// action is one that is under way, as its Machines tell it.
-type action struct {
-	v1alpha1.MachineDisruption
-	// chosen are its nodes that are not being deleted yet.
-	chosen []*cluster.Node
-	// replacements leaves out any that is being deleted.
-	replacements []*cluster.Node
-}
-
-// actionsIn returns the actions that have nodes still to delete, or replacements whose nodes are staying after all.
-func actionsIn(snapshot *cluster.Snapshot) []*action {
-	byID := map[string]*action{}
-	staying := map[string]bool{}
-	for node := range snapshot.Machines() {
-		if node.Phase == cluster.Leaving {
-			continue
-		}
-		staying[node.Machine.Name] = true
-		if record := node.Machine.Status.Disruption; record != nil {
-			if byID[record.Action] == nil {
-				byID[record.Action] = &action{MachineDisruption: *record}
-			}
-			a := byID[record.Action]
-			a.chosen, a.Replacements = append(a.chosen, node), max(a.Replacements, record.Replacements)
-		}
-	}
-	for node := range snapshot.Machines() {
-		spec := node.Machine.Spec
-		if node.Phase == cluster.Leaving || !slices.ContainsFunc(spec.Replaces, func(name string) bool { return staying[name] }) {
-			continue
-		}
-		if byID[spec.Action] == nil {
-			byID[spec.Action] = &action{MachineDisruption: v1alpha1.MachineDisruption{Action: spec.Action}}
-		}
-		byID[spec.Action].replacements = append(byID[spec.Action].replacements, node)
-	}
-	// Names, unlike ids, are the same in a rerun.
-	return slices.SortedFunc(maps.Values(byID), func(a, b *action) int { return strings.Compare(a.firstName(), b.firstName()) })
-}
-
-func (a *action) firstName() string { return lo.CoalesceSliceOrEmpty(a.chosen, a.replacements)[0].Name }
+// cacheDelay is how long the cache is given to show a pod that the API server already has.
+const cacheDelay = time.Second
 
 // advance takes each action that is under way a step further, or back.
 func (c *controller) advance(ctx context.Context) (time.Duration, error) {
-	if len(actionsIn(c.env.Snapshot())) == 0 {
+	unfinished := func(action *cluster.Action) bool {
+		return len(action.Chosen) > 0 || action.Phase == cluster.ActionUndone
+	}
+	if !slices.ContainsFunc(c.env.Snapshot().Actions, unfinished) {
 		return 0, nil
 	}
 	snapshot, done, err := c.snapshotForBuying(ctx)
@@ -87,113 +38,77 @@ func (c *controller) advance(ctx context.Context) (time.Duration, error) {
 	review := disruption.NewReview(snapshot)
 	var due time.Duration
 	var errs []error
-	for _, a := range actionsIn(snapshot) {
-		wait, err := c.step(ctx, snapshot, review, a)
+	for _, action := range snapshot.Actions {
+		step := disruption.Step{Kind: disruption.Cancel, Why: "dry run was turned on"}
+		if len(action.Chosen) == 0 || !c.onlyPretends(snapshot, action.Chosen) {
+			step = review.Next(action)
+		}
+		wait, err := c.take(ctx, snapshot, action, step)
 		if err != nil {
-			errs = append(errs, fmt.Errorf("action %s: %w", a.Action, err))
+			errs = append(errs, fmt.Errorf("action %s: %w", action.Action, err))
 		}
 		due = loop.Soonest(due, wait)
 	}
 	return due, errors.Join(errs...)
 }
 
-func (c *controller) step(ctx context.Context, snapshot *cluster.Snapshot, review *disruption.Review, a *action) (time.Duration, error) {
-	switch {
-	case len(a.chosen) == 0:
-		return 0, c.dismiss(ctx, snapshot, a)
-	case c.env.Settings().DisruptionDryRun:
-		return 0, c.cancel(ctx, snapshot, a, "dry run was turned on")
-	case len(a.replacements) < int(a.Replacements) || slices.ContainsFunc(a.replacements, failed):
-		return 0, c.fail(ctx, snapshot, a, "a replacement did not become ready")
+func (c *controller) take(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, step disruption.Step) (time.Duration, error) {
+	switch step.Kind {
+	case disruption.BeginDrains:
+		return c.beginDrains(ctx, snapshot, action, step.Drains)
+	case disruption.BuyMore:
+		return 0, c.buyMore(ctx, action, step.Machines)
+	case disruption.Cancel, disruption.Fail:
+		return 0, c.undo(ctx, snapshot, action, step)
+	case disruption.Dismiss:
+		return 0, c.dismiss(ctx, action)
 	}
-	objection := review.Objection(a.Reason, a.chosen)
-	if objection != nil && objection.Code != disruption.Budget && objection.Code != disruption.PodDisruptionBudget {
-		return 0, c.cancel(ctx, snapshot, a, objection.Message)
-	}
-	readyAt, known := a.readyAt()
-	switch {
-	case !known:
+	if step.Until.IsZero() {
 		return 0, nil // The change that it waits for wakes the loop.
-	case snapshot.Now.Before(readyAt):
-		return readyAt.Sub(snapshot.Now), nil
-	case objection != nil && snapshot.Now.Before(readyAt.Add(patience)):
-		return readyAt.Add(patience).Sub(snapshot.Now), nil
-	case objection != nil:
-		return 0, c.fail(ctx, snapshot, a, objection.Message)
 	}
-	return c.finish(ctx, snapshot, review, a)
+	return loop.Until(step.Until, snapshot.Now), nil
 }
 
-func failed(replacement *cluster.Node) bool {
-	return replacement.Phase == cluster.Closed && !overdue(replacement)
-}
-
-func overdue(node *cluster.Node) bool {
-	return node.Machine.Is(v1alpha1.ConditionOverdue) && !node.Machine.Is(v1alpha1.ConditionInitialized)
-}
-
-// readyAt returns when evictions may start. That is not known until every node is tainted and every replacement
-// is initialized.
-func (a *action) readyAt() (at time.Time, known bool) {
-	var times []time.Time
-	for _, node := range a.chosen {
-		if node.Object == nil {
-			continue
-		}
-		taint, tainted := lo.Find(node.Object.Spec.Taints, isOurs)
-		if !tainted {
-			return time.Time{}, false
-		}
-		times = append(times, lo.FromPtrOr(taint.TimeAdded, a.Since).Add(taintDelay))
-	}
-	for _, node := range a.replacements {
-		if !node.Machine.Is(v1alpha1.ConditionInitialized) {
-			return time.Time{}, false
-		}
-		times = append(times, machines.Since(node.Machine, v1alpha1.ConditionInitialized))
-	}
-	return lo.Latest(times...), true
-}
-
-// finish makes the last checks, and hands the nodes over to be drained.
-func (c *controller) finish(ctx context.Context, snapshot *cluster.Snapshot, review *disruption.Review, a *action) (time.Duration, error) {
-	protection, cacheLags, err := c.reread(ctx, a.chosen)
+// beginDrains makes the last check, and hands nodes over to be drained.
+func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, drains []disruption.Drain) (time.Duration, error) {
+	protectable := lo.FilterMap(drains, func(drain disruption.Drain, _ int) (*cluster.Node, bool) { return drain.Node, !drain.Overrides })
+	protection, cacheLags, err := c.reread(ctx, protectable)
 	switch {
 	case err != nil:
 		return 0, err
 	case protection != "":
-		return 0, c.cancel(ctx, snapshot, a, protection)
+		return 0, c.undo(ctx, snapshot, action, disruption.Step{Kind: disruption.Cancel, Why: protection})
 	case cacheLags:
 		return cacheDelay, nil
 	}
-	more, objection := review.Room(a.Reason, a.chosen, a.replacements)
-	switch {
-	case objection != nil:
-		return 0, c.fail(ctx, snapshot, a, objection.Message)
-	case len(more) > 0:
-		return 0, c.buyMore(ctx, a, more)
-	}
-	if a.Reason == v1alpha1.ReasonUnderutilized {
-		c.relaunches.watch(snapshot, a.chosen)
-	}
-	if _, err := loop.Each(ctx, c.env, a.chosen, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-		return 0, loop.Delete(ctx, c.env.Client, node.Machine)
+	nodes := lo.Map(drains, func(drain disruption.Drain, _ int) *cluster.Node { return drain.Node })
+	c.moves.watch(snapshot, nodes)
+	if err := loop.Do(ctx, c.env, drains, func(drain disruption.Drain) error {
+		if _, err := loop.PatchStatus(ctx, c.env.Client, drain.Node.Machine, func(machine *v1alpha1.Machine) {
+			if !drain.Deadline.IsZero() {
+				machine.Status.Disruption.Deadline = new(metav1.NewTime(drain.Deadline))
+			}
+		}); err != nil {
+			return err
+		}
+		return loop.Delete(ctx, c.env.Client, drain.Node.Machine)
 	}); err != nil {
 		return 0, err
 	}
-	c.metrics.carriedOut(a)
+	c.metrics.drained(action, nodes)
 	return 0, nil
 }
 
 // buyMore makes up for room that other pods have taken. The new count is saved first, so that a failure of one
 // of these launches undoes the action too.
-func (c *controller) buyMore(ctx context.Context, a *action, more []*scheduling.Machine) error {
-	if _, err := loop.PatchStatus(ctx, c.env.Client, a.chosen[0].Machine, func(machine *v1alpha1.Machine) {
-		machine.Status.Disruption.Replacements = int32(len(a.replacements) + len(more))
+func (c *controller) buyMore(ctx context.Context, action *cluster.Action, more []*scheduling.Machine) error {
+	last := action.Chosen[len(action.Chosen)-1] // It is the last to be drained, so the count lasts.
+	if _, err := loop.PatchStatus(ctx, c.env.Client, last.Machine, func(machine *v1alpha1.Machine) {
+		machine.Status.Disruption.Replacements = int32(len(action.Replacements) + len(more))
 	}); err != nil {
 		return err
 	}
-	return c.buy(ctx, a.Action, a.chosen, more)
+	return c.buy(ctx, action.Action, action.Chosen, more)
 }
 
 // reread asks the API server for the nodes' pods. It returns what protects one of them, and whether there is

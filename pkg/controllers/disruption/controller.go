@@ -8,8 +8,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
@@ -26,9 +29,9 @@ const (
 )
 
 type controller struct {
-	env        loop.Env
-	metrics    *instruments
-	relaunches relaunches
+	env     loop.Env
+	metrics *instruments
+	moves   moves
 	// unwritten are the last decision's verdicts that nodes do not carry yet.
 	unwritten []disruption.Verdict
 	// mayDecide is the earliest time for the next decision.
@@ -37,7 +40,7 @@ type controller struct {
 
 // New returns the disruption loop. It runs only when the cluster changes or a deadline comes.
 func New(env loop.Env) loop.Loop {
-	c := &controller{env: env, metrics: newInstruments(env.Metrics), relaunches: relaunches{}}
+	c := &controller{env: env, metrics: newInstruments(env.Metrics), moves: moves{}}
 	return loop.Loop{
 		Name:  "disruption",
 		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Suppliers | cluster.Other,
@@ -51,7 +54,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	var due time.Duration
 	var errs []error
 	for _, step := range []func(context.Context) (time.Duration, error){
-		c.advance, c.noteRelaunches, c.decide, c.syncTaints, c.writeVerdicts,
+		c.advance, c.followMoves, c.decide, c.syncTaints, c.leaveBalancers, c.writeVerdicts,
 	} {
 		wait, err := step(ctx)
 		due, errs = loop.Soonest(due, wait), append(errs, err)
@@ -71,7 +74,7 @@ func (c *controller) decide(ctx context.Context) (time.Duration, error) {
 	defer done()
 	decision := disruption.Decide(snapshot)
 	now := c.env.Clock.Now()
-	c.metrics.observe(decision, now.Sub(snapshot.Now))
+	c.metrics.observe(decision, snapshot.Now, now.Sub(snapshot.Now))
 	c.mayDecide = now.Add(leastPause + time.Duration(countPods(snapshot))*pausePerPod)
 	c.unwritten = decision.Verdicts
 
@@ -79,14 +82,22 @@ func (c *controller) decide(ctx context.Context) (time.Duration, error) {
 	if !decision.Next.IsZero() {
 		due = loop.Until(decision.Next, now)
 	}
-	if c.env.Settings().DisruptionDryRun {
-		c.pretend(decision)
-		return due, nil
-	}
-	_, err = loop.Each(ctx, c.env, decision.Actions, c.start)
+	pretended, actions := lo.FilterReject(decision.Actions, func(action *disruption.Action, _ int) bool {
+		return c.onlyPretends(snapshot, action.Nodes)
+	})
+	c.pretend(decision, pretended)
+	startErr := loop.Do(ctx, c.env, actions, func(action *disruption.Action) error { return c.start(ctx, decision, action) })
 	// A node's verdict is written with its part in an action, and not at all if that fails.
-	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool { return verdict.Action != nil })
-	return due, err
+	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool { return verdict.Action != nil && verdict.Code != dryRun })
+	return due, errors.Join(startErr, loop.Do(ctx, c.env, decision.Overdue, func(node *cluster.Node) error {
+		retirement := node.Machine.Status.Retirement
+		return instances.Retire(ctx, c.env, node.Machine, retirement.Reason, retirement.Message)
+	}))
+}
+
+// onlyPretends reports whether a dry run keeps these nodes.
+func (c *controller) onlyPretends(snapshot *cluster.Snapshot, nodes []*cluster.Node) bool {
+	return c.env.Settings().DisruptionDryRun && !lo.EveryBy(nodes, func(node *cluster.Node) bool { return disruption.Requested(snapshot, node) })
 }
 
 // snapshotForBuying returns a snapshot whose limits nobody else uses up until done is called.

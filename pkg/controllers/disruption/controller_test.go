@@ -22,7 +22,10 @@ func provisioner(budget string) ProvisionerBuilder {
 	})
 }
 
-func web(name, node string) PodBuilder { return Pod("web").Requests("1900m", "").Named(name).On(node) }
+// web returns a pod that may be evicted to save money even when it is the only one.
+func web(name, node string) PodBuilder {
+	return Pod("web").Requests("1900m", "").Annotate(v1alpha1.AnnotationSafeToEvict, "true").Named(name).On(node)
+}
 
 // oversized is two nodes that one action replaces with two smaller ones.
 func oversized() []runtime.Object {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
@@ -23,14 +24,13 @@ const (
 	dryRun disruption.Code = "DryRun"
 )
 
-func isOurs(taint corev1.Taint) bool { return taint.Key == v1alpha1.TaintDisrupted }
-
 // syncTaints taints the chosen nodes, and no others. A node that is leaving is termination's.
 func (c *controller) syncTaints(ctx context.Context) (time.Duration, error) {
 	var wrong []*cluster.Node
 	for node := range c.env.Snapshot().Machines() {
 		chosen := node.Machine.Status.Disruption != nil
-		if node.Object != nil && node.Phase != cluster.Leaving && chosen != slices.ContainsFunc(node.Object.Spec.Taints, isOurs) {
+		_, tainted := node.TaintedAt(v1alpha1.TaintDisrupted)
+		if node.Object != nil && node.Phase != cluster.Leaving && chosen != tainted {
 			wrong = append(wrong, node)
 		}
 	}
@@ -44,7 +44,18 @@ func (c *controller) syncTaints(ctx context.Context) (time.Duration, error) {
 			}
 			annotate(object, node.Machine.Status.Verdict)
 		})
-		return lo.Ternary(chosen, taintDelay, 0), err
+		return lo.Ternary(chosen, disruption.TaintDelay, 0), err
+	})
+}
+
+// leaveBalancers comes after the taints, since lifting one is what lets an unchosen node back in.
+func (c *controller) leaveBalancers(ctx context.Context) (time.Duration, error) {
+	return 0, loop.Do(ctx, c.env, disruption.LeaveBalancers(c.env.Snapshot()), func(node *cluster.Node) error {
+		if _, tainted := node.TaintedAt(v1alpha1.TaintDisrupted); !tainted {
+			return nil
+		}
+		_, err := loop.Patch(ctx, c.env.Client, node.Object, machines.ExcludeFromBalancers)
+		return err
 	})
 }
 
@@ -62,6 +73,25 @@ func stored(verdict disruption.Verdict) *v1alpha1.Verdict {
 	return &v1alpha1.Verdict{Reason: string(verdict.Code), Message: verdict.Message}
 }
 
+// recordOutdated keeps the condition from which forceAfter counts, and by which a roll's progress is shown.
+func recordOutdated(machine *v1alpha1.Machine, outdated *disruption.Outdated, now time.Time) {
+	switch {
+	case outdated == nil:
+	case outdated.Reason == "":
+		meta.RemoveStatusCondition(&machine.Status.Conditions, v1alpha1.ConditionOutdated)
+	default:
+		meta.SetStatusCondition(&machine.Status.Conditions, metav1.Condition{
+			Type: v1alpha1.ConditionOutdated, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
+			Reason: string(outdated.Reason), Message: outdated.Cause,
+		})
+	}
+}
+
+func outdatedIsRecorded(machine *v1alpha1.Machine, outdated *disruption.Outdated) bool {
+	condition := lo.FromPtr(meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionOutdated))
+	return outdated == nil || (condition.Reason == string(outdated.Reason) && condition.Message == outdated.Cause)
+}
+
 // writeVerdicts puts the verdicts that have changed on Machines and their Nodes.
 func (c *controller) writeVerdicts(ctx context.Context) (time.Duration, error) {
 	if len(c.unwritten) == 0 {
@@ -75,7 +105,8 @@ func (c *controller) writeVerdicts(ctx context.Context) (time.Duration, error) {
 			return true
 		}
 		wanted := stored(verdict)
-		return lo.FromPtr(node.Machine.Status.Verdict) == *wanted && node.Object.Annotations[v1alpha1.AnnotationVerdict] == annotation(wanted)
+		return outdatedIsRecorded(node.Machine, verdict.Outdated) &&
+			lo.FromPtr(node.Machine.Status.Verdict) == *wanted && node.Object.Annotations[v1alpha1.AnnotationVerdict] == annotation(wanted)
 	})
 	count := min(len(c.unwritten), verdictsPerPass)
 	batch := c.unwritten[:count]
@@ -83,7 +114,10 @@ func (c *controller) writeVerdicts(ctx context.Context) (time.Duration, error) {
 	c.unwritten = slices.Concat(c.unwritten[count:], batch)
 	return loop.Each(ctx, c.env, batch, func(ctx context.Context, verdict disruption.Verdict) (time.Duration, error) {
 		node, wanted := snapshot.Node(verdict.Node.Name), stored(verdict)
-		if _, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) { machine.Status.Verdict = wanted }); err != nil {
+		if _, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+			machine.Status.Verdict = wanted
+			recordOutdated(machine, verdict.Outdated, snapshot.Now)
+		}); err != nil {
 			return 0, err
 		}
 		_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) { annotate(object, stored(verdict)) })
@@ -91,11 +125,11 @@ func (c *controller) writeVerdicts(ctx context.Context) (time.Duration, error) {
 	})
 }
 
-// pretend reports a decision's actions in their nodes' verdicts, with an event for each one that is new.
-func (c *controller) pretend(decision *disruption.Decision) {
+// pretend reports some of a decision's actions in their nodes' verdicts, with an event for each one that is new.
+func (c *controller) pretend(decision *disruption.Decision, actions []*disruption.Action) {
 	for i := range decision.Verdicts {
 		verdict := &decision.Verdicts[i]
-		if verdict.Action == nil {
+		if verdict.Action == nil || !slices.Contains(actions, verdict.Action) {
 			continue
 		}
 		verdict.Code = dryRun

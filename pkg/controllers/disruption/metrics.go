@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -14,7 +15,8 @@ import (
 
 type instruments struct {
 	actions, nodes, pods, savings, relaunches *prometheus.CounterVec
-	blocked, found                            *prometheus.GaugeVec
+	found                                     *prometheus.GaugeVec
+	blocked, outdated, rollBlocked, stalled   *metrics.Sums
 	duration                                  *prometheus.HistogramVec
 }
 
@@ -27,8 +29,14 @@ func newInstruments(registry *metrics.Registry) *instruments {
 		savings: registry.Counter("disruption_savings_dollars_per_hour_total",
 			"Sum of the hourly savings of completed consolidations, at the prices of what really launched.", "reason"),
 		relaunches: registry.Counter("disruption_relaunches_total", "Machines launched for pods that a consolidation left without room."),
-		blocked: registry.Gauge("disruption_blocked_nodes",
+		blocked: registry.Sums("disruption_blocked_nodes",
 			"Nodes that something keeps from disruption, by their verdict, such as PodDisruptionBudget or ProtectedPod.", "provisioner", "verdict"),
+		outdated: registry.Sums("outdated_nodes",
+			"Nodes that a roll has yet to take away, by the reason: Drifted or Expired. It falls to 0 as the roll ends.", "provisioner", "reason"),
+		rollBlocked: registry.Sums("roll_blocked_nodes",
+			"Drifted, expired or unhealthy nodes that something keeps, by their verdict, such as Limit or Halted.", "provisioner", "verdict"),
+		stalled: registry.Sums("stalled_drains",
+			"Drains that make no progress, by what they wait for: Blocked, WaitingForJobs or WaitingForSuccessors.", "provisioner", "reason"),
 		found: registry.Gauge("disruption_found_savings_dollars_per_hour",
 			"Hourly saving of the last decision's actions. In a dry run, this is what is being missed."),
 		duration: registry.Histogram("disruption_decision_duration_seconds", "Time that one disruption decision took.",
@@ -49,26 +57,44 @@ func newInstruments(registry *metrics.Registry) *instruments {
 	return m
 }
 
-func (m *instruments) observe(decision *disruption.Decision, took time.Duration) {
+func (m *instruments) observe(decision *disruption.Decision, now time.Time, took time.Duration) {
 	m.duration.WithLabelValues().Observe(took.Seconds())
 	m.found.WithLabelValues().Set(lo.SumBy(decision.Actions, func(action *disruption.Action) float64 { return action.Saving }))
-	m.blocked.Reset()
 	for _, verdict := range decision.Verdicts {
-		if verdict.Code.Blocks() {
-			m.blocked.WithLabelValues(verdict.Node.Supplier, string(verdict.Code)).Inc()
+		node := verdict.Node
+		if node.Machine == nil {
+			continue
 		}
+		if verdict.Code.Blocks() {
+			m.blocked.Add(1, node.Supplier, string(verdict.Code))
+		}
+		if verdict.Code.Blocks() && verdict.Due != "" && !verdict.Due.SavesMoney() {
+			m.rollBlocked.Add(1, node.Supplier, string(verdict.Code))
+		}
+		if reason := cmp.Or(lo.FromPtr(verdict.Outdated).Reason, verdict.Due); reason.IsRoll() {
+			m.outdated.Add(1, node.Supplier, string(reason))
+		}
+		if stall := disruption.StallOf(node); stall.Begun(now) {
+			m.stalled.Add(1, node.Supplier, stall.Reason)
+		}
+	}
+	for _, sums := range []*metrics.Sums{m.blocked, m.rollBlocked, m.outdated, m.stalled} {
+		sums.Publish()
 	}
 }
 
-func (m *instruments) carriedOut(a *action) {
-	reason := string(a.Reason)
-	m.actions.WithLabelValues(reason, "completed").Inc()
-	for _, node := range a.chosen {
+// drained counts some of an action's nodes, and with the last of them the action.
+func (m *instruments) drained(action *cluster.Action, nodes []*cluster.Node) {
+	reason := string(action.Reason)
+	for _, node := range nodes {
 		m.nodes.WithLabelValues(node.Supplier, reason).Inc()
 		m.pods.WithLabelValues(node.Supplier, reason).Add(float64(lo.CountBy(node.Pods, (*cluster.Pod).Moves)))
 	}
-	if a.Reason.SavesMoney() {
-		price := func(node *cluster.Node) float64 { return node.Price }
-		m.savings.WithLabelValues(reason).Add(max(lo.SumBy(a.chosen, price)-lo.SumBy(a.replacements, price), 0))
+	price := func(node *cluster.Node) float64 { return node.Price }
+	if action.Reason.SavesMoney() && action.Phase == cluster.ActionReady {
+		m.savings.WithLabelValues(reason).Add(max(lo.SumBy(action.Chosen, price)-lo.SumBy(action.Replacements, price), 0))
+	}
+	if len(nodes) == len(action.Chosen) {
+		m.actions.WithLabelValues(reason, "completed").Inc()
 	}
 }

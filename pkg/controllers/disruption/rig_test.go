@@ -1,12 +1,13 @@
 package disruption
 
 import (
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/tools/record"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -15,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/internal/loop"
 	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/internal/testrig"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/operator/settings"
 )
@@ -97,7 +99,22 @@ func (r *rig) boot() {
 	}
 }
 
-func tainted(node *cluster.Node) bool { return slices.ContainsFunc(node.Object.Spec.Taints, isOurs) }
+func tainted(node *cluster.Node) bool {
+	_, has := node.TaintedAt(v1alpha1.TaintDisrupted)
+	return has
+}
+
+// remove has a node go, with its pods, as at the end of its drain.
+func (r *rig) remove(name string) {
+	node := r.node(name)
+	for _, pod := range node.Pods {
+		object := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}}
+		lo.Must0(r.api.Delete(r.Context(), object))
+		r.env.State.Delete(object)
+	}
+	r.env.State.Delete(node.Machine)
+	r.env.State.Delete(node.Object)
+}
 
 func (r *rig) expect(phase cluster.Phase, names ...string) {
 	r.Helper()

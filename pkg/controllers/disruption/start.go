@@ -21,33 +21,36 @@ import (
 
 // start marks an action's Machines, and only then buys its replacements. So an action that has all of its
 // replacements is whole, and any other is undone.
-func (c *controller) start(ctx context.Context, action *disruption.Action) (time.Duration, error) {
+func (c *controller) start(ctx context.Context, decision *disruption.Decision, action *disruption.Action) error {
 	record := v1alpha1.MachineDisruption{
 		Action:       strings.ToLower(string(action.Reason)) + "-" + rand.String(8),
 		Reason:       action.Reason,
 		Since:        metav1.NewTime(c.env.Clock.Now()),
 		Replacements: int32(len(action.Replacements)),
+		RemoveFirst:  action.RemoveFirst,
 	}
-	if action.Saving > 0 {
+	if action.Saving > 0 && !action.RemoveFirst {
 		record.SavingPerHour = v1alpha1.PriceOf(action.Saving)
 	}
 	for _, node := range action.Nodes {
-		record.Message = action.MessageFor(node)
+		verdict, _ := decision.Verdict(node.Name)
+		record.Message = verdict.Message
 		if _, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			machine.Status.Disruption = record.DeepCopy()
 			machine.Status.Verdict = &v1alpha1.Verdict{Reason: string(disruption.Disrupting), Message: record.Message}
+			recordOutdated(machine, verdict.Outdated, record.Since.Time)
 		}); err != nil {
-			return 0, fmt.Errorf("choosing Machine %s: %w", node.Machine.Name, err)
+			return fmt.Errorf("choosing Machine %s: %w", node.Machine.Name, err)
 		}
 	}
 	if err := c.buy(ctx, record.Action, action.Nodes, action.Replacements); err != nil {
-		return 0, err
+		return err
 	}
 	first := action.Nodes[0]
 	c.metrics.actions.WithLabelValues(string(action.Reason), "started").Inc()
 	c.env.Events.Eventf(first.Machine, corev1.EventTypeNormal, "Disrupting", "Action %s: %s", record.Action, action.MessageFor(first))
 	c.env.Log.Info("Disrupting", "action", record.Action, "machines", machineNames(action.Nodes), "message", action.MessageFor(first))
-	return 0, nil
+	return nil
 }
 
 // buy creates replacements for an action's nodes.

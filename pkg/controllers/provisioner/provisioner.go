@@ -20,6 +20,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/pace"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=provisioners,verbs=get;patch
@@ -80,17 +81,18 @@ func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	})
 }
 
-// finalize deletes a Provisioner's Machines, and once they have gone, what was made for it in AWS.
+// finalize deletes a Provisioner's Machines that run nothing. Disruption replaces the others. Once all have gone, it
+// removes what was made for the Provisioner in AWS.
 func (k *keeper) finalize(ctx context.Context, provisioner *v1alpha1.Provisioner, nodes []*cluster.Node) (time.Duration, error) {
 	if len(nodes) > 0 {
 		provisioner, err := loop.PatchStatus(ctx, k.Client, provisioner, func(p *v1alpha1.Provisioner) {
-			k.setReady(p, owned.False("Deleting", "Waiting for its Machines to drain"))
+			k.setReady(p, owned.False("Deleting", awaitedOf(nodes)))
 		})
 		if err != nil {
 			return 0, err
 		}
-		return loop.Each(ctx, k.Env, nodes, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-			return 0, instances.Retire(ctx, k.Env, node.Machine, "ProvisionerDeleted", "Provisioner "+provisioner.Name+" was deleted")
+		return 0, loop.Do(ctx, k.Env, lo.Filter(nodes, unused), func(node *cluster.Node) error {
+			return instances.Retire(ctx, k.Env, node.Machine, "ProvisionerDeleted", "Provisioner "+provisioner.Name+" was deleted")
 		})
 	}
 	if !controllerutil.ContainsFinalizer(provisioner, v1alpha1.Finalizer) {
@@ -111,4 +113,20 @@ func (k *keeper) finalize(ctx context.Context, provisioner *v1alpha1.Provisioner
 	}
 	_, err = loop.Patch(ctx, k.Client, provisioner, func(p *v1alpha1.Provisioner) { controllerutil.RemoveFinalizer(p, v1alpha1.Finalizer) })
 	return 0, err
+}
+
+// unused includes a node that never came into service, which disruption does not look at.
+func unused(node *cluster.Node, _ int) bool {
+	return !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves) || !node.Machine.Is(v1alpha1.ConditionInitialized)
+}
+
+// awaitedOf says what a deleted Provisioner waits for.
+func awaitedOf(nodes []*cluster.Node) string {
+	for _, node := range nodes {
+		verdict := lo.FromPtr(node.Machine.Status.Verdict)
+		if node.Phase != cluster.Leaving && node.Machine.Is(v1alpha1.ConditionOutdated) && disruption.Code(verdict.Reason).Blocks() {
+			return fmt.Sprintf("Waiting for Machine %s (%s): %s", node.Machine.Name, verdict.Reason, verdict.Message)
+		}
+	}
+	return "Waiting for its Machines to be replaced and drained"
 }

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/metrics"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
@@ -19,15 +20,13 @@ type reporter struct {
 	env       loop.Env
 	nextBound time.Time
 
-	bill, lowerBound, machines, ready        *gauges
-	limit, usage, clusterLimit, clusterUsage *gauges
+	bill, lowerBound, machines, ready        *metrics.Sums
+	limit, usage, clusterLimit, clusterUsage *metrics.Sums
 }
 
 // New returns the loop that keeps the fleet's gauges current.
 func New(env loop.Env) loop.Loop {
-	gauge := func(name, help string, labels ...string) *gauges {
-		return &gauges{vector: env.Metrics.Gauge(name, help, labels...)}
-	}
+	gauge := env.Metrics.Sums
 	r := &reporter{
 		env:          env,
 		bill:         gauge("bill_dollars_per_hour", "What the launched Machines' instances cost, at today's prices.", "provisioner", "capacity_type"),
@@ -47,39 +46,39 @@ func (r *reporter) pass(context.Context) (time.Duration, error) {
 	for node := range snapshot.Machines() {
 		state := string(node.Phase)
 		if status := node.Machine.Status; status.InstanceID != "" && !node.Machine.Is(v1alpha1.ConditionInstanceGone) {
-			r.bill.add(node.Price, node.Supplier, string(status.CapacityType))
+			r.bill.Add(node.Price, node.Supplier, string(status.CapacityType))
 		} else if node.Phase == cluster.Booting {
 			state = "Launching"
 		}
-		r.machines.add(1, node.Supplier, state)
+		r.machines.Add(1, node.Supplier, state)
 	}
 	for _, supplier := range snapshot.Suppliers {
 		if supplier.Pool != nil && !v1alpha1.Autoscales(supplier.Pool) {
 			continue // It is neither meant to sell nodes, nor in trouble at its maximum.
 		}
-		r.ready.add(0, supplier.Name)
+		r.ready.Add(0, supplier.Name)
 		if supplier.NotReady == "" {
-			r.ready.add(1, supplier.Name)
+			r.ready.Add(1, supplier.Name)
 		}
 		for name, limit := range supplier.Limits {
-			r.limit.add(limit.AsApproximateFloat64(), supplier.Name, string(name))
-			r.usage.add(used(supplier.Used, name), supplier.Name, string(name))
+			r.limit.Add(limit.AsApproximateFloat64(), supplier.Name, string(name))
+			r.usage.Add(used(supplier.Used, name), supplier.Name, string(name))
 		}
 	}
 	for name, limit := range snapshot.Policy.Limits {
-		r.clusterLimit.add(limit.AsApproximateFloat64(), string(name))
-		r.clusterUsage.add(used(snapshot.Used, name), string(name))
+		r.clusterLimit.Add(limit.AsApproximateFloat64(), string(name))
+		r.clusterUsage.Add(used(snapshot.Used, name), string(name))
 	}
-	for _, g := range []*gauges{r.bill, r.machines, r.ready, r.limit, r.usage, r.clusterLimit, r.clusterUsage} {
-		g.publish()
+	for _, g := range []*metrics.Sums{r.bill, r.machines, r.ready, r.limit, r.usage, r.clusterLimit, r.clusterUsage} {
+		g.Publish()
 	}
 
 	if snapshot.Now.Before(r.nextBound) {
 		return r.nextBound.Sub(snapshot.Now), nil
 	}
 	r.nextBound = snapshot.Now.Add(boundInterval)
-	r.lowerBound.add(scheduling.LowerBound(snapshot, carried(snapshot)))
-	r.lowerBound.publish()
+	r.lowerBound.Add(scheduling.LowerBound(snapshot, carried(snapshot)))
+	r.lowerBound.Publish()
 	return 0, nil
 }
 
@@ -97,9 +96,6 @@ func carried(snapshot *cluster.Snapshot) []*cluster.Pod {
 }
 
 func used(usage cluster.Usage, name corev1.ResourceName) float64 {
-	if name == v1alpha1.ResourceNodes {
-		return float64(usage.Nodes)
-	}
-	quantity := usage.Capacity.List()[name]
+	quantity := usage.Of(name)
 	return quantity.AsApproximateFloat64()
 }

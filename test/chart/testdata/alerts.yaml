@@ -24,3 +24,21 @@ tests:
           - {labels: '{alertname="FleetwrightHasNoLeader"}', value: 1}
           - {labels: '{alertname="FleetwrightProvisionerNearLimit"}', value: 1}
           - {labels: '{alertname="FleetwrightNodesNotJoining"}', value: 1}
+  - name: a halted roll, a roll at a limit and a blocked drain each raise an alert, and waiting for a budget or a Job does not
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="fleetwright"}', values: 1x240}
+      - {series: 'fleetwright_roll_blocked_nodes{provisioner="web", verdict="Halted"}', values: 3x240}
+      - {series: 'fleetwright_roll_blocked_nodes{provisioner="full", verdict="Limit"}', values: 2x240}
+      - {series: 'fleetwright_roll_blocked_nodes{provisioner="db", verdict="PodDisruptionBudget"}', values: 1x240}
+      - {series: 'fleetwright_roll_blocked_nodes{provisioner="slow", verdict="Budget"}', values: 9x240}
+      - {series: 'fleetwright_stalled_drains{provisioner="db", reason="Blocked"}', values: 1x240}
+      - {series: 'fleetwright_stalled_drains{provisioner="ci", reason="WaitingForJobs"}', values: 1x240}
+    promql_expr_test:
+      - expr: count by (alertname, provisioner) (ALERTS{alertstate="firing"})
+        eval_time: 4h
+        exp_samples:
+          - {labels: '{alertname="FleetwrightRollHalted", provisioner="web"}', value: 1}
+          - {labels: '{alertname="FleetwrightRollAtLimit", provisioner="full"}', value: 1}
+          - {labels: '{alertname="FleetwrightRollBlocked", provisioner="db"}', value: 1}
+          - {labels: '{alertname="FleetwrightDrainBlocked", provisioner="db"}', value: 1}

@@ -20,6 +20,7 @@ items:
       - {type: Registered, status: "True", reason: Registered, message: "", lastTransitionTime: "2026-01-02T03:05:00Z"}
       - {type: Initialized, status: "True", reason: Initialized, message: "", lastTransitionTime: "2026-01-02T03:05:00Z"}
       - {type: Delivered, status: "True", reason: Delivered, message: "", lastTransitionTime: "2026-01-02T03:05:00Z"}
+      - {type: Outdated, status: "True", reason: Drifted, message: spec.labels changed, lastTransitionTime: "2026-01-02T23:00:00Z"}
     disruption: {action: a1, reason: Underutilized, message: a smaller node will do, since: "2026-01-03T00:00:00Z", savingPerHour: "0.51"}
     verdict: {reason: Disrupting}
 - apiVersion: fleetwright.sh/v1alpha1

@@ -1,10 +1,10 @@
-package report
+package metrics
 
 import "github.com/prometheus/client_golang/prometheus"
 
-// gauges sums up one pass's values and then swaps them in, so that a scrape never sees a half-made sum and a
+// Sums is a gauge that adds up one pass's values and then swaps them in, so that a scrape never sees a half-made sum and a
 // deleted Provisioner leaves no series behind.
-type gauges struct {
+type Sums struct {
 	vector          *prometheus.GaugeVec
 	next, published map[series]float64
 }
@@ -14,7 +14,13 @@ type series struct {
 	count  int
 }
 
-func (g *gauges) add(value float64, labelValues ...string) {
+// Sums registers a gauge with at most two labels.
+func (r *Registry) Sums(name, help string, labels ...string) *Sums {
+	return &Sums{vector: r.Gauge(name, help, labels...)}
+}
+
+// Add counts a value towards the next Publish.
+func (g *Sums) Add(value float64, labelValues ...string) {
 	var s series
 	s.count = copy(s.values[:], labelValues)
 	if g.next == nil {
@@ -23,7 +29,8 @@ func (g *gauges) add(value float64, labelValues ...string) {
 	g.next[s] += value
 }
 
-func (g *gauges) publish() {
+// Publish replaces the gauge's series with those added since the last call.
+func (g *Sums) Publish() {
 	for s, value := range g.next {
 		g.vector.WithLabelValues(s.values[:s.count]...).Set(value)
 	}

@@ -1,0 +1,169 @@
+package disruption
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
+)
+
+// moveWindow is how long after a drain a new pod of the same shape, or a launch for one, is put down to it.
+const moveWindow = time.Minute
+
+// moves remembers, by shape ID, the pods that actions have just displaced. What comes of it is stored on Machines,
+// so a restart loses at most the last minute.
+type moves map[string]move
+
+type move struct {
+	from, until time.Time
+	// forMoney is true when a consolidation displaced them, and failures counts the times that this has gone wrong before.
+	forMoney bool
+	failures int32
+	// rolledBy names the Provisioner whose roll displaced pods that were Ready.
+	rolledBy string
+}
+
+// watch notes the pods of nodes that an action drains.
+func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
+	if len(drained) == 0 {
+		return
+	}
+	failures := map[string]int32{}
+	for node := range snapshot.Machines() {
+		if count := lo.FromPtr(node.Machine.Status.RelaunchBackoff).Failures; count > 0 {
+			for _, shape := range node.Machine.Spec.Shapes {
+				failures[shape.ID] = max(failures[shape.ID], count)
+			}
+		}
+	}
+	for _, node := range drained {
+		reason := node.Machine.Status.Disruption.Reason
+		for _, pod := range node.Pods {
+			if pod.BelongsToNode() || pod.IsJob() {
+				continue
+			}
+			id := pod.Shape.ID
+			entry, known := m[id]
+			if !known {
+				entry.from, entry.failures = snapshot.Now.Truncate(time.Second), failures[id]
+			}
+			entry.until, entry.forMoney = snapshot.Now.Add(moveWindow), reason.SavesMoney()
+			if reason.IsRoll() && pod.Ready {
+				entry.rolledBy = node.Supplier
+			}
+			m[id] = entry
+		}
+	}
+}
+
+// expire forgets the moves that are over. A roll's lasts until its successors have nodes.
+func (m moves) expire(snapshot *cluster.Snapshot) {
+	if len(m) == 0 {
+		return
+	}
+	for _, pod := range snapshot.Pending {
+		if entry, isSuccessor := m.of(pod); isSuccessor && entry.rolledBy != "" {
+			entry.until = snapshot.Now.Add(moveWindow)
+			m[pod.Shape.ID] = entry
+		}
+	}
+	maps.DeleteFunc(m, func(_ string, entry move) bool { return snapshot.Now.After(entry.until) })
+}
+
+// of returns the move that made a pod's controller create it, if one did.
+func (m moves) of(pod *cluster.Pod) (move, bool) {
+	entry, displaced := m[pod.Shape.ID]
+	return entry, displaced && !pod.Created.Before(entry.from)
+}
+
+// blame returns the consolidation's move that made provisioning buy a Machine, if one did.
+func (m moves) blame(machine *v1alpha1.Machine) (move, bool) {
+	if machine.Spec.Action == "" && machine.Status.RelaunchBackoff == nil {
+		for _, shape := range machine.Spec.Shapes {
+			if entry := m[shape.ID]; entry.forMoney && !machine.CreationTimestamp.Time.Before(entry.from) {
+				return entry, true
+			}
+		}
+	}
+	return move{}, false
+}
+
+// successorsOn returns what a node's Machine should record.
+func (m moves) successorsOn(node *cluster.Node) *v1alpha1.Successors {
+	stored := node.Machine.Status.Successors
+	if len(m) == 0 && len(lo.FromPtr(stored).Unready) == 0 {
+		return stored
+	}
+	record, unready := lo.FromPtr(stored), disruption.UnreadySuccessors(node)
+	for _, pod := range node.Pods {
+		entry, isSuccessor := m.of(pod)
+		if !isSuccessor || !pod.Moves() {
+			continue
+		}
+		if pod.Created.Sub(record.Arrived.Time) > moveWindow { // Not every arrival is worth a write.
+			record.Arrived = metav1.NewTime(pod.Created)
+		}
+		if entry.rolledBy != "" && !pod.Ready {
+			unready, record.From = append(unready, pod), entry.rolledBy
+		}
+	}
+	if record.Arrived.IsZero() {
+		return nil
+	}
+	keys := lo.Map(unready, func(pod *cluster.Pod, _ int) string { return pod.Key() })
+	record.Unready = slices.Compact(slices.Sorted(slices.Values(keys)))
+	return &record
+}
+
+// followMoves records on Machines where displaced pods have gone, and what they forced.
+func (c *controller) followMoves(ctx context.Context) (time.Duration, error) {
+	snapshot := c.env.Snapshot()
+	c.moves.expire(snapshot)
+	c.moves.watch(snapshot, lo.FlatMap(snapshot.Actions, func(action *cluster.Action, _ int) []*cluster.Node { return action.Leaving }))
+	var forced, receiving []*cluster.Node
+	for node := range snapshot.Machines() {
+		_, blamed := c.moves.blame(node.Machine)
+		stored, wanted := node.Machine.Status.Successors, c.moves.successorsOn(node)
+		switch {
+		case node.Phase == cluster.Leaving:
+		case blamed:
+			forced = append(forced, node)
+		case wanted != stored && !equality.Semantic.DeepEqual(wanted, stored):
+			receiving = append(receiving, node)
+		}
+	}
+	return 0, errors.Join(
+		loop.Do(ctx, c.env, forced, func(node *cluster.Node) error { return c.noteRelaunch(ctx, node.Machine, snapshot.Now) }),
+		loop.Do(ctx, c.env, receiving, func(node *cluster.Node) error {
+			_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+				machine.Status.Successors = c.moves.successorsOn(node)
+			})
+			return err
+		}),
+	)
+}
+
+// noteRelaunch backs off from the pods that a consolidation left without room.
+func (c *controller) noteRelaunch(ctx context.Context, machine *v1alpha1.Machine, now time.Time) error {
+	const message = "a consolidation forced a new launch"
+	cause, _ := c.moves.blame(machine)
+	machine, err := loop.PatchStatus(ctx, c.env.Client, machine, func(machine *v1alpha1.Machine) {
+		machine.Status.RelaunchBackoff = nextBackoff(cause.failures, message, now)
+	})
+	if err == nil {
+		c.metrics.relaunches.WithLabelValues().Inc()
+		c.env.Events.Event(machine, corev1.EventTypeWarning, "Relaunched", "Consolidation backs off from its pods: "+message)
+	}
+	return err
+}

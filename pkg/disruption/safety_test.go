@@ -1,0 +1,213 @@
+package disruption_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	. "github.com/fleetwright/fleetwright/internal/testobjects"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
+)
+
+// deployed returns a pod of the Deployment with this name.
+func deployed(name string) PodBuilder {
+	return Pod(name).Label(appsv1.DefaultDeploymentUniqueLabelKey, "5d8f").OwnedBy("ReplicaSet", name+"-5d8f")
+}
+
+func deployment(name string, replicas int32, strategy appsv1.DeploymentStrategy) *appsv1.Deployment {
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
+		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Strategy: strategy},
+	}
+}
+
+func ago(age time.Duration) metav1.Time { return metav1.NewTime(Now.Add(-age)) }
+
+func created(age time.Duration) func(*corev1.Pod) {
+	return func(pod *corev1.Pod) { pod.CreationTimestamp = ago(age) }
+}
+
+func TestWhatIsNeverEvictedToSaveMoney(t *testing.T) {
+	one := func(pod PodBuilder) PodBuilder { return pod.Requests("1", "").On("a") }
+	noSurge := appsv1.DeploymentStrategy{RollingUpdate: &appsv1.RollingUpdateDeployment{MaxSurge: new(intstr.FromString("0%"))}}
+	runsOnce := func(pod *corev1.Pod) { pod.Spec.RestartPolicy = corev1.RestartPolicyNever }
+	toleratesAll := func(pod *corev1.Pod) {
+		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+	}
+	const goes = "Disrupting"
+	scenarios := map[string]scenario{}
+	for name, test := range map[string]struct {
+		objects objects
+		verdict string
+	}{
+		"a Job":                          {objects{one(Pod("backup")).OwnedBy("Job", "backup")}, "RunningJob: default/backup"},
+		"a workflow's step":              {objects{one(Pod("step")).OwnedBy("Workflow", "build").With(runsOnce)}, "RunningJob"},
+		"a Job that opts in":             {objects{one(movable("backup")).OwnedBy("Job", "backup")}, goes},
+		"a lone StatefulSet pod":         {objects{one(Pod("db")).OwnedBy("StatefulSet", "db")}, "LoneReplica: StatefulSet default/db"},
+		"one that is still starting":     {objects{one(Pod("db")).OwnedBy("StatefulSet", "db").Unready()}, "LoneReplica"},
+		"a lone replica that can surge":  {objects{one(deployed("web")), deployment("web", 1, appsv1.DeploymentStrategy{})}, goes},
+		"one whose strategy is Recreate": {objects{one(deployed("web")), deployment("web", 1, appsv1.DeploymentStrategy{Type: "Recreate"})}, "LoneReplica"},
+		"one with no surge":              {objects{one(deployed("web")), deployment("web", 1, noSurge)}, "LoneReplica"},
+		"one that opts out":              {objects{one(deployed("web")).Annotate(v1alpha1.AnnotationSurge, "false")}, "LoneReplica"},
+		"one with a single-node volume":  {objects{one(deployed("web")).Mount("data"), BoundClaim("data"), Volume("data", ZoneA)}, "LoneReplica"},
+		"one that would come back":       {objects{one(deployed("web")).With(toleratesAll)}, "LoneReplica: tolerates"},
+		"the last ready one of two":      {objects{one(deployed("web")), deployment("web", 2, noSurge)}, "ReplicasUnready: Deployment default/web"},
+	} {
+		s := scenario{
+			objects:  append(test.objects, unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA)),
+			verdicts: map[string]string{"a": test.verdict},
+		}
+		if test.verdict == goes {
+			s.actions = []string{"Underutilized: a -> c5.large"}
+		}
+		scenarios[name] = s
+	}
+	run(t, scenarios)
+}
+
+func TestAQuarterOfAWorkloadMayBeAway(t *testing.T) {
+	for _, test := range []struct{ replicas, ready, want int }{{1, 1, 1}, {2, 2, 1}, {2, 1, 0}, {7, 7, 1}, {8, 8, 2}, {8, 7, 1}, {8, 5, 0}, {4, 9, 1}} {
+		workload := &cluster.Workload{Controller: cluster.Controller{Replicas: test.replicas}, Ready: test.ready}
+		if got := disruption.Allowance(workload); got != test.want {
+			t.Errorf("with %d of %d ready, %d may go, want %d", test.ready, test.replicas, got, test.want)
+		}
+	}
+}
+
+func TestASmallSavingWaitsUntilItIsLikelyToLast(t *testing.T) {
+	// The saving is a quarter of the node's cost.
+	for unchanged, goes := range map[time.Duration]bool{time.Minute: false, 20 * time.Minute: true} {
+		want := scenario{verdicts: map[string]string{"a": "SavingTooSmall: in the 15 minutes that it is likely to last"}}
+		if goes {
+			want = scenario{actions: []string{"Underutilized: a -> c5.large c5.xlarge"}}
+		}
+		decision := want.check(t, Snapshot(unbudgeted("default"), Machine("a", "c5.2xlarge", ZoneA),
+			movable("big").Requests("3", "3Gi").On("a"), movable("small").Requests("1", "1Gi").With(created(unchanged)).On("a")))
+		if !goes && decision.Next.Sub(Now) != 4*time.Minute {
+			t.Errorf("the next decision is due at %v, want in 4 minutes", decision.Next)
+		}
+	}
+}
+
+func TestConsolidationLeavesAlone(t *testing.T) {
+	movedTo := func(age time.Duration) MachineBuilder {
+		return Machine("a", "c5.4xlarge", ZoneA).With(func(m *v1alpha1.Machine) { m.Status.Successors = &v1alpha1.Successors{Arrived: ago(age)} })
+	}
+	cordoned := func(age time.Duration) MachineBuilder {
+		return Machine("a", "c5.large", ZoneA).WithNode(func(n NodeBuilder) {
+			n.Spec.Unschedulable = true
+			n.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(ago(age))}}
+		})
+	}
+	run(t, map[string]scenario{
+		"pods that were just moved": {
+			objects: objects{unbudgeted("default"), movedTo(14 * time.Minute), running("a", "1")}, verdicts: map[string]string{"a": "Settling: moved"},
+		},
+		"but not for long": {
+			objects: objects{unbudgeted("default"), movedTo(15 * time.Minute), running("a", "1")}, actions: []string{"Underutilized: a -> c5.large"},
+		},
+		"a node whose last pod is still stopping": {
+			objects:  objects{unbudgeted("default"), Machine("a", "c5.large", ZoneA), Pod("web").On("a").Terminating(5 * time.Second)},
+			verdicts: map[string]string{"a": "Settling"},
+		},
+		"a node that was drained by hand": {
+			objects: objects{unbudgeted("default"), cordoned(59 * time.Minute)}, verdicts: map[string]string{"a": "Unavailable: cordoned"},
+		},
+		"until an hour has passed": {objects: objects{unbudgeted("default"), cordoned(time.Hour)}, actions: []string{"Empty: a"}},
+		"the spare room beside a Job": {
+			objects: append(full("n", 1), unbudgeted("default"),
+				Machine("batch", "c5.2xlarge", ZoneA), Pod("report").OwnedBy("Job", "report").Requests("2", "").On("batch")),
+			verdicts: map[string]string{"n0": "NothingCheaper", "batch": "RunningJob"},
+		},
+		"the room that a Job has just left": {
+			objects: append(full("n", 1), unbudgeted("default"),
+				Machine("batch", "c5.2xlarge", ZoneA), Pod("report").OwnedBy("Job", "report").On("batch").Terminating(time.Second)),
+			verdicts: map[string]string{"n0": "NothingCheaper", "batch": "Settling"},
+		},
+	})
+}
+
+func TestConsolidateAfterCountsFromWhenTheLastPodHasGone(t *testing.T) {
+	pod := Pod("web").Requests("1", "").On("a")
+	state := State(cluster.Options{}, unbudgeted("default"), Machine("a", "c5.large", ZoneA), pod)
+	at := func(seconds time.Duration) *cluster.Snapshot {
+		return state.Snapshot(Now.Add(seconds*time.Second), cluster.DefaultPolicy())
+	}
+	settling := scenario{verdicts: map[string]string{"a": "Settling"}}
+	at(0)
+	Update(state, pod.Named("web").Terminating(90*time.Second))
+	settling.check(t, at(1))
+	settling.check(t, at(80))
+	state.Delete(pod.Pod)
+	settling.check(t, at(85))
+	settling.check(t, at(114))
+	scenario{actions: []string{"Empty: a"}}.check(t, at(115))
+}
+
+func draining(reason string, since time.Duration) func(*v1alpha1.Machine) {
+	return func(machine *v1alpha1.Machine) {
+		machine.Status.Conditions = append(machine.Status.Conditions,
+			metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionFalse, Reason: reason, LastTransitionTime: ago(since)})
+	}
+}
+
+func TestAStalledDrainHoldsUpNoOtherNode(t *testing.T) {
+	beside := func(reason string, since time.Duration) objects {
+		return objects{unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA).Deleted().With(draining(reason, since))}
+	}
+	waits, goes := map[string]string{"a": "Budget"}, []string{"Empty: a"}
+	run(t, map[string]scenario{
+		"blocked for a moment":     {objects: beside(v1alpha1.DrainBlocked, 30*time.Second), verdicts: waits},
+		"blocked":                  {objects: beside(v1alpha1.DrainBlocked, time.Minute), actions: goes},
+		"waiting for Jobs":         {objects: beside(v1alpha1.DrainWaitingForJobs, time.Minute), actions: goes},
+		"slow successors":          {objects: beside(v1alpha1.DrainWaitingForSuccessors, 5*time.Minute), verdicts: waits},
+		"successors that never do": {objects: beside(v1alpha1.DrainWaitingForSuccessors, 10*time.Minute), actions: goes},
+		"evicting":                 {objects: beside("Evicting", time.Hour), verdicts: waits},
+	})
+}
+
+func TestAMergeIsFoundUnderABudgetOfOne(t *testing.T) {
+	pair := func(nodes string) objects {
+		return objects{
+			unbudgeted("default", budget(nodes)).With(nodeFee),
+			Machine("b", "c5.large", ZoneA), running("b", "1"), Machine("c", "c5.large", ZoneA), running("c", "1"),
+		}
+	}
+	run(t, map[string]scenario{
+		"one":  {objects: pair("1"), actions: []string{"Underutilized: b c -> c5.xlarge"}},
+		"none": {objects: pair("0")},
+	})
+}
+
+func TestChosenNodesLeaveLoadBalancersWhileOthersServe(t *testing.T) {
+	chosen := func(m MachineBuilder) { m.With(chosenFor(v1alpha1.ReasonDrifted)) }
+	node := func(name string, changes ...func(MachineBuilder)) objects {
+		machine := Machine(name, "c5.large", ZoneA)
+		for _, change := range changes {
+			change(machine)
+		}
+		return objects{machine, Pod("web").Named("web-" + name).On(name)}
+	}
+	for name, test := range map[string]struct {
+		objects objects
+		want    []string
+	}{
+		"one of two":    {slices.Concat(node("a", chosen), node("b")), []string{"a"}},
+		"the only one":  {node("a", chosen), nil},
+		"three of four": {slices.Concat(node("a", chosen), node("b", chosen), node("c", chosen), node("d")), []string{"a", "b"}},
+		"one with a workload that runs nowhere else": {slices.Concat(node("a", chosen), node("b"), objects{Pod("ingress").On("a")}), nil},
+	} {
+		got := lo.Map(disruption.LeaveBalancers(Snapshot(test.objects...)), func(node *cluster.Node, _ int) string { return node.Name })
+		if !slices.Equal(got, test.want) {
+			t.Errorf("%s: %v leave, want %v", name, got, test.want)
+		}
+	}
+}
