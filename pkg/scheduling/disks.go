@@ -59,9 +59,12 @@ func (a *attempt) sizeDisk(p *purchase, own cluster.Disk) {
 	if len(p.Pods) == 0 {
 		return
 	}
-	// Images are stored on the same volume, and no pod requests room for them.
-	wanted := storageOf(p.Machine) + own.Allocatable/2
-	disk := lo.FindOrElse(sizes, largest, func(disk cluster.Disk) bool { return disk.Allocatable >= wanted })
+	disk := own // It stays so for DaemonSets that no size would hold.
+	if requested := storageOf(p.Machine); requested <= largest.Allocatable {
+		// Images are stored on the same volume, and no pod requests room for them.
+		wanted := requested + own.Allocatable/2
+		disk = lo.FindOrElse(sizes, largest, func(disk cluster.Disk) bool { return disk.Allocatable >= wanted })
+	}
 	for _, id := range limits {
 		a.budgetsLeft[id] -= disk.Capacity - own.Capacity
 	}
@@ -73,10 +76,14 @@ func storageOf(machine *Machine) int64 {
 		lo.SumBy(machine.Daemons, func(daemon *cluster.Daemon) int64 { return daemon.Shape.Requests.Storage })
 }
 
-// shedStorage takes pods off a machine until the rest fit in some room, the least important first.
+// shedStorage takes pods that request storage off a machine until the rest fit in some room.
+// The least important go first.
 func (a *attempt) shedStorage(p *purchase, room int64) {
-	for len(p.Pods) > 0 && storageOf(p.Machine) > room {
+	for storageOf(p.Machine) > room {
 		asking := lo.Filter(lo.Range(len(p.Pods)), func(i, _ int) bool { return p.Pods[i].Shape.Requests.Storage > 0 })
+		if len(asking) == 0 {
+			return
+		}
 		at := lo.MaxBy(asking, func(i, j int) bool { return p.tasks[i].rank >= p.tasks[j].rank })
 		p.tasks[at].drop(p.Pods[at])
 		p.Pods = slices.Delete(p.Pods, at, at+1)

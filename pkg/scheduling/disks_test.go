@@ -39,12 +39,16 @@ func TestTheDiskGrowsWithTheNodeAndItsPods(t *testing.T) {
 		objects objects
 		want    []string
 	}{
-		"a small node":           {objects{c5(), storing("1Gi")}, []string{"c5.large 20 GiB, 1 pods"}},
-		"a large node":           {objects{m5(), batch("p", "30", "1Gi")}, []string{"m5.8xlarge 120 GiB, 1 pods"}},
-		"room for images":        {objects{c5(), storing("15Gi")}, []string{"c5.large 40 GiB, 1 pods"}},
-		"a large request":        {objects{c5(), storing("200Gi")}, []string{"c5.large 240 GiB, 1 pods"}},
-		"several":                {objects{c5(), storing("200Gi").Replicas(4)}, []string{"c5.large 960 GiB, 4 pods"}},
-		"a DaemonSet's":          {objects{c5(), agent, storing("1Gi")}, []string{"c5.large 60 GiB, 1 pods"}},
+		"a small node":    {objects{c5(), storing("1Gi")}, []string{"c5.large 20 GiB, 1 pods"}},
+		"a large node":    {objects{m5(), batch("p", "30", "1Gi")}, []string{"m5.8xlarge 120 GiB, 1 pods"}},
+		"room for images": {objects{c5(), storing("15Gi")}, []string{"c5.large 40 GiB, 1 pods"}},
+		"a large request": {objects{c5(), storing("200Gi")}, []string{"c5.large 240 GiB, 1 pods"}},
+		"several":         {objects{c5(), storing("200Gi").Replicas(4)}, []string{"c5.large 960 GiB, 4 pods"}},
+		"a DaemonSet's":   {objects{c5(), agent, storing("1Gi")}, []string{"c5.large 60 GiB, 1 pods"}},
+		"an absurd DaemonSet's": {
+			objects{c5(), pod("typo").Requests("100m", "100Mi", "ephemeral-storage", "30Ti").DaemonSet(), batch("p", "100m", "100Mi")},
+			[]string{"c5.large 20 GiB, 1 pods"},
+		},
 		"an unsized mapping":     {objects{c5().With(mapping("/dev/xvda", "")), storing("200Gi")}, []string{"c5.large 240 GiB, 1 pods"}},
 		"a sized one":            {objects{c5().With(mapping("/dev/xvda", "100Gi")), storing("200Gi")}, nil},
 		"a Custom image":         {objects{c5().With(custom), storing("200Gi")}, nil},

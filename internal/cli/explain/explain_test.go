@@ -25,6 +25,7 @@ func TestGolden(t *testing.T) {
 func TestTheSmallestChangeIsFound(t *testing.T) {
 	const category, small = "{key: karpenter.k8s.aws/instance-category, operator: In, values: [c]}", "{key: karpenter.k8s.aws/instance-cpu, operator: Lt, values: ['33']}"
 	const fixed = "requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large]}]"
+	const sized = "provider: {blockDeviceMappings: [{deviceName: /dev/xvda, ebs: {volumeSize: 50Gi}}]}"
 	for _, c := range []struct{ spec, requests, podSpec, want string }{
 		{"requirements: [" + category + ", " + small + "]", "memory: 200Gi", "", "allow karpenter.k8s.aws/instance-"},
 		{"requirements: [" + category + "]", "nvidia.com/gpu: 1", "", "allow karpenter.k8s.aws/instance-category=g, where it requires In c"},
@@ -35,7 +36,9 @@ func TestTheSmallestChangeIsFound(t *testing.T) {
 		{"taints: [{key: a, effect: NoSchedule}, {key: b, effect: NoSchedule}]", "", "tolerations: [{key: a}]", "let the pod tolerate b:NoSchedule"},
 		{fixed + ", limits: {cpu: 1, memory: 1Ti}", "cpu: 1", "", "raise its limit on cpu from 1 to 2"},
 		{fixed + ", limits: {nodes: 0}", "", "nodeSelector: {team: web}", "raise its limit on nodes from 0 to 1; give its nodes the label team=web"},
-		{"", "ephemeral-storage: 80Gi", "", "make the pods' volume 110Gi in provider.blockDeviceMappings"},
+		{"", "memory: 4000Gi", "", "allow karpenter.k8s.aws/instance-category=u in its requirements"},
+		{"limits: {ephemeral-storage: 50Gi}", "ephemeral-storage: 80Gi", "", "raise its limit on ephemeral-storage from 50Gi"},
+		{sized, "ephemeral-storage: 80Gi", "", "make the pods' volume 110Gi in provider.blockDeviceMappings"},
 		{"}, status: {subnets: [{id: a, zone: us-east-1a}]", "", "nodeSelector: {topology.kubernetes.io/zone: us-east-1b}", "give it a subnet in us-east-1b"},
 		{"", "cpu: 9000", "", ""},
 	} {
