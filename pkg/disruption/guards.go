@@ -108,7 +108,7 @@ func (g guards) podBudget(pod *cluster.Pod) obstacle {
 
 // degraded keeps a ready pod with no PodDisruptionBudget while too many of its fellows are away.
 func (g guards) degraded(pod *cluster.Pod) obstacle {
-	if !pod.Ready || !pod.Moves() || pod.IsJob() || len(g.budgets.matching(pod.Shape)) > 0 {
+	if !pod.Ready || !pod.Moves() || pod.IsJob() || len(g.budgets.Matching(pod.Shape)) > 0 {
 		return obstacle{}
 	}
 	if workload := g.workloads().Of(pod); Allowance(workload) == 0 {
