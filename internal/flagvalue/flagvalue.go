@@ -21,7 +21,7 @@ import (
 // AddPolicy adds the flags of a cluster.Policy.
 func AddPolicy(flags *pflag.FlagSet, policy *cluster.Policy) {
 	flags.BoolVar(&policy.PayForPreferences, "pay-for-preferences", policy.PayForPreferences,
-		"Let preferred affinities and soft spreads buy more or dearer nodes.")
+		"Keep every preference at any price, for pools and for Provisioners with no spec.placement.")
 	flags.Int32Var(&policy.PriorityCutoff, "priority-cutoff", policy.PriorityCutoff, "The lowest pod priority that buys nodes.")
 	flags.Var((*limits)(&policy.Limits), "cluster-limits", "Caps on all Machines together, such as cpu=1000,memory=4Ti,nodes=200.")
 }

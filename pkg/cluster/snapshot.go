@@ -82,7 +82,7 @@ func (s *Snapshot) Machines() iter.Seq[*Node] {
 
 // Policy holds the cluster-wide settings that decisions depend on.
 type Policy struct {
-	// PayForPreferences lets preferred affinities and soft spreads buy more or dearer nodes.
+	// PayForPreferences makes AllPreferences the placement of pools, and of Provisioners that state none.
 	PayForPreferences bool
 	// PriorityCutoff is the lowest pod priority that buys nodes.
 	PriorityCutoff int32

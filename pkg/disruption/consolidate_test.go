@@ -147,9 +147,11 @@ func TestConsolidation(t *testing.T) {
 			},
 			actions: []string{"Underutilized: a -> c5.large", "Underutilized: b -> c5.large"},
 		},
-		"a soft hostname spread does not keep a node for each pod": {
+		"with the cheapest placement, a soft hostname spread does not keep a node for each pod": {
 			objects: objects{
-				unbudgeted("default").With(func(p *v1alpha1.Provisioner) { p.Spec.Requirements = nil }).Types("m5.large"),
+				unbudgeted("default").With(func(p *v1alpha1.Provisioner) {
+					p.Spec.Requirements, p.Spec.Placement = nil, v1alpha1.PlacementCheapest
+				}).Types("m5.large"),
 				Machine("a", "m5.large", ZoneA), softSpread.Named("web-0").On("a"), softSpread.Named("web-1").On("a"),
 				Machine("b", "m5.large", ZoneA), softSpread.Named("web-2").On("b"),
 			},

@@ -53,7 +53,8 @@ func TestChangedSettings(t *testing.T) {
 func TestEveryFieldIsFingerprintedOrExempt(t *testing.T) {
 	exempt := []string{
 		// These do not change what a node is.
-		"weight", "limits", "delivery", "disruption", "pricing", "provider.amiMinimumAge", "provider.capacityReservationSelectorTerms",
+		"weight", "limits", "placement", "delivery", "disruption", "pricing",
+		"provider.amiMinimumAge", "provider.capacityReservationSelectorTerms",
 		// What these select is compared with what the node has.
 		"requirements", "provider.amiSelectorTerms", "provider.subnetSelectorTerms", "provider.securityGroupSelectorTerms",
 	}

@@ -22,6 +22,10 @@ type attempt struct {
 	// anchors holds the lots that each affinity over hostnames could join.
 	anchors  map[*rules.Tally][]*lot
 	counters map[counter]int
+	// occupancies and added follow where replicas go, and booked holds the bulk of the pods that have been given each zone.
+	occupancies map[*revision]*occupancy
+	added       map[replicasOn]int
+	booked      map[string]int64
 	// doubtful is true when the order of the first step may no longer hold, so that the plan must be rehearsed.
 	doubtful bool
 	// zonedDaemons is true when a rule that spans hosts counts daemons, so that every new machine bears on it.
@@ -32,8 +36,8 @@ type attempt struct {
 
 // A brief is the terms of an attempt.
 type brief struct {
-	// heeds holds a level for each group.
-	heeds []heed
+	// granted holds the goals of each group.
+	granted []goals
 	// riders is true when pods may share accelerator types that are bought for others.
 	riders bool
 	// anyPrice is true when spreads use every domain on sale, however dear.
@@ -55,7 +59,12 @@ type task struct {
 	// pods are those that are not on a node or a machine yet, and left of them have no place in the order either.
 	pods          []*cluster.Pod
 	left, inSlots int
+	goals         goals
 	heeded        []wish
+	// fellows is where its revision's pods are, and allFellows its workload's. Both are nil for a group with no revision.
+	fellows, allFellows *occupancy
+	// mostPerNode is 0 unless it heeds aThirdPerNode.
+	mostPerNode int
 	// node and terms include the heeded wishes.
 	node  rules.NodeRules
 	terms []rules.Term
@@ -108,11 +117,17 @@ func (j *job) attempt(b brief) *outcome {
 }
 
 func (j *job) newAttempt(b brief) *attempt {
-	a := &attempt{job: j, brief: b, watchers: map[*rules.Tally][]watcher{}, anchors: map[*rules.Tally][]*lot{}, counters: map[counter]int{}}
+	a := &attempt{
+		job: j, brief: b, watchers: map[*rules.Tally][]watcher{}, anchors: map[*rules.Tally][]*lot{}, counters: map[counter]int{},
+		occupancies: map[*revision]*occupancy{}, added: map[replicasOn]int{}, booked: map[string]int64{},
+	}
 	tasks := make([]task, len(j.groups))
 	for i, g := range j.groups {
 		t := &tasks[i]
-		*t = task{group: g, pods: slices.Clip(g.pods), left: len(g.pods), heeded: j.heeded(g, b.heeds[i])}
+		*t = task{group: g, pods: slices.Clip(g.pods), left: len(g.pods), goals: b.granted[i], heeded: j.heeded(g, b.granted[i])}
+		if g.revision != nil {
+			t.fellows, t.allFellows = a.occupancyOf(g.revision), a.occupancyOf(g.revision.whole)
+		}
 		if g.awaited {
 			t.pods = slices.Clone(g.pods)
 		}
@@ -138,10 +153,17 @@ func (j *job) newAttempt(b brief) *attempt {
 
 func (t *task) heedWishes() {
 	t.node, t.terms, t.plot = t.group.node, onRealNodes(withWishes(t.group.terms, t.heeded)), nil
+	t.mostPerNode = 0
 	for _, w := range t.heeded {
 		t.node = w.applyTo(t.node)
+		if w.goal.has(aThirdPerNode) {
+			t.mostPerNode = t.revision.mostPerNode()
+		}
 	}
 }
+
+// required returns its terms without the wishes.
+func (t *task) required() []rules.Term { return t.terms[:len(t.group.terms)] }
 
 // onRealNodes returns a copy of terms as plans take them. A spread over hostnames has an emptiest host of 0,
 // since another node can always arrive.
@@ -171,13 +193,9 @@ func (a *attempt) advance(t *task) {
 		// The domains that are on offer count in a spread, for existing nodes too.
 		a.plotOf(t)
 	}
-	rooms := a.newSeeker(t)
-	for t.left > 0 {
-		if h := rooms.find(); h != nil {
-			a.place(t, h)
-		} else if !a.book(t) {
-			return
-		}
+	turn := turn{attempt: a, task: t}
+	for placed := true; placed && t.left > 0; {
+		placed = turn.placeNext()
 	}
 }
 
@@ -187,17 +205,22 @@ func (a *attempt) place(t *task, h *rules.Host) {
 	a.world.Place(t.pods[0], h)
 	a.onHosts = append(a.onHosts, placement{task: t, host: h, pod: t.pods[0]})
 	t.pods, t.left = t.pods[1:], t.left-1
+	if t.revision != nil {
+		t.fellows.addHost(h)
+		t.allFellows.addHost(h)
+		a.added[replicasOn{t.revision.workload, h}]++
+	}
 }
 
-// relax has each task that is stuck give up its lightest wish, and reports whether any did.
+// relax has each task that is stuck give way on a wish, and reports whether any did.
 func (a *attempt) relax() bool {
 	relaxed := false
 	for _, t := range a.tasks {
 		if t.left == 0 || len(t.heeded) == 0 {
 			continue
 		}
-		t.heeded, t.tried, relaxed = t.heeded[:len(t.heeded)-1], false, true
-		t.heedWishes()
+		t.relax()
+		t.tried, relaxed = false, true
 	}
 	return relaxed
 }

@@ -62,7 +62,7 @@ func (p *Planner) survey(pods []*cluster.Pod) *job {
 	for i, pod := range pods {
 		applicants[i].Pod = pod
 	}
-	j := &job{Planner: p}
+	j := &job{Planner: p, surveying: true}
 	j.admit(applicants)
 	return j
 }

@@ -104,10 +104,10 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 			return nil, false
 		}
 	}
-	till := a.space.Purchase(orders, a.shunned())
-	for i, bin := range bins {
-		for _, launch := range till.Launches(orders[i]) {
-			bought = append(bought, load(launch, bin, stocks))
+	till := a.space.Purchase(orders, a.shunned(), a.nodesIn)
+	for i, launches := range till.Launches() {
+		for _, launch := range launches {
+			bought = append(bought, load(launch, bins[i], stocks))
 			a.doubtful = a.doubtful || launch.Shunned
 		}
 	}

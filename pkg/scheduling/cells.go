@@ -31,6 +31,8 @@ type plot struct {
 type cell struct {
 	offers *market.Set
 	quote  market.Quote
+	// zone is "" unless all of its offerings are in one.
+	zone string
 	// domains holds its domain for each wide term, and then for each tally that counts the task.
 	domains []rules.Domain
 	lot     *lot
@@ -69,9 +71,10 @@ func (a *attempt) plotOf(t *task) *plot {
 	p.cells = slices.DeleteFunc(p.cells, func(c *cell) bool {
 		var found bool
 		c.quote, found = a.space.Quote(c.offers, t.size)
+		c.zone = zoneOf(c.offers)
 		return !found
 	})
-	slices.SortStableFunc(p.cells, func(a, b *cell) int { return a.quote.Compare(b.quote) })
+	slices.SortStableFunc(p.cells, a.compareCells)
 	if !a.anyPrice {
 		a.spareDearDomains(p)
 	}

@@ -7,8 +7,8 @@ import (
 )
 
 // bestCell returns where a task's next pod should go, or nil: the cheapest cell that its own terms allow, unless
-// another helps the pods whose terms count it.
-func (a *attempt) bestCell(t *task) *cell {
+// another helps the pods whose terms count it. It passes over those that are in notZone.
+func (a *attempt) bestCell(t *task, notZone string) *cell {
 	p := a.plotOf(t)
 	watched := slices.ContainsFunc(p.counted, func(tally *rules.Tally) bool {
 		return len(a.watchers[tally]) > 1 || a.watchers[tally][0].task != t
@@ -16,7 +16,7 @@ func (a *attempt) bestCell(t *task) *cell {
 	var best *cell
 	bestHelp := 0
 	for _, c := range p.cells {
-		if p.refusing(c) >= 0 {
+		if p.refusing(c) >= 0 || (notZone != "" && c.zone == notZone) {
 			continue
 		}
 		if !watched {

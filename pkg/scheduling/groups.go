@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
@@ -18,6 +19,11 @@ type group struct {
 	standing standing
 	// awaited is true when nodes await its shape, which all of its pods then have.
 	awaited bool
+	// pending is true when its pods have no node. It is set only for a group that has a revision or wishes.
+	pending bool
+	// revision is nil unless its pods are replicas whose spread the job has to see to.
+	revision  *revision
+	placement v1alpha1.Placement
 
 	// node includes what its volumes ask.
 	node   rules.NodeRules
@@ -43,6 +49,8 @@ type groupKey struct {
 	needs                   *cluster.Needs
 	rules, volumes, awaited string
 	standing                standing
+	revision                *revision
+	pending                 bool
 }
 
 // group returns the groups in the order that they are placed in.
@@ -52,23 +60,16 @@ func (j *job) group(applicants []applicant) []*group {
 	var groups []*group
 	var g *group
 	for i, a := range applicants {
-		if last := applicants[max(i-1, 0)]; g == nil || a.Shape != last.Shape || a.Volumes != last.Volumes || a.standing != last.standing {
+		if last := applicants[max(i-1, 0)]; g == nil || !a.isLike(last) {
 			p := profiles[a.Shape]
 			if p == nil {
 				j.exclude(a, overburdened)
 				g = nil
 				continue
 			}
-			key := groupKey{needs: a.Shape.Needs, rules: p.id, volumes: volumesID(a.Volumes), standing: a.standing}
-			if j.awaited.byShape[a.Shape.ID] != nil {
-				key.awaited = a.Shape.ID
-			}
+			key := j.groupKeyOf(a, p)
 			if g = byKey[key]; g == nil {
-				g = &group{
-					shape: a.Shape, volumes: a.Volumes, standing: a.standing, awaited: key.awaited != "",
-					node:  rules.NodeRulesOf(a.Shape.Needs).With(rules.VolumeSelectors(a.Volumes)...),
-					terms: p.terms, wishes: p.wishes, tallies: p.tallies,
-				}
+				g = newGroup(a, p, key)
 				byKey[key], groups = g, append(groups, g)
 			}
 		}
@@ -83,13 +84,39 @@ func (j *job) group(applicants []applicant) []*group {
 	return groups
 }
 
+func (a applicant) isLike(other applicant) bool {
+	return a.Shape == other.Shape && a.Volumes == other.Volumes && a.standing == other.standing &&
+		a.Owner == other.Owner && (a.NodeName == "") == (other.NodeName == "")
+}
+
+func (j *job) groupKeyOf(a applicant, p *profile) groupKey {
+	key := groupKey{needs: a.Shape.Needs, rules: p.id, volumes: volumesID(a.Volumes), standing: a.standing}
+	if j.awaited.byShape[a.Shape.ID] != nil {
+		key.awaited = a.Shape.ID
+	}
+	if r := j.revisionOf(a.Pod); r != nil && (!r.start.inTwoZones || wishesSeparateHosts(p.wishes)) {
+		key.revision = r
+	}
+	key.pending = (key.revision != nil || len(p.wishes) > 0) && a.NodeName == ""
+	return key
+}
+
+func newGroup(a applicant, p *profile, key groupKey) *group {
+	g := &group{
+		shape: a.Shape, volumes: a.Volumes, standing: a.standing, awaited: key.awaited != "", pending: key.pending, revision: key.revision,
+		node:  rules.NodeRulesOf(a.Shape.Needs).With(rules.VolumeSelectors(a.Volumes)...),
+		terms: p.terms, wishes: p.wishes, tallies: p.tallies,
+	}
+	if g.revision != nil && wishesSeparateHosts(p.wishes) {
+		g.wishes = slices.Concat([]wish{{goal: aThirdPerNode}}, p.wishes)
+	}
+	return g
+}
+
 // compareGroups puts important pods first, and among them those that have the fewest places to go.
 func compareGroups(a, b *group) int {
-	// A core weighs as much as 4 GiB, as in a general-purpose type.
-	const bytesPerMilliCPU = 4 << 30 / 1000
-	bulk := func(g *group) int64 { return g.shape.Requests.MilliCPU + g.shape.Requests.Memory/bytesPerMilliCPU }
 	ruled := func(g *group) int { return min(len(g.terms)+len(g.node.Selectors)+len(g.shape.Requests.Extended), 1) }
-	return cmp.Or(cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.standing-b.standing), ruled(b)-ruled(a), cmp.Compare(bulk(b), bulk(a)))
+	return cmp.Or(cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.standing-b.standing), ruled(b)-ruled(a), cmp.Compare(b.bulk(), a.bulk()))
 }
 
 // profiles leaves out the shapes that are past their namespace's allowance.
@@ -112,7 +139,7 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 			continue
 		}
 		p.terms = j.world.Required(p.shape)
-		if j.options.Thorough || j.snapshot.Policy.PayForPreferences {
+		if !j.surveying {
 			p.wishes = wishesOf(j.world, p.shape, softTaints)
 		}
 		for _, term := range withWishes(p.terms, p.wishes) {

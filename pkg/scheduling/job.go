@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
@@ -26,10 +27,20 @@ type job struct {
 	// daemonsIn holds the daemons that each tally would count on a new machine.
 	daemonsIn map[*rules.Tally][]int
 	stalls    stalls
+	// surveying is true for a job that makes no attempt, and so has no use for preferences and workloads.
+	surveying bool
+	workloads map[*replicas]*workload
+	// lifted is a pod that it moves although its node stays.
+	lifted *cluster.Pod
+	// nodesIn counts the nodes that stay.
+	nodesIn market.ZoneCounts
+	// small is true when its pods would fit on two large machines.
+	small bool
 }
 
 func (p *Planner) newJob(remove []*cluster.Node, options Options) *job {
-	j := &job{Planner: p, options: options, removed: remove}
+	j := &job{Planner: p, options: options, removed: remove, nodesIn: maps.Clone(p.zoneCounts)}
+	p.uncount(j.nodesIn, remove)
 	j.movesChosen = slices.ContainsFunc(remove, func(node *cluster.Node) bool { return node.Phase == cluster.Chosen })
 	var applicants []applicant
 	if options.Pending {
@@ -57,6 +68,7 @@ func (j *job) admit(applicants []applicant) {
 	for _, daemon := range j.snapshot.Daemons {
 		j.world.Subject(daemon.Shape)
 	}
+	j.workloads = map[*replicas]*workload{}
 	j.groups = j.group(applicants)
 	j.daemonsIn = map[*rules.Tally][]int{}
 	for i, daemon := range j.snapshot.Daemons {
@@ -79,4 +91,10 @@ func (j *job) admit(applicants []applicant) {
 	if j.market.HasChoices() {
 		j.market.Prepare(labelWishes(j.groups))
 	}
+	var bulk int64
+	for _, g := range j.groups {
+		g.placement = j.placementFor(g)
+		bulk += g.bulk() * int64(len(g.pods))
+	}
+	j.small = bulk < 2*machineBulk
 }

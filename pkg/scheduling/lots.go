@@ -18,7 +18,7 @@ type lot struct {
 	marks   []pack.Mark
 	// oneZone is true when a rule or a volume depends on the zone that it is planned in.
 	oneZone bool
-	// tied is true for one that pods have joined, which has one copy.
+	// tied is true for one that has a single copy, which pods join in place.
 	tied bool
 }
 
@@ -33,9 +33,10 @@ type member struct {
 func (a *attempt) book(t *task) bool {
 	p := a.plotOf(t)
 	if len(p.hosts) > 0 && !p.hosts[0].Founds() {
-		return a.join(t)
+		l, _ := a.join(t, pin{})
+		return l != nil
 	}
-	c := a.bestCell(t)
+	c := a.bestCell(t, "")
 	if c == nil {
 		return false
 	}
@@ -44,22 +45,54 @@ func (a *attempt) book(t *task) bool {
 			c.lot = a.newLot(t, c, c.offers)
 		}
 		c.lot.copies++
-		a.count(t, c, 1)
+		a.count(t, c, c.zone, 1)
 		return true
 	}
-	// Where no rule counts the pods, they may all go in any cell that is open to the first.
+	l := a.newLot(t, nil, p.openOffers(c))
+	if l.copies = t.left; len(p.hosts) > 0 {
+		l.copies = 1
+	}
+	a.count(t, c, zoneOf(l.offers), l.copies)
+	return true
+}
+
+// openOffers returns the offerings of a cell, and of all others that are open to the next pod. Where no rule counts
+// the pods, they may go in any of those.
+func (p *plot) openOffers(c *cell) *market.Set {
 	offers := c.offers
 	for _, other := range p.cells {
 		if p.refusing(other) < 0 {
 			offers = offers.Or(other.offers)
 		}
 	}
-	l := a.newLot(t, nil, offers)
-	if l.copies = t.left; len(p.hosts) > 0 {
-		l.copies = 1
+	return offers
+}
+
+// bookOne books a task's next pod under a pin, and returns its lot and its zone. The lot is nil if there is no place.
+func (a *attempt) bookOne(t *task, pinned pin) (*lot, string) {
+	p := a.plotOf(t)
+	if len(p.hosts) > 0 && !p.hosts[0].Founds() {
+		return a.join(t, pinned)
 	}
-	a.count(t, c, l.copies)
-	return true
+	c := a.bestCell(t, pinned.notZone)
+	if c == nil {
+		return nil, ""
+	}
+	within, offers := c, c.offers
+	if len(p.counted) == 0 {
+		within, offers = nil, p.openOffers(c)
+	}
+	offers, zone := a.confine(t, offers, t.size, pinned)
+	if offers == nil {
+		return nil, ""
+	}
+	l := a.newLot(t, within, offers)
+	l.copies, l.tied = 1, true
+	if len(pinned.marks) > 0 {
+		l.marks = mergeMarks(slices.Concat(l.marks, pinned.marks))
+	}
+	a.count(t, c, zone, 1)
+	return l, zone
 }
 
 func (a *attempt) newLot(t *task, c *cell, offers *market.Set) *lot {
@@ -85,9 +118,12 @@ func (a *attempt) attracts(tally *rules.Tally) bool {
 	return tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == rules.Affinity })
 }
 
-// count has the tallies count pods of a task that are booked in a cell.
-func (a *attempt) count(t *task, c *cell, pods int) {
+// count has the tallies count pods of a task that are booked in a cell. Their zone is "" if it is still open.
+func (a *attempt) count(t *task, c *cell, zone string, pods int) {
 	t.left -= pods
+	if zone != "" {
+		a.booked[zone] += max(t.bulk(), 1) * int64(pods)
+	}
 	for i, tally := range t.plot.counted {
 		a.world.Count(tally, c.domains[len(t.plot.wide)+i], int32(pods))
 	}
@@ -99,43 +135,46 @@ func (a *attempt) count(t *task, c *cell, pods int) {
 	}
 }
 
-// join ties a task's next pod to a booked pod that it has affinity to, and reports whether one would take it.
-// The booked pods take turns, so that each gets its share.
-func (a *attempt) join(t *task) bool {
+// join ties a task's next pod to a booked pod that it has affinity to, and returns their lot and its zone. The lot is nil
+// if none would take it. The booked pods take turns, so that each gets its share.
+func (a *attempt) join(t *task, pinned pin) (*lot, string) {
 	p := t.plot
 	anchors := a.anchors[p.hosts[0].Tally]
 	p.joinable, p.seen = append(p.joinable, anchors[p.seen:]...), len(anchors)
 	for range len(p.joinable) {
 		l := p.joinable[0]
-		joined, later := a.joinLot(t, l)
-		if joined && !l.tied && l.copies > 0 {
-			return true
+		joined, later := a.joinLot(t, l, pinned)
+		if joined == nil || l.tied || l.copies == 0 {
+			p.joinable = p.joinable[1:]
 		}
-		if p.joinable = p.joinable[1:]; later || joined && l.tied {
+		if later || joined == l {
 			p.joinable = append(p.joinable, l)
 		}
-		if joined {
-			return true
+		if joined != nil {
+			return joined, zoneOf(joined.offers)
 		}
 	}
-	return false
+	return nil, ""
 }
 
-// joinLot adds a task's next pod to one copy of a lot. later is true when only a wide term stands in the way.
-func (a *attempt) joinLot(t *task, l *lot) (joined, later bool) {
+// joinLot adds a task's next pod to one copy of a lot, and returns that or nil. later is true when only a wide term or
+// the pin stands in the way.
+func (a *attempt) joinLot(t *task, l *lot, pinned pin) (joined *lot, later bool) {
 	size, marks := slices.Clone(l.size), mergeMarks(slices.Concat(l.marks, t.plot.marks))
 	for d, amount := range t.size {
 		size[d] += amount
 	}
 	if l.copies == 0 || !together(marks) {
-		return false, false
+		return nil, false
 	}
+	marks = mergeMarks(append(marks, pinned.marks...))
 	for _, c := range t.plot.cells {
 		offers := l.offers.And(c.offers)
 		if _, found := a.space.Quote(offers, size); !found {
 			continue
 		}
-		if t.plot.refusing(c) >= 0 {
+		offers, zone := a.confine(t, offers, size, pinned)
+		if offers == nil || !together(marks) || t.plot.refusing(c) >= 0 {
 			later = true
 			continue
 		}
@@ -150,8 +189,8 @@ func (a *attempt) joinLot(t *task, l *lot) (joined, later bool) {
 		}
 		l.members, l.offers, l.size, l.marks = append(l.members, member{t, c}), offers, size, marks
 		l.oneZone = l.oneZone || t.volumes != nil || len(c.domains) > 0
-		a.count(t, c, 1)
-		return true, false
+		a.count(t, c, zone, 1)
+		return l, false
 	}
-	return false, later
+	return nil, later
 }

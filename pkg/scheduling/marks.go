@@ -11,10 +11,13 @@ import (
 // Rules over hostnames, and host ports, become caps on what one machine may hold. A cap holds for the machine's
 // final contents, so the order in which its pods arrive does not matter.
 
-// A counter is something that machines count: a tally's pods, or the users of a port.
+// A counter is something that machines count: a tally's pods, the users of a port, a workload's replicas, or the two of
+// them that are to be on different nodes.
 type counter struct {
-	tally *rules.Tally
-	port  cluster.HostPort
+	tally    *rules.Tally
+	port     cluster.HostPort
+	workload *workload
+	fellows  *occupancy
 	// maxSkew tells apart the spreads that a bound counts separately.
 	maxSkew int32
 }
@@ -34,6 +37,10 @@ func (a *attempt) marksOf(t *task) []pack.Mark {
 		if tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == rules.Spread || w.kind == rules.AntiAffinity }) {
 			marks = append(marks, pack.Mark{Counter: numberOf(a.counters, counter{tally: tally}), Adds: 1, Cap: pack.NoCap})
 		}
+	}
+	if t.mostPerNode > 0 {
+		replicas := numberOf(a.counters, counter{workload: t.revision.workload})
+		marks = append(marks, pack.Mark{Counter: replicas, Adds: 1, Cap: int32(t.mostPerNode)})
 	}
 	for _, term := range t.terms {
 		if most, capped := capOf(term); capped {

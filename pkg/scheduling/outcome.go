@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 )
 
@@ -21,6 +22,8 @@ type outcome struct {
 	missing []int
 	// retries might place more pods.
 	retries []brief
+	// changes is nil until it is asked for.
+	changes map[cluster.WorkloadKey]change
 }
 
 func (o *outcome) placesAsMany(other *outcome) bool {
@@ -90,7 +93,7 @@ func (a *attempt) retries() []brief {
 }
 
 func (j *job) result(o *outcome) *Result {
-	result := &Result{Machines: o.machines, Unschedulable: append(j.excluded, o.unschedulable...)}
+	result := &Result{Machines: o.machines, Unschedulable: append(j.excluded, o.unschedulable...), Unspread: j.unspread(o)}
 	for _, machine := range o.machines {
 		result.Price += machine.Offering.Price
 	}

@@ -20,6 +20,9 @@ import (
 // half takes most of a c5.large.
 func half(name string) testobjects.PodBuilder { return pod(name).Requests("1500m", "1Gi") }
 
+// task is a Job's pod, which is not kept apart from its like unless it asks.
+func task(name string) testobjects.PodBuilder { return pod(name).OwnedBy("Job", name) }
+
 func large(name string) testobjects.ProvisionerBuilder { return provisioner(name).Types("c5.large") }
 
 func TestOneRefusalSpeaksForAShape(t *testing.T) {
@@ -30,7 +33,7 @@ func TestOneRefusalSpeaksForAShape(t *testing.T) {
 		}
 		return scheduling.Plan(snapshot)
 	}
-	expect(t, planWith(half("web")), "c5.large: 1 web", "c5.large: 1 web")
+	expect(t, planWith(half("web")), "c5.large@a: 1 web", "c5.large@b: 1 web")
 	expect(t, planWith(half("web").With(func(p *corev1.Pod) { p.Status.NominatedNodeName = "elsewhere" })), "none: 1 web")
 }
 
@@ -46,7 +49,7 @@ func TestSuppliers(t *testing.T) {
 		},
 		"a limit overflows to a lower weight": {
 			objects: objects{large("spare"), provisioner("main").Types("m5.large").Weight(1).Limits("cpu", "4"), half("web").Replicas(3)},
-			want:    []string{"main/m5.large: 1 web", "main/m5.large: 1 web", "spare/c5.large: 1 web"},
+			want:    []string{"main/m5.large@a: 1 web", "main/m5.large@b: 1 web", "spare/c5.large: 1 web"},
 		},
 		"a limit on nodes buys a larger one": {
 			objects: objects{c5().Limits("nodes", "1"), pod("big").Requests("3", "3Gi"), pod("small").Requests("1", "1Gi")},
@@ -55,7 +58,7 @@ func TestSuppliers(t *testing.T) {
 		"important pods go first under the cluster's limit": {
 			objects: objects{large("first").Weight(1), large("second").Label("tier", "2"), half("low").Replicas(2), half("high").Select("tier", "2").Priority(10)},
 			policy:  func(p *cluster.Policy) { p.Limits = testobjects.Resources("nodes", "2") },
-			want:    []string{"second/c5.large: 1 high", "first/c5.large: 1 low", "none: 1 low"},
+			want:    []string{"second/c5.large: 1 high", "first/c5.large@a: 1 low", "none: 1 low"},
 		},
 		"pods with different choices share a machine": {
 			objects: objects{
@@ -119,7 +122,6 @@ func TestAwaitedRoom(t *testing.T) {
 
 func TestPreferences(t *testing.T) {
 	pay := func(p *cluster.Policy) { p.PayForPreferences = true }
-	soft := func(s *corev1.TopologySpreadConstraint) { s.WhenUnsatisfiable = corev1.ScheduleAnyway }
 	both := provisioner("default").Types("c5.large", "m5.large")
 	runPlans(t, map[string]planCase{
 		"a free one is honoured": {
@@ -127,7 +129,7 @@ func TestPreferences(t *testing.T) {
 			want:    []string{"c5.large@a: 1 web", "c5.large@b: 1 web", "c5.large@c: 1 web"},
 		},
 		"a dear one is not": {
-			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), pod("small").Spread(host, soft).Replicas(2)},
+			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), task("small").Spread(host, soft).Replicas(2)},
 			want:    []string{"c5.large: 2 small, 1 web"},
 		},
 		"nor does it cancel another workload's free one": {
@@ -140,7 +142,7 @@ func TestPreferences(t *testing.T) {
 			want: []string{"c5.large@a: 1 dear", "one: 1 small", "two: 1 small"},
 		},
 		"unless the policy pays": {
-			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), pod("small").Spread(host, soft).Replicas(2)},
+			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), task("small").Spread(host, soft).Replicas(2)},
 			policy:  pay,
 			want:    []string{"m5.large: 1 small, 1 web", "c5.large: 1 small"},
 		},
@@ -163,7 +165,7 @@ func TestOrdinaryPodsRideOnAcceleratorMachines(t *testing.T) {
 	train := func() testobjects.PodBuilder { return pod("train").Requests("1", "1Gi", "nvidia.com/gpu", "1") }
 	runPlans(t, map[string]planCase{
 		"in its spare room": {
-			objects: objects{unnamed, train(), pod("web").Requests("1", "1Gi").Replicas(2)},
+			objects: objects{unnamed, train(), task("web").Requests("1", "1Gi").Replicas(2)},
 			want:    []string{"g4dn.xlarge: 1 train, 2 web"},
 		},
 		"so that an affinity between the two can be met": {
@@ -178,7 +180,7 @@ func TestOrdinaryPodsRideOnAcceleratorMachines(t *testing.T) {
 }
 
 func TestPrioritiesDoNotSplinterALimit(t *testing.T) {
-	whole := func(name string) testobjects.PodBuilder { return pod(name).Requests("1", "1Gi") }
+	whole := func(name string) testobjects.PodBuilder { return task(name).Requests("1", "1Gi") }
 	expect(t, scheduling.Plan(testobjects.Snapshot(
 		provisioner("first").Weight(10).Limits("cpu", "16"), provisioner("second").Limits("cpu", "8"),
 		whole("urgent").Priority(100).Replicas(4), whole("web").Replicas(30),
@@ -229,7 +231,7 @@ func TestReservationsGoFirstUntilFull(t *testing.T) {
 	reserved := c5().Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "reserved", "on-demand").With(func(p *v1alpha1.Provisioner) {
 		p.Status.CapacityReservations = []v1alpha1.CapacityReservation{{ID: "cr-1", InstanceType: "c5.xlarge", Zone: zoneB, Slots: 1}}
 	})
-	expect(t, scheduling.Plan(testobjects.Snapshot(reserved, half("web").Replicas(3))), "c5.xlarge@b: 2 web", "c5.large: 1 web")
+	expect(t, scheduling.Plan(testobjects.Snapshot(reserved, half("web").Replicas(3))), "c5.xlarge@b: 2 web", "c5.large@a: 1 web")
 }
 
 func TestManyTeamsShareTheirSpareRoom(t *testing.T) {

@@ -46,6 +46,10 @@ type Planner struct {
 	settled map[*cluster.Pod]bool
 	// machines counts the planned machines that have been given a name.
 	machines int
+	// zoneCounts has the nodes that are not going, and those that a Commit has added.
+	zoneCounts market.ZoneCounts
+	// replicas is nil until it is first needed.
+	replicas *replicaIndex
 }
 
 // Options changes what Replan does.
@@ -58,14 +62,14 @@ type Options struct {
 	Closed func(*cluster.Node) bool
 	// NoRoom closes every existing node.
 	NoRoom bool
-	// Thorough searches as long as Plan does, and also tries to honour preferences that cost nothing.
+	// Thorough searches as long as Plan does, and also tries to honour every preference that costs nothing.
 	Thorough bool
 }
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 	p := &Planner{snapshot: snapshot, world: rules.NewWorld(snapshot.Namespaces), market: market.New(snapshot), settled: map[*cluster.Pod]bool{}}
-	p.earmarked = Earmarked(snapshot)
+	p.earmarked, p.zoneCounts = Earmarked(snapshot), market.ZoneCounts{}
 	var open []*rules.Host
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {
@@ -75,7 +79,10 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 		if node.Phase == cluster.Closed && node.Object == nil {
 			continue
 		}
-		if h := p.world.AddPlanned(node); takesPods(node) {
+		h := p.world.AddPlanned(node)
+		h.MayChangeZone = awaitsZone(node)
+		countNode(p.zoneCounts, node, 1)
+		if takesPods(node) {
 			open = append(open, h)
 			p.awaited.add(p.world, h)
 		}
@@ -102,6 +109,7 @@ func (p *Planner) Replan(remove []*cluster.Node, options Options) *Result {
 // Commit makes later calls see a result of Replan as done. Its new machines count for rules and limits, but take
 // no more pods.
 func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
+	p.uncount(p.zoneCounts, remove)
 	p.remove(remove)
 	p.departed = append(p.departed, remove...)
 	for _, placement := range result.Existing {
@@ -113,6 +121,8 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 	}
 	for _, machine := range result.Machines {
 		h := p.addMachine(machine)
+		h.MayChangeZone = mayChangeZone(machine.Candidates)
+		p.zoneCounts.Add(machine.Supplier.Name, machine.Offering.Zone, 1)
 		for _, pod := range machine.Pods {
 			p.settle(pod, h)
 		}
@@ -124,6 +134,19 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 func (p *Planner) settle(pod *cluster.Pod, h *rules.Host) {
 	p.world.Place(pod, h)
 	p.settled[pod] = true
+	if isReplica(pod) {
+		r := p.replicaIndex().of(pod)
+		r.placed = append(r.placed, placedReplica{pod, h})
+	}
+}
+
+// uncount takes nodes that are about to be removed out of some counts.
+func (p *Planner) uncount(counts market.ZoneCounts, nodes []*cluster.Node) {
+	for _, node := range nodes {
+		if h := p.world.Host(node.Name); h != nil && !h.Gone {
+			countNode(counts, node, -1)
+		}
+	}
 }
 
 // remove takes nodes out of the world, and returns the pods that then need a place.

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
 )
@@ -14,33 +14,55 @@ import (
 // A preference is honoured by planning as if it were a rule. Pods that then find no place give up their
 // preferences one at a time, the lightest first.
 
-// A wish is one preference: a term, a selector, or else to avoid PreferNoSchedule taints.
+// A wish is one preference: a term, a selector, to avoid PreferNoSchedule taints, or else aThirdPerNode.
 type wish struct {
+	goal     goals
 	weight   int32
 	term     *rules.Term
 	selector rules.Selector
 }
 
-// mostWishes bounds the preferences of one pod that are looked at.
-const mostWishes = 16
+// zoneKeys are the labels that name a node's zone.
+var zoneKeys = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, v1alpha1.LabelZoneID}
 
-// wishesOf returns a shape's preferences, the weightiest first.
+// wishesOf returns a shape's preferences, those that are given up last first.
 func wishesOf(world *rules.World, shape *cluster.Shape, softTaints bool) []wish {
 	var wishes []wish
 	if softTaints {
-		wishes = append(wishes, wish{weight: 100})
+		wishes = append(wishes, wish{goal: nodePreferences, weight: 100})
 	}
 	if shape.Affinity != nil && shape.Affinity.NodeAffinity != nil {
 		for _, preferred := range shape.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			wishes = append(wishes, wish{weight: preferred.Weight, selector: rules.NodeSelector(preferred.Preference)})
+			wishes = append(wishes, wish{goal: nodePreferences, weight: preferred.Weight, selector: rules.NodeSelector(preferred.Preference)})
 		}
 	}
 	terms := world.Preferred(shape)
 	for i := range terms {
-		wishes = append(wishes, wish{weight: terms[i].Weight, term: &terms[i]})
+		wishes = append(wishes, wish{goal: goalOf(&terms[i]), weight: terms[i].Weight, term: &terms[i]})
 	}
-	slices.SortStableFunc(wishes, func(a, b wish) int { return cmp.Compare(b.weight, a.weight) })
-	return wishes[:min(len(wishes), mostWishes)]
+	slices.SortStableFunc(wishes, func(a, b wish) int {
+		return cmp.Or(cmp.Compare(b.goal&zoneSpreads, a.goal&zoneSpreads), cmp.Compare(b.weight, a.weight))
+	})
+	return wishes
+}
+
+func goalOf(term *rules.Term) goals {
+	switch {
+	case term.Tally.Key.PerHost:
+		return hostPreferences
+	case keepsApart(term) && slices.Contains(zoneKeys, term.Tally.Key.Name):
+		return zoneSpreads
+	default:
+		return domainPreferences
+	}
+}
+
+// keepsApart reports whether a term keeps a pod away from its like.
+func keepsApart(term *rules.Term) bool { return term.Self && term.Kind != rules.Affinity }
+
+// wishesSeparateHosts reports whether pods would rather not share a host with their like.
+func wishesSeparateHosts(wishes []wish) bool {
+	return slices.ContainsFunc(wishes, func(w wish) bool { return w.goal.has(hostPreferences) && keepsApart(w.term) })
 }
 
 func (j *job) hasSoftTaints() bool {
@@ -65,54 +87,21 @@ func (w wish) applyTo(node rules.NodeRules) rules.NodeRules {
 	switch {
 	case w.selector != nil:
 		return node.With(w.selector)
-	case w.term == nil:
+	case w.goal.has(nodePreferences):
 		node.Fussy = true
 	}
 	return node
 }
 
-// heed says which preferences an attempt treats as rules. Each level includes the ones before it, and is more
-// likely to cost money.
-type heed int
-
-const (
-	ignored heed = iota
-	heedZones
-	heedNodes
-	heedHosts
-)
-
-func (w wish) level() heed {
-	switch {
-	case w.term == nil:
-		return heedNodes
-	case w.term.Tally.Key.PerHost:
-		return heedHosts
-	default:
-		return heedZones
-	}
-}
-
-func (g *group) wishesAt(level heed) bool {
-	return slices.ContainsFunc(g.wishes, func(w wish) bool { return w.level() == level })
-}
-
-// levels returns those at which some pod has a preference, the highest first.
-func (j *job) levels() []heed {
-	return lo.Filter([]heed{heedHosts, heedNodes, heedZones}, func(level heed, _ int) bool {
-		return slices.ContainsFunc(j.groups, func(g *group) bool { return g.wishesAt(level) })
-	})
-}
-
-// heeded returns a group's wishes at a level, less those about nodes that nothing on sale could meet.
-func (j *job) heeded(g *group, level heed) []wish {
+// heeded returns a group's wishes among some goals, less those about nodes that nothing on sale could meet.
+func (j *job) heeded(g *group, granted goals) []wish {
 	var heeded []wish
 	node := g.node
 	for _, w := range g.wishes {
-		if w.level() > level {
+		if !granted.has(w.goal) {
 			continue
 		}
-		if w.term == nil {
+		if w.goal.has(nodePreferences) {
 			if _, found := j.space.Quote(j.offers(g, w.applyTo(node), g.terms, false), g.size); !found {
 				continue
 			}
@@ -121,4 +110,33 @@ func (j *job) heeded(g *group, level heed) []wish {
 		heeded = append(heeded, w)
 	}
 	return heeded
+}
+
+// relax gives up a wish. A zone spread gives way by degrees, so that the pods stay even over the zones that are left.
+func (t *task) relax() {
+	at := slices.IndexFunc(t.heeded, t.closesACell)
+	if at < 0 || slices.ContainsFunc(t.heeded, func(w wish) bool { return w.goal.has(nodePreferences) }) {
+		at = len(t.heeded) - 1
+	}
+	if w := &t.heeded[at]; w.goal.has(zoneSpreads) && w.term.Slack < w.term.Tally.Most() {
+		// The steps grow, or a large workload would take a round for every few pods.
+		const growth = 8
+		looser := *w.term
+		looser.Slack += 1 + looser.Slack/growth
+		w.term = &looser
+	} else {
+		t.heeded = slices.Delete(t.heeded, at, at+1)
+	}
+	t.heedWishes()
+}
+
+// closesACell reports whether a wish is a zone spread that keeps the next pod from a machine which could be bought.
+func (t *task) closesACell(w wish) bool {
+	if t.plot == nil || !w.goal.has(zoneSpreads) {
+		return false
+	}
+	return slices.ContainsFunc(t.plot.cells, func(c *cell) bool {
+		at := t.plot.refusing(c)
+		return at >= 0 && t.plot.wide[at].Tally == w.term.Tally && t.plot.wide[at].Weight > 0
+	})
 }

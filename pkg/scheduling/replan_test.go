@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/internal/machines"
@@ -93,17 +92,6 @@ func TestPlanningAgainBuysNothing(t *testing.T) {
 	}
 }
 
-func TestReplanKeepsPreferencesOnlyIfTheyArePaidFor(t *testing.T) {
-	web := func(on string) testobjects.PodBuilder {
-		return pod("web").Spread(host, func(s *corev1.TopologySpreadConstraint) { s.WhenUnsatisfiable = corev1.ScheduleAnyway }).Named("web-" + on).On(on)
-	}
-	for pays, want := range map[bool]string{false: "b: 1 web", true: "c5.large: 1 web"} {
-		snapshot := testobjects.Snapshot(c5(), machine("a", "c5.large", zoneA), web("a"), machine("b", "c5.large", zoneA), web("b"))
-		snapshot.Policy.PayForPreferences = pays
-		expect(t, scheduling.NewPlanner(snapshot).Replan(snapshot.Nodes[:1], scheduling.Options{}), want)
-	}
-}
-
 func TestASuccessorThatItsDrainingFellowShutsOutGetsRoomElsewhere(t *testing.T) {
 	web := func(name string) testobjects.PodBuilder {
 		return pod("web").Requests("1500m", "").Spread(zone).Named(name)
@@ -135,7 +123,7 @@ func TestAConsolidationsReplacementTakesNoOtherPodUntilItsDrainBegins(t *testing
 			})))
 	}
 	old := func() testobjects.MachineBuilder { return machine("old", "c5.4xlarge", zoneA) }
-	expect(t, plan(v1alpha1.ReasonUnderutilized, old(), half("web")), "c5.large: 1 web")
+	expect(t, plan(v1alpha1.ReasonUnderutilized, old(), half("web")), "c5.large@b: 1 web")
 	expect(t, plan(v1alpha1.ReasonUnderutilized, old(), half("other")), "c5.large: 1 other")
 	expect(t, plan(v1alpha1.ReasonUnderutilized, old().Deleted(), half("web")), "new: 1 web")
 	expect(t, plan(v1alpha1.ReasonUnhealthy, old(), half("web")), "new: 1 web")
@@ -153,7 +141,7 @@ func TestAReplacementThatCannotBeKeptForItsActionSparesAPurchase(t *testing.T) {
 		snapshot.Policy.NoBinding = noBinding
 		return scheduling.Plan(snapshot)
 	}
-	expect(t, plan(v1alpha1.DeliveryBind, false, "old"), "c5.large: 1 web")
+	expect(t, plan(v1alpha1.DeliveryBind, false, "old"), "c5.large@b: 1 web")
 	expect(t, plan(v1alpha1.DeliveryBind, false, "old", "reclaimed"), "new: 1 web")
 	expect(t, plan(v1alpha1.DeliveryScheduler, false, "old"), "new: 1 web")
 	expect(t, plan(v1alpha1.DeliveryBind, true, "old"), "new: 1 web")

@@ -20,6 +20,8 @@ type Result struct {
 	// Existing are the running and booting nodes that receive pods.
 	Existing      []Placement
 	Unschedulable []Unschedulable
+	// Unspread are the workloads that the plan leaves less spread than they are, and than their placement asks.
+	Unspread []cluster.WorkloadKey
 	// Price is the sum over the Machines' planned offerings.
 	Price float64
 	// LowerBound is a Price that no plan for the placed pods can beat.

@@ -12,6 +12,8 @@ import (
 type seeker struct {
 	*attempt
 	task *task
+	// suits is a further test, which a node that has failed it never passes later.
+	suits func(*rules.Host) bool
 	// next is where the search of the room index goes on.
 	next  int
 	scope *rules.Scope
@@ -21,14 +23,14 @@ type seeker struct {
 	exhausted   bool
 }
 
-func (a *attempt) newSeeker(t *task) *seeker {
-	s := &seeker{attempt: a, task: t, exhausted: a.options.NoRoom}
+func (a *attempt) newSeeker(t *task, node rules.NodeRules, terms []rules.Term, suits func(*rules.Host) bool) *seeker {
+	s := &seeker{attempt: a, task: t, suits: suits, exhausted: a.options.NoRoom}
 	if h, _ := a.room.Next(0, t.shape.Requests); h == nil || s.exhausted {
 		s.exhausted = true
 		return s
 	}
-	s.scope = a.world.Admitting(t.node)
-	for _, term := range t.terms {
+	s.scope = a.world.Admitting(node)
+	for _, term := range terms {
 		if term.Tally.Key.PerHost {
 			s.local = append(s.local, term)
 		} else {
@@ -80,7 +82,9 @@ func (s *seeker) enqueue(h *rules.Host) {
 	s.queues[free] = append(s.queues[free], h)
 }
 
-func (s *seeker) takes(h *rules.Host) bool { return hasRoom(h, s.task.pods[0]) && allow(s.local, h) }
+func (s *seeker) takes(h *rules.Host) bool {
+	return s.suits(h) && hasRoom(h, s.task.pods[0]) && allow(s.local, h)
+}
 
 func (j *job) closed(h *rules.Host) bool {
 	return h.Gone || j.options.NoRoom || !j.movesChosen && j.earmarked[h.Node] || j.options.Closed != nil && j.options.Closed(h.Node)

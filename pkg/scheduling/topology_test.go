@@ -18,8 +18,8 @@ func TestSpreads(t *testing.T) {
 			want:    []string{"c5.large@a: 3 web", "c5.large@b: 2 web", "c5.large@c: 2 web"},
 		},
 		"a wider skew needs fewer machines": {
-			objects: objects{c5(), web().Spread(zone, func(s *corev1.TopologySpreadConstraint) { s.MaxSkew = 2 }).Replicas(2)},
-			want:    []string{"c5.large@a: 2 web"},
+			objects: objects{c5(), web().Spread(zone, func(s *corev1.TopologySpreadConstraint) { s.MaxSkew = 2 }).Replicas(4)},
+			want:    []string{"c5.large@a: 2 web", "c5.large@b: 2 web"},
 		},
 		"running pods count, and room is used": {
 			objects: objects{c5(), node("a", "c5.large", zoneA), node("b", "c5.large", zoneB), web().Named("old").On("a"), web().Spread(zone).Replicas(3)},
@@ -42,11 +42,11 @@ func TestSpreads(t *testing.T) {
 				provisioner("web").Families("c5").Zones(zoneA).Taint("web", ""), web().Tolerate("web").Spread(zone).Replicas(2),
 				provisioner("rest").Families("m5").Taint("rest", ""), pod("job").Tolerate("rest"),
 			},
-			want: []string{"web/c5.large@a: 2 web", "rest/m5.large@a: 1 job"},
+			want: []string{"web/c5.large@a: 1 web", "web/c5.large@a: 1 web", "rest/m5.large@a: 1 job"},
 		},
 		"hostnames have an emptiest host of 0": {
 			objects: objects{c5(), node("a", "c5.large", zoneA), web().Named("old").On("a"), web().Spread(host).Replicas(2)},
-			want:    []string{"c5.large: 1 web", "c5.large: 1 web"},
+			want:    []string{"c5.large@b: 1 web", "c5.large: 1 web"},
 		},
 		"over a choice": {
 			objects: objects{c5().Require("rack", v1alpha1.OpIn, "1", "2").Zones(zoneA), web().Spread("rack").Replicas(4)},
@@ -76,11 +76,11 @@ func TestAffinities(t *testing.T) {
 		},
 		"a set on one host": {
 			objects: objects{c5(), pod("db").Requests("1500m", "1Gi").Near("db", host).Replicas(3)},
-			want:    []string{"c5.2xlarge: 3 db"},
+			want:    []string{"c5.2xlarge@a: 3 db"},
 		},
 		"each follower has a host with a cache": {
 			objects: objects{c5(), small("cache").Avoid("cache", host).Replicas(2), small("web").Near("cache", host).Avoid("web", host).Replicas(3)},
-			want:    []string{"c5.large: 1 cache, 1 web", "c5.large: 1 cache, 1 web", "none: 1 web"},
+			want:    []string{"c5.large@a: 1 cache, 1 web", "c5.large@b: 1 cache, 1 web", "none: 1 web"},
 		},
 		"a daemon that no instance could hold stops nothing": {
 			objects: objects{c5(), pod("huge").Requests("1M", "1Gi").DaemonSet(), pod("vast").Requests("1", "1Pi").DaemonSet(), small("web")},
@@ -92,7 +92,7 @@ func TestAffinities(t *testing.T) {
 		},
 		"anti-affinity holds both ways": {
 			objects: objects{c5(), small("loner").Avoid("web", host), small("web").Replicas(2)},
-			want:    []string{"c5.large: 1 loner", "c5.large: 2 web"},
+			want:    []string{"c5.large: 1 loner", "c5.large@a: 1 web", "c5.large@b: 1 web"},
 		},
 		"a running pod keeps others out of its zone": {
 			objects: objects{c5().Zones(zoneA, zoneB), node("a", "c5.large", zoneA), small("loner").Avoid("web", zone).On("a"), small("web")},
@@ -104,7 +104,7 @@ func TestAffinities(t *testing.T) {
 		},
 		"host ports": {
 			objects: objects{c5(), small("proxy").HostPort(80).Replicas(2), small("agent").HostPort(81).DaemonSet(), small("clash").HostPort(81)},
-			want:    []string{"c5.large: 1 proxy", "c5.large: 1 proxy", "none: 1 clash"},
+			want:    []string{"c5.large@a: 1 proxy", "c5.large@b: 1 proxy", "none: 1 clash"},
 		},
 	})
 }

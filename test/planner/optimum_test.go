@@ -106,9 +106,9 @@ func TestBoundIsNeverAboveTheOptimum(t *testing.T) {
 // costBeforeDiskGrowth is what plans minimise: the storage that pods request has one price on any machine.
 func costBeforeDiskGrowth(machine *scheduling.Machine) float64 { return launchable(machine)[0].Cost }
 
-func TestSmallPlansForAnEmptyClusterAreOptimal(t *testing.T) {
+func TestSmallCheapestPlansForAnEmptyClusterAreOptimal(t *testing.T) {
 	forAll(t, withHostRules, func(s scenario) error {
-		snapshot := s.snapshot()
+		snapshot := s.placed(v1alpha1.PlacementCheapest).snapshot()
 		if len(snapshot.Nodes) > 0 {
 			return nil
 		}

@@ -106,7 +106,7 @@ func TestReservedMemoryFollowsThePodLimit(t *testing.T) {
 }
 
 func TestRealMemoryReplacesTheEstimate(t *testing.T) {
-	pods := Pod("db").Requests("31", "240954Mi").Replicas(4)
+	pods := Pod("db").OwnedBy("Job", "db").Requests("31", "240954Mi").Replicas(4)
 	planFor(t, only("i4i.32xlarge"), pods).buys("i4i.32xlarge", "i4i.32xlarge")
 	seen := Node("seen", "i4i.32xlarge", ZoneA).Cordon()
 	seen.Status.Capacity["memory"] = Resources("memory", "1007423Mi")["memory"]
@@ -130,7 +130,7 @@ func TestUnrelatedProvisionerAddsNoSpreadDomains(t *testing.T) {
 		Provisioner("a").Label("team", "a").Taint("team", "a").Require(key, v1alpha1.OpIn, "1"),
 		Provisioner("b").Require(key, v1alpha1.OpIn, strings.Fields("2 3 4 5 6 7 8 9 10")...),
 	).placesAll()
-	o.require(len(o.Machines) == 1 && o.Machines[0].Supplier.Name == "a", "one machine of a")
+	o.require(len(o.Machines) == 2 && o.Machines[0].Supplier.Name == "a" && o.Machines[1].Supplier.Name == "a", "two machines of a")
 }
 
 func TestVolumeAttachmentsAreLimited(t *testing.T) {
@@ -176,9 +176,10 @@ func TestTwoSmallNodesBeatOneLarge(t *testing.T) {
 	planFor(t, c5(), Pod("large").Requests("3", "3Gi"), Pod("small").Requests("1", "1Gi")).buys("c5.large", "c5.xlarge")
 }
 
-func TestSoftSpreadBuysNoNodes(t *testing.T) {
+func TestSoftSpreadBuysNoNodeForEachPod(t *testing.T) {
 	soft := func(spread *corev1.TopologySpreadConstraint) { spread.WhenUnsatisfiable = corev1.ScheduleAnyway }
-	planFor(t, only("m5.large"), Pod("web").Requests("100m", "128Mi").Spread(hostKey, soft).Replicas(10)).placesAll().buys("m5.large")
+	web := Pod("web").Requests("100m", "128Mi").Spread(hostKey, soft).Replicas(10)
+	planFor(t, only("m5.large"), web).placesAll().buys("m5.large", "m5.large", "m5.large")
 }
 
 func TestBootingNodesCountAndDeadOnesDoNot(t *testing.T) {

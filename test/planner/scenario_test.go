@@ -49,6 +49,18 @@ func (s scenario) snapshot() *cluster.Snapshot {
 	return state.Snapshot(Now, s.policy)
 }
 
+// placed returns a copy in which every Provisioner has one placement.
+func (s scenario) placed(placement v1alpha1.Placement) scenario {
+	s.objects = slices.Clone(s.objects)
+	for i, object := range s.objects {
+		if provisioner, is := object.(*v1alpha1.Provisioner); is {
+			changed := provisioner.DeepCopy()
+			changed.Spec.Placement, s.objects[i] = placement, changed
+		}
+	}
+	return s
+}
+
 func (s *scenario) add(items ...runtime.Object) { s.objects = append(s.objects, Objects(items...)...) }
 
 // newScenario draws a small cluster, and a few groups of pending pods from the given function.

@@ -419,6 +419,18 @@ spec:
                   rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : !self[k].startsWith(''-''))'
                 - message: must have no exponent
                   rule: self.all(k, type(self[k]) == int || !self[k].matches('[eE].'))
+              placement:
+                description: |-
+                  Placement says what a plan pays for beyond the pods' required rules. Resilient gives each workload of several
+                  replicas two nodes in two zones and keeps soft zone spreads. It keeps soft host rules where that costs up to 5% more,
+                  and otherwise puts at most a third of the replicas on a node. AllPreferences also keeps every preference, at any price.
+                  Cheapest keeps only the preferences that cost nothing. Unset, it is Resilient, or AllPreferences under the
+                  controller's pay-for-preferences setting. Changing it replaces no node.
+                enum:
+                - Resilient
+                - AllPreferences
+                - Cheapest
+                type: string
               pricing:
                 description: Pricing corrects list prices to what the account really
                   pays.

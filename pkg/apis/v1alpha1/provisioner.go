@@ -67,6 +67,13 @@ type ProvisionerSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int || !self[k].matches('[eE].'))",message="must have no exponent"
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 
+	// Placement says what a plan pays for beyond the pods' required rules. Resilient gives each workload of several
+	// replicas two nodes in two zones and keeps soft zone spreads. It keeps soft host rules where that costs up to 5% more,
+	// and otherwise puts at most a third of the replicas on a node. AllPreferences also keeps every preference, at any price.
+	// Cheapest keeps only the preferences that cost nothing. Unset, it is Resilient, or AllPreferences under the
+	// controller's pay-for-preferences setting. Changing it replaces no node.
+	Placement Placement `json:"placement,omitempty"`
+
 	// Delivery says how pods reach a new node. Bind binds the planned pods just before the node opens.
 	// Scheduler leaves them to kube-scheduler, which may need more nodes than the plan did.
 	// +kubebuilder:default=Bind
@@ -86,6 +93,17 @@ type ProvisionerSpec struct {
 	// +optional
 	Provider Provider `json:"provider,omitzero"`
 }
+
+// Placement is what a plan pays for beyond the pods' required rules.
+// +kubebuilder:validation:Enum=Resilient;AllPreferences;Cheapest
+type Placement string
+
+// The kinds of placement.
+const (
+	PlacementResilient      Placement = "Resilient"
+	PlacementAllPreferences Placement = "AllPreferences"
+	PlacementCheapest       Placement = "Cheapest"
+)
 
 // Delivery is how pods reach a new node.
 // +kubebuilder:validation:Enum=Bind;Scheduler

@@ -163,8 +163,23 @@ func TestDecide(t *testing.T) {
 			outcome{},
 		},
 		"other bindings keep no node from opening": {
-			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(web(), 1), held("spare", build.ZoneA, 0), web().Replicas(2)},
+			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(web(), 1), held("spare", build.ZoneA, 0), web().OwnedBy("Job", "web").Replicas(2)},
 			outcome{Bound: []string{"web>a"}, Open: []string{"spare"}},
+		},
+		"a node does not draw the second replica from a sibling that is still booting": {
+			[]runtime.Object{held("a", build.ZoneA, 0), web().Named("first").On("a"), booting("b", build.ZoneB).Awaiting(web(), 1), web()},
+			outcome{},
+		},
+		"nor from one that is being given it": {
+			[]runtime.Object{held("a", build.ZoneA, 0), web().Named("first").On("a"), held("b", build.ZoneB, 0).Awaiting(web(), 1), web()},
+			outcome{Bound: []string{"web>b"}},
+		},
+		"it may draw the third": {
+			[]runtime.Object{
+				held("a", build.ZoneA, 0), web().Named("first").On("a"), build.Node("c", "m5.large", build.ZoneC), web().Named("second").On("c"),
+				booting("b", build.ZoneB).Awaiting(web(), 1), web(),
+			},
+			outcome{Open: []string{"a"}},
 		},
 		"a replacement is held while its drain lasts": {
 			[]runtime.Object{

@@ -88,16 +88,18 @@ type holds struct {
 	receiving map[*cluster.Node]bool
 	unserved  map[*cluster.Node][]*queue
 	booting   []*cluster.Node
-	// zoned are the shapes with zone rules that have a pod pending.
-	zoned map[string]bool
-	// inFlight are the shapes with zone rules that have a binding which the cache does not show yet, or more to come.
+	// pending has a pod of each shape that has any pending, and a bindable one if there is one.
+	pending map[string]*cluster.Pod
+	spread  *scheduling.Spread
+	// inFlight are the shapes bound for a certain zone or node that have a binding which the cache does not show yet, or more to come.
 	inFlight []*cluster.Shape
 }
 
 func newHolds(snapshot *cluster.Snapshot, limits timeouts, bindings []binding, queues []*queue) *holds {
 	h := &holds{
 		snapshot: snapshot, timeouts: limits, binding: len(bindings) > 0,
-		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{}, zoned: map[string]bool{},
+		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{},
+		pending: map[string]*cluster.Pod{}, spread: scheduling.NewSpread(snapshot),
 	}
 	for _, binding := range bindings {
 		h.receiving[binding.node] = true
@@ -107,15 +109,24 @@ func newHolds(snapshot *cluster.Snapshot, limits timeouts, bindings []binding, q
 		h.addQueue(q)
 	}
 	for _, pod := range snapshot.Pending {
-		if _, known := h.zoned[pod.Shape.ID]; !known && bindable(pod) {
-			h.zoned[pod.Shape.ID] = scheduling.SpansNodes(pod.Shape)
+		if known := h.pending[pod.Shape.ID]; known == nil || !bindable(known) {
+			h.pending[pod.Shape.ID] = pod
 		}
 	}
 	for node := range snapshot.Machines() {
 		h.addNode(node)
 	}
-	h.inFlight = lo.Filter(lo.Uniq(h.inFlight), func(shape *cluster.Shape, _ int) bool { return scheduling.SpansNodes(shape) })
+	h.inFlight = lo.Filter(lo.Uniq(h.inFlight), func(shape *cluster.Shape, _ int) bool {
+		return scheduling.SpansNodes(shape) || h.needsItsOwnNode(shape)
+	})
 	return h
+}
+
+// needsItsOwnNode reports whether a shape has a pending pod that would undo the plan's spread on another node than it
+// was planned for. A replica that we may not bind counts too: its nodes then open together, and kube-scheduler spreads it.
+func (h *holds) needsItsOwnNode(shape *cluster.Shape) bool {
+	pod := h.pending[shape.ID]
+	return pod != nil && ((bindable(pod) && scheduling.SpansNodes(shape)) || h.spread.DependsOn(pod))
 }
 
 func (h *holds) addQueue(q *queue) {
@@ -208,10 +219,12 @@ func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
 	})
 }
 
-// couldTakeSiblingsPod reports whether the node's spare room fits a pod with zone rules that a sibling still awaits.
-// kube-scheduler would put it there, and so might tie the pods that follow it to a zone that has no room for them.
+// couldTakeSiblingsPod reports whether the node's spare room fits a pod that a sibling still awaits, and needs. kube-scheduler
+// would put it here, beside its fellow replica or in a zone that has no room for the pods that must follow it.
 func (h *holds) couldTakeSiblingsPod(node *cluster.Node) bool {
-	fits := func(awaited cluster.Awaited) bool { return h.zoned[awaited.ShapeID] && fitsSpare(awaited.Shape, node) }
+	fits := func(awaited cluster.Awaited) bool {
+		return awaited.Shape != nil && fitsSpare(awaited.Shape, node) && h.needsItsOwnNode(awaited.Shape)
+	}
 	initialized := initializedAt(node)
 	return slices.ContainsFunc(h.booting, func(other *cluster.Node) bool {
 		return !other.Machine.CreationTimestamp.After(initialized) && slices.ContainsFunc(other.Awaited, fits)

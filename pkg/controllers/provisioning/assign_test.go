@@ -15,7 +15,7 @@ import (
 
 // A replacement may be held for minutes, and a pod that is planned onto it must not wait as long.
 func TestAReplacementAwaitsThePodsThatTakeItsSpareRoom(t *testing.T) {
-	moving, late := build.Pod("moving").Requests("1", "1Gi"), build.Pod("late").Requests("500m", "1Gi")
+	moving, late := build.Pod("moving").Requests("1", "1Gi"), build.Pod("late").OwnedBy("Job", "late").Requests("500m", "1Gi")
 	replacement := build.Machine("new", "m5.2xlarge", build.ZoneA).Held().Awaiting(moving, 2)
 	replacement.Spec.Replaces = []string{"old"}
 	clock := clocktesting.NewFakeClock(build.Now)

@@ -105,8 +105,9 @@ func beaten(t pack.Type, cheaper []pack.Type) bool {
 
 // Quote is the best way to buy room for a size.
 type Quote struct {
-	Tier int
-	Cost float64
+	Tier     int
+	Cost     float64
+	Supplier *cluster.Supplier
 }
 
 // Compare orders quotes by tier and then by cost.
@@ -119,7 +120,7 @@ func (s *Space) Quote(set *Set, size []int64) (best Quote, found bool) {
 	for _, r := range set.racks {
 		for _, class := range s.classesOf(r, ByCost) {
 			if i := slices.IndexFunc(class.Types, func(t pack.Type) bool { return pack.Fits(size, t.Room) }); i >= 0 {
-				if q := (Quote{class.Tier, class.Types[i].Cost}); !found || q.Compare(best) < 0 {
+				if q := (Quote{class.Tier, class.Types[i].Cost, r.shelf.Supplier}); !found || q.Compare(best) < 0 {
 					best, found = q, true
 				}
 			}

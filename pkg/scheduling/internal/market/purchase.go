@@ -2,8 +2,10 @@ package market
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -48,12 +50,14 @@ type Purchase struct {
 	Left    []int64
 	space   *Space
 	shunned *Set
-	inZone  map[string]int
+	orders  []Order
+	nodesIn ZoneCounts
 }
 
-// Purchase starts on some orders. Shunned offerings are used only where no other will do at the price.
-func (s *Space) Purchase(orders []Order, shunned *Set) *Purchase {
-	p := &Purchase{Left: s.market.Left(), space: s, shunned: shunned, inZone: map[string]int{}}
+// Purchase starts on some orders. Shunned offerings are used only where no other will do at the price. nodesIn has the
+// nodes that there are already.
+func (s *Space) Purchase(orders []Order, shunned *Set, nodesIn ZoneCounts) *Purchase {
+	p := &Purchase{Left: s.market.Left(), space: s, shunned: shunned, orders: orders, nodesIn: maps.Clone(nodesIn)}
 	for _, order := range orders {
 		p.spend(order.Class.Types[order.Type].Uses, int64(order.Copies))
 	}
@@ -66,26 +70,48 @@ func (p *Purchase) spend(uses []pack.Use, times int64) {
 	}
 }
 
-// What counts as a similar price, and how wide a choice a launch is given.
+// SimilarCost is how many times as much an offering may cost and still count as being of a similar price.
+const SimilarCost = 1.25
+
+// How wide a choice a launch is given.
 const (
-	similarCost    = 1.25
 	mostTypes      = 20
 	leastSpotTypes = 10
 	// spotCost is how far a spot launch reaches to have leastSpotTypes, since few pools mean more interruptions.
 	spotCost = 2
 )
 
-// Launches returns an order's machines. Those that are free to take turns among the zones.
-func (p *Purchase) Launches(order Order) []Launch {
+// Launches returns the machines of each order. Those with no choice of zone go first, so that the others can make up for them.
+func (p *Purchase) Launches() [][]Launch {
+	launches := make([][]Launch, len(p.orders))
+	similar, twins := make([][]int, len(p.orders)), make([][]int, len(p.orders))
+	for i, order := range p.orders {
+		similar[i] = p.similar(order)
+		twins[i] = p.twins(order, similar[i])
+	}
+	byChoice := lo.Range(len(p.orders))
+	slices.SortStableFunc(byChoice, func(a, b int) int { return len(twins[a]) - len(twins[b]) })
+	for _, i := range byChoice {
+		launches[i] = p.launches(p.orders[i], similar[i], twins[i])
+	}
+	return launches
+}
+
+// launches plans each machine in the zone, among those of its price, where its Supplier has the fewest nodes, and then
+// the cluster. An on-demand launch tries that zone first.
+func (p *Purchase) launches(order Order, similar, twins []int) []Launch {
 	shelf := order.Class.shelf
-	similar := p.similar(order)
-	twins := p.twins(order, similar)
+	// A spot launch takes no order of preference, so it keeps to the planned zone only if it has no other.
+	if shelf.offerings[twins[0]].CapacityType == v1alpha1.Spot && len(twins) > 1 {
+		order.OneZone = true
+	}
 	made := map[int]Launch{}
 	uses := map[int][]pack.Use{}
 	launches := make([]Launch, order.Copies)
 	for i := range launches {
 		planned := slices.MinFunc(twins, func(a, b int) int {
-			return p.inZone[shelf.offerings[a].Zone] - p.inZone[shelf.offerings[b].Zone]
+			x, y := shelf.offerings[a].Zone, shelf.offerings[b].Zone
+			return cmp.Or(p.nodesIn.Of(shelf.Name, x)-p.nodesIn.Of(shelf.Name, y), p.nodesIn.All(x)-p.nodesIn.All(y))
 		})
 		p.spend(order.Class.Types[order.Type].Uses, -1)
 		if _, done := made[planned]; !done || !affords(uses[planned], p.Left) {
@@ -93,7 +119,7 @@ func (p *Purchase) Launches(order Order) []Launch {
 			made[planned], uses[planned] = p.launch(shelf, offerings), p.space.market.uses(shelf.seller, offerings...)
 		}
 		p.spend(uses[planned], 1)
-		p.inZone[shelf.offerings[planned].Zone]++
+		p.nodesIn.Add(shelf.Name, shelf.offerings[planned].Zone, 1)
 		launches[i] = made[planned]
 	}
 	return launches
@@ -102,7 +128,7 @@ func (p *Purchase) Launches(order Order) []Launch {
 // similar returns the offerings, by cost, that could serve an order at a price near its own.
 func (p *Purchase) similar(order Order) []int {
 	shelf, own := order.Class.shelf, order.Class.offerings[order.Type][0]
-	rooms, most := p.space.roomsOf(shelf), shelf.offerings[own].Cost*similarCost
+	rooms, most := p.space.roomsOf(shelf), shelf.offerings[own].Cost*SimilarCost
 	if shelf.offerings[own].CapacityType == v1alpha1.Spot {
 		most = shelf.offerings[own].Cost * spotCost
 	}
@@ -161,7 +187,7 @@ func (p *Purchase) alternatives(order Order, planned int, similar []int) []int {
 			!affords(p.space.market.uses(shelf.seller, i), p.Left) {
 			continue
 		}
-		if o.Cost > own.Cost*similarCost && len(types) >= leastSpotTypes {
+		if o.Cost > own.Cost*SimilarCost && len(types) >= leastSpotTypes {
 			break
 		}
 		if !slices.Contains(types, o.Sizing) {

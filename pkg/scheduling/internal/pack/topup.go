@@ -23,13 +23,14 @@ func (s *solver) topUp(bins []*bin, left pool, grow bool) ([]*bin, pool) {
 
 // additions returns the most items that a bin could take.
 func (s *solver) additions(b *bin, left pool, grow bool) (added pool) {
-	kinds := []*kind{b.kind}
-	if grow {
-		classes := s.classesOf(left).Keep(s.open)
-		for _, sh := range b.shares {
-			classes.Keep(s.reaches[s.items[sh.item].reach].classes)
-		}
-		kinds = s.kindsIn(classes)
+	classes := s.classesOf(left).Keep(s.open)
+	for _, sh := range b.shares {
+		classes.Keep(s.reaches[s.items[sh.item].reach].classes)
+	}
+	kinds := s.kindsIn(classes)
+	if !grow {
+		// The same type in another zone may take an item that this one does not.
+		kinds = slices.Insert(slices.DeleteFunc(kinds, func(k *kind) bool { return k == b.kind || k.cost != b.kind.cost }), 0, b.kind)
 	}
 	unit := make([]float64, s.dims)
 	for _, k := range kinds {

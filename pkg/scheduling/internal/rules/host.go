@@ -21,6 +21,8 @@ type Host struct {
 	Free catalog.Resources
 	// Gone is true while the world is without it.
 	Gone bool
+	// MayChangeZone is true for a machine whose launch may choose another zone than the one in its labels.
+	MayChangeZone bool
 
 	placed []*cluster.Pod
 	// expected are the pods that it keeps room and ports for.

@@ -1,6 +1,10 @@
 package rules
 
-import "math"
+import (
+	"math"
+
+	"github.com/samber/lo"
+)
 
 // Tally counts some pods in each domain of a key.
 type Tally struct {
@@ -107,6 +111,20 @@ func (t *Tally) Count(d Domain) int32 {
 		return 0
 	}
 	return t.dense[d]
+}
+
+// Most returns the highest count of a key other than the hostname.
+func (t *Tally) Most() int32 { return lo.Max(t.dense) }
+
+// Counts returns the number of pods for each value of the key that has any, and for a spread each that has a node.
+func (t *Tally) Counts() map[string]int {
+	counts := map[string]int{}
+	for i, value := range t.Key.values {
+		if d := Domain(i); t.Count(d) > 0 || (t.space != nil && t.HasHosts(d)) {
+			counts[value] = int(t.Count(d))
+		}
+	}
+	return counts
 }
 
 // HasHosts reports whether a spread's domain has a node.

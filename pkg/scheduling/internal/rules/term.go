@@ -35,17 +35,19 @@ type Term struct {
 	peers []*Tally
 	// Weight is 0 for a required term.
 	Weight int32
+	// Slack is how many pods more than it should a preferred spread or anti-affinity lets a domain have.
+	Slack int32
 }
 
 // Allows reports whether the pod may go to a domain now.
 func (t *Term) Allows(d Domain) bool {
 	switch t.Kind {
 	case Spread:
-		return d != NoDomain && t.Skew(d) <= t.MaxSkew
+		return d != NoDomain && t.Skew(d) <= t.MaxSkew+t.Slack
 	case Affinity:
 		return d != NoDomain && (t.Tally.Count(d) > 0 || t.Founds())
 	default:
-		return t.Tally.Count(d) == 0
+		return t.Tally.Count(d) <= t.Slack
 	}
 }
 

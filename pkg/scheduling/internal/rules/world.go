@@ -127,6 +127,13 @@ func (w *World) Place(pod *cluster.Pod, h *Host) {
 	})
 }
 
+// Uncount has the tallies that there are leave out one of a host's pods.
+func (w *World) Uncount(pod *cluster.Pod, h *Host) {
+	subject := w.Subject(pod.Shape)
+	subject.count(h, pod.Terminating(), -1)
+	w.undo = append(w.undo, func() { subject.count(h, pod.Terminating(), 1) })
+}
+
 // Reserve keeps room on a host for pods that are not there, and so are not counted by any rule. A negative
 // count frees it again.
 func (w *World) Reserve(shape *cluster.Shape, count int, h *Host) {

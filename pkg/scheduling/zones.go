@@ -1,0 +1,91 @@
+package scheduling
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
+)
+
+// machineBulk is the bulk of the pods on a general-purpose machine of 32 vCPUs.
+const machineBulk = 64_000
+
+// bulk weighs a core as much as 4 GiB, as a general-purpose type has them.
+func (g *group) bulk() int64 {
+	const bytesPerMilliCPU = 4 << 30 / 1000
+	return g.shape.Requests.MilliCPU + g.shape.Requests.Memory/bytesPerMilliCPU
+}
+
+// countNode adds a node to the counts that zones are balanced by, or with -1 takes it out. A Chosen node is about to go.
+func countNode(counts market.ZoneCounts, node *cluster.Node, delta int) {
+	if node.Phase != cluster.Chosen {
+		counts.Add(node.Supplier, node.Labels[corev1.LabelTopologyZone], delta)
+	}
+}
+
+// zoneOf returns the zone that all of some offerings are in, or "".
+func zoneOf(offers *market.Set) string {
+	if pieces := offers.Split(corev1.LabelTopologyZone); len(pieces) == 1 {
+		return pieces[0].Value
+	}
+	return ""
+}
+
+// compareCells puts the cheapest first, and at one price the one that is better for the balance of zones.
+func (a *attempt) compareCells(x, y *cell) int {
+	return cmp.Or(x.quote.Compare(y.quote), a.compareSharing(x, y), a.compareLoads(x, y))
+}
+
+// compareSharing keeps a small job in the zones that it has begun in, as each further one takes another machine.
+func (a *attempt) compareSharing(x, y *cell) int {
+	if !a.small {
+		return 0
+	}
+	return cmp.Compare(min(a.booked[y.zone], 1), min(a.booked[x.zone], 1))
+}
+
+// compareLoads goes by the Supplier's own nodes and those that the job is likely to buy, and then by all nodes.
+func (a *attempt) compareLoads(x, y *cell) int {
+	load := func(c *cell) int64 {
+		return int64(a.nodesIn.Of(c.quote.Supplier.Name, c.zone))*machineBulk + a.booked[c.zone]
+	}
+	return cmp.Or(cmp.Compare(load(x), load(y)), a.nodesIn.All(x.zone)-a.nodesIn.All(y.zone))
+}
+
+// confine returns the offerings that a pinned pod may have among some, and their zone. They are nil if there are none.
+func (a *attempt) confine(t *task, offers *market.Set, size []int64, p pin) (*market.Set, string) {
+	if !p.inOneZone {
+		return offers, zoneOf(offers)
+	}
+	var zones []*cell
+	for _, piece := range offers.Split(corev1.LabelTopologyZone) {
+		if p.notZone != "" && (piece.Value == p.notZone || !piece.Present) {
+			continue
+		}
+		if quote, found := a.space.Quote(piece.Set, size); found {
+			zones = append(zones, &cell{offers: piece.Set, quote: quote, zone: piece.Value})
+		}
+	}
+	if len(zones) == 0 {
+		if p.notZone != "" {
+			return nil, ""
+		}
+		return offers, "" // minValues can ask for several zones.
+	}
+	// Sharing a machine saves more than a small difference in spot prices.
+	best := slices.MinFunc(zones, a.compareCells).quote
+	zones = slices.DeleteFunc(zones, func(c *cell) bool { return c.quote.Tier != best.Tier || c.quote.Cost > best.Cost*market.SimilarCost })
+	disliked := func(c *cell) int {
+		if t.plot.liked != nil && c.offers.And(t.plot.liked).Empty() {
+			return 1
+		}
+		return 0
+	}
+	chosen := slices.MinFunc(zones, func(x, y *cell) int {
+		return cmp.Or(a.compareSharing(x, y), x.quote.Compare(y.quote), disliked(x)-disliked(y), a.compareLoads(x, y))
+	})
+	return chosen.offers, chosen.zone
+}
