@@ -51,7 +51,7 @@ func TestPendingPodsGetInstancesWhichGoWhenThePodsDo(t *testing.T) {
 			math.Abs(lo.Must(strconv.ParseFloat(string(status.PricePerHour), 64))-instance.PricePerHour) > 1e-4 {
 			t.Errorf("%s says %+v of a %s in %s at %g", machine.Name, status, instance.Type, instance.Zone, instance.PricePerHour)
 		}
-		if isHeld(node) || node.Labels[v1alpha1.LabelProvisioner] != env.Name || node.Labels[v1alpha1.LabelCapacityType] != "on-demand" {
+		if isHeld(*node) || node.Labels[v1alpha1.LabelProvisioner] != env.Name || node.Labels[v1alpha1.LabelCapacityType] != "on-demand" {
 			t.Errorf("%s has %+v and the labels %v", node.Name, node.Spec, node.Labels)
 		}
 	}
