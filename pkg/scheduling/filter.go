@@ -16,7 +16,7 @@ type View int
 const (
 	// AsScheduler sees what kube-scheduler does: the registered Nodes, with their cordons and taints.
 	AsScheduler View = iota
-	// AsBinder sees nodes as they will be once they open. It looks past our own cordon, keeps room for the
+	// AsBinder sees nodes as they will be once they open. It looks past our own hold, keeps room for the
 	// daemons that are still to come, and counts every node of the snapshot as a domain, booting or not.
 	AsBinder
 )

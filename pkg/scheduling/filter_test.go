@@ -28,7 +28,7 @@ func TestFilterViews(t *testing.T) {
 		"port":              {objects{n, pod("old").HostPort(80).On("n"), pod("p").HostPort(80)}, scheduling.RuleHostPort, scheduling.RuleHostPort},
 		"repelled":          {objects{n, pod("old").Avoid("p", zone).On("n"), pod("p")}, scheduling.RuleAntiAffinity, scheduling.RuleAntiAffinity},
 		"another's cordon":  {objects{node("n", "c5.large", zoneA).Cordon(), pod("p")}, scheduling.RuleNotReady, scheduling.RuleNotReady},
-		"our cordon":        {objects{c5(), held, pod("p")}, scheduling.RuleNotReady, ""},
+		"our hold":          {objects{c5(), held, pod("p")}, scheduling.RuleTaint, ""},
 		"a daemon to come":  {objects{c5(), machine("n", "c5.large", zoneA).Held(), half("d").DaemonSet(), half("p").Tolerate("")}, "", scheduling.RuleResources},
 		"a zone that boots": {objects{c5(), n, machine("m", "c5.large", zoneB).Launched(), pod("p").Named("old").On("n"), pod("p").Spread(zone)}, "", scheduling.RuleSpread},
 		"the only host":     {objects{n, pod("p").Named("old").On("n"), pod("p").Spread(host)}, "", ""},

@@ -47,7 +47,9 @@ func (p *Planner) newJob(remove []*cluster.Node, options Options) *job {
 		applicants = j.waiting()
 	}
 	for _, pod := range p.remove(remove) {
-		applicants = append(applicants, applicant{pod, mayBuy})
+		if options.MoveJobs || !p.finishesInPlace(pod) {
+			applicants = append(applicants, applicant{pod, mayBuy})
+		}
 	}
 	j.admit(applicants)
 	return j

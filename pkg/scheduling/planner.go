@@ -3,11 +3,14 @@ package scheduling
 import (
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
@@ -60,6 +63,8 @@ type Options struct {
 	Queued bool
 	// Closed, if set, picks the existing nodes that take no pod.
 	Closed func(*cluster.Node) bool
+	// MoveJobs also places the Jobs' pods that would be left to finish on the removed nodes.
+	MoveJobs bool
 	// NoRoom closes every existing node.
 	NoRoom bool
 	// Thorough searches as long as Plan does, and also tries to honour every preference that costs nothing.
@@ -163,15 +168,34 @@ func (p *Planner) remove(nodes []*cluster.Node) []*cluster.Pod {
 	return pods
 }
 
-// displaced returns the pods of a Leaving node whose successors will need a place. A pod with no controller has none,
-// and nor has a Job's that is left to finish.
+// displaced returns the pods of a Leaving node whose successors will need a place. A pod with no controller has none.
 func (p *Planner) displaced(node *cluster.Node) []*cluster.Pod {
 	return lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool {
-		// A StatefulSet makes a pod's successor only once the pod has gone.
-		replaced := pod.Released || (pod.Terminating() && pod.Owner.Kind != cluster.KindStatefulSet)
-		finishes := pod.IsJob() && node.Machine.Status.Retirement == nil && node.Ready()
-		return pod.Owner.Kind != "" && !pod.BelongsToNode() && !replaced && !finishes && !p.settled[pod]
+		return needsSuccessor(pod) && !p.settled[pod]
 	})
+}
+
+// needsSuccessor reports whether a pod's controller will make another in its place, and has not done so yet. A
+// StatefulSet does that only once the pod has gone.
+func needsSuccessor(pod *cluster.Pod) bool {
+	replaced := pod.Released || (pod.Terminating() && pod.Owner.Kind != cluster.KindStatefulSet)
+	return pod.Owner.Kind != "" && !pod.BelongsToNode() && !replaced
+}
+
+// UrgentWithin is how near the end of an instance must be for its drain to wait for nothing.
+const UrgentWithin = 10 * time.Minute
+
+// finishesInPlace reports whether a pod is a Job's that the drain of its node leaves to finish, so that it needs no room.
+func (p *Planner) finishesInPlace(pod *cluster.Pod) bool {
+	if !pod.IsJob() || strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSafeToEvict], "true") {
+		return false
+	}
+	node := p.snapshot.Node(pod.NodeName)
+	if node == nil || !node.Ready() {
+		return false
+	}
+	deadline := lo.FromPtr(lo.FromPtr(node.Machine).Status.Retirement).Deadline
+	return deadline == nil || deadline.Sub(p.snapshot.Now) > UrgentWithin
 }
 
 func appendMovable(movable, pods []*cluster.Pod) []*cluster.Pod {

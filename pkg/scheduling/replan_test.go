@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/internal/machines"
@@ -145,4 +146,25 @@ func TestAReplacementThatCannotBeKeptForItsActionSparesAPurchase(t *testing.T) {
 	expect(t, plan(v1alpha1.DeliveryBind, false, "old", "reclaimed"), "new: 1 web")
 	expect(t, plan(v1alpha1.DeliveryScheduler, false, "old"), "new: 1 web")
 	expect(t, plan(v1alpha1.DeliveryBind, true, "old"), "new: 1 web")
+}
+
+func TestJobsThatAreLeftToFinishNeedNoRoom(t *testing.T) {
+	old := func() testobjects.MachineBuilder { return machine("old", "c5.large", zoneA) }
+	endsIn := func(left time.Duration) testobjects.MachineBuilder {
+		return old().Deleted().With(func(m *v1alpha1.Machine) {
+			m.Status.Retirement = &v1alpha1.Retirement{Reason: "Maintenance", Deadline: new(metav1.NewTime(testobjects.Now.Add(left)))}
+		})
+	}
+	replan := func(from testobjects.MachineBuilder, work testobjects.PodBuilder, options scheduling.Options) *scheduling.Result {
+		snapshot := testobjects.Snapshot(c5(), from, work.On("old"))
+		return scheduling.NewPlanner(snapshot).Replan(snapshot.Nodes, options)
+	}
+	const moved = "c5.large: 1 work"
+	down := old().WithNode(func(n testobjects.NodeBuilder) { n.NotReady(time.Hour) })
+	expect(t, replan(old(), task("work"), scheduling.Options{}))
+	expect(t, replan(old(), task("work"), scheduling.Options{MoveJobs: true}), moved)
+	expect(t, replan(old(), task("work").Annotate(v1alpha1.AnnotationSafeToEvict, "true"), scheduling.Options{}), moved)
+	expect(t, replan(down, task("work"), scheduling.Options{}), moved)
+	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(time.Hour), task("work").On("old"))))
+	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(2*time.Minute), task("work").On("old"))), moved)
 }

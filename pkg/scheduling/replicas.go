@@ -21,12 +21,8 @@ type placedReplica struct {
 	host *rules.Host
 }
 
-// isReplica reports whether a pod counts toward the spread of a workload. A StatefulSet's terminating pod stands for
-// its successor, which is made only once it has gone.
-func isReplica(pod *cluster.Pod) bool {
-	replaced := pod.Released || (pod.Terminating() && pod.Owner.Kind != cluster.KindStatefulSet)
-	return pod.Owner.Kind != "" && !pod.BelongsToNode() && !pod.IsJob() && !replaced
-}
+// isReplica reports whether a pod counts toward the spread of a workload.
+func isReplica(pod *cluster.Pod) bool { return needsSuccessor(pod) && !pod.IsJob() }
 
 // replicaIndex finds the replicas of a pod's workload.
 type replicaIndex struct {

@@ -338,7 +338,7 @@ func TestZonesAreBalanced(t *testing.T) {
 		snapshot := testobjects.Snapshot(append(oneOnEach(full, zoneC, zoneB, zoneA), c5())...)
 		planner := scheduling.NewPlanner(snapshot)
 		for _, old := range snapshot.Nodes {
-			result := planner.Replan([]*cluster.Node{old}, scheduling.Options{NoRoom: true})
+			result := planner.Replan([]*cluster.Node{old}, scheduling.Options{NoRoom: true, MoveJobs: true})
 			if got := zonesOf(result); !slices.Equal(got, []string{old.Labels[zone]}) {
 				t.Errorf("%s in %s is replaced in %v", old.Name, old.Labels[zone], got)
 			}
