@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
@@ -52,6 +54,16 @@ func (s *Snapshot) ActionFor(node *Node) *Action {
 		return nil
 	}
 	return s.actionsByID[node.Machine.Spec.Action]
+}
+
+// NeedsRoom reports whether it falls to provisioning to find room for a node's pods: it is Leaving, and no action has
+// done that, or the room that its action found has been taken.
+func (n *Node) NeedsRoom() bool {
+	if n.Phase != Leaving {
+		return false
+	}
+	drained := meta.FindStatusCondition(n.Machine.Status.Conditions, v1alpha1.ConditionDrained)
+	return n.Machine.Status.Disruption == nil || (drained != nil && drained.Reason == v1alpha1.DrainWaitingForRoom)
 }
 
 // actionTable is derived from the nodes whenever one of them has changed.

@@ -2,12 +2,14 @@ package cluster
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
@@ -65,6 +67,11 @@ func (p *Pod) Moves() bool { return !p.BelongsToNode() && !p.Terminating() && !p
 // IsJob reports whether the pod runs to completion, under a Job or another batch controller.
 func (p *Pod) IsJob() bool {
 	return p.Owner.Kind == "Job" || p.Owner.Kind == "CronJob" || (p.RunsOnce && !p.BelongsToNode())
+}
+
+// SafeToEvict reports whether the pod's owner lets it go though it is a Job's, a lone replica or has no controller.
+func (p *Pod) SafeToEvict() bool {
+	return strings.EqualFold(p.Annotations[v1alpha1.AnnotationSafeToEvict], "true")
 }
 
 // Shape is what pods that schedule alike have in common. Within a snapshot, equal shapes are one pointer.

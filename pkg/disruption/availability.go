@@ -28,9 +28,3 @@ func canSurge(pod *cluster.Pod, workload *cluster.Workload) bool {
 	return workload.Surges && pod.Owner.Kind == cluster.KindReplicaSet &&
 		(pod.Volumes == nil || !pod.Volumes.SingleNode) && !strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSurge], "false")
 }
-
-// SafeToEvict reports whether a pod's owner lets it go to save money, though it is a Job's, a lone replica or has
-// no controller.
-func SafeToEvict(pod *cluster.Pod) bool {
-	return strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSafeToEvict], "true")
-}

@@ -31,7 +31,7 @@ func (d *decider) removeStranded() {
 		if d.awaits(deleted.Add(renameDelay)) {
 			continue
 		}
-		plan := d.planner.Replan([]*cluster.Node{c.Node}, scheduling.Options{Closed: d.closed})
+		plan := d.planner.Replan([]*cluster.Node{c.Node}, scheduling.Options{Closed: d.closed, MoveJobs: true})
 		nowhere := func(refused scheduling.Unschedulable) bool {
 			return !slices.ContainsFunc(refused.Refusals, func(refusal scheduling.Refusal) bool { return d.mayPass(refusal, deleted) })
 		}

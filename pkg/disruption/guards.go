@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -29,16 +30,17 @@ type guards struct {
 	now       time.Time
 	budgets   *PodBudgets
 	workloads func() cluster.Workloads
+	landings  *Landings
+	// foreign are the open nodes that are not ours.
+	foreign []*cluster.Node
 }
 
 func newGuards(snapshot *cluster.Snapshot) guards {
-	var workloads cluster.Workloads
-	return guards{now: snapshot.Now, budgets: NewPodBudgets(snapshot.DisruptionBudgets), workloads: func() cluster.Workloads {
-		if workloads == nil {
-			workloads = cluster.NewWorkloads(snapshot)
-		}
-		return workloads
-	}}
+	return guards{
+		now: snapshot.Now, budgets: NewPodBudgets(snapshot.DisruptionBudgets), landings: NewLandings(snapshot),
+		workloads: sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) }),
+		foreign:   lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return node.Machine == nil && node.Phase == cluster.Open }),
+	}
 }
 
 // check returns what keeps a node from going for a reason. What lasts comes before what may pass.
@@ -54,7 +56,7 @@ func (g guards) check(node *cluster.Node, reason v1alpha1.DisruptionReason) obst
 	case v1alpha1.ReasonUnhealthy:
 		// A sick node's pods are what keeps their workloads from recovering. The drain still asks for each eviction.
 	case v1alpha1.ReasonUnderutilized:
-		rules = append(rules, g.outage, g.podBudget, g.degraded)
+		rules = append(rules, g.outage, g.unsteerable, g.podBudget, g.degraded)
 	default:
 		rules = append(rules, g.podBudget, g.longDegraded)
 	}
@@ -77,7 +79,7 @@ func (g guards) protection(pod *cluster.Pod) obstacle {
 
 // outage keeps the pods whose eviction would lose work or leave a service with no pod.
 func (g guards) outage(pod *cluster.Pod) obstacle {
-	if !pod.Moves() || SafeToEvict(pod) {
+	if !pod.Moves() || pod.SafeToEvict() {
 		return obstacle{}
 	}
 	if pod.IsJob() {
@@ -92,6 +94,23 @@ func (g guards) outage(pod *cluster.Pod) obstacle {
 	case Sticks(pod) && !slices.ContainsFunc(workload.Pods, servesElsewhere):
 		return obstacle{code: LoneReplica, message: fmt.Sprintf(
 			"%s runs on no other node, and tolerates the taint and the cordon that would move it", workload.Key)}
+	}
+	return obstacle{}
+}
+
+// unsteerable keeps a pod whose successor could break its workload's spread on a node that is not ours to taint.
+func (g guards) unsteerable(pod *cluster.Pod) obstacle {
+	hasRoom := func(node *cluster.Node) bool { return pod.Shape.Requests.Fits(node.Allocatable.Sub(node.Requested)) }
+	if !pod.Moves() || pod.IsJob() || !slices.ContainsFunc(g.foreign, hasRoom) {
+		return obstacle{}
+	}
+	workload := g.workloads().Of(pod)
+	if !g.landings.AtRisk(pod, workload) {
+		return obstacle{}
+	}
+	if breaking := g.landings.among(g.foreign, pod, workload).Foreign; len(breaking) > 0 {
+		return obstacle{code: NothingCheaper, message: fmt.Sprintf(
+			"kube-scheduler could move pod %s to node %s, which is not ours, and leave %s less spread", pod.Key(), breaking[0], workload.Key)}
 	}
 	return obstacle{}
 }

@@ -261,6 +261,8 @@ func (r *Review) unsound(action *cluster.Action, plan *scheduling.Result) string
 		return stranded(plan)
 	case action.Reason != v1alpha1.ReasonUnderutilized:
 		return ""
+	case len(plan.Unspread) > 0:
+		return unspread(plan)
 	case len(plan.Machines) == 0:
 		return ""
 	}

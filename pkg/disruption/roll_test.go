@@ -57,6 +57,16 @@ func TestARollHaltsWhenItsSuccessorsDoNotGetReady(t *testing.T) {
 	})
 }
 
+func TestARollBuysNoRoomForAJobThatItLeavesToFinish(t *testing.T) {
+	runLive(t, map[string]scenario{"drift": {
+		objects: objects{
+			unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA).With(oldImage), running("a", "1"),
+			Pod("train").OwnedBy("Job", "train").Requests("14", "").On("a"),
+		},
+		actions: []string{"Drifted: a -> c5.large"},
+	}})
+}
+
 func TestForceAfterOverridesWhatProtectsPods(t *testing.T) {
 	protected := func(outdatedFor time.Duration, changes ...func(*v1alpha1.Disruption)) objects {
 		machine := Machine("a", "c5.large", ZoneA).With(oldImage).With(func(m *v1alpha1.Machine) {

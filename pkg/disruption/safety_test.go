@@ -9,6 +9,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	. "github.com/fleetwright/fleetwright/internal/testobjects"
@@ -184,6 +185,32 @@ func TestAMergeIsFoundUnderABudgetOfOne(t *testing.T) {
 	run(t, map[string]scenario{
 		"one":  {objects: pair("1"), actions: []string{"Underutilized: b c -> c5.xlarge"}},
 		"none": {objects: pair("0")},
+	})
+}
+
+func TestConsolidationKeepsAWorkloadSpread(t *testing.T) {
+	web := Pod("web").Requests("100m", "")
+	pair := func(others ...runtime.Object) objects {
+		return append(others, Machine("a", "c5.large", ZoneA), web.Named("web-0").On("a"), web.Named("web-1").On("b"))
+	}
+	cheapest := func(p *v1alpha1.Provisioner) { p.Spec.Placement = v1alpha1.PlacementCheapest }
+	run(t, map[string]scenario{
+		"two replicas keep two nodes": {
+			objects: pair(unbudgeted("default"), Machine("b", "c5.large", ZoneB)), verdicts: map[string]string{"a": "NothingCheaper", "b": "NothingCheaper"},
+		},
+		"unless the Provisioner asks for the cheapest plan": {
+			objects: pair(unbudgeted("default").With(cheapest), Machine("b", "c5.large", ZoneB)), actions: []string{"Underutilized: a"},
+		},
+		"a node shrinks within its zone": {
+			objects: pair(unbudgeted("default"), Machine("b", "c5.4xlarge", ZoneB)), actions: []string{"Underutilized: b -> c5.large"},
+		},
+		"but not while kube-scheduler could use a node that we cannot steer it from": {
+			objects: objects{
+				unbudgeted("default"), Node("theirs", "c5.large", ZoneA), web.Named("web-0").On("theirs"),
+				Machine("b", "c5.4xlarge", ZoneB), web.Named("web-1").On("b"),
+			},
+			verdicts: map[string]string{"b": "NothingCheaper: node theirs"},
+		},
 	})
 }
 

@@ -54,6 +54,8 @@ func (d *decider) price(group []*candidate, plan *scheduling.Result) *trial {
 		t.code, t.message = NoPlace, stranded(plan)
 	case saving.bill < negligible || saving.cost < negligible:
 		t.code, t.message = NothingCheaper, "nothing cheaper exists for its pods"
+	case len(plan.Unspread) > 0:
+		t.code, t.message = NothingCheaper, unspread(plan)
 	case saving.bill < needed.bill-negligible/2:
 		t.code, t.message = SavingTooSmall, fmt.Sprintf("it could save $%.4f an hour, which is under minimumSaving (%s)", saving.bill, group[0].fleet.settings.MinimumSaving)
 	case saving.cost < needed.cost:
@@ -65,6 +67,10 @@ func (d *decider) price(group []*candidate, plan *scheduling.Result) *trial {
 		t.code, t.message = NothingCheaper, "too few cheaper instance types exist to meet minValues"
 	}
 	return t
+}
+
+func unspread(plan *scheduling.Result) string {
+	return fmt.Sprintf("moving its pods would leave %s less spread", plan.Unspread[0])
 }
 
 // placeable returns the group without the nodes whose pods had nowhere to go.

@@ -14,7 +14,7 @@ const (
 	// RetryAfter is the least time between two steps for one pod.
 	RetryAfter = 5 * time.Second
 	// rememberFor is how long an attempt still counts once its pod has gone.
-	rememberFor = time.Minute
+	rememberFor = longestStop + boundWithin
 )
 
 // History is what the executor knows and a snapshot may not show yet. It is not safe for concurrent use.
@@ -25,6 +25,8 @@ type History struct {
 	Unconfirmed map[types.UID]time.Time
 	// Unplaced holds since when a workload has lacked a replica for which no node is coming.
 	Unplaced map[cluster.WorkloadKey]time.Time
+	// Steering is the last Decision's.
+	Steering Steering
 }
 
 // Attempt is a step that was taken.

@@ -39,7 +39,11 @@ type Decision struct {
 	Plans []*Plan
 	// Strays are the steps for released pods whose node is not being drained.
 	Strays []Step
-	// Again is when to look at those pods again, and zero if there are none.
+	// Steer and Unsteer are the nodes that are to get the steering taint, and to lose it.
+	Steer, Unsteer []*cluster.Node
+	// Steering is History.Steering for the next decision.
+	Steering Steering
+	// Again is when to look at those pods and taints again, and zero if there are none.
 	Again time.Time
 	// Unplaced is History.Unplaced for the next decision.
 	Unplaced map[cluster.WorkloadKey]time.Time
@@ -142,6 +146,18 @@ type planner struct {
 	coming   sets.Set[string]
 	unplaced map[cluster.WorkloadKey]time.Time
 	backlogs map[string]int
+
+	steering Steering
+	// inherited are the nodes that an earlier leader has just given the steering taint.
+	inherited     []string
+	knownLandings *disruption.Landings
+}
+
+func (p *planner) allWorkloads() cluster.Workloads {
+	if p.workloads == nil {
+		p.workloads = cluster.NewWorkloads(p.snapshot)
+	}
+	return p.workloads
 }
 
 // Decide plans all drains together, since their pods draw on the same workloads and PodDisruptionBudgets.
@@ -150,7 +166,9 @@ func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts
 	released := releasedPods(snapshot)
 	var decision Decision
 	decision.Strays, decision.Again = p.strays(released)
+	p.resumeSteering()
 	if len(nodes) == 0 {
+		p.concludeSteering(&decision)
 		return decision
 	}
 	p.budgets, p.backlogs = disruption.NewPodBudgets(snapshot.DisruptionBudgets), backlogs(snapshot)
@@ -173,6 +191,7 @@ func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts
 	decision.Plans = append(decision.Plans, planInTurn(others)...)
 	p.nameReliedOn(decision.Plans)
 	decision.Unplaced = p.unplaced
+	p.concludeSteering(&decision)
 	return decision
 }
 

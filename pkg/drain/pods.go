@@ -76,9 +76,9 @@ func (d *drain) jobRuns(pod *cluster.Pod) bool {
 	case !pod.IsJob() || pod.Terminating() || d.urgent:
 		return false
 	case d.forMoney:
-		return !disruption.SafeToEvict(pod) && !d.passed(d.jobEnd(pod)) // A node that is down may yet come back.
+		return !pod.SafeToEvict() && !d.passed(d.jobEnd(pod)) // A node that is down may yet come back.
 	default:
-		return !disruption.SafeToEvict(pod) && !d.down() && !d.passed(d.jobEnd(pod))
+		return !pod.SafeToEvict() && !d.down() && !d.passed(d.jobEnd(pod))
 	}
 }
 
@@ -112,7 +112,7 @@ func (d *drain) moveReplica(pod *cluster.Pod) {
 
 // keepsLast reports whether a pod is the last ready one of its workload, which must not go to save money.
 func (d *drain) keepsLast(pod *cluster.Pod, workload *cluster.Workload) bool {
-	optedIn := disruption.Lone(pod, workload) && disruption.SafeToEvict(pod)
+	optedIn := disruption.Lone(pod, workload) && pod.SafeToEvict()
 	return d.forMoney && workload.Ready <= 1 && workload.Replicas > 0 && !optedIn
 }
 
@@ -153,6 +153,8 @@ func (d *drain) step(verb Verb, pod *cluster.Pod) {
 	switch {
 	case d.now.Before(last.retryAt()):
 		d.lookAgain(last.retryAt())
+	case verb == Evict && !d.steered(pod):
+		d.lookAgain(d.now.Add(time.Second))
 	case d.room <= 0:
 		d.lookAgain(d.now.Add(stepInterval))
 	default:

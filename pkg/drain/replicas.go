@@ -43,10 +43,7 @@ func (p *planner) replicasOf(pod *cluster.Pod) *replicas {
 	if known := p.replicas[key]; known != nil {
 		return known
 	}
-	if p.workloads == nil {
-		p.workloads = cluster.NewWorkloads(p.snapshot)
-	}
-	r := &replicas{workload: *p.workloads[key], serving: sets.New[*cluster.Pod]()}
+	r := &replicas{workload: *p.allWorkloads()[key], serving: sets.New[*cluster.Pod]()}
 	for _, replica := range r.workload.Pods {
 		if !replica.Moves() {
 			continue

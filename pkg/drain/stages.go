@@ -27,7 +27,9 @@ const (
 
 // waitOrder says which of its pods' waits a drain reports. It is only called blocked once nothing else moves, since
 // it then stops counting against the Provisioner's budgets.
-var waitOrder = []string{v1alpha1.DrainWaitingForSuccessors, ReasonEvicting, v1alpha1.DrainBlocked, v1alpha1.DrainWaitingForJobs}
+var waitOrder = []string{
+	v1alpha1.DrainWaitingForRoom, v1alpha1.DrainWaitingForSuccessors, ReasonEvicting, v1alpha1.DrainBlocked, v1alpha1.DrainWaitingForJobs,
+}
 
 // drain works out one node's Plan.
 type drain struct {

@@ -12,11 +12,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
 const (
 	// UrgentWithin is how near the end of an instance must be to make its drain urgent.
-	UrgentWithin = 10 * time.Minute
+	UrgentWithin = scheduling.UrgentWithin
 	// lostAfter is how long a node may be not ready before its pods are given up. Kubernetes waits as long.
 	lostAfter = 5 * time.Minute
 	// taintSeenAfter is how long kube-scheduler may go on using a node that has been closed.

@@ -50,7 +50,7 @@ func (j *job) waiting() []applicant {
 			continue
 		}
 		for _, pod := range j.displaced(node) {
-			if !j.finishesInPlace(pod) && (!inAction(node) || j.locksDrain(pod)) {
+			if !j.finishesInPlace(pod) && (node.NeedsRoom() || j.locksDrain(pod)) {
 				add(pod, true)
 			}
 		}

@@ -3,14 +3,12 @@ package scheduling
 import (
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
@@ -187,7 +185,7 @@ const UrgentWithin = 10 * time.Minute
 
 // finishesInPlace reports whether a pod is a Job's that the drain of its node leaves to finish, so that it needs no room.
 func (p *Planner) finishesInPlace(pod *cluster.Pod) bool {
-	if !pod.IsJob() || strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSafeToEvict], "true") {
+	if !pod.IsJob() || pod.SafeToEvict() {
 		return false
 	}
 	node := p.snapshot.Node(pod.NodeName)

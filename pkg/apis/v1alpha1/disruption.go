@@ -194,6 +194,8 @@ const (
 	DrainWaitingForJobs = "WaitingForJobs"
 	// DrainWaitingForSuccessors is a drain whose next pod waits until other replicas are Ready.
 	DrainWaitingForSuccessors = "WaitingForSuccessors"
+	// DrainWaitingForRoom is a drain whose next pod has no node to go to that keeps its workload spread. One is bought.
+	DrainWaitingForRoom = "WaitingForRoom"
 )
 
 // Verdict says why a node stays or goes.

@@ -44,7 +44,7 @@ func premisesOf(snapshot *cluster.Snapshot, plan *scheduling.Result, bought []pu
 		}
 	}
 	for _, node := range snapshot.Nodes {
-		if node.Phase == cluster.Leaving {
+		if node.NeedsRoom() {
 			p.leaving.Insert(identity(node))
 		}
 	}

@@ -153,8 +153,7 @@ func unopened(node *cluster.Node) bool {
 	return node.Machine != nil && (node.Phase == cluster.Booting || node.Phase == cluster.Held)
 }
 
-// displacesPods leaves out the nodes of a disruption action, which has found room for their pods already.
 func displacesPods(node *cluster.Node) bool {
-	return node.Phase == cluster.Leaving && node.Machine.Status.Disruption == nil &&
+	return node.NeedsRoom() &&
 		slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return !pod.BelongsToNode() && pod.Owner.Kind != "" })
 }

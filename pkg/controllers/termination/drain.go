@@ -30,10 +30,10 @@ func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, n
 	if learned {
 		decision = t.decide(snapshot, nodes)
 	}
-	// Here the next evictions and releases of every drain are known, and none has been made.
+	steering := t.steer(ctx, decision)
 	drained, due := t.executeAll(ctx, decision.Plans)
 	t.takeSteps(ctx, nil, decision.Strays, t.Clock.Now())
-	return drained, loop.Soonest(due, t.until(decision.Again), polling)
+	return drained, loop.Soonest(due, t.until(decision.Again), polling, steering)
 }
 
 func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) drain.Decision {
@@ -52,7 +52,7 @@ func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) d
 	decision := drain.Decide(snapshot, draining, t.records.history, drain.Timeouts{
 		Volumes: config.VolumeDetachTimeout, LoadBalancers: config.LoadBalancerDrainTimeout, Batch: config.BatchMax,
 	})
-	t.records.history.Unplaced = decision.Unplaced
+	t.records.history.Unplaced, t.records.history.Steering = decision.Unplaced, decision.Steering
 	return decision
 }
 

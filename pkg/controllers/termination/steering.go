@@ -1,0 +1,35 @@
+package termination
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/machines"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/drain"
+)
+
+// steer adds and removes the steering taints, and returns when to try again if one of those writes failed.
+func (t *terminator) steer(ctx context.Context, decision drain.Decision) time.Duration {
+	patchAll := func(nodes []*cluster.Node, change func(*corev1.Node)) error {
+		return loop.Do(ctx, t.Env, nodes, func(node *cluster.Node) error {
+			_, err := loop.Patch(ctx, t.Client, node.Object, change)
+			return err
+		})
+	}
+	err := errors.Join(
+		patchAll(decision.Steer, func(node *corev1.Node) { machines.Steer(node, t.Clock.Now()) }),
+		patchAll(decision.Unsteer, machines.Unsteer),
+	)
+	if err == nil {
+		return 0
+	}
+	if !loop.OnlyConflicts(err) && ctx.Err() == nil {
+		t.Log.Error(err, "A steering taint could not be changed, which will be tried again")
+	}
+	return time.Second
+}

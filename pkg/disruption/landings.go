@@ -1,0 +1,127 @@
+package disruption
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
+)
+
+// Landings foretells where an evicted pod's successor could land, and what that would do to its workload's spread.
+// It does no work until it is asked, and is not safe for concurrent use.
+type Landings struct {
+	snapshot *cluster.Snapshot
+	spread   *scheduling.Spread
+	filter   *scheduling.Filter
+}
+
+// Landing sorts the nodes that could take a successor.
+type Landing struct {
+	// Breaking are our open nodes where it would break the spread, and Foreign those that are not ours to taint.
+	Breaking, Foreign []string
+	// Keeping are the open nodes where it would not, and the held ones that await it.
+	Keeping []string
+	// Booting is true when such a node is still starting.
+	Booting bool
+}
+
+// NewLandings returns the Landings of a snapshot.
+func NewLandings(snapshot *cluster.Snapshot) *Landings {
+	return &Landings{snapshot: snapshot, spread: scheduling.NewSpread(snapshot)}
+}
+
+// AtRisk reports whether it can matter where a pod's successor lands. It is quick for most pods: their fellows that
+// stay are in two zones, and they prefer no more than that.
+func (l *Landings) AtRisk(pod *cluster.Pod, workload *cluster.Workload) bool {
+	if workload.Replicas < 2 || (!prefersSpread(pod.Shape) && l.staysInTwoZones(pod, workload)) {
+		return false
+	}
+	return l.spread.DependsOn(pod)
+}
+
+func prefersSpread(shape *cluster.Shape) bool {
+	soft := func(spread corev1.TopologySpreadConstraint) bool {
+		return spread.WhenUnsatisfiable == corev1.ScheduleAnyway
+	}
+	if affinity := shape.Affinity; affinity != nil && affinity.PodAntiAffinity != nil &&
+		len(affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution) > 0 {
+		return true
+	}
+	return slices.ContainsFunc(shape.Spread, soft)
+}
+
+func (l *Landings) staysInTwoZones(pod *cluster.Pod, workload *cluster.Workload) bool {
+	var first string
+	for _, other := range workload.Pods {
+		node := l.snapshot.Node(other.NodeName)
+		if node == nil || node.Name == pod.NodeName || node.Phase != cluster.Open || !other.Moves() || other.Owner != pod.Owner {
+			continue
+		}
+		switch zone := node.Labels[corev1.LabelTopologyZone]; {
+		case first == "":
+			first = zone
+		case zone != "" && zone != first:
+			return true
+		}
+	}
+	return false
+}
+
+// Of looks at every node with room for a pod.
+func (l *Landings) Of(pod *cluster.Pod, workload *cluster.Workload) Landing {
+	return l.among(l.snapshot.Nodes, pod, workload)
+}
+
+func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *cluster.Workload) Landing {
+	breaks := l.breaksFor(pod, workload)
+	awaits := func(awaited cluster.Awaited) bool { return awaited.ShapeID == pod.Shape.ID }
+	var landing Landing
+	for _, node := range nodes {
+		awaited := slices.ContainsFunc(node.Awaited, awaits)
+		switch {
+		case node.Name == pod.NodeName, !awaited && (node.Phase != cluster.Open || !l.fits(pod, node)):
+		case awaited && breaks(node): // Our binder keeps it from there.
+		case node.Phase == cluster.Booting:
+			landing.Booting = true
+		case !breaks(node):
+			landing.Keeping = append(landing.Keeping, node.Name)
+		case node.Machine == nil:
+			landing.Foreign = append(landing.Foreign, node.Name)
+		default:
+			landing.Breaking = append(landing.Breaking, node.Name)
+		}
+	}
+	return landing
+}
+
+// breaksFor asks once for each zone about the nodes that have none of the workload's pods.
+func (l *Landings) breaksFor(pod *cluster.Pod, workload *cluster.Workload) func(*cluster.Node) bool {
+	occupied, byZone := map[string]bool{}, map[string]bool{}
+	for _, other := range workload.Pods {
+		occupied[other.NodeName] = true
+	}
+	return func(node *cluster.Node) bool {
+		if occupied[node.Name] {
+			return l.spread.Breaks(pod, node)
+		}
+		zone := node.Labels[corev1.LabelTopologyZone]
+		if _, known := byZone[zone]; !known {
+			byZone[zone] = l.spread.Breaks(pod, node)
+		}
+		return byZone[zone]
+	}
+}
+
+// fits passes over a refusal by a spread, which counts the very pod that is about to go.
+func (l *Landings) fits(pod *cluster.Pod, node *cluster.Node) bool {
+	if !pod.Shape.Requests.Fits(node.Allocatable.Sub(node.Requested)) {
+		return false
+	}
+	if l.filter == nil {
+		l.filter = scheduling.NewFilter(l.snapshot, scheduling.AsBinder)
+	}
+	refusal := l.filter.Check(pod, node)
+	return refusal == nil || refusal.Rule == scheduling.RuleSpread
+}
