@@ -33,7 +33,7 @@ func NewAPI(clock clock.PassiveClock) client.WithWatch {
 	return fake.NewClientBuilder().WithScheme(Scheme()).
 		// The default tracker manages fields, which takes most of a test's time.
 		WithObjectTracker(clienttesting.NewObjectTracker(Scheme(), serializer.NewCodecFactory(Scheme()).UniversalDecoder())).
-		WithStatusSubresource(&v1alpha1.Machine{}, &v1alpha1.Provisioner{}).
+		WithStatusSubresource(&v1alpha1.Machine{}, &v1alpha1.Provisioner{}, &v1alpha1.MachinePool{}, &v1alpha1.ManagedMachinePool{}).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithInterceptorFuncs(interceptor.Funcs{
 			Create: func(ctx context.Context, c client.WithWatch, o client.Object, options ...client.CreateOption) error {

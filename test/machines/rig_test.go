@@ -52,6 +52,8 @@ type rig struct {
 	settings settings.Settings
 	workers  int
 	queue    bool
+	// more returns further loops to run.
+	more func(loop.Env, *aws.Provider) []loop.Loop
 	// trip is called before and after each of the controller's AWS calls and writes. Its error is the call's.
 	trip func(point string) error
 
@@ -125,6 +127,9 @@ func (r *rig) restart() {
 	if r.queue {
 		loops = append(loops, interruption.New(env, aws.NewQueue(provider.SDKConfig(), awssim.QueueName)))
 	}
+	if r.more != nil {
+		loops = append(loops, r.more(env, provider)...)
+	}
 	r.provider, r.loops = provider, loop.NewRunners(env, loops)
 }
 
@@ -133,6 +138,7 @@ func (r *rig) inform() {
 	var current []runtime.Object
 	for _, list := range []client.ObjectList{
 		&v1alpha1.ProvisionerList{}, &v1alpha1.MachineList{}, &corev1.NodeList{}, &corev1.PodList{}, &storagev1.VolumeAttachmentList{},
+		&v1alpha1.MachinePoolList{}, &v1alpha1.ManagedMachinePoolList{},
 	} {
 		lo.Must0(r.api.List(r.Context(), list))
 		current = append(current, lo.Must(meta.ExtractList(list))...)

@@ -86,8 +86,9 @@ spec:
                   budgets:
                     default:
                     - nodes: 10%
-                    description: Budgets cap how many nodes are consolidated at once.
-                      The strictest active one applies.
+                    description: |-
+                      Budgets cap how many nodes are consolidated or rolled at once. The strictest active one applies, and a roll
+                      has the reason Drifted.
                     items:
                       description: Budget caps how many nodes are disrupted at once.
                       properties:
@@ -176,6 +177,72 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              budgets:
+                description: |-
+                  Budgets cap how many nodes a roll drains at once, in a pool with no autoscaling. The strictest active one for the
+                  reason Drifted applies.
+                items:
+                  description: Budget caps how many nodes are disrupted at once.
+                  properties:
+                    duration:
+                      description: Duration is how long the budget applies from each
+                        start.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: 'must end: leave out schedule and duration for a
+                          budget that always applies'
+                        rule: self != 'Never'
+                      - message: must be a duration such as 30s, 1h30m or 720h, or
+                          Never
+                        rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
+                    nodes:
+                      description: Nodes is a count, or a percentage of the nodes
+                        that is rounded up.
+                      pattern: ^((100|[0-9]{1,2})%|[0-9]{1,6})$
+                      type: string
+                    reasons:
+                      description: Reasons are the ones that the budget applies to.
+                        None means all.
+                      items:
+                        description: DisruptionReason is why a node is removed or
+                          replaced.
+                        enum:
+                        - Empty
+                        - Underutilized
+                        - Drifted
+                        - Expired
+                        - Unhealthy
+                        type: string
+                      maxItems: 5
+                      type: array
+                    schedule:
+                      description: |-
+                        Schedule says when the budget starts to apply: five cron fields, or a name such as @daily. A budget whose
+                        schedule cannot be read is reported, and applies at all times.
+                      maxLength: 100
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be five cron fields, such as '0 9 * * mon-fri',
+                          or a name such as @daily
+                        rule: self.matches('^ *(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|[^
+                          @=]+( +[^ ]+){4}) *$')
+                    timeZone:
+                      description: TimeZone is the schedule's IANA time zone. The
+                        default is UTC.
+                      maxLength: 64
+                      type: string
+                  required:
+                  - nodes
+                  type: object
+                  x-kubernetes-validations:
+                  - message: schedule and duration go together
+                    rule: has(self.schedule) == has(self.duration)
+                  - fieldPath: .timeZone
+                    message: has no meaning without a schedule
+                    rule: '!has(self.timeZone) || has(self.schedule)'
+                maxItems: 50
+                type: array
               instanceTypes:
                 description: InstanceTypes are what the group chooses from, the preferred
                   one first. They must all run the same image.
@@ -363,8 +430,8 @@ spec:
               maxSurge:
                 default: 1
                 description: |-
-                  MaxSurge is how many instances are replaced at once when the template changes. Each new one is ready before
-                  the old one is drained.
+                  MaxSurge is the most instances that are replaced at once when the template changes, within the budgets. Each new
+                  one is ready before the old one is drained.
                 format: int32
                 maximum: 100
                 minimum: 1
@@ -1053,6 +1120,9 @@ spec:
             - fieldPath: .replicas
               message: set replicas or autoscaling, not both
               rule: '!(has(self.replicas) && has(self.autoscaling))'
+            - fieldPath: .budgets
+              message: a pool that autoscales has its budgets in autoscaling.budgets
+              rule: '!(has(self.budgets) && has(self.autoscaling))'
             - fieldPath: .minSize
               message: must not be above maxSize
               rule: self.minSize <= self.maxSize
@@ -1267,6 +1337,11 @@ spec:
                   - memory
                   type: object
                 type: array
+              outdatedReplicas:
+                description: OutdatedReplicas counts those that a roll has yet to
+                  replace. The condition UpToDate says what it waits for.
+                format: int32
+                type: integer
               providerIDs:
                 description: ProviderIDs are those of the instances.
                 items:

@@ -44,8 +44,8 @@ type MachinePoolSpec struct {
 
 	// Spot mixes in spot instances. Without it, all are on-demand.
 	Spot *SpotMix `json:"spot,omitempty"`
-	// MaxSurge is how many instances are replaced at once when the template changes. Each new one is ready before
-	// the old one is drained.
+	// MaxSurge is the most instances that are replaced at once when the template changes, within the budgets. Each new
+	// one is ready before the old one is drained.
 	// +kubebuilder:default=1
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100

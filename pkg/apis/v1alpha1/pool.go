@@ -66,6 +66,7 @@ func (r PoolRef) Label() string {
 
 // PoolSpec is what both kinds of pool have.
 // +kubebuilder:validation:XValidation:rule="!(has(self.replicas) && has(self.autoscaling))",message="set replicas or autoscaling, not both",fieldPath=".replicas"
+// +kubebuilder:validation:XValidation:rule="!(has(self.budgets) && has(self.autoscaling))",message="a pool that autoscales has its budgets in autoscaling.budgets",fieldPath=".budgets"
 // +kubebuilder:validation:XValidation:rule="self.minSize <= self.maxSize",message="must not be above maxSize",fieldPath=".minSize"
 // +kubebuilder:validation:XValidation:rule="!has(self.replicas) || (self.replicas >= self.minSize && self.replicas <= self.maxSize)",message="must be from minSize to maxSize",fieldPath=".replicas"
 // +kubebuilder:validation:XValidation:rule="!has(self.labels) || !self.labels.exists(k, k.startsWith('fleetwright.sh/'))",message="keys under fleetwright.sh/ are the controller's",fieldPath=".labels"
@@ -89,6 +90,10 @@ type PoolSpec struct {
 	Replicas *int32 `json:"replicas,omitempty"`
 	// Autoscaling makes the pool grow for pending pods, and shrink when nodes are not needed.
 	Autoscaling *PoolAutoscaling `json:"autoscaling,omitempty"`
+	// Budgets cap how many nodes a roll drains at once, in a pool with no autoscaling. The strictest active one for the
+	// reason Drifted applies.
+	// +kubebuilder:validation:MaxItems=50
+	Budgets []Budget `json:"budgets,omitempty"`
 
 	// InstanceTypes are what the group chooses from, the preferred one first. They must all run the same image.
 	// +kubebuilder:validation:MinItems=1
@@ -125,7 +130,8 @@ type PoolAutoscaling struct {
 	// ConsolidateAfter is how long a node's pods must have been unchanged before it is consolidated.
 	// +kubebuilder:default="30s"
 	ConsolidateAfter Duration `json:"consolidateAfter,omitempty"`
-	// Budgets cap how many nodes are consolidated at once. The strictest active one applies.
+	// Budgets cap how many nodes are consolidated or rolled at once. The strictest active one applies, and a roll
+	// has the reason Drifted.
 	// +kubebuilder:default={{nodes: "10%"}}
 	// +kubebuilder:validation:MaxItems=50
 	Budgets []Budget `json:"budgets,omitempty"`
@@ -139,6 +145,22 @@ func SizedElsewhere(pool Pool) bool {
 
 // Autoscales reports whether a pool's size follows demand.
 func Autoscales(pool Pool) bool { return pool.PoolSpec().Autoscaling != nil && !SizedElsewhere(pool) }
+
+// PoolBudgets returns a pool's budgets, and the path of the field that has them.
+func PoolBudgets(pool Pool) (budgets []Budget, path string) {
+	if scaling := pool.PoolSpec().Autoscaling; scaling != nil {
+		return scaling.Budgets, "spec.autoscaling.budgets"
+	}
+	return pool.PoolSpec().Budgets, "spec.budgets"
+}
+
+// OnDemandBase returns how many instances of a pool that mixes in spot must be on-demand.
+func OnDemandBase(pool Pool) int32 {
+	if own, isOwn := pool.(*MachinePool); isOwn && own.Spec.Spot != nil {
+		return own.Spec.Spot.OnDemandBase
+	}
+	return 0
+}
 
 // A pool's conditions. ConditionReady sums up the first three, and needs the desired number of ready nodes too.
 const (
@@ -167,6 +189,8 @@ type PoolStatus struct {
 	// ReadyReplicas counts those whose node is ready.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas"`
+	// OutdatedReplicas counts those that a roll has yet to replace. The condition UpToDate says what it waits for.
+	OutdatedReplicas int32 `json:"outdatedReplicas,omitempty"`
 	// ProviderIDs are those of the instances.
 	ProviderIDs []string `json:"providerIDs,omitempty"`
 	// AutoScalingGroup is the name of the group that holds them.

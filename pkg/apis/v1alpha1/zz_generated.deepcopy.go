@@ -952,6 +952,13 @@ func (in *PoolSpec) DeepCopyInto(out *PoolSpec) {
 		*out = new(PoolAutoscaling)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Budgets != nil {
+		in, out := &in.Budgets, &out.Budgets
+		*out = make([]Budget, len(*in))
+		for i := range *in {
+			(*in)[i].DeepCopyInto(&(*out)[i])
+		}
+	}
 	if in.InstanceTypes != nil {
 		in, out := &in.InstanceTypes, &out.InstanceTypes
 		*out = make([]string, len(*in))

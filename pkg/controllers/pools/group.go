@@ -1,12 +1,14 @@
 package pools
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"reflect"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -55,15 +57,24 @@ func (g ownGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err
 	return wrote, err
 }
 
-func (g ownGroup) progress() metav1.Condition {
-	switch outdated := len(g.Outdated()); {
-	case outdated == 0:
+// progress is the condition UpToDate for the instances that we replace ourselves.
+func (r *round) progress() metav1.Condition {
+	left := len(r.ToReplace())
+	r.Pool.PoolStatus().OutdatedReplicas = int32(left)
+	if left == 0 {
 		return owned.True("UpToDate")
-	case !g.KeepsMachines:
-		return owned.GateOff(settings.MachinePoolMachines, fmt.Sprintf("%d outdated instance(s) cannot be drained, and stay", outdated))
-	default:
-		return owned.False("Replacing", fmt.Sprintf("%d instance(s) are outdated", outdated))
 	}
+	if !r.KeepsMachines {
+		return owned.GateOff(settings.MachinePoolMachines, fmt.Sprintf("%d outdated instance(s) cannot be drained, and stay", left))
+	}
+	reason, message := cmp.Or(r.roll.Reason, plan.RollReplacing), fmt.Sprintf("%d instance(s) are outdated", left)
+	if r.roll.Message != "" {
+		message += ", and " + r.roll.Message
+	}
+	if (reason == plan.RollBlocked || reason == plan.RollHalted) && r.get(v1alpha1.ConditionUpToDate).Reason != reason {
+		r.Events.Event(r.saved, corev1.EventTypeWarning, "Roll"+reason, message)
+	}
+	return owned.False(reason, message)
 }
 
 func (ownGroup) tag(context.Context) error { return nil }

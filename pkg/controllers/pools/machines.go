@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -41,9 +41,7 @@ func (r *round) mirror(ctx context.Context) error {
 		loop.Do(ctx, r.Env, step.Gone, func(node *cluster.Node) error {
 			return instances.MarkGone(ctx, r.Env, node.Machine, "InstanceGone", "Instance "+node.Machine.Status.InstanceID+" no longer runs")
 		}),
-		loop.Do(ctx, r.Env, step.Ending, func(node *cluster.Node) error {
-			return instances.Retire(ctx, r.Env, node.Machine, "GroupScaledIn", "Its group is terminating the instance")
-		}))
+		loop.Do(ctx, r.Env, step.Ending, func(node *cluster.Node) error { return r.followGroup(ctx, node) }))
 }
 
 func (r *round) adopt(ctx context.Context, snapshot *cluster.Snapshot, adoption plan.Adoption) (err error) {
@@ -106,6 +104,7 @@ func (r *round) count(ctx context.Context) error {
 	defer r.look()
 	status := r.Pool.PoolStatus()
 	status.DesiredReplicas = step.Desired
+	r.roll = step.Progress
 	if step.Failure != "" {
 		status.Backoff = &v1alpha1.Backoff{Failures: 1, Until: metav1.NewTime(r.Now.Add(r.Settings().ShortageTTL)), Message: step.Failure}
 		r.Events.Event(r.saved, corev1.EventTypeWarning, "LaunchFailed", step.Failure)
@@ -123,9 +122,7 @@ func (r *round) count(ctx context.Context) error {
 			})
 			return err
 		}),
-		loop.Do(ctx, r.Env, step.Retire, func(retirement plan.Retirement) error {
-			return instances.Retire(ctx, r.Env, retirement.Node.Machine, retirement.Reason, retirement.Message)
-		}),
+		loop.Do(ctx, r.Env, step.Retire, func(retirement plan.Retirement) error { return r.retire(ctx, retirement) }),
 		loop.Do(ctx, r.Env, step.Add, func(succeeds string) error {
 			machine := machines.OfPool(r.Pool)
 			machine.Spec.Succeeds = succeeds
@@ -133,13 +130,43 @@ func (r *round) count(ctx context.Context) error {
 		}))
 }
 
+// retire first has a successor name the Machine, which keeps the pool's count and tells the drain that this is a roll.
+func (r *round) retire(ctx context.Context, retirement plan.Retirement) error {
+	old := retirement.Node.Machine
+	if successor := retirement.Successor; successor != nil {
+		if _, err := loop.Patch(ctx, r.Client, successor.Machine, func(m *v1alpha1.Machine) { m.Spec.Succeeds = old.Name }); err != nil {
+			return err
+		}
+	}
+	return instances.Retire(ctx, r.Env, old, retirement.Reason, retirement.Message)
+}
+
+// followGroup drains a node whose group has begun to terminate it. EKS waits a quarter of an hour for the drain, and
+// a plain group not at all.
+func (r *round) followGroup(ctx context.Context, node *cluster.Node) error {
+	const reason, message = "GroupScaledIn", "Its group is terminating the instance"
+	left := 2 * time.Minute
+	if r.Pool.Ref().Kind == v1alpha1.KindManagedMachinePool {
+		left = 15 * time.Minute
+	}
+	machine, err := loop.PatchStatus(ctx, r.Client, node.Machine, func(m *v1alpha1.Machine) {
+		deadline := metav1.NewTime(r.Now.Add(left))
+		if earlier := lo.FromPtr(m.Status.Retirement).Deadline; earlier == nil || deadline.Before(earlier) {
+			m.Status.Retirement = &v1alpha1.Retirement{Reason: reason, Message: message, Deadline: &deadline}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return instances.Retire(ctx, r.Env, machine, reason, message)
+}
+
 func (r *round) rules(snapshot *cluster.Snapshot) plan.Rules {
-	budgets := sync.OnceValue(func() *disruption.PodBudgets { return disruption.NewPodBudgets(snapshot.DisruptionBudgets) })
-	return plan.Rules{LaunchTimeout: r.Settings().LaunchTimeout, Blocked: func(node *cluster.Node) bool {
-		return disruption.Kept(node) || slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
-			return !pod.BelongsToNode() && (disruption.Protected(pod, snapshot.Now).Message != "" || budgets().Refusal(pod) != "")
-		})
-	}}
+	return plan.Rules{
+		LaunchTimeout: r.Settings().LaunchTimeout,
+		Guard:         disruption.RollGuard(snapshot),
+		Workloads:     sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) }),
+	}
 }
 
 // withdraw lets the deleted requests go.

@@ -2,6 +2,7 @@ package pools
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/controllers/pools/internal/plan"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
 var updating = owned.False("Updating", "EKS is updating the node group")
@@ -143,13 +145,15 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	}
 	var id string
 	progress := updating
-	switch {
+	switch obstacle := g.upgradeObstacle(); {
 	case configured && next == nil:
-		status.Attempt, progress = nil, owned.True("UpToDate")
+		status.Attempt, progress = nil, g.progress()
 	case !owned.MayRetry(status.Attempt, g.pool.Generation, g.Now):
 		progress = owned.False("UpdateFailed", status.Attempt.Message)
 	case !configured:
 		id, err = g.cloud.ConfigureNodeGroup(ctx, g.found, config)
+	case obstacle.Reason != "":
+		progress = owned.False(obstacle.Reason, "The upgrade waits, as "+obstacle.Message)
 	case g.resizing(size):
 		progress = owned.False("Waiting", "The upgrade starts once the change of size has ended")
 	default:
@@ -163,6 +167,25 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	g.set(v1alpha1.ConditionUpToDate, progress)
 	g.set(v1alpha1.ConditionGroupReady, lo.Ternary(configured && from != nil && !wrote, owned.True("Active"), progress))
 	return wrote, err
+}
+
+// upgradeObstacle says what keeps an upgrade from starting. Once it has, EKS heeds only PodDisruptionBudgets.
+func (g *nodeGroup) upgradeObstacle() plan.Progress {
+	if allowed, exhausted := disruption.RollBudget(g.pool, len(g.Serving()), g.Now); allowed == 0 {
+		return plan.Progress{Reason: plan.RollBudget, Message: exhausted}
+	}
+	for _, node := range g.Nodes {
+		if disruption.Kept(node) {
+			message := fmt.Sprintf("node %s has the annotation %s", node.Name, v1alpha1.AnnotationDoNotDisrupt)
+			return plan.Progress{Reason: plan.RollBlocked, Message: message}
+		}
+		for _, pod := range node.Pods {
+			if why := disruption.Annotated(pod, g.Now).Message; why != "" {
+				return plan.Progress{Reason: plan.RollBlocked, Message: why}
+			}
+		}
+	}
+	return plan.Progress{}
 }
 
 // resizing is true while a change of size is under way, which an upgrade would freeze halfway.

@@ -102,7 +102,7 @@ func (k *keeper) visit(ctx context.Context, snapshot *cluster.Snapshot, supplier
 
 func summary(snapshot *cluster.Snapshot, pool v1alpha1.Pool, nodes []*cluster.Node) string {
 	lines := lo.Map(nodes, func(node *cluster.Node, _ int) string {
-		return fmt.Sprint(node.Machine.Name, node.Phase, plan.Drained(node), node.Ready())
+		return fmt.Sprint(node.Machine.Name, node.Phase, plan.Drained(node), node.Ready(), node.Machine.Status.Retirement != nil)
 	})
 	slices.Sort(lines)
 	return fmt.Sprint(pool.GetGeneration(), v1alpha1.SizedElsewhere(pool), len(snapshot.Catalog.Types), strings.Join(lines, ""))

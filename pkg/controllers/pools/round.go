@@ -31,6 +31,7 @@ type round struct {
 	known *memory
 	kind  kind
 	saved v1alpha1.Pool
+	roll  plan.Progress
 }
 
 // kind is what differs between the kinds of pool.

@@ -88,8 +88,8 @@ func (r *round) readiness() metav1.Condition {
 	if status := r.Pool.PoolStatus(); status.ReadyReplicas != status.DesiredReplicas || status.Replicas != status.DesiredReplicas {
 		return owned.False("Scaling", fmt.Sprintf("It has %d instance(s), %d of them ready, and wants %d", status.Replicas, status.ReadyReplicas, status.DesiredReplicas))
 	}
-	if err := disruption.CheckBudgets(lo.FromPtr(r.Pool.PoolSpec().Autoscaling).Budgets); err != nil {
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidBudget", Message: "In spec.autoscaling: " + err.Error()}
+	if problems := disruption.InvalidPoolBudgets(r.Pool); problems != "" {
+		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidBudget", Message: problems}
 	}
 	return owned.True("Ready")
 }

@@ -69,7 +69,7 @@ func (s *sweeper) sweepInstances(ctx context.Context, snapshot *cluster.Snapshot
 	}
 	used, unused := lo.FilterReject(orphans, func(i listedInstance, _ int) bool { return i.inUse() })
 	// So many more likely belong to another cluster of the same name, or to this one before its objects were lost.
-	halted := len(unused) > 0 && uint(len(orphans)) > s.Settings().OrphanLimit
+	halted := len(unused) > 0 && len(orphans) > int(s.Settings().OrphanLimit)
 	s.reportOrphans(snapshot, len(orphans), unused, halted)
 
 	err := loop.Do(ctx, s.Env, used, func(i listedInstance) error { return s.adopt(ctx, snapshot, i) })

@@ -32,7 +32,7 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	duration(&s.LoadBalancerDrainTimeout, "load-balancer-drain-timeout",
 		"How long after a drain's start its instance is kept until its load balancer targets have drained.")
 	duration(&s.OrphanGracePeriod, "orphan-grace-period", "How old an instance with no Machine must be before it is terminated.")
-	flags.UintVar(&s.OrphanLimit, "orphan-limit", s.OrphanLimit, "With more instances than this that have no Machine, none is terminated.")
+	flags.Int32Var(&s.OrphanLimit, "orphan-limit", s.OrphanLimit, "With more instances than this that have no Machine, none is terminated.")
 	duration(&s.ShortageTTL, "shortage-ttl", "How long a launch failure is remembered.")
 	flags.BoolVar(&s.ReplaceOnRebalance, "replace-on-rebalance", s.ReplaceOnRebalance,
 		"Replace a spot node that gets a rebalance recommendation, as if it had drifted.")

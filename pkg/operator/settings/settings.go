@@ -38,7 +38,7 @@ type Settings struct {
 	// OrphanGracePeriod is how old an instance with no Machine must be before it is terminated.
 	OrphanGracePeriod time.Duration
 	// OrphanLimit is the most instances with no Machine at which the sweep still terminates any.
-	OrphanLimit uint
+	OrphanLimit int32
 	// ShortageTTL is how long a launch failure is remembered.
 	ShortageTTL time.Duration
 

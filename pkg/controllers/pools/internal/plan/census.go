@@ -12,7 +12,6 @@ import (
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
 // failurePatience lets a group try its other zones and types before a request is given up.
@@ -21,8 +20,10 @@ const failurePatience = 20 * time.Second
 // Rules is what a census goes by, beside the View.
 type Rules struct {
 	LaunchTimeout time.Duration
-	// Blocked reports whether a node's drain would have to wait.
-	Blocked func(*cluster.Node) bool
+	// Guard says what keeps a node from being drained, or "".
+	Guard func(*cluster.Node) string
+	// Workloads is called only during a roll, as it visits every pod.
+	Workloads func() cluster.Workloads
 }
 
 // Census is what brings a pool's Machines to its size.
@@ -33,13 +34,16 @@ type Census struct {
 	Add    []string
 	Retire []Retirement
 	// Stall are the requests that pods stop waiting for. Failure says what went wrong with them, or with a node.
-	Stall   []*cluster.Node
-	Failure string
+	Stall    []*cluster.Node
+	Failure  string
+	Progress Progress
 }
 
 // Retirement is a Machine to delete.
 type Retirement struct {
-	Node            *cluster.Node
+	Node *cluster.Node
+	// Successor is the one that takes its place in a roll, and must be made to name it first.
+	Successor       *cluster.Node
 	Reason, Message string
 }
 
@@ -47,19 +51,31 @@ type counter struct {
 	View
 	Rules
 	Census
-	outdated map[string]bool
+	// outdated and due hold instance ids. Due are the outdated ones and those that AWS is to end.
+	outdated, due map[string]bool
 	// kept are the Machines that stay, in the order in which they would be given up.
 	kept []*cluster.Node
+
+	// succeeds names the Machine that this census has given up for each successor.
+	succeeds map[*cluster.Node]string
+	// allowed is what the budgets let a roll drain at once, and room how much of that is left.
+	allowed, room int
+	exhausted     string
+	// halt is what keeps every node from being drained, and advancing is true while some replacement is under way.
+	halt      Progress
+	advancing bool
 }
 
 // Count decides which Machines to add and to delete.
 func Count(v View, rules Rules) Census {
-	c := &counter{View: v, Rules: rules, Census: Census{Desired: v.Target()}, outdated: v.Outdated(), kept: v.staying()}
+	c := &counter{View: v, Rules: rules, Census: Census{Desired: v.Target()}, outdated: v.Outdated(), due: v.ToReplace(), kept: v.staying()}
 	if !v.KeepsMachines {
 		return c.Census
 	}
 	c.rank()
 	c.stall()
+	c.retireForDeadlines()
+	c.beginRoll()
 	switch {
 	case v.sizedElsewhere():
 		c.retire(isRequest, "SizedElsewhere", "Another tool manages the pool's size")
@@ -71,23 +87,24 @@ func Count(v View, rules Rules) Census {
 	default:
 		c.dropFailed()
 		c.dropStillborn()
-		c.dropSucceeded()
+		c.drainSucceeded()
 		c.resize()
-		c.roll()
+		c.requestSuccessors()
 	}
+	c.noteDrains()
 	return c.Census
 }
 
 // rank puts first the Machines whose loss hurts least.
 func (c *counter) rank() {
-	blocked := lo.Keyify(filter(c.kept, c.Blocked))
+	blocked := lo.Keyify(filter(c.kept, func(node *cluster.Node) bool { return c.Guard(node) != "" }))
 	workloads := func(node *cluster.Node) int {
 		return len(node.Pods) - lo.CountBy(node.Pods, (*cluster.Pod).BelongsToNode)
 	}
 	slices.SortStableFunc(c.kept, func(a, b *cluster.Node) int {
 		return cmp.Or(
 			trueFirst(isStalled(a), isStalled(b)), trueFirst(isRequest(a), isRequest(b)), trueFirst(!a.Ready(), !b.Ready()),
-			trueFirst(!lo.HasKey(blocked, a), !lo.HasKey(blocked, b)), trueFirst(c.isOutdated(a), c.isOutdated(b)),
+			trueFirst(!lo.HasKey(blocked, a), !lo.HasKey(blocked, b)), trueFirst(c.isDue(a), c.isDue(b)),
 			cmp.Compare(workloads(a), workloads(b)), byAge(b, a))
 	})
 }
@@ -117,7 +134,7 @@ func (c *counter) stall() {
 
 func (c *counter) retire(goes func(*cluster.Node) bool, reason, message string) {
 	for _, node := range filter(c.kept, goes) {
-		c.Retire = append(c.Retire, Retirement{node, reason, message})
+		c.Retire = append(c.Retire, Retirement{Node: node, Reason: reason, Message: message})
 	}
 	c.kept = slices.DeleteFunc(c.kept, goes)
 }
@@ -142,24 +159,8 @@ func (c *counter) dropStillborn() {
 	c.retire(func(node *cluster.Node) bool { return c.isOutdated(node) && node.Object == nil }, "Outdated", "The pool's template changed before its node joined")
 }
 
-func (c *counter) dropSucceeded() {
-	succeeded := map[string]bool{}
-	for _, node := range c.kept {
-		if isInitialized(node) && node.Ready() {
-			succeeded[node.Machine.Spec.Succeeds] = true
-		}
-	}
-	c.retire(func(node *cluster.Node) bool { return succeeded[node.Machine.Name] && c.isOutdated(node) }, "Outdated", "Its replacement is ready")
-}
-
 func names(nodes []*cluster.Node) map[string]bool {
 	return lo.Associate(nodes, func(node *cluster.Node) (string, bool) { return node.Machine.Name, true })
-}
-
-// surging returns the Machines that stand beside an outdated one which they are to succeed.
-func (c *counter) surging() []*cluster.Node {
-	old := names(filter(c.kept, c.isOutdated))
-	return filter(c.kept, func(node *cluster.Node) bool { return old[node.Machine.Spec.Succeeds] })
 }
 
 // resize counts a Machine and its successor once.
@@ -169,7 +170,7 @@ func (c *counter) resize() {
 		c.Desired = lo.Clamp(c.demand(counted), spec.MinSize, spec.MaxSize)
 	}
 	c.add(int(c.Desired) - len(counted))
-	surplus := lo.Keyify(counted[:max(len(counted)-int(c.Desired), 0)])
+	surplus := lo.Keyify(c.surplus(counted))
 	c.retire(func(node *cluster.Node) bool { return lo.HasKey(surplus, node) }, "ScaleIn", fmt.Sprintf("The pool's size is %d", c.Desired))
 }
 
@@ -188,38 +189,4 @@ func givenUp(node *cluster.Node) bool {
 	machine := node.Machine
 	withdrawn := isRequest(node) || machine.Spec.Action != "" && !machine.Is(v1alpha1.ConditionDelivered)
 	return isLeaving(node) && (withdrawn || machine.Status.Disruption != nil)
-}
-
-func (c *counter) replaceable(node *cluster.Node) bool {
-	return c.isOutdated(node) && node.Phase != cluster.Chosen && !disruption.Kept(node)
-}
-
-// roll asks for successors to outdated Machines. One counts against the surge until the old instance has gone.
-func (c *counter) roll() {
-	pool, rolls := c.Pool.(*v1alpha1.MachinePool)
-	if !rolls || c.Census.Failure != "" || pool.Status.Backoff != nil {
-		return
-	}
-	succeeded := map[string]bool{}
-	old := names(filter(c.Nodes, func(node *cluster.Node) bool { return c.isOutdated(node) || isLeaving(node) }))
-	for _, node := range c.kept {
-		if name := node.Machine.Spec.Succeeds; old[name] {
-			succeeded[name] = true
-		}
-	}
-	for _, node := range c.kept {
-		busy := succeeded[node.Machine.Name] || succeeded[node.Machine.Spec.Succeeds]
-		if c.replaceable(node) && !busy && len(succeeded) < int(pool.Spec.MaxSurge) {
-			succeeded[node.Machine.Name], c.Add = true, append(c.Add, node.Machine.Name)
-		}
-	}
-}
-
-// rollInPlace replaces one instance at a time without a surge, which would change the size.
-func (c *counter) rollInPlace() {
-	whole := c.Group != nil && len(c.kept) == len(c.Nodes) && len(c.kept) >= int(c.Group.Desired) &&
-		lo.EveryBy(c.kept, func(node *cluster.Node) bool { return isInitialized(node) || c.isOutdated(node) })
-	if next, found := lo.Find(c.kept, c.replaceable); found && whole {
-		c.retire(func(node *cluster.Node) bool { return node == next }, "Outdated", "The pool's template changed")
-	}
 }

@@ -16,7 +16,7 @@ type Mirror struct {
 	Adopt []Adoption
 	// Gone have an instance that no longer runs, and Ending one that the group is terminating by itself.
 	Gone, Ending []*cluster.Node
-	// Forget have an instance that runs on outside the group.
+	// Forget have an instance that runs on outside the group, or have lost their status and have no instance to get back.
 	Forget []*cluster.Node
 }
 
@@ -45,17 +45,29 @@ func Match(v View) Mirror {
 			mirror.Ending = append(mirror.Ending, node)
 		}
 	}
-	// Requests that pods wait for go first, and then the oldest.
-	requests := filter(v.staying(), isRequest)
+	lost, requests := lo.FilterReject(filter(v.staying(), isRequest), func(node *cluster.Node, _ int) bool { return node.Machine.LostStatus() })
+	serving := lo.KeyBy(v.Serving(), func(instance cloud.Instance) string { return instance.ID })
+	for _, node := range lost {
+		if instance, found := serving[node.Machine.Annotations[v1alpha1.AnnotationInstanceID]]; found && !known[instance.ID] {
+			known[instance.ID] = true
+			mirror.Adopt = append(mirror.Adopt, Adoption{instance, node.Machine})
+		} else {
+			mirror.Forget = append(mirror.Forget, node)
+		}
+	}
+	unknown := lo.Reject(v.Serving(), func(instance cloud.Instance, _ int) bool { return known[instance.ID] })
+	mirror.Adopt = append(mirror.Adopt, assign(unknown, requests)...)
+	return mirror
+}
+
+// assign gives instances to requests. Those that pods wait for go first, and then the oldest.
+func assign(instances []cloud.Instance, requests []*cluster.Node) []Adoption {
 	slices.SortStableFunc(requests, func(a, b *cluster.Node) int {
 		return cmp.Or(trueFirst(len(a.Awaited) > 0, len(b.Awaited) > 0), trueFirst(!isStalled(a), !isStalled(b)), byAge(a, b))
 	})
-	for _, instance := range v.Serving() {
-		if !known[instance.ID] {
-			mirror.Adopt = append(mirror.Adopt, Adoption{instance, lo.FromPtr(lo.NthOrEmpty(requests, len(mirror.Adopt))).Machine})
-		}
-	}
-	return mirror
+	return lo.Map(instances, func(instance cloud.Instance, i int) Adoption {
+		return Adoption{instance, lo.FromPtr(lo.NthOrEmpty(requests, i)).Machine}
+	})
 }
 
 func trueFirst(a, b bool) int { return lo.Ternary(b, 1, 0) - lo.Ternary(a, 1, 0) }

@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
 var now = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -107,11 +108,19 @@ func play(t *testing.T, scenes []scene, outcome func(View) string) {
 	}
 }
 
+func rulesFor(v View) Rules {
+	snapshot := &cluster.Snapshot{Now: now, Nodes: v.Nodes}
+	return Rules{
+		LaunchTimeout: time.Minute, Guard: disruption.RollGuard(snapshot),
+		Workloads: func() cluster.Workloads { return cluster.NewWorkloads(snapshot) },
+	}
+}
+
 func TestCount(t *testing.T) {
 	play(t, []scene{
 		{"a gap is asked for", "2", 0, 0, false, []string{"a"}, `2 add [""] retire [] stall []`},
 		{"a request is not repeated", "2", 2, 2, false, []string{"a", "b request"}, `2 add [] retire [] stall []`},
-		{"requests go first, and blocked nodes last", "1", 3, 3, false, []string{"blocked", "b", "c request"}, `1 add [] retire [c b] stall []`},
+		{"requests go first, and blocked nodes last", "1", 3, 3, false, []string{"a kept", "b", "c request"}, `1 add [] retire [c b] stall []`},
 		{"a plan's request grows the pool", "auto", 1, 1, false, []string{"a", "b request"}, `2 add [] retire [] stall []`},
 		{"a user's deletion is made good", "auto", 2, 2, false, []string{"a", "b deleted"}, `2 add [""] retire [] stall []`},
 		{"but not twice", "auto", 2, 2, false, []string{"a", "b deleted", "c request"}, `2 add [] retire [] stall []`},
@@ -130,7 +139,7 @@ func TestCount(t *testing.T) {
 		{"another tool's size is", "external", 1, 3, false, []string{"a", "b booting timeout"}, `3 add [] retire [] stall []`},
 		{"and its pool rolls in place", "external", 2, 2, false, []string{"a old", "b old"}, `2 add [] retire [a] stall []`},
 	}, func(v View) string {
-		c := Count(v, Rules{LaunchTimeout: time.Minute, Blocked: func(node *cluster.Node) bool { return node.Name == "blocked" }})
+		c := Count(v, rulesFor(v))
 		return fmt.Sprintf("%d add %q retire %v stall %v", c.Desired, c.Add, lo.Map(c.Retire, func(r Retirement, _ int) string { return r.Node.Name }), listed(c.Stall))
 	})
 }

@@ -18,7 +18,11 @@ func GroupSettings(v View, size Size, from *cloud.PoolResources) cloud.GroupSett
 	settings.Min, settings.Max, settings.Protected = size.Min, size.Max, v.Guarded()
 	if from != nil {
 		settings.Subnets = slices.Sorted(slices.Values(lo.Map(from.Subnets, func(subnet v1alpha1.Subnet, _ int) string { return subnet.ID })))
-		settings.Template, settings.InstanceTypes, settings.Spot, settings.Context = *from.Template, spec.InstanceTypes, spec.Spot, spec.Provider.Context
+		settings.Template, settings.InstanceTypes, settings.Context = *from.Template, spec.InstanceTypes, spec.Provider.Context
+	}
+	// A change to the base alone needs nothing resolved, and a roll relies on it.
+	if from != nil || slices.Equal(settings.Spot.CapacityTypes(), spec.Spot.CapacityTypes()) {
+		settings.Spot = v.launchMix(spec.Spot, size.Max)
 	}
 	return settings
 }

@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+func isOnDemand(node *cluster.Node) bool {
+	return node.Machine.Status.CapacityType == v1alpha1.OnDemand
+}
+
+// launchMix is the mix that a group is given. A group counts an on-demand instance until it has ended, and so would
+// launch spot in its place. The base is therefore raised by each one that is on its way out.
+func (v View) launchMix(mix *v1alpha1.SpotMix, largest int32) *v1alpha1.SpotMix {
+	if mix == nil || mix.OnDemandBase+mix.OnDemandPercent == 0 || !v.Guarded() {
+		return mix
+	}
+	members, succeeded, due := v.members(), predecessors(v.staying()), v.ToReplace()
+	going := lo.CountBy(v.Nodes, func(node *cluster.Node) bool {
+		member, inGroup := members[instanceOf(node)]
+		return inGroup && !member.Leaving && isOnDemand(node) && (isLeaving(node) || (succeeded[node.Machine.Name] && due[member.ID]))
+	})
+	raised := *mix
+	raised.OnDemandBase = max(min(mix.OnDemandBase+int32(going), largest), mix.OnDemandBase)
+	return &raised
+}
+
+// keepsBaseWithout reports whether a roll leaves the on-demand base whole, or at least no smaller than it is.
+func (c *counter) keepsBaseWithout(old, successor *cluster.Node) bool {
+	if !isOnDemand(old) || isOnDemand(successor) {
+		return true
+	}
+	others := lo.CountBy(c.kept, func(node *cluster.Node) bool { return node != old && isOnDemand(node) && isInitialized(node) })
+	return others >= int(v1alpha1.OnDemandBase(c.Pool))
+}
+
+// surplus picks the first so many Machines, other than those that the on-demand base needs.
+func (c *counter) surplus(counted []*cluster.Node) []*cluster.Node {
+	spare := lo.CountBy(counted, isOnDemand) - int(min(v1alpha1.OnDemandBase(c.Pool), c.Desired))
+	var picked []*cluster.Node
+	for _, node := range counted {
+		if len(counted)-len(picked) <= int(c.Desired) {
+			break
+		}
+		if isOnDemand(node) {
+			if spare <= 0 {
+				continue
+			}
+			spare--
+		}
+		picked = append(picked, node)
+	}
+	return picked
+}
