@@ -64,6 +64,7 @@ func TestTooCautiousAMemoryEstimateIsCorrected(t *testing.T) {
 	env := harness.Shared(t)
 	env.Provisioner(`
 requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [i4i.32xlarge]}]
+placement: Cheapest
 disruption: {consolidation: Never}`)
 	env.Create(harness.Deployment("first", 1, "100", "1Gi"))
 	env.AwaitRunning(1)
