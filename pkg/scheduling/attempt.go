@@ -157,7 +157,7 @@ func (t *task) heedWishes() {
 	for _, w := range t.heeded {
 		t.node = w.applyTo(t.node)
 		if w.goal.has(aThirdPerNode) {
-			t.mostPerNode = t.revision.mostPerNode()
+			t.mostPerNode = t.revision.mostPerNode
 		}
 	}
 }

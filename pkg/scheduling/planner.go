@@ -1,7 +1,6 @@
 package scheduling
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
@@ -13,21 +12,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
 )
-
-// Plan places the pods that wait for a node: the pending ones that kube-scheduler has given up on or that a node
-// awaits, and those that must move off Leaving nodes. The same snapshot always gives the same plan.
-func Plan(snapshot *cluster.Snapshot) *Result {
-	if len(snapshot.Pending) == 0 && !slices.ContainsFunc(snapshot.Nodes, isLeaving) {
-		return &Result{}
-	}
-	j := NewPlanner(snapshot).newJob(nil, Options{Pending: true, Thorough: true})
-	best := j.solve()
-	result := j.result(best)
-	if len(result.Machines) > 0 {
-		result.LowerBound = min(j.lowerBound(best, result.Price), result.Price)
-	}
-	return result
-}
 
 func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
 
@@ -101,12 +85,21 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 	return p
 }
 
+// newPlannerOfAllNodes also has the Leaving nodes as hosts, for questions about where pods are now.
+func newPlannerOfAllNodes(snapshot *cluster.Snapshot) *Planner {
+	p := NewPlanner(snapshot)
+	for _, node := range p.departed {
+		p.world.AddPlanned(node)
+	}
+	return p
+}
+
 // Replan says where the pods of some nodes would go if those nodes went, and changes nothing. The nodes still count
 // against limits, and their pods buy machines whatever their priority. The result has no LowerBound.
 func (p *Planner) Replan(remove []*cluster.Node, options Options) *Result {
 	defer p.world.Rollback(p.world.Mark())
 	j := p.newJob(remove, options)
-	return j.result(j.solve())
+	return j.result(j.solve().best)
 }
 
 // Commit makes later calls see a result of Replan as done. Its new machines count for rules and limits, but take

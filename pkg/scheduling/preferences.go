@@ -16,6 +16,8 @@ import (
 
 // A wish is one preference: a term, a selector, to avoid PreferNoSchedule taints, or else aThirdPerNode.
 type wish struct {
+	// number tells it from the pod's other preferences, from 1.
+	number   int
 	goal     goals
 	weight   int32
 	term     *rules.Term
@@ -33,7 +35,10 @@ func wishesOf(world *rules.World, shape *cluster.Shape, softTaints bool) []wish 
 	}
 	if shape.Affinity != nil && shape.Affinity.NodeAffinity != nil {
 		for _, preferred := range shape.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			wishes = append(wishes, wish{goal: nodePreferences, weight: preferred.Weight, selector: rules.NodeSelector(preferred.Preference)})
+			// kube-scheduler passes over an empty term.
+			if selector := rules.NodeSelector(preferred.Preference); len(selector) > 0 {
+				wishes = append(wishes, wish{goal: nodePreferences, weight: preferred.Weight, selector: selector})
+			}
 		}
 	}
 	terms := world.Preferred(shape)
@@ -43,6 +48,9 @@ func wishesOf(world *rules.World, shape *cluster.Shape, softTaints bool) []wish 
 	slices.SortStableFunc(wishes, func(a, b wish) int {
 		return cmp.Or(cmp.Compare(b.goal&zoneSpreads, a.goal&zoneSpreads), cmp.Compare(b.weight, a.weight))
 	})
+	for i := range wishes {
+		wishes[i].number = i + 1
+	}
 	return wishes
 }
 

@@ -89,6 +89,8 @@ func (x *replicaIndex) of(pod *cluster.Pod) *ownedReplicas {
 type workload struct {
 	*replicas
 	size int
+	// mostPerNode is a third of them, rounded up. It applies under a soft host rule.
+	mostPerNode int
 	// whole stands for all of its pods, and revisions for those of each owner that has several.
 	whole     *revision
 	revisions map[string]*revision
@@ -109,9 +111,6 @@ type footprint struct {
 	zones  map[string]bool
 	most   int
 }
-
-// mostPerNode is a third of the replicas, rounded up.
-func (w *workload) mostPerNode() int { return (w.size + 2) / 3 }
 
 // revisionOf returns nil unless the pod is one of several replicas.
 func (j *job) revisionOf(pod *cluster.Pod) *revision {
@@ -146,6 +145,7 @@ func (j *job) workloadOf(r *replicas) *workload {
 	if controller, observed := j.snapshot.Controllers[r.key]; observed && len(r.byOwner) > 1 {
 		w.size = min(w.size, controller.Replicas)
 	}
+	w.mostPerNode = (w.size + 2) / 3
 	w.whole = j.newRevision(w, "")
 	if len(r.byOwner) == 1 {
 		for owner := range r.byOwner {

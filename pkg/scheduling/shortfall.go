@@ -121,7 +121,7 @@ func (j *job) shortfall(w *workload, moving map[location]int, capped bool) short
 	delete(zones, "")
 	s := shortfall{nodes: max(2-nodes, 0), zones: lo.Clamp(2-len(zones), 0, 1)}
 	if capped {
-		s.perNode = max(most-w.mostPerNode(), 0)
+		s.perNode = max(most-w.mostPerNode, 0)
 	}
 	return s
 }
@@ -137,7 +137,7 @@ func (j *job) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*rule
 			if before+after == 0 {
 				continue
 			}
-			for _, key := range lo.UniqMap(g.pods, func(pod *cluster.Pod, _ int) cluster.WorkloadKey { return pod.Workload() }) {
+			for _, key := range workloadsOf(g.pods) {
 				c := changes[key]
 				c.before.skew, c.after.skew = c.before.skew+before, c.after.skew+after
 				changes[key] = c

@@ -2,7 +2,6 @@ package scheduling
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -13,16 +12,16 @@ import (
 // hostPreferenceMarkup is how much more a Resilient plan may cost to keep the preferences over hostnames in full.
 const hostPreferenceMarkup = 1.05
 
-// solve returns the best outcome. It first gives each group the goals that its placement pays for, as far as that
+// solve finds the best outcome. It first gives each group the goals that its placement pays for, as far as that
 // leaves no pod without a place, and then the preferences that cost little or nothing.
-func (j *job) solve() *outcome {
-	s := goalSearch{job: j, granted: lo.Map(j.groups, func(g *group, _ int) goals { return g.paidFor() })}
+func (j *job) solve() *goalSearch {
+	s := &goalSearch{job: j, granted: lo.Map(j.groups, func(g *group, _ int) goals { return g.paidFor() })}
 	s.best = j.persevere(s.granted)
 	if len(s.best.unschedulable) > 0 && slices.Max(s.granted) > 0 {
 		s.placeMorePods()
 	}
 	s.addPreferences()
-	return s.best
+	return s
 }
 
 // A goalSearch looks for the most goals that can be met. Each of its trials is a whole plan.
@@ -82,7 +81,7 @@ func (s *goalSearch) addPreferences() {
 		queue = slices.Insert(queue, 0, request{goals: allPreferences, groups: lo.Range(len(s.groups)), whole: true})
 	}
 	s.grant(queue, unpaid, func(r request, o *outcome) bool {
-		affordable := o.cost <= math.Max(s.best.cost, r.mostCost)*(1+1e-9)
+		affordable := o.cost <= max(s.best.cost, r.mostCost)*(1+1e-9)
 		return affordable && o.placesAsMany(s.best) && s.shortfallOf(o) <= s.shortfallOf(s.best)
 	})
 }

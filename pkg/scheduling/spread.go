@@ -1,8 +1,6 @@
 package scheduling
 
-import (
-	"github.com/fleetwright/fleetwright/pkg/cluster"
-)
+import "github.com/fleetwright/fleetwright/pkg/cluster"
 
 // Spread answers questions about the spread that plans give workloads: two nodes in two zones, soft zone spreads, and at
 // most a third of the replicas on a node under a soft host rule. It is not safe for concurrent use.
@@ -52,10 +50,7 @@ func (s *Spread) DependsOn(pod *cluster.Pod) bool {
 
 func (s *Spread) jobFor(pod *cluster.Pod) *job {
 	if s.planner == nil {
-		s.planner = NewPlanner(s.snapshot)
-		for _, node := range s.planner.departed {
-			s.planner.world.AddPlanned(node)
-		}
+		s.planner = newPlannerOfAllNodes(s.snapshot)
 	}
 	if s.last == nil || s.last.lifted != pod {
 		s.last = &job{Planner: s.planner, lifted: pod}

@@ -25,8 +25,9 @@ func New() *cobra.Command {
 AWS account, and neither the controller nor its CRDs.
 
 Workloads expand into pods. Nodes, and pods with a nodeName, are the running cluster: when there is one,
-plan also compares its bill with that of the same pods planned afresh. With no Provisioner in the input,
-plan converts Karpenter's NodePools, or else imitates the nodes, or else uses a default Provisioner.
+plan also compares its bill with that of the same pods planned afresh, and spread at least as safely.
+With no Provisioner in the input, plan converts Karpenter's NodePools, or else imitates the nodes, or else
+uses a default Provisioner. It names each preference that it does not keep, with the price of keeping it.
 
 The exit status is 0 when every pod is placed, 3 when some are not, and 1 for bad input.`,
 		Example: `  # What would this chart cost?
@@ -70,6 +71,7 @@ The exit status is 0 when every pod is placed, 3 when some are not, and 1 for ba
 type solution struct {
 	snapshot *cluster.Snapshot
 	result   *scheduling.Result
+	unkept   []scheduling.Unkept
 	took     time.Duration
 	fargate  []fargatePod
 	// fresh is nil when no node has a known price.
@@ -81,8 +83,9 @@ type solution struct {
 func solve(input *source.Input, consolidate bool) solution {
 	start := time.Now()
 	s := solution{snapshot: input.Snapshot()}
-	s.result = scheduling.Plan(s.snapshot)
+	solved := scheduling.Solve(s.snapshot)
 	s.took = time.Since(start)
+	s.result, s.unkept = solved.Result, solved.Unkept()
 	s.fargate = takeFargate(s.snapshot, s.result)
 	if slices.ContainsFunc(s.snapshot.Nodes, priced) {
 		s.fresh = repack.Plan(s.snapshot, replaceable)

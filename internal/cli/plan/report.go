@@ -22,6 +22,7 @@ type report struct {
 	Machines          []machine       `json:"machines"`
 	Existing          []placement     `json:"existing"`
 	Unschedulable     []unschedulable `json:"unschedulable"`
+	UnkeptPreferences []unkept        `json:"unkeptPreferences"`
 	Fargate           []fargatePod    `json:"fargate"`
 	PricePerHour      float64         `json:"pricePerHour"`
 	LowerBoundPerHour float64         `json:"lowerBoundPerHour"`
@@ -48,17 +49,20 @@ type unschedulable struct {
 	Reason string `json:"reason"`
 }
 
-// comparison sets the running cluster beside the same pods planned afresh.
+// comparison sets the running cluster beside the same pods planned afresh, and as safely.
 type comparison struct {
 	Now           bill    `json:"now"`
 	After         bill    `json:"after"`
 	SavingPerHour float64 `json:"savingPerHour"`
+	// FurtherSavingPerHour is what giving up some of today's spread and preferences would add, as the placements allow.
+	FurtherSavingPerHour float64 `json:"furtherSavingPerHour"`
 	// PendingPods counts the pods that After pays for and Now does not run.
 	PendingPods int `json:"pendingPods"`
 	// Machines and Kept are the nodes afterwards.
-	Machines []machine   `json:"machines"`
-	Existing []placement `json:"existing"`
-	Kept     []stay      `json:"kept"`
+	Machines          []machine   `json:"machines"`
+	Existing          []placement `json:"existing"`
+	Kept              []stay      `json:"kept"`
+	UnkeptPreferences []unkept    `json:"unkeptPreferences"`
 }
 
 type bill struct {
@@ -96,6 +100,7 @@ func newReport(s solution, input *source.Input) *report {
 		Unschedulable: lo.Map(s.result.Unschedulable, func(u scheduling.Unschedulable, _ int) unschedulable {
 			return unschedulable{u.Pod.Key(), u.Reason}
 		}),
+		UnkeptPreferences: lo.Map(s.unkept, newUnkept),
 		PricePerHour:      output.Round(s.result.Price),
 		LowerBoundPerHour: output.Round(s.result.LowerBound),
 		Fargate:           s.fargate,
@@ -107,7 +112,7 @@ func newReport(s solution, input *source.Input) *report {
 	if s.fresh != nil {
 		r.Comparison = newComparison(s)
 	}
-	r.Assumptions = append(input.PriceNotes(hasSpot(s)), comparisonNotes(s)...)
+	r.Assumptions = append(input.PriceNotes(hasSpot(s)), comparisonNotes(s, r.Comparison)...)
 	return r
 }
 
@@ -134,10 +139,12 @@ func nodeName(node *cluster.Node, _ int) string { return node.Name }
 
 func newComparison(s solution) *comparison {
 	c := &comparison{
-		Now:      bill{len(s.snapshot.Nodes), output.Round(lo.SumBy(s.snapshot.Nodes, source.Price))},
-		After:    bill{len(s.fresh.Kept) + len(s.fresh.Machines), output.Round(lo.SumBy(s.fresh.Kept, source.Price) + s.fresh.Price)},
-		Machines: lo.Map(s.fresh.Machines, newMachine),
-		Existing: lo.Map(s.fresh.Existing, newPlacement),
+		Now:                  bill{len(s.snapshot.Nodes), output.Round(lo.SumBy(s.snapshot.Nodes, source.Price))},
+		After:                bill{len(s.fresh.Kept) + len(s.fresh.Machines), output.Round(lo.SumBy(s.fresh.Kept, source.Price) + s.fresh.Price)},
+		Machines:             lo.Map(s.fresh.Machines, newMachine),
+		Existing:             lo.Map(s.fresh.Existing, newPlacement),
+		UnkeptPreferences:    lo.Map(s.fresh.Unkept(), newUnkept),
+		FurtherSavingPerHour: output.Round(s.fresh.FurtherSaving()),
 		Kept: lo.Map(s.fresh.Kept, func(node *cluster.Node, _ int) stay {
 			switch refused, stranded := s.fresh.Stranded[node]; {
 			case stranded:
@@ -186,13 +193,19 @@ func hasSpot(s solution) bool {
 		})
 }
 
-func comparisonNotes(s solution) (notes []string) {
+func comparisonNotes(s solution, c *comparison) (notes []string) {
 	if unpriced := len(s.snapshot.Nodes) - lo.CountBy(s.snapshot.Nodes, priced); unpriced > 0 {
 		notes = append(notes, fmt.Sprintf("The price of %s is unknown, and left out of every bill.", output.Count(unpriced, "node")))
 	}
-	if s.fresh == nil {
+	if c == nil {
 		return notes
 	}
+	safety := "The saving is at equal safety: the fresh plan spreads replicas over nodes and zones, and keeps each preference that is met today."
+	if c.FurtherSavingPerHour > 0 {
+		safety += fmt.Sprintf(" Giving up what the Provisioners' placement does not pay for would save %s a month more.",
+			output.Monthly(c.FurtherSavingPerHour))
+	}
+	notes = append(notes, safety)
 	return append(notes, "The fresh plan packs pods by their requests, with no headroom. It is where the cluster could end up: "+
 		"disruption budgets and protected pods slow the way there, or stop short of it.")
 }

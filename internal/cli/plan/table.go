@@ -26,6 +26,7 @@ func writeTable(page *output.Page, s solution, r *report) {
 			return []string{p.Node.Name, output.Number(len(p.Pods)), output.Some(workloads(p.Pods), 3)}
 		}))
 	}
+	writeUnkept(page, "Go without", r.UnkeptPreferences)
 	writeFargate(page, r.Fargate)
 	if len(r.Unschedulable) > 0 {
 		page.Alert("Cannot place %s", output.Count(len(r.Unschedulable), "pod"))
@@ -73,6 +74,7 @@ func writeComparison(page *output.Page, s solution, c *comparison) {
 		page.Heading("Its %s", output.Count(len(c.Kept), "unchanged node"))
 		writeStays(page, c.Kept)
 	}
+	writeUnkept(page, "It goes without", c.UnkeptPreferences)
 }
 
 // Verdict sums up the comparison.

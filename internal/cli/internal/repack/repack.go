@@ -15,12 +15,22 @@ import (
 
 // Cluster is a cluster whose nodes have been bought again, as far as they can be.
 type Cluster struct {
-	// Result places the pods of the nodes that go, and the pending ones.
-	*scheduling.Result
+	// Solution places the pods of the nodes that go, and the pending ones, as safely as they run now.
+	*scheduling.Solution
 	// Kept are the nodes that stay as they are, with their pods.
 	Kept []*cluster.Node
 	// Stranded has, for each replaceable node that is kept all the same, a pod that could run nowhere else.
 	Stranded map[*cluster.Node]scheduling.Unschedulable
+	// emptied is the snapshot without the nodes that go.
+	emptied *cluster.Snapshot
+}
+
+// FurtherSaving is how much less an hour it would cost with only what the Provisioners' placements keep.
+func (c *Cluster) FurtherSaving() float64 {
+	if !c.KeepsMore {
+		return 0
+	}
+	return max(c.Price-scheduling.Plan(c.emptied).Price, 0)
 }
 
 // Plan replaces the nodes that are replaceable. Budgets and annotations are set aside: they decide when a
@@ -32,14 +42,14 @@ func Plan(snapshot *cluster.Snapshot, replaceable func(*cluster.Node) bool) *Clu
 			return replaceable(node) && !InFixedPool(snapshot, node) && !lo.HasKey(stranded, node)
 		})
 		emptied, homes := without(snapshot, gone, kept)
-		result, before := scheduling.Plan(emptied), len(stranded)
+		result, before := scheduling.SolveAsSafely(emptied, snapshot), len(stranded)
 		for _, refused := range result.Unschedulable {
 			if home := homes[refused.Pod]; home != nil && !lo.HasKey(stranded, home) {
 				stranded[home] = refused
 			}
 		}
 		if len(stranded) == before {
-			return &Cluster{Result: result, Kept: kept, Stranded: stranded}
+			return &Cluster{Solution: result, Kept: kept, Stranded: stranded, emptied: emptied}
 		}
 	}
 }
@@ -68,9 +78,10 @@ func without(snapshot *cluster.Snapshot, gone, kept []*cluster.Node) (*cluster.S
 			emptied.ReservationRoom[node.Machine.Spec.CapacityReservation]++
 		}
 		for _, pod := range node.Pods {
-			if !pod.BelongsToNode() && !pod.Terminating() {
+			if pod.Moves() {
+				// It keeps its NodeName, so it is spread like a pod that we move, and not left to kube-scheduler.
 				moved := *pod
-				moved.NodeName, moved.Assumed, moved.Unschedulable = "", false, true
+				moved.Assumed, moved.Unschedulable = false, true
 				emptied.Pending, homes[&moved] = append(emptied.Pending, &moved), node
 			}
 		}

@@ -51,6 +51,24 @@ func (t *Term) Allows(d Domain) bool {
 	}
 }
 
+// Holds reports whether the term is met for a pod that is in a domain already, and is counted there.
+func (t *Term) Holds(d Domain) bool {
+	others := t.Tally.Count(d)
+	if t.Self {
+		others--
+	}
+	switch t.Kind {
+	case Spread:
+		counted := *t
+		counted.Self = false
+		return d != NoDomain && counted.Skew(d) <= t.MaxSkew
+	case Affinity:
+		return d != NoDomain && (others > 0 || (t.Self && t.Tally.occupied == 1))
+	default:
+		return others <= 0
+	}
+}
+
 // Founds reports whether the pod is the first of a set that has affinity to itself, and so may go anywhere.
 func (t *Term) Founds() bool {
 	return t.Self && !slices.ContainsFunc(t.peers, func(peer *Tally) bool { return peer.occupied > 0 })
