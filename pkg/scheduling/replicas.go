@@ -125,7 +125,7 @@ func (j *job) revisionOf(pod *cluster.Pod) *revision {
 	switch {
 	case w.size < 2:
 		return nil
-	case *owned.count < 2:
+	case *owned.count < 2, pod.Owner.Kind == cluster.KindDeployment: // A file's Deployment adds pods to those that run.
 		return w.whole
 	case w.revisions[pod.Owner.Name] == nil:
 		w.revisions[pod.Owner.Name] = j.newRevision(w, pod.Owner.Name)

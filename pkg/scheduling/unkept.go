@@ -103,9 +103,9 @@ func workloadsOf(pods []*cluster.Pod) []cluster.WorkloadKey {
 
 // insistingOn makes the best outcome again, with some more preferences at any price.
 func (s *goalSearch) insistingOn(wanted map[preference]struct{}) *outcome {
-	granted := slices.Clone(s.granted)
+	granted, own := slices.Clone(s.granted), make([][]wish, len(s.groups))
 	for i, g := range s.groups {
-		defer func(own []wish) { g.wishes = own }(g.wishes)
+		own[i] = g.wishes
 		if g.insist(wanted) {
 			granted[i] |= insisted
 		}
@@ -115,7 +115,11 @@ func (s *goalSearch) insistingOn(wanted map[preference]struct{}) *outcome {
 			}
 		}
 	}
-	return s.persevere(granted)
+	o := s.persevere(granted)
+	for i, g := range s.groups {
+		g.wishes = own[i]
+	}
+	return o
 }
 
 // insist marks those of some preferences that the group has, and reports whether there are any.

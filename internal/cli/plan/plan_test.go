@@ -44,19 +44,18 @@ func TestJSONHasTheContractsFields(t *testing.T) {
 }
 
 func TestPolicyFlags(t *testing.T) {
-	const softApart = "affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, podAffinityTerm: {topologyKey: kubernetes.io/hostname, labelSelector: {}}}]}}"
 	for _, c := range []struct {
 		podSpec, flag string
 		machines      int
 		status        exit.Status
 	}{
-		{softApart, "--pay-for-preferences=false", 1, exit.OK},
-		{softApart, "--pay-for-preferences", 3, exit.OK},
-		{"priority: -20", "--priority-cutoff=-20", 1, exit.OK},
+		{softApart, "--pay-for-preferences=false", 3, exit.OK},
+		{softApart, "--pay-for-preferences", 6, exit.OK},
+		{"priority: -20", "--priority-cutoff=-20", 2, exit.OK},
 		{"priority: -20", "--priority-cutoff=-19", 0, exit.Unschedulable},
 		{"", "--cluster-limits=nodes=0", 0, exit.Unschedulable},
 	} {
-		if r, status := planned(t, clitest.Deployment(3, "cpu: 100m", c.podSpec), c.flag); len(r.Machines) != c.machines || status != c.status {
+		if r, status := planned(t, clitest.Deployment(6, "cpu: 100m", c.podSpec), c.flag); len(r.Machines) != c.machines || status != c.status {
 			t.Errorf("%s: %d machines and %v, want %d and %v", c.flag, len(r.Machines), status, c.machines, c.status)
 		}
 	}

@@ -200,7 +200,8 @@ func comparisonNotes(s solution, c *comparison) (notes []string) {
 	if c == nil {
 		return notes
 	}
-	safety := "The saving is at equal safety: the fresh plan spreads replicas over nodes and zones, and keeps each preference that is met today."
+	safety := "The saving is at equal safety. The fresh plan keeps each preference that is met today, and gives replicas that " +
+		"are apart today at least two nodes in two zones. It lists what it goes without."
 	if c.FurtherSavingPerHour > 0 {
 		safety += fmt.Sprintf(" Giving up what the Provisioners' placement does not pay for would save %s a month more.",
 			output.Monthly(c.FurtherSavingPerHour))
