@@ -12,7 +12,6 @@ import (
 	"github.com/go-logr/logr"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -48,9 +47,12 @@ type Env struct {
 	Log      logr.Logger
 	// Buying is shared by all loops, which take it with BeginBuying.
 	Buying *sync.Mutex
-	// Workers is how many objects a pass acts on at once. With 0 or 1 the order is repeatable.
+	// Workers is how many objects a pass acts on at once. Unset, it is one.
 	Workers int
 }
+
+// DefaultWorkers is the controller's Workers. The API server's fairness rules do the rest.
+const DefaultWorkers = 16
 
 // Snapshot returns the cluster as it is now.
 func (e Env) Snapshot() *cluster.Snapshot {
@@ -88,17 +90,11 @@ func Each[T any](ctx context.Context, env Env, items []T, act func(context.Conte
 	var group errgroup.Group
 	group.SetLimit(max(env.Workers, 1))
 	for i, item := range items {
-		step := func() {
-			var err error
-			if due[i], err = act(ctx, item); !apierrors.IsNotFound(err) {
-				errs[i] = err
-			}
-		}
-		if env.Workers <= 1 || len(items) == 1 {
-			step() // A new goroutine would have to grow its stack first.
-			continue
-		}
-		group.Go(func() error { step(); return nil })
+		group.Go(func() error {
+			wait, err := act(ctx, item)
+			due[i], errs[i] = wait, client.IgnoreNotFound(err)
+			return nil
+		})
 	}
 	_ = group.Wait() // The errors are in errs.
 	return Soonest(due...), errors.Join(errs...)

@@ -27,9 +27,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// workers is how many writes one pass has in flight. The API server's fairness rules do the rest.
-const workers = 16
-
 // Main runs the controller with these arguments until the context ends. It logs to stderr, as JSON.
 func Main(ctx context.Context, arguments []string, stderr io.Writer) error {
 	options, flags := newOptions()
@@ -71,7 +68,7 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 		Metrics:  metrics.NewRegistry(ctrlmetrics.Registry),
 		Log:      log,
 		Buying:   &sync.Mutex{},
-		Workers:  workers,
+		Workers:  loop.DefaultWorkers,
 	}
 	services, err := connect(ctx, options, env)
 	if err != nil {

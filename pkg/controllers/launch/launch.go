@@ -65,16 +65,14 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 // no other. A job that fails is retried at its own pace, and does not fail the pass.
 func (l *launcher) pass(ctx context.Context) (time.Duration, error) {
 	busy, done, running := claims{}, make(chan job), 0
+	limit := min(max(l.Workers, 1), mostRunning)
 	for {
-		jobs, due := l.jobs(ctx, busy, mostRunning-running)
+		room := limit - running
+		jobs, due := l.jobs(ctx, busy, room)
 		if len(jobs) == 0 && running == 0 {
 			return due, ctx.Err()
 		}
-		for _, next := range jobs {
-			if l.Workers <= 1 {
-				l.run(ctx, next)
-				continue
-			}
+		for _, next := range jobs[:min(len(jobs), room)] { // The others are found again.
 			busy.add(next)
 			running++
 			go func() {
