@@ -7,10 +7,13 @@ import (
 	"fmt"
 	"reflect"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -39,52 +42,60 @@ func (a api) GroupVersionKindFor(object runtime.Object) (schema.GroupVersionKind
 	return apiutil.GVKForObject(object, testrig.Scheme())
 }
 
-func (a api) read() error {
-	if a.controller.dead() || a.strikes(readFailed, a.trouble.failures) {
-		return errUnavailable
-	}
-	return nil
+// read makes one read, unless a fault comes before it.
+func (a api) read(ctx context.Context, name string, do func() error) (err error) {
+	a.controller.sequencer.do(ctx, name, func() {
+		err = errUnavailable
+		if !a.controller.dead() && !a.strikes(readFailed, a.trouble.failures) {
+			err = do()
+		}
+	})
+	return err
 }
 
-func (a api) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	if err := a.read(); err != nil {
-		return err
-	}
-	stored := a.store.get(reflect.TypeOf(into), key.Name)
-	if stored == nil {
-		return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
-	}
-	a.reply(stored, into)
-	return nil
+func (a api) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	return a.read(ctx, "get "+key.Name, func() error {
+		stored := a.store.get(reflect.TypeOf(into), key.Name)
+		if stored == nil {
+			return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
+		}
+		a.reply(stored, into)
+		return nil
+	})
 }
 
-func (a api) List(_ context.Context, into client.ObjectList, options ...client.ListOption) error {
-	if err := a.read(); err != nil {
-		return err
+func (a api) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
+	wanted := new(client.ListOptions).ApplyOptions(options)
+	return a.read(ctx, fmt.Sprintf("list %T %v", into, wanted.FieldSelector), func() error {
+		items, _ := reflect.TypeOf(into).Elem().FieldByName("Items")
+		var found []runtime.Object
+		for _, object := range a.store.objects[reflect.PointerTo(items.Type.Elem())] {
+			if isSelected(object, wanted) {
+				found = append(found, a.shown(object))
+			}
+		}
+		return meta.SetList(into, found)
+	})
+}
+
+func isSelected(object client.Object, wanted *client.ListOptions) bool {
+	if wanted.LabelSelector != nil && !wanted.LabelSelector.Matches(labels.Set(object.GetLabels())) {
+		return false
 	}
-	switch list := into.(type) {
-	case *v1alpha1.MachineList:
-		list.Items = lo.Map(all[*v1alpha1.Machine](a.store), func(m *v1alpha1.Machine, _ int) v1alpha1.Machine { return *m.DeepCopy() })
-	case *corev1.NodeList:
-		selector := new(client.ListOptions).ApplyOptions(options).LabelSelector
-		list.Items = lo.FilterMap(all[*corev1.Node](a.store), func(node *corev1.Node, _ int) (corev1.Node, bool) {
-			return *node.DeepCopy(), selector.Matches(labels.Set(node.Labels))
-		})
-	case *corev1.PodList:
-		node, _ := new(client.ListOptions).ApplyOptions(options).FieldSelector.RequiresExactMatch("spec.nodeName")
-		list.Items = lo.Map(a.podsOn(node), func(pod *corev1.Pod, _ int) corev1.Pod { return *pod.DeepCopy() })
-	default:
-		panic(fmt.Sprintf("cannot list a %T", into))
-	}
-	return nil
+	return wanted.FieldSelector == nil || wanted.FieldSelector.Matches(fields.Set{"spec.nodeName": object.(*corev1.Pod).Spec.NodeName})
 }
 
 func (a api) reply(stored, into client.Object) {
 	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(a.shown(stored)).Elem())
 }
 
-// write makes one write, unless a fault comes before it, and hides its reply if one comes after.
-func (a api) write(verb string, object client.Object, do func() (client.Object, error)) error {
+func (a api) write(ctx context.Context, verb string, object client.Object, do func() (client.Object, error)) (err error) {
+	a.controller.sequencer.do(ctx, verb+" "+object.GetName(), func() { err = a.serveWrite(verb, object, do) })
+	return err
+}
+
+// serveWrite makes one write, unless a fault comes before it, and hides its reply if one comes after.
+func (a api) serveWrite(verb string, object client.Object, do func() (client.Object, error)) error {
 	a.lastWrite = a.clock.Now()
 	if !a.controller.survives() || a.strikes(writeFailed, a.trouble.failures) {
 		a.note("api: %s %s fails", verb, object.GetName())
@@ -104,13 +115,13 @@ func (a api) write(verb string, object client.Object, do func() (client.Object, 
 }
 
 // change is a write to an object that must exist.
-func (a api) change(verb string, object client.Object, do func(stored client.Object) (client.Object, error)) error {
-	return a.write(verb, object, func() (client.Object, error) {
+func (a api) change(ctx context.Context, verb string, object client.Object, do func(stored client.Object) (client.Object, error)) error {
+	return a.write(ctx, verb, object, func() (client.Object, error) {
 		stored := a.store.get(reflect.TypeOf(object), object.GetName())
 		switch {
 		case stored == nil:
 			return nil, apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
-		case stored.GetUID() != object.GetUID():
+		case object.GetUID() != "" && stored.GetUID() != object.GetUID():
 			return nil, conflict(object)
 		}
 		return do(stored)
@@ -128,8 +139,8 @@ func overTheWire(object client.Object) client.Object {
 	return received
 }
 
-func (a api) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
-	return a.write("create", object, func() (client.Object, error) {
+func (a api) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+	return a.write(ctx, "create", object, func() (client.Object, error) {
 		if a.store.get(reflect.TypeOf(object), object.GetName()) != nil {
 			return nil, apierrors.NewAlreadyExists(schema.GroupResource{}, object.GetName())
 		}
@@ -139,19 +150,28 @@ func (a api) Create(_ context.Context, object client.Object, _ ...client.CreateO
 	})
 }
 
-func (a api) Delete(_ context.Context, object client.Object, _ ...client.DeleteOption) error {
-	return a.change("delete", object, func(stored client.Object) (client.Object, error) {
+func (a api) Delete(ctx context.Context, object client.Object, options ...client.DeleteOption) error {
+	return a.change(ctx, "delete", object, func(stored client.Object) (client.Object, error) {
 		if pod, isPod := stored.(*corev1.Pod); isPod {
 			a.checkDeletion(pod)
 		}
-		a.store.delete(stored)
+		grace := new(client.DeleteOptions).ApplyOptions(options).GracePeriodSeconds
+		if grace != nil && *grace < lo.FromPtrOr(stored.GetDeletionGracePeriodSeconds(), *grace+1) {
+			a.store.deleteWithin(stored, *grace)
+		} else {
+			a.store.delete(stored)
+		}
 		return nil, nil
 	})
 }
 
-func (a api) Patch(_ context.Context, object client.Object, _ client.Patch, _ ...client.PatchOption) error {
-	return a.patch(object, func(stored, sent client.Object) client.Object {
+func (a api) Patch(ctx context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
+	return a.patch(ctx, object, func(stored, sent client.Object) client.Object {
 		switch sent.(type) {
+		case *corev1.Pod: // The controller may know only a part of it.
+			merged := &corev1.Pod{}
+			lo.Must0(json.Unmarshal(lo.Must(jsonpatch.MergePatch(lo.Must(json.Marshal(stored)), lo.Must(patch.Data(object)))), merged))
+			return merged
 		case *v1alpha1.Provisioner, v1alpha1.Pool:
 			if !equality.Semantic.DeepEqual(specOf(sent).Interface(), specOf(a.shown(stored)).Interface()) {
 				a.fail(othersUntouched, "the spec of %s was changed", sent.GetName())
@@ -165,8 +185,8 @@ func (a api) Patch(_ context.Context, object client.Object, _ client.Patch, _ ..
 
 // patch takes the object that was sent for the patch's result, which it is while the resource version holds.
 // All of the controller's patches carry one.
-func (a api) patch(object client.Object, merge func(stored, sent client.Object) client.Object) error {
-	return a.change("patch", object, func(stored client.Object) (client.Object, error) {
+func (a api) patch(ctx context.Context, object client.Object, merge func(stored, sent client.Object) client.Object) error {
+	return a.change(ctx, "patch", object, func(stored client.Object) (client.Object, error) {
 		if a.strikes(writeConflicts, a.trouble.conflicts) {
 			stored = edit(a.store, stored, func(client.Object) {})
 		}
@@ -196,8 +216,8 @@ type subresource struct {
 	api api
 }
 
-func (s subresource) Patch(_ context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
-	return s.api.patch(object, func(stored, sent client.Object) client.Object {
+func (s subresource) Patch(ctx context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
+	return s.api.patch(ctx, object, func(stored, sent client.Object) client.Object {
 		merged := stored.DeepCopyObject().(client.Object)
 		statusOf(merged).Set(statusOf(sent))
 		return merged
@@ -205,13 +225,12 @@ func (s subresource) Patch(_ context.Context, object client.Object, _ client.Pat
 }
 
 // Create binds or evicts a pod.
-func (s subresource) Create(_ context.Context, object, request client.Object, _ ...client.SubResourceCreateOption) error {
+func (s subresource) Create(ctx context.Context, object, request client.Object, _ ...client.SubResourceCreateOption) error {
 	binding, binds := request.(*corev1.Binding)
-	return s.api.change(lo.Ternary(binds, "bind", "evict"), object, func(stored client.Object) (client.Object, error) {
+	return s.api.change(ctx, lo.Ternary(binds, "bind", "evict"), object, func(stored client.Object) (client.Object, error) {
 		switch pod := stored.(*corev1.Pod); {
 		case !binds:
-			s.api.checkEviction(pod)
-			return nil, s.api.evict(pod)
+			return nil, s.api.evictForController(pod)
 		case pod.Spec.NodeName != "":
 			return nil, conflict(pod)
 		default:

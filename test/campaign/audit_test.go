@@ -2,8 +2,10 @@ package campaign
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -15,17 +17,23 @@ import (
 type promise = happening
 
 const (
-	oneMachineEach  promise = "every instance has exactly one Machine"
-	othersUntouched promise = "nothing that is not ours is touched"
-	limitsHold      promise = "no Provisioner's limit is exceeded"
-	poolBounds      promise = "no pool grows past its maxSize and surge"
-	nodeBudgets     promise = "no disruption budget is exceeded"
-	podBudgets      promise = "an instance ends only after its pods were evicted"
-	protection      promise = "no protected pod is evicted or disrupted"
-	gracePeriods    promise = "a pod is deleted only past the terminationGracePeriod"
-	volumesDetach   promise = "volumes detach before their instance ends"
-	podsFit         promise = "no pod is bound where it does not fit"
-	settles         promise = "the cluster settles"
+	oneMachineEach   promise = "every instance has exactly one Machine"
+	othersUntouched  promise = "nothing that is not ours is touched"
+	limitsHold       promise = "no Provisioner's limit is exceeded"
+	poolBounds       promise = "no pool grows past its maxSize and surge"
+	nodeBudgets      promise = "no disruption budget is exceeded"
+	podBudgets       promise = "an instance ends only after its pods were evicted"
+	protection       promise = "no protected pod is evicted or disrupted"
+	gracePeriods     promise = "a pod is deleted only past the terminationGracePeriod"
+	volumesDetach    promise = "volumes detach before their instance ends"
+	targetsDrain     promise = "an instance ends only after it has left its load balancer"
+	podsFit          promise = "no pod is bound where it does not fit"
+	staysUp          promise = "consolidation takes no workload to zero ready pods"
+	jobsFinish       promise = "consolidation evicts no running Job"
+	staysSpread      promise = "consolidation breaks no spread"
+	aQuarterAtMost   promise = "at most a quarter of a workload without a PodDisruptionBudget is away"
+	noneLeftReleased promise = "no released pod is left behind"
+	settles          promise = "the cluster settles"
 )
 
 type breach struct {
@@ -37,6 +45,21 @@ type audit struct {
 	broken *breach
 	// controllerActs is true during one of the controller's writes.
 	controllerActs bool
+	// evictsVoluntarily is true during its eviction of a pod that could have stayed.
+	evictsVoluntarily bool
+	// only, if it is set, is the one promise that counts.
+	only promise
+	// upsetUntil is the end of the latest fault or user's action, and laggingUntil the last time that a cache may be behind.
+	upsetUntil, laggingUntil time.Time
+	// notices holds, by instance, when AWS has said that it will end.
+	notices map[string]time.Time
+	// drainedByChoice names the Machines whose drain was started under a budget, and stalled says when each drain last was that.
+	drainedByChoice map[string]bool
+	stalled         map[string]time.Time
+	// releasedBy holds, by the name of each pod that was released, the life of the controller that did it.
+	releasedBy map[string]*controller
+	// needless holds, by name, since when a released pod has had no successor to wait for.
+	needless map[string]time.Time
 	// strangers holds the ids and names of what is not ours.
 	strangers map[string]bool
 	// abandoned are instances whose Machine a user forced away, and struck those that a fault was aimed at.
@@ -50,15 +73,22 @@ type audit struct {
 
 func newAudit() audit {
 	return audit{
-		strangers: map[string]bool{}, abandoned: map[string]bool{}, struck: map[string]bool{}, unguarded: map[string]bool{}, history: map[string][]era{},
+		strangers: map[string]bool{}, abandoned: map[string]bool{}, struck: map[string]bool{}, unguarded: map[string]bool{},
+		history: map[string][]era{}, notices: map[string]time.Time{}, drainedByChoice: map[string]bool{}, stalled: map[string]time.Time{},
+		releasedBy: map[string]*controller{},
 	}
 }
 
 func (w *world) fail(broken promise, format string, args ...any) {
-	if w.audit.broken == nil {
+	if w.audit.broken == nil && (w.audit.only == "" || w.audit.only == broken) {
 		w.audit.broken = &breach{broken, fmt.Sprintf(format, args...)}
 		w.note("BROKEN: %s", w.audit.broken.detail)
 	}
+}
+
+// upset notes that a fault or a user acts on the cluster, for so long from now.
+func (w *world) upset(length time.Duration) {
+	w.audit.upsetUntil = lo.Latest(w.audit.upsetUntil, w.clock.Now().Add(length))
 }
 
 func (w *world) checkWrite(before, after client.Object) {
@@ -67,13 +97,24 @@ func (w *world) checkWrite(before, after client.Object) {
 		w.fail(othersUntouched, "%s was written to", object.GetName())
 	}
 	switch object := object.(type) {
+	case *corev1.Pod:
+		old, _ := before.(*corev1.Pod)
+		current, _ := after.(*corev1.Pod)
+		w.followPod(old, current)
+	case *corev1.Node:
+		old, _ := before.(*corev1.Node)
+		w.checkTaints(old, object)
 	case *v1alpha1.Provisioner:
 		w.remember(object.Name)
 	case v1alpha1.Pool:
 		w.remember(object.Ref().String())
 	case *v1alpha1.Machine:
 		w.remember(object.Supplier())
-		if old, _ := before.(*v1alpha1.Machine); after != nil && w.audit.controllerActs {
+		old, _ := before.(*v1alpha1.Machine)
+		if old != nil && w.isStalled(old) {
+			w.audit.stalled[old.Name] = w.clock.Now()
+		}
+		if after != nil && w.audit.controllerActs {
 			w.checkMachine(lo.CoalesceOrEmpty(old, &v1alpha1.Machine{}), object)
 		}
 	}
@@ -93,10 +134,8 @@ func (w *world) checkMachine(before, after *v1alpha1.Machine) {
 	if after.Status.Disruption == nil {
 		return
 	}
-	if before.Status.Disruption == nil {
-		w.checkBudgets(after)
-	}
 	if before.DeletionTimestamp == nil && after.DeletionTimestamp != nil {
+		w.checkBudgets(after)
 		w.checkDisruption(after)
 	}
 }

@@ -14,19 +14,14 @@ import (
 
 var onlyReads = regexp.MustCompile(`^sqs:|:(Describe|Get|List)`)
 
-// isStep reports whether the controller may be killed at a call. Launch templates are left out, since the provider
-// makes them side by side and so in no fixed order.
-func isStep(call awssim.Request) bool {
-	return !onlyReads.MatchString(call.Action) && !strings.Contains(call.Action, "LaunchTemplate")
-}
+func (w *world) hooks() awssim.Hooks { return awssim.Hooks{Before: w.beforeCall, After: w.afterCall} }
 
 func (w *world) beforeCall(call awssim.Request) error {
 	if onlyReads.MatchString(call.Action) {
 		return nil
 	}
-	w.calls.Lock()
-	defer w.calls.Unlock()
-	if w.lastWrite = w.clock.Now(); isStep(call) && !w.controller.survives() {
+	w.lastWrite = w.clock.Now()
+	if !w.controller.survives() {
 		return testrig.ErrKilled
 	}
 	w.checkCall(call)
@@ -49,11 +44,9 @@ func (w *world) beforeCall(call awssim.Request) error {
 }
 
 func (w *world) afterCall(call awssim.Request) error {
-	if !isStep(call) {
+	if onlyReads.MatchString(call.Action) {
 		return nil
 	}
-	w.calls.Lock()
-	defer w.calls.Unlock()
 	form, _ := url.ParseQuery(call.Body)
 	w.note("aws: %s %s%s %s %s", call.Action, form.Get("DesiredCapacity"), form.Get("InstanceId"), form.Get("ShouldDecrementDesiredCapacity"), call.ErrorCode)
 	return lo.Ternary(w.controller.survives(), nil, testrig.ErrKilled)

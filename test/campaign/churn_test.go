@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"regexp"
 	"runtime"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -34,8 +32,8 @@ func (w *world) churn(length time.Duration) {
 		if minute%10 == 0 {
 			w.replaceProvisioner(fmt.Sprint(passingName, minute))
 		}
-		w.retireWorkload()
-		w.addWorkload(fmt.Sprint("job", w.store.version, "x"))
+		w.deleteWorkload(w.workloads[0])
+		w.addWorkload()
 		w.strikeInstance()
 		w.run(time.Minute)
 		w.relent()
@@ -58,35 +56,19 @@ func (w *world) replaceProvisioner(name string) {
 // drops them only when it next does the like, so it is given a rest and then one more node to launch and remove.
 func (w *world) windDown() {
 	for len(w.workloads) > 0 {
-		w.retireWorkload()
+		w.deleteWorkload(w.workloads[0])
 	}
 	for _, pool := range w.pools() {
 		w.store.delete(pool)
 	}
 	w.replaceProvisioner("last")
 	w.run(70 * time.Minute)
-	w.workloads = []*workload{{template: testobjects.Pod("last").Requests("1", "1Gi").Pod, replicas: 1}}
-	w.scale(w.workloads[0])
+	last := &workload{name: "last", kind: replicaSet, template: testobjects.Pod("last").Requests("1", "1Gi").Pod, replicas: 1}
+	w.workloads = []*workload{last}
+	w.apply(last)
 	w.run(3 * time.Minute)
-	w.retireWorkload()
-	w.run(5 * time.Minute)
-}
-
-func (w *world) retireWorkload() {
-	oldest := w.workloads[0]
-	oldest.replicas, w.workloads = 0, w.workloads[1:]
-	w.scale(oldest)
-	if budget := w.budgetOf(oldest); budget != nil {
-		w.store.delete(budget)
-	}
-	for _, claim := range all[*corev1.PersistentVolumeClaim](w.store) {
-		if strings.HasPrefix(claim.Name, oldest.template.Name+"-") {
-			w.store.delete(claim)
-			if volume := named[*corev1.PersistentVolume](w.store, claim.Name); volume != nil {
-				w.store.delete(volume)
-			}
-		}
-	}
+	w.deleteWorkload(last)
+	w.run(10 * time.Minute)
 }
 
 // measure ends the controller. Its heap is what that frees, which leaves out the simulator's records.
@@ -105,7 +87,7 @@ func (w *world) measure() footprint {
 		}
 	}
 	found.heapKiB = heap() // The first Gather of a process builds tables, which must not count against what is freed.
-	w.controller.kill()
+	w.stopController()
 	w.controller = nil
 	found.heapKiB -= heap()
 	runtime.KeepAlive(w)
@@ -143,4 +125,4 @@ func TestAnHourOfChurnLeavesNothingBehind(t *testing.T) {
 	}
 }
 
-var namesAnObject = regexp.MustCompile(`"(` + passingName + `|last-|job\d|ip-|i-|lt-|MachinePool/|ManagedMachinePool/)`)
+var namesAnObject = regexp.MustCompile(`"(` + passingName + `|last-|app\d|ip-|i-|lt-|MachinePool/|ManagedMachinePool/)`)

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"path"
 	"slices"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 
 func isProtected(pod *corev1.Pod) bool {
@@ -21,6 +23,18 @@ func (w *world) isWell(id string) bool {
 	return h != nil && h.State == "running" && !h.Unhealthy && w.clock.Since(h.unready) > 2*longestLag
 }
 
+const (
+	// Within shortNotice of the end that AWS has announced, a drain may stop waiting for anything. Within longNotice it
+	// may start, whatever budgets and annotations say.
+	shortNotice = 15 * time.Minute
+	longNotice  = 70 * time.Minute
+)
+
+func (w *world) endsWithin(id string, length time.Duration) bool {
+	end, announced := w.audit.notices[id]
+	return announced && end.Sub(w.clock.Now()) <= length
+}
+
 // machineOn returns nil for a node that has none.
 func (w *world) machineOn(node string) *v1alpha1.Machine {
 	provider := lo.FromPtr(named[*corev1.Node](w.store, node)).Spec.ProviderID
@@ -28,18 +42,55 @@ func (w *world) machineOn(node string) *v1alpha1.Machine {
 	return machine
 }
 
-// isOverdue reports whether a node has been draining for its terminationGracePeriod.
+// isForced reports whether a Machine is rolled under a forceAfter, and has been outdated for that long.
+func (w *world) isForced(m *v1alpha1.Machine) bool {
+	action := m.Status.Disruption
+	return action != nil && (action.Reason == v1alpha1.ReasonDrifted || action.Reason == v1alpha1.ReasonExpired) &&
+		w.clock.Since(m.CreationTimestamp.Time) >= forceAfter &&
+		slices.ContainsFunc(w.eras(m.Supplier(), action.Since.Time), func(e era) bool { return e.forces })
+}
+
+// isOverdue reports whether a node has been draining for its terminationGracePeriod, or past the deadline of a forceAfter.
 func (w *world) isOverdue(node string) bool {
 	m := w.machineOn(node)
-	return m != nil && m.DeletionTimestamp != nil && slices.ContainsFunc(w.eras(m.Supplier(), m.DeletionTimestamp.Time), func(e era) bool {
+	if m == nil || m.DeletionTimestamp == nil {
+		return false
+	}
+	if w.isForced(m) && m.Status.Disruption.Deadline != nil && !w.clock.Now().Before(m.Status.Disruption.Deadline.Time) {
+		return true
+	}
+	return slices.ContainsFunc(w.eras(m.Supplier(), m.DeletionTimestamp.Time), func(e era) bool {
 		grace, capped := e.grace.Get()
 		return capped && w.clock.Since(m.DeletionTimestamp.Time) >= grace
 	})
 }
 
+// mustGo reports whether a Machine's drain may start whatever budgets and annotations say: AWS is about to end it, or its
+// Provisioner has been deleted and there is nothing to wait for.
+func (w *world) mustGo(m *v1alpha1.Machine) bool {
+	if w.endsWithin(m.Status.InstanceID, longNotice) {
+		return true
+	}
+	empty := lo.EveryBy(w.podsOn(m.Status.NodeName), func(pod *corev1.Pod) bool { return isDaemon(pod) || !isActive(pod) })
+	return w.hasLostItsProvisioner(m) && (empty || m.Status.Disruption.RemoveFirst)
+}
+
+func (w *world) hasLostItsProvisioner(m *v1alpha1.Machine) bool {
+	provisioner := named[*v1alpha1.Provisioner](w.store, m.Spec.Provisioner)
+	return m.Spec.Pool == nil && (provisioner == nil || provisioner.DeletionTimestamp != nil)
+}
+
 // checkDisruption is called when a Machine that was chosen is deleted.
 func (w *world) checkDisruption(m *v1alpha1.Machine) {
-	if pod, found := lo.Find(w.podsOn(m.Status.NodeName), isProtected); found && pod.DeletionTimestamp == nil && w.isWell(m.Status.InstanceID) {
+	if w.motiveOn(m.Status.NodeName) == toSaveMoney {
+		w.count(consolidated)
+		if slices.ContainsFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return isJob(pod) && isHealthy(pod) }) {
+			w.count(jobsFinish)
+		}
+	}
+	w.sprung = w.trap != nil
+	pod, found := lo.Find(w.podsOn(m.Status.NodeName), isProtected)
+	if found && pod.DeletionTimestamp == nil && w.isWell(m.Status.InstanceID) && !w.mustGo(m) && !w.isForced(m) {
 		w.fail(protection, "%s was disrupted under the protected pod %s", m.Name, pod.Name)
 	}
 }
@@ -58,14 +109,34 @@ func (w *world) checkEviction(pod *corev1.Pod) {
 
 func (w *world) checkDeletion(pod *corev1.Pod) {
 	w.count(gracePeriods)
-	if w.machineOn(pod.Spec.NodeName) != nil && !w.isOverdue(pod.Spec.NodeName) {
+	m := w.machineOn(pod.Spec.NodeName)
+	if m != nil && w.runs(m.Status.InstanceID) && !w.endsWithin(m.Status.InstanceID, shortNotice) && !w.isOverdue(pod.Spec.NodeName) {
 		w.fail(gracePeriods, "%s was deleted, not evicted", pod.Name)
+	}
+}
+
+// runs asks the simulator, since a host learns of its instance's end only at the next tick.
+func (w *world) runs(id string) bool {
+	return slices.ContainsFunc(w.ourInstances(), func(i awssim.Instance) bool { return i.ID == id && i.State == "running" })
+}
+
+// checkTaints is called when a Node has been written. Out of service, it loses its volumes even if its pods still write to them.
+func (w *world) checkTaints(before, after *corev1.Node) {
+	if !hasTaint(before, v1alpha1.TaintSteering) && hasTaint(after, v1alpha1.TaintSteering) {
+		w.count(steered)
+	}
+	if isOutOfService(before) || !isOutOfService(after) {
+		return
+	}
+	w.count(outOfService)
+	if w.runs(path.Base(after.Spec.ProviderID)) {
+		w.fail(volumesDetach, "%s was put out of service while its instance runs", after.Name)
 	}
 }
 
 // checkEnd is called when an instance is terminated by the controller, or by a group that the controller sizes.
 func (w *world) checkEnd(id string) {
-	if !w.isWell(id) || w.audit.abandoned[id] {
+	if !w.isWell(id) {
 		return
 	}
 	node := w.hosts[id].PrivateDNSName
@@ -73,8 +144,9 @@ func (w *world) checkEnd(id string) {
 		return
 	}
 	w.count(podBudgets)
+	w.checkTarget(w.hosts[id])
 	for _, pod := range w.podsOn(node) {
-		if !isDaemon(pod) && pod.DeletionTimestamp == nil {
+		if !isDaemon(pod) && isActive(pod) {
 			w.fail(podBudgets, "%s was terminated under pod %s", id, pod.Name)
 		}
 	}

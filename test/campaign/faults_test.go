@@ -13,6 +13,7 @@ import (
 
 func (w *world) inject(f fault.Fault) {
 	w.note("fault: %s %v for %s", f.Kind, f.Scope, f.For)
+	w.upset(f.For)
 	w.happened[happening(f.Kind)] += min(len(lo.Must(w.sim.Inject(f))), 1)
 	if f.Kind == fault.ZoneOutage && slices.ContainsFunc(w.ourInstances(), func(i awssim.Instance) bool { return i.Zone == f.Zone }) {
 		w.count(happening(f.Kind))
@@ -84,20 +85,39 @@ func (w *world) strikeInstance() {
 		return
 	}
 	f := pick(w, fault.Fault{Kind: fault.SpotInterruption}, fault.Fault{Kind: fault.SpotInterruption}, fault.Fault{Kind: fault.Terminate},
-		fault.Fault{Kind: fault.Stop}, fault.Fault{Kind: fault.Maintenance}, fault.Fault{Kind: fault.Unhealthy, For: w.between(time.Minute, 10*time.Minute)})
+		fault.Fault{Kind: fault.Stop}, fault.Fault{Kind: fault.Maintenance, Delay: pick(w, 10*time.Minute, 3*time.Hour, 7*24*time.Hour)},
+		fault.Fault{Kind: fault.Unhealthy, For: w.between(time.Minute, 10*time.Minute)})
 	if spot := lo.Filter(ours, func(i awssim.Instance, _ int) bool { return i.CapacityType == "spot" }); f.Kind == fault.SpotInterruption && len(spot) > 0 {
 		ours = spot
 	}
 	f.Instance = pick(w, ours...).ID
 	w.audit.struck[f.Instance] = true
 	w.inject(f)
+	switch {
+	case f.Kind == fault.SpotInterruption && ours[0].CapacityType == "spot":
+		w.announce(f.Instance, 2*time.Minute)
+	case f.Kind == fault.Maintenance:
+		w.announce(f.Instance, f.Delay)
+	}
 	w.controller.queue.ends = time.Time{}
+}
+
+func (w *world) announce(id string, notice time.Duration) {
+	end := w.clock.Now().Add(notice)
+	if earlier, announced := w.audit.notices[id]; !announced || end.Before(earlier) {
+		w.audit.notices[id] = end
+	}
 }
 
 func (w *world) troubleAPI() {
 	w.trouble = trouble{
 		until:    w.clock.Now().Add(w.between(10*time.Second, 3*time.Minute)),
-		failures: pick(w, 0, 0.1, 0.4, 1), lostReplies: pick(w, 0, 0.1, 0.4), conflicts: pick(w, 0, 0.3), lag: pick(w, 0, 2*time.Second, longestLag),
+		failures: pick(w, 0, 0.1, 0.4, 1), lostReplies: pick(w, 0, 0.1, 0.4), conflicts: pick(w, 0, 0.3), slow: pick(w, 0, 0.5),
+		lag: pick(w, 0, 2*time.Second, longestLag),
+	}
+	w.upset(w.trouble.until.Sub(w.clock.Now()) + longestLag)
+	if w.trouble.lag > 0 {
+		w.audit.laggingUntil = lo.Latest(w.audit.laggingUntil, w.trouble.until.Add(longestLag+longestPass))
 	}
 	w.note("fault: API server %+v", w.trouble)
 }
@@ -113,4 +133,26 @@ func (w *world) ambush() {
 		w.inject(fault.Fault{Kind: fault.LoseReply, Scope: fault.Scope{Action: "CreateFleet"}, Count: 2})
 	})()
 	w.rescale()
+}
+
+// ambushRelease kills the controller soon after some of its releases of a pod, which crashes would seldom meet by chance.
+func (w *world) ambushRelease() {
+	if w.stormy && w.random.IntN(2) == 0 {
+		w.crash()
+		w.controller.fuse = 1 + w.random.IntN(3)
+	}
+}
+
+// setTrap holds a move back until the controller next starts to drain a node by choice.
+func (w *world) setTrap() {
+	w.trap = pick(w, w.crash, w.troubleAPI, w.troubleAPI, w.strikeInstance, w.meddle, w.rescale, w.shrink, w.rollOut, w.sicken, w.startJob, w.replaceWorkload)
+}
+
+func (w *world) springTrap() {
+	if w.sprung && w.trap != nil {
+		w.count(trapSprung)
+		w.make(w.trap)
+		w.trap = nil
+	}
+	w.sprung = false
 }

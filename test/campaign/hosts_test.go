@@ -27,6 +27,8 @@ type host struct {
 	// settled is the version of its Node that needed no write while it was well.
 	settled       string
 	cordonedByEKS bool
+	// registered is when it last became a target of the load balancer.
+	registered time.Time
 }
 
 func (w *world) tendHosts(instances []awssim.Instance) {
@@ -50,6 +52,7 @@ func (w *world) tendHosts(instances []awssim.Instance) {
 		h.alive, h.existed = lo.Ternary(kubelet.Alive(instance), now, h.alive), lo.Ternary(instance.Ended(), h.existed, now)
 		switch {
 		case node != nil:
+			w.tendTarget(h, node)
 			w.tendPods(h, w.tendNode(h, node), byNode[node.Name])
 			if node = named[*corev1.Node](w.store, node.Name); now.Sub(h.existed) >= kubelet.NodeDeletedAfter {
 				w.store.delete(node)
@@ -98,14 +101,23 @@ func withHealthTaint(node *corev1.Node) *corev1.Node {
 	return node
 }
 
+func isOutOfService(node *corev1.Node) bool { return hasTaint(node, corev1.TaintNodeOutOfService) }
+
+func hasTaint(node *corev1.Node, key string) bool {
+	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
+}
+
 func (w *world) tendPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
 	now := w.clock.Now()
 	if !kubelet.Ready(node) {
 		h.unready = now
 		for _, pod := range pods {
-			if isHealthy(pod) {
+			switch {
+			case isOutOfService(node) && !isDaemon(pod):
+				w.store.deleteWithin(pod, 0)
+			case isHealthy(pod):
 				edit(w.store, pod, func(p *corev1.Pod) { p.Status.Conditions = nil })
-			} else if !isDaemon(pod) && now.Sub(h.ready) >= podTolerance {
+			case !isDaemon(pod) && now.Sub(h.ready) >= podTolerance:
 				w.store.delete(pod)
 			}
 		}
@@ -114,10 +126,11 @@ func (w *world) tendPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
 	if named[*storagev1.CSINode](w.store, node.Name) == nil {
 		w.store.save(h.kubelet.CSINode(node, h.Instance))
 	}
-	if h.ready = now; !kubelet.Alive(h.Instance) || lo.EveryBy(pods, isHealthy) {
+	h.ready = now
+	if !kubelet.Alive(h.Instance) || lo.EveryBy(pods, func(pod *corev1.Pod) bool { return isHealthy(pod) && !isJob(pod) }) {
 		return
 	}
-	work := kubelet.SyncPods(node, pods, w.mounted, now)
+	work := kubelet.DefaultPodTimes.SyncPods(node, pods, w.mounted, now)
 	for _, pod := range work.Remove {
 		w.store.deleteWithin(pod, 0)
 	}

@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
@@ -9,20 +8,10 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
-
-// mostReplicas is the size of the largest workload.
-const mostReplicas = 12
-
-// workload is a ReplicaSet, or a StatefulSet with a volume for each pod.
-type workload struct {
-	template *corev1.Pod
-	replicas int
-	// maxUnavailable is that of its PodDisruptionBudget, or 0 if it has none.
-	maxUnavailable int
-	// impossible is true when no instance can run its pods.
-	impossible bool
-}
 
 // tick does the work of all of Kubernetes' own programs once.
 func (w *world) tick() {
@@ -30,6 +19,7 @@ func (w *world) tick() {
 	w.checkInstances(instances)
 	w.attachVolumes()
 	w.tendHosts(instances)
+	w.checkReleased()
 	if w.store.version == w.scheduledVersion {
 		return
 	}
@@ -44,16 +34,23 @@ func (w *world) tick() {
 			w.store.delete(driver)
 		}
 	}
+	w.collectOrphans()
+	w.deleteUnusedClaims()
+	w.runWorkloads()
 	for _, load := range w.workloads {
-		w.scale(load)
 		w.updateBudget(load)
+		w.checkMove(load)
 	}
 	w.schedule()
 }
 
 func app(pod *corev1.Pod) string { return pod.Labels["app"] }
 
-func isDaemon(pod *corev1.Pod) bool { return pod.OwnerReferences[0].Kind == "DaemonSet" }
+func isDaemon(pod *corev1.Pod) bool { return app(pod) == daemonName }
+
+func isJob(pod *corev1.Pod) bool { return pod.Labels[madeByLabel] == string(job) }
+
+func isActive(pod *corev1.Pod) bool { return pod.DeletionTimestamp == nil && !kubelet.Finished(pod) }
 
 func isHealthy(pod *corev1.Pod) bool {
 	return pod.DeletionTimestamp == nil && slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
@@ -65,35 +62,12 @@ func (w *world) podsOn(node string) []*corev1.Pod {
 	return slices.DeleteFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
 }
 
-// podsOf leaves out those that are terminating.
+// podsOf leaves out those that are terminating or have finished, and includes released ones.
 func (w *world) podsOf(load *workload) []*corev1.Pod {
-	name := load.template.Name
-	return slices.DeleteFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool {
-		return pod.OwnerReferences[0].Name != name || pod.DeletionTimestamp != nil
-	})
+	return slices.DeleteFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return app(pod) != load.name || !isActive(pod) })
 }
 
-func (w *world) newPod(template *corev1.Pod) *corev1.Pod {
-	pod := template.DeepCopy()
-	pod.Name, pod.Status.Conditions = fmt.Sprintf("%s-%d", pod.Name, w.store.version), nil
-	return pod
-}
-
-func (w *world) scale(load *workload) {
-	if load.template.OwnerReferences[0].Kind == "StatefulSet" {
-		w.scaleStatefulSet(load)
-		return
-	}
-	pods := w.podsOf(load)
-	for range load.replicas - len(pods) {
-		w.store.save(w.newPod(load.template))
-	}
-	healthy, others := lo.FilterReject(pods, func(pod *corev1.Pod, _ int) bool { return isHealthy(pod) })
-	for _, surplus := range lo.Drop(append(healthy, others...), load.replicas) {
-		w.store.delete(surplus)
-	}
-}
-
+// budgetStatus counts a released pod as healthy, as Kubernetes does.
 func (w *world) budgetStatus(load *workload) policyv1.PodDisruptionBudgetStatus {
 	healthy, desired := lo.CountBy(w.podsOf(load), isHealthy), max(load.replicas-load.maxUnavailable, 0)
 	return policyv1.PodDisruptionBudgetStatus{
@@ -103,7 +77,7 @@ func (w *world) budgetStatus(load *workload) policyv1.PodDisruptionBudgetStatus 
 }
 
 func (w *world) budgetOf(load *workload) *policyv1.PodDisruptionBudget {
-	return named[*policyv1.PodDisruptionBudget](w.store, load.template.Name)
+	return named[*policyv1.PodDisruptionBudget](w.store, load.name)
 }
 
 func (w *world) updateBudget(load *workload) {
@@ -116,15 +90,32 @@ func (w *world) updateBudget(load *workload) {
 	}
 }
 
-// evict is the eviction API.
-func (w *world) evict(pod *corev1.Pod) error {
-	load, found := lo.Find(w.workloads, func(load *workload) bool { return load.template.Name == app(pod) })
-	if found && load.maxUnavailable > 0 && pod.DeletionTimestamp == nil && pod.Status.Phase != corev1.PodPending {
-		if status := w.budgetStatus(load); int(status.CurrentHealthy)-lo.Ternary(isHealthy(pod), 1, 0) < int(status.DesiredHealthy) {
-			w.count(evictionRefused)
-			return apierrors.NewTooManyRequests("it would violate the pod's disruption budget", 0)
-		}
+// refusal is what the eviction API says to a request that a PodDisruptionBudget forbids, and otherwise nil.
+func (w *world) refusal(pod *corev1.Pod) error {
+	load := w.workloadOf(pod)
+	if load == nil || load.maxUnavailable == 0 || !isActive(pod) || pod.Status.Phase == corev1.PodPending {
+		return nil
 	}
+	status := w.budgetStatus(load)
+	if status.DisruptionsAllowed > 0 || !isHealthy(pod) && status.CurrentHealthy >= status.DesiredHealthy {
+		return nil
+	}
+	w.count(evictionRefused)
+	err := apierrors.NewTooManyRequests("it would violate the pod's disruption budget", 0)
+	err.ErrStatus.Details.Causes = []metav1.StatusCause{{Type: policyv1.DisruptionBudgetCause}}
+	return err
+}
+
+// evictForController is the eviction API, with the audit looking on.
+func (w *world) evictForController(pod *corev1.Pod) error {
+	w.checkEviction(pod)
+	if err := w.refusal(pod); err != nil {
+		return err
+	}
+	why := w.motiveOn(pod.Spec.NodeName)
+	w.checkAvailability(pod, why)
+	w.audit.evictsVoluntarily = why != forced
 	w.store.delete(pod)
+	w.audit.evictsVoluntarily = false
 	return nil
 }

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
@@ -22,6 +24,8 @@ type era struct {
 	limits  corev1.ResourceList
 	budgets []v1alpha1.Budget
 	grace   v1alpha1.Duration
+	// forces is true under a forceAfter.
+	forces bool
 	// largest is a pool's maxSize with its surge.
 	largest int
 }
@@ -34,7 +38,10 @@ func (w *world) machinesOf(supplier string) []*v1alpha1.Machine {
 func (w *world) remember(supplier string) {
 	var now era
 	if p := named[*v1alpha1.Provisioner](w.store, supplier); p != nil {
-		now = era{generation: p.Generation, limits: p.Spec.Limits, budgets: p.Spec.Disruption.Budgets, grace: p.Spec.Disruption.TerminationGracePeriod}
+		policy := p.Spec.Disruption
+		now = era{
+			generation: p.Generation, limits: p.Spec.Limits, budgets: policy.Budgets, grace: policy.TerminationGracePeriod, forces: policy.ForceAfter != "",
+		}
 	} else if pool := w.pool(supplier); pool != nil {
 		spec := pool.PoolSpec()
 		now = era{generation: pool.GetGeneration(), budgets: lo.FromPtr(spec.Autoscaling).Budgets, grace: spec.TerminationGracePeriod, largest: int(spec.MaxSize)}
@@ -60,12 +67,15 @@ func (w *world) eras(supplier string, since time.Time) []era {
 // checkLimits is called when a Machine is created, and when it gets its instance.
 func (w *world) checkLimits(bought *v1alpha1.Machine) {
 	eras := w.eras(bought.Supplier(), bought.CreationTimestamp.Time)
-	if len(lo.LastOrEmpty(eras).limits) == 0 {
+	if len(lo.LastOrEmpty(eras).limits) == 0 || w.isAdopted(bought) {
 		return
 	}
 	w.count(limitsHold)
 	used := map[corev1.ResourceName]int64{}
 	for _, m := range w.machinesOf(bought.Supplier()) {
+		if w.isAdopted(m) && !m.CreationTimestamp.Add(longestLag).Before(bought.CreationTimestamp.Time) {
+			continue
+		}
 		types := []string{m.Status.InstanceType}
 		if m.Status.InstanceType == "" {
 			if m.DeletionTimestamp != nil {
@@ -88,6 +98,11 @@ func (w *world) checkLimits(bought *v1alpha1.Machine) {
 	}
 }
 
+// isAdopted reports whether a Machine was made for an instance that had lost its own, which buys nothing.
+func (w *world) isAdopted(m *v1alpha1.Machine) bool {
+	return w.audit.abandoned[cmp.Or(m.Status.InstanceID, m.Annotations[v1alpha1.AnnotationInstanceID])]
+}
+
 // checkGroupSize is called when a group's size is set. It may stay above a new maxSize while its nodes drain.
 func (w *world) checkGroupSize(group string, desired int) {
 	pool, found := lo.Find(w.pools(), func(p v1alpha1.Pool) bool { return p.PoolStatus().AutoScalingGroup == group })
@@ -102,14 +117,32 @@ func (w *world) checkGroupSize(group string, desired int) {
 	}
 }
 
-// checkBudgets is called when a Machine is chosen for disruption.
+// isStalled reports whether a drain says that it waits for something, and has had the time to find that out.
+func (w *world) isStalled(m *v1alpha1.Machine) bool {
+	patience, waits := map[string]time.Duration{
+		v1alpha1.DrainBlocked: time.Minute, v1alpha1.DrainWaitingForJobs: time.Minute, v1alpha1.DrainWaitingForSuccessors: 10 * time.Minute,
+	}[lo.FromPtr(meta.FindStatusCondition(m.Status.Conditions, v1alpha1.ConditionDrained)).Reason]
+	return waits && m.DeletionTimestamp != nil && w.clock.Since(m.DeletionTimestamp.Time) >= patience
+}
+
+// drains reports whether a Machine counts against its budgets, as far as the controller must know.
+func (w *world) drains(m *v1alpha1.Machine) bool {
+	if m.DeletionTimestamp == nil || !m.Is(v1alpha1.ConditionInitialized) || named[*corev1.Node](w.store, m.Status.NodeName) == nil {
+		return false
+	}
+	known := w.audit.drainedByChoice[m.Name] || m.DeletionTimestamp.Add(time.Second).Before(w.horizon())
+	return known && !w.isStalled(m) && w.audit.stalled[m.Name].Before(w.horizon())
+}
+
+// checkBudgets is called when a Machine that was chosen is deleted, which starts its drain.
 func (w *world) checkBudgets(chosen *v1alpha1.Machine) {
+	if w.mustGo(chosen) {
+		return
+	}
 	w.count(nodeBudgets)
-	going := lo.CountBy(w.machinesOf(chosen.Supplier()), func(m *v1alpha1.Machine) bool {
-		knownDeleted := m.DeletionTimestamp != nil && w.clock.Since(m.DeletionTimestamp.Time) > longestLag+time.Second
-		return (m.Status.Disruption != nil || knownDeleted) && m.Is(v1alpha1.ConditionInitialized) && named[*corev1.Node](w.store, m.Status.NodeName) != nil
-	})
-	eras := w.eras(chosen.Supplier(), w.clock.Now())
+	w.audit.drainedByChoice[chosen.Name] = true
+	going := lo.CountBy(w.machinesOf(chosen.Supplier()), w.drains)
+	eras := w.eras(chosen.Supplier(), chosen.Status.Disruption.Since.Time)
 	nodes := lo.Max(lo.Map(eras, func(e era, _ int) int { return e.nodes }))
 	exceeded := func(budget v1alpha1.Budget) bool {
 		text, isShare := strings.CutSuffix(budget.Nodes, "%")
@@ -120,6 +153,6 @@ func (w *world) checkBudgets(chosen *v1alpha1.Machine) {
 		return going > allowed && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, chosen.Status.Disruption.Reason))
 	}
 	if lo.EveryBy(eras, func(e era) bool { return slices.ContainsFunc(e.budgets, exceeded) }) {
-		w.fail(nodeBudgets, "with %s, %d of %d nodes are going", chosen.Name, going, nodes)
+		w.fail(nodeBudgets, "with %s, %d of %d nodes are draining", chosen.Name, going, nodes)
 	}
 }

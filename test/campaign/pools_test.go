@@ -132,7 +132,9 @@ func (w *world) tendMember(h *host, next awssim.Instance, node *corev1.Node) {
 	}
 	left := slices.DeleteFunc(w.podsOn(node.Name), isDaemon)
 	for _, pod := range left {
-		_ = w.evict(pod) // EKS asks again.
+		if w.refusal(pod) == nil { // Otherwise EKS asks again.
+			w.store.delete(pod)
+		}
 	}
 	if len(left) == 0 {
 		w.sim.ReportDrained(h.ID)

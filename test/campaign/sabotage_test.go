@@ -2,12 +2,15 @@ package campaign
 
 import (
 	"crypto/rand"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"testing"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -24,15 +27,80 @@ const (
 	noBudgets
 	// noLimits hides their limits.
 	noLimits
+	// allReady shows every pod as Ready from the moment that it has a node.
+	allReady
+	// noJobs shows a Job's pods as those of a ReplicaSet that may lose them.
+	noJobs
+	// noSpread shows Provisioners that ask for the cheapest plan.
+	noSpread
+	// forgetsReleases hides the mark of a released pod from a controller that has restarted.
+	forgetsReleases
 )
 
-func (s sabotage) falsify(object client.Object) {
-	switch provisioner, _ := object.(*v1alpha1.Provisioner); {
-	case provisioner == nil:
-	case s == noBudgets:
-		provisioner.Spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: "100%"}}
-	case s == noLimits:
-		provisioner.Spec.Limits = nil
+// TestTheCampaignNoticesABrokenSafeguard starts with a seed that is known to be quick, and tries others if that has changed.
+func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
+	for _, c := range []struct {
+		sabotage sabotage
+		want     promise
+		first    uint64
+	}{
+		{freshTokens, oneMachineEach, 1},
+		{noBudgets, nodeBudgets, 1},
+		{noLimits, limitsHold, 1},
+		{allReady, staysUp, 1},
+		{allReady, aQuarterAtMost, 1},
+		{noJobs, jobsFinish, 1},
+		{noSpread, staysSpread, 1},
+		{forgetsReleases, noneLeftReleased, 1},
+	} {
+		t.Run(string(c.want), func(t *testing.T) {
+			var broken *breach
+			for seed := c.first; seed < c.first+60 && broken == nil; seed++ {
+				t.Run(fmt.Sprint(seed), func(t *testing.T) {
+					w := newWorld(t, seed, c.sabotage)
+					w.audit.only = c.want
+					broken = w.play()
+				})
+			}
+			if broken == nil {
+				t.Fatal("no seed broke the promise")
+			}
+			t.Log(broken.detail)
+		})
+	}
+}
+
+// falsify changes the controller's copy of an object.
+func (w *world) falsify(object client.Object) {
+	switch object := object.(type) {
+	case *v1alpha1.Provisioner:
+		w.falsifyProvisioner(&object.Spec)
+	case *corev1.Pod:
+		w.falsifyPod(object)
+	}
+}
+
+func (w *world) falsifyProvisioner(spec *v1alpha1.ProvisionerSpec) {
+	switch w.sabotage {
+	case noBudgets:
+		spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: "100%"}}
+	case noLimits:
+		spec.Limits = nil
+	case noSpread:
+		spec.Placement = v1alpha1.PlacementCheapest
+	}
+}
+
+func (w *world) falsifyPod(pod *corev1.Pod) {
+	switch {
+	case w.sabotage == allReady && pod.Spec.NodeName != "":
+		pod.Status.Phase = corev1.PodRunning
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+	case w.sabotage == noJobs && isJob(pod):
+		pod.OwnerReferences = controlledBy(replicaSet, app(pod))
+		pod.Annotations[v1alpha1.AnnotationSafeToEvict] = "true"
+	case w.sabotage == forgetsReleases && w.audit.releasedBy[pod.Name] != w.controller:
+		delete(pod.Annotations, v1alpha1.AnnotationReleased)
 	}
 }
 

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -10,41 +11,82 @@ import (
 
 	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
 const (
-	stormLength = 10 * time.Minute
-	// recovery is the time that the cluster has to settle after the storm, and quietPeriod how long it must then
-	// go without a write.
-	recovery    = time.Hour
+	stormLength = 8 * time.Minute
+	// episodes is the number of changes in the slow part of a run.
+	episodes = 4
+	// recovery is the time that the cluster has to settle once the faults stop, and quietPeriod how long it must then
+	// go without a write. Rolls wait for Jobs and go one pod at a time, so it takes a while.
+	recovery    = 3 * time.Hour
 	quietPeriod = 4 * time.Minute
 )
 
-// play runs a storm and the calm after it. It returns the first promise that was broken, or nil.
+// play runs a storm, some slow hours and the calm after them. It returns the first promise that was broken, or nil.
 func (w *world) play() *breach {
-	moves := []func(){w.rescale, w.rescale, w.editProvisioner, w.meddle, w.troubleAWS, w.troubleAWS, w.strikeInstance, w.troubleAPI, w.crash, w.ambush}
+	w.stormy = true
+	w.storm()
+	w.calm()
+	w.slowHours()
+	w.stormy, w.trap = false, nil
+	w.calm()
+	w.settle()
+	return w.audit.broken
+}
+
+// make makes one move of a user or a fault.
+func (w *world) make(move func()) {
+	if w.audit.broken == nil {
+		w.upset(0)
+		move()
+	}
+}
+
+// storm makes a move every few seconds.
+func (w *world) storm() {
+	moves := []func(){
+		w.rescale, w.rescale, w.editProvisioner, w.editProvisioner, w.meddle, w.troubleAWS, w.troubleAWS, w.strikeInstance, w.troubleAPI,
+		w.crash, w.ambush, func() { pick(w, w.startJob, w.startJob, w.rollOut, w.sicken, w.replaceWorkload)() },
+	}
 	if len(w.poolNames) > 0 {
 		moves = append(moves, w.editPool, w.editPool, w.troubleGroups)
 	}
 	for end := w.clock.Now().Add(stormLength); w.clock.Now().Before(end) && w.audit.broken == nil; {
-		pick(w, moves...)()
+		w.make(pick(w, moves...))
 		w.run(w.between(time.Second, 40*time.Second))
 	}
-	if w.audit.broken == nil {
-		w.calm()
+}
+
+// slowHours leaves so much time between moves that consolidation, which waits for quiet, gets to work.
+func (w *world) slowHours() {
+	for range episodes {
+		if w.random.IntN(2) == 0 {
+			w.make(w.startJob)
+		}
+		w.make(pick(w, w.shrink, w.shrink, w.shrink, w.rescale, w.replaceWorkload, w.strikeInstance, w.renameProvisioner))
+		if w.random.IntN(3) == 0 {
+			w.setTrap()
+		}
+		w.run(20 * time.Minute)
+		w.cure()
+		w.relent()
+		w.run(pick(w, 10*time.Minute, time.Hour, 2*time.Hour))
 	}
-	for end := w.clock.Now().Add(recovery); w.audit.broken == nil; w.run(time.Minute) {
+}
+
+func (w *world) settle() {
+	for end := w.clock.Now().Add(recovery); w.audit.broken == nil; w.run(2 * time.Minute) {
 		w.relent()
 		switch unsettled := w.unsettled(); {
 		case unsettled == "":
 			w.count(settles)
-			return nil
+			return
 		case w.clock.Now().After(end):
 			w.fail(settles, "%s after the faults stopped, %s", recovery, unsettled)
+			return
 		}
 	}
-	return w.audit.broken
 }
 
 func pick[T any](w *world, choices ...T) T { return choices[w.random.IntN(len(choices))] }
@@ -53,56 +95,40 @@ func (w *world) between(least, most time.Duration) time.Duration {
 	return least + time.Duration(w.random.Int64N(int64(most-least))).Truncate(time.Millisecond)
 }
 
-func (w *world) zone() string { return pick(w, ZoneA, ZoneB, ZoneC) }
+var zones = []string{ZoneA, ZoneB, ZoneC}
+
+func (w *world) zone() string { return pick(w, zones...) }
+
+const daemonName = "agent"
 
 func (w *world) furnish(withPools bool) {
 	w.store.save(StorageClass(storageClass))
-	w.addProvisioner("default")
+	w.addProvisioner()
 	if withPools {
 		taken := v1alpha1.PoolRef{Kind: v1alpha1.KindMachinePool, Name: takenName}
 		w.poolNames = pick(w, []v1alpha1.PoolRef{ownPool}, []v1alpha1.PoolRef{managedPool}, []v1alpha1.PoolRef{ownPool, managedPool, taken})
 		w.addPool(w.poolNames[0])
 	}
 	if w.random.IntN(4) > 0 {
-		daemon := Pod("agent").OwnedBy("DaemonSet", "agent").Requests("100m", "100Mi").Tolerate(pick(w, "", corev1.TaintNodeNotReady))
+		daemon := Pod(daemonName).OwnedBy("DaemonSet", daemonName).Requests("100m", "100Mi").Tolerate(pick(w, "", corev1.TaintNodeNotReady))
 		set := daemon.DaemonSet()
 		set.UID, w.daemon = daemon.OwnerReferences[0].UID, daemon.Pod
 		w.store.save(set)
 	}
-	for i := range 2 + w.random.IntN(4) {
-		w.addWorkload(fmt.Sprint("app", i))
+	for range 2 + w.random.IntN(4) {
+		w.addWorkload()
 	}
 }
 
-func (w *world) addWorkload(name string) {
-	pod := Pod(name).Requests(pick(w, "250m", "500m", "900m", "1500m", "3"), pick(w, "256Mi", "1Gi", "3Gi")).
-		Annotate(kubelet.AnnotationStopAfter, pick(w, "0s", "5s", "30s"))
-	load := &workload{template: pod.Pod, replicas: w.random.IntN(9), maxUnavailable: pick(w, 0, 0, 1, 2)}
-	kind := pick(w, "plain", "plain", "plain", "spread", "spread", "apart", "zonal", "stateful", "protected", "impossible")
-	switch kind {
-	case "spread":
-		pod.Spread(corev1.LabelTopologyZone)
-	case "apart":
-		pod.Avoid(name, corev1.LabelHostname)
-	case "zonal":
-		pod.Select(corev1.LabelTopologyZone, w.zone())
-	case "stateful":
-		pod.OwnedBy("StatefulSet", name)
-	case "protected":
-		pod.Annotate(v1alpha1.AnnotationDoNotDisrupt, "true")
-	case "impossible":
-		pod.Requests("64", "1Gi")
-		load.impossible = true
-	}
-	w.note("user: %s is %s, %d of %s CPU, maxUnavailable %d", name, kind, load.replicas, pod.Spec.Containers[0].Resources.Requests.Cpu(), load.maxUnavailable)
-	if w.workloads = append(w.workloads, load); load.maxUnavailable > 0 {
-		w.store.save(PDB(name, name, 0))
-	}
-}
-
-func (w *world) addProvisioner(name string) {
-	p := Provisioner(name).Provisioner
+func (w *world) newProvisioner() *v1alpha1.Provisioner {
+	w.provisionersMade++
+	p := Provisioner(fmt.Sprint("team", w.provisionersMade)).Provisioner
 	p.Status = v1alpha1.ProvisionerStatus{}
+	return p
+}
+
+func (w *world) addProvisioner() {
+	p := w.newProvisioner()
 	for range 3 {
 		w.changeSpec(&p.Spec)
 	}
@@ -110,7 +136,7 @@ func (w *world) addProvisioner(name string) {
 }
 
 func (w *world) changeSpec(spec *v1alpha1.ProvisionerSpec) {
-	switch w.random.IntN(9) {
+	switch w.random.IntN(10) {
 	case 0, 1:
 		spec.Requirements = []v1alpha1.Requirement{
 			{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpIn, Values: pick(w, []string{"on-demand"}, []string{"spot", "on-demand"}, []string{"spot"})},
@@ -136,8 +162,15 @@ func (w *world) changeSpec(spec *v1alpha1.ProvisionerSpec) {
 		spec.Disruption.Consolidation = pick(w, v1alpha1.ConsolidateWhenCheaper, v1alpha1.ConsolidateWhenCheaper, v1alpha1.ConsolidateWhenEmpty)
 	case 8:
 		spec.Disruption.TerminationGracePeriod = w.gracePeriod()
+	case 9:
+		spec.Placement = pick(w, "", v1alpha1.PlacementAllPreferences)
+		spec.Disruption.AtLimit = pick(w, "", v1alpha1.AtLimitRemoveFirst)
+		spec.Disruption.ForceAfter = pick(w, "", v1alpha1.Duration(forceAfter.String()))
+		spec.Disruption.JobGracePeriod = pick[v1alpha1.Duration](w, "", "3m")
 	}
 }
+
+const forceAfter = 5 * time.Minute
 
 func (w *world) gracePeriod() v1alpha1.Duration { return pick[v1alpha1.Duration](w, "", "20s", "2m") }
 
@@ -150,25 +183,33 @@ func (w *world) editSpec(p *v1alpha1.Provisioner, change func(*v1alpha1.Provisio
 	})
 }
 
-func (w *world) rescale() {
-	load := pick(w, w.workloads...)
-	load.replicas = w.random.IntN(mostReplicas + 1)
-	w.count(rescaled)
-	w.note("user: scales %s to %d", load.template.Name, load.replicas)
-	w.scale(load)
+// provisioners leaves out those that are being deleted. There is always one.
+func (w *world) provisioners() []*v1alpha1.Provisioner {
+	return lo.Filter(all[*v1alpha1.Provisioner](w.store), func(p *v1alpha1.Provisioner, _ int) bool { return p.DeletionTimestamp == nil })
 }
 
 func (w *world) editProvisioner() {
-	switch second, roll := named[*v1alpha1.Provisioner](w.store, "second"), w.random.IntN(4); {
-	case roll > 0:
+	switch present, roll := w.provisioners(), w.random.IntN(8); {
+	case roll > 2:
 		w.count(provisionerEdited)
-		w.editSpec(pick(w, all[*v1alpha1.Provisioner](w.store)...), w.changeSpec)
-	case second == nil:
-		w.addProvisioner("second")
+		w.editSpec(pick(w, present...), w.changeSpec)
+	case roll == 2:
+		w.renameProvisioner()
+	case len(present) == 1:
+		w.addProvisioner()
 	default:
 		w.count(provisionerDeleted)
-		w.store.delete(second)
+		w.store.delete(pick(w, present...))
 	}
+}
+
+// renameProvisioner is what a GitOps tool makes of a new name.
+func (w *world) renameProvisioner() {
+	w.count(provisionerRenamed)
+	old, renamed := pick(w, w.provisioners()...), w.newProvisioner()
+	renamed.Spec = *old.Spec.DeepCopy()
+	w.store.save(renamed)
+	w.store.delete(old)
 }
 
 // meddle is a user who deletes a Machine or a Node, or even forces a Machine away.
@@ -197,7 +238,9 @@ func (w *world) meddle() {
 func (w *world) calm() {
 	w.note("the faults stop")
 	w.sim.ClearFaults()
-	w.trouble, w.controller.fuse = trouble{}, 0
+	w.cure()
+	w.trouble, w.controller.fuse = trouble{until: w.clock.Now()}, 0
+	w.audit.upsetUntil = lo.Latest(w.clock.Now().Add(longestLag), w.restartAt)
 	for _, p := range all[*v1alpha1.Provisioner](w.store) {
 		if len(p.Spec.Limits) > 0 || p.Spec.Disruption.ExpireAfter != "720h" {
 			w.editSpec(p, func(spec *v1alpha1.ProvisionerSpec) { spec.Limits, spec.Disruption.ExpireAfter = nil, "720h" })
@@ -205,10 +248,19 @@ func (w *world) calm() {
 	}
 }
 
-// relent is the owner of protected pods, who deletes those that hold up a drain which disruption did not start.
-// Under a terminationGracePeriod the drain must end without that. It is also the tool that sizes a pool, whose job it is
-// to give up the instances that never join.
+// relent is the users who step aside once they hold up a node that has to go. The owner of a deleted Provisioner lifts
+// budgets of 0. The owner of protected pods deletes those on a node that is being drained, whose Provisioner has been
+// deleted, or whose pool says that its upgrade is blocked. Under a terminationGracePeriod a drain must end without that.
+// The tool that sizes a pool gives up the instances that never join.
 func (w *world) relent() {
+	isZero := func(budget v1alpha1.Budget) bool { return budget.Nodes == "0" }
+	for _, p := range lo.Without(all[*v1alpha1.Provisioner](w.store), w.provisioners()...) {
+		if slices.ContainsFunc(p.Spec.Disruption.Budgets, isZero) {
+			w.editSpec(p, func(spec *v1alpha1.ProvisionerSpec) {
+				spec.Disruption.Budgets = slices.DeleteFunc(spec.Disruption.Budgets, isZero)
+			})
+		}
+	}
 	for _, m := range all[*v1alpha1.Machine](w.store) {
 		failed := m.Is(v1alpha1.ConditionOverdue) && !m.Is(v1alpha1.ConditionInitialized) && m.DeletionTimestamp == nil
 		if pool := w.pool(m.Supplier()); failed && pool != nil && v1alpha1.SizedElsewhere(pool) {
@@ -216,11 +268,27 @@ func (w *world) relent() {
 		}
 	}
 	for _, pod := range all[*corev1.Pod](w.store) {
-		if !isProtected(pod) {
-			continue
-		}
-		if m := w.machineOn(pod.Spec.NodeName); m != nil && m.DeletionTimestamp != nil && lo.LastOrEmpty(w.audit.history[m.Supplier()]).grace == "" {
-			w.store.delete(pod)
+		if isProtected(pod) && isActive(pod) && w.isInTheWay(pod) {
+			w.evictByHand(pod)
 		}
 	}
+}
+
+// evictByHand cordons the node first, or the pod's successor might land on it again.
+func (w *world) evictByHand(pod *corev1.Pod) {
+	w.upset(0)
+	edit(w.store, named[*corev1.Node](w.store, pod.Spec.NodeName), func(node *corev1.Node) { node.Spec.Unschedulable = true })
+	w.store.delete(pod)
+}
+
+func (w *world) isInTheWay(pod *corev1.Pod) bool {
+	m := w.machineOn(pod.Spec.NodeName)
+	switch {
+	case m == nil:
+		return false
+	case m.DeletionTimestamp != nil:
+		return lo.LastOrEmpty(w.audit.history[m.Supplier()]).grace == ""
+	}
+	pool := w.pool(m.Supplier())
+	return w.hasLostItsProvisioner(m) || pool != nil && readiness(pool).Reason == "Blocked"
 }

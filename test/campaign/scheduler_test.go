@@ -32,7 +32,9 @@ func (w *world) schedule() {
 	seats := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *seat {
 		s := &seat{Node: node, cpu: node.Status.Allocatable.Cpu().MilliValue(), memory: node.Status.Allocatable.Memory().Value()}
 		for _, pod := range byNode[node.Name] {
-			s.add(pod)
+			if !kubelet.Finished(pod) {
+				s.add(pod)
+			}
 		}
 		if w.daemon != nil && !slices.ContainsFunc(s.pods, isDaemon) && s.fits(w.daemon) {
 			pod := w.newPod(w.daemon)
@@ -50,7 +52,7 @@ func (w *world) schedule() {
 			open := lo.Filter(seats, func(s *seat, _ int) bool {
 				return !s.Spec.Unschedulable && s.fits(pod) && spreads(pod, s, seats) && (zone == "" || zone == s.Labels[corev1.LabelTopologyZone])
 			})
-			best = lo.MaxBy(open, func(a, b *seat) bool { return a.cpu > b.cpu })
+			best = w.bestSeat(pod, open, seats)
 		}
 		if full[app(pod)+zone] = best == nil; best != nil {
 			w.provision(pod, best.Node)
@@ -65,6 +67,36 @@ func (w *world) schedule() {
 	}
 }
 
+// bestSeat scores the nodes that could take a pod, by their free CPU and by how few of its workload's pods they and their
+// zones have. As in kube-scheduler, spreading is only one score among others, for which chance stands here.
+func (w *world) bestSeat(pod *corev1.Pod, open, seats []*seat) *seat {
+	inZone := podsByZone(pod, seats)
+	crowding := lo.Map(open, func(s *seat, _ int) int { return s.replicasOf(pod) + inZone[s.Labels[corev1.LabelTopologyZone]] })
+	var best *seat
+	highest := -1
+	for i, s := range open {
+		score := int(100*s.cpu/s.Status.Allocatable.Cpu().MilliValue()) + 200*(1+lo.Min(crowding))/(1+crowding[i]) + w.random.IntN(150)
+		if score > highest {
+			best, highest = s, score
+		}
+	}
+	return best
+}
+
+func (s *seat) replicasOf(pod *corev1.Pod) int {
+	return lo.CountBy(s.pods, func(other *corev1.Pod) bool { return app(other) == app(pod) && other.DeletionTimestamp == nil })
+}
+
+func podsByZone(pod *corev1.Pod, seats []*seat) map[string]int {
+	counts := map[string]int{}
+	for _, s := range seats {
+		if zone := s.Labels[corev1.LabelTopologyZone]; zone != "" && s.selected(pod) {
+			counts[zone] += s.replicasOf(pod)
+		}
+	}
+	return counts
+}
+
 func (s *seat) selected(pod *corev1.Pod) bool {
 	return labels.ValidatedSetSelector(pod.Spec.NodeSelector).Matches(labels.Set(s.Labels))
 }
@@ -72,26 +104,23 @@ func (s *seat) selected(pod *corev1.Pod) bool {
 func (s *seat) fits(pod *corev1.Pod) bool {
 	requests := pod.Spec.Containers[0].Resources.Requests
 	tolerated := func(taint corev1.Taint) bool {
-		return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == taint.Key })
+		return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
+			slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == taint.Key })
 	}
 	return requests.Cpu().MilliValue() <= s.cpu && requests.Memory().Value() <= s.memory && int64(len(s.pods)) < s.Status.Allocatable.Pods().Value() &&
 		!clashes(pod, s.pods) && s.selected(pod) && lo.EveryBy(s.Spec.Taints, tolerated) && (isDaemon(pod) || kubelet.Ready(s.Node))
 }
 
 func clashes(pod *corev1.Pod, others []*corev1.Pod) bool {
-	return pod.Spec.Affinity != nil && slices.ContainsFunc(others, func(other *corev1.Pod) bool { return app(other) == app(pod) })
+	apart := pod.Spec.Affinity != nil && len(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
+	return apart && slices.ContainsFunc(others, func(other *corev1.Pod) bool { return app(other) == app(pod) })
 }
 
-// spreads reports whether a pod with a zone spread would keep its skew within 1.
+// spreads reports whether a pod with a required zone spread would keep its skew within 1.
 func spreads(pod *corev1.Pod, target *seat, seats []*seat) bool {
-	if len(pod.Spec.TopologySpreadConstraints) == 0 {
+	if lo.FirstOrEmpty(pod.Spec.TopologySpreadConstraints).WhenUnsatisfiable != corev1.DoNotSchedule {
 		return true
 	}
-	counts := map[string]int{}
-	for _, s := range seats {
-		if zone := s.Labels[corev1.LabelTopologyZone]; zone != "" && s.selected(pod) {
-			counts[zone] += lo.CountBy(s.pods, func(other *corev1.Pod) bool { return app(other) == app(pod) && other.DeletionTimestamp == nil })
-		}
-	}
+	counts := podsByZone(pod, seats)
 	return counts[target.Labels[corev1.LabelTopologyZone]] == lo.Min(lo.Values(counts))
 }

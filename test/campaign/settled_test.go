@@ -27,7 +27,10 @@ func (w *world) unsettled() string {
 	}
 	for _, load := range w.workloads {
 		running := lo.CountBy(w.podsOf(load), isHealthy)
-		unless(load.impossible || running == load.replicas, "%d of %s's %d pods run", running, load.template.Name, load.replicas)
+		unless(load.rule == impossible || running == load.replicas, "%d of %s's %d pods run", running, load.name, load.replicas)
+	}
+	for _, pod := range all[*corev1.Pod](w.store) {
+		unless(!isReleased(pod), "%s is released", pod.Name)
 	}
 	var owned, nodes []string
 	for _, m := range all[*v1alpha1.Machine](w.store) {
@@ -43,7 +46,8 @@ func (w *world) unsettled() string {
 		}
 	}
 	for _, p := range all[*v1alpha1.Provisioner](w.store) {
-		unless(p.DeletionTimestamp == nil, "Provisioner %s is still being deleted", p.Name)
+		unless(p.DeletionTimestamp == nil, "Provisioner %s is still being deleted: %s", p.Name,
+			lo.FromPtr(meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)).Message)
 	}
 	for _, pool := range w.pools() {
 		unless(pool.GetDeletionTimestamp() == nil && w.isAtRest(pool), "%s is a %s: %s", pool.GetName(), summary(pool), readiness(pool).Message)

@@ -58,6 +58,11 @@ func (s *store) get(kind reflect.Type, name string) client.Object {
 	return nil
 }
 
+// current returns what is stored under an object's kind and name, or nil.
+func (s *store) current(object client.Object) client.Object {
+	return s.get(reflect.TypeOf(object), object.GetName())
+}
+
 func (s *store) now() metav1.Time { return metav1.NewTime(s.clock.Now()).Rfc3339Copy() }
 
 // save creates or replaces an object, or removes it if it is deleted and nothing keeps it.

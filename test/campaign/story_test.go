@@ -3,6 +3,10 @@ package campaign
 import (
 	"flag"
 	"fmt"
+	"io"
+	"log"
+	"strings"
+	"testing"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -15,10 +19,24 @@ import (
 var verbose = flag.Bool("story", false, "print all that happens, with the controller's log")
 
 func (w *world) note(format string, args ...any) {
-	line := fmt.Sprintf("%8.2f ", w.clock.Since(testobjects.Now).Seconds()) + fmt.Sprintf(format, args...)
-	if w.story = append(w.story, line); *verbose {
-		fmt.Println(line)
+	line := w.dated(fmt.Sprintf(format, args...))
+	w.story = append(w.story, line)
+	w.transcript.Print(line)
+}
+
+// newTranscript returns where the story and the controller's log go. They are printed only when the test ends, since a
+// goroutine that waits for its output would seem to the sequencer to have nothing more to do.
+func newTranscript(t *testing.T) *log.Logger {
+	if !*verbose {
+		return log.New(io.Discard, "", 0)
 	}
+	var text strings.Builder
+	t.Cleanup(func() { fmt.Print(text.String()) })
+	return log.New(&text, "", 0)
+}
+
+func (w *world) dated(line string) string {
+	return fmt.Sprintf("%8.2f %s", w.clock.Since(testobjects.Now).Seconds(), line)
 }
 
 // summary is what the story tells of an object.
@@ -30,16 +48,19 @@ func summary(object client.Object) string {
 	case *v1alpha1.Machine:
 		s := o.Status
 		line = fmt.Sprint("Machine ", s.InstanceID, " ", s.InstanceType, " ", s.Zone, " ", s.NodeName, " batch=", lo.Substring(lo.FromPtr(s.Batch).ID, 0, 5),
-			" action=", lo.FromPtr(s.Disruption).Action, " replaces=", o.Spec.Replaces, " ", lo.FromPtr(s.Verdict).Reason)
+			" action=", lo.FromPtr(s.Disruption).Action, " replaces=", len(o.Spec.Replaces), " ", lo.FromPtr(s.Verdict).Reason)
 		for _, c := range s.Conditions {
-			if c.Status != "True" || c.Type == v1alpha1.ConditionOverdue {
+			if c.Status != "True" || c.Type == v1alpha1.ConditionOverdue || c.Type == v1alpha1.ConditionOutdated {
 				line += " " + c.Type + "=" + c.Reason
 			}
 		}
 	case *corev1.Node:
 		line = fmt.Sprint("Node cordoned=", o.Spec.Unschedulable, " ", lo.Map(o.Spec.Taints, func(t corev1.Taint, _ int) string { return t.Key }))
 	case *corev1.Pod:
-		line = "Pod " + o.Spec.NodeName
+		line = fmt.Sprint("Pod ", o.Spec.NodeName, " ", o.Status.Phase, " ready=", isHealthy(o))
+		if isReleased(o) {
+			line += " released"
+		}
 	case v1alpha1.Pool:
 		spec, status := o.PoolSpec(), o.PoolStatus()
 		line = fmt.Sprintf("Pool #%d %d..%d replicas=%d autoscaled=%t grace=%s has %d/%d %s", o.GetGeneration(), spec.MinSize, spec.MaxSize,

@@ -31,7 +31,7 @@ func (w *world) addStrangers() {
 	})).Images[0].ImageId
 	subnet := lo.Must(service.DescribeSubnets(w.ctx, &ec2.DescribeSubnetsInput{})).Subnets[0].SubnetId
 	another := []types.Tag{
-		{Key: new(v1alpha1.TagCluster), Value: new("another")}, {Key: new(v1alpha1.TagProvisioner), Value: new("second")},
+		{Key: new(v1alpha1.TagCluster), Value: new("another")}, {Key: new(v1alpha1.TagProvisioner), Value: new("team1")},
 		{Key: new(v1alpha1.TagBatch), Value: new("theirs")},
 	}
 	for _, tags := range [][]types.Tag{another, {{Key: new(v1alpha1.TagCluster), Value: new(awssim.ClusterName)}}} {

@@ -17,6 +17,8 @@ const (
 	replyLost      happening = "an API write loses its reply"
 	writeConflicts happening = "an API write conflicts"
 	cacheLags      happening = "an event comes late"
+	callSlow       happening = "a call is slow"
+	callsOverlap   happening = "a call is made while another is under way"
 	restarted      happening = "the controller is killed"
 
 	rescaled           happening = "a workload is scaled"
@@ -28,6 +30,19 @@ const (
 	forcedAway         happening = "a Machine's finalizer is removed"
 	evictionRefused    happening = "a PodDisruptionBudget refuses an eviction"
 	groupUpgraded      happening = "EKS replaces a node group's nodes"
+
+	provisionerRenamed happening = "a Provisioner is renamed"
+	rolledOut          happening = "a Deployment is rolled out"
+	workloadDeleted    happening = "a workload is deleted"
+	neverReady         happening = "a pod never gets Ready"
+	jobEnded           happening = "a Job's pod succeeds"
+	trapSprung         happening = "a fault or a user meets the start of a drain"
+
+	consolidated happening = "a node is drained to save money"
+	podReleased  happening = "a pod is released from its ReplicaSet"
+	podAdopted   happening = "a released pod is given back"
+	steered      happening = "a node is tainted to steer a successor"
+	outOfService happening = "a node is put out of service"
 )
 
 // everything is what a long campaign must have met, or it would prove less than it claims.
@@ -37,9 +52,12 @@ var everything = []happening{
 	happening(fault.ZoneOutage), happening(fault.NeverRegisters), happening(fault.NeverReady), happening(fault.LessMemory),
 	happening(fault.SpotInterruption), happening(fault.Terminate), happening(fault.Stop), happening(fault.Maintenance),
 	happening(fault.Unhealthy), happening(fault.NewImage), happening(fault.FailCreate), happening(fault.FailUpdate), happening(fault.FailDelete),
-	writeFailed, readFailed, replyLost, writeConflicts, cacheLags, restarted,
+	writeFailed, readFailed, replyLost, writeConflicts, cacheLags, callSlow, callsOverlap, restarted,
 	rescaled, provisionerEdited, provisionerDeleted, poolEdited, poolDeleted, nodeDeleted, forcedAway, evictionRefused, groupUpgraded,
-	oneMachineEach, othersUntouched, limitsHold, poolBounds, nodeBudgets, podBudgets, protection, gracePeriods, volumesDetach, podsFit, settles,
+	provisionerRenamed, rolledOut, workloadDeleted, neverReady, jobEnded, trapSprung,
+	consolidated, podReleased, podAdopted, steered, outOfService,
+	oneMachineEach, othersUntouched, limitsHold, poolBounds, nodeBudgets, podBudgets, protection, gracePeriods, volumesDetach, targetsDrain, podsFit,
+	staysUp, jobsFinish, staysSpread, aQuarterAtMost, noneLeftReleased, settles,
 }
 
 func (w *world) count(what happening) { w.happened[what]++ }

@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -32,22 +31,6 @@ func (w *world) zoneOf(claim string) string {
 		return ""
 	}
 	return volume.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0]
-}
-
-// scaleStatefulSet gives a pod that has gone a successor with the same name and claim.
-func (w *world) scaleStatefulSet(load *workload) {
-	for i := range mostReplicas {
-		name := fmt.Sprintf("%s-%d", load.template.Name, i)
-		switch pod := named[*corev1.Pod](w.store, name); {
-		case pod != nil && i >= load.replicas:
-			w.store.delete(pod)
-		case pod == nil && i < load.replicas:
-			if named[*corev1.PersistentVolumeClaim](w.store, name) == nil {
-				w.store.save(testobjects.Claim(name, storageClass))
-			}
-			w.store.save(testobjects.PodBuilder{Pod: w.newPod(load.template)}.Named(name).Mount(name).Pod)
-		}
-	}
 }
 
 // provision binds the claim of a pod that kube-scheduler has found a node for.
