@@ -40,7 +40,9 @@ func listPrice(t *catalog.InstanceType, zone string, capacityType v1alpha1.Capac
 }
 
 // quote asks for the node's labels only if there is an adjustment to match them with.
-func (p pricing) quote(list float64, capacityType v1alpha1.CapacityType, diskGiB int32, nodeLabels func() labels.Set) (price, cost float64) {
+func (p pricing) quote(
+	list float64, capacityType v1alpha1.CapacityType, diskGiB int32, nodeLabels func() labels.Set,
+) (price, cost float64) {
 	perNode := p.diskCost(diskGiB) + p.nodeFee
 	price = list
 	if len(p.adjustments) > 0 {

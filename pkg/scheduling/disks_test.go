@@ -34,6 +34,7 @@ func raid(p *v1alpha1.Provisioner) { p.Spec.Provider.InstanceStorePolicy = v1alp
 
 func TestTheDiskGrowsWithTheNodeAndItsPods(t *testing.T) {
 	agent := pod("agent").Requests("100m", "100Mi", "ephemeral-storage", "30Gi").DaemonSet()
+	ownImage := c5().With(custom).With(mapping("/dev/sda1", "300Gi"))
 	spare := provisioner("spare").Families("m5")
 	for name, c := range map[string]struct {
 		objects objects
@@ -52,7 +53,7 @@ func TestTheDiskGrowsWithTheNodeAndItsPods(t *testing.T) {
 		"an unsized mapping":     {objects{c5().With(mapping("/dev/xvda", "")), storing("200Gi")}, []string{"c5.large 240 GiB, 1 pods"}},
 		"a sized one":            {objects{c5().With(mapping("/dev/xvda", "100Gi")), storing("200Gi")}, nil},
 		"a Custom image":         {objects{c5().With(custom), storing("200Gi")}, nil},
-		"a Custom image's root":  {objects{c5().With(custom).With(mapping("/dev/sda1", "300Gi")), storing("200Gi")}, []string{"c5.large 0 GiB, 1 pods"}},
+		"a Custom image's root":  {objects{ownImage, storing("200Gi")}, []string{"c5.large 0 GiB, 1 pods"}},
 		"more than EBS has":      {objects{c5(), storing("20Ti")}, nil},
 		"local disks":            {objects{m5().With(families("m5", "m5d")).With(raid), storing("200Gi")}, []string{"m5d.2xlarge 0 GiB, 1 pods"}},
 		"no local disks on sale": {objects{c5().With(raid), storing("200Gi")}, []string{"c5.large 240 GiB, 1 pods"}},
@@ -90,7 +91,8 @@ func TestAMachineIsWhatItsPlanSaid(t *testing.T) {
 	snapshot := testobjects.Snapshot(c5(), booting)
 	got := snapshot.Nodes[0]
 	if math.Abs(got.Cost-planned.Cost) > 1e-9 || got.Allocatable.Storage != planned.Allocatable.Storage {
-		t.Errorf("it costs %v with %d bytes, and the plan said %v with %d", got.Cost, got.Allocatable.Storage, planned.Cost, planned.Allocatable.Storage)
+		t.Errorf("it costs %v with %d bytes, and the plan said %v with %d",
+			got.Cost, got.Allocatable.Storage, planned.Cost, planned.Allocatable.Storage)
 	}
 	if used := snapshot.Used.Capacity.Storage; used != planned.Capacity.Storage {
 		t.Errorf("it counts for %d bytes against limits, want %d", used, planned.Capacity.Storage)

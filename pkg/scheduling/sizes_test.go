@@ -44,6 +44,7 @@ func TestNewNodesKeepTo32VCPUs(t *testing.T) {
 		p.Spec.Requirements[1].MinValues = 2
 	})
 	onlyLarge := func() testobjects.ProvisionerBuilder { return provisioner("large").Families("x2idn") }
+	anyMemory := many().Require(v1alpha1.LabelInstanceMemory, corev1.NodeSelectorOpGt, "0")
 	for name, c := range map[string]struct {
 		objects objects
 		want    int
@@ -54,7 +55,7 @@ func TestNewNodesKeepTo32VCPUs(t *testing.T) {
 		"with minValues":              {objects{diverse, many().Replicas(13)}, 32},
 		"unless minValues needs more": {objects{diverse, batch("wide", "20", "1Gi")}, 48},
 		"unless the Provisioner says": {objects{m5().Require(v1alpha1.LabelInstanceCPU, v1alpha1.OpLt, "97"), many().Replicas(13)}, 96},
-		"unless the pod says":         {objects{m5(), many().Require(v1alpha1.LabelInstanceMemory, corev1.NodeSelectorOpGt, "0").Replicas(13)}, 96},
+		"unless the pod says":         {objects{m5(), anyMemory.Replicas(13)}, 96},
 		"unless it is reserved":       {objects{reserving, many().Replicas(13)}, 96},
 		"unless CPU needs more":       {objects{m5(), batch("wide", "33", "1Gi").Replicas(2), many().Replicas(13)}, 48},
 		"unless memory needs more":    {objects{m5(), batch("deep", "1", "200Gi"), many().Replicas(13)}, 64},
@@ -97,6 +98,13 @@ func TestOtherPodsFillAnOversizedNodeButDoNotEnlargeIt(t *testing.T) {
 	})
 }
 
+func TestReplicasDoNotAllFillOneOversizedNode(t *testing.T) {
+	result := scheduling.Plan(testobjects.Snapshot(m5(), batch("wide", "33", "1Gi"), pod("web").OwnedBy("ReplicaSet", "web").Replicas(3)))
+	if len(result.Machines) != 2 || result.Machines[0].Offering.Zone == result.Machines[1].Offering.Zone {
+		t.Errorf("the plan is %q, want two machines in two zones", summary(result))
+	}
+}
+
 func TestTheLowerBoundKeepsToTheSizeCap(t *testing.T) {
 	// A DaemonSet's share makes the largest type the cheapest for each pod.
 	result := scheduling.Plan(testobjects.Snapshot(m5(), pod("agent").Requests("7", "1Gi").DaemonSet(), batch("p", "8", "1Gi").Replicas(33)))
@@ -108,7 +116,8 @@ func TestTheLowerBoundKeepsToTheSizeCap(t *testing.T) {
 func TestHighMemoryTypesMustBeNamed(t *testing.T) {
 	huge := func() testobjects.PodBuilder { return pod("huge").Requests("1", "3500Gi") }
 	expectRefusal(t, scheduling.Plan(testobjects.Snapshot(provisioner("default"), huge())), scheduling.RuleHighMemory, "x2iedn.32xlarge")
-	expectRefusal(t, scheduling.Plan(testobjects.Snapshot(provisioner("default"), pod("p").Requests("1", "64Ti"))), scheduling.RuleResources, "(r8i")
+	beyondAll := pod("p").Requests("1", "64Ti")
+	expectRefusal(t, scheduling.Plan(testobjects.Snapshot(provisioner("default"), beyondAll)), scheduling.RuleResources, "(r8i")
 
 	reserving := provisioner("default").Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "reserved").With(func(p *v1alpha1.Provisioner) {
 		p.Status.CapacityReservations = []v1alpha1.CapacityReservation{{ID: "cr-1", InstanceType: "x2iedn.32xlarge", Zone: zoneA, Slots: 1}}
