@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -171,7 +172,7 @@ func (d *decider) assessUse(c *candidate) {
 		reason, backoff = v1alpha1.ReasonUnderutilized, d.setbacks.of(c.Node)
 	}
 	quiet, _ := c.fleet.settings.ConsolidateAfter.Get()
-	switch objection := c.fleet.policyAgainst(reason); {
+	switch objection := cmp.Or(c.fleet.policyAgainst(reason), c.fleet.neededByPool(d.snapshot, c.Node)); {
 	case objection != "":
 		c.keep(Policy, "", objection)
 	case c.evictions > 0 && c.Phase != cluster.Open:

@@ -137,6 +137,19 @@ func TestAPoolRollsOnceItsScheduledFreezeHasEnded(t *testing.T) {
 	r.want(0, "UpToDate", "")
 }
 
+func TestARollLeavesThePoolsZonesBalanced(t *testing.T) {
+	for _, replicas := range []int32{3, 6} {
+		r := newPoolRig(t, machinePool(replicas))
+		r.changeTemplate()
+		r.runBooting(4*time.Minute, r.neverShort)
+		r.want(0, "UpToDate", "")
+		zones := lo.CountValuesBy(r.machines(), func(m v1alpha1.Machine) string { return m.Status.Zone })
+		if lo.Max(lo.Values(zones)) != int(replicas)/3 {
+			t.Errorf("nodes by zone: %v", zones)
+		}
+	}
+}
+
 func TestABudgetCapsTheSurge(t *testing.T) {
 	pool := machinePool(4, v1alpha1.Budget{Nodes: "50%"})
 	pool.Spec.MaxSurge = 4

@@ -174,6 +174,15 @@ const (
 	ConditionMachinesKept = "MachinesKept"
 )
 
+// Reasons of a pool's UpToDate condition during a roll: it goes on, a budget of 0 applies, something keeps every node
+// that is left, or the new nodes do not work.
+const (
+	RollReplacing = "Replacing"
+	RollBudget    = "Budget"
+	RollBlocked   = "Blocked"
+	RollHalted    = "Halted"
+)
+
 // PoolStatus is what both kinds of pool report.
 type PoolStatus struct {
 	// Conditions are Ready, GroupReady, Healthy, UpToDate and MachinesKept.

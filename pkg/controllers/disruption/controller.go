@@ -74,7 +74,7 @@ func (c *controller) decide(ctx context.Context) (time.Duration, error) {
 	defer done()
 	decision := disruption.Decide(snapshot)
 	now := c.env.Clock.Now()
-	c.metrics.observe(decision, snapshot.Now, now.Sub(snapshot.Now))
+	c.metrics.observe(decision, snapshot, now.Sub(snapshot.Now))
 	c.mayDecide = now.Add(leastPause + time.Duration(countPods(snapshot))*pausePerPod)
 	c.unwritten = decision.Verdicts
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/fleetwright/fleetwright/internal/metrics"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -57,7 +58,7 @@ func newInstruments(registry *metrics.Registry) *instruments {
 	return m
 }
 
-func (m *instruments) observe(decision *disruption.Decision, now time.Time, took time.Duration) {
+func (m *instruments) observe(decision *disruption.Decision, snapshot *cluster.Snapshot, took time.Duration) {
 	m.duration.WithLabelValues().Observe(took.Seconds())
 	m.found.WithLabelValues().Set(lo.SumBy(decision.Actions, func(action *disruption.Action) float64 { return action.Saving }))
 	for _, verdict := range decision.Verdicts {
@@ -74,12 +75,28 @@ func (m *instruments) observe(decision *disruption.Decision, now time.Time, took
 		if reason := cmp.Or(lo.FromPtr(verdict.Outdated).Reason, verdict.Due); reason.IsRoll() {
 			m.outdated.Add(1, node.Supplier, string(reason))
 		}
-		if stall := disruption.StallOf(node); stall.Begun(now) {
+		if stall := disruption.StallOf(node); stall.Begun(snapshot.Now) {
 			m.stalled.Add(1, node.Supplier, stall.Reason)
 		}
 	}
+	for _, supplier := range snapshot.Suppliers {
+		m.observePool(supplier)
+	}
 	for _, sums := range []*metrics.Sums{m.blocked, m.rollBlocked, m.outdated, m.stalled} {
 		sums.Publish()
+	}
+}
+
+// observePool reads a pool's status, since a pool rolls its own nodes.
+func (m *instruments) observePool(supplier *cluster.Supplier) {
+	if supplier.Pool == nil || supplier.Pool.PoolStatus().OutdatedReplicas == 0 {
+		return
+	}
+	status := supplier.Pool.PoolStatus()
+	m.outdated.Add(float64(status.OutdatedReplicas), supplier.Name, string(v1alpha1.ReasonDrifted))
+	switch reason := lo.FromPtr(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)).Reason; reason {
+	case v1alpha1.RollBudget, v1alpha1.RollBlocked, v1alpha1.RollHalted:
+		m.rollBlocked.Add(float64(status.OutdatedReplicas), supplier.Name, reason)
 	}
 }
 

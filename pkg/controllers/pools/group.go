@@ -67,11 +67,11 @@ func (r *round) progress() metav1.Condition {
 	if !r.KeepsMachines {
 		return owned.GateOff(settings.MachinePoolMachines, fmt.Sprintf("%d outdated instance(s) cannot be drained, and stay", left))
 	}
-	reason, message := cmp.Or(r.roll.Reason, plan.RollReplacing), fmt.Sprintf("%d instance(s) are outdated", left)
+	reason, message := cmp.Or(r.roll.Reason, v1alpha1.RollReplacing), fmt.Sprintf("%d instance(s) are outdated", left)
 	if r.roll.Message != "" {
 		message += ", and " + r.roll.Message
 	}
-	if (reason == plan.RollBlocked || reason == plan.RollHalted) && r.get(v1alpha1.ConditionUpToDate).Reason != reason {
+	if (reason == v1alpha1.RollBlocked || reason == v1alpha1.RollHalted) && r.get(v1alpha1.ConditionUpToDate).Reason != reason {
 		r.Events.Event(r.saved, corev1.EventTypeWarning, "Roll"+reason, message)
 	}
 	return owned.False(reason, message)

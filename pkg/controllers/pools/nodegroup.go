@@ -145,6 +145,7 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	}
 	var id string
 	progress := updating
+	status.OutdatedReplicas = 0 // Once EKS has begun, it does not say how many are left.
 	switch obstacle := g.upgradeObstacle(); {
 	case configured && next == nil:
 		status.Attempt, progress = nil, g.progress()
@@ -153,6 +154,7 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	case !configured:
 		id, err = g.cloud.ConfigureNodeGroup(ctx, g.found, config)
 	case obstacle.Reason != "":
+		status.OutdatedReplicas = int32(len(g.Serving()))
 		progress = owned.False(obstacle.Reason, "The upgrade waits, as "+obstacle.Message)
 	case g.resizing(size):
 		progress = owned.False("Waiting", "The upgrade starts once the change of size has ended")
@@ -172,16 +174,16 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 // upgradeObstacle says what keeps an upgrade from starting. Once it has, EKS heeds only PodDisruptionBudgets.
 func (g *nodeGroup) upgradeObstacle() plan.Progress {
 	if allowed, exhausted := disruption.RollBudget(g.pool, len(g.Serving()), g.Now); allowed == 0 {
-		return plan.Progress{Reason: plan.RollBudget, Message: exhausted}
+		return plan.Progress{Reason: v1alpha1.RollBudget, Message: exhausted}
 	}
 	for _, node := range g.Nodes {
 		if disruption.Kept(node) {
 			message := fmt.Sprintf("node %s has the annotation %s", node.Name, v1alpha1.AnnotationDoNotDisrupt)
-			return plan.Progress{Reason: plan.RollBlocked, Message: message}
+			return plan.Progress{Reason: v1alpha1.RollBlocked, Message: message}
 		}
 		for _, pod := range node.Pods {
 			if why := disruption.Annotated(pod, g.Now).Message; why != "" {
-				return plan.Progress{Reason: plan.RollBlocked, Message: why}
+				return plan.Progress{Reason: v1alpha1.RollBlocked, Message: why}
 			}
 		}
 	}

@@ -30,9 +30,9 @@ func (c *counter) unreadySuccessor() Progress {
 				continue
 			}
 			if c.Now.Sub(pod.Created) >= startupPatience {
-				return Progress{RollHalted, fmt.Sprintf("pod %s is not Ready on the new node %s", pod.Key(), node.Name)}
+				return Progress{v1alpha1.RollHalted, fmt.Sprintf("pod %s is not Ready on the new node %s", pod.Key(), node.Name)}
 			}
-			found = Progress{RollReplacing, "pods on the new nodes are not Ready yet"}
+			found = Progress{v1alpha1.RollReplacing, "pods on the new nodes are not Ready yet"}
 		}
 	}
 	return found
@@ -62,7 +62,7 @@ func (c *counter) holdsUpADrain(node *cluster.Node) bool {
 
 func isStarting(pod *cluster.Pod) bool { return pod.Moves() && !pod.IsJob() && !pod.Ready }
 
-var severity = []string{"", RollReplacing, RollBlocked, RollBudget, RollHalted}
+var severity = []string{"", v1alpha1.RollReplacing, v1alpha1.RollBlocked, v1alpha1.RollBudget, v1alpha1.RollHalted}
 
 // note keeps the first of the gravest reasons.
 func (c *counter) note(found Progress) {
@@ -75,7 +75,7 @@ func (c *counter) note(found Progress) {
 func (c *counter) noteSuccessors(surging []*cluster.Node) {
 	for _, successor := range surging {
 		if isStalled(successor) {
-			c.note(Progress{RollHalted, "the group launches no new instance"})
+			c.note(Progress{v1alpha1.RollHalted, "the group launches no new instance"})
 		} else if !isInitialized(successor) {
 			c.advancing = true
 		}
@@ -92,23 +92,27 @@ func (c *counter) noteDrains() {
 		return
 	}
 	c.note(c.halt)
-	c.note(Progress{Reason: RollReplacing})
+	c.note(Progress{Reason: v1alpha1.RollReplacing})
 	for _, node := range filter(lo.Without(c.Nodes, c.kept...), c.isDue) {
-		if !isParked(node) {
+		stalled := disruption.StallOf(node).Begun(c.Now)
+		if !stalled && !isParked(node) {
 			c.advancing = true
 			continue
 		}
 		drained := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionDrained)
-		waits := Progress{RollReplacing, fmt.Sprintf("the drain of node %s waits: %s", node.Name, drained.Message)}
-		if drained.Reason == v1alpha1.DrainBlocked {
-			waits.Reason = RollBlocked
+		waits := Progress{v1alpha1.RollReplacing, fmt.Sprintf("the drain of node %s waits: %s", node.Name, drained.Message)}
+		switch drained.Reason {
+		case v1alpha1.DrainBlocked:
+			waits.Reason = v1alpha1.RollBlocked
+		case v1alpha1.DrainWaitingForSuccessors:
+			waits.Reason = v1alpha1.RollHalted
 		}
 		c.note(waits)
 		if c.Progress.Message == "" {
 			c.Progress.Message = waits.Message
 		}
 	}
-	if c.advancing && c.Progress.Reason == RollBlocked {
-		c.Progress = Progress{Reason: RollReplacing}
+	if c.advancing && c.Progress.Reason == v1alpha1.RollBlocked {
+		c.Progress = Progress{Reason: v1alpha1.RollReplacing}
 	}
 }

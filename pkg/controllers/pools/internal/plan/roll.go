@@ -22,14 +22,6 @@ const (
 	idlePatience = 10 * time.Minute
 )
 
-// The reasons of a roll's Progress.
-const (
-	RollReplacing = "Replacing"
-	RollBudget    = "Budget"
-	RollBlocked   = "Blocked"
-	RollHalted    = "Halted"
-)
-
 // Progress says whether a roll goes on, and if not, why. The zero value is a pool with nothing to replace.
 type Progress struct{ Reason, Message string }
 
@@ -113,16 +105,16 @@ func (c *counter) obstacle(node *cluster.Node, ahead int) Progress {
 		return c.halt
 	}
 	if node.Phase == cluster.Chosen {
-		return Progress{Reason: RollReplacing}
+		return Progress{Reason: v1alpha1.RollReplacing}
 	}
 	if c.allowed == 0 {
-		return Progress{RollBudget, c.exhausted}
+		return Progress{v1alpha1.RollBudget, c.exhausted}
 	}
 	if c.room <= ahead && !c.holdsUpADrain(node) {
-		return Progress{Reason: RollReplacing}
+		return Progress{Reason: v1alpha1.RollReplacing}
 	}
 	if why := c.Guard(node); why != "" {
-		return Progress{RollBlocked, fmt.Sprintf("node %s stays: %s", node.Name, why)}
+		return Progress{v1alpha1.RollBlocked, fmt.Sprintf("node %s stays: %s", node.Name, why)}
 	}
 	return Progress{}
 }
@@ -157,20 +149,35 @@ func (c *counter) drainSucceeded() {
 	}
 }
 
-// predecessorsFor lists the nodes that a successor could replace, the best first. The group chose its zone, and a
-// node in the same one may have pods that cannot leave it.
+// predecessorsFor lists the nodes that a successor could replace, the best first. One in its own zone may have
+// pods that cannot leave that.
 func (c *counter) predecessorsFor(successor *cluster.Node) []*cluster.Node {
 	surging := c.surging()
 	taken := predecessors(surging)
 	planned := func(node *cluster.Node) bool { return node.Machine.Name == successor.Machine.Spec.Succeeds }
-	near := func(node *cluster.Node) bool { return node.Machine.Status.Zone == successor.Machine.Status.Zone }
+	near := func(node *cluster.Node) bool { return zoneOf(node) == zoneOf(successor) }
 	candidates := filter(lo.Without(c.kept, surging...), func(node *cluster.Node) bool {
 		return c.isDue(node) && (planned(node) || !taken[node.Machine.Name])
 	})
+	last := c.lastToGo()
 	slices.SortStableFunc(candidates, func(a, b *cluster.Node) int {
-		return cmp.Or(c.byUrgency(a, b), trueFirst(near(a), near(b)), trueFirst(planned(a), planned(b)))
+		return cmp.Or(c.byUrgency(a, b), trueFirst(!last[a], !last[b]), trueFirst(near(a), near(b)), trueFirst(planned(a), planned(b)))
 	})
 	return candidates
+}
+
+func zoneOf(node *cluster.Node) string { return node.Machine.Status.Zone }
+
+// lastToGo returns the only old node of each of the fullest zones. A group launches into its emptiest zone, and picks
+// any in a tie. Keeping these for last avoids the ties, after which a roll could end with a zone that has no node.
+func (c *counter) lastToGo() map[*cluster.Node]bool {
+	sizes := lo.CountValuesBy(lo.Reject(c.kept, func(node *cluster.Node, _ int) bool { return isRequest(node) }), zoneOf)
+	fullest := lo.Max(lo.Values(sizes))
+	last := map[*cluster.Node]bool{}
+	for zone, due := range lo.GroupBy(filter(c.kept, c.isDue), zoneOf) {
+		last[due[0]] = len(due) == 1 && sizes[zone] == fullest
+	}
+	return last
 }
 
 // isIdle reports whether a successor has long been of no use: it runs nothing, or is spot where on-demand is needed.
@@ -194,7 +201,7 @@ func (c *counter) maxSurge() int {
 // instance has gone, or its drain is parked and the pool has room below maxSize.
 func (c *counter) requestSuccessors() {
 	if backoff := c.Pool.PoolStatus().Backoff; c.Census.Failure != "" || backoff != nil {
-		c.note(Progress{RollHalted, "new instances fail: " + cmp.Or(c.Census.Failure, lo.FromPtr(backoff).Message)})
+		c.note(Progress{v1alpha1.RollHalted, "new instances fail: " + cmp.Or(c.Census.Failure, lo.FromPtr(backoff).Message)})
 		return
 	}
 	surging, succeeded := c.surging(), predecessors(c.kept)
@@ -236,7 +243,7 @@ func (c *counter) rollInPlace() {
 	}
 	for _, node := range c.kept {
 		if !isInitialized(node) && node.Machine.Is(v1alpha1.ConditionOverdue) && !c.isDue(node) {
-			c.note(Progress{RollHalted, fmt.Sprintf("the new instance %s has not become a ready node", instanceOf(node))})
+			c.note(Progress{v1alpha1.RollHalted, fmt.Sprintf("the new instance %s has not become a ready node", instanceOf(node))})
 		}
 	}
 }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -17,8 +17,8 @@ import (
 // rolling is a pool of two that may drain one node at a time.
 type rolling struct{ View }
 
-func newRolling(machines ...string) rolling {
-	r := rolling{scene{sizing: "2", saved: 2, group: int32(len(machines)), machines: machines}.view()}
+func newRolling(described ...string) rolling {
+	r := rolling{scene{sizing: "2", saved: 2, group: int32(len(described)), machines: described}.view()}
 	r.Pool.PoolSpec().Budgets = []v1alpha1.Budget{{Nodes: "1"}}
 	return r
 }
@@ -41,8 +41,7 @@ func (r rolling) run(name string, ready bool, age time.Duration) rolling {
 func (r rolling) drainWaits(name, reason string) rolling {
 	machine := r.node(name).Machine
 	machine.DeletionTimestamp = new(metav1.NewTime(now.Add(-time.Hour)))
-	meta.SetStatusCondition(&machine.Status.Conditions,
-		metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionFalse, Reason: reason, Message: "its reason"})
+	machines.SetCondition(machine, v1alpha1.ConditionDrained, metav1.ConditionFalse, reason, "its reason", now.Add(-time.Hour))
 	return r
 }
 
@@ -55,7 +54,14 @@ func TestRoll(t *testing.T) {
 	atMaxSize := func(r rolling) { r.Pool.PoolSpec().MaxSize = 2 }
 	frozen := func(r rolling) { r.Pool.PoolSpec().Budgets[0].Nodes = "0" }
 	hourLater := func(r rolling) rolling { r.Now = now.Add(time.Hour); return r }
-	nearB := func(r rolling) { r.node("b").Machine.Status.Zone, r.node("c").Machine.Status.Zone = "z", "z" }
+	inOneZone := func(names ...string) func(rolling) {
+		return func(r rolling) {
+			for _, name := range names {
+				r.node(name).Machine.Status.Zone = "z"
+			}
+		}
+	}
+	ofThree := func(r rolling) { r.Pool.PoolSpec().Replicas = new(int32(3)) }
 	spotForBase := func(r rolling) {
 		r.Pool.(*v1alpha1.MachinePool).Spec.Spot = &v1alpha1.SpotMix{OnDemandBase: 1}
 		r.node("a").Machine.Status.CapacityType = v1alpha1.OnDemand
@@ -82,7 +88,7 @@ func TestRoll(t *testing.T) {
 		"a correction replaces the node that a drain waits for": {
 			newRolling("a old deleted", "b old", "c old after-a").drainWaits("a", v1alpha1.DrainWaitingForSuccessors).
 				run("a", true, 2*time.Hour).run("c", false, 30*time.Minute),
-			"add [c] retire [] Replacing",
+			"add [c] retire [] Halted: the drain of node a waits",
 		},
 		"it halts on a node that never joins": {newRolling("a old", "b old", "c booting timeout after-a"), "add [] retire [c] Halted: new instances fail"},
 		"a blocked drain holds up no other node": {
@@ -93,10 +99,13 @@ func TestRoll(t *testing.T) {
 			"add [] retire [] Blocked: the drain of node a waits: its reason",
 		},
 		"a successor replaces another if its own is kept": {newRolling("a old kept", "b old", "c after-a"), "add [] retire [b] Replacing"},
-		"or if another is in its zone":                    {newRolling("a old", "b old", "c after-a").with(nearB), "add [] retire [b] Replacing"},
-		"a spot successor does not replace the base":      {newRolling("a old", "b old", "c after-a").with(spotForBase), "add [] retire [b] Replacing"},
-		"a budget that closes meanwhile stops the drain":  {newRolling("a old", "b old", "c after-a").with(frozen), "add [] retire [] Budget: spec.budgets[0]"},
-		"and the idle successor is given back":            {hourLater(newRolling("a old", "b old", "c after-a").with(frozen)), "add [] retire [c] Budget"},
+		"or if others are in its zone": {
+			newRolling("a old", "b old", "d old", "c after-a").with(ofThree).with(inOneZone("b", "c", "d")), "add [] retire [b] Replacing",
+		},
+		"but the only one there goes last":               {newRolling("a old", "b old", "c after-a").with(inOneZone("a", "c")), "add [] retire [b] Replacing"},
+		"a spot successor does not replace the base":     {newRolling("a old", "b old", "c after-a").with(spotForBase), "add [] retire [b] Replacing"},
+		"a budget that closes meanwhile stops the drain": {newRolling("a old", "b old", "c after-a").with(frozen), "add [] retire [] Budget: spec.budgets[0]"},
+		"and the idle successor is given back":           {hourLater(newRolling("a old", "b old", "c after-a").with(frozen)), "add [] retire [c] Budget"},
 	} {
 		c := Count(test.pool.View, rulesFor(test.pool.View))
 		retired := lo.Map(c.Retire, func(r Retirement, _ int) string { return r.Node.Name })
