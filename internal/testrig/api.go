@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
@@ -28,11 +29,29 @@ var Scheme = sync.OnceValue(func() *runtime.Scheme {
 	return s
 })
 
+// clockedTracker dates deletions by a test's clock, where the fake client would use the wall clock.
+type clockedTracker struct {
+	clienttesting.ObjectTracker
+	clock clock.PassiveClock
+}
+
+func (t clockedTracker) Update(resource schema.GroupVersionResource, object runtime.Object, namespace string, options ...metav1.UpdateOptions) error {
+	if next := object.(metav1.Object); next.GetDeletionTimestamp() != nil {
+		held, err := t.Get(resource, namespace, next.GetName())
+		if err != nil {
+			return err
+		}
+		next.SetDeletionTimestamp(lo.CoalesceOrEmpty(held.(metav1.Object).GetDeletionTimestamp(), new(metav1.NewTime(t.clock.Now()))))
+	}
+	return t.ObjectTracker.Update(resource, object, namespace, options...)
+}
+
 // NewAPI returns a fake API server. It gives a new object a UID, and the clock's time unless it has an age.
 func NewAPI(clock clock.PassiveClock) client.WithWatch {
+	// The default tracker manages fields, which takes most of a test's time.
+	tracker := clienttesting.NewObjectTracker(Scheme(), serializer.NewCodecFactory(Scheme()).UniversalDecoder())
 	return fake.NewClientBuilder().WithScheme(Scheme()).
-		// The default tracker manages fields, which takes most of a test's time.
-		WithObjectTracker(clienttesting.NewObjectTracker(Scheme(), serializer.NewCodecFactory(Scheme()).UniversalDecoder())).
+		WithObjectTracker(clockedTracker{tracker, clock}).
 		WithStatusSubresource(&v1alpha1.Machine{}, &v1alpha1.Provisioner{}, &v1alpha1.MachinePool{}, &v1alpha1.ManagedMachinePool{}).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).
 		WithInterceptorFuncs(interceptor.Funcs{

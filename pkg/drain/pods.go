@@ -1,7 +1,6 @@
 package drain
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -94,19 +93,27 @@ func (d *drain) waitForJob(pod *cluster.Pod) {
 // moveReplica decides for a ready pod, whose workload feels its loss.
 func (d *drain) moveReplica(pod *cluster.Pod) {
 	workload := d.replicasOf(pod).including(pod)
-	lone, covered := disruption.Lone(pod, workload), len(d.budgets.Matching(pod.Shape)) > 0
-	noSurge := d.surgeObstacle(pod, workload)
+	covered := len(d.budgets.Matching(pod.Shape)) > 0
 	switch {
-	case lone && noSurge == "":
-		d.release(pod)
-	case lone && d.keepsLast(pod, workload):
-		d.wait(v1alpha1.DrainBlocked, fmt.Sprintf("pod %s is the only replica of %s, and %s", pod.Key(), workload.Key, noSurge))
+	case disruption.Lone(pod, workload):
+		d.moveLone(pod, workload)
 	case d.keepsLast(pod, workload):
 		d.waitForSuccessors(workload)
-	case lone || covered || disruption.Allowance(workload) > 0:
+	case covered || disruption.Allowance(workload) > 0:
 		d.evict(pod)
 	default:
 		d.evictIfStranded(pod, workload)
+	}
+}
+
+func (d *drain) moveLone(pod *cluster.Pod, workload *cluster.Workload) {
+	switch obstacle := d.surgeObstacle(pod, workload); {
+	case obstacle == "":
+		d.release(pod)
+	case d.keepsLast(pod, workload):
+		d.wait(v1alpha1.DrainBlocked, obstacle)
+	default:
+		d.evict(pod)
 	}
 }
 

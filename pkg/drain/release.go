@@ -2,7 +2,6 @@ package drain
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -54,12 +53,11 @@ func (p *planner) strays(released []*cluster.Pod) (steps []Step, again time.Time
 // surgeObstacle says why a lone replica's successor cannot be started first, and is empty when it can.
 func (d *drain) surgeObstacle(pod *cluster.Pod, workload *cluster.Workload) string {
 	last := d.history.Attempts[pod.UID]
-	switch {
-	case strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSurge], "false"):
-		return "it has the annotation " + v1alpha1.AnnotationSurge + "=false"
+	switch retry := last.At.Add(refusalHolds); {
 	case !disruption.Surges(pod, workload):
-		return "its successor cannot be started first"
-	case last.Verb == Release && last.Outcome == Refused && !d.passed(last.At.Add(refusalHolds)):
+		return fmt.Sprintf("pod %s is the only replica of %s, and its successor cannot be started first", pod.Key(), workload.Key)
+	case last.Verb == Release && last.Outcome == Refused && d.now.Before(retry):
+		d.lookAgain(retry)
 		return last.Failure
 	}
 	return ""
@@ -87,7 +85,7 @@ func (d *drain) moveReleased(pod *cluster.Pod) {
 	d.lookAgain(end)
 	expired := !d.now.Before(end)
 	replaced := workload.Ready > 0 || !d.serves(pod)
-	refused := last.Verb == Evict && last.Outcome != Unknown
+	refused := last.Verb == Evict
 	switch {
 	case last.Verb == Restore && last.Outcome != Refused: // The snapshot is behind, and the ReplicaSet may be deleting the successor.
 		d.step(Restore, pod)

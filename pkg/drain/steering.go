@@ -94,7 +94,7 @@ func (d *drain) steered(pod *cluster.Pod) bool {
 		return true
 	}
 	workload := d.allWorkloads().Of(pod)
-	if !d.landings().AtRisk(pod, workload) {
+	if !d.landings().AtRisk(pod, workload) || (d.requested && d.stranded(workload)) {
 		return true
 	}
 	// Where a successor may go depends on where the one before it went.

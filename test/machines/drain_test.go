@@ -41,6 +41,15 @@ func (r *rig) addRunningMachine(name string, changes ...func(*v1alpha1.MachineSp
 	return &machine, r.addNode(machine, "7Gi")
 }
 
+func (r *rig) attachVolume(node string) *storagev1.VolumeAttachment {
+	attachment := &storagev1.VolumeAttachment{
+		ObjectMeta: metav1.ObjectMeta{Name: "data"},
+		Spec:       storagev1.VolumeAttachmentSpec{NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")}},
+	}
+	r.create(attachment)
+	return attachment
+}
+
 func TestADrainKeepsPaceWithTheBinder(t *testing.T) {
 	r := newRig(t)
 	old, node := r.addRunningMachine("old")
@@ -72,7 +81,7 @@ func TestPodsThatCameBackAreChargedToTheirBudget(t *testing.T) {
 	second, secondNode := r.addRunningMachine("second")
 	r.delete(first)
 	r.delete(second)
-	r.clock.SetTime(lo.Latest(r.clock.Now(), time.Now()).Add(2 * time.Second)) // The fake API dates deletions by the wall clock.
+	r.clock.Step(2 * time.Second)
 	for _, node := range []string{firstNode.Name, secondNode.Name} {
 		r.create(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "on-" + node},
@@ -150,10 +159,7 @@ func TestAPodThatTheCacheLacksIsWaitedFor(t *testing.T) {
 func TestTheWaitForVolumesHasADeadlineThatSurvivesARestart(t *testing.T) {
 	r := newRig(t)
 	machine, node := r.addRunningMachine("m")
-	r.create(&storagev1.VolumeAttachment{
-		ObjectMeta: metav1.ObjectMeta{Name: "stuck"},
-		Spec:       storagev1.VolumeAttachmentSpec{NodeName: node.Name, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")}},
-	})
+	r.attachVolume(node.Name)
 	r.delete(machine)
 	if r.run(r.settings.VolumeDetachTimeout - 10*time.Second); len(r.live()) != 1 {
 		t.Fatal("the instance was terminated with a volume attached")

@@ -1,17 +1,23 @@
 package machines_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/fleetwright/fleetwright/internal/testobjects"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 )
 
-func TestNoticesDeleteTheirMachineAndNoOther(t *testing.T) {
+func TestUrgentNoticesDeleteTheirMachineAndNoOther(t *testing.T) {
 	for name, test := range map[string]struct {
 		kind               fault.Kind
 		replaceOnRebalance bool
@@ -57,4 +63,86 @@ func TestForeignAndMalformedMessagesAreDropped(t *testing.T) {
 	if left := lo.Must(queue.ReceiveMessage(t.Context(), &sqs.ReceiveMessageInput{QueueUrl: url})).Messages; len(left) > 0 {
 		t.Errorf("%q is still in the queue", *left[0].Body)
 	}
+}
+
+func TestMaintenanceOnlyStoresItsDateUntilAnEarlierNoticeComes(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.queue, r.settings.ReplaceOnRebalance = true, true })
+	machine, node := r.addRunningMachine("m", spot)
+	r.create(testobjects.Pod("kept").Annotate(v1alpha1.AnnotationDoNotDisrupt, "true").On(node.Name).Pod)
+	r.run(5 * time.Second)
+	for _, step := range []struct {
+		fault   fault.Fault
+		reason  cloud.NoticeKind
+		left    time.Duration
+		deleted bool
+	}{
+		{fault: fault.Fault{Kind: fault.Maintenance, Delay: 48 * time.Hour}, reason: cloud.ScheduledMaintenance, left: 48 * time.Hour},
+		{fault: fault.Fault{Kind: fault.Rebalance}, reason: cloud.ScheduledMaintenance, left: 48 * time.Hour},
+		{fault: fault.Fault{Kind: fault.SpotInterruption}, reason: cloud.SpotInterruption, left: 2 * time.Minute, deleted: true},
+		{fault: fault.Fault{Kind: fault.Maintenance, Delay: time.Hour}, reason: cloud.SpotInterruption, left: 2 * time.Minute, deleted: true},
+	} {
+		r.inject(step.fault)
+		r.run(2 * time.Second)
+		r.reread(machine)
+		got := lo.FromPtr(machine.Status.Retirement)
+		off := lo.FromPtr(got.Deadline).Sub(r.clock.Now().Add(step.left)).Abs()
+		if got.Reason != string(step.reason) || off > 10*time.Second || (machine.DeletionTimestamp != nil) != step.deleted {
+			t.Fatalf("after %s the Machine has %+v, and was deleted at %v", step.fault.Kind, got, machine.DeletionTimestamp)
+		}
+	}
+}
+
+func TestASpotWarningIsADeadlineAndVolumesAreFreedOnceTheInstanceHasHalted(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.queue = true })
+	_, node := r.addRunningMachine("m", spot)
+	r.create(testobjects.Pod("dns").Priority(2_000_000_000).On(node.Name).Pod)
+	r.create(testobjects.Pod("db").OwnedBy("StatefulSet", "db").On(node.Name).Pod)
+	r.create(testobjects.PDB("db", "db", 0))
+	attachment := r.attachVolume(node.Name)
+	r.run(5 * time.Second)
+	r.trip = func(point string) error {
+		if point == "evict db" {
+			return apierrors.NewTooManyRequests("the budget allows none", 0)
+		}
+		return nil
+	}
+	r.inject(fault.Fault{Kind: fault.SpotInterruption})
+	r.run(2 * time.Second)
+	r.wantPodsOn(node.Name, 1)
+	r.run(70 * time.Second)
+	r.wantPodsOn(node.Name, 1)
+	r.run(15 * time.Second)
+	r.wantPodsOn(node.Name, 0)
+
+	outOfService := func() bool {
+		r.reread(node)
+		return slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeOutOfService })
+	}
+	for seconds := 0; !outOfService(); seconds++ {
+		if seconds > 50 {
+			t.Fatal("the Node is not marked out of service")
+		}
+		r.run(time.Second)
+	}
+	if state := r.sim.Instances()[0].State; state != "terminated" {
+		t.Fatalf("the Node is out of service while its instance is %s", state)
+	}
+	r.delete(attachment)
+	r.run(time.Second)
+	r.wantPaired(0)
+}
+
+func TestThePodsOfAnInstanceThatEndsWithoutWarningAreRemovedWithTheirVolumes(t *testing.T) {
+	r := newRig(t, func(r *rig) { r.queue = true })
+	_, node := r.addRunningMachine("m")
+	r.create(testobjects.Pod("db").OwnedBy("StatefulSet", "db").Tolerate("").On(node.Name).Pod)
+	r.attachVolume(node.Name)
+	r.run(5 * time.Second)
+	r.inject(fault.Fault{Kind: fault.Terminate})
+	r.run(time.Second)
+	r.wantPodsOn(node.Name, 1) // It is still shutting down.
+	r.run(10 * time.Second)
+	r.wantPodsOn(node.Name, 0)
+	r.run(time.Minute) // A volume that never detaches does not keep the Machine.
+	r.wantPaired(0)
 }

@@ -11,11 +11,14 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
@@ -56,6 +59,10 @@ type rig struct {
 	more func(loop.Env, *aws.Provider) []loop.Loop
 	// trip is called before and after each of the controller's AWS calls and writes. Its error is the call's.
 	trip func(point string) error
+	// stalePods, if set, are what the cache shows in place of the pods that exist.
+	stalePods *corev1.PodList
+	// events is nil unless a test reads them.
+	events chan string
 
 	state    *cluster.State
 	provider *aws.Provider
@@ -112,13 +119,17 @@ func (r *rig) restart() {
 			if err := r.pass("evict " + pod.GetName()); err != nil {
 				return err
 			}
-			lo.Must0(r.api.Get(ctx, client.ObjectKeyFromObject(pod), pod))
-			r.state.Delete(pod) // An evicted pod stops at once here.
+			if err := r.api.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
+				return err
+			}
+			if r.stalePods == nil {
+				r.state.Delete(pod) // An evicted pod stops at once here.
+			}
 			return r.api.Delete(ctx, pod)
 		},
 	})
 	env := testrig.Env(api, r.state, r.clock, &r.settings)
-	env.Workers = r.workers
+	env.Workers, env.Events = r.workers, &record.FakeRecorder{Events: r.events}
 	provider := account.Provider(r.Context(), r.sim, env)
 	loops := []loop.Loop{
 		prices.New(env, provider), provisioner.New(env, provider), launch.New(env, provider),
@@ -139,8 +150,12 @@ func (r *rig) inform() {
 	for _, list := range []client.ObjectList{
 		&v1alpha1.ProvisionerList{}, &v1alpha1.MachineList{}, &corev1.NodeList{}, &corev1.PodList{}, &storagev1.VolumeAttachmentList{},
 		&v1alpha1.MachinePoolList{}, &v1alpha1.ManagedMachinePoolList{},
+		&appsv1.DeploymentList{}, &policyv1.PodDisruptionBudgetList{},
 	} {
 		lo.Must0(r.api.List(r.Context(), list))
+		if _, isPods := list.(*corev1.PodList); isPods && r.stalePods != nil {
+			list = r.stalePods.DeepCopy()
+		}
 		current = append(current, lo.Must(meta.ExtractList(list))...)
 	}
 	uid := func(o runtime.Object) string { return string(o.(client.Object).GetUID()) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -52,7 +53,9 @@ func (s instanceStates) halted(node *cluster.Node) bool {
 	if listed {
 		return state == cloud.Terminated || state == cloud.Stopped
 	}
-	return s != nil && !node.Ready()
+	return s != nil && slices.ContainsFunc(node.Object.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
+	})
 }
 
 // freeVolumes is for a node whose instance is ending. Kubernetes waits six minutes for a kubelet to unmount a volume,
