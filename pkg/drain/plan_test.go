@@ -291,15 +291,17 @@ func TestDeadNodes(t *testing.T) {
 
 func TestLoadBalancers(t *testing.T) {
 	draining, registered := &cloud.Target{State: cloud.TargetDraining}, &cloud.Target{State: cloud.TargetRegistered}
+	closed := func(d time.Duration) MachineBuilder { return deleted("a", since(time.Hour), closedFor(d)) }
 	const waits = "WaitingForLoadBalancers"
 	run(t, map[string]scene{
-		"pods do not wait":          {objects: objects{deleted("a"), bare("x")}, target: draining, want: "evict:x Evicting"},
-		"daemons do":                {objects: objects{deleted("a"), daemon("proxy")}, target: draining, want: waits, again: 7 * time.Minute},
-		"within the timeout":        {objects: objects{deleted("a", since(8*time.Minute)), daemon("proxy")}, target: draining, want: "evict:proxy Evicting"},
-		"and any deadline":          {objects: objects{deleted("a", endsIn(0))}, target: draining, want: "done"},
-		"not on a dead node":        {objects: objects{deleted("a").WithNode(downFor(time.Second))}, target: draining, want: "done"},
-		"it is still registered":    {objects: objects{deleted("a")}, target: registered, want: waits, again: time.Minute},
-		"nobody will deregister it": {objects: objects{deleted("a", since(2*time.Minute))}, target: registered, want: "done"},
+		"pods do not wait":           {objects: objects{deleted("a"), bare("x")}, target: draining, want: "evict:x Evicting"},
+		"daemons do":                 {objects: objects{closed(time.Minute), daemon("proxy")}, target: draining, want: waits, again: 7 * time.Minute},
+		"within the timeout":         {objects: objects{closed(8 * time.Minute), daemon("proxy")}, target: draining, want: "evict:proxy Evicting"},
+		"and any deadline":           {objects: objects{deleted("a", endsIn(0))}, target: draining, want: "done"},
+		"not on a dead node":         {objects: objects{deleted("a").WithNode(downFor(time.Second))}, target: draining, want: "done"},
+		"it is still registered":     {objects: objects{closed(time.Minute)}, target: registered, want: waits, again: time.Minute},
+		"nobody will deregister it":  {objects: objects{closed(2 * time.Minute)}, target: registered, want: "done"},
+		"deleted while we were down": {objects: objects{deleted("a", since(time.Hour))}, target: registered, want: waits},
 	})
 }
 

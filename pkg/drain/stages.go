@@ -214,11 +214,12 @@ func attachedExcept(node *cluster.Node, keepsItsVolumes func(*cluster.Pod) bool)
 }
 
 func (d *drain) awaitLoadBalancers() {
-	end := d.started.Add(d.timeouts.LoadBalancers)
+	excluded := lo.CoalesceOrEmpty(d.closed, d.now) // The Machine may have been deleted long before, while we were down.
+	end := excluded.Add(d.timeouts.LoadBalancers)
 	target := lo.FromPtrOr(d.node.Target, cloud.Target{State: cloud.TargetUnchecked})
 	if target.State == cloud.TargetRegistered {
 		// Nobody may ever deregister it, as when it was registered by hand.
-		end = lo.Earliest(end, d.started.Add(deregisterWithin))
+		end = lo.Earliest(end, excluded.Add(deregisterWithin))
 	}
 	if target == (cloud.Target{}) || d.plan.Abandoned || d.passed(end) || d.node.Machine.Is(v1alpha1.ConditionDrained) {
 		return
