@@ -46,7 +46,8 @@ func readiness(machine *v1alpha1.Machine) metav1.Condition {
 			return notReady(condition.Reason, condition.Message)
 		}
 	}
-	if node := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionNodeReady); node != nil && node.Status != metav1.ConditionTrue {
+	node := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionNodeReady)
+	if node != nil && node.Status != metav1.ConditionTrue {
 		return notReady(node.Reason, node.Message)
 	}
 	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Ready"}
@@ -89,7 +90,8 @@ func DrainWaitsFor(machine *v1alpha1.Machine) string {
 
 // Since returns when a condition came true, or the zero time if it is not.
 func Since(machine *v1alpha1.Machine, conditionType string) time.Time {
-	if condition := meta.FindStatusCondition(machine.Status.Conditions, conditionType); condition != nil && condition.Status == metav1.ConditionTrue {
+	condition := meta.FindStatusCondition(machine.Status.Conditions, conditionType)
+	if condition != nil && condition.Status == metav1.ConditionTrue {
 		return condition.LastTransitionTime.Time
 	}
 	return time.Time{}

@@ -28,7 +28,8 @@ spec:
       containers: [{name: main, image: pause}]`)
 	env.Create(harness.Deployment("web", 1, "500m", "512Mi"))
 	env.Eventually("the daemon runs", func() error {
-		return harness.Count("running pods", lo.CountBy(env.Pods(), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning }), 1)
+		running := lo.CountBy(env.Pods(), func(pod corev1.Pod) bool { return pod.Status.Phase == corev1.PodRunning })
+		return harness.Count("running pods", running, 1)
 	})
 	name := env.Nodes()[0].Name
 	node := func() (found corev1.Node) {

@@ -78,7 +78,7 @@ func TestAMachineIsReadyOnlyWhileItsNodeIs(t *testing.T) {
 	r := newRig(t, withNodeLoops)
 	r.addMachines("m", 1)
 	r.runBooting(15 * time.Second)
-	for _, status := range []corev1.ConditionStatus{corev1.ConditionUnknown, corev1.ConditionTrue, corev1.ConditionFalse, corev1.ConditionTrue} {
+	for _, status := range []corev1.ConditionStatus{"Unknown", "True", "False", "True"} {
 		r.setNodeReady(&r.nodes()[0], status)
 		r.run(time.Second)
 		machine := r.machines()[0]
@@ -140,7 +140,8 @@ func TestAHoldSaysWhyOnceAndEndsAtItsTimeout(t *testing.T) {
 		t.Errorf("the DaemonSet is kept off: %+v", node.Spec)
 	}
 	held := r.machines()[0]
-	if delivered := conditionOf(held, v1alpha1.ConditionDelivered); delivered.Status != metav1.ConditionFalse || delivered.Reason != "WaitingForDaemonSets" {
+	delivered := conditionOf(held, v1alpha1.ConditionDelivered)
+	if delivered.Status != metav1.ConditionFalse || delivered.Reason != "WaitingForDaemonSets" {
 		t.Errorf("got %+v", delivered)
 	}
 	if r.run(time.Minute); r.machines()[0].ResourceVersion != held.ResourceVersion {
@@ -148,7 +149,8 @@ func TestAHoldSaysWhyOnceAndEndsAtItsTimeout(t *testing.T) {
 	}
 	r.run(time.Minute)
 	node, delivered := r.nodes()[0], conditionOf(r.machines()[0], v1alpha1.ConditionDelivered)
-	if node.Spec.Unschedulable || machines.HasHoldMarks(&node) || delivered.Status != metav1.ConditionTrue || delivered.Reason != "HoldTimeout" {
+	if node.Spec.Unschedulable || machines.HasHoldMarks(&node) ||
+		delivered.Status != metav1.ConditionTrue || delivered.Reason != "HoldTimeout" {
 		t.Errorf("got %+v and %+v", node.Spec, delivered)
 	}
 }

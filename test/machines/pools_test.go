@@ -38,7 +38,8 @@ func newPoolRig(t *testing.T, pool v1alpha1.Pool) *poolRig {
 }
 
 func machinePool(replicas int32, budgets ...v1alpha1.Budget) *v1alpha1.MachinePool {
-	return &v1alpha1.MachinePool{Spec: v1alpha1.MachinePoolSpec{PoolSpec: v1alpha1.PoolSpec{Replicas: &replicas, Budgets: budgets}, MaxSurge: 1}}
+	spec := v1alpha1.PoolSpec{Replicas: &replicas, Budgets: budgets}
+	return &v1alpha1.MachinePool{Spec: v1alpha1.MachinePoolSpec{PoolSpec: spec, MaxSurge: 1}}
 }
 
 func nodeGroupPool(replicas int32, budgets ...v1alpha1.Budget) *v1alpha1.ManagedMachinePool {

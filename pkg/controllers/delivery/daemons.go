@@ -54,7 +54,8 @@ func (d daemons) bindings(node *cluster.Node) []binding {
 	}
 	// These pods have no rule that reaches beyond their node, so the filter needs no other.
 	unheld := withoutHold(node)
-	filter := scheduling.NewFilter(&cluster.Snapshot{Nodes: []*cluster.Node{unheld}, Namespaces: d.snapshot.Namespaces}, scheduling.AsScheduler)
+	alone := &cluster.Snapshot{Nodes: []*cluster.Node{unheld}, Namespaces: d.snapshot.Namespaces}
+	filter := scheduling.NewFilter(alone, scheduling.AsScheduler)
 	var bindings []binding
 	for _, pod := range pods {
 		if filter.Check(pod, unheld) == nil {

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -27,7 +26,7 @@ func since(age time.Duration, pod build.PodBuilder) build.PodBuilder {
 }
 
 func waitingFor(reason string, old build.MachineBuilder) build.MachineBuilder {
-	meta.SetStatusCondition(&old.Status.Conditions, metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionFalse, Reason: reason})
+	machines.SetCondition(old.Machine, v1alpha1.ConditionDrained, metav1.ConditionFalse, reason, "", old.DeletionTimestamp.Time)
 	return old
 }
 
@@ -40,15 +39,25 @@ func TestAReplacementIsHeldWhileItsActionMakesProgress(t *testing.T) {
 		objects objects
 		held    bool
 	}{
-		"a long drain that still moves pods": {objects{waitingFor(v1alpha1.DrainWaitingForSuccessors, draining(hour)), staying(), arrived(9 * minute)}, true},
-		"one that has stopped":               {objects{waitingFor(v1alpha1.DrainWaitingForSuccessors, draining(hour)), staying(), arrived(11 * minute)}, false},
+		"a long drain that still moves pods": {
+			objects{waitingFor(v1alpha1.DrainWaitingForSuccessors, draining(hour)), staying(), arrived(9 * minute)}, true,
+		},
+		"one that has stopped": {
+			objects{waitingFor(v1alpha1.DrainWaitingForSuccessors, draining(hour)), staying(), arrived(11 * minute)}, false,
+		},
 		"a merge's next drain has begun":     {objects{draining(minute), staying(), arrived(50 * minute)}, true},
 		"a merge's next node waits its turn": {objects{queued, staying(), arrived(5 * minute)}, true},
 		"only a Job is left":                 {objects{draining(hour), staying().OwnedBy("Job", "report"), arrived(minute)}, false},
-		"the rest waits for Jobs":            {objects{waitingFor(v1alpha1.DrainWaitingForJobs, draining(hour)), staying(), arrived(minute)}, false},
-		"a blocked drain":                    {objects{waitingFor(v1alpha1.DrainBlocked, draining(hour)), staying(), arrived(2 * minute)}, false},
-		"one that was blocked a moment ago":  {objects{waitingFor(v1alpha1.DrainBlocked, draining(hour)), staying(), arrived(minute / 2)}, true},
-		"one that a starting pod blocks":     {objects{waitingFor(v1alpha1.DrainBlocked, draining(hour)), staying(), arrived(2 * minute).Unready()}, true},
+		"the rest waits for Jobs": {
+			objects{waitingFor(v1alpha1.DrainWaitingForJobs, draining(hour)), staying(), arrived(minute)}, false,
+		},
+		"a blocked drain": {objects{waitingFor(v1alpha1.DrainBlocked, draining(hour)), staying(), arrived(2 * minute)}, false},
+		"one that was blocked a moment ago": {
+			objects{waitingFor(v1alpha1.DrainBlocked, draining(hour)), staying(), arrived(minute / 2)}, true,
+		},
+		"one that a starting pod blocks": {
+			objects{waitingFor(v1alpha1.DrainBlocked, draining(hour)), staying(), arrived(2 * minute).Unready()}, true,
+		},
 	} {
 		got := decideOn(append(test.objects, held("new", build.ZoneA, hour).Awaiting(web(), 3).With(replacesOld)))
 		if stays := len(got.open) == 0; stays != test.held {
@@ -99,16 +108,26 @@ func TestTheCordonStandsInForTheTaintOnlyWhileADaemonNeedsIt(t *testing.T) {
 		"its pod is new":                     {objects{byCordon(starting(0)), logs(), daemonFor("a", time.Second)}, ""},
 		"its pod is late":                    {objects{byCordon(starting(0)), logs(), daemonFor("a", time.Minute)}, "bind taint"},
 		"and still pending under the taint":  {objects{starting(0), logs(), daemonFor("a", time.Minute)}, "bind "},
-		"its pod does not fit":               {objects{byCordon(starting(0)), logs(), daemonFor("a", time.Minute).Requests("9", "1Gi")}, "taint"},
-		"its pod is another scheduler's":     {objects{starting(0), logs(), daemonFor("a", time.Minute).With(otherScheduler)}, "cordon"},
-		"its pod has come":                   {objects{byCordon(starting(0)), logs(), daemonFor("a", time.Second).On("a")}, "taint"},
-		"a node that fails to initialize may need a daemon that we cannot see": {objects{starting(3 * time.Minute).WithNode(cni)}, "cordon"},
-		"a DaemonSet is added during a long hold":                              {objects{replacement(), draining(0), web().On("old"), logs()}, "cordon"},
-		"an earlier release left it held":                                      {objects{byCordon(replacement()), draining(0), web().On("old")}, "taint"},
-		"and its pods are still to be bound":                                   {objects{byCordon(held("a", build.ZoneA, 0).Awaiting(web(), 1)), web()}, "bind taint"},
-		"or have come":                                                         {objects{byCordon(held("a", build.ZoneA, 0))}, "open"},
-		"an earlier release left our taint behind":                             {objects{held("a", build.ZoneA, 0).Condition(v1alpha1.ConditionDelivered, metav1.ConditionTrue)}, "open"},
-		"an operator's cordon lets daemons in too":                             {objects{starting(0).WithNode(func(n build.NodeBuilder) { n.Cordon() }), logs()}, "open"},
+		"its pod does not fit": {
+			objects{byCordon(starting(0)), logs(), daemonFor("a", time.Minute).Requests("9", "1Gi")}, "taint",
+		},
+		"its pod is another scheduler's": {
+			objects{starting(0), logs(), daemonFor("a", time.Minute).With(otherScheduler)}, "cordon",
+		},
+		"its pod has come":                        {objects{byCordon(starting(0)), logs(), daemonFor("a", time.Second).On("a")}, "taint"},
+		"it is slow to initialize":                {objects{starting(3 * time.Minute).WithNode(cni)}, "cordon"},
+		"a DaemonSet is added during a long hold": {objects{replacement(), draining(0), web().On("old"), logs()}, "cordon"},
+		"an earlier release left it held":         {objects{byCordon(replacement()), draining(0), web().On("old")}, "taint"},
+		"and its pods are still to be bound": {
+			objects{byCordon(held("a", build.ZoneA, 0).Awaiting(web(), 1)), web()}, "bind taint",
+		},
+		"or have come": {objects{byCordon(held("a", build.ZoneA, 0))}, "open"},
+		"an earlier release left our taint behind": {
+			objects{held("a", build.ZoneA, 0).Condition(v1alpha1.ConditionDelivered, metav1.ConditionTrue)}, "open",
+		},
+		"an operator's cordon lets daemons in too": {
+			objects{starting(0).WithNode(func(n build.NodeBuilder) { n.Cordon() }), logs()}, "open",
+		},
 	} {
 		d := decideOn(test.objects)
 		var got string

@@ -45,7 +45,9 @@ func Match(v View) Mirror {
 			mirror.Ending = append(mirror.Ending, node)
 		}
 	}
-	lost, requests := lo.FilterReject(filter(v.staying(), isRequest), func(node *cluster.Node, _ int) bool { return node.Machine.LostStatus() })
+	lost, requests := lo.FilterReject(filter(v.staying(), isRequest), func(node *cluster.Node, _ int) bool {
+		return node.Machine.LostStatus()
+	})
 	serving := lo.KeyBy(v.Serving(), func(instance cloud.Instance) string { return instance.ID })
 	for _, node := range lost {
 		if instance, found := serving[node.Machine.Annotations[v1alpha1.AnnotationInstanceID]]; found && !known[instance.ID] {

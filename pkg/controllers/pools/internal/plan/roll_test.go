@@ -90,7 +90,9 @@ func TestRoll(t *testing.T) {
 				run("a", true, 2*time.Hour).run("c", false, 30*time.Minute),
 			"add [c] retire [] Halted: the drain of node a waits",
 		},
-		"it halts on a node that never joins": {newRolling("a old", "b old", "c booting timeout after-a"), "add [] retire [c] Halted: new instances fail"},
+		"it halts on a node that never joins": {
+			newRolling("a old", "b old", "c booting timeout after-a"), "add [] retire [c] Halted: new instances fail",
+		},
 		"a blocked drain holds up no other node": {
 			newRolling("a old deleted", "b old", "c after-a").drainWaits("a", v1alpha1.DrainBlocked), "add [b] retire [] Replacing",
 		},
@@ -98,18 +100,29 @@ func TestRoll(t *testing.T) {
 			newRolling("a old deleted", "b old", "c after-a").drainWaits("a", v1alpha1.DrainBlocked).with(atMaxSize),
 			"add [] retire [] Blocked: the drain of node a waits: its reason",
 		},
-		"a successor replaces another if its own is kept": {newRolling("a old kept", "b old", "c after-a"), "add [] retire [b] Replacing"},
+		"a successor replaces another if its own is kept": {
+			newRolling("a old kept", "b old", "c after-a"), "add [] retire [b] Replacing",
+		},
 		"or if others are in its zone": {
 			newRolling("a old", "b old", "d old", "c after-a").with(ofThree).with(inOneZone("b", "c", "d")), "add [] retire [b] Replacing",
 		},
-		"but the only one there goes last":               {newRolling("a old", "b old", "c after-a").with(inOneZone("a", "c")), "add [] retire [b] Replacing"},
-		"a spot successor does not replace the base":     {newRolling("a old", "b old", "c after-a").with(spotForBase), "add [] retire [b] Replacing"},
-		"a budget that closes meanwhile stops the drain": {newRolling("a old", "b old", "c after-a").with(frozen), "add [] retire [] Budget: spec.budgets[0]"},
-		"and the idle successor is given back":           {hourLater(newRolling("a old", "b old", "c after-a").with(frozen)), "add [] retire [c] Budget"},
+		"but the only one there goes last": {
+			newRolling("a old", "b old", "c after-a").with(inOneZone("a", "c")), "add [] retire [b] Replacing",
+		},
+		"a spot successor does not replace the base": {
+			newRolling("a old", "b old", "c after-a").with(spotForBase), "add [] retire [b] Replacing",
+		},
+		"a budget that closes meanwhile stops the drain": {
+			newRolling("a old", "b old", "c after-a").with(frozen), "add [] retire [] Budget: spec.budgets[0]",
+		},
+		"and the idle successor is given back": {
+			hourLater(newRolling("a old", "b old", "c after-a").with(frozen)), "add [] retire [c] Budget",
+		},
 	} {
 		c := Count(test.pool.View, rulesFor(test.pool.View))
 		retired := lo.Map(c.Retire, func(r Retirement, _ int) string { return r.Node.Name })
-		if got := fmt.Sprintf("add %v retire %v %s: %s", c.Add, retired, c.Progress.Reason, c.Progress.Message); !strings.HasPrefix(got, test.want) {
+		got := fmt.Sprintf("add %v retire %v %s: %s", c.Add, retired, c.Progress.Reason, c.Progress.Message)
+		if !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, test.want)
 		}
 	}
