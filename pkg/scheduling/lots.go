@@ -96,9 +96,11 @@ func (a *attempt) bookOne(t *task, pinned pin) (*lot, string) {
 }
 
 func (a *attempt) newLot(t *task, c *cell, offers *market.Set) *lot {
+	// A spread over zones that was given up may still come about, and a launch must not undo that.
+	givenUp := t.paidFor() &^ t.goals
 	l := &lot{
 		members: []member{{t, c}}, offers: offers, liked: t.plot.liked, size: t.size, marks: t.plot.marks,
-		oneZone: t.volumes != nil || len(t.plot.wide)+len(t.plot.counted) > 0,
+		oneZone: t.volumes != nil || len(t.plot.wide)+len(t.plot.counted) > 0 || givenUp.has(twoZones|zoneSpreads),
 	}
 	a.lots = append(a.lots, l)
 	a.anchor(l, t)

@@ -44,11 +44,11 @@ const goodEnough = 1.001
 const worthPatterns = 1.003
 
 // baseSteps is what even the smallest problem may take. A step is a few nanoseconds.
-const baseSteps = 4e5
+const baseSteps = 5e5
 
 // More steps go to a search when more is at stake.
 func polishSteps(items, bins int, share float64) float64 {
-	return baseSteps*share + 2e4*math.Sqrt(float64(items)) + 2e3*float64(bins)
+	return baseSteps*share + 1e4*math.Sqrt(float64(items)) + 1e3*float64(bins)
 }
 
 func patternSteps(bins int) float64 { return min(2e4*float64(bins), 1e8) }
