@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
@@ -54,6 +56,8 @@ func (p *Planner) newJob(remove []*cluster.Node, options Options) *job {
 	j.admit(applicants)
 	return j
 }
+
+func (j *job) pods() int { return lo.SumBy(j.groups, func(g *group) int { return len(g.pods) }) }
 
 // admit sorts the applicants into groups, and prepares the market for them.
 func (j *job) admit(applicants []applicant) {

@@ -30,6 +30,30 @@ func (o *outcome) placesAsMany(other *outcome) bool {
 	return slices.Compare(o.missing, other.missing) <= 0
 }
 
+// fillsLimitAsWell reports whether both outcomes leave many pods to the same limits, and run about as much within them.
+// Which pods are left is then a matter of packing, and no reason to prefer the other.
+func (j *job) fillsLimitAsWell(o, other *outcome) bool {
+	const manyPods, nearly = 20, 0.97
+	limited, overLimit := j.market.None(), 0
+	for _, t := range other.tasks {
+		if t.plot != nil && len(t.plot.cells) > 0 && len(t.pods) > t.left {
+			limited, overLimit = limited.Or(t.plot.cells[0].offers), overLimit+len(t.pods)-t.left
+		}
+	}
+	for i, t := range o.tasks {
+		if len(t.pods) > len(other.tasks[i].pods) && j.offers(t.group, t.group.node, t.group.terms, false).And(limited).Empty() {
+			return false
+		}
+	}
+	misses := func(pods int) bool { return pods > 0 }
+	sameRanks := slices.IndexFunc(o.missing, misses) >= slices.IndexFunc(other.missing, misses)
+	return overLimit >= manyPods && sameRanks && o.placedBulk() >= nearly*other.placedBulk()
+}
+
+func (o *outcome) placedBulk() float64 {
+	return lo.SumBy(o.tasks, func(t *task) float64 { return float64(t.bulk()) * float64(len(t.group.pods)-len(t.pods)) })
+}
+
 func (a *attempt) outcome(bought []purchase) *outcome {
 	o := &outcome{tasks: a.tasks, onHosts: a.onHosts, missing: make([]int, a.tasks[len(a.tasks)-1].rank+1)}
 	for _, p := range bought {

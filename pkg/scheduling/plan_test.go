@@ -154,7 +154,7 @@ func TestPreferences(t *testing.T) {
 		"a limit comes before one": {
 			objects: objects{large("default").Limits("nodes", "1"), pod("small").Spread(host, soft).Replicas(2)},
 			policy:  pay,
-			want:    []string{"c5.large: 2 small"},
+			want:    []string{"c5.large@a: 2 small"},
 		},
 	})
 }

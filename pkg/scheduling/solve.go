@@ -46,7 +46,7 @@ type request struct {
 func (s *goalSearch) placeMorePods() {
 	none := make([]goals, len(s.groups))
 	plain := s.persevere(none)
-	if s.best.placesAsMany(plain) {
+	if s.best.placesAsMany(plain) || s.fillsLimitAsWell(s.best, plain) {
 		return
 	}
 	tasks := s.best.tasks
@@ -57,6 +57,9 @@ func (s *goalSearch) placeMorePods() {
 	for _, wanted := range []goals{twoNodes, twoZones, zoneSpreads, aThirdPerNode, allPreferences | insisted} {
 		queue = append(queue, request{goals: wanted, groups: s.groupsWith(func(g *group) bool { return g.paidFor().has(wanted) })})
 	}
+	const mostPodsTried = 8192
+	queue = slices.DeleteFunc(queue, func(r request) bool { return len(r.groups) == 0 })
+	queue = queue[:min(len(queue), max(mostPodsTried/s.pods(), 1))]
 	s.grant(queue, (*group).paidFor, func(_ request, o *outcome) bool { return o.placesAsMany(s.best) })
 }
 

@@ -103,14 +103,14 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 		},
 		"one node when a limit allows no more": {
 			objects: objects{c5().Limits("nodes", "1"), tiny("web").Replicas(2)},
-			want:    []string{"c5.large: 2 web"},
+			want:    []string{"c5.large@a: 2 web"},
 		},
 		"whatever another Provisioner's limit": {
 			objects: objects{
 				c5().Label("for", "web"), tiny("web").Select("for", "web").Replicas(2),
 				large("one").Label("for", "api").Limits("nodes", "1"), tiny("api").Select("for", "api").Replicas(2),
 			},
-			want: []string{"c5.large@a: 1 web", "c5.large@b: 1 web", "one/c5.large: 2 api"},
+			want: []string{"c5.large@a: 1 web", "c5.large@b: 1 web", "one/c5.large@c: 2 api"},
 		},
 		"counting those that run": {
 			objects: objects{c5(), node("b", "c5.large", zoneB), node("a", "c5.large", zoneA).Cordon(), node("c", "c5.large", zoneC).Cordon(),
@@ -349,4 +349,24 @@ func TestZonesAreBalanced(t *testing.T) {
 		spot := large("default").Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot")
 		expect(t, scheduling.Plan(testobjects.Snapshot(spot, full().Replicas(3))), "c5.large@a: 1 work", "c5.large@b: 1 work", "c5.large@c: 1 work")
 	})
+}
+
+func TestALargeBurstAtALimitIsStillSpread(t *testing.T) {
+	items := objects{provisioner("default").Limits("cpu", "256")}
+	for i := range 60 {
+		items = append(items, pod(fmt.Sprint("app", i)).Requests(fmt.Sprint(300+37*i, "m"), "1Gi").Replicas(2+i%3*10))
+	}
+	result := scheduling.Plan(testobjects.Snapshot(items...))
+	left := lo.Keyify(lo.Map(result.Unschedulable, func(u scheduling.Unschedulable, _ int) string { return u.Pod.Owner.Name }))
+	zones := map[string][]string{}
+	for _, m := range result.Machines {
+		for _, p := range m.Pods {
+			zones[p.Owner.Name] = append(zones[p.Owner.Name], m.Offering.Zone)
+		}
+	}
+	for app, in := range zones {
+		if !lo.HasKey(left, app) && len(lo.Uniq(in)) < 2 {
+			t.Errorf("all %d replicas of %s are in %s", len(in), app, in[0])
+		}
+	}
 }

@@ -62,8 +62,7 @@ func (s *Solution) Unkept() []Unkept {
 		return cmp.Or(cmp.Compare(breaches[a].pods[0].Key(), breaches[b].pods[0].Key()), a.wish-b.wish, cmp.Compare(a.replicas, b.replicas))
 	})
 	const leastPlans, mostPlans, mostPodsPlanned = 2, 64, 100_000
-	pods := lo.SumBy(s.search.groups, func(g *group) int { return len(g.pods) })
-	plans := lo.Clamp(mostPodsPlanned/max(pods, 1), leastPlans, mostPlans)
+	plans := lo.Clamp(mostPodsPlanned/max(s.search.pods(), 1), leastPlans, mostPlans)
 	var unkept []Unkept
 	for batch := range slices.Chunk(all, max((len(all)+plans-1)/plans, 1)) {
 		unkept = append(unkept, s.price(batch, breaches)...)
@@ -141,7 +140,14 @@ func (j *job) breachesBy(o *outcome) map[preference]*breach {
 		breaches = j.breaches(j.carryOut(o))
 		j.world.Rollback(mark)
 	}
-	changes := j.changesBy(o)
+	changes, zoneless := j.changesBy(o), map[cluster.WorkloadKey]bool{}
+	for _, machine := range o.machines {
+		if machine.Offering.Zone == "" { // A pool picks its instances' zones, and balances them.
+			for _, key := range workloadsOf(machine.Pods) {
+				zoneless[key] = true
+			}
+		}
+	}
 	for _, t := range o.tasks {
 		if !t.paidFor().has(twoNodes) || len(t.pods) > 0 {
 			continue
@@ -149,7 +155,7 @@ func (j *job) breachesBy(o *outcome) map[preference]*breach {
 		switch short := changes[t.revision.key].after; {
 		case short.nodes > 0:
 			addBreach(breaches, preference{replicas: twoNodes}, "replicas on two nodes", t.group.pods)
-		case short.zones > 0:
+		case short.zones > 0 && !zoneless[t.revision.key]:
 			addBreach(breaches, preference{replicas: twoZones}, "replicas in two zones", t.group.pods)
 		}
 	}

@@ -76,3 +76,14 @@ func TestAPoolOfFixedSizeIsNoSaving(t *testing.T) {
 		}
 	}
 }
+
+func TestReplicasGetTwoInstancesOfAPoolThatHasThem(t *testing.T) {
+	for most, want := range map[int]int{1: 1, 5: 2} {
+		pool := fmt.Sprintf("---\n{apiVersion: fleetwright.sh/v1alpha1, kind: MachinePool, metadata: {name: p}, "+
+			"spec: {instanceTypes: [m5.large], maxSize: %d, autoscaling: {}}}", most)
+		r, _ := planned(t, clitest.Deployment(3, "cpu: 100m", "")+pool)
+		if len(r.Machines) != want || len(r.Unschedulable) > 0 || len(r.UnkeptPreferences) != 2-want {
+			t.Errorf("with at most %d instances, want %d: %+v", most, want, r)
+		}
+	}
+}
