@@ -35,15 +35,15 @@ type clockedTracker struct {
 	clock clock.PassiveClock
 }
 
-func (t clockedTracker) Update(resource schema.GroupVersionResource, object runtime.Object, namespace string, options ...metav1.UpdateOptions) error {
+func (t clockedTracker) Update(gvr schema.GroupVersionResource, object runtime.Object, ns string, options ...metav1.UpdateOptions) error {
 	if next := object.(metav1.Object); next.GetDeletionTimestamp() != nil {
-		held, err := t.Get(resource, namespace, next.GetName())
+		held, err := t.Get(gvr, ns, next.GetName())
 		if err != nil {
 			return err
 		}
 		next.SetDeletionTimestamp(lo.CoalesceOrEmpty(held.(metav1.Object).GetDeletionTimestamp(), new(metav1.NewTime(t.clock.Now()))))
 	}
-	return t.ObjectTracker.Update(resource, object, namespace, options...)
+	return t.ObjectTracker.Update(gvr, object, ns, options...)
 }
 
 // NewAPI returns a fake API server. It gives a new object a UID, and the clock's time unless it has an age.

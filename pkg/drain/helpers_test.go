@@ -61,7 +61,8 @@ func (s scene) decide() drain.Decision {
 			}
 		}
 	}
-	return drain.Decide(snapshot, nodes, history, drain.Timeouts{Volumes: 5 * time.Minute, LoadBalancers: 8 * time.Minute, Batch: 10 * time.Second})
+	timeouts := drain.Timeouts{Volumes: 5 * time.Minute, LoadBalancers: 8 * time.Minute, Batch: 10 * time.Second}
+	return drain.Decide(snapshot, nodes, history, timeouts)
 }
 
 func describe(decision drain.Decision) string {
@@ -128,7 +129,8 @@ func endsIn(d time.Duration) func(*v1alpha1.Machine) {
 
 func closedFor(d time.Duration) func(*v1alpha1.Machine) {
 	return func(m *v1alpha1.Machine) {
-		closed := metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(ago(d))}
+		closed := metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionFalse}
+		closed.LastTransitionTime = metav1.NewTime(ago(d))
 		m.Status.Conditions = append(m.Status.Conditions, closed)
 	}
 }
@@ -143,7 +145,9 @@ func policy(disruption v1alpha1.Disruption) runtime.Object {
 }
 
 func deployment(replicas int32) *appsv1.Deployment {
-	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: &replicas}}
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: &replicas},
+	}
 }
 
 // web returns a pending pod of the Deployment.
@@ -165,7 +169,7 @@ func wasReleased(since time.Duration) func(*corev1.Pod) {
 }
 
 func bare(name string) PodBuilder   { return Pod(name).OwnedBy("", "").On("a") }
-func job(name string) PodBuilder    { return Pod(name).OwnedBy("Job", "batch").On("a") }
+func job() PodBuilder               { return Pod("j").OwnedBy("Job", "batch").On("a") }
 func daemon(name string) PodBuilder { return Pod(name).OwnedBy("DaemonSet", name).On("a") }
 
 const critical = 2_000_000_000

@@ -190,7 +190,8 @@ func (d *drain) awaitVolumes() {
 		report(metav1.ConditionTrue, "Detached", "")
 	case len(awaited) == 0, d.plan.Abandoned, condition.Reason == ReasonDetachTimeout:
 	case d.passed(end):
-		report(metav1.ConditionFalse, ReasonDetachTimeout, fmt.Sprintf("Volume %s was still attached after %s", awaited[0].ID, d.timeouts.Volumes))
+		message := fmt.Sprintf("Volume %s was still attached after %s", awaited[0].ID, d.timeouts.Volumes)
+		report(metav1.ConditionFalse, ReasonDetachTimeout, message)
 	default:
 		d.wait(ReasonVolumes, "Waiting for volume "+awaited[0].ID+" to detach")
 		report(metav1.ConditionFalse, ReasonVolumes, d.plan.Wait.Message)

@@ -279,7 +279,8 @@ func TestAPodWhoseSuccessorNeverStartsIsGivenBackAndTriedAgain(t *testing.T) {
 	r.run(2 * time.Minute)
 	s.scale()
 	s.wantPods(1, 0, 1)
-	if pod := r.pods().Items[0]; len(pod.OwnerReferences) != 1 || !metav1.IsControlledBy(&pod, s.replicaSet) || pod.Labels[hashLabel] != "abc" {
+	pod := r.pods().Items[0]
+	if len(pod.OwnerReferences) != 1 || !metav1.IsControlledBy(&pod, s.replicaSet) || pod.Labels[hashLabel] != "abc" {
 		t.Fatalf("it has the owners %+v and the labels %v", pod.OwnerReferences, pod.Labels)
 	}
 	r.restart()

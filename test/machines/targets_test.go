@@ -23,12 +23,12 @@ func TestAnInstanceAndItsDaemonsLiveUntilItsTargetsHaveDrained(t *testing.T) {
 		// The instance ends between these times.
 		after, by time.Duration
 	}{
-		"it is no target":       {by: time.Second},
-		"it drains":             {registered: true, deregistered: true, after: 295 * time.Second, by: 315 * time.Second},
-		"the timeout is short":  {registered: true, deregistered: true, timeout: time.Minute, after: 50 * time.Second, by: 65 * time.Second},
-		"nobody deregisters it": {registered: true, after: 110 * time.Second, by: 125 * time.Second},
-		"we may not look":       {registered: true, deregistered: true, fault: failing("AccessDenied"), by: time.Second},
-		"AWS keeps failing":     {registered: true, deregistered: true, fault: failing("InternalFailure"), by: 30 * time.Second},
+		"it is no target":   {by: time.Second},
+		"it drains":         {registered: true, deregistered: true, after: 295 * time.Second, by: 315 * time.Second},
+		"a short timeout":   {registered: true, deregistered: true, timeout: time.Minute, after: 50 * time.Second, by: 65 * time.Second},
+		"it stays a target": {registered: true, after: 110 * time.Second, by: 125 * time.Second},
+		"we may not look":   {registered: true, deregistered: true, fault: failing("AccessDenied"), by: time.Second},
+		"AWS keeps failing": {registered: true, deregistered: true, fault: failing("InternalFailure"), by: 30 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

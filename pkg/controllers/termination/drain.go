@@ -109,7 +109,8 @@ func (t *terminator) conclude(ctx context.Context, plan *drain.Plan, started tim
 func (t *terminator) hasUnseenPod(ctx context.Context, node *cluster.Node) (bool, error) {
 	live, err := t.ReadPods(ctx, node.Name)
 	return slices.ContainsFunc(live, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp == nil && !slices.ContainsFunc(node.Pods, func(known *cluster.Pod) bool { return known.UID == pod.UID })
+		cached := slices.ContainsFunc(node.Pods, func(known *cluster.Pod) bool { return known.UID == pod.UID })
+		return pod.DeletionTimestamp == nil && !cached
 	}), err
 }
 

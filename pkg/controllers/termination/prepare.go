@@ -33,6 +33,9 @@ const (
 	needsEnd
 )
 
+// nodeLister asks the API server for Nodes, once in a pass.
+type nodeLister func() ([]corev1.Node, error)
+
 // prepareAll sorts nodes by what they need. It returns copies, which take the objects that the pass writes.
 func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (map[need][]*cluster.Node, time.Duration) {
 	unadopted := sync.OnceValues(func() ([]corev1.Node, error) {
@@ -52,8 +55,8 @@ func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (m
 	return sorted, due
 }
 
-// prepare does what comes before a drain. unadopted asks the API server for the Nodes that have no Machine yet.
-func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted func() ([]corev1.Node, error)) (need, time.Duration, error) {
+// prepare does what comes before a drain. unadopted lists the Nodes that have no Machine yet.
+func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, time.Duration, error) {
 	switch machine := node.Machine; {
 	case lostItsInstance(node):
 		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
@@ -93,7 +96,7 @@ func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error 
 		return err
 	}
 	for _, pod := range node.Pods {
-		running := slices.ContainsFunc(live, func(object corev1.Pod) bool { return object.UID == pod.UID && object.DeletionTimestamp == nil })
+		running := slices.ContainsFunc(live, func(o corev1.Pod) bool { return o.UID == pod.UID && o.DeletionTimestamp == nil })
 		if !running && !pod.Terminating() && !pod.Assumed {
 			t.records.noteGone(pod, t.Clock.Now())
 		}
@@ -104,7 +107,7 @@ func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error 
 
 // confirmNoNode is for a pool's Machine. Its Node lacks our unregistered taint, so it may run pods before the cache
 // shows it, or turn up and take some while AWS is ending the instance. One that is still booting is therefore awaited.
-func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unadopted func() ([]corev1.Node, error)) (need, time.Duration, error) {
+func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, time.Duration, error) {
 	machine, now := node.Machine, t.Clock.Now()
 	if machine.Is(v1alpha1.ConditionDrained) {
 		return needsEnd, 0, nil
@@ -117,7 +120,7 @@ func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unad
 		})
 	}
 	fresh, err := unadopted()
-	if err != nil || slices.ContainsFunc(fresh, func(object corev1.Node) bool { return object.Spec.ProviderID == machine.Status.ProviderID }) {
+	if err != nil || slices.ContainsFunc(fresh, func(o corev1.Node) bool { return o.Spec.ProviderID == machine.Status.ProviderID }) {
 		return needsTime, time.Second, err
 	}
 	drained := metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionTrue, Reason: "NoNode"}

@@ -35,7 +35,8 @@ func (t *terminator) release(ctx context.Context, pod *cluster.Pod) error {
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("reading its Deployment: %w", err)
 	}
-	if err != nil || deployment.DeletionTimestamp != nil || lo.FromPtrOr(deployment.Spec.Replicas, 1) != 1 || object.Labels[hashLabel] == "" {
+	lone := err == nil && deployment.DeletionTimestamp == nil && lo.FromPtrOr(deployment.Spec.Replicas, 1) == 1
+	if !lone || object.Labels[hashLabel] == "" {
 		return errStale
 	}
 	if err := t.checkServices(ctx, object); err != nil {
@@ -48,7 +49,7 @@ func (t *terminator) release(ctx context.Context, pod *cluster.Pod) error {
 		setOwner(o, metav1.OwnerReference{APIVersion: "apps/v1", Kind: cluster.KindDeployment, Name: deployment.Name, UID: deployment.UID})
 	})
 	if err == nil {
-		t.Events.Event(object, corev1.EventTypeNormal, "Released", "Its node is being drained, so it is evicted once its successor is Ready")
+		t.Events.Event(object, corev1.EventTypeNormal, "Released", "Its node is draining, so it is evicted once its successor is Ready")
 	}
 	return err
 }
@@ -60,7 +61,8 @@ func (t *terminator) checkServices(ctx context.Context, pod *corev1.Pod) error {
 		return fmt.Errorf("listing Services: %w", err)
 	}
 	for _, service := range services.Items {
-		if selector := service.Spec.Selector; lo.HasKey(selector, hashLabel) && labels.SelectorFromSet(selector).Matches(labels.Set(pod.Labels)) {
+		selector := service.Spec.Selector
+		if lo.HasKey(selector, hashLabel) && labels.SelectorFromSet(selector).Matches(labels.Set(pod.Labels)) {
 			return refusal("Service " + service.Name + " selects it by " + hashLabel)
 		}
 	}

@@ -19,7 +19,9 @@ import (
 )
 
 // participles are the values of the metric's label, and go into messages.
-var participles = map[drain.Verb]string{drain.Evict: "evicted", drain.Delete: "deleted", drain.Release: "released", drain.Restore: "restored"}
+var participles = map[drain.Verb]string{
+	drain.Evict: "evicted", drain.Delete: "deleted", drain.Release: "released", drain.Restore: "restored",
+}
 
 // errStale means that a step was not taken, since the API server shows that the snapshot is out of date.
 var errStale = errors.New("the cache is behind")

@@ -34,7 +34,8 @@ func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) 
 	if len(plans) == 0 {
 		return false, 0
 	}
-	targets, settled := t.readTargets(ctx, lo.Map(plans, func(plan *drain.Plan, _ int) string { return plan.Node.Machine.Status.InstanceID }))
+	ids := lo.Map(plans, func(plan *drain.Plan, _ int) string { return plan.Node.Machine.Status.InstanceID })
+	targets, settled := t.readTargets(ctx, ids)
 	for _, plan := range plans {
 		record, target := t.records.of(plan.Node), targets[plan.Node.Machine.Status.InstanceID]
 		if settled && (record.target == nil || *record.target != target) {

@@ -65,7 +65,7 @@ func (t *terminator) freeVolumes(ctx context.Context, node *cluster.Node, states
 		return 0, nil
 	}
 	if !node.Machine.Is(v1alpha1.ConditionInstanceGone) {
-		return time.Millisecond, instances.MarkGone(ctx, t.Env, node.Machine, "Terminated", "The instance was terminated with volumes attached")
+		return time.Millisecond, instances.MarkGone(ctx, t.Env, node.Machine, "Terminated", "It was terminated with volumes attached")
 	}
 	now := t.Clock.Now()
 	if since, marked := node.TaintedAt(corev1.TaintNodeOutOfService); marked {
