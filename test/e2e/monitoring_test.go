@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ func TestEveryMetricOfTheDashboardAndRulesIsScraped(t *testing.T) {
 	}
 	await := func(prefix string) {
 		t.Helper()
-		env.Eventually("the scrapes have had "+prefix+"*", func() error {
+		env.EventuallyWithin(3*time.Minute, "the scrapes have had "+prefix+"*", func() error {
 			for line := range strings.Lines(env.Metrics()) {
 				delete(unseen, line[:max(strings.IndexAny(line, "{ "), 0)])
 			}
@@ -44,7 +45,15 @@ func TestEveryMetricOfTheDashboardAndRulesIsScraped(t *testing.T) {
 	await("fleetwright_disruption_nodes")
 	env.AwaitSize(1)
 
-	env.Patch(&env.Pods()[0], "metadata: {annotations: {"+v1alpha1.AnnotationDoNotDisrupt+": null}}")
+	const unprotected = "metadata: {annotations: {" + v1alpha1.AnnotationDoNotDisrupt + ": null}}"
+	blocked := machineUnder(env, "web")
+	env.Delete(blocked)
+	await("fleetwright_stalled_drains")
+	env.Patch(&runningPodsOf(env, "web")[0], unprotected)
+	awaitGone(env, blocked)
+	env.AwaitRunning(1)
+
+	env.Patch(&runningPodsOf(env, "web")[0], unprotected)
 	env.Inject(fault.Fault{Kind: fault.NeverRegisters})
 	env.Create(&corev1.ConfigMap{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "fleetwright-settings"}, Data: map[string]string{"registration-timeout": "1s"},
