@@ -126,7 +126,10 @@ func (w *world) followPod(before, after *corev1.Pod) {
 		if w.motiveOn(after.Spec.NodeName) == toSaveMoney {
 			w.beginMove(load, w.machineOn(after.Spec.NodeName))
 		}
-		w.ambushRelease()
+		w.ambushRelease(after)
+	}
+	if before != nil && after != nil && isReleased(before) && !isReleased(after) {
+		w.count(podRestored)
 	}
 	r := &load.record
 	switch was, is := before != nil && isHealthy(before), after != nil && isHealthy(after); {

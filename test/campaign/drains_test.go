@@ -88,7 +88,7 @@ func (w *world) checkDisruption(m *v1alpha1.Machine) {
 			w.count(jobsFinish)
 		}
 	}
-	w.sprung = w.trap != nil
+	w.sprung = true
 	pod, found := lo.Find(w.podsOn(m.Status.NodeName), isProtected)
 	if found && pod.DeletionTimestamp == nil && w.isWell(m.Status.InstanceID) && !w.mustGo(m) && !w.isForced(m) {
 		w.fail(protection, "%s was disrupted under the protected pod %s", m.Name, pod.Name)

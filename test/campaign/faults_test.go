@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
@@ -136,10 +137,18 @@ func (w *world) ambush() {
 }
 
 // ambushRelease kills the controller soon after some of its releases of a pod, which crashes would seldom meet by chance.
-func (w *world) ambushRelease() {
+// More may go wrong while it is away.
+func (w *world) ambushRelease(pod *corev1.Pod) {
 	if w.stormy && w.random.IntN(2) == 0 {
 		w.crash()
 		w.controller.fuse = 1 + w.random.IntN(3)
+		w.trap, w.sprung = pick(w, nil, nil, func() { w.loseMachineOf(pod) }, w.sicken, w.rollOut, w.replaceWorkload), true
+	}
+}
+
+func (w *world) loseMachineOf(pod *corev1.Pod) {
+	if m := w.machineOn(pod.Spec.NodeName); m != nil {
+		w.lose(m)
 	}
 }
 

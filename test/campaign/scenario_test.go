@@ -7,7 +7,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -220,18 +219,26 @@ func (w *world) meddle() {
 	}
 	machine := pick(w, machines...)
 	switch node, roll := named[*corev1.Node](w.store, machine.Status.NodeName), w.random.IntN(5); {
-	case roll == 0 && machine.Status.InstanceID != "":
-		w.note("user: removes the finalizer of %s", machine.Name)
-		w.count(forcedAway)
-		w.audit.abandoned[machine.Status.InstanceID] = true
-		machine = edit(w.store, machine, func(m *v1alpha1.Machine) { m.Finalizers = nil })
-		if machine.DeletionTimestamp == nil {
-			w.store.delete(machine)
-		}
+	case roll == 0:
+		w.lose(machine)
+	case roll < 3 && node != nil:
+		w.count(nodeDeleted)
+		w.store.delete(node)
 	default:
 		w.count(nodeDeleted)
-		w.store.delete(lo.Ternary[client.Object](roll < 3 && node != nil, node, machine))
+		w.store.delete(machine)
 	}
+}
+
+// lose takes a Machine away from its instance, which runs on.
+func (w *world) lose(machine *v1alpha1.Machine) {
+	if machine.Status.InstanceID == "" {
+		return
+	}
+	w.note("user: removes the finalizer of %s", machine.Name)
+	w.count(forcedAway)
+	w.audit.abandoned[machine.Status.InstanceID] = true
+	w.store.deleteWithin(edit(w.store, machine, func(m *v1alpha1.Machine) { m.Finalizers, m.DeletionGracePeriodSeconds = nil, nil }), 0)
 }
 
 // calm ends the faults, and the settings that would keep pods pending or nodes turning over.

@@ -40,7 +40,7 @@ const (
 
 	consolidated happening = "a node is drained to save money"
 	podReleased  happening = "a pod is released from its ReplicaSet"
-	podAdopted   happening = "a released pod is given back"
+	podRestored   happening = "a released pod is given back"
 	steered      happening = "a node is tainted to steer a successor"
 	outOfService happening = "a node is put out of service"
 )
@@ -55,7 +55,7 @@ var everything = []happening{
 	writeFailed, readFailed, replyLost, writeConflicts, cacheLags, callSlow, callsOverlap, restarted,
 	rescaled, provisionerEdited, provisionerDeleted, poolEdited, poolDeleted, nodeDeleted, forcedAway, evictionRefused, groupUpgraded,
 	provisionerRenamed, rolledOut, workloadDeleted, neverReady, jobEnded, trapSprung,
-	consolidated, podReleased, podAdopted, steered, outOfService,
+	consolidated, podReleased, podRestored, steered, outOfService,
 	oneMachineEach, othersUntouched, limitsHold, poolBounds, nodeBudgets, podBudgets, protection, gracePeriods, volumesDetach, targetsDrain, podsFit,
 	staysUp, jobsFinish, staysSpread, aQuarterAtMost, noneLeftReleased, settles,
 }

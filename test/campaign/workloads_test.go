@@ -164,7 +164,6 @@ func (w *world) runReplicaSet(set *appsv1.ReplicaSet) {
 				p.OwnerReferences = slices.DeleteFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == set.UID })
 			})
 		case matches && metav1.GetControllerOfNoCopy(pod) == nil:
-			w.count(podAdopted)
 			owned = append(owned, edit(w.store, pod, func(p *corev1.Pod) {
 				p.OwnerReferences = append(p.OwnerReferences, controlledBy(replicaSet, set.Name)...)
 			}))
