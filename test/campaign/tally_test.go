@@ -40,7 +40,7 @@ const (
 
 	consolidated happening = "a node is drained to save money"
 	podReleased  happening = "a pod is released from its ReplicaSet"
-	podRestored   happening = "a released pod is given back"
+	podRestored  happening = "a released pod is given back"
 	steered      happening = "a node is tainted to steer a successor"
 	outOfService happening = "a node is put out of service"
 )
