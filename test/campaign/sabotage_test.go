@@ -37,25 +37,23 @@ const (
 	forgetsReleases
 )
 
-// TestTheCampaignNoticesABrokenSafeguard starts with a seed that is known to be quick, and tries others if that has changed.
 func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
 	for _, c := range []struct {
 		sabotage sabotage
 		want     promise
-		first    uint64
 	}{
-		{freshTokens, oneMachineEach, 1},
-		{noBudgets, nodeBudgets, 1},
-		{noLimits, limitsHold, 1},
-		{allReady, staysUp, 1},
-		{allReady, aQuarterAtMost, 1},
-		{noJobs, jobsFinish, 1},
-		{noSpread, staysSpread, 1},
-		{forgetsReleases, noneLeftReleased, 1},
+		{freshTokens, oneMachineEach},
+		{noBudgets, nodeBudgets},
+		{noLimits, limitsHold},
+		{allReady, staysUp},
+		{allReady, aQuarterAtMost},
+		{noJobs, jobsFinish},
+		{noSpread, staysSpread},
+		{forgetsReleases, noneLeftReleased},
 	} {
 		t.Run(string(c.want), func(t *testing.T) {
 			var broken *breach
-			for seed := c.first; seed < c.first+60 && broken == nil; seed++ {
+			for seed := uint64(1); seed <= 60 && broken == nil; seed++ {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
 					w := newWorld(t, seed, c.sabotage)
 					w.audit.only = c.want
