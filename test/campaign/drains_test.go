@@ -140,7 +140,7 @@ func (w *world) checkEnd(id string) {
 		return
 	}
 	node := w.hosts[id].PrivateDNSName
-	if w.isOverdue(node) {
+	if w.isOverdue(node) || w.endsWithin(id, time.Second) { // A notice's time is in whole seconds.
 		return
 	}
 	w.count(podBudgets)

@@ -77,7 +77,8 @@ func (w *world) addRule(pod PodBuilder, wanted rule) {
 	case hardApart:
 		pod.Avoid(pod.Name, corev1.LabelHostname)
 	case softApart:
-		term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(map[string]string{"app": pod.Name})}
+		fellows := map[string]string{"app": pod.Name}
+		term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(fellows)}
 		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: term}},
 		}}

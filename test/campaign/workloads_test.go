@@ -82,7 +82,8 @@ func (load *workload) object() client.Object {
 		spec := appsv1.DeploymentSpec{Replicas: replicas, Selector: load.selector(), Template: template, Strategy: load.strategy.spec()}
 		return &appsv1.Deployment{ObjectMeta: meta, Spec: spec}
 	case replicaSet:
-		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Selector: load.selector(), Template: template}}
+		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: load.selector(), Template: template}
+		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}
 	case statefulSet:
 		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
 			Replicas: replicas, Selector: load.selector(), Template: template, PodManagementPolicy: appsv1.ParallelPodManagement,
