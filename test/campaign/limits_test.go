@@ -49,7 +49,7 @@ func (w *world) remember(supplier string) {
 			now.largest += int(own.Spec.MaxSurge)
 		}
 	} else {
-		now = lo.LastOrEmpty(w.audit.history[supplier]) // An adopted instance's Provisioner may have gone.
+		now = era{budgets: []v1alpha1.Budget{{Nodes: "10%"}}} // An adopted instance whose Provisioner has gone has the default.
 	}
 	now.began, now.nodes = w.clock.Now(), lo.CountBy(w.machinesOf(supplier), func(m *v1alpha1.Machine) bool { return m.Is(v1alpha1.ConditionInitialized) })
 	if last := lo.LastOrEmpty(w.audit.history[supplier]); last.generation != now.generation || last.nodes != now.nodes {
