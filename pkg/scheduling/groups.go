@@ -116,7 +116,9 @@ func newGroup(a applicant, p *profile, key groupKey) *group {
 // compareGroups puts important pods first, and among them those that have the fewest places to go.
 func compareGroups(a, b *group) int {
 	ruled := func(g *group) int { return min(len(g.terms)+len(g.node.Selectors)+len(g.shape.Requests.Extended), 1) }
-	return cmp.Or(cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.standing-b.standing), ruled(b)-ruled(a), cmp.Compare(b.bulk(), a.bulk()))
+	return cmp.Or(
+		cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.standing-b.standing), ruled(b)-ruled(a), cmp.Compare(b.bulk(), a.bulk()),
+	)
 }
 
 // profiles leaves out the shapes that are past their namespace's allowance.

@@ -56,7 +56,9 @@ func revision(hash string) testobjects.PodBuilder {
 }
 
 func deployment(replicas int32) *appsv1.Deployment {
-	return &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: &replicas}}
+	return &appsv1.Deployment{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}, Spec: appsv1.DeploymentSpec{Replicas: &replicas},
+	}
 }
 
 func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
@@ -310,7 +312,8 @@ func TestBreaks(t *testing.T) {
 
 func TestZonesAreBalanced(t *testing.T) {
 	zonesOf := func(result *scheduling.Result) []string {
-		return slices.Sorted(slices.Values(lo.Map(result.Machines, func(m *scheduling.Machine, _ int) string { return m.Candidates[0].Zones[0] })))
+		first := lo.Map(result.Machines, func(m *scheduling.Machine, _ int) string { return m.Candidates[0].Zones[0] })
+		return slices.Sorted(slices.Values(first))
 	}
 	full := func() testobjects.PodBuilder { return half("work").OwnedBy("Job", "work") }
 	for name, c := range map[string]struct {
@@ -322,8 +325,10 @@ func TestZonesAreBalanced(t *testing.T) {
 			append(oneOnEach(full, zoneA, zoneB), c5(), full(), node("x", "c5.large", zoneC).Cordon(), node("y", "c5.large", zoneC).Cordon()),
 			[]string{zoneC},
 		},
-		"and then the others":      {objects{c5(), full(), node("x", "c5.large", zoneA).Cordon()}, []string{zoneB}},
-		"around those with a zone": {objects{large("default"), full().Replicas(2), half("web").Select(zone, zoneA)}, []string{zoneA, zoneB, zoneC}},
+		"and then the others": {objects{c5(), full(), node("x", "c5.large", zoneA).Cordon()}, []string{zoneB}},
+		"around those with a zone": {
+			objects{large("default"), full().Replicas(2), half("web").Select(zone, zoneA)}, []string{zoneA, zoneB, zoneC},
+		},
 		"for the first pods of a spread": {
 			append(oneOnEach(full, zoneA), c5(), half("web").Spread(zone).Replicas(2)), []string{zoneB, zoneC},
 		},
@@ -347,7 +352,8 @@ func TestZonesAreBalanced(t *testing.T) {
 	})
 	t.Run("by spot launches, which take no order of zones", func(t *testing.T) {
 		spot := large("default").Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot")
-		expect(t, scheduling.Plan(testobjects.Snapshot(spot, full().Replicas(3))), "c5.large@a: 1 work", "c5.large@b: 1 work", "c5.large@c: 1 work")
+		expect(t, scheduling.Plan(testobjects.Snapshot(spot, full().Replicas(3))),
+			"c5.large@a: 1 work", "c5.large@b: 1 work", "c5.large@c: 1 work")
 	})
 }
 

@@ -70,7 +70,8 @@ func TestEveryUnkeptPreferenceOfALargePlanHasAPrice(t *testing.T) {
 	const workloads = 100
 	items := objects{provisioner("default").Types("c5.large", "r5.large")}
 	for i := range workloads {
-		items = append(items, pod(fmt.Sprint("app", i)).Requests(fmt.Sprint(1500+i, "m"), "").Prefer(corev1.LabelInstanceTypeStable, "In", "r5.large"))
+		app := pod(fmt.Sprint("app", i)).Requests(fmt.Sprint(1500+i, "m"), "")
+		items = append(items, app.Prefer(corev1.LabelInstanceTypeStable, "In", "r5.large"))
 	}
 	unkept := scheduling.Solve(testobjects.Snapshot(items...)).Unkept()
 	priced := lo.CountBy(unkept, func(u scheduling.Unkept) bool {
