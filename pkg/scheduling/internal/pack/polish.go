@@ -33,7 +33,7 @@ func (s *solver) polish(bins []*bin, floor float64) []*bin {
 	}
 	p := newPolisher(s, bins)
 	cost, stale := costOf(bins), 0
-	for tries := 0; s.steps < s.allowed && cost > max(floor, p.prices.bound)*goodEnough && stale < 60*len(p.bins); tries++ {
+	for tries := 0; s.steps < s.allowed && cost > max(floor, p.prices.bound)*goodEnough && stale < p.patience(); tries++ {
 		if len(p.bins) < 32 || tries%(len(p.bins)/8) == 0 {
 			p.tidy()
 		}
@@ -44,6 +44,15 @@ func (s *solver) polish(bins []*bin, floor float64) []*bin {
 	}
 	p.tidy()
 	return p.bins
+}
+
+// patience is how many tries in a row may save nothing. With many bins, those are a fair sample of all.
+func (p *polisher) patience() int {
+	const few, triesPerBin, sample = 64, 60, 40
+	if len(p.bins) > few {
+		return sample + len(p.bins)/4
+	}
+	return triesPerBin * len(p.bins)
 }
 
 func newPolisher(s *solver, bins []*bin) *polisher {
