@@ -40,7 +40,8 @@ func awaitVerdicts(env *harness.Env, want string) {
 func TestALargeNodeIsSplitOnceNothingKeepsIt(t *testing.T) {
 	env := harness.Shared(t)
 	env.Create(harness.Deployment("big", 1, "3", "3Gi"), harness.Deployment("small", 1, "1", "1Gi", harness.Annotated(v1alpha1.AnnotationDoNotDisrupt, "true")))
-	provisioner := env.Provisioner(strings.Replace(eagerC5, "family, operator: In, values: [c5]}", "family, operator: In, values: [c5]}, {key: karpenter.k8s.aws/instance-size, operator: In, values: [4xlarge]}", 1))
+	const oneSize = "[c5]}, {key: karpenter.k8s.aws/instance-size, operator: In, values: [4xlarge]}"
+	provisioner := env.Provisioner(strings.Replace(eagerC5, "[c5]}", oneSize, 1))
 	env.AwaitRunning(2)
 	env.Patch(provisioner, "spec: {requirements: [{key: karpenter.k8s.aws/instance-family, operator: In, values: [c5]}]}")
 	awaitVerdicts(env, "ProtectedPod: pod "+env.Name+"/small-")
@@ -53,7 +54,8 @@ func TestALargeNodeIsSplitOnceNothingKeepsIt(t *testing.T) {
 	env.AwaitRunning(2)
 	env.AwaitSize(2)
 	env.Must(harness.Count("launches", len(env.Launched()), 3))
-	if !slices.ContainsFunc(env.Events(large), func(event corev1.Event) bool { return strings.Contains(event.Message, "saves $0.4250 an hour") }) {
+	givesSaving := func(event corev1.Event) bool { return strings.Contains(event.Message, "saves $0.4250 an hour") }
+	if !slices.ContainsFunc(env.Events(large), givesSaving) {
 		t.Errorf("no event gives the saving: %v", env.Events(large))
 	}
 }

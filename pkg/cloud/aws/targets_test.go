@@ -38,7 +38,8 @@ func (a *account) targetGroup(name, vpc string, kind types.TargetTypeEnum, ids .
 }
 
 func (a *account) deregister(arn *string, ids ...string) {
-	lo.Must(elb.NewFromConfig(a.config).DeregisterTargets(a.t.Context(), &elb.DeregisterTargetsInput{TargetGroupArn: arn, Targets: onOtherPort(ids)}))
+	input := &elb.DeregisterTargetsInput{TargetGroupArn: arn, Targets: onOtherPort(ids)}
+	lo.Must(elb.NewFromConfig(a.config).DeregisterTargets(a.t.Context(), input))
 }
 
 func (a *account) wantTargetsAfter(wait time.Duration, ids []string, want map[string]cloud.Target) {

@@ -84,7 +84,9 @@ func TestSyncPods(t *testing.T) {
 				containerStatuses: [{state: {running: {startedAt: "2026-01-01T00:00:08Z"}}}]}`},
 			times: slow, want: "again:12s",
 		},
-		"and then it is":           {pods: []string{`status: {phase: Running, startTime: "2026-01-01T00:00:06Z"}`}, times: slow, want: "0:Running/True"},
+		"and then it is": {
+			pods: []string{`status: {phase: Running, startTime: "2026-01-01T00:00:06Z"}`}, times: slow, want: "0:Running/True",
+		},
 		"a pod takes time to stop": {pods: []string{started + ", metadata: {" + deleted + "}"}, times: slow, want: "again:12s"},
 		"annotations override both times": {
 			pods: []string{
@@ -94,7 +96,9 @@ func TestSyncPods(t *testing.T) {
 			times: slow, want: "0:removed 1:Running/True",
 		},
 		"a Job's deleted pod fails first": {pods: []string{started + ", metadata: {finalizers: [job], " + deleted + "}"}, want: "0:Failed/False"},
-		"an unready pod":                  {pods: []string{started + ", metadata: {" + annotated(kubelet.AnnotationReady, "false") + "}"}, want: "0:Running/False"},
+		"an unready pod": {
+			pods: []string{started + ", metadata: {" + annotated(kubelet.AnnotationReady, "false") + "}"}, want: "0:Running/False",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			now, i := start.Add(10*time.Second), instance("m5.large", withKubelet("config: {maxPods: 2}"))
