@@ -35,10 +35,15 @@ func NewLandings(snapshot *cluster.Snapshot) *Landings {
 // AtRisk reports whether it can matter where a pod's successor lands. It is quick for most pods: their fellows that
 // stay are in two zones, and they prefer no more than that.
 func (l *Landings) AtRisk(pod *cluster.Pod, workload *cluster.Workload) bool {
-	if workload.Replicas < 2 || (!prefersSpread(pod.Shape) && l.staysInTwoZones(pod, workload)) {
+	if workload.Replicas < 2 {
 		return false
 	}
-	return l.spread.DependsOn(pod)
+	stays := func(node *cluster.Node) bool { return node.Name != pod.NodeName && node.Phase == cluster.Open }
+	if l.fellowsInTwoZones(pod, workload, stays) {
+		return prefersSpread(pod.Shape) && l.spread.DependsOn(pod)
+	}
+	// A second zone that only fellows on leaving nodes hold would be lost if they all went at once.
+	return l.fellowsInTwoZones(pod, workload, func(*cluster.Node) bool { return true }) || l.spread.DependsOn(pod)
 }
 
 func prefersSpread(shape *cluster.Shape) bool {
@@ -52,11 +57,11 @@ func prefersSpread(shape *cluster.Shape) bool {
 	return slices.ContainsFunc(shape.Spread, soft)
 }
 
-func (l *Landings) staysInTwoZones(pod *cluster.Pod, workload *cluster.Workload) bool {
+func (l *Landings) fellowsInTwoZones(pod *cluster.Pod, workload *cluster.Workload, counts func(*cluster.Node) bool) bool {
 	var first string
 	for _, other := range workload.Pods {
 		node := l.snapshot.Node(other.NodeName)
-		if node == nil || node.Name == pod.NodeName || node.Phase != cluster.Open || !other.Moves() || other.Owner != pod.Owner {
+		if node == nil || other == pod || !counts(node) || !other.Moves() || other.Owner != pod.Owner {
 			continue
 		}
 		switch zone := node.Labels[corev1.LabelTopologyZone]; {

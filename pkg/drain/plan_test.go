@@ -95,7 +95,7 @@ func TestAQuarterOfAWorkloadIsAwayAtOnce(t *testing.T) {
 	run(t, map[string]scene{
 		"at least one": {objects: objects{a, deployment(3), webs("a", 3)}, want: "evict:a-0 WaitingForSuccessors"},
 		"across nodes, the oldest drain first": {
-			objects: objects{b, a, deployment(8), webs("a", 1), webs("b", 3), webs("other", 4)},
+			objects: objects{b, a, deployment(8), webs("a", 1), webs("b", 3), webs("other", 3), Machine("c", "m5.large", ZoneC), webs("c", 1)},
 			want:    "evict:a-0 Evicting | evict:b-0 WaitingForSuccessors",
 		},
 		"a successor that is not ready": {

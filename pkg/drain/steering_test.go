@@ -1,6 +1,7 @@
 package drain_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -154,4 +155,22 @@ func TestADrainWaitsForANodeThatKeepsAWorkloadSpread(t *testing.T) {
 	r = crowded() // Nothing can be bought.
 	r.run(30)
 	r.expect(t, nil, []string{"web-old"})
+}
+
+func TestTheLastReplicasOfAZoneAreMovedInTurn(t *testing.T) {
+	pods := func(node string, count int) []runtime.Object {
+		return lo.Times(count, func(i int) runtime.Object {
+			pod := replica("web", node).Named(fmt.Sprint("web-", node, "-", i))
+			pod.UID = types.UID(pod.Name)
+			return pod
+		})
+	}
+	r := newSteeringRun(slices.Concat(pods("old", 2), pods("b", 10))...)
+	r.add(Machine("b", "m5.xlarge", ZoneB), Machine("new", "m5.large", ZoneA).Held().Awaiting(Pod("web").Requests("100m", ""), 2))
+	r.run(5)
+	r.expect(t, nil, []string{"web-old-0"})
+	r.state.Delete(Objects(pods("old", 1)...)[0])
+	r.add(replica("web", "b"))
+	r.run(5)
+	r.expect(t, []string{"b"}, []string{"web-old-0", "web-old-1"})
 }
