@@ -58,6 +58,8 @@ type audit struct {
 	stalled         map[string]time.Time
 	// releasedBy holds, by the name of each pod that was released, the life of the controller that did it.
 	releasedBy map[string]*controller
+	// cordonedByHand names the nodes whose cordon is a user's, and so stays.
+	cordonedByHand map[string]bool
 	// needless holds, by name, since when a released pod has had no successor to wait for.
 	needless map[string]time.Time
 	// strangers holds the ids and names of what is not ours.
@@ -75,7 +77,7 @@ func newAudit() audit {
 	return audit{
 		strangers: map[string]bool{}, abandoned: map[string]bool{}, struck: map[string]bool{}, unguarded: map[string]bool{},
 		history: map[string][]era{}, notices: map[string]time.Time{}, drainedByChoice: map[string]bool{}, stalled: map[string]time.Time{},
-		releasedBy: map[string]*controller{},
+		releasedBy: map[string]*controller{}, cordonedByHand: map[string]bool{},
 	}
 }
 

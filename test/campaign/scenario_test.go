@@ -284,6 +284,7 @@ func (w *world) relent() {
 // evictByHand cordons the node first, or the pod's successor might land on it again.
 func (w *world) evictByHand(pod *corev1.Pod) {
 	w.upset(0)
+	w.audit.cordonedByHand[pod.Spec.NodeName] = true
 	edit(w.store, named[*corev1.Node](w.store, pod.Spec.NodeName), func(node *corev1.Node) { node.Spec.Unschedulable = true })
 	w.store.delete(pod)
 }

@@ -41,7 +41,8 @@ func (w *world) unsettled() string {
 		if !w.audit.strangers[node.Name] {
 			_, held := node.Annotations[v1alpha1.AnnotationHold]
 			_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
-			unless(node.DeletionTimestamp == nil && !held && !excluded && !node.Spec.Unschedulable && len(node.Spec.Taints) == 0, "%s is a %s", node.Name, summary(node))
+			cordoned := node.Spec.Unschedulable && !w.audit.cordonedByHand[node.Name]
+			unless(node.DeletionTimestamp == nil && !held && !excluded && !cordoned && len(node.Spec.Taints) == 0, "%s is a %s", node.Name, summary(node))
 			unless(slices.Contains(nodes, node.Name), "%s has no Machine", node.Name)
 		}
 	}
