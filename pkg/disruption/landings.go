@@ -19,7 +19,7 @@ type Landings struct {
 
 // Landing sorts the nodes that could take a successor.
 type Landing struct {
-	// Breaking are our open nodes where it would break the spread, and Foreign those that are not ours to taint.
+	// Breaking are our nodes, open or about to be, where it would break the spread. Foreign are those that are not ours to taint.
 	Breaking, Foreign []string
 	// Keeping are the open nodes where it would not, and the held ones that await it.
 	Keeping []string
@@ -86,6 +86,8 @@ func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *clus
 	for _, node := range nodes {
 		awaited := slices.ContainsFunc(node.Awaited, awaits)
 		switch {
+		case !awaited && mayOpenFor(pod, node) && breaks(node):
+			landing.Breaking = append(landing.Breaking, node.Name)
 		case node.Name == pod.NodeName, !awaited && (node.Phase != cluster.Open || !l.fits(pod, node)):
 		case awaited && breaks(node): // Our binder keeps it from there.
 		case node.Phase == cluster.Booting:
@@ -99,6 +101,12 @@ func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *clus
 		}
 	}
 	return landing
+}
+
+// mayOpenFor reports whether a new node has room for a pod, and could open before the pod's successor is bound.
+func mayOpenFor(pod *cluster.Pod, node *cluster.Node) bool {
+	registered := node.Phase == cluster.Held || (node.Phase == cluster.Booting && node.Object != nil)
+	return registered && pod.Shape.Requests.Fits(node.Allocatable.Sub(node.Requested))
 }
 
 // breaksFor asks once for each zone about the nodes that have none of the workload's pods.

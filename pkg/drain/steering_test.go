@@ -174,3 +174,9 @@ func TestTheLastReplicasOfAZoneAreMovedInTurn(t *testing.T) {
 	r.run(5)
 	r.expect(t, []string{"b"}, []string{"web-old-0", "web-old-1"})
 }
+
+func TestANodeThatIsAboutToOpenIsAvoidedToo(t *testing.T) {
+	r := newSteeringRun(append(pairWithRoom(), Machine("b3", "m5.large", ZoneB).Held())...)
+	r.run(5)
+	r.expect(t, []string{"b1", "b2", "b3"}, []string{"web-old"})
+}
