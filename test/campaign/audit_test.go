@@ -56,8 +56,8 @@ type audit struct {
 	// drainedByChoice names the Machines whose drain was started under a budget, and stalled says when each drain last was that.
 	drainedByChoice map[string]bool
 	stalled         map[string]time.Time
-	// releasedBy holds, by the name of each pod that was released, the life of the controller that did it.
-	releasedBy map[string]*controller
+	// releasedBy holds, by the name of each pod that was released, when the controller that did it had started.
+	releasedBy map[string]time.Time
 	// cordonedByHand names the nodes whose cordon is a user's, and so stays.
 	cordonedByHand map[string]bool
 	// needless holds, by name, since when a released pod has had no successor to wait for.
@@ -77,7 +77,7 @@ func newAudit() audit {
 	return audit{
 		strangers: map[string]bool{}, abandoned: map[string]bool{}, struck: map[string]bool{}, unguarded: map[string]bool{},
 		history: map[string][]era{}, notices: map[string]time.Time{}, drainedByChoice: map[string]bool{}, stalled: map[string]time.Time{},
-		releasedBy: map[string]*controller{}, cordonedByHand: map[string]bool{},
+		releasedBy: map[string]time.Time{}, cordonedByHand: map[string]bool{},
 	}
 }
 

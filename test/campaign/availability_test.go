@@ -122,7 +122,7 @@ func (w *world) followPod(before, after *corev1.Pod) {
 	}
 	if before != nil && after != nil && !isReleased(before) && isReleased(after) {
 		w.count(podReleased)
-		w.audit.releasedBy[after.Name] = w.controller
+		w.audit.releasedBy[after.Name] = w.controller.started
 		if w.motiveOn(after.Spec.NodeName) == toSaveMoney {
 			w.beginMove(load, w.machineOn(after.Spec.NodeName))
 		}

@@ -59,7 +59,7 @@ func (w *world) checkTarget(h *host) {
 	}
 	w.count(targetsDrain)
 	instance, _ := lo.Find(w.sim.Instances(), func(i awssim.Instance) bool { return i.ID == h.ID })
-	if state := instance.TargetGroups[targetGroup]; state != "" && !instance.Ended() {
+	if state := instance.TargetGroups[targetGroup]; state != "" && !instance.Ended() && !instance.Draining { // Then EKS ends it, and later.
 		w.fail(targetsDrain, "%s was terminated while its target was %s", h.ID, state)
 	}
 }

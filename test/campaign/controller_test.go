@@ -87,7 +87,7 @@ func (w *world) startController() {
 	w.note("the controller starts")
 	c := &controller{state: cluster.NewState(cluster.Options{}), metrics: prometheus.NewRegistry(), started: w.clock.Now()}
 	c.ctx, c.kill = context.WithCancel(w.ctx)
-	w.controller = c
+	w.controller, w.lastChange = c, w.clock.Now()
 	for _, kind := range cluster.Kinds() {
 		for _, object := range w.store.objects[reflect.TypeOf(kind)] {
 			c.state.Update(lo.Must(cluster.Trim(w.shown(object))).(client.Object))

@@ -112,7 +112,12 @@ func (w *world) checkGroupSize(group string, desired int) {
 	w.count(poolBounds)
 	supplier := pool.Ref().String()
 	has := lo.CountBy(w.machinesOf(supplier), func(m *v1alpha1.Machine) bool { return m.Status.InstanceID != "" })
-	if desired > has && lo.EveryBy(w.eras(supplier, w.clock.Now()), func(e era) bool { return desired > e.largest }) {
+	surge := 0
+	retires := func(m *v1alpha1.Machine) bool { return lo.HasKey(w.audit.notices, m.Status.InstanceID) }
+	if pool.Ref() == managedPool && slices.ContainsFunc(w.machinesOf(supplier), retires) {
+		surge = 1 // A node group has no maxSurge, and still replaces an instance that AWS retires before it goes.
+	}
+	if desired > has && lo.EveryBy(w.eras(supplier, w.clock.Now()), func(e era) bool { return desired > e.largest+surge }) {
 		w.fail(poolBounds, "%s grows from %d to %d", supplier, has, desired)
 	}
 }

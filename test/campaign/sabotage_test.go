@@ -97,7 +97,7 @@ func (w *world) falsifyPod(pod *corev1.Pod) {
 	case w.sabotage == noJobs && isJob(pod):
 		pod.OwnerReferences = controlledBy(replicaSet, app(pod))
 		pod.Annotations[v1alpha1.AnnotationSafeToEvict] = "true"
-	case w.sabotage == forgetsReleases && w.audit.releasedBy[pod.Name] != w.controller:
+	case w.sabotage == forgetsReleases && !w.audit.releasedBy[pod.Name].Equal(w.controller.started):
 		delete(pod.Annotations, v1alpha1.AnnotationReleased)
 	}
 }

@@ -65,7 +65,7 @@ type world struct {
 	downtime  time.Duration
 	restartAt time.Time
 	lastWrite time.Time
-	// lastChange is when any object was last written.
+	// lastChange is when an object was last written, or the controller started.
 	lastChange time.Time
 	// leapt is where the clock last jumped to. It then runs for a second, for the passes that follow from others.
 	leapt time.Time
