@@ -15,7 +15,7 @@ import (
 )
 
 func TestWhatKeepsANode(t *testing.T) {
-	web := func() PodBuilder { return deployed("web").Requests("1", "").On("a") }
+	web := func() PodBuilder { return webPod().Requests("1", "").On("a") }
 	agent := func() PodBuilder { return Pod("agent").OwnedBy("DaemonSet", "agent").On("a") }
 	pdb := func(change func(*policyv1.PodDisruptionBudget)) runtime.Object {
 		budget := PDB("web-pdb", "web", 0)

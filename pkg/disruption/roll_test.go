@@ -34,9 +34,9 @@ func TestARollHaltsWhenItsSuccessorsDoNotGetReady(t *testing.T) {
 		return objects{unbudgeted("default"), machine, Pod("db").Requests("1900m", "").With(created(age)).On("new").Unready()}
 	}
 	degraded := func(age time.Duration) objects {
-		web := deployed("web").Requests("1900m", "")
+		web := webPod().Requests("1900m", "")
 		return slices.Concat(full("fine", 1), objects{
-			unbudgeted("default"), deployment("web", 2, appsv1.DeploymentStrategy{}),
+			unbudgeted("default"), webDeployment(2, appsv1.DeploymentStrategy{}),
 			Machine("a", "c5.large", ZoneA).With(oldImage), web.Named("web-0").On("a"),
 			Machine("b", "c5.large", ZoneB), web.Named("web-1").With(created(age)).On("b").Unready(),
 		})

@@ -18,14 +18,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
-// deployed returns a pod of the Deployment with this name.
-func deployed(name string) PodBuilder {
-	return Pod(name).Label(appsv1.DefaultDeploymentUniqueLabelKey, "5d8f").OwnedBy("ReplicaSet", name+"-5d8f")
+// webPod returns a pod of the Deployment web.
+func webPod() PodBuilder {
+	return Pod("web").Label(appsv1.DefaultDeploymentUniqueLabelKey, "5d8f").OwnedBy("ReplicaSet", "web-5d8f")
 }
 
-func deployment(name string, replicas int32, strategy appsv1.DeploymentStrategy) *appsv1.Deployment {
+func webDeployment(replicas int32, strategy appsv1.DeploymentStrategy) *appsv1.Deployment {
 	return &appsv1.Deployment{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: name},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: "web"},
 		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Strategy: strategy},
 	}
 }
@@ -54,13 +54,13 @@ func TestWhatIsNeverEvictedToSaveMoney(t *testing.T) {
 		"a Job that opts in":             {objects{one(movable("backup")).OwnedBy("Job", "backup")}, goes},
 		"a lone StatefulSet pod":         {objects{one(Pod("db")).OwnedBy("StatefulSet", "db")}, "LoneReplica: StatefulSet default/db"},
 		"one that is still starting":     {objects{one(Pod("db")).OwnedBy("StatefulSet", "db").Unready()}, "LoneReplica"},
-		"a lone replica that can surge":  {objects{one(deployed("web")), deployment("web", 1, appsv1.DeploymentStrategy{})}, goes},
-		"one whose strategy is Recreate": {objects{one(deployed("web")), deployment("web", 1, appsv1.DeploymentStrategy{Type: "Recreate"})}, "LoneReplica"},
-		"one with no surge":              {objects{one(deployed("web")), deployment("web", 1, noSurge)}, "LoneReplica"},
-		"one that opts out":              {objects{one(deployed("web")).Annotate(v1alpha1.AnnotationSurge, "false")}, "LoneReplica"},
-		"one with a single-node volume":  {objects{one(deployed("web")).Mount("data"), BoundClaim("data"), Volume("data", ZoneA)}, "LoneReplica"},
-		"one that would come back":       {objects{one(deployed("web")).With(toleratesAll)}, "LoneReplica: tolerates"},
-		"the last ready one of two":      {objects{one(deployed("web")), deployment("web", 2, noSurge)}, "ReplicasUnready: Deployment default/web"},
+		"a lone replica that can surge":  {objects{one(webPod()), webDeployment(1, appsv1.DeploymentStrategy{})}, goes},
+		"one whose strategy is Recreate": {objects{one(webPod()), webDeployment(1, appsv1.DeploymentStrategy{Type: "Recreate"})}, "LoneReplica"},
+		"one with no surge":              {objects{one(webPod()), webDeployment(1, noSurge)}, "LoneReplica"},
+		"one that opts out":              {objects{one(webPod()).Annotate(v1alpha1.AnnotationSurge, "false")}, "LoneReplica"},
+		"one with a single-node volume":  {objects{one(webPod()).Mount("data"), BoundClaim("data"), Volume("data", ZoneA)}, "LoneReplica"},
+		"one that would come back":       {objects{one(webPod()).With(toleratesAll)}, "LoneReplica: tolerates"},
+		"the last ready one of two":      {objects{one(webPod()), webDeployment(2, noSurge)}, "ReplicasUnready: Deployment default/web"},
 	} {
 		s := scenario{
 			objects:  append(test.objects, unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA)),
