@@ -21,6 +21,8 @@ import (
 // nothing in it may be modified. Every list is in an order that does not depend on how it was built.
 type Snapshot struct {
 	Now time.Time
+	// WatchedSince is when the caller began to follow the cluster, if it says. Pods that left before then are not known.
+	WatchedSince time.Time
 	// Offline is true when the objects come from files.
 	Offline bool
 	Policy  Policy

@@ -166,6 +166,9 @@ func (d *decider) mustGo(c *candidate, reason v1alpha1.DisruptionReason, cause s
 	}
 }
 
+// longestRestartWait caps how much of consolidateAfter starts over with the controller, which may restart more often.
+const longestRestartWait = time.Hour
+
 func (d *decider) assessUse(c *candidate) {
 	reason, backoff := v1alpha1.ReasonEmpty, (*v1alpha1.Backoff)(nil)
 	if c.evictions > 0 {
@@ -179,7 +182,7 @@ func (d *decider) assessUse(c *candidate) {
 		c.keep(Unavailable, "", "it is cordoned, so it goes only once it is empty")
 	case c.evictions > 0 && c.Type == nil:
 		c.keep(Policy, "", "its price is unknown, so it goes only once it is empty")
-	case d.awaits(c.PodsChanged.Add(quiet)) || slices.ContainsFunc(c.Pods, d.stopping):
+	case d.awaits(lo.Latest(c.PodsChanged.Add(quiet), d.snapshot.WatchedSince.Add(min(quiet, longestRestartWait)))) || slices.ContainsFunc(c.Pods, d.stopping):
 		d.settle(c, reason, fmt.Sprintf("its pods changed within consolidateAfter (%s)", c.fleet.settings.ConsolidateAfter))
 	case c.evictions > 0 && d.awaits(restsUntil(c.Node)):
 		d.settle(c, reason, fmt.Sprintf("pods were moved to it within the last %.0f minutes", restAfterMove.Minutes()))
@@ -208,6 +211,9 @@ func (d *decider) file(c *candidate, reason v1alpha1.DisruptionReason, backoff *
 	var obstacle obstacle
 	if c.urgency == ordinary || reason.SavesMoney() {
 		obstacle = d.guards.check(c.Node, reason)
+	}
+	if unready := c.fleet.unreadySuccessor(d.snapshot.Now); obstacle.code == ReplicasUnready && reason.IsRoll() && unready.code != "" {
+		obstacle = unready // It names the cause.
 	}
 	if c.urgency == urgent && !reason.SavesMoney() {
 		backoff = nil

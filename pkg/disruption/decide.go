@@ -204,8 +204,10 @@ func describe(action *Action) string {
 	if action.RemoveFirst {
 		return fmt.Sprintf("%s, which evicts %s before all have a place", what, counted(action.Evictions, "pod"))
 	}
-	money := fmt.Sprintf("saves $%.4f an hour", max(action.Saving, 0))
-	if action.Saving < -negligible {
+	money := "costs the same"
+	if action.Saving > negligible {
+		money = fmt.Sprintf("saves $%.4f an hour", action.Saving)
+	} else if action.Saving < -negligible {
 		money = fmt.Sprintf("costs $%.4f an hour more", -action.Saving)
 	}
 	return fmt.Sprintf("%s, which evicts %s and %s", what, counted(action.Evictions, "pod"), money)

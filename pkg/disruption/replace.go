@@ -87,14 +87,14 @@ func (d *decider) replace(reason v1alpha1.DisruptionReason, group []*candidate) 
 // lackRoom keeps a node whose pods have no place, unless a limit is the cause and its Provisioner removes first.
 func (d *decider) lackRoom(c *candidate, reason v1alpha1.DisruptionReason, plan *scheduling.Result) {
 	f := c.fleet
-	atLimit := lo.EveryBy(plan.Unschedulable, func(refused scheduling.Unschedulable) bool {
-		return slices.ContainsFunc(refused.Refusals, func(refusal scheduling.Refusal) bool { return refusal.Rule == scheduling.RuleLimit })
-	})
+	isLimit := func(refusal scheduling.Refusal) bool { return refusal.Rule == scheduling.RuleLimit }
+	atLimit := lo.EveryBy(plan.Unschedulable, func(refused scheduling.Unschedulable) bool { return slices.ContainsFunc(refused.Refusals, isLimit) })
 	switch {
 	case !atLimit:
 		c.keep(NoPlace, reason, stranded(plan))
 	case f.settings.AtLimit != v1alpha1.AtLimitRemoveFirst || f.deleted():
-		c.keep(Limit, reason, stranded(plan))
+		limit, _ := lo.Find(plan.Unschedulable[0].Refusals, isLimit)
+		c.keep(Limit, reason, "there is no room for its replacement under a limit. "+limit.Supplier+": "+limit.Message)
 	case f.Used.Exceeds(f.Limits) || d.snapshot.Used.Exceeds(d.snapshot.Policy.Limits):
 		c.keep(Limit, reason, "usage is above the limit, so removing it first would leave its pods with no place")
 	case f.chosen+f.leaving+f.starting+f.arriving > 0:

@@ -200,7 +200,11 @@ func (r *Review) turn(action *cluster.Action) (drains []Drain, exhausted string)
 			continue
 		}
 		taken[f]++
-		drains = append(drains, Drain{Node: node, Overrides: level > ordinary, Deadline: f.drainDeadline(node, action.Reason, r.snapshot.Now)})
+		drain := Drain{Node: node, Overrides: level > ordinary}
+		if action.Reason.IsRoll() {
+			drain.Deadline = f.forcedAt(node)
+		}
+		drains = append(drains, drain)
 	}
 	return drains, exhausted
 }

@@ -49,6 +49,10 @@ func TestARollHaltsWhenItsSuccessorsDoNotGetReady(t *testing.T) {
 			objects:  append(full("n", 1, outdated), moved(6*time.Minute)...),
 			verdicts: map[string]string{"n0": "Halted: pod default/db, which it moved to new, has not become Ready"},
 		},
+		"also for the rest of that pod's workload": {
+			objects:  append(moved(time.Hour), Machine("a", "c5.large", ZoneB).With(oldImage), Pod("db").Named("db-1").On("a")),
+			verdicts: map[string]string{"a": "Halted: pod default/db"},
+		},
 		"going back to the old image replaces the bad node": {
 			objects: append(full("n", 1), moved(time.Hour, oldImage)...), actions: []string{"Drifted: new -> c5.large"},
 		},

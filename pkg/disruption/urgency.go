@@ -68,17 +68,6 @@ func (f *fleet) forcedAt(node *cluster.Node) time.Time {
 	return since.Add(after)
 }
 
-// drainDeadline returns when a drain that begins now is to override what protects pods, and zero for never. A node that
-// is past forceAfter already still gets a few minutes in which its pods leave in turn.
-func (f *fleet) drainDeadline(node *cluster.Node, reason v1alpha1.DisruptionReason, now time.Time) time.Time {
-	forced := f.forcedAt(node)
-	if !reason.IsRoll() || forced.IsZero() {
-		return time.Time{}
-	}
-	after, _ := f.settings.ForceAfter.Get()
-	return lo.Latest(forced, now.Add(lo.Clamp(after, time.Minute, 10*time.Minute)))
-}
-
 // Requested reports whether a node's end was asked for from outside, so that even a dry run carries it out.
 func Requested(snapshot *cluster.Snapshot, node *cluster.Node) bool {
 	supplier := snapshot.Supplier(node.Supplier)

@@ -115,6 +115,8 @@ func drifted(m *v1alpha1.Machine) {
 	m.Status.Disruption = &v1alpha1.MachineDisruption{Action: m.Name, Reason: v1alpha1.ReasonDrifted}
 }
 
+func repaired(m *v1alpha1.Machine) { m.Status.Disruption.Reason = v1alpha1.ReasonUnhealthy }
+
 func removeFirst(m *v1alpha1.Machine) { m.Status.Disruption.RemoveFirst = true }
 
 func forcedIn(d time.Duration) func(*v1alpha1.Machine) {

@@ -79,7 +79,7 @@ func (h *History) isUnconfirmed(uid types.UID, now time.Time) bool {
 	return now.Before(h.Unconfirmed[uid].Add(RetryAfter))
 }
 
-func (a Attempt) removes() bool { return a.Verb == Evict || a.Verb == Delete }
+func (a Attempt) removes() bool { return a.Verb.removes() }
 
 // removed reports whether the pod has been told to stop.
 func (a Attempt) removed() bool { return a.removes() && a.Outcome == Accepted }

@@ -127,6 +127,8 @@ const (
 	Restore Verb = "Restore"
 )
 
+func (v Verb) removes() bool { return v == Evict || v == Delete }
+
 // planner holds what the drains share.
 type planner struct {
 	snapshot *cluster.Snapshot

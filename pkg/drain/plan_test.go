@@ -75,7 +75,7 @@ func TestPodsThatComeBack(t *testing.T) {
 		"more came back than it covers":    {objects: objects{a, back("x"), back("y"), budget(1, 2, 2)}, want: "Blocked"},
 		"a protected pod came back":        {objects: objects{a, back("x").With(protected("1h"))}, want: "Blocked", again: time.Hour},
 		"the limit ends that wait": {
-			objects: objects{deleted("a", drifted, forcedIn(0)), back("x").With(protected("1h"))}, want: "done",
+			objects: objects{deleted("a", drifted, since(time.Hour), forcedIn(-time.Hour)), back("x").With(protected("1h"))}, want: "done",
 		},
 		"all replicas came back, for money": {
 			objects: objects{deleted("a", forMoney), deployment(2), back("x"), back("y")}, want: "Blocked",
@@ -302,7 +302,7 @@ func TestJobs(t *testing.T) {
 
 func TestDeadlines(t *testing.T) {
 	kept := func() PodBuilder { return bare("x").With(protected("true")) }
-	spot, overdue := deleted("a", endsIn(2*time.Minute)), deleted("a", drifted, forcedIn(0))
+	spot, overdue := deleted("a", endsIn(2*time.Minute)), deleted("a", drifted, since(time.Hour), forcedIn(-time.Hour))
 	last := deleted("a", endsIn(40*time.Second))
 	run(t, map[string]scene{
 		"protection holds while there is time": {objects: objects{spot, kept()}, want: "Blocked", again: 80 * time.Second},
@@ -327,14 +327,25 @@ func TestDeadlines(t *testing.T) {
 		"forceAfter is ahead": {
 			objects: objects{deleted("a", drifted, forcedIn(time.Minute)), kept()}, want: "Blocked", again: time.Minute,
 		},
-		"forceAfter is over": {
+		"past it, protected replicas leave in turn": {
+			objects: objects{deleted("a", drifted, forcedIn(0)), deployment(2), web("a").On("a").With(protected("true")).Replicas(2)},
+			want:    "evict:a-0 WaitingForSuccessors",
+		},
+		"and so do those under a budget that allows none": {
+			objects: objects{deleted("a", drifted, forcedIn(0)), deployment(2), webs("a", 2), budget(2, 2, 2)},
+			want:    "delete:a-0/30s WaitingForSuccessors",
+		},
+		"no annotation holds up the repair of a dead node": {
+			objects: objects{deleted("a", drifted, repaired).WithNode(downFor(time.Minute)), kept()}, want: "evict:x Evicting",
+		},
+		"an hour after forceAfter": {
 			objects: objects{overdue, kept().With(grace(600)), daemon("logs")}, want: "delete:logs/30s delete:x/30s Evicting",
 		},
 		"it was over before we restarted": {
-			objects: objects{deleted("a", drifted, since(time.Hour), forcedIn(-time.Hour)), kept()}, want: "delete:x/30s Evicting",
+			objects: objects{deleted("a", drifted, since(2*time.Hour), forcedIn(-2*time.Hour)), kept()}, want: "delete:x/30s Evicting",
 		},
 		"it caps a long grace period": {
-			objects: objects{deleted("a", drifted, forcedIn(-30*time.Second)), bare("x").Terminating(time.Hour)}, want: "done",
+			objects: objects{deleted("a", drifted, since(2*time.Hour), forcedIn(-time.Hour-30*time.Second)), bare("x").Terminating(time.Hour)}, want: "done",
 		},
 	})
 }

@@ -29,7 +29,7 @@ func (d *drain) movePod(pod *cluster.Pod) {
 		d.awaitStop(pod)
 	case pod.Released:
 		d.moveReleased(pod)
-	case protection.Message != "":
+	case protection.Message != "" && !d.overridden:
 		d.wait(v1alpha1.DrainBlocked, protection.Message)
 		d.lookAgain(protection.Until)
 	case d.jobRuns(pod):
@@ -72,7 +72,7 @@ func (d *drain) jobEnd(pod *cluster.Pod) time.Time {
 // jobRuns reports whether a pod is a Job's that is left to finish.
 func (d *drain) jobRuns(pod *cluster.Pod) bool {
 	switch {
-	case !pod.IsJob() || pod.Terminating() || d.urgent:
+	case !pod.IsJob() || pod.Terminating() || d.urgent || d.overridden:
 		return false
 	case d.forMoney:
 		return !pod.SafeToEvict() && !d.passed(d.jobEnd(pod)) // A node that is down may yet come back.
@@ -93,7 +93,7 @@ func (d *drain) waitForJob(pod *cluster.Pod) {
 // moveReplica decides for a ready pod, whose workload feels its loss.
 func (d *drain) moveReplica(pod *cluster.Pod) {
 	workload := d.replicasOf(pod).including(pod)
-	covered := len(d.budgets.Matching(pod.Shape)) > 0
+	covered := len(d.budgets.Matching(pod.Shape)) > 0 && !d.overridden
 	switch {
 	case disruption.Lone(pod, workload):
 		d.moveLone(pod, workload)
@@ -137,13 +137,25 @@ func (d *drain) waitForSuccessors(workload *cluster.Workload) {
 	d.lookAgain(d.now.Add(RetryAfter)) // Pending pods bear on it, and their changes do not call for a new plan.
 }
 
-// evict plans an eviction, if the pod's PodDisruptionBudget allows one.
+// evict plans an eviction, if the pod's PodDisruptionBudget allows one. One that is overridden is bypassed.
 func (d *drain) evict(pod *cluster.Pod) {
-	if d.budgetAllows(pod) {
+	switch {
+	case d.budgetAllows(pod):
 		d.step(Evict, pod)
-	} else {
+	case d.overridesBudget(pod):
+		d.step(Delete, pod)
+	default:
 		d.waitForBudget(pod)
 	}
+}
+
+// overridesBudget leaves out a PodDisruptionBudget that only waits for successors.
+func (d *drain) overridesBudget(pod *cluster.Pod) bool {
+	if !d.overridden {
+		return false
+	}
+	reason, _ := d.budgetWait(pod, "")
+	return reason == v1alpha1.DrainBlocked
 }
 
 // step plans a step that nothing objects to, as soon as the last attempt and the binder permit.
@@ -160,7 +172,7 @@ func (d *drain) step(verb Verb, pod *cluster.Pod) {
 	switch {
 	case d.now.Before(last.retryAt()):
 		d.lookAgain(last.retryAt())
-	case verb == Evict && !d.steered(pod):
+	case verb.removes() && !d.steered(pod):
 		d.lookAgain(d.now.Add(time.Second))
 	case d.room <= 0:
 		d.lookAgain(d.now.Add(stepInterval))
@@ -172,7 +184,10 @@ func (d *drain) step(verb Verb, pod *cluster.Pod) {
 
 // add puts a step in the plan, and counts an eviction against the pod's workload and PodDisruptionBudget.
 func (d *drain) add(step Step) {
-	if pod := step.Pod; step.Verb == Evict && !pod.BelongsToNode() {
+	if step.Verb == Delete {
+		step.Grace, step.Why = max(step.Pod.GracePeriod, time.Second), "its PodDisruptionBudget is overridden"
+	}
+	if pod := step.Pod; step.Verb.removes() && !pod.BelongsToNode() {
 		step.Replicas = d.replicasOf(pod).size
 		d.take(pod)
 	}

@@ -67,7 +67,7 @@ func (d *drain) surgeObstacle(pod *cluster.Pod, workload *cluster.Workload) stri
 func (d *drain) release(pod *cluster.Pod) {
 	again := releasedAt(pod).Add(releaseEvery)
 	switch {
-	case !d.budgetAllows(pod):
+	case !d.budgetAllows(pod) && !d.overridesBudget(pod):
 		d.waitForBudget(pod)
 	case d.now.Before(again) && !d.urgent:
 		d.wait(v1alpha1.DrainWaitingForSuccessors, fmt.Sprintf("No successor of pod %s became Ready. Another is started at %s",
@@ -91,7 +91,7 @@ func (d *drain) moveReleased(pod *cluster.Pod) {
 		d.step(Restore, pod)
 	case !workload.Observed || workload.Replicas == 0: // The ReplicaSet deletes it, whatever protects it.
 		d.step(Restore, pod)
-	case disruption.Annotated(pod, d.now).Message != "", expired && (!replaced || refused):
+	case disruption.Annotated(pod, d.now).Message != "" && !d.overridden, expired && (!replaced || refused):
 		d.step(Restore, pod)
 	case replaced:
 		d.evict(pod)

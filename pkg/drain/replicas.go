@@ -127,7 +127,7 @@ func (p *planner) nameReliedOn(plans []*Plan) {
 	for _, plan := range plans {
 		for i := range plan.Steps {
 			step := &plan.Steps[i]
-			if pod := step.Pod; step.Verb != Evict || step.Forced || plan.Urgent || pod.BelongsToNode() || pod.IsJob() || !p.serves(pod) {
+			if pod := step.Pod; !step.Verb.removes() || step.Forced || plan.Urgent || pod.BelongsToNode() || pod.IsJob() || !p.serves(pod) {
 				continue
 			}
 			r := p.replicasOf(step.Pod)

@@ -64,6 +64,7 @@ func leavingOrder(a, b *cluster.Pod) int {
 // decide stops at the first stage that has something to wait for.
 func (d *drain) decide() *Plan {
 	d.lookAgain(d.limit)
+	d.lookAgain(d.overrideAt)
 	d.lookAgain(d.instanceEnds.Add(-UrgentWithin))
 	if d.down() {
 		d.lookAgain(d.downSince.Add(lostAfter))
@@ -199,9 +200,17 @@ func (d *drain) awaitVolumes() {
 	}
 }
 
-// HoldsVolumes reports whether a node has volumes attached that pods may need elsewhere.
-func HoldsVolumes(node *cluster.Node) bool {
-	return len(attachedExcept(node, (*cluster.Pod).BelongsToNode)) > 0
+// HoldsUpPods reports whether a node whose instance is ending keeps pods from running elsewhere: it has their volumes
+// attached, or pods whose successors are made only once they have gone.
+func HoldsUpPods(node *cluster.Node) bool {
+	if len(attachedExcept(node, (*cluster.Pod).BelongsToNode)) > 0 {
+		return true
+	}
+	// A pool's instance is known to have halted only once its Node is down.
+	return (node.Machine.Spec.Pool == nil || isDown(node)) && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
+		awaited := pod.Moves() || (pod.Terminating() && pod.Owner.Kind == cluster.KindStatefulSet)
+		return awaited && pod.Owner.Kind != "" && pod.Created.Before(node.Machine.DeletionTimestamp.Time)
+	})
 }
 
 func attachedExcept(node *cluster.Node, keepsItsVolumes func(*cluster.Pod) bool) []cluster.Attachment {

@@ -90,7 +90,7 @@ func (p *planner) placedBesides(pod *cluster.Pod) int {
 
 // steered reports whether a pod may be evicted as far as its workload's spread goes. Otherwise it prepares for that.
 func (d *drain) steered(pod *cluster.Pod) bool {
-	if d.urgent || d.down() || !pod.Moves() || pod.IsJob() {
+	if d.down() || !pod.Moves() || pod.IsJob() || (d.urgent && d.passed(d.stopBy(pod).Add(-boundWithin))) {
 		return true
 	}
 	workload := d.allWorkloads().Of(pod)

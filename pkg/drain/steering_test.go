@@ -130,6 +130,16 @@ func TestMovesThatWouldCloseEachOthersTargetsTakeTurns(t *testing.T) {
 	r.expect(t, []string{"c"}, []string{"api-old", "web-old"})
 }
 
+func TestAnUrgentDrainWaitsForRoomWhileThereIsTime(t *testing.T) {
+	r := newSteeringRun(replica("web", "old"), Machine("b", "m5.large", ZoneB), replica("web", "b"),
+		deleted("old", since(0), endsIn(2*time.Minute)),
+		Machine("new", "m5.large", ZoneA).Launched().Awaiting(Pod("web").Requests("100m", ""), 1))
+	r.run(60)
+	r.expect(t, nil, nil)
+	r.run(10)
+	r.expect(t, nil, []string{"web-old"})
+}
+
 func TestAWorkloadThatStaysInTwoZonesIsNotSteered(t *testing.T) {
 	r := newSteeringRun(append(pairWithRoom(), replica("web", "c"))...)
 	r.run(1)

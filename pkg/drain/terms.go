@@ -18,6 +18,9 @@ import (
 const (
 	// UrgentWithin is how near the end of an instance must be to make its drain urgent.
 	UrgentWithin = scheduling.UrgentWithin
+	// overriddenFor is how long pods go on leaving in turn after forceAfter. A workload that stays degraded would keep them.
+	overriddenFor  = time.Hour
+	forceAfterOver = "forceAfter is over"
 	// lostAfter is how long a node may be not ready before its pods are given up. Kubernetes waits as long.
 	lostAfter = 5 * time.Minute
 	// taintSeenAfter is how long kube-scheduler may go on using a node that has been closed.
@@ -29,6 +32,10 @@ type terms struct {
 	// forMoney is a consolidation, and urgent follows a notice from AWS. A requested drain goes ahead even if its
 	// pods have nowhere to go, as a user asked for it or for RemoveFirst. A roll or a repair is none of them.
 	forMoney, urgent, requested bool
+	// overridden is true once annotations, PodDisruptionBudgets and Jobs no longer keep a pod, after forceAfter or in
+	// the repair of a dead node. Pods still leave in turn. overrideAt is when that begins.
+	overridden bool
+	overrideAt time.Time
 
 	started time.Time
 	// closed is a time by which the node had its taint and cordon.
@@ -57,7 +64,10 @@ func termsOf(snapshot *cluster.Snapshot, node *cluster.Node) terms {
 	if period, capped := policy.TerminationGracePeriod.Get(); capped {
 		t.limitTo(t.started.Add(period), "the terminationGracePeriod is over")
 	}
-	t.limitTo(lo.FromPtr(action.Deadline).Time, "forceAfter is over")
+	if action.Deadline != nil {
+		t.overrideAt, t.overridden = action.Deadline.Time, !snapshot.Now.Before(action.Deadline.Time)
+		t.limitTo(lo.Latest(t.started, t.overrideAt).Add(overriddenFor), forceAfterOver)
+	}
 	t.limitTo(t.instanceEnds, instanceEnding)
 	if grace, capped := policy.JobGrace(); capped {
 		t.jobsEnd = t.started.Add(grace)
@@ -72,6 +82,7 @@ func termsOf(snapshot *cluster.Snapshot, node *cluster.Node) terms {
 		}
 	}
 	if ready := readiness(node); isDown(node) {
+		t.overridden = t.overridden || action.Reason == v1alpha1.ReasonUnhealthy
 		t.downSince = lo.CoalesceOrEmpty(ready.LastTransitionTime.Time, t.started)
 	}
 	return t

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/fleetwright/fleetwright/internal/cli/exit"
 	"github.com/fleetwright/fleetwright/internal/cli/internal/output"
@@ -84,6 +85,9 @@ func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.
 		r.Verdict = *machine.Status.Verdict
 	} else if verdict, found := disruption.Decide(snapshot).Verdict(node.Name); found {
 		r.Verdict = v1alpha1.Verdict{Reason: string(verdict.Code), Message: verdict.Message}
+	}
+	if drained := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionDrained); drained != nil && drained.Message != "" {
+		r.Verdict.Message += fmt.Sprintf(". Its drain waits (%s): %s", drained.Reason, drained.Message)
 	}
 	return r
 }

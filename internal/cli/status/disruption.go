@@ -86,7 +86,7 @@ func rolls(nodes []*cluster.Node) []roll {
 				r.Replacing++
 			case outdated:
 				r.Remaining++
-				if disruption.Code(verdictOf(node)).Blocks() {
+				if code := disruption.Code(verdictOf(node)); code.Blocks() || code == disruption.Waiting {
 					blocked = append(blocked, node)
 				}
 			case !going && node.Machine.Is(v1alpha1.ConditionInitialized):

@@ -34,6 +34,8 @@ type controller struct {
 	moves   moves
 	// unwritten are the last decision's verdicts that nodes do not carry yet.
 	unwritten []disruption.Verdict
+	// watchedSince is the time of the first decision.
+	watchedSince time.Time
 	// mayDecide is the earliest time for the next decision.
 	mayDecide time.Time
 }
@@ -72,6 +74,8 @@ func (c *controller) decide(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	defer done()
+	c.watchedSince = lo.CoalesceOrEmpty(c.watchedSince, snapshot.Now)
+	snapshot.WatchedSince = c.watchedSince
 	decision := disruption.Decide(snapshot)
 	now := c.env.Clock.Now()
 	c.metrics.observe(decision, snapshot, now.Sub(snapshot.Now))

@@ -19,6 +19,7 @@ import (
 func provisioner(budget string) ProvisionerBuilder {
 	return Provisioner("default").Types("c5.large", "c5.2xlarge").With(func(p *v1alpha1.Provisioner) {
 		p.Spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: budget}}
+		p.Spec.Disruption.ConsolidateAfter = "0s"
 	})
 }
 

@@ -24,7 +24,9 @@ func TestAMergeDrainsItsNodesInTurn(t *testing.T) {
 	small := func(name string) PodBuilder {
 		return Pod(name).Requests("1", "").Annotate(v1alpha1.AnnotationSafeToEvict, "true").On(name)
 	}
-	merging := Provisioner("default").Types("c5.large", "c5.xlarge").With(func(p *v1alpha1.Provisioner) { p.Spec.Pricing.NodeFee = "0.1" })
+	merging := Provisioner("default").Types("c5.large", "c5.xlarge").With(func(p *v1alpha1.Provisioner) {
+		p.Spec.Pricing.NodeFee, p.Spec.Disruption.ConsolidateAfter = "0.1", "0s"
+	})
 	r := newRig(t, merging, Machine("a", "c5.large", ZoneA), small("a"), Machine("b", "c5.large", ZoneA), small("b"))
 	r.run(5)
 	r.expectReplacements(1)
@@ -74,11 +76,10 @@ func TestForceAfterCountsFromTheDriftAndGivesTheDrainADeadline(t *testing.T) {
 	r.expect(cluster.Open, "a")
 	r.run(15)
 	r.boot()
-	start := r.clock.Now()
 	r.run(1)
 	r.expect(cluster.Leaving, "a")
-	if deadline := r.node("a").Machine.Status.Disruption.Deadline; deadline == nil || deadline.Sub(start) != 2*time.Minute {
-		t.Errorf("the deadline is %v, want two minutes after %v", deadline, start)
+	if deadline := r.node("a").Machine.Status.Disruption.Deadline; deadline == nil || deadline.Sub(Now) != 2*time.Minute {
+		t.Errorf("the deadline is %v, want two minutes after %v", deadline, Now)
 	}
 }
 
@@ -105,4 +106,12 @@ func TestAnUndoneActionPutsItsNodeBackInLoadBalancers(t *testing.T) {
 	if r.run(1); excluded() {
 		t.Error("the node stays, and is out of load balancers")
 	}
+}
+
+func TestConsolidateAfterStartsOverWithTheController(t *testing.T) {
+	r := newRig(t, Provisioner("default"), Machine("a", "c5.large", ZoneA))
+	r.run(29)
+	r.expect(cluster.Open, "a")
+	r.run(3)
+	r.expect(cluster.Chosen, "a")
 }

@@ -138,7 +138,7 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node) time.D
 			return 0, fmt.Errorf("ending instance %s: %w", machine.Status.InstanceID, err)
 		}
 		t.records.of(node).ended = machine.Status.InstanceID != ""
-		wait, err := t.freeVolumes(ctx, node, states)
+		wait, err := t.freePods(ctx, node, states)
 		if wait > 0 || err != nil {
 			return wait, err
 		}

@@ -58,14 +58,14 @@ func (s instanceStates) halted(node *cluster.Node) bool {
 	})
 }
 
-// freeVolumes is for a node whose instance is ending. Kubernetes waits six minutes for a kubelet to unmount a volume,
-// unless the Node still exists and is marked out of service. It returns 0 once the Node may be removed.
-func (t *terminator) freeVolumes(ctx context.Context, node *cluster.Node, states func() instanceStates) (time.Duration, error) {
-	if node.Object == nil || !drain.HoldsVolumes(node) {
+// freePods is for a node whose instance is ending. Kubernetes takes a minute to remove its pods, and six to detach
+// its volumes, unless the Node still exists and is marked out of service. It returns 0 once the Node may go.
+func (t *terminator) freePods(ctx context.Context, node *cluster.Node, states func() instanceStates) (time.Duration, error) {
+	if node.Object == nil || !drain.HoldsUpPods(node) {
 		return 0, nil
 	}
 	if !node.Machine.Is(v1alpha1.ConditionInstanceGone) {
-		return time.Millisecond, instances.MarkGone(ctx, t.Env, node.Machine, "Terminated", "It was terminated with volumes attached")
+		return time.Millisecond, instances.MarkGone(ctx, t.Env, node.Machine, "Terminated", "It was terminated with pods or volumes left")
 	}
 	now := t.Clock.Now()
 	if since, marked := node.TaintedAt(corev1.TaintNodeOutOfService); marked {

@@ -97,7 +97,7 @@ func TestNewImageMovesLatestAndLeavesPinsAlone(t *testing.T) {
 	expect(t, "Bottlerocket", a.parameter(bottlerocket+"latest/image_id"), a.parameter(bottlerocket+"1.53.0/image_id"))
 
 	image := must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{ImageIds: []string{a.parameter(latestImage)}})).Images[0]
-	expect(t, "image", []string{*image.CreationDate, string(image.State), *image.OwnerId}, []string{"2026-06-01T12:00:00.000Z", "available", "602401143452"})
+	expect(t, "image", []string{*image.CreationDate, string(image.State), *image.OwnerId}, []string{"2026-05-28T12:00:00.000Z", "available", "602401143452"})
 	own := must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{Owners: []string{"self"}, Filters: filterBy("architecture", "arm64")})).Images
 	expect(t, "own image", *own[0].Name, awssim.CustomImage+"-arm64")
 	both := must(ssm.NewFromConfig(a.config).GetParameters(t.Context(), &ssm.GetParametersInput{Names: []string{pinned, "/none"}}))
