@@ -335,6 +335,10 @@ func TestDeadlines(t *testing.T) {
 			objects: objects{deleted("a", drifted, forcedIn(0)), deployment(2), webs("a", 2), budget(2, 2, 2)},
 			want:    "delete:a-0/30s WaitingForSuccessors",
 		},
+		"protected replicas that would end together leave in turn": {
+			objects: objects{deleted("a", endsIn(9*time.Minute)), deployment(2), web("a").On("a").With(protected("true")).Replicas(2)},
+			want:    "evict:a-0 WaitingForSuccessors",
+		},
 		"no annotation holds up the repair of a dead node": {
 			objects: objects{deleted("a", drifted, repaired).WithNode(downFor(time.Minute)), kept()}, want: "evict:x Evicting",
 		},

@@ -1,6 +1,7 @@
 package drain
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -29,7 +30,7 @@ func (d *drain) movePod(pod *cluster.Pod) {
 		d.awaitStop(pod)
 	case pod.Released:
 		d.moveReleased(pod)
-	case protection.Message != "" && !d.overridden:
+	case protection.Message != "" && !d.overrides(pod):
 		d.wait(v1alpha1.DrainBlocked, protection.Message)
 		d.lookAgain(protection.Until)
 	case d.jobRuns(pod):
@@ -93,7 +94,7 @@ func (d *drain) waitForJob(pod *cluster.Pod) {
 // moveReplica decides for a ready pod, whose workload feels its loss.
 func (d *drain) moveReplica(pod *cluster.Pod) {
 	workload := d.replicasOf(pod).including(pod)
-	covered := len(d.budgets.Matching(pod.Shape)) > 0 && !d.overridden
+	covered := len(d.budgets.Matching(pod.Shape)) > 0 && !d.overridesBudget(pod)
 	switch {
 	case disruption.Lone(pod, workload):
 		d.moveLone(pod, workload)
@@ -149,9 +150,21 @@ func (d *drain) evict(pod *cluster.Pod) {
 	}
 }
 
+// overrides reports whether what protects a pod no longer keeps it. Replicas that AWS is about to end together go in turn
+// too, since they would otherwise all stop at the last moment.
+func (d *drain) overrides(pod *cluster.Pod) bool {
+	if d.overridden || !d.urgent || pod.BelongsToNode() || pod.IsJob() {
+		return d.overridden
+	}
+	return slices.ContainsFunc(d.allWorkloads().Of(pod).Pods, func(other *cluster.Pod) bool {
+		node := d.snapshot.Node(other.NodeName)
+		return other != pod && other.Moves() && node != nil && node.Machine != nil && endsSoon(node, d.now)
+	})
+}
+
 // overridesBudget leaves out a PodDisruptionBudget that only waits for successors.
 func (d *drain) overridesBudget(pod *cluster.Pod) bool {
-	if !d.overridden {
+	if !d.overrides(pod) || d.budgetAllows(pod) {
 		return false
 	}
 	reason, _ := d.budgetWait(pod, "")

@@ -91,7 +91,7 @@ func (d *drain) moveReleased(pod *cluster.Pod) {
 		d.step(Restore, pod)
 	case !workload.Observed || workload.Replicas == 0: // The ReplicaSet deletes it, whatever protects it.
 		d.step(Restore, pod)
-	case disruption.Annotated(pod, d.now).Message != "" && !d.overridden, expired && (!replaced || refused):
+	case disruption.Annotated(pod, d.now).Message != "" && !d.overrides(pod), expired && (!replaced || refused):
 		d.step(Restore, pod)
 	case replaced:
 		d.evict(pod)

@@ -51,13 +51,18 @@ type terms struct {
 	limitName string
 }
 
+func endsSoon(node *cluster.Node, now time.Time) bool {
+	deadline := lo.FromPtr(node.Machine.Status.Retirement).Deadline
+	return deadline != nil && deadline.Sub(now) <= UrgentWithin
+}
+
 func termsOf(snapshot *cluster.Snapshot, node *cluster.Node) terms {
 	status := &node.Machine.Status
 	supplier := snapshot.Supplier(node.Supplier)
 	action, policy := lo.FromPtr(status.Disruption), policyOf(supplier)
 	t := terms{started: node.Machine.DeletionTimestamp.Time}
 	t.instanceEnds = lo.FromPtr(lo.FromPtr(status.Retirement).Deadline).Time
-	t.urgent = !t.instanceEnds.IsZero() && t.instanceEnds.Sub(snapshot.Now) <= UrgentWithin
+	t.urgent = endsSoon(node, snapshot.Now)
 	t.forMoney = !t.urgent && action.Reason.SavesMoney()
 	t.requested = !t.urgent && (action.RemoveFirst || (status.Disruption == nil && !isRolledByPool(snapshot, node)))
 

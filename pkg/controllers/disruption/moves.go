@@ -18,15 +18,24 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
-// moveWindow is how long after a drain a new pod of the same shape, or a launch for one, is put down to it.
+// moveWindow is how long after a drain a new pod of the same controller, or a launch for one, is put down to it.
 const moveWindow = time.Minute
 
-// moves remembers, by shape ID, the pods that actions have just displaced. What comes of it is stored on Machines,
-// so a restart loses at most the last minute.
-type moves map[string]move
+// moves remembers the pods that actions have just displaced, by their controller, since a successor need not be like
+// its predecessor. What comes of it is stored on Machines, so a restart loses at most the last minute.
+type moves map[owner]move
+
+type owner struct {
+	namespace string
+	cluster.Owner
+}
+
+func ownerOf(pod *cluster.Pod) owner { return owner{pod.Namespace, pod.Owner} }
 
 type move struct {
 	from, until time.Time
+	// shapes are the IDs of the pods' shapes.
+	shapes []string
 	// forMoney is true when a consolidation displaced them, and failures counts the times that this has gone wrong before.
 	forMoney bool
 	failures int32
@@ -50,19 +59,21 @@ func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 	for _, node := range drained {
 		reason := node.Machine.Status.Disruption.Reason
 		for _, pod := range node.Pods {
-			if pod.BelongsToNode() || pod.IsJob() {
+			if pod.BelongsToNode() || pod.IsJob() || pod.Owner.Kind == "" {
 				continue
 			}
-			id := pod.Shape.ID
-			entry, known := m[id]
+			entry, known := m[ownerOf(pod)]
 			if !known {
-				entry.from, entry.failures = snapshot.Now.Truncate(time.Second), failures[id]
+				entry.from = snapshot.Now.Truncate(time.Second)
+			}
+			if id := pod.Shape.ID; !slices.Contains(entry.shapes, id) {
+				entry.shapes, entry.failures = append(entry.shapes, id), max(entry.failures, failures[id])
 			}
 			entry.until, entry.forMoney = snapshot.Now.Add(moveWindow), reason.SavesMoney()
 			if reason.IsRoll() && pod.Ready {
 				entry.rolledBy = node.Supplier
 			}
-			m[id] = entry
+			m[ownerOf(pod)] = entry
 		}
 	}
 }
@@ -75,28 +86,32 @@ func (m moves) expire(snapshot *cluster.Snapshot) {
 	for _, pod := range snapshot.Pending {
 		if entry, isSuccessor := m.of(pod); isSuccessor && entry.rolledBy != "" {
 			entry.until = snapshot.Now.Add(moveWindow)
-			m[pod.Shape.ID] = entry
+			m[ownerOf(pod)] = entry
 		}
 	}
-	maps.DeleteFunc(m, func(_ string, entry move) bool { return snapshot.Now.After(entry.until) })
+	maps.DeleteFunc(m, func(_ owner, entry move) bool { return snapshot.Now.After(entry.until) })
 }
 
 // of returns the move that made a pod's controller create it, if one did.
 func (m moves) of(pod *cluster.Pod) (move, bool) {
-	entry, displaced := m[pod.Shape.ID]
+	entry, displaced := m[ownerOf(pod)]
 	return entry, displaced && !pod.Created.Before(entry.from)
 }
 
 // blame returns the consolidation's move that made provisioning buy a Machine, if one did.
 func (m moves) blame(machine *v1alpha1.Machine) (move, bool) {
-	if machine.Spec.Action == "" && machine.Status.RelaunchBackoff == nil {
-		for _, shape := range machine.Spec.Shapes {
-			if entry := m[shape.ID]; entry.forMoney && !machine.CreationTimestamp.Time.Before(entry.from) {
-				return entry, true
-			}
+	var blamed move
+	if machine.Spec.Action != "" || machine.Status.RelaunchBackoff != nil || machine.Is(v1alpha1.ConditionDelivered) {
+		return blamed, false
+	}
+	for _, entry := range m {
+		boughtFor := func(shape v1alpha1.ShapeCount) bool { return slices.Contains(entry.shapes, shape.ID) }
+		if entry.forMoney && !machine.CreationTimestamp.Time.Before(entry.from) && slices.ContainsFunc(machine.Spec.Shapes, boughtFor) &&
+			entry.failures >= blamed.failures {
+			blamed = entry
 		}
 	}
-	return move{}, false
+	return blamed, blamed.forMoney
 }
 
 // successorsOn returns what a node's Machine should record.

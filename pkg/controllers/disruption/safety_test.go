@@ -52,7 +52,7 @@ func TestARollWaitsForThePodsThatItHasMovedAcrossARestart(t *testing.T) {
 	r.run(5)
 	r.expect(cluster.Leaving, "a")
 	r.remove("a")
-	next := r.successor(db("a"), r.replacements()[0].Name).Unready()
+	next := r.successor(db("a"), r.replacements()[0].Name).Label("controller-revision-hash", "newer").Unready()
 	r.add(next)
 	r.run(1)
 	r.restart()

@@ -5,6 +5,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -163,6 +164,7 @@ func (c *controller) await(ctx context.Context, machine *v1alpha1.Machine, provi
 			return 0, err
 		}
 		c.env.Events.Event(provisioner, corev1.EventTypeWarning, d.reason, message)
+		c.avoidZone(machine, d)
 	}
 	machine, err := c.setCondition(ctx, machine, v1alpha1.ConditionReady, metav1.ConditionFalse, d.reason, message)
 	if err != nil {
@@ -172,6 +174,19 @@ func (c *controller) await(ctx context.Context, machine *v1alpha1.Machine, provi
 	c.env.Events.Event(machine, corev1.EventTypeWarning, d.reason, message)
 	c.env.Log.Info("Deleting Machine", "machine", machine.Name, "reason", d.reason, "message", message)
 	return 0, loop.Delete(ctx, c.env.Client, machine)
+}
+
+// avoidZone is for a zone whose node did not join while those of others work. It has the fewest nodes, and would
+// otherwise get every launch.
+func (c *controller) avoidZone(failed *v1alpha1.Machine, d deadline) {
+	snapshot, zone := c.env.Snapshot(), failed.Status.Zone
+	if slices.ContainsFunc(snapshot.Nodes, func(node *cluster.Node) bool {
+		return node.Supplier == failed.Supplier() && node.Ready() && node.Machine.Status.Zone != zone &&
+			node.Machine.Spec.Fingerprint == failed.Spec.Fingerprint && node.Machine.Status.ImageID == failed.Status.ImageID
+	}) {
+		scope := cluster.Scope{Provisioner: failed.Supplier(), Zone: zone}
+		c.env.State.AddShortage(cluster.Shortage{Scope: scope, Reason: d.reason, Until: snapshot.Now.Add(d.limit)})
+	}
 }
 
 func (c *controller) setCondition(ctx context.Context, machine *v1alpha1.Machine, condition string, status metav1.ConditionStatus, reason, message string) (*v1alpha1.Machine, error) {

@@ -32,7 +32,10 @@ func (c *counter) keepsBaseWithout(old, successor *cluster.Node) bool {
 	if !isOnDemand(old) || isOnDemand(successor) {
 		return true
 	}
-	others := lo.CountBy(c.kept, func(node *cluster.Node) bool { return node != old && isOnDemand(node) && isInitialized(node) })
+	// An on-demand successor that has yet to replace a node is spoken for.
+	others := lo.CountBy(lo.Without(c.kept, c.surging()...), func(node *cluster.Node) bool {
+		return node != old && isOnDemand(node) && isInitialized(node)
+	})
 	return others >= int(v1alpha1.OnDemandBase(c.Pool))
 }
 
