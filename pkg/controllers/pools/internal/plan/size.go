@@ -46,18 +46,19 @@ func SizeOf(v View) Size {
 		}
 		return size
 	}
+	known := names(v.Nodes)
+	surge := int32(lo.CountBy(staying, func(node *cluster.Node) bool { return known[node.Machine.Spec.Succeeds] }))
 	counted := int32(lo.CountBy(group.Members, func(m cloud.Member) bool { return !m.Leaving }))
 	needed, desired := int32(len(staying)+len(leaving)), group.Desired
 	for _, node := range filter(leaving, v.mayEnd) {
-		decrement := desired >= needed
+		// A replacement above the maximum would be called off while it launches, and the group would then pick a victim.
+		decrement := desired >= needed || desired > spec.MaxSize+surge
 		if decrement && desired <= group.Min {
 			continue // The minimum must be lowered, or a replacement asked for, first.
 		}
 		size.End = append(size.End, Ending{node, decrement})
 		needed, counted, desired = needed-1, counted-1, desired-lo.Ternary[int32](decrement, 1, 0)
 	}
-	known := names(v.Nodes)
-	surge := int32(lo.CountBy(staying, func(node *cluster.Node) bool { return known[node.Machine.Spec.Succeeds] }))
 	size.Desired = max(min(needed, spec.MaxSize+surge), counted, spec.MinSize)
 	if most := max(size.Desired, counted+int32(len(size.End))); most > spec.MaxSize {
 		size.Max = max(most, group.Max)
