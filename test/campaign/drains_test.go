@@ -95,9 +95,14 @@ func (w *world) checkDisruption(m *v1alpha1.Machine) {
 	}
 }
 
+// overridesProtections reports whether a drain may move pods whatever annotations and PodDisruptionBudgets say.
+func (w *world) overridesProtections(m *v1alpha1.Machine) bool {
+	return m != nil && (w.endsWithin(m.Status.InstanceID, shortNotice) || w.isForced(m))
+}
+
 func (w *world) checkEviction(pod *corev1.Pod) {
 	w.count(protection)
-	if isProtected(pod) && isHealthy(pod) {
+	if isProtected(pod) && isHealthy(pod) && !w.overridesProtections(w.machineOn(pod.Spec.NodeName)) {
 		w.fail(protection, "the protected pod %s was evicted", pod.Name)
 	}
 	// A Machine that a user forced away may still be in the cache.
@@ -110,7 +115,7 @@ func (w *world) checkEviction(pod *corev1.Pod) {
 func (w *world) checkDeletion(pod *corev1.Pod) {
 	w.count(gracePeriods)
 	m := w.machineOn(pod.Spec.NodeName)
-	if m != nil && w.runs(m.Status.InstanceID) && !w.endsWithin(m.Status.InstanceID, shortNotice) && !w.isOverdue(pod.Spec.NodeName) {
+	if m != nil && w.runs(m.Status.InstanceID) && !w.overridesProtections(m) && !w.isOverdue(pod.Spec.NodeName) {
 		w.fail(gracePeriods, "%s was deleted, not evicted", pod.Name)
 	}
 }

@@ -72,6 +72,9 @@ func (w *world) nodeOf(instance awssim.Instance) *corev1.Node {
 
 func (w *world) tendNode(h *host, node *corev1.Node) *corev1.Node {
 	now := w.clock.Now()
+	if !kubelet.Ready(node) {
+		h.unready = now
+	}
 	well := kubelet.Alive(h.Instance) && !h.Unhealthy && kubelet.Ready(node)
 	if well && h.settled == node.ResourceVersion {
 		return node
