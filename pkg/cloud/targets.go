@@ -1,6 +1,9 @@
 package cloud
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // LoadBalancers tells whether load balancers still send traffic to instances. It only reads: whoever registered a
 // target, usually a load balancer controller, deregisters it.
@@ -32,3 +35,6 @@ const (
 	// TargetDraining means that open connections are being given the group's deregistration delay to finish.
 	TargetDraining
 )
+
+// ErrNeverReached is wrapped by an error of LoadBalancers while AWS has never replied, as in a VPC with no route to it.
+var ErrNeverReached = errors.New("the endpoint has never answered")

@@ -28,7 +28,7 @@ func TestAnInstanceAndItsDaemonsLiveUntilItsTargetsHaveDrained(t *testing.T) {
 		"a short timeout":   {registered: true, deregistered: true, timeout: time.Minute, after: 50 * time.Second, by: 65 * time.Second},
 		"it stays a target": {registered: true, after: 110 * time.Second, by: 125 * time.Second},
 		"we may not look":   {registered: true, deregistered: true, fault: failing("AccessDenied"), by: time.Second},
-		"AWS keeps failing": {registered: true, deregistered: true, fault: failing("InternalFailure"), by: 30 * time.Second},
+		"AWS keeps failing": {registered: true, deregistered: true, fault: failing("InternalFailure"), after: 470 * time.Second, by: 490 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)

@@ -44,6 +44,8 @@ type targetReader struct {
 	asked    map[string]askedTimes
 	failure  error
 	failedAt time.Time
+	// reached is true once AWS has replied, if only with an error.
+	reached bool
 }
 
 var _ cloud.LoadBalancers = (*Provider)(nil)
@@ -81,6 +83,10 @@ func (r *targetReader) find(ctx context.Context, instanceIDs []string) (map[stri
 	if r.failure == nil || now.Sub(r.failedAt) >= groupListLifetime {
 		r.failure = r.refresh(ctx, instanceIDs, now)
 		r.failedAt = r.provider.clock.Now()
+	}
+	r.reached = r.reached || !r.listedAt.IsZero() || calls.Code(r.failure) != ""
+	if r.failure != nil && !r.reached {
+		return nil, fmt.Errorf("reading the target groups: %w: %w", cloud.ErrNeverReached, r.failure)
 	}
 	if r.failure != nil {
 		return nil, fmt.Errorf("reading the target groups: %w", refusal(r.failure))

@@ -16,7 +16,7 @@ const (
 	pollInterval = 5 * time.Second
 	// pollTimeout is short because urgent drains wait for the call too.
 	pollTimeout = 5 * time.Second
-	// failingFor is how long drains wait for target groups that cannot be read. They are then tried every failingPause.
+	// failingFor is how long drains wait for an endpoint that has never answered. It is then tried every failingPause.
 	failingFor   = 20 * time.Second
 	failingPause = time.Minute
 )
@@ -45,7 +45,8 @@ func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) 
 	return changed, pollInterval
 }
 
-// readTargets is not settled while a failure may yet pass. After that it finds no targets, so that no drain stalls.
+// readTargets is not settled while a failure may yet pass, which drains wait out within their limit. Where the target
+// groups can never be read, it finds no targets.
 func (t *terminator) readTargets(ctx context.Context, ids []string) (targets map[string]cloud.Target, settled bool) {
 	b := &t.balancers
 	if t.Clock.Since(b.givenUp) < failingPause {
@@ -59,7 +60,8 @@ func (t *terminator) readTargets(ctx context.Context, ids []string) (targets map
 		return targets, true
 	}
 	b.failingSince = lo.CoalesceOrEmpty(b.failingSince, t.Clock.Now())
-	if !errors.As(err, new(*cloud.Refusal)) && t.Clock.Since(b.failingSince) < failingFor {
+	outOfReach := errors.Is(err, cloud.ErrNeverReached) && t.Clock.Since(b.failingSince) >= failingFor
+	if !outOfReach && !errors.As(err, new(*cloud.Refusal)) {
 		return nil, false
 	}
 	if b.givenUp.IsZero() {
