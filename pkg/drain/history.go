@@ -14,7 +14,7 @@ const (
 	// RetryAfter is the least time between two steps for one pod.
 	RetryAfter = 5 * time.Second
 	// rememberFor is how long an attempt still counts once its pod has gone.
-	rememberFor = longestStop + boundWithin
+	rememberFor = longestWait + boundWithin
 )
 
 // History is what the executor knows and a snapshot may not show yet. It is not safe for concurrent use.

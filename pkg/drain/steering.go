@@ -21,8 +21,8 @@ const (
 	steeringSeenAfter = 2 * time.Second
 	// boundWithin is how long a successor is steered once it can exist. Past that, running matters more than spread.
 	boundWithin = 15 * time.Second
-	// longestStop caps the wait for a pod that must stop before its successor is made.
-	longestStop = 2 * time.Minute
+	// longestWait caps the wait for a pod that must stop before its successor is made, and for a node that is starting.
+	longestWait = 2 * time.Minute
 )
 
 // Steering is what the drains remember of the successors that they steer.
@@ -50,7 +50,10 @@ func (p *planner) resumeSteering() {
 		attempt := p.history.Attempts[move.Pod.UID]
 		end := attempt.At.Add(boundWithin)
 		if move.Pod.Owner.Kind != cluster.KindReplicaSet {
-			end = end.Add(min(move.Pod.GracePeriod, longestStop))
+			end = end.Add(min(move.Pod.GracePeriod, longestWait))
+		}
+		if p.nodeIsComing(move.Pod) { // Other pods may have taken its room, and then a node is bought for it.
+			end = lo.Latest(end, attempt.At.Add(longestWait))
 		}
 		if attempt.mayHaveRemoved() && !p.passed(end) && p.placedBesides(move.Pod) < move.Placed {
 			p.steering.add(move)

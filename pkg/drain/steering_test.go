@@ -108,6 +108,16 @@ func TestASuccessorThatFindsNoNodeIsNotSteeredForLong(t *testing.T) {
 	r.expect(t, nil, []string{"web-old"})
 }
 
+func TestASuccessorIsSteeredWhileANodeStartsForIt(t *testing.T) {
+	r := newSteeringRun(pairWithRoom()...)
+	r.run(3)
+	r.add(Machine("new", "m5.large", ZoneA).Launched().Awaiting(Pod("web").Requests("100m", ""), 1))
+	r.run(100)
+	r.expect(t, []string{"b1", "b2"}, []string{"web-old"})
+	r.run(30)
+	r.expect(t, nil, []string{"web-old"})
+}
+
 func TestATaintOutlastsARestartOnlyBriefly(t *testing.T) {
 	r := newSteeringRun(pairWithRoom()...)
 	r.run(3)
