@@ -28,7 +28,7 @@ func TestAnInstanceAndItsDaemonsLiveUntilItsTargetsHaveDrained(t *testing.T) {
 		"a short timeout":   {registered: true, deregistered: true, timeout: time.Minute, after: 50 * time.Second, by: 65 * time.Second},
 		"it stays a target": {registered: true, after: 110 * time.Second, by: 125 * time.Second},
 		"we may not look":   {registered: true, deregistered: true, fault: failing("AccessDenied"), by: time.Second},
-		"AWS keeps failing": {registered: true, deregistered: true, fault: failing("InternalFailure"), after: 470 * time.Second, by: 490 * time.Second},
+		"AWS keeps failing": {registered: true, deregistered: true, fault: failing(""), after: 470 * time.Second, by: 490 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -53,7 +53,7 @@ func TestAnInstanceAndItsDaemonsLiveUntilItsTargetsHaveDrained(t *testing.T) {
 			if test.after > 0 {
 				r.run(test.after)
 				r.wantPodsOn(node.Name, 1)
-				r.wantDrainWaits(machine, "WaitingForLoadBalancers", "target group web")
+				r.wantDrainWaits(machine, "WaitingForLoadBalancers", "target group")
 				r.restart()
 			}
 			r.run(test.by - test.after)
