@@ -136,10 +136,17 @@ func (w *world) checkMachine(before, after *v1alpha1.Machine) {
 	if after.Status.Disruption == nil {
 		return
 	}
-	if before.DeletionTimestamp == nil && after.DeletionTimestamp != nil {
+	if before.DeletionTimestamp == nil && after.DeletionTimestamp != nil && !w.wasTakenAway(after) {
 		w.checkBudgets(after)
 		w.checkDisruption(after)
 	}
+}
+
+// wasTakenAway reports whether something else has deleted a Machine's Node or ended its instance. The Machine then only
+// follows, even if it had been chosen.
+func (w *world) wasTakenAway(m *v1alpha1.Machine) bool {
+	node := named[*corev1.Node](w.store, m.Status.NodeName)
+	return node == nil || node.DeletionTimestamp != nil || !w.runs(m.Status.InstanceID)
 }
 
 // checkInstances pairs each instance with the Machine that names it, or else with one that awaits its batch.
