@@ -110,7 +110,7 @@ func (g *nodeGroup) converge(ctx context.Context, size plan.Size) (wrote bool, e
 // their budgets, so those are drained first.
 func (g *nodeGroup) discard(ctx context.Context) error {
 	occupied := g.Occupied()
-	if len(occupied) == 0 && !g.awaitsHidden(g.pool.Status.Attempt.FailedAt.Time) {
+	if len(occupied) == 0 && !g.known.hidden.MayShow(g.Now) {
 		return g.cloud.DeleteNodeGroup(ctx, g.pool.Name)
 	}
 	return loop.Do(ctx, g.Env, occupied, func(node *cluster.Node) error {

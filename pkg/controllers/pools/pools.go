@@ -50,6 +50,7 @@ type memory struct {
 	changed, next time.Time
 	resolution
 	deleteFailedAt time.Time
+	hidden         plan.Hidden
 }
 
 // New returns the loop for both kinds of pool. It calls the provider only for a kind whose gate is on.

@@ -120,6 +120,7 @@ func (r *round) observe(ctx context.Context) error {
 		return err
 	}
 	r.Instances = lo.KeyBy(listed, func(instance cloud.Instance) string { return instance.ID })
+	r.known.hidden = r.Hidden(r.known.hidden)
 	if r.Group != nil && len(r.Serving()) < int(r.Group.Desired) {
 		r.Failure, err = r.cloud.LaunchFailure(ctx, name)
 	}
@@ -178,11 +179,6 @@ func (r *round) finalize(ctx context.Context) error {
 	return err
 }
 
-// awaitsHidden reports whether a deletion that is due since some time must wait for EC2 to show an instance.
-func (r *round) awaitsHidden(since time.Time) bool {
-	return r.Hidden() && r.Now.Sub(since) < cloud.VisibilityDelay
-}
-
 func (r *round) dismantle(ctx context.Context) (gone bool, err error) {
 	if err := r.observe(ctx); err != nil && !errors.Is(err, cloud.ErrForeign) {
 		return false, err
@@ -202,7 +198,7 @@ func (r *round) dismantle(ctx context.Context) (gone bool, err error) {
 		r.halt(owned.False("Deleting", "Waiting for its Machines to drain"))
 		return false, err
 	}
-	if r.awaitsHidden(r.Pool.GetDeletionTimestamp().Time) {
+	if r.known.hidden.MayShow(r.Now) {
 		r.halt(owned.False("Deleting", "Waiting for EC2 to show a new instance, which must be drained"))
 		return false, nil
 	}

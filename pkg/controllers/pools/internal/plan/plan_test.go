@@ -188,7 +188,20 @@ func TestHidden(t *testing.T) {
 	play(t, []scene{
 		{name: "a member that EC2 does not show", sizing: "2", machines: []string{"a", "b hidden unknown"}, want: "true"},
 		{name: "not one that is ending", sizing: "2", machines: []string{"a", "b hidden unknown terminating"}, want: "false"},
-	}, func(v View) string { return fmt.Sprint(v.Hidden()) })
+	}, func(v View) string { return fmt.Sprint(v.Hidden(nil).MayShow(now)) })
+}
+
+func TestEachHiddenInstanceIsAwaitedFromWhenItWasFirstSeen(t *testing.T) {
+	v := scene{sizing: "2", machines: []string{"a hidden unknown"}}.view()
+	hidden := v.Hidden(nil)
+	v.Now = now.Add(cloud.VisibilityDelay)
+	if v.Hidden(hidden).MayShow(v.Now) {
+		t.Error("an instance that EC2 never shows is still awaited")
+	}
+	add(&v, []string{"b", "hidden", "unknown"})
+	if !v.Hidden(hidden).MayShow(v.Now) {
+		t.Error("an instance that was launched later is not awaited")
+	}
 }
 
 func TestUpgrade(t *testing.T) {

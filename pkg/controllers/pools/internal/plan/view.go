@@ -69,12 +69,24 @@ func (v View) Occupied() []*cluster.Node {
 	})
 }
 
-// Hidden reports whether the group has an instance that EC2 does not show yet. It has no Machine to be drained
-// by, though its node may run pods already.
-func (v View) Hidden() bool {
-	return v.KeepsMachines && slices.ContainsFunc(lo.FromPtr(v.Group).Members, func(m cloud.Member) bool {
-		return !m.Leaving && !lo.HasKey(v.Instances, m.ID)
-	})
+// Hidden holds, by id, since when the group has been seen to have an instance that EC2 does not show. Such an instance
+// has no Machine to be drained by, though its node may run pods already.
+type Hidden map[string]time.Time
+
+// Hidden brings the last look's answer up to date.
+func (v View) Hidden(before Hidden) Hidden {
+	hidden := Hidden{}
+	for id, member := range v.members() {
+		if v.KeepsMachines && !member.Leaving && !lo.HasKey(v.Instances, id) {
+			hidden[id] = lo.CoalesceOrEmpty(before[id], v.Now)
+		}
+	}
+	return hidden
+}
+
+// MayShow reports whether EC2 may yet show one of the instances, so that the group's deletion must wait.
+func (h Hidden) MayShow(now time.Time) bool {
+	return slices.ContainsFunc(lo.Values(h), func(since time.Time) bool { return now.Sub(since) < cloud.VisibilityDelay })
 }
 
 // Target returns the size that the pool is heading for, before its Machines are counted.
