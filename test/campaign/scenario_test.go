@@ -258,7 +258,7 @@ func (w *world) calm() {
 // relent is the users who step aside once they hold up a node that has to go. The owner of a deleted Provisioner lifts
 // budgets of 0. The owner of protected pods deletes those on a node that is being drained, whose Provisioner has been
 // deleted, or whose pool says that its upgrade is blocked. Under a terminationGracePeriod a drain must end without that.
-// The tool that sizes a pool gives up the instances that never join.
+// The tool that sizes a pool gives up the instances that never join, and a pod's owner a volume that it cannot reach.
 func (w *world) relent() {
 	isZero := func(budget v1alpha1.Budget) bool { return budget.Nodes == "0" }
 	for _, p := range lo.Without(all[*v1alpha1.Provisioner](w.store), w.provisioners()...) {
@@ -277,6 +277,9 @@ func (w *world) relent() {
 	for _, pod := range all[*corev1.Pod](w.store) {
 		if isProtected(pod) && isActive(pod) && w.isInTheWay(pod) {
 			w.evictByHand(pod)
+		}
+		if w.clock.Since(pod.CreationTimestamp.Time) > 10*time.Minute && w.isBarredFromItsVolume(pod) {
+			w.giveUpVolume(pod)
 		}
 	}
 }

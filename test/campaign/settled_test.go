@@ -27,8 +27,7 @@ func (w *world) unsettled() string {
 	}
 	for _, load := range w.workloads {
 		running := lo.CountBy(w.podsOf(load), isHealthy)
-		barred := lo.CountBy(w.podsOf(load), w.isBarredFromItsVolume)
-		unless(load.rule == impossible || running+barred == load.replicas, "%d of %s's %d pods run", running, load.name, load.replicas)
+		unless(load.rule == impossible || running == load.replicas, "%d of %s's %d pods run", running, load.name, load.replicas)
 	}
 	for _, pod := range all[*corev1.Pod](w.store) {
 		unless(!isReleased(pod), "%s is released", pod.Name)
@@ -62,19 +61,6 @@ func (w *world) unsettled() string {
 		unless(len(strays) == 0, "the groups %q have no pool", strays)
 	}
 	return strings.Join(problems, "; ")
-}
-
-// isBarredFromItsVolume reports whether a pending pod's required spread keeps it out of its volume's zone, which no new
-// node can help. Volumes come to lie unevenly when a zone gets its first node late, or a StatefulSet shrinks.
-func (w *world) isBarredFromItsVolume(pod *corev1.Pod) bool {
-	zone := w.zoneOf(claimOf(pod))
-	if pod.Spec.NodeName != "" || zone == "" {
-		return false
-	}
-	seats := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *seat {
-		return &seat{Node: node, pods: lo.Filter(all[*corev1.Pod](w.store), func(p *corev1.Pod, _ int) bool { return p.Spec.NodeName == node.Name })}
-	})
-	return slices.ContainsFunc(seats, func(s *seat) bool { return s.Labels[corev1.LabelTopologyZone] == zone && !spreads(pod, s, seats) })
 }
 
 func readiness(pool v1alpha1.Pool) metav1.Condition {

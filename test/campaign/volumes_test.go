@@ -74,3 +74,25 @@ func (w *world) mounted(pod *corev1.Pod) bool {
 	attachment := w.attachmentOf(pod)
 	return attachment != nil && attachment.DeletionTimestamp == nil && attachment.Spec.NodeName == pod.Spec.NodeName
 }
+
+// isBarredFromItsVolume reports whether a pending pod's required spread keeps it out of its volume's zone, which no new
+// node can help. Volumes come to lie unevenly when a zone gets its first node late, or a StatefulSet shrinks.
+func (w *world) isBarredFromItsVolume(pod *corev1.Pod) bool {
+	zone := w.zoneOf(claimOf(pod))
+	if pod.Spec.NodeName != "" || zone == "" {
+		return false
+	}
+	seats := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *seat {
+		return &seat{Node: node, pods: lo.Filter(all[*corev1.Pod](w.store), func(p *corev1.Pod, _ int) bool { return p.Spec.NodeName == node.Name })}
+	})
+	return slices.ContainsFunc(seats, func(s *seat) bool { return s.Labels[corev1.LabelTopologyZone] == zone && !spreads(pod, s, seats) })
+}
+
+// giveUpVolume deletes a pending pod with its claim and volume, so that its successor may run in any zone.
+func (w *world) giveUpVolume(pod *corev1.Pod) {
+	w.upset(0)
+	w.note("user: gives up the volume of %s, which its spread keeps it from", pod.Name)
+	w.store.deleteWithin(pod, 0)
+	w.store.deleteWithin(named[*corev1.PersistentVolumeClaim](w.store, claimOf(pod)), 0)
+	w.store.deleteWithin(named[*corev1.PersistentVolume](w.store, claimOf(pod)), 0)
+}
