@@ -113,6 +113,28 @@ func TestASuccessorThatItsDrainingFellowShutsOutGetsRoomElsewhere(t *testing.T) 
 	expect(t, plan(pod("stranger").Requests("1000", "").Spread(zone), time.Minute), "none: 1 stranger")
 }
 
+func TestALongRefusedPodGetsRoomInTheZoneThatIsOpenToItDuringADrain(t *testing.T) {
+	web := func(name string) testobjects.PodBuilder {
+		return pod("web").Requests("1500m", "").Spread(zone).Named(name)
+	}
+	stuck := func(name string) testobjects.PodBuilder { return pod("web").Requests("1000", "").Named(name).On("old") }
+	refused := web("refused")
+	refused.CreationTimestamp.Time = testobjects.Now.Add(-time.Hour)
+	objects := []runtime.Object{
+		c5().Zones(zoneA, zoneB), refused, machine("old", "c5.2xlarge", zoneA).Deleted(), machine("full", "c5.xlarge", zoneB),
+		web("b1").On("full"), web("b2").On("full"), stuck("a1"), stuck("a2"), stuck("a3"),
+		machine("spare", "c5.2xlarge", zoneA),
+	}
+	plan := scheduling.Plan(testobjects.Snapshot(objects...))
+	if len(plan.Machines) != 1 || plan.Machines[0].Offering.Zone != zoneB || plan.Machines[0].Pods[0].Name != "refused" {
+		t.Errorf("planned %q, want a node in %s for the refused pod", summary(plan), zoneB)
+	}
+	booting := machine("bought", "c5.large", zoneB).Launched().Awaiting(web("awaited"), 1)
+	if again := scheduling.Plan(testobjects.Snapshot(append(objects, booting)...)); len(again.Machines) > 0 {
+		t.Errorf("planned %q, want no second node", summary(again))
+	}
+}
+
 func TestAConsolidationsReplacementTakesNoOtherPodUntilItsDrainBegins(t *testing.T) {
 	plan := func(reason v1alpha1.DisruptionReason, old testobjects.MachineBuilder, pending testobjects.PodBuilder) *scheduling.Result {
 		return scheduling.Plan(testobjects.Snapshot(c5(), pending, half("web").Named("moving").On("old"),

@@ -12,7 +12,20 @@ import (
 
 // Plan places the pods that wait for a node: the pending ones that kube-scheduler has given up on or that a node
 // awaits, and those that must move off Leaving nodes. The same snapshot always gives the same plan.
-func Plan(snapshot *cluster.Snapshot) *Result { return Solve(snapshot).Result }
+func Plan(snapshot *cluster.Snapshot) *Result {
+	first := unlockingMachines(snapshot)
+	if len(first) == 0 {
+		return Solve(snapshot).Result
+	}
+	p := NewPlanner(snapshot)
+	p.Commit(nil, &Result{Machines: first})
+	result := p.Replan(nil, Options{Pending: true, Thorough: true})
+	result.Machines = append(first, result.Machines...)
+	for _, machine := range first {
+		result.Price += machine.Offering.Price
+	}
+	return result
+}
 
 // Solution is a plan that can be asked about its preferences. It is not safe for concurrent use.
 type Solution struct {

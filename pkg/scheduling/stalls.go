@@ -1,6 +1,7 @@
 package scheduling
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -40,11 +41,48 @@ func (j *job) locksDrain(pod *cluster.Pod) bool {
 func longRefused(snapshot *cluster.Snapshot) map[string][]*cluster.Shape {
 	refused, seen := map[string][]*cluster.Shape{}, map[*cluster.Shape]bool{}
 	for _, pod := range snapshot.Pending {
-		if pod.Unschedulable && !seen[pod.Shape] && snapshot.Now.Sub(pod.Created) >= stalledAfter && pod.Shape.Unsupported == "" && SpansNodes(pod.Shape) {
+		if !seen[pod.Shape] && isLongRefused(pod, snapshot.Now) {
 			refused[pod.Namespace], seen[pod.Shape] = append(refused[pod.Namespace], pod.Shape), true
 		}
 	}
 	return refused
+}
+
+func isLongRefused(pod *cluster.Pod, now time.Time) bool {
+	return pod.Unschedulable && now.Sub(pod.Created) >= stalledAfter && pod.Shape.Unsupported == "" && SpansNodes(pod.Shape)
+}
+
+// unlockingMachines returns the machines that let long refused pods run while the draining pods that their spreads count
+// stay where they are. A plan for the time after the drains may have no room in the only zone that is open to them now.
+func unlockingMachines(snapshot *cluster.Snapshot) []*Machine {
+	var draining []*cluster.Pod
+	for _, node := range snapshot.Nodes {
+		if isLeaving(node) {
+			draining = appendMovable(draining, node.Pods)
+		}
+	}
+	var applicants []applicant
+	locked := map[*cluster.Shape]bool{}
+	for _, pod := range snapshot.Pending {
+		if len(draining) == 0 || pod.Terminating() || pod.Shape.Priority < snapshot.Policy.PriorityCutoff || !isLongRefused(pod, snapshot.Now) {
+			continue
+		}
+		if _, known := locked[pod.Shape]; !known {
+			locked[pod.Shape] = slices.ContainsFunc(draining, func(other *cluster.Pod) bool {
+				return other.Namespace == pod.Namespace && spreadCounts(pod.Shape, other.Shape)
+			})
+		}
+		if locked[pod.Shape] {
+			applicants = append(applicants, applicant{pod, mayBuy})
+		}
+	}
+	if len(applicants) == 0 {
+		return nil
+	}
+	p := newPlannerOfAllNodes(snapshot)
+	j := &job{Planner: p, nodesIn: maps.Clone(p.zoneCounts)}
+	j.admit(applicants)
+	return j.result(j.solve().best).Machines
 }
 
 func spreadCounts(shape, other *cluster.Shape) bool {
