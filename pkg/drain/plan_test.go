@@ -244,6 +244,16 @@ func TestLoneReplicas(t *testing.T) {
 	})
 }
 
+func TestADrainStopsSavingMoneyOnceItsProvisionerIsDeleted(t *testing.T) {
+	recreated, going := deployment(1), Provisioner("default")
+	recreated.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType
+	going.Finalizers, going.DeletionTimestamp = []string{v1alpha1.Finalizer}, deleted("a").DeletionTimestamp
+	run(t, map[string]scene{
+		"before": {objects: objects{Provisioner("default"), deleted("a", forMoney), recreated, web("x").On("a")}, want: "Blocked"},
+		"after":  {objects: objects{going, deleted("a", forMoney), recreated, web("x").On("a")}, want: "evict:x Evicting"},
+	})
+}
+
 func TestReleasedPods(t *testing.T) {
 	a, one, ready := deleted("a", forMoney), deployment(1), webs("other", 1)
 	x, expired := released("x", time.Minute).On("a"), released("x", 10*time.Minute).On("a")

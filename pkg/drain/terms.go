@@ -63,7 +63,8 @@ func termsOf(snapshot *cluster.Snapshot, node *cluster.Node) terms {
 	t := terms{started: node.Machine.DeletionTimestamp.Time}
 	t.instanceEnds = lo.FromPtr(lo.FromPtr(status.Retirement).Deadline).Time
 	t.urgent = endsSoon(node, snapshot.Now)
-	t.forMoney = !t.urgent && action.Reason.SavesMoney()
+	ofDeleted := supplier != nil && supplier.Provisioner != nil && supplier.Provisioner.DeletionTimestamp != nil
+	t.forMoney = !t.urgent && !ofDeleted && action.Reason.SavesMoney() // A deleted Provisioner's node must go anyway.
 	t.requested = !t.urgent && (action.RemoveFirst || (status.Disruption == nil && !isRolledByPool(snapshot, node)))
 
 	if period, capped := policy.TerminationGracePeriod.Get(); capped {
@@ -77,7 +78,7 @@ func termsOf(snapshot *cluster.Snapshot, node *cluster.Node) terms {
 	if grace, capped := policy.JobGrace(); capped {
 		t.jobsEnd = t.started.Add(grace)
 	}
-	if action.RemoveFirst && (supplier == nil || (supplier.Provisioner != nil && supplier.Provisioner.DeletionTimestamp != nil)) {
+	if action.RemoveFirst && (supplier == nil || ofDeleted) {
 		t.jobsEnd = t.started // Deleting a Provisioner whose pods have nowhere to go ends promptly.
 	}
 	if drained := meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionDrained); drained != nil {

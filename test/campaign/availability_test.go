@@ -54,6 +54,8 @@ func (w *world) motiveOn(node string) motive {
 	switch action := lo.FromPtr(m.Status.Disruption); {
 	case action.RemoveFirst:
 		return forced
+	case w.hasLostItsProvisioner(m):
+		return unhurried
 	case action.Reason == v1alpha1.ReasonEmpty, action.Reason == v1alpha1.ReasonUnderutilized:
 		return toSaveMoney
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -275,13 +276,25 @@ func (w *world) relent() {
 		}
 	}
 	for _, pod := range all[*corev1.Pod](w.store) {
-		if isProtected(pod) && isActive(pod) && w.isInTheWay(pod) {
+		if isActive(pod) && (isProtected(pod) && w.isInTheWay(pod) || w.becameLoneInADrain(pod)) {
 			w.evictByHand(pod)
 		}
 		if w.clock.Since(pod.CreationTimestamp.Time) > 10*time.Minute && w.isBarredFromItsVolume(pod) {
 			w.giveUpVolume(pod)
 		}
 	}
+}
+
+// becameLoneInADrain reports whether a pod blocks a drain that saves money, since its owner has scaled its workload to
+// one replica too late for the node to be kept.
+func (w *world) becameLoneInADrain(pod *corev1.Pod) bool {
+	load, m := w.workloadOf(pod), w.machineOn(pod.Spec.NodeName)
+	if load == nil || m == nil || m.DeletionTimestamp == nil || load.kind == job || load.replicas != 1 {
+		return false
+	}
+	drained := lo.FromPtr(meta.FindStatusCondition(m.Status.Conditions, v1alpha1.ConditionDrained))
+	return drained.Reason == v1alpha1.DrainBlocked && w.motiveOn(pod.Spec.NodeName) == toSaveMoney &&
+		load.record.largestSince(m.DeletionTimestamp.Add(-longestLag-longestPass)) > 1
 }
 
 // evictByHand cordons the node first, or the pod's successor might land on it again.
