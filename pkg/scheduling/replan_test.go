@@ -135,6 +135,18 @@ func TestALongRefusedPodGetsRoomInTheZoneThatIsOpenToItDuringADrain(t *testing.T
 	}
 }
 
+func TestASuccessorGetsRoomOutsideTheZoneOfItsReleasedPod(t *testing.T) {
+	web := func(name string) testobjects.PodBuilder { return half("web").Spread(zone).Named(name) }
+	successor := web("successor")
+	successor.CreationTimestamp.Time = testobjects.Now.Add(-time.Minute)
+	plan := scheduling.Plan(testobjects.Snapshot(c5().Zones(zoneA, zoneB), successor,
+		machine("old", "c5.large", zoneA).Deleted(), web("released").On("old").Annotate(v1alpha1.AnnotationReleased, "web"),
+		machine("spare", "c5.large", zoneA), machine("full", "c5.large", zoneB), pod("filler").Requests("1800m", "").On("full")))
+	if len(plan.Machines) != 1 || plan.Machines[0].Offering.Zone != zoneB {
+		t.Errorf("planned %q, want a node in %s", summary(plan), zoneB)
+	}
+}
+
 func TestAConsolidationsReplacementTakesNoOtherPodUntilItsDrainBegins(t *testing.T) {
 	plan := func(reason v1alpha1.DisruptionReason, old testobjects.MachineBuilder, pending testobjects.PodBuilder) *scheduling.Result {
 		return scheduling.Plan(testobjects.Snapshot(c5(), pending, half("web").Named("moving").On("old"),

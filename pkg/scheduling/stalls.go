@@ -52,13 +52,13 @@ func isLongRefused(pod *cluster.Pod, now time.Time) bool {
 	return pod.Unschedulable && now.Sub(pod.Created) >= stalledAfter && pod.Shape.Unsupported == "" && SpansNodes(pod.Shape)
 }
 
-// unlockingMachines returns the machines that let long refused pods run while the draining pods that their spreads count
+// unlockingMachines returns the machines that let long refused pods run while the draining pods that their rules count
 // stay where they are. A plan for the time after the drains may have no room in the only zone that is open to them now.
 func unlockingMachines(snapshot *cluster.Snapshot) []*Machine {
 	var draining []*cluster.Pod
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {
-			draining = appendMovable(draining, node.Pods)
+			draining = append(draining, node.Pods...) // Released pods count too.
 		}
 	}
 	var applicants []applicant
@@ -69,7 +69,7 @@ func unlockingMachines(snapshot *cluster.Snapshot) []*Machine {
 		}
 		if _, known := locked[pod.Shape]; !known {
 			locked[pod.Shape] = slices.ContainsFunc(draining, func(other *cluster.Pod) bool {
-				return other.Namespace == pod.Namespace && spreadCounts(pod.Shape, other.Shape)
+				return other.Namespace == pod.Namespace && (other.Workload() == pod.Workload() || spreadCounts(pod.Shape, other.Shape))
 			})
 		}
 		if locked[pod.Shape] {
