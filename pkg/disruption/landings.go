@@ -89,7 +89,7 @@ func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *clus
 		case !awaited && mayOpenFor(pod, node) && breaks(node):
 			landing.Breaking = append(landing.Breaking, node.Name)
 		case node.Name == pod.NodeName, !awaited && (node.Phase != cluster.Open || !l.fits(pod, node)):
-		case awaited && breaks(node): // Our binder keeps it from there.
+		case awaited && breaks(node): // Our binder prefers the other zones.
 		case node.Phase == cluster.Booting:
 			landing.Booting = true
 		case !breaks(node):

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
@@ -78,6 +79,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	slices.SortStableFunc(b.queues, func(x, y *queue) int {
 		return cmp.Or(cmp.Compare(y.shape.Priority, x.shape.Priority), cmp.Compare(rank(x.shape), rank(y.shape)))
 	})
+	preferEmptiestZones(snapshot, b.queues)
 	for _, node := range snapshot.Nodes {
 		if node.Object != nil && !node.Object.Spec.Unschedulable && !node.OnHold() {
 			b.open = append(b.open, node)
@@ -88,6 +90,35 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	expected.Nodes = lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return node.Object != nil || node.Phase == cluster.Booting })
 	b.ours, b.theirs = scheduling.NewFilter(&expected, scheduling.AsBinder), scheduling.NewFilter(snapshot, scheduling.AsScheduler)
 	return b
+}
+
+// preferEmptiestZones orders the room that replacements keep for successors, who come a few at a time. kube-scheduler
+// may have placed some of them elsewhere, and the room that is then left over should be in the fullest zones.
+func preferEmptiestZones(snapshot *cluster.Snapshot, queues []*queue) {
+	isReplacement := func(r *room) bool { return len(r.node.Machine.Spec.Replaces) > 0 }
+	queues = lo.Filter(queues, func(q *queue, _ int) bool { return len(q.rooms) > 1 && slices.ContainsFunc(q.rooms, isReplacement) })
+	if len(queues) == 0 {
+		return
+	}
+	type place struct{ shape, name string }
+	inZone, onNode := map[place]int{}, map[place]int{}
+	zoneOf := func(node *cluster.Node) string { return node.Labels[corev1.LabelTopologyZone] }
+	wanted := lo.Keyify(lo.Map(queues, func(q *queue, _ int) string { return q.shape.ID }))
+	for _, node := range snapshot.Nodes {
+		for _, pod := range node.Pods {
+			if lo.HasKey(wanted, pod.Shape.ID) && pod.Moves() && node.Phase != cluster.Leaving && node.Phase != cluster.Chosen {
+				inZone[place{pod.Shape.ID, zoneOf(node)}]++
+				onNode[place{pod.Shape.ID, node.Name}]++
+			}
+		}
+	}
+	for _, q := range queues {
+		slices.SortStableFunc(q.rooms, func(a, b *room) int {
+			return cmp.Or(
+				cmp.Compare(inZone[place{q.shape.ID, zoneOf(a.node)}], inZone[place{q.shape.ID, zoneOf(b.node)}]),
+				cmp.Compare(onNode[place{q.shape.ID, a.node.Name}], onNode[place{q.shape.ID, b.node.Name}]))
+		})
+	}
 }
 
 // run goes round until nothing more binds.
