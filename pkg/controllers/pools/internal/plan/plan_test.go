@@ -233,3 +233,15 @@ func TestUpgrade(t *testing.T) {
 		}
 	}
 }
+
+func TestMaximumFallsOnlyAfterTheDesiredSize(t *testing.T) {
+	v := scene{sizing: "2", group: 3, machines: []string{"a", "b request"}}.view()
+	v.Pool.PoolSpec().MaxSize = 2
+	if size := SizeOf(v); size.Desired != 2 || size.Max != 3 {
+		t.Errorf("while the group may launch a third instance, the size is %+v", size)
+	}
+	v.Group.Desired = 2
+	if size := SizeOf(v); size.Desired != 2 || size.Max != 2 {
+		t.Errorf("once it may not, the size is %+v", size)
+	}
+}

@@ -60,7 +60,8 @@ func SizeOf(v View) Size {
 		needed, counted, desired = needed-1, counted-1, desired-lo.Ternary[int32](decrement, 1, 0)
 	}
 	size.Desired = max(min(needed, spec.MaxSize+surge), counted, spec.MinSize)
-	if most := max(size.Desired, counted+int32(len(size.End))); most > spec.MaxSize {
+	// The desired size falls before the maximum. EKS applies bounds late, when the group may have launched more and must pick a victim.
+	if most := max(size.Desired, group.Desired, counted+int32(len(size.End))); most > spec.MaxSize {
 		size.Max = max(most, group.Max)
 	}
 	return size
