@@ -108,6 +108,20 @@ func TestAnOrphanWithPodsIsAdoptedThoughItsNodeIsNotReady(t *testing.T) {
 	}
 }
 
+func TestAnOrphanWhoseNodeWasDeletedIsStillDrained(t *testing.T) {
+	r := servingRig(t, 1)
+	node := r.nodes()[0]
+	pod := build.Pod("db").On(node.Name)
+	pod.Annotations = map[string]string{v1alpha1.AnnotationDoNotDisrupt: "true"}
+	r.addPod(pod)
+	r.loseMachines()
+	lo.Must0(r.api.Delete(r.Context(), &node))
+	r.run(10 * time.Minute)
+	if len(r.nodes()) != 1 || len(r.live()) != 1 {
+		t.Errorf("%d Nodes and %d instances are left under a protected pod", len(r.nodes()), len(r.live()))
+	}
+}
+
 func TestAnOrphanWhoseNodeTheCacheLacksIsNotTerminated(t *testing.T) {
 	r := servingRig(t, 1)
 	r.loseMachines()

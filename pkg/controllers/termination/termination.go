@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -166,9 +167,11 @@ func (t *terminator) remove(ctx context.Context, node *cluster.Node) error {
 	return nil
 }
 
-// freeStrayNodes frees deleted Nodes whose Machine has gone. The sweep sees to their instances.
+// freeStrayNodes frees deleted Nodes whose Machine has gone. One that still serves is kept until the sweep has adopted
+// its instance, so that it is drained.
 func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node) time.Duration {
 	read := sync.OnceValues(func() ([]*v1alpha1.Machine, error) { return instances.ReadMachines(ctx, t.Env) })
+	states := sync.OnceValue(func() instanceStates { return t.instanceStates(ctx) })
 	return t.each(ctx, strays, func(i int) (time.Duration, error) {
 		node := strays[i]
 		all, err := read()
@@ -177,6 +180,9 @@ func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node)
 		}
 		if id := node.Object.Spec.ProviderID; id != "" && slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Status.ProviderID == id }) {
 			return t.retries.Note(node.Name, t.Clock.Now()), nil // The cache is behind.
+		}
+		if node.Ready() && (states() == nil || states()[path.Base(node.Object.Spec.ProviderID)] == cloud.Running) {
+			return t.retries.Note(node.Name, t.Clock.Now()), nil
 		}
 		return 0, t.dropFinalizer(ctx, node.Object)
 	})
