@@ -28,11 +28,12 @@ func awaitInstanceTypes(env *harness.Env, want ...string) {
 	})
 }
 
-func awaitVerdicts(env *harness.Env, want string) {
+func awaitVerdicts(env *harness.Env, oneOf ...string) {
 	env.Eventually("every node says why it stays", func() error {
 		return errors.Join(lo.Map(env.Nodes(), func(node corev1.Node, _ int) error {
 			verdict := node.Annotations[v1alpha1.AnnotationVerdict]
-			return lo.Validate(strings.Contains(verdict, want) && len(node.Spec.Taints) == 0, "%s has the verdict %q and the taints %v", node.Name, verdict, node.Spec.Taints)
+			wanted := slices.ContainsFunc(oneOf, func(want string) bool { return strings.Contains(verdict, want) })
+			return lo.Validate(wanted && len(node.Spec.Taints) == 0, "%s has the verdict %q and the taints %v", node.Name, verdict, node.Spec.Taints)
 		})...)
 	})
 }
@@ -71,7 +72,8 @@ func TestConsolidationStopsAfterABurst(t *testing.T) {
 	env.Scale("web", 30)
 	env.Eventually("the bill is back", func() error { return lo.Validate(env.Bill() <= steady+1e-9, "it is %v, not %v", env.Bill(), steady) })
 	env.AwaitRunning(30)
-	awaitVerdicts(env, "NothingCheaper")
+	// The scale-in may leave pods on the burst's node. The node that they are moved to is then left to settle.
+	awaitVerdicts(env, "NothingCheaper", "Settling")
 	launches := len(env.Launched())
 	env.Consistently(6*time.Second, "nothing more is replaced", func() error { return harness.Count("launches", len(env.Launched()), launches) })
 
