@@ -8,12 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // The functions in this file are the only writers of our cordon, taints and load balancer label on a Node.
-
-// ourExclusion is the value that tells our load balancer label from someone else's.
-const ourExclusion = "fleetwright"
 
 // Hold keeps kube-scheduler off a new Node with our taint, in place of any cordon of ours.
 func Hold(node *corev1.Node, now time.Time) {
@@ -44,14 +42,14 @@ func Choose(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintDis
 // ExcludeFromBalancers takes a Node out of load balancers. A label that is there already stays someone else's.
 func ExcludeFromBalancers(node *corev1.Node) {
 	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, ourExclusion)
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, cluster.OurExclusion)
 	}
 }
 
 // Unchoose undoes Choose and ExcludeFromBalancers.
 func Unchoose(node *corev1.Node) {
 	removeTaint(node, v1alpha1.TaintDisrupted)
-	if node.Labels[corev1.LabelNodeExcludeBalancers] == ourExclusion {
+	if node.Labels[corev1.LabelNodeExcludeBalancers] == cluster.OurExclusion {
 		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 }

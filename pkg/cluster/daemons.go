@@ -45,7 +45,8 @@ func newDaemonTable() daemonTable {
 func (s *State) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
 	gone = gone || set.DeletionTimestamp != nil
 	old := s.daemons.objects.apply(set, gone)
-	if gone && old == nil || !gone && old != nil && old != set && reflect.DeepEqual(old.Spec.Template, set.Spec.Template) {
+	if gone && old == nil || !gone && old != nil && old != set && reflect.DeepEqual(old.Spec.Template, set.Spec.Template) &&
+		s.makesNoPods(old) == s.makesNoPods(set) {
 		return 0
 	}
 	s.stale |= staleDaemons
@@ -93,7 +94,7 @@ func (s *State) refreshDaemons() {
 			continue // Its pods will run nowhere, and keeping room for them would stop every launch.
 		}
 		shape := s.shapes.acquire(set.Namespace, pod.Labels, &needs)
-		daemon := &Daemon{Name: set.Name, Shape: shape.Shape}
+		daemon := &Daemon{Name: set.Name, Shape: shape.Shape, MakesNoPods: s.makesNoPods(set)}
 		rules := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: shape.NodeSelector, Affinity: shape.Affinity}}
 		entries, list = append(entries, daemonEntry{daemon, shape, nodeaffinity.GetRequiredNodeAffinity(rules)}), append(list, daemon)
 	}
@@ -105,6 +106,10 @@ func (s *State) refreshDaemons() {
 	for _, entry := range unused {
 		s.shapes.release(entry.shape)
 	}
+}
+
+func (s *State) makesNoPods(set *appsv1.DaemonSet) bool {
+	return s.offline && set.Status.DesiredNumberScheduled > 0 && set.Status.CurrentNumberScheduled == 0
 }
 
 func (s *State) outgrowsEveryType(requests catalog.Resources) bool {
@@ -146,7 +151,7 @@ func (t *daemonTable) toCome(node *Node) []*Daemon {
 }
 
 func (d daemonEntry) matches(node *Node) bool {
-	hard := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
+	hard := func(taint *corev1.Taint) bool { return isHard(*taint) && !isOurMark(*taint) }
 	if _, repelled := helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Taints, d.Shape.Tolerations, hard, true); repelled {
 		return false
 	}

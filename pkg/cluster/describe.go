@@ -80,7 +80,7 @@ func (s *State) machineOf(object *corev1.Node) *v1alpha1.Machine {
 
 func (s *State) readObject(node *Node, h *host) {
 	object := node.Object
-	node.Labels = object.Labels
+	node.Labels = withoutOurExclusion(object.Labels)
 	if s.offline && !node.Labels.Has(corev1.LabelHostname) {
 		node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: object.Name})
 	}

@@ -24,7 +24,8 @@ type Node struct {
 	Phase    Phase
 
 	// Labels, Taints and Allocatable are as they will be once the node opens: until it is initialized they
-	// include what is expected and leave out startup taints, and they never show our own hold.
+	// include what is expected and leave out startup taints, and they never show our own hold
+	// or load balancer label.
 	Labels      labels.Set
 	Taints      []corev1.Taint
 	Allocatable catalog.Resources

@@ -20,7 +20,9 @@ func Trim(object any) (any, error) {
 		return trimNode(object), nil
 	case *appsv1.DaemonSet:
 		template := trimPod(&corev1.Pod{ObjectMeta: object.Spec.Template.ObjectMeta, Spec: object.Spec.Template.Spec})
-		object.Annotations, object.Status = nil, appsv1.DaemonSetStatus{}
+		object.Annotations, object.Status = nil, appsv1.DaemonSetStatus{
+			DesiredNumberScheduled: object.Status.DesiredNumberScheduled, CurrentNumberScheduled: object.Status.CurrentNumberScheduled,
+		}
 		object.Spec = appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
 	case *corev1.PersistentVolume:
 		object.Annotations, object.Spec.ClaimRef, object.Spec.Capacity = nil, nil, nil
