@@ -31,7 +31,10 @@ type Provider interface {
 
 	// Instances lists every instance with this cluster's batch tag, ended ones included. New ones may be missing.
 	Instances(ctx context.Context) ([]Instance, error)
-	// Terminate ends instances, and returns the error of each one that AWS did not confirm as ending.
+	// Describe returns, by id, those of some instances that EC2 knows, whatever their tags. New ones may be missing.
+	Describe(ctx context.Context, instanceIDs []string) (map[string]Instance, error)
+	// Terminate ends instances, and returns the error of each one that AWS did not confirm as ending. That is
+	// ErrNotFound for one that EC2 does not know.
 	Terminate(ctx context.Context, instanceIDs []string) map[string]error
 
 	// Templates lists the launch templates of this cluster's Provisioners.
@@ -52,6 +55,8 @@ type Order struct {
 	Catalog *catalog.Catalog
 	// Shortages are left out of the request.
 	Shortages []cluster.Shortage
+	// Quotas leave out the types that are too large for what is left of them.
+	Quotas []cluster.Quota
 }
 
 // Outcome is the definite reply to a batch.
@@ -69,6 +74,10 @@ type Failure struct {
 	// Scope is how far it reaches, and the caller adds the reservation. An empty one is the whole account.
 	// It means nothing for the kinds Transient and TemplateMissing, which are not worth remembering.
 	Scope cluster.Scope
+	// VCPUQuota is set when the scope's instance type was too large for what is left of its vCPU quota.
+	VCPUQuota bool
+	// QuotaSize is the size of that quota, where AWS states it.
+	QuotaSize *int
 }
 
 // FailureKind says what to do about a Failure.
@@ -105,6 +114,13 @@ type Instance struct {
 	// Provisioner and SecurityGroups are known only from a listing.
 	Provisioner    string
 	SecurityGroups []string
+	// StateReason is why it stopped or ended, and is empty while it runs.
+	StateReason StateReason
+}
+
+// StateReason is EC2's account of an instance's last change of state.
+type StateReason struct {
+	Code, Message string
 }
 
 // ProviderID is what the instance's Node has as spec.providerID.

@@ -27,6 +27,8 @@ type nodeTable struct {
 	awaiting sets.Set[*host]
 	sorted   sortedList[Node]
 	totals   totals
+	// shuttingDown holds the nodes that are left out of sorted and totals.
+	shuttingDown sortedList[Node]
 	// sightings counts the Nodes that report each amount of memory.
 	sightings map[sighting]int
 }
@@ -42,6 +44,8 @@ type host struct {
 	podsChanged time.Time
 	// machine is set instead of all the above in the table of Machines.
 	machine *v1alpha1.Machine
+	// shuttingDown is set instead of shown once the node only waits for its instance to end.
+	shuttingDown *Node
 
 	shown    *Node
 	capacity catalog.Resources
@@ -62,6 +66,7 @@ func newNodeTable() nodeTable {
 		sorted: sortedList[Node]{compare: func(a, b *Node) int {
 			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(lo.Ternary(a.Object == nil, 1, 0), lo.Ternary(b.Object == nil, 1, 0)))
 		}},
+		shuttingDown: sortedList[Node]{compare: func(a, b *Node) int { return cmp.Compare(a.Machine.Name, b.Machine.Name) }},
 	}
 }
 
@@ -83,6 +88,12 @@ func (t *nodeTable) editIn(table map[string]*host, name string, edit func(*host)
 }
 
 func (t *nodeTable) show(h *host, node *Node, capacity catalog.Resources) {
+	var shuttingDown *Node
+	if node != nil && node.Object != nil && node.Machine != nil && node.Machine.IsShuttingDown() {
+		shuttingDown, node = node, nil
+	}
+	t.shuttingDown.replace(h.shuttingDown, shuttingDown)
+	h.shuttingDown = shuttingDown
 	t.totals.count(h.shown, -1, catalog.Resources{}.Sub(h.capacity))
 	t.totals.count(node, 1, capacity)
 	t.sorted.replace(h.shown, node)
@@ -121,6 +132,7 @@ func sameNode(a, b *corev1.Node) bool {
 
 func (s *State) applyMachine(machine *v1alpha1.Machine, gone bool) Change {
 	t := &s.nodes
+	s.quotas.usage = nil
 	var old *v1alpha1.Machine
 	t.editIn(t.machines, machine.Name, func(h *host) { old, h.machine = h.machine, lo.Ternary(gone, nil, machine) })
 	if gone && old == nil {

@@ -1,9 +1,7 @@
 package cluster
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
@@ -114,7 +112,7 @@ func (b *menuBuilder) addOfferings(t *catalog.InstanceType) {
 			sizing = b.sizing(t)
 		}
 		if offering.Sizing = sizing; b.price(&offering) {
-			offering.Unavailable = b.shortage(&offering)
+			b.markShort(&offering)
 			b.state.offerings = append(b.state.offerings, offering)
 		}
 	}
@@ -196,26 +194,4 @@ func volumeLimits(t *catalog.InstanceType, provider v1alpha1.Provider) map[strin
 		return nil
 	}
 	return map[string]int{ebsDriver: catalog.VolumeLimit(t, provider)}
-}
-
-// shortage returns the reason why none of the zone's subnets can launch the offering, if that is so.
-func (b *menuBuilder) shortage(offering *Offering) string {
-	if len(b.state.shortages) == 0 {
-		return ""
-	}
-	launch := Scope{
-		CapacityType: offering.CapacityType, InstanceType: offering.Type.Name, QuotaClass: offering.Type.QuotaClass(),
-		Zone: offering.Zone, Reservation: offering.Reservation, Provisioner: b.source.provisioner.Name,
-	}
-	var reason string
-	subnets := b.subnets[offering.Zone]
-	for i := range max(len(subnets), 1) {
-		launch.Subnet = lo.NthOrEmpty(subnets, i).ID
-		at := slices.IndexFunc(b.state.shortages, func(shortage Shortage) bool { return shortage.Scope.Covers(launch) })
-		if at < 0 {
-			return ""
-		}
-		reason = cmp.Or(reason, b.state.shortages[at].Reason, "a recent launch failed")
-	}
-	return reason
 }

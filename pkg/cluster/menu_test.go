@@ -119,7 +119,7 @@ func TestShortagesReachAsFarAsTheirScopeAndExpire(t *testing.T) {
 	}
 	short(cluster.Scope{Subnet: "subnet-" + ZoneA}, 3)
 	short(cluster.Scope{CapacityType: v1alpha1.Spot}, 3)
-	short(cluster.Scope{QuotaClass: "p"}, 3)
+	short(cluster.Scope{InstanceType: "p5.48xlarge"}, 3)
 	short(cluster.Scope{Provisioner: "other"}, 3)
 	if snap(state).Suppliers[0].Menu != menu {
 		t.Error("shortages that cover none of its offerings replaced the Menu")

@@ -21,6 +21,7 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 		Catalog:           s.catalog,
 		Suppliers:         s.suppliers(now),
 		Nodes:             s.nodes.sorted.list(),
+		ShuttingDown:      s.nodes.shuttingDown.list(),
 		Pending:           s.pods.pending.list(),
 		PendingDaemons:    s.pods.pendingDaemons.list(),
 		Controllers:       s.controllers.list(),
@@ -32,6 +33,7 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 		FargateProfiles:   s.fargate,
 		Used:              s.nodes.totals.all,
 		ReservationRoom:   s.reservationRoom(),
+		Quotas:            s.knownQuotas(now),
 		NextExpiry:        s.nextExpiry(now),
 	}
 }
@@ -95,6 +97,12 @@ func (s *State) nextExpiry(now time.Time) time.Time {
 	}
 	for _, shortage := range s.shortages {
 		consider(shortage.Until)
+	}
+	for _, shortage := range s.inferred {
+		consider(shortage.until)
+	}
+	for _, record := range s.quotas.records {
+		consider(record.keepUntil)
 	}
 	for _, from := range s.sources {
 		if backoff := from.provisioner.Status.Backoff; backoff != nil {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
@@ -21,9 +23,7 @@ type Shortage struct {
 type Scope struct {
 	CapacityType v1alpha1.CapacityType
 	InstanceType string
-	// QuotaClass is the class of families that share one vCPU quota.
-	QuotaClass string
-	Zone       string
+	Zone         string
 	// Subnet makes a zone unavailable to a Provisioner once all of its subnets there are short.
 	Subnet      string
 	Reservation string
@@ -33,7 +33,7 @@ type Scope struct {
 // Covers reports whether a launch, described by all of its fields, is within the scope.
 func (s Scope) Covers(launch Scope) bool {
 	return within(s.CapacityType, launch.CapacityType) && within(s.InstanceType, launch.InstanceType) &&
-		within(s.QuotaClass, launch.QuotaClass) && within(s.Zone, launch.Zone) && within(s.Subnet, launch.Subnet) &&
+		within(s.Zone, launch.Zone) && within(s.Subnet, launch.Subnet) &&
 		within(s.Reservation, launch.Reservation) && within(s.Provisioner, launch.Provisioner)
 }
 
@@ -42,7 +42,7 @@ func within[T ~string](scope, value T) bool { return scope == "" || scope == val
 func (s Scope) compare(other Scope) int {
 	return cmp.Or(
 		cmp.Compare(s.CapacityType, other.CapacityType), cmp.Compare(s.InstanceType, other.InstanceType),
-		cmp.Compare(s.QuotaClass, other.QuotaClass), cmp.Compare(s.Zone, other.Zone), cmp.Compare(s.Subnet, other.Subnet),
+		cmp.Compare(s.Zone, other.Zone), cmp.Compare(s.Subnet, other.Subnet),
 		cmp.Compare(s.Reservation, other.Reservation), cmp.Compare(s.Provisioner, other.Provisioner),
 	)
 }
@@ -75,9 +75,44 @@ func (s *State) Shortages(now time.Time) []Shortage {
 }
 
 func (s *State) expireShortages(now time.Time) {
-	before := len(s.shortages)
+	before := len(s.shortages) + len(s.inferred)
 	s.shortages = slices.DeleteFunc(s.shortages, func(shortage Shortage) bool { return !shortage.Until.After(now) })
-	if len(s.shortages) < before {
+	s.inferred = slices.DeleteFunc(s.inferred, func(shortage inferredShortage) bool { return !shortage.until.After(now) })
+	if len(s.shortages)+len(s.inferred) < before {
 		s.stale |= staleMenus
 	}
+}
+
+// markShort makes an offering unavailable if a shortage covers it.
+func (b *menuBuilder) markShort(offering *Offering) {
+	if offering.Unavailable = b.shortage(offering); offering.Unavailable != "" {
+		return
+	}
+	for _, inferred := range b.state.inferred {
+		if inferred.covers(b.source.provisioner.Name, offering) {
+			offering.Unavailable, offering.LastResort = "similar launches have failed with "+inferred.reason, true
+		}
+	}
+}
+
+// shortage returns the reason why none of the zone's subnets can launch the offering, if that is so.
+func (b *menuBuilder) shortage(offering *Offering) string {
+	if len(b.state.shortages) == 0 {
+		return ""
+	}
+	launch := Scope{
+		CapacityType: offering.CapacityType, InstanceType: offering.Type.Name,
+		Zone: offering.Zone, Reservation: offering.Reservation, Provisioner: b.source.provisioner.Name,
+	}
+	var reason string
+	subnets := b.subnets[offering.Zone]
+	for i := range max(len(subnets), 1) {
+		launch.Subnet = lo.NthOrEmpty(subnets, i).ID
+		at := slices.IndexFunc(b.state.shortages, func(shortage Shortage) bool { return shortage.Scope.Covers(launch) })
+		if at < 0 {
+			return ""
+		}
+		reason = cmp.Or(reason, b.state.shortages[at].Reason, "a recent launch failed")
+	}
+	return reason
 }

@@ -31,6 +31,9 @@ type Snapshot struct {
 	Suppliers []*Supplier
 	// Nodes is sorted by name.
 	Nodes []*Node
+	// ShuttingDown holds the nodes that only wait for EC2 to finish terminating their instance. They are not among
+	// Nodes, so they count against no limit or budget.
+	ShuttingDown []*Node
 	// Pending holds the pods that have no node, other than DaemonSets' and terminating ones, by namespace and name.
 	Pending []*Pod
 	// PendingDaemons holds the DaemonSets' pods that have no node, in the same order.
@@ -51,6 +54,8 @@ type Snapshot struct {
 	Used Usage
 	// ReservationRoom holds the free slots of each capacity reservation, by id.
 	ReservationRoom map[string]int
+	// Quotas are the vCPU quotas that launches have run into lately.
+	Quotas []Quota
 	// NextExpiry is when the next Shortage or Provisioner's backoff ends, and zero when there is none.
 	NextExpiry time.Time
 }

@@ -55,6 +55,8 @@ type State struct {
 	// typeLabels holds those of the catalog's types that have been asked for.
 	typeLabels  map[*catalog.InstanceType]labels.Set
 	shortages   []Shortage
+	inferred    []inferredShortage
+	quotas      quotaTable
 	sources     map[string]*source
 	admission   admission
 	storage     storage

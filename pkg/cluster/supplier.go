@@ -66,6 +66,8 @@ type Offering struct {
 	Reservation string
 	// Unavailable says why it cannot be launched at present, such as a lack of capacity.
 	Unavailable string
+	// LastResort is set when that is only inferred from the failures of others. It is tried when nothing else will do.
+	LastResort bool
 }
 
 // Sizing is an instance type as one Supplier sets it up.

@@ -227,6 +227,8 @@ func (f *funnel) limits() *Refusal {
 	switch {
 	case !found:
 		return f.minValues()
+	case budget.Quota != nil:
+		return refuseQuota(budget, needs)
 	case budget.Reservation != "":
 		return refuse(RuleUnavailable, "the capacity reservation %s is full", budget.Reservation)
 	}

@@ -13,6 +13,15 @@ import (
 // Plan places the pods that wait for a node: the pending ones that kube-scheduler has given up on or that a node
 // awaits, and those that must move off Leaving nodes. The same snapshot always gives the same plan.
 func Plan(snapshot *cluster.Snapshot) *Result {
+	snapshot = withoutLapsedQuotas(snapshot)
+	result := planAvailable(snapshot)
+	if len(result.Machines) > 0 || len(result.Unschedulable) == 0 || !slices.ContainsFunc(snapshot.Suppliers, hasLastResorts) {
+		return result
+	}
+	return planAvailable(withLastResorts(snapshot))
+}
+
+func planAvailable(snapshot *cluster.Snapshot) *Result {
 	first := unlockingMachines(snapshot)
 	if len(first) == 0 {
 		return Solve(snapshot).Result

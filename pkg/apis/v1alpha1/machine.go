@@ -119,6 +119,8 @@ const (
 	ConditionVolumesDetached = "VolumesDetached"
 	// ConditionInstanceGone is True once the instance is known to have ended, so there is nothing to drain.
 	ConditionInstanceGone = "InstanceGone"
+	// ConditionTerminated is False while a deleted Machine and its Node only wait for the instance to finish shutting down.
+	ConditionTerminated = "Terminated"
 )
 
 // MachineStatus is what came of it.
@@ -167,6 +169,11 @@ type MachineStatus struct {
 // Is reports whether a condition is True.
 func (m *Machine) Is(condition string) bool {
 	return meta.IsStatusConditionTrue(m.Status.Conditions, condition)
+}
+
+// IsShuttingDown reports whether it only waits for EC2 to finish terminating its instance.
+func (m *Machine) IsShuttingDown() bool {
+	return m.DeletionTimestamp != nil && meta.IsStatusConditionFalse(m.Status.Conditions, ConditionTerminated)
 }
 
 // LostStatus reports whether it has had an instance that its status does not name. It must not be launched again.

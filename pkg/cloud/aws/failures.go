@@ -1,12 +1,13 @@
 package aws
 
 import (
+	"regexp"
+	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -20,7 +21,8 @@ const (
 	reachPool
 	reachZone
 	reachSubnet
-	reachQuotaClass
+	// reachSize is the types of that size or more that share the vCPU quota.
+	reachSize
 	reachCapacityType
 	// reachSettings is the Provisioner's use of the type, or of any type if all fail alike.
 	reachSettings
@@ -42,9 +44,9 @@ var meanings = map[string]meaning{
 	"InsufficientFreeAddressesInSubnet": {cloud.SubnetFull, reachSubnet},
 	"InvalidSubnetID.NotFound":          {cloud.Misconfigured, reachSubnet},
 
-	"VcpuLimitExceeded":            {cloud.QuotaExceeded, reachQuotaClass},
-	"InstanceLimitExceeded":        {cloud.QuotaExceeded, reachQuotaClass},
-	"MaxSpotInstanceCountExceeded": {cloud.QuotaExceeded, reachQuotaClass},
+	"VcpuLimitExceeded":            {cloud.QuotaExceeded, reachSize},
+	"InstanceLimitExceeded":        {cloud.QuotaExceeded, reachSize},
+	"MaxSpotInstanceCountExceeded": {cloud.QuotaExceeded, reachSize},
 	"MaxFleetCountExceeded":        {cloud.QuotaExceeded, reachCapacityType},
 
 	"UnauthorizedOperation": {cloud.Unauthorized, reachSettings},
@@ -103,11 +105,23 @@ func classify(request *v1alpha1.FleetRequest, failed []fleetError, launchedAny b
 			for _, pool := range poolsStruck(asked, e.pool) {
 				failures = append(failures, cloud.Failure{
 					Kind: means.kind, Code: e.code, Message: e.message, Scope: scopeOf(means.reach, request, pool, everyType),
+					VCPUQuota: means.reach == reachSize, QuotaSize: quotaSizeIn(e.message),
 				})
 			}
 		}
 	}
-	return lo.UniqBy(failures, func(f cloud.Failure) cloud.Failure { f.Message = ""; return f })
+	return lo.UniqBy(failures, func(f cloud.Failure) cloud.Failure { return cloud.Failure{Code: f.Code, Scope: f.Scope} })
+}
+
+// quotaSizePattern is in the message for on-demand. The one for spot states no size.
+var quotaSizePattern = regexp.MustCompile(`vCPU limit of (\d+)`)
+
+func quotaSizeIn(message string) *int {
+	size, err := strconv.Atoi(lo.LastOrEmpty(quotaSizePattern.FindStringSubmatch(message)))
+	if err != nil {
+		return nil
+	}
+	return &size
 }
 
 // poolsStruck returns the pools asked for that agree with what an error names. One that names none strikes all.
@@ -134,13 +148,8 @@ func scopeOf(reach reach, request *v1alpha1.FleetRequest, pool v1alpha1.FleetOve
 		return cluster.Scope{Zone: pool.Zone}
 	case reachSubnet:
 		return cluster.Scope{Subnet: pool.SubnetID}
-	case reachQuotaClass:
-		class := (&catalog.InstanceType{Name: pool.InstanceType}).QuotaClass()
-		if request.CapacityType == v1alpha1.Spot && class == catalog.StandardQuota {
-			// The other classes are poor stand-ins, and their quotas start at 0, so on-demand comes next.
-			return cluster.Scope{CapacityType: v1alpha1.Spot}
-		}
-		return cluster.Scope{CapacityType: request.CapacityType, QuotaClass: class}
+	case reachSize:
+		return cluster.Scope{CapacityType: request.CapacityType, InstanceType: pool.InstanceType}
 	case reachCapacityType:
 		return cluster.Scope{CapacityType: request.CapacityType}
 	case reachSettings:

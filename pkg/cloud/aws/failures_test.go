@@ -12,7 +12,7 @@ import (
 )
 
 func TestFailuresReachAsFarAsTheirCause(t *testing.T) {
-	const spot = v1alpha1.Spot
+	const spot, spotQuota = v1alpha1.Spot, "MaxSpotInstanceCountExceeded"
 	type scopes = []cluster.Scope
 	type pools = []v1alpha1.FleetOverride
 	m5 := v1alpha1.FleetOverride{InstanceType: "m5.large", Zone: "a", SubnetID: "subnet-a"}
@@ -32,7 +32,7 @@ func TestFailuresReachAsFarAsTheirCause(t *testing.T) {
 		{"InsufficientInstanceCapacity", "", pools{m5}, cloud.NoCapacity, scopes{m5Pool}},
 		{"InsufficientNewThing", "", pools{m5}, cloud.NoCapacity, scopes{m5Pool}},
 		{"UnfulfillableCapacity", "", pools{{}}, cloud.NoCapacity, scopes{m5Pool, {CapacityType: spot, InstanceType: "g5.xlarge", Zone: "b"}}},
-		{"MaxSpotInstanceCountExceeded", "", pools{g5, g5}, cloud.QuotaExceeded, scopes{{CapacityType: spot, QuotaClass: "g-and-vt"}}},
+		{spotQuota, "", pools{g5, g5}, cloud.QuotaExceeded, scopes{{CapacityType: spot, InstanceType: "g5.xlarge"}}},
 		{"MaxFleetCountExceeded", "", pools{{}}, cloud.QuotaExceeded, scopes{{CapacityType: spot}}},
 		{"InsufficientFreeAddressesInSubnet", "", pools{m5}, cloud.SubnetFull, scopes{{Subnet: "subnet-a"}}},
 		{"AuthFailure.ServiceLinkedRoleCreationNotPermitted", "", pools{m5, g5}, cloud.Unauthorized, scopes{{CapacityType: spot}}},
@@ -49,7 +49,7 @@ func TestFailuresReachAsFarAsTheirCause(t *testing.T) {
 			return fleetError{test.code, test.message, pool}
 		}), false)
 		want := lo.Map(test.want, func(scope cluster.Scope, _ int) cloud.Failure {
-			return cloud.Failure{Kind: test.kind, Code: test.code, Message: test.message, Scope: scope}
+			return cloud.Failure{Kind: test.kind, Code: test.code, Message: test.message, Scope: scope, VCPUQuota: test.code == spotQuota}
 		})
 		if diff := cmp.Diff(want, got); diff != "" {
 			t.Errorf("%s:\n%s", test.code, diff)

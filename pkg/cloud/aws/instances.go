@@ -25,6 +25,24 @@ func (p *Provider) Instances(ctx context.Context) ([]cloud.Instance, error) {
 	return slices.CompactFunc(instances, func(a, b cloud.Instance) bool { return a.ID == b.ID }), nil
 }
 
+// mostFilterValues is EC2's limit for one call.
+const mostFilterValues = 200
+
+// Describe implements cloud.Provider. It uses a filter, since one unknown id in a list of ids fails the whole call.
+func (p *Provider) Describe(ctx context.Context, instanceIDs []string) (map[string]cloud.Instance, error) {
+	byID := make(map[string]cloud.Instance, len(instanceIDs))
+	for ids := range slices.Chunk(instanceIDs, mostFilterValues) {
+		instances, err := describe(ctx, p, instanceOf, calls.Filter("instance-id", ids...))
+		if err != nil {
+			return nil, fmt.Errorf("describing instances: %w", err)
+		}
+		for _, instance := range instances {
+			byID[instance.ID] = instance
+		}
+	}
+	return byID, nil
+}
+
 // describe lists instances. It converts each page as it comes, since EC2's form is large.
 func describe[T any](ctx context.Context, p *Provider, convert func(types.Instance) T, filters ...types.Filter) ([]T, error) {
 	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(pageSize)})
@@ -55,6 +73,9 @@ func instanceOf(described types.Instance) cloud.Instance {
 		TemplateID:   calls.Tag(described.Tags, "aws:ec2launchtemplate:id"),
 		LaunchedAt:   lo.FromPtr(described.LaunchTime),
 		Provisioner:  calls.Tag(described.Tags, v1alpha1.TagProvisioner),
+	}
+	if reason := described.StateReason; reason != nil {
+		instance.StateReason = cloud.StateReason{Code: lo.FromPtr(reason.Code), Message: lo.FromPtr(reason.Message)}
 	}
 	for _, group := range described.SecurityGroups {
 		instance.SecurityGroups = append(instance.SecurityGroups, lo.FromPtr(group.GroupId))

@@ -46,7 +46,7 @@ func (p *Provider) groupPools(order cloud.Order) []*poolGroup {
 	taken := map[[2]string]bool{}
 	for _, candidate := range order.Spec.Candidates {
 		t := order.Catalog.Type(candidate.InstanceType)
-		if t == nil {
+		if t == nil || overQuota(order, t) {
 			continue
 		}
 		image, suited := catalog.ImageFor(t, status.AMIs)
@@ -97,7 +97,14 @@ func short(order cloud.Order, t *catalog.InstanceType, pool v1alpha1.FleetOverri
 		Reservation: order.Spec.CapacityReservation, Provisioner: order.Provisioner.Name,
 	}
 	if t != nil {
-		launch.InstanceType, launch.QuotaClass = t.Name, t.QuotaClass()
+		launch.InstanceType = t.Name
 	}
 	return slices.ContainsFunc(order.Shortages, func(shortage cluster.Shortage) bool { return shortage.Scope.Covers(launch) })
+}
+
+// overQuota reports whether EC2 is known to refuse even one instance of a type.
+func overQuota(order cloud.Order, t *catalog.InstanceType) bool {
+	return slices.ContainsFunc(order.Quotas, func(quota cluster.Quota) bool {
+		return !quota.Lapsed && quota.Covers(order.Spec.CapacityType, t) && quota.Launched+t.VCPU > quota.Limit
+	})
 }

@@ -21,6 +21,9 @@ type verdict struct {
 	reason, message string
 	// shortages have no expiry yet.
 	shortages []cluster.Shortage
+	// exhausted are those of them that are pools with no capacity.
+	exhausted []cluster.Shortage
+	overQuota []cluster.QuotaRefusal
 	// pause is set when nothing will launch under this Provisioner until a user has acted.
 	pause bool
 }
@@ -36,16 +39,28 @@ func judge(spec v1alpha1.MachineSpec, outcome cloud.Outcome) verdict {
 		}
 		result.refused = result.refused || !passing
 		result.pause = result.pause || pause
-		if passing || stopsProvisioner(failure) {
-			continue
+		if !passing && !stopsProvisioner(failure) {
+			result.remember(spec, failure)
 		}
-		scope := failure.Scope
-		if failure.Kind == cloud.NoCapacity && spec.CapacityReservation != "" {
-			scope = cluster.Scope{Reservation: spec.CapacityReservation}
-		}
-		result.shortages = append(result.shortages, cluster.Shortage{Scope: scope, Reason: failure.Code})
 	}
 	return result
+}
+
+// remember files a failure that the next plan can go round.
+func (v *verdict) remember(spec v1alpha1.MachineSpec, failure cloud.Failure) {
+	shortage := cluster.Shortage{Scope: failure.Scope, Reason: failure.Code}
+	switch {
+	case spec.CapacityReservation != "" && (failure.Kind == cloud.NoCapacity || failure.VCPUQuota):
+		shortage.Scope = cluster.Scope{Reservation: spec.CapacityReservation}
+	case failure.VCPUQuota:
+		v.overQuota = append(v.overQuota, cluster.QuotaRefusal{
+			CapacityType: spec.CapacityType, InstanceType: failure.Scope.InstanceType, Size: failure.QuotaSize, Reason: failure.Code,
+		})
+		return
+	case failure.Kind == cloud.NoCapacity:
+		v.exhausted = append(v.exhausted, shortage)
+	}
+	v.shortages = append(v.shortages, shortage)
 }
 
 // stopsProvisioner reports whether a user must act before anything is launched. A failure of spot, one type or one
@@ -63,10 +78,15 @@ func describe(failure cloud.Failure) string {
 // heed acts on a reply's failures. It comes before any member is deleted, so that the next plan knows of them.
 func (l *launcher) heed(ctx context.Context, snapshot *cluster.Snapshot, leader *v1alpha1.Machine, outcome cloud.Outcome) verdict {
 	result := judge(leader.Spec, outcome)
-	until := l.Clock.Now().Add(l.Settings().ShortageTTL)
+	now, ttl := l.Clock.Now(), l.Settings().ShortageTTL
 	for _, shortage := range result.shortages {
-		shortage.Until = until
+		shortage.Until = now.Add(ttl)
 		l.State.AddShortage(shortage)
+	}
+	l.State.AddQuotaRefusals(result.overQuota, now, ttl)
+	// A batch that was filled says nothing of the pools that it did not try.
+	if batch := leader.Status.Batch; batch != nil && len(outcome.Instances) < int(batch.Size) {
+		l.State.InferShortage(leader.Spec.Provisioner, result.exhausted, now, ttl)
 	}
 	provisioner := instances.Provisioner(snapshot, leader)
 	for _, failure := range lo.UniqBy(outcome.Failures, func(f cloud.Failure) string { return f.Code }) {

@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -26,18 +27,20 @@ type job struct {
 	members []*v1alpha1.Machine
 	// batchID is set for a batch that was saved earlier.
 	batchID string
-	do      func(context.Context) error
+	// quota is set for a new batch that may not fit in that quota.
+	quota string
+	do    func(context.Context) error
 }
 
-// claims holds the UIDs and batch ids that running jobs work on.
+// claims holds the UIDs, batch ids and quotas that running jobs work on.
 type claims map[string]bool
 
 func (c claims) add(j job) {
 	for _, member := range j.members {
 		c[string(member.UID)] = true
 	}
-	if j.batchID != "" {
-		c[j.batchID] = true
+	for _, name := range lo.Compact([]string{j.batchID, j.quota}) {
+		c[name] = true
 	}
 }
 
@@ -46,6 +49,7 @@ func (c claims) remove(j job) {
 		delete(c, string(member.UID))
 	}
 	delete(c, j.batchID)
+	delete(c, j.quota)
 }
 
 // jobs returns what is due now, with no more batches than there is room for, and the wait for the rest.
@@ -79,7 +83,7 @@ func (l *launcher) jobs(ctx context.Context, busy claims, room int) ([]job, time
 			*list = append(*list, machine)
 		}
 	}
-	jobs, gathering := l.newBatches(snapshot, waiting, room)
+	jobs, gathering := l.newBatches(snapshot, waiting, busy, room)
 	jobs = append(jobs, lo.Slice(l.openBatches(ctx, snapshot, open, busy), 0, room)...)
 	jobs = append(jobs, l.chore(refused, func(ctx context.Context, machine *v1alpha1.Machine) error {
 		return loop.Delete(ctx, l.Client, machine)
@@ -102,7 +106,7 @@ func (l *launcher) chore(members []*v1alpha1.Machine, write func(context.Context
 	}}}
 }
 
-func (l *launcher) newBatches(snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, room int) (jobs []job, due time.Duration) {
+func (l *launcher) newBatches(snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy claims, room int) (jobs []job, due time.Duration) {
 	keys := make(map[types.UID]requestKey, len(waiting))
 	batchKey := func(machine *v1alpha1.Machine) requestKey {
 		key, known := l.keys[machine.UID]
@@ -117,10 +121,18 @@ func (l *launcher) newBatches(snapshot *cluster.Snapshot, waiting []*v1alpha1.Ma
 	}
 	groups := lo.PartitionBy(waiting, batchKey)
 	l.keys = keys
-	slices.SortStableFunc(groups, func(a, b []*v1alpha1.Machine) int { return len(b) - len(a) })
+	slices.SortStableFunc(groups, func(a, b []*v1alpha1.Machine) int {
+		_, ofA := tightQuota(snapshot, a[0])
+		_, ofB := tightQuota(snapshot, b[0])
+		return cmp.Or(ofB-ofA, len(b)-len(a))
+	})
 	for _, group := range groups {
 		if len(jobs) >= room {
 			break
+		}
+		quota, _ := tightQuota(snapshot, group[0])
+		if quota != "" && (busy[quota] || slices.ContainsFunc(jobs, func(j job) bool { return j.quota == quota })) {
+			continue
 		}
 		key := batchKey(group[0])
 		if wait := l.gathering.Wait(key, snapshot.Now); wait > 0 {
@@ -129,10 +141,24 @@ func (l *launcher) newBatches(snapshot *cluster.Snapshot, waiting []*v1alpha1.Ma
 		}
 		l.gathering.Note(key, snapshot.Now)
 		for members := range slices.Chunk(group, largestBatch) {
-			jobs = append(jobs, job{members: members, do: func(ctx context.Context) error { return l.start(ctx, snapshot, members) }})
+			jobs = append(jobs, job{members: members, quota: quota, do: func(ctx context.Context) error {
+				return l.start(ctx, snapshot, members)
+			}})
 		}
 	}
 	return jobs, due
+}
+
+// tightQuota names the quota that a Machine may not fit in, if there is one, and returns the Machine's vCPUs. Such
+// batches go one at a time and the largest first: small nodes that got in ahead would split the room, and run fewer pods.
+func tightQuota(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) (name string, vCPUs int) {
+	for _, quota := range snapshot.Quotas {
+		planned := snapshot.Catalog.Type(lo.FirstOrEmpty(machine.Spec.Candidates).InstanceType)
+		if planned != nil && quota.Covers(machine.Spec.CapacityType, planned) && !quota.Lapsed && quota.Launched >= quota.Proven {
+			return quota.String(), planned.VCPU
+		}
+	}
+	return "", 0
 }
 
 func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, open []*v1alpha1.Machine, busy claims) []job {

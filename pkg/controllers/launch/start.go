@@ -59,6 +59,7 @@ func (l *launcher) prepare(ctx context.Context, snapshot *cluster.Snapshot, memb
 		Size:        len(members),
 		Catalog:     snapshot.Catalog,
 		Shortages:   l.State.Shortages(l.Clock.Now()),
+		Quotas:      snapshot.Quotas,
 	})
 }
 

@@ -14,11 +14,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
 )
 
-// Budget is a limit on one resource, or the free slots of a capacity reservation.
+// Budget is a limit on one resource, the free slots of a capacity reservation, or what is left of a vCPU quota.
 type Budget struct {
-	// Supplier is empty for a limit on the whole cluster, and for a reservation.
+	// Supplier is empty for a limit on the whole cluster, a reservation and a quota.
 	Supplier    string
 	Reservation string
+	Quota       *cluster.Quota
 	Resource    corev1.ResourceName
 	Limit, Used int64
 }
@@ -45,6 +46,17 @@ func (m *Market) addReservation(id string, room map[string]int) {
 	}
 }
 
+func (m *Market) addQuotas(quotas []cluster.Quota) {
+	for i, quota := range quotas {
+		m.quotas = append(m.quotas, len(m.Budgets))
+		m.Budgets = append(m.Budgets, Budget{
+			Quota: &quotas[i], Resource: corev1.ResourceCPU, Limit: milli(quota.Limit), Used: milli(quota.Launched + quota.Planned),
+		})
+	}
+}
+
+func milli(vCPUs int) int64 { return int64(vCPUs) * 1000 }
+
 // Left returns what is left of each budget.
 func (m *Market) Left() []int64 {
 	left := make([]int64, len(m.Budgets))
@@ -67,6 +79,17 @@ func (m *Market) uses(s *seller, offerings ...int) []pack.Use {
 		}
 		if amount > 0 {
 			uses = append(uses, pack.Use{Budget: id, Amount: amount})
+		}
+	}
+	for _, id := range m.quotas {
+		vCPUs := 0
+		for _, i := range offerings {
+			if o := s.offerings[i]; m.Budgets[id].Quota.Covers(o.CapacityType, o.Type) {
+				vCPUs = max(vCPUs, o.Type.VCPU)
+			}
+		}
+		if vCPUs > 0 {
+			uses = append(uses, pack.Use{Budget: id, Amount: milli(vCPUs)})
 		}
 	}
 	if id := s.offerings[offerings[0]].Reservation; id != "" {
@@ -131,10 +154,11 @@ func (m *Market) Spend(supplier *cluster.Supplier, planned *cluster.Offering, ca
 	s := m.sellers[at]
 	// The planned offering may be a copy with a larger disk.
 	offerings := []int{slices.IndexFunc(s.offerings, func(o *cluster.Offering) bool {
-		return o.Type == planned.Type && o.Reservation == planned.Reservation
+		return o.Type == planned.Type && o.CapacityType == planned.CapacityType && o.Reservation == planned.Reservation
 	})}
 	for i, offering := range s.offerings {
-		if slices.ContainsFunc(candidates, func(c v1alpha1.Candidate) bool { return c.InstanceType == offering.Type.Name }) {
+		isIt := func(c v1alpha1.Candidate) bool { return c.InstanceType == offering.Type.Name }
+		if offering.CapacityType == planned.CapacityType && slices.ContainsFunc(candidates, isIt) {
 			offerings = append(offerings, i)
 		}
 	}

@@ -13,8 +13,10 @@ import (
 
 // Market is what a snapshot's Suppliers sell. It is not safe for concurrent use.
 type Market struct {
-	// Budgets are the limits and reservations that purchases use up.
+	// Budgets are the limits, reservations and quotas that purchases use up.
 	Budgets []Budget
+	// quotas are the indexes of those that are quotas.
+	quotas []int
 
 	daemons []*cluster.Daemon
 	sellers []*seller
@@ -48,6 +50,7 @@ func New(snapshot *cluster.Snapshot) *Market {
 		spaces:       map[string]*Space{},
 	}
 	shared := m.addLimits("", snapshot.Policy.Limits, snapshot.Used)
+	m.addQuotas(snapshot.Quotas)
 	weights := lo.UniqMap(snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) int32 { return supplier.Weight })
 	slices.Sort(weights)
 	for _, supplier := range snapshot.Suppliers {

@@ -1,0 +1,96 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// EC2 names only the pools that it tried, and a Provisioner has hundreds. Trying them all, twenty types to a call, would
+// use up much of a spot warning. So what the failed pools have in common is taken to be short as well.
+
+// inferredShortage is the narrowest scope that holds all the pools in which one Provisioner's launches of one kind have
+// lately found no capacity.
+type inferredShortage struct {
+	launchKind
+	traits poolTraits
+	reason string
+	until  time.Time
+}
+
+// launchKind keeps apart the failures that say nothing of each other.
+type launchKind struct {
+	provisioner  string
+	capacityType v1alpha1.CapacityType
+	accelerated  bool
+}
+
+// poolTraits is what some pools have in common. A field is zero where they differ.
+type poolTraits struct {
+	family, instanceType, zone string
+	vCPUs                      int
+}
+
+func traitsOf(t *catalog.InstanceType, zone string) poolTraits {
+	return poolTraits{family: t.Family(), instanceType: t.Name, zone: zone, vCPUs: t.VCPU}
+}
+
+func (p poolTraits) sharedWith(other poolTraits) poolTraits {
+	return poolTraits{
+		family: ifEqual(p.family, other.family), instanceType: ifEqual(p.instanceType, other.instanceType),
+		zone: ifEqual(p.zone, other.zone), vCPUs: ifEqual(p.vCPUs, other.vCPUs),
+	}
+}
+
+func ifEqual[T comparable](a, b T) (shared T) {
+	if a == b {
+		return a
+	}
+	return shared
+}
+
+func (s inferredShortage) covers(provisioner string, offering *Offering) bool {
+	return s.launchKind == launchKind{provisioner, offering.CapacityType, offering.Type.Accelerated()} &&
+		s.traits.sharedWith(traitsOf(offering.Type, offering.Zone)) == s.traits
+}
+
+// InferShortage takes the pools that had no capacity for a batch that was left unfilled. For the time given, the
+// Provisioner's offerings that are like all of its failed pools become a last resort.
+func (s *State) InferShortage(provisioner string, failed []Shortage, now time.Time, ttl time.Duration) {
+	s.change(func() Change {
+		s.expireShortages(now)
+		before := slices.Clone(s.inferred)
+		for _, shortage := range failed {
+			if t := s.catalog.Type(shortage.Scope.InstanceType); t != nil {
+				kind := launchKind{provisioner, shortage.Scope.CapacityType, t.Accelerated()}
+				s.widen(inferredShortage{kind, traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
+			}
+		}
+		// Where the failures are all in one zone, that is a likelier cause than their size.
+		for i := range s.inferred {
+			if traits := &s.inferred[i].traits; traits.zone != "" {
+				traits.vCPUs = 0
+			}
+		}
+		if slices.Equal(before, s.inferred) {
+			return 0
+		}
+		s.stale |= staleMenus
+		return Suppliers
+	})
+}
+
+// widen does not prolong a shortage for a pool that it covers already, or one scarce type could keep it for ever.
+func (s *State) widen(pool inferredShortage) {
+	at := slices.IndexFunc(s.inferred, func(held inferredShortage) bool { return held.launchKind == pool.launchKind })
+	if at < 0 {
+		s.inferred = append(s.inferred, pool)
+		return
+	}
+	pool.traits = pool.traits.sharedWith(s.inferred[at].traits)
+	if pool.traits != s.inferred[at].traits {
+		s.inferred[at] = pool
+	}
+}

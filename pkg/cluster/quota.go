@@ -1,0 +1,228 @@
+package cluster
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// A quota is shared with the rest of the account, so its size does not say how much is left. A refusal does: less than
+// the refused instance needs. Each refusal thus caps the vCPUs that our Machines can have, and lowers the cap of the last.
+
+const (
+	// firstQuotaRetry is how long pending pods wait before they find out whether a quota has more room.
+	firstQuotaRetry = time.Minute
+	// longestQuotaMemory bounds the wait of disruption, for which each try costs an action that is undone.
+	longestQuotaMemory = 30 * time.Minute
+)
+
+// QuotaName identifies one of EC2's vCPU quotas.
+type QuotaName struct {
+	CapacityType v1alpha1.CapacityType
+	// Class names the families that share it.
+	Class string
+}
+
+// Covers reports whether an instance counts against the quota. A reserved one does not: its reservation does.
+func (n QuotaName) Covers(capacityType v1alpha1.CapacityType, t *catalog.InstanceType) bool {
+	return n.CapacityType == capacityType && n.Class == t.QuotaClass()
+}
+
+// String names it for a person.
+func (n QuotaName) String() string {
+	return fmt.Sprintf("%s vCPU quota for %s instances", n.CapacityType, n.Class)
+}
+
+// Quota is what refusals have shown of a vCPU quota. Its figures are in vCPUs.
+type Quota struct {
+	QuotaName
+	// Limit is the most that Machines can have of it, and Proven is how much they had when a launch was refused.
+	Limit, Proven int
+	// Launched is what the Machines' instances take. Planned is the most that the Machines without one will.
+	Launched, Planned int
+	// Size is that of the whole quota, where AWS has stated it.
+	Size *int
+	// Reason is AWS's error code.
+	Reason string
+	// Lapsed is true once pending pods may try for more. Disruption still keeps within the limit.
+	Lapsed bool
+}
+
+// QuotaRefusal is EC2's refusal of an instance that is too large for what is left of its vCPU quota.
+type QuotaRefusal struct {
+	CapacityType v1alpha1.CapacityType
+	InstanceType string
+	// Size and Reason are as in a Quota.
+	Size   *int
+	Reason string
+}
+
+type quotaTable struct {
+	records []*quotaRecord
+	// usage is nil when a Machine has changed since it was counted.
+	usage map[QuotaName]quotaUsage
+}
+
+// quotaRecord holds the refusals of one round: those from the first until retryAt.
+type quotaRecord struct {
+	name   QuotaName
+	bounds []*quotaBound
+	size   *int
+	reason string
+	// rounds counts the earlier ones. Each doubles the waits.
+	rounds             int
+	retryAt, keepUntil time.Time
+}
+
+// quotaBound is one refusal.
+type quotaBound struct {
+	// launched is what Machines had at the time, and refused is the size of the instance.
+	launched, refused int
+	// open names the Machines whose call was under way. Those that turn out to have an instance are added to launched.
+	open []string
+}
+
+type quotaUsage struct {
+	launched, planned int
+	open              []string
+}
+
+// AddQuotaRefusals remembers those of one reply, before its Machines are given their instances. Pending pods try for more
+// after a minute, which doubles up to the time given while refusals go on. For disruption it doubles from that time.
+func (s *State) AddQuotaRefusals(refusals []QuotaRefusal, now time.Time, ttl time.Duration) {
+	s.change(func() (change Change) {
+		for _, refusal := range refusals {
+			t := s.catalog.Type(refusal.InstanceType)
+			if t == nil {
+				continue
+			}
+			name := QuotaName{refusal.CapacityType, t.QuotaClass()}
+			record, usage := s.quotas.currentRound(name, now, ttl), s.quotaUsage()[name]
+			record.bounds = append(record.bounds, &quotaBound{launched: usage.launched, refused: t.VCPU, open: slices.Clone(usage.open)})
+			record.size, record.reason = cmp.Or(refusal.Size, record.size), refusal.Reason
+			change = Suppliers
+		}
+		return change
+	})
+}
+
+func (t *quotaTable) currentRound(name QuotaName, now time.Time, ttl time.Duration) *quotaRecord {
+	record, known := lo.Find(t.records, func(r *quotaRecord) bool { return r.name == name })
+	if known && now.Before(record.retryAt) {
+		return record
+	}
+	rounds := 0
+	if known {
+		rounds = record.rounds + 1
+	} else {
+		record = &quotaRecord{}
+		t.records = append(t.records, record)
+	}
+	doublings := min(rounds, 10)
+	*record = quotaRecord{
+		name: name, rounds: rounds,
+		retryAt:   now.Add(min(firstQuotaRetry<<doublings, ttl)),
+		keepUntil: now.Add(min(ttl<<doublings, max(longestQuotaMemory, ttl))),
+	}
+	return record
+}
+
+// knownQuotas forgets a quota that a launch has shown to be larger.
+func (s *State) knownQuotas(now time.Time) []Quota {
+	var quotas []Quota
+	var kept []*quotaRecord
+	for _, record := range s.quotas.records {
+		quota := s.quotaOf(record, now)
+		if quota.Launched > max(quota.Limit, quota.Proven) || now.Sub(record.keepUntil) > longestQuotaMemory {
+			continue
+		}
+		kept = append(kept, record)
+		if now.Before(record.keepUntil) {
+			quotas = append(quotas, quota)
+		}
+	}
+	s.quotas.records = kept
+	slices.SortFunc(quotas, func(a, b Quota) int {
+		return cmp.Or(cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Class, b.Class))
+	})
+	return quotas
+}
+
+func (s *State) quotaOf(record *quotaRecord, now time.Time) Quota {
+	usage := s.quotaUsage()[record.name]
+	quota := Quota{
+		QuotaName: record.name, Limit: lo.FromPtrOr(record.size, math.MaxInt), Launched: usage.launched, Planned: usage.planned,
+		Size: record.size, Reason: record.reason, Lapsed: !now.Before(record.retryAt),
+	}
+	for _, bound := range record.bounds {
+		undecided := s.settleBound(record.name, bound)
+		quota.Limit = min(quota.Limit, bound.launched+undecided+bound.refused-1)
+		quota.Proven = max(quota.Proven, bound.launched)
+	}
+	return quota
+}
+
+// settleBound takes in the outcomes of a bound's open Machines, and returns the most that the rest may add.
+func (s *State) settleBound(name QuotaName, bound *quotaBound) (undecided int) {
+	var open []string
+	for _, machineName := range bound.open {
+		switch h := s.nodes.machines[machineName]; {
+		case h == nil:
+		case h.machine.AwaitsLaunch():
+			open = append(open, machineName)
+			undecided += s.vCPUsOf(h.machine)[name]
+		case h.machine.Status.InstanceID != "":
+			bound.launched += s.vCPUsOf(h.machine)[name]
+		}
+	}
+	bound.open = open
+	return undecided
+}
+
+// quotaUsage counts an instance until its Machine has gone, since EC2 may count it while it shuts down.
+func (s *State) quotaUsage() map[QuotaName]quotaUsage {
+	if s.quotas.usage != nil {
+		return s.quotas.usage
+	}
+	s.quotas.usage = map[QuotaName]quotaUsage{}
+	for _, h := range s.nodes.machines {
+		machine := h.machine
+		for name, vCPUs := range s.vCPUsOf(machine) {
+			usage := s.quotas.usage[name]
+			switch {
+			case machine.Status.InstanceID != "":
+				usage.launched += vCPUs
+			case machine.AwaitsLaunch():
+				usage.planned += vCPUs
+				usage.open = append(usage.open, machine.Name)
+			case machine.DeletionTimestamp == nil && phaseOfNew(&Node{Machine: machine}) == Booting:
+				usage.planned += vCPUs
+			}
+			s.quotas.usage[name] = usage
+		}
+	}
+	return s.quotas.usage
+}
+
+// vCPUsOf returns what a Machine takes of each quota. Before its launch, that is its largest candidate under each.
+func (s *State) vCPUsOf(machine *v1alpha1.Machine) map[QuotaName]int {
+	candidates := machine.Spec.Candidates
+	if launched := machine.Status.InstanceType; launched != "" {
+		candidates = []v1alpha1.Candidate{{InstanceType: launched}}
+	}
+	vCPUs := map[QuotaName]int{}
+	for _, candidate := range candidates {
+		if t := s.catalog.Type(candidate.InstanceType); t != nil {
+			name := QuotaName{cmp.Or(machine.Status.CapacityType, machine.Spec.CapacityType), t.QuotaClass()}
+			vCPUs[name] = max(vCPUs[name], t.VCPU)
+		}
+	}
+	return vCPUs
+}
