@@ -39,15 +39,8 @@ func (t *InstanceType) Accelerated() bool {
 func (t *InstanceType) Accelerators() Resources {
 	var devices Resources
 	if name, known := gpuResources[t.GPUManufacturer]; known {
-		devices = devices.with(name, t.GPUCount)
+		devices = devices.With(name, int64(t.GPUCount))
 	}
-	return devices.with(ResourceNeuron, t.NeuronCount).
-		with(ResourceNeuronCore, t.NeuronCount*neuronChips[t.Family()].cores)
-}
-
-func (r Resources) with(name corev1.ResourceName, count int) Resources {
-	if count == 0 {
-		return r
-	}
-	return r.Add(Resources{Extended: []Amount{{name, int64(count)}}})
+	return devices.With(ResourceNeuron, int64(t.NeuronCount)).
+		With(ResourceNeuronCore, int64(t.NeuronCount*neuronChips[t.Family()].cores))
 }

@@ -43,7 +43,9 @@ type InstanceType struct {
 	NetworkMbps       int
 	EBSMbps           int
 	MaxEBSAttachments int
-	Zones             []string
+	// AttachmentLimitType is shared or dedicated, and empty when it is unknown.
+	AttachmentLimitType string
+	Zones               []string
 	// OnDemand is in dollars an hour, and 0 when it is unknown.
 	OnDemand float64
 	// Spot is in dollars an hour by zone, and empty when it is unknown.

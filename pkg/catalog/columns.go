@@ -46,6 +46,7 @@ var columns = []column{
 	{"network_mbps", false, func(t *InstanceType) cell { return number(&t.NetworkMbps, 0) }},
 	{"ebs_mbps", false, func(t *InstanceType) cell { return number(&t.EBSMbps, 0) }},
 	{"max_ebs_attachments", false, func(t *InstanceType) cell { return number(&t.MaxEBSAttachments, 0) }},
+	{"attachment_limit_type", false, func(t *InstanceType) cell { return word(&t.AttachmentLimitType, limitType, "shared or dedicated") }},
 	{"zones", true, func(t *InstanceType) cell { return zones(&t.Zones) }},
 	{"on_demand_usd_per_hour", true, func(t *InstanceType) cell { return price(&t.OnDemand) }},
 	{"spot_usd_per_hour", false, func(t *InstanceType) cell { return zonePrices(&t.Spot) }},
@@ -54,6 +55,7 @@ var columns = []column{
 var (
 	typeName     = regexp.MustCompile(`^[a-z][a-z0-9-]*\.[a-z0-9-]+$`)
 	zoneName     = regexp.MustCompile(`^[a-z][a-z0-9-]*$`)
+	limitType    = regexp.MustCompile(`^(shared|dedicated)$`)
 	architecture = regexp.MustCompile(`^(amd64|arm64)$`)
 )
 

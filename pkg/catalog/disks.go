@@ -139,12 +139,3 @@ func beyond(asked *int32, free int32) float64 {
 	}
 	return float64(*asked - free)
 }
-
-// VolumeLimit is how many EBS volumes pods can attach to a new node, beside the node's own.
-func VolumeLimit(t *InstanceType, provider v1alpha1.Provider) int {
-	own := len(provider.BlockDeviceMappings)
-	if provider.AMIFamily == v1alpha1.Bottlerocket {
-		own = max(own, 2)
-	}
-	return max(0, t.MaxEBSAttachments-max(own, 1))
-}

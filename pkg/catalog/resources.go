@@ -89,6 +89,29 @@ func (r Resources) Get(name corev1.ResourceName) int64 {
 	return 0
 }
 
+// With returns a copy that has this amount of one resource.
+func (r Resources) With(name corev1.ResourceName, value int64) Resources {
+	if field := r.field(name); field != nil {
+		*field = value
+		return r
+	}
+	return r.Add(Resources{Extended: []Amount{{name, value - r.Get(name)}}})
+}
+
+// IsHugePages reports whether a resource is huge pages of some size.
+func IsHugePages(name corev1.ResourceName) bool {
+	return strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix)
+}
+
+func (r Resources) hugePages() (bytes int64) {
+	for _, amount := range r.Extended {
+		if IsHugePages(amount.Name) {
+			bytes = min(bytes+amount.Value, MaxAmount)
+		}
+	}
+	return bytes
+}
+
 // List converts back to a resource list, without the resources of which there is none.
 func (r Resources) List() corev1.ResourceList {
 	list := corev1.ResourceList{}
@@ -105,8 +128,7 @@ func (r Resources) List() corev1.ResourceList {
 }
 
 func formatOf(name corev1.ResourceName) resource.Format {
-	if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage ||
-		strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+	if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage || IsHugePages(name) {
 		return resource.BinarySI
 	}
 	return resource.DecimalSI

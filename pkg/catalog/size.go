@@ -34,13 +34,18 @@ type Setup struct {
 	DiskGiB int32
 	// RootDevice is the device that the image boots from, if that is known.
 	RootDevice string
+	// Extra holds huge pages and extended resources. An amount replaces the type's own.
+	Extra []Amount
 }
 
 // Size returns what a node of this type reports as its capacity and its allocatable.
 func Size(t *InstanceType, setup Setup) (capacity, allocatable Resources) {
 	capacity = t.Accelerators()
 	if setup.Provider.Network.PodENIs {
-		capacity = capacity.with(ResourcePodENI, branchInterfaces()[t.Name])
+		capacity = capacity.With(ResourcePodENI, int64(branchInterfaces()[t.Name]))
+	}
+	for _, amount := range setup.Extra {
+		capacity = capacity.With(amount.Name, amount.Value)
 	}
 	capacity.MilliCPU = int64(t.VCPU) * 1000
 	capacity.Memory = visibleMemory(t, setup)
@@ -53,7 +58,7 @@ func Size(t *InstanceType, setup Setup) (capacity, allocatable Resources) {
 
 	allocatable = capacity
 	allocatable.MilliCPU = max(0, capacity.MilliCPU-kube.MilliCPU-system.MilliCPU)
-	allocatable.Memory = max(0, capacity.Memory-kube.Memory-system.Memory-memoryFloor)
+	allocatable.Memory = max(0, capacity.Memory-kube.Memory-system.Memory-memoryFloor-capacity.hugePages())
 	allocatable.Storage = max(0, capacity.Storage-kube.Storage-system.Storage-storageFloor)
 	return capacity, allocatable
 }

@@ -64,6 +64,7 @@ func TestSetupChangesAllocatable(t *testing.T) {
 		"eviction amount":          {"m5.large", kubelet(v1alpha1.Kubelet{EvictionHard: map[string]string{"memory.available": "1Gi"}}), "memory", (7577 - 574 - 1024) * mib},
 		"eviction share":           {"m5.large", kubelet(v1alpha1.Kubelet{EvictionHard: map[string]string{"memory.available": "25%"}}), "memory", 7577*mib*3/4 - 574*mib},
 		"learned memory":           {"m5.large", catalog.Setup{LearnedMemory: 7800 * mib}, "memory", (7800 - 574 - 100) * mib},
+		"huge pages take memory":   {"m5.large", catalog.Setup{Extra: []catalog.Amount{{Name: "hugepages-1Gi", Value: 2 * gib}}}, "memory", (6903 - 2048) * mib},
 		"reserved ENI":             {"m5.large", network(v1alpha1.Network{ReservedENIs: 1}), "pods", 20},
 		"prefixes":                 {"m5.large", network(v1alpha1.Network{PrefixDelegation: true}), "pods", 110},
 		"prefixes on a large type": {"m5.8xlarge", network(v1alpha1.Network{PrefixDelegation: true}), "pods", 250},
@@ -107,5 +108,35 @@ func TestDisksAreEncryptedAndPriced(t *testing.T) {
 	fast.EBS.IOPS, fast.EBS.Throughput = new(int32(4000)), new(int32(225))
 	if monthly := catalog.DiskCost(disks("", fast).Provider) * 730; math.Abs(monthly-(8+5+4)) > 1e-9 {
 		t.Errorf("a fast disk costs $%v a month, want 17", monthly)
+	}
+}
+
+func TestInterfacesTakeThePlaceOfVolumesWhereTheLimitIsShared(t *testing.T) {
+	for name, test := range map[string]struct {
+		instanceType string
+		setup        catalog.Setup
+		want         int
+	}{
+		"three interfaces":   {"c6i.large", catalog.Setup{}, 24},
+		"eight interfaces":   {"r5.4xlarge", catalog.Setup{}, 19},
+		"few pods":           {"r5.4xlarge", kubelet(v1alpha1.Kubelet{MaxPods: new(int32(29))}), 25},
+		"prefixes":           {"r5.4xlarge", network(v1alpha1.Network{PrefixDelegation: true}), 26},
+		"prefixes and trunk": {"r5.4xlarge", network(v1alpha1.Network{PrefixDelegation: true, PodENIs: true}), 25},
+		"IPv6":               {"r5.4xlarge", catalog.Setup{IPv6: true}, 26},
+		"dedicated":          {"m7i.4xlarge", catalog.Setup{}, 31},
+		"dedicated, but low": {"p4d.24xlarge", catalog.Setup{}, 27},
+		"Xen":                {"m4.4xlarge", catalog.Setup{}, 39},
+		"hardly any":         {"d3.8xlarge", catalog.Setup{}, 1},
+	} {
+		if got := catalog.UsableVolumes(Catalog().Type(test.instanceType), test.setup); got != test.want {
+			t.Errorf("%s: %s takes %d volumes, want %d", name, test.instanceType, got, test.want)
+		}
+	}
+	for name, want := range map[string]int{"c6i.large": 24, "m7i.4xlarge": 31} {
+		unstated := *Catalog().Type(name)
+		unstated.AttachmentLimitType = ""
+		if got := catalog.UsableVolumes(&unstated, catalog.Setup{}); got != want {
+			t.Errorf("from an older catalog file, %s takes %d volumes, want %d", name, got, want)
+		}
 	}
 }

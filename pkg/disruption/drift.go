@@ -8,15 +8,19 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/fleetwright/fleetwright/internal/fingerprint"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
+// Fingerprint records the settings that a Provisioner's nodes are built from, to tell later whether they have drifted.
+func Fingerprint(provisioner *v1alpha1.Provisioner) string { return fingerprint.Of(provisioner.Spec) }
+
 // blueprint is what a Provisioner would launch today.
 type blueprint struct {
 	*cluster.Supplier
-	settings []setting
+	fingerprint string
 	// changed holds the outcome for each stored fingerprint, since most nodes share a few.
 	changed map[string][]string
 	offered map[offer]bool
@@ -36,7 +40,7 @@ func offerOf(node *cluster.Node) offer {
 }
 
 func newBlueprint(supplier *cluster.Supplier) *blueprint {
-	b := &blueprint{Supplier: supplier, settings: buildSettings(supplier.Provisioner.Spec), changed: map[string][]string{}}
+	b := &blueprint{Supplier: supplier, fingerprint: Fingerprint(supplier.Provisioner), changed: map[string][]string{}}
 	for _, silent := range []v1alpha1.Requirement{
 		{Key: corev1.LabelArchStable, Operator: v1alpha1.OpNotIn, Values: []string{"arm64"}},
 		{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpNotIn, Values: []string{string(v1alpha1.Spot)}},
@@ -53,7 +57,7 @@ func (b *blueprint) drift(node *cluster.Node) string {
 	stored := node.Machine.Spec.Fingerprint
 	changed, known := b.changed[stored]
 	if !known {
-		changed = changedSettings(stored, b.settings)
+		changed = fingerprint.Changed(stored, b.fingerprint)
 		b.changed[stored] = changed
 	}
 	if len(changed) > 0 {

@@ -235,6 +235,140 @@ spec:
                     - message: must be a duration such as 30s, 1h30m or 720h, or Never
                       rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
                 type: object
+              extraResources:
+                description: |-
+                  ExtraResources declare huge pages and extended resources that nodes will have, so that pods which request them get
+                  a node before any node has shown them. For each resource, the first entry that matches a type applies. They set
+                  nothing up on the node, and changing them replaces no node.
+                items:
+                  description: ExtraResources are resources that the nodes of some
+                    instance types have.
+                  properties:
+                    capacity:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: |-
+                        Capacity is what each node has. Huge pages are taken out of its allocatable memory. An amount replaces the
+                        catalog's count of an accelerator, as time-slicing does.
+                      maxProperties: 12
+                      minProperties: 1
+                      type: object
+                      x-kubernetes-validations:
+                      - message: must be huge pages such as hugepages-2Mi, or an extended
+                          resource such as example.com/fuse
+                        rule: self.all(k, k.matches('^(hugepages-[0-9]+[KMG]i|[a-z0-9.-]+/[A-Za-z0-9_.-]+)$'))
+                      - message: must not be negative
+                        rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : !self[k].startsWith(''-''))'
+                      - message: must have no exponent
+                        rule: self.all(k, type(self[k]) == int || !self[k].matches('[eE].'))
+                    selector:
+                      description: Selector picks instance types by their labels.
+                        An empty one picks all.
+                      items:
+                        description: Requirement constrains one node label.
+                        properties:
+                          key:
+                            description: Key is the label's key.
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                            x-kubernetes-validations:
+                            - message: is not a karpenter.k8s.aws label that nodes
+                                carry, such as karpenter.k8s.aws/instance-family
+                              rule: '!self.startsWith(''karpenter.k8s.aws/'') || self.matches(''^[^/]+/(ec2nodeclass|instance-(category|family|generation|size|cpu|cpu-manufacturer|memory|hypervisor|local-nvme|ebs-bandwidth|network-bandwidth|capability-flex|gpu-(name|manufacturer|count|memory)|accelerator-(name|manufacturer|count)))$'')'
+                            - message: is not a karpenter.sh label that nodes carry,
+                                such as karpenter.sh/capacity-type
+                              rule: '!self.startsWith(''karpenter.sh/'') || self.matches(''/(capacity-type|nodepool|provisioner-name)$'')'
+                            - message: must be kubernetes.io/arch, kubernetes.io/os,
+                                topology.kubernetes.io/zone, topology.kubernetes.io/region
+                                or node.kubernetes.io/instance-type
+                              rule: '!self.matches(''^((topology|beta|failure-domain[.]beta)[.])?kubernetes[.]io/'')
+                                || self in [''kubernetes.io/arch'', ''kubernetes.io/os'',
+                                ''topology.kubernetes.io/zone'', ''topology.kubernetes.io/region'']'
+                          minValues:
+                            description: MinValues is how many different values of
+                              the label each launch must be able to choose from.
+                            format: int32
+                            maximum: 50
+                            minimum: 1
+                            type: integer
+                          operator:
+                            description: Operator is a node selector operator, or
+                              Gte or Lte.
+                            enum:
+                            - In
+                            - NotIn
+                            - Exists
+                            - DoesNotExist
+                            - Gt
+                            - Lt
+                            - Gte
+                            - Lte
+                            type: string
+                          values:
+                            description: Values are what the operator compares with.
+                            items:
+                              description: LabelValue is the value of a label or taint.
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                              type: string
+                            maxItems: 1000
+                            type: array
+                        required:
+                        - key
+                        - operator
+                        type: object
+                        x-kubernetes-validations:
+                        - fieldPath: .values
+                          message: In and NotIn need at least one value
+                          rule: '!(self.operator in [''In'', ''NotIn'']) || (has(self.values)
+                            && size(self.values) > 0)'
+                        - fieldPath: .values
+                          message: Exists and DoesNotExist take no values
+                          rule: '!(self.operator in [''Exists'', ''DoesNotExist''])
+                            || !has(self.values) || size(self.values) == 0'
+                        - fieldPath: .values
+                          message: Gt, Lt, Gte and Lte need exactly one whole number
+                          rule: '!(self.operator in [''Gt'', ''Lt'', ''Gte'', ''Lte''])
+                            || (has(self.values) && size(self.values) == 1 && self.values[0].matches(''^[0-9]{1,18}$''))'
+                        - fieldPath: .minValues
+                          message: is more than the number of values
+                          rule: self.operator != 'In' || !has(self.minValues) || !has(self.values)
+                            || size(self.values) >= self.minValues
+                        - fieldPath: .values
+                          message: a capacity type is on-demand, spot or reserved
+                          rule: self.key != 'karpenter.sh/capacity-type' || !has(self.values)
+                            || self.values.all(v, v in ['on-demand', 'spot', 'reserved'])
+                        - fieldPath: .values
+                          message: an architecture is amd64 or arm64
+                          rule: self.key != 'kubernetes.io/arch' || !has(self.values)
+                            || self.values.all(v, v in ['amd64', 'arm64'])
+                        - fieldPath: .values
+                          message: an operating system is linux or windows
+                          rule: self.key != 'kubernetes.io/os' || !has(self.values)
+                            || self.values.all(v, v in ['linux', 'windows'])
+                        - fieldPath: .values
+                          message: must allow linux, since only Linux nodes are launched
+                          rule: self.key != 'kubernetes.io/os' || !has(self.values)
+                            || ('linux' in self.values) == (self.operator == 'In')
+                      maxItems: 10
+                      type: array
+                      x-kubernetes-validations:
+                      - message: minValues has no meaning in a selector
+                        rule: self.all(r, !has(r.minValues))
+                      - message: 'a key must describe the instance type: node.kubernetes.io/instance-type,
+                          kubernetes.io/arch or karpenter.k8s.aws/instance-*'
+                        rule: self.all(r, r.key.startsWith('karpenter.k8s.aws/instance-')
+                          || r.key in ['node.kubernetes.io/instance-type', 'kubernetes.io/arch'])
+                  required:
+                  - capacity
+                  type: object
+                maxItems: 20
+                type: array
               kubelet:
                 description: Kubelet settings reach the node, and change the room
                   that is planned for.
@@ -1331,22 +1465,98 @@ spec:
                 description: IPv6 is true in an IPv6 cluster.
                 type: boolean
               learned:
-                description: Learned is the memory that nodes really had, which replaces
-                  the estimate.
+                description: Learned is what its nodes have shown, by instance type.
+                  It corrects the prediction for new nodes.
                 items:
-                  description: LearnedCapacity is what a registered node of one type
-                    and image reported.
+                  description: LearnedCapacity is what the nodes of one instance type
+                    have shown.
                   properties:
+                    allocatable:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Allocatable is what they left for pods, with huge
+                        pages and extended resources.
+                      type: object
+                    daemons:
+                      description: Daemons are the DaemonSets whose pods were larger
+                        than their template, the static pods, and the daemons of other
+                        controllers.
+                      items:
+                        description: LearnedDaemon is a pod that runs on each node
+                          of a type.
+                        properties:
+                          name:
+                            description: Name is namespace/kind/name of its controller.
+                              For a static pod, the kind is Node and the name is the
+                              pod's own.
+                            type: string
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Requests is what the pod requested.
+                            type: object
+                          template:
+                            description: Template is a hash of a DaemonSet's pod template.
+                              The size is forgotten when that changes.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    disputed:
+                      description: Disputed names the labels, resources and daemons
+                        that the nodes disagreed on. One node alone cannot teach those.
+                      items:
+                        type: string
+                      type: array
+                    fingerprint:
+                      description: Fingerprint records the settings that they were
+                        built from.
+                      type: string
                     imageID:
+                      description: ImageID is the image that they ran.
                       type: string
                     instanceType:
+                      description: InstanceType is the nodes' type.
                       type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels are those that something else put on them.
+                      type: object
                     memory:
                       anyOf:
                       - type: integer
                       - type: string
+                      description: Memory is their memory capacity, and 0 when that
+                        is not known.
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
+                    settled:
+                      description: Settled is true once a node has run for ten minutes,
+                        so that what is not listed is taken to be absent.
+                      type: boolean
+                    unseenSince:
+                      description: UnseenSince is when the last such node went. A
+                        day later, only the memory, labels and extra resources are
+                        kept.
+                      format: date-time
+                      type: string
+                    volumeLimits:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: VolumeLimits holds the attachment limit of each
+                        CSI driver.
+                      type: object
                   required:
                   - instanceType
                   - memory

@@ -1454,22 +1454,98 @@ spec:
                 - version
                 type: object
               learned:
-                description: Learned is the memory that nodes really had, which replaces
-                  the estimate.
+                description: Learned is what its nodes have shown, by instance type.
+                  It corrects the prediction for new nodes.
                 items:
-                  description: LearnedCapacity is what a registered node of one type
-                    and image reported.
+                  description: LearnedCapacity is what the nodes of one instance type
+                    have shown.
                   properties:
+                    allocatable:
+                      additionalProperties:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        x-kubernetes-int-or-string: true
+                      description: Allocatable is what they left for pods, with huge
+                        pages and extended resources.
+                      type: object
+                    daemons:
+                      description: Daemons are the DaemonSets whose pods were larger
+                        than their template, the static pods, and the daemons of other
+                        controllers.
+                      items:
+                        description: LearnedDaemon is a pod that runs on each node
+                          of a type.
+                        properties:
+                          name:
+                            description: Name is namespace/kind/name of its controller.
+                              For a static pod, the kind is Node and the name is the
+                              pod's own.
+                            type: string
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              x-kubernetes-int-or-string: true
+                            description: Requests is what the pod requested.
+                            type: object
+                          template:
+                            description: Template is a hash of a DaemonSet's pod template.
+                              The size is forgotten when that changes.
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      type: array
+                    disputed:
+                      description: Disputed names the labels, resources and daemons
+                        that the nodes disagreed on. One node alone cannot teach those.
+                      items:
+                        type: string
+                      type: array
+                    fingerprint:
+                      description: Fingerprint records the settings that they were
+                        built from.
+                      type: string
                     imageID:
+                      description: ImageID is the image that they ran.
                       type: string
                     instanceType:
+                      description: InstanceType is the nodes' type.
                       type: string
+                    labels:
+                      additionalProperties:
+                        type: string
+                      description: Labels are those that something else put on them.
+                      type: object
                     memory:
                       anyOf:
                       - type: integer
                       - type: string
+                      description: Memory is their memory capacity, and 0 when that
+                        is not known.
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
+                    settled:
+                      description: Settled is true once a node has run for ten minutes,
+                        so that what is not listed is taken to be absent.
+                      type: boolean
+                    unseenSince:
+                      description: UnseenSince is when the last such node went. A
+                        day later, only the memory, labels and extra resources are
+                        kept.
+                      format: date-time
+                      type: string
+                    volumeLimits:
+                      additionalProperties:
+                        format: int32
+                        type: integer
+                      description: VolumeLimits holds the attachment limit of each
+                        CSI driver.
+                      type: object
                   required:
                   - instanceType
                   - memory

@@ -211,7 +211,7 @@ type PoolStatus struct {
 
 	Resolved `json:",inline"`
 
-	// Learned is the memory that nodes really had, which replaces the estimate.
+	// Learned is what its nodes have shown, by instance type. It corrects the prediction for new nodes.
 	Learned []LearnedCapacity `json:"learned,omitempty"`
 	// Backoff is set while the pool does not grow for pods, because instances failed to launch or to join.
 	Backoff *Backoff `json:"backoff,omitempty"`

@@ -2,7 +2,6 @@ package v1alpha1
 
 import (
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -53,6 +52,12 @@ type ProvisionerSpec struct {
 	Requirements []Requirement `json:"requirements,omitempty"`
 
 	NodeTemplate `json:",inline"`
+
+	// ExtraResources declare huge pages and extended resources that nodes will have, so that pods which request them get
+	// a node before any node has shown them. For each resource, the first entry that matches a type applies. They set
+	// nothing up on the node, and changing them replaces no node.
+	// +kubebuilder:validation:MaxItems=20
+	ExtraResources []ExtraResources `json:"extraResources,omitempty"`
 
 	// Weight orders Provisioners: a higher one goes first, and equal ones compete on price.
 	// +kubebuilder:validation:Minimum=0
@@ -158,17 +163,10 @@ type ProvisionerStatus struct {
 
 	Resolved `json:",inline"`
 
-	// Learned is the memory that nodes really had, which replaces the estimate.
+	// Learned is what its nodes have shown, by instance type. It corrects the prediction for new nodes.
 	Learned []LearnedCapacity `json:"learned,omitempty"`
 	// Backoff is set while launches pause because nodes failed to join.
 	Backoff *Backoff `json:"backoff,omitempty"`
-}
-
-// LearnedCapacity is what a registered node of one type and image reported.
-type LearnedCapacity struct {
-	InstanceType string            `json:"instanceType"`
-	ImageID      string            `json:"imageID,omitempty"`
-	Memory       resource.Quantity `json:"memory"`
 }
 
 // Backoff pauses a Provisioner's launches.

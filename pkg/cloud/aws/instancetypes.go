@@ -55,15 +55,16 @@ func (s *catalogSource) instanceTypes(ctx context.Context) ([]catalog.InstanceTy
 func instanceType(info types.InstanceTypeInfo) catalog.InstanceType {
 	processor, ebs := lo.FromPtr(info.ProcessorInfo), lo.FromPtr(info.EbsInfo)
 	t := catalog.InstanceType{
-		Name:              string(info.InstanceType),
-		VCPU:              count(lo.FromPtr(info.VCpuInfo).DefaultVCpus),
-		MemoryMiB:         lo.FromPtr(lo.FromPtr(info.MemoryInfo).SizeInMiB),
-		CPUManufacturer:   labelValue(processor.Manufacturer),
-		Hypervisor:        string(info.Hypervisor),
-		Burstable:         lo.FromPtr(info.BurstablePerformanceSupported),
-		BareMetal:         lo.FromPtr(info.BareMetal),
-		EBSMbps:           count(lo.FromPtr(ebs.EbsOptimizedInfo).MaximumBandwidthInMbps),
-		MaxEBSAttachments: count(ebs.MaximumEbsAttachments),
+		Name:                string(info.InstanceType),
+		VCPU:                count(lo.FromPtr(info.VCpuInfo).DefaultVCpus),
+		MemoryMiB:           lo.FromPtr(lo.FromPtr(info.MemoryInfo).SizeInMiB),
+		CPUManufacturer:     labelValue(processor.Manufacturer),
+		Hypervisor:          string(info.Hypervisor),
+		Burstable:           lo.FromPtr(info.BurstablePerformanceSupported),
+		BareMetal:           lo.FromPtr(info.BareMetal),
+		EBSMbps:             count(lo.FromPtr(ebs.EbsOptimizedInfo).MaximumBandwidthInMbps),
+		MaxEBSAttachments:   count(ebs.MaximumEbsAttachments),
+		AttachmentLimitType: string(ebs.AttachmentLimitType),
 	}
 	for _, architecture := range processor.SupportedArchitectures {
 		t.Arch = cmp.Or(t.Arch, architectures[string(architecture)])

@@ -26,6 +26,7 @@ type typeInfo struct {
 	MemoryInfo memoryInfo
 	EbsInfo    struct {
 		MaximumEbsAttachments int
+		AttachmentLimitType   string
 		EbsOptimizedInfo      *ebsBandwidth
 	}
 	NetworkInfo struct {
@@ -79,6 +80,7 @@ func infoOf(t *catalog.InstanceType, _ int) typeInfo {
 	info.ProcessorInfo.SupportedArchitectures, info.ProcessorInfo.Manufacturer = []string{architectureOf(t)}, brand(t.CPUManufacturer)
 	info.VCPUInfo.DefaultVCPUs = t.VCPU
 	info.EbsInfo.MaximumEbsAttachments = t.MaxEBSAttachments
+	info.EbsInfo.AttachmentLimitType = t.AttachmentLimitType
 	network := &info.NetworkInfo
 	network.MaximumNetworkInterfaces, network.MaximumNetworkCards = t.MaxENIs, 1
 	network.Ipv4AddressesPerInterface, network.Ipv6AddressesPerInterface = t.IPv4PerENI, t.IPv4PerENI

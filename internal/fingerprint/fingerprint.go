@@ -1,4 +1,5 @@
-package disruption
+// Package fingerprint records the settings that a node is built from and that cannot be read back from it. It is pure.
+package fingerprint
 
 import (
 	"crypto/sha256"
@@ -13,15 +14,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// fingerprintFormat starts every fingerprint. One that starts otherwise is from a later release, and is trusted.
-const fingerprintFormat = "v1"
+// format starts every fingerprint. One that starts otherwise is from a later release, and is trusted.
+const format = "v1"
 
-// Fingerprint records the settings that a node is built from and that cannot be read back from it: one short
-// hash for each that is not at its default. So a field that a later release adds or defaults changes no stored
-// fingerprint, and a difference names its field.
-func Fingerprint(provisioner *v1alpha1.Provisioner) string {
-	parts := []string{fingerprintFormat}
-	for _, setting := range buildSettings(provisioner.Spec) {
+// Of has one short hash for each setting that is not at its default. So a field that a later release adds or defaults
+// changes no stored fingerprint, and a difference names its field.
+func Of(spec v1alpha1.ProvisionerSpec) string {
+	parts := []string{format}
+	for _, setting := range buildSettings(spec) {
 		if setting.hash != "" {
 			parts = append(parts, setting.path+"="+setting.hash)
 		}
@@ -29,24 +29,48 @@ func Fingerprint(provisioner *v1alpha1.Provisioner) string {
 	return strings.Join(parts, " ")
 }
 
-// changedSettings returns the paths of the settings that differ from a stored fingerprint.
-func changedSettings(stored string, current []setting) []string {
-	parts := strings.Fields(stored)
-	if len(parts) == 0 || parts[0] != fingerprintFormat {
+// paths are those of all the settings, in their order.
+var paths = lo.Map(buildSettings(v1alpha1.ProvisionerSpec{}), func(s setting, _ int) string { return s.path })
+
+// Changed returns the paths of the settings that differ between a stored fingerprint and the current one.
+func Changed(stored, current string) []string {
+	if stored == current || lo.FirstOrEmpty(strings.Fields(stored)) != format {
 		return nil
 	}
-	hashes := map[string]string{}
-	for _, part := range parts[1:] {
-		path, hash, _ := strings.Cut(part, "=")
-		hashes[path] = hash
-	}
+	before, after := hashesIn(stored), hashesIn(current)
 	var changed []string
-	for _, setting := range current {
-		if hashes[setting.path] != setting.hash {
-			changed = append(changed, "spec."+setting.path)
+	for _, path := range paths {
+		if before[path] != after[path] {
+			changed = append(changed, "spec."+path)
 		}
 	}
 	return changed
+}
+
+// sizingPaths are the prefixes of the settings that bear on a node's room, or on what is put on it.
+var sizingPaths = []string{
+	"labels", "taints", "kubelet.maxPods", "kubelet.podsPerCore", "kubelet.kubeReserved", "kubelet.systemReserved", "kubelet.evictionHard",
+	"provider.amiFamily", "provider.userData", "provider.blockDeviceMappings", "provider.instanceStorePolicy", "provider.network.",
+}
+
+// Sizing returns the part of a fingerprint on which nodes must agree to look alike to a pod.
+func Sizing(fingerprint string) string {
+	var kept []string
+	for part := range strings.FieldsSeq(fingerprint) {
+		if len(kept) == 0 || slices.ContainsFunc(sizingPaths, func(prefix string) bool { return strings.HasPrefix(part, prefix) }) {
+			kept = append(kept, part)
+		}
+	}
+	return strings.Join(kept, " ")
+}
+
+func hashesIn(fingerprint string) map[string]string {
+	hashes := map[string]string{}
+	for part := range strings.FieldsSeq(fingerprint) {
+		path, hash, _ := strings.Cut(part, "=")
+		hashes[path] = hash
+	}
+	return hashes
 }
 
 // setting is one field of a Provisioner's spec. Its hash is empty at the default.

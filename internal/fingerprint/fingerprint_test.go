@@ -1,4 +1,4 @@
-package disruption
+package fingerprint
 
 import (
 	"os"
@@ -24,7 +24,7 @@ func TestStoredFingerprintsDoNotDrift(t *testing.T) {
 		t.Fatalf("reading the fixtures: %v", err)
 	}
 	for _, fixture := range fixtures {
-		if got := Fingerprint(&v1alpha1.Provisioner{Spec: fixture.Spec}); got != fixture.Fingerprint {
+		if got := Of(fixture.Spec); got != fixture.Fingerprint {
 			t.Errorf("%s: got %q, want %q", fixture.Name, got, fixture.Fingerprint)
 		}
 	}
@@ -32,7 +32,7 @@ func TestStoredFingerprintsDoNotDrift(t *testing.T) {
 
 func TestChangedSettings(t *testing.T) {
 	spec := v1alpha1.ProvisionerSpec{NodeTemplate: v1alpha1.NodeTemplate{Labels: map[string]string{"team": "web"}}}
-	stored := Fingerprint(&v1alpha1.Provisioner{Spec: spec})
+	stored := Of(spec)
 	for name, test := range map[string]struct {
 		stored string
 		spec   v1alpha1.ProvisionerSpec
@@ -44,7 +44,7 @@ func TestChangedSettings(t *testing.T) {
 		"the format of a later release": {"v2 anything", spec, nil},
 		"none stored":                   {"", spec, nil},
 	} {
-		if diff := cmp.Diff(test.want, changedSettings(test.stored, buildSettings(test.spec))); diff != "" {
+		if diff := cmp.Diff(test.want, Changed(test.stored, Of(test.spec))); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -53,12 +53,12 @@ func TestChangedSettings(t *testing.T) {
 func TestEveryFieldIsFingerprintedOrExempt(t *testing.T) {
 	exempt := []string{
 		// These do not change what a node is.
-		"weight", "limits", "placement", "delivery", "disruption", "pricing",
+		"weight", "limits", "placement", "delivery", "disruption", "pricing", "extraResources",
 		"provider.amiMinimumAge", "provider.capacityReservationSelectorTerms",
 		// What these select is compared with what the node has.
 		"requirements", "provider.amiSelectorTerms", "provider.subnetSelectorTerms", "provider.securityGroupSelectorTerms",
 	}
-	covered := slices.Concat(exempt, lo.Map(buildSettings(v1alpha1.ProvisionerSpec{}), func(s setting, _ int) string { return s.path }))
+	covered := slices.Concat(exempt, paths)
 	var walk func(prefix string, of reflect.Type)
 	walk = func(prefix string, of reflect.Type) {
 		for field := range of.Fields() {
