@@ -16,6 +16,8 @@ type Catalog struct {
 	PriceSource string
 	// Stale means that some of it could not be read from AWS this time, and is older or missing. Files do not keep it.
 	Stale bool
+	// BuiltIn means that the on-demand prices stand in for those of the Pricing API. Files keep it only in PriceSource.
+	BuiltIn bool
 }
 
 // InstanceType is what EC2 says of one type.
@@ -48,6 +50,8 @@ type InstanceType struct {
 	Zones               []string
 	// OnDemand is in dollars an hour, and 0 when it is unknown.
 	OnDemand float64
+	// Estimated means that OnDemand was worked out from other prices, and is no list price.
+	Estimated bool
 	// Spot is in dollars an hour by zone, and empty when it is unknown.
 	Spot map[string]float64
 }

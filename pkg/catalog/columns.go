@@ -50,6 +50,7 @@ var columns = []column{
 	{"zones", true, func(t *InstanceType) cell { return zones(&t.Zones) }},
 	{"on_demand_usd_per_hour", true, func(t *InstanceType) cell { return price(&t.OnDemand) }},
 	{"spot_usd_per_hour", false, func(t *InstanceType) cell { return zonePrices(&t.Spot) }},
+	{"on_demand_estimated", false, func(t *InstanceType) cell { return flag(&t.Estimated) }},
 }
 
 var (

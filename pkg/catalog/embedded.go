@@ -15,12 +15,29 @@ var (
 	embeddedTypes string
 	//go:embed data/branch-interfaces.csv
 	embeddedBranches string
+	//go:embed data/regional-prices.csv
+	embeddedPrices string
 )
+
+// embeddedDate is that of the prices in embeddedTypes.
+const embeddedDate = "20 July 2026"
 
 // Embedded returns a new copy of the built-in catalog: us-east-1, with on-demand prices and no spot prices.
 func Embedded() *Catalog {
 	c := lo.Must(Read(strings.NewReader(embeddedTypes)))
-	c.PriceSource = "built-in list prices of 20 July 2026"
+	c.PriceSource = "built-in list prices of " + embeddedDate
+	return c
+}
+
+// EmbeddedIn returns the built-in types at a region's built-in prices. Which of them the region really offers is not
+// known, so each is offered in all of these zones.
+func EmbeddedIn(region string, zones ...string) *Catalog {
+	c := Embedded()
+	c.Region = region
+	for _, t := range c.Types {
+		t.Zones = zones
+	}
+	c.UseBuiltInPrices()
 	return c
 }
 
