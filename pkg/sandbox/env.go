@@ -22,8 +22,8 @@ func (s *Sandbox) variables() []string {
 	return []string{
 		"KUBECONFIG=" + s.ControlPlane.Kubeconfig(),
 		endpointVariable + "=" + s.AWSEndpoint,
-		"AWS_REGION=" + awssim.Region,
-		"AWS_DEFAULT_REGION=" + awssim.Region,
+		"AWS_REGION=" + s.AWS.Region(),
+		"AWS_DEFAULT_REGION=" + s.AWS.Region(),
 		"AWS_ACCESS_KEY_ID=sandbox",
 		"AWS_SECRET_ACCESS_KEY=sandbox",
 		"AWS_EC2_METADATA_DISABLED=true",

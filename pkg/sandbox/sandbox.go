@@ -12,14 +12,17 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/controlplane"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/process"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
@@ -32,6 +35,10 @@ type Options struct {
 	Dir string
 	// ProgramDir holds the control plane's programs. When it is empty they come from KUBEBUILDER_ASSETS or PATH.
 	ProgramDir string
+	// Region is the account's. The default is us-east-1.
+	Region string
+	// Unreachable names the services, such as pricing and iam, whose calls hang until the faults are cleared.
+	Unreachable []string
 	// CRDs are installed from the start.
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// BootDelay is the time from an instance's launch to its Node's registration. Each takes up to BootJitter more.
@@ -53,8 +60,20 @@ type Sandbox struct {
 	stops []func()
 }
 
+var (
+	regionName = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+$`)
+	// optionalServices are those that the controller launches without.
+	optionalServices = []string{"pricing", "iam"}
+)
+
 // Start returns once everything serves. The context bounds only the start: call Stop to end the sandbox.
 func Start(ctx context.Context, options Options) (*Sandbox, error) {
+	if options.Region != "" && !regionName.MatchString(options.Region) {
+		return nil, fmt.Errorf("the region %q is not a name such as eu-west-1", options.Region)
+	}
+	if unknown := lo.Without(options.Unreachable, optionalServices...); len(unknown) > 0 {
+		return nil, fmt.Errorf("%q cannot start out unreachable: name some of %s", unknown[0], strings.Join(optionalServices, ", "))
+	}
 	if options.BootDelay < 0 || options.BootJitter < 0 {
 		return nil, errors.New("the boot delay and its jitter cannot be negative")
 	}
@@ -87,6 +106,9 @@ func (s *Sandbox) Stop() {
 
 func (s *Sandbox) start(ctx context.Context, options Options) error {
 	config, types := s.ControlPlane.Config(), catalog.Embedded()
+	if region := cmp.Or(options.Region, types.Region); region != types.Region {
+		types = catalog.EmbeddedIn(region, region+"a", region+"b", region+"c", region+"d")
+	}
 	cluster := awssim.Cluster{
 		Name: awssim.ClusterName, Endpoint: config.Host, CA: config.CAData, ServiceCIDR: controlplane.ServiceCIDR,
 		Version: controlplane.KubernetesVersion[:strings.LastIndex(controlplane.KubernetesVersion, ".")],
@@ -96,6 +118,11 @@ func (s *Sandbox) start(ctx context.Context, options Options) error {
 		// An instance must be running by the time that it has booted.
 		Transition: min(max(options.BootDelay, 100*time.Millisecond), 2*time.Second),
 	})
+	for _, service := range options.Unreachable {
+		if _, err := s.AWS.Inject(fault.Fault{Kind: fault.Unreachable, Scope: fault.Scope{Action: service + ":*"}}); err != nil {
+			return err
+		}
+	}
 	if err := s.serveAWS(); err != nil {
 		return err
 	}

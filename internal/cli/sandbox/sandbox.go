@@ -36,8 +36,9 @@ func New() *cobra.Command {
 Everything listens on loopback, costs nothing, and stops on Ctrl-C. It needs Linux.
 
 The folder receives kubeconfig, logs/ and env, which points kubectl and AWS clients at the sandbox.
-Each start begins with no Provisioner, node or instance. On-demand prices are AWS's; spot prices are made up.`,
+Each start begins with no Provisioner, node or instance. On-demand prices are the built-in ones; spot prices are made up.`,
 		Example: `  fleetwright sandbox --dir /tmp/sandbox
+  fleetwright sandbox --region ap-south-1 --unreachable pricing,iam
   fleetwright sandbox --boot-delay 20s -- --batch-idle 200ms --log-level debug`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if dash := cmd.ArgsLenAtDash(); dash >= 0 {
@@ -57,6 +58,8 @@ Each start begins with no Provisioner, node or instance. On-demand prices are AW
 	flags := command.Flags()
 	flags.StringVar(&o.ProgramDir, "programs", "",
 		"The folder of etcd, kube-apiserver, kube-scheduler and kube-controller-manager (default $KUBEBUILDER_ASSETS, then $PATH)")
+	flags.StringVar(&o.Region, "region", "us-east-1", "The simulated account's region, in any partition")
+	flags.StringSliceVar(&o.Unreachable, "unreachable", nil, "The `services` whose calls hang: pricing, iam or both")
 	flags.DurationVar(&o.BootDelay, "boot-delay", 2*time.Second, "The time from an instance's launch to its node's registration")
 	flags.DurationVar(&o.BootJitter, "boot-jitter", 0, "Each instance takes up to this much longer, so that nodes arrive in any order")
 	flags.DurationVar(&o.PodTimes.ReadyAfter, "pod-ready-after", kubelet.DefaultPodTimes.ReadyAfter, "How long a pod runs before it is Ready")

@@ -35,7 +35,8 @@ func (s *Simulator) furnish(cluster Cluster) {
 		s.ec2.Copy(source, CustomImage+"-"+arch, discovery.With(core.Tags{"Name": CustomImage}))
 	}
 
-	node := s.furnishRole(NodeRole, "ec2.amazonaws.com", "AmazonEKSWorkerNodePolicy", "AmazonEKS_CNI_Policy", "AmazonEC2ContainerRegistryReadOnly")
+	node := s.furnishRole(NodeRole, s.world.Region.EC2Principal(),
+		"AmazonEKSWorkerNodePolicy", "AmazonEKS_CNI_Policy", "AmazonEC2ContainerRegistryReadOnly")
 	profile := lo.Must(s.iam.CreateProfile(iam.ProfileSpec{InstanceProfileName: InstanceProfile}))
 	profile.Role, profile.UsableAt = node, time.Time{}
 	lo.Must(s.eks.CreateAccessEntry(eks.AccessEntry{ClusterName: cluster.Name, PrincipalArn: node.Arn, Type: eks.LinuxNodes}))
@@ -43,7 +44,7 @@ func (s *Simulator) furnish(cluster Cluster) {
 
 	lo.Must0(s.sqs.Create(QueueName, map[string]string{"MessageRetentionPeriod": "300", "Policy": sqs.EventsPolicy}, nil))
 	sources := sqs.Pattern{Fields: map[string]sqs.Pattern{"source": {Values: []string{"aws.ec2", "aws.health"}}}}
-	s.sqs.PutRule(QueueName, sqs.Rule{Pattern: sources, QueueARNs: []string{sqs.ARN(QueueName)}})
+	s.sqs.PutRule(QueueName, sqs.Rule{Pattern: sources, QueueARNs: []string{s.sqs.ARN(QueueName)}})
 }
 
 // furnishNetwork returns the cluster's subnets: the private ones with the discovery tag, and the public ones.
@@ -59,7 +60,7 @@ func (s *Simulator) furnishNetwork(name string, discovery core.Tags) []string {
 		add := func(role, suffix string, third, bits int, tags core.Tags) string {
 			subnet := name + "-" + role + "-" + letter + suffix
 			return s.ec2.AddSubnet(subnet, ec2.SubnetSpec{
-				VpcID: vpc, Zone: Region + letter, Public: role == "public", Tags: tags.With(core.Tags{"Name": subnet}),
+				VpcID: vpc, Zone: s.Region() + letter, Public: role == "public", Tags: tags.With(core.Tags{"Name": subnet}),
 				Block: netip.PrefixFrom(netip.AddrFrom4([4]byte{10, 0, byte(third), 0}), bits),
 			})
 		}
@@ -76,7 +77,7 @@ func (s *Simulator) furnishNetwork(name string, discovery core.Tags) []string {
 func (s *Simulator) furnishRole(name, service string, policies ...string) *iam.Role {
 	role := lo.Must(s.iam.CreateRole(iam.RoleSpec{RoleName: name, AssumeRolePolicyDocument: iam.TrustPolicy(service)}))
 	for _, policy := range policies {
-		lo.Must0(s.iam.Attach(role, iam.AWSPolicy(policy)))
+		lo.Must0(s.iam.Attach(role, s.iam.AWSPolicy(policy)))
 	}
 	return role
 }

@@ -1,5 +1,8 @@
 package awssim
 
+// Region returns the account's region.
+func (s *Simulator) Region() string { return string(s.world.Region) }
+
 // VPC returns the id of the cluster's VPC.
 func (s *Simulator) VPC() string { return s.vpc }
 

@@ -76,6 +76,13 @@ func route(call *core.Call, r *http.Request) {
 	}
 }
 
+// unreachable reports whether a call never arrives, as when a firewall drops its packets.
+func (s *Simulator) unreachable(call *core.Call) bool {
+	defer s.lock()()
+	_, struck := s.world.Strike(fault.Unreachable, fault.Scope{Action: call.Name()})
+	return struck || call.API.Name == "pricing" && !s.world.Region.HasPricing()
+}
+
 func (s *Simulator) arrive(call *core.Call, accessKey string) (Request, Hooks) {
 	defer s.lock()()
 	call.Caller = s.iam.Caller(accessKey)

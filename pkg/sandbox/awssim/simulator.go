@@ -67,19 +67,20 @@ func New(options Options) *Simulator {
 	current := version.MustParseGeneric(cmp.Or(cluster.Version, "1.34"))
 	cluster.Name, cluster.Version = cmp.Or(cluster.Name, ClusterName), fmt.Sprintf("%d.%d", current.Major(), current.Minor())
 
-	s.world = core.NewWorld(s.clock.Now(), options.Seed, cmp.Or(options.Transition, 2*time.Second))
+	region := core.Region(cmp.Or(options.Catalog.Region, Region))
+	s.world = core.NewWorld(region, s.clock.Now(), options.Seed, cmp.Or(options.Transition, 2*time.Second))
 	s.iam, s.sqs = iam.New(s.world), sqs.New(s.world)
 	parameters := ssm.New(s.world)
 	s.ec2 = ec2.New(ec2.Config{World: s.world, Catalog: options.Catalog, IAM: s.iam, SQS: s.sqs, SSM: parameters, Unthrottled: options.Unthrottled})
 	s.groups = autoscaling.New(s.world, s.ec2, s.sqs)
 	s.eks = eks.New(eks.Config{
 		World: s.world, IAM: s.iam, EC2: s.ec2, AutoScaling: s.groups, Versions: versionsAround(current),
-		AwaitBoots: options.AwaitBoots, AwaitDrains: options.AwaitDrains,
+		AwaitBoots: options.AwaitBoots, AwaitDrains: options.AwaitDrains, Home: cluster.Name,
 	})
 	s.elb = elb.New(s.world, s.ec2)
 	s.apis = lo.KeyBy([]*core.API{
-		s.iam.API(), iam.STS(), s.sqs.API(), parameters.API(), pricing.API(options.Catalog), s.ec2.API(), s.groups.API(), s.eks.API(),
-		s.elb.API(), cloudformation.New(s.eks, s.sqs).API(),
+		s.iam.API(), iam.STS(), s.sqs.API(), parameters.API(), pricing.API(region, options.Catalog), s.ec2.API(), s.groups.API(),
+		s.eks.API(), s.elb.API(), cloudformation.New(s.eks, s.sqs).API(),
 	}, func(api *core.API) string { return api.Name })
 	s.furnish(cluster)
 	return s
@@ -117,8 +118,10 @@ func (s *Simulator) bootOf(i *ec2.Instance) Boot {
 	switch {
 	case i.NeverRegisters || !s.eks.Admits(i.Role):
 		return BootNeverRegisters
-	case i.NeverReady:
+	case i.NeverReady || eks.LacksKubeProxy(i):
 		return BootNeverReady
+	case s.eks.Elsewhere(s.groups.Member(i.ID)):
+		return BootElsewhere
 	default:
 		return BootSucceeds
 	}

@@ -28,7 +28,7 @@ func (s *Simulator) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(reply.Body) // A caller who has gone needs no reply.
 }
 
-// RoundTrip answers every service without a socket, and never waits: a long poll returns at once.
+// RoundTrip answers every service without a socket. A long poll returns at once, and only an unreachable call waits.
 func (s *Simulator) RoundTrip(r *http.Request) (*http.Response, error) {
 	reply, err := s.exchange(r, false)
 	if err != nil {
@@ -59,6 +59,10 @@ func (s *Simulator) exchange(r *http.Request, mayWait bool) (wire.Reply, error) 
 	call, accessKey, err := s.parse(r, body)
 	if err != nil {
 		return call.API.Protocol.Fail("", wire.AsError(err)), nil
+	}
+	if s.unreachable(call) {
+		<-r.Context().Done()
+		return wire.Reply{}, r.Context().Err()
 	}
 	request, hooks := s.arrive(call, accessKey)
 	if hooks.Before != nil {

@@ -1,7 +1,9 @@
 package awssim
 
 import (
+	"strings"
 	"time"
+	"unicode"
 
 	"k8s.io/utils/clock"
 
@@ -12,7 +14,8 @@ import (
 
 // What the simulated account starts with.
 const (
-	Region    = core.Region
+	// Region is that of the default catalog. See Simulator.Region.
+	Region    = core.DefaultRegion
 	AccountID = core.Account
 	// ClusterName is the default name of the EKS cluster.
 	ClusterName = "sandbox"
@@ -30,7 +33,7 @@ const (
 // Options configures a Simulator. Every field has a default.
 type Options struct {
 	Clock clock.PassiveClock
-	// Catalog defaults to the embedded one. Spot prices that it lacks are made up.
+	// Catalog defaults to the embedded one, and its region is the account's. Spot prices that it lacks are made up.
 	Catalog *catalog.Catalog
 	Cluster Cluster
 	// Seed decides ids, orders and every other choice.
@@ -104,6 +107,9 @@ type Instance struct {
 // Ended reports whether the instance is terminated, or certain to be.
 func (i Instance) Ended() bool { return i.State == ec2.ShuttingDown || i.State == ec2.Terminated }
 
+// Region is that of the instance's zone.
+func (i Instance) Region() string { return strings.TrimRightFunc(i.Zone, unicode.IsLetter) }
+
 // Boot is how far an instance gets in becoming a node.
 type Boot string
 
@@ -113,6 +119,8 @@ const (
 	// BootNeverRegisters is a fault, or a role without an access entry. The latter ends when the entry is made.
 	BootNeverRegisters Boot = "NeverRegisters"
 	BootNeverReady     Boot = "NeverReady"
+	// BootElsewhere is that of a node of another cluster than the one that the account starts with.
+	BootElsewhere Boot = "Elsewhere"
 )
 
 // Request is one API call.

@@ -32,7 +32,7 @@ func Tend(node *corev1.Node, instance awssim.Instance) (*corev1.Node, bool) {
 	if changed {
 		maps.Copy(next.Labels, map[string]string{
 			corev1.LabelInstanceTypeStable: instance.Type, corev1.LabelInstanceType: instance.Type,
-			corev1.LabelTopologyRegion: awssim.Region, corev1.LabelFailureDomainBetaRegion: awssim.Region,
+			corev1.LabelTopologyRegion: instance.Region(), corev1.LabelFailureDomainBetaRegion: instance.Region(),
 			corev1.LabelTopologyZone: instance.Zone, corev1.LabelFailureDomainBetaZone: instance.Zone,
 			"topology.k8s.aws/zone-id": instance.ZoneID,
 			// The driver adds this one a little later, which would cost another write.

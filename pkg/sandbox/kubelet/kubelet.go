@@ -103,7 +103,7 @@ func ProviderID(instance awssim.Instance) string {
 
 // Alive reports whether an instance's kubelet does anything at all.
 func Alive(instance awssim.Instance) bool {
-	return instance.State == "running" && instance.Boot != awssim.BootNeverRegisters
+	return instance.State == "running" && instance.Boot != awssim.BootNeverRegisters && instance.Boot != awssim.BootElsewhere
 }
 
 // Register returns the Node to create, which is not Ready yet.

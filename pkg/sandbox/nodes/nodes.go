@@ -124,7 +124,7 @@ func (f *fleet) watch(factory informers.SharedInformerFactory) (err error) {
 	})
 	nodes := factory.Core().V1().Nodes()
 	f.pods, f.nodes = pods.GetIndexer(), nodes.Lister()
-	if f.volumes, err = ebs.New(f.client, factory); err != nil {
+	if f.volumes, err = ebs.New(f.Cloud.Region(), f.client, factory); err != nil {
 		return err
 	}
 	return errors.Join(

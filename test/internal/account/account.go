@@ -25,8 +25,12 @@ func Catalog(types ...string) *catalog.Catalog {
 
 // Config returns the configuration of clients that call the simulator.
 func Config(simulator http.RoundTripper) sdk.Config {
+	region := awssim.Region
+	if direct, isDirect := simulator.(*awssim.Simulator); isDirect {
+		region = direct.Region()
+	}
 	return sdk.Config{
-		Region: awssim.Region, BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &http.Client{Transport: simulator},
+		Region: region, BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &http.Client{Transport: simulator},
 		Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
 	}
 }

@@ -18,6 +18,7 @@ const (
 	Throttle        Kind = "throttle"
 	ThrottleInReply Kind = "throttle-in-reply"
 	FailCall        Kind = "fail-call"
+	Unreachable     Kind = "unreachable"
 	LoseReply       Kind = "lose-reply"
 	LateVisibility  Kind = "late-visibility"
 	NeverRegisters  Kind = "never-registers"
@@ -75,6 +76,7 @@ func Kinds() []About {
 		lasting(Throttle, "action count for", "Calls are throttled"),
 		lasting(ThrottleInReply, "count for", "CreateFleet answers 200, with RequestLimitExceeded among its errors"),
 		lasting(FailCall, "action count for code", "Calls fail with an internal error, or another code, and have no effect"),
+		lasting(Unreachable, "action count for", "Calls never arrive, and hang until the caller gives up"),
 		lasting(LoseReply, "action count for", "Calls take effect, and the connection drops before the reply"),
 		lasting(LateVisibility, launch+"delay", "New instances are unknown to other calls for a while"),
 		lasting(NeverRegisters, launch, "New instances run, and never become nodes"),

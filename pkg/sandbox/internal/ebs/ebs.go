@@ -22,6 +22,7 @@ import (
 
 // Driver is the CSI driver's provisioner and attacher.
 type Driver struct {
+	region      string
 	client      kubernetes.Interface
 	nodes       corelisters.NodeLister
 	claims      corelisters.PersistentVolumeClaimLister
@@ -32,10 +33,10 @@ type Driver struct {
 }
 
 // New registers a driver with the informers, which the caller then starts.
-func New(client kubernetes.Interface, factory informers.SharedInformerFactory) (*Driver, error) {
+func New(region string, client kubernetes.Interface, factory informers.SharedInformerFactory) (*Driver, error) {
 	core, attachments := factory.Core().V1(), factory.Storage().V1().VolumeAttachments()
 	d := &Driver{
-		client: client, nodes: core.Nodes().Lister(), claims: core.PersistentVolumeClaims().Lister(),
+		region: region, client: client, nodes: core.Nodes().Lister(), claims: core.PersistentVolumeClaims().Lister(),
 		volumes: core.PersistentVolumes().Lister(), attachments: attachments.Lister(),
 	}
 	d.claimQueue, d.volumeQueue, d.attachmentQueue = work.NewQueue(d.provision), work.NewQueue(d.reclaim), work.NewQueue(d.attach)

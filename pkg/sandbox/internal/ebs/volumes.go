@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
 
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
@@ -52,7 +51,7 @@ func (d *Driver) zoneFor(claim *corev1.PersistentVolumeClaim, class *storagev1.S
 		}
 	}
 	if len(zones) == 0 {
-		zones = []string{awssim.Region + "a", awssim.Region + "b", awssim.Region + "c"}
+		zones = []string{d.region + "a", d.region + "b", d.region + "c"}
 	}
 	return zones[crc32.ChecksumIEEE([]byte(claim.Name))%uint32(len(zones))], nil
 }

@@ -25,7 +25,6 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
@@ -44,6 +43,7 @@ const accessKey = "load-balancer-controller"
 type Cloud interface {
 	http.RoundTripper
 	VPC() string
+	Region() string
 }
 
 // Controller keeps the target groups of Services.
@@ -68,7 +68,7 @@ func New(cloud Cloud, factory informers.SharedInformerFactory) (*Controller, err
 	core := factory.Core().V1()
 	c := &Controller{
 		elb: elb.New(elb.Options{
-			Region: awssim.Region, HTTPClient: &http.Client{Transport: cloud}, RetryMaxAttempts: 1,
+			Region: cloud.Region(), HTTPClient: &http.Client{Transport: cloud}, RetryMaxAttempts: 1,
 			BaseEndpoint: new("http://127.0.0.1:1"), // never dialled, as the simulator is the transport
 			Credentials:  credentials.NewStaticCredentialsProvider(accessKey, accessKey, ""),
 		}),

@@ -47,8 +47,8 @@ type Spec struct {
 	LifecycleHookSpecificationList []Hook
 }
 
-func groupARN(id, name string) string {
-	return core.ARN("autoscaling", "autoScalingGroup:"+id+":autoScalingGroupName/"+name)
+func (s *Service) groupARN(id, name string) string {
+	return s.world.Region.ARN("autoscaling", "autoScalingGroup:"+id+":autoScalingGroupName/"+name)
 }
 
 func (g *Group) access(requested core.Tags) core.Access {
@@ -68,7 +68,7 @@ func (s *Service) Create(c *core.Call, spec Spec) (*Group, error) {
 		return nil, wire.Errorf("AlreadyExists", "AutoScalingGroup by this name already exists - A group with the name %s already exists%s", name, pending)
 	}
 	g := &Group{
-		Service: s, Name: name, arn: groupARN(s.world.UUID(), name), created: s.world.Now,
+		Service: s, Name: name, arn: s.groupARN(s.world.UUID(), name), created: s.world.Now,
 		tags: map[string]Tag{}, suspended: map[string]bool{}, hooks: map[string]Hook{},
 		Settings: spec.over(Settings{
 			DesiredCapacity: new(0), DefaultCooldown: new(300), HealthCheckGracePeriod: new(0), HealthCheckType: new("EC2"),
@@ -97,7 +97,7 @@ func (s *Service) Create(c *core.Call, spec Spec) (*Group, error) {
 func (s *Service) createGroup(c *core.Call, in Spec) (core.None, error) {
 	// A policy's conditions on resource tags see the tags that the group is about to get.
 	tags := valuesOf(in.Tags)
-	access := core.Access{Resource: groupARN("*", in.AutoScalingGroupName), RequestTags: tags, ResourceTags: tags}
+	access := core.Access{Resource: s.groupARN("*", in.AutoScalingGroupName), RequestTags: tags, ResourceTags: tags}
 	if err := c.AuthorizeCreation(access, "autoscaling:CreateOrUpdateTags"); err != nil {
 		return core.None{}, err
 	}

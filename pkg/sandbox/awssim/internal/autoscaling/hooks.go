@@ -70,7 +70,7 @@ func (g *Group) putLifecycleHook(c *core.Call, in Hook) (out core.None, _ error)
 		}
 	}
 	test := notification{Service: "AWS Auto Scaling", AutoScalingGroupName: g.Name, Event: "autoscaling:TEST_NOTIFICATION"}
-	if target := in.NotificationTargetARN; strings.HasPrefix(target, "arn:aws:sqs:") && !g.sqs.Send(target, test) {
+	if target := in.NotificationTargetARN; core.Glob("arn:*:sqs:*", target) && !g.sqs.Send(target, test) {
 		return out, invalid("Unable to publish test message to notification target %s using IAM role %s.", target, hook.RoleARN)
 	}
 	g.hooks[hook.LifecycleHookName] = hook

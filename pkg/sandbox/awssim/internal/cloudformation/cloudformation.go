@@ -85,7 +85,7 @@ func (s *Service) createStack(c *core.Call, in stackInput) (_ stackID, err error
 		return stackID{}, wire.Errorf("AlreadyExistsException", "Stack [%s] already exists", in.StackName)
 	}
 	st := &stack{
-		Service: s, id: core.ARN("cloudformation", "stack/"+in.StackName+"/"+s.world.UUID()), name: in.StackName, host: c.Host,
+		Service: s, id: s.world.Region.ARN("cloudformation", "stack/"+in.StackName+"/"+s.world.UUID()), name: in.StackName, host: c.Host,
 		createdAt: s.world.Now, token: in.ClientRequestToken, resources: map[string]*resource{},
 	}
 	if st.target, err = st.define(in); err != nil {

@@ -47,6 +47,9 @@ func (r *resource) cluster(p clusterProperties) (*physical, error) {
 	if role := r.stack.iam.RoleByARN(p.RoleArn); role == nil || !role.Trusts("eks.amazonaws.com", "") {
 		return nil, errors.New("the role " + p.RoleArn + " could not be assumed, because it does not exist or the trusted entity is not correct")
 	}
+	if err := service.CheckZones(p.ResourcesVpcConfig.SubnetIDs); err != nil {
+		return nil, err
+	}
 	network := p.KubernetesNetworkConfig
 	cluster, err := service.CreateCluster(eks.ClusterSpec{
 		Name: r.name(p.Name), Version: cmp.Or(p.Version, service.Versions[len(service.Versions)/2]), RoleArn: p.RoleArn,

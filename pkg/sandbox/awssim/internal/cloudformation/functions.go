@@ -48,6 +48,12 @@ func (s *stack) apply(name string, argument value) (value, error) {
 		return s.ref(referenceName(argument))
 	case name == "Fn::Sub" && isText:
 		return s.substitute(text)
+	case name == "Fn::FindInMap":
+		var keys [3]string
+		if err := convert(argument, &keys); err != nil || s.target.Mappings[keys[0]][keys[1]][keys[2]] == "" {
+			return nil, fmt.Errorf("unable to get mapping for %s", asJSON(argument))
+		}
+		return s.target.Mappings[keys[0]][keys[1]][keys[2]], nil
 	case name == "Fn::GetAZs":
 		return lo.ToAnySlice(s.ec2.Zones()), nil
 	case name == "Fn::Select":
@@ -73,14 +79,17 @@ func referenceName(argument value) string {
 	return fmt.Sprint(argument)
 }
 
-var pseudoParameters = map[string]string{
-	"AWS::AccountId": core.Account, "AWS::Region": core.Region, "AWS::Partition": "aws", "AWS::URLSuffix": "amazonaws.com",
+var pseudoParameters = map[string]func(core.Region) string{
+	"AWS::AccountId": func(core.Region) string { return core.Account },
+	"AWS::Region":    func(region core.Region) string { return string(region) },
+	"AWS::Partition": core.Region.Partition,
+	"AWS::URLSuffix": core.Region.Domain,
 }
 
 // ref takes a pseudo parameter, a resource, or Resource.Attribute.
 func (s *stack) ref(name string) (string, error) {
-	if constant, found := pseudoParameters[name]; found {
-		return constant, nil
+	if read, found := pseudoParameters[name]; found {
+		return read(s.world.Region), nil
 	}
 	id, attribute, hasAttribute := strings.Cut(name, ".")
 	r := s.resources[id]

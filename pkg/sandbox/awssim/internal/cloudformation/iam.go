@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/iam"
 )
 
@@ -64,7 +63,7 @@ func (r *resource) managedPolicy(p policyProperties) (*physical, error) {
 	if err != nil {
 		return nil, err
 	}
-	arn := "arn:aws:iam::" + core.Account + ":policy" + cmp.Or(p.Path, "/") + name
+	arn := identities.ARN("policy", p.Path, name)
 	if r.keeps(arn) {
 		err = identities.RewritePolicy(arn, string(p.PolicyDocument))
 	} else if _, err = identities.CreatePolicy(iam.PolicySpec{PolicyName: name, Path: p.Path, PolicyDocument: string(p.PolicyDocument)}); err != nil {

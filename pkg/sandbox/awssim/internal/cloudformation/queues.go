@@ -30,7 +30,7 @@ func (r *resource) queue(p queueProperties) (*physical, error) {
 		return nil, err
 	}
 	return &physical{
-		id: url, attributes: map[string]string{"Arn": sqs.ARN(name), "QueueName": name, "QueueUrl": url},
+		id: url, attributes: map[string]string{"Arn": queues.ARN(name), "QueueName": name, "QueueUrl": url},
 		remove: func() error { queues.Delete(name); return nil },
 	}, nil
 }
@@ -72,5 +72,7 @@ func (r *resource) rule(p ruleProperties) (*physical, error) {
 	}
 	rule.QueueARNs = lo.Map(p.Targets, func(target struct{ Arn string }, _ int) string { return target.Arn })
 	r.stack.sqs.PutRule(name, rule)
-	return &physical{id: name, attributes: map[string]string{"Arn": sqs.RuleARN(name)}, detach: func() { r.stack.sqs.DeleteRule(name) }}, nil
+	return &physical{
+		id: name, attributes: map[string]string{"Arn": r.stack.sqs.RuleARN(name)}, detach: func() { r.stack.sqs.DeleteRule(name) },
+	}, nil
 }

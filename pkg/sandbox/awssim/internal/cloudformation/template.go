@@ -23,6 +23,7 @@ type (
 // template has the sections that package cfn writes. Any other is refused.
 type template struct {
 	AWSTemplateFormatVersion, Description string
+	Mappings                              map[string]map[string]map[string]string
 	Resources                             map[string]declaration
 	Outputs                               map[string]outputRule
 }

@@ -48,6 +48,8 @@ type Access struct {
 	// Action defaults to that of the call.
 	Action   string
 	Resource string
+	// Region is where the call was sent. IAM fills it in.
+	Region Region
 	// ResourceTags are those that the resource has, and RequestTags those that the call gives it.
 	ResourceTags, RequestTags Tags
 	// Keys holds further condition keys, such as ec2:CreateAction.

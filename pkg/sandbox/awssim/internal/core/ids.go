@@ -24,8 +24,3 @@ func Hash(text string) uint64 {
 	h.Write([]byte(text))
 	return rand.NewPCG(h.Sum64(), h.Sum64()).Uint64()
 }
-
-// ARN names one of the account's resources in the region.
-func ARN(service, resource string) string {
-	return "arn:aws:" + service + ":" + Region + ":" + Account + ":" + resource
-}

@@ -11,14 +11,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 )
 
-// The one region and account.
-const (
-	Region  = "us-east-1"
-	Account = "111122223333"
-)
+// Account is the one account's id.
+const Account = "111122223333"
 
-// World is the time and chance that every service lives in.
+// World is the place, time and chance that every service lives in.
 type World struct {
+	Region Region
 	// Strikes counts how often each kind of lasting fault has struck.
 	Strikes map[fault.Kind]int
 	// Now is the time of the call or of the scheduled step that is running.
@@ -33,8 +31,8 @@ type World struct {
 }
 
 // NewWorld starts a world at a moment.
-func NewWorld(now time.Time, seed uint64, transition time.Duration) *World {
-	return &World{Strikes: map[fault.Kind]int{}, Now: now, Transition: transition, Rand: rand.New(rand.NewPCG(seed, 0))}
+func NewWorld(region Region, now time.Time, seed uint64, transition time.Duration) *World {
+	return &World{Region: region, Strikes: map[fault.Kind]int{}, Now: now, Transition: transition, Rand: rand.New(rand.NewPCG(seed, 0))}
 }
 
 // After schedules a step. It runs once the clock is seen to have passed that moment.

@@ -57,7 +57,7 @@ type Service struct {
 // New returns a region with zones, types and prices, and nothing else.
 func New(config Config) *Service {
 	return &Service{
-		Config: config, zones: zonesOf(config.Catalog), market: market{opened: config.World.Now},
+		Config: config, zones: zonesOf(config.World.Region, config.Catalog), market: market{opened: config.World.Now},
 		vpcs: map[string]*vpc{}, subnets: map[string]*Subnet{}, groups: map[string]*securityGroup{},
 		images: map[string]*Image{}, templates: map[string]*Template{}, fleets: map[string]*fleet{},
 		reservations: map[string]*reservation{}, placements: map[string]*placementGroup{},

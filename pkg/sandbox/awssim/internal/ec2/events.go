@@ -37,7 +37,8 @@ type entity struct {
 
 func (s *Service) announce(i *Instance, detailType string, detail instanceDetail) {
 	detail.InstanceID = i.ID
-	s.SQS.Publish(sqs.Event{Source: "aws.ec2", DetailType: detailType, Resources: []string{instanceKind.arn(i.ID)}, Detail: detail})
+	arn := instanceKind.arn(i.region, i.ID)
+	s.SQS.Publish(sqs.Event{Source: "aws.ec2", DetailType: detailType, Resources: []string{arn}, Detail: detail})
 }
 
 // Befall lets an event strike the instances in its scope, chosen by chance if it has a count, and returns their ids.

@@ -88,7 +88,7 @@ func (s *Service) fleetAccesses(pools []Pool, tags map[string]core.Tags) []core.
 		if fromTemplate, err := pools[0].Data.tags(); err == nil {
 			sent = fromTemplate[made].With(sent)
 		}
-		accesses = append(accesses, creating("CreateFleet", made, sent)...)
+		accesses = append(accesses, s.creating("CreateFleet", made, sent)...)
 	}
 	var used []string
 	for _, pool := range pools {

@@ -67,9 +67,9 @@ func (i *Instance) Price() float64 {
 // PrivateDNSName is what the instance's node is called.
 func (i *Instance) PrivateDNSName() string {
 	if lo.FromPtr(i.data.PrivateDNSNameOptions).HostnameType == "resource-name" {
-		return i.ID + ".ec2.internal"
+		return i.ID + "." + i.region.PrivateDomain()
 	}
-	return "ip-" + strings.ReplaceAll(i.Address.String(), ".", "-") + ".ec2.internal"
+	return "ip-" + strings.ReplaceAll(i.Address.String(), ".", "-") + "." + i.region.PrivateDomain()
 }
 
 func (i *Instance) scope() fault.Scope {

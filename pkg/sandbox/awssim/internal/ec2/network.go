@@ -72,8 +72,9 @@ func (s *Service) CheckSubnet(spec SubnetSpec) error {
 func (s *Service) AddSubnet(seed string, spec SubnetSpec) string {
 	id := core.FixedID("subnet", seed)
 	register(s, s.subnets, subnetKind, id, &Subnet{
-		resource: resource{Tags: spec.Tags}, SubnetID: id, SubnetArn: subnetKind.arn(id), VpcID: spec.VpcID, OwnerID: core.Account,
-		State: "available", CidrBlock: spec.Block.String(), AvailabilityZone: spec.Zone, AvailabilityZoneID: s.ZoneID(spec.Zone),
+		resource: resource{Tags: spec.Tags}, SubnetID: id, VpcID: spec.VpcID, OwnerID: core.Account,
+		SubnetArn: subnetKind.arn(s.World.Region, id),
+		State:     "available", CidrBlock: spec.Block.String(), AvailabilityZone: spec.Zone, AvailabilityZoneID: s.ZoneID(spec.Zone),
 		AvailableIPAddressCount: 1<<(32-spec.Block.Bits()) - reservedAddresses, MapPublicIPOnLaunch: spec.Public,
 		block: spec.Block, inUse: map[netip.Addr]bool{},
 	})

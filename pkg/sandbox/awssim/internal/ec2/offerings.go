@@ -22,7 +22,7 @@ type offeringsOutput struct {
 func (s *Service) describeInstanceTypeOfferings(c *core.Call, in offeringsInput) (out offeringsOutput, err error) {
 	locationType := cmp.Or(in.LocationType, "region")
 	locate := map[string]func(zone string) string{
-		"region":               func(string) string { return core.Region },
+		"region":               func(string) string { return string(s.World.Region) },
 		"availability-zone":    func(zone string) string { return zone },
 		"availability-zone-id": s.ZoneID,
 	}[locationType]

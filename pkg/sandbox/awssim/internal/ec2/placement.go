@@ -64,7 +64,8 @@ func (s *Service) createPlacementGroup(_ *core.Call, in placementInput) (out str
 		return out, wire.Errorf("InvalidPlacementGroup.Duplicate", "The placement group '%s' already exists.", in.GroupName)
 	}
 	id := s.World.ID("pg")
-	group := &placementGroup{resource{Tags: tags[placementKind.name]}, id, in.GroupName, placementKind.arn(in.GroupName), "available", strategy}
+	arn := placementKind.arn(s.World.Region, in.GroupName)
+	group := &placementGroup{resource{Tags: tags[placementKind.name]}, id, in.GroupName, arn, "available", strategy}
 	out.PlacementGroup = register(s, s.placements, placementKind, id, group)
 	return out, nil
 }

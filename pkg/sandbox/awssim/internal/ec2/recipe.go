@@ -187,18 +187,18 @@ func (s *Service) accesses(r *recipe) []core.Access {
 		accesses = append(accesses, target.access(run))
 	}
 	if r.data.KeyName != "" {
-		accesses = append(accesses, core.Access{Action: run, Resource: core.ARN("ec2", "key-pair/"+r.data.KeyName)})
+		accesses = append(accesses, core.Access{Action: run, Resource: s.World.Region.ARN("ec2", "key-pair/"+r.data.KeyName)})
 	}
 	for _, device := range r.data.BlockDeviceMappings {
 		if snapshot := lo.FromPtr(device.Ebs).SnapshotID; snapshot != "" {
-			accesses = append(accesses, core.Access{Action: run, Resource: "arn:aws:ec2:" + core.Region + "::snapshot/" + snapshot})
+			accesses = append(accesses, core.Access{Action: run, Resource: s.World.Region.OwnedARN("ec2", "", "snapshot/"+snapshot)})
 		}
 	}
 	for _, made := range lo.Union([]string{"instance", "volume", "network-interface"}, lo.Keys(r.tags)) {
-		accesses = append(accesses, creating("RunInstances", made, r.tags[made])...)
+		accesses = append(accesses, s.creating("RunInstances", made, r.tags[made])...)
 	}
 	if r.Role != nil {
-		accesses = append(accesses, core.PassRole(r.Role.Arn, "ec2.amazonaws.com"))
+		accesses = append(accesses, core.PassRole(r.Role.Arn, s.World.Region.EC2Principal()))
 	}
 	return accesses
 }

@@ -89,8 +89,9 @@ func (s *Service) createCapacityReservation(c *core.Call, in reservationInput) (
 	return s.reservationTokens.Once(s.World, c, in.ClientToken, func() (reservationOutput, error) {
 		id := s.World.ID("cr")
 		r := register(s, s.reservations, reservationKind, id, &reservation{
-			resource: resource{Tags: tags[reservationKind.name]}, CapacityReservationID: id, CapacityReservationArn: reservationKind.arn(id),
-			OwnerID: core.Account, State: "active", ReservationType: "default", InstanceType: in.InstanceType, InstancePlatform: in.InstancePlatform,
+			resource: resource{Tags: tags[reservationKind.name]}, CapacityReservationID: id,
+			CapacityReservationArn: reservationKind.arn(s.World.Region, id), OwnerID: core.Account,
+			State: "active", ReservationType: "default", InstanceType: in.InstanceType, InstancePlatform: in.InstancePlatform,
 			AvailabilityZone: in.AvailabilityZone, AvailabilityZoneID: s.ZoneID(in.AvailabilityZone), Tenancy: "default",
 			InstanceMatchCriteria: cmp.Or(in.InstanceMatchCriteria, "open"), EndDateType: lo.Ternary(in.EndDate.IsZero(), "unlimited", "limited"),
 			TotalInstanceCount: in.InstanceCount, AvailableInstanceCount: in.InstanceCount, StartDate: s.World.Now, EndDate: in.EndDate,

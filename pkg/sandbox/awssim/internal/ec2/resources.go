@@ -13,8 +13,9 @@ import (
 type resource struct {
 	Tags core.Tags `xml:"tagSet"`
 
-	id   string
-	kind kind
+	id     string
+	kind   kind
+	region core.Region
 	// visibleAt is when other calls have heard of the resource.
 	visibleAt time.Time
 }
@@ -49,11 +50,11 @@ func (k kind) unknown(id string) error {
 	return wire.Errorf(k.notFoundCode, "The %s ID '%s' does not exist", k.name, id)
 }
 
-func (k kind) arn(id string) string {
+func (k kind) arn(region core.Region, id string) string {
 	if k == imageKind {
-		return "arn:aws:ec2:" + core.Region + "::image/" + id
+		return region.OwnedARN("ec2", "", "image/"+id)
 	}
-	return core.ARN("ec2", k.name+"/"+id)
+	return region.ARN("ec2", k.name+"/"+id)
 }
 
 // identified is a pointer to something that embeds a resource.
@@ -62,13 +63,13 @@ type identified interface{ common() *resource }
 func (r *resource) common() *resource { return r }
 
 func (r *resource) access(action string) core.Access {
-	return core.Access{Action: action, Resource: r.kind.arn(r.id), ResourceTags: r.Tags}
+	return core.Access{Action: action, Resource: r.kind.arn(r.region, r.id), ResourceTags: r.Tags}
 }
 
 // register gives a new resource its identity, and files it.
 func register[T identified](s *Service, byID map[string]T, k kind, id string, item T) T {
 	r := item.common()
-	r.id, r.kind = id, k
+	r.id, r.kind, r.region = id, k, s.World.Region
 	byID[id], s.resources[id] = item, r
 	return item
 }
@@ -98,8 +99,8 @@ func open[T identified](s *Service, c *core.Call, byID map[string]T, k kind, id 
 }
 
 // creating lists what IAM is asked when an action makes a resource, with or without tags.
-func creating(action, resourceType string, tags core.Tags) []core.Access {
-	arn := core.ARN("ec2", resourceType+"/*")
+func (s *Service) creating(action, resourceType string, tags core.Tags) []core.Access {
+	arn := s.World.Region.ARN("ec2", resourceType+"/*")
 	accesses := []core.Access{{Action: "ec2:" + action, Resource: arn, RequestTags: tags}}
 	if len(tags) > 0 {
 		keys := map[string]string{"ec2:CreateAction": action}

@@ -98,7 +98,7 @@ func (s *Service) createLaunchTemplate(c *core.Call, in templateInput) (template
 	if err != nil {
 		return templateOutput{}, err
 	}
-	if err := c.Authorize(creating(c.Action, templateKind.name, tags[templateKind.name])...); err != nil {
+	if err := c.Authorize(s.creating(c.Action, templateKind.name, tags[templateKind.name])...); err != nil {
 		return templateOutput{}, err
 	}
 	if reflect.ValueOf(in.LaunchTemplateData).IsZero() {

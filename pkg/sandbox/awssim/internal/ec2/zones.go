@@ -14,14 +14,15 @@ import (
 type zone struct{ ZoneName, ZoneID, ZoneState, ZoneType, RegionName, OptInStatus string }
 
 // zonesOf numbers the zones backwards, since an account's zone ids do not follow its zone names.
-func zonesOf(types *catalog.Catalog) []zone {
-	names := []string{core.Region + "a", core.Region + "b", core.Region + "c"}
+func zonesOf(region core.Region, types *catalog.Catalog) []zone {
+	names := []string{string(region) + "a", string(region) + "b", string(region) + "c"}
 	for _, t := range types.Types {
 		names = append(names, t.Zones...)
 	}
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	return lo.Map(names, func(name string, i int) zone {
-		return zone{name, "use1-az" + strconv.Itoa(len(names)-i), "available", "availability-zone", core.Region, "opt-in-not-required"}
+		id := region.ZoneIDPrefix() + strconv.Itoa(len(names)-i)
+		return zone{name, id, "available", "availability-zone", string(region), "opt-in-not-required"}
 	})
 }
 

@@ -23,8 +23,6 @@ type AccessEntry struct {
 
 	// role is the very role that the entry was made for: another of the same name is not let in.
 	role *iam.Role
-	// forGroups marks an entry that EKS made for node groups, and removes with the last of them.
-	forGroups bool
 }
 
 // LinuxNodes is the type of entry that lets a role's instances register.
@@ -42,14 +40,15 @@ func (s *Service) CreateAccessEntry(entry AccessEntry) (*AccessEntry, error) {
 		return nil, wire.Errorf("InvalidRequestException", "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP] to perform this operation.")
 	case !slices.Contains([]string{"STANDARD", LinuxNodes, "EC2_WINDOWS", "FARGATE_LINUX", "EC2", "HYBRID_LINUX"}, entry.Type):
 		return nil, invalid("The type %s is not valid", entry.Type)
-	case entry.role == nil && (entry.Type != "STANDARD" || !core.Glob("arn:aws:iam::*:user/*", entry.PrincipalArn)):
+	case entry.role == nil && (entry.Type != "STANDARD" || !core.Glob("arn:*:iam::*:user/*", entry.PrincipalArn)):
 		return nil, invalid("The specified principalArn is invalid: invalid principal.")
 	case entry.Type != "STANDARD" && len(entry.KubernetesGroups) > 0:
 		return nil, invalid("Kubernetes groups cannot be set on an access entry of type %s", entry.Type)
 	case cluster.entries[entry.PrincipalArn] != nil:
 		return nil, inUse("The specified access entry resource is already in use on this cluster.")
 	}
-	entry.AccessEntryArn = core.ARN("eks", path.Join("access-entry", cluster.Name, "role", core.Account, path.Base(entry.PrincipalArn), s.World.UUID()))
+	entry.AccessEntryArn = s.World.Region.ARN("eks",
+		path.Join("access-entry", cluster.Name, "role", core.Account, path.Base(entry.PrincipalArn), s.World.UUID()))
 	cluster.entries[entry.PrincipalArn] = &entry
 	return &entry, nil
 }

@@ -73,7 +73,7 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 		return nil, invalid("unsupported Kubernetes version %s", spec.Version)
 	}
 	cluster := &Cluster{
-		Name: spec.Name, Arn: core.ARN("eks", "cluster/"+spec.Name), Status: active, Version: spec.Version, RoleArn: spec.RoleArn,
+		Name: spec.Name, Arn: s.clusterARN(spec.Name), Status: active, Version: spec.Version, RoleArn: spec.RoleArn,
 		Endpoint: cmp.Or(spec.Endpoint, "https://"+spec.Name+".eks.invalid"), CreatedAt: wire.EpochOf(s.World.Now), Tags: spec.Tags.With(nil),
 		entries: map[string]*AccessEntry{}, groups: map[string]*NodeGroup{}, profiles: map[string]*fargateProfile{}, updates: map[string]*update{},
 	}
@@ -93,7 +93,8 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 	cluster.VPC.ClusterSecurityGroupID = s.EC2.AddSecurityGroup(cluster.VPC.VpcID, "eks-cluster-sg-"+spec.Name, groupTags)
 	cluster.CertificateAuthority.Data = base64.StdEncoding.EncodeToString([]byte(cmp.Or(string(spec.CA), "a made-up certificate authority")))
 	cluster.AccessConfig.AuthenticationMode = cmp.Or(spec.AuthenticationMode, "CONFIG_MAP")
-	cluster.Identity.OIDC.Issuer = fmt.Sprintf("https://oidc.eks.%s.amazonaws.com/id/%032X", core.Region, core.Hash(spec.Name))
+	cluster.Identity.OIDC.Issuer = fmt.Sprintf("https://oidc.eks.%s.%s/id/%032X",
+		s.World.Region, s.World.Region.Domain(), core.Hash(spec.Name))
 	if cidr := cmp.Or(spec.ServiceCIDR, "172.20.0.0/16"); strings.Contains(cidr, ":") {
 		cluster.Network.IPFamily, cluster.Network.ServiceIPv6CIDR = "ipv6", cidr
 	} else {
@@ -101,6 +102,22 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 	}
 	s.clusters[spec.Name] = cluster
 	return cluster, nil
+}
+
+func (s *Service) clusterARN(name string) string { return s.World.Region.ARN("eks", "cluster/"+name) }
+
+// refusedZones are the ids of those in which EKS makes no control plane.
+var refusedZones = []string{"use1-az3", "usw1-az2", "cac1-az3"}
+
+// CheckZones refuses the subnets of a new cluster if one of them is in such a zone.
+func (s *Service) CheckZones(subnetIDs []string) error {
+	for _, id := range subnetIDs {
+		if subnet, err := s.EC2.Subnet(id); err == nil && slices.Contains(refusedZones, subnet.AvailabilityZoneID) {
+			return wire.Errorf("UnsupportedAvailabilityZoneException",
+				"EKS does not support creating control plane instances in %s.", subnet.AvailabilityZone)
+		}
+	}
+	return nil
 }
 
 // DeleteCluster removes a cluster that has no node group or Fargate profile.
@@ -123,7 +140,7 @@ func (s *Service) Cluster(name string) (*Cluster, error) {
 
 // openCluster finds a cluster, for a caller who acts on it or makes something with these tags in it.
 func (s *Service) openCluster(c *core.Call, name string, requested core.Tags) (*Cluster, error) {
-	access := core.Access{Resource: core.ARN("eks", "cluster/"+name), ResourceTags: lo.FromPtr(s.clusters[name]).Tags, RequestTags: requested}
+	access := core.Access{Resource: s.clusterARN(name), ResourceTags: lo.FromPtr(s.clusters[name]).Tags, RequestTags: requested}
 	if err := c.AuthorizeCreation(access, "eks:TagResource"); err != nil {
 		return nil, err
 	}

@@ -21,6 +21,8 @@ type Config struct {
 	Versions []string
 	// AwaitBoots and AwaitDrains make node groups wait for the cluster to report on its nodes.
 	AwaitBoots, AwaitDrains bool
+	// Home names the cluster that the account starts with. No other has a control plane that could report.
+	Home string
 }
 
 // Service holds the account's clusters.

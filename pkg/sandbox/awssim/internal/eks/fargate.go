@@ -91,7 +91,7 @@ func (s *Service) createFargateProfile(c *core.Call, in profileInput) (profileOu
 	}
 	return s.profileTokens.Once(s.World, c, in.ClientRequestToken, func() (profileOutput, error) {
 		p := &in.fargateProfile
-		p.Arn = core.ARN("eks", path.Join("fargateprofile", cluster.Name, p.FargateProfileName, s.World.UUID()))
+		p.Arn = s.World.Region.ARN("eks", path.Join("fargateprofile", cluster.Name, p.FargateProfileName, s.World.UUID()))
 		if len(p.Subnets) == 0 {
 			p.Subnets = lo.Filter(cluster.VPC.SubnetIDs, func(id string, _ int) bool { return s.isPrivate(cluster, id) })
 		}

@@ -115,9 +115,8 @@ func (g *NodeGroup) provision() *issue {
 		return &issue{"IamNodeRoleNotFound", "The role " + g.NodeRole + " cannot be put in an instance profile."}
 	}
 	profile.Role, profile.UsableAt = role, time.Time{}
-	if entry, err := g.CreateAccessEntry(AccessEntry{ClusterName: g.ClusterName, PrincipalArn: g.NodeRole, Type: LinuxNodes}); err == nil {
-		entry.forGroups = true
-	}
+	// EKS keeps an entry that is there, even one for a deleted role of the same name.
+	_, _ = g.CreateAccessEntry(AccessEntry{ClusterName: g.ClusterName, PrincipalArn: g.NodeRole, Type: LinuxNodes})
 	source, problem := g.source(g.GroupSpec)
 	if problem != nil {
 		return problem
@@ -153,16 +152,12 @@ func (g *NodeGroup) sourceAt(version string) autoscaling.Source {
 	return autoscaling.Source{MixedInstancesPolicy: policy}
 }
 
-// dismantle removes what provision made, once the instances have gone.
+// dismantle removes what provision made, once the instances have gone. The access entry stays.
 func (g *NodeGroup) dismantle() {
 	delete(g.cluster.groups, g.NodegroupName)
 	g.IAM.RemoveProfile(g.ownName)
 	if g.template != nil {
 		g.EC2.DeleteTemplate(g.template.LaunchTemplateID)
-	}
-	shared := lo.SomeBy(lo.Values(g.cluster.groups), func(other *NodeGroup) bool { return other.NodeRole == g.NodeRole })
-	if entry := g.cluster.entries[g.NodeRole]; entry != nil && entry.forGroups && !shared {
-		g.cluster.DeleteAccessEntry(g.NodeRole)
 	}
 }
 

@@ -48,7 +48,7 @@ func (s *Service) CreateNodeGroup(c *core.Call, spec GroupSpec) (*NodeGroup, err
 	}
 	id := s.World.UUID()
 	g := &NodeGroup{
-		GroupSpec: spec, Arn: core.ARN("eks", path.Join("nodegroup", cluster.Name, spec.NodegroupName, id)),
+		GroupSpec: spec, Arn: s.World.Region.ARN("eks", path.Join("nodegroup", cluster.Name, spec.NodegroupName, id)),
 		Service: s, cluster: cluster, created: s.World.Now, updates: map[string]*update{}, ownName: "eks-" + id,
 	}
 	cluster.groups[spec.NodegroupName] = g

@@ -170,8 +170,9 @@ func (s *Service) checkPlace(cluster *Cluster, spec GroupSpec) error {
 		return invalid("A node group has at most 20 instance types.")
 	case role == nil:
 		return invalid("The role with ARN %s cannot be found.", spec.NodeRole)
-	case !role.Trusts("ec2.amazonaws.com", ""):
-		return invalid("Following required service principals [ec2.amazonaws.com] were not found in the trust relationships of nodeRole %s", spec.NodeRole)
+	case !role.Trusts(s.World.Region.EC2Principal(), ""):
+		return invalid("Following required service principals [%s] were not found in the trust relationships of nodeRole %s",
+			s.World.Region.EC2Principal(), spec.NodeRole)
 	case !role.Has("AmazonEKSWorkerNodePolicy") || !role.Has("AmazonEC2ContainerRegistryReadOnly") && !role.Has("AmazonEC2ContainerRegistryPullOnly"):
 		return invalid("The provided role doesn't have the Amazon EKS Managed Policies associated with it. Please ensure the following policies " +
 			"[AmazonEKSWorkerNodePolicy, AmazonEC2ContainerRegistryReadOnly or AmazonEC2ContainerRegistryPullOnly] are attached")

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/autoscaling"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
@@ -19,12 +20,20 @@ const (
 
 var notJoined = &issue{"NodeCreationFailure", "Instances failed to join the kubernetes cluster"}
 
-func (s *Service) doomed(i *ec2.Instance) bool {
-	return i.NeverRegisters || i.NeverReady || !s.Admits(i.Role)
+// LacksKubeProxy reports whether the instance's processor is too old for EKS's kube-proxy, which from 1.31 on needs
+// ARMv8.2. Without kube-proxy the CNI cannot reach the API server, and the node never gets Ready.
+func LacksKubeProxy(i *ec2.Instance) bool {
+	return i.Type.Family() == "a1" && version.MustParseGeneric(i.Image.Flavor.Kubernetes).AtLeast(version.MajorMinor(1, 31))
 }
 
-func (s *Service) joined(m *autoscaling.Member) bool {
-	return m.State == autoscaling.InService && !s.doomed(m.Instance) && (m.Instance.Joined || !s.AwaitBoots)
+func (s *Service) doomed(i *ec2.Instance) bool {
+	return i.NeverRegisters || i.NeverReady || LacksKubeProxy(i) || !s.Admits(i.Role)
+}
+
+func (g *NodeGroup) atHome() bool { return g.ClusterName == g.Home }
+
+func (g *NodeGroup) joined(m *autoscaling.Member) bool {
+	return m.State == autoscaling.InService && !g.doomed(m.Instance) && (m.Instance.Joined || !g.AwaitBoots || !g.atHome())
 }
 
 // nodesReady reports whether the group has its capacity and these members have joined, or why they never will.
@@ -44,8 +53,8 @@ func (g *NodeGroup) nodesReady(members []*autoscaling.Member, since time.Time) (
 }
 
 // drained is true of an instance that has no node to drain, too.
-func (s *Service) drained(i *ec2.Instance) bool {
-	return !s.AwaitDrains || i.Drained || !i.Alive() || i.NeverRegisters || !s.Admits(i.Role) || s.AwaitBoots && !i.Joined
+func (g *NodeGroup) drained(i *ec2.Instance) bool {
+	return !g.AwaitDrains || !g.atHome() || i.Drained || !i.Alive() || i.NeverRegisters || !g.Admits(i.Role) || g.AwaitBoots && !i.Joined
 }
 
 // awaitDrain lets a member that is leaving go on once it has been drained.
@@ -70,4 +79,16 @@ func (s *Service) GroupOf(m *autoscaling.Member) (name string, draining bool) {
 		}
 	}
 	return "", false
+}
+
+// Elsewhere reports whether a member, which may be nil, is in a node group of another cluster than the home one.
+func (s *Service) Elsewhere(m *autoscaling.Member) bool {
+	for _, cluster := range s.clusters {
+		for _, g := range cluster.groups {
+			if m != nil && g.asg == m.Group {
+				return !g.atHome()
+			}
+		}
+	}
+	return false
 }

@@ -108,8 +108,8 @@ func (s *Service) createGroup(_ *core.Call, in createInput) (groupsOutput, error
 	if s.groups[in.Name] == nil {
 		suffix := fmt.Sprintf("%s/%016x", in.Name, s.world.Rand.Uint64())
 		s.groups[in.Name] = &group{
-			groupSettings: in.groupSettings, TargetGroupName: in.Name, TargetGroupArn: core.ARN(service, "targetgroup/"+suffix),
-			LoadBalancerArns: []string{core.ARN(service, "loadbalancer/net/"+suffix)},
+			groupSettings: in.groupSettings, TargetGroupName: in.Name, TargetGroupArn: s.world.Region.ARN(service, "targetgroup/"+suffix),
+			LoadBalancerArns: []string{s.world.Region.ARN(service, "loadbalancer/net/"+suffix)},
 			delay:            defaultDelay, targets: map[target]*registration{},
 		}
 	}

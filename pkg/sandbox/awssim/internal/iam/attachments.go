@@ -30,7 +30,9 @@ var awsPolicies = []string{
 }
 
 // AWSPolicy is the ARN of one of AWS's managed policies.
-func AWSPolicy(name string) string { return "arn:aws:iam::aws:policy/" + name }
+func (s *Service) AWSPolicy(name string) string {
+	return s.world.Region.GlobalARN("iam", "aws", "policy/"+name)
+}
 
 // document is an identity's policy, and its text.
 type document struct {
@@ -76,7 +78,7 @@ func (r *Role) deleteInline(name string) error {
 
 // Attach gives a role a managed policy.
 func (s *Service) Attach(role *Role, arn string) error {
-	switch name, ofAWS := strings.CutPrefix(arn, AWSPolicy("")); {
+	switch name, ofAWS := strings.CutPrefix(arn, s.AWSPolicy("")); {
 	case s.policies[arn] == nil && (!ofAWS || !slices.Contains(awsPolicies, name)):
 		return noSuchEntity("Policy %s does not exist or is not attachable.", arn)
 	case slices.Contains(role.attached, arn):

@@ -11,9 +11,9 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-type administrator struct{}
+type administrator struct{ arn string }
 
-func (administrator) ARN() string                { return globalARN("user/sandbox") }
+func (a administrator) ARN() string              { return a.arn }
 func (administrator) Refusal(core.Access) string { return "" }
 
 // session is a caller who has assumed a role. It follows the role by name, through changes and deletion.
@@ -30,17 +30,18 @@ func (s *Service) Caller(accessKey string) core.Caller {
 	if role, bound := s.keys[accessKey]; bound {
 		return session{s, role}
 	}
-	return administrator{}
+	return administrator{s.ARN("user", "", "sandbox")}
 }
 
 func (c session) ARN() string {
-	return "arn:aws:sts::" + core.Account + ":assumed-role/" + c.role + "/sandbox"
+	return c.iam.world.Region.GlobalARN("sts", core.Account, "assumed-role/"+c.role+"/sandbox")
 }
 
 func (c session) Refusal(access core.Access) string {
 	refusal := func(why string) string {
 		return fmt.Sprintf("User: %s is not authorized to perform: %s on resource: %s %s", c.ARN(), access.Action, access.Resource, why)
 	}
+	access.Region = c.iam.world.Region
 	allowed := false
 	for _, s := range c.iam.statementsOf(c.role) {
 		if s.covers(access) {

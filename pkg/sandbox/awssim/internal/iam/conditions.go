@@ -76,7 +76,7 @@ func valuesOf(key string, access core.Access) []string {
 	case "aws:tagkeys":
 		return access.RequestTags.Keys()
 	case "aws:requestedregion", service + ":region":
-		return []string{core.Region}
+		return []string{string(access.Region)}
 	case "aws:principalaccount", "aws:sourceaccount":
 		return []string{core.Account}
 	case "aws:securetransport":

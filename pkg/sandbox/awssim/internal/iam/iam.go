@@ -78,9 +78,10 @@ var (
 	entityPath = regexp.MustCompile(`^/([!-~]{1,510}/)?$`)
 )
 
-func globalARN(resource string) string { return "arn:aws:iam::" + core.Account + ":" + resource }
-
-func entityARN(kind, path, name string) string { return globalARN(kind + cmp.Or(path, "/") + name) }
+// ARN names one of the account's roles, policies, profiles or users.
+func (s *Service) ARN(kind, path, name string) string {
+	return s.world.Region.GlobalARN("iam", core.Account, kind+cmp.Or(path, "/")+name)
+}
 
 func (s *Service) newEntity(kind, path, name string, longest int, tags core.Tags) (entity, error) {
 	path = cmp.Or(path, "/")
@@ -91,7 +92,7 @@ func (s *Service) newEntity(kind, path, name string, longest int, tags core.Tags
 		return entity{}, wire.Query.Invalid("The specified value for path is invalid. It must begin and end with /")
 	}
 	tags, err := core.Tags{}.Add(wire.Query, tags)
-	return entity{Arn: entityARN(kind, path, name), Path: path, CreateDate: s.world.Now, Tags: tags}, err
+	return entity{Arn: s.ARN(kind, path, name), Path: path, CreateDate: s.world.Now, Tags: tags}, err
 }
 
 type tagChange struct {

@@ -61,7 +61,7 @@ func (s *Service) RemovePolicy(arn string) error {
 type policyOutput struct{ Policy *managedPolicy }
 
 func (s *Service) createPolicy(c *core.Call, in PolicySpec) (policyOutput, error) {
-	access := core.Access{Resource: entityARN("policy", in.Path, in.PolicyName), RequestTags: in.Tags}
+	access := core.Access{Resource: s.ARN("policy", in.Path, in.PolicyName), RequestTags: in.Tags}
 	if err := c.AuthorizeCreation(access, "iam:TagPolicy"); err != nil {
 		return policyOutput{}, err
 	}

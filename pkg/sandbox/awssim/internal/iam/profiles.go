@@ -79,7 +79,7 @@ type profileInput struct {
 }
 
 func (s *Service) openProfile(c *core.Call, in profileInput) (*Profile, error) {
-	access := core.Access{Resource: entityARN("instance-profile", "", in.InstanceProfileName), RequestTags: in.requested()}
+	access := core.Access{Resource: s.ARN("instance-profile", "", in.InstanceProfileName), RequestTags: in.requested()}
 	profile := s.Profile(in.InstanceProfileName)
 	if profile != nil {
 		access.Resource, access.ResourceTags = profile.Arn, profile.Tags
@@ -107,7 +107,7 @@ func (s *Service) onProfile(change func(*core.Call, *Profile, profileInput) erro
 type profileOutput struct{ InstanceProfile profileView }
 
 func (s *Service) createInstanceProfile(c *core.Call, in ProfileSpec) (profileOutput, error) {
-	access := core.Access{Resource: entityARN("instance-profile", in.Path, in.InstanceProfileName), RequestTags: in.Tags}
+	access := core.Access{Resource: s.ARN("instance-profile", in.Path, in.InstanceProfileName), RequestTags: in.Tags}
 	if err := c.AuthorizeCreation(access, "iam:TagInstanceProfile"); err != nil {
 		return profileOutput{}, err
 	}
@@ -144,7 +144,7 @@ func (s *Service) addRoleToInstanceProfile(c *core.Call, profile *Profile, in pr
 	if role == nil {
 		return noSuchEntity("The role with name %s cannot be found.", in.RoleName)
 	}
-	if err := c.Check(core.PassRole(role.Arn, "ec2.amazonaws.com")); err != nil {
+	if err := c.Check(core.PassRole(role.Arn, s.world.Region.EC2Principal())); err != nil {
 		return err
 	}
 	if profile.Role != nil {
@@ -182,7 +182,7 @@ func listProfiles(c *core.Call, in listInput, profiles []*Profile) (out profileL
 }
 
 func (s *Service) listInstanceProfiles(c *core.Call, in listInput) (profileList, error) {
-	if err := c.Authorize(core.Access{Resource: entityARN("instance-profile", in.PathPrefix, "")}); err != nil {
+	if err := c.Authorize(core.Access{Resource: s.ARN("instance-profile", in.PathPrefix, "")}); err != nil {
 		return profileList{}, err
 	}
 	return listProfiles(c, in, core.Sorted(s.profiles))

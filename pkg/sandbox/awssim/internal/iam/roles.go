@@ -106,7 +106,7 @@ type roleInput struct {
 }
 
 func (s *Service) openRole(c *core.Call, in roleInput) (*Role, error) {
-	access := core.Access{Resource: entityARN("role", "", in.RoleName), RequestTags: in.requested()}
+	access := core.Access{Resource: s.ARN("role", "", in.RoleName), RequestTags: in.requested()}
 	if in.PolicyArn != "" {
 		access.Keys = map[string]string{"iam:PolicyARN": in.PolicyArn}
 	}
@@ -135,7 +135,7 @@ func (s *Service) onRole(change func(*Role, roleInput) error) core.Handler {
 }
 
 func (s *Service) createRole(c *core.Call, in RoleSpec) (out struct{ Role *Role }, err error) {
-	access := core.Access{Resource: entityARN("role", in.Path, in.RoleName), RequestTags: in.Tags}
+	access := core.Access{Resource: s.ARN("role", in.Path, in.RoleName), RequestTags: in.Tags}
 	if in.PermissionsBoundary != "" {
 		access.Keys = map[string]string{"iam:PermissionsBoundary": in.PermissionsBoundary}
 	}
@@ -158,7 +158,7 @@ var linkedRoles = map[string]string{
 func (s *Service) createServiceLinkedRole(c *core.Call, in struct{ AWSServiceName string }) (out struct{ Role *Role }, err error) {
 	service := in.AWSServiceName
 	spec := RoleSpec{RoleName: linkedRoles[service], Path: "/aws-service-role/" + service + "/", AssumeRolePolicyDocument: TrustPolicy(service)}
-	access := core.Access{Resource: entityARN("role", spec.Path, spec.RoleName), Keys: map[string]string{"iam:AWSServiceName": service}}
+	access := core.Access{Resource: s.ARN("role", spec.Path, spec.RoleName), Keys: map[string]string{"iam:AWSServiceName": service}}
 	switch err := c.Authorize(access); {
 	case err != nil:
 		return out, err
@@ -215,4 +215,6 @@ func (s *Service) listRoleTags(c *core.Call, in roleInput) (tagList, error) {
 }
 
 // Has reports whether one of AWS's managed policies is attached.
-func (r *Role) Has(policyName string) bool { return slices.Contains(r.attached, AWSPolicy(policyName)) }
+func (r *Role) Has(policyName string) bool {
+	return slices.ContainsFunc(r.attached, func(arn string) bool { return strings.HasSuffix(arn, ":iam::aws:policy/"+policyName) })
+}

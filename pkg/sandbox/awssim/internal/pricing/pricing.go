@@ -13,9 +13,9 @@ import (
 )
 
 // API sells the catalog's types at the catalog's prices.
-func API(types *catalog.Catalog) *core.API {
+func API(region core.Region, types *catalog.Catalog) *core.API {
 	return &core.API{Name: "pricing", Protocol: wire.JSON11, Actions: map[string]core.Handler{
-		"GetProducts": core.Op(func(c *core.Call, in productsInput) (productsOutput, error) { return getProducts(c, in, types) }),
+		"GetProducts": core.Op(func(c *core.Call, in productsInput) (productsOutput, error) { return getProducts(c, in, region, types) }),
 	}}
 }
 
@@ -37,6 +37,7 @@ var variants = []variant{
 }
 
 type product struct {
+	region       core.Region
 	instanceType *catalog.InstanceType
 	variant
 }
@@ -55,7 +56,7 @@ type productsOutput struct {
 	NextToken     string `json:",omitempty"`
 }
 
-func getProducts(c *core.Call, in productsInput, types *catalog.Catalog) (productsOutput, error) {
+func getProducts(c *core.Call, in productsInput, region core.Region, types *catalog.Catalog) (productsOutput, error) {
 	out := productsOutput{FormatVersion: "aws_v1", PriceList: []string{}}
 	if in.ServiceCode != "AmazonEC2" || slices.ContainsFunc(in.Filters, func(f filter) bool { return f.Type != "TERM_MATCH" }) {
 		return out, wire.Errorf("InvalidParameterException", "The simulator takes the service code AmazonEC2, and TERM_MATCH filters.")
@@ -63,7 +64,7 @@ func getProducts(c *core.Call, in productsInput, types *catalog.Catalog) (produc
 	var matching []product
 	for _, t := range types.Types {
 		for _, v := range variants {
-			p := product{t, v}
+			p := product{region, t, v}
 			differs := func(f filter) bool { return !strings.EqualFold(p.attribute(f.Field), f.Value) }
 			if p.sold() && !slices.ContainsFunc(in.Filters, differs) {
 				matching = append(matching, p)
@@ -97,7 +98,7 @@ func (p product) price() float64 {
 }
 
 var attributeNames = []string{
-	"servicecode", "regionCode", "location", "instanceType", "operatingSystem", "preInstalledSw", "tenancy",
+	"servicecode", "regionCode", "instanceType", "operatingSystem", "preInstalledSw", "tenancy",
 	"capacitystatus", "marketoption", "licenseModel",
 }
 
@@ -106,9 +107,7 @@ func (p product) attribute(name string) string {
 	case "servicecode":
 		return "AmazonEC2"
 	case "regioncode":
-		return core.Region
-	case "location":
-		return "US East (N. Virginia)"
+		return string(p.region)
 	case "instancetype":
 		return p.instanceType.Name
 	case "operatingsystem":

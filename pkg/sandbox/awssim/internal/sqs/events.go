@@ -69,7 +69,7 @@ type envelope struct {
 const EventsPolicy = `{"Statement":{"Effect":"Allow","Principal":{"Service":"events.amazonaws.com"},"Action":"sqs:SendMessage","Resource":"*"}}`
 
 // RuleARN is that of the rule with this name.
-func RuleARN(name string) string { return core.ARN("events", "rule/"+name) }
+func (s *Service) RuleARN(name string) string { return s.world.Region.ARN("events", "rule/"+name) }
 
 // PutRule makes or replaces a rule.
 func (s *Service) PutRule(name string, rule Rule) { s.rules[name] = rule }
@@ -79,7 +79,8 @@ func (s *Service) DeleteRule(name string) { delete(s.rules, name) }
 
 // Publish delivers an event to the queues of the rules that match it. One in ten arrives again a little later.
 func (s *Service) Publish(event Event) {
-	body := string(lo.Must(json.Marshal(envelope{"0", s.world.UUID(), core.Account, core.Region, s.world.Now.UTC().Format(time.RFC3339), event})))
+	sent := envelope{"0", s.world.UUID(), core.Account, string(s.world.Region), s.world.Now.UTC().Format(time.RFC3339), event}
+	body := string(lo.Must(json.Marshal(sent)))
 	var decoded any
 	lo.Must0(json.Unmarshal([]byte(body), &decoded))
 	for _, name := range slices.Sorted(maps.Keys(s.rules)) {
@@ -88,8 +89,8 @@ func (s *Service) Publish(event Event) {
 			continue
 		}
 		for _, arn := range rule.QueueARNs {
-			q := s.queues[strings.TrimPrefix(arn, ARN(""))]
-			if q == nil || !q.admits(name) {
+			q := s.queues[strings.TrimPrefix(arn, s.ARN(""))]
+			if q == nil || !s.admits(q, name) {
 				continue
 			}
 			q.add(s.world, body)
@@ -100,16 +101,16 @@ func (s *Service) Publish(event Event) {
 	}
 }
 
-func (q *queue) admits(rule string) bool {
+func (s *Service) admits(q *queue, rule string) bool {
 	policy, err := iam.ParsePolicy(q.attributes["Policy"])
 	return err == nil && policy.Admits("events.amazonaws.com", core.Access{
-		Action: "sqs:SendMessage", Resource: ARN(q.name), Keys: map[string]string{"aws:SourceArn": RuleARN(rule)},
+		Action: "sqs:SendMessage", Resource: s.ARN(q.name), Keys: map[string]string{"aws:SourceArn": s.RuleARN(rule)},
 	})
 }
 
 // Send puts a message, which is a struct, in the queue with this ARN, and reports whether there is such a queue.
 func (s *Service) Send(queueARN string, message any) bool {
-	q := s.queues[strings.TrimPrefix(queueARN, ARN(""))]
+	q := s.queues[strings.TrimPrefix(queueARN, s.ARN(""))]
 	if q != nil {
 		q.add(s.world, string(lo.Must(json.Marshal(message))))
 	}

@@ -51,7 +51,7 @@ func (s *Service) API() *core.API {
 }
 
 // ARN is that of the queue with this name.
-func ARN(name string) string { return core.ARN("sqs", name) }
+func (s *Service) ARN(name string) string { return s.world.Region.ARN("sqs", name) }
 
 // URL is that of the queue with this name, on the host where the caller reached the simulator.
 func URL(host, name string) string { return "http://" + host + "/" + core.Account + "/" + name }
@@ -66,7 +66,9 @@ func (s *Service) Create(name string, attributes map[string]string, tags core.Ta
 	if s.queues[name] != nil {
 		return &wire.Error{Status: http.StatusBadRequest, Code: "QueueNameExists", QueryCode: "QueueAlreadyExists", Message: "A queue named " + name + " already exists"}
 	}
-	defaults := map[string]string{"QueueArn": ARN(name), "VisibilityTimeout": "30", "MessageRetentionPeriod": "345600", "ReceiveMessageWaitTimeSeconds": "0"}
+	defaults := map[string]string{
+		"QueueArn": s.ARN(name), "VisibilityTimeout": "30", "MessageRetentionPeriod": "345600", "ReceiveMessageWaitTimeSeconds": "0",
+	}
 	s.queues[name] = &queue{name: name, attributes: lo.Assign(defaults, attributes), tags: tags}
 	return nil
 }
@@ -92,7 +94,7 @@ func (s *Service) named(c *core.Call, name string) (*queue, error) {
 			Message: "The specified queue does not exist.",
 		}
 	}
-	return q, c.Authorize(core.Access{Action: strings.TrimSuffix(c.Name(), "Batch"), Resource: ARN(q.name), ResourceTags: q.tags})
+	return q, c.Authorize(core.Access{Action: strings.TrimSuffix(c.Name(), "Batch"), Resource: s.ARN(q.name), ResourceTags: q.tags})
 }
 
 // seconds reads a duration from the call, or else from the queue's attribute.
@@ -113,7 +115,7 @@ type createInput struct {
 
 func (s *Service) createQueue(c *core.Call, in createInput) (queueURL, error) {
 	out := queueURL{URL(c.Host, in.QueueName)}
-	if err := c.Authorize(core.Access{Resource: ARN(in.QueueName), RequestTags: in.Tags}); err != nil {
+	if err := c.Authorize(core.Access{Resource: s.ARN(in.QueueName), RequestTags: in.Tags}); err != nil {
 		return out, err
 	}
 	if q := s.queues[in.QueueName]; q != nil && lo.Every(lo.Entries(q.attributes), lo.Entries(in.Attributes)) {

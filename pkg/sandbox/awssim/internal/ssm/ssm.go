@@ -43,20 +43,20 @@ func (s *Service) API() *core.API {
 // Set writes the next version of a parameter.
 func (s *Service) Set(name, value string) {
 	s.parameters[name] = parameter{
-		Name: name, Type: "String", Value: value, ARN: access(name).Resource, DataType: "text",
+		Name: name, Type: "String", Value: value, ARN: s.access(name).Resource, DataType: "text",
 		Version: s.parameters[name].Version + 1, LastModifiedDate: wire.EpochOf(s.world.Now),
 	}
 }
 
 func public(name string) bool { return strings.HasPrefix(name, "/aws/") }
 
-func access(name string) core.Access {
+func (s *Service) access(name string) core.Access {
 	account := lo.Ternary(public(name), "", core.Account)
-	return core.Access{Resource: "arn:aws:ssm:" + core.Region + ":" + account + ":parameter/" + strings.TrimPrefix(name, "/")}
+	return core.Access{Resource: s.world.Region.OwnedARN("ssm", account, "parameter/"+strings.TrimPrefix(name, "/"))}
 }
 
 func (s *Service) getParameter(c *core.Call, in struct{ Name string }) (out struct{ Parameter parameter }, err error) {
-	if err := c.Authorize(access(in.Name)); err != nil {
+	if err := c.Authorize(s.access(in.Name)); err != nil {
 		return out, err
 	}
 	var found bool
@@ -79,7 +79,7 @@ func (s *Service) getParameters(c *core.Call, in struct{ Names []string }) (para
 	}
 	// The reply is not in the order of the request.
 	for _, name := range slices.Sorted(slices.Values(lo.Uniq(in.Names))) {
-		if err := c.Authorize(access(name)); err != nil {
+		if err := c.Authorize(s.access(name)); err != nil {
 			return out, err
 		}
 		if p, found := s.parameters[name]; found {
@@ -98,7 +98,7 @@ type pathInput struct {
 }
 
 func (s *Service) getParametersByPath(c *core.Call, in pathInput) (out parameterList, err error) {
-	if err := c.Authorize(access(in.Path)); err != nil {
+	if err := c.Authorize(s.access(in.Path)); err != nil {
 		return out, err
 	}
 	below := lo.Filter(core.Sorted(s.parameters), func(p parameter, _ int) bool {
@@ -116,7 +116,7 @@ type putInput struct {
 }
 
 func (s *Service) putParameter(c *core.Call, in putInput) (out struct{ Version int }, err error) {
-	if err := c.Authorize(access(in.Name)); err != nil {
+	if err := c.Authorize(s.access(in.Name)); err != nil {
 		return out, err
 	}
 	switch _, exists := s.parameters[in.Name]; {
