@@ -65,7 +65,14 @@ func AssignMore(machine *v1alpha1.Machine, pods []*cluster.Pod) {
 	requests := catalog.ResourcesOf(machine.Spec.Requests)
 	for _, pod := range pods {
 		shape := shapes[pod.Shape.ID]
-		shapes[pod.Shape.ID] = v1alpha1.ShapeCount{ID: pod.Shape.ID, Count: shape.Count + 1, Example: cmp.Or(shape.Example, pod.Key())}
+		if shape.Example == "" {
+			shape.ID, shape.Example = pod.Shape.ID, pod.Key()
+			if pod.Owner.Kind == cluster.KindReplicaSet {
+				shape.ReplicaSet = pod.Owner.Name
+			}
+		}
+		shape.Count++
+		shapes[pod.Shape.ID] = shape
 		requests = requests.Add(pod.Shape.Requests)
 		if pod.Volumes != nil {
 			for _, attachment := range pod.Volumes.Attachments {

@@ -30,7 +30,7 @@ type Expansion struct {
 	// Objects leaves out workloads and the pods that they would delete. It adds StatefulSets' pods and claims.
 	Objects  []Object
 	Replicas []Replicas
-	// Controllers are the Deployments, StatefulSets and ReplicaSets, with their number of pods and no template.
+	// Controllers are the Deployments, StatefulSets and ReplicaSets, with the number of pods that they will have.
 	Controllers []Object
 }
 
@@ -72,11 +72,14 @@ func controllerOf(w scaled, _ int) (Object, bool) {
 	identity, replicas := metav1.ObjectMeta{Namespace: w.GetNamespace(), Name: w.GetName()}, new(int32(w.count))
 	switch object := w.Object.(type) {
 	case *appsv1.Deployment:
-		return &appsv1.Deployment{ObjectMeta: identity, Spec: appsv1.DeploymentSpec{Replicas: replicas, Strategy: object.Spec.Strategy}}, true
+		spec := appsv1.DeploymentSpec{Replicas: replicas, Strategy: object.Spec.Strategy, Template: *w.template}
+		return &appsv1.Deployment{ObjectMeta: identity, Spec: spec}, true
 	case *appsv1.StatefulSet:
-		return &appsv1.StatefulSet{ObjectMeta: identity, Spec: appsv1.StatefulSetSpec{Replicas: replicas}}, true
+		spec := object.Spec
+		spec.Replicas = replicas
+		return &appsv1.StatefulSet{ObjectMeta: identity, Spec: spec, Status: object.Status}, true
 	case *appsv1.ReplicaSet:
-		return &appsv1.ReplicaSet{ObjectMeta: identity, Spec: appsv1.ReplicaSetSpec{Replicas: replicas}}, true
+		return &appsv1.ReplicaSet{ObjectMeta: identity, Spec: appsv1.ReplicaSetSpec{Replicas: replicas, Template: *w.template}}, true
 	}
 	return nil, false
 }

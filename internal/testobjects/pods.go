@@ -199,6 +199,24 @@ func (b PodBuilder) DaemonSet() *appsv1.DaemonSet {
 	}}
 }
 
+// MadeFor ties it to a node, as a DaemonSet ties its pods.
+func (b PodBuilder) MadeFor(node string) PodBuilder {
+	name := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
+	b.nodeAffinity().RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{
+		NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{name}}},
+	}
+	return b
+}
+
+// ReplicaSet returns a ReplicaSet of so many such pods, named as their owner is.
+func (b PodBuilder) ReplicaSet(replicas int32) *appsv1.ReplicaSet {
+	pod := b.DeepCopy()
+	return &appsv1.ReplicaSet{ObjectMeta: named(pod.Namespace, pod.OwnerReferences[0].Name), Spec: appsv1.ReplicaSetSpec{
+		Replicas: &replicas,
+		Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
+	}}
+}
+
 // PDB returns a budget for an app's pods that allows so many disruptions at present.
 func PDB(name, app string, allowed int32) *policyv1.PodDisruptionBudget {
 	return &policyv1.PodDisruptionBudget{

@@ -163,7 +163,7 @@ func (a *Action) phase(phases map[string]Phase) ActionPhase {
 		return ActionDraining
 	case len(a.Replacements) < int(a.MachineDisruption.Replacements) || slices.ContainsFunc(a.Replacements, hasFailed):
 		return ActionFailed
-	case slices.ContainsFunc(a.Replacements, func(node *Node) bool { return !node.Machine.Is(v1alpha1.ConditionInitialized) }):
+	case slices.ContainsFunc(a.Replacements, (*Node).Initializing):
 		return ActionLaunching
 	case len(a.Leaving) > 0 || someGone:
 		return ActionDraining
@@ -175,7 +175,7 @@ func (a *Action) phase(phases map[string]Phase) ActionPhase {
 // hasFailed leaves out a replacement that is only late.
 func hasFailed(node *Node) bool {
 	late := node.Machine.Is(v1alpha1.ConditionOverdue) && !node.Machine.Is(v1alpha1.ConditionInitialized)
-	return node.Phase == Closed && !late
+	return (node.Phase == Closed && !late) || node.Machine.GaveUpInitialization()
 }
 
 func (a *Action) sortKey() string {

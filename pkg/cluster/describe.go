@@ -28,14 +28,16 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 	from := s.sourceOf(node.Supplier)
 	if node.isForeseen() {
 		s.expect(node, from)
+		node.Labels[v1alpha1.LabelRegistered], node.Labels[v1alpha1.LabelInitialized] = "true", "true"
 	}
 
 	node.Pods = h.pods.list()
 	for _, pod := range node.Pods {
 		node.Requested = node.Requested.Add(pod.Shape.Requests)
 	}
-	node.DaemonsToCome = s.daemons.toCome(node)
 	node.Awaited = s.awaited(node)
+	s.noteMissing(node, from)
+	node.DaemonsToCome = s.daemons.toCome(node)
 	node.PodsChanged = s.podsChanged(node, h, now)
 
 	at := placeOf(node)
@@ -103,23 +105,6 @@ func (s *State) readObject(node *Node, h *host) {
 	for _, name := range slices.Sorted(maps.Keys(h.attached)) {
 		node.Attached = append(node.Attached, h.attached[name])
 	}
-}
-
-func (s *State) awaited(node *Node) []Awaited {
-	if node.Phase != Booting && node.Phase != Held || node.Machine.Is(v1alpha1.ConditionDelivered) {
-		return nil
-	}
-	received := map[string]int{}
-	for _, pod := range node.Pods {
-		received[pod.Shape.ID]++
-	}
-	var awaited []Awaited
-	for _, shape := range node.Machine.Spec.Shapes {
-		if missing := int(shape.Count) - received[shape.ID]; missing > 0 {
-			awaited = append(awaited, Awaited{ShapeID: shape.ID, Shape: s.shapes.withID(shape.ID), Count: missing})
-		}
-	}
-	return awaited
 }
 
 // podsChanged dates a pod's coming or going by the Snapshot that first sees it. What happened before the
@@ -196,10 +181,13 @@ func impliedMachine(node *corev1.Node) *v1alpha1.Machine {
 			InstanceType: at.instanceType, Zone: at.zone, CapacityType: at.capacityType,
 		},
 	}
-	for _, step := range []string{
-		v1alpha1.ConditionLaunched, v1alpha1.ConditionRegistered, v1alpha1.ConditionInitialized,
-		v1alpha1.ConditionDelivered, v1alpha1.ConditionReady,
-	} {
+	steps := []string{v1alpha1.ConditionLaunched, v1alpha1.ConditionRegistered}
+	if node.Labels[v1alpha1.LabelInitialized] == "" && slices.ContainsFunc(node.Spec.Taints, IsReadinessTaint) {
+		machine.Spec.Taints = LastingTaints(node)
+	} else {
+		steps = append(steps, v1alpha1.ConditionInitialized, v1alpha1.ConditionDelivered, v1alpha1.ConditionReady)
+	}
+	for _, step := range steps {
 		machine.Status.Conditions = append(machine.Status.Conditions,
 			metav1.Condition{Type: step, Status: metav1.ConditionTrue, Reason: step, LastTransitionTime: node.CreationTimestamp})
 	}

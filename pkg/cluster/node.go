@@ -42,8 +42,12 @@ type Node struct {
 	Requested catalog.Resources
 	// DaemonsToCome are the DaemonSets that match it and have no pod on it yet.
 	DaemonsToCome []*Daemon
-	// Awaited is what the Machine was bought for and has not received. It is empty once the node has opened.
+	// Awaited is what the Machine was bought for and has not received. It is empty once the node has opened,
+	// unless its Machine AwaitsInitialization.
 	Awaited []Awaited
+	// Missing is nil unless a new Node still lacks something that it is expected to get. Labels, Taints and Allocatable
+	// show the node as if it had come, so that its pods keep their place in plans.
+	Missing *Missing
 	// PodsChanged is when a pod other than a daemon last came, began to stop or went, or else when the node opened.
 	PodsChanged time.Time
 

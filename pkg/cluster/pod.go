@@ -18,6 +18,8 @@ type Pod struct {
 	Namespace, Name string
 	UID             types.UID
 	Shape           *Shape
+	// Successor is the shape of the pod that its controller would make in its place. It is nil when that is its own.
+	Successor *Shape
 	// Volumes is nil for a pod with no persistent volume.
 	Volumes *Volumes
 	Created time.Time
@@ -58,8 +60,32 @@ func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 // Terminating reports whether the pod has been deleted and has not gone yet.
 func (p *Pod) Terminating() bool { return !p.DeletedAt.IsZero() }
 
-// BelongsToNode reports whether it is a DaemonSet's pod or a static one, which goes with its node.
-func (p *Pod) BelongsToNode() bool { return p.Owner.Kind == kindDaemonSet || p.Owner.Kind == kindNode }
+// BelongsToNode reports whether it is a daemon or a static pod, which goes with its node.
+func (p *Pod) BelongsToNode() bool {
+	return isDaemon(p.Owner, p.Annotations) || p.Owner.Kind == kindNode
+}
+
+func isDaemon(owner Owner, annotations map[string]string) bool {
+	return owner.Kind == kindDaemonSet || (len(annotations) > 0 && annotations[v1alpha1.AnnotationDaemonPod] == "true")
+}
+
+// NextShape returns the shape that needs room if the pod is to go somewhere: a running pod's successor's, or its own.
+func (p *Pod) NextShape() *Shape {
+	if p.Successor != nil {
+		return p.Successor
+	}
+	return p.Shape
+}
+
+// AsSuccessor returns the pod with its NextShape. That is a copy only if the two differ.
+func (p *Pod) AsSuccessor() *Pod {
+	if p.Successor == nil {
+		return p
+	}
+	next := *p
+	next.Shape, next.Successor = p.Successor, nil
+	return &next
+}
 
 // Moves reports whether the pod needs another node when its own goes.
 func (p *Pod) Moves() bool { return !p.BelongsToNode() && !p.Terminating() && !p.Released }
@@ -144,4 +170,9 @@ type Daemon struct {
 	Shape *Shape
 	// MakesNoPods is true for one in a file whose status says that it should have pods, and has none.
 	MakesNoPods bool
+}
+
+// Owns reports whether a pod is one of the daemon's.
+func (d *Daemon) Owns(pod *Pod) bool {
+	return pod.Owner.Name == d.Name && pod.Namespace == d.Shape.Namespace
 }

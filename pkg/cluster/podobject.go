@@ -23,7 +23,7 @@ const (
 // keptAnnotations are the prefixes of the pod annotations that bear on disruption.
 var keptAnnotations = []string{
 	v1alpha1.Group + "/", "karpenter.sh/", "cluster-autoscaler.kubernetes.io/",
-	corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey,
+	corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey, vpaSetAtAdmission, vpaSetInPlace,
 }
 
 // podOf reads all of a Pod but its shape and volumes.
@@ -88,10 +88,10 @@ func annotationsOf(pod *corev1.Pod) map[string]string {
 	return kept
 }
 
-// madeFor returns the node that the DaemonSet controller has tied a pod to, if it has.
+// madeFor returns the node that its controller has tied a daemon to, if it has.
 func madeFor(pod *corev1.Pod) string {
 	required := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
-	if ownerOf(pod).Kind != kindDaemonSet || required == nil || len(required.NodeSelectorTerms) != 1 {
+	if !isDaemon(ownerOf(pod), pod.Annotations) || required == nil || len(required.NodeSelectorTerms) != 1 {
 		return ""
 	}
 	term := required.NodeSelectorTerms[0]

@@ -18,6 +18,8 @@ type podTable struct {
 	pending, pendingDaemons sortedList[Pod]
 	// workloads wait for a Snapshot, by when all the objects that bear on their pods have been read.
 	workloads []workload
+	// pendingByReplicaSet is nil until it is asked for, and again whenever a pending pod changes.
+	pendingByReplicaSet map[types.NamespacedName][]*Pod
 }
 
 type podEntry struct {
@@ -27,6 +29,11 @@ type podEntry struct {
 	mounts []mount
 	// unadmitted is the object or template, for a pod that no API server has seen.
 	unadmitted *corev1.Pod
+	// object is nil for the replicas of a workload in a file.
+	object *corev1.Pod
+	// created is its shape as it left admission. It is nil unless the pod was seen before it had a node.
+	created   *Shape
+	successor *internedShape
 }
 
 func newPodTable() podTable {
@@ -90,7 +97,15 @@ func (s *State) applyPod(object *corev1.Pod, gone bool) Change {
 	if held := entry.pod; held != nil && held.Assumed && held.UID == pod.UID && pod.NodeName == "" {
 		pod.NodeName, pod.Assumed = held.NodeName, true
 	}
-	return s.setPod(entry, pod, s.shapeOf(object, pod.Owner), mountsOf(object, pod.Name))
+	shape := s.shapeOf(object, pod.Owner)
+	if entry.pod == nil || entry.pod.UID != pod.UID {
+		entry.created = nil
+		if pod.UID != "" && pod.NodeName == "" {
+			entry.created = shape.Shape
+		}
+	}
+	entry.object = object
+	return s.setPod(entry, pod, shape, mountsOf(object, pod.Name))
 }
 
 // takesPart reports whether a pod has room or needs some. A DaemonSet's pod that has no node yet is only there to
@@ -99,7 +114,7 @@ func takesPart(pod *corev1.Pod) bool {
 	if phase := pod.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed {
 		return false
 	}
-	return pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil && (ownerOf(pod).Kind != kindDaemonSet || madeFor(pod) != "")
+	return pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil && (!isDaemon(ownerOf(pod), pod.Annotations) || madeFor(pod) != "")
 }
 
 func (s *State) shapeOf(pod *corev1.Pod, owner Owner) *internedShape {
@@ -108,7 +123,7 @@ func (s *State) shapeOf(pod *corev1.Pod, owner Owner) *internedShape {
 		pod.Spec.SchedulerName = fargateScheduler
 	}
 	needs := needsOf(pod)
-	if owner.Kind == kindDaemonSet && needs.Affinity != nil {
+	if isDaemon(owner, pod.Annotations) && needs.Affinity != nil {
 		// Its node affinity names its node, which would give every one of them a shape of its own.
 		needs.Affinity = &corev1.Affinity{PodAffinity: needs.Affinity.PodAffinity, PodAntiAffinity: needs.Affinity.PodAntiAffinity}
 	}
@@ -123,6 +138,8 @@ func (s *State) setPod(entry *podEntry, pod *Pod, shape *internedShape, mounts [
 	held, next := entry.held(), lo.Ternary(pod.NodeName == "", nil, mounts)
 	s.storage.remount(entry, mounts)
 	entry.shape, pod.Shape, pod.Volumes = shape, shape.Shape, s.storage.resolve(pod, mounts)
+	s.followOwner(entry, entry.pod, pod)
+	s.setSuccessor(entry, pod)
 	change := s.show(entry, pod)
 	if slices.Equal(held, next) {
 		return change
@@ -134,6 +151,8 @@ func (s *State) removePod(entry *podEntry) Change {
 	held := entry.held()
 	s.shapes.release(entry.shape)
 	s.storage.remount(entry, nil)
+	s.followOwner(entry, entry.pod, nil)
+	s.releaseSuccessor(entry)
 	return s.show(entry, nil) | s.resolveVolumes(s.storage.rivals(held))
 }
 
@@ -181,6 +200,7 @@ func (s *State) show(entry *podEntry, next *Pod) Change {
 func (s *State) relist(pod, remove, add *Pod, moved bool) Change {
 	if pod.NodeName == "" {
 		lo.Ternary(pod.MadeFor == "", &s.pods.pending, &s.pods.pendingDaemons).replace(remove, add)
+		s.pods.pendingByReplicaSet = nil
 		return PendingPods
 	}
 	s.nodes.edit(pod.NodeName, func(h *host) {
@@ -195,7 +215,7 @@ func (p *Pod) same(other *Pod) bool {
 		p.Unschedulable == other.Unschedulable && p.Gated == other.Gated && p.NominatedNode == other.NominatedNode &&
 		p.Ready == other.Ready && p.Starting == other.Starting && p.Owner == other.Owner && p.Released == other.Released &&
 		p.Created.Equal(other.Created) && p.DeletedAt.Equal(other.DeletedAt) && p.GracePeriod == other.GracePeriod &&
-		maps.Equal(p.Annotations, other.Annotations) && reflect.DeepEqual(p.Volumes, other.Volumes)
+		p.Successor == other.Successor && maps.Equal(p.Annotations, other.Annotations) && reflect.DeepEqual(p.Volumes, other.Volumes)
 }
 
 // readmit follows a change to the objects that admission reads, which a file may list after the pods.
@@ -203,7 +223,11 @@ func (s *State) readmit() {
 	for _, entry := range s.pods.entries {
 		if entry.unadmitted != nil {
 			next := *entry.pod
-			s.setPod(entry, &next, s.shapeOf(s.admission.admit(entry.unadmitted), next.Owner), entry.mounts)
+			admitted := s.admission.admit(entry.unadmitted)
+			if entry.object != nil {
+				entry.object = admitted
+			}
+			s.setPod(entry, &next, s.shapeOf(admitted, next.Owner), entry.mounts)
 		}
 	}
 }

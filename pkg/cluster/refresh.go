@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -43,6 +42,11 @@ func (s *State) refresh(now time.Time) {
 	if s.stale&staleAdmission != 0 && s.offline {
 		s.readmit()
 	}
+	if s.stale&staleAdmission != 0 {
+		for owner := range s.templates.byOwner {
+			s.refreshSuccessors(owner)
+		}
+	}
 	s.expandWorkloads()
 	if s.stale&staleDaemons != 0 {
 		s.refreshDaemons()
@@ -78,12 +82,9 @@ func (s *State) markNodes() {
 			}
 		}
 	}
-	if s.shapes.changed {
-		outdated := func(awaited Awaited) bool { return awaited.Shape != s.shapes.withID(awaited.ShapeID) }
-		for h := range t.awaiting {
-			if slices.ContainsFunc(h.shown.Awaited, outdated) {
-				t.dirty.Insert(h)
-			}
+	for h := range t.awaiting {
+		if s.awaitedIsStale(h.shown) {
+			t.dirty.Insert(h)
 		}
 	}
 }

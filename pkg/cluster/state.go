@@ -67,6 +67,7 @@ type State struct {
 	namespaces  namespaceTable
 	budgets     budgetTable
 	controllers controllerTable
+	templates   templateTable
 	actions     actionTable
 	fargate     []*v1alpha1.FargateProfile
 	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
@@ -103,6 +104,7 @@ func NewState(options Options) *State {
 		nodes:       newNodeTable(),
 		namespaces:  namespaceTable{objects: store[*corev1.Namespace]{}},
 		budgets:     newBudgetTable(),
+		templates:   newTemplateTable(),
 		controllers: controllerTable{byKey: map[WorkloadKey]Controller{}},
 	}
 }
@@ -195,7 +197,7 @@ func (s *State) apply(object runtime.Object, gone bool) Change {
 	case *appsv1.DaemonSet:
 		return s.applyDaemonSet(object, gone)
 	case *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet:
-		return s.controllers.apply(object.(metav1.Object), gone)
+		return s.controllers.apply(object.(metav1.Object), gone) | s.applyTemplate(object.(metav1.Object), gone)
 	case *corev1.Namespace:
 		return s.namespaces.apply(object, gone)
 	case *policyv1.PodDisruptionBudget:

@@ -61,7 +61,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 	spec, resizing := &pod.Spec, isResizing(pod)
 	trimmed := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion,
+			Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, ResourceVersion: pod.ResourceVersion, Generation: pod.Generation,
 			CreationTimestamp: pod.CreationTimestamp, DeletionTimestamp: pod.DeletionTimestamp,
 			Labels: pod.Labels, Annotations: annotationsOf(pod), OwnerReferences: pod.OwnerReferences,
 		},

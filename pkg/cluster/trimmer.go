@@ -28,7 +28,7 @@ type brood struct {
 // mostBroods is how many are remembered before all are forgotten.
 const mostBroods = 1 << 14
 
-// Trim is the package's Trim, and also drops workloads' pod templates. What it returns must never be modified.
+// Trim is the package's Trim, and also drops most of workloads' pod templates. What it returns must never be modified.
 func (t *Trimmer) Trim(object any) (any, error) {
 	trimmed, err := Trim(trimController(object))
 	if pod, isPod := trimmed.(*corev1.Pod); isPod {

@@ -159,7 +159,7 @@ func surges(strategy appsv1.DeploymentStrategy) bool {
 	return err == nil && extra > 0
 }
 
-// trimController keeps what controllerOf reads. Pod templates are most of these objects.
+// trimController keeps what controllerOf and templateOf read. Pod templates are most of these objects.
 func trimController(object any) any {
 	identity := func(m metav1.ObjectMeta) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion}
@@ -171,9 +171,19 @@ func trimController(object any) any {
 			Spec:       appsv1.DeploymentSpec{Replicas: o.Spec.Replicas, Strategy: o.Spec.Strategy},
 		}
 	case *appsv1.StatefulSet:
-		return &appsv1.StatefulSet{ObjectMeta: identity(o.ObjectMeta), Spec: appsv1.StatefulSetSpec{Replicas: o.Spec.Replicas}}
+		return &appsv1.StatefulSet{
+			ObjectMeta: identity(o.ObjectMeta),
+			Spec: appsv1.StatefulSetSpec{
+				Replicas: o.Spec.Replicas, Ordinals: o.Spec.Ordinals, UpdateStrategy: o.Spec.UpdateStrategy, Template: trimTemplate(&o.Spec.Template),
+			},
+			Status: appsv1.StatefulSetStatus{UpdateRevision: o.Status.UpdateRevision},
+		}
 	case *appsv1.ReplicaSet:
-		return &appsv1.ReplicaSet{ObjectMeta: identity(o.ObjectMeta), Spec: appsv1.ReplicaSetSpec{Replicas: o.Spec.Replicas}}
+		trimmed := &appsv1.ReplicaSet{ObjectMeta: identity(o.ObjectMeta), Spec: appsv1.ReplicaSetSpec{Replicas: o.Spec.Replicas}}
+		if lo.FromPtrOr(o.Spec.Replicas, 1) > 0 {
+			trimmed.Spec.Template = trimTemplate(&o.Spec.Template)
+		}
+		return trimmed
 	}
 	return object
 }

@@ -97,6 +97,8 @@ func standing(snapshot *cluster.Snapshot, node *cluster.Node, f *fleet) Verdict 
 		verdict.Code, verdict.Message = Unavailable, "its Node has gone"
 	case !inService(node):
 		verdict.Code, verdict.Message = Starting, "it has not opened yet"
+	case node.Missing != nil && node.Phase == cluster.Open:
+		verdict.Code, verdict.Message = Starting, "it is kept for pods that wait while "+node.Missing.String()
 	case awaitsPods(snapshot, node):
 		verdict.Code, verdict.Message = Needed, "it is a replacement in action "+machine.Spec.Action
 	}

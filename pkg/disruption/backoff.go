@@ -29,7 +29,7 @@ func (s setbacks) of(node *cluster.Node) *v1alpha1.Backoff {
 	latest := backoffOf(node)
 	if len(s) > 0 {
 		for _, pod := range node.Pods {
-			latest = later(latest, s[pod.Shape.ID])
+			latest = later(latest, s[pod.NextShape().ID])
 		}
 	}
 	return latest

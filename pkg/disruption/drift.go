@@ -119,19 +119,3 @@ func (b *blueprint) cloudDrift(node *cluster.Node) string {
 	}
 	return ""
 }
-
-// crowdedOut names a DaemonSet whose pod has no room on the node, even by preempting lower priorities.
-func crowdedOut(node *cluster.Node) string {
-	for _, daemon := range node.DaemonsToCome {
-		room := node.Allocatable
-		for _, pod := range node.Pods {
-			if !pod.Terminating() && pod.Shape.Priority >= daemon.Shape.Priority {
-				room = room.Sub(pod.Shape.Requests)
-			}
-		}
-		if !daemon.Shape.Requests.Fits(room) {
-			return fmt.Sprintf("DaemonSet %s no longer fits", daemon.Name)
-		}
-	}
-	return ""
-}

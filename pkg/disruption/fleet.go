@@ -18,6 +18,7 @@ type fleet struct {
 	// blueprint is nil when the Supplier is not a Provisioner.
 	blueprint *blueprint
 	limits    limits
+	daemons   waitingDaemons
 
 	// size counts the nodes in service. Each of them is in at most one of the next three counts.
 	size, chosen, leaving, unhealthy int
@@ -54,8 +55,9 @@ type fleets map[string]*fleet
 // them, or more can be launched.
 func survey(snapshot *cluster.Snapshot) (all fleets, next time.Time) {
 	all = fleets{}
+	daemons := waitingDaemonsIn(snapshot)
 	for _, supplier := range snapshot.Suppliers {
-		all[supplier.Name] = &fleet{Supplier: supplier, settings: settingsOf(supplier)}
+		all[supplier.Name] = &fleet{Supplier: supplier, settings: settingsOf(supplier), daemons: daemons}
 	}
 	for node := range snapshot.Machines() {
 		if all[node.Supplier] == nil && node.Machine.Spec.Pool == nil && node.Machine.Status.Retirement != nil {
@@ -172,7 +174,7 @@ func (f *fleet) driftOf(node *cluster.Node) string {
 	case f.blueprint == nil:
 		return ""
 	}
-	return cmp.Or(f.blueprint.drift(node), crowdedOut(node))
+	return cmp.Or(f.blueprint.drift(node), crowdingOf(f.daemons.crowdedOut(node)))
 }
 
 // growing reports whether so many pods are arriving that kube-scheduler would give them the room that a consolidation

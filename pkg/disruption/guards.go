@@ -100,7 +100,9 @@ func (g guards) outage(pod *cluster.Pod) obstacle {
 
 // unsteerable keeps a pod whose successor could break its workload's spread on a node that is not ours to taint.
 func (g guards) unsteerable(pod *cluster.Pod) obstacle {
-	hasRoom := func(node *cluster.Node) bool { return pod.Shape.Requests.Fits(node.Allocatable.Sub(node.Requested)) }
+	hasRoom := func(node *cluster.Node) bool {
+		return pod.NextShape().Requests.Fits(node.Allocatable.Sub(node.Requested))
+	}
 	if !pod.Moves() || pod.IsJob() || !slices.ContainsFunc(g.foreign, hasRoom) {
 		return obstacle{}
 	}

@@ -75,13 +75,14 @@ func (h *hosts) shareWithRoom(node *cluster.Node) float64 {
 		if !pod.Moves() {
 			continue
 		}
-		fits, known := h.hasRoom[pod.Shape.Needs]
+		shape := pod.NextShape()
+		fits, known := h.hasRoom[shape.Needs]
 		if !known {
-			fits = slices.ContainsFunc(h.roomiest, pod.Shape.Requests.Fits)
-			h.hasRoom[pod.Shape.Needs] = fits
+			fits = slices.ContainsFunc(h.roomiest, shape.Requests.Fits)
+			h.hasRoom[shape.Needs] = fits
 		}
-		if all = all.Add(pod.Shape.Requests); fits {
-			fitting = fitting.Add(pod.Shape.Requests)
+		if all = all.Add(shape.Requests); fits {
+			fitting = fitting.Add(shape.Requests)
 		}
 	}
 	if fitting.Pods == all.Pods {

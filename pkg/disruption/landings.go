@@ -81,7 +81,7 @@ func (l *Landings) Of(pod *cluster.Pod, workload *cluster.Workload) Landing {
 
 func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *cluster.Workload) Landing {
 	breaks := l.breaksFor(pod, workload)
-	awaits := func(awaited cluster.Awaited) bool { return awaited.ShapeID == pod.Shape.ID }
+	awaits := func(awaited cluster.Awaited) bool { return awaited.ShapeID == pod.NextShape().ID }
 	var landing Landing
 	for _, node := range nodes {
 		awaited := slices.ContainsFunc(node.Awaited, awaits)
@@ -90,7 +90,7 @@ func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *clus
 			landing.Breaking = append(landing.Breaking, node.Name)
 		case node.Name == pod.NodeName, !awaited && (node.Phase != cluster.Open || !l.fits(pod, node)):
 		case awaited && breaks(node): // Our binder prefers the other zones.
-		case node.Phase == cluster.Booting:
+		case node.Phase == cluster.Booting || node.MissingFor(pod) != nil:
 			landing.Booting = true
 		case !breaks(node):
 			landing.Keeping = append(landing.Keeping, node.Name)
@@ -106,7 +106,7 @@ func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *clus
 // mayOpenFor reports whether a new node has room for a pod, and could open before the pod's successor is bound.
 func mayOpenFor(pod *cluster.Pod, node *cluster.Node) bool {
 	registered := node.Phase == cluster.Held || (node.Phase == cluster.Booting && node.Object != nil)
-	return registered && pod.Shape.Requests.Fits(node.Allocatable.Sub(node.Requested))
+	return registered && pod.NextShape().Requests.Fits(node.Allocatable.Sub(node.Requested))
 }
 
 // breaksFor asks once for each zone about the nodes that have none of the workload's pods.
@@ -129,12 +129,12 @@ func (l *Landings) breaksFor(pod *cluster.Pod, workload *cluster.Workload) func(
 
 // fits passes over a refusal by a spread, which counts the very pod that is about to go.
 func (l *Landings) fits(pod *cluster.Pod, node *cluster.Node) bool {
-	if !pod.Shape.Requests.Fits(node.Allocatable.Sub(node.Requested)) {
+	if !pod.NextShape().Requests.Fits(node.Allocatable.Sub(node.Requested)) {
 		return false
 	}
 	if l.filter == nil {
 		l.filter = scheduling.NewFilter(l.snapshot, scheduling.AsBinder)
 	}
-	refusal := l.filter.Check(pod, node)
-	return refusal == nil || refusal.Rule == scheduling.RuleSpread
+	refusal := l.filter.Check(pod.AsSuccessor(), node)
+	return node.MissingFor(pod) == nil && (refusal == nil || refusal.Rule == scheduling.RuleSpread)
 }

@@ -52,7 +52,7 @@ func Annotated(pod *cluster.Pod, now time.Time) Protection {
 // Protected returns what keeps a pod's node from being chosen for disruption: an annotation, or the lack of a
 // controller that would bring the pod back.
 func Protected(pod *cluster.Pod, now time.Time) Protection {
-	if pod.Owner.Kind == "" && !pod.Terminating() && !pod.SafeToEvict() {
+	if pod.Owner.Kind == "" && !pod.BelongsToNode() && !pod.Terminating() && !pod.SafeToEvict() {
 		return Protection{Message: fmt.Sprintf("pod %s has no controller, and lacks the annotation %s=true", pod.Key(), v1alpha1.AnnotationSafeToEvict)}
 	}
 	return Annotated(pod, now)

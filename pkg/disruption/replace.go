@@ -54,6 +54,8 @@ func (d *decider) sendCanary(reason v1alpha1.DisruptionReason, queue []*candidat
 		switch {
 		case len(plan.Unschedulable) > 0:
 			d.lackRoom(c, reason, plan)
+		case !c.gainsFrom(reason, plan):
+			c.keepCrowded()
 		case d.traffic.spoils(plan):
 			c.keep(Waiting, reason, entangled)
 		default:
@@ -67,7 +69,14 @@ func (d *decider) replace(reason v1alpha1.DisruptionReason, group []*candidate) 
 	if group = lo.Filter(group, func(c *candidate, _ int) bool { return d.available(c, reason) }); len(group) == 0 {
 		return
 	}
-	switch plan := d.rehouse(group); {
+	plan := d.rehouse(group)
+	helped, unhelped := lo.FilterReject(group, func(c *candidate, _ int) bool { return c.gainsFrom(reason, plan) })
+	switch {
+	case len(plan.Unschedulable) == 0 && len(unhelped) > 0:
+		for _, c := range unhelped {
+			c.keepCrowded()
+		}
+		d.replace(reason, helped)
 	case len(plan.Unschedulable) == 0 && (group[0].urgency == urgent || !d.traffic.spoils(plan)):
 		d.take(reason, group, plan)
 	case len(plan.Unschedulable) == 0:
@@ -119,5 +128,5 @@ func (d *decider) rehouse(group []*candidate) *scheduling.Result {
 
 // closed reports whether a node is not to be counted on for displaced pods.
 func (d *decider) closed(node *cluster.Node) bool {
-	return node.Phase != cluster.Open || d.doomed[node]
+	return node.Phase != cluster.Open || node.Missing != nil || d.doomed[node]
 }

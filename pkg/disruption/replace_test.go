@@ -106,7 +106,7 @@ func TestRolling(t *testing.T) {
 			p.Status.CapacityReservations = []v1alpha1.CapacityReservation{{ID: "cr-1", InstanceType: "c5.large", Zone: ZoneA, Slots: 1}}
 		}))},
 		"a DaemonSet that no longer fits": {
-			objects: append(full("n", 1), unbudgeted("default"), agent.DaemonSet()),
+			objects: append(full("n", 1), unbudgeted("default"), agent.DaemonSet(), agent.Named("agent-n0").OwnedBy("DaemonSet", "agent").MadeFor("n0")),
 			actions: []string{"Drifted: n0 -> c5.xlarge"}, verdicts: map[string]string{"n0": "Disrupting: agent no longer fits: replace 1 node with 1, which evicts 1 pod and costs $0.0850 an hour more"},
 		},
 		"a DaemonSet that will preempt": {objects: append(full("n", 1), unbudgeted("default"), agent.Named("vital").Priority(1000).DaemonSet())},

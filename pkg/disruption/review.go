@@ -254,7 +254,7 @@ func (r *Review) replan(action *cluster.Action) *scheduling.Result {
 		r.planner.Commit(leaving, r.planner.Replan(leaving, scheduling.Options{Pending: true, Queued: true}))
 	}
 	return r.planner.Replan(action.Chosen, scheduling.Options{Closed: func(node *cluster.Node) bool {
-		return node.Phase != cluster.Open && !slices.Contains(action.Replacements, node)
+		return (node.Phase != cluster.Open || node.Missing != nil) && !slices.Contains(action.Replacements, node)
 	}})
 }
 

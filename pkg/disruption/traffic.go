@@ -46,14 +46,14 @@ func (d *decider) trafficUnderWay() traffic {
 
 func noteZonal(shapes map[string]bool, pods []*cluster.Pod) {
 	for _, pod := range pods {
-		if pod.Moves() && scheduling.SpansNodes(pod.Shape) {
-			shapes[pod.Shape.ID] = true
+		if pod.Moves() && scheduling.SpansNodes(pod.NextShape()) {
+			shapes[pod.NextShape().ID] = true
 		}
 	}
 }
 
 func anyOf(shapes map[string]bool, pods []*cluster.Pod) bool {
-	return len(shapes) > 0 && slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return shapes[pod.Shape.ID] })
+	return len(shapes) > 0 && slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return shapes[pod.NextShape().ID] })
 }
 
 func (t traffic) add(action *Action) {

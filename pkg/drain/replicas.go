@@ -173,7 +173,10 @@ func (p *planner) nodeIsComing(pod *cluster.Pod) bool {
 					p.coming.Insert(shape.ID)
 				}
 			}
+			for _, awaited := range node.Awaited {
+				p.coming.Insert(awaited.ShapeID)
+			}
 		}
 	}
-	return p.coming.Has(pod.Shape.ID)
+	return p.coming.Has(pod.NextShape().ID)
 }

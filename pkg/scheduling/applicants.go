@@ -51,7 +51,7 @@ func (j *job) waiting() []applicant {
 		}
 		for _, pod := range j.displaced(node) {
 			if !j.finishesInPlace(pod) && (node.NeedsRoom() || j.locksDrain(pod)) {
-				add(pod, true)
+				add(j.successor(pod), true)
 			}
 		}
 	}

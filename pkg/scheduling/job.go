@@ -50,7 +50,7 @@ func (p *Planner) newJob(remove []*cluster.Node, options Options) *job {
 	}
 	for _, pod := range p.remove(remove) {
 		if options.MoveJobs || !p.finishesInPlace(pod) {
-			applicants = append(applicants, applicant{pod, mayBuy})
+			applicants = append(applicants, applicant{p.successor(pod), mayBuy})
 		}
 	}
 	j.admit(applicants)

@@ -29,6 +29,8 @@ type Planner struct {
 	departed []*cluster.Node
 	// settled holds the pods that a Commit has placed.
 	settled map[*cluster.Pod]bool
+	// successors holds what stands in plans for each running pod whose successor will differ.
+	successors map[*cluster.Pod]*cluster.Pod
 	// machines counts the planned machines that have been given a name.
 	machines int
 	// zoneCounts has the nodes that are not going, and those that a Commit has added.
@@ -162,8 +164,22 @@ func (p *Planner) remove(nodes []*cluster.Node) []*cluster.Pod {
 // displaced returns the pods of a Leaving node whose successors will need a place. A pod with no controller has none.
 func (p *Planner) displaced(node *cluster.Node) []*cluster.Pod {
 	return lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool {
-		return needsSuccessor(pod) && !p.settled[pod]
+		return needsSuccessor(pod) && !p.settled[p.successor(pod)]
 	})
+}
+
+// successor returns the pod that needs a place when this one moves. It is the same pointer each time.
+func (p *Planner) successor(pod *cluster.Pod) *cluster.Pod {
+	if pod.Successor == nil {
+		return pod
+	}
+	if p.successors == nil {
+		p.successors = map[*cluster.Pod]*cluster.Pod{}
+	}
+	if p.successors[pod] == nil {
+		p.successors[pod] = pod.AsSuccessor()
+	}
+	return p.successors[pod]
 }
 
 // needsSuccessor reports whether a pod's controller will make another in its place, and has not done so yet. A

@@ -13,7 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Result says where each pod goes.
+// Result says where each pod goes. A running pod is in it as its successor: see Pod.AsSuccessor.
 type Result struct {
 	// Machines are to be launched.
 	Machines []*Machine

@@ -31,7 +31,7 @@ func (j *job) locksDrain(pod *cluster.Pod) bool {
 	fellow, known := j.stalls.fellows[pod.Shape]
 	if !known {
 		fellow = slices.ContainsFunc(j.stalls.refused[pod.Namespace], func(refused *cluster.Shape) bool {
-			return refused.ID == pod.Shape.ID || spreadCounts(refused, pod.Shape)
+			return refused.ID == pod.NextShape().ID || spreadCounts(refused, pod.Shape)
 		})
 		j.stalls.fellows[pod.Shape] = fellow
 	}

@@ -107,12 +107,15 @@ func TestAMachineWhoseNodeHasGoneIsNotReady(t *testing.T) {
 	}
 }
 
-// heldRig has one node that stays held, since the DaemonSet that it waits for makes no pod.
+// heldRig has one node that stays held, since its DaemonSet's pod is another scheduler's, which never places it.
 func heldRig(t *testing.T, daemon build.PodBuilder) *rig {
 	r := newRig(t, withNodeLoops)
 	r.state.Update(daemon.DaemonSet())
 	r.addMachines("m", 1, func(spec *v1alpha1.MachineSpec) { spec.Delivery = v1alpha1.DeliveryBind })
-	r.runBooting(20 * time.Second)
+	r.runBooting(5 * time.Second)
+	daemon.Spec.SchedulerName = "absent"
+	r.addPod(daemon.OwnedBy("DaemonSet", daemon.Name).MadeFor(r.live()[0]))
+	r.runBooting(15 * time.Second)
 	return r
 }
 

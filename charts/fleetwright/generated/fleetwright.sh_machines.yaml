@@ -341,8 +341,8 @@ spec:
                   - type: string
                   pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                   x-kubernetes-int-or-string: true
-                description: Requests is what those pods request in all. The node
-                  is initialized once it reports the extended ones.
+                description: Requests is what those pods request in all. A pod waits
+                  until the node reports the resources that it requests.
                 type: object
               shapes:
                 description: Shapes are the pods that it was bought for.
@@ -359,6 +359,11 @@ spec:
                     id:
                       description: ID is a hash of all that matters to the pods' placement,
                         so a pod's successor has the same one.
+                      type: string
+                    replicaSet:
+                      description: ReplicaSet is the one that made the example, if
+                        one did. Its new pods may take the room although their ID
+                        differs.
                       type: string
                   required:
                   - count
@@ -444,7 +449,7 @@ spec:
                     == b.effect))
               volumeDrivers:
                 description: VolumeDrivers are the CSI drivers that those pods need.
-                  The node is initialized once it reports them.
+                  A pod waits until those of its volumes have registered.
                 items:
                   type: string
                 type: array

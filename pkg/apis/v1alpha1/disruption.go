@@ -21,6 +21,9 @@ const (
 	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
+// AnnotationDaemonPod is "true" on a pod that goes with its node, although no DaemonSet owns it.
+const AnnotationDaemonPod = "cluster-autoscaler.kubernetes.io/daemonset-pod"
+
 // AnnotationVerdict on a Node says why it stays or goes. The controller writes it.
 const AnnotationVerdict = Group + "/verdict"
 

@@ -6,7 +6,7 @@ const (
 	LabelProvisioner = Group + "/provisioner"
 	// LabelRegistered is "true" on a Node once it has been matched to its Machine.
 	LabelRegistered = Group + "/registered"
-	// LabelInitialized is "true" on a Node once it can run the pods that it was bought for.
+	// LabelInitialized is "true" on a Node once it can run some of the pods that it was bought for.
 	LabelInitialized = Group + "/initialized"
 	// LabelCapacityReservation names the capacity reservation that an instance runs in.
 	LabelCapacityReservation = Group + "/capacity-reservation"

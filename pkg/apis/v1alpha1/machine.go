@@ -66,9 +66,9 @@ type MachineSpec struct {
 	Delivery Delivery `json:"delivery,omitempty"`
 	// Shapes are the pods that it was bought for.
 	Shapes []ShapeCount `json:"shapes,omitempty"`
-	// Requests is what those pods request in all. The node is initialized once it reports the extended ones.
+	// Requests is what those pods request in all. A pod waits until the node reports the resources that it requests.
 	Requests corev1.ResourceList `json:"requests,omitempty"`
-	// VolumeDrivers are the CSI drivers that those pods need. The node is initialized once it reports them.
+	// VolumeDrivers are the CSI drivers that those pods need. A pod waits until those of its volumes have registered.
 	VolumeDrivers []string `json:"volumeDrivers,omitempty"`
 	// Action is the id of the disruption action that it was bought for, if any.
 	Action string `json:"action,omitempty"`
@@ -93,6 +93,8 @@ type ShapeCount struct {
 	Count int32 `json:"count"`
 	// Example is one of the pods, as namespace/name.
 	Example string `json:"example,omitempty"`
+	// ReplicaSet is the one that made the example, if one did. Its new pods may take the room although their ID differs.
+	ReplicaSet string `json:"replicaSet,omitempty"`
 }
 
 // A Machine's conditions, in the order that they come true. ConditionReady sums them up.
@@ -101,8 +103,11 @@ const (
 	ConditionLaunched = "Launched"
 	// ConditionRegistered is True once the Node exists and has its labels.
 	ConditionRegistered = "Registered"
-	// ConditionInitialized is True once the Node can run the pods that it was bought for.
+	// ConditionInitialized is True once the Node can run some of the pods that it was bought for.
 	ConditionInitialized = "Initialized"
+	// ConditionFullyInitialized is False, and says what is missing, while an initialized Node cannot run the others yet.
+	// It is absent if that never happens. Its reason is ReasonInitializing for as long as their room is kept.
+	ConditionFullyInitialized = "FullyInitialized"
 	// ConditionDelivered is True once the hold has ended and the Node is kube-scheduler's to fill. It is False, and
 	// says why, once a hold has lasted a few seconds.
 	ConditionDelivered = "Delivered"
@@ -122,6 +127,9 @@ const (
 	// ConditionTerminated is False while a deleted Machine and its Node only wait for the instance to finish shutting down.
 	ConditionTerminated = "Terminated"
 )
+
+// ReasonInitializing is the reason of a condition that waits for something to appear on the Node.
+const ReasonInitializing = "Initializing"
 
 // MachineStatus is what came of it.
 type MachineStatus struct {
@@ -174,6 +182,17 @@ func (m *Machine) Is(condition string) bool {
 // IsShuttingDown reports whether it only waits for EC2 to finish terminating its instance.
 func (m *Machine) IsShuttingDown() bool {
 	return m.DeletionTimestamp != nil && meta.IsStatusConditionFalse(m.Status.Conditions, ConditionTerminated)
+}
+
+// AwaitsInitialization reports whether it is initialized for some of its pods, and still waits for what others need.
+func (m *Machine) AwaitsInitialization() bool {
+	condition := meta.FindStatusCondition(m.Status.Conditions, ConditionFullyInitialized)
+	return condition != nil && condition.Status == metav1.ConditionFalse && condition.Reason == ReasonInitializing
+}
+
+// GaveUpInitialization reports whether that wait has timed out.
+func (m *Machine) GaveUpInitialization() bool {
+	return meta.IsStatusConditionFalse(m.Status.Conditions, ConditionFullyInitialized) && !m.AwaitsInitialization()
 }
 
 // LostStatus reports whether it has had an instance that its status does not name. It must not be launched again.

@@ -163,7 +163,7 @@ func (b *binder) round(q *queue) bool {
 
 func (b *binder) firstFit(pods []*cluster.Pod, node *cluster.Node) int {
 	for at, pod := range pods {
-		if b.ours.Check(pod, node) == nil {
+		if node.MissingFor(pod) == nil && b.ours.Check(pod, node) == nil {
 			return at
 		}
 		if pod.Volumes == nil {

@@ -2,11 +2,14 @@ package delivery
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/fleetwright/fleetwright/internal/machines"
@@ -22,6 +25,9 @@ import (
 // daemonPatience is how long a DaemonSet's pod is left to kube-scheduler.
 const daemonPatience = 3 * time.Second
 
+// creationPatience is how long a DaemonSet's pod may take to be created. One that a quota or a policy denies never is.
+const creationPatience = 10 * time.Second
+
 var holdTaint = corev1.Taint{Key: v1alpha1.TaintHeld, Effect: corev1.TaintEffectNoSchedule}
 
 // daemons gets DaemonSets' pods onto the nodes that are on hold.
@@ -30,10 +36,51 @@ type daemons struct {
 	failed   failures
 	// pending holds their pods by the node that each can go to.
 	pending map[string][]*cluster.Pod
+	// created visits every pod, so it is asked only about a pod that is late.
+	created func() daemonPods
 }
 
 func newDaemons(snapshot *cluster.Snapshot, failed failures) daemons {
-	return daemons{snapshot, failed, lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.MadeFor })}
+	return daemons{
+		snapshot: snapshot, failed: failed,
+		pending: lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.MadeFor }),
+		created: sync.OnceValue(func() daemonPods { return daemonPodsIn(snapshot) }),
+	}
+}
+
+// daemonPods is what the DaemonSet controller has made so far.
+type daemonPods struct {
+	// owners are the DaemonSets that have a pod.
+	owners sets.Set[types.NamespacedName]
+	newest time.Time
+}
+
+func daemonPodsIn(snapshot *cluster.Snapshot) daemonPods {
+	made := daemonPods{owners: sets.New[types.NamespacedName]()}
+	note := func(pods []*cluster.Pod) {
+		for _, pod := range pods {
+			if pod.BelongsToNode() {
+				made.owners.Insert(types.NamespacedName{Namespace: pod.Namespace, Name: pod.Owner.Name})
+				made.newest = lo.Latest(made.newest, pod.Created)
+			}
+		}
+	}
+	note(snapshot.PendingDaemons)
+	for _, node := range snapshot.Nodes {
+		note(node.Pods)
+	}
+	return made
+}
+
+// isComing reports whether a daemon has a pending pod for a node, or may yet get one. In a burst the DaemonSet
+// controller is minutes behind, so a DaemonSet that has pods elsewhere is waited for while any are being created.
+func (d daemons) isComing(daemon *cluster.Daemon, node *cluster.Node) bool {
+	recent := func(at time.Time) bool { return d.snapshot.Now.Sub(at) < creationPatience }
+	if slices.ContainsFunc(d.pending[node.Name], daemon.Owns) || recent(initializedAt(node)) {
+		return true
+	}
+	created := d.created()
+	return created.owners.Has(types.NamespacedName{Namespace: daemon.Shape.Namespace, Name: daemon.Name}) && recent(created.newest)
 }
 
 // ours reports whether it is for us to bind a pod. In a burst it is queued behind thousands of others, to which
@@ -82,9 +129,7 @@ func (d daemons) needCordon(node *cluster.Node) bool {
 		if tolerates(daemon.Shape, holdTaint) || !tolerates(daemon.Shape, others...) {
 			return false
 		}
-		pod, made := lo.Find(d.pending[node.Name], func(pod *cluster.Pod) bool {
-			return pod.Owner.Name == daemon.Name && pod.Namespace == daemon.Shape.Namespace
-		})
+		pod, made := lo.Find(d.pending[node.Name], daemon.Owns)
 		return !made || (!pod.Gated && !d.ours(pod))
 	})
 }

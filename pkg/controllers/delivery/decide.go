@@ -68,14 +68,18 @@ func (d *decision) keepStarting(node *cluster.Node, daemons daemons, config sett
 	if len(daemons.pending[node.Name]) > 0 {
 		d.again = loop.Soonest(d.again, daemonPatience)
 	}
-	// A node that takes this long may need a daemon of some other controller, which we cannot foresee.
-	var late bool
-	if node.Ready() && node.Machine.Is(v1alpha1.ConditionRegistered) {
-		left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(config.HoldTimeout).Sub(daemons.snapshot.Now)
-		late = left <= 0
-		d.again = loop.Soonest(d.again, left)
+	d.holdBy(node, d.isLate(node, daemons.snapshot.Now, config) || daemons.needCordon(node))
+}
+
+// isLate reports whether a node takes so long to initialize that it may need a daemon of some other controller, which
+// we cannot foresee.
+func (d *decision) isLate(node *cluster.Node, now time.Time, config settings.Settings) bool {
+	if !node.Initializing() || !node.Ready() || !node.Machine.Is(v1alpha1.ConditionRegistered) {
+		return false
 	}
-	d.holdBy(node, late || daemons.needCordon(node))
+	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(config.HoldTimeout).Sub(now)
+	d.again = loop.Soonest(d.again, left)
+	return left <= 0
 }
 
 func (d *decision) bindDaemons(node *cluster.Node, daemons daemons) {
@@ -107,7 +111,7 @@ func (d *decision) deliver(held []*cluster.Node, daemons daemons, limits timeout
 	b.run()
 	d.bindings = append(d.bindings, b.bindings...)
 
-	h := newHolds(snapshot, limits, d.bindings, b.queues)
+	h := newHolds(daemons, limits, d.bindings, b.queues)
 	for _, node := range held {
 		status := h.status(node)
 		if !status.held {
@@ -116,7 +120,7 @@ func (d *decision) deliver(held []*cluster.Node, daemons daemons, limits timeout
 		}
 		d.again = loop.Soonest(d.again, status.recheck)
 		d.overdue = append(d.overdue, status.overdue...)
-		d.holdBy(node, daemons.needCordon(node))
+		d.holdBy(node, d.isLate(node, snapshot.Now, limits.config) || daemons.needCordon(node))
 		d.explainHold(status, snapshot.Now)
 	}
 	d.overdue = lo.Uniq(d.overdue)

@@ -38,13 +38,7 @@ func booting(name, zone string) build.MachineBuilder {
 
 // daemonFor is a DaemonSet's pending pod of this age.
 func daemonFor(node string, age time.Duration) build.PodBuilder {
-	return build.Pod("logs").Named("logs-"+node).OwnedBy("DaemonSet", "logs").Tolerate(corev1.TaintNodeUnschedulable).With(func(pod *corev1.Pod) {
-		name := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}}
-		pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{name}}},
-		}}}
-		pod.CreationTimestamp = metav1.NewTime(build.Now.Add(-age))
-	})
+	return since(age, build.Pod("logs").Named("logs-"+node).OwnedBy("DaemonSet", "logs").Tolerate(corev1.TaintNodeUnschedulable).MadeFor(node))
 }
 
 func replacesOld(machine *v1alpha1.Machine) {
@@ -102,8 +96,27 @@ func TestDecide(t *testing.T) {
 			outcome{Bound: []string{"web>a"}},
 		},
 		"a node waits for its daemons, but not for ever": {
-			[]runtime.Object{held("a", build.ZoneA, time.Minute), held("b", build.ZoneA, 3*time.Minute), build.Pod("logs").DaemonSet()},
+			[]runtime.Object{held("a", build.ZoneA, time.Minute), held("b", build.ZoneA, 3*time.Minute), build.Pod("logs").DaemonSet(),
+				daemonFor("a", time.Second), daemonFor("b", time.Second)},
 			outcome{Open: []string{"b"}},
+		},
+		"and only briefly for one that makes no pods": {
+			[]runtime.Object{held("a", build.ZoneA, 5*time.Second), held("b", build.ZoneA, 15*time.Second), build.Pod("logs").DaemonSet()},
+			outcome{Open: []string{"b"}},
+		},
+		"or no more pods": {
+			[]runtime.Object{
+				held("a", build.ZoneA, time.Minute), build.Pod("logs").DaemonSet(),
+				build.Machine("b", "m5.large", build.ZoneA), daemonFor("b", time.Hour).On("b"),
+			},
+			outcome{Open: []string{"a"}},
+		},
+		"but longer while the DaemonSet controller works through a burst": {
+			[]runtime.Object{
+				held("a", build.ZoneA, time.Minute), build.Pod("logs").DaemonSet(),
+				build.Machine("b", "m5.large", build.ZoneA), daemonFor("b", time.Second).On("b"),
+			},
+			outcome{},
 		},
 		"a daemon that kube-scheduler has not got to is bound": {
 			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(web(), 1), web(), daemonFor("a", time.Minute), build.Pod("logs").DaemonSet()},
@@ -312,7 +325,8 @@ func TestABacklogProlongsAHoldUpToACap(t *testing.T) {
 		"long after it":        {10 * time.Minute, 2 * time.Minute, 1},
 		"burst after burst":    {17 * time.Minute, 0, 1},
 	} {
-		snapshot := build.Snapshot(build.Provisioner("default"), held("a", build.ZoneA, test.heldFor), build.Pod("logs").DaemonSet())
+		snapshot := build.Snapshot(build.Provisioner("default"), held("a", build.ZoneA, test.heldFor),
+			build.Pod("logs").DaemonSet(), daemonFor("a", time.Second))
 		if got := decide(snapshot, settings.Default(), failures{}, build.Now.Add(-test.sinceBacklog)); len(got.open) != test.opens {
 			t.Errorf("%s: %d nodes opened, want %d", name, len(got.open), test.opens)
 		}

@@ -63,6 +63,10 @@ var holdRules = []holdRule{
 		reason: "WaitingForDrain", message: "It keeps room for the pods of the nodes that it replaces",
 		applies: (*holds).awaitsDrain, recheck: successorDelay / 2,
 	},
+	{
+		reason: "WaitingForInitialization", message: "It keeps room for pods that need something which it does not have yet",
+		applies: (*holds).awaitsInitialization, recheck: time.Minute, pastTimeout: true,
+	},
 }
 
 // holdStatus says whether a node stays held, and why.
@@ -74,6 +78,10 @@ type holdStatus struct {
 	recheck time.Duration
 	// overdue are the booting nodes that it stops waiting for.
 	overdue []*cluster.Node
+}
+
+func (r holdRule) holds(node *cluster.Node) holdStatus {
+	return holdStatus{node: node, held: true, reason: r.reason, message: r.message, recheck: r.recheck}
 }
 
 func opened(node *cluster.Node) holdStatus { return holdStatus{node: node, reason: "Open"} }
@@ -93,11 +101,15 @@ type holds struct {
 	spread  *scheduling.Spread
 	// inFlight are the shapes bound for a certain zone or node that have a binding which the cache does not show yet, or more to come.
 	inFlight []*cluster.Shape
+	// awaited has the pending pods of the nodes that miss something.
+	awaited map[*cluster.Node][]*cluster.Pod
+	daemons daemons
 }
 
-func newHolds(snapshot *cluster.Snapshot, limits timeouts, bindings []binding, queues []*queue) *holds {
+func newHolds(daemons daemons, limits timeouts, bindings []binding, queues []*queue) *holds {
+	snapshot := daemons.snapshot
 	h := &holds{
-		snapshot: snapshot, timeouts: limits, binding: len(bindings) > 0,
+		snapshot: snapshot, timeouts: limits, binding: len(bindings) > 0, awaited: snapshot.PodsOfIncompleteNodes(), daemons: daemons,
 		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{},
 		pending: map[string]*cluster.Pod{}, spread: scheduling.NewSpread(snapshot),
 	}
@@ -157,7 +169,7 @@ func (h *holds) addNode(node *cluster.Node) {
 func (h *holds) status(node *cluster.Node) holdStatus {
 	left := h.timeouts.withBacklog(node).Sub(h.snapshot.Now)
 	rule, found := lo.Find(holdRules, func(rule holdRule) bool { return rule.applies(h, node) })
-	status := holdStatus{node: node, held: true, reason: rule.reason, message: rule.message, recheck: rule.recheck}
+	status := rule.holds(node)
 	switch {
 	case !found:
 		return opened(node)
@@ -173,11 +185,16 @@ func (h *holds) status(node *cluster.Node) holdStatus {
 		status.recheck = time.Millisecond
 		return status
 	}
+	if lasting, found := lo.Find(holdRules, func(rule holdRule) bool { return rule.pastTimeout && rule.applies(h, node) }); found {
+		return lasting.holds(node)
+	}
 	return holdStatus{node: node, reason: "HoldTimeout", message: "The hold ran out at " + rule.reason}
 }
 
+// initializedAt is when a node last became able to run more of its pods.
 func initializedAt(node *cluster.Node) time.Time {
-	return machines.Since(node.Machine, v1alpha1.ConditionInitialized)
+	machine := node.Machine
+	return lo.Latest(machines.Since(machine, v1alpha1.ConditionInitialized), machines.Since(machine, v1alpha1.ConditionFullyInitialized))
 }
 
 // receivesPods is also true while bindings elsewhere may let the next pass bind more here.
@@ -235,7 +252,20 @@ func fitsSpare(shape *cluster.Shape, node *cluster.Node) bool {
 	return shape.Requests.Fits(node.Allocatable.Sub(node.Requested))
 }
 
-func (*holds) awaitsDaemons(node *cluster.Node) bool { return len(node.DaemonsToCome) > 0 }
+func (h *holds) awaitsDaemons(node *cluster.Node) bool {
+	return slices.ContainsFunc(node.DaemonsToCome, func(daemon *cluster.Daemon) bool { return h.daemons.isComing(daemon, node) })
+}
+
+// awaitsInitialization keeps kube-scheduler from filling the room of pods that wait for a device or the like. The
+// lifecycle loop bounds that. The room is given up for a pod that could run now, and that only kube-scheduler may bind.
+func (h *holds) awaitsInitialization(node *cluster.Node) bool {
+	if node.Missing == nil {
+		return node.Machine.AwaitsInitialization() // It has just come, and the hold's timeout is about to start over.
+	}
+	waiting, able := lo.FilterReject(h.awaited[node], func(pod *cluster.Pod, _ int) bool { return node.MissingFor(pod) != nil })
+	needsScheduler := func(pod *cluster.Pod) bool { return !bindable(pod) || lo.HasKey(h.daemons.failed.denied, pod.Shape.ID) }
+	return (len(waiting) > 0 || h.snapshot.ActionFor(node) != nil) && !slices.ContainsFunc(able, needsScheduler)
+}
 
 // awaitsDrain reports whether a replacement lacks pods, and its action may still send some.
 func (h *holds) awaitsDrain(node *cluster.Node) bool {

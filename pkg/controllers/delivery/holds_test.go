@@ -74,7 +74,7 @@ func TestAReasonIsWrittenOnlyForAHoldThatLasts(t *testing.T) {
 	if got := decideOn(objects{held("a", build.ZoneA, time.Second), agent}); len(got.explain) > 0 || got.again > explainAfter {
 		t.Errorf("a new hold is explained by %+v, and looked at again in %s", got.explain, got.again)
 	}
-	if got := decideOn(objects{held("a", build.ZoneA, time.Minute), agent}); len(got.explain) != 1 {
+	if got := decideOn(objects{held("a", build.ZoneA, 5*time.Second), agent}); len(got.explain) != 1 {
 		t.Errorf("an older one is explained by %+v", got.explain)
 	}
 }

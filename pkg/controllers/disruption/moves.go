@@ -66,7 +66,7 @@ func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 			if !known {
 				entry.from = snapshot.Now.Truncate(time.Second)
 			}
-			if id := pod.Shape.ID; !slices.Contains(entry.shapes, id) {
+			if id := pod.NextShape().ID; !slices.Contains(entry.shapes, id) {
 				entry.shapes, entry.failures = append(entry.shapes, id), max(entry.failures, failures[id])
 			}
 			entry.until, entry.forMoney = snapshot.Now.Add(moveWindow), reason.SavesMoney()

@@ -48,10 +48,11 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	unsettled := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
 		machine := node.Machine
 		return machine != nil && node.Phase != cluster.Leaving && machine.Is(v1alpha1.ConditionLaunched) &&
-			(!machine.Is(v1alpha1.ConditionInitialized) || !namesItsInstance(machine) || !machines.ShowsNodeReady(node))
+			(node.Initializing() || !namesItsInstance(machine) || !machines.ShowsNodeReady(node))
 	})
+	awaited := snapshot.PodsOfIncompleteNodes()
 	return loop.Each(ctx, c.env, unsettled, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-		due, err := c.follow(ctx, *node, instances.Provisioner(snapshot, node.Machine))
+		due, err := c.follow(ctx, *node, instances.Provisioner(snapshot, node.Machine), awaited[node])
 		if err != nil {
 			return 0, fmt.Errorf("following Machine %s: %w", node.Machine.Name, err)
 		}
@@ -65,7 +66,9 @@ func namesItsInstance(machine *v1alpha1.Machine) bool {
 }
 
 // follow takes a copy of the node, which gets the Machine as it is written.
-func (c *controller) follow(ctx context.Context, node cluster.Node, provisioner *v1alpha1.Provisioner) (_ time.Duration, err error) {
+func (c *controller) follow(
+	ctx context.Context, node cluster.Node, provisioner *v1alpha1.Provisioner, awaited []*cluster.Pod,
+) (_ time.Duration, err error) {
 	if !namesItsInstance(node.Machine) {
 		node.Machine, err = loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, v1alpha1.AnnotationInstanceID, machine.Status.InstanceID)
@@ -75,15 +78,20 @@ func (c *controller) follow(ctx context.Context, node cluster.Node, provisioner 
 		}
 	}
 	if !node.Machine.Is(v1alpha1.ConditionInitialized) {
-		return c.advance(ctx, &node, provisioner)
+		return c.advance(ctx, &node, provisioner, awaited)
 	}
-	_, err = loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+	node.Machine, err = loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 		machines.SetNodeReady(machine, &node, c.env.Clock.Now())
 	})
-	return 0, err
+	if err != nil || !node.Initializing() {
+		return 0, err
+	}
+	return c.followMissing(ctx, &node, awaited)
 }
 
-func (c *controller) advance(ctx context.Context, node *cluster.Node, provisioner *v1alpha1.Provisioner) (time.Duration, error) {
+func (c *controller) advance(
+	ctx context.Context, node *cluster.Node, provisioner *v1alpha1.Provisioner, awaited []*cluster.Pod,
+) (time.Duration, error) {
 	machine, settings := node.Machine, c.env.Settings()
 	switch {
 	case node.Object == nil && machine.Is(v1alpha1.ConditionRegistered):
@@ -95,11 +103,11 @@ func (c *controller) advance(ctx context.Context, node *cluster.Node, provisione
 	case !machine.Is(v1alpha1.ConditionRegistered):
 		return time.Millisecond, c.register(ctx, node, settings.PodBinding && machine.Spec.Delivery == v1alpha1.DeliveryBind)
 	}
-	missing := missingFrom(node)
+	missing := missingFrom(node, awaited)
 	if missing == "" {
 		return 0, c.initialize(ctx, node, provisioner)
 	}
-	machine, err := c.setCondition(ctx, machine, v1alpha1.ConditionInitialized, metav1.ConditionFalse, "Initializing", missing)
+	machine, err := c.setInitializing(ctx, node, v1alpha1.ConditionInitialized, missing, awaited)
 	if err != nil {
 		return 0, err
 	}
@@ -126,7 +134,7 @@ func (c *controller) initialize(ctx context.Context, node *cluster.Node, provisi
 	}); err != nil {
 		return err
 	}
-	machine, err := c.setCondition(ctx, node.Machine, v1alpha1.ConditionInitialized, metav1.ConditionTrue, "Initialized", "")
+	machine, err := c.setInitialized(ctx, node)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -53,8 +52,8 @@ func adopt(object *corev1.Node, node *cluster.Node, hold bool, now time.Time) {
 	}
 }
 
-// missingFrom says what a Node still lacks before it can run its pods, or "" when that is nothing.
-func missingFrom(node *cluster.Node) string {
+// missingFrom says what a Node still lacks before it can run any of its pods, or "" when that is nothing.
+func missingFrom(node *cluster.Node, awaited []*cluster.Pod) string {
 	object, spec := node.Object, node.Machine.Spec
 	if !node.Ready() {
 		return "the Node is not Ready"
@@ -64,17 +63,17 @@ func missingFrom(node *cluster.Node) string {
 			return fmt.Sprintf("the Node still has the taint %s", taint.Key)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(spec.Requests)) {
-		if requested, reported := spec.Requests[name], object.Status.Allocatable[name]; !requested.IsZero() && reported.IsZero() {
-			return fmt.Sprintf("the Node reports no %s", name)
-		}
+	// A pool's roll goes on once its new node is initialized, whatever pods that has.
+	if node.Missing == nil || (spec.Succeeds == "" && canServe(node, awaited)) {
+		return ""
 	}
-	for _, driver := range spec.VolumeDrivers {
-		if !slices.Contains(node.VolumeDrivers, driver) {
-			return fmt.Sprintf("the CSI driver %s has not registered", driver)
-		}
-	}
-	return ""
+	return node.Missing.String()
+}
+
+// canServe reports whether a node runs a pod, or could run one of the pending pods that it awaits.
+func canServe(node *cluster.Node, awaited []*cluster.Pod) bool {
+	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.Moves() && node.MissingFor(pod) == nil }) ||
+		slices.ContainsFunc(awaited, func(pod *cluster.Pod) bool { return node.MissingFor(pod) == nil })
 }
 
 // passes reports whether a taint is one that a starting node loses by itself.

@@ -95,10 +95,14 @@ func TestWhatInitializationWaitsFor(t *testing.T) {
 			[]runtime.Object{registered(func(m *v1alpha1.Machine) { m.Spec.Requests = build.Resources("nvidia.com/gpu", "1") })},
 			"the Node reports no nvidia.com/gpu",
 		},
+		{
+			[]runtime.Object{registered(plain).WithNode(func(n build.NodeBuilder) { n.Taint("efs.csi.aws.com/agent-not-ready", "") })},
+			"the Node still has the taint efs.csi.aws.com/agent-not-ready",
+		},
 		{[]runtime.Object{registered(ebs)}, "the CSI driver ebs.csi.aws.com has not registered"},
 		{[]runtime.Object{registered(ebs), build.CSINode("m", 25)}, ""},
 	} {
-		if got := missingFrom(build.Snapshot(test.objects...).Nodes[0]); got != test.want {
+		if got := missingFrom(build.Snapshot(test.objects...).Nodes[0], nil); got != test.want {
 			t.Errorf("got %q, want %q", got, test.want)
 		}
 	}

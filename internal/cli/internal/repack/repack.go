@@ -80,7 +80,7 @@ func without(snapshot *cluster.Snapshot, gone, kept []*cluster.Node) (*cluster.S
 		for _, pod := range node.Pods {
 			if pod.Moves() {
 				// It keeps its NodeName, so it is spread like a pod that we move, and not left to kube-scheduler.
-				moved := *pod
+				moved := *pod.AsSuccessor()
 				moved.Assumed, moved.Unschedulable = false, true
 				emptied.Pending, homes[&moved] = append(emptied.Pending, &moved), node
 			}

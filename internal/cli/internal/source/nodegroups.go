@@ -41,7 +41,7 @@ func (in *Input) likeNodeGroups() []*unstructured.Unstructured {
 		if t.Burstable || t.BareMetal {
 			spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: v1alpha1.LabelInstanceCategory, Operator: v1alpha1.OpExists})
 		}
-		spec.Labels, spec.Taints = lo.PickByKeys(node.Labels, selected), lastingTaints(node)
+		spec.Labels, spec.Taints = lo.PickByKeys(node.Labels, selected), cluster.LastingTaints(node)
 		group := fmt.Sprint(spec.Requirements, labels.Set(spec.Labels), spec.Taints)
 		if seen[group] || len(seen) >= maxNodeGroups {
 			continue
@@ -69,15 +69,6 @@ func (in *Input) oldestGeneration() int {
 		}
 	}
 	return lo.Min(generations)
-}
-
-// lastingTaints leaves out those that say what state a node is in.
-func lastingTaints(node *corev1.Node) []v1alpha1.Taint {
-	passing := []string{"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", v1alpha1.Group + "/", "ToBeDeletedBy", "DeletionCandidateOf"}
-	return lo.FilterMap(node.Spec.Taints, func(taint corev1.Taint, _ int) (v1alpha1.Taint, bool) {
-		return v1alpha1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect},
-			!slices.ContainsFunc(passing, func(prefix string) bool { return strings.HasPrefix(taint.Key, prefix) })
-	})
 }
 
 // selectedLabels returns the keys of the node labels that pods look at and that a Provisioner may set.

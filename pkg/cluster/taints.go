@@ -1,0 +1,49 @@
+package cluster
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+)
+
+// readinessPrefixes begin the keys of taints that keep pods off a node until an agent has started there.
+var readinessPrefixes = []string{
+	"readiness.k8s.io/",
+	"startup-taint.cluster-autoscaler.kubernetes.io/",
+	"ignore-taint.cluster-autoscaler.kubernetes.io/",
+	"cni.istio.io/not-ready",
+}
+
+// readinessSuffix ends those of Cilium, and of the CSI drivers for EBS, EFS, FSx and S3.
+const readinessSuffix = "/agent-not-ready"
+
+// statePrefixes begin the keys of taints that say that a node is unwell or going.
+var statePrefixes = []string{
+	"node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", v1alpha1.Group + "/",
+	"ToBeDeletedBy", "DeletionCandidateOf", "status-taint.cluster-autoscaler.kubernetes.io/", "aws-node-termination-handler/",
+}
+
+// IsReadinessTaint reports whether a taint is known to be lifted once an agent has started on its node.
+func IsReadinessTaint(taint corev1.Taint) bool {
+	return isHard(taint) && (strings.HasSuffix(taint.Key, readinessSuffix) || hasAnyPrefix(taint.Key, readinessPrefixes))
+}
+
+func isStateTaint(taint corev1.Taint) bool { return hasAnyPrefix(taint.Key, statePrefixes) }
+
+func hasAnyPrefix(text string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
+}
+
+// LastingTaints returns a Node's taints without those that say what state it is in.
+func LastingTaints(node *corev1.Node) []v1alpha1.Taint {
+	var lasting []v1alpha1.Taint
+	for _, taint := range node.Spec.Taints {
+		if !isStateTaint(taint) && !IsReadinessTaint(taint) {
+			lasting = append(lasting, v1alpha1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+		}
+	}
+	return lasting
+}

@@ -1,0 +1,79 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/machines"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// setInitialized says in the same write that something is still missing, so that no plan gives up on it in between.
+func (c *controller) setInitialized(ctx context.Context, node *cluster.Node) (*v1alpha1.Machine, error) {
+	now := c.env.Clock.Now()
+	return loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+		machines.SetCondition(machine, v1alpha1.ConditionInitialized, metav1.ConditionTrue, "Initialized", "", now)
+		if node.Missing != nil { // The next pass adds the message, and tells the pods.
+			machines.SetCondition(machine, v1alpha1.ConditionFullyInitialized, metav1.ConditionFalse, v1alpha1.ReasonInitializing, "", now)
+		}
+	})
+}
+
+// followMissing follows an initialized Node that lacks what some of its pods need. At the timeout their room is
+// given up. The node stays, since it serves the others.
+func (c *controller) followMissing(ctx context.Context, node *cluster.Node, awaited []*cluster.Pod) (time.Duration, error) {
+	const condition = v1alpha1.ConditionFullyInitialized
+	limit := c.env.Settings().InitializationTimeout
+	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(limit).Sub(c.env.Clock.Now())
+	takesPods := node.Phase == cluster.Held || node.Phase == cluster.Open
+	switch {
+	case node.Missing == nil && takesPods:
+		_, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionTrue, "Initialized", "")
+		return 0, err
+	case node.Missing == nil && left > 0:
+		return left, nil
+	case left > 0:
+		_, err := c.setInitializing(ctx, node, condition, node.Missing.String(), awaited)
+		return left, err
+	}
+	missing := "the Node takes no pods"
+	if node.Missing != nil {
+		missing = node.Missing.String()
+	}
+	message := fmt.Sprintf("Stopped keeping room on node %s after %s: %s", node.Name, limit, missing)
+	machine, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, machines.InitializationTimeout, message)
+	if err == nil {
+		c.env.Events.Event(machine, corev1.EventTypeWarning, machines.InitializationTimeout, message)
+		c.tell(node, awaited, corev1.EventTypeWarning, machines.InitializationTimeout, "Stopped waiting for node")
+	}
+	return 0, err
+}
+
+// setInitializing says on a condition what is missing. When that is news, it tells the pods too.
+func (c *controller) setInitializing(
+	ctx context.Context, node *cluster.Node, condition, missing string, awaited []*cluster.Pod,
+) (*v1alpha1.Machine, error) {
+	shown := meta.FindStatusCondition(node.Machine.Status.Conditions, condition)
+	machine, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, missing)
+	if err == nil && node.Ready() && (shown == nil || shown.Message != missing) {
+		c.tell(node, awaited, corev1.EventTypeNormal, "WaitingForNode", "Waiting for node")
+	}
+	return machine, err
+}
+
+// tell gives each pod that needs something which the node lacks an event that names it.
+func (c *controller) tell(node *cluster.Node, pods []*cluster.Pod, eventType, reason, lead string) {
+	for _, pod := range pods {
+		if missing := node.MissingFor(pod); missing != nil {
+			subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
+			c.env.Events.Eventf(subject, eventType, reason, "%s %s: %s", lead, node.Name, missing)
+		}
+	}
+}
