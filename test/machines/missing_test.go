@@ -99,6 +99,19 @@ func TestANodeThatAnotherControllerTaintsIsKeptForItsPods(t *testing.T) {
 	}
 }
 
+func TestOnlyAReadinessTaintIsWaitedForOnceANodeHasOpened(t *testing.T) {
+	for key, kept := range map[string]bool{"node.cilium.io/agent-not-ready": true, "example.com/keep-off": false} {
+		r := rigAwaiting(t, nil, build.Pod("web").Requests("1500m", ""))
+		node := r.nodes()[0]
+		build.NodeBuilder{Node: &node}.Taint(key, "")
+		lo.Must0(r.api.Update(r.Context(), &node))
+		r.run(time.Minute)
+		if plan := scheduling.Plan(r.snapshotNow()); (len(plan.Machines) == 0) != kept {
+			t.Errorf("with the taint %s, %d nodes are planned", key, len(plan.Machines))
+		}
+	}
+}
+
 func TestATaintThatNeverLiftsEndsInItsName(t *testing.T) {
 	r := rigAwaiting(t, []string{"example.com/scan"}, build.Pod("web").Requests("1500m", ""))
 	r.run(r.settings.InitializationTimeout + time.Second)

@@ -48,7 +48,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	unsettled := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
 		machine := node.Machine
 		return machine != nil && node.Phase != cluster.Leaving && machine.Is(v1alpha1.ConditionLaunched) &&
-			(node.Initializing() || !namesItsInstance(machine) || !machines.ShowsNodeReady(node))
+			(c.missesSomething(node) || !namesItsInstance(machine) || !machines.ShowsNodeReady(node))
 	})
 	awaited := snapshot.PodsOfIncompleteNodes()
 	return loop.Each(ctx, c.env, unsettled, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
@@ -83,7 +83,7 @@ func (c *controller) follow(
 	node.Machine, err = loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 		machines.SetNodeReady(machine, &node, c.env.Clock.Now())
 	})
-	if err != nil || !node.Initializing() {
+	if err != nil || !c.missesSomething(&node) {
 		return 0, err
 	}
 	return c.followMissing(ctx, &node, awaited)

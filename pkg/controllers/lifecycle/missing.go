@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,6 +27,25 @@ func (c *controller) setInitialized(ctx context.Context, node *cluster.Node) (*v
 	})
 }
 
+// taintedLate reports whether a readiness taint reached a new node only after it had opened, and keeps its pods off.
+// No other taint counts by then, since it may be a person's way to empty the node.
+func taintedLate(node *cluster.Node, now time.Time, limit time.Duration) bool {
+	if node.Phase != cluster.Open || len(node.Taints) == 0 || node.Machine.GaveUpInitialization() ||
+		!now.Before(machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(limit)) {
+		return false
+	}
+	idle := !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves)
+	return slices.ContainsFunc(node.Taints, func(taint corev1.Taint) bool {
+		planned := slices.ContainsFunc(node.Machine.Spec.Taints, func(own v1alpha1.Taint) bool { return own.Key == taint.Key })
+		return cluster.IsReadinessTaint(taint) && !planned && (idle || taint.Effect == corev1.TaintEffectNoExecute)
+	})
+}
+
+// missesSomething reports whether a node is, or is to be, waited for by some of its pods.
+func (c *controller) missesSomething(node *cluster.Node) bool {
+	return node.Initializing() || taintedLate(node, c.env.Clock.Now(), c.env.Settings().InitializationTimeout)
+}
+
 // followMissing follows an initialized Node that lacks what some of its pods need. At the timeout their room is
 // given up. The node stays, since it serves the others.
 func (c *controller) followMissing(ctx context.Context, node *cluster.Node, awaited []*cluster.Pod) (time.Duration, error) {
@@ -34,6 +54,9 @@ func (c *controller) followMissing(ctx context.Context, node *cluster.Node, awai
 	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(limit).Sub(c.env.Clock.Now())
 	takesPods := node.Phase == cluster.Held || node.Phase == cluster.Open
 	switch {
+	case !node.Initializing(): // It was tainted late, which the next snapshot shows as missing.
+		_, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, "")
+		return 0, err
 	case node.Missing == nil && takesPods:
 		_, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionTrue, "Initialized", "")
 		return 0, err
