@@ -98,7 +98,7 @@ func TestANodeIsDrainedInTimeForMaintenanceEvenInADryRunWithNoReplacement(t *tes
 
 func TestAnUndoneActionPutsItsNodeBackInLoadBalancers(t *testing.T) {
 	r := newRig(t, provisioner("100%"), Machine("a", "c5.large", ZoneA), Node("theirs", "c5.large", ZoneA))
-	excluded := func() bool { return r.node("a").Labels.Has(corev1.LabelNodeExcludeBalancers) }
+	excluded := func() bool { return r.node("a").Object.Labels[corev1.LabelNodeExcludeBalancers] != "" }
 	if r.run(1); !excluded() {
 		t.Error("the chosen node is still in load balancers")
 	}
