@@ -4,13 +4,11 @@ import (
 	"maps"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
@@ -19,17 +17,8 @@ import (
 
 type daemonTable struct {
 	objects store[*appsv1.DaemonSet]
-	samples map[types.NamespacedName]*daemonSample
 	entries []daemonEntry
 	list    []*Daemon
-}
-
-// daemonSample is what a DaemonSet's newest pod requested, which shows what webhooks add to the template.
-type daemonSample struct {
-	created  time.Time
-	requests catalog.Resources
-	// pods counts the DaemonSet's pods, so that the sample goes with the last of them.
-	pods int
 }
 
 type daemonEntry struct {
@@ -39,7 +28,7 @@ type daemonEntry struct {
 }
 
 func newDaemonTable() daemonTable {
-	return daemonTable{objects: store[*appsv1.DaemonSet]{}, samples: map[types.NamespacedName]*daemonSample{}}
+	return daemonTable{objects: store[*appsv1.DaemonSet]{}}
 }
 
 func (s *State) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
@@ -53,43 +42,12 @@ func (s *State) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
 	return Other
 }
 
-// observe follows a change to a pod, and reports whether a sample has changed.
-func (t *daemonTable) observe(old, next *Pod) bool {
-	changed := false
-	if next != nil && next.Owner.Kind == kindDaemonSet {
-		name := types.NamespacedName{Namespace: next.Namespace, Name: next.Owner.Name}
-		if t.samples[name] == nil {
-			t.samples[name] = &daemonSample{}
-		}
-		sample, requests := t.samples[name], next.Shape.Requests
-		sample.pods++
-		if next.Created.Equal(sample.created) {
-			requests = requests.Max(sample.requests)
-		}
-		if !next.Created.Before(sample.created) {
-			changed = !requests.Equal(sample.requests)
-			sample.created, sample.requests = next.Created, requests
-		}
-	}
-	if old != nil && old.Owner.Kind == kindDaemonSet {
-		name := types.NamespacedName{Namespace: old.Namespace, Name: old.Owner.Name}
-		if t.samples[name].pods--; t.samples[name].pods == 0 {
-			delete(t.samples, name)
-			changed = true
-		}
-	}
-	return changed
-}
-
 func (s *State) refreshDaemons() {
 	var entries []daemonEntry
 	var list []*Daemon
 	for _, set := range slices.SortedFunc(maps.Values(s.daemons.objects), compareNames) {
 		pod := s.admission.admit(daemonPod(set))
 		needs := needsOf(pod)
-		if sample := s.daemons.samples[nameOf(set)]; sample != nil {
-			needs.Requests = needs.Requests.Max(sample.requests)
-		}
 		if s.outgrowsEveryType(needs.Requests) {
 			continue // Its pods will run nowhere, and keeping room for them would stop every launch.
 		}

@@ -46,6 +46,7 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 		list := cmp.Or(listPrice(node.Type, at.zone, at.capacityType), node.Type.OnDemand)
 		node.Price, node.Cost = from.pricing.quote(list, at.capacityType, node.diskGiB(), func() labels.Set { return node.Labels })
 	}
+	node.DaemonsToCome = s.daemonsToCome(node, from)
 	return node, s.capacityOf(node, from)
 }
 
@@ -128,7 +129,7 @@ func (s *State) capacityOf(node *Node, from *source) catalog.Resources {
 	if node.Machine == nil {
 		return catalog.Resources{}
 	}
-	setup := from.setup(0)
+	setup := from.setup()
 	setup.Kubelet = node.Machine.Spec.Kubelet
 	setup.DiskGiB = node.diskGiB()
 	var capacity catalog.Resources
@@ -136,12 +137,11 @@ func (s *State) capacityOf(node *Node, from *source) catalog.Resources {
 	case node.Machine.Status.InstanceType == "" && node.Object == nil:
 		for _, candidate := range node.Machine.Spec.Candidates {
 			if t := s.catalog.Type(candidate.InstanceType); t != nil {
-				counted, _ := size(t, setup)
-				capacity = capacity.Max(counted)
+				capacity = capacity.Max(from.counted(t, setup))
 			}
 		}
 	case node.Type != nil:
-		capacity, _ = size(node.Type, setup)
+		capacity = from.counted(node.Type, setup)
 	case node.Object != nil:
 		capacity = catalog.ResourcesOf(node.Object.Status.Capacity).Max(node.Allocatable)
 	}

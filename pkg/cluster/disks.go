@@ -23,7 +23,7 @@ func (f *source) disks() []Disk {
 		return nil
 	}
 	var disks []Disk
-	setup := f.setup(0)
+	setup := f.setup()
 	for _, setup.DiskGiB = range catalog.DiskSizes(setup.Provider, f.provisioner.Status.AMIs) {
 		// The type does not bear on the storage that a volume gives.
 		capacity, allocatable := catalog.Size(&catalog.InstanceType{}, setup)

@@ -1,8 +1,8 @@
 package cluster
 
 import (
-	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +15,11 @@ import (
 // isForeseen reports whether the node is described by what is expected of it.
 func (n *Node) isForeseen() bool {
 	return n.Machine != nil && (n.Object == nil || !n.Machine.Is(v1alpha1.ConditionInitialized))
+}
+
+// isPredicted reports whether what has been learned could bear on the node's description.
+func (n *Node) isPredicted() bool {
+	return n.isForeseen() || len(n.Awaited)+len(n.DaemonsToCome) > 0
 }
 
 // expect fills in what a Machine that is still starting will have.
@@ -40,16 +45,34 @@ func (s *State) expect(node *Node, from *source) {
 	}
 	maps.Copy(node.Labels, s.labelsOf(t))
 
-	setup := from.setup(from.learnedMemory(t, cmp.Or(node.Machine.Status.ImageID, from.imageID(t))))
+	predictor := s.predictorFor(from)
+	node.addLateLabels(predictor.labels(t))
+
+	setup := from.setup()
 	setup.Kubelet = lo.Ternary(from.pool == nil, spec.Kubelet, from.sharedKubelet)
 	setup.DiskGiB = spec.DiskSize
-	_, expected := catalog.Size(t, setup)
+	expected := predictor.allocatable(t, setup)
 	if node.Allocatable.MilliCPU > 0 {
 		// The kubelet's own figures stand, but device plugins report later.
 		expected = node.Allocatable.Max(catalog.Resources{Extended: expected.Extended})
 	}
 	node.Allocatable = expected
-	node.VolumeLimits = lo.Assign(volumeLimits(t, setup.Provider), node.VolumeLimits)
+	limits := lo.Assign(node.VolumeLimits)
+	for driver, limit := range predictor.volumeLimitsOf(t, setup) {
+		if reported, has := limits[driver]; !has || limit < reported {
+			limits[driver] = limit
+		}
+	}
+	node.VolumeLimits = limits
+}
+
+func (n *Node) addLateLabels(late labels.Set) {
+	for _, key := range slices.Sorted(maps.Keys(late)) {
+		if !n.Labels.Has(key) {
+			n.Labels[key] = late[key]
+			n.LateLabels = append(n.LateLabels, key)
+		}
+	}
 }
 
 // expectOfPool gives a pool's Machine that has no instance yet no more than any instance will have.

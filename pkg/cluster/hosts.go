@@ -29,8 +29,6 @@ type nodeTable struct {
 	totals   totals
 	// shuttingDown holds the nodes that are left out of sorted and totals.
 	shuttingDown sortedList[Node]
-	// sightings counts the Nodes that report each amount of memory.
-	sightings map[sighting]int
 }
 
 // host is all that is known under one name. Pods may name a node that does not exist, and then nothing shows.
@@ -47,9 +45,9 @@ type host struct {
 	// shuttingDown is set instead of shown once the node only waits for its instance to end.
 	shuttingDown *Node
 
-	shown    *Node
-	capacity catalog.Resources
-	sighting sighting
+	shown       *Node
+	capacity    catalog.Resources
+	observation observation
 }
 
 func newNodeTable() nodeTable {
@@ -62,7 +60,6 @@ func newNodeTable() nodeTable {
 		dirty:       sets.Set[*host]{},
 		awaiting:    sets.Set[*host]{},
 		totals:      totals{bySupplier: map[string]Usage{}, reserved: map[string]int{}},
-		sightings:   map[sighting]int{},
 		sorted: sortedList[Node]{compare: func(a, b *Node) int {
 			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(lo.Ternary(a.Object == nil, 1, 0), lo.Ternary(b.Object == nil, 1, 0)))
 		}},
@@ -109,7 +106,7 @@ func (s *State) applyNode(node *corev1.Node, gone bool) Change {
 	t.edit(node.Name, func(h *host) {
 		old, h.object = h.object, lo.Ternary(gone, nil, node)
 		if gone {
-			s.sight(h)
+			s.observe(h, time.Time{})
 		}
 	})
 	if gone && old == nil || !gone && old != nil && old != node && sameNode(old, node) {

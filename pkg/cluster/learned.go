@@ -2,105 +2,147 @@ package cluster
 
 import (
 	"cmp"
-	"maps"
+	"reflect"
 	"slices"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
+
+// Learning has three steps. Each node's observation is tallied with those of its twins. The tallies revise each
+// Supplier's lessons, one for each instance type, which its status keeps. A predictor applies the lessons to any type.
+// The lessons depend only on the status and the nodes, so a restart changes nothing.
+
+// learning is what the nodes show at present.
+type learning struct {
+	twins map[twinKey]*twins
+	// changed names the Suppliers whose tallies have changed since the last Snapshot.
+	changed sets.Set[string]
+	// settling holds when each of our new nodes settles.
+	settling       map[*host]time.Time
+	pendingDaemons index[string, *Pod]
+
+	common commonLessons
+	// foreign is for the nodes that have no Supplier.
+	foreign *predictor
+}
+
+func newLearning() learning {
+	return learning{
+		twins: map[twinKey]*twins{}, changed: sets.Set[string]{}, settling: map[*host]time.Time{}, pendingDaemons: index[string, *Pod]{},
+	}
+}
+
+// commonLessons is what any node teaches every Supplier.
+type commonLessons struct {
+	memory map[typeAndImage]int64
+	// daemonSets holds those with a pod that is larger than its template, by their daemonName.
+	daemonSets map[string][]daemonSample
+}
 
 // typeAndImage is what a node's memory depends on. Offline the image may be unknown, which stands for any.
 type typeAndImage struct{ instanceType, image string }
 
-// memories holds the least memory seen, since planning for more would launch nodes that their pods do not fit.
-type memories map[typeAndImage]int64
+// daemonSample is a daemon's size on nodes of some size.
+type daemonSample struct {
+	vCPUs int
+	size  podSize
+}
 
-func (m memories) note(key typeAndImage, bytes int64) {
-	if least, seen := m[key]; bytes > 0 && (!seen || bytes < least) {
-		m[key] = bytes
+// learn observes the nodes that have changed, and gives each source whose lessons have changed a new predictor.
+func (s *State) learn(now time.Time) {
+	l := &s.learning
+	for h, settles := range l.settling {
+		if !now.Before(settles) {
+			s.nodes.dirty.Insert(h)
+		}
 	}
-}
-
-// learnedMemory is 0 when nothing has been learned.
-func (f *source) learnedMemory(t *catalog.InstanceType, image string) int64 {
-	return cmp.Or(f.learned[typeAndImage{t.Name, image}], f.learned[typeAndImage{t.Name, ""}])
-}
-
-// refreshLearned lets every Provisioner learn from every node, and record what its own have shown.
-func (s *State) refreshLearned() {
-	observed, users := memories{}, index[string, typeAndImage]{}
-	for seen := range s.nodes.sightings {
-		s.note(observed, seen.typeAndImage, seen.bytes)
-		users.add(seen.supplier, seen.typeAndImage)
+	for h := range s.nodes.dirty {
+		s.observe(h, now)
+	}
+	inputsChanged := s.stale&staleAllNodes != 0 || l.foreign == nil
+	commonChanged := inputsChanged
+	if inputsChanged || len(l.changed) > 0 {
+		common := s.commonLessons()
+		commonChanged = inputsChanged || !reflect.DeepEqual(common, l.common)
+		l.common = common
+	}
+	if commonChanged {
+		l.foreign = s.newPredictor(defaultSource, nil)
+		s.stale |= stalePredictions
 	}
 	for name, from := range s.sources {
-		learned, own := maps.Clone(observed), users[name].Clone()
-		for _, stored := range from.provisioner.Status.Learned {
-			key := typeAndImage{stored.InstanceType, stored.ImageID}
-			s.note(learned, key, catalog.ValueOf(corev1.ResourceMemory, stored.Memory))
-			own.Insert(key)
+		lapses := !from.nextLapse.IsZero() && !now.Before(from.nextLapse)
+		if commonChanged || lapses || l.changed.Has(name) || s.stale&staleLessons != 0 {
+			s.refreshLessons(from, now)
 		}
-		maps.DeleteFunc(learned, func(key typeAndImage, _ int64) bool { return !s.offline && !from.launches(key.image) })
-		if !maps.Equal(learned, from.learned) {
-			from.learned, from.menuStale = learned, true
-			s.stale |= staleForeseenNodes
-		}
-		from.toRecord = nil
-		for key := range own {
-			if bytes, known := learned[key]; known {
-				from.toRecord = append(from.toRecord, v1alpha1.LearnedCapacity{
-					InstanceType: key.instanceType, ImageID: key.image, Memory: *resource.NewQuantity(bytes, resource.BinarySI),
-				})
-			}
-		}
-		slices.SortFunc(from.toRecord, func(a, b v1alpha1.LearnedCapacity) int {
-			return cmp.Or(cmp.Compare(a.InstanceType, b.InstanceType), cmp.Compare(a.ImageID, b.ImageID))
-		})
+	}
+	clear(l.changed)
+}
+
+func (s *State) refreshLessons(from *source, now time.Time) {
+	lessons := s.lessonsOf(from, now)
+	from.toRecord, from.nextLapse = record(lessons), nextLapse(lessons, now)
+	next := s.newPredictor(from, lessons)
+	if from.predictor == nil || !from.predictor.sameInputs(next) {
+		from.predictor, from.menuStale = next, true
+		s.stale |= stalePredictions
 	}
 }
 
-// sighting is what one Node shows of its type's memory. Its supplier is empty unless the Node is ours.
-type sighting struct {
-	typeAndImage
-	supplier string
-	bytes    int64
-}
-
-// sight brings a host's sighting up to date.
-func (s *State) sight(h *host) {
-	var next sighting
-	if object := h.object; object != nil {
-		next.instanceType = placeInLabels(object.Labels).instanceType
-		next.bytes = catalog.ValueOf(corev1.ResourceMemory, object.Status.Capacity[corev1.ResourceMemory])
-		if paired, machine := s.nodes.pairOf(object.Spec.ProviderID); paired == object {
-			next.typeAndImage = typeAndImage{cmp.Or(machine.Status.InstanceType, next.instanceType), machine.Status.ImageID}
-			next.supplier = machine.Supplier()
+func (s *State) commonLessons() commonLessons {
+	common := commonLessons{memory: map[typeAndImage]int64{}, daemonSets: map[string][]daemonSample{}}
+	noteMemory := func(key typeAndImage, bytes int64) {
+		common.memory[key] = min(bytes, cmp.Or(common.memory[key], bytes))
+	}
+	for _, group := range s.learning.twins {
+		p := group.poll(fact{kind: factMemory})
+		if p.shown == 0 {
+			continue
+		}
+		memory, _ := p.typical(factMemory)
+		if group.image != "" {
+			noteMemory(typeAndImage{group.instanceType, group.image}, memory.amount)
+		}
+		if s.offline {
+			noteMemory(typeAndImage{instanceType: group.instanceType}, memory.amount)
 		}
 	}
-	if next == h.sighting {
-		return
+	for _, daemon := range s.daemons.list {
+		name := daemon.factName()
+		samples := s.samplesOf(name)
+		if slices.ContainsFunc(samples, func(sample daemonSample) bool { return !sample.size.requests().Fits(daemon.Shape.Requests) }) {
+			common.daemonSets[name] = leastForEachSize(samples)
+		}
 	}
-	went := h.sighting.bytes > 0 && tally(s.nodes.sightings, h.sighting, -1)
-	came := next.bytes > 0 && tally(s.nodes.sightings, next, 1)
-	if h.sighting = next; went || came {
-		s.stale |= staleObserved
-	}
+	return common
 }
 
-func (s *State) note(into memories, key typeAndImage, bytes int64) {
-	if key.image != "" {
-		into.note(key, bytes)
+func (s *State) samplesOf(daemonSet string) []daemonSample {
+	var samples []daemonSample
+	for _, group := range s.learning.twins {
+		p := group.poll(fact{factDaemonSet, daemonSet})
+		if p.shown == 0 {
+			continue
+		}
+		value, _ := p.typical(factDaemonSet)
+		sample := daemonSample{size: value.size}
+		if t := s.catalog.Type(group.instanceType); t != nil {
+			sample.vCPUs = t.VCPU
+		}
+		samples = append(samples, sample)
 	}
-	if s.offline {
-		into.note(typeAndImage{instanceType: key.instanceType}, bytes)
-	}
+	return samples
 }
 
-// launches is true of any image while none is resolved, so that a passing failure to find them forgets nothing.
-func (f *source) launches(image string) bool {
-	images := f.provisioner.Status.AMIs
-	return len(images) == 0 || slices.ContainsFunc(images, func(ami v1alpha1.AMI) bool { return ami.ID == image })
+// leastForEachSize sorts samples by the size of their nodes. The least is the safe guess: a launch corrects one that
+// is too low, whereas one that is too high may prevent that launch.
+func leastForEachSize(samples []daemonSample) []daemonSample {
+	slices.SortFunc(samples, func(a, b daemonSample) int { return cmp.Or(a.vCPUs-b.vCPUs, a.size.compare(b.size)) })
+	return slices.CompactFunc(samples, func(a, b daemonSample) bool { return a.vCPUs == b.vCPUs })
+}
+
+// predictorFor returns the predictor of a node's Supplier.
+func (s *State) predictorFor(from *source) *predictor {
+	return cmp.Or(from.predictor, s.learning.foreign)
 }

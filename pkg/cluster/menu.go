@@ -17,8 +17,6 @@ type menuBuilder struct {
 	rules   rules
 	menu    *Menu
 	subnets map[string][]v1alpha1.Subnet
-	// limits is by the type's attachment limit, so that types share their maps.
-	limits map[int]map[string]int
 	// candidate is where an offering is kept while rules read it, which saves an allocation for each.
 	candidate Offering
 	// furthest is the most tests that any type has passed, and obstacle says what stopped it.
@@ -33,7 +31,6 @@ func (s *State) buildMenu(from *source) (*Menu, string) {
 		source:   from,
 		rules:    rulesOf(from.provisioner, s.catalog.Region),
 		subnets:  lo.GroupBy(from.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) string { return subnet.Zone }),
-		limits:   map[int]map[string]int{},
 		furthest: -1,
 		obstacle: "the catalog of instance types has not been loaded",
 	}
@@ -165,33 +162,22 @@ func (b *menuBuilder) price(offering *Offering) bool {
 }
 
 func (b *menuBuilder) sizing(t *catalog.InstanceType) *Sizing {
-	setup := b.source.setup(b.source.learnedMemory(t, b.source.imageID(t)))
-	if !lo.HasKey(b.limits, t.MaxEBSAttachments) {
-		b.limits[t.MaxEBSAttachments] = volumeLimits(t, setup.Provider)
+	setup, predictor := b.source.setup(), b.source.predictor
+	sizing := &Sizing{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.overhead(t)}
+	if late := predictor.labels(t); late != nil {
+		sizing.Labels = labels.Merge(late, sizing.Labels)
 	}
-	sizing := &Sizing{Type: t, Labels: b.state.labelsOf(t), VolumeLimits: b.limits[t.MaxEBSAttachments], Disk: b.diskOf(t)}
 	setup.DiskGiB = sizing.Disk.GiB
-	sizing.Capacity, sizing.Allocatable = size(t, setup)
+	sizing.Capacity, sizing.Allocatable = b.source.counted(t, setup), predictor.allocatable(t, setup)
+	sizing.VolumeLimits = predictor.volumeLimitsOf(t, setup)
 	if !b.rules.namesTypes() {
-		for _, device := range t.Accelerators().Extended {
-			sizing.OnlyFor = append(sizing.OnlyFor, device.Name)
+		for _, device := range t.Accelerators().Max(sizing.Allocatable).Extended {
+			if isOfAccelerator(string(device.Name), t) {
+				sizing.OnlyFor = append(sizing.OnlyFor, device.Name)
+			}
 		}
 	}
 	sizing.OnlyByName = t.HighMemory() && !b.rules.namesTypes() && !b.rules.namesEveryCategory()
 	sizing.Oversized = t.VCPU > MaxVCPUs && len(sizing.OnlyFor) == 0 && !b.rules.namesSize()
 	return sizing
-}
-
-// size returns what a type counts for against limits, and what it leaves for pods.
-func size(t *catalog.InstanceType, setup catalog.Setup) (counted, allocatable catalog.Resources) {
-	counted, allocatable = catalog.Size(t, setup)
-	counted.Memory = t.MemoryMiB << 20
-	return counted, allocatable
-}
-
-func volumeLimits(t *catalog.InstanceType, provider v1alpha1.Provider) map[string]int {
-	if t.MaxEBSAttachments == 0 {
-		return nil
-	}
-	return map[string]int{ebsDriver: catalog.VolumeLimit(t, provider)}
 }

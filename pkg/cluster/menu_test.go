@@ -129,22 +129,3 @@ func TestShortagesReachAsFarAsTheirScopeAndExpire(t *testing.T) {
 	same(t, snap(state).NextExpiry, Now.Add(time.Minute))
 	same(t, []string{unavailable(0), unavailable(1), unavailable(2)}, []string{"X,,X", ",,X", ",,"})
 }
-
-func TestMemoryIsLearnedByTypeAndImage(t *testing.T) {
-	reporting := func(name, memory, image string) MachineBuilder {
-		m := Machine(name, "m5.large", ZoneA)
-		m.Status.ImageID, m.Node.Status.Capacity = image, Resources("memory", memory)
-		return m
-	}
-	p, least := provisioner().Types("m5.large"), reporting("least", "7700Mi", "ami-amd64")
-	state := online(p, reporting("older", "7000Mi", "ami-old"))
-	visible := func() int64 { return snap(state).Suppliers[0].Offerings[0].Allocatable.Memory>>20 + 574 + 100 }
-	same(t, visible(), 7577)
-	Update(state, least, reporting("most", "7800Mi", "ami-amd64"))
-	same(t, visible(), 7700)
-
-	p.Status.Learned = snap(state).Suppliers[0].Learned
-	same(t, p.Status.Learned, []v1alpha1.LearnedCapacity{{InstanceType: "m5.large", ImageID: "ami-amd64", Memory: Resources("memory", "7700Mi")["memory"]}})
-	state = online(p)
-	same(t, visible(), 7700)
-}

@@ -29,6 +29,8 @@ type Node struct {
 	Labels      labels.Set
 	Taints      []corev1.Taint
 	Allocatable catalog.Resources
+	// LateLabels are the keys of the Labels that it lacks, and that something else is expected to put on it.
+	LateLabels []string
 	// VolumeLimits holds the attachment limit of each CSI driver that has one.
 	VolumeLimits map[string]int
 	// VolumeDrivers are the CSI drivers that have registered on it.
@@ -40,7 +42,8 @@ type Node struct {
 	Pods []*Pod
 	// Requested is the sum of the Pods' requests.
 	Requested catalog.Resources
-	// DaemonsToCome are the DaemonSets that match it and have no pod on it yet.
+	// DaemonsToCome are the DaemonSets that match it and have no pod on it yet, at the size that they will have.
+	// While it boots, they include the other daemons that its twins run.
 	DaemonsToCome []*Daemon
 	// Awaited is what the Machine was bought for and has not received. It is empty once the node has opened,
 	// unless its Machine AwaitsInitialization.

@@ -79,9 +79,10 @@ func TestBootingNodeIsAsItWillBe(t *testing.T) {
 func TestDaemonsCountWhatWebhooksAdd(t *testing.T) {
 	injected := Pod("d").Requests("300m", "").OwnedBy("DaemonSet", "d")
 	s := snap(online(Pod("d").Requests("100m", "1Gi").DaemonSet(), machine(), Machine("n", "m5.large", ZoneA),
+		Provisioner("other").Types("c5.large"),
 		injected.Named("d-m").Require("metadata.name", corev1.NodeSelectorOpIn, "m").On("m"),
 		injected.Named("d-n").Require("metadata.name", corev1.NodeSelectorOpIn, "n").On("n")))
-	same(t, s.Daemons[0].Shape.Requests, catalog.Resources{MilliCPU: 300, Memory: 1 << 30, Pods: 1})
+	same(t, s.Suppliers[0].Offerings[0].Sized(s.Daemons[0]).Shape.Requests, catalog.Resources{MilliCPU: 300, Memory: 1 << 30, Pods: 1})
 	if s.Nodes[0].Pods[0].Shape != s.Nodes[1].Pods[0].Shape {
 		t.Error("each of a DaemonSet's pods has a shape of its own")
 	}

@@ -43,6 +43,8 @@ type Pod struct {
 	GracePeriod time.Duration
 	// Owner is its controller, and zero when it has none. A static pod's is the Node.
 	Owner Owner
+	// CustomOwner is true when that controller is a custom resource, whose kind may be named like a built-in one.
+	CustomOwner bool
 	// RunsOnce is true when its restart policy lets it end by itself.
 	RunsOnce bool
 	// Released is true once its ReplicaSet has been made to let it go, so that its successor starts. Owner still names it.
@@ -163,7 +165,7 @@ type Volumes struct {
 // Attachment is one volume of a CSI driver. Its ID is the PersistentVolume's name, where there is one.
 type Attachment struct{ Driver, ID string }
 
-// Daemon is a DaemonSet.
+// Daemon is a DaemonSet, or a static pod or other daemon that nodes of some kind have been seen to run.
 type Daemon struct {
 	Name string
 	// Shape has the tolerations that the DaemonSet controller adds, and the namespace's default requests.

@@ -44,6 +44,9 @@ func podOf(object *corev1.Pod, offline bool) *Pod {
 		RunsOnce:      object.Spec.RestartPolicy != "" && object.Spec.RestartPolicy != corev1.RestartPolicyAlways,
 		Annotations:   annotationsOf(object),
 	}
+	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
+		pod.CustomOwner = strings.Contains(controller.APIVersion, ".")
+	}
 	replicaSet := object.Annotations[v1alpha1.AnnotationReleased]
 	if replicaSet != "" && !lo.HasKey(object.Labels, appsv1.DefaultDeploymentUniqueLabelKey) {
 		pod.Released, pod.Owner = true, Owner{Kind: KindReplicaSet, Name: replicaSet}

@@ -190,9 +190,7 @@ func (s *State) show(entry *podEntry, next *Pod) Change {
 	if old != nil {
 		change |= s.relist(old, old, nil, moved)
 	}
-	if s.daemons.observe(old, next) {
-		s.stale |= staleDaemons
-	}
+	s.notePendingDaemon(old, next)
 	return change
 }
 

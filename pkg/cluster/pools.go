@@ -19,7 +19,7 @@ import (
 const eksPodCeiling = 110
 
 // applyPool files a pool under a Provisioner that could launch all that its group can, so that sizes, prices and
-// learned memory are worked out in one way.
+// lessons are worked out in one way.
 func (s *State) applyPool(pool v1alpha1.Pool, gone bool) Change {
 	name := pool.Ref().String()
 	old := lo.FromPtr(s.sources[name]).pool
@@ -84,7 +84,7 @@ func (s *State) poolMenu(from *source) (*Menu, string) {
 }
 
 func poolKubelet(from *source, types []*catalog.InstanceType) v1alpha1.Kubelet {
-	kubelet := catalog.SharedKubelet(types, from.setup(0))
+	kubelet := catalog.SharedKubelet(types, from.setup())
 	if managed, isManaged := from.pool.(*v1alpha1.ManagedMachinePool); isManaged && !managed.HasTemplate() && len(types) > 0 {
 		// The image reserves memory for all the pods that the type has addresses for, whatever the limit.
 		reserved := catalog.ResourcesOf(kubelet.KubeReserved)
@@ -110,6 +110,7 @@ func commonOffering(all []Offering) Offering {
 			sizing.VolumeLimits[driver] = min(limit, cmp.Or(other.VolumeLimits[driver], limit))
 		}
 		sizing.Capacity, sizing.Allocatable = sizing.Capacity.Max(other.Capacity), least(sizing.Allocatable, other.Allocatable)
+		sizing.Overhead = sizing.Overhead.max(other.Overhead)
 		common.Price, common.Cost = max(common.Price, other.Price), max(common.Cost, other.Cost)
 		if other.Zone != common.Zone {
 			common.Zone, common.ZoneID = "", ""

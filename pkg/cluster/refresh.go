@@ -51,12 +51,7 @@ func (s *State) refresh(now time.Time) {
 	if s.stale&staleDaemons != 0 {
 		s.refreshDaemons()
 	}
-	for h := range s.nodes.dirty {
-		s.sight(h)
-	}
-	if s.stale&staleObserved != 0 {
-		s.refreshLearned()
-	}
+	s.learn(now)
 	s.expireShortages(now)
 	s.refreshMenus()
 	s.markNodes()
@@ -73,10 +68,10 @@ func (s *State) refresh(now time.Time) {
 // markNodes finds the nodes that a change elsewhere bears on.
 func (s *State) markNodes() {
 	t := &s.nodes
-	if s.stale&(staleAllNodes|staleForeseenNodes) != 0 {
+	if s.stale&(staleAllNodes|stalePredictions) != 0 {
 		for _, table := range []map[string]*host{t.hosts, t.machines} {
 			for _, h := range table {
-				if h.shown != nil && (s.stale&staleAllNodes != 0 || h.shown.isForeseen()) {
+				if h.shown != nil && (s.stale&staleAllNodes != 0 || h.shown.isPredicted()) {
 					t.dirty.Insert(h)
 				}
 			}
@@ -105,7 +100,11 @@ func (s *State) nextExpiry(now time.Time) time.Time {
 	for _, record := range s.quotas.records {
 		consider(record.keepUntil)
 	}
+	for _, settles := range s.learning.settling {
+		consider(settles)
+	}
 	for _, from := range s.sources {
+		consider(from.nextLapse)
 		if backoff := from.provisioner.Status.Backoff; backoff != nil {
 			consider(backoff.Until.Time)
 		}

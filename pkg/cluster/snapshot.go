@@ -43,7 +43,7 @@ type Snapshot struct {
 	// Actions are the disruption actions that are under way.
 	Actions     []*Action
 	actionsByID map[string]*Action
-	// Daemons holds one shape for each DaemonSet, as its pods are after admission.
+	// Daemons holds one shape for each DaemonSet, as its template is after admission. An Overhead has its real size.
 	Daemons []*Daemon
 	// Namespaces holds each namespace's labels.
 	Namespaces        map[string]labels.Set
@@ -56,7 +56,7 @@ type Snapshot struct {
 	ReservationRoom map[string]int
 	// Quotas are the vCPU quotas that launches have run into lately.
 	Quotas []Quota
-	// NextExpiry is when the next Shortage or Provisioner's backoff ends, and zero when there is none.
+	// NextExpiry is when time alone next changes a Snapshot, as when a Shortage or a backoff ends. It is zero for never.
 	NextExpiry time.Time
 }
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/internal/fingerprint"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
@@ -22,9 +23,12 @@ type source struct {
 	pool          v1alpha1.Pool
 	sharedKubelet v1alpha1.Kubelet
 	pricing       pricing
-	// learned is the memory that its nodes are taken to have, and toRecord the part that its status should hold.
-	learned  memories
-	toRecord []v1alpha1.LearnedCapacity
+	// fingerprint records the settings that its lessons depend on.
+	fingerprint string
+	// predictor applies its lessons. toRecord is what its status should hold of them, and nextLapse when one next ends.
+	predictor *predictor
+	toRecord  []v1alpha1.LearnedCapacity
+	nextLapse time.Time
 
 	menu      *Menu
 	menuStale bool
@@ -32,7 +36,10 @@ type source struct {
 }
 
 func newSource(provisioner *v1alpha1.Provisioner) *source {
-	return &source{provisioner: provisioner, pricing: pricingOf(&provisioner.Spec), menuStale: true}
+	return &source{
+		provisioner: provisioner, pricing: pricingOf(&provisioner.Spec), menuStale: true,
+		fingerprint: fingerprint.Sizing(fingerprint.Of(provisioner.Spec)),
+	}
 }
 
 // defaultSource stands in for the Provisioner of a node that has none.
@@ -40,10 +47,10 @@ var defaultSource = newSource(&v1alpha1.Provisioner{})
 
 func (s *State) sourceOf(name string) *source { return cmp.Or(s.sources[name], defaultSource) }
 
-func (f *source) setup(learnedMemory int64) catalog.Setup {
+func (f *source) setup() catalog.Setup {
 	spec, status := &f.provisioner.Spec, &f.provisioner.Status
 	return catalog.Setup{
-		Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: status.IPv6, LearnedMemory: learnedMemory,
+		Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: status.IPv6,
 		RootDevice: lo.FirstOrEmpty(status.AMIs).RootDevice,
 	}
 }
@@ -72,11 +79,11 @@ func (s *State) applyProvisioner(next *v1alpha1.Provisioner, gone bool) Change {
 		old := held.provisioner
 		held.provisioner = next
 		if !reflect.DeepEqual(old.Status.Learned, next.Status.Learned) {
-			s.stale |= staleObserved
+			s.stale |= staleLessons
 		}
 		return lo.Ternary(reflect.DeepEqual(withoutTotals(old), withoutTotals(next)), 0, Suppliers)
 	}
-	s.stale |= staleObserved | staleAllNodes
+	s.stale |= staleAllNodes
 	return Suppliers
 }
 

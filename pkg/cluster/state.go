@@ -69,6 +69,7 @@ type State struct {
 	controllers controllerTable
 	templates   templateTable
 	actions     actionTable
+	learning    learning
 	fargate     []*v1alpha1.FargateProfile
 	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
 	offerings []Offering
@@ -81,12 +82,12 @@ type staleness uint8
 const (
 	staleAdmission staleness = 1 << iota
 	staleDaemons
-	// staleObserved is the memory that is learned from nodes.
-	staleObserved
+	// staleLessons is set when a status.learned has changed.
+	staleLessons
 	staleMenus
 	staleAllNodes
-	// staleForeseenNodes is only those that are still described by what is expected of them.
-	staleForeseenNodes
+	// stalePredictions is only the nodes whose description depends on what has been learned.
+	stalePredictions
 )
 
 // NewState returns an empty State. Nothing can be bought until it has a catalog.
@@ -102,6 +103,7 @@ func NewState(options Options) *State {
 		pods:        newPodTable(),
 		daemons:     newDaemonTable(),
 		nodes:       newNodeTable(),
+		learning:    newLearning(),
 		namespaces:  namespaceTable{objects: store[*corev1.Namespace]{}},
 		budgets:     newBudgetTable(),
 		templates:   newTemplateTable(),

@@ -118,13 +118,16 @@ func drawObject(r *rand.Rand) kube.Object {
 	node, claim := pick("a", "b", "c"), pick("x", "y")
 	machine := Machine(node, pick("m5.large", "c5.xlarge"), ZoneA).Of(pick("default", "second"))
 	machine.Node.Status.Capacity["memory"] = Resources("memory", pick("7Gi", "7500Mi"))["memory"]
+	machine.Node.Label("example.com/late", pick("x", "y")).Allocatable("example.com/fuse", pick("0", "5"))
 	machine.Spec.Shapes = []v1alpha1.ShapeCount{{ID: awaitedID(), Count: 2}}
 	pod := Pod("web").Named(pick("p", "q", "r", "s")).In(pick("default", "other")).Requests(pick("1", "2"), "")
 	return []func() kube.Object{
 		func() kube.Object { return pod },
 		func() kube.Object { return pod.On(node) },
 		func() kube.Object { return pod.Mount(claim) },
-		func() kube.Object { return Pod("d-"+node).OwnedBy("DaemonSet", "d").On(node) },
+		func() kube.Object {
+			return Pod("d-"+node).Requests(pick("100m", "300m"), "").OwnedBy("DaemonSet", "d").On(node)
+		},
 		func() kube.Object { return Pod("d").Requests(pick("100m", "200m"), "").DaemonSet() },
 		func() kube.Object { return machine.Machine },
 		func() kube.Object { return machine.Launched().Machine },

@@ -22,7 +22,7 @@ type Supplier struct {
 	NotReady string
 	// WhyEmpty says why its Menu has no offerings, even while NotReady has another reason.
 	WhyEmpty string
-	// Learned is what its status should record: the memory that its nodes have had, for its present images.
+	// Learned is what its status should record of what its nodes have shown.
 	Learned []v1alpha1.LearnedCapacity
 	// Menu stays the same pointer for as long as its content does, so what is derived from it can be kept.
 	*Menu
@@ -73,7 +73,7 @@ type Offering struct {
 // Sizing is an instance type as one Supplier sets it up.
 type Sizing struct {
 	Type *catalog.InstanceType
-	// Labels are those that follow from the type and the region.
+	// Labels are those that follow from the type and the region, and those that its nodes are known to get later.
 	Labels labels.Set
 	// Capacity counts against limits, with memory as EC2 advertises it so that no node turns out larger.
 	// Allocatable is left for pods, daemons included.
@@ -84,6 +84,7 @@ type Sizing struct {
 	MaxStorage int64
 	// VolumeLimits holds the attachment limit of each CSI driver that has one.
 	VolumeLimits map[string]int
+	Overhead
 	// OnlyFor is set on an accelerator type that no requirement names: it is launched only for pods that
 	// request one of these resources.
 	OnlyFor []corev1.ResourceName

@@ -45,8 +45,11 @@ func (c checker) newMachine(index int, supplier *cluster.Supplier, offering *clu
 	h.allocatable, h.volumeLimits = offering.Allocatable, offering.VolumeLimits
 	for _, daemon := range c.Daemons {
 		if h.selectedBy(daemon.Shape) && h.toleratedBy(daemon.Shape) {
-			h.pods = append(h.pods, &cluster.Pod{Shape: daemon.Shape})
+			h.pods = append(h.pods, &cluster.Pod{Shape: offering.Sized(daemon).Shape})
 		}
+	}
+	for _, daemon := range offering.OtherDaemons {
+		h.pods = append(h.pods, &cluster.Pod{Shape: daemon.Shape})
 	}
 	return h
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -25,7 +26,7 @@ func adopt(object *corev1.Node, node *cluster.Node, hold bool, now time.Time) {
 	}
 	machine := node.Machine
 	controllerutil.AddFinalizer(object, v1alpha1.Finalizer)
-	object.Labels = labels.Merge(object.Labels, node.Labels)
+	object.Labels = labels.Merge(object.Labels, lo.OmitByKeys(node.Labels, node.LateLabels))
 	object.Labels[v1alpha1.LabelRegistered] = "true"
 	delete(object.Labels, v1alpha1.LabelInitialized)
 	for key, value := range machine.Spec.Annotations {

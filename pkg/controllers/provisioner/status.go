@@ -33,6 +33,9 @@ func (k *keeper) refresh(ctx context.Context, snapshot *cluster.Snapshot, suppli
 
 	now := k.Clock.Now()
 	due, totalled := loop.Until(known.next, now), known.totalled
+	if !snapshot.NextExpiry.IsZero() { // What has been learned changes with time too.
+		due = loop.Soonest(due, loop.Until(snapshot.NextExpiry, now))
+	}
 	saved, err := loop.PatchStatus(ctx, k.Client, provisioner, func(p *v1alpha1.Provisioner) {
 		if last := readyOf(p); last.ObservedGeneration != 0 && last.ObservedGeneration != p.Generation {
 			p.Status.Backoff = nil // The edit may be the remedy.

@@ -227,8 +227,9 @@ func (p *Purchase) launch(shelf *Shelf, offerings []int) Launch {
 	}
 	for daemon, runs := range shelf.runs {
 		if runs.Has(planned) {
-			launch.Daemons = append(launch.Daemons, p.space.market.daemons[daemon])
+			launch.Daemons = append(launch.Daemons, launch.Offering.Sized(p.space.market.daemons[daemon]))
 		}
 	}
+	launch.Daemons = append(launch.Daemons, launch.Offering.OtherDaemons...)
 	return launch
 }

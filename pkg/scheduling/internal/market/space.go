@@ -117,17 +117,42 @@ func (s *Space) roomsOf(shelf *Shelf) []int64 {
 			rooms = append(rooms, int64(limit))
 		}
 	}
-	for daemon, offerings := range shelf.runs {
-		size := s.Size(s.market.daemons[daemon].Shape.Requests, nil)
+	s.takeDaemons(shelf, rooms)
+	s.rooms[shelf] = rooms
+	return rooms
+}
+
+// takeDaemons takes from each offering's room what its daemons need.
+func (s *Space) takeDaemons(shelf *Shelf, rooms []int64) {
+	sizes := map[*cluster.Daemon][]int64{}
+	sizeOf := func(daemon *cluster.Daemon) []int64 {
+		if sizes[daemon] == nil {
+			sizes[daemon] = s.Size(daemon.Shape.Requests, nil)
+		}
+		return sizes[daemon]
+	}
+	take := func(offering int, size []int64) {
+		room := s.roomIn(rooms, offering)
+		for d := range room {
+			room[d] = max(room[d]-size[d], -1)
+		}
+	}
+	for at, offerings := range shelf.runs {
+		daemon := s.market.daemons[at]
+		usual := sizeOf(daemon)
 		for i := range offerings.All() {
-			room := s.roomIn(rooms, i)
-			for d := range room {
-				room[d] = max(room[d]-size[d], -1)
+			if sized := shelf.offerings[i].Sized(daemon); sized != daemon {
+				take(i, sizeOf(sized))
+			} else {
+				take(i, usual)
 			}
 		}
 	}
-	s.rooms[shelf] = rooms
-	return rooms
+	for i, offering := range shelf.offerings {
+		for _, daemon := range offering.OtherDaemons {
+			take(i, sizeOf(daemon))
+		}
+	}
 }
 
 // Fitting returns the offerings of a set that have room for a size.

@@ -1,0 +1,284 @@
+package cluster
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/internal/fingerprint"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// lessonLifetime is how long a lesson may hold pods back with no node to confirm it. It could otherwise prevent the
+// very launch that would correct it.
+const lessonLifetime = 24 * time.Hour
+
+// A lesson is what one Supplier's nodes of one type have shown. Its fields are those of a v1alpha1.LearnedCapacity.
+type lesson struct {
+	instanceType, image, fingerprint string
+	facts                            map[fact]factValue
+	disputed                         sets.Set[string]
+	settled                          bool
+	unseenSince                      time.Time
+}
+
+func newLesson(instanceType, image, settings string) *lesson {
+	return &lesson{
+		instanceType: instanceType, image: image, fingerprint: settings, facts: map[fact]factValue{}, disputed: sets.Set[string]{},
+	}
+}
+
+// A revision brings one source's lessons up to date.
+type revision struct {
+	state   *State
+	source  *source
+	lessons map[string]*lesson
+	// current holds, by type, the twins that were built as a new node would be. outdated holds the others.
+	current, outdated map[string]*twins
+	// templates holds the ID of each DaemonSet's template, by its daemonName.
+	templates map[string]string
+	// overturned holds what nodes have shown to be so no longer, with the new value or nil.
+	overturned map[reading]*factValue
+}
+
+// lessonsOf returns a source's lessons, sorted by type.
+func (s *State) lessonsOf(from *source, now time.Time) []*lesson {
+	r := s.newRevision(from)
+	for _, stored := range from.provisioner.Status.Learned {
+		if r.lessons[stored.InstanceType] == nil || r.launchesImage(stored.InstanceType, stored.ImageID) {
+			r.lessons[stored.InstanceType] = lessonFrom(stored)
+		}
+	}
+	// Outdated nodes are the best guess there is, until a lesson says otherwise.
+	for name, group := range r.outdated {
+		if r.lessons[name] == nil {
+			r.lessons[name] = newLesson(name, group.image, group.fingerprint)
+			r.vote(r.lessons[name], group)
+		}
+	}
+	for _, l := range r.lessons {
+		r.adapt(l)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.current)) {
+		if r.lessons[name] == nil {
+			r.lessons[name] = newLesson(name, r.imageOf(name), from.fingerprint)
+		}
+		r.vote(r.lessons[name], r.current[name])
+	}
+	var lessons []*lesson
+	for _, name := range slices.Sorted(maps.Keys(r.lessons)) {
+		l := r.lessons[name]
+		if r.current[name] == nil {
+			r.age(l, now)
+		}
+		maps.DeleteFunc(l.facts, r.isObsolete)
+		if len(l.facts) > 0 || l.settled {
+			lessons = append(lessons, l)
+		}
+	}
+	return lessons
+}
+
+func (s *State) newRevision(from *source) *revision {
+	r := &revision{
+		state: s, source: from, lessons: map[string]*lesson{}, current: map[string]*twins{}, outdated: map[string]*twins{},
+		templates: map[string]string{}, overturned: map[reading]*factValue{},
+	}
+	for _, daemon := range s.daemons.list {
+		r.templates[daemon.factName()] = daemon.Shape.ID
+	}
+	for _, group := range s.learning.twins {
+		if group.supplier != from.provisioner.Name || group.instanceType == "" {
+			continue
+		}
+		byType := r.outdated
+		if r.launchesImage(group.instanceType, group.image) && len(fingerprint.Changed(group.fingerprint, from.fingerprint)) == 0 {
+			byType = r.current
+		}
+		other := byType[group.instanceType]
+		if other == nil || cmp.Or(group.nodes-other.nodes, cmp.Compare(group.image, other.image), cmp.Compare(group.fingerprint, other.fingerprint)) > 0 {
+			byType[group.instanceType] = group
+		}
+	}
+	return r
+}
+
+// imageOf is empty when the image of new nodes is unknown.
+func (r *revision) imageOf(instanceType string) string {
+	if t := r.state.catalog.Type(instanceType); t != nil {
+		return r.source.imageID(t)
+	}
+	return ""
+}
+
+// launchesImage is true where either image is unknown, so that a passing failure to find one forgets nothing.
+func (r *revision) launchesImage(instanceType, image string) bool {
+	current := r.imageOf(instanceType)
+	return current == "" || image == "" || image == current
+}
+
+// vote lets twins confirm, change or remove each fact. One on which none of them has a say stays as it is.
+func (r *revision) vote(l *lesson, group *twins) {
+	l.image, l.settled, l.unseenSince = cmp.Or(group.image, l.image), l.settled || group.settled > 0, time.Time{}
+	for f, old := range l.facts {
+		if group.poll(f).shown == 0 && group.lacking(f) > 0 {
+			delete(l.facts, f)
+			r.overturned[reading{f, old}] = nil
+		}
+	}
+	disputed := sets.Set[string]{}
+	for f, p := range group.polls {
+		if p.shown == 0 {
+			continue
+		}
+		old, known := l.facts[f]
+		value, support := p.typical(f.kind)
+		switch {
+		case f.optional() && !r.convinces(l, group, reading{f, value}, support):
+			delete(l.facts, f)
+			disputed.Insert(f.name)
+			if known {
+				r.overturned[reading{f, old}] = nil
+			}
+			continue
+		case f.kind == factDaemonSet && !known && r.state.learning.common.daemonSets[f.name] == nil:
+			continue // It has its template's size everywhere.
+		case f.kind == factDaemonSet:
+			value.text = r.templates[f.name]
+		case f.kind <= factAllocatable && known && isJustBelow(old, value):
+			value = old
+		}
+		l.facts[f] = value
+		if known && old != value {
+			r.overturned[reading{f, old}] = &value
+		}
+	}
+	l.disputed = disputed
+}
+
+// convinces reports whether new nodes can be expected to have an optional fact. Most of the twins must have it. What
+// one node alone shows may be someone's handiwork, so the rest of its family has a say too.
+func (r *revision) convinces(l *lesson, group *twins, shown reading, support int) bool {
+	if 2*support <= group.poll(shown.fact).shown+group.lacking(shown.fact) {
+		return false
+	}
+	_, known := l.facts[shown.fact]
+	if support > 1 || known || isTiedToType(shown.fact) {
+		return true
+	}
+	agreeing, lacking := 0, 0
+	for name, other := range r.current {
+		if name == group.instanceType || familyOf(name) != familyOf(group.instanceType) {
+			continue
+		}
+		lacking += other.lacking(shown.fact)
+		if shown.kind == factLabel {
+			agreeing += other.poll(shown.fact).votes[shown.value]
+		} else {
+			agreeing += other.poll(shown.fact).shown
+		}
+	}
+	return agreeing >= lacking && (agreeing > 0 || !l.disputed.Has(shown.name))
+}
+
+func familyOf(instanceType string) string {
+	family, _, _ := strings.Cut(instanceType, ".")
+	return family
+}
+
+// isTiedToType is true of network devices such as EFA and branch interfaces, which differ even within a family.
+func isTiedToType(f fact) bool {
+	return f.kind == factResource && strings.HasPrefix(f.name, "vpc.amazonaws.com/")
+}
+
+var storageFact = fact{factAllocatable, string(corev1.ResourceEphemeralStorage)}
+
+// adapt drops what a new image or new settings may have changed.
+func (r *revision) adapt(l *lesson) {
+	if !r.launchesImage(l.instanceType, l.image) {
+		maps.DeleteFunc(l.facts, func(f fact, v factValue) bool { return f.kind <= factAllocatable && !r.isLargerDisk(l, f, v) })
+	}
+	changed := fingerprint.Changed(l.fingerprint, r.source.fingerprint)
+	if len(changed) > 0 {
+		r.keepGains(l)
+	}
+	if slices.Contains(changed, "spec.provider.blockDeviceMappings") || slices.Contains(changed, "spec.provider.instanceStorePolicy") {
+		delete(l.facts, storageFact)
+	}
+	userData := strings.ToLower(r.source.provisioner.Spec.Provider.UserData)
+	if slices.Contains(changed, "spec.provider.userData") && !strings.Contains(userData, "huge") {
+		maps.DeleteFunc(l.facts, func(f fact, _ factValue) bool {
+			return f.kind == factResource && catalog.IsHugePages(corev1.ResourceName(f.name))
+		})
+	}
+	l.image, l.fingerprint = cmp.Or(r.imageOf(l.instanceType), l.image), r.source.fingerprint
+}
+
+// keepGains drops all that could hold a pod back. The rest stays, because one launch corrects it if it is wrong,
+// whereas without it the pods that need it would get no node. The memory of a type and image does not change.
+func (r *revision) keepGains(l *lesson) {
+	maps.DeleteFunc(l.facts, func(f fact, v factValue) bool {
+		return f.kind != factMemory && f.kind != factResource && f.kind != factLabel && !r.isLargerDisk(l, f, v)
+	})
+	l.settled = false
+}
+
+func (r *revision) isLargerDisk(l *lesson, f fact, v factValue) bool {
+	t := r.state.catalog.Type(l.instanceType)
+	if f != storageFact || t == nil {
+		return false
+	}
+	_, estimate := catalog.Size(t, r.source.setup())
+	return v.amount > estimate.Storage
+}
+
+// age looks after a lesson that has no twin running. What other types have stopped showing, it loses too, or else
+// each type would cost a launch to correct.
+func (r *revision) age(l *lesson, now time.Time) {
+	for f, old := range l.facts {
+		switch next, overturned := r.overturned[reading{f, old}]; {
+		case !overturned || f.kind <= factAllocatable || isTiedToType(f):
+		case next == nil:
+			delete(l.facts, f)
+		default:
+			l.facts[f] = *next
+		}
+	}
+	if l.unseenSince.IsZero() {
+		l.unseenSince = now.Truncate(time.Second)
+	}
+	if !now.Before(l.unseenSince.Add(lessonLifetime)) {
+		r.keepGains(l)
+	}
+}
+
+// isObsolete is true of the size of a DaemonSet that has changed or gone, and of a label that the Supplier decides.
+func (r *revision) isObsolete(f fact, v factValue) bool {
+	spec := &r.source.provisioner.Spec
+	switch f.kind {
+	case factDaemonSet:
+		return v.text == "" || v.text != r.templates[f.name]
+	case factLabel:
+		_, given := spec.Labels[f.name]
+		return given || slices.ContainsFunc(spec.Requirements, func(requirement v1alpha1.Requirement) bool { return requirement.Key == f.name })
+	default:
+		return false
+	}
+}
+
+// nextLapse is when the next lesson's lifetime ends, and zero when none will.
+func nextLapse(lessons []*lesson, now time.Time) (next time.Time) {
+	for _, l := range lessons {
+		end := l.unseenSince.Add(lessonLifetime)
+		if end.After(now) && (next.IsZero() || end.Before(next)) {
+			next = end
+		}
+	}
+	return next
+}
