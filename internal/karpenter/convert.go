@@ -49,6 +49,7 @@ type converter struct {
 	classes map[reference]*unstructured.Unstructured
 	// resolved holds the classes that are in use, so that each is converted and warned about once.
 	resolved map[reference]*class
+	overlays []*overlay
 }
 
 // unsupportedError marks a valid pool that has no counterpart.
@@ -59,34 +60,39 @@ var errWindows = unsupportedError{errors.New("only Linux nodes can be launched")
 // Convert converts every pool in the set. A pool that is invalid gives an error, and does not stop the others.
 func Convert(set *manifest.Set, options Options) (Result, error) {
 	c := converter{Options: options, set: set, classes: map[reference]*unstructured.Unstructured{}, resolved: map[reference]*class{}}
-	var pools, classes []*unstructured.Unstructured
+	var pools, classes, overlays []*unstructured.Unstructured
 	for object := range manifest.All[*unstructured.Unstructured](set) {
 		switch object.GetKind() {
 		case "NodePool", "Provisioner":
 			pools = append(pools, object)
 		case kindNodeClass, kindNodeTemplate:
 			classes, c.classes[reference{object.GetKind(), object.GetName()}] = append(classes, object), object
+		case kindNodeOverlay:
+			overlays = append(overlays, object)
 		case "NodeClaim", "Machine": // These are running nodes, which stay Karpenter's.
 		default:
 			c.source(object).warn("kind", "is not converted")
 		}
 	}
-	var faults []error
+	faults := c.readOverlays(overlays)
 	for _, pool := range pools {
 		err := c.convert(c.source(pool))
 		if err == nil {
 			continue
 		}
 		c.LeftOut = append(c.LeftOut, pool.GetName())
-		if _, unsupported := errors.AsType[unsupportedError](err); unsupported {
-			c.source(pool).warn("spec", "is not converted: %v", err)
-		} else {
+		if err := c.source(pool).unlessUnsupported(err); err != nil {
 			faults = append(faults, fmt.Errorf("%s: %w", c.source(pool), err))
 		}
 	}
 	for _, class := range classes {
 		if c.resolved[reference{class.GetKind(), class.GetName()}] == nil {
 			c.source(class).warn("spec", "is not converted: no converted pool uses it")
+		}
+	}
+	for _, o := range c.overlays {
+		if !o.used {
+			o.warn("spec", "is not converted: it matches no converted NodePool")
 		}
 	}
 	return c.Result, errors.Join(faults...)
@@ -175,6 +181,15 @@ func (s source) warn(path, format string, args ...any) {
 	*s.warnings = append(*s.warnings, fmt.Sprintf("%s: %s: %s", s, path, fmt.Sprintf(format, args...)))
 }
 
+// unlessUnsupported turns the error of a valid object that has no counterpart into a warning, and returns any other.
+func (s source) unlessUnsupported(err error) error {
+	if _, unsupported := errors.AsType[unsupportedError](err); !unsupported {
+		return err
+	}
+	s.warn("spec", "is not converted: %v", err)
+	return nil
+}
+
 // decodeSpec warns of every field that T has no place for, so a field that is new to us is never dropped silently.
 func decodeSpec[T any](s source, versions ...string) (spec T, err error) {
 	if !slices.Contains(versions, s.version()) {
@@ -200,7 +215,11 @@ func decodeSpec[T any](s source, versions ...string) (spec T, err error) {
 var hints = map[string]string{
 	"spec.launchTemplate":          launchTemplateHint,
 	"spec.provider.launchTemplate": launchTemplateHint,
+	"spec.price":                   priceHint,
+	"spec.priceAdjustment":         priceHint,
 	"spec.ipPrefixCount":           "set spec.provider.network.prefixDelegation if the CNI hands out prefixes",
 }
+
+const priceHint = "state it in the Provisioner's spec.pricing.adjustments"
 
 const launchTemplateHint = "Fleetwright makes its own launch templates, so move this one's settings to spec.provider"

@@ -84,6 +84,7 @@ func (c *converter) nodePool(pool source) (v1alpha1.ProvisionerSpec, error) {
 		}
 	}
 	allowWhatNodePoolsDo(&spec)
+	c.applyOverlays(pool, &spec)
 	if !c.OmitPoolLabel {
 		spec.Labels = labels.Merge(spec.Labels, labels.Set{LabelNodePool: pool.GetName()})
 	}

@@ -22,7 +22,8 @@ func New() *cobra.Command {
 		Short: "Turn Karpenter's NodePools and node classes into Provisioners",
 		Long: `Convert prints a Provisioner for each of Karpenter's v1 and v1beta1 NodePools, with its EC2NodeClass,
 and for each v1alpha5 Provisioner, with its AWSNodeTemplate or inline provider. It spells out those of
-Karpenter's defaults that differ from Fleetwright's. Other kinds in the input are skipped.
+Karpenter's defaults that differ from Fleetwright's. A NodeOverlay's capacity becomes extraResources of the
+pools that it matches. Other kinds in the input are skipped.
 
 Each field that cannot be carried over gets a warning on standard error, and the exit status stays 0.
 

@@ -35,6 +35,19 @@ func requiring(requirement string) string {
 	return nodePool("a", "template: {spec: {requirements: [{"+requirement+"}]}}")
 }
 
+// overlaid has a NodePool with a label, and an overlay.
+func overlaid(spec string) string {
+	return nodePool("a", "template: {metadata: {labels: {team: web}}}") + nodeOverlay("o", spec)
+}
+
+func nodeOverlay(name, spec string) string {
+	return "---\napiVersion: karpenter.sh/v1alpha1\nkind: NodeOverlay\nmetadata: {name: " + name + "}\nspec: {" + spec + "}\n"
+}
+
+func addsWhere(requirement string) string {
+	return "capacity: {a.io/x: 1}, requirements: [{" + requirement + "}]"
+}
+
 var outcomes = []struct {
 	name, input    string
 	stdout, stderr string
@@ -66,6 +79,12 @@ var outcomes = []struct {
 	{"absurdly many requirements", requiring(strings.Repeat("key: a}, {", 1001)), "", "requirements: Too many", exit.Failed},
 	{"one bad pool", nodePool("a", "weight: heavy") + nodePool("b", ""), "name: b", `NodePool "a": spec.weight: Invalid value`, exit.Failed},
 	{"an invalid result", nodePool("a", "weight: 200"), "", "spec.weight: Invalid value: 200", exit.Failed},
+	{"an overlay by type", overlaid(addsWhere("key: kubernetes.io/arch, operator: In, values: [arm64]")), "a.io/x: \"1\"\n    selector:\n    - key: kubernetes.io/arch", "", exit.OK},
+	{"an overlay by label", overlaid(addsWhere("key: team, operator: In, values: [web]")), "a.io/x", "", exit.OK},
+	{"an overlay of another pool", overlaid(addsWhere("key: karpenter.sh/nodepool, operator: In, values: [b]")), "name: a", "matches no converted NodePool", exit.OK},
+	{"an overlay for spot", overlaid(addsWhere("key: karpenter.sh/capacity-type, operator: In, values: [spot]")), "a.io/x", "capacity-type is not carried over to a", exit.OK},
+	{"overlays by weight", overlaid("capacity: {a.io/x: 1}") + nodeOverlay("b", "capacity: {a.io/x: 2}, weight: 5"), "\"2\"\n  - capacity:\n      a.io/x: \"1\"", "", exit.OK},
+	{"an overlay of CPUs", overlaid("capacity: {cpu: 1}"), "name: a", `NodeOverlay "o": the result is refused`, exit.Failed},
 	{"nothing to convert", "apiVersion: v1\nkind: Namespace\nmetadata: {name: a}\n", "", "none of Karpenter's", exit.Failed},
 }
 

@@ -132,9 +132,12 @@ func (c *connection) each(ctx context.Context, empty client.ObjectList, visit fu
 	}
 }
 
-// readKarpenter adds Karpenter's pools and classes, in whichever version the cluster prefers.
+// readKarpenter adds Karpenter's pools, classes and overlays, in whichever version the cluster prefers.
 func (c *connection) readKarpenter(ctx context.Context, in *Input) error {
-	for _, kind := range []string{"NodePool.karpenter.sh", "EC2NodeClass.karpenter.k8s.aws", "Provisioner.karpenter.sh", "AWSNodeTemplate.karpenter.k8s.aws"} {
+	for _, kind := range []string{
+		"NodePool.karpenter.sh", "EC2NodeClass.karpenter.k8s.aws", "NodeOverlay.karpenter.sh",
+		"Provisioner.karpenter.sh", "AWSNodeTemplate.karpenter.k8s.aws",
+	} {
 		mapping, err := c.client.RESTMapper().RESTMapping(schema.ParseGroupKind(kind))
 		if err == nil {
 			list := &unstructured.UnstructuredList{}
