@@ -37,7 +37,6 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 	}
 	node.Awaited = s.awaited(node)
 	s.noteMissing(node, from)
-	node.DaemonsToCome = s.daemons.toCome(node)
 	node.PodsChanged = s.podsChanged(node, h, now)
 
 	at := placeOf(node)

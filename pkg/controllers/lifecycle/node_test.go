@@ -107,3 +107,16 @@ func TestWhatInitializationWaitsFor(t *testing.T) {
 		}
 	}
 }
+
+func TestAdoptionLeavesALateLabelToWhoeverGivesIt(t *testing.T) {
+	const key = "example.org/ready"
+	twin := build.Machine("twin", "m5.large", build.ZoneA).WithNode(func(n build.NodeBuilder) { n.Label(key, "yes") })
+	machine := build.Machine("new", "m5.large", build.ZoneA)
+	bare := machine.Node
+	node := build.Snapshot(build.Provisioner("default"), twin, machine.Launched(), bare).Node("new")
+	object := node.Object.DeepCopy()
+	adopt(object, node, true, build.Now)
+	if node.Labels[key] != "yes" || object.Labels[key] != "" {
+		t.Errorf("the label is expected to be %q and was written as %q, want it expected and not written", node.Labels[key], object.Labels[key])
+	}
+}
