@@ -263,8 +263,6 @@ spec:
                         rule: self.all(k, k.matches('^(hugepages-[0-9]+[KMG]i|[a-z0-9.-]+/[A-Za-z0-9_.-]+)$'))
                       - message: must not be negative
                         rule: 'self.all(k, type(self[k]) == int ? self[k] >= 0 : !self[k].startsWith(''-''))'
-                      - message: must have no exponent
-                        rule: self.all(k, type(self[k]) == int || !self[k].matches('[eE].'))
                     selector:
                       description: Selector picks instance types by their labels.
                         An empty one picks all.

@@ -20,7 +20,6 @@ type ExtraResources struct {
 	// +kubebuilder:validation:MaxProperties=12
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^(hugepages-[0-9]+[KMG]i|[a-z0-9.-]+/[A-Za-z0-9_.-]+)$'))",message="must be huge pages such as hugepages-2Mi, or an extended resource such as example.com/fuse"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int ? self[k] >= 0 : !self[k].startsWith('-'))",message="must not be negative"
-	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int || !self[k].matches('[eE].'))",message="must have no exponent"
 	Capacity corev1.ResourceList `json:"capacity"`
 }
 
