@@ -42,6 +42,7 @@ func New(planned *scheduling.Machine) *v1alpha1.Machine {
 			CapacityType:        planned.Offering.CapacityType,
 			CapacityReservation: planned.Offering.Reservation,
 			Candidates:          planned.Candidates,
+			Subnet:              planned.Subnet,
 			DiskSize:            planned.Offering.Disk.GiB,
 			NodeTemplate:        *template,
 			Delivery:            provisioner.Spec.Delivery,

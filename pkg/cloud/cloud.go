@@ -19,6 +19,8 @@ type Provider interface {
 	// Resolve looks up the selectors. A *ConfigError says what is missing, beside what was found.
 	// With any other error the result is the previous one.
 	Resolve(ctx context.Context, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved) (v1alpha1.Resolved, error)
+	// FreeAddresses returns the free IPv4 addresses of subnets, by id, as Resolve last found them.
+	FreeAddresses(subnets []v1alpha1.Subnet) map[string]int
 	// Release removes what was made for an owner that has no instances left.
 	Release(ctx context.Context, owner string) error
 

@@ -153,6 +153,7 @@ func (b *menuBuilder) price(offering *Offering) bool {
 	if b.borrowsSpotPrice(offering.Type) {
 		list = offering.Type.OnDemand
 	}
+	offering.ListPrice = list
 	offering.Price, offering.Cost = b.source.pricing.quote(list, offering.CapacityType, offering.Disk.GiB, func() labels.Set {
 		return b.menu.NodeLabels(offering)
 	})

@@ -13,6 +13,10 @@ import (
 // the smaller of two reservations is used first.
 const reservedShare = 0.001
 
+// tieShare is the part of a discount that a cost still counts. It is just enough that, of two offerings that adjustments
+// give one price, the one with the lower list price costs less.
+const tieShare = 1e-6
+
 // pricing turns list prices into what one Provisioner's nodes cost.
 type pricing struct {
 	adjustments []v1alpha1.PriceAdjustment
@@ -48,10 +52,11 @@ func (p pricing) quote(
 	if len(p.adjustments) > 0 {
 		price = p.adjust(list, nodeLabels())
 	}
+	tieBreak := (list - price) * tieShare
 	if capacityType == v1alpha1.Reserved {
-		return price, price*reservedShare + perNode
+		return price, price*reservedShare + perNode + tieBreak
 	}
-	return price, price + perNode
+	return price, price + perNode + tieBreak
 }
 
 func (p pricing) adjust(list float64, set labels.Set) float64 {

@@ -59,6 +59,8 @@ type Offering struct {
 	CapacityType v1alpha1.CapacityType
 	// Price is the instance's alone, in dollars an hour, after the Provisioner's adjustments.
 	Price float64
+	// ListPrice is the price before those adjustments.
+	ListPrice float64
 	// Cost is what plans minimise: the price, the node's volumes and the node fee. A reserved instance is
 	// paid for already, so it counts for almost nothing here.
 	Cost float64

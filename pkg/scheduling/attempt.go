@@ -40,7 +40,7 @@ type brief struct {
 	granted []goals
 	// riders is true when pods may share accelerator types that are bought for others.
 	riders bool
-	// anyPrice is true when spreads use every domain on sale, however dear.
+	// anyPrice is true when spreads use every domain on sale, however dear, and nearly full subnets are used too.
 	anyPrice bool
 	// quota holds the most pods of a group that may be placed.
 	quota map[*group]int
@@ -76,6 +76,8 @@ type task struct {
 	tried bool
 	// dropped counts its pods that were packed, but had no place in the rehearsal.
 	dropped int
+	// unaddressed is the offerings of the zones where its pods got no address, or nil.
+	unaddressed *market.Set
 }
 
 type placement struct {

@@ -13,6 +13,8 @@ import (
 type purchase struct {
 	*Machine
 	tasks []*task
+	// addressed is how many of its pods get an address.
+	addressed int
 }
 
 // A stock is lots that pack alike, and so are one item to the packer.
@@ -89,7 +91,7 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 	}
 	dropIdleMarks(a.lots, len(a.counters))
 	a.capSizes()
-	stocks, _ := stocksOf(a.lots, len(a.market.Budgets) > 0)
+	stocks, _ := stocksOf(a.lots, len(a.market.Budgets) > 0 || a.market.ShortOfAddresses())
 	problem, layout := a.problemOf(stocks, market.ByCost)
 	effort := pack.Quick
 	if a.options.Thorough {
@@ -99,6 +101,9 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 	orders := make([]market.Order, len(bins))
 	for i, bin := range bins {
 		orders[i] = orderOf(bin, stocks, layout)
+		if a.market.ShortOfAddresses() {
+			orders[i].Rank = firstRankIn(bin, stocks)
+		}
 		orders[i].OneZone = orders[i].OneZone || a.zonedDaemons
 		if a.riders && !orders[i].Confine(a.opened(bin, stocks)) {
 			return nil, false
@@ -112,12 +117,20 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 		}
 	}
 	a.budgetsLeft = till.Left
-	bought = a.sizeDisks(bought)
+	bought = a.sizeDisks(a.shedUnaddressed(bought))
 	// Pods that the budgets left out may have been what made room in a rule for others.
 	a.doubtful = a.doubtful || slices.ContainsFunc(a.lots, func(l *lot) bool {
 		return l.copies > 0 && slices.ContainsFunc(l.members, func(m member) bool { return len(m.task.counted) > 0 })
 	})
 	return bought, true
+}
+
+func firstRankIn(bin pack.Bin, stocks []*stock) int {
+	rank := mostRanks
+	for _, share := range bin.Shares {
+		rank = min(rank, stocks[share.Item].rank)
+	}
+	return rank
 }
 
 func orderOf(bin pack.Bin, stocks []*stock, layout *market.Layout) market.Order {
@@ -141,9 +154,9 @@ func load(launch market.Launch, bin pack.Bin, stocks []*stock) purchase {
 	for _, share := range bin.Shares {
 		pods += share.Count
 	}
-	p := purchase{tasks: make([]*task, 0, pods), Machine: &Machine{
+	p := purchase{tasks: make([]*task, 0, pods), addressed: launch.Addressed, Machine: &Machine{
 		Supplier: launch.Supplier, Offering: launch.Offering, Candidates: launch.Candidates, Chosen: launch.Chosen,
-		Daemons: launch.Daemons, Pods: make([]*cluster.Pod, 0, pods),
+		Subnet: launch.Subnet, Daemons: launch.Daemons, Pods: make([]*cluster.Pod, 0, pods),
 	}}
 	for _, share := range bin.Shares {
 		for range share.Count {

@@ -20,7 +20,7 @@ type plot struct {
 	marks   []pack.Mark
 	// liked is the offerings that meet the task's wishes about nodes, or nil.
 	liked *market.Set
-	// spared is true when it does without a domain that is too dear.
+	// spared is true when it does without a domain that is too dear, or a subnet that is nearly full.
 	spared bool
 	// joinable holds the lots that an affinity over hostnames has still to try, and seen how many it has met.
 	joinable []*lot
@@ -53,7 +53,7 @@ func (a *attempt) plotOf(t *task) *plot {
 	if t.standing != mayBuy || !together(p.marks) {
 		offers = a.market.None()
 	}
-	offers = a.sortTerms(t, offers)
+	offers = a.sortTerms(t, a.avoidNearlyFullSubnets(t, offers))
 	p.cells, p.liked = []*cell{{offers: offers}}, a.liked(t, offers)
 	for _, term := range p.wide {
 		p.cells = split(p.cells, term.Tally.Key, nil)

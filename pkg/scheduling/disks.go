@@ -136,15 +136,11 @@ func (j *job) overStorageLimit(g *group) *market.Set {
 
 // diskLimit refuses a pod whose disk would pass a limit on ephemeral storage.
 func (f *funnel) diskLimit() *Refusal {
-	left := f.budgetsLeft
-	if left == nil {
-		left = f.market.Left()
-	}
 	storage := f.task.shape.Requests.Storage
 	if storage == 0 {
 		return nil
 	}
-	budget, disk, found := f.diskObstacle(f.supplier, storage, left)
+	budget, disk, found := f.diskObstacle(f.supplier, storage, f.leftOfBudgets())
 	if !found {
 		return nil
 	}

@@ -23,22 +23,16 @@ func (a *attempt) explain(t *task) (reason string, refusals []Refusal) {
 	case len(a.snapshot.Suppliers) == 0:
 		return "there is no Provisioner", nil
 	}
-	type verdict struct {
-		passed int
-		line   string
-	}
-	var verdicts []verdict
-	for _, supplier := range a.snapshot.Suppliers {
-		f := funnel{attempt: a, task: t, supplier: supplier}
-		refusal, passed := f.run()
-		refusal.Supplier = supplier.Name
-		refusals, verdicts = append(refusals, *refusal), append(verdicts, verdict{passed, supplier.Name + ": " + refusal.Message})
-	}
+	misses := lo.Map(a.snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) miss {
+		f := funnel{attempt: a, task: t, supplier: supplier, left: a.market.SoldBy(supplier)}
+		return f.run()
+	})
+	slices.SortStableFunc(misses, compareMisses)
+	refusals = lo.Map(misses, func(m miss, _ int) Refusal { return m.Refusal })
 	// One line has room for the Suppliers that came nearest.
 	const mostNamed = 3
-	slices.SortStableFunc(verdicts, func(a, b verdict) int { return b.passed - a.passed })
-	lines := lo.Map(verdicts[:min(len(verdicts), mostNamed)], func(v verdict, _ int) string { return v.line })
-	if more := len(verdicts) - mostNamed; more > 0 {
+	lines := lo.Map(refusals[:min(len(refusals), mostNamed)], func(r Refusal, _ int) string { return r.Supplier + ": " + r.Message })
+	if more := len(refusals) - mostNamed; more > 0 {
 		lines = append(lines, fmt.Sprintf("%d more cannot run it either", more))
 	}
 	return strings.Join(lines, ". "), refusals
@@ -50,18 +44,65 @@ type funnel struct {
 	task     *task
 	supplier *cluster.Supplier
 	left     *market.Set
+	// lacking is the share of a request that the largest type has no room for.
+	lacking float64
 }
 
-func (f *funnel) run() (refusal *Refusal, passed int) {
-	for i, stage := range [...]func() *Refusal{
-		f.ready, f.taints, f.labels, f.accelerators, f.daemons, f.highMemory, f.resources,
-		f.minValues, f.availability, f.diskLimit, f.terms, f.limits,
+func (f *funnel) run() miss {
+	m := miss{unselected: f.unselected(f.task.group, f.supplier)}
+	notReady := refuse(RuleNotReady, "%s", cmp.Or(f.supplier.NotReady, "it sells nothing"))
+	if f.left.Empty() {
+		m.Refusal, m.mismatches, m.progress = *notReady, 1, atEmptyMenu
+	} else {
+		f.compare(&m)
+	}
+	switch {
+	case m.mismatches == 0 && f.supplier.NotReady == "":
+		m.Refusal, m.progress = *f.purchase(), atPurchase
+	case m.mismatches == 0:
+		m.Refusal, m.progress = *notReady, atReadiness
+	case m.unselected == 0 && f.supplier.NotReady != "":
+		m.Refusal = *notReady // What it sells may be out of date.
+	}
+	m.Supplier, m.lacking = f.supplier.Name, f.lacking
+	return m
+}
+
+// compare counts the ways in which the Supplier does not suit the pod, and notes the first.
+func (f *funnel) compare(m *miss) {
+	for _, stage := range [...]struct {
+		check    func() *Refusal
+		progress progress
+	}{
+		{f.taints, atTaints}, {f.labels, atLabels}, {f.accelerators, atTypes}, {f.daemons, atTypes},
+		{f.highMemory, atResources}, {f.resources, atResources}, {f.minValues, atResources},
 	} {
-		if refusal := stage(); refusal != nil {
-			return refusal, i
+		refusal := stage.check()
+		if refusal == nil {
+			continue
+		}
+		if m.mismatches == 0 {
+			m.Refusal, m.progress = *refusal, stage.progress
+		}
+		m.mismatches++
+		m.progress = min(m.progress, stage.progress)
+		if stage.progress != atTaints {
+			return // The later stages judge the offerings that this one leaves.
 		}
 	}
-	return refuse(RuleSpread, "no order of arrival lets it keep its rules with the other pods of the plan"), 0
+}
+
+// purchase says why no machine is bought from a Supplier that suits the pod. The unavailable offerings go through every
+// stage with the others, so that a rule or a limit is blamed only if it would refuse the pod with no shortage too.
+func (f *funnel) purchase() *Refusal {
+	for _, stage := range [...]func() *Refusal{
+		f.availability, f.addresses, f.diskLimit, f.terms, f.availability, f.limits, f.minValues, f.shortage, f.limitInPlan,
+	} {
+		if refusal := stage(); refusal != nil {
+			return refusal
+		}
+	}
+	return refuse(RuleSpread, "no order of arrival lets it keep its rules with the other pods of the plan")
 }
 
 // narrow keeps some of the offerings, unless that would leave none.
@@ -71,13 +112,6 @@ func (f *funnel) narrow(to *market.Set) bool {
 	}
 	f.left = to
 	return true
-}
-
-func (f *funnel) ready() *Refusal {
-	if f.left = f.market.SoldBy(f.supplier); f.supplier.NotReady != "" || f.left.Empty() {
-		return refuse(RuleNotReady, "%s", cmp.Or(f.supplier.NotReady, "it sells nothing"))
-	}
-	return nil
 }
 
 func (f *funnel) taints() *Refusal {
@@ -97,7 +131,7 @@ func (f *funnel) labels() *Refusal {
 		if i >= own {
 			rule, subject = RuleVolume, "has a volume that needs"
 		}
-		for _, r := range lo.FirstOrEmpty(selector) {
+		for _, r := range f.nearestClause(selector) {
 			if !f.narrow(f.left.And(f.market.Matching(rules.Selector{{r}}))) {
 				return refuse(rule, "%s %s; %s", subject, rules.Describe(r), f.offered(r.Key))
 			}
@@ -105,6 +139,15 @@ func (f *funnel) labels() *Refusal {
 		return refuse(rule, "%s a node that matches an empty term, and none does", subject)
 	}
 	return nil
+}
+
+// nearestClause returns the alternative with the fewest requirements that no remaining offering meets.
+func (f *funnel) nearestClause(selector rules.Selector) rules.Clause {
+	const mostCompared = 8
+	unmet := func(clause rules.Clause) int {
+		return lo.CountBy(clause, func(r v1alpha1.Requirement) bool { return f.left.And(f.market.Matching(rules.Selector{{r}})).Empty() })
+	}
+	return lo.MinBy(selector[:min(len(selector), mostCompared)], func(a, b rules.Clause) bool { return unmet(a) < unmet(b) })
 }
 
 // offered says which values of a label the remaining offerings have.
@@ -153,6 +196,7 @@ func (f *funnel) daemons() *Refusal {
 
 func (f *funnel) resources() *Refusal {
 	if amount, unsold := f.space.Unsold(f.task.shape.Requests); unsold {
+		f.lacking = 1
 		return f.lacks(amount.Name, amount.Value)
 	}
 	if f.narrow(f.space.Fitting(f.left, f.task.size)) {
@@ -180,6 +224,7 @@ func (f *funnel) lacks(name corev1.ResourceName, amount int64) *Refusal {
 func (f *funnel) tooLarge(dim int, among string) *Refusal {
 	largest, most := f.space.Largest(f.left, dim)
 	amount := f.task.size[dim]
+	f.lacking = 1 - float64(max(most, 0))/float64(max(amount, 1))
 	if volume := dim - len(f.space.Resources); volume >= 0 {
 		driver := f.space.Drivers[volume]
 		return refuse(RuleVolume, "needs %d volumes of %s; the most that a type which %s allows%s can attach is %d",
@@ -210,29 +255,70 @@ func (f *funnel) minValues() *Refusal {
 		r.MinValues, r.Key, values(r))
 }
 
+// availability refuses a pod if none of the remaining offerings can be launched.
 func (f *funnel) availability() *Refusal {
-	if f.narrow(f.left.And(f.market.Available())) {
-		return f.minValues()
+	if !f.left.And(f.market.Available()).Empty() {
+		return nil
 	}
-	o := f.left.First()
-	return refuse(RuleUnavailable, "every offering that fits is unavailable, such as %s %s in %s: %s", o.CapacityType, o.Type.Name, o.Zone, o.Unavailable)
+	return f.unavailable("every offering that fits is unavailable", f.left)
 }
 
-func (f *funnel) limits() *Refusal {
-	left := f.budgetsLeft
-	if left == nil {
-		left = f.market.Left()
+// shortage is the last word on the offerings that nothing else rules out.
+func (f *funnel) shortage() *Refusal {
+	short := f.left.Without(f.market.Available())
+	if !f.narrow(f.left.And(f.market.Available())) {
+		return f.unavailable("every offering that fits and may still be bought is unavailable", short)
 	}
-	budget, needs, found := f.market.Obstacle(f.left, left)
-	switch {
+	if f.minValues() != nil {
+		return f.unavailable("too few of the offerings that fit can be launched to meet minValues", short)
+	}
+	return nil
+}
+
+func (f *funnel) unavailable(what string, short *market.Set) *Refusal {
+	o := short.First()
+	cause := cmp.Or(o.Unavailable, "its subnets there have too few free IP addresses")
+	return refuse(RuleUnavailable, "%s, such as %s %s in %s: %s", what, o.CapacityType, o.Type.Name, o.Zone, cause)
+}
+
+// leftOfBudgets is what the plan leaves of each budget.
+func (a *attempt) leftOfBudgets() []int64 {
+	if a.budgetsLeft == nil {
+		return a.market.Left()
+	}
+	return a.budgetsLeft
+}
+
+// limits keeps the offerings that the budgets allow one more of.
+func (f *funnel) limits() *Refusal {
+	within := f.market.Within(f.left, f.leftOfBudgets())
+	if _, found := f.space.Quote(within, f.task.size); found {
+		f.left = within
+		return nil
+	}
+	return f.overdraft(f.left)
+}
+
+// limitInPlan blames a budget for pods that had a place in the order, where the offerings that it allows are elsewhere.
+func (f *funnel) limitInPlan() *Refusal {
+	if f.task.left > 0 || f.task.dropped > 0 {
+		return nil
+	}
+	return f.overdraft(f.space.Fitting(f.market.SoldBy(f.supplier), f.task.size))
+}
+
+// overdraft names the budget that stops the cheapest of some offerings, if one does.
+func (f *funnel) overdraft(offerings *market.Set) *Refusal {
+	switch budget, needs, found := f.market.Obstacle(offerings, f.leftOfBudgets()); {
 	case !found:
-		return f.minValues()
+		return nil
 	case budget.Quota != nil:
 		return refuseQuota(budget, needs)
 	case budget.Reservation != "":
 		return refuse(RuleUnavailable, "the capacity reservation %s is full", budget.Reservation)
+	default:
+		return refuseLimit(budget, needs)
 	}
-	return refuseLimit(budget, needs)
 }
 
 // terms judges the rules between pods, as they stand once the rest of the plan is in place.
@@ -242,7 +328,8 @@ func (f *funnel) terms() *Refusal {
 		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
 	}
 	// Pods that all had their place in the order were left out by a limit, if there is one to blame.
-	if !f.narrow(f.left.And(f.market.Affordable())) || t.left == 0 && f.limits() != nil {
+	onSale := f.left.And(f.market.Affordable()).And(f.market.Available())
+	if onSale.Empty() || (t.left == 0 && f.overdraft(onSale) != nil) {
 		return nil
 	}
 	for _, term := range p.wide {

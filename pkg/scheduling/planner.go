@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
@@ -70,6 +71,7 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 		}
 		h := p.world.AddPlanned(node)
 		h.MayChangeZone = awaitsZone(node)
+		h.Free.Pods = int64(snapshot.AddressableSlots(node, p.market.Addresses, int(h.Free.Pods)))
 		countNode(p.zoneCounts, node, 1)
 		if takesPods(node) {
 			open = append(open, h)
@@ -124,6 +126,8 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 		for _, pod := range machine.Pods {
 			p.settle(pod, h)
 		}
+		addressed := catalog.AddressedPods(len(machine.Pods), len(machine.Daemons))
+		p.market.TakeAddresses(machine.Supplier, machine.Offering, machine.Subnet, addressed)
 		p.market.Spend(machine.Supplier, machine.Offering, machine.Candidates)
 	}
 	p.world.Keep()

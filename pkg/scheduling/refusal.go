@@ -51,7 +51,7 @@ const (
 	RuleHighMemory Rule = "HighMemory"
 	// RuleMinValues is a requirement whose minValues the fitting offerings do not reach.
 	RuleMinValues Rule = "MinValues"
-	// RuleUnavailable is a lack of capacity in all of the offerings that fit.
+	// RuleUnavailable is a lack of capacity, quota or IP addresses in all of the offerings that fit.
 	RuleUnavailable Rule = "Unavailable"
 	// RuleLimit is a limit of the Supplier or of the cluster.
 	RuleLimit Rule = "Limit"

@@ -36,6 +36,8 @@ type Machine struct {
 	// Candidates are all that would serve as well, with the planned type and its planned zone first.
 	// Like machines share the list, and Chosen and Daemons too, so copy one before changing it.
 	Candidates []v1alpha1.Candidate
+	// Subnet is set when the launch is not to use the emptiest subnet of the planned zone, which earlier machines fill.
+	Subnet string
 	// Chosen holds the values picked for the Supplier's Choices.
 	Chosen  labels.Set
 	Pods    []*cluster.Pod
@@ -53,7 +55,7 @@ type Unschedulable struct {
 	Pod *cluster.Pod
 	// Reason is one line for a person, with the rule that stopped each Supplier.
 	Reason string
-	// Refusals has, for each Supplier, the rule that removed its last offering. It is empty for a pod that may
-	// not buy a node at all. Pods that schedule alike share the list.
+	// Refusals has, for each Supplier, the rule that removed its last offering, with the nearest miss first. It is empty
+	// for a pod that may not buy a node at all. Pods that schedule alike share the list.
 	Refusals []Refusal
 }

@@ -407,6 +407,10 @@ spec:
                 - message: each key and effect may appear once
                   rule: self.all(a, self.exists_one(b, a.key == b.key && a.effect
                     == b.effect))
+              subnet:
+                description: Subnet is the one to use in the planned zone. It is set
+                  when earlier Machines take the addresses of the emptiest.
+                type: string
               succeeds:
                 description: Succeeds names the Machine of the same pool that is drained
                   once this one is ready, in a rolling replacement.

@@ -1455,6 +1455,13 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              freeAddresses:
+                additionalProperties:
+                  format: int32
+                  type: integer
+                description: FreeAddresses holds the free IPv4 addresses of each subnet,
+                  by its id. Large counts are rounded down.
+                type: object
               instanceProfile:
                 description: InstanceProfile is the name of the one that instances
                   get.

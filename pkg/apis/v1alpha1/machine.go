@@ -55,6 +55,8 @@ type MachineSpec struct {
 	CapacityReservation string `json:"capacityReservation,omitempty"`
 	// Candidates are what the launch may choose from. The first one, in its first zone, is the planned one.
 	Candidates []Candidate `json:"candidates,omitempty"`
+	// Subnet is the one to use in the planned zone. It is set when earlier Machines take the addresses of the emptiest.
+	Subnet string `json:"subnet,omitempty"`
 	// DiskSize is the size in GiB that the plan chose for the volume with the pods' ephemeral storage. When it is unset,
 	// the volume has the size that the Provisioner states, or else 20 GiB.
 	DiskSize int32 `json:"diskSize,omitempty"`

@@ -162,6 +162,8 @@ type ProvisionerStatus struct {
 	PricePerHour Price `json:"pricePerHour,omitempty"`
 
 	Resolved `json:",inline"`
+	// FreeAddresses holds the free IPv4 addresses of each subnet, by its id. Large counts are rounded down.
+	FreeAddresses map[string]int32 `json:"freeAddresses,omitempty"`
 
 	// Learned is what its nodes have shown, by instance type. It corrects the prediction for new nodes.
 	Learned []LearnedCapacity `json:"learned,omitempty"`

@@ -1347,6 +1347,13 @@ func (in *ProvisionerStatus) DeepCopyInto(out *ProvisionerStatus) {
 		}
 	}
 	in.Resolved.DeepCopyInto(&out.Resolved)
+	if in.FreeAddresses != nil {
+		in, out := &in.FreeAddresses, &out.FreeAddresses
+		*out = make(map[string]int32, len(*in))
+		for key, val := range *in {
+			(*out)[key] = val
+		}
+	}
 	if in.Learned != nil {
 		in, out := &in.Learned, &out.Learned
 		*out = make([]LearnedCapacity, len(*in))

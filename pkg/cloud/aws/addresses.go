@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
@@ -35,6 +37,27 @@ func (b *addressBook) observe(subnet string, free int) {
 		b.reported = map[string]int{}
 	}
 	b.reported[subnet] = free
+}
+
+// FreeAddresses returns the free IPv4 addresses of subnets, by id, as Resolve last found them.
+func (p *Provider) FreeAddresses(subnets []v1alpha1.Subnet) map[string]int {
+	p.addresses.mu.Lock()
+	defer p.addresses.mu.Unlock()
+	free := map[string]int{}
+	for _, subnet := range subnets {
+		if count, known := p.addresses.reported[subnet.ID]; known {
+			free[subnet.ID] = count
+		}
+	}
+	return free
+}
+
+// keepingTo leaves out the other subnets in the zone of the planned one, if that is among them.
+func keepingTo(planned string, subnets []v1alpha1.Subnet) []v1alpha1.Subnet {
+	own, found := lo.Find(subnets, func(subnet v1alpha1.Subnet) bool { return subnet.ID == planned })
+	return lo.Reject(subnets, func(subnet v1alpha1.Subnet, _ int) bool {
+		return found && subnet.Zone == own.Zone && subnet.ID != own.ID
+	})
 }
 
 // choose picks the subnet with the most room in each zone, and claims room there for a batch.

@@ -87,7 +87,7 @@ func (p *Provider) chooseSubnets(order cloud.Order, setup catalog.Setup) map[str
 	if planned := order.Catalog.Type(lo.FirstOrEmpty(order.Spec.Candidates).InstanceType); planned != nil && !setup.IPv6 {
 		perNode = catalog.MaxPods(planned, setup)
 	}
-	return p.addresses.choose(p.clock.Now(), usable, order.BatchID, order.Size, perNode)
+	return p.addresses.choose(p.clock.Now(), keepingTo(order.Spec.Subnet, usable), order.BatchID, order.Size, perNode)
 }
 
 // short reports whether a shortage covers the pool. Without a type, it must cover every type.

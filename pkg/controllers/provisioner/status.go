@@ -42,6 +42,7 @@ func (k *keeper) refresh(ctx context.Context, snapshot *cluster.Snapshot, suppli
 		}
 		if known.answer != nil {
 			p.Status.Resolved = known.answer.found
+			p.Status.FreeAddresses = lo.MapValues(k.cloud.FreeAddresses(p.Status.Subnets), roundedDown)
 		}
 		k.setReady(p, readiness(snapshot, supplier, known.resolution))
 		p.Status.Learned = supplier.Learned
@@ -63,6 +64,15 @@ func (k *keeper) refresh(ctx context.Context, snapshot *cluster.Snapshot, suppli
 		k.Events.Event(saved, corev1.EventTypeWarning, ready.Reason, ready.Message)
 	}
 	return due, nil
+}
+
+// roundedDown keeps two digits of a count of addresses, so that a large subnet's seldom changes the status.
+func roundedDown(free int, _ string) int32 {
+	unit := 1
+	for free/unit >= 100 {
+		unit *= 10
+	}
+	return int32(free / unit * unit)
 }
 
 func readiness(snapshot *cluster.Snapshot, supplier *cluster.Supplier, r resolution) metav1.Condition {

@@ -130,6 +130,24 @@ func (m *Market) Affordable() *Set {
 	})
 }
 
+// Within returns the offerings of a set of which one more can be bought when so much is left of each budget.
+func (m *Market) Within(set *Set, left []int64) *Set {
+	if len(m.Budgets) == 0 {
+		return set
+	}
+	var racks []*rack
+	for _, r := range set.racks {
+		within := r.shelf.none()
+		for i := range r.offerings.All() {
+			if affords(m.uses(r.shelf.seller, i), left) {
+				within.Add(i)
+			}
+		}
+		racks = append(racks, m.rack(r.shelf, within))
+	}
+	return m.set(racks)
+}
+
 // Obstacle returns a budget that stops the cheapest offering of a set, when so much is left of each, and how
 // much of it that offering needs.
 func (m *Market) Obstacle(set *Set, left []int64) (budget Budget, needs int64, found bool) {

@@ -17,10 +17,13 @@ type Market struct {
 	Budgets []Budget
 	// quotas are the indexes of those that are quotas.
 	quotas []int
+	// Addresses is what the subnets have left.
+	Addresses cluster.FreeAddresses
 
-	daemons []*cluster.Daemon
-	sellers []*seller
-	shelves []*Shelf
+	snapshot *cluster.Snapshot
+	daemons  []*cluster.Daemon
+	sellers  []*seller
+	shelves  []*Shelf
 	// extended holds the extended resources that some offering has.
 	extended     map[corev1.ResourceName]bool
 	reservations map[string]int
@@ -38,6 +41,8 @@ type Market struct {
 // New indexes a snapshot's Suppliers.
 func New(snapshot *cluster.Snapshot) *Market {
 	m := &Market{
+		Addresses:    snapshot.FreeAddresses(),
+		snapshot:     snapshot,
 		daemons:      snapshot.Daemons,
 		extended:     map[corev1.ResourceName]bool{},
 		reservations: map[string]int{},

@@ -25,6 +25,8 @@ type Order struct {
 	Liked []*Set
 	// OneZone is true when a machine must be launched in the zone that it is planned in.
 	OneZone bool
+	// Rank orders the machines when addresses run out: the lowest goes first.
+	Rank int
 }
 
 // Confine narrows what an order may be launched as, and reports whether that leaves the type that it was packed for.
@@ -42,22 +44,28 @@ type Launch struct {
 	Daemons    []*cluster.Daemon
 	// Shunned is true when it could not avoid a shunned offering.
 	Shunned bool
+	// Subnet is set when the launch must be told which to use.
+	Subnet string
+	// Addressed is how many of its pods get an address. With none, it is not to be launched.
+	Addressed int
 }
 
 // Purchase turns one plan's orders into launches.
 type Purchase struct {
 	// Left is what the budgets have left once every order is paid for, and the candidates listed so far.
-	Left    []int64
-	space   *Space
-	shunned *Set
-	orders  []Order
-	nodesIn ZoneCounts
+	Left      []int64
+	space     *Space
+	shunned   *Set
+	orders    []Order
+	nodesIn   ZoneCounts
+	addresses cluster.FreeAddresses
 }
 
 // Purchase starts on some orders. Shunned offerings are used only where no other will do at the price. nodesIn has the
 // nodes that there are already.
 func (s *Space) Purchase(orders []Order, shunned *Set, nodesIn ZoneCounts) *Purchase {
 	p := &Purchase{Left: s.market.Left(), space: s, shunned: shunned, orders: orders, nodesIn: maps.Clone(nodesIn)}
+	p.addresses = maps.Clone(s.market.Addresses)
 	for _, order := range orders {
 		p.spend(order.Class.Types[order.Type].Uses, int64(order.Copies))
 	}
@@ -90,7 +98,7 @@ func (p *Purchase) Launches() [][]Launch {
 		twins[i] = p.twins(order, similar[i])
 	}
 	byChoice := lo.Range(len(p.orders))
-	slices.SortStableFunc(byChoice, func(a, b int) int { return len(twins[a]) - len(twins[b]) })
+	slices.SortStableFunc(byChoice, func(a, b int) int { return cmp.Or(p.orders[a].Rank-p.orders[b].Rank, len(twins[a])-len(twins[b])) })
 	for _, i := range byChoice {
 		launches[i] = p.launches(p.orders[i], similar[i], twins[i])
 	}
@@ -109,11 +117,20 @@ func (p *Purchase) launches(order Order, similar, twins []int) []Launch {
 	uses := map[int][]pack.Use{}
 	launches := make([]Launch, order.Copies)
 	for i := range launches {
+		p.spend(order.Class.Types[order.Type].Uses, -1)
+		similar, twins, pods := similar, twins, int(order.Load[podsDim])
+		if shelf.scarce(p.addresses) {
+			clear(made)
+			similar, twins, pods = p.withAddresses(order, similar, twins)
+		}
+		if len(twins) == 0 {
+			launches[i] = p.launch(shelf, order.Class.offerings[order.Type])
+			continue
+		}
 		planned := slices.MinFunc(twins, func(a, b int) int {
 			x, y := shelf.offerings[a].Zone, shelf.offerings[b].Zone
 			return cmp.Or(p.nodesIn.Of(shelf.Name, x)-p.nodesIn.Of(shelf.Name, y), p.nodesIn.All(x)-p.nodesIn.All(y))
 		})
-		p.spend(order.Class.Types[order.Type].Uses, -1)
 		if _, done := made[planned]; !done || !affords(uses[planned], p.Left) {
 			offerings := p.alternatives(order, planned, similar)
 			made[planned], uses[planned] = p.launch(shelf, offerings), p.space.market.uses(shelf.seller, offerings...)
@@ -121,6 +138,7 @@ func (p *Purchase) launches(order Order, similar, twins []int) []Launch {
 		p.spend(uses[planned], 1)
 		p.nodesIn.Add(shelf.Name, shelf.offerings[planned].Zone, 1)
 		launches[i] = made[planned]
+		launches[i].Addressed, launches[i].Subnet = pods, p.takeAddresses(shelf, planned, pods)
 	}
 	return launches
 }
@@ -128,14 +146,19 @@ func (p *Purchase) launches(order Order, similar, twins []int) []Launch {
 // similar returns the offerings, by cost, that could serve an order at a price near its own.
 func (p *Purchase) similar(order Order) []int {
 	shelf, own := order.Class.shelf, order.Class.offerings[order.Type][0]
-	rooms, most := p.space.roomsOf(shelf), shelf.offerings[own].Cost*SimilarCost
-	if shelf.offerings[own].CapacityType == v1alpha1.Spot {
-		most = shelf.offerings[own].Cost * spotCost
+	rooms, planned, reach := p.space.roomsOf(shelf), shelf.offerings[own], SimilarCost
+	if planned.CapacityType == v1alpha1.Spot {
+		reach = spotCost
 	}
 	var similar []int
 	for i := range order.Allowed.on(shelf).offerings.All() {
-		if shelf.offerings[i].Cost > most {
+		o := shelf.offerings[i]
+		if o.Cost > planned.Cost*reach {
 			break
+		}
+		// Where adjustments give every size one price, the list price says which are similar.
+		if o.Price == planned.Price && o.ListPrice > planned.ListPrice*reach && planned.ListPrice > 0 {
+			continue
 		}
 		if pack.Fits(order.Load, p.space.roomIn(rooms, i)) && shelf.sameLaunch(own, i) {
 			similar = append(similar, i)

@@ -109,7 +109,7 @@ func (m *Market) Serving(requests catalog.Resources) *Set {
 func (m *Market) Available() *Set {
 	return m.across("available", func(s *Shelf) bitset.Set {
 		return s.where(func(o *cluster.Offering) bool { return s.NotReady == "" && o.Unavailable == "" })
-	})
+	}).Without(m.InFullSubnets())
 }
 
 // Empty reports whether the set has no offering.

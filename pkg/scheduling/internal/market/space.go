@@ -118,6 +118,7 @@ func (s *Space) roomsOf(shelf *Shelf) []int64 {
 		}
 	}
 	s.takeDaemons(shelf, rooms)
+	s.capPodSlots(shelf, rooms)
 	s.rooms[shelf] = rooms
 	return rooms
 }

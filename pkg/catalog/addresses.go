@@ -1,0 +1,63 @@
+package catalog
+
+import "sort"
+
+// AddressUse says how a node takes IPv4 addresses from its own subnet. The zero value takes one, whatever its pods.
+type AddressUse struct {
+	// PerInterface is how many addresses a network interface can have, of which the first is the interface's own.
+	PerInterface int
+	Interfaces   int
+	// Prefixes is true when the VPC CNI takes a prefix in place of each address for pods.
+	Prefixes bool
+}
+
+// AddressUseOf goes by the VPC CNI's default settings. Pods take no IPv4 address from the node's subnet in an IPv6
+// cluster, or with custom networking.
+func AddressUseOf(t *InstanceType, setup Setup) AddressUse {
+	network := setup.Provider.Network
+	if setup.IPv6 || network.ReservedENIs > 0 || t.IPv4PerENI < 2 {
+		return AddressUse{}
+	}
+	return AddressUse{PerInterface: t.IPv4PerENI, Interfaces: t.MaxENIs, Prefixes: network.PrefixDelegation && t.Nitro()}
+}
+
+// AddressedPods returns how many of a node's pods need an address. The DaemonSets of the CNI and kube-proxy do not.
+func AddressedPods(pods, daemons int) int { return pods + max(daemons-hostNetworkPods, 0) }
+
+// Needs returns the fewest addresses with which the node runs some pods.
+func (u AddressUse) Needs(pods int) int {
+	switch {
+	case u.PerInterface == 0:
+		return 1
+	case u.Prefixes:
+		prefixes := divideUp(pods, addressesPerPrefix)
+		return prefixes*addressesPerPrefix + u.interfacesFor(prefixes)
+	default:
+		return pods + u.interfacesFor(pods)
+	}
+}
+
+// Takes returns the addresses that the node takes if it can. The CNI keeps a spare interface, or a spare prefix.
+func (u AddressUse) Takes(pods int) int {
+	switch {
+	case u.PerInterface == 0:
+		return 1
+	case u.Prefixes:
+		return u.Needs(pods + addressesPerPrefix)
+	default:
+		interfaces := min(divideUp(pods, u.PerInterface-1)+1, u.Interfaces)
+		return max(interfaces*u.PerInterface, u.Needs(pods))
+	}
+}
+
+// PodsWithin returns how many pods, up to most, the node can run with so many addresses.
+func (u AddressUse) PodsWithin(addresses, most int) int {
+	if u.Needs(most) <= addresses {
+		return most
+	}
+	return sort.Search(most, func(pods int) bool { return u.Needs(pods+1) > addresses })
+}
+
+func (u AddressUse) interfacesFor(slots int) int { return max(divideUp(slots, u.PerInterface-1), 1) }
+
+func divideUp(amount, by int) int { return (amount + by - 1) / by }

@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+const (
+	// addressLag is how long after a node has opened a Provisioner's status may still leave out its addresses.
+	addressLag = 90 * time.Second
+	// vpcCNI is the name of the VPC CNI's DaemonSet.
+	vpcCNI = "aws-node"
+)
+
+// FreeAddresses holds the free IPv4 addresses of subnets, by id. A subnet that it lacks is taken to have plenty.
+type FreeAddresses map[string]int
+
+// FreeAddresses returns a new copy of what the subnets have left once the nodes that are starting have their addresses.
+func (s *Snapshot) FreeAddresses() FreeAddresses {
+	free := FreeAddresses{}
+	for _, supplier := range s.Suppliers {
+		if supplier.Provisioner == nil {
+			continue
+		}
+		for id, count := range supplier.Provisioner.Status.FreeAddresses {
+			if other, known := free[id]; !known || int(count) < other {
+				free[id] = int(count)
+			}
+		}
+	}
+	if len(free) == 0 {
+		return free
+	}
+	for node := range s.Machines() {
+		starting := node.Phase == Booting || node.Phase == Held || (node.Phase == Open && s.Now.Sub(openedAt(node)) < addressLag)
+		if starting && node.Type != nil {
+			supplier := s.Supplier(node.Supplier)
+			free.Take(free.subnetOf(node, supplier), s.AddressUse(supplier, node.Type).Takes(node.addressedPods()))
+		}
+	}
+	return free
+}
+
+// Take counts addresses as used, as far as the subnet has them.
+func (f FreeAddresses) Take(subnet string, addresses int) {
+	if left, known := f[subnet]; known {
+		f[subnet] = max(left-addresses, 0)
+	}
+}
+
+// Emptiest returns the Supplier's subnet in a zone that has the most free addresses. It is "" if one of them has plenty.
+func (f FreeAddresses) Emptiest(supplier *Supplier, zone string) string {
+	if supplier == nil || supplier.Provisioner == nil {
+		return ""
+	}
+	emptiest := ""
+	for _, subnet := range supplier.Provisioner.Status.Subnets {
+		if subnet.Zone != zone {
+			continue
+		}
+		left, known := f[subnet.ID]
+		if !known {
+			return ""
+		}
+		if emptiest == "" || left > f[emptiest] {
+			emptiest = subnet.ID
+		}
+	}
+	return emptiest
+}
+
+// subnetOf returns the subnet that one of our nodes is in, or is likely to be launched in.
+func (f FreeAddresses) subnetOf(node *Node, supplier *Supplier) string {
+	switch machine := node.Machine; {
+	case machine.Status.SubnetID != "":
+		return machine.Status.SubnetID
+	case machine.Spec.Subnet != "":
+		return machine.Spec.Subnet
+	default:
+		return f.Emptiest(supplier, placeOf(node).zone)
+	}
+}
+
+// AddressUse says how a Supplier's node takes addresses. One with a pod limit of its own, in a cluster without the
+// VPC CNI, has another CNI. The Supplier may be nil.
+func (s *Snapshot) AddressUse(supplier *Supplier, t *catalog.InstanceType) catalog.AddressUse {
+	var spec v1alpha1.NodeTemplate
+	var setup catalog.Setup
+	switch {
+	case supplier == nil:
+	case supplier.Pool != nil:
+		spec = supplier.Pool.PoolSpec().NodeTemplate
+		setup = catalog.Setup{Provider: supplier.Pool.PoolSpec().Provider, IPv6: supplier.Pool.PoolStatus().IPv6}
+	default:
+		spec = supplier.Provisioner.Spec.NodeTemplate
+		setup = catalog.Setup{Provider: supplier.Provisioner.Spec.Provider, IPv6: supplier.Provisioner.Status.IPv6}
+	}
+	if spec.Kubelet.MaxPods != nil && !slices.ContainsFunc(s.Daemons, func(daemon *Daemon) bool { return daemon.Name == vpcCNI }) {
+		return catalog.AddressUse{}
+	}
+	return catalog.AddressUseOf(t, setup)
+}
+
+// AddressableSlots returns how many of a node's free pod slots can get an address. Those of the pods that it awaits can.
+func (s *Snapshot) AddressableSlots(node *Node, free FreeAddresses, slots int) int {
+	if len(free) == 0 || node.Machine == nil || node.Type == nil || slots <= 0 {
+		return slots
+	}
+	supplier := s.Supplier(node.Supplier)
+	left, known := free[free.subnetOf(node, supplier)]
+	if !known || left >= PlentyOfAddresses {
+		return slots
+	}
+	use, pods := s.AddressUse(supplier, node.Type), node.addressedPods()
+	// A node that has started in a full subnet may have got no spare addresses.
+	has := use.Needs(pods)
+	if left > 0 {
+		has = use.Takes(pods)
+	}
+	return min(use.PodsWithin(has+left, pods+slots)-pods+node.awaitedPods(), slots)
+}
+
+// PlentyOfAddresses is more than any one node takes.
+const PlentyOfAddresses = 1024
+
+// addressedPods counts the pods with an address that the node has or awaits.
+func (n *Node) addressedPods() int {
+	pods, daemons := n.awaitedPods(), len(n.DaemonsToCome)
+	for _, pod := range n.Pods {
+		if pod.BelongsToNode() {
+			daemons++
+		} else {
+			pods++
+		}
+	}
+	return catalog.AddressedPods(pods, daemons)
+}
+
+func (n *Node) awaitedPods() int {
+	pods := 0
+	for _, awaited := range n.Awaited {
+		pods += awaited.Count
+	}
+	return pods
+}

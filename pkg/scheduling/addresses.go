@@ -1,0 +1,62 @@
+package scheduling
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+)
+
+// Machines are packed with no more pods than one of their zone's subnets has addresses for. Each then goes to a zone that
+// still has enough, after the machines before it. Where none has, it keeps the pods that get an address.
+
+// avoidNearlyFullSubnets keeps a task out of the zones where a node would take the last addresses, if it has others.
+// kube-scheduler would go on to fill such a node with pods that cannot start.
+func (a *attempt) avoidNearlyFullSubnets(t *task, offers *market.Set) *market.Set {
+	others := offers.Without(a.market.InNearlyFullSubnets())
+	if a.anyPrice || others == offers {
+		return offers
+	}
+	if _, found := a.space.Quote(others, t.size); !found {
+		return offers
+	}
+	t.plot.spared = true
+	return others
+}
+
+// shedUnaddressed takes the pods that get no address off each machine, the least important first.
+func (a *attempt) shedUnaddressed(bought []purchase) []purchase {
+	for i := range bought {
+		p := &bought[i]
+		if len(p.Pods) <= p.addressed {
+			continue
+		}
+		inZone := rules.Clause{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{p.Offering.Zone}}}
+		full := a.market.SoldBy(p.Supplier).And(a.market.Matching(rules.Selector{inZone}))
+		for len(p.Pods) > p.addressed {
+			at := lo.MaxBy(lo.Range(len(p.Pods)), func(i, j int) bool { return p.tasks[i].rank >= p.tasks[j].rank })
+			t := p.tasks[at]
+			t.drop(p.Pods[at])
+			t.unaddressed = full.Or(cmp.Or(t.unaddressed, full))
+			p.Pods, p.tasks = slices.Delete(p.Pods, at, at+1), slices.Delete(p.tasks, at, at+1)
+		}
+		a.doubtful = true
+	}
+	return slices.DeleteFunc(bought, func(p purchase) bool { return len(p.Pods) == 0 })
+}
+
+// addresses refuses a pod whose machine the rest of the plan has left no addresses for.
+func (f *funnel) addresses() *Refusal {
+	if f.task.unaddressed == nil {
+		return nil
+	}
+	if full := f.left.And(f.task.unaddressed); !full.Empty() {
+		return refuse(RuleUnavailable, "its subnets have too few free IP addresses for more pods, as in %s", full.First().Zone)
+	}
+	return nil
+}
