@@ -20,6 +20,20 @@ func StorageClass(name string, zones ...string) *storagev1.StorageClass {
 	return class
 }
 
+// StaticClass returns a class that makes no volumes, and waits for the first consumer.
+func StaticClass(name string) *storagev1.StorageClass {
+	class := StorageClass(name)
+	class.Provisioner = "kubernetes.io/no-provisioner"
+	return class
+}
+
+// AvailableVolume returns a Volume of a class that no claim has yet.
+func AvailableVolume(name, class, zone string) *corev1.PersistentVolume {
+	volume := Volume(name, zone)
+	volume.Spec.StorageClassName, volume.Status.Phase = class, corev1.VolumeAvailable
+	return volume
+}
+
 // Claim returns an unbound claim of a class.
 func Claim(name, class string) *corev1.PersistentVolumeClaim {
 	return &corev1.PersistentVolumeClaim{

@@ -150,9 +150,14 @@ func (p HostPort) Compare(other HostPort) int {
 
 // Volumes is what a pod's persistent volumes ask of a node.
 type Volumes struct {
-	// Topology must all match the node: one selector for each bound volume or StorageClass that has one.
+	// Topology must all match the node: it is what the bound volumes ask, and the node that a claim is being provisioned for.
 	Topology []*corev1.NodeSelector
-	// Attachments count against a node's limit for their driver, once for each ID.
+	// Claims are the ones that wait for the pod's node, smallest first. For a running pod they include its successor's
+	// ephemeral volumes.
+	Claims []*Claim
+	// Exclusive names the claims that are ReadWriteOncePod.
+	Exclusive []types.NamespacedName
+	// Attachments are the volumes of CSI drivers. They count against a node's limit for their driver, once for each ID.
 	Attachments []Attachment
 	// Unbound is true when a claim waits for its first consumer, so only kube-scheduler may bind the pod.
 	Unbound bool

@@ -29,6 +29,7 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 		Daemons:           s.daemons.list,
 		Namespaces:        s.namespaces.labels(&s.shapes),
 		DisruptionBudgets: s.budgets.sorted.list(),
+		Storage:           s.storage.list(),
 		FargateProfiles:   s.fargate,
 		Used:              s.nodes.totals.all,
 		ReservationRoom:   s.reservationRoom(),

@@ -48,6 +48,7 @@ type Snapshot struct {
 	// Namespaces holds each namespace's labels.
 	Namespaces        map[string]labels.Set
 	DisruptionBudgets []*policyv1.PodDisruptionBudget
+	Storage           Storage
 	// FargateProfiles is sorted by name.
 	FargateProfiles []*v1alpha1.FargateProfile
 	// Used is the capacity that counts against Policy.Limits.

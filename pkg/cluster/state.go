@@ -29,7 +29,7 @@ const (
 	Machines
 	// Suppliers includes the catalog and shortages.
 	Suppliers
-	// Other is DaemonSets, workloads, namespaces and disruption budgets.
+	// Other is DaemonSets, workloads, namespaces, disruption budgets and unclaimed storage.
 	Other
 )
 
@@ -117,6 +117,7 @@ func Kinds() []runtime.Object {
 		&v1alpha1.Provisioner{}, &v1alpha1.Machine{},
 		&v1alpha1.MachinePool{}, &v1alpha1.ManagedMachinePool{}, &v1alpha1.FargateProfile{},
 		&corev1.Namespace{}, &corev1.LimitRange{}, &nodev1.RuntimeClass{}, &schedulingv1.PriorityClass{},
+		&storagev1.CSIDriver{}, &storagev1.CSIStorageCapacity{},
 		&storagev1.StorageClass{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{},
 		&corev1.Node{}, &storagev1.CSINode{}, &storagev1.VolumeAttachment{},
 		&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{},
@@ -185,7 +186,7 @@ func (s *State) apply(object runtime.Object, gone bool) Change {
 	case *corev1.Node:
 		return s.applyNode(object, gone)
 	case *storagev1.CSINode:
-		return s.nodes.applyCSINode(object, gone)
+		return s.nodes.applyCSINode(object, gone) | s.applyStorage(object, gone)
 	case *storagev1.VolumeAttachment:
 		return s.nodes.applyAttachment(object, gone)
 	case *v1alpha1.Machine:
@@ -204,8 +205,9 @@ func (s *State) apply(object runtime.Object, gone bool) Change {
 		return s.namespaces.apply(object, gone)
 	case *policyv1.PodDisruptionBudget:
 		return s.budgets.apply(object, gone)
-	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *storagev1.StorageClass:
-		return s.resolveVolumes(s.storage.apply(object, gone))
+	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *storagev1.StorageClass, *storagev1.CSIDriver,
+		*storagev1.CSIStorageCapacity:
+		return s.applyStorage(object, gone)
 	case *corev1.LimitRange, *nodev1.RuntimeClass, *schedulingv1.PriorityClass:
 		s.admission.apply(object, gone)
 		s.stale |= staleAdmission | staleDaemons

@@ -20,6 +20,14 @@ type storage struct {
 	// users holds the pods that name each claim, and claimsOf the claims that name each volume.
 	users    index[types.NamespacedName, *podEntry]
 	claimsOf index[string, types.NamespacedName]
+	// reserved holds the volumes that name each claim, and premade those that name none.
+	reserved   index[types.NamespacedName, string]
+	premade    premadeTable
+	capacities capacityTable
+	drivers    store[*storagev1.CSIDriver]
+	// registrations counts the CSINodes that list each driver.
+	registrations map[string]int
+	csiNodes      store[*storagev1.CSINode]
 }
 
 // mount is one of a pod's volumes that bears on its placement.
@@ -39,6 +47,13 @@ func newStorage(offline bool) storage {
 		classes:  store[*storagev1.StorageClass]{},
 		users:    index[types.NamespacedName, *podEntry]{},
 		claimsOf: index[string, types.NamespacedName]{},
+
+		reserved:      index[types.NamespacedName, string]{},
+		premade:       premadeTable{offline: offline, volumes: store[*corev1.PersistentVolume]{}, drivers: map[string]map[string]int{}},
+		capacities:    capacityTable{objects: store[*storagev1.CSIStorageCapacity]{}},
+		drivers:       store[*storagev1.CSIDriver]{},
+		registrations: map[string]int{},
+		csiNodes:      store[*storagev1.CSINode]{},
 	}
 }
 
@@ -61,31 +76,93 @@ func mountsOf(pod *corev1.Pod, podName string) []mount {
 	return mounts
 }
 
-// apply returns the pods whose volumes may have changed.
-func (s *storage) apply(object runtime.Object, gone bool) sets.Set[*podEntry] {
-	affected := sets.Set[*podEntry]{}
+func (s *State) applyStorage(object runtime.Object, gone bool) Change {
+	t := &s.storage
 	switch object := object.(type) {
 	case *corev1.PersistentVolumeClaim:
-		name := nameOf(object)
-		if old := s.claims.apply(object, gone); old != nil {
-			s.claimsOf.remove(old.Spec.VolumeName, name)
-		}
-		if !gone {
-			s.claimsOf.add(object.Spec.VolumeName, name)
-		}
-		maps.Copy(affected, s.users[name])
+		return s.resolveVolumes(t.applyClaim(object, gone))
 	case *corev1.PersistentVolume:
-		s.volumes.apply(object, gone)
-		for claim := range s.claimsOf[object.Name] {
-			maps.Copy(affected, s.users[claim])
+		return s.applyVolume(object, gone)
+	case *storagev1.CSIStorageCapacity:
+		t.capacities.apply(object, gone)
+		return Other
+	case *storagev1.CSINode:
+		if !t.register(object, gone) {
+			return 0
 		}
 	case *storagev1.StorageClass:
-		s.classes.apply(object, gone)
-		for _, users := range s.users {
-			maps.Copy(affected, users)
+		t.classes.apply(object, gone)
+	case *storagev1.CSIDriver:
+		t.drivers.apply(object, gone)
+	}
+	return s.resolveVolumes(t.allUsers())
+}
+
+// applyClaim returns the pods whose volumes may have changed.
+func (s *storage) applyClaim(claim *corev1.PersistentVolumeClaim, gone bool) sets.Set[*podEntry] {
+	name := nameOf(claim)
+	if old := s.claims.apply(claim, gone); old != nil {
+		s.claimsOf.remove(old.Spec.VolumeName, name)
+	}
+	if !gone {
+		s.claimsOf.add(claim.Spec.VolumeName, name)
+	}
+	return s.users[name]
+}
+
+func (s *State) applyVolume(object *corev1.PersistentVolume, gone bool) Change {
+	t, affected := &s.storage, sets.Set[*podEntry]{}
+	if old := t.volumes.apply(object, gone); old != nil && old.Spec.ClaimRef != nil {
+		t.reserved.remove(claimRefOf(old), old.Name)
+		maps.Copy(affected, t.users[claimRefOf(old)])
+	}
+	if !gone && object.Spec.ClaimRef != nil {
+		t.reserved.add(claimRefOf(object), object.Name)
+		maps.Copy(affected, t.users[claimRefOf(object)])
+	}
+	for claim := range t.claimsOf[object.Name] {
+		maps.Copy(affected, t.users[claim])
+	}
+	changed, driversChanged := t.premade.apply(object, gone)
+	if driversChanged {
+		affected = t.allUsers()
+	}
+	if changed {
+		return Other | s.resolveVolumes(affected)
+	}
+	return s.resolveVolumes(affected)
+}
+
+func claimRefOf(object *corev1.PersistentVolume) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.Spec.ClaimRef.Namespace, Name: object.Spec.ClaimRef.Name}
+}
+
+// register reports whether a driver has come to its first node, or left its last.
+func (s *storage) register(node *storagev1.CSINode, gone bool) (changed bool) {
+	count := func(node *storagev1.CSINode, change int) {
+		for _, driver := range node.Spec.Drivers {
+			changed = tally(s.registrations, driver.Name, change) || changed
 		}
 	}
-	return affected
+	if !gone {
+		count(node, 1)
+	}
+	if old := s.csiNodes.apply(node, gone); old != nil {
+		count(old, -1)
+	}
+	return changed
+}
+
+func (s *storage) allUsers() sets.Set[*podEntry] {
+	all := sets.Set[*podEntry]{}
+	for _, users := range s.users {
+		maps.Copy(all, users)
+	}
+	return all
+}
+
+func (s *storage) list() Storage {
+	return Storage{Volumes: s.premade.list(), Capacities: s.capacities.list()}
 }
 
 func (s *storage) remount(entry *podEntry, mounts []mount) {

@@ -8,7 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	storagehelpers "k8s.io/component-helpers/storage/volume"
 )
+
+// claimAnnotations are the ones that kube-scheduler reads on a PersistentVolumeClaim.
+var claimAnnotations = []string{corev1.BetaStorageClassAnnotation, storagehelpers.AnnBindCompleted, storagehelpers.AnnSelectedNode}
 
 // Trim is an informer's transform, which keeps only the fields that are read. It may modify its argument.
 // A trimmed object must never be written back whole: a merge patch of a Node's metadata and spec is safe.
@@ -25,13 +29,13 @@ func Trim(object any) (any, error) {
 		}
 		object.Spec = appsv1.DaemonSetSpec{Template: corev1.PodTemplateSpec{ObjectMeta: template.ObjectMeta, Spec: template.Spec}}
 	case *corev1.PersistentVolume:
-		object.Annotations, object.Spec.ClaimRef, object.Spec.Capacity = nil, nil, nil
+		object.Annotations = lo.PickByKeys(object.Annotations, []string{corev1.BetaStorageClassAnnotation})
 		if csi := object.Spec.CSI; csi != nil {
 			object.Spec.CSI = &corev1.CSIPersistentVolumeSource{Driver: csi.Driver}
 		}
 	case *corev1.PersistentVolumeClaim:
-		object.Annotations = lo.PickByKeys(object.Annotations, []string{corev1.BetaStorageClassAnnotation})
-		object.Labels, object.Spec.Resources = nil, corev1.VolumeResourceRequirements{}
+		object.Annotations = lo.PickByKeys(object.Annotations, claimAnnotations)
+		object.Labels = nil
 		object.Status = corev1.PersistentVolumeClaimStatus{Phase: object.Status.Phase}
 	case *policyv1.PodDisruptionBudget:
 		object.Annotations, object.Status.Conditions = nil, nil

@@ -8,14 +8,12 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
 )
 
 const (
-	ebsDriver            = "ebs.csi.aws.com"
-	inTreeEBSProvisioner = "kubernetes.io/aws-ebs"
-	noProvisioner        = "kubernetes.io/no-provisioner"
-	defaultClassKey      = "storageclass.kubernetes.io/is-default-class"
+	ebsDriver = "ebs.csi.aws.com"
 	// zoneSeparator joins the zones in a volume's zone label.
 	zoneSeparator = "__"
 )
@@ -41,25 +39,27 @@ func (s *storage) resolve(pod *Pod, mounts []mount) *Volumes {
 			volumes.Problem = fmt.Sprintf("its PersistentVolumeClaim %q %s", m.claim.Name, problem)
 		}
 	}
+	slices.SortStableFunc(volumes.Claims, func(a, b *Claim) int { return cmp.Compare(a.Size, b.Size) })
 	return volumes
 }
 
 // addClaim returns what is wrong with the claim, if anything is.
 func (s *storage) addClaim(volumes *Volumes, pod *Pod, m mount) string {
 	claim := s.claims[m.claim]
-	if claim == nil && m.template != nil {
-		claim = &corev1.PersistentVolumeClaim{ObjectMeta: m.template.ObjectMeta, Spec: m.template.Spec}
-		claim.Namespace, claim.Name = m.claim.Namespace, m.claim.Name
-	}
-	if claim == nil {
+	switch {
+	case claim == nil && m.template == nil:
 		return "does not exist"
-	}
-	if m.template == nil && !lo.Some(claim.Spec.AccessModes, sharedAccess) {
+	case claim == nil:
+		return s.addUnbound(volumes, m.claimToCome())
+	case m.template == nil && !lo.Some(claim.Spec.AccessModes, sharedAccess):
 		volumes.SingleNode = true
+	}
+	if m.template == nil && isExclusive(claim) {
+		volumes.Exclusive = append(volumes.Exclusive, m.claim)
 	}
 	var problem string
 	if claim.Spec.VolumeName != "" {
-		problem = s.addBound(volumes, claim)
+		problem = s.addBound(volumes, pod, m)
 	} else {
 		problem = s.addUnbound(volumes, claim)
 	}
@@ -68,89 +68,131 @@ func (s *storage) addClaim(volumes *Volumes, pod *Pod, m mount) string {
 		return "is being deleted"
 	case claim.Status.Phase == corev1.ClaimLost:
 		return "has lost its volume"
-	case pod.NodeName == "" && isExclusive(claim) && s.inUseByOther(m.claim, pod):
+	case pod.NodeName != "":
+		return problem
+	case m.template != nil && pod.UID != "" && !metav1.IsControlledBy(claim, &metav1.ObjectMeta{UID: pod.UID}):
+		return "was not made for this pod, whose ephemeral volume needs that name"
+	case isExclusive(claim) && s.inUseByOther(m.claim, pod):
 		return "is ReadWriteOncePod, and another pod uses it"
 	default:
 		return problem
 	}
 }
 
-func (s *storage) addBound(volumes *Volumes, claim *corev1.PersistentVolumeClaim) string {
+// claimToCome returns the claim that Kubernetes makes for a generic ephemeral volume.
+func (m mount) claimToCome() *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: m.template.ObjectMeta, Spec: m.template.Spec}
+	claim.Namespace, claim.Name = m.claim.Namespace, m.claim.Name
+	return claim
+}
+
+func (s *storage) addBound(volumes *Volumes, pod *Pod, m mount) string {
+	claim := s.claims[m.claim]
 	bound := s.volumes.named(claim.Spec.VolumeName)
 	if bound == nil {
 		return fmt.Sprintf("is bound to the PersistentVolume %q, which does not exist", claim.Spec.VolumeName)
 	}
-	volumes.Unbound = volumes.Unbound || claim.Status.Phase == corev1.ClaimPending
-	switch {
-	case bound.Spec.CSI != nil:
-		volumes.attach(bound.Spec.CSI.Driver, bound.Name)
-	case bound.Spec.AWSElasticBlockStore != nil:
-		volumes.attach(ebsDriver, bound.Name)
+	if m.template != nil && pod.NodeName != "" && s.addSuccessorClaim(volumes, m) {
+		volumes.attachVolume(bound)
+		return ""
 	}
-	if affinity := bound.Spec.NodeAffinity; affinity != nil && affinity.Required != nil {
-		volumes.require(affinity.Required.DeepCopy().NodeSelectorTerms...)
+	addVolume(volumes, bound, m.template == nil)
+	if claim.Status.Phase == corev1.ClaimBound || metav1.HasAnnotation(claim.ObjectMeta, volume.AnnBindCompleted) {
+		return ""
 	}
-	if zones := cmp.Or(bound.Labels[corev1.LabelTopologyZone], bound.Labels[corev1.LabelFailureDomainBetaZone]); zones != "" {
-		volumes.require(corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
-			{Key: corev1.LabelTopologyZone, Operator: corev1.NodeSelectorOpIn, Values: strings.Split(zones, zoneSeparator)},
-		}})
-	}
-	return ""
-}
-
-func (s *storage) addUnbound(volumes *Volumes, claim *corev1.PersistentVolumeClaim) string {
 	volumes.Unbound = true
-	className, stated := classOf(claim)
-	class := s.classes.named(className)
-	if !stated {
-		class = s.defaultClass()
+	switch holder := bound.Spec.ClaimRef; {
+	case holder != nil && claimRefOf(bound) != m.claim:
+		return fmt.Sprintf("names the PersistentVolume %q, which belongs to the claim %s", bound.Name, claimRefOf(bound))
+	case !s.offline:
+		return waitingForVolume
+	default:
+		return ""
 	}
-	refusesClass := stated && className == ""
+}
+
+// addSuccessorClaim gives a running pod the new claim that its successor's ephemeral volume will have, and reports
+// whether that will get its volume where the successor goes.
+func (s *storage) addSuccessorClaim(volumes *Volumes, m mount) bool {
+	claim := m.claimToCome()
+	claim.Name += "-successor" // The running pod's volume is reserved under the present name.
+	var next Volumes
+	if s.addUnbound(&next, claim) != "" {
+		return false
+	}
+	volumes.Claims = append(volumes.Claims, next.Claims...)
+	return true
+}
+
+// addVolume adds a volume that the pod is sure to have. kube-scheduler does not go by the labels of an ephemeral one.
+func addVolume(volumes *Volumes, object *corev1.PersistentVolume, byLabels bool) {
+	volumes.attachVolume(object)
+	if affinity := affinityOf(object); affinity != nil {
+		volumes.Topology = append(volumes.Topology, affinity)
+	}
+	if zones := zonesOf(object); zones != nil && byLabels {
+		volumes.Topology = append(volumes.Topology, zones)
+	}
+}
+
+// driverOf returns a volume's CSI driver, or "".
+func driverOf(object *corev1.PersistentVolume) string {
 	switch {
-	case class == nil && s.offline && !refusesClass:
-		// Charts seldom come with their class, and on EKS it is most likely this one.
-		class = &storagev1.StorageClass{Provisioner: ebsDriver}
-	case class == nil && className != "":
-		return fmt.Sprintf("names the StorageClass %q, which does not exist", className)
-	case class == nil:
-		return "has no StorageClass and no volume"
-	case class.Provisioner == noProvisioner:
-		return fmt.Sprintf("has the StorageClass %q, which makes no volumes", class.Name)
-	case !s.offline && lo.FromPtr(class.VolumeBindingMode) != storagev1.VolumeBindingWaitForFirstConsumer:
-		return "is waiting for its volume"
+	case object.Spec.CSI != nil:
+		return object.Spec.CSI.Driver
+	case object.Spec.AWSElasticBlockStore != nil:
+		return ebsDriver
+	default:
+		return ""
 	}
-	volumes.attach(lo.Ternary(class.Provisioner == inTreeEBSProvisioner, ebsDriver, class.Provisioner), nameOf(claim).String())
-	if len(class.AllowedTopologies) > 0 {
-		volumes.require(lo.Map(class.AllowedTopologies, nodeTermOf)...)
-	}
-	return ""
 }
 
-// classOf goes by the old annotation first, as Kubernetes does.
-func classOf(claim *corev1.PersistentVolumeClaim) (name string, stated bool) {
-	if name, stated = claim.Annotations[corev1.BetaStorageClassAnnotation]; stated {
-		return name, true
+// affinityOf returns nil for a volume that any node can use. Kubernetes matches it against a node's labels alone, so
+// its matchFields always hold.
+func affinityOf(object *corev1.PersistentVolume) *corev1.NodeSelector {
+	required := lo.FromPtr(object.Spec.NodeAffinity).Required
+	if required == nil {
+		return nil
 	}
-	return lo.FromPtr(claim.Spec.StorageClassName), claim.Spec.StorageClassName != nil
+	terms := required.DeepCopy().NodeSelectorTerms
+	for i := range terms {
+		if len(terms[i].MatchExpressions) == 0 && len(terms[i].MatchFields) > 0 {
+			return nil
+		}
+		terms[i].MatchFields = nil
+	}
+	return selectorOf(terms...)
 }
 
-// defaultClass picks the newest, as Kubernetes does.
-func (s *storage) defaultClass() *storagev1.StorageClass {
-	defaults := lo.Filter(lo.Values(s.classes), func(class *storagev1.StorageClass, _ int) bool {
-		return class.Annotations[defaultClassKey] == "true"
-	})
-	return lo.MaxBy(defaults, func(a, b *storagev1.StorageClass) bool {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), compareNames(b, a)) > 0
-	})
+var zoneLabels = []string{
+	corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion,
 }
 
-func nodeTermOf(term corev1.TopologySelectorTerm, _ int) corev1.NodeSelectorTerm {
-	var result corev1.NodeSelectorTerm
-	for _, label := range term.MatchLabelExpressions {
-		result.MatchExpressions = append(result.MatchExpressions,
-			corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: label.Values})
+// zonesOf returns what a volume's zone and region labels ask, or nil. A node that has none of those labels may use it.
+func zonesOf(object *corev1.PersistentVolume) *corev1.NodeSelector {
+	var labelled, unlabelled corev1.NodeSelectorTerm
+	for _, key := range zoneLabels {
+		if values := object.Labels[key]; values != "" {
+			labelled.MatchExpressions = append(labelled.MatchExpressions,
+				corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: strings.Split(values, zoneSeparator)})
+		}
 	}
-	return result
+	if len(labelled.MatchExpressions) == 0 {
+		return nil
+	}
+	for _, key := range zoneLabels {
+		unlabelled.MatchExpressions = append(unlabelled.MatchExpressions,
+			corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpDoesNotExist})
+	}
+	selector := selectorOf(labelled)
+	selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, unlabelled)
+	return selector
+}
+
+func (v *Volumes) attachVolume(object *corev1.PersistentVolume) {
+	if driver := driverOf(object); driver != "" {
+		v.attach(driver, object.Name)
+	}
 }
 
 func (v *Volumes) attach(driver, id string) {
@@ -159,12 +201,12 @@ func (v *Volumes) attach(driver, id string) {
 	}
 }
 
-// require takes over the terms, and respells their keys as every node has them from its start.
-func (v *Volumes) require(terms ...corev1.NodeSelectorTerm) {
+// selectorOf takes over the terms, and respells their keys as every node has them from its start.
+func selectorOf(terms ...corev1.NodeSelectorTerm) *corev1.NodeSelector {
 	for _, term := range terms {
 		for i := range term.MatchExpressions {
 			term.MatchExpressions[i].Key = CanonicalLabel(term.MatchExpressions[i].Key)
 		}
 	}
-	v.Topology = append(v.Topology, &corev1.NodeSelector{NodeSelectorTerms: terms})
+	return &corev1.NodeSelector{NodeSelectorTerms: terms}
 }

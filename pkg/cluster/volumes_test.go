@@ -2,6 +2,7 @@ package cluster_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,13 @@ func summary(volumes *cluster.Volumes) string {
 		return volumes.Problem
 	}
 	text := fmt.Sprint(volumes.Attachments, " unbound=", volumes.Unbound)
-	for _, selector := range volumes.Topology {
+	selectors := slices.Clone(volumes.Topology)
+	for _, claim := range volumes.Claims {
+		if claim.Provisioning != nil && claim.Provisioning.Topology != nil {
+			selectors = append(selectors, claim.Provisioning.Topology)
+		}
+	}
+	for _, selector := range selectors {
 		expression := selector.NodeSelectorTerms[0].MatchExpressions[0]
 		text += fmt.Sprint(" ", expression.Key, expression.Values)
 	}
@@ -41,6 +48,11 @@ func TestVolumes(t *testing.T) {
 			Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{}},
 		}}}
 	})
+	foreign, driver, registered := StorageClass("other"), &storagev1.CSIDriver{}, CSINode("n", 1)
+	foreign.Provisioner, driver.Name, registered.Spec.Drivers[0].Name = "disks.example.com", "disks.example.com", "disks.example.com"
+	naming, held := Claim("data", ""), Volume("data", ZoneA)
+	naming.Spec.VolumeName, held.Spec.ClaimRef = "data", &corev1.ObjectReference{Namespace: "default", Name: "another"}
+	ephemeral.UID = "new"
 	for name, test := range map[string]struct {
 		items   items
 		offline bool
@@ -55,6 +67,13 @@ func TestVolumes(t *testing.T) {
 		"immediate":        {items{pod, Claim("data", "gp3"), immediate}, false, "is waiting for its volume"},
 		"no claim":         {items{pod}, true, `PersistentVolumeClaim "data" does not exist`},
 		"no volume":        {items{pod, BoundClaim("data")}, false, `PersistentVolume "data", which does not exist`},
+		"no CSI driver":    {items{pod, Claim("data", "other"), foreign}, false, "[] unbound=true"},
+		"a CSIDriver":      {items{pod, Claim("data", "other"), foreign, driver}, false, "[{disks.example.com default/data}] unbound=true"},
+		"on a CSINode":     {items{pod, Claim("data", "other"), foreign, registered}, false, "[{disks.example.com default/data}] unbound=true"},
+		"pre-made":         {items{pod, Claim("data", "static"), StaticClass("static"), AvailableVolume("v", "static", ZoneA)}, false, "[{ebs.csi.aws.com default/data}] unbound=true"},
+		"half bound":       {items{pod, naming, zonal}, false, "is waiting for its volume"},
+		"another's volume": {items{pod, naming, held}, true, "belongs to the claim default/another"},
+		"another's claim":  {items{ephemeral, standard, Claim("db-scratch", "standard")}, false, "needs that name"},
 		"taken":            {items{pod, exclusive, zonal, pod.Named("first").On("n")}, false, "another pod uses it"},
 	} {
 		if got := summary(snap(State(cluster.Options{Offline: test.offline}, test.items...)).Pending[0].Volumes); !strings.HasSuffix(got, test.want) {

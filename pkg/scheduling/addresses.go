@@ -50,6 +50,28 @@ func (a *attempt) shedUnaddressed(bought []purchase) []purchase {
 	return slices.DeleteFunc(bought, func(p purchase) bool { return len(p.Pods) == 0 })
 }
 
+// addressRetries returns briefs that might give more pods an address: one in which the pods that got none do without those
+// zones, and one in which less important pods do.
+func (a *attempt) addressRetries() []brief {
+	first, found := lo.Find(a.tasks, func(t *task) bool { return t.unaddressed != a.unaddressed[t.group] })
+	if !found {
+		return nil
+	}
+	elsewhere, yielding := a.brief, a.brief
+	elsewhere.quota, elsewhere.unaddressed = nil, map[*group]*market.Set{}
+	yielding.quota, yielding.unaddressed = nil, lo.Assign(a.unaddressed)
+	for _, t := range a.tasks {
+		elsewhere.unaddressed[t.group] = t.unaddressed
+		if t.rank > first.rank {
+			yielding.unaddressed[t.group] = first.unaddressed.Or(cmp.Or(a.unaddressed[t.group], first.unaddressed))
+		}
+	}
+	if first.rank == a.tasks[len(a.tasks)-1].rank {
+		return []brief{elsewhere}
+	}
+	return []brief{elsewhere, yielding}
+}
+
 // addresses refuses a pod whose machine the rest of the plan has left no addresses for.
 func (f *funnel) addresses() *Refusal {
 	if f.task.unaddressed == nil {

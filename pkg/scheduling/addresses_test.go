@@ -63,7 +63,9 @@ func TestPodsGoWhereTheyGetAddresses(t *testing.T) {
 }
 
 func TestALaunchCannotFallBackToAFullSubnet(t *testing.T) {
-	expect(t, scheduling.Plan(testobjects.Snapshot(withAddresses(25, 3000), light("p").Replicas(20))), "m5.large@b: 20 p")
+	p := withAddresses(25, 3000)
+	p.Spec.Placement = v1alpha1.PlacementCheapest
+	expect(t, scheduling.Plan(testobjects.Snapshot(p, light("p").Replicas(20))), "m5.large@b: 20 p")
 }
 
 func TestMachinesShareTheSubnetsOfAZone(t *testing.T) {

@@ -46,6 +46,8 @@ type brief struct {
 	quota map[*group]int
 	// barred holds the offerings that a group does without, so that their domains do not count in its spreads.
 	barred map[*group]*market.Set
+	// unaddressed holds the offerings that a group does without, since earlier attempts found too few addresses there.
+	unaddressed map[*group]*market.Set
 }
 
 type watcher struct {
@@ -127,6 +129,7 @@ func (j *job) newAttempt(b brief) *attempt {
 	for i, g := range j.groups {
 		t := &tasks[i]
 		*t = task{group: g, pods: slices.Clip(g.pods), left: len(g.pods), goals: b.granted[i], heeded: j.heeded(g, b.granted[i])}
+		t.unaddressed = b.unaddressed[g]
 		if g.revision != nil {
 			t.fellows, t.allFellows = a.occupancyOf(g.revision), a.occupancyOf(g.revision.whole)
 		}

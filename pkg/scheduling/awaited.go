@@ -116,7 +116,7 @@ func (a *attempt) fillOnce(t *task, left map[*slot]int, insist bool) bool {
 		terms = slices.DeleteFunc(terms, func(term rules.Term) bool { return term.Kind == rules.Spread || term.Kind == rules.Affinity })
 	}
 	for _, s := range a.awaited.byShape[t.shape.ID] {
-		if left[s] == 0 || t.left == 0 || a.closed(s.host) || !t.group.node.Admit(s.host) {
+		if left[s] == 0 || t.left == 0 || a.closed(s.host) || !t.group.node.Admit(s.host) || !a.hasVolumes(t, s.host) {
 			continue
 		}
 		for ; left[s] > 0 && t.left > 0 && allow(terms, s.host); left[s]-- {

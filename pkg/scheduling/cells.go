@@ -35,7 +35,9 @@ type cell struct {
 	zone string
 	// domains holds its domain for each wide term, and then for each tally that counts the task.
 	domains []rules.Domain
-	lot     *lot
+	// provisioned counts the tracked claims that get a new volume in it.
+	provisioned int
+	lot         *lot
 	// packed is true once a machine has been bought in it for the task.
 	packed bool
 }
@@ -49,6 +51,9 @@ func (a *attempt) plotOf(t *task) *plot {
 	offers := a.offers(t.group, t.node, t.terms, a.riders)
 	if barred := a.barred[t.group]; barred != nil {
 		offers = offers.Without(barred)
+	}
+	if full := a.unaddressed[t.group]; full != nil {
+		offers = offers.Without(full)
 	}
 	if t.standing != mayBuy || !together(p.marks) {
 		offers = a.market.None()
@@ -68,11 +73,13 @@ func (a *attempt) plotOf(t *task) *plot {
 		}
 		p.counted, p.cells = append(p.counted, tally), split(p.cells, tally.Key, within)
 	}
-	p.cells = slices.DeleteFunc(p.cells, func(c *cell) bool {
+	p.cells = slices.DeleteFunc(a.splitByVolumes(t, p.cells), func(c *cell) bool {
 		var found bool
 		c.quote, found = a.space.Quote(c.offers, t.size)
 		c.zone = zoneOf(c.offers)
-		return !found
+		binding := a.tryClaims(t, c)
+		c.provisioned = binding.Provisioned
+		return !found || binding.Unmet != nil
 	})
 	slices.SortStableFunc(p.cells, a.compareCells)
 	if !a.anyPrice {
@@ -142,6 +149,24 @@ func split(cells []*cell, key *rules.Key, within *market.Set) []*cell {
 	}
 	return parts
 }
+
+// parts returns a cell with the same domains for each of some sets that is not empty.
+func (c *cell) parts(sets ...*market.Set) (parts []*cell) {
+	for _, offers := range sets {
+		if !offers.Empty() {
+			parts = append(parts, &cell{offers: offers, domains: c.domains})
+		}
+	}
+	return parts
+}
+
+// admits reports whether a task's next pod can go to a cell.
+func (a *attempt) admits(t *task, c *cell) bool {
+	return t.plot.refusing(c) < 0 && a.tryClaims(t, c).Unmet == nil
+}
+
+// needsCell reports whether other pods depend on which cell a task's pod goes to.
+func (t *task) needsCell() bool { return len(t.plot.counted)+len(t.claims) > 0 }
 
 func domainOf(piece market.Piece, key *rules.Key) rules.Domain {
 	if !piece.Present {

@@ -16,7 +16,7 @@ func (a *attempt) bestCell(t *task, notZone string) *cell {
 	var best *cell
 	bestHelp := 0
 	for _, c := range p.cells {
-		if p.refusing(c) >= 0 || (notZone != "" && c.zone == notZone) {
+		if !a.admits(t, c) || (notZone != "" && c.zone == notZone) {
 			continue
 		}
 		if !watched {

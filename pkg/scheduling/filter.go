@@ -32,7 +32,7 @@ type Filter struct {
 // NewFilter returns a filter for a snapshot. Pods are counted only once a rule asks for them.
 func NewFilter(snapshot *cluster.Snapshot, view View) *Filter {
 	f := &Filter{
-		view: view, world: rules.NewWorld(snapshot.Namespaces),
+		view: view, world: rules.NewWorld(snapshot),
 		nominated: map[string][]*cluster.Pod{}, asked: map[*cluster.Needs]rules.NodeRules{},
 	}
 	for _, node := range snapshot.Nodes {
@@ -63,7 +63,7 @@ func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
 	if !f.world.Carries(pod.Shape) {
 		return refuse(RuleAllowance, overburdened)
 	}
-	for _, check := range [...]func(*cluster.Pod, *rules.Host) *Refusal{f.checkOpen, f.checkNode, f.checkRoom, checkVolumes, f.checkTerms} {
+	for _, check := range [...]func(*cluster.Pod, *rules.Host) *Refusal{f.checkOpen, f.checkNode, f.checkRoom, f.checkVolumes, f.checkTerms} {
 		if refusal := check(pod, h); refusal != nil {
 			return refusal
 		}
@@ -165,7 +165,7 @@ func checkRequests(requests, free catalog.Resources) *Refusal {
 	return nil
 }
 
-func checkVolumes(pod *cluster.Pod, h *rules.Host) *Refusal {
+func (f *Filter) checkVolumes(pod *cluster.Pod, h *rules.Host) *Refusal {
 	if pod.Volumes == nil {
 		return nil
 	}
@@ -174,6 +174,12 @@ func checkVolumes(pod *cluster.Pod, h *rules.Host) *Refusal {
 	}
 	if driver, total := h.VolumeExcess(pod.Volumes); driver != "" {
 		return refuse(RuleVolume, "would bring the node to %d volumes of %s; its limit is %d", total, driver, h.Node.VolumeLimits[driver])
+	}
+	if claim, inUse := f.world.ClaimInUse(pod); inUse {
+		return refuse(RuleVolume, claimInUse, claim.Name)
+	}
+	if unmet := f.world.TryClaims(pod.Volumes.Claims, h.Target()).Unmet; unmet != nil {
+		return refuse(RuleVolume, "its PersistentVolumeClaim %q can get no volume that the node can use", unmet.Name.Name)
 	}
 	return checkLabels(RuleVolume, "has a volume that needs", rules.VolumeSelectors(pod.Volumes), h)
 }

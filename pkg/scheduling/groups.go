@@ -25,6 +25,10 @@ type group struct {
 	revision  *revision
 	placement v1alpha1.Placement
 
+	// claims are the tracked ones, which all of its pods share. volumeOptions is lower the fewer volumes they could get.
+	claims        []*cluster.Claim
+	volumeOptions int
+
 	// node includes what its volumes ask.
 	node   rules.NodeRules
 	terms  []rules.Term
@@ -69,7 +73,7 @@ func (j *job) group(applicants []applicant) []*group {
 			}
 			key := j.groupKeyOf(a, p)
 			if g = byKey[key]; g == nil {
-				g = newGroup(a, p, key)
+				g = j.newGroup(a, p, key)
 				byKey[key], groups = g, append(groups, g)
 			}
 		}
@@ -90,7 +94,7 @@ func (a applicant) isLike(other applicant) bool {
 }
 
 func (j *job) groupKeyOf(a applicant, p *profile) groupKey {
-	key := groupKey{needs: a.Shape.Needs, rules: p.id, volumes: volumesID(a.Volumes), standing: a.standing}
+	key := groupKey{needs: a.Shape.Needs, rules: p.id, volumes: j.volumesID(a.Volumes), standing: a.standing}
 	if j.awaited.byShape[a.Shape.ID] != nil {
 		key.awaited = a.Shape.ID
 	}
@@ -101,12 +105,13 @@ func (j *job) groupKeyOf(a applicant, p *profile) groupKey {
 	return key
 }
 
-func newGroup(a applicant, p *profile, key groupKey) *group {
+func (j *job) newGroup(a applicant, p *profile, key groupKey) *group {
 	g := &group{
 		shape: a.Shape, volumes: a.Volumes, standing: a.standing, awaited: key.awaited != "", pending: key.pending, revision: key.revision,
-		node:  rules.NodeRulesOf(a.Shape.Needs).With(rules.VolumeSelectors(a.Volumes)...),
-		terms: p.terms, wishes: p.wishes, tallies: p.tallies,
+		node:  rules.NodeRulesOf(a.Shape.Needs).With(j.volumeSelectors(a.Volumes)...),
+		terms: p.terms, wishes: p.wishes, tallies: p.tallies, claims: j.trackedClaims(a.Volumes),
 	}
+	g.volumeOptions = j.volumeOptions(g)
 	if g.revision != nil && wishesSeparateHosts(p.wishes) {
 		g.wishes = slices.Concat([]wish{{goal: aThirdPerNode}}, p.wishes)
 	}
@@ -115,9 +120,12 @@ func newGroup(a applicant, p *profile, key groupKey) *group {
 
 // compareGroups puts important pods first, and among them those that have the fewest places to go.
 func compareGroups(a, b *group) int {
-	ruled := func(g *group) int { return min(len(g.terms)+len(g.node.Selectors)+len(g.shape.Requests.Extended), 1) }
+	ruled := func(g *group) int {
+		return min(len(g.terms)+len(g.node.Selectors)+len(g.claims)+len(g.shape.Requests.Extended), 1)
+	}
 	return cmp.Or(
-		cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.standing-b.standing), ruled(b)-ruled(a), cmp.Compare(b.bulk(), a.bulk()),
+		cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.standing-b.standing), ruled(b)-ruled(a),
+		a.volumeOptions-b.volumeOptions, cmp.Compare(b.bulk(), a.bulk()),
 	)
 }
 
@@ -164,17 +172,6 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 		p.id = string(id)
 	}
 	return byShape
-}
-
-func volumesID(volumes *cluster.Volumes) string {
-	if volumes == nil {
-		return ""
-	}
-	id := rules.Fingerprint(nil).Selectors(rules.VolumeSelectors(volumes)...)
-	for _, attachment := range volumes.Attachments {
-		id = id.Text(attachment.Driver)
-	}
-	return string(id)
 }
 
 // labelWishes returns what the groups say about labels, with their preferences and without.

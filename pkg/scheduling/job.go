@@ -1,10 +1,12 @@
 package scheduling
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -36,6 +38,8 @@ type job struct {
 	lifted *cluster.Pod
 	// nodesIn counts the nodes that stay.
 	nodesIn market.ZoneCounts
+	// tracked is true for the unbound claims that bear on other pods.
+	tracked map[types.NamespacedName]bool
 	// small is true when its pods would fit on two large machines.
 	small bool
 }
@@ -62,7 +66,7 @@ func (j *job) pods() int { return lo.SumBy(j.groups, func(g *group) int { return
 // admit sorts the applicants into groups, and prepares the market for them.
 func (j *job) admit(applicants []applicant) {
 	applicants = slices.DeleteFunc(applicants, func(a applicant) bool {
-		reason := exclusion(a.Pod)
+		reason := cmp.Or(exclusion(a.Pod), j.hopelessClaim(a.Pod))
 		if reason != "" {
 			j.exclude(a, reason)
 		}
@@ -71,6 +75,8 @@ func (j *job) admit(applicants []applicant) {
 	if len(applicants) == 0 {
 		return
 	}
+	applicants = j.withoutRivals(applicants)
+	j.trackClaims(applicants)
 	for _, daemon := range j.snapshot.Daemons {
 		j.world.Subject(daemon.Shape)
 	}

@@ -40,7 +40,7 @@ func (a *attempt) book(t *task) bool {
 	if c == nil {
 		return false
 	}
-	if len(p.counted) > 0 {
+	if t.needsCell() {
 		if c.lot == nil {
 			c.lot = a.newLot(t, c, c.offers)
 		}
@@ -79,7 +79,7 @@ func (a *attempt) bookOne(t *task, pinned pin) (*lot, string) {
 		return nil, ""
 	}
 	within, offers := c, c.offers
-	if len(p.counted) == 0 {
+	if !t.needsCell() {
 		within, offers = nil, p.openOffers(c)
 	}
 	offers, zone := a.confine(t, offers, t.size, pinned)
@@ -123,6 +123,9 @@ func (a *attempt) attracts(tally *rules.Tally) bool {
 // count has the tallies count pods of a task that are booked in a cell. Their zone is "" if it is still open.
 func (a *attempt) count(t *task, c *cell, zone string, pods int) {
 	t.left -= pods
+	if len(t.claims) > 0 {
+		a.world.BindClaims(t.claims, a.targetOf(c))
+	}
 	if zone != "" {
 		a.booked[zone] += max(t.bulk(), 1) * int64(pods)
 	}
@@ -176,7 +179,7 @@ func (a *attempt) joinLot(t *task, l *lot, pinned pin) (joined *lot, later bool)
 			continue
 		}
 		offers, zone := a.confine(t, offers, size, pinned)
-		if offers == nil || !together(marks) || t.plot.refusing(c) >= 0 {
+		if offers == nil || !together(marks) || !a.admits(t, c) {
 			later = true
 			continue
 		}

@@ -76,7 +76,7 @@ func (a *attempt) outcome(bought []purchase) *outcome {
 }
 
 // retries returns briefs that might mend a spread which was cut short: one that leaves out the domains which got
-// no node or no addresses after all, one that takes in those which were too dear, and one that asks for only as many pods as were
+// no node after all, one that takes in those which were too dear, and one that asks for only as many pods as were
 // packed, so that they come out even.
 func (a *attempt) retries() []brief {
 	without, fewer := a.brief, a.brief
@@ -88,7 +88,7 @@ func (a *attempt) retries() []brief {
 			continue
 		}
 		spared = spared || t.plot.spared
-		if phantoms := a.phantoms(t).Or(cmp.Or(t.unaddressed, a.market.None())); !phantoms.Empty() {
+		if phantoms := a.phantoms(t); !phantoms.Empty() {
 			if without.barred == nil {
 				without.barred = map[*group]*market.Set{}
 			}
@@ -101,7 +101,7 @@ func (a *attempt) retries() []brief {
 			}
 		}
 	}
-	var retries []brief
+	retries := a.addressRetries()
 	if barred {
 		retries = append(retries, without)
 	}

@@ -58,8 +58,9 @@ type Options struct {
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
-	p := &Planner{snapshot: snapshot, world: rules.NewWorld(snapshot.Namespaces), market: market.New(snapshot), settled: map[*cluster.Pod]bool{}}
+	p := &Planner{snapshot: snapshot, world: rules.NewWorld(snapshot), market: market.New(snapshot), settled: map[*cluster.Pod]bool{}}
 	p.earmarked, p.zoneCounts = Earmarked(snapshot), market.ZoneCounts{}
+	p.world.PlanClaims(p.awaitingCapacity)
 	var open []*rules.Host
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {

@@ -83,7 +83,7 @@ func (s *seeker) enqueue(h *rules.Host) {
 }
 
 func (s *seeker) takes(h *rules.Host) bool {
-	return s.suits(h) && hasRoom(h, s.task.pods[0]) && allow(s.local, h)
+	return s.suits(h) && hasRoom(h, s.task.pods[0]) && allow(s.local, h) && s.hasVolumes(s.task, h)
 }
 
 func (j *job) closed(h *rules.Host) bool {

@@ -34,9 +34,10 @@ func zoneOf(offers *market.Set) string {
 	return ""
 }
 
-// compareCells puts the cheapest first, and at one price the one that is better for the balance of zones.
+// compareCells puts the cheapest first, and at one price the one with pre-made volumes, or else the one that is better for
+// the balance of zones.
 func (a *attempt) compareCells(x, y *cell) int {
-	return cmp.Or(x.quote.Compare(y.quote), a.compareSharing(x, y), a.compareLoads(x, y))
+	return cmp.Or(x.quote.Compare(y.quote), x.provisioned-y.provisioned, a.compareSharing(x, y), a.compareLoads(x, y))
 }
 
 // compareSharing keeps a small job in the zones that it has begun in, as each further one takes another machine.

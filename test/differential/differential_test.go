@@ -22,17 +22,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-func TestFilterAgreesWithKubeScheduler(t *testing.T) { compare(t, 0, 500) }
+func TestFilterAgreesWithKubeScheduler(t *testing.T) { compare(t, 0, 750) }
 
 const differencesShown = 10
 
-// compare judges so many pods, each on every node of its world.
+// compare judges so many pods, each on every node of its world. Every third world is about volumes.
 func compare(t *testing.T, firstSeed, pods int) {
 	j := startJudge(t)
 	shared := lo.Map(fixtures(), func(object runtime.Object, _ int) client.Object { return j.create(object) })
 	outcomes, differences := map[scheduling.Rule]int{}, 0
 	for seed := firstSeed; seed < firstSeed+pods/podsPerWorld && differences < differencesShown; seed++ {
-		w := newWorld(seed)
+		w := [...]func(int) *world{newWorld, newWorld, newVolumeWorld}[seed%3](seed)
 		stored := lo.Map(w.objects, func(object runtime.Object, _ int) client.Object { return j.create(object) })
 		world := slices.Concat(shared, stored)
 		for i, first := range j.ask(w.pending) {
@@ -66,7 +66,7 @@ const fits scheduling.Rule = "Fits"
 // differ describes the nodes on which we and kube-scheduler disagree.
 func differ(world []client.Object, theirs verdict, outcomes map[scheduling.Rule]int) string {
 	state := cluster.NewState(cluster.Options{})
-	for _, object := range append(slices.Clone(world), theirs.pod) {
+	for _, object := range append(slices.Concat(world, theirs.claims), theirs.pod) {
 		state.Update(lo.Must(cluster.Trim(object.DeepCopyObject())).(runtime.Object))
 	}
 	snapshot := state.Snapshot(objects.Now, cluster.DefaultPolicy())

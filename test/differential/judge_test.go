@@ -98,8 +98,13 @@ func (j *judge) create(object runtime.Object) client.Object {
 	j.must(err)
 	switch stored := stored.(type) {
 	case *corev1.PersistentVolumeClaim:
-		if stored.Spec.VolumeName != "" {
+		if wanted.(*corev1.PersistentVolumeClaim).Status.Phase == corev1.ClaimBound {
 			stored.Status.Phase = corev1.ClaimBound
+			j.must(j.client.Status().Update(j.Context(), stored))
+		}
+	case *corev1.PersistentVolume:
+		if phase := wanted.(*corev1.PersistentVolume).Status.Phase; phase != "" {
+			stored.Status.Phase = phase
 			j.must(j.client.Status().Update(j.Context(), stored))
 		}
 	case *corev1.Pod:
@@ -121,13 +126,19 @@ type verdict struct {
 	pod     *corev1.Pod
 	nodes   []string
 	message string
+	// claims are those of the ephemeral volumes of the pods that were asked about together.
+	claims []client.Object
 }
 
 // ask creates pending pods, waits until each has been tried, and deletes them again.
 func (j *judge) ask(pods []*corev1.Pod) []verdict {
 	j.Helper()
 	stored := lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() })
-	j.each(stored, func(pod *corev1.Pod) error { return j.client.Create(j.Context(), pod) })
+	j.each(stored, func(pod *corev1.Pod) error {
+		j.gateEphemeral(pod)
+		return j.client.Create(j.Context(), pod)
+	})
+	claims := j.addEphemeralClaims(stored)
 	waiting := sets.New(lo.Map(stored, func(pod *corev1.Pod, _ int) types.UID { return pod.UID })...)
 	events, err := j.client.Watch(j.Context(), &corev1.PodList{})
 	j.must(err)
@@ -145,7 +156,7 @@ func (j *judge) ask(pods []*corev1.Pod) []verdict {
 			j.Fatalf("kube-scheduler has not tried %d pods", len(waiting))
 		}
 		for _, condition := range pod.Status.Conditions {
-			if condition.Type == corev1.PodScheduled {
+			if condition.Type == corev1.PodScheduled && condition.Reason != corev1.PodReasonSchedulingGated {
 				messages[pod.UID] = condition.Message
 				waiting.Delete(pod.UID)
 			}
@@ -154,7 +165,9 @@ func (j *judge) ask(pods []*corev1.Pod) []verdict {
 	j.each(stored, func(pod *corev1.Pod) error { return j.client.Delete(j.Context(), pod) })
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return lo.Map(stored, func(pod *corev1.Pod, _ int) verdict { return verdict{pod, j.passed[pod.UID], messages[pod.UID]} })
+	return lo.Map(stored, func(pod *corev1.Pod, _ int) verdict {
+		return verdict{pod, j.passed[pod.UID], messages[pod.UID], claims}
+	})
 }
 
 func (j *judge) each(pods []*corev1.Pod, call func(*corev1.Pod) error) {

@@ -31,7 +31,7 @@ type world struct {
 // fixtures are the objects that all worlds share.
 func fixtures() []runtime.Object {
 	return append(random.Namespaces(),
-		objects.StorageClass("anywhere"), objects.StorageClass("zonal", objects.ZoneA, objects.ZoneB),
+		random.MeteredDriver(), objects.StorageClass("anywhere"), objects.StorageClass("zonal", objects.ZoneA, objects.ZoneB),
 		&corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Namespace: "other", Name: "defaults"}, Spec: corev1.LimitRangeSpec{
 			Limits: []corev1.LimitRangeItem{{Type: corev1.LimitTypeContainer, DefaultRequest: objects.Resources("cpu", "300m")}},
 		}},

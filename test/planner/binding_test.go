@@ -97,7 +97,7 @@ func (c checker) bindAll(launched []*cluster.Offering) error {
 	for i, machine := range c.plan.Machines {
 		add(c.newMachine(i, machine.Supplier, launched[i], machine.Chosen), machine.Pods)
 	}
-	if err := cmp.Or(faults...); err != nil {
+	if err := cmp.Or(append(faults, c.findVolumes(bindings))...); err != nil {
 		return err
 	}
 	return w.findOrder(bindings, make([]byte, len(bindings)), sets.Set[string]{})

@@ -27,7 +27,7 @@ type checker struct {
 // check returns the first fault of a plan.
 func check(snapshot *cluster.Snapshot, plan *scheduling.Result) error {
 	c := checker{snapshot, plan}
-	for _, step := range []func() error{c.accountsForEachPod, c.addsUp, c.buysWhatIsSold, c.keepsToLimits, c.canBeBound, c.leavesNoEasyPod} {
+	for _, step := range []func() error{c.accountsForEachPod, c.addsUp, c.buysWhatIsSold, c.keepsToLimits, c.keepsToAddresses, c.canBeBound, c.leavesNoEasyPod} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -163,17 +163,18 @@ func (c checker) keepsToLimits() error {
 // leavesNoEasyPod looks for a pod that is left out although a machine of its own would plainly run it.
 func (c checker) leavesNoEasyPod() error {
 	for _, left := range c.plan.Unschedulable {
-		if !c.mayBuy(left.Pod) || c.dependsOnOthers(left.Pod.Shape) {
+		if !c.mayBuy(left.Pod) || c.dependsOnOthers(left.Pod.Shape) || !c.hasPlainClaims(left.Pod) {
 			continue
 		}
 		for _, supplier := range c.Suppliers {
-			if supplier.NotReady != "" || len(supplier.Limits)+len(c.Policy.Limits)+len(supplier.MinValues) > 0 {
+			if supplier.NotReady != "" || len(supplier.Provisioner.Status.FreeAddresses)+len(supplier.Limits)+len(c.Policy.Limits)+len(supplier.MinValues) > 0 {
 				continue
 			}
 			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
 				if offering.Unavailable == "" && offering.Reservation == "" && mayOpen(left.Pod, offering) &&
 					slices.ContainsFunc(choicesOf(supplier), func(chosen labels.Set) bool {
-						return c.newMachine(0, supplier, withLargestDisk(supplier, offering), chosen).refuses(left.Pod) == ""
+						h := c.newMachine(0, supplier, withLargestDisk(supplier, offering), chosen)
+						return h.refuses(left.Pod) == "" && c.findVolumes([]binding{{left.Pod, h}}) == nil
 					}) {
 					return fmt.Errorf("%s is left out (%s), and a %s of %s would run it", left.Pod.Key(), left.Reason, offering.Type.Name, supplier.Name)
 				}

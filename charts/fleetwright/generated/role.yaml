@@ -119,7 +119,9 @@ rules:
 - apiGroups:
   - storage.k8s.io
   resources:
+  - csidrivers
   - csinodes
+  - csistoragecapacities
   - storageclasses
   - volumeattachments
   verbs:

@@ -98,6 +98,10 @@ func (p *Purchase) Launches() [][]Launch {
 		twins[i] = p.twins(order, similar[i])
 	}
 	byChoice := lo.Range(len(p.orders))
+	if p.space.market.ShortOfAddresses() {
+		// Every machine takes spare addresses, so the fullest use them best.
+		slices.SortStableFunc(byChoice, func(a, b int) int { return cmp.Compare(p.orders[b].Load[podsDim], p.orders[a].Load[podsDim]) })
+	}
 	slices.SortStableFunc(byChoice, func(a, b int) int { return cmp.Or(p.orders[a].Rank-p.orders[b].Rank, len(twins[a])-len(twins[b])) })
 	for _, i := range byChoice {
 		launches[i] = p.launches(p.orders[i], similar[i], twins[i])

@@ -64,12 +64,9 @@ func newSeller(supplier *cluster.Supplier) *seller {
 	return s
 }
 
-// unnamed stands for the name of a node that does not exist yet. No selector can name it.
-const unnamed = "(new node)"
-
 // everyNode holds what a node has by the time that pods reach it.
 var everyNode = labels.Set{
-	corev1.LabelHostname: unnamed, rules.NameField: unnamed,
+	corev1.LabelHostname: rules.NewNode, rules.NameField: rules.NewNode,
 	v1alpha1.LabelRegistered: "true", v1alpha1.LabelInitialized: "true",
 }
 

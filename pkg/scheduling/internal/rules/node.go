@@ -34,7 +34,7 @@ func NodeRulesOf(needs *cluster.Needs) NodeRules {
 	return rules
 }
 
-// VolumeSelectors returns what a pod's volumes ask of a node's labels.
+// VolumeSelectors returns what a pod's bound volumes ask of a node's labels.
 func VolumeSelectors(volumes *cluster.Volumes) []Selector {
 	if volumes == nil {
 		return nil

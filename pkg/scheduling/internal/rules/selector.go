@@ -40,6 +40,28 @@ func (s Selector) Matches(name string, set labels.Set) bool {
 	return slices.ContainsFunc(s, func(c Clause) bool { return c.Matches(name, set) })
 }
 
+// NewNode stands for the name of a node that does not exist yet. No user's selector can name it.
+const NewNode = "(new node)"
+
+// everywhere is a selector that always holds.
+var everywhere = Selector{{}}
+
+// Everywhere reports whether one of the selector's clauses asks for nothing.
+func (s Selector) Everywhere() bool {
+	return slices.ContainsFunc(s, func(c Clause) bool { return len(c) == 0 })
+}
+
+// And returns a selector that holds where both do.
+func (s Selector) And(other Selector) Selector {
+	var both Selector
+	for _, a := range s {
+		for _, b := range other {
+			both = append(both, slices.Concat(a, b))
+		}
+	}
+	return both
+}
+
 // NodeSelector converts a node selector. An empty term matches no node, so it is left out.
 func NodeSelector(terms ...corev1.NodeSelectorTerm) Selector {
 	selector := make(Selector, 0, len(terms))

@@ -24,13 +24,15 @@ type World struct {
 	keys       map[string]*Key
 	scopes     map[string]*Scope
 	spaces     []*space
+	claims     claimTable
 	undo       []func()
 }
 
-// NewWorld returns a world with no hosts.
-func NewWorld(namespaces map[string]labels.Set) *World {
+// NewWorld returns a world with a snapshot's namespaces and storage, and no hosts.
+func NewWorld(snapshot *cluster.Snapshot) *World {
 	return &World{
-		namespaces: namespaces,
+		namespaces: snapshot.Namespaces,
+		claims:     newClaimTable(snapshot.Storage),
 		byName:     map[string]*Host{},
 		keys:       map[string]*Key{},
 		scopes:     map[string]*Scope{},
@@ -114,6 +116,7 @@ func (w *World) Place(pod *cluster.Pod, h *Host) {
 		successor.DeletedAt = time.Time{}
 		pod = &successor
 	}
+	w.useVolumes(pod, h)
 	before, spot := h.Free, w.census.addSpot(subject, h)
 	h.Free = h.Free.Sub(pod.Shape.Requests)
 	h.placed = append(h.placed, pod)

@@ -1,0 +1,211 @@
+package scheduling
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+)
+
+// Most unbound claims only narrow the nodes that their pod can use. A claim is tracked when it also bears on other pods,
+// because it could take a pre-made volume or because they share it. It is then given its volume as its pod is placed.
+
+const claimInUse = "its PersistentVolumeClaim %q is ReadWriteOncePod, and another pod is to use it"
+
+// awaitingCapacity returns the nodes that are taken to have room for a volume although no CSIStorageCapacity says so. Where
+// a driver publishes none that a new node would match, each node has its own, which is published once the node has started.
+func (p *Planner) awaitingCapacity(published rules.Selector) rules.Selector {
+	if !p.market.Matching(published).Empty() {
+		return nil
+	}
+	names := []string{rules.NewNode}
+	for node := range p.snapshot.Machines() {
+		if (node.Phase == cluster.Booting || node.Phase == cluster.Held) && !published.Matches(node.Name, node.Labels) {
+			names = append(names, node.Name)
+		}
+	}
+	return rules.Selector{{{Key: rules.NameField, Operator: v1alpha1.OpIn, Values: names}}}
+}
+
+// hopelessClaim says why one of a pod's claims gets no volume on any node, or returns "".
+func (j *job) hopelessClaim(pod *cluster.Pod) string {
+	if pod.Volumes == nil {
+		return ""
+	}
+	for _, claim := range pod.Volumes.Claims {
+		switch options := j.world.ClaimOptions(claim); {
+		case len(options.Premade)+len(options.Provisioning) > 0:
+		case claim.Provisioning == nil:
+			return fmt.Sprintf("its PersistentVolumeClaim %q matches no available PersistentVolume, and has the StorageClass %q, "+
+				"which makes no volumes", claim.Name.Name, claim.Class)
+		default:
+			return fmt.Sprintf("its PersistentVolumeClaim %q needs %s, and no CSIStorageCapacity of the StorageClass %q has that much",
+				claim.Name.Name, quantity(corev1.ResourceEphemeralStorage, claim.Size), claim.Class)
+		}
+	}
+	return ""
+}
+
+// withoutRivals keeps only the most important of the pods that want one ReadWriteOncePod claim.
+func (j *job) withoutRivals(applicants []applicant) []applicant {
+	rivals := lo.Filter(applicants, func(a applicant, _ int) bool { return a.Volumes != nil && len(a.Volumes.Exclusive) > 0 })
+	if len(rivals) < 2 {
+		return applicants
+	}
+	slices.SortStableFunc(rivals, func(a, b applicant) int {
+		return cmp.Or(cmp.Compare(b.Shape.Priority, a.Shape.Priority), int(a.standing-b.standing))
+	})
+	users, lost := map[types.NamespacedName]string{}, map[*cluster.Pod]bool{}
+	for _, a := range rivals {
+		isTaken := func(claim types.NamespacedName) bool { return users[claim] != "" && users[claim] != a.Name }
+		if claim, taken := lo.Find(a.Volumes.Exclusive, isTaken); taken {
+			j.exclude(a, fmt.Sprintf(claimInUse, claim.Name))
+			lost[a.Pod] = true
+			continue
+		}
+		for _, claim := range a.Volumes.Exclusive {
+			users[claim] = a.Name
+		}
+	}
+	return slices.DeleteFunc(applicants, func(a applicant) bool { return lost[a.Pod] })
+}
+
+// trackClaims finds the claims that bear on other pods.
+func (j *job) trackClaims(applicants []applicant) {
+	var claims []*cluster.Claim
+	for _, a := range applicants {
+		if a.Volumes != nil {
+			claims = append(claims, a.Volumes.Claims...)
+		}
+	}
+	users := lo.CountValuesBy(claims, func(claim *cluster.Claim) types.NamespacedName { return claim.Name })
+	spare := lo.MapValues(j.snapshot.Storage.Volumes, func(sets []*cluster.VolumeSet, _ string) int {
+		return lo.SumBy(sets, func(set *cluster.VolumeSet) int { return len(set.Volumes) })
+	})
+	j.tracked = map[types.NamespacedName]bool{}
+	for _, claim := range claims {
+		switch options, shared := j.world.ClaimOptions(claim), users[claim.Name] > 1; {
+		case len(options.Premade) == 0:
+			j.tracked[claim.Name] = shared && claim.Provisioning.Zonal
+		case shared || !options.Provisioning.Everywhere():
+			j.tracked[claim.Name] = true
+		case spare[claim.Class] > 0:
+			// No pod depends on these volumes, so it is enough that as many pods are drawn to them.
+			spare[claim.Class]--
+			j.tracked[claim.Name] = true
+		}
+	}
+}
+
+func (j *job) trackedClaims(volumes *cluster.Volumes) []*cluster.Claim {
+	if volumes == nil {
+		return nil
+	}
+	return lo.Filter(volumes.Claims, func(claim *cluster.Claim, _ int) bool { return j.tracked[claim.Name] })
+}
+
+// volumeSelectors returns what a pod's volumes ask of a node, whichever volumes its claims get.
+func (j *job) volumeSelectors(volumes *cluster.Volumes) []rules.Selector {
+	if volumes == nil {
+		return nil
+	}
+	selectors := rules.VolumeSelectors(volumes)
+	for _, claim := range volumes.Claims {
+		if selector := j.world.ClaimOptions(claim).Selector(); !selector.Everywhere() {
+			selectors = append(selectors, selector)
+		}
+	}
+	return selectors
+}
+
+// volumesID is equal for volumes that place their pods alike.
+func (j *job) volumesID(volumes *cluster.Volumes) string {
+	if volumes == nil {
+		return ""
+	}
+	id := rules.Fingerprint(nil).Selectors(j.volumeSelectors(volumes)...)
+	for _, attachment := range volumes.Attachments {
+		id = id.Text(attachment.Driver)
+	}
+	for _, claim := range j.trackedClaims(volumes) {
+		id = id.Text(claim.Name.Namespace, claim.Name.Name)
+	}
+	return string(id)
+}
+
+// volumeOptions counts the places where a group's tracked claims could get a volume on a new machine.
+func (j *job) volumeOptions(g *group) int {
+	const many = 1 << 10
+	count := 0
+	for _, claim := range g.claims {
+		options, offers := j.world.ClaimOptions(claim), j.market.Admitting(g.node)
+		count += lo.CountBy(options.Premade, func(nodes rules.Selector) bool { return !offers.And(j.market.Matching(nodes)).Empty() })
+		if len(options.Provisioning) > 0 {
+			count += many
+		}
+	}
+	return count
+}
+
+// splitByVolumes divides cells until a task's tracked claims come to the same on all the offerings of each.
+func (a *attempt) splitByVolumes(t *task, cells []*cell) []*cell {
+	for _, claim := range t.claims {
+		options := a.world.ClaimOptions(claim)
+		for _, nodes := range append(slices.Clip(options.Premade), options.Provisioning) {
+			matching := a.market.Matching(nodes)
+			cells = lo.FlatMap(cells, func(c *cell, _ int) []*cell { return c.parts(c.offers.And(matching), c.offers.Without(matching)) })
+		}
+	}
+	if len(t.claims) == 0 {
+		return cells
+	}
+	return lo.FlatMap(cells, func(c *cell, _ int) (parts []*cell) {
+		for _, piece := range c.offers.Split(corev1.LabelTopologyZone) {
+			parts = append(parts, c.parts(piece.Set)...)
+		}
+		return parts
+	})
+}
+
+func (a *attempt) targetOf(c *cell) rules.Target {
+	matches := func(nodes rules.Selector) bool { return c.offers.Without(a.market.Matching(nodes)).Empty() }
+	return rules.Target{Matches: matches, Zone: zoneOf(c.offers)}
+}
+
+// tryClaims says what a task's tracked claims would come to in a cell.
+func (a *attempt) tryClaims(t *task, c *cell) rules.Binding {
+	if len(t.claims) == 0 {
+		return rules.Binding{}
+	}
+	return a.world.TryClaims(t.claims, a.targetOf(c))
+}
+
+// hasVolumes reports whether a task's tracked claims get volumes on a host.
+func (a *attempt) hasVolumes(t *task, h *rules.Host) bool {
+	return len(t.claims) == 0 || a.world.TryClaims(t.claims, h.Target()).Unmet == nil
+}
+
+// volumes keeps the offerings where the pod's claims get volumes, once the rest of the plan has its own.
+func (f *funnel) volumes() *Refusal {
+	served := f.market.None()
+	var unmet *cluster.Claim
+	for _, c := range f.splitByVolumes(f.task, []*cell{{offers: f.left}}) {
+		binding := f.tryClaims(f.task, c)
+		if binding.Unmet == nil {
+			served = served.Or(c.offers)
+		}
+		unmet = cmp.Or(unmet, binding.Unmet)
+	}
+	if f.narrow(served) {
+		return nil
+	}
+	return refuse(RuleVolume, "its PersistentVolumeClaim %q can get no volume where the pod can run: those that match go to other "+
+		"claims, or it shares one that is elsewhere", unmet.Name.Name)
+}
