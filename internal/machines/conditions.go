@@ -30,7 +30,8 @@ func readiness(machine *v1alpha1.Machine) metav1.Condition {
 	}
 	switch {
 	case machine.Is(v1alpha1.ConditionInstanceGone):
-		return notReady("InstanceGone", "The instance has ended")
+		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
+		return notReady("InstanceGone", gone.Message)
 	case machine.DeletionTimestamp != nil:
 		return notReady("Terminating", "The Machine is being deleted")
 	}

@@ -80,16 +80,18 @@ func (b Bootstrap) launching() []cfn.Statement {
 	const launch = "CreateFleet RunInstances"
 	made := ec2ARNs("fleet instance volume network-interface")
 	templates := ec2ARNs("launch-template")
+	spotRequests := ec2ARNs("spot-instances-request")
 	return []cfn.Statement{
 		allow("LaunchWith", "ec2", launch, nil, ec2ARNs("image snapshot subnet security-group capacity-reservation placement-group key-pair")...),
 		allow("LaunchFromOwnTemplates", "ec2", launch, b.tagged(), templates...),
 		allow("LaunchTagged", "ec2", launch, b.tagging(), made...),
-		// A fleet cannot tag its spot requests. One does nothing without its instance, which must be tagged.
-		allow("RequestSpot", "ec2", launch, nil, ec2ARNs("spot-instances-request")...),
+		// A spot request does nothing without its instance, which must be tagged.
+		allow("RequestSpot", "ec2", launch, nil, spotRequests...),
 		allow("CreateTaggedTemplates", "ec2", "CreateLaunchTemplate", b.tagging(), templates...),
 		// Tagging what exists would make it the controller's to terminate.
 		allow("TagOnlyAtCreation", "ec2", "CreateTags",
-			lo.Assign(b.tagging(), cfn.Keys{"ec2:CreateAction": {"CreateFleet", "CreateLaunchTemplate", "RunInstances"}}), slices.Concat(made, templates)...),
+			lo.Assign(b.tagging(), cfn.Keys{"ec2:CreateAction": {"CreateFleet", "CreateLaunchTemplate", "RunInstances"}}),
+			slices.Concat(made, spotRequests, templates)...),
 		allow("DeleteOwn", "ec2", "DeleteLaunchTemplate TerminateInstances", b.tagged(), ec2ARNs("instance launch-template")...),
 	}
 }

@@ -55,7 +55,7 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 		loops = append(loops, pools.New(env, services.Pools, services.Gates), fargate.New(env, services.Fargate, services.Gates))
 	}
 	if services.Notices != nil {
-		loops = append(loops, interruption.New(env, services.Notices))
+		loops = append(loops, interruption.New(env, services.Notices, services.Cloud))
 	}
 	return loops
 }

@@ -52,8 +52,12 @@ func ifEqual[T comparable](a, b T) (shared T) {
 }
 
 func (s inferredShortage) covers(provisioner string, offering *Offering) bool {
+	traits := s.traits
+	if traits.zone != "" {
+		traits.vCPUs = 0 // Where the failures are all in one zone, that is a likelier cause than their size.
+	}
 	return s.launchKind == launchKind{provisioner, offering.CapacityType, offering.Type.Accelerated()} &&
-		s.traits.sharedWith(traitsOf(offering.Type, offering.Zone)) == s.traits
+		traits.sharedWith(traitsOf(offering.Type, offering.Zone)) == traits
 }
 
 // InferShortage takes the pools that had no capacity for a batch that was left unfilled. For the time given, the
@@ -68,10 +72,10 @@ func (s *State) InferShortage(provisioner string, failed []Shortage, now time.Ti
 				s.widen(inferredShortage{kind, traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
 			}
 		}
-		// Where the failures are all in one zone, that is a likelier cause than their size.
-		for i := range s.inferred {
-			if traits := &s.inferred[i].traits; traits.zone != "" {
-				traits.vCPUs = 0
+		// Spot that is tried zone by zone has used up its few calls once it fails in a second, so no other size is tried.
+		for i, held := range s.inferred {
+			if held.capacityType == v1alpha1.Spot && held.traits.zone != "" {
+				s.inferred[i].traits.vCPUs = 0
 			}
 		}
 		if slices.Equal(before, s.inferred) {

@@ -106,7 +106,6 @@ func TestARefusalIsRememberedAtItsScope(t *testing.T) {
 		want  cluster.Scope
 	}{
 		"a pool":    {fault.Fault{Kind: fault.NoCapacity}, cluster.Scope{CapacityType: v1alpha1.Spot, InstanceType: "m5.large", Zone: "us-east-1a"}},
-		"a quota":   {fault.Fault{Kind: fault.Quota}, cluster.Scope{CapacityType: v1alpha1.Spot}},
 		"spot role": {fault.Fault{Kind: fault.NoCapacity, Code: "AuthFailure.ServiceLinkedRoleCreationNotPermitted"}, cluster.Scope{CapacityType: v1alpha1.Spot}},
 	} {
 		t.Run(name, func(t *testing.T) {

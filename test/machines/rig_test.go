@@ -136,7 +136,7 @@ func (r *rig) restart() {
 		termination.New(env, provider, provider), sweep.New(env, provider),
 	}
 	if r.queue {
-		loops = append(loops, interruption.New(env, aws.NewQueue(provider.SDKConfig(), awssim.QueueName)))
+		loops = append(loops, interruption.New(env, aws.NewQueue(provider.SDKConfig(), awssim.QueueName), provider))
 	}
 	if r.more != nil {
 		loops = append(loops, r.more(env, provider)...)

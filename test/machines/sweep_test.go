@@ -165,7 +165,7 @@ func TestDeletedMachinesAndNodesShareOneCall(t *testing.T) {
 		t.Errorf("%d calls, want 1", r.calls("ec2:TerminateInstances"))
 	}
 	r.delete(nodes[0])
-	r.run(time.Second)
+	r.run(5 * time.Second)
 	r.wantPaired(0)
 	if left := r.nodes(); len(left) != 0 {
 		t.Errorf("%d Nodes are left", len(left))

@@ -56,7 +56,10 @@ func TestAnInstanceAndItsDaemonsLiveUntilItsTargetsHaveDrained(t *testing.T) {
 				r.wantDrainWaits(machine, "WaitingForLoadBalancers", "target group")
 				r.restart()
 			}
-			r.run(test.by - test.after)
+			if r.run(test.by - test.after); len(r.live()) != 0 {
+				t.Fatal("the instance still runs")
+			}
+			r.run(5 * time.Second)
 			r.wantPaired(0)
 		})
 	}

@@ -21,8 +21,8 @@ func lastTemplate(sim *awssim.Simulator) url.Values {
 // nodes. The pool's also covers the ids that the simulator gives its images and security groups.
 func TestLaunchTemplatesKeepTheirHashes(t *testing.T) {
 	for family, want := range map[v1alpha1.AMIFamily][3]string{
-		v1alpha1.AL2023:       {"fleetwright-pool-e68fb4f6eacb0988263a1a8ac57b52ce", "fleetwright-641bd59a92f63b8a50e5ab52242ebe57", "fleetwright-91b5b50fd0e88f149a3dba4b4ad4feae"},
-		v1alpha1.Bottlerocket: {"fleetwright-pool-e68fb4f6eacb0988263a1a8ac57b52ce", "fleetwright-9252c57d3181c6b97dc32f82c307c6fa", "fleetwright-a55694e67060ded9f07b4109450d2585"},
+		v1alpha1.AL2023:       {"fleetwright-pool-e68fb4f6eacb0988263a1a8ac57b52ce", "fleetwright-641bd59a92f63b8a50e5ab52242ebe57", "fleetwright-f9210cbd49eef4a83385515e09b751f9"},
+		v1alpha1.Bottlerocket: {"fleetwright-pool-e68fb4f6eacb0988263a1a8ac57b52ce", "fleetwright-9252c57d3181c6b97dc32f82c307c6fa", "fleetwright-ad12009c629ab3ec9124d4f88197484e"},
 	} {
 		sim, provider := account(t)
 		pool, provisioner := stored[v1alpha1.MachinePool]("workers"), stored[v1alpha1.Provisioner]("default")

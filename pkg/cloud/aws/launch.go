@@ -31,6 +31,7 @@ func (p *Provider) Launch(ctx context.Context, batch v1alpha1.Batch) (cloud.Outc
 		if err != nil {
 			return cloud.Outcome{}, fmt.Errorf("launching the batch %s: %w", batch.ID, err)
 		}
+		p.explainDenials(ctx, batch, known, &outcome)
 		p.conclude(batch, &outcome)
 		known.outcome = &outcome
 	}

@@ -186,7 +186,6 @@ func TestAFailureKeepsItsPoolsOutOfTheNextRequest(t *testing.T) {
 		wantType, wantZone string
 	}{
 		{fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{InstanceType: "m5.large"}}, cloud.NoCapacity, "x1e.xlarge", zoneA},
-		{fault.Fault{Kind: fault.Quota, Scope: fault.Scope{InstanceType: "m5.*"}}, cloud.QuotaExceeded, "x1e.xlarge", zoneA},
 		{fault.Fault{Kind: fault.SubnetFull, Scope: fault.Scope{Zone: zoneA}}, cloud.SubnetFull, "m5.large", zoneB},
 	} {
 		a := newAccount(t)
@@ -202,6 +201,24 @@ func TestAFailureKeepsItsPoolsOutOfTheNextRequest(t *testing.T) {
 		if first := a.prepare(order).Request.Templates[0].Overrides[0]; first.InstanceType != test.wantType || first.Zone != test.wantZone {
 			t.Errorf("%s: the next request starts with %+v", test.fault.Kind, first)
 		}
+	}
+}
+
+func TestARequestLeavesOutWhatItsQuotaHasNoRoomFor(t *testing.T) {
+	a := newAccount(t)
+	a.inject(fault.Fault{Kind: fault.Quota, VCPUs: 3})
+	order := a.order(v1alpha1.Provider{}, 1, "m5.xlarge")
+	if failure := a.send(a.prepare(order)).Failures[0]; !failure.VCPUQuota || lo.FromPtr(failure.QuotaSize) != 3 {
+		t.Errorf("got %+v", failure)
+	}
+	order = a.order(v1alpha1.Provider{}, 1, "m5.xlarge", "x1e.xlarge", "m5.large")
+	order.Quotas = []cluster.Quota{{QuotaName: cluster.QuotaName{CapacityType: v1alpha1.OnDemand, Class: "standard"}, Limit: 7, Launched: 4}}
+	var asked []string
+	for _, template := range a.prepare(order).Request.Templates {
+		asked = append(asked, lo.UniqMap(template.Overrides, func(o v1alpha1.FleetOverride, _ int) string { return o.InstanceType })...)
+	}
+	if !lo.ElementsMatch(asked, []string{"x1e.xlarge", "m5.large"}) {
+		t.Errorf("the request has %v", asked)
 	}
 }
 

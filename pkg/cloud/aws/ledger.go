@@ -26,6 +26,8 @@ type record struct {
 	sync.Mutex
 	// preparedAt is zero for a batch from another process.
 	preparedAt time.Time
+	// tagsSpotRequests is true if its templates are known to do that.
+	tagsSpotRequests bool
 	// doubtedAt is the latest time at which a call may have launched instances that we have not been told of.
 	// It is zero if none can have.
 	doubtedAt time.Time
@@ -34,9 +36,9 @@ type record struct {
 }
 
 // open records a batch that has never been sent.
-func (l *ledger) open(id string, now time.Time) {
+func (l *ledger) open(id string, now time.Time, tagsSpotRequests bool) {
 	if id != "" {
-		l.find(id, now, &record{preparedAt: now})
+		l.find(id, now, &record{preparedAt: now, tagsSpotRequests: tagsSpotRequests})
 	}
 }
 

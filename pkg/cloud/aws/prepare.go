@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -15,16 +16,17 @@ import (
 
 // Prepare implements cloud.Provider. Once its templates exist it makes no call to AWS.
 func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.FleetRequest, error) {
-	request, err := p.fleetRequest(ctx, order)
+	tagSpotRequests := order.Spec.CapacityType == v1alpha1.Spot && p.mayTagSpotRequests()
+	request, err := p.fleetRequest(ctx, order, tagSpotRequests)
 	if err != nil {
 		p.addresses.settle(order.BatchID, nil)
 		return nil, err
 	}
-	p.batches.open(order.BatchID, p.clock.Now())
+	p.batches.open(order.BatchID, p.clock.Now(), tagSpotRequests)
 	return request, nil
 }
 
-func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order) (*v1alpha1.FleetRequest, error) {
+func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order, tagSpotRequests bool) (*v1alpha1.FleetRequest, error) {
 	cluster, err := p.clusterInfo(ctx, anyAge)
 	if err != nil {
 		return nil, err
@@ -43,17 +45,23 @@ func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order) (*v1alph
 	var making errgroup.Group
 	for i, group := range groups {
 		making.Go(func() (err error) {
-			request.Templates[i], err = p.fleetTemplate(ctx, cluster, order, group)
+			request.Templates[i], err = p.fleetTemplate(ctx, cluster, order, group, tagSpotRequests)
 			return err
 		})
 	}
 	return request, making.Wait()
 }
 
-func (p *Provider) fleetTemplate(ctx context.Context, cluster clusterInfo, order cloud.Order, group *poolGroup) (v1alpha1.FleetTemplate, error) {
+func (p *Provider) fleetTemplate(
+	ctx context.Context, cluster clusterInfo, order cloud.Order, group *poolGroup, tagSpotRequests bool,
+) (v1alpha1.FleetTemplate, error) {
 	settings := order.Provisioner.Spec.Provider
 	spec := launchtemplate.For(catalog.WithDiskSize(settings, order.Spec.DiskSize), order.Provisioner.Status.Resolved, group.image)
 	spec.Tags = p.provisionerTags(order.Provisioner.Name, settings.Tags)
+	spec.Tagged = []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface}
+	if tagSpotRequests { // A fleet cannot tag them, and a template that does fails an on-demand launch.
+		spec.Tagged = append(spec.Tagged, types.ResourceTypeSpotInstancesRequest)
+	}
 	spec.Reservation = order.Spec.CapacityReservation
 	// Where the planner hands out reserved slots, an ordinary launch must not take one behind its back.
 	spec.AvoidReservations = order.Spec.CapacityType == v1alpha1.OnDemand && len(settings.CapacityReservationSelectorTerms) > 0

@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -55,6 +57,8 @@ type Provider struct {
 	addresses addressBook
 	batches   ledger
 	targets   *targetReader
+	// spotTagsDenied is when IAM last seemed to deny tags on spot requests, or nil.
+	spotTagsDenied atomic.Pointer[time.Time]
 }
 
 var (

@@ -43,10 +43,21 @@ func (p *Provider) listTemplates(ctx context.Context, wanted func(provisioner st
 func (p *Provider) DeleteTemplate(ctx context.Context, id string) error {
 	defer p.templates.Forget(id)
 	_, err := p.ec2.DeleteLaunchTemplate(ctx, &ec2.DeleteLaunchTemplateInput{LaunchTemplateId: &id})
-	if err != nil && meaningOf(calls.Code(err), "").kind != cloud.TemplateMissing {
-		return fmt.Errorf("deleting the launch template %s: %w", id, err)
+	if err == nil || isTemplateMissing(err) || calls.Denied(err) && p.lacksTemplate(ctx, id) {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("deleting the launch template %s: %w", id, err)
+}
+
+func isTemplateMissing(err error) bool {
+	return meaningOf(calls.Code(err), "").kind == cloud.TemplateMissing
+}
+
+// lacksTemplate reports whether EC2 says that one of some templates does not exist. Under a policy that goes by tags,
+// only a description says so: every other call is denied.
+func (p *Provider) lacksTemplate(ctx context.Context, ids ...string) bool {
+	_, err := p.ec2.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: ids})
+	return isTemplateMissing(err)
 }
 
 func (p *Provider) deleteTemplates(ctx context.Context, owner string) error {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/samber/lo"
@@ -35,15 +36,40 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) map[stri
 		failed[id] = errUnconfirmed
 	}
 	queue := slices.Collect(slices.Chunk(lo.Uniq(instanceIDs), idsPerTerminate))
+	described := sync.OnceValues(func() (map[string]cloud.Instance, error) { return p.Describe(ctx, instanceIDs) })
 	for sent := 0; len(queue) > 0 && sent < terminateCalls; sent++ {
 		// Depth first, so that the calls allowed end some instances and are not all spent on halving.
-		queue = append(p.terminate(ctx, queue[0], failed), queue[1:]...)
+		queue = append(p.terminate(ctx, queue[0], failed, described), queue[1:]...)
 	}
 	return failed
 }
 
+// description asks EC2 about all the instances of a Terminate, once.
+type description func() (map[string]cloud.Instance, error)
+
+// withoutGone records the results of the instances that have ended or are unknown, and returns the others. EC2 forgets
+// an instance with its tags, so a policy that goes by tags denies the call before EC2 can say NotFound.
+func withoutGone(ids []string, failed map[string]error, described description) []string {
+	known, err := described()
+	if err != nil {
+		return ids
+	}
+	var live []string
+	for _, id := range ids {
+		switch instance, found := known[id]; {
+		case !found:
+			failed[id] = fmt.Errorf("instance %s: %w", id, cloud.ErrNotFound)
+		case instance.State.Ended():
+			delete(failed, id)
+		default:
+			live = append(live, id)
+		}
+	}
+	return live
+}
+
 // terminate makes one call, records its results in failed, and returns the lists that deserve another.
-func (p *Provider) terminate(ctx context.Context, ids []string, failed map[string]error) [][]string {
+func (p *Provider) terminate(ctx context.Context, ids []string, failed map[string]error, described description) [][]string {
 	reply, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 	if err == nil {
 		for _, change := range reply.TerminatingInstances {
@@ -52,6 +78,11 @@ func (p *Provider) terminate(ctx context.Context, ids []string, failed map[strin
 			}
 		}
 		return nil
+	}
+	if calls.Denied(err) {
+		if live := withoutGone(ids, failed, described); len(live) < len(ids) {
+			return slices.Collect(slices.Chunk(live, idsPerTerminate))
+		}
 	}
 	code := calls.Code(err)
 	blamed, rest := ids, []string(nil)

@@ -18,7 +18,6 @@ import (
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 )
@@ -32,6 +31,8 @@ const (
 	// reclaimNotice is how long before it reclaims an instance AWS warns of that.
 	reclaimNotice = 2 * time.Minute
 	storeAttempts = 5
+	// describeTimeout is short because the notices behind wait for the call.
+	describeTimeout = 3 * time.Second
 )
 
 // response is what a kind of notice calls for.
@@ -55,12 +56,13 @@ var responses = map[cloud.NoticeKind]response{
 type listener struct {
 	loop.Env
 	queue   cloud.NoticeQueue
+	cloud   cloud.Provider
 	notices *prometheus.CounterVec
 }
 
 // New returns the loop that reads the interruption queue.
-func New(env loop.Env, queue cloud.NoticeQueue) loop.Loop {
-	l := &listener{Env: env, queue: queue, notices: env.Metrics.Counter("interruptions_total",
+func New(env loop.Env, queue cloud.NoticeQueue, provider cloud.Provider) loop.Loop {
+	l := &listener{Env: env, queue: queue, cloud: provider, notices: env.Metrics.Counter("interruptions_total",
 		"Notices from AWS that call for a Machine to go.", "kind")}
 	return loop.Loop{Name: "interruption", Pass: l.pass}
 }
@@ -116,11 +118,14 @@ func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, notic
 	if machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInstanceGone) && !repeated {
 		l.notices.WithLabelValues(string(kind)).Inc()
 		if action.short {
-			l.State.AddShortage(cluster.Shortage{Scope: poolOf(machine), Reason: string(kind), Until: l.Clock.Now().Add(l.Settings().ShortageTTL)})
+			instances.AvoidPool(l.Env, machine, string(kind))
 		}
 	}
 	if action.gone {
-		return instances.MarkGone(ctx, l.Env, machine, string(kind), action.message)
+		if machine.Is(v1alpha1.ConditionInstanceGone) {
+			return nil // A later notice must not replace the cause.
+		}
+		return instances.MarkEnded(ctx, l.Env, machine, string(kind), action.message, l.whyEnded(ctx, machine))
 	}
 	deadline := notice.Deadline
 	if deadline.IsZero() && action.reclaimed {
@@ -136,6 +141,21 @@ func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, notic
 		return errors.Join(err, instances.Retire(ctx, l.Env, machine, string(kind), action.message))
 	}
 	return err
+}
+
+// whyEnded asks EC2 about an instance that ended while it was starting, since notices carry no cause.
+func (l *listener) whyEnded(ctx context.Context, machine *v1alpha1.Machine) cloud.StateReason {
+	if machine.DeletionTimestamp != nil || machine.Is(v1alpha1.ConditionInitialized) {
+		return cloud.StateReason{}
+	}
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	id := machine.Status.InstanceID
+	described, err := l.cloud.Describe(ctx, []string{id})
+	if err != nil {
+		l.Log.Error(err, "Could not ask why an instance ended", "instance", id)
+	}
+	return described[id].StateReason
 }
 
 // store retries at once after a conflict, since much of a notice's time would pass before its message came again.
@@ -175,11 +195,4 @@ func describe(retirement v1alpha1.Retirement) string {
 		return retirement.Message
 	}
 	return retirement.Message + ", at " + retirement.Deadline.UTC().Format(time.RFC3339)
-}
-
-func poolOf(machine *v1alpha1.Machine) cluster.Scope {
-	if reservation := machine.Spec.CapacityReservation; reservation != "" {
-		return cluster.Scope{Reservation: reservation}
-	}
-	return cluster.Scope{CapacityType: machine.Status.CapacityType, InstanceType: machine.Status.InstanceType, Zone: machine.Status.Zone}
 }

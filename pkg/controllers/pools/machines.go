@@ -39,7 +39,8 @@ func (r *round) mirror(ctx context.Context) error {
 	return errors.Join(r.forget(ctx, step.Forget),
 		loop.Do(ctx, r.Env, step.Adopt, func(adoption plan.Adoption) error { return r.adopt(ctx, snapshot, adoption) }),
 		loop.Do(ctx, r.Env, step.Gone, func(node *cluster.Node) error {
-			return instances.MarkGone(ctx, r.Env, node.Machine, "InstanceGone", "Instance "+node.Machine.Status.InstanceID+" no longer runs")
+			id := node.Machine.Status.InstanceID
+			return instances.MarkEnded(ctx, r.Env, node.Machine, "InstanceGone", "Instance "+id+" no longer runs", r.Instances[id].StateReason)
 		}),
 		loop.Do(ctx, r.Env, step.Ending, func(node *cluster.Node) error { return r.followGroup(ctx, node) }))
 }

@@ -72,7 +72,7 @@ func (s *sweeper) pass(ctx context.Context) (time.Duration, error) {
 
 // sweepMachines marks the Machines whose instance no longer runs.
 func (s *sweeper) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot, listed []cloud.Instance) error {
-	states := lo.Associate(listed, func(i cloud.Instance) (string, cloud.InstanceState) { return i.ID, i.State })
+	byID := lo.KeyBy(listed, func(i cloud.Instance) string { return i.ID })
 	absent := map[string]bool{}
 	var dead []*v1alpha1.Machine
 	for node := range snapshot.Machines() {
@@ -80,18 +80,18 @@ func (s *sweeper) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot,
 		if id == "" || machine.Status.Batch == nil || machine.Is(v1alpha1.ConditionInstanceGone) {
 			continue // Only what a batch launched is in the list.
 		}
-		state, found := states[id]
+		instance, found := byID[id]
 		// An instance whose tag was removed is absent too, but its Node is still ready.
 		absent[id] = !found && !instances.MayBeHidden(machine, snapshot.Now) && !node.Ready()
-		if found && state != cloud.Pending && state != cloud.Running || absent[id] && s.absent[id] {
+		if found && instance.State != cloud.Pending && instance.State != cloud.Running || absent[id] && s.absent[id] {
 			dead = append(dead, machine)
 		}
 	}
 	s.absent = absent
 	return loop.Do(ctx, s.Env, dead, func(machine *v1alpha1.Machine) error {
 		id := machine.Status.InstanceID
-		message := fmt.Sprintf("Instance %s is %s", id, lo.CoalesceOrEmpty(states[id], "unknown to EC2"))
-		err := instances.MarkGone(ctx, s.Env, machine, "InstanceGone", message)
+		message := fmt.Sprintf("Instance %s is %s", id, lo.CoalesceOrEmpty(byID[id].State, "unknown to EC2"))
+		err := instances.MarkEnded(ctx, s.Env, machine, "InstanceGone", message, byID[id].StateReason)
 		if err == nil && machine.DeletionTimestamp == nil {
 			s.swept.WithLabelValues("machine").Inc()
 		}

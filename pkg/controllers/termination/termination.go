@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"sync"
 	"time"
@@ -45,7 +44,7 @@ type terminator struct {
 	loop.Env
 	cloud     cloud.Provider
 	balancers balancers
-	listing   listing
+	described description
 
 	retries *pace.Pacer[string]
 	records *records
@@ -78,8 +77,8 @@ func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancer
 func (t *terminator) pass(ctx context.Context) (time.Duration, error) {
 	snapshot := t.Snapshot()
 	var due time.Duration
-	var leaving, strays []*cluster.Node
-	for _, node := range snapshot.Nodes {
+	var leaving, shuttingDown, strays []*cluster.Node
+	for _, node := range slices.Concat(snapshot.Nodes, snapshot.ShuttingDown) {
 		if !isGoing(node.Machine) && !isGoing(node.Object) && !lostItsNode(node) && !lostItsInstance(node) {
 			continue
 		}
@@ -88,6 +87,8 @@ func (t *terminator) pass(ctx context.Context) (time.Duration, error) {
 			due = loop.Soonest(due, wait)
 		case node.Machine == nil:
 			strays = append(strays, node)
+		case node.Object != nil && node.Machine.IsShuttingDown():
+			shuttingDown = append(shuttingDown, node)
 		default:
 			leaving = append(leaving, node)
 		}
@@ -95,8 +96,11 @@ func (t *terminator) pass(ctx context.Context) (time.Duration, error) {
 	t.records.prune(snapshot)
 	byNeed, preparing := t.prepareAll(ctx, leaving)
 	drained, draining := t.drainAll(ctx, snapshot, byNeed[needsDrain])
-	finishing := t.finish(ctx, append(drained, byNeed[needsEnd]...))
-	return loop.Soonest(due, preparing, draining, finishing, t.freeStrayNodes(ctx, strays)), ctx.Err()
+	drained = append(drained, byNeed[needsEnd]...)
+	described := sync.OnceValue(func() description { return t.describe(ctx, slices.Concat(drained, shuttingDown, strays)) })
+	finishing := t.finish(ctx, drained, described)
+	awaiting := t.each(ctx, shuttingDown, func(i int) (time.Duration, error) { return t.removeOnceHalted(ctx, shuttingDown[i], described) })
+	return loop.Soonest(due, preparing, draining, finishing, awaiting, t.freeStrayNodes(ctx, strays, described)), ctx.Err()
 }
 
 func isGoing[T any, P interface {
@@ -114,8 +118,8 @@ func lostItsInstance(node *cluster.Node) bool {
 	return node.Machine != nil && node.Machine.Is(v1alpha1.ConditionInstanceGone) && node.Machine.DeletionTimestamp == nil
 }
 
-// finish ends the instances, and removes the objects of those that AWS confirms.
-func (t *terminator) finish(ctx context.Context, drained []*cluster.Node) time.Duration {
+// finish ends the instances, and sees off the nodes of those that AWS confirms.
+func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, described func() description) time.Duration {
 	// A pool ends its own instances, since that changes its size, and says when each has gone.
 	drained = lo.Filter(drained, func(node *cluster.Node, _ int) bool {
 		return node.Machine.Spec.Pool == nil || node.Machine.Is(v1alpha1.ConditionInstanceGone)
@@ -130,7 +134,6 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node) time.D
 		defer cancel()
 		failed = t.cloud.Terminate(call, launched)
 	}
-	states := sync.OnceValue(func() instanceStates { return t.instanceStates(ctx) })
 	return t.each(ctx, drained, func(i int) (time.Duration, error) {
 		node, machine := drained[i], drained[i].Machine
 		err := failed[machine.Status.InstanceID]
@@ -139,11 +142,11 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node) time.D
 			return 0, fmt.Errorf("ending instance %s: %w", machine.Status.InstanceID, err)
 		}
 		t.records.of(node).ended = machine.Status.InstanceID != ""
-		wait, err := t.freePods(ctx, node, states)
+		wait, err := t.freePods(ctx, node, described)
 		if wait > 0 || err != nil {
 			return wait, err
 		}
-		return 0, t.remove(ctx, node)
+		return t.removeOnceHalted(ctx, node, described)
 	})
 }
 
@@ -169,9 +172,8 @@ func (t *terminator) remove(ctx context.Context, node *cluster.Node) error {
 
 // freeStrayNodes frees deleted Nodes whose Machine has gone. One that still serves is kept until the sweep has adopted
 // its instance, so that it is drained.
-func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node) time.Duration {
+func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node, described func() description) time.Duration {
 	read := sync.OnceValues(func() ([]*v1alpha1.Machine, error) { return instances.ReadMachines(ctx, t.Env) })
-	states := sync.OnceValue(func() instanceStates { return t.instanceStates(ctx) })
 	return t.each(ctx, strays, func(i int) (time.Duration, error) {
 		node := strays[i]
 		all, err := read()
@@ -181,7 +183,7 @@ func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node)
 		if id := node.Object.Spec.ProviderID; id != "" && slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Status.ProviderID == id }) {
 			return t.retries.Note(node.Name, t.Clock.Now()), nil // The cache is behind.
 		}
-		if node.Ready() && (states() == nil || states()[path.Base(node.Object.Spec.ProviderID)] == cloud.Running) {
+		if node.Ready() && described().keepsStray(node) {
 			return t.retries.Note(node.Name, t.Clock.Now()), nil
 		}
 		return 0, t.dropFinalizer(ctx, node.Object)

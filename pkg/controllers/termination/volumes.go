@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -14,7 +13,6 @@ import (
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/drain"
@@ -23,44 +21,9 @@ import (
 // outOfServiceFor is the most that a Node is kept for Kubernetes to act on its out-of-service taint.
 const outOfServiceFor = time.Minute
 
-// instanceStates is by instance id, and nil when EC2 could not be asked.
-type instanceStates map[string]cloud.InstanceState
-
-// listing is the last answer from EC2.
-type listing struct {
-	states instanceStates
-	at     time.Time
-}
-
-func (t *terminator) instanceStates(ctx context.Context) instanceStates {
-	if t.Clock.Since(t.listing.at) < pollInterval {
-		return t.listing.states
-	}
-	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
-	defer cancel()
-	listed, err := t.cloud.Instances(ctx)
-	t.listing = listing{at: t.Clock.Now()}
-	if err == nil { // The sweep makes the same call, and reports its errors.
-		t.listing.states = lo.Associate(listed, func(i cloud.Instance) (string, cloud.InstanceState) { return i.ID, i.State })
-	}
-	return t.listing.states
-}
-
-// halted reports whether a node's instance can no longer write to a volume, as one that is shutting down still can.
-// A pool's instances are not listed, so for them the kubelet must have fallen silent.
-func (s instanceStates) halted(node *cluster.Node) bool {
-	state, listed := s[node.Machine.Status.InstanceID]
-	if listed {
-		return state == cloud.Terminated || state == cloud.Stopped
-	}
-	return s != nil && slices.ContainsFunc(node.Object.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionUnknown
-	})
-}
-
 // freePods is for a node whose instance is ending. Kubernetes takes a minute to remove its pods, and six to detach
 // its volumes, unless the Node still exists and is marked out of service. It returns 0 once the Node may go.
-func (t *terminator) freePods(ctx context.Context, node *cluster.Node, states func() instanceStates) (time.Duration, error) {
+func (t *terminator) freePods(ctx context.Context, node *cluster.Node, described func() description) (time.Duration, error) {
 	if node.Object == nil || !drain.HoldsUpPods(node) {
 		return 0, nil
 	}
@@ -78,14 +41,14 @@ func (t *terminator) freePods(ctx context.Context, node *cluster.Node, states fu
 	if now.Sub(machines.Since(node.Machine, v1alpha1.ConditionInstanceGone)) >= t.Settings().VolumeDetachTimeout {
 		return 0, nil
 	}
-	halted := states().halted(node)
+	halted := described().halted(node.Machine)
 	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
 		machines.Close(object, node.Machine.Name, now)
 		if halted {
 			machines.MarkOutOfService(object, now)
 		}
 	})
-	return pollInterval, err
+	return describeInterval, err
 }
 
 // clearPods removes the pods of a halted node at once, including those that tolerate its taint. No kubelet is left to do it.

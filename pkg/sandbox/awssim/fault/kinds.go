@@ -23,6 +23,7 @@ const (
 	LateVisibility  Kind = "late-visibility"
 	NeverRegisters  Kind = "never-registers"
 	NeverReady      Kind = "never-ready"
+	DiesAtLaunch    Kind = "dies-at-launch"
 	LessMemory      Kind = "less-memory"
 	FailCreate      Kind = "fail-create"
 	FailUpdate      Kind = "fail-update"
@@ -81,6 +82,7 @@ func Kinds() []About {
 		lasting(LateVisibility, launch+"delay", "New instances are unknown to other calls for a while"),
 		lasting(NeverRegisters, launch, "New instances run, and never become nodes"),
 		lasting(NeverReady, launch, "New instances become nodes that are never Ready"),
+		lasting(DiesAtLaunch, launch+"code", "New instances end before they run, as with a KMS key that may not be used, or for another reason"),
 		lasting(LessMemory, launch+"percent", "New nodes report less memory than usual"),
 		lasting(FailCreate, "resource count for", "Creating a node group, Fargate profile or stack resource fails"),
 		lasting(FailUpdate, "resource count for code", "Updating a node group or stack resource fails"),

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
 // Spec is a launch template's content. It holds no instance type, subnet or market, so it suits a fleet, an
@@ -35,6 +36,8 @@ type Spec struct {
 	AvoidReservations bool `json:"avoidReservations,omitempty"`
 	// Tags go on the template itself.
 	Tags map[string]string `json:"tags,omitempty"`
+	// Tagged are the kinds of resource that also get them, at each launch.
+	Tagged []types.ResourceType `json:"tagged,omitempty"`
 }
 
 // For returns what follows from a Provider's settings and one image, with the defaults filled in.
@@ -89,6 +92,7 @@ func (s Spec) Data() *types.RequestLaunchTemplateData {
 			InstanceMetadataTags: types.LaunchTemplateInstanceMetadataTagsStateDisabled,
 		},
 		CapacityReservationSpecification: s.reservation(),
+		TagSpecifications:                s.tagsOn(s.Tagged...),
 	}
 	if s.InstanceProfile != "" {
 		data.IamInstanceProfile = &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: &s.InstanceProfile}
@@ -103,6 +107,14 @@ func (s Spec) Data() *types.RequestLaunchTemplateData {
 		data.SecurityGroupIds = s.SecurityGroups
 	}
 	return data
+}
+
+func (s Spec) tagsOn(kinds ...types.ResourceType) []types.LaunchTemplateTagSpecificationRequest {
+	var specifications []types.LaunchTemplateTagSpecificationRequest
+	for _, tagged := range calls.TagSpecifications(s.Tags, kinds...) {
+		specifications = append(specifications, types.LaunchTemplateTagSpecificationRequest{ResourceType: tagged.ResourceType, Tags: tagged.Tags})
+	}
+	return specifications
 }
 
 func (s Spec) networkInterface() types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest {

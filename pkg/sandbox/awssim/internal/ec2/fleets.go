@@ -62,6 +62,11 @@ func (s *Service) createFleet(c *core.Call, in fleetInput) (fleetOutput, error) 
 		if err != nil {
 			return fleetOutput{}, err
 		}
+		for _, config := range in.LaunchTemplateConfigs {
+			if err := s.checkUnknown(c, templateKind, config.LaunchTemplateSpecification.LaunchTemplateID); err != nil {
+				return fleetOutput{}, err
+			}
+		}
 		pools, names, err := s.poolsOf(in.fleetRequest)
 		if err != nil {
 			return fleetOutput{}, err

@@ -116,6 +116,9 @@ func (s *Service) openInstances(c *core.Call, ids []string) ([]*Instance, error)
 	if len(ids) > 1000 {
 		return nil, invalid("A call takes at most 1000 instance ids")
 	}
+	if err := s.checkUnknown(c, instanceKind, ids...); err != nil {
+		return nil, err
+	}
 	instances, err := named(s, s.instances, instanceKind, ids)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package ec2
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/samber/lo"
@@ -14,6 +15,11 @@ type instanceState struct {
 }
 
 var stateCodes = map[string]int{Pending: 0, Running: 16, ShuttingDown: 32, Terminated: 48, Stopping: 64, Stopped: 80}
+
+var stateMessages = map[string]string{
+	"Client.InternalError":         "Client.InternalError: Client error on launch",
+	"Client.UserInitiatedShutdown": "Client.UserInitiatedShutdown: User initiated shutdown",
+}
 
 func (i *Instance) state() instanceState { return instanceState{stateCodes[i.State], i.State} }
 
@@ -45,7 +51,7 @@ func (i *Instance) view() instanceView {
 	}
 	v.Monitoring.State = lo.Ternary(lo.FromPtr(i.data.Monitoring).Enabled, "enabled", "disabled")
 	if i.reason != "" {
-		v.StateReason = &struct{ Code, Message string }{i.reason, i.reason}
+		v.StateReason = &struct{ Code, Message string }{i.reason, cmp.Or(stateMessages[i.reason], i.reason)}
 	}
 	if i.State == Terminated {
 		return v // It has lost its place in the network.

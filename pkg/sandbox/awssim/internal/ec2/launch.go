@@ -31,7 +31,12 @@ func (s *Service) launch(r *recipe) (*Instance, error) {
 	}
 	s.applyBootFaults(i)
 	register(s, s.instances, instanceKind, i.ID, i)
-	s.pass(i, Pending, Running, nil)
+	if f, struck := s.World.Strike(fault.DiesAtLaunch, i.scope()); struck {
+		s.enter(i, Pending)
+		s.World.Soon(func() { s.terminate(i, cmp.Or(f.Code, "Client.InternalError")) })
+	} else {
+		s.pass(i, Pending, Running, nil)
+	}
 	return i, nil
 }
 

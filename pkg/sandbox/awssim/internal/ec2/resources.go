@@ -98,6 +98,18 @@ func open[T identified](s *Service, c *core.Call, byID map[string]T, k kind, id 
 	return item, c.Authorize(item.common().access(""))
 }
 
+// checkUnknown asks IAM about the ids that name nothing. EC2 does that before it looks for them, and they have no tags,
+// so a caller whose policy goes by tags is denied where another would be told NotFound.
+func (s *Service) checkUnknown(c *core.Call, k kind, ids ...string) error {
+	var accesses []core.Access
+	for _, id := range ids {
+		if r := s.resources[id]; id != "" && (r == nil || r.visibleAt.After(s.World.Now)) {
+			accesses = append(accesses, core.Access{Resource: k.arn(s.World.Region, id)})
+		}
+	}
+	return c.Check(accesses...)
+}
+
 // creating lists what IAM is asked when an action makes a resource, with or without tags.
 func (s *Service) creating(action, resourceType string, tags core.Tags) []core.Access {
 	arn := s.World.Region.ARN("ec2", resourceType+"/*")

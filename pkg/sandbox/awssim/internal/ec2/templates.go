@@ -52,6 +52,9 @@ func (s *Service) template(ref TemplateRef) (*Template, error) {
 }
 
 func (s *Service) openTemplate(c *core.Call, ref TemplateRef) (*Template, error) {
+	if err := s.checkUnknown(c, templateKind, ref.LaunchTemplateID); err != nil {
+		return nil, err
+	}
 	t, err := s.template(ref)
 	if err != nil {
 		return nil, err

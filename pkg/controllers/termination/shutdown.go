@@ -1,0 +1,102 @@
+package termination
+
+import (
+	"context"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/machines"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
+)
+
+const (
+	// describeInterval is how often EC2 is asked about instances that are ending. One call serves them all.
+	describeInterval = 2 * time.Second
+	// shutdownTimeout is the most that a Node waits for its instance. An operating system has long stopped its kubelet by then.
+	shutdownTimeout = 10 * time.Minute
+)
+
+// description is EC2's last answer about some instances.
+type description struct {
+	asked []string
+	// known is by instance id, and nil when the call failed.
+	known map[string]cloud.Instance
+	at    time.Time
+}
+
+func instanceOf(node *cluster.Node) string {
+	if node.Machine != nil {
+		return node.Machine.Status.InstanceID
+	}
+	return path.Base(node.Object.Spec.ProviderID)
+}
+
+// describe rests for longer after a failure, since every drain waits for the call.
+func (t *terminator) describe(ctx context.Context, nodes []*cluster.Node) description {
+	ids := lo.Compact(lo.Map(nodes, func(node *cluster.Node, _ int) string { return instanceOf(node) }))
+	last, age := t.described, t.Clock.Since(t.described.at)
+	if last.known == nil && age < pollInterval || age < describeInterval && lo.Every(last.asked, ids) {
+		return last
+	}
+	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
+	defer cancel()
+	known, _ := t.cloud.Describe(ctx, ids) // The sweep uses the same action, and reports its errors.
+	t.described = description{asked: ids, known: known, at: t.Clock.Now()}
+	return t.described
+}
+
+// halted reports whether a Machine's instance has stopped running. One that is shutting down still has a kubelet, and
+// can still write to a volume.
+func (d description) halted(machine *v1alpha1.Machine) bool {
+	if instance, found := d.known[machine.Status.InstanceID]; found {
+		return instance.State == cloud.Terminated || instance.State == cloud.Stopped
+	}
+	return d.known != nil && !instances.MayBeHidden(machine, d.at)
+}
+
+// keepsStray reports whether a Node with no Machine may have an instance that the sweep will adopt, or that is shutting down.
+func (d description) keepsStray(node *cluster.Node) bool {
+	instance := d.known[instanceOf(node)]
+	return d.known == nil || instance.BatchID != "" && slices.Contains([]cloud.InstanceState{cloud.Running, cloud.ShuttingDown}, instance.State)
+}
+
+// removeOnceHalted keeps a Node for as long as its kubelet may run, which would make a Lease that nothing owns or removes.
+// The condition takes the node out of every other loop's sight meanwhile.
+func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() description) (time.Duration, error) {
+	machine := node.Machine
+	if node.Object == nil || described().halted(machine) {
+		return 0, t.remove(ctx, node)
+	}
+	waiting := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionTerminated)
+	if waiting == nil {
+		return describeInterval, t.markShuttingDown(ctx, node)
+	}
+	if t.Clock.Since(waiting.LastTransitionTime.Time) < shutdownTimeout {
+		return describeInterval, nil
+	}
+	t.Events.Eventf(machine, corev1.EventTypeWarning, "ShutdownTimeout",
+		"EC2 has not shown instance %s as terminated after %s, so its Node is deleted anyway", machine.Status.InstanceID, shutdownTimeout)
+	return 0, t.remove(ctx, node)
+}
+
+func (t *terminator) markShuttingDown(ctx context.Context, node *cluster.Node) error {
+	// A node whose instance ended by itself was never drained, and would still take pods.
+	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) { machines.Close(object, node.Machine.Name, t.Clock.Now()) })
+	if err != nil {
+		return err
+	}
+	return t.setConditions(ctx, node, metav1.Condition{
+		Type: v1alpha1.ConditionTerminated, Status: metav1.ConditionFalse,
+		Reason: "ShuttingDown", Message: "Its Node is kept until EC2 shows the instance as terminated",
+	})
+}
