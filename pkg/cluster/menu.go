@@ -88,7 +88,8 @@ func (b *menuBuilder) admits(t *catalog.InstanceType) bool {
 	_, hasImage := catalog.ImageFor(t, status.AMIs)
 	switch {
 	case !b.rules.optsIn(t):
-		return b.stop(stageOptIn, saying("only burstable, bare-metal, very old and accelerator types meet its requirements, and they must be named by category, family or type"))
+		return b.stop(stageOptIn, saying("only burstable, bare-metal and accelerator types meet its requirements, "+
+			"and they must be named by category, family or type"))
 	case status.IPv6 && !t.Nitro():
 		return b.stop(stageIPv6, saying("no instance type that meets its requirements can run in an IPv6 cluster"))
 	case !hasImage && (len(status.AMIs) > 0 || !b.state.offline), !t.Boots(b.source.provisioner.Spec.Provider.AMIFamily):
@@ -178,7 +179,7 @@ func (b *menuBuilder) sizing(t *catalog.InstanceType) *Sizing {
 			}
 		}
 	}
-	sizing.OnlyByName = t.HighMemory() && !b.rules.namesTypes() && !b.rules.namesEveryCategory()
+	sizing.OnlyByName = b.rules.leavesUnnamed(t)
 	sizing.Oversized = t.VCPU > MaxVCPUs && len(sizing.OnlyFor) == 0 && !b.rules.namesSize()
 	return sizing
 }

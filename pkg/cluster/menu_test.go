@@ -28,15 +28,15 @@ func TestTypesThatNeedNaming(t *testing.T) {
 	}{
 		"by default":         {provisioner(), "m5.large g5.xlarge[nvidia.com/gpu]"},
 		"by exclusion":       {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpNotIn, "g"), "m5.large"},
-		"by category":        {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpIn, "m", "g"), "m5.large m1.small m5.metal g5.xlarge"},
-		"by family":          {provisioner().Families("t3", "f1"), "t3.large f1.2xlarge"},
-		"by any category":    {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpExists), "m5.large t3.large m1.small m5.metal g5.xlarge[nvidia.com/gpu]"},
+		"by category":        {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpIn, "m", "g"), "m5.large m5.metal g5.xlarge"},
+		"by family":          {provisioner().Families("t3", "m1", "f1"), "t3.large m1.small f1.2xlarge"},
+		"by any category":    {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpExists), "m5.large t3.large m5.metal g5.xlarge[nvidia.com/gpu]"},
 		"by an old spelling": {provisioner().Require("beta.kubernetes.io/arch", v1alpha1.OpIn, "arm64"), "m6g.large"},
 		"by a label":         {provisioner().Label(corev1.LabelArchStable, "arm64"), "m6g.large"},
 	} {
 		offerings := supplierOf(test.ProvisionerBuilder).Offerings
 		got := lo.FilterMap(probes, func(name string, _ int) (string, bool) {
-			offering, found := lo.Find(offerings, func(o cluster.Offering) bool { return o.Type.Name == name })
+			offering, found := lo.Find(offerings, func(o cluster.Offering) bool { return o.Type.Name == name && !o.OnlyByName })
 			return name + strings.TrimSuffix(fmt.Sprint(lo.FromPtr(offering.Sizing).OnlyFor), "[]"), found
 		})
 		if strings.Join(got, " ") != test.want {

@@ -18,9 +18,6 @@ import (
 // every node, and never a custom label, which would claim something untrue of it.
 const instanceLabelPrefix = "karpenter.k8s.aws/"
 
-// earliestFamilies began with paravirtual images alone. They take others now, but are no safe default.
-var earliestFamilies = []string{"c1", "m1", "m2", "t1"}
-
 // rules are a Provisioner's requirements and their defaults, sorted by what each one tests.
 type rules struct {
 	types  []rule[*catalog.InstanceType]
@@ -147,6 +144,12 @@ func NamesTypes(r v1alpha1.Requirement) bool {
 	}
 }
 
+// NamesFamilies reports whether a requirement lists families or types. Only that opts in to a retired one, since
+// those who list the category m do not mean m1.
+func NamesFamilies(r v1alpha1.Requirement) bool {
+	return NamesTypes(r) && CanonicalLabel(r.Key) != v1alpha1.LabelInstanceCategory
+}
+
 // NamesSize reports whether a requirement lists or bounds the sizes that it wants, and so replaces MaxVCPUs.
 // One that only leaves some out, or that only carries minValues, does not.
 func NamesSize(r v1alpha1.Requirement) bool {
@@ -181,7 +184,14 @@ func (r *rules) optsIn(t *catalog.InstanceType) bool {
 	case t.Accelerated() && len(t.Accelerators().Extended) == 0:
 		return false
 	default:
-		special := t.Burstable || t.BareMetal || slices.Contains(earliestFamilies, t.Family())
-		return !special || r.namesEveryCategory()
+		return !t.Burstable && !t.BareMetal || r.namesEveryCategory()
 	}
+}
+
+// leavesUnnamed reports whether a type must be named, and the rules do not name it. A pod still may.
+func (r *rules) leavesUnnamed(t *catalog.InstanceType) bool {
+	if t.Retired() {
+		return !r.anyOnType(NamesFamilies)
+	}
+	return t.HighMemory() && !r.namesTypes() && !r.namesEveryCategory()
 }

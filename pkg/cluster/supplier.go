@@ -90,7 +90,7 @@ type Sizing struct {
 	// OnlyFor is set on an accelerator type that no requirement names: it is launched only for pods that
 	// request one of these resources.
 	OnlyFor []corev1.ResourceName
-	// OnlyByName is set on a high-memory type that no requirement names: it is launched only for pods that name it.
+	// OnlyByName is set on a high-memory or retired type that no requirement names: it is launched only for pods that name it.
 	OnlyByName bool
 	// Oversized is set on a type of more than MaxVCPUs when no requirement names a size: it is launched only for
 	// pods that need or name such a size, or that request its accelerator.

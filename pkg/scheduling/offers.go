@@ -35,7 +35,11 @@ func (j *job) suitable(g *group, node rules.NodeRules, terms []rules.Term, ridin
 
 // unnamed returns the offerings that must be named, and that neither their Provisioner nor a pod's rules name.
 func (j *job) unnamed(node rules.NodeRules) *market.Set {
-	return j.market.OnlyByName().Without(j.namedBy(node, cluster.NamesTypes))
+	if len(node.Selectors) == 0 {
+		return j.market.OnlyByName()
+	}
+	byCategory := j.namedBy(node, cluster.NamesTypes).Without(j.market.Retired())
+	return j.market.OnlyByName().Without(byCategory).Without(j.namedBy(node, cluster.NamesFamilies))
 }
 
 // namedBy returns the offerings that match one of a pod's node selector terms which has a requirement of some kind.

@@ -49,6 +49,8 @@ const (
 	RuleAccelerator Rule = "Accelerator"
 	// RuleHighMemory is a Supplier whose only fitting types are of high-memory families that no requirement names.
 	RuleHighMemory Rule = "HighMemory"
+	// RuleRetired is a Supplier whose only fitting types are of retired families that no requirement names.
+	RuleRetired Rule = "Retired"
 	// RuleMinValues is a requirement whose minValues the fitting offerings do not reach.
 	RuleMinValues Rule = "MinValues"
 	// RuleUnavailable is a lack of capacity, quota or IP addresses in all of the offerings that fit.
@@ -90,6 +92,10 @@ func (f *funnel) highMemory() *Refusal {
 		return nil
 	}
 	o := fitting.First()
+	if o.Type.Retired() {
+		return refuse(RuleRetired, "only retired types suit it, such as %s, and they are launched only when a requirement "+
+			"names their family or type", o.Type.Name)
+	}
 	return refuse(RuleHighMemory, "needs %s memory; only high-memory types suit it, such as %s at $%.2f an hour, "+
 		"and they are launched only when a requirement names their category, family or type",
 		quantity(corev1.ResourceMemory, f.task.shape.Requests.Memory), o.Type.Name, o.Price)

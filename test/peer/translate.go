@@ -61,6 +61,9 @@ func instanceTypes(supplier *cluster.Supplier, keys sets.Set[string]) []*cloudpr
 	var types []*cloudprovider.InstanceType
 	for _, offerings := range lo.PartitionBy(supplier.Offerings, func(o cluster.Offering) *cluster.Sizing { return o.Sizing }) {
 		sizing := offerings[0].Sizing
+		if sizing.OnlyByName {
+			continue
+		}
 		t := &cloudprovider.InstanceType{
 			Name:         sizing.Type.Name,
 			Capacity:     sizing.Capacity.List(),

@@ -28,6 +28,11 @@ func (m *Market) OnlyByName() *Set {
 	return m.where("only by name", func(o *cluster.Offering) bool { return o.OnlyByName && !isReserved(o) })
 }
 
+// Retired returns the offerings of previous-generation families.
+func (m *Market) Retired() *Set {
+	return m.where("retired", func(o *cluster.Offering) bool { return o.Type.Retired() })
+}
+
 // Accelerating returns the offerings that have an accelerator which is requested.
 func (m *Market) Accelerating(requests catalog.Resources) *Set {
 	set := m.None()
