@@ -5,4 +5,5 @@ type: application
 # "make release" stamps both.
 version: 0.0.0-dev
 appVersion: dev
-kubeVersion: ">=1.30.0-0"
+# The CRDs' rules call isIP, which an API server accepts in a new CRD from 1.31 on. The tests run on 1.34.
+kubeVersion: ">=1.31.0-0"
