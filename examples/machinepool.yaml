@@ -1,5 +1,5 @@
 # An Auto Scaling group of two nodes, the first on-demand and the rest spot.
-# It needs the feature gates MachinePools and, for draining, MachinePoolMachines.
+# It needs the feature gates MachinePools and, for rolls, MachinePoolMachines.
 apiVersion: fleetwright.sh/v1alpha1
 kind: MachinePool
 metadata:

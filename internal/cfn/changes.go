@@ -3,11 +3,7 @@ package cfn
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"slices"
-
-	"sigs.k8s.io/yaml"
 )
 
 // Verb is what happens to a resource.
@@ -29,14 +25,13 @@ type Change struct {
 
 // compare lists what differs between two templates. An empty one has no resources.
 func compare(before, after []byte) ([]Change, error) {
-	var old, wanted struct {
-		Resources map[ID]struct {
-			Type       string
-			Properties json.RawMessage
-		}
+	old, err := Parse(before)
+	if err != nil {
+		return nil, err
 	}
-	if err := cmp.Or(yaml.Unmarshal(before, &old), yaml.Unmarshal(after, &wanted)); err != nil {
-		return nil, fmt.Errorf("reading the stack's template: %w", err)
+	wanted, err := Parse(after)
+	if err != nil {
+		return nil, err
 	}
 	var changes []Change
 	for id, r := range wanted.Resources {

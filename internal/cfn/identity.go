@@ -56,7 +56,10 @@ type Role struct {
 }
 
 // ManagedPolicy is an AWS::IAM::ManagedPolicy.
-type ManagedPolicy struct{ PolicyDocument Policy }
+type ManagedPolicy struct {
+	ManagedPolicyName Text `json:",omitempty"`
+	PolicyDocument    Policy
+}
 
 // InstanceProfile is an AWS::IAM::InstanceProfile.
 type InstanceProfile struct {

@@ -17,6 +17,8 @@ import (
 // tagOwner names the command that made a stack. CloudFormation copies it to the stack's resources.
 const tagOwner = "fleetwright.sh/stack"
 
+var neverCreated = []types.StackStatus{types.StackStatusRollbackComplete, types.StackStatusRollbackFailed, types.StackStatusCreateFailed}
+
 // Stack applies and deletes one stack. Each method can be run again after a failure or an interruption.
 type Stack struct {
 	Client *cloudformation.Client
@@ -39,7 +41,6 @@ func (s Stack) Apply(ctx context.Context, template *Template) (map[string]string
 	if err != nil {
 		return nil, err
 	}
-	neverCreated := []types.StackStatus{types.StackStatusRollbackComplete, types.StackStatusRollbackFailed, types.StackStatusCreateFailed}
 	switch {
 	case current == nil || slices.Contains(neverCreated, current.StackStatus):
 		current, err = s.create(ctx, current, body)
@@ -137,11 +138,16 @@ func (s Stack) delete(ctx context.Context, current *types.Stack) error {
 }
 
 func (s Stack) changes(ctx context.Context, current *types.Stack, body []byte) ([]Change, error) {
-	applied, err := s.Client.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: current.StackId})
+	applied, err := s.body(ctx, current)
 	if err != nil {
 		return nil, err
 	}
-	return compare([]byte(lo.FromPtr(applied.TemplateBody)), body)
+	return compare(applied, body)
+}
+
+func (s Stack) body(ctx context.Context, current *types.Stack) ([]byte, error) {
+	reply, err := s.Client.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: current.StackId})
+	return []byte(lo.FromPtr(lo.FromPtr(reply).TemplateBody)), err
 }
 
 // settled returns the stack once any earlier run's work has ended, or nil if there is none.

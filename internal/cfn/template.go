@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/yaml"
 )
 
@@ -13,10 +14,22 @@ import (
 // It is written as the simplest of Ref, Fn::GetAtt and Fn::Sub. Check users' input before it becomes Text.
 type Text string
 
-var onlyReference = regexp.MustCompile(`^\$\{([^}.]+)(?:\.([^}]+))?\}$`)
+var (
+	onlyReference = regexp.MustCompile(`^\$\{([^}.]+)(?:\.([^}]+))?\}$`)
+	onlyMapping   = regexp.MustCompile(`^\$\{` + partitions + `\[(\w+)\]\}$`)
+)
+
+// partitions is the template's one mapping.
+const partitions = "Partitions"
+
+// ByPartition stands for a value that Template.SetByPartition gives each partition. It cannot be part of a longer Text.
+func ByPartition(name string) Text { return Text("${" + partitions + "[" + name + "]}") }
 
 // MarshalJSON implements json.Marshaler.
 func (t Text) MarshalJSON() ([]byte, error) {
+	if key := onlyMapping.FindStringSubmatch(string(t)); key != nil {
+		return json.Marshal(map[string][]Text{"Fn::FindInMap": {partitions, "${AWS::Partition}", Text(key[1])}})
+	}
 	switch parts := onlyReference.FindStringSubmatch(string(t)); {
 	case parts != nil && parts[2] == "":
 		return json.Marshal(map[string]string{"Ref": parts[1]})
@@ -57,11 +70,20 @@ type Template struct {
 	Description string
 	resources   map[ID]resource
 	outputs     map[string]output
+	// byPartition holds values by partition, and then by name.
+	byPartition map[string]map[string]string
 }
 
 // NewTemplate returns an empty template.
 func NewTemplate(description string) *Template {
-	return &Template{Description: description, resources: map[ID]resource{}, outputs: map[string]output{}}
+	return &Template{
+		Description: description, resources: map[ID]resource{}, outputs: map[string]output{}, byPartition: map[string]map[string]string{},
+	}
+}
+
+// SetByPartition says what ByPartition stands for in one partition.
+func (t *Template) SetByPartition(partition, name, value string) {
+	t.byPartition[partition] = lo.Assign(t.byPartition[partition], map[string]string{name: value})
 }
 
 // Add adds a resource, which waits for those that it refers to and those in after.
@@ -79,9 +101,10 @@ func (t *Template) Output(name, description string, value Text) {
 func (t *Template) YAML() ([]byte, error) {
 	return yaml.Marshal(struct {
 		AWSTemplateFormatVersion, Description string
+		Mappings                              map[string]map[string]map[string]string
 		Resources                             map[ID]resource
 		Outputs                               map[string]output `json:",omitempty"`
-	}{"2010-09-09", t.Description, t.resources, t.outputs})
+	}{"2010-09-09", t.Description, map[string]map[string]map[string]string{partitions: t.byPartition}, t.resources, t.outputs})
 }
 
 // Tag is a tag of any resource.

@@ -11,7 +11,7 @@ import (
 // longestCluster leaves room for a prefix, a region and a suffix in the 64 characters of a role's name.
 const longestCluster = 24
 
-// The prefixes of the hashed names that the controller makes: a pool's role and launch template, and all others.
+// The prefixes of the names that the controller makes: a pool's role and launch template, and all others.
 const (
 	PoolPrefix = "fleetwright-pool-"
 	Prefix     = "fleetwright-"
@@ -40,6 +40,9 @@ func Queue(cluster string) string { return base(cluster) }
 
 // Node is the name of the nodes' role and of their instance profile. IAM is global, so it holds the region.
 func Node(cluster, region string) string { return base(cluster) + "-" + region + "-node" }
+
+// IPv6Policy is the name of the policy that lets nodes give IPv6 addresses to pods. AWS has no managed one.
+func IPv6Policy(cluster, region string) string { return Node(cluster, region) + "-ipv6" }
 
 // Controller is the name of the controller's role.
 func Controller(cluster, region string) string { return base(cluster) + "-" + region + "-controller" }

@@ -34,16 +34,21 @@ type account struct {
 }
 
 func bootstrapped(t *testing.T, b Bootstrap) *account {
+	return bootstrappedIn(t, b, awssim.Options{Catalog: oneType})
+}
+
+func bootstrappedIn(t *testing.T, b Bootstrap, options awssim.Options) *account {
 	a := &account{T: t, clock: clocktesting.NewFakeClock(time.Date(2026, 10, 1, 0, 0, 0, 0, time.UTC))}
-	a.sim = awssim.New(awssim.Options{Clock: a.clock, Catalog: oneType})
+	options.Clock = a.clock
+	a.sim = awssim.New(options)
 	as := func(key string) sdk.Config {
 		return sdk.Config{
-			Region: awssim.Region, Credentials: credentials.NewStaticCredentialsProvider(key, "test", ""),
+			Region: a.sim.Region(), Credentials: credentials.NewStaticCredentialsProvider(key, "test", ""),
 			BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &http.Client{Transport: a.sim},
 		}
 	}
 	a.admin, a.controller = as("admin"), as("controller")
-	a.sim.BindKey("controller", controllerName)
+	a.sim.BindKey("controller", names.Controller(awssim.ClusterName, a.sim.Region()))
 
 	b.ClusterName, b.Namespace, b.ServiceAccount = awssim.ClusterName, "kube-system", "fleetwright"
 	a.do(cloudformation.NewFromConfig(a.admin).CreateStack(t.Context(), &cloudformation.CreateStackInput{
@@ -51,7 +56,8 @@ func bootstrapped(t *testing.T, b Bootstrap) *account {
 		Capabilities: []types.Capability{types.CapabilityCapabilityNamedIam},
 	}))
 	a.provider = lo.Must(aws.New(t.Context(), a.controller, aws.Options{
-		ClusterName: awssim.ClusterName, DefaultInstanceProfile: nodeName, Clock: a.clock, Unpaced: true,
+		ClusterName: awssim.ClusterName, DefaultInstanceProfile: names.Node(awssim.ClusterName, a.sim.Region()),
+		Clock: a.clock, Unpaced: true,
 	}))
 	return a
 }

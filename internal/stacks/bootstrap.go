@@ -21,11 +21,14 @@ const (
 )
 
 const (
-	region = "${AWS::Region}"
+	region       = "${AWS::Region}"
+	ec2Principal = "EC2Principal"
 
-	controllerRole cfn.ID = "ControllerRole"
-	nodeRole       cfn.ID = "NodeRole"
-	queue          cfn.ID = "InterruptionQueue"
+	controllerRole     cfn.ID = "ControllerRole"
+	nodeRole           cfn.ID = "NodeRole"
+	ipv6Policy         cfn.ID = "NodeIPv6Policy"
+	controllerIdentity cfn.ID = "ControllerIdentity"
+	queue              cfn.ID = "InterruptionQueue"
 )
 
 // Bootstrap describes what Fleetwright needs in the account of a cluster.
@@ -58,9 +61,13 @@ func (b Bootstrap) has(gates ...featuregate.Feature) bool { return lo.Some(b.Gat
 
 // addTo takes the cluster as a name or as a reference, so that what needs it can wait for it.
 func (b Bootstrap) addTo(t *cfn.Template, cluster cfn.Text) {
+	for _, partition := range names.Partitions {
+		t.SetByPartition(partition.Name, ec2Principal, partition.EC2Principal)
+	}
 	nodes := cfn.Text(names.Node(b.ClusterName, region))
 	role := b.nodeRole("Nodes that Fleetwright launches")
 	role.RoleName = nodes
+	role.ManagedPolicyArns = append(role.ManagedPolicyArns, t.Add(ipv6Policy, b.ipv6()).Ref())
 	t.Add(nodeRole, role)
 	profile := t.Add("NodeProfile", cfn.InstanceProfile{InstanceProfileName: nodes, Roles: []cfn.Text{nodeRole.Ref()}})
 	t.Add("NodeAccess", cfn.AccessEntry{ClusterName: cluster, PrincipalArn: nodeRole.Get("Arn"), Type: "EC2_LINUX"})
@@ -86,7 +93,15 @@ func awsPolicyARNs(policies ...string) []cfn.Text {
 }
 
 func (b Bootstrap) nodeRole(description string) cfn.Role {
-	return b.role(description, trusting("ec2.${AWS::URLSuffix}"), names.NodePolicies...)
+	return b.role(description, trusting(cfn.ByPartition(ec2Principal)), names.NodePolicies...)
+}
+
+// ipv6 is what the VPC CNI needs in an IPv6 cluster, beyond AmazonEKS_CNI_Policy.
+func (b Bootstrap) ipv6() cfn.ManagedPolicy {
+	return cfn.ManagedPolicy{
+		ManagedPolicyName: cfn.Text(names.IPv6Policy(b.ClusterName, region)),
+		PolicyDocument:    cfn.PolicyOf(allow("AssignPodAddresses", "ec2", "AssignIpv6Addresses", nil, ec2ARNs("network-interface")...)),
+	}
 }
 
 func trusting(service cfn.Text, more ...string) cfn.Statement {
@@ -119,11 +134,11 @@ func (b Bootstrap) addController(t *cfn.Template, cluster cfn.Text) {
 	trust := b.trustingIssuer()
 	if b.OIDCIssuer == "" {
 		trust = b.trustingPod(b.Namespace, b.ServiceAccount)
-		t.Add("ControllerIdentity", cfn.PodIdentity{
+		t.Add(controllerIdentity, cfn.PodIdentity{
 			ClusterName: cluster, RoleArn: controllerRole.Get("Arn"), Namespace: b.Namespace, ServiceAccount: b.ServiceAccount,
 		})
 	}
-	role := b.role("The Fleetwright controller", trust)
+	role := b.role(b.controllerDescription(), trust)
 	role.RoleName = cfn.Text(names.Controller(b.ClusterName, region))
 	// Each is a policy of its own, since IAM limits a policy's size.
 	for id, statements := range b.policies() {

@@ -20,6 +20,8 @@ const (
 // ControlPlane is the EKS cluster in its template.
 const ControlPlane cfn.ID = "Cluster"
 
+const systemNodes cfn.ID = "SystemNodes"
+
 // Cluster describes an EKS cluster over three zones, with all that Bootstrap makes.
 type Cluster struct {
 	Bootstrap
@@ -84,10 +86,10 @@ func (c Cluster) addSystem(t *cfn.Template, network network) {
 	needed := append([]cfn.ID{t.Add("VPCCNI", addon("vpc-cni")), t.Add("KubeProxy", addon("kube-proxy"))}, network.egress...)
 	// EKS makes and deletes the access entry of a node group's role, so this cannot be the other nodes' role.
 	role := t.Add("SystemNodeRole", c.nodeRole("The system nodes"))
-	nodes := t.Add("SystemNodes", cfn.NodeGroup{
+	nodes := t.Add(systemNodes, cfn.NodeGroup{
 		ClusterName: ControlPlane.Ref(), NodeRole: role.Get("Arn"), Subnets: network.private, Version: c.Version,
 		AmiType: c.systemImage(), InstanceTypes: []string{c.SystemInstanceType}, Labels: map[string]string{"role": "system"},
-		ScalingConfig: cfn.Scaling{MinSize: zoneCount, DesiredSize: zoneCount, MaxSize: 2 * zoneCount},
+		ScalingConfig: cfn.Scaling{MinSize: ZoneCount, DesiredSize: ZoneCount, MaxSize: 2 * ZoneCount},
 	}, needed...)
 
 	// An add-on with a Deployment does not become active until there are nodes.

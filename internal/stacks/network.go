@@ -10,12 +10,16 @@ import (
 	"github.com/fleetwright/fleetwright/internal/cfn"
 )
 
+// ZoneCount is how many zones a cluster has.
+const ZoneCount = 3
+
 const (
-	zoneCount = 3
-	anywhere  = "0.0.0.0/0"
+	anywhere = "0.0.0.0/0"
 
 	vpc cfn.ID = "VPC"
 )
+
+var zoneLetters = [ZoneCount]cfn.ID{"A", "B", "C"}
 
 type network struct {
 	private []cfn.Text
@@ -42,7 +46,7 @@ func (c Cluster) addNetwork(t *cfn.Template) (n network) {
 	n.egress = []cfn.ID{t.Add("InternetRoute", cfn.Route{Table: publicTable.Ref(), DestinationCidrBlock: anywhere, Gateway: gateway.Ref()}, attached)}
 
 	var tables []cfn.Text
-	for i, letter := range [zoneCount]cfn.ID{"A", "B", "C"} {
+	for i, letter := range zoneLetters {
 		zone, suffix := cfn.Zone{Name: lo.NthOrEmpty(c.Zones, i), Index: i}, strings.ToLower(string(letter))
 		public := t.Add("PublicSubnet"+letter, cfn.Subnet{
 			VPC: vpc.Ref(), AvailabilityZone: zone, CidrBlock: part(c.CIDR, 5, 24+i),

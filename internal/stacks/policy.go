@@ -70,7 +70,7 @@ func (b Bootstrap) discovery() []cfn.Statement {
 			DescribeLaunchTemplates DescribePlacementGroups DescribeSecurityGroups DescribeSpotPriceHistory DescribeSubnets`, inRegion(), "*"),
 		allow("ReadTargetGroups", "elasticloadbalancing", "DescribeTargetGroups DescribeTargetHealth", inRegion(), "*"),
 		allow("ReadPrices", "pricing", "GetProducts", nil, "*"),
-		allow("ReadImageIDs", "ssm", "GetParameter", nil, parameters...),
+		allow(sidImages, "ssm", "GetParameter", nil, parameters...),
 		allow("ReadTheCluster", "eks", "DescribeCluster", nil, b.clusterARN()),
 		allow("ReadNotices", "sqs", "DeleteMessage GetQueueUrl ReceiveMessage", nil, queue.Get("Arn")),
 	}
@@ -108,7 +108,8 @@ func passing(sid string, to []cfn.Text, roles ...cfn.Text) cfn.Statement {
 func (b Bootstrap) profiles() []cfn.Statement {
 	own := iamARN("instance-profile" + names.IAMPath(b.ClusterName, region) + "*")
 	return []cfn.Statement{
-		passing("PassNodeRoles", []cfn.Text{"ec2.amazonaws.com", "ec2.amazonaws.com.cn"}, b.nodeRoles()...),
+		// Where EC2 has a principal of its own, IAM may name either.
+		passing(sidPassRoles, []cfn.Text{"ec2.amazonaws.com", cfn.ByPartition(ec2Principal)}, b.nodeRoles()...),
 		// IAM knows no path for a name that does not exist, so these cannot be narrower and still tell a typing error.
 		allow("ReadRolesAndProfiles", "iam", "GetInstanceProfile GetRole ListInstanceProfiles", nil, iamARN("instance-profile/*"), iamARN("role/*")),
 		allow("CreateTaggedProfiles", "iam", "CreateInstanceProfile TagInstanceProfile", b.tagging(), own),

@@ -40,7 +40,7 @@ func TestThePolicyGrantsAllThatIsUsedAndNoMore(t *testing.T) {
 			a := bootstrapped(t, b)
 			a.runProvisioners()
 			if b.has(settings.MachinePools) {
-				a.runGroup(b)
+				a.runGroup()
 			}
 			if b.has(settings.ManagedMachinePools) {
 				a.runNodeGroup(b)
@@ -68,7 +68,8 @@ func (a *account) launch(p *aws.Provider, owner string, provider v1alpha1.Provid
 	provisioner := &v1alpha1.Provisioner{Spec: v1alpha1.ProvisionerSpec{Provider: provider}, Status: v1alpha1.ProvisionerStatus{Resolved: resolved}}
 	provisioner.Name = owner
 	request, err := p.Prepare(a.Context(), cloud.Order{Provisioner: provisioner, BatchID: owner, Size: 1, Catalog: oneType, Spec: v1alpha1.MachineSpec{
-		Provisioner: owner, CapacityType: capacity, Candidates: []v1alpha1.Candidate{{InstanceType: "m5.large", Zones: []string{"us-east-1a"}}},
+		Provisioner: owner, CapacityType: capacity,
+		Candidates: []v1alpha1.Candidate{{InstanceType: "m5.large", Zones: []string{a.sim.Region() + "a"}}},
 	}})
 	a.must(err)
 	outcome, err := p.Launch(a.Context(), v1alpha1.Batch{ID: owner, Size: 1, Request: request})
@@ -139,7 +140,7 @@ func TestThePolicyReachesNothingOfAnyoneElses(t *testing.T) {
 		a.do(ssm.NewFromConfig(a.admin).PutParameter(ctx, &ssm.PutParameterInput{Name: &name, Value: &ours.ImageID, Type: "String"}))
 	}
 	a.do(ssm.NewFromConfig(a.controller).GetParameter(ctx, &ssm.GetParameterInput{Name: new("/images/golden")}))
-	role := lo.Must(a.provider.EnsureRole(ctx, "FargateProfile/jobs", cloud.FargateRole))
+	role := lo.Must(a.provider.EnsureRole(ctx, cloud.RoleOwner{Name: "FargateProfile/jobs", UID: "1"}, cloud.FargateRole))
 	clusterTag := func(name string) []iamtypes.Tag { return []iamtypes.Tag{{Key: new(v1alpha1.TagCluster), Value: &name}} }
 	theirRole := lo.Must(iam.NewFromConfig(a.admin).CreateRole(ctx, &iam.CreateRoleInput{
 		RoleName: new("fleetwright-pool-theirs"), Tags: clusterTag("other"),

@@ -37,10 +37,7 @@ func (b Bootstrap) keepingClusterTag(s cfn.Statement) cfn.Statement {
 
 func (b Bootstrap) groups() []cfn.Statement {
 	own := ownARN("autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+names.Prefix+"*")
-	shared := "CreateOrUpdateTags DeleteTags SetDesiredCapacity SuspendProcesses"
-	if b.has(settings.MachinePoolMachines) {
-		shared += " TerminateInstanceInAutoScalingGroup"
-	}
+	const shared = "CreateOrUpdateTags DeleteTags SetDesiredCapacity SuspendProcesses TerminateInstanceInAutoScalingGroup"
 	return slices.Concat(
 		b.under(settings.MachinePools, settings.ManagedMachinePools)(
 			allow("ReadGroups", "autoscaling", "DescribeAutoScalingGroups DescribeScalingActivities", inRegion(), "*"),
@@ -48,7 +45,7 @@ func (b Bootstrap) groups() []cfn.Statement {
 			allow("VersionOwnTemplates", "ec2", "CreateLaunchTemplateVersion", b.tagged(), ec2ARNs("launch-template")...),
 		),
 		b.under(settings.MachinePools)(
-			allow("CreateTaggedGroups", "autoscaling", "CreateAutoScalingGroup", b.tagging(), own),
+			allow(sidGroups, "autoscaling", "CreateAutoScalingGroup", b.tagging(), own),
 			b.keepingClusterTag(allow("ChangeOwnGroups", "autoscaling", "DeleteAutoScalingGroup SetInstanceProtection UpdateAutoScalingGroup "+shared, b.tagged(), own)),
 		),
 		// EKS makes a node group's Auto Scaling group, and gives it none of our tags.
@@ -68,6 +65,7 @@ func (b Bootstrap) managedCompute() []cfn.Statement {
 	return slices.Concat(
 		b.under(settings.ManagedMachinePools, settings.FargateProfiles)(
 			passing("PassRolesToEKS", []cfn.Text{"eks.amazonaws.com", "eks-fargate-pods.amazonaws.com"}, roles...),
+			allow("TellPrivateSubnets", "ec2", "DescribeRouteTables", inRegion(), "*"),
 			allow("TagAtCreation", "eks", "TagResource", b.tagging(), b.clusterARN()),
 			b.keepingClusterTag(allow("RetagOwn", "eks", "TagResource UntagResource", b.tagged(), groups, profiles)),
 		),
@@ -75,13 +73,12 @@ func (b Bootstrap) managedCompute() []cfn.Statement {
 		b.under(settings.ManagedMachinePools)(
 			allow("ReadNodeGroups", "eks", "DescribeNodegroup DescribeUpdate", nil, groups),
 			allow("ReadRolesPolicies", "iam", "ListAttachedRolePolicies", nil, roles...),
-			allow("CreateTaggedNodeGroups", "eks", "CreateNodegroup", b.tagging(), b.clusterARN()),
+			allow(sidNodeGroups, "eks", "CreateNodegroup", b.tagging(), b.clusterARN()),
 			allow("ChangeOwnNodeGroups", "eks", "DeleteNodegroup UpdateNodegroupConfig UpdateNodegroupVersion", b.tagged(), groups),
 		),
 		b.under(settings.FargateProfiles)(
 			allow("ReadFargateProfiles", "eks", "DescribeFargateProfile", nil, profiles),
-			allow("TellPrivateSubnets", "ec2", "DescribeRouteTables", inRegion(), "*"),
-			allow("CreateTaggedFargateProfiles", "eks", "CreateFargateProfile", b.tagging(), b.clusterARN()),
+			allow(sidFargate, "eks", "CreateFargateProfile", b.tagging(), b.clusterARN()),
 			allow("DeleteOwnFargateProfiles", "eks", "DeleteFargateProfile", b.tagged(), profiles),
 		),
 	)
@@ -89,8 +86,9 @@ func (b Bootstrap) managedCompute() []cfn.Statement {
 
 func (b Bootstrap) roles() []cfn.Statement {
 	// Any other policy would let the controller make itself an administrator.
-	harmless := cfn.Keys{"iam:PolicyARN": awsPolicyARNs(slices.Concat(names.NodePolicies, names.FargatePolicies)...)}
-	create := allow("CreateTaggedRoles", "iam", "CreateRole TagRole", b.tagging(), iamARN(ownRoles))
+	managed := awsPolicyARNs(slices.Concat(names.NodePolicies, names.FargatePolicies)...)
+	harmless := cfn.Keys{"iam:PolicyARN": append(managed, ipv6Policy.Ref())}
+	create := allow(sidRoles, "iam", "CreateRole TagRole", b.tagging(), iamARN(ownRoles))
 	create.Condition.StringEqualsIfExists = b.tagged() // Or it could tag another cluster's role as its own.
 	return b.under(settings.ManageIAMRoles)(
 		create,

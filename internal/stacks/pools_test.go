@@ -33,7 +33,7 @@ func (a *account) resolveTwice(pool v1alpha1.Pool, between func(cloud.PoolResour
 	return second
 }
 
-func (a *account) steerGroup(b Bootstrap, name string) *cloud.Group {
+func (a *account) steerGroup(name string) *cloud.Group {
 	ctx, p := a.Context(), a.provider
 	a.must(p.StopRebalancing(ctx, name))
 	a.must(p.TagGroup(ctx, name, retagging))
@@ -42,13 +42,11 @@ func (a *account) steerGroup(b Bootstrap, name string) *cloud.Group {
 	a.do(p.GroupInstances(ctx, name))
 	group, err := p.Group(ctx, name, "")
 	a.must(err)
-	if b.has(settings.MachinePoolMachines) {
-		a.must(p.EndMember(ctx, group.Members[1].ID, true))
-	}
+	a.must(p.EndMember(ctx, group.Members[1].ID, true))
 	return group
 }
 
-func (a *account) runGroup(b Bootstrap) {
+func (a *account) runGroup() {
 	ctx, p := a.Context(), a.provider
 	pool := object[*v1alpha1.MachinePool]("MachinePool", "instanceTypes: [m5.large], provider: {role: "+nodeName+"}")
 	name, shape := p.GroupName(pool.Name), cloud.GroupSettings{Max: 3, InstanceTypes: pool.Spec.InstanceTypes}
@@ -56,7 +54,7 @@ func (a *account) runGroup(b Bootstrap) {
 		shape.Subnets, shape.Template = []string{from.Subnets[0].ID}, *from.Template
 		a.must(p.CreateGroup(ctx, name, pool.Ref().String(), shape, 1, nil))
 	}).Template
-	group := a.steerGroup(b, name)
+	group := a.steerGroup(name)
 	a.must(p.Protect(ctx, name, []string{group.Members[0].ID}, true))
 	a.must(p.UpdateGroup(ctx, group, shape))
 	a.must(p.DeleteGroup(ctx, name))
@@ -67,6 +65,7 @@ func (a *account) runGroup(b Bootstrap) {
 func (a *account) withRole(b Bootstrap, owner, users string, purpose cloud.RolePurpose, run func(arn string)) {
 	arn, err := a.provider.RoleARN(a.Context(), users)
 	if b.has(settings.ManageIAMRoles) {
+		owner := cloud.RoleOwner{Name: owner, UID: "1"}
 		arn, err = a.provider.EnsureRole(a.Context(), owner, purpose)
 		defer func() { a.must(a.provider.DeleteRole(a.Context(), owner)) }()
 	}
@@ -83,7 +82,7 @@ func (a *account) runNodeGroup(b Bootstrap) {
 		newer := a.resolveTwice(pool, func(from cloud.PoolResources) { a.must(p.CreateNodeGroup(ctx, pool, from, role, config)) })
 		group, err := p.NodeGroup(ctx, pool.Name, owner)
 		a.must(err)
-		a.steerGroup(b, group.AutoScalingGroup)
+		a.steerGroup(group.AutoScalingGroup)
 		a.must(p.TagEKS(ctx, group.ARN, retagging))
 		config.Repair = true
 		a.do(p.ConfigureNodeGroup(ctx, group, config))

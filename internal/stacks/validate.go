@@ -45,7 +45,7 @@ func (c Cluster) validate() error {
 	if !c.CIDR.Addr().Is4() || c.CIDR.Bits() < 16 || c.CIDR.Bits() > 22 || c.CIDR != c.CIDR.Masked() {
 		problems = append(problems, fmt.Errorf("--cidr: %s is not an IPv4 network of a size from /16 to /22", c.CIDR))
 	}
-	if len(c.Zones) > 0 && (len(c.Zones) != zoneCount || len(lo.Uniq(c.Zones)) != zoneCount) {
+	if len(c.Zones) > 0 && (len(c.Zones) != ZoneCount || len(lo.Uniq(c.Zones)) != ZoneCount) {
 		problems = append(problems, errors.New("--zones: name three different zones"))
 	}
 	if len(c.APIAccess) == 0 {

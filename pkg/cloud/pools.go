@@ -14,7 +14,9 @@ type Pools interface {
 	// ResolvePool looks up a pool's selectors, and finds or makes the version of its launch template. A *ConfigError
 	// says what a user must correct.
 	ResolvePool(ctx context.Context, pool v1alpha1.Pool, types *catalog.Catalog) (PoolResources, error)
-	// ReleasePool removes what ResolvePool made.
+	// TemplateContents returns the Content of each version of a launch template.
+	TemplateContents(ctx context.Context, id string) (map[int64]string, error)
+	// ReleasePool removes what ResolvePool made. It may fail with an *UnlistedError.
 	ReleasePool(ctx context.Context, pool v1alpha1.Pool) error
 
 	Groups
@@ -27,6 +29,8 @@ type PoolResources struct {
 	v1alpha1.Resolved
 	// Template is nil for a node group that has none.
 	Template *v1alpha1.TemplateVersion
+	// Content is the same for versions of the template that differ only in their tags, and so make the same nodes.
+	Content string
 	// AMIType is EKS's name for a node group's image, and empty where the template names one.
 	AMIType string
 }

@@ -1,16 +1,40 @@
 package cloud
 
-import "context"
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/types"
+)
 
 // Roles manages the IAM roles of node groups and Fargate profiles.
 type Roles interface {
-	// RoleARN looks up a user's role. A missing one is a *ConfigError.
+	// RoleARN looks up a user's role. A missing one is a *ConfigError. If IAM does not say, the role is taken to have no path.
 	RoleARN(ctx context.Context, name string) (string, error)
 	// EnsureRole finds or makes the owner's role, and returns its ARN.
-	EnsureRole(ctx context.Context, owner string, purpose RolePurpose) (string, error)
-	// DeleteRole removes the role that was made for the owner, if there is one.
-	DeleteRole(ctx context.Context, owner string) error
+	EnsureRole(ctx context.Context, owner RoleOwner, purpose RolePurpose) (string, error)
+	// DeleteRole removes the role that was made for the owner, if there is one. It may fail with an *UnlistedError.
+	DeleteRole(ctx context.Context, owner RoleOwner) error
 }
+
+// RoleOwner is the object that a role is made for.
+type RoleOwner struct {
+	// Name is its value of v1alpha1.TagOwner.
+	Name string
+	// UID names a new role. EKS keeps the access entry of a deleted role, and that shuts out any later role of its name.
+	UID types.UID
+	// RoleARN is the role that its status records, which it keeps.
+	RoleARN string
+}
+
+// UnlistedError means that IAM did not say what was made for an owner, so that none of it was removed.
+type UnlistedError struct {
+	// What names what may be left, and Cause is the call's error.
+	What, Cause string
+	// Unreachable is true if IAM did not answer at all.
+	Unreachable bool
+}
+
+func (e *UnlistedError) Error() string { return "looking for " + e.What + ": " + e.Cause }
 
 // RolePurpose says who assumes a role, and so which policies it gets.
 type RolePurpose int

@@ -25,7 +25,7 @@ func TestNodeGroupUpgradesItsRelease(t *testing.T) {
 	p := newNodeGroup(harness.Shared(t), "releaseVersion: 1.34.0-20260101, diskSize: 40, taints: [{key: a, value: b, effect: PreferNoSchedule}]", "tags: {a: b}")
 	p.awaitSettled(1)
 	old := p.Instances()[0]
-	if old.VolumeGiB["/dev/xvda"] != 40 || len(p.object().PoolStatus().Subnets) != 9 {
+	if old.VolumeGiB["/dev/xvda"] != 40 || len(p.object().PoolStatus().Subnets) != 6 {
 		t.Errorf("it has the disks %v and the subnets %v", old.VolumeGiB, p.object().PoolStatus().Subnets)
 	}
 	p.Create(harness.Deployment("web", 1, "100m", "100Mi"))

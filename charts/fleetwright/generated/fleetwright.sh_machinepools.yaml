@@ -583,8 +583,8 @@ spec:
               provider:
                 default: {}
                 description: |-
-                  Provider holds the settings that are particular to AWS. A pool's tags go on its group, and from there on
-                  new instances.
+                  Provider holds the settings that are particular to AWS. A pool's tags go on its group and in its launch
+                  template. Changing them replaces no node.
                 properties:
                   amiFamily:
                     default: AL2023

@@ -132,6 +132,13 @@ groups:
         annotations:
           summary: Prices are {{ $value | humanizeDuration }} old.
           description: Plans use the last prices that were loaded. The leader's log has the error.
+      - alert: FleetwrightPricesStale
+        expr: sum by (cluster) (fleetwright_catalog_instance_types{prices!="aws"}) > 0
+        for: 3h
+        labels: {severity: info, prices: built-in}
+        annotations:
+          summary: On-demand prices are the built-in ones, which never refresh.
+          description: The controller has never read the Pricing API. Each Provisioner's condition BuiltInPrices has their date, and the cause.
       - alert: FleetwrightBillFarAboveBound
         expr: |
           sum by (cluster) (fleetwright_bill_dollars_per_hour) > 1.5 * max by (cluster) (fleetwright_lower_bound_dollars_per_hour) + 1

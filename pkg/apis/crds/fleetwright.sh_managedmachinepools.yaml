@@ -71,7 +71,7 @@ spec:
           spec:
             description: |-
               ManagedMachinePoolSpec describes a node group. It gets a launch template, unless diskSize or remoteAccess is set.
-              Its subnets default to all of the cluster's, and its security group to the cluster's own.
+              Its subnets default to the cluster's private ones, and its security group to the cluster's own.
             properties:
               annotations:
                 additionalProperties:
@@ -599,8 +599,8 @@ spec:
               provider:
                 default: {}
                 description: |-
-                  Provider holds the settings that are particular to AWS. A pool's tags go on its group, and from there on
-                  new instances.
+                  Provider holds the settings that are particular to AWS. A pool's tags go on its group and in its launch
+                  template. Changing them replaces no node.
                 properties:
                   amiFamily:
                     default: AL2023

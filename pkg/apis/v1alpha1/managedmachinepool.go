@@ -40,7 +40,7 @@ type ManagedMachinePoolList struct {
 }
 
 // ManagedMachinePoolSpec describes a node group. It gets a launch template, unless diskSize or remoteAccess is set.
-// Its subnets default to all of the cluster's, and its security group to the cluster's own.
+// Its subnets default to the cluster's private ones, and its security group to the cluster's own.
 // +kubebuilder:validation:XValidation:rule="size(self.instanceTypes) <= 20",message="EKS takes at most 20",fieldPath=".instanceTypes"
 // +kubebuilder:validation:XValidation:rule="!has(self.startupTaints)",message="EKS would put a removed taint back",fieldPath=".startupTaints"
 // +kubebuilder:validation:XValidation:rule="!has(self.labels) || !self.labels.exists(k, k.matches('^([^/]*[.])?(kubernetes[.]io|k8s[.]io|eks[.]amazonaws[.]com)/'))",message="EKS reserves the keys under kubernetes.io, k8s.io and eks.amazonaws.com",fieldPath=".labels"

@@ -110,8 +110,8 @@ type PoolSpec struct {
 	// Pricing corrects list prices to what the account really pays.
 	// +optional
 	Pricing Pricing `json:"pricing,omitzero"`
-	// Provider holds the settings that are particular to AWS. A pool's tags go on its group, and from there on
-	// new instances.
+	// Provider holds the settings that are particular to AWS. A pool's tags go on its group and in its launch
+	// template. Changing them replaces no node.
 	// +kubebuilder:default={}
 	// +optional
 	Provider Provider `json:"provider,omitzero"`
@@ -170,7 +170,7 @@ const (
 	ConditionHealthy = "Healthy"
 	// ConditionUpToDate is False while instances or settings lag behind the spec, and after an update has failed.
 	ConditionUpToDate = "UpToDate"
-	// ConditionMachinesKept is True when every instance has a Machine, which draining and autoscaling need.
+	// ConditionMachinesKept is True when every instance always has a Machine, which rolls and autoscaling need.
 	ConditionMachinesKept = "MachinesKept"
 )
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -18,15 +19,21 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
-// listLifetime is how long instance types and on-demand prices are kept. They change a few times a month.
-const listLifetime = 6 * time.Hour
+const (
+	// listLifetime is how long instance types and on-demand prices are kept. They change a few times a month.
+	listLifetime = 6 * time.Hour
+	// pricingPatience is how long a page of prices may take. Launches wait for a controller's first catalog, so that has
+	// only firstPatience, which passes while EC2 lists its types.
+	pricingPatience = 15 * time.Second
+	firstPatience   = 2 * time.Second
+)
 
 // ReadCatalog returns an account's instance types and prices in one region. It needs no cluster.
 func ReadCatalog(ctx context.Context, config sdk.Config) (*catalog.Catalog, error) {
 	if config.Region == "" {
 		return nil, errNoRegion
 	}
-	return newCatalogSource(calls.Configure(config, metrics.NewRegistry(nil), false), clock.RealClock{}).read(ctx)
+	return newCatalogSource(calls.Configure(config, metrics.NewRegistry(nil), false), clock.RealClock{}).read(ctx, pricingPatience)
 }
 
 // catalogSource builds catalogs. When one of its three lists cannot be read, the last good one serves.
@@ -35,6 +42,9 @@ type catalogSource struct {
 	clock   clock.PassiveClock
 	ec2     *ec2.Client
 	pricing *pricing.Client
+
+	// served is true once a catalog has been returned.
+	served atomic.Bool
 
 	types    cached[[]catalog.InstanceType]
 	onDemand cached[map[string]float64]
@@ -57,14 +67,22 @@ type priceList[T any] struct {
 	err    error
 }
 
-func (s *catalogSource) read(ctx context.Context) (*catalog.Catalog, error) {
+// refresh is read for a controller.
+func (s *catalogSource) refresh(ctx context.Context) (*catalog.Catalog, error) {
+	if s.served.Load() {
+		return s.read(ctx, pricingPatience)
+	}
+	return s.read(ctx, firstPatience)
+}
+
+func (s *catalogSource) read(ctx context.Context, patience time.Duration) (*catalog.Catalog, error) {
 	// The lists take many pages each, and nothing launches before the first catalog, so they are read together.
 	var (
 		reading  sync.WaitGroup
 		onDemand priceList[float64]
 		spot     priceList[map[string]float64]
 	)
-	reading.Go(func() { onDemand = s.readOnDemand(ctx) })
+	reading.Go(func() { onDemand = s.readOnDemand(calls.WithPatience(ctx, patience)) })
 	reading.Go(func() { spot = s.readSpot(ctx) })
 	types, held, err := s.types.get(s.clock.Now(), listLifetime, func() ([]catalog.InstanceType, error) { return s.instanceTypes(ctx) })
 	reading.Wait()
@@ -73,35 +91,37 @@ func (s *catalogSource) read(ctx context.Context) (*catalog.Catalog, error) {
 		return nil, fmt.Errorf("listing instance types: %w", err)
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
-	case onDemand.byType == nil:
-		return nil, onDemand.err
 	}
-	source := onDemand.source + "; " + spot.source
-	if err != nil {
-		source += "; instance types" + staleness(err)
-	}
-	return &catalog.Catalog{
-		Region:      s.region,
-		PriceSource: source,
-		Stale:       cmp.Or(err, onDemand.err, spot.err) != nil,
+	read := &catalog.Catalog{
+		Region: s.region,
+		Stale:  cmp.Or(err, onDemand.err, spot.err) != nil,
 		Types: lo.Map(types, func(t catalog.InstanceType, _ int) *catalog.InstanceType {
 			t.OnDemand, t.Spot = onDemand.byType[t.Name], lo.PickByKeys(spot.byType[t.Name], t.Zones)
 			return &t
 		}),
-	}, nil
+	}
+	if onDemand.byType == nil {
+		read.UseBuiltInPrices()
+		onDemand.source = read.PriceSource + ", as " + onDemand.source
+	}
+	read.PriceSource = onDemand.source + "; " + spot.source
+	if err != nil {
+		read.PriceSource += "; instance types" + staleness(err)
+	}
+	s.served.Store(true)
+	return read, nil
 }
 
+// readOnDemand says in the source why there are no prices, if so. That is no error, since the built-in ones serve.
 func (s *catalogSource) readOnDemand(ctx context.Context) priceList[float64] {
+	if pricingRegion(s.region) == "" {
+		return priceList[float64]{source: s.region + " has no Pricing API"}
+	}
 	prices, held, err := s.onDemand.get(s.clock.Now(), listLifetime, func() (map[string]float64, error) { return s.onDemandPrices(ctx) })
-	if held {
-		return priceList[float64]{prices, "on-demand prices from the AWS Pricing API" + staleness(err), err}
+	if !held {
+		return priceList[float64]{source: "the Pricing API failed (" + reason(err) + ")"}
 	}
-	embedded := catalog.Embedded()
-	if embedded.Region != s.region {
-		return priceList[float64]{err: fmt.Errorf("reading prices from the Pricing API, as only those of %s are embedded: %w", embedded.Region, err)}
-	}
-	prices = lo.SliceToMap(embedded.Types, func(t *catalog.InstanceType) (string, float64) { return t.Name, t.OnDemand })
-	return priceList[float64]{prices, "embedded on-demand prices, as the Pricing API failed (" + reason(err) + ")", err}
+	return priceList[float64]{prices, "on-demand prices from the AWS Pricing API" + staleness(err), err}
 }
 
 func (s *catalogSource) readSpot(ctx context.Context) priceList[map[string]float64] {

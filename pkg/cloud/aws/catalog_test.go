@@ -53,16 +53,17 @@ func TestACatalogIsStaleWhileAnyOfItsListsFails(t *testing.T) {
 	}
 }
 
-func TestEmbeddedPricesServeOnlyTheirOwnRegion(t *testing.T) {
+func TestBuiltInPricesServeUntilThePricingAPIAnswers(t *testing.T) {
 	a := newAccount(t)
 	a.failCall("GetProducts", "AccessDeniedException")
 	got := lo.Must(a.Catalog(t.Context()))
-	if got.Type("m5.large").OnDemand != 0.096 || !strings.HasPrefix(got.PriceSource, "embedded on-demand prices, as the Pricing API failed (AccessDeniedException)") {
+	const source = "built-in list prices of 20 July 2026, as the Pricing API failed (AccessDeniedException)"
+	if got.Type("m5.large").OnDemand != 0.096 || !got.BuiltIn || got.Stale || !strings.HasPrefix(got.PriceSource, source) {
 		t.Errorf("got %v from %s", got.Type("m5.large").OnDemand, got.PriceSource)
 	}
-	a.config.Region = "eu-west-1"
-	if _, err := aws.ReadCatalog(t.Context(), a.config); err == nil || !strings.Contains(err.Error(), "only those of us-east-1 are embedded") {
-		t.Errorf("got %v", err)
+	a.sim.ClearFaults()
+	if got := lo.Must(a.Catalog(t.Context())); got.BuiltIn {
+		t.Errorf("the prices are still %s", got.PriceSource)
 	}
 }
 

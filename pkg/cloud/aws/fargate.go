@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/samber/lo"
@@ -16,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
-// PrivateSubnets implements cloud.Fargate. A subnet is public if it has a route to an internet gateway.
+// PrivateSubnets implements cloud.Fargate.
 func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.SelectorTerm) ([]string, error) {
 	cluster, err := p.clusterInfo(ctx, clusterLifetime)
 	if err != nil {
@@ -26,13 +24,10 @@ func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.Selector
 	if err != nil {
 		return nil, refusal(err)
 	}
-	pages := ec2.NewDescribeRouteTablesPaginator(p.ec2, &ec2.DescribeRouteTablesInput{Filters: cluster.inVPC(nil)})
-	tables, err := calls.All(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) []ec2types.RouteTable { return page.RouteTables })
+	public, private, err := p.splitSubnets(ctx, cluster, subnetIDs(subnets))
 	if err != nil {
-		return nil, refusal(err)
+		return nil, err
 	}
-	ids := lo.Map(subnets, func(subnet v1alpha1.Subnet, _ int) string { return subnet.ID })
-	public, private := lo.FilterReject(ids, func(id string, _ int) bool { return isPublic(id, tables) })
 	switch {
 	case len(terms) > 0 && len(public) > 0:
 		return nil, problem("spec.subnetSelectorTerms: Fargate needs private subnets, and these have a route to an internet gateway: %s", strings.Join(public, ", "))
@@ -40,19 +35,6 @@ func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.Selector
 		return nil, problem("spec.subnetSelectorTerms: it must be set, as the cluster has no private subnet")
 	}
 	return private, nil
-}
-
-// isPublic goes by the subnet's own route table, or else by the VPC's main one.
-func isPublic(subnetID string, tables []ec2types.RouteTable) bool {
-	var applies ec2types.RouteTable
-	for _, table := range tables {
-		for _, association := range table.Associations {
-			if lo.FromPtr(association.SubnetId) == subnetID || lo.FromPtr(association.Main) && applies.RouteTableId == nil {
-				applies = table
-			}
-		}
-	}
-	return slices.ContainsFunc(applies.Routes, func(route ec2types.Route) bool { return strings.HasPrefix(lo.FromPtr(route.GatewayId), "igw-") })
 }
 
 // FargateProfile implements cloud.Fargate.

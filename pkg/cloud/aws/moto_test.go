@@ -83,7 +83,7 @@ func TestAgainstMoto(t *testing.T) {
 				t.Errorf("%s:\n%s", name, diff)
 			}
 		}
-		if !strings.HasPrefix(got.PriceSource, "embedded") || got.Type("m5.large").Spot[zoneA] == 0 {
+		if !got.BuiltIn || got.Type("m5.large").Spot[zoneA] == 0 {
 			t.Errorf("spot is %v, from %s", got.Type("m5.large").Spot, got.PriceSource)
 		}
 	})

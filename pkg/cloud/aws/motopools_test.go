@@ -68,7 +68,8 @@ func nodeGroupOnMoto(t *testing.T, p *aws.Provider) {
 	owner := pool.Ref().String()
 	config := cloud.NodeGroupConfig{Max: 2, Desired: 1, Labels: map[string]string{"a": "b"}, Taints: []v1alpha1.Taint{{Key: "k", Effect: "NoExecute"}}}
 	config.Update.MaxUnavailable = 1
-	from, role := lo.Must(p.ResolvePool(ctx, pool, embedded)), lo.Must(p.EnsureRole(ctx, owner, cloud.NodeRole))
+	ofRole := cloud.RoleOwner{Name: owner, UID: "1"}
+	from, role := lo.Must(p.ResolvePool(ctx, pool, embedded)), lo.Must(p.EnsureRole(ctx, ofRole, cloud.NodeRole))
 	lo.Must0(p.CreateNodeGroup(ctx, pool, from, role, config))
 	group := lo.Must(p.NodeGroup(ctx, pool.Name, owner))
 	if group.RoleARN != role || *group.Template != *from.Template || !cmp.Equal(group.Taints, config.Taints) || group.AutoScalingGroup == "" {
@@ -79,7 +80,7 @@ func nodeGroupOnMoto(t *testing.T, p *aws.Provider) {
 	if labels := lo.Must(p.NodeGroup(ctx, pool.Name, owner)).Labels; !cmp.Equal(labels, config.Labels) {
 		t.Errorf("its labels are %v", labels)
 	}
-	lo.Must0(errors.Join(p.DeleteNodeGroup(ctx, pool.Name), p.DeleteRole(ctx, owner), p.ReleasePool(ctx, pool)))
+	lo.Must0(errors.Join(p.DeleteNodeGroup(ctx, pool.Name), p.DeleteRole(ctx, ofRole), p.ReleasePool(ctx, pool)))
 	if left := lo.Must(p.NodeGroup(ctx, pool.Name, owner)); left != nil {
 		t.Errorf("%+v is left", left)
 	}
@@ -89,15 +90,16 @@ func fargateOnMoto(t *testing.T, p *aws.Provider) {
 	ctx := t.Context()
 	profile := &v1alpha1.FargateProfile{ObjectMeta: metav1.ObjectMeta{Name: "jobs"}}
 	profile.Spec.Selectors = []v1alpha1.FargateSelector{{Namespace: "jobs"}}
-	subnets, role := lo.Must(p.PrivateSubnets(ctx, nil)), lo.Must(p.EnsureRole(ctx, profile.Owner(), cloud.FargateRole))
-	if again := lo.Must(p.EnsureRole(ctx, profile.Owner(), cloud.FargateRole)); again != role {
+	owner := cloud.RoleOwner{Name: profile.Owner(), UID: "2"}
+	subnets, role := lo.Must(p.PrivateSubnets(ctx, nil)), lo.Must(p.EnsureRole(ctx, owner, cloud.FargateRole))
+	if again := lo.Must(p.EnsureRole(ctx, owner, cloud.FargateRole)); again != role {
 		t.Errorf("the role %s became %s", role, again)
 	}
 	lo.Must0(p.CreateFargateProfile(ctx, profile, role, subnets))
 	if got := lo.Must(p.FargateProfile(ctx, profile.Name, profile.Owner())); got.RoleARN != role || !cmp.Equal(got.Subnets, subnets) {
 		t.Errorf("got %+v", got)
 	}
-	lo.Must0(errors.Join(p.DeleteFargateProfile(ctx, profile.Name), p.DeleteRole(ctx, profile.Owner())))
+	lo.Must0(errors.Join(p.DeleteFargateProfile(ctx, profile.Name), p.DeleteRole(ctx, owner)))
 	if left := lo.Must(p.FargateProfile(ctx, profile.Name, profile.Owner())); left != nil {
 		t.Errorf("%+v is left", left)
 	}

@@ -83,9 +83,13 @@ func eksTemplate(template *v1alpha1.TemplateVersion) *types.LaunchTemplateSpecif
 // CreateNodeGroup implements cloud.NodeGroups.
 func (p *Provider) CreateNodeGroup(ctx context.Context, pool *v1alpha1.ManagedMachinePool, from cloud.PoolResources, roleARN string, config cloud.NodeGroupConfig) error {
 	spec := &pool.Spec
+	subnets, err := p.nodeGroupSubnets(ctx, spec.Provider, from.Subnets)
+	if err != nil {
+		return err
+	}
 	input := &eks.CreateNodegroupInput{
 		ClusterName: &p.options.ClusterName, NodegroupName: &pool.Name, NodeRole: &roleARN,
-		Subnets:       lo.Map(from.Subnets, func(subnet v1alpha1.Subnet, _ int) string { return subnet.ID }),
+		Subnets:       subnets,
 		InstanceTypes: spec.InstanceTypes, AmiType: types.AMITypes(from.AMIType),
 		CapacityType: lo.Ternary(spec.CapacityType == v1alpha1.Spot, types.CapacityTypesSpot, types.CapacityTypesOnDemand),
 		Version:      lo.EmptyableToPtr(spec.Version), ReleaseVersion: lo.EmptyableToPtr(spec.ReleaseVersion),

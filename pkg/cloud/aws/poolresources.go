@@ -2,14 +2,15 @@ package aws
 
 import (
 	"context"
-	"errors"
 	"strings"
 
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/launchtemplate"
 )
 
@@ -43,8 +44,20 @@ func (p *Provider) ResolvePool(ctx context.Context, pool v1alpha1.Pool, all *cat
 	if template.UserData, err = poolUserData(cluster, pool, types, image.ID == ""); err != nil {
 		return found, problem("spec.provider.userData: %v", err)
 	}
-	found.Template, err = p.seriesOf(pool).Ensure(ctx, template)
+	found.Content = template.Name()
+	found.Template, err = p.seriesOf(pool).Ensure(ctx, template, spec.Provider.Tags)
 	return found, refusal(err)
+}
+
+// TemplateContents implements cloud.Pools.
+func (p *Provider) TemplateContents(ctx context.Context, id string) (map[int64]string, error) {
+	versions, err := launchtemplate.Versions(ctx, p.ec2, id)
+	if strings.Contains(calls.Code(err), "NotFound") {
+		return nil, nil
+	}
+	return lo.Associate(versions, func(v ec2types.LaunchTemplateVersion) (int64, string) {
+		return lo.FromPtr(v.VersionNumber), lo.FromPtr(v.VersionDescription)
+	}), refusal(err)
 }
 
 // needsOf leaves to EKS what it has a default for.
@@ -69,8 +82,8 @@ func (p *Provider) ReleasePool(ctx context.Context, pool v1alpha1.Pool) error {
 	if id != "" {
 		err = p.DeleteTemplate(ctx, id)
 	}
-	if pool.Ref().Kind == v1alpha1.KindMachinePool {
-		err = errors.Join(err, p.deleteProfiles(ctx, pool.Ref().String()))
+	if err == nil && pool.Ref().Kind == v1alpha1.KindMachinePool {
+		err = p.deleteProfiles(ctx, pool.Ref().String())
 	}
 	return refusal(err)
 }

@@ -17,20 +17,19 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
 	"github.com/samber/lo"
 
+	"github.com/fleetwright/fleetwright/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
-// pricingRegion returns the nearest of the few regions that serve the Pricing API.
+// pricingRegion returns the nearest of the few regions that serve the Pricing API, or "" if the partition has none.
 func pricingRegion(region string) string {
-	switch area, _, _ := strings.Cut(region, "-"); area {
-	case "cn":
-		return "cn-northwest-1"
-	case "eu":
+	switch partition := names.PartitionOf(region); {
+	case partition.Name == "aws" && strings.HasPrefix(region, "eu-"):
 		return "eu-central-1"
-	case "ap":
+	case strings.HasPrefix(region, "ap-"):
 		return "ap-south-1"
 	default:
-		return "us-east-1"
+		return partition.PricingRegion
 	}
 }
 

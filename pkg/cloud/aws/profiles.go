@@ -19,25 +19,43 @@ func identityField(provider v1alpha1.Provider) string {
 	return lo.Ternary(provider.Role != "", "role", "instanceProfile")
 }
 
-func (p *Provider) resolveProfile(ctx context.Context, owner string, provider v1alpha1.Provider) (string, error) {
+// resolveProfile needs IAM only to make a profile. One that is named, or was made before, is checked if that is possible.
+func (p *Provider) resolveProfile(ctx context.Context, owner string, provider v1alpha1.Provider, previous string) (string, error) {
 	if provider.Role != "" {
+		name := p.profileName(owner, provider.Role)
+		if name == previous && p.checkProfile(ctx, name) == nil {
+			return name, nil
+		}
 		return p.ensureProfile(ctx, owner, provider.Role)
 	}
 	name := cmp.Or(provider.InstanceProfile, p.options.DefaultInstanceProfile)
 	if name == "" {
 		return "", problem("set it or spec.provider.role, as the controller has no --default-instance-profile")
 	}
-	reply, err := p.iam.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
-	switch {
-	case calls.Denied(err): // Launching does not need this permission.
-	case calls.Code(err) == noSuchEntity:
-		return "", problem("no instance profile is named %s", name)
-	case err != nil:
+	if err := p.checkProfile(ctx, name); err != nil {
 		return "", err
-	case len(reply.InstanceProfile.Roles) == 0:
-		return "", problem("the instance profile %s holds no role", name)
 	}
 	return name, nil
+}
+
+// checkProfile fails only if IAM says that the profile is missing or empty.
+func (p *Provider) checkProfile(ctx context.Context, name string) error {
+	var reply *iam.GetInstanceProfileOutput
+	err := p.iamChecks.run(ctx, p.clock.Now(), func(ctx context.Context) (err error) {
+		reply, err = p.iam.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
+		return err
+	})
+	switch {
+	case calls.Code(err) == noSuchEntity:
+		return problem("no instance profile is named %s", name)
+	case err == nil && len(reply.InstanceProfile.Roles) == 0:
+		return problem("the instance profile %s holds no role", name)
+	}
+	return nil
+}
+
+func (p *Provider) profileName(owner, role string) string {
+	return names.Hashed(names.Prefix, p.profilePath(owner)+role)
 }
 
 // profilePath is where an owner's profiles are.
@@ -47,12 +65,15 @@ func (p *Provider) profilePath(owner string) string {
 
 // ensureProfile keeps one profile per role, so that a change of role leaves running nodes with theirs.
 func (p *Provider) ensureProfile(ctx context.Context, owner, role string) (string, error) {
-	name := names.Hashed(names.Prefix, p.profilePath(owner)+role)
-	existing, err := p.iam.GetInstanceProfile(ctx, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
+	name := p.profileName(owner, role)
+	briefly := calls.WithPatience(ctx, iamPatience)
+	existing, err := p.iam.GetInstanceProfile(briefly, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
 	exists := err == nil
 	switch {
 	case exists && len(existing.InstanceProfile.Roles) > 0:
 		return name, nil
+	case calls.Unanswered(err):
+		return "", fmt.Errorf("IAM does not answer, so no profile can be made; set instanceProfile instead: %w", err)
 	case !exists && calls.Code(err) != noSuchEntity:
 		return "", err
 	}
@@ -81,9 +102,12 @@ func (p *Provider) ensureProfile(ctx context.Context, owner, role string) (strin
 // deleteProfiles deletes the instance profiles made for the owner, and never a role.
 func (p *Provider) deleteProfiles(ctx context.Context, owner string) error {
 	pages := iam.NewListInstanceProfilesPaginator(p.iam, &iam.ListInstanceProfilesInput{PathPrefix: new(p.profilePath(owner))})
-	profiles, err := calls.All(ctx, pages, func(page *iam.ListInstanceProfilesOutput) []types.InstanceProfile { return page.InstanceProfiles })
+	briefly := calls.WithPatience(ctx, iamPatience)
+	profiles, err := calls.All(briefly, pages, func(page *iam.ListInstanceProfilesOutput) []types.InstanceProfile {
+		return page.InstanceProfiles
+	})
 	if err != nil {
-		return fmt.Errorf("listing instance profiles: %w", err)
+		return unlisted("instance profiles under "+p.profilePath(owner), err)
 	}
 	for _, profile := range profiles {
 		if lo.FromPtr(profile.Path) != p.profilePath(owner) {

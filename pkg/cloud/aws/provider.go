@@ -53,6 +53,7 @@ type Provider struct {
 
 	cluster   cached[clusterInfo]
 	catalog   *catalogSource
+	iamChecks iamChecks
 	templates *launchtemplate.Store
 	addresses addressBook
 	batches   ledger
@@ -99,4 +100,6 @@ func New(ctx context.Context, config sdk.Config, options Options) (*Provider, er
 func (p *Provider) SDKConfig() sdk.Config { return p.config }
 
 // Catalog implements cloud.Provider. Each call reads the spot prices anew.
-func (p *Provider) Catalog(ctx context.Context) (*catalog.Catalog, error) { return p.catalog.read(ctx) }
+func (p *Provider) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	return p.catalog.refresh(ctx)
+}

@@ -54,7 +54,7 @@ func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner strin
 		}},
 		{"placementGroup", true, func() error { return p.checkPlacementGroup(ctx, provider.PlacementGroup) }},
 		{identityField(provider), needs.profile, func() (err error) {
-			found.InstanceProfile, err = p.resolveProfile(ctx, owner, provider)
+			found.InstanceProfile, err = p.resolveProfile(ctx, owner, provider, previous.InstanceProfile)
 			return err
 		}},
 		{"userData", true, func() error { return checkUserData(cluster, owner, provider) }},
@@ -77,7 +77,11 @@ func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner strin
 	return found, nil
 }
 
-// Release implements cloud.Provider. It deletes the owner's launch templates and instance profiles.
+// Release implements cloud.Provider. It deletes the owner's launch templates and instance profiles. A
+// *cloud.UnlistedError means that only the profiles, if there are any, are left.
 func (p *Provider) Release(ctx context.Context, owner string) error {
-	return errors.Join(p.deleteTemplates(ctx, owner), p.deleteProfiles(ctx, owner))
+	if err := p.deleteTemplates(ctx, owner); err != nil {
+		return err
+	}
+	return p.deleteProfiles(ctx, owner)
 }

@@ -197,7 +197,7 @@ func TestAnUpgradeChangesTheDefaultImages(t *testing.T) {
 func TestAPassingErrorChangesNothing(t *testing.T) {
 	a := newAccount(t)
 	before := a.resolve(v1alpha1.Provider{}, nothing)
-	for _, action := range []string{"GetParameter", "DescribeImages", "DescribeSubnets", "DescribeSecurityGroups", "GetInstanceProfile", "DescribeCluster"} {
+	for _, action := range []string{"GetParameter", "DescribeImages", "DescribeSubnets", "DescribeSecurityGroups", "DescribeCluster"} {
 		a.clock.Step(time.Hour)
 		a.inject(fault.Fault{Kind: fault.FailCall, Count: 3, Scope: fault.Scope{Action: action}})
 		got, err := a.Resolve(t.Context(), "web", v1alpha1.Provider{}, before)

@@ -5,7 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"path"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
@@ -22,27 +23,45 @@ var rolePolicies = map[cloud.RolePurpose][]string{cloud.NodeRole: names.NodePoli
 
 // RoleARN implements cloud.Roles.
 func (p *Provider) RoleARN(ctx context.Context, name string) (string, error) {
-	reply, err := p.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
-	if calls.Code(err) == noSuchEntity {
+	var reply *iam.GetRoleOutput
+	err := p.iamChecks.run(ctx, p.clock.Now(), func(ctx context.Context) (err error) {
+		reply, err = p.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
+		return err
+	})
+	switch {
+	case err == nil:
+		return lo.FromPtr(reply.Role.Arn), nil
+	case calls.Code(err) == noSuchEntity:
 		return "", problem("no IAM role is named %s", name)
-	} else if err != nil {
-		return "", refusal(err)
 	}
-	return lo.FromPtr(reply.Role.Arn), nil
+	cluster, err := p.clusterInfo(ctx, anyAge)
+	if err != nil {
+		return "", err
+	}
+	role, err := cluster.iamARN("role/" + name)
+	return role.String(), err
 }
 
-// roleName holds the region, since IAM is global. The role has no path, which aws-auth could not match.
-func (p *Provider) roleName(owner string) string {
-	return names.Hashed(names.PoolPrefix, p.profilePath(owner))
+// newRoleName is that of a role that is made now. The role has no path, which aws-auth could not match.
+func newRoleName(owner cloud.RoleOwner) string { return names.PoolPrefix + string(owner.UID) }
+
+// roleNames starts with the role that the owner has had, which outlasts an upgrade and a restore under a new UID.
+func roleNames(owner cloud.RoleOwner) []string {
+	if recorded := path.Base(owner.RoleARN); strings.HasPrefix(recorded, names.PoolPrefix) {
+		return lo.Uniq([]string{recorded, newRoleName(owner)})
+	}
+	return []string{newRoleName(owner)}
 }
 
-// ownRole returns nil if the owner has no role.
-func (p *Provider) ownRole(ctx context.Context, owner string) (*types.Role, error) {
-	name := p.roleName(owner)
-	reply, err := p.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: &name})
-	if calls.Code(err) == noSuchEntity {
+// ownRole returns nil if there is no role of this name.
+func (p *Provider) ownRole(ctx context.Context, name, owner string) (*types.Role, error) {
+	reply, err := p.iam.GetRole(calls.WithPatience(ctx, iamPatience), &iam.GetRoleInput{RoleName: &name})
+	switch {
+	case calls.Code(err) == noSuchEntity:
 		return nil, nil
-	} else if err != nil {
+	case calls.Unanswered(err):
+		return nil, unlisted("the IAM role "+name, err)
+	case err != nil:
 		return nil, refusal(err)
 	}
 	tags := lo.Associate(reply.Role.Tags, func(t types.Tag) (string, string) { return lo.FromPtr(t.Key), lo.FromPtr(t.Value) })
@@ -50,11 +69,12 @@ func (p *Provider) ownRole(ctx context.Context, owner string) (*types.Role, erro
 }
 
 // EnsureRole implements cloud.Roles. It attaches what is missing, and detaches nothing that a user has added.
-func (p *Provider) EnsureRole(ctx context.Context, owner string, purpose cloud.RolePurpose) (string, error) {
-	role, err := p.ownRole(ctx, owner)
-	if err == nil && role == nil {
-		role, err = p.createRole(ctx, owner, purpose)
+func (p *Provider) EnsureRole(ctx context.Context, owner cloud.RoleOwner, purpose cloud.RolePurpose) (string, error) {
+	cluster, err := p.clusterInfo(ctx, anyAge)
+	if err != nil {
+		return "", err
 	}
+	role, err := p.findOrCreateRole(ctx, cluster, owner, purpose)
 	if err != nil {
 		return "", err
 	}
@@ -62,45 +82,62 @@ func (p *Provider) EnsureRole(ctx context.Context, owner string, purpose cloud.R
 	if err != nil {
 		return "", err
 	}
-	location, err := arn.Parse(lo.FromPtr(role.Arn))
+	wanted, err := p.policiesFor(cluster, purpose)
 	if err != nil {
 		return "", err
 	}
-	for _, name := range rolePolicies[purpose] {
-		if policy := "arn:" + location.Partition + ":iam::aws:policy/" + name; !slices.Contains(attached, policy) {
-			if err := done(p.iam.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})); err != nil {
-				return "", err
-			}
+	for _, policy := range lo.Without(wanted, attached...) {
+		_, err := p.iam.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})
+		if calls.Code(err) == noSuchEntity {
+			return "", problem("attaching %s, which `fleetwright bootstrap apply` makes if AWS does not: %s", policy, calls.Message(err))
+		} else if err != nil {
+			return "", refusal(err)
 		}
 	}
-	return location.String(), nil
+	return lo.FromPtr(role.Arn), nil
 }
 
-func (p *Provider) createRole(ctx context.Context, owner string, purpose cloud.RolePurpose) (*types.Role, error) {
-	cluster, err := p.clusterInfo(ctx, anyAge)
+func (p *Provider) policiesFor(cluster clusterInfo, purpose cloud.RolePurpose) ([]string, error) {
+	ipv6, err := cluster.iamARN("policy/" + names.IPv6Policy(cluster.Name, p.config.Region))
+	policies := lo.Map(rolePolicies[purpose], func(name string, _ int) string {
+		return "arn:" + ipv6.Partition + ":iam::aws:policy/" + name
+	})
+	if cluster.ipv6 && purpose == cloud.NodeRole {
+		policies = append(policies, ipv6.String())
+	}
+	return policies, err
+}
+
+func (p *Provider) findOrCreateRole(
+	ctx context.Context, cluster clusterInfo, owner cloud.RoleOwner, purpose cloud.RolePurpose,
+) (*types.Role, error) {
+	for _, name := range roleNames(owner) {
+		if role, err := p.ownRole(ctx, name, owner.Name); role != nil || err != nil {
+			return role, err
+		}
+	}
+	trust, err := p.trustPolicy(cluster, purpose)
 	if err != nil {
 		return nil, err
 	}
-	trust, err := trustPolicy(cluster, purpose)
-	if err != nil {
-		return nil, err
-	}
+	tags := p.ownerTags(owner.Name, nil)
 	reply, err := p.iam.CreateRole(ctx, &iam.CreateRoleInput{
-		RoleName: new(p.roleName(owner)), AssumeRolePolicyDocument: &trust, Description: new("For " + owner + " in the cluster " + cluster.Name),
-		Tags: calls.Pairs(p.ownerTags(owner, nil), func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
+		RoleName: new(newRoleName(owner)), AssumeRolePolicyDocument: &trust,
+		Description: new("For " + owner.Name + " in the cluster " + cluster.Name),
+		Tags:        calls.Pairs(tags, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
 	})
 	return lo.FromPtr(reply).Role, refusal(err)
 }
 
 // trustPolicy lets Fargate assume a role for this cluster's profiles only.
-func trustPolicy(cluster clusterInfo, purpose cloud.RolePurpose) (string, error) {
+func (p *Provider) trustPolicy(cluster clusterInfo, purpose cloud.RolePurpose) (string, error) {
 	type statement struct {
 		Effect, Action string
 		Principal      struct{ Service string }
 		Condition      struct{ ArnLike map[string]string } `json:",omitzero"`
 	}
 	trust := statement{Effect: "Allow", Action: "sts:AssumeRole"}
-	trust.Principal.Service = "ec2.amazonaws.com"
+	trust.Principal.Service = names.PartitionOf(p.config.Region).EC2Principal
 	if purpose == cloud.FargateRole {
 		profiles, err := arn.Parse(cluster.arn)
 		if err != nil {
@@ -125,11 +162,22 @@ func (p *Provider) attachedPolicies(ctx context.Context, role *types.Role) ([]st
 }
 
 // DeleteRole implements cloud.Roles.
-func (p *Provider) DeleteRole(ctx context.Context, owner string) error {
-	role, err := p.ownRole(ctx, owner)
-	if err != nil || role == nil {
-		return lo.Ternary(errors.Is(err, cloud.ErrForeign), nil, err)
+func (p *Provider) DeleteRole(ctx context.Context, owner cloud.RoleOwner) error {
+	// Accounts still hold roles that are named by a hash, and a status does not record one whose group was never made.
+	hashed := names.Hashed(names.PoolPrefix, p.profilePath(owner.Name))
+	for _, name := range lo.Uniq(append(roleNames(owner), hashed)) {
+		role, err := p.ownRole(ctx, name, owner.Name)
+		if err == nil && role != nil {
+			err = p.deleteRole(ctx, role)
+		}
+		if err != nil && !errors.Is(err, cloud.ErrForeign) {
+			return err
+		}
 	}
+	return nil
+}
+
+func (p *Provider) deleteRole(ctx context.Context, role *types.Role) error {
 	attached, err := p.attachedPolicies(ctx, role)
 	if err != nil {
 		return err

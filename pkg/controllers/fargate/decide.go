@@ -1,6 +1,7 @@
 package fargate
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/samber/lo"
@@ -32,7 +33,8 @@ type step struct {
 // decide compares a profile with what EKS has, which may be nil. Turn names the profile that EKS is busy with.
 func decide(profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, turn string, now time.Time) step {
 	has, s := lo.FromPtr(found), step{status: *profile.Status.DeepCopy()}
-	s.status.State, s.status.ARN, s.status.RoleARN, s.status.Subnets = string(has.State), has.ARN, has.RoleARN, has.Subnets
+	s.status.State, s.status.ARN, s.status.Subnets = string(has.State), has.ARN, has.Subnets
+	s.status.RoleARN = cmp.Or(has.RoleARN, s.status.RoleARN) // The role outlasts the profile.
 	deleting := owned.False("Deleting", "")
 	switch {
 	case found == nil && profile.DeletionTimestamp != nil:

@@ -123,13 +123,16 @@ func (k *keeper) advance(ctx context.Context, it item, turn *string) (err error)
 }
 
 func (k *keeper) carryOut(ctx context.Context, profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, next *step) error {
-	role := owned.Role{Cloud: k.cloud, Gates: k.gates, Owner: profile.Owner(), Given: profile.Spec.Role, Field: "spec.role", Purpose: cloud.FargateRole}
+	role := owned.Role{
+		Cloud: k.cloud, Gates: k.gates, Given: profile.Spec.Role, Field: "spec.role", Purpose: cloud.FargateRole,
+		Owner: cloud.RoleOwner{Name: profile.Owner(), UID: profile.UID, RoleARN: profile.Status.RoleARN},
+	}
 	var err error
 	switch next.action {
 	case wait:
 		return nil
 	case release:
-		return role.Release(ctx)
+		return owned.Released(k.Events, profile, true, role.Release(ctx))
 	case remove:
 		return k.cloud.DeleteFargateProfile(ctx, profile.Name)
 	case create:

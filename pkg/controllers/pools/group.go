@@ -15,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/controllers/pools/internal/plan"
 	"github.com/fleetwright/fleetwright/pkg/operator/settings"
@@ -25,10 +26,12 @@ type ownGroup struct{ *round }
 
 func (g ownGroup) observe(ctx context.Context) (err error) {
 	name := g.cloud.GroupName(g.Pool.GetName())
-	if g.Group, err = g.cloud.Group(ctx, name, g.Pool.Ref().String()); g.Group != nil {
-		g.Pool.PoolStatus().AutoScalingGroup, g.Frozen = name, g.Group.Deleting
+	if g.Group, err = g.cloud.Group(ctx, name, g.Pool.Ref().String()); g.Group == nil {
+		return err
 	}
-	return err
+	g.Pool.PoolStatus().AutoScalingGroup, g.Frozen = name, g.Group.Deleting
+	inUse := lo.Map(g.Group.Members, func(m cloud.Member, _ int) v1alpha1.TemplateVersion { return m.Template })
+	return g.readContents(ctx, append(inUse, g.Group.Template)...)
 }
 
 func (g ownGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err error) {
@@ -64,8 +67,8 @@ func (r *round) progress() metav1.Condition {
 	if left == 0 {
 		return owned.True("UpToDate")
 	}
-	if !r.KeepsMachines {
-		return owned.GateOff(settings.MachinePoolMachines, fmt.Sprintf("%d outdated instance(s) cannot be drained, and stay", left))
+	if r.DrainsOnly {
+		return owned.GateOff(settings.MachinePoolMachines, fmt.Sprintf("%d outdated instance(s) are not replaced", left))
 	}
 	reason, message := cmp.Or(r.roll.Reason, v1alpha1.RollReplacing), fmt.Sprintf("%d instance(s) are outdated", left)
 	if r.roll.Message != "" {

@@ -31,7 +31,7 @@ func (r *round) look() *cluster.Snapshot {
 // mirror gives every instance a Machine, and marks the Machines whose instance has gone.
 func (r *round) mirror(ctx context.Context) error {
 	if !r.KeepsMachines {
-		return nil
+		return r.forget(ctx, r.atStart)
 	}
 	snapshot := r.look()
 	defer r.look()

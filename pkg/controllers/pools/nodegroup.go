@@ -1,6 +1,7 @@
 package pools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -32,7 +33,8 @@ type nodeGroup struct {
 
 func (g *nodeGroup) role() owned.Role {
 	return owned.Role{
-		Cloud: g.cloud, Gates: g.gates, Owner: g.pool.Ref().String(), Given: g.pool.Spec.Provider.Role, Field: "spec.provider.role", Purpose: cloud.NodeRole,
+		Cloud: g.cloud, Gates: g.gates, Given: g.pool.Spec.Provider.Role, Field: "spec.provider.role", Purpose: cloud.NodeRole,
+		Owner: cloud.RoleOwner{Name: g.pool.Ref().String(), UID: g.pool.UID, RoleARN: g.pool.Status.RoleARN},
 	}
 }
 
@@ -49,7 +51,11 @@ func (g *nodeGroup) observe(ctx context.Context) error {
 	if running && (found.State == cloud.Active || found.State == cloud.Degraded) {
 		g.found.State, found.State = cloud.Updating, cloud.Updating
 	}
-	status.State, status.Version, status.ReleaseVersion, status.RoleARN = string(found.State), found.Kubernetes, found.Release, found.RoleARN
+	status.State, status.Version, status.ReleaseVersion = string(found.State), found.Kubernetes, found.Release
+	status.RoleARN = cmp.Or(found.RoleARN, status.RoleARN) // The role outlasts the group.
+	if err := g.readContents(ctx, lo.FromPtr(found.Template)); err != nil {
+		return err
+	}
 	g.Frozen = found.State != cloud.Active && found.State != cloud.Degraded
 	if found.AutoScalingGroup != "" {
 		status.AutoScalingGroup = found.AutoScalingGroup
@@ -141,7 +147,7 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	configured := plan.SameConfig(config, g.found.NodeGroupConfig)
 	var next *cloud.NodeGroupVersion
 	if err = g.known.err; from != nil {
-		next, err = plan.Upgrade(g.pool, g.found.NodeGroupVersion, from.Template)
+		next, err = g.nextVersion(from.Template)
 	}
 	var id string
 	progress := updating
@@ -169,6 +175,15 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	g.set(v1alpha1.ConditionUpToDate, progress)
 	g.set(v1alpha1.ConditionGroupReady, lo.Ternary(configured && from != nil && !wrote, owned.True("Active"), progress))
 	return wrote, err
+}
+
+// nextVersion leaves a change of tags for the next upgrade, since EKS replaces the nodes for any new template version.
+func (g *nodeGroup) nextVersion(template *v1alpha1.TemplateVersion) (*cloud.NodeGroupVersion, error) {
+	has := g.found.NodeGroupVersion
+	if g.SameNodes(lo.FromPtr(has.Template), lo.FromPtr(template)) {
+		has.Template = template
+	}
+	return plan.Upgrade(g.pool, has, template)
 }
 
 // upgradeObstacle says what keeps an upgrade from starting. Once it has, EKS heeds only PodDisruptionBudgets.
@@ -204,7 +219,7 @@ func (g *nodeGroup) issues() string { return lo.FromPtr(g.found).Issues }
 func (g *nodeGroup) remove(ctx context.Context) (bool, error) {
 	switch lo.FromPtr(g.found).State {
 	case "":
-		return true, g.role().Release(ctx)
+		return true, owned.Released(g.Events, g.saved, true, g.role().Release(ctx))
 	case cloud.Deleting:
 		return false, nil
 	case cloud.DeleteFailed:

@@ -51,6 +51,8 @@ type memory struct {
 	resolution
 	deleteFailedAt time.Time
 	hidden         plan.Hidden
+	// contents never goes out of date, since a template's version cannot change.
+	contents map[v1alpha1.TemplateVersion]string
 }
 
 // New returns the loop for both kinds of pool. It calls the provider only for a kind whose gate is on.
@@ -63,14 +65,14 @@ func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	snapshot := k.Snapshot()
 	suppliers := lo.Filter(snapshot.Suppliers, func(s *cluster.Supplier, _ int) bool { return s.Pool != nil })
 	k.memories = lo.Associate(suppliers, func(s *cluster.Supplier) (types.UID, *memory) {
-		return s.Pool.GetUID(), lo.CoalesceOrEmpty(k.memories[s.Pool.GetUID()], &memory{})
+		return s.Pool.GetUID(), lo.CoalesceOrEmpty(k.memories[s.Pool.GetUID()], &memory{contents: map[v1alpha1.TemplateVersion]string{}})
 	})
 	nodes := map[string][]*cluster.Node{}
 	var strays []*cluster.Node
 	for node := range snapshot.Machines() {
 		switch ref := node.Machine.Spec.Pool; {
 		case ref == nil:
-		case snapshot.Supplier(node.Supplier) == nil || !k.gates.Enabled(gateOf[ref.Kind]) || !k.gates.Enabled(settings.MachinePoolMachines):
+		case snapshot.Supplier(node.Supplier) == nil || !k.gates.Enabled(gateOf[ref.Kind]):
 			strays = append(strays, node)
 		default:
 			nodes[node.Supplier] = append(nodes[node.Supplier], node)
@@ -91,7 +93,7 @@ func (k *keeper) visit(ctx context.Context, snapshot *cluster.Snapshot, supplier
 	} else if snapshot.Now.Before(known.next) {
 		return known.next.Sub(snapshot.Now), nil
 	}
-	err := k.newRound(supplier, known).run(ctx)
+	err := k.newRound(supplier, nodes, known).run(ctx)
 	now := k.Clock.Now()
 	wait := owned.PollAfter(now.Sub(known.changed))
 	known.next = now.Add(wait)

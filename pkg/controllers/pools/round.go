@@ -32,6 +32,8 @@ type round struct {
 	kind  kind
 	saved v1alpha1.Pool
 	roll  plan.Progress
+	// atStart are the nodes that had one of the pool's Machines when the round began.
+	atStart []*cluster.Node
 }
 
 // kind is what differs between the kinds of pool.
@@ -48,9 +50,11 @@ type kind interface {
 	remove(ctx context.Context) (bool, error)
 }
 
-func (k *keeper) newRound(supplier *cluster.Supplier, known *memory) *round {
-	r := &round{keeper: k, known: known, saved: supplier.Pool, View: plan.View{
-		Now: k.Clock.Now(), Pool: supplier.Pool.DeepCopyObject().(v1alpha1.Pool), KeepsMachines: k.gates.Enabled(settings.MachinePoolMachines),
+func (k *keeper) newRound(supplier *cluster.Supplier, nodes []*cluster.Node, known *memory) *round {
+	always := k.gates.Enabled(settings.MachinePoolMachines)
+	r := &round{keeper: k, known: known, saved: supplier.Pool, atStart: nodes, View: plan.View{
+		Now: k.Clock.Now(), Pool: supplier.Pool.DeepCopyObject().(v1alpha1.Pool), Contents: known.contents,
+		KeepsMachines: always || supplier.Pool.GetDeletionTimestamp() != nil, DrainsOnly: !always,
 	}}
 	r.Pool.PoolStatus().Learned = supplier.Learned
 	if managed, isManaged := r.Pool.(*v1alpha1.ManagedMachinePool); isManaged {
@@ -111,6 +115,7 @@ func (r *round) observe(ctx context.Context) error {
 	if err := r.kind.observe(ctx); err != nil {
 		return err
 	}
+	r.KeepsMachines = r.KeepsMachines || r.Shrinks(r.atStart)
 	name := r.Pool.PoolStatus().AutoScalingGroup
 	if name == "" {
 		return nil
@@ -125,6 +130,21 @@ func (r *round) observe(ctx context.Context) error {
 		r.Failure, err = r.cloud.LaunchFailure(ctx, name)
 	}
 	return err
+}
+
+// readContents looks up the template versions that have not been seen before.
+func (r *round) readContents(ctx context.Context, versions ...v1alpha1.TemplateVersion) error {
+	unseen := lo.Filter(versions, func(v v1alpha1.TemplateVersion, _ int) bool { return v.Version != 0 && !lo.HasKey(r.Contents, v) })
+	for _, ofTemplate := range lo.PartitionBy(unseen, func(v v1alpha1.TemplateVersion) string { return v.ID }) {
+		contents, err := r.cloud.TemplateContents(ctx, ofTemplate[0].ID)
+		if err != nil {
+			return err
+		}
+		for _, version := range ofTemplate {
+			r.Contents[version] = contents[version.Version]
+		}
+	}
+	return nil
 }
 
 // resolution is the outcome of a pool's look-ups in AWS.
@@ -153,8 +173,14 @@ func (r *round) resolve(ctx context.Context) {
 		return
 	}
 	status, found := r.Pool.PoolStatus(), known.resources.Resolved
-	if _, isManaged := r.kind.(*nodeGroup); isManaged && r.Group != nil && len(status.Subnets) > 0 {
-		found.Subnets = status.Subnets // A node group keeps those that it was created with.
+	if _, isManaged := r.kind.(*nodeGroup); isManaged && r.Group != nil {
+		// A node group keeps those that it was created with.
+		found.Subnets = lo.Filter(lo.CoalesceSliceOrEmpty(status.Subnets, found.Subnets), func(subnet v1alpha1.Subnet, _ int) bool {
+			return slices.Contains(r.Group.Subnets, subnet.ID)
+		})
+	}
+	if template := known.resources.Template; template != nil {
+		r.Contents[*template] = known.resources.Content
 	}
 	if known.resources.AMIType != "" {
 		found.AMIs = status.AMIs // EKS picks the image, and only an instance shows which.
@@ -206,5 +232,5 @@ func (r *round) dismantle(ctx context.Context) (gone bool, err error) {
 	if gone, err := r.kind.remove(ctx); !gone || err != nil || len(r.Nodes) > 0 {
 		return false, err
 	}
-	return true, r.cloud.ReleasePool(ctx, r.Pool)
+	return true, owned.Released(r.Events, r.saved, r.Pool.PoolSpec().Provider.Role != "", r.cloud.ReleasePool(ctx, r.Pool))
 }

@@ -54,10 +54,15 @@ func (r *round) tally() {
 // report sets the conditions that converge has not. The error is that of changing the size or the tags.
 func (r *round) report(err error) {
 	r.tally()
-	r.set(v1alpha1.ConditionMachinesKept, lo.Ternary(r.KeepsMachines, owned.True("MachinesKept"), owned.GateOff(settings.MachinePoolMachines,
-		"the pool does not scale with demand, its nodes are not drained, and they get only the labels that a kubelet may set")))
+	kept := owned.True("MachinesKept")
+	if r.DrainsOnly {
+		kept = owned.GateOff(settings.MachinePoolMachines,
+			"the pool does not scale with demand, its nodes are not rolled, and they get only the labels that a kubelet may set")
+	}
+	r.set(v1alpha1.ConditionMachinesKept, kept)
 	r.set(v1alpha1.ConditionHealthy, r.health(err))
 	r.set(v1alpha1.ConditionReady, r.readiness())
+	owned.MarkPrices(&r.Pool.PoolStatus().Conditions, r.Snapshot().Catalog, r.Pool.GetGeneration(), r.Now)
 }
 
 func (r *round) health(err error) metav1.Condition {

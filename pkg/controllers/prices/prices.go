@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
 
@@ -14,11 +15,15 @@ const (
 	interval = 5 * time.Minute
 	// timeout allows for the many pages of the first load.
 	timeout = 3 * time.Minute
+	// secondTry follows a first load on built-in prices, which gave the Pricing API little time.
+	secondTry = 5 * time.Second
 )
 
 // New returns the loop that loads the catalog. After an error, the last good one stays in use.
 func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	loaded := env.Metrics.Gauge("catalog_refresh_timestamp_seconds", "When instance types and prices were last loaded.")
+	origins := env.Metrics.Gauge("catalog_instance_types",
+		"Instance types by where their on-demand price comes from: aws, built-in or estimate.", "prices")
 	var source string
 	return loop.Loop{Name: "prices", Pass: func(ctx context.Context) (time.Duration, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
@@ -28,13 +33,35 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 			return 0, fmt.Errorf("loading instance types and prices: %w", err)
 		}
 		env.State.SetCatalog(current)
-		if first := source == ""; first || !current.Stale { // The first load starts the series, so that its age can raise an alert.
+		for origin, count := range countOrigins(current) {
+			origins.WithLabelValues(origin).Set(count)
+		}
+		first := source == ""
+		if first || !current.Stale { // The first load starts the series, so that its age can raise an alert.
 			loaded.WithLabelValues().Set(float64(env.Clock.Now().Unix()))
 		}
 		if current.PriceSource != source {
 			source = current.PriceSource
 			env.Log.Info("Loaded the catalog", "region", current.Region, "types", len(current.Types), "prices", source)
 		}
+		if first && current.BuiltIn {
+			return secondTry, nil
+		}
 		return interval, nil
 	}}
+}
+
+func countOrigins(c *catalog.Catalog) map[string]float64 {
+	counts := map[string]float64{"aws": 0, "built-in": 0, "estimate": 0}
+	for _, t := range c.Types {
+		switch {
+		case t.Estimated:
+			counts["estimate"]++
+		case c.BuiltIn:
+			counts["built-in"]++
+		case t.OnDemand > 0:
+			counts["aws"]++
+		}
+	}
+	return counts
 }

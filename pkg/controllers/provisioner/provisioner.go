@@ -107,7 +107,8 @@ func (k *keeper) finalize(ctx context.Context, provisioner *v1alpha1.Provisioner
 	}
 	call, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	if err := k.cloud.Release(call, provisioner.Name); err != nil {
+	err = owned.Released(k.Events, provisioner, provisioner.Spec.Provider.Role != "", k.cloud.Release(call, provisioner.Name))
+	if err != nil {
 		k.Events.Event(provisioner, corev1.EventTypeWarning, "ReleaseFailed", err.Error())
 		return 0, fmt.Errorf("removing its AWS resources: %w", err)
 	}

@@ -45,6 +45,7 @@ func (k *keeper) refresh(ctx context.Context, snapshot *cluster.Snapshot, suppli
 			p.Status.FreeAddresses = lo.MapValues(k.cloud.FreeAddresses(p.Status.Subnets), roundedDown)
 		}
 		k.setReady(p, readiness(snapshot, supplier, known.resolution))
+		owned.MarkPrices(&p.Status.Conditions, snapshot.Catalog, p.Generation, now)
 		p.Status.Learned = supplier.Learned
 
 		resources, price := totals(supplier, nodes)

@@ -11,7 +11,7 @@ const (
 	MachinePools featuregate.Feature = "MachinePools"
 	// ManagedMachinePools runs EKS managed node groups.
 	ManagedMachinePools featuregate.Feature = "ManagedMachinePools"
-	// MachinePoolMachines keeps a Machine for every instance of either kind of pool.
+	// MachinePoolMachines keeps a Machine for every instance of either kind of pool, and not only while the pool shrinks.
 	MachinePoolMachines featuregate.Feature = "MachinePoolMachines"
 	// FargateProfiles runs Fargate profiles.
 	FargateProfiles featuregate.Feature = "FargateProfiles"

@@ -42,3 +42,17 @@ tests:
           - {labels: '{alertname="FleetwrightRollAtLimit", provisioner="full"}', value: 1}
           - {labels: '{alertname="FleetwrightRollBlocked", provisioner="db"}', value: 1}
           - {labels: '{alertname="FleetwrightDrainBlocked", provisioner="db"}', value: 1}
+  - name: built-in prices are told from prices whose refresh fails
+    interval: 1m
+    input_series:
+      - {series: 'fleetwright_catalog_refresh_timestamp_seconds', values: '0+60x200'}
+      - {series: 'fleetwright_catalog_instance_types{prices="aws"}', values: '0x200'}
+      - {series: 'fleetwright_catalog_instance_types{prices="built-in"}', values: '500x200'}
+    alert_rule_test:
+      - eval_time: 190m
+        alertname: FleetwrightPricesStale
+        exp_alerts:
+          - exp_labels: {severity: info, prices: built-in}
+            exp_annotations:
+              summary: On-demand prices are the built-in ones, which never refresh.
+              description: The controller has never read the Pricing API. Each Provisioner's condition BuiltInPrices has their date, and the cause.

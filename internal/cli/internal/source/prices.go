@@ -10,6 +10,8 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/internal/cli/internal/output"
 	"github.com/fleetwright/fleetwright/internal/manifest"
@@ -38,15 +40,30 @@ func (in *Input) loadCatalog(path string) (err error) {
 	if in.catalog, err = ReadCatalog(path); err != nil {
 		return err
 	}
+	in.moveCatalog(path == "")
 	in.priceNote = fmt.Sprintf("Prices are for instances alone, in %s: %s.", in.catalog.Region, cmp.Or(in.catalog.PriceSource, path))
 	if slices.ContainsFunc(slices.Collect(manifest.All[*v1alpha1.Machine](in.set)), func(m *v1alpha1.Machine) bool { return m.Status.PricePerHour != "" }) {
 		in.priceNote += " Machines have the price recorded at their launch."
 	}
-	in.moveCatalog()
+	if builtIn := in.controllersPrices(); builtIn != nil {
+		in.note("%s.", builtIn.Message)
+	}
 	if !slices.ContainsFunc(in.catalog.Types, func(t *catalog.InstanceType) bool { return len(t.Spot) > 0 }) {
 		in.estimateSpot()
 	}
 	return nil
+}
+
+// controllersPrices returns the condition that says that the controller runs on built-in prices, or nil.
+func (in *Input) controllersPrices() *metav1.Condition {
+	var conditions []metav1.Condition
+	for provisioner := range manifest.All[*v1alpha1.Provisioner](in.set) {
+		conditions = append(conditions, provisioner.Status.Conditions...)
+	}
+	for pool := range manifest.All[v1alpha1.Pool](in.set) {
+		conditions = append(conditions, pool.PoolStatus().Conditions...)
+	}
+	return meta.FindStatusCondition(conditions, v1alpha1.ConditionBuiltInPrices)
 }
 
 // zones returns those of the nodes and subnets.
@@ -66,12 +83,19 @@ func (in *Input) zones() []string {
 }
 
 // moveCatalog offers the catalog's types in the cluster's zones, when the cluster is in another region.
-func (in *Input) moveCatalog() {
+// The built-in catalog also takes that region's prices.
+func (in *Input) moveCatalog(builtIn bool) {
 	zones := in.zones()
 	if len(zones) == 0 || slices.ContainsFunc(in.catalog.Types, func(t *catalog.InstanceType) bool { return lo.Some(t.Zones, zones) }) {
 		return
 	}
 	region := regionOf.FindString(zones[0])
+	if builtIn && region != "" {
+		in.note("The cluster is in %s, which may not offer every built-in instance type. "+
+			"`fleetwright catalog export` writes its own types and today's prices for --catalog.", region)
+		in.catalog = catalog.EmbeddedIn(region, zones...)
+		return
+	}
 	in.note("The cluster is in %s, but prices and instance types are those of %s. `fleetwright catalog export` writes the right ones for --catalog.",
 		cmp.Or(region, zones[0]), in.catalog.Region)
 	in.catalog.Region = region

@@ -2,8 +2,12 @@ package owned
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/component-base/featuregate"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
@@ -14,7 +18,7 @@ import (
 type Role struct {
 	Cloud cloud.Roles
 	Gates featuregate.FeatureGate
-	Owner string
+	Owner cloud.RoleOwner
 	// Given is the user's role, and Field is where the spec would name it.
 	Given, Field string
 	Purpose      cloud.RolePurpose
@@ -38,4 +42,15 @@ func (r Role) Release(ctx context.Context) error {
 		return nil
 	}
 	return r.Cloud.DeleteRole(ctx, r.Owner)
+}
+
+// Released lets a deletion go on when IAM did not say what was made for the object, and warns of what may be left.
+// If the spec had something made there and IAM does answer, the error stands, so that the removal is tried again.
+func Released(events record.EventRecorder, object runtime.Object, madeInIAM bool, err error) error {
+	unlisted, isUnlisted := errors.AsType[*cloud.UnlistedError](err)
+	if !isUnlisted || madeInIAM && !unlisted.Unreachable {
+		return err
+	}
+	events.Event(object, corev1.EventTypeWarning, "IAMNotChecked", "Deleted without "+unlisted.Error())
+	return nil
 }

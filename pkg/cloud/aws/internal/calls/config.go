@@ -67,7 +67,8 @@ func (a *attempts) handle(ctx context.Context, in middleware.FinalizeInput, next
 		}
 	}
 	in.Request = withPlainBody(in.Request.(*smithyhttp.Request))
-	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
+	patience, stated := patienceOf(ctx)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	start := time.Now()
 	out, metadata, err := next.HandleFinalize(ctx, in)
@@ -77,6 +78,9 @@ func (a *attempts) handle(ctx context.Context, in middleware.FinalizeInput, next
 	}
 	a.count.WithLabelValues(service, operation, result).Inc()
 	a.duration.WithLabelValues(service, operation).Observe(time.Since(start).Seconds())
+	if stated && cannotConnect(err) {
+		err = finalError{err}
+	}
 	return out, metadata, err
 }
 

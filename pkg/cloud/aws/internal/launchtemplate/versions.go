@@ -2,6 +2,7 @@ package launchtemplate
 
 import (
 	"context"
+	"maps"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -13,8 +14,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
-// Series is a pool's one launch template, which a node group cannot swap for another. Each content is a version,
-// described by its hash, so the same content is always the same version.
+// Series is a pool's one launch template, which a node group cannot swap for another. Each version is
+// described by the hash of its content. That leaves out the user's tags, so versions with one description make the same nodes.
 type Series struct {
 	EC2            *ec2.Client
 	Cluster, Owner string
@@ -36,12 +37,13 @@ func (s Series) Find(ctx context.Context) (string, error) {
 	return lo.FromPtr(ours.LaunchTemplateId), nil
 }
 
-// Ensure returns the version with this content, and writes only if there is none. The spec's tags go on the
-// template and on what it launches.
-func (s Series) Ensure(ctx context.Context, spec Spec) (*v1alpha1.TemplateVersion, error) {
+// Ensure returns the version with this content and these tags, and writes only if there is none. They and the spec's
+// tags go on a new template and on what it launches.
+func (s Series) Ensure(ctx context.Context, spec Spec, userTags map[string]string) (*v1alpha1.TemplateVersion, error) {
+	tags := lo.Assign(userTags, spec.Tags)
 	data, content := spec.Data(), spec.Name()
 	data.TagSpecifications = lo.Map(
-		calls.TagSpecifications(spec.Tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
+		calls.TagSpecifications(tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
 		func(t types.TagSpecification, _ int) types.LaunchTemplateTagSpecificationRequest {
 			return types.LaunchTemplateTagSpecificationRequest{ResourceType: t.ResourceType, Tags: t.Tags}
 		})
@@ -52,14 +54,14 @@ func (s Series) Ensure(ctx context.Context, spec Spec) (*v1alpha1.TemplateVersio
 	if id == "" {
 		created, err := s.EC2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 			LaunchTemplateName: new(s.name()), LaunchTemplateData: data, VersionDescription: &content,
-			TagSpecifications: calls.TagSpecifications(spec.Tags, types.ResourceTypeLaunchTemplate),
+			TagSpecifications: calls.TagSpecifications(tags, types.ResourceTypeLaunchTemplate),
 		})
 		if err != nil {
 			return nil, err
 		}
 		return &v1alpha1.TemplateVersion{ID: lo.FromPtr(created.LaunchTemplate.LaunchTemplateId), Version: Version}, nil
 	}
-	number, err := s.versionOf(ctx, id, content)
+	number, err := s.versionOf(ctx, id, content, tags)
 	if err != nil || number > 0 {
 		return &v1alpha1.TemplateVersion{ID: id, Version: number}, err
 	}
@@ -72,13 +74,21 @@ func (s Series) Ensure(ctx context.Context, spec Spec) (*v1alpha1.TemplateVersio
 	return &v1alpha1.TemplateVersion{ID: id, Version: lo.FromPtr(created.LaunchTemplateVersion.VersionNumber)}, nil
 }
 
-// versionOf returns the first version with this content, or 0.
-func (s Series) versionOf(ctx context.Context, id, content string) (int64, error) {
-	pages := ec2.NewDescribeLaunchTemplateVersionsPaginator(s.EC2, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, MaxResults: new(int32(200))})
-	numbers, err := calls.All(ctx, pages, func(page *ec2.DescribeLaunchTemplateVersionsOutput) []int64 {
-		return lo.FilterMap(page.LaunchTemplateVersions, func(v types.LaunchTemplateVersion, _ int) (int64, bool) {
-			return lo.FromPtr(v.VersionNumber), lo.FromPtr(v.VersionDescription) == content
+// versionOf returns the first version with this content and these tags, or 0.
+func (s Series) versionOf(ctx context.Context, id, content string, tags map[string]string) (int64, error) {
+	versions, err := Versions(ctx, s.EC2, id)
+	return lo.Min(lo.FilterMap(versions, func(v types.LaunchTemplateVersion, _ int) (int64, bool) {
+		given := lo.FirstOrEmpty(lo.FromPtr(v.LaunchTemplateData).TagSpecifications).Tags
+		has := lo.Associate(given, func(t types.Tag) (string, string) { return lo.FromPtr(t.Key), lo.FromPtr(t.Value) })
+		return lo.FromPtr(v.VersionNumber), lo.FromPtr(v.VersionDescription) == content && maps.Equal(has, tags)
+	})), err
+}
+
+// Versions lists a template's versions.
+func Versions(ctx context.Context, client *ec2.Client, id string) ([]types.LaunchTemplateVersion, error) {
+	input := &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, MaxResults: new(int32(200))}
+	return calls.All(ctx, ec2.NewDescribeLaunchTemplateVersionsPaginator(client, input),
+		func(page *ec2.DescribeLaunchTemplateVersionsOutput) []types.LaunchTemplateVersion {
+			return page.LaunchTemplateVersions
 		})
-	})
-	return lo.Min(numbers), err
 }

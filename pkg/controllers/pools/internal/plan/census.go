@@ -72,6 +72,9 @@ func Count(v View, rules Rules) Census {
 	if !v.KeepsMachines {
 		return c.Census
 	}
+	if v.DrainsOnly {
+		c.outdated, c.due = nil, nil
+	}
 	c.rank()
 	c.stall()
 	c.retireForDeadlines()

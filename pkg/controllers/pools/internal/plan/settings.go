@@ -15,7 +15,7 @@ import (
 // GroupSettings returns what a MachinePool's group should have. Without resources, it launches what it did.
 func GroupSettings(v View, size Size, from *cloud.PoolResources) cloud.GroupSettings {
 	settings, spec := lo.FromPtr(v.Group).GroupSettings, &v.Pool.(*v1alpha1.MachinePool).Spec
-	settings.Min, settings.Max, settings.Protected = size.Min, size.Max, v.Guarded()
+	settings.Min, settings.Max, settings.Protected = size.Min, size.Max, !v.sizedElsewhere()
 	if from != nil {
 		settings.Subnets = slices.Sorted(slices.Values(lo.Map(from.Subnets, func(subnet v1alpha1.Subnet, _ int) string { return subnet.ID })))
 		settings.Template, settings.InstanceTypes, settings.Context = *from.Template, spec.InstanceTypes, spec.Provider.Context

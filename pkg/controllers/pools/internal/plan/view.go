@@ -22,6 +22,11 @@ type View struct {
 	// Nodes are those with one of the pool's Machines. There are none unless KeepsMachines.
 	Nodes         []*cluster.Node
 	KeepsMachines bool
+	// DrainsOnly is true without the gate MachinePoolMachines. The pool then has Machines only to drain the nodes that go,
+	// and neither rolls nor autoscales.
+	DrainsOnly bool
+	// Contents holds the cloud.PoolResources.Content of the template versions in use.
+	Contents map[v1alpha1.TemplateVersion]string
 	// Group is nil while there is none.
 	Group *cloud.Group
 	// Instances holds, by id, what EC2 shows of the group's. It was read after the group.
@@ -44,6 +49,23 @@ func (v View) Serving() []cloud.Instance {
 	})
 }
 
+// SameNodes reports whether two template versions differ in their tags at most.
+func (v View) SameNodes(a, b v1alpha1.TemplateVersion) bool {
+	return a == b || v.Contents[a] != "" && v.Contents[a] == v.Contents[b]
+}
+
+// Shrinks reports whether nodes are to go, or are going. The nodes are those that have one of the pool's Machines.
+func (v View) Shrinks(nodes []*cluster.Node) bool {
+	if slices.ContainsFunc(nodes, isLeaving) {
+		return true
+	}
+	if v.Group == nil || v.Frozen || v.sizedElsewhere() {
+		return false
+	}
+	staying := lo.CountBy(v.Group.Members, func(m cloud.Member) bool { return !m.Leaving })
+	return max(v.Group.Desired, int32(staying)) > v.Target()
+}
+
 // Outdated returns the ids of the instances that a MachinePool's group would no longer launch.
 func (v View) Outdated() map[string]bool {
 	outdated, members := map[string]bool{}, v.members()
@@ -52,7 +74,7 @@ func (v View) Outdated() map[string]bool {
 	}
 	for _, instance := range v.Serving() {
 		template, paid := members[instance.ID].Template, lo.Ternary(instance.CapacityType == v1alpha1.Spot, v1alpha1.Spot, v1alpha1.OnDemand)
-		if template.Version != 0 && template != v.Group.Template || !slices.Contains(v.Group.InstanceTypes, instance.Type) ||
+		if template.Version != 0 && !v.SameNodes(template, v.Group.Template) || !slices.Contains(v.Group.InstanceTypes, instance.Type) ||
 			!slices.Contains(v.Group.Subnets, instance.SubnetID) || !slices.Contains(v.Group.Spot.CapacityTypes(), paid) {
 			outdated[instance.ID] = true
 		}
@@ -103,7 +125,7 @@ func (v View) Target() int32 {
 }
 
 func (v View) sizedElsewhere() bool {
-	return v1alpha1.SizedElsewhere(v.Pool) || v1alpha1.Autoscales(v.Pool) && !v.KeepsMachines
+	return v1alpha1.SizedElsewhere(v.Pool) || v1alpha1.Autoscales(v.Pool) && v.DrainsOnly
 }
 
 // Guarded reports whether every instance that goes is picked and drained by us.

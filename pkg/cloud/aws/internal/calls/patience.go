@@ -1,0 +1,38 @@
+package calls
+
+import (
+	"context"
+	"errors"
+	"net"
+	"time"
+)
+
+type patienceKey struct{}
+
+// WithPatience is for calls to an endpoint that may be out of reach, where a request hangs. Each request, such as one
+// page of a listing, gets this long. One that times out or cannot connect is not tried again.
+func WithPatience(ctx context.Context, patience time.Duration) context.Context {
+	return context.WithValue(ctx, patienceKey{}, patience)
+}
+
+func patienceOf(ctx context.Context) (patience time.Duration, stated bool) {
+	if patience, stated = ctx.Value(patienceKey{}).(time.Duration); stated {
+		return patience, true
+	}
+	return attemptTimeout, false
+}
+
+// Unanswered reports whether a call failed with no word from AWS.
+func Unanswered(err error) bool { return err != nil && Code(err) == "" }
+
+// finalError is one that the SDK does not retry.
+type finalError struct{ error }
+
+func (finalError) RetryableError() bool { return false }
+
+func (e finalError) Unwrap() error { return e.error }
+
+func cannotConnect(err error) bool {
+	failure, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork && failure.Op == "dial"
+}
