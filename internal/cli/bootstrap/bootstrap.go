@@ -68,7 +68,8 @@ func newApply() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "apply",
 		Short: "Create or update the stack, and print the helm install line",
-		Long: `Create the stack, or update it to match the flags. It asks first only if that deletes something.
+		Long: `Create the stack, or update it to match the flags. A flag that is left out keeps the value that the
+stack has. It asks first only if the update deletes something or takes an earlier value away.
 Run it again after a failure, after an upgrade of Fleetwright, and to change the feature gates.`,
 		Example: `  fleetwright bootstrap apply --cluster-name prod
   fleetwright bootstrap apply --cluster-name prod --feature-gates MachinePools=true`,
@@ -80,22 +81,38 @@ Run it again after a failure, after an upgrade of Fleetwright, and to change the
 }
 
 func (a *account) bootstrap(ctx context.Context, b stacks.Bootstrap) error {
-	template, err := b.Template()
-	if err != nil {
+	if _, err := b.Template(); err != nil {
 		return err
 	}
 	if err := a.connect(ctx); err != nil {
 		return err
 	}
-	if err := a.checkCluster(ctx, b); err != nil {
-		return err
-	}
-	outputs, err := a.stack(b.ClusterName, bootstrapOwner, func(changes []cfn.Change) error {
-		if slices.ContainsFunc(changes, func(change cfn.Change) bool { return change.Verb == cfn.Delete }) {
+	again := &rerun{command: a.command}
+	stack := a.stack(b.ClusterName, bootstrapOwner, func(changes []cfn.Change) error {
+		if again.loses || slices.ContainsFunc(changes, func(change cfn.Change) bool { return change.Verb == cfn.Delete }) {
 			return a.confirm(ctx)
 		}
 		return nil
-	}).Apply(ctx, template)
+	})
+	applied, err := stack.Applied(ctx)
+	if err != nil {
+		return err
+	}
+	if applied != nil {
+		earlier, err := stacks.BootstrapOf(applied)
+		if err != nil {
+			return err
+		}
+		again.bootstrap(&b, earlier)
+	}
+	if err := a.checkCluster(ctx, b); err != nil {
+		return err
+	}
+	template, err := b.Template()
+	if err != nil {
+		return err
+	}
+	outputs, err := stack.Apply(ctx, template)
 	if err != nil {
 		return err
 	}

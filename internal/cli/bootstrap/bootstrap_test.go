@@ -41,8 +41,9 @@ func TestApplyRerunUpdateAndDelete(t *testing.T) {
 	}
 
 	run(t, apply+" --feature-gates MachinePools=true", "", exit.OK, "create AWS::IAM::ManagedPolicy GroupPolicy", "settings.featureGates.MachinePools=true")
-	run(t, apply, "", exit.Failed, "delete AWS::IAM::ManagedPolicy GroupPolicy", "nothing was changed")
-	run(t, apply, "yes\n", exit.OK, "DELETE_COMPLETE GroupPolicy")
+	const noGates = apply + " --feature-gates MachinePools=false"
+	run(t, noGates, "", exit.Failed, "delete AWS::IAM::ManagedPolicy GroupPolicy", "nothing was changed")
+	run(t, noGates, "yes\n", exit.OK, "DELETE_COMPLETE GroupPolicy")
 
 	run(t, remove, "n\n", exit.Failed, "nothing was changed")
 	wantStack(t, config, stack, "UPDATE_COMPLETE")

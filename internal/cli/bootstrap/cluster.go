@@ -24,7 +24,7 @@ plane, its add-ons, three system nodes, and all that "fleetwright bootstrap" mak
 
 It shows what it will create and asks first. Then it follows the stack, writes a kubeconfig entry
 and prints the helm install line. Run it again after a failure or an interruption, or to change
-the feature gates.`,
+the feature gates. A flag that is then left out keeps the value that the stack has.`,
 		Example: `  fleetwright create-ha-cluster --name prod --region eu-west-1
   fleetwright create-ha-cluster --name prod --dry-run > cluster.yaml`,
 		Args: cobra.NoArgs,
@@ -35,7 +35,7 @@ the feature gates.`,
 	addStackFlags(flags, &c.Bootstrap)
 	flags.StringVar(&c.Version, "kubernetes-version", "", "Kubernetes version, such as 1.34 (default: that of EKS)")
 	flags.TextVar(&c.CIDR, "cidr", netip.MustParsePrefix("10.0.0.0/16"), "The VPC's `network`, of a size from /16 to /22")
-	flags.StringSliceVar(&c.Zones, "zones", nil, "Three zones (default: the account's first three)")
+	flags.StringSliceVar(&c.Zones, "zones", nil, "Three zones (default: the first three that EKS accepts, which --dry-run cannot check)")
 	flags.StringSliceVar(&c.APIAccess, "api-access", []string{"0.0.0.0/0"}, "Networks outside the VPC that can reach the API server")
 	flags.StringVar(&c.SystemInstanceType, "system-instance-type", "m6i.large", "Instance type of the system nodes")
 	dryRun := flags.Bool("dry-run", false, "Only print the template, with no AWS account")
@@ -48,38 +48,63 @@ the feature gates.`,
 		case *dryRun:
 			return printTemplate(cmd, template)
 		default:
-			return a.createCluster(cmd.Context(), c.Bootstrap, template, kubeconfig)
+			return a.createCluster(cmd.Context(), c, kubeconfig)
 		}
 	}
 	return command
 }
 
-func (a *account) createCluster(ctx context.Context, b stacks.Bootstrap, template *cfn.Template, kubeconfig kubeconfig) error {
+func (a *account) createCluster(ctx context.Context, c stacks.Cluster, kubeconfig kubeconfig) error {
 	if err := kubeconfig.check(); err != nil {
 		return err
 	}
 	if err := a.connect(ctx); err != nil {
 		return err
 	}
-	outputs, err := a.stack(b.ClusterName, clusterOwner, func(changes []cfn.Change) error {
+	stack := a.stack(c.ClusterName, clusterOwner, func(changes []cfn.Change) error {
 		if slices.ContainsFunc(changes, func(change cfn.Change) bool { return change.Verb != cfn.Create && stacks.IsNetwork(change.ID) }) {
-			return errors.New("a cluster's network cannot change: give the --cidr and --zones that it was created with")
+			return errors.New("a cluster's network cannot change: leave out --cidr and --zones")
 		}
 		if slices.ContainsFunc(changes, func(change cfn.Change) bool { return change.Verb == cfn.Create && change.ID == stacks.ControlPlane }) {
 			a.command.PrintErrln("The control plane, three NAT gateways and three nodes are paid for by the hour.")
 		}
 		return a.confirm(ctx)
-	}).Apply(ctx, template)
+	})
+	if err := a.complete(ctx, stack, &c); err != nil {
+		return err
+	}
+	template, err := c.Template()
 	if err != nil {
 		return err
 	}
-	a.ensureServiceRoles(ctx, b)
-	if err := kubeconfig.add(a, b.ClusterName, outputs); err != nil {
+	outputs, err := stack.Apply(ctx, template)
+	if err != nil {
+		return err
+	}
+	a.ensureServiceRoles(ctx, c.Bootstrap)
+	if err := kubeconfig.add(a, c.ClusterName, outputs); err != nil {
 		return err
 	}
 	a.command.PrintErrf("\nkubectl's context is now %s.\n%s", outputs[stacks.OutputClusterARN], installHint)
-	a.command.Println(helmLine(b, outputs))
+	a.command.Println(helmLine(c.Bootstrap, outputs))
 	return nil
+}
+
+// complete gives a new cluster its zones, and one that exists the options that were left out.
+func (a *account) complete(ctx context.Context, stack cfn.Stack, c *stacks.Cluster) error {
+	applied, err := stack.Applied(ctx)
+	if err != nil {
+		return err
+	}
+	if applied == nil {
+		c.Zones, err = a.chooseZones(ctx, *c)
+		return err
+	}
+	earlier, err := stacks.ClusterOf(applied)
+	if err == nil {
+		(&rerun{command: a.command}).cluster(c, earlier)
+	}
+	return err
 }
 
 // NewDeleteCluster returns the delete-ha-cluster command.

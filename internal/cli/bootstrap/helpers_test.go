@@ -23,8 +23,11 @@ func pointAt(t *testing.T, endpoint string) sdk.Config {
 	return sdk.Config{Region: awssim.Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
 }
 
-func simulate(t *testing.T) (*awssim.Simulator, sdk.Config) {
-	sim := awssim.New(awssim.Options{Transition: 5 * time.Millisecond})
+func simulate(t *testing.T) (*awssim.Simulator, sdk.Config) { return simulateWith(t, awssim.Options{}) }
+
+func simulateWith(t *testing.T, options awssim.Options) (*awssim.Simulator, sdk.Config) {
+	options.Transition = 5 * time.Millisecond
+	sim := awssim.New(options)
 	server := httptest.NewServer(sim)
 	t.Cleanup(server.Close)
 	return sim, pointAt(t, server.URL)

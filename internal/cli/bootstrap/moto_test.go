@@ -22,8 +22,8 @@ func TestAgainstMoto(t *testing.T) {
 	run(t, apply, "", exit.OK, "helm install")
 	identities := iam.NewFromConfig(config)
 	lo.Must(identities.GetRole(t.Context(), &iam.GetRoleInput{RoleName: new("fleetwright-sandbox-us-east-1-controller")}))
-	if policies := lo.Must(identities.ListPolicies(t.Context(), &iam.ListPoliciesInput{Scope: "Local"})).Policies; len(policies) != 3 {
-		t.Errorf("moto accepted %d policies, not 3", len(policies))
+	if policies := lo.Must(identities.ListPolicies(t.Context(), &iam.ListPoliciesInput{Scope: "Local"})).Policies; len(policies) != 4 {
+		t.Errorf("moto accepted %d policies, not 4", len(policies))
 	}
 	lo.Must(sqs.NewFromConfig(config).GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: new("fleetwright-sandbox")}))
 	run(t, apply, "", exit.OK, "is up to date")
