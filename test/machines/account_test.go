@@ -139,6 +139,20 @@ func (r *rig) builtInPrices() string {
 	return lo.FromPtr(meta.FindStatusCondition(r.provisioner("default").Status.Conditions, v1alpha1.ConditionBuiltInPrices)).Message
 }
 
+func TestAProfileIsStillRemovedAfterOneCheckWentUnanswered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		r.edit("default", func(spec *v1alpha1.ProvisionerSpec) { spec.Provider.Role = awssim.NodeRole })
+		r.inject(fault.Fault{Kind: fault.Unreachable, Scope: fault.Scope{Action: "iam:*"}, Count: 1})
+		r.run(2 * time.Minute)
+		r.delete(r.provisioner("default"))
+		r.run(time.Second)
+		if r.provisioner("default") != nil || r.calls("iam:DeleteInstanceProfile") != 1 {
+			t.Error("the Provisioner or its instance profile is left")
+		}
+	})
+}
+
 func TestWithNoIAMOnlyANewProfileIsOutOfReach(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, withPoolGates("AllAlpha=true"))
@@ -151,12 +165,14 @@ func TestWithNoIAMOnlyANewProfileIsOutOfReach(t *testing.T) {
 		r.edit("before", func(spec *v1alpha1.ProvisionerSpec) { spec.Provider.DetailedMonitoring = true })
 		r.wantReady("before", metav1.ConditionTrue, "")
 		r.wantReady("after", metav1.ConditionUnknown, "set instanceProfile")
+		r.delete(r.provisioner("after"))
 		r.addPool(nodeGroupPool(1))
-		for _, name := range []string{"default", "before", "after"} {
+		for name, patience := range map[string]time.Duration{"default": 0, "before": 2 * time.Second} {
+			start := time.Now()
 			r.delete(r.provisioner(name))
-			r.run(time.Second)
-			if r.provisioner(name) != nil {
-				t.Errorf("%s is still there", name)
+			r.run(longestPause)
+			if waited := time.Since(start); r.provisioner(name) != nil || waited > patience {
+				t.Errorf("%s is still there, or waited for %s", name, waited)
 			}
 		}
 	})

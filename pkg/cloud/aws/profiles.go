@@ -22,6 +22,7 @@ func identityField(provider v1alpha1.Provider) string {
 // resolveProfile needs IAM only to make a profile. One that is named, or was made before, is checked if that is possible.
 func (p *Provider) resolveProfile(ctx context.Context, owner string, provider v1alpha1.Provider, previous string) (string, error) {
 	if provider.Role != "" {
+		p.withRole.Store(owner, true)
 		name := p.profileName(owner, provider.Role)
 		if name == previous && p.checkProfile(ctx, name) == nil {
 			return name, nil
@@ -101,11 +102,7 @@ func (p *Provider) ensureProfile(ctx context.Context, owner, role string) (strin
 
 // deleteProfiles deletes the instance profiles made for the owner, and never a role.
 func (p *Provider) deleteProfiles(ctx context.Context, owner string) error {
-	pages := iam.NewListInstanceProfilesPaginator(p.iam, &iam.ListInstanceProfilesInput{PathPrefix: new(p.profilePath(owner))})
-	briefly := calls.WithPatience(ctx, iamPatience)
-	profiles, err := calls.All(briefly, pages, func(page *iam.ListInstanceProfilesOutput) []types.InstanceProfile {
-		return page.InstanceProfiles
-	})
+	profiles, err := p.listProfiles(ctx, owner)
 	if err != nil {
 		return unlisted("instance profiles under "+p.profilePath(owner), err)
 	}
@@ -117,7 +114,25 @@ func (p *Provider) deleteProfiles(ctx context.Context, owner string) error {
 			return fmt.Errorf("deleting the instance profile %s: %w", lo.FromPtr(profile.InstanceProfileName), err)
 		}
 	}
+	p.withRole.Delete(owner)
 	return nil
+}
+
+// listProfiles is only a check for an owner that is not known to have any.
+func (p *Provider) listProfiles(ctx context.Context, owner string) (profiles []types.InstanceProfile, err error) {
+	list := func(ctx context.Context) (err error) {
+		pages := iam.NewListInstanceProfilesPaginator(p.iam, &iam.ListInstanceProfilesInput{PathPrefix: new(p.profilePath(owner))})
+		profiles, err = calls.All(ctx, pages, func(page *iam.ListInstanceProfilesOutput) []types.InstanceProfile {
+			return page.InstanceProfiles
+		})
+		return err
+	}
+	if _, expected := p.withRole.Load(owner); expected {
+		err = list(calls.WithPatience(ctx, iamPatience))
+	} else {
+		err = p.iamChecks.run(ctx, p.clock.Now(), list)
+	}
+	return profiles, err
 }
 
 func (p *Provider) deleteProfile(ctx context.Context, profile types.InstanceProfile) error {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -54,6 +55,8 @@ type Provider struct {
 	cluster   cached[clusterInfo]
 	catalog   *catalogSource
 	iamChecks iamChecks
+	// withRole has the owners that have had a profile for a role since this process started.
+	withRole  sync.Map
 	templates *launchtemplate.Store
 	addresses addressBook
 	batches   ledger
