@@ -76,6 +76,7 @@ func (t PodTimes) SyncPods(node *corev1.Node, pods []*corev1.Pod, mounted func(*
 			work.advance(pod, t.of(pod).ReadyAfter, node, mounted, now)
 		}
 	}
+	work.resize(admitted, node)
 	if len(arriving) == 0 {
 		return work
 	}
@@ -185,10 +186,13 @@ func inPhase(pod *corev1.Pod, phase corev1.PodPhase, ready bool, now metav1.Time
 	default:
 		state.Waiting = &corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
 	}
+	given := givenResources(pod)
 	status.ContainerStatuses = nil
 	for _, container := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses,
-			corev1.ContainerStatus{Name: container.Name, Image: container.Image, Ready: ready, State: state})
+		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
+			Name: container.Name, Image: container.Image, Ready: ready, State: state,
+			Resources: cmp.Or(given[container.Name], &container.Resources),
+		})
 	}
 	return pod
 }

@@ -17,7 +17,10 @@ const (
 	// deleted was deleted at the start, with 30s of grace.
 	deleted = `deletionTimestamp: "2026-01-01T00:00:30Z", deletionGracePeriodSeconds: 30`
 	oneCore = `spec: {containers: [{resources: {requests: {cpu: "1"}}}]}`
-	port80  = `spec: {containers: [{ports: [{hostPort: 80}]}]}`
+	// halfCore is the status of a container that runs with less than oneCore asks for.
+	halfCore = `status: {phase: Running, startTime: "2026-01-01T00:00:00Z", conditions: [{type: Ready, status: "True"}],
+  containerStatuses: [{resources: {requests: {cpu: 500m}}}]}`
+	port80 = `spec: {containers: [{ports: [{hostPort: 80}]}]}`
 )
 
 // outcome writes the work, naming each pod by its place in the list.
@@ -52,6 +55,8 @@ func TestSyncPods(t *testing.T) {
 		"arrivals count against each other": {pods: []string{oneCore, oneCore}, want: "0:Running/True 1:OutOfcpu"},
 		"a running pod keeps its room":      {pods: []string{oneCore, oneCore + "," + started}, want: "0:OutOfcpu"},
 		"a finished pod does not":           {pods: []string{oneCore + ", status: {phase: Succeeded}", oneCore}, want: "1:Running/True"},
+		"a pod is resized":                  {pods: []string{oneCore + "," + halfCore}, want: "0:Running/True"},
+		"only if there is room":             {pods: []string{oneCore + "," + halfCore, oneCore + "," + started}},
 		"the pod limit":                     {pods: []string{started, started, ""}, want: "2:OutOfpods"},
 		"a device that is not there":        {pods: []string{`spec: {containers: [{resources: {requests: {a.io/b: "1"}}}]}`}, want: "0:OutOfa.io/b"},
 		"a selector":                        {pods: []string{"spec: {nodeSelector: {a: b}}"}, want: "0:NodeAffinity"},
