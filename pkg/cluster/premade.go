@@ -160,7 +160,8 @@ func (t *capacityTable) list() map[string][]Capacity {
 func nodesSelectedBy(selector *metav1.LabelSelector) *corev1.NodeSelector {
 	var all []corev1.NodeSelectorRequirement
 	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		all = append(all, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{selector.MatchLabels[key]}})
+		values := []string{selector.MatchLabels[key]}
+		all = append(all, corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: values})
 	}
 	for _, e := range selector.MatchExpressions {
 		all = append(all, corev1.NodeSelectorRequirement{Key: e.Key, Operator: corev1.NodeSelectorOperator(e.Operator), Values: e.Values})

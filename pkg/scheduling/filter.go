@@ -63,7 +63,9 @@ func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
 	if !f.world.Carries(pod.Shape) {
 		return refuse(RuleAllowance, overburdened)
 	}
-	for _, check := range [...]func(*cluster.Pod, *rules.Host) *Refusal{f.checkOpen, f.checkNode, f.checkRoom, f.checkVolumes, f.checkTerms} {
+	for _, check := range [...]func(*cluster.Pod, *rules.Host) *Refusal{
+		f.checkOpen, f.checkNode, f.checkRoom, f.checkVolumes, f.checkTerms,
+	} {
 		if refusal := check(pod, h); refusal != nil {
 			return refusal
 		}

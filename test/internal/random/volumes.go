@@ -74,7 +74,9 @@ func (s Source) Volume(name, class string, nodes []string) *corev1.PersistentVol
 	case 3:
 		term.MatchExpressions[0] = s.nodeExpression()
 	case 4:
-		term.MatchFields = []corev1.NodeSelectorRequirement{{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: nodes[:1]}}
+		term.MatchFields = []corev1.NodeSelectorRequirement{
+			{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: nodes[:1]},
+		}
 	}
 	switch s.IntN(16) {
 	case 0:
