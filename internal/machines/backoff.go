@@ -13,7 +13,8 @@ const (
 	longestBackoff = 10 * time.Minute
 )
 
-// BackOff pauses a Provisioner's launches after one of its Machines failed, for twice as long as the last time.
+// BackOff pauses a Provisioner's launches after AWS has refused one, for twice as long as the last time. A refusal costs
+// nothing, so the pauses are far shorter than those of pkg/backoff.
 // A Machine from before the last pause ended belongs to a round that has been counted, and changes nothing.
 func BackOff(provisioner *v1alpha1.Provisioner, failed *v1alpha1.Machine, message string, now time.Time) {
 	var failures int32

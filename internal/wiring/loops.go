@@ -16,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/interruption"
 	"github.com/fleetwright/fleetwright/pkg/controllers/launch"
 	"github.com/fleetwright/fleetwright/pkg/controllers/lifecycle"
+	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/controllers/pools"
 	"github.com/fleetwright/fleetwright/pkg/controllers/prices"
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioner"
@@ -47,6 +48,7 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 		withCatalog(env, lifecycle.New(env)),
 		withCatalog(env, report.New(env)),
 		withCatalog(env, delivery.New(env)),
+		outcome.New(env),
 		termination.New(env, services.Cloud, services.LoadBalancers),
 		withCatalog(env, disruption.New(env)),
 		sweep.New(env, services.Cloud),

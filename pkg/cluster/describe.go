@@ -38,6 +38,7 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 	node.Awaited = s.awaited(node)
 	s.noteMissing(node, from)
 	node.PodsChanged = s.podsChanged(node, h, now)
+	node.Past = h.past
 
 	at := placeOf(node)
 	if node.Type = s.catalog.Type(at.instanceType); node.Type != nil {

@@ -40,6 +40,7 @@ type host struct {
 	// podsMoved is set when a pod comes or goes, until a Snapshot turns it into a time.
 	podsMoved   bool
 	podsChanged time.Time
+	past        PastPods
 	// machine is set instead of all the above in the table of Machines.
 	machine *v1alpha1.Machine
 	// shuttingDown is set instead of shown once the node only waits for its instance to end.

@@ -53,6 +53,7 @@ type Node struct {
 	Missing *Missing
 	// PodsChanged is when a pod other than a daemon last came, began to stop or went, or else when the node opened.
 	PodsChanged time.Time
+	Past        PastPods
 
 	// Type is nil, and Price and Cost are 0, when the catalog does not have the node's type.
 	Type *catalog.InstanceType

@@ -83,6 +83,7 @@ func (s *State) applyPod(object *corev1.Pod, gone bool) Change {
 			return 0
 		}
 		delete(s.pods.entries, name)
+		s.notePast(entry.pod, object)
 		return s.removePod(entry)
 	}
 	if entry == nil {

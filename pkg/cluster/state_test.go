@@ -155,6 +155,7 @@ func TestIncrementalSnapshotsEqualFreshOnes(t *testing.T) {
 		s.Nodes = lo.Map(s.Nodes, func(node *cluster.Node, _ int) *cluster.Node {
 			copied := *node
 			copied.PodsChanged, copied.Pods = time.Time{}, append([]*cluster.Pod{}, node.Pods...)
+			copied.Past = cluster.PastPods{}
 			return &copied
 		})
 		s.Pending = append([]*cluster.Pod{}, s.Pending...)

@@ -80,7 +80,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 			Containers:                    trimContainers(spec.Containers, spec.HostNetwork),
 			InitContainers:                trimContainers(spec.InitContainers, spec.HostNetwork),
 		},
-		Status: corev1.PodStatus{Phase: pod.Status.Phase, NominatedNodeName: pod.Status.NominatedNodeName},
+		Status: corev1.PodStatus{Phase: pod.Status.Phase, Reason: pod.Status.Reason, NominatedNodeName: pod.Status.NominatedNodeName},
 	}
 	for _, volume := range spec.Volumes {
 		if volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil || volume.AWSElasticBlockStore != nil {
@@ -88,7 +88,8 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 		}
 	}
 	for _, condition := range pod.Status.Conditions {
-		if kind := condition.Type; kind == corev1.PodReady || kind == corev1.PodResizePending || kind == corev1.PodScheduled && spec.NodeName == "" {
+		if kind := condition.Type; kind == corev1.PodReady || kind == corev1.PodResizePending || kind == corev1.DisruptionTarget ||
+			kind == corev1.PodScheduled && spec.NodeName == "" {
 			trimmed.Status.Conditions = append(trimmed.Status.Conditions,
 				corev1.PodCondition{Type: kind, Status: condition.Status, Reason: condition.Reason})
 		}

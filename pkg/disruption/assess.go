@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -163,7 +164,7 @@ func (d *decider) mustGo(c *candidate, reason v1alpha1.DisruptionReason, cause s
 	level, rises := c.fleet.urgencyOf(c.Node, reason, d.snapshot.Now)
 	c.urgency = level
 	d.awaits(rises)
-	if d.file(c, reason, backoffOf(c.Node)) {
+	if d.file(c, reason) {
 		d.doomed[c.Node] = true
 	}
 }
@@ -172,9 +173,9 @@ func (d *decider) mustGo(c *candidate, reason v1alpha1.DisruptionReason, cause s
 const longestRestartWait = time.Hour
 
 func (d *decider) assessUse(c *candidate) {
-	reason, backoff := v1alpha1.ReasonEmpty, (*v1alpha1.Backoff)(nil)
+	reason := v1alpha1.ReasonEmpty
 	if c.evictions > 0 {
-		reason, backoff = v1alpha1.ReasonUnderutilized, d.setbacks.of(c.Node)
+		reason = v1alpha1.ReasonUnderutilized
 	}
 	quiet, _ := c.fleet.settings.ConsolidateAfter.Get()
 	switch objection := cmp.Or(c.fleet.policyAgainst(reason), c.fleet.neededByPool(d.snapshot, c.Node)); {
@@ -189,7 +190,7 @@ func (d *decider) assessUse(c *candidate) {
 	case c.evictions > 0 && d.awaits(restsUntil(c.Node)):
 		d.settle(c, reason, fmt.Sprintf("pods were moved to it within the last %.0f minutes", restAfterMove.Minutes()))
 	default:
-		d.file(c, reason, backoff)
+		d.file(c, reason)
 	}
 }
 
@@ -209,7 +210,7 @@ func (d *decider) settle(c *candidate, reason v1alpha1.DisruptionReason, message
 }
 
 // file lists a candidate under a reason, unless something keeps it.
-func (d *decider) file(c *candidate, reason v1alpha1.DisruptionReason, backoff *v1alpha1.Backoff) bool {
+func (d *decider) file(c *candidate, reason v1alpha1.DisruptionReason) bool {
 	var obstacle obstacle
 	if c.urgency == ordinary || reason.SavesMoney() {
 		obstacle = d.guards.check(c.Node, reason)
@@ -217,12 +218,9 @@ func (d *decider) file(c *candidate, reason v1alpha1.DisruptionReason, backoff *
 	if unready := c.fleet.unreadySuccessor(d.snapshot.Now); obstacle.code == ReplicasUnready && reason.IsRoll() && unready.code != "" {
 		obstacle = unready // It names the cause.
 	}
-	if c.urgency == urgent && !reason.SavesMoney() {
-		backoff = nil
-	}
-	if obstacle.code == "" && backoff != nil && backoff.Until.After(d.snapshot.Now) {
-		obstacle.code, obstacle.until = BackingOff, backoff.Until.Time
-		obstacle.message = fmt.Sprintf("it is left alone until %s: %s", backoff.Until.UTC().Format("2006-01-02 15:04:05 MST"), backoff.Message)
+	record, cannotWait := d.backoffs.Record(c.Node, reason), c.urgency == urgent && !reason.SavesMoney()
+	if obstacle.code == "" && !cannotWait && record != nil && record.Until.After(d.snapshot.Now) {
+		obstacle.code, obstacle.until, obstacle.message = BackingOff, record.Until.Time, backoff.Describe(*record, d.snapshot.Now)
 	}
 	if obstacle.code == "" {
 		d.filed[reason] = append(d.filed[reason], c)

@@ -249,15 +249,25 @@ func TestANodeSettlesFirst(t *testing.T) {
 
 func TestARelaunchKeepsEveryNodeWithThosePods(t *testing.T) {
 	web := movable("web").Requests("1", "")
-	relaunched := Machine("b", "c5.large", ZoneA).Awaiting(web, 1).With(func(m *v1alpha1.Machine) {
-		m.Status.RelaunchBackoff = &v1alpha1.Backoff{Failures: 1, Until: metav1.NewTime(Now.Add(time.Minute)), Message: "it went wrong"}
-	})
-	state := State(cluster.Options{}, unbudgeted("default"), Machine("a", "c5.xlarge", ZoneA), web.Named("web-0").On("a"), relaunched, web.Named("web-1").On("b"))
+	provisioner := unbudgeted("default")
+	provisioner.Status.Fruitless = []v1alpha1.Fruitless{{
+		Kind: v1alpha1.FruitlessDisruption, Subject: "ReplicaSet default/web", Failures: 1,
+		Until: metav1.NewTime(Now.Add(time.Minute)), Message: "it went wrong",
+	}}
+	state := State(cluster.Options{}, provisioner,
+		Machine("a", "c5.xlarge", ZoneA), web.Named("web-0").On("a"), Machine("b", "c5.large", ZoneA), web.Named("web-1").On("b"))
 	waiting := scenario{verdicts: map[string]string{"a": "BackingOff: it went wrong", "b": "BackingOff"}}
 	next := waiting.check(t, state.Snapshot(Now, cluster.DefaultPolicy())).Next
 	if len(disruption.Decide(state.Snapshot(next, cluster.DefaultPolicy())).Actions) == 0 || next.Sub(Now) != time.Minute {
 		t.Errorf("consolidation does not resume after a minute, but is looked at again at %v", next)
 	}
+}
+
+func TestAPauseThatIsStoredOnAMachineRunsItsCourse(t *testing.T) {
+	paused := Machine("a", "c5.4xlarge", ZoneA)
+	paused.Status.DisruptionBackoff = &v1alpha1.Backoff{Failures: 1, Until: metav1.NewTime(Now.Add(time.Minute)), Message: "it went wrong"}
+	waiting := scenario{verdicts: map[string]string{"a": "BackingOff: it went wrong"}}
+	waiting.check(t, Snapshot(unbudgeted("default"), paused, movable("web").Requests("1", "").On("a")))
 }
 
 func TestSpot(t *testing.T) {

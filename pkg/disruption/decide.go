@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -19,7 +20,7 @@ func Decide(snapshot *cluster.Snapshot) *Decision {
 		snapshot: snapshot,
 		decision: &Decision{Verdicts: make([]Verdict, len(snapshot.Nodes))},
 		guards:   newGuards(snapshot),
-		setbacks: setbacksIn(snapshot),
+		backoffs: backoff.NewActionGate(snapshot),
 		filed:    map[v1alpha1.DisruptionReason][]*candidate{},
 		doomed:   map[*cluster.Node]bool{},
 		emptying: map[*cluster.Node]bool{},
@@ -48,7 +49,7 @@ type decider struct {
 	decision *Decision
 	fleets   fleets
 	guards   guards
-	setbacks setbacks
+	backoffs *backoff.ActionGate
 	planner  *scheduling.Planner
 	hosts    *hosts
 	traffic  traffic
@@ -88,6 +89,7 @@ func (d *decider) awaits(deadline time.Time) bool {
 func (d *decider) reserve() {
 	going := inPhase(d.snapshot, cluster.Chosen, cluster.Leaving)
 	plan := d.planner.Replan(going, scheduling.Options{Pending: true, Queued: true})
+	plan.Existing = d.withoutLapsedClaims(plan.Existing)
 	d.commit(going, plan)
 	for _, machine := range plan.Machines {
 		d.expect(machine.Supplier.Name, machine.Pods)
@@ -100,6 +102,20 @@ func (d *decider) reserve() {
 			d.needed[node] = true
 		}
 	}
+}
+
+// withoutLapsedClaims leaves out the pending pods that their scheduler has had time enough to put there.
+func (d *decider) withoutLapsedClaims(placements []scheduling.Placement) []scheduling.Placement {
+	if d.snapshot.Offline || len(placements) == 0 { // No scheduler has seen the pods of a file.
+		return placements
+	}
+	claims := backoff.NewClaims(d.snapshot)
+	return lo.FilterMap(placements, func(placement scheduling.Placement, _ int) (scheduling.Placement, bool) {
+		placement.Pods = lo.Filter(placement.Pods, func(pod *cluster.Pod, _ int) bool {
+			return pod.NodeName != "" || d.awaits(claims.LapsesAt(pod, placement.Node))
+		})
+		return placement, len(placement.Pods) > 0
+	})
 }
 
 // arrivalTime is how long a pending pod counts as arriving. One that waits longer is held back by something else,
@@ -144,6 +160,7 @@ func (d *decider) available(c *candidate, reason v1alpha1.DisruptionReason) bool
 // hindrance returns what in the rest of the cluster keeps a candidate that nothing of its own does.
 func (d *decider) hindrance(c *candidate, reason v1alpha1.DisruptionReason) obstacle {
 	halt, unready := c.fleet.halt(), c.fleet.unreadySuccessor(d.snapshot.Now)
+	shared := d.backoffs.Shared(c.Supplier, reason)
 	switch {
 	case c.urgency == urgent && reason.IsRoll():
 		return obstacle{}
@@ -155,6 +172,8 @@ func (d *decider) hindrance(c *candidate, reason v1alpha1.DisruptionReason) obst
 		return unready
 	case halt != "":
 		return obstacle{code: Halted, message: halt}
+	case shared != nil && c.fleet.chosen > 0:
+		return obstacle{code: BackingOff, message: "one node is tried first, as " + backoff.Describe(*shared, d.snapshot.Now)}
 	case reason == v1alpha1.ReasonUnderutilized && c.fleet.growing():
 		return obstacle{code: Waiting, message: fmt.Sprintf("many pending pods are on their way to nodes of %s", c.Supplier)}
 	case d.traffic.spoiledBy(c.Node):

@@ -138,7 +138,7 @@ const (
 	Budget Code = "Budget"
 	// NoPlace is a node with a pod that could run nowhere else.
 	NoPlace Code = "NoPlace"
-	// BackingOff is a node that is left alone for a while after an action went wrong.
+	// BackingOff is a node that is left alone for a while after a fruitless action.
 	BackingOff Code = "BackingOff"
 	// Halted is a node that waits because new nodes may not work, or because too many are unhealthy.
 	Halted Code = "Halted"

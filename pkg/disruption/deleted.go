@@ -44,7 +44,7 @@ func (d *decider) removeStranded() {
 // mayPass reports whether a Provisioner that refuses a pod at present may take it later.
 func (d *decider) mayPass(refusal scheduling.Refusal, since time.Time) bool {
 	switch refusal.Rule {
-	case scheduling.RuleUnavailable, scheduling.RuleLimit:
+	case scheduling.RuleUnavailable, scheduling.RuleBackoff, scheduling.RuleLimit:
 		return true
 	case scheduling.RuleNotReady:
 		supplier := d.snapshot.Supplier(refusal.Supplier)

@@ -30,11 +30,15 @@ func (d *decider) roll(reason v1alpha1.DisruptionReason) {
 			d.sendCanary(reason, queue)
 		}
 		var group []*candidate
+		largest := rollGroup
+		if d.backoffs.Shared(f.Name, reason) != nil {
+			largest = 1
+		}
 		for _, c := range queue {
 			if c.verdict.Due != reason && d.affordable(c, reason) {
 				group = append(group, c)
 			}
-			if len(group) > 0 && len(group) >= min(rollGroup, f.room(reason)) {
+			if len(group) > 0 && len(group) >= min(largest, f.room(reason)) {
 				d.replace(reason, group)
 				group = nil
 			}

@@ -25,7 +25,7 @@ type Step struct {
 	Kind StepKind
 	// Until is when a Wait ends by itself, and zero if only a change ends it.
 	Until time.Time
-	// Why explains a Cancel or a Fail.
+	// Why explains a Cancel.
 	Why string
 	// Drains are the nodes whose turn has come.
 	Drains []Drain
@@ -43,10 +43,8 @@ const (
 	BuyMore StepKind = "BuyMore"
 	// BeginDrains deletes Machines.
 	BeginDrains StepKind = "BeginDrains"
-	// Cancel undoes the action for a reason that the next decision will see for itself.
+	// Cancel undoes the action, and its nodes back off.
 	Cancel StepKind = "Cancel"
-	// Fail undoes an action that the next decision might repeat, so its nodes back off.
-	Fail StepKind = "Fail"
 	// Dismiss gives up the replacements of an action that has been undone.
 	Dismiss StepKind = "Dismiss"
 )
@@ -80,7 +78,7 @@ func (r *Review) Next(action *cluster.Action) Step {
 	case action.Phase == cluster.ActionUndone:
 		return Step{Kind: Dismiss}
 	case action.Phase == cluster.ActionFailed:
-		return Step{Kind: Fail, Why: "a replacement did not become ready"}
+		return Step{Kind: Cancel, Why: "a replacement did not become ready"}
 	case len(action.Chosen) == 0:
 		return Step{Kind: Wait}
 	}
@@ -225,7 +223,7 @@ func (r *Review) waitOrGiveUp(action *cluster.Action, readyAt time.Time, why str
 	if end := lastProgress.Add(patience); r.snapshot.Now.Before(end) {
 		return Step{Kind: Wait, Until: end}
 	}
-	return Step{Kind: Fail, Why: why}
+	return Step{Kind: Cancel, Why: why}
 }
 
 // makeRoom checks that the pods of all the Chosen nodes still have somewhere to go, and sets that room aside for the
@@ -234,7 +232,7 @@ func (r *Review) makeRoom(action *cluster.Action, drains []Drain) Step {
 	if action.Reason != v1alpha1.ReasonEmpty && !action.RemoveFirst {
 		plan := r.replan(action)
 		if why := r.unsound(action, plan); why != "" {
-			return Step{Kind: Fail, Why: why}
+			return Step{Kind: Cancel, Why: why}
 		}
 		r.planner.Commit(action.Chosen, plan)
 		if len(plan.Machines) > 0 {

@@ -45,7 +45,7 @@ func TestANodeThatFailsMeanwhileUsesUpTheBudget(t *testing.T) {
 	chosen := full("chosen", 1, func(m MachineBuilder) { m.With(chosenFor(reason)).Node.Taint(v1alpha1.TaintDisrupted, "") })
 	failed := full("failed", 1, func(m MachineBuilder) { m.Node.NotReady(time.Minute) })
 	snapshot := Snapshot(append(append(chosen, failed...), unbudgeted("default", budget("1")))...)
-	if step := nextStep(snapshot); step.Kind != disruption.Fail || !strings.Contains(step.Why, "budgets[0]") {
+	if step := nextStep(snapshot); step.Kind != disruption.Cancel || !strings.Contains(step.Why, "budgets[0]") {
 		t.Errorf("the step is %+v", step)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -30,7 +31,8 @@ func (d *decider) try(group []*candidate, options scheduling.Options) *trial {
 		return sure
 	}
 	// A lone drain evicts its largest pods first, which is trusted until it has gone wrong.
-	if len(group) == 1 && d.setbacks.of(nodes[0]) == nil && d.hosts.deliver(nodes, hopeful.plan, largestFirst) {
+	trusted := len(group) == 1 && d.backoffs.Record(nodes[0], v1alpha1.ReasonUnderutilized) == nil
+	if trusted && d.hosts.deliver(nodes, hopeful.plan, largestFirst) {
 		return hopeful
 	}
 	hopeful.obstacle = obstacle{code: NothingCheaper, message: "nothing cheaper exists that kube-scheduler is likely to find room in"}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
@@ -24,6 +25,8 @@ type group struct {
 	// revision is nil unless its pods are replicas whose spread the job has to see to.
 	revision  *revision
 	placement v1alpha1.Placement
+	// restriction is what fruitless launches keep its pods from, or nil.
+	restriction *backoff.Restriction
 
 	// claims are the tracked ones, which all of its pods share. volumeOptions is lower the fewer volumes they could get.
 	claims        []*cluster.Claim
@@ -55,6 +58,7 @@ type groupKey struct {
 	standing                standing
 	revision                *revision
 	pending                 bool
+	restriction             *backoff.Restriction
 }
 
 // group returns the groups in the order that they are placed in.
@@ -64,7 +68,7 @@ func (j *job) group(applicants []applicant) []*group {
 	var groups []*group
 	var g *group
 	for i, a := range applicants {
-		if last := applicants[max(i-1, 0)]; g == nil || !a.isLike(last) {
+		if last := applicants[max(i-1, 0)]; g == nil || !a.isLike(last) || g.restriction != j.gate.Restriction(a.Pod) {
 			p := profiles[a.Shape]
 			if p == nil {
 				j.exclude(a, overburdened)
@@ -95,6 +99,7 @@ func (a applicant) isLike(other applicant) bool {
 
 func (j *job) groupKeyOf(a applicant, p *profile) groupKey {
 	key := groupKey{needs: a.Shape.Needs, rules: p.id, volumes: j.volumesID(a.Volumes), standing: a.standing}
+	key.restriction = j.gate.Restriction(a.Pod)
 	if j.awaited.byShape[a.Shape.ID] != nil {
 		key.awaited = a.Shape.ID
 	}
@@ -109,7 +114,7 @@ func (j *job) newGroup(a applicant, p *profile, key groupKey) *group {
 	g := &group{
 		shape: a.Shape, volumes: a.Volumes, standing: a.standing, awaited: key.awaited != "", pending: key.pending, revision: key.revision,
 		node:  rules.NodeRulesOf(a.Shape.Needs).With(j.volumeSelectors(a.Volumes)...),
-		terms: p.terms, wishes: p.wishes, tallies: p.tallies, claims: j.trackedClaims(a.Volumes),
+		terms: p.terms, wishes: p.wishes, tallies: p.tallies, claims: j.trackedClaims(a.Volumes), restriction: key.restriction,
 	}
 	g.volumeOptions = j.volumeOptions(g)
 	if g.revision != nil && wishesSeparateHosts(p.wishes) {

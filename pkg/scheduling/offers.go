@@ -11,7 +11,11 @@ import (
 
 // offers returns the offerings that can be bought now for a group's pods, whatever their size.
 func (j *job) offers(g *group, node rules.NodeRules, terms []rules.Term, riding bool) *market.Set {
-	return j.suitable(g, node, terms, riding).And(j.market.Available()).And(j.market.Affordable()).Without(j.overStorageLimit(g))
+	set := j.suitable(g, node, terms, riding).And(j.market.Available()).And(j.market.Affordable()).Without(j.overStorageLimit(g))
+	if g.restriction == nil {
+		return set
+	}
+	return set.Without(j.backedOff(g))
 }
 
 // suitable returns the offerings whose nodes would take a group's pods, whatever their size. Pods that could have a

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
@@ -36,6 +37,8 @@ type Planner struct {
 	machines int
 	// zoneCounts has the nodes that are not going, and those that a Commit has added.
 	zoneCounts market.ZoneCounts
+	// gate holds back the launches that have been fruitless.
+	gate *backoff.Gate
 	// replicas is nil until it is first needed.
 	replicas *replicaIndex
 }
@@ -60,6 +63,7 @@ type Options struct {
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 	p := &Planner{snapshot: snapshot, world: rules.NewWorld(snapshot), market: market.New(snapshot), settled: map[*cluster.Pod]bool{}}
 	p.earmarked, p.zoneCounts = Earmarked(snapshot), market.ZoneCounts{}
+	p.gate = backoff.NewGate(snapshot)
 	p.world.PlanClaims(p.awaitingCapacity)
 	var open []*rules.Host
 	for _, node := range snapshot.Nodes {

@@ -57,7 +57,7 @@ func (s *seeker) find() *rules.Host {
 		var h *rules.Host
 		if h, s.next = s.room.Next(s.next, s.task.shape.Requests); h == nil {
 			s.exhausted = true
-		} else if s.scope.Has(h) && !s.closed(h) {
+		} else if s.scope.Has(h) && !s.closed(h) && !s.gate.IsProbe(h.Node) {
 			if s.enqueue(h); allow(s.wide, h) && s.takes(h) {
 				return h
 			}

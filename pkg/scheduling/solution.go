@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
 )
@@ -21,12 +22,30 @@ func Plan(snapshot *cluster.Snapshot) *Result {
 	return planAvailable(withLastResorts(snapshot))
 }
 
+// planAvailable plans twice where a probe is due, since only a plan shows which pods could be one.
 func planAvailable(snapshot *cluster.Snapshot) *Result {
-	first := unlockingMachines(snapshot)
-	if len(first) == 0 {
-		return Solve(snapshot).Result
+	if nothingWaits(snapshot) {
+		return &Result{}
 	}
+	gate := backoff.NewGate(snapshot)
+	result := planWithin(gate, snapshot)
+	if !gate.ChooseProbes(result.podsFrom) {
+		return result
+	}
+	return planWithin(gate, snapshot)
+}
+
+func nothingWaits(snapshot *cluster.Snapshot) bool {
+	return len(snapshot.Pending) == 0 && !slices.ContainsFunc(snapshot.Nodes, isLeaving)
+}
+
+func planWithin(gate *backoff.Gate, snapshot *cluster.Snapshot) *Result {
+	first := unlockingMachines(gate, snapshot)
 	p := NewPlanner(snapshot)
+	p.gate = gate
+	if len(first) == 0 {
+		return p.newJob(nil, Options{Pending: true, Thorough: true}).solution().Result
+	}
 	p.Commit(nil, &Result{Machines: first})
 	result := p.Replan(nil, Options{Pending: true, Thorough: true})
 	result.Machines = append(first, result.Machines...)
@@ -47,7 +66,7 @@ type Solution struct {
 
 // Solve is Plan, for a caller that has further questions.
 func Solve(snapshot *cluster.Snapshot) *Solution {
-	if len(snapshot.Pending) == 0 && !slices.ContainsFunc(snapshot.Nodes, isLeaving) {
+	if nothingWaits(snapshot) {
 		return &Solution{Result: &Result{}}
 	}
 	return planningJob(snapshot).solution()

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -54,7 +55,7 @@ func isLongRefused(pod *cluster.Pod, now time.Time) bool {
 
 // unlockingMachines returns the machines that let long refused pods run while the draining pods that their rules count
 // stay where they are. A plan for the time after the drains may have no room in the only zone that is open to them now.
-func unlockingMachines(snapshot *cluster.Snapshot) []*Machine {
+func unlockingMachines(gate *backoff.Gate, snapshot *cluster.Snapshot) []*Machine {
 	var draining []*cluster.Pod
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {
@@ -80,6 +81,7 @@ func unlockingMachines(snapshot *cluster.Snapshot) []*Machine {
 		return nil
 	}
 	p := newPlannerOfAllNodes(snapshot)
+	p.gate = gate
 	j := &job{Planner: p, nodesIn: maps.Clone(p.zoneCounts)}
 	j.admit(applicants)
 	return j.result(j.solve().best).Machines

@@ -96,15 +96,21 @@ func TestABadImageCostsNoNodeAndAGoodOneRolls(t *testing.T) {
 	env.Inject(fault.Fault{Kind: fault.NeverRegisters})
 	env.Patch(provisioner, "spec: {provider: {amiFamily: Bottlerocket}}")
 	env.Eventually("the roll backs off", func() error {
-		backedOff := slices.ContainsFunc(env.Machines(), func(m v1alpha1.Machine) bool { return m.Status.DisruptionBackoff != nil })
+		backedOff := slices.ContainsFunc(env.Machines(), func(m v1alpha1.Machine) bool {
+			return lo.FromPtr(m.Status.Verdict).Reason == "BackingOff"
+		})
 		return lo.Validate(backedOff, "no Machine has a backoff")
 	})
-	env.Must(errors.Join(harness.Count("old nodes", survivors(), 3), harness.Count("launches", len(env.Launched()), 4), harness.Count("pods", env.Running(), 3)))
+	env.Must(errors.Join(harness.Count("old nodes", survivors(), 3), harness.Count("pods", env.Running(), 3)))
+	launched := len(env.Launched())
+	if launched > 5 {
+		t.Errorf("%d launches, want the three old nodes and one new one at a time", launched)
+	}
 
 	env.AWS.ClearFaults()
 	env.Patch(provisioner, "spec: {provider: {amiFamily: AL2023, tags: {release: fixed}}}")
 	env.Eventually("a node is being replaced", func() error {
-		return lo.Validate(len(env.Launched()) > 4, "nothing more was launched")
+		return lo.Validate(len(env.Launched()) > launched, "nothing more was launched")
 	})
 	env.RestartController()
 	env.Eventually("the nodes that did not back off have rolled", func() error {

@@ -20,7 +20,7 @@ const (
 func TestImportsPointOneWay(t *testing.T) {
 	imports := importGraph(t)
 	for _, rule := range []struct{ why, from, never string }{
-		{"deciding is pure", module + "(pkg/(apis|catalog|cluster|scheduling|disruption|drain|cloud$)|internal/(machines|userdata))", awsSDK + "|" + clients},
+		{"deciding is pure", module + "(pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|cloud$)|internal/(machines|userdata))", awsSDK + "|" + clients},
 		{"controllers reach AWS through pkg/cloud", module + "[a-z]+/controllers/", awsSDK},
 		{"the product never knows of the sandbox", module + "cmd/controller", module + "(pkg/sandbox|test/|internal/test)"},
 		{"the simulator shares no mistake with the client", module + "pkg/sandbox/awssim", module + "pkg/cloud"},

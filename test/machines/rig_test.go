@@ -31,6 +31,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/interruption"
 	"github.com/fleetwright/fleetwright/pkg/controllers/launch"
+	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/controllers/prices"
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioner"
 	"github.com/fleetwright/fleetwright/pkg/controllers/sweep"
@@ -133,7 +134,7 @@ func (r *rig) restart() {
 	provider := account.Provider(r.Context(), r.sim, env)
 	loops := []loop.Loop{
 		prices.New(env, provider), provisioner.New(env, provider), launch.New(env, provider),
-		termination.New(env, provider, provider), sweep.New(env, provider),
+		termination.New(env, provider, provider), sweep.New(env, provider), outcome.New(env),
 	}
 	if r.queue {
 		loops = append(loops, interruption.New(env, aws.NewQueue(provider.SDKConfig(), awssim.QueueName), provider))

@@ -100,25 +100,6 @@ func TestAnInstanceEndedFromOutsideIsNoticedWithinAMinute(t *testing.T) {
 	}
 }
 
-func TestOnlyAnInstanceThatEndsWhileStartingPausesItsProvisioner(t *testing.T) {
-	r := newRig(t)
-	r.addRunningMachine("working")
-	r.inject(fault.Fault{Kind: fault.Terminate, Count: 1})
-	r.run(time.Minute)
-	r.wantPaired(0)
-	if backoff := r.provisioner("default").Status.Backoff; backoff != nil {
-		t.Fatalf("the loss of a working node paused launches: %+v", backoff)
-	}
-	r.addMachines("starting", 2)
-	r.run(time.Second)
-	r.inject(fault.Fault{Kind: fault.Terminate, Count: 2})
-	r.run(time.Minute)
-	r.wantPaired(0)
-	if backoff := r.provisioner("default").Status.Backoff; backoff == nil || backoff.Failures != 1 {
-		t.Errorf("the backoff is %+v, want one failure for the round", backoff)
-	}
-}
-
 func TestAnInstanceThatEC2HasForgottenIsGone(t *testing.T) {
 	r := newRig(t)
 	r.addMachines("m", 1)

@@ -1294,6 +1294,66 @@ spec:
                   for, without any surge.
                 format: int32
                 type: integer
+              fruitless:
+                description: Fruitless lists the launches and disruption actions that
+                  did not achieve what they were for, at most 100 of each kind.
+                items:
+                  description: Fruitless records that launches or disruption actions
+                    did not achieve what they were for, and holds back the next one.
+                  properties:
+                    failures:
+                      description: Failures counts the attempts that have failed in
+                        a row. Machines that were bought together are one attempt.
+                      format: int32
+                      type: integer
+                    kind:
+                      description: Kind says what is held back.
+                      enum:
+                      - Launch
+                      - Zone
+                      - Disruption
+                      type: string
+                    last:
+                      description: Last names the Machine or the action that was last
+                        counted.
+                      type: string
+                    message:
+                      description: Message describes the last failure.
+                      type: string
+                    probing:
+                      description: Probing is true while the next attempt is one node,
+                        which the other pods wait for.
+                      type: boolean
+                    settings:
+                      description: Settings is a hash of the settings that it failed
+                        under. A change to them ends the pause.
+                      type: string
+                    shared:
+                      description: Shared is true while no new node has run any pod,
+                        so that the fault may not be this workload's.
+                      type: boolean
+                    subject:
+                      description: Subject is a workload, "all workloads", a zone,
+                        a Machine, or all the nodes that are due to go for one reason.
+                      type: string
+                    until:
+                      description: Until is when the next attempt may be made.
+                      format: date-time
+                      type: string
+                    variants:
+                      description: |-
+                        Variants are the pod templates, or the reasons for disruption, that have failed. Until there are four, another
+                        one is not held back.
+                      items:
+                        type: string
+                      type: array
+                  required:
+                  - failures
+                  - kind
+                  - subject
+                  - until
+                  type: object
+                type: array
               instanceProfile:
                 description: InstanceProfile is the name of the one that instances
                   get.

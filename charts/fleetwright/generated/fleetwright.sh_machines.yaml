@@ -328,6 +328,61 @@ spec:
                 x-kubernetes-validations:
                 - message: is immutable
                   rule: self == oldSelf
+              purpose:
+                description: Purpose is what its launch is judged by. The condition
+                  Fruitful has the outcome.
+                properties:
+                  attempt:
+                    description: Attempt counts the actions in a row that have been
+                      taken for that reason.
+                    format: int32
+                    type: integer
+                  demands:
+                    description: Demands has an entry for each workload that it was
+                      bought for, and one for "all workloads".
+                    items:
+                      description: Demand is one workload's need for a Machine.
+                      properties:
+                        after:
+                          description: After names the last Machine that had been
+                            fruitless for the workload. Machines with the same one
+                            are one attempt.
+                          type: string
+                        job:
+                          description: Job is true for pods that run to completion.
+                          type: boolean
+                        probe:
+                          description: Probe is true when the workload's other pods
+                            wait for the outcome.
+                          type: boolean
+                        subject:
+                          description: Subject names the workload.
+                          type: string
+                        template:
+                          description: Template is a hash of its pods' template.
+                          type: string
+                      required:
+                      - subject
+                      type: object
+                    type: array
+                  reason:
+                    description: Reason is that of the action which displaced its
+                      pods. The action was fruitless if this node soon has to go for
+                      it too.
+                    enum:
+                    - Empty
+                    - Underutilized
+                    - Drifted
+                    - Expired
+                    - Unhealthy
+                    type: string
+                  settings:
+                    description: Settings is a hash of the settings that it was bought
+                      under.
+                    type: string
+                required:
+                - settings
+                type: object
               replaces:
                 description: Replaces names the Machines whose pods it is to take.
                   Its node is held until they have drained.
@@ -662,7 +717,8 @@ spec:
                 - since
                 type: object
               disruptionBackoff:
-                description: DisruptionBackoff is set after an action on it was undone.
+                description: DisruptionBackoff keeps the node from disruption until
+                  its time. New pauses go in the Provisioner's status.fruitless instead.
                 properties:
                   failures:
                     description: Failures counts the rounds of failed launches since
@@ -702,8 +758,7 @@ spec:
                   id>.'
                 type: string
               relaunchBackoff:
-                description: RelaunchBackoff is set when a consolidation forced its
-                  launch. It keeps every node that runs such pods.
+                description: RelaunchBackoff does the same.
                 properties:
                   failures:
                     description: Failures counts the rounds of failed launches since

@@ -54,6 +54,13 @@ groups:
         annotations:
           summary: Instances of {{ $labels.provisioner }} ended in {{ $labels.reason }}.
           description: Check the node role's access entry, the security groups and the user data.
+      - alert: FleetwrightFruitlessAttempts
+        expr: max by (cluster, provisioner, kind) (fleetwright_fruitless_attempts) >= 3
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.provisioner }} backs off after {{ $value }} fruitless attempts ({{ $labels.kind }})."
+          description: Instances are launched, or actions begun, and achieve nothing. fleetwright status names the workload or node, and the last failure.
       - alert: FleetwrightAWSDenied
         expr: sum by (cluster, service, operation) (rate(fleetwright_aws_requests_total{result=~"AccessDenied.*|UnauthorizedOperation"}[10m])) > 0
         for: 15m

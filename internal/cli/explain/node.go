@@ -64,12 +64,14 @@ type nodeReport struct {
 	State   string    `json:"state"`
 	Created time.Time `json:"created,omitzero"`
 	// BoughtFor and Replaces say why it was bought.
-	BoughtFor   []v1alpha1.ShapeCount `json:"boughtFor"`
-	Replaces    []string              `json:"replaces"`
-	Pods        []string              `json:"pods"`
-	Use         source.Use            `json:"use"`
-	Verdict     v1alpha1.Verdict      `json:"verdict"`
-	Assumptions []string              `json:"assumptions"`
+	BoughtFor []v1alpha1.ShapeCount `json:"boughtFor"`
+	Replaces  []string              `json:"replaces"`
+	Pods      []string              `json:"pods"`
+	Use       source.Use            `json:"use"`
+	Verdict   v1alpha1.Verdict      `json:"verdict"`
+	// Fruitless says why its launch did not achieve what it was for.
+	Fruitless   string   `json:"fruitless,omitempty"`
+	Assumptions []string `json:"assumptions"`
 }
 
 func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.Node) *nodeReport {
@@ -85,6 +87,9 @@ func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.
 		r.Verdict = *machine.Status.Verdict
 	} else if verdict, found := disruption.Decide(snapshot).Verdict(node.Name); found {
 		r.Verdict = v1alpha1.Verdict{Reason: string(verdict.Code), Message: verdict.Message}
+	}
+	if meta.IsStatusConditionFalse(machine.Status.Conditions, v1alpha1.ConditionFruitful) {
+		r.Fruitless = meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionFruitful).Message
 	}
 	if drained := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionDrained); drained != nil && drained.Message != "" {
 		r.Verdict.Message += fmt.Sprintf(". Its drain waits (%s): %s", drained.Reason, drained.Message)
@@ -106,6 +111,9 @@ func (r *nodeReport) write(page *output.Page) {
 	}
 	if why := r.whyBought(); why != "" {
 		rows = append(rows, []string{"Bought:", why})
+	}
+	if r.Fruitless != "" {
+		rows = append(rows, []string{"Fruitless:", r.Fruitless})
 	}
 	page.Table(rows...)
 	page.Notes(r.Assumptions)

@@ -168,6 +168,9 @@ func (r *podReport) plan(input *source.Input, q question) {
 	}
 	r.Refusals = lo.Map(refused.Refusals, func(why scheduling.Refusal, _ int) refusal {
 		supplier := q.snapshot.Supplier(why.Supplier)
+		if why.Rule == scheduling.RuleBackoff { // Any edit would end the pause, and a plan cannot tell which is the cure.
+			return refusal{why.Supplier, why.Rule, why.Message, nil, supplier}
+		}
 		return refusal{why.Supplier, why.Rule, why.Message, q.findRemedy(input, supplier), supplier}
 	})
 }
@@ -211,6 +214,8 @@ func (r refusal) help() string {
 	switch {
 	case r.Remedy != nil:
 		return fmt.Sprintf("%s; the pod then gets %s", strings.Join(r.Remedy.Changes, ", and "), r.Remedy.Instance)
+	case r.Rule == scheduling.RuleBackoff:
+		return "remove that cause; then, to retry at once, give the annotation " + v1alpha1.AnnotationRetry + " of " + r.Provisioner + " a new value"
 	case r.supplier == nil || r.supplier.NotReady != "":
 		return ""
 	case r.supplier.Pool != nil:

@@ -27,11 +27,12 @@ type report struct {
 	FargateProfiles   []fargateProfile `json:"fargateProfiles"`
 	Machines          []machine        `json:"machines"`
 	// OtherNodes counts the nodes that are not ours.
-	OtherNodes  int       `json:"otherNodes"`
-	Pending     []pending `json:"pending"`
-	Rolls       []roll    `json:"rolls"`
-	Disruption  []action  `json:"disruption"`
-	Assumptions []string  `json:"assumptions"`
+	OtherNodes  int         `json:"otherNodes"`
+	Pending     []pending   `json:"pending"`
+	Rolls       []roll      `json:"rolls"`
+	Disruption  []action    `json:"disruption"`
+	Fruitless   []fruitless `json:"fruitless"`
+	Assumptions []string    `json:"assumptions"`
 }
 
 type provisioner struct {
@@ -86,6 +87,7 @@ func newReport(input *source.Input, namespace string) *report {
 		Pending:           pendingPods(snapshot, namespace),
 		Disruption:        actions(snapshot),
 		Rolls:             rolls(ours),
+		Fruitless:         fruitlessIn(snapshot),
 	}
 	if len(snapshot.Pending) == 0 { // The Machines are a plan too, and their prices are known where the catalog's are guessed.
 		r.LowerBoundPerHour = min(r.LowerBoundPerHour, r.PricePerHour)

@@ -27,6 +27,7 @@ func (r *report) write(page *output.Page) {
 			return []string{output.Some(lo.Map(group, func(p pending, _ int) string { return p.Pod }), 2), group[0].Reason}
 		}))
 	}
+	r.writeFruitless(page)
 	r.writeRolls(page)
 	r.writeActions(page)
 	page.Notes(r.Assumptions)

@@ -78,6 +78,8 @@ type MachineSpec struct {
 	Replaces []string `json:"replaces,omitempty"`
 	// Fingerprint records the Provisioner's settings, to tell later whether they have changed.
 	Fingerprint string `json:"fingerprint,omitempty"`
+	// Purpose is what its launch is judged by. The condition Fruitful has the outcome.
+	Purpose *Purpose `json:"purpose,omitempty"`
 }
 
 // Candidate is an instance type that fits, and the zones where it may be launched.
@@ -168,9 +170,9 @@ type MachineStatus struct {
 	Retirement *Retirement `json:"retirement,omitempty"`
 	// Successors is set once an action has moved pods to the node.
 	Successors *Successors `json:"successors,omitempty"`
-	// DisruptionBackoff is set after an action on it was undone.
+	// DisruptionBackoff keeps the node from disruption until its time. New pauses go in the Provisioner's status.fruitless instead.
 	DisruptionBackoff *Backoff `json:"disruptionBackoff,omitempty"`
-	// RelaunchBackoff is set when a consolidation forced its launch. It keeps every node that runs such pods.
+	// RelaunchBackoff does the same.
 	RelaunchBackoff *Backoff `json:"relaunchBackoff,omitempty"`
 	// Verdict says why the node stays or goes.
 	Verdict *Verdict `json:"verdict,omitempty"`

@@ -215,6 +215,8 @@ type PoolStatus struct {
 	Learned []LearnedCapacity `json:"learned,omitempty"`
 	// Backoff is set while the pool does not grow for pods, because instances failed to launch or to join.
 	Backoff *Backoff `json:"backoff,omitempty"`
+	// Fruitless lists the launches and disruption actions that did not achieve what they were for, at most 100 of each kind.
+	Fruitless []Fruitless `json:"fruitless,omitempty"`
 }
 
 // TemplateVersion is one version of a launch template.

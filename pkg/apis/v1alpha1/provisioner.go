@@ -167,8 +167,10 @@ type ProvisionerStatus struct {
 
 	// Learned is what its nodes have shown, by instance type. It corrects the prediction for new nodes.
 	Learned []LearnedCapacity `json:"learned,omitempty"`
-	// Backoff is set while launches pause because nodes failed to join.
+	// Backoff is set while launches pause because AWS refused them, for a lack of permission or a wrong setting.
 	Backoff *Backoff `json:"backoff,omitempty"`
+	// Fruitless lists the launches and disruption actions that did not achieve what they were for, at most 100 of each kind.
+	Fruitless []Fruitless `json:"fruitless,omitempty"`
 }
 
 // Backoff pauses a Provisioner's launches.

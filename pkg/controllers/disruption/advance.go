@@ -14,7 +14,9 @@ import (
 
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -57,9 +59,9 @@ func (c *controller) take(ctx context.Context, snapshot *cluster.Snapshot, actio
 	case disruption.BeginDrains:
 		return c.beginDrains(ctx, snapshot, action, step.Drains)
 	case disruption.BuyMore:
-		return 0, c.buyMore(ctx, action, step.Machines)
-	case disruption.Cancel, disruption.Fail:
-		return 0, c.undo(ctx, snapshot, action, step)
+		return 0, c.buyMore(ctx, snapshot, action, step.Machines)
+	case disruption.Cancel:
+		return 0, c.undo(ctx, action, step.Why)
 	case disruption.Dismiss:
 		return 0, c.dismiss(ctx, action)
 	}
@@ -77,7 +79,7 @@ func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot
 	case err != nil:
 		return 0, err
 	case protection != "":
-		return 0, c.undo(ctx, snapshot, action, disruption.Step{Kind: disruption.Cancel, Why: protection})
+		return 0, c.undo(ctx, action, protection)
 	case cacheLags:
 		return cacheDelay, nil
 	}
@@ -96,19 +98,19 @@ func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot
 		return 0, err
 	}
 	c.metrics.drained(action, nodes)
-	return 0, nil
+	return 0, outcome.Save(ctx, c.env, backoff.JudgeDrained(c.env.Snapshot(), action))
 }
 
 // buyMore makes up for room that other pods have taken. The new count is saved first, so that a failure of one
 // of these launches undoes the action too.
-func (c *controller) buyMore(ctx context.Context, action *cluster.Action, more []*scheduling.Machine) error {
+func (c *controller) buyMore(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, more []*scheduling.Machine) error {
 	last := action.Chosen[len(action.Chosen)-1] // It is the last to be drained, so the count lasts.
 	if _, err := loop.PatchStatus(ctx, c.env.Client, last.Machine, func(machine *v1alpha1.Machine) {
 		machine.Status.Disruption.Replacements = int32(len(action.Replacements) + len(more))
 	}); err != nil {
 		return err
 	}
-	return c.buy(ctx, action.Action, action.Chosen, more)
+	return c.buy(ctx, snapshot, action.MachineDisruption, action.Chosen, more)
 }
 
 // reread asks the API server for the nodes' pods. It returns what protects one of them, and whether there is

@@ -90,10 +90,11 @@ func (c *controller) decide(ctx context.Context) (time.Duration, error) {
 		return c.onlyPretends(snapshot, action.Nodes)
 	})
 	c.pretend(decision, pretended)
-	startErr := loop.Do(ctx, c.env, actions, func(action *disruption.Action) error { return c.start(ctx, decision, action) })
+	actions, repeatErr := c.withoutRepeats(ctx, actions)
+	startErr := loop.Do(ctx, c.env, actions, func(action *disruption.Action) error { return c.start(ctx, snapshot, decision, action) })
 	// A node's verdict is written with its part in an action, and not at all if that fails.
 	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool { return verdict.Action != nil && verdict.Code != dryRun })
-	return due, errors.Join(startErr, loop.Do(ctx, c.env, decision.Overdue, func(node *cluster.Node) error {
+	return due, errors.Join(repeatErr, startErr, loop.Do(ctx, c.env, decision.Overdue, func(node *cluster.Node) error {
 		retirement := node.Machine.Status.Retirement
 		return instances.Retire(ctx, c.env, node.Machine, retirement.Reason, retirement.Message)
 	}))

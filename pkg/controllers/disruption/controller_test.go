@@ -73,7 +73,7 @@ func TestAnActionSurvivesARestartAtAnyWrite(t *testing.T) {
 }
 
 func TestAFailedReplacementIsUndoneAtAnyWriteAndBacksOff(t *testing.T) {
-	for offset := 1; offset <= 6; offset++ {
+	for offset := 1; offset <= 8; offset++ {
 		r := newRig(t, oversized()...)
 		r.run(1)
 		lo.Must0(loop.Delete(t.Context(), r.env.Client, r.replacements()[0].Machine))
@@ -151,21 +151,22 @@ func TestABudgetHoldsAcrossPassesAndRestarts(t *testing.T) {
 
 func TestARelaunchBacksOffForLongerEachTime(t *testing.T) {
 	pod := Pod("web").Requests("1900m", "")
-	r := newRig(t, provisioner("100%"), web("web-0", "a"), Node("theirs", "c5.large", ZoneA),
-		Machine("a", "c5.large", ZoneA).Awaiting(pod, 1).With(func(m *v1alpha1.Machine) {
-			m.Status.RelaunchBackoff = &v1alpha1.Backoff{Failures: 1, Until: metav1.NewTime(Now.Add(-time.Minute))}
-		}))
+	failedOnce := provisioner("100%")
+	failedOnce.Status.Fruitless = []v1alpha1.Fruitless{
+		{Kind: v1alpha1.FruitlessDisruption, Subject: "ReplicaSet default/web", Failures: 1, Until: metav1.NewTime(Now.Add(-time.Minute))},
+	}
+	r := newRig(t, failedOnce, web("web-0", "a"), Node("theirs", "c5.large", ZoneA), Machine("a", "c5.large", ZoneA))
 	r.run(5)
 	r.expect(cluster.Leaving, "a")
 	justNow := func(m *v1alpha1.Machine) { m.CreationTimestamp = metav1.NewTime(r.clock.Now()) }
 	r.add(Machine("again", "c5.large", ZoneA).Unlaunched().Awaiting(pod, 1).With(justNow), Machine("unrelated", "c5.large", ZoneA).Unlaunched().With(justNow))
 	start := r.clock.Now()
 	r.run(3)
-	if backoff := r.node("again").Machine.Status.RelaunchBackoff; backoff == nil || backoff.Until.Sub(start) != 2*time.Minute {
-		t.Errorf("the backoff is %+v, want one of two minutes", backoff)
-	}
-	if backoff := r.node("unrelated").Machine.Status.RelaunchBackoff; backoff != nil {
-		t.Errorf("a Machine for other pods backs off: %+v", backoff)
+	r.restart()
+	r.run(3)
+	records := r.env.Snapshot().Supplier("default").Fruitless()
+	if len(records) != 1 || records[0].Last != "again" || records[0].Until.Sub(start) != 3*time.Minute {
+		t.Errorf("the records are %+v, want one with a pause of three minutes", records)
 	}
 }
 

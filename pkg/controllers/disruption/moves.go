@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
@@ -22,7 +22,7 @@ import (
 const moveWindow = time.Minute
 
 // moves remembers the pods that actions have just displaced, by their controller, since a successor need not be like
-// its predecessor. What comes of it is stored on Machines, so a restart loses at most the last minute.
+// its predecessor. What comes of it is stored, so a restart loses at most the last minute.
 type moves map[owner]move
 
 type owner struct {
@@ -36,9 +36,16 @@ type move struct {
 	from, until time.Time
 	// shapes are the IDs of the pods' shapes.
 	shapes []string
-	// forMoney is true when a consolidation displaced them, and failures counts the times that this has gone wrong before.
-	forMoney bool
-	failures int32
+	// pod is one of them, and drained is when its action began.
+	pod     *cluster.Pod
+	drained time.Time
+	// reason is that of the action, and attempt says which one in a row it is.
+	reason  v1alpha1.DisruptionReason
+	attempt int32
+	// replaced is true when the action bought a replacement for their one node.
+	replaced bool
+	// forced names the Machines that have been put down to it.
+	forced []string
 	// rolledBy names the Provisioner whose roll displaced pods that were Ready.
 	rolledBy string
 }
@@ -48,16 +55,10 @@ func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 	if len(drained) == 0 {
 		return
 	}
-	failures := map[string]int32{}
-	for node := range snapshot.Machines() {
-		if count := lo.FromPtr(node.Machine.Status.RelaunchBackoff).Failures; count > 0 {
-			for _, shape := range node.Machine.Spec.Shapes {
-				failures[shape.ID] = max(failures[shape.ID], count)
-			}
-		}
-	}
+	gate := backoff.NewActionGate(snapshot)
 	for _, node := range drained {
-		reason := node.Machine.Status.Disruption.Reason
+		reason, action := node.Machine.Status.Disruption.Reason, snapshot.ActionOf(node)
+		replaced := len(action.Replacements) > 0 && len(action.Replacements[0].Machine.Spec.Replaces) == 1
 		for _, pod := range node.Pods {
 			if pod.BelongsToNode() || pod.IsJob() || pod.Owner.Kind == "" {
 				continue
@@ -67,9 +68,11 @@ func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 				entry.from = snapshot.Now.Truncate(time.Second)
 			}
 			if id := pod.NextShape().ID; !slices.Contains(entry.shapes, id) {
-				entry.shapes, entry.failures = append(entry.shapes, id), max(entry.failures, failures[id])
+				entry.shapes = append(entry.shapes, id)
 			}
-			entry.until, entry.forMoney = snapshot.Now.Add(moveWindow), reason.SavesMoney()
+			entry.until = snapshot.Now.Add(moveWindow)
+			entry.pod, entry.drained = pod, action.Since.Time
+			entry.reason, entry.attempt, entry.replaced = reason, gate.Attempt(node), replaced
 			if reason.IsRoll() && pod.Ready {
 				entry.rolledBy = node.Supplier
 			}
@@ -96,22 +99,6 @@ func (m moves) expire(snapshot *cluster.Snapshot) {
 func (m moves) of(pod *cluster.Pod) (move, bool) {
 	entry, displaced := m[ownerOf(pod)]
 	return entry, displaced && !pod.Created.Before(entry.from)
-}
-
-// blame returns the consolidation's move that made provisioning buy a Machine, if one did.
-func (m moves) blame(machine *v1alpha1.Machine) (move, bool) {
-	var blamed move
-	if machine.Spec.Action != "" || machine.Status.RelaunchBackoff != nil || machine.Is(v1alpha1.ConditionDelivered) {
-		return blamed, false
-	}
-	for _, entry := range m {
-		boughtFor := func(shape v1alpha1.ShapeCount) bool { return slices.Contains(entry.shapes, shape.ID) }
-		if entry.forMoney && !machine.CreationTimestamp.Time.Before(entry.from) && slices.ContainsFunc(machine.Spec.Shapes, boughtFor) &&
-			entry.failures >= blamed.failures {
-			blamed = entry
-		}
-	}
-	return blamed, blamed.forMoney
 }
 
 // successorsOn returns what a node's Machine should record.
@@ -146,39 +133,23 @@ func (c *controller) followMoves(ctx context.Context) (time.Duration, error) {
 	snapshot := c.env.Snapshot()
 	c.moves.expire(snapshot)
 	c.moves.watch(snapshot, lo.FlatMap(snapshot.Actions, func(action *cluster.Action, _ int) []*cluster.Node { return action.Leaving }))
-	var forced, receiving []*cluster.Node
+	var receiving []*cluster.Node
+	var errs []error
 	for node := range snapshot.Machines() {
-		_, blamed := c.moves.blame(node.Machine)
+		causes := c.moves.blame(node.Machine)
 		stored, wanted := node.Machine.Status.Successors, c.moves.successorsOn(node)
 		switch {
 		case node.Phase == cluster.Leaving:
-		case blamed:
-			forced = append(forced, node)
+		case len(causes) > 0:
+			errs = append(errs, c.noteRelaunch(ctx, node, causes))
 		case wanted != stored && !equality.Semantic.DeepEqual(wanted, stored):
 			receiving = append(receiving, node)
 		}
 	}
-	return 0, errors.Join(
-		loop.Do(ctx, c.env, forced, func(node *cluster.Node) error { return c.noteRelaunch(ctx, node.Machine, snapshot.Now) }),
-		loop.Do(ctx, c.env, receiving, func(node *cluster.Node) error {
-			_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-				machine.Status.Successors = c.moves.successorsOn(node)
-			})
-			return err
-		}),
-	)
-}
-
-// noteRelaunch backs off from the pods that a consolidation left without room.
-func (c *controller) noteRelaunch(ctx context.Context, machine *v1alpha1.Machine, now time.Time) error {
-	const message = "a consolidation forced a new launch"
-	cause, _ := c.moves.blame(machine)
-	machine, err := loop.PatchStatus(ctx, c.env.Client, machine, func(machine *v1alpha1.Machine) {
-		machine.Status.RelaunchBackoff = nextBackoff(cause.failures, message, now)
-	})
-	if err == nil {
-		c.metrics.relaunches.WithLabelValues().Inc()
-		c.env.Events.Event(machine, corev1.EventTypeWarning, "Relaunched", "Consolidation backs off from its pods: "+message)
-	}
-	return err
+	return 0, errors.Join(append(errs, loop.Do(ctx, c.env, receiving, func(node *cluster.Node) error {
+		_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+			machine.Status.Successors = c.moves.successorsOn(node)
+		})
+		return err
+	}))...)
 }

@@ -2,6 +2,7 @@ package disruption
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -14,14 +15,29 @@ import (
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
+// withoutRepeats leaves out the actions which show an earlier one to have been fruitless, and records that.
+func (c *controller) withoutRepeats(ctx context.Context, actions []*disruption.Action) (rest []*disruption.Action, err error) {
+	for _, action := range actions {
+		judgement := backoff.JudgeRepeat(c.env.Snapshot(), action.Reason, action.Nodes)
+		if !judgement.HasFailures() {
+			rest = append(rest, action)
+			continue
+		}
+		err = errors.Join(err, outcome.Save(ctx, c.env, judgement))
+	}
+	return rest, err
+}
+
 // start marks an action's Machines, and only then buys its replacements. So an action that has all of its
 // replacements is whole, and any other is undone.
-func (c *controller) start(ctx context.Context, decision *disruption.Decision, action *disruption.Action) error {
+func (c *controller) start(ctx context.Context, snapshot *cluster.Snapshot, decision *disruption.Decision, action *disruption.Action) error {
 	record := v1alpha1.MachineDisruption{
 		Action:       strings.ToLower(string(action.Reason)) + "-" + rand.String(8),
 		Reason:       action.Reason,
@@ -43,7 +59,7 @@ func (c *controller) start(ctx context.Context, decision *disruption.Decision, a
 			return fmt.Errorf("choosing Machine %s: %w", node.Machine.Name, err)
 		}
 	}
-	if err := c.buy(ctx, record.Action, action.Nodes, action.Replacements); err != nil {
+	if err := c.buy(ctx, snapshot, record, action.Nodes, action.Replacements); err != nil {
 		return err
 	}
 	first := action.Nodes[0]
@@ -54,10 +70,21 @@ func (c *controller) start(ctx context.Context, decision *disruption.Decision, a
 }
 
 // buy creates replacements for an action's nodes.
-func (c *controller) buy(ctx context.Context, id string, nodes []*cluster.Node, planned []*scheduling.Machine) error {
-	_, err := loop.Each(ctx, c.env, planned, func(ctx context.Context, planned *scheduling.Machine) (time.Duration, error) {
+func (c *controller) buy(
+	ctx context.Context, snapshot *cluster.Snapshot, action v1alpha1.MachineDisruption, nodes []*cluster.Node, planned []*scheduling.Machine,
+) error {
+	if len(planned) == 0 {
+		return nil
+	}
+	gate, attempt := backoff.NewGate(snapshot), backoff.NewActionGate(snapshot).Attempt(nodes...)
+	replacements := lo.Map(planned, func(planned *scheduling.Machine, _ int) *v1alpha1.Machine {
 		machine := machines.New(planned)
-		machine.Spec.Action, machine.Spec.Replaces = id, machineNames(nodes)
+		machine.Spec.Action, machine.Spec.Replaces = action.Action, machineNames(nodes)
+		machine.Spec.Purpose = gate.Purpose(planned.Supplier, planned.Pods)
+		machine.Spec.Purpose.Reason, machine.Spec.Purpose.Attempt = action.Reason, attempt
+		return machine
+	})
+	_, err := loop.Each(ctx, c.env, replacements, func(ctx context.Context, machine *v1alpha1.Machine) (time.Duration, error) {
 		if err := c.env.Client.Create(ctx, machine); err != nil {
 			return 0, fmt.Errorf("creating replacement %s: %w", machine.Name, err)
 		}

@@ -5,14 +5,12 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/internal/machines"
@@ -98,7 +96,8 @@ func (c *controller) advance(
 		return 0, nil // The Node has been removed, which termination sees to.
 	case node.Object == nil:
 		return c.await(ctx, machine, provisioner, deadline{
-			since: v1alpha1.ConditionLaunched, limit: settings.RegistrationTimeout, reason: machines.RegistrationTimeout, missing: "no Node has registered",
+			since: v1alpha1.ConditionLaunched, step: v1alpha1.ConditionRegistered,
+			limit: settings.RegistrationTimeout, reason: machines.RegistrationTimeout, missing: "no Node has registered",
 		})
 	case !machine.Is(v1alpha1.ConditionRegistered):
 		return time.Millisecond, c.register(ctx, node, settings.PodBinding && machine.Spec.Delivery == v1alpha1.DeliveryBind)
@@ -112,7 +111,8 @@ func (c *controller) advance(
 		return 0, err
 	}
 	return c.await(ctx, machine, provisioner, deadline{
-		since: v1alpha1.ConditionRegistered, limit: settings.InitializationTimeout, reason: machines.InitializationTimeout, missing: missing,
+		since: v1alpha1.ConditionRegistered, step: v1alpha1.ConditionInitialized,
+		limit: settings.InitializationTimeout, reason: machines.InitializationTimeout, missing: missing,
 	})
 }
 
@@ -149,12 +149,12 @@ func (c *controller) initialize(ctx context.Context, node *cluster.Node, provisi
 
 // deadline is how long a Machine may stay at one step.
 type deadline struct {
-	since           string
+	since, step     string
 	limit           time.Duration
 	reason, missing string
 }
 
-// await deletes a Machine that is past its deadline. Its pods are then planned again, after the backoff.
+// await deletes a Machine that is past its deadline. Its launch was fruitless, and its pods are planned again.
 func (c *controller) await(ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline) (time.Duration, error) {
 	now := c.env.Clock.Now()
 	if left := machines.Since(machine, d.since).Add(d.limit).Sub(now); left > 0 {
@@ -166,15 +166,9 @@ func (c *controller) await(ctx context.Context, machine *v1alpha1.Machine, provi
 		return 0, err
 	}
 	if provisioner != nil {
-		if _, err := loop.PatchStatus(ctx, c.env.Client, provisioner, func(p *v1alpha1.Provisioner) {
-			machines.BackOff(p, machine, message, now)
-		}); client.IgnoreNotFound(err) != nil {
-			return 0, err
-		}
 		c.env.Events.Event(provisioner, corev1.EventTypeWarning, d.reason, message)
-		c.avoidZone(machine, d)
 	}
-	machine, err := c.setCondition(ctx, machine, v1alpha1.ConditionReady, metav1.ConditionFalse, d.reason, message)
+	machine, err := c.setCondition(ctx, machine, d.step, metav1.ConditionFalse, d.reason, message)
 	if err != nil {
 		return 0, err
 	}
@@ -182,19 +176,6 @@ func (c *controller) await(ctx context.Context, machine *v1alpha1.Machine, provi
 	c.env.Events.Event(machine, corev1.EventTypeWarning, d.reason, message)
 	c.env.Log.Info("Deleting Machine", "machine", machine.Name, "reason", d.reason, "message", message)
 	return 0, loop.Delete(ctx, c.env.Client, machine)
-}
-
-// avoidZone is for a zone whose node did not join while those of others work. It has the fewest nodes, and would
-// otherwise get every launch.
-func (c *controller) avoidZone(failed *v1alpha1.Machine, d deadline) {
-	snapshot, zone := c.env.Snapshot(), failed.Status.Zone
-	if slices.ContainsFunc(snapshot.Nodes, func(node *cluster.Node) bool {
-		return node.Supplier == failed.Supplier() && node.Ready() && node.Machine.Status.Zone != zone &&
-			node.Machine.Spec.Fingerprint == failed.Spec.Fingerprint && node.Machine.Status.ImageID == failed.Status.ImageID
-	}) {
-		scope := cluster.Scope{Provisioner: failed.Supplier(), Zone: zone}
-		c.env.State.AddShortage(cluster.Shortage{Scope: scope, Reason: d.reason, Until: snapshot.Now.Add(d.limit)})
-	}
 }
 
 func (c *controller) setCondition(ctx context.Context, machine *v1alpha1.Machine, condition string, status metav1.ConditionStatus, reason, message string) (*v1alpha1.Machine, error) {

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -30,6 +32,8 @@ type supply struct {
 	generation int64
 	ready      bool
 	nodes      int64
+	// heldBack counts the pauses and the probes that follow from its fruitless attempts.
+	heldBack int
 }
 
 func premisesOf(snapshot *cluster.Snapshot, plan *scheduling.Result, bought []purchase) *premises {
@@ -84,6 +88,8 @@ func supplyOf(snapshot *cluster.Snapshot) map[string]supply {
 	supplies := make(map[string]supply, len(snapshot.Suppliers))
 	for _, supplier := range snapshot.Suppliers {
 		s := supply{menu: supplier.Menu, ready: supplier.NotReady == "", nodes: supplier.Used.Nodes}
+		s.heldBack = lo.CountBy(supplier.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Until.After(snapshot.Now) }) +
+			lo.CountBy(supplier.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Probing })
 		if supplier.Provisioner != nil {
 			s.generation = supplier.Provisioner.Generation
 		} else {

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -71,6 +72,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 
 	plan := scheduling.Plan(snapshot)
 	c.solveSeconds.WithLabelValues().Observe(c.env.Clock.Since(now).Seconds())
+	snapshot, plan, judgeErr := c.judge(ctx, snapshot, plan)
 	c.window.close()
 	c.refusals.report(plan.Unschedulable)
 	if len(plan.Machines) > 0 {
@@ -78,10 +80,15 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 			"pricePerHour", v1alpha1.PriceOf(plan.Price), "lowerBoundPerHour", v1alpha1.PriceOf(plan.LowerBound))
 	}
 
-	bought := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) purchase { return purchase{planned, machines.New(planned)} })
+	gate := backoff.NewGate(snapshot)
+	bought := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) purchase {
+		machine := machines.New(planned)
+		machine.Spec.Purpose = gate.Purpose(planned.Supplier, planned.Pods)
+		return purchase{planned, machine}
+	})
 	_, createErr := loop.Each(ctx, c.env, bought, c.create)
 	_, assignErr := loop.Each(ctx, c.env, plan.Existing, c.assign)
-	err = errors.Join(createErr, assignErr)
+	err = errors.Join(judgeErr, createErr, assignErr)
 	c.last = premisesOf(snapshot, plan, bought)
 	c.last.failed = err != nil
 	return recheckInterval, err

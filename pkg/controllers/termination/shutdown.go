@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/internal/machines"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
@@ -74,6 +75,9 @@ func (d description) keepsStray(node *cluster.Node) bool {
 // The condition takes the node out of every other loop's sight meanwhile.
 func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() description) (time.Duration, error) {
 	machine := node.Machine
+	if backoff.AwaitsJudgement(machine) {
+		return 0, nil // Its outcome is about to be written, which wakes the loop.
+	}
 	if node.Object == nil || described().halted(machine) {
 		return 0, t.remove(ctx, node)
 	}

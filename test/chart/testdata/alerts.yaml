@@ -56,3 +56,14 @@ tests:
             exp_annotations:
               summary: On-demand prices are the built-in ones, which never refresh.
               description: The controller has never read the Pricing API. Each Provisioner's condition BuiltInPrices has their date, and the cause.
+  - name: a third fruitless attempt raises an alert, and a first one does not
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{name="fleetwright"}', values: 1x10}
+      - {series: 'fleetwright_fruitless_attempts{provisioner="web", kind="Launch"}', values: 0 2 3 3 4x6}
+      - {series: 'fleetwright_fruitless_attempts{provisioner="db", kind="Disruption"}', values: 1x10}
+    promql_expr_test:
+      - expr: count by (alertname, provisioner) (ALERTS{alertstate="firing"})
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="FleetwrightFruitlessAttempts", provisioner="web"}', value: 1}

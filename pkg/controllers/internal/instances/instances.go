@@ -9,7 +9,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -59,31 +58,16 @@ func Price(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) v1alpha1.Price
 
 // MarkGone records that a Machine's instance no longer runs, so that no drain waits for it. Termination then deletes it.
 func MarkGone(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string) error {
-	if machine.Spec.Pool == nil && machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInitialized) {
-		backOff(ctx, env, machine, message)
-	}
 	_, err := loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) {
 		machines.SetCondition(m, v1alpha1.ConditionInstanceGone, metav1.ConditionTrue, reason, message, env.Clock.Now())
 	})
+	if err == nil && machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInitialized) {
+		if provisioner := Provisioner(env.Snapshot(), machine); provisioner != nil {
+			env.Events.Eventf(provisioner, corev1.EventTypeWarning, "InstanceEndedEarly",
+				"Machine %s lost its instance before its node was initialized: %s", machine.Name, message)
+		}
+	}
 	return client.IgnoreNotFound(err)
-}
-
-// backOff pauses the Provisioner of an instance that ended while it was starting. With a KMS key that EC2 may not
-// use, every one does. An error is only logged, since the next such instance tries again.
-func backOff(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, cause string) {
-	provisioner := Provisioner(env.Snapshot(), machine)
-	if provisioner == nil {
-		return
-	}
-	message := fmt.Sprintf("Machine %s lost its instance before its node was initialized: %s", machine.Name, cause)
-	saved, err := loop.PatchStatus(ctx, env.Client, provisioner, func(p *v1alpha1.Provisioner) {
-		machines.BackOff(p, machine, message, env.Clock.Now())
-	})
-	if saved != provisioner {
-		env.Events.Event(saved, corev1.EventTypeWarning, "InstanceEndedEarly", message)
-	} else if err != nil && !apierrors.IsConflict(err) {
-		env.Log.Error(err, "Could not pause a Provisioner's launches", "provisioner", provisioner.Name)
-	}
 }
 
 // Retire deletes a Machine and says why, unless it is being deleted already.

@@ -1,0 +1,202 @@
+package backoff
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// ActionGate says which disruption actions the records hold back. It is not safe for concurrent use.
+type ActionGate struct {
+	demands demands
+	// records holds, for each subject, the record whose pause ends last.
+	records map[string]*v1alpha1.Fruitless
+}
+
+// NewActionGate reads a snapshot's records.
+func NewActionGate(snapshot *cluster.Snapshot) *ActionGate {
+	g := &ActionGate{demands: demands{}, records: map[string]*v1alpha1.Fruitless{}}
+	for _, supplier := range snapshot.Suppliers {
+		for _, record := range supplier.Fruitless() {
+			if record.Kind == v1alpha1.FruitlessDisruption {
+				g.records[record.Subject] = later(g.records[record.Subject], &record)
+			}
+		}
+	}
+	return g
+}
+
+// Record returns the record that holds one of our nodes back from an action the longest, or nil. Its pause may
+// have ended. Nothing keeps an empty node, whose removal launches and evicts nothing.
+func (g *ActionGate) Record(node *cluster.Node, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
+	if reason == v1alpha1.ReasonEmpty {
+		return nil
+	}
+	latest := later(storedOn(node, node.Machine.Status.DisruptionBackoff), storedOn(node, node.Machine.Status.RelaunchBackoff))
+	if len(g.records) == 0 {
+		return latest
+	}
+	if own := g.records[machineSubject(node)]; covers(own, string(reason)) {
+		latest = later(latest, own)
+	}
+	latest = later(latest, g.Shared(node.Supplier, reason))
+	for _, pod := range node.Pods {
+		if reason.SavesMoney() && pod.Moves() {
+			latest = later(latest, g.records[g.demands.of(pod).subject])
+		}
+	}
+	return latest
+}
+
+// Shared returns the record of a Supplier's last actions for a reason, if they bought replacements and were undone.
+// While there is one, only one of its nodes is tried at a time.
+func (g *ActionGate) Shared(supplier string, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
+	if len(g.records) == 0 {
+		return nil
+	}
+	return g.records[reasonSubject(supplier, reason)]
+}
+
+func reasonSubject(supplier string, reason v1alpha1.DisruptionReason) string {
+	return fmt.Sprintf("the %s nodes of %s", reason, supplier)
+}
+
+// storedOn reads a pause that is in a Machine's own status.
+func storedOn(node *cluster.Node, stored *v1alpha1.Backoff) *v1alpha1.Fruitless {
+	if stored == nil {
+		return nil
+	}
+	return &v1alpha1.Fruitless{
+		Kind: v1alpha1.FruitlessDisruption, Subject: machineSubject(node),
+		Failures: stored.Failures, Until: stored.Until, Message: stored.Message,
+	}
+}
+
+func later(a, b *v1alpha1.Fruitless) *v1alpha1.Fruitless {
+	if a == nil || (b != nil && b.Until.After(a.Until.Time)) {
+		return b
+	}
+	return a
+}
+
+// Attempt returns which one in a row an action on some nodes is.
+func (g *ActionGate) Attempt(nodes ...*cluster.Node) int32 {
+	var failures int32
+	for _, node := range nodes {
+		failures = max(failures, lo.FromPtr(g.records[machineSubject(node)]).Failures)
+	}
+	return failures + 1
+}
+
+func (t *table) failAction(record *v1alpha1.Fruitless, f failure) {
+	f.until = t.now.Add(pause(v1alpha1.FruitlessDisruption, f.count))
+	t.fail(record, f)
+}
+
+// JudgeUndone counts an action that is being undone against the nodes that it leaves in place, whatever the cause.
+func JudgeUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string) *Judgement {
+	all, message := newTables(snapshot), "an action was undone: "+why
+	for _, node := range action.Chosen {
+		t := all.of(node.Supplier)
+		if t == nil || action.Reason == v1alpha1.ReasonEmpty {
+			continue
+		}
+		if record := t.obtain(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Last != action.Action {
+			t.failAction(record, failure{by: action.Action, variant: string(action.Reason), message: message, count: record.Failures + 1})
+		}
+		// The next node would often cost the same. A repair does not wait for that, as its pods may be down.
+		if len(action.Replacements) > 0 && action.Reason != v1alpha1.ReasonUnhealthy {
+			t.failShared(action, message)
+		}
+	}
+	return all.judgement()
+}
+
+// failShared pauses for less than each node does, so that the other nodes get their turn first.
+func (t *table) failShared(action *cluster.Action, message string) {
+	record := t.obtain(v1alpha1.FruitlessDisruption, reasonSubject(t.supplier.Name, action.Reason))
+	if record.Last == action.Action || record.Until.After(action.Since.Time) {
+		return // Its attempt has been counted.
+	}
+	count := record.Failures + 1
+	t.fail(record, failure{by: action.Action, message: message, count: count, until: t.now.Add(pause(v1alpha1.FruitlessLaunch, count))})
+	record.Probing = true
+}
+
+// JudgeDrained is for an action whose drains begin, which shows that actions for its reason can get that far.
+func JudgeDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Judgement {
+	all := newTables(snapshot)
+	for _, node := range action.Chosen {
+		if t := all.of(node.Supplier); t != nil {
+			t.remove(t.find(v1alpha1.FruitlessDisruption, reasonSubject(node.Supplier, action.Reason)))
+		}
+	}
+	return all.judgement()
+}
+
+// IsCure reports whether an action for a reason is meant to end it. Expiry and savings come back by design.
+func IsCure(reason v1alpha1.DisruptionReason) bool {
+	return reason == v1alpha1.ReasonDrifted || reason == v1alpha1.ReasonUnhealthy
+}
+
+// JudgeRepeat is for an action that is about to start. If one of its nodes was itself bought, a short while ago and
+// under the same settings, to cure the same reason, that earlier action was fruitless.
+func JudgeRepeat(snapshot *cluster.Snapshot, reason v1alpha1.DisruptionReason, nodes []*cluster.Node) *Judgement {
+	repeats := lo.Filter(nodes, func(node *cluster.Node, _ int) bool {
+		machine := node.Machine
+		return IsCure(reason) && lo.FromPtr(machine.Spec.Purpose).Reason == reason && machine.Status.Retirement == nil &&
+			snapshot.Now.Sub(machine.CreationTimestamp.Time) < forgetAfter
+	})
+	if len(repeats) == 0 {
+		return &Judgement{}
+	}
+	all := newTables(snapshot)
+	for _, node := range repeats {
+		t, purpose := all.of(node.Supplier), node.Machine.Spec.Purpose
+		if t == nil || t.settings != purpose.Settings {
+			continue
+		}
+		// The count passes from node to node, since each action takes the last one away.
+		if record := t.obtain(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Failures < purpose.Attempt {
+			message := fmt.Sprintf("it replaced a node that was %s, and now is itself", reason)
+			t.failAction(record, failure{by: node.Machine.Name, variant: string(reason), message: message, count: purpose.Attempt})
+		}
+	}
+	return all.judgement()
+}
+
+// Relaunch is a Machine that had to be bought for pods that a consolidation displaced.
+type Relaunch struct {
+	Node *cluster.Node
+	// Pods has one pod of each workload that it was bought for.
+	Pods []*cluster.Pod
+	// Drained is when the action began that displaced them.
+	Drained time.Time
+	// Replaced is true when their one node had a replacement, so that it has now cost two launches.
+	Replaced bool
+}
+
+// JudgeRelaunch counts a consolidation against its workloads, since their nodes have gone.
+func JudgeRelaunch(snapshot *cluster.Snapshot, relaunch Relaunch) *Judgement {
+	all, gate := newTables(snapshot), NewActionGate(snapshot)
+	t := all.of(relaunch.Node.Supplier)
+	for _, pod := range relaunch.Pods {
+		subject := demandOf(pod).subject
+		last := lo.FromPtr(gate.records[subject])
+		if t == nil || last.Until.After(relaunch.Drained) {
+			continue // The failure of those drains has been counted.
+		}
+		count := last.Failures + 1
+		if relaunch.Replaced && count > 1 { // A third round would be the fifth and sixth launches.
+			count = max(count, int32(len(pauses[v1alpha1.FruitlessDisruption])))
+		}
+		name := relaunch.Node.Machine.Name
+		t.failAction(t.obtain(v1alpha1.FruitlessDisruption, subject),
+			failure{by: name, message: "a consolidation forced the launch of Machine " + name, count: count})
+	}
+	return all.judgement()
+}

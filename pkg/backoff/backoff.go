@@ -1,0 +1,69 @@
+// Package backoff judges launches and disruption actions by their outcome, and holds back those that prove fruitless.
+// It never asks why one failed, so it also bounds what an unforeseen cause can cost. It is pure.
+//
+// A Machine is bought with a Purpose. Judge compares that with what came of it, and counts each failure in the
+// status.fruitless of the Machine's Provisioner or pool. A Gate reads those records for the planner and for disruption.
+package backoff
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// pauses holds, for each kind, the pause after the first failure, the second and so on. The last one repeats.
+var pauses = map[v1alpha1.FruitlessKind][]time.Duration{
+	// These count from the failed launch. They add up to over an hour, so the sixth launch is not in the first one.
+	v1alpha1.FruitlessLaunch:     {0, 10 * time.Second, 2 * time.Minute, 20 * time.Minute, 41 * time.Minute},
+	v1alpha1.FruitlessDisruption: {30 * time.Second, 3 * time.Minute, 20 * time.Minute, 41 * time.Minute, 2 * time.Hour},
+	v1alpha1.FruitlessZone:       {20 * time.Minute, 41 * time.Minute, 2 * time.Hour},
+}
+
+func pause(kind v1alpha1.FruitlessKind, failures int32) time.Duration {
+	return pauses[kind][lo.Clamp(int(failures), 1, len(pauses[kind]))-1]
+}
+
+const (
+	// lasting is how long after it was initialized a node must still run its pods for the launch to have been fruitful.
+	lasting = 15 * time.Minute
+	// forgetAfter is how long a record outlives its pause.
+	forgetAfter = time.Hour
+	// These bound the size of a status.
+	mostRecords, mostVariants, longestMessage = 100, 4, 400
+)
+
+// covers reports whether a record holds back a pod template, or a reason for disruption.
+func covers(record *v1alpha1.Fruitless, variant string) bool {
+	return record != nil && (len(record.Variants) >= mostVariants || slices.Contains(record.Variants, variant))
+}
+
+// settingsOf hashes all of a Supplier that may cure a failure when it changes.
+func settingsOf(supplier *cluster.Supplier) string {
+	var parts []string
+	var resolved v1alpha1.Resolved
+	var generation int64
+	if pool := supplier.Pool; pool != nil {
+		generation, resolved = pool.GetGeneration(), pool.PoolStatus().Resolved
+		parts = append(parts, pool.GetAnnotations()[v1alpha1.AnnotationRetry])
+	} else {
+		generation, resolved = supplier.Provisioner.Generation, supplier.Provisioner.Status.Resolved
+		parts = append(parts, supplier.Provisioner.Annotations[v1alpha1.AnnotationRetry])
+	}
+	for _, image := range resolved.AMIs {
+		parts = append(parts, image.ID)
+	}
+	for _, subnet := range resolved.Subnets {
+		parts = append(parts, subnet.ID)
+	}
+	parts = append(append(parts, resolved.SecurityGroups...), resolved.InstanceProfile)
+	slices.Sort(parts)
+	return digest(generation, parts)
+}
+
+const machinePrefix = "Machine "
+
+func machineSubject(node *cluster.Node) string { return machinePrefix + node.Machine.Name }

@@ -1,0 +1,109 @@
+package backoff_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	. "github.com/fleetwright/fleetwright/internal/testobjects"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
+)
+
+// bought returns an open Machine that was bought a minute ago for some pods.
+func bought(provisioner ProvisionerBuilder, pods ...runtime.Object) MachineBuilder {
+	snapshot := Snapshot(append(pods, provisioner)...)
+	machine, at := Machine("m", "c5.xlarge", ZoneA), metav1.NewTime(Now.Add(-time.Minute))
+	machine.Spec.Purpose = backoff.NewGate(snapshot).Purpose(snapshot.Suppliers[0], snapshot.Pending)
+	machine.CreationTimestamp, machine.Node.CreationTimestamp = at, at
+	for i := range machine.Status.Conditions {
+		machine.Status.Conditions[i].LastTransitionTime = at
+	}
+	return machine
+}
+
+// judge buys again for every pending pod, saves the records, and returns the subjects that were counted against.
+func judge(provisioner ProvisionerBuilder, items ...runtime.Object) (failed []string) {
+	snapshot := Snapshot(append(items, provisioner)...)
+	for _, update := range backoff.Judge(snapshot, backoff.Plan{Bought: snapshot.Pending}).Updates {
+		provisioner.Status.Fruitless = update.Records
+		failed = lo.Map(update.Failed, func(record v1alpha1.Fruitless, _ int) string { return record.Subject })
+	}
+	return failed
+}
+
+func TestBuyingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
+	web := Pod("web").Requests("3", "")
+	other := func() PodBuilder { return Pod("other").Requests("2", "").On("m") }
+	justNow := func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(Now) }
+	for name, test := range map[string]struct {
+		beside []runtime.Object
+		want   []string
+	}{
+		"the node is unused":                     {nil, []string{"ReplicaSet default/web", v1alpha1.AllWorkloads}},
+		"it runs a pod that came with it":        {[]runtime.Object{other().OwnedBy("Agent", "a").With(justNow)}, []string{"ReplicaSet default/web"}},
+		"a pod that also waited took the room":   {[]runtime.Object{other()}, nil},
+		"a pod of a higher priority preempted":   {[]runtime.Object{other().Priority(10).With(justNow)}, nil},
+		"it runs another pod of the same growth": {[]runtime.Object{Pod("web").Requests("3", "").Named("web-0").On("m")}, nil},
+	} {
+		provisioner := Provisioner("default")
+		if got := judge(provisioner, append(test.beside, web, bought(provisioner, web))...); !lo.ElementsMatch(got, test.want) {
+			t.Errorf("%s: counted against %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func TestAWorkloadThatRunsIsNotBlamedForOneThatSharesItsNode(t *testing.T) {
+	provisioner, fine, stuck := Provisioner("default"), Pod("fine"), Pod("stuck")
+	got := judge(provisioner, bought(provisioner, fine, stuck), Pod("fine").On("m"), stuck)
+	if !lo.ElementsMatch(got, []string{"ReplicaSet default/stuck"}) {
+		t.Errorf("counted against %q", got)
+	}
+}
+
+func TestALaunchIsCountedOnceHoweverOftenItIsJudged(t *testing.T) {
+	provisioner, web := Provisioner("default"), Pod("web")
+	for attempt := range int32(3) {
+		machine := bought(provisioner, web)
+		machine.Name = fmt.Sprint("m", attempt)
+		judge(provisioner, machine, web)
+		if again := judge(provisioner, machine, web); len(again) > 0 || provisioner.Status.Fruitless[0].Failures != attempt+1 {
+			t.Fatalf("after attempt %d, counted %q again: %+v", attempt+1, again, provisioner.Status.Fruitless)
+		}
+	}
+}
+
+func TestALaunchWithNoInstanceOrUnderOldSettingsIsNotCounted(t *testing.T) {
+	provisioner, web := Provisioner("default"), Pod("web")
+	refused, outdated := bought(provisioner, web).Unlaunched().Deleted(), bought(provisioner, web).Launched().Deleted()
+	got := judge(provisioner, refused, web)
+	provisioner.Generation++
+	if got = append(got, judge(provisioner, outdated, web)...); len(got) > 0 {
+		t.Errorf("counted against %q", got)
+	}
+}
+
+func TestTheRecordsAreBoundedAndStillHoldEveryWorkloadBack(t *testing.T) {
+	provisioner := Provisioner("default")
+	pods := lo.Times(150, func(i int) runtime.Object { return Pod(fmt.Sprint("app", i)) })
+	for attempt := range 4 {
+		machine := bought(provisioner, pods...)
+		machine.Name = fmt.Sprint("m", attempt)
+		judge(provisioner, append(pods, machine)...)
+	}
+	if count := len(provisioner.Status.Fruitless); count != 100 {
+		t.Errorf("there are %d records", count)
+	}
+	snapshot := Snapshot(append(pods, provisioner)...)
+	gate := backoff.NewGate(snapshot)
+	for _, pod := range snapshot.Pending {
+		if gate.Restriction(pod).Refused["default"] == "" {
+			t.Fatalf("%s is not held back", pod.Key())
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package backoff
+
+import (
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// How long a scheduler has to put a pod on a node with room. In a burst, kube-scheduler may take minutes to get to it.
+const (
+	defaultSchedulerPatience = 10 * time.Minute
+	otherSchedulerPatience   = 2 * time.Minute
+)
+
+// Claims says how long a pending pod keeps the room that a plan has for it. Its scheduler may never place it, because
+// it is not installed, or waits for a quota or for the rest of a gang. Claims is not safe for concurrent use.
+type Claims struct {
+	now     time.Time
+	demands demands
+	// opened holds when the last node that was bought for each workload opened. A gang can start only then.
+	opened map[string]time.Time
+}
+
+// NewClaims returns the claims in a snapshot.
+func NewClaims(snapshot *cluster.Snapshot) *Claims {
+	c := &Claims{now: snapshot.Now, demands: demands{}, opened: map[string]time.Time{}}
+	for node := range snapshot.Machines() {
+		if !node.Machine.AwaitsOutcome() {
+			continue
+		}
+		opened := c.openedAt(node)
+		for _, d := range node.Machine.Spec.Purpose.Demands {
+			c.opened[d.Subject] = lo.Latest(c.opened[d.Subject], opened)
+		}
+	}
+	return c
+}
+
+// LapsesAt returns when a pending pod stops keeping a node.
+func (c *Claims) LapsesAt(pod *cluster.Pod, node *cluster.Node) time.Time {
+	arrived, patience := pod.Created, defaultSchedulerPatience
+	if pod.Shape.OtherScheduler != "" {
+		patience = otherSchedulerPatience
+		if !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves) { // A stream of new pods must not keep it empty for ever.
+			arrived = lo.Earliest(arrived, node.PodsChanged.Add(lasting))
+		}
+	}
+	return lo.Latest(arrived, c.openedAt(node), c.opened[c.demands.of(pod).subject]).Add(patience)
+}
+
+// openedAt is now for a node that is still starting.
+func (c *Claims) openedAt(node *cluster.Node) time.Time {
+	switch {
+	case node.Machine == nil:
+		return node.Object.CreationTimestamp.Time
+	case isStarting(node):
+		return c.now
+	}
+	return lo.Latest(trueSince(node.Machine, v1alpha1.ConditionInitialized), trueSince(node.Machine, v1alpha1.ConditionDelivered),
+		trueSince(node.Machine, v1alpha1.ConditionFullyInitialized))
+}
+
+func isStarting(node *cluster.Node) bool {
+	return !node.Machine.Is(v1alpha1.ConditionInitialized) || node.Phase == cluster.Held || len(node.Awaited) > 0
+}

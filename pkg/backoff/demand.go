@@ -1,0 +1,64 @@
+package backoff
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"regexp"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// A demand is a pod's need for a node, under a name that the pods which replace it share.
+type demand struct{ subject, template string }
+
+// demands works out each kind of pod's demand once.
+type demands map[podKind]demand
+
+type podKind struct {
+	shape *cluster.Shape
+	owner cluster.Owner
+}
+
+// cronJobRun matches the name of a CronJob's Job, which ends in its scheduled time in minutes.
+var cronJobRun = regexp.MustCompile(`^(.+)-[0-9]{8,}$`)
+
+func (known demands) of(pod *cluster.Pod) demand {
+	kind := podKind{pod.Shape, pod.Owner}
+	d, found := known[kind]
+	if !found {
+		d = demandOf(pod)
+		known[kind] = d
+	}
+	return d
+}
+
+func demandOf(pod *cluster.Pod) demand {
+	// Rules between pods are left out, since they may name a label that differs from run to run.
+	shape := pod.Shape
+	needs := digest(shape.Requests, shape.NodeSelector, lo.FromPtr(shape.Affinity).NodeAffinity, shape.Tolerations, shape.OtherScheduler)
+	template := digest(needs, shape.Labels[appsv1.DefaultDeploymentUniqueLabelKey], shape.Labels[appsv1.ControllerRevisionHashLabelKey])
+	workload := pod.Workload()
+	if isService(pod) {
+		return demand{workload.String(), template}
+	}
+	if run := cronJobRun.FindStringSubmatch(workload.Name); run != nil && workload.Kind == "Job" {
+		workload.Kind, workload.Name = "CronJob", run[1]
+		return demand{workload.String(), template}
+	}
+	// Any other owner may come back under a new name, so its pods are known by what they ask for.
+	return demand{"pods " + pod.Namespace + "/" + needs, template}
+}
+
+func isService(pod *cluster.Pod) bool {
+	return pod.Owner.Kind == cluster.KindReplicaSet || pod.Owner.Kind == cluster.KindStatefulSet
+}
+
+// digest hashes plain data, which always encodes.
+func digest(values ...any) string {
+	sum := sha256.Sum256(lo.Must(json.Marshal(values)))
+	return hex.EncodeToString(sum[:5])
+}

@@ -1,0 +1,271 @@
+package backoff
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+const (
+	// brokenFrom is how many workloads must have failed, with no pod run since, for all others to be held back too.
+	brokenFrom = 4
+	// untriedPause is the longest that a workload waits for the failures of others.
+	untriedPause = 10 * time.Minute
+)
+
+// Gate says which launches the records hold back. It is not safe for concurrent use.
+type Gate struct {
+	now     time.Time
+	demands demands
+	// suppliers has only those with a record about launches or zones.
+	suppliers    []*supplierRecords
+	restrictions map[restrictionKey]*Restriction
+	probeNodes   sets.Set[*cluster.Node]
+	// probes holds the Supplier that each chosen pod probes. While it is nil, any pod may be a probe that is due.
+	probes map[*cluster.Pod]string
+}
+
+type supplierRecords struct {
+	name     string
+	launches map[string]*v1alpha1.Fruitless
+	broken   bool
+	zones    []string
+	// probedBy names, for each subject, the Machine whose outcome its other pods wait for.
+	probedBy map[string]string
+}
+
+// Restriction is what may not be bought for some pods. Pods with equal restrictions often share one.
+type Restriction struct {
+	// Refused says, for each Supplier that sells them nothing at present, why.
+	Refused map[string]string
+	// Avoided holds each Supplier's zones that they should not go to while they have another.
+	Avoided map[string][]string
+}
+
+type restrictionKey struct {
+	// demand is zero for pods with no record of their own.
+	demand demand
+	probes string
+}
+
+// NewGate reads a snapshot's records.
+func NewGate(snapshot *cluster.Snapshot) *Gate {
+	g := &Gate{now: snapshot.Now, demands: demands{}, restrictions: map[restrictionKey]*Restriction{}, probeNodes: sets.New[*cluster.Node]()}
+	for _, supplier := range snapshot.Suppliers {
+		if s := readRecords(supplier, snapshot.Now); len(s.launches)+len(s.zones) > 0 {
+			g.suppliers = append(g.suppliers, s)
+			g.findProbes(snapshot, s, settingsOf(supplier))
+		}
+	}
+	return g
+}
+
+func readRecords(supplier *cluster.Supplier, now time.Time) *supplierRecords {
+	s := &supplierRecords{name: supplier.Name, launches: map[string]*v1alpha1.Fruitless{}, probedBy: map[string]string{}}
+	records := supplier.Fruitless()
+	for i, record := range records {
+		switch {
+		case record.Kind == v1alpha1.FruitlessLaunch:
+			s.launches[record.Subject] = &records[i]
+		case record.Kind == v1alpha1.FruitlessZone && record.Until.After(now):
+			s.zones = append(s.zones, record.Subject)
+		}
+	}
+	s.broken = len(s.launches) >= mostRecords || lo.CountBy(records, func(r v1alpha1.Fruitless) bool { return r.Shared }) >= brokenFrom
+	return s
+}
+
+func (g *Gate) findProbes(snapshot *cluster.Snapshot, s *supplierRecords, settings string) {
+	for node := range snapshot.Machines() {
+		machine := node.Machine
+		refused := machine.Status.InstanceID == "" && node.Phase != cluster.Booting
+		if node.Supplier != s.name || refused || !machine.AwaitsOutcome() || machine.Spec.Purpose.Settings != settings {
+			continue
+		}
+		for _, d := range machine.Spec.Purpose.Demands {
+			if record := s.launches[d.Subject]; d.Probe && record != nil && record.Probing && record.Last == d.After {
+				s.probedBy[d.Subject] = machine.Name
+				g.probeNodes.Insert(node)
+			}
+		}
+	}
+}
+
+// IsProbe reports whether a node is starting as a probe. Other pods are kept off it, so that they neither spoil its
+// outcome nor share it.
+func (g *Gate) IsProbe(node *cluster.Node) bool {
+	return len(g.probeNodes) > 0 && g.probeNodes.Has(node) && node.Phase != cluster.Open && node.Machine.Spec.Action == ""
+}
+
+// applying returns the records that hold back a demand: its own, and then that of AllWorkloads.
+func (s *supplierRecords) applying(d demand) []*v1alpha1.Fruitless {
+	var records []*v1alpha1.Fruitless
+	own, all := s.launches[d.subject], s.launches[v1alpha1.AllWorkloads]
+	tried := covers(own, d.template)
+	if tried {
+		records = append(records, own)
+	}
+	switch {
+	case all == nil:
+	case tried && own.Shared, s.broken && (tried || len(s.launches) >= mostRecords):
+		records = append(records, all)
+	case s.broken:
+		shorter := *all
+		shorter.Until.Time = all.Until.Add(min(untriedPause-pause(all.Kind, all.Failures), 0))
+		records = append(records, &shorter)
+	}
+	return records
+}
+
+func (s *supplierRecords) needsProbe(d demand) bool {
+	return slices.ContainsFunc(s.applying(d), func(record *v1alpha1.Fruitless) bool { return record.Probing })
+}
+
+// Restriction returns what may not be bought for a pod. It is nil in a cluster with no such record.
+func (g *Gate) Restriction(pod *cluster.Pod) *Restriction {
+	if len(g.suppliers) == 0 {
+		return nil
+	}
+	key := restrictionKey{probes: g.probes[pod]}
+	d := g.demands.of(pod)
+	if slices.ContainsFunc(g.suppliers, func(s *supplierRecords) bool { return s.launches[d.subject] != nil }) {
+		key.demand = d
+	}
+	if g.restrictions[key] == nil {
+		g.restrictions[key] = g.restrict(key)
+	}
+	return g.restrictions[key]
+}
+
+func (g *Gate) restrict(key restrictionKey) *Restriction {
+	r := &Restriction{Refused: map[string]string{}, Avoided: map[string][]string{}}
+	for _, s := range g.suppliers {
+		if why := g.refusal(s, key); why != "" {
+			r.Refused[s.name] = why
+		}
+		// When several zones have failed the cause may not be a zone, so only the workloads that failed go on avoiding them.
+		if len(s.zones) == 1 || s.launches[key.demand.subject] != nil {
+			r.Avoided[s.name] = s.zones
+		}
+	}
+	return r
+}
+
+func (g *Gate) refusal(s *supplierRecords, key restrictionKey) string {
+	records := s.applying(key.demand)
+	slices.SortStableFunc(records, func(a, b *v1alpha1.Fruitless) int { return b.Until.Compare(a.Until.Time) })
+	for _, record := range records {
+		switch {
+		case record.Until.After(g.now):
+			return Describe(*record, g.now)
+		case s.probedBy[record.Subject] != "":
+			return fmt.Sprintf("it waits for the outcome of Machine %s, as %s", s.probedBy[record.Subject], Describe(*record, g.now))
+		case record.Probing && g.probes != nil && key.probes != s.name:
+			return "one node is tried first, as " + Describe(*record, g.now)
+		}
+	}
+	return ""
+}
+
+// Describe says in one line what a record holds back, and why.
+func Describe(record v1alpha1.Fruitless, now time.Time) string {
+	what := map[v1alpha1.FruitlessKind]string{
+		v1alpha1.FruitlessLaunch: "launches for", v1alpha1.FruitlessZone: "launches in", v1alpha1.FruitlessDisruption: "actions on",
+	}[record.Kind]
+	times := fmt.Sprintf("%d times in a row", record.Failures)
+	if record.Failures == 1 {
+		times = "once"
+	}
+	line := fmt.Sprintf("%s %s were fruitless %s", what, record.Subject, times)
+	if record.Until.After(now) {
+		line += ", and back off until " + record.Until.UTC().Format(time.RFC3339)
+	}
+	return line + ": " + record.Message
+}
+
+// ChooseProbes takes the pods that a plan would buy for, by Supplier. Of those that may have only a probe it chooses
+// one for each Supplier, and holds back the rest. It reports whether there were any, so that the plan must be made again.
+func (g *Gate) ChooseProbes(bought func(supplier string) []*cluster.Pod) bool {
+	probes := map[*cluster.Pod]string{}
+	for _, s := range g.suppliers {
+		due := lo.Filter(bought(s.name), func(pod *cluster.Pod, _ int) bool { return s.needsProbe(g.demands.of(pod)) })
+		if len(due) == 0 {
+			continue
+		}
+		// The workloads take turns, so that one which always fails does not stand for all.
+		failures := func(pod *cluster.Pod) int32 { return lo.FromPtr(s.launches[g.demands.of(pod).subject]).Failures }
+		chosen := slices.MinFunc(due, func(a, b *cluster.Pod) int { return cmp.Compare(failures(a), failures(b)) })
+		for _, pod := range due {
+			// Another scheduler may start a gang only when all of it has room.
+			inGang := chosen.Shape.OtherScheduler != "" && pod.Namespace == chosen.Namespace && pod.Owner == chosen.Owner &&
+				pod.Shape.OtherScheduler == chosen.Shape.OtherScheduler
+			if pod == chosen || inGang {
+				probes[pod] = s.name
+			}
+		}
+	}
+	if len(probes) == 0 {
+		return false
+	}
+	g.probes = probes
+	clear(g.restrictions)
+	return true
+}
+
+// Purpose returns what to record on a Machine that is bought for some pods.
+func (g *Gate) Purpose(supplier *cluster.Supplier, pods []*cluster.Pod) *v1alpha1.Purpose {
+	s := lo.FindOrElse(g.suppliers, &supplierRecords{}, func(s *supplierRecords) bool { return s.name == supplier.Name })
+	all := &v1alpha1.Demand{Subject: v1alpha1.AllWorkloads, After: lo.FromPtr(s.launches[v1alpha1.AllWorkloads]).Last}
+	bySubject := map[string]*v1alpha1.Demand{all.Subject: all}
+	for _, pod := range pods {
+		d := g.demands.of(pod)
+		if bySubject[d.subject] != nil {
+			continue
+		}
+		bySubject[d.subject] = &v1alpha1.Demand{
+			Subject: d.subject, Template: d.template, After: lo.FromPtr(s.launches[d.subject]).Last, Job: pod.IsJob(),
+		}
+		for _, record := range s.applying(d) {
+			bySubject[record.Subject].Probe = record.Probing
+		}
+	}
+	purpose := &v1alpha1.Purpose{Settings: settingsOf(supplier)}
+	for _, subject := range slices.Sorted(maps.Keys(bySubject)) {
+		purpose.Demands = append(purpose.Demands, *bySubject[subject])
+	}
+	return purpose
+}
+
+// InForce returns those of a Supplier's records that matter now: a pause that has not ended, but for launches any
+// record of a workload with a pending pod.
+func InForce(snapshot *cluster.Snapshot, supplier *cluster.Supplier) []v1alpha1.Fruitless {
+	if len(supplier.Fruitless()) == 0 {
+		return nil
+	}
+	s, known, waited := readRecords(supplier, snapshot.Now), demands{}, sets.New[string]()
+	for _, pod := range snapshot.Pending {
+		for _, record := range s.applying(known.of(pod)) {
+			waited.Insert(record.Subject)
+		}
+	}
+	present := sets.New[string]()
+	for node := range snapshot.Machines() {
+		present.Insert(machineSubject(node))
+	}
+	return lo.Filter(supplier.Fruitless(), func(record v1alpha1.Fruitless, _ int) bool {
+		if record.Kind == v1alpha1.FruitlessLaunch {
+			return waited.Has(record.Subject)
+		}
+		gone := strings.HasPrefix(record.Subject, machinePrefix) && !present.Has(record.Subject)
+		return !gone && record.Until.After(snapshot.Now)
+	})
+}

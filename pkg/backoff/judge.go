@@ -1,0 +1,253 @@
+package backoff
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// Plan is what provisioning is about to do. Buying again for the pods that a Machine was bought for is the
+// earliest sign that it was fruitless.
+type Plan struct {
+	// Bought are the pods that get new Machines, and Placed those that each existing node is to receive.
+	Bought []*cluster.Pod
+	Placed map[*cluster.Node][]*cluster.Pod
+}
+
+// AwaitsJudgement reports whether a Machine has had an instance, and has yet to be judged. It must not go before then.
+func AwaitsJudgement(machine *v1alpha1.Machine) bool {
+	return machine.Status.InstanceID != "" && machine.AwaitsOutcome()
+}
+
+// Judge says what has come of the launches in a snapshot. The plan may be empty.
+func Judge(snapshot *cluster.Snapshot, plan Plan) *Judgement {
+	j := &judge{snapshot: snapshot, plan: plan, tables: newTables(snapshot), demands: demands{}}
+	for _, t := range j.tables {
+		j.next = earliest(j.next, t.tidy())
+	}
+	for node := range snapshot.Machines() {
+		if AwaitsJudgement(node.Machine) {
+			j.launches = append(j.launches, j.examine(node))
+		}
+	}
+	var outcomes []Outcome
+	for _, l := range j.launches {
+		if l.table != nil {
+			j.countSuccesses(l)
+			j.countFailures(l)
+		}
+		if condition, final := l.condition(); final {
+			outcomes = append(outcomes, Outcome{Machine: l.Machine, Condition: condition})
+		}
+	}
+	judgement := j.tables.judgement()
+	judgement.Outcomes, judgement.Next = outcomes, j.next
+	return judgement
+}
+
+type judge struct {
+	snapshot *cluster.Snapshot
+	plan     Plan
+	tables   tables
+	demands  demands
+	launches []*launch
+	next     time.Time
+
+	// These are nil until they are needed. The maps hold a pod for each workload.
+	waiting, bought map[string]*cluster.Pod
+	claims          *Claims
+}
+
+// A launch is a Machine that awaits judgement, with what has come of each workload that it was bought for.
+type launch struct {
+	*cluster.Node
+	// table is nil when its Supplier has gone.
+	table    *table
+	findings []finding
+	// bound holds the workloads that have a pod on it, and started those whose pod has started.
+	bound, started sets.Set[string]
+}
+
+// ranPods reports whether any pod but a daemon has started on it.
+func (l *launch) ranPods() bool { return l.Past.Ran || len(l.started) > 0 }
+
+func (l *launch) demand(subject string) v1alpha1.Demand {
+	d, _ := lo.Find(l.Machine.Spec.Purpose.Demands, func(d v1alpha1.Demand) bool { return d.Subject == subject })
+	return d
+}
+
+func (l *launch) forAll() v1alpha1.Demand { return l.demand(v1alpha1.AllWorkloads) }
+
+func (l *launch) worksFor(subject string) bool {
+	return slices.ContainsFunc(l.findings, func(f finding) bool { return f.Subject == subject && f.works() })
+}
+
+func (l *launch) works() bool { return slices.ContainsFunc(l.findings, finding.works) }
+
+func (l *launch) condition() (condition metav1.Condition, final bool) {
+	states := lo.CountValuesBy(l.findings, func(f finding) state { return f.state })
+	condition = metav1.Condition{Type: v1alpha1.ConditionFruitful}
+	failed, _ := lo.Find(l.findings, func(f finding) bool { return f.state == fruitless })
+	switch {
+	case states[undecided]+states[serving] > 0:
+		return condition, false
+	case states[met] > 0:
+		condition.Status, condition.Reason = metav1.ConditionTrue, "PodsRan"
+	case states[fruitless] > 0:
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "Fruitless", l.describe(failed)
+	default:
+		condition.Status, condition.Reason = metav1.ConditionUnknown, "NotCounted"
+		condition.Message = "Its pods no longer need it, or it goes for a reason that says nothing about the next launch"
+	}
+	return condition, true
+}
+
+func (l *launch) describe(f finding) string {
+	return fmt.Sprintf("Machine %s %s", l.Machine.Name, f.why)
+}
+
+// countSuccesses lets the other pods follow as soon as a probe works, and drops the record once that has lasted.
+func (j *judge) countSuccesses(l *launch) {
+	t := l.table
+	if len(t.records) == 0 || !l.works() {
+		return
+	}
+	for _, f := range l.findings {
+		switch record := t.find(v1alpha1.FruitlessLaunch, f.Subject); {
+		case record == nil || record.Last != f.After:
+		case f.state == met:
+			t.remove(record)
+		case f.state == serving:
+			record.Probing = false
+		}
+	}
+	all := t.find(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)
+	if all == nil || all.Last != l.forAll().After {
+		return
+	}
+	t.remove(all)
+	for _, record := range t.records {
+		if record.Shared {
+			record.Shared, record.Probing = false, record.Probing && record.Failures >= probesAlwaysFrom
+		}
+	}
+}
+
+// probesAlwaysFrom is the number of failures from which each attempt is a probe. That parts workloads which keep
+// failing together, so that one cannot take the others' node down with it.
+const probesAlwaysFrom = 3
+
+func (j *judge) countFailures(l *launch) {
+	failed := lo.Filter(l.findings, func(f finding, _ int) bool { return f.state == fruitless })
+	if len(failed) == 0 {
+		return
+	}
+	t, siblings := l.table, j.siblings(l)
+	shared := !l.ranPods() && !l.works() && !failed[0].declined && !slices.ContainsFunc(siblings, (*launch).works)
+	countsForAll, firstTry := false, false
+	for _, f := range failed {
+		firstTry = firstTry || f.After == ""
+		record := t.find(v1alpha1.FruitlessLaunch, f.Subject)
+		isShared := shared && (record == nil || record.Shared)
+		countsForAll = countsForAll || isShared
+		if record == nil || record.Last == f.After {
+			record = t.obtain(v1alpha1.FruitlessLaunch, f.Subject)
+			record.Shared = isShared
+			j.countWorkload(l, f, record, siblings)
+		} else if l.isSecondOfWave(record, f.After) && !l.ranPods() && !j.worksAnywhere(f.Subject) {
+			record.Probing = true
+		}
+	}
+	if countsForAll {
+		l.countForAll(failed[0])
+	}
+	if (firstTry || countsForAll) && l.neverStarted() {
+		l.avoidZone(failed[0])
+	}
+}
+
+// isSecondOfWave reports whether another Machine of the same first attempt has failed before it. One may be chance.
+func (l *launch) isSecondOfWave(record *v1alpha1.Fruitless, after string) bool {
+	return after == "" && record.Failures == 1 && record.Last != l.Machine.Name
+}
+
+func (j *judge) worksAnywhere(subject string) bool {
+	return slices.ContainsFunc(j.launches, func(l *launch) bool { return l.worksFor(subject) })
+}
+
+func (l *launch) countForAll(f finding) {
+	all, after := l.table.obtain(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads), l.forAll().After
+	if all.Failures > 0 && all.Last != after {
+		all.Probing = all.Probing || l.isSecondOfWave(all, after)
+		return
+	}
+	count := all.Failures + 1
+	l.table.fail(all, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: l.pauseEnd(count)})
+	all.Probing = count > 1
+}
+
+// siblings returns the other launches of the same Supplier that were bought about as late, or later.
+func (j *judge) siblings(l *launch) []*launch {
+	from := l.Machine.CreationTimestamp.Add(-time.Minute)
+	return lo.Filter(j.launches, func(other *launch, _ int) bool {
+		return other != l && other.table == l.table && other.Machine.CreationTimestamp.After(from) && other.forAll().After == l.forAll().After
+	})
+}
+
+func (j *judge) countWorkload(l *launch, f finding, record *v1alpha1.Fruitless, siblings []*launch) {
+	ran := l.started.Has(f.Subject) || (l.Past.Ran && len(l.started) == 0)
+	partlyWorks := slices.ContainsFunc(siblings, func(sibling *launch) bool {
+		return sibling.worksFor(f.Subject) && sibling.demand(f.Subject).After == f.After
+	})
+	count := record.Failures + 1
+	if partlyWorks && !ran {
+		count = 1 // One bad instance must not hold up a workload that has just recovered.
+	}
+	// Failures under all Suppliers add up, but each one's first is retried at once.
+	total, elsewhere := count, []*v1alpha1.Fruitless(nil)
+	for _, t := range j.tables {
+		if other := t.find(v1alpha1.FruitlessLaunch, f.Subject); t != l.table && other != nil && other.Probing && count > 1 {
+			total, elsewhere = total+other.Failures, append(elsewhere, other)
+		}
+	}
+	until := l.pauseEnd(total)
+	if f.declined { // There was room, so buying the same again at once would change nothing.
+		until = lo.Latest(until, l.table.now.Add(declinedPause))
+	}
+	l.table.fail(record, failure{by: l.Machine.Name, variant: f.Template, message: l.describe(f), count: count, until: until})
+	record.Probing = count >= probesAlwaysFrom || (!ran && count > 1)
+	for _, other := range elsewhere {
+		other.Until = metav1.NewTime(lo.Latest(other.Until.Time, record.Until.Time))
+	}
+}
+
+// declinedPause is the least pause for a pod that another scheduler did not put on an open node.
+const declinedPause = 20 * time.Minute
+
+func (l *launch) pauseEnd(failures int32) time.Time {
+	launched := lo.Latest(l.Machine.CreationTimestamp.Time, trueSince(l.Machine, v1alpha1.ConditionLaunched))
+	return launched.Add(pause(v1alpha1.FruitlessLaunch, failures))
+}
+
+func (l *launch) neverStarted() bool {
+	return !l.Machine.Is(v1alpha1.ConditionInitialized) && l.Phase != cluster.Booting
+}
+
+// avoidZone is for a node that never started. Its zone has the fewest nodes, and would otherwise get every launch.
+func (l *launch) avoidZone(f finding) {
+	t, zone := l.table, l.Machine.Status.Zone
+	if zone == "" || l.Machine.Spec.Pool != nil {
+		return
+	}
+	if record := t.obtain(v1alpha1.FruitlessZone, zone); !record.Until.After(t.now) {
+		count := record.Failures + 1
+		t.fail(record, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: t.now.Add(pause(v1alpha1.FruitlessZone, count))})
+	}
+}

@@ -1,0 +1,162 @@
+package backoff
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// Judgement is what is to be saved. The records go first: judging a Machine again changes nothing, so a crash
+// between the two loses no failure and counts none twice.
+type Judgement struct {
+	// Updates has an entry for each Supplier whose records have changed.
+	Updates []Update
+	// Outcomes are for the Machines whose launch has just been judged.
+	Outcomes []Outcome
+	// Next is when the passing of time alone may change the judgement. It is zero when it never will.
+	Next time.Time
+}
+
+// Update is a Supplier's new status.fruitless.
+type Update struct {
+	Supplier *cluster.Supplier
+	Records  []v1alpha1.Fruitless
+	// Failed are those of the records that have just counted a failure.
+	Failed []v1alpha1.Fruitless
+}
+
+// Outcome is a Machine's condition Fruitful.
+type Outcome struct {
+	Machine   *v1alpha1.Machine
+	Condition metav1.Condition
+}
+
+// HasFailures reports whether it holds back anything new.
+func (j *Judgement) HasFailures() bool {
+	return slices.ContainsFunc(j.Updates, func(update Update) bool { return len(update.Failed) > 0 })
+}
+
+// A table is a working copy of one Supplier's records.
+type table struct {
+	supplier *cluster.Supplier
+	settings string
+	now      time.Time
+	records  []*v1alpha1.Fruitless
+	failed   sets.Set[*v1alpha1.Fruitless]
+}
+
+// tables holds a table for each Supplier, in the snapshot's order.
+type tables []*table
+
+func newTables(snapshot *cluster.Snapshot) tables {
+	return lo.Map(snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) *table {
+		t := &table{supplier: supplier, settings: settingsOf(supplier), now: snapshot.Now.Truncate(time.Second)}
+		t.failed = sets.New[*v1alpha1.Fruitless]()
+		for _, record := range supplier.Fruitless() {
+			t.records = append(t.records, record.DeepCopy())
+		}
+		return t
+	})
+}
+
+// of returns nil when the Supplier has gone.
+func (all tables) of(supplier string) *table {
+	return lo.FindOrElse(all, nil, func(t *table) bool { return t.supplier.Name == supplier })
+}
+
+func (all tables) judgement() *Judgement {
+	judgement := &Judgement{}
+	for _, t := range all {
+		slices.SortFunc(t.records, func(a, b *v1alpha1.Fruitless) int {
+			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
+		})
+		update := Update{Supplier: t.supplier}
+		for _, record := range t.records {
+			update.Records = append(update.Records, *record)
+			if t.failed.Has(record) {
+				update.Failed = append(update.Failed, *record)
+			}
+		}
+		if !equality.Semantic.DeepEqual(update.Records, t.supplier.Fruitless()) {
+			judgement.Updates = append(judgement.Updates, update)
+		}
+	}
+	return judgement
+}
+
+func (t *table) find(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
+	return lo.FindOrElse(t.records, nil, func(record *v1alpha1.Fruitless) bool { return record.Kind == kind && record.Subject == subject })
+}
+
+// obtain finds a record or adds it, if need be in place of the one of its kind whose pause ends first.
+func (t *table) obtain(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
+	if record := t.find(kind, subject); record != nil {
+		return record
+	}
+	alike := lo.Filter(t.records, func(record *v1alpha1.Fruitless, _ int) bool { return record.Kind == kind })
+	if len(alike) >= mostRecords {
+		alike = lo.Without(alike, t.find(kind, v1alpha1.AllWorkloads))
+		t.remove(slices.MinFunc(alike, func(a, b *v1alpha1.Fruitless) int { return a.Until.Compare(b.Until.Time) }))
+	}
+	record := &v1alpha1.Fruitless{Kind: kind, Subject: subject}
+	t.records = append(t.records, record)
+	return record
+}
+
+func (t *table) remove(record *v1alpha1.Fruitless) { t.records = lo.Without(t.records, record) }
+
+// A failure is one fruitless attempt.
+type failure struct {
+	// by names the Machine or the action.
+	by, variant, message string
+	// count is the number of failures in a row, with this one.
+	count int32
+	until time.Time
+}
+
+func (t *table) fail(record *v1alpha1.Fruitless, f failure) {
+	record.Failures, record.Last, record.Settings = f.count, f.by, t.settings
+	record.Until = metav1.NewTime(lo.Latest(f.until, t.now))
+	record.Message = lo.Ellipsis(f.message, longestMessage)
+	if f.variant != "" && !covers(record, f.variant) {
+		record.Variants = append(record.Variants, f.variant)
+	}
+	t.failed.Insert(record)
+}
+
+// tidy forgets old records. It ends each pause whose settings have changed,
+// but keeps its count, so that a change which cures nothing costs one attempt.
+func (t *table) tidy() (next time.Time) {
+	// A workload that shares the pause of all has no turn of its own to keep its record fresh.
+	allUntil := lo.FromPtr(t.find(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)).Until.Time
+	expiry := func(record *v1alpha1.Fruitless) time.Time {
+		if record.Shared {
+			return lo.Latest(record.Until.Time, allUntil).Add(forgetAfter)
+		}
+		return record.Until.Add(forgetAfter)
+	}
+	t.records = slices.DeleteFunc(t.records, func(record *v1alpha1.Fruitless) bool { return !expiry(record).After(t.now) })
+	for _, record := range t.records {
+		if record.Settings != t.settings {
+			record.Settings, record.Until = t.settings, metav1.NewTime(lo.Earliest(record.Until.Time, t.now))
+		}
+		next = earliest(next, expiry(record))
+	}
+	return next
+}
+
+// earliest takes the zero time for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}

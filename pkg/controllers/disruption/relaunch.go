@@ -1,0 +1,68 @@
+package disruption
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
+)
+
+// blame returns the moves that made provisioning buy a Machine, and that it has not been put down to yet.
+func (m moves) blame(machine *v1alpha1.Machine) []move {
+	if machine.Spec.Action != "" || machine.Is(v1alpha1.ConditionDelivered) {
+		return nil
+	}
+	var causes []move
+	for _, entry := range m {
+		boughtFor := func(shape v1alpha1.ShapeCount) bool { return slices.Contains(entry.shapes, shape.ID) }
+		if !machine.CreationTimestamp.Time.Before(entry.from) && !slices.Contains(entry.forced, machine.Name) &&
+			slices.ContainsFunc(machine.Spec.Shapes, boughtFor) {
+			causes = append(causes, entry)
+		}
+	}
+	slices.SortFunc(causes, func(a, b move) int { return cmp.Compare(a.pod.Key(), b.pod.Key()) })
+	return causes
+}
+
+// noteRelaunch is for a Machine that was bought for the pods of an action. A consolidation that needs one was
+// fruitless. To any other action it is one more replacement, which is judged as they are.
+func (c *controller) noteRelaunch(ctx context.Context, node *cluster.Node, causes []move) error {
+	var relaunch backoff.Relaunch
+	var cure move
+	for _, cause := range causes {
+		switch {
+		case cause.reason.SavesMoney():
+			relaunch.Node, relaunch.Pods = node, append(relaunch.Pods, cause.pod)
+			relaunch.Drained, relaunch.Replaced = cause.drained, cause.replaced
+		case backoff.IsCure(cause.reason) && cause.attempt > cure.attempt:
+			cure = cause
+		}
+	}
+	if cure.attempt > 0 && node.Machine.Spec.Purpose != nil {
+		if _, err := loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+			machine.Spec.Purpose.Reason, machine.Spec.Purpose.Attempt = cure.reason, cure.attempt
+		}); err != nil {
+			return err
+		}
+	}
+	if relaunch.Node != nil {
+		if err := outcome.Save(ctx, c.env, backoff.JudgeRelaunch(c.env.Snapshot(), relaunch)); err != nil {
+			return err
+		}
+		c.metrics.relaunches.WithLabelValues().Inc()
+		c.env.Events.Event(node.Machine, corev1.EventTypeWarning, "Relaunched",
+			"Consolidation backs off from its pods: a consolidation forced a new launch")
+	}
+	for _, cause := range causes {
+		cause.forced = append(cause.forced, node.Machine.Name)
+		c.moves[ownerOf(cause.pod)] = cause
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+// Package outcome saves what pkg/backoff makes of launches and actions, and reports it.
+package outcome
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/internal/metrics"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status;provisioners/status,verbs=patch
+
+// eventsPerUpdate keeps a wave of many workloads from flooding the API server. The status has them all.
+const eventsPerUpdate = 5
+
+type controller struct {
+	env      loop.Env
+	attempts *metrics.Sums
+}
+
+// New returns the loop that judges launches. The loops that buy also judge, just before they do.
+func New(env loop.Env) loop.Loop {
+	c := &controller{env: env, attempts: env.Metrics.Sums("fruitless_attempts",
+		"The longest run of fruitless attempts that now holds something back, by kind: Launch, Zone or Disruption.", "provisioner", "kind")}
+	return loop.Loop{
+		Name:  "outcome",
+		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Suppliers,
+		Pause: 500 * time.Millisecond,
+		Pass:  c.pass,
+	}
+}
+
+func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+	snapshot := c.env.Snapshot()
+	judgement := backoff.Judge(snapshot, backoff.Plan{})
+	due := c.report(snapshot)
+	if !judgement.Next.IsZero() {
+		due = loop.Soonest(due, loop.Until(judgement.Next, snapshot.Now))
+	}
+	return due, Save(ctx, c.env, judgement)
+}
+
+// report returns when a pause next ends.
+func (c *controller) report(snapshot *cluster.Snapshot) (due time.Duration) {
+	for _, supplier := range snapshot.Suppliers {
+		longest := map[v1alpha1.FruitlessKind]int32{v1alpha1.FruitlessLaunch: 0, v1alpha1.FruitlessZone: 0, v1alpha1.FruitlessDisruption: 0}
+		for _, record := range backoff.InForce(snapshot, supplier) {
+			longest[record.Kind] = max(longest[record.Kind], record.Failures)
+			due = loop.Soonest(due, record.Until.Sub(snapshot.Now))
+		}
+		for kind, failures := range longest {
+			c.attempts.Add(float64(failures), supplier.Name, string(kind))
+		}
+	}
+	c.attempts.Publish()
+	return due
+}
+
+// Save writes a judgement. A Machine gets its outcome only once its Supplier's records have been saved.
+func Save(ctx context.Context, env loop.Env, judgement *backoff.Judgement) error {
+	var errs []error
+	unsaved := map[string]bool{}
+	for _, update := range judgement.Updates {
+		if err := client.IgnoreNotFound(saveRecords(ctx, env, update)); err != nil {
+			unsaved[update.Supplier.Name] = true
+			errs = append(errs, fmt.Errorf("recording outcomes on %s: %w", update.Supplier.Name, err))
+		}
+	}
+	return errors.Join(append(errs, loop.Do(ctx, env, judgement.Outcomes, func(outcome backoff.Outcome) error {
+		if unsaved[outcome.Machine.Supplier()] {
+			return nil
+		}
+		_, err := setCondition(ctx, env, outcome.Machine, outcome.Condition)
+		return err
+	}))...)
+}
+
+func saveRecords(ctx context.Context, env loop.Env, update backoff.Update) error {
+	var saved client.Object
+	var err error
+	if pool := update.Supplier.Pool; pool != nil {
+		saved, err = loop.PatchStatus(ctx, env.Client, pool, func(p v1alpha1.Pool) { p.PoolStatus().Fruitless = update.Records })
+	} else {
+		saved, err = loop.PatchStatus(ctx, env.Client, update.Supplier.Provisioner, func(p *v1alpha1.Provisioner) {
+			p.Status.Fruitless = update.Records
+		})
+	}
+	if err != nil {
+		return err
+	}
+	for _, record := range update.Failed[:min(len(update.Failed), eventsPerUpdate)] {
+		message := backoff.Describe(record, env.Clock.Now())
+		env.Events.Event(saved, corev1.EventTypeWarning, "Fruitless", message)
+		env.Log.Info("Backing off", "provisioner", update.Supplier.Name, "message", message)
+	}
+	return nil
+}
+
+// Dismiss is for a replacement whose action is undone. That is counted against the action, and not against its pods too.
+func Dismiss(ctx context.Context, env loop.Env, machine *v1alpha1.Machine) (*v1alpha1.Machine, error) {
+	if !machine.AwaitsOutcome() {
+		return machine, nil
+	}
+	return setCondition(ctx, env, machine, metav1.Condition{
+		Type: v1alpha1.ConditionFruitful, Status: metav1.ConditionFalse, Reason: "ActionUndone", Message: "Its action was undone",
+	})
+}
+
+func setCondition(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, condition metav1.Condition) (*v1alpha1.Machine, error) {
+	condition.LastTransitionTime = metav1.NewTime(env.Clock.Now())
+	return loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) { meta.SetStatusCondition(&m.Status.Conditions, condition) })
+}

@@ -1,0 +1,64 @@
+package scheduling
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+)
+
+// RuleBackoff is a Supplier whose launches for such pods have been fruitless, and back off.
+const RuleBackoff Rule = "Backoff"
+
+// podsFrom returns the pods that a plan buys a Supplier's machines for.
+func (r *Result) podsFrom(supplier string) []*cluster.Pod {
+	var pods []*cluster.Pod
+	for _, machine := range r.Machines {
+		if machine.Supplier.Name == supplier {
+			pods = append(pods, machine.Pods...)
+		}
+	}
+	return pods
+}
+
+// backedOff returns the offerings that fruitless launches keep a group from.
+func (j *job) backedOff(g *group) *market.Set {
+	barred, avoided := j.market.None(), j.market.None()
+	for _, supplier := range j.snapshot.Suppliers {
+		if g.restriction.Refused[supplier.Name] != "" {
+			barred = barred.Or(j.market.SoldBy(supplier))
+		}
+		for _, zone := range g.restriction.Avoided[supplier.Name] {
+			if !j.mayNeed(g, zone) {
+				inZone := rules.Selector{{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{zone}}}}
+				avoided = avoided.Or(j.market.SoldBy(supplier).And(j.market.Matching(inZone)))
+			}
+		}
+	}
+	if avoided.Empty() {
+		return barred
+	}
+	others := j.suitable(g, g.node, g.terms, false).And(j.market.Available()).And(j.market.Affordable()).Without(barred.Or(avoided))
+	if _, found := j.space.Quote(others, g.size); found {
+		return barred.Or(avoided)
+	}
+	return barred
+}
+
+// mayNeed reports whether a group's rules between pods could leave it no other zone. One with no node counts in no spread.
+func (j *job) mayNeed(g *group, zone string) bool {
+	return slices.ContainsFunc(g.terms, func(term rules.Term) bool {
+		return !term.Tally.Key.PerHost && (term.Kind != rules.Spread || term.MinDomains > 1 || j.nodesIn.All(zone) > 0)
+	})
+}
+
+func (f *funnel) backoff() *Refusal {
+	if restriction := f.task.restriction; restriction != nil && restriction.Refused[f.supplier.Name] != "" {
+		return refuse(RuleBackoff, "%s", restriction.Refused[f.supplier.Name])
+	}
+	return nil
+}
