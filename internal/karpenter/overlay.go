@@ -45,7 +45,10 @@ func (c *converter) addOverlay(from source) error {
 	if err != nil || len(spec.Capacity) == 0 {
 		return err
 	}
-	o := &overlay{source: from, weight: spec.Weight, extra: v1alpha1.ExtraResources{Capacity: spec.Capacity}}
+	o := &overlay{source: from, weight: spec.Weight, extra: v1alpha1.ExtraResources{Capacity: map[corev1.ResourceName]v1alpha1.Amount{}}}
+	for name, quantity := range spec.Capacity {
+		o.extra.Capacity[name] = v1alpha1.Amount{Quantity: quantity}
+	}
 	for _, requirement := range spec.Requirements {
 		requirement.Key = cluster.CanonicalLabel(requirement.Key)
 		if catalog.LabelReader(requirement.Key) != nil && requirement.Key != corev1.LabelOSStable {
@@ -68,7 +71,9 @@ func (c *converter) addOverlay(from source) error {
 // applyOverlays declares the resources of the overlays that match a NodePool.
 func (c *converter) applyOverlays(pool source, spec *v1alpha1.ProvisionerSpec) {
 	class, _, _ := unstructured.NestedString(pool.Object, "spec", "template", "spec", "nodeClassRef", "name")
-	fixed := labels.Merge(spec.Labels, labels.Set{LabelNodePool: pool.GetName(), labelNodeClass: class, corev1.LabelOSStable: string(corev1.Linux)})
+	fixed := labels.Merge(spec.Labels, labels.Set{
+		LabelNodePool: pool.GetName(), labelNodeClass: class, corev1.LabelOSStable: string(corev1.Linux),
+	})
 	for _, o := range c.overlays {
 		matches, partly := o.matches(fixed, spec.Requirements)
 		if !matches {
@@ -80,7 +85,7 @@ func (c *converter) applyOverlays(pool source, spec *v1alpha1.ProvisionerSpec) {
 			continue
 		}
 		for _, key := range partly {
-			o.warn("spec.requirements", "%s is not carried over to %s: the resources are declared for every node of a matching type", key, pool.GetName())
+			o.warn("spec.requirements", "%s is not carried over to %s, so every node of a matching type counts", key, pool.GetName())
 		}
 		spec.ExtraResources = append(spec.ExtraResources, o.extra)
 	}

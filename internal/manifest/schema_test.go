@@ -80,6 +80,12 @@ var specs = map[string]string{
 	"limits: {cpus: 10}":     "a limit is for",
 	"limits: {cpu: lots}":    "spec.limits.cpu",
 
+	"extraResources: [{capacity: {a.io/x: 20, hugepages-2Mi: 8Gi}}]":                       "",
+	"extraResources: [{capacity: {cpu: 1}}]":                                               "must be huge pages",
+	"extraResources: [{capacity: {a.io/x: -1}}]":                                           "must not be negative",
+	`extraResources: [{capacity: {a.io/x: "1e1.5"}}]`:                                      "should match",
+	"extraResources: [{capacity: {a.io/x: 1}, selector: [{key: team, operator: Exists}]}]": "must describe the instance type",
+
 	"kubelet: {kubeReserved: {gpu: 1}}":                          "can be reserved",
 	"kubelet: {systemReserved: {cpu: -100m}}":                    "must not be negative",
 	"kubelet: {evictionHard: {memory.free: 1Gi}}":                "a signal is",

@@ -14,9 +14,9 @@ func (f *source) declared(t *catalog.InstanceType) []catalog.Amount {
 		if !selectsType(entry.Selector, t) {
 			continue
 		}
-		for name, quantity := range entry.Capacity {
+		for name, amount := range entry.Capacity {
 			if !slices.ContainsFunc(amounts, func(earlier catalog.Amount) bool { return earlier.Name == name }) {
-				amounts = append(amounts, catalog.Amount{Name: name, Value: catalog.ValueOf(name, quantity)})
+				amounts = append(amounts, catalog.Amount{Name: name, Value: catalog.ValueOf(name, amount.Quantity)})
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kube "k8s.io/apimachinery/pkg/runtime"
 
@@ -106,8 +107,8 @@ func TestExtraResourcesAreLearned(t *testing.T) {
 	s := snap(online(mixed(),
 		twin("a", "c6i.2xlarge", dongle, "7", "hugepages-1Gi", "2Gi", "vpc.amazonaws.com/efa", "1"),
 		twin("sliced", "g6.xlarge", "nvidia.com/gpu", "4")))
-	amount := func(name string, resource corev1.ResourceName) int64 {
-		return sizingOf(s, name).Allocatable.Get(resource)
+	amount := func(name string, of corev1.ResourceName) int64 {
+		return sizingOf(s, name).Allocatable.Get(of)
 	}
 	same(t, []int64{amount("c6i.2xlarge", dongle), amount("m6a.large", dongle), amount("g6.xlarge", dongle)}, []int64{7, 7, 0})
 	same(t, []int64{amount("c6i.2xlarge", "vpc.amazonaws.com/efa"), amount("c6i.large", "vpc.amazonaws.com/efa")}, []int64{1, 0})
@@ -244,13 +245,18 @@ func TestABootingNodeIsExpectedToBeLikeItsTwins(t *testing.T) {
 }
 
 func TestDeclaredResources(t *testing.T) {
+	amounts := func(pairs ...string) map[corev1.ResourceName]v1alpha1.Amount {
+		return lo.MapValues(Resources(pairs...), func(q resource.Quantity, _ corev1.ResourceName) v1alpha1.Amount {
+			return v1alpha1.Amount{Quantity: q}
+		})
+	}
 	p := mixed().With(func(p *v1alpha1.Provisioner) {
 		p.Spec.ExtraResources = []v1alpha1.ExtraResources{
 			{
 				Selector: []v1alpha1.Requirement{{Key: v1alpha1.LabelInstanceCPU, Operator: v1alpha1.OpGt, Values: []string{"4"}}},
-				Capacity: Resources(dongle, "9", "hugepages-2Mi", "1Gi"),
+				Capacity: amounts(dongle, "9", "hugepages-2Mi", "1Gi"),
 			},
-			{Capacity: Resources(dongle, "2")},
+			{Capacity: amounts(dongle, "2")},
 		}
 	})
 	s := snap(online(p, twin("a", "m6a.large", dongle, "1")))

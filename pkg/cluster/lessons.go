@@ -101,8 +101,7 @@ func (s *State) newRevision(from *source) *revision {
 		if r.launchesImage(group.instanceType, group.image) && len(fingerprint.Changed(group.fingerprint, from.fingerprint)) == 0 {
 			byType = r.current
 		}
-		other := byType[group.instanceType]
-		if other == nil || cmp.Or(group.nodes-other.nodes, cmp.Compare(group.image, other.image), cmp.Compare(group.fingerprint, other.fingerprint)) > 0 {
+		if other := byType[group.instanceType]; other == nil || group.outnumbers(other) {
 			byType[group.instanceType] = group
 		}
 	}
@@ -266,7 +265,7 @@ func (r *revision) isObsolete(f fact, v factValue) bool {
 		return v.text == "" || v.text != r.templates[f.name]
 	case factLabel:
 		_, given := spec.Labels[f.name]
-		return given || slices.ContainsFunc(spec.Requirements, func(requirement v1alpha1.Requirement) bool { return requirement.Key == f.name })
+		return given || slices.ContainsFunc(spec.Requirements, func(own v1alpha1.Requirement) bool { return own.Key == f.name })
 	default:
 		return false
 	}

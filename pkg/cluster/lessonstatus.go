@@ -125,7 +125,8 @@ func (l *lesson) stored() v1alpha1.LearnedCapacity {
 		case factLabel:
 			stored.Labels = withEntry(stored.Labels, f.name, v.text)
 		case factDaemonSet, factOtherDaemon:
-			stored.Daemons = append(stored.Daemons, v1alpha1.LearnedDaemon{Name: f.name, Template: v.text, Requests: listOrNil(v.size.requests())})
+			daemon := v1alpha1.LearnedDaemon{Name: f.name, Template: v.text, Requests: listOrNil(v.size.requests())}
+			stored.Daemons = append(stored.Daemons, daemon)
 		}
 	}
 	stored.Allocatable = listOrNil(allocatable)

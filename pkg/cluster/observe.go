@@ -23,6 +23,10 @@ type fact struct {
 	name string
 }
 
+func (f fact) compare(other fact) int {
+	return cmp.Or(cmp.Compare(f.kind, other.kind), cmp.Compare(f.name, other.name))
+}
+
 type factKind uint8
 
 const (
@@ -122,7 +126,7 @@ func (s *State) observe(h *host, now time.Time) {
 	}
 	// Of a daemon's two pods in a rollout, the larger counts.
 	slices.SortFunc(next.readings, func(a, b reading) int {
-		return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name), b.value.compare(a.value))
+		return cmp.Or(a.compare(b.fact), b.value.compare(a.value))
 	})
 	next.readings = slices.CompactFunc(next.readings, func(a, b reading) bool { return a.fact == b.fact })
 	s.learning.record(h, next)
@@ -138,7 +142,9 @@ func (o *observation) addAmount(kind factKind, name corev1.ResourceName, amount 
 	}
 }
 
-var standardResources = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
+var standardResources = []corev1.ResourceName{
+	corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods,
+}
 
 func (o *observation) addResources(node *Node) {
 	status := &node.Object.Status

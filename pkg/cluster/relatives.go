@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -168,5 +167,5 @@ func factsOf(teachers []teacher) []fact {
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Keys(facts), func(a, b fact) int { return cmp.Or(cmp.Compare(a.kind, b.kind), cmp.Compare(a.name, b.name)) })
+	return slices.SortedFunc(maps.Keys(facts), fact.compare)
 }

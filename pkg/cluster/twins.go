@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 )
@@ -65,6 +66,11 @@ func (l *learning) count(o observation, change int) {
 	if group.nodes == 0 {
 		delete(l.twins, o.key)
 	}
+}
+
+// outnumbers breaks a tie in the same way each time.
+func (t *twins) outnumbers(other *twins) bool {
+	return cmp.Or(t.nodes-other.nodes, cmp.Compare(t.image, other.image), cmp.Compare(t.fingerprint, other.fingerprint)) > 0
 }
 
 // poll is empty for a fact that no twin lists.

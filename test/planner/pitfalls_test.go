@@ -147,7 +147,8 @@ func TestVolumeAttachmentsAreLimited(t *testing.T) {
 		items = append(items, Node(name, "m5.4xlarge", ZoneA), CSINode(name, 5))
 	}
 	planFor(t, items...).placesAll().buys("m5.4xlarge")
-	planFor(t, withClaims(100)...).placesAll().buys(slices.Repeat([]string{"m5.4xlarge"}, 4)...)
+	// Its eight network interfaces leave room for 19 volumes.
+	planFor(t, withClaims(100)...).placesAll().buys(slices.Repeat([]string{"m5.4xlarge"}, 6)...)
 }
 
 func TestBrokenReferencesStopNothingElse(t *testing.T) {

@@ -98,10 +98,13 @@ func faultFlags(f *fault.Fault) *pflag.FlagSet {
 	flags.IntVar(&f.Count, "count", f.Count, "Strike at most this many calls or instances (default no limit)")
 	flags.DurationVar(&f.For, "for", f.For, "End after this time (default no limit)")
 	flags.StringVar(&f.Code, "code", f.Code, "Answer with this error code")
-	flags.DurationVar(&f.Delay, "delay", f.Delay, "How long an instance stays unknown (default 30s), or how far off maintenance is (default 14 days)")
+	flags.DurationVar(&f.Delay, "delay", f.Delay, "How long an instance stays unknown or lacks its label (default 30s), or how far off maintenance is (default 14 days)")
 	flags.DurationVar(&f.Age, "age", f.Age, "How old the images are already (default 96h, which is old enough to roll nodes on @latest)")
 	flags.IntVar(&f.VCPUs, "vcpus", f.VCPUs, "The size of the quota")
 	flags.IntVar(&f.Percent, "percent", f.Percent, "The share of its memory that a node lacks (default 10)")
+	flags.StringVar(&f.Label, "label", f.Label, "The label, as key=value")
+	flags.StringVar(&f.Capacity, "capacity", f.Capacity, "The resource and its amount, such as example.com/fuse=20 or hugepages-2Mi=1Gi")
+	flags.Int32Var(&f.Volumes, "volumes", f.Volumes, "How many volumes a node can attach")
 	return flags
 }
 

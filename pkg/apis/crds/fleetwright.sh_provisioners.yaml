@@ -246,10 +246,14 @@ spec:
                   properties:
                     capacity:
                       additionalProperties:
+                        allOf:
+                        - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        - pattern: ^[0-9]{1,18}([KMGTPE]i|[kMGTPE])?$
                         anyOf:
                         - type: integer
                         - type: string
-                        pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                        description: Amount is a whole quantity with no exponent,
+                          such as 20 or 8Gi.
                         x-kubernetes-int-or-string: true
                       description: |-
                         Capacity is what each node has. Huge pages are taken out of its allocatable memory. An amount replaces the

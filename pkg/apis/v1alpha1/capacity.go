@@ -20,7 +20,18 @@ type ExtraResources struct {
 	// +kubebuilder:validation:MaxProperties=12
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^(hugepages-[0-9]+[KMG]i|[a-z0-9.-]+/[A-Za-z0-9_.-]+)$'))",message="must be huge pages such as hugepages-2Mi, or an extended resource such as example.com/fuse"
 	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int ? self[k] >= 0 : !self[k].startsWith('-'))",message="must not be negative"
-	Capacity corev1.ResourceList `json:"capacity"`
+	Capacity map[corev1.ResourceName]Amount `json:"capacity"`
+}
+
+// A rule against exponents, as limits have, would cost more in a list than the API server allows. A pattern is free,
+// but needs a type of its own.
+
+// Amount is a whole quantity with no exponent, such as 20 or 8Gi.
+// +kubebuilder:validation:Type=""
+// +kubebuilder:validation:XIntOrString
+// +kubebuilder:validation:Pattern=`^[0-9]{1,18}([KMGTPE]i|[kMGTPE])?$`
+type Amount struct {
+	resource.Quantity `json:",inline"`
 }
 
 // LearnedCapacity is what the nodes of one instance type have shown.

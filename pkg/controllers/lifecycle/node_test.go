@@ -113,6 +113,7 @@ func TestAdoptionLeavesALateLabelToWhoeverGivesIt(t *testing.T) {
 	twin := build.Machine("twin", "m5.large", build.ZoneA).WithNode(func(n build.NodeBuilder) { n.Label(key, "yes") })
 	machine := build.Machine("new", "m5.large", build.ZoneA)
 	bare := machine.Node
+	bare.CreationTimestamp.Time = build.Now
 	node := build.Snapshot(build.Provisioner("default"), twin, machine.Launched(), bare).Node("new")
 	object := node.Object.DeepCopy()
 	adopt(object, node, true, build.Now)

@@ -88,7 +88,9 @@ func TestNodeFaults(t *testing.T) {
 	a.inject(fault.Fault{Kind: fault.NeverRegisters, Count: 1, Scope: fault.Scope{Image: a.parameter(latestImage)}})
 	a.inject(fault.Fault{Kind: fault.NeverReady, Count: 1})
 	a.inject(fault.Fault{Kind: fault.LessMemory, Percent: 20})
+	a.inject(fault.Fault{Kind: fault.LateLabel, Label: "a.io/ready=yes"})
 	ids := a.running(3)
+	expect(t, "label", a.instance(ids[2]).NodeSetup.Labels, map[string]string{"a.io/ready": "yes"})
 	expect(t, "boots", lo.Map(a.alive(), func(i awssim.Instance, _ int) awssim.Boot { return i.Boot }),
 		[]awssim.Boot{awssim.BootNeverRegisters, awssim.BootNeverReady, awssim.BootSucceeds})
 	expect(t, "memory", a.instance(ids[2]).MissingMemoryPercent, 20)

@@ -105,6 +105,7 @@ func (s *Simulator) Instances() []Instance {
 			ImageID: i.Image.ImageID, ImageFamily: i.Image.Flavor.Family, ImageVariant: i.Image.Flavor.Variant,
 			KubernetesVersion: i.Image.Flavor.Kubernetes, UserData: i.UserData, VolumeGiB: i.VolumeGiB,
 			Boot: s.bootOf(i), MissingMemoryPercent: i.MissingMemoryPercent, Unhealthy: s.ec2.Unhealthy(i), TargetGroups: targets[i.ID],
+			NodeSetup: i.NodeSetup,
 		}
 		if member := s.groups.Member(i.ID); member != nil {
 			instance.Group = member.Group.Name

@@ -8,6 +8,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
 )
@@ -92,6 +93,8 @@ type Instance struct {
 	Boot Boot `json:"boot"`
 	// MissingMemoryPercent is the share of its usual memory that the node lacks.
 	MissingMemoryPercent int `json:"missingMemoryPercent,omitempty"`
+	// NodeSetup is what faults have put on the node.
+	NodeSetup fault.NodeSetup `json:"nodeSetup,omitzero"`
 	// Unhealthy means that the node is not Ready at present.
 	Unhealthy bool `json:"unhealthy,omitempty"`
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,11 +57,15 @@ func Boot(instance awssim.Instance, hardware *catalog.InstanceType, cluster awss
 	if node.Status.Allocatable, err = b.config.allocatable(node.Status.Capacity); err != nil {
 		return nil, err
 	}
-	return &Kubelet{
-		node:        node,
-		devices:     devices(instance, hardware),
-		volumeLimit: int32(max(1, hardware.MaxEBSAttachments-max(1, len(instance.VolumeGiB)))),
-	}, nil
+	k := &Kubelet{node: node, devices: devices(instance, hardware), volumeLimit: volumeLimit(instance, hardware)}
+	for name, amount := range instance.NodeSetup.Capacity {
+		if strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix) {
+			reserveHugePages(&node.Status, name, amount)
+		} else {
+			k.devices[name] = amount
+		}
+	}
+	return k, nil
 }
 
 func (b *bootstrap) node(instance awssim.Instance, hardware *catalog.InstanceType) *corev1.Node {
@@ -137,7 +142,10 @@ func (k *Kubelet) Report(node *corev1.Node, instance awssim.Instance, registered
 	} {
 		setNodeCondition(&next.Status, condition, metav1.NewTime(now))
 	}
-	return next, !equality.Semantic.DeepEqual(next.Status, node.Status)
+	if uptime >= instance.NodeSetup.LabelsAfter {
+		maps.Copy(next.Labels, instance.NodeSetup.Labels) // A write of a Node's status may change its labels.
+	}
+	return next, !equality.Semantic.DeepEqual(next.Status, node.Status) || !maps.Equal(next.Labels, node.Labels)
 }
 
 func setNodeCondition(status *corev1.NodeStatus, condition corev1.NodeCondition, now metav1.Time) {

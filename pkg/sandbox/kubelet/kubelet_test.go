@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
@@ -194,5 +195,32 @@ func TestTheCloudControllerLabelsANodeOnceAndTaintsAStoppedOne(t *testing.T) {
 	i.State = "stopped"
 	if node, _ = kubelet.Tend(node, i); len(node.Spec.Taints) != 1 || !strings.HasSuffix(node.Spec.Taints[0].Key, "/shutdown") {
 		t.Errorf("a stopped instance's Node has %v", node.Spec.Taints)
+	}
+}
+
+func TestTheVolumeLimitAllowsForInterfacesWhereItIsShared(t *testing.T) {
+	for instanceType, want := range map[string]int32{"m5.large": 25, "m7i.large": 31, "m4.large": 39} {
+		i := instance(instanceType, message(joining))
+		k, node := boot(t, i)
+		if got := *k.CSINode(node, i).Spec.Drivers[0].Allocatable.Count; got != want {
+			t.Errorf("%s can attach %d volumes, want %d", instanceType, got, want)
+		}
+	}
+}
+
+func TestFaultsMakeANodeDifferFromTheCatalog(t *testing.T) {
+	i := instance("m5.large", message(joining))
+	_, plain := boot(t, i)
+	i.NodeSetup.Add(fault.Fault{Kind: fault.LateLabel, Label: "a.io/ready=yes", Delay: time.Minute})
+	i.NodeSetup.Add(fault.Fault{Kind: fault.ExtraResource, Capacity: "hugepages-2Mi=1Gi"})
+	i.NodeSetup.Add(fault.Fault{Kind: fault.VolumeLimit, Volumes: 5})
+	k, node := boot(t, i)
+	early, _ := k.Report(node, i, start, start.Add(59*time.Second))
+	late, changed := k.Report(early, i, start, start.Add(time.Minute))
+	lostMiB := (plain.Status.Allocatable.Memory().Value() - node.Status.Allocatable.Memory().Value()) >> 20
+	got := fmt.Sprintf("%q %q %t %d %d", early.Labels["a.io/ready"], late.Labels["a.io/ready"], changed, lostMiB,
+		*k.CSINode(node, i).Spec.Drivers[0].Allocatable.Count)
+	if want := `"" "yes" true 1024 5`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -109,6 +109,24 @@ func evictionFloor(threshold string, capacity resource.Quantity) (resource.Quant
 	return *resource.NewQuantity(int64(float64(capacity.Value())*percent/100), resource.BinarySI), nil
 }
 
+// reserveHugePages takes them out of the allocatable memory, which never falls below 0.
+func reserveHugePages(status *corev1.NodeStatus, name corev1.ResourceName, amount resource.Quantity) {
+	status.Capacity[name], status.Allocatable[name] = amount, amount
+	left := max(0, status.Allocatable.Memory().Value()-amount.Value())
+	status.Allocatable[corev1.ResourceMemory] = *resource.NewQuantity(left, resource.BinarySI)
+}
+
+// volumeLimit is what the EBS driver reports. EC2's figure allows for one network interface, and on a Nitro type with a
+// shared limit each further one takes an attachment. The driver counts those that the VPC CNI has attached when it
+// starts, which are the first and one spare.
+func volumeLimit(instance awssim.Instance, hardware *catalog.InstanceType) int32 {
+	limit := hardware.MaxEBSAttachments - max(1, len(instance.VolumeGiB))
+	if hardware.AttachmentLimitType == "shared" && hardware.Hypervisor != "xen" {
+		limit -= min(2, hardware.MaxENIs) - 1
+	}
+	return cmp.Or(instance.NodeSetup.VolumeLimit, int32(max(1, limit)))
+}
+
 var coresPerNeuronDevice = map[string]int{"inf1": 4, "inf2": 2, "trn1": 2, "trn1n": 2}
 
 // devices is what the device plugins find. An image without the driver finds nothing.

@@ -125,6 +125,7 @@ func (f *fleet) deleteNode(ctx context.Context, h *host, instance awssim.Instanc
 func (f *fleet) report(ctx context.Context, h *host, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) (bool, error) {
 	f.reached(h.registered.Add(kubelet.ReadyAfter), instance)
 	f.reached(h.registered.Add(kubelet.DevicesAfter), instance)
+	f.reached(h.registered.Add(instance.NodeSetup.LabelsAfter), instance)
 	next, changed := h.kubelet.Report(node, instance, h.registered, time.Now())
 	if !instance.Unhealthy {
 		next.Status.VolumesInUse = f.volumesInUse(pods)

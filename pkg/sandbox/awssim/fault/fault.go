@@ -25,7 +25,7 @@ type Fault struct {
 
 	// Code replaces the error code that the kind answers with.
 	Code string `json:"code,omitempty"`
-	// Delay is how long a new instance stays invisible (default 30s), or how far off maintenance is (default 14 days).
+	// Delay is how long a new instance stays invisible or lacks its label (default 30s), or how far off maintenance is (default 14 days).
 	Delay time.Duration `json:"delay,omitempty"`
 	// Age is how long ago a new image was made (default 96h, which is old enough for @latest to use it).
 	Age time.Duration `json:"age,omitempty"`
@@ -33,6 +33,12 @@ type Fault struct {
 	VCPUs int `json:"vcpus,omitempty"`
 	// Percent is the share of memory that a node lacks (default 10).
 	Percent int `json:"percent,omitempty"`
+	// Label is the key=value that a node gets.
+	Label string `json:"label,omitempty"`
+	// Capacity is the name=quantity of a resource that a node has.
+	Capacity string `json:"capacity,omitempty"`
+	// Volumes is a node's attachment limit.
+	Volumes int32 `json:"volumes,omitempty"`
 }
 
 // Scope narrows a fault. An empty field matches everything, and * and ? are wildcards.
@@ -88,7 +94,7 @@ func (f Fault) Validate() error {
 	if !slices.Contains([]string{"", "on-demand", "spot", "reserved"}, f.CapacityType) {
 		problems = append(problems, fmt.Errorf("capacityType is %q, and must be on-demand, spot or reserved", f.CapacityType))
 	}
-	return errors.Join(problems...)
+	return errors.Join(append(problems, f.checkNodeSetup())...)
 }
 
 func (f Fault) fieldsSet() []string {
@@ -97,6 +103,7 @@ func (f Fault) fieldsSet() []string {
 		"subnet": f.Subnet != "", "image": f.Image != "", "instance": f.Instance != "", "action": f.Action != "",
 		"resource": f.Resource != "", "count": f.Count != 0, "for": f.For != 0, "code": f.Code != "",
 		"delay": f.Delay != 0, "age": f.Age != 0, "vcpus": f.VCPUs != 0, "percent": f.Percent != 0,
+		"label": f.Label != "", "capacity": f.Capacity != "", "volumes": f.Volumes != 0,
 	}
 	return slices.Sorted(maps.Keys(lo.PickByValues(set, []bool{true})))
 }

@@ -25,6 +25,9 @@ const (
 	NeverReady      Kind = "never-ready"
 	DiesAtLaunch    Kind = "dies-at-launch"
 	LessMemory      Kind = "less-memory"
+	LateLabel       Kind = "late-label"
+	ExtraResource   Kind = "extra-resource"
+	VolumeLimit     Kind = "volume-limit"
 	FailCreate      Kind = "fail-create"
 	FailUpdate      Kind = "fail-update"
 	FailDelete      Kind = "fail-delete"
@@ -84,6 +87,9 @@ func Kinds() []About {
 		lasting(NeverReady, launch, "New instances become nodes that are never Ready"),
 		lasting(DiesAtLaunch, launch+"code", "New instances end before they run, as with a KMS key that may not be used, or for another reason"),
 		lasting(LessMemory, launch+"percent", "New nodes report less memory than usual"),
+		lasting(LateLabel, launch+"label delay", "New nodes get a label some time after they register"),
+		lasting(ExtraResource, launch+"capacity", "New nodes have huge pages or an extended resource"),
+		lasting(VolumeLimit, launch+"volumes", "The EBS driver of new nodes reports this attachment limit"),
 		lasting(FailCreate, "resource count for", "Creating a node group, Fargate profile or stack resource fails"),
 		lasting(FailUpdate, "resource count for code", "Updating a node group or stack resource fails"),
 		lasting(FailDelete, "resource count for", "Deleting a node group, Fargate profile or stack resource fails"),

@@ -37,6 +37,7 @@ type Instance struct {
 	// Joined and Drained are what the cluster has reported of the instance's node.
 	Joined, Drained      bool
 	MissingMemoryPercent int
+	NodeSetup            fault.NodeSetup
 
 	number      int
 	reservation *reservation

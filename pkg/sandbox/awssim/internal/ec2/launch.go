@@ -88,6 +88,11 @@ func (s *Service) applyBootFaults(i *Instance) {
 	if f, struck := s.World.Strike(fault.LessMemory, subject); struck {
 		i.MissingMemoryPercent = cmp.Or(f.Percent, 10)
 	}
+	for _, kind := range []fault.Kind{fault.LateLabel, fault.ExtraResource, fault.VolumeLimit} {
+		if f, struck := s.World.Strike(kind, subject); struck {
+			i.NodeSetup.Add(f)
+		}
+	}
 	if f, struck := s.World.Strike(fault.LateVisibility, subject); struck {
 		i.visibleAt = s.World.Now.Add(cmp.Or(f.Delay, 30*time.Second))
 	}
