@@ -85,7 +85,8 @@ func (s *State) expireShortages(now time.Time) {
 
 // markShort makes an offering unavailable if a shortage covers it.
 func (b *menuBuilder) markShort(offering *Offering) {
-	if offering.Unavailable = b.shortage(offering); offering.Unavailable != "" {
+	offering.Unavailable = b.shortage(offering)
+	if offering.Unavailable != "" {
 		return
 	}
 	for _, inferred := range b.state.inferred {

@@ -83,7 +83,8 @@ func TestAQuotaIsUsedAndTheOtherPodsAreToldOfIt(t *testing.T) {
 			if placed < 20 || calls > 10 {
 				t.Fatalf("%d pods have an instance after %d calls", placed, calls)
 			}
-			if reason := r.lastEvent("NotProvisioned"); !strings.Contains(reason, string(capacityType)+" vCPU quota for standard instances") {
+			reason := r.lastEvent("NotProvisioned")
+			if !strings.Contains(reason, string(capacityType)+" vCPU quota for standard instances") {
 				t.Errorf("the other pods are told %q", reason)
 			}
 

@@ -26,7 +26,8 @@ func TestANodeOutlastsItsInstanceAndCountsAgainstNothingMeanwhile(t *testing.T) 
 			r.run(30 * time.Second)
 			r.restart()
 			r.run(25 * time.Second)
-			if nodes := r.nodes(); len(r.live()) != 0 || len(nodes) != 1 || nodes[0].DeletionTimestamp != nil || !nodes[0].Spec.Unschedulable {
+			nodes := r.nodes()
+			if len(r.live()) != 0 || len(nodes) != 1 || nodes[0].DeletionTimestamp != nil || !nodes[0].Spec.Unschedulable {
 				t.Fatalf("want a cordoned Node whose instance is shutting down, have %+v", nodes)
 			}
 			if snapshot := r.state.Snapshot(r.clock.Now(), r.settings.Policy); len(snapshot.Nodes) != 0 || snapshot.Used.Nodes != 0 {

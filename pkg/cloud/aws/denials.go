@@ -33,7 +33,7 @@ func (p *Provider) explainDenials(ctx context.Context, batch v1alpha1.Batch, kno
 		(strings.Contains(denial.Message, "spot-instances-request") || !strings.Contains(denial.Message, "on resource"))
 	switch {
 	case p.lacksTemplate(ctx, templates...):
-		denial = cloud.Failure{Kind: cloud.TemplateMissing, Code: denial.Code, Message: "a launch template no longer exists, and is made again"}
+		denial = cloud.Failure{Kind: cloud.TemplateMissing, Code: denial.Code, Message: "a launch template has gone, and is made again"}
 	case mayBeTags && known.tagsSpotRequests:
 		p.spotTagsDenied.Store(new(p.clock.Now()))
 		denial = cloud.Failure{Kind: cloud.Transient, Code: denial.Code, Message: "the launch is tried again with no tags on its spot " +

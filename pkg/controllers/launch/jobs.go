@@ -106,7 +106,9 @@ func (l *launcher) chore(members []*v1alpha1.Machine, write func(context.Context
 	}}}
 }
 
-func (l *launcher) newBatches(snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy claims, room int) (jobs []job, due time.Duration) {
+func (l *launcher) newBatches(
+	snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy claims, room int,
+) (jobs []job, due time.Duration) {
 	keys := make(map[types.UID]requestKey, len(waiting))
 	batchKey := func(machine *v1alpha1.Machine) requestKey {
 		key, known := l.keys[machine.UID]

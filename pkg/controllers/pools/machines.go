@@ -40,7 +40,8 @@ func (r *round) mirror(ctx context.Context) error {
 		loop.Do(ctx, r.Env, step.Adopt, func(adoption plan.Adoption) error { return r.adopt(ctx, snapshot, adoption) }),
 		loop.Do(ctx, r.Env, step.Gone, func(node *cluster.Node) error {
 			id := node.Machine.Status.InstanceID
-			return instances.MarkEnded(ctx, r.Env, node.Machine, "InstanceGone", "Instance "+id+" no longer runs", r.Instances[id].StateReason)
+			message := "Instance " + id + " no longer runs"
+			return instances.MarkEnded(ctx, r.Env, node.Machine, "InstanceGone", message, r.Instances[id].StateReason)
 		}),
 		loop.Do(ctx, r.Env, step.Ending, func(node *cluster.Node) error { return r.followGroup(ctx, node) }))
 }

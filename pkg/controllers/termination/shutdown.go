@@ -3,7 +3,6 @@ package termination
 import (
 	"context"
 	"path"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -68,7 +67,7 @@ func (d description) halted(machine *v1alpha1.Machine) bool {
 // keepsStray reports whether a Node with no Machine may have an instance that the sweep will adopt, or that is shutting down.
 func (d description) keepsStray(node *cluster.Node) bool {
 	instance := d.known[instanceOf(node)]
-	return d.known == nil || instance.BatchID != "" && slices.Contains([]cloud.InstanceState{cloud.Running, cloud.ShuttingDown}, instance.State)
+	return d.known == nil || instance.BatchID != "" && (instance.State == cloud.Running || instance.State == cloud.ShuttingDown)
 }
 
 // removeOnceHalted keeps a Node for as long as its kubelet may run, which would make a Lease that nothing owns or removes.

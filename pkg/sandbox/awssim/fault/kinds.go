@@ -85,7 +85,7 @@ func Kinds() []About {
 		lasting(LateVisibility, launch+"delay", "New instances are unknown to other calls for a while"),
 		lasting(NeverRegisters, launch, "New instances run, and never become nodes"),
 		lasting(NeverReady, launch, "New instances become nodes that are never Ready"),
-		lasting(DiesAtLaunch, launch+"code", "New instances end before they run, as with a KMS key that may not be used, or for another reason"),
+		lasting(DiesAtLaunch, launch+"code", "New instances end before they run, as with a KMS key that may not be used"),
 		lasting(LessMemory, launch+"percent", "New nodes report less memory than usual"),
 		lasting(LateLabel, launch+"label delay", "New nodes get a label some time after they register"),
 		lasting(ExtraResource, launch+"capacity", "New nodes have huge pages or an extended resource"),

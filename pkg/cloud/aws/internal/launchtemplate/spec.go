@@ -92,7 +92,7 @@ func (s Spec) Data() *types.RequestLaunchTemplateData {
 			InstanceMetadataTags: types.LaunchTemplateInstanceMetadataTagsStateDisabled,
 		},
 		CapacityReservationSpecification: s.reservation(),
-		TagSpecifications:                s.tagsOn(s.Tagged...),
+		TagSpecifications:                tagsOn(s.Tags, s.Tagged...),
 	}
 	if s.InstanceProfile != "" {
 		data.IamInstanceProfile = &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Name: &s.InstanceProfile}
@@ -109,12 +109,12 @@ func (s Spec) Data() *types.RequestLaunchTemplateData {
 	return data
 }
 
-func (s Spec) tagsOn(kinds ...types.ResourceType) []types.LaunchTemplateTagSpecificationRequest {
-	var specifications []types.LaunchTemplateTagSpecificationRequest
-	for _, tagged := range calls.TagSpecifications(s.Tags, kinds...) {
-		specifications = append(specifications, types.LaunchTemplateTagSpecificationRequest{ResourceType: tagged.ResourceType, Tags: tagged.Tags})
+func tagsOn(tags map[string]string, kinds ...types.ResourceType) []types.LaunchTemplateTagSpecificationRequest {
+	var requests []types.LaunchTemplateTagSpecificationRequest
+	for _, tagged := range calls.TagSpecifications(tags, kinds...) {
+		requests = append(requests, types.LaunchTemplateTagSpecificationRequest{ResourceType: tagged.ResourceType, Tags: tagged.Tags})
 	}
-	return specifications
+	return requests
 }
 
 func (s Spec) networkInterface() types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest {

@@ -42,11 +42,7 @@ func (s Series) Find(ctx context.Context) (string, error) {
 func (s Series) Ensure(ctx context.Context, spec Spec, userTags map[string]string) (*v1alpha1.TemplateVersion, error) {
 	tags := lo.Assign(userTags, spec.Tags)
 	data, content := spec.Data(), spec.Name()
-	data.TagSpecifications = lo.Map(
-		calls.TagSpecifications(tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
-		func(t types.TagSpecification, _ int) types.LaunchTemplateTagSpecificationRequest {
-			return types.LaunchTemplateTagSpecificationRequest{ResourceType: t.ResourceType, Tags: t.Tags}
-		})
+	data.TagSpecifications = tagsOn(tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface)
 	id, err := s.Find(ctx)
 	if err != nil {
 		return nil, err
