@@ -720,9 +720,12 @@ spec:
                               x-kubernetes-validations:
                               - message: must be a size from 1Gi to 64Ti, such as
                                   100Gi
-                                rule: '!string(self).matches(''[eE][-+]?[0-9]'') &&
-                                  isQuantity(string(self)) && !quantity(string(self)).isLessThan(quantity(''1G''))
-                                  && !quantity(string(self)).isGreaterThan(quantity(''64Ti''))'
+                                rule: 'type(self) in [string] && (self.endsWith(''i'')
+                                  || self.endsWith(''k'') || self.endsWith(''M'')
+                                  || self.endsWith(''G'') || self.endsWith(''T'')
+                                  || self.endsWith(''P'')) ? [quantity(self)].all(q,
+                                  !q.isLessThan(quantity(''1G'')) && !q.isGreaterThan(quantity(''64Ti'')))
+                                  : int(self) >= 1000000000 && int(self) <= 70368744177664'
                             volumeType:
                               description: VolumeType defaults to gp3.
                               enum:

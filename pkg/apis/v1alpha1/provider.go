@@ -145,6 +145,9 @@ type BlockDeviceMapping struct {
 	EBS EBS `json:"ebs"`
 }
 
+// Older API servers price each pass over volumeSize as one over the largest request, and allow a rule only one. So its rule
+// tells by the suffix that there is no exponent, which could take for ever to parse. Even == on its type counts as a pass.
+
 // EBS describes a volume.
 // +kubebuilder:validation:XValidation:rule="!has(self.iops) || !has(self.volumeType) || self.volumeType in ['gp3', 'io1', 'io2']",message="suits only the volume types gp3, io1 and io2",fieldPath=".iops"
 // +kubebuilder:validation:XValidation:rule="has(self.iops) || !has(self.volumeType) || !(self.volumeType in ['io1', 'io2'])",message="is required for the volume types io1 and io2",fieldPath=".iops"
@@ -154,7 +157,7 @@ type EBS struct {
 	// VolumeSize, from 1Gi to 64Ti, is rounded up to whole GiB. The default is the size of the image or snapshot.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
-	// +kubebuilder:validation:XValidation:rule="!string(self).matches('[eE][-+]?[0-9]') && isQuantity(string(self)) && !quantity(string(self)).isLessThan(quantity('1G')) && !quantity(string(self)).isGreaterThan(quantity('64Ti'))",message="must be a size from 1Gi to 64Ti, such as 100Gi"
+	// +kubebuilder:validation:XValidation:rule="type(self) in [string] && (self.endsWith('i') || self.endsWith('k') || self.endsWith('M') || self.endsWith('G') || self.endsWith('T') || self.endsWith('P')) ? [quantity(self)].all(q, !q.isLessThan(quantity('1G')) && !q.isGreaterThan(quantity('64Ti'))) : int(self) >= 1000000000 && int(self) <= 70368744177664",message="must be a size from 1Gi to 64Ti, such as 100Gi"
 	VolumeSize *resource.Quantity `json:"volumeSize,omitempty"`
 	// VolumeType defaults to gp3.
 	// +kubebuilder:validation:Enum=gp3;gp2;io1;io2;st1;sc1;standard
