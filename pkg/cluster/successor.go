@@ -130,7 +130,8 @@ func (s *State) restore(pod *corev1.Pod, template *podTemplate, newer bool) {
 
 // update gives a pod the placement rules and the further containers of a newer template.
 func update(spec, stated *corev1.PodSpec) {
-	spec.NodeSelector, spec.Affinity, spec.TopologySpreadConstraints = stated.NodeSelector, stated.Affinity, stated.TopologySpreadConstraints
+	spec.NodeSelector, spec.Affinity = stated.NodeSelector, stated.Affinity
+	spec.TopologySpreadConstraints = stated.TopologySpreadConstraints
 	added := lo.Reject(spec.Tolerations, func(own corev1.Toleration, _ int) bool {
 		return slices.ContainsFunc(stated.Tolerations, func(other corev1.Toleration) bool { return other.MatchToleration(&own) })
 	})

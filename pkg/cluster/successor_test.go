@@ -34,12 +34,14 @@ func TestASuccessorIsThePodWithItsTemplatesSayRestored(t *testing.T) {
 	}}}
 	limits.Namespace, limits.Name = "default", "defaults"
 	stateful := func(partition int32) *appsv1.StatefulSet {
-		return &appsv1.StatefulSet{ObjectMeta: set.ObjectMeta, Status: appsv1.StatefulSetStatus{UpdateRevision: "new"}, Spec: appsv1.StatefulSetSpec{
-			Template:       set.Spec.Template,
-			UpdateStrategy: appsv1.StatefulSetUpdateStrategy{RollingUpdate: &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition}},
-		}}
+		stateful := &appsv1.StatefulSet{ObjectMeta: set.ObjectMeta, Status: appsv1.StatefulSetStatus{UpdateRevision: "new"}}
+		stateful.Spec.Template = set.Spec.Template
+		stateful.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: &partition}
+		return stateful
 	}
-	outdated := search("1").Named("search-1").OwnedBy("StatefulSet", "search").Label(appsv1.StatefulSetRevisionLabel, "old").With(generation(1))
+	outdated := search("1").Named("search-1").OwnedBy("StatefulSet", "search").With(generation(1))
+	outdated.Label(appsv1.StatefulSetRevisionLabel, "old")
+	unsized := search("").ReplicaSet(2)
 	for name, test := range map[string]struct {
 		pod    PodBuilder
 		others []kube.Object
@@ -52,7 +54,7 @@ func TestASuccessorIsThePodWithItsTemplatesSayRestored(t *testing.T) {
 		"sized by a webhook":          {search("300m").With(generation(1)), []kube.Object{set}, "300 follower"},
 		"and then deleted":            {search("300m").With(generation(2)).Terminating(0), []kube.Object{set}, "300 follower"},
 		"sized by the VPA":            {search("300m").With(generation(3)).Annotate("vpaUpdates", "x"), []kube.Object{set}, "300 follower"},
-		"sized by a LimitRange":       {search("300m").With(generation(2)), []kube.Object{search("").ReplicaSet(2), limits}, "750 follower"},
+		"sized by a LimitRange":       {search("300m").With(generation(2)), []kube.Object{unsized, limits}, "750 follower"},
 		"smaller, with no generation": {search("300m"), []kube.Object{set}, "2000 follower"},
 		"larger, with no generation":  {search("3"), []kube.Object{set}, "3000 follower"},
 		"relabelled":                  {search("2").Label("role", "leader").With(generation(1)), []kube.Object{set}, "2000 follower"},
@@ -92,7 +94,8 @@ func TestAReplacementsRoomGoesToSuccessorsAsTheyTurnOut(t *testing.T) {
 	replacement := Machine("new", "m5.xlarge", ZoneA).Held().With(func(m *v1alpha1.Machine) {
 		m.Spec.Replaces = []string{"old"}
 		m.Spec.Shapes = []v1alpha1.ShapeCount{
-			{ID: "labelled", Count: 2, Example: "default/search-a", ReplicaSet: "search"}, {ID: "primary", Count: 1, Example: "default/db-0"},
+			{ID: "labelled", Count: 2, Example: "default/search-a", ReplicaSet: "search"},
+			{ID: "primary", Count: 1, Example: "default/db-0"},
 		}
 	})
 	state := online(replacement, Pod("stranger"), Pod("db-1").OwnedBy("StatefulSet", "db"))

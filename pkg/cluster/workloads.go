@@ -174,7 +174,8 @@ func trimController(object any) any {
 		return &appsv1.StatefulSet{
 			ObjectMeta: identity(o.ObjectMeta),
 			Spec: appsv1.StatefulSetSpec{
-				Replicas: o.Spec.Replicas, Ordinals: o.Spec.Ordinals, UpdateStrategy: o.Spec.UpdateStrategy, Template: trimTemplate(&o.Spec.Template),
+				Replicas: o.Spec.Replicas, Ordinals: o.Spec.Ordinals, UpdateStrategy: o.Spec.UpdateStrategy,
+				Template: trimTemplate(&o.Spec.Template),
 			},
 			Status: appsv1.StatefulSetStatus{UpdateRevision: o.Status.UpdateRevision},
 		}

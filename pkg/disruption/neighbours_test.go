@@ -21,7 +21,9 @@ func TestANodeIsReplacedForADaemonOnlyIfThatHelps(t *testing.T) {
 	onlyHere := logShipper().Select(corev1.LabelHostname, "n0")
 	needsDevice := logShipper().Requests("400m", "64Mi", "example.com/probe", "1")
 	for name, s := range map[string]scenario{
-		"its pod waits":             {objects: objects{logShipper().DaemonSet(), logShipper().MadeFor("n0")}, actions: []string{"Drifted: n0 -> c5.xlarge"}},
+		"its pod waits": {
+			objects: objects{logShipper().DaemonSet(), logShipper().MadeFor("n0")}, actions: []string{"Drifted: n0 -> c5.xlarge"},
+		},
 		"its pod is never created":  {objects: objects{logShipper().DaemonSet()}},
 		"the node lacks its device": {objects: objects{needsDevice.DaemonSet(), needsDevice.MadeFor("n0")}},
 		"no new node would run it": {
@@ -36,7 +38,9 @@ func TestANodeIsReplacedForADaemonOnlyIfThatHelps(t *testing.T) {
 	denied := logShipper().DaemonSet()
 	denied.Status.DesiredNumberScheduled = 1
 	run(t, map[string]scenario{
-		"a new one in a file":           {objects: append(full("n", 1), unbudgeted("default"), logShipper().DaemonSet()), actions: []string{"Drifted: n0 -> c5.xlarge"}},
+		"a new one in a file": {
+			objects: append(full("n", 1), unbudgeted("default"), logShipper().DaemonSet()), actions: []string{"Drifted: n0 -> c5.xlarge"},
+		},
 		"an exported one that has none": {objects: append(full("n", 1), unbudgeted("default"), denied)},
 	})
 }
@@ -65,7 +69,8 @@ func TestNeighboursOfOtherControllers(t *testing.T) {
 	starting := Node("n", "c5.2xlarge", ZoneA).Label(v1alpha1.LabelProvisioner, "default").Taint("cni.istio.io/not-ready", "")
 	run(t, map[string]scenario{
 		"a marked daemon goes with its node": {
-			objects: objects{unbudgeted("default"), node(), agent().Annotate(v1alpha1.AnnotationDaemonPod, "true")}, actions: []string{"Empty: n"},
+			objects: objects{unbudgeted("default"), node(), agent().Annotate(v1alpha1.AnnotationDaemonPod, "true")},
+			actions: []string{"Empty: n"},
 		},
 		"even with no controller": {
 			objects: objects{unbudgeted("default"), node(), agent().OwnedBy("", "").Annotate(v1alpha1.AnnotationDaemonPod, "true")},
@@ -82,7 +87,8 @@ func TestNeighboursOfOtherControllers(t *testing.T) {
 func TestAMoveIsPlannedForTheSuccessor(t *testing.T) {
 	resized := func(template, present string) objects {
 		pod := movable("cache").Requests(present, "1Gi").With(func(pod *corev1.Pod) { pod.Generation = 2 }).On("n")
-		return objects{unbudgeted("default"), Machine("n", "c5.2xlarge", ZoneA), movable("cache").Requests(template, "1Gi").ReplicaSet(1), pod}
+		set := movable("cache").Requests(template, "1Gi").ReplicaSet(1)
+		return objects{unbudgeted("default"), Machine("n", "c5.2xlarge", ZoneA), set, pod}
 	}
 	run(t, map[string]scenario{
 		"shrunk":        {objects: resized("6", "200m"), verdicts: map[string]string{"n": "NothingCheaper"}},

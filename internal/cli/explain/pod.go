@@ -150,6 +150,9 @@ func (r *podReport) plan(input *source.Input, q question) {
 	result := scheduling.Plan(q.snapshot)
 	if placement, found := lo.Find(result.Existing, func(p scheduling.Placement) bool { return slices.Contains(p.Pods, q.pod) }); found {
 		r.onNode(fitsExisting, lo.Ternary(placement.Node.Phase == cluster.Open, "fits on", "waits for the start of"), placement.Node)
+		if missing := placement.Node.MissingFor(q.pod); missing != nil {
+			r.Summary = fmt.Sprintf("has room kept on the node %s, and waits because %s", r.Node, missing)
+		}
 		return
 	}
 	if machine, found := q.machineIn(result); found {

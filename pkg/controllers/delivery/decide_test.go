@@ -38,7 +38,8 @@ func booting(name, zone string) build.MachineBuilder {
 
 // daemonFor is a DaemonSet's pending pod of this age.
 func daemonFor(node string, age time.Duration) build.PodBuilder {
-	return since(age, build.Pod("logs").Named("logs-"+node).OwnedBy("DaemonSet", "logs").Tolerate(corev1.TaintNodeUnschedulable).MadeFor(node))
+	pod := build.Pod("logs").Named("logs-"+node).OwnedBy("DaemonSet", "logs")
+	return since(age, pod.Tolerate(corev1.TaintNodeUnschedulable).MadeFor(node))
 }
 
 func replacesOld(machine *v1alpha1.Machine) {

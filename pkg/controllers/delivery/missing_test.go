@@ -18,8 +18,10 @@ func TestWhatOnePodNeedsHoldsUpNoOther(t *testing.T) {
 	const device = "example.com/fpga"
 	encoder := build.Pod("encoder").Requests("1", "1Gi", device, "1")
 	database := build.Pod("database").Mount("data")
+	picky := build.Pod("picky").Requests("1", "").Select("example.com/tuned", "yes")
 	node := func(reason string) build.MachineBuilder {
 		machine := held("a", build.ZoneA, 5*time.Minute).Awaiting(web(), 1).Awaiting(encoder, 1)
+		machine.Node.CreationTimestamp = metav1.NewTime(build.Now.Add(-5 * time.Minute))
 		machine.Spec.Requests = build.Resources(device, "1")
 		machines.SetCondition(machine.Machine, v1alpha1.ConditionFullyInitialized, metav1.ConditionFalse, reason, "", build.Now)
 		return machine
@@ -40,7 +42,9 @@ func TestWhatOnePodNeedsHoldsUpNoOther(t *testing.T) {
 		"the wait has ended": {objects{node(machines.InitializationTimeout), web().On("a"), encoder}, outcome{Open: []string{"a"}}, 1},
 		"the pod has gone":   {objects{waiting(), web().On("a")}, outcome{Open: []string{"a"}}, 0},
 		"another pod needs kube-scheduler": {
-			objects{waiting().Awaiting(database, 1), web().On("a"), encoder, database, build.Claim("data", "gp3"), build.StorageClass("gp3")},
+			objects{
+				waiting().Awaiting(database, 1), web().On("a"), encoder, database, build.Claim("data", "gp3"), build.StorageClass("gp3"),
+			},
 			outcome{Open: []string{"a"}}, 0,
 		},
 		"a driver is missing": {
@@ -50,8 +54,18 @@ func TestWhatOnePodNeedsHoldsUpNoOther(t *testing.T) {
 			},
 			outcome{Bound: []string{"web>a"}}, 0,
 		},
+		"a label is late": {
+			objects{
+				waiting().Awaiting(picky, 1), web(), picky,
+				build.Machine("twin", "m5.xlarge", build.ZoneA).WithNode(func(n build.NodeBuilder) { n.Label("example.com/tuned", "yes") }),
+				build.Pod("filler").Requests("3900m", "").On("twin"),
+			},
+			outcome{Bound: []string{"web>a"}}, 0,
+		},
 		"a taint comes after the initialization": {
-			objects{held("a", build.ZoneA, 0).Awaiting(web(), 1).WithNode(func(n build.NodeBuilder) { n.Taint("example.com/scan", "") }), web()},
+			objects{
+				held("a", build.ZoneA, 0).Awaiting(web(), 1).WithNode(func(n build.NodeBuilder) { n.Taint("example.com/scan", "") }), web(),
+			},
 			outcome{}, 0,
 		},
 	} {
