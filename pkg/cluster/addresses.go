@@ -1,19 +1,14 @@
 package cluster
 
 import (
-	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-const (
-	// addressLag is how long after a node has opened a Provisioner's status may still leave out its addresses.
-	addressLag = 90 * time.Second
-	// vpcCNI is the name of the VPC CNI's DaemonSet.
-	vpcCNI = "aws-node"
-)
+// addressLag is how long after a node has opened a Provisioner's status may still leave out its addresses.
+const addressLag = 90 * time.Second
 
 // FreeAddresses holds the free IPv4 addresses of subnets, by id. A subnet that it lacks is taken to have plenty.
 type FreeAddresses map[string]int
@@ -84,8 +79,7 @@ func (f FreeAddresses) subnetOf(node *Node, supplier *Supplier) string {
 	}
 }
 
-// AddressUse says how a Supplier's node takes addresses. One with a pod limit of its own, in a cluster without the
-// VPC CNI, has another CNI. The Supplier may be nil.
+// AddressUse says how a Supplier's node takes addresses. The Supplier may be nil.
 func (s *Snapshot) AddressUse(supplier *Supplier, t *catalog.InstanceType) catalog.AddressUse {
 	var spec v1alpha1.NodeTemplate
 	var setup catalog.Setup
@@ -98,7 +92,7 @@ func (s *Snapshot) AddressUse(supplier *Supplier, t *catalog.InstanceType) catal
 		spec = supplier.Provisioner.Spec.NodeTemplate
 		setup = catalog.Setup{Provider: supplier.Provisioner.Spec.Provider, IPv6: supplier.Provisioner.Status.IPv6}
 	}
-	if spec.Kubelet.MaxPods != nil && !slices.ContainsFunc(s.Daemons, func(daemon *Daemon) bool { return daemon.Name == vpcCNI }) {
+	if !s.podsUseNodeSubnets(spec.Kubelet.MaxPods != nil) {
 		return catalog.AddressUse{}
 	}
 	return catalog.AddressUseOf(t, setup)

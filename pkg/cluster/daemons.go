@@ -52,7 +52,9 @@ func (s *State) refreshDaemons() {
 			continue // Its pods will run nowhere, and keeping room for them would stop every launch.
 		}
 		shape := s.shapes.acquire(set.Namespace, pod.Labels, &needs)
-		daemon := &Daemon{Name: set.Name, Shape: shape.Shape, MakesNoPods: s.makesNoPods(set)}
+		daemon := &Daemon{
+			Name: set.Name, Shape: shape.Shape, MakesNoPods: s.makesNoPods(set), CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
+		}
 		rules := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: shape.NodeSelector, Affinity: shape.Affinity}}
 		entries, list = append(entries, daemonEntry{daemon, shape, nodeaffinity.GetRequiredNodeAffinity(rules)}), append(list, daemon)
 	}

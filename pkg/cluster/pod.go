@@ -177,6 +177,8 @@ type Daemon struct {
 	Shape *Shape
 	// MakesNoPods is true for one in a file whose status says that it should have pods, and has none.
 	MakesNoPods bool
+	// CustomNetworking is true for a VPC CNI that gives pods the addresses of other subnets than their node's.
+	CustomNetworking bool
 }
 
 // Owns reports whether a pod is one of the daemon's.

@@ -24,6 +24,9 @@ func Trim(object any) (any, error) {
 		return trimNode(object), nil
 	case *appsv1.DaemonSet:
 		template := trimPod(&corev1.Pod{ObjectMeta: object.Spec.Template.ObjectMeta, Spec: object.Spec.Template.Spec})
+		if hasCustomNetworking(&object.Spec.Template.Spec) {
+			template.Spec.Containers[0].Env = []corev1.EnvVar{customNetworking}
+		}
 		object.Annotations, object.Status = nil, appsv1.DaemonSetStatus{
 			DesiredNumberScheduled: object.Status.DesiredNumberScheduled, CurrentNumberScheduled: object.Status.CurrentNumberScheduled,
 		}

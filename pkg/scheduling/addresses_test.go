@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -27,6 +29,8 @@ func TestPodsGoWhereTheyGetAddresses(t *testing.T) {
 	custom := func(p *v1alpha1.Provisioner) { p.Spec.Provider.Network.ReservedENIs = 1 }
 	prefixes := func(p *v1alpha1.Provisioner) { p.Spec.Provider.Network.PrefixDelegation = true }
 	ownLimit := func(p *v1alpha1.Provisioner) { p.Spec.Kubelet.MaxPods = new(int32(29)) }
+	customCNI := light("aws-node").DaemonSet()
+	customCNI.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", Value: "true"}}
 	inA, awaited := light("p").Select(zone, zoneA), light("first")
 	for name, c := range map[string]struct {
 		objects objects
@@ -44,6 +48,8 @@ func TestPodsGoWhereTheyGetAddresses(t *testing.T) {
 		"prefixes":                  {objects{withAddresses(30, 0).With(prefixes), inA.Replicas(20)}, map[string]int{zoneA: 16, "": 4}},
 		"another CNI":               {objects{withAddresses(3, 0).With(ownLimit), inA.Replicas(20)}, map[string]int{zoneA: 20}},
 		"the VPC CNI, with a limit": {objects{withAddresses(3, 0).With(ownLimit), light("aws-node").DaemonSet(), inA.Replicas(3)}, map[string]int{zoneA: 2, "": 1}},
+		"the CNI's own setting":     {objects{withAddresses(3, 0), lo.Must(cluster.Trim(customCNI)).(*appsv1.DaemonSet), inA.Replicas(15)}, map[string]int{zoneA: 15}},
+		"a known CNI":               {objects{withAddresses(3, 0), light("cilium").DaemonSet(), inA.Replicas(15)}, map[string]int{zoneA: 15}},
 		"a node that boots": {
 			objects{withAddresses(10, 3000), machine("m", "m5.large", zoneA).Launched().Awaiting(awaited, 9), awaited.Replicas(9), light("p").Replicas(5)},
 			map[string]int{zoneB: 5},

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -19,6 +20,8 @@ type addressBook struct {
 	mu sync.Mutex
 	// reported is what EC2 last said, by subnet.
 	reported map[string]int
+	// podSubnets are those in which the VPC CNI finds further addresses.
+	podSubnets []types.Subnet
 	// claims holds the launches that EC2's figures do not show yet, by batch.
 	claims map[string]claim
 }
@@ -39,13 +42,33 @@ func (b *addressBook) observe(subnet string, free int) {
 	b.reported[subnet] = free
 }
 
-// FreeAddresses returns the free IPv4 addresses of subnets, by id, as Resolve last found them.
+func (b *addressBook) observePodSubnets(subnets []types.Subnet) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.podSubnets = subnets
+}
+
+// furtherFor counts the addresses that a node's pods can get outside its own subnet.
+func (b *addressBook) furtherFor(own v1alpha1.Subnet) int {
+	further := 0
+	for _, subnet := range b.podSubnets {
+		if lo.FromPtr(subnet.AvailabilityZone) == own.Zone && lo.FromPtr(subnet.SubnetId) != own.ID {
+			further += int(lo.FromPtr(subnet.AvailableIpAddressCount))
+		}
+	}
+	return further
+}
+
+// FreeAddresses returns the IPv4 addresses that are free for the nodes of each subnet, by id, as Resolve last found them.
 func (p *Provider) FreeAddresses(subnets []v1alpha1.Subnet) map[string]int {
 	p.addresses.mu.Lock()
 	defer p.addresses.mu.Unlock()
 	free := map[string]int{}
 	for _, subnet := range subnets {
 		if count, known := p.addresses.reported[subnet.ID]; known {
+			if count > 0 { // The node's own address must come from its subnet.
+				count += p.addresses.furtherFor(subnet)
+			}
 			free[subnet.ID] = count
 		}
 	}

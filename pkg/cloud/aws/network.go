@@ -28,10 +28,7 @@ func (p *Provider) resolveSubnets(ctx context.Context, cluster clusterInfo, term
 	terms = p.orDiscovery(terms)
 	var subnets []v1alpha1.Subnet
 	for _, term := range terms {
-		pages := ec2.NewDescribeSubnetsPaginator(p.ec2, &ec2.DescribeSubnetsInput{
-			Filters: cluster.inVPC(termFilters(term, "subnet-id", "tag:Name")), MaxResults: new(pageSize),
-		})
-		matched, err := calls.All(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
+		matched, err := p.describeSubnets(ctx, cluster.inVPC(termFilters(term, "subnet-id", "tag:Name")))
 		if err != nil {
 			return nil, err
 		}
@@ -46,8 +43,21 @@ func (p *Provider) resolveSubnets(ctx context.Context, cluster clusterInfo, term
 	if len(subnets) == 0 {
 		return nil, problem("no subnet in the cluster's VPC %s has %s", cluster.vpc, describeTerms(terms...))
 	}
+	forPods, err := p.describeSubnets(ctx, cluster.inVPC([]types.Filter{calls.Filter("tag-key", tagPodSubnet)}))
+	if err != nil {
+		return nil, err
+	}
+	p.addresses.observePodSubnets(forPods)
 	slices.SortFunc(subnets, func(a, b v1alpha1.Subnet) int { return cmp.Or(cmp.Compare(a.Zone, b.Zone), cmp.Compare(a.ID, b.ID)) })
 	return slices.Compact(subnets), nil
+}
+
+// tagPodSubnet marks a subnet from which the VPC CNI takes pods' addresses for any node of its zone.
+const tagPodSubnet = "kubernetes.io/role/cni"
+
+func (p *Provider) describeSubnets(ctx context.Context, filters []types.Filter) ([]types.Subnet, error) {
+	pages := ec2.NewDescribeSubnetsPaginator(p.ec2, &ec2.DescribeSubnetsInput{Filters: filters, MaxResults: new(pageSize)})
+	return calls.All(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
 }
 
 // resolveSecurityGroups insists on each group that is named by its id: a node without it would not be the same.

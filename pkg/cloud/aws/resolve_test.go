@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/google/go-cmp/cmp"
@@ -257,5 +259,22 @@ func TestReleaseRemovesWhatWasMadeForOneOwner(t *testing.T) {
 		if _, err := iam.NewFromConfig(a.config).GetInstanceProfile(t.Context(), &iam.GetInstanceProfileInput{InstanceProfileName: &name}); (err == nil) != wantKept {
 			t.Errorf("%s: got %v", name, err)
 		}
+	}
+}
+
+func TestPodSubnetsAddToTheAddressesOfTheirZone(t *testing.T) {
+	a := newAccount(t)
+	named := func(pattern string) []v1alpha1.Subnet {
+		return a.resolve(v1alpha1.Provider{SubnetSelectorTerms: []v1alpha1.SelectorTerm{{Name: pattern}}}, nothing).Subnets
+	}
+	forPods := named("*-private-a2")
+	lo.Must(a.ec2.CreateTags(t.Context(), &ec2.CreateTagsInput{
+		Resources: []string{forPods[0].ID}, Tags: []types.Tag{{Key: new("kubernetes.io/role/cni"), Value: new("1")}},
+	}))
+	a.clock.Step(time.Hour)
+	small := named("*-small-*")
+	const inSmall, inPodSubnet = 16 - 5, 4096 - 5
+	if free := a.FreeAddresses(small); free[small[0].ID] != inSmall+inPodSubnet || free[small[1].ID] != inSmall {
+		t.Errorf("the subnets %v have %v", small, free)
 	}
 }
