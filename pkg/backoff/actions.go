@@ -109,7 +109,8 @@ func JudgeUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string)
 			t.failAction(record, failure{by: action.Action, variant: string(action.Reason), message: message, count: record.Failures + 1})
 		}
 		// The next node would often cost the same. A repair does not wait for that, as its pods may be down.
-		if len(action.Replacements) > 0 && action.Reason != v1alpha1.ReasonUnhealthy {
+		bought := len(action.Replacements) > 0 || (action.Reason.SavesMoney() && action.MachineDisruption.Replacements > 0)
+		if bought && action.Reason != v1alpha1.ReasonUnhealthy {
 			t.failShared(action, message)
 		}
 	}
@@ -136,6 +137,11 @@ func JudgeDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Judgement
 		}
 	}
 	return all.judgement()
+}
+
+// RunsNoPods reports whether a Supplier's last new nodes ran no pod at all. No saving is worth trying another.
+func RunsNoPods(supplier *cluster.Supplier) bool {
+	return lo.ContainsBy(supplier.Fruitless(), func(record v1alpha1.Fruitless) bool { return record.Subject == v1alpha1.AllWorkloads })
 }
 
 // IsCure reports whether an action for a reason is meant to end it. Expiry and savings come back by design.

@@ -20,11 +20,16 @@ var pauses = map[v1alpha1.FruitlessKind][]time.Duration{
 	// These count from the failed launch. They add up to over an hour, so the sixth launch is not in the first one.
 	v1alpha1.FruitlessLaunch:     {0, 10 * time.Second, 2 * time.Minute, 20 * time.Minute, 41 * time.Minute},
 	v1alpha1.FruitlessDisruption: {30 * time.Second, 3 * time.Minute, 20 * time.Minute, 41 * time.Minute, 2 * time.Hour},
-	v1alpha1.FruitlessZone:       {20 * time.Minute, 41 * time.Minute, 2 * time.Hour},
+	v1alpha1.FruitlessZone:       longPauses,
 }
 
-func pause(kind v1alpha1.FruitlessKind, failures int32) time.Duration {
-	return pauses[kind][lo.Clamp(int(failures), 1, len(pauses[kind]))-1]
+// longPauses are for what an early retry would not change: a zone, and a pod that its scheduler declines.
+var longPauses = []time.Duration{20 * time.Minute, 41 * time.Minute, 2 * time.Hour}
+
+func pause(kind v1alpha1.FruitlessKind, failures int32) time.Duration { return nth(pauses[kind], failures) }
+
+func nth(steps []time.Duration, failures int32) time.Duration {
+	return steps[lo.Clamp(int(failures), 1, len(steps))-1]
 }
 
 const (

@@ -219,7 +219,7 @@ func (j *judge) countWorkload(l *launch, f finding, record *v1alpha1.Fruitless, 
 	}
 	until := l.pauseEnd(total)
 	if f.declined { // There was room, so buying the same again at once would change nothing.
-		until = lo.Latest(until, l.table.now.Add(declinedPause))
+		until = lo.Latest(until, l.table.now.Add(nth(longPauses, count)))
 	}
 	l.table.fail(record, failure{by: l.Machine.Name, variant: f.Template, message: l.describe(f), count: count, until: until})
 	record.Probing = count >= probesAlwaysFrom || (!ran && count > 1)
@@ -227,9 +227,6 @@ func (j *judge) countWorkload(l *launch, f finding, record *v1alpha1.Fruitless, 
 		other.Until = metav1.NewTime(lo.Latest(other.Until.Time, record.Until.Time))
 	}
 }
-
-// declinedPause is the least pause for a pod that another scheduler did not put on an open node.
-const declinedPause = 20 * time.Minute
 
 func (l *launch) pauseEnd(failures int32) time.Time {
 	launched := lo.Latest(l.Machine.CreationTimestamp.Time, trueSince(l.Machine, v1alpha1.ConditionLaunched))

@@ -270,6 +270,13 @@ func TestAPauseThatIsStoredOnAMachineRunsItsCourse(t *testing.T) {
 	waiting.check(t, Snapshot(unbudgeted("default"), paused, movable("web").Requests("1", "").On("a")))
 }
 
+func TestNothingIsBoughtToSaveMoneyWhileNewNodesRunNoPods(t *testing.T) {
+	provisioner := unbudgeted("default")
+	provisioner.Status.Fruitless = []v1alpha1.Fruitless{{Kind: v1alpha1.FruitlessLaunch, Subject: v1alpha1.AllWorkloads, Failures: 1}}
+	halted := scenario{verdicts: map[string]string{"a": "Halted: ran no pod"}}
+	halted.check(t, Snapshot(provisioner, Machine("a", "c5.4xlarge", ZoneA), movable("web").Requests("1", "").On("a")))
+}
+
 func TestSpot(t *testing.T) {
 	prices := catalog.Embedded()
 	for name, price := range map[string]float64{"c5.large": 0.05, "c5a.large": 0.03, "c5d.large": 0.032, "c5n.large": 0.049} {

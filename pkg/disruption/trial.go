@@ -6,6 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -63,6 +64,8 @@ func (d *decider) price(group []*candidate, plan *scheduling.Result) *trial {
 	case saving.cost < needed.cost:
 		t.code, t.message = SavingTooSmall, fmt.Sprintf("it could save $%.4f an hour, which is not worth evicting %s in the %.0f minutes that it is likely to last",
 			saving.bill, counted(group[0].evictions, "pod"), group[0].lasts.Minutes())
+	case lo.SomeBy(plan.Machines, func(machine *scheduling.Machine) bool { return backoff.RunsNoPods(machine.Supplier) }):
+		t.code, t.message = Halted, "its replacement would come from a Provisioner or pool whose last new nodes ran no pod"
 	case d.traffic.spoils(plan):
 		t.code, t.message = Waiting, entangled
 	case !stayWithin(plan.Machines, before.minus(needed)):
