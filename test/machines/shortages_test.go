@@ -62,7 +62,7 @@ func (r *rig) takeEvents(reason string) (events []string) {
 	return events
 }
 
-func (r *rig) lastEvent(reason string) string { return lo.LastOrEmpty(r.takeEvents(reason)) }
+func (r *rig) lastRefusal() string { return lo.LastOrEmpty(r.takeEvents("NotProvisioned")) }
 
 // callsFor counts the launch calls for a capacity type.
 func (r *rig) callsFor(capacityType v1alpha1.CapacityType) int {
@@ -83,7 +83,7 @@ func TestAQuotaIsUsedAndTheOtherPodsAreToldOfIt(t *testing.T) {
 			if placed < 20 || calls > 10 {
 				t.Fatalf("%d pods have an instance after %d calls", placed, calls)
 			}
-			reason := r.lastEvent("NotProvisioned")
+			reason := r.lastRefusal()
 			if !strings.Contains(reason, string(capacityType)+" vCPU quota for standard instances") {
 				t.Errorf("the other pods are told %q", reason)
 			}
@@ -119,7 +119,7 @@ func TestAQuotaHoldsBackNoOtherClassOrCapacityType(t *testing.T) {
 	}
 	r.addPod(build.Pod("train").Requests("1", "1Gi", "nvidia.com/gpu", "1"))
 	if r.run(15 * time.Second); r.launchedFor(v1alpha1.Spot) != onSpot+1 {
-		t.Errorf("the pod with a GPU has no spot instance: %s", r.lastEvent("NotProvisioned"))
+		t.Errorf("the pod with a GPU has no spot instance: %s", r.lastRefusal())
 	}
 }
 
@@ -201,7 +201,7 @@ func TestAShortageOfOneTypeBlocksNothingElse(t *testing.T) {
 	r.run(15 * time.Second)
 	r.addPod(build.Pod("web").Requests("3", "1Gi").Select(v1alpha1.LabelInstanceFamily, "c5"))
 	if r.run(15 * time.Second); r.launchedFor(v1alpha1.Spot) != 1 {
-		t.Errorf("the other pod has no spot instance: %s", r.lastEvent("NotProvisioned"))
+		t.Errorf("the other pod has no spot instance: %s", r.lastRefusal())
 	}
 }
 
@@ -211,7 +211,7 @@ func TestAPodWithNoOtherChoiceTriesEveryPool(t *testing.T) {
 	r.inject(fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{InstanceType: "[^i]*"}})
 	r.addPod(build.Pod("web").Requests("1", "1Gi"))
 	if r.run(time.Minute); r.launchedFor(v1alpha1.Spot) != 1 {
-		t.Errorf("it has no instance: %s", r.lastEvent("NotProvisioned"))
+		t.Errorf("it has no instance: %s", r.lastRefusal())
 	}
 }
 
