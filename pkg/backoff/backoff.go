@@ -26,7 +26,9 @@ var pauses = map[v1alpha1.FruitlessKind][]time.Duration{
 // longPauses are for what an early retry would not change: a zone, and a pod that its scheduler declines.
 var longPauses = []time.Duration{20 * time.Minute, 41 * time.Minute, 2 * time.Hour}
 
-func pause(kind v1alpha1.FruitlessKind, failures int32) time.Duration { return nth(pauses[kind], failures) }
+func pause(kind v1alpha1.FruitlessKind, failures int32) time.Duration {
+	return nth(pauses[kind], failures)
+}
 
 func nth(steps []time.Duration, failures int32) time.Duration {
 	return steps[lo.Clamp(int(failures), 1, len(steps))-1]

@@ -45,11 +45,11 @@ func TestBuyingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
 		beside []runtime.Object
 		want   []string
 	}{
-		"the node is unused":                     {nil, []string{"ReplicaSet default/web", v1alpha1.AllWorkloads}},
-		"it runs a pod that came with it":        {[]runtime.Object{other().OwnedBy("Agent", "a").With(justNow)}, []string{"ReplicaSet default/web"}},
-		"a pod that also waited took the room":   {[]runtime.Object{other()}, nil},
-		"a pod of a higher priority preempted":   {[]runtime.Object{other().Priority(10).With(justNow)}, nil},
-		"it runs another pod of the same growth": {[]runtime.Object{Pod("web").Requests("3", "").Named("web-0").On("m")}, nil},
+		"the node is unused":          {nil, []string{"ReplicaSet default/web", v1alpha1.AllWorkloads}},
+		"a pod came with it":          {[]runtime.Object{other().OwnedBy("Agent", "a").With(justNow)}, []string{"ReplicaSet default/web"}},
+		"an older pod took the room":  {[]runtime.Object{other()}, nil},
+		"a higher priority preempted": {[]runtime.Object{other().Priority(10).With(justNow)}, nil},
+		"another of its pods runs":    {[]runtime.Object{Pod("web").Requests("3", "").Named("web-0").On("m")}, nil},
 	} {
 		provisioner := Provisioner("default")
 		if got := judge(provisioner, append(test.beside, web, bought(provisioner, web))...); !lo.ElementsMatch(got, test.want) {

@@ -197,7 +197,8 @@ func (l *launch) countForAll(f finding) {
 func (j *judge) siblings(l *launch) []*launch {
 	from := l.Machine.CreationTimestamp.Add(-time.Minute)
 	return lo.Filter(j.launches, func(other *launch, _ int) bool {
-		return other != l && other.table == l.table && other.Machine.CreationTimestamp.After(from) && other.forAll().After == l.forAll().After
+		return other != l && other.table == l.table && other.Machine.CreationTimestamp.After(from) &&
+			other.forAll().After == l.forAll().After
 	})
 }
 
@@ -245,6 +246,7 @@ func (l *launch) avoidZone(f finding) {
 	}
 	if record := t.obtain(v1alpha1.FruitlessZone, zone); !record.Until.After(t.now) {
 		count := record.Failures + 1
-		t.fail(record, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: t.now.Add(pause(v1alpha1.FruitlessZone, count))})
+		until := t.now.Add(pause(v1alpha1.FruitlessZone, count))
+		t.fail(record, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: until})
 	}
 }

@@ -96,7 +96,8 @@ func (f *funnel) compare(m *miss) {
 // stage with the others, so that a rule or a limit is blamed only if it would refuse the pod with no shortage too.
 func (f *funnel) purchase() *Refusal {
 	for _, stage := range [...]func() *Refusal{
-		f.volumes, f.backoff, f.availability, f.addresses, f.diskLimit, f.terms, f.availability, f.limits, f.minValues, f.shortage, f.limitInPlan,
+		f.volumes, f.backoff, f.availability, f.addresses, f.diskLimit, f.terms,
+		f.availability, f.limits, f.minValues, f.shortage, f.limitInPlan,
 	} {
 		if refusal := stage(); refusal != nil {
 			return refusal

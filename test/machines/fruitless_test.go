@@ -89,6 +89,8 @@ func (k *kube) drift(while func(node corev1.Node) bool) {
 	}
 }
 
+func untainted(node corev1.Node) bool { return len(node.Spec.Taints) == 0 }
+
 func (k *kube) refusal() string {
 	return lo.FirstOrEmpty(scheduling.Plan(k.state.Snapshot(k.clock.Now(), k.settings.Policy)).Unschedulable).Reason
 }
@@ -117,7 +119,7 @@ func TestNoCauseCostsMoreThanFiveLaunchesInItsFirstHour(t *testing.T) {
 		"kubelets reject the pods of a CronJob": func(k *kube) {
 			k.cronJob(corev1.PodStatus{Phase: corev1.PodFailed, Reason: "UnexpectedAdmissionError"})
 		},
-		"choosing a node hides its reason to go": func(k *kube) { k.drift(func(node corev1.Node) bool { return len(node.Spec.Taints) == 0 }) },
+		"choosing a node hides its reason to go": func(k *kube) { k.drift(untainted) },
 		"each replacement drifts in its turn":    func(k *kube) { k.drift(func(corev1.Node) bool { return true }) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -137,7 +139,7 @@ func TestNoCauseCostsMoreThanFiveLaunchesInItsFirstHour(t *testing.T) {
 
 func TestActionsThatAreUndoneOnManyNodesShareOneBackoff(t *testing.T) {
 	k := newKube(t)
-	k.drift(func(node corev1.Node) bool { return len(node.Spec.Taints) == 0 })
+	k.drift(untainted)
 	k.apps[0].replicas = 6
 	// Six nodes, one wave of replacements, and four probes.
 	if k.elapse(time.Hour); len(k.launched) > 6+6+4 || k.running("web") != 6 {
@@ -150,7 +152,8 @@ func TestABackoffSparesOtherPodsAndSaysWhy(t *testing.T) {
 	k.deploy("web", 1, nil)
 	k.meddle = k.killInstances
 	k.elapse(10 * time.Minute)
-	if reason := k.refusal(); !strings.Contains(reason, "ReplicaSet default/web were fruitless 4 times") || !strings.Contains(reason, "initialized: ") {
+	reason := k.refusal()
+	if !strings.Contains(reason, "ReplicaSet default/web were fruitless 4 times") || !strings.Contains(reason, "initialized: ") {
 		t.Errorf("the pod is told %q", reason)
 	}
 	k.meddle = func() {}
@@ -295,7 +298,8 @@ func TestTheClaimOfAPodThatItsSchedulerNeverPlacesLapses(t *testing.T) {
 	t.Run("on the nodes that were bought for its gang", func(t *testing.T) {
 		k := newKube(t)
 		k.deploy("gang", 3, func(pod build.PodBuilder) { pod.Spec.SchedulerName = "queueing" })
-		if k.elapse(15 * time.Minute); len(k.machines()) != 0 || len(k.launched) != 3 || !strings.Contains(k.refusal(), "scheduler queueing") {
+		k.elapse(15 * time.Minute)
+		if len(k.machines()) != 0 || len(k.launched) != 3 || !strings.Contains(k.refusal(), "scheduler queueing") {
 			t.Errorf("%d Machines are left after %d launches, and the pods are told %q", len(k.machines()), len(k.launched), k.refusal())
 		}
 		if k.elapse(10 * time.Minute); len(k.launched) != 6 {

@@ -218,7 +218,8 @@ func (r refusal) help() string {
 	case r.Remedy != nil:
 		return fmt.Sprintf("%s; the pod then gets %s", strings.Join(r.Remedy.Changes, ", and "), r.Remedy.Instance)
 	case r.Rule == scheduling.RuleBackoff:
-		return "remove that cause; then, to retry at once, give the annotation " + v1alpha1.AnnotationRetry + " of " + r.Provisioner + " a new value"
+		return fmt.Sprintf("remove that cause, then retry at once with a new value for the annotation %s of %s",
+			v1alpha1.AnnotationRetry, r.Provisioner)
 	case r.supplier == nil || r.supplier.NotReady != "":
 		return ""
 	case r.supplier.Pool != nil:

@@ -37,7 +37,9 @@ func (c *controller) withoutRepeats(ctx context.Context, actions []*disruption.A
 
 // start marks an action's Machines, and only then buys its replacements. So an action that has all of its
 // replacements is whole, and any other is undone.
-func (c *controller) start(ctx context.Context, snapshot *cluster.Snapshot, decision *disruption.Decision, action *disruption.Action) error {
+func (c *controller) start(
+	ctx context.Context, snapshot *cluster.Snapshot, decision *disruption.Decision, action *disruption.Action,
+) error {
 	record := v1alpha1.MachineDisruption{
 		Action:       strings.ToLower(string(action.Reason)) + "-" + rand.String(8),
 		Reason:       action.Reason,
