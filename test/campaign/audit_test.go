@@ -33,6 +33,8 @@ const (
 	staysSpread      promise = "consolidation breaks no spread"
 	aQuarterAtMost   promise = "at most a quarter of a workload without a PodDisruptionBudget is away"
 	noneLeftReleased promise = "no released pod is left behind"
+	launchesBounded  promise = "one cause costs few fruitless launches"
+	othersRun        promise = "pods that have nothing to do with a cause run"
 	settles          promise = "the cluster settles"
 )
 
@@ -51,6 +53,8 @@ type audit struct {
 	only promise
 	// upsetUntil is the end of the latest fault or user's action, and laggingUntil the last time that a cache may be behind.
 	upsetUntil, laggingUntil time.Time
+	// daemonsChanged is when a DaemonSet last came to match a node that it had not.
+	daemonsChanged time.Time
 	// notices holds, by instance, when AWS has said that it will end.
 	notices map[string]time.Time
 	// drainedByChoice names the Machines whose drain was started under a budget, and stalled says when each drain last was that.

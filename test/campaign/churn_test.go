@@ -40,6 +40,21 @@ func (w *world) churn(length time.Duration) {
 	}
 }
 
+// peak takes the cluster to a size that churn never reaches. A map keeps the size of its fullest moment, and a longer
+// run would otherwise be likely to have had a fuller one.
+func (w *world) peak() {
+	usual := len(w.workloads)
+	w.replaceProvisioner(passingName)
+	for range 25 {
+		w.addWorkload()
+	}
+	w.run(3 * time.Minute)
+	for len(w.workloads) > usual {
+		w.deleteWorkload(w.workloads[usual])
+	}
+	w.run(5 * time.Minute)
+}
+
 // passingName starts the names of the Provisioners that come and go.
 const passingName = "passing"
 
@@ -96,13 +111,14 @@ func (w *world) measure() footprint {
 
 const (
 	warmUp = 30 * time.Minute
-	// slackKiB allows for maps, which keep the size of their fullest moment.
+	// slackKiB is less than 80 bytes for each Machine that the longer run adds.
 	slackKiB = 8
 )
 
 func TestAnHourOfChurnLeavesNothingBehind(t *testing.T) {
 	after := func(length time.Duration) footprint {
 		w := newWorld(t, 1, intact)
+		w.peak()
 		w.churn(length)
 		w.windDown()
 		if unsettled := w.unsettled(); w.audit.broken != nil || unsettled != "" {

@@ -172,6 +172,9 @@ func (w *world) checkBinding(pod *corev1.Pod, name string) {
 	if claim := claimOf(pod); claim != "" && w.zoneOf(claim) != node.Labels[corev1.LabelTopologyZone] {
 		w.fail(podsFit, "%s was bound to %s, and its volume is in %q", pod.Name, name, w.zoneOf(claim))
 	}
+	if attaches(pod) && w.seatOf(node, w.podsOn(name)).volumes <= 0 {
+		w.fail(podsFit, "%s was bound to %s, which can attach no more volumes", pod.Name, name)
+	}
 	if clashes(pod, w.podsOn(name)) {
 		w.fail(podsFit, "%s was bound beside a pod that it avoids", pod.Name)
 	}

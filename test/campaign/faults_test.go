@@ -35,6 +35,7 @@ func (w *world) troubleAWS() {
 		fault.Fault{Kind: fault.LateVisibility, Delay: w.between(10*time.Second, 4*time.Minute)},
 		fault.Fault{Kind: fault.NeverRegisters, Count: pick(w, 0, 1, 3)},
 		fault.Fault{Kind: fault.NeverReady, Count: pick(w, 0, 1, 3)},
+		fault.Fault{Kind: fault.DiesAtLaunch, Count: pick(w, 0, 1, 3)},
 		fault.Fault{Kind: fault.LessMemory},
 		fault.Fault{Kind: fault.NewImage},
 	)

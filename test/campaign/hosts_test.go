@@ -29,6 +29,8 @@ type host struct {
 	cordonedByEKS bool
 	// registered is when it last became a target of the load balancer.
 	registered time.Time
+	// volumeLimit replaces that of its instance type, unless it is 0.
+	volumeLimit int32
 }
 
 func (w *world) tendHosts(instances []awssim.Instance) {
@@ -59,7 +61,9 @@ func (w *world) tendHosts(instances []awssim.Instance) {
 			}
 		case h.kubelet == nil && kubelet.Alive(instance) && !now.Before(h.boots):
 			h.kubelet, h.boots, h.ready = lo.Must(kubelet.Boot(instance, hardware().Type(instance.Type), eksCluster)), now, now
-			w.store.save(withHealthTaint(h.kubelet.Register(instance, now)))
+			node = withHealthTaint(h.kubelet.Register(instance, now))
+			w.alterNewNode(h, node)
+			w.store.save(node)
 		}
 	}
 }
@@ -127,20 +131,35 @@ func (w *world) tendPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
 		return
 	}
 	if named[*storagev1.CSINode](w.store, node.Name) == nil {
-		w.store.save(h.kubelet.CSINode(node, h.Instance))
+		driver := h.kubelet.CSINode(node, h.Instance)
+		if h.volumeLimit > 0 {
+			driver.Spec.Drivers[0].Allocatable.Count = new(h.volumeLimit)
+		}
+		w.store.save(driver)
 	}
 	h.ready = now
 	if !kubelet.Alive(h.Instance) || lo.EveryBy(pods, func(pod *corev1.Pod) bool { return isHealthy(pod) && !isJob(pod) }) {
 		return
 	}
-	work := kubelet.DefaultPodTimes.SyncPods(node, pods, w.mounted, now)
+	w.syncPods(h, node, pods)
+}
+
+func (w *world) syncPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
+	work := kubelet.DefaultPodTimes.SyncPods(node, pods, w.mounted, w.clock.Now())
 	for _, pod := range work.Remove {
 		w.store.deleteWithin(pod, 0)
 	}
 	for _, pod := range work.Update {
 		w.store.save(pod)
+		if pod.Status.Phase == corev1.PodRunning && !isDaemon(pod) {
+			w.notePodRan(h.ID)
+		}
 	}
 	for _, pod := range work.Reject {
-		w.fail(podsFit, "%s on %s: %s", pod.Name, node.Name, pod.Status.Message)
+		// The controller cannot keep room for a daemon that its cache has yet to show.
+		if w.audit.daemonsChanged.Before(w.horizon()) {
+			w.fail(podsFit, "%s on %s: %s", pod.Name, node.Name, pod.Status.Message)
+		}
+		w.store.deleteWithin(pod, 0)
 	}
 }

@@ -17,8 +17,11 @@ import (
 func (w *world) tick() {
 	instances := w.sim.Instances()
 	w.checkInstances(instances)
+	w.followLaunches(instances)
 	w.attachVolumes()
 	w.tendHosts(instances)
+	w.tendNeighbours()
+	w.hideDaemonSets()
 	w.checkReleased()
 	if w.store.version == w.scheduledVersion {
 		return
@@ -37,6 +40,7 @@ func (w *world) tick() {
 	w.collectOrphans()
 	w.deleteUnusedClaims()
 	w.runWorkloads()
+	w.runDaemonSets()
 	for _, load := range w.workloads {
 		w.updateBudget(load)
 		w.checkMove(load)
@@ -45,8 +49,6 @@ func (w *world) tick() {
 }
 
 func app(pod *corev1.Pod) string { return pod.Labels["app"] }
-
-func isDaemon(pod *corev1.Pod) bool { return app(pod) == daemonName }
 
 func isJob(pod *corev1.Pod) bool { return pod.Labels[madeByLabel] == string(job) }
 

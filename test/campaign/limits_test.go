@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 
 // era is a time in which the spec of a Provisioner or pool, and its number of nodes, stayed the same.
@@ -73,7 +74,7 @@ func (w *world) checkLimits(bought *v1alpha1.Machine) {
 	w.count(limitsHold)
 	used := map[corev1.ResourceName]int64{}
 	for _, m := range w.machinesOf(bought.Supplier()) {
-		if w.isAdopted(m) && !m.CreationTimestamp.Add(longestLag).Before(bought.CreationTimestamp.Time) {
+		if w.isOver(m) || w.isAdopted(m) && !m.CreationTimestamp.Add(longestLag).Before(bought.CreationTimestamp.Time) {
 			continue
 		}
 		types := []string{m.Status.InstanceType}
@@ -96,6 +97,12 @@ func (w *world) checkLimits(bought *v1alpha1.Machine) {
 			w.fail(limitsHold, "%s brings its Provisioner to %d %s", bought.Name, amount, name)
 		}
 	}
+}
+
+// isOver reports whether a Machine has been deleted and its instance has ended, so that it no longer costs anything.
+func (w *world) isOver(m *v1alpha1.Machine) bool {
+	return m.DeletionTimestamp != nil && m.Status.InstanceID != "" &&
+		!slices.ContainsFunc(w.ourInstances(), func(i awssim.Instance) bool { return i.ID == m.Status.InstanceID })
 }
 
 // isAdopted reports whether a Machine was made for an instance that had lost its own, which buys nothing.
@@ -136,7 +143,7 @@ func (w *world) drains(m *v1alpha1.Machine) bool {
 		return false
 	}
 	known := w.audit.drainedByChoice[m.Name] || m.DeletionTimestamp.Add(time.Second).Before(w.horizon())
-	return known && !w.isStalled(m) && w.audit.stalled[m.Name].Before(w.horizon())
+	return known && !w.isOver(m) && !w.isStalled(m) && w.audit.stalled[m.Name].Before(w.horizon())
 }
 
 // checkBudgets is called when a Machine that was chosen is deleted, which starts its drain.

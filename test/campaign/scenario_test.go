@@ -16,23 +16,28 @@ import (
 const (
 	stormLength = 8 * time.Minute
 	// episodes is the number of changes in the slow part of a run.
-	episodes = 4
+	episodes = 3
 	// recovery is the time that the cluster has to settle once the faults stop, and quietPeriod how long it must then
 	// go without a write. Rolls wait for Jobs and go one pod at a time, so it takes a while.
 	recovery    = 3 * time.Hour
 	quietPeriod = 4 * time.Minute
 )
 
-// play runs a storm, some slow hours and the calm after them. It returns the first promise that was broken, or nil.
+// play runs the faults, and then a neighbour's visit. It returns the first promise that was broken, or nil.
 func (w *world) play() *breach {
+	w.playFaults()
+	w.receive(pick(w, neighbours...))
+	return w.audit.broken
+}
+
+// playFaults runs a storm and some slow hours.
+func (w *world) playFaults() {
 	w.stormy = true
 	w.storm()
 	w.calm()
 	w.slowHours()
 	w.stormy, w.trap = false, nil
 	w.calm()
-	w.settle()
-	return w.audit.broken
 }
 
 // make makes one move of a user or a fault.
@@ -47,7 +52,7 @@ func (w *world) make(move func()) {
 func (w *world) storm() {
 	moves := []func(){
 		w.rescale, w.rescale, w.editProvisioner, w.editProvisioner, w.meddle, w.troubleAWS, w.troubleAWS, w.strikeInstance, w.troubleAPI,
-		w.crash, w.ambush, func() { pick(w, w.startJob, w.startJob, w.rollOut, w.sicken, w.replaceWorkload)() },
+		w.crash, w.ambush, w.changeNeighbours, func() { pick(w, w.startJob, w.startJob, w.rollOut, w.sicken, w.replaceWorkload)() },
 	}
 	if len(w.poolNames) > 0 {
 		moves = append(moves, w.editPool, w.editPool, w.troubleGroups)
@@ -99,10 +104,8 @@ var zones = []string{ZoneA, ZoneB, ZoneC}
 
 func (w *world) zone() string { return pick(w, zones...) }
 
-const daemonName = "agent"
-
 func (w *world) furnish(withPools bool) {
-	w.store.save(StorageClass(storageClass))
+	w.addStorageClasses()
 	w.addProvisioner()
 	if withPools {
 		taken := v1alpha1.PoolRef{Kind: v1alpha1.KindMachinePool, Name: takenName}
@@ -110,10 +113,7 @@ func (w *world) furnish(withPools bool) {
 		w.addPool(w.poolNames[0])
 	}
 	if w.random.IntN(4) > 0 {
-		daemon := Pod(daemonName).OwnedBy("DaemonSet", daemonName).Requests("100m", "100Mi").Tolerate(pick(w, "", corev1.TaintNodeNotReady))
-		set := daemon.DaemonSet()
-		set.UID, w.daemon = daemon.OwnerReferences[0].UID, daemon.Pod
-		w.store.save(set)
+		w.addDaemonSet(daemon("agent", "100m").Tolerate(pick(w, "", corev1.TaintNodeNotReady)))
 	}
 	for range 2 + w.random.IntN(4) {
 		w.addWorkload()
@@ -246,6 +246,9 @@ func (w *world) lose(machine *v1alpha1.Machine) {
 func (w *world) calm() {
 	w.note("the faults stop")
 	w.sim.ClearFaults()
+	for len(w.stays) > 0 {
+		w.dismiss(w.stays[0])
+	}
 	w.cure()
 	w.trouble, w.controller.fuse = trouble{until: w.clock.Now()}, 0
 	w.audit.upsetUntil = lo.Latest(w.clock.Now().Add(longestLag), w.restartAt)

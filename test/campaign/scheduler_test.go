@@ -17,54 +17,79 @@ func (w *world) bind(pod *corev1.Pod, node string) *corev1.Pod {
 // seat is a node as the scheduler sees it.
 type seat struct {
 	*corev1.Node
-	pods        []*corev1.Pod
+	pods []*corev1.Pod
+	// These are what is left.
 	cpu, memory int64
+	volumes     int32
 }
 
 func (s *seat) add(pod *corev1.Pod) {
 	requests := pod.Spec.Containers[0].Resources.Requests
 	s.pods, s.cpu, s.memory = append(s.pods, pod), s.cpu-requests.Cpu().MilliValue(), s.memory-requests.Memory().Value()
+	if attaches(pod) {
+		s.volumes--
+	}
 }
 
-// schedule is the DaemonSet controller, and a kube-scheduler for the rules that the workloads use.
-func (w *world) schedule() {
-	byNode := lo.GroupBy(all[*corev1.Pod](w.store), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
-	seats := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *seat {
-		s := &seat{Node: node, cpu: node.Status.Allocatable.Cpu().MilliValue(), memory: node.Status.Allocatable.Memory().Value()}
-		for _, pod := range byNode[node.Name] {
-			if !kubelet.Finished(pod) {
-				s.add(pod)
-			}
-		}
-		if w.daemon != nil && !slices.ContainsFunc(s.pods, isDaemon) && s.fits(w.daemon) {
-			pod := w.newPod(w.daemon)
-			pod.Spec.NodeName = node.Name
-			w.store.save(pod)
+func (w *world) seatOf(node *corev1.Node, pods []*corev1.Pod) *seat {
+	s := &seat{Node: node, cpu: node.Status.Allocatable.Cpu().MilliValue(), memory: node.Status.Allocatable.Memory().Value()}
+	s.volumes = w.volumeLimit(node.Name)
+	for _, pod := range pods {
+		if !kubelet.Finished(pod) {
 			s.add(pod)
 		}
-		return s
-	})
+	}
+	return s
+}
+
+// schedule is a kube-scheduler for the rules that the workloads use. Any other scheduler only ever refuses its pods.
+func (w *world) schedule() {
+	byNode := lo.GroupBy(all[*corev1.Pod](w.store), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
+	if len(byNode[""]) == 0 {
+		return
+	}
+	seats := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *seat { return w.seatOf(node, byNode[node.Name]) })
 	full := map[string]bool{}
 	for _, pod := range byNode[""] {
-		var best *seat
-		zone := w.zoneOf(claimOf(pod))
-		if !full[app(pod)+zone] {
-			open := lo.Filter(seats, func(s *seat, _ int) bool {
-				return !s.Spec.Unschedulable && s.fits(pod) && spreads(pod, s, seats) && (zone == "" || zone == s.Labels[corev1.LabelTopologyZone])
-			})
-			best = w.bestSeat(pod, open, seats)
-		}
-		if full[app(pod)+zone] = best == nil; best != nil {
-			w.provision(pod, best.Node)
-			best.add(w.bind(pod, best.Name))
-		} else if len(pod.Status.Conditions) == 0 {
-			edit(w.store, pod, func(p *corev1.Pod) {
-				p.Status.Conditions = []corev1.PodCondition{{
-					Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: w.store.now(),
-				}}
-			})
+		switch alike := app(pod) + w.zoneOf(claimOf(pod)); {
+		case isDaemon(pod):
+			w.scheduleDaemon(pod, seats)
+		case named[*corev1.Node](w.store, w.selectedNode(pod)) != nil: // kube-scheduler still waits for its volume.
+		case pod.Spec.SchedulerName != "", w.selectedNode(pod) != "", full[alike]:
+			w.markUnschedulable(pod)
+		default:
+			full[alike] = !w.place(pod, seats)
 		}
 	}
+}
+
+// place reports whether a node was found for a pod.
+func (w *world) place(pod *corev1.Pod, seats []*seat) bool {
+	zone := w.zoneOf(claimOf(pod))
+	open := lo.Filter(seats, func(s *seat, _ int) bool {
+		return !s.Spec.Unschedulable && s.fits(pod) && spreads(pod, s, seats) && (zone == "" || zone == s.Labels[corev1.LabelTopologyZone])
+	})
+	best := w.bestSeat(pod, open, seats)
+	if best == nil {
+		w.markUnschedulable(pod)
+		return false
+	}
+	if w.provision(pod, best.Node) {
+		pod = w.bind(pod, best.Name)
+	}
+	best.add(pod)
+	return true
+}
+
+func (w *world) markUnschedulable(pod *corev1.Pod) {
+	if len(pod.Status.Conditions) > 0 {
+		return
+	}
+	edit(w.store, pod, func(p *corev1.Pod) {
+		p.Status.Conditions = []corev1.PodCondition{{
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: w.store.now(),
+		}}
+	})
 }
 
 // bestSeat scores the nodes that could take a pod, by their free CPU and by how few of its workload's pods they and their
@@ -103,17 +128,16 @@ func (s *seat) selected(pod *corev1.Pod) bool {
 
 func (s *seat) fits(pod *corev1.Pod) bool {
 	requests := pod.Spec.Containers[0].Resources.Requests
-	tolerated := func(taint corev1.Taint) bool {
-		return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
-			slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return t.Key == "" || t.Key == taint.Key })
-	}
-	return requests.Cpu().MilliValue() <= s.cpu && requests.Memory().Value() <= s.memory && int64(len(s.pods)) < s.Status.Allocatable.Pods().Value() &&
-		!clashes(pod, s.pods) && s.selected(pod) && lo.EveryBy(s.Spec.Taints, tolerated) && (isDaemon(pod) || kubelet.Ready(s.Node))
+	_, wantsDevice := requests[device] // No node has it.
+	hasRoom := requests.Cpu().MilliValue() <= s.cpu && requests.Memory().Value() <= s.memory && !wantsDevice &&
+		int64(len(s.pods)) < s.Status.Allocatable.Pods().Value() && (s.volumes > 0 || !attaches(pod))
+	return hasRoom && !clashes(pod, s.pods) && s.selected(pod) && tolerates(pod.Spec.Tolerations, s.Node) &&
+		(isDaemon(pod) || kubelet.Ready(s.Node))
 }
 
 func clashes(pod *corev1.Pod, others []*corev1.Pod) bool {
-	apart := pod.Spec.Affinity != nil && len(pod.Spec.Affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution) > 0
-	return apart && slices.ContainsFunc(others, func(other *corev1.Pod) bool { return app(other) == app(pod) })
+	avoids := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution
+	return len(avoids) > 0 && slices.ContainsFunc(others, func(other *corev1.Pod) bool { return app(other) == app(pod) })
 }
 
 // spreads reports whether a pod with a required zone spread would keep its skew within 1.

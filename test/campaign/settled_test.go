@@ -26,8 +26,7 @@ func (w *world) unsettled() string {
 		}
 	}
 	for _, load := range w.workloads {
-		running := lo.CountBy(w.podsOf(load), isHealthy)
-		unless(load.rule == impossible || running == load.replicas, "%d of %s's %d pods run", running, load.name, load.replicas)
+		unless(w.isRunning(load), "%d of %s's %d pods run", lo.CountBy(w.podsOf(load), isHealthy), load.name, load.replicas)
 	}
 	for _, pod := range all[*corev1.Pod](w.store) {
 		unless(!isReleased(pod), "%s is released", pod.Name)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 )
 
@@ -46,19 +48,20 @@ const (
 )
 
 // everything is what a long campaign must have met, or it would prove less than it claims.
-var everything = []happening{
+var everything = append([]happening{
 	happening(fault.Throttle), happening(fault.ThrottleInReply), happening(fault.FailCall), happening(fault.LoseReply),
 	happening(fault.LateVisibility), happening(fault.NoCapacity), happening(fault.Quota), happening(fault.SubnetFull),
 	happening(fault.ZoneOutage), happening(fault.NeverRegisters), happening(fault.NeverReady), happening(fault.LessMemory),
 	happening(fault.SpotInterruption), happening(fault.Terminate), happening(fault.Stop), happening(fault.Maintenance),
 	happening(fault.Unhealthy), happening(fault.NewImage), happening(fault.FailCreate), happening(fault.FailUpdate), happening(fault.FailDelete),
+	happening(fault.DiesAtLaunch),
 	writeFailed, readFailed, replyLost, writeConflicts, cacheLags, callSlow, callsOverlap, restarted,
 	rescaled, provisionerEdited, provisionerDeleted, poolEdited, poolDeleted, nodeDeleted, forcedAway, evictionRefused, groupUpgraded,
 	provisionerRenamed, rolledOut, workloadDeleted, neverReady, jobEnded, trapSprung,
 	consolidated, podReleased, podRestored, steered, outOfService,
 	oneMachineEach, othersUntouched, limitsHold, poolBounds, nodeBudgets, podBudgets, protection, gracePeriods, volumesDetach, targetsDrain, podsFit,
-	staysUp, jobsFinish, staysSpread, aQuarterAtMost, noneLeftReleased, settles,
-}
+	staysUp, jobsFinish, staysSpread, aQuarterAtMost, noneLeftReleased, launchesBounded, othersRun, settles,
+}, lo.Map(neighbours, func(n *neighbour, _ int) happening { return n.name })...)
 
 func (w *world) count(what happening) { w.happened[what]++ }
 

@@ -55,6 +55,10 @@ func (w *world) addWorkload() {
 	}
 	pod := w.podTemplate(load.name, load.kind)
 	w.addRule(pod, load.rule)
+	w.deploy(load, pod)
+}
+
+func (w *world) deploy(load *workload, pod PodBuilder) {
 	load.template = pod.Pod
 	w.note("user: %s is a %s (%s), %s, %d of %s CPU, maxUnavailable %d", load.name, load.kind, load.strategy, load.rule, load.replicas,
 		pod.Spec.Containers[0].Resources.Requests.Cpu(), load.maxUnavailable)
@@ -102,9 +106,9 @@ func (w *world) startJob() {
 	w.apply(load)
 }
 
-// service returns a workload that is not a Job.
+// service returns a workload that is neither a Job nor a neighbour's victim.
 func (w *world) service() *workload {
-	return pick(w, lo.Reject(w.workloads, func(load *workload, _ int) bool { return load.kind == job })...)
+	return pick(w, lo.Reject(w.workloads, func(load *workload, _ int) bool { return load.kind == job || w.isVictim(load) })...)
 }
 
 func (w *world) scale(load *workload, replicas int) {

@@ -1,6 +1,8 @@
 package campaign
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -13,9 +15,46 @@ import (
 
 const (
 	storageClass = "gp3"
+	// driverlessClass has a provisioner that is no CSI driver, and orphanedClass a driver that nobody has installed.
+	driverlessClass = "nfs"
+	orphanedClass   = "san"
+	// classLabel has the class of a pod's claim, unless that is storageClass.
+	classLabel      = "class"
+	selectedNodeKey = "volume.kubernetes.io/selected-node"
 	// detachTime is how long a volume stays attached once no pod on the node uses it.
 	detachTime = 10 * time.Second
 )
+
+func (w *world) addStorageClasses() {
+	for _, pair := range [][2]string{{storageClass, testobjects.EBS}, {driverlessClass, "example.com/nfs"}, {orphanedClass, "san.csi.example.com"}} {
+		class := testobjects.StorageClass(pair[0])
+		class.Provisioner = pair[1]
+		w.store.save(class)
+	}
+}
+
+func classOf(pod *corev1.Pod) string { return cmp.Or(pod.Labels[classLabel], storageClass) }
+
+// attaches reports whether a pod has an EBS volume.
+func attaches(pod *corev1.Pod) bool { return claimOf(pod) != "" && classOf(pod) == storageClass }
+
+// volumeLimit is unbounded for a node whose driver has not registered.
+func (w *world) volumeLimit(node string) int32 {
+	driver := named[*storagev1.CSINode](w.store, node)
+	if driver == nil {
+		return math.MaxInt32
+	}
+	return *driver.Spec.Drivers[0].Allocatable.Count
+}
+
+// selectedNode is the only node that kube-scheduler still allows a pod whose volume has not been made. It is otherwise empty.
+func (w *world) selectedNode(pod *corev1.Pod) string {
+	claim := named[*corev1.PersistentVolumeClaim](w.store, claimOf(pod))
+	if claim == nil {
+		return ""
+	}
+	return claim.Annotations[selectedNodeKey]
+}
 
 // claimOf is empty for a pod without a volume. A claim and its volume have their pod's name.
 func claimOf(pod *corev1.Pod) string { return lo.Ternary(len(pod.Spec.Volumes) > 0, pod.Name, "") }
@@ -33,15 +72,27 @@ func (w *world) zoneOf(claim string) string {
 	return volume.Spec.NodeAffinity.Required.NodeSelectorTerms[0].MatchExpressions[0].Values[0]
 }
 
-// provision binds the claim of a pod that kube-scheduler has found a node for.
-func (w *world) provision(pod *corev1.Pod, node *corev1.Node) {
-	if name := claimOf(pod); name != "" && w.zoneOf(name) == "" {
-		w.store.save(testobjects.Volume(name, node.Labels[corev1.LabelTopologyZone]))
-		edit(w.store, named[*corev1.PersistentVolumeClaim](w.store, name), func(claim *corev1.PersistentVolumeClaim) {
-			bound := testobjects.BoundClaim(name)
-			claim.Annotations, claim.Spec.VolumeName, claim.Status = bound.Annotations, name, bound.Status
-		})
+// provision binds the claim of a pod that kube-scheduler has found a node for, and reports whether the pod may be bound.
+func (w *world) provision(pod *corev1.Pod, node *corev1.Node) bool {
+	name := claimOf(pod)
+	if name == "" || w.zoneOf(name) != "" {
+		return true
 	}
+	claim := named[*corev1.PersistentVolumeClaim](w.store, name)
+	if classOf(pod) == orphanedClass {
+		edit(w.store, claim, func(c *corev1.PersistentVolumeClaim) { c.Annotations = map[string]string{selectedNodeKey: node.Name} })
+		return false
+	}
+	volume := testobjects.Volume(name, node.Labels[corev1.LabelTopologyZone])
+	if classOf(pod) == driverlessClass {
+		volume.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "nfs.invalid", Path: "/" + name}}
+	}
+	w.store.save(volume)
+	edit(w.store, claim, func(c *corev1.PersistentVolumeClaim) {
+		bound := testobjects.BoundClaim(name)
+		c.Annotations, c.Spec.VolumeName, c.Status = bound.Annotations, name, bound.Status
+	})
+	return true
 }
 
 // attachVolumes is the attach-detach controller. A volume is attached to one node at a time.
@@ -56,7 +107,8 @@ func (w *world) attachVolumes() {
 		}
 	}
 	for _, volume := range all[*corev1.PersistentVolume](w.store) {
-		if user := named[*corev1.Pod](w.store, volume.Name); user != nil && user.Spec.NodeName != "" && w.attachmentOf(user) == nil {
+		user := named[*corev1.Pod](w.store, volume.Name)
+		if user != nil && attaches(user) && user.Spec.NodeName != "" && w.attachmentOf(user) == nil {
 			w.store.save(testobjects.VolumeAttachment(volume.Name, user.Spec.NodeName))
 		}
 	}
@@ -68,7 +120,7 @@ func (w *world) attachmentOf(pod *corev1.Pod) *storagev1.VolumeAttachment {
 }
 
 func (w *world) mounted(pod *corev1.Pod) bool {
-	if claimOf(pod) == "" {
+	if !attaches(pod) {
 		return true
 	}
 	attachment := w.attachmentOf(pod)

@@ -31,6 +31,7 @@ const (
 	replicaSet  kind = "ReplicaSet"
 	statefulSet kind = "StatefulSet"
 	job         kind = "Job"
+	daemonSet   kind = "DaemonSet"
 )
 
 // strategy is how a Deployment replaces its pods.
@@ -81,13 +82,13 @@ func (load *workload) object() client.Object {
 	case deployment:
 		spec := appsv1.DeploymentSpec{Replicas: replicas, Selector: load.selector(), Template: template, Strategy: load.strategy.spec()}
 		return &appsv1.Deployment{ObjectMeta: meta, Spec: spec}
-	case replicaSet:
+	case replicaSet, daemonSet:
 		spec := appsv1.ReplicaSetSpec{Replicas: replicas, Selector: load.selector(), Template: template}
 		return &appsv1.ReplicaSet{ObjectMeta: meta, Spec: spec}
 	case statefulSet:
 		return &appsv1.StatefulSet{ObjectMeta: meta, Spec: appsv1.StatefulSetSpec{
 			Replicas: replicas, Selector: load.selector(), Template: template, PodManagementPolicy: appsv1.ParallelPodManagement,
-			VolumeClaimTemplates: []corev1.PersistentVolumeClaim{*testobjects.Claim("data", storageClass)},
+			VolumeClaimTemplates: []corev1.PersistentVolumeClaim{*testobjects.Claim("data", classOf(pod))},
 		}}
 	default:
 		return nil
@@ -199,7 +200,7 @@ func (w *world) runStatefulSet(load *workload) {
 			w.store.delete(pod)
 		case pod == nil && i < load.replicas:
 			if named[*corev1.PersistentVolumeClaim](w.store, name) == nil {
-				w.store.save(testobjects.Claim(name, storageClass))
+				w.store.save(testobjects.Claim(name, classOf(load.template)))
 			}
 			w.store.save(testobjects.PodBuilder{Pod: w.newPod(load.template)}.Named(name).Mount(name).Pod)
 		}

@@ -49,8 +49,9 @@ type world struct {
 	workloadsMade, provisionersMade int
 	// poolNames are those of the pools that the user makes, edits and deletes. Half of the seeds have none.
 	poolNames []v1alpha1.PoolRef
-	// daemon is nil in a cluster without a DaemonSet.
-	daemon *corev1.Pod
+	// stays are the neighbours that are present, and visit is set while one of them has the cluster to itself.
+	stays []stay
+	visit *visit
 	// balancer is nil in an account without a load balancer.
 	balancer *balancer
 	hosts    map[string]*host
@@ -75,8 +76,10 @@ type world struct {
 	// stormy is true until the faults stop for good.
 	stormy bool
 
-	trouble    trouble
-	sabotage   sabotage
+	trouble  trouble
+	sabotage sabotage
+	// hiddenFrom names the nodes that the controller is told no DaemonSet matches.
+	hiddenFrom []string
 	audit      audit
 	happened   map[happening]int
 	story      []string
@@ -197,6 +200,9 @@ func (w *world) leap(end time.Time) time.Duration {
 	idle := w.clock.Since(w.lastChange)
 	if idle < time.Minute || w.controller.dead() || len(w.controller.calls) > 0 || w.leapt.Add(time.Second).After(w.clock.Now()) {
 		return 0
+	}
+	if w.visit != nil && w.clock.Since(w.visit.began) < time.Hour {
+		idle = min(idle, longestVisitLeap)
 	}
 	w.leapt = lo.Earliest(w.clock.Now().Add(idle), end)
 	return w.leapt.Sub(w.clock.Now())

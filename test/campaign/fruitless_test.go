@@ -1,0 +1,192 @@
+package campaign
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+)
+
+const (
+	// A visit is made of steps, between which the controller may be killed.
+	visitLength = 2 * time.Hour
+	visitStep   = 10 * time.Minute
+	// bystanderComes is late enough for the victim's launches to be paused for longer than a step.
+	bystanderComes = 3 * visitStep
+	// longestVisitLeap keeps the clock's jumps from doing the controller's backing off for it in the first hour.
+	longestVisitLeap = 5 * time.Minute
+
+	// firstHourLaunches bounds the fruitless launches in a visit's first hour, and laterLaunches all launches in its second.
+	firstHourLaunches = 5
+	laterLaunches     = 4
+)
+
+// visit is a time in which one neighbour stays in a cluster that was at rest, so that every launch is owed to it or to
+// the workloads that come with it.
+type visit struct {
+	stay
+	began    time.Time
+	launches []*launch
+}
+
+// launch is an instance that was started during a visit. It is fruitless unless a workload's pod has run on it.
+type launch struct {
+	id              string
+	firstHour       bool
+	ended, fruitful bool
+}
+
+// receive lets a neighbour stay for two hours, and leaves the cluster at rest again. It returns the visit, if that began.
+func (w *world) receive(n *neighbour) *visit {
+	var victim *workload
+	if n.runsFirst {
+		w.make(func() { victim = w.addVictim(n) })
+	}
+	w.settle()
+	if w.audit.broken != nil {
+		return nil
+	}
+	if !n.runsFirst {
+		victim = w.addVictim(n)
+	}
+	v := &visit{stay: stay{n, victim}, began: w.clock.Now()}
+	w.visit = v
+	w.make(func() { w.arrive(n, victim) })
+	for elapsed := time.Duration(0); elapsed < visitLength; elapsed += visitStep {
+		w.passVisitStep(elapsed)
+	}
+	w.checkLaunches(true)
+	w.awaitUnrelatedPods()
+	w.visit = nil
+	w.make(func() {
+		if n.harm == stopsItsVictim {
+			w.dismiss(v.stay)
+		} else {
+			w.leave(v.stay)
+		}
+	})
+	w.settle()
+	return v
+}
+
+func (w *world) passVisitStep(elapsed time.Duration) {
+	var bystander *workload
+	switch {
+	case elapsed == bystanderComes && w.visit.harm != stopsAllPods:
+		w.make(func() { bystander = w.addBystander() })
+	case w.random.IntN(8) == 0:
+		w.make(func() { w.controller.fuse, w.downtime = 1+w.random.IntN(20), time.Second })
+	case elapsed > 0 && w.random.IntN(8) == 0 && !w.controller.dead():
+		w.downtime = time.Second
+		w.controller.kill()
+	}
+	w.run(visitStep)
+	w.relent()
+	if bystander == nil {
+		return
+	}
+	w.count(othersRun)
+	if !w.isRunning(bystander) {
+		w.fail(othersRun, "%s has waited for %s, while %s", bystander.name, visitStep, w.visit.name)
+	}
+}
+
+// addBystander adds a pod that is likely to need a new node, and that the neighbour does not stop.
+func (w *world) addBystander() *workload {
+	w.workloadsMade++
+	load := &workload{name: fmt.Sprint("bystander", w.workloadsMade), kind: deployment, strategy: surging, rule: noRule, replicas: 1}
+	pod := w.podTemplate(load.name, load.kind).Requests("4500m", "2Gi")
+	if w.visit.harm == stopsIntolerantPods {
+		pod.Tolerate(foreignTaint)
+	}
+	w.deploy(load, pod)
+	return load
+}
+
+func (w *world) isRunning(load *workload) bool {
+	return load.rule == impossible || lo.CountBy(w.podsOf(load), isHealthy) == load.replicas
+}
+
+// awaitUnrelatedPods gives a pod that happens to be moving one step to run again.
+func (w *world) awaitUnrelatedPods() {
+	v := w.visit
+	waits := func(load *workload) bool { return !w.isRunning(load) && (load != v.victim || v.harm == stopsNoPod) }
+	for end := w.clock.Now().Add(visitStep); w.audit.broken == nil; w.run(time.Minute) {
+		load, found := lo.Find(w.workloads, waits)
+		switch {
+		case !found:
+			w.count(othersRun)
+			return
+		case w.clock.Now().After(end):
+			w.fail(othersRun, "%s lacks pods, while %s", load.name, v.name)
+			return
+		}
+	}
+}
+
+// followLaunches is called at each tick, since EC2 forgets an instance an hour after its end.
+func (w *world) followLaunches(instances []awssim.Instance) {
+	v := w.visit
+	if v == nil {
+		return
+	}
+	for _, instance := range instances {
+		age := instance.LaunchedAt.Sub(v.began)
+		if age < 0 || age >= visitLength {
+			continue
+		}
+		if v.launchOf(instance.ID) == nil {
+			v.launches = append(v.launches, &launch{id: instance.ID, firstHour: age < time.Hour})
+		}
+		v.launchOf(instance.ID).ended = instance.Ended()
+	}
+	w.checkLaunches(false)
+}
+
+// launchOf returns nil for an instance that is not from this visit.
+func (v *visit) launchOf(id string) *launch {
+	at := slices.IndexFunc(v.launches, func(l *launch) bool { return l.id == id })
+	if at < 0 {
+		return nil
+	}
+	return v.launches[at]
+}
+
+// notePodRan is called when a workload's pod runs on an instance.
+func (w *world) notePodRan(id string) {
+	if w.visit != nil && w.visit.launchOf(id) != nil {
+		w.visit.launchOf(id).fruitful = true
+	}
+}
+
+// allowed is the bound for the first hour. Where each of the victim's pods needs a node to itself, the first two tries
+// may launch them all: one failure may be chance.
+func (v *visit) allowed() int {
+	if v.cpu != wholeNode {
+		return firstHourLaunches
+	}
+	return firstHourLaunches + 2*(v.victim.replicas-1)
+}
+
+// checkLaunches gives an instance until its end, or the visit's, to run a pod. In the second hour every launch counts,
+// which also catches a loop whose nodes do run pods.
+func (w *world) checkLaunches(visitIsOver bool) {
+	v := w.visit
+	fruitless := lo.CountBy(v.launches, func(l *launch) bool { return l.firstHour && !l.fruitful && (l.ended || visitIsOver) })
+	later := lo.CountBy(v.launches, func(l *launch) bool { return !l.firstHour })
+	if visitIsOver && fruitless > 0 {
+		w.count(launchesBounded)
+	}
+	if visitIsOver {
+		w.note("the visit cost %d fruitless launches of %d allowed, and %d in its second hour: %s", fruitless, v.allowed(), later, v.name)
+	}
+	switch {
+	case fruitless > v.allowed():
+		w.fail(launchesBounded, "%d instances ran no pod in the first hour in which %s", fruitless, v.name)
+	case later > laterLaunches:
+		w.fail(launchesBounded, "%d instances were launched in the second hour in which %s", later, v.name)
+	}
+}
