@@ -17,7 +17,7 @@ type FreeAddresses map[string]int
 func (s *Snapshot) FreeAddresses() FreeAddresses {
 	free := FreeAddresses{}
 	for _, supplier := range s.Suppliers {
-		if supplier.Provisioner == nil {
+		if supplier.Provisioner == nil || supplier.Provisioner.DeletionTimestamp != nil { // A deleted one's counts are not kept current.
 			continue
 		}
 		for id, count := range supplier.Provisioner.Status.FreeAddresses {

@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -72,6 +73,12 @@ func TestALaunchCannotFallBackToAFullSubnet(t *testing.T) {
 	p := withAddresses(25, 3000)
 	p.Spec.Placement = v1alpha1.PlacementCheapest
 	expect(t, scheduling.Plan(testobjects.Snapshot(p, light("p").Replicas(20))), "m5.large@b: 20 p")
+}
+
+func TestADeletedProvisionersCountsAreIgnored(t *testing.T) {
+	deleted := withAddresses(0, 0)
+	deleted.Name, deleted.UID, deleted.DeletionTimestamp = "old", "old", new(metav1.NewTime(testobjects.Now))
+	expect(t, scheduling.Plan(testobjects.Snapshot(deleted, withAddresses(3000, 0), light("p"))), "m5.large@a: 1 p")
 }
 
 func TestMachinesShareTheSubnetsOfAZone(t *testing.T) {
