@@ -97,7 +97,8 @@ var neighbours = []*neighbour{
 		name: "a device never appears", harm: stopsItsVictim, cpu: wholeNode, replicas: []int{1, 1, 3},
 		pod: func(pod PodBuilder) { pod.Requests(wholeNode, "1Gi", device, "1") },
 		spec: func(spec *v1alpha1.ProvisionerSpec) {
-			spec.ExtraResources = []v1alpha1.ExtraResources{{Capacity: Resources(device, "4")}}
+			capacity := map[corev1.ResourceName]v1alpha1.Amount{device: {Quantity: resource.MustParse("4")}}
+			spec.ExtraResources = []v1alpha1.ExtraResources{{Capacity: capacity}}
 		},
 	},
 
