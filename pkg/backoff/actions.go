@@ -139,9 +139,25 @@ func JudgeDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Judgement
 	return all.judgement()
 }
 
-// RunsNoPods reports whether a Supplier's last new nodes ran no pod at all. No saving is worth trying another.
-func RunsNoPods(supplier *cluster.Supplier) bool {
-	return lo.ContainsBy(supplier.Fruitless(), func(record v1alpha1.Fruitless) bool { return record.Subject == v1alpha1.AllWorkloads })
+// savingsHaltFrom is how many fruitless attempts under one Supplier end its purchases for a saving.
+const savingsHaltFrom = 2
+
+// HaltsSavings reports whether a Supplier's new nodes have failed too often for a saving to be worth another. One cause
+// may defeat both launches for pods and replacements, so their failures add up. A workload counts only during its first
+// hour of failures, or one bad pod would halt savings for good.
+func HaltsSavings(supplier *cluster.Supplier) bool {
+	var launches, actions int32
+	for _, record := range supplier.Fruitless() {
+		switch {
+		case record.Subject == v1alpha1.AllWorkloads:
+			return true
+		case record.Kind == v1alpha1.FruitlessLaunch && int(record.Failures) <= len(pauses[v1alpha1.FruitlessLaunch]):
+			launches = max(launches, record.Failures)
+		case record.Kind == v1alpha1.FruitlessDisruption && record.Subject == reasonSubject(supplier.Name, v1alpha1.ReasonUnderutilized):
+			actions = record.Failures
+		}
+	}
+	return launches+actions >= savingsHaltFrom
 }
 
 // IsCure reports whether an action for a reason is meant to end it. Expiry and savings come back by design.

@@ -227,6 +227,22 @@ func (j *judge) countWorkload(l *launch, f finding, record *v1alpha1.Fruitless, 
 	for _, other := range elsewhere {
 		other.Until = metav1.NewTime(lo.Latest(other.Until.Time, record.Until.Time))
 	}
+	if f.declined {
+		j.declineElsewhere(l.table, record, f.Template)
+	}
+}
+
+// declineElsewhere copies a failure to the other Suppliers that buy for pods. A scheduler that left one open node
+// unused is no more likely to use theirs.
+func (j *judge) declineElsewhere(own *table, record *v1alpha1.Fruitless, template string) {
+	for _, t := range j.tables {
+		if pool := t.supplier.Pool; t == own || (pool != nil && pool.PoolSpec().Autoscaling == nil) {
+			continue
+		}
+		other := t.obtain(v1alpha1.FruitlessLaunch, record.Subject)
+		t.fail(other, failure{by: record.Last, variant: template, message: record.Message, count: record.Failures, until: record.Until.Time})
+		other.Probing = record.Probing
+	}
 }
 
 func (l *launch) pauseEnd(failures int32) time.Time {

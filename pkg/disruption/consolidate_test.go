@@ -270,11 +270,32 @@ func TestAPauseThatIsStoredOnAMachineRunsItsCourse(t *testing.T) {
 	waiting.check(t, Snapshot(unbudgeted("default"), paused, movable("web").Requests("1", "").On("a")))
 }
 
-func TestNothingIsBoughtToSaveMoneyWhileNewNodesRunNoPods(t *testing.T) {
-	provisioner := unbudgeted("default")
-	provisioner.Status.Fruitless = []v1alpha1.Fruitless{{Kind: v1alpha1.FruitlessLaunch, Subject: v1alpha1.AllWorkloads, Failures: 1}}
-	halted := scenario{verdicts: map[string]string{"a": "Halted: ran no pod"}}
-	halted.check(t, Snapshot(provisioner, Machine("a", "c5.4xlarge", ZoneA), movable("web").Requests("1", "").On("a")))
+func TestNothingIsBoughtToSaveMoneyWhileLaunchesAreFruitless(t *testing.T) {
+	launch := func(subject string, failures int32) v1alpha1.Fruitless {
+		return v1alpha1.Fruitless{Kind: v1alpha1.FruitlessLaunch, Subject: subject, Failures: failures}
+	}
+	undone := func(failures int32) v1alpha1.Fruitless {
+		return v1alpha1.Fruitless{Kind: v1alpha1.FruitlessDisruption, Subject: "the Underutilized nodes of default", Failures: failures}
+	}
+	const other, halted, goesOn = "Deployment default/other", disruption.Halted, disruption.Disrupting
+	for name, c := range map[string]struct {
+		records []v1alpha1.Fruitless
+		want    disruption.Code
+	}{
+		"no pod ran":                {[]v1alpha1.Fruitless{launch(v1alpha1.AllWorkloads, 1)}, halted},
+		"a workload failed once":    {[]v1alpha1.Fruitless{launch(other, 1)}, goesOn},
+		"it failed twice":           {[]v1alpha1.Fruitless{launch(other, 2)}, halted},
+		"it has failed for an hour": {[]v1alpha1.Fruitless{launch(other, 6)}, goesOn},
+		"two actions were undone":   {[]v1alpha1.Fruitless{undone(2)}, halted},
+		"one of each":               {[]v1alpha1.Fruitless{undone(1), launch(other, 1)}, halted},
+	} {
+		provisioner := unbudgeted("default")
+		provisioner.Status.Fruitless = c.records
+		decision := disruption.Decide(Snapshot(provisioner, Machine("a", "c5.4xlarge", ZoneA), movable("web").Requests("1", "").On("a")))
+		if got, _ := decision.Verdict("a"); got.Code != c.want {
+			t.Errorf("%s: the verdict is %s: %s", name, got.Code, got.Message)
+		}
+	}
 }
 
 func TestSpot(t *testing.T) {

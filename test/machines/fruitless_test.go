@@ -295,6 +295,14 @@ func TestTheClaimOfAPodThatItsSchedulerNeverPlacesLapses(t *testing.T) {
 			t.Errorf("%d Machines are left after %d launches", len(k.machines()), len(k.launched))
 		}
 	})
+	t.Run("under every Provisioner", func(t *testing.T) {
+		k := newKube(t)
+		k.addProvisioner("spare", func(*v1alpha1.ProvisionerSpec) {})
+		k.deploy("ghost", 1, func(pod build.PodBuilder) { pod.Spec.SchedulerName = "queueing" })
+		if k.elapse(15 * time.Minute); len(k.launched) != 1 {
+			t.Errorf("launches at %v, want one", k.launchTimes())
+		}
+	})
 	t.Run("on the nodes that were bought for its gang", func(t *testing.T) {
 		k := newKube(t)
 		k.deploy("gang", 3, func(pod build.PodBuilder) { pod.Spec.SchedulerName = "queueing" })
