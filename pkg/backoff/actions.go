@@ -145,7 +145,13 @@ const savingsHaltFrom = 2
 // HaltsSavings reports whether a Supplier's new nodes have failed too often for a saving to be worth another. One cause
 // may defeat both launches for pods and replacements, so their failures add up. A workload counts only during its first
 // hour of failures, or one bad pod would halt savings for good.
-func HaltsSavings(supplier *cluster.Supplier) bool {
+func HaltsSavings(snapshot *cluster.Snapshot, supplier *cluster.Supplier) bool {
+	for node := range snapshot.Machines() {
+		failed := node.Phase == cluster.Leaving && !node.Machine.Is(v1alpha1.ConditionInitialized)
+		if failed && node.Supplier == supplier.Name && AwaitsJudgement(node.Machine) {
+			return true // Its record is about to be written.
+		}
+	}
 	var launches, actions int32
 	for _, record := range supplier.Fruitless() {
 		switch {

@@ -298,6 +298,12 @@ func TestNothingIsBoughtToSaveMoneyWhileLaunchesAreFruitless(t *testing.T) {
 	}
 }
 
+func TestNothingIsBoughtToSaveMoneyBeforeAFailedLaunchIsCounted(t *testing.T) {
+	failed := Machine("failed", "c5.large", ZoneA).Launched().Deleted().With(func(m *v1alpha1.Machine) { m.Spec.Purpose = &v1alpha1.Purpose{} })
+	halted := scenario{verdicts: map[string]string{"a": "Halted: were fruitless"}}
+	halted.check(t, Snapshot(unbudgeted("default"), failed, Machine("a", "c5.4xlarge", ZoneA), movable("web").Requests("1", "").On("a")))
+}
+
 func TestSpot(t *testing.T) {
 	prices := catalog.Embedded()
 	for name, price := range map[string]float64{"c5.large": 0.05, "c5a.large": 0.03, "c5d.large": 0.032, "c5n.large": 0.049} {

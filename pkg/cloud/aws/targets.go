@@ -44,8 +44,8 @@ type targetReader struct {
 	asked    map[string]askedTimes
 	failure  error
 	failedAt time.Time
-	// reached is true once AWS has replied, if only with an error.
-	reached bool
+	// tried is true once the load balancers' endpoint has been called, and reached once AWS has replied, if only with an error.
+	tried, reached bool
 }
 
 var _ cloud.LoadBalancers = (*Provider)(nil)
@@ -85,7 +85,7 @@ func (r *targetReader) find(ctx context.Context, instanceIDs []string) (map[stri
 		r.failedAt = r.provider.clock.Now()
 	}
 	r.reached = r.reached || !r.listedAt.IsZero() || calls.Code(r.failure) != ""
-	if r.failure != nil && !r.reached {
+	if r.failure != nil && r.tried && !r.reached {
 		return nil, fmt.Errorf("reading the target groups: %w: %w", cloud.ErrNeverReached, r.failure)
 	}
 	if r.failure != nil {
@@ -155,6 +155,7 @@ func (r *targetReader) list(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.tried = true
 	pages := elb.NewDescribeTargetGroupsPaginator(r.elb, &elb.DescribeTargetGroupsInput{PageSize: new(int32(targetGroupsPerPage))})
 	listed, err := calls.All(ctx, pages, func(page *elb.DescribeTargetGroupsOutput) []types.TargetGroup { return page.TargetGroups })
 	if err != nil {

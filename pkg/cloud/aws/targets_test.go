@@ -130,3 +130,14 @@ func TestARoleThatMayNotReadTargetGroupsIsRefusedWithoutACallEachTime(t *testing
 	a.sim.ClearFaults()
 	a.wantTargetsAfter(time.Minute, ids, nil)
 }
+
+func TestOnlyTheirOwnEndpointPutsLoadBalancersOutOfReach(t *testing.T) {
+	for action, outOfReach := range map[string]bool{"elasticloadbalancing:*": true, "eks:*": false} {
+		a := newAccount(t)
+		a.inject(fault.Fault{Kind: fault.LoseReply, Scope: fault.Scope{Action: action}})
+		a.restart()
+		if _, err := a.Targets(t.Context(), []string{"i-1"}); err == nil || errors.Is(err, cloud.ErrNeverReached) != outOfReach {
+			t.Errorf("with no reply to %s, got %v", action, err)
+		}
+	}
+}
