@@ -94,6 +94,18 @@ func TestAllocatableIsLearnedAndAShortfallCarriesOver(t *testing.T) {
 	same(t, []string{room("c6i.large"), room("m6a.large"), room("c6i.2xlarge")}, []string{"1430 20", "1430 20", "7410 58"})
 }
 
+func TestNewTwinsThatAreSmallerOutweighOldOnes(t *testing.T) {
+	first, second := twin("a", "m6a.large", "cpu", "1900m"), twin("b", "m6a.large", "cpu", "1900m")
+	cpu := func(p ProvisionerBuilder) int64 { return sizingOf(snap(online(p, first, second)), "m6a.large").Allocatable.MilliCPU }
+	withNew := snap(online(mixed(), first, second, young(twin("c", "m6a.large", "cpu", "1200m"))))
+	same(t, sizingOf(withNew, "m6a.large").Allocatable.MilliCPU, 1200)
+
+	p := recorded(mixed(), withNew)
+	same(t, cpu(p), 1900)
+	p.Status.Fruitless = []v1alpha1.Fruitless{{Kind: v1alpha1.FruitlessLaunch, Subject: v1alpha1.AllWorkloads, Failures: 1}}
+	same(t, cpu(p), 1200)
+}
+
 func TestOnlyADiskOfFixedSizeIsLearned(t *testing.T) {
 	roomy := twin("a", "c6i.large", "ephemeral-storage", "300Gi")
 	custom := mixed().With(func(p *v1alpha1.Provisioner) { p.Spec.Provider.AMIFamily = v1alpha1.Custom })

@@ -138,6 +138,9 @@ func (r *revision) vote(l *lesson, group *twins) {
 		}
 		old, known := l.facts[f]
 		value, support := p.typical(f.kind)
+		if f.kind == factAllocatable || f.kind == factVolumeLimit {
+			value = r.lowered(l, reading{f, value}, p)
+		}
 		switch {
 		case f.optional() && !r.convinces(l, group, reading{f, value}, support):
 			delete(l.facts, f)
@@ -159,6 +162,19 @@ func (r *revision) vote(l *lesson, group *twins) {
 		}
 	}
 	l.disputed = disputed
+}
+
+// lowered lets new twins show that nodes have become smaller, however many older ones there are. A new node that is
+// too small soon goes, so what it showed stands for as long as the Supplier has a record of fruitless attempts.
+func (r *revision) lowered(l *lesson, typical reading, p *poll) factValue {
+	latest, shown := p.typicalOfRecent(typical.kind)
+	if !shown && len(r.source.provisioner.Status.Fruitless) > 0 {
+		latest, shown = l.facts[typical.fact]
+	}
+	if shown && latest.amount < typical.value.amount {
+		return latest
+	}
+	return typical.value
 }
 
 // convinces reports whether new nodes can be expected to have an optional fact. Most of the twins must have it. What

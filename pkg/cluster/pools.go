@@ -46,7 +46,9 @@ func standIn(pool v1alpha1.Pool) *v1alpha1.Provisioner {
 			Weight: lo.FromPtr(spec.Autoscaling).Weight,
 			Limits: corev1.ResourceList{v1alpha1.ResourceNodes: *resource.NewQuantity(int64(spec.MaxSize), resource.DecimalSI)},
 		},
-		Status: v1alpha1.ProvisionerStatus{Resolved: status.Resolved, Learned: status.Learned, Backoff: status.Backoff},
+		Status: v1alpha1.ProvisionerStatus{
+			Resolved: status.Resolved, Learned: status.Learned, Backoff: status.Backoff, Fruitless: status.Fruitless,
+		},
 	}
 	p.Spec.Labels = pool.NodeLabels()
 	if managed, isManaged := pool.(*v1alpha1.ManagedMachinePool); isManaged {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // twins tallies what the nodes of one twinKey show.
@@ -15,7 +17,8 @@ type twins struct {
 
 // poll tallies one fact.
 type poll struct {
-	votes map[factValue]int
+	// recent holds the votes of the twins that have not settled.
+	votes, recent map[factValue]int
 	// shown is the sum of the votes. listed counts abstentions too, and settled is the settled nodes among those.
 	shown, listed, settled int
 }
@@ -50,7 +53,7 @@ func (l *learning) count(o observation, change int) {
 	for _, r := range o.readings {
 		p := group.polls[r.fact]
 		if p == nil {
-			p = &poll{votes: map[factValue]int{}}
+			p = &poll{votes: map[factValue]int{}, recent: map[factValue]int{}}
 			group.polls[r.fact] = p
 		}
 		p.listed += change
@@ -58,6 +61,9 @@ func (l *learning) count(o observation, change int) {
 		if !r.abstains() {
 			p.shown += change
 			tally(p.votes, r.value, change)
+			if !o.settled {
+				tally(p.recent, r.value, change)
+			}
 		}
 		if p.listed == 0 {
 			delete(group.polls, r.fact)
@@ -98,6 +104,15 @@ func (p poll) typical(kind factKind) (value factValue, support int) {
 		median := p.median(values)
 		return values[slices.IndexFunc(values, func(v factValue) bool { return isJustBelow(v, median) })], p.shown
 	}
+}
+
+// typicalOfRecent is typical for the twins that have not settled. It reports whether there are any.
+func (p poll) typicalOfRecent(kind factKind) (factValue, bool) {
+	if len(p.recent) == 0 {
+		return factValue{}, false
+	}
+	value, _ := poll{votes: p.recent, shown: lo.Sum(lo.Values(p.recent))}.typical(kind)
+	return value, true
 }
 
 // median returns the earlier of two values in the middle.
