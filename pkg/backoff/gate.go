@@ -164,13 +164,24 @@ func (g *Gate) refusal(s *supplierRecords, key restrictionKey) string {
 	records := s.applying(key.demand)
 	slices.SortStableFunc(records, func(a, b *v1alpha1.Fruitless) int { return b.Until.Compare(a.Until.Time) })
 	for _, record := range records {
-		switch {
+		switch probe := g.probeFor(s, record.Subject); {
 		case record.Until.After(g.now):
 			return Describe(*record, g.now)
-		case s.probedBy[record.Subject] != "":
-			return fmt.Sprintf("it waits for the outcome of Machine %s, as %s", s.probedBy[record.Subject], Describe(*record, g.now))
+		case probe != "":
+			return fmt.Sprintf("it waits for the outcome of Machine %s, as %s", probe, Describe(*record, g.now))
 		case record.Probing && g.probes != nil && key.probes != s.name:
 			return "one node is tried first, as " + Describe(*record, g.now)
+		}
+	}
+	return ""
+}
+
+// probeFor names the Machine whose outcome a subject waits for. A workload that has failed under several Suppliers
+// has one probe at a time among them all.
+func (g *Gate) probeFor(own *supplierRecords, subject string) string {
+	for _, s := range g.suppliers {
+		if s.probedBy[subject] != "" && (s == own || subject != v1alpha1.AllWorkloads) {
+			return s.probedBy[subject]
 		}
 	}
 	return ""
@@ -195,15 +206,18 @@ func Describe(record v1alpha1.Fruitless, now time.Time) string {
 // ChooseProbes takes the pods that a plan would buy for, by Supplier. Of those that may have only a probe it chooses
 // one for each Supplier, and holds back the rest. It reports whether there were any, so that the plan must be made again.
 func (g *Gate) ChooseProbes(bought func(supplier string) []*cluster.Pod) bool {
-	probes := map[*cluster.Pod]string{}
+	probes, probed := map[*cluster.Pod]string{}, sets.New[string]()
 	for _, s := range g.suppliers {
-		due := lo.Filter(bought(s.name), func(pod *cluster.Pod, _ int) bool { return s.needsProbe(g.demands.of(pod)) })
+		due := lo.Filter(bought(s.name), func(pod *cluster.Pod, _ int) bool {
+			return s.needsProbe(g.demands.of(pod)) && !probed.Has(g.demands.of(pod).subject)
+		})
 		if len(due) == 0 {
 			continue
 		}
 		// The workloads take turns, so that one which always fails does not stand for all.
 		failures := func(pod *cluster.Pod) int32 { return lo.FromPtr(s.launches[g.demands.of(pod).subject]).Failures }
 		chosen := slices.MinFunc(due, func(a, b *cluster.Pod) int { return cmp.Compare(failures(a), failures(b)) })
+		probed.Insert(g.demands.of(chosen).subject)
 		for _, pod := range due {
 			// Another scheduler may start a gang only when all of it has room.
 			inGang := chosen.Shape.OtherScheduler != "" && pod.Namespace == chosen.Namespace && pod.Owner == chosen.Owner &&

@@ -176,6 +176,16 @@ func TestPodsThatBackOffUseAnotherProvisioner(t *testing.T) {
 	}
 }
 
+func TestAWorkloadThatFailsUnderTwoProvisionersHasOneProbeAtATime(t *testing.T) {
+	k := newKube(t)
+	k.addProvisioner("spare", func(*v1alpha1.ProvisionerSpec) {})
+	k.deploy("web", 3, nil)
+	k.meddle = k.killInstances
+	if k.elapse(time.Hour); k.launchesIn(1) > 3+3+3 {
+		t.Errorf("launches at %v, want two waves and three probes at most", k.launchTimes())
+	}
+}
+
 func TestABrokenProvisionerIsProbedWithOneNodeAndResumesOnceItWorks(t *testing.T) {
 	k := newKube(t)
 	for i := range 6 {
