@@ -107,3 +107,31 @@ func TestTheRecordsAreBoundedAndStillHoldEveryWorkloadBack(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodThatIsSlowToStopCountsOnlyIfItWasDrivenOff(t *testing.T) {
+	evicted := func(pod *corev1.Pod) {
+		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue})
+	}
+	for name, test := range map[string]struct {
+		pod     func(*corev1.Pod)
+		node    corev1.NodeSpec
+		counted bool
+	}{
+		"a rollout replaces it": {},
+		"it was evicted":        {pod: evicted, counted: true},
+		"it never started":      {pod: func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodPending }, counted: true},
+		"its node is cordoned":  {node: corev1.NodeSpec{Unschedulable: true}, counted: true},
+		"its node is tainted":   {node: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "bad", Effect: corev1.TaintEffectNoSchedule}}}, counted: true},
+	} {
+		provisioner, next := Provisioner("default"), Pod("web").Requests("3", "")
+		old := Pod("web").Requests("3", "").Named("web-0").On("m").Terminating(25 * time.Second)
+		if test.pod != nil {
+			old.With(test.pod)
+		}
+		machine := bought(provisioner, next)
+		machine.Node.Spec.Unschedulable, machine.Node.Spec.Taints = test.node.Unschedulable, test.node.Taints
+		if got := judge(provisioner, machine, old, next); (len(got) > 0) != test.counted {
+			t.Errorf("%s: counted against %q", name, got)
+		}
+	}
+}

@@ -97,8 +97,14 @@ func (j *judge) find(l *launch, d v1alpha1.Demand) finding {
 		return j.findLost(l)
 	case l.bound.Has(d.Subject):
 		return j.findUsed(l, d)
+	case j.isStoppingNormally(l, d): // Its successor may need another node, since this one's room is not free yet.
+		return finding{state: undecided}
 	}
 	return j.findUnused(l, d)
+}
+
+func (j *judge) isStoppingNormally(l *launch, d v1alpha1.Demand) bool {
+	return slices.ContainsFunc(l.Pods, func(pod *cluster.Pod) bool { return l.EndsNormally(pod) && j.demands.of(pod).subject == d.Subject })
 }
 
 // findLost is for a node that something other than an action has taken away.

@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -32,6 +34,14 @@ func (s *State) notePast(pod *Pod, object *corev1.Pod) {
 		h.past.Completed = h.past.Completed || completed
 		h.past.Expelled = h.past.Expelled || failedByKubelet || (disrupted && disruption.Reason != corev1.PodReasonPreemptionByScheduler)
 	})
+}
+
+// EndsNormally reports whether a pod has run on the node and is stopping through no fault of the node's, as in a
+// rollout: nothing has evicted it, and no cordon or taint would keep it from coming back.
+func (n *Node) EndsNormally(pod *Pod) bool {
+	repels := func(taint corev1.Taint) bool { return isHard(taint) && !pod.Shape.tolerates(taint) }
+	return pod.Terminating() && !pod.Starting && !pod.Disrupted &&
+		n.Phase == Open && !n.Object.Spec.Unschedulable && !slices.ContainsFunc(n.Taints, repels)
 }
 
 // Fruitless returns the records of its launches and actions that did not achieve what they were for.

@@ -41,6 +41,8 @@ type Pod struct {
 	// DeletedAt is when its grace period ends, and zero unless it is terminating.
 	DeletedAt   time.Time
 	GracePeriod time.Duration
+	// Disrupted is true while it terminates because it was evicted or preempted, and not because it was deleted.
+	Disrupted bool
 	// Owner is its controller, and zero when it has none. A static pod's is the Node.
 	Owner Owner
 	// CustomOwner is true when that controller is a custom resource, whose kind may be named like a built-in one.

@@ -44,6 +44,7 @@ func podOf(object *corev1.Pod, offline bool) *Pod {
 		RunsOnce:      object.Spec.RestartPolicy != "" && object.Spec.RestartPolicy != corev1.RestartPolicyAlways,
 		Annotations:   annotationsOf(object),
 	}
+	pod.Disrupted = pod.Terminating() && podCondition(object, corev1.DisruptionTarget).Status == corev1.ConditionTrue
 	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
 		pod.CustomOwner = strings.Contains(controller.APIVersion, ".")
 	}

@@ -213,6 +213,7 @@ func (p *Pod) same(other *Pod) bool {
 	return p.UID == other.UID && p.Shape == other.Shape && p.NodeName == other.NodeName && p.Assumed == other.Assumed &&
 		p.Unschedulable == other.Unschedulable && p.Gated == other.Gated && p.NominatedNode == other.NominatedNode &&
 		p.Ready == other.Ready && p.Starting == other.Starting && p.Owner == other.Owner && p.Released == other.Released &&
+		p.Disrupted == other.Disrupted &&
 		p.Created.Equal(other.Created) && p.DeletedAt.Equal(other.DeletedAt) && p.GracePeriod == other.GracePeriod &&
 		p.Successor == other.Successor && maps.Equal(p.Annotations, other.Annotations) && reflect.DeepEqual(p.Volumes, other.Volumes)
 }
