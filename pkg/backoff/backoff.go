@@ -21,6 +21,7 @@ var pauses = map[v1alpha1.FruitlessKind][]time.Duration{
 	v1alpha1.FruitlessLaunch:     {0, 10 * time.Second, 2 * time.Minute, 20 * time.Minute, 41 * time.Minute},
 	v1alpha1.FruitlessDisruption: {30 * time.Second, 3 * time.Minute, 20 * time.Minute, 41 * time.Minute, 2 * time.Hour},
 	v1alpha1.FruitlessZone:       longPauses,
+	v1alpha1.FruitlessFamily:     longPauses,
 }
 
 // longPauses are for what an early retry would not change: a zone, and a pod that its scheduler declines.

@@ -20,6 +20,8 @@ const (
 	brokenFrom = 4
 	// untriedPause is the longest that a workload waits for the failures of others.
 	untriedPause = 10 * time.Minute
+	// otherFamilyFrom is how often a workload must have failed to leave a family. Others cost more, and one failure may be chance.
+	otherFamilyFrom = 2
 )
 
 // Gate says which launches the records hold back. It is not safe for concurrent use.
@@ -39,6 +41,7 @@ type supplierRecords struct {
 	launches map[string]*v1alpha1.Fruitless
 	broken   bool
 	zones    []string
+	families []string
 	// probedBy names, for each subject, the Machine whose outcome its other pods wait for.
 	probedBy map[string]string
 }
@@ -47,8 +50,8 @@ type supplierRecords struct {
 type Restriction struct {
 	// Refused says, for each Supplier that sells them nothing at present, why.
 	Refused map[string]string
-	// Avoided holds each Supplier's zones that they should not go to while they have another.
-	Avoided map[string][]string
+	// AvoidedZones and AvoidedFamilies hold those of each Supplier that they should not use while they have another.
+	AvoidedZones, AvoidedFamilies map[string][]string
 }
 
 type restrictionKey struct {
@@ -78,6 +81,8 @@ func readRecords(supplier *cluster.Supplier, now time.Time) *supplierRecords {
 			s.launches[record.Subject] = &records[i]
 		case record.Kind == v1alpha1.FruitlessZone && record.Until.After(now):
 			s.zones = append(s.zones, record.Subject)
+		case record.Kind == v1alpha1.FruitlessFamily && record.Until.After(now):
+			s.families = append(s.families, record.Subject)
 		}
 	}
 	s.broken = len(s.launches) >= mostRecords || lo.CountBy(records, func(r v1alpha1.Fruitless) bool { return r.Shared }) >= brokenFrom
@@ -147,14 +152,17 @@ func (g *Gate) Restriction(pod *cluster.Pod) *Restriction {
 }
 
 func (g *Gate) restrict(key restrictionKey) *Restriction {
-	r := &Restriction{Refused: map[string]string{}, Avoided: map[string][]string{}}
+	r := &Restriction{Refused: map[string]string{}, AvoidedZones: map[string][]string{}, AvoidedFamilies: map[string][]string{}}
 	for _, s := range g.suppliers {
 		if why := g.refusal(s, key); why != "" {
 			r.Refused[s.name] = why
 		}
 		// When several zones have failed the cause may not be a zone, so only the workloads that failed go on avoiding them.
 		if len(s.zones) == 1 || s.launches[key.demand.subject] != nil {
-			r.Avoided[s.name] = s.zones
+			r.AvoidedZones[s.name] = s.zones
+		}
+		if lo.FromPtr(s.launches[key.demand.subject]).Failures >= otherFamilyFrom {
+			r.AvoidedFamilies[s.name] = s.families
 		}
 	}
 	return r
@@ -190,7 +198,8 @@ func (g *Gate) probeFor(own *supplierRecords, subject string) string {
 // Describe says in one line what a record holds back, and why.
 func Describe(record v1alpha1.Fruitless, now time.Time) string {
 	what := map[v1alpha1.FruitlessKind]string{
-		v1alpha1.FruitlessLaunch: "launches for", v1alpha1.FruitlessZone: "launches in", v1alpha1.FruitlessDisruption: "actions on",
+		v1alpha1.FruitlessLaunch: "launches for", v1alpha1.FruitlessZone: "launches in",
+		v1alpha1.FruitlessFamily: "launches of the family", v1alpha1.FruitlessDisruption: "actions on",
 	}[record.Kind]
 	times := fmt.Sprintf("%d times in a row", record.Failures)
 	if record.Failures == 1 {
@@ -271,6 +280,9 @@ func InForce(snapshot *cluster.Snapshot, supplier *cluster.Supplier) []v1alpha1.
 			waited.Insert(record.Subject)
 		}
 	}
+	familiesAvoided := lo.SomeBy(supplier.Fruitless(), func(record v1alpha1.Fruitless) bool {
+		return record.Kind == v1alpha1.FruitlessLaunch && record.Subject != v1alpha1.AllWorkloads && record.Failures >= otherFamilyFrom
+	})
 	present := sets.New[string]()
 	for node := range snapshot.Machines() {
 		present.Insert(machineSubject(node))
@@ -278,6 +290,9 @@ func InForce(snapshot *cluster.Snapshot, supplier *cluster.Supplier) []v1alpha1.
 	return lo.Filter(supplier.Fruitless(), func(record v1alpha1.Fruitless, _ int) bool {
 		if record.Kind == v1alpha1.FruitlessLaunch {
 			return waited.Has(record.Subject)
+		}
+		if record.Kind == v1alpha1.FruitlessFamily && !familiesAvoided {
+			return false
 		}
 		gone := strings.HasPrefix(record.Subject, machinePrefix) && !present.Has(record.Subject)
 		return !gone && record.Until.After(snapshot.Now)

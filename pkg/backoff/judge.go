@@ -169,7 +169,10 @@ func (j *judge) countFailures(l *launch) {
 		l.countForAll(failed[0])
 	}
 	if (firstTry || countsForAll) && l.neverStarted() {
-		l.avoidZone(failed[0])
+		l.avoid(v1alpha1.FruitlessZone, l.Machine.Status.Zone, failed[0])
+		if l.Type != nil {
+			l.avoid(v1alpha1.FruitlessFamily, l.Type.Family(), failed[0])
+		}
 	}
 }
 
@@ -254,15 +257,16 @@ func (l *launch) neverStarted() bool {
 	return !l.Machine.Is(v1alpha1.ConditionInitialized) && l.Phase != cluster.Booting
 }
 
-// avoidZone is for a node that never started. Its zone has the fewest nodes, and would otherwise get every launch.
-func (l *launch) avoidZone(f finding) {
-	t, zone := l.table, l.Machine.Status.Zone
-	if zone == "" || l.Machine.Spec.Pool != nil {
+// avoid is for a node that never started. Its zone has the fewest nodes and its family the lowest price, so they would
+// otherwise get every launch.
+func (l *launch) avoid(kind v1alpha1.FruitlessKind, subject string, f finding) {
+	t := l.table
+	if subject == "" || l.Machine.Spec.Pool != nil {
 		return
 	}
-	if record := t.obtain(v1alpha1.FruitlessZone, zone); !record.Until.After(t.now) {
+	if record := t.obtain(kind, subject); !record.Until.After(t.now) {
 		count := record.Failures + 1
-		until := t.now.Add(pause(v1alpha1.FruitlessZone, count))
+		until := t.now.Add(pause(kind, count))
 		t.fail(record, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: until})
 	}
 }

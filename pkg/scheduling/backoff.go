@@ -27,18 +27,29 @@ func (r *Result) podsFrom(supplier string) []*cluster.Pod {
 
 // backedOff returns the offerings that fruitless launches keep a group from.
 func (j *job) backedOff(g *group) *market.Set {
-	barred, avoided := j.market.None(), j.market.None()
+	barred, zones, families := j.market.None(), j.market.None(), j.market.None()
 	for _, supplier := range j.snapshot.Suppliers {
 		if g.restriction.Refused[supplier.Name] != "" {
 			barred = barred.Or(j.market.SoldBy(supplier))
 		}
-		for _, zone := range g.restriction.Avoided[supplier.Name] {
+		for _, zone := range g.restriction.AvoidedZones[supplier.Name] {
 			if !j.mayNeed(g, zone) {
-				inZone := rules.Selector{{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{zone}}}}
-				avoided = avoided.Or(j.market.SoldBy(supplier).And(j.market.Matching(inZone)))
+				zones = zones.Or(j.soldWith(supplier, corev1.LabelTopologyZone, zone))
 			}
 		}
+		for _, family := range g.restriction.AvoidedFamilies[supplier.Name] {
+			families = families.Or(j.soldWith(supplier, v1alpha1.LabelInstanceFamily, family))
+		}
 	}
+	return j.barIfSpare(g, j.barIfSpare(g, barred, zones), families)
+}
+
+func (j *job) soldWith(supplier *cluster.Supplier, key, value string) *market.Set {
+	return j.market.SoldBy(supplier).And(j.market.Matching(rules.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
+}
+
+// barIfSpare adds the avoided offerings to the barred ones, unless that would leave the group none.
+func (j *job) barIfSpare(g *group, barred, avoided *market.Set) *market.Set {
 	if avoided.Empty() {
 		return barred
 	}

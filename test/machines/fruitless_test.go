@@ -291,6 +291,24 @@ func TestAZoneWhoseNodeDoesNotJoinIsAvoidedFromTheSecondLaunch(t *testing.T) {
 	}
 }
 
+func TestAFamilyWhoseNodesDoNotStartIsAvoidedFromTheThirdLaunch(t *testing.T) {
+	for _, pinned := range []bool{false, true} {
+		k := newKube(t)
+		k.inject(fault.Fault{Kind: fault.NeverRegisters, Count: 2})
+		k.settings.RegistrationTimeout = time.Minute
+		k.deploy("web", 1, func(pod build.PodBuilder) {
+			if pinned {
+				pod.Select(v1alpha1.LabelInstanceFamily, "c5")
+			}
+		})
+		k.elapse(5 * time.Minute)
+		families := lo.UniqMap(k.sim.Instances(), func(i awssim.Instance, _ int) string { return strings.Split(i.Type, ".")[0] })
+		if k.running("web") != 1 || len(k.launched) != 3 || len(families) != lo.Ternary(pinned, 1, 2) {
+			t.Errorf("pinned=%t: %d pods run, after %d launches of %v", pinned, k.running("web"), len(k.launched), families)
+		}
+	}
+}
+
 func TestTheClaimOfAPodThatItsSchedulerNeverPlacesLapses(t *testing.T) {
 	t.Run("on a node that another pod has left", func(t *testing.T) {
 		k := newKube(t)

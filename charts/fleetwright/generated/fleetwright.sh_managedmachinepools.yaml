@@ -1452,6 +1452,7 @@ spec:
                       enum:
                       - Launch
                       - Zone
+                      - Family
                       - Disruption
                       type: string
                     last:
@@ -1475,7 +1476,8 @@ spec:
                       type: boolean
                     subject:
                       description: Subject is a workload, "all workloads", a zone,
-                        a Machine, or all the nodes that are due to go for one reason.
+                        a family, a Machine, or all the nodes that are due to go for
+                        one reason.
                       type: string
                     until:
                       description: Until is when the next attempt may be made.

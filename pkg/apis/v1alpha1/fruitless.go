@@ -15,7 +15,7 @@ const ConditionFruitful = "Fruitful"
 type Fruitless struct {
 	// Kind says what is held back.
 	Kind FruitlessKind `json:"kind"`
-	// Subject is a workload, "all workloads", a zone, a Machine, or all the nodes that are due to go for one reason.
+	// Subject is a workload, "all workloads", a zone, a family, a Machine, or all the nodes that are due to go for one reason.
 	Subject string `json:"subject"`
 	// Failures counts the attempts that have failed in a row. Machines that were bought together are one attempt.
 	Failures int32 `json:"failures"`
@@ -37,7 +37,7 @@ type Fruitless struct {
 }
 
 // FruitlessKind says what a Fruitless record holds back.
-// +kubebuilder:validation:Enum=Launch;Zone;Disruption
+// +kubebuilder:validation:Enum=Launch;Zone;Family;Disruption
 type FruitlessKind string
 
 // The kinds of Fruitless record.
@@ -46,6 +46,8 @@ const (
 	FruitlessLaunch FruitlessKind = "Launch"
 	// FruitlessZone sends launches to other zones, where their pods allow that.
 	FruitlessZone FruitlessKind = "Zone"
+	// FruitlessFamily sends the launches of workloads that keep failing to other instance families, where their pods allow that.
+	FruitlessFamily FruitlessKind = "Family"
 	// FruitlessDisruption holds back actions on nodes, or the consolidation of a workload.
 	FruitlessDisruption FruitlessKind = "Disruption"
 )

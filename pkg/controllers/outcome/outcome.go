@@ -32,7 +32,7 @@ type controller struct {
 // New returns the loop that judges launches. The loops that buy also judge, just before they do.
 func New(env loop.Env) loop.Loop {
 	c := &controller{env: env, attempts: env.Metrics.Sums("fruitless_attempts",
-		"The longest run of fruitless attempts that now holds something back, by kind: Launch, Zone or Disruption.", "provisioner", "kind")}
+		"The longest run of fruitless attempts that now holds something back, by kind: Launch, Zone, Family or Disruption.", "provisioner", "kind")}
 	return loop.Loop{
 		Name:  "outcome",
 		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Suppliers,
@@ -54,7 +54,9 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 // report returns when a pause next ends.
 func (c *controller) report(snapshot *cluster.Snapshot) (due time.Duration) {
 	for _, supplier := range snapshot.Suppliers {
-		longest := map[v1alpha1.FruitlessKind]int32{v1alpha1.FruitlessLaunch: 0, v1alpha1.FruitlessZone: 0, v1alpha1.FruitlessDisruption: 0}
+		longest := map[v1alpha1.FruitlessKind]int32{
+			v1alpha1.FruitlessLaunch: 0, v1alpha1.FruitlessZone: 0, v1alpha1.FruitlessFamily: 0, v1alpha1.FruitlessDisruption: 0,
+		}
 		for _, record := range backoff.InForce(snapshot, supplier) {
 			longest[record.Kind] = max(longest[record.Kind], record.Failures)
 			due = loop.Soonest(due, record.Until.Sub(snapshot.Now))
