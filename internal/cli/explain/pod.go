@@ -56,7 +56,7 @@ change by planning again, so it is one that works.`,
 		}
 		r := explainPod(input, snapshot, pod)
 		if pod.NodeName == "" && r.Node == "" {
-			r.Recorded = lo.FromPtr(input.LastRefusal(cmd.Context(), pod)).Message
+			r.Recorded = input.LastRefusals(cmd.Context(), pod.Namespace)[pod.UID]
 		}
 		return format.Print(cmd.OutOrStdout(), r, r.write)
 	}

@@ -2,11 +2,13 @@ package status
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/internal/cli/internal/output"
 	"github.com/fleetwright/fleetwright/internal/cli/internal/repack"
@@ -68,13 +70,17 @@ type pending struct {
 
 func isOurs(node *cluster.Node) bool { return node.Machine != nil }
 
-func newReport(input *source.Input, namespace string) *report {
+func newReport(ctx context.Context, input *source.Input, namespace string) *report {
 	snapshot := input.Snapshot()
 	ours := slices.Collect(snapshot.Machines())
 	bySupplier := lo.GroupBy(ours, func(node *cluster.Node) string { return node.Supplier })
 	fresh := repack.Plan(snapshot, isOurs)
 	kept := lo.SumBy(fresh.Kept, func(node *cluster.Node) float64 { return lo.Ternary(isOurs(node), source.Price(node), 0) })
 	pools, provisioners := lo.FilterReject(snapshot.Suppliers, func(s *cluster.Supplier, _ int) bool { return s.Pool != nil })
+	var refusals map[types.UID]string
+	if len(snapshot.Pending) > 0 {
+		refusals = input.LastRefusals(ctx, namespace)
+	}
 	r := &report{
 		PricePerHour:      output.Round(lo.SumBy(ours, source.Price)),
 		FreshPlanPerHour:  output.Round(kept + fresh.Price),
@@ -84,7 +90,7 @@ func newReport(input *source.Input, namespace string) *report {
 		FargateProfiles:   lo.Map(snapshot.FargateProfiles, newFargateProfile),
 		Machines:          lo.Map(ours, newMachine),
 		OtherNodes:        len(snapshot.Nodes) - len(ours),
-		Pending:           pendingPods(snapshot, namespace),
+		Pending:           pendingPods(snapshot, namespace, refusals),
 		Disruption:        actions(snapshot),
 		Rolls:             rolls(ours),
 		Fruitless:         fruitlessIn(snapshot),
@@ -114,7 +120,8 @@ func newMachine(node *cluster.Node, _ int) machine {
 	}
 }
 
-func pendingPods(snapshot *cluster.Snapshot, namespace string) []pending {
+// pendingPods takes the controller's refusals, since only it knows of shortages and quotas.
+func pendingPods(snapshot *cluster.Snapshot, namespace string, refusals map[types.UID]string) []pending {
 	result, reasons := scheduling.Plan(snapshot), map[*cluster.Pod]string{}
 	explain := func(pods []*cluster.Pod, reason string) {
 		for _, pod := range pods {
@@ -126,6 +133,11 @@ func pendingPods(snapshot *cluster.Snapshot, namespace string) []pending {
 	}
 	for _, planned := range result.Machines {
 		explain(planned.Pods, "needs a new machine of "+planned.Supplier.Name)
+		for _, pod := range planned.Pods {
+			if refusal := refusals[pod.UID]; refusal != "" {
+				reasons[pod] += ", but the controller bought nothing when it last tried: " + refusal
+			}
+		}
 	}
 	for _, refused := range result.Unschedulable {
 		reasons[refused.Pod] = refused.Reason

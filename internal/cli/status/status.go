@@ -35,7 +35,7 @@ and why, the disruption in progress, and the hourly bill beside the least that t
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var shown *report
 		show := func(input *source.Input) error {
-			r := newReport(input, namespace.Value.String())
+			r := newReport(cmd.Context(), input, namespace.Value.String())
 			if reflect.DeepEqual(r, shown) {
 				return nil
 			}

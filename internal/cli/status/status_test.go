@@ -9,10 +9,12 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/fleetwright/fleetwright/internal/cli/exit"
 	"github.com/fleetwright/fleetwright/internal/cli/internal/clitest"
+	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/crds"
 )
 
@@ -22,6 +24,17 @@ func TestGolden(t *testing.T) {
 		"yaml":  "-f " + clitest.Shop + " -o yaml -n elsewhere",
 	} {
 		clitest.Golden(t, name, clitest.Run(t, New(), "", strings.Fields(args)...))
+	}
+}
+
+func TestAPodThatAWSRefusedANodeForSaysSo(t *testing.T) {
+	refused, fresh := testobjects.Pod("refused"), testobjects.Pod("fresh")
+	refused.UID, fresh.UID = "1", "2"
+	snapshot := testobjects.Snapshot(testobjects.Provisioner("default"), refused, fresh)
+	pods := pendingPods(snapshot, "", map[types.UID]string{refused.UID: "default: the quota is reached"})
+	reasons := lo.Associate(pods, func(p pending) (string, string) { return p.Pod, p.Reason })
+	if !strings.HasSuffix(reasons["default/refused"], "the quota is reached") || reasons["default/fresh"] != "needs a new machine of default" {
+		t.Errorf("the reasons are %q", reasons)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
@@ -161,12 +162,13 @@ func (c *connection) policy(ctx context.Context) cluster.Policy {
 	return current.Policy
 }
 
-// LastRefusal returns the controller's latest event on why it bought nothing for a pod, or nil.
-func (in *Input) LastRefusal(ctx context.Context, pod *cluster.Pod) *corev1.Event {
+// LastRefusals returns, by pod, the controller's latest word on why it bought nothing. An empty namespace means all.
+func (in *Input) LastRefusals(ctx context.Context, namespace string) map[types.UID]string {
 	var events corev1.EventList
-	about := client.MatchingFields{"involvedObject.uid": string(pod.UID), "reason": "NotProvisioned"}
-	if !in.Online || in.connection.client.List(ctx, &events, client.InNamespace(pod.Namespace), about) != nil {
+	refused := client.MatchingFields{"reason": "NotProvisioned"}
+	if !in.Online || in.connection.client.List(ctx, &events, client.InNamespace(namespace), refused) != nil {
 		return nil
 	}
-	return lo.MaxBy(lo.ToSlicePtr(events.Items), func(a, b *corev1.Event) bool { return a.LastTimestamp.After(b.LastTimestamp.Time) })
+	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	return lo.Associate(events.Items, func(event corev1.Event) (types.UID, string) { return event.InvolvedObject.UID, event.Message })
 }
