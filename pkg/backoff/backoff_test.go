@@ -135,3 +135,16 @@ func TestAPodThatIsSlowToStopCountsOnlyIfItWasDrivenOff(t *testing.T) {
 		}
 	}
 }
+
+func TestAProbeThatRunsAnotherWorkloadEndsThePauseOfAll(t *testing.T) {
+	provisioner, web := Provisioner("default"), Pod("web").Requests("3", "")
+	failed := bought(provisioner, web)
+	failed.Name = "failed"
+	if got := judge(provisioner, failed, web); !lo.Contains(got, v1alpha1.AllWorkloads) {
+		t.Fatalf("counted against %q", got)
+	}
+	judge(provisioner, bought(provisioner, web), web, Pod("other").Requests("3", "").On("m"))
+	if lo.SomeBy(provisioner.Status.Fruitless, func(record v1alpha1.Fruitless) bool { return record.Subject == v1alpha1.AllWorkloads }) {
+		t.Errorf("all workloads still wait: %+v", provisioner.Status.Fruitless)
+	}
+}

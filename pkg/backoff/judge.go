@@ -116,7 +116,9 @@ func (l *launch) describe(f finding) string {
 // countSuccesses lets the other pods follow as soon as a probe works, and drops the record once that has lasted.
 func (j *judge) countSuccesses(l *launch) {
 	t := l.table
-	if len(t.records) == 0 || !l.works() {
+	// The scheduler may give a probe's room to another workload. That still shows that new nodes run pods.
+	runsPods := l.Phase == cluster.Open && len(l.started) > 0
+	if len(t.records) == 0 || (!l.works() && !runsPods) {
 		return
 	}
 	for _, f := range l.findings {
