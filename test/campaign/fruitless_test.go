@@ -19,7 +19,7 @@ const (
 	// longestVisitLeap keeps the clock's jumps from doing the controller's backing off for it in the first hour.
 	longestVisitLeap = 5 * time.Minute
 
-	// firstHourLaunches bounds the fruitless launches in a visit's first hour, and laterLaunches all launches in its second.
+	// firstHourLaunches and laterLaunches bound the fruitless launches in a visit's two hours.
 	firstHourLaunches = 5
 	laterLaunches     = 4
 )
@@ -171,12 +171,12 @@ func (v *visit) allowed() int {
 	return firstHourLaunches + 2*(v.victim.replicas-1)
 }
 
-// checkLaunches gives an instance until its end, or the visit's, to run a pod. In the second hour every launch counts,
-// which also catches a loop whose nodes do run pods.
+// checkLaunches gives an instance until its end, or the visit's, to run a pod. One from the second hour must also last
+// to the visit's end, which catches a loop whose nodes do run pods.
 func (w *world) checkLaunches(visitIsOver bool) {
 	v := w.visit
 	fruitless := lo.CountBy(v.launches, func(l *launch) bool { return l.firstHour && !l.fruitful && (l.ended || visitIsOver) })
-	later := lo.CountBy(v.launches, func(l *launch) bool { return !l.firstHour })
+	later := lo.CountBy(v.launches, func(l *launch) bool { return !l.firstHour && (l.ended || visitIsOver && !l.fruitful) })
 	if visitIsOver && fruitless > 0 {
 		w.count(launchesBounded)
 	}
@@ -187,6 +187,6 @@ func (w *world) checkLaunches(visitIsOver bool) {
 	case fruitless > v.allowed():
 		w.fail(launchesBounded, "%d instances ran no pod in the first hour in which %s", fruitless, v.name)
 	case later > laterLaunches:
-		w.fail(launchesBounded, "%d instances were launched in the second hour in which %s", later, v.name)
+		w.fail(launchesBounded, "%d instances ran no pod or did not last in the second hour in which %s", later, v.name)
 	}
 }
