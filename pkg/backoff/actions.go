@@ -147,9 +147,8 @@ const savingsHaltFrom = 2
 // hour of failures, or one bad pod would halt savings for good.
 func HaltsSavings(snapshot *cluster.Snapshot, supplier *cluster.Supplier) bool {
 	for node := range snapshot.Machines() {
-		failed := node.Phase == cluster.Leaving && !node.Machine.Is(v1alpha1.ConditionInitialized)
-		if failed && node.Supplier == supplier.Name && AwaitsJudgement(node.Machine) {
-			return true // Its record is about to be written.
+		if node.Supplier == supplier.Name && isLikelyToFail(node, snapshot.Now) {
+			return true
 		}
 	}
 	var launches, actions int32
@@ -164,6 +163,16 @@ func HaltsSavings(snapshot *cluster.Snapshot, supplier *cluster.Supplier) bool {
 		}
 	}
 	return launches+actions >= savingsHaltFrom
+}
+
+// slowStart is longer than most nodes take to be initialized.
+const slowStart = 3 * time.Minute
+
+// isLikelyToFail reports whether a launch that has no record yet is late, or has been given up.
+func isLikelyToFail(node *cluster.Node, now time.Time) bool {
+	machine := node.Machine
+	return AwaitsJudgement(machine) && !machine.Is(v1alpha1.ConditionInitialized) &&
+		(node.Phase == cluster.Leaving || now.Sub(machine.CreationTimestamp.Time) > slowStart)
 }
 
 // IsCure reports whether an action for a reason is meant to end it. Expiry and savings come back by design.

@@ -137,9 +137,14 @@ func (j *judge) countSuccesses(l *launch) {
 	t.remove(all)
 	for _, record := range t.records {
 		if record.Shared {
-			record.Shared, record.Probing = false, record.Probing && record.Failures >= probesAlwaysFrom
+			record.Shared, record.Probing = false, record.Probing && j.failuresOf(record.Subject) >= probesAlwaysFrom
 		}
 	}
+}
+
+// failuresOf adds up a workload's failures under all Suppliers.
+func (j *judge) failuresOf(subject string) int32 {
+	return lo.SumBy(j.tables, func(t *table) int32 { return lo.FromPtr(t.find(v1alpha1.FruitlessLaunch, subject)).Failures })
 }
 
 // probesAlwaysFrom is the number of failures from which each attempt is a probe. That parts workloads which keep
