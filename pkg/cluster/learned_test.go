@@ -96,7 +96,9 @@ func TestAllocatableIsLearnedAndAShortfallCarriesOver(t *testing.T) {
 
 func TestNewTwinsThatAreSmallerOutweighOldOnes(t *testing.T) {
 	first, second := twin("a", "m6a.large", "cpu", "1900m"), twin("b", "m6a.large", "cpu", "1900m")
-	cpu := func(p ProvisionerBuilder) int64 { return sizingOf(snap(online(p, first, second)), "m6a.large").Allocatable.MilliCPU }
+	cpu := func(p ProvisionerBuilder) int64 {
+		return sizingOf(snap(online(p, first, second)), "m6a.large").Allocatable.MilliCPU
+	}
 	withNew := snap(online(mixed(), first, second, young(twin("c", "m6a.large", "cpu", "1200m"))))
 	same(t, sizingOf(withNew, "m6a.large").Allocatable.MilliCPU, 1200)
 

@@ -110,7 +110,8 @@ func (w *world) measure() footprint {
 }
 
 const (
-	warmUp = 30 * time.Minute
+	// warmUp is long enough for the heap to level off.
+	warmUp = 90 * time.Minute
 	// slackKiB is less than 80 bytes for each Machine that the longer run adds.
 	slackKiB = 8
 )

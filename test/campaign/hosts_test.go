@@ -138,7 +138,10 @@ func (w *world) tendPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
 		w.store.save(driver)
 	}
 	h.ready = now
-	if !kubelet.Alive(h.Instance) || lo.EveryBy(pods, func(pod *corev1.Pod) bool { return isHealthy(pod) && !isJob(pod) }) {
+	isAtRest := func(pod *corev1.Pod) bool {
+		return isHealthy(pod) && !isJob(pod) && allocatedCPU(pod) == requestedCPU(pod)
+	}
+	if !kubelet.Alive(h.Instance) || lo.EveryBy(pods, isAtRest) {
 		return
 	}
 	w.syncPods(h, node, pods)

@@ -272,7 +272,7 @@ func (w *world) growPod(pod *corev1.Pod) {
 	if node == nil || len(node.Spec.Taints) > 0 || node.Spec.Unschedulable || w.seatOf(node, w.podsOn(node.Name)).cpu < more {
 		return
 	}
-	w.resizePod(pod, pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()+more)
+	w.resizePod(pod, requestedCPU(pod)+more)
 }
 
 func (w *world) resizePod(pod *corev1.Pod, milliCPU int64) {

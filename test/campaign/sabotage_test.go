@@ -50,19 +50,21 @@ func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
 	for _, c := range []struct {
 		sabotage sabotage
 		want     promise
+		// from is where the search starts. A seed that has been seen to break the promise keeps it short.
+		from uint64
 	}{
-		{freshTokens, oneMachineEach},
-		{noBudgets, nodeBudgets},
-		{noLimits, limitsHold},
-		{allReady, staysUp},
-		{allReady, aQuarterAtMost},
-		{noJobs, jobsFinish},
-		{noSpread, staysSpread},
-		{forgetsReleases, noneLeftReleased},
+		{freshTokens, oneMachineEach, 4},
+		{noBudgets, nodeBudgets, 1},
+		{noLimits, limitsHold, 20},
+		{allReady, staysUp, 4},
+		{allReady, aQuarterAtMost, 5},
+		{noJobs, jobsFinish, 2},
+		{noSpread, staysSpread, 10},
+		{forgetsReleases, noneLeftReleased, 9},
 	} {
 		t.Run(string(c.want), func(t *testing.T) {
 			var broken *breach
-			for seed := uint64(1); seed <= 60 && broken == nil; seed++ {
+			for seed := c.from; seed < c.from+60 && broken == nil; seed++ {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
 					w := newWorld(t, seed, c.sabotage)
 					w.audit.only = c.want

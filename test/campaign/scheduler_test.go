@@ -23,9 +23,22 @@ type seat struct {
 	volumes     int32
 }
 
+func requestedCPU(pod *corev1.Pod) int64 {
+	return pod.Spec.Containers[0].Resources.Requests.Cpu().MilliValue()
+}
+
+// allocatedCPU is what the kubelet has given a pod. It differs from the request while the pod is resized.
+func allocatedCPU(pod *corev1.Pod) int64 {
+	if given := lo.FirstOrEmpty(pod.Status.ContainerStatuses).Resources; given != nil {
+		return given.Requests.Cpu().MilliValue()
+	}
+	return requestedCPU(pod)
+}
+
 func (s *seat) add(pod *corev1.Pod) {
-	requests := pod.Spec.Containers[0].Resources.Requests
-	s.pods, s.cpu, s.memory = append(s.pods, pod), s.cpu-requests.Cpu().MilliValue(), s.memory-requests.Memory().Value()
+	s.pods = append(s.pods, pod)
+	s.cpu -= max(requestedCPU(pod), allocatedCPU(pod))
+	s.memory -= pod.Spec.Containers[0].Resources.Requests.Memory().Value()
 	if attaches(pod) {
 		s.volumes--
 	}
