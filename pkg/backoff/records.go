@@ -89,6 +89,8 @@ func (all tables) judgement() *Judgement {
 			judgement.Updates = append(judgement.Updates, update)
 		}
 	}
+	// Counting a failure ends the wait for its probe, so the pause that it sets under other Suppliers is saved first.
+	slices.SortStableFunc(judgement.Updates, func(a, b Update) int { return cmp.Compare(len(a.Failed), len(b.Failed)) })
 	return judgement
 }
 
