@@ -109,8 +109,9 @@ func TestTheRecordsAreBoundedAndStillHoldEveryWorkloadBack(t *testing.T) {
 }
 
 func TestAPodThatIsSlowToStopCountsOnlyIfItWasDrivenOff(t *testing.T) {
+	bad := corev1.Taint{Key: "bad", Effect: corev1.TaintEffectNoSchedule}
 	evicted := func(pod *corev1.Pod) {
-		pod.Status.Conditions = append(pod.Status.Conditions, corev1.PodCondition{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue})
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue}}
 	}
 	for name, test := range map[string]struct {
 		pod     func(*corev1.Pod)
@@ -121,7 +122,7 @@ func TestAPodThatIsSlowToStopCountsOnlyIfItWasDrivenOff(t *testing.T) {
 		"it was evicted":        {pod: evicted, counted: true},
 		"it never started":      {pod: func(pod *corev1.Pod) { pod.Status.Phase = corev1.PodPending }, counted: true},
 		"its node is cordoned":  {node: corev1.NodeSpec{Unschedulable: true}, counted: true},
-		"its node is tainted":   {node: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "bad", Effect: corev1.TaintEffectNoSchedule}}}, counted: true},
+		"its node is tainted":   {node: corev1.NodeSpec{Taints: []corev1.Taint{bad}}, counted: true},
 	} {
 		provisioner, next := Provisioner("default"), Pod("web").Requests("3", "")
 		old := Pod("web").Requests("3", "").Named("web-0").On("m").Terminating(25 * time.Second)

@@ -33,7 +33,8 @@ func TestAPodThatAWSRefusedANodeForSaysSo(t *testing.T) {
 	snapshot := testobjects.Snapshot(testobjects.Provisioner("default"), refused, fresh)
 	pods := pendingPods(snapshot, "", map[types.UID]string{refused.UID: "default: the quota is reached"})
 	reasons := lo.Associate(pods, func(p pending) (string, string) { return p.Pod, p.Reason })
-	if !strings.HasSuffix(reasons["default/refused"], "the quota is reached") || reasons["default/fresh"] != "needs a new machine of default" {
+	if !strings.HasSuffix(reasons["default/refused"], "the quota is reached") ||
+		reasons["default/fresh"] != "needs a new machine of default" {
 		t.Errorf("the reasons are %q", reasons)
 	}
 }

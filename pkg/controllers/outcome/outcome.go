@@ -32,7 +32,8 @@ type controller struct {
 // New returns the loop that judges launches. The loops that buy also judge, just before they do.
 func New(env loop.Env) loop.Loop {
 	c := &controller{env: env, attempts: env.Metrics.Sums("fruitless_attempts",
-		"The longest run of fruitless attempts that now holds something back, by kind: Launch, Zone, Family or Disruption.", "provisioner", "kind")}
+		"The longest run of fruitless attempts that now holds something back, by kind: Launch, Zone, Family or Disruption.",
+		"provisioner", "kind")}
 	return loop.Loop{
 		Name:  "outcome",
 		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Suppliers,
