@@ -299,7 +299,8 @@ func TestNothingIsBoughtToSaveMoneyWhileLaunchesAreFruitless(t *testing.T) {
 }
 
 func TestNothingIsBoughtToSaveMoneyBeforeAFailedLaunchIsCounted(t *testing.T) {
-	failed := Machine("failed", "c5.large", ZoneA).Launched().Deleted().With(func(m *v1alpha1.Machine) { m.Spec.Purpose = &v1alpha1.Purpose{} })
+	failed := Machine("failed", "c5.large", ZoneA).Launched().Deleted()
+	failed.Spec.Purpose = &v1alpha1.Purpose{}
 	halted := scenario{verdicts: map[string]string{"a": "Halted: were fruitless"}}
 	halted.check(t, Snapshot(unbudgeted("default"), failed, Machine("a", "c5.4xlarge", ZoneA), movable("web").Requests("1", "").On("a")))
 }

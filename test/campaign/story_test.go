@@ -66,9 +66,10 @@ func summary(object client.Object) string {
 		line = fmt.Sprintf("Pool #%d %d..%d replicas=%d autoscaled=%t grace=%s has %d/%d %s", o.GetGeneration(), spec.MinSize, spec.MaxSize,
 			lo.FromPtrOr(spec.Replicas, -1), spec.Autoscaling != nil, spec.TerminationGracePeriod, status.Replicas, status.DesiredReplicas, readiness(o).Reason)
 	case *v1alpha1.Provisioner:
-		line = fmt.Sprint("Provisioner backoff=", o.Status.Backoff, " fruitless=", lo.Map(o.Status.Fruitless, func(f v1alpha1.Fruitless, _ int) string {
+		records := lo.Map(o.Status.Fruitless, func(f v1alpha1.Fruitless, _ int) string {
 			return fmt.Sprintf("%s of %s x%d until %.0f", f.Kind, f.Subject, f.Failures, f.Until.Sub(testobjects.Now).Seconds())
-		}))
+		})
+		line = fmt.Sprint("Provisioner backoff=", o.Status.Backoff, " fruitless=", records)
 	}
 	return line + lo.Ternary(object.GetDeletionTimestamp() != nil, " deleted", "")
 }

@@ -26,7 +26,9 @@ const (
 )
 
 func (w *world) addStorageClasses() {
-	for _, pair := range [][2]string{{storageClass, testobjects.EBS}, {driverlessClass, "example.com/nfs"}, {orphanedClass, "san.csi.example.com"}} {
+	for _, pair := range [][2]string{
+		{storageClass, testobjects.EBS}, {driverlessClass, "example.com/nfs"}, {orphanedClass, "san.csi.example.com"},
+	} {
 		class := testobjects.StorageClass(pair[0])
 		class.Provisioner = pair[1]
 		w.store.save(class)
