@@ -58,7 +58,7 @@ func (c *converter) addOverlay(from source) error {
 		}
 	}
 	alone := v1alpha1.ProvisionerSpec{ExtraResources: []v1alpha1.ExtraResources{o.extra}}
-	if _, err := manifest.NewProvisioner(metav1.ObjectMeta{Name: "probe"}, alone); err != nil {
+	if _, err := manifest.NewProvisioner(metav1.ObjectMeta{Name: "converted"}, alone); err != nil {
 		return refusal(from, err)
 	}
 	c.overlays = append(c.overlays, o)
