@@ -142,14 +142,17 @@ func (t *turn) needs(d distance) bool {
 }
 
 // openNode returns a node that kube-scheduler can give a pending pod at once. It would do so long before a new
-// machine came, so none is bought to spread such a pod.
+// machine came, so none is bought to spread such a pod. A drain keeps its steering taint on a node until a machine comes.
 func (t *turn) openNode() *rules.Host {
 	task := t.task
 	if !task.pending || task.goals == 0 || task.goals.has(insisted) || task.placement == v1alpha1.PlacementAllPreferences {
 		return nil
 	}
 	if t.open == nil {
-		isOpen := func(h *rules.Host) bool { return h.Node.Phase == cluster.Open }
+		isOpen := func(h *rules.Host) bool {
+			_, steered := h.Node.TaintedAt(v1alpha1.TaintSteering)
+			return h.Node.Phase == cluster.Open && !steered
+		}
 		t.open = t.newSeeker(task, task.group.node, task.required(), isOpen)
 	}
 	return t.open.find()

@@ -27,6 +27,11 @@ func placed(p testobjects.ProvisionerBuilder, placement v1alpha1.Placement) test
 	return p
 }
 
+func steered(n testobjects.NodeBuilder) testobjects.NodeBuilder {
+	n.Spec.Taints = append(n.Spec.Taints, corev1.Taint{Key: v1alpha1.TaintSteering, Effect: corev1.TaintEffectNoSchedule})
+	return n
+}
+
 // rather turns a pod's required affinities and anti-affinities into preferences.
 func rather(p *corev1.Pod) {
 	weigh := func(term corev1.PodAffinityTerm, _ int) corev1.WeightedPodAffinityTerm {
@@ -126,6 +131,15 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 		"unless kube-scheduler has room for them already": {
 			objects: objects{c5(), node("a", "c5.large", zoneA), tiny("web").Replicas(2)},
 			want:    []string{"a: 2 web"},
+		},
+		"but a node that a drain steers them from is no such room": {
+			objects: objects{c5().Zones(zoneA, zoneB), steered(node("a", "c5.large", zoneA)), tiny("web").Named("old").On("a"), tiny("web")},
+			want:    []string{"c5.large@b: 1 web"},
+		},
+		"though it takes a pod whose spread it keeps": {
+			objects: objects{c5(), steered(node("a", "c5.large", zoneA)), node("b", "c5.large", zoneB),
+				tiny("web").Named("old").On("b"), tiny("web"), tiny("lone").Select(zone, zoneA)},
+			want: []string{"a: 1 lone, 1 web"},
 		},
 		"a rollout's new pods by themselves": {
 			objects: objects{c5(), deployment(2), node("a", "c5.large", zoneA), node("b", "c5.large", zoneB),
