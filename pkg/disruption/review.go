@@ -251,9 +251,10 @@ func (r *Review) replan(action *cluster.Action) *scheduling.Result {
 		leaving := inPhase(r.snapshot, cluster.Leaving)
 		r.planner.Commit(leaving, r.planner.Replan(leaving, scheduling.Options{Pending: true, Queued: true}))
 	}
-	return r.planner.Replan(action.Chosen, scheduling.Options{Closed: func(node *cluster.Node) bool {
+	closed := func(node *cluster.Node) bool {
 		return (node.Phase != cluster.Open || node.Missing != nil) && !slices.Contains(action.Replacements, node)
-	}})
+	}
+	return r.planner.Replan(action.Chosen, scheduling.Options{Closed: closed, KeepDomains: action.Reason == v1alpha1.ReasonUnderutilized})
 }
 
 // unsound says why an action cannot go on with a plan for its pods.

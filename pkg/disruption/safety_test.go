@@ -214,6 +214,18 @@ func TestConsolidationKeepsAWorkloadSpread(t *testing.T) {
 	})
 }
 
+func TestConsolidationDoesNotEmptyAZoneThatASpreadStillCounts(t *testing.T) {
+	threeZones := func(pod PodBuilder) *cluster.Snapshot {
+		pod = pod.Requests("100m", "")
+		return Snapshot(unbudgeted("default").Limits("nodes", "3"),
+			Machine("a", "c5.large", ZoneA), pod.Named("web-0").On("a"), Pod("db").OwnedBy("StatefulSet", "db").On("a"),
+			Machine("b", "c5.large", ZoneB), pod.Named("web-1").On("b"), Pod("log").OwnedBy("StatefulSet", "log").On("b"),
+			Machine("c", "c5.large", ZoneC), pod.Named("web-2").On("c"))
+	}
+	scenario{actions: []string{"Underutilized: c"}}.check(t, threeZones(Pod("web")))
+	scenario{verdicts: map[string]string{"c": "NoPlace: web-2"}}.check(t, threeZones(Pod("web").Spread(corev1.LabelTopologyZone)))
+}
+
 func TestChosenNodesLeaveLoadBalancersWhileOthersServe(t *testing.T) {
 	chosen := func(m MachineBuilder) { m.With(chosenFor(v1alpha1.ReasonDrifted)) }
 	node := func(name string, changes ...func(MachineBuilder)) objects {

@@ -23,11 +23,13 @@ type trial struct {
 // try prefers a plan that will come about as planned to a cheaper one that kube-scheduler may spoil.
 func (d *decider) try(group []*candidate, options scheduling.Options) *trial {
 	nodes := nodesOf(group)
+	options.KeepDomains = true
 	hopeful := d.price(group, d.planner.Replan(nodes, options))
 	if hopeful.code != "" || d.hosts.deliver(nodes, hopeful.plan, smallestFirst) {
 		return hopeful
 	}
-	sure := d.price(group, d.planner.Replan(nodes, scheduling.Options{NoRoom: true, Thorough: options.Thorough}))
+	options.NoRoom = true
+	sure := d.price(group, d.planner.Replan(nodes, options))
 	if sure.code == "" {
 		return sure
 	}

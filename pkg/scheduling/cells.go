@@ -86,6 +86,9 @@ func (a *attempt) plotOf(t *task) *plot {
 		a.spareDearDomains(p)
 	}
 	p.offerDomains()
+	if a.options.KeepDomains {
+		a.keepDomains(p)
+	}
 	return p
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
 )
@@ -52,9 +51,32 @@ func (a *attempt) spareDearDomains(p *plot) {
 
 // hasNode also counts the nodes that are on their way out, as kube-scheduler does until they have gone.
 func (a *attempt) hasNode(spread *rules.Tally, d rules.Domain) bool {
-	return spread.HasHosts(d) || slices.ContainsFunc(slices.Concat(a.departed, a.removed), func(node *cluster.Node) bool {
-		return node.Labels[spread.Key.Name] == spread.Key.Value(d) && rules.MatchAll(spread.Scope.Selectors, node.Name, node.Labels)
-	})
+	return spread.HasHosts(d) || slices.Contains(a.vacated(spread), d)
+}
+
+// vacated returns the domains of a spread whose only nodes are on their way out.
+func (a *attempt) vacated(spread *rules.Tally) []rules.Domain {
+	var domains []rules.Domain
+	for _, node := range slices.Concat(a.departed, a.removed) {
+		value, labelled := node.Labels[spread.Key.Name]
+		if !labelled {
+			continue
+		}
+		d := spread.Key.Domain(value)
+		if !spread.HasHosts(d) && !slices.Contains(domains, d) && rules.MatchAll(spread.Scope.Selectors, node.Name, node.Labels) {
+			domains = append(domains, d)
+		}
+	}
+	return domains
+}
+
+// keepDomains makes the vacated domains count in required spreads, even if nothing can be bought there now.
+func (a *attempt) keepDomains(p *plot) {
+	for _, term := range p.wide {
+		if term.Kind == rules.Spread && term.Weight == 0 {
+			term.Offered = lo.Union(term.Offered, a.vacated(term.Tally))
+		}
+	}
 }
 
 // phantoms returns the offerings of the domains that count in a task's spreads, but have no node and got none.

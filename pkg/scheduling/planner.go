@@ -53,6 +53,9 @@ type Options struct {
 	Closed func(*cluster.Node) bool
 	// MoveJobs also places the Jobs' pods that would be left to finish on the removed nodes.
 	MoveJobs bool
+	// KeepDomains counts the removed nodes' domains in required spreads, as kube-scheduler does until those nodes have gone.
+	// Without it, a plan may empty a domain where nothing is on sale, and its pods then wait for the end of the drain.
+	KeepDomains bool
 	// NoRoom closes every existing node.
 	NoRoom bool
 	// Thorough searches as long as Plan does, and also tries to honour every preference that costs nothing.
