@@ -156,7 +156,7 @@ func HaltsSavings(snapshot *cluster.Snapshot, supplier *cluster.Supplier) bool {
 		switch {
 		case record.Subject == v1alpha1.AllWorkloads:
 			return true
-		case record.Kind == v1alpha1.FruitlessLaunch && int(record.Failures) <= len(pauses[v1alpha1.FruitlessLaunch]):
+		case record.Kind == v1alpha1.FruitlessLaunch && record.Failures <= firstHourLaunches:
 			launches = max(launches, record.Failures)
 		case record.Kind == v1alpha1.FruitlessDisruption && record.Subject == reasonSubject(supplier.Name, v1alpha1.ReasonUnderutilized):
 			actions = record.Failures

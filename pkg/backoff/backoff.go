@@ -36,6 +36,8 @@ func nth(steps []time.Duration, failures int32) time.Duration {
 }
 
 const (
+	// firstHourLaunches is the most that the pauses let one pod cost in its first hour.
+	firstHourLaunches = 5
 	// lasting is how long after it was initialized a node must still run its pods for the launch to have been fruitful.
 	lasting = 15 * time.Minute
 	// forgetAfter is how long a record outlives its pause.

@@ -217,29 +217,36 @@ func (j *judge) countWorkload(l *launch, f finding, record *v1alpha1.Fruitless, 
 	partlyWorks := slices.ContainsFunc(siblings, func(sibling *launch) bool {
 		return sibling.worksFor(f.Subject) && sibling.demand(f.Subject).After == f.After
 	})
-	count := record.Failures + 1
+	count, elsewhere := record.Failures+1, j.failingElsewhere(l.table, f.Subject)
 	if partlyWorks && !ran {
-		count = 1 // One bad instance must not hold up a workload that has just recovered.
+		count, elsewhere = 1, nil // One bad instance must not hold up a workload that has just recovered.
 	}
-	// Failures under all Suppliers add up, but each one's first is retried at once.
-	total, elsewhere := count, []*v1alpha1.Fruitless(nil)
-	for _, t := range j.tables {
-		if other := t.find(v1alpha1.FruitlessLaunch, f.Subject); t != l.table && other != nil && other.Probing && count > 1 {
-			total, elsewhere = total+other.Failures, append(elsewhere, other)
-		}
+	total := count + lo.SumBy(elsewhere, func(other *v1alpha1.Fruitless) int32 { return other.Failures })
+	until := l.pauseEnd(total, elsewhere...)
+	for _, other := range elsewhere {
+		other.Until = metav1.NewTime(lo.Latest(other.Until.Time, until.Truncate(time.Second)))
 	}
-	until := l.pauseEnd(total)
+	// A Supplier's first failure may be chance, so it is retried at once, if that is not one launch too many.
+	if count == 1 && total != firstHourLaunches {
+		until = l.pauseEnd(count)
+	}
 	if f.declined { // There was room, so buying the same again at once would change nothing.
 		until = lo.Latest(until, l.table.now.Add(nth(longPauses, count)))
 	}
 	l.table.fail(record, failure{by: l.Machine.Name, variant: f.Template, message: l.describe(f), count: count, until: until})
-	record.Probing = count >= probesAlwaysFrom || (!ran && count > 1)
-	for _, other := range elsewhere {
-		other.Until = metav1.NewTime(lo.Latest(other.Until.Time, record.Until.Time))
-	}
+	record.Probing = total >= probesAlwaysFrom || (!ran && total > 1)
 	if f.declined {
 		j.declineElsewhere(l.table, record, f.Template)
 	}
+}
+
+// failingElsewhere returns a workload's records under the other Suppliers, but for those whose new nodes run it now.
+func (j *judge) failingElsewhere(own *table, subject string) []*v1alpha1.Fruitless {
+	return lo.FilterMap(j.tables, func(t *table, _ int) (*v1alpha1.Fruitless, bool) {
+		record := t.find(v1alpha1.FruitlessLaunch, subject)
+		works := func(l *launch) bool { return l.table == t && l.worksFor(subject) }
+		return record, t != own && record != nil && !slices.ContainsFunc(j.launches, works)
+	})
 }
 
 // declineElsewhere copies a failure to the other Suppliers that buy for pods. A scheduler that left one open node
@@ -255,9 +262,16 @@ func (j *judge) declineElsewhere(own *table, record *v1alpha1.Fruitless, templat
 	}
 }
 
-func (l *launch) pauseEnd(failures int32) time.Time {
-	launched := lo.Latest(l.Machine.CreationTimestamp.Time, trueSince(l.Machine, v1alpha1.ConditionLaunched))
-	return launched.Add(pause(v1alpha1.FruitlessLaunch, failures))
+// pauseEnd counts from the launch. One of the first hour that was made during other Suppliers' pauses counts from their
+// end, so that the pauses still add up to an hour.
+func (l *launch) pauseEnd(failures int32, elsewhere ...*v1alpha1.Fruitless) time.Time {
+	from := lo.Latest(l.Machine.CreationTimestamp.Time, trueSince(l.Machine, v1alpha1.ConditionLaunched))
+	if failures <= firstHourLaunches {
+		for _, other := range elsewhere {
+			from = lo.Latest(from, other.Until.Time)
+		}
+	}
+	return from.Add(pause(v1alpha1.FruitlessLaunch, failures))
 }
 
 func (l *launch) neverStarted() bool {

@@ -176,6 +176,23 @@ func TestPodsThatBackOffUseAnotherProvisioner(t *testing.T) {
 	}
 }
 
+func TestASecondProvisionerAddsNoLaunchToTheFirstHour(t *testing.T) {
+	for _, life := range []time.Duration{0, 20 * time.Second, 3 * time.Minute} {
+		k := newKube(t)
+		k.addProvisioner("spare", func(*v1alpha1.ProvisionerSpec) {})
+		k.inject(fault.Fault{Kind: fault.NeverRegisters})
+		k.deploy("web", 1, nil)
+		k.meddle = func() {
+			if slices.ContainsFunc(k.sim.Instances(), func(i awssim.Instance) bool { return !i.Ended() && k.clock.Since(i.LaunchedAt) >= life }) {
+				k.killInstances()
+			}
+		}
+		if k.elapse(90 * time.Minute); k.launchesIn(1) != 5 || k.launchesIn(2) != 1 {
+			t.Errorf("instances that live for %s: launches at %v, want five in the first hour and then one", life, k.launchTimes())
+		}
+	}
+}
+
 func TestAWorkloadThatFailsUnderTwoProvisionersHasOneProbeAtATime(t *testing.T) {
 	k := newKube(t)
 	k.addProvisioner("spare", func(*v1alpha1.ProvisionerSpec) {})
