@@ -14,6 +14,7 @@ import (
 	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 )
 
 // poolRig has one pool, whose first instances are nodes.
@@ -148,6 +149,21 @@ func TestARollLeavesThePoolsZonesBalanced(t *testing.T) {
 		if lo.Max(lo.Values(zones)) != int(replicas)/3 {
 			t.Errorf("nodes by zone: %v", zones)
 		}
+	}
+}
+
+func TestANodeGroupStopsRebalancingWhileItIsStillCreated(t *testing.T) {
+	r := &poolRig{rig: newRig(t, withNodeLoops), pool: nodeGroupPool(2)}
+	r.inject(fault.Fault{Kind: fault.NeverRegisters})
+	r.pool.SetName("workers")
+	spec := r.pool.PoolSpec()
+	spec.MaxSize, spec.InstanceTypes, spec.Provider.AMIFamily = 2, []string{"m5.large"}, v1alpha1.AL2023
+	r.create(r.pool)
+	for i := 0; i < 30 && r.calls("autoscaling:SuspendProcesses") == 0; i++ {
+		r.run(time.Second)
+	}
+	if ready, calls := r.condition(v1alpha1.ConditionReady), r.calls("autoscaling:SuspendProcesses"); ready.Reason != "Creating" || calls != 1 {
+		t.Errorf("rebalancing was suspended %d times, want once while the group is being created: %+v", calls, ready)
 	}
 }
 

@@ -93,10 +93,10 @@ func (g ownGroup) remove(ctx context.Context) (bool, error) {
 }
 
 // guard keeps the group from terminating instances of its own choosing. A node group whose nodes we do not drain
-// is left as EKS set it up.
+// is left as EKS set it up. It does not wait for EKS to finish creating one, whose first nodes already run pods.
 func (r *round) guard(ctx context.Context) (err error) {
 	_, isOwn := r.kind.(ownGroup)
-	if r.Frozen {
+	if r.Group.Deleting {
 		return nil
 	}
 	if r.Group.Rebalances && (isOwn || r.Guarded()) {
