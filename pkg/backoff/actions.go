@@ -97,6 +97,15 @@ func (t *table) failAction(record *v1alpha1.Fruitless, f failure) {
 	t.fail(record, f)
 }
 
+// nextFailure counts one more. A consolidation that costs several launches each time gets the longest pause from its
+// second failure, since a third round would be the fifth and sixth launches.
+func nextFailure(failures int32, severalLaunches bool) int32 {
+	if severalLaunches && failures > 0 {
+		return max(failures+1, int32(len(pauses[v1alpha1.FruitlessDisruption])))
+	}
+	return failures + 1
+}
+
 // JudgeUndone counts an action that is being undone against the nodes that it leaves in place, whatever the cause.
 func JudgeUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string) *Judgement {
 	all, message := newTables(snapshot), "an action was undone: "+why
@@ -106,7 +115,8 @@ func JudgeUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string)
 			continue
 		}
 		if record := t.obtain(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Last != action.Action {
-			t.failAction(record, failure{by: action.Action, variant: string(action.Reason), message: message, count: record.Failures + 1})
+			count := nextFailure(record.Failures, action.Reason.SavesMoney() && action.MachineDisruption.Replacements > 1)
+			t.failAction(record, failure{by: action.Action, variant: string(action.Reason), message: message, count: count})
 		}
 		// The next node would often cost the same. A repair does not wait for that, as its pods may be down.
 		bought := len(action.Replacements) > 0 || (action.Reason.SavesMoney() && action.MachineDisruption.Replacements > 0)
@@ -227,11 +237,7 @@ func JudgeRelaunch(snapshot *cluster.Snapshot, relaunch Relaunch) *Judgement {
 		if t == nil || last.Until.After(relaunch.Drained) {
 			continue // The failure of those drains has been counted.
 		}
-		count := last.Failures + 1
-		if relaunch.Replaced && count > 1 { // A third round would be the fifth and sixth launches.
-			count = max(count, int32(len(pauses[v1alpha1.FruitlessDisruption])))
-		}
-		name := relaunch.Node.Machine.Name
+		name, count := relaunch.Node.Machine.Name, nextFailure(last.Failures, relaunch.Replaced)
 		t.failAction(t.obtain(v1alpha1.FruitlessDisruption, subject),
 			failure{by: name, message: "a consolidation forced the launch of Machine " + name, count: count})
 	}

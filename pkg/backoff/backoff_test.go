@@ -149,3 +149,18 @@ func TestAProbeThatRunsAnotherWorkloadEndsThePauseOfAll(t *testing.T) {
 		t.Errorf("all workloads still wait: %+v", provisioner.Status.Fruitless)
 	}
 }
+
+func TestAConsolidationThatWastesSeveralLaunchesIsRetriedOnlyOnce(t *testing.T) {
+	for replacements, want := range map[int32]time.Duration{1: 3 * time.Minute, 2: 2 * time.Hour} {
+		provisioner, machine := Provisioner("default"), Machine("m", "c5.xlarge", ZoneA)
+		for _, name := range []string{"first", "second"} {
+			machine.Status.Disruption = &v1alpha1.MachineDisruption{Action: name, Reason: v1alpha1.ReasonUnderutilized, Replacements: replacements}
+			snapshot := Snapshot(provisioner, machine)
+			provisioner.Status.Fruitless = backoff.JudgeUndone(snapshot, snapshot.Actions[0], "no room").Updates[0].Records
+		}
+		snapshot := Snapshot(provisioner, machine)
+		if got := backoff.NewActionGate(snapshot).Record(snapshot.Nodes[0], v1alpha1.ReasonUnderutilized).Until.Sub(Now); got != want {
+			t.Errorf("with %d replacements the pause is %s, want %s", replacements, got, want)
+		}
+	}
+}
