@@ -96,16 +96,18 @@ func TestAllocatableIsLearnedAndAShortfallCarriesOver(t *testing.T) {
 
 func TestNewTwinsThatAreSmallerOutweighOldOnes(t *testing.T) {
 	first, second := twin("a", "m6a.large", "cpu", "1900m"), twin("b", "m6a.large", "cpu", "1900m")
-	cpu := func(p ProvisionerBuilder) int64 {
-		return sizingOf(snap(online(p, first, second)), "m6a.large").Allocatable.MilliCPU
+	cpu := func(p ProvisionerBuilder, later time.Duration, more ...kube.Object) int64 {
+		s := online(append(more, p, first, second)...).Snapshot(Now.Add(later), cluster.DefaultPolicy())
+		return sizingOf(s, "m6a.large").Allocatable.MilliCPU
 	}
 	withNew := snap(online(mixed(), first, second, young(twin("c", "m6a.large", "cpu", "1200m"))))
 	same(t, sizingOf(withNew, "m6a.large").Allocatable.MilliCPU, 1200)
 
 	p := recorded(mixed(), withNew)
-	same(t, cpu(p), 1900)
-	p.Status.Fruitless = []v1alpha1.Fruitless{{Kind: v1alpha1.FruitlessLaunch, Subject: v1alpha1.AllWorkloads, Failures: 1}}
-	same(t, cpu(p), 1200)
+	p = recorded(p, snap(online(p, first, second)))
+	same(t, cpu(p, 23*time.Hour), 1200)
+	same(t, cpu(p, 24*time.Hour), 1900)
+	same(t, cpu(p, 0, young(twin("d", "m6a.large", "cpu", "1900m"))), 1900)
 }
 
 func TestOnlyADiskOfFixedSizeIsLearned(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -38,6 +39,7 @@ func newLesson(instanceType, image, settings string) *lesson {
 type revision struct {
 	state   *State
 	source  *source
+	now     time.Time
 	lessons map[string]*lesson
 	// current holds, by type, the twins that were built as a new node would be. outdated holds the others.
 	current, outdated map[string]*twins
@@ -49,7 +51,7 @@ type revision struct {
 
 // lessonsOf returns a source's lessons, sorted by type.
 func (s *State) lessonsOf(from *source, now time.Time) []*lesson {
-	r := s.newRevision(from)
+	r := s.newRevision(from, now)
 	for _, stored := range from.provisioner.Status.Learned {
 		if r.lessons[stored.InstanceType] == nil || r.launchesImage(stored.InstanceType, stored.ImageID) {
 			r.lessons[stored.InstanceType] = lessonFrom(stored)
@@ -75,7 +77,7 @@ func (s *State) lessonsOf(from *source, now time.Time) []*lesson {
 	for _, name := range slices.Sorted(maps.Keys(r.lessons)) {
 		l := r.lessons[name]
 		if r.current[name] == nil {
-			r.age(l, now)
+			r.age(l)
 		}
 		maps.DeleteFunc(l.facts, r.isObsolete)
 		if len(l.facts) > 0 || l.settled {
@@ -85,9 +87,9 @@ func (s *State) lessonsOf(from *source, now time.Time) []*lesson {
 	return lessons
 }
 
-func (s *State) newRevision(from *source) *revision {
+func (s *State) newRevision(from *source, now time.Time) *revision {
 	r := &revision{
-		state: s, source: from, lessons: map[string]*lesson{}, current: map[string]*twins{}, outdated: map[string]*twins{},
+		state: s, source: from, now: now, lessons: map[string]*lesson{}, current: map[string]*twins{}, outdated: map[string]*twins{},
 		templates: map[string]string{}, overturned: map[reading]*factValue{},
 	}
 	for _, daemon := range s.daemons.list {
@@ -124,6 +126,7 @@ func (r *revision) launchesImage(instanceType, image string) bool {
 
 // vote lets twins confirm, change or remove each fact. One on which none of them has a say stays as it is.
 func (r *revision) vote(l *lesson, group *twins) {
+	loweredAt := l.unseenSince
 	l.image, l.settled, l.unseenSince = cmp.Or(group.image, l.image), l.settled || group.settled > 0, time.Time{}
 	for f, old := range l.facts {
 		if group.poll(f).shown == 0 && group.lacking(f) > 0 {
@@ -139,7 +142,7 @@ func (r *revision) vote(l *lesson, group *twins) {
 		old, known := l.facts[f]
 		value, support := p.typical(f.kind)
 		if f.kind == factAllocatable || f.kind == factVolumeLimit {
-			value = r.lowered(l, reading{f, value}, p)
+			value = r.lowered(l, reading{f, value}, p, loweredAt)
 		}
 		switch {
 		case f.optional() && !r.convinces(l, group, reading{f, value}, support):
@@ -165,13 +168,20 @@ func (r *revision) vote(l *lesson, group *twins) {
 }
 
 // lowered lets new twins show that nodes have become smaller, however many older ones there are. A new node that is
-// too small soon goes, so what it showed stands for as long as the Supplier has a record of fruitless attempts.
-func (r *revision) lowered(l *lesson, typical reading, p *poll) factValue {
+// too small soon goes, so what it showed stands for a lesson's lifetime, or until a newer twin shows more.
+func (r *revision) lowered(l *lesson, typical reading, p *poll, since time.Time) factValue {
 	latest, shown := p.typicalOfRecent(typical.kind)
-	if !shown && len(r.source.provisioner.Status.Fruitless) > 0 {
+	if !shown && r.now.Before(since.Add(lessonLifetime)) {
 		latest, shown = l.facts[typical.fact]
 	}
-	if shown && latest.amount < typical.value.amount {
+	if !shown {
+		return typical.value
+	}
+	largest := slices.MaxFunc(lo.Keys(p.votes), factValue.compare)
+	if latest.amount < largest.amount && !isJustBelow(latest, largest) {
+		l.unseenSince = cmp.Or(since, r.now.Truncate(time.Second))
+	}
+	if latest.amount < typical.value.amount {
 		return latest
 	}
 	return typical.value
@@ -255,7 +265,7 @@ func (r *revision) isLargerDisk(l *lesson, f fact, v factValue) bool {
 
 // age looks after a lesson that has no twin running. What other types have stopped showing, it loses too, or else
 // each type would cost a launch to correct.
-func (r *revision) age(l *lesson, now time.Time) {
+func (r *revision) age(l *lesson) {
 	for f, old := range l.facts {
 		switch next, overturned := r.overturned[reading{f, old}]; {
 		case !overturned || f.kind <= factAllocatable || isTiedToType(f):
@@ -266,9 +276,9 @@ func (r *revision) age(l *lesson, now time.Time) {
 		}
 	}
 	if l.unseenSince.IsZero() {
-		l.unseenSince = now.Truncate(time.Second)
+		l.unseenSince = r.now.Truncate(time.Second)
 	}
-	if !now.Before(l.unseenSince.Add(lessonLifetime)) {
+	if !r.now.Before(l.unseenSince.Add(lessonLifetime)) {
 		r.keepGains(l)
 	}
 }

@@ -78,8 +78,7 @@ func (s *State) applyProvisioner(next *v1alpha1.Provisioner, gone bool) Change {
 	default:
 		old := held.provisioner
 		held.provisioner = next
-		recordsCameOrWent := (len(old.Status.Fruitless) == 0) != (len(next.Status.Fruitless) == 0)
-		if recordsCameOrWent || !reflect.DeepEqual(old.Status.Learned, next.Status.Learned) {
+		if !reflect.DeepEqual(old.Status.Learned, next.Status.Learned) {
 			s.stale |= staleLessons
 		}
 		return lo.Ternary(reflect.DeepEqual(withoutTotals(old), withoutTotals(next)), 0, Suppliers)

@@ -1599,9 +1599,9 @@ spec:
                         so that what is not listed is taken to be absent.
                       type: boolean
                     unseenSince:
-                      description: UnseenSince is when the last such node went. A
-                        day later, only the memory, labels and extra resources are
-                        kept.
+                      description: UnseenSince is when the last such node went, or
+                        smaller ones came. A day later, only the memory, labels and
+                        extra resources are kept.
                       format: date-time
                       type: string
                     volumeLimits:

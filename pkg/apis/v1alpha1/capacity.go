@@ -56,7 +56,7 @@ type LearnedCapacity struct {
 	Disputed []string `json:"disputed,omitempty"`
 	// Settled is true once a node has run for ten minutes, so that what is not listed is taken to be absent.
 	Settled bool `json:"settled,omitempty"`
-	// UnseenSince is when the last such node went. A day later, only the memory, labels and extra resources are kept.
+	// UnseenSince is when the last such node went, or smaller ones came. A day later, only the memory, labels and extra resources are kept.
 	UnseenSince *metav1.Time `json:"unseenSince,omitempty"`
 }
 
