@@ -88,7 +88,7 @@ func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *clus
 		switch {
 		case !awaited && mayOpenFor(pod, node) && breaks(node):
 			landing.Breaking = append(landing.Breaking, node.Name)
-		case node.Name == pod.NodeName, !awaited && (node.Phase != cluster.Open || !l.fits(pod, node)):
+		case node.Name == pod.NodeName, !awaited && (node.Phase != cluster.Open || !l.fits(pod, node, breaks)):
 		case awaited && breaks(node): // Our binder prefers the other zones.
 		case node.Phase == cluster.Booting || node.MissingFor(pod) != nil:
 			landing.Booting = true
@@ -127,8 +127,9 @@ func (l *Landings) breaksFor(pod *cluster.Pod, workload *cluster.Workload) func(
 	}
 }
 
-// fits passes over a refusal by a spread, which counts the very pod that is about to go.
-func (l *Landings) fits(pod *cluster.Pod, node *cluster.Node) bool {
+// fits passes over a refusal by a spread, which counts the very pod that is about to go. Room that is kept for
+// daemons to come is not relied on, but kube-scheduler can still break a spread with it.
+func (l *Landings) fits(pod *cluster.Pod, node *cluster.Node, breaks func(*cluster.Node) bool) bool {
 	if !pod.NextShape().Requests.Fits(node.Allocatable.Sub(node.Requested)) {
 		return false
 	}
@@ -136,5 +137,6 @@ func (l *Landings) fits(pod *cluster.Pod, node *cluster.Node) bool {
 		l.filter = scheduling.NewFilter(l.snapshot, scheduling.AsBinder)
 	}
 	refusal := l.filter.Check(pod.AsSuccessor(), node)
-	return node.MissingFor(pod) == nil && (refusal == nil || refusal.Rule == scheduling.RuleSpread)
+	return node.MissingFor(pod) == nil &&
+		(refusal == nil || refusal.Rule == scheduling.RuleSpread || (refusal.Rule == scheduling.RuleResources && breaks(node)))
 }

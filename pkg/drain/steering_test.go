@@ -200,3 +200,10 @@ func TestANodeThatIsAboutToOpenIsAvoidedToo(t *testing.T) {
 	r.run(5)
 	r.expect(t, []string{"b1", "b2", "b3"}, []string{"web-old"})
 }
+
+func TestRoomThatIsKeptForADaemonIsAvoidedToo(t *testing.T) {
+	r := newSteeringRun(Pod("agent").Requests("1800m", "").DaemonSet(),
+		replica("web", "old"), Machine("b", "m5.large", ZoneB), replica("web", "b"), Machine("c", "m5.xlarge", ZoneC))
+	r.run(5)
+	r.expect(t, []string{"b"}, []string{"web-old"})
+}
