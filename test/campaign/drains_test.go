@@ -112,10 +112,15 @@ func (w *world) checkEviction(pod *corev1.Pod) {
 	}
 }
 
+// isRepairedDead reports whether a Machine was chosen for repair and its node is down. No PodDisruptionBudget keeps such a node.
+func (w *world) isRepairedDead(m *v1alpha1.Machine) bool {
+	return lo.FromPtr(m.Status.Disruption).Reason == v1alpha1.ReasonUnhealthy && !w.isWell(m.Status.InstanceID)
+}
+
 func (w *world) checkDeletion(pod *corev1.Pod) {
 	w.count(gracePeriods)
 	m := w.machineOn(pod.Spec.NodeName)
-	if m != nil && w.runs(m.Status.InstanceID) && !w.overridesProtections(m) && !w.isOverdue(pod.Spec.NodeName) {
+	if m != nil && w.runs(m.Status.InstanceID) && !w.overridesProtections(m) && !w.isRepairedDead(m) && !w.isOverdue(pod.Spec.NodeName) {
 		w.fail(gracePeriods, "%s was deleted, not evicted", pod.Name)
 	}
 }
