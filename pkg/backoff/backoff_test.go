@@ -164,3 +164,17 @@ func TestAConsolidationThatWastesSeveralLaunchesIsRetriedOnlyOnce(t *testing.T) 
 		}
 	}
 }
+
+func TestTheSecondFailureOfAWaveHoldsBackTheNextWave(t *testing.T) {
+	provisioner, web := Provisioner("default"), Pod("web")
+	first, second := bought(provisioner, web), bought(provisioner, web)
+	first.Name = "first"
+	judge(provisioner, first, web)
+	for _, want := range []bool{true, false} { // Once it is saved, it is no longer new.
+		snapshot := Snapshot(provisioner, second, web)
+		if got := backoff.Judge(snapshot, backoff.Plan{Bought: snapshot.Pending}).HasFailures(); got != want {
+			t.Errorf("HasFailures is %t with the records %+v", got, provisioner.Status.Fruitless)
+		}
+		judge(provisioner, second, web)
+	}
+}

@@ -41,7 +41,15 @@ type Outcome struct {
 
 // HasFailures reports whether it holds back anything new.
 func (j *Judgement) HasFailures() bool {
-	return slices.ContainsFunc(j.Updates, func(update Update) bool { return len(update.Failed) > 0 })
+	return slices.ContainsFunc(j.Updates, func(update Update) bool { return len(update.Failed) > 0 || update.beginsProbes() })
+}
+
+// beginsProbes is also true when a second Machine of one attempt has failed, which adds nothing to the count.
+func (u Update) beginsProbes() bool {
+	probed := func(records []v1alpha1.Fruitless) []string {
+		return lo.FilterMap(records, func(record v1alpha1.Fruitless, _ int) (string, bool) { return record.Subject, record.Probing })
+	}
+	return !lo.Every(probed(u.Supplier.Fruitless()), probed(u.Records))
 }
 
 // A table is a working copy of one Supplier's records.
