@@ -155,6 +155,10 @@ func TestSizeOf(t *testing.T) {
 		{"unless its replacement is there", "2", 2, 3, false, []string{"a", "b drained", "c"}, "2 of 3 [b-1]"},
 		{"only a roll passes the maximum", "3", 3, 3, false, []string{"a", "b", "c deleted", "d request"}, "3 of 3 []"},
 		{"as this one does", "3", 3, 3, false, []string{"a old", "b", "c", "d request after-a"}, "4 of 4 []"},
+		{
+			"a second successor has the room below it", "2", 2, 4, false,
+			[]string{"a deleted", "b after-a", "c after-a", "d deleted", "e request"}, "4 of 4 []",
+		},
 		{"none is replaced above it", "3", 3, 4, false, []string{"a", "b", "c deleted", "d drained", "e request"}, "3 of 4 [d-1]"},
 		{"the group never picks a victim", "1", 1, 3, false, []string{"a", "b unknown"}, "2 of 3 []"},
 		{"another tool's size is not lowered", "external", 1, 2, false, []string{"a", "b drained"}, "2 of 3 [b]"},

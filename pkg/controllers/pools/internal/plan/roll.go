@@ -190,8 +190,8 @@ func (c *counter) isIdle(successor *cluster.Node) bool {
 }
 
 // maxSurge is 1 for a node group, of which we replace only the instances that AWS is to end.
-func (c *counter) maxSurge() int {
-	if pool, isOwn := c.Pool.(*v1alpha1.MachinePool); isOwn {
+func (v View) maxSurge() int {
+	if pool, isOwn := v.Pool.(*v1alpha1.MachinePool); isOwn {
 		return int(pool.Spec.MaxSurge)
 	}
 	return 1

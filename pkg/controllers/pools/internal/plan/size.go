@@ -46,8 +46,7 @@ func SizeOf(v View) Size {
 		}
 		return size
 	}
-	known := names(v.Nodes)
-	surge := int32(lo.CountBy(staying, func(node *cluster.Node) bool { return known[node.Machine.Spec.Succeeds] }))
+	surge := v.surgeAboveMax(staying)
 	counted := int32(lo.CountBy(group.Members, func(m cloud.Member) bool { return !m.Leaving }))
 	needed, desired := int32(len(staying)+len(leaving)), group.Desired
 	for _, node := range filter(leaving, v.mayEnd) {
@@ -65,6 +64,15 @@ func SizeOf(v View) Size {
 		size.Max = max(most, group.Max)
 	}
 	return size
+}
+
+// surgeAboveMax returns how far a roll may take the group above maxSize. Successors past maxSurge were asked for in the
+// room below maxSize, so that room does not count again.
+func (v View) surgeAboveMax(staying []*cluster.Node) int32 {
+	known := names(v.Nodes)
+	successors := int32(lo.CountBy(staying, func(node *cluster.Node) bool { return known[node.Machine.Spec.Succeeds] }))
+	room := max(v.Pool.PoolSpec().MaxSize-v.Target(), 0)
+	return max(min(successors, int32(v.maxSurge())), successors-room)
 }
 
 func (v View) mayEnd(node *cluster.Node) bool {
