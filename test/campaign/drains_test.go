@@ -80,6 +80,13 @@ func (w *world) hasLostItsProvisioner(m *v1alpha1.Machine) bool {
 	return m.Spec.Pool == nil && (provisioner == nil || provisioner.DeletionTimestamp != nil)
 }
 
+// hasLostItsPool reports whether a Machine goes with its pool, whether or not an action had chosen it.
+func (w *world) hasLostItsPool(m *v1alpha1.Machine) bool {
+	return slices.ContainsFunc(w.pools(), func(pool v1alpha1.Pool) bool {
+		return pool.Ref().String() == m.Supplier() && pool.GetDeletionTimestamp() != nil
+	})
+}
+
 // checkDisruption is called when a Machine that was chosen is deleted.
 func (w *world) checkDisruption(m *v1alpha1.Machine) {
 	if w.motiveOn(m.Status.NodeName) == toSaveMoney {

@@ -148,7 +148,7 @@ func (w *world) drains(m *v1alpha1.Machine) bool {
 
 // checkBudgets is called when a Machine that was chosen is deleted, which starts its drain.
 func (w *world) checkBudgets(chosen *v1alpha1.Machine) {
-	if w.mustGo(chosen) {
+	if w.mustGo(chosen) || w.hasLostItsPool(chosen) {
 		return
 	}
 	w.count(nodeBudgets)
