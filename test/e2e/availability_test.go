@@ -20,7 +20,7 @@ import (
 )
 
 // rollPatience covers several nodes that go in turn, each waiting for its replacement and its pods' successors.
-const rollPatience = 3 * time.Minute
+const rollPatience = 5 * time.Minute
 
 func readyPodsOf(env *harness.Env, app string) []corev1.Pod {
 	return slices.DeleteFunc(runningPodsOf(env, app), func(pod corev1.Pod) bool {

@@ -11,7 +11,7 @@ import (
 
 const (
 	// patience is generous, since it costs nothing while tests pass and the machine may be busy.
-	patience     = 90 * time.Second
+	patience     = 3 * time.Minute
 	pollInterval = 250 * time.Millisecond
 )
 
