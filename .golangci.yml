@@ -60,7 +60,7 @@ linters:
     rules:
       # Tables of test objects read better without a prefix on every builder.
       - path: _test\.go
-        source: '\. ".*/internal/testobjects"'
+        source: '\. ".*/fixtures/testobjects"'
         linters: [revive, staticcheck]
 formatters:
   enable: [gofmt]

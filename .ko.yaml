@@ -8,4 +8,4 @@ builds:
     flags: [-trimpath]
     ldflags:
       - -s -w
-      - -X github.com/fleetwright/fleetwright/internal/version.stamped={{index .Env "VERSION"}}
+      - -X github.com/fleetwright/fleetwright/pkg/internal/version.stamped={{index .Env "VERSION"}}

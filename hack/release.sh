@@ -17,7 +17,7 @@ mkdir -p "$scratch/files" "$dist"
 for platform in "$@"; do
   echo "building for $platform"
   CGO_ENABLED=0 GOOS=${platform%/*} GOARCH=${platform#*/} go build -trimpath -o "$scratch/fleetwright" \
-    -ldflags "-s -w -X github.com/fleetwright/fleetwright/internal/version.stamped=$version" ./cmd/fleetwright
+    -ldflags "-s -w -X github.com/fleetwright/fleetwright/pkg/internal/version.stamped=$version" ./cmd/fleetwright
   tar -czf "$scratch/files/fleetwright-${version#v}-${platform/\//-}.tar.gz" -C "$scratch" fleetwright
 done
 helm package charts/fleetwright --version "${version#v}" --app-version "$version" --destination "$scratch/files" >/dev/null

@@ -9,7 +9,7 @@ import (
 
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
-	"github.com/fleetwright/fleetwright/internal/cli"
+	"github.com/fleetwright/fleetwright/pkg/cli"
 )
 
 func main() {

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/fleetwright/fleetwright/internal/cli"
+	"github.com/fleetwright/fleetwright/pkg/cli"
 	"github.com/fleetwright/fleetwright/pkg/operator"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
 func cliPage() *page {

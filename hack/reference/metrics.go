@@ -16,14 +16,14 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/metrics"
-	"github.com/fleetwright/fleetwright/internal/wiring"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers"
 	"github.com/fleetwright/fleetwright/pkg/controllers/report"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
 // placeholder finds the name in {{ $labels.name }} or {{ $value | format }}.
@@ -42,7 +42,7 @@ func definitions() ([]metrics.Definition, error) {
 		return nil, err
 	}
 	report.NewProcess(env)
-	wiring.Loops(env, wiring.Services{
+	controllers.Loops(env, controllers.Services{
 		Cloud: provider, LoadBalancers: provider, Pools: provider, Fargate: provider,
 		Notices: aws.NewQueue(config, awssim.QueueName), Gates: gates,
 	})

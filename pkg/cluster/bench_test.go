@@ -8,9 +8,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 // BenchmarkGroupPods goes from 5,000 decoded pods to their shapes, with no Provisioner.

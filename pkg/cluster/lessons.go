@@ -11,9 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fleetwright/fleetwright/internal/fingerprint"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
 )
 
 // lessonLifetime is how long a lesson may hold pods back with no node to confirm it. It could otherwise prevent the

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
-	"github.com/fleetwright/fleetwright/internal/fingerprint"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
 )
 
 // settleTime is how long a node has to get its labels, devices and daemons. Until then, what it lacks says nothing.

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestARefusalBoundsAQuotaWhicheverOfTheOpenCallsSucceed(t *testing.T) {

@@ -17,9 +17,9 @@ import (
 	kube "k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func online(items ...kube.Object) *cluster.State { return State(cluster.Options{}, items...) }

@@ -9,9 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	kube "k8s.io/apimachinery/pkg/runtime"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func search(cpu string) PodBuilder {

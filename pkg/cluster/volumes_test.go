@@ -10,8 +10,8 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func summary(volumes *cluster.Volumes) string {

@@ -10,8 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestWhatKeepsANode(t *testing.T) {

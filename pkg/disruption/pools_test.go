@@ -5,8 +5,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestAnEmptyPoolNode(t *testing.T) {

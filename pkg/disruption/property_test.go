@@ -11,10 +11,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"pgregory.net/rapid"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func init() { lo.Must0(flag.Set("rapid.seed", "1")) } // The command line can name another.

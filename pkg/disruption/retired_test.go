@@ -3,9 +3,9 @@ package disruption_test
 import (
 	"testing"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestARunningNodeOfARetiredFamilyDoesNotDrift(t *testing.T) {

@@ -10,10 +10,10 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func nextStep(snapshot *cluster.Snapshot) disruption.Step {

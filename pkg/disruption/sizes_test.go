@@ -3,8 +3,8 @@ package disruption_test
 import (
 	"testing"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestNoNodeGoesForItsSizeOrItsDisk(t *testing.T) {

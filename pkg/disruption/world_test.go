@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/fleetwright/fleetwright/internal/machines"
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 type fataler interface {

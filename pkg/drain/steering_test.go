@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fleetwright/fleetwright/internal/machines"
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/drain"
+	"github.com/fleetwright/fleetwright/pkg/machines"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // steeringRun drains the node "old" in zone A a second at a time, and carries out the taints and evictions.

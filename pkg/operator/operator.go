@@ -18,13 +18,13 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/metrics"
-	"github.com/fleetwright/fleetwright/internal/names"
-	"github.com/fleetwright/fleetwright/internal/version"
-	"github.com/fleetwright/fleetwright/internal/wiring"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers"
+	"github.com/fleetwright/fleetwright/pkg/internal/names"
+	"github.com/fleetwright/fleetwright/pkg/internal/version"
+	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
 
 // Main runs the controller with these arguments until the context ends. It logs to stderr, as JSON.
@@ -74,15 +74,15 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 	if err != nil {
 		return err
 	}
-	runner := newRunner(env, wiring.Loops(env, services))
+	runner := newRunner(env, controllers.Loops(env, services))
 	if err := errors.Join(runner.feed(ctx, manager), runner.watchSettings(ctx, manager, live), runner.register(manager)); err != nil {
 		return err
 	}
 	return manager.Start(ctx)
 }
 
-func connect(ctx context.Context, options *options, env loop.Env) (wiring.Services, error) {
-	services := wiring.Services{Gates: options.Gates}
+func connect(ctx context.Context, options *options, env loop.Env) (controllers.Services, error) {
+	services := controllers.Services{Gates: options.Gates}
 	sdkLog := logging.LoggerFunc(func(_ logging.Classification, format string, values ...any) {
 		env.Log.WithName("aws").Info(fmt.Sprintf(format, values...))
 	})

@@ -18,10 +18,10 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/metrics"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
+	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
 func TestAFailedPassIsCountedAndRequeued(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/controllers/report"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 // runner runs each loop as a controller with a single key.

@@ -8,8 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // Machines are packed with no more pods than one of their zone's subnets has addresses for. Each then goes to a zone that
@@ -17,7 +17,7 @@ import (
 
 // avoidNearlyFullSubnets keeps a task out of the zones where a node would take the last addresses, if it has others.
 // kube-scheduler would go on to fill such a node with pods that cannot start.
-func (a *attempt) avoidNearlyFullSubnets(t *task, offers *market.Set) *market.Set {
+func (a *attempt) avoidNearlyFullSubnets(t *task, offers *offerindex.Set) *offerindex.Set {
 	others := offers.Without(a.market.InNearlyFullSubnets())
 	if a.anyPrice || others == offers {
 		return offers
@@ -36,8 +36,8 @@ func (a *attempt) shedUnaddressed(bought []purchase) []purchase {
 		if len(p.Pods) <= p.addressed {
 			continue
 		}
-		inZone := rules.Clause{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{p.Offering.Zone}}}
-		full := a.market.SoldBy(p.Supplier).And(a.market.Matching(rules.Selector{inZone}))
+		inZone := constraints.Clause{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{p.Offering.Zone}}}
+		full := a.market.SoldBy(p.Supplier).And(a.market.Matching(constraints.Selector{inZone}))
 		for len(p.Pods) > p.addressed {
 			at := lo.MaxBy(lo.Range(len(p.Pods)), func(i, j int) bool { return p.tasks[i].rank >= p.tasks[j].rank })
 			t := p.tasks[at]
@@ -58,7 +58,7 @@ func (a *attempt) addressRetries() []brief {
 		return nil
 	}
 	elsewhere, yielding := a.brief, a.brief
-	elsewhere.quota, elsewhere.unaddressed = nil, map[*group]*market.Set{}
+	elsewhere.quota, elsewhere.unaddressed = nil, map[*group]*offerindex.Set{}
 	yielding.quota, yielding.unaddressed = nil, lo.Assign(a.unaddressed)
 	for _, t := range a.tasks {
 		elsewhere.unaddressed[t.group] = t.unaddressed

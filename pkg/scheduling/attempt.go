@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // An attempt plans in two steps. First it goes through the pods in an order that kube-scheduler's filters accept,
@@ -18,9 +18,9 @@ type attempt struct {
 	onHosts []placement
 	lots    []*lot
 	// watchers holds the tasks that have a term on each tally.
-	watchers map[*rules.Tally][]watcher
+	watchers map[*constraints.Tally][]watcher
 	// anchors holds the lots that each affinity over hostnames could join.
-	anchors  map[*rules.Tally][]*lot
+	anchors  map[*constraints.Tally][]*lot
 	counters map[counter]int
 	// occupancies and added follow where replicas go, and booked holds the bulk of the pods that have been given each zone.
 	occupancies map[*revision]*occupancy
@@ -45,14 +45,14 @@ type brief struct {
 	// quota holds the most pods of a group that may be placed.
 	quota map[*group]int
 	// barred holds the offerings that a group does without, so that their domains do not count in its spreads.
-	barred map[*group]*market.Set
+	barred map[*group]*offerindex.Set
 	// unaddressed holds the offerings that a group does without, since earlier attempts found too few addresses there.
-	unaddressed map[*group]*market.Set
+	unaddressed map[*group]*offerindex.Set
 }
 
 type watcher struct {
 	task *task
-	kind rules.Kind
+	kind constraints.Kind
 }
 
 // A task is a group within one attempt.
@@ -68,10 +68,10 @@ type task struct {
 	// mostPerNode is 0 unless it heeds aThirdPerNode.
 	mostPerNode int
 	// node and terms include the heeded wishes.
-	node  rules.NodeRules
-	terms []rules.Term
+	node  constraints.NodeRules
+	terms []constraints.Term
 	// counted are the tallies that count its pods, for some term of the attempt.
-	counted []*rules.Tally
+	counted []*constraints.Tally
 	// plot is nil until it is asked where new machines could be.
 	plot *plot
 	// tried is true once it has had a turn under its present rules.
@@ -79,12 +79,12 @@ type task struct {
 	// dropped counts its pods that were packed, but had no place in the rehearsal.
 	dropped int
 	// unaddressed is the offerings of the zones where its pods got no address, or nil.
-	unaddressed *market.Set
+	unaddressed *offerindex.Set
 }
 
 type placement struct {
 	task *task
-	host *rules.Host
+	host *constraints.Host
 	pod  *cluster.Pod
 	// inSlot is true when the host awaits the pod.
 	inSlot bool
@@ -122,7 +122,7 @@ func (j *job) attempt(b brief) *outcome {
 
 func (j *job) newAttempt(b brief) *attempt {
 	a := &attempt{
-		job: j, brief: b, watchers: map[*rules.Tally][]watcher{}, anchors: map[*rules.Tally][]*lot{}, counters: map[counter]int{},
+		job: j, brief: b, watchers: map[*constraints.Tally][]watcher{}, anchors: map[*constraints.Tally][]*lot{}, counters: map[counter]int{},
 		occupancies: map[*revision]*occupancy{}, added: map[replicasOn]int{}, booked: map[string]int64{},
 	}
 	tasks := make([]task, len(j.groups))
@@ -168,11 +168,11 @@ func (t *task) heedWishes() {
 }
 
 // required returns its terms without the wishes.
-func (t *task) required() []rules.Term { return t.terms[:len(t.group.terms)] }
+func (t *task) required() []constraints.Term { return t.terms[:len(t.group.terms)] }
 
 // onRealNodes returns a copy of terms as plans take them. A spread over hostnames has an emptiest host of 0,
 // since another node can always arrive.
-func onRealNodes(terms []rules.Term) []rules.Term {
+func onRealNodes(terms []constraints.Term) []constraints.Term {
 	terms = slices.Clone(terms)
 	for i := range terms {
 		terms[i].OpenEnded = terms[i].Tally.Key.PerHost
@@ -204,9 +204,11 @@ func (a *attempt) advance(t *task) {
 	}
 }
 
-func isWideSpread(term rules.Term) bool { return term.Kind == rules.Spread && !term.Tally.Key.PerHost }
+func isWideSpread(term constraints.Term) bool {
+	return term.Kind == constraints.Spread && !term.Tally.Key.PerHost
+}
 
-func (a *attempt) place(t *task, h *rules.Host) {
+func (a *attempt) place(t *task, h *constraints.Host) {
 	a.world.Place(t.pods[0], h)
 	a.onHosts = append(a.onHosts, placement{task: t, host: h, pod: t.pods[0]})
 	t.pods, t.left = t.pods[1:], t.left-1

@@ -4,30 +4,30 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // awaited is the room that nodes were bought for and have not filled. It is reserved except while it is handed out.
 type awaited struct {
 	all     []*slot
 	byShape map[string][]*slot
-	byHost  map[*rules.Host][]*slot
+	byHost  map[*constraints.Host][]*slot
 }
 
 // A slot is room on one node for some pods of one shape.
 type slot struct {
-	host  *rules.Host
+	host  *constraints.Host
 	shape *cluster.Shape
 	count int
 }
 
-func (w *awaited) add(world *rules.World, h *rules.Host) {
+func (w *awaited) add(world *constraints.World, h *constraints.Host) {
 	for _, wanted := range h.Node.Awaited {
 		if wanted.Shape == nil {
 			continue
 		}
 		if w.all == nil {
-			w.byShape, w.byHost = map[string][]*slot{}, map[*rules.Host][]*slot{}
+			w.byShape, w.byHost = map[string][]*slot{}, map[*constraints.Host][]*slot{}
 		}
 		s := &slot{h, wanted.Shape, wanted.Count}
 		w.all, w.byShape[wanted.ShapeID], w.byHost[h] = append(w.all, s), append(w.byShape[wanted.ShapeID], s), append(w.byHost[h], s)
@@ -36,7 +36,7 @@ func (w *awaited) add(world *rules.World, h *rules.Host) {
 }
 
 // receive frees the room that a host keeps for a pod, if it does.
-func (w *awaited) receive(world *rules.World, h *rules.Host, pod *cluster.Pod) {
+func (w *awaited) receive(world *constraints.World, h *constraints.Host, pod *cluster.Pod) {
 	for _, s := range w.byHost[h] {
 		if s.shape.ID == pod.Shape.ID && s.count > 0 {
 			s.count--
@@ -97,7 +97,7 @@ func (a *attempt) slotsInPlay() []*slot {
 		return a.awaited.all
 	}
 	var slots []*slot
-	seen := map[*rules.Host]bool{}
+	seen := map[*constraints.Host]bool{}
 	for _, t := range a.tasks {
 		for _, s := range a.awaited.byShape[t.shape.ID] {
 			if !seen[s.host] {
@@ -113,7 +113,9 @@ func (a *attempt) fillOnce(t *task, left map[*slot]int, insist bool) bool {
 	before := t.left
 	terms := onRealNodes(t.group.terms)
 	if insist {
-		terms = slices.DeleteFunc(terms, func(term rules.Term) bool { return term.Kind == rules.Spread || term.Kind == rules.Affinity })
+		terms = slices.DeleteFunc(terms, func(term constraints.Term) bool {
+			return term.Kind == constraints.Spread || term.Kind == constraints.Affinity
+		})
 	}
 	for _, s := range a.awaited.byShape[t.shape.ID] {
 		if left[s] == 0 || t.left == 0 || a.closed(s.host) || !t.group.node.Admit(s.host) || !a.hasVolumes(t, s.host) {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // RuleBackoff is a Supplier whose launches for such pods have been fruitless, and back off.
@@ -26,7 +26,7 @@ func (r *Result) podsFrom(supplier string) []*cluster.Pod {
 }
 
 // backedOff returns the offerings that fruitless launches keep a group from.
-func (j *job) backedOff(g *group) *market.Set {
+func (j *job) backedOff(g *group) *offerindex.Set {
 	barred, zones, families := j.market.None(), j.market.None(), j.market.None()
 	for _, supplier := range j.snapshot.Suppliers {
 		if g.restriction.Refused[supplier.Name] != "" {
@@ -44,12 +44,12 @@ func (j *job) backedOff(g *group) *market.Set {
 	return j.barIfSpare(g, j.barIfSpare(g, barred, zones), families)
 }
 
-func (j *job) soldWith(supplier *cluster.Supplier, key, value string) *market.Set {
-	return j.market.SoldBy(supplier).And(j.market.Matching(rules.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
+func (j *job) soldWith(supplier *cluster.Supplier, key, value string) *offerindex.Set {
+	return j.market.SoldBy(supplier).And(j.market.Matching(constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
 }
 
 // barIfSpare adds the avoided offerings to the barred ones, unless that would leave the group none.
-func (j *job) barIfSpare(g *group, barred, avoided *market.Set) *market.Set {
+func (j *job) barIfSpare(g *group, barred, avoided *offerindex.Set) *offerindex.Set {
 	if avoided.Empty() {
 		return barred
 	}
@@ -62,8 +62,8 @@ func (j *job) barIfSpare(g *group, barred, avoided *market.Set) *market.Set {
 
 // mayNeed reports whether a group's rules between pods could leave it no other zone. One with no node counts in no spread.
 func (j *job) mayNeed(g *group, zone string) bool {
-	return slices.ContainsFunc(g.terms, func(term rules.Term) bool {
-		return !term.Tally.Key.PerHost && (term.Kind != rules.Spread || term.MinDomains > 1 || j.nodesIn.All(zone) > 0)
+	return slices.ContainsFunc(g.terms, func(term constraints.Term) bool {
+		return !term.Tally.Key.PerHost && (term.Kind != constraints.Spread || term.MinDomains > 1 || j.nodesIn.All(zone) > 0)
 	})
 }
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // LowerBound returns a price that no nodes from the snapshot's Suppliers could run some pods for, starting from
@@ -21,8 +21,8 @@ func LowerBound(snapshot *cluster.Snapshot, pods []*cluster.Pod) float64 {
 		return 0
 	}
 	stocks, _ := stocksOf(j.relaxed(j.podsIn), false)
-	problem, _ := j.problemOf(stocks, market.ByPrice)
-	return pack.Bound(problem, pack.Spare{}, 0)
+	problem, _ := j.problemOf(stocks, offerindex.ByPrice)
+	return binpack.Bound(problem, binpack.Spare{}, 0)
 }
 
 // Worth returns, for each node, what its movable pods are worth in Cost an hour, at the unit prices of the cheapest
@@ -42,8 +42,8 @@ func (p *Planner) Worth(nodes []*cluster.Node) []float64 {
 		l.offers = l.offers.And(j.market.Available())
 	}
 	stocks, stockOf := stocksOf(lots, false)
-	problem, _ := j.problemOf(stocks, market.ByCost)
-	values := pack.Values(problem)
+	problem, _ := j.problemOf(stocks, offerindex.ByCost)
+	values := binpack.Values(problem)
 	place := make(map[string]int, len(nodes))
 	for i, node := range nodes {
 		place[node.Name] = i
@@ -82,16 +82,16 @@ func (j *job) lowerBound(o *outcome, price float64) float64 {
 		l.copies = max(0, l.copies-o.tasks[i].inSlots)
 	}
 	stocks, _ := stocksOf(lots, false)
-	problem, _ := j.problemOf(stocks, market.ByPrice)
-	return pack.Bound(problem, j.spare(lots, o), price)
+	problem, _ := j.problemOf(stocks, offerindex.ByPrice)
+	return binpack.Bound(problem, j.spare(lots, o), price)
 }
 
 // relaxed returns a lot for each group, under only the rules that every plan must keep machine by machine.
 func (j *job) relaxed(copies func(group int) int) []*lot {
-	repelling := map[*rules.Tally]bool{}
+	repelling := map[*constraints.Tally]bool{}
 	for _, g := range j.groups {
 		for _, term := range g.terms {
-			if term.Kind == rules.AntiAffinity && term.Tally.Key.PerHost {
+			if term.Kind == constraints.AntiAffinity && term.Tally.Key.PerHost {
 				repelling[term.Tally] = true
 			}
 		}
@@ -111,19 +111,19 @@ func (j *job) relaxed(copies func(group int) int) []*lot {
 }
 
 // certainMarks is marksOf without what a lucky order of arrival could get round.
-func certainMarks(counters map[counter]int, g *group, repelling map[*rules.Tally]bool) []pack.Mark {
+func certainMarks(counters map[counter]int, g *group, repelling map[*constraints.Tally]bool) []binpack.Mark {
 	marks := portMarks(counters, g.shape.HostPorts)
 	for _, tally := range g.tallies {
 		if repelling[tally] {
-			marks = append(marks, pack.Mark{Counter: numberOf(counters, counter{tally: tally}), Adds: 1, Cap: pack.NoCap})
+			marks = append(marks, binpack.Mark{Counter: numberOf(counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
 		}
 	}
 	for _, term := range g.terms {
 		switch most, capped := capOf(term); {
-		case capped && term.Kind == rules.AntiAffinity:
-			marks = append(marks, pack.Mark{Counter: numberOf(counters, counter{tally: term.Tally}), Cap: most})
+		case capped && term.Kind == constraints.AntiAffinity:
+			marks = append(marks, binpack.Mark{Counter: numberOf(counters, counter{tally: term.Tally}), Cap: most})
 		case capped && term.Self:
-			marks = append(marks, pack.Mark{Counter: numberOf(counters, counter{tally: term.Tally, maxSkew: most}), Adds: 1, Cap: most})
+			marks = append(marks, binpack.Mark{Counter: numberOf(counters, counter{tally: term.Tally, maxSkew: most}), Adds: 1, Cap: most})
 		}
 	}
 	return mergeMarks(marks)
@@ -145,20 +145,20 @@ func sharesVolumes(groups []*group) bool {
 }
 
 // spare returns the room on the existing nodes that some pod of the lots could use, once the slots are filled.
-func (j *job) spare(lots []*lot, o *outcome) pack.Spare {
+func (j *job) spare(lots []*lot, o *outcome) binpack.Spare {
 	var seekers []*group
 	for i, l := range lots {
 		if l.copies > 0 {
 			seekers = append(seekers, j.groups[i])
 		}
 	}
-	inSlots := map[*rules.Host]catalog.Resources{}
+	inSlots := map[*constraints.Host]catalog.Resources{}
 	for _, placed := range o.onHosts {
 		if placed.inSlot {
 			inSlots[placed.host] = inSlots[placed.host].Add(placed.pod.Shape.Requests)
 		}
 	}
-	spare := pack.Spare{Room: make([]float64, j.space.Dims())}
+	spare := binpack.Spare{Room: make([]float64, j.space.Dims())}
 	for _, h := range j.world.Hosts {
 		if h.Gone || !takesPods(h.Node) {
 			continue

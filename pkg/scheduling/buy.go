@@ -4,9 +4,9 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // A purchase is a machine, with the task of each of its pods.
@@ -33,7 +33,7 @@ const mostRanks = 256
 // stocksOf merges lots, and returns the stock that each went into.
 func stocksOf(lots []*lot, ranked bool) (stocks []*stock, of []int) {
 	byID := make(map[string]int, len(lots))
-	var id rules.Fingerprint
+	var id constraints.Fingerprint
 	for _, l := range lots {
 		rank := 0
 		if ranked {
@@ -51,7 +51,7 @@ func stocksOf(lots []*lot, ranked bool) (stocks []*stock, of []int) {
 	return stocks, of
 }
 
-func (l *lot) fingerprint(id rules.Fingerprint) rules.Fingerprint {
+func (l *lot) fingerprint(id constraints.Fingerprint) constraints.Fingerprint {
 	id = id.Number(l.offers.ID)
 	for _, amount := range l.size {
 		id = id.Number(int(amount))
@@ -69,16 +69,16 @@ func (l *lot) fingerprint(id rules.Fingerprint) rules.Fingerprint {
 }
 
 // problemOf states stocks as a problem for the packer.
-func (j *job) problemOf(stocks []*stock, measure market.Measure) (*pack.Problem, *market.Layout) {
-	sets := make([]*market.Set, len(stocks))
+func (j *job) problemOf(stocks []*stock, measure offerindex.Measure) (*binpack.Problem, *offerindex.Layout) {
+	sets := make([]*offerindex.Set, len(stocks))
 	for i, s := range stocks {
 		sets[i] = s.offers
 	}
 	layout := j.space.Layout(sets, measure)
 	problem := layout.Problem()
-	problem.Budgets, problem.Items = j.market.Left(), make([]pack.Item, len(stocks))
+	problem.Budgets, problem.Items = j.market.Left(), make([]binpack.Item, len(stocks))
 	for i, s := range stocks {
-		problem.Items[i] = pack.Item{Size: s.size, Count: s.count, Classes: layout.Within[s.offers], Marks: s.marks, Rank: s.rank}
+		problem.Items[i] = binpack.Item{Size: s.size, Count: s.count, Classes: layout.Within[s.offers], Marks: s.marks, Rank: s.rank}
 	}
 	return problem, layout
 }
@@ -92,13 +92,13 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 	dropIdleMarks(a.lots, len(a.counters))
 	a.capSizes()
 	stocks, _ := stocksOf(a.lots, len(a.market.Budgets) > 0 || a.market.ShortOfAddresses())
-	problem, layout := a.problemOf(stocks, market.ByCost)
-	effort := pack.Quick
+	problem, layout := a.problemOf(stocks, offerindex.ByCost)
+	effort := binpack.Quick
 	if a.options.Thorough {
-		effort = pack.Thorough
+		effort = binpack.Thorough
 	}
-	bins := pack.Solve(problem, effort)
-	orders := make([]market.Order, len(bins))
+	bins := binpack.Solve(problem, effort)
+	orders := make([]offerindex.Order, len(bins))
 	for i, bin := range bins {
 		orders[i] = orderOf(bin, stocks, layout)
 		if a.market.ShortOfAddresses() {
@@ -125,7 +125,7 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 	return bought, true
 }
 
-func firstRankIn(bin pack.Bin, stocks []*stock) int {
+func firstRankIn(bin binpack.Bin, stocks []*stock) int {
 	rank := mostRanks
 	for _, share := range bin.Shares {
 		rank = min(rank, stocks[share.Item].rank)
@@ -133,9 +133,9 @@ func firstRankIn(bin pack.Bin, stocks []*stock) int {
 	return rank
 }
 
-func orderOf(bin pack.Bin, stocks []*stock, layout *market.Layout) market.Order {
+func orderOf(bin binpack.Bin, stocks []*stock, layout *offerindex.Layout) offerindex.Order {
 	first := stocks[bin.Shares[0].Item]
-	order := market.Order{Class: layout.Classes[bin.Class], Type: bin.Type, Copies: bin.Copies, Load: make([]int64, len(first.size)), Allowed: first.offers}
+	order := offerindex.Order{Class: layout.Classes[bin.Class], Type: bin.Type, Copies: bin.Copies, Load: make([]int64, len(first.size)), Allowed: first.offers}
 	for _, share := range bin.Shares {
 		s := stocks[share.Item]
 		order.Allowed, order.OneZone = order.Allowed.And(s.offers), order.OneZone || s.oneZone
@@ -149,7 +149,7 @@ func orderOf(bin pack.Bin, stocks []*stock, layout *market.Layout) market.Order 
 	return order
 }
 
-func load(launch market.Launch, bin pack.Bin, stocks []*stock) purchase {
+func load(launch offerindex.Launch, bin binpack.Bin, stocks []*stock) purchase {
 	pods := 0
 	for _, share := range bin.Shares {
 		pods += share.Count

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // A plot is where new machines for a task's pods could be.
@@ -14,12 +14,12 @@ type plot struct {
 	// cells is sorted by quote.
 	cells []*cell
 	// wide are the terms that a cell must meet, and hosts the affinities that a machine must.
-	wide, hosts []*rules.Term
+	wide, hosts []*constraints.Term
 	// counted are the tallies, over keys other than the hostname, that count the task's pods.
-	counted []*rules.Tally
-	marks   []pack.Mark
+	counted []*constraints.Tally
+	marks   []binpack.Mark
 	// liked is the offerings that meet the task's wishes about nodes, or nil.
-	liked *market.Set
+	liked *offerindex.Set
 	// spared is true when it does without a domain that is too dear, or a subnet that is nearly full.
 	spared bool
 	// joinable holds the lots that an affinity over hostnames has still to try, and seen how many it has met.
@@ -29,12 +29,12 @@ type plot struct {
 
 // A cell is offerings that the task's rules, and those that count it, cannot tell apart: most often one zone.
 type cell struct {
-	offers *market.Set
-	quote  market.Quote
+	offers *offerindex.Set
+	quote  offerindex.Quote
 	// zone is "" unless all of its offerings are in one.
 	zone string
 	// domains holds its domain for each wide term, and then for each tally that counts the task.
-	domains []rules.Domain
+	domains []constraints.Domain
 	// provisioned counts the tracked claims that get a new volume in it.
 	provisioned int
 	lot         *lot
@@ -67,7 +67,7 @@ func (a *attempt) plotOf(t *task) *plot {
 		if tally.Key.PerHost {
 			continue
 		}
-		var within *market.Set
+		var within *offerindex.Set
 		if tally.Scope != nil {
 			within = a.counted(tally.Scope)
 		}
@@ -93,11 +93,11 @@ func (a *attempt) plotOf(t *task) *plot {
 }
 
 // sortTerms fills in the plot's terms. An affinity that a daemon meets narrows the offerings instead.
-func (a *attempt) sortTerms(t *task, offers *market.Set) *market.Set {
+func (a *attempt) sortTerms(t *task, offers *offerindex.Set) *offerindex.Set {
 	for i := range t.terms {
 		term := &t.terms[i]
 		daemons := a.daemonsIn[term.Tally]
-		if term.Kind == rules.Affinity && len(daemons) > 0 {
+		if term.Kind == constraints.Affinity && len(daemons) > 0 {
 			running := a.market.None()
 			for _, daemon := range daemons {
 				running = running.Or(a.market.Running(daemon))
@@ -109,15 +109,15 @@ func (a *attempt) sortTerms(t *task, offers *market.Set) *market.Set {
 		}
 		if !term.Tally.Key.PerHost {
 			t.plot.wide = append(t.plot.wide, term)
-		} else if term.Kind == rules.Affinity {
+		} else if term.Kind == constraints.Affinity {
 			t.plot.hosts = append(t.plot.hosts, term)
 		}
 	}
 	return offers
 }
 
-func (a *attempt) liked(t *task, offers *market.Set) *market.Set {
-	var liked *market.Set
+func (a *attempt) liked(t *task, offers *offerindex.Set) *offerindex.Set {
+	var liked *offerindex.Set
 	for _, w := range t.wishes {
 		if w.selector != nil {
 			if narrower := cmp.Or(liked, offers).And(a.market.Matching(w.selector)); !narrower.Empty() {
@@ -129,10 +129,10 @@ func (a *attempt) liked(t *task, offers *market.Set) *market.Set {
 }
 
 // split divides cells by a key, and adds that domain to each. Offerings outside within, if it is set, have none.
-func split(cells []*cell, key *rules.Key, within *market.Set) []*cell {
+func split(cells []*cell, key *constraints.Key, within *offerindex.Set) []*cell {
 	parts := make([]*cell, 0, len(cells))
 	for _, c := range cells {
-		add := func(offers *market.Set, d rules.Domain) {
+		add := func(offers *offerindex.Set, d constraints.Domain) {
 			switch {
 			case offers.Empty():
 			case offers == c.offers: // It is not divided, so nothing shares its domains.
@@ -144,7 +144,7 @@ func split(cells []*cell, key *rules.Key, within *market.Set) []*cell {
 		inside := c.offers
 		if within != nil {
 			inside = c.offers.And(within)
-			add(c.offers.Without(within), rules.NoDomain)
+			add(c.offers.Without(within), constraints.NoDomain)
 		}
 		for _, piece := range inside.Split(key.Name) {
 			add(piece.Set, domainOf(piece, key))
@@ -154,7 +154,7 @@ func split(cells []*cell, key *rules.Key, within *market.Set) []*cell {
 }
 
 // parts returns a cell with the same domains for each of some sets that is not empty.
-func (c *cell) parts(sets ...*market.Set) (parts []*cell) {
+func (c *cell) parts(sets ...*offerindex.Set) (parts []*cell) {
 	for _, offers := range sets {
 		if !offers.Empty() {
 			parts = append(parts, &cell{offers: offers, domains: c.domains})
@@ -171,9 +171,9 @@ func (a *attempt) admits(t *task, c *cell) bool {
 // needsCell reports whether other pods depend on which cell a task's pod goes to.
 func (t *task) needsCell() bool { return len(t.plot.counted)+len(t.claims) > 0 }
 
-func domainOf(piece market.Piece, key *rules.Key) rules.Domain {
+func domainOf(piece offerindex.Piece, key *constraints.Key) constraints.Domain {
 	if !piece.Present {
-		return rules.NoDomain
+		return constraints.NoDomain
 	}
 	return key.Domain(piece.Value)
 }

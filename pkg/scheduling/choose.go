@@ -3,14 +3,14 @@ package scheduling
 import (
 	"slices"
 
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // bestCell returns where a task's next pod should go, or nil: the cheapest cell that its own terms allow, unless
 // another helps the pods whose terms count it. It passes over those that are in notZone.
 func (a *attempt) bestCell(t *task, notZone string) *cell {
 	p := a.plotOf(t)
-	watched := slices.ContainsFunc(p.counted, func(tally *rules.Tally) bool {
+	watched := slices.ContainsFunc(p.counted, func(tally *constraints.Tally) bool {
 		return len(a.watchers[tally]) > 1 || a.watchers[tally][0].task != t
 	})
 	var best *cell
@@ -39,14 +39,14 @@ func (a *attempt) help(t *task, c *cell) int {
 		for _, w := range watchers[:min(len(watchers), mostWatchers)] {
 			switch {
 			case w.task == t:
-			case w.kind == rules.Spread:
+			case w.kind == constraints.Spread:
 				help -= count
 			case w.task.left == 0:
-			case w.kind == rules.Affinity:
+			case w.kind == constraints.Affinity:
 				if count == 0 && a.waitsFor(w.task, tally, d) {
 					help += decisive
 				}
-			case count == 0 && d != rules.NoDomain:
+			case count == 0 && d != constraints.NoDomain:
 				help -= decisive * a.loss(w.task, tally, d)
 			}
 		}
@@ -56,7 +56,7 @@ func (a *attempt) help(t *task, c *cell) int {
 
 // loss says what it means to a task if a pod that it repels closes a domain: 0 when it has no use for that
 // domain, 1 when it has others, and 2 when that is its last.
-func (a *attempt) loss(t *task, tally *rules.Tally, d rules.Domain) int {
+func (a *attempt) loss(t *task, tally *constraints.Tally, d constraints.Domain) int {
 	p := a.plotOf(t)
 	at := p.termOn(tally)
 	if at < 0 {
@@ -79,7 +79,7 @@ func (a *attempt) loss(t *task, tally *rules.Tally, d rules.Domain) int {
 }
 
 // waitsFor reports whether a task with an affinity has use for a first matching pod in a domain.
-func (a *attempt) waitsFor(t *task, tally *rules.Tally, d rules.Domain) bool {
+func (a *attempt) waitsFor(t *task, tally *constraints.Tally, d constraints.Domain) bool {
 	p := a.plotOf(t)
 	at := p.termOn(tally)
 	if at < 0 || !slices.ContainsFunc(p.cells, func(c *cell) bool { return c.domains[at] == d }) {
@@ -89,6 +89,6 @@ func (a *attempt) waitsFor(t *task, tally *rules.Tally, d rules.Domain) bool {
 }
 
 // termOn returns the first wide term that goes by a tally, or -1.
-func (p *plot) termOn(tally *rules.Tally) int {
-	return slices.IndexFunc(p.wide, func(term *rules.Term) bool { return term.Tally == tally })
+func (p *plot) termOn(tally *constraints.Tally) int {
+	return slices.IndexFunc(p.wide, func(term *constraints.Term) bool { return term.Tally == tally })
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // Most unbound claims only narrow the nodes that their pod can use. A claim is tracked when it also bears on other pods,
@@ -21,17 +21,17 @@ const claimInUse = "its PersistentVolumeClaim %q is ReadWriteOncePod, and anothe
 
 // awaitingCapacity returns the nodes that are taken to have room for a volume although no CSIStorageCapacity says so. Where
 // a driver publishes none that a new node would match, each node has its own, which is published once the node has started.
-func (p *Planner) awaitingCapacity(published rules.Selector) rules.Selector {
+func (p *Planner) awaitingCapacity(published constraints.Selector) constraints.Selector {
 	if !p.market.Matching(published).Empty() {
 		return nil
 	}
-	names := []string{rules.NewNode}
+	names := []string{constraints.NewNode}
 	for node := range p.snapshot.Machines() {
 		if (node.Phase == cluster.Booting || node.Phase == cluster.Held) && !published.Matches(node.Name, node.Labels) {
 			names = append(names, node.Name)
 		}
 	}
-	return rules.Selector{{{Key: rules.NameField, Operator: v1alpha1.OpIn, Values: names}}}
+	return constraints.Selector{{{Key: constraints.NameField, Operator: v1alpha1.OpIn, Values: names}}}
 }
 
 // hopelessClaim says why one of a pod's claims gets no volume on any node, or returns "".
@@ -112,11 +112,11 @@ func (j *job) trackedClaims(volumes *cluster.Volumes) []*cluster.Claim {
 }
 
 // volumeSelectors returns what a pod's volumes ask of a node, whichever volumes its claims get.
-func (j *job) volumeSelectors(volumes *cluster.Volumes) []rules.Selector {
+func (j *job) volumeSelectors(volumes *cluster.Volumes) []constraints.Selector {
 	if volumes == nil {
 		return nil
 	}
-	selectors := rules.VolumeSelectors(volumes)
+	selectors := constraints.VolumeSelectors(volumes)
 	for _, claim := range volumes.Claims {
 		if selector := j.world.ClaimOptions(claim).Selector(); !selector.Everywhere() {
 			selectors = append(selectors, selector)
@@ -130,7 +130,7 @@ func (j *job) volumesID(volumes *cluster.Volumes) string {
 	if volumes == nil {
 		return ""
 	}
-	id := rules.Fingerprint(nil).Selectors(j.volumeSelectors(volumes)...)
+	id := constraints.Fingerprint(nil).Selectors(j.volumeSelectors(volumes)...)
 	for _, attachment := range volumes.Attachments {
 		id = id.Text(attachment.Driver)
 	}
@@ -146,7 +146,7 @@ func (j *job) volumeOptions(g *group) int {
 	count := 0
 	for _, claim := range g.claims {
 		options, offers := j.world.ClaimOptions(claim), j.market.Admitting(g.node)
-		count += lo.CountBy(options.Premade, func(nodes rules.Selector) bool { return !offers.And(j.market.Matching(nodes)).Empty() })
+		count += lo.CountBy(options.Premade, func(nodes constraints.Selector) bool { return !offers.And(j.market.Matching(nodes)).Empty() })
 		if len(options.Provisioning) > 0 {
 			count += many
 		}
@@ -174,21 +174,21 @@ func (a *attempt) splitByVolumes(t *task, cells []*cell) []*cell {
 	})
 }
 
-func (a *attempt) targetOf(c *cell) rules.Target {
-	matches := func(nodes rules.Selector) bool { return c.offers.Without(a.market.Matching(nodes)).Empty() }
-	return rules.Target{Matches: matches, Zone: zoneOf(c.offers)}
+func (a *attempt) targetOf(c *cell) constraints.Target {
+	matches := func(nodes constraints.Selector) bool { return c.offers.Without(a.market.Matching(nodes)).Empty() }
+	return constraints.Target{Matches: matches, Zone: zoneOf(c.offers)}
 }
 
 // tryClaims says what a task's tracked claims would come to in a cell.
-func (a *attempt) tryClaims(t *task, c *cell) rules.Binding {
+func (a *attempt) tryClaims(t *task, c *cell) constraints.Binding {
 	if len(t.claims) == 0 {
-		return rules.Binding{}
+		return constraints.Binding{}
 	}
 	return a.world.TryClaims(t.claims, a.targetOf(c))
 }
 
 // hasVolumes reports whether a task's tracked claims get volumes on a host.
-func (a *attempt) hasVolumes(t *task, h *rules.Host) bool {
+func (a *attempt) hasVolumes(t *task, h *constraints.Host) bool {
 	return len(t.claims) == 0 || a.world.TryClaims(t.claims, h.Target()).Unmet == nil
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // Where a Provisioner leaves the disk's size to us, machines are packed as if it were the largest, and each then gets
@@ -104,7 +104,7 @@ func (j *job) storageLimits(supplier *cluster.Supplier) []int {
 }
 
 // diskObstacle returns a limit that leaves a Supplier too little for the disk that a request needs, with that disk.
-func (j *job) diskObstacle(supplier *cluster.Supplier, storage int64, left []int64) (market.Budget, cluster.Disk, bool) {
+func (j *job) diskObstacle(supplier *cluster.Supplier, storage int64, left []int64) (offerindex.Budget, cluster.Disk, bool) {
 	disk, _ := lo.Find(supplier.Disks, func(disk cluster.Disk) bool { return disk.Allocatable >= storage })
 	for _, id := range j.storageLimits(supplier) {
 		if disk.Capacity > left[id] {
@@ -113,11 +113,11 @@ func (j *job) diskObstacle(supplier *cluster.Supplier, storage int64, left []int
 			return budget, disk, true
 		}
 	}
-	return market.Budget{}, disk, false
+	return offerindex.Budget{}, disk, false
 }
 
 // overStorageLimit returns the offerings whose disk cannot grow enough for a group's pod.
-func (j *job) overStorageLimit(g *group) *market.Set {
+func (j *job) overStorageLimit(g *group) *offerindex.Set {
 	over := j.market.None()
 	if g.shape.Requests.Storage == 0 || len(j.market.Budgets) == 0 {
 		return over

@@ -5,8 +5,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // kube-scheduler spreads pods only over the domains that have a node. A plan also counts those where one can be
@@ -17,10 +17,10 @@ func (p *plot) offerDomains() {
 	for _, c := range p.cells {
 		unlabelled := false
 		for i, term := range p.wide {
-			unlabelled = unlabelled || term.Kind == rules.Spread && c.domains[i] == rules.NoDomain
+			unlabelled = unlabelled || term.Kind == constraints.Spread && c.domains[i] == constraints.NoDomain
 		}
 		for i, term := range p.wide {
-			if !unlabelled && term.Kind == rules.Spread && !slices.Contains(term.Offered, c.domains[i]) {
+			if !unlabelled && term.Kind == constraints.Spread && !slices.Contains(term.Offered, c.domains[i]) {
 				term.Offered = append(term.Offered, c.domains[i])
 			}
 		}
@@ -34,11 +34,11 @@ const dearFactor = 3
 // those that a spread cannot do without: the two cheapest, or as many as its minDomains.
 func (a *attempt) spareDearDomains(p *plot) {
 	for i, term := range p.wide {
-		if term.Kind != rules.Spread {
+		if term.Kind != constraints.Spread {
 			continue
 		}
-		cheapest := lo.UniqBy(p.cells, func(c *cell) rules.Domain { return c.domains[i] })
-		cheapest = slices.DeleteFunc(cheapest, func(c *cell) bool { return c.domains[i] == rules.NoDomain })
+		cheapest := lo.UniqBy(p.cells, func(c *cell) constraints.Domain { return c.domains[i] })
+		cheapest = slices.DeleteFunc(cheapest, func(c *cell) bool { return c.domains[i] == constraints.NoDomain })
 		needed := max(2, int(term.MinDomains))
 		for _, c := range cheapest[min(needed, len(cheapest)):] {
 			d, usual := c.domains[i], cheapest[needed-1].quote
@@ -50,20 +50,20 @@ func (a *attempt) spareDearDomains(p *plot) {
 }
 
 // hasNode also counts the nodes that are on their way out, as kube-scheduler does until they have gone.
-func (a *attempt) hasNode(spread *rules.Tally, d rules.Domain) bool {
+func (a *attempt) hasNode(spread *constraints.Tally, d constraints.Domain) bool {
 	return spread.HasHosts(d) || slices.Contains(a.vacated(spread), d)
 }
 
 // vacated returns the domains of a spread whose only nodes are on their way out.
-func (a *attempt) vacated(spread *rules.Tally) []rules.Domain {
-	var domains []rules.Domain
+func (a *attempt) vacated(spread *constraints.Tally) []constraints.Domain {
+	var domains []constraints.Domain
 	for _, node := range slices.Concat(a.departed, a.removed) {
 		value, labelled := node.Labels[spread.Key.Name]
 		if !labelled {
 			continue
 		}
 		d := spread.Key.Domain(value)
-		if !spread.HasHosts(d) && !slices.Contains(domains, d) && rules.MatchAll(spread.Scope.Selectors, node.Name, node.Labels) {
+		if !spread.HasHosts(d) && !slices.Contains(domains, d) && constraints.MatchAll(spread.Scope.Selectors, node.Name, node.Labels) {
 			domains = append(domains, d)
 		}
 	}
@@ -73,20 +73,20 @@ func (a *attempt) vacated(spread *rules.Tally) []rules.Domain {
 // keepDomains makes the vacated domains count in required spreads, even if nothing can be bought there now.
 func (a *attempt) keepDomains(p *plot) {
 	for _, term := range p.wide {
-		if term.Kind == rules.Spread && term.Weight == 0 {
+		if term.Kind == constraints.Spread && term.Weight == 0 {
 			term.Offered = lo.Union(term.Offered, a.vacated(term.Tally))
 		}
 	}
 }
 
 // phantoms returns the offerings of the domains that count in a task's spreads, but have no node and got none.
-func (a *attempt) phantoms(t *task) *market.Set {
+func (a *attempt) phantoms(t *task) *offerindex.Set {
 	phantoms := a.market.None()
 	for _, c := range t.plot.cells {
 		phantom := false
 		for i, term := range t.plot.wide {
 			d := c.domains[i]
-			phantom = phantom || term.Kind == rules.Spread && d != rules.NoDomain && !term.Tally.HasHosts(d) &&
+			phantom = phantom || term.Kind == constraints.Spread && d != constraints.NoDomain && !term.Tally.HasHosts(d) &&
 				!slices.ContainsFunc(t.plot.cells, func(other *cell) bool { return other.packed && other.domains[i] == d })
 		}
 		if phantom {
@@ -97,7 +97,7 @@ func (a *attempt) phantoms(t *task) *market.Set {
 }
 
 // shunned returns the offerings that would give some spread a domain which its pods have not been spread over.
-func (a *attempt) shunned() *market.Set {
+func (a *attempt) shunned() *offerindex.Set {
 	shunned := a.market.None()
 	for _, t := range a.tasks {
 		if t.left == len(t.group.pods) || t.inSlots == len(t.group.pods) {

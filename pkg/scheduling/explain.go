@@ -11,8 +11,8 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // explain says why a task's remaining pods have no place.
@@ -43,7 +43,7 @@ type funnel struct {
 	*attempt
 	task     *task
 	supplier *cluster.Supplier
-	left     *market.Set
+	left     *offerindex.Set
 	// lacking is the share of a request that the largest type has no room for.
 	lacking float64
 }
@@ -107,7 +107,7 @@ func (f *funnel) purchase() *Refusal {
 }
 
 // narrow keeps some of the offerings, unless that would leave none.
-func (f *funnel) narrow(to *market.Set) bool {
+func (f *funnel) narrow(to *offerindex.Set) bool {
 	if to.Empty() {
 		return false
 	}
@@ -123,7 +123,7 @@ func (f *funnel) taints() *Refusal {
 }
 
 func (f *funnel) labels() *Refusal {
-	own := len(rules.NodeRulesOf(f.task.shape.Needs).Selectors)
+	own := len(constraints.NodeRulesOf(f.task.shape.Needs).Selectors)
 	for i, selector := range f.task.group.node.Selectors {
 		if f.narrow(f.left.And(f.market.Matching(selector))) {
 			continue
@@ -133,8 +133,8 @@ func (f *funnel) labels() *Refusal {
 			rule, subject = RuleVolume, "has a volume that needs"
 		}
 		for _, r := range f.nearestClause(selector) {
-			if !f.narrow(f.left.And(f.market.Matching(rules.Selector{{r}}))) {
-				return refuse(rule, "%s %s; %s", subject, rules.Describe(r), f.offered(r.Key))
+			if !f.narrow(f.left.And(f.market.Matching(constraints.Selector{{r}}))) {
+				return refuse(rule, "%s %s; %s", subject, constraints.Describe(r), f.offered(r.Key))
 			}
 		}
 		return refuse(rule, "%s a node that matches an empty term, and none does", subject)
@@ -143,17 +143,19 @@ func (f *funnel) labels() *Refusal {
 }
 
 // nearestClause returns the alternative with the fewest requirements that no remaining offering meets.
-func (f *funnel) nearestClause(selector rules.Selector) rules.Clause {
+func (f *funnel) nearestClause(selector constraints.Selector) constraints.Clause {
 	const mostCompared = 8
-	unmet := func(clause rules.Clause) int {
-		return lo.CountBy(clause, func(r v1alpha1.Requirement) bool { return f.left.And(f.market.Matching(rules.Selector{{r}})).Empty() })
+	unmet := func(clause constraints.Clause) int {
+		return lo.CountBy(clause, func(r v1alpha1.Requirement) bool {
+			return f.left.And(f.market.Matching(constraints.Selector{{r}})).Empty()
+		})
 	}
-	return lo.MinBy(selector[:min(len(selector), mostCompared)], func(a, b rules.Clause) bool { return unmet(a) < unmet(b) })
+	return lo.MinBy(selector[:min(len(selector), mostCompared)], func(a, b constraints.Clause) bool { return unmet(a) < unmet(b) })
 }
 
 // offered says which values of a label the remaining offerings have.
 func (f *funnel) offered(key string) string {
-	if key == corev1.LabelHostname || key == rules.NameField {
+	if key == corev1.LabelHostname || key == constraints.NameField {
 		return "a new node cannot be given that name"
 	}
 	var values []string
@@ -170,7 +172,7 @@ func (f *funnel) offered(key string) string {
 	if len(values) == 0 {
 		return f.supplier.Name + " offers no node with that label"
 	}
-	return f.supplier.Name + " offers " + rules.Describe(v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: values})
+	return f.supplier.Name + " offers " + constraints.Describe(v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: values})
 }
 
 func (f *funnel) accelerators() *Refusal {
@@ -187,7 +189,7 @@ func (f *funnel) daemons() *Refusal {
 			continue
 		}
 		daemon := f.snapshot.Daemons[c.daemon]
-		if port, taken := rules.PortClash(f.task.shape.HostPorts, daemon.Shape.HostPorts); taken {
+		if port, taken := constraints.PortClash(f.task.shape.HostPorts, daemon.Shape.HostPorts); taken {
 			return refuse(c.rule, "needs host port %d/%s, which the DaemonSet %s takes", port.Port, port.Protocol, daemon.Name)
 		}
 		return refuse(c.rule, "an anti-affinity keeps it away from the DaemonSet %s", daemon.Name)
@@ -247,7 +249,7 @@ func (f *funnel) minValues() *Refusal {
 		return nil
 	}
 	values := func(r v1alpha1.Requirement) int {
-		return lo.CountBy(f.left.Split(r.Key), func(piece market.Piece) bool { return piece.Present })
+		return lo.CountBy(f.left.Split(r.Key), func(piece offerindex.Piece) bool { return piece.Present })
 	}
 	r := slices.MinFunc(f.supplier.MinValues, func(a, b v1alpha1.Requirement) int {
 		return values(a) - int(a.MinValues) - values(b) + int(b.MinValues)
@@ -276,7 +278,7 @@ func (f *funnel) shortage() *Refusal {
 	return nil
 }
 
-func (f *funnel) unavailable(what string, short *market.Set) *Refusal {
+func (f *funnel) unavailable(what string, short *offerindex.Set) *Refusal {
 	o := short.First()
 	cause := cmp.Or(o.Unavailable, "its subnets there have too few free IP addresses")
 	return refuse(RuleUnavailable, "%s, such as %s %s in %s: %s", what, o.CapacityType, o.Type.Name, o.Zone, cause)
@@ -309,7 +311,7 @@ func (f *funnel) limitInPlan() *Refusal {
 }
 
 // overdraft names the budget that stops the cheapest of some offerings, if one does.
-func (f *funnel) overdraft(offerings *market.Set) *Refusal {
+func (f *funnel) overdraft(offerings *offerindex.Set) *Refusal {
 	switch budget, needs, found := f.market.Obstacle(offerings, f.leftOfBudgets()); {
 	case !found:
 		return nil
@@ -339,7 +341,7 @@ func (f *funnel) terms() *Refusal {
 		}
 	}
 	for _, r := range f.supplier.MinValues {
-		if r.MinValues > 1 && slices.ContainsFunc(p.wide, func(term *rules.Term) bool { return term.Tally.Key.Name == r.Key }) {
+		if r.MinValues > 1 && slices.ContainsFunc(p.wide, func(term *constraints.Term) bool { return term.Tally.Key.Name == r.Key }) {
 			return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, and its rules need a machine with a known one", r.MinValues, r.Key)
 		}
 	}
@@ -350,12 +352,12 @@ func (f *funnel) terms() *Refusal {
 }
 
 // domains keeps the offerings in the domains that a term allows.
-func (f *funnel) domains(term *rules.Term) *Refusal {
-	key, allowed, refused := term.Tally.Key, f.market.None(), rules.NoDomain
+func (f *funnel) domains(term *constraints.Term) *Refusal {
+	key, allowed, refused := term.Tally.Key, f.market.None(), constraints.NoDomain
 	for _, piece := range f.left.Split(key.Name) {
 		if d := domainOf(piece, key); term.Allows(d) {
 			allowed = allowed.Or(piece.Set)
-		} else if refused == rules.NoDomain {
+		} else if refused == constraints.NoDomain {
 			refused = d
 		}
 	}
@@ -363,7 +365,7 @@ func (f *funnel) domains(term *rules.Term) *Refusal {
 		return nil
 	}
 	refusal := refuseTerm(term, refused)
-	if refused != rules.NoDomain {
+	if refused != constraints.NoDomain {
 		refusal.Message += "; for it, " + f.offered(key.Name) + " at present"
 	}
 	return refusal

@@ -7,7 +7,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // View is a way of seeing the cluster's nodes.
@@ -24,16 +24,16 @@ const (
 // Filter judges pods and nodes by kube-scheduler's filters. It is not safe for concurrent use.
 type Filter struct {
 	view      View
-	world     *rules.World
+	world     *constraints.World
 	nominated map[string][]*cluster.Pod
-	asked     map[*cluster.Needs]rules.NodeRules
+	asked     map[*cluster.Needs]constraints.NodeRules
 }
 
 // NewFilter returns a filter for a snapshot. Pods are counted only once a rule asks for them.
 func NewFilter(snapshot *cluster.Snapshot, view View) *Filter {
 	f := &Filter{
-		view: view, world: rules.NewWorld(snapshot),
-		nominated: map[string][]*cluster.Pod{}, asked: map[*cluster.Needs]rules.NodeRules{},
+		view: view, world: constraints.NewWorld(snapshot),
+		nominated: map[string][]*cluster.Pod{}, asked: map[*cluster.Needs]constraints.NodeRules{},
 	}
 	for _, node := range snapshot.Nodes {
 		if view == AsBinder {
@@ -52,7 +52,7 @@ func NewFilter(snapshot *cluster.Snapshot, view View) *Filter {
 
 // SpansNodes reports whether a shape has a required spread, affinity or anti-affinity over a key other than
 // the hostname, so that where one of its pods goes bears on other nodes.
-func SpansNodes(shape *cluster.Shape) bool { return rules.SpansHosts(shape.Needs) }
+func SpansNodes(shape *cluster.Shape) bool { return constraints.SpansHosts(shape.Needs) }
 
 // Check returns the first rule that keeps a pod off a node, or nil when it fits.
 func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
@@ -63,7 +63,7 @@ func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
 	if !f.world.Carries(pod.Shape) {
 		return refuse(RuleAllowance, overburdened)
 	}
-	for _, check := range [...]func(*cluster.Pod, *rules.Host) *Refusal{
+	for _, check := range [...]func(*cluster.Pod, *constraints.Host) *Refusal{
 		f.checkOpen, f.checkNode, f.checkRoom, f.checkVolumes, f.checkTerms,
 	} {
 		if refusal := check(pod, h); refusal != nil {
@@ -84,7 +84,7 @@ func (f *Filter) Place(pod *cluster.Pod, node *cluster.Node) {
 	}
 }
 
-func (f *Filter) checkOpen(pod *cluster.Pod, h *rules.Host) *Refusal {
+func (f *Filter) checkOpen(pod *cluster.Pod, h *constraints.Host) *Refusal {
 	if f.view == AsBinder {
 		if !takesPods(h.Node) {
 			return refuse(RuleNotReady, "the node takes no new pods: it is %s", h.Node.Phase)
@@ -92,7 +92,7 @@ func (f *Filter) checkOpen(pod *cluster.Pod, h *rules.Host) *Refusal {
 		return nil
 	}
 	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	if h.Node.Object.Spec.Unschedulable && !rules.Tolerates(pod.Shape.Tolerations, &cordon) {
+	if h.Node.Object.Spec.Unschedulable && !constraints.Tolerates(pod.Shape.Tolerations, &cordon) {
 		return refuse(RuleNotReady, "the node is cordoned")
 	}
 	return nil
@@ -102,10 +102,10 @@ func takesPods(node *cluster.Node) bool {
 	return node.Phase == cluster.Open || node.Phase == cluster.Held || node.Phase == cluster.Booting
 }
 
-func (f *Filter) checkNode(pod *cluster.Pod, h *rules.Host) *Refusal {
+func (f *Filter) checkNode(pod *cluster.Pod, h *constraints.Host) *Refusal {
 	asked, known := f.asked[pod.Shape.Needs]
 	if !known {
-		asked = rules.NodeRulesOf(pod.Shape.Needs)
+		asked = constraints.NodeRulesOf(pod.Shape.Needs)
 		f.asked[pod.Shape.Needs] = asked
 	}
 	if taint, found := asked.Untolerated(h.Taints); found {
@@ -114,7 +114,7 @@ func (f *Filter) checkNode(pod *cluster.Pod, h *rules.Host) *Refusal {
 	return checkLabels(RuleLabel, "needs", asked.Selectors, h)
 }
 
-func checkLabels(rule Rule, subject string, selectors []rules.Selector, h *rules.Host) *Refusal {
+func checkLabels(rule Rule, subject string, selectors []constraints.Selector, h *constraints.Host) *Refusal {
 	for _, selector := range selectors {
 		if selector.Matches(h.Node.Name, h.Labels) {
 			continue
@@ -123,28 +123,28 @@ func checkLabels(rule Rule, subject string, selectors []rules.Selector, h *rules
 			return refuse(rule, "%s a node that matches an empty term, and none does", subject)
 		}
 		for _, r := range selector[0] {
-			if !(rules.Clause{r}).Matches(h.Node.Name, h.Labels) {
+			if !(constraints.Clause{r}).Matches(h.Node.Name, h.Labels) {
 				has := "no such label"
 				if value, present := h.Labels[r.Key]; present {
 					has = value
-				} else if r.Key == rules.NameField {
+				} else if r.Key == constraints.NameField {
 					has = h.Node.Name
 				}
-				return refuse(rule, "%s %s; the node has %s", subject, rules.Describe(r), has)
+				return refuse(rule, "%s %s; the node has %s", subject, constraints.Describe(r), has)
 			}
 		}
 	}
 	return nil
 }
 
-func (f *Filter) checkRoom(pod *cluster.Pod, h *rules.Host) *Refusal {
+func (f *Filter) checkRoom(pod *cluster.Pod, h *constraints.Host) *Refusal {
 	free := h.Free
 	port, clash := h.PortClash(pod.Shape.HostPorts)
 	for _, other := range f.nominated[h.Node.Name] {
 		if other.Key() != pod.Key() && other.Shape.Priority >= pod.Shape.Priority {
 			free = free.Sub(other.Shape.Requests)
 			if !clash {
-				port, clash = rules.PortClash(pod.Shape.HostPorts, other.Shape.HostPorts)
+				port, clash = constraints.PortClash(pod.Shape.HostPorts, other.Shape.HostPorts)
 			}
 		}
 	}
@@ -167,7 +167,7 @@ func checkRequests(requests, free catalog.Resources) *Refusal {
 	return nil
 }
 
-func (f *Filter) checkVolumes(pod *cluster.Pod, h *rules.Host) *Refusal {
+func (f *Filter) checkVolumes(pod *cluster.Pod, h *constraints.Host) *Refusal {
 	if pod.Volumes == nil {
 		return nil
 	}
@@ -183,10 +183,10 @@ func (f *Filter) checkVolumes(pod *cluster.Pod, h *rules.Host) *Refusal {
 	if unmet := f.world.TryClaims(pod.Volumes.Claims, h.Target()).Unmet; unmet != nil {
 		return refuse(RuleVolume, "its PersistentVolumeClaim %q can get no volume that the node can use", unmet.Name.Name)
 	}
-	return checkLabels(RuleVolume, "has a volume that needs", rules.VolumeSelectors(pod.Volumes), h)
+	return checkLabels(RuleVolume, "has a volume that needs", constraints.VolumeSelectors(pod.Volumes), h)
 }
 
-func (f *Filter) checkTerms(pod *cluster.Pod, h *rules.Host) *Refusal {
+func (f *Filter) checkTerms(pod *cluster.Pod, h *constraints.Host) *Refusal {
 	terms := f.world.Required(pod.Shape)
 	for i := range terms {
 		if d := terms[i].Tally.Key.Of(h); !terms[i].Allows(d) {

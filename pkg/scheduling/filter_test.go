@@ -3,8 +3,8 @@ package scheduling_test
 import (
 	"testing"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func ruleOf(refusal *scheduling.Refusal) scheduling.Rule {

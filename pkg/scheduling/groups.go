@@ -7,8 +7,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // A group is pods that no rule of the job can tell apart, although their labels and volumes may differ.
@@ -33,11 +33,11 @@ type group struct {
 	volumeOptions int
 
 	// node includes what its volumes ask.
-	node   rules.NodeRules
-	terms  []rules.Term
+	node   constraints.NodeRules
+	terms  []constraints.Term
 	wishes []wish
 	// tallies count its pods, for some rule of the job.
-	tallies []*rules.Tally
+	tallies []*constraints.Tally
 	size    []int64
 	// rank counts the higher priorities of the job.
 	rank int
@@ -46,9 +46,9 @@ type group struct {
 // A profile is what the rules between pods make of one shape.
 type profile struct {
 	shape   *cluster.Shape
-	terms   []rules.Term
+	terms   []constraints.Term
 	wishes  []wish
-	tallies []*rules.Tally
+	tallies []*constraints.Tally
 	id      string
 }
 
@@ -113,7 +113,7 @@ func (j *job) groupKeyOf(a applicant, p *profile) groupKey {
 func (j *job) newGroup(a applicant, p *profile, key groupKey) *group {
 	g := &group{
 		shape: a.Shape, volumes: a.Volumes, standing: a.standing, awaited: key.awaited != "", pending: key.pending, revision: key.revision,
-		node:  rules.NodeRulesOf(a.Shape.Needs).With(j.volumeSelectors(a.Volumes)...),
+		node:  constraints.NodeRulesOf(a.Shape.Needs).With(j.volumeSelectors(a.Volumes)...),
 		terms: p.terms, wishes: p.wishes, tallies: p.tallies, claims: j.trackedClaims(a.Volumes), restriction: key.restriction,
 	}
 	g.volumeOptions = j.volumeOptions(g)
@@ -146,7 +146,7 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 			byShape[a.Shape] = profiles[len(profiles)-1]
 		}
 	}
-	watched := map[*rules.Tally]bool{}
+	watched := map[*constraints.Tally]bool{}
 	softTaints := j.hasSoftTaints()
 	for _, p := range profiles {
 		if !j.world.Carries(p.shape) {
@@ -161,7 +161,7 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 			watched[term.Tally] = true
 		}
 	}
-	var id rules.Fingerprint
+	var id constraints.Fingerprint
 	for _, p := range profiles {
 		if byShape[p.shape] == nil {
 			continue
@@ -170,7 +170,7 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 		for _, term := range withWishes(p.terms, p.wishes) {
 			id = id.Number(term.Tally.ID)
 		}
-		p.tallies = slices.DeleteFunc(j.world.Subject(p.shape).Tallies(), func(t *rules.Tally) bool { return !watched[t] })
+		p.tallies = slices.DeleteFunc(j.world.Subject(p.shape).Tallies(), func(t *constraints.Tally) bool { return !watched[t] })
 		for _, tally := range p.tallies {
 			id = id.Number(-tally.ID)
 		}
@@ -180,17 +180,17 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 }
 
 // labelWishes returns what the groups say about labels, with their preferences and without.
-func labelWishes(groups []*group) []market.Wish {
-	var all []market.Wish
+func labelWishes(groups []*group) []offerindex.Wish {
+	var all []offerindex.Wish
 	for _, g := range groups {
-		required := market.Wish{Selectors: g.node.Selectors}
+		required := offerindex.Wish{Selectors: g.node.Selectors}
 		for _, term := range withWishes(g.terms, g.wishes) {
 			required.Keys = append(required.Keys, term.Tally.Key.Name)
 		}
 		all = append(all, required)
 		for _, w := range g.wishes {
 			if w.selector != nil {
-				all = append(all, market.Wish{Selectors: g.node.With(w.selector).Selectors, Keys: required.Keys})
+				all = append(all, offerindex.Wish{Selectors: g.node.With(w.selector).Selectors, Keys: required.Keys})
 			}
 		}
 	}

@@ -10,8 +10,8 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // A job is one set of pods to place. It makes one attempt at that, or a few with different terms.
@@ -25,11 +25,11 @@ type job struct {
 	movesChosen bool
 	// excluded are the pods that no node is planned for.
 	excluded []Unschedulable
-	space    *market.Space
+	space    *offerindex.Space
 	// devices has the extended resources that the groups request, and that are on sale.
 	devices catalog.Resources
 	// daemonsIn holds the daemons that each tally would count on a new machine.
-	daemonsIn map[*rules.Tally][]int
+	daemonsIn map[*constraints.Tally][]int
 	stalls    stalls
 	// surveying is true for a job that makes no attempt, and so has no use for preferences and workloads.
 	surveying bool
@@ -37,7 +37,7 @@ type job struct {
 	// lifted is a pod that it moves although its node stays.
 	lifted *cluster.Pod
 	// nodesIn counts the nodes that stay.
-	nodesIn market.ZoneCounts
+	nodesIn offerindex.ZoneCounts
 	// tracked is true for the unbound claims that bear on other pods.
 	tracked map[types.NamespacedName]bool
 	// small is true when its pods would fit on two large machines.
@@ -82,7 +82,7 @@ func (j *job) admit(applicants []applicant) {
 	}
 	j.workloads = map[*replicas]*workload{}
 	j.groups = j.group(applicants)
-	j.daemonsIn = map[*rules.Tally][]int{}
+	j.daemonsIn = map[*constraints.Tally][]int{}
 	for i, daemon := range j.snapshot.Daemons {
 		for _, tally := range j.world.Subject(daemon.Shape).Tallies() {
 			j.daemonsIn[tally] = append(j.daemonsIn[tally], i)

@@ -3,19 +3,19 @@ package scheduling
 import (
 	"slices"
 
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // A lot is a number of like things to pack. Each is one pod, or several that an affinity ties to one host.
 type lot struct {
 	members []member
 	copies  int
-	offers  *market.Set
-	liked   *market.Set
+	offers  *offerindex.Set
+	liked   *offerindex.Set
 	size    []int64
-	marks   []pack.Mark
+	marks   []binpack.Mark
 	// oneZone is true when a rule or a volume depends on the zone that it is planned in.
 	oneZone bool
 	// tied is true for one that has a single copy, which pods join in place.
@@ -58,7 +58,7 @@ func (a *attempt) book(t *task) bool {
 
 // openOffers returns the offerings of a cell, and of all others that are open to the next pod. Where no rule counts
 // the pods, they may go in any of those.
-func (p *plot) openOffers(c *cell) *market.Set {
+func (p *plot) openOffers(c *cell) *offerindex.Set {
 	offers := c.offers
 	for _, other := range p.cells {
 		if p.refusing(other) < 0 {
@@ -95,7 +95,7 @@ func (a *attempt) bookOne(t *task, pinned pin) (*lot, string) {
 	return l, zone
 }
 
-func (a *attempt) newLot(t *task, c *cell, offers *market.Set) *lot {
+func (a *attempt) newLot(t *task, c *cell, offers *offerindex.Set) *lot {
 	// A spread over zones that was given up may still come about, and a launch must not undo that.
 	givenUp := t.paidFor() &^ t.goals
 	l := &lot{
@@ -116,8 +116,8 @@ func (a *attempt) anchor(l *lot, t *task) {
 	}
 }
 
-func (a *attempt) attracts(tally *rules.Tally) bool {
-	return tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == rules.Affinity })
+func (a *attempt) attracts(tally *constraints.Tally) bool {
+	return tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Affinity })
 }
 
 // count has the tallies count pods of a task that are booked in a cell. Their zone is "" if it is still open.

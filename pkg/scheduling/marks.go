@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // Rules over hostnames, and host ports, become caps on what one machine may hold. A cap holds for the machine's
@@ -14,7 +14,7 @@ import (
 // A counter is something that machines count: a tally's pods, the users of a port, a workload's replicas, or the two of
 // them that are to be on different nodes.
 type counter struct {
-	tally    *rules.Tally
+	tally    *constraints.Tally
 	port     cluster.HostPort
 	workload *workload
 	fellows  *occupancy
@@ -31,34 +31,34 @@ func numberOf(counters map[counter]int, c counter) int {
 	return n
 }
 
-func (a *attempt) marksOf(t *task) []pack.Mark {
+func (a *attempt) marksOf(t *task) []binpack.Mark {
 	marks := portMarks(a.counters, t.shape.HostPorts)
 	for _, tally := range t.counted {
-		if tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == rules.Spread || w.kind == rules.AntiAffinity }) {
-			marks = append(marks, pack.Mark{Counter: numberOf(a.counters, counter{tally: tally}), Adds: 1, Cap: pack.NoCap})
+		if tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Spread || w.kind == constraints.AntiAffinity }) {
+			marks = append(marks, binpack.Mark{Counter: numberOf(a.counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
 		}
 	}
 	if t.mostPerNode > 0 {
 		replicas := numberOf(a.counters, counter{workload: t.revision.workload})
-		marks = append(marks, pack.Mark{Counter: replicas, Adds: 1, Cap: int32(t.mostPerNode)})
+		marks = append(marks, binpack.Mark{Counter: replicas, Adds: 1, Cap: int32(t.mostPerNode)})
 	}
 	for _, term := range t.terms {
 		if most, capped := capOf(term); capped {
-			if term.Kind == rules.Spread {
+			if term.Kind == constraints.Spread {
 				most -= int32(len(a.daemonsIn[term.Tally]))
 			}
-			marks = append(marks, pack.Mark{Counter: numberOf(a.counters, counter{tally: term.Tally}), Cap: most})
+			marks = append(marks, binpack.Mark{Counter: numberOf(a.counters, counter{tally: term.Tally}), Cap: most})
 		}
 	}
 	return mergeMarks(marks)
 }
 
 // capOf returns the most pods of a term's tally that a machine with the term's pod may have.
-func capOf(term rules.Term) (most int32, capped bool) {
+func capOf(term constraints.Term) (most int32, capped bool) {
 	switch {
-	case !term.Tally.Key.PerHost || term.Kind == rules.Affinity || term.Kind == rules.Repelled:
+	case !term.Tally.Key.PerHost || term.Kind == constraints.Affinity || term.Kind == constraints.Repelled:
 		return 0, false
-	case term.Kind == rules.Spread:
+	case term.Kind == constraints.Spread:
 		return term.MaxSkew, true
 	case term.Self:
 		return 1, true
@@ -68,27 +68,27 @@ func capOf(term rules.Term) (most int32, capped bool) {
 }
 
 // portMarks counts a pod once as a user of each port, and once more for each single address that it binds.
-func portMarks(counters map[counter]int, ports []cluster.HostPort) []pack.Mark {
-	var marks []pack.Mark
+func portMarks(counters map[counter]int, ports []cluster.HostPort) []binpack.Mark {
+	var marks []binpack.Mark
 	mark := func(port cluster.HostPort, most int32) {
 		n := numberOf(counters, counter{port: port})
-		if at := slices.IndexFunc(marks, func(m pack.Mark) bool { return m.Counter == n }); at >= 0 {
+		if at := slices.IndexFunc(marks, func(m binpack.Mark) bool { return m.Counter == n }); at >= 0 {
 			marks[at].Cap = min(marks[at].Cap, most)
 		} else {
-			marks = append(marks, pack.Mark{Counter: n, Adds: 1, Cap: most})
+			marks = append(marks, binpack.Mark{Counter: n, Adds: 1, Cap: most})
 		}
 	}
 	for _, port := range ports {
 		mark(port, 1)
 		port.IP = cluster.AnyAddress
-		mark(port, pack.NoCap)
+		mark(port, binpack.NoCap)
 	}
 	return marks
 }
 
 // mergeMarks sorts marks, and makes one of those that share a counter.
-func mergeMarks(marks []pack.Mark) []pack.Mark {
-	slices.SortFunc(marks, func(a, b pack.Mark) int { return a.Counter - b.Counter })
+func mergeMarks(marks []binpack.Mark) []binpack.Mark {
+	slices.SortFunc(marks, func(a, b binpack.Mark) int { return a.Counter - b.Counter })
 	merged := marks[:0]
 	for _, m := range marks {
 		if n := len(merged); n > 0 && merged[n-1].Counter == m.Counter {
@@ -101,14 +101,14 @@ func mergeMarks(marks []pack.Mark) []pack.Mark {
 }
 
 // together reports whether merged marks are within their own caps.
-func together(marks []pack.Mark) bool {
-	return !slices.ContainsFunc(marks, func(m pack.Mark) bool { return m.Adds > m.Cap })
+func together(marks []binpack.Mark) bool {
+	return !slices.ContainsFunc(marks, func(m binpack.Mark) bool { return m.Adds > m.Cap })
 }
 
 // dropIdleMarks removes the counters that could not pass a cap even with all of the lots on one machine, so that
 // more lots are alike.
 func dropIdleMarks(lots []*lot, counters int) {
-	total, tightest := make([]int, counters), slices.Repeat([]int32{pack.NoCap}, counters)
+	total, tightest := make([]int, counters), slices.Repeat([]int32{binpack.NoCap}, counters)
 	for _, l := range lots {
 		for _, m := range l.marks {
 			total[m.Counter] += int(m.Adds) * l.copies
@@ -116,6 +116,6 @@ func dropIdleMarks(lots []*lot, counters int) {
 		}
 	}
 	for _, l := range lots {
-		l.marks = slices.DeleteFunc(slices.Clone(l.marks), func(m pack.Mark) bool { return total[m.Counter] <= int(tightest[m.Counter]) })
+		l.marks = slices.DeleteFunc(slices.Clone(l.marks), func(m binpack.Mark) bool { return total[m.Counter] <= int(tightest[m.Counter]) })
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // A miss is a Supplier's refusal, with how far that Supplier is from running the pod.
@@ -49,8 +49,8 @@ func (j *job) unselected(g *group, supplier *cluster.Supplier) int {
 		isSet := func(other *cluster.Supplier) bool { return other.Labels.Has(r.Key) || chooses(other, r.Key) }
 		return !chooses(supplier, r.Key) && !r.Allows(supplier.Labels.Lookup(r.Key)) && slices.ContainsFunc(j.snapshot.Suppliers, isSet)
 	}
-	return lo.SumBy(g.node.Selectors, func(selector rules.Selector) int {
-		return lo.Min(lo.Map(selector, func(clause rules.Clause, _ int) int { return lo.CountBy(clause, unmet) }))
+	return lo.SumBy(g.node.Selectors, func(selector constraints.Selector) int {
+		return lo.Min(lo.Map(selector, func(clause constraints.Clause, _ int) int { return lo.CountBy(clause, unmet) }))
 	})
 }
 

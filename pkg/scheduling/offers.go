@@ -5,12 +5,12 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // offers returns the offerings that can be bought now for a group's pods, whatever their size.
-func (j *job) offers(g *group, node rules.NodeRules, terms []rules.Term, riding bool) *market.Set {
+func (j *job) offers(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
 	set := j.suitable(g, node, terms, riding).And(j.market.Available()).And(j.market.Affordable()).Without(j.overStorageLimit(g))
 	if g.restriction == nil {
 		return set
@@ -20,7 +20,7 @@ func (j *job) offers(g *group, node rules.NodeRules, terms []rules.Term, riding 
 
 // suitable returns the offerings whose nodes would take a group's pods, whatever their size. Pods that could have a
 // machine of their own, and are riding, also get the types that the job's other pods open.
-func (j *job) suitable(g *group, node rules.NodeRules, terms []rules.Term, riding bool) *market.Set {
+func (j *job) suitable(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
 	if _, unsold := j.space.Unsold(g.shape.Requests); unsold {
 		return j.market.None()
 	}
@@ -38,7 +38,7 @@ func (j *job) suitable(g *group, node rules.NodeRules, terms []rules.Term, ridin
 }
 
 // unnamed returns the offerings that must be named, and that neither their Provisioner nor a pod's rules name.
-func (j *job) unnamed(node rules.NodeRules) *market.Set {
+func (j *job) unnamed(node constraints.NodeRules) *offerindex.Set {
 	if len(node.Selectors) == 0 {
 		return j.market.OnlyByName()
 	}
@@ -47,12 +47,12 @@ func (j *job) unnamed(node rules.NodeRules) *market.Set {
 }
 
 // namedBy returns the offerings that match one of a pod's node selector terms which has a requirement of some kind.
-func (j *job) namedBy(node rules.NodeRules, names func(v1alpha1.Requirement) bool) *market.Set {
+func (j *job) namedBy(node constraints.NodeRules, names func(v1alpha1.Requirement) bool) *offerindex.Set {
 	named := j.market.None()
 	for _, selector := range node.Selectors {
 		for _, clause := range selector {
 			if slices.ContainsFunc(clause, names) {
-				named = named.Or(j.market.Matching(rules.Selector{clause}))
+				named = named.Or(j.market.Matching(constraints.Selector{clause}))
 			}
 		}
 	}
@@ -65,15 +65,15 @@ type clash struct {
 	rule   Rule
 }
 
-func (j *job) clashes(g *group, terms []rules.Term) []clash {
+func (j *job) clashes(g *group, terms []constraints.Term) []clash {
 	var clashes []clash
 	for i, daemon := range j.snapshot.Daemons {
-		if _, taken := rules.PortClash(g.shape.HostPorts, daemon.Shape.HostPorts); taken {
+		if _, taken := constraints.PortClash(g.shape.HostPorts, daemon.Shape.HostPorts); taken {
 			clashes = append(clashes, clash{i, RuleHostPort})
 		}
 	}
 	for _, term := range terms {
-		if term.Kind == rules.AntiAffinity || term.Kind == rules.Repelled {
+		if term.Kind == constraints.AntiAffinity || term.Kind == constraints.Repelled {
 			for _, daemon := range j.daemonsIn[term.Tally] {
 				clashes = append(clashes, clash{daemon, RuleAntiAffinity})
 			}
@@ -83,7 +83,7 @@ func (j *job) clashes(g *group, terms []rules.Term) []clash {
 }
 
 // counted returns the offerings whose nodes a spread would count.
-func (j *job) counted(scope *rules.Scope) *market.Set {
+func (j *job) counted(scope *constraints.Scope) *offerindex.Set {
 	set := j.market.Admitting(scope.NodeRules)
 	if scope.AnyTaints {
 		set = j.market.Matching(scope.Selectors...)

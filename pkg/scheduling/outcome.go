@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // An outcome is what an attempt came to.
@@ -90,7 +90,7 @@ func (a *attempt) retries() []brief {
 		spared = spared || t.plot.spared
 		if phantoms := a.phantoms(t); !phantoms.Empty() {
 			if without.barred == nil {
-				without.barred = map[*group]*market.Set{}
+				without.barred = map[*group]*offerindex.Set{}
 			}
 			without.barred[t.group], barred = phantoms.Or(cmp.Or(a.barred[t.group], phantoms)), true
 		}

@@ -11,8 +11,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
@@ -21,9 +21,9 @@ func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
 // concurrent use.
 type Planner struct {
 	snapshot *cluster.Snapshot
-	world    *rules.World
-	market   *market.Market
-	room     *rules.RoomIndex
+	world    *constraints.World
+	market   *offerindex.Market
+	room     *constraints.RoomIndex
 	awaited  awaited
 	// earmarked keep their slots for the nodes that they replace. Only a job that moves a Chosen node uses their spare room.
 	earmarked map[*cluster.Node]bool
@@ -36,7 +36,7 @@ type Planner struct {
 	// machines counts the planned machines that have been given a name.
 	machines int
 	// zoneCounts has the nodes that are not going, and those that a Commit has added.
-	zoneCounts market.ZoneCounts
+	zoneCounts offerindex.ZoneCounts
 	// gate holds back the launches that have been fruitless.
 	gate *backoff.Gate
 	// replicas is nil until it is first needed.
@@ -64,11 +64,11 @@ type Options struct {
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
-	p := &Planner{snapshot: snapshot, world: rules.NewWorld(snapshot), market: market.New(snapshot), settled: map[*cluster.Pod]bool{}}
-	p.earmarked, p.zoneCounts = Earmarked(snapshot), market.ZoneCounts{}
+	p := &Planner{snapshot: snapshot, world: constraints.NewWorld(snapshot), market: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
+	p.earmarked, p.zoneCounts = Earmarked(snapshot), offerindex.ZoneCounts{}
 	p.gate = backoff.NewGate(snapshot)
 	p.world.PlanClaims(p.awaitingCapacity)
-	var open []*rules.Host
+	var open []*constraints.Host
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {
 			p.departed = append(p.departed, node)
@@ -91,7 +91,7 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 			p.world.Reserve(pod.Shape, 1, h)
 		}
 	}
-	p.room = rules.NewRoomIndex(open)
+	p.room = constraints.NewRoomIndex(open)
 	p.world.OnChange = p.room.Update
 	p.world.Keep()
 	return p
@@ -141,7 +141,7 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 	p.world.Keep()
 }
 
-func (p *Planner) settle(pod *cluster.Pod, h *rules.Host) {
+func (p *Planner) settle(pod *cluster.Pod, h *constraints.Host) {
 	p.world.Place(pod, h)
 	p.settled[pod] = true
 	if isReplica(pod) {
@@ -151,7 +151,7 @@ func (p *Planner) settle(pod *cluster.Pod, h *rules.Host) {
 }
 
 // uncount takes nodes that are about to be removed out of some counts.
-func (p *Planner) uncount(counts market.ZoneCounts, nodes []*cluster.Node) {
+func (p *Planner) uncount(counts offerindex.ZoneCounts, nodes []*cluster.Node) {
 	for _, node := range nodes {
 		if h := p.world.Host(node.Name); h != nil && !h.Gone {
 			countNode(counts, node, -1)
@@ -227,7 +227,7 @@ func appendMovable(movable, pods []*cluster.Pod) []*cluster.Pod {
 }
 
 // addMachine adds a planned machine to the world, with its daemons and no pods.
-func (p *Planner) addMachine(machine *Machine) *rules.Host {
+func (p *Planner) addMachine(machine *Machine) *constraints.Host {
 	p.machines++
 	name := "(planned " + strconv.Itoa(p.machines) + ")"
 	set := labels.Merge(machine.Supplier.NodeLabels(machine.Offering), machine.Chosen)

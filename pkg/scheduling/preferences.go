@@ -8,7 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // A preference is honoured by planning as if it were a rule. Pods that then find no place give up their
@@ -20,15 +20,15 @@ type wish struct {
 	number   int
 	goal     goals
 	weight   int32
-	term     *rules.Term
-	selector rules.Selector
+	term     *constraints.Term
+	selector constraints.Selector
 }
 
 // zoneKeys are the labels that name a node's zone.
 var zoneKeys = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, v1alpha1.LabelZoneID}
 
 // wishesOf returns a shape's preferences, those that are given up last first.
-func wishesOf(world *rules.World, shape *cluster.Shape, softTaints bool) []wish {
+func wishesOf(world *constraints.World, shape *cluster.Shape, softTaints bool) []wish {
 	var wishes []wish
 	if softTaints {
 		wishes = append(wishes, wish{goal: nodePreferences, weight: 100})
@@ -36,7 +36,7 @@ func wishesOf(world *rules.World, shape *cluster.Shape, softTaints bool) []wish 
 	if shape.Affinity != nil && shape.Affinity.NodeAffinity != nil {
 		for _, preferred := range shape.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 			// kube-scheduler passes over an empty term.
-			if selector := rules.NodeSelector(preferred.Preference); len(selector) > 0 {
+			if selector := constraints.NodeSelector(preferred.Preference); len(selector) > 0 {
 				wishes = append(wishes, wish{goal: nodePreferences, weight: preferred.Weight, selector: selector})
 			}
 		}
@@ -54,7 +54,7 @@ func wishesOf(world *rules.World, shape *cluster.Shape, softTaints bool) []wish 
 	return wishes
 }
 
-func goalOf(term *rules.Term) goals {
+func goalOf(term *constraints.Term) goals {
 	switch {
 	case term.Tally.Key.PerHost:
 		return hostPreferences
@@ -66,7 +66,7 @@ func goalOf(term *rules.Term) goals {
 }
 
 // keepsApart reports whether a term keeps a pod away from its like.
-func keepsApart(term *rules.Term) bool { return term.Self && term.Kind != rules.Affinity }
+func keepsApart(term *constraints.Term) bool { return term.Self && term.Kind != constraints.Affinity }
 
 // wishesSeparateHosts reports whether pods would rather not share a host with their like.
 func wishesSeparateHosts(wishes []wish) bool {
@@ -81,7 +81,7 @@ func (j *job) hasSoftTaints() bool {
 }
 
 // withWishes returns the terms and those among the wishes. Without such wishes it is the same slice.
-func withWishes(terms []rules.Term, wishes []wish) []rules.Term {
+func withWishes(terms []constraints.Term, wishes []wish) []constraints.Term {
 	terms = slices.Clip(terms)
 	for _, w := range wishes {
 		if w.term != nil {
@@ -91,7 +91,7 @@ func withWishes(terms []rules.Term, wishes []wish) []rules.Term {
 	return terms
 }
 
-func (w wish) applyTo(node rules.NodeRules) rules.NodeRules {
+func (w wish) applyTo(node constraints.NodeRules) constraints.NodeRules {
 	switch {
 	case w.selector != nil:
 		return node.With(w.selector)

@@ -9,8 +9,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // Refusal says which rule keeps a pod off a node, or off all that a Supplier sells.
@@ -73,7 +73,7 @@ func refuseTaint(taint corev1.Taint) *Refusal {
 }
 
 // refuseLimit says how much a node needs of a limit that has too little left.
-func refuseLimit(budget market.Budget, needs int64) *Refusal {
+func refuseLimit(budget offerindex.Budget, needs int64) *Refusal {
 	whose, name := "its", budget.Resource
 	if budget.Supplier == "" {
 		whose = "the cluster's"
@@ -102,24 +102,24 @@ func (f *funnel) highMemory() *Refusal {
 }
 
 // refuseTerm says why a term does not allow a domain.
-func refuseTerm(term *rules.Term, d rules.Domain) *Refusal {
+func refuseTerm(term *constraints.Term, d constraints.Domain) *Refusal {
 	key, pods := term.Tally.Key, term.Tally.Pods()
-	rule := [...]Rule{rules.Spread: RuleSpread, rules.Affinity: RuleAffinity, rules.AntiAffinity: RuleAntiAffinity, rules.Repelled: RuleAntiAffinity}[term.Kind]
-	if d == rules.NoDomain {
+	rule := [...]Rule{constraints.Spread: RuleSpread, constraints.Affinity: RuleAffinity, constraints.AntiAffinity: RuleAntiAffinity, constraints.Repelled: RuleAntiAffinity}[term.Kind]
+	if d == constraints.NoDomain {
 		return refuse(rule, "needs a node with the topology label %s", key.Name)
 	}
 	where, count := key.Name+"="+key.Value(d), term.Tally.Count(d)
 	switch term.Kind {
-	case rules.Spread:
+	case constraints.Spread:
 		refusal := refuse(rule, "would make a skew of %d in %s, which has %s with %s; maxSkew is %d",
 			term.Skew(d), where, podCount(count), pods, term.MaxSkew)
 		if term.MinDomains > 1 {
 			refusal.Message += fmt.Sprintf(" and minDomains is %d", term.MinDomains)
 		}
 		return refusal
-	case rules.Affinity:
+	case constraints.Affinity:
 		return refuse(rule, "has affinity to pods with %s, and %s has none", pods, where)
-	case rules.AntiAffinity:
+	case constraints.AntiAffinity:
 		return refuse(rule, "has anti-affinity to pods with %s, and %s has %d", pods, where, count)
 	default:
 		return refuse(rule, "is kept out of %s by %s with anti-affinity to %s", where, podCount(count), pods)

@@ -4,12 +4,12 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // A stop is the pods of one task that are meant for one host.
 type stop struct {
-	host *rules.Host
+	host *constraints.Host
 	pods []*cluster.Pod
 }
 
@@ -37,7 +37,7 @@ func (a *attempt) rehearse(start int, bought []purchase) []purchase {
 
 func (a *attempt) stops(bought []purchase) map[*task][]stop {
 	stops := map[*task][]stop{}
-	add := func(t *task, h *rules.Host, pod *cluster.Pod) {
+	add := func(t *task, h *constraints.Host, pod *cluster.Pod) {
 		if n := len(stops[t]); n == 0 || stops[t][n-1].host != h {
 			stops[t] = append(stops[t], stop{host: h})
 		}
@@ -79,7 +79,7 @@ func (a *attempt) deliver(stops map[*task][]stop) map[*cluster.Pod]bool {
 	return refused
 }
 
-func (a *attempt) visit(stops []stop, terms []rules.Term) (placed bool) {
+func (a *attempt) visit(stops []stop, terms []constraints.Term) (placed bool) {
 	for i := range stops {
 		for s := &stops[i]; len(s.pods) > 0 && allow(terms, s.host); s.pods, placed = s.pods[1:], true {
 			a.world.Place(s.pods[0], s.host)

@@ -9,12 +9,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/fleetwright/fleetwright/internal/machines"
-	"github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 // threeNodes has a pod on each of two small machines, and room for one more on a larger one.

@@ -4,7 +4,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // replicas is the pods of one workload in a snapshot.
@@ -18,7 +18,7 @@ type replicas struct {
 
 type placedReplica struct {
 	pod  *cluster.Pod
-	host *rules.Host
+	host *constraints.Host
 }
 
 // isReplica reports whether a pod counts toward the spread of a workload.
@@ -58,7 +58,7 @@ func (p *Planner) replicaIndex() *replicaIndex {
 	return p.replicas
 }
 
-func (x *replicaIndex) add(pod *cluster.Pod, h *rules.Host) {
+func (x *replicaIndex) add(pod *cluster.Pod, h *constraints.Host) {
 	if !isReplica(pod) {
 		return
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // An accelerator type that no requirement names is bought only for a pod that requests the accelerator. Other
@@ -23,7 +23,7 @@ func (j *job) hasRiders() bool {
 }
 
 // devicesOf returns one of each extended resource that some group requests, and some offering has.
-func devicesOf(space *market.Space) catalog.Resources {
+func devicesOf(space *offerindex.Space) catalog.Resources {
 	list := corev1.ResourceList{}
 	for _, name := range space.Resources {
 		list[name] = *resource.NewQuantity(1, resource.DecimalSI)
@@ -32,7 +32,7 @@ func devicesOf(space *market.Space) catalog.Resources {
 }
 
 // opened returns the offerings that may be bought for some pod of a bin.
-func (a *attempt) opened(bin pack.Bin, stocks []*stock) *market.Set {
+func (a *attempt) opened(bin binpack.Bin, stocks []*stock) *offerindex.Set {
 	set := a.market.None()
 	for _, share := range bin.Shares {
 		for _, m := range stocks[share.Item].members {

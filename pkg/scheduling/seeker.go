@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // A seeker finds existing nodes for one task's pods, and looks at each node once. The nodes that only a spread
@@ -13,17 +13,17 @@ type seeker struct {
 	*attempt
 	task *task
 	// suits is a further test, which a node that has failed it never passes later.
-	suits func(*rules.Host) bool
+	suits func(*constraints.Host) bool
 	// next is where the search of the room index goes on.
 	next  int
-	scope *rules.Scope
+	scope *constraints.Scope
 	// wide are the task's terms over keys other than the hostname, and local the others.
-	wide, local []rules.Term
-	queues      [][]*rules.Host
+	wide, local []constraints.Term
+	queues      [][]*constraints.Host
 	exhausted   bool
 }
 
-func (a *attempt) newSeeker(t *task, node rules.NodeRules, terms []rules.Term, suits func(*rules.Host) bool) *seeker {
+func (a *attempt) newSeeker(t *task, node constraints.NodeRules, terms []constraints.Term, suits func(*constraints.Host) bool) *seeker {
 	s := &seeker{attempt: a, task: t, suits: suits, exhausted: a.options.NoRoom}
 	if h, _ := a.room.Next(0, t.shape.Requests); h == nil || s.exhausted {
 		s.exhausted = true
@@ -41,7 +41,7 @@ func (a *attempt) newSeeker(t *task, node rules.NodeRules, terms []rules.Term, s
 }
 
 // find returns a node for the task's next pod, or nil.
-func (s *seeker) find() *rules.Host {
+func (s *seeker) find() *constraints.Host {
 	for i, queue := range s.queues {
 		if len(queue) == 0 || !allow(s.wide, queue[0]) {
 			continue
@@ -54,7 +54,7 @@ func (s *seeker) find() *rules.Host {
 		}
 	}
 	for !s.exhausted {
-		var h *rules.Host
+		var h *constraints.Host
 		if h, s.next = s.room.Next(s.next, s.task.shape.Requests); h == nil {
 			s.exhausted = true
 		} else if s.scope.Has(h) && !s.closed(h) && !s.gate.IsProbe(h.Node) {
@@ -66,12 +66,12 @@ func (s *seeker) find() *rules.Host {
 	return nil
 }
 
-func (s *seeker) enqueue(h *rules.Host) {
+func (s *seeker) enqueue(h *constraints.Host) {
 	free := -1
 	for i, queue := range s.queues {
 		if len(queue) == 0 {
 			free = i
-		} else if !slices.ContainsFunc(s.wide, func(term rules.Term) bool { return term.Tally.Key.Of(h) != term.Tally.Key.Of(queue[0]) }) {
+		} else if !slices.ContainsFunc(s.wide, func(term constraints.Term) bool { return term.Tally.Key.Of(h) != term.Tally.Key.Of(queue[0]) }) {
 			s.queues[i] = append(queue, h)
 			return
 		}
@@ -82,15 +82,15 @@ func (s *seeker) enqueue(h *rules.Host) {
 	s.queues[free] = append(s.queues[free], h)
 }
 
-func (s *seeker) takes(h *rules.Host) bool {
+func (s *seeker) takes(h *constraints.Host) bool {
 	return s.suits(h) && hasRoom(h, s.task.pods[0]) && allow(s.local, h) && s.hasVolumes(s.task, h)
 }
 
-func (j *job) closed(h *rules.Host) bool {
+func (j *job) closed(h *constraints.Host) bool {
 	return h.Gone || j.options.NoRoom || !j.movesChosen && j.earmarked[h.Node] || j.options.Closed != nil && j.options.Closed(h.Node)
 }
 
-func hasRoom(h *rules.Host, pod *cluster.Pod) bool {
+func hasRoom(h *constraints.Host, pod *cluster.Pod) bool {
 	if !pod.Shape.Requests.Fits(h.Free) {
 		return false
 	}
@@ -99,7 +99,7 @@ func hasRoom(h *rules.Host, pod *cluster.Pod) bool {
 	return !taken && driver == ""
 }
 
-func allow(terms []rules.Term, h *rules.Host) bool {
+func allow(terms []constraints.Term, h *constraints.Host) bool {
 	for i := range terms {
 		if !terms[i].Allows(terms[i].Tally.Key.Of(h)) {
 			return false

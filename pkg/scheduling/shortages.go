@@ -7,7 +7,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // A pod that waits for a node is worth a launch that will probably fail. A disruption is not, so only Plan uses these.
@@ -45,7 +45,7 @@ func withLastResorts(snapshot *cluster.Snapshot) *cluster.Snapshot {
 }
 
 // refuseQuota says how much a node needs of a vCPU quota that has too little left.
-func refuseQuota(budget market.Budget, needs int64) *Refusal {
+func refuseQuota(budget offerindex.Budget, needs int64) *Refusal {
 	quota, size := budget.Quota, ""
 	if quota.Size != nil {
 		size = fmt.Sprintf(" of its %d", *quota.Size)

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // A location is a node or a planned machine. It is zero for a pod that has neither.
@@ -81,7 +81,7 @@ func (j *job) changesBy(o *outcome) map[cluster.WorkloadKey]change {
 
 // changes says what it does to each workload if the job's pods go to some locations. A pod with none stays where it is.
 func (j *job) changes(to map[*cluster.Pod]location) map[cluster.WorkloadKey]change {
-	byWorkload, byTally := map[*workload][]move{}, map[*rules.Tally][]move{}
+	byWorkload, byTally := map[*workload][]move{}, map[*constraints.Tally][]move{}
 	capped := map[*workload]bool{}
 	for _, g := range j.groups {
 		moves := lo.Map(g.pods, func(pod *cluster.Pod, _ int) move {
@@ -127,7 +127,7 @@ func (j *job) shortfall(w *workload, moving map[location]int, capped bool) short
 }
 
 // addSkews counts a soft zone spread against the workloads of the pods that have it.
-func (j *job) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*rules.Tally][]move) {
+func (j *job) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*constraints.Tally][]move) {
 	for _, g := range j.groups {
 		for _, w := range g.wishes {
 			if !(w.goal & g.paidFor()).has(zoneSpreads) {
@@ -148,7 +148,7 @@ func (j *job) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*rule
 
 // excessSkews returns by how much a term's skew is over its limit, before some moves and after. Both are over the same
 // zones, so one that the pods leave empty still counts.
-func excessSkews(term *rules.Term, moves []move) (before, after int) {
+func excessSkews(term *constraints.Term, moves []move) (before, after int) {
 	staying, key := term.Tally.Counts(), term.Tally.Key.Name
 	from := lo.CountValuesBy(moves, func(m move) string { return m.from.label(key) })
 	to := lo.CountValuesBy(moves, func(m move) string { return m.to.label(key) })

@@ -7,9 +7,9 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/pack"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // A machine has more than cluster.MaxVCPUs only for a pod that needs or names such a size, or that requests its
@@ -19,7 +19,7 @@ import (
 // capSizes narrows each lot to the sizes that may be bought for it. Other pods then fill the room that is left on
 // oversized machines.
 func (a *attempt) capSizes() {
-	uncapped, closed := make(map[*lot]*market.Set, len(a.lots)), a.market.None()
+	uncapped, closed := make(map[*lot]*offerindex.Set, len(a.lots)), a.market.None()
 	for _, l := range a.lots {
 		exempt := a.market.None()
 		for _, m := range l.members {
@@ -43,7 +43,7 @@ func (a *attempt) capSizes() {
 }
 
 // exemptFromCap returns the offerings that a pod may have whatever their size.
-func (j *job) exemptFromCap(shape *cluster.Shape, node rules.NodeRules) *market.Set {
+func (j *job) exemptFromCap(shape *cluster.Shape, node constraints.NodeRules) *offerindex.Set {
 	return j.namedBy(node, cluster.NamesSize).Or(j.market.Accelerating(shape.Requests))
 }
 
@@ -51,20 +51,20 @@ func (j *job) exemptFromCap(shape *cluster.Shape, node rules.NodeRules) *market.
 type oversized struct {
 	*lot
 	room  []int64
-	quote market.Quote
+	quote offerindex.Quote
 	rank  int
 }
 
 // packOversized packs some lots by themselves, and takes from them the pods that end up on oversized machines.
 func (a *attempt) packOversized(lots []*lot) []oversized {
 	stocks, _ := stocksOf(lots, len(a.market.Budgets) > 0)
-	problem, layout := a.problemOf(stocks, market.ByCost)
-	effort := pack.Quick
+	problem, layout := a.problemOf(stocks, offerindex.ByCost)
+	effort := binpack.Quick
 	if a.options.Thorough {
-		effort = pack.Thorough
+		effort = binpack.Thorough
 	}
 	var machines []oversized
-	for _, bin := range pack.Solve(problem, effort) {
+	for _, bin := range binpack.Solve(problem, effort) {
 		class := layout.Classes[bin.Class]
 		if !class.Offering(bin.Type).Oversized {
 			continue
@@ -78,14 +78,14 @@ func (a *attempt) packOversized(lots []*lot) []oversized {
 					all.absorb(l, l.offers)
 				}
 			}
-			machines = append(machines, oversized{all, typ.Room, market.Quote{Tier: class.Tier, Cost: typ.Cost}, all.firstRank()})
+			machines = append(machines, oversized{all, typ.Room, offerindex.Quote{Tier: class.Tier, Cost: typ.Cost}, all.firstRank()})
 		}
 	}
 	return machines
 }
 
 // backfill moves as many copies of a lot onto a machine as fit without raising its cost. offers is what they can run on.
-func (a *attempt) backfill(machine oversized, l *lot, offers *market.Set) {
+func (a *attempt) backfill(machine oversized, l *lot, offers *offerindex.Set) {
 	if l.copies == 0 || !fitTogether(machine.size, l.size, machine.room) {
 		return
 	}
@@ -117,7 +117,7 @@ func fitTogether(a, b, room []int64) bool {
 }
 
 // absorb adds one copy of another lot, which can run on some offerings. A copy of l made before keeps its contents.
-func (l *lot) absorb(other *lot, offers *market.Set) {
+func (l *lot) absorb(other *lot, offers *offerindex.Set) {
 	l.members = append(l.members, other.members...)
 	l.offers = l.offers.And(offers)
 	l.marks = mergeMarks(slices.Concat(l.marks, other.marks))
@@ -152,6 +152,6 @@ func (j *job) capRelaxed(lots []*lot) {
 	}
 }
 
-func isHostAffinity(term rules.Term) bool {
-	return term.Kind == rules.Affinity && term.Tally.Key.PerHost
+func isHostAffinity(term constraints.Term) bool {
+	return term.Kind == constraints.Affinity && term.Tally.Key.PerHost
 }

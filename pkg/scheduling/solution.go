@@ -8,7 +8,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // Plan places the pods that wait for a node: the pending ones that kube-scheduler has given up on or that a node
@@ -114,7 +114,7 @@ func SolveAsSafely(snapshot, running *cluster.Snapshot) *Solution {
 func keptIn(running *cluster.Snapshot) (map[preference]struct{}, map[cluster.WorkloadKey]footprint) {
 	j := &job{Planner: newPlannerOfAllNodes(running)}
 	var applicants []applicant
-	hosts := map[*cluster.Pod]*rules.Host{}
+	hosts := map[*cluster.Pod]*constraints.Host{}
 	for _, h := range j.world.Hosts {
 		for _, pod := range appendMovable(nil, h.Node.Pods) {
 			applicants, hosts[pod] = append(applicants, applicant{Pod: pod}), h

@@ -3,10 +3,10 @@ package scheduling_test
 import (
 	"testing"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestTiesGoToTheLowerListPrice(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/rules"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // Unkept is a preference that a plan does not keep, or a part of the spread that it gives workloads by default.
@@ -170,8 +170,8 @@ func addBreach(breaches map[preference]*breach, p preference, words string, pods
 }
 
 // carryOut puts an outcome's pods in the world, and returns their hosts.
-func (j *job) carryOut(o *outcome) map[*cluster.Pod]*rules.Host {
-	hosts := map[*cluster.Pod]*rules.Host{}
+func (j *job) carryOut(o *outcome) map[*cluster.Pod]*constraints.Host {
+	hosts := map[*cluster.Pod]*constraints.Host{}
 	for _, placed := range o.onHosts {
 		j.world.Place(placed.pod, placed.host)
 		hosts[placed.pod] = placed.host
@@ -187,7 +187,7 @@ func (j *job) carryOut(o *outcome) map[*cluster.Pod]*rules.Host {
 }
 
 // breaches returns the wishes that the job's pods do without, on the hosts that the world has them on.
-func (j *job) breaches(hosts map[*cluster.Pod]*rules.Host) map[preference]*breach {
+func (j *job) breaches(hosts map[*cluster.Pod]*constraints.Host) map[preference]*breach {
 	breaches := map[preference]*breach{}
 	for _, g := range j.groups {
 		for _, w := range g.wishes {
@@ -205,11 +205,11 @@ func (j *job) breaches(hosts map[*cluster.Pod]*rules.Host) map[preference]*breac
 }
 
 // keptOn returns a test of whether one of a group's pods has its wish on the host that it is on.
-func (j *job) keptOn(g *group, w wish) func(*rules.Host) bool {
+func (j *job) keptOn(g *group, w wish) func(*constraints.Host) bool {
 	if w.term == nil {
 		return w.applyTo(g.node).Admit
 	}
-	term := onRealNodes([]rules.Term{*w.term})[0]
+	term := onRealNodes([]constraints.Term{*w.term})[0]
 	if isWideSpread(term) {
 		for _, piece := range j.offers(g, g.node, g.terms, false).Split(term.Tally.Key.Name) {
 			if _, found := j.space.Quote(piece.Set, g.size); found && piece.Present {
@@ -217,7 +217,7 @@ func (j *job) keptOn(g *group, w wish) func(*rules.Host) bool {
 			}
 		}
 	}
-	return func(h *rules.Host) bool { return term.Holds(term.Tally.Key.Of(h)) }
+	return func(h *constraints.Host) bool { return term.Holds(term.Tally.Key.Of(h)) }
 }
 
 func (w wish) String() string {
@@ -234,9 +234,9 @@ func (w wish) String() string {
 		domain = "zone"
 	}
 	switch w.term.Kind {
-	case rules.Spread:
+	case constraints.Spread:
 		return fmt.Sprintf("a spread by %s with a maxSkew of %d", domain, w.term.MaxSkew)
-	case rules.Affinity:
+	case constraints.Affinity:
 		return fmt.Sprintf("the same %s as a pod with %s", domain, w.term.Tally.Pods())
 	default:
 		return fmt.Sprintf("another %s than the pods with %s", domain, w.term.Tally.Pods())

@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/market"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
 // machineBulk is the bulk of the pods on a general-purpose machine of 32 vCPUs.
@@ -20,14 +20,14 @@ func (g *group) bulk() int64 {
 }
 
 // countNode adds a node to the counts that zones are balanced by, or with -1 takes it out. A Chosen node is about to go.
-func countNode(counts market.ZoneCounts, node *cluster.Node, delta int) {
+func countNode(counts offerindex.ZoneCounts, node *cluster.Node, delta int) {
 	if node.Phase != cluster.Chosen {
 		counts.Add(node.Supplier, node.Labels[corev1.LabelTopologyZone], delta)
 	}
 }
 
 // zoneOf returns the zone that all of some offerings are in, or "".
-func zoneOf(offers *market.Set) string {
+func zoneOf(offers *offerindex.Set) string {
 	if pieces := offers.Split(corev1.LabelTopologyZone); len(pieces) == 1 {
 		return pieces[0].Value
 	}
@@ -57,7 +57,7 @@ func (a *attempt) compareLoads(x, y *cell) int {
 }
 
 // confine returns the offerings that a pinned pod may have among some, and their zone. They are nil if there are none.
-func (a *attempt) confine(t *task, offers *market.Set, size []int64, p pin) (*market.Set, string) {
+func (a *attempt) confine(t *task, offers *offerindex.Set, size []int64, p pin) (*offerindex.Set, string) {
 	if !p.inOneZone {
 		return offers, zoneOf(offers)
 	}
@@ -78,7 +78,9 @@ func (a *attempt) confine(t *task, offers *market.Set, size []int64, p pin) (*ma
 	}
 	// Sharing a machine saves more than a small difference in spot prices.
 	best := slices.MinFunc(zones, a.compareCells).quote
-	zones = slices.DeleteFunc(zones, func(c *cell) bool { return c.quote.Tier != best.Tier || c.quote.Cost > best.Cost*market.SimilarCost })
+	zones = slices.DeleteFunc(zones, func(c *cell) bool {
+		return c.quote.Tier != best.Tier || c.quote.Cost > best.Cost*offerindex.SimilarCost
+	})
 	disliked := func(c *cell) int {
 		if t.plot.liked != nil && c.offers.And(t.plot.liked).Empty() {
 			return 1

@@ -10,7 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
-	"github.com/fleetwright/fleetwright/test/internal/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/account"
 )
 
 const targetGroup = "web"

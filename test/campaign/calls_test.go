@@ -8,8 +8,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/testrig"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
 var onlyReads = regexp.MustCompile(`^sqs:|:(Describe|Get|List)`)

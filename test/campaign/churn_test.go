@@ -12,8 +12,8 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 var churnLength = flag.Duration("churn", time.Hour, "how long the churn test goes on after its warm-up")

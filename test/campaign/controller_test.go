@@ -13,16 +13,16 @@ import (
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/metrics"
-	"github.com/fleetwright/fleetwright/internal/testrig"
-	"github.com/fleetwright/fleetwright/internal/wiring"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/controllers"
+	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
-	"github.com/fleetwright/fleetwright/test/internal/account"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+	"github.com/fleetwright/fleetwright/test/fixtures/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
 // controller is one life of the controller's process: the real loops and AWS provider. As in production, each loop has
@@ -102,8 +102,8 @@ func (w *world) startController() {
 	c.queue = &longPoll{NoticeQueue: aws.NewQueue(provider.SDKConfig(), awssim.QueueName), ended: make(chan struct{}, 1)}
 	gates := settings.NewGates()
 	lo.Must0(gates.Set("AllAlpha=true"))
-	services := wiring.Services{Cloud: provider, LoadBalancers: provider, Notices: c.queue, Pools: provider, Fargate: provider, Gates: gates}
-	for _, runner := range loop.NewRunners(env, wiring.Loops(env, services)) {
+	services := controllers.Services{Cloud: provider, LoadBalancers: provider, Notices: c.queue, Pools: provider, Fargate: provider, Gates: gates}
+	for _, runner := range loop.NewRunners(env, controllers.Loops(env, services)) {
 		l := &loopGoroutine{Runner: runner, start: make(chan struct{}, 1)}
 		c.loops = append(c.loops, l)
 		go l.run(c.ctx)

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func isDaemon(pod *corev1.Pod) bool { return pod.Labels[madeByLabel] == string(daemonSet) }

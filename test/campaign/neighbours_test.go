@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // neighbour is something else in the cluster or the account that makes the controller's predictions wrong.

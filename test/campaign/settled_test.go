@@ -14,7 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
-	"github.com/fleetwright/fleetwright/test/internal/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/account"
 )
 
 // unsettled says what keeps the cluster from being at rest, or is empty.

@@ -10,7 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 const (

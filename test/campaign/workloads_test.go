@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // mostReplicas is the size of the largest workload.

@@ -21,11 +21,11 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
-	"github.com/fleetwright/fleetwright/test/internal/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 var hardware = sync.OnceValue(func() *catalog.Catalog {

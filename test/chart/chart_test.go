@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
 const folder = "../../charts/fleetwright"

@@ -17,9 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
-	objects "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	objects "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestFilterAgreesWithKubeScheduler(t *testing.T) { compare(t, 0, 750) }

@@ -12,8 +12,8 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	objects "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/test/internal/random"
+	"github.com/fleetwright/fleetwright/test/fixtures/random"
+	objects "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // newVolumeWorld has roomy nodes and plain pods, so that volumes alone decide.

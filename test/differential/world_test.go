@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	objects "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/test/internal/random"
+	"github.com/fleetwright/fleetwright/test/fixtures/random"
+	objects "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 const (

@@ -17,7 +17,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetwright/fleetwright/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
@@ -44,7 +43,7 @@ func install(t *testing.T, bootstrapFlags ...string) *installation {
 	i.Apply(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "` + chartNamespace + `", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
 	line := i.succeed(i.CLI(append([]string{"bootstrap", "apply", "--cluster-name", awssim.ClusterName, "--namespace", chartNamespace}, bootstrapFlags...)...))
 	i.helmArgs = strings.Fields(strings.Replace(line, "charts/fleetwright", chartFolder, 1))[2:]
-	i.AWS.BindKey(controllerKey, names.Controller(awssim.ClusterName, awssim.Region))
+	i.AWS.BindKey(controllerKey, "fleetwright-"+awssim.ClusterName+"-"+awssim.Region+"-controller")
 	i.helm("install")
 	return i
 }

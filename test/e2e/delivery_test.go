@@ -8,10 +8,10 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/test/e2e/harness"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 // delivering follows a workload until it runs. Consolidation is off, so the bill is what provisioning alone bought.

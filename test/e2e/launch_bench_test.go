@@ -18,9 +18,9 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/crds"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
 	"github.com/fleetwright/fleetwright/pkg/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/pkg/settings"
 	"github.com/fleetwright/fleetwright/test/e2e/harness"
 )
 

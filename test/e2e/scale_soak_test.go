@@ -17,8 +17,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/test/e2e/harness"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 var scaleNodes = flag.Int("nodes", 1000, "about how many nodes the large cluster has, each with 30 pods")

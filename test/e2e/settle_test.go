@@ -13,10 +13,10 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/test/e2e/harness"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 var settleQuiet = flag.Duration("settle-quiet", time.Minute, "how long nothing may be disrupted for the bill to count as settled")

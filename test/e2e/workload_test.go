@@ -11,10 +11,10 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	"github.com/fleetwright/fleetwright/test/e2e/harness"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 var workloadFile = flag.String("workload", "", "a file of Provisioners, DaemonSets and Deployments to use in place of generated ones")

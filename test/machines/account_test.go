@@ -16,8 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
@@ -25,10 +23,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/lifecycle"
 	"github.com/fleetwright/fleetwright/pkg/controllers/pools"
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioning"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
-	"github.com/fleetwright/fleetwright/test/internal/account"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+	"github.com/fleetwright/fleetwright/test/fixtures/account"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // inAccount runs the provisioning loop too, in an account that has this catalog and its region.

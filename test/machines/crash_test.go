@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fleetwright/fleetwright/internal/testrig"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
 // circumstance is what else goes wrong while three Machines are launched.

@@ -11,11 +11,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // fenceNodes cordons each node before a pod can be bound to it.

@@ -10,11 +10,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestUrgentNoticesDeleteTheirMachineAndNoOther(t *testing.T) {

@@ -10,15 +10,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/controllers/delivery"
 	"github.com/fleetwright/fleetwright/pkg/controllers/disruption"
 	"github.com/fleetwright/fleetwright/pkg/controllers/lifecycle"
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioning"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // kube is a rig with the loops that buy and remove nodes, and just enough of Kubernetes: kubelets, owners that

@@ -12,10 +12,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/testrig"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
 var createFleet = fault.Scope{Action: "CreateFleet"}

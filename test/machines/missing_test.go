@@ -9,11 +9,11 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/internal/machines"
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // rigAwaiting has one Machine that was bought for some pending pods, and whose Node has just registered with these taints.

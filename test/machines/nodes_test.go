@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/machines"
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/controllers/delivery"
 	"github.com/fleetwright/fleetwright/pkg/controllers/lifecycle"
 	"github.com/fleetwright/fleetwright/pkg/controllers/pools"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // withNodeLoops adds the loops that take a Node from its registration into service, and that of pools.

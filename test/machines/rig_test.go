@@ -23,8 +23,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/testrig"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
@@ -36,10 +34,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioner"
 	"github.com/fleetwright/fleetwright/pkg/controllers/sweep"
 	"github.com/fleetwright/fleetwright/pkg/controllers/termination"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
-	"github.com/fleetwright/fleetwright/test/internal/account"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+	"github.com/fleetwright/fleetwright/test/fixtures/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
 var fewTypes = sync.OnceValue(func() *catalog.Catalog { return account.Catalog("c5.large", "m5.large", "r5.large") })

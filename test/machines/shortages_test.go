@@ -11,15 +11,15 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/controllers/disruption"
 	"github.com/fleetwright/fleetwright/pkg/controllers/lifecycle"
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioning"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // buyingRig buys for pending pods, from the whole catalog. Its nodes never boot.

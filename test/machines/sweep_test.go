@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/internal/machines"
-	"github.com/fleetwright/fleetwright/internal/testrig"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
 func (r *rig) forceDelete(object client.Object) {

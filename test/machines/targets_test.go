@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestAnInstanceAndItsDaemonsLiveUntilItsTargetsHaveDrained(t *testing.T) {

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 // fleetwright is timed from the same decoded pods as Karpenter. Its time also covers grouping them into shapes

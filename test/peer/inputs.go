@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleetwright/fleetwright/internal/manifest"
-	"github.com/fleetwright/fleetwright/internal/workloads"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 // input is pending pods for an empty cluster.

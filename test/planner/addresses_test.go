@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/test/internal/random"
+	"github.com/fleetwright/fleetwright/test/fixtures/random"
 )
 
 func TestPlansKeepToTheSubnetsAddresses(t *testing.T) {

@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
-	"github.com/fleetwright/fleetwright/test/internal/random"
+	"github.com/fleetwright/fleetwright/test/fixtures/random"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestPlansGiveEachClaimAVolumeOfItsOwn(t *testing.T) {

@@ -8,11 +8,11 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
-	"github.com/fleetwright/fleetwright/test/internal/random"
+	"github.com/fleetwright/fleetwright/test/fixtures/random"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // withHostRules draws up to six pods whose rules each concern one host, so that machines can be priced apart.

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
-	"github.com/fleetwright/fleetwright/test/internal/random"
+	"github.com/fleetwright/fleetwright/test/fixtures/random"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 var (

@@ -11,12 +11,12 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
-	"github.com/fleetwright/fleetwright/test/internal/random"
+	"github.com/fleetwright/fleetwright/test/fixtures/random"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // scenario is all that a snapshot is made from.

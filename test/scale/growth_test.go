@@ -7,10 +7,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/internal/workloads"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 // tenTimes runs some work at two sizes, and reports the larger one's CPU time and memory over the smaller one's.

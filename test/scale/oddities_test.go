@@ -8,7 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // An oddity is a way to make a pod absurd. No two pods with one oddity are alike.

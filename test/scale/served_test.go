@@ -16,8 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/internal/workloads"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
 // A served object is encoded as the API server sends it, so that decoding it shares no memory with any other.

@@ -18,9 +18,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fleetwright/fleetwright/internal/manifest"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func lastTemplate(sim *awssim.Simulator) url.Values {

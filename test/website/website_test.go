@@ -15,8 +15,8 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/net/html"
 
-	"github.com/fleetwright/fleetwright/internal/cli"
-	"github.com/fleetwright/fleetwright/internal/manifest"
+	"github.com/fleetwright/fleetwright/pkg/cli"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
 
 const root = "../.."

@@ -14,9 +14,9 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 
-	"github.com/fleetwright/fleetwright/internal/metrics"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
 
 const (

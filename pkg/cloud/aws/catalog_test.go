@@ -9,9 +9,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/metrics"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
 
 func TestTheCatalogSurvivesTheWireAndFailedRefreshes(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/userdata"
+	"github.com/fleetwright/fleetwright/pkg/cloud/aws/userdata"
 )
 
 const (

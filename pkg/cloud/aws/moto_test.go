@@ -19,11 +19,11 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/testmoto"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
+	"github.com/fleetwright/fleetwright/test/fixtures/testmoto"
 )
 
 // furnishMoto makes a cluster named "moto", with a network, a role "node" and an image in the parameter /golden.

@@ -17,8 +17,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/pricing/types"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
+	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
 
 // pricingRegion returns the nearest of the few regions that serve the Pricing API, or "" if the partition has none.

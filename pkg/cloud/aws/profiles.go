@@ -10,9 +10,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
+	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
 
 func identityField(provider v1alpha1.Provider) string {

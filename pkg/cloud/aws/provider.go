@@ -18,11 +18,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"k8s.io/utils/clock"
 
-	"github.com/fleetwright/fleetwright/internal/metrics"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/launchtemplate"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
 
 var errNoRegion = errors.New("no AWS region is set: set AWS_REGION")

@@ -7,9 +7,9 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/internal/userdata"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cloud/aws/userdata"
 )
 
 // machineUserData states the pod limit and the reservations that the planner assumed, so that the node agrees.

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestASuccessorGoesToTheZoneWithTheFewestOfItsFellows(t *testing.T) {

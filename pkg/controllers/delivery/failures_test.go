@@ -6,8 +6,8 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestBindingsThatOnlyFailDoNotHoldANodeForEver(t *testing.T) {

@@ -8,10 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/fleetwright/fleetwright/internal/machines"
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/machines"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 type objects = []runtime.Object

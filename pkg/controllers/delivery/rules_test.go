@@ -7,8 +7,8 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestOnlyBindingsThatCountEachOtherKeepTheirOrder(t *testing.T) {

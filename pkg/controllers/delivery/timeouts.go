@@ -6,7 +6,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
 // longestBacklog is the most that the binder's backlog adds to a hold, so that burst after burst cannot keep a node closed.

@@ -7,11 +7,11 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 // undo counts the action as fruitless before it takes anything back, so that no restart loses that. The replacements go

@@ -12,10 +12,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/pace"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;list;watch;patch;delete

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 // writeAttempts is above one because a batch needs all of its writes, and a large one would seldom get them.

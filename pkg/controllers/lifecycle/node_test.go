@@ -8,9 +8,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/fleetwright/fleetwright/internal/machines"
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/machines"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 // adopted returns the Node of a Machine with a taint and an annotation, after its kubelet registered it bare.

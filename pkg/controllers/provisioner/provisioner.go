@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -21,6 +20,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/pace"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=provisioners,verbs=get;patch

@@ -7,10 +7,10 @@ import (
 	"github.com/samber/lo"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
-	"github.com/fleetwright/fleetwright/internal/testrig"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
+	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
 // A replacement may be held for minutes, and a pod that is planned onto it must not wait as long.

@@ -8,9 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	build "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestALostPoolNodeIsBoughtOnce(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	. "github.com/fleetwright/fleetwright/internal/testobjects"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 func TestWhenTheNextPlanIsDue(t *testing.T) {

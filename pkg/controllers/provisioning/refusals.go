@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 

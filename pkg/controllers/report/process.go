@@ -7,8 +7,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
-	"github.com/fleetwright/fleetwright/internal/version"
+	"github.com/fleetwright/fleetwright/pkg/internal/version"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 // Process holds the metrics that every replica reports, whether or not it leads.

@@ -39,10 +39,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fleetwright/fleetwright/internal/cli"
-	sandboxcommand "github.com/fleetwright/fleetwright/internal/cli/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/apis/crds"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cli"
+	sandboxcommand "github.com/fleetwright/fleetwright/pkg/cli/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"

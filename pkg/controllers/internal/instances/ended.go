@@ -5,10 +5,10 @@ import (
 	"context"
 	"strings"
 
-	"github.com/fleetwright/fleetwright/internal/loop"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 // MarkEnded is MarkGone with EC2's own account of the end, which may be empty.

@@ -11,7 +11,7 @@ import (
 	"k8s.io/component-base/featuregate"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
-	"github.com/fleetwright/fleetwright/pkg/operator/settings"
+	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
 // Role is the IAM role of one node group or Fargate profile.

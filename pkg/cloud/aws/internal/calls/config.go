@@ -16,8 +16,8 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/fleetwright/fleetwright/internal/metrics"
-	"github.com/fleetwright/fleetwright/internal/version"
+	"github.com/fleetwright/fleetwright/pkg/internal/version"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
 
 // attemptTimeout ends a request that hangs, which the SDK would wait for without end.

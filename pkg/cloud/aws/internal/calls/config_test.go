@@ -12,7 +12,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/metrics"
+	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
 
 type answer func(*http.Request) (*http.Response, error)

@@ -10,10 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
+	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
 
 // Spec is a launch template's content. It holds no instance type, subnet or market, so it suits a fleet, an

@@ -9,9 +9,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/samber/lo"
 
-	"github.com/fleetwright/fleetwright/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
+	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
 
 // Series is a pool's one launch template, which a node group cannot swap for another. Each version is

@@ -1,0 +1,76 @@
+package catalog
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/printers"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/source"
+)
+
+func newList() *cobra.Command {
+	var file string
+	command := &cobra.Command{
+		Use:   "list [PATTERN ...]",
+		Short: "List instance types with their sizes and hourly prices",
+		Long: `List the instance types whose names match a pattern, or all of them. It needs no AWS account.
+
+PODS is the pod limit of a default EKS node, and SPOT is the price in the cheapest zone.`,
+		Example: `  fleetwright catalog list 'm7*.large' 'c7g.*'
+  fleetwright catalog list --catalog eu-west-1.csv 'g6.*'`,
+		RunE: func(cmd *cobra.Command, patterns []string) error {
+			read, err := source.ReadCatalog(file)
+			if err != nil {
+				return err
+			}
+			types, err := matching(read.Types, patterns)
+			if err != nil {
+				return err
+			}
+			cmd.PrintErrf("%s: %s\n", read.Region, read.PriceSource)
+			return printTypes(cmd.OutOrStdout(), types)
+		},
+	}
+	command.Flags().StringVar(&file, "catalog", "", "`FILE` that catalog export wrote (default: the embedded catalog)")
+	return command
+}
+
+func matching(types []*catalog.InstanceType, patterns []string) ([]*catalog.InstanceType, error) {
+	if len(patterns) == 0 {
+		return types, nil
+	}
+	var found []*catalog.InstanceType
+	for _, pattern := range patterns {
+		matched := lo.Filter(types, func(t *catalog.InstanceType, _ int) bool {
+			matches, err := path.Match(pattern, t.Name)
+			return err == nil && matches
+		})
+		if len(matched) == 0 {
+			return nil, fmt.Errorf("no instance type matches %q: try a pattern such as 'm7i.*'", pattern)
+		}
+		found = append(found, matched...)
+	}
+	return lo.Uniq(found), nil
+}
+
+func printTypes(out io.Writer, types []*catalog.InstanceType) error {
+	price := func(dollars float64) string { return lo.Ternary(dollars > 0, fmt.Sprintf("$%.4f", dollars), "-") }
+	table := printers.GetNewTabWriter(out)
+	fmt.Fprintln(table, "TYPE\tARCH\tCPU\tMEMORY\tPODS\tACCELERATORS\tZONES\tON-DEMAND\tSPOT")
+	for _, t := range types {
+		accelerators := "-"
+		if devices := t.GPUCount + t.NeuronCount; devices > 0 {
+			accelerators = fmt.Sprintf("%d %s", devices, lo.CoalesceOrEmpty(t.GPUName, "neuron"))
+		}
+		fmt.Fprintf(table, "%s\t%s\t%d\t%gGi\t%d\t%s\t%d\t%s\t%s\n", t.Name, t.Arch, t.VCPU, float64(t.MemoryMiB)/1024,
+			catalog.MaxPods(t, catalog.Setup{}), accelerators, len(t.Zones), price(t.OnDemand), price(lo.Min(slices.Collect(maps.Values(t.Spot)))))
+	}
+	return table.Flush()
+}

@@ -1,0 +1,76 @@
+// Package convert is the command that turns Karpenter's objects into Provisioners.
+package convert
+
+import (
+	"errors"
+	"io"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fleetwright/fleetwright/pkg/cli/exit"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/karpenter"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+)
+
+// New returns the command.
+func New() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "convert -f FILE|DIR|-",
+		Short: "Turn Karpenter's NodePools and node classes into Provisioners",
+		Long: `Convert prints a Provisioner for each of Karpenter's v1 and v1beta1 NodePools, with its EC2NodeClass,
+and for each v1alpha5 Provisioner, with its AWSNodeTemplate or inline provider. It spells out those of
+Karpenter's defaults that differ from Fleetwright's. A NodeOverlay's capacity becomes extraResources of the
+pools that it matches. Other kinds in the input are skipped.
+
+Each field that cannot be carried over gets a warning on standard error, and the exit status stays 0.
+
+Nodes keep the label karpenter.sh/nodepool, or karpenter.sh/provisioner-name for v1alpha5, so that pods
+which select a pool run unchanged.`,
+		Example: `  # Convert what a cluster runs
+  kubectl get nodepools,ec2nodeclasses -o yaml | fleetwright convert -f - > provisioners.yaml
+
+  # Convert a folder of manifests, and see what the workloads would cost
+  fleetwright convert -f karpenter/ | fleetwright plan -f - -f workloads/`,
+		Args: cobra.NoArgs,
+	}
+	format := output.AddFormat(cmd, output.YAML, output.JSON)
+	files := cmd.Flags().StringArrayP("filename", "f", nil, "A file or folder to read, or - for standard input. May be repeated.")
+	poolLabel := cmd.Flags().Bool("pool-label", true, "Keep the label by which pods select a pool.")
+	lo.Must0(cmd.MarkFlagRequired("filename"))
+	lo.Must0(cmd.MarkFlagFilename("filename", manifest.Extensions()...))
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		set := manifest.NewSet("")
+		if err := set.Read(cmd.InOrStdin(), *files...); err != nil {
+			return err
+		}
+		result, err := karpenter.Convert(set, karpenter.Options{OmitPoolLabel: !*poolLabel})
+		output.Warn(cmd, append(set.Warnings(), result.Warnings...)...)
+		if err == nil && len(result.Provisioners)+len(result.Warnings) == 0 {
+			return errors.New("the input has none of Karpenter's NodePools or Provisioners")
+		}
+		return errors.Join(err, write(cmd.OutOrStdout(), format, result.Provisioners))
+	}
+	return exit.AtInterrupt(cmd)
+}
+
+func write(out io.Writer, format *output.Format, provisioners []*unstructured.Unstructured) error {
+	if format.String() == output.JSON {
+		list := &unstructured.UnstructuredList{Items: lo.FromSlicePtr(provisioners)}
+		list.SetAPIVersion("v1")
+		list.SetKind("List")
+		return format.Print(out, list, nil)
+	}
+	for i, provisioner := range provisioners {
+		if _, err := io.WriteString(out, lo.Ternary(i > 0, "---\n", "")); err != nil {
+			return err
+		}
+		if err := format.Print(out, provisioner, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cli/exit"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/source"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
+)
+
+func newNodeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "node NAME",
+		Aliases: []string{"nodes", "no", "machine"},
+		Short:   "Say why a node was bought, what it costs and what keeps it",
+		Long: `Explain node takes the name of a Node or of its Machine. It says which pods the node was bought for, what
+it costs, and what keeps it: a pod, a PodDisruptionBudget, a budget or an annotation, by name, or that
+nothing cheaper exists. In a live cluster that is the controller's own verdict.`,
+		Example: `  # Why is this node still there?
+  fleetwright explain node ip-10-0-12-34.ec2.internal
+
+  # Would it go if this PodDisruptionBudget were applied?
+  fleetwright explain node ip-10-0-12-34.ec2.internal --cluster -f pdb.yaml`,
+		Args: cobra.ExactArgs(1),
+	}
+	flags := source.AddFlags(cmd, source.Cluster)
+	format := output.AddFormat(cmd, output.Table, output.JSON, output.YAML)
+	cmd.ValidArgsFunction = flags.Complete("Node")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		input, err := flags.Load(cmd.Context())
+		if err != nil {
+			return err
+		}
+		snapshot := input.Snapshot()
+		name := path.Base(args[0]) // "kubectl get -o name" puts the kind first.
+		node, found := lo.Find(snapshot.Nodes, func(node *cluster.Node) bool {
+			return node.Name == name || node.Machine != nil && node.Machine.Name == name
+		})
+		if !found {
+			return fmt.Errorf("no node or Machine is named %q", name)
+		}
+		r := explainNode(input, snapshot, node)
+		return format.Print(cmd.OutOrStdout(), r, r.write)
+	}
+	return exit.AtInterrupt(cmd)
+}
+
+type nodeReport struct {
+	Node        string `json:"node"`
+	Machine     string `json:"machine,omitempty"`
+	Provisioner string `json:"provisioner,omitempty"`
+	source.Instance
+	State   string    `json:"state"`
+	Created time.Time `json:"created,omitzero"`
+	// BoughtFor and Replaces say why it was bought.
+	BoughtFor []v1alpha1.ShapeCount `json:"boughtFor"`
+	Replaces  []string              `json:"replaces"`
+	Pods      []string              `json:"pods"`
+	Use       source.Use            `json:"use"`
+	Verdict   v1alpha1.Verdict      `json:"verdict"`
+	// Fruitless says why its launch did not achieve what it was for.
+	Fruitless   string   `json:"fruitless,omitempty"`
+	Assumptions []string `json:"assumptions"`
+}
+
+func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.Node) *nodeReport {
+	machine := lo.FromPtr(node.Machine)
+	r := &nodeReport{
+		Node: node.Name, Machine: machine.Name, Provisioner: node.Supplier, Instance: source.InstanceOf(node),
+		State: source.StateOf(node), Created: machine.CreationTimestamp.UTC(), Use: source.UseOf(node),
+		BoughtFor: lo.CoalesceSliceOrEmpty(machine.Spec.Shapes), Replaces: lo.CoalesceSliceOrEmpty(machine.Spec.Replaces),
+		Pods: lo.FilterMap(node.Pods, func(pod *cluster.Pod, _ int) (string, bool) { return pod.Key(), !pod.BelongsToNode() }),
+	}
+	r.Assumptions = input.PriceNotes(r.CapacityType == v1alpha1.Spot)
+	if input.Online && machine.Status.Verdict != nil && node.Phase != cluster.Leaving {
+		r.Verdict = *machine.Status.Verdict
+	} else if verdict, found := disruption.Decide(snapshot).Verdict(node.Name); found {
+		r.Verdict = v1alpha1.Verdict{Reason: string(verdict.Code), Message: verdict.Message}
+	}
+	if meta.IsStatusConditionFalse(machine.Status.Conditions, v1alpha1.ConditionFruitful) {
+		r.Fruitless = meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionFruitful).Message
+	}
+	if drained := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionDrained); drained != nil && drained.Message != "" {
+		r.Verdict.Message += fmt.Sprintf(". Its drain waits (%s): %s", drained.Reason, drained.Message)
+	}
+	return r
+}
+
+func (r *nodeReport) write(page *output.Page) {
+	goes := lo.Contains([]disruption.Code{disruption.Disrupting, disruption.Terminating}, disruption.Code(r.Verdict.Reason))
+	page.Heading("%s %s (%s): %s", r.Node, lo.Ternary(goes, "goes", "stays"), r.Verdict.Reason, r.Verdict.Message)
+	rows := [][]string{
+		{"Instance:", fmt.Sprint(r.Instance, lo.Ternary(r.PricePerHour > 0, ", or "+output.Monthly(r.PricePerHour)+" a month", ""))},
+		{"State:", r.State},
+		{"Requested:", fmt.Sprintf("%s of CPU, %s of memory", output.Percent(r.Use.CPU), output.Percent(r.Use.Memory))},
+		{"Pods:", cmp.Or(output.Some(r.Pods, 5), "none but daemons")},
+	}
+	if r.Machine != "" {
+		rows = append(rows, []string{"Machine:", fmt.Sprintf("%s, of the %s", r.Machine, withKind(r.Provisioner))})
+	}
+	if why := r.whyBought(); why != "" {
+		rows = append(rows, []string{"Bought:", why})
+	}
+	if r.Fruitless != "" {
+		rows = append(rows, []string{"Fruitless:", r.Fruitless})
+	}
+	page.Table(rows...)
+	page.Notes(r.Assumptions)
+}
+
+func (r *nodeReport) whyBought() string {
+	var parts []string
+	if !r.Created.IsZero() {
+		parts = append(parts, "at "+r.Created.Format(time.RFC3339))
+	}
+	if len(r.Replaces) > 0 {
+		parts = append(parts, "to replace "+output.Some(r.Replaces, 3))
+	}
+	if len(r.BoughtFor) > 0 {
+		parts = append(parts, "for "+output.Some(lo.Map(r.BoughtFor, func(shape v1alpha1.ShapeCount, _ int) string {
+			return output.Count(int(shape.Count), "pod") + " like " + shape.Example
+		}), 5))
+	}
+	if len(r.Replaces)+len(r.BoughtFor) == 0 && strings.Contains(r.Provisioner, "/") {
+		parts = append(parts, "to bring its pool to the desired size")
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,230 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cli/exit"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/source"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
+)
+
+func newPodCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "pod [NAMESPACE/]NAME",
+		Aliases: []string{"pods", "po"},
+		Short:   "Say where a pod will run and at what price, or why it cannot",
+		Long: `Explain pod says where a pod runs, or will run, and at what price. For a pod that nothing can run, it
+gives the rule that stopped each Provisioner, and the smallest change that would help. It finds that
+change by planning again, so it is one that works.`,
+		Example: `  # Why is this pod pending?
+  fleetwright explain pod shop/web-5d9c7b6f4-x2k8p
+
+  # The same for the first replica of a Deployment in a file
+  fleetwright explain pod default/web-0 -f provisioner.yaml -f web.yaml`,
+		Args: cobra.ExactArgs(1),
+	}
+	flags := source.AddFlags(cmd, source.Cluster)
+	format := output.AddFormat(cmd, output.Table, output.JSON, output.YAML)
+	cmd.ValidArgsFunction = flags.Complete("Pod")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		namespace, name, qualified := strings.Cut(args[0], "/")
+		if !qualified {
+			namespace, name = flags.Namespace(), args[0]
+		}
+		input, err := flags.Load(cmd.Context())
+		if err != nil {
+			return err
+		}
+		snapshot := input.Snapshot()
+		pod, err := findPod(input, snapshot, namespace, name)
+		if err != nil && namespace == "pod" { // "kubectl get -o name" puts the kind first.
+			pod, err = findPod(input, snapshot, flags.Namespace(), name)
+		}
+		if err != nil {
+			return err
+		}
+		r := explainPod(input, snapshot, pod)
+		if pod.NodeName == "" && r.Node == "" {
+			r.Recorded = input.LastRefusals(cmd.Context(), pod.Namespace)[pod.UID]
+		}
+		return format.Print(cmd.OutOrStdout(), r, r.write)
+	}
+	return exit.AtInterrupt(cmd)
+}
+
+func findPod(input *source.Input, snapshot *cluster.Snapshot, namespace, name string) (*cluster.Pod, error) {
+	all := slices.Concat(snapshot.Pending, lo.FlatMap(snapshot.Nodes, func(node *cluster.Node, _ int) []*cluster.Pod { return node.Pods }))
+	if pod, found := lo.Find(all, func(pod *cluster.Pod) bool { return pod.Namespace == namespace && pod.Name == name }); found {
+		return pod, nil
+	}
+	if input.Pod(namespace, name) != nil {
+		return nil, fmt.Errorf("pod %s/%s takes no part in plans: it has finished or is being deleted, its node is gone, or it is a DaemonSet's and waits for its one node", namespace, name)
+	}
+	similar := lo.FilterMap(all, func(pod *cluster.Pod, _ int) (string, bool) { return pod.Key(), strings.HasPrefix(pod.Name, name) })
+	if len(similar) > 0 {
+		return nil, fmt.Errorf("pod %s/%s not found; did you mean %s?", namespace, name, output.Some(similar, 3))
+	}
+	return nil, fmt.Errorf("pod %s/%s not found", namespace, name)
+}
+
+// podState says how far a pod has come.
+type podState string
+
+const (
+	bound         podState = "Bound"
+	fitsExisting  podState = "FitsExistingNode"
+	needsMachine  podState = "NeedsMachine"
+	onFargate     podState = "Fargate"
+	unschedulable podState = "Unschedulable"
+)
+
+type podReport struct {
+	Pod      string              `json:"pod"`
+	Requests corev1.ResourceList `json:"requests"`
+	State    podState            `json:"state"`
+	// Summary is the answer in one sentence.
+	Summary     string `json:"summary"`
+	Node        string `json:"node,omitempty"`
+	Provisioner string `json:"provisioner,omitempty"`
+	*source.Instance
+	Refusals []refusal `json:"refusals"`
+	// Recorded is the controller's last refusal. Only the controller knows of launches that AWS refused.
+	Recorded    string   `json:"recorded,omitempty"`
+	Assumptions []string `json:"assumptions"`
+}
+
+type refusal struct {
+	Provisioner string          `json:"provisioner"`
+	Rule        scheduling.Rule `json:"rule"`
+	Message     string          `json:"message"`
+	// Remedy is nil when none was found.
+	Remedy *remedy `json:"remedy,omitempty"`
+
+	supplier *cluster.Supplier
+}
+
+func explainPod(input *source.Input, snapshot *cluster.Snapshot, pod *cluster.Pod) *podReport {
+	r := &podReport{Pod: pod.Key(), Requests: pod.Shape.Requests.List(), Refusals: []refusal{}}
+	delete(r.Requests, corev1.ResourcePods)
+	if node := snapshot.Node(pod.NodeName); node != nil {
+		r.onNode(bound, "is bound to", node)
+	} else if size, fits := catalog.FargateSizeFor(pod.Shape.Requests); fits && pod.OnFargate() {
+		r.State, r.Summary = onFargate, fmt.Sprintf("needs no node: Fargate runs it, with %v vCPU and %v GB", size.VCPU, size.MemoryGB)
+	} else {
+		r.plan(input, awaiting(snapshot, pod))
+	}
+	r.Assumptions = input.PriceNotes(lo.FromPtr(r.Instance).CapacityType == v1alpha1.Spot)
+	return r
+}
+
+// question is a snapshot in which one pod waits for a node.
+type question struct {
+	snapshot *cluster.Snapshot
+	pod      *cluster.Pod
+}
+
+// awaiting asks about a pod even if kube-scheduler has not tried it yet.
+func awaiting(snapshot *cluster.Snapshot, pod *cluster.Pod) question {
+	asked, waiting := *snapshot, *pod
+	waiting.Unschedulable = true
+	asked.Pending = lo.Replace(snapshot.Pending, pod, &waiting, 1)
+	return question{&asked, &waiting}
+}
+
+func (q question) machineIn(result *scheduling.Result) (*scheduling.Machine, bool) {
+	return lo.Find(result.Machines, func(m *scheduling.Machine) bool { return slices.Contains(m.Pods, q.pod) })
+}
+
+func (r *podReport) plan(input *source.Input, q question) {
+	result := scheduling.Plan(q.snapshot)
+	if placement, found := lo.Find(result.Existing, func(p scheduling.Placement) bool { return slices.Contains(p.Pods, q.pod) }); found {
+		r.onNode(fitsExisting, lo.Ternary(placement.Node.Phase == cluster.Open, "fits on", "waits for the start of"), placement.Node)
+		if missing := placement.Node.MissingFor(q.pod); missing != nil {
+			r.Summary = fmt.Sprintf("has room kept on the node %s, and waits because %s", r.Node, missing)
+		}
+		return
+	}
+	if machine, found := q.machineIn(result); found {
+		r.State, r.Provisioner, r.Instance = needsMachine, machine.Supplier.Name, new(source.InstanceFor(machine.Offering))
+		r.Summary = fmt.Sprintf("will run on a new machine of the %s, %s: %s", withKind(r.Provisioner),
+			lo.Ternary(len(machine.Pods) == 1, "by itself", "with "+output.Count(len(machine.Pods)-1, "other pod")), r.Instance)
+		if disk := machine.Offering.Disk; disk.GiB > 0 && q.pod.Shape.Requests.Storage > 0 {
+			r.Summary += fmt.Sprintf(", with a volume of %d GiB", disk.GiB)
+		}
+		return
+	}
+	refused, _ := lo.Find(result.Unschedulable, func(u scheduling.Unschedulable) bool { return u.Pod == q.pod })
+	r.State, r.Summary = unschedulable, "cannot run: no Provisioner can launch a node for it"
+	if len(refused.Refusals) == 0 {
+		r.Summary = "gets no node: " + cmp.Or(refused.Reason, whyLeftOut(q.pod))
+	}
+	r.Refusals = lo.Map(refused.Refusals, func(why scheduling.Refusal, _ int) refusal {
+		supplier := q.snapshot.Supplier(why.Supplier)
+		if why.Rule == scheduling.RuleBackoff { // Any edit would end the pause, and a plan cannot tell which is the cure.
+			return refusal{why.Supplier, why.Rule, why.Message, nil, supplier}
+		}
+		return refusal{why.Supplier, why.Rule, why.Message, q.findRemedy(input, supplier), supplier}
+	})
+}
+
+func whyLeftOut(pod *cluster.Pod) string {
+	switch {
+	case pod.Gated:
+		return "it has scheduling gates"
+	case pod.NominatedNode != "":
+		return "it is preempting pods on " + pod.NominatedNode
+	default:
+		return "it is being deleted, or is another scheduler's"
+	}
+}
+
+func (r *podReport) onNode(state podState, verb string, node *cluster.Node) {
+	r.State, r.Node, r.Provisioner, r.Instance = state, node.Name, node.Supplier, new(source.InstanceOf(node))
+	r.Summary = fmt.Sprintf("%s the node %s: %s", verb, node.Name, r.Instance)
+}
+
+func (r *podReport) write(page *output.Page) {
+	lo.Ternary(r.State == unschedulable, page.Alert, page.Heading)("%s %s", r.Pod, r.Summary)
+	page.Line("  It requests %s.", cmp.Or(output.Amounts(r.Requests), "nothing"))
+	for _, refusal := range r.Refusals {
+		page.Heading("%s", withKind(refusal.Provisioner))
+		rows := [][]string{{"Why not:", refusal.Message}}
+		if help := refusal.help(); help != "" {
+			rows = append(rows, []string{"To fix:", help})
+		}
+		page.Table(rows...)
+	}
+	if r.Recorded != "" && r.State != unschedulable {
+		page.Alert("The controller bought nothing for it when it last tried")
+		page.Line("  %s", r.Recorded)
+	}
+	page.Notes(r.Assumptions)
+}
+
+// help is empty where no change was tried: on a Provisioner or pool that could sell nothing anyway.
+func (r refusal) help() string {
+	switch {
+	case r.Remedy != nil:
+		return fmt.Sprintf("%s; the pod then gets %s", strings.Join(r.Remedy.Changes, ", and "), r.Remedy.Instance)
+	case r.Rule == scheduling.RuleBackoff:
+		return fmt.Sprintf("remove that cause, then retry at once with a new value for the annotation %s of %s",
+			v1alpha1.AnnotationRetry, r.Provisioner)
+	case r.supplier == nil || r.supplier.NotReady != "":
+		return ""
+	case r.supplier.Pool != nil:
+		return "no change to its instance types, labels, taints, maxSize or disks would fit the pod"
+	default:
+		return "no change to its requirements, labels, taints, limits, subnets or disks would fit the pod"
+	}
+}

@@ -1,0 +1,44 @@
+package explain
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/source"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+func maxSizeChange(supplier *cluster.Supplier) change {
+	return change{func(d *draft) { d.pool.PoolSpec().MaxSize = math.MaxInt32 }, func(o outcome) string {
+		needed := supplier.Used.Nodes + int64(lo.CountBy(o.result.Machines, boughtFrom(supplier)))
+		return fmt.Sprintf("raise its maxSize from %d to %d", supplier.Pool.PoolSpec().MaxSize, needed)
+	}}
+}
+
+// typeChanges give a pool the instance type that a Provisioner in its place would choose, after the other changes.
+// Adding a type would not do, since a pool promises only what all of its types have.
+func (q question) typeChanges(input *source.Input, supplier *cluster.Supplier, others []change) []change {
+	d := q.change(supplier, others)
+	capacityTypes := lo.Map(d.pool.CapacityTypes(), func(c v1alpha1.CapacityType, _ int) string { return string(c) })
+	spec := v1alpha1.ProvisionerSpec{NodeTemplate: *d.template, Provider: *d.provider, Requirements: slices.Concat(widest, []v1alpha1.Requirement{
+		{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpIn, Values: capacityTypes},
+	})}
+	spec.Labels = d.pool.NodeLabels()
+	free := input.Supplier(&v1alpha1.Provisioner{
+		ObjectMeta: metav1.ObjectMeta{Name: d.pool.GetName()}, Spec: spec, Status: v1alpha1.ProvisionerStatus{Resolved: d.pool.PoolStatus().Resolved},
+	})
+	free.NotReady = "" // No controller has looked at it.
+	alone := *q.snapshot
+	alone.Pending, alone.Suppliers, alone.Policy = []*cluster.Pod{q.pod}, []*cluster.Supplier{free}, d.policy
+	found := question{&alone, q.pod}.placeBy(free)
+	if found == nil {
+		return nil
+	}
+	name := found.machine.Offering.Type.Name
+	return []change{{func(d *draft) { d.pool.PoolSpec().InstanceTypes = []string{name} }, saying("make %s its only instance type", name)}}
+}

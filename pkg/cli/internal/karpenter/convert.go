@@ -1,0 +1,225 @@
+// Package karpenter turns Karpenter's NodePools and node classes, of any API version, into Provisioners.
+package karpenter
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+)
+
+// The labels by which pods select one of Karpenter's pools.
+const (
+	LabelNodePool        = "karpenter.sh/nodepool"
+	labelProvisionerName = "karpenter.sh/provisioner-name"
+)
+
+// Options adjust a conversion.
+type Options struct {
+	// OmitPoolLabel keeps LabelNodePool and labelProvisionerName off the nodes.
+	OmitPoolLabel bool
+}
+
+// Result is what came of a conversion.
+type Result struct {
+	// Provisioners are valid, and hold none of our defaults.
+	Provisioners []*unstructured.Unstructured
+	// Warnings name each field that was not carried over, or whose meaning changes.
+	Warnings []string
+	// LeftOut names the pools that gave no Provisioner.
+	LeftOut []string
+}
+
+type reference struct{ kind, name string }
+
+type converter struct {
+	Options
+	Result
+	set     *manifest.Set
+	classes map[reference]*unstructured.Unstructured
+	// resolved holds the classes that are in use, so that each is converted and warned about once.
+	resolved map[reference]*class
+	overlays []*overlay
+}
+
+// unsupportedError marks a valid pool that has no counterpart.
+type unsupportedError struct{ error }
+
+var errWindows = unsupportedError{errors.New("only Linux nodes can be launched")}
+
+// Convert converts every pool in the set. A pool that is invalid gives an error, and does not stop the others.
+func Convert(set *manifest.Set, options Options) (Result, error) {
+	c := converter{Options: options, set: set, classes: map[reference]*unstructured.Unstructured{}, resolved: map[reference]*class{}}
+	var pools, classes, overlays []*unstructured.Unstructured
+	for object := range manifest.All[*unstructured.Unstructured](set) {
+		switch object.GetKind() {
+		case "NodePool", "Provisioner":
+			pools = append(pools, object)
+		case kindNodeClass, kindNodeTemplate:
+			classes, c.classes[reference{object.GetKind(), object.GetName()}] = append(classes, object), object
+		case kindNodeOverlay:
+			overlays = append(overlays, object)
+		case "NodeClaim", "Machine": // These are running nodes, which stay Karpenter's.
+		default:
+			c.source(object).warn("kind", "is not converted")
+		}
+	}
+	faults := c.readOverlays(overlays)
+	for _, pool := range pools {
+		err := c.convert(c.source(pool))
+		if err == nil {
+			continue
+		}
+		c.LeftOut = append(c.LeftOut, pool.GetName())
+		if err := c.source(pool).unlessUnsupported(err); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", c.source(pool), err))
+		}
+	}
+	for _, class := range classes {
+		if c.resolved[reference{class.GetKind(), class.GetName()}] == nil {
+			c.source(class).warn("spec", "is not converted: no converted pool uses it")
+		}
+	}
+	for _, o := range c.overlays {
+		if !o.used {
+			o.warn("spec", "is not converted: it matches no converted NodePool")
+		}
+	}
+	return c.Result, errors.Join(faults...)
+}
+
+func (c *converter) convert(pool source) error {
+	convertSpec := c.nodePool
+	if pool.GetKind() == "Provisioner" {
+		convertSpec = c.legacyProvisioner
+	}
+	spec, err := convertSpec(pool)
+	if err != nil {
+		return err
+	}
+	// Karpenter repairs nodes only behind a feature gate, which is off by default.
+	spec.Disruption.RepairAfter = v1alpha1.Never
+	for _, name := range slices.Sorted(maps.Keys(spec.Limits)) {
+		if limit := spec.Limits[name]; limit.IsZero() {
+			pool.warn("spec.limits", "%s is 0, so the Provisioner launches nothing that counts against it", name)
+		}
+	}
+	if maxPods := spec.Kubelet.MaxPods; maxPods != nil && *maxPods == 0 {
+		spec.Kubelet.MaxPods = nil
+		pool.warn("kubelet.maxPods", "0 is not carried over, so nodes take as many pods as they have addresses for")
+	}
+	metadata := metav1.ObjectMeta{Name: pool.GetName(), Labels: usersOwn(pool.GetLabels()), Annotations: usersOwn(pool.GetAnnotations())}
+	for slices.ContainsFunc(c.Provisioners, func(other *unstructured.Unstructured) bool { return other.GetName() == metadata.Name }) {
+		metadata.Name += "-" + strings.ToLower(pool.GetKind())
+		pool.warn("metadata.name", "is taken by another pool, so the Provisioner is named %q", metadata.Name)
+	}
+	converted, err := manifest.NewProvisioner(metadata, spec)
+	if err != nil {
+		return refusal(pool, err)
+	}
+	c.Provisioners = append(c.Provisioners, converted)
+	return nil
+}
+
+// refusal tells a pool that is valid for Karpenter alone, whose rules are looser than ours, from an invalid one.
+func refusal(pool source, err error) error {
+	err = fmt.Errorf("the result is refused: %w", err)
+	// Only a cluster that has accepted a pool gives it a UID.
+	if pool.GetUID() != "" || apierrors.HasStatusCause(err, metav1.CauseTypeTooMany) || apierrors.HasStatusCause(err, metav1.CauseTypeTooLong) {
+		return unsupportedError{err}
+	}
+	return err
+}
+
+// maxKeys is ten times what Karpenter or EC2 takes of requirements, labels or tags. Each is slow to check.
+const maxKeys = 1000
+
+func checkCount(path string, keys int) error {
+	if keys > maxKeys {
+		return fmt.Errorf("%s: Too many: %d: must have at most %d items", path, keys, maxKeys)
+	}
+	return nil
+}
+
+// usersOwn leaves out the keys by which tools track an object. Copied, they would claim the new one too.
+func usersOwn(metadata map[string]string) map[string]string {
+	maps.DeleteFunc(metadata, func(key, _ string) bool {
+		return slices.ContainsFunc([]string{
+			"karpenter.sh/", "karpenter.k8s.aws/", "kubectl.kubernetes.io/", "helm.sh/", "argoproj.io/", "fluxcd.io/",
+			"app.kubernetes.io/managed-by", "app.kubernetes.io/instance",
+		}, func(tool string) bool { return strings.Contains(key, tool) })
+	})
+	return metadata
+}
+
+// source is one of Karpenter's objects, with a way to say things about it.
+type source struct {
+	*unstructured.Unstructured
+	file     string
+	warnings *[]string
+}
+
+func (c *converter) source(object *unstructured.Unstructured) source {
+	return source{object, c.set.Source(object), &c.Warnings}
+}
+
+func (s source) String() string { return fmt.Sprintf("%s: %s %q", s.file, s.GetKind(), s.GetName()) }
+
+func (s source) version() string { return s.GroupVersionKind().Version }
+
+func (s source) warn(path, format string, args ...any) {
+	*s.warnings = append(*s.warnings, fmt.Sprintf("%s: %s: %s", s, path, fmt.Sprintf(format, args...)))
+}
+
+// unlessUnsupported turns the error of a valid object that has no counterpart into a warning, and returns any other.
+func (s source) unlessUnsupported(err error) error {
+	if _, unsupported := errors.AsType[unsupportedError](err); !unsupported {
+		return err
+	}
+	s.warn("spec", "is not converted: %v", err)
+	return nil
+}
+
+// decodeSpec warns of every field that T has no place for, so a field that is new to us is never dropped silently.
+func decodeSpec[T any](s source, versions ...string) (spec T, err error) {
+	if !slices.Contains(versions, s.version()) {
+		return spec, fmt.Errorf("apiVersion: Unsupported value: %q: supported versions: %q", s.GetAPIVersion(), versions)
+	}
+	text, err := s.MarshalJSON()
+	if err != nil {
+		return spec, err
+	}
+	var object struct {
+		metav1.TypeMeta `json:",inline"`
+		Metadata        metav1.ObjectMeta `json:"metadata"`
+		Spec            T                 `json:"spec"`
+		Status          json.RawMessage   `json:"status"`
+	}
+	unknown, err := manifest.Unmarshal(text, &object)
+	for _, path := range unknown {
+		s.warn(path, "is not carried over: %s", cmp.Or(hints[path], "a Provisioner has no such setting"))
+	}
+	return object.Spec, err
+}
+
+var hints = map[string]string{
+	"spec.launchTemplate":          launchTemplateHint,
+	"spec.provider.launchTemplate": launchTemplateHint,
+	"spec.price":                   priceHint,
+	"spec.priceAdjustment":         priceHint,
+	"spec.ipPrefixCount":           "set spec.provider.network.prefixDelegation if the CNI hands out prefixes",
+}
+
+const priceHint = "state it in the Provisioner's spec.pricing.adjustments"
+
+const launchTemplateHint = "Fleetwright makes its own launch templates, so move this one's settings to spec.provider"

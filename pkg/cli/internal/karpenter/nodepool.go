@@ -1,0 +1,142 @@
+package karpenter
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+)
+
+// nodePoolSpec has the fields of both v1 and v1beta1.
+type nodePoolSpec struct {
+	Template struct {
+		Metadata struct {
+			Labels      map[string]string `json:"labels"`
+			Annotations map[string]string `json:"annotations"`
+		} `json:"metadata"`
+		Spec struct {
+			Requirements           []v1alpha1.Requirement `json:"requirements"`
+			Taints                 []v1alpha1.Taint       `json:"taints"`
+			StartupTaints          []v1alpha1.Taint       `json:"startupTaints"`
+			NodeClassRef           classRef               `json:"nodeClassRef"`
+			Kubelet                *v1alpha1.Kubelet      `json:"kubelet"`
+			ExpireAfter            string                 `json:"expireAfter"`
+			TerminationGracePeriod string                 `json:"terminationGracePeriod"`
+			// Resources is always empty, but exports of v1beta1 have it.
+			Resources struct{} `json:"resources"`
+		} `json:"spec"`
+	} `json:"template"`
+	Disruption poolDisruption      `json:"disruption"`
+	Limits     corev1.ResourceList `json:"limits"`
+	Weight     int32               `json:"weight"`
+	Replicas   *int64              `json:"replicas"`
+}
+
+type poolDisruption struct {
+	ConsolidationPolicy string `json:"consolidationPolicy"`
+	ConsolidateAfter    string `json:"consolidateAfter"`
+	ExpireAfter         string `json:"expireAfter"`
+	Budgets             []struct {
+		Nodes    *intstr.IntOrString         `json:"nodes"`
+		Reasons  []v1alpha1.DisruptionReason `json:"reasons"`
+		Schedule string                      `json:"schedule"`
+		Duration string                      `json:"duration"`
+	} `json:"budgets"`
+}
+
+// annotationOldKubelet is where Karpenter keeps a v1beta1 NodePool's kubelet settings when it serves it as v1.
+const annotationOldKubelet = "compatibility.karpenter.sh/v1beta1-kubelet-conversion"
+
+func (c *converter) nodePool(pool source) (v1alpha1.ProvisionerSpec, error) {
+	in, err := decodeSpec[nodePoolSpec](pool, "v1", "v1beta1")
+	if err != nil {
+		return v1alpha1.ProvisionerSpec{}, err
+	}
+	node := in.Template.Spec
+	spec := v1alpha1.ProvisionerSpec{Requirements: node.Requirements, Weight: in.Weight, Limits: in.Limits, NodeTemplate: v1alpha1.NodeTemplate{
+		Labels: in.Template.Metadata.Labels, Annotations: in.Template.Metadata.Annotations, Taints: node.Taints, StartupTaints: node.StartupTaints,
+	}}
+	if err := carryConstraints(pool, &spec, "spec.template.spec", "spec.template.metadata.labels"); err != nil {
+		return spec, err
+	}
+	class, err := c.class(pool, "spec.template.spec.nodeClassRef", node.NodeClassRef, kindNodeClass)
+	if err != nil {
+		return spec, err
+	}
+	spec.Provider, spec.Kubelet = class.provider, *cmp.Or(node.Kubelet, &class.kubelet)
+	if old := pool.GetAnnotations()[annotationOldKubelet]; old != "" {
+		spec.Kubelet = v1alpha1.Kubelet{}
+		unknown, err := manifest.Unmarshal([]byte(old), &spec.Kubelet)
+		if err != nil {
+			return spec, fmt.Errorf("metadata.annotations[%s]: %w", annotationOldKubelet, err)
+		}
+		for _, path := range unknown {
+			pool.warn("metadata.annotations["+annotationOldKubelet+"]", "%s is not carried over", path)
+		}
+	}
+	allowWhatNodePoolsDo(&spec)
+	c.applyOverlays(pool, &spec)
+	if !c.OmitPoolLabel {
+		spec.Labels = labels.Merge(spec.Labels, labels.Set{LabelNodePool: pool.GetName()})
+	}
+	if in.Replicas != nil {
+		pool.warn("spec.replicas", "is not carried over: a Provisioner launches nodes only for pending pods, so it becomes a limit on nodes")
+		spec.Limits = lo.Assign(corev1.ResourceList{v1alpha1.ResourceNodes: *resource.NewQuantity(*in.Replicas, resource.DecimalSI)}, spec.Limits)
+	}
+	in.Disruption.ExpireAfter = cmp.Or(node.ExpireAfter, in.Disruption.ExpireAfter)
+	spec.Disruption, err = in.Disruption.convert(pool)
+	// Karpenter's one field both caps a drain, and lets drift and expiry override what protects pods.
+	spec.Disruption.TerminationGracePeriod = duration(node.TerminationGracePeriod)
+	spec.Disruption.ForceAfter = spec.Disruption.TerminationGracePeriod
+	return spec, err
+}
+
+func (in poolDisruption) convert(pool source) (v1alpha1.Disruption, error) {
+	out := v1alpha1.Disruption{
+		Consolidation:    v1alpha1.ConsolidateWhenCheaper,
+		ConsolidateAfter: duration(cmp.Or(in.ConsolidateAfter, "0s")),
+		ExpireAfter:      duration(cmp.Or(in.ExpireAfter, "720h")),
+	}
+	switch in.ConsolidationPolicy {
+	case "", "WhenEmptyOrUnderutilized", "WhenUnderutilized":
+	case "WhenEmpty":
+		out.Consolidation = v1alpha1.ConsolidateWhenEmpty
+	case "Balanced":
+		pool.warn("spec.disruption.consolidationPolicy", "Balanced becomes WhenCheaper, which also weighs savings against evictions; minimumSaving raises the bar")
+	default:
+		return out, fmt.Errorf("spec.disruption.consolidationPolicy: Unsupported value: %q", in.ConsolidationPolicy)
+	}
+	if out.ConsolidateAfter == v1alpha1.Never {
+		out.Consolidation, out.ConsolidateAfter = v1alpha1.ConsolidateNever, ""
+	}
+	if in.Budgets != nil && len(in.Budgets) == 0 {
+		out.Budgets = []v1alpha1.Budget{{Nodes: "100%"}}
+	}
+	for i, budget := range in.Budgets {
+		nodes := cmp.Or(budget.Nodes, new(intstr.FromString("10%"))).String()
+		if strings.TrimRight(nodes, "%") == "0" && len(budget.Reasons) == 0 && pool.version() == "v1" {
+			pool.warn(fmt.Sprintf("spec.disruption.budgets[%d]", i), "now holds back expiry too; give it reasons to exempt that")
+		}
+		out.Budgets = append(out.Budgets, v1alpha1.Budget{Nodes: nodes, Reasons: budget.Reasons, Schedule: budget.Schedule, Duration: duration(budget.Duration)})
+	}
+	return out, nil
+}
+
+// duration respells a length of time. Other text is passed on, for our schema to take (Never) or refuse.
+func duration(text string) v1alpha1.Duration {
+	length, err := time.ParseDuration(text)
+	if err != nil {
+		return v1alpha1.Duration(text)
+	}
+	text = strings.Replace(length.Round(time.Second).String(), "m0s", "m", 1)
+	return v1alpha1.Duration(strings.Replace(text, "h0m", "h", 1))
+}

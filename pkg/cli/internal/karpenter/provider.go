@@ -1,0 +1,85 @@
+package karpenter
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud/aws/userdata"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+)
+
+// carryProvider deals with the settings that have the same name here and another meaning.
+func carryProvider(object source, provider *v1alpha1.Provider, path, imagesField string) error {
+	if err := cmp.Or(checkCount(path+".tags", len(provider.Tags)), carryFamily(object, provider, path, imagesField)); err != nil {
+		return err
+	}
+	provider.Role = iamName(object, path+".role", provider.Role)
+	provider.InstanceProfile = iamName(object, path+".instanceProfile", provider.InstanceProfile)
+	for _, key := range slices.Sorted(maps.Keys(provider.Tags)) {
+		if !manifest.AllowsTag(key) {
+			object.warn(path+".tags["+key+"]", "is not carried over: a Provisioner may not set this tag")
+			delete(provider.Tags, key)
+		}
+	}
+	for i, disk := range provider.BlockDeviceMappings {
+		if disk.EBS.Encrypted == nil {
+			object.warn(fmt.Sprintf("%s.blockDeviceMappings[%d].ebs.encrypted", path, i), "is unset, which now means true rather than the account's default")
+		}
+	}
+	checkUserData(object, *provider, path+".userData")
+	return nil
+}
+
+// iamName drops the path or ARN in front of a name.
+func iamName(object source, path, given string) string {
+	name := given[strings.LastIndexByte(given, '/')+1:]
+	if name != given {
+		object.warn(path, "becomes %q: in one account, the name alone says which it is", name)
+	}
+	return name
+}
+
+// taintUnregistered is what Karpenter asks the user data of a Custom image to register its node with.
+const taintUnregistered = "karpenter.sh/unregistered"
+
+// checkUserData only warns, since user data is a program, which no rewriting is safe for.
+func checkUserData(object source, provider v1alpha1.Provider, path string) {
+	if _, err := userdata.Render(provider.AMIFamily, provider.UserData, userdata.Node{}); err != nil {
+		object.warn(path, "must be changed before anything is launched: %v", err)
+	}
+	if strings.Contains(provider.UserData, taintUnregistered) {
+		object.warn(path, "must be changed: only Karpenter would remove the taint %s, so no pod could run", taintUnregistered)
+	}
+}
+
+const al2 v1alpha1.AMIFamily = "AL2"
+
+// carryFamily moves the image families that we lack to AL2023. Their images would not read its user data.
+func carryFamily(object source, provider *v1alpha1.Provider, path, imagesField string) error {
+	family := provider.AMIFamily
+	// An alias says what the images are, even where the family is Custom.
+	if alias, _, _ := strings.Cut(lo.FirstOrEmpty(provider.AMISelectorTerms).Alias, "@"); alias == "al2" || strings.HasPrefix(alias, "windows") {
+		family = v1alpha1.AMIFamily(strings.ToUpper(alias))
+	}
+	if strings.HasPrefix(strings.ToLower(string(family)), "windows") {
+		return errWindows
+	}
+	if family != al2 && family != "Ubuntu" {
+		return nil
+	}
+	object.warn(path+".amiFamily", "%s is not supported, so nodes run AL2023", family)
+	if len(provider.AMISelectorTerms) > 0 {
+		object.warn(path+"."+imagesField, "is not carried over: it picks %s images, so the latest AL2023 ones are used", family)
+	}
+	if provider.UserData != "" {
+		object.warn(path+".userData", "was written for %s: check that it works on AL2023", family)
+	}
+	provider.AMIFamily, provider.AMISelectorTerms = v1alpha1.AL2023, nil
+	return nil
+}

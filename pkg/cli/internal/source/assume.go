@@ -1,0 +1,100 @@
+package source
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/karpenter"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+)
+
+// assumeProvisioners lets someone who has written no Provisioner try Fleetwright out.
+func (in *Input) assumeProvisioners() (warnings []string, err error) {
+	for object := range manifest.All[manifest.Object](in.set) {
+		pool, isPool := object.(v1alpha1.Pool)
+		if _, isProvisioner := object.(*v1alpha1.Provisioner); isProvisioner || isPool && v1alpha1.Autoscales(pool) {
+			return nil, nil
+		}
+	}
+	converted, err := karpenter.Convert(in.set, karpenter.Options{})
+	if err != nil {
+		// A running cluster's pools are valid for Karpenter, and one that we cannot take must not stop the estimate.
+		if len(slices.Collect(manifest.All[*corev1.Node](in.set))) == 0 {
+			return nil, err
+		}
+		warnings = strings.Split(err.Error(), "\n")
+	}
+	if len(converted.LeftOut) > 0 {
+		in.note("Some of Karpenter's pools cannot be converted, and are left out: %s. `fleetwright convert` says why.", output.Some(converted.LeftOut, 5))
+	}
+	provisioners := converted.Provisioners
+	if len(provisioners) > 0 {
+		in.note("There is no Provisioner, so Karpenter's pools are converted: %s.", names(provisioners))
+	} else if provisioners = in.likeNodeGroups(); len(provisioners) > 0 {
+		in.note("There is no Provisioner, so each kind of node gets one with its taints, labels, architecture and capacity type: %s. "+
+			"A pod may move to any that its selectors allow, on types no older than the oldest node's.", names(provisioners))
+	} else {
+		in.note("There is no Provisioner, so a default one is used: Linux, amd64, on-demand.")
+		provisioners = append(provisioners, lo.Must(manifest.NewProvisioner(metav1.ObjectMeta{Name: "default"}, v1alpha1.ProvisionerSpec{})))
+	}
+	if len(converted.Warnings) > 0 {
+		warnings = append(warnings, fmt.Sprintf("converting Karpenter's objects gave %s; `fleetwright convert` lists them", output.Count(len(converted.Warnings), "warning")))
+	}
+	zones := in.zones()
+	for _, loose := range provisioners {
+		object, err := manifest.Typed(loose)
+		if err != nil {
+			return warnings, err
+		}
+		provisioner := object.(*v1alpha1.Provisioner)
+		// The cluster has subnets where it has nodes, and perhaps nowhere else.
+		provisioner.Status.Subnets = lo.Map(zones, func(zone string, _ int) v1alpha1.Subnet { return v1alpha1.Subnet{Zone: zone} })
+		in.set.Add(provisioner)
+	}
+	return warnings, nil
+}
+
+func names(objects []*unstructured.Unstructured) string {
+	return output.Some(lo.Map(objects, func(object *unstructured.Unstructured, _ int) string { return object.GetName() }), 5)
+}
+
+// assumeDaemonSets stands in for those that an export left out. Without them, new nodes would seem roomier.
+func (in *Input) assumeDaemonSets() {
+	known := map[string]bool{}
+	for daemonSet := range manifest.All[*appsv1.DaemonSet](in.set) {
+		known[daemonSet.Namespace+"/"+daemonSet.Name] = true
+	}
+	var assumed []string
+	for _, pod := range slices.Collect(manifest.All[*corev1.Pod](in.set)) {
+		owner := metav1.GetControllerOfNoCopy(pod)
+		if owner == nil || owner.Kind != "DaemonSet" || known[pod.Namespace+"/"+owner.Name] {
+			continue
+		}
+		known[pod.Namespace+"/"+owner.Name], assumed = true, append(assumed, pod.Namespace+"/"+owner.Name)
+		template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
+		// The DaemonSet controller has replaced the pod's node affinity with its one node.
+		template.Spec.NodeName, template.Spec.Affinity = "", nil
+		in.set.Add(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name}, Spec: appsv1.DaemonSetSpec{Template: template}})
+	}
+	if len(assumed) > 0 {
+		in.note("The input lacks the DaemonSets %s, so their pods stand in for them.", output.Some(assumed, 3))
+	}
+}
+
+// assumeLabels gives our nodes in a hand-written file the labels that real ones have, lest they seem drifted.
+func (in *Input) assumeLabels() {
+	for node := range manifest.All[*corev1.Node](in.set) {
+		if instance, t := in.runsOn(node); t != nil && node.Labels[v1alpha1.LabelProvisioner] != "" {
+			node.Labels = lo.Assign(t.Labels(), map[string]string{v1alpha1.LabelCapacityType: string(instance.CapacityType)}, node.Labels)
+		}
+	}
+}

@@ -1,0 +1,106 @@
+// Package source gathers what a command looks at: files, a live cluster, or files laid over a live cluster.
+package source
+
+import (
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+)
+
+// Default says what a command reads when no flag says.
+type Default int
+
+// The defaults.
+const (
+	// Nothing needs -f or --cluster, and answers "what if": Provisioners need no controller.
+	Nothing Default = iota
+	// Cluster reads the live cluster, as its controller sees it, unless there is -f.
+	Cluster
+)
+
+// Flags say what to read.
+type Flags struct {
+	cmd       *cobra.Command
+	fallback  Default
+	files     []string
+	cluster   bool
+	catalog   string
+	policy    *pflag.FlagSet
+	rules     *clientcmd.ClientConfigLoadingRules
+	overrides clientcmd.ConfigOverrides
+}
+
+// AddFlags adds the flags to a command.
+func AddFlags(cmd *cobra.Command, fallback Default) *Flags {
+	f := &Flags{cmd: cmd, fallback: fallback, rules: clientcmd.NewDefaultClientConfigLoadingRules(), policy: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.files, "filename", "f", nil, "A file or folder to read, or - for standard input. Later ones are laid over earlier ones.")
+	flags.BoolVar(&f.cluster, "cluster", false, lo.Ternary(fallback == Cluster,
+		"Read the live cluster even with -f, and lay the files over it.", "Read the live cluster, and change nothing in it."))
+	flags.StringVar(&f.catalog, "catalog", "", "A `file` of instance types and prices. The default is the built-in one, for us-east-1.")
+	flags.StringVar(&f.rules.ExplicitPath, "kubeconfig", "", "The kubeconfig `file` to use.")
+	flags.StringVar(&f.overrides.CurrentContext, "context", "", "The kubeconfig context to use.")
+	flags.StringVar(&f.overrides.Timeout, "request-timeout", "0", "How long to wait for one request to the cluster, such as 30s. 0 is for ever.")
+	flags.StringVarP(&f.overrides.Context.Namespace, "namespace", "n", "", "The namespace of pods and workloads that name none.")
+	settings.AddPolicy(f.policy, new(cluster.DefaultPolicy()))
+	flags.AddFlagSet(f.policy)
+
+	lo.Must0(cmd.MarkFlagFilename("filename", manifest.Extensions()...))
+	lo.Must0(cmd.RegisterFlagCompletionFunc("context", func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+		config, _ := f.kubeconfig().RawConfig() // With no kubeconfig there is nothing to offer.
+		return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp
+	}))
+	lo.Must0(cmd.RegisterFlagCompletionFunc("namespace", f.Complete("Namespace")))
+	return f
+}
+
+func (f *Flags) kubeconfig() clientcmd.ClientConfig {
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.rules, &f.overrides)
+}
+
+func (f *Flags) live() bool { return f.cluster || f.fallback == Cluster && len(f.files) == 0 }
+
+func (f *Flags) check() error {
+	switch {
+	case f.live():
+		return nil
+	case len(f.files) == 0:
+		return errors.New("give -f FILE, --cluster, or both")
+	case f.rules.ExplicitPath != "" || f.overrides.CurrentContext != "":
+		return errors.New("--kubeconfig and --context have no effect on files; add --cluster to lay the files over that cluster")
+	default:
+		return nil
+	}
+}
+
+// Namespace returns the one that -n names, or else a live cluster's current one, or else "default".
+func (f *Flags) Namespace() string {
+	if f.live() {
+		if namespace, _, err := f.kubeconfig().Namespace(); err == nil {
+			return namespace
+		}
+	}
+	return lo.CoalesceOrEmpty(f.overrides.Context.Namespace, "default")
+}
+
+// overridePolicy lays the flags that were given over a policy.
+func (f *Flags) overridePolicy(policy *cluster.Policy) error {
+	var err error
+	target := pflag.NewFlagSet("", pflag.ContinueOnError)
+	settings.AddPolicy(target, policy)
+	f.policy.VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed {
+			err = errors.Join(err, target.Set(flag.Name, flag.Value.String()))
+		}
+	})
+	return err
+}

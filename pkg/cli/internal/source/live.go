@@ -1,0 +1,174 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	autoscalingv2 "k8s.io/api/autoscaling/v2"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+	"github.com/fleetwright/fleetwright/pkg/settings"
+)
+
+// settingsName is the name of the controller's ConfigMap, unless it was given another.
+const settingsName = "fleetwright-settings"
+
+// connection only ever reads.
+type connection struct {
+	config *rest.Config
+	client client.Client
+}
+
+func (f *Flags) connect() (*connection, error) {
+	config, err := f.kubeconfig().ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, errors.New("no cluster is configured: set KUBECONFIG or --kubeconfig, or read files with -f")
+	} else if err != nil {
+		return nil, err
+	}
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, err
+	}
+	reader, err := client.New(config, client.Options{Scheme: scheme})
+	return &connection{config, reader}, err
+}
+
+// kinds returns what to list. Autoscalers matter only when files change workloads.
+func (f *Flags) kinds() []runtime.Object {
+	kinds := cluster.Kinds()
+	if len(f.files) > 0 {
+		kinds = append(kinds, &autoscalingv2.HorizontalPodAutoscaler{})
+	}
+	return kinds
+}
+
+// read adds the cluster's objects to the set, and returns the kinds that it could list.
+func (c *connection) read(ctx context.Context, in *Input, kinds []runtime.Object) (listed []runtime.Object, err error) {
+	for _, example := range kinds {
+		kind, list, err := c.listFor(example)
+		if err == nil {
+			err = c.each(ctx, list, in.addLive)
+		}
+		if err == nil {
+			listed = append(listed, example)
+		} else if err := in.doWithout(kind, err); err != nil {
+			return nil, err
+		}
+	}
+	return listed, nil
+}
+
+// addLive keeps a workload out of the set unless files may change it, since its pods are the cluster's to make.
+func (in *Input) addLive(object manifest.Object) {
+	switch object.(type) {
+	case *appsv1.ReplicaSet:
+		in.controllers = append(in.controllers, object)
+	case *appsv1.Deployment, *appsv1.StatefulSet:
+		if in.hasFiles {
+			in.set.Add(object)
+		} else {
+			in.controllers = append(in.controllers, object)
+		}
+	default:
+		in.set.Add(object)
+	}
+}
+
+// doWithout forgives a failure to list a kind that the cluster lacks, or one that is forbidden and not essential.
+func (in *Input) doWithout(kind string, err error) error {
+	switch {
+	case err == nil || meta.IsNoMatchError(err):
+	case apierrors.IsForbidden(err) && kind != "Pod" && kind != "Node":
+		in.note("You may not list %s objects, so there are taken to be none.", kind)
+	default:
+		return fmt.Errorf("listing %s objects: %w", kind, err)
+	}
+	return nil
+}
+
+func (c *connection) listFor(example runtime.Object) (kind string, list client.ObjectList, err error) {
+	gvk, err := c.client.GroupVersionKindFor(example)
+	if err != nil {
+		return "", nil, err
+	}
+	created, err := c.client.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
+	list, _ = created.(client.ObjectList)
+	return gvk.Kind, list, err
+}
+
+// each lists in pages, and trims each object, so that a large cluster is never in memory whole.
+func (c *connection) each(ctx context.Context, empty client.ObjectList, visit func(manifest.Object), options ...client.ListOption) error {
+	for next := ""; ; {
+		page := empty.DeepCopyObject().(client.ObjectList)
+		if err := c.client.List(ctx, page, slices.Concat(options, []client.ListOption{client.Limit(2000), client.Continue(next)})...); err != nil {
+			return err
+		}
+		err := meta.EachListItem(page, func(item runtime.Object) error {
+			trimmed, err := cluster.Trim(item)
+			visit(trimmed.(manifest.Object))
+			return err
+		})
+		if next = page.GetContinue(); err != nil || next == "" {
+			return err
+		}
+	}
+}
+
+// readKarpenter adds Karpenter's pools, classes and overlays, in whichever version the cluster prefers.
+func (c *connection) readKarpenter(ctx context.Context, in *Input) error {
+	for _, kind := range []string{
+		"NodePool.karpenter.sh", "EC2NodeClass.karpenter.k8s.aws", "NodeOverlay.karpenter.sh",
+		"Provisioner.karpenter.sh", "AWSNodeTemplate.karpenter.k8s.aws",
+	} {
+		mapping, err := c.client.RESTMapper().RESTMapping(schema.ParseGroupKind(kind))
+		if err == nil {
+			list := &unstructured.UnstructuredList{}
+			list.SetGroupVersionKind(mapping.GroupVersionKind)
+			err = c.each(ctx, list, in.set.Add)
+		}
+		if err := in.doWithout(kind, err); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// policy returns what the controller's ConfigMap says, for those who may read it.
+func (c *connection) policy(ctx context.Context) cluster.Policy {
+	var found corev1.ConfigMapList
+	current := settings.Default()
+	if err := c.client.List(ctx, &found, client.MatchingFields{"metadata.name": settingsName}); err == nil && len(found.Items) == 1 {
+		current, _ = current.With(&found.Items[0]) // The controller too leaves out what is invalid.
+	}
+	return current.Policy
+}
+
+// LastRefusals returns, by pod, the controller's latest word on why it bought nothing. An empty namespace means all.
+func (in *Input) LastRefusals(ctx context.Context, namespace string) map[types.UID]string {
+	var events corev1.EventList
+	refused := client.MatchingFields{"reason": "NotProvisioned"}
+	if !in.Online || in.connection.client.List(ctx, &events, client.InNamespace(namespace), refused) != nil {
+		return nil
+	}
+	slices.SortStableFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) })
+	return lo.Associate(events.Items, func(event corev1.Event) (types.UID, string) { return event.InvolvedObject.UID, event.Message })
+}

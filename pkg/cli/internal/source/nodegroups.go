@@ -1,0 +1,96 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/karpenter"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/manifest"
+)
+
+// maxNodeGroups is far above a real cluster's. Pods that select a label of single nodes would pass it.
+const maxNodeGroups = 200
+
+// likeNodeGroups returns a Provisioner for each group of nodes that pods cannot tell apart, size and zone aside.
+func (in *Input) likeNodeGroups() []*unstructured.Unstructured {
+	var provisioners []*unstructured.Unstructured
+	oldest := in.oldestGeneration()
+	selected, seen, taken := in.selectedLabels(), map[string]bool{}, map[string]int{}
+	for node := range manifest.All[*corev1.Node](in.set) {
+		instance, t := in.runsOn(node)
+		if t == nil || node.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
+			continue
+		}
+		spec := v1alpha1.ProvisionerSpec{Requirements: []v1alpha1.Requirement{
+			{Key: corev1.LabelArchStable, Operator: v1alpha1.OpIn, Values: []string{t.Arch}},
+			{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpIn, Values: []string{string(lo.Ternary(instance.CapacityType == v1alpha1.Spot, v1alpha1.Spot, v1alpha1.OnDemand))}},
+			{Key: v1alpha1.LabelInstanceGeneration, Operator: v1alpha1.OpGte, Values: []string{strconv.Itoa(oldest)}},
+		}}
+		if t.Burstable || t.BareMetal {
+			spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: v1alpha1.LabelInstanceCategory, Operator: v1alpha1.OpExists})
+		}
+		spec.Labels, spec.Taints = lo.PickByKeys(node.Labels, selected), cluster.LastingTaints(node)
+		group := fmt.Sprint(spec.Requirements, labels.Set(spec.Labels), spec.Taints)
+		if seen[group] || len(seen) >= maxNodeGroups {
+			continue
+		}
+		seen[group] = true
+		name := strings.ToLower(strings.ReplaceAll(cmp.Or(node.Labels["eks.amazonaws.com/nodegroup"], node.Labels[karpenter.LabelNodePool], "nodes"), "_", "-"))
+		if taken[name]++; taken[name] > 1 {
+			name = fmt.Sprintf("%.55s.%d", name, taken[name])
+		}
+		// Where no Provisioner could make such a node, the node is kept as it is.
+		if provisioner, err := manifest.NewProvisioner(metav1.ObjectMeta{Name: name}, spec); err == nil {
+			provisioners = append(provisioners, provisioner)
+		}
+	}
+	return provisioners
+}
+
+// oldestGeneration keeps an estimate from owing its saving to slower machines than any that the cluster has.
+func (in *Input) oldestGeneration() int {
+	var generations []int
+	for node := range manifest.All[*corev1.Node](in.set) {
+		if _, t := in.runsOn(node); t != nil {
+			generation, _ := strconv.Atoi(t.Labels()[v1alpha1.LabelInstanceGeneration]) // Without one, it counts as the oldest.
+			generations = append(generations, generation)
+		}
+	}
+	return lo.Min(generations)
+}
+
+// selectedLabels returns the keys of the node labels that pods look at and that a Provisioner may set.
+func (in *Input) selectedLabels() []string {
+	keys := map[string]bool{}
+	add := func(pod *corev1.PodSpec) {
+		for key := range pod.NodeSelector {
+			keys[key] = true
+		}
+		for _, spread := range pod.TopologySpreadConstraints {
+			keys[spread.TopologyKey] = true
+		}
+		for _, term := range lo.FromPtr(lo.FromPtr(lo.FromPtr(pod.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms {
+			for _, expression := range term.MatchExpressions {
+				keys[expression.Key] = true
+			}
+		}
+	}
+	for object := range manifest.All[manifest.Object](in.set) {
+		if pod := manifest.PodSpecOf(object); pod != nil {
+			add(pod)
+		}
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool { return !manifest.AllowsLabel(cluster.CanonicalLabel(key)) })
+}

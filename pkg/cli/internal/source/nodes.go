@@ -1,0 +1,96 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// Price returns what a node costs an hour: as the controller recorded it, or else by the catalog. It is 0 when
+// neither knows.
+func Price(node *cluster.Node) float64 {
+	if node.Machine != nil && node.Machine.Status.PricePerHour != "" {
+		return node.Machine.Status.PricePerHour.Dollars()
+	}
+	return node.Price
+}
+
+// Instance is what a node runs on, or is to run on.
+type Instance struct {
+	InstanceType string                `json:"instanceType"`
+	Zone         string                `json:"zone"`
+	CapacityType v1alpha1.CapacityType `json:"capacityType"`
+	PricePerHour float64               `json:"pricePerHour"`
+}
+
+// InstanceOf describes a node.
+func InstanceOf(node *cluster.Node) Instance {
+	label := func(keys ...string) string {
+		return cmp.Or(lo.Map(keys, func(key string, _ int) string { return node.Labels[key] })...)
+	}
+	unstated := lo.Ternary(label("eks.amazonaws.com/capacityType") == "SPOT", v1alpha1.Spot, v1alpha1.OnDemand)
+	return Instance{
+		InstanceType: label(corev1.LabelInstanceTypeStable, corev1.LabelInstanceType),
+		Zone:         label(corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone),
+		CapacityType: cmp.Or(v1alpha1.CapacityType(label(v1alpha1.LabelCapacityType)), unstated),
+		PricePerHour: output.Round(Price(node)),
+	}
+}
+
+// runsOn describes a node as it was read. The type is nil when the catalog lacks it.
+func (in *Input) runsOn(node *corev1.Node) (Instance, *catalog.InstanceType) {
+	instance := InstanceOf(&cluster.Node{Labels: node.Labels})
+	return instance, in.catalog.Type(instance.InstanceType)
+}
+
+// InstanceFor describes an offering.
+func InstanceFor(offering *cluster.Offering) Instance {
+	return Instance{offering.Type.Name, offering.Zone, offering.CapacityType, output.Round(offering.Price)}
+}
+
+func (i Instance) String() string {
+	price := lo.Ternary(i.PricePerHour > 0, output.Dollars(i.PricePerHour)+"/h", "an unknown price")
+	return fmt.Sprintf("%s %s in %s at %s", i.CapacityType, cmp.Or(i.InstanceType, "instance"), cmp.Or(i.Zone, "an unknown zone"), price)
+}
+
+// Use is the share of a node that pods request, from 0 to 1.
+type Use struct {
+	CPU    float64 `json:"cpu"`
+	Memory float64 `json:"memory"`
+}
+
+// UseOf sums up some nodes.
+func UseOf(nodes ...*cluster.Node) Use {
+	share := func(name corev1.ResourceName) float64 {
+		requested := lo.SumBy(nodes, func(node *cluster.Node) int64 { return node.Requested.Get(name) })
+		return output.Round(output.Share(requested, lo.SumBy(nodes, func(node *cluster.Node) int64 { return node.Allocatable.Get(name) })))
+	}
+	return Use{share(corev1.ResourceCPU), share(corev1.ResourceMemory)}
+}
+
+// StateOf says in a word what a node is doing.
+func StateOf(node *cluster.Node) string {
+	ready := meta.FindStatusCondition(lo.FromPtr(node.Machine).Status.Conditions, v1alpha1.ConditionReady)
+	switch node.Phase {
+	case cluster.Open:
+		return "Ready"
+	case cluster.Held:
+		return "Delivering"
+	case cluster.Chosen:
+		return "Disrupting"
+	case cluster.Leaving:
+		return "Terminating"
+	case cluster.Booting:
+		return cmp.Or(lo.FromPtr(ready).Reason, "Launching")
+	default:
+		return lo.Ternary(node.Object != nil && node.Object.Spec.Unschedulable, "Cordoned", "NotReady")
+	}
+}

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"bufio"
+	"cmp"
+	_ "embed" // For the page's template and style.
+	"fmt"
+	"html/template"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+var (
+	//go:embed page.html
+	pageTemplate string
+	//go:embed page.css
+	pageStyle string
+)
+
+const (
+	// colours is how many namespaces get one of their own, as in page.css. The rest share the next.
+	colours = 8
+	// mostUngrouped is how many nodes are drawn side by side. More are folded away by instance type.
+	mostUngrouped = 48
+	// mostPodByPod is how many nodes are drawn pod by pod. Past it, a namespace's pods on a node are one block.
+	mostPodByPod = 500
+)
+
+// page is what page.html shows. It has no script, and loads nothing.
+type page struct {
+	*report
+	Style template.CSS
+	// Bills has the cluster now, if there is one, and then the cluster afterwards.
+	Bills      []namedFleet
+	Namespaces []namespaceCost
+	Refusals   []refusal
+}
+
+type namedFleet struct {
+	Name  string
+	Nodes fleet
+	// Width is its price as a percentage of the highest.
+	Width  float64
+	Groups []group
+}
+
+// group is nodes that are folded away together. It has no title when it is the only one.
+type group struct {
+	Title string
+	Nodes fleet
+	Cards []card
+}
+
+type card struct {
+	box
+	Bars      []bar
+	Pods      int
+	Workloads string
+}
+
+type bar struct {
+	Name   string
+	Use    float64
+	Idle   string
+	Blocks []block
+}
+
+type block struct {
+	Title  string
+	Colour int
+	Width  string
+}
+
+func writeHTML(out io.Writer, s solution, r *report) error {
+	p := page{report: r, Style: template.CSS(pageStyle), Refusals: refusals(s.result.Unschedulable)}
+	if r.Comparison != nil {
+		p.Bills = append(p.Bills, namedFleet{Name: "Now", Nodes: s.now()})
+	}
+	p.Bills = append(p.Bills, namedFleet{Name: "With Fleetwright", Nodes: s.after()})
+	p.Namespaces = costByNamespace(p.Bills)
+	palette := lo.Associate(p.Namespaces, func(n namespaceCost) (string, int) { return n.Name, n.Colour })
+	highest := max(p.Bills[0].Nodes.Price(), s.after().Price())
+	for i, b := range p.Bills {
+		p.Bills[i].Width, p.Bills[i].Groups = 100*output.Share(b.Nodes.Price(), highest), draw(b.Nodes, palette)
+	}
+	parsed, err := template.New("").Funcs(template.FuncMap{
+		"dollars": output.Dollars, "monthly": output.Monthly, "percent": output.Percent, "count": output.Count, "some": output.Some, "groupStays": groupStays,
+		"reverse": func(bills []namedFleet) []namedFleet {
+			bills = slices.Clone(bills)
+			slices.Reverse(bills)
+			return bills
+		},
+	}).Parse(pageTemplate)
+	if err != nil {
+		return err
+	}
+	buffered := bufio.NewWriter(out)
+	return cmp.Or(parsed.Execute(buffered, p), buffered.Flush())
+}
+
+func draw(nodes fleet, palette map[string]int) []group {
+	groups := lo.Map(nodes.byKind(), func(kind fleet, _ int) group {
+		title := strings.Join(lo.Compact([]string{cmp.Or(kind[0].InstanceType, "unknown type"), string(kind[0].CapacityType), kind[0].Provisioner}), " · ")
+		return group{title, kind, lo.Map(kind, func(b box, _ int) card { return newCard(b, palette, len(nodes) <= mostPodByPod) })}
+	})
+	if len(nodes) <= mostUngrouped {
+		return []group{{Nodes: nodes, Cards: lo.FlatMap(groups, func(g group, _ int) []card { return g.Cards })}}
+	}
+	return groups
+}
+
+// drawn are the resources that get a bar, on nodes that have them.
+var drawn = []struct {
+	name  corev1.ResourceName
+	label string
+	unit  float64
+	idle  string
+}{
+	{corev1.ResourceCPU, "CPU", 1000, "%.1f"},
+	{corev1.ResourceMemory, "Mem", 1 << 30, "%.1f GiB"},
+	{catalog.ResourceNVIDIAGPU, "GPU", 1, "%.0f"},
+}
+
+func newCard(b box, palette map[string]int, podByPod bool) card {
+	c := card{box: b, Pods: len(b.pods), Workloads: strings.Join(workloads(b.pods), ", ")}
+	pods := slices.Clone(b.pods)
+	slices.SortStableFunc(pods, func(a, b *cluster.Pod) int { return cmp.Compare(palette[a.Namespace], palette[b.Namespace]) })
+	runs := lo.Chunk(pods, 1)
+	if !podByPod {
+		runs = lo.PartitionBy(pods, func(pod *cluster.Pod) int { return palette[pod.Namespace] })
+	}
+	for _, resource := range drawn {
+		room, used := b.allocatable.Get(resource.name), b.requested.Get(resource.name)
+		if room == 0 {
+			continue
+		}
+		drawing := bar{Name: resource.label, Use: output.Share(used, room), Idle: fmt.Sprintf(resource.idle, float64(max(room-used, 0))/resource.unit)}
+		for _, run := range runs {
+			if size := lo.SumBy(run, func(pod *cluster.Pod) int64 { return pod.Shape.Requests.Get(resource.name) }); size > 0 {
+				drawing.Blocks = append(drawing.Blocks, block{lo.Ternary(podByPod, run[0].Key(), ""), palette[run[0].Namespace], fmt.Sprintf("%.2f", 100*output.Share(size, room))})
+			}
+		}
+		c.Bars = append(c.Bars, drawing)
+	}
+	return c
+}

@@ -1,0 +1,103 @@
+// Package plan is the command that says what Fleetwright would launch, and what that would cost.
+package plan
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fleetwright/fleetwright/pkg/cli/exit"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/repack"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/source"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
+)
+
+// New returns the command.
+func New() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan (-f FILE|DIR|- | --cluster)",
+		Short: "Show the cheapest machines for some workloads, or what a cluster could save",
+		Long: `Plan runs the controller's own planner on files or on a live cluster, and changes nothing. It needs no
+AWS account, and neither the controller nor its CRDs.
+
+Workloads expand into pods. Nodes, and pods with a nodeName, are the running cluster: when there is one,
+plan also compares its bill with that of the same pods planned afresh, and spread at least as safely.
+With no Provisioner in the input, plan converts Karpenter's NodePools, or else imitates the nodes, or else
+uses a default Provisioner. It names each preference that it does not keep, with the price of keeping it.
+
+The exit status is 0 when every pod is placed, 3 when some are not, and 1 for bad input.`,
+		Example: `  # What would this chart cost?
+  helm template shop ./chart | fleetwright plan -f -
+
+  # What do we pay now, and what would we pay with Fleetwright?
+  fleetwright plan --cluster -o html > report.html
+
+  # What if we applied this change?
+  fleetwright plan --cluster -f web.yaml
+
+  # Which nodes would Fleetwright remove or replace now?
+  fleetwright plan --cluster --consolidate`,
+		Args: cobra.NoArgs,
+	}
+	flags := source.AddFlags(cmd, source.Nothing)
+	format := output.AddFormat(cmd, output.Table, output.JSON, output.YAML, output.HTML)
+	consolidate := cmd.Flags().Bool("consolidate", false, "Also show which nodes would be removed or replaced now, and why the others stay.")
+
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		input, err := flags.Load(cmd.Context())
+		if err != nil {
+			return err
+		}
+		solved := solve(input, *consolidate)
+		report := newReport(solved, input)
+		if format.String() == output.HTML {
+			err = writeHTML(cmd.OutOrStdout(), solved, report)
+		} else {
+			err = format.Print(cmd.OutOrStdout(), report, func(page *output.Page) { writeTable(page, solved, report) })
+		}
+		if err == nil && len(report.Unschedulable) > 0 {
+			return exit.Unschedulable
+		}
+		return err
+	}
+	return exit.AtInterrupt(cmd)
+}
+
+// solution is all that was decided.
+type solution struct {
+	snapshot *cluster.Snapshot
+	result   *scheduling.Result
+	unkept   []scheduling.Unkept
+	took     time.Duration
+	fargate  []fargatePod
+	// fresh is nil when no node has a known price.
+	fresh *repack.Cluster
+	// decision is nil unless it was asked for.
+	decision *disruption.Decision
+}
+
+func solve(input *source.Input, consolidate bool) solution {
+	start := time.Now()
+	s := solution{snapshot: input.Snapshot()}
+	solved := scheduling.Solve(s.snapshot)
+	s.took = time.Since(start)
+	s.result, s.unkept = solved.Result, solved.Unkept()
+	s.fargate = takeFargate(s.snapshot, s.result)
+	if slices.ContainsFunc(s.snapshot.Nodes, priced) {
+		s.fresh = repack.Plan(s.snapshot, replaceable)
+	}
+	if consolidate {
+		s.decision = disruption.Decide(s.snapshot)
+	}
+	return s
+}
+
+func priced(node *cluster.Node) bool { return source.Price(node) > 0 }
+
+func replaceable(node *cluster.Node) bool {
+	return priced(node) && !node.Labels.Has("node-role.kubernetes.io/control-plane")
+}

@@ -1,0 +1,139 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
+)
+
+func writeTable(page *output.Page, s solution, r *report) {
+	if len(r.Machines) > 0 {
+		page.Heading("Launch %s for %s", output.Count(len(r.Machines), "machine"), output.Count(lo.SumBy(r.Machines, func(m machine) int { return len(m.Pods) }), "pod"))
+		writeMachines(page, plannedBoxes(s.result.Machines))
+		page.Line("  Total: %s an hour, %s a month. No plan can cost less than %s an hour.",
+			output.Dollars(r.PricePerHour), output.Monthly(r.PricePerHour), output.Dollars(r.LowerBoundPerHour))
+	} else {
+		page.Heading("Nothing to launch%s", lo.Ternary(len(r.Existing)+len(r.Unschedulable)+len(r.Fargate) == 0, ": no pod is pending", ""))
+	}
+	if len(r.Existing) > 0 {
+		page.Heading("Use the room on %s", output.Count(len(r.Existing), "existing node"))
+		page.LongTable([]string{"NODE", "PODS", "WORKLOADS"}, lo.Map(s.result.Existing, func(p scheduling.Placement, _ int) []string {
+			return []string{p.Node.Name, output.Number(len(p.Pods)), output.Some(workloads(p.Pods), 3)}
+		}))
+	}
+	writeUnkept(page, "Go without", r.UnkeptPreferences)
+	writeFargate(page, r.Fargate)
+	if len(r.Unschedulable) > 0 {
+		page.Alert("Cannot place %s", output.Count(len(r.Unschedulable), "pod"))
+		page.LongTable([]string{"PODS", "REASON"}, lo.Map(refusals(s.result.Unschedulable), func(r refusal, _ int) []string { return []string{r.Pods, r.Reason} }))
+	}
+	if r.Consolidation != nil {
+		writeConsolidation(page, r.Consolidation)
+	}
+	if r.Comparison != nil {
+		writeComparison(page, s, r.Comparison)
+	}
+	page.Notes(r.Assumptions)
+}
+
+// writeMachines gives each machine a row, or each kind of machine when there are many.
+func writeMachines(page *output.Page, machines fleet) {
+	groups := machines.byKind()
+	if len(machines) <= output.MaxRows/2 {
+		groups = lo.Chunk(lo.Flatten(groups), 1)
+	}
+	header := []string{"COUNT", "TYPE", "ZONE", "CAPACITY", "PROVISIONER", "PODS", "CPU", "MEMORY", "PRICE/H", "WORKLOADS"}
+	page.LongTable(header, lo.Map(groups, func(group fleet, _ int) []string {
+		pods := group.workloadPods()
+		return []string{
+			output.Number(len(group)), group[0].InstanceType, group.zones(), string(group[0].CapacityType), group[0].Provisioner, output.Number(len(pods)),
+			output.Percent(group.Use(corev1.ResourceCPU)), output.Percent(group.Use(corev1.ResourceMemory)), output.Dollars(group.Price()), output.Some(workloads(pods), 2),
+		}
+	}))
+}
+
+func writeComparison(page *output.Page, s solution, c *comparison) {
+	row := func(name string, nodes fleet) []string {
+		return []string{
+			name, output.Number(len(nodes)), output.Percent(nodes.Use(corev1.ResourceCPU)), output.Percent(nodes.Use(corev1.ResourceMemory)),
+			output.Dollars(nodes.Price()), output.Monthly(nodes.Price()),
+		}
+	}
+	page.Heading("The whole cluster, planned afresh: %s", c.Verdict())
+	page.Table([]string{"", "NODES", "CPU", "MEMORY", "PRICE/H", "PRICE/MONTH"}, row("Now", s.now()), row("With Fleetwright", s.after()))
+	if len(c.Machines) > 0 {
+		page.Heading("Its %s", output.Count(len(c.Machines), "new machine"))
+		writeMachines(page, plannedBoxes(s.fresh.Machines))
+	}
+	if len(c.Kept) > 0 {
+		page.Heading("Its %s", output.Count(len(c.Kept), "unchanged node"))
+		writeStays(page, c.Kept)
+	}
+	writeUnkept(page, "It goes without", c.UnkeptPreferences)
+}
+
+// Verdict sums up the comparison.
+func (c *comparison) Verdict() string {
+	if c.PendingPods > 0 {
+		return fmt.Sprintf("%s, with %s running too", c.difference(), output.Count(c.PendingPods, "pending pod"))
+	}
+	return c.difference()
+}
+
+func (c *comparison) difference() string {
+	share := output.Percent(output.Share(max(c.SavingPerHour, -c.SavingPerHour), c.Now.PricePerHour))
+	switch {
+	case c.SavingPerHour > 0:
+		return fmt.Sprintf("%s a month less (%s)", output.Monthly(c.SavingPerHour), share)
+	case c.SavingPerHour < 0:
+		return fmt.Sprintf("%s a month more (%s)", output.Monthly(-c.SavingPerHour), share)
+	default:
+		return "the same price"
+	}
+}
+
+func (s solution) now() fleet { return runningBoxes(s.snapshot.Nodes, nil) }
+
+// after is the cluster planned afresh, or else the one that there is with the plan carried out.
+func (s solution) after() fleet {
+	if s.fresh != nil {
+		return append(plannedBoxes(s.fresh.Machines), runningBoxes(s.fresh.Kept, s.fresh.Existing)...)
+	}
+	return append(plannedBoxes(s.result.Machines), runningBoxes(s.snapshot.Nodes, s.result.Existing)...)
+}
+
+func writeConsolidation(page *output.Page, c *consolidation) {
+	if len(c.Actions) == 0 {
+		page.Heading("No node to remove or replace now")
+	} else {
+		page.Heading("Take %s now, saving %s an hour", output.Count(len(c.Actions), "action"), output.Dollars(c.SavingPerHour))
+		page.LongTable([]string{"REASON", "REMOVE", "LAUNCH", "EVICTIONS", "SAVING/H"}, lo.Map(c.Actions, func(a action, _ int) []string {
+			return []string{string(a.Reason), output.Some(a.Nodes, 3), a.Launches(), output.Number(a.Evictions), output.Dollars(a.SavingPerHour)}
+		}))
+	}
+	if len(c.Staying) > 0 {
+		page.Heading("Leave %s", output.Count(len(c.Staying), "node"))
+		writeStays(page, c.Staying)
+	}
+}
+
+// Launches names the replacements' types.
+func (a action) Launches() string {
+	return cmp.Or(output.Some(lo.Map(a.Replacements, func(m machine, _ int) string { return m.InstanceType }), 3), "nothing")
+}
+
+func writeStays(page *output.Page, stays []stay) {
+	page.LongTable([]string{"NODES", "REASON", "MESSAGE"}, lo.Map(groupStays(stays), func(s stay, _ int) []string { return []string{s.Node, s.Reason, s.Message} }))
+}
+
+// groupStays joins the nodes that stay for the same cause.
+func groupStays(stays []stay) []stay {
+	return lo.Map(lo.PartitionBy(stays, func(s stay) string { return s.Reason + s.Message }), func(group []stay, _ int) stay {
+		return stay{output.Some(lo.Map(group, func(s stay, _ int) string { return s.Node }), 2), group[0].Reason, group[0].Message}
+	})
+}

@@ -1,0 +1,149 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/repack"
+	"github.com/fleetwright/fleetwright/pkg/cli/internal/source"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
+)
+
+type report struct {
+	// PricePerHour is the Machines' bill.
+	PricePerHour float64 `json:"pricePerHour"`
+	// FreshPlanPerHour is what their pods and the pending ones would cost if they were planned afresh.
+	FreshPlanPerHour  float64          `json:"freshPlanPerHour"`
+	LowerBoundPerHour float64          `json:"lowerBoundPerHour"`
+	Provisioners      []provisioner    `json:"provisioners"`
+	Pools             []pool           `json:"pools"`
+	FargateProfiles   []fargateProfile `json:"fargateProfiles"`
+	Machines          []machine        `json:"machines"`
+	// OtherNodes counts the nodes that are not ours.
+	OtherNodes  int         `json:"otherNodes"`
+	Pending     []pending   `json:"pending"`
+	Rolls       []roll      `json:"rolls"`
+	Disruption  []action    `json:"disruption"`
+	Fruitless   []fruitless `json:"fruitless"`
+	Assumptions []string    `json:"assumptions"`
+}
+
+type provisioner struct {
+	Name string `json:"name"`
+	readiness
+	Nodes        int        `json:"nodes"`
+	Use          source.Use `json:"use"`
+	Limits       []limit    `json:"limits"`
+	PricePerHour float64    `json:"pricePerHour"`
+}
+
+type limit struct {
+	Name  corev1.ResourceName `json:"name"`
+	Used  string              `json:"used"`
+	Limit string              `json:"limit"`
+}
+
+type machine struct {
+	Name        string `json:"name"`
+	Node        string `json:"node,omitempty"`
+	Provisioner string `json:"provisioner"`
+	source.Instance
+	State   string            `json:"state"`
+	Pods    int               `json:"pods"`
+	Use     source.Use        `json:"use"`
+	Verdict *v1alpha1.Verdict `json:"verdict,omitempty"`
+}
+
+type pending struct {
+	Pod    string `json:"pod"`
+	Reason string `json:"reason"`
+}
+
+func isOurs(node *cluster.Node) bool { return node.Machine != nil }
+
+func newReport(ctx context.Context, input *source.Input, namespace string) *report {
+	snapshot := input.Snapshot()
+	ours := slices.Collect(snapshot.Machines())
+	bySupplier := lo.GroupBy(ours, func(node *cluster.Node) string { return node.Supplier })
+	fresh := repack.Plan(snapshot, isOurs)
+	kept := lo.SumBy(fresh.Kept, func(node *cluster.Node) float64 { return lo.Ternary(isOurs(node), source.Price(node), 0) })
+	pools, provisioners := lo.FilterReject(snapshot.Suppliers, func(s *cluster.Supplier, _ int) bool { return s.Pool != nil })
+	var refusals map[types.UID]string
+	if len(snapshot.Pending) > 0 {
+		refusals = input.LastRefusals(ctx, namespace)
+	}
+	r := &report{
+		PricePerHour:      output.Round(lo.SumBy(ours, source.Price)),
+		FreshPlanPerHour:  output.Round(kept + fresh.Price),
+		LowerBoundPerHour: output.Round(kept + fresh.LowerBound),
+		Provisioners:      lo.Map(provisioners, func(s *cluster.Supplier, _ int) provisioner { return newProvisioner(s, bySupplier[s.Name]) }),
+		Pools:             lo.Map(pools, func(s *cluster.Supplier, _ int) pool { return newPool(s, bySupplier[s.Name]) }),
+		FargateProfiles:   lo.Map(snapshot.FargateProfiles, newFargateProfile),
+		Machines:          lo.Map(ours, newMachine),
+		OtherNodes:        len(snapshot.Nodes) - len(ours),
+		Pending:           pendingPods(snapshot, namespace, refusals),
+		Disruption:        actions(snapshot),
+		Rolls:             rolls(ours),
+		Fruitless:         fruitlessIn(snapshot),
+	}
+	if len(snapshot.Pending) == 0 { // The Machines are a plan too, and their prices are known where the catalog's are guessed.
+		r.LowerBoundPerHour = min(r.LowerBoundPerHour, r.PricePerHour)
+	}
+	r.Assumptions = input.PriceNotes(slices.ContainsFunc(r.Machines, func(m machine) bool { return m.CapacityType == v1alpha1.Spot }))
+	return r
+}
+
+func newProvisioner(supplier *cluster.Supplier, nodes []*cluster.Node) provisioner {
+	return provisioner{
+		Name: supplier.Name, readiness: readiness{supplier.NotReady == "", supplier.NotReady},
+		Nodes: len(nodes), Use: source.UseOf(nodes...), PricePerHour: output.Round(lo.SumBy(nodes, source.Price)),
+		Limits: lo.Map(slices.Sorted(maps.Keys(supplier.Limits)), func(name corev1.ResourceName, _ int) limit {
+			return limit{name, new(supplier.Used.Of(name)).String(), new(supplier.Limits[name]).String()}
+		}),
+	}
+}
+
+func newMachine(node *cluster.Node, _ int) machine {
+	return machine{
+		Name: node.Machine.Name, Node: lo.FromPtr(node.Object).Name, Provisioner: node.Supplier, Instance: source.InstanceOf(node),
+		State: source.StateOf(node), Use: source.UseOf(node), Verdict: node.Machine.Status.Verdict,
+		Pods: len(node.Pods) - lo.CountBy(node.Pods, (*cluster.Pod).BelongsToNode),
+	}
+}
+
+// pendingPods takes the controller's refusals, since only it knows of shortages and quotas.
+func pendingPods(snapshot *cluster.Snapshot, namespace string, refusals map[types.UID]string) []pending {
+	result, reasons := scheduling.Plan(snapshot), map[*cluster.Pod]string{}
+	explain := func(pods []*cluster.Pod, reason string) {
+		for _, pod := range pods {
+			reasons[pod] = reason
+		}
+	}
+	for _, placement := range result.Existing {
+		explain(placement.Pods, lo.Ternary(placement.Node.Phase == cluster.Open, "fits on a running node", "waits for a machine that is starting"))
+	}
+	for _, planned := range result.Machines {
+		explain(planned.Pods, "needs a new machine of "+planned.Supplier.Name)
+		for _, pod := range planned.Pods {
+			if refusal := refusals[pod.UID]; refusal != "" {
+				reasons[pod] += ", but the controller bought nothing when it last tried: " + refusal
+			}
+		}
+	}
+	for _, refused := range result.Unschedulable {
+		reasons[refused.Pod] = refused.Reason
+	}
+	return lo.FilterMap(snapshot.Pending, func(pod *cluster.Pod, _ int) (pending, bool) {
+		unplanned := lo.Ternary(pod.Gated, "has scheduling gates", "waits for its scheduler")
+		return pending{pod.Key(), cmp.Or(reasons[pod], unplanned)}, namespace == "" || pod.Namespace == namespace
+	})
+}

@@ -1,0 +1,104 @@
+package loop
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/samber/lo"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clocktesting "k8s.io/utils/clock/testing"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
+)
+
+const ms = time.Millisecond
+
+func newRunner(l Loop) (*Runner, *clocktesting.FakeClock) {
+	clock := clocktesting.NewFakeClock(Now)
+	return NewRunners(Env{State: cluster.NewState(cluster.Options{}), Clock: clock}, []Loop{l})[0], clock
+}
+
+func TestTheGapsBetweenPasses(t *testing.T) {
+	broken, conflict := errors.New("broken"), apierrors.NewConflict(schema.GroupResource{}, "a", nil)
+	for name, c := range map[string]struct {
+		pause, wait time.Duration
+		// errs are those of the passes in turn, and wakes is true if something changes during each.
+		errs     []error
+		wakes    bool
+		gaps     []time.Duration
+		failures int
+	}{
+		"nothing to do":              {errs: []error{nil, nil}},
+		"as it asks":                 {wait: time.Minute, errs: []error{nil, nil}, gaps: []time.Duration{time.Minute, time.Minute}},
+		"changes wait for the pause": {pause: time.Second, wait: time.Minute, wakes: true, errs: []error{nil}, gaps: []time.Duration{time.Second}},
+		"its own wish does not":      {pause: time.Second, wait: ms, errs: []error{nil}, gaps: []time.Duration{ms}},
+		"errors back off, until one pass succeeds": {
+			wait: time.Minute, errs: []error{broken, broken, nil, broken}, gaps: []time.Duration{50 * ms, 100 * ms, time.Minute, 50 * ms}, failures: 3,
+		},
+		"the backoff has a cap": {
+			errs: slices.Repeat([]error{broken}, 12), failures: 12,
+			gaps: []time.Duration{50 * ms, 100 * ms, 200 * ms, 400 * ms, 800 * ms, 1600 * ms, 3200 * ms, 6400 * ms, 12800 * ms, 25600 * ms, 30000 * ms, 30000 * ms},
+		},
+		"errors hold up changes for a second at most": {
+			wakes: true, errs: slices.Repeat([]error{broken}, 7), failures: 7,
+			gaps: []time.Duration{50 * ms, 100 * ms, 200 * ms, 400 * ms, 800 * ms, time.Second, time.Second},
+		},
+		"conflicts are no failures": {
+			errs: []error{conflict, errors.Join(conflict, fmt.Errorf("saving: %w", conflict))}, gaps: []time.Duration{50 * ms, 50 * ms},
+		},
+		"a conflict hides no failure": {errs: []error{fmt.Errorf("saving: %w", errors.Join(conflict, broken))}, gaps: []time.Duration{50 * ms}, failures: 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r, clock := newRunner(Loop{Pause: c.pause})
+			var gaps []time.Duration
+			passes, failures := 0, 0
+			r.Pass = func(context.Context) (time.Duration, error) {
+				clock.Step(time.Second) // Gaps count from the end of a pass.
+				if passes++; c.wakes {
+					r.Wake()
+				}
+				return c.wait, c.errs[passes-1]
+			}
+			for range c.errs {
+				failures += lo.Ternary(r.RunIfDue(t.Context()) != nil, 1, 0)
+				if next, wanted := r.Next(); wanted {
+					gaps = append(gaps, next.Sub(clock.Now()))
+					clock.SetTime(next.Add(-1))
+					_ = r.RunIfDue(t.Context()) // It is too early.
+					clock.SetTime(next)
+				}
+			}
+			if !slices.Equal(gaps, c.gaps) || failures != c.failures || passes != max(len(c.gaps), 1) {
+				t.Errorf("%d passes had the gaps %v and %d failures, want %v and %d", passes, gaps, failures, c.gaps, c.failures)
+			}
+		})
+	}
+}
+
+func TestOnlyTheChangesThatALoopAsksForWakeIt(t *testing.T) {
+	r, _ := newRunner(Loop{Wakes: cluster.Nodes, Pass: func(context.Context) (time.Duration, error) { return 0, nil }})
+	<-r.Woken
+	lo.Must0(r.RunIfDue(t.Context()))
+	Update(r.env.State, Pod("web"))
+	if _, wanted := r.Next(); wanted || len(r.Woken) > 0 {
+		t.Error("a pod woke it")
+	}
+	Update(r.env.State, Node("a", "m5.large", ZoneA), Node("b", "m5.large", ZoneA))
+	if _, wanted := r.Next(); !wanted || len(r.Woken) != 1 {
+		t.Error("the nodes did not wake it once")
+	}
+}
+
+func TestAPassThatPanicsStaysDue(t *testing.T) {
+	r, _ := newRunner(Loop{Pass: func(context.Context) (time.Duration, error) { panic("broken") }})
+	lo.Try(func() error { return r.RunIfDue(t.Context()) })
+	if next, wanted := r.Next(); !wanted || next.After(Now) {
+		t.Errorf("the next pass is wanted=%t at %v", wanted, next)
+	}
+}

@@ -1,0 +1,95 @@
+package constraints
+
+import (
+	"slices"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// NodeRules are what a pod asks of a node's labels and taints.
+type NodeRules struct {
+	// Selectors must all match.
+	Selectors   []Selector
+	Tolerations []corev1.Toleration
+	// Fussy is true when a PreferNoSchedule taint is to keep the pod off as well.
+	Fussy bool
+}
+
+// NodeRulesOf returns a pod's node selector, required node affinity and tolerations.
+func NodeRulesOf(needs *cluster.Needs) NodeRules {
+	rules := NodeRules{Tolerations: needs.Tolerations}
+	if len(needs.NodeSelector) > 0 {
+		rules.Selectors = append(rules.Selectors, Selector{equalTo(needs.NodeSelector)})
+	}
+	if needs.Affinity != nil && needs.Affinity.NodeAffinity != nil {
+		if required := needs.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+			rules.Selectors = append(rules.Selectors, NodeSelector(required.NodeSelectorTerms...))
+		}
+	}
+	return rules
+}
+
+// VolumeSelectors returns what a pod's bound volumes ask of a node's labels.
+func VolumeSelectors(volumes *cluster.Volumes) []Selector {
+	if volumes == nil {
+		return nil
+	}
+	selectors := make([]Selector, len(volumes.Topology))
+	for i, topology := range volumes.Topology {
+		selectors[i] = NodeSelector(topology.NodeSelectorTerms...)
+	}
+	return selectors
+}
+
+// With returns the rules with more selectors.
+func (r NodeRules) With(selectors ...Selector) NodeRules {
+	r.Selectors = append(slices.Clip(r.Selectors), selectors...)
+	return r
+}
+
+// Fingerprint identifies the rules.
+func (r NodeRules) Fingerprint() Fingerprint {
+	id := Fingerprint(nil).Selectors(r.Selectors...).tolerations(r.Tolerations)
+	if r.Fussy {
+		return id.Number(1)
+	}
+	return id
+}
+
+// Admit reports whether a host has the labels and taints that the rules ask for.
+func (r NodeRules) Admit(h *Host) bool {
+	_, refused := r.Untolerated(h.Taints)
+	return !refused && MatchAll(r.Selectors, h.Node.Name, h.Labels)
+}
+
+// MatchAll reports whether every selector matches a node.
+func MatchAll(selectors []Selector, name string, set labels.Set) bool {
+	for _, selector := range selectors {
+		if !selector.Matches(name, set) {
+			return false
+		}
+	}
+	return true
+}
+
+// Untolerated returns a taint that keeps the pod off a node.
+func (r NodeRules) Untolerated(taints []corev1.Taint) (corev1.Taint, bool) {
+	for i := range taints {
+		if (r.Fussy || taints[i].Effect != corev1.TaintEffectPreferNoSchedule) && !Tolerates(r.Tolerations, &taints[i]) {
+			return taints[i], true
+		}
+	}
+	return corev1.Taint{}, false
+}
+
+// Tolerates reports whether one of the tolerations covers the taint.
+func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
+	// The API server admits Gt and Lt tolerations only where kube-scheduler honours them.
+	const comparisons = true
+	return corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, taint, comparisons)
+}

@@ -1,0 +1,130 @@
+package offerindex
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/bitset"
+)
+
+// Measure is what a packing is to minimise.
+type Measure int
+
+const (
+	// ByCost is for plans.
+	ByCost Measure = iota
+	// ByPrice is for bounds, so it also leaves out limits and minValues.
+	ByPrice
+)
+
+// Class is the offerings of one shelf that take the same pods, less those that another beats on every count.
+type Class struct {
+	binpack.Class
+	shelf *Shelf
+	// offerings holds, for each type, its offering and then those that go with it to meet minValues.
+	offerings [][]int
+}
+
+type classKey struct {
+	rack    *rack
+	measure Measure
+}
+
+// classesOf returns a rack's reserved offerings, which are paid for already and so go first, and its others.
+func (s *Space) classesOf(r *rack, measure Measure) []*Class {
+	if classes, done := s.classes[classKey{r, measure}]; done {
+		return classes
+	}
+	reserved := r.shelf.where(func(o *cluster.Offering) bool { return o.CapacityType == v1alpha1.Reserved }).Keep(r.offerings)
+	var classes []*Class
+	for tier, offerings := range [...]bitset.Set{reserved, r.offerings.Clone().Drop(reserved)} {
+		if class := s.frontier(r.shelf, offerings, measure); len(class.Types) > 0 {
+			class.Tier = 2*r.shelf.rank + tier
+			classes = append(classes, class)
+		}
+	}
+	s.classes[classKey{r, measure}] = classes
+	return classes
+}
+
+func (s *Space) frontier(shelf *Shelf, offerings bitset.Set, measure Measure) *Class {
+	class, rooms := &Class{shelf: shelf}, s.roomsOf(shelf)
+	order := slices.AppendSeq(make([]int, 0, offerings.Len()), offerings.All())
+	if measure == ByPrice {
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(shelf.offerings[a].Price, shelf.offerings[b].Price) })
+	}
+	// Finding company is slow, and comes out the same for one type in each of its zones.
+	type launch struct {
+		sizing       *cluster.Sizing
+		capacityType v1alpha1.CapacityType
+		reservation  string
+	}
+	accompanied := map[launch][]int64{}
+	for _, i := range order {
+		t := binpack.Type{Cost: shelf.offerings[i].Price, Room: s.roomIn(rooms, i)}
+		if measure == ByCost {
+			t.Cost, t.Uses = shelf.offerings[i].Cost, s.market.uses(shelf.seller, i)
+		}
+		if slices.Min(t.Room) < 0 || beaten(t, class.Types) {
+			continue
+		}
+		together := []int{i}
+		if measure == ByCost && len(shelf.MinValues) > 0 {
+			like := launch{shelf.offerings[i].Sizing, shelf.offerings[i].CapacityType, shelf.offerings[i].Reservation}
+			if slices.Equal(accompanied[like], t.Room) {
+				continue
+			}
+			accompanied[like] = t.Room
+			if together, t.Room = s.company(shelf, order, i); together == nil {
+				continue
+			}
+			if t.Uses = s.market.uses(shelf.seller, together...); beaten(t, class.Types) {
+				continue
+			}
+		}
+		class.Types, class.offerings = append(class.Types, t), append(class.offerings, together)
+	}
+	return class
+}
+
+// beaten reports whether one of some types, which cost no more, has as much room and uses no more.
+func beaten(t binpack.Type, cheaper []binpack.Type) bool {
+	exceeds := func(use binpack.Use) bool {
+		return !slices.ContainsFunc(t.Uses, func(own binpack.Use) bool { return own.Budget == use.Budget && own.Amount >= use.Amount })
+	}
+	for i := len(cheaper) - 1; i >= 0; i-- {
+		if binpack.Fits(t.Room, cheaper[i].Room) && !slices.ContainsFunc(cheaper[i].Uses, exceeds) {
+			return true
+		}
+	}
+	return false
+}
+
+// Quote is the best way to buy room for a size.
+type Quote struct {
+	Tier     int
+	Cost     float64
+	Supplier *cluster.Supplier
+}
+
+// Compare orders quotes by tier and then by cost.
+func (q Quote) Compare(other Quote) int {
+	return cmp.Or(q.Tier-other.Tier, cmp.Compare(q.Cost, other.Cost))
+}
+
+// Quote returns the best offer in a set for a machine that holds a size, if there is one.
+func (s *Space) Quote(set *Set, size []int64) (best Quote, found bool) {
+	for _, r := range set.racks {
+		for _, class := range s.classesOf(r, ByCost) {
+			if i := slices.IndexFunc(class.Types, func(t binpack.Type) bool { return binpack.Fits(size, t.Room) }); i >= 0 {
+				if q := (Quote{class.Tier, class.Types[i].Cost, r.shelf.Supplier}); !found || q.Compare(best) < 0 {
+					best, found = q, true
+				}
+			}
+		}
+	}
+	return best, found
+}
