@@ -22,7 +22,7 @@ func (a *attempt) avoidNearlyFullSubnets(t *task, offers *offerindex.Set) *offer
 	if a.anyPrice || others == offers {
 		return offers
 	}
-	if _, found := a.space.Quote(others, t.size); !found {
+	if _, found := a.space.Cheapest(others, t.size); !found {
 		return offers
 	}
 	t.plot.spared = true
@@ -37,7 +37,7 @@ func (a *attempt) shedUnaddressed(bought []purchase) []purchase {
 			continue
 		}
 		inZone := constraints.Clause{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{p.Offering.Zone}}}
-		full := a.market.SoldBy(p.Supplier).And(a.market.Matching(constraints.Selector{inZone}))
+		full := a.market.FromSource(p.Supplier).And(a.market.Matching(constraints.Selector{inZone}))
 		for len(p.Pods) > p.addressed {
 			at := lo.MaxBy(lo.Range(len(p.Pods)), func(i, j int) bool { return p.tasks[i].rank >= p.tasks[j].rank })
 			t := p.tasks[at]

@@ -30,7 +30,7 @@ func (j *job) backedOff(g *group) *offerindex.Set {
 	barred, zones, families := j.market.None(), j.market.None(), j.market.None()
 	for _, supplier := range j.snapshot.Suppliers {
 		if g.restriction.Refused[supplier.Name] != "" {
-			barred = barred.Or(j.market.SoldBy(supplier))
+			barred = barred.Or(j.market.FromSource(supplier))
 		}
 		for _, zone := range g.restriction.AvoidedZones[supplier.Name] {
 			if !j.mayNeed(g, zone) {
@@ -45,7 +45,7 @@ func (j *job) backedOff(g *group) *offerindex.Set {
 }
 
 func (j *job) soldWith(supplier *cluster.Supplier, key, value string) *offerindex.Set {
-	return j.market.SoldBy(supplier).And(j.market.Matching(constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
+	return j.market.FromSource(supplier).And(j.market.Matching(constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
 }
 
 // barIfSpare adds the avoided offerings to the barred ones, unless that would leave the group none.
@@ -53,8 +53,8 @@ func (j *job) barIfSpare(g *group, barred, avoided *offerindex.Set) *offerindex.
 	if avoided.Empty() {
 		return barred
 	}
-	others := j.suitable(g, g.node, g.terms, false).And(j.market.Available()).And(j.market.Affordable()).Without(barred.Or(avoided))
-	if _, found := j.space.Quote(others, g.size); found {
+	others := j.suitable(g, g.node, g.terms, false).And(j.market.Available()).And(j.market.WithinLimits()).Without(barred.Or(avoided))
+	if _, found := j.space.Cheapest(others, g.size); found {
 		return barred.Or(avoided)
 	}
 	return barred

@@ -22,7 +22,7 @@ func LowerBound(snapshot *cluster.Snapshot, pods []*cluster.Pod) float64 {
 	}
 	stocks, _ := stocksOf(j.relaxed(j.podsIn), false)
 	problem, _ := j.problemOf(stocks, offerindex.ByPrice)
-	return binpack.Bound(problem, binpack.Spare{}, 0)
+	return binpack.LowerBound(problem, binpack.Spare{}, 0)
 }
 
 // Worth returns, for each node, what its movable pods are worth in Cost an hour, at the unit prices of the cheapest
@@ -43,7 +43,7 @@ func (p *Planner) Worth(nodes []*cluster.Node) []float64 {
 	}
 	stocks, stockOf := stocksOf(lots, false)
 	problem, _ := j.problemOf(stocks, offerindex.ByCost)
-	values := binpack.Values(problem)
+	values := binpack.DualValues(problem)
 	place := make(map[string]int, len(nodes))
 	for i, node := range nodes {
 		place[node.Name] = i
@@ -78,12 +78,12 @@ func (j *job) lowerBound(o *outcome, price float64) float64 {
 		return 0
 	})
 	for i, l := range lots {
-		l.offers = l.offers.And(j.market.Available()).And(j.market.Affordable())
+		l.offers = l.offers.And(j.market.Available()).And(j.market.WithinLimits())
 		l.copies = max(0, l.copies-o.tasks[i].inSlots)
 	}
 	stocks, _ := stocksOf(lots, false)
 	problem, _ := j.problemOf(stocks, offerindex.ByPrice)
-	return binpack.Bound(problem, j.spare(lots, o), price)
+	return binpack.LowerBound(problem, j.spare(lots, o), price)
 }
 
 // relaxed returns a lot for each group, under only the rules that every plan must keep machine by machine.
@@ -111,19 +111,19 @@ func (j *job) relaxed(copies func(group int) int) []*lot {
 }
 
 // certainMarks is marksOf without what a lucky order of arrival could get round.
-func certainMarks(counters map[counter]int, g *group, repelling map[*constraints.Tally]bool) []binpack.Mark {
+func certainMarks(counters map[counter]int, g *group, repelling map[*constraints.Tally]bool) []binpack.CounterRule {
 	marks := portMarks(counters, g.shape.HostPorts)
 	for _, tally := range g.tallies {
 		if repelling[tally] {
-			marks = append(marks, binpack.Mark{Counter: numberOf(counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
 		}
 	}
 	for _, term := range g.terms {
 		switch most, capped := capOf(term); {
 		case capped && term.Kind == constraints.AntiAffinity:
-			marks = append(marks, binpack.Mark{Counter: numberOf(counters, counter{tally: term.Tally}), Cap: most})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Tally}), Cap: most})
 		case capped && term.Self:
-			marks = append(marks, binpack.Mark{Counter: numberOf(counters, counter{tally: term.Tally, maxSkew: most}), Adds: 1, Cap: most})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Tally, maxSkew: most}), Adds: 1, Cap: most})
 		}
 	}
 	return mergeMarks(marks)
@@ -158,7 +158,7 @@ func (j *job) spare(lots []*lot, o *outcome) binpack.Spare {
 			inSlots[placed.host] = inSlots[placed.host].Add(placed.pod.Shape.Requests)
 		}
 	}
-	spare := binpack.Spare{Room: make([]float64, j.space.Dims())}
+	spare := binpack.Spare{Capacity: make([]float64, j.space.Dims())}
 	for _, h := range j.world.Hosts {
 		if h.Gone || !takesPods(h.Node) {
 			continue
@@ -172,8 +172,8 @@ func (j *job) spare(lots []*lot, o *outcome) binpack.Spare {
 		}
 		spare.Bins++
 		for d, amount := range j.space.Size(free, nil) {
-			if spare.Room[d] += float64(max(amount, 0)); d >= len(j.space.Resources) {
-				spare.Room[d] = math.Inf(1)
+			if spare.Capacity[d] += float64(max(amount, 0)); d >= len(j.space.Resources) {
+				spare.Capacity[d] = math.Inf(1)
 			}
 		}
 	}

@@ -69,16 +69,16 @@ func (l *lot) fingerprint(id constraints.Fingerprint) constraints.Fingerprint {
 }
 
 // problemOf states stocks as a problem for the packer.
-func (j *job) problemOf(stocks []*stock, measure offerindex.Measure) (*binpack.Problem, *offerindex.Layout) {
+func (j *job) problemOf(stocks []*stock, measure offerindex.Objective) (*binpack.Problem, *offerindex.Partition) {
 	sets := make([]*offerindex.Set, len(stocks))
 	for i, s := range stocks {
 		sets[i] = s.offers
 	}
-	layout := j.space.Layout(sets, measure)
+	layout := j.space.Partition(sets, measure)
 	problem := layout.Problem()
-	problem.Budgets, problem.Items = j.market.Left(), make([]binpack.Item, len(stocks))
+	problem.Limits, problem.Items = j.market.Remaining(), make([]binpack.Item, len(stocks))
 	for i, s := range stocks {
-		problem.Items[i] = binpack.Item{Size: s.size, Count: s.count, Classes: layout.Within[s.offers], Marks: s.marks, Rank: s.rank}
+		problem.Items[i] = binpack.Item{Size: s.size, Count: s.count, Classes: layout.ClassesOf[s.offers], Counters: s.marks, Rank: s.rank}
 	}
 	return problem, layout
 }
@@ -91,32 +91,32 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 	}
 	dropIdleMarks(a.lots, len(a.counters))
 	a.capSizes()
-	stocks, _ := stocksOf(a.lots, len(a.market.Budgets) > 0 || a.market.ShortOfAddresses())
+	stocks, _ := stocksOf(a.lots, len(a.market.Limits) > 0 || a.market.ShortOfAddresses())
 	problem, layout := a.problemOf(stocks, offerindex.ByCost)
 	effort := binpack.Quick
 	if a.options.Thorough {
 		effort = binpack.Thorough
 	}
 	bins := binpack.Solve(problem, effort)
-	orders := make([]offerindex.Order, len(bins))
+	orders := make([]offerindex.PackedBin, len(bins))
 	for i, bin := range bins {
 		orders[i] = orderOf(bin, stocks, layout)
 		if a.market.ShortOfAddresses() {
 			orders[i].Rank = firstRankIn(bin, stocks)
 		}
 		orders[i].OneZone = orders[i].OneZone || a.zonedDaemons
-		if a.riders && !orders[i].Confine(a.opened(bin, stocks)) {
+		if a.riders && !orders[i].Restrict(a.opened(bin, stocks)) {
 			return nil, false
 		}
 	}
-	till := a.space.Purchase(orders, a.shunned(), a.nodesIn)
+	till := a.space.NewLaunchBuilder(orders, a.shunned(), a.nodesIn)
 	for i, launches := range till.Launches() {
 		for _, launch := range launches {
 			bought = append(bought, load(launch, bins[i], stocks))
-			a.doubtful = a.doubtful || launch.Shunned
+			a.doubtful = a.doubtful || launch.Avoided
 		}
 	}
-	a.budgetsLeft = till.Left
+	a.budgetsLeft = till.Remaining
 	bought = a.sizeDisks(a.shedUnaddressed(bought))
 	// Pods that the budgets left out may have been what made room in a rule for others.
 	a.doubtful = a.doubtful || slices.ContainsFunc(a.lots, func(l *lot) bool {
@@ -127,23 +127,23 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 
 func firstRankIn(bin binpack.Bin, stocks []*stock) int {
 	rank := mostRanks
-	for _, share := range bin.Shares {
+	for _, share := range bin.Contents {
 		rank = min(rank, stocks[share.Item].rank)
 	}
 	return rank
 }
 
-func orderOf(bin binpack.Bin, stocks []*stock, layout *offerindex.Layout) offerindex.Order {
-	first := stocks[bin.Shares[0].Item]
-	order := offerindex.Order{Class: layout.Classes[bin.Class], Type: bin.Type, Copies: bin.Copies, Load: make([]int64, len(first.size)), Allowed: first.offers}
-	for _, share := range bin.Shares {
+func orderOf(bin binpack.Bin, stocks []*stock, layout *offerindex.Partition) offerindex.PackedBin {
+	first := stocks[bin.Contents[0].Item]
+	order := offerindex.PackedBin{Class: layout.Classes[bin.Class], Type: bin.Type, Copies: bin.Copies, Load: make([]int64, len(first.size)), Allowed: first.offers}
+	for _, share := range bin.Contents {
 		s := stocks[share.Item]
 		order.Allowed, order.OneZone = order.Allowed.And(s.offers), order.OneZone || s.oneZone
 		for d, amount := range s.size {
 			order.Load[d] += amount * int64(share.Count)
 		}
 		if s.liked != nil {
-			order.Liked = append(order.Liked, s.liked)
+			order.Preferred = append(order.Preferred, s.liked)
 		}
 	}
 	return order
@@ -151,14 +151,14 @@ func orderOf(bin binpack.Bin, stocks []*stock, layout *offerindex.Layout) offeri
 
 func load(launch offerindex.Launch, bin binpack.Bin, stocks []*stock) purchase {
 	pods := 0
-	for _, share := range bin.Shares {
+	for _, share := range bin.Contents {
 		pods += share.Count
 	}
-	p := purchase{tasks: make([]*task, 0, pods), addressed: launch.Addressed, Machine: &Machine{
-		Supplier: launch.Supplier, Offering: launch.Offering, Candidates: launch.Candidates, Chosen: launch.Chosen,
+	p := purchase{tasks: make([]*task, 0, pods), addressed: launch.AddressedPods, Machine: &Machine{
+		Supplier: launch.Source, Offering: launch.Offering, Candidates: launch.Candidates, Chosen: launch.CustomLabels,
 		Subnet: launch.Subnet, Daemons: launch.Daemons, Pods: make([]*cluster.Pod, 0, pods),
 	}}
-	for _, share := range bin.Shares {
+	for _, share := range bin.Contents {
 		for range share.Count {
 			for _, m := range stocks[share.Item].draw().members {
 				p.Pods, p.tasks, m.task.pods = append(p.Pods, m.task.pods[0]), append(p.tasks, m.task), m.task.pods[1:]

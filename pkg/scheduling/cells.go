@@ -17,7 +17,7 @@ type plot struct {
 	wide, hosts []*constraints.Term
 	// counted are the tallies, over keys other than the hostname, that count the task's pods.
 	counted []*constraints.Tally
-	marks   []binpack.Mark
+	marks   []binpack.CounterRule
 	// liked is the offerings that meet the task's wishes about nodes, or nil.
 	liked *offerindex.Set
 	// spared is true when it does without a domain that is too dear, or a subnet that is nearly full.
@@ -30,7 +30,7 @@ type plot struct {
 // A cell is offerings that the task's rules, and those that count it, cannot tell apart: most often one zone.
 type cell struct {
 	offers *offerindex.Set
-	quote  offerindex.Quote
+	quote  offerindex.NodeCost
 	// zone is "" unless all of its offerings are in one.
 	zone string
 	// domains holds its domain for each wide term, and then for each tally that counts the task.
@@ -75,7 +75,7 @@ func (a *attempt) plotOf(t *task) *plot {
 	}
 	p.cells = slices.DeleteFunc(a.splitByVolumes(t, p.cells), func(c *cell) bool {
 		var found bool
-		c.quote, found = a.space.Quote(c.offers, t.size)
+		c.quote, found = a.space.Cheapest(c.offers, t.size)
 		c.zone = zoneOf(c.offers)
 		binding := a.tryClaims(t, c)
 		c.provisioned = binding.Provisioned
@@ -100,9 +100,9 @@ func (a *attempt) sortTerms(t *task, offers *offerindex.Set) *offerindex.Set {
 		if term.Kind == constraints.Affinity && len(daemons) > 0 {
 			running := a.market.None()
 			for _, daemon := range daemons {
-				running = running.Or(a.market.Running(daemon))
+				running = running.Or(a.market.RunningDaemon(daemon))
 			}
-			if _, found := a.space.Quote(offers.And(running), t.size); found {
+			if _, found := a.space.Cheapest(offers.And(running), t.size); found {
 				offers = offers.And(running)
 				continue
 			}
@@ -171,7 +171,7 @@ func (a *attempt) admits(t *task, c *cell) bool {
 // needsCell reports whether other pods depend on which cell a task's pod goes to.
 func (t *task) needsCell() bool { return len(t.plot.counted)+len(t.claims) > 0 }
 
-func domainOf(piece offerindex.Piece, key *constraints.Key) constraints.Domain {
+func domainOf(piece offerindex.LabelGroup, key *constraints.Key) constraints.Domain {
 	if !piece.Present {
 		return constraints.NoDomain
 	}

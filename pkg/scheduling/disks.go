@@ -95,8 +95,8 @@ func (a *attempt) shedStorage(p *purchase, room int64) {
 // storageLimits returns the budgets for ephemeral storage that a Supplier's machines count against.
 func (j *job) storageLimits(supplier *cluster.Supplier) []int {
 	var ids []int
-	for id, budget := range j.market.Budgets {
-		if budget.Resource == corev1.ResourceEphemeralStorage && (budget.Supplier == "" || budget.Supplier == supplier.Name) {
+	for id, budget := range j.market.Limits {
+		if budget.Resource == corev1.ResourceEphemeralStorage && (budget.Source == "" || budget.Source == supplier.Name) {
 			ids = append(ids, id)
 		}
 	}
@@ -104,31 +104,31 @@ func (j *job) storageLimits(supplier *cluster.Supplier) []int {
 }
 
 // diskObstacle returns a limit that leaves a Supplier too little for the disk that a request needs, with that disk.
-func (j *job) diskObstacle(supplier *cluster.Supplier, storage int64, left []int64) (offerindex.Budget, cluster.Disk, bool) {
+func (j *job) diskObstacle(supplier *cluster.Supplier, storage int64, left []int64) (offerindex.Limit, cluster.Disk, bool) {
 	disk, _ := lo.Find(supplier.Disks, func(disk cluster.Disk) bool { return disk.Allocatable >= storage })
 	for _, id := range j.storageLimits(supplier) {
 		if disk.Capacity > left[id] {
-			budget := j.market.Budgets[id]
-			budget.Used = max(budget.Used, budget.Limit-left[id])
+			budget := j.market.Limits[id]
+			budget.Used = max(budget.Used, budget.Max-left[id])
 			return budget, disk, true
 		}
 	}
-	return offerindex.Budget{}, disk, false
+	return offerindex.Limit{}, disk, false
 }
 
 // overStorageLimit returns the offerings whose disk cannot grow enough for a group's pod.
 func (j *job) overStorageLimit(g *group) *offerindex.Set {
 	over := j.market.None()
-	if g.shape.Requests.Storage == 0 || len(j.market.Budgets) == 0 {
+	if g.shape.Requests.Storage == 0 || len(j.market.Limits) == 0 {
 		return over
 	}
-	left := j.market.Left()
+	left := j.market.Remaining()
 	for _, supplier := range j.snapshot.Suppliers {
 		if supplier.Menu == nil {
 			continue
 		}
 		if _, _, found := j.diskObstacle(supplier, g.shape.Requests.Storage, left); found {
-			over = over.Or(j.market.SoldBy(supplier))
+			over = over.Or(j.market.FromSource(supplier))
 		}
 	}
 	return over

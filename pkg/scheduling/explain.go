@@ -24,7 +24,7 @@ func (a *attempt) explain(t *task) (reason string, refusals []Refusal) {
 		return "there is no Provisioner", nil
 	}
 	misses := lo.Map(a.snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) miss {
-		f := funnel{attempt: a, task: t, supplier: supplier, left: a.market.SoldBy(supplier)}
+		f := funnel{attempt: a, task: t, supplier: supplier, left: a.market.FromSource(supplier)}
 		return f.run()
 	})
 	slices.SortStableFunc(misses, compareMisses)
@@ -176,7 +176,7 @@ func (f *funnel) offered(key string) string {
 }
 
 func (f *funnel) accelerators() *Refusal {
-	if f.narrow(f.left.And(f.market.Serving(f.task.shape.Requests))) {
+	if f.narrow(f.left.And(f.market.UsableBy(f.task.shape.Requests))) {
 		return nil
 	}
 	name := f.left.First().OnlyFor[0]
@@ -185,7 +185,7 @@ func (f *funnel) accelerators() *Refusal {
 
 func (f *funnel) daemons() *Refusal {
 	for _, c := range f.clashes(f.task.group, f.task.group.terms) {
-		if f.narrow(f.left.Without(f.market.Running(c.daemon))) {
+		if f.narrow(f.left.Without(f.market.RunningDaemon(c.daemon))) {
 			continue
 		}
 		daemon := f.snapshot.Daemons[c.daemon]
@@ -198,7 +198,7 @@ func (f *funnel) daemons() *Refusal {
 }
 
 func (f *funnel) resources() *Refusal {
-	if amount, unsold := f.space.Unsold(f.task.shape.Requests); unsold {
+	if amount, unsold := f.space.MissingResource(f.task.shape.Requests); unsold {
 		f.lacking = 1
 		return f.lacks(amount.Name, amount.Value)
 	}
@@ -245,11 +245,11 @@ func (f *funnel) tooLarge(dim int, among string) *Refusal {
 }
 
 func (f *funnel) minValues() *Refusal {
-	if _, found := f.space.Quote(f.left, f.task.size); found || len(f.supplier.MinValues) == 0 {
+	if _, found := f.space.Cheapest(f.left, f.task.size); found || len(f.supplier.MinValues) == 0 {
 		return nil
 	}
 	values := func(r v1alpha1.Requirement) int {
-		return lo.CountBy(f.left.Split(r.Key), func(piece offerindex.Piece) bool { return piece.Present })
+		return lo.CountBy(f.left.Split(r.Key), func(piece offerindex.LabelGroup) bool { return piece.Present })
 	}
 	r := slices.MinFunc(f.supplier.MinValues, func(a, b v1alpha1.Requirement) int {
 		return values(a) - int(a.MinValues) - values(b) + int(b.MinValues)
@@ -287,15 +287,15 @@ func (f *funnel) unavailable(what string, short *offerindex.Set) *Refusal {
 // leftOfBudgets is what the plan leaves of each budget.
 func (a *attempt) leftOfBudgets() []int64 {
 	if a.budgetsLeft == nil {
-		return a.market.Left()
+		return a.market.Remaining()
 	}
 	return a.budgetsLeft
 }
 
 // limits keeps the offerings that the budgets allow one more of.
 func (f *funnel) limits() *Refusal {
-	within := f.market.Within(f.left, f.leftOfBudgets())
-	if _, found := f.space.Quote(within, f.task.size); found {
+	within := f.market.WithinRemaining(f.left, f.leftOfBudgets())
+	if _, found := f.space.Cheapest(within, f.task.size); found {
 		f.left = within
 		return nil
 	}
@@ -307,12 +307,12 @@ func (f *funnel) limitInPlan() *Refusal {
 	if f.task.left > 0 || f.task.dropped > 0 {
 		return nil
 	}
-	return f.overdraft(f.space.Fitting(f.market.SoldBy(f.supplier), f.task.size))
+	return f.overdraft(f.space.Fitting(f.market.FromSource(f.supplier), f.task.size))
 }
 
 // overdraft names the budget that stops the cheapest of some offerings, if one does.
 func (f *funnel) overdraft(offerings *offerindex.Set) *Refusal {
-	switch budget, needs, found := f.market.Obstacle(offerings, f.leftOfBudgets()); {
+	switch budget, needs, found := f.market.BlockingLimit(offerings, f.leftOfBudgets()); {
 	case !found:
 		return nil
 	case budget.Quota != nil:
@@ -331,7 +331,7 @@ func (f *funnel) terms() *Refusal {
 		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
 	}
 	// Pods that all had their place in the order were left out by a limit, if there is one to blame.
-	onSale := f.left.And(f.market.Affordable()).And(f.market.Available())
+	onSale := f.left.And(f.market.WithinLimits()).And(f.market.Available())
 	if onSale.Empty() || (t.left == 0 && f.overdraft(onSale) != nil) {
 		return nil
 	}

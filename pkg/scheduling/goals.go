@@ -86,7 +86,7 @@ func (j *job) placementFor(g *group) v1alpha1.Placement {
 		if chosen != nil && s.Weight < chosen.Weight {
 			break
 		}
-		if _, found := j.space.Quote(suitable.And(j.market.SoldBy(s)), g.size); !found {
+		if _, found := j.space.Cheapest(suitable.And(j.market.FromSource(s)), g.size); !found {
 			continue
 		}
 		if chosen == nil || slices.Index(byCare, j.placementOf(s)) > slices.Index(byCare, j.placementOf(chosen)) {

@@ -180,17 +180,17 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 }
 
 // labelWishes returns what the groups say about labels, with their preferences and without.
-func labelWishes(groups []*group) []offerindex.Wish {
-	var all []offerindex.Wish
+func labelWishes(groups []*group) []offerindex.LabelRequest {
+	var all []offerindex.LabelRequest
 	for _, g := range groups {
-		required := offerindex.Wish{Selectors: g.node.Selectors}
+		required := offerindex.LabelRequest{Selectors: g.node.Selectors}
 		for _, term := range withWishes(g.terms, g.wishes) {
 			required.Keys = append(required.Keys, term.Tally.Key.Name)
 		}
 		all = append(all, required)
 		for _, w := range g.wishes {
 			if w.selector != nil {
-				all = append(all, offerindex.Wish{Selectors: g.node.With(w.selector).Selectors, Keys: required.Keys})
+				all = append(all, offerindex.LabelRequest{Selectors: g.node.With(w.selector).Selectors, Keys: required.Keys})
 			}
 		}
 	}

@@ -25,7 +25,7 @@ type job struct {
 	movesChosen bool
 	// excluded are the pods that no node is planned for.
 	excluded []Unschedulable
-	space    *offerindex.Space
+	space    *offerindex.ResourceSpace
 	// devices has the extended resources that the groups request, and that are on sale.
 	devices catalog.Resources
 	// daemonsIn holds the daemons that each tally would count on a new machine.
@@ -100,8 +100,8 @@ func (j *job) admit(applicants []applicant) {
 	for _, g := range j.groups {
 		g.size = j.space.Size(g.shape.Requests, g.volumes)
 	}
-	if j.market.HasChoices() {
-		j.market.Prepare(labelWishes(j.groups))
+	if j.market.HasCustomLabels() {
+		j.market.AddTemplates(labelWishes(j.groups))
 	}
 	var bulk int64
 	for _, g := range j.groups {

@@ -15,7 +15,7 @@ type lot struct {
 	offers  *offerindex.Set
 	liked   *offerindex.Set
 	size    []int64
-	marks   []binpack.Mark
+	marks   []binpack.CounterRule
 	// oneZone is true when a rule or a volume depends on the zone that it is planned in.
 	oneZone bool
 	// tied is true for one that has a single copy, which pods join in place.
@@ -175,7 +175,7 @@ func (a *attempt) joinLot(t *task, l *lot, pinned pin) (joined *lot, later bool)
 	marks = mergeMarks(append(marks, pinned.marks...))
 	for _, c := range t.plot.cells {
 		offers := l.offers.And(c.offers)
-		if _, found := a.space.Quote(offers, size); !found {
+		if _, found := a.space.Cheapest(offers, size); !found {
 			continue
 		}
 		offers, zone := a.confine(t, offers, size, pinned)

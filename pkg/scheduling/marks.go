@@ -31,23 +31,23 @@ func numberOf(counters map[counter]int, c counter) int {
 	return n
 }
 
-func (a *attempt) marksOf(t *task) []binpack.Mark {
+func (a *attempt) marksOf(t *task) []binpack.CounterRule {
 	marks := portMarks(a.counters, t.shape.HostPorts)
 	for _, tally := range t.counted {
 		if tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Spread || w.kind == constraints.AntiAffinity }) {
-			marks = append(marks, binpack.Mark{Counter: numberOf(a.counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(a.counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
 		}
 	}
 	if t.mostPerNode > 0 {
 		replicas := numberOf(a.counters, counter{workload: t.revision.workload})
-		marks = append(marks, binpack.Mark{Counter: replicas, Adds: 1, Cap: int32(t.mostPerNode)})
+		marks = append(marks, binpack.CounterRule{Counter: replicas, Adds: 1, Cap: int32(t.mostPerNode)})
 	}
 	for _, term := range t.terms {
 		if most, capped := capOf(term); capped {
 			if term.Kind == constraints.Spread {
 				most -= int32(len(a.daemonsIn[term.Tally]))
 			}
-			marks = append(marks, binpack.Mark{Counter: numberOf(a.counters, counter{tally: term.Tally}), Cap: most})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(a.counters, counter{tally: term.Tally}), Cap: most})
 		}
 	}
 	return mergeMarks(marks)
@@ -68,14 +68,14 @@ func capOf(term constraints.Term) (most int32, capped bool) {
 }
 
 // portMarks counts a pod once as a user of each port, and once more for each single address that it binds.
-func portMarks(counters map[counter]int, ports []cluster.HostPort) []binpack.Mark {
-	var marks []binpack.Mark
+func portMarks(counters map[counter]int, ports []cluster.HostPort) []binpack.CounterRule {
+	var marks []binpack.CounterRule
 	mark := func(port cluster.HostPort, most int32) {
 		n := numberOf(counters, counter{port: port})
-		if at := slices.IndexFunc(marks, func(m binpack.Mark) bool { return m.Counter == n }); at >= 0 {
+		if at := slices.IndexFunc(marks, func(m binpack.CounterRule) bool { return m.Counter == n }); at >= 0 {
 			marks[at].Cap = min(marks[at].Cap, most)
 		} else {
-			marks = append(marks, binpack.Mark{Counter: n, Adds: 1, Cap: most})
+			marks = append(marks, binpack.CounterRule{Counter: n, Adds: 1, Cap: most})
 		}
 	}
 	for _, port := range ports {
@@ -87,8 +87,8 @@ func portMarks(counters map[counter]int, ports []cluster.HostPort) []binpack.Mar
 }
 
 // mergeMarks sorts marks, and makes one of those that share a counter.
-func mergeMarks(marks []binpack.Mark) []binpack.Mark {
-	slices.SortFunc(marks, func(a, b binpack.Mark) int { return a.Counter - b.Counter })
+func mergeMarks(marks []binpack.CounterRule) []binpack.CounterRule {
+	slices.SortFunc(marks, func(a, b binpack.CounterRule) int { return a.Counter - b.Counter })
 	merged := marks[:0]
 	for _, m := range marks {
 		if n := len(merged); n > 0 && merged[n-1].Counter == m.Counter {
@@ -101,8 +101,8 @@ func mergeMarks(marks []binpack.Mark) []binpack.Mark {
 }
 
 // together reports whether merged marks are within their own caps.
-func together(marks []binpack.Mark) bool {
-	return !slices.ContainsFunc(marks, func(m binpack.Mark) bool { return m.Adds > m.Cap })
+func together(marks []binpack.CounterRule) bool {
+	return !slices.ContainsFunc(marks, func(m binpack.CounterRule) bool { return m.Adds > m.Cap })
 }
 
 // dropIdleMarks removes the counters that could not pass a cap even with all of the lots on one machine, so that
@@ -116,6 +116,6 @@ func dropIdleMarks(lots []*lot, counters int) {
 		}
 	}
 	for _, l := range lots {
-		l.marks = slices.DeleteFunc(slices.Clone(l.marks), func(m binpack.Mark) bool { return total[m.Counter] <= int(tightest[m.Counter]) })
+		l.marks = slices.DeleteFunc(slices.Clone(l.marks), func(m binpack.CounterRule) bool { return total[m.Counter] <= int(tightest[m.Counter]) })
 	}
 }

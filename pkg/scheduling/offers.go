@@ -11,7 +11,7 @@ import (
 
 // offers returns the offerings that can be bought now for a group's pods, whatever their size.
 func (j *job) offers(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
-	set := j.suitable(g, node, terms, riding).And(j.market.Available()).And(j.market.Affordable()).Without(j.overStorageLimit(g))
+	set := j.suitable(g, node, terms, riding).And(j.market.Available()).And(j.market.WithinLimits()).Without(j.overStorageLimit(g))
 	if g.restriction == nil {
 		return set
 	}
@@ -21,17 +21,17 @@ func (j *job) offers(g *group, node constraints.NodeRules, terms []constraints.T
 // suitable returns the offerings whose nodes would take a group's pods, whatever their size. Pods that could have a
 // machine of their own, and are riding, also get the types that the job's other pods open.
 func (j *job) suitable(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
-	if _, unsold := j.space.Unsold(g.shape.Requests); unsold {
+	if _, unsold := j.space.MissingResource(g.shape.Requests); unsold {
 		return j.market.None()
 	}
 	set := j.market.Admitting(node).Without(j.unnamed(node))
 	for _, c := range j.clashes(g, terms) {
-		set = set.Without(j.market.Running(c.daemon))
+		set = set.Without(j.market.RunningDaemon(c.daemon))
 	}
-	own := set.And(j.market.Serving(g.shape.Requests))
+	own := set.And(j.market.UsableBy(g.shape.Requests))
 	if riding {
-		if _, found := j.space.Quote(own, g.size); found {
-			return set.And(j.market.Serving(j.devices))
+		if _, found := j.space.Cheapest(own, g.size); found {
+			return set.And(j.market.UsableBy(j.devices))
 		}
 	}
 	return own

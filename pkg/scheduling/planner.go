@@ -22,7 +22,7 @@ func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
 type Planner struct {
 	snapshot *cluster.Snapshot
 	world    *constraints.World
-	market   *offerindex.Market
+	market   *offerindex.Index
 	room     *constraints.RoomIndex
 	awaited  awaited
 	// earmarked keep their slots for the nodes that they replace. Only a job that moves a Chosen node uses their spare room.
@@ -136,7 +136,7 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 		}
 		addressed := catalog.AddressedPods(len(machine.Pods), len(machine.Daemons))
 		p.market.TakeAddresses(machine.Supplier, machine.Offering, machine.Subnet, addressed)
-		p.market.Spend(machine.Supplier, machine.Offering, machine.Candidates)
+		p.market.CountAgainstLimits(machine.Supplier, machine.Offering, machine.Candidates)
 	}
 	p.world.Keep()
 }

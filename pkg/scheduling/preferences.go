@@ -110,7 +110,7 @@ func (j *job) heeded(g *group, granted goals) []wish {
 			continue
 		}
 		if w.goal.has(nodePreferences) {
-			if _, found := j.space.Quote(j.offers(g, w.applyTo(node), g.terms, false), g.size); !found {
+			if _, found := j.space.Cheapest(j.offers(g, w.applyTo(node), g.terms, false), g.size); !found {
 				continue
 			}
 			node = w.applyTo(node)

@@ -73,13 +73,13 @@ func refuseTaint(taint corev1.Taint) *Refusal {
 }
 
 // refuseLimit says how much a node needs of a limit that has too little left.
-func refuseLimit(budget offerindex.Budget, needs int64) *Refusal {
+func refuseLimit(budget offerindex.Limit, needs int64) *Refusal {
 	whose, name := "its", budget.Resource
-	if budget.Supplier == "" {
+	if budget.Source == "" {
 		whose = "the cluster's"
 	}
 	return refuse(RuleLimit, "%s limit of %s %s is reached: %s is in use or planned, and a node for it takes %s",
-		whose, quantity(name, budget.Limit), name, quantity(name, budget.Used), quantity(name, needs))
+		whose, quantity(name, budget.Max), name, quantity(name, budget.Used), quantity(name, needs))
 }
 
 // highMemory leaves out the types that must be named. It refuses a pod that only they have room for.

@@ -19,11 +19,11 @@ import (
 // hasRiders reports whether some of the job's pods open types that others do not.
 func (j *job) hasRiders() bool {
 	return len(j.devices.Extended) > 0 &&
-		slices.ContainsFunc(j.groups, func(g *group) bool { return j.market.Serving(g.shape.Requests) != j.market.Serving(j.devices) })
+		slices.ContainsFunc(j.groups, func(g *group) bool { return j.market.UsableBy(g.shape.Requests) != j.market.UsableBy(j.devices) })
 }
 
 // devicesOf returns one of each extended resource that some group requests, and some offering has.
-func devicesOf(space *offerindex.Space) catalog.Resources {
+func devicesOf(space *offerindex.ResourceSpace) catalog.Resources {
 	list := corev1.ResourceList{}
 	for _, name := range space.Resources {
 		list[name] = *resource.NewQuantity(1, resource.DecimalSI)
@@ -34,9 +34,9 @@ func devicesOf(space *offerindex.Space) catalog.Resources {
 // opened returns the offerings that may be bought for some pod of a bin.
 func (a *attempt) opened(bin binpack.Bin, stocks []*stock) *offerindex.Set {
 	set := a.market.None()
-	for _, share := range bin.Shares {
+	for _, share := range bin.Contents {
 		for _, m := range stocks[share.Item].members {
-			set = set.Or(a.market.Serving(m.task.shape.Requests))
+			set = set.Or(a.market.UsableBy(m.task.shape.Requests))
 		}
 	}
 	return set

@@ -186,7 +186,7 @@ type pin struct {
 	// inOneZone asks for a single zone, which must not be notZone.
 	inOneZone bool
 	notZone   string
-	marks     []binpack.Mark
+	marks     []binpack.CounterRule
 }
 
 func (t *turn) bookAt(d distance) bool {
@@ -201,7 +201,7 @@ func (t *turn) bookAt(d distance) bool {
 		p.notZone = o.zone
 	}
 	if d == otherNode && o.lot != nil {
-		p.marks = []binpack.Mark{{Counter: numberOf(t.counters, counter{fellows: o}), Adds: 1, Cap: 1}}
+		p.marks = []binpack.CounterRule{{Counter: numberOf(t.counters, counter{fellows: o}), Adds: 1, Cap: 1}}
 		if !o.marked {
 			o.lot.marks, o.marked = mergeMarks(slices.Concat(o.lot.marks, p.marks)), true
 		}

@@ -45,11 +45,11 @@ func withLastResorts(snapshot *cluster.Snapshot) *cluster.Snapshot {
 }
 
 // refuseQuota says how much a node needs of a vCPU quota that has too little left.
-func refuseQuota(budget offerindex.Budget, needs int64) *Refusal {
+func refuseQuota(budget offerindex.Limit, needs int64) *Refusal {
 	quota, size := budget.Quota, ""
 	if quota.Size != nil {
 		size = fmt.Sprintf(" of its %d", *quota.Size)
 	}
 	return refuse(RuleUnavailable, "the account's %s is reached (%s): at most %s%s vCPUs are left, and a node for it takes %s",
-		quota.QuotaName, quota.Reason, quantity(budget.Resource, budget.Limit-budget.Used), size, quantity(budget.Resource, needs))
+		quota.QuotaName, quota.Reason, quantity(budget.Resource, budget.Max-budget.Used), size, quantity(budget.Resource, needs))
 }

@@ -44,20 +44,20 @@ func (a *attempt) capSizes() {
 
 // exemptFromCap returns the offerings that a pod may have whatever their size.
 func (j *job) exemptFromCap(shape *cluster.Shape, node constraints.NodeRules) *offerindex.Set {
-	return j.namedBy(node, cluster.NamesSize).Or(j.market.Accelerating(shape.Requests))
+	return j.namedBy(node, cluster.NamesSize).Or(j.market.WithAccelerator(shape.Requests))
 }
 
 // An oversized is one machine above the cap, as a lot of all its pods.
 type oversized struct {
 	*lot
 	room  []int64
-	quote offerindex.Quote
+	quote offerindex.NodeCost
 	rank  int
 }
 
 // packOversized packs some lots by themselves, and takes from them the pods that end up on oversized machines.
 func (a *attempt) packOversized(lots []*lot) []oversized {
-	stocks, _ := stocksOf(lots, len(a.market.Budgets) > 0)
+	stocks, _ := stocksOf(lots, len(a.market.Limits) > 0)
 	problem, layout := a.problemOf(stocks, offerindex.ByCost)
 	effort := binpack.Quick
 	if a.options.Thorough {
@@ -71,14 +71,14 @@ func (a *attempt) packOversized(lots []*lot) []oversized {
 		}
 		typ := class.Types[bin.Type]
 		for range bin.Copies {
-			all := &lot{copies: 1, tied: true, offers: stocks[bin.Shares[0].Item].offers, size: make([]int64, len(typ.Room))}
-			for _, share := range bin.Shares {
+			all := &lot{copies: 1, tied: true, offers: stocks[bin.Contents[0].Item].offers, size: make([]int64, len(typ.Capacity))}
+			for _, share := range bin.Contents {
 				for range share.Count {
 					l := stocks[share.Item].draw()
 					all.absorb(l, l.offers)
 				}
 			}
-			machines = append(machines, oversized{all, typ.Room, offerindex.Quote{Tier: class.Tier, Cost: typ.Cost}, all.firstRank()})
+			machines = append(machines, oversized{all, typ.Capacity, offerindex.NodeCost{Tier: class.Tier, Cost: typ.Cost}, all.firstRank()})
 		}
 	}
 	return machines
@@ -90,16 +90,16 @@ func (a *attempt) backfill(machine oversized, l *lot, offers *offerindex.Set) {
 		return
 	}
 	// Under a limit, an important pod must not depend on a machine for less important ones.
-	if len(a.market.Budgets) > 0 && l.firstRank() < machine.rank {
+	if len(a.market.Limits) > 0 && l.firstRank() < machine.rank {
 		return
 	}
-	if own, _ := a.space.Quote(l.offers, l.size); own.Tier < machine.quote.Tier {
+	if own, _ := a.space.Cheapest(l.offers, l.size); own.Tier < machine.quote.Tier {
 		return
 	}
 	for ; l.copies > 0 && fitTogether(machine.size, l.size, machine.room); l.copies-- {
 		fuller := *machine.lot
 		fuller.absorb(l, offers)
-		quote, found := a.space.Quote(fuller.offers, fuller.size)
+		quote, found := a.space.Cheapest(fuller.offers, fuller.size)
 		if !found || quote.Compare(machine.quote) > 0 || !together(fuller.marks) {
 			return
 		}
@@ -137,7 +137,7 @@ func (l *lot) firstRank() int {
 // capRelaxed applies the cap to a lot for each group, as far as every plan must keep it: any pod may be on a size
 // that may be bought for some other.
 func (j *job) capRelaxed(lots []*lot) {
-	onSale, open := j.market.Available().And(j.market.Affordable()), j.market.None()
+	onSale, open := j.market.Available().And(j.market.WithinLimits()), j.market.None()
 	for i, l := range lots {
 		g := j.groups[i]
 		exempt := j.exemptFromCap(g.shape, g.node)

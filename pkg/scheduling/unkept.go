@@ -212,7 +212,7 @@ func (j *job) keptOn(g *group, w wish) func(*constraints.Host) bool {
 	term := onRealNodes([]constraints.Term{*w.term})[0]
 	if isWideSpread(term) {
 		for _, piece := range j.offers(g, g.node, g.terms, false).Split(term.Tally.Key.Name) {
-			if _, found := j.space.Quote(piece.Set, g.size); found && piece.Present {
+			if _, found := j.space.Cheapest(piece.Set, g.size); found && piece.Present {
 				term.Offered = append(term.Offered, term.Tally.Key.Domain(piece.Value))
 			}
 		}

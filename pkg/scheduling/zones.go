@@ -51,7 +51,7 @@ func (a *attempt) compareSharing(x, y *cell) int {
 // compareLoads goes by the Supplier's own nodes and those that the job is likely to buy, and then by all nodes.
 func (a *attempt) compareLoads(x, y *cell) int {
 	load := func(c *cell) int64 {
-		return int64(a.nodesIn.Of(c.quote.Supplier.Name, c.zone))*machineBulk + a.booked[c.zone]
+		return int64(a.nodesIn.Of(c.quote.Source.Name, c.zone))*machineBulk + a.booked[c.zone]
 	}
 	return cmp.Or(cmp.Compare(load(x), load(y)), a.nodesIn.All(x.zone)-a.nodesIn.All(y.zone))
 }
@@ -66,7 +66,7 @@ func (a *attempt) confine(t *task, offers *offerindex.Set, size []int64, p pin) 
 		if p.notZone != "" && (piece.Value == p.notZone || !piece.Present) {
 			continue
 		}
-		if quote, found := a.space.Quote(piece.Set, size); found {
+		if quote, found := a.space.Cheapest(piece.Set, size); found {
 			zones = append(zones, &cell{offers: piece.Set, quote: quote, zone: piece.Value})
 		}
 	}

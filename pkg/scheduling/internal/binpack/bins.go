@@ -32,7 +32,7 @@ func (s *solver) cheapest(shares pool, load []int64) *kind {
 	copy(s.common, s.open)
 	for _, sh := range shares {
 		if it := &s.items[sh.item]; it.narrow {
-			s.common.Keep(s.reaches[it.reach].classes)
+			s.common.Intersect(s.reaches[it.reach].classes)
 		}
 	}
 	var best *kind
@@ -53,11 +53,11 @@ func (s *solver) cheapest(shares pool, load []int64) *kind {
 func (s *solver) export(bins []*bin) []Bin {
 	exported := make([]Bin, len(bins))
 	for i, b := range bins {
-		shares := make([]Share, len(b.shares))
+		shares := make([]ItemCount, len(b.shares))
 		for j, sh := range b.shares {
-			shares[j] = Share{s.items[sh.item].id, sh.count}
+			shares[j] = ItemCount{s.items[sh.item].id, sh.count}
 		}
-		exported[i] = Bin{Class: b.kind.source, Type: b.kind.position, Shares: shares, Copies: b.copies}
+		exported[i] = Bin{Class: b.kind.source, Type: b.kind.position, Contents: shares, Copies: b.copies}
 	}
 	return exported
 }

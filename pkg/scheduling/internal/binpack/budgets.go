@@ -15,7 +15,7 @@ func keepWithin(p *Problem, parts []part, packed [][]Bin, effort Effort) []Bin {
 	all := slices.Concat(packed...)
 	after := p.left(all)
 	overdraws := func(b Bin) bool {
-		return slices.ContainsFunc(p.Classes[b.Class].Types[b.Type].Uses, func(use Use) bool { return after[use.Budget] < 0 })
+		return slices.ContainsFunc(p.Classes[b.Class].Types[b.Type].Uses, func(use LimitUse) bool { return after[use.Limit] < 0 })
 	}
 	var kept []Bin
 	var again part
@@ -37,10 +37,10 @@ func keepWithin(p *Problem, parts []part, packed [][]Bin, effort Effort) []Bin {
 
 // left returns the budgets once some bins are paid for.
 func (p *Problem) left(bins []Bin) []int64 {
-	left := slices.Clone(p.Budgets)
+	left := slices.Clone(p.Limits)
 	for _, b := range bins {
 		for _, use := range p.Classes[b.Class].Types[b.Type].Uses {
-			left[use.Budget] -= use.Amount * int64(b.Copies)
+			left[use.Limit] -= use.Amount * int64(b.Copies)
 		}
 	}
 	return left
@@ -167,7 +167,7 @@ func (r *rationer) setCosts(scarcity float64) {
 	drains, totalCost, totalDrain := make([]float64, len(r.kinds)), 0.0, leastCost
 	for i, k := range r.kinds {
 		for _, use := range k.uses {
-			drains[i] += float64(use.Amount) / float64(max(r.start[use.Budget], use.Amount))
+			drains[i] += float64(use.Amount) / float64(max(r.start[use.Limit], use.Amount))
 		}
 		totalCost, totalDrain = totalCost+r.costs[i], totalDrain+drains[i]
 	}
@@ -232,11 +232,11 @@ func (r *rationer) packTier(tier bitset.Set, bins []*bin, p pool) ([]*bin, pool)
 		for _, items := range neighbourhoods {
 			var here pool
 			for _, sh := range items {
-				if !r.reaches[r.items[sh.item].reach].classes.Clone().Keep(tier).Empty() {
+				if !r.reaches[r.items[sh.item].reach].classes.Clone().Intersect(tier).Empty() {
 					here = append(here, sh)
 				}
 			}
-			r.open = r.classesOf(here).Keep(tier)
+			r.open = r.classesOf(here).Intersect(tier)
 			more, rest := r.greedy(here, r.effort)
 			bins, left = append(bins, more...), left.plus(items.plus(here, -1), 1).plus(rest, 1)
 		}

@@ -27,7 +27,7 @@ func newCounters(n int) counters {
 }
 
 // room returns how many more items with these marks the bin may take.
-func (c *counters) room(marks []Mark) int {
+func (c *counters) room(marks []CounterRule) int {
 	room := int32(math.MaxInt32)
 	for _, m := range marks {
 		state := c.state[m.Counter]
@@ -42,7 +42,7 @@ func (c *counters) room(marks []Mark) int {
 	return int(room)
 }
 
-func (c *counters) add(marks []Mark, count int) {
+func (c *counters) add(marks []CounterRule, count int) {
 	for _, m := range marks {
 		state := &c.state[m.Counter]
 		c.trail = append(c.trail, savedCounter{m.Counter, *state})
@@ -104,7 +104,7 @@ func (s *solver) binsNeeded(p pool, regions int) [][]float64 {
 }
 
 // need returns the most bins that one of an item's counters needs, and the mark that ties it to that counter.
-func need(it *item, needed []float64) (bins float64, tie Mark) {
+func need(it *item, needed []float64) (bins float64, tie CounterRule) {
 	for _, m := range it.marks {
 		if m.Cap != NoCap && m.Adds > 0 && needed[m.Counter] > bins {
 			bins, tie = needed[m.Counter], m

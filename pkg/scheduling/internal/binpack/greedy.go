@@ -129,7 +129,7 @@ func (s *solver) pressing(p pool) bitset.Set {
 		}
 	}
 	if most := slices.Max(bulk); most > 0 {
-		return s.reaches[slices.Index(bulk, most)].classes.Clone().Keep(s.open)
+		return s.reaches[slices.Index(bulk, most)].classes.Clone().Intersect(s.open)
 	}
 	return s.open
 }

@@ -20,7 +20,7 @@ type knapsack struct {
 	kind *kind
 	// fitting lists the items that fit the bin, and fluid has the same ones.
 	fitting []int
-	fluid   []lp.SackItem
+	fluid   []lp.KnapsackItem
 	// ceiling is a worth that no contents exceeded at the last solve.
 	ceiling float64
 	// unit holds the fluid knapsack's last prices.
@@ -55,7 +55,7 @@ func newKnapsack(s *solver, k *kind) *knapsack {
 		for d, amount := range it.size {
 			shares = append(shares, float64(amount)/max(float64(k.room[d]), 1))
 		}
-		n.fitting, n.fluid = append(n.fitting, sh.item), append(n.fluid, lp.SackItem{Size: shares[len(shares)-s.dims:], Most: float64(most)})
+		n.fitting, n.fluid = append(n.fitting, sh.item), append(n.fluid, lp.KnapsackItem{Size: shares[len(shares)-s.dims:], Max: float64(most)})
 	}
 	return n
 }
@@ -101,7 +101,7 @@ func (n *knapsack) roughCeiling(values []float64) float64 {
 		for d, share := range n.fluid[i].Size {
 			surplus -= n.unit[d] * share
 		}
-		ceiling += max(surplus, 0) * n.fluid[i].Most
+		ceiling += max(surplus, 0) * n.fluid[i].Max
 	}
 	n.steps += len(n.fitting)
 	return ceiling * n.kind.cost
@@ -114,15 +114,15 @@ func (n *knapsack) weigh(values []float64) (capacity float64) {
 	}
 	n.sack.Solve(n.dims, n.fluid)
 	// Any weights give a true bound, so long as none is negative.
-	for d, price := range n.sack.Prices {
-		n.sack.Prices[d] = max(price, 1e-6)
-		capacity += n.sack.Prices[d]
+	for d, price := range n.sack.Duals {
+		n.sack.Duals[d] = max(price, 1e-6)
+		capacity += n.sack.Duals[d]
 	}
-	n.unit, n.choices = append(n.unit[:0], n.sack.Prices...), n.choices[:0]
+	n.unit, n.choices = append(n.unit[:0], n.sack.Duals...), n.choices[:0]
 	for i, item := range n.fitting {
-		c := choice{item: item, most: int(n.fluid[i].Most), fluid: int(n.sack.Amounts[i]), value: values[item]}
+		c := choice{item: item, most: int(n.fluid[i].Max), fluid: int(n.sack.Amounts[i]), value: values[item]}
 		for d, share := range n.fluid[i].Size {
-			c.weight += n.sack.Prices[d] * share
+			c.weight += n.sack.Duals[d] * share
 		}
 		if c.density = c.value / c.weight; c.value > 0 {
 			n.choices = append(n.choices, c)

@@ -111,7 +111,7 @@ func (s *solver) inLayers(effort Effort, share float64) []*bin {
 func (s *solver) classesOf(p pool) bitset.Set {
 	classes := bitset.New(len(s.classes))
 	for _, sh := range p {
-		classes.Join(s.reaches[s.items[sh.item].reach].classes)
+		classes.Union(s.reaches[s.items[sh.item].reach].classes)
 	}
 	return classes
 }

@@ -15,8 +15,8 @@ import "math"
 type Problem struct {
 	Items   []Item
 	Classes []Class
-	// Budgets holds what is left of each thing that bins use up.
-	Budgets []int64
+	// Limits holds what is left of each thing that bins use up.
+	Limits []int64
 }
 
 // Item is a number of things that pack alike.
@@ -24,14 +24,14 @@ type Item struct {
 	Size  []int64
 	Count int
 	// Classes are those that it may go in, in rising order.
-	Classes []int
-	Marks   []Mark
+	Classes  []int
+	Counters []CounterRule
 	// Rank orders the items when budgets run out: the lowest goes first.
 	Rank int
 }
 
-// Mark ties an item to a counter that each bin has.
-type Mark struct {
+// CounterRule ties an item to a counter that each bin has.
+type CounterRule struct {
 	Counter int
 	// Adds is what each such item adds to the counter.
 	Adds int32
@@ -45,33 +45,33 @@ const NoCap = math.MaxInt32
 // Class is the types of bin that take the same items.
 type Class struct {
 	// Types is sorted by cost.
-	Types []Type
+	Types []BinType
 	// Tier orders the classes: an item goes in a later tier only when the earlier ones have run out.
 	Tier int
 }
 
-// Type is one size of bin.
-type Type struct {
-	Cost float64
-	Room []int64
-	Uses []Use
+// BinType is one size of bin.
+type BinType struct {
+	Cost     float64
+	Capacity []int64
+	Uses     []LimitUse
 }
 
-// Use is what one bin takes from a budget.
-type Use struct {
-	Budget int
+// LimitUse is what one bin takes from a budget.
+type LimitUse struct {
+	Limit  int
 	Amount int64
 }
 
 // Bin is a number of bins with the same type and contents.
 type Bin struct {
 	Class, Type int
-	Shares      []Share
+	Contents    []ItemCount
 	Copies      int
 }
 
-// Share is how many of an item a bin holds.
-type Share struct{ Item, Count int }
+// ItemCount is how many of an item a bin holds.
+type ItemCount struct{ Item, Count int }
 
 // Effort is how hard to search, as a share of the usual number of steps.
 type Effort float64
@@ -93,8 +93,8 @@ func Solve(p *Problem, effort Effort) []Bin {
 	return keepWithin(p, parts, packed, effort)
 }
 
-// Values returns what one of each item is worth at the unit prices of the cheapest fluid packing.
-func Values(p *Problem) []float64 {
+// DualValues returns what one of each item is worth at the unit prices of the cheapest fluid packing.
+func DualValues(p *Problem) []float64 {
 	values := make([]float64, len(p.Items))
 	for _, part := range split(p, true) {
 		s := newSolver(p, part, false)
@@ -108,13 +108,13 @@ func Values(p *Problem) []float64 {
 
 // Spare is room that costs nothing.
 type Spare struct {
-	Room []float64
-	Bins int
+	Capacity []float64
+	Bins     int
 }
 
-// Bound returns a cost that no packing of all the items can beat, whatever the tiers and budgets. known is the
+// LowerBound returns a cost that no packing of all the items can beat, whatever the tiers and budgets. known is the
 // cost of some packing, or 0: the search for a tighter bound ends once it is close to that.
-func Bound(p *Problem, spare Spare, known float64) float64 {
+func LowerBound(p *Problem, spare Spare, known float64) float64 {
 	parts := split(p, false)
 	solvers, bounds, total := make([]*solver, len(parts)), make([]float64, len(parts)), 0.0
 	for i, part := range parts {

@@ -8,12 +8,12 @@ import (
 
 // randomProblem has classes that double in size, and items that all fit the largest.
 func randomProblem(random *rand.Rand, items, mostCount int) *Problem {
-	p := &Problem{Budgets: []int64{1 << 40}}
+	p := &Problem{Limits: []int64{1 << 40}}
 	for range 1 + random.IntN(30) {
 		var class Class
 		for size := int64(1); size <= 8; size *= 2 {
 			room := []int64{10 * size, (6 + random.Int64N(10)) * size, 3 + 3*size}
-			class.Types = append(class.Types, Type{Cost: float64(size) * (1 + random.Float64()/2), Room: room, Uses: []Use{{0, size}}})
+			class.Types = append(class.Types, BinType{Cost: float64(size) * (1 + random.Float64()/2), Capacity: room, Uses: []LimitUse{{0, size}}})
 		}
 		p.Classes = append(p.Classes, class)
 	}
@@ -26,7 +26,7 @@ func randomProblem(random *rand.Rand, items, mostCount int) *Problem {
 			}
 		}
 		if random.IntN(3) == 0 {
-			item.Marks = []Mark{{Counter: random.IntN(3), Adds: 1, Cap: []int32{1, 2, NoCap}[random.IntN(3)]}}
+			item.Counters = []CounterRule{{Counter: random.IntN(3), Adds: 1, Cap: []int32{1, 2, NoCap}[random.IntN(3)]}}
 		}
 		p.Items = append(p.Items, item)
 	}
@@ -40,7 +40,7 @@ func check(t *testing.T, p *Problem, bins []Bin) (cost float64, missing int) {
 	for _, b := range bins {
 		checkBin(t, p, b)
 		cost += p.Classes[b.Class].Types[b.Type].Cost * float64(b.Copies)
-		for _, sh := range b.Shares {
+		for _, sh := range b.Contents {
 			packed[sh.Item] += sh.Count * b.Copies
 		}
 	}
@@ -58,16 +58,16 @@ func check(t *testing.T, p *Problem, bins []Bin) (cost float64, missing int) {
 func checkBin(t *testing.T, p *Problem, b Bin) {
 	t.Helper()
 	load, counts, caps := make([]int64, 3), [3]int32{}, [3]int32{NoCap, NoCap, NoCap}
-	for _, sh := range b.Shares {
+	for _, sh := range b.Contents {
 		item := p.Items[sh.Item]
 		if addTo(load, item.Size, sh.Count); !slices.Contains(item.Classes, b.Class) {
 			t.Fatalf("item %d is in class %d", sh.Item, b.Class)
 		}
-		for _, m := range item.Marks {
+		for _, m := range item.Counters {
 			counts[m.Counter], caps[m.Counter] = counts[m.Counter]+int32(sh.Count), min(caps[m.Counter], m.Cap)
 		}
 	}
-	if !Fits(load, p.Classes[b.Class].Types[b.Type].Room) || counts[0] > caps[0] || counts[1] > caps[1] || counts[2] > caps[2] {
+	if !Fits(load, p.Classes[b.Class].Types[b.Type].Capacity) || counts[0] > caps[0] || counts[1] > caps[1] || counts[2] > caps[2] {
 		t.Fatalf("bin %+v has a load of %v, and counts of %v with caps of %v", b, load, counts, caps)
 	}
 }
@@ -77,10 +77,10 @@ func TestPackingsAreValidAndAboveTheBound(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		p := randomProblem(random, 1+random.IntN(60), []int{1, 5, 60}[seed%3])
 		cost, missing := check(t, p, Solve(p, []Effort{Quick, Thorough}[seed%2]))
-		if bound := Bound(p, Spare{}, 0); missing > 0 || bound > cost*(1+1e-9) {
+		if bound := LowerBound(p, Spare{}, 0); missing > 0 || bound > cost*(1+1e-9) {
 			t.Fatalf("seed %d: %d items are left out, at a cost of %f with a bound of %f", seed, missing, cost, bound)
 		}
-		p.Budgets[0] = int64(cost / 2)
+		p.Limits[0] = int64(cost / 2)
 		check(t, p, Solve(p, Quick))
 	}
 }
@@ -100,8 +100,8 @@ func TestThePatternBoundIsBelowTheOptimum(t *testing.T) {
 
 func TestABudgetGoesToTheFirstRank(t *testing.T) {
 	p := &Problem{
-		Budgets: []int64{2},
-		Classes: []Class{{Types: []Type{{Cost: 1, Room: []int64{10, 10, 10}, Uses: []Use{{0, 1}}}}}},
+		Limits:  []int64{2},
+		Classes: []Class{{Types: []BinType{{Cost: 1, Capacity: []int64{10, 10, 10}, Uses: []LimitUse{{0, 1}}}}}},
 		Items: []Item{
 			{Size: []int64{5, 5, 1}, Count: 4, Classes: []int{0}, Rank: 1},
 			{Size: []int64{6, 1, 1}, Count: 2, Classes: []int{0}},
@@ -110,7 +110,7 @@ func TestABudgetGoesToTheFirstRank(t *testing.T) {
 	}
 	bins := Solve(p, Thorough)
 	for _, b := range bins {
-		if slices.ContainsFunc(b.Shares, func(sh Share) bool { return sh.Item == 0 }) {
+		if slices.ContainsFunc(b.Contents, func(sh ItemCount) bool { return sh.Item == 0 }) {
 			t.Errorf("bin %+v has an item of the second rank, for which the first leaves no room", b)
 		}
 	}

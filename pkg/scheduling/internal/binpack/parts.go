@@ -50,7 +50,7 @@ func (p *Problem) classesFor(item *Item, firstTier bool) []int {
 		if firstTier && len(classes) > 0 && class.Tier > p.Classes[classes[0]].Tier {
 			continue
 		}
-		if !slices.ContainsFunc(class.Types, func(t Type) bool { return Fits(item.Size, t.Room) }) {
+		if !slices.ContainsFunc(class.Types, func(t BinType) bool { return Fits(item.Size, t.Capacity) }) {
 			continue
 		}
 		if firstTier && len(classes) > 0 && class.Tier < p.Classes[classes[0]].Tier {

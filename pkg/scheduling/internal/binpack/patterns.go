@@ -15,7 +15,7 @@ const mostPatternItems = 256
 
 type patterns struct {
 	*solver
-	program lp.Cover
+	program lp.Covering
 	columns []*bin
 	sacks   []*knapsack
 	// safe holds values at which no bin's contents are worth more than it costs. bound is what all of the items
@@ -53,7 +53,7 @@ func (s *solver) generate(seeds []*bin) *patterns {
 		s.steps += (g.program.Steps - before) / 2
 		prices := make([]float64, len(s.all))
 		for i := range prices {
-			prices[i] = g.program.Price(i)
+			prices[i] = g.program.Dual(i)
 		}
 		if s.steps > s.allowed || nodes > mostNodes || g.worth(prices) < g.bound*goodEnough {
 			return g

@@ -205,7 +205,7 @@ func (p *polisher) classFor(items pool) int {
 	for i := 1; i < len(items) && !it.narrow; i++ {
 		it = &p.items[items[(start+i)%len(items)].item]
 	}
-	classes := slices.Collect(p.reaches[it.reach].classes.Clone().Keep(p.open).All())
+	classes := slices.Collect(p.reaches[it.reach].classes.Clone().Intersect(p.open).All())
 	return classes[p.random.IntN(len(classes))]
 }
 

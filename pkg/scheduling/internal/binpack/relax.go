@@ -26,13 +26,13 @@ func (s *solver) chooseRegions() {
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(bulk[b], bulk[a]) })
 	s.regions = []bitset.Set{s.open.Clone()}
 	for _, r := range order {
-		if classes := s.reaches[r].classes; len(s.regions) < mostRegions && !s.open.Within(classes) {
+		if classes := s.reaches[r].classes; len(s.regions) < mostRegions && !s.open.SubsetOf(classes) {
 			s.regions = append(s.regions, classes)
 		}
 	}
 	for i := range s.reaches {
 		for r, region := range s.regions {
-			if s.reaches[i].classes.Within(region) {
+			if s.reaches[i].classes.SubsetOf(region) {
 				s.reaches[i].regions = append(s.reaches[i].regions, r)
 			}
 		}
@@ -98,7 +98,7 @@ func (s *solver) relax(p pool, clip clipping) *prices {
 	excess := 1.0
 	for j, amount := range s.cover.Amounts() {
 		k := columns[j]
-		result.bought[k.id], result.worth[k.id] = amount, s.cover.Worth(j)
+		result.bought[k.id], result.worth[k.id] = amount, s.cover.ColumnValue(j)
 		if amount > 0 {
 			result.basket = append(result.basket, k)
 		}
@@ -107,7 +107,7 @@ func (s *solver) relax(p pool, clip clipping) *prices {
 	unit := make([]float64, len(demand))
 	for i, amount := range demand {
 		if amount > 0 {
-			unit[i] = s.cover.Price(rowOf[i]) / amount / excess
+			unit[i] = s.cover.Dual(rowOf[i]) / amount / excess
 			result.bound += unit[i] * amount
 		}
 	}
@@ -171,7 +171,7 @@ func (s *solver) demand(p pool, result *prices) (demand []float64, smallest []in
 		if len(needed) > 0 {
 			demand[r*width+s.dims] = slices.Max(needed) - float64(s.spare.Bins)
 		}
-		for d, room := range s.spare.Room {
+		for d, room := range s.spare.Capacity {
 			demand[r*width+d] -= room
 		}
 	}

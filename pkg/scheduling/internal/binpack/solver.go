@@ -34,8 +34,8 @@ type solver struct {
 	// steps counts the work done, and the search for savings ends once it passes allowed.
 	steps, allowed int
 	random         *rand.Rand
-	cover          lp.Cover
-	sack           lp.Sack
+	cover          lp.Covering
+	sack           lp.Knapsack
 	filler         filler
 	common         bitset.Set
 }
@@ -45,7 +45,7 @@ type item struct {
 	id, count int
 	sources   []int
 	size      []int64
-	marks     []Mark
+	marks     []CounterRule
 	rank      int
 	reach     int
 	// narrow is true when some class of the part will not take it.
@@ -68,7 +68,7 @@ type kind struct {
 	id, class int
 	cost      float64
 	room      []int64
-	uses      []Use
+	uses      []LimitUse
 	// source and position say which Type of the problem it is.
 	source, position int
 }
@@ -85,7 +85,7 @@ func newSolver(p *Problem, part part, budgeted bool) *solver {
 		for _, source := range sources {
 			block := make([]kind, len(p.Classes[source].Types))
 			for i, t := range p.Classes[source].Types {
-				block[i] = kind{class: class, cost: max(t.Cost, leastCost), room: t.Room, uses: t.Uses, source: source, position: i}
+				block[i] = kind{class: class, cost: max(t.Cost, leastCost), room: t.Capacity, uses: t.Uses, source: source, position: i}
 				kinds = append(kinds, &block[i])
 			}
 		}
@@ -109,7 +109,7 @@ func (s *solver) addItems(p *Problem, part part, groupOf map[int]int) {
 	s.items = make([]item, len(part))
 	for i, m := range part {
 		from := &p.Items[m.item]
-		it := item{id: m.item, count: m.count, sources: m.classes, size: from.Size, marks: slices.Clone(from.Marks), rank: from.Rank}
+		it := item{id: m.item, count: m.count, sources: m.classes, size: from.Size, marks: slices.Clone(from.Counters), rank: from.Rank}
 		if i > 0 && slices.Equal(m.classes, part[i-1].classes) {
 			it.reach = s.items[i-1].reach
 		} else {
@@ -121,7 +121,7 @@ func (s *solver) addItems(p *Problem, part part, groupOf map[int]int) {
 				s.reaches = append(s.reaches, reach{classes: classes})
 			}
 		}
-		it.narrow = !s.open.Within(s.reaches[it.reach].classes)
+		it.narrow = !s.open.SubsetOf(s.reaches[it.reach].classes)
 		for j := range it.marks {
 			it.marks[j].Counter = number(counterOf, it.marks[j].Counter)
 		}
@@ -158,7 +158,7 @@ func (s *solver) affordable(k *kind) int {
 	most := int64(math.MaxInt32)
 	if s.budgets != nil {
 		for _, use := range k.uses {
-			most = min(most, s.budgets[use.Budget]/use.Amount)
+			most = min(most, s.budgets[use.Limit]/use.Amount)
 		}
 	}
 	return int(most)
@@ -168,7 +168,7 @@ func (s *solver) affordable(k *kind) int {
 func (s *solver) spend(k *kind, count int) {
 	if s.budgets != nil {
 		for _, use := range k.uses {
-			s.budgets[use.Budget] -= use.Amount * int64(count)
+			s.budgets[use.Limit] -= use.Amount * int64(count)
 		}
 	}
 }

@@ -23,9 +23,9 @@ func (s *solver) topUp(bins []*bin, left pool, grow bool) ([]*bin, pool) {
 
 // additions returns the most items that a bin could take.
 func (s *solver) additions(b *bin, left pool, grow bool) (added pool) {
-	classes := s.classesOf(left).Keep(s.open)
+	classes := s.classesOf(left).Intersect(s.open)
 	for _, sh := range b.shares {
-		classes.Keep(s.reaches[s.items[sh.item].reach].classes)
+		classes.Intersect(s.reaches[s.items[sh.item].reach].classes)
 	}
 	kinds := s.kindsIn(classes)
 	if !grow {

@@ -32,24 +32,24 @@ func (s Set) Has(i int) bool { return s[i>>6]&(1<<(i&63)) != 0 }
 // Clone returns a copy.
 func (s Set) Clone() Set { return slices.Clone(s) }
 
-// Keep removes the numbers that other lacks, and returns s.
-func (s Set) Keep(other Set) Set {
+// Intersect removes the numbers that other lacks, and returns s.
+func (s Set) Intersect(other Set) Set {
 	for i := range s {
 		s[i] &= other[i]
 	}
 	return s
 }
 
-// Join adds the numbers that other has, and returns s.
-func (s Set) Join(other Set) Set {
+// Union adds the numbers that other has, and returns s.
+func (s Set) Union(other Set) Set {
 	for i := range s {
 		s[i] |= other[i]
 	}
 	return s
 }
 
-// Drop removes the numbers that other has, and returns s.
-func (s Set) Drop(other Set) Set {
+// Subtract removes the numbers that other has, and returns s.
+func (s Set) Subtract(other Set) Set {
 	for i := range s {
 		s[i] &^= other[i]
 	}
@@ -61,8 +61,8 @@ func (s Set) Empty() bool {
 	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })
 }
 
-// Within reports whether other has all of the set's numbers.
-func (s Set) Within(other Set) bool {
+// SubsetOf reports whether other has all of the set's numbers.
+func (s Set) SubsetOf(other Set) bool {
 	for i := range s {
 		if s[i]&^other[i] != 0 {
 			return false

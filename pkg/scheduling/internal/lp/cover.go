@@ -13,8 +13,8 @@ type Entry struct {
 	Value float64
 }
 
-// Cover is a covering program, solved by the revised simplex method. Columns may be added between solves.
-type Cover struct {
+// Covering is a covering program, solved by the revised simplex method. Columns may be added between solves.
+type Covering struct {
 	// Steps counts the arithmetic done so far.
 	Steps int
 
@@ -26,9 +26,9 @@ type Cover struct {
 	// shortlist holds the columns that a pivot looks at before it looks at all.
 	shortlist []int
 	// basis holds each row's basic column. The negative numbers are the starting columns and the surpluses.
-	basis                               []int
-	inverse, amounts, prices, direction []float64
-	started                             bool
+	basis                              []int
+	inverse, amounts, duals, direction []float64
+	started                            bool
 }
 
 const (
@@ -37,12 +37,12 @@ const (
 )
 
 // Reset starts a program with these demands and no columns, and reuses the memory of the last one.
-func (c *Cover) Reset(demand []float64) {
+func (c *Covering) Reset(demand []float64) {
 	n := len(demand)
-	*c = Cover{
+	*c = Covering{
 		rows: n, costs: c.costs[:0], entries: c.entries[:0], ends: c.ends[:0], shortlist: c.shortlist[:0],
 		basis: zeroed(c.basis, n), inverse: zeroed(c.inverse, n*n), amounts: zeroed(c.amounts, n),
-		prices: zeroed(c.prices, n), direction: zeroed(c.direction, n),
+		duals: zeroed(c.duals, n), direction: zeroed(c.direction, n),
 	}
 	for i, d := range demand {
 		// Unequal nudges keep the method from cycling among equal vertices.
@@ -58,18 +58,18 @@ func zeroed[T any](list []T, n int) []T {
 }
 
 // Grow makes room for more columns and entries.
-func (c *Cover) Grow(columns, entries int) {
+func (c *Covering) Grow(columns, entries int) {
 	c.costs, c.ends, c.entries = slices.Grow(c.costs, columns), slices.Grow(c.ends, columns), slices.Grow(c.entries, entries)
 }
 
 // Add adds a column, whose cost must be above 0. Columns are numbered from 0.
-func (c *Cover) Add(cost float64, entries []Entry) {
+func (c *Covering) Add(cost float64, entries []Entry) {
 	c.costs = append(c.costs, cost)
 	c.entries = append(c.entries, entries...)
 	c.ends = append(c.ends, len(c.entries))
 }
 
-func (c *Cover) column(j int) []Entry {
+func (c *Covering) column(j int) []Entry {
 	if j == 0 {
 		return c.entries[:c.ends[0]]
 	}
@@ -78,7 +78,7 @@ func (c *Cover) column(j int) []Entry {
 
 // Solve moves toward the optimum, and stops there or after a number of pivots that grows with the rows.
 // A row that no column of the first solve covers is taken as met.
-func (c *Cover) Solve() {
+func (c *Covering) Solve() {
 	if !c.started {
 		c.start()
 	}
@@ -91,24 +91,24 @@ func (c *Cover) Solve() {
 }
 
 // start meets each row from a column of its own, which is dearer than any real way to meet it.
-func (c *Cover) start() {
+func (c *Covering) start() {
 	c.started = true
 	for j, cost := range c.costs {
 		for _, e := range c.column(j) {
-			if price := 2 * cost / e.Value; c.prices[e.Row] == 0 || price < c.prices[e.Row] {
-				c.prices[e.Row] = price
+			if dual := 2 * cost / e.Value; c.duals[e.Row] == 0 || dual < c.duals[e.Row] {
+				c.duals[e.Row] = dual
 			}
 		}
 	}
 }
 
 // choose returns the column that is worth the most for its cost, and by how much its worth exceeds its cost.
-func (c *Cover) choose() (column int, entries []Entry, gain float64) {
+func (c *Covering) choose() (column int, entries []Entry, gain float64) {
 	if c.rows == 0 {
 		return 0, nil, 0
 	}
-	if lowest := slices.Min(c.prices); lowest < -tolerance*slices.Max(c.prices) {
-		return auxiliary, []Entry{{slices.Index(c.prices, lowest), -1}}, -lowest
+	if lowest := slices.Min(c.duals); lowest < -tolerance*slices.Max(c.duals) {
+		return auxiliary, []Entry{{slices.Index(c.duals, lowest), -1}}, -lowest
 	}
 	if column, gain = c.sift(); gain == 0 {
 		for j := range c.costs {
@@ -123,19 +123,19 @@ func (c *Cover) choose() (column int, entries []Entry, gain float64) {
 
 // sift returns the best column of the shortlist, and keeps in it only those that are nearly worth their cost. When
 // none is worth more, it is left empty.
-func (c *Cover) sift() (column int, gain float64) {
+func (c *Covering) sift() (column int, gain float64) {
 	const nearly = 0.97
 	best, kept := 1+tolerance, c.shortlist[:0]
 	for _, j := range c.shortlist {
-		entries, worth := c.column(j), 0.0
+		entries, columnValue := c.column(j), 0.0
 		for _, e := range entries {
-			worth += c.prices[e.Row] * e.Value
+			columnValue += c.duals[e.Row] * e.Value
 		}
-		if c.Steps += len(entries); worth > nearly*c.costs[j] {
+		if c.Steps += len(entries); columnValue > nearly*c.costs[j] {
 			kept = append(kept, j)
 		}
-		if worth > best*c.costs[j] {
-			best, column, gain = worth/c.costs[j], j, worth-c.costs[j]
+		if columnValue > best*c.costs[j] {
+			best, column, gain = columnValue/c.costs[j], j, columnValue-c.costs[j]
 		}
 	}
 	if c.shortlist = kept; gain == 0 {
@@ -144,7 +144,7 @@ func (c *Cover) sift() (column int, gain float64) {
 	return column, gain
 }
 
-func (c *Cover) pivot(entering int, entries []Entry, gain float64) bool {
+func (c *Covering) pivot(entering int, entries []Entry, gain float64) bool {
 	n, leaving, step := c.rows, -1, math.Inf(1)
 	for i := range n {
 		d := 0.0
@@ -161,7 +161,7 @@ func (c *Cover) pivot(entering int, entries []Entry, gain float64) bool {
 	pivotRow := c.inverse[leaving*n : (leaving+1)*n]
 	for k := range pivotRow {
 		pivotRow[k] /= c.direction[leaving]
-		c.prices[k] -= gain * pivotRow[k]
+		c.duals[k] -= gain * pivotRow[k]
 	}
 	for i, d := range c.direction {
 		if i == leaving || d == 0 {
@@ -178,11 +178,11 @@ func (c *Cover) pivot(entering int, entries []Entry, gain float64) bool {
 	return true
 }
 
-// Price returns what one more unit of a row's demand would cost.
-func (c *Cover) Price(row int) float64 { return max(0, c.prices[row]) }
+// Dual returns what one more unit of a row's demand would cost.
+func (c *Covering) Dual(row int) float64 { return max(0, c.duals[row]) }
 
 // Amounts returns how much of each column is bought.
-func (c *Cover) Amounts() []float64 {
+func (c *Covering) Amounts() []float64 {
 	amounts := make([]float64, len(c.costs))
 	for i, j := range c.basis {
 		if j != auxiliary {
@@ -192,11 +192,11 @@ func (c *Cover) Amounts() []float64 {
 	return amounts
 }
 
-// Worth returns what a column's entries are worth at the rows' prices.
-func (c *Cover) Worth(column int) float64 {
-	worth := 0.0
+// ColumnValue returns what a column's entries are worth at the rows' prices.
+func (c *Covering) ColumnValue(column int) float64 {
+	columnValue := 0.0
 	for _, e := range c.column(column) {
-		worth += c.Price(e.Row) * e.Value
+		columnValue += c.Dual(e.Row) * e.Value
 	}
-	return worth
+	return columnValue
 }

@@ -12,7 +12,7 @@ const slack = 1e-6
 
 func TestCoverIsOptimal(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	var cover Cover
+	var cover Covering
 	for range 300 {
 		demand := make([]float64, 1+random.IntN(8))
 		for i := range demand {
@@ -32,7 +32,7 @@ func TestCoverIsOptimal(t *testing.T) {
 	}
 }
 
-func checkCover(t *testing.T, cover *Cover, demand []float64) {
+func checkCover(t *testing.T, cover *Covering, demand []float64) {
 	t.Helper()
 	gap, met := 0.0, make([]float64, len(demand))
 	for j, amount := range cover.Amounts() {
@@ -40,12 +40,12 @@ func checkCover(t *testing.T, cover *Cover, demand []float64) {
 		for _, e := range cover.column(j) {
 			met[e.Row] += amount * e.Value
 		}
-		if cover.Worth(j) > cover.costs[j]+slack {
-			t.Fatalf("column %d is worth %f and costs %f", j, cover.Worth(j), cover.costs[j])
+		if cover.ColumnValue(j) > cover.costs[j]+slack {
+			t.Fatalf("column %d is worth %f and costs %f", j, cover.ColumnValue(j), cover.costs[j])
 		}
 	}
 	for i, amount := range demand {
-		if gap -= amount * cover.Price(i); met[i] < amount-slack {
+		if gap -= amount * cover.Dual(i); met[i] < amount-slack {
 			t.Fatalf("row %d gets %f of %f", i, met[i], amount)
 		}
 	}
@@ -56,27 +56,27 @@ func checkCover(t *testing.T, cover *Cover, demand []float64) {
 
 func TestSackIsOptimal(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
-	var sack Sack
+	var knapsack Knapsack
 	for range 300 {
-		dims, items := 1+random.IntN(4), make([]SackItem, 1+random.IntN(12))
+		dims, items := 1+random.IntN(4), make([]KnapsackItem, 1+random.IntN(12))
 		for i := range items {
-			items[i] = SackItem{Value: random.Float64(), Most: float64(1 + random.IntN(4))}
+			items[i] = KnapsackItem{Value: random.Float64(), Max: float64(1 + random.IntN(4))}
 			for range dims {
 				items[i].Size = append(items[i].Size, float64(random.IntN(6))/20)
 			}
 		}
-		sack.Solve(dims, items)
+		knapsack.Solve(dims, items)
 		gap, used := 0.0, make([]float64, dims)
 		for i, item := range items {
 			margin := item.Value
 			for d, share := range item.Size {
-				margin, used[d] = margin-sack.Prices[d]*share, used[d]+sack.Amounts[i]*share
+				margin, used[d] = margin-knapsack.Duals[d]*share, used[d]+knapsack.Amounts[i]*share
 			}
-			gap += max(margin, 0)*item.Most - sack.Amounts[i]*item.Value
+			gap += max(margin, 0)*item.Max - knapsack.Amounts[i]*item.Value
 		}
-		for d, price := range sack.Prices {
-			if gap += price; used[d] > 1+slack || price < -slack {
-				t.Fatalf("dimension %d is %f used, at a price of %f", d, used[d], price)
+		for d, dual := range knapsack.Duals {
+			if gap += dual; used[d] > 1+slack || dual < -slack {
+				t.Fatalf("dimension %d is %f used, at a price of %f", d, used[d], dual)
 			}
 		}
 		if math.Abs(gap) > slack {

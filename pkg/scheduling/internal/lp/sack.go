@@ -2,31 +2,31 @@ package lp
 
 import "math"
 
-// Sack is a knapsack with a few dimensions whose items may be cut, solved by the bounded simplex method.
-type Sack struct {
+// Knapsack is a knapsack with a few dimensions whose items may be cut, solved by the bounded simplex method.
+type Knapsack struct {
 	// Amounts holds how much of each item the last solve took, and Prices what one more sack of each dimension
 	// would add.
-	Amounts, Prices []float64
+	Amounts, Duals []float64
 	// Steps counts the arithmetic of the last solve.
 	Steps int
 
 	dims  int
-	items []SackItem
+	items []KnapsackItem
 	// basis holds each row's basic item, or auxiliary for a slack, and levels its amount.
 	basis                      []int
 	inverse, levels, direction []float64
 }
 
-// SackItem is up to Most of something. Its Size is in shares of the sack.
-type SackItem struct {
-	Size        []float64
-	Value, Most float64
+// KnapsackItem is up to Most of something. Its Size is in shares of the sack.
+type KnapsackItem struct {
+	Size       []float64
+	Value, Max float64
 }
 
 // Solve takes the most valuable amounts of the items.
-func (s *Sack) Solve(dims int, items []SackItem) {
-	*s = Sack{
-		dims: dims, items: items, Amounts: zeroed(s.Amounts, len(items)), Prices: zeroed(s.Prices, dims),
+func (s *Knapsack) Solve(dims int, items []KnapsackItem) {
+	*s = Knapsack{
+		dims: dims, items: items, Amounts: zeroed(s.Amounts, len(items)), Duals: zeroed(s.Duals, dims),
 		basis: zeroed(s.basis, dims), inverse: zeroed(s.inverse, dims*dims), levels: zeroed(s.levels, dims), direction: zeroed(s.direction, dims),
 	}
 	for d := range dims {
@@ -47,13 +47,13 @@ func (s *Sack) Solve(dims int, items []SackItem) {
 }
 
 // choose returns the item to take more of, or less of if the gain is negative.
-func (s *Sack) choose() (entering int, item SackItem, gain float64) {
+func (s *Knapsack) choose() (entering int, item KnapsackItem, gain float64) {
 	s.Steps += len(s.items) * s.dims
-	for d, price := range s.Prices {
-		if price < -tolerance {
-			slack := SackItem{Size: make([]float64, s.dims), Most: math.Inf(1)}
+	for d, dual := range s.Duals {
+		if dual < -tolerance {
+			slack := KnapsackItem{Size: make([]float64, s.dims), Max: math.Inf(1)}
 			slack.Size[d] = 1
-			return auxiliary, slack, -price
+			return auxiliary, slack, -dual
 		}
 	}
 	best := tolerance
@@ -61,17 +61,17 @@ func (s *Sack) choose() (entering int, item SackItem, gain float64) {
 		candidate := &s.items[i]
 		margin := candidate.Value
 		for d, share := range candidate.Size {
-			margin -= s.Prices[d] * share
+			margin -= s.Duals[d] * share
 		}
 		// An item outside the basis is at one of its bounds, and one inside it has no margin.
-		if total := math.Abs(margin) * candidate.Most; total > best && margin > 0 == (s.Amounts[i] == 0) {
+		if total := math.Abs(margin) * candidate.Max; total > best && margin > 0 == (s.Amounts[i] == 0) {
 			best, entering, item, gain = total, i, *candidate, margin
 		}
 	}
 	return entering, item, gain
 }
 
-func (s *Sack) move(entering int, item SackItem, gain float64) {
+func (s *Knapsack) move(entering int, item KnapsackItem, gain float64) {
 	n, sign := s.dims, math.Copysign(1, gain)
 	leaving, step := s.ratioTest(item, sign)
 	for row, d := range s.direction {
@@ -79,20 +79,20 @@ func (s *Sack) move(entering int, item SackItem, gain float64) {
 	}
 	if leaving < 0 {
 		if entering != auxiliary {
-			s.Amounts[entering] = item.Most - s.Amounts[entering]
+			s.Amounts[entering] = item.Max - s.Amounts[entering]
 		}
 		return
 	}
 	if i := s.basis[leaving]; i != auxiliary {
-		s.Amounts[i] = s.items[i].Most * math.Round(s.levels[leaving]/s.items[i].Most)
+		s.Amounts[i] = s.items[i].Max * math.Round(s.levels[leaving]/s.items[i].Max)
 	}
 	if s.basis[leaving], s.levels[leaving] = entering, step; sign < 0 {
-		s.levels[leaving] = item.Most - step
+		s.levels[leaving] = item.Max - step
 	}
 	pivotRow := s.inverse[leaving*n : (leaving+1)*n]
 	for k := range pivotRow {
 		pivotRow[k] /= s.direction[leaving]
-		s.Prices[k] += gain * pivotRow[k]
+		s.Duals[k] += gain * pivotRow[k]
 	}
 	for row, d := range s.direction {
 		for k := 0; row != leaving && k < n; k++ {
@@ -102,8 +102,8 @@ func (s *Sack) move(entering int, item SackItem, gain float64) {
 }
 
 // ratioTest returns how far an item can move, and the row that stops it, or -1 if its own bound does.
-func (s *Sack) ratioTest(item SackItem, sign float64) (leaving int, step float64) {
-	leaving, step = -1, item.Most
+func (s *Knapsack) ratioTest(item KnapsackItem, sign float64) (leaving int, step float64) {
+	leaving, step = -1, item.Max
 	for row := range s.dims {
 		d := 0.0
 		for k, share := range item.Size {
@@ -114,7 +114,7 @@ func (s *Sack) ratioTest(item SackItem, sign float64) (leaving int, step float64
 		if i := s.basis[row]; d > tolerance {
 			reach = s.levels[row] / d
 		} else if d < -tolerance && i != auxiliary {
-			reach = (s.levels[row] - s.items[i].Most) / d
+			reach = (s.levels[row] - s.items[i].Max) / d
 		}
 		if reach < step {
 			leaving, step = row, max(reach, 0)

@@ -28,7 +28,7 @@ func (s *seller) scarce(free cluster.FreeAddresses) bool {
 }
 
 // ShortOfAddresses reports whether some subnet may have too few addresses for one more machine.
-func (m *Market) ShortOfAddresses() bool {
+func (m *Index) ShortOfAddresses() bool {
 	return slices.ContainsFunc(m.sellers, func(s *seller) bool { return s.scarce(m.Addresses) })
 }
 
@@ -41,7 +41,7 @@ type addressSupply struct {
 	daemons int
 }
 
-func (m *Market) addressSupply(shelf *Shelf, offering int, free cluster.FreeAddresses) addressSupply {
+func (m *Index) addressSupply(shelf *nodeTemplate, offering int, free cluster.FreeAddresses) addressSupply {
 	o := shelf.offerings[offering]
 	subnet := free.Emptiest(shelf.Supplier, o.Zone)
 	if subnet == "" {
@@ -67,8 +67,8 @@ func (s addressSupply) takes(pods int) int {
 // ample reports whether the CNI also gets its spare addresses.
 func (s addressSupply) ample(pods int) bool { return s.subnet == "" || s.takes(pods) <= s.free }
 
-func (m *Market) whereAddresses(name string, holds func(addressSupply) bool) *Set {
-	return m.across(name, func(s *Shelf) bitset.Set {
+func (m *Index) whereAddresses(name string, holds func(addressSupply) bool) *Set {
+	return m.across(name, func(s *nodeTemplate) bitset.Set {
 		set := s.none()
 		if !s.scarce(m.Addresses) {
 			return set
@@ -88,17 +88,17 @@ const (
 )
 
 // InFullSubnets returns the offerings whose subnets have no address for a pod.
-func (m *Market) InFullSubnets() *Set {
+func (m *Index) InFullSubnets() *Set {
 	return m.whereAddresses(subnetsFull, func(s addressSupply) bool { return s.pods(1) == 0 })
 }
 
 // InNearlyFullSubnets returns the offerings whose subnets have fewer addresses than a node with one pod takes.
-func (m *Market) InNearlyFullSubnets() *Set {
+func (m *Index) InNearlyFullSubnets() *Set {
 	return m.whereAddresses(subnetsNearlyFull, func(s addressSupply) bool { return !s.ample(1) })
 }
 
 // TakeAddresses counts a machine's addresses as used for good.
-func (m *Market) TakeAddresses(supplier *cluster.Supplier, offering *cluster.Offering, subnet string, pods int) {
+func (m *Index) TakeAddresses(supplier *cluster.Supplier, offering *cluster.Offering, subnet string, pods int) {
 	subnet = cmp.Or(subnet, m.Addresses.Emptiest(supplier, offering.Zone))
 	m.Addresses.Take(subnet, m.snapshot.AddressUse(supplier, offering.Type).Takes(pods))
 	if m.ShortOfAddresses() {
@@ -109,7 +109,7 @@ func (m *Market) TakeAddresses(supplier *cluster.Supplier, offering *cluster.Off
 
 // capPodSlots lowers each offering's room to the pods that get an address. It leaves one, so that a full subnet shows as
 // a shortage and not as a machine that is too small.
-func (s *Space) capPodSlots(shelf *Shelf, rooms []int64) {
+func (s *ResourceSpace) capPodSlots(shelf *nodeTemplate, rooms []int64) {
 	if !shelf.scarce(s.market.Addresses) {
 		return
 	}
@@ -122,11 +122,11 @@ func (s *Space) capPodSlots(shelf *Shelf, rooms []int64) {
 
 // withAddresses narrows an order's similar offerings and twins to the zones that serve it best: those with all that its
 // machine takes, or else with all that it needs, or else with addresses for the most pods. It returns those pods too.
-func (p *Purchase) withAddresses(order Order, similar, twins []int) (keptSimilar, keptTwins []int, pods int) {
+func (p *LaunchBuilder) withAddresses(order PackedBin, similar, twins []int) (keptSimilar, keptTwins []int, pods int) {
 	shelf, m, wanted := order.Class.shelf, p.space.market, int(order.Load[podsDim])
 	merit, best := map[int]int{}, 0
 	for _, i := range slices.Concat(twins, similar) {
-		if !slices.Contains(twins, i) && !affords(m.uses(shelf.seller, i), p.Left) {
+		if !slices.Contains(twins, i) && !affords(m.uses(shelf.seller, i), p.Remaining) {
 			continue
 		}
 		supply := m.addressSupply(shelf, i, p.addresses)
@@ -148,7 +148,7 @@ func (p *Purchase) withAddresses(order Order, similar, twins []int) (keptSimilar
 }
 
 // takeAddresses counts a machine's addresses, and returns its subnet if its launch must be told which to use.
-func (p *Purchase) takeAddresses(shelf *Shelf, planned, pods int) string {
+func (p *LaunchBuilder) takeAddresses(shelf *nodeTemplate, planned, pods int) string {
 	supply := p.space.market.addressSupply(shelf, planned, p.addresses)
 	// A launch puts a whole batch in the subnet that is emptiest now, which is right for as long as that lasts.
 	usual := p.space.market.addressSupply(shelf, planned, p.space.market.Addresses)

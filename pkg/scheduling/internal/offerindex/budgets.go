@@ -14,111 +14,111 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/bitset"
 )
 
-// Budget is a limit on one resource, the free slots of a capacity reservation, or what is left of a vCPU quota.
-type Budget struct {
-	// Supplier is empty for a limit on the whole cluster, a reservation and a quota.
-	Supplier    string
+// Limit is a limit on one resource, the free slots of a capacity reservation, or what is left of a vCPU quota.
+type Limit struct {
+	// Source is empty for a limit on the whole cluster, a reservation and a quota.
+	Source      string
 	Reservation string
 	Quota       *cluster.Quota
 	Resource    corev1.ResourceName
-	Limit, Used int64
+	Max, Used   int64
 }
 
-func (m *Market) addLimits(supplier string, limits corev1.ResourceList, used cluster.Usage) []int {
+func (m *Index) addLimits(supplier string, limits corev1.ResourceList, used cluster.Usage) []int {
 	var ids []int
 	for _, name := range slices.Sorted(maps.Keys(limits)) {
-		budget := Budget{Supplier: supplier, Resource: name, Limit: catalog.ValueOf(name, limits[name]), Used: used.Capacity.Get(name)}
+		budget := Limit{Source: supplier, Resource: name, Max: catalog.ValueOf(name, limits[name]), Used: used.Capacity.Get(name)}
 		if name == v1alpha1.ResourceNodes {
 			budget.Used = used.Nodes
 		}
-		ids, m.Budgets = append(ids, len(m.Budgets)), append(m.Budgets, budget)
+		ids, m.Limits = append(ids, len(m.Limits)), append(m.Limits, budget)
 	}
 	return ids
 }
 
-func (m *Market) addReservation(id string, room map[string]int) {
+func (m *Index) addReservation(id string, room map[string]int) {
 	if id == "" {
 		return
 	}
 	if _, known := m.reservations[id]; !known {
-		m.reservations[id] = len(m.Budgets)
-		m.Budgets = append(m.Budgets, Budget{Reservation: id, Resource: v1alpha1.ResourceNodes, Limit: int64(room[id])})
+		m.reservations[id] = len(m.Limits)
+		m.Limits = append(m.Limits, Limit{Reservation: id, Resource: v1alpha1.ResourceNodes, Max: int64(room[id])})
 	}
 }
 
-func (m *Market) addQuotas(quotas []cluster.Quota) {
+func (m *Index) addQuotas(quotas []cluster.Quota) {
 	for i, quota := range quotas {
-		m.quotas = append(m.quotas, len(m.Budgets))
-		m.Budgets = append(m.Budgets, Budget{
-			Quota: &quotas[i], Resource: corev1.ResourceCPU, Limit: milli(quota.Limit), Used: milli(quota.Launched + quota.Planned),
+		m.quotas = append(m.quotas, len(m.Limits))
+		m.Limits = append(m.Limits, Limit{
+			Quota: &quotas[i], Resource: corev1.ResourceCPU, Max: milli(quota.Limit), Used: milli(quota.Launched + quota.Planned),
 		})
 	}
 }
 
 func milli(vCPUs int) int64 { return int64(vCPUs) * 1000 }
 
-// Left returns what is left of each budget.
-func (m *Market) Left() []int64 {
-	left := make([]int64, len(m.Budgets))
-	for i, budget := range m.Budgets {
-		left[i] = max(0, budget.Limit-budget.Used)
+// Remaining returns what is left of each budget.
+func (m *Index) Remaining() []int64 {
+	left := make([]int64, len(m.Limits))
+	for i, budget := range m.Limits {
+		left[i] = max(0, budget.Max-budget.Used)
 	}
 	return left
 }
 
 // uses returns what a machine takes from budgets when it may be launched as any of some offerings.
-func (m *Market) uses(s *seller, offerings ...int) []binpack.Use {
-	var uses []binpack.Use
+func (m *Index) uses(s *seller, offerings ...int) []binpack.LimitUse {
+	var uses []binpack.LimitUse
 	for _, id := range s.limits {
 		amount := int64(1)
-		if name := m.Budgets[id].Resource; name != v1alpha1.ResourceNodes {
+		if name := m.Limits[id].Resource; name != v1alpha1.ResourceNodes {
 			amount = 0
 			for _, i := range offerings {
 				amount = max(amount, s.offerings[i].Capacity.Get(name))
 			}
 		}
 		if amount > 0 {
-			uses = append(uses, binpack.Use{Budget: id, Amount: amount})
+			uses = append(uses, binpack.LimitUse{Limit: id, Amount: amount})
 		}
 	}
 	for _, id := range m.quotas {
 		vCPUs := 0
 		for _, i := range offerings {
-			if o := s.offerings[i]; m.Budgets[id].Quota.Covers(o.CapacityType, o.Type) {
+			if o := s.offerings[i]; m.Limits[id].Quota.Covers(o.CapacityType, o.Type) {
 				vCPUs = max(vCPUs, o.Type.VCPU)
 			}
 		}
 		if vCPUs > 0 {
-			uses = append(uses, binpack.Use{Budget: id, Amount: milli(vCPUs)})
+			uses = append(uses, binpack.LimitUse{Limit: id, Amount: milli(vCPUs)})
 		}
 	}
 	if id := s.offerings[offerings[0]].Reservation; id != "" {
-		uses = append(uses, binpack.Use{Budget: m.reservations[id], Amount: 1})
+		uses = append(uses, binpack.LimitUse{Limit: m.reservations[id], Amount: 1})
 	}
 	return uses
 }
 
 // overdraft returns the first use that is more than its budget has left.
-func overdraft(uses []binpack.Use, left []int64) (binpack.Use, bool) {
-	return lo.Find(uses, func(use binpack.Use) bool { return use.Amount > left[use.Budget] })
+func overdraft(uses []binpack.LimitUse, left []int64) (binpack.LimitUse, bool) {
+	return lo.Find(uses, func(use binpack.LimitUse) bool { return use.Amount > left[use.Limit] })
 }
 
-func affords(uses []binpack.Use, left []int64) bool {
+func affords(uses []binpack.LimitUse, left []int64) bool {
 	_, found := overdraft(uses, left)
 	return !found
 }
 
 const affordable = "affordable"
 
-// Affordable returns the offerings of which the budgets allow at least one more.
-func (m *Market) Affordable() *Set {
+// WithinLimits returns the offerings of which the budgets allow at least one more.
+func (m *Index) WithinLimits() *Set {
 	var left []int64
-	return m.across(affordable, func(s *Shelf) bitset.Set {
-		if len(m.Budgets) == 0 {
+	return m.across(affordable, func(s *nodeTemplate) bitset.Set {
+		if len(m.Limits) == 0 {
 			return s.all()
 		}
 		if left == nil {
-			left = m.Left()
+			left = m.Remaining()
 		}
 		set := s.none()
 		for i := range s.offerings {
@@ -130,9 +130,9 @@ func (m *Market) Affordable() *Set {
 	})
 }
 
-// Within returns the offerings of a set of which one more can be bought when so much is left of each budget.
-func (m *Market) Within(set *Set, left []int64) *Set {
-	if len(m.Budgets) == 0 {
+// WithinRemaining returns the offerings of a set of which one more can be bought when so much is left of each budget.
+func (m *Index) WithinRemaining(set *Set, left []int64) *Set {
+	if len(m.Limits) == 0 {
 		return set
 	}
 	var racks []*rack
@@ -148,25 +148,25 @@ func (m *Market) Within(set *Set, left []int64) *Set {
 	return m.set(racks)
 }
 
-// Obstacle returns a budget that stops the cheapest offering of a set, when so much is left of each, and how
+// BlockingLimit returns a budget that stops the cheapest offering of a set, when so much is left of each, and how
 // much of it that offering needs.
-func (m *Market) Obstacle(set *Set, left []int64) (budget Budget, needs int64, found bool) {
+func (m *Index) BlockingLimit(set *Set, left []int64) (budget Limit, needs int64, found bool) {
 	for _, r := range set.racks {
 		for i := range r.offerings.All() {
 			if use, found := overdraft(m.uses(r.shelf.seller, i), left); found {
-				budget = m.Budgets[use.Budget]
-				budget.Used = max(budget.Used, budget.Limit-left[use.Budget])
+				budget = m.Limits[use.Limit]
+				budget.Used = max(budget.Used, budget.Max-left[use.Limit])
 				return budget, use.Amount, true
 			}
 		}
 	}
-	return Budget{}, 0, false
+	return Limit{}, 0, false
 }
 
-// Spend takes a machine from the budgets for good. It counts as the largest of its candidates.
-func (m *Market) Spend(supplier *cluster.Supplier, planned *cluster.Offering, candidates []v1alpha1.Candidate) {
+// CountAgainstLimits takes a machine from the budgets for good. It counts as the largest of its candidates.
+func (m *Index) CountAgainstLimits(supplier *cluster.Supplier, planned *cluster.Offering, candidates []v1alpha1.Candidate) {
 	at := slices.IndexFunc(m.sellers, func(s *seller) bool { return s.Supplier == supplier })
-	if len(m.Budgets) == 0 || at < 0 {
+	if len(m.Limits) == 0 || at < 0 {
 		return
 	}
 	s := m.sellers[at]
@@ -181,7 +181,7 @@ func (m *Market) Spend(supplier *cluster.Supplier, planned *cluster.Offering, ca
 		}
 	}
 	for _, use := range m.uses(s, offerings...) {
-		budget := &m.Budgets[use.Budget]
+		budget := &m.Limits[use.Limit]
 		budget.Used += max(use.Amount, planned.Capacity.Get(budget.Resource))
 	}
 	delete(m.named, affordable)

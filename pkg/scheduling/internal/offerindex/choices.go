@@ -14,8 +14,8 @@ import (
 // The combinations of a Supplier's Choices can be far too many to list, so a shelf is made only for those that
 // some pod asks for.
 
-// Wish is what a pod says about labels.
-type Wish struct {
+// LabelRequest is what a pod says about labels.
+type LabelRequest struct {
 	Selectors []constraints.Selector
 	// Keys are the topology keys of its rules, of which it may need every value.
 	Keys []string
@@ -28,14 +28,14 @@ const (
 	mostPicks = 256
 )
 
-// HasChoices reports whether any Supplier has a Choice.
-func (m *Market) HasChoices() bool {
+// HasCustomLabels reports whether any Supplier has a Choice.
+func (m *Index) HasCustomLabels() bool {
 	return slices.ContainsFunc(m.sellers, func(s *seller) bool { return len(s.Choices) > 0 })
 }
 
-// Prepare adds the shelves that some pods need. Picks that agree share a shelf, so that their pods can share a node.
-func (m *Market) Prepare(wishes []Wish) {
-	wishes = slices.DeleteFunc(wishes, func(wish Wish) bool {
+// AddTemplates adds the shelves that some pods need. Picks that agree share a shelf, so that their pods can share a node.
+func (m *Index) AddTemplates(wishes []LabelRequest) {
+	wishes = slices.DeleteFunc(wishes, func(wish LabelRequest) bool {
 		id := string(constraints.Fingerprint(nil).Selectors(wish.Selectors...).Text(wish.Keys...))
 		done := m.prepared[id]
 		m.prepared[id] = true
@@ -48,7 +48,7 @@ func (m *Market) Prepare(wishes []Wish) {
 		var merged []labels.Set
 		for _, wish := range wishes {
 			for _, pick := range s.picks(wish) {
-				if slices.ContainsFunc(s.shelves, func(shelf *Shelf) bool { return shelf.has(pick) }) {
+				if slices.ContainsFunc(s.shelves, func(shelf *nodeTemplate) bool { return shelf.has(pick) }) {
 					continue
 				}
 				if i := slices.IndexFunc(merged, func(other labels.Set) bool { return !labels.Conflicts(pick, other) }); i >= 0 {
@@ -67,7 +67,7 @@ func (m *Market) Prepare(wishes []Wish) {
 // absent is the pick of no value at all.
 const absent = "(absent)"
 
-func (s *Shelf) has(pick labels.Set) bool {
+func (s *nodeTemplate) has(pick labels.Set) bool {
 	for key, value := range pick {
 		if chosen, present := s.chosen[key]; present && chosen != value || !present && value != absent {
 			return false
@@ -76,8 +76,8 @@ func (s *Shelf) has(pick labels.Set) bool {
 	return true
 }
 
-func (m *Market) addShelf(s *seller, pick labels.Set) {
-	shelf := &Shelf{seller: s, id: len(m.shelves)}
+func (m *Index) addShelf(s *seller, pick labels.Set) {
+	shelf := &nodeTemplate{seller: s, id: len(m.shelves)}
 	for _, choice := range s.Choices {
 		value, picked := pick[choice.Key]
 		if !picked && len(choice.Values) > 0 {
@@ -95,7 +95,7 @@ func (m *Market) addShelf(s *seller, pick labels.Set) {
 }
 
 // picks returns values, for the Choices that a wish is about, that would meet it.
-func (s *seller) picks(wish Wish) []labels.Set {
+func (s *seller) picks(wish LabelRequest) []labels.Set {
 	clauses := constraints.Selector{nil}
 	for _, selector := range wish.Selectors {
 		var joined constraints.Selector

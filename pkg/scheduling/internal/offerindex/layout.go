@@ -10,15 +10,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
-// Layout is the classes that some sets cut the market into.
-type Layout struct {
+// Partition is the classes that some sets cut the market into.
+type Partition struct {
 	Classes []*Class
-	// Within holds the classes that each set has.
-	Within map[*Set][]int
+	// ClassesOf holds the classes that each set has.
+	ClassesOf map[*Set][]int
 }
 
-// Layout returns the classes for some sets.
-func (s *Space) Layout(sets []*Set, measure Measure) *Layout {
+// Partition returns the classes for some sets.
+func (s *ResourceSpace) Partition(sets []*Set, measure Objective) *Partition {
 	sets = slices.Compact(slices.SortedFunc(slices.Values(sets), func(a, b *Set) int { return a.ID - b.ID }))
 	id := constraints.Fingerprint(nil).Number(int(measure))
 	for _, set := range sets {
@@ -35,12 +35,12 @@ func (s *Space) Layout(sets []*Set, measure Measure) *Layout {
 			}
 		}
 	}
-	layout := &Layout{Within: map[*Set][]int{}}
+	layout := &Partition{ClassesOf: map[*Set][]int{}}
 	for _, shelf := range slices.Sorted(maps.Keys(byShelf)) {
 		for _, piece := range s.market.cut(byShelf[shelf], measure) {
 			for _, class := range s.classesOf(piece, measure) {
 				for _, r := range byShelf[shelf] {
-					if piece.offerings.Within(r.offerings) {
+					if piece.offerings.SubsetOf(r.offerings) {
 						within[r] = append(within[r], len(layout.Classes))
 					}
 				}
@@ -50,7 +50,7 @@ func (s *Space) Layout(sets []*Set, measure Measure) *Layout {
 	}
 	for _, set := range sets {
 		for _, r := range set.racks {
-			layout.Within[set] = append(layout.Within[set], within[r]...)
+			layout.ClassesOf[set] = append(layout.ClassesOf[set], within[r]...)
 		}
 	}
 	s.layouts[string(id)] = layout
@@ -58,16 +58,16 @@ func (s *Space) Layout(sets []*Set, measure Measure) *Layout {
 }
 
 // cut divides the racks of one shelf into pieces that each rack has either all or none of, cheapest first.
-func (m *Market) cut(racks []*rack, measure Measure) []*rack {
+func (m *Index) cut(racks []*rack, measure Objective) []*rack {
 	shelf := racks[0].shelf
 	var pieces []bitset.Set
 	for _, r := range racks {
 		fresh := r.offerings.Clone()
 		for _, piece := range pieces {
-			fresh.Drop(piece)
-			if !piece.Within(r.offerings) {
-				if shared := piece.Clone().Keep(r.offerings); !shared.Empty() {
-					piece.Drop(shared)
+			fresh.Subtract(piece)
+			if !piece.SubsetOf(r.offerings) {
+				if shared := piece.Clone().Intersect(r.offerings); !shared.Empty() {
+					piece.Subtract(shared)
 					pieces = append(pieces, shared)
 				}
 			}
@@ -82,8 +82,8 @@ func (m *Market) cut(racks []*rack, measure Measure) []*rack {
 			// A piece alone may have too few values, so it widens to all that its pods have in common.
 			common := shelf.all()
 			for _, r := range racks {
-				if piece.Within(r.offerings) {
-					common.Keep(r.offerings)
+				if piece.SubsetOf(r.offerings) {
+					common.Intersect(r.offerings)
 				}
 			}
 			piece = common
@@ -100,7 +100,7 @@ func (m *Market) cut(racks []*rack, measure Measure) []*rack {
 }
 
 // Problem returns a problem with the layout's classes, and no items yet.
-func (l *Layout) Problem() *binpack.Problem {
+func (l *Partition) Problem() *binpack.Problem {
 	problem := &binpack.Problem{Classes: make([]binpack.Class, len(l.Classes))}
 	for i, class := range l.Classes {
 		problem.Classes[i] = class.Class

@@ -11,10 +11,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Market is what a snapshot's Suppliers sell. It is not safe for concurrent use.
-type Market struct {
-	// Budgets are the limits, reservations and quotas that purchases use up.
-	Budgets []Budget
+// Index is what a snapshot's Suppliers sell. It is not safe for concurrent use.
+type Index struct {
+	// Limits are the limits, reservations and quotas that purchases use up.
+	Limits []Limit
 	// quotas are the indexes of those that are quotas.
 	quotas []int
 	// Addresses is what the subnets have left.
@@ -23,7 +23,7 @@ type Market struct {
 	snapshot *cluster.Snapshot
 	daemons  []*cluster.Daemon
 	sellers  []*seller
-	shelves  []*Shelf
+	shelves  []*nodeTemplate
 	// extended holds the extended resources that some offering has.
 	extended     map[corev1.ResourceName]bool
 	reservations map[string]int
@@ -32,15 +32,15 @@ type Market struct {
 	racks    map[rackKey]*rack
 	sets     map[string]*Set
 	combined map[combination]*Set
-	splits   map[splitKey][]Piece
+	splits   map[splitKey][]LabelGroup
 	// named holds sets over all shelves, so it is emptied when a shelf is added.
 	named  map[string]*Set
-	spaces map[string]*Space
+	spaces map[string]*ResourceSpace
 }
 
 // New indexes a snapshot's Suppliers.
-func New(snapshot *cluster.Snapshot) *Market {
-	m := &Market{
+func New(snapshot *cluster.Snapshot) *Index {
+	m := &Index{
 		Addresses:    snapshot.FreeAddresses(),
 		snapshot:     snapshot,
 		daemons:      snapshot.Daemons,
@@ -50,9 +50,9 @@ func New(snapshot *cluster.Snapshot) *Market {
 		racks:        map[rackKey]*rack{},
 		sets:         map[string]*Set{},
 		combined:     map[combination]*Set{},
-		splits:       map[splitKey][]Piece{},
+		splits:       map[splitKey][]LabelGroup{},
 		named:        map[string]*Set{},
-		spaces:       map[string]*Space{},
+		spaces:       map[string]*ResourceSpace{},
 	}
 	shared := m.addLimits("", snapshot.Policy.Limits, snapshot.Used)
 	m.addQuotas(snapshot.Quotas)

@@ -4,7 +4,7 @@ import "slices"
 
 // company returns an offering and the others that one launch needs with it to meet minValues, with the room
 // that they all have. It returns nil when there are too few.
-func (s *Space) company(shelf *Shelf, pool []int, offering int) (together []int, room []int64) {
+func (s *ResourceSpace) company(shelf *nodeTemplate, pool []int, offering int) (together []int, room []int64) {
 	rooms := s.roomsOf(shelf)
 	together, room = []int{offering}, slices.Clone(s.roomIn(rooms, offering))
 	for _, r := range shelf.MinValues {
@@ -45,7 +45,7 @@ func keeps(room, other []int64) float64 {
 	return kept
 }
 
-func (s *Shelf) valuesOf(key string, offerings []int) map[string]bool {
+func (s *nodeTemplate) valuesOf(key string, offerings []int) map[string]bool {
 	values := map[string]bool{}
 	if value, chosen := s.chosen[key]; chosen {
 		values[value] = true

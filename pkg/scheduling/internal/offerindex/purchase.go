@@ -13,58 +13,58 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
 )
 
-// Order is machines that a packing has settled on, all alike.
-type Order struct {
+// PackedBin is machines that a packing has settled on, all alike.
+type PackedBin struct {
 	Class  *Class
 	Type   int
 	Copies int
 	Load   []int64
 	// Allowed is what all of a machine's pods may run on.
 	Allowed *Set
-	// Liked are what some of them would rather run on.
-	Liked []*Set
+	// Preferred are what some of them would rather run on.
+	Preferred []*Set
 	// OneZone is true when a machine must be launched in the zone that it is planned in.
 	OneZone bool
 	// Rank orders the machines when addresses run out: the lowest goes first.
 	Rank int
 }
 
-// Confine narrows what an order may be launched as, and reports whether that leaves the type that it was packed for.
-func (o *Order) Confine(to *Set) bool {
+// Restrict narrows what an order may be launched as, and reports whether that leaves the type that it was packed for.
+func (o *PackedBin) Restrict(to *Set) bool {
 	o.Allowed = o.Allowed.And(to)
 	return !slices.ContainsFunc(o.Class.offerings[o.Type], func(i int) bool { return !o.Allowed.has(o.Class.shelf, i) })
 }
 
 // Launch is one machine to launch.
 type Launch struct {
-	Supplier   *cluster.Supplier
-	Chosen     labels.Set
-	Offering   *cluster.Offering
-	Candidates []v1alpha1.Candidate
-	Daemons    []*cluster.Daemon
-	// Shunned is true when it could not avoid a shunned offering.
-	Shunned bool
+	Source       *cluster.Supplier
+	CustomLabels labels.Set
+	Offering     *cluster.Offering
+	Candidates   []v1alpha1.Candidate
+	Daemons      []*cluster.Daemon
+	// Avoided is true when it could not avoid a shunned offering.
+	Avoided bool
 	// Subnet is set when the launch must be told which to use.
 	Subnet string
-	// Addressed is how many of its pods get an address. With none, it is not to be launched.
-	Addressed int
+	// AddressedPods is how many of its pods get an address. With none, it is not to be launched.
+	AddressedPods int
 }
 
-// Purchase turns one plan's orders into launches.
-type Purchase struct {
-	// Left is what the budgets have left once every order is paid for, and the candidates listed so far.
-	Left      []int64
-	space     *Space
+// LaunchBuilder turns one plan's orders into launches.
+type LaunchBuilder struct {
+	// Remaining is what the budgets have left once every order is paid for, and the candidates listed so far.
+	Remaining []int64
+	space     *ResourceSpace
 	shunned   *Set
-	orders    []Order
+	orders    []PackedBin
 	nodesIn   ZoneCounts
 	addresses cluster.FreeAddresses
 }
 
-// Purchase starts on some orders. Shunned offerings are used only where no other will do at the price. nodesIn has the
+// NewLaunchBuilder starts on some orders. Shunned offerings are used only where no other will do at the price. nodesIn has the
 // nodes that there are already.
-func (s *Space) Purchase(orders []Order, shunned *Set, nodesIn ZoneCounts) *Purchase {
-	p := &Purchase{Left: s.market.Left(), space: s, shunned: shunned, orders: orders, nodesIn: maps.Clone(nodesIn)}
+func (s *ResourceSpace) NewLaunchBuilder(orders []PackedBin, shunned *Set, nodesIn ZoneCounts) *LaunchBuilder {
+	p := &LaunchBuilder{Remaining: s.market.Remaining(), space: s, shunned: shunned, orders: orders, nodesIn: maps.Clone(nodesIn)}
 	p.addresses = maps.Clone(s.market.Addresses)
 	for _, order := range orders {
 		p.spend(order.Class.Types[order.Type].Uses, int64(order.Copies))
@@ -72,9 +72,9 @@ func (s *Space) Purchase(orders []Order, shunned *Set, nodesIn ZoneCounts) *Purc
 	return p
 }
 
-func (p *Purchase) spend(uses []binpack.Use, times int64) {
+func (p *LaunchBuilder) spend(uses []binpack.LimitUse, times int64) {
 	for _, use := range uses {
-		p.Left[use.Budget] -= use.Amount * times
+		p.Remaining[use.Limit] -= use.Amount * times
 	}
 }
 
@@ -90,7 +90,7 @@ const (
 )
 
 // Launches returns the machines of each order. Those with no choice of zone go first, so that the others can make up for them.
-func (p *Purchase) Launches() [][]Launch {
+func (p *LaunchBuilder) Launches() [][]Launch {
 	launches := make([][]Launch, len(p.orders))
 	similar, twins := make([][]int, len(p.orders)), make([][]int, len(p.orders))
 	for i, order := range p.orders {
@@ -111,14 +111,14 @@ func (p *Purchase) Launches() [][]Launch {
 
 // launches plans each machine in the zone, among those of its price, where its Supplier has the fewest nodes, and then
 // the cluster. An on-demand launch tries that zone first.
-func (p *Purchase) launches(order Order, similar, twins []int) []Launch {
+func (p *LaunchBuilder) launches(order PackedBin, similar, twins []int) []Launch {
 	shelf := order.Class.shelf
 	// A spot launch takes no order of preference, so it keeps to the planned zone only if it has no other.
 	if shelf.offerings[twins[0]].CapacityType == v1alpha1.Spot && len(twins) > 1 {
 		order.OneZone = true
 	}
 	made := map[int]Launch{}
-	uses := map[int][]binpack.Use{}
+	uses := map[int][]binpack.LimitUse{}
 	launches := make([]Launch, order.Copies)
 	for i := range launches {
 		p.spend(order.Class.Types[order.Type].Uses, -1)
@@ -135,20 +135,20 @@ func (p *Purchase) launches(order Order, similar, twins []int) []Launch {
 			x, y := shelf.offerings[a].Zone, shelf.offerings[b].Zone
 			return cmp.Or(p.nodesIn.Of(shelf.Name, x)-p.nodesIn.Of(shelf.Name, y), p.nodesIn.All(x)-p.nodesIn.All(y))
 		})
-		if _, done := made[planned]; !done || !affords(uses[planned], p.Left) {
+		if _, done := made[planned]; !done || !affords(uses[planned], p.Remaining) {
 			offerings := p.alternatives(order, planned, similar)
 			made[planned], uses[planned] = p.launch(shelf, offerings), p.space.market.uses(shelf.seller, offerings...)
 		}
 		p.spend(uses[planned], 1)
 		p.nodesIn.Add(shelf.Name, shelf.offerings[planned].Zone, 1)
 		launches[i] = made[planned]
-		launches[i].Addressed, launches[i].Subnet = pods, p.takeAddresses(shelf, planned, pods)
+		launches[i].AddressedPods, launches[i].Subnet = pods, p.takeAddresses(shelf, planned, pods)
 	}
 	return launches
 }
 
 // similar returns the offerings, by cost, that could serve an order at a price near its own.
-func (p *Purchase) similar(order Order) []int {
+func (p *LaunchBuilder) similar(order PackedBin) []int {
 	shelf, own := order.Class.shelf, order.Class.offerings[order.Type][0]
 	rooms, planned, reach := p.space.roomsOf(shelf), shelf.offerings[own], SimilarCost
 	if planned.CapacityType == v1alpha1.Spot {
@@ -172,7 +172,7 @@ func (p *Purchase) similar(order Order) []int {
 }
 
 // twins returns the offerings that an order may be planned as: those of its cost that suit its pods best.
-func (p *Purchase) twins(order Order, similar []int) []int {
+func (p *LaunchBuilder) twins(order PackedBin, similar []int) []int {
 	shelf, together := order.Class.shelf, order.Class.offerings[order.Type]
 	own := shelf.offerings[together[0]]
 	if len(together) > 1 {
@@ -185,13 +185,13 @@ func (p *Purchase) twins(order Order, similar []int) []int {
 			continue
 		}
 		score := 0
-		for _, liked := range order.Liked {
+		for _, liked := range order.Preferred {
 			if liked.has(shelf, i) {
 				score++
 			}
 		}
 		if !p.shunned.has(shelf, i) {
-			score += len(order.Liked) + 1
+			score += len(order.Preferred) + 1
 		}
 		if score > best {
 			twins, best = nil, score
@@ -204,14 +204,14 @@ func (p *Purchase) twins(order Order, similar []int) []int {
 }
 
 // alternatives returns the planned offering, and then the others that its launch may choose.
-func (p *Purchase) alternatives(order Order, planned int, similar []int) []int {
+func (p *LaunchBuilder) alternatives(order PackedBin, planned int, similar []int) []int {
 	shelf := order.Class.shelf
 	own := shelf.offerings[planned]
 	chosen, types := []int{planned}, []*cluster.Sizing{own.Sizing}
 	for _, i := range similar {
 		o := shelf.offerings[i]
 		if i == planned || order.OneZone && o.Zone != own.Zone || p.shunned.has(shelf, i) ||
-			!affords(p.space.market.uses(shelf.seller, i), p.Left) {
+			!affords(p.space.market.uses(shelf.seller, i), p.Remaining) {
 			continue
 		}
 		if o.Cost > own.Cost*SimilarCost && len(types) >= leastSpotTypes {
@@ -236,9 +236,9 @@ func (p *Purchase) alternatives(order Order, planned int, similar []int) []int {
 	return chosen
 }
 
-func (p *Purchase) launch(shelf *Shelf, offerings []int) Launch {
+func (p *LaunchBuilder) launch(shelf *nodeTemplate, offerings []int) Launch {
 	planned := offerings[0]
-	launch := Launch{Supplier: shelf.Supplier, Chosen: shelf.chosen, Offering: shelf.offerings[planned], Shunned: p.shunned.has(shelf, planned)}
+	launch := Launch{Source: shelf.Supplier, CustomLabels: shelf.chosen, Offering: shelf.offerings[planned], Avoided: p.shunned.has(shelf, planned)}
 	for _, i := range offerings {
 		o := shelf.offerings[i]
 		at := slices.IndexFunc(launch.Candidates, func(c v1alpha1.Candidate) bool { return c.InstanceType == o.Type.Name })

@@ -25,7 +25,7 @@ type seller struct {
 	// keys holds all the labels' keys, once one has been asked for that no offering has.
 	keys    map[string]bool
 	columns map[string]*column
-	shelves []*Shelf
+	shelves []*nodeTemplate
 	// limits are the budgets that all of its offerings use.
 	limits []int
 }

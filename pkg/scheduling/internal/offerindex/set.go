@@ -18,7 +18,7 @@ import (
 type Set struct {
 	// ID numbers the sets of a market.
 	ID     int
-	market *Market
+	market *Index
 	// racks is sorted by shelf, and has no empty rack.
 	racks []*rack
 }
@@ -26,17 +26,17 @@ type Set struct {
 // A rack is some offerings of one shelf. Equal racks are one pointer.
 type rack struct {
 	id        int
-	shelf     *Shelf
+	shelf     *nodeTemplate
 	offerings bitset.Set
 }
 
 type rackKey struct {
-	shelf     *Shelf
+	shelf     *nodeTemplate
 	offerings string
 }
 
 // rack returns nil when there are no offerings.
-func (m *Market) rack(shelf *Shelf, offerings bitset.Set) *rack {
+func (m *Index) rack(shelf *nodeTemplate, offerings bitset.Set) *rack {
 	if offerings.Empty() {
 		return nil
 	}
@@ -47,7 +47,7 @@ func (m *Market) rack(shelf *Shelf, offerings bitset.Set) *rack {
 	return m.racks[key]
 }
 
-func (m *Market) set(racks []*rack) *Set {
+func (m *Index) set(racks []*rack) *Set {
 	racks = slices.DeleteFunc(racks, func(r *rack) bool { return r == nil })
 	var key []byte
 	for _, r := range racks {
@@ -59,7 +59,7 @@ func (m *Market) set(racks []*rack) *Set {
 	return m.sets[string(key)]
 }
 
-func (m *Market) across(name string, offerings func(*Shelf) bitset.Set) *Set {
+func (m *Index) across(name string, offerings func(*nodeTemplate) bitset.Set) *Set {
 	set := m.named[name]
 	if set == nil {
 		racks := make([]*rack, len(m.shelves))
@@ -73,32 +73,32 @@ func (m *Market) across(name string, offerings func(*Shelf) bitset.Set) *Set {
 }
 
 // None returns the empty set.
-func (m *Market) None() *Set { return m.set(nil) }
+func (m *Index) None() *Set { return m.set(nil) }
 
 // Admitting returns the offerings whose nodes would have the labels and taints that some rules ask for.
-func (m *Market) Admitting(asked constraints.NodeRules) *Set {
-	return m.across("rules "+string(asked.Fingerprint()), func(s *Shelf) bitset.Set { return s.admitting(asked) })
+func (m *Index) Admitting(asked constraints.NodeRules) *Set {
+	return m.across("rules "+string(asked.Fingerprint()), func(s *nodeTemplate) bitset.Set { return s.admitting(asked) })
 }
 
 // Matching returns the offerings whose nodes would match some selectors, whatever their taints.
-func (m *Market) Matching(selectors ...constraints.Selector) *Set {
+func (m *Index) Matching(selectors ...constraints.Selector) *Set {
 	return m.Admitting(constraints.NodeRules{Selectors: selectors, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}})
 }
 
-// Running returns the offerings that one of the snapshot's daemons runs on.
-func (m *Market) Running(daemon int) *Set {
-	return m.across("daemon "+strconv.Itoa(daemon), func(s *Shelf) bitset.Set { return s.runs[daemon] })
+// RunningDaemon returns the offerings that one of the snapshot's daemons runs on.
+func (m *Index) RunningDaemon(daemon int) *Set {
+	return m.across("daemon "+strconv.Itoa(daemon), func(s *nodeTemplate) bitset.Set { return s.runs[daemon] })
 }
 
-// Serving returns the offerings that are not kept for pods with other requests.
-func (m *Market) Serving(requests catalog.Resources) *Set {
+// UsableBy returns the offerings that are not kept for pods with other requests.
+func (m *Index) UsableBy(requests catalog.Resources) *Set {
 	name := "serving"
 	for _, amount := range requests.Extended {
 		if m.extended[amount.Name] {
 			name += " " + string(amount.Name)
 		}
 	}
-	return m.across(name, func(s *Shelf) bitset.Set {
+	return m.across(name, func(s *nodeTemplate) bitset.Set {
 		return s.where(func(o *cluster.Offering) bool {
 			return len(o.OnlyFor) == 0 || slices.ContainsFunc(o.OnlyFor, func(name corev1.ResourceName) bool { return requests.Get(name) > 0 })
 		})
@@ -106,8 +106,8 @@ func (m *Market) Serving(requests catalog.Resources) *Set {
 }
 
 // Available returns the offerings that can be launched at present.
-func (m *Market) Available() *Set {
-	return m.across("available", func(s *Shelf) bitset.Set {
+func (m *Index) Available() *Set {
+	return m.across("available", func(s *nodeTemplate) bitset.Set {
 		return s.where(func(o *cluster.Offering) bool { return s.NotReady == "" && o.Unavailable == "" })
 	}).Without(m.InFullSubnets())
 }
@@ -151,7 +151,7 @@ func (s *Set) combine(other *Set, op operation) *Set {
 		case peer == nil && op != and:
 			racks = append(racks, r)
 		case peer != nil:
-			apply := [...]func(bitset.Set, bitset.Set) bitset.Set{and: bitset.Set.Keep, or: bitset.Set.Join, without: bitset.Set.Drop}[op]
+			apply := [...]func(bitset.Set, bitset.Set) bitset.Set{and: bitset.Set.Intersect, or: bitset.Set.Union, without: bitset.Set.Subtract}[op]
 			racks = append(racks, m.rack(r.shelf, apply(r.offerings.Clone(), peer.offerings)))
 		}
 	}
@@ -164,20 +164,20 @@ func (s *Set) combine(other *Set, op operation) *Set {
 }
 
 // on returns the set's rack on a shelf, or nil.
-func (s *Set) on(shelf *Shelf) *rack {
+func (s *Set) on(shelf *nodeTemplate) *rack {
 	if i, found := slices.BinarySearchFunc(s.racks, shelf.id, func(r *rack, id int) int { return r.shelf.id - id }); found {
 		return s.racks[i]
 	}
 	return nil
 }
 
-func (s *Set) has(shelf *Shelf, offering int) bool {
+func (s *Set) has(shelf *nodeTemplate, offering int) bool {
 	r := s.on(shelf)
 	return r != nil && r.offerings.Has(offering)
 }
 
-// Piece is the offerings of a set that have one value of a label, or that lack the label.
-type Piece struct {
+// LabelGroup is the offerings of a set that have one value of a label, or that lack the label.
+type LabelGroup struct {
 	*Set
 	Value   string
 	Present bool
@@ -189,7 +189,7 @@ type splitKey struct {
 }
 
 // Split divides a set by a label. The pieces are sorted by value, after the one that lacks it.
-func (s *Set) Split(key string) []Piece {
+func (s *Set) Split(key string) []LabelGroup {
 	m := s.market
 	if pieces, done := m.splits[splitKey{s, key}]; done {
 		return pieces
@@ -198,23 +198,23 @@ func (s *Set) Split(key string) []Piece {
 	byValue := map[string][]*rack{}
 	for _, r := range s.racks {
 		c := r.shelf.column(key)
-		lacking = append(lacking, m.rack(r.shelf, r.offerings.Clone().Keep(c.lacking)))
+		lacking = append(lacking, m.rack(r.shelf, r.offerings.Clone().Intersect(c.lacking)))
 		for i, value := range c.values {
-			byValue[value] = append(byValue[value], m.rack(r.shelf, r.offerings.Clone().Keep(c.offerings[i])))
+			byValue[value] = append(byValue[value], m.rack(r.shelf, r.offerings.Clone().Intersect(c.offerings[i])))
 		}
 	}
-	pieces := []Piece{{Set: m.set(lacking)}}
+	pieces := []LabelGroup{{Set: m.set(lacking)}}
 	for _, value := range slices.Sorted(maps.Keys(byValue)) {
-		pieces = append(pieces, Piece{m.set(byValue[value]), value, true})
+		pieces = append(pieces, LabelGroup{m.set(byValue[value]), value, true})
 	}
-	pieces = slices.DeleteFunc(pieces, func(p Piece) bool { return p.Empty() })
+	pieces = slices.DeleteFunc(pieces, func(p LabelGroup) bool { return p.Empty() })
 	m.splits[splitKey{s, key}] = pieces
 	return pieces
 }
 
-// SoldBy returns all of a Supplier's offerings.
-func (m *Market) SoldBy(supplier *cluster.Supplier) *Set {
-	return m.across("supplier "+supplier.Name, func(s *Shelf) bitset.Set {
+// FromSource returns all of a Supplier's offerings.
+func (m *Index) FromSource(supplier *cluster.Supplier) *Set {
+	return m.across("supplier "+supplier.Name, func(s *nodeTemplate) bitset.Set {
 		if s.Supplier != supplier {
 			return nil
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
-// Shelf is a Supplier's offerings with one value chosen for each of its Choices.
-type Shelf struct {
+// nodeTemplate is a Supplier's offerings with one value chosen for each of its Choices.
+type nodeTemplate struct {
 	*seller
 	chosen labels.Set
 	id     int
@@ -19,7 +19,7 @@ type Shelf struct {
 }
 
 // fixed returns a label that all of the shelf's nodes have.
-func (s *Shelf) fixed(key string) (string, bool) {
+func (s *nodeTemplate) fixed(key string) (string, bool) {
 	if value, chosen := s.chosen[key]; chosen {
 		return value, true
 	}
@@ -27,7 +27,7 @@ func (s *Shelf) fixed(key string) (string, bool) {
 	return value, present
 }
 
-func (s *Shelf) column(key string) *column {
+func (s *nodeTemplate) column(key string) *column {
 	value, fixed := s.fixed(key)
 	if !fixed {
 		return s.seller.column(key)
@@ -35,7 +35,7 @@ func (s *Shelf) column(key string) *column {
 	return &column{values: []string{value}, offerings: []bitset.Set{s.all()}, lacking: s.none()}
 }
 
-func (s *Shelf) meeting(r v1alpha1.Requirement) bitset.Set {
+func (s *nodeTemplate) meeting(r v1alpha1.Requirement) bitset.Set {
 	if value, fixed := s.fixed(r.Key); fixed {
 		if r.Allows(value, true) {
 			return s.all()
@@ -44,18 +44,18 @@ func (s *Shelf) meeting(r v1alpha1.Requirement) bitset.Set {
 	}
 	c, meeting := s.column(r.Key), s.none()
 	if r.Allows("", false) {
-		meeting.Join(c.lacking)
+		meeting.Union(c.lacking)
 	}
 	for i, value := range c.values {
 		if r.Allows(value, true) {
-			meeting.Join(c.offerings[i])
+			meeting.Union(c.offerings[i])
 		}
 	}
 	return meeting
 }
 
 // admitting returns the offerings whose nodes would have the labels and taints that some rules ask for.
-func (s *Shelf) admitting(asked constraints.NodeRules) bitset.Set {
+func (s *nodeTemplate) admitting(asked constraints.NodeRules) bitset.Set {
 	if _, refused := asked.Untolerated(s.Taints); refused {
 		return s.none()
 	}
@@ -65,9 +65,9 @@ func (s *Shelf) admitting(asked constraints.NodeRules) bitset.Set {
 		for _, clause := range selector {
 			meeting := admitting.Clone()
 			for i := 0; i < len(clause) && !meeting.Empty(); i++ {
-				meeting.Keep(s.meeting(clause[i]))
+				meeting.Intersect(s.meeting(clause[i]))
 			}
-			matching.Join(meeting)
+			matching.Union(meeting)
 		}
 		admitting = matching
 	}
@@ -75,10 +75,10 @@ func (s *Shelf) admitting(asked constraints.NodeRules) bitset.Set {
 }
 
 // running returns the offerings that a daemon runs on. It never starts on a type that lacks a device of its.
-func (s *Shelf) running(daemon *cluster.Daemon) bitset.Set {
+func (s *nodeTemplate) running(daemon *cluster.Daemon) bitset.Set {
 	running := s.admitting(constraints.NodeRulesOf(daemon.Shape.Needs))
 	for _, amount := range daemon.Shape.Requests.Extended {
-		running.Keep(s.where(func(o *cluster.Offering) bool { return o.Allocatable.Get(amount.Name) > 0 }))
+		running.Intersect(s.where(func(o *cluster.Offering) bool { return o.Allocatable.Get(amount.Name) > 0 }))
 	}
 	return running
 }

@@ -11,30 +11,30 @@ import (
 )
 
 // where returns the offerings that pass a test, which the name must identify.
-func (m *Market) where(name string, holds func(*cluster.Offering) bool) *Set {
-	return m.across(name, func(s *Shelf) bitset.Set { return s.where(holds) })
+func (m *Index) where(name string, holds func(*cluster.Offering) bool) *Set {
+	return m.across(name, func(s *nodeTemplate) bitset.Set { return s.where(holds) })
 }
 
 func isReserved(o *cluster.Offering) bool { return o.CapacityType == v1alpha1.Reserved }
 
 // Oversized returns the offerings that are launched only for pods that need or name their size. A reservation is
 // paid for already, so it is never among them.
-func (m *Market) Oversized() *Set {
+func (m *Index) Oversized() *Set {
 	return m.where("oversized", func(o *cluster.Offering) bool { return o.Oversized && !isReserved(o) })
 }
 
 // OnlyByName returns the offerings that are launched only for pods that name them. To select a reservation names its type.
-func (m *Market) OnlyByName() *Set {
+func (m *Index) OnlyByName() *Set {
 	return m.where("only by name", func(o *cluster.Offering) bool { return o.OnlyByName && !isReserved(o) })
 }
 
 // Retired returns the offerings of previous-generation families.
-func (m *Market) Retired() *Set {
+func (m *Index) Retired() *Set {
 	return m.where("retired", func(o *cluster.Offering) bool { return o.Type.Retired() })
 }
 
-// Accelerating returns the offerings that have an accelerator which is requested.
-func (m *Market) Accelerating(requests catalog.Resources) *Set {
+// WithAccelerator returns the offerings that have an accelerator which is requested.
+func (m *Index) WithAccelerator(requests catalog.Resources) *Set {
 	set := m.None()
 	for _, amount := range requests.Extended {
 		has := func(o *cluster.Offering) bool { return o.Type.Accelerators().Get(amount.Name) > 0 }
@@ -43,13 +43,13 @@ func (m *Market) Accelerating(requests catalog.Resources) *Set {
 	return set
 }
 
-func (m *Market) upTo(vcpus int) *Set {
+func (m *Index) upTo(vcpus int) *Set {
 	return m.where("vcpus "+strconv.Itoa(vcpus), func(o *cluster.Offering) bool { return o.Type.VCPU <= vcpus })
 }
 
 // unreserved returns the offerings of the Suppliers of one rank, but for reservations.
-func (m *Market) unreserved(rank int) *Set {
-	return m.across("unreserved "+strconv.Itoa(rank), func(s *Shelf) bitset.Set {
+func (m *Index) unreserved(rank int) *Set {
+	return m.across("unreserved "+strconv.Itoa(rank), func(s *nodeTemplate) bitset.Set {
 		if s.rank != rank {
 			return nil
 		}
@@ -59,7 +59,7 @@ func (m *Market) unreserved(rank int) *Set {
 
 // WithinSizeCap takes the oversized offerings out of a set, but for those that are exempt or that a size needs.
 // Each weight is judged by itself, so the cap never sends a pod to a Supplier of a lower weight.
-func (s *Space) WithinSizeCap(set, exempt *Set, size []int64) *Set {
+func (s *ResourceSpace) WithinSizeCap(set, exempt *Set, size []int64) *Set {
 	m := s.market
 	kept := set.Without(m.Oversized().Without(exempt))
 	if kept == set {
@@ -72,7 +72,7 @@ func (s *Space) WithinSizeCap(set, exempt *Set, size []int64) *Set {
 		}
 		rank = r.shelf.rank
 		peers := set.And(m.unreserved(rank))
-		if _, fits := s.Quote(peers.And(usual), size); !fits {
+		if _, fits := s.Cheapest(peers.And(usual), size); !fits {
 			kept = kept.Or(s.upToCheapest(peers, size))
 		}
 	}
@@ -81,8 +81,8 @@ func (s *Space) WithinSizeCap(set, exempt *Set, size []int64) *Set {
 
 // upToCheapest returns the offerings of a set that have no more vCPUs than the cheapest machine for a size. The very
 // smallest that fits would be a poor limit, since it may be of a family that costs several times as much.
-func (s *Space) upToCheapest(set *Set, size []int64) *Set {
-	cheapest, found := s.Quote(set, size)
+func (s *ResourceSpace) upToCheapest(set *Set, size []int64) *Set {
+	cheapest, found := s.Cheapest(set, size)
 	if !found {
 		return s.market.None()
 	}
@@ -97,7 +97,7 @@ func (s *Space) upToCheapest(set *Set, size []int64) *Set {
 	slices.Sort(sizes)
 	for _, vcpus := range sizes {
 		within := set.And(s.market.upTo(vcpus))
-		if quote, fits := s.Quote(within, size); fits && quote.Cost <= cheapest.Cost {
+		if quote, fits := s.Cheapest(within, size); fits && quote.Cost <= cheapest.Cost {
 			return within
 		}
 	}

@@ -11,24 +11,24 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
-// Space measures pods and offerings as vectors of only the resources that some pods ask for.
-type Space struct {
+// ResourceSpace measures pods and offerings as vectors of only the resources that some pods ask for.
+type ResourceSpace struct {
 	// Resources names the first dimensions, and Drivers the rest, which count attached volumes.
 	Resources []corev1.ResourceName
 	Drivers   []string
 
-	market *Market
+	market *Index
 	// rooms holds, for each shelf, its offerings' rooms end to end.
-	rooms   map[*Shelf][]int64
+	rooms   map[*nodeTemplate][]int64
 	classes map[classKey][]*Class
-	layouts map[string]*Layout
+	layouts map[string]*Partition
 }
 
 // unlimited is the room for the volumes of a driver that has no limit.
 const unlimited = 1 << 20
 
 // Space returns the space for pods with these requests and volumes.
-func (m *Market) Space(requests []catalog.Resources, volumes []*cluster.Volumes) *Space {
+func (m *Index) Space(requests []catalog.Resources, volumes []*cluster.Volumes) *ResourceSpace {
 	var more []corev1.ResourceName
 	for _, r := range requests {
 		if r.Storage > 0 {
@@ -54,23 +54,23 @@ func (m *Market) Space(requests []catalog.Resources, volumes []*cluster.Volumes)
 		id = id.Text(string(name))
 	}
 	if m.spaces[string(id)] == nil {
-		m.spaces[string(id)] = &Space{
+		m.spaces[string(id)] = &ResourceSpace{
 			Resources: append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, more...),
 			Drivers:   drivers,
 			market:    m,
-			rooms:     map[*Shelf][]int64{},
+			rooms:     map[*nodeTemplate][]int64{},
 			classes:   map[classKey][]*Class{},
-			layouts:   map[string]*Layout{},
+			layouts:   map[string]*Partition{},
 		}
 	}
 	return m.spaces[string(id)]
 }
 
 // Dims returns the length of the space's vectors.
-func (s *Space) Dims() int { return len(s.Resources) + len(s.Drivers) }
+func (s *ResourceSpace) Dims() int { return len(s.Resources) + len(s.Drivers) }
 
-// Unsold returns an extended resource that is requested, and that no offering has.
-func (s *Space) Unsold(requests catalog.Resources) (catalog.Amount, bool) {
+// MissingResource returns an extended resource that is requested, and that no offering has.
+func (s *ResourceSpace) MissingResource(requests catalog.Resources) (catalog.Amount, bool) {
 	for _, amount := range requests.Extended {
 		if !s.market.extended[amount.Name] {
 			return amount, true
@@ -80,7 +80,7 @@ func (s *Space) Unsold(requests catalog.Resources) (catalog.Amount, bool) {
 }
 
 // Size returns what a pod takes. volumes may be nil.
-func (s *Space) Size(requests catalog.Resources, volumes *cluster.Volumes) []int64 {
+func (s *ResourceSpace) Size(requests catalog.Resources, volumes *cluster.Volumes) []int64 {
 	size := make([]int64, s.Dims())
 	for d, name := range s.Resources {
 		size[d] = requests.Get(name)
@@ -93,13 +93,13 @@ func (s *Space) Size(requests catalog.Resources, volumes *cluster.Volumes) []int
 	return size
 }
 
-func (s *Space) roomIn(rooms []int64, offering int) []int64 {
+func (s *ResourceSpace) roomIn(rooms []int64, offering int) []int64 {
 	dims := s.Dims()
 	return rooms[offering*dims : (offering+1)*dims : (offering+1)*dims]
 }
 
 // roomsOf returns what each of a shelf's offerings has for pods once its daemons run.
-func (s *Space) roomsOf(shelf *Shelf) []int64 {
+func (s *ResourceSpace) roomsOf(shelf *nodeTemplate) []int64 {
 	rooms := s.rooms[shelf]
 	if rooms != nil {
 		return rooms
@@ -124,7 +124,7 @@ func (s *Space) roomsOf(shelf *Shelf) []int64 {
 }
 
 // takeDaemons takes from each offering's room what its daemons need.
-func (s *Space) takeDaemons(shelf *Shelf, rooms []int64) {
+func (s *ResourceSpace) takeDaemons(shelf *nodeTemplate, rooms []int64) {
 	sizes := map[*cluster.Daemon][]int64{}
 	sizeOf := func(daemon *cluster.Daemon) []int64 {
 		if sizes[daemon] == nil {
@@ -157,7 +157,7 @@ func (s *Space) takeDaemons(shelf *Shelf, rooms []int64) {
 }
 
 // Fitting returns the offerings of a set that have room for a size.
-func (s *Space) Fitting(set *Set, size []int64) *Set {
+func (s *ResourceSpace) Fitting(set *Set, size []int64) *Set {
 	var racks []*rack
 	for _, r := range set.racks {
 		fitting, rooms := r.shelf.none(), s.roomsOf(r.shelf)
@@ -172,7 +172,7 @@ func (s *Space) Fitting(set *Set, size []int64) *Set {
 }
 
 // Largest returns the offering of a set that has the most room in a dimension, and that room.
-func (s *Space) Largest(set *Set, dim int) (largest *cluster.Offering, most int64) {
+func (s *ResourceSpace) Largest(set *Set, dim int) (largest *cluster.Offering, most int64) {
 	for _, r := range set.racks {
 		rooms := s.roomsOf(r.shelf)
 		for i := range r.offerings.All() {
