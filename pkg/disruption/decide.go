@@ -92,7 +92,7 @@ func (d *decider) reserve() {
 	plan.Existing = d.withoutLapsedClaims(plan.Existing)
 	d.commit(going, plan)
 	for _, machine := range plan.Machines {
-		d.expect(machine.Supplier.Name, machine.Pods)
+		d.expect(machine.Source.Name, machine.Pods)
 	}
 	for _, placement := range plan.Existing {
 		d.expect(placement.Node.Supplier, placement.Pods)

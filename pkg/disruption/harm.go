@@ -24,7 +24,7 @@ const (
 
 // weigh works out each candidate's waste and toll.
 func (d *decider) weigh(candidates []*candidate) {
-	worth := d.planner.Worth(nodesOf(candidates))
+	worth := d.planner.DualValues(nodesOf(candidates))
 	cost, harms := map[string]float64{}, map[string]float64{}
 	for node := range d.snapshot.Machines() {
 		if sum := lo.SumBy(node.Pods, harm); sum > 0 {

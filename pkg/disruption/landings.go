@@ -13,7 +13,7 @@ import (
 // It does no work until it is asked, and is not safe for concurrent use.
 type Landings struct {
 	snapshot *cluster.Snapshot
-	spread   *scheduling.Spread
+	spread   *scheduling.SpreadChecker
 	filter   *scheduling.Filter
 }
 
@@ -29,7 +29,7 @@ type Landing struct {
 
 // NewLandings returns the Landings of a snapshot.
 func NewLandings(snapshot *cluster.Snapshot) *Landings {
-	return &Landings{snapshot: snapshot, spread: scheduling.NewSpread(snapshot)}
+	return &Landings{snapshot: snapshot, spread: scheduling.NewSpreadChecker(snapshot)}
 }
 
 // AtRisk reports whether it can matter where a pod's successor lands. It is quick for most pods: their fellows that

@@ -48,7 +48,7 @@ func (all fleets) outlayOf(nodes []*cluster.Node) (sum outlay) {
 
 func outlayFor(machines []*scheduling.Machine) (sum outlay) {
 	for _, machine := range machines {
-		sum = sum.plus(offeringOutlay(machine.Supplier, machine.Offering))
+		sum = sum.plus(offeringOutlay(machine.Source, machine.Offering))
 	}
 	return sum
 }
@@ -71,7 +71,7 @@ func stayWithin(machines []*scheduling.Machine, allowance outlay) bool {
 		return false
 	}
 	for _, machine := range machines {
-		own := offeringOutlay(machine.Supplier, machine.Offering)
+		own := offeringOutlay(machine.Source, machine.Offering)
 		share := lo.Ternary(planned.cost > 0, own.cost/planned.cost, 0)
 		ceiling := func(part float64) outlay {
 			return own.plus(outlay{max(margin.bill, 0) * share * part, max(margin.cost, 0) * share * part})
@@ -90,11 +90,11 @@ func narrow(machine *scheduling.Machine, ceiling outlay) bool {
 	for _, candidate := range machine.Candidates {
 		kept := v1alpha1.Candidate{InstanceType: candidate.InstanceType}
 		for _, zone := range candidate.Zones {
-			offering := find(machine.Supplier, offer{candidate.InstanceType, zone, machine.Offering.CapacityType})
+			offering := find(machine.Source, offer{candidate.InstanceType, zone, machine.Offering.CapacityType})
 			if offering == nil {
 				continue
 			}
-			if left := ceiling.minus(offeringOutlay(machine.Supplier, offering)); left.bill >= 0 && left.cost >= 0 {
+			if left := ceiling.minus(offeringOutlay(machine.Source, offering)); left.bill >= 0 && left.cost >= 0 {
 				kept.Zones, offerings = append(kept.Zones, zone), append(offerings, offering)
 			}
 		}
@@ -102,7 +102,7 @@ func narrow(machine *scheduling.Machine, ceiling outlay) bool {
 			candidates = append(candidates, kept)
 		}
 	}
-	if len(candidates) == 0 || !diverse(machine.Supplier, offerings) {
+	if len(candidates) == 0 || !diverse(machine.Source, offerings) {
 		return false
 	}
 	machine.Candidates = candidates

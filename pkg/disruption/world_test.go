@@ -127,7 +127,7 @@ func (w *world) launch(planned []*scheduling.Machine, replaces []*cluster.Node) 
 				return Catalog().Type(a.InstanceType).OnDemand > Catalog().Type(b.InstanceType).OnDemand
 			})
 		}
-		machine := Machine(fmt.Sprint("new-", w.launched), pick.InstanceType, pick.Zones[0]).Of(planned.Supplier.Name)
+		machine := Machine(fmt.Sprint("new-", w.launched), pick.InstanceType, pick.Zones[0]).Of(planned.Source.Name)
 		if w.holds {
 			machine.Held()
 		}

@@ -21,15 +21,15 @@ import (
 // New returns the Machine for a planned node. It has its name already, so that a create whose reply was lost
 // can be looked up.
 func New(planned *scheduling.Machine) *v1alpha1.Machine {
-	if planned.Supplier.Pool != nil {
-		machine := OfPool(planned.Supplier.Pool)
+	if planned.Source.Pool != nil {
+		machine := OfPool(planned.Source.Pool)
 		Assign(machine, planned.Pods)
 		return machine
 	}
-	provisioner := planned.Supplier.Provisioner
+	provisioner := planned.Source.Provisioner
 	ownership := labels.Set{v1alpha1.LabelProvisioner: provisioner.Name}
 	template := provisioner.Spec.NodeTemplate.DeepCopy()
-	template.Labels = labels.Merge(labels.Merge(template.Labels, planned.Chosen), ownership)
+	template.Labels = labels.Merge(labels.Merge(template.Labels, planned.CustomLabels), ownership)
 
 	machine := &v1alpha1.Machine{
 		ObjectMeta: metav1.ObjectMeta{

@@ -17,15 +17,15 @@ import (
 
 // avoidNearlyFullSubnets keeps a task out of the zones where a node would take the last addresses, if it has others.
 // kube-scheduler would go on to fill such a node with pods that cannot start.
-func (a *attempt) avoidNearlyFullSubnets(t *task, offers *offerindex.Set) *offerindex.Set {
-	others := offers.Without(a.market.InNearlyFullSubnets())
+func (a *attempt) avoidNearlyFullSubnets(t *podQueue, offers *offerindex.Set) *offerindex.Set {
+	others := offers.Without(a.index.InNearlyFullSubnets())
 	if a.anyPrice || others == offers {
 		return offers
 	}
 	if _, found := a.space.Cheapest(others, t.size); !found {
 		return offers
 	}
-	t.plot.spared = true
+	t.options.spared = true
 	return others
 }
 
@@ -37,7 +37,7 @@ func (a *attempt) shedUnaddressed(bought []purchase) []purchase {
 			continue
 		}
 		inZone := constraints.Clause{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{p.Offering.Zone}}}
-		full := a.market.FromSource(p.Supplier).And(a.market.Matching(constraints.Selector{inZone}))
+		full := a.index.FromSource(p.Source).And(a.index.Matching(constraints.Selector{inZone}))
 		for len(p.Pods) > p.addressed {
 			at := lo.MaxBy(lo.Range(len(p.Pods)), func(i, j int) bool { return p.tasks[i].rank >= p.tasks[j].rank })
 			t := p.tasks[at]
@@ -53,7 +53,7 @@ func (a *attempt) shedUnaddressed(bought []purchase) []purchase {
 // addressRetries returns briefs that might give more pods an address: one in which the pods that got none do without those
 // zones, and one in which less important pods do.
 func (a *attempt) addressRetries() []brief {
-	first, found := lo.Find(a.tasks, func(t *task) bool { return t.unaddressed != a.unaddressed[t.group] })
+	first, found := lo.Find(a.tasks, func(t *podQueue) bool { return t.unaddressed != a.unaddressed[t.group] })
 	if !found {
 		return nil
 	}

@@ -10,33 +10,33 @@ import (
 type standing int8
 
 const (
-	mayBuy standing = iota
-	// roomOnly is a pod below the priority cutoff, or one that is only queued.
-	roomOnly
-	// awaitedOnly is a pod that kube-scheduler has not given up on.
-	awaitedOnly
+	mayLaunch standing = iota
+	// freeRoomOnly is a pod below the priority cutoff, or one that is only queued.
+	freeRoomOnly
+	// reservedRoomOnly is a pod that kube-scheduler has not given up on.
+	reservedRoomOnly
 )
 
 // An applicant is a pod that is to be placed.
-type applicant struct {
+type podRequest struct {
 	*cluster.Pod
 	standing standing
 }
 
 // waiting returns the pending pods, and those of the Leaving nodes other than the removed ones.
-func (j *job) waiting() []applicant {
-	applicants := make([]applicant, 0, len(j.snapshot.Pending))
+func (j *problem) waiting() []podRequest {
+	applicants := make([]podRequest, 0, len(j.snapshot.Pending))
 	add := func(pod *cluster.Pod, needsNode bool) {
 		switch {
 		case len(j.settled) > 0 && j.settled[pod]:
 		case needsNode && pod.Shape.Priority < j.snapshot.Policy.PriorityCutoff:
-			applicants = append(applicants, applicant{pod, roomOnly})
+			applicants = append(applicants, podRequest{pod, freeRoomOnly})
 		case needsNode:
-			applicants = append(applicants, applicant{pod, mayBuy})
+			applicants = append(applicants, podRequest{pod, mayLaunch})
 		case j.options.Queued:
-			applicants = append(applicants, applicant{pod, roomOnly})
+			applicants = append(applicants, podRequest{pod, freeRoomOnly})
 		case j.awaited.byShape[pod.Shape.ID] != nil:
-			applicants = append(applicants, applicant{pod, awaitedOnly})
+			applicants = append(applicants, podRequest{pod, reservedRoomOnly})
 		}
 	}
 	refused := refusedShapes(j.snapshot.Pending)
@@ -78,13 +78,13 @@ func inAction(node *cluster.Node) bool {
 	return node.Machine != nil && node.Machine.Status.Disruption != nil
 }
 
-func (j *job) exclude(a applicant, reason string) {
-	if a.standing != awaitedOnly {
+func (j *problem) exclude(a podRequest, reason string) {
+	if a.standing != reservedRoomOnly {
 		j.excluded = append(j.excluded, Unschedulable{Pod: a.Pod, Reason: reason})
 	}
 }
 
-const overburdened = "other pods in its namespace have used up the allowance for elaborate placement rules"
+const overAllowance = "other pods in its namespace have used up the allowance for elaborate placement rules"
 
 // exclusion says why no node is planned for a pod, or returns "".
 func exclusion(pod *cluster.Pod) string {

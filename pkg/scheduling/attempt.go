@@ -12,9 +12,9 @@ import (
 // and gives each an existing node, or else a set of offerings within which the rules between pods cannot tell one
 // new machine from another. Then it packs the pods that need machines.
 type attempt struct {
-	*job
+	*problem
 	brief
-	tasks   []*task
+	tasks   []*podQueue
 	onHosts []placement
 	lots    []*lot
 	// watchers holds the tasks that have a term on each tally.
@@ -51,18 +51,18 @@ type brief struct {
 }
 
 type watcher struct {
-	task *task
+	task *podQueue
 	kind constraints.Kind
 }
 
 // A task is a group within one attempt.
-type task struct {
+type podQueue struct {
 	*group
 	// pods are those that are not on a node or a machine yet, and left of them have no place in the order either.
-	pods          []*cluster.Pod
-	left, inSlots int
-	goals         goals
-	heeded        []wish
+	pods                []*cluster.Pod
+	unassigned, inSlots int
+	goals               goals
+	heeded              []wish
 	// fellows is where its revision's pods are, and allFellows its workload's. Both are nil for a group with no revision.
 	fellows, allFellows *occupancy
 	// mostPerNode is 0 unless it heeds aThirdPerNode.
@@ -72,8 +72,8 @@ type task struct {
 	terms []constraints.Term
 	// counted are the tallies that count its pods, for some term of the attempt.
 	counted []*constraints.Tally
-	// plot is nil until it is asked where new machines could be.
-	plot *plot
+	// options is nil until it is asked where new machines could be.
+	options *placementOptions
 	// tried is true once it has had a turn under its present rules.
 	tried bool
 	// dropped counts its pods that were packed, but had no place in the rehearsal.
@@ -83,7 +83,7 @@ type task struct {
 }
 
 type placement struct {
-	task *task
+	task *podQueue
 	host *constraints.Host
 	pod  *cluster.Pod
 	// inSlot is true when the host awaits the pod.
@@ -96,12 +96,12 @@ func byHost(placements []placement) []placement {
 }
 
 // attempt returns nil for one with riders that is void.
-func (j *job) attempt(b brief) *outcome {
+func (j *problem) attempt(b brief) *outcome {
 	if len(j.groups) == 0 {
 		return &outcome{}
 	}
-	start := j.world.Mark()
-	defer j.world.Rollback(start)
+	start := j.state.Mark()
+	defer j.state.Rollback(start)
 	a := j.newAttempt(b)
 	a.fillSlots()
 	for progress := true; progress; {
@@ -120,15 +120,15 @@ func (j *job) attempt(b brief) *outcome {
 	return a.outcome(bought)
 }
 
-func (j *job) newAttempt(b brief) *attempt {
+func (j *problem) newAttempt(b brief) *attempt {
 	a := &attempt{
-		job: j, brief: b, watchers: map[*constraints.Tally][]watcher{}, anchors: map[*constraints.Tally][]*lot{}, counters: map[counter]int{},
+		problem: j, brief: b, watchers: map[*constraints.Tally][]watcher{}, anchors: map[*constraints.Tally][]*lot{}, counters: map[counter]int{},
 		occupancies: map[*revision]*occupancy{}, added: map[replicasOn]int{}, booked: map[string]int64{},
 	}
-	tasks := make([]task, len(j.groups))
+	tasks := make([]podQueue, len(j.groups))
 	for i, g := range j.groups {
 		t := &tasks[i]
-		*t = task{group: g, pods: slices.Clip(g.pods), left: len(g.pods), goals: b.granted[i], heeded: j.heeded(g, b.granted[i])}
+		*t = podQueue{group: g, pods: slices.Clip(g.pods), unassigned: len(g.pods), goals: b.granted[i], heeded: j.heeded(g, b.granted[i])}
 		t.unaddressed = b.unaddressed[g]
 		if g.revision != nil {
 			t.fellows, t.allFellows = a.occupancyOf(g.revision), a.occupancyOf(g.revision.whole)
@@ -137,7 +137,7 @@ func (j *job) newAttempt(b brief) *attempt {
 			t.pods = slices.Clone(g.pods)
 		}
 		if quota, capped := b.quota[g]; capped {
-			t.left = quota
+			t.unassigned = quota
 		}
 		t.heedWishes()
 		for _, term := range t.terms {
@@ -156,8 +156,8 @@ func (j *job) newAttempt(b brief) *attempt {
 	return a
 }
 
-func (t *task) heedWishes() {
-	t.node, t.terms, t.plot = t.group.node, onRealNodes(withWishes(t.group.terms, t.heeded)), nil
+func (t *podQueue) heedWishes() {
+	t.node, t.terms, t.options = t.group.node, onRealNodes(withWishes(t.group.terms, t.heeded)), nil
 	t.mostPerNode = 0
 	for _, w := range t.heeded {
 		t.node = w.applyTo(t.node)
@@ -168,7 +168,7 @@ func (t *task) heedWishes() {
 }
 
 // required returns its terms without the wishes.
-func (t *task) required() []constraints.Term { return t.terms[:len(t.group.terms)] }
+func (t *podQueue) required() []constraints.Term { return t.terms[:len(t.group.terms)] }
 
 // onRealNodes returns a copy of terms as plans take them. A spread over hostnames has an emptiest host of 0,
 // since another node can always arrive.
@@ -184,22 +184,22 @@ func onRealNodes(terms []constraints.Term) []constraints.Term {
 func (a *attempt) round() bool {
 	progress := false
 	for _, t := range a.tasks {
-		if before := t.left; before > 0 && t.standing != awaitedOnly && (len(t.terms) > 0 || !t.tried) {
+		if before := t.unassigned; before > 0 && t.entitlement != reservedRoomOnly && (len(t.terms) > 0 || !t.tried) {
 			a.advance(t)
-			progress, t.tried = progress || t.left < before, true
+			progress, t.tried = progress || t.unassigned < before, true
 		}
 	}
 	return progress
 }
 
 // advance places a task's pods until the next has nowhere to go.
-func (a *attempt) advance(t *task) {
+func (a *attempt) advance(t *podQueue) {
 	if slices.ContainsFunc(t.terms, isWideSpread) {
 		// The domains that are on offer count in a spread, for existing nodes too.
 		a.plotOf(t)
 	}
 	turn := turn{attempt: a, task: t}
-	for placed := true; placed && t.left > 0; {
+	for placed := true; placed && t.unassigned > 0; {
 		placed = turn.placeNext()
 	}
 }
@@ -208,10 +208,10 @@ func isWideSpread(term constraints.Term) bool {
 	return term.Kind == constraints.Spread && !term.Tally.Key.PerHost
 }
 
-func (a *attempt) place(t *task, h *constraints.Host) {
-	a.world.Place(t.pods[0], h)
+func (a *attempt) place(t *podQueue, h *constraints.Host) {
+	a.state.Place(t.pods[0], h)
 	a.onHosts = append(a.onHosts, placement{task: t, host: h, pod: t.pods[0]})
-	t.pods, t.left = t.pods[1:], t.left-1
+	t.pods, t.unassigned = t.pods[1:], t.unassigned-1
 	if t.revision != nil {
 		t.fellows.addHost(h)
 		t.allFellows.addHost(h)
@@ -223,7 +223,7 @@ func (a *attempt) place(t *task, h *constraints.Host) {
 func (a *attempt) relax() bool {
 	relaxed := false
 	for _, t := range a.tasks {
-		if t.left == 0 || len(t.heeded) == 0 {
+		if t.unassigned == 0 || len(t.heeded) == 0 {
 			continue
 		}
 		t.relax()

@@ -71,7 +71,7 @@ func (a *attempt) fillSlots() {
 	left := make(map[*slot]int, len(slots))
 	for _, s := range slots {
 		left[s] = s.count
-		a.world.Reserve(s.shape, -s.count, s.host)
+		a.state.Reserve(s.shape, -s.count, s.host)
 	}
 	// A spread fills its zones in turn. If one zone's machine has failed, the others' pods keep their slots
 	// all the same, since that zone is about to be planned again.
@@ -87,7 +87,7 @@ func (a *attempt) fillSlots() {
 	}
 	for _, s := range slots {
 		if !a.options.Pending || len(s.replaces()) > 0 {
-			a.world.Reserve(s.shape, left[s], s.host)
+			a.state.Reserve(s.shape, left[s], s.host)
 		}
 	}
 }
@@ -109,8 +109,8 @@ func (a *attempt) slotsInPlay() []*slot {
 }
 
 // fillOnce goes once round a task's slots, and reports whether it placed a pod.
-func (a *attempt) fillOnce(t *task, left map[*slot]int, insist bool) bool {
-	before := t.left
+func (a *attempt) fillOnce(t *podQueue, left map[*slot]int, insist bool) bool {
+	before := t.unassigned
 	terms := onRealNodes(t.group.terms)
 	if insist {
 		terms = slices.DeleteFunc(terms, func(term constraints.Term) bool {
@@ -118,10 +118,10 @@ func (a *attempt) fillOnce(t *task, left map[*slot]int, insist bool) bool {
 		})
 	}
 	for _, s := range a.awaited.byShape[t.shape.ID] {
-		if left[s] == 0 || t.left == 0 || a.closed(s.host) || !t.group.node.Admit(s.host) || !a.hasVolumes(t, s.host) {
+		if left[s] == 0 || t.unassigned == 0 || a.closed(s.host) || !t.group.node.Admit(s.host) || !a.hasVolumes(t, s.host) {
 			continue
 		}
-		for ; left[s] > 0 && t.left > 0 && allow(terms, s.host); left[s]-- {
+		for ; left[s] > 0 && t.unassigned > 0 && allow(terms, s.host); left[s]-- {
 			at := slices.IndexFunc(t.pods, func(pod *cluster.Pod) bool { return a.serves(s, pod) })
 			if at < 0 || !hasRoom(s.host, t.pods[at]) {
 				break
@@ -132,5 +132,5 @@ func (a *attempt) fillOnce(t *task, left map[*slot]int, insist bool) bool {
 			a.onHosts[len(a.onHosts)-1].inSlot = true
 		}
 	}
-	return t.left < before
+	return t.unassigned < before
 }

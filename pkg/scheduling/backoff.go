@@ -18,7 +18,7 @@ const RuleBackoff Rule = "Backoff"
 func (r *Result) podsFrom(supplier string) []*cluster.Pod {
 	var pods []*cluster.Pod
 	for _, machine := range r.Machines {
-		if machine.Supplier.Name == supplier {
+		if machine.Source.Name == supplier {
 			pods = append(pods, machine.Pods...)
 		}
 	}
@@ -26,11 +26,11 @@ func (r *Result) podsFrom(supplier string) []*cluster.Pod {
 }
 
 // backedOff returns the offerings that fruitless launches keep a group from.
-func (j *job) backedOff(g *group) *offerindex.Set {
-	barred, zones, families := j.market.None(), j.market.None(), j.market.None()
+func (j *problem) backedOff(g *group) *offerindex.Set {
+	barred, zones, families := j.index.None(), j.index.None(), j.index.None()
 	for _, supplier := range j.snapshot.Suppliers {
 		if g.restriction.Refused[supplier.Name] != "" {
-			barred = barred.Or(j.market.FromSource(supplier))
+			barred = barred.Or(j.index.FromSource(supplier))
 		}
 		for _, zone := range g.restriction.AvoidedZones[supplier.Name] {
 			if !j.mayNeed(g, zone) {
@@ -44,16 +44,16 @@ func (j *job) backedOff(g *group) *offerindex.Set {
 	return j.barIfSpare(g, j.barIfSpare(g, barred, zones), families)
 }
 
-func (j *job) soldWith(supplier *cluster.Supplier, key, value string) *offerindex.Set {
-	return j.market.FromSource(supplier).And(j.market.Matching(constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
+func (j *problem) soldWith(supplier *cluster.Supplier, key, value string) *offerindex.Set {
+	return j.index.FromSource(supplier).And(j.index.Matching(constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
 }
 
 // barIfSpare adds the avoided offerings to the barred ones, unless that would leave the group none.
-func (j *job) barIfSpare(g *group, barred, avoided *offerindex.Set) *offerindex.Set {
+func (j *problem) barIfSpare(g *group, barred, avoided *offerindex.Set) *offerindex.Set {
 	if avoided.Empty() {
 		return barred
 	}
-	others := j.suitable(g, g.node, g.terms, false).And(j.market.Available()).And(j.market.WithinLimits()).Without(barred.Or(avoided))
+	others := j.suitable(g, g.node, g.terms, false).And(j.index.Available()).And(j.index.WithinLimits()).Without(barred.Or(avoided))
 	if _, found := j.space.Cheapest(others, g.size); found {
 		return barred.Or(avoided)
 	}
@@ -61,7 +61,7 @@ func (j *job) barIfSpare(g *group, barred, avoided *offerindex.Set) *offerindex.
 }
 
 // mayNeed reports whether a group's rules between pods could leave it no other zone. One with no node counts in no spread.
-func (j *job) mayNeed(g *group, zone string) bool {
+func (j *problem) mayNeed(g *group, zone string) bool {
 	return slices.ContainsFunc(g.terms, func(term constraints.Term) bool {
 		return !term.Tally.Key.PerHost && (term.Kind != constraints.Spread || term.MinDomains > 1 || j.nodesIn.All(zone) > 0)
 	})

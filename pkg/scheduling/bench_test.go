@@ -97,7 +97,7 @@ func BenchmarkReplanOneNode(b *testing.B) {
 func BenchmarkWorth(b *testing.B) {
 	onRunningClusters(b, func(b *testing.B, snapshot *cluster.Snapshot) {
 		for b.Loop() {
-			scheduling.NewPlanner(snapshot).Worth(snapshot.Nodes)
+			scheduling.NewPlanner(snapshot).DualValues(snapshot.Nodes)
 		}
 	})
 }

@@ -25,9 +25,9 @@ func LowerBound(snapshot *cluster.Snapshot, pods []*cluster.Pod) float64 {
 	return binpack.LowerBound(problem, binpack.Spare{}, 0)
 }
 
-// Worth returns, for each node, what its movable pods are worth in Cost an hour, at the unit prices of the cheapest
+// DualValues returns, for each node, what its movable pods are worth in Cost an hour, at the unit prices of the cheapest
 // way to run the pods of all these nodes if pods were fluid. A node that costs much more than that is wasteful.
-func (p *Planner) Worth(nodes []*cluster.Node) []float64 {
+func (p *Planner) DualValues(nodes []*cluster.Node) []float64 {
 	var pods []*cluster.Pod
 	for _, node := range nodes {
 		pods = appendMovable(pods, node.Pods)
@@ -39,7 +39,7 @@ func (p *Planner) Worth(nodes []*cluster.Node) []float64 {
 	}
 	lots := j.relaxed(j.podsIn)
 	for _, l := range lots {
-		l.offers = l.offers.And(j.market.Available())
+		l.offers = l.offers.And(j.index.Available())
 	}
 	stocks, stockOf := stocksOf(lots, false)
 	problem, _ := j.problemOf(stocks, offerindex.ByCost)
@@ -57,28 +57,28 @@ func (p *Planner) Worth(nodes []*cluster.Node) []float64 {
 }
 
 // survey returns a job that only looks at some pods.
-func (p *Planner) survey(pods []*cluster.Pod) *job {
-	applicants := make([]applicant, len(pods))
+func (p *Planner) survey(pods []*cluster.Pod) *problem {
+	applicants := make([]podRequest, len(pods))
 	for i, pod := range pods {
 		applicants[i].Pod = pod
 	}
-	j := &job{Planner: p, surveying: true}
+	j := &problem{Planner: p, surveying: true}
 	j.admit(applicants)
 	return j
 }
 
-func (j *job) podsIn(group int) int { return len(j.groups[group].pods) }
+func (j *problem) podsIn(group int) int { return len(j.groups[group].pods) }
 
 // lowerBound returns a price that no plan can beat for the pods that an outcome places.
-func (j *job) lowerBound(o *outcome, price float64) float64 {
+func (j *problem) lowerBound(o *outcome, price float64) float64 {
 	lots := j.relaxed(func(i int) int {
-		if t := o.tasks[i]; t.standing == mayBuy {
+		if t := o.tasks[i]; t.entitlement == mayLaunch {
 			return len(t.group.pods) - len(t.pods)
 		}
 		return 0
 	})
 	for i, l := range lots {
-		l.offers = l.offers.And(j.market.Available()).And(j.market.WithinLimits())
+		l.offers = l.offers.And(j.index.Available()).And(j.index.WithinLimits())
 		l.copies = max(0, l.copies-o.tasks[i].inSlots)
 	}
 	stocks, _ := stocksOf(lots, false)
@@ -87,7 +87,7 @@ func (j *job) lowerBound(o *outcome, price float64) float64 {
 }
 
 // relaxed returns a lot for each group, under only the rules that every plan must keep machine by machine.
-func (j *job) relaxed(copies func(group int) int) []*lot {
+func (j *problem) relaxed(copies func(group int) int) []*lot {
 	repelling := map[*constraints.Tally]bool{}
 	for _, g := range j.groups {
 		for _, term := range g.terms {
@@ -145,7 +145,7 @@ func sharesVolumes(groups []*group) bool {
 }
 
 // spare returns the room on the existing nodes that some pod of the lots could use, once the slots are filled.
-func (j *job) spare(lots []*lot, o *outcome) binpack.Spare {
+func (j *problem) spare(lots []*lot, o *outcome) binpack.Spare {
 	var seekers []*group
 	for i, l := range lots {
 		if l.copies > 0 {
@@ -159,7 +159,7 @@ func (j *job) spare(lots []*lot, o *outcome) binpack.Spare {
 		}
 	}
 	spare := binpack.Spare{Capacity: make([]float64, j.space.Dims())}
-	for _, h := range j.world.Hosts {
+	for _, h := range j.state.Hosts {
 		if h.Gone || !takesPods(h.Node) {
 			continue
 		}

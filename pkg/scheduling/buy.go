@@ -12,7 +12,7 @@ import (
 // A purchase is a machine, with the task of each of its pods.
 type purchase struct {
 	*Machine
-	tasks []*task
+	tasks []*podQueue
 	// addressed is how many of its pods get an address.
 	addressed int
 }
@@ -69,14 +69,14 @@ func (l *lot) fingerprint(id constraints.Fingerprint) constraints.Fingerprint {
 }
 
 // problemOf states stocks as a problem for the packer.
-func (j *job) problemOf(stocks []*stock, measure offerindex.Objective) (*binpack.Problem, *offerindex.Partition) {
+func (j *problem) problemOf(stocks []*stock, measure offerindex.Objective) (*binpack.Problem, *offerindex.Partition) {
 	sets := make([]*offerindex.Set, len(stocks))
 	for i, s := range stocks {
 		sets[i] = s.offers
 	}
 	layout := j.space.Partition(sets, measure)
 	problem := layout.Problem()
-	problem.Limits, problem.Items = j.market.Remaining(), make([]binpack.Item, len(stocks))
+	problem.Limits, problem.Items = j.index.Remaining(), make([]binpack.Item, len(stocks))
 	for i, s := range stocks {
 		problem.Items[i] = binpack.Item{Size: s.size, Count: s.count, Classes: layout.ClassesOf[s.offers], Counters: s.marks, Rank: s.rank}
 	}
@@ -91,7 +91,7 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 	}
 	dropIdleMarks(a.lots, len(a.counters))
 	a.capSizes()
-	stocks, _ := stocksOf(a.lots, len(a.market.Limits) > 0 || a.market.ShortOfAddresses())
+	stocks, _ := stocksOf(a.lots, len(a.index.Limits) > 0 || a.index.ShortOfAddresses())
 	problem, layout := a.problemOf(stocks, offerindex.ByCost)
 	effort := binpack.Quick
 	if a.options.Thorough {
@@ -101,7 +101,7 @@ func (a *attempt) buy() (bought []purchase, valid bool) {
 	orders := make([]offerindex.PackedBin, len(bins))
 	for i, bin := range bins {
 		orders[i] = orderOf(bin, stocks, layout)
-		if a.market.ShortOfAddresses() {
+		if a.index.ShortOfAddresses() {
 			orders[i].Rank = firstRankIn(bin, stocks)
 		}
 		orders[i].OneZone = orders[i].OneZone || a.zonedDaemons
@@ -154,8 +154,8 @@ func load(launch offerindex.Launch, bin binpack.Bin, stocks []*stock) purchase {
 	for _, share := range bin.Contents {
 		pods += share.Count
 	}
-	p := purchase{tasks: make([]*task, 0, pods), addressed: launch.AddressedPods, Machine: &Machine{
-		Supplier: launch.Source, Offering: launch.Offering, Candidates: launch.Candidates, Chosen: launch.CustomLabels,
+	p := purchase{tasks: make([]*podQueue, 0, pods), addressed: launch.AddressedPods, Machine: &Machine{
+		Source: launch.Source, Offering: launch.Offering, Candidates: launch.Candidates, CustomLabels: launch.CustomLabels,
 		Subnet: launch.Subnet, Daemons: launch.Daemons, Pods: make([]*cluster.Pod, 0, pods),
 	}}
 	for _, share := range bin.Contents {

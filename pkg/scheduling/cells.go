@@ -10,14 +10,14 @@ import (
 )
 
 // A plot is where new machines for a task's pods could be.
-type plot struct {
-	// cells is sorted by quote.
-	cells []*cell
-	// wide are the terms that a cell must meet, and hosts the affinities that a machine must.
-	wide, hosts []*constraints.Term
+type placementOptions struct {
+	// domains is sorted by quote.
+	domains []*domainOfferings
+	// domainTerms are the terms that a cell must meet, and hosts the affinities that a machine must.
+	domainTerms, nodeAffinities []*constraints.Term
 	// counted are the tallies, over keys other than the hostname, that count the task's pods.
-	counted []*constraints.Tally
-	marks   []binpack.CounterRule
+	counted  []*constraints.Tally
+	counters []binpack.CounterRule
 	// liked is the offerings that meet the task's wishes about nodes, or nil.
 	liked *offerindex.Set
 	// spared is true when it does without a domain that is too dear, or a subnet that is nearly full.
@@ -28,7 +28,7 @@ type plot struct {
 }
 
 // A cell is offerings that the task's rules, and those that count it, cannot tell apart: most often one zone.
-type cell struct {
+type domainOfferings struct {
 	offers *offerindex.Set
 	quote  offerindex.NodeCost
 	// zone is "" unless all of its offerings are in one.
@@ -42,12 +42,12 @@ type cell struct {
 	packed bool
 }
 
-func (a *attempt) plotOf(t *task) *plot {
-	if t.plot != nil {
-		return t.plot
+func (a *attempt) plotOf(t *podQueue) *placementOptions {
+	if t.options != nil {
+		return t.options
 	}
-	p := &plot{marks: a.marksOf(t)}
-	t.plot = p
+	p := &placementOptions{counters: a.marksOf(t)}
+	t.options = p
 	offers := a.offers(t.group, t.node, t.terms, a.riders)
 	if barred := a.barred[t.group]; barred != nil {
 		offers = offers.Without(barred)
@@ -55,13 +55,13 @@ func (a *attempt) plotOf(t *task) *plot {
 	if full := a.unaddressed[t.group]; full != nil {
 		offers = offers.Without(full)
 	}
-	if t.standing != mayBuy || !together(p.marks) {
-		offers = a.market.None()
+	if t.entitlement != mayLaunch || !withinCaps(p.counters) {
+		offers = a.index.None()
 	}
 	offers = a.sortTerms(t, a.avoidNearlyFullSubnets(t, offers))
-	p.cells, p.liked = []*cell{{offers: offers}}, a.liked(t, offers)
-	for _, term := range p.wide {
-		p.cells = split(p.cells, term.Tally.Key, nil)
+	p.domains, p.liked = []*domainOfferings{{offers: offers}}, a.liked(t, offers)
+	for _, term := range p.domainTerms {
+		p.domains = split(p.domains, term.Tally.Key, nil)
 	}
 	for _, tally := range t.counted {
 		if tally.Key.PerHost {
@@ -71,9 +71,9 @@ func (a *attempt) plotOf(t *task) *plot {
 		if tally.Scope != nil {
 			within = a.counted(tally.Scope)
 		}
-		p.counted, p.cells = append(p.counted, tally), split(p.cells, tally.Key, within)
+		p.counted, p.domains = append(p.counted, tally), split(p.domains, tally.Key, within)
 	}
-	p.cells = slices.DeleteFunc(a.splitByVolumes(t, p.cells), func(c *cell) bool {
+	p.domains = slices.DeleteFunc(a.splitByVolumes(t, p.domains), func(c *domainOfferings) bool {
 		var found bool
 		c.quote, found = a.space.Cheapest(c.offers, t.size)
 		c.zone = zoneOf(c.offers)
@@ -81,7 +81,7 @@ func (a *attempt) plotOf(t *task) *plot {
 		c.provisioned = binding.Provisioned
 		return !found || binding.Unmet != nil
 	})
-	slices.SortStableFunc(p.cells, a.compareCells)
+	slices.SortStableFunc(p.domains, a.compareCells)
 	if !a.anyPrice {
 		a.spareDearDomains(p)
 	}
@@ -93,14 +93,14 @@ func (a *attempt) plotOf(t *task) *plot {
 }
 
 // sortTerms fills in the plot's terms. An affinity that a daemon meets narrows the offerings instead.
-func (a *attempt) sortTerms(t *task, offers *offerindex.Set) *offerindex.Set {
+func (a *attempt) sortTerms(t *podQueue, offers *offerindex.Set) *offerindex.Set {
 	for i := range t.terms {
 		term := &t.terms[i]
 		daemons := a.daemonsIn[term.Tally]
 		if term.Kind == constraints.Affinity && len(daemons) > 0 {
-			running := a.market.None()
+			running := a.index.None()
 			for _, daemon := range daemons {
-				running = running.Or(a.market.RunningDaemon(daemon))
+				running = running.Or(a.index.RunningDaemon(daemon))
 			}
 			if _, found := a.space.Cheapest(offers.And(running), t.size); found {
 				offers = offers.And(running)
@@ -108,19 +108,19 @@ func (a *attempt) sortTerms(t *task, offers *offerindex.Set) *offerindex.Set {
 			}
 		}
 		if !term.Tally.Key.PerHost {
-			t.plot.wide = append(t.plot.wide, term)
+			t.options.domainTerms = append(t.options.domainTerms, term)
 		} else if term.Kind == constraints.Affinity {
-			t.plot.hosts = append(t.plot.hosts, term)
+			t.options.nodeAffinities = append(t.options.nodeAffinities, term)
 		}
 	}
 	return offers
 }
 
-func (a *attempt) liked(t *task, offers *offerindex.Set) *offerindex.Set {
+func (a *attempt) liked(t *podQueue, offers *offerindex.Set) *offerindex.Set {
 	var liked *offerindex.Set
 	for _, w := range t.wishes {
 		if w.selector != nil {
-			if narrower := cmp.Or(liked, offers).And(a.market.Matching(w.selector)); !narrower.Empty() {
+			if narrower := cmp.Or(liked, offers).And(a.index.Matching(w.selector)); !narrower.Empty() {
 				liked = narrower
 			}
 		}
@@ -129,8 +129,8 @@ func (a *attempt) liked(t *task, offers *offerindex.Set) *offerindex.Set {
 }
 
 // split divides cells by a key, and adds that domain to each. Offerings outside within, if it is set, have none.
-func split(cells []*cell, key *constraints.Key, within *offerindex.Set) []*cell {
-	parts := make([]*cell, 0, len(cells))
+func split(cells []*domainOfferings, key *constraints.Key, within *offerindex.Set) []*domainOfferings {
+	parts := make([]*domainOfferings, 0, len(cells))
 	for _, c := range cells {
 		add := func(offers *offerindex.Set, d constraints.Domain) {
 			switch {
@@ -138,7 +138,7 @@ func split(cells []*cell, key *constraints.Key, within *offerindex.Set) []*cell 
 			case offers == c.offers: // It is not divided, so nothing shares its domains.
 				c.domains, parts = append(c.domains, d), append(parts, c)
 			default:
-				parts = append(parts, &cell{offers: offers, domains: append(slices.Clip(c.domains), d)})
+				parts = append(parts, &domainOfferings{offers: offers, domains: append(slices.Clip(c.domains), d)})
 			}
 		}
 		inside := c.offers
@@ -154,22 +154,22 @@ func split(cells []*cell, key *constraints.Key, within *offerindex.Set) []*cell 
 }
 
 // parts returns a cell with the same domains for each of some sets that is not empty.
-func (c *cell) parts(sets ...*offerindex.Set) (parts []*cell) {
+func (c *domainOfferings) parts(sets ...*offerindex.Set) (parts []*domainOfferings) {
 	for _, offers := range sets {
 		if !offers.Empty() {
-			parts = append(parts, &cell{offers: offers, domains: c.domains})
+			parts = append(parts, &domainOfferings{offers: offers, domains: c.domains})
 		}
 	}
 	return parts
 }
 
 // admits reports whether a task's next pod can go to a cell.
-func (a *attempt) admits(t *task, c *cell) bool {
-	return t.plot.refusing(c) < 0 && a.tryClaims(t, c).Unmet == nil
+func (a *attempt) admits(t *podQueue, c *domainOfferings) bool {
+	return t.options.refusing(c) < 0 && a.tryClaims(t, c).Unmet == nil
 }
 
 // needsCell reports whether other pods depend on which cell a task's pod goes to.
-func (t *task) needsCell() bool { return len(t.plot.counted)+len(t.claims) > 0 }
+func (t *podQueue) needsCell() bool { return len(t.options.counted)+len(t.claims) > 0 }
 
 func domainOf(piece offerindex.LabelGroup, key *constraints.Key) constraints.Domain {
 	if !piece.Present {
@@ -179,8 +179,8 @@ func domainOf(piece offerindex.LabelGroup, key *constraints.Key) constraints.Dom
 }
 
 // refusing returns the first wide term that keeps the next pod out of a cell, or -1.
-func (p *plot) refusing(c *cell) int {
-	for i, term := range p.wide {
+func (p *placementOptions) refusing(c *domainOfferings) int {
+	for i, term := range p.domainTerms {
 		if !term.Allows(c.domains[i]) {
 			return i
 		}

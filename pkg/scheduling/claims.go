@@ -22,7 +22,7 @@ const claimInUse = "its PersistentVolumeClaim %q is ReadWriteOncePod, and anothe
 // awaitingCapacity returns the nodes that are taken to have room for a volume although no CSIStorageCapacity says so. Where
 // a driver publishes none that a new node would match, each node has its own, which is published once the node has started.
 func (p *Planner) awaitingCapacity(published constraints.Selector) constraints.Selector {
-	if !p.market.Matching(published).Empty() {
+	if !p.index.Matching(published).Empty() {
 		return nil
 	}
 	names := []string{constraints.NewNode}
@@ -35,12 +35,12 @@ func (p *Planner) awaitingCapacity(published constraints.Selector) constraints.S
 }
 
 // hopelessClaim says why one of a pod's claims gets no volume on any node, or returns "".
-func (j *job) hopelessClaim(pod *cluster.Pod) string {
+func (j *problem) hopelessClaim(pod *cluster.Pod) string {
 	if pod.Volumes == nil {
 		return ""
 	}
 	for _, claim := range pod.Volumes.Claims {
-		switch options := j.world.ClaimOptions(claim); {
+		switch options := j.state.ClaimOptions(claim); {
 		case len(options.Premade)+len(options.Provisioning) > 0:
 		case claim.Provisioning == nil:
 			return fmt.Sprintf("its PersistentVolumeClaim %q matches no available PersistentVolume, and has the StorageClass %q, "+
@@ -54,12 +54,12 @@ func (j *job) hopelessClaim(pod *cluster.Pod) string {
 }
 
 // withoutRivals keeps only the most important of the pods that want one ReadWriteOncePod claim.
-func (j *job) withoutRivals(applicants []applicant) []applicant {
-	rivals := lo.Filter(applicants, func(a applicant, _ int) bool { return a.Volumes != nil && len(a.Volumes.Exclusive) > 0 })
+func (j *problem) withoutRivals(applicants []podRequest) []podRequest {
+	rivals := lo.Filter(applicants, func(a podRequest, _ int) bool { return a.Volumes != nil && len(a.Volumes.Exclusive) > 0 })
 	if len(rivals) < 2 {
 		return applicants
 	}
-	slices.SortStableFunc(rivals, func(a, b applicant) int {
+	slices.SortStableFunc(rivals, func(a, b podRequest) int {
 		return cmp.Or(cmp.Compare(b.Shape.Priority, a.Shape.Priority), int(a.standing-b.standing))
 	})
 	users, lost := map[types.NamespacedName]string{}, map[*cluster.Pod]bool{}
@@ -74,11 +74,11 @@ func (j *job) withoutRivals(applicants []applicant) []applicant {
 			users[claim] = a.Name
 		}
 	}
-	return slices.DeleteFunc(applicants, func(a applicant) bool { return lost[a.Pod] })
+	return slices.DeleteFunc(applicants, func(a podRequest) bool { return lost[a.Pod] })
 }
 
 // trackClaims finds the claims that bear on other pods.
-func (j *job) trackClaims(applicants []applicant) {
+func (j *problem) trackClaims(applicants []podRequest) {
 	var claims []*cluster.Claim
 	for _, a := range applicants {
 		if a.Volumes != nil {
@@ -91,7 +91,7 @@ func (j *job) trackClaims(applicants []applicant) {
 	})
 	j.tracked = map[types.NamespacedName]bool{}
 	for _, claim := range claims {
-		switch options, shared := j.world.ClaimOptions(claim), users[claim.Name] > 1; {
+		switch options, shared := j.state.ClaimOptions(claim), users[claim.Name] > 1; {
 		case len(options.Premade) == 0:
 			j.tracked[claim.Name] = shared && claim.Provisioning.Zonal
 		case shared || !options.Provisioning.Everywhere():
@@ -104,7 +104,7 @@ func (j *job) trackClaims(applicants []applicant) {
 	}
 }
 
-func (j *job) trackedClaims(volumes *cluster.Volumes) []*cluster.Claim {
+func (j *problem) trackedClaims(volumes *cluster.Volumes) []*cluster.Claim {
 	if volumes == nil {
 		return nil
 	}
@@ -112,13 +112,13 @@ func (j *job) trackedClaims(volumes *cluster.Volumes) []*cluster.Claim {
 }
 
 // volumeSelectors returns what a pod's volumes ask of a node, whichever volumes its claims get.
-func (j *job) volumeSelectors(volumes *cluster.Volumes) []constraints.Selector {
+func (j *problem) volumeSelectors(volumes *cluster.Volumes) []constraints.Selector {
 	if volumes == nil {
 		return nil
 	}
 	selectors := constraints.VolumeSelectors(volumes)
 	for _, claim := range volumes.Claims {
-		if selector := j.world.ClaimOptions(claim).Selector(); !selector.Everywhere() {
+		if selector := j.state.ClaimOptions(claim).Selector(); !selector.Everywhere() {
 			selectors = append(selectors, selector)
 		}
 	}
@@ -126,7 +126,7 @@ func (j *job) volumeSelectors(volumes *cluster.Volumes) []constraints.Selector {
 }
 
 // volumesID is equal for volumes that place their pods alike.
-func (j *job) volumesID(volumes *cluster.Volumes) string {
+func (j *problem) volumesID(volumes *cluster.Volumes) string {
 	if volumes == nil {
 		return ""
 	}
@@ -141,12 +141,12 @@ func (j *job) volumesID(volumes *cluster.Volumes) string {
 }
 
 // volumeOptions counts the places where a group's tracked claims could get a volume on a new machine.
-func (j *job) volumeOptions(g *group) int {
+func (j *problem) volumeOptions(g *group) int {
 	const many = 1 << 10
 	count := 0
 	for _, claim := range g.claims {
-		options, offers := j.world.ClaimOptions(claim), j.market.Admitting(g.node)
-		count += lo.CountBy(options.Premade, func(nodes constraints.Selector) bool { return !offers.And(j.market.Matching(nodes)).Empty() })
+		options, offers := j.state.ClaimOptions(claim), j.index.Admitting(g.node)
+		count += lo.CountBy(options.Premade, func(nodes constraints.Selector) bool { return !offers.And(j.index.Matching(nodes)).Empty() })
 		if len(options.Provisioning) > 0 {
 			count += many
 		}
@@ -155,18 +155,20 @@ func (j *job) volumeOptions(g *group) int {
 }
 
 // splitByVolumes divides cells until a task's tracked claims come to the same on all the offerings of each.
-func (a *attempt) splitByVolumes(t *task, cells []*cell) []*cell {
+func (a *attempt) splitByVolumes(t *podQueue, cells []*domainOfferings) []*domainOfferings {
 	for _, claim := range t.claims {
-		options := a.world.ClaimOptions(claim)
+		options := a.state.ClaimOptions(claim)
 		for _, nodes := range append(slices.Clip(options.Premade), options.Provisioning) {
-			matching := a.market.Matching(nodes)
-			cells = lo.FlatMap(cells, func(c *cell, _ int) []*cell { return c.parts(c.offers.And(matching), c.offers.Without(matching)) })
+			matching := a.index.Matching(nodes)
+			cells = lo.FlatMap(cells, func(c *domainOfferings, _ int) []*domainOfferings {
+				return c.parts(c.offers.And(matching), c.offers.Without(matching))
+			})
 		}
 	}
 	if len(t.claims) == 0 {
 		return cells
 	}
-	return lo.FlatMap(cells, func(c *cell, _ int) (parts []*cell) {
+	return lo.FlatMap(cells, func(c *domainOfferings, _ int) (parts []*domainOfferings) {
 		for _, piece := range c.offers.Split(corev1.LabelTopologyZone) {
 			parts = append(parts, c.parts(piece.Set)...)
 		}
@@ -174,29 +176,29 @@ func (a *attempt) splitByVolumes(t *task, cells []*cell) []*cell {
 	})
 }
 
-func (a *attempt) targetOf(c *cell) constraints.Target {
-	matches := func(nodes constraints.Selector) bool { return c.offers.Without(a.market.Matching(nodes)).Empty() }
+func (a *attempt) targetOf(c *domainOfferings) constraints.Target {
+	matches := func(nodes constraints.Selector) bool { return c.offers.Without(a.index.Matching(nodes)).Empty() }
 	return constraints.Target{Matches: matches, Zone: zoneOf(c.offers)}
 }
 
 // tryClaims says what a task's tracked claims would come to in a cell.
-func (a *attempt) tryClaims(t *task, c *cell) constraints.Binding {
+func (a *attempt) tryClaims(t *podQueue, c *domainOfferings) constraints.Binding {
 	if len(t.claims) == 0 {
 		return constraints.Binding{}
 	}
-	return a.world.TryClaims(t.claims, a.targetOf(c))
+	return a.state.TryClaims(t.claims, a.targetOf(c))
 }
 
 // hasVolumes reports whether a task's tracked claims get volumes on a host.
-func (a *attempt) hasVolumes(t *task, h *constraints.Host) bool {
-	return len(t.claims) == 0 || a.world.TryClaims(t.claims, h.Target()).Unmet == nil
+func (a *attempt) hasVolumes(t *podQueue, h *constraints.Host) bool {
+	return len(t.claims) == 0 || a.state.TryClaims(t.claims, h.Target()).Unmet == nil
 }
 
 // volumes keeps the offerings where the pod's claims get volumes, once the rest of the plan has its own.
 func (f *funnel) volumes() *Refusal {
-	served := f.market.None()
+	served := f.index.None()
 	var unmet *cluster.Claim
-	for _, c := range f.splitByVolumes(f.task, []*cell{{offers: f.left}}) {
+	for _, c := range f.splitByVolumes(f.task, []*domainOfferings{{offers: f.left}}) {
 		binding := f.tryClaims(f.task, c)
 		if binding.Unmet == nil {
 			served = served.Or(c.offers)

@@ -31,10 +31,10 @@ func (a *attempt) sizeDisks(bought []purchase) []purchase {
 // nodeDisk returns the disk that a machine has for its size alone. One that is planned with local disks needs it too, if
 // it may be launched without them.
 func nodeDisk(machine *Machine) cluster.Disk {
-	if machine.Offering.Disk.GiB > 0 || len(machine.Supplier.Disks) == 0 {
+	if machine.Offering.Disk.GiB > 0 || len(machine.Source.Disks) == 0 {
 		return machine.Offering.Disk
 	}
-	other, found := lo.Find(machine.Supplier.Offerings, func(o cluster.Offering) bool {
+	other, found := lo.Find(machine.Source.Offerings, func(o cluster.Offering) bool {
 		isIt := func(c v1alpha1.Candidate) bool { return c.InstanceType == o.Type.Name }
 		return o.Disk.GiB > 0 && slices.ContainsFunc(machine.Candidates, isIt)
 	})
@@ -45,8 +45,8 @@ func nodeDisk(machine *Machine) cluster.Disk {
 }
 
 func (a *attempt) sizeDisk(p *purchase, own cluster.Disk) {
-	limits := a.storageLimits(p.Supplier)
-	sizes := p.Supplier.Disks[slices.Index(p.Supplier.Disks, own):]
+	limits := a.storageLimits(p.Source)
+	sizes := p.Source.Disks[slices.Index(p.Source.Disks, own):]
 	for _, id := range limits {
 		for len(sizes) > 1 && sizes[len(sizes)-1].Capacity-own.Capacity > a.budgetsLeft[id] {
 			sizes = sizes[:len(sizes)-1]
@@ -68,7 +68,7 @@ func (a *attempt) sizeDisk(p *purchase, own cluster.Disk) {
 	for _, id := range limits {
 		a.budgetsLeft[id] -= disk.Capacity - own.Capacity
 	}
-	p.Offering = p.Supplier.WithDisk(p.Offering, disk)
+	p.Offering = p.Source.WithDisk(p.Offering, disk)
 }
 
 func storageOf(machine *Machine) int64 {
@@ -93,9 +93,9 @@ func (a *attempt) shedStorage(p *purchase, room int64) {
 }
 
 // storageLimits returns the budgets for ephemeral storage that a Supplier's machines count against.
-func (j *job) storageLimits(supplier *cluster.Supplier) []int {
+func (j *problem) storageLimits(supplier *cluster.Supplier) []int {
 	var ids []int
-	for id, budget := range j.market.Limits {
+	for id, budget := range j.index.Limits {
 		if budget.Resource == corev1.ResourceEphemeralStorage && (budget.Source == "" || budget.Source == supplier.Name) {
 			ids = append(ids, id)
 		}
@@ -104,11 +104,11 @@ func (j *job) storageLimits(supplier *cluster.Supplier) []int {
 }
 
 // diskObstacle returns a limit that leaves a Supplier too little for the disk that a request needs, with that disk.
-func (j *job) diskObstacle(supplier *cluster.Supplier, storage int64, left []int64) (offerindex.Limit, cluster.Disk, bool) {
+func (j *problem) diskObstacle(supplier *cluster.Supplier, storage int64, left []int64) (offerindex.Limit, cluster.Disk, bool) {
 	disk, _ := lo.Find(supplier.Disks, func(disk cluster.Disk) bool { return disk.Allocatable >= storage })
 	for _, id := range j.storageLimits(supplier) {
 		if disk.Capacity > left[id] {
-			budget := j.market.Limits[id]
+			budget := j.index.Limits[id]
 			budget.Used = max(budget.Used, budget.Max-left[id])
 			return budget, disk, true
 		}
@@ -117,18 +117,18 @@ func (j *job) diskObstacle(supplier *cluster.Supplier, storage int64, left []int
 }
 
 // overStorageLimit returns the offerings whose disk cannot grow enough for a group's pod.
-func (j *job) overStorageLimit(g *group) *offerindex.Set {
-	over := j.market.None()
-	if g.shape.Requests.Storage == 0 || len(j.market.Limits) == 0 {
+func (j *problem) overStorageLimit(g *group) *offerindex.Set {
+	over := j.index.None()
+	if g.shape.Requests.Storage == 0 || len(j.index.Limits) == 0 {
 		return over
 	}
-	left := j.market.Remaining()
+	left := j.index.Remaining()
 	for _, supplier := range j.snapshot.Suppliers {
 		if supplier.Menu == nil {
 			continue
 		}
 		if _, _, found := j.diskObstacle(supplier, g.shape.Requests.Storage, left); found {
-			over = over.Or(j.market.FromSource(supplier))
+			over = over.Or(j.index.FromSource(supplier))
 		}
 	}
 	return over

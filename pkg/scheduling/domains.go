@@ -13,13 +13,13 @@ import (
 // bought, or else its first machine would take every replica.
 
 // offerDomains makes the domains where a machine could be bought for the pods count in their spreads.
-func (p *plot) offerDomains() {
-	for _, c := range p.cells {
+func (p *placementOptions) offerDomains() {
+	for _, c := range p.domains {
 		unlabelled := false
-		for i, term := range p.wide {
+		for i, term := range p.domainTerms {
 			unlabelled = unlabelled || term.Kind == constraints.Spread && c.domains[i] == constraints.NoDomain
 		}
-		for i, term := range p.wide {
+		for i, term := range p.domainTerms {
 			if !unlabelled && term.Kind == constraints.Spread && !slices.Contains(term.Offered, c.domains[i]) {
 				term.Offered = append(term.Offered, c.domains[i])
 			}
@@ -32,18 +32,18 @@ const dearFactor = 3
 
 // spareDearDomains takes out of a plot the domains that have no node, and where one would cost far more than in
 // those that a spread cannot do without: the two cheapest, or as many as its minDomains.
-func (a *attempt) spareDearDomains(p *plot) {
-	for i, term := range p.wide {
+func (a *attempt) spareDearDomains(p *placementOptions) {
+	for i, term := range p.domainTerms {
 		if term.Kind != constraints.Spread {
 			continue
 		}
-		cheapest := lo.UniqBy(p.cells, func(c *cell) constraints.Domain { return c.domains[i] })
-		cheapest = slices.DeleteFunc(cheapest, func(c *cell) bool { return c.domains[i] == constraints.NoDomain })
+		cheapest := lo.UniqBy(p.domains, func(c *domainOfferings) constraints.Domain { return c.domains[i] })
+		cheapest = slices.DeleteFunc(cheapest, func(c *domainOfferings) bool { return c.domains[i] == constraints.NoDomain })
 		needed := max(2, int(term.MinDomains))
 		for _, c := range cheapest[min(needed, len(cheapest)):] {
 			d, usual := c.domains[i], cheapest[needed-1].quote
 			if c.quote.Tier == usual.Tier && c.quote.Cost > dearFactor*usual.Cost && !a.hasNode(term.Tally, d) {
-				p.cells, p.spared = slices.DeleteFunc(p.cells, func(c *cell) bool { return c.domains[i] == d }), true
+				p.domains, p.spared = slices.DeleteFunc(p.domains, func(c *domainOfferings) bool { return c.domains[i] == d }), true
 			}
 		}
 	}
@@ -71,8 +71,8 @@ func (a *attempt) vacated(spread *constraints.Tally) []constraints.Domain {
 }
 
 // keepDomains makes the vacated domains count in required spreads, even if nothing can be bought there now.
-func (a *attempt) keepDomains(p *plot) {
-	for _, term := range p.wide {
+func (a *attempt) keepDomains(p *placementOptions) {
+	for _, term := range p.domainTerms {
 		if term.Kind == constraints.Spread && term.Weight == 0 {
 			term.Offered = lo.Union(term.Offered, a.vacated(term.Tally))
 		}
@@ -80,14 +80,14 @@ func (a *attempt) keepDomains(p *plot) {
 }
 
 // phantoms returns the offerings of the domains that count in a task's spreads, but have no node and got none.
-func (a *attempt) phantoms(t *task) *offerindex.Set {
-	phantoms := a.market.None()
-	for _, c := range t.plot.cells {
+func (a *attempt) phantoms(t *podQueue) *offerindex.Set {
+	phantoms := a.index.None()
+	for _, c := range t.options.domains {
 		phantom := false
-		for i, term := range t.plot.wide {
+		for i, term := range t.options.domainTerms {
 			d := c.domains[i]
 			phantom = phantom || term.Kind == constraints.Spread && d != constraints.NoDomain && !term.Tally.HasHosts(d) &&
-				!slices.ContainsFunc(t.plot.cells, func(other *cell) bool { return other.packed && other.domains[i] == d })
+				!slices.ContainsFunc(t.options.domains, func(other *domainOfferings) bool { return other.packed && other.domains[i] == d })
 		}
 		if phantom {
 			phantoms = phantoms.Or(c.offers)
@@ -98,9 +98,9 @@ func (a *attempt) phantoms(t *task) *offerindex.Set {
 
 // shunned returns the offerings that would give some spread a domain which its pods have not been spread over.
 func (a *attempt) shunned() *offerindex.Set {
-	shunned := a.market.None()
+	shunned := a.index.None()
 	for _, t := range a.tasks {
-		if t.left == len(t.group.pods) || t.inSlots == len(t.group.pods) {
+		if t.unassigned == len(t.group.pods) || t.inSlots == len(t.group.pods) {
 			continue
 		}
 		for _, term := range t.terms {

@@ -5,10 +5,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Earmarked returns the replacements that are or will be held for a consolidation, until one of the nodes that they
+// ReservedForAction returns the replacements that are or will be held for a consolidation, until one of the nodes that they
 // replace goes. They take no other pod: one that did would leave its action short of room, and could not be deleted
 // when that action is undone.
-func Earmarked(snapshot *cluster.Snapshot) map[*cluster.Node]bool {
+func ReservedForAction(snapshot *cluster.Snapshot) map[*cluster.Node]bool {
 	earmarked := map[*cluster.Node]bool{}
 	for _, action := range snapshot.Actions {
 		if snapshot.Policy.NoBinding || action.Reason != v1alpha1.ReasonUnderutilized || len(action.Leaving) > 0 {

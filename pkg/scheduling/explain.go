@@ -16,15 +16,15 @@ import (
 )
 
 // explain says why a task's remaining pods have no place.
-func (a *attempt) explain(t *task) (reason string, refusals []Refusal) {
+func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
 	switch {
-	case t.standing == roomOnly:
+	case t.entitlement == freeRoomOnly:
 		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", t.shape.Priority, a.snapshot.Policy.PriorityCutoff), nil
 	case len(a.snapshot.Suppliers) == 0:
 		return "there is no Provisioner", nil
 	}
 	misses := lo.Map(a.snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) miss {
-		f := funnel{attempt: a, task: t, supplier: supplier, left: a.market.FromSource(supplier)}
+		f := funnel{attempt: a, task: t, supplier: supplier, left: a.index.FromSource(supplier)}
 		return f.run()
 	})
 	slices.SortStableFunc(misses, compareMisses)
@@ -41,7 +41,7 @@ func (a *attempt) explain(t *task) (reason string, refusals []Refusal) {
 // A funnel puts one Supplier's offerings through a pod's rules, to find the one that removes the last.
 type funnel struct {
 	*attempt
-	task     *task
+	task     *podQueue
 	supplier *cluster.Supplier
 	left     *offerindex.Set
 	// lacking is the share of a request that the largest type has no room for.
@@ -125,7 +125,7 @@ func (f *funnel) taints() *Refusal {
 func (f *funnel) labels() *Refusal {
 	own := len(constraints.NodeRulesOf(f.task.shape.Needs).Selectors)
 	for i, selector := range f.task.group.node.Selectors {
-		if f.narrow(f.left.And(f.market.Matching(selector))) {
+		if f.narrow(f.left.And(f.index.Matching(selector))) {
 			continue
 		}
 		rule, subject := RuleLabel, "needs"
@@ -133,7 +133,7 @@ func (f *funnel) labels() *Refusal {
 			rule, subject = RuleVolume, "has a volume that needs"
 		}
 		for _, r := range f.nearestClause(selector) {
-			if !f.narrow(f.left.And(f.market.Matching(constraints.Selector{{r}}))) {
+			if !f.narrow(f.left.And(f.index.Matching(constraints.Selector{{r}}))) {
 				return refuse(rule, "%s %s; %s", subject, constraints.Describe(r), f.offered(r.Key))
 			}
 		}
@@ -147,7 +147,7 @@ func (f *funnel) nearestClause(selector constraints.Selector) constraints.Clause
 	const mostCompared = 8
 	unmet := func(clause constraints.Clause) int {
 		return lo.CountBy(clause, func(r v1alpha1.Requirement) bool {
-			return f.left.And(f.market.Matching(constraints.Selector{{r}})).Empty()
+			return f.left.And(f.index.Matching(constraints.Selector{{r}})).Empty()
 		})
 	}
 	return lo.MinBy(selector[:min(len(selector), mostCompared)], func(a, b constraints.Clause) bool { return unmet(a) < unmet(b) })
@@ -176,7 +176,7 @@ func (f *funnel) offered(key string) string {
 }
 
 func (f *funnel) accelerators() *Refusal {
-	if f.narrow(f.left.And(f.market.UsableBy(f.task.shape.Requests))) {
+	if f.narrow(f.left.And(f.index.UsableBy(f.task.shape.Requests))) {
 		return nil
 	}
 	name := f.left.First().OnlyFor[0]
@@ -185,7 +185,7 @@ func (f *funnel) accelerators() *Refusal {
 
 func (f *funnel) daemons() *Refusal {
 	for _, c := range f.clashes(f.task.group, f.task.group.terms) {
-		if f.narrow(f.left.Without(f.market.RunningDaemon(c.daemon))) {
+		if f.narrow(f.left.Without(f.index.RunningDaemon(c.daemon))) {
 			continue
 		}
 		daemon := f.snapshot.Daemons[c.daemon]
@@ -260,7 +260,7 @@ func (f *funnel) minValues() *Refusal {
 
 // availability refuses a pod if none of the remaining offerings can be launched.
 func (f *funnel) availability() *Refusal {
-	if !f.left.And(f.market.Available()).Empty() {
+	if !f.left.And(f.index.Available()).Empty() {
 		return nil
 	}
 	return f.unavailable("every offering that fits is unavailable", f.left)
@@ -268,8 +268,8 @@ func (f *funnel) availability() *Refusal {
 
 // shortage is the last word on the offerings that nothing else rules out.
 func (f *funnel) shortage() *Refusal {
-	short := f.left.Without(f.market.Available())
-	if !f.narrow(f.left.And(f.market.Available())) {
+	short := f.left.Without(f.index.Available())
+	if !f.narrow(f.left.And(f.index.Available())) {
 		return f.unavailable("every offering that fits and may still be bought is unavailable", short)
 	}
 	if f.minValues() != nil {
@@ -287,14 +287,14 @@ func (f *funnel) unavailable(what string, short *offerindex.Set) *Refusal {
 // leftOfBudgets is what the plan leaves of each budget.
 func (a *attempt) leftOfBudgets() []int64 {
 	if a.budgetsLeft == nil {
-		return a.market.Remaining()
+		return a.index.Remaining()
 	}
 	return a.budgetsLeft
 }
 
 // limits keeps the offerings that the budgets allow one more of.
 func (f *funnel) limits() *Refusal {
-	within := f.market.WithinRemaining(f.left, f.leftOfBudgets())
+	within := f.index.WithinRemaining(f.left, f.leftOfBudgets())
 	if _, found := f.space.Cheapest(within, f.task.size); found {
 		f.left = within
 		return nil
@@ -304,15 +304,15 @@ func (f *funnel) limits() *Refusal {
 
 // limitInPlan blames a budget for pods that had a place in the order, where the offerings that it allows are elsewhere.
 func (f *funnel) limitInPlan() *Refusal {
-	if f.task.left > 0 || f.task.dropped > 0 {
+	if f.task.unassigned > 0 || f.task.dropped > 0 {
 		return nil
 	}
-	return f.overdraft(f.space.Fitting(f.market.FromSource(f.supplier), f.task.size))
+	return f.overdraft(f.space.Fitting(f.index.FromSource(f.supplier), f.task.size))
 }
 
 // overdraft names the budget that stops the cheapest of some offerings, if one does.
 func (f *funnel) overdraft(offerings *offerindex.Set) *Refusal {
-	switch budget, needs, found := f.market.BlockingLimit(offerings, f.leftOfBudgets()); {
+	switch budget, needs, found := f.index.BlockingLimit(offerings, f.leftOfBudgets()); {
 	case !found:
 		return nil
 	case budget.Quota != nil:
@@ -327,33 +327,33 @@ func (f *funnel) overdraft(offerings *offerindex.Set) *Refusal {
 // terms judges the rules between pods, as they stand once the rest of the plan is in place.
 func (f *funnel) terms() *Refusal {
 	t, p := f.task, f.plotOf(f.task)
-	if !together(p.marks) {
+	if !withinCaps(p.counters) {
 		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
 	}
 	// Pods that all had their place in the order were left out by a limit, if there is one to blame.
-	onSale := f.left.And(f.market.WithinLimits()).And(f.market.Available())
-	if onSale.Empty() || (t.left == 0 && f.overdraft(onSale) != nil) {
+	onSale := f.left.And(f.index.WithinLimits()).And(f.index.Available())
+	if onSale.Empty() || (t.unassigned == 0 && f.overdraft(onSale) != nil) {
 		return nil
 	}
-	for _, term := range p.wide {
+	for _, term := range p.domainTerms {
 		if refusal := f.domains(term); refusal != nil {
 			return refusal
 		}
 	}
 	for _, r := range f.supplier.MinValues {
-		if r.MinValues > 1 && slices.ContainsFunc(p.wide, func(term *constraints.Term) bool { return term.Tally.Key.Name == r.Key }) {
+		if r.MinValues > 1 && slices.ContainsFunc(p.domainTerms, func(term *constraints.Term) bool { return term.Tally.Key.Name == r.Key }) {
 			return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, and its rules need a machine with a known one", r.MinValues, r.Key)
 		}
 	}
-	if len(p.hosts) > 0 {
-		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", p.hosts[0].Tally.Pods())
+	if len(p.nodeAffinities) > 0 {
+		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", p.nodeAffinities[0].Tally.Pods())
 	}
 	return f.minValues()
 }
 
 // domains keeps the offerings in the domains that a term allows.
 func (f *funnel) domains(term *constraints.Term) *Refusal {
-	key, allowed, refused := term.Tally.Key, f.market.None(), constraints.NoDomain
+	key, allowed, refused := term.Tally.Key, f.index.None(), constraints.NoDomain
 	for _, piece := range f.left.Split(key.Name) {
 		if d := domainOf(piece, key); term.Allows(d) {
 			allowed = allowed.Or(piece.Set)

@@ -61,7 +61,7 @@ func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
 		return refuse(RuleNotReady, "the node has not registered")
 	}
 	if !f.world.Carries(pod.Shape) {
-		return refuse(RuleAllowance, overburdened)
+		return refuse(RuleAllowance, overAllowance)
 	}
 	for _, check := range [...]func(*cluster.Pod, *constraints.Host) *Refusal{
 		f.checkOpen, f.checkNode, f.checkRoom, f.checkVolumes, f.checkTerms,

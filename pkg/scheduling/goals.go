@@ -73,7 +73,7 @@ func (p *Planner) placementOf(supplier *cluster.Supplier) v1alpha1.Placement {
 
 // placementFor returns the most careful placement among the Suppliers of the highest weight that could run a group's
 // pods. Shortages and limits play no part, so that it does not change from one plan to the next.
-func (j *job) placementFor(g *group) v1alpha1.Placement {
+func (j *problem) placementFor(g *group) v1alpha1.Placement {
 	suppliers := j.snapshot.Suppliers
 	if len(suppliers) > 0 && !slices.ContainsFunc(suppliers, func(s *cluster.Supplier) bool {
 		return j.placementOf(s) != j.placementOf(suppliers[0])
@@ -86,7 +86,7 @@ func (j *job) placementFor(g *group) v1alpha1.Placement {
 		if chosen != nil && s.Weight < chosen.Weight {
 			break
 		}
-		if _, found := j.space.Cheapest(suitable.And(j.market.FromSource(s)), g.size); !found {
+		if _, found := j.space.Cheapest(suitable.And(j.index.FromSource(s)), g.size); !found {
 			continue
 		}
 		if chosen == nil || slices.Index(byCare, j.placementOf(s)) > slices.Index(byCare, j.placementOf(chosen)) {

@@ -14,10 +14,10 @@ import (
 // A group is pods that no rule of the job can tell apart, although their labels and volumes may differ.
 type group struct {
 	// shape and volumes are those of its first pod.
-	shape    *cluster.Shape
-	volumes  *cluster.Volumes
-	pods     []*cluster.Pod
-	standing standing
+	shape       *cluster.Shape
+	volumes     *cluster.Volumes
+	pods        []*cluster.Pod
+	entitlement standing
 	// awaited is true when nodes await its shape, which all of its pods then have.
 	awaited bool
 	// pending is true when its pods have no node. It is set only for a group that has a revision or wishes.
@@ -62,7 +62,7 @@ type groupKey struct {
 }
 
 // group returns the groups in the order that they are placed in.
-func (j *job) group(applicants []applicant) []*group {
+func (j *problem) group(applicants []podRequest) []*group {
 	profiles := j.profiles(applicants)
 	byKey := map[groupKey]*group{}
 	var groups []*group
@@ -71,7 +71,7 @@ func (j *job) group(applicants []applicant) []*group {
 		if last := applicants[max(i-1, 0)]; g == nil || !a.isLike(last) || g.restriction != j.gate.Restriction(a.Pod) {
 			p := profiles[a.Shape]
 			if p == nil {
-				j.exclude(a, overburdened)
+				j.exclude(a, overAllowance)
 				g = nil
 				continue
 			}
@@ -92,12 +92,12 @@ func (j *job) group(applicants []applicant) []*group {
 	return groups
 }
 
-func (a applicant) isLike(other applicant) bool {
+func (a podRequest) isLike(other podRequest) bool {
 	return a.Shape == other.Shape && a.Volumes == other.Volumes && a.standing == other.standing &&
 		a.Owner == other.Owner && (a.NodeName == "") == (other.NodeName == "")
 }
 
-func (j *job) groupKeyOf(a applicant, p *profile) groupKey {
+func (j *problem) groupKeyOf(a podRequest, p *profile) groupKey {
 	key := groupKey{needs: a.Shape.Needs, rules: p.id, volumes: j.volumesID(a.Volumes), standing: a.standing}
 	key.restriction = j.gate.Restriction(a.Pod)
 	if j.awaited.byShape[a.Shape.ID] != nil {
@@ -110,9 +110,9 @@ func (j *job) groupKeyOf(a applicant, p *profile) groupKey {
 	return key
 }
 
-func (j *job) newGroup(a applicant, p *profile, key groupKey) *group {
+func (j *problem) newGroup(a podRequest, p *profile, key groupKey) *group {
 	g := &group{
-		shape: a.Shape, volumes: a.Volumes, standing: a.standing, awaited: key.awaited != "", pending: key.pending, revision: key.revision,
+		shape: a.Shape, volumes: a.Volumes, entitlement: a.standing, awaited: key.awaited != "", pending: key.pending, revision: key.revision,
 		node:  constraints.NodeRulesOf(a.Shape.Needs).With(j.volumeSelectors(a.Volumes)...),
 		terms: p.terms, wishes: p.wishes, tallies: p.tallies, claims: j.trackedClaims(a.Volumes), restriction: key.restriction,
 	}
@@ -129,19 +129,19 @@ func compareGroups(a, b *group) int {
 		return min(len(g.terms)+len(g.node.Selectors)+len(g.claims)+len(g.shape.Requests.Extended), 1)
 	}
 	return cmp.Or(
-		cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.standing-b.standing), ruled(b)-ruled(a),
+		cmp.Compare(b.shape.Priority, a.shape.Priority), int(a.entitlement-b.entitlement), ruled(b)-ruled(a),
 		a.volumeOptions-b.volumeOptions, cmp.Compare(b.bulk(), a.bulk()),
 	)
 }
 
 // profiles leaves out the shapes that are past their namespace's allowance.
-func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
+func (j *problem) profiles(applicants []podRequest) map[*cluster.Shape]*profile {
 	// Every shape must be known before any is asked which others repel it.
 	byShape := map[*cluster.Shape]*profile{}
 	var profiles []*profile
 	for i, a := range applicants {
 		if (i == 0 || a.Shape != applicants[i-1].Shape) && byShape[a.Shape] == nil {
-			j.world.Subject(a.Shape)
+			j.state.Subject(a.Shape)
 			profiles = append(profiles, &profile{shape: a.Shape})
 			byShape[a.Shape] = profiles[len(profiles)-1]
 		}
@@ -149,13 +149,13 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 	watched := map[*constraints.Tally]bool{}
 	softTaints := j.hasSoftTaints()
 	for _, p := range profiles {
-		if !j.world.Carries(p.shape) {
+		if !j.state.Carries(p.shape) {
 			delete(byShape, p.shape)
 			continue
 		}
-		p.terms = j.world.Required(p.shape)
+		p.terms = j.state.Required(p.shape)
 		if !j.surveying {
-			p.wishes = wishesOf(j.world, p.shape, softTaints)
+			p.wishes = wishesOf(j.state, p.shape, softTaints)
 		}
 		for _, term := range withWishes(p.terms, p.wishes) {
 			watched[term.Tally] = true
@@ -170,7 +170,7 @@ func (j *job) profiles(applicants []applicant) map[*cluster.Shape]*profile {
 		for _, term := range withWishes(p.terms, p.wishes) {
 			id = id.Number(term.Tally.ID)
 		}
-		p.tallies = slices.DeleteFunc(j.world.Subject(p.shape).Tallies(), func(t *constraints.Tally) bool { return !watched[t] })
+		p.tallies = slices.DeleteFunc(j.state.Subject(p.shape).Tallies(), func(t *constraints.Tally) bool { return !watched[t] })
 		for _, tally := range p.tallies {
 			id = id.Number(-tally.ID)
 		}

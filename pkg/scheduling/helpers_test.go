@@ -73,12 +73,12 @@ func expect(t *testing.T, result *scheduling.Result, want ...string) {
 func summary(result *scheduling.Result) []string {
 	var lines []string
 	for _, m := range result.Machines {
-		line := strings.TrimPrefix(m.Supplier.Name+"/", "default/") + m.Offering.Type.Name
+		line := strings.TrimPrefix(m.Source.Name+"/", "default/") + m.Offering.Type.Name
 		if !slices.ContainsFunc(m.Candidates, func(c v1alpha1.Candidate) bool { return !slices.Equal(c.Zones, []string{m.Offering.Zone}) }) {
 			line += "@" + strings.TrimPrefix(m.Offering.Zone, "us-east-1")
 		}
-		if len(m.Chosen) > 0 {
-			line += "[" + m.Chosen.String() + "]"
+		if len(m.CustomLabels) > 0 {
+			line += "[" + m.CustomLabels.String() + "]"
 		}
 		lines = append(lines, line+": "+apps(m.Pods))
 	}

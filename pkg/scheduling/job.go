@@ -15,7 +15,7 @@ import (
 )
 
 // A job is one set of pods to place. It makes one attempt at that, or a few with different terms.
-type job struct {
+type problem struct {
 	*Planner
 	options Options
 	groups  []*group
@@ -44,28 +44,28 @@ type job struct {
 	small bool
 }
 
-func (p *Planner) newJob(remove []*cluster.Node, options Options) *job {
-	j := &job{Planner: p, options: options, removed: remove, nodesIn: maps.Clone(p.zoneCounts)}
+func (p *Planner) newJob(remove []*cluster.Node, options Options) *problem {
+	j := &problem{Planner: p, options: options, removed: remove, nodesIn: maps.Clone(p.zoneCounts)}
 	p.uncount(j.nodesIn, remove)
 	j.movesChosen = slices.ContainsFunc(remove, func(node *cluster.Node) bool { return node.Phase == cluster.Chosen })
-	var applicants []applicant
+	var applicants []podRequest
 	if options.Pending {
 		applicants = j.waiting()
 	}
 	for _, pod := range p.remove(remove) {
 		if options.MoveJobs || !p.finishesInPlace(pod) {
-			applicants = append(applicants, applicant{p.successor(pod), mayBuy})
+			applicants = append(applicants, podRequest{p.successor(pod), mayLaunch})
 		}
 	}
 	j.admit(applicants)
 	return j
 }
 
-func (j *job) pods() int { return lo.SumBy(j.groups, func(g *group) int { return len(g.pods) }) }
+func (j *problem) pods() int { return lo.SumBy(j.groups, func(g *group) int { return len(g.pods) }) }
 
 // admit sorts the applicants into groups, and prepares the market for them.
-func (j *job) admit(applicants []applicant) {
-	applicants = slices.DeleteFunc(applicants, func(a applicant) bool {
+func (j *problem) admit(applicants []podRequest) {
+	applicants = slices.DeleteFunc(applicants, func(a podRequest) bool {
 		reason := cmp.Or(exclusion(a.Pod), j.hopelessClaim(a.Pod))
 		if reason != "" {
 			j.exclude(a, reason)
@@ -78,13 +78,13 @@ func (j *job) admit(applicants []applicant) {
 	applicants = j.withoutRivals(applicants)
 	j.trackClaims(applicants)
 	for _, daemon := range j.snapshot.Daemons {
-		j.world.Subject(daemon.Shape)
+		j.state.Subject(daemon.Shape)
 	}
 	j.workloads = map[*replicas]*workload{}
 	j.groups = j.group(applicants)
 	j.daemonsIn = map[*constraints.Tally][]int{}
 	for i, daemon := range j.snapshot.Daemons {
-		for _, tally := range j.world.Subject(daemon.Shape).Tallies() {
+		for _, tally := range j.state.Subject(daemon.Shape).Tallies() {
 			j.daemonsIn[tally] = append(j.daemonsIn[tally], i)
 		}
 	}
@@ -95,13 +95,13 @@ func (j *job) admit(applicants []applicant) {
 			volumes = append(volumes, g.volumes)
 		}
 	}
-	j.space = j.market.Space(requests, volumes)
+	j.space = j.index.Space(requests, volumes)
 	j.devices = devicesOf(j.space)
 	for _, g := range j.groups {
 		g.size = j.space.Size(g.shape.Requests, g.volumes)
 	}
-	if j.market.HasCustomLabels() {
-		j.market.AddTemplates(labelWishes(j.groups))
+	if j.index.HasCustomLabels() {
+		j.index.AddTemplates(labelWishes(j.groups))
 	}
 	var bulk int64
 	for _, g := range j.groups {

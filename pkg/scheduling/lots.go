@@ -24,15 +24,15 @@ type lot struct {
 
 // A member is one pod of a lot.
 type member struct {
-	task *task
+	task *podQueue
 	// cell is nil for a pod that may be in any of several.
-	cell *cell
+	cell *domainOfferings
 }
 
 // book finds new machines a place for some of a task's pods, and reports whether it did.
-func (a *attempt) book(t *task) bool {
+func (a *attempt) book(t *podQueue) bool {
 	p := a.plotOf(t)
-	if len(p.hosts) > 0 && !p.hosts[0].Founds() {
+	if len(p.nodeAffinities) > 0 && !p.nodeAffinities[0].Founds() {
 		l, _ := a.join(t, pin{})
 		return l != nil
 	}
@@ -49,7 +49,7 @@ func (a *attempt) book(t *task) bool {
 		return true
 	}
 	l := a.newLot(t, nil, p.openOffers(c))
-	if l.copies = t.left; len(p.hosts) > 0 {
+	if l.copies = t.unassigned; len(p.nodeAffinities) > 0 {
 		l.copies = 1
 	}
 	a.count(t, c, zoneOf(l.offers), l.copies)
@@ -58,9 +58,9 @@ func (a *attempt) book(t *task) bool {
 
 // openOffers returns the offerings of a cell, and of all others that are open to the next pod. Where no rule counts
 // the pods, they may go in any of those.
-func (p *plot) openOffers(c *cell) *offerindex.Set {
+func (p *placementOptions) openOffers(c *domainOfferings) *offerindex.Set {
 	offers := c.offers
-	for _, other := range p.cells {
+	for _, other := range p.domains {
 		if p.refusing(other) < 0 {
 			offers = offers.Or(other.offers)
 		}
@@ -69,9 +69,9 @@ func (p *plot) openOffers(c *cell) *offerindex.Set {
 }
 
 // bookOne books a task's next pod under a pin, and returns its lot and its zone. The lot is nil if there is no place.
-func (a *attempt) bookOne(t *task, pinned pin) (*lot, string) {
+func (a *attempt) bookOne(t *podQueue, pinned pin) (*lot, string) {
 	p := a.plotOf(t)
-	if len(p.hosts) > 0 && !p.hosts[0].Founds() {
+	if len(p.nodeAffinities) > 0 && !p.nodeAffinities[0].Founds() {
 		return a.join(t, pinned)
 	}
 	c := a.bestCell(t, pinned.notZone)
@@ -95,12 +95,12 @@ func (a *attempt) bookOne(t *task, pinned pin) (*lot, string) {
 	return l, zone
 }
 
-func (a *attempt) newLot(t *task, c *cell, offers *offerindex.Set) *lot {
+func (a *attempt) newLot(t *podQueue, c *domainOfferings, offers *offerindex.Set) *lot {
 	// A spread over zones that was given up may still come about, and a launch must not undo that.
 	givenUp := t.paidFor() &^ t.goals
 	l := &lot{
-		members: []member{{t, c}}, offers: offers, liked: t.plot.liked, size: t.size, marks: t.plot.marks,
-		oneZone: t.volumes != nil || len(t.plot.wide)+len(t.plot.counted) > 0 || givenUp.has(twoZones|zoneSpreads),
+		members: []member{{t, c}}, offers: offers, liked: t.options.liked, size: t.size, marks: t.options.counters,
+		oneZone: t.volumes != nil || len(t.options.domainTerms)+len(t.options.counted) > 0 || givenUp.has(twoZones|zoneSpreads),
 	}
 	a.lots = append(a.lots, l)
 	a.anchor(l, t)
@@ -108,7 +108,7 @@ func (a *attempt) newLot(t *task, c *cell, offers *offerindex.Set) *lot {
 }
 
 // anchor lets the pods with an affinity to a task's pods find a lot that has one.
-func (a *attempt) anchor(l *lot, t *task) {
+func (a *attempt) anchor(l *lot, t *podQueue) {
 	for _, tally := range t.counted {
 		if lots := a.anchors[tally]; a.attracts(tally) && (len(lots) == 0 || lots[len(lots)-1] != l) {
 			a.anchors[tally] = append(lots, l)
@@ -121,30 +121,30 @@ func (a *attempt) attracts(tally *constraints.Tally) bool {
 }
 
 // count has the tallies count pods of a task that are booked in a cell. Their zone is "" if it is still open.
-func (a *attempt) count(t *task, c *cell, zone string, pods int) {
-	t.left -= pods
+func (a *attempt) count(t *podQueue, c *domainOfferings, zone string, pods int) {
+	t.unassigned -= pods
 	if len(t.claims) > 0 {
-		a.world.BindClaims(t.claims, a.targetOf(c))
+		a.state.BindClaims(t.claims, a.targetOf(c))
 	}
 	if zone != "" {
 		a.booked[zone] += max(t.bulk(), 1) * int64(pods)
 	}
-	for i, tally := range t.plot.counted {
-		a.world.Count(tally, c.domains[len(t.plot.wide)+i], int32(pods))
+	for i, tally := range t.options.counted {
+		a.state.Count(tally, c.domains[len(t.options.domainTerms)+i], int32(pods))
 	}
 	for _, tally := range t.counted {
 		if a.attracts(tally) {
 			// Which machine is not known yet. It only matters that no later pod takes itself for the first of its set.
-			a.world.Count(tally, tally.Key.Domain("(a new machine)"), int32(pods))
+			a.state.Count(tally, tally.Key.Domain("(a new machine)"), int32(pods))
 		}
 	}
 }
 
 // join ties a task's next pod to a booked pod that it has affinity to, and returns their lot and its zone. The lot is nil
 // if none would take it. The booked pods take turns, so that each gets its share.
-func (a *attempt) join(t *task, pinned pin) (*lot, string) {
-	p := t.plot
-	anchors := a.anchors[p.hosts[0].Tally]
+func (a *attempt) join(t *podQueue, pinned pin) (*lot, string) {
+	p := t.options
+	anchors := a.anchors[p.nodeAffinities[0].Tally]
 	p.joinable, p.seen = append(p.joinable, anchors[p.seen:]...), len(anchors)
 	for range len(p.joinable) {
 		l := p.joinable[0]
@@ -164,22 +164,22 @@ func (a *attempt) join(t *task, pinned pin) (*lot, string) {
 
 // joinLot adds a task's next pod to one copy of a lot, and returns that or nil. later is true when only a wide term or
 // the pin stands in the way.
-func (a *attempt) joinLot(t *task, l *lot, pinned pin) (joined *lot, later bool) {
-	size, marks := slices.Clone(l.size), mergeMarks(slices.Concat(l.marks, t.plot.marks))
+func (a *attempt) joinLot(t *podQueue, l *lot, pinned pin) (joined *lot, later bool) {
+	size, marks := slices.Clone(l.size), mergeMarks(slices.Concat(l.marks, t.options.counters))
 	for d, amount := range t.size {
 		size[d] += amount
 	}
-	if l.copies == 0 || !together(marks) {
+	if l.copies == 0 || !withinCaps(marks) {
 		return nil, false
 	}
 	marks = mergeMarks(append(marks, pinned.marks...))
-	for _, c := range t.plot.cells {
+	for _, c := range t.options.domains {
 		offers := l.offers.And(c.offers)
 		if _, found := a.space.Cheapest(offers, size); !found {
 			continue
 		}
 		offers, zone := a.confine(t, offers, size, pinned)
-		if offers == nil || !together(marks) || !a.admits(t, c) {
+		if offers == nil || !withinCaps(marks) || !a.admits(t, c) {
 			later = true
 			continue
 		}

@@ -31,7 +31,7 @@ func numberOf(counters map[counter]int, c counter) int {
 	return n
 }
 
-func (a *attempt) marksOf(t *task) []binpack.CounterRule {
+func (a *attempt) marksOf(t *podQueue) []binpack.CounterRule {
 	marks := portMarks(a.counters, t.shape.HostPorts)
 	for _, tally := range t.counted {
 		if tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Spread || w.kind == constraints.AntiAffinity }) {
@@ -100,8 +100,8 @@ func mergeMarks(marks []binpack.CounterRule) []binpack.CounterRule {
 	return merged
 }
 
-// together reports whether merged marks are within their own caps.
-func together(marks []binpack.CounterRule) bool {
+// withinCaps reports whether merged marks are within their own caps.
+func withinCaps(marks []binpack.CounterRule) bool {
 	return !slices.ContainsFunc(marks, func(m binpack.CounterRule) bool { return m.Adds > m.Cap })
 }
 

@@ -44,7 +44,7 @@ func compareMisses(a, b miss) int {
 
 // unselected counts the pod's requirements that a Supplier does not meet, of those on labels that Suppliers set. It needs no
 // offering, so it also tells a broken Provisioner that the pod selects from one that it does not.
-func (j *job) unselected(g *group, supplier *cluster.Supplier) int {
+func (j *problem) unselected(g *group, supplier *cluster.Supplier) int {
 	unmet := func(r v1alpha1.Requirement) bool {
 		isSet := func(other *cluster.Supplier) bool { return other.Labels.Has(r.Key) || chooses(other, r.Key) }
 		return !chooses(supplier, r.Key) && !r.Allows(supplier.Labels.Lookup(r.Key)) && slices.ContainsFunc(j.snapshot.Suppliers, isSet)

@@ -10,8 +10,8 @@ import (
 )
 
 // offers returns the offerings that can be bought now for a group's pods, whatever their size.
-func (j *job) offers(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
-	set := j.suitable(g, node, terms, riding).And(j.market.Available()).And(j.market.WithinLimits()).Without(j.overStorageLimit(g))
+func (j *problem) offers(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
+	set := j.suitable(g, node, terms, riding).And(j.index.Available()).And(j.index.WithinLimits()).Without(j.overStorageLimit(g))
 	if g.restriction == nil {
 		return set
 	}
@@ -20,39 +20,39 @@ func (j *job) offers(g *group, node constraints.NodeRules, terms []constraints.T
 
 // suitable returns the offerings whose nodes would take a group's pods, whatever their size. Pods that could have a
 // machine of their own, and are riding, also get the types that the job's other pods open.
-func (j *job) suitable(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
+func (j *problem) suitable(g *group, node constraints.NodeRules, terms []constraints.Term, riding bool) *offerindex.Set {
 	if _, unsold := j.space.MissingResource(g.shape.Requests); unsold {
-		return j.market.None()
+		return j.index.None()
 	}
-	set := j.market.Admitting(node).Without(j.unnamed(node))
+	set := j.index.Admitting(node).Without(j.unnamed(node))
 	for _, c := range j.clashes(g, terms) {
-		set = set.Without(j.market.RunningDaemon(c.daemon))
+		set = set.Without(j.index.RunningDaemon(c.daemon))
 	}
-	own := set.And(j.market.UsableBy(g.shape.Requests))
+	own := set.And(j.index.UsableBy(g.shape.Requests))
 	if riding {
 		if _, found := j.space.Cheapest(own, g.size); found {
-			return set.And(j.market.UsableBy(j.devices))
+			return set.And(j.index.UsableBy(j.devices))
 		}
 	}
 	return own
 }
 
 // unnamed returns the offerings that must be named, and that neither their Provisioner nor a pod's rules name.
-func (j *job) unnamed(node constraints.NodeRules) *offerindex.Set {
+func (j *problem) unnamed(node constraints.NodeRules) *offerindex.Set {
 	if len(node.Selectors) == 0 {
-		return j.market.OnlyByName()
+		return j.index.OnlyByName()
 	}
-	byCategory := j.namedBy(node, cluster.NamesTypes).Without(j.market.Retired())
-	return j.market.OnlyByName().Without(byCategory).Without(j.namedBy(node, cluster.NamesFamilies))
+	byCategory := j.namedBy(node, cluster.NamesTypes).Without(j.index.Retired())
+	return j.index.OnlyByName().Without(byCategory).Without(j.namedBy(node, cluster.NamesFamilies))
 }
 
 // namedBy returns the offerings that match one of a pod's node selector terms which has a requirement of some kind.
-func (j *job) namedBy(node constraints.NodeRules, names func(v1alpha1.Requirement) bool) *offerindex.Set {
-	named := j.market.None()
+func (j *problem) namedBy(node constraints.NodeRules, names func(v1alpha1.Requirement) bool) *offerindex.Set {
+	named := j.index.None()
 	for _, selector := range node.Selectors {
 		for _, clause := range selector {
 			if slices.ContainsFunc(clause, names) {
-				named = named.Or(j.market.Matching(constraints.Selector{clause}))
+				named = named.Or(j.index.Matching(constraints.Selector{clause}))
 			}
 		}
 	}
@@ -65,7 +65,7 @@ type clash struct {
 	rule   Rule
 }
 
-func (j *job) clashes(g *group, terms []constraints.Term) []clash {
+func (j *problem) clashes(g *group, terms []constraints.Term) []clash {
 	var clashes []clash
 	for i, daemon := range j.snapshot.Daemons {
 		if _, taken := constraints.PortClash(g.shape.HostPorts, daemon.Shape.HostPorts); taken {
@@ -83,10 +83,10 @@ func (j *job) clashes(g *group, terms []constraints.Term) []clash {
 }
 
 // counted returns the offerings whose nodes a spread would count.
-func (j *job) counted(scope *constraints.Scope) *offerindex.Set {
-	set := j.market.Admitting(scope.NodeRules)
+func (j *problem) counted(scope *constraints.Scope) *offerindex.Set {
+	set := j.index.Admitting(scope.NodeRules)
 	if scope.AnyTaints {
-		set = j.market.Matching(scope.Selectors...)
+		set = j.index.Matching(scope.Selectors...)
 	}
 	for _, key := range scope.Keys {
 		if pieces := set.Split(key.Name); len(pieces) > 0 && !pieces[0].Present {

@@ -13,7 +13,7 @@ import (
 
 // An outcome is what an attempt came to.
 type outcome struct {
-	tasks         []*task
+	tasks         []*podQueue
 	onHosts       []placement
 	machines      []*Machine
 	unschedulable []Unschedulable
@@ -32,12 +32,12 @@ func (o *outcome) placesAsMany(other *outcome) bool {
 
 // fillsLimitAsWell reports whether both outcomes leave many pods to the same limits, and run about as much within them.
 // Which pods are left is then a matter of packing, and no reason to prefer the other.
-func (j *job) fillsLimitAsWell(o, other *outcome) bool {
+func (j *problem) fillsLimitAsWell(o, other *outcome) bool {
 	const manyPods, nearly = 20, 0.97
-	limited, overLimit := j.market.None(), 0
+	limited, overLimit := j.index.None(), 0
 	for _, t := range other.tasks {
-		if t.plot != nil && len(t.plot.cells) > 0 && len(t.pods) > t.left {
-			limited, overLimit = limited.Or(t.plot.cells[0].offers), overLimit+len(t.pods)-t.left
+		if t.options != nil && len(t.options.domains) > 0 && len(t.pods) > t.unassigned {
+			limited, overLimit = limited.Or(t.options.domains[0].offers), overLimit+len(t.pods)-t.unassigned
 		}
 	}
 	for i, t := range o.tasks {
@@ -51,7 +51,7 @@ func (j *job) fillsLimitAsWell(o, other *outcome) bool {
 }
 
 func (o *outcome) placedBulk() float64 {
-	return lo.SumBy(o.tasks, func(t *task) float64 { return float64(t.bulk()) * float64(len(t.group.pods)-len(t.pods)) })
+	return lo.SumBy(o.tasks, func(t *podQueue) float64 { return float64(t.bulk()) * float64(len(t.group.pods)-len(t.pods)) })
 }
 
 func (a *attempt) outcome(bought []purchase) *outcome {
@@ -60,7 +60,7 @@ func (a *attempt) outcome(bought []purchase) *outcome {
 		o.machines, o.cost = append(o.machines, p.Machine), o.cost+p.Offering.Cost
 	}
 	for _, t := range a.tasks {
-		if len(t.pods) == 0 || t.standing == awaitedOnly {
+		if len(t.pods) == 0 || t.entitlement == reservedRoomOnly {
 			continue
 		}
 		o.missing[t.rank] += len(t.pods)
@@ -84,10 +84,10 @@ func (a *attempt) retries() []brief {
 	fewer.quota = map[*group]int{}
 	barred, spared := false, false
 	for _, t := range a.tasks {
-		if len(t.pods) == 0 || t.plot == nil {
+		if len(t.pods) == 0 || t.options == nil {
 			continue
 		}
-		spared = spared || t.plot.spared
+		spared = spared || t.options.spared
 		if phantoms := a.phantoms(t); !phantoms.Empty() {
 			if without.barred == nil {
 				without.barred = map[*group]*offerindex.Set{}
@@ -116,7 +116,7 @@ func (a *attempt) retries() []brief {
 	return retries
 }
 
-func (j *job) result(o *outcome) *Result {
+func (j *problem) result(o *outcome) *Result {
 	result := &Result{Machines: o.machines, Unschedulable: append(j.excluded, o.unschedulable...), Unspread: j.unspread(o)}
 	for _, machine := range o.machines {
 		result.Price += machine.Offering.Price

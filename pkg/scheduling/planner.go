@@ -21,8 +21,8 @@ func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
 // concurrent use.
 type Planner struct {
 	snapshot *cluster.Snapshot
-	world    *constraints.World
-	market   *offerindex.Index
+	state    *constraints.World
+	index    *offerindex.Index
 	room     *constraints.RoomIndex
 	awaited  awaited
 	// earmarked keep their slots for the nodes that they replace. Only a job that moves a Chosen node uses their spare room.
@@ -64,10 +64,10 @@ type Options struct {
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
-	p := &Planner{snapshot: snapshot, world: constraints.NewWorld(snapshot), market: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
-	p.earmarked, p.zoneCounts = Earmarked(snapshot), offerindex.ZoneCounts{}
+	p := &Planner{snapshot: snapshot, state: constraints.NewWorld(snapshot), index: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
+	p.earmarked, p.zoneCounts = ReservedForAction(snapshot), offerindex.ZoneCounts{}
 	p.gate = backoff.NewGate(snapshot)
-	p.world.PlanClaims(p.awaitingCapacity)
+	p.state.PlanClaims(p.awaitingCapacity)
 	var open []*constraints.Host
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {
@@ -77,23 +77,23 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 		if node.Phase == cluster.Closed && node.Object == nil {
 			continue
 		}
-		h := p.world.AddPlanned(node)
+		h := p.state.AddPlanned(node)
 		h.MayChangeZone = awaitsZone(node)
-		h.Free.Pods = int64(snapshot.AddressableSlots(node, p.market.Addresses, int(h.Free.Pods)))
+		h.Free.Pods = int64(snapshot.AddressableSlots(node, p.index.Addresses, int(h.Free.Pods)))
 		countNode(p.zoneCounts, node, 1)
 		if takesPods(node) {
 			open = append(open, h)
-			p.awaited.add(p.world, h)
+			p.awaited.add(p.state, h)
 		}
 	}
 	for _, pod := range snapshot.Pending {
-		if h := p.world.Host(pod.NominatedNode); h != nil && pod.NominatedNode != "" {
-			p.world.Reserve(pod.Shape, 1, h)
+		if h := p.state.Host(pod.NominatedNode); h != nil && pod.NominatedNode != "" {
+			p.state.Reserve(pod.Shape, 1, h)
 		}
 	}
 	p.room = constraints.NewRoomIndex(open)
-	p.world.OnChange = p.room.Update
-	p.world.Keep()
+	p.state.OnChange = p.room.Update
+	p.state.Keep()
 	return p
 }
 
@@ -101,7 +101,7 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 func newPlannerOfAllNodes(snapshot *cluster.Snapshot) *Planner {
 	p := NewPlanner(snapshot)
 	for _, node := range p.departed {
-		p.world.AddPlanned(node)
+		p.state.AddPlanned(node)
 	}
 	return p
 }
@@ -109,7 +109,7 @@ func newPlannerOfAllNodes(snapshot *cluster.Snapshot) *Planner {
 // Replan says where the pods of some nodes would go if those nodes went, and changes nothing. The nodes still count
 // against limits, and their pods buy machines whatever their priority. The result has no LowerBound.
 func (p *Planner) Replan(remove []*cluster.Node, options Options) *Result {
-	defer p.world.Rollback(p.world.Mark())
+	defer p.state.Rollback(p.state.Mark())
 	j := p.newJob(remove, options)
 	return j.result(j.solve().best)
 }
@@ -121,28 +121,28 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 	p.remove(remove)
 	p.departed = append(p.departed, remove...)
 	for _, placement := range result.Existing {
-		h := p.world.Host(placement.Node.Name)
+		h := p.state.Host(placement.Node.Name)
 		for _, pod := range placement.Pods {
-			p.awaited.receive(p.world, h, pod)
+			p.awaited.receive(p.state, h, pod)
 			p.settle(pod, h)
 		}
 	}
 	for _, machine := range result.Machines {
 		h := p.addMachine(machine)
 		h.MayChangeZone = mayChangeZone(machine.Candidates)
-		p.zoneCounts.Add(machine.Supplier.Name, machine.Offering.Zone, 1)
+		p.zoneCounts.Add(machine.Source.Name, machine.Offering.Zone, 1)
 		for _, pod := range machine.Pods {
 			p.settle(pod, h)
 		}
 		addressed := catalog.AddressedPods(len(machine.Pods), len(machine.Daemons))
-		p.market.TakeAddresses(machine.Supplier, machine.Offering, machine.Subnet, addressed)
-		p.market.CountAgainstLimits(machine.Supplier, machine.Offering, machine.Candidates)
+		p.index.TakeAddresses(machine.Source, machine.Offering, machine.Subnet, addressed)
+		p.index.CountAgainstLimits(machine.Source, machine.Offering, machine.Candidates)
 	}
-	p.world.Keep()
+	p.state.Keep()
 }
 
 func (p *Planner) settle(pod *cluster.Pod, h *constraints.Host) {
-	p.world.Place(pod, h)
+	p.state.Place(pod, h)
 	p.settled[pod] = true
 	if isReplica(pod) {
 		r := p.replicaIndex().of(pod)
@@ -153,7 +153,7 @@ func (p *Planner) settle(pod *cluster.Pod, h *constraints.Host) {
 // uncount takes nodes that are about to be removed out of some counts.
 func (p *Planner) uncount(counts offerindex.ZoneCounts, nodes []*cluster.Node) {
 	for _, node := range nodes {
-		if h := p.world.Host(node.Name); h != nil && !h.Gone {
+		if h := p.state.Host(node.Name); h != nil && !h.Gone {
 			countNode(counts, node, -1)
 		}
 	}
@@ -163,9 +163,9 @@ func (p *Planner) uncount(counts offerindex.ZoneCounts, nodes []*cluster.Node) {
 func (p *Planner) remove(nodes []*cluster.Node) []*cluster.Pod {
 	var pods []*cluster.Pod
 	for _, node := range nodes {
-		if h := p.world.Host(node.Name); h != nil && !h.Gone {
+		if h := p.state.Host(node.Name); h != nil && !h.Gone {
 			pods = appendMovable(pods, h.Pods())
-			p.world.Remove(h)
+			p.state.Remove(h)
 		} else if isLeaving(node) {
 			pods = append(pods, p.displaced(node)...)
 		}
@@ -230,10 +230,10 @@ func appendMovable(movable, pods []*cluster.Pod) []*cluster.Pod {
 func (p *Planner) addMachine(machine *Machine) *constraints.Host {
 	p.machines++
 	name := "(planned " + strconv.Itoa(p.machines) + ")"
-	set := labels.Merge(machine.Supplier.NodeLabels(machine.Offering), machine.Chosen)
+	set := labels.Merge(machine.Source.NodeLabels(machine.Offering), machine.CustomLabels)
 	set[corev1.LabelHostname] = name
-	return p.world.AddPlanned(&cluster.Node{
-		Name: name, Labels: set, Taints: machine.Supplier.Taints,
+	return p.state.AddPlanned(&cluster.Node{
+		Name: name, Labels: set, Taints: machine.Source.Taints,
 		Allocatable: machine.Offering.Allocatable, DaemonsToCome: machine.Daemons,
 	})
 }

@@ -73,7 +73,7 @@ func wishesSeparateHosts(wishes []wish) bool {
 	return slices.ContainsFunc(wishes, func(w wish) bool { return w.goal.has(hostPreferences) && keepsApart(w.term) })
 }
 
-func (j *job) hasSoftTaints() bool {
+func (j *problem) hasSoftTaints() bool {
 	soft := func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule }
 	return slices.ContainsFunc(j.snapshot.Suppliers, func(s *cluster.Supplier) bool {
 		return s.Menu != nil && slices.ContainsFunc(s.Taints, soft)
@@ -102,7 +102,7 @@ func (w wish) applyTo(node constraints.NodeRules) constraints.NodeRules {
 }
 
 // heeded returns a group's wishes among some goals, less those about nodes that nothing on sale could meet.
-func (j *job) heeded(g *group, granted goals) []wish {
+func (j *problem) heeded(g *group, granted goals) []wish {
 	var heeded []wish
 	node := g.node
 	for _, w := range g.wishes {
@@ -121,7 +121,7 @@ func (j *job) heeded(g *group, granted goals) []wish {
 }
 
 // relax gives up a wish. A zone spread gives way by degrees, so that the pods stay even over the zones that are left.
-func (t *task) relax() {
+func (t *podQueue) relax() {
 	at := slices.IndexFunc(t.heeded, t.closesACell)
 	if at < 0 || slices.ContainsFunc(t.heeded, func(w wish) bool { return w.goal.has(nodePreferences) }) {
 		at = len(t.heeded) - 1
@@ -139,12 +139,12 @@ func (t *task) relax() {
 }
 
 // closesACell reports whether a wish is a zone spread that keeps the next pod from a machine which could be bought.
-func (t *task) closesACell(w wish) bool {
-	if t.plot == nil || !w.goal.has(zoneSpreads) {
+func (t *podQueue) closesACell(w wish) bool {
+	if t.options == nil || !w.goal.has(zoneSpreads) {
 		return false
 	}
-	return slices.ContainsFunc(t.plot.cells, func(c *cell) bool {
-		at := t.plot.refusing(c)
-		return at >= 0 && t.plot.wide[at].Tally == w.term.Tally && t.plot.wide[at].Weight > 0
+	return slices.ContainsFunc(t.options.domains, func(c *domainOfferings) bool {
+		at := t.options.refusing(c)
+		return at >= 0 && t.options.domainTerms[at].Tally == w.term.Tally && t.options.domainTerms[at].Weight > 0
 	})
 }

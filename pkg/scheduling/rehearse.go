@@ -17,7 +17,7 @@ type stop struct {
 // that the rules between pods then refuse. start is the world's mark from before the attempt.
 func (a *attempt) rehearse(start int, bought []purchase) []purchase {
 	for {
-		a.world.Rollback(start)
+		a.state.Rollback(start)
 		refused := a.deliver(a.stops(bought))
 		// A machine with no pod is not launched, and the domain that it would have opened may have stopped others.
 		kept := slices.DeleteFunc(slices.Clone(bought), func(p purchase) bool {
@@ -35,9 +35,9 @@ func (a *attempt) rehearse(start int, bought []purchase) []purchase {
 	}
 }
 
-func (a *attempt) stops(bought []purchase) map[*task][]stop {
-	stops := map[*task][]stop{}
-	add := func(t *task, h *constraints.Host, pod *cluster.Pod) {
+func (a *attempt) stops(bought []purchase) map[*podQueue][]stop {
+	stops := map[*podQueue][]stop{}
+	add := func(t *podQueue, h *constraints.Host, pod *cluster.Pod) {
 		if n := len(stops[t]); n == 0 || stops[t][n-1].host != h {
 			stops[t] = append(stops[t], stop{host: h})
 		}
@@ -57,7 +57,7 @@ func (a *attempt) stops(bought []purchase) map[*task][]stop {
 }
 
 // deliver goes round until no more pods can be placed, and returns those that are left.
-func (a *attempt) deliver(stops map[*task][]stop) map[*cluster.Pod]bool {
+func (a *attempt) deliver(stops map[*podQueue][]stop) map[*cluster.Pod]bool {
 	for progress := true; progress; {
 		progress = false
 		for _, t := range a.tasks {
@@ -82,7 +82,7 @@ func (a *attempt) deliver(stops map[*task][]stop) map[*cluster.Pod]bool {
 func (a *attempt) visit(stops []stop, terms []constraints.Term) (placed bool) {
 	for i := range stops {
 		for s := &stops[i]; len(s.pods) > 0 && allow(terms, s.host); s.pods, placed = s.pods[1:], true {
-			a.world.Place(s.pods[0], s.host)
+			a.state.Place(s.pods[0], s.host)
 		}
 	}
 	return placed
@@ -105,7 +105,7 @@ func (a *attempt) takeOut(refused map[*cluster.Pod]bool, bought []purchase) {
 	}
 }
 
-func (t *task) drop(pod *cluster.Pod) {
+func (t *podQueue) drop(pod *cluster.Pod) {
 	if t.dropped == 0 {
 		// Until now the list has been part of the group's.
 		t.pods = slices.Clone(t.pods)

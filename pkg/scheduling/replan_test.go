@@ -60,7 +60,7 @@ func TestReplanKeepsRulesWithCommittedMachines(t *testing.T) {
 
 func TestWorthFindsTheWastefulNode(t *testing.T) {
 	snapshot := threeNodes(c5())
-	worth := scheduling.NewPlanner(snapshot).Worth(snapshot.Nodes)
+	worth := scheduling.NewPlanner(snapshot).DualValues(snapshot.Nodes)
 	if worth[0] != worth[2] || worth[0] > snapshot.Nodes[0].Cost || worth[0] < snapshot.Nodes[0].Cost/2 {
 		t.Errorf("got %v, want equal pods worth the same, and most of the $%.3f of the node that one nearly fills", worth, snapshot.Nodes[0].Cost)
 	}
@@ -195,10 +195,10 @@ func TestJobsThatAreLeftToFinishNeedNoRoom(t *testing.T) {
 	}
 	const moved = "c5.large: 1 work"
 	down := old().WithNode(func(n testobjects.NodeBuilder) { n.NotReady(time.Hour) })
-	expect(t, replan(old(), task("work"), scheduling.Options{}))
-	expect(t, replan(old(), task("work"), scheduling.Options{MoveJobs: true}), moved)
-	expect(t, replan(old(), task("work").Annotate(v1alpha1.AnnotationSafeToEvict, "true"), scheduling.Options{}), moved)
-	expect(t, replan(down, task("work"), scheduling.Options{}), moved)
-	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(time.Hour), task("work").On("old"))))
-	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(2*time.Minute), task("work").On("old"))), moved)
+	expect(t, replan(old(), podQueue("work"), scheduling.Options{}))
+	expect(t, replan(old(), podQueue("work"), scheduling.Options{MoveJobs: true}), moved)
+	expect(t, replan(old(), podQueue("work").Annotate(v1alpha1.AnnotationSafeToEvict, "true"), scheduling.Options{}), moved)
+	expect(t, replan(down, podQueue("work"), scheduling.Options{}), moved)
+	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(time.Hour), podQueue("work").On("old"))))
+	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(2*time.Minute), podQueue("work").On("old"))), moved)
 }

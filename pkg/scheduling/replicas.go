@@ -44,7 +44,7 @@ func (p *Planner) replicaIndex() *replicaIndex {
 	}
 	p.replicas = &replicaIndex{byKey: map[cluster.WorkloadKey]*replicas{}, byShape: map[*cluster.Shape]*ownedReplicas{}}
 	for _, node := range p.snapshot.Nodes {
-		h := p.world.Host(node.Name)
+		h := p.state.Host(node.Name)
 		if node.Phase == cluster.Closed && !node.Ready() {
 			h = nil // Its pods serve nobody.
 		}
@@ -113,7 +113,7 @@ type footprint struct {
 }
 
 // revisionOf returns nil unless the pod is one of several replicas.
-func (j *job) revisionOf(pod *cluster.Pod) *revision {
+func (j *problem) revisionOf(pod *cluster.Pod) *revision {
 	if j.surveying || !isReplica(pod) {
 		return nil
 	}
@@ -133,7 +133,7 @@ func (j *job) revisionOf(pod *cluster.Pod) *revision {
 	return w.revisions[pod.Owner.Name]
 }
 
-func (j *job) workloadOf(r *replicas) *workload {
+func (j *problem) workloadOf(r *replicas) *workload {
 	if w := j.workloads[r]; w != nil {
 		return w
 	}
@@ -157,7 +157,7 @@ func (j *job) workloadOf(r *replicas) *workload {
 }
 
 // newRevision takes the pods of one owner, or with "" of all.
-func (j *job) newRevision(w *workload, owner string) *revision {
+func (j *problem) newRevision(w *workload, owner string) *revision {
 	r := &revision{workload: w}
 	for _, placed := range w.placed {
 		if r.start.inTwoZones {
@@ -170,10 +170,12 @@ func (j *job) newRevision(w *workload, owner string) *revision {
 	return r
 }
 
-func (j *job) stays(placed placedReplica) bool { return !placed.host.Gone && placed.pod != j.lifted }
+func (j *problem) stays(placed placedReplica) bool {
+	return !placed.host.Gone && placed.pod != j.lifted
+}
 
 // staying returns where the replicas are that the job does not move.
-func (j *job) staying(w *workload) *footprint {
+func (j *problem) staying(w *workload) *footprint {
 	if w.staying != nil {
 		return w.staying
 	}

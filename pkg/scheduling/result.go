@@ -30,7 +30,7 @@ type Result struct {
 
 // Machine is a node to be launched.
 type Machine struct {
-	Supplier *cluster.Supplier
+	Source *cluster.Supplier
 	// Offering is the planned one.
 	Offering *cluster.Offering
 	// Candidates are all that would serve as well, with the planned type and its planned zone first.
@@ -38,10 +38,10 @@ type Machine struct {
 	Candidates []v1alpha1.Candidate
 	// Subnet is set when the launch is not to use the emptiest subnet of the planned zone, which earlier machines fill.
 	Subnet string
-	// Chosen holds the values picked for the Supplier's Choices.
-	Chosen  labels.Set
-	Pods    []*cluster.Pod
-	Daemons []*cluster.Daemon
+	// CustomLabels holds the values picked for the Supplier's Choices.
+	CustomLabels labels.Set
+	Pods         []*cluster.Pod
+	Daemons      []*cluster.Daemon
 }
 
 // Placement is the pods that one existing node receives.

@@ -17,9 +17,9 @@ import (
 // it then buys one for riders alone.
 
 // hasRiders reports whether some of the job's pods open types that others do not.
-func (j *job) hasRiders() bool {
+func (j *problem) hasRiders() bool {
 	return len(j.devices.Extended) > 0 &&
-		slices.ContainsFunc(j.groups, func(g *group) bool { return j.market.UsableBy(g.shape.Requests) != j.market.UsableBy(j.devices) })
+		slices.ContainsFunc(j.groups, func(g *group) bool { return j.index.UsableBy(g.shape.Requests) != j.index.UsableBy(j.devices) })
 }
 
 // devicesOf returns one of each extended resource that some group requests, and some offering has.
@@ -33,10 +33,10 @@ func devicesOf(space *offerindex.ResourceSpace) catalog.Resources {
 
 // opened returns the offerings that may be bought for some pod of a bin.
 func (a *attempt) opened(bin binpack.Bin, stocks []*stock) *offerindex.Set {
-	set := a.market.None()
+	set := a.index.None()
 	for _, share := range bin.Contents {
 		for _, m := range stocks[share.Item].members {
-			set = set.Or(a.market.UsableBy(m.task.shape.Requests))
+			set = set.Or(a.index.UsableBy(m.task.shape.Requests))
 		}
 	}
 	return set

@@ -11,7 +11,7 @@ import (
 // or an affinity over zones rules out wait in a queue for their domains, since those may be open to a later pod.
 type seeker struct {
 	*attempt
-	task *task
+	task *podQueue
 	// suits is a further test, which a node that has failed it never passes later.
 	suits func(*constraints.Host) bool
 	// next is where the search of the room index goes on.
@@ -23,13 +23,13 @@ type seeker struct {
 	exhausted   bool
 }
 
-func (a *attempt) newSeeker(t *task, node constraints.NodeRules, terms []constraints.Term, suits func(*constraints.Host) bool) *seeker {
+func (a *attempt) newSeeker(t *podQueue, node constraints.NodeRules, terms []constraints.Term, suits func(*constraints.Host) bool) *seeker {
 	s := &seeker{attempt: a, task: t, suits: suits, exhausted: a.options.NoRoom}
 	if h, _ := a.room.Next(0, t.shape.Requests); h == nil || s.exhausted {
 		s.exhausted = true
 		return s
 	}
-	s.scope = a.world.Admitting(node)
+	s.scope = a.state.Admitting(node)
 	for _, term := range terms {
 		if term.Tally.Key.PerHost {
 			s.local = append(s.local, term)
@@ -86,7 +86,7 @@ func (s *seeker) takes(h *constraints.Host) bool {
 	return s.suits(h) && hasRoom(h, s.task.pods[0]) && allow(s.local, h) && s.hasVolumes(s.task, h)
 }
 
-func (j *job) closed(h *constraints.Host) bool {
+func (j *problem) closed(h *constraints.Host) bool {
 	return h.Gone || j.options.NoRoom || !j.movesChosen && j.earmarked[h.Node] || j.options.Closed != nil && j.options.Closed(h.Node)
 }
 

@@ -95,7 +95,7 @@ func awaitsZone(node *cluster.Node) bool {
 // A turn places one task's pods until the next has nowhere to go.
 type turn struct {
 	*attempt
-	task *task
+	task *podQueue
 	// rooms finds existing nodes at each distance, and open those that kube-scheduler would accept.
 	rooms [anywhere + 1]*seeker
 	open  *seeker
@@ -168,7 +168,7 @@ func (t *turn) roomAt(d distance) *constraints.Host {
 }
 
 // crowded reports whether a host has as many of a task's fellow replicas as one node may.
-func (a *attempt) crowded(t *task, h *constraints.Host) bool {
+func (a *attempt) crowded(t *podQueue, h *constraints.Host) bool {
 	if t.mostPerNode == 0 {
 		return false
 	}

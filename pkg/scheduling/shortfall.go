@@ -27,7 +27,7 @@ func (l location) label(key string) string {
 	case key == corev1.LabelTopologyZone:
 		return l.machine.Offering.Zone
 	default:
-		return l.machine.Supplier.NodeLabels(l.machine.Offering)[key]
+		return l.machine.Source.NodeLabels(l.machine.Offering)[key]
 	}
 }
 
@@ -45,7 +45,7 @@ func (s shortfall) exceeds(other shortfall) bool {
 type change struct{ before, after shortfall }
 
 // shortfallOf sums what an outcome leaves all workloads short of.
-func (j *job) shortfallOf(o *outcome) int {
+func (j *problem) shortfallOf(o *outcome) int {
 	total := 0
 	for _, c := range j.changesBy(o) {
 		total += c.after.nodes + c.after.zones + c.after.perNode + c.after.skew
@@ -54,7 +54,7 @@ func (j *job) shortfallOf(o *outcome) int {
 }
 
 // unspread returns the workloads that an outcome leaves less spread than they are, and than Resilient asks.
-func (j *job) unspread(o *outcome) []cluster.WorkloadKey {
+func (j *problem) unspread(o *outcome) []cluster.WorkloadKey {
 	if !slices.ContainsFunc(j.groups, func(g *group) bool { return !g.pending && g.paidFor().has(resilient) }) {
 		return nil
 	}
@@ -62,7 +62,7 @@ func (j *job) unspread(o *outcome) []cluster.WorkloadKey {
 	return slices.SortedFunc(maps.Keys(worse), func(a, b cluster.WorkloadKey) int { return cmp.Compare(a.String(), b.String()) })
 }
 
-func (j *job) changesBy(o *outcome) map[cluster.WorkloadKey]change {
+func (j *problem) changesBy(o *outcome) map[cluster.WorkloadKey]change {
 	if o.changes != nil {
 		return o.changes
 	}
@@ -80,7 +80,7 @@ func (j *job) changesBy(o *outcome) map[cluster.WorkloadKey]change {
 }
 
 // changes says what it does to each workload if the job's pods go to some locations. A pod with none stays where it is.
-func (j *job) changes(to map[*cluster.Pod]location) map[cluster.WorkloadKey]change {
+func (j *problem) changes(to map[*cluster.Pod]location) map[cluster.WorkloadKey]change {
 	byWorkload, byTally := map[*workload][]move{}, map[*constraints.Tally][]move{}
 	capped := map[*workload]bool{}
 	for _, g := range j.groups {
@@ -109,7 +109,7 @@ func (j *job) changes(to map[*cluster.Pod]location) map[cluster.WorkloadKey]chan
 }
 
 // shortfall is that of a workload whose moving pods are at some locations. It has no skew.
-func (j *job) shortfall(w *workload, moving map[location]int, capped bool) shortfall {
+func (j *problem) shortfall(w *workload, moving map[location]int, capped bool) shortfall {
 	staying := j.staying(w)
 	nodes, zones, most := len(staying.byNode), maps.Clone(staying.zones), staying.most
 	for at, pods := range moving {
@@ -127,7 +127,7 @@ func (j *job) shortfall(w *workload, moving map[location]int, capped bool) short
 }
 
 // addSkews counts a soft zone spread against the workloads of the pods that have it.
-func (j *job) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*constraints.Tally][]move) {
+func (j *problem) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*constraints.Tally][]move) {
 	for _, g := range j.groups {
 		for _, w := range g.wishes {
 			if !(w.goal & g.paidFor()).has(zoneSpreads) {

@@ -19,9 +19,9 @@ import (
 // capSizes narrows each lot to the sizes that may be bought for it. Other pods then fill the room that is left on
 // oversized machines.
 func (a *attempt) capSizes() {
-	uncapped, closed := make(map[*lot]*offerindex.Set, len(a.lots)), a.market.None()
+	uncapped, closed := make(map[*lot]*offerindex.Set, len(a.lots)), a.index.None()
 	for _, l := range a.lots {
-		exempt := a.market.None()
+		exempt := a.index.None()
 		for _, m := range l.members {
 			exempt = exempt.Or(a.exemptFromCap(m.task.shape, m.task.node))
 		}
@@ -43,8 +43,8 @@ func (a *attempt) capSizes() {
 }
 
 // exemptFromCap returns the offerings that a pod may have whatever their size.
-func (j *job) exemptFromCap(shape *cluster.Shape, node constraints.NodeRules) *offerindex.Set {
-	return j.namedBy(node, cluster.NamesSize).Or(j.market.WithAccelerator(shape.Requests))
+func (j *problem) exemptFromCap(shape *cluster.Shape, node constraints.NodeRules) *offerindex.Set {
+	return j.namedBy(node, cluster.NamesSize).Or(j.index.WithAccelerator(shape.Requests))
 }
 
 // An oversized is one machine above the cap, as a lot of all its pods.
@@ -57,7 +57,7 @@ type oversized struct {
 
 // packOversized packs some lots by themselves, and takes from them the pods that end up on oversized machines.
 func (a *attempt) packOversized(lots []*lot) []oversized {
-	stocks, _ := stocksOf(lots, len(a.market.Limits) > 0)
+	stocks, _ := stocksOf(lots, len(a.index.Limits) > 0)
 	problem, layout := a.problemOf(stocks, offerindex.ByCost)
 	effort := binpack.Quick
 	if a.options.Thorough {
@@ -90,7 +90,7 @@ func (a *attempt) backfill(machine oversized, l *lot, offers *offerindex.Set) {
 		return
 	}
 	// Under a limit, an important pod must not depend on a machine for less important ones.
-	if len(a.market.Limits) > 0 && l.firstRank() < machine.rank {
+	if len(a.index.Limits) > 0 && l.firstRank() < machine.rank {
 		return
 	}
 	if own, _ := a.space.Cheapest(l.offers, l.size); own.Tier < machine.quote.Tier {
@@ -100,7 +100,7 @@ func (a *attempt) backfill(machine oversized, l *lot, offers *offerindex.Set) {
 		fuller := *machine.lot
 		fuller.absorb(l, offers)
 		quote, found := a.space.Cheapest(fuller.offers, fuller.size)
-		if !found || quote.Compare(machine.quote) > 0 || !together(fuller.marks) {
+		if !found || quote.Compare(machine.quote) > 0 || !withinCaps(fuller.marks) {
 			return
 		}
 		*machine.lot = fuller
@@ -136,8 +136,8 @@ func (l *lot) firstRank() int {
 
 // capRelaxed applies the cap to a lot for each group, as far as every plan must keep it: any pod may be on a size
 // that may be bought for some other.
-func (j *job) capRelaxed(lots []*lot) {
-	onSale, open := j.market.Available().And(j.market.WithinLimits()), j.market.None()
+func (j *problem) capRelaxed(lots []*lot) {
+	onSale, open := j.index.Available().And(j.index.WithinLimits()), j.index.None()
 	for i, l := range lots {
 		g := j.groups[i]
 		exempt := j.exemptFromCap(g.shape, g.node)

@@ -72,11 +72,11 @@ func Solve(snapshot *cluster.Snapshot) *Solution {
 	return planningJob(snapshot).solution()
 }
 
-func planningJob(snapshot *cluster.Snapshot) *job {
+func planningJob(snapshot *cluster.Snapshot) *problem {
 	return NewPlanner(snapshot).newJob(nil, Options{Pending: true, Thorough: true})
 }
 
-func (j *job) solution() *Solution {
+func (j *problem) solution() *Solution {
 	search := j.solve()
 	result := j.result(search.best)
 	if len(result.Machines) > 0 {
@@ -85,10 +85,10 @@ func (j *job) solution() *Solution {
 	return &Solution{Result: result, search: search}
 }
 
-// SolveAsSafely plans pods that are pending in one snapshot, and run in another. Whatever the Provisioners' placements,
+// SolveKeepingSpread plans pods that are pending in one snapshot, and run in another. Whatever the Provisioners' placements,
 // it keeps what they have there: each preference that is met, two nodes in two zones for a workload on several nodes,
 // and under a soft host rule no more replicas on one node.
-func SolveAsSafely(snapshot, running *cluster.Snapshot) *Solution {
+func SolveKeepingSpread(snapshot, running *cluster.Snapshot) *Solution {
 	met, footprints := keptIn(running)
 	j, keepsMore := planningJob(snapshot), false
 	for _, g := range j.groups {
@@ -112,12 +112,12 @@ func SolveAsSafely(snapshot, running *cluster.Snapshot) *Solution {
 
 // keptIn returns the preferences that are met for all running pods which have them, and where workloads run.
 func keptIn(running *cluster.Snapshot) (map[preference]struct{}, map[cluster.WorkloadKey]footprint) {
-	j := &job{Planner: newPlannerOfAllNodes(running)}
-	var applicants []applicant
+	j := &problem{Planner: newPlannerOfAllNodes(running)}
+	var applicants []podRequest
 	hosts := map[*cluster.Pod]*constraints.Host{}
-	for _, h := range j.world.Hosts {
+	for _, h := range j.state.Hosts {
 		for _, pod := range appendMovable(nil, h.Node.Pods) {
-			applicants, hosts[pod] = append(applicants, applicant{Pod: pod}), h
+			applicants, hosts[pod] = append(applicants, podRequest{Pod: pod}), h
 		}
 	}
 	j.admit(applicants)

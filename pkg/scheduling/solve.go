@@ -14,8 +14,8 @@ const hostPreferenceMarkup = 1.05
 
 // solve finds the best outcome. It first gives each group the goals that its placement pays for, as far as that
 // leaves no pod without a place, and then the preferences that cost little or nothing.
-func (j *job) solve() *goalSearch {
-	s := &goalSearch{job: j, granted: lo.Map(j.groups, func(g *group, _ int) goals { return g.paidFor() })}
+func (j *problem) solve() *goalSearch {
+	s := &goalSearch{problem: j, granted: lo.Map(j.groups, func(g *group, _ int) goals { return g.paidFor() })}
 	s.best = j.persevere(s.granted)
 	if len(s.best.unschedulable) > 0 && slices.Max(s.granted) > 0 {
 		s.placeMorePods()
@@ -26,7 +26,7 @@ func (j *job) solve() *goalSearch {
 
 // A goalSearch looks for the most goals that can be met. Each of its trials is a whole plan.
 type goalSearch struct {
-	*job
+	*problem
 	// granted holds the goals that each group has in the best outcome so far.
 	granted []goals
 	best    *outcome
@@ -127,7 +127,7 @@ func (s *goalSearch) mostHalvings() int {
 }
 
 // persevere makes an attempt, and more where other terms could place more pods or cost less.
-func (j *job) persevere(granted []goals) *outcome {
+func (j *problem) persevere(granted []goals) *outcome {
 	const mostRetries = 2
 	best := j.attempt(brief{granted: granted})
 	consider := func(b brief) []brief {

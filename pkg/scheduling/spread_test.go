@@ -77,7 +77,7 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 			want:    []string{"c5.large@a: 1 api, 1 cache, 1 web", "c5.large@b: 1 api, 1 cache, 1 web"},
 		},
 		"but not a Job's pods": {
-			objects: objects{c5(), task("work").Replicas(3)},
+			objects: objects{c5(), podQueue("work").Replicas(3)},
 			want:    []string{"c5.large: 3 work"},
 		},
 		"nor the lone replicas of like workloads": {
@@ -185,7 +185,7 @@ func TestSoftHostRulesAreKeptInFullForFivePercent(t *testing.T) {
 	// Each filler needs a machine and leaves room for a replica, so keeping them apart takes one machine more.
 	most := func(fillers int) int {
 		result := scheduling.Plan(testobjects.Snapshot(large("default").Zones(zoneA),
-			task("filler").Requests("1200m", "1Gi").Replicas(fillers), tiny("web").Spread(host, soft).Replicas(fillers+1)))
+			podQueue("filler").Requests("1200m", "1Gi").Replicas(fillers), tiny("web").Spread(host, soft).Replicas(fillers+1)))
 		return lo.Max(lo.Map(result.Machines, func(m *scheduling.Machine, _ int) int {
 			return lo.CountBy(m.Pods, func(p *cluster.Pod) bool { return !p.IsJob() })
 		}))
@@ -304,13 +304,13 @@ func TestBreaks(t *testing.T) {
 		"three":              {tiny("web"), []string{zoneA, zoneB, zoneC}, nil},
 		"a soft host rule":   {tiny("web").Spread(host, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2"}},
 		"a soft zone spread": {tiny("web").Spread(zone, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2", "spare-b"}},
-		"a Job":              {task("web"), []string{zoneA, zoneB}, nil},
+		"a Job":              {podQueue("web"), []string{zoneA, zoneB}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			running := oneOnEach(func() testobjects.PodBuilder { return c.replica }, c.zones...)
 			running[0] = machine("n0", "c5.large", c.zones[0]).Deleted()
 			snapshot := testobjects.Snapshot(append(running, c5(), node("spare-a", "c5.large", zoneA), node("spare-b", "c5.large", zoneB))...)
-			spread := scheduling.NewSpread(snapshot)
+			spread := scheduling.NewSpreadChecker(snapshot)
 			var got []string
 			for _, to := range snapshot.Nodes[1:] {
 				if spread.Breaks(snapshot.Nodes[0].Pods[0], to) {

@@ -25,7 +25,7 @@ type stalls struct {
 // locksDrain reports whether a draining pod counts against one that has long been refused. kube-scheduler still counts it,
 // and its PodDisruptionBudget may keep it there until the other runs. Planning them together makes room in a zone that
 // the other can go to now.
-func (j *job) locksDrain(pod *cluster.Pod) bool {
+func (j *problem) locksDrain(pod *cluster.Pod) bool {
 	if j.stalls.fellows == nil {
 		j.stalls = stalls{longRefused(j.snapshot), map[*cluster.Shape]bool{}}
 	}
@@ -62,7 +62,7 @@ func unlockingMachines(gate *backoff.Gate, snapshot *cluster.Snapshot) []*Machin
 			draining = append(draining, node.Pods...) // Released pods count too.
 		}
 	}
-	var applicants []applicant
+	var applicants []podRequest
 	locked := map[*cluster.Shape]bool{}
 	for _, pod := range snapshot.Pending {
 		if len(draining) == 0 || pod.Terminating() || pod.Shape.Priority < snapshot.Policy.PriorityCutoff || !isLongRefused(pod, snapshot.Now) {
@@ -74,7 +74,7 @@ func unlockingMachines(gate *backoff.Gate, snapshot *cluster.Snapshot) []*Machin
 			})
 		}
 		if locked[pod.Shape] {
-			applicants = append(applicants, applicant{pod, mayBuy})
+			applicants = append(applicants, podRequest{pod, mayLaunch})
 		}
 	}
 	if len(applicants) == 0 {
@@ -82,7 +82,7 @@ func unlockingMachines(gate *backoff.Gate, snapshot *cluster.Snapshot) []*Machin
 	}
 	p := newPlannerOfAllNodes(snapshot)
 	p.gate = gate
-	j := &job{Planner: p, nodesIn: maps.Clone(p.zoneCounts)}
+	j := &problem{Planner: p, nodesIn: maps.Clone(p.zoneCounts)}
 	j.admit(applicants)
 	return j.result(j.solve().best).Machines
 }

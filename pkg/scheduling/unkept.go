@@ -31,7 +31,7 @@ type Cause string
 
 // The causes.
 const (
-	TooDear Cause = "Price"
+	TooExpensive Cause = "Price"
 	// LessSpread is a preference that would keep a workload in one zone or on one node.
 	LessSpread Cause = "Spread"
 	// NoPlace is one that no node on sale meets, or that other rules or limits forbid.
@@ -89,7 +89,7 @@ func (s *Solution) price(batch []preference, breaches map[preference]*breach) []
 		case slices.ContainsFunc(u.Workloads, spreadsLess):
 			u.Cause = LessSpread
 		default:
-			u.Cause, u.Price, u.PricedWith = TooDear, max(price, 0), len(batch)-1
+			u.Cause, u.Price, u.PricedWith = TooExpensive, max(price, 0), len(batch)-1
 		}
 		unkept[i] = u
 	}
@@ -133,12 +133,12 @@ func (g *group) insist(wanted map[preference]struct{}) (found bool) {
 }
 
 // breachesBy returns what the pods that an outcome places do without.
-func (j *job) breachesBy(o *outcome) map[preference]*breach {
+func (j *problem) breachesBy(o *outcome) map[preference]*breach {
 	breaches := map[preference]*breach{}
 	if slices.ContainsFunc(j.groups, func(g *group) bool { return len(g.wishes) > 0 }) {
-		mark := j.world.Mark()
+		mark := j.state.Mark()
 		breaches = j.breaches(j.carryOut(o))
-		j.world.Rollback(mark)
+		j.state.Rollback(mark)
 	}
 	changes, zoneless := j.changesBy(o), map[cluster.WorkloadKey]bool{}
 	for _, machine := range o.machines {
@@ -170,16 +170,16 @@ func addBreach(breaches map[preference]*breach, p preference, words string, pods
 }
 
 // carryOut puts an outcome's pods in the world, and returns their hosts.
-func (j *job) carryOut(o *outcome) map[*cluster.Pod]*constraints.Host {
+func (j *problem) carryOut(o *outcome) map[*cluster.Pod]*constraints.Host {
 	hosts := map[*cluster.Pod]*constraints.Host{}
 	for _, placed := range o.onHosts {
-		j.world.Place(placed.pod, placed.host)
+		j.state.Place(placed.pod, placed.host)
 		hosts[placed.pod] = placed.host
 	}
 	for _, machine := range o.machines {
 		h := j.addMachine(machine)
 		for _, pod := range machine.Pods {
-			j.world.Place(pod, h)
+			j.state.Place(pod, h)
 			hosts[pod] = h
 		}
 	}
@@ -187,7 +187,7 @@ func (j *job) carryOut(o *outcome) map[*cluster.Pod]*constraints.Host {
 }
 
 // breaches returns the wishes that the job's pods do without, on the hosts that the world has them on.
-func (j *job) breaches(hosts map[*cluster.Pod]*constraints.Host) map[preference]*breach {
+func (j *problem) breaches(hosts map[*cluster.Pod]*constraints.Host) map[preference]*breach {
 	breaches := map[preference]*breach{}
 	for _, g := range j.groups {
 		for _, w := range g.wishes {
@@ -205,7 +205,7 @@ func (j *job) breaches(hosts map[*cluster.Pod]*constraints.Host) map[preference]
 }
 
 // keptOn returns a test of whether one of a group's pods has its wish on the host that it is on.
-func (j *job) keptOn(g *group, w wish) func(*constraints.Host) bool {
+func (j *problem) keptOn(g *group, w wish) func(*constraints.Host) bool {
 	if w.term == nil {
 		return w.applyTo(g.node).Admit
 	}

@@ -76,7 +76,7 @@ func TestEveryUnkeptPreferenceOfALargePlanHasAPrice(t *testing.T) {
 	unkept := scheduling.Solve(testobjects.Snapshot(items...)).Unkept()
 	priced := lo.CountBy(unkept, func(u scheduling.Unkept) bool {
 		const each = 0.126 - 0.085
-		return u.Cause == scheduling.TooDear && math.Abs(u.Price-each*float64(1+u.PricedWith)) < 1e-6
+		return u.Cause == scheduling.TooExpensive && math.Abs(u.Price-each*float64(1+u.PricedWith)) < 1e-6
 	})
 	if len(unkept) != workloads || priced != workloads {
 		t.Errorf("%d are named and %d have their price, want %d", len(unkept), priced, workloads)

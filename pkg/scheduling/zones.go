@@ -36,12 +36,12 @@ func zoneOf(offers *offerindex.Set) string {
 
 // compareCells puts the cheapest first, and at one price the one with pre-made volumes, or else the one that is better for
 // the balance of zones.
-func (a *attempt) compareCells(x, y *cell) int {
+func (a *attempt) compareCells(x, y *domainOfferings) int {
 	return cmp.Or(x.quote.Compare(y.quote), x.provisioned-y.provisioned, a.compareSharing(x, y), a.compareLoads(x, y))
 }
 
 // compareSharing keeps a small job in the zones that it has begun in, as each further one takes another machine.
-func (a *attempt) compareSharing(x, y *cell) int {
+func (a *attempt) compareSharing(x, y *domainOfferings) int {
 	if !a.small {
 		return 0
 	}
@@ -49,25 +49,25 @@ func (a *attempt) compareSharing(x, y *cell) int {
 }
 
 // compareLoads goes by the Supplier's own nodes and those that the job is likely to buy, and then by all nodes.
-func (a *attempt) compareLoads(x, y *cell) int {
-	load := func(c *cell) int64 {
+func (a *attempt) compareLoads(x, y *domainOfferings) int {
+	load := func(c *domainOfferings) int64 {
 		return int64(a.nodesIn.Of(c.quote.Source.Name, c.zone))*machineBulk + a.booked[c.zone]
 	}
 	return cmp.Or(cmp.Compare(load(x), load(y)), a.nodesIn.All(x.zone)-a.nodesIn.All(y.zone))
 }
 
 // confine returns the offerings that a pinned pod may have among some, and their zone. They are nil if there are none.
-func (a *attempt) confine(t *task, offers *offerindex.Set, size []int64, p pin) (*offerindex.Set, string) {
+func (a *attempt) confine(t *podQueue, offers *offerindex.Set, size []int64, p pin) (*offerindex.Set, string) {
 	if !p.inOneZone {
 		return offers, zoneOf(offers)
 	}
-	var zones []*cell
+	var zones []*domainOfferings
 	for _, piece := range offers.Split(corev1.LabelTopologyZone) {
 		if p.notZone != "" && (piece.Value == p.notZone || !piece.Present) {
 			continue
 		}
 		if quote, found := a.space.Cheapest(piece.Set, size); found {
-			zones = append(zones, &cell{offers: piece.Set, quote: quote, zone: piece.Value})
+			zones = append(zones, &domainOfferings{offers: piece.Set, quote: quote, zone: piece.Value})
 		}
 	}
 	if len(zones) == 0 {
@@ -78,16 +78,16 @@ func (a *attempt) confine(t *task, offers *offerindex.Set, size []int64, p pin) 
 	}
 	// Sharing a machine saves more than a small difference in spot prices.
 	best := slices.MinFunc(zones, a.compareCells).quote
-	zones = slices.DeleteFunc(zones, func(c *cell) bool {
+	zones = slices.DeleteFunc(zones, func(c *domainOfferings) bool {
 		return c.quote.Tier != best.Tier || c.quote.Cost > best.Cost*offerindex.SimilarCost
 	})
-	disliked := func(c *cell) int {
-		if t.plot.liked != nil && c.offers.And(t.plot.liked).Empty() {
+	disliked := func(c *domainOfferings) int {
+		if t.options.liked != nil && c.offers.And(t.options.liked).Empty() {
 			return 1
 		}
 		return 0
 	}
-	chosen := slices.MinFunc(zones, func(x, y *cell) int {
+	chosen := slices.MinFunc(zones, func(x, y *domainOfferings) int {
 		return cmp.Or(a.compareSharing(x, y), x.quote.Compare(y.quote), disliked(x)-disliked(y), a.compareLoads(x, y))
 	})
 	return chosen.offers, chosen.zone

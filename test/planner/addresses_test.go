@@ -28,7 +28,7 @@ func TestPlansKeepToTheSubnetsAddresses(t *testing.T) {
 func (c checker) keepsToAddresses() error {
 	used := map[string]int32{}
 	for _, machine := range c.plan.Machines {
-		provisioner, subnet := machine.Supplier.Provisioner, "subnet-"+machine.Offering.Zone
+		provisioner, subnet := machine.Source.Provisioner, "subnet-"+machine.Offering.Zone
 		used[subnet]++
 		if provisioner.Spec.Kubelet.MaxPods == nil {
 			used[subnet] += int32(len(machine.Pods))

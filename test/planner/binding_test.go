@@ -24,9 +24,9 @@ func (c checker) canBeBound() error {
 	for i, machine := range c.plan.Machines {
 		for _, offering := range launchable(machine)[1:] {
 			if offering.Disk.GiB > 0 { // One launch has one size of disk.
-				offering = machine.Supplier.WithDisk(offering, machine.Offering.Disk)
+				offering = machine.Source.WithDisk(offering, machine.Offering.Disk)
 			}
-			err := fill(c.newMachine(i, machine.Supplier, offering, machine.Chosen), machine.Pods)
+			err := fill(c.newMachine(i, machine.Source, offering, machine.CustomLabels), machine.Pods)
 			if launched := slices.Clone(planned); err == nil && offering.Type == machine.Offering.Type {
 				launched[i] = offering
 				err = c.bindAll(launched)
@@ -95,7 +95,7 @@ func (c checker) bindAll(launched []*cluster.Offering) error {
 		add(running(node), placement.Pods)
 	}
 	for i, machine := range c.plan.Machines {
-		add(c.newMachine(i, machine.Supplier, launched[i], machine.Chosen), machine.Pods)
+		add(c.newMachine(i, machine.Source, launched[i], machine.CustomLabels), machine.Pods)
 	}
 	if err := cmp.Or(append(faults, c.findVolumes(bindings))...); err != nil {
 		return err

@@ -80,7 +80,7 @@ func launchable(machine *scheduling.Machine) []*cluster.Offering {
 	var offerings []*cluster.Offering
 	for _, candidate := range machine.Candidates {
 		for _, zone := range candidate.Zones {
-			offerings = append(offerings, lo.FindOrElse(lo.ToSlicePtr(machine.Supplier.Offerings), nil, func(o *cluster.Offering) bool {
+			offerings = append(offerings, lo.FindOrElse(lo.ToSlicePtr(machine.Source.Offerings), nil, func(o *cluster.Offering) bool {
 				return o.Type.Name == candidate.InstanceType && o.Zone == zone && o.Unavailable == "" &&
 					o.CapacityType == machine.Offering.CapacityType && o.Reservation == machine.Offering.Reservation
 			}))
@@ -92,14 +92,14 @@ func launchable(machine *scheduling.Machine) []*cluster.Offering {
 func (c checker) buysWhatIsSold() error {
 	for i, machine := range c.plan.Machines {
 		offerings := launchable(machine)
-		if machine.Supplier.NotReady != "" || len(offerings) == 0 || slices.Contains(offerings, nil) ||
+		if machine.Source.NotReady != "" || len(offerings) == 0 || slices.Contains(offerings, nil) ||
 			offerings[0].Type != machine.Offering.Type || offerings[0].Zone != machine.Offering.Zone {
 			return fmt.Errorf("machine %d is planned as %s in %s, with the candidates %v", i, machine.Offering.Type.Name, machine.Offering.Zone, machine.Candidates)
 		}
-		for _, requirement := range machine.Supplier.Provisioner.Spec.Requirements {
+		for _, requirement := range machine.Source.Provisioner.Spec.Requirements {
 			values := sets.Set[string]{}
 			for _, offering := range offerings {
-				value, present := labels.Merge(machine.Supplier.NodeLabels(offering), machine.Chosen).Lookup(requirement.Key)
+				value, present := labels.Merge(machine.Source.NodeLabels(offering), machine.CustomLabels).Lookup(requirement.Key)
 				if values.Insert(value); !requirement.Allows(value, present) {
 					return fmt.Errorf("machine %d as %s breaks the requirement %v", i, offering.Type.Name, requirement)
 				}
@@ -149,7 +149,7 @@ func (c checker) keepsToLimits() error {
 		return nil
 	}
 	faults := []error{within("the cluster", c.Policy.Limits, c.Used, c.plan.Machines)}
-	for supplier, machines := range lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.Supplier { return machine.Supplier }) {
+	for supplier, machines := range lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.Supplier { return machine.Source }) {
 		faults = append(faults, within(supplier.Name, supplier.Limits, supplier.Used, machines))
 	}
 	for id, count := range lo.CountValuesBy(c.plan.Machines, func(machine *scheduling.Machine) string { return machine.Offering.Reservation }) {

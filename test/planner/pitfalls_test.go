@@ -130,7 +130,7 @@ func TestUnrelatedProvisionerAddsNoSpreadDomains(t *testing.T) {
 		Provisioner("a").Label("team", "a").Taint("team", "a").Require(key, v1alpha1.OpIn, "1"),
 		Provisioner("b").Require(key, v1alpha1.OpIn, strings.Fields("2 3 4 5 6 7 8 9 10")...),
 	).placesAll()
-	o.require(len(o.Machines) == 2 && o.Machines[0].Supplier.Name == "a" && o.Machines[1].Supplier.Name == "a", "two machines of a")
+	o.require(len(o.Machines) == 2 && o.Machines[0].Source.Name == "a" && o.Machines[1].Source.Name == "a", "two machines of a")
 }
 
 func TestVolumeAttachmentsAreLimited(t *testing.T) {

@@ -66,7 +66,7 @@ func (q question) candidateChanges(input *source.Input, supplier *cluster.Suppli
 }
 
 func boughtFrom(supplier *cluster.Supplier) func(*scheduling.Machine) bool {
-	return func(m *scheduling.Machine) bool { return m.Supplier.Name == supplier.Name }
+	return func(m *scheduling.Machine) bool { return m.Source.Name == supplier.Name }
 }
 
 // subnetChanges open the zones in which a Provisioner found no subnet.
@@ -168,7 +168,7 @@ func requirementChanges(spec *v1alpha1.ProvisionerSpec) (changes []change) {
 			others := slices.DeleteFunc(d.provisioner.Spec.Requirements, func(r v1alpha1.Requirement) bool { return r.Key == key })
 			d.provisioner.Spec.Requirements = slices.Concat(others, lo.Filter(widest, func(r v1alpha1.Requirement, _ int) bool { return r.Key == key }))
 		}, func(o outcome) string {
-			value, present := o.machine.Supplier.NodeLabels(o.machine.Offering).Lookup(key)
+			value, present := o.machine.Source.NodeLabels(o.machine.Offering).Lookup(key)
 			broken, found := lo.Find(stated[key], func(r v1alpha1.Requirement) bool { return !r.Allows(value, present) })
 			switch {
 			case !found && slices.ContainsFunc(stated[key], func(r v1alpha1.Requirement) bool { return r.MinValues > 0 }):

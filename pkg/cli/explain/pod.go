@@ -156,7 +156,7 @@ func (r *podReport) plan(input *source.Input, q question) {
 		return
 	}
 	if machine, found := q.machineIn(result); found {
-		r.State, r.Provisioner, r.Instance = needsMachine, machine.Supplier.Name, new(source.InstanceFor(machine.Offering))
+		r.State, r.Provisioner, r.Instance = needsMachine, machine.Source.Name, new(source.InstanceFor(machine.Offering))
 		r.Summary = fmt.Sprintf("will run on a new machine of the %s, %s: %s", withKind(r.Provisioner),
 			lo.Ternary(len(machine.Pods) == 1, "by itself", "with "+output.Count(len(machine.Pods)-1, "other pod")), r.Instance)
 		if disk := machine.Offering.Disk; disk.GiB > 0 && q.pod.Shape.Requests.Storage > 0 {

@@ -68,7 +68,7 @@ func (q question) try(input *source.Input, supplier *cluster.Supplier, changes [
 
 func (q question) placeBy(supplier *cluster.Supplier) *outcome {
 	result := scheduling.Plan(q.snapshot)
-	if machine, found := q.machineIn(result); found && machine.Supplier == supplier {
+	if machine, found := q.machineIn(result); found && machine.Source == supplier {
 		return &outcome{machine, result}
 	}
 	return nil

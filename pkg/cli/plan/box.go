@@ -40,7 +40,7 @@ func plannedBoxes(machines []*scheduling.Machine) []box {
 			return &cluster.Pod{Namespace: d.Shape.Namespace, Name: d.Name, Shape: d.Shape, Owner: cluster.Owner{Kind: "DaemonSet", Name: d.Name}}
 		})
 		b := newBox(source.InstanceFor(m.Offering), m.Offering.Allocatable, slices.Concat(m.Pods, daemons))
-		b.Provisioner = m.Supplier.Name
+		b.Provisioner = m.Source.Name
 		return b
 	})
 }

@@ -118,7 +118,7 @@ func newReport(s solution, input *source.Input) *report {
 
 func newMachine(m *scheduling.Machine, _ int) machine {
 	return machine{
-		Provisioner: m.Supplier.Name,
+		Provisioner: m.Source.Name,
 		Instance:    source.InstanceFor(m.Offering),
 		Alternatives: lo.FilterMap(m.Candidates, func(c v1alpha1.Candidate, _ int) (string, bool) {
 			return c.InstanceType, c.InstanceType != m.Offering.Type.Name

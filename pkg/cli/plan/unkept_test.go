@@ -22,7 +22,7 @@ func TestEveryFormatNamesWhatIsNotKept(t *testing.T) {
 	r, _ := planned(t, input)
 	want := []unkept{{
 		Workloads: []string{"default/web"}, Preference: "another node than the pods with any label", Pods: 6,
-		Reason: scheduling.TooDear, PricePerHour: 0.255,
+		Reason: scheduling.TooExpensive, PricePerHour: 0.255,
 	}}
 	if diff := cmp.Diff(want, r.UnkeptPreferences); diff != "" {
 		t.Errorf("unkept preferences (-want +got):\n%s", diff)

@@ -132,7 +132,7 @@ func pendingPods(snapshot *cluster.Snapshot, namespace string, refusals map[type
 		explain(placement.Pods, lo.Ternary(placement.Node.Phase == cluster.Open, "fits on a running node", "waits for a machine that is starting"))
 	}
 	for _, planned := range result.Machines {
-		explain(planned.Pods, "needs a new machine of "+planned.Supplier.Name)
+		explain(planned.Pods, "needs a new machine of "+planned.Source.Name)
 		for _, pod := range planned.Pods {
 			if refusal := refusals[pod.UID]; refusal != "" {
 				reasons[pod] += ", but the controller bought nothing when it last tried: " + refusal

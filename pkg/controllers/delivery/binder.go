@@ -47,7 +47,7 @@ type binder struct {
 func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures) *binder {
 	b := &binder{}
 	byShape := map[string]*queue{}
-	earmarked := scheduling.Earmarked(snapshot)
+	earmarked := scheduling.ReservedForAction(snapshot)
 	for _, node := range held {
 		for _, awaited := range node.Awaited {
 			if awaited.Shape == nil || earmarked[node] {

@@ -98,7 +98,7 @@ type holds struct {
 	booting   []*cluster.Node
 	// pending has a pod of each shape that has any pending, and a bindable one if there is one.
 	pending map[string]*cluster.Pod
-	spread  *scheduling.Spread
+	spread  *scheduling.SpreadChecker
 	// inFlight are the shapes bound for a certain zone or node that have a binding which the cache does not show yet, or more to come.
 	inFlight []*cluster.Shape
 	// awaited has the pending pods of the nodes that miss something.
@@ -111,7 +111,7 @@ func newHolds(daemons daemons, limits timeouts, bindings []binding, queues []*qu
 	h := &holds{
 		snapshot: snapshot, timeouts: limits, binding: len(bindings) > 0, awaited: snapshot.PodsOfIncompleteNodes(), daemons: daemons,
 		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{},
-		pending: map[string]*cluster.Pod{}, spread: scheduling.NewSpread(snapshot),
+		pending: map[string]*cluster.Pod{}, spread: scheduling.NewSpreadChecker(snapshot),
 	}
 	for _, binding := range bindings {
 		h.receiving[binding.node] = true

@@ -31,7 +31,7 @@ func (c *controller) judge(
 		if err := outcome.Save(ctx, c.env, judgement); err != nil {
 			// Only the Suppliers that may lack a record wait for the next pass.
 			plan.Machines = slices.DeleteFunc(plan.Machines, func(machine *scheduling.Machine) bool {
-				return slices.ContainsFunc(judgement.Updates, func(u backoff.Update) bool { return u.Supplier.Name == machine.Supplier.Name })
+				return slices.ContainsFunc(judgement.Updates, func(u backoff.Update) bool { return u.Supplier.Name == machine.Source.Name })
 			})
 			return snapshot, plan, err
 		}

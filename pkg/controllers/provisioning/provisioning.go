@@ -83,7 +83,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	gate := backoff.NewGate(snapshot)
 	bought := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) purchase {
 		machine := machines.New(planned)
-		machine.Spec.Purpose = gate.Purpose(planned.Supplier, planned.Pods)
+		machine.Spec.Purpose = gate.Purpose(planned.Source, planned.Pods)
 		return purchase{planned, machine}
 	})
 	_, createErr := loop.Each(ctx, c.env, bought, c.create)
@@ -119,11 +119,11 @@ func (c *controller) create(ctx context.Context, p purchase) (time.Duration, err
 	if err := c.env.Client.Create(ctx, p.machine); err != nil {
 		return 0, fmt.Errorf("creating Machine %s: %w", p.machine.Name, err)
 	}
-	c.created.WithLabelValues(p.planned.Supplier.Name).Inc()
+	c.created.WithLabelValues(p.planned.Source.Name).Inc()
 	offering := p.planned.Offering
 	what := fmt.Sprintf("%s %s in %s", offering.CapacityType, offering.Type.Name, offering.Zone)
-	if p.planned.Supplier.Pool != nil {
-		what = "one more instance of " + p.planned.Supplier.Name
+	if p.planned.Source.Pool != nil {
+		what = "one more instance of " + p.planned.Source.Name
 	}
 	c.env.Events.Eventf(p.machine, corev1.EventTypeNormal, "Planned", "%s at $%s an hour, for %d pod(s) such as %s",
 		what, v1alpha1.PriceOf(offering.Price), len(p.planned.Pods), p.planned.Pods[0].Key())

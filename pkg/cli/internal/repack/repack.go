@@ -42,7 +42,7 @@ func Plan(snapshot *cluster.Snapshot, replaceable func(*cluster.Node) bool) *Clu
 			return replaceable(node) && !InFixedPool(snapshot, node) && !lo.HasKey(stranded, node)
 		})
 		emptied, homes := without(snapshot, gone, kept)
-		result, before := scheduling.SolveAsSafely(emptied, snapshot), len(stranded)
+		result, before := scheduling.SolveKeepingSpread(emptied, snapshot), len(stranded)
 		for _, refused := range result.Unschedulable {
 			if home := homes[refused.Pod]; home != nil && !lo.HasKey(stranded, home) {
 				stranded[home] = refused
