@@ -20,7 +20,7 @@ type ActionGate struct {
 // NewActionGate reads a snapshot's records.
 func NewActionGate(snapshot *cluster.Snapshot) *ActionGate {
 	g := &ActionGate{demands: demands{}, records: map[string]*v1alpha1.Fruitless{}}
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		for _, record := range supplier.Fruitless() {
 			if record.Kind == v1alpha1.FruitlessDisruption {
 				g.records[record.Subject] = later(g.records[record.Subject], &record)
@@ -43,7 +43,7 @@ func (g *ActionGate) Record(node *cluster.Node, reason v1alpha1.DisruptionReason
 	if own := g.records[machineSubject(node)]; covers(own, string(reason)) {
 		latest = later(latest, own)
 	}
-	latest = later(latest, g.Shared(node.Supplier, reason))
+	latest = later(latest, g.Shared(node.Source, reason))
 	for _, pod := range node.Pods {
 		if reason.SavesMoney() && pod.Moves() {
 			latest = later(latest, g.records[g.demands.of(pod).subject])
@@ -110,7 +110,7 @@ func nextFailure(failures int32, severalLaunches bool) int32 {
 func JudgeUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string) *Judgement {
 	all, message := newTables(snapshot), "an action was undone: "+why
 	for _, node := range action.Chosen {
-		t := all.of(node.Supplier)
+		t := all.of(node.Source)
 		if t == nil || action.Reason == v1alpha1.ReasonEmpty {
 			continue
 		}
@@ -142,8 +142,8 @@ func (t *table) failShared(action *cluster.Action, message string) {
 func JudgeDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Judgement {
 	all := newTables(snapshot)
 	for _, node := range action.Chosen {
-		if t := all.of(node.Supplier); t != nil {
-			t.remove(t.find(v1alpha1.FruitlessDisruption, reasonSubject(node.Supplier, action.Reason)))
+		if t := all.of(node.Source); t != nil {
+			t.remove(t.find(v1alpha1.FruitlessDisruption, reasonSubject(node.Source, action.Reason)))
 		}
 	}
 	return all.judgement()
@@ -155,9 +155,9 @@ const savingsHaltFrom = 2
 // HaltsSavings reports whether a Supplier's new nodes have failed too often for a saving to be worth another. One cause
 // may defeat both launches for pods and replacements, so their failures add up. A workload counts only during its first
 // hour of failures, or one bad pod would halt savings for good.
-func HaltsSavings(snapshot *cluster.Snapshot, supplier *cluster.Supplier) bool {
+func HaltsSavings(snapshot *cluster.Snapshot, supplier *cluster.NodeSource) bool {
 	for node := range snapshot.Machines() {
-		if node.Supplier == supplier.Name && isLikelyToFail(node, snapshot.Now) {
+		if node.Source == supplier.Name && isLikelyToFail(node, snapshot.Now) {
 			return true
 		}
 	}
@@ -203,7 +203,7 @@ func JudgeRepeat(snapshot *cluster.Snapshot, reason v1alpha1.DisruptionReason, n
 	}
 	all := newTables(snapshot)
 	for _, node := range repeats {
-		t, purpose := all.of(node.Supplier), node.Machine.Spec.Purpose
+		t, purpose := all.of(node.Source), node.Machine.Spec.Purpose
 		if t == nil || t.settings != purpose.Settings {
 			continue
 		}
@@ -230,7 +230,7 @@ type Relaunch struct {
 // JudgeRelaunch counts a consolidation against its workloads, since their nodes have gone.
 func JudgeRelaunch(snapshot *cluster.Snapshot, relaunch Relaunch) *Judgement {
 	all, gate := newTables(snapshot), NewActionGate(snapshot)
-	t := all.of(relaunch.Node.Supplier)
+	t := all.of(relaunch.Node.Source)
 	for _, pod := range relaunch.Pods {
 		subject := demandOf(pod).subject
 		last := lo.FromPtr(gate.records[subject])

@@ -52,7 +52,7 @@ func covers(record *v1alpha1.Fruitless, variant string) bool {
 }
 
 // settingsOf hashes all of a Supplier that may cure a failure when it changes.
-func settingsOf(supplier *cluster.Supplier) string {
+func settingsOf(supplier *cluster.NodeSource) string {
 	var parts []string
 	var resolved v1alpha1.Resolved
 	var generation int64

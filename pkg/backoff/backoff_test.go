@@ -19,7 +19,7 @@ import (
 func bought(provisioner ProvisionerBuilder, pods ...runtime.Object) MachineBuilder {
 	snapshot := Snapshot(append(pods, provisioner)...)
 	machine, at := Machine("m", "c5.xlarge", ZoneA), metav1.NewTime(Now.Add(-time.Minute))
-	machine.Spec.Purpose = backoff.NewGate(snapshot).Purpose(snapshot.Suppliers[0], snapshot.Pending)
+	machine.Spec.Purpose = backoff.NewGate(snapshot).Purpose(snapshot.NodeSources[0], snapshot.Pending)
 	machine.CreationTimestamp, machine.Node.CreationTimestamp = at, at
 	for i := range machine.Status.Conditions {
 		machine.Status.Conditions[i].LastTransitionTime = at

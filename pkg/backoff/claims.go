@@ -65,5 +65,5 @@ func (c *Claims) openedAt(node *cluster.Node) time.Time {
 }
 
 func isStarting(node *cluster.Node) bool {
-	return !node.Machine.Is(v1alpha1.ConditionInitialized) || node.Phase == cluster.Held || len(node.Awaited) > 0
+	return !node.Machine.Is(v1alpha1.ConditionInitialized) || node.Phase == cluster.Held || len(node.ExpectedPods) > 0
 }

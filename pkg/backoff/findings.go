@@ -44,7 +44,7 @@ func fruitlessAs(format string, args ...any) finding {
 }
 
 func (j *judge) examine(node *cluster.Node) *launch {
-	l := &launch{Node: node, table: j.tables.of(node.Supplier), bound: sets.New[string](), started: sets.New[string]()}
+	l := &launch{Node: node, table: j.tables.of(node.Source), bound: sets.New[string](), started: sets.New[string]()}
 	for _, pod := range node.Pods {
 		if pod.BelongsToNode() {
 			continue
@@ -132,7 +132,7 @@ func (j *judge) findUsed(l *launch, d v1alpha1.Demand) finding {
 const comesBackAfter = 10 * time.Second
 
 func (j *judge) findUnused(l *launch, d v1alpha1.Demand) finding {
-	if d.Job && l.Past.Expelled {
+	if d.Job && l.Past.Evicted {
 		return fruitlessAs("had its pods rejected or evicted before one finished")
 	}
 	// Most launches are booting, with nothing bought again, and need no look at the pending pods.

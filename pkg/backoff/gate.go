@@ -63,7 +63,7 @@ type restrictionKey struct {
 // NewGate reads a snapshot's records.
 func NewGate(snapshot *cluster.Snapshot) *Gate {
 	g := &Gate{now: snapshot.Now, demands: demands{}, restrictions: map[restrictionKey]*Restriction{}, probeNodes: sets.New[*cluster.Node]()}
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		if s := readRecords(supplier, snapshot.Now); len(s.launches)+len(s.zones) > 0 {
 			g.suppliers = append(g.suppliers, s)
 			g.findProbes(snapshot, s, settingsOf(supplier))
@@ -72,7 +72,7 @@ func NewGate(snapshot *cluster.Snapshot) *Gate {
 	return g
 }
 
-func readRecords(supplier *cluster.Supplier, now time.Time) *supplierRecords {
+func readRecords(supplier *cluster.NodeSource, now time.Time) *supplierRecords {
 	s := &supplierRecords{name: supplier.Name, launches: map[string]*v1alpha1.Fruitless{}, probedBy: map[string]string{}}
 	records := supplier.Fruitless()
 	for i, record := range records {
@@ -93,7 +93,7 @@ func (g *Gate) findProbes(snapshot *cluster.Snapshot, s *supplierRecords, settin
 	for node := range snapshot.Machines() {
 		machine := node.Machine
 		refused := machine.Status.InstanceID == "" && node.Phase != cluster.Booting
-		if node.Supplier != s.name || refused || !machine.AwaitsOutcome() || machine.Spec.Purpose.Settings != settings {
+		if node.Source != s.name || refused || !machine.AwaitsOutcome() || machine.Spec.Purpose.Settings != settings {
 			continue
 		}
 		for _, d := range machine.Spec.Purpose.Demands {
@@ -245,7 +245,7 @@ func (g *Gate) ChooseProbes(bought func(supplier string) []*cluster.Pod) bool {
 }
 
 // Purpose returns what to record on a Machine that is bought for some pods.
-func (g *Gate) Purpose(supplier *cluster.Supplier, pods []*cluster.Pod) *v1alpha1.Purpose {
+func (g *Gate) Purpose(supplier *cluster.NodeSource, pods []*cluster.Pod) *v1alpha1.Purpose {
 	s := lo.FindOrElse(g.suppliers, &supplierRecords{}, func(s *supplierRecords) bool { return s.name == supplier.Name })
 	all := &v1alpha1.Demand{Subject: v1alpha1.AllWorkloads, After: lo.FromPtr(s.launches[v1alpha1.AllWorkloads]).Last}
 	bySubject := map[string]*v1alpha1.Demand{all.Subject: all}
@@ -270,7 +270,7 @@ func (g *Gate) Purpose(supplier *cluster.Supplier, pods []*cluster.Pod) *v1alpha
 
 // InForce returns those of a Supplier's records that matter now: a pause that has not ended, but for launches any
 // record of a workload with a pending pod.
-func InForce(snapshot *cluster.Snapshot, supplier *cluster.Supplier) []v1alpha1.Fruitless {
+func InForce(snapshot *cluster.Snapshot, supplier *cluster.NodeSource) []v1alpha1.Fruitless {
 	if len(supplier.Fruitless()) == 0 {
 		return nil
 	}

@@ -27,7 +27,7 @@ type Judgement struct {
 
 // Update is a Supplier's new status.fruitless.
 type Update struct {
-	Supplier *cluster.Supplier
+	Supplier *cluster.NodeSource
 	Records  []v1alpha1.Fruitless
 	// Failed are those of the records that have just counted a failure.
 	Failed []v1alpha1.Fruitless
@@ -54,7 +54,7 @@ func (u Update) beginsProbes() bool {
 
 // A table is a working copy of one Supplier's records.
 type table struct {
-	supplier *cluster.Supplier
+	supplier *cluster.NodeSource
 	settings string
 	now      time.Time
 	records  []*v1alpha1.Fruitless
@@ -65,7 +65,7 @@ type table struct {
 type tables []*table
 
 func newTables(snapshot *cluster.Snapshot) tables {
-	return lo.Map(snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) *table {
+	return lo.Map(snapshot.NodeSources, func(supplier *cluster.NodeSource, _ int) *table {
 		t := &table{supplier: supplier, settings: settingsOf(supplier), now: snapshot.Now.Truncate(time.Second)}
 		t.failed = sets.New[*v1alpha1.Fruitless]()
 		for _, record := range supplier.Fruitless() {

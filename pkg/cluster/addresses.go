@@ -16,7 +16,7 @@ type FreeAddresses map[string]int
 // FreeAddresses returns a new copy of what the subnets have left once the nodes that are starting have their addresses.
 func (s *Snapshot) FreeAddresses() FreeAddresses {
 	free := FreeAddresses{}
-	for _, supplier := range s.Suppliers {
+	for _, supplier := range s.NodeSources {
 		if supplier.Provisioner == nil || supplier.Provisioner.DeletionTimestamp != nil { // A deleted one's counts are not kept current.
 			continue
 		}
@@ -32,7 +32,7 @@ func (s *Snapshot) FreeAddresses() FreeAddresses {
 	for node := range s.Machines() {
 		starting := node.Phase == Booting || node.Phase == Held || (node.Phase == Open && s.Now.Sub(openedAt(node)) < addressLag)
 		if starting && node.Type != nil {
-			supplier := s.Supplier(node.Supplier)
+			supplier := s.NodeSource(node.Source)
 			free.Take(free.subnetOf(node, supplier), s.AddressUse(supplier, node.Type).Takes(node.addressedPods()))
 		}
 	}
@@ -47,7 +47,7 @@ func (f FreeAddresses) Take(subnet string, addresses int) {
 }
 
 // Emptiest returns the Supplier's subnet in a zone that has the most free addresses. It is "" if one of them has plenty.
-func (f FreeAddresses) Emptiest(supplier *Supplier, zone string) string {
+func (f FreeAddresses) Emptiest(supplier *NodeSource, zone string) string {
 	if supplier == nil || supplier.Provisioner == nil {
 		return ""
 	}
@@ -68,7 +68,7 @@ func (f FreeAddresses) Emptiest(supplier *Supplier, zone string) string {
 }
 
 // subnetOf returns the subnet that one of our nodes is in, or is likely to be launched in.
-func (f FreeAddresses) subnetOf(node *Node, supplier *Supplier) string {
+func (f FreeAddresses) subnetOf(node *Node, supplier *NodeSource) string {
 	switch machine := node.Machine; {
 	case machine.Status.SubnetID != "":
 		return machine.Status.SubnetID
@@ -80,7 +80,7 @@ func (f FreeAddresses) subnetOf(node *Node, supplier *Supplier) string {
 }
 
 // AddressUse says how a Supplier's node takes addresses. The Supplier may be nil.
-func (s *Snapshot) AddressUse(supplier *Supplier, t *catalog.InstanceType) catalog.AddressUse {
+func (s *Snapshot) AddressUse(supplier *NodeSource, t *catalog.InstanceType) catalog.AddressUse {
 	var spec v1alpha1.NodeTemplate
 	var setup catalog.Setup
 	switch {
@@ -103,7 +103,7 @@ func (s *Snapshot) AddressableSlots(node *Node, free FreeAddresses, slots int) i
 	if len(free) == 0 || node.Machine == nil || node.Type == nil || slots <= 0 {
 		return slots
 	}
-	supplier := s.Supplier(node.Supplier)
+	supplier := s.NodeSource(node.Source)
 	left, known := free[free.subnetOf(node, supplier)]
 	if !known || left >= PlentyOfAddresses {
 		return slots
@@ -122,7 +122,7 @@ const PlentyOfAddresses = 1024
 
 // addressedPods counts the pods with an address that the node has or awaits.
 func (n *Node) addressedPods() int {
-	pods, daemons := n.awaitedPods(), len(n.DaemonsToCome)
+	pods, daemons := n.awaitedPods(), len(n.ExpectedDaemons)
 	for _, pod := range n.Pods {
 		if pod.BelongsToNode() {
 			daemons++
@@ -135,7 +135,7 @@ func (n *Node) addressedPods() int {
 
 func (n *Node) awaitedPods() int {
 	pods := 0
-	for _, awaited := range n.Awaited {
+	for _, awaited := range n.ExpectedPods {
 		pods += awaited.Count
 	}
 	return pods

@@ -10,16 +10,16 @@ import (
 )
 
 // awaited returns what a node was bought for and has not received.
-func (s *State) awaited(node *Node) []Awaited {
+func (s *State) awaited(node *Node) []ExpectedPods {
 	if !keepsRoom(node) {
 		return nil
 	}
-	var awaited []Awaited
+	var awaited []ExpectedPods
 	add := func(id string, count int) {
-		if at := slices.IndexFunc(awaited, func(a Awaited) bool { return a.ShapeID == id }); at >= 0 {
+		if at := slices.IndexFunc(awaited, func(a ExpectedPods) bool { return a.ShapeID == id }); at >= 0 {
 			awaited[at].Count += count
 		} else if count > 0 {
-			awaited = append(awaited, Awaited{ShapeID: id, Shape: s.shapes.withID(id), Count: count})
+			awaited = append(awaited, ExpectedPods{ShapeID: id, Shape: s.shapes.withID(id), Count: count})
 		}
 	}
 	spoken := map[*Pod]bool{}
@@ -107,6 +107,6 @@ func (s *State) pendingSuccessors(shape v1alpha1.ShapeCount) []*Pod {
 
 // awaitedIsStale reports whether pods elsewhere may have changed a node's Awaited.
 func (s *State) awaitedIsStale(node *Node) bool {
-	outdated := func(awaited Awaited) bool { return awaited.Shape != s.shapes.withID(awaited.ShapeID) }
-	return (isReplacement(node) && s.pods.pendingByReplicaSet == nil) || (s.shapes.changed && slices.ContainsFunc(node.Awaited, outdated))
+	outdated := func(awaited ExpectedPods) bool { return awaited.Shape != s.shapes.withID(awaited.ShapeID) }
+	return (isReplacement(node) && s.pods.pendingByReplicaSet == nil) || (s.shapes.changed && slices.ContainsFunc(node.ExpectedPods, outdated))
 }

@@ -23,8 +23,8 @@ const (
 // ordinaryWeight is the most that rules may weigh without being a Burden.
 const ordinaryWeight = 24
 
-// Burden describes unusually elaborate rules. A planner takes on only so much of them from one namespace.
-type Burden struct {
+// Complexity describes unusually elaborate rules. A planner takes on only so much of them from one namespace.
+type Complexity struct {
 	// Weight is about how many simple affinity terms would take as long to plan.
 	Weight int
 	// Rules is equal for pods with equal rules, whatever they request.
@@ -109,14 +109,14 @@ func (n *Needs) dropExcess() {
 	}
 }
 
-func (n *Needs) burden() Burden {
+func (n *Needs) burden() Complexity {
 	c := n.countRules()
 	// The factors are rough costs of planning, with one simple term as the unit.
 	weight := c.terms + 3*c.foreign + (c.keys+len(n.HostPorts))/4 + c.values/100
 	if weight <= ordinaryWeight {
-		return Burden{}
+		return Complexity{}
 	}
 	var e encoder
 	e.needs(&Needs{NodeSelector: n.NodeSelector, Affinity: n.Affinity, Spread: n.Spread, Tolerations: n.Tolerations, HostPorts: n.HostPorts})
-	return Burden{Weight: weight, Rules: digest(e.bytes)}
+	return Complexity{Weight: weight, Rules: digest(e.bytes)}
 }

@@ -31,8 +31,8 @@ type Claim struct {
 	Reserved *VolumeSet
 	// Provisioning is nil when the class makes no volumes.
 	Provisioning *Provisioning
-	// Underway is true once kube-scheduler has chosen a node to provision it for. It then takes no pre-made volume.
-	Underway bool
+	// NodeSelected is true once kube-scheduler has chosen a node to provision it for. It then takes no pre-made volume.
+	NodeSelected bool
 
 	// request has the fields that matching reads.
 	request *corev1.PersistentVolumeClaim
@@ -98,7 +98,7 @@ func (s *storage) addUnbound(volumes *Volumes, object *corev1.PersistentVolumeCl
 		volumes.attach(driver, claim.Name.String())
 	}
 	if node, selected := object.Annotations[volume.AnnSelectedNode]; selected {
-		claim.Underway = true
+		claim.NodeSelected = true
 		volumes.Topology = append(volumes.Topology, selectorOf(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{
 			{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
 		}}))

@@ -25,7 +25,7 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 	if node.Object != nil {
 		s.readObject(node, h)
 	}
-	from := s.sourceOf(node.Supplier)
+	from := s.sourceOf(node.Source)
 	if node.isForeseen() {
 		s.expect(node, from)
 		node.Labels[v1alpha1.LabelRegistered], node.Labels[v1alpha1.LabelInitialized] = "true", "true"
@@ -35,7 +35,7 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 	for _, pod := range node.Pods {
 		node.Requested = node.Requested.Add(pod.Shape.Requests)
 	}
-	node.Awaited = s.awaited(node)
+	node.ExpectedPods = s.awaited(node)
 	s.noteMissing(node, from)
 	node.PodsChanged = s.podsChanged(node, h, now)
 	node.Past = h.past
@@ -46,7 +46,7 @@ func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
 		list := cmp.Or(listPrice(node.Type, at.zone, at.capacityType), node.Type.OnDemand)
 		node.Price, node.Cost = from.pricing.quote(list, at.capacityType, node.diskGiB(), func() labels.Set { return node.Labels })
 	}
-	node.DaemonsToCome = s.daemonsToCome(node, from)
+	node.ExpectedDaemons = s.daemonsToCome(node, from)
 	return node, s.capacityOf(node, from)
 }
 
@@ -65,7 +65,7 @@ func (s *State) identify(h *host) *Node {
 		return nil
 	}
 	if node.Machine != nil {
-		node.Supplier = node.Machine.Supplier()
+		node.Source = node.Machine.Supplier()
 	}
 	return &node
 }
@@ -183,7 +183,7 @@ func impliedMachine(node *corev1.Node) *v1alpha1.Machine {
 	}
 	steps := []string{v1alpha1.ConditionLaunched, v1alpha1.ConditionRegistered}
 	if node.Labels[v1alpha1.LabelInitialized] == "" && slices.ContainsFunc(node.Spec.Taints, IsReadinessTaint) {
-		machine.Spec.Taints = LastingTaints(node)
+		machine.Spec.Taints = PermanentTaints(node)
 	} else {
 		steps = append(steps, v1alpha1.ConditionInitialized, v1alpha1.ConditionDelivered, v1alpha1.ConditionReady)
 	}

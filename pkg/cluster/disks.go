@@ -43,7 +43,7 @@ func (b *menuBuilder) diskOf(t *catalog.InstanceType) Disk {
 
 // allowGrowth lets plans count on the largest disk. A Provisioner that offers local disks for ephemeral storage is meant
 // to use those for large requests.
-func (m *Menu) allowGrowth() {
+func (m *OfferingSet) allowGrowth() {
 	if slices.ContainsFunc(m.Offerings, func(o Offering) bool { return o.Disk.GiB == 0 }) {
 		return
 	}
@@ -52,8 +52,8 @@ func (m *Menu) allowGrowth() {
 	}
 }
 
-// Room returns how much of a resource a new node can be given for pods.
-func (s *Sizing) Room(name corev1.ResourceName) int64 {
+// MaxAllocatable returns how much of a resource a new node can be given for pods.
+func (s *TypeCapacity) MaxAllocatable(name corev1.ResourceName) int64 {
 	if name == corev1.ResourceEphemeralStorage {
 		return max(s.Allocatable.Storage, s.MaxStorage)
 	}
@@ -61,12 +61,12 @@ func (s *Sizing) Room(name corev1.ResourceName) int64 {
 }
 
 // WithDisk returns the offering as it is with another of its Menu's Disks.
-func (m *Menu) WithDisk(offering *Offering, disk Disk) *Offering {
+func (m *OfferingSet) WithDisk(offering *Offering, disk Disk) *Offering {
 	if disk == offering.Disk {
 		return offering
 	}
-	changed, sizing := *offering, *offering.Sizing
-	changed.Sizing = &sizing
+	changed, sizing := *offering, *offering.TypeCapacity
+	changed.TypeCapacity = &sizing
 	changed.Cost += disk.Cost - max(offering.Disk.Cost, m.Disks[0].Cost)
 	if offering.Disk.GiB > 0 {
 		sizing.Capacity.Storage, sizing.Allocatable.Storage = disk.Capacity, disk.Allocatable

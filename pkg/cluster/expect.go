@@ -19,7 +19,7 @@ func (n *Node) isForeseen() bool {
 
 // isPredicted reports whether what has been learned could bear on the node's description.
 func (n *Node) isPredicted() bool {
-	return n.isForeseen() || len(n.Awaited)+len(n.DaemonsToCome) > 0
+	return n.isForeseen() || len(n.ExpectedPods)+len(n.ExpectedDaemons) > 0
 }
 
 // expect fills in what a Machine that is still starting will have.

@@ -96,7 +96,7 @@ func (t *nodeTable) show(h *host, node *Node, capacity catalog.Resources) {
 	t.totals.count(node, 1, capacity)
 	t.sorted.replace(h.shown, node)
 	h.shown, h.capacity = node, capacity
-	if t.awaiting.Delete(h); node != nil && len(node.Awaited) > 0 {
+	if t.awaiting.Delete(h); node != nil && len(node.ExpectedPods) > 0 {
 		t.awaiting.Insert(h)
 	}
 }

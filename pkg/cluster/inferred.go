@@ -82,7 +82,7 @@ func (s *State) InferShortage(provisioner string, failed []Shortage, now time.Ti
 			return 0
 		}
 		s.stale |= staleMenus
-		return Suppliers
+		return NodeSources
 	})
 }
 

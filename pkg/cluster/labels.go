@@ -35,7 +35,7 @@ var canonicalLabels = func() map[string]string {
 func CanonicalLabel(key string) string { return cmp.Or(canonicalLabels[key], key) }
 
 // NodeLabels returns a new set of the labels of a node bought as this offering, but for its hostname and Choices.
-func (m *Menu) NodeLabels(offering *Offering) labels.Set {
+func (m *OfferingSet) NodeLabels(offering *Offering) labels.Set {
 	set := make(labels.Set, len(m.Labels)+len(offering.Labels)+6)
 	maps.Copy(set, m.Labels)
 	maps.Copy(set, offering.Labels)

@@ -40,16 +40,16 @@ func young(m MachineBuilder) MachineBuilder {
 	return m.WithNode(func(n NodeBuilder) { n.CreationTimestamp = metav1.NewTime(Now.Add(-time.Minute)) })
 }
 
-func sizingOf(s *cluster.Snapshot, instanceType string) *cluster.Sizing {
-	offering, _ := lo.Find(s.Supplier("default").Offerings, func(o cluster.Offering) bool { return o.Type.Name == instanceType })
-	return offering.Sizing
+func sizingOf(s *cluster.Snapshot, instanceType string) *cluster.TypeCapacity {
+	offering, _ := lo.Find(s.NodeSource("default").Offerings, func(o cluster.Offering) bool { return o.Type.Name == instanceType })
+	return offering.TypeCapacity
 }
 
 // recorded returns the Provisioner with the status that a controller would write, as it comes back from the API server.
 func recorded(p ProvisionerBuilder, s *cluster.Snapshot) ProvisionerBuilder {
 	next := p.DeepCopy()
 	next.Status.Learned = nil
-	lo.Must0(json.Unmarshal(lo.Must(json.Marshal(s.Supplier("default").Learned)), &next.Status.Learned))
+	lo.Must0(json.Unmarshal(lo.Must(json.Marshal(s.NodeSource("default").Learned)), &next.Status.Learned))
 	return ProvisionerBuilder{Provisioner: next}
 }
 
@@ -256,7 +256,7 @@ func TestABootingNodeIsExpectedToBeLikeItsTwins(t *testing.T) {
 	p := after(mixed(), labelled("a", "c6i.large", "yes"), static)
 	node := snap(online(p, Machine("new", "m6a.large", ZoneA).Launched(), Pod("follower").Requests("100m", "").Select(lateKey, "yes").DaemonSet())).Node("new")
 	same(t, node.LateLabels, []string{lateKey})
-	same(t, lo.Map(node.DaemonsToCome, func(d *cluster.Daemon, _ int) string { return fmt.Sprint(d.Name, " ", d.Shape.Requests.MilliCPU) }),
+	same(t, lo.Map(node.ExpectedDaemons, func(d *cluster.Daemon, _ int) string { return fmt.Sprint(d.Name, " ", d.Shape.Requests.MilliCPU) }),
 		[]string{"follower 100", "Node/proxy 300"})
 }
 
@@ -280,7 +280,7 @@ func TestDeclaredResources(t *testing.T) {
 	same(t, lo.Map([]string{"c6i.2xlarge", "c6i.large", "m6a.large"}, func(name string, _ int) int64 { return sizingOf(s, name).Allocatable.Get(dongle) }),
 		[]int64{9, 2, 1})
 	same(t, plain.Memory-sizingOf(s, "c6i.2xlarge").Allocatable.Memory, 1<<30)
-	same(t, s.Supplier("default").Used.Capacity.Get(dongle), 2)
+	same(t, s.NodeSource("default").Used.Capacity.Get(dongle), 2)
 }
 
 func TestTheStatusIsBoundedAndAtRest(t *testing.T) {
@@ -295,14 +295,14 @@ func TestTheStatusIsBoundedAndAtRest(t *testing.T) {
 	}
 	state := online(append(nodes, p)...)
 	first := snap(state)
-	written := lo.Must(json.Marshal(first.Suppliers[0].Learned))
+	written := lo.Must(json.Marshal(first.NodeSources[0].Learned))
 	if len(written) > 128<<10 {
 		t.Errorf("status.learned has %d bytes", len(written))
 	}
 	Update(state, recorded(p, first))
 	later := state.Snapshot(Now.Add(48*time.Hour), cluster.DefaultPolicy())
-	same(t, string(lo.Must(json.Marshal(later.Suppliers[0].Learned))), string(written))
-	if later.Suppliers[0].Menu != first.Suppliers[0].Menu {
+	same(t, string(lo.Must(json.Marshal(later.NodeSources[0].Learned))), string(written))
+	if later.NodeSources[0].OfferingSet != first.NodeSources[0].OfferingSet {
 		t.Error("recording the lessons replaced the Menu")
 	}
 }

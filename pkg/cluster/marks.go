@@ -12,8 +12,8 @@ import (
 // Our marks on a node follow from our decisions. If they changed which DaemonSets belong on it, or whether it meets
 // its requirements, an action would undo its own reason.
 
-// OurExclusion is the value that tells our load balancer label from someone else's.
-const OurExclusion = "fleetwright"
+// ExcludeBalancersValue is the value that tells our load balancer label from someone else's.
+const ExcludeBalancersValue = "fleetwright"
 
 func isOurMark(taint corev1.Taint) bool {
 	switch taint.Key {
@@ -27,7 +27,7 @@ func isOurMark(taint corev1.Taint) bool {
 func isHard(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 
 func withoutOurExclusion(set labels.Set) labels.Set {
-	if set[corev1.LabelNodeExcludeBalancers] != OurExclusion {
+	if set[corev1.LabelNodeExcludeBalancers] != ExcludeBalancersValue {
 		return set
 	}
 	set = maps.Clone(set)

@@ -15,7 +15,7 @@ type menuBuilder struct {
 	state   *State
 	source  *source
 	rules   rules
-	menu    *Menu
+	menu    *OfferingSet
 	subnets map[string][]v1alpha1.Subnet
 	// candidate is where an offering is kept while rules read it, which saves an allocation for each.
 	candidate Offering
@@ -25,7 +25,7 @@ type menuBuilder struct {
 }
 
 // buildMenu also says why a Menu is empty, when it is.
-func (s *State) buildMenu(from *source) (*Menu, string) {
+func (s *State) buildMenu(from *source) (*OfferingSet, string) {
 	b := menuBuilder{
 		state:    s,
 		source:   from,
@@ -34,12 +34,12 @@ func (s *State) buildMenu(from *source) (*Menu, string) {
 		furthest: -1,
 		obstacle: "the catalog of instance types has not been loaded",
 	}
-	b.menu = &Menu{
-		Labels:    b.rules.labels,
-		Choices:   b.rules.choices,
-		Taints:    v1alpha1.CoreTaints(from.provisioner.Spec.Taints),
-		MinValues: b.rules.minValues,
-		Disks:     from.disks(),
+	b.menu = &OfferingSet{
+		Labels:       b.rules.labels,
+		CustomLabels: b.rules.choices,
+		Taints:       v1alpha1.CoreTaints(from.provisioner.Spec.Taints),
+		MinValues:    b.rules.minValues,
+		Disks:        from.disks(),
 	}
 	if b.rules.conflict != "" {
 		return b.menu, b.rules.conflict
@@ -101,7 +101,7 @@ func (b *menuBuilder) admits(t *catalog.InstanceType) bool {
 
 func (b *menuBuilder) addOfferings(t *catalog.InstanceType) {
 	b.stop(stageZones, saying("no instance type that meets its requirements is offered in the zones of its subnets"))
-	var sizing *Sizing
+	var sizing *TypeCapacity
 	add := func(offering Offering) {
 		if b.candidate = offering; !b.allows(&b.candidate) {
 			return
@@ -109,7 +109,7 @@ func (b *menuBuilder) addOfferings(t *catalog.InstanceType) {
 		if sizing == nil {
 			sizing = b.sizing(t)
 		}
-		if offering.Sizing = sizing; b.price(&offering) {
+		if offering.TypeCapacity = sizing; b.price(&offering) {
 			b.markShort(&offering)
 			b.state.offerings = append(b.state.offerings, offering)
 		}
@@ -163,9 +163,9 @@ func (b *menuBuilder) price(offering *Offering) bool {
 		b.stop(stagePlaces+len(b.rules.places), saying("no instance type that meets its requirements has a known price"))
 }
 
-func (b *menuBuilder) sizing(t *catalog.InstanceType) *Sizing {
+func (b *menuBuilder) sizing(t *catalog.InstanceType) *TypeCapacity {
 	setup, predictor := b.source.setup(), b.source.predictor
-	sizing := &Sizing{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.overhead(t)}
+	sizing := &TypeCapacity{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.overhead(t)}
 	if late := predictor.labels(t); late != nil {
 		sizing.Labels = labels.Merge(late, sizing.Labels)
 	}
@@ -175,11 +175,11 @@ func (b *menuBuilder) sizing(t *catalog.InstanceType) *Sizing {
 	if !b.rules.namesTypes() {
 		for _, device := range t.Accelerators().Max(sizing.Allocatable).Extended {
 			if isOfAccelerator(string(device.Name), t) {
-				sizing.OnlyFor = append(sizing.OnlyFor, device.Name)
+				sizing.OnlyForResources = append(sizing.OnlyForResources, device.Name)
 			}
 		}
 	}
 	sizing.OnlyByName = b.rules.leavesUnnamed(t)
-	sizing.Oversized = t.VCPU > MaxVCPUs && len(sizing.OnlyFor) == 0 && !b.rules.namesSize()
+	sizing.Oversized = t.VCPU > MaxVCPUs && len(sizing.OnlyForResources) == 0 && !b.rules.namesSize()
 	return sizing
 }

@@ -18,7 +18,7 @@ import (
 
 func provisioner() ProvisionerBuilder { return Provisioner("default") }
 
-func supplierOf(p ProvisionerBuilder) *cluster.Supplier { return snap(online(p)).Suppliers[0] }
+func supplierOf(p ProvisionerBuilder) *cluster.NodeSource { return snap(online(p)).NodeSources[0] }
 
 func TestTypesThatNeedNaming(t *testing.T) {
 	probes := []string{"m5.large", "m6g.large", "t3.large", "m1.small", "a1.large", "m5.metal", "g5.xlarge", "f1.2xlarge"}
@@ -37,7 +37,7 @@ func TestTypesThatNeedNaming(t *testing.T) {
 		offerings := supplierOf(test.ProvisionerBuilder).Offerings
 		got := lo.FilterMap(probes, func(name string, _ int) (string, bool) {
 			offering, found := lo.Find(offerings, func(o cluster.Offering) bool { return o.Type.Name == name && !o.OnlyByName })
-			return name + strings.TrimSuffix(fmt.Sprint(lo.FromPtr(offering.Sizing).OnlyFor), "[]"), found
+			return name + strings.TrimSuffix(fmt.Sprint(lo.FromPtr(offering.TypeCapacity).OnlyForResources), "[]"), found
 		})
 		if strings.Join(got, " ") != test.want {
 			t.Errorf("%s: got %v, want %s", name, got, test.want)
@@ -45,7 +45,7 @@ func TestTypesThatNeedNaming(t *testing.T) {
 	}
 }
 
-func sold(supplier *cluster.Supplier) []string {
+func sold(supplier *cluster.NodeSource) []string {
 	return lo.Map(supplier.Offerings, func(o cluster.Offering, _ int) string {
 		return strings.TrimSpace(fmt.Sprintf("%s %s %.4f %.4f %s", o.Zone[len(o.Zone)-1:], o.CapacityType, o.Price, o.Cost, o.Unavailable))
 	})
@@ -64,21 +64,21 @@ func TestPrices(t *testing.T) {
 	state.SetCatalog(&catalog.Catalog{Types: []*catalog.InstanceType{&priced}})
 
 	s := snap(state)
-	same(t, sold(s.Suppliers[0]), []string{"a on-demand 0.0720 0.0842", "a spot 0.0300 0.0422", "a reserved 0.0720 0.0123", "b on-demand 0.0500 0.0622"})
-	same(t, s.Nodes[0].Cost, s.Suppliers[0].Offerings[2].Cost)
-	same(t, s.ReservationRoom, map[string]int{"cr-1": 2})
+	same(t, sold(s.NodeSources[0]), []string{"a on-demand 0.0720 0.0842", "a spot 0.0300 0.0422", "a reserved 0.0720 0.0123", "b on-demand 0.0500 0.0622"})
+	same(t, s.Nodes[0].Cost, s.NodeSources[0].Offerings[2].Cost)
+	same(t, s.ReservationSlots, map[string]int{"cr-1": 2})
 }
 
 func TestSpotWithNoPriceIsSoldOnlyOffline(t *testing.T) {
 	p := provisioner().Types("m5.large").Zones(ZoneA).Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot")
-	same(t, sold(Snapshot(p).Suppliers[0]), []string{"a spot 0.0960 0.0982"})
+	same(t, sold(Snapshot(p).NodeSources[0]), []string{"a spot 0.0960 0.0982"})
 	same(t, sold(supplierOf(p)), []string{})
 }
 
 func TestCustomLabelsAreChoices(t *testing.T) {
 	supplier := supplierOf(provisioner().Label("team", "a").Require("team", v1alpha1.OpExists).
 		Require("rack", v1alpha1.OpIn, "1", "2", "3").Require("rack", v1alpha1.OpGt, "1").Require("job", v1alpha1.OpExists))
-	same(t, lo.Map(supplier.Choices, func(c cluster.Choice, _ int) string { return fmt.Sprint(c.Key, c.Values) }), []string{"job[]", "rack[2 3]"})
+	same(t, lo.Map(supplier.CustomLabels, func(c cluster.CustomLabel, _ int) string { return fmt.Sprint(c.Key, c.Values) }), []string{"job[]", "rack[2 3]"})
 	set := supplier.NodeLabels(&supplier.Offerings[0])
 	same(t, []string{set["team"], set[v1alpha1.LabelProvisioner], set[corev1.LabelFailureDomainBetaZone]}, []string{"a", "default", ZoneA})
 }
@@ -109,19 +109,19 @@ func TestShortagesReachAsFarAsTheirScopeAndExpire(t *testing.T) {
 	p := provisioner().Types("m5.large")
 	p.Status.Subnets = append(p.Status.Subnets, v1alpha1.Subnet{ID: "spare", Zone: ZoneA})
 	state := online(p)
-	menu := snap(state).Suppliers[0].Menu
+	menu := snap(state).NodeSources[0].OfferingSet
 	short := func(scope cluster.Scope, minutes time.Duration) {
 		state.AddShortage(cluster.Shortage{Scope: scope, Reason: "X", Until: Now.Add(minutes * time.Minute)})
 	}
 	unavailable := func(minutes time.Duration) string {
-		offerings := state.Snapshot(Now.Add(minutes*time.Minute), cluster.DefaultPolicy()).Suppliers[0].Offerings
+		offerings := state.Snapshot(Now.Add(minutes*time.Minute), cluster.DefaultPolicy()).NodeSources[0].Offerings
 		return strings.Join(lo.Map(offerings, func(o cluster.Offering, _ int) string { return o.Unavailable }), ",")
 	}
 	short(cluster.Scope{Subnet: "subnet-" + ZoneA}, 3)
 	short(cluster.Scope{CapacityType: v1alpha1.Spot}, 3)
 	short(cluster.Scope{InstanceType: "p5.48xlarge"}, 3)
 	short(cluster.Scope{Provisioner: "other"}, 3)
-	if snap(state).Suppliers[0].Menu != menu {
+	if snap(state).NodeSources[0].OfferingSet != menu {
 		t.Error("shortages that cover none of its offerings replaced the Menu")
 	}
 	short(cluster.Scope{Subnet: "spare"}, 1)

@@ -86,7 +86,7 @@ func (s *Snapshot) PodsOfIncompleteNodes() map[*Node][]*Pod {
 	}
 	rooms := map[string][]room{}
 	for _, node := range s.Nodes {
-		for _, awaited := range node.Awaited {
+		for _, awaited := range node.ExpectedPods {
 			if node.Missing != nil {
 				rooms[awaited.ShapeID] = append(rooms[awaited.ShapeID], room{node, awaited.Count})
 			}
@@ -120,7 +120,7 @@ func mayMissSomething(node *Node) bool {
 	case !machine.Is(v1alpha1.ConditionInitialized):
 		return true
 	default:
-		return len(node.Awaited) > 0 || (machine.AwaitsInitialization() && (node.Phase == Held || node.Phase == Open))
+		return len(node.ExpectedPods) > 0 || (machine.AwaitsInitialization() && (node.Phase == Held || node.Phase == Open))
 	}
 }
 
@@ -172,15 +172,15 @@ func foreignTaints(node *Node) []corev1.Taint {
 		if !isHard(taint) || isStateTaint(taint) || slices.ContainsFunc(planned, isIt) {
 			return false
 		}
-		repelled := func(awaited Awaited) bool { return awaited.Shape != nil && !awaited.Shape.tolerates(taint) }
-		return IsReadinessTaint(taint) || slices.ContainsFunc(node.Awaited, repelled)
+		repelled := func(awaited ExpectedPods) bool { return awaited.Shape != nil && !awaited.Shape.tolerates(taint) }
+		return IsReadinessTaint(taint) || slices.ContainsFunc(node.ExpectedPods, repelled)
 	})
 }
 
 // lateLabels returns the expected labels that the Node lacks and an awaited pod needs.
 func lateLabels(node *Node, expected labels.Set) []string {
 	var keys []string
-	for _, awaited := range node.Awaited {
+	for _, awaited := range node.ExpectedPods {
 		if awaited.Shape != nil {
 			keys = append(keys, awaited.Shape.absentLabels(node.Object)...)
 		}

@@ -19,9 +19,9 @@ type Node struct {
 	Object *corev1.Node
 	// Machine is nil for a node that is not ours. Offline, a Node with our label and no Machine is given one.
 	Machine *v1alpha1.Machine
-	// Supplier is the Name of its Supplier, and empty for a node that is not ours.
-	Supplier string
-	Phase    Phase
+	// Source is the Name of its Supplier, and empty for a node that is not ours.
+	Source string
+	Phase  Phase
 
 	// Labels, Taints and Allocatable are as they will be once the node opens: until it is initialized they
 	// include what is expected and leave out startup taints, and they never show our own hold
@@ -42,12 +42,12 @@ type Node struct {
 	Pods []*Pod
 	// Requested is the sum of the Pods' requests.
 	Requested catalog.Resources
-	// DaemonsToCome are the DaemonSets that match it and have no pod on it yet, at the size that they will have.
+	// ExpectedDaemons are the DaemonSets that match it and have no pod on it yet, at the size that they will have.
 	// While it boots, they include the other daemons that its twins run.
-	DaemonsToCome []*Daemon
-	// Awaited is what the Machine was bought for and has not received. It is empty once the node has opened,
+	ExpectedDaemons []*Daemon
+	// ExpectedPods is what the Machine was bought for and has not received. It is empty once the node has opened,
 	// unless its Machine AwaitsInitialization.
-	Awaited []Awaited
+	ExpectedPods []ExpectedPods
 	// Missing is nil unless a new Node still lacks something that it is expected to get. Labels, Taints and Allocatable
 	// show the node as if it had come, so that its pods keep their place in plans.
 	Missing *Missing
@@ -93,8 +93,8 @@ const (
 	Leaving Phase = "Leaving"
 )
 
-// Awaited is a number of pods of one shape that a node keeps room for.
-type Awaited struct {
+// ExpectedPods is a number of pods of one shape that a node keeps room for.
+type ExpectedPods struct {
 	ShapeID string
 	// Shape is nil when no pod of that shape exists at present.
 	Shape *Shape

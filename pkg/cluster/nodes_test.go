@@ -49,7 +49,7 @@ func TestNodesAreMatchedByProviderIDAlone(t *testing.T) {
 	dead := machine().With(func(m *v1alpha1.Machine) { m.Name, m.Status.NodeName = "dead", "m" }).Machine
 	successor := machine().Node.With(func(n *corev1.Node) { n.Spec.ProviderID = "aws:///us-east-1a/i-new" })
 	s := snap(online(dead, successor))
-	if s.Node("m").Machine != nil || s.Node("m").Supplier != "" || s.Node("dead").Object != nil {
+	if s.Node("m").Machine != nil || s.Node("m").Source != "" || s.Node("dead").Object != nil {
 		t.Error("a new instance that reuses a name was taken for the old one")
 	}
 }
@@ -68,12 +68,12 @@ func TestBootingNodeIsAsItWillBe(t *testing.T) {
 		[]string{"host", ZoneB, "use1-az2", "t4"})
 	same(t, node.Taints, v1alpha1.CoreTaints(m.Spec.Taints))
 	same(t, []int64{node.Allocatable.Memory, node.Allocatable.Get(catalog.ResourceNVIDIAGPU)}, []int64{14 << 30, 1})
-	same(t, fmt.Sprint(len(node.DaemonsToCome), node.DaemonsToCome[0].Name), "1driver")
-	same(t, node.Awaited, []cluster.Awaited{{ShapeID: node.Pods[0].Shape.ID, Shape: node.Pods[0].Shape, Count: 2}})
+	same(t, fmt.Sprint(len(node.ExpectedDaemons), node.ExpectedDaemons[0].Name), "1driver")
+	same(t, node.ExpectedPods, []cluster.ExpectedPods{{ShapeID: node.Pods[0].Shape.ID, Shape: node.Pods[0].Shape, Count: 2}})
 
 	Update(state, m.Condition(v1alpha1.ConditionDelivered, metav1.ConditionTrue), Pod("driver-m").OwnedBy("DaemonSet", "driver").On("m"))
 	node = snap(state).Node("m")
-	same(t, len(node.Awaited)+len(node.DaemonsToCome), 0)
+	same(t, len(node.ExpectedPods)+len(node.ExpectedDaemons), 0)
 }
 
 func TestDaemonsCountWhatWebhooksAdd(t *testing.T) {
@@ -82,7 +82,7 @@ func TestDaemonsCountWhatWebhooksAdd(t *testing.T) {
 		Provisioner("other").Types("c5.large"),
 		injected.Named("d-m").Require("metadata.name", corev1.NodeSelectorOpIn, "m").On("m"),
 		injected.Named("d-n").Require("metadata.name", corev1.NodeSelectorOpIn, "n").On("n")))
-	same(t, s.Suppliers[0].Offerings[0].Sized(s.Daemons[0]).Shape.Requests, catalog.Resources{MilliCPU: 300, Memory: 1 << 30, Pods: 1})
+	same(t, s.NodeSources[0].Offerings[0].Sized(s.Daemons[0]).Shape.Requests, catalog.Resources{MilliCPU: 300, Memory: 1 << 30, Pods: 1})
 	if s.Nodes[0].Pods[0].Shape != s.Nodes[1].Pods[0].Shape {
 		t.Error("each of a DaemonSet's pods has a shape of its own")
 	}
@@ -105,11 +105,11 @@ func TestUsageCountsEveryMachineAtItsLargest(t *testing.T) {
 	unlaunched := Machine("new", "c5.2xlarge", ZoneA).Unlaunched()
 	unlaunched.Spec.Candidates = append(unlaunched.Spec.Candidates, v1alpha1.Candidate{InstanceType: "r5.xlarge", Zones: []string{ZoneA}})
 	s := snap(online(Provisioner("default"), unlaunched, machine().Deleted(), Machine("o", "m5.large", ZoneA).Of("other"), Node("n", "m5.large", ZoneA)))
-	used := s.Supplier("default").Used
+	used := s.NodeSource("default").Used
 	same(t, []int64{used.Nodes, used.Capacity.MilliCPU, used.Capacity.Memory >> 30, s.Used.Nodes}, []int64{2, 10_000, 40, 3})
 }
 
 func TestOurNodeInAFileNeedsNoMachine(t *testing.T) {
 	s := Snapshot(Provisioner("default"), machine().Node)
-	same(t, fmt.Sprint(s.Nodes[0].Supplier, s.Nodes[0].Price, s.Used.Nodes), "default0.096 1")
+	same(t, fmt.Sprint(s.Nodes[0].Source, s.Nodes[0].Price, s.Used.Nodes), "default0.096 1")
 }

@@ -107,7 +107,7 @@ func (s *State) observe(h *host, now time.Time) {
 	next.addAmount(factMemory, "", catalog.ValueOf(corev1.ResourceMemory, h.object.Status.Capacity[corev1.ResourceMemory]))
 	if machine := node.Machine; machine != nil {
 		next.key = twinKey{
-			supplier: node.Supplier, instanceType: cmp.Or(machine.Status.InstanceType, next.key.instanceType),
+			supplier: node.Source, instanceType: cmp.Or(machine.Status.InstanceType, next.key.instanceType),
 			image: machine.Status.ImageID, fingerprint: fingerprint.Sizing(machine.Spec.Fingerprint),
 		}
 		next.settled = !now.Before(settles) && isReady(h.object, s.offline)
@@ -227,7 +227,7 @@ func daemonNameOf(pod *Pod) string {
 	if pod.Owner.Kind == kindNode || pod.Owner.Kind == "" {
 		name = pod.Name
 	}
-	return daemonName(pod.Namespace, pod.Owner.Kind, strings.TrimSuffix(name, "-"+cmp.Or(pod.NodeName, pod.MadeFor)))
+	return daemonName(pod.Namespace, pod.Owner.Kind, strings.TrimSuffix(name, "-"+cmp.Or(pod.NodeName, pod.TargetNode)))
 }
 
 func daemonName(namespace, kind, name string) string { return namespace + "/" + kind + "/" + name }
@@ -235,11 +235,11 @@ func daemonName(namespace, kind, name string) string { return namespace + "/" + 
 // notePendingDaemon follows the daemons' pods that wait for a node, since one that does not fit shows its size too.
 func (s *State) notePendingDaemon(old, next *Pod) {
 	note := func(pod *Pod, edit func(string, *Pod)) {
-		if pod == nil || pod.NodeName != "" || pod.MadeFor == "" {
+		if pod == nil || pod.NodeName != "" || pod.TargetNode == "" {
 			return
 		}
-		edit(pod.MadeFor, pod)
-		if h := s.nodes.hosts[pod.MadeFor]; h != nil {
+		edit(pod.TargetNode, pod)
+		if h := s.nodes.hosts[pod.TargetNode]; h != nil {
 			s.nodes.dirty.Insert(h)
 		}
 	}

@@ -14,8 +14,8 @@ type PastPods struct {
 	Ran bool
 	// Completed is true once one has ended by itself, whatever its exit code.
 	Completed bool
-	// Expelled is true once the kubelet has rejected one, or one has been evicted. Preemption does not count.
-	Expelled bool
+	// Evicted is true once the kubelet has rejected one, or one has been evicted. Preemption does not count.
+	Evicted bool
 }
 
 // notePast records how a pod that is about to be removed has ended. The object is its last state.
@@ -32,7 +32,7 @@ func (s *State) notePast(pod *Pod, object *corev1.Pod) {
 	s.nodes.edit(pod.NodeName, func(h *host) {
 		h.past.Ran = h.past.Ran || !pod.Starting || completed
 		h.past.Completed = h.past.Completed || completed
-		h.past.Expelled = h.past.Expelled || failedByKubelet || (disrupted && disruption.Reason != corev1.PodReasonPreemptionByScheduler)
+		h.past.Evicted = h.past.Evicted || failedByKubelet || (disrupted && disruption.Reason != corev1.PodReasonPreemptionByScheduler)
 	})
 }
 
@@ -45,7 +45,7 @@ func (n *Node) EndsNormally(pod *Pod) bool {
 }
 
 // Fruitless returns the records of its launches and actions that did not achieve what they were for.
-func (s *Supplier) Fruitless() []v1alpha1.Fruitless {
+func (s *NodeSource) Fruitless() []v1alpha1.Fruitless {
 	if s.Pool != nil {
 		return s.Pool.PoolStatus().Fruitless
 	}

@@ -31,8 +31,8 @@ type Pod struct {
 	Unschedulable bool
 	// Gated is true while it has scheduling gates.
 	Gated bool
-	// MadeFor is the node that a DaemonSet's pod can go to, while it is pending or assumed.
-	MadeFor string
+	// TargetNode is the node that a DaemonSet's pod can go to, while it is pending or assumed.
+	TargetNode string
 	// NominatedNode is where it is preempting other pods.
 	NominatedNode string
 	Ready         bool
@@ -131,8 +131,8 @@ type Needs struct {
 	OtherScheduler string
 	// Unsupported says why no node can be planned for the pod, such as a resource claim.
 	Unsupported string
-	// Burden is zero for all but very elaborate rules.
-	Burden Burden
+	// Complexity is zero for all but very elaborate rules.
+	Complexity Complexity
 }
 
 // AnyAddress is the IP of a HostPort that takes all of a node's addresses.

@@ -53,7 +53,7 @@ func podOf(object *corev1.Pod, offline bool) *Pod {
 		pod.Released, pod.Owner = true, Owner{Kind: KindReplicaSet, Name: replicaSet}
 	}
 	if pod.NodeName == "" {
-		pod.MadeFor = madeFor(object)
+		pod.TargetNode = madeFor(object)
 		scheduled := podCondition(object, corev1.PodScheduled)
 		pod.Unschedulable = offline || scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable
 	} else {

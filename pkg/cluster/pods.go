@@ -198,7 +198,7 @@ func (s *State) show(entry *podEntry, next *Pod) Change {
 // relist edits the list that the pod belongs in.
 func (s *State) relist(pod, remove, add *Pod, moved bool) Change {
 	if pod.NodeName == "" {
-		lo.Ternary(pod.MadeFor == "", &s.pods.pending, &s.pods.pendingDaemons).replace(remove, add)
+		lo.Ternary(pod.TargetNode == "", &s.pods.pending, &s.pods.pendingDaemons).replace(remove, add)
 		s.pods.pendingByReplicaSet = nil
 		return PendingPods
 	}

@@ -28,7 +28,7 @@ func (s *State) applyPool(pool v1alpha1.Pool, gone bool) Change {
 		return change
 	}
 	s.sources[name].pool = pool
-	return change | lo.Ternary(reflect.DeepEqual(old, pool), 0, Suppliers)
+	return change | lo.Ternary(reflect.DeepEqual(old, pool), 0, NodeSources)
 }
 
 func standIn(pool v1alpha1.Pool) *v1alpha1.Provisioner {
@@ -67,7 +67,7 @@ func standIn(pool v1alpha1.Pool) *v1alpha1.Provisioner {
 }
 
 // poolMenu has one offering, since the group chooses the type and the zone: what all of its instances have.
-func (s *State) poolMenu(from *source) (*Menu, string) {
+func (s *State) poolMenu(from *source) (*OfferingSet, string) {
 	names := from.pool.PoolSpec().InstanceTypes
 	types := lo.Compact(lo.Map(names, func(name string, _ int) *catalog.InstanceType { return s.catalog.Type(name) }))
 	from.sharedKubelet = poolKubelet(from, types)
@@ -104,8 +104,8 @@ func commonOffering(all []Offering) Offering {
 	common := slices.MinFunc(all, func(a, b Offering) int {
 		return cmp.Or(cmp.Compare(a.Type.VCPU, b.Type.VCPU), cmp.Compare(a.Type.MemoryMiB, b.Type.MemoryMiB))
 	})
-	sizing := *common.Sizing
-	sizing.Labels, sizing.VolumeLimits, common.Sizing = maps.Clone(sizing.Labels), maps.Clone(sizing.VolumeLimits), &sizing
+	sizing := *common.TypeCapacity
+	sizing.Labels, sizing.VolumeLimits, common.TypeCapacity = maps.Clone(sizing.Labels), maps.Clone(sizing.VolumeLimits), &sizing
 	for _, other := range all {
 		maps.DeleteFunc(sizing.Labels, func(key, value string) bool { return other.Labels[key] != value })
 		for driver, limit := range sizing.VolumeLimits {

@@ -51,8 +51,8 @@ type Quota struct {
 	Size *int
 	// Reason is AWS's error code.
 	Reason string
-	// Lapsed is true once pending pods may try for more. Disruption still keeps within the limit.
-	Lapsed bool
+	// RetryDue is true once pending pods may try for more. Disruption still keeps within the limit.
+	RetryDue bool
 }
 
 // QuotaRefusal is EC2's refusal of an instance that is too large for what is left of its vCPU quota.
@@ -107,7 +107,7 @@ func (s *State) AddQuotaRefusals(refusals []QuotaRefusal, now time.Time, ttl tim
 			record, usage := s.quotas.currentRound(name, now, ttl), s.quotaUsage()[name]
 			record.bounds = append(record.bounds, &quotaBound{launched: usage.launched, refused: t.VCPU, open: slices.Clone(usage.open)})
 			record.size, record.reason = cmp.Or(refusal.Size, record.size), refusal.Reason
-			change = Suppliers
+			change = NodeSources
 		}
 		return change
 	})
@@ -159,7 +159,7 @@ func (s *State) quotaOf(record *quotaRecord, now time.Time) Quota {
 	usage := s.quotaUsage()[record.name]
 	quota := Quota{
 		QuotaName: record.name, Limit: lo.FromPtrOr(record.size, math.MaxInt), Launched: usage.launched, Planned: usage.planned,
-		Size: record.size, Reason: record.reason, Lapsed: !now.Before(record.retryAt),
+		Size: record.size, Reason: record.reason, RetryDue: !now.Before(record.retryAt),
 	}
 	for _, bound := range record.bounds {
 		undecided := s.settleBound(record.name, bound)

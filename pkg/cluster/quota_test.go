@@ -28,7 +28,7 @@ func TestARefusalBoundsAQuotaWhicheverOfTheOpenCallsSucceed(t *testing.T) {
 	Update(state, Machine("next", "m5.2xlarge", ZoneA).Unlaunched(), Machine("spot", "m5.large", ZoneA).PaidAs(v1alpha1.Spot))
 	same(t, room(), 7)
 
-	same(t, state.Snapshot(Now.Add(time.Minute), cluster.DefaultPolicy()).Quotas[0].Lapsed, true)
+	same(t, state.Snapshot(Now.Add(time.Minute), cluster.DefaultPolicy()).Quotas[0].RetryDue, true)
 	Update(state, Machine("past", "m5.4xlarge", ZoneA))
 	same(t, len(snap(state).Quotas), 0)
 }

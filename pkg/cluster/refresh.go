@@ -18,7 +18,7 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 		Offline:           s.offline,
 		Policy:            policy,
 		Catalog:           s.catalog,
-		Suppliers:         s.suppliers(now),
+		NodeSources:       s.suppliers(now),
 		Nodes:             s.nodes.sorted.list(),
 		ShuttingDown:      s.nodes.shuttingDown.list(),
 		Pending:           s.pods.pending.list(),
@@ -32,7 +32,7 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 		Storage:           s.storage.list(),
 		FargateProfiles:   s.fargate,
 		Used:              s.nodes.totals.all,
-		ReservationRoom:   s.reservationRoom(),
+		ReservationSlots:  s.reservationRoom(),
 		Quotas:            s.knownQuotas(now),
 		NextExpiry:        s.nextExpiry(now),
 	}

@@ -24,7 +24,7 @@ type rules struct {
 	places []rule[*Offering]
 	// labels, choices and minValues are as in a Menu.
 	labels    labels.Set
-	choices   []Choice
+	choices   []CustomLabel
 	minValues []v1alpha1.Requirement
 	// conflict says why no node can meet the requirements, whatever its type.
 	conflict string
@@ -122,7 +122,7 @@ func (r *rules) add(requirement v1alpha1.Requirement, region string, isDefault b
 }
 
 func (r *rules) addChoice(key string, requirements []v1alpha1.Requirement) {
-	choice := Choice{Key: key, Requirements: requirements}
+	choice := CustomLabel{Key: key, Requirements: requirements}
 	if listed, found := lo.Find(requirements, func(r v1alpha1.Requirement) bool { return r.Operator == v1alpha1.OpIn }); found {
 		choice.Values = lo.Filter(lo.Uniq(listed.Values), func(value string, _ int) bool {
 			return allowAll(requirements, labels.Set{key: value})

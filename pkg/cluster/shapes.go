@@ -94,7 +94,7 @@ func (t *shapeTable) acquireNeeds(key string, needs *Needs) *internedNeeds {
 	interned := t.needs[key]
 	if interned == nil {
 		interned = &internedNeeds{Needs: needs.detached(), key: key}
-		interned.Burden = needs.burden()
+		interned.Complexity = needs.burden()
 		t.needs[key] = interned
 	}
 	interned.users++

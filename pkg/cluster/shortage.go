@@ -62,7 +62,7 @@ func (s *State) AddShortage(shortage Shortage) {
 			return 0
 		}
 		s.stale |= staleMenus
-		return Suppliers
+		return NodeSources
 	})
 }
 

@@ -27,8 +27,8 @@ type Snapshot struct {
 	Offline bool
 	Policy  Policy
 	Catalog *catalog.Catalog
-	// Suppliers is sorted by falling weight, then by name.
-	Suppliers []*Supplier
+	// NodeSources is sorted by falling weight, then by name.
+	NodeSources []*NodeSource
 	// Nodes is sorted by name.
 	Nodes []*Node
 	// ShuttingDown holds the nodes that only wait for EC2 to finish terminating their instance. They are not among
@@ -53,8 +53,8 @@ type Snapshot struct {
 	FargateProfiles []*v1alpha1.FargateProfile
 	// Used is the capacity that counts against Policy.Limits.
 	Used Usage
-	// ReservationRoom holds the free slots of each capacity reservation, by id.
-	ReservationRoom map[string]int
+	// ReservationSlots holds the free slots of each capacity reservation, by id.
+	ReservationSlots map[string]int
 	// Quotas are the vCPU quotas that launches have run into lately.
 	Quotas []Quota
 	// NextExpiry is when time alone next changes a Snapshot, as when a Shortage or a backoff ends. It is zero for never.
@@ -72,9 +72,9 @@ func (s *Snapshot) Node(name string) *Node {
 	return s.Nodes[at]
 }
 
-// Supplier returns the Supplier with this name, or nil.
-func (s *Snapshot) Supplier(name string) *Supplier {
-	return lo.FindOrElse(s.Suppliers, nil, func(supplier *Supplier) bool { return supplier.Name == name })
+// NodeSource returns the Supplier with this name, or nil.
+func (s *Snapshot) NodeSource(name string) *NodeSource {
+	return lo.FindOrElse(s.NodeSources, nil, func(supplier *NodeSource) bool { return supplier.Name == name })
 }
 
 // Machines yields the nodes that have a Machine.

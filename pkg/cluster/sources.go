@@ -30,7 +30,7 @@ type source struct {
 	toRecord  []v1alpha1.LearnedCapacity
 	nextLapse time.Time
 
-	menu      *Menu
+	menu      *OfferingSet
 	menuStale bool
 	whyEmpty  string
 }
@@ -81,10 +81,10 @@ func (s *State) applyProvisioner(next *v1alpha1.Provisioner, gone bool) Change {
 		if !reflect.DeepEqual(old.Status.Learned, next.Status.Learned) {
 			s.stale |= staleLessons
 		}
-		return lo.Ternary(reflect.DeepEqual(withoutTotals(old), withoutTotals(next)), 0, Suppliers)
+		return lo.Ternary(reflect.DeepEqual(withoutTotals(old), withoutTotals(next)), 0, NodeSources)
 	}
 	s.stale |= staleAllNodes
-	return Suppliers
+	return NodeSources
 }
 
 func sameMenuInputs(a, b *v1alpha1.Provisioner) bool {
@@ -104,7 +104,7 @@ func (s *State) refreshMenus() {
 		if !from.menuStale && s.stale&staleMenus == 0 {
 			continue
 		}
-		var menu *Menu
+		var menu *OfferingSet
 		build := lo.Ternary(from.pool == nil, s.buildMenu, s.poolMenu)
 		if menu, from.whyEmpty = build(from); !reflect.DeepEqual(menu, from.menu) {
 			from.menu = menu
@@ -113,10 +113,10 @@ func (s *State) refreshMenus() {
 	}
 }
 
-func (s *State) suppliers(now time.Time) []*Supplier {
-	suppliers := make([]*Supplier, 0, len(s.sources))
+func (s *State) suppliers(now time.Time) []*NodeSource {
+	suppliers := make([]*NodeSource, 0, len(s.sources))
 	for name, from := range s.sources {
-		supplier := &Supplier{
+		supplier := &NodeSource{
 			Name:        name,
 			Provisioner: from.provisioner,
 			Weight:      from.provisioner.Spec.Weight,
@@ -125,14 +125,14 @@ func (s *State) suppliers(now time.Time) []*Supplier {
 			NotReady:    cmp.Or(s.whyNotReady(from, now), from.whyEmpty),
 			WhyEmpty:    from.whyEmpty,
 			Learned:     from.toRecord,
-			Menu:        from.menu,
+			OfferingSet: from.menu,
 		}
 		if from.pool != nil {
 			supplier.Provisioner, supplier.Pool = nil, from.pool
 		}
 		suppliers = append(suppliers, supplier)
 	}
-	slices.SortFunc(suppliers, func(a, b *Supplier) int {
+	slices.SortFunc(suppliers, func(a, b *NodeSource) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name))
 	})
 	return suppliers

@@ -27,8 +27,8 @@ const (
 	// Nodes includes their CSINodes and VolumeAttachments.
 	Nodes
 	Machines
-	// Suppliers includes the catalog and shortages.
-	Suppliers
+	// NodeSources includes the catalog and shortages.
+	NodeSources
 	// Other is DaemonSets, workloads, namespaces, disruption budgets and unclaimed storage.
 	Other
 )
@@ -161,7 +161,7 @@ func (s *State) SetCatalog(c *catalog.Catalog) {
 		}
 		s.catalog, s.typeLabels = c, make(map[*catalog.InstanceType]labels.Set, len(c.Types))
 		s.stale |= staleMenus | staleAllNodes | staleDaemons
-		return Suppliers
+		return NodeSources
 	})
 }
 

@@ -80,7 +80,7 @@ func TestOnlyRealChangesAreTold(t *testing.T) {
 	Update(state, versioned(node, "n", 2), pod.Annotate("note", "x"), provisioner)
 	same(t, snap(state).Node("n").Object.ResourceVersion, "2")
 	Update(state, pod.On("n"), pod.Unready(), versioned(node.Cordon(), "n", 3), provisioner.Weight(1), PDB("web", "web", 1))
-	same(t, told, []cluster.Change{cluster.PendingPods | cluster.BoundPods, cluster.Nodes, cluster.Suppliers, cluster.Other})
+	same(t, told, []cluster.Change{cluster.PendingPods | cluster.BoundPods, cluster.Nodes, cluster.NodeSources, cluster.Other})
 }
 
 func TestAssumedPodsHoldTheirRoom(t *testing.T) {

@@ -100,7 +100,7 @@ func TestAReplacementsRoomGoesToSuccessorsAsTheyTurnOut(t *testing.T) {
 	})
 	state := online(replacement, Pod("stranger"), Pod("db-1").OwnedBy("StatefulSet", "db"))
 	awaited := func() map[string]int {
-		return lo.SliceToMap(snap(state).Nodes[0].Awaited, func(a cluster.Awaited) (string, int) { return a.ShapeID, a.Count })
+		return lo.SliceToMap(snap(state).Nodes[0].ExpectedPods, func(a cluster.ExpectedPods) (string, int) { return a.ShapeID, a.Count })
 	}
 	same(t, awaited(), map[string]int{"labelled": 2, "primary": 1})
 	database := Pod("db-0").OwnedBy("StatefulSet", "db")

@@ -8,8 +8,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// Supplier is somewhere that nodes can be bought.
-type Supplier struct {
+// NodeSource is somewhere that nodes can be bought.
+type NodeSource struct {
 	Name string
 	// One of Provisioner and Pool is set. A pool is named Kind/name, and has one offering: what all of its
 	// instances have. Its zone and capacity type are empty where they may differ.
@@ -25,16 +25,16 @@ type Supplier struct {
 	// Learned is what its status should record of what its nodes have shown.
 	Learned []v1alpha1.LearnedCapacity
 	// Menu stays the same pointer for as long as its content does, so what is derived from it can be kept.
-	*Menu
+	*OfferingSet
 }
 
-// Menu is what a Supplier sells.
-type Menu struct {
+// OfferingSet is what a Supplier sells.
+type OfferingSet struct {
 	// Labels go on all of its nodes, and include the one that names the Supplier.
 	Labels labels.Set
-	// Choices are the custom labels whose value each new node picks, sorted by key.
-	Choices []Choice
-	Taints  []corev1.Taint
+	// CustomLabels are the custom labels whose value each new node picks, sorted by key.
+	CustomLabels []CustomLabel
+	Taints       []corev1.Taint
 	// MinValues are the requirements that have minValues.
 	MinValues []v1alpha1.Requirement
 	// Disks are the sizes that the pods' volume may be given, from the smallest. There are none where its size is fixed.
@@ -43,8 +43,8 @@ type Menu struct {
 	Offerings []Offering
 }
 
-// Choice is a custom label that a node may have with any value that all of the requirements allow.
-type Choice struct {
+// CustomLabel is a custom label that a node may have with any value that all of the requirements allow.
+type CustomLabel struct {
 	Key          string
 	Requirements []v1alpha1.Requirement
 	// Values lists the allowed values when an In requirement does. Otherwise pods must name one.
@@ -54,7 +54,7 @@ type Choice struct {
 // Offering is one instance type in one zone, paid for in one way.
 type Offering struct {
 	// Sizing is shared by a Menu's offerings of one type.
-	*Sizing
+	*TypeCapacity
 	Zone, ZoneID string
 	CapacityType v1alpha1.CapacityType
 	// Price is the instance's alone, in dollars an hour, after the Provisioner's adjustments.
@@ -72,8 +72,8 @@ type Offering struct {
 	LastResort bool
 }
 
-// Sizing is an instance type as one Supplier sets it up.
-type Sizing struct {
+// TypeCapacity is an instance type as one Supplier sets it up.
+type TypeCapacity struct {
 	Type *catalog.InstanceType
 	// Labels are those that follow from the type and the region, and those that its nodes are known to get later.
 	Labels labels.Set
@@ -87,9 +87,9 @@ type Sizing struct {
 	// VolumeLimits holds the attachment limit of each CSI driver that has one.
 	VolumeLimits map[string]int
 	Overhead
-	// OnlyFor is set on an accelerator type that no requirement names: it is launched only for pods that
+	// OnlyForResources is set on an accelerator type that no requirement names: it is launched only for pods that
 	// request one of these resources.
-	OnlyFor []corev1.ResourceName
+	OnlyForResources []corev1.ResourceName
 	// OnlyByName is set on a high-memory or retired type that no requirement names: it is launched only for pods that name it.
 	OnlyByName bool
 	// Oversized is set on a type of more than MaxVCPUs when no requirement names a size: it is launched only for

@@ -37,8 +37,8 @@ func hasAnyPrefix(text string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-// LastingTaints returns a Node's taints without those that say what state it is in.
-func LastingTaints(node *corev1.Node) []v1alpha1.Taint {
+// PermanentTaints returns a Node's taints without those that say what state it is in.
+func PermanentTaints(node *corev1.Node) []v1alpha1.Taint {
 	var lasting []v1alpha1.Taint
 	for _, taint := range node.Spec.Taints {
 		if !isStateTaint(taint) && !IsReadinessTaint(taint) {

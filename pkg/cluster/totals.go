@@ -15,9 +15,9 @@ func (t *totals) count(node *Node, nodes int, capacity catalog.Resources) {
 		return
 	}
 	plus := func(used Usage) Usage { return Usage{used.Nodes + int64(nodes), used.Capacity.Add(capacity)} }
-	t.all, t.bySupplier[node.Supplier] = plus(t.all), plus(t.bySupplier[node.Supplier])
-	if t.bySupplier[node.Supplier].Nodes == 0 {
-		delete(t.bySupplier, node.Supplier)
+	t.all, t.bySupplier[node.Source] = plus(t.all), plus(t.bySupplier[node.Source])
+	if t.bySupplier[node.Source].Nodes == 0 {
+		delete(t.bySupplier, node.Source)
 	}
 	tally(t.reserved, node.Machine.Spec.CapacityReservation, nodes)
 }

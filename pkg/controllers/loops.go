@@ -65,7 +65,7 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 // withCatalog keeps a loop idle until the catalog has loaded. Without it, nodes have no size, labels or price.
 func withCatalog(env loop.Env, l loop.Loop) loop.Loop {
 	pass, loaded := l.Pass, false
-	l.Wakes |= cluster.Suppliers
+	l.Wakes |= cluster.NodeSources
 	l.Pass = func(ctx context.Context) (time.Duration, error) {
 		if loaded = loaded || len(env.Snapshot().Catalog.Types) > 0; !loaded {
 			return 0, nil

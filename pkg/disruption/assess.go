@@ -48,7 +48,7 @@ func (c *candidate) keep(code Code, due v1alpha1.DisruptionReason, message strin
 // that they may go for.
 func (d *decider) assess() {
 	for i, node := range d.snapshot.Nodes {
-		f, verdict := d.fleets[node.Supplier], &d.decision.Verdicts[i]
+		f, verdict := d.fleets[node.Source], &d.decision.Verdicts[i]
 		*verdict = standing(d.snapshot, node, f)
 		f.compare(node)
 		switch {
@@ -93,7 +93,7 @@ func standing(snapshot *cluster.Snapshot, node *cluster.Node, f *fleet) Verdict 
 	case node.Phase == cluster.Leaving:
 		verdict.Code, verdict.Message = Terminating, "it is being deleted"
 	case f == nil:
-		verdict.Code, verdict.Message = Unmanaged, fmt.Sprintf("%s, which it was launched for, does not exist", node.Supplier)
+		verdict.Code, verdict.Message = Unmanaged, fmt.Sprintf("%s, which it was launched for, does not exist", node.Source)
 	case node.Object == nil && machine.Is(v1alpha1.ConditionRegistered):
 		verdict.Code, verdict.Message = Unavailable, "its Node has gone"
 	case !inService(node):

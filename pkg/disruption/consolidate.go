@@ -103,7 +103,7 @@ func (d *decider) repack(ranked []*candidate) {
 func (d *decider) withoutBystanders(t *trial, options scheduling.Options) *trial {
 	for t != nil && slices.ContainsFunc(t.group, func(c *candidate) bool { return c.fleet != t.group[0].fleet }) {
 		exchanging := t.exchanging()
-		involved := lo.Filter(t.group, func(c *candidate, _ int) bool { return exchanging[c.Supplier] })
+		involved := lo.Filter(t.group, func(c *candidate, _ int) bool { return exchanging[c.Source] })
 		switch len(involved) {
 		case len(t.group):
 			return t

@@ -21,7 +21,7 @@ type waitingDaemons struct {
 }
 
 func waitingDaemonsIn(snapshot *cluster.Snapshot) waitingDaemons {
-	return waitingDaemons{lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.MadeFor }), snapshot.Offline}
+	return waitingDaemons{lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.TargetNode }), snapshot.Offline}
 }
 
 // waits does not ask for the pod of a node that is chosen already, since our marks may be why it has none.
@@ -32,7 +32,7 @@ func (w waitingDaemons) waits(daemon *cluster.Daemon, node *cluster.Node) bool {
 // crowdedOut returns a DaemonSet whose pod has no room on a node, even by preempting lower priorities, or nil.
 func (w waitingDaemons) crowdedOut(node *cluster.Node) *cluster.Daemon {
 	lacks := func(device catalog.Amount) bool { return node.Allocatable.Get(device.Name) == 0 }
-	for _, daemon := range node.DaemonsToCome {
+	for _, daemon := range node.ExpectedDaemons {
 		if !w.waits(daemon, node) || slices.ContainsFunc(daemon.Shape.Requests.Extended, lacks) {
 			continue
 		}

@@ -95,7 +95,7 @@ func (d *decider) reserve() {
 		d.expect(machine.Source.Name, machine.Pods)
 	}
 	for _, placement := range plan.Existing {
-		d.expect(placement.Node.Supplier, placement.Pods)
+		d.expect(placement.Node.Source, placement.Pods)
 	}
 	for _, pod := range d.snapshot.Pending {
 		if node := d.snapshot.Node(pod.NominatedNode); node != nil {
@@ -160,7 +160,7 @@ func (d *decider) available(c *candidate, reason v1alpha1.DisruptionReason) bool
 // hindrance returns what in the rest of the cluster keeps a candidate that nothing of its own does.
 func (d *decider) hindrance(c *candidate, reason v1alpha1.DisruptionReason) obstacle {
 	halt, unready := c.fleet.halt(), c.fleet.unreadySuccessor(d.snapshot.Now)
-	shared := d.backoffs.Shared(c.Supplier, reason)
+	shared := d.backoffs.Shared(c.Source, reason)
 	switch {
 	case c.urgency == urgent && reason.IsRoll():
 		return obstacle{}
@@ -175,7 +175,7 @@ func (d *decider) hindrance(c *candidate, reason v1alpha1.DisruptionReason) obst
 	case shared != nil && c.fleet.chosen > 0:
 		return obstacle{code: BackingOff, message: "one node is tried first, as " + backoff.Describe(*shared, d.snapshot.Now)}
 	case reason == v1alpha1.ReasonUnderutilized && c.fleet.growing():
-		return obstacle{code: Waiting, message: fmt.Sprintf("many pending pods are on their way to nodes of %s", c.Supplier)}
+		return obstacle{code: Waiting, message: fmt.Sprintf("many pending pods are on their way to nodes of %s", c.Source)}
 	case d.traffic.spoiledBy(c.Node):
 		return obstacle{code: Waiting, message: entangled}
 	}

@@ -17,11 +17,11 @@ const (
 	readyDelay = 10 * time.Minute
 )
 
-func isDeleted(supplier *cluster.Supplier) bool {
+func isDeleted(supplier *cluster.NodeSource) bool {
 	return supplier.Provisioner != nil && supplier.Provisioner.DeletionTimestamp != nil
 }
 
-func (f *fleet) deleted() bool { return isDeleted(f.Supplier) }
+func (f *fleet) deleted() bool { return isDeleted(f.NodeSource) }
 
 // removeStranded takes away the nodes of deleted Provisioners whose pods have nowhere else to go. Waiting would gain
 // nothing, so neither budgets nor annotations keep them. The other nodes roll as drifted ones do.
@@ -47,7 +47,7 @@ func (d *decider) mayPass(refusal scheduling.Refusal, since time.Time) bool {
 	case scheduling.RuleUnavailable, scheduling.RuleBackoff, scheduling.RuleLimit:
 		return true
 	case scheduling.RuleNotReady:
-		supplier := d.snapshot.Supplier(refusal.Supplier)
+		supplier := d.snapshot.NodeSource(refusal.Supplier)
 		return supplier.Provisioner != nil && !isDeleted(supplier) && d.awaits(since.Add(readyDelay))
 	default:
 		return false

@@ -19,7 +19,7 @@ func Fingerprint(provisioner *v1alpha1.Provisioner) string { return fingerprint.
 
 // blueprint is what a Provisioner would launch today.
 type blueprint struct {
-	*cluster.Supplier
+	*cluster.NodeSource
 	fingerprint string
 	// changed holds the outcome for each stored fingerprint, since most nodes share a few.
 	changed map[string][]string
@@ -39,8 +39,8 @@ func offerOf(node *cluster.Node) offer {
 	return offer{status.InstanceType, status.Zone, status.CapacityType}
 }
 
-func newBlueprint(supplier *cluster.Supplier) *blueprint {
-	b := &blueprint{Supplier: supplier, fingerprint: Fingerprint(supplier.Provisioner), changed: map[string][]string{}}
+func newBlueprint(supplier *cluster.NodeSource) *blueprint {
+	b := &blueprint{NodeSource: supplier, fingerprint: Fingerprint(supplier.Provisioner), changed: map[string][]string{}}
 	for _, silent := range []v1alpha1.Requirement{
 		{Key: corev1.LabelArchStable, Operator: v1alpha1.OpNotIn, Values: []string{"arm64"}},
 		{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpNotIn, Values: []string{string(v1alpha1.Spot)}},
@@ -85,7 +85,7 @@ func (b *blueprint) requirementDrift(node *cluster.Node) string {
 // wouldLaunchAgain reports whether a replacement could differ from the requirements on this key just as the
 // node does. To call that drift would replace the node for ever.
 func (b *blueprint) wouldLaunchAgain(node *cluster.Node, key string) bool {
-	if choice, isCustom := lo.Find(b.Choices, func(choice cluster.Choice) bool { return choice.Key == key }); isCustom {
+	if choice, isCustom := lo.Find(b.CustomLabels, func(choice cluster.CustomLabel) bool { return choice.Key == key }); isCustom {
 		return len(choice.Values) == 0 && !node.Labels.Has(key)
 	}
 	if b.offered == nil {

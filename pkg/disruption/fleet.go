@@ -13,7 +13,7 @@ import (
 
 // fleet is the nodes of one Supplier, which share their settings and budgets.
 type fleet struct {
-	*cluster.Supplier
+	*cluster.NodeSource
 	settings v1alpha1.Disruption
 	// blueprint is nil when the Supplier is not a Provisioner.
 	blueprint *blueprint
@@ -41,7 +41,7 @@ type fleet struct {
 }
 
 // settingsOf is the one place where a Supplier's disruption settings are read.
-func settingsOf(supplier *cluster.Supplier) v1alpha1.Disruption {
+func settingsOf(supplier *cluster.NodeSource) v1alpha1.Disruption {
 	if supplier.Pool != nil {
 		return poolSettings(supplier.Pool)
 	}
@@ -56,16 +56,16 @@ type fleets map[string]*fleet
 func survey(snapshot *cluster.Snapshot) (all fleets, next time.Time) {
 	all = fleets{}
 	daemons := waitingDaemonsIn(snapshot)
-	for _, supplier := range snapshot.Suppliers {
-		all[supplier.Name] = &fleet{Supplier: supplier, settings: settingsOf(supplier), daemons: daemons}
+	for _, supplier := range snapshot.NodeSources {
+		all[supplier.Name] = &fleet{NodeSource: supplier, settings: settingsOf(supplier), daemons: daemons}
 	}
 	for node := range snapshot.Machines() {
-		if all[node.Supplier] == nil && node.Machine.Spec.Pool == nil && node.Machine.Status.Retirement != nil {
-			all[node.Supplier] = ownerless(node.Supplier)
+		if all[node.Source] == nil && node.Machine.Spec.Pool == nil && node.Machine.Status.Retirement != nil {
+			all[node.Source] = ownerless(node.Source)
 		}
 	}
 	for node := range snapshot.Machines() {
-		if f := all[node.Supplier]; f != nil {
+		if f := all[node.Source]; f != nil {
 			f.count(node, snapshot.Now)
 		}
 		if stall := StallOf(node); stall.From.After(snapshot.Now) {
@@ -79,8 +79,8 @@ func survey(snapshot *cluster.Snapshot) (all fleets, next time.Time) {
 			continue
 		}
 		next = earliest(earliest(next, changes), snapshot.NextExpiry)
-		if f.Provisioner != nil && f.Menu != nil && !f.deleted() {
-			f.blueprint = newBlueprint(f.Supplier)
+		if f.Provisioner != nil && f.OfferingSet != nil && !f.deleted() {
+			f.blueprint = newBlueprint(f.NodeSource)
 		}
 	}
 	for node := range snapshot.Machines() {
@@ -93,8 +93,8 @@ func survey(snapshot *cluster.Snapshot) (all fleets, next time.Time) {
 // replaces only those nodes.
 func ownerless(name string) *fleet {
 	return &fleet{
-		Supplier: &cluster.Supplier{Name: name, Provisioner: &v1alpha1.Provisioner{}},
-		settings: v1alpha1.Disruption{Consolidation: v1alpha1.ConsolidateNever, Budgets: []v1alpha1.Budget{{Nodes: "10%"}}},
+		NodeSource: &cluster.NodeSource{Name: name, Provisioner: &v1alpha1.Provisioner{}},
+		settings:   v1alpha1.Disruption{Consolidation: v1alpha1.ConsolidateNever, Budgets: []v1alpha1.Budget{{Nodes: "10%"}}},
 	}
 }
 
@@ -104,7 +104,7 @@ func (all fleets) noteSuccessors(node *cluster.Node) {
 	if len(unready) == 0 || node.Phase == cluster.Leaving {
 		return
 	}
-	if own := all[node.Supplier]; own != nil && own.driftOf(node) != "" {
+	if own := all[node.Source]; own != nil && own.driftOf(node) != "" {
 		return
 	}
 	f := all[node.Machine.Status.Successors.From]
@@ -234,7 +234,7 @@ func (f *fleet) unreadySuccessor(now time.Time) obstacle {
 func (f *fleet) untried() bool { return f.outdated && !f.proven }
 
 // nodeFee is what each of a Supplier's nodes costs on top of its instance.
-func nodeFee(supplier *cluster.Supplier) float64 {
+func nodeFee(supplier *cluster.NodeSource) float64 {
 	if supplier.Pool != nil {
 		return supplier.Pool.PoolSpec().Pricing.NodeFee.Dollars()
 	}

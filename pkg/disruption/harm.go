@@ -28,13 +28,13 @@ func (d *decider) weigh(candidates []*candidate) {
 	cost, harms := map[string]float64{}, map[string]float64{}
 	for node := range d.snapshot.Machines() {
 		if sum := lo.SumBy(node.Pods, harm); sum > 0 {
-			cost[node.Supplier] += node.Cost
-			harms[node.Supplier] += sum
+			cost[node.Source] += node.Cost
+			harms[node.Source] += sum
 		}
 	}
 	for i, c := range candidates {
 		c.lasts = d.outlook(c.Node)
-		perEviction := max(evictionShare, evictionTime.Hours()/c.lasts.Hours()) * cost[c.Supplier] / harms[c.Supplier]
+		perEviction := max(evictionShare, evictionTime.Hours()/c.lasts.Hours()) * cost[c.Source] / harms[c.Source]
 		c.waste = c.Cost - worth[i]
 		c.toll = max(min(perEviction*lo.SumBy(c.Pods, harm), highestToll*c.Cost)*d.lifeLeft(c), negligible)
 	}

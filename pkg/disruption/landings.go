@@ -81,10 +81,10 @@ func (l *Landings) Of(pod *cluster.Pod, workload *cluster.Workload) Landing {
 
 func (l *Landings) among(nodes []*cluster.Node, pod *cluster.Pod, workload *cluster.Workload) Landing {
 	breaks := l.breaksFor(pod, workload)
-	awaits := func(awaited cluster.Awaited) bool { return awaited.ShapeID == pod.NextShape().ID }
+	awaits := func(awaited cluster.ExpectedPods) bool { return awaited.ShapeID == pod.NextShape().ID }
 	var landing Landing
 	for _, node := range nodes {
-		awaited := slices.ContainsFunc(node.Awaited, awaits)
+		awaited := slices.ContainsFunc(node.ExpectedPods, awaits)
 		switch {
 		case !awaited && mayOpenFor(pod, node) && breaks(node):
 			landing.Breaking = append(landing.Breaking, node.Name)

@@ -91,7 +91,7 @@ func (f *fleet) neededByPool(snapshot *cluster.Snapshot, node *cluster.Node) str
 		return ""
 	}
 	others := slices.DeleteFunc(slices.Collect(snapshot.Machines()), func(other *cluster.Node) bool {
-		return other.Supplier != f.Name || other == node
+		return other.Source != f.Name || other == node
 	})
 	for _, other := range others {
 		rolling := other.Phase == cluster.Leaving || f.Pool.PoolStatus().OutdatedReplicas > 0

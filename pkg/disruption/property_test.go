@@ -106,7 +106,7 @@ func TestActionsUnderWayCountAgainstTheBudget(t *testing.T) {
 const mergeNodes = 4
 
 func checkActions(t *rapid.T, snapshot *cluster.Snapshot, actions []*disruption.Action, percent int) {
-	supplier := func(node *cluster.Node) string { return node.Supplier }
+	supplier := func(node *cluster.Node) string { return node.Source }
 	taken := lo.FlatMap(actions, func(action *disruption.Action, _ int) []*cluster.Node { return action.Nodes })
 	going := append(lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return node.Phase == cluster.Chosen }), taken...)
 	if len(lo.Uniq(going)) != len(going) {

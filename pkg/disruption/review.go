@@ -114,9 +114,9 @@ func (r *Review) objections(action *cluster.Action) (lasting, passing string) {
 }
 
 func (r *Review) obstacle(action *cluster.Action, node *cluster.Node) obstacle {
-	f := r.fleets[node.Supplier]
+	f := r.fleets[node.Source]
 	if f == nil {
-		return obstacle{code: Unmanaged, message: node.Supplier + " has gone"}
+		return obstacle{code: Unmanaged, message: node.Source + " has gone"}
 	}
 	if lapse := f.lapse(action.Reason, node, r.snapshot.Now); lapse != "" {
 		return obstacle{code: Policy, message: lapse}
@@ -132,7 +132,7 @@ func (r *Review) obstacle(action *cluster.Action, node *cluster.Node) obstacle {
 }
 
 func (r *Review) urgencyOf(action *cluster.Action, node *cluster.Node) urgency {
-	f := r.fleets[node.Supplier]
+	f := r.fleets[node.Source]
 	if action.RemoveFirst && f.deleted() {
 		return urgent
 	}
@@ -192,7 +192,7 @@ func readyAt(action *cluster.Action) (at time.Time, known bool) {
 func (r *Review) turn(action *cluster.Action) (drains []Drain, exhausted string) {
 	taken := map[*fleet]int{}
 	for _, node := range action.Chosen {
-		f, level := r.fleets[node.Supplier], r.urgencyOf(action, node)
+		f, level := r.fleets[node.Source], r.urgencyOf(action, node)
 		if level < urgent && taken[f] >= f.mayDrain(action.Reason) {
 			exhausted = f.exhausted(action.Reason)
 			continue
@@ -240,7 +240,7 @@ func (r *Review) makeRoom(action *cluster.Action, drains []Drain) Step {
 		}
 	}
 	for _, drain := range drains {
-		r.fleets[drain.Node.Supplier].draining++
+		r.fleets[drain.Node.Source].draining++
 	}
 	return Step{Kind: BeginDrains, Drains: drains}
 }

@@ -26,21 +26,21 @@ type outlay struct {
 func (o outlay) plus(other outlay) outlay  { return outlay{o.bill + other.bill, o.cost + other.cost} }
 func (o outlay) minus(other outlay) outlay { return outlay{o.bill - other.bill, o.cost - other.cost} }
 
-func outlayAt(supplier *cluster.Supplier, capacityType v1alpha1.CapacityType, price, cost float64) outlay {
+func outlayAt(supplier *cluster.NodeSource, capacityType v1alpha1.CapacityType, price, cost float64) outlay {
 	if capacityType == v1alpha1.Reserved {
 		price = 0
 	}
 	return outlay{bill: price + nodeFee(supplier), cost: cost}
 }
 
-func offeringOutlay(supplier *cluster.Supplier, offering *cluster.Offering) outlay {
+func offeringOutlay(supplier *cluster.NodeSource, offering *cluster.Offering) outlay {
 	return outlayAt(supplier, offering.CapacityType, offering.Price, offering.Cost)
 }
 
 func (all fleets) outlayOf(nodes []*cluster.Node) (sum outlay) {
 	for _, node := range nodes {
-		if f := all[node.Supplier]; f != nil {
-			sum = sum.plus(outlayAt(f.Supplier, offerOf(node).capacityType, node.Price, node.Cost))
+		if f := all[node.Source]; f != nil {
+			sum = sum.plus(outlayAt(f.NodeSource, offerOf(node).capacityType, node.Price, node.Cost))
 		}
 	}
 	return sum
@@ -57,7 +57,7 @@ func outlayFor(machines []*scheduling.Machine) (sum outlay) {
 func (all fleets) minimumSaving(nodes []*cluster.Node) float64 {
 	bill, minimum := all.outlayOf(nodes).bill, 0.0
 	for _, node := range nodes {
-		minimum = max(minimum, amount(all[node.Supplier].settings.MinimumSaving, bill))
+		minimum = max(minimum, amount(all[node.Source].settings.MinimumSaving, bill))
 	}
 	return minimum
 }
@@ -109,7 +109,7 @@ func narrow(machine *scheduling.Machine, ceiling outlay) bool {
 	return true
 }
 
-func find(supplier *cluster.Supplier, wanted offer) *cluster.Offering {
+func find(supplier *cluster.NodeSource, wanted offer) *cluster.Offering {
 	all := supplier.Offerings
 	at, _ := slices.BinarySearchFunc(all, wanted.instanceType, func(o cluster.Offering, name string) int {
 		return strings.Compare(o.Type.Name, name)
@@ -123,7 +123,7 @@ func find(supplier *cluster.Supplier, wanted offer) *cluster.Offering {
 }
 
 // diverse reports whether the offerings meet the Supplier's minValues.
-func diverse(supplier *cluster.Supplier, offerings []*cluster.Offering) bool {
+func diverse(supplier *cluster.NodeSource, offerings []*cluster.Offering) bool {
 	for _, requirement := range supplier.MinValues {
 		values := sets.New[string]()
 		for _, offering := range offerings {

@@ -34,7 +34,7 @@ func (d *decider) trafficUnderWay() traffic {
 			noteZonal(t.moving, node.Pods)
 		}
 		for _, node := range action.Replacements {
-			for _, awaited := range node.Awaited {
+			for _, awaited := range node.ExpectedPods {
 				if awaited.Shape != nil && scheduling.SpansNodes(awaited.Shape) {
 					t.boughtFor[awaited.ShapeID] = true
 				}

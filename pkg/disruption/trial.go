@@ -88,7 +88,7 @@ func (t *trial) placeable() []*candidate {
 
 // exchanging returns the names of the Suppliers that the plan moves pods between.
 func (t *trial) exchanging() map[string]bool {
-	from := lo.SliceToMap(t.group, func(c *candidate) (string, string) { return c.Name, c.Supplier })
+	from := lo.SliceToMap(t.group, func(c *candidate) (string, string) { return c.Name, c.Source })
 	names := map[string]bool{}
 	note := func(to string, pods []*cluster.Pod) {
 		for _, pod := range pods {
@@ -101,7 +101,7 @@ func (t *trial) exchanging() map[string]bool {
 		note(machine.Source.Name, machine.Pods)
 	}
 	for _, placement := range t.plan.Existing {
-		note(placement.Node.Supplier, placement.Pods)
+		note(placement.Node.Source, placement.Pods)
 	}
 	return names
 }

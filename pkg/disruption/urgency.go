@@ -70,7 +70,7 @@ func (f *fleet) forcedAt(node *cluster.Node) time.Time {
 
 // Requested reports whether a node's end was asked for from outside, so that even a dry run carries it out.
 func Requested(snapshot *cluster.Snapshot, node *cluster.Node) bool {
-	supplier := snapshot.Supplier(node.Supplier)
+	supplier := snapshot.NodeSource(node.Source)
 	return node.Machine.Status.Retirement != nil || (supplier != nil && isDeleted(supplier))
 }
 

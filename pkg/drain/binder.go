@@ -40,7 +40,7 @@ func backlogs(snapshot *cluster.Snapshot) map[string]int {
 			continue
 		}
 		for _, name := range node.Machine.Spec.Replaces {
-			shapes[name] = append(shapes[name], lo.Map(node.Awaited, func(a cluster.Awaited, _ int) string { return a.ShapeID })...)
+			shapes[name] = append(shapes[name], lo.Map(node.ExpectedPods, func(a cluster.ExpectedPods, _ int) string { return a.ShapeID })...)
 		}
 	}
 	if len(shapes) == 0 {

@@ -173,7 +173,7 @@ func (p *planner) nodeIsComing(pod *cluster.Pod) bool {
 					p.coming.Insert(shape.ID)
 				}
 			}
-			for _, awaited := range node.Awaited {
+			for _, awaited := range node.ExpectedPods {
 				p.coming.Insert(awaited.ShapeID)
 			}
 		}

@@ -58,7 +58,7 @@ func endsSoon(node *cluster.Node, now time.Time) bool {
 
 func termsOf(snapshot *cluster.Snapshot, node *cluster.Node) terms {
 	status := &node.Machine.Status
-	supplier := snapshot.Supplier(node.Supplier)
+	supplier := snapshot.NodeSource(node.Source)
 	action, policy := lo.FromPtr(status.Disruption), policyOf(supplier)
 	t := terms{started: node.Machine.DeletionTimestamp.Time}
 	t.instanceEnds = lo.FromPtr(lo.FromPtr(status.Retirement).Deadline).Time
@@ -109,7 +109,7 @@ func isRolledByPool(snapshot *cluster.Snapshot, node *cluster.Node) bool {
 	})
 }
 
-func policyOf(supplier *cluster.Supplier) v1alpha1.Disruption {
+func policyOf(supplier *cluster.NodeSource) v1alpha1.Disruption {
 	switch {
 	case supplier == nil:
 		return v1alpha1.Disruption{}

@@ -42,14 +42,14 @@ func Choose(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintDis
 // ExcludeFromBalancers takes a Node out of load balancers. A label that is there already stays someone else's.
 func ExcludeFromBalancers(node *corev1.Node) {
 	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
-		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, cluster.OurExclusion)
+		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, cluster.ExcludeBalancersValue)
 	}
 }
 
 // Unchoose undoes Choose and ExcludeFromBalancers.
 func Unchoose(node *corev1.Node) {
 	removeTaint(node, v1alpha1.TaintDisrupted)
-	if node.Labels[corev1.LabelNodeExcludeBalancers] == cluster.OurExclusion {
+	if node.Labels[corev1.LabelNodeExcludeBalancers] == cluster.ExcludeBalancersValue {
 		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 }

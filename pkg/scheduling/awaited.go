@@ -22,7 +22,7 @@ type slot struct {
 }
 
 func (w *awaited) add(world *constraints.World, h *constraints.Host) {
-	for _, wanted := range h.Node.Awaited {
+	for _, wanted := range h.Node.ExpectedPods {
 		if wanted.Shape == nil {
 			continue
 		}

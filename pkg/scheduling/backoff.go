@@ -28,7 +28,7 @@ func (r *Result) podsFrom(supplier string) []*cluster.Pod {
 // backedOff returns the offerings that fruitless launches keep a group from.
 func (j *problem) backedOff(g *group) *offerindex.Set {
 	barred, zones, families := j.index.None(), j.index.None(), j.index.None()
-	for _, supplier := range j.snapshot.Suppliers {
+	for _, supplier := range j.snapshot.NodeSources {
 		if g.restriction.Refused[supplier.Name] != "" {
 			barred = barred.Or(j.index.FromSource(supplier))
 		}
@@ -44,7 +44,7 @@ func (j *problem) backedOff(g *group) *offerindex.Set {
 	return j.barIfSpare(g, j.barIfSpare(g, barred, zones), families)
 }
 
-func (j *problem) soldWith(supplier *cluster.Supplier, key, value string) *offerindex.Set {
+func (j *problem) soldWith(supplier *cluster.NodeSource, key, value string) *offerindex.Set {
 	return j.index.FromSource(supplier).And(j.index.Matching(constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}))
 }
 

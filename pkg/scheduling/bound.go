@@ -164,7 +164,7 @@ func (j *problem) spare(lots []*lot, o *outcome) binpack.Spare {
 			continue
 		}
 		free := h.Node.Allocatable.Sub(h.Node.Requested).Sub(inSlots[h])
-		for _, daemon := range h.Node.DaemonsToCome {
+		for _, daemon := range h.Node.ExpectedDaemons {
 			free = free.Sub(daemon.Shape.Requests)
 		}
 		if !slices.ContainsFunc(seekers, func(g *group) bool { return g.shape.Requests.Fits(free) && g.node.Admit(h) }) {

@@ -93,7 +93,7 @@ func (a *attempt) shedStorage(p *purchase, room int64) {
 }
 
 // storageLimits returns the budgets for ephemeral storage that a Supplier's machines count against.
-func (j *problem) storageLimits(supplier *cluster.Supplier) []int {
+func (j *problem) storageLimits(supplier *cluster.NodeSource) []int {
 	var ids []int
 	for id, budget := range j.index.Limits {
 		if budget.Resource == corev1.ResourceEphemeralStorage && (budget.Source == "" || budget.Source == supplier.Name) {
@@ -104,7 +104,7 @@ func (j *problem) storageLimits(supplier *cluster.Supplier) []int {
 }
 
 // diskObstacle returns a limit that leaves a Supplier too little for the disk that a request needs, with that disk.
-func (j *problem) diskObstacle(supplier *cluster.Supplier, storage int64, left []int64) (offerindex.Limit, cluster.Disk, bool) {
+func (j *problem) diskObstacle(supplier *cluster.NodeSource, storage int64, left []int64) (offerindex.Limit, cluster.Disk, bool) {
 	disk, _ := lo.Find(supplier.Disks, func(disk cluster.Disk) bool { return disk.Allocatable >= storage })
 	for _, id := range j.storageLimits(supplier) {
 		if disk.Capacity > left[id] {
@@ -123,8 +123,8 @@ func (j *problem) overStorageLimit(g *group) *offerindex.Set {
 		return over
 	}
 	left := j.index.Remaining()
-	for _, supplier := range j.snapshot.Suppliers {
-		if supplier.Menu == nil {
+	for _, supplier := range j.snapshot.NodeSources {
+		if supplier.OfferingSet == nil {
 			continue
 		}
 		if _, _, found := j.diskObstacle(supplier, g.shape.Requests.Storage, left); found {

@@ -20,10 +20,10 @@ func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
 	switch {
 	case t.entitlement == freeRoomOnly:
 		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", t.shape.Priority, a.snapshot.Policy.PriorityCutoff), nil
-	case len(a.snapshot.Suppliers) == 0:
+	case len(a.snapshot.NodeSources) == 0:
 		return "there is no Provisioner", nil
 	}
-	misses := lo.Map(a.snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) miss {
+	misses := lo.Map(a.snapshot.NodeSources, func(supplier *cluster.NodeSource, _ int) miss {
 		f := funnel{attempt: a, task: t, supplier: supplier, left: a.index.FromSource(supplier)}
 		return f.run()
 	})
@@ -42,7 +42,7 @@ func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
 type funnel struct {
 	*attempt
 	task     *podQueue
-	supplier *cluster.Supplier
+	supplier *cluster.NodeSource
 	left     *offerindex.Set
 	// lacking is the share of a request that the largest type has no room for.
 	lacking float64
@@ -164,7 +164,7 @@ func (f *funnel) offered(key string) string {
 			values = append(values, piece.Value)
 		}
 	}
-	for _, choice := range f.supplier.Choices {
+	for _, choice := range f.supplier.CustomLabels {
 		if choice.Key == key && len(choice.Values) > 0 {
 			values = choice.Values
 		}
@@ -179,7 +179,7 @@ func (f *funnel) accelerators() *Refusal {
 	if f.narrow(f.left.And(f.index.UsableBy(f.task.shape.Requests))) {
 		return nil
 	}
-	name := f.left.First().OnlyFor[0]
+	name := f.left.First().OnlyForResources[0]
 	return refuse(RuleAccelerator, "the types that match, such as %s, are kept for pods that request %s", f.left.First().Type.Name, name)
 }
 

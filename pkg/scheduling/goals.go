@@ -60,7 +60,7 @@ func (g *group) paidFor() goals {
 var byCare = []v1alpha1.Placement{v1alpha1.PlacementCheapest, v1alpha1.PlacementResilient, v1alpha1.PlacementAllPreferences}
 
 // placementOf returns a Supplier's placement. A pool has the default, and so has nil.
-func (p *Planner) placementOf(supplier *cluster.Supplier) v1alpha1.Placement {
+func (p *Planner) placementOf(supplier *cluster.NodeSource) v1alpha1.Placement {
 	switch {
 	case supplier != nil && supplier.Provisioner != nil && supplier.Provisioner.Spec.Placement != "":
 		return supplier.Provisioner.Spec.Placement
@@ -74,14 +74,14 @@ func (p *Planner) placementOf(supplier *cluster.Supplier) v1alpha1.Placement {
 // placementFor returns the most careful placement among the Suppliers of the highest weight that could run a group's
 // pods. Shortages and limits play no part, so that it does not change from one plan to the next.
 func (j *problem) placementFor(g *group) v1alpha1.Placement {
-	suppliers := j.snapshot.Suppliers
-	if len(suppliers) > 0 && !slices.ContainsFunc(suppliers, func(s *cluster.Supplier) bool {
+	suppliers := j.snapshot.NodeSources
+	if len(suppliers) > 0 && !slices.ContainsFunc(suppliers, func(s *cluster.NodeSource) bool {
 		return j.placementOf(s) != j.placementOf(suppliers[0])
 	}) {
 		return j.placementOf(suppliers[0])
 	}
 	suitable := j.suitable(g, g.node, g.terms, false)
-	var chosen *cluster.Supplier
+	var chosen *cluster.NodeSource
 	for _, s := range suppliers {
 		if chosen != nil && s.Weight < chosen.Weight {
 			break

@@ -44,16 +44,16 @@ func compareMisses(a, b miss) int {
 
 // unselected counts the pod's requirements that a Supplier does not meet, of those on labels that Suppliers set. It needs no
 // offering, so it also tells a broken Provisioner that the pod selects from one that it does not.
-func (j *problem) unselected(g *group, supplier *cluster.Supplier) int {
+func (j *problem) unselected(g *group, supplier *cluster.NodeSource) int {
 	unmet := func(r v1alpha1.Requirement) bool {
-		isSet := func(other *cluster.Supplier) bool { return other.Labels.Has(r.Key) || chooses(other, r.Key) }
-		return !chooses(supplier, r.Key) && !r.Allows(supplier.Labels.Lookup(r.Key)) && slices.ContainsFunc(j.snapshot.Suppliers, isSet)
+		isSet := func(other *cluster.NodeSource) bool { return other.Labels.Has(r.Key) || chooses(other, r.Key) }
+		return !chooses(supplier, r.Key) && !r.Allows(supplier.Labels.Lookup(r.Key)) && slices.ContainsFunc(j.snapshot.NodeSources, isSet)
 	}
 	return lo.SumBy(g.node.Selectors, func(selector constraints.Selector) int {
 		return lo.Min(lo.Map(selector, func(clause constraints.Clause, _ int) int { return lo.CountBy(clause, unmet) }))
 	})
 }
 
-func chooses(supplier *cluster.Supplier, key string) bool {
-	return slices.ContainsFunc(supplier.Choices, func(choice cluster.Choice) bool { return choice.Key == key })
+func chooses(supplier *cluster.NodeSource, key string) bool {
+	return slices.ContainsFunc(supplier.CustomLabels, func(choice cluster.CustomLabel) bool { return choice.Key == key })
 }

@@ -234,6 +234,6 @@ func (p *Planner) addMachine(machine *Machine) *constraints.Host {
 	set[corev1.LabelHostname] = name
 	return p.state.AddPlanned(&cluster.Node{
 		Name: name, Labels: set, Taints: machine.Source.Taints,
-		Allocatable: machine.Offering.Allocatable, DaemonsToCome: machine.Daemons,
+		Allocatable: machine.Offering.Allocatable, ExpectedDaemons: machine.Daemons,
 	})
 }

@@ -75,8 +75,8 @@ func wishesSeparateHosts(wishes []wish) bool {
 
 func (j *problem) hasSoftTaints() bool {
 	soft := func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule }
-	return slices.ContainsFunc(j.snapshot.Suppliers, func(s *cluster.Supplier) bool {
-		return s.Menu != nil && slices.ContainsFunc(s.Taints, soft)
+	return slices.ContainsFunc(j.snapshot.NodeSources, func(s *cluster.NodeSource) bool {
+		return s.OfferingSet != nil && slices.ContainsFunc(s.Taints, soft)
 	})
 }
 

@@ -30,7 +30,7 @@ type Result struct {
 
 // Machine is a node to be launched.
 type Machine struct {
-	Source *cluster.Supplier
+	Source *cluster.NodeSource
 	// Offering is the planned one.
 	Offering *cluster.Offering
 	// Candidates are all that would serve as well, with the planned type and its planned zone first.

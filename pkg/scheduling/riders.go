@@ -44,7 +44,7 @@ func (a *attempt) opened(bin binpack.Bin, stocks []*stock) *offerindex.Set {
 
 // carriesOnlyRiders is true of a machine that a rehearsal has taken its reason from.
 func carriesOnlyRiders(p purchase) bool {
-	return len(p.Offering.OnlyFor) > 0 && !slices.ContainsFunc(p.Offering.OnlyFor, func(name corev1.ResourceName) bool {
+	return len(p.Offering.OnlyForResources) > 0 && !slices.ContainsFunc(p.Offering.OnlyForResources, func(name corev1.ResourceName) bool {
 		return slices.ContainsFunc(p.Pods, func(pod *cluster.Pod) bool { return pod.Shape.Requests.Get(name) > 0 })
 	})
 }

@@ -15,31 +15,31 @@ import (
 // withoutLapsedQuotas lets a plan find out whether those quotas have more room by now.
 func withoutLapsedQuotas(snapshot *cluster.Snapshot) *cluster.Snapshot {
 	changed := *snapshot
-	changed.Quotas = lo.Reject(snapshot.Quotas, func(quota cluster.Quota, _ int) bool { return quota.Lapsed })
+	changed.Quotas = lo.Reject(snapshot.Quotas, func(quota cluster.Quota, _ int) bool { return quota.RetryDue })
 	return &changed
 }
 
-func hasLastResorts(supplier *cluster.Supplier) bool {
-	return supplier.Menu != nil && slices.ContainsFunc(supplier.Offerings, func(o cluster.Offering) bool { return o.LastResort })
+func hasLastResorts(supplier *cluster.NodeSource) bool {
+	return supplier.OfferingSet != nil && slices.ContainsFunc(supplier.Offerings, func(o cluster.Offering) bool { return o.LastResort })
 }
 
 // withLastResorts makes those offerings available.
 func withLastResorts(snapshot *cluster.Snapshot) *cluster.Snapshot {
 	changed := *snapshot
-	changed.Suppliers = slices.Clone(snapshot.Suppliers)
-	for i, supplier := range snapshot.Suppliers {
+	changed.NodeSources = slices.Clone(snapshot.NodeSources)
+	for i, supplier := range snapshot.NodeSources {
 		if !hasLastResorts(supplier) {
 			continue
 		}
 		wider := *supplier
-		wider.Menu = new(*supplier.Menu)
+		wider.OfferingSet = new(*supplier.OfferingSet)
 		wider.Offerings = lo.Map(supplier.Offerings, func(offering cluster.Offering, _ int) cluster.Offering {
 			if offering.LastResort {
 				offering.Unavailable = ""
 			}
 			return offering
 		})
-		changed.Suppliers[i] = &wider
+		changed.NodeSources[i] = &wider
 	}
 	return &changed
 }

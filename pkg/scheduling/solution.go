@@ -16,7 +16,7 @@ import (
 func Plan(snapshot *cluster.Snapshot) *Result {
 	snapshot = withoutLapsedQuotas(snapshot)
 	result := planAvailable(snapshot)
-	if len(result.Machines) > 0 || len(result.Unschedulable) == 0 || !slices.ContainsFunc(snapshot.Suppliers, hasLastResorts) {
+	if len(result.Machines) > 0 || len(result.Unschedulable) == 0 || !slices.ContainsFunc(snapshot.NodeSources, hasLastResorts) {
 		return result
 	}
 	return planAvailable(withLastResorts(snapshot))

@@ -22,7 +22,7 @@ func (g *group) bulk() int64 {
 // countNode adds a node to the counts that zones are balanced by, or with -1 takes it out. A Chosen node is about to go.
 func countNode(counts offerindex.ZoneCounts, node *cluster.Node, delta int) {
 	if node.Phase != cluster.Chosen {
-		counts.Add(node.Supplier, node.Labels[corev1.LabelTopologyZone], delta)
+		counts.Add(node.Source, node.Labels[corev1.LabelTopologyZone], delta)
 	}
 }
 

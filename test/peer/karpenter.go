@@ -39,7 +39,7 @@ func karpenter(in input, types *catalog.Catalog, limit time.Duration) contender 
 	return func() func() (outcome, error) {
 		var pools []*karpv1.NodePool
 		offered := map[string][]*cloudprovider.InstanceType{}
-		for _, supplier := range snapshot.Suppliers {
+		for _, supplier := range snapshot.NodeSources {
 			pools, offered[supplier.Name] = append(pools, nodePool(supplier)), instanceTypes(supplier, keys)
 		}
 		pods, daemons := in.PendingPods(), lo.Map(in.DaemonSets, func(set *appsv1.DaemonSet, _ int) *corev1.Pod {

@@ -31,7 +31,7 @@ func labelsInUse(snapshot *cluster.Snapshot) sets.Set[string] {
 			keys.Insert(spread.TopologyKey)
 		}
 	}
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		for _, requirement := range supplier.MinValues {
 			keys.Insert(requirement.Key)
 		}
@@ -40,13 +40,13 @@ func labelsInUse(snapshot *cluster.Snapshot) sets.Set[string] {
 }
 
 // nodePool leaves out the requirements on the type, which the Supplier's offerings meet already.
-func nodePool(supplier *cluster.Supplier) *karpv1.NodePool {
+func nodePool(supplier *cluster.NodeSource) *karpv1.NodePool {
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: supplier.Name}}
 	pool.Spec.Weight, pool.Spec.Limits = &supplier.Weight, karpv1.Limits(supplier.Limits)
 	template := &pool.Spec.Template
 	template.Labels, template.Spec.Taints = supplier.Labels, supplier.Taints
 	template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: "karpenter.k8s.aws", Kind: "EC2NodeClass", Name: "default"}
-	custom := lo.FlatMap(supplier.Choices, func(choice cluster.Choice, _ int) []v1alpha1.Requirement { return choice.Requirements })
+	custom := lo.FlatMap(supplier.CustomLabels, func(choice cluster.CustomLabel, _ int) []v1alpha1.Requirement { return choice.Requirements })
 	for _, requirement := range append(custom, supplier.MinValues...) {
 		template.Spec.Requirements = append(template.Spec.Requirements, karpv1.NodeSelectorRequirementWithMinValues{
 			Key: requirement.Key, Operator: corev1.NodeSelectorOperator(requirement.Operator), Values: requirement.Values,
@@ -57,10 +57,10 @@ func nodePool(supplier *cluster.Supplier) *karpv1.NodePool {
 }
 
 // instanceTypes gives Karpenter exactly our offerings, prices and allocatable.
-func instanceTypes(supplier *cluster.Supplier, keys sets.Set[string]) []*cloudprovider.InstanceType {
+func instanceTypes(supplier *cluster.NodeSource, keys sets.Set[string]) []*cloudprovider.InstanceType {
 	var types []*cloudprovider.InstanceType
-	for _, offerings := range lo.PartitionBy(supplier.Offerings, func(o cluster.Offering) *cluster.Sizing { return o.Sizing }) {
-		sizing := offerings[0].Sizing
+	for _, offerings := range lo.PartitionBy(supplier.Offerings, func(o cluster.Offering) *cluster.TypeCapacity { return o.TypeCapacity }) {
+		sizing := offerings[0].TypeCapacity
 		if sizing.OnlyByName {
 			continue
 		}

@@ -39,7 +39,7 @@ func (c checker) canBeBound() error {
 	return nil
 }
 
-func (c checker) newMachine(index int, supplier *cluster.Supplier, offering *cluster.Offering, chosen labels.Set) *host {
+func (c checker) newMachine(index int, supplier *cluster.NodeSource, offering *cluster.Offering, chosen labels.Set) *host {
 	name := fmt.Sprintf("machine-%d", index)
 	h := newHost(name, lo.Assign(supplier.NodeLabels(offering), chosen, labels.Set{corev1.LabelHostname: name}), supplier.Taints)
 	h.allocatable, h.volumeLimits = offering.Allocatable, offering.VolumeLimits
@@ -57,7 +57,7 @@ func (c checker) newMachine(index int, supplier *cluster.Supplier, offering *clu
 func running(node *cluster.Node) *host {
 	h := newHost(node.Name, node.Labels, node.Taints)
 	h.allocatable, h.volumeLimits, h.pods = node.Allocatable, node.VolumeLimits, slices.Clone(node.Pods)
-	for _, daemon := range node.DaemonsToCome {
+	for _, daemon := range node.ExpectedDaemons {
 		h.pods = append(h.pods, &cluster.Pod{Shape: daemon.Shape})
 	}
 	return h

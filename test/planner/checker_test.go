@@ -122,10 +122,10 @@ func mayOpen(pod *cluster.Pod, offering *cluster.Offering) bool {
 	if offering.OnlyByName && offering.Reservation == "" {
 		return false
 	}
-	return len(offering.OnlyFor) == 0 || slices.ContainsFunc(offering.OnlyFor, func(name corev1.ResourceName) bool { return pod.Shape.Requests.Get(name) > 0 })
+	return len(offering.OnlyForResources) == 0 || slices.ContainsFunc(offering.OnlyForResources, func(name corev1.ResourceName) bool { return pod.Shape.Requests.Get(name) > 0 })
 }
 
-func withLargestDisk(supplier *cluster.Supplier, offering *cluster.Offering) *cluster.Offering {
+func withLargestDisk(supplier *cluster.NodeSource, offering *cluster.Offering) *cluster.Offering {
 	if offering.MaxStorage == 0 {
 		return offering
 	}
@@ -149,12 +149,12 @@ func (c checker) keepsToLimits() error {
 		return nil
 	}
 	faults := []error{within("the cluster", c.Policy.Limits, c.Used, c.plan.Machines)}
-	for supplier, machines := range lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.Supplier { return machine.Source }) {
+	for supplier, machines := range lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.NodeSource { return machine.Source }) {
 		faults = append(faults, within(supplier.Name, supplier.Limits, supplier.Used, machines))
 	}
 	for id, count := range lo.CountValuesBy(c.plan.Machines, func(machine *scheduling.Machine) string { return machine.Offering.Reservation }) {
-		if id != "" && count > c.ReservationRoom[id] {
-			faults = append(faults, fmt.Errorf("%d machines go into %s, which has room for %d", count, id, c.ReservationRoom[id]))
+		if id != "" && count > c.ReservationSlots[id] {
+			faults = append(faults, fmt.Errorf("%d machines go into %s, which has room for %d", count, id, c.ReservationSlots[id]))
 		}
 	}
 	return cmp.Or(faults...)
@@ -166,7 +166,7 @@ func (c checker) leavesNoEasyPod() error {
 		if !c.mayBuy(left.Pod) || c.dependsOnOthers(left.Pod.Shape) || !c.hasPlainClaims(left.Pod) {
 			continue
 		}
-		for _, supplier := range c.Suppliers {
+		for _, supplier := range c.NodeSources {
 			if supplier.NotReady != "" || len(supplier.Provisioner.Status.FreeAddresses)+len(supplier.Limits)+len(c.Policy.Limits)+len(supplier.MinValues) > 0 {
 				continue
 			}
@@ -197,9 +197,9 @@ func (c checker) dependsOnOthers(shape *cluster.Shape) bool {
 }
 
 // choicesOf lists every way of picking the Supplier's custom labels.
-func choicesOf(supplier *cluster.Supplier) []labels.Set {
+func choicesOf(supplier *cluster.NodeSource) []labels.Set {
 	all := []labels.Set{{}}
-	for _, choice := range supplier.Choices {
+	for _, choice := range supplier.CustomLabels {
 		all = lo.CrossJoinBy2(all, choice.Values, func(set labels.Set, value string) labels.Set {
 			return labels.Merge(set, labels.Set{choice.Key: value})
 		})

@@ -66,7 +66,7 @@ func optimum(snapshot *cluster.Snapshot, worth func(*cluster.Offering) float64) 
 	for subset := 1; subset <= all; subset++ {
 		best[subset] = math.Inf(1)
 		members := lo.Filter(pods, func(_ *cluster.Pod, i int) bool { return subset>>i&1 == 1 })
-		for _, supplier := range snapshot.Suppliers {
+		for _, supplier := range snapshot.NodeSources {
 			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
 				// No pod here needs an oversized type.
 				if worth(offering) < best[subset] && !offering.Oversized && lo.SomeBy(members, func(pod *cluster.Pod) bool { return mayOpen(pod, offering) }) &&

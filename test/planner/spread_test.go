@@ -117,10 +117,10 @@ func withServices(r random.Source, nodes int, provisioner ProvisionerBuilder) sc
 }
 
 func spreadsFully(snapshot *cluster.Snapshot, plan *scheduling.Result) error {
-	if len(snapshot.Suppliers) == 0 {
+	if len(snapshot.NodeSources) == 0 {
 		return nil
 	}
-	zones := lo.UniqMap(snapshot.Suppliers[0].Offerings, func(o cluster.Offering, _ int) string { return o.Zone })
+	zones := lo.UniqMap(snapshot.NodeSources[0].Offerings, func(o cluster.Offering, _ int) string { return o.Zone })
 	all := seats{}.after(plan)
 	for name, pods := range services(snapshot.Pending) {
 		faults := all.faults(pods, zones)
@@ -193,7 +193,7 @@ func TestReplansKeepEverySpread(t *testing.T) {
 		return withServices(r, 2+r.IntN(5), Provisioner("default").Zones(random.Zones...))
 	}, func(s scenario) error {
 		return replans(s, func(plan *scheduling.Result, less []string) error {
-			if len(s.snapshot().Suppliers) > 0 && len(less)+len(plan.Unspread) > 0 {
+			if len(s.snapshot().NodeSources) > 0 && len(less)+len(plan.Unspread) > 0 {
 				return fmt.Errorf("%v are less spread, and the plan names %v", less, plan.Unspread)
 			}
 			return nil

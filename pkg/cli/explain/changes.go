@@ -30,7 +30,7 @@ type draft struct {
 	policy   cluster.Policy
 }
 
-func newDraft(supplier *cluster.Supplier, policy cluster.Policy) *draft {
+func newDraft(supplier *cluster.NodeSource, policy cluster.Policy) *draft {
 	policy.Limits = policy.Limits.DeepCopy()
 	if supplier.Pool != nil {
 		pool := supplier.Pool.DeepCopyObject().(v1alpha1.Pool)
@@ -51,7 +51,7 @@ func saying(format string, args ...any) func(outcome) string {
 }
 
 // candidateChanges puts the weightiest first, which is the order in which they are taken back.
-func (q question) candidateChanges(input *source.Input, supplier *cluster.Supplier) []change {
+func (q question) candidateChanges(input *source.Input, supplier *cluster.NodeSource) []change {
 	now := newDraft(supplier, q.snapshot.Policy)
 	nodes := slices.Concat(taintChanges(now.template.Taints), labelChanges(q.pod), setupChanges(now, q.pod))
 	clusters := limitChanges("the cluster's limit", q.snapshot.Policy.Limits, q.snapshot.Used,
@@ -65,7 +65,7 @@ func (q question) candidateChanges(input *source.Input, supplier *cluster.Suppli
 	return slices.Concat(subnetChanges(q.snapshot.Catalog, now.provisioner), clusters, own, nodes, requirementChanges(&now.provisioner.Spec))
 }
 
-func boughtFrom(supplier *cluster.Supplier) func(*scheduling.Machine) bool {
+func boughtFrom(supplier *cluster.NodeSource) func(*scheduling.Machine) bool {
 	return func(m *scheduling.Machine) bool { return m.Source.Name == supplier.Name }
 }
 

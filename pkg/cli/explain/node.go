@@ -77,7 +77,7 @@ type nodeReport struct {
 func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.Node) *nodeReport {
 	machine := lo.FromPtr(node.Machine)
 	r := &nodeReport{
-		Node: node.Name, Machine: machine.Name, Provisioner: node.Supplier, Instance: source.InstanceOf(node),
+		Node: node.Name, Machine: machine.Name, Provisioner: node.Source, Instance: source.InstanceOf(node),
 		State: source.StateOf(node), Created: machine.CreationTimestamp.UTC(), Use: source.UseOf(node),
 		BoughtFor: lo.CoalesceSliceOrEmpty(machine.Spec.Shapes), Replaces: lo.CoalesceSliceOrEmpty(machine.Spec.Replaces),
 		Pods: lo.FilterMap(node.Pods, func(pod *cluster.Pod, _ int) (string, bool) { return pod.Key(), !pod.BelongsToNode() }),

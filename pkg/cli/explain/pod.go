@@ -111,7 +111,7 @@ type refusal struct {
 	// Remedy is nil when none was found.
 	Remedy *remedy `json:"remedy,omitempty"`
 
-	supplier *cluster.Supplier
+	supplier *cluster.NodeSource
 }
 
 func explainPod(input *source.Input, snapshot *cluster.Snapshot, pod *cluster.Pod) *podReport {
@@ -170,7 +170,7 @@ func (r *podReport) plan(input *source.Input, q question) {
 		r.Summary = "gets no node: " + cmp.Or(refused.Reason, whyLeftOut(q.pod))
 	}
 	r.Refusals = lo.Map(refused.Refusals, func(why scheduling.Refusal, _ int) refusal {
-		supplier := q.snapshot.Supplier(why.Supplier)
+		supplier := q.snapshot.NodeSource(why.Supplier)
 		if why.Rule == scheduling.RuleBackoff { // Any edit would end the pause, and a plan cannot tell which is the cure.
 			return refusal{why.Supplier, why.Rule, why.Message, nil, supplier}
 		}
@@ -190,7 +190,7 @@ func whyLeftOut(pod *cluster.Pod) string {
 }
 
 func (r *podReport) onNode(state podState, verb string, node *cluster.Node) {
-	r.State, r.Node, r.Provisioner, r.Instance = state, node.Name, node.Supplier, new(source.InstanceOf(node))
+	r.State, r.Node, r.Provisioner, r.Instance = state, node.Name, node.Source, new(source.InstanceOf(node))
 	r.Summary = fmt.Sprintf("%s the node %s: %s", verb, node.Name, r.Instance)
 }
 

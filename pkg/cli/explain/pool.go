@@ -13,7 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-func maxSizeChange(supplier *cluster.Supplier) change {
+func maxSizeChange(supplier *cluster.NodeSource) change {
 	return change{func(d *draft) { d.pool.PoolSpec().MaxSize = math.MaxInt32 }, func(o outcome) string {
 		needed := supplier.Used.Nodes + int64(lo.CountBy(o.result.Machines, boughtFrom(supplier)))
 		return fmt.Sprintf("raise its maxSize from %d to %d", supplier.Pool.PoolSpec().MaxSize, needed)
@@ -22,7 +22,7 @@ func maxSizeChange(supplier *cluster.Supplier) change {
 
 // typeChanges give a pool the instance type that a Provisioner in its place would choose, after the other changes.
 // Adding a type would not do, since a pool promises only what all of its types have.
-func (q question) typeChanges(input *source.Input, supplier *cluster.Supplier, others []change) []change {
+func (q question) typeChanges(input *source.Input, supplier *cluster.NodeSource, others []change) []change {
 	d := q.change(supplier, others)
 	capacityTypes := lo.Map(d.pool.CapacityTypes(), func(c v1alpha1.CapacityType, _ int) string { return string(c) })
 	spec := v1alpha1.ProvisionerSpec{NodeTemplate: *d.template, Provider: *d.provider, Requirements: slices.Concat(widest, []v1alpha1.Requirement{
@@ -34,7 +34,7 @@ func (q question) typeChanges(input *source.Input, supplier *cluster.Supplier, o
 	})
 	free.NotReady = "" // No controller has looked at it.
 	alone := *q.snapshot
-	alone.Pending, alone.Suppliers, alone.Policy = []*cluster.Pod{q.pod}, []*cluster.Supplier{free}, d.policy
+	alone.Pending, alone.NodeSources, alone.Policy = []*cluster.Pod{q.pod}, []*cluster.NodeSource{free}, d.policy
 	found := question{&alone, q.pod}.placeBy(free)
 	if found == nil {
 		return nil

@@ -17,7 +17,7 @@ type remedy struct {
 }
 
 // findRemedy makes every change that might help, then takes back each one that the pod does without.
-func (q question) findRemedy(input *source.Input, supplier *cluster.Supplier) *remedy {
+func (q question) findRemedy(input *source.Input, supplier *cluster.NodeSource) *remedy {
 	if supplier == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ type outcome struct {
 	result  *scheduling.Result
 }
 
-func (q question) change(supplier *cluster.Supplier, changes []change) *draft {
+func (q question) change(supplier *cluster.NodeSource, changes []change) *draft {
 	d := newDraft(supplier, q.snapshot.Policy)
 	for _, c := range changes {
 		c.apply(d)
@@ -58,15 +58,15 @@ func (q question) change(supplier *cluster.Supplier, changes []change) *draft {
 }
 
 // try returns nil unless the changed supplier launches a node for the pod.
-func (q question) try(input *source.Input, supplier *cluster.Supplier, changes []change) *outcome {
+func (q question) try(input *source.Input, supplier *cluster.NodeSource, changes []change) *outcome {
 	changed, d := *q.snapshot, q.change(supplier, changes)
 	relaxed := input.Supplier(d.object)
 	relaxed.Used = supplier.Used
-	changed.Policy, changed.Suppliers = d.policy, lo.Replace(changed.Suppliers, supplier, relaxed, 1)
+	changed.Policy, changed.NodeSources = d.policy, lo.Replace(changed.NodeSources, supplier, relaxed, 1)
 	return question{&changed, q.pod}.placeBy(relaxed)
 }
 
-func (q question) placeBy(supplier *cluster.Supplier) *outcome {
+func (q question) placeBy(supplier *cluster.NodeSource) *outcome {
 	result := scheduling.Plan(q.snapshot)
 	if machine, found := q.machineIn(result); found && machine.Source == supplier {
 		return &outcome{machine, result}

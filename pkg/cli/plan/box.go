@@ -49,7 +49,7 @@ func runningBoxes(nodes []*cluster.Node, placements []scheduling.Placement) []bo
 	placed := lo.Associate(placements, func(p scheduling.Placement) (*cluster.Node, []*cluster.Pod) { return p.Node, p.Pods })
 	return lo.Map(nodes, func(node *cluster.Node, _ int) box {
 		b := newBox(source.InstanceOf(node), node.Allocatable, slices.Concat(node.Pods, placed[node]))
-		b.Name, b.Provisioner = node.Name, node.Supplier
+		b.Name, b.Provisioner = node.Name, node.Source
 		return b
 	})
 }

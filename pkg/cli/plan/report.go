@@ -150,7 +150,7 @@ func newComparison(s solution) *comparison {
 			case stranded:
 				return stay{node.Name, string(disruption.NoPlace), refused.Pod.Key() + " could run on no new node: " + refused.Reason}
 			case repack.InFixedPool(s.snapshot, node):
-				return stay{node.Name, "FixedPool", node.Supplier + " does not scale with demand"}
+				return stay{node.Name, "FixedPool", node.Source + " does not scale with demand"}
 			case priced(node):
 				return stay{node.Name, "ControlPlane", "it is part of the control plane"}
 			default:
@@ -188,7 +188,7 @@ func newConsolidation(decision *disruption.Decision) *consolidation {
 
 func hasSpot(s solution) bool {
 	return slices.ContainsFunc(s.snapshot.Nodes, func(node *cluster.Node) bool { return source.InstanceOf(node).CapacityType == v1alpha1.Spot }) ||
-		slices.ContainsFunc(s.snapshot.Suppliers, func(supplier *cluster.Supplier) bool {
+		slices.ContainsFunc(s.snapshot.NodeSources, func(supplier *cluster.NodeSource) bool {
 			return slices.ContainsFunc(supplier.Offerings, func(o cluster.Offering) bool { return o.CapacityType == v1alpha1.Spot })
 		})
 }

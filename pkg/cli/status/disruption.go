@@ -76,8 +76,8 @@ func actions(snapshot *cluster.Snapshot) []action {
 func rolls(nodes []*cluster.Node) []roll {
 	verdictOf := func(node *cluster.Node) string { return lo.FromPtr(node.Machine.Status.Verdict).Reason }
 	all := []roll{}
-	for _, group := range lo.PartitionBy(nodes, func(node *cluster.Node) string { return node.Supplier }) {
-		r := roll{Provisioner: group[0].Supplier, Blocked: []blocker{}}
+	for _, group := range lo.PartitionBy(nodes, func(node *cluster.Node) string { return node.Source }) {
+		r := roll{Provisioner: group[0].Source, Blocked: []blocker{}}
 		var blocked []*cluster.Node
 		for _, node := range group {
 			outdated, going := node.Machine.Is(v1alpha1.ConditionOutdated), node.Phase == cluster.Chosen || node.Phase == cluster.Leaving

@@ -48,7 +48,7 @@ func readinessOf(conditions []metav1.Condition) readiness {
 
 func (r readiness) state() string { return lo.Ternary(r.Ready, "Ready", "Not ready: "+r.Message) }
 
-func newPool(supplier *cluster.Supplier, nodes []*cluster.Node) pool {
+func newPool(supplier *cluster.NodeSource, nodes []*cluster.Node) pool {
 	spec, status := supplier.Pool.PoolSpec(), supplier.Pool.PoolStatus()
 	return pool{
 		Name: supplier.Name, readiness: readinessOf(status.Conditions),

@@ -73,10 +73,10 @@ func isOurs(node *cluster.Node) bool { return node.Machine != nil }
 func newReport(ctx context.Context, input *source.Input, namespace string) *report {
 	snapshot := input.Snapshot()
 	ours := slices.Collect(snapshot.Machines())
-	bySupplier := lo.GroupBy(ours, func(node *cluster.Node) string { return node.Supplier })
+	bySupplier := lo.GroupBy(ours, func(node *cluster.Node) string { return node.Source })
 	fresh := repack.Plan(snapshot, isOurs)
 	kept := lo.SumBy(fresh.Kept, func(node *cluster.Node) float64 { return lo.Ternary(isOurs(node), source.Price(node), 0) })
-	pools, provisioners := lo.FilterReject(snapshot.Suppliers, func(s *cluster.Supplier, _ int) bool { return s.Pool != nil })
+	pools, provisioners := lo.FilterReject(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Pool != nil })
 	var refusals map[types.UID]string
 	if len(snapshot.Pending) > 0 {
 		refusals = input.LastRefusals(ctx, namespace)
@@ -85,8 +85,8 @@ func newReport(ctx context.Context, input *source.Input, namespace string) *repo
 		PricePerHour:      output.Round(lo.SumBy(ours, source.Price)),
 		FreshPlanPerHour:  output.Round(kept + fresh.Price),
 		LowerBoundPerHour: output.Round(kept + fresh.LowerBound),
-		Provisioners:      lo.Map(provisioners, func(s *cluster.Supplier, _ int) provisioner { return newProvisioner(s, bySupplier[s.Name]) }),
-		Pools:             lo.Map(pools, func(s *cluster.Supplier, _ int) pool { return newPool(s, bySupplier[s.Name]) }),
+		Provisioners:      lo.Map(provisioners, func(s *cluster.NodeSource, _ int) provisioner { return newProvisioner(s, bySupplier[s.Name]) }),
+		Pools:             lo.Map(pools, func(s *cluster.NodeSource, _ int) pool { return newPool(s, bySupplier[s.Name]) }),
 		FargateProfiles:   lo.Map(snapshot.FargateProfiles, newFargateProfile),
 		Machines:          lo.Map(ours, newMachine),
 		OtherNodes:        len(snapshot.Nodes) - len(ours),
@@ -102,7 +102,7 @@ func newReport(ctx context.Context, input *source.Input, namespace string) *repo
 	return r
 }
 
-func newProvisioner(supplier *cluster.Supplier, nodes []*cluster.Node) provisioner {
+func newProvisioner(supplier *cluster.NodeSource, nodes []*cluster.Node) provisioner {
 	return provisioner{
 		Name: supplier.Name, readiness: readiness{supplier.NotReady == "", supplier.NotReady},
 		Nodes: len(nodes), Use: source.UseOf(nodes...), PricePerHour: output.Round(lo.SumBy(nodes, source.Price)),
@@ -114,7 +114,7 @@ func newProvisioner(supplier *cluster.Supplier, nodes []*cluster.Node) provision
 
 func newMachine(node *cluster.Node, _ int) machine {
 	return machine{
-		Name: node.Machine.Name, Node: lo.FromPtr(node.Object).Name, Provisioner: node.Supplier, Instance: source.InstanceOf(node),
+		Name: node.Machine.Name, Node: lo.FromPtr(node.Object).Name, Provisioner: node.Source, Instance: source.InstanceOf(node),
 		State: source.StateOf(node), Use: source.UseOf(node), Verdict: node.Machine.Status.Verdict,
 		Pods: len(node.Pods) - lo.CountBy(node.Pods, (*cluster.Pod).BelongsToNode),
 	}

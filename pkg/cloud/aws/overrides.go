@@ -105,6 +105,6 @@ func short(order cloud.Order, t *catalog.InstanceType, pool v1alpha1.FleetOverri
 // overQuota reports whether EC2 is known to refuse even one instance of a type.
 func overQuota(order cloud.Order, t *catalog.InstanceType) bool {
 	return slices.ContainsFunc(order.Quotas, func(quota cluster.Quota) bool {
-		return !quota.Lapsed && quota.Covers(order.Spec.CapacityType, t) && quota.Launched+t.VCPU > quota.Limit
+		return !quota.RetryDue && quota.Covers(order.Spec.CapacityType, t) && quota.Launched+t.VCPU > quota.Limit
 	})
 }

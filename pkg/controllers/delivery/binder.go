@@ -49,7 +49,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	byShape := map[string]*queue{}
 	earmarked := scheduling.ReservedForAction(snapshot)
 	for _, node := range held {
-		for _, awaited := range node.Awaited {
+		for _, awaited := range node.ExpectedPods {
 			if awaited.Shape == nil || earmarked[node] {
 				continue
 			}

@@ -43,7 +43,7 @@ type daemons struct {
 func newDaemons(snapshot *cluster.Snapshot, failed failures) daemons {
 	return daemons{
 		snapshot: snapshot, failed: failed,
-		pending: lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.MadeFor }),
+		pending: lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.TargetNode }),
 		created: sync.OnceValue(func() daemonPods { return daemonPodsIn(snapshot) }),
 	}
 }
@@ -125,7 +125,7 @@ func (d daemons) needCordon(node *cluster.Node) bool {
 	others := lo.Filter(node.Object.Spec.Taints, func(taint corev1.Taint, _ int) bool {
 		return taint.Key != v1alpha1.TaintHeld && taint.Effect != corev1.TaintEffectPreferNoSchedule
 	})
-	return slices.ContainsFunc(node.DaemonsToCome, func(daemon *cluster.Daemon) bool {
+	return slices.ContainsFunc(node.ExpectedDaemons, func(daemon *cluster.Daemon) bool {
 		if tolerates(daemon.Shape, holdTaint) || !tolerates(daemon.Shape, others...) {
 			return false
 		}

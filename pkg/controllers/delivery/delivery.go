@@ -155,7 +155,7 @@ func (c *controller) stopWaitingFor(ctx context.Context, late *cluster.Node, sna
 		return node.Object != nil && node.Labels[corev1.LabelTopologyZone] == zone
 	}) {
 		c.env.State.AddShortage(cluster.Shortage{
-			Scope:  cluster.Scope{Provisioner: late.Supplier, Zone: zone},
+			Scope:  cluster.Scope{Provisioner: late.Source, Zone: zone},
 			Reason: "NodeOverdue",
 			Until:  snapshot.Now.Add(c.env.Settings().ShortageTTL),
 		})

@@ -228,23 +228,23 @@ func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
 	if len(blocked) == 0 {
 		return nil
 	}
-	unblocks := func(awaited cluster.Awaited) bool {
+	unblocks := func(awaited cluster.ExpectedPods) bool {
 		return awaited.Shape != nil && slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(awaited.Shape) })
 	}
 	return lo.Filter(h.booting, func(other *cluster.Node, _ int) bool {
-		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.Awaited, unblocks)
+		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.ExpectedPods, unblocks)
 	})
 }
 
 // couldTakeSiblingsPod reports whether the node's spare room fits a pod that a sibling still awaits, and needs. kube-scheduler
 // would put it here, beside its fellow replica or in a zone that has no room for the pods that must follow it.
 func (h *holds) couldTakeSiblingsPod(node *cluster.Node) bool {
-	fits := func(awaited cluster.Awaited) bool {
+	fits := func(awaited cluster.ExpectedPods) bool {
 		return awaited.Shape != nil && fitsSpare(awaited.Shape, node) && h.needsItsOwnNode(awaited.Shape)
 	}
 	initialized := initializedAt(node)
 	return slices.ContainsFunc(h.booting, func(other *cluster.Node) bool {
-		return !other.Machine.CreationTimestamp.After(initialized) && slices.ContainsFunc(other.Awaited, fits)
+		return !other.Machine.CreationTimestamp.After(initialized) && slices.ContainsFunc(other.ExpectedPods, fits)
 	})
 }
 
@@ -253,7 +253,7 @@ func fitsSpare(shape *cluster.Shape, node *cluster.Node) bool {
 }
 
 func (h *holds) awaitsDaemons(node *cluster.Node) bool {
-	return slices.ContainsFunc(node.DaemonsToCome, func(daemon *cluster.Daemon) bool { return h.daemons.isComing(daemon, node) })
+	return slices.ContainsFunc(node.ExpectedDaemons, func(daemon *cluster.Daemon) bool { return h.daemons.isComing(daemon, node) })
 }
 
 // awaitsInitialization keeps kube-scheduler from filling the room of pods that wait for a device or the like. The
@@ -270,5 +270,5 @@ func (h *holds) awaitsInitialization(node *cluster.Node) bool {
 // awaitsDrain reports whether a replacement lacks pods, and its action may still send some.
 func (h *holds) awaitsDrain(node *cluster.Node) bool {
 	action := h.snapshot.ActionFor(node)
-	return action != nil && len(node.Awaited) > 0 && sendsMorePods(action, h.snapshot.Now.Sub(h.timeouts.progress[action]))
+	return action != nil && len(node.ExpectedPods) > 0 && sendsMorePods(action, h.snapshot.Now.Sub(h.timeouts.progress[action]))
 }

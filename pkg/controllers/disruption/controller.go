@@ -45,7 +45,7 @@ func New(env loop.Env) loop.Loop {
 	c := &controller{env: env, metrics: newInstruments(env.Metrics), moves: moves{}}
 	return loop.Loop{
 		Name:  "disruption",
-		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Suppliers | cluster.Other,
+		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.NodeSources | cluster.Other,
 		Pause: 500 * time.Millisecond,
 		Pass:  c.pass,
 	}
@@ -111,7 +111,7 @@ func (c *controller) snapshotForBuying(ctx context.Context) (snapshot *cluster.S
 		return nil, nil, err
 	}
 	snapshot = c.env.Snapshot()
-	if len(snapshot.Policy.Limits) > 0 || slices.ContainsFunc(snapshot.Suppliers, func(s *cluster.Supplier) bool { return len(s.Limits) > 0 }) {
+	if len(snapshot.Policy.Limits) > 0 || slices.ContainsFunc(snapshot.NodeSources, func(s *cluster.NodeSource) bool { return len(s.Limits) > 0 }) {
 		return snapshot, done, nil
 	}
 	done()

@@ -164,7 +164,7 @@ func TestARelaunchBacksOffForLongerEachTime(t *testing.T) {
 	r.run(3)
 	r.restart()
 	r.run(3)
-	records := r.env.Snapshot().Supplier("default").Fruitless()
+	records := r.env.Snapshot().NodeSource("default").Fruitless()
 	if len(records) != 1 || records[0].Last != "again" || records[0].Until.Sub(start) != 3*time.Minute {
 		t.Errorf("the records are %+v, want one with a pause of three minutes", records)
 	}

@@ -67,19 +67,19 @@ func (m *instruments) observe(decision *disruption.Decision, snapshot *cluster.S
 			continue
 		}
 		if verdict.Code.Blocks() {
-			m.blocked.Add(1, node.Supplier, string(verdict.Code))
+			m.blocked.Add(1, node.Source, string(verdict.Code))
 		}
 		if verdict.Code.Blocks() && verdict.Due != "" && !verdict.Due.SavesMoney() {
-			m.rollBlocked.Add(1, node.Supplier, string(verdict.Code))
+			m.rollBlocked.Add(1, node.Source, string(verdict.Code))
 		}
 		if reason := cmp.Or(lo.FromPtr(verdict.Outdated).Reason, verdict.Due); reason.IsRoll() {
-			m.outdated.Add(1, node.Supplier, string(reason))
+			m.outdated.Add(1, node.Source, string(reason))
 		}
 		if stall := disruption.StallOf(node); stall.Begun(snapshot.Now) {
-			m.stalled.Add(1, node.Supplier, stall.Reason)
+			m.stalled.Add(1, node.Source, stall.Reason)
 		}
 	}
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		m.observePool(supplier)
 	}
 	for _, sums := range []*metrics.Sums{m.blocked, m.rollBlocked, m.outdated, m.stalled} {
@@ -88,7 +88,7 @@ func (m *instruments) observe(decision *disruption.Decision, snapshot *cluster.S
 }
 
 // observePool reads a pool's status, since a pool rolls its own nodes.
-func (m *instruments) observePool(supplier *cluster.Supplier) {
+func (m *instruments) observePool(supplier *cluster.NodeSource) {
 	if supplier.Pool == nil || supplier.Pool.PoolStatus().OutdatedReplicas == 0 {
 		return
 	}
@@ -104,8 +104,8 @@ func (m *instruments) observePool(supplier *cluster.Supplier) {
 func (m *instruments) drained(action *cluster.Action, nodes []*cluster.Node) {
 	reason := string(action.Reason)
 	for _, node := range nodes {
-		m.nodes.WithLabelValues(node.Supplier, reason).Inc()
-		m.pods.WithLabelValues(node.Supplier, reason).Add(float64(lo.CountBy(node.Pods, (*cluster.Pod).Moves)))
+		m.nodes.WithLabelValues(node.Source, reason).Inc()
+		m.pods.WithLabelValues(node.Source, reason).Add(float64(lo.CountBy(node.Pods, (*cluster.Pod).Moves)))
 	}
 	price := func(node *cluster.Node) float64 { return node.Price }
 	if action.Reason.SavesMoney() && action.Phase == cluster.ActionReady {

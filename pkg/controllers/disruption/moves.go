@@ -74,7 +74,7 @@ func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 			entry.pod, entry.drained = pod, action.Since.Time
 			entry.reason, entry.attempt, entry.replaced = reason, gate.Attempt(node), replaced
 			if reason.IsRoll() && pod.Ready {
-				entry.rolledBy = node.Supplier
+				entry.rolledBy = node.Source
 			}
 			m[ownerOf(pod)] = entry
 		}

@@ -156,7 +156,7 @@ func (l *launcher) newBatches(
 func tightQuota(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) (name string, vCPUs int) {
 	for _, quota := range snapshot.Quotas {
 		planned := snapshot.Catalog.Type(lo.FirstOrEmpty(machine.Spec.Candidates).InstanceType)
-		if planned != nil && quota.Covers(machine.Spec.CapacityType, planned) && !quota.Lapsed && quota.Launched >= quota.Proven {
+		if planned != nil && quota.Covers(machine.Spec.CapacityType, planned) && !quota.RetryDue && quota.Launched >= quota.Proven {
 			return quota.String(), planned.VCPU
 		}
 	}

@@ -36,7 +36,7 @@ func New(env loop.Env) loop.Loop {
 		"provisioner", "kind")}
 	return loop.Loop{
 		Name:  "outcome",
-		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Suppliers,
+		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.NodeSources,
 		Pause: 500 * time.Millisecond,
 		Pass:  c.pass,
 	}
@@ -54,7 +54,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 
 // report returns when a pause next ends.
 func (c *controller) report(snapshot *cluster.Snapshot) (due time.Duration) {
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		longest := map[v1alpha1.FruitlessKind]int32{
 			v1alpha1.FruitlessLaunch: 0, v1alpha1.FruitlessZone: 0, v1alpha1.FruitlessFamily: 0, v1alpha1.FruitlessDisruption: 0,
 		}

@@ -24,7 +24,7 @@ import (
 // look reads the pool's Machines again, with all that has been written so far.
 func (r *round) look() *cluster.Snapshot {
 	snapshot, name := r.Snapshot(), r.Pool.Ref().String()
-	r.Nodes = lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return r.KeepsMachines && node.Supplier == name })
+	r.Nodes = lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return r.KeepsMachines && node.Source == name })
 	return snapshot
 }
 

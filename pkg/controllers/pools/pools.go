@@ -58,13 +58,13 @@ type memory struct {
 // New returns the loop for both kinds of pool. It calls the provider only for a kind whose gate is on.
 func New(env loop.Env, provider cloud.Pools, gates featuregate.FeatureGate) loop.Loop {
 	k := &keeper{Env: env, cloud: provider, gates: gates}
-	return loop.Loop{Name: "pools", Wakes: cluster.Suppliers | cluster.Machines | cluster.Nodes, Pause: 300 * time.Millisecond, Pass: k.pass}
+	return loop.Loop{Name: "pools", Wakes: cluster.NodeSources | cluster.Machines | cluster.Nodes, Pause: 300 * time.Millisecond, Pass: k.pass}
 }
 
 func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	snapshot := k.Snapshot()
-	suppliers := lo.Filter(snapshot.Suppliers, func(s *cluster.Supplier, _ int) bool { return s.Pool != nil })
-	k.memories = lo.Associate(suppliers, func(s *cluster.Supplier) (types.UID, *memory) {
+	suppliers := lo.Filter(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Pool != nil })
+	k.memories = lo.Associate(suppliers, func(s *cluster.NodeSource) (types.UID, *memory) {
 		return s.Pool.GetUID(), lo.CoalesceOrEmpty(k.memories[s.Pool.GetUID()], &memory{contents: map[v1alpha1.TemplateVersion]string{}})
 	})
 	nodes := map[string][]*cluster.Node{}
@@ -72,21 +72,21 @@ func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	for node := range snapshot.Machines() {
 		switch ref := node.Machine.Spec.Pool; {
 		case ref == nil:
-		case snapshot.Supplier(node.Supplier) == nil || !k.gates.Enabled(gateOf[ref.Kind]):
+		case snapshot.NodeSource(node.Source) == nil || !k.gates.Enabled(gateOf[ref.Kind]):
 			strays = append(strays, node)
 		default:
-			nodes[node.Supplier] = append(nodes[node.Supplier], node)
+			nodes[node.Source] = append(nodes[node.Source], node)
 		}
 	}
 	strayErr := k.forget(ctx, strays)
-	due, err := loop.Each(ctx, k.Env, suppliers, func(ctx context.Context, supplier *cluster.Supplier) (time.Duration, error) {
+	due, err := loop.Each(ctx, k.Env, suppliers, func(ctx context.Context, supplier *cluster.NodeSource) (time.Duration, error) {
 		return k.visit(ctx, snapshot, supplier, nodes[supplier.Name])
 	})
 	return due, errors.Join(strayErr, err)
 }
 
 // visit runs a round if the pool or its Machines have changed, or AWS is due another look.
-func (k *keeper) visit(ctx context.Context, snapshot *cluster.Snapshot, supplier *cluster.Supplier, nodes []*cluster.Node) (time.Duration, error) {
+func (k *keeper) visit(ctx context.Context, snapshot *cluster.Snapshot, supplier *cluster.NodeSource, nodes []*cluster.Node) (time.Duration, error) {
 	known := k.memories[supplier.Pool.GetUID()]
 	if seen := summary(snapshot, supplier.Pool, nodes); seen != known.seen {
 		known.seen, known.changed = seen, snapshot.Now

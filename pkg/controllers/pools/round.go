@@ -50,7 +50,7 @@ type kind interface {
 	remove(ctx context.Context) (bool, error)
 }
 
-func (k *keeper) newRound(supplier *cluster.Supplier, nodes []*cluster.Node, known *memory) *round {
+func (k *keeper) newRound(supplier *cluster.NodeSource, nodes []*cluster.Node, known *memory) *round {
 	always := k.gates.Enabled(settings.MachinePoolMachines)
 	r := &round{keeper: k, known: known, saved: supplier.Pool, atStart: nodes, View: plan.View{
 		Now: k.Clock.Now(), Pool: supplier.Pool.DeepCopyObject().(v1alpha1.Pool), Contents: known.contents,

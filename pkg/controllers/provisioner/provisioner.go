@@ -50,18 +50,18 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 		retries: pace.New[types.UID](250*time.Millisecond, refreshInterval),
 		lookups: pace.New[types.UID](time.Second, refreshInterval),
 	}
-	return loop.Loop{Name: "provisioner", Wakes: cluster.Suppliers | cluster.Machines | cluster.Nodes, Pause: 200 * time.Millisecond, Pass: k.pass}
+	return loop.Loop{Name: "provisioner", Wakes: cluster.NodeSources | cluster.Machines | cluster.Nodes, Pause: 200 * time.Millisecond, Pass: k.pass}
 }
 
 // pass keeps each Provisioner's errors to itself, so that a broken one slows no other.
 func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
 	snapshot := k.Snapshot()
-	suppliers := lo.Filter(snapshot.Suppliers, func(s *cluster.Supplier, _ int) bool { return s.Provisioner != nil })
-	k.memories = lo.Associate(suppliers, func(s *cluster.Supplier) (types.UID, *memory) {
+	suppliers := lo.Filter(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Provisioner != nil })
+	k.memories = lo.Associate(suppliers, func(s *cluster.NodeSource) (types.UID, *memory) {
 		return s.Provisioner.UID, lo.CoalesceOrEmpty(k.memories[s.Provisioner.UID], &memory{})
 	})
 	nodes := lo.GroupBy(slices.Collect(snapshot.Machines()), func(node *cluster.Node) string { return node.Machine.Spec.Provisioner })
-	return loop.Each(ctx, k.Env, suppliers, func(ctx context.Context, supplier *cluster.Supplier) (due time.Duration, err error) {
+	return loop.Each(ctx, k.Env, suppliers, func(ctx context.Context, supplier *cluster.NodeSource) (due time.Duration, err error) {
 		provisioner := supplier.Provisioner
 		if wait := k.retries.Wait(provisioner.UID, snapshot.Now); wait > 0 {
 			return wait, nil

@@ -22,7 +22,7 @@ import (
 // totalsInterval is the least time between writes that change only the totals. No decision reads them.
 const totalsInterval = 5 * time.Second
 
-func (k *keeper) refresh(ctx context.Context, snapshot *cluster.Snapshot, supplier *cluster.Supplier, nodes []*cluster.Node) (time.Duration, error) {
+func (k *keeper) refresh(ctx context.Context, snapshot *cluster.Snapshot, supplier *cluster.NodeSource, nodes []*cluster.Node) (time.Duration, error) {
 	// The finalizer comes first, since resolving may make an instance profile.
 	provisioner, err := loop.Patch(ctx, k.Client, supplier.Provisioner, func(p *v1alpha1.Provisioner) { controllerutil.AddFinalizer(p, v1alpha1.Finalizer) })
 	if err != nil {
@@ -76,7 +76,7 @@ func roundedDown(free int, _ string) int32 {
 	return int32(free / unit * unit)
 }
 
-func readiness(snapshot *cluster.Snapshot, supplier *cluster.Supplier, r resolution) metav1.Condition {
+func readiness(snapshot *cluster.Snapshot, supplier *cluster.NodeSource, r resolution) metav1.Condition {
 	provisioner := supplier.Provisioner
 	budgetErr := disruption.CheckBudgets(provisioner.Spec.Disruption.Budgets)
 	switch last := readyOf(provisioner); {
@@ -95,7 +95,7 @@ func readiness(snapshot *cluster.Snapshot, supplier *cluster.Supplier, r resolut
 }
 
 // sellsNothing trusts the menu only once it has been made from what was found.
-func sellsNothing(snapshot *cluster.Snapshot, supplier *cluster.Supplier, found v1alpha1.Resolved) bool {
+func sellsNothing(snapshot *cluster.Snapshot, supplier *cluster.NodeSource, found v1alpha1.Resolved) bool {
 	return len(snapshot.Catalog.Types) > 0 && len(supplier.Offerings) == 0 &&
 		equality.Semantic.DeepEqual(supplier.Provisioner.Status.Resolved, found)
 }
@@ -108,7 +108,7 @@ func (k *keeper) setReady(provisioner *v1alpha1.Provisioner, ready metav1.Condit
 	owned.Set(&provisioner.Status.Conditions, v1alpha1.ConditionReady, ready, provisioner.Generation, k.Clock.Now())
 }
 
-func totals(supplier *cluster.Supplier, nodes []*cluster.Node) (corev1.ResourceList, v1alpha1.Price) {
+func totals(supplier *cluster.NodeSource, nodes []*cluster.Node) (corev1.ResourceList, v1alpha1.Price) {
 	resources := lo.Assign(
 		corev1.ResourceList{corev1.ResourceCPU: {}, corev1.ResourceMemory: {}},
 		supplier.Used.Capacity.List(),

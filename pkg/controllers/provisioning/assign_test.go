@@ -30,7 +30,7 @@ func TestAReplacementAwaitsThePodsThatTakeItsSpareRoom(t *testing.T) {
 		lo.Must(provisioning.Pass(t.Context()))
 		clock.Step(time.Minute)
 	}
-	counts := lo.Map(env.Snapshot().Node("new").Awaited, func(awaited cluster.Awaited, _ int) int { return awaited.Count })
+	counts := lo.Map(env.Snapshot().Node("new").ExpectedPods, func(awaited cluster.ExpectedPods, _ int) int { return awaited.Count })
 	if !lo.ElementsMatch(counts, []int{2, 3}) {
 		t.Errorf("it awaits %v pods, want its own 2 and the 3 late ones", counts)
 	}

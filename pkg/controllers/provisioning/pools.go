@@ -21,13 +21,13 @@ func poolsSettle(snapshot *cluster.Snapshot) (until time.Time) {
 		switch {
 		case node.Machine.Spec.Pool == nil:
 		case node.Phase != cluster.Leaving:
-			staying[node.Supplier]++
+			staying[node.Source]++
 		case node.Machine.Status.Disruption == nil:
-			lost[node.Supplier] = lo.Latest(lost[node.Supplier], leavingSince(node))
+			lost[node.Source] = lo.Latest(lost[node.Source], leavingSince(node))
 		}
 	}
 	for name, since := range lost {
-		pool := lo.FromPtr(snapshot.Supplier(name)).Pool
+		pool := lo.FromPtr(snapshot.NodeSource(name)).Pool
 		if pool != nil && pool.GetDeletionTimestamp() == nil && !v1alpha1.SizedElsewhere(pool) && staying[name] < pool.PoolStatus().DesiredReplicas {
 			until = lo.Latest(until, since.Add(poolPatience))
 		}

@@ -28,7 +28,7 @@ type premises struct {
 }
 
 type supply struct {
-	menu       *cluster.Menu
+	menu       *cluster.OfferingSet
 	generation int64
 	ready      bool
 	nodes      int64
@@ -85,9 +85,9 @@ func (p *premises) dated(snapshot *cluster.Snapshot) bool {
 }
 
 func supplyOf(snapshot *cluster.Snapshot) map[string]supply {
-	supplies := make(map[string]supply, len(snapshot.Suppliers))
-	for _, supplier := range snapshot.Suppliers {
-		s := supply{menu: supplier.Menu, ready: supplier.NotReady == "", nodes: supplier.Used.Nodes}
+	supplies := make(map[string]supply, len(snapshot.NodeSources))
+	for _, supplier := range snapshot.NodeSources {
+		s := supply{menu: supplier.OfferingSet, ready: supplier.NotReady == "", nodes: supplier.Used.Nodes}
 		s.heldBack = lo.CountBy(supplier.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Until.After(snapshot.Now) }) +
 			lo.CountBy(supplier.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Probing })
 		if supplier.Provisioner != nil {

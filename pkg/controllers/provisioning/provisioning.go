@@ -46,7 +46,7 @@ func New(env loop.Env) loop.Loop {
 	}
 	return loop.Loop{
 		Name:  "provisioning",
-		Wakes: cluster.PendingPods | cluster.Nodes | cluster.Machines | cluster.Suppliers,
+		Wakes: cluster.PendingPods | cluster.Nodes | cluster.Machines | cluster.NodeSources,
 		Pause: 100 * time.Millisecond,
 		Pass:  c.pass,
 	}
@@ -149,7 +149,7 @@ func (c *controller) assign(ctx context.Context, placement scheduling.Placement)
 
 // unawaited returns those of a placement's pods that its node keeps no room for yet.
 func unawaited(placement scheduling.Placement) []*cluster.Pod {
-	room := lo.SliceToMap(placement.Node.Awaited, func(awaited cluster.Awaited) (string, int) { return awaited.ShapeID, awaited.Count })
+	room := lo.SliceToMap(placement.Node.ExpectedPods, func(awaited cluster.ExpectedPods) (string, int) { return awaited.ShapeID, awaited.Count })
 	return lo.Filter(placement.Pods, func(pod *cluster.Pod, _ int) bool {
 		room[pod.Shape.ID]--
 		return room[pod.Shape.ID] < 0

@@ -38,7 +38,7 @@ func New(env loop.Env) loop.Loop {
 		clusterLimit: gauge("cluster_limit", "A limit on all Machines together, in cores, bytes or a count.", "resource"),
 		clusterUsage: gauge("cluster_usage", "What counts against that limit.", "resource"),
 	}
-	return loop.Loop{Name: "report", Wakes: cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Suppliers, Pause: 2 * time.Second, Pass: r.pass}
+	return loop.Loop{Name: "report", Wakes: cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.NodeSources, Pause: 2 * time.Second, Pass: r.pass}
 }
 
 func (r *reporter) pass(context.Context) (time.Duration, error) {
@@ -46,13 +46,13 @@ func (r *reporter) pass(context.Context) (time.Duration, error) {
 	for node := range snapshot.Machines() {
 		state := string(node.Phase)
 		if status := node.Machine.Status; status.InstanceID != "" && !node.Machine.Is(v1alpha1.ConditionInstanceGone) {
-			r.bill.Add(node.Price, node.Supplier, string(status.CapacityType))
+			r.bill.Add(node.Price, node.Source, string(status.CapacityType))
 		} else if node.Phase == cluster.Booting {
 			state = "Launching"
 		}
-		r.machines.Add(1, node.Supplier, state)
+		r.machines.Add(1, node.Source, state)
 	}
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		if supplier.Pool != nil && !v1alpha1.Autoscales(supplier.Pool) {
 			continue // It is neither meant to sell nodes, nor in trouble at its maximum.
 		}

@@ -94,7 +94,7 @@ func (s *sweeper) reportOrphans(snapshot *cluster.Snapshot, count int, unused []
 	message := fmt.Sprintf("%d instances have no Machine, which is more than orphan-limit (%d), so the sweep terminates none",
 		count, s.Settings().OrphanLimit)
 	s.Log.Error(nil, message, "instances", idsOf(unused))
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		if slices.ContainsFunc(unused, func(i listedInstance) bool { return i.Provisioner == supplier.Name }) {
 			s.Events.Event(supplier.Provisioner, corev1.EventTypeWarning, "SweepHalted", message)
 		}

@@ -11,11 +11,11 @@ const seriesLinger = 10 * time.Minute
 
 // sweepSeries drops those counts, so that names which come and go do not add up.
 func (s *sweeper) sweepSeries(snapshot *cluster.Snapshot) {
-	for _, supplier := range snapshot.Suppliers {
+	for _, supplier := range snapshot.NodeSources {
 		s.lastSeen[supplier.Name] = snapshot.Now
 	}
 	for node := range snapshot.Machines() {
-		s.lastSeen[node.Supplier] = snapshot.Now
+		s.lastSeen[node.Source] = snapshot.Now
 	}
 	for name, seen := range s.lastSeen {
 		if snapshot.Now.Sub(seen) > seriesLinger {

@@ -56,18 +56,18 @@ func Plan(snapshot *cluster.Snapshot, replaceable func(*cluster.Node) bool) *Clu
 
 // InFixedPool reports whether a node is in a pool whose size does not follow demand, and so stays however idle.
 func InFixedPool(snapshot *cluster.Snapshot, node *cluster.Node) bool {
-	supplier := snapshot.Supplier(node.Supplier)
+	supplier := snapshot.NodeSource(node.Source)
 	return supplier != nil && supplier.Pool != nil && !v1alpha1.Autoscales(supplier.Pool)
 }
 
 // without returns a snapshot in which some nodes were never bought, and says where their pods were.
 func without(snapshot *cluster.Snapshot, gone, kept []*cluster.Node) (*cluster.Snapshot, map[*cluster.Pod]*cluster.Node) {
 	emptied := *snapshot
-	emptied.Nodes, emptied.Used, emptied.ReservationRoom = kept, usage(kept, ""), lo.Assign(snapshot.ReservationRoom)
+	emptied.Nodes, emptied.Used, emptied.ReservationSlots = kept, usage(kept, ""), lo.Assign(snapshot.ReservationSlots)
 	// A pod that runs already needs a place whatever its priority.
 	emptied.Policy.PriorityCutoff = math.MinInt32
 	emptied.Pending = slices.DeleteFunc(slices.Clone(snapshot.Pending), func(pod *cluster.Pod) bool { return pod.Shape.Priority < snapshot.Policy.PriorityCutoff })
-	emptied.Suppliers = lo.Map(snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) *cluster.Supplier {
+	emptied.NodeSources = lo.Map(snapshot.NodeSources, func(supplier *cluster.NodeSource, _ int) *cluster.NodeSource {
 		refunded := *supplier
 		refunded.Used = usage(kept, supplier.Name)
 		return &refunded
@@ -75,7 +75,7 @@ func without(snapshot *cluster.Snapshot, gone, kept []*cluster.Node) (*cluster.S
 	homes := map[*cluster.Pod]*cluster.Node{}
 	for _, node := range gone {
 		if node.Machine != nil && node.Machine.Spec.CapacityReservation != "" {
-			emptied.ReservationRoom[node.Machine.Spec.CapacityReservation]++
+			emptied.ReservationSlots[node.Machine.Spec.CapacityReservation]++
 		}
 		for _, pod := range node.Pods {
 			if pod.Moves() {
@@ -92,7 +92,7 @@ func without(snapshot *cluster.Snapshot, gone, kept []*cluster.Node) (*cluster.S
 // usage sums our nodes: those of one Supplier, or else all.
 func usage(nodes []*cluster.Node, supplier string) (used cluster.Usage) {
 	for _, node := range nodes {
-		if node.Supplier == "" || supplier != "" && node.Supplier != supplier {
+		if node.Source == "" || supplier != "" && node.Source != supplier {
 			continue
 		}
 		capacity := node.Allocatable

@@ -138,10 +138,10 @@ func (in *Input) newState() *cluster.State {
 }
 
 // Supplier returns what a Provisioner or a pool would sell, were it the cluster's only object.
-func (in *Input) Supplier(object manifest.Object) *cluster.Supplier {
+func (in *Input) Supplier(object manifest.Object) *cluster.NodeSource {
 	state := in.newState()
 	state.Update(object)
-	return state.Snapshot(time.Now(), in.policy).Suppliers[0]
+	return state.Snapshot(time.Now(), in.policy).NodeSources[0]
 }
 
 // Pod returns a pod as it was read, or nil. Snapshots leave out some, such as finished ones.

@@ -41,7 +41,7 @@ func (in *Input) likeNodeGroups() []*unstructured.Unstructured {
 		if t.Burstable || t.BareMetal {
 			spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: v1alpha1.LabelInstanceCategory, Operator: v1alpha1.OpExists})
 		}
-		spec.Labels, spec.Taints = lo.PickByKeys(node.Labels, selected), cluster.LastingTaints(node)
+		spec.Labels, spec.Taints = lo.PickByKeys(node.Labels, selected), cluster.PermanentTaints(node)
 		group := fmt.Sprint(spec.Requirements, labels.Set(spec.Labels), spec.Taints)
 		if seen[group] || len(seen) >= maxNodeGroups {
 			continue

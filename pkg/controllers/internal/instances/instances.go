@@ -29,7 +29,7 @@ func MayBeHidden(machine *v1alpha1.Machine, now time.Time) bool {
 
 // Provisioner returns a Machine's, or nil if it has gone or the Machine is a pool's.
 func Provisioner(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) *v1alpha1.Provisioner {
-	if supplier := snapshot.Supplier(machine.Spec.Provisioner); supplier != nil {
+	if supplier := snapshot.NodeSource(machine.Spec.Provisioner); supplier != nil {
 		return supplier.Provisioner
 	}
 	return nil
@@ -39,7 +39,7 @@ func Provisioner(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) *v1alpha
 // price when the Provisioner no longer sells that, and for a pool.
 func Price(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) v1alpha1.Price {
 	status := &machine.Status
-	if supplier := snapshot.Supplier(machine.Spec.Provisioner); supplier != nil {
+	if supplier := snapshot.NodeSource(machine.Spec.Provisioner); supplier != nil {
 		for i := range supplier.Offerings {
 			if o := &supplier.Offerings[i]; o.Type.Name == status.InstanceType && o.Zone == status.Zone && o.CapacityType == status.CapacityType {
 				return v1alpha1.PriceOf(o.Price)

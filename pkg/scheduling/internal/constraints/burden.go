@@ -42,7 +42,7 @@ func (c *census) charged(shape *cluster.Shape, terms func() []Term) []Term {
 
 // weighs takes on a shape's Burden, unless that is one too many.
 func (c *census) weighs(shape *cluster.Shape) bool {
-	l, burden := &c.tenant(shape.Namespace).ledger, shape.Burden
+	l, burden := &c.tenant(shape.Namespace).ledger, shape.Complexity
 	if burden.Weight == 0 || l.taken[burden.Rules] {
 		return true
 	}

@@ -78,7 +78,7 @@ func (w *World) ClaimOptions(claim *cluster.Claim) *ClaimOptions {
 	}
 	o, sets := &ClaimOptions{}, t.storage.Volumes[claim.Class]
 	switch {
-	case claim.Underway:
+	case claim.NodeSelected:
 		sets = nil
 	case claim.Reserved != nil:
 		sets = []*cluster.VolumeSet{claim.Reserved}
@@ -90,7 +90,7 @@ func (w *World) ClaimOptions(claim *cluster.Claim) *ClaimOptions {
 		}
 	}
 	// Kubernetes binds a reserved volume without waiting for the pod.
-	willBind := t.unpublished != nil && claim.Reserved != nil && !claim.Underway
+	willBind := t.unpublished != nil && claim.Reserved != nil && !claim.NodeSelected
 	if claim.Provisioning != nil && !willBind {
 		o.Provisioning = t.provisionable(claim)
 	}

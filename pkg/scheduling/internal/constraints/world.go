@@ -54,7 +54,7 @@ func (w *World) AddExpected(node *cluster.Node) *Host { return w.add(expected(no
 // AddPlanned is AddExpected, but rules also count the daemons as if they had come.
 func (w *World) AddPlanned(node *cluster.Node) *Host {
 	h := expected(node)
-	for _, daemon := range node.DaemonsToCome {
+	for _, daemon := range node.ExpectedDaemons {
 		h.placed = append(h.placed, &cluster.Pod{Shape: daemon.Shape, Owner: cluster.Owner{Kind: "DaemonSet", Name: daemon.Name}})
 	}
 	return w.add(h)
@@ -65,7 +65,7 @@ func expected(node *cluster.Node) *Host {
 	if node.Object == nil && !h.Labels.Has(corev1.LabelHostname) {
 		h.Labels = labels.Merge(h.Labels, labels.Set{corev1.LabelHostname: node.Name})
 	}
-	for _, daemon := range node.DaemonsToCome {
+	for _, daemon := range node.ExpectedDaemons {
 		h.expect(daemon.Shape, 1)
 	}
 	return h

@@ -43,12 +43,12 @@ type addressSupply struct {
 
 func (m *Index) addressSupply(shelf *nodeTemplate, offering int, free cluster.FreeAddresses) addressSupply {
 	o := shelf.offerings[offering]
-	subnet := free.Emptiest(shelf.Supplier, o.Zone)
+	subnet := free.Emptiest(shelf.NodeSource, o.Zone)
 	if subnet == "" {
 		return addressSupply{}
 	}
 	daemons := lo.CountBy(shelf.runs, func(runs bitset.Set) bool { return runs.Has(offering) }) + len(o.OtherDaemons)
-	return addressSupply{subnet, free[subnet], m.snapshot.AddressUse(shelf.Supplier, o.Type), daemons}
+	return addressSupply{subnet, free[subnet], m.snapshot.AddressUse(shelf.NodeSource, o.Type), daemons}
 }
 
 // pods returns how many pods, up to most, get an address.
@@ -98,7 +98,7 @@ func (m *Index) InNearlyFullSubnets() *Set {
 }
 
 // TakeAddresses counts a machine's addresses as used for good.
-func (m *Index) TakeAddresses(supplier *cluster.Supplier, offering *cluster.Offering, subnet string, pods int) {
+func (m *Index) TakeAddresses(supplier *cluster.NodeSource, offering *cluster.Offering, subnet string, pods int) {
 	subnet = cmp.Or(subnet, m.Addresses.Emptiest(supplier, offering.Zone))
 	m.Addresses.Take(subnet, m.snapshot.AddressUse(supplier, offering.Type).Takes(pods))
 	if m.ShortOfAddresses() {

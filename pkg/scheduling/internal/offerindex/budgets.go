@@ -164,8 +164,8 @@ func (m *Index) BlockingLimit(set *Set, left []int64) (budget Limit, needs int64
 }
 
 // CountAgainstLimits takes a machine from the budgets for good. It counts as the largest of its candidates.
-func (m *Index) CountAgainstLimits(supplier *cluster.Supplier, planned *cluster.Offering, candidates []v1alpha1.Candidate) {
-	at := slices.IndexFunc(m.sellers, func(s *seller) bool { return s.Supplier == supplier })
+func (m *Index) CountAgainstLimits(supplier *cluster.NodeSource, planned *cluster.Offering, candidates []v1alpha1.Candidate) {
+	at := slices.IndexFunc(m.sellers, func(s *seller) bool { return s.NodeSource == supplier })
 	if len(m.Limits) == 0 || at < 0 {
 		return
 	}

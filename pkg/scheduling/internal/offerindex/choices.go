@@ -30,7 +30,7 @@ const (
 
 // HasCustomLabels reports whether any Supplier has a Choice.
 func (m *Index) HasCustomLabels() bool {
-	return slices.ContainsFunc(m.sellers, func(s *seller) bool { return len(s.Choices) > 0 })
+	return slices.ContainsFunc(m.sellers, func(s *seller) bool { return len(s.CustomLabels) > 0 })
 }
 
 // AddTemplates adds the shelves that some pods need. Picks that agree share a shelf, so that their pods can share a node.
@@ -42,7 +42,7 @@ func (m *Index) AddTemplates(wishes []LabelRequest) {
 		return done
 	})
 	for _, s := range m.sellers {
-		if len(s.Choices) == 0 {
+		if len(s.CustomLabels) == 0 {
 			continue
 		}
 		var merged []labels.Set
@@ -78,7 +78,7 @@ func (s *nodeTemplate) has(pick labels.Set) bool {
 
 func (m *Index) addShelf(s *seller, pick labels.Set) {
 	shelf := &nodeTemplate{seller: s, id: len(m.shelves)}
-	for _, choice := range s.Choices {
+	for _, choice := range s.CustomLabels {
 		value, picked := pick[choice.Key]
 		if !picked && len(choice.Values) > 0 {
 			value, picked = choice.Values[0], true
@@ -109,7 +109,7 @@ func (s *seller) picks(wish LabelRequest) []labels.Set {
 	var all []labels.Set
 	for _, clause := range clauses {
 		picks := []labels.Set{{}}
-		for _, choice := range s.Choices {
+		for _, choice := range s.CustomLabels {
 			if values, matters := valuesFor(choice, clause, slices.Contains(wish.Keys, choice.Key)); matters {
 				picks = extend(picks, choice.Key, values)
 			}
@@ -130,7 +130,7 @@ func extend(picks []labels.Set, key string, values []string) []labels.Set {
 }
 
 // valuesFor returns the values that both a Choice and a clause allow, if the Choice matters to the pod.
-func valuesFor(choice cluster.Choice, clause constraints.Clause, everyValue bool) (values []string, matters bool) {
+func valuesFor(choice cluster.CustomLabel, clause constraints.Clause, everyValue bool) (values []string, matters bool) {
 	asked := slices.DeleteFunc(slices.Clone(clause), func(r v1alpha1.Requirement) bool { return r.Key != choice.Key })
 	if len(asked) == 0 && !everyValue {
 		return nil, false

@@ -58,7 +58,7 @@ func (s *ResourceSpace) frontier(shelf *nodeTemplate, offerings bitset.Set, meas
 	}
 	// Finding company is slow, and comes out the same for one type in each of its zones.
 	type launch struct {
-		sizing       *cluster.Sizing
+		sizing       *cluster.TypeCapacity
 		capacityType v1alpha1.CapacityType
 		reservation  string
 	}
@@ -73,7 +73,7 @@ func (s *ResourceSpace) frontier(shelf *nodeTemplate, offerings bitset.Set, meas
 		}
 		together := []int{i}
 		if measure == ByCost && len(shelf.MinValues) > 0 {
-			like := launch{shelf.offerings[i].Sizing, shelf.offerings[i].CapacityType, shelf.offerings[i].Reservation}
+			like := launch{shelf.offerings[i].TypeCapacity, shelf.offerings[i].CapacityType, shelf.offerings[i].Reservation}
 			if slices.Equal(accompanied[like], t.Capacity) {
 				continue
 			}
@@ -107,7 +107,7 @@ func beaten(t binpack.BinType, cheaper []binpack.BinType) bool {
 type NodeCost struct {
 	Tier   int
 	Cost   float64
-	Source *cluster.Supplier
+	Source *cluster.NodeSource
 }
 
 // Compare orders quotes by tier and then by cost.
@@ -120,7 +120,7 @@ func (s *ResourceSpace) Cheapest(set *Set, size []int64) (best NodeCost, found b
 	for _, r := range set.racks {
 		for _, class := range s.classesOf(r, ByCost) {
 			if i := slices.IndexFunc(class.Types, func(t binpack.BinType) bool { return binpack.Fits(size, t.Capacity) }); i >= 0 {
-				if q := (NodeCost{class.Tier, class.Types[i].Cost, r.shelf.Supplier}); !found || q.Compare(best) < 0 {
+				if q := (NodeCost{class.Tier, class.Types[i].Cost, r.shelf.NodeSource}); !found || q.Compare(best) < 0 {
 					best, found = q, true
 				}
 			}

@@ -56,10 +56,10 @@ func New(snapshot *cluster.Snapshot) *Index {
 	}
 	shared := m.addLimits("", snapshot.Policy.Limits, snapshot.Used)
 	m.addQuotas(snapshot.Quotas)
-	weights := lo.UniqMap(snapshot.Suppliers, func(supplier *cluster.Supplier, _ int) int32 { return supplier.Weight })
+	weights := lo.UniqMap(snapshot.NodeSources, func(supplier *cluster.NodeSource, _ int) int32 { return supplier.Weight })
 	slices.Sort(weights)
-	for _, supplier := range snapshot.Suppliers {
-		if supplier.Menu == nil {
+	for _, supplier := range snapshot.NodeSources {
+		if supplier.OfferingSet == nil {
 			continue
 		}
 		s := newSeller(supplier)
@@ -70,7 +70,7 @@ func New(snapshot *cluster.Snapshot) *Index {
 			for _, amount := range offering.Allocatable.Extended {
 				m.extended[amount.Name] = true
 			}
-			m.addReservation(offering.Reservation, snapshot.ReservationRoom)
+			m.addReservation(offering.Reservation, snapshot.ReservationSlots)
 		}
 		m.sellers = append(m.sellers, s)
 		m.addShelf(s, nil)

@@ -37,7 +37,7 @@ func (o *PackedBin) Restrict(to *Set) bool {
 
 // Launch is one machine to launch.
 type Launch struct {
-	Source       *cluster.Supplier
+	Source       *cluster.NodeSource
 	CustomLabels labels.Set
 	Offering     *cluster.Offering
 	Candidates   []v1alpha1.Candidate
@@ -181,7 +181,7 @@ func (p *LaunchBuilder) twins(order PackedBin, similar []int) []int {
 	var twins []int
 	best := 0
 	for _, i := range similar {
-		if shelf.offerings[i].Cost != own.Cost || shelf.offerings[i].Sizing != own.Sizing {
+		if shelf.offerings[i].Cost != own.Cost || shelf.offerings[i].TypeCapacity != own.TypeCapacity {
 			continue
 		}
 		score := 0
@@ -207,7 +207,7 @@ func (p *LaunchBuilder) twins(order PackedBin, similar []int) []int {
 func (p *LaunchBuilder) alternatives(order PackedBin, planned int, similar []int) []int {
 	shelf := order.Class.shelf
 	own := shelf.offerings[planned]
-	chosen, types := []int{planned}, []*cluster.Sizing{own.Sizing}
+	chosen, types := []int{planned}, []*cluster.TypeCapacity{own.TypeCapacity}
 	for _, i := range similar {
 		o := shelf.offerings[i]
 		if i == planned || order.OneZone && o.Zone != own.Zone || p.shunned.has(shelf, i) ||
@@ -217,11 +217,11 @@ func (p *LaunchBuilder) alternatives(order PackedBin, planned int, similar []int
 		if o.Cost > own.Cost*SimilarCost && len(types) >= leastSpotTypes {
 			break
 		}
-		if !slices.Contains(types, o.Sizing) {
+		if !slices.Contains(types, o.TypeCapacity) {
 			if len(types) == mostTypes {
 				continue
 			}
-			types = append(types, o.Sizing)
+			types = append(types, o.TypeCapacity)
 		}
 		chosen = append(chosen, i)
 	}
@@ -238,7 +238,7 @@ func (p *LaunchBuilder) alternatives(order PackedBin, planned int, similar []int
 
 func (p *LaunchBuilder) launch(shelf *nodeTemplate, offerings []int) Launch {
 	planned := offerings[0]
-	launch := Launch{Source: shelf.Supplier, CustomLabels: shelf.chosen, Offering: shelf.offerings[planned], Avoided: p.shunned.has(shelf, planned)}
+	launch := Launch{Source: shelf.NodeSource, CustomLabels: shelf.chosen, Offering: shelf.offerings[planned], Avoided: p.shunned.has(shelf, planned)}
 	for _, i := range offerings {
 		o := shelf.offerings[i]
 		at := slices.IndexFunc(launch.Candidates, func(c v1alpha1.Candidate) bool { return c.InstanceType == o.Type.Name })

@@ -16,7 +16,7 @@ import (
 
 // seller is a Supplier with its offerings numbered from the cheapest.
 type seller struct {
-	*cluster.Supplier
+	*cluster.NodeSource
 	// rank counts the higher weights.
 	rank      int
 	offerings []*cluster.Offering
@@ -37,8 +37,8 @@ type column struct {
 	lacking   bitset.Set
 }
 
-func newSeller(supplier *cluster.Supplier) *seller {
-	s := &seller{Supplier: supplier, columns: map[string]*column{}}
+func newSeller(supplier *cluster.NodeSource) *seller {
+	s := &seller{NodeSource: supplier, columns: map[string]*column{}}
 	order := lo.Range(len(supplier.Offerings))
 	slices.SortFunc(order, func(i, j int) int {
 		a, b := &supplier.Offerings[i], &supplier.Offerings[j]
@@ -55,7 +55,7 @@ func newSeller(supplier *cluster.Supplier) *seller {
 		at := place{offering.Zone, offering.ZoneID, string(offering.CapacityType), offering.Reservation}
 		if places[at] == nil {
 			untyped := *offering
-			untyped.Sizing = &cluster.Sizing{Type: offering.Type}
+			untyped.TypeCapacity = &cluster.TypeCapacity{Type: offering.Type}
 			places[at] = labels.Merge(supplier.NodeLabels(&untyped), everyNode)
 			s.allPlaces = append(s.allPlaces, places[at])
 		}
@@ -107,7 +107,7 @@ func (s *seller) column(key string) *column {
 func (s *seller) listKeys() {
 	s.keys = map[string]bool{}
 	for i, offering := range s.Offerings {
-		if i == 0 || offering.Sizing != s.Offerings[i-1].Sizing {
+		if i == 0 || offering.TypeCapacity != s.Offerings[i-1].TypeCapacity {
 			for key := range offering.Labels {
 				s.keys[key] = true
 			}

@@ -100,7 +100,7 @@ func (m *Index) UsableBy(requests catalog.Resources) *Set {
 	}
 	return m.across(name, func(s *nodeTemplate) bitset.Set {
 		return s.where(func(o *cluster.Offering) bool {
-			return len(o.OnlyFor) == 0 || slices.ContainsFunc(o.OnlyFor, func(name corev1.ResourceName) bool { return requests.Get(name) > 0 })
+			return len(o.OnlyForResources) == 0 || slices.ContainsFunc(o.OnlyForResources, func(name corev1.ResourceName) bool { return requests.Get(name) > 0 })
 		})
 	})
 }
@@ -213,9 +213,9 @@ func (s *Set) Split(key string) []LabelGroup {
 }
 
 // FromSource returns all of a Supplier's offerings.
-func (m *Index) FromSource(supplier *cluster.Supplier) *Set {
+func (m *Index) FromSource(supplier *cluster.NodeSource) *Set {
 	return m.across("supplier "+supplier.Name, func(s *nodeTemplate) bitset.Set {
-		if s.Supplier != supplier {
+		if s.NodeSource != supplier {
 			return nil
 		}
 		return s.all()

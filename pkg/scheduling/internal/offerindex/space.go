@@ -107,7 +107,7 @@ func (s *ResourceSpace) roomsOf(shelf *nodeTemplate) []int64 {
 	rooms = make([]int64, 0, len(shelf.offerings)*s.Dims())
 	for _, offering := range shelf.offerings {
 		for _, name := range s.Resources {
-			rooms = append(rooms, offering.Room(name))
+			rooms = append(rooms, offering.MaxAllocatable(name))
 		}
 		for _, driver := range s.Drivers {
 			limit, limited := offering.VolumeLimits[driver]

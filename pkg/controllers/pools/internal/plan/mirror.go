@@ -65,7 +65,7 @@ func Match(v View) Mirror {
 // assign gives instances to requests. Those that pods wait for go first, and then the oldest.
 func assign(instances []cloud.Instance, requests []*cluster.Node) []Adoption {
 	slices.SortStableFunc(requests, func(a, b *cluster.Node) int {
-		return cmp.Or(trueFirst(len(a.Awaited) > 0, len(b.Awaited) > 0), trueFirst(!isStalled(a), !isStalled(b)), byAge(a, b))
+		return cmp.Or(trueFirst(len(a.ExpectedPods) > 0, len(b.ExpectedPods) > 0), trueFirst(!isStalled(a), !isStalled(b)), byAge(a, b))
 	})
 	return lo.Map(instances, func(instance cloud.Instance, i int) Adoption {
 		return Adoption{instance, lo.FromPtr(lo.NthOrEmpty(requests, i)).Machine}
