@@ -16,11 +16,11 @@ type FreeAddresses map[string]int
 // FreeAddresses returns a new copy of what the subnets have left once the nodes that are starting have their addresses.
 func (s *Snapshot) FreeAddresses() FreeAddresses {
 	free := FreeAddresses{}
-	for _, supplier := range s.NodeSources {
-		if supplier.Provisioner == nil || supplier.Provisioner.DeletionTimestamp != nil { // A deleted one's counts are not kept current.
+	for _, source := range s.NodeSources {
+		if source.Provisioner == nil || source.Provisioner.DeletionTimestamp != nil { // A deleted one's counts are not kept current.
 			continue
 		}
-		for id, count := range supplier.Provisioner.Status.FreeAddresses {
+		for id, count := range source.Provisioner.Status.FreeAddresses {
 			if other, known := free[id]; !known || int(count) < other {
 				free[id] = int(count)
 			}
@@ -32,8 +32,8 @@ func (s *Snapshot) FreeAddresses() FreeAddresses {
 	for node := range s.Machines() {
 		starting := node.Phase == Booting || node.Phase == Held || (node.Phase == Open && s.Now.Sub(openedAt(node)) < addressLag)
 		if starting && node.Type != nil {
-			supplier := s.NodeSource(node.Source)
-			free.Take(free.subnetOf(node, supplier), s.AddressUse(supplier, node.Type).Takes(node.addressedPods()))
+			source := s.NodeSource(node.Source)
+			free.Take(free.subnetOf(node, source), s.AddressUse(source, node.Type).Takes(node.addressedPods()))
 		}
 	}
 	return free
@@ -47,12 +47,12 @@ func (f FreeAddresses) Take(subnet string, addresses int) {
 }
 
 // Emptiest returns the Supplier's subnet in a zone that has the most free addresses. It is "" if one of them has plenty.
-func (f FreeAddresses) Emptiest(supplier *NodeSource, zone string) string {
-	if supplier == nil || supplier.Provisioner == nil {
+func (f FreeAddresses) Emptiest(source *NodeSource, zone string) string {
+	if source == nil || source.Provisioner == nil {
 		return ""
 	}
 	emptiest := ""
-	for _, subnet := range supplier.Provisioner.Status.Subnets {
+	for _, subnet := range source.Provisioner.Status.Subnets {
 		if subnet.Zone != zone {
 			continue
 		}
@@ -68,29 +68,29 @@ func (f FreeAddresses) Emptiest(supplier *NodeSource, zone string) string {
 }
 
 // subnetOf returns the subnet that one of our nodes is in, or is likely to be launched in.
-func (f FreeAddresses) subnetOf(node *Node, supplier *NodeSource) string {
+func (f FreeAddresses) subnetOf(node *Node, source *NodeSource) string {
 	switch machine := node.Machine; {
 	case machine.Status.SubnetID != "":
 		return machine.Status.SubnetID
 	case machine.Spec.Subnet != "":
 		return machine.Spec.Subnet
 	default:
-		return f.Emptiest(supplier, placeOf(node).zone)
+		return f.Emptiest(source, offeringKeyOf(node).zone)
 	}
 }
 
 // AddressUse says how a Supplier's node takes addresses. The Supplier may be nil.
-func (s *Snapshot) AddressUse(supplier *NodeSource, t *catalog.InstanceType) catalog.AddressUse {
+func (s *Snapshot) AddressUse(source *NodeSource, t *catalog.InstanceType) catalog.AddressUse {
 	var spec v1alpha1.NodeTemplate
 	var setup catalog.Setup
 	switch {
-	case supplier == nil:
-	case supplier.Pool != nil:
-		spec = supplier.Pool.PoolSpec().NodeTemplate
-		setup = catalog.Setup{Provider: supplier.Pool.PoolSpec().Provider, IPv6: supplier.Pool.PoolStatus().IPv6}
+	case source == nil:
+	case source.Pool != nil:
+		spec = source.Pool.PoolSpec().NodeTemplate
+		setup = catalog.Setup{Provider: source.Pool.PoolSpec().Provider, IPv6: source.Pool.PoolStatus().IPv6}
 	default:
-		spec = supplier.Provisioner.Spec.NodeTemplate
-		setup = catalog.Setup{Provider: supplier.Provisioner.Spec.Provider, IPv6: supplier.Provisioner.Status.IPv6}
+		spec = source.Provisioner.Spec.NodeTemplate
+		setup = catalog.Setup{Provider: source.Provisioner.Spec.Provider, IPv6: source.Provisioner.Status.IPv6}
 	}
 	if !s.podsUseNodeSubnets(spec.Kubelet.MaxPods != nil) {
 		return catalog.AddressUse{}
@@ -103,18 +103,18 @@ func (s *Snapshot) AddressableSlots(node *Node, free FreeAddresses, slots int) i
 	if len(free) == 0 || node.Machine == nil || node.Type == nil || slots <= 0 {
 		return slots
 	}
-	supplier := s.NodeSource(node.Source)
-	left, known := free[free.subnetOf(node, supplier)]
+	source := s.NodeSource(node.Source)
+	left, known := free[free.subnetOf(node, source)]
 	if !known || left >= PlentyOfAddresses {
 		return slots
 	}
-	use, pods := s.AddressUse(supplier, node.Type), node.addressedPods()
+	use, pods := s.AddressUse(source, node.Type), node.addressedPods()
 	// A node that has started in a full subnet may have got no spare addresses.
 	has := use.Needs(pods)
 	if left > 0 {
 		has = use.Takes(pods)
 	}
-	return min(use.PodsWithin(has+left, pods+slots)-pods+node.awaitedPods(), slots)
+	return min(use.PodsWithin(has+left, pods+slots)-pods+node.expectedPodCount(), slots)
 }
 
 // PlentyOfAddresses is more than any one node takes.
@@ -122,7 +122,7 @@ const PlentyOfAddresses = 1024
 
 // addressedPods counts the pods with an address that the node has or awaits.
 func (n *Node) addressedPods() int {
-	pods, daemons := n.awaitedPods(), len(n.ExpectedDaemons)
+	pods, daemons := n.expectedPodCount(), len(n.ExpectedDaemons)
 	for _, pod := range n.Pods {
 		if pod.BelongsToNode() {
 			daemons++
@@ -133,7 +133,7 @@ func (n *Node) addressedPods() int {
 	return catalog.AddressedPods(pods, daemons)
 }
 
-func (n *Node) awaitedPods() int {
+func (n *Node) expectedPodCount() int {
 	pods := 0
 	for _, awaited := range n.ExpectedPods {
 		pods += awaited.Count

@@ -9,8 +9,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// awaited returns what a node was bought for and has not received.
-func (s *State) awaited(node *Node) []ExpectedPods {
+// expectedPods returns what a node was bought for and has not received.
+func (s *State) expectedPods(node *Node) []ExpectedPods {
 	if !keepsRoom(node) {
 		return nil
 	}
@@ -22,14 +22,14 @@ func (s *State) awaited(node *Node) []ExpectedPods {
 			awaited = append(awaited, ExpectedPods{ShapeID: id, Shape: s.shapes.withID(id), Count: count})
 		}
 	}
-	spoken := map[*Pod]bool{}
-	for _, shape := range unreceived(node) {
+	assigned := map[*Pod]bool{}
+	for _, shape := range outstandingShapes(node) {
 		count := int(shape.Count)
 		if isReplacement(node) {
 			// Nobody can foresee all that admission does, so the room goes to the successors as they turn out.
 			for _, pod := range s.pendingSuccessors(shape) {
-				if count > 0 && !spoken[pod] {
-					spoken[pod] = true
+				if count > 0 && !assigned[pod] {
+					assigned[pod] = true
 					count--
 					add(pod.Shape.ID, 1)
 				}
@@ -51,8 +51,8 @@ func keepsRoom(node *Node) bool {
 	}
 }
 
-// unreceived returns a Machine's shapes, less the pods that have come. One that has another shape by now counts too.
-func unreceived(node *Node) []v1alpha1.ShapeCount {
+// outstandingShapes returns a Machine's shapes, less the pods that have come. One that has another shape by now counts too.
+func outstandingShapes(node *Node) []v1alpha1.ShapeCount {
 	shapes := slices.Clone(node.Machine.Spec.Shapes)
 	receive := func(suits func(v1alpha1.ShapeCount) bool) bool {
 		at := slices.IndexFunc(shapes, func(shape v1alpha1.ShapeCount) bool { return shape.Count > 0 && suits(shape) })
@@ -68,7 +68,7 @@ func unreceived(node *Node) []v1alpha1.ShapeCount {
 		}
 	}
 	for _, pod := range others {
-		receive(func(shape v1alpha1.ShapeCount) bool { return shape.ID == pod.NextShape().ID || succeeds(pod, shape) })
+		receive(func(shape v1alpha1.ShapeCount) bool { return shape.ID == pod.NextShape().ID || isSuccessor(pod, shape) })
 	}
 	return slices.DeleteFunc(shapes, func(shape v1alpha1.ShapeCount) bool { return shape.Count <= 0 })
 }
@@ -78,8 +78,8 @@ func exampleOf(shape v1alpha1.ShapeCount) types.NamespacedName {
 	return types.NamespacedName{Namespace: namespace, Name: name}
 }
 
-// succeeds reports whether a pod is of the same ReplicaSet as a shape's example or, as under a StatefulSet, has its name.
-func succeeds(pod *Pod, shape v1alpha1.ShapeCount) bool {
+// isSuccessor reports whether a pod is of the same ReplicaSet as a shape's example or, as under a StatefulSet, has its name.
+func isSuccessor(pod *Pod, shape v1alpha1.ShapeCount) bool {
 	example := exampleOf(shape)
 	return pod.Namespace == example.Namespace && (pod.Name == example.Name || pod.Owner == Owner{KindReplicaSet, shape.ReplicaSet})
 }
@@ -105,8 +105,8 @@ func (s *State) pendingSuccessors(shape v1alpha1.ShapeCount) []*Pod {
 	return nil
 }
 
-// awaitedIsStale reports whether pods elsewhere may have changed a node's Awaited.
-func (s *State) awaitedIsStale(node *Node) bool {
+// expectedPodsAreStale reports whether pods elsewhere may have changed a node's Awaited.
+func (s *State) expectedPodsAreStale(node *Node) bool {
 	outdated := func(awaited ExpectedPods) bool { return awaited.Shape != s.shapes.withID(awaited.ShapeID) }
 	return (isReplacement(node) && s.pods.pendingByReplicaSet == nil) || (s.shapes.changed && slices.ContainsFunc(node.ExpectedPods, outdated))
 }

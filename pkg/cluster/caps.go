@@ -94,9 +94,9 @@ func (c ruleCount) excess() string {
 	}
 }
 
-// dropExcess does without rules that are past a cap. A required anti-affinity bears on other pods once this one is
+// dropExcessiveRules does without rules that are past a cap. A required anti-affinity bears on other pods once this one is
 // bound, so that stays unless it is past a cap by itself.
-func (n *Needs) dropExcess() {
+func (n *Needs) dropExcessiveRules() {
 	excess := n.countRules().excess()
 	if excess == "" {
 		return
@@ -109,7 +109,7 @@ func (n *Needs) dropExcess() {
 	}
 }
 
-func (n *Needs) burden() Complexity {
+func (n *Needs) complexity() Complexity {
 	c := n.countRules()
 	// The factors are rough costs of planning, with one simple term as the unit.
 	weight := c.terms + 3*c.foreign + (c.keys+len(n.HostPorts))/4 + c.values/100

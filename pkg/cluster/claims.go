@@ -87,9 +87,9 @@ func (s *storage) addUnbound(volumes *Volumes, object *corev1.PersistentVolumeCl
 	case !s.offline && lo.FromPtr(class.VolumeBindingMode) != storagev1.VolumeBindingWaitForFirstConsumer:
 		return waitingForVolume
 	}
-	driver := s.premade.driverOf(name)
+	driver := s.static.driverOf(name)
 	if reserved != nil && volume.GetPersistentVolumeClass(reserved) == name {
-		claim.Reserved, driver = s.premade.setOf(reserved), driverOf(reserved)
+		claim.Reserved, driver = s.static.setOf(reserved), driverOf(reserved)
 	}
 	if class.Provisioner != volume.NotSupportedProvisioner {
 		claim.Provisioning, driver = s.provisioningOf(class), s.csiDriverOf(class)
@@ -110,7 +110,7 @@ func (s *storage) addUnbound(volumes *Volumes, object *corev1.PersistentVolumeCl
 // reservedFor returns a volume that suits a claim and names it in its claimRef, or nil.
 func (s *storage) reservedFor(claim *Claim) *corev1.PersistentVolume {
 	for _, name := range slices.Sorted(maps.Keys(s.reserved[claim.Name])) {
-		if reserved := s.volumes.named(name); claim.Match(s.premade.setOf(reserved), nil) != nil {
+		if reserved := s.volumes.named(name); claim.Match(s.static.setOf(reserved), nil) != nil {
 			return reserved
 		}
 	}
@@ -143,7 +143,7 @@ func (s *storage) defaultClass() *storagev1.StorageClass {
 func (s *storage) assumeClass(claim *corev1.PersistentVolumeClaim, name string) *storagev1.StorageClass {
 	stated := volume.PersistentVolumeClaimHasClass(claim)
 	switch {
-	case stated && s.premade.has(name):
+	case stated && s.static.has(name):
 		return &storagev1.StorageClass{Provisioner: volume.NotSupportedProvisioner}
 	case stated && name == "":
 		return nil

@@ -31,8 +31,8 @@ func compareNames[T metav1.Object](a, b T) int {
 	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-// tally changes a count, and reports whether the key has come or gone with it.
-func tally[K comparable](counts map[K]int, key K, change int) bool {
+// addCount changes a count, and reports whether the key has come or gone with it.
+func addCount[K comparable](counts map[K]int, key K, change int) bool {
 	before := counts[key]
 	if counts[key] += change; counts[key] == 0 {
 		delete(counts, key)

@@ -48,7 +48,7 @@ func (s *State) refreshDaemons() {
 	for _, set := range slices.SortedFunc(maps.Values(s.daemons.objects), compareNames) {
 		pod := s.admission.admit(daemonPod(set))
 		needs := needsOf(pod)
-		if s.outgrowsEveryType(needs.Requests) {
+		if s.fitsNoType(needs.Requests) {
 			continue // Its pods will run nowhere, and keeping room for them would stop every launch.
 		}
 		shape := s.shapes.acquire(set.Namespace, pod.Labels, &needs)
@@ -72,7 +72,7 @@ func (s *State) makesNoPods(set *appsv1.DaemonSet) bool {
 	return s.offline && set.Status.DesiredNumberScheduled > 0 && set.Status.CurrentNumberScheduled == 0
 }
 
-func (s *State) outgrowsEveryType(requests catalog.Resources) bool {
+func (s *State) fitsNoType(requests catalog.Resources) bool {
 	return len(s.catalog.Types) > 0 && !slices.ContainsFunc(s.catalog.Types, func(t *catalog.InstanceType) bool {
 		return requests.MilliCPU <= int64(t.VCPU)*1000 && requests.Memory <= t.MemoryMiB<<20
 	})
@@ -96,8 +96,8 @@ func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
 	return pod
 }
 
-// toCome returns the DaemonSets that match a node and have no pod on it.
-func (t *daemonTable) toCome(node *Node) []*Daemon {
+// missingFrom returns the DaemonSets that match a node and have no pod on it.
+func (t *daemonTable) missingFrom(node *Node) []*Daemon {
 	var daemons []*Daemon
 	for _, entry := range t.entries {
 		present := slices.ContainsFunc(node.Pods, func(pod *Pod) bool {
@@ -111,7 +111,7 @@ func (t *daemonTable) toCome(node *Node) []*Daemon {
 }
 
 func (d daemonEntry) matches(node *Node) bool {
-	hard := func(taint *corev1.Taint) bool { return isHard(*taint) && !isOurMark(*taint) }
+	hard := func(taint *corev1.Taint) bool { return isHard(*taint) && !isOurTaint(*taint) }
 	if _, repelled := helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Taints, d.Shape.Tolerations, hard, true); repelled {
 		return false
 	}

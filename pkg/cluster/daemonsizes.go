@@ -92,8 +92,8 @@ func (p *predictor) overhead(t *catalog.InstanceType) Overhead {
 }
 
 func (e evidence) samples() []daemonSample {
-	samples := make([]daemonSample, len(e.teachers))
-	for i, other := range e.teachers {
+	samples := make([]daemonSample, len(e.references))
+	for i, other := range e.references {
 		samples[i] = daemonSample{other.VCPU, other.facts[e.fact].size}
 	}
 	return leastForEachSize(samples)
@@ -131,17 +131,17 @@ func otherDaemon(r reading) *Daemon {
 	}}}
 }
 
-// daemonsToCome gives the DaemonSets that a node lacks the size that they will have there. Room for the other daemons
+// expectedDaemons gives the DaemonSets that a node lacks the size that they will have there. Room for the other daemons
 // is kept only while it boots, since nothing says for certain that they will come.
-func (s *State) daemonsToCome(node *Node, from *source) []*Daemon {
-	daemons := s.daemons.toCome(node)
+func (s *State) expectedDaemons(node *Node, src *sourceEntry) []*Daemon {
+	daemons := s.daemons.missingFrom(node)
 	var overhead Overhead
 	switch {
 	case len(daemons) == 0 && node.Phase != Booting:
 	case node.Type != nil:
-		overhead = s.predictorFor(from).overhead(node.Type)
-	case from.pool != nil && len(from.menu.Offerings) > 0:
-		overhead = from.menu.Offerings[0].Overhead
+		overhead = s.predictorFor(src).overhead(node.Type)
+	case src.pool != nil && len(src.offerings.Offerings) > 0:
+		overhead = src.offerings.Offerings[0].Overhead
 	}
 	for i, daemon := range daemons {
 		daemons[i] = overhead.Sized(daemon)

@@ -8,7 +8,7 @@ import (
 )
 
 // declared returns the extra resources that the Provisioner states for a type. The first entry to name one decides.
-func (f *source) declared(t *catalog.InstanceType) []catalog.Amount {
+func (f *sourceEntry) declared(t *catalog.InstanceType) []catalog.Amount {
 	var amounts []catalog.Amount
 	for _, entry := range f.provisioner.Spec.ExtraResources {
 		if !selectsType(entry.Selector, t) {
@@ -35,7 +35,7 @@ func selectsType(selector []v1alpha1.Requirement, t *catalog.InstanceType) bool 
 
 // counted returns what a type counts for against limits. What nodes show has no part in it, so that learning never
 // moves a Supplier past a limit.
-func (f *source) counted(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
+func (f *sourceEntry) counted(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
 	setup.Extra = f.declared(t)
 	counted, _ := catalog.Size(t, setup)
 	counted.Memory = t.MemoryMiB << 20

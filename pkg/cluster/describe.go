@@ -16,51 +16,51 @@ import (
 )
 
 // describe derives a host's Node, and the capacity that it counts for. It returns nil where nothing shows.
-func (s *State) describe(h *host, now time.Time) (*Node, catalog.Resources) {
-	node := s.identify(h)
+func (s *State) describe(entry *nodeEntry, now time.Time) (*Node, catalog.Resources) {
+	node := s.identify(entry)
 	if node == nil {
 		return nil, catalog.Resources{}
 	}
 	node.Phase = phaseOf(node, s.offline)
 	if node.Object != nil {
-		s.readObject(node, h)
+		s.readObject(node, entry)
 	}
-	from := s.sourceOf(node.Source)
-	if node.isForeseen() {
-		s.expect(node, from)
+	src := s.sourceOf(node.Source)
+	if node.isStarting() {
+		s.predictNode(node, src)
 		node.Labels[v1alpha1.LabelRegistered], node.Labels[v1alpha1.LabelInitialized] = "true", "true"
 	}
 
-	node.Pods = h.pods.list()
+	node.Pods = entry.pods.list()
 	for _, pod := range node.Pods {
 		node.Requested = node.Requested.Add(pod.Shape.Requests)
 	}
-	node.ExpectedPods = s.awaited(node)
-	s.noteMissing(node, from)
-	node.PodsChanged = s.podsChanged(node, h, now)
-	node.Past = h.past
+	node.ExpectedPods = s.expectedPods(node)
+	s.findMissing(node, src)
+	node.PodsChanged = s.podsChanged(node, entry, now)
+	node.Past = entry.past
 
-	at := placeOf(node)
+	at := offeringKeyOf(node)
 	if node.Type = s.catalog.Type(at.instanceType); node.Type != nil {
 		// Spot that has no price is at most as dear as on-demand.
 		list := cmp.Or(listPrice(node.Type, at.zone, at.capacityType), node.Type.OnDemand)
-		node.Price, node.Cost = from.pricing.quote(list, at.capacityType, node.diskGiB(), func() labels.Set { return node.Labels })
+		node.Price, node.Cost = src.pricing.quote(list, at.capacityType, node.diskGiB(), func() labels.Set { return node.Labels })
 	}
-	node.ExpectedDaemons = s.daemonsToCome(node, from)
-	return node, s.capacityOf(node, from)
+	node.ExpectedDaemons = s.expectedDaemons(node, src)
+	return node, s.capacityOf(node, src)
 }
 
 // identify finds the objects that a host shows.
-func (s *State) identify(h *host) *Node {
+func (s *State) identify(entry *nodeEntry) *Node {
 	var node Node
 	switch {
-	case h.object != nil:
-		node = Node{Name: h.object.Name, Object: h.object, Machine: s.machineOf(h.object)}
-	case h.machine != nil:
-		if _, paired := s.nodes.pairOf(h.machine.Status.ProviderID); paired == h.machine {
+	case entry.object != nil:
+		node = Node{Name: entry.object.Name, Object: entry.object, Machine: s.machineOf(entry.object)}
+	case entry.machine != nil:
+		if _, paired := s.nodes.pairOf(entry.machine.Status.ProviderID); paired == entry.machine {
 			return nil
 		}
-		node = Node{Name: h.machine.Name, Machine: h.machine}
+		node = Node{Name: entry.machine.Name, Machine: entry.machine}
 	default:
 		return nil
 	}
@@ -81,21 +81,21 @@ func (s *State) machineOf(object *corev1.Node) *v1alpha1.Machine {
 	}
 }
 
-func (s *State) readObject(node *Node, h *host) {
+func (s *State) readObject(node *Node, entry *nodeEntry) {
 	object := node.Object
 	node.Labels = withoutOurExclusion(object.Labels)
 	if s.offline && !node.Labels.Has(corev1.LabelHostname) {
 		node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: object.Name})
 	}
 	for _, taint := range object.Spec.Taints {
-		if !node.hides(taint) {
+		if !node.ignoresTaint(taint) {
 			node.Taints = append(node.Taints, taint)
 		}
 	}
 	node.Allocatable = catalog.ResourcesOf(lo.CoalesceMapOrEmpty(object.Status.Allocatable, object.Status.Capacity))
-	if h.csi != nil {
+	if entry.csi != nil {
 		node.VolumeLimits = map[string]int{}
-		for _, driver := range h.csi.Spec.Drivers {
+		for _, driver := range entry.csi.Spec.Drivers {
 			node.VolumeDrivers = append(node.VolumeDrivers, driver.Name)
 			if driver.Allocatable != nil && driver.Allocatable.Count != nil {
 				node.VolumeLimits[driver.Name] = int(*driver.Allocatable.Count)
@@ -103,33 +103,33 @@ func (s *State) readObject(node *Node, h *host) {
 		}
 		slices.Sort(node.VolumeDrivers)
 	}
-	for _, name := range slices.Sorted(maps.Keys(h.attached)) {
-		node.Attached = append(node.Attached, h.attached[name])
+	for _, name := range slices.Sorted(maps.Keys(entry.attached)) {
+		node.Attached = append(node.Attached, entry.attached[name])
 	}
 }
 
 // podsChanged dates a pod's coming or going by the Snapshot that first sees it. What happened before the
 // first one can only be told from when the pods were made.
-func (s *State) podsChanged(node *Node, h *host, now time.Time) time.Time {
+func (s *State) podsChanged(node *Node, entry *nodeEntry, now time.Time) time.Time {
 	switch {
-	case h.podsMoved && s.taken:
-		h.podsChanged = now
-	case h.podsMoved:
+	case entry.podsMoved && s.hasSnapshot:
+		entry.podsChanged = now
+	case entry.podsMoved:
 		for _, pod := range node.Pods {
 			if !pod.BelongsToNode() {
-				h.podsChanged = lo.Latest(h.podsChanged, pod.Created)
+				entry.podsChanged = lo.Latest(entry.podsChanged, pod.Created)
 			}
 		}
 	}
-	h.podsMoved = false
-	return lo.Latest(h.podsChanged, openedAt(node))
+	entry.podsMoved = false
+	return lo.Latest(entry.podsChanged, openedAt(node))
 }
 
-func (s *State) capacityOf(node *Node, from *source) catalog.Resources {
+func (s *State) capacityOf(node *Node, src *sourceEntry) catalog.Resources {
 	if node.Machine == nil {
 		return catalog.Resources{}
 	}
-	setup := from.setup()
+	setup := src.setup()
 	setup.Kubelet = node.Machine.Spec.Kubelet
 	setup.DiskGiB = node.diskGiB()
 	var capacity catalog.Resources
@@ -137,11 +137,11 @@ func (s *State) capacityOf(node *Node, from *source) catalog.Resources {
 	case node.Machine.Status.InstanceType == "" && node.Object == nil:
 		for _, candidate := range node.Machine.Spec.Candidates {
 			if t := s.catalog.Type(candidate.InstanceType); t != nil {
-				capacity = capacity.Max(from.counted(t, setup))
+				capacity = capacity.Max(src.counted(t, setup))
 			}
 		}
 	case node.Type != nil:
-		capacity = from.counted(node.Type, setup)
+		capacity = src.counted(node.Type, setup)
 	case node.Object != nil:
 		capacity = catalog.ResourcesOf(node.Object.Status.Capacity).Max(node.Allocatable)
 	}
@@ -168,7 +168,7 @@ func openedAt(node *Node) time.Time {
 // impliedMachine stands in for the Machine of one of our Nodes in a file, so that the node counts against
 // limits and can be consolidated. It has no fingerprint.
 func impliedMachine(node *corev1.Node) *v1alpha1.Machine {
-	at := placeInLabels(node.Labels)
+	at := offeringKeyFromLabels(node.Labels)
 	machine := &v1alpha1.Machine{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, CreationTimestamp: node.CreationTimestamp},
 		Spec: v1alpha1.MachineSpec{

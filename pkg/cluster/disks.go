@@ -18,7 +18,7 @@ type Disk struct {
 }
 
 // disks returns the sizes that its nodes' volume may have. A pool has one launch template, and so no choice.
-func (f *source) disks() []Disk {
+func (f *sourceEntry) disks() []Disk {
 	if f.pool != nil {
 		return nil
 	}
@@ -33,12 +33,12 @@ func (f *source) disks() []Disk {
 }
 
 // diskOf returns the disk that a type has unless its pods need more. It is zero where the size is fixed.
-func (b *menuBuilder) diskOf(t *catalog.InstanceType) Disk {
-	at := slices.IndexFunc(b.menu.Disks, func(disk Disk) bool { return disk.GiB == catalog.NodeDiskGiB(t) })
+func (b *offeringBuilder) diskOf(t *catalog.InstanceType) Disk {
+	at := slices.IndexFunc(b.set.Disks, func(disk Disk) bool { return disk.GiB == catalog.NodeDiskGiB(t) })
 	if at < 0 || t.UsesLocalDisks(b.source.provisioner.Spec.Provider) {
 		return Disk{}
 	}
-	return b.menu.Disks[at]
+	return b.set.Disks[at]
 }
 
 // allowGrowth lets plans count on the largest disk. A Provisioner that offers local disks for ephemeral storage is meant

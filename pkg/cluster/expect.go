@@ -12,21 +12,21 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// isForeseen reports whether the node is described by what is expected of it.
-func (n *Node) isForeseen() bool {
+// isStarting reports whether the node is described by what is expected of it.
+func (n *Node) isStarting() bool {
 	return n.Machine != nil && (n.Object == nil || !n.Machine.Is(v1alpha1.ConditionInitialized))
 }
 
-// isPredicted reports whether what has been learned could bear on the node's description.
-func (n *Node) isPredicted() bool {
-	return n.isForeseen() || len(n.ExpectedPods)+len(n.ExpectedDaemons) > 0
+// dependsOnPrediction reports whether what has been learned could bear on the node's description.
+func (n *Node) dependsOnPrediction() bool {
+	return n.isStarting() || len(n.ExpectedPods)+len(n.ExpectedDaemons) > 0
 }
 
-// expect fills in what a Machine that is still starting will have.
-func (s *State) expect(node *Node, from *source) {
-	spec, at := &node.Machine.Spec, placeOf(node)
+// predictNode fills in what a Machine that is still starting will have.
+func (s *State) predictNode(node *Node, src *sourceEntry) {
+	spec, at := &node.Machine.Spec, offeringKeyOf(node)
 	if spec.Pool != nil && node.Machine.Status.InstanceID == "" {
-		s.expectOfPool(node, from)
+		s.predictPoolNode(node, src)
 		return
 	}
 	if node.Object == nil {
@@ -35,8 +35,8 @@ func (s *State) expect(node *Node, from *source) {
 	node.Labels = labels.Merge(node.Labels, spec.Labels)
 	setLabel(node.Labels, v1alpha1.LabelProvisioner, spec.Provisioner)
 	node.Taints = v1alpha1.CoreTaints(spec.Taints)
-	addPlaceLabels(node.Labels, &Offering{
-		Zone: at.zone, ZoneID: from.zoneID(at.zone), CapacityType: at.capacityType, Reservation: spec.CapacityReservation,
+	addOfferingLabels(node.Labels, &Offering{
+		Zone: at.zone, ZoneID: src.zoneID(at.zone), CapacityType: at.capacityType, Reservation: spec.CapacityReservation,
 	})
 	t := s.catalog.Type(at.instanceType)
 	if t == nil {
@@ -45,11 +45,11 @@ func (s *State) expect(node *Node, from *source) {
 	}
 	maps.Copy(node.Labels, s.labelsOf(t))
 
-	predictor := s.predictorFor(from)
+	predictor := s.predictorFor(src)
 	node.addLateLabels(predictor.labels(t))
 
-	setup := from.setup()
-	setup.Kubelet = lo.Ternary(from.pool == nil, spec.Kubelet, from.sharedKubelet)
+	setup := src.setup()
+	setup.Kubelet = lo.Ternary(src.pool == nil, spec.Kubelet, src.sharedKubelet)
 	setup.DiskGiB = spec.DiskSize
 	expected := predictor.allocatable(t, setup)
 	if node.Allocatable.MilliCPU > 0 {
@@ -75,14 +75,14 @@ func (n *Node) addLateLabels(late labels.Set) {
 	}
 }
 
-// expectOfPool gives a pool's Machine that has no instance yet no more than any instance will have.
-func (s *State) expectOfPool(node *Node, from *source) {
+// predictPoolNode gives a pool's Machine that has no instance yet no more than any instance will have.
+func (s *State) predictPoolNode(node *Node, src *sourceEntry) {
 	spec := &node.Machine.Spec
 	node.Labels = labels.Merge(spec.Labels, labels.Set{corev1.LabelHostname: node.Name})
 	node.Taints = v1alpha1.CoreTaints(spec.Taints)
-	if from.pool != nil && len(from.menu.Offerings) > 0 {
-		offering := &from.menu.Offerings[0]
-		node.Labels = labels.Merge(from.menu.NodeLabels(offering), labels.Set{corev1.LabelHostname: node.Name})
-		node.Taints, node.Allocatable, node.VolumeLimits = from.menu.Taints, offering.Allocatable, offering.VolumeLimits
+	if src.pool != nil && len(src.offerings.Offerings) > 0 {
+		offering := &src.offerings.Offerings[0]
+		node.Labels = labels.Merge(src.offerings.NodeLabels(offering), labels.Set{corev1.LabelHostname: node.Name})
+		node.Taints, node.Allocatable, node.VolumeLimits = src.offerings.Taints, offering.Allocatable, offering.VolumeLimits
 	}
 }

@@ -48,24 +48,24 @@ func (s *State) claimedByFargate(pod *corev1.Pod) bool {
 func profilesSelecting(profiles []*v1alpha1.FargateProfile, namespace string, labels map[string]string) []string {
 	return lo.FilterMap(profiles, func(profile *v1alpha1.FargateProfile, _ int) (string, bool) {
 		return profile.Name, profile.DeletionTimestamp == nil &&
-			slices.ContainsFunc(profile.Spec.Selectors, func(s v1alpha1.FargateSelector) bool { return selects(s, namespace, labels) })
+			slices.ContainsFunc(profile.Spec.Selectors, func(s v1alpha1.FargateSelector) bool { return fargateSelects(s, namespace, labels) })
 	})
 }
 
-func selects(selector v1alpha1.FargateSelector, namespace string, labels map[string]string) bool {
+func fargateSelects(selector v1alpha1.FargateSelector, namespace string, labels map[string]string) bool {
 	keys := slices.Collect(maps.Keys(labels))
 	for key, value := range selector.Labels {
-		if !slices.ContainsFunc(keys, func(has string) bool { return wildcard(key, has) && wildcard(value, labels[has]) }) {
+		if !slices.ContainsFunc(keys, func(has string) bool { return matchesGlob(key, has) && matchesGlob(value, labels[has]) }) {
 			return false
 		}
 	}
-	return wildcard(selector.Namespace, namespace)
+	return matchesGlob(selector.Namespace, namespace)
 }
 
-// plain leaves path.Match only * and ?, and lets them match a slash.
-var plain = strings.NewReplacer("/", "\x00", "[", "\x01", `\`, "\x02")
+// globEscaper leaves path.Match only * and ?, and lets them match a slash.
+var globEscaper = strings.NewReplacer("/", "\x00", "[", "\x01", `\`, "\x02")
 
-func wildcard(pattern, text string) bool {
-	matched, _ := path.Match(plain.Replace(pattern), plain.Replace(text)) // Without brackets no pattern is malformed.
+func matchesGlob(pattern, text string) bool {
+	matched, _ := path.Match(globEscaper.Replace(pattern), globEscaper.Replace(text)) // Without brackets no pattern is malformed.
 	return matched
 }

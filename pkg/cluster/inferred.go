@@ -15,7 +15,7 @@ import (
 // lately found no capacity.
 type inferredShortage struct {
 	launchKind
-	traits poolTraits
+	traits offeringTraits
 	reason string
 	until  time.Time
 }
@@ -27,18 +27,18 @@ type launchKind struct {
 	accelerated  bool
 }
 
-// poolTraits is what some pools have in common. A field is zero where they differ.
-type poolTraits struct {
+// offeringTraits is what some pools have in common. A field is zero where they differ.
+type offeringTraits struct {
 	family, instanceType, zone string
 	vCPUs                      int
 }
 
-func traitsOf(t *catalog.InstanceType, zone string) poolTraits {
-	return poolTraits{family: t.Family(), instanceType: t.Name, zone: zone, vCPUs: t.VCPU}
+func traitsOf(t *catalog.InstanceType, zone string) offeringTraits {
+	return offeringTraits{family: t.Family(), instanceType: t.Name, zone: zone, vCPUs: t.VCPU}
 }
 
-func (p poolTraits) sharedWith(other poolTraits) poolTraits {
-	return poolTraits{
+func (p offeringTraits) sharedWith(other offeringTraits) offeringTraits {
+	return offeringTraits{
 		family: ifEqual(p.family, other.family), instanceType: ifEqual(p.instanceType, other.instanceType),
 		zone: ifEqual(p.zone, other.zone), vCPUs: ifEqual(p.vCPUs, other.vCPUs),
 	}
@@ -69,7 +69,7 @@ func (s *State) InferShortage(provisioner string, failed []Shortage, now time.Ti
 		for _, shortage := range failed {
 			if t := s.catalog.Type(shortage.Scope.InstanceType); t != nil {
 				kind := launchKind{provisioner, shortage.Scope.CapacityType, t.Accelerated()}
-				s.widen(inferredShortage{kind, traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
+				s.widenInferred(inferredShortage{kind, traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
 			}
 		}
 		// Spot that is tried zone by zone has used up its few calls once it fails in a second, so no other size is tried.
@@ -81,13 +81,13 @@ func (s *State) InferShortage(provisioner string, failed []Shortage, now time.Ti
 		if slices.Equal(before, s.inferred) {
 			return 0
 		}
-		s.stale |= staleMenus
+		s.stale |= staleOfferings
 		return NodeSources
 	})
 }
 
-// widen does not prolong a shortage for a pool that it covers already, or one scarce type could keep it for ever.
-func (s *State) widen(pool inferredShortage) {
+// widenInferred does not prolong a shortage for a pool that it covers already, or one scarce type could keep it for ever.
+func (s *State) widenInferred(pool inferredShortage) {
 	at := slices.IndexFunc(s.inferred, func(held inferredShortage) bool { return held.launchKind == pool.launchKind })
 	if at < 0 {
 		s.inferred = append(s.inferred, pool)

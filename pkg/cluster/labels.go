@@ -39,19 +39,19 @@ func (m *OfferingSet) NodeLabels(offering *Offering) labels.Set {
 	set := make(labels.Set, len(m.Labels)+len(offering.Labels)+6)
 	maps.Copy(set, m.Labels)
 	maps.Copy(set, offering.Labels)
-	addPlaceLabels(set, offering)
+	addOfferingLabels(set, offering)
 	return set
 }
 
-func addPlaceLabels(set labels.Set, offering *Offering) {
+func addOfferingLabels(set labels.Set, offering *Offering) {
 	setLabel(set, corev1.LabelTopologyZone, offering.Zone)
 	setLabel(set, v1alpha1.LabelZoneID, offering.ZoneID)
 	setLabel(set, v1alpha1.LabelCapacityType, string(offering.CapacityType))
 	setLabel(set, v1alpha1.LabelCapacityReservation, offering.Reservation)
 }
 
-// placeReaders give the labels that differ between the offerings of one type.
-var placeReaders = map[string]func(*Offering) string{
+// offeringLabelReaders give the labels that differ between the offerings of one type.
+var offeringLabelReaders = map[string]func(*Offering) string{
 	corev1.LabelTopologyZone:          func(o *Offering) string { return o.Zone },
 	v1alpha1.LabelZoneID:              func(o *Offering) string { return o.ZoneID },
 	v1alpha1.LabelCapacityType:        func(o *Offering) string { return string(o.CapacityType) },

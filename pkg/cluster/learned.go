@@ -15,26 +15,26 @@ import (
 
 // learning is what the nodes show at present.
 type learning struct {
-	twins map[twinKey]*twins
+	cohorts map[cohortKey]*cohort
 	// changed names the Suppliers whose tallies have changed since the last Snapshot.
 	changed sets.Set[string]
 	// settling holds when each of our new nodes settles.
-	settling       map[*host]time.Time
+	settling       map[*nodeEntry]time.Time
 	pendingDaemons index[string, *Pod]
 
-	common commonLessons
+	common clusterProfile
 	// foreign is for the nodes that have no Supplier.
 	foreign *predictor
 }
 
 func newLearning() learning {
 	return learning{
-		twins: map[twinKey]*twins{}, changed: sets.Set[string]{}, settling: map[*host]time.Time{}, pendingDaemons: index[string, *Pod]{},
+		cohorts: map[cohortKey]*cohort{}, changed: sets.Set[string]{}, settling: map[*nodeEntry]time.Time{}, pendingDaemons: index[string, *Pod]{},
 	}
 }
 
-// commonLessons is what any node teaches every Supplier.
-type commonLessons struct {
+// clusterProfile is what any node teaches every Supplier.
+type clusterProfile struct {
 	memory map[typeAndImage]int64
 	// daemonSets holds those with a pod that is larger than its template, by their daemonName.
 	daemonSets map[string][]daemonSample
@@ -52,18 +52,18 @@ type daemonSample struct {
 // learn observes the nodes that have changed, and gives each source whose lessons have changed a new predictor.
 func (s *State) learn(now time.Time) {
 	l := &s.learning
-	for h, settles := range l.settling {
+	for entry, settles := range l.settling {
 		if !now.Before(settles) {
-			s.nodes.dirty.Insert(h)
+			s.nodes.dirty.Insert(entry)
 		}
 	}
-	for h := range s.nodes.dirty {
-		s.observe(h, now)
+	for entry := range s.nodes.dirty {
+		s.observe(entry, now)
 	}
 	inputsChanged := s.stale&staleAllNodes != 0 || l.foreign == nil
 	commonChanged := inputsChanged
 	if inputsChanged || len(l.changed) > 0 {
-		common := s.commonLessons()
+		common := s.clusterProfile()
 		commonChanged = inputsChanged || !reflect.DeepEqual(common, l.common)
 		l.common = common
 	}
@@ -71,33 +71,33 @@ func (s *State) learn(now time.Time) {
 		l.foreign = s.newPredictor(defaultSource, nil)
 		s.stale |= stalePredictions
 	}
-	for name, from := range s.sources {
-		lapses := !from.nextLapse.IsZero() && !now.Before(from.nextLapse)
-		if commonChanged || lapses || l.changed.Has(name) || s.stale&staleLessons != 0 {
-			s.refreshLessons(from, now)
+	for name, src := range s.sources {
+		expired := !src.nextExpiry.IsZero() && !now.Before(src.nextExpiry)
+		if commonChanged || expired || l.changed.Has(name) || s.stale&staleProfiles != 0 {
+			s.refreshProfiles(src, now)
 		}
 	}
 	clear(l.changed)
 }
 
-func (s *State) refreshLessons(from *source, now time.Time) {
-	lessons := s.lessonsOf(from, now)
-	from.toRecord, from.nextLapse = record(lessons), nextLapse(lessons, now)
-	next := s.newPredictor(from, lessons)
-	if from.predictor == nil || !from.predictor.sameInputs(next) {
-		from.predictor, from.menuStale = next, true
+func (s *State) refreshProfiles(src *sourceEntry, now time.Time) {
+	profiles := s.profilesOf(src, now)
+	src.toRecord, src.nextExpiry = toStatus(profiles), nextExpiry(profiles, now)
+	next := s.newPredictor(src, profiles)
+	if src.predictor == nil || !src.predictor.sameInputs(next) {
+		src.predictor, src.offeringsStale = next, true
 		s.stale |= stalePredictions
 	}
 }
 
-func (s *State) commonLessons() commonLessons {
-	common := commonLessons{memory: map[typeAndImage]int64{}, daemonSets: map[string][]daemonSample{}}
+func (s *State) clusterProfile() clusterProfile {
+	common := clusterProfile{memory: map[typeAndImage]int64{}, daemonSets: map[string][]daemonSample{}}
 	noteMemory := func(key typeAndImage, bytes int64) {
 		common.memory[key] = min(bytes, cmp.Or(common.memory[key], bytes))
 	}
-	for _, group := range s.learning.twins {
-		p := group.poll(fact{kind: factMemory})
-		if p.shown == 0 {
+	for _, group := range s.learning.cohorts {
+		p := group.tallyOf(fact{kind: factMemory})
+		if p.total == 0 {
 			continue
 		}
 		memory, _ := p.typical(factMemory)
@@ -120,9 +120,9 @@ func (s *State) commonLessons() commonLessons {
 
 func (s *State) samplesOf(daemonSet string) []daemonSample {
 	var samples []daemonSample
-	for _, group := range s.learning.twins {
-		p := group.poll(fact{factDaemonSet, daemonSet})
-		if p.shown == 0 {
+	for _, group := range s.learning.cohorts {
+		p := group.tallyOf(fact{factDaemonSet, daemonSet})
+		if p.total == 0 {
 			continue
 		}
 		value, _ := p.typical(factDaemonSet)
@@ -143,6 +143,6 @@ func leastForEachSize(samples []daemonSample) []daemonSample {
 }
 
 // predictorFor returns the predictor of a node's Supplier.
-func (s *State) predictorFor(from *source) *predictor {
-	return cmp.Or(from.predictor, s.learning.foreign)
+func (s *State) predictorFor(src *sourceEntry) *predictor {
+	return cmp.Or(src.predictor, s.learning.foreign)
 }

@@ -204,18 +204,18 @@ func TestAttachmentLimitsAreLearned(t *testing.T) {
 
 func TestLessonsOutlastTheirNodesAndThenHoldNoPodBack(t *testing.T) {
 	p := after(mixed(), labelled("a", "c6i.large", "yes").WithNode(func(n NodeBuilder) { n.Allocatable("cpu", "1", dongle, "7") }), CSINode("a", 8))
-	lessons := func(p ProvisionerBuilder, later time.Duration) string {
+	profiles := func(p ProvisionerBuilder, later time.Duration) string {
 		sizing := sizingOf(online(p).Snapshot(Now.Add(later), cluster.DefaultPolicy()), "c6i.large")
 		return fmt.Sprintln(sizing.Allocatable.MilliCPU, sizing.VolumeLimits[EBS], sizing.Allocatable.Get(dongle), sizing.Labels[lateKey])
 	}
 	edited := func(change func(*v1alpha1.Provisioner)) ProvisionerBuilder {
 		return ProvisionerBuilder{Provisioner: p.DeepCopy()}.With(change)
 	}
-	same(t, lessons(p, 23*time.Hour), "1000 8 7 yes\n")
-	same(t, lessons(p, 24*time.Hour), "1930 24 7 yes\n")
-	same(t, lessons(edited(func(p *v1alpha1.Provisioner) { p.Spec.Provider.Tags = map[string]string{"team": "a"} }), 0), "1000 8 7 yes\n")
-	same(t, lessons(edited(func(p *v1alpha1.Provisioner) { p.Spec.Provider.UserData = "#!/bin/sh" }), 0), "1930 24 7 yes\n")
-	same(t, lessons(edited(func(p *v1alpha1.Provisioner) { p.Status.AMIs[0].ID = "ami-new" }), 0), "1930 8 7 yes\n")
+	same(t, profiles(p, 23*time.Hour), "1000 8 7 yes\n")
+	same(t, profiles(p, 24*time.Hour), "1930 24 7 yes\n")
+	same(t, profiles(edited(func(p *v1alpha1.Provisioner) { p.Spec.Provider.Tags = map[string]string{"team": "a"} }), 0), "1000 8 7 yes\n")
+	same(t, profiles(edited(func(p *v1alpha1.Provisioner) { p.Spec.Provider.UserData = "#!/bin/sh" }), 0), "1930 24 7 yes\n")
+	same(t, profiles(edited(func(p *v1alpha1.Provisioner) { p.Status.AMIs[0].ID = "ami-new" }), 0), "1930 8 7 yes\n")
 }
 
 func TestHugePagesGoWithTheUserDataThatMadeThem(t *testing.T) {

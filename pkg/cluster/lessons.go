@@ -16,12 +16,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
 )
 
-// lessonLifetime is how long a lesson may hold pods back with no node to confirm it. It could otherwise prevent the
+// profileLifetime is how long a lesson may hold pods back with no node to confirm it. It could otherwise prevent the
 // very launch that would correct it.
-const lessonLifetime = 24 * time.Hour
+const profileLifetime = 24 * time.Hour
 
 // A lesson is what one Supplier's nodes of one type have shown. Its fields are those of a v1alpha1.LearnedCapacity.
-type lesson struct {
+type profile struct {
 	instanceType, image, fingerprint string
 	facts                            map[fact]factValue
 	disputed                         sets.Set[string]
@@ -29,78 +29,78 @@ type lesson struct {
 	unseenSince                      time.Time
 }
 
-func newLesson(instanceType, image, settings string) *lesson {
-	return &lesson{
+func newProfile(instanceType, image, settings string) *profile {
+	return &profile{
 		instanceType: instanceType, image: image, fingerprint: settings, facts: map[fact]factValue{}, disputed: sets.Set[string]{},
 	}
 }
 
 // A revision brings one source's lessons up to date.
 type revision struct {
-	state   *State
-	source  *source
-	now     time.Time
-	lessons map[string]*lesson
+	state    *State
+	source   *sourceEntry
+	now      time.Time
+	profiles map[string]*profile
 	// current holds, by type, the twins that were built as a new node would be. outdated holds the others.
-	current, outdated map[string]*twins
+	current, outdated map[string]*cohort
 	// templates holds the ID of each DaemonSet's template, by its daemonName.
 	templates map[string]string
-	// overturned holds what nodes have shown to be so no longer, with the new value or nil.
-	overturned map[reading]*factValue
+	// superseded holds what nodes have shown to be so no longer, with the new value or nil.
+	superseded map[reading]*factValue
 }
 
-// lessonsOf returns a source's lessons, sorted by type.
-func (s *State) lessonsOf(from *source, now time.Time) []*lesson {
-	r := s.newRevision(from, now)
-	for _, stored := range from.provisioner.Status.Learned {
-		if r.lessons[stored.InstanceType] == nil || r.launchesImage(stored.InstanceType, stored.ImageID) {
-			r.lessons[stored.InstanceType] = lessonFrom(stored)
+// profilesOf returns a source's lessons, sorted by type.
+func (s *State) profilesOf(src *sourceEntry, now time.Time) []*profile {
+	r := s.newRevision(src, now)
+	for _, stored := range src.provisioner.Status.Learned {
+		if r.profiles[stored.InstanceType] == nil || r.launchesImage(stored.InstanceType, stored.ImageID) {
+			r.profiles[stored.InstanceType] = profileFromStatus(stored)
 		}
 	}
 	// Outdated nodes are the best guess there is, until a lesson says otherwise.
 	for name, group := range r.outdated {
-		if r.lessons[name] == nil {
-			r.lessons[name] = newLesson(name, group.image, group.fingerprint)
-			r.vote(r.lessons[name], group)
+		if r.profiles[name] == nil {
+			r.profiles[name] = newProfile(name, group.image, group.fingerprint)
+			r.applyCohort(r.profiles[name], group)
 		}
 	}
-	for _, l := range r.lessons {
-		r.adapt(l)
+	for _, l := range r.profiles {
+		r.dropOutdated(l)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.current)) {
-		if r.lessons[name] == nil {
-			r.lessons[name] = newLesson(name, r.imageOf(name), from.fingerprint)
+		if r.profiles[name] == nil {
+			r.profiles[name] = newProfile(name, r.imageOf(name), src.fingerprint)
 		}
-		r.vote(r.lessons[name], r.current[name])
+		r.applyCohort(r.profiles[name], r.current[name])
 	}
-	var lessons []*lesson
-	for _, name := range slices.Sorted(maps.Keys(r.lessons)) {
-		l := r.lessons[name]
+	var profiles []*profile
+	for _, name := range slices.Sorted(maps.Keys(r.profiles)) {
+		l := r.profiles[name]
 		if r.current[name] == nil {
-			r.age(l)
+			r.ageUnseen(l)
 		}
 		maps.DeleteFunc(l.facts, r.isObsolete)
 		if len(l.facts) > 0 || l.settled {
-			lessons = append(lessons, l)
+			profiles = append(profiles, l)
 		}
 	}
-	return lessons
+	return profiles
 }
 
-func (s *State) newRevision(from *source, now time.Time) *revision {
+func (s *State) newRevision(src *sourceEntry, now time.Time) *revision {
 	r := &revision{
-		state: s, source: from, now: now, lessons: map[string]*lesson{}, current: map[string]*twins{}, outdated: map[string]*twins{},
-		templates: map[string]string{}, overturned: map[reading]*factValue{},
+		state: s, source: src, now: now, profiles: map[string]*profile{}, current: map[string]*cohort{}, outdated: map[string]*cohort{},
+		templates: map[string]string{}, superseded: map[reading]*factValue{},
 	}
 	for _, daemon := range s.daemons.list {
 		r.templates[daemon.factName()] = daemon.Shape.ID
 	}
-	for _, group := range s.learning.twins {
-		if group.supplier != from.provisioner.Name || group.instanceType == "" {
+	for _, group := range s.learning.cohorts {
+		if group.source != src.provisioner.Name || group.instanceType == "" {
 			continue
 		}
 		byType := r.outdated
-		if r.launchesImage(group.instanceType, group.image) && len(fingerprint.Changed(group.fingerprint, from.fingerprint)) == 0 {
+		if r.launchesImage(group.instanceType, group.image) && len(fingerprint.Changed(group.fingerprint, src.fingerprint)) == 0 {
 			byType = r.current
 		}
 		if other := byType[group.instanceType]; other == nil || group.outnumbers(other) {
@@ -124,32 +124,32 @@ func (r *revision) launchesImage(instanceType, image string) bool {
 	return current == "" || image == "" || image == current
 }
 
-// vote lets twins confirm, change or remove each fact. One on which none of them has a say stays as it is.
-func (r *revision) vote(l *lesson, group *twins) {
+// applyCohort lets twins confirm, change or remove each fact. One on which none of them has a say stays as it is.
+func (r *revision) applyCohort(l *profile, group *cohort) {
 	loweredAt := l.unseenSince
 	l.image, l.settled, l.unseenSince = cmp.Or(group.image, l.image), l.settled || group.settled > 0, time.Time{}
 	for f, old := range l.facts {
-		if group.poll(f).shown == 0 && group.lacking(f) > 0 {
+		if group.tallyOf(f).total == 0 && group.lacking(f) > 0 {
 			delete(l.facts, f)
-			r.overturned[reading{f, old}] = nil
+			r.superseded[reading{f, old}] = nil
 		}
 	}
 	disputed := sets.Set[string]{}
-	for f, p := range group.polls {
-		if p.shown == 0 {
+	for f, p := range group.tallies {
+		if p.total == 0 {
 			continue
 		}
 		old, known := l.facts[f]
 		value, support := p.typical(f.kind)
 		if f.kind == factAllocatable || f.kind == factVolumeLimit {
-			value = r.lowered(l, reading{f, value}, p, loweredAt)
+			value = r.loweredByNewNodes(l, reading{f, value}, p, loweredAt)
 		}
 		switch {
-		case f.optional() && !r.convinces(l, group, reading{f, value}, support):
+		case f.optional() && !r.isSupported(l, group, reading{f, value}, support):
 			delete(l.facts, f)
 			disputed.Insert(f.name)
 			if known {
-				r.overturned[reading{f, old}] = nil
+				r.superseded[reading{f, old}] = nil
 			}
 			continue
 		case f.kind == factDaemonSet && !known && r.state.learning.common.daemonSets[f.name] == nil:
@@ -161,17 +161,17 @@ func (r *revision) vote(l *lesson, group *twins) {
 		}
 		l.facts[f] = value
 		if known && old != value {
-			r.overturned[reading{f, old}] = &value
+			r.superseded[reading{f, old}] = &value
 		}
 	}
 	l.disputed = disputed
 }
 
-// lowered lets new twins show that nodes have become smaller, however many older ones there are. A new node that is
+// loweredByNewNodes lets new twins show that nodes have become smaller, however many older ones there are. A new node that is
 // too small soon goes, so what it showed stands for a lesson's lifetime, or until a newer twin shows more.
-func (r *revision) lowered(l *lesson, typical reading, p *poll, since time.Time) factValue {
+func (r *revision) loweredByNewNodes(l *profile, typical reading, p *tally, since time.Time) factValue {
 	latest, shown := p.typicalOfRecent(typical.kind)
-	if !shown && r.now.Before(since.Add(lessonLifetime)) {
+	if !shown && r.now.Before(since.Add(profileLifetime)) {
 		latest, shown = l.facts[typical.fact]
 	}
 	if !shown {
@@ -187,10 +187,10 @@ func (r *revision) lowered(l *lesson, typical reading, p *poll, since time.Time)
 	return typical.value
 }
 
-// convinces reports whether new nodes can be expected to have an optional fact. Most of the twins must have it. What
+// isSupported reports whether new nodes can be expected to have an optional fact. Most of the twins must have it. What
 // one node alone shows may be someone's handiwork, so the rest of its family has a say too.
-func (r *revision) convinces(l *lesson, group *twins, shown reading, support int) bool {
-	if 2*support <= group.poll(shown.fact).shown+group.lacking(shown.fact) {
+func (r *revision) isSupported(l *profile, group *cohort, shown reading, support int) bool {
+	if 2*support <= group.tallyOf(shown.fact).total+group.lacking(shown.fact) {
 		return false
 	}
 	_, known := l.facts[shown.fact]
@@ -204,9 +204,9 @@ func (r *revision) convinces(l *lesson, group *twins, shown reading, support int
 		}
 		lacking += other.lacking(shown.fact)
 		if shown.kind == factLabel {
-			agreeing += other.poll(shown.fact).votes[shown.value]
+			agreeing += other.tallyOf(shown.fact).votes[shown.value]
 		} else {
-			agreeing += other.poll(shown.fact).shown
+			agreeing += other.tallyOf(shown.fact).total
 		}
 	}
 	return agreeing >= lacking && (agreeing > 0 || !l.disputed.Has(shown.name))
@@ -224,14 +224,14 @@ func isTiedToType(f fact) bool {
 
 var storageFact = fact{factAllocatable, string(corev1.ResourceEphemeralStorage)}
 
-// adapt drops what a new image or new settings may have changed.
-func (r *revision) adapt(l *lesson) {
+// dropOutdated drops what a new image or new settings may have changed.
+func (r *revision) dropOutdated(l *profile) {
 	if !r.launchesImage(l.instanceType, l.image) {
 		maps.DeleteFunc(l.facts, func(f fact, v factValue) bool { return f.kind <= factAllocatable && !r.isLargerDisk(l, f, v) })
 	}
 	changed := fingerprint.Changed(l.fingerprint, r.source.fingerprint)
 	if len(changed) > 0 {
-		r.keepGains(l)
+		r.dropRestrictions(l)
 	}
 	if slices.Contains(changed, "spec.provider.blockDeviceMappings") || slices.Contains(changed, "spec.provider.instanceStorePolicy") {
 		delete(l.facts, storageFact)
@@ -245,16 +245,16 @@ func (r *revision) adapt(l *lesson) {
 	l.image, l.fingerprint = cmp.Or(r.imageOf(l.instanceType), l.image), r.source.fingerprint
 }
 
-// keepGains drops all that could hold a pod back. The rest stays, because one launch corrects it if it is wrong,
+// dropRestrictions drops all that could hold a pod back. The rest stays, because one launch corrects it if it is wrong,
 // whereas without it the pods that need it would get no node. The memory of a type and image does not change.
-func (r *revision) keepGains(l *lesson) {
+func (r *revision) dropRestrictions(l *profile) {
 	maps.DeleteFunc(l.facts, func(f fact, v factValue) bool {
 		return f.kind != factMemory && f.kind != factResource && f.kind != factLabel && !r.isLargerDisk(l, f, v)
 	})
 	l.settled = false
 }
 
-func (r *revision) isLargerDisk(l *lesson, f fact, v factValue) bool {
+func (r *revision) isLargerDisk(l *profile, f fact, v factValue) bool {
 	t := r.state.catalog.Type(l.instanceType)
 	if f != storageFact || t == nil {
 		return false
@@ -263,12 +263,12 @@ func (r *revision) isLargerDisk(l *lesson, f fact, v factValue) bool {
 	return v.amount > estimate.Storage
 }
 
-// age looks after a lesson that has no twin running. What other types have stopped showing, it loses too, or else
+// ageUnseen looks after a lesson that has no twin running. What other types have stopped showing, it loses too, or else
 // each type would cost a launch to correct.
-func (r *revision) age(l *lesson) {
+func (r *revision) ageUnseen(l *profile) {
 	for f, old := range l.facts {
-		switch next, overturned := r.overturned[reading{f, old}]; {
-		case !overturned || f.kind <= factAllocatable || isTiedToType(f):
+		switch next, superseded := r.superseded[reading{f, old}]; {
+		case !superseded || f.kind <= factAllocatable || isTiedToType(f):
 		case next == nil:
 			delete(l.facts, f)
 		default:
@@ -278,8 +278,8 @@ func (r *revision) age(l *lesson) {
 	if l.unseenSince.IsZero() {
 		l.unseenSince = r.now.Truncate(time.Second)
 	}
-	if !r.now.Before(l.unseenSince.Add(lessonLifetime)) {
-		r.keepGains(l)
+	if !r.now.Before(l.unseenSince.Add(profileLifetime)) {
+		r.dropRestrictions(l)
 	}
 }
 
@@ -297,10 +297,10 @@ func (r *revision) isObsolete(f fact, v factValue) bool {
 	}
 }
 
-// nextLapse is when the next lesson's lifetime ends, and zero when none will.
-func nextLapse(lessons []*lesson, now time.Time) (next time.Time) {
-	for _, l := range lessons {
-		end := l.unseenSince.Add(lessonLifetime)
+// nextExpiry is when the next lesson's lifetime ends, and zero when none will.
+func nextExpiry(profiles []*profile, now time.Time) (next time.Time) {
+	for _, l := range profiles {
+		end := l.unseenSince.Add(profileLifetime)
 		if end.After(now) && (next.IsZero() || end.Before(next)) {
 			next = end
 		}

@@ -15,15 +15,15 @@ import (
 
 // The bounds of status.learned.
 const (
-	maxRecordedLessons = 200
+	maxRecordedProfiles = 200
 	// maxRecordedBytes is for the facts of all lessons. Those that were seen longest ago give up their labels first, and
 	// then all but their memory.
 	maxRecordedBytes = 64 << 10
 	maxDisputed      = 16
 )
 
-func lessonFrom(stored v1alpha1.LearnedCapacity) *lesson {
-	l := newLesson(stored.InstanceType, stored.ImageID, stored.Fingerprint)
+func profileFromStatus(stored v1alpha1.LearnedCapacity) *profile {
+	l := newProfile(stored.InstanceType, stored.ImageID, stored.Fingerprint)
 	l.disputed.Insert(stored.Disputed...)
 	l.settled = stored.Settled
 	if stored.UnseenSince != nil {
@@ -55,9 +55,9 @@ func lessonFrom(stored v1alpha1.LearnedCapacity) *lesson {
 	return l
 }
 
-// record returns what a status should hold of some lessons, sorted by type.
-func record(lessons []*lesson) []v1alpha1.LearnedCapacity {
-	byRecency := slices.SortedStableFunc(slices.Values(lessons), func(a, b *lesson) int {
+// toStatus returns what a status should hold of some lessons, sorted by type.
+func toStatus(profiles []*profile) []v1alpha1.LearnedCapacity {
+	byRecency := slices.SortedStableFunc(slices.Values(profiles), func(a, b *profile) int {
 		if a.unseenSince.IsZero() || b.unseenSince.IsZero() {
 			return a.unseenSince.Compare(b.unseenSince)
 		}
@@ -65,9 +65,9 @@ func record(lessons []*lesson) []v1alpha1.LearnedCapacity {
 	})
 	var recorded []v1alpha1.LearnedCapacity
 	left := maxRecordedBytes
-	for _, l := range byRecency[:min(len(byRecency), maxRecordedLessons)] {
-		stored := l.stored()
-		labelBytes, otherBytes := l.storedBytes()
+	for _, l := range byRecency[:min(len(byRecency), maxRecordedProfiles)] {
+		stored := l.toStatus()
+		labelBytes, otherBytes := l.statusBytes()
 		if labelBytes+otherBytes > left {
 			stored.Labels, stored.Disputed, stored.Settled, labelBytes = nil, nil, false, 0
 		}
@@ -81,8 +81,8 @@ func record(lessons []*lesson) []v1alpha1.LearnedCapacity {
 	return recorded
 }
 
-// storedBytes estimates the size of a lesson's facts as JSON.
-func (l *lesson) storedBytes() (labelBytes, otherBytes int) {
+// statusBytes estimates the size of a lesson's facts as JSON.
+func (l *profile) statusBytes() (labelBytes, otherBytes int) {
 	const labelOverhead, amountOverhead, daemonOverhead = 6, 20, 110
 	for f, v := range l.facts {
 		switch f.kind {
@@ -94,22 +94,22 @@ func (l *lesson) storedBytes() (labelBytes, otherBytes int) {
 			otherBytes += len(f.name) + amountOverhead
 		}
 	}
-	for _, name := range l.storedDisputes() {
+	for _, name := range l.statusDisputes() {
 		labelBytes += len(name) + labelOverhead
 	}
 	return labelBytes, otherBytes
 }
 
-func (l *lesson) storedDisputes() []string {
+func (l *profile) statusDisputes() []string {
 	if len(l.disputed) == 0 {
 		return nil
 	}
 	return sets.List(l.disputed)[:min(len(l.disputed), maxDisputed)]
 }
 
-func (l *lesson) stored() v1alpha1.LearnedCapacity {
+func (l *profile) toStatus() v1alpha1.LearnedCapacity {
 	stored := v1alpha1.LearnedCapacity{
-		InstanceType: l.instanceType, ImageID: l.image, Fingerprint: l.fingerprint, Settled: l.settled, Disputed: l.storedDisputes(),
+		InstanceType: l.instanceType, ImageID: l.image, Fingerprint: l.fingerprint, Settled: l.settled, Disputed: l.statusDisputes(),
 		Memory: *resource.NewQuantity(l.facts[fact{kind: factMemory}].amount, resource.BinarySI),
 	}
 	if !l.unseenSince.IsZero() {

@@ -15,7 +15,7 @@ import (
 // ExcludeBalancersValue is the value that tells our load balancer label from someone else's.
 const ExcludeBalancersValue = "fleetwright"
 
-func isOurMark(taint corev1.Taint) bool {
+func isOurTaint(taint corev1.Taint) bool {
 	switch taint.Key {
 	case v1alpha1.TaintUnregistered, v1alpha1.TaintHeld, v1alpha1.TaintDisrupted, v1alpha1.TaintSteering:
 		return true

@@ -10,12 +10,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// menuBuilder narrows the catalog to what one Provisioner sells, and notes how far the best type got.
-type menuBuilder struct {
+// offeringBuilder narrows the catalog to what one Provisioner sells, and notes how far the best type got.
+type offeringBuilder struct {
 	state   *State
-	source  *source
+	source  *sourceEntry
 	rules   rules
-	menu    *OfferingSet
+	set     *OfferingSet
 	subnets map[string][]v1alpha1.Subnet
 	// candidate is where an offering is kept while rules read it, which saves an allocation for each.
 	candidate Offering
@@ -24,25 +24,25 @@ type menuBuilder struct {
 	obstacle string
 }
 
-// buildMenu also says why a Menu is empty, when it is.
-func (s *State) buildMenu(from *source) (*OfferingSet, string) {
-	b := menuBuilder{
+// buildOfferingSet also says why a Menu is empty, when it is.
+func (s *State) buildOfferingSet(src *sourceEntry) (*OfferingSet, string) {
+	b := offeringBuilder{
 		state:    s,
-		source:   from,
-		rules:    rulesOf(from.provisioner, s.catalog.Region),
-		subnets:  lo.GroupBy(from.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) string { return subnet.Zone }),
+		source:   src,
+		rules:    rulesOf(src.provisioner, s.catalog.Region),
+		subnets:  lo.GroupBy(src.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) string { return subnet.Zone }),
 		furthest: -1,
 		obstacle: "the catalog of instance types has not been loaded",
 	}
-	b.menu = &OfferingSet{
+	b.set = &OfferingSet{
 		Labels:       b.rules.labels,
-		CustomLabels: b.rules.choices,
-		Taints:       v1alpha1.CoreTaints(from.provisioner.Spec.Taints),
+		CustomLabels: b.rules.customLabels,
+		Taints:       v1alpha1.CoreTaints(src.provisioner.Spec.Taints),
 		MinValues:    b.rules.minValues,
-		Disks:        from.disks(),
+		Disks:        src.disks(),
 	}
 	if b.rules.conflict != "" {
-		return b.menu, b.rules.conflict
+		return b.set, b.rules.conflict
 	}
 	s.offerings = s.offerings[:0]
 	for _, t := range s.catalog.Types {
@@ -50,9 +50,9 @@ func (s *State) buildMenu(from *source) (*OfferingSet, string) {
 			b.addOfferings(t)
 		}
 	}
-	b.menu.Offerings = append([]Offering(nil), s.offerings...)
-	b.menu.allowGrowth()
-	return b.menu, lo.Ternary(len(b.menu.Offerings) == 0, b.obstacle, "")
+	b.set.Offerings = append([]Offering(nil), s.offerings...)
+	b.set.allowGrowth()
+	return b.set, lo.Ternary(len(b.set.Offerings) == 0, b.obstacle, "")
 }
 
 // The tests that follow the requirements on the type, in their order.
@@ -61,11 +61,11 @@ const (
 	stageIPv6
 	stageImage
 	stageZones
-	stagePlaces
+	stageOfferings
 )
 
 // stop notes that a type got no further than this stage.
-func (b *menuBuilder) stop(stage int, why func() string) bool {
+func (b *offeringBuilder) stop(stage int, why func() string) bool {
 	if reached := len(b.rules.types) + stage; reached > b.furthest {
 		b.furthest, b.obstacle = reached, why()
 	}
@@ -80,8 +80,8 @@ func unmet(rule fmt.Stringer, first bool) func() string {
 	}
 }
 
-func (b *menuBuilder) admits(t *catalog.InstanceType) bool {
-	if count := passed(b.rules.types, t); count < len(b.rules.types) {
+func (b *offeringBuilder) admits(t *catalog.InstanceType) bool {
+	if count := countPassed(b.rules.types, t); count < len(b.rules.types) {
 		return count > b.furthest && b.stop(count-len(b.rules.types), unmet(b.rules.types[count], count == 0))
 	}
 	status := &b.source.provisioner.Status
@@ -99,7 +99,7 @@ func (b *menuBuilder) admits(t *catalog.InstanceType) bool {
 	}
 }
 
-func (b *menuBuilder) addOfferings(t *catalog.InstanceType) {
+func (b *offeringBuilder) addOfferings(t *catalog.InstanceType) {
 	b.stop(stageZones, saying("no instance type that meets its requirements is offered in the zones of its subnets"))
 	var sizing *TypeCapacity
 	add := func(offering Offering) {
@@ -107,10 +107,10 @@ func (b *menuBuilder) addOfferings(t *catalog.InstanceType) {
 			return
 		}
 		if sizing == nil {
-			sizing = b.sizing(t)
+			sizing = b.typeCapacity(t)
 		}
 		if offering.TypeCapacity = sizing; b.price(&offering) {
-			b.markShort(&offering)
+			b.applyShortages(&offering)
 			b.state.offerings = append(b.state.offerings, offering)
 		}
 	}
@@ -131,39 +131,39 @@ func (b *menuBuilder) addOfferings(t *catalog.InstanceType) {
 }
 
 // capacityTypes puts first the one that wins a tie in price. Spot that only borrows its price would really cost less.
-func (b *menuBuilder) capacityTypes(t *catalog.InstanceType) [2]v1alpha1.CapacityType {
+func (b *offeringBuilder) capacityTypes(t *catalog.InstanceType) [2]v1alpha1.CapacityType {
 	if b.borrowsSpotPrice(t) {
 		return [...]v1alpha1.CapacityType{v1alpha1.Spot, v1alpha1.OnDemand}
 	}
 	return [...]v1alpha1.CapacityType{v1alpha1.OnDemand, v1alpha1.Spot}
 }
 
-func (b *menuBuilder) borrowsSpotPrice(t *catalog.InstanceType) bool {
+func (b *offeringBuilder) borrowsSpotPrice(t *catalog.InstanceType) bool {
 	return b.state.offline && len(t.Spot) == 0
 }
 
-func (b *menuBuilder) allows(offering *Offering) bool {
-	count := passed(b.rules.places, offering)
-	return count == len(b.rules.places) ||
-		len(b.rules.types)+stagePlaces+count > b.furthest && b.stop(stagePlaces+count, unmet(b.rules.places[count], false))
+func (b *offeringBuilder) allows(offering *Offering) bool {
+	count := countPassed(b.rules.offerings, offering)
+	return count == len(b.rules.offerings) ||
+		len(b.rules.types)+stageOfferings+count > b.furthest && b.stop(stageOfferings+count, unmet(b.rules.offerings[count], false))
 }
 
 // price fills in the offering's price and cost, and reports whether they are known.
-func (b *menuBuilder) price(offering *Offering) bool {
+func (b *offeringBuilder) price(offering *Offering) bool {
 	list := listPrice(offering.Type, offering.Zone, offering.CapacityType)
 	if b.borrowsSpotPrice(offering.Type) {
 		list = offering.Type.OnDemand
 	}
 	offering.ListPrice = list
 	offering.Price, offering.Cost = b.source.pricing.quote(list, offering.CapacityType, offering.Disk.GiB, func() labels.Set {
-		return b.menu.NodeLabels(offering)
+		return b.set.NodeLabels(offering)
 	})
 	// An adjustment can supply a missing price, but a spot pool with none does not exist.
 	return list > 0 || offering.Price > 0 && offering.CapacityType != v1alpha1.Spot ||
-		b.stop(stagePlaces+len(b.rules.places), saying("no instance type that meets its requirements has a known price"))
+		b.stop(stageOfferings+len(b.rules.offerings), saying("no instance type that meets its requirements has a known price"))
 }
 
-func (b *menuBuilder) sizing(t *catalog.InstanceType) *TypeCapacity {
+func (b *offeringBuilder) typeCapacity(t *catalog.InstanceType) *TypeCapacity {
 	setup, predictor := b.source.setup(), b.source.predictor
 	sizing := &TypeCapacity{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.overhead(t)}
 	if late := predictor.labels(t); late != nil {

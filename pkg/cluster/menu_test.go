@@ -45,8 +45,8 @@ func TestTypesThatNeedNaming(t *testing.T) {
 	}
 }
 
-func sold(supplier *cluster.NodeSource) []string {
-	return lo.Map(supplier.Offerings, func(o cluster.Offering, _ int) string {
+func sold(source *cluster.NodeSource) []string {
+	return lo.Map(source.Offerings, func(o cluster.Offering, _ int) string {
 		return strings.TrimSpace(fmt.Sprintf("%s %s %.4f %.4f %s", o.Zone[len(o.Zone)-1:], o.CapacityType, o.Price, o.Cost, o.Unavailable))
 	})
 }
@@ -76,10 +76,10 @@ func TestSpotWithNoPriceIsSoldOnlyOffline(t *testing.T) {
 }
 
 func TestCustomLabelsAreChoices(t *testing.T) {
-	supplier := supplierOf(provisioner().Label("team", "a").Require("team", v1alpha1.OpExists).
+	source := supplierOf(provisioner().Label("team", "a").Require("team", v1alpha1.OpExists).
 		Require("rack", v1alpha1.OpIn, "1", "2", "3").Require("rack", v1alpha1.OpGt, "1").Require("job", v1alpha1.OpExists))
-	same(t, lo.Map(supplier.CustomLabels, func(c cluster.CustomLabel, _ int) string { return fmt.Sprint(c.Key, c.Values) }), []string{"job[]", "rack[2 3]"})
-	set := supplier.NodeLabels(&supplier.Offerings[0])
+	same(t, lo.Map(source.CustomLabels, func(c cluster.CustomLabel, _ int) string { return fmt.Sprint(c.Key, c.Values) }), []string{"job[]", "rack[2 3]"})
+	set := source.NodeLabels(&source.Offerings[0])
 	same(t, []string{set["team"], set[v1alpha1.LabelProvisioner], set[corev1.LabelFailureDomainBetaZone]}, []string{"a", "default", ZoneA})
 }
 

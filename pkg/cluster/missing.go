@@ -33,8 +33,8 @@ func (m *Missing) orNil() *Missing {
 	return m
 }
 
-// mostNamed bounds a message, which is stored in a status.
-const mostNamed = 5
+// maxNamed bounds a message, which is stored in a status.
+const maxNamed = 5
 
 func (m *Missing) String() string {
 	var parts []string
@@ -50,7 +50,7 @@ func (m *Missing) String() string {
 	for _, key := range m.Labels {
 		parts = append(parts, "the Node lacks the label "+key)
 	}
-	return strings.Join(parts[:min(len(parts), mostNamed)], ", and ")
+	return strings.Join(parts[:min(len(parts), maxNamed)], ", and ")
 }
 
 // MissingFor returns the part of Missing that a pod needs, and nil when it needs none.
@@ -124,14 +124,14 @@ func mayMissSomething(node *Node) bool {
 	}
 }
 
-// noteMissing compares a new Node with what is expected of it.
-func (s *State) noteMissing(node *Node, from *source) {
+// findMissing compares a new Node with what is expected of it.
+func (s *State) findMissing(node *Node, src *sourceEntry) {
 	if !mayMissSomething(node) {
 		return
 	}
 	expected := *node
-	if !node.isForeseen() {
-		s.expect(&expected, from)
+	if !node.isStarting() {
+		s.predictNode(&expected, src)
 	}
 	spec := &node.Machine.Spec
 	missing := Missing{
@@ -146,11 +146,11 @@ func (s *State) noteMissing(node *Node, from *source) {
 	}
 	node.Missing = missing.orNil()
 	if node.Missing != nil {
-		node.lookPastMissing(&expected)
+		node.assumeMissingArrives(&expected)
 	}
 }
 
-func (n *Node) lookPastMissing(expected *Node) {
+func (n *Node) assumeMissingArrives(expected *Node) {
 	n.Taints = lo.Reject(n.Taints, func(taint corev1.Taint, _ int) bool {
 		return slices.ContainsFunc(n.Missing.Taints, func(foreign corev1.Taint) bool { return foreign.MatchTaint(&taint) })
 	})

@@ -37,7 +37,7 @@ func needsOf(pod *corev1.Pod) Needs {
 	case len(needs.HostPorts) > maxHostPorts:
 		needs.Unsupported = fmt.Sprintf("it has %d host ports, and at most %d are planned for", len(needs.HostPorts), maxHostPorts)
 	}
-	needs.dropExcess()
+	needs.dropExcessiveRules()
 	needs.mergeLabelKeys(pod.Labels)
 	return needs
 }

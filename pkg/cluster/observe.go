@@ -79,49 +79,49 @@ type reading struct {
 	value factValue
 }
 
-// twinKey is what twins have in common. Only the type is known of a node that is not ours.
-type twinKey struct{ supplier, instanceType, image, fingerprint string }
+// cohortKey is what twins have in common. Only the type is known of a node that is not ours.
+type cohortKey struct{ source, instanceType, image, fingerprint string }
 
 // observation is what one Node shows.
 type observation struct {
-	key      twinKey
+	key      cohortKey
 	settled  bool
 	readings []reading
 }
 
 // observe brings a host's part in the tallies up to date. A node that is being drained loses its daemons and
 // devices, so it has no part.
-func (s *State) observe(h *host, now time.Time) {
-	delete(s.learning.settling, h)
-	if h.object == nil {
-		s.learning.record(h, observation{})
+func (s *State) observe(entry *nodeEntry, now time.Time) {
+	delete(s.learning.settling, entry)
+	if entry.object == nil {
+		s.learning.record(entry, observation{})
 		return
 	}
-	node := s.identify(h)
+	node := s.identify(entry)
 	if phaseOf(node, s.offline) == Leaving {
-		s.learning.record(h, observation{})
+		s.learning.record(entry, observation{})
 		return
 	}
-	settles := h.object.CreationTimestamp.Add(settleTime)
-	next := observation{key: twinKey{instanceType: placeInLabels(h.object.Labels).instanceType}}
-	next.addAmount(factMemory, "", catalog.ValueOf(corev1.ResourceMemory, h.object.Status.Capacity[corev1.ResourceMemory]))
+	settles := entry.object.CreationTimestamp.Add(settleTime)
+	next := observation{key: cohortKey{instanceType: offeringKeyFromLabels(entry.object.Labels).instanceType}}
+	next.addAmount(factMemory, "", catalog.ValueOf(corev1.ResourceMemory, entry.object.Status.Capacity[corev1.ResourceMemory]))
 	if machine := node.Machine; machine != nil {
-		next.key = twinKey{
-			supplier: node.Source, instanceType: cmp.Or(machine.Status.InstanceType, next.key.instanceType),
+		next.key = cohortKey{
+			source: node.Source, instanceType: cmp.Or(machine.Status.InstanceType, next.key.instanceType),
 			image: machine.Status.ImageID, fingerprint: fingerprint.Sizing(machine.Spec.Fingerprint),
 		}
-		next.settled = !now.Before(settles) && isReady(h.object, s.offline)
+		next.settled = !now.Before(settles) && isReady(entry.object, s.offline)
 		next.addResources(node)
-		next.addVolumeLimits(h.csi)
+		next.addVolumeLimits(entry.csi)
 		next.addLabels(node)
 		if now.Before(settles) {
-			s.learning.settling[h] = settles
+			s.learning.settling[entry] = settles
 		}
 	}
-	for _, pod := range h.pods.list() {
+	for _, pod := range entry.pods.list() {
 		next.addDaemon(pod)
 	}
-	for pod := range s.learning.pendingDaemons[h.object.Name] {
+	for pod := range s.learning.pendingDaemons[entry.object.Name] {
 		next.addDaemon(pod)
 	}
 	// Of a daemon's two pods in a rollout, the larger counts.
@@ -129,7 +129,7 @@ func (s *State) observe(h *host, now time.Time) {
 		return cmp.Or(a.compare(b.fact), b.value.compare(a.value))
 	})
 	next.readings = slices.CompactFunc(next.readings, func(a, b reading) bool { return a.fact == b.fact })
-	s.learning.record(h, next)
+	s.learning.record(entry, next)
 }
 
 func (o *observation) add(kind factKind, name string, value factValue) {
@@ -167,8 +167,8 @@ func (o *observation) addResources(node *Node) {
 	}
 }
 
-// abstains is true of a device that is listed with an amount of 0, as it is while its plugin is down.
-func (r reading) abstains() bool { return r.kind == factResource && r.value.amount == 0 }
+// isUnknown is true of a device that is listed with an amount of 0, as it is while its plugin is down.
+func (r reading) isUnknown() bool { return r.kind == factResource && r.value.amount == 0 }
 
 func (o *observation) addVolumeLimits(csi *storagev1.CSINode) {
 	if csi == nil {
@@ -216,7 +216,7 @@ func (o *observation) addDaemon(pod *Pod) {
 	case !pod.BelongsToNode() || pod.Terminating():
 	case pod.Owner.Kind == kindDaemonSet && !pod.CustomOwner:
 		o.add(factDaemonSet, daemonNameOf(pod), factValue{size: sizeOf(pod.Shape.Requests)})
-	case o.key.supplier != "":
+	case o.key.source != "":
 		o.add(factOtherDaemon, daemonNameOf(pod), factValue{size: sizeOf(pod.Shape.Requests)})
 	}
 }
@@ -232,15 +232,15 @@ func daemonNameOf(pod *Pod) string {
 
 func daemonName(namespace, kind, name string) string { return namespace + "/" + kind + "/" + name }
 
-// notePendingDaemon follows the daemons' pods that wait for a node, since one that does not fit shows its size too.
-func (s *State) notePendingDaemon(old, next *Pod) {
+// trackPendingDaemon follows the daemons' pods that wait for a node, since one that does not fit shows its size too.
+func (s *State) trackPendingDaemon(old, next *Pod) {
 	note := func(pod *Pod, edit func(string, *Pod)) {
 		if pod == nil || pod.NodeName != "" || pod.TargetNode == "" {
 			return
 		}
 		edit(pod.TargetNode, pod)
-		if h := s.nodes.hosts[pod.TargetNode]; h != nil {
-			s.nodes.dirty.Insert(h)
+		if entry := s.nodes.byNodeName[pod.TargetNode]; entry != nil {
+			s.nodes.dirty.Insert(entry)
 		}
 	}
 	note(old, s.learning.pendingDaemons.remove)

@@ -18,8 +18,8 @@ type PastPods struct {
 	Evicted bool
 }
 
-// notePast records how a pod that is about to be removed has ended. The object is its last state.
-func (s *State) notePast(pod *Pod, object *corev1.Pod) {
+// recordPodEnd records how a pod that is about to be removed has ended. The object is its last state.
+func (s *State) recordPodEnd(pod *Pod, object *corev1.Pod) {
 	if pod.NodeName == "" || pod.Assumed || pod.BelongsToNode() {
 		return
 	}
@@ -29,10 +29,10 @@ func (s *State) notePast(pod *Pod, object *corev1.Pod) {
 	failedByKubelet := phase == corev1.PodFailed && object.Status.Reason != "" && object.Status.Reason != "DeadlineExceeded"
 	ended := phase == corev1.PodSucceeded || phase == corev1.PodFailed
 	completed := ended && !failedByKubelet && !disrupted && object.DeletionTimestamp == nil
-	s.nodes.edit(pod.NodeName, func(h *host) {
-		h.past.Ran = h.past.Ran || !pod.Starting || completed
-		h.past.Completed = h.past.Completed || completed
-		h.past.Evicted = h.past.Evicted || failedByKubelet || (disrupted && disruption.Reason != corev1.PodReasonPreemptionByScheduler)
+	s.nodes.edit(pod.NodeName, func(entry *nodeEntry) {
+		entry.past.Ran = entry.past.Ran || !pod.Starting || completed
+		entry.past.Completed = entry.past.Completed || completed
+		entry.past.Evicted = entry.past.Evicted || failedByKubelet || (disrupted && disruption.Reason != corev1.PodReasonPreemptionByScheduler)
 	})
 }
 

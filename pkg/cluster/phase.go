@@ -61,9 +61,9 @@ func (n *Node) OnHold() bool {
 	return tainted || (n.Object.Spec.Unschedulable && !n.CordonedByOther())
 }
 
-// hides reports whether a taint is a passing one of ours, which plans look past. Kubernetes mirrors a cordon in a
+// ignoresTaint reports whether a taint is a passing one of ours, which plans look past. Kubernetes mirrors a cordon in a
 // taint, which outlasts it for a moment.
-func (n *Node) hides(taint corev1.Taint) bool {
+func (n *Node) ignoresTaint(taint corev1.Taint) bool {
 	switch taint.Key {
 	case v1alpha1.TaintSteering:
 		return true

@@ -10,8 +10,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// place is the offering that a node runs in or, before its launch, is planned for.
-type place struct {
+// offeringKey is the offering that a node runs in or, before its launch, is planned for.
+type offeringKey struct {
 	instanceType, zone string
 	capacityType       v1alpha1.CapacityType
 }
@@ -19,22 +19,22 @@ type place struct {
 // eksCapacityType is the label of managed node groups.
 const eksCapacityType = "eks.amazonaws.com/capacityType"
 
-func placeOf(node *Node) place {
+func offeringKeyOf(node *Node) offeringKey {
 	if node.Machine == nil {
-		return placeInLabels(node.Labels)
+		return offeringKeyFromLabels(node.Labels)
 	}
 	spec, status := &node.Machine.Spec, &node.Machine.Status
-	planned, labelled := lo.FirstOrEmpty(spec.Candidates), placeInLabels(lo.FromPtr(node.Object).Labels)
-	return place{
+	planned, labelled := lo.FirstOrEmpty(spec.Candidates), offeringKeyFromLabels(lo.FromPtr(node.Object).Labels)
+	return offeringKey{
 		instanceType: cmp.Or(status.InstanceType, labelled.instanceType, planned.InstanceType),
 		zone:         cmp.Or(status.Zone, labelled.zone, lo.FirstOrEmpty(planned.Zones)),
 		capacityType: cmp.Or(status.CapacityType, spec.CapacityType, labelled.capacityType),
 	}
 }
 
-func placeInLabels(set labels.Set) place {
+func offeringKeyFromLabels(set labels.Set) offeringKey {
 	unstated := lo.Ternary(set[eksCapacityType] == "SPOT", v1alpha1.Spot, v1alpha1.OnDemand)
-	return place{
+	return offeringKey{
 		instanceType: cmp.Or(set[corev1.LabelInstanceTypeStable], set[corev1.LabelInstanceType]),
 		zone:         cmp.Or(set[corev1.LabelTopologyZone], set[corev1.LabelFailureDomainBetaZone]),
 		capacityType: cmp.Or(v1alpha1.CapacityType(set[v1alpha1.LabelCapacityType]), unstated),

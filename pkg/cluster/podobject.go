@@ -53,7 +53,7 @@ func podOf(object *corev1.Pod, offline bool) *Pod {
 		pod.Released, pod.Owner = true, Owner{Kind: KindReplicaSet, Name: replicaSet}
 	}
 	if pod.NodeName == "" {
-		pod.TargetNode = madeFor(object)
+		pod.TargetNode = targetNodeOf(object)
 		scheduled := podCondition(object, corev1.PodScheduled)
 		pod.Unschedulable = offline || scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable
 	} else {
@@ -92,8 +92,8 @@ func annotationsOf(pod *corev1.Pod) map[string]string {
 	return kept
 }
 
-// madeFor returns the node that its controller has tied a daemon to, if it has.
-func madeFor(pod *corev1.Pod) string {
+// targetNodeOf returns the node that its controller has tied a daemon to, if it has.
+func targetNodeOf(pod *corev1.Pod) string {
 	required := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
 	if !isDaemon(ownerOf(pod), pod.Annotations) || required == nil || len(required.NodeSelectorTerms) != 1 {
 		return ""

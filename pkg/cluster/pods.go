@@ -71,19 +71,19 @@ func (s *State) rebind(pod *Pod, node string, applies func(held *Pod) bool) {
 		next := *entry.pod
 		next.NodeName, next.Assumed = node, node != ""
 		next.Volumes = s.storage.resolve(&next, entry.mounts)
-		return s.show(entry, &next) | s.resolveVolumes(s.storage.rivals(entry.mounts))
+		return s.publishPod(entry, &next) | s.resolveVolumes(s.storage.competingPods(entry.mounts))
 	})
 }
 
 func (s *State) applyPod(object *corev1.Pod, gone bool) Change {
 	name := nameOf(object)
 	entry := s.pods.entries[name]
-	if gone || !takesPart(object) {
+	if gone || !occupiesOrNeedsNode(object) {
 		if entry == nil {
 			return 0
 		}
 		delete(s.pods.entries, name)
-		s.notePast(entry.pod, object)
+		s.recordPodEnd(entry.pod, object)
 		return s.removePod(entry)
 	}
 	if entry == nil {
@@ -109,13 +109,13 @@ func (s *State) applyPod(object *corev1.Pod, gone bool) Change {
 	return s.setPod(entry, pod, shape, mountsOf(object, pod.Name))
 }
 
-// takesPart reports whether a pod has room or needs some. A DaemonSet's pod that has no node yet is only there to
+// occupiesOrNeedsNode reports whether a pod has room or needs some. A DaemonSet's pod that has no node yet is only there to
 // be bound: its room is counted through its DaemonSet.
-func takesPart(pod *corev1.Pod) bool {
+func occupiesOrNeedsNode(pod *corev1.Pod) bool {
 	if phase := pod.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed {
 		return false
 	}
-	return pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil && (!isDaemon(ownerOf(pod), pod.Annotations) || madeFor(pod) != "")
+	return pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil && (!isDaemon(ownerOf(pod), pod.Annotations) || targetNodeOf(pod) != "")
 }
 
 func (s *State) shapeOf(pod *corev1.Pod, owner Owner) *internedShape {
@@ -136,29 +136,29 @@ func (s *State) setPod(entry *podEntry, pod *Pod, shape *internedShape, mounts [
 	if entry.shape != nil {
 		s.shapes.release(entry.shape)
 	}
-	held, next := entry.held(), lo.Ternary(pod.NodeName == "", nil, mounts)
+	held, next := entry.heldMounts(), lo.Ternary(pod.NodeName == "", nil, mounts)
 	s.storage.remount(entry, mounts)
 	entry.shape, pod.Shape, pod.Volumes = shape, shape.Shape, s.storage.resolve(pod, mounts)
 	s.followOwner(entry, entry.pod, pod)
 	s.setSuccessor(entry, pod)
-	change := s.show(entry, pod)
+	change := s.publishPod(entry, pod)
 	if slices.Equal(held, next) {
 		return change
 	}
-	return change | s.resolveVolumes(s.storage.rivals(slices.Concat(held, next)))
+	return change | s.resolveVolumes(s.storage.competingPods(slices.Concat(held, next)))
 }
 
 func (s *State) removePod(entry *podEntry) Change {
-	held := entry.held()
+	held := entry.heldMounts()
 	s.shapes.release(entry.shape)
 	s.storage.remount(entry, nil)
 	s.followOwner(entry, entry.pod, nil)
 	s.releaseSuccessor(entry)
-	return s.show(entry, nil) | s.resolveVolumes(s.storage.rivals(held))
+	return s.publishPod(entry, nil) | s.resolveVolumes(s.storage.competingPods(held))
 }
 
-// held returns the claims that the pod may keep others from, which are none until it is bound.
-func (e *podEntry) held() []mount {
+// heldMounts returns the claims that the pod may keep others from, which are none until it is bound.
+func (e *podEntry) heldMounts() []mount {
 	if e.pod == nil || e.pod.NodeName == "" {
 		return nil
 	}
@@ -170,13 +170,13 @@ func (s *State) resolveVolumes(entries sets.Set[*podEntry]) Change {
 	for entry := range entries {
 		next := *entry.pod
 		next.Volumes = s.storage.resolve(&next, entry.mounts)
-		change |= s.show(entry, &next)
+		change |= s.publishPod(entry, &next)
 	}
 	return change
 }
 
-// show puts the next state of a pod, or nil for none, where snapshots take it from.
-func (s *State) show(entry *podEntry, next *Pod) Change {
+// publishPod puts the next state of a pod, or nil for none, where snapshots take it from.
+func (s *State) publishPod(entry *podEntry, next *Pod) Change {
 	old := entry.pod
 	if old != nil && next != nil && old.same(next) {
 		return 0
@@ -191,7 +191,7 @@ func (s *State) show(entry *podEntry, next *Pod) Change {
 	if old != nil {
 		change |= s.relist(old, old, nil, moved)
 	}
-	s.notePendingDaemon(old, next)
+	s.trackPendingDaemon(old, next)
 	return change
 }
 
@@ -202,9 +202,9 @@ func (s *State) relist(pod, remove, add *Pod, moved bool) Change {
 		s.pods.pendingByReplicaSet = nil
 		return PendingPods
 	}
-	s.nodes.edit(pod.NodeName, func(h *host) {
-		h.pods.replace(remove, add)
-		h.podsMoved = h.podsMoved || moved && !pod.BelongsToNode()
+	s.nodes.edit(pod.NodeName, func(entry *nodeEntry) {
+		entry.pods.replace(remove, add)
+		entry.podsMoved = entry.podsMoved || moved && !pod.BelongsToNode()
 	})
 	return BoundPods
 }

@@ -23,7 +23,7 @@ const eksPodCeiling = 110
 func (s *State) applyPool(pool v1alpha1.Pool, gone bool) Change {
 	name := pool.Ref().String()
 	old := lo.FromPtr(s.sources[name]).pool
-	change := s.applyProvisioner(standIn(pool), gone)
+	change := s.applyProvisioner(provisionerForPool(pool), gone)
 	if gone {
 		return change
 	}
@@ -31,7 +31,7 @@ func (s *State) applyPool(pool v1alpha1.Pool, gone bool) Change {
 	return change | lo.Ternary(reflect.DeepEqual(old, pool), 0, NodeSources)
 }
 
-func standIn(pool v1alpha1.Pool) *v1alpha1.Provisioner {
+func provisionerForPool(pool v1alpha1.Pool) *v1alpha1.Provisioner {
 	spec, status := pool.PoolSpec(), pool.PoolStatus()
 	p := &v1alpha1.Provisioner{
 		ObjectMeta: metav1.ObjectMeta{Name: pool.Ref().String()},
@@ -66,14 +66,14 @@ func standIn(pool v1alpha1.Pool) *v1alpha1.Provisioner {
 	return p
 }
 
-// poolMenu has one offering, since the group chooses the type and the zone: what all of its instances have.
-func (s *State) poolMenu(from *source) (*OfferingSet, string) {
-	names := from.pool.PoolSpec().InstanceTypes
+// poolOfferingSet has one offering, since the group chooses the type and the zone: what all of its instances have.
+func (s *State) poolOfferingSet(src *sourceEntry) (*OfferingSet, string) {
+	names := src.pool.PoolSpec().InstanceTypes
 	types := lo.Compact(lo.Map(names, func(name string, _ int) *catalog.InstanceType { return s.catalog.Type(name) }))
-	from.sharedKubelet = poolKubelet(from, types)
-	shared, provisioner := *from, *from.provisioner
-	provisioner.Spec.Kubelet, shared.provisioner = from.sharedKubelet, &provisioner
-	menu, whyEmpty := s.buildMenu(&shared)
+	src.sharedKubelet = poolKubelet(src, types)
+	shared, provisioner := *src, *src.provisioner
+	provisioner.Spec.Kubelet, shared.provisioner = src.sharedKubelet, &provisioner
+	menu, whyEmpty := s.buildOfferingSet(&shared)
 	delete(menu.Labels, v1alpha1.LabelProvisioner)
 	switch {
 	case len(menu.Offerings) == 0:
@@ -85,9 +85,9 @@ func (s *State) poolMenu(from *source) (*OfferingSet, string) {
 	return menu, whyEmpty
 }
 
-func poolKubelet(from *source, types []*catalog.InstanceType) v1alpha1.Kubelet {
-	kubelet := catalog.SharedKubelet(types, from.setup())
-	if managed, isManaged := from.pool.(*v1alpha1.ManagedMachinePool); isManaged && !managed.HasTemplate() && len(types) > 0 {
+func poolKubelet(src *sourceEntry, types []*catalog.InstanceType) v1alpha1.Kubelet {
+	kubelet := catalog.SharedKubelet(types, src.setup())
+	if managed, isManaged := src.pool.(*v1alpha1.ManagedMachinePool); isManaged && !managed.HasTemplate() && len(types) > 0 {
 		// The image reserves memory for all the pods that the type has addresses for, whatever the limit.
 		reserved := catalog.ResourcesOf(kubelet.KubeReserved)
 		for _, t := range types {

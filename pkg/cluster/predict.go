@@ -15,37 +15,37 @@ import (
 
 // predictor says what a source's new node of any type will be: the estimate, corrected by the lessons.
 type predictor struct {
-	source *source
-	common commonLessons
-	// teachers is sorted by size, and twins holds the same lessons by type.
-	teachers []teacher
-	twins    map[string]*lesson
-	families sets.Set[string]
-	facts    []fact
+	source *sourceEntry
+	common clusterProfile
+	// references is sorted by size, and twins holds the same lessons by type.
+	references []reference
+	byType     map[string]*profile
+	families   sets.Set[string]
+	facts      []fact
 	// daemonSets are those whose size has been seen to differ from their template's.
 	daemonSets []*Daemon
 	// volumeCaps holds the attachment limits that come from a driver, whatever the type.
 	volumeCaps map[string]int
 
 	// These are filled as they are asked for, so that types share what they can.
-	evidence     map[kin][]evidence
+	evidence     map[typeTraits][]evidence
 	volumeLimits map[int]map[string]int
 	daemons      map[reading]*Daemon
 }
 
-func (s *State) newPredictor(from *source, lessons []*lesson) *predictor {
+func (s *State) newPredictor(src *sourceEntry, profiles []*profile) *predictor {
 	p := &predictor{
-		source: from, common: s.learning.common, twins: map[string]*lesson{}, families: sets.Set[string]{},
-		evidence: map[kin][]evidence{}, volumeLimits: map[int]map[string]int{}, daemons: map[reading]*Daemon{},
+		source: src, common: s.learning.common, byType: map[string]*profile{}, families: sets.Set[string]{},
+		evidence: map[typeTraits][]evidence{}, volumeLimits: map[int]map[string]int{}, daemons: map[reading]*Daemon{},
 	}
-	for _, l := range lessons {
+	for _, l := range profiles {
 		if t := s.catalog.Type(l.instanceType); t != nil {
-			p.teachers, p.twins[t.Name] = append(p.teachers, teacher{l, t}), l
+			p.references, p.byType[t.Name] = append(p.references, reference{l, t}), l
 			p.families.Insert(t.Family())
 		}
 	}
-	slices.SortStableFunc(p.teachers, func(a, b teacher) int { return a.VCPU - b.VCPU })
-	p.facts, p.volumeCaps = factsOf(p.teachers), p.findVolumeCaps()
+	slices.SortStableFunc(p.references, func(a, b reference) int { return a.VCPU - b.VCPU })
+	p.facts, p.volumeCaps = factsOf(p.references), p.findVolumeCaps()
 	for _, daemon := range s.daemons.list {
 		name := daemon.factName()
 		if p.common.daemonSets[name] != nil || slices.Contains(p.facts, fact{factDaemonSet, name}) {
@@ -56,16 +56,16 @@ func (s *State) newPredictor(from *source, lessons []*lesson) *predictor {
 }
 
 func (p *predictor) sameInputs(other *predictor) bool {
-	sameTeacher := func(a, b teacher) bool {
+	sameReference := func(a, b reference) bool {
 		return a.InstanceType == b.InstanceType && a.settled == b.settled && maps.Equal(a.facts, b.facts)
 	}
-	return slices.EqualFunc(p.teachers, other.teachers, sameTeacher) && reflect.DeepEqual(p.common, other.common) &&
+	return slices.EqualFunc(p.references, other.references, sameReference) && reflect.DeepEqual(p.common, other.common) &&
 		slices.EqualFunc(p.daemonSets, other.daemonSets, func(a, b *Daemon) bool { return *a == *b })
 }
 
 // memory returns a type's memory capacity, and 0 when no node has shown it.
 func (p *predictor) memory(t *catalog.InstanceType) int64 {
-	if twin := p.twins[t.Name]; twin != nil && twin.facts[fact{kind: factMemory}].amount > 0 {
+	if twin := p.byType[t.Name]; twin != nil && twin.facts[fact{kind: factMemory}].amount > 0 {
 		return twin.facts[fact{kind: factMemory}].amount
 	}
 	if len(p.common.memory) == 0 {
@@ -86,22 +86,22 @@ func (p *predictor) allocatable(t *catalog.InstanceType, setup catalog.Setup) ca
 		shown := other.facts[e.fact].amount
 		switch {
 		case name == corev1.ResourceEphemeralStorage:
-			if setup.DiskGiB == 0 && (e.kinship == sameType || p.sameDisk(t, other.InstanceType)) {
+			if setup.DiskGiB == 0 && (e.similarity == sameType || p.sameDisk(t, other.InstanceType)) {
 				allocatable.Storage = shown
 			}
-		case e.kinship == sameType:
+		case e.similarity == sameType:
 			allocatable = allocatable.With(name, shown)
 		default:
 			own, theirs := estimate.Get(name), p.estimate(other.InstanceType, setup).Get(name)
-			allocatable = allocatable.With(name, lessShortfall(name, own, theirs, shown))
+			allocatable = allocatable.With(name, minusShortfall(name, own, theirs, shown))
 		}
 	}
 	return allocatable
 }
 
-// lessShortfall takes from a type's estimate what another type fell short of its own, or else each type of that size
+// minusShortfall takes from a type's estimate what another type fell short of its own, or else each type of that size
 // would cost a launch. A smaller type loses a smaller part. A pod limit says nothing of types that have another.
-func lessShortfall(name corev1.ResourceName, own, theirs, shown int64) int64 {
+func minusShortfall(name corev1.ResourceName, own, theirs, shown int64) int64 {
 	if shown >= theirs || name == corev1.ResourcePods && own != theirs {
 		return own
 	}
@@ -125,7 +125,7 @@ func (p *predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catal
 		name, other := corev1.ResourceName(e.name), e.nearest(t)
 		amount := other.facts[e.fact].amount
 		switch {
-		case e.kinship == sameType && other.settled:
+		case e.similarity == sameType && other.settled:
 		case slices.ContainsFunc(declared, func(d catalog.Amount) bool { return d.Name == name }):
 			continue
 		case isOfAccelerator(e.name, other.InstanceType):
@@ -144,7 +144,7 @@ func (p *predictor) labels(t *catalog.InstanceType) labels.Set {
 	var set labels.Set
 	for _, e := range p.evidenceFor(t) {
 		if e.kind == factLabel {
-			set = withEntry(set, e.name, e.teachers[0].facts[e.fact].text)
+			set = withEntry(set, e.name, e.references[0].facts[e.fact].text)
 		}
 	}
 	return set
@@ -154,7 +154,7 @@ func (p *predictor) labels(t *catalog.InstanceType) labels.Set {
 // less than its network interfaces can explain.
 func (p *predictor) findVolumeCaps() map[string]int {
 	caps, capsEBS := map[string]int{}, false
-	for _, other := range p.teachers {
+	for _, other := range p.references {
 		for f, v := range other.facts {
 			if f.kind == factVolumeLimit {
 				caps[f.name] = max(caps[f.name], int(v.amount))
@@ -181,7 +181,7 @@ func (p *predictor) volumeLimitsOf(t *catalog.InstanceType, setup catalog.Setup)
 	if t.MaxEBSAttachments > 0 {
 		usable = catalog.UsableVolumes(t, setup)
 	}
-	twin := p.twins[t.Name]
+	twin := p.byType[t.Name]
 	if shared, done := p.volumeLimits[usable]; done && twin == nil {
 		return shared
 	}

@@ -37,8 +37,8 @@ type Capacity struct {
 	Size int64
 }
 
-// premadeTable holds the volumes that are available to any claim.
-type premadeTable struct {
+// staticVolumes holds the volumes that are available to any claim.
+type staticVolumes struct {
 	offline bool
 	volumes store[*corev1.PersistentVolume]
 	// drivers counts each class's volumes by their CSI driver, which is "" for none.
@@ -48,7 +48,7 @@ type premadeTable struct {
 }
 
 // apply reports whether the table has changed, and whether a class's drivers have.
-func (t *premadeTable) apply(object *corev1.PersistentVolume, gone bool) (changed, driversChanged bool) {
+func (t *staticVolumes) apply(object *corev1.PersistentVolume, gone bool) (changed, driversChanged bool) {
 	available := !gone && object.Spec.ClaimRef == nil && object.DeletionTimestamp == nil && t.phaseOf(object) == corev1.VolumeAvailable
 	old := t.volumes.apply(object, !available)
 	if old == nil && !available {
@@ -64,12 +64,12 @@ func (t *premadeTable) apply(object *corev1.PersistentVolume, gone bool) (change
 	return true, driversChanged
 }
 
-func (t *premadeTable) count(object *corev1.PersistentVolume, change int) bool {
+func (t *staticVolumes) count(object *corev1.PersistentVolume, change int) bool {
 	class := volume.GetPersistentVolumeClass(object)
 	if t.drivers[class] == nil {
 		t.drivers[class] = map[string]int{}
 	}
-	changed := tally(t.drivers[class], driverOf(object), change)
+	changed := addCount(t.drivers[class], driverOf(object), change)
 	if len(t.drivers[class]) == 0 {
 		delete(t.drivers, class)
 	}
@@ -77,24 +77,24 @@ func (t *premadeTable) count(object *corev1.PersistentVolume, change int) bool {
 }
 
 // phaseOf takes a volume in a file to be available, unless it says otherwise.
-func (t *premadeTable) phaseOf(object *corev1.PersistentVolume) corev1.PersistentVolumePhase {
+func (t *staticVolumes) phaseOf(object *corev1.PersistentVolume) corev1.PersistentVolumePhase {
 	if t.offline && object.Status.Phase == "" {
 		return corev1.VolumeAvailable
 	}
 	return object.Status.Phase
 }
 
-func (t *premadeTable) has(class string) bool { return len(t.drivers[class]) > 0 }
+func (t *staticVolumes) has(class string) bool { return len(t.drivers[class]) > 0 }
 
 // driverOf returns the CSI driver that all of a class's volumes have, or "".
-func (t *premadeTable) driverOf(class string) string {
+func (t *staticVolumes) driverOf(class string) string {
 	if drivers := t.drivers[class]; len(drivers) == 1 {
 		return lo.Keys(drivers)[0]
 	}
 	return ""
 }
 
-func (t *premadeTable) setOf(object *corev1.PersistentVolume) *VolumeSet {
+func (t *staticVolumes) setOf(object *corev1.PersistentVolume) *VolumeSet {
 	spec := &object.Spec
 	return &VolumeSet{Affinity: affinityOf(object), Zones: zonesOf(object), Volumes: []*corev1.PersistentVolume{{
 		ObjectMeta: metav1.ObjectMeta{Name: object.Name, Labels: object.Labels, DeletionTimestamp: object.DeletionTimestamp},
@@ -106,7 +106,7 @@ func (t *premadeTable) setOf(object *corev1.PersistentVolume) *VolumeSet {
 	}}}
 }
 
-func (t *premadeTable) list() map[string][]*VolumeSet {
+func (t *staticVolumes) list() map[string][]*VolumeSet {
 	if t.sets != nil {
 		return t.sets
 	}

@@ -173,13 +173,13 @@ func (s *State) quotaOf(record *quotaRecord, now time.Time) Quota {
 func (s *State) settleBound(name QuotaName, bound *quotaBound) (undecided int) {
 	var open []string
 	for _, machineName := range bound.open {
-		switch h := s.nodes.machines[machineName]; {
-		case h == nil:
-		case h.machine.AwaitsLaunch():
+		switch entry := s.nodes.byMachineName[machineName]; {
+		case entry == nil:
+		case entry.machine.AwaitsLaunch():
 			open = append(open, machineName)
-			undecided += s.vCPUsOf(h.machine)[name]
-		case h.machine.Status.InstanceID != "":
-			bound.launched += s.vCPUsOf(h.machine)[name]
+			undecided += s.vCPUsOf(entry.machine)[name]
+		case entry.machine.Status.InstanceID != "":
+			bound.launched += s.vCPUsOf(entry.machine)[name]
 		}
 	}
 	bound.open = open
@@ -192,8 +192,8 @@ func (s *State) quotaUsage() map[QuotaName]quotaUsage {
 		return s.quotas.usage
 	}
 	s.quotas.usage = map[QuotaName]quotaUsage{}
-	for _, h := range s.nodes.machines {
-		machine := h.machine
+	for _, entry := range s.nodes.byMachineName {
+		machine := entry.machine
 		for name, vCPUs := range s.vCPUsOf(machine) {
 			usage := s.quotas.usage[name]
 			switch {

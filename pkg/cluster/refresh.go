@@ -18,7 +18,7 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 		Offline:           s.offline,
 		Policy:            policy,
 		Catalog:           s.catalog,
-		NodeSources:       s.suppliers(now),
+		NodeSources:       s.nodeSources(now),
 		Nodes:             s.nodes.sorted.list(),
 		ShuttingDown:      s.nodes.shuttingDown.list(),
 		Pending:           s.pods.pending.list(),
@@ -32,7 +32,7 @@ func (s *State) Snapshot(now time.Time, policy Policy) *Snapshot {
 		Storage:           s.storage.list(),
 		FargateProfiles:   s.fargate,
 		Used:              s.nodes.totals.all,
-		ReservationSlots:  s.reservationRoom(),
+		ReservationSlots:  s.reservationSlots(),
 		Quotas:            s.knownQuotas(now),
 		NextExpiry:        s.nextExpiry(now),
 	}
@@ -54,33 +54,33 @@ func (s *State) refresh(now time.Time) {
 	}
 	s.learn(now)
 	s.expireShortages(now)
-	s.refreshMenus()
-	s.markNodes()
-	for h := range s.nodes.dirty {
-		node, capacity := s.describe(h, now)
-		s.nodes.show(h, node, capacity)
+	s.refreshOfferingSets()
+	s.invalidateNodes()
+	for entry := range s.nodes.dirty {
+		node, capacity := s.describe(entry, now)
+		s.nodes.publish(entry, node, capacity)
 	}
 	if len(s.nodes.dirty) > 0 {
-		s.nodes.dirty = sets.Set[*host]{} // A map that was once large is slow to range over.
+		s.nodes.dirty = sets.Set[*nodeEntry]{} // A map that was once large is slow to range over.
 	}
-	s.stale, s.shapes.changed, s.taken = 0, false, true
+	s.stale, s.shapes.changed, s.hasSnapshot = 0, false, true
 }
 
-// markNodes finds the nodes that a change elsewhere bears on.
-func (s *State) markNodes() {
+// invalidateNodes finds the nodes that a change elsewhere bears on.
+func (s *State) invalidateNodes() {
 	t := &s.nodes
 	if s.stale&(staleAllNodes|stalePredictions) != 0 {
-		for _, table := range []map[string]*host{t.hosts, t.machines} {
-			for _, h := range table {
-				if h.shown != nil && (s.stale&staleAllNodes != 0 || h.shown.isPredicted()) {
-					t.dirty.Insert(h)
+		for _, table := range []map[string]*nodeEntry{t.byNodeName, t.byMachineName} {
+			for _, entry := range table {
+				if entry.published != nil && (s.stale&staleAllNodes != 0 || entry.published.dependsOnPrediction()) {
+					t.dirty.Insert(entry)
 				}
 			}
 		}
 	}
-	for h := range t.awaiting {
-		if s.awaitedIsStale(h.shown) {
-			t.dirty.Insert(h)
+	for entry := range t.expecting {
+		if s.expectedPodsAreStale(entry.published) {
+			t.dirty.Insert(entry)
 		}
 	}
 }
@@ -104,9 +104,9 @@ func (s *State) nextExpiry(now time.Time) time.Time {
 	for _, settles := range s.learning.settling {
 		consider(settles)
 	}
-	for _, from := range s.sources {
-		consider(from.nextLapse)
-		if backoff := from.provisioner.Status.Backoff; backoff != nil {
+	for _, src := range s.sources {
+		consider(src.nextExpiry)
+		if backoff := src.provisioner.Status.Backoff; backoff != nil {
 			consider(backoff.Until.Time)
 		}
 	}

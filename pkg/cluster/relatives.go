@@ -9,16 +9,16 @@ import (
 )
 
 // A teacher is a lesson with its type.
-type teacher struct {
-	*lesson
+type reference struct {
+	*profile
 	*catalog.InstanceType
 }
 
-// kinship says how near a teacher is to a type. For each fact, the nearest that have a say decide.
-type kinship int
+// similarity says how near a teacher is to a type. For each fact, the nearest that have a say decide.
+type similarity int
 
 const (
-	sameType kinship = iota
+	sameType similarity = iota
 	sameFamily
 	// sameAccelerator includes having none.
 	sameAccelerator
@@ -28,11 +28,11 @@ const (
 	unrelated
 )
 
-// kin is the types that the same teachers are near to.
-type kin struct{ instanceType, family, accelerator, gpuMaker string }
+// typeTraits is the types that the same teachers are near to.
+type typeTraits struct{ instanceType, family, accelerator, gpuMaker string }
 
-func kinOf(t *catalog.InstanceType) kin {
-	k := kin{instanceType: t.Name, family: t.Family(), gpuMaker: t.GPUManufacturer}
+func typeTraitsOf(t *catalog.InstanceType) typeTraits {
+	k := typeTraits{instanceType: t.Name, family: t.Family(), gpuMaker: t.GPUManufacturer}
 	switch {
 	case t.GPUCount > 0:
 		k.accelerator = t.GPUName
@@ -42,7 +42,7 @@ func kinOf(t *catalog.InstanceType) kin {
 	return k
 }
 
-func (k kin) kinship(teacher kin) kinship {
+func (k typeTraits) similarity(teacher typeTraits) similarity {
 	switch {
 	case k.instanceType == teacher.instanceType:
 		return sameType
@@ -62,26 +62,26 @@ func (k kin) kinship(teacher kin) kinship {
 // evidence is one fact, with the teachers that a kin takes it from. They are sorted by size.
 type evidence struct {
 	fact
-	kinship  kinship
-	teachers []teacher
+	similarity similarity
+	references []reference
 }
 
 // nearest returns the largest teacher that is no larger than a type, or else the smallest.
-func (e evidence) nearest(t *catalog.InstanceType) teacher {
-	larger := slices.IndexFunc(e.teachers, func(other teacher) bool { return other.VCPU > t.VCPU })
+func (e evidence) nearest(t *catalog.InstanceType) reference {
+	larger := slices.IndexFunc(e.references, func(other reference) bool { return other.VCPU > t.VCPU })
 	if larger < 0 {
-		larger = len(e.teachers)
+		larger = len(e.references)
 	}
-	return e.teachers[max(larger-1, 0)]
+	return e.references[max(larger-1, 0)]
 }
 
 // evidenceFor returns the facts that hold for a type, sorted. Volume limits and memory capacity have rules of their own.
 func (p *predictor) evidenceFor(t *catalog.InstanceType) []evidence {
-	if len(p.teachers) == 0 {
+	if len(p.references) == 0 {
 		return nil
 	}
-	k := kinOf(t)
-	if p.twins[t.Name] == nil {
+	k := typeTraitsOf(t)
+	if p.byType[t.Name] == nil {
 		k.instanceType = ""
 	}
 	if !p.families.Has(k.family) {
@@ -90,16 +90,16 @@ func (p *predictor) evidenceFor(t *catalog.InstanceType) []evidence {
 	if found, done := p.evidence[k]; done {
 		return found
 	}
-	var byKinship [unrelated + 1][]teacher
-	for _, other := range p.teachers {
-		near := k.kinship(kinOf(other.InstanceType))
-		byKinship[near] = append(byKinship[near], other)
+	var bySimilarity [unrelated + 1][]reference
+	for _, other := range p.references {
+		near := k.similarity(typeTraitsOf(other.InstanceType))
+		bySimilarity[near] = append(bySimilarity[near], other)
 	}
 	var found []evidence
 	for _, f := range p.facts {
-		for near, teachers := range byKinship[:unrelated] {
-			e, decided := weigh(f, kinship(near), teachers)
-			if len(e.teachers) > 0 {
+		for near, references := range bySimilarity[:unrelated] {
+			e, decided := gatherEvidence(f, similarity(near), references)
+			if len(e.references) > 0 {
 				found = append(found, e)
 			}
 			if decided {
@@ -111,28 +111,28 @@ func (p *predictor) evidenceFor(t *catalog.InstanceType) []evidence {
 	return found
 }
 
-// weigh reports whether some teachers decide a fact. It holds only if they all agree that it does.
-func weigh(f fact, near kinship, teachers []teacher) (e evidence, decided bool) {
-	e = evidence{fact: f, kinship: near}
-	for _, other := range teachers {
+// gatherEvidence reports whether some teachers decide a fact. It holds only if they all agree that it does.
+func gatherEvidence(f fact, near similarity, references []reference) (e evidence, decided bool) {
+	e = evidence{fact: f, similarity: near}
+	for _, other := range references {
 		value, has := other.facts[f]
 		switch {
 		case !has && other.settled && f.optional():
 			return evidence{}, true
 		case !has:
-		case !carries(reading{f, value}, other.InstanceType, near):
+		case !transfers(reading{f, value}, other.InstanceType, near):
 			return evidence{}, true
-		case f.kind == factLabel && len(e.teachers) > 0 && value != e.teachers[0].facts[f]:
+		case f.kind == factLabel && len(e.references) > 0 && value != e.references[0].facts[f]:
 			return evidence{}, true
 		default:
-			e.teachers = append(e.teachers, other)
+			e.references = append(e.references, other)
 		}
 	}
-	return e, len(e.teachers) > 0
+	return e, len(e.references) > 0
 }
 
-// carries reports whether what a teacher shows could be true of a type so near to it.
-func carries(r reading, teacher *catalog.InstanceType, near kinship) bool {
+// transfers reports whether what a teacher shows could be true of a type so near to it.
+func transfers(r reading, teacher *catalog.InstanceType, near similarity) bool {
 	switch {
 	case near == sameType:
 		return true
@@ -158,9 +158,9 @@ func isOfAccelerator(resource string, t *catalog.InstanceType) bool {
 }
 
 // factsOf lists what evidenceFor weighs.
-func factsOf(teachers []teacher) []fact {
+func factsOf(references []reference) []fact {
 	facts := map[fact]bool{}
-	for _, other := range teachers {
+	for _, other := range references {
 		for f := range other.facts {
 			if f.kind != factMemory && f.kind != factVolumeLimit {
 				facts[f] = true

@@ -20,12 +20,12 @@ const instanceLabelPrefix = "karpenter.k8s.aws/"
 
 // rules are a Provisioner's requirements and their defaults, sorted by what each one tests.
 type rules struct {
-	types  []rule[*catalog.InstanceType]
-	places []rule[*Offering]
+	types     []rule[*catalog.InstanceType]
+	offerings []rule[*Offering]
 	// labels, choices and minValues are as in a Menu.
-	labels    labels.Set
-	choices   []CustomLabel
-	minValues []v1alpha1.Requirement
+	labels       labels.Set
+	customLabels []CustomLabel
+	minValues    []v1alpha1.Requirement
 	// conflict says why no node can meet the requirements, whatever its type.
 	conflict string
 }
@@ -50,8 +50,8 @@ func (r rule[T]) String() string {
 	return text
 }
 
-// passed counts the rules that an item meets before the first that it does not.
-func passed[T any](rules []rule[T], item T) int {
+// countPassed counts the rules that an item meets before the first that it does not.
+func countPassed[T any](rules []rule[T], item T) int {
 	for i := range rules {
 		if !rules[i].allows(item) {
 			return i
@@ -60,7 +60,7 @@ func passed[T any](rules []rule[T], item T) int {
 	return len(rules)
 }
 
-func in(key, value string) v1alpha1.Requirement {
+func requireValue(key, value string) v1alpha1.Requirement {
 	return v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}
 }
 
@@ -69,8 +69,8 @@ func rulesOf(provisioner *v1alpha1.Provisioner, region string) rules {
 	requirements := slices.Clone(provisioner.Spec.Requirements)
 	for _, key := range slices.Sorted(maps.Keys(r.labels)) {
 		// A label that describes the instance can only be had by launching such an instance.
-		if canonical := CanonicalLabel(key); catalog.LabelReader(canonical) != nil || placeReaders[canonical] != nil {
-			requirements = append(requirements, in(key, r.labels[key]))
+		if canonical := CanonicalLabel(key); catalog.LabelReader(canonical) != nil || offeringLabelReaders[canonical] != nil {
+			requirements = append(requirements, requireValue(key, r.labels[key]))
 			delete(r.labels, key)
 		}
 	}
@@ -85,13 +85,13 @@ func rulesOf(provisioner *v1alpha1.Provisioner, region string) rules {
 			custom[requirement.Key] = append(custom[requirement.Key], requirement)
 		}
 	}
-	for _, safe := range []v1alpha1.Requirement{in(corev1.LabelArchStable, "amd64"), in(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand))} {
+	for _, safe := range []v1alpha1.Requirement{requireValue(corev1.LabelArchStable, "amd64"), requireValue(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand))} {
 		if !stated[safe.Key] {
 			r.add(safe, region, true)
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(custom)) {
-		r.addChoice(key, custom[key])
+		r.addCustomLabel(key, custom[key])
 	}
 	return r
 }
@@ -105,8 +105,8 @@ func (r *rules) add(requirement v1alpha1.Requirement, region string, isDefault b
 	switch read := catalog.LabelReader(key); {
 	case read != nil:
 		onType(read)
-	case placeReaders[key] != nil:
-		r.places = append(r.places, rule[*Offering]{requirement, placeReaders[key], isDefault})
+	case offeringLabelReaders[key] != nil:
+		r.offerings = append(r.offerings, rule[*Offering]{requirement, offeringLabelReaders[key], isDefault})
 	case key == corev1.LabelTopologyRegion:
 		onType(func(*catalog.InstanceType) string { return region })
 	case r.labels.Has(key):
@@ -121,17 +121,17 @@ func (r *rules) add(requirement v1alpha1.Requirement, region string, isDefault b
 	return true
 }
 
-func (r *rules) addChoice(key string, requirements []v1alpha1.Requirement) {
-	choice := CustomLabel{Key: key, Requirements: requirements}
+func (r *rules) addCustomLabel(key string, requirements []v1alpha1.Requirement) {
+	label := CustomLabel{Key: key, Requirements: requirements}
 	if listed, found := lo.Find(requirements, func(r v1alpha1.Requirement) bool { return r.Operator == v1alpha1.OpIn }); found {
-		choice.Values = lo.Filter(lo.Uniq(listed.Values), func(value string, _ int) bool {
+		label.Values = lo.Filter(lo.Uniq(listed.Values), func(value string, _ int) bool {
 			return allowAll(requirements, labels.Set{key: value})
 		})
-		if len(choice.Values) == 0 {
+		if len(label.Values) == 0 {
 			r.conflict = fmt.Sprintf("no value of %s meets all of its requirements", key)
 		}
 	}
-	r.choices = append(r.choices, choice)
+	r.customLabels = append(r.customLabels, label)
 }
 
 // NamesTypes reports whether a requirement lists categories, families or types, and so opts in to all that it allows.

@@ -79,7 +79,7 @@ func (t *shapeTable) acquire(namespace string, labels map[string]string, needs *
 		}
 		t.shapes[shape.key], t.changed = shape, true
 		t.byID[shape.ID] = append(t.byID[shape.ID], shape)
-		t.namespacesChanged = tally(t.namespaces, namespace, 1) || t.namespacesChanged
+		t.namespacesChanged = addCount(t.namespaces, namespace, 1) || t.namespacesChanged
 	}
 	shape.users++
 	return shape
@@ -94,7 +94,7 @@ func (t *shapeTable) acquireNeeds(key string, needs *Needs) *internedNeeds {
 	interned := t.needs[key]
 	if interned == nil {
 		interned = &internedNeeds{Needs: needs.detached(), key: key}
-		interned.Complexity = needs.burden()
+		interned.Complexity = needs.complexity()
 		t.needs[key] = interned
 	}
 	interned.users++
@@ -114,7 +114,7 @@ func (t *shapeTable) release(shape *internedShape) {
 	if shape.needs.users--; shape.needs.users == 0 {
 		delete(t.needs, shape.needs.key)
 	}
-	t.namespacesChanged = tally(t.namespaces, shape.Namespace, -1) || t.namespacesChanged
+	t.namespacesChanged = addCount(t.namespaces, shape.Namespace, -1) || t.namespacesChanged
 }
 
 // withID returns the shape with this ID, or nil. One without the binding labels, as pending pods have, comes first.

@@ -61,7 +61,7 @@ func (s *State) AddShortage(shortage Shortage) {
 		default:
 			return 0
 		}
-		s.stale |= staleMenus
+		s.stale |= staleOfferings
 		return NodeSources
 	})
 }
@@ -79,12 +79,12 @@ func (s *State) expireShortages(now time.Time) {
 	s.shortages = slices.DeleteFunc(s.shortages, func(shortage Shortage) bool { return !shortage.Until.After(now) })
 	s.inferred = slices.DeleteFunc(s.inferred, func(shortage inferredShortage) bool { return !shortage.until.After(now) })
 	if len(s.shortages)+len(s.inferred) < before {
-		s.stale |= staleMenus
+		s.stale |= staleOfferings
 	}
 }
 
-// markShort makes an offering unavailable if a shortage covers it.
-func (b *menuBuilder) markShort(offering *Offering) {
+// applyShortages makes an offering unavailable if a shortage covers it.
+func (b *offeringBuilder) applyShortages(offering *Offering) {
 	offering.Unavailable = b.shortage(offering)
 	if offering.Unavailable != "" {
 		return
@@ -97,7 +97,7 @@ func (b *menuBuilder) markShort(offering *Offering) {
 }
 
 // shortage returns the reason why none of the zone's subnets can launch the offering, if that is so.
-func (b *menuBuilder) shortage(offering *Offering) string {
+func (b *offeringBuilder) shortage(offering *Offering) string {
 	if len(b.state.shortages) == 0 {
 		return ""
 	}

@@ -74,7 +74,7 @@ func (s *Snapshot) Node(name string) *Node {
 
 // NodeSource returns the Supplier with this name, or nil.
 func (s *Snapshot) NodeSource(name string) *NodeSource {
-	return lo.FindOrElse(s.NodeSources, nil, func(supplier *NodeSource) bool { return supplier.Name == name })
+	return lo.FindOrElse(s.NodeSources, nil, func(source *NodeSource) bool { return source.Name == name })
 }
 
 // Machines yields the nodes that have a Machine.

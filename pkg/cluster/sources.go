@@ -16,8 +16,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
 )
 
-// source is a Provisioner, and what has been derived from it.
-type source struct {
+// sourceEntry is a Provisioner, and what has been derived from it.
+type sourceEntry struct {
 	provisioner *v1alpha1.Provisioner
 	// pool is set when the Provisioner only stands in for one, and sharedKubelet is then what its types all get.
 	pool          v1alpha1.Pool
@@ -26,18 +26,18 @@ type source struct {
 	// fingerprint records the settings that its lessons depend on.
 	fingerprint string
 	// predictor applies its lessons. toRecord is what its status should hold of them, and nextLapse when one next ends.
-	predictor *predictor
-	toRecord  []v1alpha1.LearnedCapacity
-	nextLapse time.Time
+	predictor  *predictor
+	toRecord   []v1alpha1.LearnedCapacity
+	nextExpiry time.Time
 
-	menu      *OfferingSet
-	menuStale bool
-	whyEmpty  string
+	offerings      *OfferingSet
+	offeringsStale bool
+	whyEmpty       string
 }
 
-func newSource(provisioner *v1alpha1.Provisioner) *source {
-	return &source{
-		provisioner: provisioner, pricing: pricingOf(&provisioner.Spec), menuStale: true,
+func newSource(provisioner *v1alpha1.Provisioner) *sourceEntry {
+	return &sourceEntry{
+		provisioner: provisioner, pricing: pricingOf(&provisioner.Spec), offeringsStale: true,
 		fingerprint: fingerprint.Sizing(fingerprint.Of(provisioner.Spec)),
 	}
 }
@@ -45,9 +45,9 @@ func newSource(provisioner *v1alpha1.Provisioner) *source {
 // defaultSource stands in for the Provisioner of a node that has none.
 var defaultSource = newSource(&v1alpha1.Provisioner{})
 
-func (s *State) sourceOf(name string) *source { return cmp.Or(s.sources[name], defaultSource) }
+func (s *State) sourceOf(name string) *sourceEntry { return cmp.Or(s.sources[name], defaultSource) }
 
-func (f *source) setup() catalog.Setup {
+func (f *sourceEntry) setup() catalog.Setup {
 	spec, status := &f.provisioner.Spec, &f.provisioner.Status
 	return catalog.Setup{
 		Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: status.IPv6,
@@ -55,12 +55,12 @@ func (f *source) setup() catalog.Setup {
 	}
 }
 
-func (f *source) imageID(t *catalog.InstanceType) string {
+func (f *sourceEntry) imageID(t *catalog.InstanceType) string {
 	image, _ := catalog.ImageFor(t, f.provisioner.Status.AMIs)
 	return image.ID
 }
 
-func (f *source) zoneID(zone string) string {
+func (f *sourceEntry) zoneID(zone string) string {
 	subnet, _ := lo.Find(f.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) bool { return subnet.Zone == zone })
 	return subnet.ZoneID
 }
@@ -72,14 +72,14 @@ func (s *State) applyProvisioner(next *v1alpha1.Provisioner, gone bool) Change {
 		return 0
 	case gone:
 		delete(s.sources, next.Name)
-	case held == nil || held.provisioner == next || !sameMenuInputs(held.provisioner, next):
+	case held == nil || held.provisioner == next || !sameOfferingInputs(held.provisioner, next):
 		s.sources[next.Name] = newSource(next)
-		s.sources[next.Name].menu = lo.FromPtr(held).menu
+		s.sources[next.Name].offerings = lo.FromPtr(held).offerings
 	default:
 		old := held.provisioner
 		held.provisioner = next
 		if !reflect.DeepEqual(old.Status.Learned, next.Status.Learned) {
-			s.stale |= staleLessons
+			s.stale |= staleProfiles
 		}
 		return lo.Ternary(reflect.DeepEqual(withoutTotals(old), withoutTotals(next)), 0, NodeSources)
 	}
@@ -87,7 +87,7 @@ func (s *State) applyProvisioner(next *v1alpha1.Provisioner, gone bool) Change {
 	return NodeSources
 }
 
-func sameMenuInputs(a, b *v1alpha1.Provisioner) bool {
+func sameOfferingInputs(a, b *v1alpha1.Provisioner) bool {
 	return reflect.DeepEqual(a.Spec, b.Spec) && reflect.DeepEqual(a.Status.Resolved, b.Status.Resolved)
 }
 
@@ -99,56 +99,56 @@ func withoutTotals(provisioner *v1alpha1.Provisioner) v1alpha1.Provisioner {
 	return rest
 }
 
-func (s *State) refreshMenus() {
-	for _, from := range s.sources {
-		if !from.menuStale && s.stale&staleMenus == 0 {
+func (s *State) refreshOfferingSets() {
+	for _, src := range s.sources {
+		if !src.offeringsStale && s.stale&staleOfferings == 0 {
 			continue
 		}
 		var menu *OfferingSet
-		build := lo.Ternary(from.pool == nil, s.buildMenu, s.poolMenu)
-		if menu, from.whyEmpty = build(from); !reflect.DeepEqual(menu, from.menu) {
-			from.menu = menu
+		build := lo.Ternary(src.pool == nil, s.buildOfferingSet, s.poolOfferingSet)
+		if menu, src.whyEmpty = build(src); !reflect.DeepEqual(menu, src.offerings) {
+			src.offerings = menu
 		}
-		from.menuStale = false
+		src.offeringsStale = false
 	}
 }
 
-func (s *State) suppliers(now time.Time) []*NodeSource {
-	suppliers := make([]*NodeSource, 0, len(s.sources))
-	for name, from := range s.sources {
-		supplier := &NodeSource{
+func (s *State) nodeSources(now time.Time) []*NodeSource {
+	nodeSources := make([]*NodeSource, 0, len(s.sources))
+	for name, src := range s.sources {
+		source := &NodeSource{
 			Name:        name,
-			Provisioner: from.provisioner,
-			Weight:      from.provisioner.Spec.Weight,
-			Limits:      from.provisioner.Spec.Limits,
-			Used:        s.nodes.totals.bySupplier[name],
-			NotReady:    cmp.Or(s.whyNotReady(from, now), from.whyEmpty),
-			WhyEmpty:    from.whyEmpty,
-			Learned:     from.toRecord,
-			OfferingSet: from.menu,
+			Provisioner: src.provisioner,
+			Weight:      src.provisioner.Spec.Weight,
+			Limits:      src.provisioner.Spec.Limits,
+			Used:        s.nodes.totals.bySource[name],
+			NotReady:    cmp.Or(s.whyNotReady(src, now), src.whyEmpty),
+			WhyEmpty:    src.whyEmpty,
+			Learned:     src.toRecord,
+			OfferingSet: src.offerings,
 		}
-		if from.pool != nil {
-			supplier.Provisioner, supplier.Pool = nil, from.pool
+		if src.pool != nil {
+			source.Provisioner, source.Pool = nil, src.pool
 		}
-		suppliers = append(suppliers, supplier)
+		nodeSources = append(nodeSources, source)
 	}
-	slices.SortFunc(suppliers, func(a, b *NodeSource) int {
+	slices.SortFunc(nodeSources, func(a, b *NodeSource) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name))
 	})
-	return suppliers
+	return nodeSources
 }
 
-func (s *State) whyNotReady(from *source, now time.Time) string {
-	var object metav1.Object = from.provisioner
-	conditions, needed := from.provisioner.Status.Conditions, []string{v1alpha1.ConditionReady}
-	if from.pool != nil {
-		object, conditions = from.pool, from.pool.PoolStatus().Conditions
+func (s *State) whyNotReady(src *sourceEntry, now time.Time) string {
+	var object metav1.Object = src.provisioner
+	conditions, needed := src.provisioner.Status.Conditions, []string{v1alpha1.ConditionReady}
+	if src.pool != nil {
+		object, conditions = src.pool, src.pool.PoolStatus().Conditions
 		needed = []string{v1alpha1.ConditionGroupReady, v1alpha1.ConditionMachinesKept}
 	}
 	switch {
 	case object.GetDeletionTimestamp() != nil:
 		return "it is being deleted"
-	case from.pool != nil && !v1alpha1.Autoscales(from.pool):
+	case src.pool != nil && !v1alpha1.Autoscales(src.pool):
 		return "it does not scale with demand"
 	case s.offline:
 		return ""
@@ -161,7 +161,7 @@ func (s *State) whyNotReady(from *source, now time.Time) string {
 			return "it is not ready: " + cmp.Or(condition.Message, condition.Reason)
 		}
 	}
-	if backoff := from.provisioner.Status.Backoff; backoff != nil && backoff.Until.After(now) {
+	if backoff := src.provisioner.Status.Backoff; backoff != nil && backoff.Until.After(now) {
 		return fmt.Sprintf("its launches pause until %s: %s", backoff.Until.UTC().Format(time.RFC3339), backoff.Message)
 	}
 	return ""

@@ -57,7 +57,7 @@ type State struct {
 	shortages   []Shortage
 	inferred    []inferredShortage
 	quotas      quotaTable
-	sources     map[string]*source
+	sources     map[string]*sourceEntry
 	admission   admission
 	storage     storage
 	shapes      shapeTable
@@ -73,8 +73,8 @@ type State struct {
 	fargate     []*v1alpha1.FargateProfile
 	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
 	offerings []Offering
-	// taken is true once there has been a Snapshot.
-	taken bool
+	// hasSnapshot is true once there has been a Snapshot.
+	hasSnapshot bool
 }
 
 type staleness uint8
@@ -82,9 +82,9 @@ type staleness uint8
 const (
 	staleAdmission staleness = 1 << iota
 	staleDaemons
-	// staleLessons is set when a status.learned has changed.
-	staleLessons
-	staleMenus
+	// staleProfiles is set when a status.learned has changed.
+	staleProfiles
+	staleOfferings
 	staleAllNodes
 	// stalePredictions is only the nodes whose description depends on what has been learned.
 	stalePredictions
@@ -96,7 +96,7 @@ func NewState(options Options) *State {
 		offline:     options.Offline,
 		versions:    newVersions(),
 		catalog:     &catalog.Catalog{},
-		sources:     map[string]*source{},
+		sources:     map[string]*sourceEntry{},
 		admission:   newAdmission(),
 		storage:     newStorage(options.Offline),
 		shapes:      newShapeTable(),
@@ -146,7 +146,7 @@ func (s *State) Update(object runtime.Object) Change {
 // Delete removes an object, but not a later one of the same name.
 func (s *State) Delete(object runtime.Object) Change {
 	return s.change(func() Change {
-		if meta, ok := object.(metav1.Object); !ok || !s.versions.bury(meta) {
+		if meta, ok := object.(metav1.Object); !ok || !s.versions.recordDeletion(meta) {
 			return 0
 		}
 		return s.apply(object, true)
@@ -160,7 +160,7 @@ func (s *State) SetCatalog(c *catalog.Catalog) {
 			return 0
 		}
 		s.catalog, s.typeLabels = c, make(map[*catalog.InstanceType]labels.Set, len(c.Types))
-		s.stale |= staleMenus | staleAllNodes | staleDaemons
+		s.stale |= staleOfferings | staleAllNodes | staleDaemons
 		return NodeSources
 	})
 }

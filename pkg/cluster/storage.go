@@ -22,7 +22,7 @@ type storage struct {
 	claimsOf index[string, types.NamespacedName]
 	// reserved holds the volumes that name each claim, and premade those that name none.
 	reserved   index[types.NamespacedName, string]
-	premade    premadeTable
+	static     staticVolumes
 	capacities capacityTable
 	drivers    store[*storagev1.CSIDriver]
 	// registrations counts the CSINodes that list each driver.
@@ -49,7 +49,7 @@ func newStorage(offline bool) storage {
 		claimsOf: index[string, types.NamespacedName]{},
 
 		reserved:      index[types.NamespacedName, string]{},
-		premade:       premadeTable{offline: offline, volumes: store[*corev1.PersistentVolume]{}, drivers: map[string]map[string]int{}},
+		static:        staticVolumes{offline: offline, volumes: store[*corev1.PersistentVolume]{}, drivers: map[string]map[string]int{}},
 		capacities:    capacityTable{objects: store[*storagev1.CSIStorageCapacity]{}},
 		drivers:       store[*storagev1.CSIDriver]{},
 		registrations: map[string]int{},
@@ -123,7 +123,7 @@ func (s *State) applyVolume(object *corev1.PersistentVolume, gone bool) Change {
 	for claim := range t.claimsOf[object.Name] {
 		maps.Copy(affected, t.users[claim])
 	}
-	changed, driversChanged := t.premade.apply(object, gone)
+	changed, driversChanged := t.static.apply(object, gone)
 	if driversChanged {
 		affected = t.allUsers()
 	}
@@ -141,7 +141,7 @@ func claimRefOf(object *corev1.PersistentVolume) types.NamespacedName {
 func (s *storage) register(node *storagev1.CSINode, gone bool) (changed bool) {
 	count := func(node *storagev1.CSINode, change int) {
 		for _, driver := range node.Spec.Drivers {
-			changed = tally(s.registrations, driver.Name, change) || changed
+			changed = addCount(s.registrations, driver.Name, change) || changed
 		}
 	}
 	if !gone {
@@ -162,7 +162,7 @@ func (s *storage) allUsers() sets.Set[*podEntry] {
 }
 
 func (s *storage) list() Storage {
-	return Storage{Volumes: s.premade.list(), Capacities: s.capacities.list()}
+	return Storage{Volumes: s.static.list(), Capacities: s.capacities.list()}
 }
 
 func (s *storage) remount(entry *podEntry, mounts []mount) {
@@ -177,8 +177,8 @@ func (s *storage) remount(entry *podEntry, mounts []mount) {
 	entry.mounts = mounts
 }
 
-// rivals returns the pending pods that want one of these claims, where only one pod may use it.
-func (s *storage) rivals(mounts []mount) sets.Set[*podEntry] {
+// competingPods returns the pending pods that want one of these claims, where only one pod may use it.
+func (s *storage) competingPods(mounts []mount) sets.Set[*podEntry] {
 	var rivals sets.Set[*podEntry]
 	for _, m := range mounts {
 		if claim := s.claims[m.claim]; claim == nil || !isExclusive(claim) {

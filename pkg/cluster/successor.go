@@ -30,7 +30,7 @@ func (s *State) refreshSuccessors(owner WorkloadKey) Change {
 	for entry := range s.templates.pods[owner] {
 		next := *entry.pod
 		s.setSuccessor(entry, &next)
-		change |= s.show(entry, &next)
+		change |= s.publishPod(entry, &next)
 	}
 	return change
 }
@@ -114,7 +114,7 @@ func (s *State) restore(pod *corev1.Pod, template *podTemplate, newer bool) {
 	pod.Labels = labels.Merge(pod.Labels, template.Labels)
 	if newer {
 		pod.Labels[appsv1.StatefulSetRevisionLabel] = template.revision
-		update(&pod.Spec, stated)
+		applyNewerTemplate(&pod.Spec, stated)
 	}
 	if sizedByVPA(pod) || (neverEdited(pod) && !newer) {
 		return
@@ -128,8 +128,8 @@ func (s *State) restore(pod *corev1.Pod, template *podTemplate, newer bool) {
 	}
 }
 
-// update gives a pod the placement rules and the further containers of a newer template.
-func update(spec, stated *corev1.PodSpec) {
+// applyNewerTemplate gives a pod the placement rules and the further containers of a newer template.
+func applyNewerTemplate(spec, stated *corev1.PodSpec) {
 	spec.NodeSelector, spec.Affinity = stated.NodeSelector, stated.Affinity
 	spec.TopologySpreadConstraints = stated.TopologySpreadConstraints
 	added := lo.Reject(spec.Tolerations, func(own corev1.Toleration, _ int) bool {

@@ -4,9 +4,9 @@ import "github.com/fleetwright/fleetwright/pkg/catalog"
 
 // totals is what the Machines take of limits and reservations.
 type totals struct {
-	all        Usage
-	bySupplier map[string]Usage
-	reserved   map[string]int
+	all      Usage
+	bySource map[string]Usage
+	reserved map[string]int
 }
 
 // count adds a node, or with negative amounts takes it away. Only Machines count.
@@ -15,18 +15,18 @@ func (t *totals) count(node *Node, nodes int, capacity catalog.Resources) {
 		return
 	}
 	plus := func(used Usage) Usage { return Usage{used.Nodes + int64(nodes), used.Capacity.Add(capacity)} }
-	t.all, t.bySupplier[node.Source] = plus(t.all), plus(t.bySupplier[node.Source])
-	if t.bySupplier[node.Source].Nodes == 0 {
-		delete(t.bySupplier, node.Source)
+	t.all, t.bySource[node.Source] = plus(t.all), plus(t.bySource[node.Source])
+	if t.bySource[node.Source].Nodes == 0 {
+		delete(t.bySource, node.Source)
 	}
-	tally(t.reserved, node.Machine.Spec.CapacityReservation, nodes)
+	addCount(t.reserved, node.Machine.Spec.CapacityReservation, nodes)
 }
 
-// reservationRoom goes by the fewest slots where Provisioners disagree, since one of them is out of date.
-func (s *State) reservationRoom() map[string]int {
+// reservationSlots goes by the fewest slots where Provisioners disagree, since one of them is out of date.
+func (s *State) reservationSlots() map[string]int {
 	room := map[string]int{}
-	for _, from := range s.sources {
-		for _, reservation := range from.provisioner.Status.CapacityReservations {
+	for _, src := range s.sources {
+		for _, reservation := range src.provisioner.Status.CapacityReservations {
 			free := max(0, int(reservation.Slots)-s.nodes.totals.reserved[reservation.ID])
 			if least, seen := room[reservation.ID]; !seen || free < least {
 				room[reservation.ID] = free

@@ -16,17 +16,17 @@ import (
 type Trimmer struct {
 	mu sync.Mutex
 	// latest is weak, so that no pod outlives its deletion.
-	latest map[brood]weak.Pointer[corev1.Pod]
+	latest map[ownerKey]weak.Pointer[corev1.Pod]
 }
 
 // A brood is pods that are likely to be alike, down to the labels that binding adds.
-type brood struct {
+type ownerKey struct {
 	owner types.UID
 	zone  string
 }
 
-// mostBroods is how many are remembered before all are forgotten.
-const mostBroods = 1 << 14
+// maxOwnerKeys is how many are remembered before all are forgotten.
+const maxOwnerKeys = 1 << 14
 
 // Trim is the package's Trim, and also drops most of workloads' pod templates. What it returns must never be modified.
 func (t *Trimmer) Trim(object any) (any, error) {
@@ -44,10 +44,10 @@ func (t *Trimmer) share(pod *corev1.Pod) {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.latest == nil || len(t.latest) >= mostBroods {
-		t.latest = map[brood]weak.Pointer[corev1.Pod]{}
+	if t.latest == nil || len(t.latest) >= maxOwnerKeys {
+		t.latest = map[ownerKey]weak.Pointer[corev1.Pod]{}
 	}
-	key := brood{owner.UID, pod.Labels[corev1.LabelTopologyZone]}
+	key := ownerKey{owner.UID, pod.Labels[corev1.LabelTopologyZone]}
 	if sibling := t.latest[key].Value(); sibling != nil {
 		shareParts(pod, sibling)
 	}

@@ -8,41 +8,41 @@ import (
 	"github.com/samber/lo"
 )
 
-// twins tallies what the nodes of one twinKey show.
-type twins struct {
-	twinKey
+// cohort tallies what the nodes of one twinKey show.
+type cohort struct {
+	cohortKey
 	nodes, settled int
-	polls          map[fact]*poll
+	tallies        map[fact]*tally
 }
 
-// poll tallies one fact.
-type poll struct {
+// tally tallies one fact.
+type tally struct {
 	// recent holds the votes of the twins that have not settled.
 	votes, recent map[factValue]int
-	// shown is the sum of the votes. listed counts abstentions too, and settled is the settled nodes among those.
-	shown, listed, settled int
+	// total is the sum of the votes. listed counts abstentions too, and settled is the settled nodes among those.
+	total, listed, settled int
 }
 
 // record replaces a host's observation.
-func (l *learning) record(h *host, next observation) {
-	old := h.observation
+func (l *learning) record(entry *nodeEntry, next observation) {
+	old := entry.observation
 	if old.key == next.key && old.settled == next.settled && slices.Equal(old.readings, next.readings) {
 		return
 	}
 	l.count(old, -1)
 	l.count(next, 1)
-	h.observation = next
+	entry.observation = next
 }
 
 func (l *learning) count(o observation, change int) {
 	if len(o.readings) == 0 {
 		return
 	}
-	l.changed.Insert(o.key.supplier)
-	group := l.twins[o.key]
+	l.changed.Insert(o.key.source)
+	group := l.cohorts[o.key]
 	if group == nil {
-		group = &twins{twinKey: o.key, polls: map[fact]*poll{}}
-		l.twins[o.key] = group
+		group = &cohort{cohortKey: o.key, tallies: map[fact]*tally{}}
+		l.cohorts[o.key] = group
 	}
 	settled := 0
 	if o.settled {
@@ -51,47 +51,47 @@ func (l *learning) count(o observation, change int) {
 	group.nodes += change
 	group.settled += settled
 	for _, r := range o.readings {
-		p := group.polls[r.fact]
+		p := group.tallies[r.fact]
 		if p == nil {
-			p = &poll{votes: map[factValue]int{}, recent: map[factValue]int{}}
-			group.polls[r.fact] = p
+			p = &tally{votes: map[factValue]int{}, recent: map[factValue]int{}}
+			group.tallies[r.fact] = p
 		}
 		p.listed += change
 		p.settled += settled
-		if !r.abstains() {
-			p.shown += change
-			tally(p.votes, r.value, change)
+		if !r.isUnknown() {
+			p.total += change
+			addCount(p.votes, r.value, change)
 			if !o.settled {
-				tally(p.recent, r.value, change)
+				addCount(p.recent, r.value, change)
 			}
 		}
 		if p.listed == 0 {
-			delete(group.polls, r.fact)
+			delete(group.tallies, r.fact)
 		}
 	}
 	if group.nodes == 0 {
-		delete(l.twins, o.key)
+		delete(l.cohorts, o.key)
 	}
 }
 
 // outnumbers breaks a tie in the same way each time.
-func (t *twins) outnumbers(other *twins) bool {
+func (t *cohort) outnumbers(other *cohort) bool {
 	return cmp.Or(t.nodes-other.nodes, cmp.Compare(t.image, other.image), cmp.Compare(t.fingerprint, other.fingerprint)) > 0
 }
 
-// poll is empty for a fact that no twin lists.
-func (t *twins) poll(f fact) poll {
-	if p := t.polls[f]; p != nil {
+// tallyOf is empty for a fact that no twin lists.
+func (t *cohort) tallyOf(f fact) tally {
+	if p := t.tallies[f]; p != nil {
 		return *p
 	}
-	return poll{}
+	return tally{}
 }
 
 // lacking counts the settled twins that do not have a fact.
-func (t *twins) lacking(f fact) int { return t.settled - t.poll(f).settled }
+func (t *cohort) lacking(f fact) int { return t.settled - t.tallyOf(f).settled }
 
 // typical returns the value that stands for all the twins, and how many of them bear it out. There must be a vote.
-func (p poll) typical(kind factKind) (value factValue, support int) {
+func (p tally) typical(kind factKind) (value factValue, support int) {
 	values := slices.SortedFunc(maps.Keys(p.votes), factValue.compare)
 	switch kind {
 	case factLabel:
@@ -99,26 +99,26 @@ func (p poll) typical(kind factKind) (value factValue, support int) {
 		return value, p.votes[value]
 	case factDaemonSet, factOtherDaemon:
 		slices.Reverse(values)
-		return p.median(values), p.shown
+		return p.median(values), p.total
 	default:
 		median := p.median(values)
-		return values[slices.IndexFunc(values, func(v factValue) bool { return isJustBelow(v, median) })], p.shown
+		return values[slices.IndexFunc(values, func(v factValue) bool { return isJustBelow(v, median) })], p.total
 	}
 }
 
 // typicalOfRecent is typical for the twins that have not settled. It reports whether there are any.
-func (p poll) typicalOfRecent(kind factKind) (factValue, bool) {
+func (p tally) typicalOfRecent(kind factKind) (factValue, bool) {
 	if len(p.recent) == 0 {
 		return factValue{}, false
 	}
-	value, _ := poll{votes: p.recent, shown: lo.Sum(lo.Values(p.recent))}.typical(kind)
+	value, _ := tally{votes: p.recent, total: lo.Sum(lo.Values(p.recent))}.typical(kind)
 	return value, true
 }
 
 // median returns the earlier of two values in the middle.
-func (p poll) median(sorted []factValue) factValue {
+func (p tally) median(sorted []factValue) factValue {
 	at := 0
-	for seen := p.votes[sorted[0]]; 2*seen < p.shown; seen += p.votes[sorted[at]] {
+	for seen := p.votes[sorted[0]]; 2*seen < p.total; seen += p.votes[sorted[at]] {
 		at++
 	}
 	return sorted[at]

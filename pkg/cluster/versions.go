@@ -56,8 +56,8 @@ func (v *versions) advance(object metav1.Object) bool {
 	return true
 }
 
-// bury records a deletion, and reports whether it is that of the copy held.
-func (v *versions) bury(object metav1.Object) bool {
+// recordDeletion records a deletion, and reports whether it is that of the copy held.
+func (v *versions) recordDeletion(object metav1.Object) bool {
 	key, uid := objectKey{reflect.TypeOf(object), nameOf(object)}, object.GetUID()
 	if uid != "" {
 		v.dead(object).add(uid)

@@ -50,7 +50,7 @@ func (s *storage) addClaim(volumes *Volumes, pod *Pod, m mount) string {
 	case claim == nil && m.template == nil:
 		return "does not exist"
 	case claim == nil:
-		return s.addUnbound(volumes, m.claimToCome())
+		return s.addUnbound(volumes, m.ephemeralClaim())
 	case m.template == nil && !lo.Some(claim.Spec.AccessModes, sharedAccess):
 		volumes.SingleNode = true
 	}
@@ -79,8 +79,8 @@ func (s *storage) addClaim(volumes *Volumes, pod *Pod, m mount) string {
 	}
 }
 
-// claimToCome returns the claim that Kubernetes makes for a generic ephemeral volume.
-func (m mount) claimToCome() *corev1.PersistentVolumeClaim {
+// ephemeralClaim returns the claim that Kubernetes makes for a generic ephemeral volume.
+func (m mount) ephemeralClaim() *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: m.template.ObjectMeta, Spec: m.template.Spec}
 	claim.Namespace, claim.Name = m.claim.Namespace, m.claim.Name
 	return claim
@@ -114,7 +114,7 @@ func (s *storage) addBound(volumes *Volumes, pod *Pod, m mount) string {
 // addSuccessorClaim gives a running pod the new claim that its successor's ephemeral volume will have, and reports
 // whether that will get its volume where the successor goes.
 func (s *storage) addSuccessorClaim(volumes *Volumes, m mount) bool {
-	claim := m.claimToCome()
+	claim := m.ephemeralClaim()
 	claim.Name += "-successor" // The running pod's volume is reserved under the present name.
 	var next Volumes
 	if s.addUnbound(&next, claim) != "" {
