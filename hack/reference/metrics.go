@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers"
 	"github.com/fleetwright/fleetwright/pkg/controllers/report"
 	"github.com/fleetwright/fleetwright/pkg/loop"
@@ -31,7 +31,7 @@ var placeholder = regexp.MustCompile(`\{\{ \$(?:labels\.)?(\w+)[^}]*\}\}`)
 
 // definitions builds the whole controller, on a simulator in this process, to see what it registers.
 func definitions() ([]metrics.Definition, error) {
-	env := loop.Env{Metrics: metrics.NewRegistry(nil), Clock: clock.RealClock{}, State: cluster.NewState(cluster.Options{}), Settings: settings.Default}
+	env := loop.Env{Metrics: metrics.NewRegistry(nil), Clock: clock.RealClock{}, State: state.NewCache(state.Options{}), Settings: settings.Default}
 	config := sdk.Config{
 		Region: awssim.Region, Credentials: credentials.NewStaticCredentialsProvider("none", "none", ""),
 		BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &http.Client{Transport: awssim.New(awssim.Options{})},

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -30,7 +31,7 @@ func (s *Snapshot) FreeAddresses() FreeAddresses {
 		return free
 	}
 	for node := range s.Machines() {
-		starting := node.Phase == Booting || node.Phase == Held || (node.Phase == Open && s.Now.Sub(openedAt(node)) < addressLag)
+		starting := node.Phase == Booting || node.Phase == Held || (node.Phase == Open && s.Now.Sub(node.OpenedAt()) < addressLag)
 		if starting && node.Type != nil {
 			source := s.NodeSource(node.Source)
 			free.Take(free.subnetOf(node, source), s.AddressUse(source, node.Type).Takes(node.addressedPods()))
@@ -75,7 +76,7 @@ func (f FreeAddresses) subnetOf(node *Node, source *NodeSource) string {
 	case machine.Spec.Subnet != "":
 		return machine.Spec.Subnet
 	default:
-		return f.Emptiest(source, offeringKeyOf(node).zone)
+		return f.Emptiest(source, node.Zone)
 	}
 }
 
@@ -139,4 +140,23 @@ func (n *Node) expectedPodCount() int {
 		pods += awaited.Count
 	}
 	return pods
+}
+
+// vpcCNI is the name of the VPC CNI's DaemonSet.
+const vpcCNI = "aws-node"
+
+// otherCNIs are the DaemonSets of the network plugins that are run in its place.
+var otherCNIs = []string{"antrea-agent", "calico-node", "canal", "cilium", "kube-flannel-ds", "weave-net"}
+
+// podsUseNodeSubnets reports whether pods get their addresses from their node's subnet. In a cluster without the VPC CNI,
+// a pod limit of the user's own is a sign of another CNI.
+func (s *Snapshot) podsUseNodeSubnets(ownPodLimit bool) bool {
+	otherCNI := ownPodLimit
+	for _, daemon := range s.Daemons {
+		if daemon.Name == vpcCNI {
+			return !daemon.CustomNetworking
+		}
+		otherCNI = otherCNI || slices.Contains(otherCNIs, daemon.Name)
+	}
+	return !otherCNI
 }

@@ -15,21 +15,11 @@ const (
 	maxTerms    = 100
 	maxOperands = 5000
 
-	maxResourceKinds = 32
-	maxHostPorts     = 1000
-	maxVolumes       = 256
+	maxHostPorts = 1000
 )
 
 // ordinaryWeight is the most that rules may weigh without being a Burden.
 const ordinaryWeight = 24
-
-// Complexity describes unusually elaborate rules. A planner takes on only so much of them from one namespace.
-type Complexity struct {
-	// Weight is about how many simple affinity terms would take as long to plan.
-	Weight int
-	// Rules is equal for pods with equal rules, whatever they request.
-	Rules string
-}
 
 // ruleCount measures a pod's placement rules.
 type ruleCount struct {

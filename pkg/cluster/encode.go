@@ -2,7 +2,9 @@ package cluster
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/binary"
+	"encoding/hex"
 	"slices"
 
 	"github.com/samber/lo"
@@ -164,4 +166,47 @@ func (e *encoder) expression(tag byte, key, operator string, values []string) {
 	e.item(tag, key)
 	e.item('?', operator)
 	e.items('=', values)
+}
+
+// ShapeEncoder writes the keys by which equal shapes are recognised. The zero value is ready to use.
+type ShapeEncoder struct{ encoder encoder }
+
+// ShapeKey is a shape's canonical form. It is valid until the next call of Encode.
+type ShapeKey struct {
+	// Key is equal for equal shapes, and its first NeedsLen bytes are equal for equal Needs.
+	Key      []byte
+	NeedsLen int
+	identity []byte
+}
+
+// ID returns the Shape's ID.
+func (k ShapeKey) ID() string { return digest(k.identity) }
+
+// Encode returns the key of a shape.
+func (s *ShapeEncoder) Encode(namespace string, labels map[string]string, needs *Needs) ShapeKey {
+	e := &s.encoder
+	e.bytes = e.bytes[:0]
+	e.text('U', needs.Unsupported, "") // Its wording is no part of the ID.
+	idStart := len(e.bytes)
+	e.needs(needs)
+	needsEnd := len(e.bytes)
+	e.item('N', namespace)
+	e.labels('L', labels, bindingLabels...)
+	idEnd := len(e.bytes)
+	for i, key := range bindingLabels {
+		if value, present := labels[key]; present {
+			e.item('0'+byte(i), value)
+		}
+	}
+	return ShapeKey{Key: e.bytes, NeedsLen: needsEnd, identity: e.bytes[idStart:idEnd]}
+}
+
+// bindingLabels are copied from a node to its pods as they are bound, so a shape's ID leaves them out.
+var bindingLabels = []string{corev1.LabelTopologyRegion, corev1.LabelTopologyZone}
+
+const shapeIDBytes = 10
+
+func digest(encoded []byte) string {
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:shapeIDBytes])
 }

@@ -7,45 +7,29 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-const fargateScheduler = "fargate-scheduler"
+const FargateScheduler = "fargate-scheduler"
 
 // fargateProfileLabel lets a pod choose among the profiles that select it.
 const fargateProfileLabel = "eks.amazonaws.com/fargate-profile"
 
 // OnFargate reports whether the pod is Fargate's to run.
-func (p *Pod) OnFargate() bool { return p.Shape.OtherScheduler == fargateScheduler }
+func (p *Pod) OnFargate() bool { return p.Shape.OtherScheduler == FargateScheduler }
 
 // FargateProfileOf names the profile that runs a Fargate pod: the one in its label, or else the first by name
 // that selects it.
 func (s *Snapshot) FargateProfileOf(pod *Pod) string {
-	selecting := profilesSelecting(s.FargateProfiles, pod.Namespace, pod.Shape.Labels)
+	selecting := FargateProfilesSelecting(s.FargateProfiles, pod.Namespace, pod.Shape.Labels)
 	if chosen := pod.Shape.Labels[fargateProfileLabel]; len(selecting) == 0 || slices.Contains(selecting, chosen) {
 		return chosen
 	}
 	return selecting[0]
 }
 
-func (s *State) applyFargateProfile(profile *v1alpha1.FargateProfile, gone bool) Change {
-	others := lo.Reject(s.fargate, func(held *v1alpha1.FargateProfile, _ int) bool { return held.Name == profile.Name })
-	if !gone {
-		others = append(others, profile)
-	}
-	s.fargate = slices.SortedFunc(slices.Values(others), compareNames)
-	s.stale |= staleAdmission
-	return Other
-}
-
-// claimedByFargate does for a pod in a file what EKS's webhook does when a pod is created.
-func (s *State) claimedByFargate(pod *corev1.Pod) bool {
-	return s.offline && pod.UID == "" && pod.Spec.NodeName == "" && len(profilesSelecting(s.fargate, pod.Namespace, pod.Labels)) > 0
-}
-
-func profilesSelecting(profiles []*v1alpha1.FargateProfile, namespace string, labels map[string]string) []string {
+func FargateProfilesSelecting(profiles []*v1alpha1.FargateProfile, namespace string, labels map[string]string) []string {
 	return lo.FilterMap(profiles, func(profile *v1alpha1.FargateProfile, _ int) (string, bool) {
 		return profile.Name, profile.DeletionTimestamp == nil &&
 			slices.ContainsFunc(profile.Spec.Selectors, func(s v1alpha1.FargateSelector) bool { return fargateSelects(s, namespace, labels) })

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
 // aliases are the older and the drivers' own spellings that nodes carry beside a label.
@@ -39,42 +38,19 @@ func (m *OfferingSet) NodeLabels(offering *Offering) labels.Set {
 	set := make(labels.Set, len(m.Labels)+len(offering.Labels)+6)
 	maps.Copy(set, m.Labels)
 	maps.Copy(set, offering.Labels)
-	addOfferingLabels(set, offering)
+	AddOfferingLabels(set, offering)
 	return set
 }
 
-func addOfferingLabels(set labels.Set, offering *Offering) {
-	setLabel(set, corev1.LabelTopologyZone, offering.Zone)
-	setLabel(set, v1alpha1.LabelZoneID, offering.ZoneID)
-	setLabel(set, v1alpha1.LabelCapacityType, string(offering.CapacityType))
-	setLabel(set, v1alpha1.LabelCapacityReservation, offering.Reservation)
+func AddOfferingLabels(set labels.Set, offering *Offering) {
+	SetLabel(set, corev1.LabelTopologyZone, offering.Zone)
+	SetLabel(set, v1alpha1.LabelZoneID, offering.ZoneID)
+	SetLabel(set, v1alpha1.LabelCapacityType, string(offering.CapacityType))
+	SetLabel(set, v1alpha1.LabelCapacityReservation, offering.Reservation)
 }
 
-// offeringLabelReaders give the labels that differ between the offerings of one type.
-var offeringLabelReaders = map[string]func(*Offering) string{
-	corev1.LabelTopologyZone:          func(o *Offering) string { return o.Zone },
-	v1alpha1.LabelZoneID:              func(o *Offering) string { return o.ZoneID },
-	v1alpha1.LabelCapacityType:        func(o *Offering) string { return string(o.CapacityType) },
-	v1alpha1.LabelCapacityReservation: func(o *Offering) string { return o.Reservation },
-}
-
-// labelsOf returns a set that all menus share.
-func (s *State) labelsOf(t *catalog.InstanceType) labels.Set {
-	if set := s.typeLabels[t]; set != nil {
-		return set
-	}
-	set := t.Labels()
-	s.typeLabels[t] = set
-	// The set has the first three already, but not under their older spellings.
-	setLabel(set, corev1.LabelArchStable, t.Arch)
-	setLabel(set, corev1.LabelOSStable, string(corev1.Linux))
-	setLabel(set, corev1.LabelInstanceTypeStable, t.Name)
-	setLabel(set, corev1.LabelTopologyRegion, s.catalog.Region)
-	return set
-}
-
-// setLabel sets a label under all of its spellings, unless the value is empty.
-func setLabel(set labels.Set, key, value string) {
+// SetLabel sets a label under all of its spellings, unless the value is empty.
+func SetLabel(set labels.Set, key, value string) {
 	if value == "" {
 		return
 	}
@@ -83,3 +59,6 @@ func setLabel(set labels.Set, key, value string) {
 		set[alias] = value
 	}
 }
+
+// ExcludeBalancersValue is the value that tells our load balancer label from someone else's.
+const ExcludeBalancersValue = "fleetwright"

@@ -9,14 +9,16 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster/internal/requests"
 )
 
-// needsOf reads what a pod asks of a node. The result shares memory with the pod.
-func needsOf(pod *corev1.Pod) Needs {
+// NeedsOf reads what a pod asks of a node. The result shares memory with the pod.
+func NeedsOf(pod *corev1.Pod) Needs {
 	spec := &pod.Spec
-	requests, tooManyKinds := requestsOf(pod)
+	total, tooManyKinds := requests.Of(pod)
 	needs := Needs{
-		Requests:     requests,
+		Requests:     total,
 		NodeSelector: spec.NodeSelector,
 		Affinity:     spec.Affinity,
 		Spread:       spec.TopologySpreadConstraints,
@@ -28,12 +30,12 @@ func needsOf(pod *corev1.Pod) Needs {
 		needs.OtherScheduler = spec.SchedulerName
 	}
 	switch {
-	case spec.SchedulerName == fargateScheduler:
+	case spec.SchedulerName == FargateScheduler:
 		needs.Unsupported = "it runs on Fargate"
 	case len(spec.ResourceClaims) > 0:
 		needs.Unsupported = "it has a resource claim, and the devices of a new node cannot be foreseen"
 	case tooManyKinds:
-		needs.Unsupported = fmt.Sprintf("it requests more than the %d kinds of resource that are planned for", maxResourceKinds)
+		needs.Unsupported = fmt.Sprintf("it requests more than the %d kinds of resource that are planned for", requests.MaxKinds)
 	case len(needs.HostPorts) > maxHostPorts:
 		needs.Unsupported = fmt.Sprintf("it has %d host ports, and at most %d are planned for", len(needs.HostPorts), maxHostPorts)
 	}
@@ -140,4 +142,11 @@ func narrow(selector *metav1.LabelSelector, keys []string, operator metav1.Label
 				metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
 		}
 	}
+}
+
+// Clone returns a copy that shares no memory with a pod, and has its Complexity set.
+func (n *Needs) Clone() *Needs {
+	clone := n.detached()
+	clone.Complexity = n.complexity()
+	return clone
 }

@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -57,12 +59,14 @@ type Node struct {
 
 	// Type is nil, and Price and Cost are 0, when the catalog does not have the node's type.
 	Type *catalog.InstanceType
+	// Zone is where it runs or, before its launch, where it is planned.
+	Zone string
 	// Price and Cost mean what they do in an Offering, at today's prices.
 	Price, Cost float64
 }
 
 // Ready reports whether it has a Node whose Ready condition is true.
-func (n *Node) Ready() bool { return n.Object != nil && readiness(n.Object) == corev1.ConditionTrue }
+func (n *Node) Ready() bool { return n.Object != nil && ReadyStatus(n.Object) == corev1.ConditionTrue }
 
 // TaintedAt returns when the Node got a taint, and whether it has it. The time is zero if it was not recorded.
 func (n *Node) TaintedAt(key string) (time.Time, bool) {
@@ -99,4 +103,61 @@ type ExpectedPods struct {
 	// Shape is nil when no pod of that shape exists at present.
 	Shape *Shape
 	Count int
+}
+
+// CordonedByOther reports whether it has a cordon that is not ours to lift.
+func (n *Node) CordonedByOther() bool {
+	if n.Object == nil || !n.Object.Spec.Unschedulable {
+		return false
+	}
+	return n.Machine == nil || n.Object.Annotations[v1alpha1.AnnotationHold] == ""
+}
+
+// OnHold reports whether it has the taint of a hold, or our cordon.
+func (n *Node) OnHold() bool {
+	if n.Object == nil || n.Machine == nil {
+		return false
+	}
+	tainted := slices.ContainsFunc(n.Object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == v1alpha1.TaintHeld })
+	return tainted || (n.Object.Spec.Unschedulable && !n.CordonedByOther())
+}
+
+func ReadyStatus(node *corev1.Node) corev1.ConditionStatus {
+	ready, _ := lo.Find(node.Status.Conditions, func(condition corev1.NodeCondition) bool { return condition.Type == corev1.NodeReady })
+	return ready.Status
+}
+
+// PastPods says what became of the pods that have left a node while the State followed it. Daemons do not count.
+type PastPods struct {
+	// Ran is true once one has left that had started.
+	Ran bool
+	// Completed is true once one has ended by itself, whatever its exit code.
+	Completed bool
+	// Evicted is true once the kubelet has rejected one, or one has been evicted. Preemption does not count.
+	Evicted bool
+}
+
+// EndsNormally reports whether a pod has run on the node and is stopping through no fault of the node's, as in a
+// rollout: nothing has evicted it, and no cordon or taint would keep it from coming back.
+func (n *Node) EndsNormally(pod *Pod) bool {
+	repels := func(taint corev1.Taint) bool { return IsHardTaint(taint) && !pod.Shape.Tolerates(taint) }
+	return pod.Terminating() && !pod.Starting && !pod.Disrupted &&
+		n.Phase == Open && !n.Object.Spec.Unschedulable && !slices.ContainsFunc(n.Taints, repels)
+}
+
+func (n *Node) OpenedAt() time.Time {
+	var opened time.Time
+	if n.Object != nil {
+		opened = n.Object.CreationTimestamp.Time
+	}
+	if n.Machine == nil {
+		return opened
+	}
+	opened = lo.Latest(opened, n.Machine.CreationTimestamp.Time)
+	for _, condition := range n.Machine.Status.Conditions {
+		if condition.Status == metav1.ConditionTrue && (condition.Type == v1alpha1.ConditionInitialized || condition.Type == v1alpha1.ConditionDelivered) {
+			opened = lo.Latest(opened, condition.LastTransitionTime.Time)
+		}
+	}
+	return opened
 }

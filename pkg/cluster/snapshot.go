@@ -42,7 +42,7 @@ type Snapshot struct {
 	Controllers map[WorkloadKey]Controller
 	// Actions are the disruption actions that are under way.
 	Actions     []*Action
-	actionsByID map[string]*Action
+	ActionsByID map[string]*Action
 	// Daemons holds one shape for each DaemonSet, as its template is after admission. An Overhead has its real size.
 	Daemons []*Daemon
 	// Namespaces holds each namespace's labels.

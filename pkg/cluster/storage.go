@@ -1,210 +1,92 @@
 package cluster
 
 import (
-	"maps"
-	"slices"
-
 	corev1 "k8s.io/api/core/v1"
-	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/component-helpers/storage/volume"
 )
 
-// storage holds claims, volumes and classes, and knows which pods depend on each.
-type storage struct {
-	offline bool
-	claims  store[*corev1.PersistentVolumeClaim]
-	volumes store[*corev1.PersistentVolume]
-	classes store[*storagev1.StorageClass]
-	// users holds the pods that name each claim, and claimsOf the claims that name each volume.
-	users    index[types.NamespacedName, *podEntry]
-	claimsOf index[string, types.NamespacedName]
-	// reserved holds the volumes that name each claim, and premade those that name none.
-	reserved   index[types.NamespacedName, string]
-	static     staticVolumes
-	capacities capacityTable
-	drivers    store[*storagev1.CSIDriver]
-	// registrations counts the CSINodes that list each driver.
-	registrations map[string]int
-	csiNodes      store[*storagev1.CSINode]
+// Volumes is what a pod's persistent volumes ask of a node.
+type Volumes struct {
+	// Topology must all match the node: it is what the bound volumes ask, and the node that a claim is being provisioned for.
+	Topology []*corev1.NodeSelector
+	// Claims are the ones that wait for the pod's node, smallest first. For a running pod they include its successor's
+	// ephemeral volumes.
+	Claims []*Claim
+	// Exclusive names the claims that are ReadWriteOncePod.
+	Exclusive []types.NamespacedName
+	// Attachments are the volumes of CSI drivers. They count against a node's limit for their driver, once for each ID.
+	Attachments []Attachment
+	// Unbound is true when a claim waits for its first consumer, so only kube-scheduler may bind the pod.
+	Unbound bool
+	// SingleNode is true when one of them outlives the pod, and cannot be used from two nodes at once.
+	SingleNode bool
+	// Problem says why no node would help, such as a missing claim.
+	Problem string
 }
 
-// mount is one of a pod's volumes that bears on its placement.
-type mount struct {
-	claim types.NamespacedName
-	// template is set for a generic ephemeral volume, whose claim is made after the pod.
-	template *corev1.PersistentVolumeClaimTemplate
-	// ebsVolume is set instead for an EBS volume that the pod names itself.
-	ebsVolume string
+// Attachment is one volume of a CSI driver. Its ID is the PersistentVolume's name, where there is one.
+type Attachment struct{ Driver, ID string }
+
+// Claim is a PersistentVolumeClaim that gets its volume once its pod has a node: a pre-made one if one matches there,
+// or else a new one.
+type Claim struct {
+	Name  types.NamespacedName
+	Class string
+	// Size is the request in bytes.
+	Size int64
+	// Reserved is the volume that names the claim in its claimRef, or nil. The claim then takes no other pre-made one.
+	Reserved *VolumeSet
+	// Provisioning is nil when the class makes no volumes.
+	Provisioning *Provisioning
+	// NodeSelected is true once kube-scheduler has chosen a node to provision it for. It then takes no pre-made volume.
+	NodeSelected bool
+
+	// Request has the fields that matching reads.
+	Request *corev1.PersistentVolumeClaim
 }
 
-func newStorage(offline bool) storage {
-	return storage{
-		offline:  offline,
-		claims:   store[*corev1.PersistentVolumeClaim]{},
-		volumes:  store[*corev1.PersistentVolume]{},
-		classes:  store[*storagev1.StorageClass]{},
-		users:    index[types.NamespacedName, *podEntry]{},
-		claimsOf: index[string, types.NamespacedName]{},
-
-		reserved:      index[types.NamespacedName, string]{},
-		static:        staticVolumes{offline: offline, volumes: store[*corev1.PersistentVolume]{}, drivers: map[string]map[string]int{}},
-		capacities:    capacityTable{objects: store[*storagev1.CSIStorageCapacity]{}},
-		drivers:       store[*storagev1.CSIDriver]{},
-		registrations: map[string]int{},
-		csiNodes:      store[*storagev1.CSINode]{},
-	}
+// Provisioning says where a StorageClass makes volumes.
+type Provisioning struct {
+	// Topology is its allowedTopologies, and nil for anywhere.
+	Topology *corev1.NodeSelector
+	// ChecksCapacity is true when its driver publishes CSIStorageCapacity objects, one of which must have room.
+	ChecksCapacity bool
+	// Zonal is true when its volumes are known to serve only the zone that they are made in.
+	Zonal bool
 }
 
-// mountsOf stops at the first that is too many.
-func mountsOf(pod *corev1.Pod, podName string) []mount {
-	var mounts []mount
-	named := func(claim string) types.NamespacedName {
-		return types.NamespacedName{Namespace: pod.Namespace, Name: claim}
-	}
-	for i := 0; i < len(pod.Spec.Volumes) && len(mounts) <= maxVolumes; i++ {
-		switch volume := &pod.Spec.Volumes[i]; {
-		case volume.PersistentVolumeClaim != nil:
-			mounts = append(mounts, mount{claim: named(volume.PersistentVolumeClaim.ClaimName)})
-		case volume.Ephemeral != nil:
-			mounts = append(mounts, mount{claim: named(podName + "-" + volume.Name), template: volume.Ephemeral.VolumeClaimTemplate})
-		case volume.AWSElasticBlockStore != nil:
-			mounts = append(mounts, mount{ebsVolume: volume.AWSElasticBlockStore.VolumeID})
-		}
-	}
-	return mounts
+// Match returns the smallest volume of a set that suits the claim and is not taken, or nil.
+func (c *Claim) Match(set *VolumeSet, taken map[string]*corev1.PersistentVolume) *corev1.PersistentVolume {
+	const delayBinding, attributesClasses = true, true
+	// A set's volumes have no node affinity of their own, so any node will do. A selector that is not valid matches nothing.
+	match, _ := volume.FindMatchingVolume(c.Request, set.Volumes, anyNode, taken, delayBinding, attributesClasses)
+	return match
 }
 
-func (s *State) applyStorage(object runtime.Object, gone bool) Change {
-	t := &s.storage
-	switch object := object.(type) {
-	case *corev1.PersistentVolumeClaim:
-		return s.resolveVolumes(t.applyClaim(object, gone))
-	case *corev1.PersistentVolume:
-		return s.applyVolume(object, gone)
-	case *storagev1.CSIStorageCapacity:
-		t.capacities.apply(object, gone)
-		return Other
-	case *storagev1.CSINode:
-		if !t.register(object, gone) {
-			return 0
-		}
-	case *storagev1.StorageClass:
-		t.classes.apply(object, gone)
-	case *storagev1.CSIDriver:
-		t.drivers.apply(object, gone)
-	}
-	return s.resolveVolumes(t.allUsers())
+var anyNode = &corev1.Node{}
+
+// Storage is what unbound claims can be given, by the name of the StorageClass.
+type Storage struct {
+	// Volumes holds the pre-made volumes that are available to any claim.
+	Volumes    map[string][]*VolumeSet
+	Capacities map[string][]Capacity
 }
 
-// applyClaim returns the pods whose volumes may have changed.
-func (s *storage) applyClaim(claim *corev1.PersistentVolumeClaim, gone bool) sets.Set[*podEntry] {
-	name := nameOf(claim)
-	if old := s.claims.apply(claim, gone); old != nil {
-		s.claimsOf.remove(old.Spec.VolumeName, name)
-	}
-	if !gone {
-		s.claimsOf.add(claim.Spec.VolumeName, name)
-	}
-	return s.users[name]
+// VolumeSet is pre-made volumes that the same nodes can use.
+type VolumeSet struct {
+	// Affinity is nil for any node.
+	Affinity *corev1.NodeSelector
+	// Zones is what their zone and region labels ask, or nil. kube-scheduler reads those only once a volume is bound.
+	Zones *corev1.NodeSelector
+	// Volumes have only the fields that matching reads, and are sorted by name.
+	Volumes []*corev1.PersistentVolume
 }
 
-func (s *State) applyVolume(object *corev1.PersistentVolume, gone bool) Change {
-	t, affected := &s.storage, sets.Set[*podEntry]{}
-	if old := t.volumes.apply(object, gone); old != nil && old.Spec.ClaimRef != nil {
-		t.reserved.remove(claimRefOf(old), old.Name)
-		maps.Copy(affected, t.users[claimRefOf(old)])
-	}
-	if !gone && object.Spec.ClaimRef != nil {
-		t.reserved.add(claimRefOf(object), object.Name)
-		maps.Copy(affected, t.users[claimRefOf(object)])
-	}
-	for claim := range t.claimsOf[object.Name] {
-		maps.Copy(affected, t.users[claim])
-	}
-	changed, driversChanged := t.static.apply(object, gone)
-	if driversChanged {
-		affected = t.allUsers()
-	}
-	if changed {
-		return Other | s.resolveVolumes(affected)
-	}
-	return s.resolveVolumes(affected)
-}
-
-func claimRefOf(object *corev1.PersistentVolume) types.NamespacedName {
-	return types.NamespacedName{Namespace: object.Spec.ClaimRef.Namespace, Name: object.Spec.ClaimRef.Name}
-}
-
-// register reports whether a driver has come to its first node, or left its last.
-func (s *storage) register(node *storagev1.CSINode, gone bool) (changed bool) {
-	count := func(node *storagev1.CSINode, change int) {
-		for _, driver := range node.Spec.Drivers {
-			changed = addCount(s.registrations, driver.Name, change) || changed
-		}
-	}
-	if !gone {
-		count(node, 1)
-	}
-	if old := s.csiNodes.apply(node, gone); old != nil {
-		count(old, -1)
-	}
-	return changed
-}
-
-func (s *storage) allUsers() sets.Set[*podEntry] {
-	all := sets.Set[*podEntry]{}
-	for _, users := range s.users {
-		maps.Copy(all, users)
-	}
-	return all
-}
-
-func (s *storage) list() Storage {
-	return Storage{Volumes: s.static.list(), Capacities: s.capacities.list()}
-}
-
-func (s *storage) remount(entry *podEntry, mounts []mount) {
-	for _, m := range entry.mounts {
-		s.users.remove(m.claim, entry)
-	}
-	for _, m := range mounts {
-		if m.ebsVolume == "" {
-			s.users.add(m.claim, entry)
-		}
-	}
-	entry.mounts = mounts
-}
-
-// competingPods returns the pending pods that want one of these claims, where only one pod may use it.
-func (s *storage) competingPods(mounts []mount) sets.Set[*podEntry] {
-	var rivals sets.Set[*podEntry]
-	for _, m := range mounts {
-		if claim := s.claims[m.claim]; claim == nil || !isExclusive(claim) {
-			continue
-		}
-		if rivals == nil {
-			rivals = sets.Set[*podEntry]{}
-		}
-		for user := range s.users[m.claim] {
-			if user.pod.NodeName == "" {
-				rivals.Insert(user)
-			}
-		}
-	}
-	return rivals
-}
-
-func isExclusive(claim *corev1.PersistentVolumeClaim) bool {
-	return slices.Contains(claim.Spec.AccessModes, corev1.ReadWriteOncePod)
-}
-
-func (s *storage) inUseByOther(claim types.NamespacedName, pod *Pod) bool {
-	for user := range s.users[claim] {
-		if user.pod != nil && user.pod.NodeName != "" && user.pod.Name != pod.Name {
-			return true
-		}
-	}
-	return false
+// Capacity is a CSIStorageCapacity.
+type Capacity struct {
+	// Nodes is nil for any node.
+	Nodes *corev1.NodeSelector
+	// Size is the largest volume that can be made for them, in bytes.
+	Size int64
 }

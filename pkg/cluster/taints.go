@@ -1,12 +1,12 @@
 package cluster
 
 import (
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster/internal/prefix"
 )
 
 // readinessPrefixes begin the keys of taints that keep pods off a node until an agent has started there.
@@ -28,22 +28,20 @@ var statePrefixes = []string{
 
 // IsReadinessTaint reports whether a taint is known to be lifted once an agent has started on its node.
 func IsReadinessTaint(taint corev1.Taint) bool {
-	return isHard(taint) && (strings.HasSuffix(taint.Key, readinessSuffix) || hasAnyPrefix(taint.Key, readinessPrefixes))
+	return IsHardTaint(taint) && (strings.HasSuffix(taint.Key, readinessSuffix) || prefix.HasAny(taint.Key, readinessPrefixes))
 }
 
-func isStateTaint(taint corev1.Taint) bool { return hasAnyPrefix(taint.Key, statePrefixes) }
-
-func hasAnyPrefix(text string, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-}
+func IsStateTaint(taint corev1.Taint) bool { return prefix.HasAny(taint.Key, statePrefixes) }
 
 // PermanentTaints returns a Node's taints without those that say what state it is in.
 func PermanentTaints(node *corev1.Node) []v1alpha1.Taint {
 	var lasting []v1alpha1.Taint
 	for _, taint := range node.Spec.Taints {
-		if !isStateTaint(taint) && !IsReadinessTaint(taint) {
+		if !IsStateTaint(taint) && !IsReadinessTaint(taint) {
 			lasting = append(lasting, v1alpha1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 		}
 	}
 	return lasting
 }
+
+func IsHardTaint(taint corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }

@@ -8,7 +8,7 @@ import (
 	"k8s.io/component-base/featuregate"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/delivery"
 	"github.com/fleetwright/fleetwright/pkg/controllers/disruption"
 	"github.com/fleetwright/fleetwright/pkg/controllers/fargate"
@@ -65,7 +65,7 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 // withCatalog keeps a loop idle until the catalog has loaded. Without it, nodes have no size, labels or price.
 func withCatalog(env loop.Env, l loop.Loop) loop.Loop {
 	pass, loaded := l.Pass, false
-	l.Wakes |= cluster.NodeSources
+	l.Wakes |= state.NodeSources
 	l.Pass = func(ctx context.Context) (time.Duration, error) {
 		if loaded = loaded || len(env.Snapshot().Catalog.Types) > 0; !loaded {
 			return 0, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -254,11 +255,11 @@ func TestARelaunchKeepsEveryNodeWithThosePods(t *testing.T) {
 		Kind: v1alpha1.FruitlessDisruption, Subject: "ReplicaSet default/web", Failures: 1,
 		Until: metav1.NewTime(Now.Add(time.Minute)), Message: "it went wrong",
 	}}
-	state := State(cluster.Options{}, provisioner,
+	cache := State(state.Options{}, provisioner,
 		Machine("a", "c5.xlarge", ZoneA), web.Named("web-0").On("a"), Machine("b", "c5.large", ZoneA), web.Named("web-1").On("b"))
 	waiting := scenario{verdicts: map[string]string{"a": "BackingOff: it went wrong", "b": "BackingOff"}}
-	next := waiting.check(t, state.Snapshot(Now, cluster.DefaultPolicy())).Next
-	if len(disruption.Decide(state.Snapshot(next, cluster.DefaultPolicy())).Actions) == 0 || next.Sub(Now) != time.Minute {
+	next := waiting.check(t, cache.Snapshot(Now, cluster.DefaultPolicy())).Next
+	if len(disruption.Decide(cache.Snapshot(next, cluster.DefaultPolicy())).Actions) == 0 || next.Sub(Now) != time.Minute {
 		t.Errorf("consolidation does not resume after a minute, but is looked at again at %v", next)
 	}
 }
@@ -322,9 +323,9 @@ func TestSpot(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			provisioner := Provisioner("default").Families("c5", "c5a", "c5d", "c5n").Zones(ZoneA).Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot", "on-demand")
 			provisioner.Spec.Requirements[0].MinValues = test.minValues
-			state := State(cluster.Options{}, provisioner, Machine("a", "c5.large", ZoneA).PaidAs(test.paidAs), running("a", "1900m"))
-			state.SetCatalog(prices)
-			snapshot := state.Snapshot(Now, cluster.DefaultPolicy())
+			cache := State(state.Options{}, provisioner, Machine("a", "c5.large", ZoneA).PaidAs(test.paidAs), running("a", "1900m"))
+			cache.SetCatalog(prices)
+			snapshot := cache.Snapshot(Now, cluster.DefaultPolicy())
 			var got []string
 			for _, action := range disruption.Decide(snapshot).Actions {
 				got = lo.Map(action.Replacements[0].Candidates, func(c v1alpha1.Candidate, _ int) string { return c.InstanceType })

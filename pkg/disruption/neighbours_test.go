@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -32,7 +33,7 @@ func TestANodeIsReplacedForADaemonOnlyIfThatHelps(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			all := append(append(full("n", 1), unbudgeted("default")), s.objects...)
-			s.check(t, State(cluster.Options{}, all...).Snapshot(Now, cluster.DefaultPolicy()))
+			s.check(t, State(state.Options{}, all...).Snapshot(Now, cluster.DefaultPolicy()))
 		})
 	}
 	denied := logShipper().DaemonSet()
@@ -54,7 +55,7 @@ func TestOurOwnMarksDoNotCancelAnAction(t *testing.T) {
 	}
 	ingress := logShipper().Require(corev1.LabelNodeExcludeBalancers, corev1.NodeSelectorOpDoesNotExist)
 	all := append(full("n", 1, marked), unbudgeted("default"), ingress.DaemonSet())
-	snapshot := State(cluster.Options{}, all...).Snapshot(Now, cluster.DefaultPolicy())
+	snapshot := State(state.Options{}, all...).Snapshot(Now, cluster.DefaultPolicy())
 	if step := disruption.NewReview(snapshot).Next(snapshot.Actions[0]); step.Kind != disruption.Wait {
 		t.Errorf("got %+v", step)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -112,7 +113,7 @@ func TestRolling(t *testing.T) {
 		"a DaemonSet that will preempt": {objects: append(full("n", 1), unbudgeted("default"), agent.Named("vital").Priority(1000).DaemonSet())},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s.check(t, State(cluster.Options{}, s.objects...).Snapshot(Now, cluster.DefaultPolicy()))
+			s.check(t, State(state.Options{}, s.objects...).Snapshot(Now, cluster.DefaultPolicy()))
 		})
 	}
 }
@@ -120,15 +121,15 @@ func TestRolling(t *testing.T) {
 func TestExpiryIsSpreadOutAndNeverLate(t *testing.T) {
 	const nodes, lifetime = 40, 100 * time.Hour
 	provisioner := unbudgeted("default", func(d *v1alpha1.Disruption) { d.ExpireAfter = "100h" })
-	state := State(cluster.Options{}, append(full("n", nodes), provisioner)...)
+	cache := State(state.Options{}, append(full("n", nodes), provisioner)...)
 	expiredAt := func(age time.Duration) int {
-		decision := disruption.Decide(state.Snapshot(Now.Add(age-time.Hour), cluster.DefaultPolicy()))
+		decision := disruption.Decide(cache.Snapshot(Now.Add(age-time.Hour), cluster.DefaultPolicy()))
 		return lo.CountBy(decision.Verdicts, func(v disruption.Verdict) bool { return v.Due == v1alpha1.ReasonExpired && v.Action != nil })
 	}
 	if early, middle, end := expiredAt(94*time.Hour), expiredAt(97*time.Hour+30*time.Minute), expiredAt(lifetime); early != 0 || middle < 10 || middle > 30 || end != nodes {
 		t.Errorf("%d, %d and %d nodes have expired, want none, about half and all", early, middle, end)
 	}
-	Update(state, provisioner.With(func(p *v1alpha1.Provisioner) { budget("10%", v1alpha1.ReasonExpired)(&p.Spec.Disruption) }))
+	Update(cache, provisioner.With(func(p *v1alpha1.Provisioner) { budget("10%", v1alpha1.ReasonExpired)(&p.Spec.Disruption) }))
 	if got := expiredAt(lifetime); got != nodes/10 {
 		t.Errorf("%d nodes expire at once under a budget of 10%%", got)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -18,7 +19,7 @@ import (
 func runLive(t *testing.T, scenarios map[string]scenario) {
 	for name, s := range scenarios {
 		t.Run(name, func(t *testing.T) {
-			s.check(t, State(cluster.Options{}, s.objects...).Snapshot(Now, cluster.DefaultPolicy()))
+			s.check(t, State(state.Options{}, s.objects...).Snapshot(Now, cluster.DefaultPolicy()))
 		})
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -138,16 +139,16 @@ func TestConsolidationLeavesAlone(t *testing.T) {
 
 func TestConsolidateAfterCountsFromWhenTheLastPodHasGone(t *testing.T) {
 	pod := Pod("web").Requests("1", "").On("a")
-	state := State(cluster.Options{}, unbudgeted("default"), Machine("a", "c5.large", ZoneA), pod)
+	cache := State(state.Options{}, unbudgeted("default"), Machine("a", "c5.large", ZoneA), pod)
 	at := func(seconds time.Duration) *cluster.Snapshot {
-		return state.Snapshot(Now.Add(seconds*time.Second), cluster.DefaultPolicy())
+		return cache.Snapshot(Now.Add(seconds*time.Second), cluster.DefaultPolicy())
 	}
 	settling := scenario{verdicts: map[string]string{"a": "Settling"}}
 	at(0)
-	Update(state, pod.Named("web").Terminating(90*time.Second))
+	Update(cache, pod.Named("web").Terminating(90*time.Second))
 	settling.check(t, at(1))
 	settling.check(t, at(80))
-	state.Delete(pod.Pod)
+	cache.Delete(pod.Pod)
 	settling.check(t, at(85))
 	settling.check(t, at(114))
 	scenario{actions: []string{"Empty: a"}}.check(t, at(115))

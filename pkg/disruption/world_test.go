@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
@@ -27,7 +28,7 @@ type fataler interface {
 // world is a cluster in which plans come true. kube-scheduler's filters check every move.
 type world struct {
 	t        fataler
-	state    *cluster.State
+	state    *state.Cache
 	now      time.Time
 	pods     map[string]*corev1.Pod
 	launched int
@@ -38,7 +39,7 @@ type world struct {
 }
 
 func newWorld(t fataler, items ...runtime.Object) *world {
-	w := &world{t: t, state: State(cluster.Options{Offline: true}), now: Now, pods: map[string]*corev1.Pod{}}
+	w := &world{t: t, state: State(state.Options{Offline: true}), now: Now, pods: map[string]*corev1.Pod{}}
 	w.add(items...)
 	return w
 }

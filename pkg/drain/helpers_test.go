@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -44,7 +45,7 @@ func (s scene) decide() drain.Decision {
 			pod.UID = types.UID(pod.Name)
 		}
 	}
-	snapshot := State(cluster.Options{}, all...).Snapshot(Now, cluster.DefaultPolicy())
+	snapshot := State(state.Options{}, all...).Snapshot(Now, cluster.DefaultPolicy())
 	history := drain.NewHistory()
 	if s.unplaced > 0 {
 		history.Unplaced = map[cluster.WorkloadKey]time.Time{{Namespace: "default", Kind: "Deployment", Name: "web"}: ago(s.unplaced)}

@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -21,7 +22,7 @@ import (
 
 // steeringRun drains the node "old" in zone A a second at a time, and carries out the taints and evictions.
 type steeringRun struct {
-	state   *cluster.State
+	state   *state.Cache
 	history *drain.History
 	now     time.Time
 	evicted []string
@@ -39,8 +40,8 @@ func newSteeringRun(items ...runtime.Object) *steeringRun {
 		m.DeletionTimestamp = new(metav1.NewTime(Now))
 		m.Status.Disruption = &v1alpha1.MachineDisruption{Action: "merge", Reason: v1alpha1.ReasonUnderutilized}
 	})
-	state := State(cluster.Options{}, Provisioner("default"), old)
-	r := &steeringRun{state: state, history: drain.NewHistory(), now: Now}
+	cache := State(state.Options{}, Provisioner("default"), old)
+	r := &steeringRun{state: cache, history: drain.NewHistory(), now: Now}
 	r.add(items...)
 	return r
 }

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
@@ -25,7 +26,7 @@ import (
 type Loop struct {
 	Name string
 	// Wakes is the changes that call for a pass.
-	Wakes cluster.Change
+	Wakes state.Change
 	// Pause is the least time from the end of one pass to the start of the next.
 	Pause time.Duration
 	// Pass returns when it is next due without any change, or 0 for never. After an error it is run again
@@ -39,7 +40,7 @@ type Env struct {
 	Client client.Client
 	// Reader reads from the API server, for the few checks that a stale cache could get dangerously wrong.
 	Reader   client.Reader
-	State    *cluster.State
+	State    *state.Cache
 	Clock    clock.Clock
 	Events   record.EventRecorder
 	Settings func() settings.Settings

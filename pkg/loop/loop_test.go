@@ -5,7 +5,7 @@ import (
 
 	"k8s.io/utils/clock"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
@@ -13,7 +13,7 @@ import (
 func TestPlansKnowWhenBindingIsTurnedOff(t *testing.T) {
 	for _, binding := range []bool{true, false} {
 		env := loop.Env{
-			State: cluster.NewState(cluster.Options{}), Clock: clock.RealClock{},
+			State: state.NewCache(state.Options{}), Clock: clock.RealClock{},
 			Settings: func() settings.Settings { return settings.Settings{PodBinding: binding} },
 		}
 		if got := env.Snapshot().Policy.NoBinding; got == binding {

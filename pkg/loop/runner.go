@@ -10,7 +10,7 @@ import (
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
 const (
@@ -41,7 +41,7 @@ func NewRunners(env Env, loops []Loop) []*Runner {
 		r.Wake()
 		return r
 	})
-	env.State.OnChange(func(change cluster.Change) {
+	env.State.OnChange(func(change state.Change) {
 		for _, r := range runners {
 			if r.Wakes&change != 0 {
 				r.Wake()

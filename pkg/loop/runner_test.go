@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clocktesting "k8s.io/utils/clock/testing"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -21,7 +21,7 @@ const ms = time.Millisecond
 
 func newRunner(l Loop) (*Runner, *clocktesting.FakeClock) {
 	clock := clocktesting.NewFakeClock(Now)
-	return NewRunners(Env{State: cluster.NewState(cluster.Options{}), Clock: clock}, []Loop{l})[0], clock
+	return NewRunners(Env{State: state.NewCache(state.Options{}), Clock: clock}, []Loop{l})[0], clock
 }
 
 func TestTheGapsBetweenPasses(t *testing.T) {
@@ -82,7 +82,7 @@ func TestTheGapsBetweenPasses(t *testing.T) {
 }
 
 func TestOnlyTheChangesThatALoopAsksForWakeIt(t *testing.T) {
-	r, _ := newRunner(Loop{Wakes: cluster.Nodes, Pass: func(context.Context) (time.Duration, error) { return 0, nil }})
+	r, _ := newRunner(Loop{Wakes: state.Nodes, Pass: func(context.Context) (time.Duration, error) { return 0, nil }})
 	<-r.Woken
 	lo.Must0(r.RunIfDue(t.Context()))
 	Update(r.env.State, Pod("web"))

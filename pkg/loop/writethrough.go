@@ -11,20 +11,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
 // WriteThrough returns a client whose writes to Nodes and to our own kinds show in the state at once. Without
 // it, a pass that ran before the informer caught up would buy the same Machine again. The reader must be
 // uncached.
-func WriteThrough(c client.Client, reader client.Reader, state *cluster.State) client.Client {
-	return &writeThrough{Client: c, reader: reader, state: state}
+func WriteThrough(c client.Client, reader client.Reader, cache *state.Cache) client.Client {
+	return &writeThrough{Client: c, reader: reader, state: cache}
 }
 
 type writeThrough struct {
 	client.Client
 	reader client.Reader
-	state  *cluster.State
+	state  *state.Cache
 
 	mutex sync.Mutex
 	// doubts are the objects that a write may have changed, and that could not be read afterwards.
@@ -140,7 +140,7 @@ func (w *writeThrough) read(ctx context.Context, object client.Object) error {
 }
 
 func (w *writeThrough) record(object client.Object) {
-	if trimmed, err := cluster.Trim(object); err == nil {
+	if trimmed, err := state.Trim(object); err == nil {
 		w.state.Update(trimmed.(client.Object))
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
 func TestABuyerFindsOutWhatBecameOfAWriteWithoutAReply(t *testing.T) {
@@ -36,8 +37,8 @@ func TestABuyerFindsOutWhatBecameOfAWriteWithoutAReply(t *testing.T) {
 			return c.Get(ctx, key, o)
 		},
 	}).Build()
-	state := cluster.NewState(cluster.Options{})
-	env := Env{Client: WriteThrough(api, api, state), Buying: &sync.Mutex{}}
+	cache := state.NewCache(state.Options{})
+	env := Env{Client: WriteThrough(api, api, cache), Buying: &sync.Mutex{}}
 	for _, name := range []string{"dropped", "landed"} {
 		if env.Client.Create(t.Context(), &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name}}) == nil {
 			t.Fatal("the create had a reply")
@@ -49,7 +50,7 @@ func TestABuyerFindsOutWhatBecameOfAWriteWithoutAReply(t *testing.T) {
 	}
 	outage = nil
 	_, err := env.BeginBuying(t.Context())
-	if nodes := state.Snapshot(time.Now(), cluster.DefaultPolicy()).Nodes; err != nil || len(nodes) != 1 || nodes[0].Name != "landed" {
+	if nodes := cache.Snapshot(time.Now(), cluster.DefaultPolicy()).Nodes; err != nil || len(nodes) != 1 || nodes[0].Name != "landed" {
 		t.Errorf("got %d Machines and %v, want the one that landed", len(nodes), err)
 	}
 }

@@ -20,7 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
@@ -166,7 +166,7 @@ func (s *Set) decodeBuiltIn(d document, kind builtIn) (Object, error) {
 		return object, err
 	}
 	// Most of an export bears on no decision, and a large one would not fit in memory whole.
-	trim := cluster.Trim
+	trim := state.Trim
 	if _, isPod := object.(*corev1.Pod); isPod {
 		trim = s.trimmer.Trim // It would also drop a workload's pod template, which pods are made from here.
 	}

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/utils/ptr"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
 // Replicas is a number of new pods that are alike. They are named Name-0, Name-1 and so on.
@@ -240,7 +240,7 @@ func (x *expander) expandStatefulSet(set *appsv1.StatefulSet, w scaled, pods []*
 // sharedVolumes returns the template's volumes that bear on a plan, but for those that a claim template replaces.
 func sharedVolumes(set *appsv1.StatefulSet) []corev1.Volume {
 	claimed := lo.Keyify(lo.Map(set.Spec.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim, _ int) string { return claim.Name }))
-	trimmed := lo.Must(cluster.Trim(&corev1.Pod{Spec: set.Spec.Template.Spec})).(*corev1.Pod)
+	trimmed := lo.Must(state.Trim(&corev1.Pod{Spec: set.Spec.Template.Spec})).(*corev1.Pod)
 	return slices.DeleteFunc(trimmed.Spec.Volumes, func(volume corev1.Volume) bool { return lo.HasKey(claimed, volume.Name) })
 }
 

@@ -11,7 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
 // Set holds objects in layers. An object replaces its namesake in an earlier layer, as kubectl apply would.
@@ -22,7 +22,7 @@ type Set struct {
 	layer     int
 	warnings  []string
 	warned    int
-	trimmer   cluster.Trimmer
+	trimmer   state.Trimmer
 }
 
 type key struct{ kind, namespace, name string }

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
 // +kubebuilder:rbac:groups="",resources=pods;nodes;namespaces;persistentvolumes;persistentvolumeclaims;limitranges,verbs=list;watch
@@ -25,7 +25,7 @@ import (
 
 // feed keeps the state in step with the cluster, on every replica, so that a new leader can act at once.
 func (r *runner) feed(ctx context.Context, m manager.Manager) error {
-	for _, kind := range cluster.Kinds() {
+	for _, kind := range state.Kinds() {
 		err := r.watch(ctx, m, kind.(client.Object), func(before, after client.Object) {
 			if after == nil {
 				r.env.State.Delete(before)

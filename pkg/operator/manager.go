@@ -19,7 +19,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/internal/version"
 )
 
@@ -45,7 +45,7 @@ func newManager(options *options) (manager.Manager, error) {
 	created, err := manager.New(restConfig, manager.Options{
 		Scheme: kinds,
 		Cache: cache.Options{
-			DefaultTransform: new(cluster.Trimmer).Trim,
+			DefaultTransform: new(state.Trimmer).Trim,
 			// A read of a kind that is not watched would otherwise start a second, unplanned informer.
 			ReaderFailOnMissingInformer: true,
 			ByObject: map[client.Object]cache.ByObject{

@@ -19,7 +19,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers"
 	"github.com/fleetwright/fleetwright/pkg/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/internal/version"
@@ -57,11 +57,11 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 	if err != nil {
 		return err
 	}
-	state := cluster.NewState(cluster.Options{})
+	cache := state.NewCache(state.Options{})
 	env := loop.Env{
-		Client:   loop.WriteThrough(manager.GetClient(), manager.GetAPIReader(), state),
+		Client:   loop.WriteThrough(manager.GetClient(), manager.GetAPIReader(), cache),
 		Reader:   manager.GetAPIReader(),
-		State:    state,
+		State:    cache,
 		Clock:    clock.RealClock{},
 		Events:   events,
 		Settings: live.get,

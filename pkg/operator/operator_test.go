@@ -18,7 +18,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
 	"github.com/fleetwright/fleetwright/pkg/settings"
@@ -27,7 +27,7 @@ import (
 func TestAFailedPassIsCountedAndRequeued(t *testing.T) {
 	registry, clock := prometheus.NewRegistry(), clocktesting.NewFakeClock(time.Now())
 	failure := errors.New("broken")
-	r := newRunner(loop.Env{State: cluster.NewState(cluster.Options{}), Clock: clock, Metrics: metrics.NewRegistry(registry)},
+	r := newRunner(loop.Env{State: state.NewCache(state.Options{}), Clock: clock, Metrics: metrics.NewRegistry(registry)},
 		[]loop.Loop{{Name: "test", Pass: func(context.Context) (time.Duration, error) { return 0, failure }}})
 	run := r.reconciler(r.loops[0])
 	first := lo.Must(run(t.Context(), reconcile.Request{}))

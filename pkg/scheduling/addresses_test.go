@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -49,7 +50,7 @@ func TestPodsGoWhereTheyGetAddresses(t *testing.T) {
 		"prefixes":                  {objects{withAddresses(30, 0).With(prefixes), inA.Replicas(20)}, map[string]int{zoneA: 16, "": 4}},
 		"another CNI":               {objects{withAddresses(3, 0).With(ownLimit), inA.Replicas(20)}, map[string]int{zoneA: 20}},
 		"the VPC CNI, with a limit": {objects{withAddresses(3, 0).With(ownLimit), light("aws-node").DaemonSet(), inA.Replicas(3)}, map[string]int{zoneA: 2, "": 1}},
-		"the CNI's own setting":     {objects{withAddresses(3, 0), lo.Must(cluster.Trim(customCNI)).(*appsv1.DaemonSet), inA.Replicas(15)}, map[string]int{zoneA: 15}},
+		"the CNI's own setting":     {objects{withAddresses(3, 0), lo.Must(state.Trim(customCNI)).(*appsv1.DaemonSet), inA.Replicas(15)}, map[string]int{zoneA: 15}},
 		"a known CNI":               {objects{withAddresses(3, 0), light("cilium").DaemonSet(), inA.Replicas(15)}, map[string]int{zoneA: 15}},
 		"a node that boots": {
 			objects{withAddresses(10, 3000), machine("m", "m5.large", zoneA).Launched().Awaiting(awaited, 9), awaited.Replicas(9), light("p").Replicas(5)},

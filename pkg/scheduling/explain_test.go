@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -66,7 +67,7 @@ func expectRefusal(t *testing.T, result *scheduling.Result, rule scheduling.Rule
 }
 
 func TestAShortageIsNamed(t *testing.T) {
-	state := testobjects.State(cluster.Options{Offline: true}, c5(), pod("p").Select(zone, zoneB))
-	state.AddShortage(cluster.Shortage{Scope: cluster.Scope{Zone: zoneB}, Reason: "InsufficientInstanceCapacity", Until: testobjects.Now.AddDate(0, 0, 1)})
-	expectRefusal(t, scheduling.Plan(state.Snapshot(testobjects.Now, cluster.DefaultPolicy())), scheduling.RuleUnavailable, "InsufficientInstanceCapacity")
+	cache := testobjects.State(state.Options{Offline: true}, c5(), pod("p").Select(zone, zoneB))
+	cache.AddShortage(cluster.Shortage{Scope: cluster.Scope{Zone: zoneB}, Reason: "InsufficientInstanceCapacity", Until: testobjects.Now.AddDate(0, 0, 1)})
+	expectRefusal(t, scheduling.Plan(cache.Snapshot(testobjects.Now, cluster.DefaultPolicy())), scheduling.RuleUnavailable, "InsufficientInstanceCapacity")
 }

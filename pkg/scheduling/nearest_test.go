@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -70,9 +71,9 @@ func TestAShortageIsNotBlamedOnAnotherRule(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			state := testobjects.State(cluster.Options{Offline: true}, c.objects...)
-			state.AddShortage(cluster.Shortage{Scope: c.scope, Reason: shortage, Until: testobjects.Now.Add(time.Hour)})
-			expectRefusal(t, scheduling.Plan(state.Snapshot(testobjects.Now, cluster.DefaultPolicy())), c.rule, c.want)
+			cache := testobjects.State(state.Options{Offline: true}, c.objects...)
+			cache.AddShortage(cluster.Shortage{Scope: c.scope, Reason: shortage, Until: testobjects.Now.Add(time.Hour)})
+			expectRefusal(t, scheduling.Plan(cache.Snapshot(testobjects.Now, cluster.DefaultPolicy())), c.rule, c.want)
 		})
 	}
 }

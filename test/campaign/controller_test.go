@@ -15,7 +15,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
@@ -34,7 +34,7 @@ type controller struct {
 	// fuse kills it when so many more moments before or after a call have passed, unless it is 0.
 	fuse int
 
-	state   *cluster.State
+	state   *state.Cache
 	metrics *prometheus.Registry
 	queue   *longPoll
 	loops   []*loopGoroutine
@@ -85,12 +85,12 @@ func shortTimeouts() *settings.Settings {
 // startController starts one that remembers nothing.
 func (w *world) startController() {
 	w.note("the controller starts")
-	c := &controller{state: cluster.NewState(cluster.Options{}), metrics: prometheus.NewRegistry(), started: w.clock.Now()}
+	c := &controller{state: state.NewCache(state.Options{}), metrics: prometheus.NewRegistry(), started: w.clock.Now()}
 	c.ctx, c.kill = context.WithCancel(w.ctx)
 	w.controller, w.lastChange = c, w.clock.Now()
-	for _, kind := range cluster.Kinds() {
+	for _, kind := range state.Kinds() {
 		for _, object := range w.store.objects[reflect.TypeOf(kind)] {
-			c.state.Update(lo.Must(cluster.Trim(w.shown(object))).(client.Object))
+			c.state.Update(lo.Must(state.Trim(w.shown(object))).(client.Object))
 		}
 	}
 	env := testrig.Env(api{world: w}, c.state, w.clock, shortTimeouts())
@@ -157,7 +157,7 @@ func (c *controller) deliverEvents(now time.Time) {
 		case e.gone:
 			c.state.Delete(e.object)
 		default:
-			c.state.Update(lo.Must(cluster.Trim(e.object)).(client.Object))
+			c.state.Update(lo.Must(state.Trim(e.object)).(client.Object))
 		}
 		return true
 	})

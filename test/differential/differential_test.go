@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	objects "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -65,11 +66,11 @@ const fits scheduling.Rule = "Fits"
 
 // differ describes the nodes on which we and kube-scheduler disagree.
 func differ(world []client.Object, theirs verdict, outcomes map[scheduling.Rule]int) string {
-	state := cluster.NewState(cluster.Options{})
+	cache := state.NewCache(state.Options{})
 	for _, object := range append(slices.Concat(world, theirs.claims), theirs.pod) {
-		state.Update(lo.Must(cluster.Trim(object.DeepCopyObject())).(runtime.Object))
+		cache.Update(lo.Must(state.Trim(object.DeepCopyObject())).(runtime.Object))
 	}
-	snapshot := state.Snapshot(objects.Now, cluster.DefaultPolicy())
+	snapshot := cache.Snapshot(objects.Now, cluster.DefaultPolicy())
 	filter := scheduling.NewFilter(snapshot, scheduling.AsScheduler)
 	var lines []string
 	for _, node := range snapshot.Nodes {

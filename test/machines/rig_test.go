@@ -26,7 +26,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/interruption"
 	"github.com/fleetwright/fleetwright/pkg/controllers/launch"
 	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
@@ -65,7 +65,7 @@ type rig struct {
 	// events is nil unless a test reads them.
 	events chan string
 
-	state    *cluster.State
+	state    *state.Cache
 	provider *aws.Provider
 	loops    []*loop.Runner
 	cached   []runtime.Object
@@ -114,7 +114,7 @@ func (r *rig) write(point string, do func() error) error {
 
 // restart starts a controller that remembers nothing.
 func (r *rig) restart() {
-	r.dead, r.trip, r.cached, r.state = false, nil, nil, cluster.NewState(cluster.Options{})
+	r.dead, r.trip, r.cached, r.state = false, nil, nil, state.NewCache(state.Options{})
 	api := interceptor.NewClient(testrig.AroundWrites(r.api, r.write), interceptor.Funcs{
 		SubResourceCreate: func(ctx context.Context, _ client.Client, _ string, pod, _ client.Object, _ ...client.SubResourceCreateOption) error {
 			if err := r.pass("evict " + pod.GetName()); err != nil {

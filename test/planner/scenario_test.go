@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	"github.com/fleetwright/fleetwright/test/fixtures/random"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -41,12 +42,12 @@ var smallCatalog = func() *catalog.Catalog {
 }()
 
 func (s scenario) snapshot() *cluster.Snapshot {
-	state := State(cluster.Options{Offline: true}, s.objects...)
-	state.SetCatalog(smallCatalog)
+	cache := State(state.Options{Offline: true}, s.objects...)
+	cache.SetCatalog(smallCatalog)
 	for _, scope := range s.shortages {
-		state.AddShortage(cluster.Shortage{Scope: scope, Reason: "InsufficientInstanceCapacity", Until: Now.Add(time.Minute)})
+		cache.AddShortage(cluster.Shortage{Scope: scope, Reason: "InsufficientInstanceCapacity", Until: Now.Add(time.Minute)})
 	}
-	return state.Snapshot(Now, s.policy)
+	return cache.Snapshot(Now, s.policy)
 }
 
 // placed returns a copy in which every Provisioner has one placement.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -40,11 +41,11 @@ func oddPods(o oddity, count int, nodes []*corev1.Node) []runtime.Object {
 	})
 }
 
-func receive(state *cluster.State, objects []runtime.Object) *cluster.Snapshot {
+func receive(cache *state.Cache, objects []runtime.Object) *cluster.Snapshot {
 	for _, object := range objects {
-		state.Update(lo.Must(cluster.Trim(object)).(runtime.Object))
+		cache.Update(lo.Must(state.Trim(object)).(runtime.Object))
 	}
-	return state.Snapshot(workloads.Now, cluster.DefaultPolicy())
+	return cache.Snapshot(workloads.Now, cluster.DefaultPolicy())
 }
 
 // filterAll asks about each pending pod as the binder does, and about the last as explain does.
@@ -142,8 +143,8 @@ func BenchmarkAbsurdPods(b *testing.B) {
 			}
 			for b.Loop() {
 				var snapshot *cluster.Snapshot
-				state := w.State(Catalog())
-				step("ms/update", float64(len(pods)), func() { snapshot = receive(state, pods) })
+				cache := w.State(Catalog())
+				step("ms/update", float64(len(pods)), func() { snapshot = receive(cache, pods) })
 				step("ms/plan", 1, func() { refusedOddPods(b, scheduling.Plan(snapshot)) })
 				step("ms/filter", 1, func() { filterAll(snapshot) })
 				step("ms/decide", 1, func() { disruption.Decide(snapshot) })

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -20,13 +21,13 @@ import (
 
 // A follower holds a cluster as the controller does: in the informers' stores, and in a State.
 type follower struct {
-	*cluster.State
-	trimmer cluster.Trimmer
+	*state.Cache
+	trimmer state.Trimmer
 	stores  map[reflect.Type]cache.Indexer
 }
 
 func follow(objects []served) *follower {
-	f := &follower{State: State(cluster.Options{}), stores: map[reflect.Type]cache.Indexer{}}
+	f := &follower{Cache: State(state.Options{}), stores: map[reflect.Type]cache.Indexer{}}
 	for _, object := range objects {
 		f.receive(object())
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -237,10 +238,10 @@ func TestDecide(t *testing.T) {
 }
 
 func TestNodesStayHeldUntilTheBindingsThatBearOnThemShow(t *testing.T) {
-	state := build.State(cluster.Options{}, build.Provisioner("default"),
+	cache := build.State(state.Options{}, build.Provisioner("default"),
 		held("a", build.ZoneA, time.Hour).Awaiting(spread(), 1), held("spare", build.ZoneA, 0), spread())
-	state.Assume(state.Snapshot(build.Now, cluster.DefaultPolicy()).Pending[0], "a")
-	if got := decide(state.Snapshot(build.Now, cluster.DefaultPolicy()), settings.Default(), failures{}, time.Time{}); len(got.open)+len(got.bindings) > 0 {
+	cache.Assume(cache.Snapshot(build.Now, cluster.DefaultPolicy()).Pending[0], "a")
+	if got := decide(cache.Snapshot(build.Now, cluster.DefaultPolicy()), settings.Default(), failures{}, time.Time{}); len(got.open)+len(got.bindings) > 0 {
 		t.Errorf("got %+v", outcomeOf(got))
 	}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
@@ -52,7 +53,7 @@ func New(env loop.Env) loop.Loop {
 	}
 	return loop.Loop{
 		Name:  "delivery",
-		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.Other,
+		Wakes: state.PendingPods | state.BoundPods | state.Nodes | state.Machines | state.Other,
 		Pause: 50 * time.Millisecond,
 		Pass:  c.pass,
 	}

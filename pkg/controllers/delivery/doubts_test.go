@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
 	"github.com/fleetwright/fleetwright/pkg/settings"
@@ -44,7 +44,7 @@ func TestAFailedBindingKeepsItsRoomUnlessItWasNotMade(t *testing.T) {
 		}).Build()
 		env := loop.Env{
 			Client: api, Reader: api, Clock: clocktesting.NewFakeClock(testobjects.Now), Metrics: metrics.NewRegistry(nil), Settings: settings.Default,
-			State: testobjects.State(cluster.Options{}, testobjects.Machine("new", "m5.large", testobjects.ZoneA).Held().Awaiting(pod, 1), pod),
+			State: testobjects.State(state.Options{}, testobjects.Machine("new", "m5.large", testobjects.ZoneA).Held().Awaiting(pod, 1), pod),
 		}
 		delivery := New(env)
 		if _, err := delivery.Pass(t.Context()); err == nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 	"github.com/fleetwright/fleetwright/pkg/settings"
@@ -24,7 +25,7 @@ import (
 // scheduler that knows nothing of the plan fills the nodes that have opened.
 type rehearsal struct {
 	random   *rand.Rand
-	state    *cluster.State
+	state    *state.Cache
 	pods     map[string]*corev1.Pod
 	machines map[string]func() build.MachineBuilder
 }
@@ -86,7 +87,7 @@ func TestAPlanIsDeliveredWithNoSecondWave(t *testing.T) {
 		t.Run(fmt.Sprint(kind, "-", seed), func(t *testing.T) {
 			workload := workloads.Generate(kind, 150, seed)
 			r := &rehearsal{
-				random: rand.New(rand.NewPCG(seed, 0)), state: build.State(cluster.Options{Offline: true}, workload.Provisioners[0]),
+				random: rand.New(rand.NewPCG(seed, 0)), state: build.State(state.Options{Offline: true}, workload.Provisioners[0]),
 				pods: map[string]*corev1.Pod{}, machines: map[string]func() build.MachineBuilder{},
 			}
 			for _, pod := range workload.PendingPods() {

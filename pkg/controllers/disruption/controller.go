@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/loop"
@@ -45,7 +46,7 @@ func New(env loop.Env) loop.Loop {
 	c := &controller{env: env, metrics: newInstruments(env.Metrics), moves: moves{}}
 	return loop.Loop{
 		Name:  "disruption",
-		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.NodeSources | cluster.Other,
+		Wakes: state.PendingPods | state.BoundPods | state.Nodes | state.Machines | state.NodeSources | state.Other,
 		Pause: 500 * time.Millisecond,
 		Pass:  c.pass,
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -37,7 +38,7 @@ type rig struct {
 func newRig(t *testing.T, items ...runtime.Object) *rig {
 	r := &rig{T: t, clock: clocktesting.NewFakeClock(Now), events: record.NewFakeRecorder(1000), settings: settings.Default()}
 	r.api = testrig.NewAPI(r.clock)
-	r.env = testrig.Env(testrig.AroundWrites(r.api, r.write), State(cluster.Options{}), r.clock, &r.settings)
+	r.env = testrig.Env(testrig.AroundWrites(r.api, r.write), State(state.Options{}), r.clock, &r.settings)
 	r.env.Events = r.events
 	r.add(items...)
 	r.restart()

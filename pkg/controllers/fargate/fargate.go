@@ -17,7 +17,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/loop"
@@ -40,7 +40,7 @@ type keeper struct {
 // New returns the loop for Fargate profiles. It calls the provider only if their gate is on.
 func New(env loop.Env, provider cloud.Fargate, gates featuregate.FeatureGate) loop.Loop {
 	k := &keeper{Env: env, cloud: provider, gates: gates}
-	return loop.Loop{Name: "fargate", Wakes: cluster.Other, Pause: 300 * time.Millisecond, Pass: k.pass}
+	return loop.Loop{Name: "fargate", Wakes: state.Other, Pause: 300 * time.Millisecond, Pass: k.pass}
 }
 
 // item is a profile, and what EKS has under its name.

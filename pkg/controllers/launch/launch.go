@@ -13,7 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/pace"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
@@ -58,7 +58,7 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 		failures: env.Metrics.Counter("launch_errors_total",
 			"Reasons that AWS gave for not launching, counted once for each batch.", "kind", "code"),
 	}
-	return loop.Loop{Name: "launch", Wakes: cluster.Machines | cluster.NodeSources, Pause: 25 * time.Millisecond, Pass: l.pass}
+	return loop.Loop{Name: "launch", Wakes: state.Machines | state.NodeSources, Pause: 25 * time.Millisecond, Pass: l.pass}
 }
 
 // pass runs jobs side by side, and takes on new ones for as long as any is running, so that a slow call holds up

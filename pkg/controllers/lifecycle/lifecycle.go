@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
@@ -38,7 +39,7 @@ func New(env loop.Env) loop.Loop {
 		startupSeconds: env.Metrics.Histogram("machine_startup_duration_seconds", "Time from a Machine's creation until it was initialized.",
 			[]float64{5, 15, 30, 45, 60, 90, 120, 180, 300, 600, 900}),
 	}
-	return loop.Loop{Name: "lifecycle", Wakes: cluster.Nodes | cluster.Machines, Pause: 50 * time.Millisecond, Pass: c.pass}
+	return loop.Loop{Name: "lifecycle", Wakes: state.Nodes | state.Machines, Pause: 50 * time.Millisecond, Pass: c.pass}
 }
 
 func (c *controller) pass(ctx context.Context) (time.Duration, error) {

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
@@ -36,7 +37,7 @@ func New(env loop.Env) loop.Loop {
 		"provisioner", "kind")}
 	return loop.Loop{
 		Name:  "outcome",
-		Wakes: cluster.PendingPods | cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.NodeSources,
+		Wakes: state.PendingPods | state.BoundPods | state.Nodes | state.Machines | state.NodeSources,
 		Pause: 500 * time.Millisecond,
 		Pass:  c.pass,
 	}

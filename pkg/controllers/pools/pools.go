@@ -19,6 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/controllers/pools/internal/plan"
 	"github.com/fleetwright/fleetwright/pkg/loop"
@@ -58,7 +59,7 @@ type memory struct {
 // New returns the loop for both kinds of pool. It calls the provider only for a kind whose gate is on.
 func New(env loop.Env, provider cloud.Pools, gates featuregate.FeatureGate) loop.Loop {
 	k := &keeper{Env: env, cloud: provider, gates: gates}
-	return loop.Loop{Name: "pools", Wakes: cluster.NodeSources | cluster.Machines | cluster.Nodes, Pause: 300 * time.Millisecond, Pass: k.pass}
+	return loop.Loop{Name: "pools", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 300 * time.Millisecond, Pass: k.pass}
 }
 
 func (k *keeper) pass(ctx context.Context) (time.Duration, error) {

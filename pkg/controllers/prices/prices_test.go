@@ -12,7 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
@@ -35,7 +35,7 @@ func TestPricesAreCountedByOrigin(t *testing.T) {
 
 func TestPricesAgeWhileTheirRefreshFails(t *testing.T) {
 	registry, clock, provider := prometheus.NewRegistry(), clocktesting.NewFakeClock(time.Unix(1e9, 0)), &region{}
-	prices := New(loop.Env{Metrics: metrics.NewRegistry(registry), Clock: clock, State: cluster.NewState(cluster.Options{})}, provider)
+	prices := New(loop.Env{Metrics: metrics.NewRegistry(registry), Clock: clock, State: state.NewCache(state.Options{})}, provider)
 	for i, load := range []struct {
 		stale bool
 		age   time.Duration

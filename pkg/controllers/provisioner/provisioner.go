@@ -16,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/pace"
@@ -50,7 +51,7 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 		retries: pace.New[types.UID](250*time.Millisecond, refreshInterval),
 		lookups: pace.New[types.UID](time.Second, refreshInterval),
 	}
-	return loop.Loop{Name: "provisioner", Wakes: cluster.NodeSources | cluster.Machines | cluster.Nodes, Pause: 200 * time.Millisecond, Pass: k.pass}
+	return loop.Loop{Name: "provisioner", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 200 * time.Millisecond, Pass: k.pass}
 }
 
 // pass keeps each Provisioner's errors to itself, so that a broken one slows no other.

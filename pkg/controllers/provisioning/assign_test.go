@@ -8,6 +8,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
@@ -23,8 +24,8 @@ func TestAReplacementAwaitsThePodsThatTakeItsSpareRoom(t *testing.T) {
 	stored.ResourceVersion = ""
 	lo.Must0(api.Create(t.Context(), stored))
 	replacement.UID, replacement.ResourceVersion = stored.UID, stored.ResourceVersion
-	state := build.State(cluster.Options{}, build.Provisioner("default"), replacement, late.Replicas(3))
-	env := testrig.Env(api, state, clock, new(settings.Default()))
+	cache := build.State(state.Options{}, build.Provisioner("default"), replacement, late.Replicas(3))
+	env := testrig.Env(api, cache, clock, new(settings.Default()))
 	provisioning := New(env)
 	for range 3 {
 		lo.Must(provisioning.Pass(t.Context()))

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
@@ -46,7 +47,7 @@ func New(env loop.Env) loop.Loop {
 	}
 	return loop.Loop{
 		Name:  "provisioning",
-		Wakes: cluster.PendingPods | cluster.Nodes | cluster.Machines | cluster.NodeSources,
+		Wakes: state.PendingPods | state.Nodes | state.Machines | state.NodeSources,
 		Pause: 100 * time.Millisecond,
 		Pass:  c.pass,
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
@@ -38,7 +39,7 @@ func New(env loop.Env) loop.Loop {
 		clusterLimit: gauge("cluster_limit", "A limit on all Machines together, in cores, bytes or a count.", "resource"),
 		clusterUsage: gauge("cluster_usage", "What counts against that limit.", "resource"),
 	}
-	return loop.Loop{Name: "report", Wakes: cluster.BoundPods | cluster.Nodes | cluster.Machines | cluster.NodeSources, Pause: 2 * time.Second, Pass: r.pass}
+	return loop.Loop{Name: "report", Wakes: state.BoundPods | state.Nodes | state.Machines | state.NodeSources, Pause: 2 * time.Second, Pass: r.pass}
 }
 
 func (r *reporter) pass(context.Context) (time.Duration, error) {

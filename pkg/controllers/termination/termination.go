@@ -20,6 +20,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/pace"
 	"github.com/fleetwright/fleetwright/pkg/drain"
@@ -69,7 +70,7 @@ func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancer
 			[]float64{1, 5, 15, 30, 60, 120, 300, 900, 3600, 14400}),
 	}
 	return loop.Loop{
-		Name: "termination", Wakes: cluster.Machines | cluster.Nodes | cluster.BoundPods | cluster.Other, Pause: pause, Pass: t.pass,
+		Name: "termination", Wakes: state.Machines | state.Nodes | state.BoundPods | state.Other, Pause: pause, Pass: t.pass,
 	}
 }
 

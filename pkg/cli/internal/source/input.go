@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
 
@@ -121,27 +122,27 @@ func (in *Input) noteHomelessPods() {
 
 // Snapshot groups the objects into what decisions are made from.
 func (in *Input) Snapshot() *cluster.Snapshot {
-	state := in.newState()
+	cache := in.newState()
 	for _, object := range slices.Concat(in.controllers, in.expansion.Controllers, in.expansion.Objects) {
-		state.Update(object)
+		cache.Update(object)
 	}
 	for _, r := range in.expansion.Replicas {
-		state.AddReplicas(r.Namespace, r.Name, r.Template, cluster.Owner{Kind: r.OwnerKind, Name: r.OwnerName}, r.Count)
+		cache.AddReplicas(r.Namespace, r.Name, r.Template, cluster.Owner{Kind: r.OwnerKind, Name: r.OwnerName}, r.Count)
 	}
-	return state.Snapshot(time.Now(), in.policy)
+	return cache.Snapshot(time.Now(), in.policy)
 }
 
-func (in *Input) newState() *cluster.State {
-	state := cluster.NewState(cluster.Options{Offline: !in.Online})
-	state.SetCatalog(in.catalog)
-	return state
+func (in *Input) newState() *state.Cache {
+	cache := state.NewCache(state.Options{Offline: !in.Online})
+	cache.SetCatalog(in.catalog)
+	return cache
 }
 
 // Supplier returns what a Provisioner or a pool would sell, were it the cluster's only object.
 func (in *Input) Supplier(object manifest.Object) *cluster.NodeSource {
-	state := in.newState()
-	state.Update(object)
-	return state.Snapshot(time.Now(), in.policy).NodeSources[0]
+	cache := in.newState()
+	cache.Update(object)
+	return cache.Snapshot(time.Now(), in.policy).NodeSources[0]
 }
 
 // Pod returns a pod as it was read, or nil. Snapshots leave out some, such as finished ones.

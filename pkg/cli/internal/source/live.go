@@ -23,6 +23,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/manifest"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
@@ -54,7 +55,7 @@ func (f *Flags) connect() (*connection, error) {
 
 // kinds returns what to list. Autoscalers matter only when files change workloads.
 func (f *Flags) kinds() []runtime.Object {
-	kinds := cluster.Kinds()
+	kinds := state.Kinds()
 	if len(f.files) > 0 {
 		kinds = append(kinds, &autoscalingv2.HorizontalPodAutoscaler{})
 	}
@@ -123,7 +124,7 @@ func (c *connection) each(ctx context.Context, empty client.ObjectList, visit fu
 			return err
 		}
 		err := meta.EachListItem(page, func(item runtime.Object) error {
-			trimmed, err := cluster.Trim(item)
+			trimmed, err := state.Trim(item)
 			visit(trimmed.(manifest.Object))
 			return err
 		})

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
 
@@ -63,7 +63,7 @@ func (f *Flags) Watch(ctx context.Context, show func(*Input) error) error {
 func (in *Input) follow(ctx context.Context, changed chan<- struct{}) ([]toolscache.Store, error) {
 	log.SetLogger(logr.Discard())
 	c := in.connection
-	informers, err := cache.New(c.config, cache.Options{Scheme: c.client.Scheme(), Mapper: c.client.RESTMapper(), DefaultTransform: cluster.Trim})
+	informers, err := cache.New(c.config, cache.Options{Scheme: c.client.Scheme(), Mapper: c.client.RESTMapper(), DefaultTransform: state.Trim})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,113 @@
+package cluster
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// OfferingSet is what a Supplier sells.
+type OfferingSet struct {
+	// Labels go on all of its nodes, and include the one that names the Supplier.
+	Labels labels.Set
+	// CustomLabels are the custom labels whose value each new node picks, sorted by key.
+	CustomLabels []CustomLabel
+	Taints       []corev1.Taint
+	// MinValues are the requirements that have minValues.
+	MinValues []v1alpha1.Requirement
+	// Disks are the sizes that the pods' volume may be given, from the smallest. There are none where its size is fixed.
+	Disks []Disk
+	// Offerings meet the requirements, and have a price, an image and a subnet. They are sorted by type.
+	Offerings []Offering
+}
+
+// CustomLabel is a custom label that a node may have with any value that all of the requirements allow.
+type CustomLabel struct {
+	Key          string
+	Requirements []v1alpha1.Requirement
+	// Values lists the allowed values when an In requirement does. Otherwise pods must name one.
+	Values []string
+}
+
+// Offering is one instance type in one zone, paid for in one way.
+type Offering struct {
+	// Sizing is shared by a Menu's offerings of one type.
+	*TypeCapacity
+	Zone, ZoneID string
+	CapacityType v1alpha1.CapacityType
+	// Price is the instance's alone, in dollars an hour, after the Provisioner's adjustments.
+	Price float64
+	// ListPrice is the price before those adjustments.
+	ListPrice float64
+	// Cost is what plans minimise: the price, the node's volumes and the node fee. A reserved instance is
+	// paid for already, so it counts for almost nothing here.
+	Cost float64
+	// Reservation is the capacity reservation's id. Snapshot.ReservationRoom says how much of it is free.
+	Reservation string
+	// Unavailable says why it cannot be launched at present, such as a lack of capacity.
+	Unavailable string
+	// LastResort is set when that is only inferred from the failures of others. It is tried when nothing else will do.
+	LastResort bool
+}
+
+// TypeCapacity is an instance type as one Supplier sets it up.
+type TypeCapacity struct {
+	Type *catalog.InstanceType
+	// Labels are those that follow from the type and the region, and those that its nodes are known to get later.
+	Labels labels.Set
+	// Capacity counts against limits, with memory as EC2 advertises it so that no node turns out larger.
+	// Allocatable is left for pods, daemons included.
+	Capacity, Allocatable catalog.Resources
+	// Disk is the one of the Menu's Disks that those figures and the cost are for. It is zero where the size is fixed.
+	Disk Disk
+	// MaxStorage is the allocatable ephemeral storage with the largest of them. It is 0 where requests do not grow the disk.
+	MaxStorage int64
+	// VolumeLimits holds the attachment limit of each CSI driver that has one.
+	VolumeLimits map[string]int
+	Overhead
+	// OnlyForResources is set on an accelerator type that no requirement names: it is launched only for pods that
+	// request one of these resources.
+	OnlyForResources []corev1.ResourceName
+	// OnlyByName is set on a high-memory or retired type that no requirement names: it is launched only for pods that name it.
+	OnlyByName bool
+	// Oversized is set on a type of more than MaxVCPUs when no requirement names a size: it is launched only for
+	// pods that need or name such a size, or that request its accelerator.
+	Oversized bool
+}
+
+// MaxVCPUs is the size that new nodes keep to by default, so that the loss of one takes few pods with it.
+const MaxVCPUs = 32
+
+// Disk is one size of the volume that holds the pods' ephemeral storage.
+type Disk struct {
+	GiB int32
+	// Capacity and Allocatable are the node's ephemeral storage with it, in bytes.
+	Capacity, Allocatable int64
+	// Cost is that of all the node's volumes with it, in dollars an hour.
+	Cost float64
+}
+
+// MaxAllocatable returns how much of a resource a new node can be given for pods.
+func (s *TypeCapacity) MaxAllocatable(name corev1.ResourceName) int64 {
+	if name == corev1.ResourceEphemeralStorage {
+		return max(s.Allocatable.Storage, s.MaxStorage)
+	}
+	return s.Allocatable.Get(name)
+}
+
+// WithDisk returns the offering as it is with another of its Menu's Disks.
+func (m *OfferingSet) WithDisk(offering *Offering, disk Disk) *Offering {
+	if disk == offering.Disk {
+		return offering
+	}
+	changed, sizing := *offering, *offering.TypeCapacity
+	changed.TypeCapacity = &sizing
+	changed.Cost += disk.Cost - max(offering.Disk.Cost, m.Disks[0].Cost)
+	if offering.Disk.GiB > 0 {
+		sizing.Capacity.Storage, sizing.Allocatable.Storage = disk.Capacity, disk.Allocatable
+	}
+	sizing.Disk = disk
+	return &changed
+}

@@ -1,0 +1,113 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster/internal/requests"
+)
+
+// systemPriorities are the classes that every cluster has, and so no file lists.
+var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+
+// admission does to a template what the API server would do to its pods.
+type admission struct {
+	// limitRanges is by namespace.
+	limitRanges     map[string]store[*corev1.LimitRange]
+	runtimeClasses  store[*nodev1.RuntimeClass]
+	priorityClasses store[*schedulingv1.PriorityClass]
+}
+
+func newAdmission() admission {
+	return admission{
+		limitRanges:     map[string]store[*corev1.LimitRange]{},
+		runtimeClasses:  store[*nodev1.RuntimeClass]{},
+		priorityClasses: store[*schedulingv1.PriorityClass]{},
+	}
+}
+
+func (a *admission) apply(object runtime.Object, gone bool) {
+	switch object := object.(type) {
+	case *corev1.LimitRange:
+		if a.limitRanges[object.Namespace] == nil {
+			a.limitRanges[object.Namespace] = store[*corev1.LimitRange]{}
+		}
+		if a.limitRanges[object.Namespace].apply(object, gone); len(a.limitRanges[object.Namespace]) == 0 {
+			delete(a.limitRanges, object.Namespace)
+		}
+	case *nodev1.RuntimeClass:
+		a.runtimeClasses.apply(object, gone)
+	case *schedulingv1.PriorityClass:
+		a.priorityClasses.apply(object, gone)
+	}
+}
+
+// admit returns the pod as it would be stored, and leaves the one that it is given as it is.
+func (a *admission) admit(pod *corev1.Pod) *corev1.Pod {
+	defaults, priority := a.defaultRequests(pod.Namespace), a.priority(&pod.Spec)
+	runtimeClass := a.runtimeClasses.named(lo.FromPtr(pod.Spec.RuntimeClassName))
+	if len(defaults) == 0 && runtimeClass == nil && priority == lo.FromPtr(pod.Spec.Priority) {
+		return pod
+	}
+	admitted := *pod
+	spec := &admitted.Spec
+	spec.Priority = new(priority)
+	if spec.Resources != nil { // The API server derives these before a LimitRange has its say.
+		spec.Resources = requests.PodLevel(pod)
+	}
+	withDefaults := func(container corev1.Container, _ int) corev1.Container {
+		container.Resources.Requests = lo.Assign(defaults, requests.Stated(container.Resources))
+		return container
+	}
+	spec.Containers, spec.InitContainers = lo.Map(spec.Containers, withDefaults), lo.Map(spec.InitContainers, withDefaults)
+	if runtimeClass != nil && runtimeClass.Overhead != nil {
+		spec.Overhead = runtimeClass.Overhead.PodFixed
+	}
+	if runtimeClass != nil && runtimeClass.Scheduling != nil {
+		spec.NodeSelector = lo.Assign(runtimeClass.Scheduling.NodeSelector, spec.NodeSelector)
+		spec.Tolerations = slices.Concat(spec.Tolerations, runtimeClass.Scheduling.Tolerations)
+	}
+	return &admitted
+}
+
+// defaultRequests follows a LimitRange's own defaults: the default request, else the default limit, else
+// the maximum, else the minimum.
+func (a *admission) defaultRequests(namespace string) corev1.ResourceList {
+	ranges := a.limitRanges[namespace]
+	if len(ranges) == 0 {
+		return nil
+	}
+	var defaults corev1.ResourceList
+	for _, limitRange := range slices.SortedFunc(maps.Values(ranges), compareNames) {
+		for _, item := range limitRange.Spec.Limits {
+			if item.Type == corev1.LimitTypeContainer {
+				defaults = lo.Assign(item.Min, item.Max, item.Default, item.DefaultRequest, defaults)
+			}
+		}
+	}
+	return defaults
+}
+
+func (a *admission) priority(spec *corev1.PodSpec) int32 {
+	switch class := a.priorityClasses.named(spec.PriorityClassName); {
+	case spec.Priority != nil:
+		return *spec.Priority
+	case class != nil:
+		return class.Value
+	case spec.PriorityClassName != "":
+		return systemPriorities[spec.PriorityClassName]
+	}
+	var defaults []int32
+	for _, class := range a.priorityClasses {
+		if class.GlobalDefault {
+			defaults = append(defaults, class.Value)
+		}
+	}
+	return lo.Min(defaults)
+}

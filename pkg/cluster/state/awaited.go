@@ -1,0 +1,113 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// expectedPods returns what a node was bought for and has not received.
+func (s *Cache) expectedPods(node *cluster.Node) []cluster.ExpectedPods {
+	if !keepsRoom(node) {
+		return nil
+	}
+	var awaited []cluster.ExpectedPods
+	add := func(id string, count int) {
+		if at := slices.IndexFunc(awaited, func(a cluster.ExpectedPods) bool { return a.ShapeID == id }); at >= 0 {
+			awaited[at].Count += count
+		} else if count > 0 {
+			awaited = append(awaited, cluster.ExpectedPods{ShapeID: id, Shape: s.shapes.withID(id), Count: count})
+		}
+	}
+	assigned := map[*cluster.Pod]bool{}
+	for _, shape := range outstandingShapes(node) {
+		count := int(shape.Count)
+		if isReplacement(node) {
+			// Nobody can foresee all that admission does, so the room goes to the successors as they turn out.
+			for _, pod := range s.pendingSuccessors(shape) {
+				if count > 0 && !assigned[pod] {
+					assigned[pod] = true
+					count--
+					add(pod.Shape.ID, 1)
+				}
+			}
+		}
+		add(shape.ID, count)
+	}
+	return awaited
+}
+
+func keepsRoom(node *cluster.Node) bool {
+	switch {
+	case node.Machine == nil:
+		return false
+	case node.Machine.AwaitsInitialization():
+		return node.Phase == cluster.Held || node.Phase == cluster.Open
+	default:
+		return (node.Phase == cluster.Booting || node.Phase == cluster.Held) && !node.Machine.Is(v1alpha1.ConditionDelivered)
+	}
+}
+
+// outstandingShapes returns a Machine's shapes, less the pods that have come. One that has another shape by now counts too.
+func outstandingShapes(node *cluster.Node) []v1alpha1.ShapeCount {
+	shapes := slices.Clone(node.Machine.Spec.Shapes)
+	receive := func(suits func(v1alpha1.ShapeCount) bool) bool {
+		at := slices.IndexFunc(shapes, func(shape v1alpha1.ShapeCount) bool { return shape.Count > 0 && suits(shape) })
+		if at >= 0 {
+			shapes[at].Count--
+		}
+		return at >= 0
+	}
+	var others []*cluster.Pod
+	for _, pod := range node.Pods {
+		if !receive(func(shape v1alpha1.ShapeCount) bool { return shape.ID == pod.Shape.ID }) && !pod.BelongsToNode() {
+			others = append(others, pod)
+		}
+	}
+	for _, pod := range others {
+		receive(func(shape v1alpha1.ShapeCount) bool { return shape.ID == pod.NextShape().ID || isSuccessor(pod, shape) })
+	}
+	return slices.DeleteFunc(shapes, func(shape v1alpha1.ShapeCount) bool { return shape.Count <= 0 })
+}
+
+func exampleOf(shape v1alpha1.ShapeCount) types.NamespacedName {
+	namespace, name, _ := strings.Cut(shape.Example, "/")
+	return types.NamespacedName{Namespace: namespace, Name: name}
+}
+
+// isSuccessor reports whether a pod is of the same ReplicaSet as a shape's example or, as under a StatefulSet, has its name.
+func isSuccessor(pod *cluster.Pod, shape v1alpha1.ShapeCount) bool {
+	example := exampleOf(shape)
+	return pod.Namespace == example.Namespace && (pod.Name == example.Name || pod.Owner == cluster.Owner{cluster.KindReplicaSet, shape.ReplicaSet})
+}
+
+// pendingSuccessors returns the pending pods for which succeeds is true.
+func (s *Cache) pendingSuccessors(shape v1alpha1.ShapeCount) []*cluster.Pod {
+	t, example := &s.pods, exampleOf(shape)
+	if t.pendingByReplicaSet == nil {
+		t.pendingByReplicaSet = map[types.NamespacedName][]*cluster.Pod{}
+		for _, pod := range t.pending.list() {
+			if pod.Owner.Kind == cluster.KindReplicaSet {
+				owner := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Owner.Name}
+				t.pendingByReplicaSet[owner] = append(t.pendingByReplicaSet[owner], pod)
+			}
+		}
+	}
+	if shape.ReplicaSet != "" {
+		return t.pendingByReplicaSet[types.NamespacedName{Namespace: example.Namespace, Name: shape.ReplicaSet}]
+	}
+	if entry := t.entries[example]; entry != nil && entry.pod.NodeName == "" {
+		return []*cluster.Pod{entry.pod}
+	}
+	return nil
+}
+
+// expectedPodsAreStale reports whether pods elsewhere may have changed a node's Awaited.
+func (s *Cache) expectedPodsAreStale(node *cluster.Node) bool {
+	outdated := func(awaited cluster.ExpectedPods) bool { return awaited.Shape != s.shapes.withID(awaited.ShapeID) }
+	return (isReplacement(node) && s.pods.pendingByReplicaSet == nil) || (s.shapes.changed && slices.ContainsFunc(node.ExpectedPods, outdated))
+}

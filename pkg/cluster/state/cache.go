@@ -1,0 +1,219 @@
+package state
+
+import (
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	nodev1 "k8s.io/api/node/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// Change says what kinds of thing have changed in a way that could bear on a decision.
+type Change uint8
+
+// The kinds of change.
+const (
+	PendingPods Change = 1 << iota
+	BoundPods
+	// Nodes includes their CSINodes and VolumeAttachments.
+	Nodes
+	Machines
+	// NodeSources includes the catalog and shortages.
+	NodeSources
+	// Other is DaemonSets, workloads, namespaces, disruption budgets and unclaimed storage.
+	Other
+)
+
+// Options say where a Cache's objects come from.
+type Options struct {
+	// Offline means files. Provisioners need no status, pending pods count as unschedulable, pods with no UID
+	// get what admission would give them, and spot without a price is priced as on-demand.
+	Offline bool
+}
+
+// Cache follows a cluster's objects and makes Snapshots of them, each at the cost of what has changed since
+// the last. It keeps the objects that it is given, which must not be modified afterwards. It is safe for
+// concurrent use.
+type Cache struct {
+	mu        sync.Mutex
+	offline   bool
+	listeners []func(Change)
+	versions  versions
+	// stale is what the next Snapshot must derive again.
+	stale staleness
+
+	catalog *catalog.Catalog
+	// typeLabels holds those of the catalog's types that have been asked for.
+	typeLabels  map[*catalog.InstanceType]labels.Set
+	shortages   []cluster.Shortage
+	inferred    []inferredShortage
+	quotas      quotaTable
+	sources     map[string]*sourceEntry
+	admission   admission
+	storage     storage
+	shapes      shapeTable
+	pods        podTable
+	daemons     daemonTable
+	nodes       nodeTable
+	namespaces  namespaceTable
+	budgets     budgetTable
+	controllers controllerTable
+	templates   templateTable
+	actions     actionTable
+	learning    learning
+	fargate     []*v1alpha1.FargateProfile
+	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
+	offerings []cluster.Offering
+	// hasSnapshot is true once there has been a Snapshot.
+	hasSnapshot bool
+}
+
+type staleness uint8
+
+const (
+	staleAdmission staleness = 1 << iota
+	staleDaemons
+	// staleProfiles is set when a status.learned has changed.
+	staleProfiles
+	staleOfferings
+	staleAllNodes
+	// stalePredictions is only the nodes whose description depends on what has been learned.
+	stalePredictions
+)
+
+// NewCache returns an empty Cache. Nothing can be bought until it has a catalog.
+func NewCache(options Options) *Cache {
+	return &Cache{
+		offline:     options.Offline,
+		versions:    newVersions(),
+		catalog:     &catalog.Catalog{},
+		sources:     map[string]*sourceEntry{},
+		admission:   newAdmission(),
+		storage:     newStorage(options.Offline),
+		shapes:      newShapeTable(),
+		pods:        newPodTable(),
+		daemons:     newDaemonTable(),
+		nodes:       newNodeTable(),
+		learning:    newLearning(),
+		namespaces:  namespaceTable{objects: store[*corev1.Namespace]{}},
+		budgets:     newBudgetTable(),
+		templates:   newTemplateTable(),
+		controllers: controllerTable{byKey: map[cluster.WorkloadKey]cluster.Controller{}},
+	}
+}
+
+// Kinds returns an empty object of each kind that a Cache follows.
+func Kinds() []runtime.Object {
+	return []runtime.Object{
+		&v1alpha1.Provisioner{}, &v1alpha1.Machine{},
+		&v1alpha1.MachinePool{}, &v1alpha1.ManagedMachinePool{}, &v1alpha1.FargateProfile{},
+		&corev1.Namespace{}, &corev1.LimitRange{}, &nodev1.RuntimeClass{}, &schedulingv1.PriorityClass{},
+		&storagev1.CSIDriver{}, &storagev1.CSIStorageCapacity{},
+		&storagev1.StorageClass{}, &corev1.PersistentVolume{}, &corev1.PersistentVolumeClaim{},
+		&corev1.Node{}, &storagev1.CSINode{}, &storagev1.VolumeAttachment{},
+		&appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{},
+		&appsv1.DaemonSet{}, &policyv1.PodDisruptionBudget{}, &corev1.Pod{},
+	}
+}
+
+// OnChange adds a function that is told of every change from then on. It is called with no lock held.
+func (s *Cache) OnChange(listener func(Change)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.listeners = append(s.listeners, listener)
+}
+
+// Update adds or replaces an object. One of another kind is ignored, and so is one that is older than the
+// copy held or has been deleted, so writers can pass on what they wrote without waiting for an informer.
+func (s *Cache) Update(object runtime.Object) Change {
+	return s.change(func() Change {
+		if meta, ok := object.(metav1.Object); !ok || !s.versions.advance(meta) {
+			return 0
+		}
+		return s.apply(object, false)
+	})
+}
+
+// Delete removes an object, but not a later one of the same name.
+func (s *Cache) Delete(object runtime.Object) Change {
+	return s.change(func() Change {
+		if meta, ok := object.(metav1.Object); !ok || !s.versions.recordDeletion(meta) {
+			return 0
+		}
+		return s.apply(object, true)
+	})
+}
+
+// SetCatalog replaces the instance types and their prices.
+func (s *Cache) SetCatalog(c *catalog.Catalog) {
+	s.change(func() Change {
+		if c == nil || c == s.catalog {
+			return 0
+		}
+		s.catalog, s.typeLabels = c, make(map[*catalog.InstanceType]labels.Set, len(c.Types))
+		s.stale |= staleOfferings | staleAllNodes | staleDaemons
+		return NodeSources
+	})
+}
+
+func (s *Cache) change(edit func() Change) Change {
+	change, listeners := func() (Change, []func(Change)) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return edit(), s.listeners
+	}()
+	if change != 0 {
+		for _, listener := range listeners {
+			listener(change)
+		}
+	}
+	return change
+}
+
+func (s *Cache) apply(object runtime.Object, gone bool) Change {
+	switch object := object.(type) {
+	case *corev1.Pod:
+		return s.applyPod(object, gone)
+	case *corev1.Node:
+		return s.applyNode(object, gone)
+	case *storagev1.CSINode:
+		return s.nodes.applyCSINode(object, gone) | s.applyStorage(object, gone)
+	case *storagev1.VolumeAttachment:
+		return s.nodes.applyAttachment(object, gone)
+	case *v1alpha1.Machine:
+		return s.applyMachine(object, gone)
+	case *v1alpha1.Provisioner:
+		return s.applyProvisioner(object, gone)
+	case v1alpha1.Pool:
+		return s.applyPool(object, gone)
+	case *v1alpha1.FargateProfile:
+		return s.applyFargateProfile(object, gone)
+	case *appsv1.DaemonSet:
+		return s.applyDaemonSet(object, gone)
+	case *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet:
+		return s.controllers.apply(object.(metav1.Object), gone) | s.applyTemplate(object.(metav1.Object), gone)
+	case *corev1.Namespace:
+		return s.namespaces.apply(object, gone)
+	case *policyv1.PodDisruptionBudget:
+		return s.budgets.apply(object, gone)
+	case *corev1.PersistentVolumeClaim, *corev1.PersistentVolume, *storagev1.StorageClass, *storagev1.CSIDriver,
+		*storagev1.CSIStorageCapacity:
+		return s.applyStorage(object, gone)
+	case *corev1.LimitRange, *nodev1.RuntimeClass, *schedulingv1.PriorityClass:
+		s.admission.apply(object, gone)
+		s.stale |= staleAdmission | staleDaemons
+		return Other
+	default:
+		return 0
+	}
+}

@@ -1,0 +1,149 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+const (
+	inTreeEBSProvisioner = "kubernetes.io/aws-ebs"
+	defaultClassKey      = "storageclass.kubernetes.io/is-default-class"
+	waitingForVolume     = "is waiting for its volume"
+)
+
+func newClaim(object *corev1.PersistentVolumeClaim, class string) *cluster.Claim {
+	request := &corev1.PersistentVolumeClaim{
+		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name, UID: object.UID}, Spec: object.Spec,
+	}
+	request.Spec.StorageClassName = &class
+	return &cluster.Claim{Name: nameOf(object), Class: class, Size: object.Spec.Resources.Requests.Storage().Value(), Request: request}
+}
+
+// addUnbound returns what is wrong with the claim, if anything is.
+func (s *storage) addUnbound(volumes *cluster.Volumes, object *corev1.PersistentVolumeClaim) string {
+	volumes.Unbound = true
+	name, class := s.classOf(object)
+	claim := newClaim(object, name)
+	reserved := s.reservedFor(claim)
+	if reserved != nil && s.offline {
+		addVolume(volumes, reserved, true) // Kubernetes binds the two at once, whatever their classes.
+		return ""
+	}
+	if class == nil && s.offline {
+		class = s.assumeClass(object, name)
+	}
+	switch {
+	case class == nil && name != "":
+		return fmt.Sprintf("names the StorageClass %q, which does not exist", name)
+	case class == nil:
+		return "has no StorageClass and no volume"
+	case !s.offline && lo.FromPtr(class.VolumeBindingMode) != storagev1.VolumeBindingWaitForFirstConsumer:
+		return waitingForVolume
+	}
+	driver := s.static.driverOf(name)
+	if reserved != nil && volume.GetPersistentVolumeClass(reserved) == name {
+		claim.Reserved, driver = s.static.setOf(reserved), driverOf(reserved)
+	}
+	if class.Provisioner != volume.NotSupportedProvisioner {
+		claim.Provisioning, driver = s.provisioningOf(class), s.csiDriverOf(class)
+	}
+	if driver != "" {
+		attach(volumes, driver, claim.Name.String())
+	}
+	if node, selected := object.Annotations[volume.AnnSelectedNode]; selected {
+		claim.NodeSelected = true
+		volumes.Topology = append(volumes.Topology, selectorOf(corev1.NodeSelectorTerm{MatchFields: []corev1.NodeSelectorRequirement{
+			{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{node}},
+		}}))
+	}
+	volumes.Claims = append(volumes.Claims, claim)
+	return ""
+}
+
+// reservedFor returns a volume that suits a claim and names it in its claimRef, or nil.
+func (s *storage) reservedFor(claim *cluster.Claim) *corev1.PersistentVolume {
+	for _, name := range slices.Sorted(maps.Keys(s.reserved[claim.Name])) {
+		if reserved := s.volumes.named(name); claim.Match(s.static.setOf(reserved), nil) != nil {
+			return reserved
+		}
+	}
+	return nil
+}
+
+// classOf returns the name of a claim's class, and the class if it exists.
+func (s *storage) classOf(claim *corev1.PersistentVolumeClaim) (string, *storagev1.StorageClass) {
+	if volume.PersistentVolumeClaimHasClass(claim) {
+		name := volume.GetPersistentVolumeClaimClass(claim)
+		return name, s.classes.named(name)
+	}
+	if class := s.defaultClass(); class != nil {
+		return class.Name, class
+	}
+	return "", nil
+}
+
+// defaultClass picks the newest, as Kubernetes does.
+func (s *storage) defaultClass() *storagev1.StorageClass {
+	defaults := lo.Filter(lo.Values(s.classes), func(class *storagev1.StorageClass, _ int) bool {
+		return class.Annotations[defaultClassKey] == "true"
+	})
+	return lo.MaxBy(defaults, func(a, b *storagev1.StorageClass) bool {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), compareNames(b, a)) > 0
+	})
+}
+
+// assumeClass stands in for a class that the files lack.
+func (s *storage) assumeClass(claim *corev1.PersistentVolumeClaim, name string) *storagev1.StorageClass {
+	stated := volume.PersistentVolumeClaimHasClass(claim)
+	switch {
+	case stated && s.static.has(name):
+		return &storagev1.StorageClass{Provisioner: volume.NotSupportedProvisioner}
+	case stated && name == "":
+		return nil
+	default:
+		// Charts seldom come with their class, and on EKS it is most likely this one.
+		return &storagev1.StorageClass{Provisioner: ebsDriver}
+	}
+}
+
+// csiDriverOf returns "" for a provisioner that is not known as a CSI driver, since no node will register it.
+func (s *storage) csiDriverOf(class *storagev1.StorageClass) string {
+	switch name := class.Provisioner; {
+	case name == ebsDriver || name == inTreeEBSProvisioner:
+		return ebsDriver
+	case s.drivers.named(name) != nil || s.registrations[name] > 0:
+		return name
+	default:
+		return ""
+	}
+}
+
+func (s *storage) provisioningOf(class *storagev1.StorageClass) *cluster.Provisioning {
+	provisioning := &cluster.Provisioning{Zonal: s.csiDriverOf(class) == ebsDriver}
+	if driver := s.drivers.named(class.Provisioner); driver != nil {
+		provisioning.ChecksCapacity = lo.FromPtr(driver.Spec.StorageCapacity)
+	}
+	if len(class.AllowedTopologies) > 0 {
+		provisioning.Topology = selectorOf(lo.Map(class.AllowedTopologies, nodeTermOf)...)
+	}
+	return provisioning
+}
+
+func nodeTermOf(term corev1.TopologySelectorTerm, _ int) corev1.NodeSelectorTerm {
+	var result corev1.NodeSelectorTerm
+	for _, label := range term.MatchLabelExpressions {
+		result.MatchExpressions = append(result.MatchExpressions,
+			corev1.NodeSelectorRequirement{Key: label.Key, Operator: corev1.NodeSelectorOpIn, Values: label.Values})
+	}
+	return result
+}

@@ -1,0 +1,100 @@
+package state
+
+import (
+	"maps"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// controllerTable holds the Controllers in a map that snapshots share until it changes.
+type controllerTable struct {
+	byKey  map[cluster.WorkloadKey]cluster.Controller
+	shared bool
+}
+
+func (t *controllerTable) list() map[cluster.WorkloadKey]cluster.Controller {
+	t.shared = true
+	return t.byKey
+}
+
+func (t *controllerTable) apply(object metav1.Object, gone bool) Change {
+	key, next := controllerOf(object)
+	// Of a Deployment's many ReplicaSets, nearly all have no replicas and no pods.
+	gone = gone || (key.Kind == cluster.KindReplicaSet && next.Replicas == 0)
+	held, present := t.byKey[key]
+	if (gone && !present) || (!gone && present && held == next) {
+		return 0
+	}
+	if t.shared {
+		t.byKey, t.shared = maps.Clone(t.byKey), false
+	}
+	if gone {
+		delete(t.byKey, key)
+	} else {
+		t.byKey[key] = next
+	}
+	return Other
+}
+
+func controllerOf(object metav1.Object) (cluster.WorkloadKey, cluster.Controller) {
+	key := cluster.WorkloadKey{Namespace: object.GetNamespace(), Name: object.GetName()}
+	var controller cluster.Controller
+	var replicas *int32
+	switch object := object.(type) {
+	case *appsv1.Deployment:
+		key.Kind, replicas = cluster.KindDeployment, object.Spec.Replicas
+		controller.Surges = surges(object.Spec.Strategy)
+	case *appsv1.StatefulSet:
+		key.Kind, replicas = cluster.KindStatefulSet, object.Spec.Replicas
+	case *appsv1.ReplicaSet:
+		key.Kind, replicas = cluster.KindReplicaSet, object.Spec.Replicas
+	}
+	controller.Replicas = int(lo.FromPtrOr(replicas, 1))
+	return key, controller
+}
+
+func surges(strategy appsv1.DeploymentStrategy) bool {
+	if strategy.Type == appsv1.RecreateDeploymentStrategyType {
+		return false
+	}
+	if strategy.RollingUpdate == nil || strategy.RollingUpdate.MaxSurge == nil {
+		return true
+	}
+	extra, err := intstr.GetScaledValueFromIntOrPercent(strategy.RollingUpdate.MaxSurge, 1, true)
+	return err == nil && extra > 0
+}
+
+// trimController keeps what controllerOf and templateOf read. Pod templates are most of these objects.
+func trimController(object any) any {
+	identity := func(m metav1.ObjectMeta) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion}
+	}
+	switch o := object.(type) {
+	case *appsv1.Deployment:
+		return &appsv1.Deployment{
+			ObjectMeta: identity(o.ObjectMeta),
+			Spec:       appsv1.DeploymentSpec{Replicas: o.Spec.Replicas, Strategy: o.Spec.Strategy},
+		}
+	case *appsv1.StatefulSet:
+		return &appsv1.StatefulSet{
+			ObjectMeta: identity(o.ObjectMeta),
+			Spec: appsv1.StatefulSetSpec{
+				Replicas: o.Spec.Replicas, Ordinals: o.Spec.Ordinals, UpdateStrategy: o.Spec.UpdateStrategy,
+				Template: trimTemplate(&o.Spec.Template),
+			},
+			Status: appsv1.StatefulSetStatus{UpdateRevision: o.Status.UpdateRevision},
+		}
+	case *appsv1.ReplicaSet:
+		trimmed := &appsv1.ReplicaSet{ObjectMeta: identity(o.ObjectMeta), Spec: appsv1.ReplicaSetSpec{Replicas: o.Spec.Replicas}}
+		if lo.FromPtrOr(o.Spec.Replicas, 1) > 0 {
+			trimmed.Spec.Template = trimTemplate(&o.Spec.Template)
+		}
+		return trimmed
+	}
+	return object
+}

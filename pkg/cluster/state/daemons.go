@@ -1,0 +1,122 @@
+package state
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/go-logr/logr"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	helpers "k8s.io/component-helpers/scheduling/corev1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+type daemonTable struct {
+	objects store[*appsv1.DaemonSet]
+	entries []daemonEntry
+	list    []*cluster.Daemon
+}
+
+type daemonEntry struct {
+	*cluster.Daemon
+	shape    *internedShape
+	affinity nodeaffinity.RequiredNodeAffinity
+}
+
+func newDaemonTable() daemonTable {
+	return daemonTable{objects: store[*appsv1.DaemonSet]{}}
+}
+
+func (s *Cache) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
+	gone = gone || set.DeletionTimestamp != nil
+	old := s.daemons.objects.apply(set, gone)
+	if gone && old == nil || !gone && old != nil && old != set && reflect.DeepEqual(old.Spec.Template, set.Spec.Template) &&
+		s.makesNoPods(old) == s.makesNoPods(set) {
+		return 0
+	}
+	s.stale |= staleDaemons
+	return Other
+}
+
+func (s *Cache) refreshDaemons() {
+	var entries []daemonEntry
+	var list []*cluster.Daemon
+	for _, set := range slices.SortedFunc(maps.Values(s.daemons.objects), compareNames) {
+		pod := s.admission.admit(daemonPod(set))
+		needs := cluster.NeedsOf(pod)
+		if s.fitsNoType(needs.Requests) {
+			continue // Its pods will run nowhere, and keeping room for them would stop every launch.
+		}
+		shape := s.shapes.acquire(set.Namespace, pod.Labels, &needs)
+		daemon := &cluster.Daemon{
+			Name: set.Name, Shape: shape.Shape, MakesNoPods: s.makesNoPods(set), CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
+		}
+		rules := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: shape.NodeSelector, Affinity: shape.Affinity}}
+		entries, list = append(entries, daemonEntry{daemon, shape, nodeaffinity.GetRequiredNodeAffinity(rules)}), append(list, daemon)
+	}
+	unused := entries
+	if !slices.EqualFunc(list, s.daemons.list, func(a, b *cluster.Daemon) bool { return *a == *b }) {
+		unused, s.daemons.entries, s.daemons.list = s.daemons.entries, entries, list
+		s.stale |= staleAllNodes
+	}
+	for _, entry := range unused {
+		s.shapes.release(entry.shape)
+	}
+}
+
+func (s *Cache) makesNoPods(set *appsv1.DaemonSet) bool {
+	return s.offline && set.Status.DesiredNumberScheduled > 0 && set.Status.CurrentNumberScheduled == 0
+}
+
+func (s *Cache) fitsNoType(requests catalog.Resources) bool {
+	return len(s.catalog.Types) > 0 && !slices.ContainsFunc(s.catalog.Types, func(t *catalog.InstanceType) bool {
+		return requests.MilliCPU <= int64(t.VCPU)*1000 && requests.Memory <= t.MemoryMiB<<20
+	})
+}
+
+// daemonPod adds the tolerations that the DaemonSet controller gives its pods.
+func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
+	pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
+	pod.Namespace, pod.Spec.Tolerations = set.Namespace, slices.Clone(pod.Spec.Tolerations)
+	tolerate := func(effect corev1.TaintEffect, keys ...string) {
+		for _, key := range keys {
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+		}
+	}
+	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
+	tolerate(corev1.TaintEffectNoSchedule,
+		corev1.TaintNodeDiskPressure, corev1.TaintNodeMemoryPressure, corev1.TaintNodePIDPressure, corev1.TaintNodeUnschedulable)
+	if pod.Spec.HostNetwork {
+		tolerate(corev1.TaintEffectNoSchedule, corev1.TaintNodeNetworkUnavailable)
+	}
+	return pod
+}
+
+// missingFrom returns the DaemonSets that match a node and have no pod on it.
+func (t *daemonTable) missingFrom(node *cluster.Node) []*cluster.Daemon {
+	var daemons []*cluster.Daemon
+	for _, entry := range t.entries {
+		present := slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
+			return pod.Owner == cluster.Owner{cluster.KindDaemonSet, entry.Name} && pod.Namespace == entry.Shape.Namespace
+		})
+		if !present && entry.matches(node) {
+			daemons = append(daemons, entry.Daemon)
+		}
+	}
+	return daemons
+}
+
+func (d daemonEntry) matches(node *cluster.Node) bool {
+	hard := func(taint *corev1.Taint) bool { return cluster.IsHardTaint(*taint) && !isOurTaint(*taint) }
+	if _, repelled := helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Taints, d.Shape.Tolerations, hard, true); repelled {
+		return false
+	}
+	// A selector that does not parse matches nothing, for kube-scheduler too.
+	matches, _ := d.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
+	return matches
+}

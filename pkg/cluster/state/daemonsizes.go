@@ -1,0 +1,142 @@
+package state
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// maxOverhead returns the overhead that covers both.
+func maxOverhead(o cluster.Overhead, other cluster.Overhead) cluster.Overhead {
+	return cluster.Overhead{largerOfEach(o.Resized, other.Resized), largerOfEach(o.OtherDaemons, other.OtherDaemons)}
+}
+
+func largerOfEach(some, others []*cluster.Daemon) []*cluster.Daemon {
+	larger := slices.Clone(some)
+	for _, daemon := range others {
+		if at := slices.IndexFunc(larger, daemon.SameName); at >= 0 {
+			larger[at] = atLeast(larger[at], sizeOf(daemon.Shape.Requests))
+		} else {
+			larger = append(larger, daemon)
+		}
+	}
+	return larger
+}
+
+func daemonSetName(d *cluster.Daemon) string {
+	return daemonName(d.Shape.Namespace, cluster.KindDaemonSet, d.Name)
+}
+
+// atLeast returns the daemon itself if it is as large already.
+func atLeast(d *cluster.Daemon, size podSize) *cluster.Daemon {
+	if size.requests().Fits(d.Shape.Requests) {
+		return d
+	}
+	daemon, shape, needs := *d, *d.Shape, *d.Shape.Needs
+	needs.Requests = needs.Requests.Max(size.requests())
+	shape.Needs, daemon.Shape = &needs, &shape
+	return &daemon
+}
+
+// overhead takes a DaemonSet's size from the source's own nodes, or else from any.
+func (p *predictor) overhead(t *catalog.InstanceType) cluster.Overhead {
+	var overhead cluster.Overhead
+	all := p.evidenceFor(t)
+	for _, daemon := range p.daemonSets {
+		f := fact{factDaemonSet, daemonSetName(daemon)}
+		samples := p.common.daemonSets[f.name]
+		if at := slices.IndexFunc(all, func(e evidence) bool { return e.fact == f }); at >= 0 {
+			samples = all[at].samples()
+		}
+		size := sizeOn(t.VCPU, samples, sizeOf(daemon.Shape.Requests))
+		key := reading{f, factValue{size: size}}
+		if p.daemons[key] == nil {
+			p.daemons[key] = atLeast(daemon, size)
+		}
+		if p.daemons[key] != daemon {
+			overhead.Resized = append(overhead.Resized, p.daemons[key])
+		}
+	}
+	for _, e := range all {
+		if e.kind != factOtherDaemon {
+			continue
+		}
+		key := reading{e.fact, e.nearest(t).facts[e.fact]}
+		if p.daemons[key] == nil {
+			p.daemons[key] = otherDaemon(key)
+		}
+		overhead.OtherDaemons = append(overhead.OtherDaemons, p.daemons[key])
+	}
+	return overhead
+}
+
+func (e evidence) samples() []daemonSample {
+	samples := make([]daemonSample, len(e.references))
+	for i, other := range e.references {
+		samples[i] = daemonSample{other.VCPU, other.facts[e.fact].size}
+	}
+	return leastForEachSize(samples)
+}
+
+// sizeOn returns a DaemonSet's size on the largest nodes that are no larger. What only larger nodes show may follow
+// from their size, and is scaled down, unless nodes of two sizes agree on it.
+func sizeOn(vCPUs int, samples []daemonSample, template podSize) podSize {
+	larger := slices.IndexFunc(samples, func(sample daemonSample) bool { return sample.vCPUs > vCPUs })
+	switch {
+	case len(samples) == 0:
+		return template
+	case larger < 0:
+		return samples[len(samples)-1].size
+	case larger > 0:
+		return samples[larger-1].size
+	case len(samples) > 1 && samples[0].size == samples[1].size:
+		return samples[0].size
+	}
+	seen := samples[0]
+	scale := func(stated, shown int64) int64 {
+		return stated + int64(float64(max(shown-stated, 0))*float64(vCPUs)/float64(seen.vCPUs))
+	}
+	return podSize{
+		scale(template.milliCPU, seen.size.milliCPU), scale(template.memory, seen.size.memory), scale(template.storage, seen.size.storage),
+	}
+}
+
+// otherDaemon is named kind/name, so that it is never taken for a DaemonSet.
+func otherDaemon(r reading) *cluster.Daemon {
+	namespace, name, _ := strings.Cut(r.name, "/")
+	return &cluster.Daemon{Name: name, Shape: &cluster.Shape{Namespace: namespace, Needs: &cluster.Needs{
+		Requests:    r.value.size.requests().With(corev1.ResourcePods, 1),
+		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
+	}}}
+}
+
+// expectedDaemons gives the DaemonSets that a node lacks the size that they will have there. Room for the other daemons
+// is kept only while it boots, since nothing says for certain that they will come.
+func (s *Cache) expectedDaemons(node *cluster.Node, src *sourceEntry) []*cluster.Daemon {
+	daemons := s.daemons.missingFrom(node)
+	var overhead cluster.Overhead
+	switch {
+	case len(daemons) == 0 && node.Phase != cluster.Booting:
+	case node.Type != nil:
+		overhead = s.predictorFor(src).overhead(node.Type)
+	case src.pool != nil && len(src.offerings.Offerings) > 0:
+		overhead = src.offerings.Offerings[0].Overhead
+	}
+	for i, daemon := range daemons {
+		daemons[i] = overhead.Sized(daemon)
+	}
+	if node.Phase != cluster.Booting {
+		return daemons
+	}
+	for _, daemon := range overhead.OtherDaemons {
+		name := daemon.Shape.Namespace + "/" + daemon.Name
+		if !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.BelongsToNode() && daemonNameOf(pod) == name }) {
+			daemons = append(daemons, daemon)
+		}
+	}
+	return daemons
+}

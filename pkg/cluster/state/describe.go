@@ -1,0 +1,180 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// describe derives a host's Node, and the capacity that it counts for. It returns nil where nothing shows.
+func (s *Cache) describe(entry *nodeEntry, now time.Time) (*cluster.Node, catalog.Resources) {
+	node := s.identify(entry)
+	if node == nil {
+		return nil, catalog.Resources{}
+	}
+	node.Phase = phaseOf(node, s.offline)
+	if node.Object != nil {
+		s.readObject(node, entry)
+	}
+	src := s.sourceOf(node.Source)
+	if isStarting(node) {
+		s.predictNode(node, src)
+		node.Labels[v1alpha1.LabelRegistered], node.Labels[v1alpha1.LabelInitialized] = "true", "true"
+	}
+
+	node.Pods = entry.pods.list()
+	for _, pod := range node.Pods {
+		node.Requested = node.Requested.Add(pod.Shape.Requests)
+	}
+	node.ExpectedPods = s.expectedPods(node)
+	s.findMissing(node, src)
+	node.PodsChanged = s.podsChanged(node, entry, now)
+	node.Past = entry.past
+
+	at := offeringKeyOf(node)
+	node.Zone = at.zone
+	if node.Type = s.catalog.Type(at.instanceType); node.Type != nil {
+		// Spot that has no price is at most as dear as on-demand.
+		list := cmp.Or(cluster.ListPrice(node.Type, at.zone, at.capacityType), node.Type.OnDemand)
+		node.Price, node.Cost = src.pricing.Quote(list, at.capacityType, diskGiBOf(node), func() labels.Set { return node.Labels })
+	}
+	node.ExpectedDaemons = s.expectedDaemons(node, src)
+	return node, s.capacityOf(node, src)
+}
+
+// identify finds the objects that a host shows.
+func (s *Cache) identify(entry *nodeEntry) *cluster.Node {
+	var node cluster.Node
+	switch {
+	case entry.object != nil:
+		node = cluster.Node{Name: entry.object.Name, Object: entry.object, Machine: s.machineOf(entry.object)}
+	case entry.machine != nil:
+		if _, paired := s.nodes.pairOf(entry.machine.Status.ProviderID); paired == entry.machine {
+			return nil
+		}
+		node = cluster.Node{Name: entry.machine.Name, Machine: entry.machine}
+	default:
+		return nil
+	}
+	if node.Machine != nil {
+		node.Source = node.Machine.Supplier()
+	}
+	return &node
+}
+
+func (s *Cache) machineOf(object *corev1.Node) *v1alpha1.Machine {
+	switch paired, machine := s.nodes.pairOf(object.Spec.ProviderID); {
+	case paired == object:
+		return machine
+	case paired == nil && s.offline && object.Labels[v1alpha1.LabelProvisioner] != "":
+		return impliedMachine(object)
+	default:
+		return nil
+	}
+}
+
+func (s *Cache) readObject(node *cluster.Node, entry *nodeEntry) {
+	object := node.Object
+	node.Labels = withoutOurExclusion(object.Labels)
+	if s.offline && !node.Labels.Has(corev1.LabelHostname) {
+		node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: object.Name})
+	}
+	for _, taint := range object.Spec.Taints {
+		if !ignoresTaint(node, taint) {
+			node.Taints = append(node.Taints, taint)
+		}
+	}
+	node.Allocatable = catalog.ResourcesOf(lo.CoalesceMapOrEmpty(object.Status.Allocatable, object.Status.Capacity))
+	if entry.csi != nil {
+		node.VolumeLimits = map[string]int{}
+		for _, driver := range entry.csi.Spec.Drivers {
+			node.VolumeDrivers = append(node.VolumeDrivers, driver.Name)
+			if driver.Allocatable != nil && driver.Allocatable.Count != nil {
+				node.VolumeLimits[driver.Name] = int(*driver.Allocatable.Count)
+			}
+		}
+		slices.Sort(node.VolumeDrivers)
+	}
+	for _, name := range slices.Sorted(maps.Keys(entry.attached)) {
+		node.Attached = append(node.Attached, entry.attached[name])
+	}
+}
+
+// podsChanged dates a pod's coming or going by the Snapshot that first sees it. What happened before the
+// first one can only be told from when the pods were made.
+func (s *Cache) podsChanged(node *cluster.Node, entry *nodeEntry, now time.Time) time.Time {
+	switch {
+	case entry.podsMoved && s.hasSnapshot:
+		entry.podsChanged = now
+	case entry.podsMoved:
+		for _, pod := range node.Pods {
+			if !pod.BelongsToNode() {
+				entry.podsChanged = lo.Latest(entry.podsChanged, pod.Created)
+			}
+		}
+	}
+	entry.podsMoved = false
+	return lo.Latest(entry.podsChanged, node.OpenedAt())
+}
+
+func (s *Cache) capacityOf(node *cluster.Node, src *sourceEntry) catalog.Resources {
+	if node.Machine == nil {
+		return catalog.Resources{}
+	}
+	setup := src.setup()
+	setup.Kubelet = node.Machine.Spec.Kubelet
+	setup.DiskGiB = diskGiBOf(node)
+	var capacity catalog.Resources
+	switch {
+	case node.Machine.Status.InstanceType == "" && node.Object == nil:
+		for _, candidate := range node.Machine.Spec.Candidates {
+			if t := s.catalog.Type(candidate.InstanceType); t != nil {
+				capacity = capacity.Max(src.counted(t, setup))
+			}
+		}
+	case node.Type != nil:
+		capacity = src.counted(node.Type, setup)
+	case node.Object != nil:
+		capacity = catalog.ResourcesOf(node.Object.Status.Capacity).Max(node.Allocatable)
+	}
+	return capacity
+}
+
+// impliedMachine stands in for the Machine of one of our Nodes in a file, so that the node counts against
+// limits and can be consolidated. It has no fingerprint.
+func impliedMachine(node *corev1.Node) *v1alpha1.Machine {
+	at := offeringKeyFromLabels(node.Labels)
+	machine := &v1alpha1.Machine{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, CreationTimestamp: node.CreationTimestamp},
+		Spec: v1alpha1.MachineSpec{
+			Provisioner:         node.Labels[v1alpha1.LabelProvisioner],
+			CapacityType:        at.capacityType,
+			CapacityReservation: node.Labels[v1alpha1.LabelCapacityReservation],
+		},
+		Status: v1alpha1.MachineStatus{
+			ProviderID: node.Spec.ProviderID, NodeName: node.Name,
+			InstanceType: at.instanceType, Zone: at.zone, CapacityType: at.capacityType,
+		},
+	}
+	steps := []string{v1alpha1.ConditionLaunched, v1alpha1.ConditionRegistered}
+	if node.Labels[v1alpha1.LabelInitialized] == "" && slices.ContainsFunc(node.Spec.Taints, cluster.IsReadinessTaint) {
+		machine.Spec.Taints = cluster.PermanentTaints(node)
+	} else {
+		steps = append(steps, v1alpha1.ConditionInitialized, v1alpha1.ConditionDelivered, v1alpha1.ConditionReady)
+	}
+	for _, step := range steps {
+		machine.Status.Conditions = append(machine.Status.Conditions,
+			metav1.Condition{Type: step, Status: metav1.ConditionTrue, Reason: step, LastTransitionTime: node.CreationTimestamp})
+	}
+	return machine
+}

@@ -1,0 +1,51 @@
+package state
+
+import (
+	"slices"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// disks returns the sizes that its nodes' volume may have. A pool has one launch template, and so no choice.
+func (f *sourceEntry) disks() []cluster.Disk {
+	if f.pool != nil {
+		return nil
+	}
+	var disks []cluster.Disk
+	setup := f.setup()
+	for _, setup.DiskGiB = range catalog.DiskSizes(setup.Provider, f.provisioner.Status.AMIs) {
+		// The type does not bear on the storage that a volume gives.
+		capacity, allocatable := catalog.Size(&catalog.InstanceType{}, setup)
+		disks = append(disks, cluster.Disk{setup.DiskGiB, capacity.Storage, allocatable.Storage, f.pricing.DiskCost(setup.DiskGiB)})
+	}
+	return disks
+}
+
+// diskOf returns the disk that a type has unless its pods need more. It is zero where the size is fixed.
+func (b *offeringBuilder) diskOf(t *catalog.InstanceType) cluster.Disk {
+	at := slices.IndexFunc(b.set.Disks, func(disk cluster.Disk) bool { return disk.GiB == catalog.NodeDiskGiB(t) })
+	if at < 0 || t.UsesLocalDisks(b.source.provisioner.Spec.Provider) {
+		return cluster.Disk{}
+	}
+	return b.set.Disks[at]
+}
+
+// allowGrowth lets plans count on the largest disk. A Provisioner that offers local disks for ephemeral storage is meant
+// to use those for large requests.
+func allowGrowth(m *cluster.OfferingSet) {
+	if slices.ContainsFunc(m.Offerings, func(o cluster.Offering) bool { return o.Disk.GiB == 0 }) {
+		return
+	}
+	for _, offering := range m.Offerings {
+		offering.MaxStorage = m.Disks[len(m.Disks)-1].Allocatable
+	}
+}
+
+// diskGiBOf is 0 for a node whose volume has the size that its settings give.
+func diskGiBOf(n *cluster.Node) int32 {
+	if n.Machine == nil {
+		return 0
+	}
+	return n.Machine.Spec.DiskSize
+}

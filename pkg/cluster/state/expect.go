@@ -1,0 +1,89 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// isStarting reports whether the node is described by what is expected of it.
+func isStarting(n *cluster.Node) bool {
+	return n.Machine != nil && (n.Object == nil || !n.Machine.Is(v1alpha1.ConditionInitialized))
+}
+
+// dependsOnPrediction reports whether what has been learned could bear on the node's description.
+func dependsOnPrediction(n *cluster.Node) bool {
+	return isStarting(n) || len(n.ExpectedPods)+len(n.ExpectedDaemons) > 0
+}
+
+// predictNode fills in what a Machine that is still starting will have.
+func (s *Cache) predictNode(node *cluster.Node, src *sourceEntry) {
+	spec, at := &node.Machine.Spec, offeringKeyOf(node)
+	if spec.Pool != nil && node.Machine.Status.InstanceID == "" {
+		s.predictPoolNode(node, src)
+		return
+	}
+	if node.Object == nil {
+		node.Labels = labels.Set{corev1.LabelHostname: node.Name}
+	}
+	node.Labels = labels.Merge(node.Labels, spec.Labels)
+	cluster.SetLabel(node.Labels, v1alpha1.LabelProvisioner, spec.Provisioner)
+	node.Taints = v1alpha1.CoreTaints(spec.Taints)
+	cluster.AddOfferingLabels(node.Labels, &cluster.Offering{
+		Zone: at.zone, ZoneID: src.zoneID(at.zone), CapacityType: at.capacityType, Reservation: spec.CapacityReservation,
+	})
+	t := s.catalog.Type(at.instanceType)
+	if t == nil {
+		cluster.SetLabel(node.Labels, corev1.LabelInstanceTypeStable, at.instanceType)
+		return
+	}
+	maps.Copy(node.Labels, s.labelsOf(t))
+
+	predictor := s.predictorFor(src)
+	addLateLabels(node, predictor.labels(t))
+
+	setup := src.setup()
+	setup.Kubelet = lo.Ternary(src.pool == nil, spec.Kubelet, src.sharedKubelet)
+	setup.DiskGiB = spec.DiskSize
+	expected := predictor.allocatable(t, setup)
+	if node.Allocatable.MilliCPU > 0 {
+		// The kubelet's own figures stand, but device plugins report later.
+		expected = node.Allocatable.Max(catalog.Resources{Extended: expected.Extended})
+	}
+	node.Allocatable = expected
+	limits := lo.Assign(node.VolumeLimits)
+	for driver, limit := range predictor.volumeLimitsOf(t, setup) {
+		if reported, has := limits[driver]; !has || limit < reported {
+			limits[driver] = limit
+		}
+	}
+	node.VolumeLimits = limits
+}
+
+func addLateLabels(n *cluster.Node, late labels.Set) {
+	for _, key := range slices.Sorted(maps.Keys(late)) {
+		if !n.Labels.Has(key) {
+			n.Labels[key] = late[key]
+			n.LateLabels = append(n.LateLabels, key)
+		}
+	}
+}
+
+// predictPoolNode gives a pool's Machine that has no instance yet no more than any instance will have.
+func (s *Cache) predictPoolNode(node *cluster.Node, src *sourceEntry) {
+	spec := &node.Machine.Spec
+	node.Labels = labels.Merge(spec.Labels, labels.Set{corev1.LabelHostname: node.Name})
+	node.Taints = v1alpha1.CoreTaints(spec.Taints)
+	if src.pool != nil && len(src.offerings.Offerings) > 0 {
+		offering := &src.offerings.Offerings[0]
+		node.Labels = labels.Merge(src.offerings.NodeLabels(offering), labels.Set{corev1.LabelHostname: node.Name})
+		node.Taints, node.Allocatable, node.VolumeLimits = src.offerings.Taints, offering.Allocatable, offering.VolumeLimits
+	}
+}

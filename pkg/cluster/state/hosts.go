@@ -1,0 +1,195 @@
+package state
+
+import (
+	"cmp"
+	"reflect"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// nodeTable pairs Nodes with Machines, and tracks which of them must be described again.
+type nodeTable struct {
+	// byNodeName is by node name, and machines by the Machine's name. A pair shows under its Node's host.
+	byNodeName, byMachineName map[string]*nodeEntry
+	// These hold names by provider ID. Should two objects claim one instance, the first name has it.
+	nodesOf, machinesOf index[string, string]
+	attachments         store[*storagev1.VolumeAttachment]
+
+	dirty sets.Set[*nodeEntry]
+	// expecting holds the ones with Awaited shapes, which may come and go without a change to the node.
+	expecting sets.Set[*nodeEntry]
+	sorted    sortedList[cluster.Node]
+	totals    totals
+	// shuttingDown holds the nodes that are left out of sorted and totals.
+	shuttingDown sortedList[cluster.Node]
+}
+
+// nodeEntry is all that is known under one name. Pods may name a node that does not exist, and then nothing shows.
+type nodeEntry struct {
+	object   *corev1.Node
+	csi      *storagev1.CSINode
+	attached map[string]cluster.Attachment
+	pods     sortedList[cluster.Pod]
+	// podsMoved is set when a pod comes or goes, until a Snapshot turns it into a time.
+	podsMoved   bool
+	podsChanged time.Time
+	past        cluster.PastPods
+	// machine is set instead of all the above in the table of Machines.
+	machine *v1alpha1.Machine
+	// shuttingDown is set instead of shown once the node only waits for its instance to end.
+	shuttingDown *cluster.Node
+
+	published   *cluster.Node
+	capacity    catalog.Resources
+	observation observation
+}
+
+func newNodeTable() nodeTable {
+	return nodeTable{
+		byNodeName:    map[string]*nodeEntry{},
+		byMachineName: map[string]*nodeEntry{},
+		nodesOf:       index[string, string]{},
+		machinesOf:    index[string, string]{},
+		attachments:   store[*storagev1.VolumeAttachment]{},
+		dirty:         sets.Set[*nodeEntry]{},
+		expecting:     sets.Set[*nodeEntry]{},
+		totals:        totals{bySource: map[string]cluster.Usage{}, reserved: map[string]int{}},
+		sorted: sortedList[cluster.Node]{compare: func(a, b *cluster.Node) int {
+			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(lo.Ternary(a.Object == nil, 1, 0), lo.Ternary(b.Object == nil, 1, 0)))
+		}},
+		shuttingDown: sortedList[cluster.Node]{compare: func(a, b *cluster.Node) int { return cmp.Compare(a.Machine.Name, b.Machine.Name) }},
+	}
+}
+
+func (t *nodeTable) edit(name string, edit func(*nodeEntry)) { t.editIn(t.byNodeName, name, edit) }
+
+func (t *nodeTable) editIn(table map[string]*nodeEntry, name string, edit func(*nodeEntry)) {
+	entry := table[name]
+	if entry == nil {
+		entry = &nodeEntry{pods: sortedList[cluster.Pod]{compare: comparePods}}
+		table[name] = entry
+	}
+	edit(entry)
+	t.dirty.Insert(entry)
+	if entry.object == nil && entry.machine == nil && entry.csi == nil && len(entry.attached)+entry.pods.len() == 0 {
+		t.publish(entry, nil, catalog.Resources{})
+		t.dirty.Delete(entry)
+		delete(table, name)
+	}
+}
+
+func (t *nodeTable) publish(entry *nodeEntry, node *cluster.Node, capacity catalog.Resources) {
+	var shuttingDown *cluster.Node
+	if node != nil && node.Object != nil && node.Machine != nil && node.Machine.IsShuttingDown() {
+		shuttingDown, node = node, nil
+	}
+	t.shuttingDown.replace(entry.shuttingDown, shuttingDown)
+	entry.shuttingDown = shuttingDown
+	t.totals.count(entry.published, -1, catalog.Resources{}.Sub(entry.capacity))
+	t.totals.count(node, 1, capacity)
+	t.sorted.replace(entry.published, node)
+	entry.published, entry.capacity = node, capacity
+	if t.expecting.Delete(entry); node != nil && len(node.ExpectedPods) > 0 {
+		t.expecting.Insert(entry)
+	}
+}
+
+func (s *Cache) applyNode(node *corev1.Node, gone bool) Change {
+	t := &s.nodes
+	var old *corev1.Node
+	t.edit(node.Name, func(entry *nodeEntry) {
+		old, entry.object = entry.object, lo.Ternary(gone, nil, node)
+		if gone {
+			s.observe(entry, time.Time{})
+		}
+	})
+	if gone && old == nil || !gone && old != nil && old != node && sameNode(old, node) {
+		return 0 // The newer copy still shows, since patches are checked against its resourceVersion.
+	}
+	if old != nil {
+		t.pair(old.Spec.ProviderID, node.Name, t.nodesOf.remove)
+	}
+	if !gone {
+		t.pair(node.Spec.ProviderID, node.Name, t.nodesOf.add)
+	}
+	return Nodes
+}
+
+func sameNode(a, b *corev1.Node) bool {
+	a, b = trimNode(a), trimNode(b)
+	a.TypeMeta, a.ResourceVersion = b.TypeMeta, b.ResourceVersion
+	return reflect.DeepEqual(a, b)
+}
+
+func (s *Cache) applyMachine(machine *v1alpha1.Machine, gone bool) Change {
+	t := &s.nodes
+	s.quotas.usage = nil
+	var old *v1alpha1.Machine
+	t.editIn(t.byMachineName, machine.Name, func(entry *nodeEntry) { old, entry.machine = entry.machine, lo.Ternary(gone, nil, machine) })
+	if gone && old == nil {
+		return 0
+	}
+	if old != nil {
+		t.pair(old.Status.ProviderID, machine.Name, t.machinesOf.remove)
+	}
+	if !gone {
+		t.pair(machine.Status.ProviderID, machine.Name, t.machinesOf.add)
+	}
+	return Machines
+}
+
+// pair adds or removes a claim to an instance, which bears on all the others that claim it.
+func (t *nodeTable) pair(providerID, name string, edit func(providerID, name string)) {
+	if providerID == "" {
+		return
+	}
+	edit(providerID, name)
+	for name := range t.nodesOf[providerID] {
+		t.dirty.Insert(t.byNodeName[name])
+	}
+	for name := range t.machinesOf[providerID] {
+		t.dirty.Insert(t.byMachineName[name])
+	}
+}
+
+// pairOf returns the Node and the Machine that go together for an instance, or two nils.
+func (t *nodeTable) pairOf(providerID string) (*corev1.Node, *v1alpha1.Machine) {
+	nodes, machines := t.nodesOf[providerID], t.machinesOf[providerID]
+	if len(nodes) == 0 || len(machines) == 0 {
+		return nil, nil
+	}
+	return t.byNodeName[lo.Min(nodes.UnsortedList())].object, t.byMachineName[lo.Min(machines.UnsortedList())].machine
+}
+
+func (t *nodeTable) applyCSINode(csi *storagev1.CSINode, gone bool) Change {
+	t.edit(csi.Name, func(entry *nodeEntry) { entry.csi = lo.Ternary(gone, nil, csi) })
+	return Nodes
+}
+
+func (t *nodeTable) applyAttachment(attachment *storagev1.VolumeAttachment, gone bool) Change {
+	old := t.attachments.apply(attachment, gone)
+	if gone == (old == nil) && (gone || reflect.DeepEqual(old.Spec, attachment.Spec)) {
+		return 0
+	}
+	if old != nil {
+		t.edit(old.Spec.NodeName, func(entry *nodeEntry) { delete(entry.attached, old.Name) })
+	}
+	if !gone {
+		id := lo.FromPtr(attachment.Spec.Source.PersistentVolumeName)
+		if inline := attachment.Spec.Source.InlineVolumeSpec; inline != nil && inline.CSI != nil {
+			id = inline.CSI.VolumeHandle
+		}
+		t.edit(attachment.Spec.NodeName, func(entry *nodeEntry) {
+			entry.attached = lo.Assign(entry.attached, map[string]cluster.Attachment{attachment.Name: {attachment.Spec.Attacher, id}})
+		})
+	}
+	return Nodes
+}

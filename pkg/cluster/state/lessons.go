@@ -1,0 +1,309 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
+)
+
+// profileLifetime is how long a lesson may hold pods back with no node to confirm it. It could otherwise prevent the
+// very launch that would correct it.
+const profileLifetime = 24 * time.Hour
+
+// A lesson is what one Supplier's nodes of one type have shown. Its fields are those of a v1alpha1.LearnedCapacity.
+type profile struct {
+	instanceType, image, fingerprint string
+	facts                            map[fact]factValue
+	disputed                         sets.Set[string]
+	settled                          bool
+	unseenSince                      time.Time
+}
+
+func newProfile(instanceType, image, settings string) *profile {
+	return &profile{
+		instanceType: instanceType, image: image, fingerprint: settings, facts: map[fact]factValue{}, disputed: sets.Set[string]{},
+	}
+}
+
+// A revision brings one source's lessons up to date.
+type revision struct {
+	state    *Cache
+	source   *sourceEntry
+	now      time.Time
+	profiles map[string]*profile
+	// current holds, by type, the twins that were built as a new node would be. outdated holds the others.
+	current, outdated map[string]*cohort
+	// templates holds the ID of each DaemonSet's template, by its daemonName.
+	templates map[string]string
+	// superseded holds what nodes have shown to be so no longer, with the new value or nil.
+	superseded map[reading]*factValue
+}
+
+// profilesOf returns a source's lessons, sorted by type.
+func (s *Cache) profilesOf(src *sourceEntry, now time.Time) []*profile {
+	r := s.newRevision(src, now)
+	for _, stored := range src.provisioner.Status.Learned {
+		if r.profiles[stored.InstanceType] == nil || r.launchesImage(stored.InstanceType, stored.ImageID) {
+			r.profiles[stored.InstanceType] = profileFromStatus(stored)
+		}
+	}
+	// Outdated nodes are the best guess there is, until a lesson says otherwise.
+	for name, group := range r.outdated {
+		if r.profiles[name] == nil {
+			r.profiles[name] = newProfile(name, group.image, group.fingerprint)
+			r.applyCohort(r.profiles[name], group)
+		}
+	}
+	for _, l := range r.profiles {
+		r.dropOutdated(l)
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.current)) {
+		if r.profiles[name] == nil {
+			r.profiles[name] = newProfile(name, r.imageOf(name), src.fingerprint)
+		}
+		r.applyCohort(r.profiles[name], r.current[name])
+	}
+	var profiles []*profile
+	for _, name := range slices.Sorted(maps.Keys(r.profiles)) {
+		l := r.profiles[name]
+		if r.current[name] == nil {
+			r.ageUnseen(l)
+		}
+		maps.DeleteFunc(l.facts, r.isObsolete)
+		if len(l.facts) > 0 || l.settled {
+			profiles = append(profiles, l)
+		}
+	}
+	return profiles
+}
+
+func (s *Cache) newRevision(src *sourceEntry, now time.Time) *revision {
+	r := &revision{
+		state: s, source: src, now: now, profiles: map[string]*profile{}, current: map[string]*cohort{}, outdated: map[string]*cohort{},
+		templates: map[string]string{}, superseded: map[reading]*factValue{},
+	}
+	for _, daemon := range s.daemons.list {
+		r.templates[daemonSetName(daemon)] = daemon.Shape.ID
+	}
+	for _, group := range s.learning.cohorts {
+		if group.source != src.provisioner.Name || group.instanceType == "" {
+			continue
+		}
+		byType := r.outdated
+		if r.launchesImage(group.instanceType, group.image) && len(fingerprint.Changed(group.fingerprint, src.fingerprint)) == 0 {
+			byType = r.current
+		}
+		if other := byType[group.instanceType]; other == nil || group.outnumbers(other) {
+			byType[group.instanceType] = group
+		}
+	}
+	return r
+}
+
+// imageOf is empty when the image of new nodes is unknown.
+func (r *revision) imageOf(instanceType string) string {
+	if t := r.state.catalog.Type(instanceType); t != nil {
+		return r.source.imageID(t)
+	}
+	return ""
+}
+
+// launchesImage is true where either image is unknown, so that a passing failure to find one forgets nothing.
+func (r *revision) launchesImage(instanceType, image string) bool {
+	current := r.imageOf(instanceType)
+	return current == "" || image == "" || image == current
+}
+
+// applyCohort lets twins confirm, change or remove each fact. One on which none of them has a say stays as it is.
+func (r *revision) applyCohort(l *profile, group *cohort) {
+	loweredAt := l.unseenSince
+	l.image, l.settled, l.unseenSince = cmp.Or(group.image, l.image), l.settled || group.settled > 0, time.Time{}
+	for f, old := range l.facts {
+		if group.tallyOf(f).total == 0 && group.lacking(f) > 0 {
+			delete(l.facts, f)
+			r.superseded[reading{f, old}] = nil
+		}
+	}
+	disputed := sets.Set[string]{}
+	for f, p := range group.tallies {
+		if p.total == 0 {
+			continue
+		}
+		old, known := l.facts[f]
+		value, support := p.typical(f.kind)
+		if f.kind == factAllocatable || f.kind == factVolumeLimit {
+			value = r.loweredByNewNodes(l, reading{f, value}, p, loweredAt)
+		}
+		switch {
+		case f.optional() && !r.isSupported(l, group, reading{f, value}, support):
+			delete(l.facts, f)
+			disputed.Insert(f.name)
+			if known {
+				r.superseded[reading{f, old}] = nil
+			}
+			continue
+		case f.kind == factDaemonSet && !known && r.state.learning.common.daemonSets[f.name] == nil:
+			continue // It has its template's size everywhere.
+		case f.kind == factDaemonSet:
+			value.text = r.templates[f.name]
+		case f.kind <= factAllocatable && known && isJustBelow(old, value):
+			value = old
+		}
+		l.facts[f] = value
+		if known && old != value {
+			r.superseded[reading{f, old}] = &value
+		}
+	}
+	l.disputed = disputed
+}
+
+// loweredByNewNodes lets new twins show that nodes have become smaller, however many older ones there are. A new node that is
+// too small soon goes, so what it showed stands for a lesson's lifetime, or until a newer twin shows more.
+func (r *revision) loweredByNewNodes(l *profile, typical reading, p *tally, since time.Time) factValue {
+	latest, shown := p.typicalOfRecent(typical.kind)
+	if !shown && r.now.Before(since.Add(profileLifetime)) {
+		latest, shown = l.facts[typical.fact]
+	}
+	if !shown {
+		return typical.value
+	}
+	largest := slices.MaxFunc(lo.Keys(p.votes), factValue.compare)
+	if latest.amount < largest.amount && !isJustBelow(latest, largest) {
+		l.unseenSince = cmp.Or(since, r.now.Truncate(time.Second))
+	}
+	if latest.amount < typical.value.amount {
+		return latest
+	}
+	return typical.value
+}
+
+// isSupported reports whether new nodes can be expected to have an optional fact. Most of the twins must have it. What
+// one node alone shows may be someone's handiwork, so the rest of its family has a say too.
+func (r *revision) isSupported(l *profile, group *cohort, shown reading, support int) bool {
+	if 2*support <= group.tallyOf(shown.fact).total+group.lacking(shown.fact) {
+		return false
+	}
+	_, known := l.facts[shown.fact]
+	if support > 1 || known || isTiedToType(shown.fact) {
+		return true
+	}
+	agreeing, lacking := 0, 0
+	for name, other := range r.current {
+		if name == group.instanceType || familyOf(name) != familyOf(group.instanceType) {
+			continue
+		}
+		lacking += other.lacking(shown.fact)
+		if shown.kind == factLabel {
+			agreeing += other.tallyOf(shown.fact).votes[shown.value]
+		} else {
+			agreeing += other.tallyOf(shown.fact).total
+		}
+	}
+	return agreeing >= lacking && (agreeing > 0 || !l.disputed.Has(shown.name))
+}
+
+func familyOf(instanceType string) string {
+	family, _, _ := strings.Cut(instanceType, ".")
+	return family
+}
+
+// isTiedToType is true of network devices such as EFA and branch interfaces, which differ even within a family.
+func isTiedToType(f fact) bool {
+	return f.kind == factResource && strings.HasPrefix(f.name, "vpc.amazonaws.com/")
+}
+
+var storageFact = fact{factAllocatable, string(corev1.ResourceEphemeralStorage)}
+
+// dropOutdated drops what a new image or new settings may have changed.
+func (r *revision) dropOutdated(l *profile) {
+	if !r.launchesImage(l.instanceType, l.image) {
+		maps.DeleteFunc(l.facts, func(f fact, v factValue) bool { return f.kind <= factAllocatable && !r.isLargerDisk(l, f, v) })
+	}
+	changed := fingerprint.Changed(l.fingerprint, r.source.fingerprint)
+	if len(changed) > 0 {
+		r.dropRestrictions(l)
+	}
+	if slices.Contains(changed, "spec.provider.blockDeviceMappings") || slices.Contains(changed, "spec.provider.instanceStorePolicy") {
+		delete(l.facts, storageFact)
+	}
+	userData := strings.ToLower(r.source.provisioner.Spec.Provider.UserData)
+	if slices.Contains(changed, "spec.provider.userData") && !strings.Contains(userData, "huge") {
+		maps.DeleteFunc(l.facts, func(f fact, _ factValue) bool {
+			return f.kind == factResource && catalog.IsHugePages(corev1.ResourceName(f.name))
+		})
+	}
+	l.image, l.fingerprint = cmp.Or(r.imageOf(l.instanceType), l.image), r.source.fingerprint
+}
+
+// dropRestrictions drops all that could hold a pod back. The rest stays, because one launch corrects it if it is wrong,
+// whereas without it the pods that need it would get no node. The memory of a type and image does not change.
+func (r *revision) dropRestrictions(l *profile) {
+	maps.DeleteFunc(l.facts, func(f fact, v factValue) bool {
+		return f.kind != factMemory && f.kind != factResource && f.kind != factLabel && !r.isLargerDisk(l, f, v)
+	})
+	l.settled = false
+}
+
+func (r *revision) isLargerDisk(l *profile, f fact, v factValue) bool {
+	t := r.state.catalog.Type(l.instanceType)
+	if f != storageFact || t == nil {
+		return false
+	}
+	_, estimate := catalog.Size(t, r.source.setup())
+	return v.amount > estimate.Storage
+}
+
+// ageUnseen looks after a lesson that has no twin running. What other types have stopped showing, it loses too, or else
+// each type would cost a launch to correct.
+func (r *revision) ageUnseen(l *profile) {
+	for f, old := range l.facts {
+		switch next, superseded := r.superseded[reading{f, old}]; {
+		case !superseded || f.kind <= factAllocatable || isTiedToType(f):
+		case next == nil:
+			delete(l.facts, f)
+		default:
+			l.facts[f] = *next
+		}
+	}
+	if l.unseenSince.IsZero() {
+		l.unseenSince = r.now.Truncate(time.Second)
+	}
+	if !r.now.Before(l.unseenSince.Add(profileLifetime)) {
+		r.dropRestrictions(l)
+	}
+}
+
+// isObsolete is true of the size of a DaemonSet that has changed or gone, and of a label that the Supplier decides.
+func (r *revision) isObsolete(f fact, v factValue) bool {
+	spec := &r.source.provisioner.Spec
+	switch f.kind {
+	case factDaemonSet:
+		return v.text == "" || v.text != r.templates[f.name]
+	case factLabel:
+		_, given := spec.Labels[f.name]
+		return given || slices.ContainsFunc(spec.Requirements, func(own v1alpha1.Requirement) bool { return own.Key == f.name })
+	default:
+		return false
+	}
+}
+
+// nextExpiry is when the next lesson's lifetime ends, and zero when none will.
+func nextExpiry(profiles []*profile, now time.Time) (next time.Time) {
+	for _, l := range profiles {
+		end := l.unseenSince.Add(profileLifetime)
+		if end.After(now) && (next.IsZero() || end.Before(next)) {
+			next = end
+		}
+	}
+	return next
+}

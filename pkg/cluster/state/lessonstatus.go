@@ -1,0 +1,154 @@
+package state
+
+import (
+	"cmp"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// The bounds of status.learned.
+const (
+	maxRecordedProfiles = 200
+	// maxRecordedBytes is for the facts of all lessons. Those that were seen longest ago give up their labels first, and
+	// then all but their memory.
+	maxRecordedBytes = 64 << 10
+	maxDisputed      = 16
+)
+
+func profileFromStatus(stored v1alpha1.LearnedCapacity) *profile {
+	l := newProfile(stored.InstanceType, stored.ImageID, stored.Fingerprint)
+	l.disputed.Insert(stored.Disputed...)
+	l.settled = stored.Settled
+	if stored.UnseenSince != nil {
+		l.unseenSince = stored.UnseenSince.Time
+	}
+	if bytes := catalog.ValueOf(corev1.ResourceMemory, stored.Memory); bytes > 0 {
+		l.facts[fact{kind: factMemory}] = factValue{amount: bytes}
+	}
+	for name, quantity := range stored.Allocatable {
+		kind := factResource
+		if slices.Contains(standardResources, name) {
+			kind = factAllocatable
+		}
+		l.facts[fact{kind, string(name)}] = factValue{amount: catalog.ValueOf(name, quantity)}
+	}
+	for driver, limit := range stored.VolumeLimits {
+		l.facts[fact{factVolumeLimit, driver}] = factValue{amount: int64(limit)}
+	}
+	for key, value := range stored.Labels {
+		l.facts[fact{factLabel, key}] = factValue{text: value}
+	}
+	for _, daemon := range stored.Daemons {
+		kind := factOtherDaemon
+		if daemon.Template != "" {
+			kind = factDaemonSet
+		}
+		l.facts[fact{kind, daemon.Name}] = factValue{text: daemon.Template, size: sizeOf(catalog.ResourcesOf(daemon.Requests))}
+	}
+	return l
+}
+
+// toStatus returns what a status should hold of some lessons, sorted by type.
+func toStatus(profiles []*profile) []v1alpha1.LearnedCapacity {
+	byRecency := slices.SortedStableFunc(slices.Values(profiles), func(a, b *profile) int {
+		if a.unseenSince.IsZero() || b.unseenSince.IsZero() {
+			return a.unseenSince.Compare(b.unseenSince)
+		}
+		return b.unseenSince.Compare(a.unseenSince)
+	})
+	var recorded []v1alpha1.LearnedCapacity
+	left := maxRecordedBytes
+	for _, l := range byRecency[:min(len(byRecency), maxRecordedProfiles)] {
+		stored := l.toStatus()
+		labelBytes, otherBytes := l.statusBytes()
+		if labelBytes+otherBytes > left {
+			stored.Labels, stored.Disputed, stored.Settled, labelBytes = nil, nil, false, 0
+		}
+		if otherBytes > left {
+			stored.Allocatable, stored.VolumeLimits, stored.Daemons, otherBytes = nil, nil, nil, 0
+		}
+		left -= labelBytes + otherBytes
+		recorded = append(recorded, stored)
+	}
+	slices.SortFunc(recorded, func(a, b v1alpha1.LearnedCapacity) int { return cmp.Compare(a.InstanceType, b.InstanceType) })
+	return recorded
+}
+
+// statusBytes estimates the size of a lesson's facts as JSON.
+func (l *profile) statusBytes() (labelBytes, otherBytes int) {
+	const labelOverhead, amountOverhead, daemonOverhead = 6, 20, 110
+	for f, v := range l.facts {
+		switch f.kind {
+		case factLabel:
+			labelBytes += len(f.name) + len(v.text) + labelOverhead
+		case factDaemonSet, factOtherDaemon:
+			otherBytes += len(f.name) + daemonOverhead
+		default:
+			otherBytes += len(f.name) + amountOverhead
+		}
+	}
+	for _, name := range l.statusDisputes() {
+		labelBytes += len(name) + labelOverhead
+	}
+	return labelBytes, otherBytes
+}
+
+func (l *profile) statusDisputes() []string {
+	if len(l.disputed) == 0 {
+		return nil
+	}
+	return sets.List(l.disputed)[:min(len(l.disputed), maxDisputed)]
+}
+
+func (l *profile) toStatus() v1alpha1.LearnedCapacity {
+	stored := v1alpha1.LearnedCapacity{
+		InstanceType: l.instanceType, ImageID: l.image, Fingerprint: l.fingerprint, Settled: l.settled, Disputed: l.statusDisputes(),
+		Memory: *resource.NewQuantity(l.facts[fact{kind: factMemory}].amount, resource.BinarySI),
+	}
+	if !l.unseenSince.IsZero() {
+		stored.UnseenSince = new(metav1.NewTime(l.unseenSince))
+	}
+	var allocatable catalog.Resources
+	for f, v := range l.facts {
+		switch f.kind {
+		case factAllocatable, factResource:
+			allocatable = allocatable.With(corev1.ResourceName(f.name), v.amount)
+		case factVolumeLimit:
+			stored.VolumeLimits = withEntry(stored.VolumeLimits, f.name, int32(v.amount))
+		case factLabel:
+			stored.Labels = withEntry(stored.Labels, f.name, v.text)
+		case factDaemonSet, factOtherDaemon:
+			daemon := v1alpha1.LearnedDaemon{Name: f.name, Template: v.text, Requests: listOrNil(v.size.requests())}
+			stored.Daemons = append(stored.Daemons, daemon)
+		}
+	}
+	stored.Allocatable = listOrNil(allocatable)
+	slices.SortFunc(stored.Daemons, func(a, b v1alpha1.LearnedDaemon) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Template, b.Template))
+	})
+	return stored
+}
+
+// listOrNil gives a list as it comes back from the API server, so that an unchanged status compares as equal.
+func listOrNil(resources catalog.Resources) corev1.ResourceList {
+	if list := resources.List(); len(list) > 0 {
+		return list
+	}
+	return nil
+}
+
+// withEntry sets a key, in a new map if there is none yet.
+func withEntry[M ~map[string]V, V any](entries M, key string, value V) M {
+	if entries == nil {
+		entries = M{}
+	}
+	entries[key] = value
+	return entries
+}

@@ -1,0 +1,186 @@
+package state
+
+import (
+	"fmt"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// offeringBuilder narrows the catalog to what one Provisioner sells, and notes how far the best type got.
+type offeringBuilder struct {
+	state   *Cache
+	source  *sourceEntry
+	rules   rules
+	set     *cluster.OfferingSet
+	subnets map[string][]v1alpha1.Subnet
+	// candidate is where an offering is kept while rules read it, which saves an allocation for each.
+	candidate cluster.Offering
+	// furthest is the most tests that any type has passed, and obstacle says what stopped it.
+	furthest int
+	obstacle string
+}
+
+// buildOfferingSet also says why a Menu is empty, when it is.
+func (s *Cache) buildOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string) {
+	b := offeringBuilder{
+		state:    s,
+		source:   src,
+		rules:    rulesOf(src.provisioner, s.catalog.Region),
+		subnets:  lo.GroupBy(src.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) string { return subnet.Zone }),
+		furthest: -1,
+		obstacle: "the catalog of instance types has not been loaded",
+	}
+	b.set = &cluster.OfferingSet{
+		Labels:       b.rules.labels,
+		CustomLabels: b.rules.customLabels,
+		Taints:       v1alpha1.CoreTaints(src.provisioner.Spec.Taints),
+		MinValues:    b.rules.minValues,
+		Disks:        src.disks(),
+	}
+	if b.rules.conflict != "" {
+		return b.set, b.rules.conflict
+	}
+	s.offerings = s.offerings[:0]
+	for _, t := range s.catalog.Types {
+		if b.admits(t) {
+			b.addOfferings(t)
+		}
+	}
+	b.set.Offerings = append([]cluster.Offering(nil), s.offerings...)
+	allowGrowth(b.set)
+	return b.set, lo.Ternary(len(b.set.Offerings) == 0, b.obstacle, "")
+}
+
+// The tests that follow the requirements on the type, in their order.
+const (
+	stageOptIn = iota
+	stageIPv6
+	stageImage
+	stageZones
+	stageOfferings
+)
+
+// stop notes that a type got no further than this stage.
+func (b *offeringBuilder) stop(stage int, why func() string) bool {
+	if reached := len(b.rules.types) + stage; reached > b.furthest {
+		b.furthest, b.obstacle = reached, why()
+	}
+	return false
+}
+
+func saying(text string) func() string { return func() string { return text } }
+
+func unmet(rule fmt.Stringer, first bool) func() string {
+	return func() string {
+		return fmt.Sprintf("no instance type meets its requirement %s%s", rule, lo.Ternary(first, "", " as well as the others"))
+	}
+}
+
+func (b *offeringBuilder) admits(t *catalog.InstanceType) bool {
+	if count := countPassed(b.rules.types, t); count < len(b.rules.types) {
+		return count > b.furthest && b.stop(count-len(b.rules.types), unmet(b.rules.types[count], count == 0))
+	}
+	status := &b.source.provisioner.Status
+	_, hasImage := catalog.ImageFor(t, status.AMIs)
+	switch {
+	case !b.rules.optsIn(t):
+		return b.stop(stageOptIn, saying("only burstable, bare-metal and accelerator types meet its requirements, "+
+			"and they must be named by category, family or type"))
+	case status.IPv6 && !t.Nitro():
+		return b.stop(stageIPv6, saying("no instance type that meets its requirements can run in an IPv6 cluster"))
+	case !hasImage && (len(status.AMIs) > 0 || !b.state.offline), !t.Boots(b.source.provisioner.Spec.Provider.AMIFamily):
+		return b.stop(stageImage, saying("none of its images suits an instance type that meets its requirements"))
+	default:
+		return true
+	}
+}
+
+func (b *offeringBuilder) addOfferings(t *catalog.InstanceType) {
+	b.stop(stageZones, saying("no instance type that meets its requirements is offered in the zones of its subnets"))
+	var sizing *cluster.TypeCapacity
+	add := func(offering cluster.Offering) {
+		if b.candidate = offering; !b.allows(&b.candidate) {
+			return
+		}
+		if sizing == nil {
+			sizing = b.typeCapacity(t)
+		}
+		if offering.TypeCapacity = sizing; b.price(&offering) {
+			b.applyShortages(&offering)
+			b.state.offerings = append(b.state.offerings, offering)
+		}
+	}
+	for _, zone := range t.Zones {
+		if len(b.subnets[zone]) == 0 && (len(b.subnets) > 0 || !b.state.offline) {
+			continue
+		}
+		zoneID := lo.FirstOrEmpty(b.subnets[zone]).ZoneID
+		for _, capacityType := range b.capacityTypes(t) {
+			add(cluster.Offering{Zone: zone, ZoneID: zoneID, CapacityType: capacityType})
+		}
+		for _, reservation := range b.source.provisioner.Status.CapacityReservations {
+			if reservation.InstanceType == t.Name && reservation.Zone == zone {
+				add(cluster.Offering{Zone: zone, ZoneID: zoneID, CapacityType: v1alpha1.Reserved, Reservation: reservation.ID})
+			}
+		}
+	}
+}
+
+// capacityTypes puts first the one that wins a tie in price. Spot that only borrows its price would really cost less.
+func (b *offeringBuilder) capacityTypes(t *catalog.InstanceType) [2]v1alpha1.CapacityType {
+	if b.borrowsSpotPrice(t) {
+		return [...]v1alpha1.CapacityType{v1alpha1.Spot, v1alpha1.OnDemand}
+	}
+	return [...]v1alpha1.CapacityType{v1alpha1.OnDemand, v1alpha1.Spot}
+}
+
+func (b *offeringBuilder) borrowsSpotPrice(t *catalog.InstanceType) bool {
+	return b.state.offline && len(t.Spot) == 0
+}
+
+func (b *offeringBuilder) allows(offering *cluster.Offering) bool {
+	count := countPassed(b.rules.offerings, offering)
+	return count == len(b.rules.offerings) ||
+		len(b.rules.types)+stageOfferings+count > b.furthest && b.stop(stageOfferings+count, unmet(b.rules.offerings[count], false))
+}
+
+// price fills in the offering's price and cost, and reports whether they are known.
+func (b *offeringBuilder) price(offering *cluster.Offering) bool {
+	list := cluster.ListPrice(offering.Type, offering.Zone, offering.CapacityType)
+	if b.borrowsSpotPrice(offering.Type) {
+		list = offering.Type.OnDemand
+	}
+	offering.ListPrice = list
+	offering.Price, offering.Cost = b.source.pricing.Quote(list, offering.CapacityType, offering.Disk.GiB, func() labels.Set {
+		return b.set.NodeLabels(offering)
+	})
+	// An adjustment can supply a missing price, but a spot pool with none does not exist.
+	return list > 0 || offering.Price > 0 && offering.CapacityType != v1alpha1.Spot ||
+		b.stop(stageOfferings+len(b.rules.offerings), saying("no instance type that meets its requirements has a known price"))
+}
+
+func (b *offeringBuilder) typeCapacity(t *catalog.InstanceType) *cluster.TypeCapacity {
+	setup, predictor := b.source.setup(), b.source.predictor
+	sizing := &cluster.TypeCapacity{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.overhead(t)}
+	if late := predictor.labels(t); late != nil {
+		sizing.Labels = labels.Merge(late, sizing.Labels)
+	}
+	setup.DiskGiB = sizing.Disk.GiB
+	sizing.Capacity, sizing.Allocatable = b.source.counted(t, setup), predictor.allocatable(t, setup)
+	sizing.VolumeLimits = predictor.volumeLimitsOf(t, setup)
+	if !b.rules.namesTypes() {
+		for _, device := range t.Accelerators().Max(sizing.Allocatable).Extended {
+			if isOfAccelerator(string(device.Name), t) {
+				sizing.OnlyForResources = append(sizing.OnlyForResources, device.Name)
+			}
+		}
+	}
+	sizing.OnlyByName = b.rules.leavesUnnamed(t)
+	sizing.Oversized = t.VCPU > cluster.MaxVCPUs && len(sizing.OnlyForResources) == 0 && !b.rules.namesSize()
+	return sizing
+}

@@ -1,0 +1,96 @@
+package state
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// mayMissSomething is true from a Node's registration until it has its pods, or the wait for it has ended. Another
+// controller's taint can come after the initialization.
+func mayMissSomething(node *cluster.Node) bool {
+	machine := node.Machine
+	switch {
+	case machine == nil || node.Object == nil || machine.GaveUpInitialization():
+		return false
+	case !machine.Is(v1alpha1.ConditionInitialized):
+		return true
+	default:
+		return len(node.ExpectedPods) > 0 || (machine.AwaitsInitialization() && (node.Phase == cluster.Held || node.Phase == cluster.Open))
+	}
+}
+
+// findMissing compares a new Node with what is expected of it.
+func (s *Cache) findMissing(node *cluster.Node, src *sourceEntry) {
+	if !mayMissSomething(node) {
+		return
+	}
+	expected := *node
+	if !isStarting(node) {
+		s.predictNode(&expected, src)
+	}
+	spec := &node.Machine.Spec
+	missing := cluster.Missing{
+		Taints:  foreignTaints(node),
+		Drivers: lo.Without(spec.VolumeDrivers, node.VolumeDrivers...),
+		Labels:  lateLabels(node, expected.Labels),
+	}
+	for _, name := range slices.Sorted(maps.Keys(spec.Requests)) {
+		if requested, reported := spec.Requests[name], node.Object.Status.Allocatable[name]; !requested.IsZero() && reported.IsZero() {
+			missing.Resources = append(missing.Resources, name)
+		}
+	}
+	node.Missing = missing.OrNil()
+	if node.Missing != nil {
+		assumeMissingArrives(node, &expected)
+	}
+}
+
+func assumeMissingArrives(n *cluster.Node, expected *cluster.Node) {
+	n.Taints = lo.Reject(n.Taints, func(taint corev1.Taint, _ int) bool {
+		return slices.ContainsFunc(n.Missing.Taints, func(foreign corev1.Taint) bool { return foreign.MatchTaint(&taint) })
+	})
+	n.Labels = labels.Merge(n.Labels, lo.PickByKeys(expected.Labels, n.Missing.Labels))
+	n.VolumeLimits = expected.VolumeLimits
+	for _, amounts := range []corev1.ResourceList{expected.Allocatable.List(), n.Machine.Spec.Requests} {
+		n.Allocatable = n.Allocatable.Max(catalog.ResourcesOf(lo.PickByKeys(amounts, n.Missing.Resources)))
+	}
+}
+
+// foreignTaints returns the readiness taints, and any other that was not planned and keeps an awaited pod off.
+func foreignTaints(node *cluster.Node) []corev1.Taint {
+	planned := node.Machine.Spec.Taints
+	if !node.Machine.Is(v1alpha1.ConditionInitialized) {
+		planned = slices.Concat(planned, node.Machine.Spec.StartupTaints) // The whole node waits for those.
+	}
+	return lo.Filter(node.Object.Spec.Taints, func(taint corev1.Taint, _ int) bool {
+		isIt := func(own v1alpha1.Taint) bool { return own.Key == taint.Key && own.Effect == taint.Effect }
+		if !cluster.IsHardTaint(taint) || cluster.IsStateTaint(taint) || slices.ContainsFunc(planned, isIt) {
+			return false
+		}
+		repelled := func(awaited cluster.ExpectedPods) bool {
+			return awaited.Shape != nil && !awaited.Shape.Tolerates(taint)
+		}
+		return cluster.IsReadinessTaint(taint) || slices.ContainsFunc(node.ExpectedPods, repelled)
+	})
+}
+
+// lateLabels returns the expected labels that the Node lacks and an awaited pod needs.
+func lateLabels(node *cluster.Node, expected labels.Set) []string {
+	var keys []string
+	for _, awaited := range node.ExpectedPods {
+		if awaited.Shape != nil {
+			keys = append(keys, awaited.Shape.AbsentLabels(node.Object)...)
+		}
+	}
+	keys = slices.DeleteFunc(keys, func(key string) bool { return !expected.Has(key) || key == v1alpha1.LabelInitialized })
+	slices.Sort(keys)
+	return slices.Compact(keys)
+}

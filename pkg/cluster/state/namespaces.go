@@ -1,0 +1,37 @@
+package state
+
+import (
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+type namespaceTable struct {
+	objects store[*corev1.Namespace]
+	// built is nil when it is out of date.
+	built map[string]labels.Set
+}
+
+func (t *namespaceTable) apply(namespace *corev1.Namespace, gone bool) Change {
+	if old := t.objects.apply(namespace, gone); !gone && old != nil && maps.Equal(old.Labels, namespace.Labels) {
+		return 0
+	}
+	t.built = nil
+	return Other
+}
+
+// labels covers the namespaces that pods are in too, since files often leave the objects out.
+func (t *namespaceTable) labels(shapes *shapeTable) map[string]labels.Set {
+	if t.built != nil && !shapes.namespacesChanged {
+		return t.built
+	}
+	t.built, shapes.namespacesChanged = map[string]labels.Set{}, false
+	for name := range shapes.namespaces {
+		t.built[name] = labels.Set{corev1.LabelMetadataName: name}
+	}
+	for _, namespace := range t.objects {
+		t.built[namespace.Name] = labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name})
+	}
+	return t.built
+}

@@ -1,0 +1,102 @@
+package state
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// keptAnnotations are the prefixes of the pod annotations that bear on disruption.
+var keptAnnotations = []string{
+	v1alpha1.Group + "/", "karpenter.sh/", "cluster-autoscaler.kubernetes.io/",
+	corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey, vpaSetAtAdmission, vpaSetInPlace,
+}
+
+// podOf reads all of a Pod but its shape and volumes.
+func podOf(object *corev1.Pod, offline bool) *cluster.Pod {
+	graceSeconds := lo.FromPtrOr(object.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
+	pod := &cluster.Pod{
+		Namespace:     object.Namespace,
+		Name:          object.Name,
+		UID:           object.UID,
+		Created:       object.CreationTimestamp.Time,
+		NodeName:      object.Spec.NodeName,
+		Gated:         len(object.Spec.SchedulingGates) > 0,
+		NominatedNode: object.Status.NominatedNodeName,
+		Starting:      object.Status.Phase == corev1.PodPending,
+		DeletedAt:     lo.FromPtr(object.DeletionTimestamp).Time,
+		GracePeriod:   time.Duration(min(graceSeconds, math.MaxInt32)) * time.Second,
+		Owner:         ownerOf(object),
+		RunsOnce:      object.Spec.RestartPolicy != "" && object.Spec.RestartPolicy != corev1.RestartPolicyAlways,
+		Annotations:   annotationsOf(object),
+	}
+	pod.Disrupted = pod.Terminating() && podCondition(object, corev1.DisruptionTarget).Status == corev1.ConditionTrue
+	if controller := metav1.GetControllerOfNoCopy(object); controller != nil {
+		pod.CustomOwner = strings.Contains(controller.APIVersion, ".")
+	}
+	replicaSet := object.Annotations[v1alpha1.AnnotationReleased]
+	if replicaSet != "" && !lo.HasKey(object.Labels, appsv1.DefaultDeploymentUniqueLabelKey) {
+		pod.Released, pod.Owner = true, cluster.Owner{Kind: cluster.KindReplicaSet, Name: replicaSet}
+	}
+	if pod.NodeName == "" {
+		pod.TargetNode = targetNodeOf(object)
+		scheduled := podCondition(object, corev1.PodScheduled)
+		pod.Unschedulable = offline || scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable
+	} else {
+		// A file need not say that a running pod is ready.
+		unstated := lo.Ternary(offline && !pod.Starting, corev1.ConditionTrue, corev1.ConditionUnknown)
+		pod.Ready = cmp.Or(podCondition(object, corev1.PodReady).Status, unstated) == corev1.ConditionTrue
+	}
+	return pod
+}
+
+func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
+	condition, _ := lo.Find(pod.Status.Conditions, func(condition corev1.PodCondition) bool { return condition.Type == kind })
+	return condition
+}
+
+func ownerOf(pod *corev1.Pod) cluster.Owner {
+	if lo.HasKey(pod.Annotations, corev1.MirrorPodAnnotationKey) {
+		return cluster.Owner{Kind: cluster.KindNode, Name: pod.Spec.NodeName}
+	}
+	if controller := metav1.GetControllerOfNoCopy(pod); controller != nil {
+		return cluster.Owner{Kind: controller.Kind, Name: controller.Name}
+	}
+	return cluster.Owner{}
+}
+
+func annotationsOf(pod *corev1.Pod) map[string]string {
+	var kept map[string]string
+	for key, value := range pod.Annotations {
+		if slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			if kept == nil {
+				kept = map[string]string{}
+			}
+			kept[key] = value
+		}
+	}
+	return kept
+}
+
+// targetNodeOf returns the node that its controller has tied a daemon to, if it has.
+func targetNodeOf(pod *corev1.Pod) string {
+	required := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
+	if !cluster.IsDaemon(ownerOf(pod), pod.Annotations) || required == nil || len(required.NodeSelectorTerms) != 1 {
+		return ""
+	}
+	term := required.NodeSelectorTerms[0]
+	if len(term.MatchExpressions) > 0 || len(term.MatchFields) != 1 || term.MatchFields[0].Operator != corev1.NodeSelectorOpIn {
+		return ""
+	}
+	return lo.FirstOrEmpty(term.MatchFields[0].Values)
+}

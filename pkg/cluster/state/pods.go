@@ -1,0 +1,235 @@
+package state
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+type podTable struct {
+	entries map[types.NamespacedName]*podEntry
+	// pending leaves out the pods of DaemonSets, which are in pendingDaemons.
+	pending, pendingDaemons sortedList[cluster.Pod]
+	// workloads wait for a Snapshot, by when all the objects that bear on their pods have been read.
+	workloads []workload
+	// pendingByReplicaSet is nil until it is asked for, and again whenever a pending pod changes.
+	pendingByReplicaSet map[types.NamespacedName][]*cluster.Pod
+}
+
+type podEntry struct {
+	// pod is replaced, never changed, since snapshots share it.
+	pod    *cluster.Pod
+	shape  *internedShape
+	mounts []mount
+	// unadmitted is the object or template, for a pod that no API server has seen.
+	unadmitted *corev1.Pod
+	// object is nil for the replicas of a workload in a file.
+	object *corev1.Pod
+	// created is its shape as it left admission. It is nil unless the pod was seen before it had a node.
+	created   *cluster.Shape
+	successor *internedShape
+}
+
+func newPodTable() podTable {
+	empty := sortedList[cluster.Pod]{compare: comparePods}
+	return podTable{entries: map[types.NamespacedName]*podEntry{}, pending: empty, pendingDaemons: empty}
+}
+
+func comparePods(a, b *cluster.Pod) int {
+	if a.Namespace != b.Namespace {
+		return strings.Compare(a.Namespace, b.Namespace)
+	}
+	return strings.Compare(a.Name, b.Name)
+}
+
+func podName(p *cluster.Pod) types.NamespacedName {
+	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
+}
+
+// Assume counts a pending pod as bound to a node, until its binding shows or it is forgotten.
+func (s *Cache) Assume(pod *cluster.Pod, node string) {
+	s.rebind(pod, node, func(held *cluster.Pod) bool { return held.NodeName == "" })
+}
+
+// Forget undoes Assume. It does nothing once the binding has shown.
+func (s *Cache) Forget(pod *cluster.Pod) {
+	s.rebind(pod, "", func(held *cluster.Pod) bool { return held.Assumed })
+}
+
+func (s *Cache) rebind(pod *cluster.Pod, node string, applies func(held *cluster.Pod) bool) {
+	s.change(func() Change {
+		entry := s.pods.entries[podName(pod)]
+		if entry == nil || entry.pod.UID != pod.UID || !applies(entry.pod) {
+			return 0
+		}
+		next := *entry.pod
+		next.NodeName, next.Assumed = node, node != ""
+		next.Volumes = s.storage.resolve(&next, entry.mounts)
+		return s.publishPod(entry, &next) | s.resolveVolumes(s.storage.competingPods(entry.mounts))
+	})
+}
+
+func (s *Cache) applyPod(object *corev1.Pod, gone bool) Change {
+	name := nameOf(object)
+	entry := s.pods.entries[name]
+	if gone || !occupiesOrNeedsNode(object) {
+		if entry == nil {
+			return 0
+		}
+		delete(s.pods.entries, name)
+		s.recordPodEnd(entry.pod, object)
+		return s.removePod(entry)
+	}
+	if entry == nil {
+		entry = &podEntry{}
+		s.pods.entries[name] = entry
+	}
+	entry.unadmitted = nil
+	if s.offline && object.UID == "" {
+		entry.unadmitted, object = object, s.admission.admit(object)
+	}
+	pod := podOf(object, s.offline)
+	if held := entry.pod; held != nil && held.Assumed && held.UID == pod.UID && pod.NodeName == "" {
+		pod.NodeName, pod.Assumed = held.NodeName, true
+	}
+	shape := s.shapeOf(object, pod.Owner)
+	if entry.pod == nil || entry.pod.UID != pod.UID {
+		entry.created = nil
+		if pod.UID != "" && pod.NodeName == "" {
+			entry.created = shape.Shape
+		}
+	}
+	entry.object = object
+	return s.setPod(entry, pod, shape, mountsOf(object, pod.Name))
+}
+
+// occupiesOrNeedsNode reports whether a pod has room or needs some. A DaemonSet's pod that has no node yet is only there to
+// be bound: its room is counted through its DaemonSet.
+func occupiesOrNeedsNode(pod *corev1.Pod) bool {
+	if phase := pod.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed {
+		return false
+	}
+	return pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil && (!cluster.IsDaemon(ownerOf(pod), pod.Annotations) || targetNodeOf(pod) != "")
+}
+
+func (s *Cache) shapeOf(pod *corev1.Pod, owner cluster.Owner) *internedShape {
+	if s.claimedByFargate(pod) {
+		pod = new(*pod)
+		pod.Spec.SchedulerName = cluster.FargateScheduler
+	}
+	needs := cluster.NeedsOf(pod)
+	if cluster.IsDaemon(owner, pod.Annotations) && needs.Affinity != nil {
+		// Its node affinity names its node, which would give every one of them a shape of its own.
+		needs.Affinity = &corev1.Affinity{PodAffinity: needs.Affinity.PodAffinity, PodAntiAffinity: needs.Affinity.PodAntiAffinity}
+	}
+	return s.shapes.acquire(pod.Namespace, pod.Labels, &needs)
+}
+
+// setPod takes over the caller's use of the shape.
+func (s *Cache) setPod(entry *podEntry, pod *cluster.Pod, shape *internedShape, mounts []mount) Change {
+	if entry.shape != nil {
+		s.shapes.release(entry.shape)
+	}
+	held, next := entry.heldMounts(), lo.Ternary(pod.NodeName == "", nil, mounts)
+	s.storage.remount(entry, mounts)
+	entry.shape, pod.Shape, pod.Volumes = shape, shape.Shape, s.storage.resolve(pod, mounts)
+	s.followOwner(entry, entry.pod, pod)
+	s.setSuccessor(entry, pod)
+	change := s.publishPod(entry, pod)
+	if slices.Equal(held, next) {
+		return change
+	}
+	return change | s.resolveVolumes(s.storage.competingPods(slices.Concat(held, next)))
+}
+
+func (s *Cache) removePod(entry *podEntry) Change {
+	held := entry.heldMounts()
+	s.shapes.release(entry.shape)
+	s.storage.remount(entry, nil)
+	s.followOwner(entry, entry.pod, nil)
+	s.releaseSuccessor(entry)
+	return s.publishPod(entry, nil) | s.resolveVolumes(s.storage.competingPods(held))
+}
+
+// heldMounts returns the claims that the pod may keep others from, which are none until it is bound.
+func (e *podEntry) heldMounts() []mount {
+	if e.pod == nil || e.pod.NodeName == "" {
+		return nil
+	}
+	return e.mounts
+}
+
+func (s *Cache) resolveVolumes(entries sets.Set[*podEntry]) Change {
+	var change Change
+	for entry := range entries {
+		next := *entry.pod
+		next.Volumes = s.storage.resolve(&next, entry.mounts)
+		change |= s.publishPod(entry, &next)
+	}
+	return change
+}
+
+// publishPod puts the next state of a pod, or nil for none, where snapshots take it from.
+func (s *Cache) publishPod(entry *podEntry, next *cluster.Pod) Change {
+	old := entry.pod
+	if old != nil && next != nil && samePod(old, next) {
+		return 0
+	}
+	entry.pod = next
+	moved := old == nil || next == nil || old.NodeName != next.NodeName || old.UID != next.UID
+	moved = moved || old.Terminating() != next.Terminating()
+	var change Change
+	if next != nil {
+		change |= s.relist(next, nil, next, moved)
+	}
+	if old != nil {
+		change |= s.relist(old, old, nil, moved)
+	}
+	s.trackPendingDaemon(old, next)
+	return change
+}
+
+// relist edits the list that the pod belongs in.
+func (s *Cache) relist(pod, remove, add *cluster.Pod, moved bool) Change {
+	if pod.NodeName == "" {
+		lo.Ternary(pod.TargetNode == "", &s.pods.pending, &s.pods.pendingDaemons).replace(remove, add)
+		s.pods.pendingByReplicaSet = nil
+		return PendingPods
+	}
+	s.nodes.edit(pod.NodeName, func(entry *nodeEntry) {
+		entry.pods.replace(remove, add)
+		entry.podsMoved = entry.podsMoved || moved && !pod.BelongsToNode()
+	})
+	return BoundPods
+}
+
+func samePod(p *cluster.Pod, other *cluster.Pod) bool {
+	return p.UID == other.UID && p.Shape == other.Shape && p.NodeName == other.NodeName && p.Assumed == other.Assumed &&
+		p.Unschedulable == other.Unschedulable && p.Gated == other.Gated && p.NominatedNode == other.NominatedNode &&
+		p.Ready == other.Ready && p.Starting == other.Starting && p.Owner == other.Owner && p.Released == other.Released &&
+		p.Disrupted == other.Disrupted &&
+		p.Created.Equal(other.Created) && p.DeletedAt.Equal(other.DeletedAt) && p.GracePeriod == other.GracePeriod &&
+		p.Successor == other.Successor && maps.Equal(p.Annotations, other.Annotations) && reflect.DeepEqual(p.Volumes, other.Volumes)
+}
+
+// readmit follows a change to the objects that admission reads, which a file may list after the pods.
+func (s *Cache) readmit() {
+	for _, entry := range s.pods.entries {
+		if entry.unadmitted != nil {
+			next := *entry.pod
+			admitted := s.admission.admit(entry.unadmitted)
+			if entry.object != nil {
+				entry.object = admitted
+			}
+			s.setPod(entry, &next, s.shapeOf(admitted, next.Owner), entry.mounts)
+		}
+	}
+}

@@ -1,0 +1,204 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// predictor says what a source's new node of any type will be: the estimate, corrected by the lessons.
+type predictor struct {
+	source *sourceEntry
+	common clusterProfile
+	// references is sorted by size, and twins holds the same lessons by type.
+	references []reference
+	byType     map[string]*profile
+	families   sets.Set[string]
+	facts      []fact
+	// daemonSets are those whose size has been seen to differ from their template's.
+	daemonSets []*cluster.Daemon
+	// volumeCaps holds the attachment limits that come from a driver, whatever the type.
+	volumeCaps map[string]int
+
+	// These are filled as they are asked for, so that types share what they can.
+	evidence     map[typeTraits][]evidence
+	volumeLimits map[int]map[string]int
+	daemons      map[reading]*cluster.Daemon
+}
+
+func (s *Cache) newPredictor(src *sourceEntry, profiles []*profile) *predictor {
+	p := &predictor{
+		source: src, common: s.learning.common, byType: map[string]*profile{}, families: sets.Set[string]{},
+		evidence: map[typeTraits][]evidence{}, volumeLimits: map[int]map[string]int{}, daemons: map[reading]*cluster.Daemon{},
+	}
+	for _, l := range profiles {
+		if t := s.catalog.Type(l.instanceType); t != nil {
+			p.references, p.byType[t.Name] = append(p.references, reference{l, t}), l
+			p.families.Insert(t.Family())
+		}
+	}
+	slices.SortStableFunc(p.references, func(a, b reference) int { return a.VCPU - b.VCPU })
+	p.facts, p.volumeCaps = factsOf(p.references), p.findVolumeCaps()
+	for _, daemon := range s.daemons.list {
+		name := daemonSetName(daemon)
+		if p.common.daemonSets[name] != nil || slices.Contains(p.facts, fact{factDaemonSet, name}) {
+			p.daemonSets = append(p.daemonSets, daemon)
+		}
+	}
+	return p
+}
+
+func (p *predictor) sameInputs(other *predictor) bool {
+	sameReference := func(a, b reference) bool {
+		return a.InstanceType == b.InstanceType && a.settled == b.settled && maps.Equal(a.facts, b.facts)
+	}
+	return slices.EqualFunc(p.references, other.references, sameReference) && reflect.DeepEqual(p.common, other.common) &&
+		slices.EqualFunc(p.daemonSets, other.daemonSets, func(a, b *cluster.Daemon) bool { return *a == *b })
+}
+
+// memory returns a type's memory capacity, and 0 when no node has shown it.
+func (p *predictor) memory(t *catalog.InstanceType) int64 {
+	if twin := p.byType[t.Name]; twin != nil && twin.facts[fact{kind: factMemory}].amount > 0 {
+		return twin.facts[fact{kind: factMemory}].amount
+	}
+	if len(p.common.memory) == 0 {
+		return 0
+	}
+	return cmp.Or(p.common.memory[typeAndImage{t.Name, p.source.imageID(t)}], p.common.memory[typeAndImage{t.Name, ""}])
+}
+
+// allocatable returns what a type leaves for pods.
+func (p *predictor) allocatable(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
+	estimate := p.estimate(t, setup)
+	allocatable := estimate
+	for _, e := range p.evidenceFor(t) {
+		if e.kind != factAllocatable {
+			break
+		}
+		name, other := corev1.ResourceName(e.name), e.nearest(t)
+		shown := other.facts[e.fact].amount
+		switch {
+		case name == corev1.ResourceEphemeralStorage:
+			if setup.DiskGiB == 0 && (e.similarity == sameType || p.sameDisk(t, other.InstanceType)) {
+				allocatable.Storage = shown
+			}
+		case e.similarity == sameType:
+			allocatable = allocatable.With(name, shown)
+		default:
+			own, theirs := estimate.Get(name), p.estimate(other.InstanceType, setup).Get(name)
+			allocatable = allocatable.With(name, minusShortfall(name, own, theirs, shown))
+		}
+	}
+	return allocatable
+}
+
+// minusShortfall takes from a type's estimate what another type fell short of its own, or else each type of that size
+// would cost a launch. A smaller type loses a smaller part. A pod limit says nothing of types that have another.
+func minusShortfall(name corev1.ResourceName, own, theirs, shown int64) int64 {
+	if shown >= theirs || name == corev1.ResourcePods && own != theirs {
+		return own
+	}
+	return own - int64(float64(theirs-shown)*min(1, float64(own)/float64(theirs)))
+}
+
+// sameDisk reports whether a type keeps its pods' storage on the same disk as a teacher does. User data may have put
+// that on the teacher's local disks.
+func (p *predictor) sameDisk(t, teacher *catalog.InstanceType) bool {
+	return t.LocalNVMeGB == teacher.LocalNVMeGB || teacher.LocalNVMeGB == 0 && !t.UsesLocalDisks(p.source.provisioner.Spec.Provider)
+}
+
+// estimate is the formula's figure, given the memory and the extra resources that are declared or have been seen.
+func (p *predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
+	declared := p.source.declared(t)
+	setup.LearnedMemory, setup.Extra = p.memory(t), slices.Clip(declared)
+	for _, e := range p.evidenceFor(t) {
+		if e.kind != factResource {
+			continue
+		}
+		name, other := corev1.ResourceName(e.name), e.nearest(t)
+		amount := other.facts[e.fact].amount
+		switch {
+		case e.similarity == sameType && other.settled:
+		case slices.ContainsFunc(declared, func(d catalog.Amount) bool { return d.Name == name }):
+			continue
+		case isOfAccelerator(e.name, other.InstanceType):
+			// Devices may be shared out, but one node that has too few says nothing of another.
+			devices, theirs := int64(t.GPUCount+t.NeuronCount), int64(other.GPUCount+other.NeuronCount)
+			amount = max(amount*devices/theirs, t.Accelerators().Get(name))
+		}
+		setup.Extra = append(setup.Extra, catalog.Amount{Name: name, Value: amount})
+	}
+	_, allocatable := catalog.Size(t, setup)
+	return allocatable
+}
+
+// labels returns those that something else will put on a node of a type. It is nil when there are none.
+func (p *predictor) labels(t *catalog.InstanceType) labels.Set {
+	var set labels.Set
+	for _, e := range p.evidenceFor(t) {
+		if e.kind == factLabel {
+			set = withEntry(set, e.name, e.references[0].facts[e.fact].text)
+		}
+	}
+	return set
+}
+
+// findVolumeCaps takes the highest limit that any type has shown. For EBS that is a cap only if some type has shown
+// less than its network interfaces can explain.
+func (p *predictor) findVolumeCaps() map[string]int {
+	caps, capsEBS := map[string]int{}, false
+	for _, other := range p.references {
+		for f, v := range other.facts {
+			if f.kind == factVolumeLimit {
+				caps[f.name] = max(caps[f.name], int(v.amount))
+			}
+		}
+		lowest := catalog.VolumeLimit(other.InstanceType, p.source.provisioner.Spec.Provider)
+		if other.SharesAttachments() {
+			lowest -= other.MaxENIs - 1
+		}
+		// The driver's own figure for Xen types is one below EC2's.
+		shown, has := other.facts[fact{factVolumeLimit, ebsDriver}]
+		capsEBS = capsEBS || has && int(shown.amount) < lowest-1
+	}
+	if !capsEBS {
+		delete(caps, ebsDriver)
+	}
+	return caps
+}
+
+// volumeLimitsOf returns a map that must not be modified. A twin only lowers the limit for EBS, since the driver
+// counts the network interfaces when it starts, before the pods have come.
+func (p *predictor) volumeLimitsOf(t *catalog.InstanceType, setup catalog.Setup) map[string]int {
+	usable := -1
+	if t.MaxEBSAttachments > 0 {
+		usable = catalog.UsableVolumes(t, setup)
+	}
+	twin := p.byType[t.Name]
+	if shared, done := p.volumeLimits[usable]; done && twin == nil {
+		return shared
+	}
+	limits := maps.Clone(p.volumeCaps)
+	if twin != nil {
+		for f, v := range twin.facts {
+			if f.kind == factVolumeLimit {
+				limits[f.name] = int(v.amount)
+			}
+		}
+	}
+	if shown, limited := limits[ebsDriver]; usable >= 0 && (!limited || usable < shown) {
+		limits[ebsDriver] = usable
+	}
+	if twin == nil {
+		p.volumeLimits[usable] = limits
+	}
+	return limits
+}

@@ -1,0 +1,186 @@
+package state
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// A quota is shared with the rest of the account, so its size does not say how much is left. A refusal does: less than
+// the refused instance needs. Each refusal thus caps the vCPUs that our Machines can have, and lowers the cap of the last.
+
+const (
+	// firstQuotaRetry is how long pending pods wait before they find out whether a quota has more room.
+	firstQuotaRetry = time.Minute
+	// longestQuotaMemory bounds the wait of disruption, for which each try costs an action that is undone.
+	longestQuotaMemory = 30 * time.Minute
+)
+
+type quotaTable struct {
+	records []*quotaRecord
+	// usage is nil when a Machine has changed since it was counted.
+	usage map[cluster.QuotaName]quotaUsage
+}
+
+// quotaRecord holds the refusals of one round: those from the first until retryAt.
+type quotaRecord struct {
+	name   cluster.QuotaName
+	bounds []*quotaBound
+	size   *int
+	reason string
+	// rounds counts the earlier ones. Each doubles the waits.
+	rounds             int
+	retryAt, keepUntil time.Time
+}
+
+// quotaBound is one refusal.
+type quotaBound struct {
+	// launched is what Machines had at the time, and refused is the size of the instance.
+	launched, refused int
+	// open names the Machines whose call was under way. Those that turn out to have an instance are added to launched.
+	open []string
+}
+
+type quotaUsage struct {
+	launched, planned int
+	open              []string
+}
+
+// AddQuotaRefusals remembers those of one reply, before its Machines are given their instances. Pending pods try for more
+// after a minute, which doubles up to the time given while refusals go on. For disruption it doubles from that time.
+func (s *Cache) AddQuotaRefusals(refusals []cluster.QuotaRefusal, now time.Time, ttl time.Duration) {
+	s.change(func() (change Change) {
+		for _, refusal := range refusals {
+			t := s.catalog.Type(refusal.InstanceType)
+			if t == nil {
+				continue
+			}
+			name := cluster.QuotaName{refusal.CapacityType, t.QuotaClass()}
+			record, usage := s.quotas.currentRound(name, now, ttl), s.quotaUsage()[name]
+			record.bounds = append(record.bounds, &quotaBound{launched: usage.launched, refused: t.VCPU, open: slices.Clone(usage.open)})
+			record.size, record.reason = cmp.Or(refusal.Size, record.size), refusal.Reason
+			change = NodeSources
+		}
+		return change
+	})
+}
+
+func (t *quotaTable) currentRound(name cluster.QuotaName, now time.Time, ttl time.Duration) *quotaRecord {
+	record, known := lo.Find(t.records, func(r *quotaRecord) bool { return r.name == name })
+	if known && now.Before(record.retryAt) {
+		return record
+	}
+	rounds := 0
+	if known {
+		rounds = record.rounds + 1
+	} else {
+		record = &quotaRecord{}
+		t.records = append(t.records, record)
+	}
+	doublings := min(rounds, 10)
+	*record = quotaRecord{
+		name: name, rounds: rounds,
+		retryAt:   now.Add(min(firstQuotaRetry<<doublings, ttl)),
+		keepUntil: now.Add(min(ttl<<doublings, max(longestQuotaMemory, ttl))),
+	}
+	return record
+}
+
+// knownQuotas forgets a quota that a launch has shown to be larger.
+func (s *Cache) knownQuotas(now time.Time) []cluster.Quota {
+	var quotas []cluster.Quota
+	var kept []*quotaRecord
+	for _, record := range s.quotas.records {
+		quota := s.quotaOf(record, now)
+		if quota.Launched > max(quota.Limit, quota.Proven) || now.Sub(record.keepUntil) > longestQuotaMemory {
+			continue
+		}
+		kept = append(kept, record)
+		if now.Before(record.keepUntil) {
+			quotas = append(quotas, quota)
+		}
+	}
+	s.quotas.records = kept
+	slices.SortFunc(quotas, func(a, b cluster.Quota) int {
+		return cmp.Or(cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Class, b.Class))
+	})
+	return quotas
+}
+
+func (s *Cache) quotaOf(record *quotaRecord, now time.Time) cluster.Quota {
+	usage := s.quotaUsage()[record.name]
+	quota := cluster.Quota{
+		QuotaName: record.name, Limit: lo.FromPtrOr(record.size, math.MaxInt), Launched: usage.launched, Planned: usage.planned,
+		Size: record.size, Reason: record.reason, RetryDue: !now.Before(record.retryAt),
+	}
+	for _, bound := range record.bounds {
+		undecided := s.settleBound(record.name, bound)
+		quota.Limit = min(quota.Limit, bound.launched+undecided+bound.refused-1)
+		quota.Proven = max(quota.Proven, bound.launched)
+	}
+	return quota
+}
+
+// settleBound takes in the outcomes of a bound's open Machines, and returns the most that the rest may add.
+func (s *Cache) settleBound(name cluster.QuotaName, bound *quotaBound) (undecided int) {
+	var open []string
+	for _, machineName := range bound.open {
+		switch entry := s.nodes.byMachineName[machineName]; {
+		case entry == nil:
+		case entry.machine.AwaitsLaunch():
+			open = append(open, machineName)
+			undecided += s.vCPUsOf(entry.machine)[name]
+		case entry.machine.Status.InstanceID != "":
+			bound.launched += s.vCPUsOf(entry.machine)[name]
+		}
+	}
+	bound.open = open
+	return undecided
+}
+
+// quotaUsage counts an instance until its Machine has gone, since EC2 may count it while it shuts down.
+func (s *Cache) quotaUsage() map[cluster.QuotaName]quotaUsage {
+	if s.quotas.usage != nil {
+		return s.quotas.usage
+	}
+	s.quotas.usage = map[cluster.QuotaName]quotaUsage{}
+	for _, entry := range s.nodes.byMachineName {
+		machine := entry.machine
+		for name, vCPUs := range s.vCPUsOf(machine) {
+			usage := s.quotas.usage[name]
+			switch {
+			case machine.Status.InstanceID != "":
+				usage.launched += vCPUs
+			case machine.AwaitsLaunch():
+				usage.planned += vCPUs
+				usage.open = append(usage.open, machine.Name)
+			case machine.DeletionTimestamp == nil && phaseOfNew(&cluster.Node{Machine: machine}) == cluster.Booting:
+				usage.planned += vCPUs
+			}
+			s.quotas.usage[name] = usage
+		}
+	}
+	return s.quotas.usage
+}
+
+// vCPUsOf returns what a Machine takes of each quota. Before its launch, that is its largest candidate under each.
+func (s *Cache) vCPUsOf(machine *v1alpha1.Machine) map[cluster.QuotaName]int {
+	candidates := machine.Spec.Candidates
+	if launched := machine.Status.InstanceType; launched != "" {
+		candidates = []v1alpha1.Candidate{{InstanceType: launched}}
+	}
+	vCPUs := map[cluster.QuotaName]int{}
+	for _, candidate := range candidates {
+		if t := s.catalog.Type(candidate.InstanceType); t != nil {
+			name := cluster.QuotaName{cmp.Or(machine.Status.CapacityType, machine.Spec.CapacityType), t.QuotaClass()}
+			vCPUs[name] = max(vCPUs[name], t.VCPU)
+		}
+	}
+	return vCPUs
+}

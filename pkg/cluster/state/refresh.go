@@ -1,0 +1,116 @@
+package state
+
+import (
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// Snapshot returns the cluster as it is now. It derives again only what has changed since the last one.
+func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.versions.age(now)
+	s.refresh(now)
+	s.actions.refresh(s.nodes.sorted.list())
+	return &cluster.Snapshot{
+		Now:               now,
+		Offline:           s.offline,
+		Policy:            policy,
+		Catalog:           s.catalog,
+		NodeSources:       s.nodeSources(now),
+		Nodes:             s.nodes.sorted.list(),
+		ShuttingDown:      s.nodes.shuttingDown.list(),
+		Pending:           s.pods.pending.list(),
+		PendingDaemons:    s.pods.pendingDaemons.list(),
+		Controllers:       s.controllers.list(),
+		Actions:           s.actions.sorted,
+		ActionsByID:       s.actions.byID,
+		Daemons:           s.daemons.list,
+		Namespaces:        s.namespaces.labels(&s.shapes),
+		DisruptionBudgets: s.budgets.sorted.list(),
+		Storage:           s.storage.list(),
+		FargateProfiles:   s.fargate,
+		Used:              s.nodes.totals.all,
+		ReservationSlots:  s.reservationSlots(),
+		Quotas:            s.knownQuotas(now),
+		NextExpiry:        s.nextExpiry(now),
+	}
+}
+
+// refresh takes its steps in the order that they depend on each other.
+func (s *Cache) refresh(now time.Time) {
+	if s.stale&staleAdmission != 0 && s.offline {
+		s.readmit()
+	}
+	if s.stale&staleAdmission != 0 {
+		for owner := range s.templates.byOwner {
+			s.refreshSuccessors(owner)
+		}
+	}
+	s.expandWorkloads()
+	if s.stale&staleDaemons != 0 {
+		s.refreshDaemons()
+	}
+	s.learn(now)
+	s.expireShortages(now)
+	s.refreshOfferingSets()
+	s.invalidateNodes()
+	for entry := range s.nodes.dirty {
+		node, capacity := s.describe(entry, now)
+		s.nodes.publish(entry, node, capacity)
+	}
+	if len(s.nodes.dirty) > 0 {
+		s.nodes.dirty = sets.Set[*nodeEntry]{} // A map that was once large is slow to range over.
+	}
+	s.stale, s.shapes.changed, s.hasSnapshot = 0, false, true
+}
+
+// invalidateNodes finds the nodes that a change elsewhere bears on.
+func (s *Cache) invalidateNodes() {
+	t := &s.nodes
+	if s.stale&(staleAllNodes|stalePredictions) != 0 {
+		for _, table := range []map[string]*nodeEntry{t.byNodeName, t.byMachineName} {
+			for _, entry := range table {
+				if entry.published != nil && (s.stale&staleAllNodes != 0 || dependsOnPrediction(entry.published)) {
+					t.dirty.Insert(entry)
+				}
+			}
+		}
+	}
+	for entry := range t.expecting {
+		if s.expectedPodsAreStale(entry.published) {
+			t.dirty.Insert(entry)
+		}
+	}
+}
+
+func (s *Cache) nextExpiry(now time.Time) time.Time {
+	var next time.Time
+	consider := func(end time.Time) {
+		if end.After(now) && (next.IsZero() || end.Before(next)) {
+			next = end
+		}
+	}
+	for _, shortage := range s.shortages {
+		consider(shortage.Until)
+	}
+	for _, shortage := range s.inferred {
+		consider(shortage.until)
+	}
+	for _, record := range s.quotas.records {
+		consider(record.keepUntil)
+	}
+	for _, settles := range s.learning.settling {
+		consider(settles)
+	}
+	for _, src := range s.sources {
+		consider(src.nextExpiry)
+		if backoff := src.provisioner.Status.Backoff; backoff != nil {
+			consider(backoff.Until.Time)
+		}
+	}
+	return next
+}

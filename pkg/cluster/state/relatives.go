@@ -1,0 +1,171 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
+
+// A teacher is a lesson with its type.
+type reference struct {
+	*profile
+	*catalog.InstanceType
+}
+
+// similarity says how near a teacher is to a type. For each fact, the nearest that have a say decide.
+type similarity int
+
+const (
+	sameType similarity = iota
+	sameFamily
+	// sameAccelerator includes having none.
+	sameAccelerator
+	sameGPUMaker
+	// noAccelerator teaches any type, since what is on a Supplier's plain nodes is likely to be on all of them.
+	noAccelerator
+	unrelated
+)
+
+// typeTraits is the types that the same teachers are near to.
+type typeTraits struct{ instanceType, family, accelerator, gpuMaker string }
+
+func typeTraitsOf(t *catalog.InstanceType) typeTraits {
+	k := typeTraits{instanceType: t.Name, family: t.Family(), gpuMaker: t.GPUManufacturer}
+	switch {
+	case t.GPUCount > 0:
+		k.accelerator = t.GPUName
+	case t.Accelerated():
+		k.accelerator = t.Family()
+	}
+	return k
+}
+
+func (k typeTraits) similarity(teacher typeTraits) similarity {
+	switch {
+	case k.instanceType == teacher.instanceType:
+		return sameType
+	case k.family == teacher.family:
+		return sameFamily
+	case k.accelerator == teacher.accelerator:
+		return sameAccelerator
+	case k.gpuMaker != "" && k.gpuMaker == teacher.gpuMaker:
+		return sameGPUMaker
+	case teacher.accelerator == "":
+		return noAccelerator
+	default:
+		return unrelated
+	}
+}
+
+// evidence is one fact, with the teachers that a kin takes it from. They are sorted by size.
+type evidence struct {
+	fact
+	similarity similarity
+	references []reference
+}
+
+// nearest returns the largest teacher that is no larger than a type, or else the smallest.
+func (e evidence) nearest(t *catalog.InstanceType) reference {
+	larger := slices.IndexFunc(e.references, func(other reference) bool { return other.VCPU > t.VCPU })
+	if larger < 0 {
+		larger = len(e.references)
+	}
+	return e.references[max(larger-1, 0)]
+}
+
+// evidenceFor returns the facts that hold for a type, sorted. Volume limits and memory capacity have rules of their own.
+func (p *predictor) evidenceFor(t *catalog.InstanceType) []evidence {
+	if len(p.references) == 0 {
+		return nil
+	}
+	k := typeTraitsOf(t)
+	if p.byType[t.Name] == nil {
+		k.instanceType = ""
+	}
+	if !p.families.Has(k.family) {
+		k.family = ""
+	}
+	if found, done := p.evidence[k]; done {
+		return found
+	}
+	var bySimilarity [unrelated + 1][]reference
+	for _, other := range p.references {
+		near := k.similarity(typeTraitsOf(other.InstanceType))
+		bySimilarity[near] = append(bySimilarity[near], other)
+	}
+	var found []evidence
+	for _, f := range p.facts {
+		for near, references := range bySimilarity[:unrelated] {
+			e, decided := gatherEvidence(f, similarity(near), references)
+			if len(e.references) > 0 {
+				found = append(found, e)
+			}
+			if decided {
+				break
+			}
+		}
+	}
+	p.evidence[k] = found
+	return found
+}
+
+// gatherEvidence reports whether some teachers decide a fact. It holds only if they all agree that it does.
+func gatherEvidence(f fact, near similarity, references []reference) (e evidence, decided bool) {
+	e = evidence{fact: f, similarity: near}
+	for _, other := range references {
+		value, has := other.facts[f]
+		switch {
+		case !has && other.settled && f.optional():
+			return evidence{}, true
+		case !has:
+		case !transfers(reading{f, value}, other.InstanceType, near):
+			return evidence{}, true
+		case f.kind == factLabel && len(e.references) > 0 && value != e.references[0].facts[f]:
+			return evidence{}, true
+		default:
+			e.references = append(e.references, other)
+		}
+	}
+	return e, len(e.references) > 0
+}
+
+// transfers reports whether what a teacher shows could be true of a type so near to it.
+func transfers(r reading, teacher *catalog.InstanceType, near similarity) bool {
+	switch {
+	case near == sameType:
+		return true
+	case r.kind == factResource:
+		return !isTiedToType(r.fact) && (near < sameGPUMaker || !isOfAccelerator(r.name, teacher))
+	case r.kind != factLabel:
+		return true
+	case r.value.text == teacher.Name:
+		return false
+	case near > sameFamily && strings.HasPrefix(r.name, "feature.node.kubernetes.io/cpu-"):
+		return false
+	default: // Between GPU models, a flag says that there is a GPU, and other labels say which.
+		return near != sameGPUMaker || r.value.text == "true"
+	}
+}
+
+// isOfAccelerator reports whether a resource is named by the maker of a type's accelerator, as nvidia.com/mig-1g.5gb is.
+func isOfAccelerator(resource string, t *catalog.InstanceType) bool {
+	domain, _, _ := strings.Cut(resource, "/")
+	return slices.ContainsFunc(t.Accelerators().Extended, func(device catalog.Amount) bool {
+		return strings.HasPrefix(string(device.Name), domain+"/")
+	})
+}
+
+// factsOf lists what evidenceFor weighs.
+func factsOf(references []reference) []fact {
+	facts := map[fact]bool{}
+	for _, other := range references {
+		for f := range other.facts {
+			if f.kind != factMemory && f.kind != factVolumeLimit {
+				facts[f] = true
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(facts), fact.compare)
+}

@@ -1,0 +1,105 @@
+package state
+
+import (
+	"maps"
+	"slices"
+	"unique"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// shapeTable interns shapes and needs by their encoding, and frees them with their last user.
+type shapeTable struct {
+	shapes map[string]*internedShape
+	needs  map[string]*internedNeeds
+	byID   map[string][]*internedShape
+	// namespaces counts the shapes in each.
+	namespaces        map[string]int
+	namespacesChanged bool
+	// changed is set when a shape comes or goes.
+	changed bool
+	encoder cluster.ShapeEncoder
+}
+
+type internedShape struct {
+	*cluster.Shape
+	key   string
+	needs *internedNeeds
+	users int
+}
+
+type internedNeeds struct {
+	*cluster.Needs
+	key   string
+	users int
+}
+
+func newShapeTable() shapeTable {
+	return shapeTable{
+		shapes:     map[string]*internedShape{},
+		needs:      map[string]*internedNeeds{},
+		byID:       map[string][]*internedShape{},
+		namespaces: map[string]int{},
+	}
+}
+
+// acquire returns the one shape that is like this. It must be released again.
+func (t *shapeTable) acquire(namespace string, labels map[string]string, needs *cluster.Needs) *internedShape {
+	key := t.encoder.Encode(namespace, labels, needs)
+	shape := t.shapes[string(key.Key)]
+	if shape == nil {
+		shape = &internedShape{key: string(key.Key)}
+		shape.needs = t.acquireNeeds(shape.key[:key.NeedsLen], needs)
+		shape.Shape = &cluster.Shape{
+			ID:        key.ID(),
+			Namespace: unique.Make(namespace).Value(), // Planning reads that of every shape, which is quicker from one place.
+			Labels:    maps.Clone(labels),
+			Needs:     shape.needs.Needs,
+		}
+		t.shapes[shape.key], t.changed = shape, true
+		t.byID[shape.ID] = append(t.byID[shape.ID], shape)
+		t.namespacesChanged = addCount(t.namespaces, namespace, 1) || t.namespacesChanged
+	}
+	shape.users++
+	return shape
+}
+
+func (t *shapeTable) acquireNeeds(key string, needs *cluster.Needs) *internedNeeds {
+	interned := t.needs[key]
+	if interned == nil {
+		interned = &internedNeeds{Needs: needs.Clone(), key: key}
+		t.needs[key] = interned
+	}
+	interned.users++
+	return interned
+}
+
+func (t *shapeTable) release(shape *internedShape) {
+	if shape.users--; shape.users > 0 {
+		return
+	}
+	t.changed = true
+	delete(t.shapes, shape.key)
+	t.byID[shape.ID] = slices.DeleteFunc(t.byID[shape.ID], func(other *internedShape) bool { return other == shape })
+	if len(t.byID[shape.ID]) == 0 {
+		delete(t.byID, shape.ID)
+	}
+	if shape.needs.users--; shape.needs.users == 0 {
+		delete(t.needs, shape.needs.key)
+	}
+	t.namespacesChanged = addCount(t.namespaces, shape.Namespace, -1) || t.namespacesChanged
+}
+
+// withID returns the shape with this ID, or nil. One without the binding labels, as pending pods have, comes first.
+func (t *shapeTable) withID(id string) *cluster.Shape {
+	var first *internedShape
+	for _, shape := range t.byID[id] {
+		if first == nil || shape.key < first.key {
+			first = shape
+		}
+	}
+	if first == nil {
+		return nil
+	}
+	return first.Shape
+}

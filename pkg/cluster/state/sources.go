@@ -1,0 +1,169 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
+)
+
+// sourceEntry is a Provisioner, and what has been derived from it.
+type sourceEntry struct {
+	provisioner *v1alpha1.Provisioner
+	// pool is set when the Provisioner only stands in for one, and sharedKubelet is then what its types all get.
+	pool          v1alpha1.Pool
+	sharedKubelet v1alpha1.Kubelet
+	pricing       cluster.CostModel
+	// fingerprint records the settings that its lessons depend on.
+	fingerprint string
+	// predictor applies its lessons. toRecord is what its status should hold of them, and nextLapse when one next ends.
+	predictor  *predictor
+	toRecord   []v1alpha1.LearnedCapacity
+	nextExpiry time.Time
+
+	offerings      *cluster.OfferingSet
+	offeringsStale bool
+	whyEmpty       string
+}
+
+func newSource(provisioner *v1alpha1.Provisioner) *sourceEntry {
+	return &sourceEntry{
+		provisioner: provisioner, pricing: cluster.NewCostModel(&provisioner.Spec), offeringsStale: true,
+		fingerprint: fingerprint.Sizing(fingerprint.Of(provisioner.Spec)),
+	}
+}
+
+// defaultSource stands in for the Provisioner of a node that has none.
+var defaultSource = newSource(&v1alpha1.Provisioner{})
+
+func (s *Cache) sourceOf(name string) *sourceEntry { return cmp.Or(s.sources[name], defaultSource) }
+
+func (f *sourceEntry) setup() catalog.Setup {
+	spec, status := &f.provisioner.Spec, &f.provisioner.Status
+	return catalog.Setup{
+		Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: status.IPv6,
+		RootDevice: lo.FirstOrEmpty(status.AMIs).RootDevice,
+	}
+}
+
+func (f *sourceEntry) imageID(t *catalog.InstanceType) string {
+	image, _ := catalog.ImageFor(t, f.provisioner.Status.AMIs)
+	return image.ID
+}
+
+func (f *sourceEntry) zoneID(zone string) string {
+	subnet, _ := lo.Find(f.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) bool { return subnet.Zone == zone })
+	return subnet.ZoneID
+}
+
+func (s *Cache) applyProvisioner(next *v1alpha1.Provisioner, gone bool) Change {
+	held := s.sources[next.Name]
+	switch {
+	case gone && held == nil:
+		return 0
+	case gone:
+		delete(s.sources, next.Name)
+	case held == nil || held.provisioner == next || !sameOfferingInputs(held.provisioner, next):
+		s.sources[next.Name] = newSource(next)
+		s.sources[next.Name].offerings = lo.FromPtr(held).offerings
+	default:
+		old := held.provisioner
+		held.provisioner = next
+		if !reflect.DeepEqual(old.Status.Learned, next.Status.Learned) {
+			s.stale |= staleProfiles
+		}
+		return lo.Ternary(reflect.DeepEqual(withoutTotals(old), withoutTotals(next)), 0, NodeSources)
+	}
+	s.stale |= staleAllNodes
+	return NodeSources
+}
+
+func sameOfferingInputs(a, b *v1alpha1.Provisioner) bool {
+	return reflect.DeepEqual(a.Spec, b.Spec) && reflect.DeepEqual(a.Status.Resolved, b.Status.Resolved)
+}
+
+// withoutTotals leaves out what only reports on the Machines.
+func withoutTotals(provisioner *v1alpha1.Provisioner) v1alpha1.Provisioner {
+	rest := *provisioner
+	rest.TypeMeta, rest.ResourceVersion, rest.ManagedFields = metav1.TypeMeta{}, "", nil
+	rest.Status.Resources, rest.Status.PricePerHour = nil, ""
+	return rest
+}
+
+func (s *Cache) refreshOfferingSets() {
+	for _, src := range s.sources {
+		if !src.offeringsStale && s.stale&staleOfferings == 0 {
+			continue
+		}
+		var menu *cluster.OfferingSet
+		build := lo.Ternary(src.pool == nil, s.buildOfferingSet, s.poolOfferingSet)
+		if menu, src.whyEmpty = build(src); !reflect.DeepEqual(menu, src.offerings) {
+			src.offerings = menu
+		}
+		src.offeringsStale = false
+	}
+}
+
+func (s *Cache) nodeSources(now time.Time) []*cluster.NodeSource {
+	nodeSources := make([]*cluster.NodeSource, 0, len(s.sources))
+	for name, src := range s.sources {
+		source := &cluster.NodeSource{
+			Name:        name,
+			Provisioner: src.provisioner,
+			Weight:      src.provisioner.Spec.Weight,
+			Limits:      src.provisioner.Spec.Limits,
+			Used:        s.nodes.totals.bySource[name],
+			NotReady:    cmp.Or(s.whyNotReady(src, now), src.whyEmpty),
+			WhyEmpty:    src.whyEmpty,
+			Learned:     src.toRecord,
+			OfferingSet: src.offerings,
+		}
+		if src.pool != nil {
+			source.Provisioner, source.Pool = nil, src.pool
+		}
+		nodeSources = append(nodeSources, source)
+	}
+	slices.SortFunc(nodeSources, func(a, b *cluster.NodeSource) int {
+		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name))
+	})
+	return nodeSources
+}
+
+func (s *Cache) whyNotReady(src *sourceEntry, now time.Time) string {
+	var object metav1.Object = src.provisioner
+	conditions, needed := src.provisioner.Status.Conditions, []string{v1alpha1.ConditionReady}
+	if src.pool != nil {
+		object, conditions = src.pool, src.pool.PoolStatus().Conditions
+		needed = []string{v1alpha1.ConditionGroupReady, v1alpha1.ConditionMachinesKept}
+	}
+	switch {
+	case object.GetDeletionTimestamp() != nil:
+		return "it is being deleted"
+	case src.pool != nil && !v1alpha1.Autoscales(src.pool):
+		return "it does not scale with demand"
+	case s.offline:
+		return ""
+	}
+	for _, name := range needed {
+		switch condition := meta.FindStatusCondition(conditions, name); {
+		case condition == nil || condition.ObservedGeneration != object.GetGeneration():
+			return "its settings have not been resolved yet"
+		case condition.Status != metav1.ConditionTrue:
+			return "it is not ready: " + cmp.Or(condition.Message, condition.Reason)
+		}
+	}
+	if backoff := src.provisioner.Status.Backoff; backoff != nil && backoff.Until.After(now) {
+		return fmt.Sprintf("its launches pause until %s: %s", backoff.Until.UTC().Format(time.RFC3339), backoff.Message)
+	}
+	return ""
+}

@@ -1,0 +1,126 @@
+package state
+
+import (
+	"reflect"
+	"strconv"
+	"strings"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// templateTable holds what controllers make their pods from, and the running pods that each would replace.
+type templateTable struct {
+	byOwner map[cluster.WorkloadKey]*podTemplate
+	pods    index[cluster.WorkloadKey, *podEntry]
+}
+
+type podTemplate struct {
+	corev1.PodTemplateSpec
+	// revision is a StatefulSet's latest, which its pods get from the ordinal partition on.
+	revision  string
+	partition int
+}
+
+func newTemplateTable() templateTable {
+	return templateTable{byOwner: map[cluster.WorkloadKey]*podTemplate{}, pods: index[cluster.WorkloadKey, *podEntry]{}}
+}
+
+func trimTemplate(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
+	spec := trimPod(&corev1.Pod{Spec: template.Spec}).Spec
+	spec.Volumes = nil
+	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: template.Labels}, Spec: spec}
+}
+
+// templateOf returns nil for a controller whose template is of no use.
+func (s *Cache) templateOf(object metav1.Object) *podTemplate {
+	var template podTemplate
+	switch object := object.(type) {
+	case *appsv1.ReplicaSet:
+		template.PodTemplateSpec = object.Spec.Template
+	case *appsv1.Deployment:
+		if s.offline {
+			template.PodTemplateSpec = object.Spec.Template
+		}
+	case *appsv1.StatefulSet:
+		template.PodTemplateSpec, template.revision = object.Spec.Template, object.Status.UpdateRevision
+		partition := lo.FromPtr(lo.FromPtr(object.Spec.UpdateStrategy.RollingUpdate).Partition)
+		template.partition = int(lo.FromPtr(object.Spec.Ordinals).Start + partition)
+	}
+	if len(template.Spec.Containers) == 0 {
+		return nil
+	}
+	return &template
+}
+
+func (s *Cache) applyTemplate(object metav1.Object, gone bool) Change {
+	owner, _ := controllerOf(object)
+	var next *podTemplate
+	if !gone {
+		next = s.templateOf(object)
+	}
+	changed := !reflect.DeepEqual(s.templates.byOwner[owner], next)
+	if next == nil {
+		delete(s.templates.byOwner, owner)
+	} else {
+		s.templates.byOwner[owner] = next
+	}
+	if !changed {
+		return 0
+	}
+	return s.refreshSuccessors(owner)
+}
+
+// ownersOf returns the controllers whose template may describe a running pod, the nearest first. Files often have a
+// Deployment without its ReplicaSets.
+func (s *Cache) ownersOf(pod *cluster.Pod) (owners [2]cluster.WorkloadKey) {
+	if pod == nil || pod.NodeName == "" || pod.Assumed || (pod.Owner.Kind != cluster.KindReplicaSet && pod.Owner.Kind != cluster.KindStatefulSet) {
+		return owners
+	}
+	owners[0] = cluster.WorkloadKey{Namespace: pod.Namespace, Kind: pod.Owner.Kind, Name: pod.Owner.Name}
+	if s.offline {
+		owners[1] = pod.Workload()
+	}
+	return owners
+}
+
+// followOwner keeps the index of pods true as an entry goes from one pod to the next. Either may be nil.
+func (s *Cache) followOwner(entry *podEntry, old, next *cluster.Pod) {
+	before, after := s.ownersOf(old), s.ownersOf(next)
+	if before == after {
+		return
+	}
+	for _, owner := range before {
+		s.templates.pods.remove(owner, entry)
+	}
+	for _, owner := range after {
+		if owner.Name != "" {
+			s.templates.pods.add(owner, entry)
+		}
+	}
+}
+
+// templateFor returns what a running pod's successor will be made from, or nil if that is not known. It is newer than
+// the pod under a StatefulSet that has yet to update it.
+func (s *Cache) templateFor(pod *cluster.Pod) (template *podTemplate, newer bool) {
+	owners := s.ownersOf(pod)
+	template = s.templates.byOwner[owners[0]]
+	if template == nil && s.offline {
+		template = s.templates.byOwner[owners[1]]
+	}
+	if template == nil || template.revision == "" {
+		return template, false
+	}
+	if revision := pod.Shape.Labels[appsv1.StatefulSetRevisionLabel]; revision == "" || revision == template.revision {
+		return template, false
+	}
+	ordinal, err := strconv.Atoi(strings.TrimPrefix(pod.Name, pod.Owner.Name+"-"))
+	if err != nil || ordinal < template.partition {
+		return nil, false
+	}
+	return template, true
+}

@@ -1,0 +1,131 @@
+package state
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+)
+
+// cohort tallies what the nodes of one twinKey show.
+type cohort struct {
+	cohortKey
+	nodes, settled int
+	tallies        map[fact]*tally
+}
+
+// tally tallies one fact.
+type tally struct {
+	// recent holds the votes of the twins that have not settled.
+	votes, recent map[factValue]int
+	// total is the sum of the votes. listed counts abstentions too, and settled is the settled nodes among those.
+	total, listed, settled int
+}
+
+// record replaces a host's observation.
+func (l *learning) record(entry *nodeEntry, next observation) {
+	old := entry.observation
+	if old.key == next.key && old.settled == next.settled && slices.Equal(old.readings, next.readings) {
+		return
+	}
+	l.count(old, -1)
+	l.count(next, 1)
+	entry.observation = next
+}
+
+func (l *learning) count(o observation, change int) {
+	if len(o.readings) == 0 {
+		return
+	}
+	l.changed.Insert(o.key.source)
+	group := l.cohorts[o.key]
+	if group == nil {
+		group = &cohort{cohortKey: o.key, tallies: map[fact]*tally{}}
+		l.cohorts[o.key] = group
+	}
+	settled := 0
+	if o.settled {
+		settled = change
+	}
+	group.nodes += change
+	group.settled += settled
+	for _, r := range o.readings {
+		p := group.tallies[r.fact]
+		if p == nil {
+			p = &tally{votes: map[factValue]int{}, recent: map[factValue]int{}}
+			group.tallies[r.fact] = p
+		}
+		p.listed += change
+		p.settled += settled
+		if !r.isUnknown() {
+			p.total += change
+			addCount(p.votes, r.value, change)
+			if !o.settled {
+				addCount(p.recent, r.value, change)
+			}
+		}
+		if p.listed == 0 {
+			delete(group.tallies, r.fact)
+		}
+	}
+	if group.nodes == 0 {
+		delete(l.cohorts, o.key)
+	}
+}
+
+// outnumbers breaks a tie in the same way each time.
+func (t *cohort) outnumbers(other *cohort) bool {
+	return cmp.Or(t.nodes-other.nodes, cmp.Compare(t.image, other.image), cmp.Compare(t.fingerprint, other.fingerprint)) > 0
+}
+
+// tallyOf is empty for a fact that no twin lists.
+func (t *cohort) tallyOf(f fact) tally {
+	if p := t.tallies[f]; p != nil {
+		return *p
+	}
+	return tally{}
+}
+
+// lacking counts the settled twins that do not have a fact.
+func (t *cohort) lacking(f fact) int { return t.settled - t.tallyOf(f).settled }
+
+// typical returns the value that stands for all the twins, and how many of them bear it out. There must be a vote.
+func (p tally) typical(kind factKind) (value factValue, support int) {
+	values := slices.SortedFunc(maps.Keys(p.votes), factValue.compare)
+	switch kind {
+	case factLabel:
+		value = slices.MaxFunc(values, func(a, b factValue) int { return p.votes[a] - p.votes[b] })
+		return value, p.votes[value]
+	case factDaemonSet, factOtherDaemon:
+		slices.Reverse(values)
+		return p.median(values), p.total
+	default:
+		median := p.median(values)
+		return values[slices.IndexFunc(values, func(v factValue) bool { return isJustBelow(v, median) })], p.total
+	}
+}
+
+// typicalOfRecent is typical for the twins that have not settled. It reports whether there are any.
+func (p tally) typicalOfRecent(kind factKind) (factValue, bool) {
+	if len(p.recent) == 0 {
+		return factValue{}, false
+	}
+	value, _ := tally{votes: p.recent, total: lo.Sum(lo.Values(p.recent))}.typical(kind)
+	return value, true
+}
+
+// median returns the earlier of two values in the middle.
+func (p tally) median(sorted []factValue) factValue {
+	at := 0
+	for seen := p.votes[sorted[0]]; 2*seen < p.total; seen += p.votes[sorted[at]] {
+		at++
+	}
+	return sorted[at]
+}
+
+// isJustBelow reports whether an amount is at most 2% below another. Healthy twins differ by that much, and a plan
+// must fit the least of them. A node that is further off is an odd one.
+func isJustBelow(v, other factValue) bool {
+	return v.amount <= other.amount && v.amount >= other.amount-other.amount/50
+}

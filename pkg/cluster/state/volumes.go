@@ -1,0 +1,214 @@
+package state
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/component-helpers/storage/volume"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+const (
+	ebsDriver = "ebs.csi.aws.com"
+	// zoneSeparator joins the zones in a volume's zone label.
+	zoneSeparator = "__"
+)
+
+// sharedAccess are the modes in which several nodes may use a volume.
+var sharedAccess = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadOnlyMany}
+
+// resolve works out what a pod's volumes ask of a node.
+func (s *storage) resolve(pod *cluster.Pod, mounts []mount) *cluster.Volumes {
+	if len(mounts) == 0 {
+		return nil
+	}
+	volumes := &cluster.Volumes{}
+	if len(mounts) > maxVolumes {
+		volumes.Problem = fmt.Sprintf("it has more than the %d persistent volumes that are planned for", maxVolumes)
+		return volumes
+	}
+	for _, m := range mounts {
+		if m.ebsVolume != "" {
+			attach(volumes, ebsDriver, m.ebsVolume)
+			volumes.SingleNode = true
+		} else if problem := s.addClaim(volumes, pod, m); problem != "" && volumes.Problem == "" {
+			volumes.Problem = fmt.Sprintf("its PersistentVolumeClaim %q %s", m.claim.Name, problem)
+		}
+	}
+	slices.SortStableFunc(volumes.Claims, func(a, b *cluster.Claim) int { return cmp.Compare(a.Size, b.Size) })
+	return volumes
+}
+
+// addClaim returns what is wrong with the claim, if anything is.
+func (s *storage) addClaim(volumes *cluster.Volumes, pod *cluster.Pod, m mount) string {
+	claim := s.claims[m.claim]
+	switch {
+	case claim == nil && m.template == nil:
+		return "does not exist"
+	case claim == nil:
+		return s.addUnbound(volumes, m.ephemeralClaim())
+	case m.template == nil && !lo.Some(claim.Spec.AccessModes, sharedAccess):
+		volumes.SingleNode = true
+	}
+	if m.template == nil && isExclusive(claim) {
+		volumes.Exclusive = append(volumes.Exclusive, m.claim)
+	}
+	var problem string
+	if claim.Spec.VolumeName != "" {
+		problem = s.addBound(volumes, pod, m)
+	} else {
+		problem = s.addUnbound(volumes, claim)
+	}
+	switch {
+	case claim.DeletionTimestamp != nil:
+		return "is being deleted"
+	case claim.Status.Phase == corev1.ClaimLost:
+		return "has lost its volume"
+	case pod.NodeName != "":
+		return problem
+	case m.template != nil && pod.UID != "" && !metav1.IsControlledBy(claim, &metav1.ObjectMeta{UID: pod.UID}):
+		return "was not made for this pod, whose ephemeral volume needs that name"
+	case isExclusive(claim) && s.inUseByOther(m.claim, pod):
+		return "is ReadWriteOncePod, and another pod uses it"
+	default:
+		return problem
+	}
+}
+
+// ephemeralClaim returns the claim that Kubernetes makes for a generic ephemeral volume.
+func (m mount) ephemeralClaim() *corev1.PersistentVolumeClaim {
+	claim := &corev1.PersistentVolumeClaim{ObjectMeta: m.template.ObjectMeta, Spec: m.template.Spec}
+	claim.Namespace, claim.Name = m.claim.Namespace, m.claim.Name
+	return claim
+}
+
+func (s *storage) addBound(volumes *cluster.Volumes, pod *cluster.Pod, m mount) string {
+	claim := s.claims[m.claim]
+	bound := s.volumes.named(claim.Spec.VolumeName)
+	if bound == nil {
+		return fmt.Sprintf("is bound to the PersistentVolume %q, which does not exist", claim.Spec.VolumeName)
+	}
+	if m.template != nil && pod.NodeName != "" && s.addSuccessorClaim(volumes, m) {
+		attachVolume(volumes, bound)
+		return ""
+	}
+	addVolume(volumes, bound, m.template == nil)
+	if claim.Status.Phase == corev1.ClaimBound || metav1.HasAnnotation(claim.ObjectMeta, volume.AnnBindCompleted) {
+		return ""
+	}
+	volumes.Unbound = true
+	switch holder := bound.Spec.ClaimRef; {
+	case holder != nil && claimRefOf(bound) != m.claim:
+		return fmt.Sprintf("names the PersistentVolume %q, which belongs to the claim %s", bound.Name, claimRefOf(bound))
+	case !s.offline:
+		return waitingForVolume
+	default:
+		return ""
+	}
+}
+
+// addSuccessorClaim gives a running pod the new claim that its successor's ephemeral volume will have, and reports
+// whether that will get its volume where the successor goes.
+func (s *storage) addSuccessorClaim(volumes *cluster.Volumes, m mount) bool {
+	claim := m.ephemeralClaim()
+	claim.Name += "-successor" // The running pod's volume is reserved under the present name.
+	var next cluster.Volumes
+	if s.addUnbound(&next, claim) != "" {
+		return false
+	}
+	volumes.Claims = append(volumes.Claims, next.Claims...)
+	return true
+}
+
+// addVolume adds a volume that the pod is sure to have. kube-scheduler does not go by the labels of an ephemeral one.
+func addVolume(volumes *cluster.Volumes, object *corev1.PersistentVolume, byLabels bool) {
+	attachVolume(volumes, object)
+	if affinity := affinityOf(object); affinity != nil {
+		volumes.Topology = append(volumes.Topology, affinity)
+	}
+	if zones := zonesOf(object); zones != nil && byLabels {
+		volumes.Topology = append(volumes.Topology, zones)
+	}
+}
+
+// driverOf returns a volume's CSI driver, or "".
+func driverOf(object *corev1.PersistentVolume) string {
+	switch {
+	case object.Spec.CSI != nil:
+		return object.Spec.CSI.Driver
+	case object.Spec.AWSElasticBlockStore != nil:
+		return ebsDriver
+	default:
+		return ""
+	}
+}
+
+// affinityOf returns nil for a volume that any node can use. Kubernetes matches it against a node's labels alone, so
+// its matchFields always hold.
+func affinityOf(object *corev1.PersistentVolume) *corev1.NodeSelector {
+	required := lo.FromPtr(object.Spec.NodeAffinity).Required
+	if required == nil {
+		return nil
+	}
+	terms := required.DeepCopy().NodeSelectorTerms
+	for i := range terms {
+		if len(terms[i].MatchExpressions) == 0 && len(terms[i].MatchFields) > 0 {
+			return nil
+		}
+		terms[i].MatchFields = nil
+	}
+	return selectorOf(terms...)
+}
+
+var zoneLabels = []string{
+	corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion,
+}
+
+// zonesOf returns what a volume's zone and region labels ask, or nil. A node that has none of those labels may use it.
+func zonesOf(object *corev1.PersistentVolume) *corev1.NodeSelector {
+	var labelled, unlabelled corev1.NodeSelectorTerm
+	for _, key := range zoneLabels {
+		if values := object.Labels[key]; values != "" {
+			labelled.MatchExpressions = append(labelled.MatchExpressions,
+				corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: strings.Split(values, zoneSeparator)})
+		}
+	}
+	if len(labelled.MatchExpressions) == 0 {
+		return nil
+	}
+	for _, key := range zoneLabels {
+		unlabelled.MatchExpressions = append(unlabelled.MatchExpressions,
+			corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpDoesNotExist})
+	}
+	selector := selectorOf(labelled)
+	selector.NodeSelectorTerms = append(selector.NodeSelectorTerms, unlabelled)
+	return selector
+}
+
+func attachVolume(v *cluster.Volumes, object *corev1.PersistentVolume) {
+	if driver := driverOf(object); driver != "" {
+		attach(v, driver, object.Name)
+	}
+}
+
+func attach(v *cluster.Volumes, driver, id string) {
+	if attachment := (cluster.Attachment{driver, id}); !slices.Contains(v.Attachments, attachment) {
+		v.Attachments = append(v.Attachments, attachment)
+	}
+}
+
+// selectorOf takes over the terms, and respells their keys as every node has them from its start.
+func selectorOf(terms ...corev1.NodeSelectorTerm) *corev1.NodeSelector {
+	for _, term := range terms {
+		for i := range term.MatchExpressions {
+			term.MatchExpressions[i].Key = cluster.CanonicalLabel(term.MatchExpressions[i].Key)
+		}
+	}
+	return &corev1.NodeSelector{NodeSelectorTerms: terms}
+}
