@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
@@ -18,7 +17,7 @@ type FreeAddresses map[string]int
 func (s *Snapshot) FreeAddresses() FreeAddresses {
 	free := FreeAddresses{}
 	for _, source := range s.NodeSources {
-		if source.Provisioner == nil || source.Provisioner.DeletionTimestamp != nil { // A deleted one's counts are not kept current.
+		if !source.OwnsInstances || source.Deleted { // A deleted Provisioner's counts are not kept current.
 			continue
 		}
 		for id, count := range source.Provisioner.Status.FreeAddresses {
@@ -49,11 +48,11 @@ func (f FreeAddresses) Take(subnet string, addresses int) {
 
 // Emptiest returns the Supplier's subnet in a zone that has the most free addresses. It is "" if one of them has plenty.
 func (f FreeAddresses) Emptiest(source *NodeSource, zone string) string {
-	if source == nil || source.Provisioner == nil {
+	if source == nil {
 		return ""
 	}
 	emptiest := ""
-	for _, subnet := range source.Provisioner.Status.Subnets {
+	for _, subnet := range source.Subnets {
 		if subnet.Zone != zone {
 			continue
 		}
@@ -80,23 +79,16 @@ func (f FreeAddresses) subnetOf(node *Node, source *NodeSource) string {
 	}
 }
 
-// AddressUse says how a Supplier's node takes addresses. The Supplier may be nil.
+// AddressUse says how many subnet addresses a source's node of this type uses. The source may be nil.
 func (s *Snapshot) AddressUse(source *NodeSource, t *catalog.InstanceType) catalog.AddressUse {
-	var spec v1alpha1.NodeTemplate
 	var setup catalog.Setup
-	switch {
-	case source == nil:
-	case source.Pool != nil:
-		spec = source.Pool.PoolSpec().NodeTemplate
-		setup = catalog.Setup{Provider: source.Pool.PoolSpec().Provider, IPv6: source.Pool.PoolStatus().IPv6}
-	default:
-		spec = source.Provisioner.Spec.NodeTemplate
-		setup = catalog.Setup{Provider: source.Provisioner.Spec.Provider, IPv6: source.Provisioner.Status.IPv6}
+	if source != nil {
+		setup = source.Setup
 	}
-	if !s.podsUseNodeSubnets(spec.Kubelet.MaxPods != nil) {
+	if !s.podsUseNodeSubnets(setup.Kubelet.MaxPods != nil) {
 		return catalog.AddressUse{}
 	}
-	return catalog.AddressUseOf(t, setup)
+	return catalog.AddressUseOf(t, catalog.Setup{Provider: setup.Provider, IPv6: setup.IPv6})
 }
 
 // AddressableSlots returns how many of a node's free pod slots can get an address. Those of the pods that it awaits can.

@@ -29,6 +29,9 @@ type Daemon struct {
 	Shape *Shape
 	// MakesNoPods is true for one in a file whose status says that it should have pods, and has none.
 	MakesNoPods bool
+	// AssumePending is true when each node that lacks its pod should be treated as having a pending one. Files need not
+	// list those pods.
+	AssumePending bool
 	// CustomNetworking is true for a VPC CNI that gives pods the addresses of other subnets than their node's.
 	CustomNetworking bool
 }

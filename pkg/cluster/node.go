@@ -65,6 +65,10 @@ type Node struct {
 	Price, Cost float64
 }
 
+// OwnsInstance reports whether Fleetwright itself launches, replaces and terminates the node's instance. It is false for
+// a pool's node, whose group does that, and for a node that is not ours.
+func (n *Node) OwnsInstance() bool { return n.Machine != nil && n.Machine.Spec.Pool == nil }
+
 // Ready reports whether it has a Node whose Ready condition is true.
 func (n *Node) Ready() bool { return n.Object != nil && ReadyStatus(n.Object) == corev1.ConditionTrue }
 

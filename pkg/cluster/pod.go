@@ -25,6 +25,8 @@ type Pod struct {
 	Assumed bool
 	// Unschedulable is true once kube-scheduler has found no node for it, and for any pending pod in a file.
 	Unschedulable bool
+	// Hypothetical is true for a pending pod from a file. No scheduler is working on it, however old it is.
+	Hypothetical bool
 	// Gated is true while it has scheduling gates.
 	Gated bool
 	// TargetNode is the node that a DaemonSet's pod can go to, while it is pending or assumed.

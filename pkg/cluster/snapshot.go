@@ -51,6 +51,8 @@ type Snapshot struct {
 	Storage           Storage
 	// FargateProfiles is sorted by name.
 	FargateProfiles []*v1alpha1.FargateProfile
+	// AssumeSurge says that a Deployment missing from Controllers has the default strategy. Files often leave it out.
+	AssumeSurge bool
 	// Used is the capacity that counts against Policy.Limits.
 	Used Usage
 	// ReservationSlots holds the free slots of each capacity reservation, by id.

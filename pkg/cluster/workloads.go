@@ -81,7 +81,7 @@ func (all Workloads) add(snapshot *Snapshot, pod *Pod) {
 		w = &Workload{Key: key}
 		w.Controller, w.Observed = snapshot.Controllers[key]
 		if !w.Observed {
-			w.Surges = snapshot.Offline && key.Kind == KindDeployment // Exports often leave it out, and most have the default.
+			w.Surges = snapshot.AssumeSurge && key.Kind == KindDeployment
 		}
 		all[key] = w
 	}

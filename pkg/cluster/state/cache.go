@@ -46,7 +46,7 @@ type Options struct {
 // concurrent use.
 type Cache struct {
 	mu        sync.Mutex
-	offline   bool
+	assume    assumptions
 	listeners []func(Change)
 	versions  versions
 	// stale is what the next Snapshot must derive again.
@@ -93,13 +93,17 @@ const (
 
 // NewCache returns an empty Cache. Nothing can be bought until it has a catalog.
 func NewCache(options Options) *Cache {
+	var assume assumptions
+	if options.Offline {
+		assume = offlineAssumptions
+	}
 	return &Cache{
-		offline:     options.Offline,
+		assume:      assume,
 		versions:    newVersions(),
 		catalog:     &catalog.Catalog{},
 		sources:     map[string]*sourceEntry{},
 		admission:   newAdmission(),
-		storage:     newStorage(options.Offline),
+		storage:     newStorage(assume.claimsBind),
 		shapes:      newShapeTable(),
 		pods:        newPodTable(),
 		daemons:     newDaemonTable(),
@@ -139,6 +143,9 @@ func (s *Cache) Update(object runtime.Object) Change {
 	return s.change(func() Change {
 		if meta, ok := object.(metav1.Object); !ok || !s.versions.advance(meta) {
 			return 0
+		}
+		if s.assume.complete {
+			object = complete(object)
 		}
 		return s.apply(object, false)
 	})

@@ -35,11 +35,11 @@ func (s *storage) addUnbound(volumes *cluster.Volumes, object *corev1.Persistent
 	name, class := s.classOf(object)
 	claim := newClaim(object, name)
 	reserved := s.reservedFor(claim)
-	if reserved != nil && s.offline {
+	if reserved != nil && s.simulateBinding {
 		addVolume(volumes, reserved, true) // Kubernetes binds the two at once, whatever their classes.
 		return ""
 	}
-	if class == nil && s.offline {
+	if class == nil && s.simulateBinding {
 		class = s.assumeClass(object, name)
 	}
 	switch {
@@ -47,7 +47,7 @@ func (s *storage) addUnbound(volumes *cluster.Volumes, object *corev1.Persistent
 		return fmt.Sprintf("names the StorageClass %q, which does not exist", name)
 	case class == nil:
 		return "has no StorageClass and no volume"
-	case !s.offline && lo.FromPtr(class.VolumeBindingMode) != storagev1.VolumeBindingWaitForFirstConsumer:
+	case lo.FromPtr(class.VolumeBindingMode) != storagev1.VolumeBindingWaitForFirstConsumer:
 		return waitingForVolume
 	}
 	driver := s.static.driverOf(name)
@@ -104,15 +104,16 @@ func (s *storage) defaultClass() *storagev1.StorageClass {
 
 // assumeClass stands in for a class that the files lack.
 func (s *storage) assumeClass(claim *corev1.PersistentVolumeClaim, name string) *storagev1.StorageClass {
+	mode := new(storagev1.VolumeBindingWaitForFirstConsumer)
 	stated := volume.PersistentVolumeClaimHasClass(claim)
 	switch {
 	case stated && s.static.has(name):
-		return &storagev1.StorageClass{Provisioner: volume.NotSupportedProvisioner}
+		return &storagev1.StorageClass{Provisioner: volume.NotSupportedProvisioner, VolumeBindingMode: mode}
 	case stated && name == "":
 		return nil
 	default:
 		// Charts seldom come with their class, and on EKS it is most likely this one.
-		return &storagev1.StorageClass{Provisioner: ebsDriver}
+		return &storagev1.StorageClass{Provisioner: ebsDriver, VolumeBindingMode: mode}
 	}
 }
 

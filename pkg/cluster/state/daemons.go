@@ -36,7 +36,7 @@ func (s *Cache) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
 	gone = gone || set.DeletionTimestamp != nil
 	old := s.daemons.objects.apply(set, gone)
 	if gone && old == nil || !gone && old != nil && old != set && reflect.DeepEqual(old.Spec.Template, set.Spec.Template) &&
-		s.makesNoPods(old) == s.makesNoPods(set) {
+		s.assumesPending(old) == s.assumesPending(set) {
 		return 0
 	}
 	s.stale |= staleDaemons
@@ -54,7 +54,7 @@ func (s *Cache) refreshDaemons() {
 		}
 		shape := s.shapes.acquire(set.Namespace, pod.Labels, &needs)
 		daemon := &cluster.Daemon{
-			Name: set.Name, Shape: shape.Shape, MakesNoPods: s.makesNoPods(set), CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
+			Name: set.Name, Shape: shape.Shape, MakesNoPods: makesNoPods(set) && s.assume.daemonsPending, AssumePending: s.assumesPending(set), CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
 		}
 		rules := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: shape.NodeSelector, Affinity: shape.Affinity}}
 		entries, list = append(entries, daemonEntry{daemon, shape, nodeaffinity.GetRequiredNodeAffinity(rules)}), append(list, daemon)
@@ -69,8 +69,8 @@ func (s *Cache) refreshDaemons() {
 	}
 }
 
-func (s *Cache) makesNoPods(set *appsv1.DaemonSet) bool {
-	return s.offline && set.Status.DesiredNumberScheduled > 0 && set.Status.CurrentNumberScheduled == 0
+func (s *Cache) assumesPending(set *appsv1.DaemonSet) bool {
+	return s.assume.daemonsPending && !makesNoPods(set)
 }
 
 func (s *Cache) fitsNoType(requests catalog.Resources) bool {

@@ -135,6 +135,9 @@ func (s *Cache) expectedDaemons(node *cluster.Node, src *sourceEntry) []*cluster
 	for _, daemon := range overhead.OtherDaemons {
 		name := daemon.Shape.Namespace + "/" + daemon.Name
 		if !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.BelongsToNode() && daemonNameOf(pod) == name }) {
+			if s.assume.daemonsPending {
+				daemon = &cluster.Daemon{Name: daemon.Name, Shape: daemon.Shape, AssumePending: true}
+			}
 			daemons = append(daemons, daemon)
 		}
 	}

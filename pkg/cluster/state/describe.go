@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -22,7 +21,7 @@ func (s *Cache) describe(entry *nodeEntry, now time.Time) (*cluster.Node, catalo
 	if node == nil {
 		return nil, catalog.Resources{}
 	}
-	node.Phase = phaseOf(node, s.offline)
+	node.Phase = phaseOf(node, s.assume.nodesReady)
 	if node.Object != nil {
 		s.readObject(node, entry)
 	}
@@ -76,7 +75,7 @@ func (s *Cache) machineOf(object *corev1.Node) *v1alpha1.Machine {
 	switch paired, machine := s.nodes.pairOf(object.Spec.ProviderID); {
 	case paired == object:
 		return machine
-	case paired == nil && s.offline && object.Labels[v1alpha1.LabelProvisioner] != "":
+	case paired == nil && s.assume.machines && object.Labels[v1alpha1.LabelProvisioner] != "":
 		return impliedMachine(object)
 	default:
 		return nil
@@ -86,9 +85,6 @@ func (s *Cache) machineOf(object *corev1.Node) *v1alpha1.Machine {
 func (s *Cache) readObject(node *cluster.Node, entry *nodeEntry) {
 	object := node.Object
 	node.Labels = withoutOurExclusion(object.Labels)
-	if s.offline && !node.Labels.Has(corev1.LabelHostname) {
-		node.Labels = labels.Merge(node.Labels, labels.Set{corev1.LabelHostname: object.Name})
-	}
 	for _, taint := range object.Spec.Taints {
 		if !ignoresTaint(node, taint) {
 			node.Taints = append(node.Taints, taint)
@@ -148,33 +144,4 @@ func (s *Cache) capacityOf(node *cluster.Node, src *sourceEntry) catalog.Resourc
 		capacity = catalog.ResourcesOf(node.Object.Status.Capacity).Max(node.Allocatable)
 	}
 	return capacity
-}
-
-// impliedMachine stands in for the Machine of one of our Nodes in a file, so that the node counts against
-// limits and can be consolidated. It has no fingerprint.
-func impliedMachine(node *corev1.Node) *v1alpha1.Machine {
-	at := offeringKeyFromLabels(node.Labels)
-	machine := &v1alpha1.Machine{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, CreationTimestamp: node.CreationTimestamp},
-		Spec: v1alpha1.MachineSpec{
-			Provisioner:         node.Labels[v1alpha1.LabelProvisioner],
-			CapacityType:        at.capacityType,
-			CapacityReservation: node.Labels[v1alpha1.LabelCapacityReservation],
-		},
-		Status: v1alpha1.MachineStatus{
-			ProviderID: node.Spec.ProviderID, NodeName: node.Name,
-			InstanceType: at.instanceType, Zone: at.zone, CapacityType: at.capacityType,
-		},
-	}
-	steps := []string{v1alpha1.ConditionLaunched, v1alpha1.ConditionRegistered}
-	if node.Labels[v1alpha1.LabelInitialized] == "" && slices.ContainsFunc(node.Spec.Taints, cluster.IsReadinessTaint) {
-		machine.Spec.Taints = cluster.PermanentTaints(node)
-	} else {
-		steps = append(steps, v1alpha1.ConditionInitialized, v1alpha1.ConditionDelivered, v1alpha1.ConditionReady)
-	}
-	for _, step := range steps {
-		machine.Status.Conditions = append(machine.Status.Conditions,
-			metav1.Condition{Type: step, Status: metav1.ConditionTrue, Reason: step, LastTransitionTime: node.CreationTimestamp})
-	}
-	return machine
 }

@@ -106,7 +106,7 @@ func (s *Cache) clusterProfile() clusterProfile {
 		if group.image != "" {
 			noteMemory(typeAndImage{group.instanceType, group.image}, memory.amount)
 		}
-		if s.offline {
+		if s.assume.sourcesResolved {
 			noteMemory(typeAndImage{instanceType: group.instanceType}, memory.amount)
 		}
 	}

@@ -18,6 +18,8 @@ type offeringBuilder struct {
 	rules   rules
 	set     *cluster.OfferingSet
 	subnets map[string][]v1alpha1.Subnet
+	// anyImage and anyZone are set when a source from a file lists no images, or no subnets.
+	anyImage, anyZone bool
 	// candidate is where an offering is kept while rules read it, which saves an allocation for each.
 	candidate cluster.Offering
 	// furthest is the most tests that any type has passed, and obstacle says what stopped it.
@@ -32,6 +34,8 @@ func (s *Cache) buildOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string
 		source:   src,
 		rules:    rulesOf(src.provisioner, s.catalog.Region),
 		subnets:  lo.GroupBy(src.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) string { return subnet.Zone }),
+		anyImage: s.assume.sourcesResolved && len(src.provisioner.Status.AMIs) == 0,
+		anyZone:  s.assume.sourcesResolved && len(src.provisioner.Status.Subnets) == 0,
 		furthest: -1,
 		obstacle: "the catalog of instance types has not been loaded",
 	}
@@ -93,7 +97,7 @@ func (b *offeringBuilder) admits(t *catalog.InstanceType) bool {
 			"and they must be named by category, family or type"))
 	case status.IPv6 && !t.Nitro():
 		return b.stop(stageIPv6, saying("no instance type that meets its requirements can run in an IPv6 cluster"))
-	case !hasImage && (len(status.AMIs) > 0 || !b.state.offline), !t.Boots(b.source.provisioner.Spec.Provider.AMIFamily):
+	case !hasImage && !b.anyImage, !t.Boots(b.source.provisioner.Spec.Provider.AMIFamily):
 		return b.stop(stageImage, saying("none of its images suits an instance type that meets its requirements"))
 	default:
 		return true
@@ -116,7 +120,7 @@ func (b *offeringBuilder) addOfferings(t *catalog.InstanceType) {
 		}
 	}
 	for _, zone := range t.Zones {
-		if len(b.subnets[zone]) == 0 && (len(b.subnets) > 0 || !b.state.offline) {
+		if len(b.subnets[zone]) == 0 && !b.anyZone {
 			continue
 		}
 		zoneID := lo.FirstOrEmpty(b.subnets[zone]).ZoneID
@@ -140,7 +144,7 @@ func (b *offeringBuilder) capacityTypes(t *catalog.InstanceType) [2]v1alpha1.Cap
 }
 
 func (b *offeringBuilder) borrowsSpotPrice(t *catalog.InstanceType) bool {
-	return b.state.offline && len(t.Spot) == 0
+	return b.state.assume.spotAtOnDemandPrice && len(t.Spot) == 0
 }
 
 func (b *offeringBuilder) allows(offering *cluster.Offering) bool {

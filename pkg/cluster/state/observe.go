@@ -99,7 +99,7 @@ func (s *Cache) observe(entry *nodeEntry, now time.Time) {
 		return
 	}
 	node := s.identify(entry)
-	if phaseOf(node, s.offline) == cluster.Leaving {
+	if phaseOf(node, s.assume.nodesReady) == cluster.Leaving {
 		s.learning.record(entry, observation{})
 		return
 	}
@@ -111,7 +111,7 @@ func (s *Cache) observe(entry *nodeEntry, now time.Time) {
 			source: node.Source, instanceType: cmp.Or(machine.Status.InstanceType, next.key.instanceType),
 			image: machine.Status.ImageID, fingerprint: fingerprint.Sizing(machine.Spec.Fingerprint),
 		}
-		next.settled = !now.Before(settles) && isReady(entry.object, s.offline)
+		next.settled = !now.Before(settles) && isReady(entry.object, s.assume.nodesReady)
 		next.addResources(node)
 		next.addVolumeLimits(entry.csi)
 		next.addLabels(node)

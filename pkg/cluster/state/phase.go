@@ -10,11 +10,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-func phaseOf(node *cluster.Node, offline bool) cluster.Phase {
+func phaseOf(node *cluster.Node, assumeReady bool) cluster.Phase {
 	object, machine := node.Object, node.Machine
 	deleted := object != nil && object.DeletionTimestamp != nil
 	switch {
-	case machine == nil && (deleted || node.CordonedByOther() || !isReady(object, offline)):
+	case machine == nil && (deleted || node.CordonedByOther() || !isReady(object, assumeReady)):
 		return cluster.Closed
 	case machine == nil:
 		return cluster.Open
@@ -26,7 +26,7 @@ func phaseOf(node *cluster.Node, offline bool) cluster.Phase {
 		return cluster.Closed
 	case !machine.Is(v1alpha1.ConditionInitialized):
 		return phaseOfNew(node)
-	case object == nil || !isReady(object, offline):
+	case object == nil || !isReady(object, assumeReady):
 		return cluster.Closed
 	case node.OnHold():
 		return cluster.Held
@@ -60,10 +60,10 @@ func ignoresTaint(n *cluster.Node, taint corev1.Taint) bool {
 }
 
 // isReady takes a Node in a file to be ready unless it says otherwise.
-func isReady(node *corev1.Node, offline bool) bool {
+func isReady(node *corev1.Node, assumeReady bool) bool {
 	if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }) {
 		return false
 	}
 	status := cluster.ReadyStatus(node)
-	return status == corev1.ConditionTrue || status == "" && offline
+	return status == corev1.ConditionTrue || status == "" && assumeReady
 }

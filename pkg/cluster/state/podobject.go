@@ -1,7 +1,6 @@
 package state
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -23,7 +22,7 @@ var keptAnnotations = []string{
 }
 
 // podOf reads all of a Pod but its shape and volumes.
-func podOf(object *corev1.Pod, offline bool) *cluster.Pod {
+func podOf(object *corev1.Pod, assumeUnschedulable bool) *cluster.Pod {
 	graceSeconds := lo.FromPtrOr(object.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	pod := &cluster.Pod{
 		Namespace:     object.Namespace,
@@ -51,11 +50,11 @@ func podOf(object *corev1.Pod, offline bool) *cluster.Pod {
 	if pod.NodeName == "" {
 		pod.TargetNode = targetNodeOf(object)
 		scheduled := podCondition(object, corev1.PodScheduled)
-		pod.Unschedulable = offline || scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable
+		rejected := scheduled.Status == corev1.ConditionFalse && scheduled.Reason == corev1.PodReasonUnschedulable
+		pod.Unschedulable = rejected || assumeUnschedulable
+		pod.Hypothetical = assumeUnschedulable
 	} else {
-		// A file need not say that a running pod is ready.
-		unstated := lo.Ternary(offline && !pod.Starting, corev1.ConditionTrue, corev1.ConditionUnknown)
-		pod.Ready = cmp.Or(podCondition(object, corev1.PodReady).Status, unstated) == corev1.ConditionTrue
+		pod.Ready = podCondition(object, corev1.PodReady).Status == corev1.ConditionTrue
 	}
 	return pod
 }

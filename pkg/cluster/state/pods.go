@@ -93,10 +93,11 @@ func (s *Cache) applyPod(object *corev1.Pod, gone bool) Change {
 		s.pods.entries[name] = entry
 	}
 	entry.unadmitted = nil
-	if s.offline && object.UID == "" {
-		entry.unadmitted, object = object, s.admission.admit(object)
+	if s.assume.complete && object.UID == "" {
+		entry.unadmitted = object
+		object = s.admitFromFile(object)
 	}
-	pod := podOf(object, s.offline)
+	pod := podOf(object, s.assume.podsUnschedulable)
 	if held := entry.pod; held != nil && held.Assumed && held.UID == pod.UID && pod.NodeName == "" {
 		pod.NodeName, pod.Assumed = held.NodeName, true
 	}
@@ -121,10 +122,6 @@ func occupiesOrNeedsNode(pod *corev1.Pod) bool {
 }
 
 func (s *Cache) shapeOf(pod *corev1.Pod, owner cluster.Owner) *internedShape {
-	if s.claimedByFargate(pod) {
-		pod = new(*pod)
-		pod.Spec.SchedulerName = cluster.FargateScheduler
-	}
 	needs := cluster.NeedsOf(pod)
 	if cluster.IsDaemon(owner, pod.Annotations) && needs.Affinity != nil {
 		// Its node affinity names its node, which would give every one of them a shape of its own.
@@ -218,18 +215,4 @@ func samePod(p *cluster.Pod, other *cluster.Pod) bool {
 		p.Disrupted == other.Disrupted &&
 		p.Created.Equal(other.Created) && p.DeletedAt.Equal(other.DeletedAt) && p.GracePeriod == other.GracePeriod &&
 		p.Successor == other.Successor && maps.Equal(p.Annotations, other.Annotations) && reflect.DeepEqual(p.Volumes, other.Volumes)
-}
-
-// readmit follows a change to the objects that admission reads, which a file may list after the pods.
-func (s *Cache) readmit() {
-	for _, entry := range s.pods.entries {
-		if entry.unadmitted != nil {
-			next := *entry.pod
-			admitted := s.admission.admit(entry.unadmitted)
-			if entry.object != nil {
-				entry.object = admitted
-			}
-			s.setPod(entry, &next, s.shapeOf(admitted, next.Owner), entry.mounts)
-		}
-	}
 }

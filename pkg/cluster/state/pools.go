@@ -130,3 +130,19 @@ func commonOffering(all []cluster.Offering) cluster.Offering {
 
 // least returns the smaller amount of each resource.
 func least(a, b catalog.Resources) catalog.Resources { return a.Add(b).Sub(a.Max(b)) }
+
+// resolvePool fills in the fields of a NodeSource that depend on its kind. Disruption may remove a pool's nodes only to
+// save money, and only if the pool autoscales. The pool replaces its own nodes.
+func resolvePool(source *cluster.NodeSource, pool v1alpha1.Pool) {
+	spec := pool.PoolSpec()
+	source.Pool = pool
+	source.Generation = pool.GetGeneration()
+	source.Autoscales = v1alpha1.Autoscales(pool)
+	source.MinNodes = int(spec.MinSize)
+	source.Disruption = v1alpha1.Disruption{Consolidation: v1alpha1.ConsolidateNever, TerminationGracePeriod: spec.TerminationGracePeriod}
+	if source.Autoscales {
+		source.Disruption.Consolidation = spec.Autoscaling.Consolidation
+		source.Disruption.ConsolidateAfter = spec.Autoscaling.ConsolidateAfter
+		source.Disruption.Budgets = spec.Autoscaling.Budgets
+	}
+}

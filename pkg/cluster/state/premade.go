@@ -16,7 +16,6 @@ import (
 
 // staticVolumes holds the volumes that are available to any claim.
 type staticVolumes struct {
-	offline bool
 	volumes store[*corev1.PersistentVolume]
 	// drivers counts each class's volumes by their CSI driver, which is "" for none.
 	drivers map[string]map[string]int
@@ -26,7 +25,7 @@ type staticVolumes struct {
 
 // apply reports whether the table has changed, and whether a class's drivers have.
 func (t *staticVolumes) apply(object *corev1.PersistentVolume, gone bool) (changed, driversChanged bool) {
-	available := !gone && object.Spec.ClaimRef == nil && object.DeletionTimestamp == nil && t.phaseOf(object) == corev1.VolumeAvailable
+	available := !gone && object.Spec.ClaimRef == nil && object.DeletionTimestamp == nil && object.Status.Phase == corev1.VolumeAvailable
 	old := t.volumes.apply(object, !available)
 	if old == nil && !available {
 		return false, false
@@ -53,14 +52,6 @@ func (t *staticVolumes) count(object *corev1.PersistentVolume, change int) bool 
 	return changed
 }
 
-// phaseOf takes a volume in a file to be available, unless it says otherwise.
-func (t *staticVolumes) phaseOf(object *corev1.PersistentVolume) corev1.PersistentVolumePhase {
-	if t.offline && object.Status.Phase == "" {
-		return corev1.VolumeAvailable
-	}
-	return object.Status.Phase
-}
-
 func (t *staticVolumes) has(class string) bool { return len(t.drivers[class]) > 0 }
 
 // driverOf returns the CSI driver that all of a class's volumes have, or "".
@@ -79,7 +70,7 @@ func (t *staticVolumes) setOf(object *corev1.PersistentVolume) *cluster.VolumeSe
 			StorageClassName: volume.GetPersistentVolumeClass(object), Capacity: spec.Capacity, AccessModes: spec.AccessModes,
 			VolumeMode: spec.VolumeMode, VolumeAttributesClassName: spec.VolumeAttributesClassName, ClaimRef: spec.ClaimRef,
 		},
-		Status: corev1.PersistentVolumeStatus{Phase: t.phaseOf(object)},
+		Status: corev1.PersistentVolumeStatus{Phase: object.Status.Phase},
 	}}}
 }
 

@@ -17,7 +17,8 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 	s.actions.refresh(s.nodes.sorted.list())
 	return &cluster.Snapshot{
 		Now:               now,
-		Offline:           s.offline,
+		Offline:           s.assume.complete,
+		AssumeSurge:       s.assume.deploymentsOwnPods,
 		Policy:            policy,
 		Catalog:           s.catalog,
 		NodeSources:       s.nodeSources(now),
@@ -42,10 +43,8 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 
 // refresh takes its steps in the order that they depend on each other.
 func (s *Cache) refresh(now time.Time) {
-	if s.stale&staleAdmission != 0 && s.offline {
-		s.readmit()
-	}
 	if s.stale&staleAdmission != 0 {
+		s.readmit()
 		for owner := range s.templates.byOwner {
 			s.refreshSuccessors(owner)
 		}

@@ -35,8 +35,9 @@ func (s *Cache) AddReplicas(namespace, name string, template *corev1.PodTemplate
 func (s *Cache) expandWorkloads() {
 	slices.SortStableFunc(s.pods.workloads, func(a, b workload) int { return cmp.Compare(a.owner.Kind, b.owner.Kind) })
 	for _, w := range s.pods.workloads {
-		admitted := s.admission.admit(w.template)
-		shape, first := s.shapeOf(admitted, w.owner), podOf(admitted, true)
+		admitted := s.admitFromFile(w.template)
+		shape := s.shapeOf(admitted, w.owner)
+		first := podOf(completePod(admitted), true)
 		first.Owner = w.owner
 		shape.users += w.count - 1
 		pods, entries := make([]cluster.Pod, w.count), make([]podEntry, w.count)

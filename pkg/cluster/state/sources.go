@@ -115,28 +115,44 @@ func (s *Cache) refreshOfferingSets() {
 }
 
 func (s *Cache) nodeSources(now time.Time) []*cluster.NodeSource {
-	nodeSources := make([]*cluster.NodeSource, 0, len(s.sources))
+	sources := make([]*cluster.NodeSource, 0, len(s.sources))
 	for name, src := range s.sources {
+		spec := &src.provisioner.Spec
 		source := &cluster.NodeSource{
 			Name:        name,
-			Provisioner: src.provisioner,
-			Weight:      src.provisioner.Spec.Weight,
-			Limits:      src.provisioner.Spec.Limits,
+			Weight:      spec.Weight,
+			Limits:      spec.Limits,
 			Used:        s.nodes.totals.bySource[name],
+			NodeFee:     spec.Pricing.NodeFee.Dollars(),
+			Setup:       src.setup(),
 			NotReady:    cmp.Or(s.whyNotReady(src, now), src.whyEmpty),
 			WhyEmpty:    src.whyEmpty,
 			Learned:     src.toRecord,
 			OfferingSet: src.offerings,
 		}
 		if src.pool != nil {
-			source.Provisioner, source.Pool = nil, src.pool
+			resolvePool(source, src.pool)
+		} else {
+			resolveProvisioner(source, src.provisioner)
 		}
-		nodeSources = append(nodeSources, source)
+		sources = append(sources, source)
 	}
-	slices.SortFunc(nodeSources, func(a, b *cluster.NodeSource) int {
+	slices.SortFunc(sources, func(a, b *cluster.NodeSource) int {
 		return cmp.Or(cmp.Compare(b.Weight, a.Weight), cmp.Compare(a.Name, b.Name))
 	})
-	return nodeSources
+	return sources
+}
+
+// resolveProvisioner fills in the fields that resolvePool fills in for a pool.
+func resolveProvisioner(source *cluster.NodeSource, provisioner *v1alpha1.Provisioner) {
+	source.Provisioner = provisioner
+	source.Generation = provisioner.Generation
+	source.OwnsInstances = true
+	source.Autoscales = true
+	source.Deleted = provisioner.DeletionTimestamp != nil
+	source.Placement = provisioner.Spec.Placement
+	source.Disruption = provisioner.Spec.Disruption
+	source.Subnets = provisioner.Status.Subnets
 }
 
 func (s *Cache) whyNotReady(src *sourceEntry, now time.Time) string {
@@ -151,7 +167,7 @@ func (s *Cache) whyNotReady(src *sourceEntry, now time.Time) string {
 		return "it is being deleted"
 	case src.pool != nil && !v1alpha1.Autoscales(src.pool):
 		return "it does not scale with demand"
-	case s.offline:
+	case s.assume.sourcesResolved:
 		return ""
 	}
 	for _, name := range needed {

@@ -15,10 +15,10 @@ import (
 
 // storage holds claims, volumes and classes, and knows which pods depend on each.
 type storage struct {
-	offline bool
-	claims  store[*corev1.PersistentVolumeClaim]
-	volumes store[*corev1.PersistentVolume]
-	classes store[*storagev1.StorageClass]
+	simulateBinding bool
+	claims          store[*corev1.PersistentVolumeClaim]
+	volumes         store[*corev1.PersistentVolume]
+	classes         store[*storagev1.StorageClass]
 	// users holds the pods that name each claim, and claimsOf the claims that name each volume.
 	users    index[types.NamespacedName, *podEntry]
 	claimsOf index[string, types.NamespacedName]
@@ -43,17 +43,17 @@ type mount struct {
 	ebsVolume string
 }
 
-func newStorage(offline bool) storage {
+func newStorage(simulateBinding bool) storage {
 	return storage{
-		offline:  offline,
-		claims:   store[*corev1.PersistentVolumeClaim]{},
-		volumes:  store[*corev1.PersistentVolume]{},
-		classes:  store[*storagev1.StorageClass]{},
-		users:    index[types.NamespacedName, *podEntry]{},
-		claimsOf: index[string, types.NamespacedName]{},
+		simulateBinding: simulateBinding,
+		claims:          store[*corev1.PersistentVolumeClaim]{},
+		volumes:         store[*corev1.PersistentVolume]{},
+		classes:         store[*storagev1.StorageClass]{},
+		users:           index[types.NamespacedName, *podEntry]{},
+		claimsOf:        index[string, types.NamespacedName]{},
 
 		reserved:      index[types.NamespacedName, string]{},
-		static:        staticVolumes{offline: offline, volumes: store[*corev1.PersistentVolume]{}, drivers: map[string]map[string]int{}},
+		static:        staticVolumes{volumes: store[*corev1.PersistentVolume]{}, drivers: map[string]map[string]int{}},
 		capacities:    capacityTable{objects: store[*storagev1.CSIStorageCapacity]{}},
 		drivers:       store[*storagev1.CSIDriver]{},
 		registrations: map[string]int{},

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"reflect"
 	"strconv"
 	"strings"
@@ -37,15 +38,13 @@ func trimTemplate(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 }
 
 // templateOf returns nil for a controller whose template is of no use.
-func (s *Cache) templateOf(object metav1.Object) *podTemplate {
+func templateOf(object metav1.Object) *podTemplate {
 	var template podTemplate
 	switch object := object.(type) {
 	case *appsv1.ReplicaSet:
 		template.PodTemplateSpec = object.Spec.Template
 	case *appsv1.Deployment:
-		if s.offline {
-			template.PodTemplateSpec = object.Spec.Template
-		}
+		template.PodTemplateSpec = object.Spec.Template
 	case *appsv1.StatefulSet:
 		template.PodTemplateSpec, template.revision = object.Spec.Template, object.Status.UpdateRevision
 		partition := lo.FromPtr(lo.FromPtr(object.Spec.UpdateStrategy.RollingUpdate).Partition)
@@ -61,7 +60,7 @@ func (s *Cache) applyTemplate(object metav1.Object, gone bool) Change {
 	owner, _ := controllerOf(object)
 	var next *podTemplate
 	if !gone {
-		next = s.templateOf(object)
+		next = templateOf(object)
 	}
 	changed := !reflect.DeepEqual(s.templates.byOwner[owner], next)
 	if next == nil {
@@ -82,7 +81,7 @@ func (s *Cache) ownersOf(pod *cluster.Pod) (owners [2]cluster.WorkloadKey) {
 		return owners
 	}
 	owners[0] = cluster.WorkloadKey{Namespace: pod.Namespace, Kind: pod.Owner.Kind, Name: pod.Owner.Name}
-	if s.offline {
+	if s.assume.deploymentsOwnPods {
 		owners[1] = pod.Workload()
 	}
 	return owners
@@ -108,10 +107,7 @@ func (s *Cache) followOwner(entry *podEntry, old, next *cluster.Pod) {
 // the pod under a StatefulSet that has yet to update it.
 func (s *Cache) templateFor(pod *cluster.Pod) (template *podTemplate, newer bool) {
 	owners := s.ownersOf(pod)
-	template = s.templates.byOwner[owners[0]]
-	if template == nil && s.offline {
-		template = s.templates.byOwner[owners[1]]
-	}
+	template = cmp.Or(s.templates.byOwner[owners[0]], s.templates.byOwner[owners[1]])
 	if template == nil || template.revision == "" {
 		return template, false
 	}

@@ -106,7 +106,7 @@ func (s *storage) addBound(volumes *cluster.Volumes, pod *cluster.Pod, m mount) 
 	switch holder := bound.Spec.ClaimRef; {
 	case holder != nil && claimRefOf(bound) != m.claim:
 		return fmt.Sprintf("names the PersistentVolume %q, which belongs to the claim %s", bound.Name, claimRefOf(bound))
-	case !s.offline:
+	case !s.simulateBinding:
 		return waitingForVolume
 	default:
 		return ""
