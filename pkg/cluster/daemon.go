@@ -1,6 +1,10 @@
 package cluster
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+)
 
 // Overhead is what daemons take on one kind of node, beyond what the DaemonSets' templates say.
 type Overhead struct {
@@ -39,4 +43,35 @@ type Daemon struct {
 // Owns reports whether a pod is one of the daemon's.
 func (d *Daemon) Owns(pod *Pod) bool {
 	return pod.Owner.Name == d.Name && pod.Namespace == d.Shape.Namespace
+}
+
+// Max returns an overhead that covers both.
+func (o Overhead) Max(other Overhead) Overhead {
+	return Overhead{Resized: largerOfEach(o.Resized, other.Resized), OtherDaemons: largerOfEach(o.OtherDaemons, other.OtherDaemons)}
+}
+
+func largerOfEach(some, others []*Daemon) []*Daemon {
+	larger := slices.Clone(some)
+	for _, daemon := range others {
+		if at := slices.IndexFunc(larger, daemon.SameName); at >= 0 {
+			larger[at] = larger[at].AtLeast(daemon.Shape.Requests)
+		} else {
+			larger = append(larger, daemon)
+		}
+	}
+	return larger
+}
+
+// AtLeast returns a copy of the daemon whose requests are raised to these, or the daemon itself if it is as large already.
+func (d *Daemon) AtLeast(requests catalog.Resources) *Daemon {
+	if requests.Fits(d.Shape.Requests) {
+		return d
+	}
+	needs := *d.Shape.Needs
+	needs.Requests = needs.Requests.Max(requests)
+	shape := *d.Shape
+	shape.Needs = &needs
+	daemon := *d
+	daemon.Shape = &shape
+	return &daemon
 }

@@ -62,3 +62,10 @@ func SetLabel(set labels.Set, key, value string) {
 
 // ExcludeBalancersValue is the value that tells our load balancer label from someone else's.
 const ExcludeBalancersValue = "fleetwright"
+
+// InstanceLabelPrefix begins the labels that describe an instance. One that we do not know is absent from every node.
+// It is never treated as a custom label, because that would claim something untrue about the instance.
+const InstanceLabelPrefix = "karpenter.k8s.aws/"
+
+// LabelEKSCapacityType is where managed node groups put the capacity type.
+const LabelEKSCapacityType = "eks.amazonaws.com/capacityType"

@@ -90,3 +90,6 @@ type Capacity struct {
 	// Size is the largest volume that can be made for them, in bytes.
 	Size int64
 }
+
+// EBSDriver is the name of the CSI driver for EBS.
+const EBSDriver = "ebs.csi.aws.com"

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster/internal/requests"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // systemPriorities are the classes that every cluster has, and so no file lists.
@@ -19,16 +20,16 @@ var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000
 // admission does to a template what the API server would do to its pods.
 type admission struct {
 	// limitRanges is by namespace.
-	limitRanges     map[string]store[*corev1.LimitRange]
-	runtimeClasses  store[*nodev1.RuntimeClass]
-	priorityClasses store[*schedulingv1.PriorityClass]
+	limitRanges     map[string]collections.Store[*corev1.LimitRange]
+	runtimeClasses  collections.Store[*nodev1.RuntimeClass]
+	priorityClasses collections.Store[*schedulingv1.PriorityClass]
 }
 
 func newAdmission() admission {
 	return admission{
-		limitRanges:     map[string]store[*corev1.LimitRange]{},
-		runtimeClasses:  store[*nodev1.RuntimeClass]{},
-		priorityClasses: store[*schedulingv1.PriorityClass]{},
+		limitRanges:     map[string]collections.Store[*corev1.LimitRange]{},
+		runtimeClasses:  collections.Store[*nodev1.RuntimeClass]{},
+		priorityClasses: collections.Store[*schedulingv1.PriorityClass]{},
 	}
 }
 
@@ -36,22 +37,22 @@ func (a *admission) apply(object runtime.Object, gone bool) {
 	switch object := object.(type) {
 	case *corev1.LimitRange:
 		if a.limitRanges[object.Namespace] == nil {
-			a.limitRanges[object.Namespace] = store[*corev1.LimitRange]{}
+			a.limitRanges[object.Namespace] = collections.Store[*corev1.LimitRange]{}
 		}
-		if a.limitRanges[object.Namespace].apply(object, gone); len(a.limitRanges[object.Namespace]) == 0 {
+		if a.limitRanges[object.Namespace].Apply(object, gone); len(a.limitRanges[object.Namespace]) == 0 {
 			delete(a.limitRanges, object.Namespace)
 		}
 	case *nodev1.RuntimeClass:
-		a.runtimeClasses.apply(object, gone)
+		a.runtimeClasses.Apply(object, gone)
 	case *schedulingv1.PriorityClass:
-		a.priorityClasses.apply(object, gone)
+		a.priorityClasses.Apply(object, gone)
 	}
 }
 
 // admit returns the pod as it would be stored, and leaves the one that it is given as it is.
 func (a *admission) admit(pod *corev1.Pod) *corev1.Pod {
 	defaults, priority := a.defaultRequests(pod.Namespace), a.priority(&pod.Spec)
-	runtimeClass := a.runtimeClasses.named(lo.FromPtr(pod.Spec.RuntimeClassName))
+	runtimeClass := a.runtimeClasses.Named(lo.FromPtr(pod.Spec.RuntimeClassName))
 	if len(defaults) == 0 && runtimeClass == nil && priority == lo.FromPtr(pod.Spec.Priority) {
 		return pod
 	}
@@ -84,7 +85,7 @@ func (a *admission) defaultRequests(namespace string) corev1.ResourceList {
 		return nil
 	}
 	var defaults corev1.ResourceList
-	for _, limitRange := range slices.SortedFunc(maps.Values(ranges), compareNames) {
+	for _, limitRange := range slices.SortedFunc(maps.Values(ranges), collections.CompareNames) {
 		for _, item := range limitRange.Spec.Limits {
 			if item.Type == corev1.LimitTypeContainer {
 				defaults = lo.Assign(item.Min, item.Max, item.Default, item.DefaultRequest, defaults)
@@ -95,7 +96,7 @@ func (a *admission) defaultRequests(namespace string) corev1.ResourceList {
 }
 
 func (a *admission) priority(spec *corev1.PodSpec) int32 {
-	switch class := a.priorityClasses.named(spec.PriorityClassName); {
+	switch class := a.priorityClasses.Named(spec.PriorityClassName); {
 	case spec.Priority != nil:
 		return *spec.Priority
 	case class != nil:

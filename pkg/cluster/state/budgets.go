@@ -1,26 +1,30 @@
 package state
 
-import policyv1 "k8s.io/api/policy/v1"
+import (
+	policyv1 "k8s.io/api/policy/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
+)
 
 // budgetTable holds the PodDisruptionBudgets.
 type budgetTable struct {
-	objects store[*policyv1.PodDisruptionBudget]
-	sorted  sortedList[policyv1.PodDisruptionBudget]
+	objects collections.Store[*policyv1.PodDisruptionBudget]
+	sorted  collections.SortedList[policyv1.PodDisruptionBudget]
 }
 
 func newBudgetTable() budgetTable {
 	return budgetTable{
-		objects: store[*policyv1.PodDisruptionBudget]{},
-		sorted:  sortedList[policyv1.PodDisruptionBudget]{compare: compareNames[*policyv1.PodDisruptionBudget]},
+		objects: collections.Store[*policyv1.PodDisruptionBudget]{},
+		sorted:  collections.SortedList[policyv1.PodDisruptionBudget]{Compare: collections.CompareNames[*policyv1.PodDisruptionBudget]},
 	}
 }
 
 func (t *budgetTable) apply(budget *policyv1.PodDisruptionBudget, gone bool) Change {
 	if gone {
-		t.sorted.replace(t.objects.apply(budget, true), nil)
+		t.sorted.Replace(t.objects.Apply(budget, true), nil)
 	} else {
 		own := *budget // The list tells its items apart by their addresses.
-		t.sorted.replace(t.objects.apply(&own, false), &own)
+		t.sorted.Replace(t.objects.Apply(&own, false), &own)
 	}
 	return Other
 }

@@ -1,8 +1,10 @@
 package state
 
 import (
+	"slices"
 	"sync"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
@@ -16,6 +18,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/storage"
 )
 
 // Change says what kinds of thing have changed in a way that could bear on a decision.
@@ -60,7 +64,7 @@ type Cache struct {
 	quotas      quotaTable
 	sources     map[string]*sourceEntry
 	admission   admission
-	storage     storage
+	storage     storage.Table[*podEntry]
 	shapes      shapeTable
 	pods        podTable
 	daemons     daemonTable
@@ -70,7 +74,7 @@ type Cache struct {
 	controllers controllerTable
 	templates   templateTable
 	actions     actionTable
-	learning    learning
+	learning    learningTable
 	fargate     []*v1alpha1.FargateProfile
 	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
 	offerings []cluster.Offering
@@ -103,13 +107,13 @@ func NewCache(options Options) *Cache {
 		catalog:     &catalog.Catalog{},
 		sources:     map[string]*sourceEntry{},
 		admission:   newAdmission(),
-		storage:     newStorage(assume.claimsBind),
+		storage:     storage.NewTable[*podEntry](assume.claimsBind),
 		shapes:      newShapeTable(),
 		pods:        newPodTable(),
 		daemons:     newDaemonTable(),
 		nodes:       newNodeTable(),
-		learning:    newLearning(),
-		namespaces:  namespaceTable{objects: store[*corev1.Namespace]{}},
+		learning:    newLearningTable(assume.sourcesResolved),
+		namespaces:  namespaceTable{objects: collections.Store[*corev1.Namespace]{}},
 		budgets:     newBudgetTable(),
 		templates:   newTemplateTable(),
 		controllers: controllerTable{byKey: map[cluster.WorkloadKey]cluster.Controller{}},
@@ -223,4 +227,14 @@ func (s *Cache) apply(object runtime.Object, gone bool) Change {
 	default:
 		return 0
 	}
+}
+
+func (s *Cache) applyFargateProfile(profile *v1alpha1.FargateProfile, gone bool) Change {
+	others := lo.Reject(s.fargate, func(held *v1alpha1.FargateProfile, _ int) bool { return held.Name == profile.Name })
+	if !gone {
+		others = append(others, profile)
+	}
+	s.fargate = slices.SortedFunc(slices.Values(others), collections.CompareNames)
+	s.stale |= staleAdmission
+	return Other
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,10 +15,12 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/learning"
 )
 
 type daemonTable struct {
-	objects store[*appsv1.DaemonSet]
+	objects collections.Store[*appsv1.DaemonSet]
 	entries []daemonEntry
 	list    []*cluster.Daemon
 }
@@ -29,12 +32,12 @@ type daemonEntry struct {
 }
 
 func newDaemonTable() daemonTable {
-	return daemonTable{objects: store[*appsv1.DaemonSet]{}}
+	return daemonTable{objects: collections.Store[*appsv1.DaemonSet]{}}
 }
 
 func (s *Cache) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
 	gone = gone || set.DeletionTimestamp != nil
-	old := s.daemons.objects.apply(set, gone)
+	old := s.daemons.objects.Apply(set, gone)
 	if gone && old == nil || !gone && old != nil && old != set && reflect.DeepEqual(old.Spec.Template, set.Spec.Template) &&
 		s.assumesPending(old) == s.assumesPending(set) {
 		return 0
@@ -46,7 +49,7 @@ func (s *Cache) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
 func (s *Cache) refreshDaemons() {
 	var entries []daemonEntry
 	var list []*cluster.Daemon
-	for _, set := range slices.SortedFunc(maps.Values(s.daemons.objects), compareNames) {
+	for _, set := range slices.SortedFunc(maps.Values(s.daemons.objects), collections.CompareNames) {
 		pod := s.admission.admit(daemonPod(set))
 		needs := cluster.NeedsOf(pod)
 		if s.fitsNoType(needs.Requests) {
@@ -119,4 +122,45 @@ func (d daemonEntry) matches(node *cluster.Node) bool {
 	// A selector that does not parse matches nothing, for kube-scheduler too.
 	matches, _ := d.affinity.Match(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: node.Labels}})
 	return matches
+}
+
+// expectedDaemons gives the DaemonSets that a node lacks the size that they will have there. Room for the other daemons
+// is kept only while it boots, since nothing says for certain that they will come.
+func (s *Cache) expectedDaemons(node *cluster.Node, src *sourceEntry) []*cluster.Daemon {
+	daemons := s.daemons.missingFrom(node)
+	var overhead cluster.Overhead
+	switch {
+	case len(daemons) == 0 && node.Phase != cluster.Booting:
+	case node.Type != nil:
+		overhead = s.predictorFor(src).Overhead(node.Type)
+	case src.pool != nil && len(src.offerings.Offerings) > 0:
+		overhead = src.offerings.Offerings[0].Overhead
+	}
+	for i, daemon := range daemons {
+		daemons[i] = overhead.Sized(daemon)
+	}
+	if node.Phase != cluster.Booting {
+		return daemons
+	}
+	for _, daemon := range overhead.OtherDaemons {
+		name := daemon.Shape.Namespace + "/" + daemon.Name
+		if !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.BelongsToNode() && learning.DaemonName(pod) == name }) {
+			if s.assume.daemonsPending {
+				daemon = &cluster.Daemon{Name: daemon.Name, Shape: daemon.Shape, AssumePending: true}
+			}
+			daemons = append(daemons, daemon)
+		}
+	}
+	return daemons
+}
+
+// customNetworking is the setting under which the VPC CNI gives pods the addresses of other subnets than their node's.
+var customNetworking = corev1.EnvVar{Name: "AWS_VPC_K8S_CNI_CUSTOM_NETWORK_CFG", Value: "true"}
+
+func hasCustomNetworking(spec *corev1.PodSpec) bool {
+	return slices.ContainsFunc(spec.Containers, func(container corev1.Container) bool {
+		return slices.ContainsFunc(container.Env, func(variable corev1.EnvVar) bool {
+			return variable.Name == customNetworking.Name && strings.EqualFold(variable.Value, customNetworking.Value)
+		})
+	})
 }

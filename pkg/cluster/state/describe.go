@@ -31,7 +31,7 @@ func (s *Cache) describe(entry *nodeEntry, now time.Time) (*cluster.Node, catalo
 		node.Labels[v1alpha1.LabelRegistered], node.Labels[v1alpha1.LabelInitialized] = "true", "true"
 	}
 
-	node.Pods = entry.pods.list()
+	node.Pods = entry.pods.List()
 	for _, pod := range node.Pods {
 		node.Requested = node.Requested.Add(pod.Shape.Requests)
 	}
@@ -144,4 +144,25 @@ func (s *Cache) capacityOf(node *cluster.Node, src *sourceEntry) catalog.Resourc
 		capacity = catalog.ResourcesOf(node.Object.Status.Capacity).Max(node.Allocatable)
 	}
 	return capacity
+}
+
+// Our marks on a node follow from our decisions. If they changed which DaemonSets belong on it, or whether it meets
+// its requirements, an action would undo its own reason.
+
+func isOurTaint(taint corev1.Taint) bool {
+	switch taint.Key {
+	case v1alpha1.TaintUnregistered, v1alpha1.TaintHeld, v1alpha1.TaintDisrupted, v1alpha1.TaintSteering:
+		return true
+	default:
+		return false
+	}
+}
+
+func withoutOurExclusion(set labels.Set) labels.Set {
+	if set[corev1.LabelNodeExcludeBalancers] != cluster.ExcludeBalancersValue {
+		return set
+	}
+	set = maps.Clone(set)
+	delete(set, corev1.LabelNodeExcludeBalancers)
+	return set
 }

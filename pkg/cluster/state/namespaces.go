@@ -5,16 +5,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 type namespaceTable struct {
-	objects store[*corev1.Namespace]
+	objects collections.Store[*corev1.Namespace]
 	// built is nil when it is out of date.
 	built map[string]labels.Set
 }
 
 func (t *namespaceTable) apply(namespace *corev1.Namespace, gone bool) Change {
-	if old := t.objects.apply(namespace, gone); !gone && old != nil && maps.Equal(old.Labels, namespace.Labels) {
+	if old := t.objects.Apply(namespace, gone); !gone && old != nil && maps.Equal(old.Labels, namespace.Labels) {
 		return 0
 	}
 	t.built = nil

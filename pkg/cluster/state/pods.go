@@ -8,16 +8,19 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/storage"
 )
 
 type podTable struct {
 	entries map[types.NamespacedName]*podEntry
 	// pending leaves out the pods of DaemonSets, which are in pendingDaemons.
-	pending, pendingDaemons sortedList[cluster.Pod]
+	pending, pendingDaemons collections.SortedList[cluster.Pod]
 	// workloads wait for a Snapshot, by when all the objects that bear on their pods have been read.
 	workloads []workload
 	// pendingByReplicaSet is nil until it is asked for, and again whenever a pending pod changes.
@@ -28,7 +31,7 @@ type podEntry struct {
 	// pod is replaced, never changed, since snapshots share it.
 	pod    *cluster.Pod
 	shape  *internedShape
-	mounts []mount
+	mounts []storage.Mount
 	// unadmitted is the object or template, for a pod that no API server has seen.
 	unadmitted *corev1.Pod
 	// object is nil for the replicas of a workload in a file.
@@ -38,8 +41,11 @@ type podEntry struct {
 	successor *internedShape
 }
 
+// Pod implements storage.User.
+func (e *podEntry) Pod() *cluster.Pod { return e.pod }
+
 func newPodTable() podTable {
-	empty := sortedList[cluster.Pod]{compare: comparePods}
+	empty := collections.SortedList[cluster.Pod]{Compare: comparePods}
 	return podTable{entries: map[types.NamespacedName]*podEntry{}, pending: empty, pendingDaemons: empty}
 }
 
@@ -72,13 +78,13 @@ func (s *Cache) rebind(pod *cluster.Pod, node string, applies func(held *cluster
 		}
 		next := *entry.pod
 		next.NodeName, next.Assumed = node, node != ""
-		next.Volumes = s.storage.resolve(&next, entry.mounts)
-		return s.publishPod(entry, &next) | s.resolveVolumes(s.storage.competingPods(entry.mounts))
+		next.Volumes = s.storage.Resolve(&next, entry.mounts)
+		return s.publishPod(entry, &next) | s.resolveVolumes(s.storage.CompetingPods(entry.mounts))
 	})
 }
 
 func (s *Cache) applyPod(object *corev1.Pod, gone bool) Change {
-	name := nameOf(object)
+	name := collections.NameOf(object)
 	entry := s.pods.entries[name]
 	if gone || !occupiesOrNeedsNode(object) {
 		if entry == nil {
@@ -109,7 +115,7 @@ func (s *Cache) applyPod(object *corev1.Pod, gone bool) Change {
 		}
 	}
 	entry.object = object
-	return s.setPod(entry, pod, shape, mountsOf(object, pod.Name))
+	return s.setPod(entry, pod, shape, storage.MountsOf(object, pod.Name))
 }
 
 // occupiesOrNeedsNode reports whether a pod has room or needs some. A DaemonSet's pod that has no node yet is only there to
@@ -131,44 +137,54 @@ func (s *Cache) shapeOf(pod *corev1.Pod, owner cluster.Owner) *internedShape {
 }
 
 // setPod takes over the caller's use of the shape.
-func (s *Cache) setPod(entry *podEntry, pod *cluster.Pod, shape *internedShape, mounts []mount) Change {
+func (s *Cache) setPod(entry *podEntry, pod *cluster.Pod, shape *internedShape, mounts []storage.Mount) Change {
 	if entry.shape != nil {
 		s.shapes.release(entry.shape)
 	}
 	held, next := entry.heldMounts(), lo.Ternary(pod.NodeName == "", nil, mounts)
-	s.storage.remount(entry, mounts)
-	entry.shape, pod.Shape, pod.Volumes = shape, shape.Shape, s.storage.resolve(pod, mounts)
+	s.storage.Remount(entry, entry.mounts, mounts)
+	entry.mounts = mounts
+	entry.shape, pod.Shape, pod.Volumes = shape, shape.Shape, s.storage.Resolve(pod, mounts)
 	s.followOwner(entry, entry.pod, pod)
 	s.setSuccessor(entry, pod)
 	change := s.publishPod(entry, pod)
 	if slices.Equal(held, next) {
 		return change
 	}
-	return change | s.resolveVolumes(s.storage.competingPods(slices.Concat(held, next)))
+	return change | s.resolveVolumes(s.storage.CompetingPods(slices.Concat(held, next)))
 }
 
 func (s *Cache) removePod(entry *podEntry) Change {
 	held := entry.heldMounts()
 	s.shapes.release(entry.shape)
-	s.storage.remount(entry, nil)
+	s.storage.Remount(entry, entry.mounts, nil)
 	s.followOwner(entry, entry.pod, nil)
 	s.releaseSuccessor(entry)
-	return s.publishPod(entry, nil) | s.resolveVolumes(s.storage.competingPods(held))
+	return s.publishPod(entry, nil) | s.resolveVolumes(s.storage.CompetingPods(held))
 }
 
 // heldMounts returns the claims that the pod may keep others from, which are none until it is bound.
-func (e *podEntry) heldMounts() []mount {
+func (e *podEntry) heldMounts() []storage.Mount {
 	if e.pod == nil || e.pod.NodeName == "" {
 		return nil
 	}
 	return e.mounts
 }
 
+func (s *Cache) applyStorage(object runtime.Object, gone bool) Change {
+	affected, listChanged := s.storage.Apply(object, gone)
+	change := s.resolveVolumes(affected)
+	if listChanged {
+		change |= Other
+	}
+	return change
+}
+
 func (s *Cache) resolveVolumes(entries sets.Set[*podEntry]) Change {
 	var change Change
 	for entry := range entries {
 		next := *entry.pod
-		next.Volumes = s.storage.resolve(&next, entry.mounts)
+		next.Volumes = s.storage.Resolve(&next, entry.mounts)
 		change |= s.publishPod(entry, &next)
 	}
 	return change
@@ -197,12 +213,12 @@ func (s *Cache) publishPod(entry *podEntry, next *cluster.Pod) Change {
 // relist edits the list that the pod belongs in.
 func (s *Cache) relist(pod, remove, add *cluster.Pod, moved bool) Change {
 	if pod.NodeName == "" {
-		lo.Ternary(pod.TargetNode == "", &s.pods.pending, &s.pods.pendingDaemons).replace(remove, add)
+		lo.Ternary(pod.TargetNode == "", &s.pods.pending, &s.pods.pendingDaemons).Replace(remove, add)
 		s.pods.pendingByReplicaSet = nil
 		return PendingPods
 	}
 	s.nodes.edit(pod.NodeName, func(entry *nodeEntry) {
-		entry.pods.replace(remove, add)
+		entry.pods.Replace(remove, add)
 		entry.podsMoved = entry.podsMoved || moved && !pod.BelongsToNode()
 	})
 	return BoundPods

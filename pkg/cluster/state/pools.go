@@ -113,7 +113,7 @@ func commonOffering(all []cluster.Offering) cluster.Offering {
 			sizing.VolumeLimits[driver] = min(limit, cmp.Or(other.VolumeLimits[driver], limit))
 		}
 		sizing.Capacity, sizing.Allocatable = sizing.Capacity.Max(other.Capacity), least(sizing.Allocatable, other.Allocatable)
-		sizing.Overhead = maxOverhead(sizing.Overhead, other.Overhead)
+		sizing.Overhead = sizing.Overhead.Max(other.Overhead)
 		common.Price, common.Cost = max(common.Price, other.Price), max(common.Cost, other.Cost)
 		if other.Zone != common.Zone {
 			common.Zone, common.ZoneID = "", ""

@@ -14,7 +14,7 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 	defer s.mu.Unlock()
 	s.versions.age(now)
 	s.refresh(now)
-	s.actions.refresh(s.nodes.sorted.list())
+	s.actions.refresh(s.nodes.sorted.List())
 	return &cluster.Snapshot{
 		Now:               now,
 		Offline:           s.assume.complete,
@@ -22,17 +22,17 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 		Policy:            policy,
 		Catalog:           s.catalog,
 		NodeSources:       s.nodeSources(now),
-		Nodes:             s.nodes.sorted.list(),
-		ShuttingDown:      s.nodes.shuttingDown.list(),
-		Pending:           s.pods.pending.list(),
-		PendingDaemons:    s.pods.pendingDaemons.list(),
+		Nodes:             s.nodes.sorted.List(),
+		ShuttingDown:      s.nodes.shuttingDown.List(),
+		Pending:           s.pods.pending.List(),
+		PendingDaemons:    s.pods.pendingDaemons.List(),
 		Controllers:       s.controllers.list(),
 		Actions:           s.actions.sorted,
 		ActionsByID:       s.actions.byID,
 		Daemons:           s.daemons.list,
 		Namespaces:        s.namespaces.labels(&s.shapes),
-		DisruptionBudgets: s.budgets.sorted.list(),
-		Storage:           s.storage.list(),
+		DisruptionBudgets: s.budgets.sorted.List(),
+		Storage:           s.storage.List(),
 		FargateProfiles:   s.fargate,
 		Used:              s.nodes.totals.all,
 		ReservationSlots:  s.reservationSlots(),
@@ -106,7 +106,7 @@ func (s *Cache) nextExpiry(now time.Time) time.Time {
 		consider(settles)
 	}
 	for _, src := range s.sources {
-		consider(src.nextExpiry)
+		consider(src.learned.Expires)
 		if backoff := src.provisioner.Status.Backoff; backoff != nil {
 			consider(backoff.Until.Time)
 		}

@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/storage"
 )
 
 type workload struct {
@@ -49,7 +50,7 @@ func (s *Cache) expandWorkloads() {
 				pod.Name += "." + strings.ToLower(w.owner.Kind)
 			}
 			s.pods.entries[podName(pod)] = entry
-			s.setPod(entry, pod, shape, mountsOf(admitted, pod.Name))
+			s.setPod(entry, pod, shape, storage.MountsOf(admitted, pod.Name))
 		}
 	}
 	s.pods.workloads = nil

@@ -15,10 +15,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// instanceLabelPrefix is that of the labels that describe an instance. One that we do not know is absent from
-// every node, and never a custom label, which would claim something untrue of it.
-const instanceLabelPrefix = "karpenter.k8s.aws/"
-
 // rules are a Provisioner's requirements and their defaults, sorted by what each one tests.
 type rules struct {
 	types     []rule[*catalog.InstanceType]
@@ -114,7 +110,7 @@ func (r *rules) add(requirement v1alpha1.Requirement, region string, isDefault b
 		if !requirement.Allows(r.labels[key], true) {
 			r.conflict = fmt.Sprintf("its label %s=%s does not meet its own requirement", key, r.labels[key])
 		}
-	case strings.HasPrefix(key, instanceLabelPrefix):
+	case strings.HasPrefix(key, cluster.InstanceLabelPrefix):
 		onType(func(*catalog.InstanceType) string { return "" })
 	default:
 		return false

@@ -6,6 +6,7 @@ import (
 	"unique"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // shapeTable interns shapes and needs by their encoding, and frees them with their last user.
@@ -58,7 +59,7 @@ func (t *shapeTable) acquire(namespace string, labels map[string]string, needs *
 		}
 		t.shapes[shape.key], t.changed = shape, true
 		t.byID[shape.ID] = append(t.byID[shape.ID], shape)
-		t.namespacesChanged = addCount(t.namespaces, namespace, 1) || t.namespacesChanged
+		t.namespacesChanged = collections.AddCount(t.namespaces, namespace, 1) || t.namespacesChanged
 	}
 	shape.users++
 	return shape
@@ -87,7 +88,7 @@ func (t *shapeTable) release(shape *internedShape) {
 	if shape.needs.users--; shape.needs.users == 0 {
 		delete(t.needs, shape.needs.key)
 	}
-	t.namespacesChanged = addCount(t.namespaces, shape.Namespace, -1) || t.namespacesChanged
+	t.namespacesChanged = collections.AddCount(t.namespaces, shape.Namespace, -1) || t.namespacesChanged
 }
 
 // withID returns the shape with this ID, or nil. One without the binding labels, as pending pods have, comes first.

@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/learning"
 	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
 )
 
@@ -26,10 +27,7 @@ type sourceEntry struct {
 	pricing       cluster.CostModel
 	// fingerprint records the settings that its lessons depend on.
 	fingerprint string
-	// predictor applies its lessons. toRecord is what its status should hold of them, and nextLapse when one next ends.
-	predictor  *predictor
-	toRecord   []v1alpha1.LearnedCapacity
-	nextExpiry time.Time
+	learned     learning.Result
 
 	offerings      *cluster.OfferingSet
 	offeringsStale bool
@@ -48,17 +46,15 @@ var defaultSource = newSource(&v1alpha1.Provisioner{})
 
 func (s *Cache) sourceOf(name string) *sourceEntry { return cmp.Or(s.sources[name], defaultSource) }
 
-func (f *sourceEntry) setup() catalog.Setup {
-	spec, status := &f.provisioner.Spec, &f.provisioner.Status
-	return catalog.Setup{
-		Kubelet: spec.Kubelet, Provider: spec.Provider, IPv6: status.IPv6,
-		RootDevice: lo.FirstOrEmpty(status.AMIs).RootDevice,
-	}
-}
+func (f *sourceEntry) setup() catalog.Setup { return learning.SetupOf(f.provisioner) }
 
-func (f *sourceEntry) imageID(t *catalog.InstanceType) string {
-	image, _ := catalog.ImageFor(t, f.provisioner.Status.AMIs)
-	return image.ID
+// counted returns what a type counts for against limits. What nodes show has no part in it, so that learning never
+// moves a Supplier past a limit.
+func (f *sourceEntry) counted(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
+	setup.Extra = learning.Declared(f.provisioner, t)
+	counted, _ := catalog.Size(t, setup)
+	counted.Memory = t.MemoryMiB << 20
+	return counted
 }
 
 func (f *sourceEntry) zoneID(zone string) string {
@@ -127,7 +123,7 @@ func (s *Cache) nodeSources(now time.Time) []*cluster.NodeSource {
 			Setup:       src.setup(),
 			NotReady:    cmp.Or(s.whyNotReady(src, now), src.whyEmpty),
 			WhyEmpty:    src.whyEmpty,
-			Learned:     src.toRecord,
+			Learned:     src.learned.Status,
 			OfferingSet: src.offerings,
 		}
 		if src.pool != nil {

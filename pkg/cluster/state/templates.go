@@ -12,12 +12,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // templateTable holds what controllers make their pods from, and the running pods that each would replace.
 type templateTable struct {
 	byOwner map[cluster.WorkloadKey]*podTemplate
-	pods    index[cluster.WorkloadKey, *podEntry]
+	pods    collections.Index[cluster.WorkloadKey, *podEntry]
 }
 
 type podTemplate struct {
@@ -28,7 +29,7 @@ type podTemplate struct {
 }
 
 func newTemplateTable() templateTable {
-	return templateTable{byOwner: map[cluster.WorkloadKey]*podTemplate{}, pods: index[cluster.WorkloadKey, *podEntry]{}}
+	return templateTable{byOwner: map[cluster.WorkloadKey]*podTemplate{}, pods: collections.Index[cluster.WorkloadKey, *podEntry]{}}
 }
 
 func trimTemplate(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
@@ -94,11 +95,11 @@ func (s *Cache) followOwner(entry *podEntry, old, next *cluster.Pod) {
 		return
 	}
 	for _, owner := range before {
-		s.templates.pods.remove(owner, entry)
+		s.templates.pods.Remove(owner, entry)
 	}
 	for _, owner := range after {
 		if owner.Name != "" {
-			s.templates.pods.add(owner, entry)
+			s.templates.pods.Add(owner, entry)
 		}
 	}
 }

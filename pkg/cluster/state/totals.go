@@ -3,6 +3,7 @@ package state
 import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // totals is what the Machines take of limits and reservations.
@@ -24,7 +25,7 @@ func (t *totals) count(node *cluster.Node, nodes int, capacity catalog.Resources
 	if t.bySource[node.Source].Nodes == 0 {
 		delete(t.bySource, node.Source)
 	}
-	addCount(t.reserved, node.Machine.Spec.CapacityReservation, nodes)
+	collections.AddCount(t.reserved, node.Machine.Spec.CapacityReservation, nodes)
 }
 
 // reservationSlots goes by the fewest slots where Provisioners disagree, since one of them is out of date.

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // versions tells news from stale copies, which come when informers and writers both report an object.
@@ -48,7 +50,7 @@ func (v *versions) advance(object metav1.Object) bool {
 	if next == (version{}) {
 		return true
 	}
-	key := objectKey{reflect.TypeOf(object), nameOf(object)}
+	key := objectKey{reflect.TypeOf(object), collections.NameOf(object)}
 	if v.dead(object).has(next.uid) || next.number != 0 && next.number <= v.held[key].number {
 		return false
 	}
@@ -58,7 +60,7 @@ func (v *versions) advance(object metav1.Object) bool {
 
 // recordDeletion records a deletion, and reports whether it is that of the copy held.
 func (v *versions) recordDeletion(object metav1.Object) bool {
-	key, uid := objectKey{reflect.TypeOf(object), nameOf(object)}, object.GetUID()
+	key, uid := objectKey{reflect.TypeOf(object), collections.NameOf(object)}, object.GetUID()
 	if uid != "" {
 		v.dead(object).add(uid)
 		if held := v.held[key].uid; held != "" && held != uid {

@@ -1,4 +1,4 @@
-package state
+package learning
 
 import (
 	"cmp"
@@ -37,10 +37,12 @@ func newProfile(instanceType, image, settings string) *profile {
 
 // A revision brings one source's lessons up to date.
 type revision struct {
-	state    *Cache
-	source   *sourceEntry
-	now      time.Time
-	profiles map[string]*profile
+	learner     *Learner
+	provisioner *v1alpha1.Provisioner
+	// fingerprint is that of the settings that new nodes get.
+	fingerprint string
+	now         time.Time
+	profiles    map[string]*profile
 	// current holds, by type, the twins that were built as a new node would be. outdated holds the others.
 	current, outdated map[string]*cohort
 	// templates holds the ID of each DaemonSet's template, by its daemonName.
@@ -50,9 +52,8 @@ type revision struct {
 }
 
 // profilesOf returns a source's lessons, sorted by type.
-func (s *Cache) profilesOf(src *sourceEntry, now time.Time) []*profile {
-	r := s.newRevision(src, now)
-	for _, stored := range src.provisioner.Status.Learned {
+func (r *revision) revise() []*profile {
+	for _, stored := range r.provisioner.Status.Learned {
 		if r.profiles[stored.InstanceType] == nil || r.launchesImage(stored.InstanceType, stored.ImageID) {
 			r.profiles[stored.InstanceType] = profileFromStatus(stored)
 		}
@@ -69,7 +70,7 @@ func (s *Cache) profilesOf(src *sourceEntry, now time.Time) []*profile {
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.current)) {
 		if r.profiles[name] == nil {
-			r.profiles[name] = newProfile(name, r.imageOf(name), src.fingerprint)
+			r.profiles[name] = newProfile(name, r.imageOf(name), r.fingerprint)
 		}
 		r.applyCohort(r.profiles[name], r.current[name])
 	}
@@ -87,20 +88,23 @@ func (s *Cache) profilesOf(src *sourceEntry, now time.Time) []*profile {
 	return profiles
 }
 
-func (s *Cache) newRevision(src *sourceEntry, now time.Time) *revision {
+func (l *Learner) newRevision(provisioner *v1alpha1.Provisioner, settings string, now time.Time) *revision {
 	r := &revision{
-		state: s, source: src, now: now, profiles: map[string]*profile{}, current: map[string]*cohort{}, outdated: map[string]*cohort{},
+		learner:     l,
+		provisioner: provisioner,
+		fingerprint: settings,
+		now:         now, profiles: map[string]*profile{}, current: map[string]*cohort{}, outdated: map[string]*cohort{},
 		templates: map[string]string{}, superseded: map[reading]*factValue{},
 	}
-	for _, daemon := range s.daemons.list {
+	for _, daemon := range l.daemons {
 		r.templates[daemonSetName(daemon)] = daemon.Shape.ID
 	}
-	for _, group := range s.learning.cohorts {
-		if group.source != src.provisioner.Name || group.instanceType == "" {
+	for _, group := range l.cohorts {
+		if group.source != provisioner.Name || group.instanceType == "" {
 			continue
 		}
 		byType := r.outdated
-		if r.launchesImage(group.instanceType, group.image) && len(fingerprint.Changed(group.fingerprint, src.fingerprint)) == 0 {
+		if r.launchesImage(group.instanceType, group.image) && len(fingerprint.Changed(group.fingerprint, settings)) == 0 {
 			byType = r.current
 		}
 		if other := byType[group.instanceType]; other == nil || group.outnumbers(other) {
@@ -112,8 +116,8 @@ func (s *Cache) newRevision(src *sourceEntry, now time.Time) *revision {
 
 // imageOf is empty when the image of new nodes is unknown.
 func (r *revision) imageOf(instanceType string) string {
-	if t := r.state.catalog.Type(instanceType); t != nil {
-		return r.source.imageID(t)
+	if t := r.learner.catalog.Type(instanceType); t != nil {
+		return imageID(r.provisioner, t)
 	}
 	return ""
 }
@@ -152,7 +156,7 @@ func (r *revision) applyCohort(l *profile, group *cohort) {
 				r.superseded[reading{f, old}] = nil
 			}
 			continue
-		case f.kind == factDaemonSet && !known && r.state.learning.common.daemonSets[f.name] == nil:
+		case f.kind == factDaemonSet && !known && r.learner.common.daemonSets[f.name] == nil:
 			continue // It has its template's size everywhere.
 		case f.kind == factDaemonSet:
 			value.text = r.templates[f.name]
@@ -199,7 +203,7 @@ func (r *revision) isSupported(l *profile, group *cohort, shown reading, support
 	}
 	agreeing, lacking := 0, 0
 	for name, other := range r.current {
-		if name == group.instanceType || familyOf(name) != familyOf(group.instanceType) {
+		if name == group.instanceType || other.family() != group.family() {
 			continue
 		}
 		lacking += other.lacking(shown.fact)
@@ -210,11 +214,6 @@ func (r *revision) isSupported(l *profile, group *cohort, shown reading, support
 		}
 	}
 	return agreeing >= lacking && (agreeing > 0 || !l.disputed.Has(shown.name))
-}
-
-func familyOf(instanceType string) string {
-	family, _, _ := strings.Cut(instanceType, ".")
-	return family
 }
 
 // isTiedToType is true of network devices such as EFA and branch interfaces, which differ even within a family.
@@ -229,20 +228,20 @@ func (r *revision) dropOutdated(l *profile) {
 	if !r.launchesImage(l.instanceType, l.image) {
 		maps.DeleteFunc(l.facts, func(f fact, v factValue) bool { return f.kind <= factAllocatable && !r.isLargerDisk(l, f, v) })
 	}
-	changed := fingerprint.Changed(l.fingerprint, r.source.fingerprint)
+	changed := fingerprint.Changed(l.fingerprint, r.fingerprint)
 	if len(changed) > 0 {
 		r.dropRestrictions(l)
 	}
 	if slices.Contains(changed, "spec.provider.blockDeviceMappings") || slices.Contains(changed, "spec.provider.instanceStorePolicy") {
 		delete(l.facts, storageFact)
 	}
-	userData := strings.ToLower(r.source.provisioner.Spec.Provider.UserData)
+	userData := strings.ToLower(r.provisioner.Spec.Provider.UserData)
 	if slices.Contains(changed, "spec.provider.userData") && !strings.Contains(userData, "huge") {
 		maps.DeleteFunc(l.facts, func(f fact, _ factValue) bool {
 			return f.kind == factResource && catalog.IsHugePages(corev1.ResourceName(f.name))
 		})
 	}
-	l.image, l.fingerprint = cmp.Or(r.imageOf(l.instanceType), l.image), r.source.fingerprint
+	l.image, l.fingerprint = cmp.Or(r.imageOf(l.instanceType), l.image), r.fingerprint
 }
 
 // dropRestrictions drops all that could hold a pod back. The rest stays, because one launch corrects it if it is wrong,
@@ -255,11 +254,11 @@ func (r *revision) dropRestrictions(l *profile) {
 }
 
 func (r *revision) isLargerDisk(l *profile, f fact, v factValue) bool {
-	t := r.state.catalog.Type(l.instanceType)
+	t := r.learner.catalog.Type(l.instanceType)
 	if f != storageFact || t == nil {
 		return false
 	}
-	_, estimate := catalog.Size(t, r.source.setup())
+	_, estimate := catalog.Size(t, SetupOf(r.provisioner))
 	return v.amount > estimate.Storage
 }
 
@@ -285,7 +284,7 @@ func (r *revision) ageUnseen(l *profile) {
 
 // isObsolete is true of the size of a DaemonSet that has changed or gone, and of a label that the Supplier decides.
 func (r *revision) isObsolete(f fact, v factValue) bool {
-	spec := &r.source.provisioner.Spec
+	spec := &r.provisioner.Spec
 	switch f.kind {
 	case factDaemonSet:
 		return v.text == "" || v.text != r.templates[f.name]

@@ -9,6 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/learning"
 )
 
 // offeringBuilder narrows the catalog to what one Provisioner sells, and notes how far the best type got.
@@ -169,17 +170,17 @@ func (b *offeringBuilder) price(offering *cluster.Offering) bool {
 }
 
 func (b *offeringBuilder) typeCapacity(t *catalog.InstanceType) *cluster.TypeCapacity {
-	setup, predictor := b.source.setup(), b.source.predictor
-	sizing := &cluster.TypeCapacity{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.overhead(t)}
-	if late := predictor.labels(t); late != nil {
+	setup, predictor := b.source.setup(), b.source.learned.Predictor
+	sizing := &cluster.TypeCapacity{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.Overhead(t)}
+	if late := predictor.Labels(t); late != nil {
 		sizing.Labels = labels.Merge(late, sizing.Labels)
 	}
 	setup.DiskGiB = sizing.Disk.GiB
-	sizing.Capacity, sizing.Allocatable = b.source.counted(t, setup), predictor.allocatable(t, setup)
-	sizing.VolumeLimits = predictor.volumeLimitsOf(t, setup)
+	sizing.Capacity, sizing.Allocatable = b.source.counted(t, setup), predictor.Allocatable(t, setup)
+	sizing.VolumeLimits = predictor.VolumeLimits(t, setup)
 	if !b.rules.namesTypes() {
 		for _, device := range t.Accelerators().Max(sizing.Allocatable).Extended {
-			if isOfAccelerator(string(device.Name), t) {
+			if learning.IsOfAccelerator(string(device.Name), t) {
 				sizing.OnlyForResources = append(sizing.OnlyForResources, device.Name)
 			}
 		}

@@ -1,4 +1,4 @@
-package state
+package storage
 
 import (
 	"cmp"
@@ -13,6 +13,7 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 const (
@@ -26,11 +27,11 @@ func newClaim(object *corev1.PersistentVolumeClaim, class string) *cluster.Claim
 		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name, UID: object.UID}, Spec: object.Spec,
 	}
 	request.Spec.StorageClassName = &class
-	return &cluster.Claim{Name: nameOf(object), Class: class, Size: object.Spec.Resources.Requests.Storage().Value(), Request: request}
+	return &cluster.Claim{Name: collections.NameOf(object), Class: class, Size: object.Spec.Resources.Requests.Storage().Value(), Request: request}
 }
 
 // addUnbound returns what is wrong with the claim, if anything is.
-func (s *storage) addUnbound(volumes *cluster.Volumes, object *corev1.PersistentVolumeClaim) string {
+func (s *Table[U]) addUnbound(volumes *cluster.Volumes, object *corev1.PersistentVolumeClaim) string {
 	volumes.Unbound = true
 	name, class := s.classOf(object)
 	claim := newClaim(object, name)
@@ -71,9 +72,9 @@ func (s *storage) addUnbound(volumes *cluster.Volumes, object *corev1.Persistent
 }
 
 // reservedFor returns a volume that suits a claim and names it in its claimRef, or nil.
-func (s *storage) reservedFor(claim *cluster.Claim) *corev1.PersistentVolume {
+func (s *Table[U]) reservedFor(claim *cluster.Claim) *corev1.PersistentVolume {
 	for _, name := range slices.Sorted(maps.Keys(s.reserved[claim.Name])) {
-		if reserved := s.volumes.named(name); claim.Match(s.static.setOf(reserved), nil) != nil {
+		if reserved := s.volumes.Named(name); claim.Match(s.static.setOf(reserved), nil) != nil {
 			return reserved
 		}
 	}
@@ -81,10 +82,10 @@ func (s *storage) reservedFor(claim *cluster.Claim) *corev1.PersistentVolume {
 }
 
 // classOf returns the name of a claim's class, and the class if it exists.
-func (s *storage) classOf(claim *corev1.PersistentVolumeClaim) (string, *storagev1.StorageClass) {
+func (s *Table[U]) classOf(claim *corev1.PersistentVolumeClaim) (string, *storagev1.StorageClass) {
 	if volume.PersistentVolumeClaimHasClass(claim) {
 		name := volume.GetPersistentVolumeClaimClass(claim)
-		return name, s.classes.named(name)
+		return name, s.classes.Named(name)
 	}
 	if class := s.defaultClass(); class != nil {
 		return class.Name, class
@@ -93,17 +94,17 @@ func (s *storage) classOf(claim *corev1.PersistentVolumeClaim) (string, *storage
 }
 
 // defaultClass picks the newest, as Kubernetes does.
-func (s *storage) defaultClass() *storagev1.StorageClass {
+func (s *Table[U]) defaultClass() *storagev1.StorageClass {
 	defaults := lo.Filter(lo.Values(s.classes), func(class *storagev1.StorageClass, _ int) bool {
 		return class.Annotations[defaultClassKey] == "true"
 	})
 	return lo.MaxBy(defaults, func(a, b *storagev1.StorageClass) bool {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), compareNames(b, a)) > 0
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), collections.CompareNames(b, a)) > 0
 	})
 }
 
 // assumeClass stands in for a class that the files lack.
-func (s *storage) assumeClass(claim *corev1.PersistentVolumeClaim, name string) *storagev1.StorageClass {
+func (s *Table[U]) assumeClass(claim *corev1.PersistentVolumeClaim, name string) *storagev1.StorageClass {
 	mode := new(storagev1.VolumeBindingWaitForFirstConsumer)
 	stated := volume.PersistentVolumeClaimHasClass(claim)
 	switch {
@@ -113,25 +114,25 @@ func (s *storage) assumeClass(claim *corev1.PersistentVolumeClaim, name string) 
 		return nil
 	default:
 		// Charts seldom come with their class, and on EKS it is most likely this one.
-		return &storagev1.StorageClass{Provisioner: ebsDriver, VolumeBindingMode: mode}
+		return &storagev1.StorageClass{Provisioner: cluster.EBSDriver, VolumeBindingMode: mode}
 	}
 }
 
 // csiDriverOf returns "" for a provisioner that is not known as a CSI driver, since no node will register it.
-func (s *storage) csiDriverOf(class *storagev1.StorageClass) string {
+func (s *Table[U]) csiDriverOf(class *storagev1.StorageClass) string {
 	switch name := class.Provisioner; {
-	case name == ebsDriver || name == inTreeEBSProvisioner:
-		return ebsDriver
-	case s.drivers.named(name) != nil || s.registrations[name] > 0:
+	case name == cluster.EBSDriver || name == inTreeEBSProvisioner:
+		return cluster.EBSDriver
+	case s.drivers.Named(name) != nil || s.registrations[name] > 0:
 		return name
 	default:
 		return ""
 	}
 }
 
-func (s *storage) provisioningOf(class *storagev1.StorageClass) *cluster.Provisioning {
-	provisioning := &cluster.Provisioning{Zonal: s.csiDriverOf(class) == ebsDriver}
-	if driver := s.drivers.named(class.Provisioner); driver != nil {
+func (s *Table[U]) provisioningOf(class *storagev1.StorageClass) *cluster.Provisioning {
+	provisioning := &cluster.Provisioning{Zonal: s.csiDriverOf(class) == cluster.EBSDriver}
+	if driver := s.drivers.Named(class.Provisioner); driver != nil {
 		provisioning.ChecksCapacity = lo.FromPtr(driver.Spec.StorageCapacity)
 	}
 	if len(class.AllowedTopologies) > 0 {

@@ -47,19 +47,19 @@ func (s *Cache) predictNode(node *cluster.Node, src *sourceEntry) {
 	maps.Copy(node.Labels, s.labelsOf(t))
 
 	predictor := s.predictorFor(src)
-	addLateLabels(node, predictor.labels(t))
+	addLateLabels(node, predictor.Labels(t))
 
 	setup := src.setup()
 	setup.Kubelet = lo.Ternary(src.pool == nil, spec.Kubelet, src.sharedKubelet)
 	setup.DiskGiB = spec.DiskSize
-	expected := predictor.allocatable(t, setup)
+	expected := predictor.Allocatable(t, setup)
 	if node.Allocatable.MilliCPU > 0 {
 		// The kubelet's own figures stand, but device plugins report later.
 		expected = node.Allocatable.Max(catalog.Resources{Extended: expected.Extended})
 	}
 	node.Allocatable = expected
 	limits := lo.Assign(node.VolumeLimits)
-	for driver, limit := range predictor.volumeLimitsOf(t, setup) {
+	for driver, limit := range predictor.VolumeLimits(t, setup) {
 		if reported, has := limits[driver]; !has || limit < reported {
 			limits[driver] = limit
 		}

@@ -1,4 +1,4 @@
-package state
+package storage
 
 import (
 	"cmp"
@@ -12,11 +12,12 @@ import (
 	"k8s.io/component-helpers/storage/volume"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // staticVolumes holds the volumes that are available to any claim.
 type staticVolumes struct {
-	volumes store[*corev1.PersistentVolume]
+	volumes collections.Store[*corev1.PersistentVolume]
 	// drivers counts each class's volumes by their CSI driver, which is "" for none.
 	drivers map[string]map[string]int
 	// sets is nil when it must be made again.
@@ -26,7 +27,7 @@ type staticVolumes struct {
 // apply reports whether the table has changed, and whether a class's drivers have.
 func (t *staticVolumes) apply(object *corev1.PersistentVolume, gone bool) (changed, driversChanged bool) {
 	available := !gone && object.Spec.ClaimRef == nil && object.DeletionTimestamp == nil && object.Status.Phase == corev1.VolumeAvailable
-	old := t.volumes.apply(object, !available)
+	old := t.volumes.Apply(object, !available)
 	if old == nil && !available {
 		return false, false
 	}
@@ -45,7 +46,7 @@ func (t *staticVolumes) count(object *corev1.PersistentVolume, change int) bool 
 	if t.drivers[class] == nil {
 		t.drivers[class] = map[string]int{}
 	}
-	changed := addCount(t.drivers[class], driverOf(object), change)
+	changed := collections.AddCount(t.drivers[class], driverOf(object), change)
 	if len(t.drivers[class]) == 0 {
 		delete(t.drivers, class)
 	}
@@ -81,7 +82,7 @@ func (t *staticVolumes) list() map[string][]*cluster.VolumeSet {
 	type key struct{ class, affinity, zones string }
 	byKey := map[key]*cluster.VolumeSet{}
 	t.sets = map[string][]*cluster.VolumeSet{}
-	for _, object := range slices.SortedFunc(maps.Values(t.volumes), compareNames) {
+	for _, object := range slices.SortedFunc(maps.Values(t.volumes), collections.CompareNames) {
 		own := t.setOf(object)
 		k := key{volume.GetPersistentVolumeClass(object), own.Affinity.String(), own.Zones.String()}
 		if set := byKey[k]; set != nil {
@@ -96,13 +97,13 @@ func (t *staticVolumes) list() map[string][]*cluster.VolumeSet {
 
 // capacityTable holds the CSIStorageCapacity objects.
 type capacityTable struct {
-	objects store[*storagev1.CSIStorageCapacity]
+	objects collections.Store[*storagev1.CSIStorageCapacity]
 	// byClass is nil when it must be made again.
 	byClass map[string][]cluster.Capacity
 }
 
 func (t *capacityTable) apply(object *storagev1.CSIStorageCapacity, gone bool) {
-	t.objects.apply(object, gone)
+	t.objects.Apply(object, gone)
 	t.byClass = nil
 }
 
@@ -111,7 +112,7 @@ func (t *capacityTable) list() map[string][]cluster.Capacity {
 		return t.byClass
 	}
 	t.byClass = map[string][]cluster.Capacity{}
-	for _, object := range slices.SortedFunc(maps.Values(t.objects), compareNames) {
+	for _, object := range slices.SortedFunc(maps.Values(t.objects), collections.CompareNames) {
 		if object.NodeTopology == nil {
 			continue // No node can use it.
 		}

@@ -1,4 +1,4 @@
-package state
+package storage
 
 import (
 	"cmp"
@@ -14,17 +14,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-const (
-	ebsDriver = "ebs.csi.aws.com"
-	// zoneSeparator joins the zones in a volume's zone label.
-	zoneSeparator = "__"
-)
+// zoneSeparator joins the zones in a volume's zone label.
+const zoneSeparator = "__"
+
+// maxVolumes is the most persistent volumes that a pod may have and still get a node planned for it.
+const maxVolumes = 256
 
 // sharedAccess are the modes in which several nodes may use a volume.
 var sharedAccess = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadOnlyMany}
 
-// resolve works out what a pod's volumes ask of a node.
-func (s *storage) resolve(pod *cluster.Pod, mounts []mount) *cluster.Volumes {
+// Resolve works out what a pod's volumes ask of a node.
+func (s *Table[U]) Resolve(pod *cluster.Pod, mounts []Mount) *cluster.Volumes {
 	if len(mounts) == 0 {
 		return nil
 	}
@@ -35,7 +35,7 @@ func (s *storage) resolve(pod *cluster.Pod, mounts []mount) *cluster.Volumes {
 	}
 	for _, m := range mounts {
 		if m.ebsVolume != "" {
-			attach(volumes, ebsDriver, m.ebsVolume)
+			attach(volumes, cluster.EBSDriver, m.ebsVolume)
 			volumes.SingleNode = true
 		} else if problem := s.addClaim(volumes, pod, m); problem != "" && volumes.Problem == "" {
 			volumes.Problem = fmt.Sprintf("its PersistentVolumeClaim %q %s", m.claim.Name, problem)
@@ -46,7 +46,7 @@ func (s *storage) resolve(pod *cluster.Pod, mounts []mount) *cluster.Volumes {
 }
 
 // addClaim returns what is wrong with the claim, if anything is.
-func (s *storage) addClaim(volumes *cluster.Volumes, pod *cluster.Pod, m mount) string {
+func (s *Table[U]) addClaim(volumes *cluster.Volumes, pod *cluster.Pod, m Mount) string {
 	claim := s.claims[m.claim]
 	switch {
 	case claim == nil && m.template == nil:
@@ -82,15 +82,15 @@ func (s *storage) addClaim(volumes *cluster.Volumes, pod *cluster.Pod, m mount) 
 }
 
 // ephemeralClaim returns the claim that Kubernetes makes for a generic ephemeral volume.
-func (m mount) ephemeralClaim() *corev1.PersistentVolumeClaim {
+func (m Mount) ephemeralClaim() *corev1.PersistentVolumeClaim {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: m.template.ObjectMeta, Spec: m.template.Spec}
 	claim.Namespace, claim.Name = m.claim.Namespace, m.claim.Name
 	return claim
 }
 
-func (s *storage) addBound(volumes *cluster.Volumes, pod *cluster.Pod, m mount) string {
+func (s *Table[U]) addBound(volumes *cluster.Volumes, pod *cluster.Pod, m Mount) string {
 	claim := s.claims[m.claim]
-	bound := s.volumes.named(claim.Spec.VolumeName)
+	bound := s.volumes.Named(claim.Spec.VolumeName)
 	if bound == nil {
 		return fmt.Sprintf("is bound to the PersistentVolume %q, which does not exist", claim.Spec.VolumeName)
 	}
@@ -115,7 +115,7 @@ func (s *storage) addBound(volumes *cluster.Volumes, pod *cluster.Pod, m mount) 
 
 // addSuccessorClaim gives a running pod the new claim that its successor's ephemeral volume will have, and reports
 // whether that will get its volume where the successor goes.
-func (s *storage) addSuccessorClaim(volumes *cluster.Volumes, m mount) bool {
+func (s *Table[U]) addSuccessorClaim(volumes *cluster.Volumes, m Mount) bool {
 	claim := m.ephemeralClaim()
 	claim.Name += "-successor" // The running pod's volume is reserved under the present name.
 	var next cluster.Volumes
@@ -143,7 +143,7 @@ func driverOf(object *corev1.PersistentVolume) string {
 	case object.Spec.CSI != nil:
 		return object.Spec.CSI.Driver
 	case object.Spec.AWSElasticBlockStore != nil:
-		return ebsDriver
+		return cluster.EBSDriver
 	default:
 		return ""
 	}

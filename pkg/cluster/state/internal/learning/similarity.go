@@ -1,4 +1,4 @@
-package state
+package learning
 
 import (
 	"maps"
@@ -76,7 +76,7 @@ func (e evidence) nearest(t *catalog.InstanceType) reference {
 }
 
 // evidenceFor returns the facts that hold for a type, sorted. Volume limits and memory capacity have rules of their own.
-func (p *predictor) evidenceFor(t *catalog.InstanceType) []evidence {
+func (p *Predictor) evidenceFor(t *catalog.InstanceType) []evidence {
 	if len(p.references) == 0 {
 		return nil
 	}
@@ -137,7 +137,7 @@ func transfers(r reading, teacher *catalog.InstanceType, near similarity) bool {
 	case near == sameType:
 		return true
 	case r.kind == factResource:
-		return !isTiedToType(r.fact) && (near < sameGPUMaker || !isOfAccelerator(r.name, teacher))
+		return !isTiedToType(r.fact) && (near < sameGPUMaker || !IsOfAccelerator(r.name, teacher))
 	case r.kind != factLabel:
 		return true
 	case r.value.text == teacher.Name:
@@ -149,8 +149,8 @@ func transfers(r reading, teacher *catalog.InstanceType, near similarity) bool {
 	}
 }
 
-// isOfAccelerator reports whether a resource is named by the maker of a type's accelerator, as nvidia.com/mig-1g.5gb is.
-func isOfAccelerator(resource string, t *catalog.InstanceType) bool {
+// IsOfAccelerator reports whether a resource is named by the maker of a type's accelerator, as nvidia.com/mig-1g.5gb is.
+func IsOfAccelerator(resource string, t *catalog.InstanceType) bool {
 	domain, _, _ := strings.Cut(resource, "/")
 	return slices.ContainsFunc(t.Accelerators().Extended, func(device catalog.Amount) bool {
 		return strings.HasPrefix(string(device.Name), domain+"/")

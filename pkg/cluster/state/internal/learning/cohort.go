@@ -1,4 +1,4 @@
-package state
+package learning
 
 import (
 	"cmp"
@@ -6,6 +6,9 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // cohort tallies what the nodes of one twinKey show.
@@ -23,18 +26,16 @@ type tally struct {
 	total, listed, settled int
 }
 
-// record replaces a host's observation.
-func (l *learning) record(entry *nodeEntry, next observation) {
-	old := entry.observation
+// Replace swaps a node's old observation for its new one. Either may be the zero value.
+func (l *Learner) Replace(old, next Observation) {
 	if old.key == next.key && old.settled == next.settled && slices.Equal(old.readings, next.readings) {
 		return
 	}
 	l.count(old, -1)
 	l.count(next, 1)
-	entry.observation = next
 }
 
-func (l *learning) count(o observation, change int) {
+func (l *Learner) count(o Observation, change int) {
 	if len(o.readings) == 0 {
 		return
 	}
@@ -60,9 +61,9 @@ func (l *learning) count(o observation, change int) {
 		p.settled += settled
 		if !r.isUnknown() {
 			p.total += change
-			addCount(p.votes, r.value, change)
+			collections.AddCount(p.votes, r.value, change)
 			if !o.settled {
-				addCount(p.recent, r.value, change)
+				collections.AddCount(p.recent, r.value, change)
 			}
 		}
 		if p.listed == 0 {
@@ -129,3 +130,6 @@ func (p tally) median(sorted []factValue) factValue {
 func isJustBelow(v, other factValue) bool {
 	return v.amount <= other.amount && v.amount >= other.amount-other.amount/50
 }
+
+// family goes by the name alone, because the catalog may lack the type.
+func (k cohortKey) family() string { return (&catalog.InstanceType{Name: k.instanceType}).Family() }

@@ -13,6 +13,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/learning"
 )
 
 // nodeTable pairs Nodes with Machines, and tracks which of them must be described again.
@@ -20,16 +22,16 @@ type nodeTable struct {
 	// byNodeName is by node name, and machines by the Machine's name. A pair shows under its Node's host.
 	byNodeName, byMachineName map[string]*nodeEntry
 	// These hold names by provider ID. Should two objects claim one instance, the first name has it.
-	nodesOf, machinesOf index[string, string]
-	attachments         store[*storagev1.VolumeAttachment]
+	nodesOf, machinesOf collections.Index[string, string]
+	attachments         collections.Store[*storagev1.VolumeAttachment]
 
 	dirty sets.Set[*nodeEntry]
 	// expecting holds the ones with Awaited shapes, which may come and go without a change to the node.
 	expecting sets.Set[*nodeEntry]
-	sorted    sortedList[cluster.Node]
+	sorted    collections.SortedList[cluster.Node]
 	totals    totals
 	// shuttingDown holds the nodes that are left out of sorted and totals.
-	shuttingDown sortedList[cluster.Node]
+	shuttingDown collections.SortedList[cluster.Node]
 }
 
 // nodeEntry is all that is known under one name. Pods may name a node that does not exist, and then nothing shows.
@@ -37,7 +39,7 @@ type nodeEntry struct {
 	object   *corev1.Node
 	csi      *storagev1.CSINode
 	attached map[string]cluster.Attachment
-	pods     sortedList[cluster.Pod]
+	pods     collections.SortedList[cluster.Pod]
 	// podsMoved is set when a pod comes or goes, until a Snapshot turns it into a time.
 	podsMoved   bool
 	podsChanged time.Time
@@ -49,23 +51,23 @@ type nodeEntry struct {
 
 	published   *cluster.Node
 	capacity    catalog.Resources
-	observation observation
+	observation learning.Observation
 }
 
 func newNodeTable() nodeTable {
 	return nodeTable{
 		byNodeName:    map[string]*nodeEntry{},
 		byMachineName: map[string]*nodeEntry{},
-		nodesOf:       index[string, string]{},
-		machinesOf:    index[string, string]{},
-		attachments:   store[*storagev1.VolumeAttachment]{},
+		nodesOf:       collections.Index[string, string]{},
+		machinesOf:    collections.Index[string, string]{},
+		attachments:   collections.Store[*storagev1.VolumeAttachment]{},
 		dirty:         sets.Set[*nodeEntry]{},
 		expecting:     sets.Set[*nodeEntry]{},
 		totals:        totals{bySource: map[string]cluster.Usage{}, reserved: map[string]int{}},
-		sorted: sortedList[cluster.Node]{compare: func(a, b *cluster.Node) int {
+		sorted: collections.SortedList[cluster.Node]{Compare: func(a, b *cluster.Node) int {
 			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(lo.Ternary(a.Object == nil, 1, 0), lo.Ternary(b.Object == nil, 1, 0)))
 		}},
-		shuttingDown: sortedList[cluster.Node]{compare: func(a, b *cluster.Node) int { return cmp.Compare(a.Machine.Name, b.Machine.Name) }},
+		shuttingDown: collections.SortedList[cluster.Node]{Compare: func(a, b *cluster.Node) int { return cmp.Compare(a.Machine.Name, b.Machine.Name) }},
 	}
 }
 
@@ -74,12 +76,12 @@ func (t *nodeTable) edit(name string, edit func(*nodeEntry)) { t.editIn(t.byNode
 func (t *nodeTable) editIn(table map[string]*nodeEntry, name string, edit func(*nodeEntry)) {
 	entry := table[name]
 	if entry == nil {
-		entry = &nodeEntry{pods: sortedList[cluster.Pod]{compare: comparePods}}
+		entry = &nodeEntry{pods: collections.SortedList[cluster.Pod]{Compare: comparePods}}
 		table[name] = entry
 	}
 	edit(entry)
 	t.dirty.Insert(entry)
-	if entry.object == nil && entry.machine == nil && entry.csi == nil && len(entry.attached)+entry.pods.len() == 0 {
+	if entry.object == nil && entry.machine == nil && entry.csi == nil && len(entry.attached)+entry.pods.Len() == 0 {
 		t.publish(entry, nil, catalog.Resources{})
 		t.dirty.Delete(entry)
 		delete(table, name)
@@ -91,11 +93,11 @@ func (t *nodeTable) publish(entry *nodeEntry, node *cluster.Node, capacity catal
 	if node != nil && node.Object != nil && node.Machine != nil && node.Machine.IsShuttingDown() {
 		shuttingDown, node = node, nil
 	}
-	t.shuttingDown.replace(entry.shuttingDown, shuttingDown)
+	t.shuttingDown.Replace(entry.shuttingDown, shuttingDown)
 	entry.shuttingDown = shuttingDown
 	t.totals.count(entry.published, -1, catalog.Resources{}.Sub(entry.capacity))
 	t.totals.count(node, 1, capacity)
-	t.sorted.replace(entry.published, node)
+	t.sorted.Replace(entry.published, node)
 	entry.published, entry.capacity = node, capacity
 	if t.expecting.Delete(entry); node != nil && len(node.ExpectedPods) > 0 {
 		t.expecting.Insert(entry)
@@ -115,10 +117,10 @@ func (s *Cache) applyNode(node *corev1.Node, gone bool) Change {
 		return 0 // The newer copy still shows, since patches are checked against its resourceVersion.
 	}
 	if old != nil {
-		t.pair(old.Spec.ProviderID, node.Name, t.nodesOf.remove)
+		t.pair(old.Spec.ProviderID, node.Name, t.nodesOf.Remove)
 	}
 	if !gone {
-		t.pair(node.Spec.ProviderID, node.Name, t.nodesOf.add)
+		t.pair(node.Spec.ProviderID, node.Name, t.nodesOf.Add)
 	}
 	return Nodes
 }
@@ -138,10 +140,10 @@ func (s *Cache) applyMachine(machine *v1alpha1.Machine, gone bool) Change {
 		return 0
 	}
 	if old != nil {
-		t.pair(old.Status.ProviderID, machine.Name, t.machinesOf.remove)
+		t.pair(old.Status.ProviderID, machine.Name, t.machinesOf.Remove)
 	}
 	if !gone {
-		t.pair(machine.Status.ProviderID, machine.Name, t.machinesOf.add)
+		t.pair(machine.Status.ProviderID, machine.Name, t.machinesOf.Add)
 	}
 	return Machines
 }
@@ -175,7 +177,7 @@ func (t *nodeTable) applyCSINode(csi *storagev1.CSINode, gone bool) Change {
 }
 
 func (t *nodeTable) applyAttachment(attachment *storagev1.VolumeAttachment, gone bool) Change {
-	old := t.attachments.apply(attachment, gone)
+	old := t.attachments.Apply(attachment, gone)
 	if gone == (old == nil) && (gone || reflect.DeepEqual(old.Spec, attachment.Spec)) {
 		return 0
 	}

@@ -90,7 +90,7 @@ func (s *Cache) pendingSuccessors(shape v1alpha1.ShapeCount) []*cluster.Pod {
 	t, example := &s.pods, exampleOf(shape)
 	if t.pendingByReplicaSet == nil {
 		t.pendingByReplicaSet = map[types.NamespacedName][]*cluster.Pod{}
-		for _, pod := range t.pending.list() {
+		for _, pod := range t.pending.List() {
 			if pod.Owner.Kind == cluster.KindReplicaSet {
 				owner := types.NamespacedName{Namespace: pod.Namespace, Name: pod.Owner.Name}
 				t.pendingByReplicaSet[owner] = append(t.pendingByReplicaSet[owner], pod)

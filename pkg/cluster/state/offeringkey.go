@@ -17,9 +17,6 @@ type offeringKey struct {
 	capacityType       v1alpha1.CapacityType
 }
 
-// eksCapacityType is the label of managed node groups.
-const eksCapacityType = "eks.amazonaws.com/capacityType"
-
 func offeringKeyOf(node *cluster.Node) offeringKey {
 	if node.Machine == nil {
 		return offeringKeyFromLabels(node.Labels)
@@ -34,7 +31,7 @@ func offeringKeyOf(node *cluster.Node) offeringKey {
 }
 
 func offeringKeyFromLabels(set labels.Set) offeringKey {
-	unstated := lo.Ternary(set[eksCapacityType] == "SPOT", v1alpha1.Spot, v1alpha1.OnDemand)
+	unstated := lo.Ternary(set[cluster.LabelEKSCapacityType] == "SPOT", v1alpha1.Spot, v1alpha1.OnDemand)
 	return offeringKey{
 		instanceType: cmp.Or(set[corev1.LabelInstanceTypeStable], set[corev1.LabelInstanceType]),
 		zone:         cmp.Or(set[corev1.LabelTopologyZone], set[corev1.LabelFailureDomainBetaZone]),

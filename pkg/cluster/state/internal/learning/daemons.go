@@ -1,4 +1,4 @@
-package state
+package learning
 
 import (
 	"slices"
@@ -10,40 +10,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// maxOverhead returns the overhead that covers both.
-func maxOverhead(o cluster.Overhead, other cluster.Overhead) cluster.Overhead {
-	return cluster.Overhead{largerOfEach(o.Resized, other.Resized), largerOfEach(o.OtherDaemons, other.OtherDaemons)}
-}
-
-func largerOfEach(some, others []*cluster.Daemon) []*cluster.Daemon {
-	larger := slices.Clone(some)
-	for _, daemon := range others {
-		if at := slices.IndexFunc(larger, daemon.SameName); at >= 0 {
-			larger[at] = atLeast(larger[at], sizeOf(daemon.Shape.Requests))
-		} else {
-			larger = append(larger, daemon)
-		}
-	}
-	return larger
-}
-
 func daemonSetName(d *cluster.Daemon) string {
 	return daemonName(d.Shape.Namespace, cluster.KindDaemonSet, d.Name)
 }
 
-// atLeast returns the daemon itself if it is as large already.
-func atLeast(d *cluster.Daemon, size podSize) *cluster.Daemon {
-	if size.requests().Fits(d.Shape.Requests) {
-		return d
-	}
-	daemon, shape, needs := *d, *d.Shape, *d.Shape.Needs
-	needs.Requests = needs.Requests.Max(size.requests())
-	shape.Needs, daemon.Shape = &needs, &shape
-	return &daemon
-}
-
-// overhead takes a DaemonSet's size from the source's own nodes, or else from any.
-func (p *predictor) overhead(t *catalog.InstanceType) cluster.Overhead {
+// Overhead takes a DaemonSet's size from the source's own nodes, or else from any.
+func (p *Predictor) Overhead(t *catalog.InstanceType) cluster.Overhead {
 	var overhead cluster.Overhead
 	all := p.evidenceFor(t)
 	for _, daemon := range p.daemonSets {
@@ -55,7 +27,7 @@ func (p *predictor) overhead(t *catalog.InstanceType) cluster.Overhead {
 		size := sizeOn(t.VCPU, samples, sizeOf(daemon.Shape.Requests))
 		key := reading{f, factValue{size: size}}
 		if p.daemons[key] == nil {
-			p.daemons[key] = atLeast(daemon, size)
+			p.daemons[key] = daemon.AtLeast(size.requests())
 		}
 		if p.daemons[key] != daemon {
 			overhead.Resized = append(overhead.Resized, p.daemons[key])
@@ -112,34 +84,4 @@ func otherDaemon(r reading) *cluster.Daemon {
 		Requests:    r.value.size.requests().With(corev1.ResourcePods, 1),
 		Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}},
 	}}}
-}
-
-// expectedDaemons gives the DaemonSets that a node lacks the size that they will have there. Room for the other daemons
-// is kept only while it boots, since nothing says for certain that they will come.
-func (s *Cache) expectedDaemons(node *cluster.Node, src *sourceEntry) []*cluster.Daemon {
-	daemons := s.daemons.missingFrom(node)
-	var overhead cluster.Overhead
-	switch {
-	case len(daemons) == 0 && node.Phase != cluster.Booting:
-	case node.Type != nil:
-		overhead = s.predictorFor(src).overhead(node.Type)
-	case src.pool != nil && len(src.offerings.Offerings) > 0:
-		overhead = src.offerings.Offerings[0].Overhead
-	}
-	for i, daemon := range daemons {
-		daemons[i] = overhead.Sized(daemon)
-	}
-	if node.Phase != cluster.Booting {
-		return daemons
-	}
-	for _, daemon := range overhead.OtherDaemons {
-		name := daemon.Shape.Namespace + "/" + daemon.Name
-		if !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.BelongsToNode() && daemonNameOf(pod) == name }) {
-			if s.assume.daemonsPending {
-				daemon = &cluster.Daemon{Name: daemon.Name, Shape: daemon.Shape, AssumePending: true}
-			}
-			daemons = append(daemons, daemon)
-		}
-	}
-	return daemons
 }

@@ -1,4 +1,4 @@
-package state
+package learning
 
 import (
 	"cmp"
@@ -8,15 +8,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/internal/prefix"
 	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
 )
-
-// settleTime is how long a node has to get its labels, devices and daemons. Until then, what it lacks says nothing.
-const settleTime = 10 * time.Minute
 
 // A fact is one thing that a node can show, such as one label.
 type fact struct {
@@ -83,61 +82,67 @@ type reading struct {
 // cohortKey is what twins have in common. Only the type is known of a node that is not ours.
 type cohortKey struct{ source, instanceType, image, fingerprint string }
 
-// observation is what one Node shows.
-type observation struct {
-	key      cohortKey
+// Observation is what one Node shows. The zero value shows nothing.
+type Observation struct {
+	key cohortKey
+	// settled is true once the node has had time to get its labels, devices and daemons, so that their absence counts.
 	settled  bool
 	readings []reading
 }
 
-// observe brings a host's part in the tallies up to date. A node that is being drained loses its daemons and
-// devices, so it has no part.
-func (s *Cache) observe(entry *nodeEntry, now time.Time) {
-	delete(s.learning.settling, entry)
-	if entry.object == nil {
-		s.learning.record(entry, observation{})
-		return
-	}
-	node := s.identify(entry)
-	if phaseOf(node, s.assume.nodesReady) == cluster.Leaving {
-		s.learning.record(entry, observation{})
-		return
-	}
-	settles := entry.object.CreationTimestamp.Add(settleTime)
-	next := observation{key: cohortKey{instanceType: offeringKeyFromLabels(entry.object.Labels).instanceType}}
-	next.addAmount(factMemory, "", catalog.ValueOf(corev1.ResourceMemory, entry.object.Status.Capacity[corev1.ResourceMemory]))
-	if machine := node.Machine; machine != nil {
-		next.key = cohortKey{
-			source: node.Source, instanceType: cmp.Or(machine.Status.InstanceType, next.key.instanceType),
-			image: machine.Status.ImageID, fingerprint: fingerprint.Sizing(machine.Spec.Fingerprint),
-		}
-		next.settled = !now.Before(settles) && isReady(entry.object, s.assume.nodesReady)
-		next.addResources(node)
-		next.addVolumeLimits(entry.csi)
-		next.addLabels(node)
-		if now.Before(settles) {
-			s.learning.settling[entry] = settles
-		}
-	}
-	for _, pod := range entry.pods.list() {
-		next.addDaemon(pod)
-	}
-	for pod := range s.learning.pendingDaemons[entry.object.Name] {
-		next.addDaemon(pod)
-	}
-	// Of a daemon's two pods in a rollout, the larger counts.
-	slices.SortFunc(next.readings, func(a, b reading) int {
-		return cmp.Or(a.compare(b.fact), b.value.compare(a.value))
-	})
-	next.readings = slices.CompactFunc(next.readings, func(a, b reading) bool { return a.fact == b.fact })
-	s.learning.record(entry, next)
+// Observed is a registered node, with the other objects that describe it.
+type Observed struct {
+	// Node needs only its Name, Object, Machine and Source.
+	Node *cluster.Node
+	// InstanceType is the one in the Node's labels.
+	InstanceType string
+	CSINode      *storagev1.CSINode
+	// Pods are bound to it. PendingDaemons wait for it, and show their size even if they do not fit.
+	Pods           []*cluster.Pod
+	PendingDaemons sets.Set[*cluster.Pod]
+	// Settled is true for a Ready node that is older than SettleTime.
+	Settled bool
 }
 
-func (o *observation) add(kind factKind, name string, value factValue) {
+// SettleTime is how long a node has to get its labels, devices and daemons. Until then, their absence means nothing.
+const SettleTime = 10 * time.Minute
+
+// Observe reads the facts off one node. A node that is not ours shows only its memory and the size of its DaemonSets.
+func Observe(seen Observed) Observation {
+	node := seen.Node
+	o := Observation{key: cohortKey{instanceType: seen.InstanceType}}
+	o.addAmount(factMemory, "", catalog.ValueOf(corev1.ResourceMemory, node.Object.Status.Capacity[corev1.ResourceMemory]))
+	if machine := node.Machine; machine != nil {
+		o.key = cohortKey{
+			source:       node.Source,
+			instanceType: cmp.Or(machine.Status.InstanceType, seen.InstanceType),
+			image:        machine.Status.ImageID,
+			fingerprint:  fingerprint.Sizing(machine.Spec.Fingerprint),
+		}
+		o.settled = seen.Settled
+		o.addResources(node)
+		o.addVolumeLimits(seen.CSINode)
+		o.addLabels(node)
+	}
+	for _, pod := range seen.Pods {
+		o.addDaemon(pod)
+	}
+	for pod := range seen.PendingDaemons {
+		o.addDaemon(pod)
+	}
+	// During a rollout a daemon can have two pods on a node. Keep the larger.
+	slices.SortFunc(o.readings, func(a, b reading) int {
+		return cmp.Or(a.compare(b.fact), b.value.compare(a.value))
+	})
+	o.readings = slices.CompactFunc(o.readings, func(a, b reading) bool { return a.fact == b.fact })
+	return o
+}
+
+func (o *Observation) add(kind factKind, name string, value factValue) {
 	o.readings = append(o.readings, reading{fact{kind, name}, value})
 }
 
-func (o *observation) addAmount(kind factKind, name corev1.ResourceName, amount int64) {
+func (o *Observation) addAmount(kind factKind, name corev1.ResourceName, amount int64) {
 	if amount > 0 {
 		o.add(kind, string(name), factValue{amount: amount})
 	}
@@ -147,11 +152,11 @@ var standardResources = []corev1.ResourceName{
 	corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods,
 }
 
-func (o *observation) addResources(node *cluster.Node) {
+func (o *Observation) addResources(node *cluster.Node) {
 	status := &node.Object.Status
 	for _, name := range standardResources {
 		// A disk that the plan sized says nothing of the next one.
-		if name != corev1.ResourceEphemeralStorage || diskGiBOf(node) == 0 {
+		if name != corev1.ResourceEphemeralStorage || node.Machine.Spec.DiskSize == 0 {
 			o.addAmount(factAllocatable, name, catalog.ValueOf(name, status.Allocatable[name]))
 		}
 	}
@@ -171,7 +176,7 @@ func (o *observation) addResources(node *cluster.Node) {
 // isUnknown is true of a device that is listed with an amount of 0, as it is while its plugin is down.
 func (r reading) isUnknown() bool { return r.kind == factResource && r.value.amount == 0 }
 
-func (o *observation) addVolumeLimits(csi *storagev1.CSINode) {
+func (o *Observation) addVolumeLimits(csi *storagev1.CSINode) {
 	if csi == nil {
 		return
 	}
@@ -183,7 +188,7 @@ func (o *observation) addVolumeLimits(csi *storagev1.CSINode) {
 }
 
 // addLabels leaves out the labels that we give a node, and those that tell which instance it is or where.
-func (o *observation) addLabels(node *cluster.Node) {
+func (o *Observation) addLabels(node *cluster.Node) {
 	set, machine := node.Object.Labels, node.Machine
 	shortName, _, _ := strings.Cut(node.Name, ".")
 	own := [...]string{
@@ -191,7 +196,7 @@ func (o *observation) addLabels(node *cluster.Node) {
 		machine.Status.Zone, set[v1alpha1.LabelZoneID], string(machine.Status.CapacityType),
 	}
 	for key, value := range set {
-		if isKnownLabel(key) {
+		if prefix.HasAny(key, knownLabels) {
 			continue
 		}
 		_, given := machine.Spec.Labels[key]
@@ -203,27 +208,23 @@ func (o *observation) addLabels(node *cluster.Node) {
 
 // knownLabels are the prefixes of the labels that follow from the offering, or that say what state a node is in.
 var knownLabels = []string{
-	instanceLabelPrefix, "karpenter.sh/", v1alpha1.Group + "/", "topology.", "beta.kubernetes.io/", "failure-domain.beta.kubernetes.io/",
+	cluster.InstanceLabelPrefix, "karpenter.sh/", v1alpha1.Group + "/", "topology.", "beta.kubernetes.io/", "failure-domain.beta.kubernetes.io/",
 	corev1.LabelHostname, corev1.LabelArchStable, corev1.LabelOSStable, corev1.LabelInstanceTypeStable,
-	corev1.LabelNodeExcludeBalancers, eksCapacityType,
+	corev1.LabelNodeExcludeBalancers, cluster.LabelEKSCapacityType,
 }
 
-func isKnownLabel(key string) bool {
-	return slices.ContainsFunc(knownLabels, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-}
-
-func (o *observation) addDaemon(pod *cluster.Pod) {
+func (o *Observation) addDaemon(pod *cluster.Pod) {
 	switch {
 	case !pod.BelongsToNode() || pod.Terminating():
 	case pod.Owner.Kind == cluster.KindDaemonSet && !pod.CustomOwner:
-		o.add(factDaemonSet, daemonNameOf(pod), factValue{size: sizeOf(pod.Shape.Requests)})
+		o.add(factDaemonSet, DaemonName(pod), factValue{size: sizeOf(pod.Shape.Requests)})
 	case o.key.source != "":
-		o.add(factOtherDaemon, daemonNameOf(pod), factValue{size: sizeOf(pod.Shape.Requests)})
+		o.add(factOtherDaemon, DaemonName(pod), factValue{size: sizeOf(pod.Shape.Requests)})
 	}
 }
 
-// daemonNameOf is the same for a daemon's pods on all nodes.
-func daemonNameOf(pod *cluster.Pod) string {
+// DaemonName is the same for a daemon's pods on all nodes.
+func DaemonName(pod *cluster.Pod) string {
 	name := pod.Owner.Name
 	if pod.Owner.Kind == cluster.KindNode || pod.Owner.Kind == "" {
 		name = pod.Name
@@ -232,18 +233,3 @@ func daemonNameOf(pod *cluster.Pod) string {
 }
 
 func daemonName(namespace, kind, name string) string { return namespace + "/" + kind + "/" + name }
-
-// trackPendingDaemon follows the daemons' pods that wait for a node, since one that does not fit shows its size too.
-func (s *Cache) trackPendingDaemon(old, next *cluster.Pod) {
-	note := func(pod *cluster.Pod, edit func(string, *cluster.Pod)) {
-		if pod == nil || pod.NodeName != "" || pod.TargetNode == "" {
-			return
-		}
-		edit(pod.TargetNode, pod)
-		if entry := s.nodes.byNodeName[pod.TargetNode]; entry != nil {
-			s.nodes.dirty.Insert(entry)
-		}
-	}
-	note(old, s.learning.pendingDaemons.remove)
-	note(next, s.learning.pendingDaemons.add)
-}

@@ -1,4 +1,4 @@
-package state
+package learning
 
 import (
 	"cmp"
@@ -10,14 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // predictor says what a source's new node of any type will be: the estimate, corrected by the lessons.
-type predictor struct {
-	source *sourceEntry
-	common clusterProfile
+type Predictor struct {
+	provisioner *v1alpha1.Provisioner
+	common      clusterProfile
 	// references is sorted by size, and twins holds the same lessons by type.
 	references []reference
 	byType     map[string]*profile
@@ -34,20 +35,21 @@ type predictor struct {
 	daemons      map[reading]*cluster.Daemon
 }
 
-func (s *Cache) newPredictor(src *sourceEntry, profiles []*profile) *predictor {
-	p := &predictor{
-		source: src, common: s.learning.common, byType: map[string]*profile{}, families: sets.Set[string]{},
+func (l *Learner) newPredictor(provisioner *v1alpha1.Provisioner, profiles []*profile) *Predictor {
+	p := &Predictor{
+		provisioner: provisioner, common: l.common, byType: map[string]*profile{}, families: sets.Set[string]{},
 		evidence: map[typeTraits][]evidence{}, volumeLimits: map[int]map[string]int{}, daemons: map[reading]*cluster.Daemon{},
 	}
-	for _, l := range profiles {
-		if t := s.catalog.Type(l.instanceType); t != nil {
-			p.references, p.byType[t.Name] = append(p.references, reference{l, t}), l
+	for _, known := range profiles {
+		if t := l.catalog.Type(known.instanceType); t != nil {
+			p.references = append(p.references, reference{known, t})
+			p.byType[t.Name] = known
 			p.families.Insert(t.Family())
 		}
 	}
 	slices.SortStableFunc(p.references, func(a, b reference) int { return a.VCPU - b.VCPU })
 	p.facts, p.volumeCaps = factsOf(p.references), p.findVolumeCaps()
-	for _, daemon := range s.daemons.list {
+	for _, daemon := range l.daemons {
 		name := daemonSetName(daemon)
 		if p.common.daemonSets[name] != nil || slices.Contains(p.facts, fact{factDaemonSet, name}) {
 			p.daemonSets = append(p.daemonSets, daemon)
@@ -56,7 +58,7 @@ func (s *Cache) newPredictor(src *sourceEntry, profiles []*profile) *predictor {
 	return p
 }
 
-func (p *predictor) sameInputs(other *predictor) bool {
+func (p *Predictor) Equal(other *Predictor) bool {
 	sameReference := func(a, b reference) bool {
 		return a.InstanceType == b.InstanceType && a.settled == b.settled && maps.Equal(a.facts, b.facts)
 	}
@@ -65,18 +67,18 @@ func (p *predictor) sameInputs(other *predictor) bool {
 }
 
 // memory returns a type's memory capacity, and 0 when no node has shown it.
-func (p *predictor) memory(t *catalog.InstanceType) int64 {
+func (p *Predictor) memory(t *catalog.InstanceType) int64 {
 	if twin := p.byType[t.Name]; twin != nil && twin.facts[fact{kind: factMemory}].amount > 0 {
 		return twin.facts[fact{kind: factMemory}].amount
 	}
 	if len(p.common.memory) == 0 {
 		return 0
 	}
-	return cmp.Or(p.common.memory[typeAndImage{t.Name, p.source.imageID(t)}], p.common.memory[typeAndImage{t.Name, ""}])
+	return cmp.Or(p.common.memory[typeAndImage{t.Name, imageID(p.provisioner, t)}], p.common.memory[typeAndImage{t.Name, ""}])
 }
 
-// allocatable returns what a type leaves for pods.
-func (p *predictor) allocatable(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
+// Allocatable returns what a type leaves for pods.
+func (p *Predictor) Allocatable(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
 	estimate := p.estimate(t, setup)
 	allocatable := estimate
 	for _, e := range p.evidenceFor(t) {
@@ -111,13 +113,13 @@ func minusShortfall(name corev1.ResourceName, own, theirs, shown int64) int64 {
 
 // sameDisk reports whether a type keeps its pods' storage on the same disk as a teacher does. User data may have put
 // that on the teacher's local disks.
-func (p *predictor) sameDisk(t, teacher *catalog.InstanceType) bool {
-	return t.LocalNVMeGB == teacher.LocalNVMeGB || teacher.LocalNVMeGB == 0 && !t.UsesLocalDisks(p.source.provisioner.Spec.Provider)
+func (p *Predictor) sameDisk(t, teacher *catalog.InstanceType) bool {
+	return t.LocalNVMeGB == teacher.LocalNVMeGB || teacher.LocalNVMeGB == 0 && !t.UsesLocalDisks(p.provisioner.Spec.Provider)
 }
 
 // estimate is the formula's figure, given the memory and the extra resources that are declared or have been seen.
-func (p *predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
-	declared := p.source.declared(t)
+func (p *Predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
+	declared := Declared(p.provisioner, t)
 	setup.LearnedMemory, setup.Extra = p.memory(t), slices.Clip(declared)
 	for _, e := range p.evidenceFor(t) {
 		if e.kind != factResource {
@@ -129,7 +131,7 @@ func (p *predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catal
 		case e.similarity == sameType && other.settled:
 		case slices.ContainsFunc(declared, func(d catalog.Amount) bool { return d.Name == name }):
 			continue
-		case isOfAccelerator(e.name, other.InstanceType):
+		case IsOfAccelerator(e.name, other.InstanceType):
 			// Devices may be shared out, but one node that has too few says nothing of another.
 			devices, theirs := int64(t.GPUCount+t.NeuronCount), int64(other.GPUCount+other.NeuronCount)
 			amount = max(amount*devices/theirs, t.Accelerators().Get(name))
@@ -140,8 +142,8 @@ func (p *predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catal
 	return allocatable
 }
 
-// labels returns those that something else will put on a node of a type. It is nil when there are none.
-func (p *predictor) labels(t *catalog.InstanceType) labels.Set {
+// Labels returns those that something else will put on a node of a type. It is nil when there are none.
+func (p *Predictor) Labels(t *catalog.InstanceType) labels.Set {
 	var set labels.Set
 	for _, e := range p.evidenceFor(t) {
 		if e.kind == factLabel {
@@ -153,7 +155,7 @@ func (p *predictor) labels(t *catalog.InstanceType) labels.Set {
 
 // findVolumeCaps takes the highest limit that any type has shown. For EBS that is a cap only if some type has shown
 // less than its network interfaces can explain.
-func (p *predictor) findVolumeCaps() map[string]int {
+func (p *Predictor) findVolumeCaps() map[string]int {
 	caps, capsEBS := map[string]int{}, false
 	for _, other := range p.references {
 		for f, v := range other.facts {
@@ -161,23 +163,23 @@ func (p *predictor) findVolumeCaps() map[string]int {
 				caps[f.name] = max(caps[f.name], int(v.amount))
 			}
 		}
-		lowest := catalog.VolumeLimit(other.InstanceType, p.source.provisioner.Spec.Provider)
+		lowest := catalog.VolumeLimit(other.InstanceType, p.provisioner.Spec.Provider)
 		if other.SharesAttachments() {
 			lowest -= other.MaxENIs - 1
 		}
 		// The driver's own figure for Xen types is one below EC2's.
-		shown, has := other.facts[fact{factVolumeLimit, ebsDriver}]
+		shown, has := other.facts[fact{factVolumeLimit, cluster.EBSDriver}]
 		capsEBS = capsEBS || has && int(shown.amount) < lowest-1
 	}
 	if !capsEBS {
-		delete(caps, ebsDriver)
+		delete(caps, cluster.EBSDriver)
 	}
 	return caps
 }
 
-// volumeLimitsOf returns a map that must not be modified. A twin only lowers the limit for EBS, since the driver
+// VolumeLimits returns a map that must not be modified. A twin only lowers the limit for EBS, since the driver
 // counts the network interfaces when it starts, before the pods have come.
-func (p *predictor) volumeLimitsOf(t *catalog.InstanceType, setup catalog.Setup) map[string]int {
+func (p *Predictor) VolumeLimits(t *catalog.InstanceType, setup catalog.Setup) map[string]int {
 	usable := -1
 	if t.MaxEBSAttachments > 0 {
 		usable = catalog.UsableVolumes(t, setup)
@@ -194,8 +196,8 @@ func (p *predictor) volumeLimitsOf(t *catalog.InstanceType, setup catalog.Setup)
 			}
 		}
 	}
-	if shown, limited := limits[ebsDriver]; usable >= 0 && (!limited || usable < shown) {
-		limits[ebsDriver] = usable
+	if shown, limited := limits[cluster.EBSDriver]; usable >= 0 && (!limited || usable < shown) {
+		limits[cluster.EBSDriver] = usable
 	}
 	if twin == nil {
 		p.volumeLimits[usable] = limits
