@@ -6,14 +6,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// Action is a disruption action that is under way, as its Machines record it.
+// Action is a disruption action in progress. It is put together from the Machines that take part in it.
 type Action struct {
-	// MachineDisruption has only the id once no old node is left.
+	// MachineDisruption is the record on the old nodes' Machines. Once they have all gone, only its id is set.
 	v1alpha1.MachineDisruption
 	Phase ActionPhase
-	// Chosen are the old nodes that keep their pods so far, and Leaving those that are being drained.
+	// Chosen are the old nodes whose drain has not started. Leaving are those being drained.
 	Chosen, Leaving []*Node
-	// Replacements leaves out any that is being deleted. The recorded number is MachineDisruption.Replacements.
+	// Replacements are the new nodes, without any that is being deleted. MachineDisruption.Replacements says how many
+	// were launched.
 	Replacements []*Node
 }
 
@@ -28,15 +29,15 @@ const (
 	ActionReady ActionPhase = "Ready"
 	// ActionDraining has begun to drain. Any Chosen nodes wait for their turn.
 	ActionDraining ActionPhase = "Draining"
-	// ActionDone has no old node left, and a replacement that has not opened.
+	// ActionDone has no old node left, but one of its replacements has not opened yet.
 	ActionDone ActionPhase = "Done"
-	// ActionFailed has lost a replacement while it has Chosen nodes, and is to be undone.
+	// ActionFailed lost a replacement before all its drains had started, and must be undone.
 	ActionFailed ActionPhase = "Failed"
-	// ActionUndone has replacements for nodes that are staying after all.
+	// ActionUndone has been cancelled, and still has replacements for nodes that are staying.
 	ActionUndone ActionPhase = "Undone"
 )
 
-// ActionOf returns the action that takes a node away, or nil.
+// ActionOf returns the action that is removing a node, or nil.
 func (s *Snapshot) ActionOf(node *Node) *Action {
 	if node.Machine == nil || node.Machine.Status.Disruption == nil {
 		return nil
@@ -44,7 +45,7 @@ func (s *Snapshot) ActionOf(node *Node) *Action {
 	return s.ActionsByID[node.Machine.Status.Disruption.Action]
 }
 
-// ActionFor returns the action that a node was bought for, or nil if there was none or it has ended.
+// ActionFor returns the action that launched a node as a replacement, or nil if there was none or it has ended.
 func (s *Snapshot) ActionFor(node *Node) *Action {
 	if node.Machine == nil || len(node.Machine.Spec.Replaces) == 0 {
 		return nil
@@ -52,8 +53,8 @@ func (s *Snapshot) ActionFor(node *Node) *Action {
 	return s.ActionsByID[node.Machine.Spec.Action]
 }
 
-// NeedsRoom reports whether it falls to provisioning to find room for a node's pods: it is Leaving, and no action has
-// done that, or the room that its action found has been taken.
+// NeedsRoom reports whether provisioning must find room for the pods of a Leaving node. That is so when no action
+// planned room for them, or when other pods have since taken that room.
 func (n *Node) NeedsRoom() bool {
 	if n.Phase != Leaving {
 		return false

@@ -7,13 +7,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// addressLag is how long after a node has opened a Provisioner's status may still leave out its addresses.
+// addressLag is how long a Provisioner's status may take to count the addresses of a node that has just opened.
 const addressLag = 90 * time.Second
 
-// FreeAddresses holds the free IPv4 addresses of subnets, by id. A subnet that it lacks is taken to have plenty.
+// FreeAddresses holds the number of free IPv4 addresses by subnet id. A subnet that is not listed has plenty.
 type FreeAddresses map[string]int
 
-// FreeAddresses returns a new copy of what the subnets have left once the nodes that are starting have their addresses.
+// FreeAddresses returns what each subnet will have left once the starting nodes have their addresses. The caller owns
+// the map.
 func (s *Snapshot) FreeAddresses() FreeAddresses {
 	free := FreeAddresses{}
 	for _, source := range s.NodeSources {
@@ -39,14 +40,14 @@ func (s *Snapshot) FreeAddresses() FreeAddresses {
 	return free
 }
 
-// Take counts addresses as used, as far as the subnet has them.
+// Take subtracts addresses from a subnet, stopping at zero.
 func (f FreeAddresses) Take(subnet string, addresses int) {
 	if left, known := f[subnet]; known {
 		f[subnet] = max(left-addresses, 0)
 	}
 }
 
-// Emptiest returns the Supplier's subnet in a zone that has the most free addresses. It is "" if one of them has plenty.
+// Emptiest returns the source's subnet with the most free addresses in a zone. It returns "" if one there has plenty.
 func (f FreeAddresses) Emptiest(source *NodeSource, zone string) string {
 	if source == nil {
 		return ""
@@ -91,7 +92,8 @@ func (s *Snapshot) AddressUse(source *NodeSource, t *catalog.InstanceType) catal
 	return catalog.AddressUseOf(t, catalog.Setup{Provider: setup.Provider, IPv6: setup.IPv6})
 }
 
-// AddressableSlots returns how many of a node's free pod slots can get an address. Those of the pods that it awaits can.
+// AddressableSlots returns how many of a node's free pod slots can get an IP address. The slots of its ExpectedPods
+// always can.
 func (s *Snapshot) AddressableSlots(node *Node, free FreeAddresses, slots int) int {
 	if len(free) == 0 || node.Machine == nil || node.Type == nil || slots <= 0 {
 		return slots
@@ -113,7 +115,7 @@ func (s *Snapshot) AddressableSlots(node *Node, free FreeAddresses, slots int) i
 // PlentyOfAddresses is more than any one node takes.
 const PlentyOfAddresses = 1024
 
-// addressedPods counts the pods with an address that the node has or awaits.
+// addressedPods counts the node's running and expected pods that need an address.
 func (n *Node) addressedPods() int {
 	pods, daemons := n.expectedPodCount(), len(n.ExpectedDaemons)
 	for _, pod := range n.Pods {
@@ -137,11 +139,11 @@ func (n *Node) expectedPodCount() int {
 // vpcCNI is the name of the VPC CNI's DaemonSet.
 const vpcCNI = "aws-node"
 
-// otherCNIs are the DaemonSets of the network plugins that are run in its place.
+// otherCNIs are the DaemonSets of the network plugins that commonly replace the VPC CNI.
 var otherCNIs = []string{"antrea-agent", "calico-node", "canal", "cilium", "kube-flannel-ds", "weave-net"}
 
-// podsUseNodeSubnets reports whether pods get their addresses from their node's subnet. In a cluster without the VPC CNI,
-// a pod limit of the user's own is a sign of another CNI.
+// podsUseNodeSubnets reports whether pods get their addresses from their node's subnet. Where the VPC CNI is absent, an
+// explicit maxPods suggests that another CNI is in use.
 func (s *Snapshot) podsUseNodeSubnets(ownPodLimit bool) bool {
 	otherCNI := ownPodLimit
 	for _, daemon := range s.Daemons {

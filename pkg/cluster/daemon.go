@@ -6,15 +6,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// Overhead is what daemons take on one kind of node, beyond what the DaemonSets' templates say.
+// Overhead is what daemons request on one kind of node, beyond what the DaemonSets' templates say.
 type Overhead struct {
-	// Resized holds the DaemonSets whose pods are larger there, at that size.
+	// Resized holds the DaemonSets whose pods are larger on such a node, at that size.
 	Resized []*Daemon
-	// OtherDaemons are the static pods and other controllers' daemons that run there. Only their size is known.
+	// OtherDaemons are the static pods and other controllers' daemons that run on it. Only their size is known.
 	OtherDaemons []*Daemon
 }
 
-// Sized returns one of a Snapshot's Daemons at the size that it has there.
+// Sized returns one of a Snapshot's Daemons at the size that it has on this kind of node.
 func (o Overhead) Sized(daemon *Daemon) *Daemon {
 	if at := slices.IndexFunc(o.Resized, daemon.SameName); at >= 0 {
 		return o.Resized[at]
@@ -22,6 +22,7 @@ func (o Overhead) Sized(daemon *Daemon) *Daemon {
 	return daemon
 }
 
+// SameName reports whether two daemons have the same namespace and name.
 func (d *Daemon) SameName(other *Daemon) bool {
 	return d.Name == other.Name && d.Shape.Namespace == other.Shape.Namespace
 }

@@ -11,16 +11,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
+// FargateScheduler is the scheduler name that EKS gives to the pods that a Fargate profile selects.
 const FargateScheduler = "fargate-scheduler"
 
 // fargateProfileLabel lets a pod choose among the profiles that select it.
 const fargateProfileLabel = "eks.amazonaws.com/fargate-profile"
 
-// OnFargate reports whether the pod is Fargate's to run.
+// OnFargate reports whether Fargate runs the pod.
 func (p *Pod) OnFargate() bool { return p.Shape.OtherScheduler == FargateScheduler }
 
-// FargateProfileOf names the profile that runs a Fargate pod: the one in its label, or else the first by name
-// that selects it.
+// FargateProfileOf names the profile that runs a Fargate pod. That is the one in the pod's label, or else the first by
+// name that selects the pod.
 func (s *Snapshot) FargateProfileOf(pod *Pod) string {
 	selecting := FargateProfilesSelecting(s.FargateProfiles, pod.Namespace, pod.Shape.Labels)
 	if chosen := pod.Shape.Labels[fargateProfileLabel]; len(selecting) == 0 || slices.Contains(selecting, chosen) {
@@ -29,6 +30,7 @@ func (s *Snapshot) FargateProfileOf(pod *Pod) string {
 	return selecting[0]
 }
 
+// FargateProfilesSelecting names the profiles that select a pod with this namespace and these labels.
 func FargateProfilesSelecting(profiles []*v1alpha1.FargateProfile, namespace string, labels map[string]string) []string {
 	return lo.FilterMap(profiles, func(profile *v1alpha1.FargateProfile, _ int) (string, bool) {
 		return profile.Name, profile.DeletionTimestamp == nil &&
@@ -46,7 +48,7 @@ func fargateSelects(selector v1alpha1.FargateSelector, namespace string, labels 
 	return matchesGlob(selector.Namespace, namespace)
 }
 
-// globEscaper leaves path.Match only * and ?, and lets them match a slash.
+// globEscaper hides every special character but * and ? from path.Match, and lets those two match a slash.
 var globEscaper = strings.NewReplacer("/", "\x00", "[", "\x01", `\`, "\x02")
 
 func matchesGlob(pattern, text string) bool {

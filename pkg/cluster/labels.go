@@ -10,7 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// aliases are the older and the drivers' own spellings that nodes carry beside a label.
+// aliases lists, for each label, the deprecated and driver-specific keys under which nodes carry the same value.
 var aliases = map[string][]string{
 	corev1.LabelArchStable:         {"beta.kubernetes.io/arch"},
 	corev1.LabelOSStable:           {"beta.kubernetes.io/os"},
@@ -29,11 +29,12 @@ var canonicalLabels = func() map[string]string {
 	return canonical
 }()
 
-// CanonicalLabel returns the present spelling of a label's key, such as kubernetes.io/arch for
-// beta.kubernetes.io/arch. New nodes have both.
+// CanonicalLabel returns the current key for an alias, such as kubernetes.io/arch for beta.kubernetes.io/arch. New nodes
+// have both.
 func CanonicalLabel(key string) string { return cmp.Or(canonicalLabels[key], key) }
 
-// NodeLabels returns a new set of the labels of a node bought as this offering, but for its hostname and Choices.
+// NodeLabels returns the labels of a node launched from this offering, except for its hostname and CustomLabels. The
+// caller owns the set.
 func (m *OfferingSet) NodeLabels(offering *Offering) labels.Set {
 	set := make(labels.Set, len(m.Labels)+len(offering.Labels)+6)
 	maps.Copy(set, m.Labels)
@@ -42,6 +43,7 @@ func (m *OfferingSet) NodeLabels(offering *Offering) labels.Set {
 	return set
 }
 
+// AddOfferingLabels sets the labels for an offering's zone, capacity type and reservation.
 func AddOfferingLabels(set labels.Set, offering *Offering) {
 	SetLabel(set, corev1.LabelTopologyZone, offering.Zone)
 	SetLabel(set, v1alpha1.LabelZoneID, offering.ZoneID)
@@ -49,7 +51,7 @@ func AddOfferingLabels(set labels.Set, offering *Offering) {
 	SetLabel(set, v1alpha1.LabelCapacityReservation, offering.Reservation)
 }
 
-// SetLabel sets a label under all of its spellings, unless the value is empty.
+// SetLabel sets a label and all of its aliases, unless the value is empty.
 func SetLabel(set labels.Set, key, value string) {
 	if value == "" {
 		return
@@ -60,7 +62,8 @@ func SetLabel(set labels.Set, key, value string) {
 	}
 }
 
-// ExcludeBalancersValue is the value that tells our load balancer label from someone else's.
+// ExcludeBalancersValue is the value that we give the exclude-from-external-load-balancers label, so that we can tell it
+// from one that someone else set.
 const ExcludeBalancersValue = "fleetwright"
 
 // InstanceLabelPrefix begins the labels that describe an instance. One that we do not know is absent from every node.

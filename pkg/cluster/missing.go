@@ -10,16 +10,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// Missing is what stands between a new Node and pods that it was bought for. Each list is in a stable order.
+// Missing lists what still keeps a new Node's expected pods off it. Each list is in a stable order.
 type Missing struct {
-	// Taints are other controllers', which they are expected to lift.
+	// Taints belong to other controllers, which are expected to remove them.
 	Taints    []corev1.Taint
 	Resources []corev1.ResourceName
 	Drivers   []string
-	// Labels are keys.
+	// Labels holds label keys.
 	Labels []string
 }
 
+// OrNil returns nil if nothing is missing, and otherwise m.
 func (m *Missing) OrNil() *Missing {
 	if len(m.Taints)+len(m.Resources)+len(m.Drivers)+len(m.Labels) == 0 {
 		return nil
@@ -27,7 +28,7 @@ func (m *Missing) OrNil() *Missing {
 	return m
 }
 
-// maxNamed bounds a message, which is stored in a status.
+// maxNamed limits the length of the message, which is stored in a status.
 const maxNamed = 5
 
 func (m *Missing) String() string {
@@ -47,7 +48,7 @@ func (m *Missing) String() string {
 	return strings.Join(parts[:min(len(parts), maxNamed)], ", and ")
 }
 
-// MissingFor returns the part of Missing that a pod needs, and nil when it needs none.
+// MissingFor returns the part of Missing that blocks one pod, or nil if none of it does.
 func (n *Node) MissingFor(pod *Pod) *Missing {
 	all := n.Missing
 	if all == nil {
@@ -67,12 +68,12 @@ func (n *Node) MissingFor(pod *Pod) *Missing {
 	return own.OrNil()
 }
 
-// Initializing reports whether one of our nodes is still waited for, by all of its pods or by some.
+// Initializing reports whether any pod is still waiting for one of our nodes to become usable.
 func (n *Node) Initializing() bool {
 	return !n.Machine.Is(v1alpha1.ConditionInitialized) || n.Machine.AwaitsInitialization() || n.Missing != nil
 }
 
-// PodsOfIncompleteNodes shares out the pending pods among the nodes that await them and have something Missing.
+// PodsOfIncompleteNodes assigns pending pods to the nodes that expect them and still have something Missing.
 func (s *Snapshot) PodsOfIncompleteNodes() map[*Node][]*Pod {
 	type room struct {
 		node  *Node

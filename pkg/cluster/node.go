@@ -13,7 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// Node is a Node, a Machine that has none yet, or the two together.
+// Node is a Kubernetes Node, a Machine that has no Node yet, or a Node together with its Machine.
 type Node struct {
 	// Name is the Node's name, or the Machine's until it has one.
 	Name string
@@ -21,17 +21,16 @@ type Node struct {
 	Object *corev1.Node
 	// Machine is nil for a node that is not ours. Offline, a Node with our label and no Machine is given one.
 	Machine *v1alpha1.Machine
-	// Source is the Name of its Supplier, and empty for a node that is not ours.
+	// Source is the name of its NodeSource. It is empty for a node that is not ours.
 	Source string
 	Phase  Phase
 
-	// Labels, Taints and Allocatable are as they will be once the node opens: until it is initialized they
-	// include what is expected and leave out startup taints, and they never show our own hold
-	// or load balancer label.
+	// Labels, Taints and Allocatable describe the node as it will be once it opens. Until it is initialized, they
+	// include predictions and leave out startup taints. They never show our own hold or our load balancer label.
 	Labels      labels.Set
 	Taints      []corev1.Taint
 	Allocatable catalog.Resources
-	// LateLabels are the keys of the Labels that it lacks, and that something else is expected to put on it.
+	// LateLabels are the keys in Labels that the Node does not have yet, and that another controller is expected to add.
 	LateLabels []string
 	// VolumeLimits holds the attachment limit of each CSI driver that has one.
 	VolumeLimits map[string]int
@@ -44,16 +43,17 @@ type Node struct {
 	Pods []*Pod
 	// Requested is the sum of the Pods' requests.
 	Requested catalog.Resources
-	// ExpectedDaemons are the DaemonSets that match it and have no pod on it yet, at the size that they will have.
-	// While it boots, they include the other daemons that its twins run.
+	// ExpectedDaemons are the DaemonSets that match the node and have no pod on it yet, at their predicted size. While
+	// it boots, they include the static pods and other daemons that similar nodes run.
 	ExpectedDaemons []*Daemon
-	// ExpectedPods is what the Machine was bought for and has not received. It is empty once the node has opened,
-	// unless its Machine AwaitsInitialization.
+	// ExpectedPods are the pods that the Machine was launched for and has not received. It is empty once the node has
+	// opened, unless its Machine AwaitsInitialization.
 	ExpectedPods []ExpectedPods
 	// Missing is nil unless a new Node still lacks something that it is expected to get. Labels, Taints and Allocatable
-	// show the node as if it had come, so that its pods keep their place in plans.
+	// describe the node as if that had arrived, so that plans keep its pods there.
 	Missing *Missing
-	// PodsChanged is when a pod other than a daemon last came, began to stop or went, or else when the node opened.
+	// PodsChanged is when a pod other than a daemon last arrived, began to terminate or left. It is never before
+	// OpenedAt.
 	PodsChanged time.Time
 	Past        PastPods
 
@@ -86,18 +86,18 @@ type Phase string
 
 // The phases of a node.
 const (
-	// Booting is a Machine that is not initialized yet. Its room can be planned on.
+	// Booting means that the Machine is not initialized yet. Plans can already use its room.
 	Booting Phase = "Booting"
-	// Held is initialized, and kept from kube-scheduler while its pods are bound.
+	// Held means that it is initialized, and kept from kube-scheduler while we bind its pods.
 	Held Phase = "Held"
-	// Open is kube-scheduler's to fill.
+	// Open means that kube-scheduler may fill it.
 	Open Phase = "Open"
-	// Closed takes no new pods: it is not ready, someone else cordoned it, or its launch was refused
-	// or is overdue. A node that is being deleted and is not ours is Closed too.
+	// Closed means that it takes no new pods: it is not ready, someone else cordoned it, or its launch was refused or is
+	// overdue. A node that is not ours and is being deleted is Closed too.
 	Closed Phase = "Closed"
-	// Chosen is part of a disruption action that may still be undone. It takes no new pods, and keeps its own.
+	// Chosen means that it is part of a disruption action that may still be undone. It keeps its pods and takes no more.
 	Chosen Phase = "Chosen"
-	// Leaving is being deleted, so its pods need room elsewhere.
+	// Leaving means that it is being deleted, so its pods need room elsewhere.
 	Leaving Phase = "Leaving"
 )
 
@@ -109,7 +109,7 @@ type ExpectedPods struct {
 	Count int
 }
 
-// CordonedByOther reports whether it has a cordon that is not ours to lift.
+// CordonedByOther reports whether someone other than Fleetwright has cordoned the node.
 func (n *Node) CordonedByOther() bool {
 	if n.Object == nil || !n.Object.Spec.Unschedulable {
 		return false
@@ -117,7 +117,7 @@ func (n *Node) CordonedByOther() bool {
 	return n.Machine == nil || n.Object.Annotations[v1alpha1.AnnotationHold] == ""
 }
 
-// OnHold reports whether it has the taint of a hold, or our cordon.
+// OnHold reports whether the node has our hold taint or our cordon.
 func (n *Node) OnHold() bool {
 	if n.Object == nil || n.Machine == nil {
 		return false
@@ -126,29 +126,31 @@ func (n *Node) OnHold() bool {
 	return tainted || (n.Object.Spec.Unschedulable && !n.CordonedByOther())
 }
 
+// ReadyStatus returns the status of a Node's Ready condition, or "" if it has none.
 func ReadyStatus(node *corev1.Node) corev1.ConditionStatus {
 	ready, _ := lo.Find(node.Status.Conditions, func(condition corev1.NodeCondition) bool { return condition.Type == corev1.NodeReady })
 	return ready.Status
 }
 
-// PastPods says what became of the pods that have left a node while the State followed it. Daemons do not count.
+// PastPods says how the pods that have left a node ended, as far as the cache saw it. Daemons do not count.
 type PastPods struct {
-	// Ran is true once one has left that had started.
+	// Ran is true if a pod that left had started.
 	Ran bool
-	// Completed is true once one has ended by itself, whatever its exit code.
+	// Completed is true if a pod ended by itself, whatever its exit code.
 	Completed bool
-	// Evicted is true once the kubelet has rejected one, or one has been evicted. Preemption does not count.
+	// Evicted is true if a pod was evicted or rejected by the kubelet. Preemption does not count.
 	Evicted bool
 }
 
-// EndsNormally reports whether a pod has run on the node and is stopping through no fault of the node's, as in a
-// rollout: nothing has evicted it, and no cordon or taint would keep it from coming back.
+// EndsNormally reports whether a pod that ran on the node is terminating for a reason unrelated to the node, such as a
+// rollout. Nothing evicted it, and no cordon or taint would keep its successor off the node.
 func (n *Node) EndsNormally(pod *Pod) bool {
 	repels := func(taint corev1.Taint) bool { return IsHardTaint(taint) && !pod.Shape.Tolerates(taint) }
 	return pod.Terminating() && !pod.Starting && !pod.Disrupted &&
 		n.Phase == Open && !n.Object.Spec.Unschedulable && !slices.ContainsFunc(n.Taints, repels)
 }
 
+// OpenedAt returns when the node began to take pods. For one that is still starting, it is the time of its latest step.
 func (n *Node) OpenedAt() time.Time {
 	var opened time.Time
 	if n.Object != nil {

@@ -8,16 +8,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// OfferingSet is what a Supplier sells.
+// OfferingSet describes the nodes that a NodeSource can launch.
 type OfferingSet struct {
-	// Labels go on all of its nodes, and include the one that names the Supplier.
+	// Labels go on all of its nodes, and include the one that names the NodeSource.
 	Labels labels.Set
 	// CustomLabels are the custom labels whose value each new node picks, sorted by key.
 	CustomLabels []CustomLabel
 	Taints       []corev1.Taint
 	// MinValues are the requirements that have minValues.
 	MinValues []v1alpha1.Requirement
-	// Disks are the sizes that the pods' volume may be given, from the smallest. There are none where its size is fixed.
+	// Disks are the sizes that the volume for pods' ephemeral storage may have, smallest first. It is empty if the size
+	// is fixed.
 	Disks []Disk
 	// Offerings meet the requirements, and have a price, an image and a subnet. They are sorted by type.
 	Offerings []Offering
@@ -33,7 +34,7 @@ type CustomLabel struct {
 
 // Offering is one instance type in one zone, paid for in one way.
 type Offering struct {
-	// Sizing is shared by a Menu's offerings of one type.
+	// TypeCapacity is shared by the set's offerings of one instance type.
 	*TypeCapacity
 	Zone, ZoneID string
 	CapacityType v1alpha1.CapacityType
@@ -44,25 +45,25 @@ type Offering struct {
 	// Cost is what plans minimise: the price, the node's volumes and the node fee. A reserved instance is
 	// paid for already, so it counts for almost nothing here.
 	Cost float64
-	// Reservation is the capacity reservation's id. Snapshot.ReservationRoom says how much of it is free.
+	// Reservation is the capacity reservation's id. Snapshot.ReservationSlots says how much of it is free.
 	Reservation string
 	// Unavailable says why it cannot be launched at present, such as a lack of capacity.
 	Unavailable string
-	// LastResort is set when that is only inferred from the failures of others. It is tried when nothing else will do.
+	// LastResort is set when Unavailable is only inferred from similar offerings. It is tried when nothing else will do.
 	LastResort bool
 }
 
-// TypeCapacity is an instance type as one Supplier sets it up.
+// TypeCapacity is what a node of one instance type provides, given one NodeSource's settings.
 type TypeCapacity struct {
 	Type *catalog.InstanceType
-	// Labels are those that follow from the type and the region, and those that its nodes are known to get later.
+	// Labels follow from the type and the region, or have been seen to be added to such nodes later.
 	Labels labels.Set
-	// Capacity counts against limits, with memory as EC2 advertises it so that no node turns out larger.
-	// Allocatable is left for pods, daemons included.
+	// Capacity is what counts against limits. Its memory is EC2's advertised figure, so no node turns out larger.
+	// Allocatable is what is left for pods, daemons included.
 	Capacity, Allocatable catalog.Resources
-	// Disk is the one of the Menu's Disks that those figures and the cost are for. It is zero where the size is fixed.
+	// Disk is the entry of the set's Disks that these figures and the cost assume. It is zero if the size is fixed.
 	Disk Disk
-	// MaxStorage is the allocatable ephemeral storage with the largest of them. It is 0 where requests do not grow the disk.
+	// MaxStorage is the allocatable ephemeral storage with the largest disk. It is 0 if requests cannot grow the disk.
 	MaxStorage int64
 	// VolumeLimits holds the attachment limit of each CSI driver that has one.
 	VolumeLimits map[string]int
@@ -77,7 +78,7 @@ type TypeCapacity struct {
 	Oversized bool
 }
 
-// MaxVCPUs is the size that new nodes keep to by default, so that the loss of one takes few pods with it.
+// MaxVCPUs is the default limit on a new node's size, so that losing one node affects few pods.
 const MaxVCPUs = 32
 
 // Disk is one size of the volume that holds the pods' ephemeral storage.
@@ -89,7 +90,7 @@ type Disk struct {
 	Cost float64
 }
 
-// MaxAllocatable returns how much of a resource a new node can be given for pods.
+// MaxAllocatable returns the most of a resource that a new node can offer to pods, using the largest disk if need be.
 func (s *TypeCapacity) MaxAllocatable(name corev1.ResourceName) int64 {
 	if name == corev1.ResourceEphemeralStorage {
 		return max(s.Allocatable.Storage, s.MaxStorage)
@@ -97,7 +98,7 @@ func (s *TypeCapacity) MaxAllocatable(name corev1.ResourceName) int64 {
 	return s.Allocatable.Get(name)
 }
 
-// WithDisk returns the offering as it is with another of its Menu's Disks.
+// WithDisk returns the offering's sizes and cost with another of the set's Disks.
 func (m *OfferingSet) WithDisk(offering *Offering, disk Disk) *Offering {
 	if disk == offering.Disk {
 		return offering

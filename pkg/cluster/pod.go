@@ -14,14 +14,15 @@ type Pod struct {
 	Namespace, Name string
 	UID             types.UID
 	Shape           *Shape
-	// Successor is the shape of the pod that its controller would make in its place. It is nil when that is its own.
+	// Successor is the shape of the pod that its controller would create in its place. It is nil if that is the same
+	// Shape.
 	Successor *Shape
 	// Volumes is nil for a pod with no persistent volume.
 	Volumes *Volumes
 	Created time.Time
 	// NodeName is empty while it is pending. It is set as soon as a binding is assumed.
 	NodeName string
-	// Assumed is true while our binding has not shown in the cache.
+	// Assumed is true while our binding has not yet arrived from the informer.
 	Assumed bool
 	// Unschedulable is true once kube-scheduler has found no node for it, and for any pending pod in a file.
 	Unschedulable bool
@@ -29,7 +30,7 @@ type Pod struct {
 	Hypothetical bool
 	// Gated is true while it has scheduling gates.
 	Gated bool
-	// TargetNode is the node that a DaemonSet's pod can go to, while it is pending or assumed.
+	// TargetNode is the one node that a DaemonSet's pod was created for. It is set while the pod is pending or assumed.
 	TargetNode string
 	// NominatedNode is where it is preempting other pods.
 	NominatedNode string
@@ -47,9 +48,10 @@ type Pod struct {
 	CustomOwner bool
 	// RunsOnce is true when its restart policy lets it end by itself.
 	RunsOnce bool
-	// Released is true once its ReplicaSet has been made to let it go, so that its successor starts. Owner still names it.
+	// Released is true once we have detached it from its ReplicaSet, so that its successor starts early. Owner still
+	// names the ReplicaSet.
 	Released bool
-	// Annotations holds only the ones that bear on disruption.
+	// Annotations holds only those that affect disruption.
 	Annotations map[string]string
 }
 
@@ -62,16 +64,18 @@ func (p *Pod) Key() string { return p.Namespace + "/" + p.Name }
 // Terminating reports whether the pod has been deleted and has not gone yet.
 func (p *Pod) Terminating() bool { return !p.DeletedAt.IsZero() }
 
-// BelongsToNode reports whether it is a daemon or a static pod, which goes with its node.
+// BelongsToNode reports whether it is a daemon or a static pod, which ends with its node instead of moving.
 func (p *Pod) BelongsToNode() bool {
 	return IsDaemon(p.Owner, p.Annotations) || p.Owner.Kind == KindNode
 }
 
+// IsDaemon reports whether a pod with this owner and these annotations belongs to a DaemonSet, or is declared to be a
+// daemon.
 func IsDaemon(owner Owner, annotations map[string]string) bool {
 	return owner.Kind == KindDaemonSet || (len(annotations) > 0 && annotations[v1alpha1.AnnotationDaemonPod] == "true")
 }
 
-// NextShape returns the shape that needs room if the pod is to go somewhere: a running pod's successor's, or its own.
+// NextShape returns the shape to find room for when the pod needs a node: its successor's, or else its own.
 func (p *Pod) NextShape() *Shape {
 	if p.Successor != nil {
 		return p.Successor
@@ -79,7 +83,7 @@ func (p *Pod) NextShape() *Shape {
 	return p.Shape
 }
 
-// AsSuccessor returns the pod with its NextShape. That is a copy only if the two differ.
+// AsSuccessor returns the pod with its NextShape. It makes a copy only if the two shapes differ.
 func (p *Pod) AsSuccessor() *Pod {
 	if p.Successor == nil {
 		return p
@@ -89,7 +93,7 @@ func (p *Pod) AsSuccessor() *Pod {
 	return &next
 }
 
-// Moves reports whether the pod needs another node when its own goes.
+// Moves reports whether the pod needs another node when its own is removed.
 func (p *Pod) Moves() bool { return !p.BelongsToNode() && !p.Terminating() && !p.Released }
 
 // IsJob reports whether the pod runs to completion, under a Job or another batch controller.
@@ -97,11 +101,13 @@ func (p *Pod) IsJob() bool {
 	return p.Owner.Kind == "Job" || p.Owner.Kind == "CronJob" || (p.RunsOnce && !p.BelongsToNode())
 }
 
-// SafeToEvict reports whether the pod's owner lets it go though it is a Job's, a lone replica or has no controller.
+// SafeToEvict reports whether the pod is annotated as evictable, even if it is a Job's, a lone replica or has no
+// controller.
 func (p *Pod) SafeToEvict() bool {
 	return strings.EqualFold(p.Annotations[v1alpha1.AnnotationSafeToEvict], "true")
 }
 
+// The kinds of Owner whose pods stay with their node.
 const (
 	KindDaemonSet = "DaemonSet"
 	KindNode      = "Node"

@@ -10,7 +10,7 @@ import (
 // QuotaName identifies one of EC2's vCPU quotas.
 type QuotaName struct {
 	CapacityType v1alpha1.CapacityType
-	// Class names the families that share it.
+	// Class names the instance families that share the quota.
 	Class string
 }
 
@@ -19,23 +19,23 @@ func (n QuotaName) Covers(capacityType v1alpha1.CapacityType, t *catalog.Instanc
 	return n.CapacityType == capacityType && n.Class == t.QuotaClass()
 }
 
-// String names it for a person.
+// String describes the quota for a message.
 func (n QuotaName) String() string {
 	return fmt.Sprintf("%s vCPU quota for %s instances", n.CapacityType, n.Class)
 }
 
-// Quota is what refusals have shown of a vCPU quota. Its figures are in vCPUs.
+// Quota is what refused launches have revealed about a vCPU quota. Its figures are in vCPUs.
 type Quota struct {
 	QuotaName
-	// Limit is the most that Machines can have of it, and Proven is how much they had when a launch was refused.
+	// Limit is the most that our Machines can use. Proven is how much they were using when a launch was refused.
 	Limit, Proven int
-	// Launched is what the Machines' instances take. Planned is the most that the Machines without one will.
+	// Launched is what the Machines' instances use. Planned is the most that the Machines without an instance will add.
 	Launched, Planned int
-	// Size is that of the whole quota, where AWS has stated it.
+	// Size is the whole quota, if AWS has stated it.
 	Size *int
 	// Reason is AWS's error code.
 	Reason string
-	// RetryDue is true once pending pods may try for more. Disruption still keeps within the limit.
+	// RetryDue is true once pending pods may try to exceed Limit again. Disruption still keeps within it.
 	RetryDue bool
 }
 

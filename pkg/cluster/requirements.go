@@ -6,7 +6,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// NamesTypes reports whether a requirement lists categories, families or types, and so opts in to all that it allows.
+// NamesTypes reports whether a requirement lists categories, families or types. That opts in to every type it allows,
+// including the burstable, bare-metal and accelerator types that are otherwise left out.
 func NamesTypes(r v1alpha1.Requirement) bool {
 	switch CanonicalLabel(r.Key) {
 	case v1alpha1.LabelInstanceCategory, v1alpha1.LabelInstanceFamily, corev1.LabelInstanceTypeStable:
@@ -16,14 +17,14 @@ func NamesTypes(r v1alpha1.Requirement) bool {
 	}
 }
 
-// NamesFamilies reports whether a requirement lists families or types. Only that opts in to a retired one, since
-// those who list the category m do not mean m1.
+// NamesFamilies reports whether a requirement lists families or types. Only that opts in to a retired type, because
+// someone who lists the category m does not mean m1.
 func NamesFamilies(r v1alpha1.Requirement) bool {
 	return NamesTypes(r) && CanonicalLabel(r.Key) != v1alpha1.LabelInstanceCategory
 }
 
-// NamesSize reports whether a requirement lists or bounds the sizes that it wants, and so replaces MaxVCPUs.
-// One that only leaves some out, or that only carries minValues, does not.
+// NamesSize reports whether a requirement lists or bounds the sizes that it wants, and so overrides MaxVCPUs. A
+// requirement that only excludes sizes, or only carries minValues, does not.
 func NamesSize(r v1alpha1.Requirement) bool {
 	switch CanonicalLabel(r.Key) {
 	case corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceSize, v1alpha1.LabelInstanceCPU, v1alpha1.LabelInstanceMemory:

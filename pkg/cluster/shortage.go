@@ -15,12 +15,12 @@ type Shortage struct {
 	Until  time.Time
 }
 
-// Scope is how far a launch failure reaches.
+// Scope says which launches a failure affects. An empty field matches all.
 type Scope struct {
 	CapacityType v1alpha1.CapacityType
 	InstanceType string
 	Zone         string
-	// Subnet makes a zone unavailable to a Provisioner once all of its subnets there are short.
+	// Subnet makes a zone unavailable to a Provisioner only when all of its subnets in that zone have a shortage.
 	Subnet      string
 	Reservation string
 	Provisioner string

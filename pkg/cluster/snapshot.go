@@ -1,4 +1,8 @@
-// Package cluster turns Kubernetes objects, from informers or from files, into a Snapshot. It is pure.
+// Package cluster defines the Snapshot: an immutable view of the cluster that is the only input to every decision. It
+// has no client, clock or lock. The child package state builds Snapshots from informers or from files.
+//
+// Start with Snapshot, and then read Node, Pod and NodeSource. Pods that schedule alike share a Shape. A NodeSource is a
+// Provisioner or a pool, and its Offerings are the nodes that it can launch.
 package cluster
 
 import (
@@ -17,17 +21,18 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// Snapshot is all that a decision may depend on. It shares what has not changed with earlier snapshots, so
-// nothing in it may be modified. Every list is in an order that does not depend on how it was built.
+// Snapshot is everything that a decision may depend on. It shares unchanged parts with earlier snapshots, so nothing in
+// it may be modified. The order of each list does not depend on the order in which objects arrived.
 type Snapshot struct {
 	Now time.Time
-	// WatchedSince is when the caller began to follow the cluster, if it says. Pods that left before then are not known.
+	// WatchedSince is when the caller began to watch the cluster, or zero. Nothing is known of pods that left before
+	// then.
 	WatchedSince time.Time
 	// Offline is true when the objects come from files.
 	Offline bool
 	Policy  Policy
 	Catalog *catalog.Catalog
-	// NodeSources is sorted by falling weight, then by name.
+	// NodeSources is sorted by weight, highest first, and then by name.
 	NodeSources []*NodeSource
 	// Nodes is sorted by name.
 	Nodes []*Node
@@ -40,10 +45,11 @@ type Snapshot struct {
 	PendingDaemons []*Pod
 	// Controllers holds what each Deployment, StatefulSet and ReplicaSet asks for.
 	Controllers map[WorkloadKey]Controller
-	// Actions are the disruption actions that are under way.
+	// Actions are the disruption actions in progress, and ActionsByID holds the same ones by their id.
 	Actions     []*Action
 	ActionsByID map[string]*Action
-	// Daemons holds one shape for each DaemonSet, as its template is after admission. An Overhead has its real size.
+	// Daemons holds each DaemonSet at the size of its template after admission. An Overhead has its size on a given
+	// node.
 	Daemons []*Daemon
 	// Namespaces holds each namespace's labels.
 	Namespaces        map[string]labels.Set
@@ -59,7 +65,8 @@ type Snapshot struct {
 	ReservationSlots map[string]int
 	// Quotas are the vCPU quotas that launches have run into lately.
 	Quotas []Quota
-	// NextExpiry is when time alone next changes a Snapshot, as when a Shortage or a backoff ends. It is zero for never.
+	// NextExpiry is when a Snapshot would next differ through time alone, as when a Shortage or a backoff ends. It is
+	// zero for never.
 	NextExpiry time.Time
 }
 
@@ -74,7 +81,7 @@ func (s *Snapshot) Node(name string) *Node {
 	return s.Nodes[at]
 }
 
-// NodeSource returns the Supplier with this name, or nil.
+// NodeSource returns the source with this name, or nil.
 func (s *Snapshot) NodeSource(name string) *NodeSource {
 	return lo.FindOrElse(s.NodeSources, nil, func(source *NodeSource) bool { return source.Name == name })
 }
@@ -94,7 +101,7 @@ func (s *Snapshot) Machines() iter.Seq[*Node] {
 type Policy struct {
 	// PayForPreferences makes AllPreferences the placement of pools, and of Provisioners that state none.
 	PayForPreferences bool
-	// PriorityCutoff is the lowest pod priority that buys nodes.
+	// PriorityCutoff is the lowest pod priority for which nodes are launched.
 	PriorityCutoff int32
 	// Limits cap all Machines together, by resource name or as "nodes".
 	Limits corev1.ResourceList
@@ -107,8 +114,8 @@ func DefaultPolicy() Policy {
 	return Policy{PriorityCutoff: -10}
 }
 
-// Usage is capacity that counts against limits. A Machine that is not launched yet counts as the largest of
-// its candidates, and one that is going counts until it has gone.
+// Usage is capacity that counts against limits. A Machine that is not launched yet counts as its largest candidate, and
+// one that is being deleted counts until it has gone.
 type Usage struct {
 	Nodes    int64
 	Capacity catalog.Resources

@@ -8,9 +8,10 @@ import (
 
 // Volumes is what a pod's persistent volumes ask of a node.
 type Volumes struct {
-	// Topology must all match the node: it is what the bound volumes ask, and the node that a claim is being provisioned for.
+	// Topology holds selectors that must all match the node. They come from the bound volumes, and from any node that a
+	// claim is already being provisioned for.
 	Topology []*corev1.NodeSelector
-	// Claims are the ones that wait for the pod's node, smallest first. For a running pod they include its successor's
+	// Claims are those that wait for the pod's node, smallest first. For a running pod they include its successor's
 	// ephemeral volumes.
 	Claims []*Claim
 	// Exclusive names the claims that are ReadWriteOncePod.
@@ -19,7 +20,7 @@ type Volumes struct {
 	Attachments []Attachment
 	// Unbound is true when a claim waits for its first consumer, so only kube-scheduler may bind the pod.
 	Unbound bool
-	// SingleNode is true when one of them outlives the pod, and cannot be used from two nodes at once.
+	// SingleNode is true when a volume outlives the pod and cannot be used from two nodes at once.
 	SingleNode bool
 	// Problem says why no node would help, such as a missing claim.
 	Problem string
@@ -28,25 +29,26 @@ type Volumes struct {
 // Attachment is one volume of a CSI driver. Its ID is the PersistentVolume's name, where there is one.
 type Attachment struct{ Driver, ID string }
 
-// Claim is a PersistentVolumeClaim that gets its volume once its pod has a node: a pre-made one if one matches there,
-// or else a new one.
+// Claim is a PersistentVolumeClaim that gets its volume once its pod has a node. It takes a static volume if one matches
+// there, and otherwise a newly provisioned one.
 type Claim struct {
 	Name  types.NamespacedName
 	Class string
 	// Size is the request in bytes.
 	Size int64
-	// Reserved is the volume that names the claim in its claimRef, or nil. The claim then takes no other pre-made one.
+	// Reserved is the volume whose claimRef names the claim, or nil. If it is set, the claim takes no other static
+	// volume.
 	Reserved *VolumeSet
-	// Provisioning is nil when the class makes no volumes.
+	// Provisioning is nil when the class does not provision volumes.
 	Provisioning *Provisioning
-	// NodeSelected is true once kube-scheduler has chosen a node to provision it for. It then takes no pre-made volume.
+	// NodeSelected is true once kube-scheduler has chosen a node to provision it for. It then takes no static volume.
 	NodeSelected bool
 
-	// Request has the fields that matching reads.
+	// Request is the claim with only the fields that Match reads.
 	Request *corev1.PersistentVolumeClaim
 }
 
-// Provisioning says where a StorageClass makes volumes.
+// Provisioning says where a StorageClass can provision volumes.
 type Provisioning struct {
 	// Topology is its allowedTopologies, and nil for anywhere.
 	Topology *corev1.NodeSelector
@@ -66,18 +68,19 @@ func (c *Claim) Match(set *VolumeSet, taken map[string]*corev1.PersistentVolume)
 
 var anyNode = &corev1.Node{}
 
-// Storage is what unbound claims can be given, by the name of the StorageClass.
+// Storage is what unbound claims can be bound to, by StorageClass name.
 type Storage struct {
-	// Volumes holds the pre-made volumes that are available to any claim.
+	// Volumes holds the static volumes that are available to any claim.
 	Volumes    map[string][]*VolumeSet
 	Capacities map[string][]Capacity
 }
 
-// VolumeSet is pre-made volumes that the same nodes can use.
+// VolumeSet is a group of static volumes that the same nodes can use.
 type VolumeSet struct {
 	// Affinity is nil for any node.
 	Affinity *corev1.NodeSelector
-	// Zones is what their zone and region labels ask, or nil. kube-scheduler reads those only once a volume is bound.
+	// Zones is the selector implied by their zone and region labels, or nil. kube-scheduler applies it only to a bound
+	// volume.
 	Zones *corev1.NodeSelector
 	// Volumes have only the fields that matching reads, and are sorted by name.
 	Volumes []*corev1.PersistentVolume

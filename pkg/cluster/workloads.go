@@ -45,7 +45,7 @@ type Controller struct {
 // Workload is the replicas of one controller.
 type Workload struct {
 	Key WorkloadKey
-	// Controller is estimated from the pods unless Observed is true, as for a custom resource.
+	// Controller is estimated from the pods when Observed is false, as it is for a custom resource.
 	Controller
 	Observed bool
 	// Pods has the pending, terminating and released ones too.
@@ -57,7 +57,7 @@ type Workload struct {
 // Workloads groups a snapshot's pods, other than DaemonSets' and static ones. It is safe for concurrent use.
 type Workloads map[WorkloadKey]*Workload
 
-// NewWorkloads visits every pod, so it is made once for a decision.
+// NewWorkloads groups the pods. It visits every one, so call it once for each decision.
 func NewWorkloads(snapshot *Snapshot) Workloads {
 	all := Workloads{}
 	for _, node := range snapshot.Nodes {

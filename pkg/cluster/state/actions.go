@@ -28,7 +28,7 @@ func (t *actionTable) refresh(nodes []*cluster.Node) {
 	for _, action := range byID {
 		action.Phase = actionPhase(action, phases)
 	}
-	// Names, unlike ids, are the same in a rerun.
+	// Sort by node name, because ids are random and the order must be the same in a rerun.
 	sorted := slices.SortedFunc(maps.Values(byID), func(a, b *cluster.Action) int { return strings.Compare(actionSortKey(a), actionSortKey(b)) })
 	*t = actionTable{nodes: nodes, sorted: sorted, byID: byID}
 }
@@ -115,7 +115,7 @@ func actionPhase(a *cluster.Action, phases map[string]cluster.Phase) cluster.Act
 	}
 }
 
-// hasFailed leaves out a replacement that is only late.
+// hasFailed reports whether a replacement is lost. One that is only late is not.
 func hasFailed(node *cluster.Node) bool {
 	late := node.Machine.Is(v1alpha1.ConditionOverdue) && !node.Machine.Is(v1alpha1.ConditionInitialized)
 	return (node.Phase == cluster.Closed && !late) || node.Machine.GaveUpInitialization()

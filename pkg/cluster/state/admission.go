@@ -17,7 +17,7 @@ import (
 // systemPriorities are the classes that every cluster has, and so no file lists.
 var systemPriorities = map[string]int32{"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
-// admission does to a template what the API server would do to its pods.
+// admission applies to a pod template the defaults that the API server would apply to its pods.
 type admission struct {
 	// limitRanges is by namespace.
 	limitRanges     map[string]collections.Store[*corev1.LimitRange]
@@ -49,7 +49,7 @@ func (a *admission) apply(object runtime.Object, gone bool) {
 	}
 }
 
-// admit returns the pod as it would be stored, and leaves the one that it is given as it is.
+// admit returns the pod as the API server would store it. It does not modify its argument.
 func (a *admission) admit(pod *corev1.Pod) *corev1.Pod {
 	defaults, priority := a.defaultRequests(pod.Namespace), a.priority(&pod.Spec)
 	runtimeClass := a.runtimeClasses.Named(lo.FromPtr(pod.Spec.RuntimeClassName))
@@ -59,7 +59,7 @@ func (a *admission) admit(pod *corev1.Pod) *corev1.Pod {
 	admitted := *pod
 	spec := &admitted.Spec
 	spec.Priority = new(priority)
-	if spec.Resources != nil { // The API server derives these before a LimitRange has its say.
+	if spec.Resources != nil { // The API server defaults these before it applies a LimitRange.
 		spec.Resources = requests.PodLevel(pod)
 	}
 	withDefaults := func(container corev1.Container, _ int) corev1.Container {

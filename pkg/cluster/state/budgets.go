@@ -23,7 +23,7 @@ func (t *budgetTable) apply(budget *policyv1.PodDisruptionBudget, gone bool) Cha
 	if gone {
 		t.sorted.Replace(t.objects.Apply(budget, true), nil)
 	} else {
-		own := *budget // The list tells its items apart by their addresses.
+		own := *budget // The list identifies items by address, so each version needs its own.
 		t.sorted.Replace(t.objects.Apply(&own, false), &own)
 	}
 	return Other

@@ -22,7 +22,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/storage"
 )
 
-// Change says what kinds of thing have changed in a way that could bear on a decision.
+// Change is a set of the kinds of thing that have changed in a way that could affect a decision.
 type Change uint8
 
 // The kinds of change.
@@ -40,14 +40,14 @@ const (
 
 // Options say where a Cache's objects come from.
 type Options struct {
-	// Offline means files. Provisioners need no status, pending pods count as unschedulable, pods with no UID
-	// get what admission would give them, and spot without a price is priced as on-demand.
+	// Offline says that the objects come from files. The Cache then assumes what a running cluster would have done to
+	// them: see offline.go.
 	Offline bool
 }
 
-// Cache follows a cluster's objects and makes Snapshots of them, each at the cost of what has changed since
-// the last. It keeps the objects that it is given, which must not be modified afterwards. It is safe for
-// concurrent use.
+// Cache holds a cluster's objects and makes Snapshots of them. Each Snapshot costs only as much as has changed since the
+// last. The Cache keeps the objects that it is given, so they must not be modified afterwards. It is safe for concurrent
+// use.
 type Cache struct {
 	mu        sync.Mutex
 	assume    assumptions
@@ -57,7 +57,7 @@ type Cache struct {
 	stale staleness
 
 	catalog *catalog.Catalog
-	// typeLabels holds those of the catalog's types that have been asked for.
+	// typeLabels caches the labels of the catalog's instance types.
 	typeLabels  map[*catalog.InstanceType]labels.Set
 	shortages   []cluster.Shortage
 	inferred    []inferredShortage
@@ -76,9 +76,9 @@ type Cache struct {
 	actions     actionTable
 	learning    learningTable
 	fargate     []*v1alpha1.FargateProfile
-	// offerings is memory that each Menu is gathered in, since growing a list of thousands costs several times its size.
+	// offerings is a buffer for building OfferingSets, because growing a list of thousands allocates several times its
+	// size.
 	offerings []cluster.Offering
-	// hasSnapshot is true once there has been a Snapshot.
 	hasSnapshot bool
 }
 
@@ -91,11 +91,11 @@ const (
 	staleProfiles
 	staleOfferings
 	staleAllNodes
-	// stalePredictions is only the nodes whose description depends on what has been learned.
+	// stalePredictions affects only the nodes whose description depends on what has been learned.
 	stalePredictions
 )
 
-// NewCache returns an empty Cache. Nothing can be bought until it has a catalog.
+// NewCache returns an empty Cache. Its sources have no offerings until SetCatalog is called.
 func NewCache(options Options) *Cache {
 	var assume assumptions
 	if options.Offline {
@@ -134,15 +134,15 @@ func Kinds() []runtime.Object {
 	}
 }
 
-// OnChange adds a function that is told of every change from then on. It is called with no lock held.
+// OnChange registers a function to be called after every later change, with no lock held.
 func (s *Cache) OnChange(listener func(Change)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, listener)
 }
 
-// Update adds or replaces an object. One of another kind is ignored, and so is one that is older than the
-// copy held or has been deleted, so writers can pass on what they wrote without waiting for an informer.
+// Update adds or replaces an object. It ignores unknown kinds, versions older than the one it has, and objects that have
+// been deleted. So a writer can pass on what it wrote without waiting for an informer.
 func (s *Cache) Update(object runtime.Object) Change {
 	return s.change(func() Change {
 		if meta, ok := object.(metav1.Object); !ok || !s.versions.advance(meta) {

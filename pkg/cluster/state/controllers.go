@@ -69,7 +69,8 @@ func surges(strategy appsv1.DeploymentStrategy) bool {
 	return err == nil && extra > 0
 }
 
-// trimController keeps what controllerOf and templateOf read. Pod templates are most of these objects.
+// trimController keeps only what controllerOf and templateOf read, because pod templates take most of these objects'
+// memory.
 func trimController(object any) any {
 	identity := func(m metav1.ObjectMeta) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion}

@@ -82,7 +82,7 @@ func (s *Cache) fitsNoType(requests catalog.Resources) bool {
 	})
 }
 
-// daemonPod adds the tolerations that the DaemonSet controller gives its pods.
+// daemonPod returns a DaemonSet's pod, with the tolerations that the DaemonSet controller adds.
 func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
 	pod.Namespace, pod.Spec.Tolerations = set.Namespace, slices.Clone(pod.Spec.Tolerations)
@@ -124,8 +124,8 @@ func (d daemonEntry) matches(node *cluster.Node) bool {
 	return matches
 }
 
-// expectedDaemons gives the DaemonSets that a node lacks the size that they will have there. Room for the other daemons
-// is kept only while it boots, since nothing says for certain that they will come.
+// expectedDaemons returns the daemons that have yet to start on a node, at their predicted size. Static pods and other
+// controllers' daemons count only while it boots, because nothing guarantees that they will come.
 func (s *Cache) expectedDaemons(node *cluster.Node, src *sourceEntry) []*cluster.Daemon {
 	daemons := s.daemons.missingFrom(node)
 	var overhead cluster.Overhead

@@ -15,7 +15,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// describe derives a host's Node, and the capacity that it counts for. It returns nil where nothing shows.
+// describe derives an entry's Node, and the capacity that it counts for against limits. It returns nil if the entry is
+// not to appear in Snapshots.
 func (s *Cache) describe(entry *nodeEntry, now time.Time) (*cluster.Node, catalog.Resources) {
 	node := s.identify(entry)
 	if node == nil {
@@ -43,7 +44,7 @@ func (s *Cache) describe(entry *nodeEntry, now time.Time) (*cluster.Node, catalo
 	at := offeringKeyOf(node)
 	node.Zone = at.zone
 	if node.Type = s.catalog.Type(at.instanceType); node.Type != nil {
-		// Spot that has no price is at most as dear as on-demand.
+		// Spot never costs more than on-demand, so that is a safe price when its own is unknown.
 		list := cmp.Or(cluster.ListPrice(node.Type, at.zone, at.capacityType), node.Type.OnDemand)
 		node.Price, node.Cost = src.pricing.Quote(list, at.capacityType, diskGiBOf(node), func() labels.Set { return node.Labels })
 	}
@@ -51,7 +52,8 @@ func (s *Cache) describe(entry *nodeEntry, now time.Time) (*cluster.Node, catalo
 	return node, s.capacityOf(node, src)
 }
 
-// identify finds the objects that a host shows.
+// identify returns a Node with only its name, objects and source. It returns nil for an entry with neither a Node nor a
+// Machine, and for a Machine that appears under its Node's entry.
 func (s *Cache) identify(entry *nodeEntry) *cluster.Node {
 	var node cluster.Node
 	switch {
@@ -106,8 +108,8 @@ func (s *Cache) readObject(node *cluster.Node, entry *nodeEntry) {
 	}
 }
 
-// podsChanged dates a pod's coming or going by the Snapshot that first sees it. What happened before the
-// first one can only be told from when the pods were made.
+// podsChanged returns the time of the Snapshot that first saw the latest arrival or departure of a pod. The very first
+// Snapshot has no history, so it uses the pods' creation times.
 func (s *Cache) podsChanged(node *cluster.Node, entry *nodeEntry, now time.Time) time.Time {
 	switch {
 	case entry.podsMoved && s.hasSnapshot:
@@ -146,8 +148,8 @@ func (s *Cache) capacityOf(node *cluster.Node, src *sourceEntry) catalog.Resourc
 	return capacity
 }
 
-// Our marks on a node follow from our decisions. If they changed which DaemonSets belong on it, or whether it meets
-// its requirements, an action would undo its own reason.
+// isOurTaint reports whether Fleetwright set a taint. Our own taints and labels must not change which DaemonSets belong
+// on a node, or whether it meets its requirements. Otherwise an action would remove the reason for which it was started.
 
 func isOurTaint(taint corev1.Taint) bool {
 	switch taint.Key {

@@ -7,7 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// disks returns the sizes that its nodes' volume may have. A pool has one launch template, and so no choice.
+// disks returns the sizes that a node's volume may be given. A pool has one launch template, so its size is fixed.
 func (f *sourceEntry) disks() []cluster.Disk {
 	if f.pool != nil {
 		return nil
@@ -15,7 +15,7 @@ func (f *sourceEntry) disks() []cluster.Disk {
 	var disks []cluster.Disk
 	setup := f.setup()
 	for _, setup.DiskGiB = range catalog.DiskSizes(setup.Provider, f.provisioner.Status.AMIs) {
-		// The type does not bear on the storage that a volume gives.
+		// The storage that a volume provides does not depend on the instance type.
 		capacity, allocatable := catalog.Size(&catalog.InstanceType{}, setup)
 		disks = append(disks, cluster.Disk{setup.DiskGiB, capacity.Storage, allocatable.Storage, f.pricing.DiskCost(setup.DiskGiB)})
 	}
@@ -31,8 +31,8 @@ func (b *offeringBuilder) diskOf(t *catalog.InstanceType) cluster.Disk {
 	return b.set.Disks[at]
 }
 
-// allowGrowth lets plans count on the largest disk. A Provisioner that offers local disks for ephemeral storage is meant
-// to use those for large requests.
+// allowGrowth lets plans use up to the largest disk. It does nothing if some type keeps ephemeral storage on local
+// disks, because large requests are then meant to go to those types.
 func allowGrowth(m *cluster.OfferingSet) {
 	if slices.ContainsFunc(m.Offerings, func(o cluster.Offering) bool { return o.Disk.GiB == 0 }) {
 		return
@@ -42,7 +42,7 @@ func allowGrowth(m *cluster.OfferingSet) {
 	}
 }
 
-// diskGiBOf is 0 for a node whose volume has the size that its settings give.
+// diskGiBOf returns the disk size that the plan chose for a node, or 0 if its settings fix the size.
 func diskGiBOf(n *cluster.Node) int32 {
 	if n.Machine == nil {
 		return 0

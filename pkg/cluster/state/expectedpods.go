@@ -10,7 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// expectedPods returns what a node was bought for and has not received.
+// expectedPods returns the pods that a node was launched for and has not received.
 func (s *Cache) expectedPods(node *cluster.Node) []cluster.ExpectedPods {
 	if !keepsRoom(node) {
 		return nil
@@ -27,7 +27,7 @@ func (s *Cache) expectedPods(node *cluster.Node) []cluster.ExpectedPods {
 	for _, shape := range outstandingShapes(node) {
 		count := int(shape.Count)
 		if isReplacement(node) {
-			// Nobody can foresee all that admission does, so the room goes to the successors as they turn out.
+			// Admission can give a successor another shape than was planned, so keep room for the actual pods.
 			for _, pod := range s.pendingSuccessors(shape) {
 				if count > 0 && !assigned[pod] {
 					assigned[pod] = true
@@ -52,7 +52,8 @@ func keepsRoom(node *cluster.Node) bool {
 	}
 }
 
-// outstandingShapes returns a Machine's shapes, less the pods that have come. One that has another shape by now counts too.
+// outstandingShapes returns a Machine's planned shapes, minus the pods that have arrived. A pod counts as arrived even
+// if its shape has changed since the plan.
 func outstandingShapes(node *cluster.Node) []v1alpha1.ShapeCount {
 	shapes := slices.Clone(node.Machine.Spec.Shapes)
 	receive := func(suits func(v1alpha1.ShapeCount) bool) bool {
@@ -79,13 +80,14 @@ func exampleOf(shape v1alpha1.ShapeCount) types.NamespacedName {
 	return types.NamespacedName{Namespace: namespace, Name: name}
 }
 
-// isSuccessor reports whether a pod is of the same ReplicaSet as a shape's example or, as under a StatefulSet, has its name.
+// isSuccessor reports whether a pod takes the place of a shape's example pod. It either has the same ReplicaSet or, as
+// under a StatefulSet, the same name.
 func isSuccessor(pod *cluster.Pod, shape v1alpha1.ShapeCount) bool {
 	example := exampleOf(shape)
 	return pod.Namespace == example.Namespace && (pod.Name == example.Name || pod.Owner == cluster.Owner{cluster.KindReplicaSet, shape.ReplicaSet})
 }
 
-// pendingSuccessors returns the pending pods for which succeeds is true.
+// pendingSuccessors returns the pending pods for which isSuccessor is true.
 func (s *Cache) pendingSuccessors(shape v1alpha1.ShapeCount) []*cluster.Pod {
 	t, example := &s.pods, exampleOf(shape)
 	if t.pendingByReplicaSet == nil {
@@ -106,7 +108,7 @@ func (s *Cache) pendingSuccessors(shape v1alpha1.ShapeCount) []*cluster.Pod {
 	return nil
 }
 
-// expectedPodsAreStale reports whether pods elsewhere may have changed a node's Awaited.
+// expectedPodsAreStale reports whether a change to pods elsewhere may have changed a node's ExpectedPods.
 func (s *Cache) expectedPodsAreStale(node *cluster.Node) bool {
 	outdated := func(awaited cluster.ExpectedPods) bool { return awaited.Shape != s.shapes.withID(awaited.ShapeID) }
 	return (isReplacement(node) && s.pods.pendingByReplicaSet == nil) || (s.shapes.changed && slices.ContainsFunc(node.ExpectedPods, outdated))

@@ -9,11 +9,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// EC2 names only the pools that it tried, and a Provisioner has hundreds. Trying them all, twenty types to a call, would
-// use up much of a spot warning. So what the failed pools have in common is taken to be short as well.
+// EC2 reports only the offerings that it tried, and a Provisioner has hundreds. Trying them all, twenty types to a call,
+// would use up much of a spot interruption's warning. So offerings that resemble the failed ones are assumed to be short
+// too.
 
-// inferredShortage is the narrowest scope that holds all the pools in which one Provisioner's launches of one kind have
-// lately found no capacity.
+// inferredShortage is the narrowest scope that covers all recent capacity failures of one launchKind.
 type inferredShortage struct {
 	launchKind
 	traits offeringTraits
@@ -21,14 +21,14 @@ type inferredShortage struct {
 	until  time.Time
 }
 
-// launchKind keeps apart the failures that say nothing of each other.
+// launchKind separates failures that say nothing about each other.
 type launchKind struct {
 	provisioner  string
 	capacityType v1alpha1.CapacityType
 	accelerated  bool
 }
 
-// offeringTraits is what some pools have in common. A field is zero where they differ.
+// offeringTraits is what some offerings have in common. A field is zero where they differ.
 type offeringTraits struct {
 	family, instanceType, zone string
 	vCPUs                      int
@@ -55,14 +55,14 @@ func ifEqual[T comparable](a, b T) (shared T) {
 func (s inferredShortage) covers(provisioner string, offering *cluster.Offering) bool {
 	traits := s.traits
 	if traits.zone != "" {
-		traits.vCPUs = 0 // Where the failures are all in one zone, that is a likelier cause than their size.
+		traits.vCPUs = 0 // When all failures are in one zone, the zone is a likelier cause than the size.
 	}
 	return s.launchKind == launchKind{provisioner, offering.CapacityType, offering.Type.Accelerated()} &&
 		traits.sharedWith(traitsOf(offering.Type, offering.Zone)) == traits
 }
 
-// InferShortage takes the pools that had no capacity for a batch that was left unfilled. For the time given, the
-// Provisioner's offerings that are like all of its failed pools become a last resort.
+// InferShortage takes the offerings that had no capacity for a batch that was left unfilled. For the time given, the
+// Provisioner's offerings that share their common traits become a last resort.
 func (s *Cache) InferShortage(provisioner string, failed []cluster.Shortage, now time.Time, ttl time.Duration) {
 	s.change(func() Change {
 		s.expireShortages(now)
@@ -73,7 +73,8 @@ func (s *Cache) InferShortage(provisioner string, failed []cluster.Shortage, now
 				s.widenInferred(inferredShortage{kind, traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
 			}
 		}
-		// Spot that is tried zone by zone has used up its few calls once it fails in a second, so no other size is tried.
+		// Spot is tried zone by zone. By the time it fails in a second zone, its few calls are used up and no other size
+		// is tried.
 		for i, held := range s.inferred {
 			if held.capacityType == v1alpha1.Spot && held.traits.zone != "" {
 				s.inferred[i].traits.vCPUs = 0
@@ -87,7 +88,8 @@ func (s *Cache) InferShortage(provisioner string, failed []cluster.Shortage, now
 	})
 }
 
-// widenInferred does not prolong a shortage for a pool that it covers already, or one scarce type could keep it for ever.
+// widenInferred extends the inferred shortage to cover one more failure. A failure that is already covered does not
+// prolong it, or one scarce type could keep it alive for ever.
 func (s *Cache) widenInferred(pool inferredShortage) {
 	at := slices.IndexFunc(s.inferred, func(held inferredShortage) bool { return held.launchKind == pool.launchKind })
 	if at < 0 {

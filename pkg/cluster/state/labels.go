@@ -17,14 +17,14 @@ var offeringLabelReaders = map[string]func(*cluster.Offering) string{
 	v1alpha1.LabelCapacityReservation: func(o *cluster.Offering) string { return o.Reservation },
 }
 
-// labelsOf returns a set that all menus share.
+// labelsOf returns an instance type's labels. All OfferingSets share the set.
 func (s *Cache) labelsOf(t *catalog.InstanceType) labels.Set {
 	if set := s.typeLabels[t]; set != nil {
 		return set
 	}
 	set := t.Labels()
 	s.typeLabels[t] = set
-	// The set has the first three already, but not under their older spellings.
+	// The set has the first three already, but not their aliases.
 	cluster.SetLabel(set, corev1.LabelArchStable, t.Arch)
 	cluster.SetLabel(set, corev1.LabelOSStable, string(corev1.Linux))
 	cluster.SetLabel(set, corev1.LabelInstanceTypeStable, t.Name)

@@ -13,8 +13,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// mayMissSomething is true from a Node's registration until it has its pods, or the wait for it has ended. Another
-// controller's taint can come after the initialization.
+// mayMissSomething is true from a Node's registration until it has its pods or we give up on it. It does not end at
+// initialization, because another controller can add a taint after that.
 func mayMissSomething(node *cluster.Node) bool {
 	machine := node.Machine
 	switch {
@@ -64,7 +64,7 @@ func assumeMissingArrives(n *cluster.Node, expected *cluster.Node) {
 	}
 }
 
-// foreignTaints returns the readiness taints, and any other that was not planned and keeps an awaited pod off.
+// foreignTaints returns the readiness taints, and any other unplanned taint that keeps an expected pod off.
 func foreignTaints(node *cluster.Node) []corev1.Taint {
 	planned := node.Machine.Spec.Taints
 	if !node.Machine.Is(v1alpha1.ConditionInitialized) {
@@ -82,7 +82,7 @@ func foreignTaints(node *cluster.Node) []corev1.Taint {
 	})
 }
 
-// lateLabels returns the expected labels that the Node lacks and an awaited pod needs.
+// lateLabels returns the keys of the predicted labels that the Node lacks and an expected pod needs.
 func lateLabels(node *cluster.Node, expected labels.Set) []string {
 	var keys []string
 	for _, awaited := range node.ExpectedPods {

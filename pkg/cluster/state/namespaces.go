@@ -23,7 +23,8 @@ func (t *namespaceTable) apply(namespace *corev1.Namespace, gone bool) Change {
 	return Other
 }
 
-// labels covers the namespaces that pods are in too, since files often leave the objects out.
+// labels returns each namespace's labels. It includes namespaces that only pods name, because files often omit the
+// objects.
 func (t *namespaceTable) labels(shapes *shapeTable) map[string]labels.Set {
 	if t.built != nil && !shapes.namespacesChanged {
 		return t.built

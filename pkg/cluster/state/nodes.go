@@ -19,14 +19,14 @@ import (
 
 // nodeTable pairs Nodes with Machines, and tracks which of them must be described again.
 type nodeTable struct {
-	// byNodeName is by node name, and machines by the Machine's name. A pair shows under its Node's host.
+	// A Node and its Machine each have an entry, and the pair is published under the Node's.
 	byNodeName, byMachineName map[string]*nodeEntry
-	// These hold names by provider ID. Should two objects claim one instance, the first name has it.
+	// These hold names by provider ID. If two objects claim one instance, the first by name wins.
 	nodesOf, machinesOf collections.Index[string, string]
 	attachments         collections.Store[*storagev1.VolumeAttachment]
 
 	dirty sets.Set[*nodeEntry]
-	// expecting holds the ones with Awaited shapes, which may come and go without a change to the node.
+	// expecting holds the entries with ExpectedPods, whose shapes can appear and disappear without a change to the node.
 	expecting sets.Set[*nodeEntry]
 	sorted    collections.SortedList[cluster.Node]
 	totals    totals
@@ -34,19 +34,20 @@ type nodeTable struct {
 	shuttingDown collections.SortedList[cluster.Node]
 }
 
-// nodeEntry is all that is known under one name. Pods may name a node that does not exist, and then nothing shows.
+// nodeEntry is everything known under one name. If pods name a node that does not exist, it has no object and is not
+// published.
 type nodeEntry struct {
 	object   *corev1.Node
 	csi      *storagev1.CSINode
 	attached map[string]cluster.Attachment
 	pods     collections.SortedList[cluster.Pod]
-	// podsMoved is set when a pod comes or goes, until a Snapshot turns it into a time.
+	// podsMoved is set when a pod arrives or leaves, until the next Snapshot records the time in podsChanged.
 	podsMoved   bool
 	podsChanged time.Time
 	past        cluster.PastPods
-	// machine is set instead of all the above in the table of Machines.
+	// machine is the only input of an entry in byMachineName.
 	machine *v1alpha1.Machine
-	// shuttingDown is set instead of shown once the node only waits for its instance to end.
+	// shuttingDown is set instead of published once the node only waits for its instance to terminate.
 	shuttingDown *cluster.Node
 
 	published   *cluster.Node
@@ -114,7 +115,7 @@ func (s *Cache) applyNode(node *corev1.Node, gone bool) Change {
 		}
 	})
 	if gone && old == nil || !gone && old != nil && old != node && sameNode(old, node) {
-		return 0 // The newer copy still shows, since patches are checked against its resourceVersion.
+		return 0 // The newer copy is still published, because patches need its resourceVersion.
 	}
 	if old != nil {
 		t.pair(old.Spec.ProviderID, node.Name, t.nodesOf.Remove)
@@ -148,7 +149,7 @@ func (s *Cache) applyMachine(machine *v1alpha1.Machine, gone bool) Change {
 	return Machines
 }
 
-// pair adds or removes a claim to an instance, which bears on all the others that claim it.
+// pair adds or removes an object's claim to an instance, and invalidates every entry that claims the same instance.
 func (t *nodeTable) pair(providerID, name string, edit func(providerID, name string)) {
 	if providerID == "" {
 		return

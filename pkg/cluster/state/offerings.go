@@ -12,7 +12,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/learning"
 )
 
-// offeringBuilder narrows the catalog to what one Provisioner sells, and notes how far the best type got.
+// offeringBuilder filters the catalog down to what one Provisioner can launch. To explain an empty result, it remembers
+// the test that stopped the type that got furthest.
 type offeringBuilder struct {
 	state   *Cache
 	source  *sourceEntry
@@ -21,14 +22,14 @@ type offeringBuilder struct {
 	subnets map[string][]v1alpha1.Subnet
 	// anyImage and anyZone are set when a source from a file lists no images, or no subnets.
 	anyImage, anyZone bool
-	// candidate is where an offering is kept while rules read it, which saves an allocation for each.
+	// candidate holds the offering that the rules are reading, which saves an allocation for each.
 	candidate cluster.Offering
 	// furthest is the most tests that any type has passed, and obstacle says what stopped it.
 	furthest int
 	obstacle string
 }
 
-// buildOfferingSet also says why a Menu is empty, when it is.
+// buildOfferingSet returns a source's offerings and, if there are none, the reason.
 func (s *Cache) buildOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string) {
 	b := offeringBuilder{
 		state:    s,
@@ -70,7 +71,7 @@ const (
 	stageOfferings
 )
 
-// stop notes that a type got no further than this stage.
+// stop records that a type failed at this stage. It always returns false.
 func (b *offeringBuilder) stop(stage int, why func() string) bool {
 	if reached := len(b.rules.types) + stage; reached > b.furthest {
 		b.furthest, b.obstacle = reached, why()
@@ -136,7 +137,8 @@ func (b *offeringBuilder) addOfferings(t *catalog.InstanceType) {
 	}
 }
 
-// capacityTypes puts first the one that wins a tie in price. Spot that only borrows its price would really cost less.
+// capacityTypes puts first the one that should win a tie in price. Spot that is priced as on-demand would really cost
+// less.
 func (b *offeringBuilder) capacityTypes(t *catalog.InstanceType) [2]v1alpha1.CapacityType {
 	if b.borrowsSpotPrice(t) {
 		return [...]v1alpha1.CapacityType{v1alpha1.Spot, v1alpha1.OnDemand}
@@ -164,7 +166,7 @@ func (b *offeringBuilder) price(offering *cluster.Offering) bool {
 	offering.Price, offering.Cost = b.source.pricing.Quote(list, offering.CapacityType, offering.Disk.GiB, func() labels.Set {
 		return b.set.NodeLabels(offering)
 	})
-	// An adjustment can supply a missing price, but a spot pool with none does not exist.
+	// An adjustment can supply a missing price, but a spot capacity pool without a price does not exist.
 	return list > 0 || offering.Price > 0 && offering.CapacityType != v1alpha1.Spot ||
 		b.stop(stageOfferings+len(b.rules.offerings), saying("no instance type that meets its requirements has a known price"))
 }

@@ -44,8 +44,8 @@ func phaseOfNew(node *cluster.Node) cluster.Phase {
 	return cluster.Booting
 }
 
-// ignoresTaint reports whether a taint is a passing one of ours, which plans look past. Kubernetes mirrors a cordon in a
-// taint, which outlasts it for a moment.
+// ignoresTaint reports whether a taint is a temporary one of ours, which plans ignore. That includes the taint with
+// which Kubernetes mirrors our cordon, and which briefly outlasts it.
 func ignoresTaint(n *cluster.Node, taint corev1.Taint) bool {
 	switch taint.Key {
 	case v1alpha1.TaintSteering:
@@ -59,7 +59,7 @@ func ignoresTaint(n *cluster.Node, taint corev1.Taint) bool {
 	}
 }
 
-// isReady takes a Node in a file to be ready unless it says otherwise.
+// isReady reports whether a Node is ready and reachable. assumeReady decides for a Node with no Ready condition.
 func isReady(node *corev1.Node, assumeReady bool) bool {
 	if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }) {
 		return false

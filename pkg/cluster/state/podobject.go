@@ -15,13 +15,13 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// keptAnnotations are the prefixes of the pod annotations that bear on disruption.
+// keptAnnotations are the prefixes of the pod annotations that affect disruption.
 var keptAnnotations = []string{
 	v1alpha1.Group + "/", "karpenter.sh/", "cluster-autoscaler.kubernetes.io/",
 	corev1.PodDeletionCost, corev1.MirrorPodAnnotationKey, vpaSetAtAdmission, vpaSetInPlace,
 }
 
-// podOf reads all of a Pod but its shape and volumes.
+// podOf converts a pod object, except for its shape and volumes.
 func podOf(object *corev1.Pod, assumeUnschedulable bool) *cluster.Pod {
 	graceSeconds := lo.FromPtrOr(object.Spec.TerminationGracePeriodSeconds, corev1.DefaultTerminationGracePeriodSeconds)
 	pod := &cluster.Pod{
@@ -87,7 +87,7 @@ func annotationsOf(pod *corev1.Pod) map[string]string {
 	return kept
 }
 
-// targetNodeOf returns the node that its controller has tied a daemon to, if it has.
+// targetNodeOf returns the one node that a daemon pod's affinity names, or "".
 func targetNodeOf(pod *corev1.Pod) string {
 	required := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution
 	if !cluster.IsDaemon(ownerOf(pod), pod.Annotations) || required == nil || len(required.NodeSelectorTerms) != 1 {

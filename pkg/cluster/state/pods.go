@@ -21,7 +21,7 @@ type podTable struct {
 	entries map[types.NamespacedName]*podEntry
 	// pending leaves out the pods of DaemonSets, which are in pendingDaemons.
 	pending, pendingDaemons collections.SortedList[cluster.Pod]
-	// workloads wait for a Snapshot, by when all the objects that bear on their pods have been read.
+	// workloads are expanded at the next Snapshot, when every object that affects their admission has been read.
 	workloads []workload
 	// pendingByReplicaSet is nil until it is asked for, and again whenever a pending pod changes.
 	pendingByReplicaSet map[types.NamespacedName][]*cluster.Pod
@@ -36,7 +36,7 @@ type podEntry struct {
 	unadmitted *corev1.Pod
 	// object is nil for the replicas of a workload in a file.
 	object *corev1.Pod
-	// created is its shape as it left admission. It is nil unless the pod was seen before it had a node.
+	// created is the pod's shape straight after admission. It is nil unless we saw the pod before it had a node.
 	created   *cluster.Shape
 	successor *internedShape
 }
@@ -60,12 +60,12 @@ func podName(p *cluster.Pod) types.NamespacedName {
 	return types.NamespacedName{Namespace: p.Namespace, Name: p.Name}
 }
 
-// Assume counts a pending pod as bound to a node, until its binding shows or it is forgotten.
+// Assume counts a pending pod as bound to a node, until the informer confirms it or Forget is called.
 func (s *Cache) Assume(pod *cluster.Pod, node string) {
 	s.rebind(pod, node, func(held *cluster.Pod) bool { return held.NodeName == "" })
 }
 
-// Forget undoes Assume. It does nothing once the binding has shown.
+// Forget undoes Assume. It does nothing once the informer has confirmed the binding.
 func (s *Cache) Forget(pod *cluster.Pod) {
 	s.rebind(pod, "", func(held *cluster.Pod) bool { return held.Assumed })
 }
@@ -118,8 +118,8 @@ func (s *Cache) applyPod(object *corev1.Pod, gone bool) Change {
 	return s.setPod(entry, pod, shape, storage.MountsOf(object, pod.Name))
 }
 
-// occupiesOrNeedsNode reports whether a pod has room or needs some. A DaemonSet's pod that has no node yet is only there to
-// be bound: its room is counted through its DaemonSet.
+// occupiesOrNeedsNode reports whether a pod belongs in Snapshots. A pending daemon pod is kept only so that it can be
+// bound to its target node. Its room is counted through its DaemonSet.
 func occupiesOrNeedsNode(pod *corev1.Pod) bool {
 	if phase := pod.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed {
 		return false
@@ -136,7 +136,7 @@ func (s *Cache) shapeOf(pod *corev1.Pod, owner cluster.Owner) *internedShape {
 	return s.shapes.acquire(pod.Namespace, pod.Labels, &needs)
 }
 
-// setPod takes over the caller's use of the shape.
+// setPod publishes a pod with its shape and volumes. It takes over the caller's reference to the shape.
 func (s *Cache) setPod(entry *podEntry, pod *cluster.Pod, shape *internedShape, mounts []storage.Mount) Change {
 	if entry.shape != nil {
 		s.shapes.release(entry.shape)
@@ -163,7 +163,7 @@ func (s *Cache) removePod(entry *podEntry) Change {
 	return s.publishPod(entry, nil) | s.resolveVolumes(s.storage.CompetingPods(held))
 }
 
-// heldMounts returns the claims that the pod may keep others from, which are none until it is bound.
+// heldMounts returns the mounts that could block other pods. A pod holds none until it is bound.
 func (e *podEntry) heldMounts() []storage.Mount {
 	if e.pod == nil || e.pod.NodeName == "" {
 		return nil
@@ -190,7 +190,7 @@ func (s *Cache) resolveVolumes(entries sets.Set[*podEntry]) Change {
 	return change
 }
 
-// publishPod puts the next state of a pod, or nil for none, where snapshots take it from.
+// publishPod replaces the pod that Snapshots show for an entry. A nil pod removes it.
 func (s *Cache) publishPod(entry *podEntry, next *cluster.Pod) Change {
 	old := entry.pod
 	if old != nil && next != nil && samePod(old, next) {
@@ -210,7 +210,7 @@ func (s *Cache) publishPod(entry *podEntry, next *cluster.Pod) Change {
 	return change
 }
 
-// relist edits the list that the pod belongs in.
+// relist edits the list that the pod belongs in: a pending list, or its node's.
 func (s *Cache) relist(pod, remove, add *cluster.Pod, moved bool) Change {
 	if pod.NodeName == "" {
 		lo.Ternary(pod.TargetNode == "", &s.pods.pending, &s.pods.pendingDaemons).Replace(remove, add)

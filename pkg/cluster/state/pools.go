@@ -16,11 +16,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// eksPodCeiling is the lower of the pod limits that EKS holds a node group without a launch template to.
+// eksPodCeiling is the lower of the two pod limits that EKS imposes on a node group without a launch template.
 const eksPodCeiling = 110
 
-// applyPool files a pool under a Provisioner that could launch all that its group can, so that sizes, prices and
-// lessons are worked out in one way.
+// applyPool stores a pool as an equivalent Provisioner, so that sizes, prices and learning have a single code path.
 func (s *Cache) applyPool(pool v1alpha1.Pool, gone bool) Change {
 	name := pool.Ref().String()
 	old := lo.FromPtr(s.sources[name]).pool
@@ -67,7 +66,8 @@ func provisionerForPool(pool v1alpha1.Pool) *v1alpha1.Provisioner {
 	return p
 }
 
-// poolOfferingSet has one offering, since the group chooses the type and the zone: what all of its instances have.
+// poolOfferingSet returns a single offering with what all of the pool's instances have in common, because the group
+// chooses the type and the zone.
 func (s *Cache) poolOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string) {
 	names := src.pool.PoolSpec().InstanceTypes
 	types := lo.Compact(lo.Map(names, func(name string, _ int) *catalog.InstanceType { return s.catalog.Type(name) }))
@@ -99,8 +99,8 @@ func poolKubelet(src *sourceEntry, types []*catalog.InstanceType) v1alpha1.Kubel
 	return kubelet
 }
 
-// commonOffering has the least room and the highest price of them all, and only the labels that they agree on.
-// It is named after the smallest type.
+// commonOffering has the least allocatable and the highest price of them all, and only the labels that they agree on. It
+// takes the smallest type's name.
 func commonOffering(all []cluster.Offering) cluster.Offering {
 	common := slices.MinFunc(all, func(a, b cluster.Offering) int {
 		return cmp.Or(cmp.Compare(a.Type.VCPU, b.Type.VCPU), cmp.Compare(a.Type.MemoryMiB, b.Type.MemoryMiB))

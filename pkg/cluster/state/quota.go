@@ -12,13 +12,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// A quota is shared with the rest of the account, so its size does not say how much is left. A refusal does: less than
-// the refused instance needs. Each refusal thus caps the vCPUs that our Machines can have, and lowers the cap of the last.
+// A quota is shared with the rest of the AWS account, so its size does not say how much is left. A refusal does: less is
+// left than the refused instance needs. So each refusal gives an upper bound on the vCPUs that our Machines can have,
+// and the lowest bound counts.
 
 const (
-	// firstQuotaRetry is how long pending pods wait before they find out whether a quota has more room.
+	// firstQuotaRetry is how long pending pods wait before they first try to exceed a bound.
 	firstQuotaRetry = time.Minute
-	// longestQuotaMemory bounds the wait of disruption, for which each try costs an action that is undone.
+	// longestQuotaMemory limits how long disruption waits. It waits longer because each failed try undoes an action.
 	longestQuotaMemory = 30 * time.Minute
 )
 
@@ -34,7 +35,7 @@ type quotaRecord struct {
 	bounds []*quotaBound
 	size   *int
 	reason string
-	// rounds counts the earlier ones. Each doubles the waits.
+	// rounds counts the earlier rounds. Each one doubles the waits.
 	rounds             int
 	retryAt, keepUntil time.Time
 }
@@ -52,8 +53,9 @@ type quotaUsage struct {
 	open              []string
 }
 
-// AddQuotaRefusals remembers those of one reply, before its Machines are given their instances. Pending pods try for more
-// after a minute, which doubles up to the time given while refusals go on. For disruption it doubles from that time.
+// AddQuotaRefusals records the refusals in one reply. Call it before that reply's Machines are given their instances.
+// Pending pods try again after a minute, which doubles up to ttl while refusals continue. Disruption's wait starts at
+// ttl, and doubles too.
 func (s *Cache) AddQuotaRefusals(refusals []cluster.QuotaRefusal, now time.Time, ttl time.Duration) {
 	s.change(func() (change Change) {
 		for _, refusal := range refusals {
@@ -92,7 +94,7 @@ func (t *quotaTable) currentRound(name cluster.QuotaName, now time.Time, ttl tim
 	return record
 }
 
-// knownQuotas forgets a quota that a launch has shown to be larger.
+// knownQuotas returns the quotas that are still in force. It forgets one that a launch has shown to be larger.
 func (s *Cache) knownQuotas(now time.Time) []cluster.Quota {
 	var quotas []cluster.Quota
 	var kept []*quotaRecord
@@ -127,7 +129,7 @@ func (s *Cache) quotaOf(record *quotaRecord, now time.Time) cluster.Quota {
 	return quota
 }
 
-// settleBound takes in the outcomes of a bound's open Machines, and returns the most that the rest may add.
+// settleBound adds to a bound the open Machines that have launched since, and returns the most that the rest may add.
 func (s *Cache) settleBound(name cluster.QuotaName, bound *quotaBound) (undecided int) {
 	var open []string
 	for _, machineName := range bound.open {
@@ -169,7 +171,7 @@ func (s *Cache) quotaUsage() map[cluster.QuotaName]quotaUsage {
 	return s.quotas.usage
 }
 
-// vCPUsOf returns what a Machine takes of each quota. Before its launch, that is its largest candidate under each.
+// vCPUsOf returns what a Machine uses of each quota. Before its launch, that is its largest candidate under each quota.
 func (s *Cache) vCPUsOf(machine *v1alpha1.Machine) map[cluster.QuotaName]int {
 	candidates := machine.Spec.Candidates
 	if launched := machine.Status.InstanceType; launched != "" {

@@ -41,7 +41,7 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 	}
 }
 
-// refresh takes its steps in the order that they depend on each other.
+// refresh derives whatever is stale. Each step depends on the ones before it.
 func (s *Cache) refresh(now time.Time) {
 	if s.stale&staleAdmission != 0 {
 		s.readmit()
@@ -67,7 +67,7 @@ func (s *Cache) refresh(now time.Time) {
 	s.stale, s.shapes.changed, s.hasSnapshot = 0, false, true
 }
 
-// invalidateNodes finds the nodes that a change elsewhere bears on.
+// invalidateNodes adds to the dirty set the nodes that a change elsewhere affects.
 func (s *Cache) invalidateNodes() {
 	t := &s.nodes
 	if s.stale&(staleAllNodes|stalePredictions) != 0 {

@@ -19,7 +19,7 @@ import (
 type rules struct {
 	types     []rule[*catalog.InstanceType]
 	offerings []rule[*cluster.Offering]
-	// labels, choices and minValues are as in a Menu.
+	// labels, customLabels and minValues become the OfferingSet's fields of the same names.
 	labels       labels.Set
 	customLabels []cluster.CustomLabel
 	minValues    []v1alpha1.Requirement
@@ -93,7 +93,7 @@ func rulesOf(provisioner *v1alpha1.Provisioner, region string) rules {
 	return r
 }
 
-// add reports false for a custom label.
+// add files a requirement under what it tests. It returns false for a custom label.
 func (r *rules) add(requirement v1alpha1.Requirement, region string, isDefault bool) bool {
 	key := requirement.Key
 	onType := func(read func(*catalog.InstanceType) string) {
@@ -158,7 +158,7 @@ func (r *rules) optsIn(t *catalog.InstanceType) bool {
 	}
 }
 
-// leavesUnnamed reports whether a type must be named, and the rules do not name it. A pod still may.
+// leavesUnnamed reports whether a type is launched only when named, and the rules do not name it. A pod still can.
 func (r *rules) leavesUnnamed(t *catalog.InstanceType) bool {
 	if t.Retired() {
 		return !r.anyOnType(cluster.NamesFamilies)

@@ -44,7 +44,7 @@ func newShapeTable() shapeTable {
 	}
 }
 
-// acquire returns the one shape that is like this. It must be released again.
+// acquire returns the shared shape with these contents. The caller must release it.
 func (t *shapeTable) acquire(namespace string, labels map[string]string, needs *cluster.Needs) *internedShape {
 	key := t.encoder.Encode(namespace, labels, needs)
 	shape := t.shapes[string(key.Key)]
@@ -53,7 +53,7 @@ func (t *shapeTable) acquire(namespace string, labels map[string]string, needs *
 		shape.needs = t.acquireNeeds(shape.key[:key.NeedsLen], needs)
 		shape.Shape = &cluster.Shape{
 			ID:        key.ID(),
-			Namespace: unique.Make(namespace).Value(), // Planning reads that of every shape, which is quicker from one place.
+			Namespace: unique.Make(namespace).Value(), // Planning reads every shape's namespace, and one copy is faster.
 			Labels:    maps.Clone(labels),
 			Needs:     shape.needs.Needs,
 		}
@@ -91,7 +91,8 @@ func (t *shapeTable) release(shape *internedShape) {
 	t.namespacesChanged = collections.AddCount(t.namespaces, shape.Namespace, -1) || t.namespacesChanged
 }
 
-// withID returns the shape with this ID, or nil. One without the binding labels, as pending pods have, comes first.
+// withID returns the shape with this ID, or nil. It prefers the one without zone and region labels, which pending pods
+// have.
 func (t *shapeTable) withID(id string) *cluster.Shape {
 	var first *internedShape
 	for _, shape := range t.byID[id] {

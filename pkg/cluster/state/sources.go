@@ -21,11 +21,12 @@ import (
 // sourceEntry is a Provisioner, and what has been derived from it.
 type sourceEntry struct {
 	provisioner *v1alpha1.Provisioner
-	// pool is set when the Provisioner only stands in for one, and sharedKubelet is then what its types all get.
+	// pool is set when the Provisioner was made up to represent a pool. sharedKubelet is then the configuration that all
+	// of the pool's types get.
 	pool          v1alpha1.Pool
 	sharedKubelet v1alpha1.Kubelet
 	pricing       cluster.CostModel
-	// fingerprint records the settings that its lessons depend on.
+	// fingerprint covers the settings that learning depends on.
 	fingerprint string
 	learned     learning.Result
 
@@ -48,8 +49,8 @@ func (s *Cache) sourceOf(name string) *sourceEntry { return cmp.Or(s.sources[nam
 
 func (f *sourceEntry) setup() catalog.Setup { return learning.SetupOf(f.provisioner) }
 
-// counted returns what a type counts for against limits. What nodes show has no part in it, so that learning never
-// moves a Supplier past a limit.
+// counted returns what a type counts for against limits. It ignores what nodes show, so that learning never pushes a
+// source over a limit.
 func (f *sourceEntry) counted(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
 	setup.Extra = learning.Declared(f.provisioner, t)
 	counted, _ := catalog.Size(t, setup)
@@ -88,7 +89,7 @@ func sameOfferingInputs(a, b *v1alpha1.Provisioner) bool {
 	return reflect.DeepEqual(a.Spec, b.Spec) && reflect.DeepEqual(a.Status.Resolved, b.Status.Resolved)
 }
 
-// withoutTotals leaves out what only reports on the Machines.
+// withoutTotals drops the fields that merely summarise the Machines, so that changes to them wake no loop.
 func withoutTotals(provisioner *v1alpha1.Provisioner) v1alpha1.Provisioner {
 	rest := *provisioner
 	rest.TypeMeta, rest.ResourceVersion, rest.ManagedFields = metav1.TypeMeta{}, "", nil

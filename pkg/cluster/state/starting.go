@@ -13,12 +13,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// isStarting reports whether the node is described by what is expected of it.
+// isStarting reports whether a node is still described by a prediction, and not by its Node alone.
 func isStarting(n *cluster.Node) bool {
 	return n.Machine != nil && (n.Object == nil || !n.Machine.Is(v1alpha1.ConditionInitialized))
 }
 
-// dependsOnPrediction reports whether what has been learned could bear on the node's description.
+// dependsOnPrediction reports whether learning could change the node's description.
 func dependsOnPrediction(n *cluster.Node) bool {
 	return isStarting(n) || len(n.ExpectedPods)+len(n.ExpectedDaemons) > 0
 }
@@ -76,7 +76,8 @@ func addLateLabels(n *cluster.Node, late labels.Set) {
 	}
 }
 
-// predictPoolNode gives a pool's Machine that has no instance yet no more than any instance will have.
+// predictPoolNode describes a pool's Machine that has no instance yet, by what all of the pool's instances have in
+// common.
 func (s *Cache) predictPoolNode(node *cluster.Node, src *sourceEntry) {
 	spec := &node.Machine.Spec
 	node.Labels = labels.Merge(spec.Labels, labels.Set{corev1.LabelHostname: node.Name})

@@ -14,11 +14,13 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/internal/requests"
 )
 
-// A running pod can be resized and relabelled, and its successor has none of that. Nor is the successor its owner's
-// bare template, since admission adds to it. So it is the running pod with those changes undone: exactly where we saw
-// the pod before it had a node, and otherwise as far as the template tells.
+// A pod's successor is the pod that its controller creates once it is evicted. It lacks any resize or relabelling that
+// the running pod has had. But it is not the bare template either, because admission adds to that. So we take the
+// running pod and undo the later changes: exactly if we saw the pod before it had a node, and otherwise as far as the
+// template shows them.
 
-// The Vertical Pod Autoscaler marks the pods that it has sized. It gives a successor the size that it has given them.
+// The Vertical Pod Autoscaler puts these annotations on the pods that it has sized. It gives their successors the same
+// size.
 const (
 	vpaSetAtAdmission = "vpaUpdates"
 	vpaSetInPlace     = "vpaInPlaceUpdated"
@@ -38,7 +40,7 @@ func (s *Cache) refreshSuccessors(owner cluster.WorkloadKey) Change {
 	return change
 }
 
-// setSuccessor fills in the Successor of a pod that is about to be shown.
+// setSuccessor fills in the Successor of a pod that is about to be published.
 func (s *Cache) setSuccessor(entry *podEntry, pod *cluster.Pod) {
 	next := s.successorOf(entry, pod)
 	if next != nil && next.ID == pod.Shape.ID {
@@ -58,7 +60,7 @@ func (s *Cache) releaseSuccessor(entry *podEntry) {
 	}
 }
 
-// successorOf returns nil where it is plain that the successor is like the pod. The shape must be released again.
+// successorOf returns the successor's shape, or nil if it is clearly the pod's own. The caller must release it.
 func (s *Cache) successorOf(entry *podEntry, pod *cluster.Pod) *internedShape {
 	if entry.object == nil || pod.NodeName == "" || pod.Assumed || pod.Owner.Kind == "" || pod.BelongsToNode() || pod.Released {
 		return nil
@@ -87,12 +89,12 @@ func (s *Cache) successorOf(entry *podEntry, pod *cluster.Pod) *internedShape {
 	return s.shapes.acquire(pod.Namespace, next.Labels, &needs)
 }
 
-// neverEdited is true of a pod whose spec is as admission left it. Its deletion counts as a generation too.
+// neverEdited reports whether a pod's spec is unchanged since admission. Deleting a pod also raises its generation.
 func neverEdited(pod *corev1.Pod) bool {
 	return pod.Generation == 1 || (pod.Generation == 2 && pod.DeletionTimestamp != nil)
 }
 
-// mayDifferFrom is a quick test, which most pods fail.
+// mayDifferFrom is a quick test that rules out most pods.
 func (t *podTemplate) mayDifferFrom(pod *corev1.Pod) bool {
 	for key, value := range t.Labels {
 		if own, present := pod.Labels[key]; !present || own != value {
@@ -110,8 +112,8 @@ func (t *podTemplate) mayDifferFrom(pod *corev1.Pod) bool {
 		!slices.EqualFunc(t.Spec.InitContainers, pod.Spec.InitContainers, sameRequests)
 }
 
-// restore gives a shallow copy of a pod what its template states. Labels and containers that the template lacks stay,
-// since admission may have added them.
+// restore resets a shallow copy of a pod to its template's values. It keeps labels and containers that the template
+// lacks, because admission may have added them.
 func (s *Cache) restore(pod *corev1.Pod, template *podTemplate, newer bool) {
 	stated := &s.admission.admit(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace}, Spec: template.Spec}).Spec
 	pod.Labels = labels.Merge(pod.Labels, template.Labels)
@@ -122,7 +124,7 @@ func (s *Cache) restore(pod *corev1.Pod, template *podTemplate, newer bool) {
 	if sizedByVPA(pod) || (neverEdited(pod) && !newer) {
 		return
 	}
-	// Without a generation, a larger request may be a webhook's as well as a resize.
+	// Without a generation, a larger request could come from a webhook as well as from a resize.
 	onlyRaise := pod.Generation == 0 && !newer
 	pod.Spec.Containers = restoreContainers(pod.Spec.Containers, stated.Containers, onlyRaise)
 	pod.Spec.InitContainers = restoreContainers(pod.Spec.InitContainers, stated.InitContainers, onlyRaise)

@@ -23,7 +23,7 @@ type templateTable struct {
 
 type podTemplate struct {
 	corev1.PodTemplateSpec
-	// revision is a StatefulSet's latest, which its pods get from the ordinal partition on.
+	// revision is a StatefulSet's latest revision. Only pods with an ordinal of at least partition get it.
 	revision  string
 	partition int
 }
@@ -38,7 +38,7 @@ func trimTemplate(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: template.Labels}, Spec: spec}
 }
 
-// templateOf returns nil for a controller whose template is of no use.
+// templateOf returns a controller's pod template, or nil if it has been trimmed away.
 func templateOf(object metav1.Object) *podTemplate {
 	var template podTemplate
 	switch object := object.(type) {
@@ -88,7 +88,7 @@ func (s *Cache) ownersOf(pod *cluster.Pod) (owners [2]cluster.WorkloadKey) {
 	return owners
 }
 
-// followOwner keeps the index of pods true as an entry goes from one pod to the next. Either may be nil.
+// followOwner updates the index of pods by owner when an entry's pod changes. Either pod may be nil.
 func (s *Cache) followOwner(entry *podEntry, old, next *cluster.Pod) {
 	before, after := s.ownersOf(old), s.ownersOf(next)
 	if before == after {
@@ -104,8 +104,8 @@ func (s *Cache) followOwner(entry *podEntry, old, next *cluster.Pod) {
 	}
 }
 
-// templateFor returns what a running pod's successor will be made from, or nil if that is not known. It is newer than
-// the pod under a StatefulSet that has yet to update it.
+// templateFor returns the template of a running pod's successor, or nil if it is unknown. newer is true when a
+// StatefulSet has yet to update the pod to that template.
 func (s *Cache) templateFor(pod *cluster.Pod) (template *podTemplate, newer bool) {
 	owners := s.ownersOf(pod)
 	template = cmp.Or(s.templates.byOwner[owners[0]], s.templates.byOwner[owners[1]])

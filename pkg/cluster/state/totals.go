@@ -28,7 +28,8 @@ func (t *totals) count(node *cluster.Node, nodes int, capacity catalog.Resources
 	collections.AddCount(t.reserved, node.Machine.Spec.CapacityReservation, nodes)
 }
 
-// reservationSlots goes by the fewest slots where Provisioners disagree, since one of them is out of date.
+// reservationSlots returns the free slots of each reservation. Where Provisioners disagree one is out of date, so the
+// lowest wins.
 func (s *Cache) reservationSlots() map[string]int {
 	room := map[string]int{}
 	for _, src := range s.sources {

@@ -11,15 +11,15 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Trimmer trims objects that are to be kept for long, and has the pods of one owner share their equal parts, which
-// are most of a pod. The zero value is ready, and is safe for concurrent use.
+// Trimmer trims objects that will be cached for long. It also lets the pods of one owner share their equal parts, which
+// take most of a pod's memory. The zero value is ready, and is safe for concurrent use.
 type Trimmer struct {
 	mu sync.Mutex
 	// latest is weak, so that no pod outlives its deletion.
 	latest map[ownerKey]weak.Pointer[corev1.Pod]
 }
 
-// A brood is pods that are likely to be alike, down to the labels that binding adds.
+// ownerKey groups pods that are likely to be identical. It includes the zone, because binding adds that as a label.
 type ownerKey struct {
 	owner types.UID
 	zone  string

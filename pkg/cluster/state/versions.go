@@ -13,7 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
-// versions tells news from stale copies, which come when informers and writers both report an object.
+// versions rejects stale copies of objects, which arrive because both informers and writers report each change.
 type versions struct {
 	held map[objectKey]version
 	// Pods have tombstones of their own, so that their churn cannot push out those of the other kinds.
@@ -41,11 +41,11 @@ func (v *versions) dead(object metav1.Object) *tombstones {
 	return &v.deadOthers
 }
 
-// advance reports whether the object is news, and records it if so.
+// advance reports whether the object is newer than the stored version, and records it if so.
 func (v *versions) advance(object metav1.Object) bool {
 	next := version{uid: object.GetUID()}
 	if text := object.GetResourceVersion(); text != "" {
-		next.number, _ = strconv.ParseUint(text, 10, 64) // One that is no number cannot be compared.
+		next.number, _ = strconv.ParseUint(text, 10, 64) // A version that is not a number cannot be compared.
 	}
 	if next == (version{}) {
 		return true
@@ -58,7 +58,7 @@ func (v *versions) advance(object metav1.Object) bool {
 	return true
 }
 
-// recordDeletion records a deletion, and reports whether it is that of the copy held.
+// recordDeletion adds a tombstone, and reports whether the deleted object is the stored one.
 func (v *versions) recordDeletion(object metav1.Object) bool {
 	key, uid := objectKey{reflect.TypeOf(object), collections.NameOf(object)}, object.GetUID()
 	if uid != "" {
@@ -71,7 +71,7 @@ func (v *versions) recordDeletion(object metav1.Object) bool {
 	return true
 }
 
-// Either is more than can pass while one reply or event is on its way: a number of deletions, and a time.
+// A tombstone only has to outlast a reply or an event that is in flight. Both limits are well beyond that.
 const (
 	tombstonesKept = 8192
 	tombstoneLife  = 10 * time.Minute

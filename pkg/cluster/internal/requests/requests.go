@@ -15,12 +15,12 @@ import (
 // MaxKinds is the most kinds of resource that a pod may request and still get a node planned for it.
 const MaxKinds = 32
 
-// Of counts a pod's requests as kube-scheduler does. Of a pod with too many kinds of resource, it counts only
-// those that an instance type can have.
+// Of adds up a pod's requests as kube-scheduler does. If the pod has more than MaxKinds kinds of resource, only those
+// that an instance type can have are counted.
 func Of(pod *corev1.Pod) (total catalog.Resources, tooManyKinds bool) {
 	spec, resizing := &pod.Spec, IsResizing(pod)
 	if len(spec.Containers) == 1 && len(spec.InitContainers)+len(spec.Overhead) == 0 && spec.Resources == nil && !resizing {
-		// Most pods are like this, and the helper would take several times as long as all the rest.
+		// This is the common case, and the Kubernetes helper is several times slower.
 		if requests := Stated(spec.Containers[0].Resources); len(requests) <= MaxKinds {
 			total = catalog.ResourcesOf(requests)
 			total.Pods = 1
@@ -47,7 +47,7 @@ var instanceResources = []corev1.ResourceName{
 	catalog.ResourceNeuron, catalog.ResourceNeuronCore, catalog.ResourcePodENI,
 }
 
-// eachRequest visits the lists of a pod from defaulted.
+// eachRequest visits every request list of a pod that defaulted returned.
 func eachRequest(pod *corev1.Pod, visit func(*corev1.ResourceList)) {
 	for _, containers := range [...][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
 		for i := range containers {
@@ -69,7 +69,7 @@ func countKinds(pod *corev1.Pod) int {
 	return len(kinds)
 }
 
-// Stated applies the API server's rule that a limit without a request is the request too.
+// Stated returns a container's requests, with each missing one defaulted to its limit as the API server does.
 func Stated(resources corev1.ResourceRequirements) corev1.ResourceList {
 	for name := range resources.Limits {
 		if _, requested := resources.Requests[name]; !requested {
@@ -79,8 +79,7 @@ func Stated(resources corev1.ResourceRequirements) corev1.ResourceList {
 	return resources.Requests
 }
 
-// defaulted returns as much of the pod as the helper reads, with the requests that the API server derives
-// from limits.
+// defaulted returns a pod with only the fields that the Kubernetes helper reads, and with requests defaulted to limits.
 func defaulted(pod *corev1.Pod) *corev1.Pod {
 	requestsOnly := func(container corev1.Container, _ int) corev1.Container {
 		return corev1.Container{
@@ -107,7 +106,8 @@ func PodLevel(pod *corev1.Pod) *corev1.ResourceRequirements {
 	return stated.Spec.Resources
 }
 
-// derivePodLevel follows the rule that under pod-level limits, a missing request is that of the containers.
+// derivePodLevel defaults a missing pod-level request to the containers' total, which Kubernetes does when pod-level
+// limits are set.
 func derivePodLevel(stated *corev1.Pod, whole *corev1.ResourceRequirements) {
 	if whole == nil || len(whole.Limits) == 0 {
 		return

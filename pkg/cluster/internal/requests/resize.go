@@ -10,7 +10,7 @@ import (
 
 // While a pod is resized in place, kube-scheduler counts the larger of what it asks for and what it has been given.
 
-// IsResizing reports whether the kubelet has given the pod other resources than it now asks for.
+// IsResizing reports whether the resources that the kubelet has allocated differ from the pod's requests.
 func IsResizing(pod *corev1.Pod) bool {
 	if whole := pod.Spec.Resources; whole != nil && pod.Status.Resources != nil &&
 		Differ(pod.Status.Resources.Requests, whole.Requests) {
@@ -45,7 +45,7 @@ func Differ(given, asked corev1.ResourceList) bool {
 	})
 }
 
-// Given returns what a status says of the resources that the kubelet has given.
+// Given returns the parts of a status that say which resources the kubelet has allocated.
 func Given(status *corev1.PodStatus) corev1.PodStatus {
 	requests := func(given *corev1.ResourceRequirements) *corev1.ResourceRequirements {
 		if given == nil {

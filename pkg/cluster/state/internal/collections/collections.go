@@ -28,11 +28,12 @@ func (s Store[T]) Apply(object T, gone bool) T {
 // Named returns a cluster-scoped object, or nil.
 func (s Store[T]) Named(name string) T { return s[types.NamespacedName{Name: name}] }
 
+// CompareNames orders objects by namespace and name.
 func CompareNames[T metav1.Object](a, b T) int {
 	return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
 }
 
-// AddCount changes a count, and reports whether the key has come or gone with it.
+// AddCount adds to a key's count, and reports whether that created or removed the key.
 func AddCount[K comparable](counts map[K]int, key K, change int) bool {
 	before := counts[key]
 	if counts[key] += change; counts[key] == 0 {
@@ -44,6 +45,7 @@ func AddCount[K comparable](counts map[K]int, key K, change int) bool {
 // Index holds a set of values for each key, and no key without a value.
 type Index[K, V comparable] map[K]sets.Set[V]
 
+// Add puts a value in a key's set.
 func (i Index[K, V]) Add(key K, value V) {
 	if i[key] == nil {
 		i[key] = sets.Set[V]{}
@@ -51,13 +53,14 @@ func (i Index[K, V]) Add(key K, value V) {
 	i[key].Insert(value)
 }
 
+// Remove takes a value out of a key's set.
 func (i Index[K, V]) Remove(key K, value V) {
 	if delete(i[key], value); len(i[key]) == 0 {
 		delete(i, key)
 	}
 }
 
-// SortedList is a sorted slice that snapshots share. Edits wait until it is read, and then make a new slice.
+// SortedList is a sorted slice that snapshots share. Edits are queued, and the next List applies them to a new slice.
 type SortedList[T any] struct {
 	Compare func(a, b *T) int
 	items   []*T
@@ -68,7 +71,7 @@ type SortedList[T any] struct {
 // maxBacklog is how many removals may wait, so that a list that nobody reads does not grow without end.
 const maxBacklog = 16
 
-// Replace swaps one item for another. Either may be nil, and an item that was removed never comes back.
+// Replace swaps one item for another. Either may be nil. A pointer that was removed must not be added again.
 func (l *SortedList[T]) Replace(old, next *T) {
 	if next != nil {
 		l.added = append(l.added, next)
@@ -84,8 +87,10 @@ func (l *SortedList[T]) Replace(old, next *T) {
 	}
 }
 
+// Len returns the number of items, counting queued edits.
 func (l *SortedList[T]) Len() int { return len(l.items) + len(l.added) - len(l.removed) }
 
+// List applies the queued edits and returns the items. The slice must not be modified.
 func (l *SortedList[T]) List() []*T {
 	if len(l.added)+len(l.removed) == 0 {
 		return l.items
@@ -110,6 +115,7 @@ func (l *SortedList[T]) List() []*T {
 	return merged
 }
 
+// NameOf returns an object's namespace and name.
 func NameOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }

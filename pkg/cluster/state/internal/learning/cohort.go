@@ -11,18 +11,19 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
-// cohort tallies what the nodes of one twinKey show.
+// A cohort is the nodes with one cohortKey, which should all look alike. It counts what they show.
 type cohort struct {
 	cohortKey
 	nodes, settled int
 	tallies        map[fact]*tally
 }
 
-// tally tallies one fact.
+// A tally counts the values that a cohort's nodes show for one fact.
 type tally struct {
-	// recent holds the votes of the twins that have not settled.
+	// votes counts the nodes with each value, and recent counts only those that have not settled.
 	votes, recent map[factValue]int
-	// total is the sum of the votes. listed counts abstentions too, and settled is the settled nodes among those.
+	// total is the sum of the votes. listed also counts the nodes whose value is unknown, and settled counts the listed
+	// nodes that have settled.
 	total, listed, settled int
 }
 
@@ -75,12 +76,12 @@ func (l *Learner) count(o Observation, change int) {
 	}
 }
 
-// outnumbers breaks a tie in the same way each time.
+// outnumbers reports whether the cohort has more nodes than another. Ties are broken deterministically.
 func (t *cohort) outnumbers(other *cohort) bool {
 	return cmp.Or(t.nodes-other.nodes, cmp.Compare(t.image, other.image), cmp.Compare(t.fingerprint, other.fingerprint)) > 0
 }
 
-// tallyOf is empty for a fact that no twin lists.
+// tallyOf returns an empty tally for a fact that no node lists.
 func (t *cohort) tallyOf(f fact) tally {
 	if p := t.tallies[f]; p != nil {
 		return *p
@@ -88,10 +89,10 @@ func (t *cohort) tallyOf(f fact) tally {
 	return tally{}
 }
 
-// lacking counts the settled twins that do not have a fact.
+// lacking counts the settled nodes that do not have a fact.
 func (t *cohort) lacking(f fact) int { return t.settled - t.tallyOf(f).settled }
 
-// typical returns the value that stands for all the twins, and how many of them bear it out. There must be a vote.
+// typical returns the value that represents the cohort, and how many nodes support it. The tally must not be empty.
 func (p tally) typical(kind factKind) (value factValue, support int) {
 	values := slices.SortedFunc(maps.Keys(p.votes), factValue.compare)
 	switch kind {
@@ -107,7 +108,7 @@ func (p tally) typical(kind factKind) (value factValue, support int) {
 	}
 }
 
-// typicalOfRecent is typical for the twins that have not settled. It reports whether there are any.
+// typicalOfRecent returns the typical value among the nodes that have not settled, and whether there are any.
 func (p tally) typicalOfRecent(kind factKind) (factValue, bool) {
 	if len(p.recent) == 0 {
 		return factValue{}, false
@@ -116,7 +117,7 @@ func (p tally) typicalOfRecent(kind factKind) (factValue, bool) {
 	return value, true
 }
 
-// median returns the earlier of two values in the middle.
+// median returns the median value. Of two in the middle, it returns the earlier.
 func (p tally) median(sorted []factValue) factValue {
 	at := 0
 	for seen := p.votes[sorted[0]]; 2*seen < p.total; seen += p.votes[sorted[at]] {
@@ -125,8 +126,8 @@ func (p tally) median(sorted []factValue) factValue {
 	return sorted[at]
 }
 
-// isJustBelow reports whether an amount is at most 2% below another. Healthy twins differ by that much, and a plan
-// must fit the least of them. A node that is further off is an odd one.
+// isJustBelow reports whether an amount is at most 2% below another. Healthy nodes differ by that much, and a plan must
+// fit the smallest of them. A node that is further off is an outlier.
 func isJustBelow(v, other factValue) bool {
 	return v.amount <= other.amount && v.amount >= other.amount-other.amount/50
 }

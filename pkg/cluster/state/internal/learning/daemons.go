@@ -14,7 +14,8 @@ func daemonSetName(d *cluster.Daemon) string {
 	return daemonName(d.Shape.Namespace, cluster.KindDaemonSet, d.Name)
 }
 
-// Overhead takes a DaemonSet's size from the source's own nodes, or else from any.
+// Overhead predicts the size of daemons on a type. It prefers the source's own nodes, and falls back to any in the
+// cluster.
 func (p *Predictor) Overhead(t *catalog.InstanceType) cluster.Overhead {
 	var overhead cluster.Overhead
 	all := p.evidenceFor(t)
@@ -54,8 +55,8 @@ func (e evidence) samples() []daemonSample {
 	return leastForEachSize(samples)
 }
 
-// sizeOn returns a DaemonSet's size on the largest nodes that are no larger. What only larger nodes show may follow
-// from their size, and is scaled down, unless nodes of two sizes agree on it.
+// sizeOn predicts a DaemonSet's size on a node, from the largest sampled nodes that are no larger. If all samples are
+// larger, the pod's size may depend on the node's, so it is scaled down unless two node sizes agree on it.
 func sizeOn(vCPUs int, samples []daemonSample, template podSize) podSize {
 	larger := slices.IndexFunc(samples, func(sample daemonSample) bool { return sample.vCPUs > vCPUs })
 	switch {
@@ -77,7 +78,7 @@ func sizeOn(vCPUs int, samples []daemonSample, template podSize) podSize {
 	}
 }
 
-// otherDaemon is named kind/name, so that it is never taken for a DaemonSet.
+// otherDaemon builds a daemon named kind/name, so that it is never mistaken for a DaemonSet.
 func otherDaemon(r reading) *cluster.Daemon {
 	namespace, name, _ := strings.Cut(r.name, "/")
 	return &cluster.Daemon{Name: name, Shape: &cluster.Shape{Namespace: namespace, Needs: &cluster.Needs{

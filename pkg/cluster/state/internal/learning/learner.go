@@ -78,14 +78,14 @@ func (l *Learner) Learn(provisioner *v1alpha1.Provisioner, settings string, now 
 // DefaultPredictor returns the Predictor for nodes that have no source. It knows only what holds across the cluster.
 func (l *Learner) DefaultPredictor() *Predictor { return l.newPredictor(&v1alpha1.Provisioner{}, nil) }
 
-// clusterProfile is what any node teaches every Supplier.
+// clusterProfile is what holds for every source, whichever nodes it was learned from.
 type clusterProfile struct {
 	memory map[typeAndImage]int64
-	// daemonSets holds those with a pod that is larger than its template, by their daemonName.
+	// daemonSets holds, by daemonName, the samples of each DaemonSet that has a pod larger than its template.
 	daemonSets map[string][]daemonSample
 }
 
-// typeAndImage is what a node's memory depends on. Offline the image may be unknown, which stands for any.
+// typeAndImage is what a node's memory depends on. An empty image stands for any.
 type typeAndImage struct{ instanceType, image string }
 
 // daemonSample is a daemon's size on nodes of some size.
@@ -139,8 +139,8 @@ func (l *Learner) samplesOf(daemonSet string) []daemonSample {
 	return samples
 }
 
-// leastForEachSize sorts samples by the size of their nodes. The least is the safe guess: a launch corrects one that
-// is too low, whereas one that is too high may prevent that launch.
+// leastForEachSize keeps the smallest sample for each node size, sorted by node size. The smallest is the safe guess: a
+// launch corrects a guess that is too low, but one that is too high may prevent that launch.
 func leastForEachSize(samples []daemonSample) []daemonSample {
 	slices.SortFunc(samples, func(a, b daemonSample) int { return cmp.Or(a.vCPUs-b.vCPUs, a.size.compare(b.size)) })
 	return slices.CompactFunc(samples, func(a, b daemonSample) bool { return a.vCPUs == b.vCPUs })

@@ -43,12 +43,12 @@ const (
 	factOtherDaemon
 )
 
-// optional reports whether one node may have the fact by accident, so that its twins must agree that it is there at all.
+// optional reports whether one node might have the fact by accident, so that its cohort must agree that the fact exists.
 func (f fact) optional() bool { return f.kind >= factResource }
 
 // factValue has the fields that its fact's kind needs.
 type factValue struct {
-	// text is a label's value. In a lesson, a DaemonSet has the ID of its template here.
+	// text is a label's value. In a profile, it also holds the ID of a DaemonSet's template.
 	text   string
 	amount int64
 	size   podSize
@@ -79,7 +79,7 @@ type reading struct {
 	value factValue
 }
 
-// cohortKey is what twins have in common. Only the type is known of a node that is not ours.
+// cohortKey is what the nodes of a cohort have in common. For a node that is not ours, only the type is set.
 type cohortKey struct{ source, instanceType, image, fingerprint string }
 
 // Observation is what one Node shows. The zero value shows nothing.
@@ -155,12 +155,12 @@ var standardResources = []corev1.ResourceName{
 func (o *Observation) addResources(node *cluster.Node) {
 	status := &node.Object.Status
 	for _, name := range standardResources {
-		// A disk that the plan sized says nothing of the next one.
+		// A disk that was sized for its pods says nothing about the next node's disk.
 		if name != corev1.ResourceEphemeralStorage || node.Machine.Spec.DiskSize == 0 {
 			o.addAmount(factAllocatable, name, catalog.ValueOf(name, status.Allocatable[name]))
 		}
 	}
-	// The larger of the two counts, since an unhealthy device stays in the capacity.
+	// Read both lists and keep the larger amount, because an unhealthy device stays in the capacity.
 	for _, list := range []corev1.ResourceList{status.Capacity, status.Allocatable} {
 		for name, quantity := range list {
 			switch amount := catalog.ValueOf(name, quantity); {
@@ -173,7 +173,7 @@ func (o *Observation) addResources(node *cluster.Node) {
 	}
 }
 
-// isUnknown is true of a device that is listed with an amount of 0, as it is while its plugin is down.
+// isUnknown reports whether a device is listed with an amount of 0, as it is while its plugin is down.
 func (r reading) isUnknown() bool { return r.kind == factResource && r.value.amount == 0 }
 
 func (o *Observation) addVolumeLimits(csi *storagev1.CSINode) {
@@ -187,7 +187,7 @@ func (o *Observation) addVolumeLimits(csi *storagev1.CSINode) {
 	}
 }
 
-// addLabels leaves out the labels that we give a node, and those that tell which instance it is or where.
+// addLabels adds the labels that other controllers set. It skips ours, and those that identify the instance or its zone.
 func (o *Observation) addLabels(node *cluster.Node) {
 	set, machine := node.Object.Labels, node.Machine
 	shortName, _, _ := strings.Cut(node.Name, ".")
@@ -223,7 +223,7 @@ func (o *Observation) addDaemon(pod *cluster.Pod) {
 	}
 }
 
-// DaemonName is the same for a daemon's pods on all nodes.
+// DaemonName returns a name that is the same for one daemon's pods on all nodes.
 func DaemonName(pod *cluster.Pod) string {
 	name := pod.Owner.Name
 	if pod.Owner.Kind == cluster.KindNode || pod.Owner.Kind == "" {

@@ -15,11 +15,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// predictor says what a source's new node of any type will be: the estimate, corrected by the lessons.
+// Predictor says what a source's new node of any type will provide: the catalog's estimate, corrected by the profiles.
+// It is not safe for concurrent use.
 type Predictor struct {
 	provisioner *v1alpha1.Provisioner
 	common      clusterProfile
-	// references is sorted by size, and twins holds the same lessons by type.
+	// references is sorted by vCPUs, and byType holds the same profiles by instance type.
 	references []reference
 	byType     map[string]*profile
 	families   sets.Set[string]
@@ -29,7 +30,7 @@ type Predictor struct {
 	// volumeCaps holds the attachment limits that come from a driver, whatever the type.
 	volumeCaps map[string]int
 
-	// These are filled as they are asked for, so that types share what they can.
+	// These cache results, so that similar types share them.
 	evidence     map[typeTraits][]evidence
 	volumeLimits map[int]map[string]int
 	daemons      map[reading]*cluster.Daemon
@@ -58,6 +59,7 @@ func (l *Learner) newPredictor(provisioner *v1alpha1.Provisioner, profiles []*pr
 	return p
 }
 
+// Equal reports whether two Predictors for one source would predict the same.
 func (p *Predictor) Equal(other *Predictor) bool {
 	sameReference := func(a, b reference) bool {
 		return a.InstanceType == b.InstanceType && a.settled == b.settled && maps.Equal(a.facts, b.facts)
@@ -77,7 +79,7 @@ func (p *Predictor) memory(t *catalog.InstanceType) int64 {
 	return cmp.Or(p.common.memory[typeAndImage{t.Name, imageID(p.provisioner, t)}], p.common.memory[typeAndImage{t.Name, ""}])
 }
 
-// Allocatable returns what a type leaves for pods.
+// Allocatable predicts what a type leaves for pods.
 func (p *Predictor) Allocatable(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
 	estimate := p.estimate(t, setup)
 	allocatable := estimate
@@ -102,8 +104,9 @@ func (p *Predictor) Allocatable(t *catalog.InstanceType, setup catalog.Setup) ca
 	return allocatable
 }
 
-// minusShortfall takes from a type's estimate what another type fell short of its own, or else each type of that size
-// would cost a launch. A smaller type loses a smaller part. A pod limit says nothing of types that have another.
+// minusShortfall lowers a type's estimate by the amount that another type fell short of its own estimate. Otherwise each
+// type would need a launch to find that out. A smaller type loses proportionally less. A lower pod limit applies only to
+// types with the same estimated limit.
 func minusShortfall(name corev1.ResourceName, own, theirs, shown int64) int64 {
 	if shown >= theirs || name == corev1.ResourcePods && own != theirs {
 		return own
@@ -111,13 +114,13 @@ func minusShortfall(name corev1.ResourceName, own, theirs, shown int64) int64 {
 	return own - int64(float64(theirs-shown)*min(1, float64(own)/float64(theirs)))
 }
 
-// sameDisk reports whether a type keeps its pods' storage on the same disk as a teacher does. User data may have put
-// that on the teacher's local disks.
+// sameDisk reports whether a type keeps its pods' storage on the same kind of disk as another. User data may have moved
+// it to the other type's local disks.
 func (p *Predictor) sameDisk(t, teacher *catalog.InstanceType) bool {
 	return t.LocalNVMeGB == teacher.LocalNVMeGB || teacher.LocalNVMeGB == 0 && !t.UsesLocalDisks(p.provisioner.Spec.Provider)
 }
 
-// estimate is the formula's figure, given the memory and the extra resources that are declared or have been seen.
+// estimate returns the catalog's figure, given the learned memory and the declared or learned extra resources.
 func (p *Predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
 	declared := Declared(p.provisioner, t)
 	setup.LearnedMemory, setup.Extra = p.memory(t), slices.Clip(declared)
@@ -132,7 +135,7 @@ func (p *Predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catal
 		case slices.ContainsFunc(declared, func(d catalog.Amount) bool { return d.Name == name }):
 			continue
 		case IsOfAccelerator(e.name, other.InstanceType):
-			// Devices may be shared out, but one node that has too few says nothing of another.
+			// Sharing GPUs can raise the count. One node with too few devices must not lower it for other types.
 			devices, theirs := int64(t.GPUCount+t.NeuronCount), int64(other.GPUCount+other.NeuronCount)
 			amount = max(amount*devices/theirs, t.Accelerators().Get(name))
 		}
@@ -142,7 +145,7 @@ func (p *Predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catal
 	return allocatable
 }
 
-// Labels returns those that something else will put on a node of a type. It is nil when there are none.
+// Labels predicts the labels that other controllers will add to a node of a type. It returns nil if there are none.
 func (p *Predictor) Labels(t *catalog.InstanceType) labels.Set {
 	var set labels.Set
 	for _, e := range p.evidenceFor(t) {
@@ -153,8 +156,8 @@ func (p *Predictor) Labels(t *catalog.InstanceType) labels.Set {
 	return set
 }
 
-// findVolumeCaps takes the highest limit that any type has shown. For EBS that is a cap only if some type has shown
-// less than its network interfaces can explain.
+// findVolumeCaps returns, for each driver, the highest attachment limit that any type has shown. For EBS it counts as a
+// cap only if some type has shown a lower limit than its network interfaces can explain.
 func (p *Predictor) findVolumeCaps() map[string]int {
 	caps, capsEBS := map[string]int{}, false
 	for _, other := range p.references {
@@ -177,8 +180,8 @@ func (p *Predictor) findVolumeCaps() map[string]int {
 	return caps
 }
 
-// VolumeLimits returns a map that must not be modified. A twin only lowers the limit for EBS, since the driver
-// counts the network interfaces when it starts, before the pods have come.
+// VolumeLimits predicts each CSI driver's attachment limit, in a map that must not be modified. An observed EBS limit
+// can only lower the estimate, because the driver counts network interfaces at startup, before pods have added more.
 func (p *Predictor) VolumeLimits(t *catalog.InstanceType, setup catalog.Setup) map[string]int {
 	usable := -1
 	if t.MaxEBSAttachments > 0 {

@@ -16,11 +16,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/internal/fingerprint"
 )
 
-// profileLifetime is how long a lesson may hold pods back with no node to confirm it. It could otherwise prevent the
-// very launch that would correct it.
+// profileLifetime is how long a profile may restrict new nodes with no running node to confirm it. Without a limit, a
+// wrong profile could prevent the very launch that would correct it.
 const profileLifetime = 24 * time.Hour
 
-// A lesson is what one Supplier's nodes of one type have shown. Its fields are those of a v1alpha1.LearnedCapacity.
+// A profile is what one source's nodes of one type have shown. It is stored as a v1alpha1.LearnedCapacity.
 type profile struct {
 	instanceType, image, fingerprint string
 	facts                            map[fact]factValue
@@ -35,7 +35,7 @@ func newProfile(instanceType, image, settings string) *profile {
 	}
 }
 
-// A revision brings one source's lessons up to date.
+// A revision brings one source's profiles up to date.
 type revision struct {
 	learner     *Learner
 	provisioner *v1alpha1.Provisioner
@@ -43,22 +43,23 @@ type revision struct {
 	fingerprint string
 	now         time.Time
 	profiles    map[string]*profile
-	// current holds, by type, the twins that were built as a new node would be. outdated holds the others.
+	// current holds, by type, the cohort with the image and settings that a new node would get. outdated holds the
+	// largest of the other cohorts.
 	current, outdated map[string]*cohort
 	// templates holds the ID of each DaemonSet's template, by its daemonName.
 	templates map[string]string
-	// superseded holds what nodes have shown to be so no longer, with the new value or nil.
+	// superseded holds the readings that nodes have contradicted, with the new value, or nil if the fact has gone.
 	superseded map[reading]*factValue
 }
 
-// profilesOf returns a source's lessons, sorted by type.
+// revise returns the source's profiles, sorted by type.
 func (r *revision) revise() []*profile {
 	for _, stored := range r.provisioner.Status.Learned {
 		if r.profiles[stored.InstanceType] == nil || r.launchesImage(stored.InstanceType, stored.ImageID) {
 			r.profiles[stored.InstanceType] = profileFromStatus(stored)
 		}
 	}
-	// Outdated nodes are the best guess there is, until a lesson says otherwise.
+	// For a type with no profile, outdated nodes are the best guess there is.
 	for name, group := range r.outdated {
 		if r.profiles[name] == nil {
 			r.profiles[name] = newProfile(name, group.image, group.fingerprint)
@@ -122,13 +123,14 @@ func (r *revision) imageOf(instanceType string) string {
 	return ""
 }
 
-// launchesImage is true where either image is unknown, so that a passing failure to find one forgets nothing.
+// launchesImage reports whether new nodes get this image. It is true if either image is unknown, so that a temporary
+// failure to resolve images forgets nothing.
 func (r *revision) launchesImage(instanceType, image string) bool {
 	current := r.imageOf(instanceType)
 	return current == "" || image == "" || image == current
 }
 
-// applyCohort lets twins confirm, change or remove each fact. One on which none of them has a say stays as it is.
+// applyCohort confirms, changes or removes each fact of a profile. A fact that the cohort has no evidence on is kept.
 func (r *revision) applyCohort(l *profile, group *cohort) {
 	loweredAt := l.unseenSince
 	l.image, l.settled, l.unseenSince = cmp.Or(group.image, l.image), l.settled || group.settled > 0, time.Time{}
@@ -171,8 +173,8 @@ func (r *revision) applyCohort(l *profile, group *cohort) {
 	l.disputed = disputed
 }
 
-// loweredByNewNodes lets new twins show that nodes have become smaller, however many older ones there are. A new node that is
-// too small soon goes, so what it showed stands for a lesson's lifetime, or until a newer twin shows more.
+// loweredByNewNodes lets recent nodes lower an amount, however many older nodes show more. A node that is too small is
+// soon removed, so its amount stands for profileLifetime, or until a newer node shows more.
 func (r *revision) loweredByNewNodes(l *profile, typical reading, p *tally, since time.Time) factValue {
 	latest, shown := p.typicalOfRecent(typical.kind)
 	if !shown && r.now.Before(since.Add(profileLifetime)) {
@@ -191,8 +193,8 @@ func (r *revision) loweredByNewNodes(l *profile, typical reading, p *tally, sinc
 	return typical.value
 }
 
-// isSupported reports whether new nodes can be expected to have an optional fact. Most of the twins must have it. What
-// one node alone shows may be someone's handiwork, so the rest of its family has a say too.
+// isSupported reports whether new nodes can be expected to have an optional fact. Most of the cohort must have it. A
+// fact on just one node may have been added by hand, so the other types in its family are consulted too.
 func (r *revision) isSupported(l *profile, group *cohort, shown reading, support int) bool {
 	if 2*support <= group.tallyOf(shown.fact).total+group.lacking(shown.fact) {
 		return false
@@ -244,8 +246,9 @@ func (r *revision) dropOutdated(l *profile) {
 	l.image, l.fingerprint = cmp.Or(r.imageOf(l.instanceType), l.image), r.fingerprint
 }
 
-// dropRestrictions drops all that could hold a pod back. The rest stays, because one launch corrects it if it is wrong,
-// whereas without it the pods that need it would get no node. The memory of a type and image does not change.
+// dropRestrictions drops every fact that could keep a pod from getting a node. Facts that offer more stay: one launch
+// corrects them if they are wrong, and without them the pods that need them would get no node. Memory stays too, because
+// it is fixed for a type and image.
 func (r *revision) dropRestrictions(l *profile) {
 	maps.DeleteFunc(l.facts, func(f fact, v factValue) bool {
 		return f.kind != factMemory && f.kind != factResource && f.kind != factLabel && !r.isLargerDisk(l, f, v)
@@ -262,8 +265,8 @@ func (r *revision) isLargerDisk(l *profile, f fact, v factValue) bool {
 	return v.amount > estimate.Storage
 }
 
-// ageUnseen looks after a lesson that has no twin running. What other types have stopped showing, it loses too, or else
-// each type would cost a launch to correct.
+// ageUnseen updates a profile that has no running node. It takes over the corrections made to other types, because
+// otherwise each type would need a launch to be corrected.
 func (r *revision) ageUnseen(l *profile) {
 	for f, old := range l.facts {
 		switch next, superseded := r.superseded[reading{f, old}]; {
@@ -282,7 +285,8 @@ func (r *revision) ageUnseen(l *profile) {
 	}
 }
 
-// isObsolete is true of the size of a DaemonSet that has changed or gone, and of a label that the Supplier decides.
+// isObsolete reports whether a fact is the size of a DaemonSet that has changed or gone, or a label that the source now
+// sets.
 func (r *revision) isObsolete(f fact, v factValue) bool {
 	spec := &r.provisioner.Spec
 	switch f.kind {
@@ -296,7 +300,7 @@ func (r *revision) isObsolete(f fact, v factValue) bool {
 	}
 }
 
-// nextExpiry is when the next lesson's lifetime ends, and zero when none will.
+// nextExpiry returns when the next profile's lifetime ends, or zero if none will.
 func nextExpiry(profiles []*profile, now time.Time) (next time.Time) {
 	for _, l := range profiles {
 		end := l.unseenSince.Add(profileLifetime)

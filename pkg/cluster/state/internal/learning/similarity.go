@@ -8,13 +8,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// A teacher is a lesson with its type.
+// A reference is an instance type that has a profile, and from which other types can be predicted.
 type reference struct {
 	*profile
 	*catalog.InstanceType
 }
 
-// similarity says how near a teacher is to a type. For each fact, the nearest that have a say decide.
+// similarity ranks how close a reference is to a type. Each fact is decided by the closest references with evidence on
+// it.
 type similarity int
 
 const (
@@ -23,12 +24,13 @@ const (
 	// sameAccelerator includes having none.
 	sameAccelerator
 	sameGPUMaker
-	// noAccelerator teaches any type, since what is on a Supplier's plain nodes is likely to be on all of them.
+	// noAccelerator applies to any type, because what a source's ordinary nodes have is likely to be on all of its
+	// nodes.
 	noAccelerator
 	unrelated
 )
 
-// typeTraits is the types that the same teachers are near to.
+// typeTraits are the properties that determine similarity. Types with equal traits share their evidence.
 type typeTraits struct{ instanceType, family, accelerator, gpuMaker string }
 
 func typeTraitsOf(t *catalog.InstanceType) typeTraits {
@@ -59,14 +61,14 @@ func (k typeTraits) similarity(teacher typeTraits) similarity {
 	}
 }
 
-// evidence is one fact, with the teachers that a kin takes it from. They are sorted by size.
+// evidence is one fact, with the references that it is taken from, sorted by vCPUs.
 type evidence struct {
 	fact
 	similarity similarity
 	references []reference
 }
 
-// nearest returns the largest teacher that is no larger than a type, or else the smallest.
+// nearest returns the largest reference that is no larger than a type, or else the smallest.
 func (e evidence) nearest(t *catalog.InstanceType) reference {
 	larger := slices.IndexFunc(e.references, func(other reference) bool { return other.VCPU > t.VCPU })
 	if larger < 0 {
@@ -111,7 +113,7 @@ func (p *Predictor) evidenceFor(t *catalog.InstanceType) []evidence {
 	return found
 }
 
-// gatherEvidence reports whether some teachers decide a fact. It holds only if they all agree that it does.
+// gatherEvidence reports whether equally similar references decide a fact. The fact holds only if they all agree.
 func gatherEvidence(f fact, near similarity, references []reference) (e evidence, decided bool) {
 	e = evidence{fact: f, similarity: near}
 	for _, other := range references {
@@ -131,7 +133,7 @@ func gatherEvidence(f fact, near similarity, references []reference) (e evidence
 	return e, len(e.references) > 0
 }
 
-// transfers reports whether what a teacher shows could be true of a type so near to it.
+// transfers reports whether a reading on a reference could also hold for a type with this similarity to it.
 func transfers(r reading, teacher *catalog.InstanceType, near similarity) bool {
 	switch {
 	case near == sameType:
@@ -144,12 +146,13 @@ func transfers(r reading, teacher *catalog.InstanceType, near similarity) bool {
 		return false
 	case near > sameFamily && strings.HasPrefix(r.name, "feature.node.kubernetes.io/cpu-"):
 		return false
-	default: // Between GPU models, a flag says that there is a GPU, and other labels say which.
+	default: // Across GPU models, a "true" flag still holds, but other labels describe the model.
 		return near != sameGPUMaker || r.value.text == "true"
 	}
 }
 
-// IsOfAccelerator reports whether a resource is named by the maker of a type's accelerator, as nvidia.com/mig-1g.5gb is.
+// IsOfAccelerator reports whether a resource is in the domain of a type's accelerator, as nvidia.com/mig-1g.5gb is for
+// NVIDIA's.
 func IsOfAccelerator(resource string, t *catalog.InstanceType) bool {
 	domain, _, _ := strings.Cut(resource, "/")
 	return slices.ContainsFunc(t.Accelerators().Extended, func(device catalog.Amount) bool {
@@ -157,7 +160,7 @@ func IsOfAccelerator(resource string, t *catalog.InstanceType) bool {
 	})
 }
 
-// factsOf lists what evidenceFor weighs.
+// factsOf lists the facts that evidenceFor considers, sorted.
 func factsOf(references []reference) []fact {
 	facts := map[fact]bool{}
 	for _, other := range references {

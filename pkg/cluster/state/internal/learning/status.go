@@ -16,8 +16,8 @@ import (
 // The bounds of status.learned.
 const (
 	maxRecordedProfiles = 200
-	// maxRecordedBytes is for the facts of all lessons. Those that were seen longest ago give up their labels first, and
-	// then all but their memory.
+	// maxRecordedBytes limits the facts of all profiles together. The profiles that were seen longest ago lose their
+	// labels first, and then everything but their memory.
 	maxRecordedBytes = 64 << 10
 	maxDisputed      = 16
 )
@@ -55,7 +55,7 @@ func profileFromStatus(stored v1alpha1.LearnedCapacity) *profile {
 	return l
 }
 
-// toStatus returns what a status should hold of some lessons, sorted by type.
+// toStatus converts profiles to status.learned, sorted by type and cut to its bounds.
 func toStatus(profiles []*profile) []v1alpha1.LearnedCapacity {
 	byRecency := slices.SortedStableFunc(slices.Values(profiles), func(a, b *profile) int {
 		if a.unseenSince.IsZero() || b.unseenSince.IsZero() {
@@ -81,7 +81,7 @@ func toStatus(profiles []*profile) []v1alpha1.LearnedCapacity {
 	return recorded
 }
 
-// statusBytes estimates the size of a lesson's facts as JSON.
+// statusBytes estimates the size of a profile's facts as JSON.
 func (l *profile) statusBytes() (labelBytes, otherBytes int) {
 	const labelOverhead, amountOverhead, daemonOverhead = 6, 20, 110
 	for f, v := range l.facts {
@@ -136,7 +136,7 @@ func (l *profile) toStatus() v1alpha1.LearnedCapacity {
 	return stored
 }
 
-// listOrNil gives a list as it comes back from the API server, so that an unchanged status compares as equal.
+// listOrNil returns nil for an empty list, as the API server does, so that an unchanged status compares as equal.
 func listOrNil(resources catalog.Resources) corev1.ResourceList {
 	if list := resources.List(); len(list) > 0 {
 		return list

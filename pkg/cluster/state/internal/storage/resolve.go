@@ -23,7 +23,7 @@ const maxVolumes = 256
 // sharedAccess are the modes in which several nodes may use a volume.
 var sharedAccess = []corev1.PersistentVolumeAccessMode{corev1.ReadWriteMany, corev1.ReadOnlyMany}
 
-// Resolve works out what a pod's volumes ask of a node.
+// Resolve works out what a pod's volumes require of its node. It returns nil for a pod with no mounts.
 func (s *Table[U]) Resolve(pod *cluster.Pod, mounts []Mount) *cluster.Volumes {
 	if len(mounts) == 0 {
 		return nil
@@ -45,7 +45,7 @@ func (s *Table[U]) Resolve(pod *cluster.Pod, mounts []Mount) *cluster.Volumes {
 	return volumes
 }
 
-// addClaim returns what is wrong with the claim, if anything is.
+// addClaim adds a claim's requirements, and returns what is wrong with it, if anything.
 func (s *Table[U]) addClaim(volumes *cluster.Volumes, pod *cluster.Pod, m Mount) string {
 	claim := s.claims[m.claim]
 	switch {
@@ -113,8 +113,8 @@ func (s *Table[U]) addBound(volumes *cluster.Volumes, pod *cluster.Pod, m Mount)
 	}
 }
 
-// addSuccessorClaim gives a running pod the new claim that its successor's ephemeral volume will have, and reports
-// whether that will get its volume where the successor goes.
+// addSuccessorClaim adds the new claim that a running pod's successor will get for an ephemeral volume. It reports
+// whether that claim can follow the successor to its node.
 func (s *Table[U]) addSuccessorClaim(volumes *cluster.Volumes, m Mount) bool {
 	claim := m.ephemeralClaim()
 	claim.Name += "-successor" // The running pod's volume is reserved under the present name.
@@ -126,7 +126,8 @@ func (s *Table[U]) addSuccessorClaim(volumes *cluster.Volumes, m Mount) bool {
 	return true
 }
 
-// addVolume adds a volume that the pod is sure to have. kube-scheduler does not go by the labels of an ephemeral one.
+// addVolume adds the requirements of a volume that the pod is sure to use. byLabels is false for an ephemeral volume,
+// whose zone labels kube-scheduler ignores.
 func addVolume(volumes *cluster.Volumes, object *corev1.PersistentVolume, byLabels bool) {
 	attachVolume(volumes, object)
 	if affinity := affinityOf(object); affinity != nil {
@@ -149,8 +150,8 @@ func driverOf(object *corev1.PersistentVolume) string {
 	}
 }
 
-// affinityOf returns nil for a volume that any node can use. Kubernetes matches it against a node's labels alone, so
-// its matchFields always hold.
+// affinityOf returns a volume's node affinity, or nil if any node can use it. Kubernetes matches it against a node's
+// labels alone, so its matchFields always hold.
 func affinityOf(object *corev1.PersistentVolume) *corev1.NodeSelector {
 	required := lo.FromPtr(object.Spec.NodeAffinity).Required
 	if required == nil {
@@ -170,7 +171,8 @@ var zoneLabels = []string{
 	corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, corev1.LabelTopologyRegion, corev1.LabelFailureDomainBetaRegion,
 }
 
-// zonesOf returns what a volume's zone and region labels ask, or nil. A node that has none of those labels may use it.
+// zonesOf returns the selector implied by a volume's zone and region labels, or nil. A node with none of those labels
+// matches.
 func zonesOf(object *corev1.PersistentVolume) *corev1.NodeSelector {
 	var labelled, unlabelled corev1.NodeSelectorTerm
 	for _, key := range zoneLabels {
@@ -203,7 +205,7 @@ func attach(v *cluster.Volumes, driver, id string) {
 	}
 }
 
-// selectorOf takes over the terms, and respells their keys as every node has them from its start.
+// selectorOf rewrites the terms' keys in place to the canonical labels, which every node has from the start.
 func selectorOf(terms ...corev1.NodeSelectorTerm) *corev1.NodeSelector {
 	for _, term := range terms {
 		for i := range term.MatchExpressions {

@@ -15,7 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
-// staticVolumes holds the volumes that are available to any claim.
+// staticVolumes holds the statically provisioned volumes that are available to any claim.
 type staticVolumes struct {
 	volumes collections.Store[*corev1.PersistentVolume]
 	// drivers counts each class's volumes by their CSI driver, which is "" for none.

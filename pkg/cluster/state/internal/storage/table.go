@@ -32,7 +32,7 @@ type Table[U User] struct {
 	// users holds the pods that name each claim, and claimsOf the claims that name each volume.
 	users    collections.Index[types.NamespacedName, U]
 	claimsOf collections.Index[string, types.NamespacedName]
-	// reserved holds the volumes that name each claim, and premade those that name none.
+	// reserved holds the volumes whose claimRef names each claim, and static holds those with no claimRef.
 	reserved   collections.Index[types.NamespacedName, string]
 	static     staticVolumes
 	capacities capacityTable
@@ -42,7 +42,7 @@ type Table[U User] struct {
 	csiNodes      collections.Store[*storagev1.CSINode]
 }
 
-// mount is one of a pod's volumes that bears on its placement.
+// Mount is one of a pod's volumes that affects its placement.
 type Mount struct {
 	claim types.NamespacedName
 	// template is set for a generic ephemeral volume, whose claim is made after the pod.
@@ -70,7 +70,7 @@ func NewTable[U User](simulateBinding bool) Table[U] {
 	}
 }
 
-// mountsOf stops at the first that is too many.
+// MountsOf returns a pod's mounts. It stops at one more than maxVolumes, which is enough to reject the pod.
 func MountsOf(pod *corev1.Pod, podName string) []Mount {
 	var mounts []Mount
 	named := func(claim string) types.NamespacedName {
@@ -150,7 +150,7 @@ func claimRefOf(object *corev1.PersistentVolume) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.Spec.ClaimRef.Namespace, Name: object.Spec.ClaimRef.Name}
 }
 
-// register reports whether a driver has come to its first node, or left its last.
+// register records a CSINode, and reports whether a driver has appeared on its first node or left its last.
 func (s *Table[U]) register(node *storagev1.CSINode, gone bool) (changed bool) {
 	count := func(node *storagev1.CSINode, change int) {
 		for _, driver := range node.Spec.Drivers {
@@ -174,6 +174,7 @@ func (s *Table[U]) allUsers() sets.Set[U] {
 	return all
 }
 
+// List returns the static volumes and the capacities that unbound claims can use.
 func (s *Table[U]) List() cluster.Storage {
 	return cluster.Storage{Volumes: s.static.list(), Capacities: s.capacities.list()}
 }
@@ -190,7 +191,7 @@ func (s *Table[U]) Remount(user U, old, next []Mount) {
 	}
 }
 
-// CompetingPods returns the pending pods that want one of these claims, where only one pod may use it.
+// CompetingPods returns the pending pods that want any ReadWriteOncePod claim among these mounts.
 func (s *Table[U]) CompetingPods(mounts []Mount) sets.Set[U] {
 	var rivals sets.Set[U]
 	for _, m := range mounts {

@@ -30,7 +30,7 @@ func newClaim(object *corev1.PersistentVolumeClaim, class string) *cluster.Claim
 	return &cluster.Claim{Name: collections.NameOf(object), Class: class, Size: object.Spec.Resources.Requests.Storage().Value(), Request: request}
 }
 
-// addUnbound returns what is wrong with the claim, if anything is.
+// addUnbound adds the requirements of a claim that has no volume, and returns what is wrong with it, if anything.
 func (s *Table[U]) addUnbound(volumes *cluster.Volumes, object *corev1.PersistentVolumeClaim) string {
 	volumes.Unbound = true
 	name, class := s.classOf(object)
@@ -103,7 +103,7 @@ func (s *Table[U]) defaultClass() *storagev1.StorageClass {
 	})
 }
 
-// assumeClass stands in for a class that the files lack.
+// assumeClass invents a class that the input files lack.
 func (s *Table[U]) assumeClass(claim *corev1.PersistentVolumeClaim, name string) *storagev1.StorageClass {
 	mode := new(storagev1.VolumeBindingWaitForFirstConsumer)
 	stated := volume.PersistentVolumeClaimHasClass(claim)
