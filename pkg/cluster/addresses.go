@@ -103,7 +103,8 @@ func (s *Snapshot) AddressableSlots(node *Node, free FreeAddresses, slots int) i
 	if !known || left >= PlentyOfAddresses {
 		return slots
 	}
-	use, pods := s.AddressUse(source, node.Type), node.addressedPods()
+	use := s.AddressUse(source, node.Type)
+	pods := node.addressedPods()
 	// A node that has started in a full subnet may have got no spare addresses.
 	has := use.Needs(pods)
 	if left > 0 {
@@ -117,7 +118,8 @@ const PlentyOfAddresses = 1024
 
 // addressedPods counts the node's running and expected pods that need an address.
 func (n *Node) addressedPods() int {
-	pods, daemons := n.expectedPodCount(), len(n.ExpectedDaemons)
+	pods := n.expectedPodCount()
+	daemons := len(n.ExpectedDaemons)
 	for _, pod := range n.Pods {
 		if pod.BelongsToNode() {
 			daemons++
@@ -130,8 +132,8 @@ func (n *Node) addressedPods() int {
 
 func (n *Node) expectedPodCount() int {
 	pods := 0
-	for _, awaited := range n.ExpectedPods {
-		pods += awaited.Count
+	for _, expected := range n.ExpectedPods {
+		pods += expected.Count
 	}
 	return pods
 }

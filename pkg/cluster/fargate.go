@@ -32,9 +32,9 @@ func (s *Snapshot) FargateProfileOf(pod *Pod) string {
 
 // FargateProfilesSelecting names the profiles that select a pod with this namespace and these labels.
 func FargateProfilesSelecting(profiles []*v1alpha1.FargateProfile, namespace string, labels map[string]string) []string {
+	selects := func(selector v1alpha1.FargateSelector) bool { return fargateSelects(selector, namespace, labels) }
 	return lo.FilterMap(profiles, func(profile *v1alpha1.FargateProfile, _ int) (string, bool) {
-		return profile.Name, profile.DeletionTimestamp == nil &&
-			slices.ContainsFunc(profile.Spec.Selectors, func(s v1alpha1.FargateSelector) bool { return fargateSelects(s, namespace, labels) })
+		return profile.Name, profile.DeletionTimestamp == nil && slices.ContainsFunc(profile.Spec.Selectors, selects)
 	})
 }
 

@@ -81,9 +81,9 @@ func (s *Snapshot) PodsOfIncompleteNodes() map[*Node][]*Pod {
 	}
 	rooms := map[string][]room{}
 	for _, node := range s.Nodes {
-		for _, awaited := range node.ExpectedPods {
+		for _, expected := range node.ExpectedPods {
 			if node.Missing != nil {
-				rooms[awaited.ShapeID] = append(rooms[awaited.ShapeID], room{node, awaited.Count})
+				rooms[expected.ShapeID] = append(rooms[expected.ShapeID], room{node, expected.Count})
 			}
 		}
 	}

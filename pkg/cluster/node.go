@@ -161,7 +161,8 @@ func (n *Node) OpenedAt() time.Time {
 	}
 	opened = lo.Latest(opened, n.Machine.CreationTimestamp.Time)
 	for _, condition := range n.Machine.Status.Conditions {
-		if condition.Status == metav1.ConditionTrue && (condition.Type == v1alpha1.ConditionInitialized || condition.Type == v1alpha1.ConditionDelivered) {
+		opens := condition.Type == v1alpha1.ConditionInitialized || condition.Type == v1alpha1.ConditionDelivered
+		if opens && condition.Status == metav1.ConditionTrue {
 			opened = lo.Latest(opened, condition.LastTransitionTime.Time)
 		}
 	}

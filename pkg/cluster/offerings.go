@@ -103,12 +103,12 @@ func (m *OfferingSet) WithDisk(offering *Offering, disk Disk) *Offering {
 	if disk == offering.Disk {
 		return offering
 	}
-	changed, sizing := *offering, *offering.TypeCapacity
-	changed.TypeCapacity = &sizing
+	changed, sized := *offering, *offering.TypeCapacity
+	changed.TypeCapacity = &sized
 	changed.Cost += disk.Cost - max(offering.Disk.Cost, m.Disks[0].Cost)
 	if offering.Disk.GiB > 0 {
-		sizing.Capacity.Storage, sizing.Allocatable.Storage = disk.Capacity, disk.Allocatable
+		sized.Capacity.Storage, sized.Allocatable.Storage = disk.Capacity, disk.Allocatable
 	}
-	sizing.Disk = disk
+	sized.Disk = disk
 	return &changed
 }

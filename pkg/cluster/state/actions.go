@@ -29,7 +29,9 @@ func (t *actionTable) refresh(nodes []*cluster.Node) {
 		action.Phase = actionPhase(action, phases)
 	}
 	// Sort by node name, because ids are random and the order must be the same in a rerun.
-	sorted := slices.SortedFunc(maps.Values(byID), func(a, b *cluster.Action) int { return strings.Compare(actionSortKey(a), actionSortKey(b)) })
+	sorted := slices.SortedFunc(maps.Values(byID), func(a, b *cluster.Action) int {
+		return strings.Compare(actionSortKey(a), actionSortKey(b))
+	})
 	*t = actionTable{nodes: nodes, sorted: sorted, byID: byID}
 }
 

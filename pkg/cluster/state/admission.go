@@ -39,7 +39,8 @@ func (a *admission) apply(object runtime.Object, gone bool) {
 		if a.limitRanges[object.Namespace] == nil {
 			a.limitRanges[object.Namespace] = collections.Store[*corev1.LimitRange]{}
 		}
-		if a.limitRanges[object.Namespace].Apply(object, gone); len(a.limitRanges[object.Namespace]) == 0 {
+		a.limitRanges[object.Namespace].Apply(object, gone)
+		if len(a.limitRanges[object.Namespace]) == 0 {
 			delete(a.limitRanges, object.Namespace)
 		}
 	case *nodev1.RuntimeClass:
@@ -51,7 +52,8 @@ func (a *admission) apply(object runtime.Object, gone bool) {
 
 // admit returns the pod as the API server would store it. It does not modify its argument.
 func (a *admission) admit(pod *corev1.Pod) *corev1.Pod {
-	defaults, priority := a.defaultRequests(pod.Namespace), a.priority(&pod.Spec)
+	defaults := a.defaultRequests(pod.Namespace)
+	priority := a.priority(&pod.Spec)
 	runtimeClass := a.runtimeClasses.Named(lo.FromPtr(pod.Spec.RuntimeClassName))
 	if len(defaults) == 0 && runtimeClass == nil && priority == lo.FromPtr(pod.Spec.Priority) {
 		return pod

@@ -37,7 +37,7 @@ func BenchmarkGroupPods(b *testing.B) {
 	}
 }
 
-func BenchmarkMenu(b *testing.B) {
+func BenchmarkOfferingSet(b *testing.B) {
 	workload := workloads.Generate(workloads.Uniform, 0, 1)
 	Catalog()
 	for b.Loop() {

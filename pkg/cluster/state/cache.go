@@ -1,3 +1,10 @@
+// Package state keeps a cache of the cluster's objects, and builds a cluster.Snapshot from it on demand. It has no
+// client: informers, writers and files all feed it through Cache.Update and Cache.Delete.
+//
+// An update only stores the object and notes what is now stale (cache.go). Cache.Snapshot derives the stale parts
+// again, and shares the rest with the previous Snapshot. Start reading at refresh.go, which lists those steps in order.
+// Then see pods.go for pods, describe.go for nodes, and sources.go and offerings.go for what can be launched.
+// Trim and Trimmer are the informers' transforms.
 package state
 
 import (
@@ -78,7 +85,7 @@ type Cache struct {
 	fargate     []*v1alpha1.FargateProfile
 	// offerings is a buffer for building OfferingSets, because growing a list of thousands allocates several times its
 	// size.
-	offerings []cluster.Offering
+	offerings   []cluster.Offering
 	hasSnapshot bool
 }
 
@@ -145,7 +152,12 @@ func (s *Cache) OnChange(listener func(Change)) {
 // been deleted. So a writer can pass on what it wrote without waiting for an informer.
 func (s *Cache) Update(object runtime.Object) Change {
 	return s.change(func() Change {
-		if meta, ok := object.(metav1.Object); !ok || !s.versions.advance(meta) {
+		meta, ok := object.(metav1.Object)
+		if !ok {
+			return 0
+		}
+		newer := s.versions.advance(meta)
+		if !newer {
 			return 0
 		}
 		if s.assume.complete {
@@ -158,7 +170,12 @@ func (s *Cache) Update(object runtime.Object) Change {
 // Delete removes an object, but not a later one of the same name.
 func (s *Cache) Delete(object runtime.Object) Change {
 	return s.change(func() Change {
-		if meta, ok := object.(metav1.Object); !ok || !s.versions.recordDeletion(meta) {
+		meta, ok := object.(metav1.Object)
+		if !ok {
+			return 0
+		}
+		stored := s.versions.recordDeletion(meta)
+		if !stored {
 			return 0
 		}
 		return s.apply(object, true)
@@ -171,24 +188,27 @@ func (s *Cache) SetCatalog(c *catalog.Catalog) {
 		if c == nil || c == s.catalog {
 			return 0
 		}
-		s.catalog, s.typeLabels = c, make(map[*catalog.InstanceType]labels.Set, len(c.Types))
+		s.catalog = c
+		s.typeLabels = make(map[*catalog.InstanceType]labels.Set, len(c.Types))
 		s.stale |= staleOfferings | staleAllNodes | staleDaemons
 		return NodeSources
 	})
 }
 
 func (s *Cache) change(edit func() Change) Change {
-	change, listeners := func() (Change, []func(Change)) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		return edit(), s.listeners
-	}()
+	change, listeners := s.editLocked(edit)
 	if change != 0 {
 		for _, listener := range listeners {
 			listener(change)
 		}
 	}
 	return change
+}
+
+func (s *Cache) editLocked(edit func() Change) (Change, []func(Change)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return edit(), s.listeners
 }
 
 func (s *Cache) apply(object runtime.Object, gone bool) Change {

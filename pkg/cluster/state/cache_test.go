@@ -67,7 +67,7 @@ func TestADeletionIsRememberedForTenMinutesAndThenForgotten(t *testing.T) {
 	same(t, cache.Update(node("n")), state.Nodes)
 }
 
-func TestOnlyRealChangesAreTold(t *testing.T) {
+func TestOnlyRealChangesAreReported(t *testing.T) {
 	node, pod, provisioner := Node("n", "m5.large", ZoneA), Pod("web"), Provisioner("default")
 	cache := online(versioned(node, "n", 1), pod, provisioner)
 	var told []state.Change
@@ -120,7 +120,7 @@ func drawObject(r *rand.Rand) kube.Object {
 	machine := Machine(node, pick("m5.large", "c5.xlarge"), ZoneA).Of(pick("default", "second"))
 	machine.Node.Status.Capacity["memory"] = Resources("memory", pick("7Gi", "7500Mi"))["memory"]
 	machine.Node.Label("example.com/late", pick("x", "y")).Allocatable("example.com/fuse", pick("0", "5"))
-	machine.Spec.Shapes = []v1alpha1.ShapeCount{{ID: awaitedID(), Count: 2}}
+	machine.Spec.Shapes = []v1alpha1.ShapeCount{{ID: expectedID(), Count: 2}}
 	pod := Pod("web").Named(pick("p", "q", "r", "s")).In(pick("default", "other")).Requests(pick("1", "2"), "")
 	return []func() kube.Object{
 		func() kube.Object { return pod },
@@ -147,7 +147,7 @@ func drawObject(r *rand.Rand) kube.Object {
 	}[r.IntN(17)]().DeepCopyObject()
 }
 
-var awaitedID = sync.OnceValue(func() string { return shapeOf(Pod("web").Requests("1", "")).ID })
+var expectedID = sync.OnceValue(func() string { return shapeOf(Pod("web").Requests("1", "")).ID })
 
 func TestIncrementalSnapshotsEqualFreshOnes(t *testing.T) {
 	// When pods last changed is the one thing that only history can tell.
@@ -160,7 +160,9 @@ func TestIncrementalSnapshotsEqualFreshOnes(t *testing.T) {
 			return &copied
 		})
 		s.Pending = append([]*cluster.Pod{}, s.Pending...)
-		s.DisruptionBudgets = lo.Ternary(len(s.DisruptionBudgets) == 0, nil, s.DisruptionBudgets)
+		if len(s.DisruptionBudgets) == 0 {
+			s.DisruptionBudgets = nil
+		}
 		return s
 	}
 	for seed := range uint64(30) {

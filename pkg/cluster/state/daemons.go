@@ -38,8 +38,11 @@ func newDaemonTable() daemonTable {
 func (s *Cache) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
 	gone = gone || set.DeletionTimestamp != nil
 	old := s.daemons.objects.Apply(set, gone)
-	if gone && old == nil || !gone && old != nil && old != set && reflect.DeepEqual(old.Spec.Template, set.Spec.Template) &&
-		s.assumesPending(old) == s.assumesPending(set) {
+	if gone && old == nil {
+		return 0
+	}
+	updated := !gone && old != nil && old != set
+	if updated && reflect.DeepEqual(old.Spec.Template, set.Spec.Template) && s.assumesPending(old) == s.assumesPending(set) {
 		return 0
 	}
 	s.stale |= staleDaemons
@@ -57,14 +60,19 @@ func (s *Cache) refreshDaemons() {
 		}
 		shape := s.shapes.acquire(set.Namespace, pod.Labels, &needs)
 		daemon := &cluster.Daemon{
-			Name: set.Name, Shape: shape.Shape, MakesNoPods: makesNoPods(set) && s.assume.daemonsPending, AssumePending: s.assumesPending(set), CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
+			Name:             set.Name,
+			Shape:            shape.Shape,
+			MakesNoPods:      makesNoPods(set) && s.assume.daemonsPending,
+			AssumePending:    s.assumesPending(set),
+			CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
 		}
 		rules := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: shape.NodeSelector, Affinity: shape.Affinity}}
 		entries, list = append(entries, daemonEntry{daemon, shape, nodeaffinity.GetRequiredNodeAffinity(rules)}), append(list, daemon)
 	}
 	unused := entries
 	if !slices.EqualFunc(list, s.daemons.list, func(a, b *cluster.Daemon) bool { return *a == *b }) {
-		unused, s.daemons.entries, s.daemons.list = s.daemons.entries, entries, list
+		unused = s.daemons.entries
+		s.daemons.entries, s.daemons.list = entries, list
 		s.stale |= staleAllNodes
 	}
 	for _, entry := range unused {
@@ -85,10 +93,12 @@ func (s *Cache) fitsNoType(requests catalog.Resources) bool {
 // daemonPod returns a DaemonSet's pod, with the tolerations that the DaemonSet controller adds.
 func daemonPod(set *appsv1.DaemonSet) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
-	pod.Namespace, pod.Spec.Tolerations = set.Namespace, slices.Clone(pod.Spec.Tolerations)
+	pod.Namespace = set.Namespace
+	pod.Spec.Tolerations = slices.Clone(pod.Spec.Tolerations)
 	tolerate := func(effect corev1.TaintEffect, keys ...string) {
 		for _, key := range keys {
-			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect})
+			toleration := corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: effect}
+			pod.Spec.Tolerations = append(pod.Spec.Tolerations, toleration)
 		}
 	}
 	tolerate(corev1.TaintEffectNoExecute, corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable)
@@ -105,7 +115,7 @@ func (t *daemonTable) missingFrom(node *cluster.Node) []*cluster.Daemon {
 	var daemons []*cluster.Daemon
 	for _, entry := range t.entries {
 		present := slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
-			return pod.Owner == cluster.Owner{cluster.KindDaemonSet, entry.Name} && pod.Namespace == entry.Shape.Namespace
+			return pod.Owner == cluster.Owner{Kind: cluster.KindDaemonSet, Name: entry.Name} && pod.Namespace == entry.Shape.Namespace
 		})
 		if !present && entry.matches(node) {
 			daemons = append(daemons, entry.Daemon)

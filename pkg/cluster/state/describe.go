@@ -43,7 +43,8 @@ func (s *Cache) describe(entry *nodeEntry, now time.Time) (*cluster.Node, catalo
 
 	at := offeringKeyOf(node)
 	node.Zone = at.zone
-	if node.Type = s.catalog.Type(at.instanceType); node.Type != nil {
+	node.Type = s.catalog.Type(at.instanceType)
+	if node.Type != nil {
 		// Spot never costs more than on-demand, so that is a safe price when its own is unknown.
 		list := cmp.Or(cluster.ListPrice(node.Type, at.zone, at.capacityType), node.Type.OnDemand)
 		node.Price, node.Cost = src.pricing.Quote(list, at.capacityType, diskGiBOf(node), func() labels.Set { return node.Labels })
@@ -150,7 +151,6 @@ func (s *Cache) capacityOf(node *cluster.Node, src *sourceEntry) catalog.Resourc
 
 // isOurTaint reports whether Fleetwright set a taint. Our own taints and labels must not change which DaemonSets belong
 // on a node, or whether it meets its requirements. Otherwise an action would remove the reason for which it was started.
-
 func isOurTaint(taint corev1.Taint) bool {
 	switch taint.Key {
 	case v1alpha1.TaintUnregistered, v1alpha1.TaintHeld, v1alpha1.TaintDisrupted, v1alpha1.TaintSteering:

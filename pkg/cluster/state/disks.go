@@ -8,16 +8,21 @@ import (
 )
 
 // disks returns the sizes that a node's volume may be given. A pool has one launch template, so its size is fixed.
-func (f *sourceEntry) disks() []cluster.Disk {
-	if f.pool != nil {
+func (src *sourceEntry) disks() []cluster.Disk {
+	if src.pool != nil {
 		return nil
 	}
 	var disks []cluster.Disk
-	setup := f.setup()
-	for _, setup.DiskGiB = range catalog.DiskSizes(setup.Provider, f.provisioner.Status.AMIs) {
+	setup := src.setup()
+	for _, setup.DiskGiB = range catalog.DiskSizes(setup.Provider, src.provisioner.Status.AMIs) {
 		// The storage that a volume provides does not depend on the instance type.
 		capacity, allocatable := catalog.Size(&catalog.InstanceType{}, setup)
-		disks = append(disks, cluster.Disk{setup.DiskGiB, capacity.Storage, allocatable.Storage, f.pricing.DiskCost(setup.DiskGiB)})
+		disks = append(disks, cluster.Disk{
+			GiB:         setup.DiskGiB,
+			Capacity:    capacity.Storage,
+			Allocatable: allocatable.Storage,
+			Cost:        src.pricing.DiskCost(setup.DiskGiB),
+		})
 	}
 	return disks
 }

@@ -15,12 +15,12 @@ func (s *Cache) expectedPods(node *cluster.Node) []cluster.ExpectedPods {
 	if !keepsRoom(node) {
 		return nil
 	}
-	var awaited []cluster.ExpectedPods
+	var expected []cluster.ExpectedPods
 	add := func(id string, count int) {
-		if at := slices.IndexFunc(awaited, func(a cluster.ExpectedPods) bool { return a.ShapeID == id }); at >= 0 {
-			awaited[at].Count += count
+		if at := slices.IndexFunc(expected, func(a cluster.ExpectedPods) bool { return a.ShapeID == id }); at >= 0 {
+			expected[at].Count += count
 		} else if count > 0 {
-			awaited = append(awaited, cluster.ExpectedPods{ShapeID: id, Shape: s.shapes.withID(id), Count: count})
+			expected = append(expected, cluster.ExpectedPods{ShapeID: id, Shape: s.shapes.withID(id), Count: count})
 		}
 	}
 	assigned := map[*cluster.Pod]bool{}
@@ -38,7 +38,7 @@ func (s *Cache) expectedPods(node *cluster.Node) []cluster.ExpectedPods {
 		}
 		add(shape.ID, count)
 	}
-	return awaited
+	return expected
 }
 
 func keepsRoom(node *cluster.Node) bool {
@@ -65,7 +65,8 @@ func outstandingShapes(node *cluster.Node) []v1alpha1.ShapeCount {
 	}
 	var others []*cluster.Pod
 	for _, pod := range node.Pods {
-		if !receive(func(shape v1alpha1.ShapeCount) bool { return shape.ID == pod.Shape.ID }) && !pod.BelongsToNode() {
+		planned := receive(func(shape v1alpha1.ShapeCount) bool { return shape.ID == pod.Shape.ID })
+		if !planned && !pod.BelongsToNode() {
 			others = append(others, pod)
 		}
 	}
@@ -84,7 +85,8 @@ func exampleOf(shape v1alpha1.ShapeCount) types.NamespacedName {
 // under a StatefulSet, the same name.
 func isSuccessor(pod *cluster.Pod, shape v1alpha1.ShapeCount) bool {
 	example := exampleOf(shape)
-	return pod.Namespace == example.Namespace && (pod.Name == example.Name || pod.Owner == cluster.Owner{cluster.KindReplicaSet, shape.ReplicaSet})
+	owner := cluster.Owner{Kind: cluster.KindReplicaSet, Name: shape.ReplicaSet}
+	return pod.Namespace == example.Namespace && (pod.Name == example.Name || pod.Owner == owner)
 }
 
 // pendingSuccessors returns the pending pods for which isSuccessor is true.
@@ -110,6 +112,7 @@ func (s *Cache) pendingSuccessors(shape v1alpha1.ShapeCount) []*cluster.Pod {
 
 // expectedPodsAreStale reports whether a change to pods elsewhere may have changed a node's ExpectedPods.
 func (s *Cache) expectedPodsAreStale(node *cluster.Node) bool {
-	outdated := func(awaited cluster.ExpectedPods) bool { return awaited.Shape != s.shapes.withID(awaited.ShapeID) }
-	return (isReplacement(node) && s.pods.pendingByReplicaSet == nil) || (s.shapes.changed && slices.ContainsFunc(node.ExpectedPods, outdated))
+	outdated := func(expected cluster.ExpectedPods) bool { return expected.Shape != s.shapes.withID(expected.ShapeID) }
+	pendingChanged := s.pods.pendingByReplicaSet == nil
+	return (isReplacement(node) && pendingChanged) || (s.shapes.changed && slices.ContainsFunc(node.ExpectedPods, outdated))
 }

@@ -90,14 +90,14 @@ func (s *Cache) InferShortage(provisioner string, failed []cluster.Shortage, now
 
 // widenInferred extends the inferred shortage to cover one more failure. A failure that is already covered does not
 // prolong it, or one scarce type could keep it alive for ever.
-func (s *Cache) widenInferred(pool inferredShortage) {
-	at := slices.IndexFunc(s.inferred, func(held inferredShortage) bool { return held.launchKind == pool.launchKind })
+func (s *Cache) widenInferred(failure inferredShortage) {
+	at := slices.IndexFunc(s.inferred, func(held inferredShortage) bool { return held.launchKind == failure.launchKind })
 	if at < 0 {
-		s.inferred = append(s.inferred, pool)
+		s.inferred = append(s.inferred, failure)
 		return
 	}
-	pool.traits = pool.traits.sharedWith(s.inferred[at].traits)
-	if pool.traits != s.inferred[at].traits {
-		s.inferred[at] = pool
+	failure.traits = failure.traits.sharedWith(s.inferred[at].traits)
+	if failure.traits != s.inferred[at].traits {
+		s.inferred[at] = failure
 	}
 }

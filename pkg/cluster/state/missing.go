@@ -75,8 +75,8 @@ func foreignTaints(node *cluster.Node) []corev1.Taint {
 		if !cluster.IsHardTaint(taint) || cluster.IsStateTaint(taint) || slices.ContainsFunc(planned, isIt) {
 			return false
 		}
-		repelled := func(awaited cluster.ExpectedPods) bool {
-			return awaited.Shape != nil && !awaited.Shape.Tolerates(taint)
+		repelled := func(pods cluster.ExpectedPods) bool {
+			return pods.Shape != nil && !pods.Shape.Tolerates(taint)
 		}
 		return cluster.IsReadinessTaint(taint) || slices.ContainsFunc(node.ExpectedPods, repelled)
 	})
@@ -85,9 +85,9 @@ func foreignTaints(node *cluster.Node) []corev1.Taint {
 // lateLabels returns the keys of the predicted labels that the Node lacks and an expected pod needs.
 func lateLabels(node *cluster.Node, expected labels.Set) []string {
 	var keys []string
-	for _, awaited := range node.ExpectedPods {
-		if awaited.Shape != nil {
-			keys = append(keys, awaited.Shape.AbsentLabels(node.Object)...)
+	for _, pods := range node.ExpectedPods {
+		if pods.Shape != nil {
+			keys = append(keys, pods.Shape.AbsentLabels(node.Object)...)
 		}
 	}
 	keys = slices.DeleteFunc(keys, func(key string) bool { return !expected.Has(key) || key == v1alpha1.LabelInitialized })

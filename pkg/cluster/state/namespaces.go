@@ -16,7 +16,8 @@ type namespaceTable struct {
 }
 
 func (t *namespaceTable) apply(namespace *corev1.Namespace, gone bool) Change {
-	if old := t.objects.Apply(namespace, gone); !gone && old != nil && maps.Equal(old.Labels, namespace.Labels) {
+	old := t.objects.Apply(namespace, gone)
+	if !gone && old != nil && maps.Equal(old.Labels, namespace.Labels) {
 		return 0
 	}
 	t.built = nil

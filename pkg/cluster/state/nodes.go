@@ -65,11 +65,31 @@ func newNodeTable() nodeTable {
 		dirty:         sets.Set[*nodeEntry]{},
 		expecting:     sets.Set[*nodeEntry]{},
 		totals:        totals{bySource: map[string]cluster.Usage{}, reserved: map[string]int{}},
-		sorted: collections.SortedList[cluster.Node]{Compare: func(a, b *cluster.Node) int {
-			return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(lo.Ternary(a.Object == nil, 1, 0), lo.Ternary(b.Object == nil, 1, 0)))
-		}},
-		shuttingDown: collections.SortedList[cluster.Node]{Compare: func(a, b *cluster.Node) int { return cmp.Compare(a.Machine.Name, b.Machine.Name) }},
+		sorted:        collections.SortedList[cluster.Node]{Compare: compareNodes},
+		shuttingDown:  collections.SortedList[cluster.Node]{Compare: compareMachineNames},
 	}
+}
+
+// compareNodes orders by name. A Node comes before an unregistered Machine that happens to have its name.
+func compareNodes(a, b *cluster.Node) int {
+	switch {
+	case a.Name != b.Name || (a.Object == nil) == (b.Object == nil):
+		return cmp.Compare(a.Name, b.Name)
+	case a.Object == nil:
+		return 1
+	default:
+		return -1
+	}
+}
+
+func compareMachineNames(a, b *cluster.Node) int { return cmp.Compare(a.Machine.Name, b.Machine.Name) }
+
+// unlessGone returns the object, or nil if it has been deleted.
+func unlessGone[T any](object *T, gone bool) *T {
+	if gone {
+		return nil
+	}
+	return object
 }
 
 func (t *nodeTable) edit(name string, edit func(*nodeEntry)) { t.editIn(t.byNodeName, name, edit) }
@@ -100,7 +120,8 @@ func (t *nodeTable) publish(entry *nodeEntry, node *cluster.Node, capacity catal
 	t.totals.count(node, 1, capacity)
 	t.sorted.Replace(entry.published, node)
 	entry.published, entry.capacity = node, capacity
-	if t.expecting.Delete(entry); node != nil && len(node.ExpectedPods) > 0 {
+	t.expecting.Delete(entry)
+	if node != nil && len(node.ExpectedPods) > 0 {
 		t.expecting.Insert(entry)
 	}
 }
@@ -109,7 +130,8 @@ func (s *Cache) applyNode(node *corev1.Node, gone bool) Change {
 	t := &s.nodes
 	var old *corev1.Node
 	t.edit(node.Name, func(entry *nodeEntry) {
-		old, entry.object = entry.object, lo.Ternary(gone, nil, node)
+		old = entry.object
+		entry.object = unlessGone(node, gone)
 		if gone {
 			s.observe(entry, time.Time{})
 		}
@@ -136,7 +158,10 @@ func (s *Cache) applyMachine(machine *v1alpha1.Machine, gone bool) Change {
 	t := &s.nodes
 	s.quotas.usage = nil
 	var old *v1alpha1.Machine
-	t.editIn(t.byMachineName, machine.Name, func(entry *nodeEntry) { old, entry.machine = entry.machine, lo.Ternary(gone, nil, machine) })
+	t.editIn(t.byMachineName, machine.Name, func(entry *nodeEntry) {
+		old = entry.machine
+		entry.machine = unlessGone(machine, gone)
+	})
 	if gone && old == nil {
 		return 0
 	}
@@ -173,13 +198,13 @@ func (t *nodeTable) pairOf(providerID string) (*corev1.Node, *v1alpha1.Machine) 
 }
 
 func (t *nodeTable) applyCSINode(csi *storagev1.CSINode, gone bool) Change {
-	t.edit(csi.Name, func(entry *nodeEntry) { entry.csi = lo.Ternary(gone, nil, csi) })
+	t.edit(csi.Name, func(entry *nodeEntry) { entry.csi = unlessGone(csi, gone) })
 	return Nodes
 }
 
 func (t *nodeTable) applyAttachment(attachment *storagev1.VolumeAttachment, gone bool) Change {
 	old := t.attachments.Apply(attachment, gone)
-	if gone == (old == nil) && (gone || reflect.DeepEqual(old.Spec, attachment.Spec)) {
+	if (gone && old == nil) || (!gone && old != nil && reflect.DeepEqual(old.Spec, attachment.Spec)) {
 		return 0
 	}
 	if old != nil {
@@ -191,7 +216,8 @@ func (t *nodeTable) applyAttachment(attachment *storagev1.VolumeAttachment, gone
 			id = inline.CSI.VolumeHandle
 		}
 		t.edit(attachment.Spec.NodeName, func(entry *nodeEntry) {
-			entry.attached = lo.Assign(entry.attached, map[string]cluster.Attachment{attachment.Name: {attachment.Spec.Attacher, id}})
+			attached := cluster.Attachment{Driver: attachment.Spec.Attacher, ID: id}
+			entry.attached = lo.Assign(entry.attached, map[string]cluster.Attachment{attachment.Name: attached})
 		})
 	}
 	return Nodes

@@ -22,7 +22,8 @@ func offeringKeyOf(node *cluster.Node) offeringKey {
 		return offeringKeyFromLabels(node.Labels)
 	}
 	spec, status := &node.Machine.Spec, &node.Machine.Status
-	planned, labelled := lo.FirstOrEmpty(spec.Candidates), offeringKeyFromLabels(lo.FromPtr(node.Object).Labels)
+	planned := lo.FirstOrEmpty(spec.Candidates)
+	labelled := offeringKeyFromLabels(lo.FromPtr(node.Object).Labels)
 	return offeringKey{
 		instanceType: cmp.Or(status.InstanceType, labelled.instanceType, planned.InstanceType),
 		zone:         cmp.Or(status.Zone, labelled.zone, lo.FirstOrEmpty(planned.Zones)),
@@ -31,7 +32,10 @@ func offeringKeyOf(node *cluster.Node) offeringKey {
 }
 
 func offeringKeyFromLabels(set labels.Set) offeringKey {
-	unstated := lo.Ternary(set[cluster.LabelEKSCapacityType] == "SPOT", v1alpha1.Spot, v1alpha1.OnDemand)
+	unstated := v1alpha1.OnDemand
+	if set[cluster.LabelEKSCapacityType] == "SPOT" {
+		unstated = v1alpha1.Spot
+	}
 	return offeringKey{
 		instanceType: cmp.Or(set[corev1.LabelInstanceTypeStable], set[corev1.LabelInstanceType]),
 		zone:         cmp.Or(set[corev1.LabelTopologyZone], set[corev1.LabelFailureDomainBetaZone]),

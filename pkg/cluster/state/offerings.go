@@ -59,7 +59,10 @@ func (s *Cache) buildOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string
 	}
 	b.set.Offerings = append([]cluster.Offering(nil), s.offerings...)
 	allowGrowth(b.set)
-	return b.set, lo.Ternary(len(b.set.Offerings) == 0, b.obstacle, "")
+	if len(b.set.Offerings) == 0 {
+		return b.set, b.obstacle
+	}
+	return b.set, ""
 }
 
 // The tests that follow the requirements on the type, in their order.
@@ -71,52 +74,64 @@ const (
 	stageOfferings
 )
 
-// stop records that a type failed at this stage. It always returns false.
-func (b *offeringBuilder) stop(stage int, why func() string) bool {
-	if reached := len(b.rules.types) + stage; reached > b.furthest {
-		b.furthest, b.obstacle = reached, why()
+// stop records that a type failed at this stage.
+func (b *offeringBuilder) stop(stage int, why string) {
+	if b.isFurthest(stage) {
+		b.furthest = len(b.rules.types) + stage
+		b.obstacle = why
 	}
-	return false
 }
 
-func saying(text string) func() string { return func() string { return text } }
+// isFurthest reports whether no type has reached this stage before.
+func (b *offeringBuilder) isFurthest(stage int) bool { return len(b.rules.types)+stage > b.furthest }
 
-func unmet(rule fmt.Stringer, first bool) func() string {
-	return func() string {
-		return fmt.Sprintf("no instance type meets its requirement %s%s", rule, lo.Ternary(first, "", " as well as the others"))
+// stopAtRule is stop for a requirement. It builds the message only when it is needed, since most types end here.
+func (b *offeringBuilder) stopAtRule(stage int, rule fmt.Stringer) {
+	if !b.isFurthest(stage) {
+		return
 	}
+	why := "no instance type meets its requirement " + rule.String()
+	if len(b.rules.types)+stage > 0 {
+		why += " as well as the others"
+	}
+	b.stop(stage, why)
 }
 
 func (b *offeringBuilder) admits(t *catalog.InstanceType) bool {
 	if count := countPassed(b.rules.types, t); count < len(b.rules.types) {
-		return count > b.furthest && b.stop(count-len(b.rules.types), unmet(b.rules.types[count], count == 0))
+		b.stopAtRule(count-len(b.rules.types), &b.rules.types[count])
+		return false
 	}
 	status := &b.source.provisioner.Status
 	_, hasImage := catalog.ImageFor(t, status.AMIs)
 	switch {
 	case !b.rules.optsIn(t):
-		return b.stop(stageOptIn, saying("only burstable, bare-metal and accelerator types meet its requirements, "+
-			"and they must be named by category, family or type"))
+		b.stop(stageOptIn, "only burstable, bare-metal and accelerator types meet its requirements, "+
+			"and they must be named by category, family or type")
 	case status.IPv6 && !t.Nitro():
-		return b.stop(stageIPv6, saying("no instance type that meets its requirements can run in an IPv6 cluster"))
+		b.stop(stageIPv6, "no instance type that meets its requirements can run in an IPv6 cluster")
 	case !hasImage && !b.anyImage, !t.Boots(b.source.provisioner.Spec.Provider.AMIFamily):
-		return b.stop(stageImage, saying("none of its images suits an instance type that meets its requirements"))
+		b.stop(stageImage, "none of its images suits an instance type that meets its requirements")
 	default:
 		return true
 	}
+	return false
 }
 
 func (b *offeringBuilder) addOfferings(t *catalog.InstanceType) {
-	b.stop(stageZones, saying("no instance type that meets its requirements is offered in the zones of its subnets"))
-	var sizing *cluster.TypeCapacity
+	b.stop(stageZones, "no instance type that meets its requirements is offered in the zones of its subnets")
+	var sized *cluster.TypeCapacity
 	add := func(offering cluster.Offering) {
-		if b.candidate = offering; !b.allows(&b.candidate) {
+		b.candidate = offering
+		if !b.allows(&b.candidate) {
 			return
 		}
-		if sizing == nil {
-			sizing = b.typeCapacity(t)
+		if sized == nil {
+			sized = b.typeCapacity(t)
 		}
-		if offering.TypeCapacity = sizing; b.price(&offering) {
+		offering.TypeCapacity = sized
+		priced := b.price(&offering)
+		if priced {
 			b.applyShortages(&offering)
 			b.state.offerings = append(b.state.offerings, offering)
 		}
@@ -152,8 +167,10 @@ func (b *offeringBuilder) borrowsSpotPrice(t *catalog.InstanceType) bool {
 
 func (b *offeringBuilder) allows(offering *cluster.Offering) bool {
 	count := countPassed(b.rules.offerings, offering)
-	return count == len(b.rules.offerings) ||
-		len(b.rules.types)+stageOfferings+count > b.furthest && b.stop(stageOfferings+count, unmet(b.rules.offerings[count], false))
+	if count < len(b.rules.offerings) {
+		b.stopAtRule(stageOfferings+count, &b.rules.offerings[count])
+	}
+	return count == len(b.rules.offerings)
 }
 
 // price fills in the offering's price and cost, and reports whether they are known.
@@ -167,27 +184,32 @@ func (b *offeringBuilder) price(offering *cluster.Offering) bool {
 		return b.set.NodeLabels(offering)
 	})
 	// An adjustment can supply a missing price, but a spot capacity pool without a price does not exist.
-	return list > 0 || offering.Price > 0 && offering.CapacityType != v1alpha1.Spot ||
-		b.stop(stageOfferings+len(b.rules.offerings), saying("no instance type that meets its requirements has a known price"))
+	if list > 0 || (offering.Price > 0 && offering.CapacityType != v1alpha1.Spot) {
+		return true
+	}
+	b.stop(stageOfferings+len(b.rules.offerings), "no instance type that meets its requirements has a known price")
+	return false
 }
 
 func (b *offeringBuilder) typeCapacity(t *catalog.InstanceType) *cluster.TypeCapacity {
-	setup, predictor := b.source.setup(), b.source.learned.Predictor
-	sizing := &cluster.TypeCapacity{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.Overhead(t)}
+	setup := b.source.setup()
+	predictor := b.source.learned.Predictor
+	sized := &cluster.TypeCapacity{Type: t, Labels: b.state.labelsOf(t), Disk: b.diskOf(t), Overhead: predictor.Overhead(t)}
 	if late := predictor.Labels(t); late != nil {
-		sizing.Labels = labels.Merge(late, sizing.Labels)
+		sized.Labels = labels.Merge(late, sized.Labels)
 	}
-	setup.DiskGiB = sizing.Disk.GiB
-	sizing.Capacity, sizing.Allocatable = b.source.counted(t, setup), predictor.Allocatable(t, setup)
-	sizing.VolumeLimits = predictor.VolumeLimits(t, setup)
+	setup.DiskGiB = sized.Disk.GiB
+	sized.Capacity = b.source.counted(t, setup)
+	sized.Allocatable = predictor.Allocatable(t, setup)
+	sized.VolumeLimits = predictor.VolumeLimits(t, setup)
 	if !b.rules.namesTypes() {
-		for _, device := range t.Accelerators().Max(sizing.Allocatable).Extended {
+		for _, device := range t.Accelerators().Max(sized.Allocatable).Extended {
 			if learning.IsOfAccelerator(string(device.Name), t) {
-				sizing.OnlyForResources = append(sizing.OnlyForResources, device.Name)
+				sized.OnlyForResources = append(sized.OnlyForResources, device.Name)
 			}
 		}
 	}
-	sizing.OnlyByName = b.rules.leavesUnnamed(t)
-	sizing.Oversized = t.VCPU > cluster.MaxVCPUs && len(sizing.OnlyForResources) == 0 && !b.rules.namesSize()
-	return sizing
+	sized.OnlyByName = b.rules.leavesUnnamed(t)
+	sized.Oversized = t.VCPU > cluster.MaxVCPUs && len(sized.OnlyForResources) == 0 && !b.rules.namesSize()
+	return sized
 }

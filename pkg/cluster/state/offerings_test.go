@@ -18,7 +18,7 @@ import (
 
 func provisioner() ProvisionerBuilder { return Provisioner("default") }
 
-func supplierOf(p ProvisionerBuilder) *cluster.NodeSource { return snap(online(p)).NodeSources[0] }
+func sourceOf(p ProvisionerBuilder) *cluster.NodeSource { return snap(online(p)).NodeSources[0] }
 
 func TestTypesThatNeedNaming(t *testing.T) {
 	probes := []string{"m5.large", "m6g.large", "t3.large", "m1.small", "a1.large", "m5.metal", "g5.xlarge", "f1.2xlarge"}
@@ -34,7 +34,7 @@ func TestTypesThatNeedNaming(t *testing.T) {
 		"by an old spelling": {provisioner().Require("beta.kubernetes.io/arch", v1alpha1.OpIn, "arm64"), "m6g.large"},
 		"by a label":         {provisioner().Label(corev1.LabelArchStable, "arm64"), "m6g.large"},
 	} {
-		offerings := supplierOf(test.ProvisionerBuilder).Offerings
+		offerings := sourceOf(test.ProvisionerBuilder).Offerings
 		got := lo.FilterMap(probes, func(name string, _ int) (string, bool) {
 			offering, found := lo.Find(offerings, func(o cluster.Offering) bool { return o.Type.Name == name && !o.OnlyByName })
 			return name + strings.TrimSuffix(fmt.Sprint(lo.FromPtr(offering.TypeCapacity).OnlyForResources), "[]"), found
@@ -45,7 +45,7 @@ func TestTypesThatNeedNaming(t *testing.T) {
 	}
 }
 
-func sold(source *cluster.NodeSource) []string {
+func offered(source *cluster.NodeSource) []string {
 	return lo.Map(source.Offerings, func(o cluster.Offering, _ int) string {
 		return strings.TrimSpace(fmt.Sprintf("%s %s %.4f %.4f %s", o.Zone[len(o.Zone)-1:], o.CapacityType, o.Price, o.Cost, o.Unavailable))
 	})
@@ -64,19 +64,19 @@ func TestPrices(t *testing.T) {
 	state.SetCatalog(&catalog.Catalog{Types: []*catalog.InstanceType{&priced}})
 
 	s := snap(state)
-	same(t, sold(s.NodeSources[0]), []string{"a on-demand 0.0720 0.0842", "a spot 0.0300 0.0422", "a reserved 0.0720 0.0123", "b on-demand 0.0500 0.0622"})
+	same(t, offered(s.NodeSources[0]), []string{"a on-demand 0.0720 0.0842", "a spot 0.0300 0.0422", "a reserved 0.0720 0.0123", "b on-demand 0.0500 0.0622"})
 	same(t, s.Nodes[0].Cost, s.NodeSources[0].Offerings[2].Cost)
 	same(t, s.ReservationSlots, map[string]int{"cr-1": 2})
 }
 
-func TestSpotWithNoPriceIsSoldOnlyOffline(t *testing.T) {
+func TestSpotWithNoPriceIsOfferedOnlyOffline(t *testing.T) {
 	p := provisioner().Types("m5.large").Zones(ZoneA).Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot")
-	same(t, sold(Snapshot(p).NodeSources[0]), []string{"a spot 0.0960 0.0982"})
-	same(t, sold(supplierOf(p)), []string{})
+	same(t, offered(Snapshot(p).NodeSources[0]), []string{"a spot 0.0960 0.0982"})
+	same(t, offered(sourceOf(p)), []string{})
 }
 
-func TestCustomLabelsAreChoices(t *testing.T) {
-	source := supplierOf(provisioner().Label("team", "a").Require("team", v1alpha1.OpExists).
+func TestCustomLabelsListTheirAllowedValues(t *testing.T) {
+	source := sourceOf(provisioner().Label("team", "a").Require("team", v1alpha1.OpExists).
 		Require("rack", v1alpha1.OpIn, "1", "2", "3").Require("rack", v1alpha1.OpGt, "1").Require("job", v1alpha1.OpExists))
 	same(t, lo.Map(source.CustomLabels, func(c cluster.CustomLabel, _ int) string { return fmt.Sprint(c.Key, c.Values) }), []string{"job[]", "rack[2 3]"})
 	set := source.NodeLabels(&source.Offerings[0])
@@ -99,7 +99,7 @@ func TestNotReadySaysWhy(t *testing.T) {
 			p.Status.Backoff = &v1alpha1.Backoff{Until: metav1.NewTime(Now.Add(time.Second))}
 		}),
 	} {
-		if got := supplierOf(p).NotReady; !strings.Contains(got, want) {
+		if got := sourceOf(p).NotReady; !strings.Contains(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
@@ -109,7 +109,7 @@ func TestShortagesReachAsFarAsTheirScopeAndExpire(t *testing.T) {
 	p := provisioner().Types("m5.large")
 	p.Status.Subnets = append(p.Status.Subnets, v1alpha1.Subnet{ID: "spare", Zone: ZoneA})
 	state := online(p)
-	menu := snap(state).NodeSources[0].OfferingSet
+	offerings := snap(state).NodeSources[0].OfferingSet
 	short := func(scope cluster.Scope, minutes time.Duration) {
 		state.AddShortage(cluster.Shortage{Scope: scope, Reason: "X", Until: Now.Add(minutes * time.Minute)})
 	}
@@ -121,8 +121,8 @@ func TestShortagesReachAsFarAsTheirScopeAndExpire(t *testing.T) {
 	short(cluster.Scope{CapacityType: v1alpha1.Spot}, 3)
 	short(cluster.Scope{InstanceType: "p5.48xlarge"}, 3)
 	short(cluster.Scope{Provisioner: "other"}, 3)
-	if snap(state).NodeSources[0].OfferingSet != menu {
-		t.Error("shortages that cover none of its offerings replaced the Menu")
+	if snap(state).NodeSources[0].OfferingSet != offerings {
+		t.Error("shortages that cover none of its offerings replaced the OfferingSet")
 	}
 	short(cluster.Scope{Subnet: "spare"}, 1)
 	short(cluster.Scope{InstanceType: "m5.large", Zone: ZoneC}, 2)

@@ -2,7 +2,6 @@ package state
 
 import (
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/internal/prefix"
 )
 
 // keptAnnotations are the prefixes of the pod annotations that affect disruption.
@@ -77,7 +77,7 @@ func ownerOf(pod *corev1.Pod) cluster.Owner {
 func annotationsOf(pod *corev1.Pod) map[string]string {
 	var kept map[string]string
 	for key, value := range pod.Annotations {
-		if slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+		if prefix.HasAny(key, keptAnnotations) {
 			if kept == nil {
 				kept = map[string]string{}
 			}

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -124,7 +123,10 @@ func occupiesOrNeedsNode(pod *corev1.Pod) bool {
 	if phase := pod.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed {
 		return false
 	}
-	return pod.Spec.NodeName != "" || pod.DeletionTimestamp == nil && (!cluster.IsDaemon(ownerOf(pod), pod.Annotations) || targetNodeOf(pod) != "")
+	if pod.Spec.NodeName != "" {
+		return true
+	}
+	return pod.DeletionTimestamp == nil && (!cluster.IsDaemon(ownerOf(pod), pod.Annotations) || targetNodeOf(pod) != "")
 }
 
 func (s *Cache) shapeOf(pod *corev1.Pod, owner cluster.Owner) *internedShape {
@@ -141,10 +143,15 @@ func (s *Cache) setPod(entry *podEntry, pod *cluster.Pod, shape *internedShape, 
 	if entry.shape != nil {
 		s.shapes.release(entry.shape)
 	}
-	held, next := entry.heldMounts(), lo.Ternary(pod.NodeName == "", nil, mounts)
+	held := entry.heldMounts()
+	var next []storage.Mount
+	if pod.NodeName != "" {
+		next = mounts
+	}
 	s.storage.Remount(entry, entry.mounts, mounts)
 	entry.mounts = mounts
-	entry.shape, pod.Shape, pod.Volumes = shape, shape.Shape, s.storage.Resolve(pod, mounts)
+	entry.shape, pod.Shape = shape, shape.Shape
+	pod.Volumes = s.storage.Resolve(pod, mounts)
 	s.followOwner(entry, entry.pod, pod)
 	s.setSuccessor(entry, pod)
 	change := s.publishPod(entry, pod)
@@ -213,7 +220,11 @@ func (s *Cache) publishPod(entry *podEntry, next *cluster.Pod) Change {
 // relist edits the list that the pod belongs in: a pending list, or its node's.
 func (s *Cache) relist(pod, remove, add *cluster.Pod, moved bool) Change {
 	if pod.NodeName == "" {
-		lo.Ternary(pod.TargetNode == "", &s.pods.pending, &s.pods.pendingDaemons).Replace(remove, add)
+		list := &s.pods.pending
+		if pod.TargetNode != "" {
+			list = &s.pods.pendingDaemons
+		}
+		list.Replace(remove, add)
 		s.pods.pendingByReplicaSet = nil
 		return PendingPods
 	}

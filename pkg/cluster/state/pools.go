@@ -28,7 +28,10 @@ func (s *Cache) applyPool(pool v1alpha1.Pool, gone bool) Change {
 		return change
 	}
 	s.sources[name].pool = pool
-	return change | lo.Ternary(reflect.DeepEqual(old, pool), 0, NodeSources)
+	if !reflect.DeepEqual(old, pool) {
+		change |= NodeSources
+	}
+	return change
 }
 
 func provisionerForPool(pool v1alpha1.Pool) *v1alpha1.Provisioner {
@@ -73,17 +76,18 @@ func (s *Cache) poolOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string)
 	types := lo.Compact(lo.Map(names, func(name string, _ int) *catalog.InstanceType { return s.catalog.Type(name) }))
 	src.sharedKubelet = poolKubelet(src, types)
 	shared, provisioner := *src, *src.provisioner
-	provisioner.Spec.Kubelet, shared.provisioner = src.sharedKubelet, &provisioner
-	menu, whyEmpty := s.buildOfferingSet(&shared)
-	delete(menu.Labels, v1alpha1.LabelProvisioner)
+	provisioner.Spec.Kubelet = src.sharedKubelet
+	shared.provisioner = &provisioner
+	set, whyEmpty := s.buildOfferingSet(&shared)
+	delete(set.Labels, v1alpha1.LabelProvisioner)
 	switch {
-	case len(menu.Offerings) == 0:
+	case len(set.Offerings) == 0:
 	case len(types) < len(names):
-		menu.Offerings, whyEmpty = nil, "one of its instance types is not in the catalog"
+		set.Offerings, whyEmpty = nil, "one of its instance types is not in the catalog"
 	default:
-		menu.Offerings = []cluster.Offering{commonOffering(menu.Offerings)}
+		set.Offerings = []cluster.Offering{commonOffering(set.Offerings)}
 	}
-	return menu, whyEmpty
+	return set, whyEmpty
 }
 
 func poolKubelet(src *sourceEntry, types []*catalog.InstanceType) v1alpha1.Kubelet {
@@ -94,7 +98,8 @@ func poolKubelet(src *sourceEntry, types []*catalog.InstanceType) v1alpha1.Kubel
 		for _, t := range types {
 			reserved = reserved.Max(catalog.ResourcesOf(catalog.KubeReserved(t, catalog.Setup{})))
 		}
-		kubelet.MaxPods, kubelet.KubeReserved = new(min(*kubelet.MaxPods, eksPodCeiling)), reserved.List()
+		kubelet.MaxPods = new(min(*kubelet.MaxPods, eksPodCeiling))
+		kubelet.KubeReserved = reserved.List()
 	}
 	return kubelet
 }
@@ -105,15 +110,18 @@ func commonOffering(all []cluster.Offering) cluster.Offering {
 	common := slices.MinFunc(all, func(a, b cluster.Offering) int {
 		return cmp.Or(cmp.Compare(a.Type.VCPU, b.Type.VCPU), cmp.Compare(a.Type.MemoryMiB, b.Type.MemoryMiB))
 	})
-	sizing := *common.TypeCapacity
-	sizing.Labels, sizing.VolumeLimits, common.TypeCapacity = maps.Clone(sizing.Labels), maps.Clone(sizing.VolumeLimits), &sizing
+	sized := *common.TypeCapacity
+	sized.Labels = maps.Clone(sized.Labels)
+	sized.VolumeLimits = maps.Clone(sized.VolumeLimits)
+	common.TypeCapacity = &sized
 	for _, other := range all {
-		maps.DeleteFunc(sizing.Labels, func(key, value string) bool { return other.Labels[key] != value })
-		for driver, limit := range sizing.VolumeLimits {
-			sizing.VolumeLimits[driver] = min(limit, cmp.Or(other.VolumeLimits[driver], limit))
+		maps.DeleteFunc(sized.Labels, func(key, value string) bool { return other.Labels[key] != value })
+		for driver, limit := range sized.VolumeLimits {
+			sized.VolumeLimits[driver] = min(limit, cmp.Or(other.VolumeLimits[driver], limit))
 		}
-		sizing.Capacity, sizing.Allocatable = sizing.Capacity.Max(other.Capacity), least(sizing.Allocatable, other.Allocatable)
-		sizing.Overhead = sizing.Overhead.Max(other.Overhead)
+		sized.Capacity = sized.Capacity.Max(other.Capacity)
+		sized.Allocatable = least(sized.Allocatable, other.Allocatable)
+		sized.Overhead = sized.Overhead.Max(other.Overhead)
 		common.Price, common.Cost = max(common.Price, other.Price), max(common.Cost, other.Cost)
 		if other.Zone != common.Zone {
 			common.Zone, common.ZoneID = "", ""

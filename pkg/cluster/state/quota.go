@@ -63,10 +63,12 @@ func (s *Cache) AddQuotaRefusals(refusals []cluster.QuotaRefusal, now time.Time,
 			if t == nil {
 				continue
 			}
-			name := cluster.QuotaName{refusal.CapacityType, t.QuotaClass()}
-			record, usage := s.quotas.currentRound(name, now, ttl), s.quotaUsage()[name]
+			name := cluster.QuotaName{CapacityType: refusal.CapacityType, Class: t.QuotaClass()}
+			record := s.quotas.currentRound(name, now, ttl)
+			usage := s.quotaUsage()[name]
 			record.bounds = append(record.bounds, &quotaBound{launched: usage.launched, refused: t.VCPU, open: slices.Clone(usage.open)})
-			record.size, record.reason = cmp.Or(refusal.Size, record.size), refusal.Reason
+			record.size = cmp.Or(refusal.Size, record.size)
+			record.reason = refusal.Reason
 			change = NodeSources
 		}
 		return change
@@ -177,10 +179,11 @@ func (s *Cache) vCPUsOf(machine *v1alpha1.Machine) map[cluster.QuotaName]int {
 	if launched := machine.Status.InstanceType; launched != "" {
 		candidates = []v1alpha1.Candidate{{InstanceType: launched}}
 	}
+	capacityType := cmp.Or(machine.Status.CapacityType, machine.Spec.CapacityType)
 	vCPUs := map[cluster.QuotaName]int{}
 	for _, candidate := range candidates {
 		if t := s.catalog.Type(candidate.InstanceType); t != nil {
-			name := cluster.QuotaName{cmp.Or(machine.Status.CapacityType, machine.Spec.CapacityType), t.QuotaClass()}
+			name := cluster.QuotaName{CapacityType: capacityType, Class: t.QuotaClass()}
 			vCPUs[name] = max(vCPUs[name], t.VCPU)
 		}
 	}

@@ -64,7 +64,9 @@ func (s *Cache) refresh(now time.Time) {
 	if len(s.nodes.dirty) > 0 {
 		s.nodes.dirty = sets.Set[*nodeEntry]{} // A map that was once large is slow to range over.
 	}
-	s.stale, s.shapes.changed, s.hasSnapshot = 0, false, true
+	s.stale = 0
+	s.shapes.changed = false
+	s.hasSnapshot = true
 }
 
 // invalidateNodes adds to the dirty set the nodes that a change elsewhere affects.

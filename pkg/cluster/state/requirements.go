@@ -61,6 +61,12 @@ func requireValue(key, value string) v1alpha1.Requirement {
 	return v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}
 }
 
+// defaultRequirements apply to the keys that a Provisioner has no requirement on.
+var defaultRequirements = []v1alpha1.Requirement{
+	requireValue(corev1.LabelArchStable, "amd64"),
+	requireValue(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand)),
+}
+
 func rulesOf(provisioner *v1alpha1.Provisioner, region string) rules {
 	r := rules{labels: labels.Merge(provisioner.Spec.Labels, labels.Set{v1alpha1.LabelProvisioner: provisioner.Name})}
 	requirements := slices.Clone(provisioner.Spec.Requirements)
@@ -78,11 +84,12 @@ func rulesOf(provisioner *v1alpha1.Provisioner, region string) rules {
 		if requirement.MinValues > 0 {
 			r.minValues = append(r.minValues, requirement)
 		}
-		if !r.add(requirement, region, false) {
+		known := r.add(requirement, region, false)
+		if !known {
 			custom[requirement.Key] = append(custom[requirement.Key], requirement)
 		}
 	}
-	for _, safe := range []v1alpha1.Requirement{requireValue(corev1.LabelArchStable, "amd64"), requireValue(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand))} {
+	for _, safe := range defaultRequirements {
 		if !stated[safe.Key] {
 			r.add(safe, region, true)
 		}

@@ -59,7 +59,7 @@ func (t *shapeTable) acquire(namespace string, labels map[string]string, needs *
 		}
 		t.shapes[shape.key], t.changed = shape, true
 		t.byID[shape.ID] = append(t.byID[shape.ID], shape)
-		t.namespacesChanged = collections.AddCount(t.namespaces, namespace, 1) || t.namespacesChanged
+		t.countNamespace(namespace, 1)
 	}
 	shape.users++
 	return shape
@@ -76,7 +76,8 @@ func (t *shapeTable) acquireNeeds(key string, needs *cluster.Needs) *internedNee
 }
 
 func (t *shapeTable) release(shape *internedShape) {
-	if shape.users--; shape.users > 0 {
+	shape.users--
+	if shape.users > 0 {
 		return
 	}
 	t.changed = true
@@ -85,10 +86,16 @@ func (t *shapeTable) release(shape *internedShape) {
 	if len(t.byID[shape.ID]) == 0 {
 		delete(t.byID, shape.ID)
 	}
-	if shape.needs.users--; shape.needs.users == 0 {
+	shape.needs.users--
+	if shape.needs.users == 0 {
 		delete(t.needs, shape.needs.key)
 	}
-	t.namespacesChanged = collections.AddCount(t.namespaces, shape.Namespace, -1) || t.namespacesChanged
+	t.countNamespace(shape.Namespace, -1)
+}
+
+func (t *shapeTable) countNamespace(namespace string, change int) {
+	firstOrLast := collections.AddCount(t.namespaces, namespace, change)
+	t.namespacesChanged = t.namespacesChanged || firstOrLast
 }
 
 // withID returns the shape with this ID, or nil. It prefers the one without zone and region labels, which pending pods

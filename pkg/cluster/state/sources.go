@@ -47,19 +47,19 @@ var defaultSource = newSource(&v1alpha1.Provisioner{})
 
 func (s *Cache) sourceOf(name string) *sourceEntry { return cmp.Or(s.sources[name], defaultSource) }
 
-func (f *sourceEntry) setup() catalog.Setup { return learning.SetupOf(f.provisioner) }
+func (src *sourceEntry) setup() catalog.Setup { return learning.SetupOf(src.provisioner) }
 
 // counted returns what a type counts for against limits. It ignores what nodes show, so that learning never pushes a
 // source over a limit.
-func (f *sourceEntry) counted(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
-	setup.Extra = learning.Declared(f.provisioner, t)
+func (src *sourceEntry) counted(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
+	setup.Extra = learning.Declared(src.provisioner, t)
 	counted, _ := catalog.Size(t, setup)
 	counted.Memory = t.MemoryMiB << 20
 	return counted
 }
 
-func (f *sourceEntry) zoneID(zone string) string {
-	subnet, _ := lo.Find(f.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) bool { return subnet.Zone == zone })
+func (src *sourceEntry) zoneID(zone string) string {
+	subnet, _ := lo.Find(src.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) bool { return subnet.Zone == zone })
 	return subnet.ZoneID
 }
 
@@ -79,7 +79,10 @@ func (s *Cache) applyProvisioner(next *v1alpha1.Provisioner, gone bool) Change {
 		if !reflect.DeepEqual(old.Status.Learned, next.Status.Learned) {
 			s.stale |= staleProfiles
 		}
-		return lo.Ternary(reflect.DeepEqual(withoutTotals(old), withoutTotals(next)), 0, NodeSources)
+		if reflect.DeepEqual(withoutTotals(old), withoutTotals(next)) {
+			return 0
+		}
+		return NodeSources
 	}
 	s.stale |= staleAllNodes
 	return NodeSources
@@ -102,10 +105,14 @@ func (s *Cache) refreshOfferingSets() {
 		if !src.offeringsStale && s.stale&staleOfferings == 0 {
 			continue
 		}
-		var menu *cluster.OfferingSet
-		build := lo.Ternary(src.pool == nil, s.buildOfferingSet, s.poolOfferingSet)
-		if menu, src.whyEmpty = build(src); !reflect.DeepEqual(menu, src.offerings) {
-			src.offerings = menu
+		build := s.buildOfferingSet
+		if src.pool != nil {
+			build = s.poolOfferingSet
+		}
+		set, whyEmpty := build(src)
+		src.whyEmpty = whyEmpty
+		if !reflect.DeepEqual(set, src.offerings) {
+			src.offerings = set
 		}
 		src.offeringsStale = false
 	}
@@ -156,7 +163,8 @@ func (s *Cache) whyNotReady(src *sourceEntry, now time.Time) string {
 	var object metav1.Object = src.provisioner
 	conditions, needed := src.provisioner.Status.Conditions, []string{v1alpha1.ConditionReady}
 	if src.pool != nil {
-		object, conditions = src.pool, src.pool.PoolStatus().Conditions
+		object = src.pool
+		conditions = src.pool.PoolStatus().Conditions
 		needed = []string{v1alpha1.ConditionGroupReady, v1alpha1.ConditionMachinesKept}
 	}
 	switch {

@@ -50,7 +50,10 @@ func (s *Cache) predictNode(node *cluster.Node, src *sourceEntry) {
 	addLateLabels(node, predictor.Labels(t))
 
 	setup := src.setup()
-	setup.Kubelet = lo.Ternary(src.pool == nil, spec.Kubelet, src.sharedKubelet)
+	setup.Kubelet = spec.Kubelet
+	if src.pool != nil {
+		setup.Kubelet = src.sharedKubelet
+	}
 	setup.DiskGiB = spec.DiskSize
 	expected := predictor.Allocatable(t, setup)
 	if node.Allocatable.MilliCPU > 0 {

@@ -28,7 +28,7 @@ func withSidecar(pod *corev1.Pod) {
 	pod.Spec.Containers = append(pod.Spec.Containers, sidecar)
 }
 
-func TestASuccessorIsThePodWithItsTemplatesSayRestored(t *testing.T) {
+func TestASuccessorIsThePodResetToItsTemplate(t *testing.T) {
 	set := search("2").ReplicaSet(2)
 	limits := &corev1.LimitRange{Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{
 		{Type: corev1.LimitTypeContainer, DefaultRequest: Resources("cpu", "750m")},
@@ -78,7 +78,7 @@ func TestASuccessorIsThePodWithItsTemplatesSayRestored(t *testing.T) {
 	}
 }
 
-func TestAPodThatWasSeenPendingIsSucceededByItsLike(t *testing.T) {
+func TestAPodThatWasSeenPendingHasASuccessorOfThatShape(t *testing.T) {
 	admitted := func(cpu string) PodBuilder {
 		return search(cpu).OwnedBy("Ensemble", "search").Label("mesh", "on").With(withSidecar).With(func(pod *corev1.Pod) { pod.UID = "1" })
 	}
@@ -91,7 +91,7 @@ func TestAPodThatWasSeenPendingIsSucceededByItsLike(t *testing.T) {
 	}
 }
 
-func TestAReplacementsRoomGoesToSuccessorsAsTheyTurnOut(t *testing.T) {
+func TestAReplacementKeepsRoomForTheActualSuccessors(t *testing.T) {
 	replacement := Machine("new", "m5.xlarge", ZoneA).Held().With(func(m *v1alpha1.Machine) {
 		m.Spec.Replaces = []string{"old"}
 		m.Spec.Shapes = []v1alpha1.ShapeCount{
@@ -100,13 +100,13 @@ func TestAReplacementsRoomGoesToSuccessorsAsTheyTurnOut(t *testing.T) {
 		}
 	})
 	cache := online(replacement, Pod("stranger"), Pod("db-1").OwnedBy("StatefulSet", "db"))
-	awaited := func() map[string]int {
+	expected := func() map[string]int {
 		return lo.SliceToMap(snap(cache).Nodes[0].ExpectedPods, func(a cluster.ExpectedPods) (string, int) { return a.ShapeID, a.Count })
 	}
-	same(t, awaited(), map[string]int{"labelled": 2, "primary": 1})
+	same(t, expected(), map[string]int{"labelled": 2, "primary": 1})
 	database := Pod("db-0").OwnedBy("StatefulSet", "db")
 	Update(cache, search("1"), database)
-	same(t, awaited(), map[string]int{"labelled": 1, shapeOf(search("1")).ID: 1, shapeOf(database).ID: 1})
+	same(t, expected(), map[string]int{"labelled": 1, shapeOf(search("1")).ID: 1, shapeOf(database).ID: 1})
 	Update(cache, search("1").Label("role", "leader").On("new"), database.On("new"))
-	same(t, awaited(), map[string]int{"labelled": 1})
+	same(t, expected(), map[string]int{"labelled": 1})
 }

@@ -78,7 +78,10 @@ func (s *Cache) applyTemplate(object metav1.Object, gone bool) Change {
 // ownersOf returns the controllers whose template may describe a running pod, the nearest first. Files often have a
 // Deployment without its ReplicaSets.
 func (s *Cache) ownersOf(pod *cluster.Pod) (owners [2]cluster.WorkloadKey) {
-	if pod == nil || pod.NodeName == "" || pod.Assumed || (pod.Owner.Kind != cluster.KindReplicaSet && pod.Owner.Kind != cluster.KindStatefulSet) {
+	if pod == nil || pod.NodeName == "" || pod.Assumed {
+		return owners
+	}
+	if pod.Owner.Kind != cluster.KindReplicaSet && pod.Owner.Kind != cluster.KindStatefulSet {
 		return owners
 	}
 	owners[0] = cluster.WorkloadKey{Namespace: pod.Namespace, Kind: pod.Owner.Kind, Name: pod.Owner.Name}

@@ -19,7 +19,7 @@ func (t *totals) count(node *cluster.Node, nodes int, capacity catalog.Resources
 		return
 	}
 	plus := func(used cluster.Usage) cluster.Usage {
-		return cluster.Usage{used.Nodes + int64(nodes), used.Capacity.Add(capacity)}
+		return cluster.Usage{Nodes: used.Nodes + int64(nodes), Capacity: used.Capacity.Add(capacity)}
 	}
 	t.all, t.bySource[node.Source] = plus(t.all), plus(t.bySource[node.Source])
 	if t.bySource[node.Source].Nodes == 0 {

@@ -60,7 +60,8 @@ func (v *versions) advance(object metav1.Object) bool {
 
 // recordDeletion adds a tombstone, and reports whether the deleted object is the stored one.
 func (v *versions) recordDeletion(object metav1.Object) bool {
-	key, uid := objectKey{reflect.TypeOf(object), collections.NameOf(object)}, object.GetUID()
+	key := objectKey{reflect.TypeOf(object), collections.NameOf(object)}
+	uid := object.GetUID()
 	if uid != "" {
 		v.dead(object).add(uid)
 		if held := v.held[key].uid; held != "" && held != uid {

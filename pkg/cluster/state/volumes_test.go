@@ -71,7 +71,7 @@ func TestVolumes(t *testing.T) {
 		"no CSI driver":    {items{pod, Claim("data", "other"), foreign}, false, "[] unbound=true"},
 		"a CSIDriver":      {items{pod, Claim("data", "other"), foreign, driver}, false, "[{disks.example.com default/data}] unbound=true"},
 		"on a CSINode":     {items{pod, Claim("data", "other"), foreign, registered}, false, "[{disks.example.com default/data}] unbound=true"},
-		"pre-made":         {items{pod, Claim("data", "static"), StaticClass("static"), AvailableVolume("v", "static", ZoneA)}, false, "[{ebs.csi.aws.com default/data}] unbound=true"},
+		"static":           {items{pod, Claim("data", "static"), StaticClass("static"), AvailableVolume("v", "static", ZoneA)}, false, "[{ebs.csi.aws.com default/data}] unbound=true"},
 		"half bound":       {items{pod, naming, zonal}, false, "is waiting for its volume"},
 		"another's volume": {items{pod, naming, held}, true, "belongs to the claim default/another"},
 		"another's claim":  {items{ephemeral, standard, Claim("db-scratch", "standard")}, false, "needs that name"},

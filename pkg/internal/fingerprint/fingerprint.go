@@ -1,4 +1,5 @@
-// Package fingerprint records the settings that a node is built from and that cannot be read back from it. It is pure.
+// Package fingerprint hashes the settings that a node is built from and that cannot be read back from the node.
+// A Machine stores the result of Of. Drift compares it with Changed, and learning groups nodes by its Sizing part.
 package fingerprint
 
 import (
@@ -14,11 +15,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// format starts every fingerprint. One that starts otherwise is from a later release, and is trusted.
+// format starts every fingerprint. One with another format is from a later release, and never counts as changed.
 const format = "v1"
 
-// Of has one short hash for each setting that is not at its default. So a field that a later release adds or defaults
-// changes no stored fingerprint, and a difference names its field.
+// Of returns a fingerprint: one short hash for each setting that is not at its default. So a field that a later release
+// adds changes no stored fingerprint, and a difference can be traced to its field.
 func Of(spec v1alpha1.ProvisionerSpec) string {
 	parts := []string{format}
 	for _, setting := range buildSettings(spec) {
@@ -47,13 +48,13 @@ func Changed(stored, current string) []string {
 	return changed
 }
 
-// sizingPaths are the prefixes of the settings that bear on a node's room, or on what is put on it.
+// sizingPaths are the prefixes of the settings that affect a node's allocatable, or which pods run on it.
 var sizingPaths = []string{
 	"labels", "taints", "kubelet.maxPods", "kubelet.podsPerCore", "kubelet.kubeReserved", "kubelet.systemReserved", "kubelet.evictionHard",
 	"provider.amiFamily", "provider.userData", "provider.blockDeviceMappings", "provider.instanceStorePolicy", "provider.network.",
 }
 
-// Sizing returns the part of a fingerprint on which nodes must agree to look alike to a pod.
+// Sizing returns the part of a fingerprint that must be equal for two nodes to look the same to a pod.
 func Sizing(fingerprint string) string {
 	var kept []string
 	for part := range strings.FieldsSeq(fingerprint) {

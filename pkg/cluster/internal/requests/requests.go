@@ -18,7 +18,8 @@ const MaxKinds = 32
 // Of adds up a pod's requests as kube-scheduler does. If the pod has more than MaxKinds kinds of resource, only those
 // that an instance type can have are counted.
 func Of(pod *corev1.Pod) (total catalog.Resources, tooManyKinds bool) {
-	spec, resizing := &pod.Spec, IsResizing(pod)
+	spec := &pod.Spec
+	resizing := IsResizing(pod)
 	if len(spec.Containers) == 1 && len(spec.InitContainers)+len(spec.Overhead) == 0 && spec.Resources == nil && !resizing {
 		// This is the common case, and the Kubernetes helper is several times slower.
 		if requests := Stated(spec.Containers[0].Resources); len(requests) <= MaxKinds {
@@ -28,7 +29,8 @@ func Of(pod *corev1.Pod) (total catalog.Resources, tooManyKinds bool) {
 		}
 	}
 	stated := defaulted(pod)
-	if tooManyKinds = countKinds(stated) > MaxKinds; tooManyKinds {
+	tooManyKinds = countKinds(stated) > MaxKinds
+	if tooManyKinds {
 		eachRequest(stated, func(list *corev1.ResourceList) { *list = lo.PickByKeys(*list, instanceResources) })
 	}
 	derivePodLevel(stated, spec.Resources)
@@ -54,7 +56,8 @@ func eachRequest(pod *corev1.Pod, visit func(*corev1.ResourceList)) {
 			visit(&containers[i].Resources.Requests)
 		}
 	}
-	if visit(&pod.Spec.Overhead); pod.Spec.Resources != nil {
+	visit(&pod.Spec.Overhead)
+	if pod.Spec.Resources != nil {
 		visit(&pod.Spec.Resources.Requests)
 	}
 }

@@ -36,7 +36,8 @@ func CompareNames[T metav1.Object](a, b T) int {
 // AddCount adds to a key's count, and reports whether that created or removed the key.
 func AddCount[K comparable](counts map[K]int, key K, change int) bool {
 	before := counts[key]
-	if counts[key] += change; counts[key] == 0 {
+	counts[key] += change
+	if counts[key] == 0 {
 		delete(counts, key)
 	}
 	return before == 0 || before+change == 0
@@ -55,7 +56,8 @@ func (i Index[K, V]) Add(key K, value V) {
 
 // Remove takes a value out of a key's set.
 func (i Index[K, V]) Remove(key K, value V) {
-	if delete(i[key], value); len(i[key]) == 0 {
+	delete(i[key], value)
+	if len(i[key]) == 0 {
 		delete(i, key)
 	}
 }
@@ -82,7 +84,8 @@ func (l *SortedList[T]) Replace(old, next *T) {
 	if l.removed == nil {
 		l.removed = sets.Set[*T]{}
 	}
-	if l.removed.Insert(old); len(l.removed) > maxBacklog+l.Len() {
+	l.removed.Insert(old)
+	if len(l.removed) > maxBacklog+l.Len() {
 		l.List()
 	}
 }
@@ -96,7 +99,8 @@ func (l *SortedList[T]) List() []*T {
 		return l.items
 	}
 	slices.SortFunc(l.added, l.Compare)
-	merged, rest := make([]*T, 0, l.Len()), l.items
+	merged := make([]*T, 0, l.Len())
+	rest := l.items
 	keep := func(items ...*T) {
 		for _, item := range items {
 			if !l.removed.Has(item) {

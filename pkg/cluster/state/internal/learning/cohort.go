@@ -77,20 +77,20 @@ func (l *Learner) count(o Observation, change int) {
 }
 
 // outnumbers reports whether the cohort has more nodes than another. Ties are broken deterministically.
-func (t *cohort) outnumbers(other *cohort) bool {
-	return cmp.Or(t.nodes-other.nodes, cmp.Compare(t.image, other.image), cmp.Compare(t.fingerprint, other.fingerprint)) > 0
+func (c *cohort) outnumbers(other *cohort) bool {
+	return cmp.Or(c.nodes-other.nodes, cmp.Compare(c.image, other.image), cmp.Compare(c.fingerprint, other.fingerprint)) > 0
 }
 
 // tallyOf returns an empty tally for a fact that no node lists.
-func (t *cohort) tallyOf(f fact) tally {
-	if p := t.tallies[f]; p != nil {
+func (c *cohort) tallyOf(f fact) tally {
+	if p := c.tallies[f]; p != nil {
 		return *p
 	}
 	return tally{}
 }
 
 // lacking counts the settled nodes that do not have a fact.
-func (t *cohort) lacking(f fact) int { return t.settled - t.tallyOf(f).settled }
+func (c *cohort) lacking(f fact) int { return c.settled - c.tallyOf(f).settled }
 
 // typical returns the value that represents the cohort, and how many nodes support it. The tally must not be empty.
 func (p tally) typical(kind factKind) (value factValue, support int) {

@@ -70,8 +70,8 @@ func sizeOn(vCPUs int, samples []daemonSample, template podSize) podSize {
 		return samples[0].size
 	}
 	seen := samples[0]
-	scale := func(stated, shown int64) int64 {
-		return stated + int64(float64(max(shown-stated, 0))*float64(vCPUs)/float64(seen.vCPUs))
+	scale := func(stated, observed int64) int64 {
+		return stated + int64(float64(max(observed-stated, 0))*float64(vCPUs)/float64(seen.vCPUs))
 	}
 	return podSize{
 		scale(template.milliCPU, seen.size.milliCPU), scale(template.memory, seen.size.memory), scale(template.storage, seen.size.storage),

@@ -38,8 +38,13 @@ type Predictor struct {
 
 func (l *Learner) newPredictor(provisioner *v1alpha1.Provisioner, profiles []*profile) *Predictor {
 	p := &Predictor{
-		provisioner: provisioner, common: l.common, byType: map[string]*profile{}, families: sets.Set[string]{},
-		evidence: map[typeTraits][]evidence{}, volumeLimits: map[int]map[string]int{}, daemons: map[reading]*cluster.Daemon{},
+		provisioner:  provisioner,
+		common:       l.common,
+		byType:       map[string]*profile{},
+		families:     sets.Set[string]{},
+		evidence:     map[typeTraits][]evidence{},
+		volumeLimits: map[int]map[string]int{},
+		daemons:      map[reading]*cluster.Daemon{},
 	}
 	for _, known := range profiles {
 		if t := l.catalog.Type(known.instanceType); t != nil {
@@ -49,7 +54,8 @@ func (l *Learner) newPredictor(provisioner *v1alpha1.Provisioner, profiles []*pr
 		}
 	}
 	slices.SortStableFunc(p.references, func(a, b reference) int { return a.VCPU - b.VCPU })
-	p.facts, p.volumeCaps = factsOf(p.references), p.findVolumeCaps()
+	p.facts = factsOf(p.references)
+	p.volumeCaps = p.findVolumeCaps()
 	for _, daemon := range l.daemons {
 		name := daemonSetName(daemon)
 		if p.common.daemonSets[name] != nil || slices.Contains(p.facts, fact{factDaemonSet, name}) {
@@ -88,17 +94,18 @@ func (p *Predictor) Allocatable(t *catalog.InstanceType, setup catalog.Setup) ca
 			break
 		}
 		name, other := corev1.ResourceName(e.name), e.nearest(t)
-		shown := other.facts[e.fact].amount
+		observed := other.facts[e.fact].amount
 		switch {
 		case name == corev1.ResourceEphemeralStorage:
 			if setup.DiskGiB == 0 && (e.similarity == sameType || p.sameDisk(t, other.InstanceType)) {
-				allocatable.Storage = shown
+				allocatable.Storage = observed
 			}
 		case e.similarity == sameType:
-			allocatable = allocatable.With(name, shown)
+			allocatable = allocatable.With(name, observed)
 		default:
-			own, theirs := estimate.Get(name), p.estimate(other.InstanceType, setup).Get(name)
-			allocatable = allocatable.With(name, minusShortfall(name, own, theirs, shown))
+			own := estimate.Get(name)
+			theirs := p.estimate(other.InstanceType, setup).Get(name)
+			allocatable = allocatable.With(name, minusShortfall(name, own, theirs, observed))
 		}
 	}
 	return allocatable
@@ -107,11 +114,11 @@ func (p *Predictor) Allocatable(t *catalog.InstanceType, setup catalog.Setup) ca
 // minusShortfall lowers a type's estimate by the amount that another type fell short of its own estimate. Otherwise each
 // type would need a launch to find that out. A smaller type loses proportionally less. A lower pod limit applies only to
 // types with the same estimated limit.
-func minusShortfall(name corev1.ResourceName, own, theirs, shown int64) int64 {
-	if shown >= theirs || name == corev1.ResourcePods && own != theirs {
+func minusShortfall(name corev1.ResourceName, own, theirs, observed int64) int64 {
+	if observed >= theirs || name == corev1.ResourcePods && own != theirs {
 		return own
 	}
-	return own - int64(float64(theirs-shown)*min(1, float64(own)/float64(theirs)))
+	return own - int64(float64(theirs-observed)*min(1, float64(own)/float64(theirs)))
 }
 
 // sameDisk reports whether a type keeps its pods' storage on the same kind of disk as another. User data may have moved
@@ -123,7 +130,8 @@ func (p *Predictor) sameDisk(t, teacher *catalog.InstanceType) bool {
 // estimate returns the catalog's figure, given the learned memory and the declared or learned extra resources.
 func (p *Predictor) estimate(t *catalog.InstanceType, setup catalog.Setup) catalog.Resources {
 	declared := Declared(p.provisioner, t)
-	setup.LearnedMemory, setup.Extra = p.memory(t), slices.Clip(declared)
+	setup.LearnedMemory = p.memory(t)
+	setup.Extra = slices.Clip(declared)
 	for _, e := range p.evidenceFor(t) {
 		if e.kind != factResource {
 			continue
@@ -171,8 +179,8 @@ func (p *Predictor) findVolumeCaps() map[string]int {
 			lowest -= other.MaxENIs - 1
 		}
 		// The driver's own figure for Xen types is one below EC2's.
-		shown, has := other.facts[fact{factVolumeLimit, cluster.EBSDriver}]
-		capsEBS = capsEBS || has && int(shown.amount) < lowest-1
+		observed, has := other.facts[fact{factVolumeLimit, cluster.EBSDriver}]
+		capsEBS = capsEBS || has && int(observed.amount) < lowest-1
 	}
 	if !capsEBS {
 		delete(caps, cluster.EBSDriver)
@@ -199,7 +207,7 @@ func (p *Predictor) VolumeLimits(t *catalog.InstanceType, setup catalog.Setup) m
 			}
 		}
 	}
-	if shown, limited := limits[cluster.EBSDriver]; usable >= 0 && (!limited || usable < shown) {
+	if observed, limited := limits[cluster.EBSDriver]; usable >= 0 && (!limited || usable < observed) {
 		limits[cluster.EBSDriver] = usable
 	}
 	if twin == nil {

@@ -66,8 +66,8 @@ func (r *revision) revise() []*profile {
 			r.applyCohort(r.profiles[name], group)
 		}
 	}
-	for _, l := range r.profiles {
-		r.dropOutdated(l)
+	for _, prof := range r.profiles {
+		r.dropOutdated(prof)
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.current)) {
 		if r.profiles[name] == nil {
@@ -77,13 +77,13 @@ func (r *revision) revise() []*profile {
 	}
 	var profiles []*profile
 	for _, name := range slices.Sorted(maps.Keys(r.profiles)) {
-		l := r.profiles[name]
+		prof := r.profiles[name]
 		if r.current[name] == nil {
-			r.ageUnseen(l)
+			r.ageUnseen(prof)
 		}
-		maps.DeleteFunc(l.facts, r.isObsolete)
-		if len(l.facts) > 0 || l.settled {
-			profiles = append(profiles, l)
+		maps.DeleteFunc(prof.facts, r.isObsolete)
+		if len(prof.facts) > 0 || prof.settled {
+			profiles = append(profiles, prof)
 		}
 	}
 	return profiles
@@ -94,8 +94,12 @@ func (l *Learner) newRevision(provisioner *v1alpha1.Provisioner, settings string
 		learner:     l,
 		provisioner: provisioner,
 		fingerprint: settings,
-		now:         now, profiles: map[string]*profile{}, current: map[string]*cohort{}, outdated: map[string]*cohort{},
-		templates: map[string]string{}, superseded: map[reading]*factValue{},
+		now:         now,
+		profiles:    map[string]*profile{},
+		current:     map[string]*cohort{},
+		outdated:    map[string]*cohort{},
+		templates:   map[string]string{},
+		superseded:  map[reading]*factValue{},
 	}
 	for _, daemon := range l.daemons {
 		r.templates[daemonSetName(daemon)] = daemon.Shape.ID
@@ -131,12 +135,14 @@ func (r *revision) launchesImage(instanceType, image string) bool {
 }
 
 // applyCohort confirms, changes or removes each fact of a profile. A fact that the cohort has no evidence on is kept.
-func (r *revision) applyCohort(l *profile, group *cohort) {
-	loweredAt := l.unseenSince
-	l.image, l.settled, l.unseenSince = cmp.Or(group.image, l.image), l.settled || group.settled > 0, time.Time{}
-	for f, old := range l.facts {
+func (r *revision) applyCohort(prof *profile, group *cohort) {
+	loweredAt := prof.unseenSince
+	prof.image = cmp.Or(group.image, prof.image)
+	prof.settled = prof.settled || group.settled > 0
+	prof.unseenSince = time.Time{}
+	for f, old := range prof.facts {
 		if group.tallyOf(f).total == 0 && group.lacking(f) > 0 {
-			delete(l.facts, f)
+			delete(prof.facts, f)
 			r.superseded[reading{f, old}] = nil
 		}
 	}
@@ -145,14 +151,14 @@ func (r *revision) applyCohort(l *profile, group *cohort) {
 		if p.total == 0 {
 			continue
 		}
-		old, known := l.facts[f]
+		old, known := prof.facts[f]
 		value, support := p.typical(f.kind)
 		if f.kind == factAllocatable || f.kind == factVolumeLimit {
-			value = r.loweredByNewNodes(l, reading{f, value}, p, loweredAt)
+			value = r.loweredByNewNodes(prof, reading{f, value}, p, loweredAt)
 		}
 		switch {
-		case f.optional() && !r.isSupported(l, group, reading{f, value}, support):
-			delete(l.facts, f)
+		case f.optional() && !r.isSupported(prof, group, reading{f, value}, support):
+			delete(prof.facts, f)
 			disputed.Insert(f.name)
 			if known {
 				r.superseded[reading{f, old}] = nil
@@ -165,27 +171,27 @@ func (r *revision) applyCohort(l *profile, group *cohort) {
 		case f.kind <= factAllocatable && known && isJustBelow(old, value):
 			value = old
 		}
-		l.facts[f] = value
+		prof.facts[f] = value
 		if known && old != value {
 			r.superseded[reading{f, old}] = &value
 		}
 	}
-	l.disputed = disputed
+	prof.disputed = disputed
 }
 
 // loweredByNewNodes lets recent nodes lower an amount, however many older nodes show more. A node that is too small is
 // soon removed, so its amount stands for profileLifetime, or until a newer node shows more.
-func (r *revision) loweredByNewNodes(l *profile, typical reading, p *tally, since time.Time) factValue {
-	latest, shown := p.typicalOfRecent(typical.kind)
-	if !shown && r.now.Before(since.Add(profileLifetime)) {
-		latest, shown = l.facts[typical.fact]
+func (r *revision) loweredByNewNodes(prof *profile, typical reading, p *tally, since time.Time) factValue {
+	latest, seen := p.typicalOfRecent(typical.kind)
+	if !seen && r.now.Before(since.Add(profileLifetime)) {
+		latest, seen = prof.facts[typical.fact]
 	}
-	if !shown {
+	if !seen {
 		return typical.value
 	}
 	largest := slices.MaxFunc(lo.Keys(p.votes), factValue.compare)
 	if latest.amount < largest.amount && !isJustBelow(latest, largest) {
-		l.unseenSince = cmp.Or(since, r.now.Truncate(time.Second))
+		prof.unseenSince = cmp.Or(since, r.now.Truncate(time.Second))
 	}
 	if latest.amount < typical.value.amount {
 		return latest
@@ -195,12 +201,12 @@ func (r *revision) loweredByNewNodes(l *profile, typical reading, p *tally, sinc
 
 // isSupported reports whether new nodes can be expected to have an optional fact. Most of the cohort must have it. A
 // fact on just one node may have been added by hand, so the other types in its family are consulted too.
-func (r *revision) isSupported(l *profile, group *cohort, shown reading, support int) bool {
-	if 2*support <= group.tallyOf(shown.fact).total+group.lacking(shown.fact) {
+func (r *revision) isSupported(prof *profile, group *cohort, seen reading, support int) bool {
+	if 2*support <= group.tallyOf(seen.fact).total+group.lacking(seen.fact) {
 		return false
 	}
-	_, known := l.facts[shown.fact]
-	if support > 1 || known || isTiedToType(shown.fact) {
+	_, known := prof.facts[seen.fact]
+	if support > 1 || known || isTiedToType(seen.fact) {
 		return true
 	}
 	agreeing, lacking := 0, 0
@@ -208,14 +214,14 @@ func (r *revision) isSupported(l *profile, group *cohort, shown reading, support
 		if name == group.instanceType || other.family() != group.family() {
 			continue
 		}
-		lacking += other.lacking(shown.fact)
-		if shown.kind == factLabel {
-			agreeing += other.tallyOf(shown.fact).votes[shown.value]
+		lacking += other.lacking(seen.fact)
+		if seen.kind == factLabel {
+			agreeing += other.tallyOf(seen.fact).votes[seen.value]
 		} else {
-			agreeing += other.tallyOf(shown.fact).total
+			agreeing += other.tallyOf(seen.fact).total
 		}
 	}
-	return agreeing >= lacking && (agreeing > 0 || !l.disputed.Has(shown.name))
+	return agreeing >= lacking && (agreeing > 0 || !prof.disputed.Has(seen.name))
 }
 
 // isTiedToType is true of network devices such as EFA and branch interfaces, which differ even within a family.
@@ -226,38 +232,39 @@ func isTiedToType(f fact) bool {
 var storageFact = fact{factAllocatable, string(corev1.ResourceEphemeralStorage)}
 
 // dropOutdated drops what a new image or new settings may have changed.
-func (r *revision) dropOutdated(l *profile) {
-	if !r.launchesImage(l.instanceType, l.image) {
-		maps.DeleteFunc(l.facts, func(f fact, v factValue) bool { return f.kind <= factAllocatable && !r.isLargerDisk(l, f, v) })
+func (r *revision) dropOutdated(prof *profile) {
+	if !r.launchesImage(prof.instanceType, prof.image) {
+		maps.DeleteFunc(prof.facts, func(f fact, v factValue) bool { return f.kind <= factAllocatable && !r.isLargerDisk(prof, f, v) })
 	}
-	changed := fingerprint.Changed(l.fingerprint, r.fingerprint)
+	changed := fingerprint.Changed(prof.fingerprint, r.fingerprint)
 	if len(changed) > 0 {
-		r.dropRestrictions(l)
+		r.dropRestrictions(prof)
 	}
 	if slices.Contains(changed, "spec.provider.blockDeviceMappings") || slices.Contains(changed, "spec.provider.instanceStorePolicy") {
-		delete(l.facts, storageFact)
+		delete(prof.facts, storageFact)
 	}
 	userData := strings.ToLower(r.provisioner.Spec.Provider.UserData)
 	if slices.Contains(changed, "spec.provider.userData") && !strings.Contains(userData, "huge") {
-		maps.DeleteFunc(l.facts, func(f fact, _ factValue) bool {
+		maps.DeleteFunc(prof.facts, func(f fact, _ factValue) bool {
 			return f.kind == factResource && catalog.IsHugePages(corev1.ResourceName(f.name))
 		})
 	}
-	l.image, l.fingerprint = cmp.Or(r.imageOf(l.instanceType), l.image), r.fingerprint
+	prof.image = cmp.Or(r.imageOf(prof.instanceType), prof.image)
+	prof.fingerprint = r.fingerprint
 }
 
 // dropRestrictions drops every fact that could keep a pod from getting a node. Facts that offer more stay: one launch
 // corrects them if they are wrong, and without them the pods that need them would get no node. Memory stays too, because
 // it is fixed for a type and image.
-func (r *revision) dropRestrictions(l *profile) {
-	maps.DeleteFunc(l.facts, func(f fact, v factValue) bool {
-		return f.kind != factMemory && f.kind != factResource && f.kind != factLabel && !r.isLargerDisk(l, f, v)
+func (r *revision) dropRestrictions(prof *profile) {
+	maps.DeleteFunc(prof.facts, func(f fact, v factValue) bool {
+		return f.kind != factMemory && f.kind != factResource && f.kind != factLabel && !r.isLargerDisk(prof, f, v)
 	})
-	l.settled = false
+	prof.settled = false
 }
 
-func (r *revision) isLargerDisk(l *profile, f fact, v factValue) bool {
-	t := r.learner.catalog.Type(l.instanceType)
+func (r *revision) isLargerDisk(prof *profile, f fact, v factValue) bool {
+	t := r.learner.catalog.Type(prof.instanceType)
 	if f != storageFact || t == nil {
 		return false
 	}
@@ -267,21 +274,21 @@ func (r *revision) isLargerDisk(l *profile, f fact, v factValue) bool {
 
 // ageUnseen updates a profile that has no running node. It takes over the corrections made to other types, because
 // otherwise each type would need a launch to be corrected.
-func (r *revision) ageUnseen(l *profile) {
-	for f, old := range l.facts {
+func (r *revision) ageUnseen(prof *profile) {
+	for f, old := range prof.facts {
 		switch next, superseded := r.superseded[reading{f, old}]; {
 		case !superseded || f.kind <= factAllocatable || isTiedToType(f):
 		case next == nil:
-			delete(l.facts, f)
+			delete(prof.facts, f)
 		default:
-			l.facts[f] = *next
+			prof.facts[f] = *next
 		}
 	}
-	if l.unseenSince.IsZero() {
-		l.unseenSince = r.now.Truncate(time.Second)
+	if prof.unseenSince.IsZero() {
+		prof.unseenSince = r.now.Truncate(time.Second)
 	}
-	if !r.now.Before(l.unseenSince.Add(profileLifetime)) {
-		r.dropRestrictions(l)
+	if !r.now.Before(prof.unseenSince.Add(profileLifetime)) {
+		r.dropRestrictions(prof)
 	}
 }
 
@@ -302,8 +309,8 @@ func (r *revision) isObsolete(f fact, v factValue) bool {
 
 // nextExpiry returns when the next profile's lifetime ends, or zero if none will.
 func nextExpiry(profiles []*profile, now time.Time) (next time.Time) {
-	for _, l := range profiles {
-		end := l.unseenSince.Add(profileLifetime)
+	for _, prof := range profiles {
+		end := prof.unseenSince.Add(profileLifetime)
 		if end.After(now) && (next.IsZero() || end.Before(next)) {
 			next = end
 		}

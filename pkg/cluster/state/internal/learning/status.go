@@ -23,36 +23,36 @@ const (
 )
 
 func profileFromStatus(stored v1alpha1.LearnedCapacity) *profile {
-	l := newProfile(stored.InstanceType, stored.ImageID, stored.Fingerprint)
-	l.disputed.Insert(stored.Disputed...)
-	l.settled = stored.Settled
+	prof := newProfile(stored.InstanceType, stored.ImageID, stored.Fingerprint)
+	prof.disputed.Insert(stored.Disputed...)
+	prof.settled = stored.Settled
 	if stored.UnseenSince != nil {
-		l.unseenSince = stored.UnseenSince.Time
+		prof.unseenSince = stored.UnseenSince.Time
 	}
 	if bytes := catalog.ValueOf(corev1.ResourceMemory, stored.Memory); bytes > 0 {
-		l.facts[fact{kind: factMemory}] = factValue{amount: bytes}
+		prof.facts[fact{kind: factMemory}] = factValue{amount: bytes}
 	}
 	for name, quantity := range stored.Allocatable {
 		kind := factResource
 		if slices.Contains(standardResources, name) {
 			kind = factAllocatable
 		}
-		l.facts[fact{kind, string(name)}] = factValue{amount: catalog.ValueOf(name, quantity)}
+		prof.facts[fact{kind, string(name)}] = factValue{amount: catalog.ValueOf(name, quantity)}
 	}
 	for driver, limit := range stored.VolumeLimits {
-		l.facts[fact{factVolumeLimit, driver}] = factValue{amount: int64(limit)}
+		prof.facts[fact{factVolumeLimit, driver}] = factValue{amount: int64(limit)}
 	}
 	for key, value := range stored.Labels {
-		l.facts[fact{factLabel, key}] = factValue{text: value}
+		prof.facts[fact{factLabel, key}] = factValue{text: value}
 	}
 	for _, daemon := range stored.Daemons {
 		kind := factOtherDaemon
 		if daemon.Template != "" {
 			kind = factDaemonSet
 		}
-		l.facts[fact{kind, daemon.Name}] = factValue{text: daemon.Template, size: sizeOf(catalog.ResourcesOf(daemon.Requests))}
+		prof.facts[fact{kind, daemon.Name}] = factValue{text: daemon.Template, size: sizeOf(catalog.ResourcesOf(daemon.Requests))}
 	}
-	return l
+	return prof
 }
 
 // toStatus converts profiles to status.learned, sorted by type and cut to its bounds.
@@ -65,14 +65,16 @@ func toStatus(profiles []*profile) []v1alpha1.LearnedCapacity {
 	})
 	var recorded []v1alpha1.LearnedCapacity
 	left := maxRecordedBytes
-	for _, l := range byRecency[:min(len(byRecency), maxRecordedProfiles)] {
-		stored := l.toStatus()
-		labelBytes, otherBytes := l.statusBytes()
+	for _, prof := range byRecency[:min(len(byRecency), maxRecordedProfiles)] {
+		stored := prof.toStatus()
+		labelBytes, otherBytes := prof.statusBytes()
 		if labelBytes+otherBytes > left {
-			stored.Labels, stored.Disputed, stored.Settled, labelBytes = nil, nil, false, 0
+			stored.Labels, stored.Disputed, stored.Settled = nil, nil, false
+			labelBytes = 0
 		}
 		if otherBytes > left {
-			stored.Allocatable, stored.VolumeLimits, stored.Daemons, otherBytes = nil, nil, nil, 0
+			stored.Allocatable, stored.VolumeLimits, stored.Daemons = nil, nil, nil
+			otherBytes = 0
 		}
 		left -= labelBytes + otherBytes
 		recorded = append(recorded, stored)
@@ -82,9 +84,9 @@ func toStatus(profiles []*profile) []v1alpha1.LearnedCapacity {
 }
 
 // statusBytes estimates the size of a profile's facts as JSON.
-func (l *profile) statusBytes() (labelBytes, otherBytes int) {
+func (prof *profile) statusBytes() (labelBytes, otherBytes int) {
 	const labelOverhead, amountOverhead, daemonOverhead = 6, 20, 110
-	for f, v := range l.facts {
+	for f, v := range prof.facts {
 		switch f.kind {
 		case factLabel:
 			labelBytes += len(f.name) + len(v.text) + labelOverhead
@@ -94,29 +96,29 @@ func (l *profile) statusBytes() (labelBytes, otherBytes int) {
 			otherBytes += len(f.name) + amountOverhead
 		}
 	}
-	for _, name := range l.statusDisputes() {
+	for _, name := range prof.statusDisputes() {
 		labelBytes += len(name) + labelOverhead
 	}
 	return labelBytes, otherBytes
 }
 
-func (l *profile) statusDisputes() []string {
-	if len(l.disputed) == 0 {
+func (prof *profile) statusDisputes() []string {
+	if len(prof.disputed) == 0 {
 		return nil
 	}
-	return sets.List(l.disputed)[:min(len(l.disputed), maxDisputed)]
+	return sets.List(prof.disputed)[:min(len(prof.disputed), maxDisputed)]
 }
 
-func (l *profile) toStatus() v1alpha1.LearnedCapacity {
+func (prof *profile) toStatus() v1alpha1.LearnedCapacity {
 	stored := v1alpha1.LearnedCapacity{
-		InstanceType: l.instanceType, ImageID: l.image, Fingerprint: l.fingerprint, Settled: l.settled, Disputed: l.statusDisputes(),
-		Memory: *resource.NewQuantity(l.facts[fact{kind: factMemory}].amount, resource.BinarySI),
+		InstanceType: prof.instanceType, ImageID: prof.image, Fingerprint: prof.fingerprint, Settled: prof.settled, Disputed: prof.statusDisputes(),
+		Memory: *resource.NewQuantity(prof.facts[fact{kind: factMemory}].amount, resource.BinarySI),
 	}
-	if !l.unseenSince.IsZero() {
-		stored.UnseenSince = new(metav1.NewTime(l.unseenSince))
+	if !prof.unseenSince.IsZero() {
+		stored.UnseenSince = new(metav1.NewTime(prof.unseenSince))
 	}
 	var allocatable catalog.Resources
-	for f, v := range l.facts {
+	for f, v := range prof.facts {
 		switch f.kind {
 		case factAllocatable, factResource:
 			allocatable = allocatable.With(corev1.ResourceName(f.name), v.amount)

@@ -37,7 +37,10 @@ func (s *Table[U]) Resolve(pod *cluster.Pod, mounts []Mount) *cluster.Volumes {
 		if m.ebsVolume != "" {
 			attach(volumes, cluster.EBSDriver, m.ebsVolume)
 			volumes.SingleNode = true
-		} else if problem := s.addClaim(volumes, pod, m); problem != "" && volumes.Problem == "" {
+			continue
+		}
+		problem := s.addClaim(volumes, pod, m)
+		if problem != "" && volumes.Problem == "" {
 			volumes.Problem = fmt.Sprintf("its PersistentVolumeClaim %q %s", m.claim.Name, problem)
 		}
 	}
@@ -94,9 +97,12 @@ func (s *Table[U]) addBound(volumes *cluster.Volumes, pod *cluster.Pod, m Mount)
 	if bound == nil {
 		return fmt.Sprintf("is bound to the PersistentVolume %q, which does not exist", claim.Spec.VolumeName)
 	}
-	if m.template != nil && pod.NodeName != "" && s.addSuccessorClaim(volumes, m) {
-		attachVolume(volumes, bound)
-		return ""
+	if m.template != nil && pod.NodeName != "" {
+		follows := s.addSuccessorClaim(volumes, m)
+		if follows {
+			attachVolume(volumes, bound)
+			return ""
+		}
 	}
 	addVolume(volumes, bound, m.template == nil)
 	if claim.Status.Phase == corev1.ClaimBound || metav1.HasAnnotation(claim.ObjectMeta, volume.AnnBindCompleted) {
@@ -119,7 +125,8 @@ func (s *Table[U]) addSuccessorClaim(volumes *cluster.Volumes, m Mount) bool {
 	claim := m.ephemeralClaim()
 	claim.Name += "-successor" // The running pod's volume is reserved under the present name.
 	var next cluster.Volumes
-	if s.addUnbound(&next, claim) != "" {
+	problem := s.addUnbound(&next, claim)
+	if problem != "" {
 		return false
 	}
 	volumes.Claims = append(volumes.Claims, next.Claims...)
@@ -200,7 +207,7 @@ func attachVolume(v *cluster.Volumes, object *corev1.PersistentVolume) {
 }
 
 func attach(v *cluster.Volumes, driver, id string) {
-	if attachment := (cluster.Attachment{driver, id}); !slices.Contains(v.Attachments, attachment) {
+	if attachment := (cluster.Attachment{Driver: driver, ID: id}); !slices.Contains(v.Attachments, attachment) {
 		v.Attachments = append(v.Attachments, attachment)
 	}
 }

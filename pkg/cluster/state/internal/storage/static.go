@@ -36,7 +36,8 @@ func (t *staticVolumes) apply(object *corev1.PersistentVolume, gone bool) (chang
 		driversChanged = t.count(object, 1)
 	}
 	if old != nil {
-		driversChanged = t.count(old, -1) || driversChanged
+		lastOfDriver := t.count(old, -1)
+		driversChanged = driversChanged || lastOfDriver
 	}
 	return true, driversChanged
 }
@@ -63,7 +64,7 @@ func (t *staticVolumes) driverOf(class string) string {
 	return ""
 }
 
-func (t *staticVolumes) setOf(object *corev1.PersistentVolume) *cluster.VolumeSet {
+func volumeSetOf(object *corev1.PersistentVolume) *cluster.VolumeSet {
 	spec := &object.Spec
 	return &cluster.VolumeSet{Affinity: affinityOf(object), Zones: zonesOf(object), Volumes: []*corev1.PersistentVolume{{
 		ObjectMeta: metav1.ObjectMeta{Name: object.Name, Labels: object.Labels, DeletionTimestamp: object.DeletionTimestamp},
@@ -83,7 +84,7 @@ func (t *staticVolumes) list() map[string][]*cluster.VolumeSet {
 	byKey := map[key]*cluster.VolumeSet{}
 	t.sets = map[string][]*cluster.VolumeSet{}
 	for _, object := range slices.SortedFunc(maps.Values(t.volumes), collections.CompareNames) {
-		own := t.setOf(object)
+		own := volumeSetOf(object)
 		k := key{volume.GetPersistentVolumeClass(object), own.Affinity.String(), own.Zones.String()}
 		if set := byKey[k]; set != nil {
 			set.Volumes = append(set.Volumes, own.Volumes...)

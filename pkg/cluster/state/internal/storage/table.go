@@ -154,7 +154,8 @@ func claimRefOf(object *corev1.PersistentVolume) types.NamespacedName {
 func (s *Table[U]) register(node *storagev1.CSINode, gone bool) (changed bool) {
 	count := func(node *storagev1.CSINode, change int) {
 		for _, driver := range node.Spec.Drivers {
-			changed = collections.AddCount(s.registrations, driver.Name, change) || changed
+			firstOrLast := collections.AddCount(s.registrations, driver.Name, change)
+			changed = changed || firstOrLast
 		}
 	}
 	if !gone {

@@ -27,7 +27,8 @@ func newClaim(object *corev1.PersistentVolumeClaim, class string) *cluster.Claim
 		ObjectMeta: metav1.ObjectMeta{Namespace: object.Namespace, Name: object.Name, UID: object.UID}, Spec: object.Spec,
 	}
 	request.Spec.StorageClassName = &class
-	return &cluster.Claim{Name: collections.NameOf(object), Class: class, Size: object.Spec.Resources.Requests.Storage().Value(), Request: request}
+	size := object.Spec.Resources.Requests.Storage().Value()
+	return &cluster.Claim{Name: collections.NameOf(object), Class: class, Size: size, Request: request}
 }
 
 // addUnbound adds the requirements of a claim that has no volume, and returns what is wrong with it, if anything.
@@ -53,10 +54,12 @@ func (s *Table[U]) addUnbound(volumes *cluster.Volumes, object *corev1.Persisten
 	}
 	driver := s.static.driverOf(name)
 	if reserved != nil && volume.GetPersistentVolumeClass(reserved) == name {
-		claim.Reserved, driver = s.static.setOf(reserved), driverOf(reserved)
+		claim.Reserved = volumeSetOf(reserved)
+		driver = driverOf(reserved)
 	}
 	if class.Provisioner != volume.NotSupportedProvisioner {
-		claim.Provisioning, driver = s.provisioningOf(class), s.csiDriverOf(class)
+		claim.Provisioning = s.provisioningOf(class)
+		driver = s.csiDriverOf(class)
 	}
 	if driver != "" {
 		attach(volumes, driver, claim.Name.String())
@@ -74,7 +77,7 @@ func (s *Table[U]) addUnbound(volumes *cluster.Volumes, object *corev1.Persisten
 // reservedFor returns a volume that suits a claim and names it in its claimRef, or nil.
 func (s *Table[U]) reservedFor(claim *cluster.Claim) *corev1.PersistentVolume {
 	for _, name := range slices.Sorted(maps.Keys(s.reserved[claim.Name])) {
-		if reserved := s.volumes.Named(name); claim.Match(s.static.setOf(reserved), nil) != nil {
+		if reserved := s.volumes.Named(name); claim.Match(volumeSetOf(reserved), nil) != nil {
 			return reserved
 		}
 	}
