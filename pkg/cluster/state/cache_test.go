@@ -110,7 +110,8 @@ func TestOnlyPodsThatNeedANodeArePending(t *testing.T) {
 		Pod("daemon").OwnedBy("DaemonSet", "d"), Pod("deleted").Terminating(0), Pod("orphan").On("gone"),
 		Pod("done").With(func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed }),
 	)).Pending
-	same(t, lo.Map(pending, func(pod *cluster.Pod, _ int) string { return fmt.Sprint(pod.Name, " ", pod.Unschedulable) }), []string{"new false", "tried true"})
+	same(t, lo.Map(pending, func(pod *cluster.Pod, _ int) string { return fmt.Sprint(pod.Name, " ", pod.Unschedulable) }),
+		[]string{"new false", "tried true"})
 }
 
 // drawObject picks from few names, so that objects keep replacing and referring to each other.
@@ -196,7 +197,8 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 				next++
 				name := strconv.Itoa(next)
 				pod := versioned(Pod(name).In(name).Select("k", name).Mount(name).Pod, "pod"+name, next)
-				node := versioned(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: name}}, name, next)
+				node := versioned(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: name}},
+					name, next)
 				Update(cache, node, pod)
 				if cache.Update(versioned(PodBuilder{Pod: pod}.On(name).Pod, "pod"+name, next+1)); read {
 					snap(cache)
@@ -215,12 +217,14 @@ func TestChurnLeavesNothingBehind(t *testing.T) {
 }
 
 func TestTrimKeepsAllThatIsRead(t *testing.T) {
-	running := elaborate().Named("running").On("m").Mount("data").Annotate(v1alpha1.AnnotationDoNotDisrupt, "true").Annotate("big", "x").Terminating(time.Minute)
+	running := elaborate().Named("running").On("m").Mount("data").Annotate(v1alpha1.AnnotationDoNotDisrupt, "true").
+		Annotate("big", "x").Terminating(time.Minute)
 	running.Spec.HostNetwork, running.Spec.TerminationGracePeriodSeconds = true, new(int64(5))
 	running.Spec.Containers[0].Ports = append(running.Spec.Containers[0].Ports, corev1.ContainerPort{ContainerPort: 53})
 	running.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "SECRET"}}
 	running.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "main", AllocatedResources: Resources("cpu", "2")}}
-	whole := Objects(running, elaborate(), elaborate().Named("d").DaemonSet(), Machine("m", "m5.large", ZoneA).Held(), BoundClaim("data"), Volume("data", ZoneA))
+	whole := Objects(running, elaborate(), elaborate().Named("d").DaemonSet(), Machine("m", "m5.large", ZoneA).Held(),
+		BoundClaim("data"), Volume("data", ZoneA))
 	trimmed := lo.Map(Objects(whole...), func(object kube.Object, _ int) kube.Object { return lo.Must(state.Trim(object)).(kube.Object) })
 	if got, want := snap(online(trimmed...)), snap(online(whole...)); !reflect.DeepEqual(got, want) {
 		t.Error(cmp.Diff(want, got))

@@ -156,18 +156,22 @@ func TestWhichLabelsAreLearned(t *testing.T) {
 		nodes []kube.Object
 		want  string
 	}{
-		"one node":             {[]kube.Object{labelled("a", large, "yes")}, "yes"},
-		"most of the cohort":   {[]kube.Object{labelled("a", large, "yes"), labelled("b", large, "yes"), settledNode("c", large)}, "yes"},
-		"one is starting":      {[]kube.Object{labelled("a", large, "yes"), young(settledNode("b", large))}, "yes"},
-		"another family":       {[]kube.Object{labelled("a", "m6a.large", "yes")}, "yes"},
-		"one of two":           {[]kube.Object{labelled("a", large, "yes"), settledNode("b", large)}, ""},
-		"one of its family":    {[]kube.Object{labelled("a", large, "yes"), settledNode("b", "c6i.2xlarge")}, ""},
-		"a value for each":     {[]kube.Object{labelled("a", large, "1"), labelled("b", large, "2")}, ""},
-		"its own name":         {[]kube.Object{labelled("a", large, "a")}, ""},
-		"its zone":             {[]kube.Object{labelled("a", large, ZoneA)}, ""},
-		"only with a GPU":      {[]kube.Object{labelled("a", "g6.xlarge", "yes")}, ""},
-		"another Provisioner":  {[]kube.Object{labelled("a", large, "yes").Of("other")}, ""},
-		"one that we gave it":  {[]kube.Object{labelled("a", large, "yes").With(func(m *v1alpha1.Machine) { m.Spec.Labels = map[string]string{lateKey: "yes"} })}, ""},
+		"one node":            {[]kube.Object{labelled("a", large, "yes")}, "yes"},
+		"most of the cohort":  {[]kube.Object{labelled("a", large, "yes"), labelled("b", large, "yes"), settledNode("c", large)}, "yes"},
+		"one is starting":     {[]kube.Object{labelled("a", large, "yes"), young(settledNode("b", large))}, "yes"},
+		"another family":      {[]kube.Object{labelled("a", "m6a.large", "yes")}, "yes"},
+		"one of two":          {[]kube.Object{labelled("a", large, "yes"), settledNode("b", large)}, ""},
+		"one of its family":   {[]kube.Object{labelled("a", large, "yes"), settledNode("b", "c6i.2xlarge")}, ""},
+		"a value for each":    {[]kube.Object{labelled("a", large, "1"), labelled("b", large, "2")}, ""},
+		"its own name":        {[]kube.Object{labelled("a", large, "a")}, ""},
+		"its zone":            {[]kube.Object{labelled("a", large, ZoneA)}, ""},
+		"only with a GPU":     {[]kube.Object{labelled("a", "g6.xlarge", "yes")}, ""},
+		"another Provisioner": {[]kube.Object{labelled("a", large, "yes").Of("other")}, ""},
+		"one that we gave it": {
+			[]kube.Object{
+				labelled("a", large, "yes").With(func(m *v1alpha1.Machine) { m.Spec.Labels = map[string]string{lateKey: "yes"} }),
+			}, "",
+		},
 		"families that differ": {[]kube.Object{labelled("a", "m6a.large", "yes"), settledNode("b", "m7i.large")}, ""},
 	} {
 		same(t, name+": "+capacityOf(snap(online(append(test.nodes, mixed())...)), large).Labels[lateKey], name+": "+test.want)
@@ -203,10 +207,12 @@ func TestAttachmentLimitsAreLearned(t *testing.T) {
 }
 
 func TestProfilesOutlastTheirNodesAndThenDropRestrictions(t *testing.T) {
-	p := after(mixed(), labelled("a", "c6i.large", "yes").WithNode(func(n NodeBuilder) { n.Allocatable("cpu", "1", dongle, "7") }), CSINode("a", 8))
+	p := after(mixed(), labelled("a", "c6i.large", "yes").WithNode(func(n NodeBuilder) { n.Allocatable("cpu", "1", dongle, "7") }),
+		CSINode("a", 8))
 	profiles := func(p ProvisionerBuilder, later time.Duration) string {
 		capacity := capacityOf(online(p).Snapshot(Now.Add(later), cluster.DefaultPolicy()), "c6i.large")
-		return fmt.Sprintln(capacity.Allocatable.MilliCPU, capacity.VolumeLimits[EBS], capacity.Allocatable.Get(dongle), capacity.Labels[lateKey])
+		return fmt.Sprintln(capacity.Allocatable.MilliCPU, capacity.VolumeLimits[EBS],
+			capacity.Allocatable.Get(dongle), capacity.Labels[lateKey])
 	}
 	edited := func(change func(*v1alpha1.Provisioner)) ProvisionerBuilder {
 		return ProvisionerBuilder{Provisioner: p.DeepCopy()}.With(change)
@@ -244,7 +250,8 @@ func TestDaemonsAreSizedForEachKindOfNode(t *testing.T) {
 	own := []kube.Object{mixed(), set, settledNode("s", "c6i.large"), agent("s", "200m"), settledNode("l", "c6i.2xlarge"), agent("l", "3")}
 	same(t, sizes(own...), []int64{200, 3000})
 	same(t, sizes(mixed(), set, settledNode("l", "m6a.16xlarge").Of("other"), agent("l", "3400m")), []int64{300, 600})
-	same(t, sizes(mixed(), set, Node("a", "m6a.4xlarge", ZoneA), agent("a", "1"), Node("b", "m6a.8xlarge", ZoneA), agent("b", "1")), []int64{1000, 1000})
+	same(t, sizes(mixed(), set, Node("a", "m6a.4xlarge", ZoneA), agent("a", "1"), Node("b", "m6a.8xlarge", ZoneA), agent("b", "1")),
+		[]int64{1000, 1000})
 
 	p := recorded(mixed(), snap(online(own...)))
 	same(t, sizes(p, set), []int64{200, 3000})
@@ -254,7 +261,8 @@ func TestDaemonsAreSizedForEachKindOfNode(t *testing.T) {
 func TestABootingNodeIsPredictedFromItsCohort(t *testing.T) {
 	static := Pod("proxy-a").Requests("300m", "").Annotate(corev1.MirrorPodAnnotationKey, "hash").On("a")
 	p := after(mixed(), labelled("a", "c6i.large", "yes"), static)
-	node := snap(online(p, Machine("new", "m6a.large", ZoneA).Launched(), Pod("follower").Requests("100m", "").Select(lateKey, "yes").DaemonSet())).Node("new")
+	node := snap(online(p, Machine("new", "m6a.large", ZoneA).Launched(),
+		Pod("follower").Requests("100m", "").Select(lateKey, "yes").DaemonSet())).Node("new")
 	same(t, node.LateLabels, []string{lateKey})
 	same(t, lo.Map(node.ExpectedDaemons, func(d *cluster.Daemon, _ int) string { return fmt.Sprint(d.Name, " ", d.Shape.Requests.MilliCPU) }),
 		[]string{"follower 100", "Node/proxy 300"})

@@ -33,11 +33,13 @@ func TestPhases(t *testing.T) {
 		"cordoned":          {machine().WithNode(func(n NodeBuilder) { n.Cordon() }), cluster.Closed},
 		"not ready":         {machine().WithNode(func(n NodeBuilder) { n.NotReady(0) }), cluster.Closed},
 		"its Node has gone": {machine().Machine, cluster.Closed},
-		"chosen":            {machine().With(func(m *v1alpha1.Machine) { m.Status.Disruption = &v1alpha1.MachineDisruption{} }), cluster.Chosen},
-		"deleted":           {machine().Deleted(), cluster.Leaving},
-		"its Node deleted":  {machine().WithNode(func(n NodeBuilder) { n.DeletionTimestamp = &metav1.Time{} }), cluster.Leaving},
-		"another's":         {machine().Node, cluster.Open},
-		"another's, going":  {machine().Node.With(func(n *corev1.Node) { n.DeletionTimestamp = &metav1.Time{} }), cluster.Closed},
+		"chosen": {
+			machine().With(func(m *v1alpha1.Machine) { m.Status.Disruption = &v1alpha1.MachineDisruption{} }), cluster.Chosen,
+		},
+		"deleted":          {machine().Deleted(), cluster.Leaving},
+		"its Node deleted": {machine().WithNode(func(n NodeBuilder) { n.DeletionTimestamp = &metav1.Time{} }), cluster.Leaving},
+		"another's":        {machine().Node, cluster.Open},
+		"another's, going": {machine().Node.With(func(n *corev1.Node) { n.DeletionTimestamp = &metav1.Time{} }), cluster.Closed},
 	} {
 		if nodes := snap(online(test.item)).Nodes; len(nodes) != 1 || nodes[0].Phase != test.want {
 			t.Errorf("%s: got %d nodes, the first %s; want one that is %s", name, len(nodes), nodes[0].Phase, test.want)
@@ -57,15 +59,16 @@ func TestNodesAreMatchedByProviderIDAlone(t *testing.T) {
 func TestBootingNodeIsAsItWillBe(t *testing.T) {
 	web := Pod("web").Requests("1", "")
 	m := Machine("m", "g4dn.xlarge", ZoneB).Awaiting(web, 3).Registered().WithNode(func(n NodeBuilder) {
-		n.Taint("startup", "").Allocatable("nvidia.com/gpu", "0", "memory", "14Gi").Labels = map[string]string{hostKey: "host"}
+		n.Taint("startup", "").Allocatable("nvidia.com/gpu", "0", "memory", "14Gi").Labels = map[string]string{hostKey: "node-a"}
 	})
 	m.Spec.Labels, m.Spec.Taints = map[string]string{"team": "a"}, []v1alpha1.Taint{{Key: "gpu", Effect: corev1.TaintEffectNoSchedule}}
 	state := online(Provisioner("default"), m, web.Named("first").On("m"),
-		Pod("driver").Tolerate("gpu").DaemonSet(), Pod("intolerant").DaemonSet(), Pod("elsewhere").Tolerate("").Select("team", "b").DaemonSet())
+		Pod("driver").Tolerate("gpu").DaemonSet(), Pod("intolerant").DaemonSet(),
+		Pod("elsewhere").Tolerate("").Select("team", "b").DaemonSet())
 
 	node := snap(state).Node("m")
 	same(t, []string{node.Labels[hostKey], node.Labels[zoneKey], node.Labels[v1alpha1.LabelZoneID], node.Labels[v1alpha1.LabelInstanceGPUName]},
-		[]string{"host", ZoneB, "use1-az2", "t4"})
+		[]string{"node-a", ZoneB, "use1-az2", "t4"})
 	same(t, node.Taints, v1alpha1.CoreTaints(m.Spec.Taints))
 	same(t, []int64{node.Allocatable.Memory, node.Allocatable.Get(catalog.ResourceNVIDIAGPU)}, []int64{14 << 30, 1})
 	same(t, fmt.Sprint(len(node.ExpectedDaemons), node.ExpectedDaemons[0].Name), "1driver")
@@ -104,7 +107,8 @@ func TestPodsChangedIgnoresDaemonsAndReadiness(t *testing.T) {
 func TestUsageCountsEveryMachineAtItsLargest(t *testing.T) {
 	unlaunched := Machine("new", "c5.2xlarge", ZoneA).Unlaunched()
 	unlaunched.Spec.Candidates = append(unlaunched.Spec.Candidates, v1alpha1.Candidate{InstanceType: "r5.xlarge", Zones: []string{ZoneA}})
-	s := snap(online(Provisioner("default"), unlaunched, machine().Deleted(), Machine("o", "m5.large", ZoneA).Of("other"), Node("n", "m5.large", ZoneA)))
+	s := snap(online(Provisioner("default"), unlaunched, machine().Deleted(),
+		Machine("o", "m5.large", ZoneA).Of("other"), Node("n", "m5.large", ZoneA)))
 	used := s.NodeSource("default").Used
 	same(t, []int64{used.Nodes, used.Capacity.MilliCPU, used.Capacity.Memory >> 30, s.Used.Nodes}, []int64{2, 10_000, 40, 3})
 }

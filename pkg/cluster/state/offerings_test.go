@@ -26,11 +26,16 @@ func TestTypesThatNeedNaming(t *testing.T) {
 		ProvisionerBuilder
 		want string
 	}{
-		"by default":         {provisioner(), "m5.large g5.xlarge[nvidia.com/gpu]"},
-		"by exclusion":       {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpNotIn, "g"), "m5.large"},
-		"by category":        {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpIn, "m", "g"), "m5.large m5.metal g5.xlarge"},
-		"by family":          {provisioner().Families("t3", "m1", "f1"), "t3.large m1.small f1.2xlarge"},
-		"by any category":    {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpExists), "m5.large t3.large m5.metal g5.xlarge[nvidia.com/gpu]"},
+		"by default":   {provisioner(), "m5.large g5.xlarge[nvidia.com/gpu]"},
+		"by exclusion": {provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpNotIn, "g"), "m5.large"},
+		"by category": {
+			provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpIn, "m", "g"), "m5.large m5.metal g5.xlarge",
+		},
+		"by family": {provisioner().Families("t3", "m1", "f1"), "t3.large m1.small f1.2xlarge"},
+		"by any category": {
+			provisioner().Require(v1alpha1.LabelInstanceCategory, v1alpha1.OpExists),
+			"m5.large t3.large m5.metal g5.xlarge[nvidia.com/gpu]",
+		},
 		"by an old spelling": {provisioner().Require("beta.kubernetes.io/arch", v1alpha1.OpIn, "arm64"), "m6g.large"},
 		"by a label":         {provisioner().Label(corev1.LabelArchStable, "arm64"), "m6g.large"},
 	} {
@@ -56,7 +61,11 @@ func TestPrices(t *testing.T) {
 	p.Status.CapacityReservations = []v1alpha1.CapacityReservation{{ID: "cr-1", InstanceType: "m5.large", Zone: ZoneA, Slots: 3}}
 	p.Spec.Pricing = v1alpha1.Pricing{NodeFee: "0.01", Adjustments: []v1alpha1.PriceAdjustment{
 		{Selector: []v1alpha1.Requirement{{Key: zoneKey, Operator: v1alpha1.OpIn, Values: []string{ZoneB}}}, PricePerHour: "0.05"},
-		{Selector: []v1alpha1.Requirement{{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpNotIn, Values: []string{"spot"}}}, Percent: new(int32(-25))},
+		{
+			Selector: []v1alpha1.Requirement{
+				{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpNotIn, Values: []string{"spot"}},
+			}, Percent: new(int32(-25)),
+		},
 	}}
 	priced := *Catalog().Type("m5.large")
 	priced.Spot = map[string]float64{ZoneA: 0.03}
@@ -64,7 +73,9 @@ func TestPrices(t *testing.T) {
 	state.SetCatalog(&catalog.Catalog{Types: []*catalog.InstanceType{&priced}})
 
 	s := snap(state)
-	same(t, offered(s.NodeSources[0]), []string{"a on-demand 0.0720 0.0842", "a spot 0.0300 0.0422", "a reserved 0.0720 0.0123", "b on-demand 0.0500 0.0622"})
+	same(t, offered(s.NodeSources[0]), []string{
+		"a on-demand 0.0720 0.0842", "a spot 0.0300 0.0422", "a reserved 0.0720 0.0123", "b on-demand 0.0500 0.0622",
+	})
 	same(t, s.Nodes[0].Cost, s.NodeSources[0].Offerings[2].Cost)
 	same(t, s.ReservationSlots, map[string]int{"cr-1": 2})
 }
@@ -78,7 +89,8 @@ func TestSpotWithNoPriceIsOfferedOnlyOffline(t *testing.T) {
 func TestCustomLabelsListTheirAllowedValues(t *testing.T) {
 	source := sourceOf(provisioner().Label("team", "a").Require("team", v1alpha1.OpExists).
 		Require("rack", v1alpha1.OpIn, "1", "2", "3").Require("rack", v1alpha1.OpGt, "1").Require("job", v1alpha1.OpExists))
-	same(t, lo.Map(source.CustomLabels, func(c cluster.CustomLabel, _ int) string { return fmt.Sprint(c.Key, c.Values) }), []string{"job[]", "rack[2 3]"})
+	same(t, lo.Map(source.CustomLabels, func(c cluster.CustomLabel, _ int) string { return fmt.Sprint(c.Key, c.Values) }),
+		[]string{"job[]", "rack[2 3]"})
 	set := source.NodeLabels(&source.Offerings[0])
 	same(t, []string{set["team"], set[v1alpha1.LabelProvisioner], set[corev1.LabelFailureDomainBetaZone]}, []string{"a", "default", ZoneA})
 }
@@ -92,9 +104,12 @@ func TestNotReadySaysWhy(t *testing.T) {
 		"label team=a":                              provisioner().Label("team", "a").Require("team", v1alpha1.OpIn, "b"),
 		"none of its images":                        provisioner().With(func(p *v1alpha1.Provisioner) { p.Status.AMIs = nil }),
 		"zones of its subnets":                      provisioner().With(func(p *v1alpha1.Provisioner) { p.Status.Subnets = nil }),
-		"IPv6":                                      provisioner().Types("m4.large").With(func(p *v1alpha1.Provisioner) { p.Status.IPv6 = true }),
-		"not been resolved":                         provisioner().With(func(p *v1alpha1.Provisioner) { p.Generation = 2 }),
-		"being deleted":                             provisioner().With(func(p *v1alpha1.Provisioner) { p.DeletionTimestamp = &metav1.Time{} }),
+		"IPv6": provisioner().Types("m4.large").
+			With(func(p *v1alpha1.Provisioner) { p.Status.IPv6 = true }),
+		"not been resolved": provisioner().With(func(p *v1alpha1.Provisioner) { p.Generation = 2 }),
+		"being deleted": provisioner().With(func(p *v1alpha1.Provisioner) {
+			p.DeletionTimestamp = &metav1.Time{}
+		}),
 		"pause until": provisioner().With(func(p *v1alpha1.Provisioner) {
 			p.Status.Backoff = &v1alpha1.Backoff{Until: metav1.NewTime(Now.Add(time.Second))}
 		}),

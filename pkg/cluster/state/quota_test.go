@@ -12,7 +12,8 @@ import (
 
 func TestARefusalBoundsAQuotaWhicheverOfTheOpenCallsSucceed(t *testing.T) {
 	open := func(name, instanceType string) MachineBuilder {
-		return Machine(name, instanceType, ZoneA).Unlaunched().With(func(m *v1alpha1.Machine) { m.Status.Batch = &v1alpha1.Batch{ID: name} })
+		return Machine(name, instanceType, ZoneA).Unlaunched().
+			With(func(m *v1alpha1.Machine) { m.Status.Batch = &v1alpha1.Batch{ID: name} })
 	}
 	refused := open("refused", "m5.4xlarge")
 	cache := State(state.Options{}, Provisioner("default"), Machine("running", "m5.xlarge", ZoneA), refused, open("racing", "m5.2xlarge"))

@@ -22,14 +22,17 @@ const zoneKey, hostKey = corev1.LabelTopologyZone, corev1.LabelHostname
 func shapeOf(items ...runtime.Object) *cluster.Shape { return Snapshot(items...).Pending[0].Shape }
 
 func elaborate() PodBuilder {
-	return Pod("web").Label("tier", "front").Requests("500m", "1Gi", "nvidia.com/gpu", "1", "ephemeral-storage", "1Gi").Priority(7).HostPort(80).
+	return Pod("web").Label("tier", "front").Requests("500m", "1Gi", "nvidia.com/gpu", "1", "ephemeral-storage", "1Gi").
+		Priority(7).HostPort(80).
 		Select("team", "a").Tolerate("gpu").Require("size", corev1.NodeSelectorOpIn, "s", "m").Prefer("fast", corev1.NodeSelectorOpExists).
 		Spread(zoneKey).Near("db", zoneKey).Avoid("web", hostKey)
 }
 
 // Machines store these, so a release that changes them breaks delivery across an upgrade.
 func TestShapeIDsNeverChange(t *testing.T) {
-	for want, pod := range map[string]PodBuilder{"2bc0206c76a9f455c3fd": Pod("web").Requests("1", "1Gi"), "9e43430ebb4fcd578e56": elaborate()} {
+	for want, pod := range map[string]PodBuilder{
+		"2bc0206c76a9f455c3fd": Pod("web").Requests("1", "1Gi"), "9e43430ebb4fcd578e56": elaborate(),
+	} {
 		if got := shapeOf(pod).ID; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
@@ -41,7 +44,9 @@ func TestShapeIDIgnoresWhatDoesNotBearOnPlacement(t *testing.T) {
 	for name, change := range map[string]func(*corev1.Pod){
 		"name and image": func(p *corev1.Pod) { p.Name, p.Spec.Containers[0].Image = "other", "other" },
 		"token volume": func(p *corev1.Pod) {
-			p.Spec.Volumes = []corev1.Volume{{Name: "kube-api-access-x", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{}}}}
+			p.Spec.Volumes = []corev1.Volume{
+				{Name: "kube-api-access-x", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{}}},
+			}
 		},
 		"defaults spelled out": func(p *corev1.Pod) {
 			p.Spec.SchedulerName, p.Spec.Containers[0].Ports[0].Protocol = corev1.DefaultSchedulerName, corev1.ProtocolTCP
@@ -67,7 +72,8 @@ func TestShapesDifferWhereverPodsDo(t *testing.T) {
 	seen := map[string]int{}
 	for i, pod := range []PodBuilder{
 		Pod("web"), Pod("web").In("other"), Pod("web").Label("a", "bc"), Pod("web").Label("ab", "c"), Pod("web").Select("a", "bc"),
-		Pod("web").Requests("1", ""), Pod("web").Requests("", "1000"), Pod("web").Priority(1), Pod("web").HostPort(1), Pod("web").Tolerate(""),
+		Pod("web").Requests("1", ""), Pod("web").Requests("", "1000"), Pod("web").Priority(1),
+		Pod("web").HostPort(1), Pod("web").Tolerate(""),
 		Pod("web").Near("db", zoneKey), Pod("web").Avoid("db", zoneKey), Pod("web").Avoid("db", hostKey), Pod("web").Spread(zoneKey),
 		Pod("web").Require("a", corev1.NodeSelectorOpExists), Pod("web").Prefer("a", corev1.NodeSelectorOpExists),
 		spread(func(s *corev1.TopologySpreadConstraint) { s.LabelSelector = nil }),
@@ -91,7 +97,8 @@ func TestEqualShapesAndNeedsAreShared(t *testing.T) {
 }
 
 func TestLabelKeysAreMergedOnce(t *testing.T) {
-	written := Pod("web").Label("hash", "1").Spread(zoneKey, func(s *corev1.TopologySpreadConstraint) { s.MatchLabelKeys = []string{"hash", "absent"} })
+	written := Pod("web").Label("hash", "1").
+		Spread(zoneKey, func(s *corev1.TopologySpreadConstraint) { s.MatchLabelKeys = []string{"hash", "absent"} })
 	shape := shapeOf(written)
 	if got := metav1.FormatLabelSelector(shape.Spread[0].LabelSelector); got != "app=web,hash in (1)" {
 		t.Errorf("the selector is %s", got)
@@ -137,7 +144,8 @@ func TestRequestsAreCountedAsKubernetesDoes(t *testing.T) {
 
 func TestReplicasAreAdmittedAndNamedApart(t *testing.T) {
 	cache := State(state.Options{Offline: true}, Pod("web-1"))
-	cache.AddReplicas("default", "web", &corev1.PodTemplateSpec{Spec: corev1.PodSpec{PriorityClassName: "high"}}, cluster.Owner{Kind: "Job", Name: "web"}, 2)
+	cache.AddReplicas("default", "web", &corev1.PodTemplateSpec{Spec: corev1.PodSpec{PriorityClassName: "high"}},
+		cluster.Owner{Kind: "Job", Name: "web"}, 2)
 	Update(cache, &schedulingv1.PriorityClass{ObjectMeta: metav1.ObjectMeta{Name: "high"}, Value: 9})
 	var got []string
 	for _, pod := range snap(cache).Pending {

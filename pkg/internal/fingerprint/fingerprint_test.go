@@ -38,8 +38,11 @@ func TestChangedSettings(t *testing.T) {
 		spec   v1alpha1.ProvisionerSpec
 		want   []string
 	}{
-		"the same":                      {stored, spec, nil},
-		"one removed and one added":     {stored, v1alpha1.ProvisionerSpec{Provider: v1alpha1.Provider{UserData: "#!/bin/sh"}}, []string{"spec.labels", "spec.provider.userData"}},
+		"the same": {stored, spec, nil},
+		"one removed and one added": {
+			stored, v1alpha1.ProvisionerSpec{Provider: v1alpha1.Provider{UserData: "#!/bin/sh"}},
+			[]string{"spec.labels", "spec.provider.userData"},
+		},
 		"a field of a later release":    {stored + " provider.novelty=0123456789", spec, nil},
 		"the format of a later release": {"v2 anything", spec, nil},
 		"none stored":                   {"", spec, nil},

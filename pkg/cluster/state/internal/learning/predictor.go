@@ -76,8 +76,8 @@ func (p *Predictor) Equal(other *Predictor) bool {
 
 // memory returns a type's memory capacity, and 0 when no node has shown it.
 func (p *Predictor) memory(t *catalog.InstanceType) int64 {
-	if twin := p.byType[t.Name]; twin != nil && twin.facts[fact{kind: factMemory}].amount > 0 {
-		return twin.facts[fact{kind: factMemory}].amount
+	if own := p.byType[t.Name]; own != nil && own.facts[fact{kind: factMemory}].amount > 0 {
+		return own.facts[fact{kind: factMemory}].amount
 	}
 	if len(p.common.memory) == 0 {
 		return 0
@@ -123,8 +123,8 @@ func minusShortfall(name corev1.ResourceName, own, theirs, observed int64) int64
 
 // sameDisk reports whether a type keeps its pods' storage on the same kind of disk as another. User data may have moved
 // it to the other type's local disks.
-func (p *Predictor) sameDisk(t, teacher *catalog.InstanceType) bool {
-	return t.LocalNVMeGB == teacher.LocalNVMeGB || teacher.LocalNVMeGB == 0 && !t.UsesLocalDisks(p.provisioner.Spec.Provider)
+func (p *Predictor) sameDisk(t, other *catalog.InstanceType) bool {
+	return t.LocalNVMeGB == other.LocalNVMeGB || other.LocalNVMeGB == 0 && !t.UsesLocalDisks(p.provisioner.Spec.Provider)
 }
 
 // estimate returns the catalog's figure, given the learned memory and the declared or learned extra resources.
@@ -195,13 +195,13 @@ func (p *Predictor) VolumeLimits(t *catalog.InstanceType, setup catalog.Setup) m
 	if t.MaxEBSAttachments > 0 {
 		usable = catalog.UsableVolumes(t, setup)
 	}
-	twin := p.byType[t.Name]
-	if shared, done := p.volumeLimits[usable]; done && twin == nil {
+	own := p.byType[t.Name]
+	if shared, done := p.volumeLimits[usable]; done && own == nil {
 		return shared
 	}
 	limits := maps.Clone(p.volumeCaps)
-	if twin != nil {
-		for f, v := range twin.facts {
+	if own != nil {
+		for f, v := range own.facts {
 			if f.kind == factVolumeLimit {
 				limits[f.name] = int(v.amount)
 			}
@@ -210,7 +210,7 @@ func (p *Predictor) VolumeLimits(t *catalog.InstanceType, setup catalog.Setup) m
 	if observed, limited := limits[cluster.EBSDriver]; usable >= 0 && (!limited || usable < observed) {
 		limits[cluster.EBSDriver] = usable
 	}
-	if twin == nil {
+	if own == nil {
 		p.volumeLimits[usable] = limits
 	}
 	return limits

@@ -44,17 +44,17 @@ func typeTraitsOf(t *catalog.InstanceType) typeTraits {
 	return k
 }
 
-func (k typeTraits) similarity(teacher typeTraits) similarity {
+func (k typeTraits) similarity(other typeTraits) similarity {
 	switch {
-	case k.instanceType == teacher.instanceType:
+	case k.instanceType == other.instanceType:
 		return sameType
-	case k.family == teacher.family:
+	case k.family == other.family:
 		return sameFamily
-	case k.accelerator == teacher.accelerator:
+	case k.accelerator == other.accelerator:
 		return sameAccelerator
-	case k.gpuMaker != "" && k.gpuMaker == teacher.gpuMaker:
+	case k.gpuMaker != "" && k.gpuMaker == other.gpuMaker:
 		return sameGPUMaker
-	case teacher.accelerator == "":
+	case other.accelerator == "":
 		return noAccelerator
 	default:
 		return unrelated
@@ -134,15 +134,15 @@ func gatherEvidence(f fact, near similarity, references []reference) (e evidence
 }
 
 // transfers reports whether a reading on a reference could also hold for a type with this similarity to it.
-func transfers(r reading, teacher *catalog.InstanceType, near similarity) bool {
+func transfers(r reading, other *catalog.InstanceType, near similarity) bool {
 	switch {
 	case near == sameType:
 		return true
 	case r.kind == factResource:
-		return !isTiedToType(r.fact) && (near < sameGPUMaker || !IsOfAccelerator(r.name, teacher))
+		return !isTiedToType(r.fact) && (near < sameGPUMaker || !IsOfAccelerator(r.name, other))
 	case r.kind != factLabel:
 		return true
-	case r.value.text == teacher.Name:
+	case r.value.text == other.Name:
 		return false
 	case near > sameFamily && strings.HasPrefix(r.name, "feature.node.kubernetes.io/cpu-"):
 		return false

@@ -111,7 +111,8 @@ func (prof *profile) statusDisputes() []string {
 
 func (prof *profile) toStatus() v1alpha1.LearnedCapacity {
 	stored := v1alpha1.LearnedCapacity{
-		InstanceType: prof.instanceType, ImageID: prof.image, Fingerprint: prof.fingerprint, Settled: prof.settled, Disputed: prof.statusDisputes(),
+		InstanceType: prof.instanceType, ImageID: prof.image, Fingerprint: prof.fingerprint,
+		Settled: prof.settled, Disputed: prof.statusDisputes(),
 		Memory: *resource.NewQuantity(prof.facts[fact{kind: factMemory}].amount, resource.BinarySI),
 	}
 	if !prof.unseenSince.IsZero() {
