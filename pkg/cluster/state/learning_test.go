@@ -264,8 +264,9 @@ func TestABootingNodeIsPredictedFromItsCohort(t *testing.T) {
 	node := snap(online(p, Machine("new", "m6a.large", ZoneA).Launched(),
 		Pod("follower").Requests("100m", "").Select(lateKey, "yes").DaemonSet())).Node("new")
 	same(t, node.LateLabels, []string{lateKey})
-	same(t, lo.Map(node.ExpectedDaemons, func(d *cluster.Daemon, _ int) string { return fmt.Sprint(d.Name, " ", d.Shape.Requests.MilliCPU) }),
-		[]string{"follower 100", "Node/proxy 300"})
+	same(t, lo.Map(node.ExpectedDaemons, func(d *cluster.Daemon, _ int) string {
+		return fmt.Sprint(d.Name, " ", d.Shape.Requests.MilliCPU)
+	}), []string{"follower 100", "Node/proxy 300"})
 }
 
 func TestDeclaredResources(t *testing.T) {
@@ -285,8 +286,9 @@ func TestDeclaredResources(t *testing.T) {
 	})
 	s := snap(online(p, settledNode("a", "m6a.large", dongle, "1")))
 	_, plain := catalog.Size(Catalog().Type("c6i.2xlarge"), catalog.Setup{})
-	same(t, lo.Map([]string{"c6i.2xlarge", "c6i.large", "m6a.large"}, func(name string, _ int) int64 { return capacityOf(s, name).Allocatable.Get(dongle) }),
-		[]int64{9, 2, 1})
+	same(t, lo.Map([]string{"c6i.2xlarge", "c6i.large", "m6a.large"}, func(name string, _ int) int64 {
+		return capacityOf(s, name).Allocatable.Get(dongle)
+	}), []int64{9, 2, 1})
 	same(t, plain.Memory-capacityOf(s, "c6i.2xlarge").Allocatable.Memory, 1<<30)
 	same(t, s.NodeSource("default").Used.Capacity.Get(dongle), 2)
 }

@@ -67,7 +67,8 @@ func TestBootingNodeIsAsItWillBe(t *testing.T) {
 		Pod("elsewhere").Tolerate("").Select("team", "b").DaemonSet())
 
 	node := snap(state).Node("m")
-	same(t, []string{node.Labels[hostKey], node.Labels[zoneKey], node.Labels[v1alpha1.LabelZoneID], node.Labels[v1alpha1.LabelInstanceGPUName]},
+	set := node.Labels
+	same(t, []string{set[hostKey], set[zoneKey], set[v1alpha1.LabelZoneID], set[v1alpha1.LabelInstanceGPUName]},
 		[]string{"node-a", ZoneB, "use1-az2", "t4"})
 	same(t, node.Taints, v1alpha1.CoreTaints(m.Spec.Taints))
 	same(t, []int64{node.Allocatable.Memory, node.Allocatable.Get(catalog.ResourceNVIDIAGPU)}, []int64{14 << 30, 1})

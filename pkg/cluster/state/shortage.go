@@ -7,6 +7,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -87,4 +89,97 @@ func (b *offeringBuilder) shortage(offering *cluster.Offering) string {
 		reason = cmp.Or(reason, b.state.shortages[at].Reason, "a recent launch failed")
 	}
 	return reason
+}
+
+// EC2 reports only the offerings that it tried, and a Provisioner has hundreds. Trying them all, twenty types to a call,
+// would use up much of a spot interruption's warning. So offerings that resemble the failed ones are assumed to be short
+// too.
+
+// inferredShortage is the narrowest scope that covers all recent capacity failures of one launchKind.
+type inferredShortage struct {
+	launchKind
+	traits offeringTraits
+	reason string
+	until  time.Time
+}
+
+// launchKind separates failures that say nothing about each other.
+type launchKind struct {
+	provisioner  string
+	capacityType v1alpha1.CapacityType
+	accelerated  bool
+}
+
+// offeringTraits is what some offerings have in common. A field is zero where they differ.
+type offeringTraits struct {
+	family, instanceType, zone string
+	vCPUs                      int
+}
+
+func traitsOf(t *catalog.InstanceType, zone string) offeringTraits {
+	return offeringTraits{family: t.Family(), instanceType: t.Name, zone: zone, vCPUs: t.VCPU}
+}
+
+func (p offeringTraits) sharedWith(other offeringTraits) offeringTraits {
+	return offeringTraits{
+		family: ifEqual(p.family, other.family), instanceType: ifEqual(p.instanceType, other.instanceType),
+		zone: ifEqual(p.zone, other.zone), vCPUs: ifEqual(p.vCPUs, other.vCPUs),
+	}
+}
+
+func ifEqual[T comparable](a, b T) (shared T) {
+	if a == b {
+		return a
+	}
+	return shared
+}
+
+func (s inferredShortage) covers(provisioner string, offering *cluster.Offering) bool {
+	traits := s.traits
+	if traits.zone != "" {
+		traits.vCPUs = 0 // When all failures are in one zone, the zone is a likelier cause than the size.
+	}
+	return s.launchKind == launchKind{provisioner, offering.CapacityType, offering.Type.Accelerated()} &&
+		traits.sharedWith(traitsOf(offering.Type, offering.Zone)) == traits
+}
+
+// InferShortage takes the offerings that had no capacity for a batch that was left unfilled. For the time given, the
+// Provisioner's offerings that share their common traits become a last resort.
+func (s *Cache) InferShortage(provisioner string, failed []cluster.Shortage, now time.Time, ttl time.Duration) {
+	s.change(func() Change {
+		s.expireShortages(now)
+		before := slices.Clone(s.inferred)
+		for _, shortage := range failed {
+			if t := s.catalog.Type(shortage.Scope.InstanceType); t != nil {
+				kind := launchKind{provisioner, shortage.Scope.CapacityType, t.Accelerated()}
+				s.widenInferred(inferredShortage{kind, traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
+			}
+		}
+		// Spot is tried zone by zone. By the time it fails in a second zone, its few calls are used up and no other size
+		// is tried.
+		for i, held := range s.inferred {
+			if held.capacityType == v1alpha1.Spot && held.traits.zone != "" {
+				s.inferred[i].traits.vCPUs = 0
+			}
+		}
+		if slices.Equal(before, s.inferred) {
+			return 0
+		}
+		s.stale |= staleOfferings
+		return NodeSources
+	})
+}
+
+// widenInferred extends the inferred shortage to cover one more failure. A failure that is already covered does not
+// prolong it, or one scarce type could keep it alive for ever.
+func (s *Cache) widenInferred(failure inferredShortage) {
+	at := slices.IndexFunc(s.inferred, func(held inferredShortage) bool { return held.launchKind == failure.launchKind })
+	if at < 0 {
+		s.inferred = append(s.inferred, failure)
+		return
+	}
+	failure.traits = failure.traits.sharedWith(s.inferred[at].traits)
+	if failure.traits != s.inferred[at].traits {
+		s.inferred[at] = failure
+	}
 }
