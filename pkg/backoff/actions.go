@@ -10,43 +10,43 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// ActionGate says which disruption actions the records hold back. It is not safe for concurrent use.
-type ActionGate struct {
+// Actions says which disruption actions the records hold back. It is not safe for concurrent use.
+type Actions struct {
 	demands demands
 	// records holds, for each subject, the record whose pause ends last.
 	records map[string]*v1alpha1.Fruitless
 }
 
-// NewActionGate reads a snapshot's records.
-func NewActionGate(snapshot *cluster.Snapshot) *ActionGate {
-	g := &ActionGate{demands: demands{}, records: map[string]*v1alpha1.Fruitless{}}
-	for _, supplier := range snapshot.NodeSources {
-		for _, record := range supplier.Fruitless() {
+// ForActions reads a snapshot's records.
+func ForActions(snapshot *cluster.Snapshot) *Actions {
+	b := &Actions{demands: demands{}, records: map[string]*v1alpha1.Fruitless{}}
+	for _, source := range snapshot.NodeSources {
+		for _, record := range source.Fruitless() {
 			if record.Kind == v1alpha1.FruitlessDisruption {
-				g.records[record.Subject] = later(g.records[record.Subject], &record)
+				b.records[record.Subject] = later(b.records[record.Subject], &record)
 			}
 		}
 	}
-	return g
+	return b
 }
 
 // Record returns the record that holds one of our nodes back from an action the longest, or nil. Its pause may
 // have ended. Nothing keeps an empty node, whose removal launches and evicts nothing.
-func (g *ActionGate) Record(node *cluster.Node, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
+func (b *Actions) Record(node *cluster.Node, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
 	if reason == v1alpha1.ReasonEmpty {
 		return nil
 	}
 	latest := later(storedOn(node, node.Machine.Status.DisruptionBackoff), storedOn(node, node.Machine.Status.RelaunchBackoff))
-	if len(g.records) == 0 {
+	if len(b.records) == 0 {
 		return latest
 	}
-	if own := g.records[machineSubject(node)]; covers(own, string(reason)) {
+	if own := b.records[machineSubject(node)]; covers(own, string(reason)) {
 		latest = later(latest, own)
 	}
-	latest = later(latest, g.Shared(node.Source, reason))
+	latest = later(latest, b.Shared(node.Source, reason))
 	for _, pod := range node.Pods {
 		if reason.SavesMoney() && pod.Moves() {
-			latest = later(latest, g.records[g.demands.of(pod).subject])
+			latest = later(latest, b.records[b.demands.of(pod).subject])
 		}
 	}
 	return latest
@@ -54,15 +54,15 @@ func (g *ActionGate) Record(node *cluster.Node, reason v1alpha1.DisruptionReason
 
 // Shared returns the record of a Supplier's last actions for a reason, if they bought replacements and were undone.
 // While there is one, only one of its nodes is tried at a time.
-func (g *ActionGate) Shared(supplier string, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
-	if len(g.records) == 0 {
+func (b *Actions) Shared(source string, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
+	if len(b.records) == 0 {
 		return nil
 	}
-	return g.records[reasonSubject(supplier, reason)]
+	return b.records[reasonSubject(source, reason)]
 }
 
-func reasonSubject(supplier string, reason v1alpha1.DisruptionReason) string {
-	return fmt.Sprintf("the %s nodes of %s", reason, supplier)
+func reasonSubject(source string, reason v1alpha1.DisruptionReason) string {
+	return fmt.Sprintf("the %s nodes of %s", reason, source)
 }
 
 // storedOn reads a pause that is in a Machine's own status.
@@ -84,15 +84,15 @@ func later(a, b *v1alpha1.Fruitless) *v1alpha1.Fruitless {
 }
 
 // Attempt returns which one in a row an action on some nodes is.
-func (g *ActionGate) Attempt(nodes ...*cluster.Node) int32 {
+func (b *Actions) Attempt(nodes ...*cluster.Node) int32 {
 	var failures int32
 	for _, node := range nodes {
-		failures = max(failures, lo.FromPtr(g.records[machineSubject(node)]).Failures)
+		failures = max(failures, lo.FromPtr(b.records[machineSubject(node)]).Failures)
 	}
 	return failures + 1
 }
 
-func (t *table) failAction(record *v1alpha1.Fruitless, f failure) {
+func (t *recordSet) failAction(record *v1alpha1.Fruitless, f failure) {
 	f.until = t.now.Add(pause(v1alpha1.FruitlessDisruption, f.count))
 	t.fail(record, f)
 }
@@ -106,15 +106,15 @@ func nextFailure(failures int32, severalLaunches bool) int32 {
 	return failures + 1
 }
 
-// JudgeUndone counts an action that is being undone against the nodes that it leaves in place, whatever the cause.
-func JudgeUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string) *Judgement {
-	all, message := newTables(snapshot), "an action was undone: "+why
+// EvaluateUndone counts an action that is being undone against the nodes that it leaves in place, whatever the cause.
+func EvaluateUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string) *Evaluation {
+	all, message := newRecordSets(snapshot), "an action was undone: "+why
 	for _, node := range action.Chosen {
 		t := all.of(node.Source)
 		if t == nil || action.Reason == v1alpha1.ReasonEmpty {
 			continue
 		}
-		if record := t.obtain(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Last != action.Action {
+		if record := t.findOrAdd(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Last != action.Action {
 			count := nextFailure(record.Failures, action.Reason.SavesMoney() && action.MachineDisruption.Replacements > 1)
 			t.failAction(record, failure{by: action.Action, variant: string(action.Reason), message: message, count: count})
 		}
@@ -124,12 +124,12 @@ func JudgeUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string)
 			t.failShared(action, message)
 		}
 	}
-	return all.judgement()
+	return all.evaluation()
 }
 
 // failShared pauses for less than each node does, so that the other nodes get their turn first.
-func (t *table) failShared(action *cluster.Action, message string) {
-	record := t.obtain(v1alpha1.FruitlessDisruption, reasonSubject(t.supplier.Name, action.Reason))
+func (t *recordSet) failShared(action *cluster.Action, message string) {
+	record := t.findOrAdd(v1alpha1.FruitlessDisruption, reasonSubject(t.source.Name, action.Reason))
 	if record.Last == action.Action || record.Until.After(action.Since.Time) {
 		return // Its attempt has been counted.
 	}
@@ -138,41 +138,41 @@ func (t *table) failShared(action *cluster.Action, message string) {
 	record.Probing = true
 }
 
-// JudgeDrained is for an action whose drains begin, which shows that actions for its reason can get that far.
-func JudgeDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Judgement {
-	all := newTables(snapshot)
+// EvaluateDrained is for an action whose drains begin, which shows that actions for its reason can get that far.
+func EvaluateDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Evaluation {
+	all := newRecordSets(snapshot)
 	for _, node := range action.Chosen {
 		if t := all.of(node.Source); t != nil {
 			t.remove(t.find(v1alpha1.FruitlessDisruption, reasonSubject(node.Source, action.Reason)))
 		}
 	}
-	return all.judgement()
+	return all.evaluation()
 }
 
-// savingsHaltFrom is how many fruitless attempts under one Supplier end its purchases for a saving.
-const savingsHaltFrom = 2
+// failuresToStopConsolidation is how many fruitless attempts under one Supplier end its purchases for a saving.
+const failuresToStopConsolidation = 2
 
-// HaltsSavings reports whether a Supplier's new nodes have failed too often for a saving to be worth another. One cause
+// StopsConsolidation reports whether a Supplier's new nodes have failed too often for a saving to be worth another. One cause
 // may defeat both launches for pods and replacements, so their failures add up. A workload counts only during its first
 // hour of failures, or one bad pod would halt savings for good.
-func HaltsSavings(snapshot *cluster.Snapshot, supplier *cluster.NodeSource) bool {
+func StopsConsolidation(snapshot *cluster.Snapshot, source *cluster.NodeSource) bool {
 	for node := range snapshot.Machines() {
-		if node.Source == supplier.Name && isLikelyToFail(node, snapshot.Now) {
+		if node.Source == source.Name && isLikelyToFail(node, snapshot.Now) {
 			return true
 		}
 	}
 	var launches, actions int32
-	for _, record := range supplier.Fruitless() {
+	for _, record := range source.Fruitless() {
 		switch {
 		case record.Subject == v1alpha1.AllWorkloads:
 			return true
 		case record.Kind == v1alpha1.FruitlessLaunch && record.Failures <= firstHourLaunches:
 			launches = max(launches, record.Failures)
-		case record.Kind == v1alpha1.FruitlessDisruption && record.Subject == reasonSubject(supplier.Name, v1alpha1.ReasonUnderutilized):
+		case record.Kind == v1alpha1.FruitlessDisruption && record.Subject == reasonSubject(source.Name, v1alpha1.ReasonUnderutilized):
 			actions = record.Failures
 		}
 	}
-	return launches+actions >= savingsHaltFrom
+	return launches+actions >= failuresToStopConsolidation
 }
 
 // slowStart is longer than most nodes take to be initialized.
@@ -181,39 +181,39 @@ const slowStart = 3 * time.Minute
 // isLikelyToFail reports whether a launch that has no record yet is late, or has been given up.
 func isLikelyToFail(node *cluster.Node, now time.Time) bool {
 	machine := node.Machine
-	return AwaitsJudgement(machine) && !machine.Is(v1alpha1.ConditionInitialized) &&
+	return AwaitsEvaluation(machine) && !machine.Is(v1alpha1.ConditionInitialized) &&
 		(node.Phase == cluster.Leaving || now.Sub(machine.CreationTimestamp.Time) > slowStart)
 }
 
-// IsCure reports whether an action for a reason is meant to end it. Expiry and savings come back by design.
-func IsCure(reason v1alpha1.DisruptionReason) bool {
+// ShouldNotRecur reports whether an action for a reason is meant to end it. Expiry and savings come back by design.
+func ShouldNotRecur(reason v1alpha1.DisruptionReason) bool {
 	return reason == v1alpha1.ReasonDrifted || reason == v1alpha1.ReasonUnhealthy
 }
 
-// JudgeRepeat is for an action that is about to start. If one of its nodes was itself bought, a short while ago and
+// EvaluateRepeat is for an action that is about to start. If one of its nodes was itself bought, a short while ago and
 // under the same settings, to cure the same reason, that earlier action was fruitless.
-func JudgeRepeat(snapshot *cluster.Snapshot, reason v1alpha1.DisruptionReason, nodes []*cluster.Node) *Judgement {
+func EvaluateRepeat(snapshot *cluster.Snapshot, reason v1alpha1.DisruptionReason, nodes []*cluster.Node) *Evaluation {
 	repeats := lo.Filter(nodes, func(node *cluster.Node, _ int) bool {
 		machine := node.Machine
-		return IsCure(reason) && lo.FromPtr(machine.Spec.Purpose).Reason == reason && machine.Status.Retirement == nil &&
+		return ShouldNotRecur(reason) && lo.FromPtr(machine.Spec.Purpose).Reason == reason && machine.Status.Retirement == nil &&
 			snapshot.Now.Sub(machine.CreationTimestamp.Time) < forgetAfter
 	})
 	if len(repeats) == 0 {
-		return &Judgement{}
+		return &Evaluation{}
 	}
-	all := newTables(snapshot)
+	all := newRecordSets(snapshot)
 	for _, node := range repeats {
 		t, purpose := all.of(node.Source), node.Machine.Spec.Purpose
 		if t == nil || t.settings != purpose.Settings {
 			continue
 		}
 		// The count passes from node to node, since each action takes the last one away.
-		if record := t.obtain(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Failures < purpose.Attempt {
+		if record := t.findOrAdd(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Failures < purpose.Attempt {
 			message := fmt.Sprintf("it replaced a node that was %s, and now is itself", reason)
 			t.failAction(record, failure{by: node.Machine.Name, variant: string(reason), message: message, count: purpose.Attempt})
 		}
 	}
-	return all.judgement()
+	return all.evaluation()
 }
 
 // Relaunch is a Machine that had to be bought for pods that a consolidation displaced.
@@ -227,19 +227,19 @@ type Relaunch struct {
 	Replaced bool
 }
 
-// JudgeRelaunch counts a consolidation against its workloads, since their nodes have gone.
-func JudgeRelaunch(snapshot *cluster.Snapshot, relaunch Relaunch) *Judgement {
-	all, gate := newTables(snapshot), NewActionGate(snapshot)
+// EvaluateRelaunch counts a consolidation against its workloads, since their nodes have gone.
+func EvaluateRelaunch(snapshot *cluster.Snapshot, relaunch Relaunch) *Evaluation {
+	all, backoffs := newRecordSets(snapshot), ForActions(snapshot)
 	t := all.of(relaunch.Node.Source)
 	for _, pod := range relaunch.Pods {
 		subject := demandOf(pod).subject
-		last := lo.FromPtr(gate.records[subject])
+		last := lo.FromPtr(backoffs.records[subject])
 		if t == nil || last.Until.After(relaunch.Drained) {
 			continue // The failure of those drains has been counted.
 		}
 		name, count := relaunch.Node.Machine.Name, nextFailure(last.Failures, relaunch.Replaced)
-		t.failAction(t.obtain(v1alpha1.FruitlessDisruption, subject),
+		t.failAction(t.findOrAdd(v1alpha1.FruitlessDisruption, subject),
 			failure{by: name, message: "a consolidation forced the launch of Machine " + name, count: count})
 	}
-	return all.judgement()
+	return all.evaluation()
 }

@@ -38,30 +38,30 @@ func nth(steps []time.Duration, failures int32) time.Duration {
 const (
 	// firstHourLaunches is the most that the pauses let one pod cost in its first hour.
 	firstHourLaunches = 5
-	// lasting is how long after it was initialized a node must still run its pods for the launch to have been fruitful.
-	lasting = 15 * time.Minute
+	// provingPeriod is how long after it was initialized a node must still run its pods for the launch to have been fruitful.
+	provingPeriod = 15 * time.Minute
 	// forgetAfter is how long a record outlives its pause.
 	forgetAfter = time.Hour
 	// These bound the size of a status.
-	mostRecords, mostVariants, longestMessage = 100, 4, 400
+	maxRecords, maxVariants, maxMessageLength = 100, 4, 400
 )
 
 // covers reports whether a record holds back a pod template, or a reason for disruption.
 func covers(record *v1alpha1.Fruitless, variant string) bool {
-	return record != nil && (len(record.Variants) >= mostVariants || slices.Contains(record.Variants, variant))
+	return record != nil && (len(record.Variants) >= maxVariants || slices.Contains(record.Variants, variant))
 }
 
-// settingsOf hashes all of a Supplier that may cure a failure when it changes.
-func settingsOf(supplier *cluster.NodeSource) string {
+// settingsHash hashes all of a Supplier that may cure a failure when it changes.
+func settingsHash(source *cluster.NodeSource) string {
 	var parts []string
 	var resolved v1alpha1.Resolved
 	var generation int64
-	if pool := supplier.Pool; pool != nil {
+	if pool := source.Pool; pool != nil {
 		generation, resolved = pool.GetGeneration(), pool.PoolStatus().Resolved
 		parts = append(parts, pool.GetAnnotations()[v1alpha1.AnnotationRetry])
 	} else {
-		generation, resolved = supplier.Provisioner.Generation, supplier.Provisioner.Status.Resolved
-		parts = append(parts, supplier.Provisioner.Annotations[v1alpha1.AnnotationRetry])
+		generation, resolved = source.Provisioner.Generation, source.Provisioner.Status.Resolved
+		parts = append(parts, source.Provisioner.Annotations[v1alpha1.AnnotationRetry])
 	}
 	for _, image := range resolved.AMIs {
 		parts = append(parts, image.ID)

@@ -19,7 +19,7 @@ import (
 func bought(provisioner ProvisionerBuilder, pods ...runtime.Object) MachineBuilder {
 	snapshot := Snapshot(append(pods, provisioner)...)
 	machine, at := Machine("m", "c5.xlarge", ZoneA), metav1.NewTime(Now.Add(-time.Minute))
-	machine.Spec.Purpose = backoff.NewGate(snapshot).Purpose(snapshot.NodeSources[0], snapshot.Pending)
+	machine.Spec.Purpose = backoff.ForLaunches(snapshot).Purpose(snapshot.NodeSources[0], snapshot.Pending)
 	machine.CreationTimestamp, machine.Node.CreationTimestamp = at, at
 	for i := range machine.Status.Conditions {
 		machine.Status.Conditions[i].LastTransitionTime = at
@@ -27,10 +27,10 @@ func bought(provisioner ProvisionerBuilder, pods ...runtime.Object) MachineBuild
 	return machine
 }
 
-// judge buys again for every pending pod, saves the records, and returns the subjects that were counted against.
-func judge(provisioner ProvisionerBuilder, items ...runtime.Object) (failed []string) {
+// evaluator buys again for every pending pod, saves the records, and returns the subjects that were counted against.
+func evaluator(provisioner ProvisionerBuilder, items ...runtime.Object) (failed []string) {
 	snapshot := Snapshot(append(items, provisioner)...)
-	for _, update := range backoff.Judge(snapshot, backoff.Plan{Bought: snapshot.Pending}).Updates {
+	for _, update := range backoff.Evaluate(snapshot, backoff.Plan{OnNewNodes: snapshot.Pending}).Updates {
 		provisioner.Status.Fruitless = update.Records
 		failed = lo.Map(update.Failed, func(record v1alpha1.Fruitless, _ int) string { return record.Subject })
 	}
@@ -52,7 +52,7 @@ func TestBuyingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
 		"another of its pods runs":    {[]runtime.Object{Pod("web").Requests("3", "").Named("web-0").On("m")}, nil},
 	} {
 		provisioner := Provisioner("default")
-		if got := judge(provisioner, append(test.beside, web, bought(provisioner, web))...); !lo.ElementsMatch(got, test.want) {
+		if got := evaluator(provisioner, append(test.beside, web, bought(provisioner, web))...); !lo.ElementsMatch(got, test.want) {
 			t.Errorf("%s: counted against %q, want %q", name, got, test.want)
 		}
 	}
@@ -60,7 +60,7 @@ func TestBuyingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
 
 func TestAWorkloadThatRunsIsNotBlamedForOneThatSharesItsNode(t *testing.T) {
 	provisioner, fine, stuck := Provisioner("default"), Pod("fine"), Pod("stuck")
-	got := judge(provisioner, bought(provisioner, fine, stuck), Pod("fine").On("m"), stuck)
+	got := evaluator(provisioner, bought(provisioner, fine, stuck), Pod("fine").On("m"), stuck)
 	if !lo.ElementsMatch(got, []string{"ReplicaSet default/stuck"}) {
 		t.Errorf("counted against %q", got)
 	}
@@ -71,8 +71,8 @@ func TestALaunchIsCountedOnceHoweverOftenItIsJudged(t *testing.T) {
 	for attempt := range int32(3) {
 		machine := bought(provisioner, web)
 		machine.Name = fmt.Sprint("m", attempt)
-		judge(provisioner, machine, web)
-		if again := judge(provisioner, machine, web); len(again) > 0 || provisioner.Status.Fruitless[0].Failures != attempt+1 {
+		evaluator(provisioner, machine, web)
+		if again := evaluator(provisioner, machine, web); len(again) > 0 || provisioner.Status.Fruitless[0].Failures != attempt+1 {
 			t.Fatalf("after attempt %d, counted %q again: %+v", attempt+1, again, provisioner.Status.Fruitless)
 		}
 	}
@@ -81,9 +81,9 @@ func TestALaunchIsCountedOnceHoweverOftenItIsJudged(t *testing.T) {
 func TestALaunchWithNoInstanceOrUnderOldSettingsIsNotCounted(t *testing.T) {
 	provisioner, web := Provisioner("default"), Pod("web")
 	refused, outdated := bought(provisioner, web).Unlaunched().Deleted(), bought(provisioner, web).Launched().Deleted()
-	got := judge(provisioner, refused, web)
+	got := evaluator(provisioner, refused, web)
 	provisioner.Generation++
-	if got = append(got, judge(provisioner, outdated, web)...); len(got) > 0 {
+	if got = append(got, evaluator(provisioner, outdated, web)...); len(got) > 0 {
 		t.Errorf("counted against %q", got)
 	}
 }
@@ -94,15 +94,15 @@ func TestTheRecordsAreBoundedAndStillHoldEveryWorkloadBack(t *testing.T) {
 	for attempt := range 4 {
 		machine := bought(provisioner, pods...)
 		machine.Name = fmt.Sprint("m", attempt)
-		judge(provisioner, append(pods, machine)...)
+		evaluator(provisioner, append(pods, machine)...)
 	}
 	if count := len(provisioner.Status.Fruitless); count != 100 {
 		t.Errorf("there are %d records", count)
 	}
 	snapshot := Snapshot(append(pods, provisioner)...)
-	gate := backoff.NewGate(snapshot)
+	backoffs := backoff.ForLaunches(snapshot)
 	for _, pod := range snapshot.Pending {
-		if gate.Restriction(pod).Refused["default"] == "" {
+		if backoffs.Restriction(pod).Refused["default"] == "" {
 			t.Fatalf("%s is not held back", pod.Key())
 		}
 	}
@@ -131,7 +131,7 @@ func TestAPodThatIsSlowToStopCountsOnlyIfItWasDrivenOff(t *testing.T) {
 		}
 		machine := bought(provisioner, next)
 		machine.Node.Spec.Unschedulable, machine.Node.Spec.Taints = test.node.Unschedulable, test.node.Taints
-		if got := judge(provisioner, machine, old, next); (len(got) > 0) != test.counted {
+		if got := evaluator(provisioner, machine, old, next); (len(got) > 0) != test.counted {
 			t.Errorf("%s: counted against %q", name, got)
 		}
 	}
@@ -141,10 +141,10 @@ func TestAProbeThatRunsAnotherWorkloadEndsThePauseOfAll(t *testing.T) {
 	provisioner, web := Provisioner("default"), Pod("web").Requests("3", "")
 	failed := bought(provisioner, web)
 	failed.Name = "failed"
-	if got := judge(provisioner, failed, web); !lo.Contains(got, v1alpha1.AllWorkloads) {
+	if got := evaluator(provisioner, failed, web); !lo.Contains(got, v1alpha1.AllWorkloads) {
 		t.Fatalf("counted against %q", got)
 	}
-	judge(provisioner, bought(provisioner, web), web, Pod("other").Requests("3", "").On("m"))
+	evaluator(provisioner, bought(provisioner, web), web, Pod("other").Requests("3", "").On("m"))
 	if lo.SomeBy(provisioner.Status.Fruitless, func(record v1alpha1.Fruitless) bool { return record.Subject == v1alpha1.AllWorkloads }) {
 		t.Errorf("all workloads still wait: %+v", provisioner.Status.Fruitless)
 	}
@@ -156,10 +156,10 @@ func TestAConsolidationThatWastesSeveralLaunchesIsRetriedOnlyOnce(t *testing.T) 
 		for _, name := range []string{"first", "second"} {
 			machine.Status.Disruption = &v1alpha1.MachineDisruption{Action: name, Reason: v1alpha1.ReasonUnderutilized, Replacements: replacements}
 			snapshot := Snapshot(provisioner, machine)
-			provisioner.Status.Fruitless = backoff.JudgeUndone(snapshot, snapshot.Actions[0], "no room").Updates[0].Records
+			provisioner.Status.Fruitless = backoff.EvaluateUndone(snapshot, snapshot.Actions[0], "no room").Updates[0].Records
 		}
 		snapshot := Snapshot(provisioner, machine)
-		if got := backoff.NewActionGate(snapshot).Record(snapshot.Nodes[0], v1alpha1.ReasonUnderutilized).Until.Sub(Now); got != want {
+		if got := backoff.ForActions(snapshot).Record(snapshot.Nodes[0], v1alpha1.ReasonUnderutilized).Until.Sub(Now); got != want {
 			t.Errorf("with %d replacements the pause is %s, want %s", replacements, got, want)
 		}
 	}
@@ -169,12 +169,12 @@ func TestTheSecondFailureOfAWaveHoldsBackTheNextWave(t *testing.T) {
 	provisioner, web := Provisioner("default"), Pod("web")
 	first, second := bought(provisioner, web), bought(provisioner, web)
 	first.Name = "first"
-	judge(provisioner, first, web)
+	evaluator(provisioner, first, web)
 	for _, want := range []bool{true, false} { // Once it is saved, it is no longer new.
 		snapshot := Snapshot(provisioner, second, web)
-		if got := backoff.Judge(snapshot, backoff.Plan{Bought: snapshot.Pending}).HasFailures(); got != want {
+		if got := backoff.Evaluate(snapshot, backoff.Plan{OnNewNodes: snapshot.Pending}).HasFailures(); got != want {
 			t.Errorf("HasFailures is %t with the records %+v", got, provisioner.Status.Fruitless)
 		}
-		judge(provisioner, second, web)
+		evaluator(provisioner, second, web)
 	}
 }

@@ -12,22 +12,22 @@ import (
 
 // How long a scheduler has to put a pod on a node with room. In a burst, kube-scheduler may take minutes to get to it.
 const (
-	defaultSchedulerPatience = 10 * time.Minute
-	otherSchedulerPatience   = 2 * time.Minute
+	defaultSchedulerTimeout = 10 * time.Minute
+	otherSchedulerTimeout   = 2 * time.Minute
 )
 
-// Claims says how long a pending pod keeps the room that a plan has for it. Its scheduler may never place it, because
+// PlacementDeadlines says how long a pending pod keeps the room that a plan has for it. Its scheduler may never place it, because
 // it is not installed, or waits for a quota or for the rest of a gang. Claims is not safe for concurrent use.
-type Claims struct {
+type PlacementDeadlines struct {
 	now     time.Time
 	demands demands
 	// opened holds when the last node that was bought for each workload opened. A gang can start only then.
 	opened map[string]time.Time
 }
 
-// NewClaims returns the claims in a snapshot.
-func NewClaims(snapshot *cluster.Snapshot) *Claims {
-	c := &Claims{now: snapshot.Now, demands: demands{}, opened: map[string]time.Time{}}
+// NewPlacementDeadlines returns the claims in a snapshot.
+func NewPlacementDeadlines(snapshot *cluster.Snapshot) *PlacementDeadlines {
+	c := &PlacementDeadlines{now: snapshot.Now, demands: demands{}, opened: map[string]time.Time{}}
 	for node := range snapshot.Machines() {
 		if !node.Machine.AwaitsOutcome() {
 			continue
@@ -40,20 +40,20 @@ func NewClaims(snapshot *cluster.Snapshot) *Claims {
 	return c
 }
 
-// LapsesAt returns when a pending pod stops keeping a node.
-func (c *Claims) LapsesAt(pod *cluster.Pod, node *cluster.Node) time.Time {
-	arrived, patience := pod.Created, defaultSchedulerPatience
+// For returns when a pending pod stops keeping a node.
+func (c *PlacementDeadlines) For(pod *cluster.Pod, node *cluster.Node) time.Time {
+	arrived, timeout := pod.Created, defaultSchedulerTimeout
 	if pod.Shape.OtherScheduler != "" {
-		patience = otherSchedulerPatience
+		timeout = otherSchedulerTimeout
 		if !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves) { // A stream of new pods must not keep it empty for ever.
-			arrived = lo.Earliest(arrived, node.PodsChanged.Add(lasting))
+			arrived = lo.Earliest(arrived, node.PodsChanged.Add(provingPeriod))
 		}
 	}
-	return lo.Latest(arrived, c.openedAt(node), c.opened[c.demands.of(pod).subject]).Add(patience)
+	return lo.Latest(arrived, c.openedAt(node), c.opened[c.demands.of(pod).subject]).Add(timeout)
 }
 
 // openedAt is now for a node that is still starting.
-func (c *Claims) openedAt(node *cluster.Node) time.Time {
+func (c *PlacementDeadlines) openedAt(node *cluster.Node) time.Time {
 	switch {
 	case node.Machine == nil:
 		return node.Object.CreationTimestamp.Time

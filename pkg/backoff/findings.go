@@ -28,7 +28,7 @@ const (
 )
 
 // A finding is what has come of one demand.
-type finding struct {
+type demandResult struct {
 	v1alpha1.Demand
 	state state
 	// why completes a sentence about the Machine.
@@ -37,19 +37,19 @@ type finding struct {
 	declined bool
 }
 
-func (f finding) works() bool { return f.state == serving || f.state == met }
+func (f demandResult) works() bool { return f.state == serving || f.state == met }
 
-func fruitlessAs(format string, args ...any) finding {
-	return finding{state: fruitless, why: fmt.Sprintf(format, args...)}
+func fruitlessAs(format string, args ...any) demandResult {
+	return demandResult{state: fruitless, why: fmt.Sprintf(format, args...)}
 }
 
-func (j *judge) examine(node *cluster.Node) *launch {
-	l := &launch{Node: node, table: j.tables.of(node.Source), bound: sets.New[string](), started: sets.New[string]()}
+func (e *evaluator) evaluateLaunch(node *cluster.Node) *launch {
+	l := &launch{Node: node, recordSet: e.recordSets.of(node.Source), bound: sets.New[string](), started: sets.New[string]()}
 	for _, pod := range node.Pods {
 		if pod.BelongsToNode() {
 			continue
 		}
-		subject := j.demands.of(pod).subject
+		subject := e.demands.of(pod).subject
 		if !pod.Terminating() {
 			l.bound.Insert(subject)
 		}
@@ -61,117 +61,117 @@ func (j *judge) examine(node *cluster.Node) *launch {
 		if d.Subject == v1alpha1.AllWorkloads {
 			continue
 		}
-		f := j.find(l, d)
-		if f.state == fruitless && l.isExcused() {
-			f = finding{state: notCounted}
+		f := e.evaluateDemand(l, d)
+		if f.state == fruitless && l.isExempt() {
+			f = demandResult{state: notCounted}
 		}
 		f.Demand = d
-		l.findings = append(l.findings, f)
+		l.results = append(l.results, f)
 	}
 	return l
 }
 
-// isExcused reports whether AWS is taking the instance back, or the next launch would be under other settings.
-func (l *launch) isExcused() bool {
-	if l.table == nil || l.Machine.Status.Retirement != nil || l.Machine.Spec.Purpose.Settings != l.table.settings {
+// isExempt reports whether AWS is taking the instance back, or the next launch would be under other settings.
+func (l *launch) isExempt() bool {
+	if l.recordSet == nil || l.Machine.Status.Retirement != nil || l.Machine.Spec.Purpose.Settings != l.recordSet.settings {
 		return true
 	}
-	if pool := l.table.supplier.Pool; pool != nil {
+	if pool := l.recordSet.source.Pool; pool != nil {
 		return pool.GetDeletionTimestamp() != nil
 	}
-	return l.table.supplier.Provisioner.DeletionTimestamp != nil
+	return l.recordSet.source.Provisioner.DeletionTimestamp != nil
 }
 
-func (j *judge) find(l *launch, d v1alpha1.Demand) finding {
+func (e *evaluator) evaluateDemand(l *launch, d v1alpha1.Demand) demandResult {
 	machine, initialized := l.Machine, l.Machine.Is(v1alpha1.ConditionInitialized)
 	switch {
 	case l.Phase == cluster.Leaving && !initialized:
-		return fruitlessAs("went before its node was initialized%s", because(machine))
+		return fruitlessAs("went before its node was initialized%s", causeSuffix(machine))
 	case machine.Spec.Action != "" && initialized: // The rest is its action's to answer for.
-		return finding{state: met}
+		return demandResult{state: met}
 	case machine.Spec.Action != "":
-		return finding{state: undecided}
+		return demandResult{state: undecided}
 	case d.Job && l.Past.Completed:
-		return finding{state: met}
+		return demandResult{state: met}
 	case l.Phase == cluster.Leaving && machine.Status.Disruption == nil:
-		return j.findLost(l)
+		return e.evaluateLost(l)
 	case l.bound.Has(d.Subject):
-		return j.findUsed(l, d)
-	case j.isStoppingNormally(l, d): // Its successor may need another node, since this one's room is not free yet.
-		return finding{state: undecided}
+		return e.evaluateUsed(l, d)
+	case e.isStoppingNormally(l, d): // Its successor may need another node, since this one's room is not free yet.
+		return demandResult{state: undecided}
 	}
-	return j.findUnused(l, d)
+	return e.evaluateUnused(l, d)
 }
 
-func (j *judge) isStoppingNormally(l *launch, d v1alpha1.Demand) bool {
-	return slices.ContainsFunc(l.Pods, func(pod *cluster.Pod) bool { return l.EndsNormally(pod) && j.demands.of(pod).subject == d.Subject })
+func (e *evaluator) isStoppingNormally(l *launch, d v1alpha1.Demand) bool {
+	return slices.ContainsFunc(l.Pods, func(pod *cluster.Pod) bool { return l.EndsNormally(pod) && e.demands.of(pod).subject == d.Subject })
 }
 
-// findLost is for a node that something other than an action has taken away.
-func (j *judge) findLost(l *launch) finding {
+// evaluateLost is for a node that something other than an action has taken away.
+func (e *evaluator) evaluateLost(l *launch) demandResult {
 	scaledIn := l.Machine.Spec.Pool != nil && !l.Machine.Is(v1alpha1.ConditionInstanceGone)
-	if scaledIn || j.hasLasted(l) {
-		return finding{state: notCounted}
+	if scaledIn || e.passedProvingPeriod(l) {
+		return demandResult{state: notCounted}
 	}
-	return fruitlessAs("went within %.0f minutes of starting%s", lasting.Minutes(), because(l.Machine))
+	return fruitlessAs("went within %.0f minutes of starting%s", provingPeriod.Minutes(), causeSuffix(l.Machine))
 }
 
-func (j *judge) findUsed(l *launch, d v1alpha1.Demand) finding {
+func (e *evaluator) evaluateUsed(l *launch, d v1alpha1.Demand) demandResult {
 	switch {
-	case j.hasLasted(l):
-		return finding{state: met}
+	case e.passedProvingPeriod(l):
+		return demandResult{state: met}
 	case l.Machine.Status.Disruption != nil && l.Machine.Status.Disruption.Reason != v1alpha1.ReasonEmpty:
-		return finding{state: notCounted}
+		return demandResult{state: notCounted}
 	case l.started.Has(d.Subject):
-		return finding{state: serving}
+		return demandResult{state: serving}
 	}
-	return finding{state: undecided}
+	return demandResult{state: undecided}
 }
 
-// comesBackAfter is how much later than its last pod left a workload's next one must come to be a new demand.
-const comesBackAfter = 10 * time.Second
+// newDemandAfter is how much later than its last pod left a workload's next one must come to be a new demand.
+const newDemandAfter = 10 * time.Second
 
-func (j *judge) findUnused(l *launch, d v1alpha1.Demand) finding {
+func (e *evaluator) evaluateUnused(l *launch, d v1alpha1.Demand) demandResult {
 	if d.Job && l.Past.Evicted {
 		return fruitlessAs("had its pods rejected or evicted before one finished")
 	}
 	// Most launches are booting, with nothing bought again, and need no look at the pending pods.
-	boughtAgain := j.boughtFor(d.Subject)
-	if boughtAgain == nil && isStarting(l.Node) && l.Phase != cluster.Leaving {
-		return finding{state: undecided}
+	launchesAgain := e.podOnNewNode(d.Subject)
+	if launchesAgain == nil && isStarting(l.Node) && l.Phase != cluster.Leaving {
+		return demandResult{state: undecided}
 	}
-	pod := cmp.Or(j.waitingOf(d.Subject), boughtAgain)
-	over := l.Phase == cluster.Leaving || j.hasLasted(l)
+	pod := cmp.Or(e.oldestPending(d.Subject), launchesAgain)
+	over := l.Phase == cluster.Leaving || e.passedProvingPeriod(l)
 	switch {
 	case pod == nil && !over:
-		return finding{state: undecided}
+		return demandResult{state: undecided}
 	case pod == nil && l.ranPods(): // Its own may have gone to another node.
-		return finding{state: met}
+		return demandResult{state: met}
 	case pod == nil, roomWasTaken(l.Node, pod):
-		return finding{state: notCounted}
-	case l.Past.Ran && l.Machine.Status.Disruption != nil && pod.Created.After(l.PodsChanged.Add(comesBackAfter)):
-		return finding{state: met}
+		return demandResult{state: notCounted}
+	case l.Past.Ran && l.Machine.Status.Disruption != nil && pod.Created.After(l.PodsChanged.Add(newDemandAfter)):
+		return demandResult{state: met}
 	}
-	return j.findWaiting(l, d, pod)
+	return e.evaluateWaiting(l, d, pod)
 }
 
-// findWaiting is for a node that runs no pod of its workload, while one waits.
-func (j *judge) findWaiting(l *launch, d v1alpha1.Demand, pod *cluster.Pod) finding {
-	if j.claims == nil {
-		j.claims = NewClaims(j.snapshot)
+// evaluateWaiting is for a node that runs no pod of its workload, while one waits.
+func (e *evaluator) evaluateWaiting(l *launch, d v1alpha1.Demand, pod *cluster.Pod) demandResult {
+	if e.deadlines == nil {
+		e.deadlines = NewPlacementDeadlines(e.snapshot)
 	}
-	lapsed := j.reached(j.claims.LapsesAt(pod, l.Node))
-	placed := slices.ContainsFunc(j.plan.Placed[l.Node], func(other *cluster.Pod) bool { return j.demands.of(other).subject == d.Subject })
-	passedOver := j.boughtFor(d.Subject) != nil && !placed
+	timedOut := e.reached(e.deadlines.For(pod, l.Node))
+	placed := slices.ContainsFunc(e.plan.OnExistingNodes[l.Node], func(other *cluster.Pod) bool { return e.demands.of(other).subject == d.Subject })
+	passedOver := e.podOnNewNode(d.Subject) != nil && !placed
 	switch scheduler := pod.Shape.OtherScheduler; {
-	case lapsed && scheduler != "":
+	case timedOut && scheduler != "":
 		f := fruitlessAs("was open, but the scheduler %s did not put pod %s on it", scheduler, pod.Key())
 		f.declined = true
 		return f
-	case lapsed, passedOver, l.Phase == cluster.Leaving:
-		return fruitlessAs("did not get pod %s running%s", pod.Key(), because(l.Machine))
+	case timedOut, passedOver, l.Phase == cluster.Leaving:
+		return fruitlessAs("did not get pod %s running%s", pod.Key(), causeSuffix(l.Machine))
 	}
-	return finding{state: undecided}
+	return demandResult{state: undecided}
 }
 
 // roomWasTaken reports whether a pod would fit, but for others that had waited for the node too or that outrank it.
@@ -190,40 +190,40 @@ func roomWasTaken(node *cluster.Node, pod *cluster.Pod) bool {
 	return pod.Shape.Requests.Fits(free)
 }
 
-func (j *judge) hasLasted(l *launch) bool {
+func (e *evaluator) passedProvingPeriod(l *launch) bool {
 	initialized := trueSince(l.Machine, v1alpha1.ConditionInitialized)
-	return !initialized.IsZero() && j.reached(initialized.Add(lasting))
+	return !initialized.IsZero() && e.reached(initialized.Add(provingPeriod))
 }
 
 // reached reports whether a time has come, and if not has the judgement made again then.
-func (j *judge) reached(deadline time.Time) bool {
-	if deadline.After(j.snapshot.Now) {
-		j.next = earliest(j.next, deadline)
+func (e *evaluator) reached(deadline time.Time) bool {
+	if deadline.After(e.snapshot.Now) {
+		e.next = earliest(e.next, deadline)
 		return false
 	}
 	return true
 }
 
-// waitingOf returns a workload's oldest pending pod, or nil.
-func (j *judge) waitingOf(subject string) *cluster.Pod {
-	if j.waiting == nil {
-		j.waiting = j.oldest(j.snapshot.Pending)
+// oldestPending returns a workload's oldest pending pod, or nil.
+func (e *evaluator) oldestPending(subject string) *cluster.Pod {
+	if e.waiting == nil {
+		e.waiting = e.oldest(e.snapshot.Pending)
 	}
-	return j.waiting[subject]
+	return e.waiting[subject]
 }
 
-// boughtFor returns a pod of a workload that the plan buys a Machine for, or nil.
-func (j *judge) boughtFor(subject string) *cluster.Pod {
-	if j.bought == nil {
-		j.bought = j.oldest(j.plan.Bought)
+// podOnNewNode returns a pod of a workload that the plan buys a Machine for, or nil.
+func (e *evaluator) podOnNewNode(subject string) *cluster.Pod {
+	if e.onNewNodes == nil {
+		e.onNewNodes = e.oldest(e.plan.OnNewNodes)
 	}
-	return j.bought[subject]
+	return e.onNewNodes[subject]
 }
 
-func (j *judge) oldest(pods []*cluster.Pod) map[string]*cluster.Pod {
+func (e *evaluator) oldest(pods []*cluster.Pod) map[string]*cluster.Pod {
 	oldest := map[string]*cluster.Pod{}
 	for _, pod := range pods {
-		subject := j.demands.of(pod).subject
+		subject := e.demands.of(pod).subject
 		if known := oldest[subject]; !pod.Gated && (known == nil || pod.Created.Before(known.Created)) {
 			oldest[subject] = pod
 		}
@@ -231,8 +231,8 @@ func (j *judge) oldest(pods []*cluster.Pod) map[string]*cluster.Pod {
 	return oldest
 }
 
-// because returns what a Machine's conditions say went wrong, as the end of a sentence. It is for people alone.
-func because(machine *v1alpha1.Machine) string {
+// causeSuffix returns what a Machine's conditions say went wrong, as the end of a sentence. It is for people alone.
+func causeSuffix(machine *v1alpha1.Machine) string {
 	for _, name := range []string{
 		v1alpha1.ConditionInstanceGone, v1alpha1.ConditionRegistered, v1alpha1.ConditionInitialized, v1alpha1.ConditionFullyInitialized,
 		v1alpha1.ConditionOverdue,

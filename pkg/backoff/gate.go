@@ -16,32 +16,32 @@ import (
 )
 
 const (
-	// brokenFrom is how many workloads must have failed, with no pod run since, for all others to be held back too.
-	brokenFrom = 4
-	// untriedPause is the longest that a workload waits for the failures of others.
-	untriedPause = 10 * time.Minute
-	// otherFamilyFrom is how often a workload must have failed to leave a family. Others cost more, and one failure may be chance.
-	otherFamilyFrom = 2
+	// workloadsToPauseAll is how many workloads must have failed, with no pod run since, for all others to be held back too.
+	workloadsToPauseAll = 4
+	// maxUntriedPause is the longest that a workload waits for the failures of others.
+	maxUntriedPause = 10 * time.Minute
+	// failuresToAvoidFamily is how often a workload must have failed to leave a family. Others cost more, and one failure may be chance.
+	failuresToAvoidFamily = 2
 )
 
-// Gate says which launches the records hold back. It is not safe for concurrent use.
-type Gate struct {
+// Launches says which launches the records hold back. It is not safe for concurrent use.
+type Launches struct {
 	now     time.Time
 	demands demands
-	// suppliers has only those with a record about launches or zones.
-	suppliers    []*supplierRecords
+	// sources has only those with a record about launches or zones.
+	sources      []*sourceRecords
 	restrictions map[restrictionKey]*Restriction
 	probeNodes   sets.Set[*cluster.Node]
 	// probes holds the Supplier that each chosen pod probes. While it is nil, any pod may be a probe that is due.
 	probes map[*cluster.Pod]string
 }
 
-type supplierRecords struct {
-	name     string
-	launches map[string]*v1alpha1.Fruitless
-	broken   bool
-	zones    []string
-	families []string
+type sourceRecords struct {
+	name      string
+	launches  map[string]*v1alpha1.Fruitless
+	pausesAll bool
+	zones     []string
+	families  []string
 	// probedBy names, for each subject, the Machine whose outcome its other pods wait for.
 	probedBy map[string]string
 }
@@ -60,21 +60,21 @@ type restrictionKey struct {
 	probes string
 }
 
-// NewGate reads a snapshot's records.
-func NewGate(snapshot *cluster.Snapshot) *Gate {
-	g := &Gate{now: snapshot.Now, demands: demands{}, restrictions: map[restrictionKey]*Restriction{}, probeNodes: sets.New[*cluster.Node]()}
-	for _, supplier := range snapshot.NodeSources {
-		if s := readRecords(supplier, snapshot.Now); len(s.launches)+len(s.zones) > 0 {
-			g.suppliers = append(g.suppliers, s)
-			g.findProbes(snapshot, s, settingsOf(supplier))
+// ForLaunches reads a snapshot's records.
+func ForLaunches(snapshot *cluster.Snapshot) *Launches {
+	b := &Launches{now: snapshot.Now, demands: demands{}, restrictions: map[restrictionKey]*Restriction{}, probeNodes: sets.New[*cluster.Node]()}
+	for _, source := range snapshot.NodeSources {
+		if s := readRecords(source, snapshot.Now); len(s.launches)+len(s.zones) > 0 {
+			b.sources = append(b.sources, s)
+			b.findProbes(snapshot, s, settingsHash(source))
 		}
 	}
-	return g
+	return b
 }
 
-func readRecords(supplier *cluster.NodeSource, now time.Time) *supplierRecords {
-	s := &supplierRecords{name: supplier.Name, launches: map[string]*v1alpha1.Fruitless{}, probedBy: map[string]string{}}
-	records := supplier.Fruitless()
+func readRecords(source *cluster.NodeSource, now time.Time) *sourceRecords {
+	s := &sourceRecords{name: source.Name, launches: map[string]*v1alpha1.Fruitless{}, probedBy: map[string]string{}}
+	records := source.Fruitless()
 	for i, record := range records {
 		switch {
 		case record.Kind == v1alpha1.FruitlessLaunch:
@@ -85,11 +85,11 @@ func readRecords(supplier *cluster.NodeSource, now time.Time) *supplierRecords {
 			s.families = append(s.families, record.Subject)
 		}
 	}
-	s.broken = len(s.launches) >= mostRecords || lo.CountBy(records, func(r v1alpha1.Fruitless) bool { return r.Shared }) >= brokenFrom
+	s.pausesAll = len(s.launches) >= maxRecords || lo.CountBy(records, func(r v1alpha1.Fruitless) bool { return r.Shared }) >= workloadsToPauseAll
 	return s
 }
 
-func (g *Gate) findProbes(snapshot *cluster.Snapshot, s *supplierRecords, settings string) {
+func (b *Launches) findProbes(snapshot *cluster.Snapshot, s *sourceRecords, settings string) {
 	for node := range snapshot.Machines() {
 		machine := node.Machine
 		refused := machine.Status.InstanceID == "" && node.Phase != cluster.Booting
@@ -99,7 +99,7 @@ func (g *Gate) findProbes(snapshot *cluster.Snapshot, s *supplierRecords, settin
 		for _, d := range machine.Spec.Purpose.Demands {
 			if record := s.launches[d.Subject]; d.Probe && record != nil && record.Probing && record.Last == d.After {
 				s.probedBy[d.Subject] = machine.Name
-				g.probeNodes.Insert(node)
+				b.probeNodes.Insert(node)
 			}
 		}
 	}
@@ -107,12 +107,12 @@ func (g *Gate) findProbes(snapshot *cluster.Snapshot, s *supplierRecords, settin
 
 // IsProbe reports whether a node is starting as a probe. Other pods are kept off it, so that they neither spoil its
 // outcome nor share it.
-func (g *Gate) IsProbe(node *cluster.Node) bool {
-	return len(g.probeNodes) > 0 && g.probeNodes.Has(node) && node.Phase != cluster.Open && node.Machine.Spec.Action == ""
+func (b *Launches) IsProbe(node *cluster.Node) bool {
+	return len(b.probeNodes) > 0 && b.probeNodes.Has(node) && node.Phase != cluster.Open && node.Machine.Spec.Action == ""
 }
 
 // applying returns the records that hold back a demand: its own, and then that of AllWorkloads.
-func (s *supplierRecords) applying(d demand) []*v1alpha1.Fruitless {
+func (s *sourceRecords) applying(d demand) []*v1alpha1.Fruitless {
 	var records []*v1alpha1.Fruitless
 	own, all := s.launches[d.subject], s.launches[v1alpha1.AllWorkloads]
 	tried := covers(own, d.template)
@@ -121,64 +121,64 @@ func (s *supplierRecords) applying(d demand) []*v1alpha1.Fruitless {
 	}
 	switch {
 	case all == nil:
-	case tried && own.Shared, s.broken && (tried || len(s.launches) >= mostRecords):
+	case tried && own.Shared, s.pausesAll && (tried || len(s.launches) >= maxRecords):
 		records = append(records, all)
-	case s.broken:
+	case s.pausesAll:
 		shorter := *all
-		shorter.Until.Time = all.Until.Add(min(untriedPause-pause(all.Kind, all.Failures), 0))
+		shorter.Until.Time = all.Until.Add(min(maxUntriedPause-pause(all.Kind, all.Failures), 0))
 		records = append(records, &shorter)
 	}
 	return records
 }
 
-func (s *supplierRecords) needsProbe(d demand) bool {
+func (s *sourceRecords) needsProbe(d demand) bool {
 	return slices.ContainsFunc(s.applying(d), func(record *v1alpha1.Fruitless) bool { return record.Probing })
 }
 
 // Restriction returns what may not be bought for a pod. It is nil in a cluster with no such record.
-func (g *Gate) Restriction(pod *cluster.Pod) *Restriction {
-	if len(g.suppliers) == 0 {
+func (b *Launches) Restriction(pod *cluster.Pod) *Restriction {
+	if len(b.sources) == 0 {
 		return nil
 	}
-	key := restrictionKey{probes: g.probes[pod]}
-	d := g.demands.of(pod)
-	if slices.ContainsFunc(g.suppliers, func(s *supplierRecords) bool { return s.launches[d.subject] != nil }) {
+	key := restrictionKey{probes: b.probes[pod]}
+	d := b.demands.of(pod)
+	if slices.ContainsFunc(b.sources, func(s *sourceRecords) bool { return s.launches[d.subject] != nil }) {
 		key.demand = d
 	}
-	if g.restrictions[key] == nil {
-		g.restrictions[key] = g.restrict(key)
+	if b.restrictions[key] == nil {
+		b.restrictions[key] = b.restrict(key)
 	}
-	return g.restrictions[key]
+	return b.restrictions[key]
 }
 
-func (g *Gate) restrict(key restrictionKey) *Restriction {
+func (b *Launches) restrict(key restrictionKey) *Restriction {
 	r := &Restriction{Refused: map[string]string{}, AvoidedZones: map[string][]string{}, AvoidedFamilies: map[string][]string{}}
-	for _, s := range g.suppliers {
-		if why := g.refusal(s, key); why != "" {
+	for _, s := range b.sources {
+		if why := b.refusal(s, key); why != "" {
 			r.Refused[s.name] = why
 		}
 		// When several zones have failed the cause may not be a zone, so only the workloads that failed go on avoiding them.
 		if len(s.zones) == 1 || s.launches[key.demand.subject] != nil {
 			r.AvoidedZones[s.name] = s.zones
 		}
-		if lo.FromPtr(s.launches[key.demand.subject]).Failures >= otherFamilyFrom {
+		if lo.FromPtr(s.launches[key.demand.subject]).Failures >= failuresToAvoidFamily {
 			r.AvoidedFamilies[s.name] = s.families
 		}
 	}
 	return r
 }
 
-func (g *Gate) refusal(s *supplierRecords, key restrictionKey) string {
+func (b *Launches) refusal(s *sourceRecords, key restrictionKey) string {
 	records := s.applying(key.demand)
 	slices.SortStableFunc(records, func(a, b *v1alpha1.Fruitless) int { return b.Until.Compare(a.Until.Time) })
 	for _, record := range records {
-		switch probe := g.probeFor(s, record.Subject); {
-		case record.Until.After(g.now):
-			return Describe(*record, g.now)
+		switch probe := b.probeFor(s, record.Subject); {
+		case record.Until.After(b.now):
+			return Describe(*record, b.now)
 		case probe != "":
-			return fmt.Sprintf("it waits for the outcome of Machine %s, as %s", probe, Describe(*record, g.now))
-		case record.Probing && g.probes != nil && key.probes != s.name:
-			return "one node is tried first, as " + Describe(*record, g.now)
+			return fmt.Sprintf("it waits for the outcome of Machine %s, as %s", probe, Describe(*record, b.now))
+		case record.Probing && b.probes != nil && key.probes != s.name:
+			return "one node is tried first, as " + Describe(*record, b.now)
 		}
 	}
 	return ""
@@ -186,8 +186,8 @@ func (g *Gate) refusal(s *supplierRecords, key restrictionKey) string {
 
 // probeFor names the Machine whose outcome a subject waits for. A workload that has failed under several Suppliers
 // has one probe at a time among them all.
-func (g *Gate) probeFor(own *supplierRecords, subject string) string {
-	for _, s := range g.suppliers {
+func (b *Launches) probeFor(own *sourceRecords, subject string) string {
+	for _, s := range b.sources {
 		if s.probedBy[subject] != "" && (s == own || subject != v1alpha1.AllWorkloads) {
 			return s.probedBy[subject]
 		}
@@ -214,19 +214,19 @@ func Describe(record v1alpha1.Fruitless, now time.Time) string {
 
 // ChooseProbes takes the pods that a plan would buy for, by Supplier. Of those that may have only a probe it chooses
 // one for each Supplier, and holds back the rest. It reports whether there were any, so that the plan must be made again.
-func (g *Gate) ChooseProbes(bought func(supplier string) []*cluster.Pod) bool {
+func (b *Launches) ChooseProbes(bought func(source string) []*cluster.Pod) bool {
 	probes, probed := map[*cluster.Pod]string{}, sets.New[string]()
-	for _, s := range g.suppliers {
+	for _, s := range b.sources {
 		due := lo.Filter(bought(s.name), func(pod *cluster.Pod, _ int) bool {
-			return s.needsProbe(g.demands.of(pod)) && !probed.Has(g.demands.of(pod).subject)
+			return s.needsProbe(b.demands.of(pod)) && !probed.Has(b.demands.of(pod).subject)
 		})
 		if len(due) == 0 {
 			continue
 		}
 		// The workloads take turns, so that one which always fails does not stand for all.
-		failures := func(pod *cluster.Pod) int32 { return lo.FromPtr(s.launches[g.demands.of(pod).subject]).Failures }
+		failures := func(pod *cluster.Pod) int32 { return lo.FromPtr(s.launches[b.demands.of(pod).subject]).Failures }
 		chosen := slices.MinFunc(due, func(a, b *cluster.Pod) int { return cmp.Compare(failures(a), failures(b)) })
-		probed.Insert(g.demands.of(chosen).subject)
+		probed.Insert(b.demands.of(chosen).subject)
 		for _, pod := range due {
 			// Another scheduler may start a gang only when all of it has room.
 			inGang := chosen.Shape.OtherScheduler != "" && pod.Namespace == chosen.Namespace && pod.Owner == chosen.Owner &&
@@ -239,18 +239,18 @@ func (g *Gate) ChooseProbes(bought func(supplier string) []*cluster.Pod) bool {
 	if len(probes) == 0 {
 		return false
 	}
-	g.probes = probes
-	clear(g.restrictions)
+	b.probes = probes
+	clear(b.restrictions)
 	return true
 }
 
 // Purpose returns what to record on a Machine that is bought for some pods.
-func (g *Gate) Purpose(supplier *cluster.NodeSource, pods []*cluster.Pod) *v1alpha1.Purpose {
-	s := lo.FindOrElse(g.suppliers, &supplierRecords{}, func(s *supplierRecords) bool { return s.name == supplier.Name })
+func (b *Launches) Purpose(source *cluster.NodeSource, pods []*cluster.Pod) *v1alpha1.Purpose {
+	s := lo.FindOrElse(b.sources, &sourceRecords{}, func(s *sourceRecords) bool { return s.name == source.Name })
 	all := &v1alpha1.Demand{Subject: v1alpha1.AllWorkloads, After: lo.FromPtr(s.launches[v1alpha1.AllWorkloads]).Last}
 	bySubject := map[string]*v1alpha1.Demand{all.Subject: all}
 	for _, pod := range pods {
-		d := g.demands.of(pod)
+		d := b.demands.of(pod)
 		if bySubject[d.subject] != nil {
 			continue
 		}
@@ -261,33 +261,33 @@ func (g *Gate) Purpose(supplier *cluster.NodeSource, pods []*cluster.Pod) *v1alp
 			bySubject[record.Subject].Probe = record.Probing
 		}
 	}
-	purpose := &v1alpha1.Purpose{Settings: settingsOf(supplier)}
+	purpose := &v1alpha1.Purpose{Settings: settingsHash(source)}
 	for _, subject := range slices.Sorted(maps.Keys(bySubject)) {
 		purpose.Demands = append(purpose.Demands, *bySubject[subject])
 	}
 	return purpose
 }
 
-// InForce returns those of a Supplier's records that matter now: a pause that has not ended, but for launches any
+// Active returns those of a Supplier's records that matter now: a pause that has not ended, but for launches any
 // record of a workload with a pending pod.
-func InForce(snapshot *cluster.Snapshot, supplier *cluster.NodeSource) []v1alpha1.Fruitless {
-	if len(supplier.Fruitless()) == 0 {
+func Active(snapshot *cluster.Snapshot, source *cluster.NodeSource) []v1alpha1.Fruitless {
+	if len(source.Fruitless()) == 0 {
 		return nil
 	}
-	s, known, waited := readRecords(supplier, snapshot.Now), demands{}, sets.New[string]()
+	s, known, waited := readRecords(source, snapshot.Now), demands{}, sets.New[string]()
 	for _, pod := range snapshot.Pending {
 		for _, record := range s.applying(known.of(pod)) {
 			waited.Insert(record.Subject)
 		}
 	}
-	familiesAvoided := lo.SomeBy(supplier.Fruitless(), func(record v1alpha1.Fruitless) bool {
-		return record.Kind == v1alpha1.FruitlessLaunch && record.Subject != v1alpha1.AllWorkloads && record.Failures >= otherFamilyFrom
+	familiesAvoided := lo.SomeBy(source.Fruitless(), func(record v1alpha1.Fruitless) bool {
+		return record.Kind == v1alpha1.FruitlessLaunch && record.Subject != v1alpha1.AllWorkloads && record.Failures >= failuresToAvoidFamily
 	})
 	present := sets.New[string]()
 	for node := range snapshot.Machines() {
 		present.Insert(machineSubject(node))
 	}
-	return lo.Filter(supplier.Fruitless(), func(record v1alpha1.Fruitless, _ int) bool {
+	return lo.Filter(source.Fruitless(), func(record v1alpha1.Fruitless, _ int) bool {
 		if record.Kind == v1alpha1.FruitlessLaunch {
 			return waited.Has(record.Subject)
 		}

@@ -16,61 +16,61 @@ import (
 // Plan is what provisioning is about to do. Buying again for the pods that a Machine was bought for is the
 // earliest sign that it was fruitless.
 type Plan struct {
-	// Bought are the pods that get new Machines, and Placed those that each existing node is to receive.
-	Bought []*cluster.Pod
-	Placed map[*cluster.Node][]*cluster.Pod
+	// OnNewNodes are the pods that get new Machines, and Placed those that each existing node is to receive.
+	OnNewNodes      []*cluster.Pod
+	OnExistingNodes map[*cluster.Node][]*cluster.Pod
 }
 
-// AwaitsJudgement reports whether a Machine has had an instance, and has yet to be judged. It must not go before then.
-func AwaitsJudgement(machine *v1alpha1.Machine) bool {
+// AwaitsEvaluation reports whether a Machine has had an instance, and has yet to be judged. It must not go before then.
+func AwaitsEvaluation(machine *v1alpha1.Machine) bool {
 	return machine.Status.InstanceID != "" && machine.AwaitsOutcome()
 }
 
-// Judge says what has come of the launches in a snapshot. The plan may be empty.
-func Judge(snapshot *cluster.Snapshot, plan Plan) *Judgement {
-	j := &judge{snapshot: snapshot, plan: plan, tables: newTables(snapshot), demands: demands{}}
-	for _, t := range j.tables {
-		j.next = earliest(j.next, t.tidy())
+// Evaluate says what has come of the launches in a snapshot. The plan may be empty.
+func Evaluate(snapshot *cluster.Snapshot, plan Plan) *Evaluation {
+	e := &evaluator{snapshot: snapshot, plan: plan, recordSets: newRecordSets(snapshot), demands: demands{}}
+	for _, t := range e.recordSets {
+		e.next = earliest(e.next, t.expire())
 	}
 	for node := range snapshot.Machines() {
-		if AwaitsJudgement(node.Machine) {
-			j.launches = append(j.launches, j.examine(node))
+		if AwaitsEvaluation(node.Machine) {
+			e.launches = append(e.launches, e.evaluateLaunch(node))
 		}
 	}
 	var outcomes []Outcome
-	for _, l := range j.launches {
-		if l.table != nil {
-			j.countSuccesses(l)
-			j.countFailures(l)
+	for _, l := range e.launches {
+		if l.recordSet != nil {
+			e.countSuccesses(l)
+			e.countFailures(l)
 		}
 		if condition, final := l.condition(); final {
 			outcomes = append(outcomes, Outcome{Machine: l.Machine, Condition: condition})
 		}
 	}
-	judgement := j.tables.judgement()
-	judgement.Outcomes, judgement.Next = outcomes, j.next
-	return judgement
+	evaluation := e.recordSets.evaluation()
+	evaluation.Outcomes, evaluation.Next = outcomes, e.next
+	return evaluation
 }
 
-type judge struct {
-	snapshot *cluster.Snapshot
-	plan     Plan
-	tables   tables
-	demands  demands
-	launches []*launch
-	next     time.Time
+type evaluator struct {
+	snapshot   *cluster.Snapshot
+	plan       Plan
+	recordSets recordSets
+	demands    demands
+	launches   []*launch
+	next       time.Time
 
 	// These are nil until they are needed. The maps hold a pod for each workload.
-	waiting, bought map[string]*cluster.Pod
-	claims          *Claims
+	waiting, onNewNodes map[string]*cluster.Pod
+	deadlines           *PlacementDeadlines
 }
 
 // A launch is a Machine that awaits judgement, with what has come of each workload that it was bought for.
 type launch struct {
 	*cluster.Node
-	// table is nil when its Supplier has gone.
-	table    *table
-	findings []finding
+	// recordSet is nil when its Supplier has gone.
+	recordSet *recordSet
+	results   []demandResult
 	// bound holds the workloads that have a pod on it, and started those whose pod has started.
 	bound, started sets.Set[string]
 }
@@ -86,15 +86,15 @@ func (l *launch) demand(subject string) v1alpha1.Demand {
 func (l *launch) forAll() v1alpha1.Demand { return l.demand(v1alpha1.AllWorkloads) }
 
 func (l *launch) worksFor(subject string) bool {
-	return slices.ContainsFunc(l.findings, func(f finding) bool { return f.Subject == subject && f.works() })
+	return slices.ContainsFunc(l.results, func(f demandResult) bool { return f.Subject == subject && f.works() })
 }
 
-func (l *launch) works() bool { return slices.ContainsFunc(l.findings, finding.works) }
+func (l *launch) works() bool { return slices.ContainsFunc(l.results, demandResult.works) }
 
 func (l *launch) condition() (condition metav1.Condition, final bool) {
-	states := lo.CountValuesBy(l.findings, func(f finding) state { return f.state })
+	states := lo.CountValuesBy(l.results, func(f demandResult) state { return f.state })
 	condition = metav1.Condition{Type: v1alpha1.ConditionFruitful}
-	failed, _ := lo.Find(l.findings, func(f finding) bool { return f.state == fruitless })
+	failed, _ := lo.Find(l.results, func(f demandResult) bool { return f.state == fruitless })
 	switch {
 	case states[undecided]+states[serving] > 0:
 		return condition, false
@@ -109,19 +109,19 @@ func (l *launch) condition() (condition metav1.Condition, final bool) {
 	return condition, true
 }
 
-func (l *launch) describe(f finding) string {
+func (l *launch) describe(f demandResult) string {
 	return fmt.Sprintf("Machine %s %s", l.Machine.Name, f.why)
 }
 
 // countSuccesses lets the other pods follow as soon as a probe works, and drops the record once that has lasted.
-func (j *judge) countSuccesses(l *launch) {
-	t := l.table
+func (e *evaluator) countSuccesses(l *launch) {
+	t := l.recordSet
 	// The scheduler may give a probe's room to another workload. That still shows that new nodes run pods.
 	runsPods := l.Phase == cluster.Open && len(l.started) > 0
 	if len(t.records) == 0 || (!l.works() && !runsPods) {
 		return
 	}
-	for _, f := range l.findings {
+	for _, f := range l.results {
 		switch record := t.find(v1alpha1.FruitlessLaunch, f.Subject); {
 		case record == nil || record.Last != f.After:
 		case f.state == met:
@@ -137,26 +137,26 @@ func (j *judge) countSuccesses(l *launch) {
 	t.remove(all)
 	for _, record := range t.records {
 		if record.Shared {
-			record.Shared, record.Probing = false, record.Probing && j.failuresOf(record.Subject) >= probesAlwaysFrom
+			record.Shared, record.Probing = false, record.Probing && e.failuresOf(record.Subject) >= failuresToAlwaysProbe
 		}
 	}
 }
 
 // failuresOf adds up a workload's failures under all Suppliers.
-func (j *judge) failuresOf(subject string) int32 {
-	return lo.SumBy(j.tables, func(t *table) int32 { return lo.FromPtr(t.find(v1alpha1.FruitlessLaunch, subject)).Failures })
+func (e *evaluator) failuresOf(subject string) int32 {
+	return lo.SumBy(e.recordSets, func(t *recordSet) int32 { return lo.FromPtr(t.find(v1alpha1.FruitlessLaunch, subject)).Failures })
 }
 
-// probesAlwaysFrom is the number of failures from which each attempt is a probe. That parts workloads which keep
+// failuresToAlwaysProbe is the number of failures from which each attempt is a probe. That parts workloads which keep
 // failing together, so that one cannot take the others' node down with it.
-const probesAlwaysFrom = 3
+const failuresToAlwaysProbe = 3
 
-func (j *judge) countFailures(l *launch) {
-	failed := lo.Filter(l.findings, func(f finding, _ int) bool { return f.state == fruitless })
+func (e *evaluator) countFailures(l *launch) {
+	failed := lo.Filter(l.results, func(f demandResult, _ int) bool { return f.state == fruitless })
 	if len(failed) == 0 {
 		return
 	}
-	t, siblings := l.table, j.siblings(l)
+	t, siblings := l.recordSet, e.siblings(l)
 	shared := !l.ranPods() && !l.works() && !failed[0].declined && !slices.ContainsFunc(siblings, (*launch).works)
 	countsForAll, firstTry := false, false
 	for _, f := range failed {
@@ -165,10 +165,10 @@ func (j *judge) countFailures(l *launch) {
 		isShared := shared && (record == nil || record.Shared)
 		countsForAll = countsForAll || isShared
 		if record == nil || record.Last == f.After {
-			record = t.obtain(v1alpha1.FruitlessLaunch, f.Subject)
+			record = t.findOrAdd(v1alpha1.FruitlessLaunch, f.Subject)
 			record.Shared = isShared
-			j.countWorkload(l, f, record, siblings)
-		} else if l.isSecondOfWave(record, f.After) && !l.ranPods() && !j.worksAnywhere(f.Subject) {
+			e.countWorkload(l, f, record, siblings)
+		} else if l.isSecondFailureOfAttempt(record, f.After) && !l.ranPods() && !e.worksAnywhere(f.Subject) {
 			record.Probing = true
 		}
 	}
@@ -183,41 +183,41 @@ func (j *judge) countFailures(l *launch) {
 	}
 }
 
-// isSecondOfWave reports whether another Machine of the same first attempt has failed before it. One may be chance.
-func (l *launch) isSecondOfWave(record *v1alpha1.Fruitless, after string) bool {
+// isSecondFailureOfAttempt reports whether another Machine of the same first attempt has failed before it. One may be chance.
+func (l *launch) isSecondFailureOfAttempt(record *v1alpha1.Fruitless, after string) bool {
 	return after == "" && record.Failures == 1 && record.Last != l.Machine.Name
 }
 
-func (j *judge) worksAnywhere(subject string) bool {
-	return slices.ContainsFunc(j.launches, func(l *launch) bool { return l.worksFor(subject) })
+func (e *evaluator) worksAnywhere(subject string) bool {
+	return slices.ContainsFunc(e.launches, func(l *launch) bool { return l.worksFor(subject) })
 }
 
-func (l *launch) countForAll(f finding) {
-	all, after := l.table.obtain(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads), l.forAll().After
+func (l *launch) countForAll(f demandResult) {
+	all, after := l.recordSet.findOrAdd(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads), l.forAll().After
 	if all.Failures > 0 && all.Last != after {
-		all.Probing = all.Probing || l.isSecondOfWave(all, after)
+		all.Probing = all.Probing || l.isSecondFailureOfAttempt(all, after)
 		return
 	}
 	count := all.Failures + 1
-	l.table.fail(all, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: l.pauseEnd(count)})
+	l.recordSet.fail(all, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: l.pauseEnd(count)})
 	all.Probing = count > 1
 }
 
 // siblings returns the other launches of the same Supplier that were bought about as late, or later.
-func (j *judge) siblings(l *launch) []*launch {
+func (e *evaluator) siblings(l *launch) []*launch {
 	from := l.Machine.CreationTimestamp.Add(-time.Minute)
-	return lo.Filter(j.launches, func(other *launch, _ int) bool {
-		return other != l && other.table == l.table && other.Machine.CreationTimestamp.After(from) &&
+	return lo.Filter(e.launches, func(other *launch, _ int) bool {
+		return other != l && other.recordSet == l.recordSet && other.Machine.CreationTimestamp.After(from) &&
 			other.forAll().After == l.forAll().After
 	})
 }
 
-func (j *judge) countWorkload(l *launch, f finding, record *v1alpha1.Fruitless, siblings []*launch) {
+func (e *evaluator) countWorkload(l *launch, f demandResult, record *v1alpha1.Fruitless, siblings []*launch) {
 	ran := l.started.Has(f.Subject) || (l.Past.Ran && len(l.started) == 0)
 	partlyWorks := slices.ContainsFunc(siblings, func(sibling *launch) bool {
 		return sibling.worksFor(f.Subject) && sibling.demand(f.Subject).After == f.After
 	})
-	count, elsewhere := record.Failures+1, j.failingElsewhere(l.table, f.Subject)
+	count, elsewhere := record.Failures+1, e.failingElsewhere(l.recordSet, f.Subject)
 	if partlyWorks && !ran {
 		count, elsewhere = 1, nil // One bad instance must not hold up a workload that has just recovered.
 	}
@@ -231,32 +231,32 @@ func (j *judge) countWorkload(l *launch, f finding, record *v1alpha1.Fruitless, 
 		until = l.pauseEnd(count)
 	}
 	if f.declined { // There was room, so buying the same again at once would change nothing.
-		until = lo.Latest(until, l.table.now.Add(nth(longPauses, count)))
+		until = lo.Latest(until, l.recordSet.now.Add(nth(longPauses, count)))
 	}
-	l.table.fail(record, failure{by: l.Machine.Name, variant: f.Template, message: l.describe(f), count: count, until: until})
-	record.Probing = total >= probesAlwaysFrom || (!ran && total > 1)
+	l.recordSet.fail(record, failure{by: l.Machine.Name, variant: f.Template, message: l.describe(f), count: count, until: until})
+	record.Probing = total >= failuresToAlwaysProbe || (!ran && total > 1)
 	if f.declined {
-		j.declineElsewhere(l.table, record, f.Template)
+		e.declineElsewhere(l.recordSet, record, f.Template)
 	}
 }
 
 // failingElsewhere returns a workload's records under the other Suppliers, but for those whose new nodes run it now.
-func (j *judge) failingElsewhere(own *table, subject string) []*v1alpha1.Fruitless {
-	return lo.FilterMap(j.tables, func(t *table, _ int) (*v1alpha1.Fruitless, bool) {
+func (e *evaluator) failingElsewhere(own *recordSet, subject string) []*v1alpha1.Fruitless {
+	return lo.FilterMap(e.recordSets, func(t *recordSet, _ int) (*v1alpha1.Fruitless, bool) {
 		record := t.find(v1alpha1.FruitlessLaunch, subject)
-		works := func(l *launch) bool { return l.table == t && l.worksFor(subject) }
-		return record, t != own && record != nil && !slices.ContainsFunc(j.launches, works)
+		works := func(l *launch) bool { return l.recordSet == t && l.worksFor(subject) }
+		return record, t != own && record != nil && !slices.ContainsFunc(e.launches, works)
 	})
 }
 
 // declineElsewhere copies a failure to the other Suppliers that buy for pods. A scheduler that left one open node
 // unused is no more likely to use theirs.
-func (j *judge) declineElsewhere(own *table, record *v1alpha1.Fruitless, template string) {
-	for _, t := range j.tables {
-		if pool := t.supplier.Pool; t == own || (pool != nil && pool.PoolSpec().Autoscaling == nil) {
+func (e *evaluator) declineElsewhere(own *recordSet, record *v1alpha1.Fruitless, template string) {
+	for _, t := range e.recordSets {
+		if pool := t.source.Pool; t == own || (pool != nil && pool.PoolSpec().Autoscaling == nil) {
 			continue
 		}
-		other := t.obtain(v1alpha1.FruitlessLaunch, record.Subject)
+		other := t.findOrAdd(v1alpha1.FruitlessLaunch, record.Subject)
 		t.fail(other, failure{by: record.Last, variant: template, message: record.Message, count: record.Failures, until: record.Until.Time})
 		other.Probing = record.Probing
 	}
@@ -280,12 +280,12 @@ func (l *launch) neverStarted() bool {
 
 // avoid is for a node that never started. Its zone has the fewest nodes and its family the lowest price, so they would
 // otherwise get every launch.
-func (l *launch) avoid(kind v1alpha1.FruitlessKind, subject string, f finding) {
-	t := l.table
+func (l *launch) avoid(kind v1alpha1.FruitlessKind, subject string, f demandResult) {
+	t := l.recordSet
 	if subject == "" || l.Machine.Spec.Pool != nil {
 		return
 	}
-	if record := t.obtain(kind, subject); !record.Until.After(t.now) {
+	if record := t.findOrAdd(kind, subject); !record.Until.After(t.now) {
 		count := record.Failures + 1
 		until := t.now.Add(pause(kind, count))
 		t.fail(record, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: until})

@@ -14,9 +14,9 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Judgement is what is to be saved. The records go first: judging a Machine again changes nothing, so a crash
+// Evaluation is what is to be saved. The records go first: judging a Machine again changes nothing, so a crash
 // between the two loses no failure and counts none twice.
-type Judgement struct {
+type Evaluation struct {
 	// Updates has an entry for each Supplier whose records have changed.
 	Updates []Update
 	// Outcomes are for the Machines whose launch has just been judged.
@@ -27,8 +27,8 @@ type Judgement struct {
 
 // Update is a Supplier's new status.fruitless.
 type Update struct {
-	Supplier *cluster.NodeSource
-	Records  []v1alpha1.Fruitless
+	Source  *cluster.NodeSource
+	Records []v1alpha1.Fruitless
 	// Failed are those of the records that have just counted a failure.
 	Failed []v1alpha1.Fruitless
 }
@@ -40,8 +40,8 @@ type Outcome struct {
 }
 
 // HasFailures reports whether it holds back anything new.
-func (j *Judgement) HasFailures() bool {
-	return slices.ContainsFunc(j.Updates, func(update Update) bool { return len(update.Failed) > 0 || update.beginsProbes() })
+func (e *Evaluation) HasFailures() bool {
+	return slices.ContainsFunc(e.Updates, func(update Update) bool { return len(update.Failed) > 0 || update.beginsProbes() })
 }
 
 // beginsProbes is also true when a second Machine of one attempt has failed, which adds nothing to the count.
@@ -49,26 +49,26 @@ func (u Update) beginsProbes() bool {
 	probed := func(records []v1alpha1.Fruitless) []string {
 		return lo.FilterMap(records, func(record v1alpha1.Fruitless, _ int) (string, bool) { return record.Subject, record.Probing })
 	}
-	return !lo.Every(probed(u.Supplier.Fruitless()), probed(u.Records))
+	return !lo.Every(probed(u.Source.Fruitless()), probed(u.Records))
 }
 
 // A table is a working copy of one Supplier's records.
-type table struct {
-	supplier *cluster.NodeSource
+type recordSet struct {
+	source   *cluster.NodeSource
 	settings string
 	now      time.Time
 	records  []*v1alpha1.Fruitless
 	failed   sets.Set[*v1alpha1.Fruitless]
 }
 
-// tables holds a table for each Supplier, in the snapshot's order.
-type tables []*table
+// recordSets holds a table for each Supplier, in the snapshot's order.
+type recordSets []*recordSet
 
-func newTables(snapshot *cluster.Snapshot) tables {
-	return lo.Map(snapshot.NodeSources, func(supplier *cluster.NodeSource, _ int) *table {
-		t := &table{supplier: supplier, settings: settingsOf(supplier), now: snapshot.Now.Truncate(time.Second)}
+func newRecordSets(snapshot *cluster.Snapshot) recordSets {
+	return lo.Map(snapshot.NodeSources, func(source *cluster.NodeSource, _ int) *recordSet {
+		t := &recordSet{source: source, settings: settingsHash(source), now: snapshot.Now.Truncate(time.Second)}
 		t.failed = sets.New[*v1alpha1.Fruitless]()
-		for _, record := range supplier.Fruitless() {
+		for _, record := range source.Fruitless() {
 			t.records = append(t.records, record.DeepCopy())
 		}
 		return t
@@ -76,43 +76,43 @@ func newTables(snapshot *cluster.Snapshot) tables {
 }
 
 // of returns nil when the Supplier has gone.
-func (all tables) of(supplier string) *table {
-	return lo.FindOrElse(all, nil, func(t *table) bool { return t.supplier.Name == supplier })
+func (all recordSets) of(source string) *recordSet {
+	return lo.FindOrElse(all, nil, func(t *recordSet) bool { return t.source.Name == source })
 }
 
-func (all tables) judgement() *Judgement {
-	judgement := &Judgement{}
+func (all recordSets) evaluation() *Evaluation {
+	evaluation := &Evaluation{}
 	for _, t := range all {
 		slices.SortFunc(t.records, func(a, b *v1alpha1.Fruitless) int {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
 		})
-		update := Update{Supplier: t.supplier}
+		update := Update{Source: t.source}
 		for _, record := range t.records {
 			update.Records = append(update.Records, *record)
 			if t.failed.Has(record) {
 				update.Failed = append(update.Failed, *record)
 			}
 		}
-		if !equality.Semantic.DeepEqual(update.Records, t.supplier.Fruitless()) {
-			judgement.Updates = append(judgement.Updates, update)
+		if !equality.Semantic.DeepEqual(update.Records, t.source.Fruitless()) {
+			evaluation.Updates = append(evaluation.Updates, update)
 		}
 	}
 	// Counting a failure ends the wait for its probe, so the pause that it sets under other Suppliers is saved first.
-	slices.SortStableFunc(judgement.Updates, func(a, b Update) int { return cmp.Compare(len(a.Failed), len(b.Failed)) })
-	return judgement
+	slices.SortStableFunc(evaluation.Updates, func(a, b Update) int { return cmp.Compare(len(a.Failed), len(b.Failed)) })
+	return evaluation
 }
 
-func (t *table) find(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
+func (t *recordSet) find(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
 	return lo.FindOrElse(t.records, nil, func(record *v1alpha1.Fruitless) bool { return record.Kind == kind && record.Subject == subject })
 }
 
-// obtain finds a record or adds it, if need be in place of the one of its kind whose pause ends first.
-func (t *table) obtain(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
+// findOrAdd finds a record or adds it, if need be in place of the one of its kind whose pause ends first.
+func (t *recordSet) findOrAdd(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
 	if record := t.find(kind, subject); record != nil {
 		return record
 	}
 	alike := lo.Filter(t.records, func(record *v1alpha1.Fruitless, _ int) bool { return record.Kind == kind })
-	if len(alike) >= mostRecords {
+	if len(alike) >= maxRecords {
 		alike = lo.Without(alike, t.find(kind, v1alpha1.AllWorkloads))
 		t.remove(slices.MinFunc(alike, func(a, b *v1alpha1.Fruitless) int { return a.Until.Compare(b.Until.Time) }))
 	}
@@ -121,7 +121,7 @@ func (t *table) obtain(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fr
 	return record
 }
 
-func (t *table) remove(record *v1alpha1.Fruitless) { t.records = lo.Without(t.records, record) }
+func (t *recordSet) remove(record *v1alpha1.Fruitless) { t.records = lo.Without(t.records, record) }
 
 // A failure is one fruitless attempt.
 type failure struct {
@@ -132,19 +132,19 @@ type failure struct {
 	until time.Time
 }
 
-func (t *table) fail(record *v1alpha1.Fruitless, f failure) {
+func (t *recordSet) fail(record *v1alpha1.Fruitless, f failure) {
 	record.Failures, record.Last, record.Settings = f.count, f.by, t.settings
 	record.Until = metav1.NewTime(lo.Latest(f.until, t.now))
-	record.Message = lo.Ellipsis(f.message, longestMessage)
+	record.Message = lo.Ellipsis(f.message, maxMessageLength)
 	if f.variant != "" && !covers(record, f.variant) {
 		record.Variants = append(record.Variants, f.variant)
 	}
 	t.failed.Insert(record)
 }
 
-// tidy forgets old records. It ends each pause whose settings have changed,
+// expire forgets old records. It ends each pause whose settings have changed,
 // but keeps its count, so that a change which cures nothing costs one attempt.
-func (t *table) tidy() (next time.Time) {
+func (t *recordSet) expire() (next time.Time) {
 	// A workload that shares the pause of all has no turn of its own to keep its record fresh.
 	allUntil := lo.FromPtr(t.find(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)).Until.Time
 	expiry := func(record *v1alpha1.Fruitless) time.Time {

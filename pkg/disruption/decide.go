@@ -20,7 +20,7 @@ func Decide(snapshot *cluster.Snapshot) *Decision {
 		snapshot: snapshot,
 		decision: &Decision{Verdicts: make([]Verdict, len(snapshot.Nodes))},
 		guards:   newGuards(snapshot),
-		backoffs: backoff.NewActionGate(snapshot),
+		backoffs: backoff.ForActions(snapshot),
 		filed:    map[v1alpha1.DisruptionReason][]*candidate{},
 		doomed:   map[*cluster.Node]bool{},
 		emptying: map[*cluster.Node]bool{},
@@ -49,7 +49,7 @@ type decider struct {
 	decision *Decision
 	fleets   fleets
 	guards   guards
-	backoffs *backoff.ActionGate
+	backoffs *backoff.Actions
 	planner  *scheduling.Planner
 	hosts    *hosts
 	traffic  traffic
@@ -109,10 +109,10 @@ func (d *decider) withoutLapsedClaims(placements []scheduling.Placement) []sched
 	if d.snapshot.Offline || len(placements) == 0 { // No scheduler has seen the pods of a file.
 		return placements
 	}
-	claims := backoff.NewClaims(d.snapshot)
+	claims := backoff.NewPlacementDeadlines(d.snapshot)
 	return lo.FilterMap(placements, func(placement scheduling.Placement, _ int) (scheduling.Placement, bool) {
 		placement.Pods = lo.Filter(placement.Pods, func(pod *cluster.Pod, _ int) bool {
-			return pod.NodeName != "" || d.awaits(claims.LapsesAt(pod, placement.Node))
+			return pod.NodeName != "" || d.awaits(claims.For(pod, placement.Node))
 		})
 		return placement, len(placement.Pods) > 0
 	})

@@ -49,8 +49,8 @@ func TestANodeIsReplacedForADaemonOnlyIfThatHelps(t *testing.T) {
 func TestOurOwnMarksDoNotCancelAnAction(t *testing.T) {
 	marked := func(machine MachineBuilder) {
 		machine.With(chosenFor(v1alpha1.ReasonDrifted))
-		machines.Choose(machine.Node.Node, Now)
-		machines.Steer(machine.Node.Node, Now)
+		machines.TaintDisrupted(machine.Node.Node, Now)
+		machines.TaintSteering(machine.Node.Node, Now)
 		machines.ExcludeFromBalancers(machine.Node.Node)
 	}
 	ingress := logShipper().Require(corev1.LabelNodeExcludeBalancers, corev1.NodeSelectorOpDoesNotExist)

@@ -60,9 +60,9 @@ func (r *steeringRun) run(seconds int) {
 		r.history.Steering, r.wait = decision.Steering, decision.Plans[0].Wait.Reason
 		for _, node := range slices.Concat(decision.Steer, decision.Unsteer) {
 			object := node.Object.DeepCopy()
-			machines.Unsteer(object)
+			machines.UntaintSteering(object)
 			if slices.Contains(decision.Steer, node) {
-				machines.Steer(object, r.now)
+				machines.TaintSteering(object, r.now)
 			}
 			r.state.Update(object)
 		}

@@ -46,8 +46,8 @@ type Env struct {
 	Settings func() settings.Settings
 	Metrics  *metrics.Registry
 	Log      logr.Logger
-	// Buying is shared by all loops, which take it with BeginBuying.
-	Buying *sync.Mutex
+	// ProvisioningLock is shared by all loops, which take it with BeginBuying.
+	ProvisioningLock *sync.Mutex
 	// Workers is how many objects a pass acts on at once. Unset, it is one.
 	Workers int
 }
@@ -62,15 +62,15 @@ func (e Env) Snapshot() *cluster.Snapshot {
 	return e.State.Snapshot(e.Clock.Now(), config.Policy)
 }
 
-// BeginBuying comes before the snapshot behind a purchase, and done once its Machines exist, so that two loops
+// LockProvisioning comes before the snapshot behind a purchase, and done once its Machines exist, so that two loops
 // cannot each spend the last of a limit. It fails while the outcome of an earlier write is unknown.
-func (e Env) BeginBuying(ctx context.Context) (done func(), err error) {
-	e.Buying.Lock()
+func (e Env) LockProvisioning(ctx context.Context) (done func(), err error) {
+	e.ProvisioningLock.Lock()
 	if err := e.catchUp(ctx); err != nil {
-		e.Buying.Unlock()
+		e.ProvisioningLock.Unlock()
 		return nil, err
 	}
-	return e.Buying.Unlock, nil
+	return e.ProvisioningLock.Unlock, nil
 }
 
 // ReadPods asks the API server for a node's pods that have not finished. The cache may lack the latest to arrive.

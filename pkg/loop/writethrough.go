@@ -27,8 +27,8 @@ type writeThrough struct {
 	state  *state.Cache
 
 	mutex sync.Mutex
-	// doubts are the objects that a write may have changed, and that could not be read afterwards.
-	doubts []client.Object
+	// unconfirmed are the objects that a write may have changed, and that could not be read afterwards.
+	unconfirmed []client.Object
 }
 
 // catchUp learns the outcome of the writes that are still in doubt, and fails if it cannot. It comes before a
@@ -40,25 +40,25 @@ func (e Env) catchUp(ctx context.Context) error {
 	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	for len(w.doubts) > 0 {
-		if err := w.read(ctx, w.doubts[0]); err != nil {
-			return fmt.Errorf("finding out whether the last write to %s was made: %w", w.doubts[0].GetName(), err)
+	for len(w.unconfirmed) > 0 {
+		if err := w.read(ctx, w.unconfirmed[0]); err != nil {
+			return fmt.Errorf("finding out whether the last write to %s was made: %w", w.unconfirmed[0].GetName(), err)
 		}
-		w.doubts = slices.Delete(w.doubts, 0, 1)
+		w.unconfirmed = slices.Delete(w.unconfirmed, 0, 1)
 	}
 	return nil
 }
 
 func (w *writeThrough) Create(ctx context.Context, object client.Object, options ...client.CreateOption) error {
-	return w.settle(ctx, object, w.Client.Create(ctx, object, options...))
+	return w.recordOutcome(ctx, object, w.Client.Create(ctx, object, options...))
 }
 
 func (w *writeThrough) Update(ctx context.Context, object client.Object, options ...client.UpdateOption) error {
-	return w.settle(ctx, object, w.Client.Update(ctx, object, options...))
+	return w.recordOutcome(ctx, object, w.Client.Update(ctx, object, options...))
 }
 
 func (w *writeThrough) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.PatchOption) error {
-	return w.settle(ctx, object, w.Client.Patch(ctx, object, patch, options...))
+	return w.recordOutcome(ctx, object, w.Client.Patch(ctx, object, patch, options...))
 }
 
 func (w *writeThrough) Delete(ctx context.Context, object client.Object, options ...client.DeleteOption) error {
@@ -79,11 +79,11 @@ type statusWriteThrough struct {
 }
 
 func (s statusWriteThrough) Update(ctx context.Context, object client.Object, options ...client.SubResourceUpdateOption) error {
-	return s.parent.settle(ctx, object, s.SubResourceWriter.Update(ctx, object, options...))
+	return s.parent.recordOutcome(ctx, object, s.SubResourceWriter.Update(ctx, object, options...))
 }
 
 func (s statusWriteThrough) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption) error {
-	return s.parent.settle(ctx, object, s.SubResourceWriter.Patch(ctx, object, patch, options...))
+	return s.parent.recordOutcome(ctx, object, s.SubResourceWriter.Patch(ctx, object, patch, options...))
 }
 
 func (w *writeThrough) tracks(object client.Object) bool {
@@ -94,8 +94,8 @@ func (w *writeThrough) tracks(object client.Object) bool {
 	return err == nil && kind.Group == v1alpha1.Group
 }
 
-// settle records a write's outcome, and passes on its error.
-func (w *writeThrough) settle(ctx context.Context, object client.Object, err error) error {
+// recordOutcome records a write's outcome, and passes on its error.
+func (w *writeThrough) recordOutcome(ctx context.Context, object client.Object, err error) error {
 	switch {
 	case !w.tracks(object):
 	case err != nil:
@@ -115,8 +115,8 @@ func (w *writeThrough) reread(ctx context.Context, object client.Object) {
 	}
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	if !slices.ContainsFunc(w.doubts, func(o client.Object) bool { return o.GetName() == object.GetName() && o.GetUID() == object.GetUID() }) {
-		w.doubts = append(w.doubts, object.DeepCopyObject().(client.Object))
+	if !slices.ContainsFunc(w.unconfirmed, func(o client.Object) bool { return o.GetName() == object.GetName() && o.GetUID() == object.GetUID() }) {
+		w.unconfirmed = append(w.unconfirmed, object.DeepCopyObject().(client.Object))
 	}
 }
 

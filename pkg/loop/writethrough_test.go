@@ -38,18 +38,18 @@ func TestABuyerFindsOutWhatBecameOfAWriteWithoutAReply(t *testing.T) {
 		},
 	}).Build()
 	cache := state.NewCache(state.Options{})
-	env := Env{Client: WriteThrough(api, api, cache), Buying: &sync.Mutex{}}
+	env := Env{Client: WriteThrough(api, api, cache), ProvisioningLock: &sync.Mutex{}}
 	for _, name := range []string{"dropped", "landed"} {
 		if env.Client.Create(t.Context(), &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name}}) == nil {
 			t.Fatal("the create had a reply")
 		}
 	}
 
-	if _, err := env.BeginBuying(t.Context()); err == nil {
+	if _, err := env.LockProvisioning(t.Context()); err == nil {
 		t.Fatal("buying began during the outage")
 	}
 	outage = nil
-	_, err := env.BeginBuying(t.Context())
+	_, err := env.LockProvisioning(t.Context())
 	if nodes := cache.Snapshot(time.Now(), cluster.DefaultPolicy()).Nodes; err != nil || len(nodes) != 1 || nodes[0].Name != "landed" {
 		t.Errorf("got %d Machines and %v, want the one that landed", len(nodes), err)
 	}

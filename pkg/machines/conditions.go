@@ -54,10 +54,10 @@ func readiness(machine *v1alpha1.Machine) metav1.Condition {
 	return metav1.Condition{Type: v1alpha1.ConditionReady, Status: metav1.ConditionTrue, Reason: "Ready"}
 }
 
-// ShowsNodeReady reports whether an initialized Machine's conditions agree with its Node.
-func ShowsNodeReady(node *cluster.Node) bool {
-	shown := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionNodeReady)
-	return (shown == nil && node.Ready()) || (shown != nil && shown.Reason == nodeReadiness(node).Reason)
+// NodeReadyIsCurrent reports whether an initialized Machine's conditions agree with its Node.
+func NodeReadyIsCurrent(node *cluster.Node) bool {
+	recorded := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionNodeReady)
+	return (recorded == nil && node.Ready()) || (recorded != nil && recorded.Reason == nodeReadiness(node).Reason)
 }
 
 // SetNodeReady makes them agree. A Node that has always been Ready needs no condition, which saves a write.

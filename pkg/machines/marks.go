@@ -31,13 +31,13 @@ func Open(node *corev1.Node) {
 	uncordon(node)
 }
 
-// HasHoldMarks reports whether Open would change a Node.
-func HasHoldMarks(node *corev1.Node) bool {
+// IsHeld reports whether Open would change a Node.
+func IsHeld(node *corev1.Node) bool {
 	return metav1.HasAnnotation(node.ObjectMeta, v1alpha1.AnnotationHold) || hasTaint(node, v1alpha1.TaintHeld)
 }
 
-// Choose keeps new pods off a Node that is about to go.
-func Choose(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintDisrupted, now) }
+// TaintDisrupted keeps new pods off a Node that is about to go.
+func TaintDisrupted(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintDisrupted, now) }
 
 // ExcludeFromBalancers takes a Node out of load balancers. A label that is there already stays someone else's.
 func ExcludeFromBalancers(node *corev1.Node) {
@@ -46,30 +46,30 @@ func ExcludeFromBalancers(node *corev1.Node) {
 	}
 }
 
-// Unchoose undoes Choose and ExcludeFromBalancers.
-func Unchoose(node *corev1.Node) {
+// ReturnToService undoes Choose and ExcludeFromBalancers.
+func ReturnToService(node *corev1.Node) {
 	removeTaint(node, v1alpha1.TaintDisrupted)
 	if node.Labels[corev1.LabelNodeExcludeBalancers] == cluster.ExcludeBalancersValue {
 		delete(node.Labels, corev1.LabelNodeExcludeBalancers)
 	}
 }
 
-// Close does both for a Node that is being drained. It adds a cordon, which database operators take as the sign to
+// PrepareForDrain does both for a Node that is being drained. It adds a cordon, which database operators take as the sign to
 // move their primary.
-func Close(node *corev1.Node, machine string, now time.Time) {
-	Choose(node, now)
+func PrepareForDrain(node *corev1.Node, machine string, now time.Time) {
+	TaintDisrupted(node, now)
 	ExcludeFromBalancers(node)
 	cordon(node, machine)
 }
 
-// Steer keeps an evicted pod's successor off a Node, until Unsteer.
-func Steer(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintSteering, now) }
+// TaintSteering keeps an evicted pod's successor off a Node, until Unsteer.
+func TaintSteering(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintSteering, now) }
 
-// Unsteer undoes Steer.
-func Unsteer(node *corev1.Node) { removeTaint(node, v1alpha1.TaintSteering) }
+// UntaintSteering undoes Steer.
+func UntaintSteering(node *corev1.Node) { removeTaint(node, v1alpha1.TaintSteering) }
 
-// MarkOutOfService lets Kubernetes detach a Node's volumes without its kubelet. The instance must have halted.
-func MarkOutOfService(node *corev1.Node, now time.Time) {
+// TaintOutOfService lets Kubernetes detach a Node's volumes without its kubelet. The instance must have halted.
+func TaintOutOfService(node *corev1.Node, now time.Time) {
 	removeTaint(node, corev1.TaintNodeOutOfService)
 	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
 		Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.NewTime(now)),

@@ -21,8 +21,8 @@ import (
 // New returns the Machine for a planned node. It has its name already, so that a create whose reply was lost
 // can be looked up.
 func New(planned *scheduling.Machine) *v1alpha1.Machine {
-	if planned.Source.Pool != nil {
-		machine := OfPool(planned.Source.Pool)
+	if planned.Supplier.Pool != nil {
+		machine := NewForPool(planned.Supplier.Pool)
 		Assign(machine, planned.Pods)
 		return machine
 	}

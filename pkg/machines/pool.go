@@ -13,9 +13,9 @@ const (
 	InitializationTimeout = "InitializationTimeout"
 )
 
-// OfPool returns a Machine for one more instance of a pool. Nothing launches it: the pool grows by one, and gives
+// NewForPool returns a Machine for one more instance of a pool. Nothing launches it: the pool grows by one, and gives
 // it the next instance that its group starts. Until then it stands for that room, across restarts too.
-func OfPool(pool v1alpha1.Pool) *v1alpha1.Machine {
+func NewForPool(pool v1alpha1.Pool) *v1alpha1.Machine {
 	ref, template := pool.Ref(), pool.PoolSpec().NodeTemplate.DeepCopy()
 	template.Labels = pool.NodeLabels()
 	machine := &v1alpha1.Machine{

@@ -23,8 +23,8 @@ import (
 // +kubebuilder:rbac:groups=node.k8s.io,resources=runtimeclasses,verbs=list;watch
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=provisioners;machines;machinepools;managedmachinepools;fargateprofiles,verbs=get;list;watch
 
-// feed keeps the state in step with the cluster, on every replica, so that a new leader can act at once.
-func (r *runner) feed(ctx context.Context, m manager.Manager) error {
+// watchCluster keeps the state in step with the cluster, on every replica, so that a new leader can act at once.
+func (r *runner) watchCluster(ctx context.Context, m manager.Manager) error {
 	for _, kind := range state.Kinds() {
 		err := r.watch(ctx, m, kind.(client.Object), func(before, after client.Object) {
 			if after == nil {

@@ -59,23 +59,23 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 	}
 	cache := state.NewCache(state.Options{})
 	env := loop.Env{
-		Client:   loop.WriteThrough(manager.GetClient(), manager.GetAPIReader(), cache),
-		Reader:   manager.GetAPIReader(),
-		State:    cache,
-		Clock:    clock.RealClock{},
-		Events:   events,
-		Settings: live.get,
-		Metrics:  metrics.NewRegistry(ctrlmetrics.Registry),
-		Log:      log,
-		Buying:   &sync.Mutex{},
-		Workers:  loop.DefaultWorkers,
+		Client:           loop.WriteThrough(manager.GetClient(), manager.GetAPIReader(), cache),
+		Reader:           manager.GetAPIReader(),
+		State:            cache,
+		Clock:            clock.RealClock{},
+		Events:           events,
+		Settings:         live.get,
+		Metrics:          metrics.NewRegistry(ctrlmetrics.Registry),
+		Log:              log,
+		ProvisioningLock: &sync.Mutex{},
+		Workers:          loop.DefaultWorkers,
 	}
 	services, err := connect(ctx, options, env)
 	if err != nil {
 		return err
 	}
 	runner := newRunner(env, controllers.Loops(env, services))
-	if err := errors.Join(runner.feed(ctx, manager), runner.watchSettings(ctx, manager, live), runner.register(manager)); err != nil {
+	if err := errors.Join(runner.watchCluster(ctx, manager), runner.watchSettings(ctx, manager, live), runner.register(manager)); err != nil {
 		return err
 	}
 	return manager.Start(ctx)

@@ -51,15 +51,15 @@ func (r *runner) watchSettings(ctx context.Context, m manager.Manager, live *liv
 		case err == nil:
 			r.env.Log.Info("Loaded the settings", "overrides", configMap.Data)
 		case before == nil:
-			r.refuseSettings(configMap, "Leaving out the invalid settings", err)
+			r.reportInvalidSettings(configMap, "Leaving out the invalid settings", err)
 		default:
-			r.refuseSettings(configMap, "Keeping the last good settings", err)
+			r.reportInvalidSettings(configMap, "Keeping the last good settings", err)
 		}
 		r.wakeAll()
 	})
 }
 
-func (r *runner) refuseSettings(configMap *corev1.ConfigMap, outcome string, err error) {
+func (r *runner) reportInvalidSettings(configMap *corev1.ConfigMap, outcome string, err error) {
 	r.env.Log.Error(err, outcome, "configMap", client.ObjectKeyFromObject(configMap).String())
 	r.env.Events.Eventf(configMap, corev1.EventTypeWarning, "InvalidSettings", "%s: %v", outcome, err)
 }

@@ -38,7 +38,7 @@ type Planner struct {
 	// zoneCounts has the nodes that are not going, and those that a Commit has added.
 	zoneCounts offerindex.ZoneCounts
 	// gate holds back the launches that have been fruitless.
-	gate *backoff.Gate
+	gate *backoff.Launches
 	// replicas is nil until it is first needed.
 	replicas *replicaIndex
 }
@@ -64,10 +64,10 @@ type Options struct {
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
-	p := &Planner{snapshot: snapshot, state: constraints.NewWorld(snapshot), index: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
-	p.earmarked, p.zoneCounts = ReservedForAction(snapshot), offerindex.ZoneCounts{}
-	p.gate = backoff.NewGate(snapshot)
-	p.state.PlanClaims(p.awaitingCapacity)
+	p := &Planner{snapshot: snapshot, world: constraints.NewWorld(snapshot), market: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
+	p.earmarked, p.zoneCounts = Earmarked(snapshot), offerindex.ZoneCounts{}
+	p.gate = backoff.ForLaunches(snapshot)
+	p.world.PlanClaims(p.awaitingCapacity)
 	var open []*constraints.Host
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {

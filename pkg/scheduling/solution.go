@@ -27,7 +27,7 @@ func planAvailable(snapshot *cluster.Snapshot) *Result {
 	if nothingWaits(snapshot) {
 		return &Result{}
 	}
-	gate := backoff.NewGate(snapshot)
+	gate := backoff.ForLaunches(snapshot)
 	result := planWithin(gate, snapshot)
 	if !gate.ChooseProbes(result.podsFrom) {
 		return result
@@ -39,7 +39,7 @@ func nothingWaits(snapshot *cluster.Snapshot) bool {
 	return len(snapshot.Pending) == 0 && !slices.ContainsFunc(snapshot.Nodes, isLeaving)
 }
 
-func planWithin(gate *backoff.Gate, snapshot *cluster.Snapshot) *Result {
+func planWithin(gate *backoff.Launches, snapshot *cluster.Snapshot) *Result {
 	first := unlockingMachines(gate, snapshot)
 	p := NewPlanner(snapshot)
 	p.gate = gate

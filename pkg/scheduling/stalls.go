@@ -55,7 +55,7 @@ func isLongRefused(pod *cluster.Pod, now time.Time) bool {
 
 // unlockingMachines returns the machines that let long refused pods run while the draining pods that their rules count
 // stay where they are. A plan for the time after the drains may have no room in the only zone that is open to them now.
-func unlockingMachines(gate *backoff.Gate, snapshot *cluster.Snapshot) []*Machine {
+func unlockingMachines(gate *backoff.Launches, snapshot *cluster.Snapshot) []*Machine {
 	var draining []*cluster.Pod
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {

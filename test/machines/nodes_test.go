@@ -132,7 +132,7 @@ func TestAnOperatorsCordonOutlastsTheHold(t *testing.T) {
 	node.Spec.Unschedulable = true
 	lo.Must0(r.api.Update(t.Context(), &node))
 	r.run(2 * r.settings.HoldTimeout)
-	if node = r.nodes()[0]; !node.Spec.Unschedulable || machines.HasHoldMarks(&node) || !r.machines()[0].Is(v1alpha1.ConditionDelivered) {
+	if node = r.nodes()[0]; !node.Spec.Unschedulable || machines.IsHeld(&node) || !r.machines()[0].Is(v1alpha1.ConditionDelivered) {
 		t.Errorf("got %+v with the annotations %v", node.Spec, node.Annotations)
 	}
 }
@@ -152,7 +152,7 @@ func TestAHoldSaysWhyOnceAndEndsAtItsTimeout(t *testing.T) {
 	}
 	r.run(time.Minute)
 	node, delivered := r.nodes()[0], conditionOf(r.machines()[0], v1alpha1.ConditionDelivered)
-	if node.Spec.Unschedulable || machines.HasHoldMarks(&node) ||
+	if node.Spec.Unschedulable || machines.IsHeld(&node) ||
 		delivered.Status != metav1.ConditionTrue || delivered.Reason != "HoldTimeout" {
 		t.Errorf("got %+v and %+v", node.Spec, delivered)
 	}

@@ -24,7 +24,7 @@ type fruitless struct {
 func fruitlessIn(snapshot *cluster.Snapshot) []fruitless {
 	all := []fruitless{}
 	for _, supplier := range snapshot.NodeSources {
-		for _, record := range backoff.InForce(snapshot, supplier) {
+		for _, record := range backoff.Active(snapshot, supplier) {
 			all = append(all, fruitless{supplier.Name, record.Kind, record.Subject, record.Failures, record.Until.UTC(), record.Message})
 		}
 	}

@@ -42,7 +42,7 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 			starting = append(starting, node)
 		case stays && node.Phase == cluster.Held:
 			held = append(held, node)
-		case machines.HasHoldMarks(node.Object), initialized && !delivered:
+		case machines.IsHeld(node.Object), initialized && !delivered:
 			d.open = append(d.open, opened(node))
 		}
 	}

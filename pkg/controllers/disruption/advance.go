@@ -98,7 +98,7 @@ func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot
 		return 0, err
 	}
 	c.metrics.drained(action, nodes)
-	return 0, outcome.Save(ctx, c.env, backoff.JudgeDrained(c.env.Snapshot(), action))
+	return 0, outcome.Save(ctx, c.env, backoff.EvaluateDrained(c.env.Snapshot(), action))
 }
 
 // buyMore makes up for room that other pods have taken. The new count is saved first, so that a failure of one

@@ -97,7 +97,7 @@ func (c *controller) decide(ctx context.Context) (time.Duration, error) {
 	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool { return verdict.Action != nil && verdict.Code != dryRun })
 	return due, errors.Join(repeatErr, startErr, loop.Do(ctx, c.env, decision.Overdue, func(node *cluster.Node) error {
 		retirement := node.Machine.Status.Retirement
-		return instances.Retire(ctx, c.env, node.Machine, retirement.Reason, retirement.Message)
+		return instances.DeleteMachine(ctx, c.env, node.Machine, retirement.Reason, retirement.Message)
 	}))
 }
 
@@ -108,7 +108,7 @@ func (c *controller) onlyPretends(snapshot *cluster.Snapshot, nodes []*cluster.N
 
 // snapshotForBuying returns a snapshot whose limits nobody else uses up until done is called.
 func (c *controller) snapshotForBuying(ctx context.Context) (snapshot *cluster.Snapshot, done func(), err error) {
-	if done, err = c.env.BeginBuying(ctx); err != nil {
+	if done, err = c.env.LockProvisioning(ctx); err != nil {
 		return nil, nil, err
 	}
 	snapshot = c.env.Snapshot()

@@ -38,9 +38,9 @@ func (c *controller) syncTaints(ctx context.Context) (time.Duration, error) {
 		chosen := node.Machine.Status.Disruption != nil
 		_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
 			if chosen {
-				machines.Choose(object, c.env.Clock.Now())
+				machines.TaintDisrupted(object, c.env.Clock.Now())
 			} else {
-				machines.Unchoose(object)
+				machines.ReturnToService(object)
 			}
 			annotate(object, node.Machine.Status.Verdict)
 		})

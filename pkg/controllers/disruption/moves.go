@@ -55,7 +55,7 @@ func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 	if len(drained) == 0 {
 		return
 	}
-	gate := backoff.NewActionGate(snapshot)
+	gate := backoff.ForActions(snapshot)
 	for _, node := range drained {
 		reason, action := node.Machine.Status.Disruption.Reason, snapshot.ActionOf(node)
 		replaced := len(action.Replacements) > 0 && len(action.Replacements[0].Machine.Spec.Replaces) == 1

@@ -41,7 +41,7 @@ func (c *controller) noteRelaunch(ctx context.Context, node *cluster.Node, cause
 		case cause.reason.SavesMoney():
 			relaunch.Node, relaunch.Pods = node, append(relaunch.Pods, cause.pod)
 			relaunch.Drained, relaunch.Replaced = cause.drained, cause.replaced
-		case backoff.IsCure(cause.reason) && cause.attempt > cure.attempt:
+		case backoff.ShouldNotRecur(cause.reason) && cause.attempt > cure.attempt:
 			cure = cause
 		}
 	}
@@ -53,7 +53,7 @@ func (c *controller) noteRelaunch(ctx context.Context, node *cluster.Node, cause
 		}
 	}
 	if relaunch.Node != nil {
-		if err := outcome.Save(ctx, c.env, backoff.JudgeRelaunch(c.env.Snapshot(), relaunch)); err != nil {
+		if err := outcome.Save(ctx, c.env, backoff.EvaluateRelaunch(c.env.Snapshot(), relaunch)); err != nil {
 			return err
 		}
 		c.metrics.relaunches.WithLabelValues().Inc()

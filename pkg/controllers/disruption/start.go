@@ -25,7 +25,7 @@ import (
 // withoutRepeats leaves out the actions which show an earlier one to have been fruitless, and records that.
 func (c *controller) withoutRepeats(ctx context.Context, actions []*disruption.Action) (rest []*disruption.Action, err error) {
 	for _, action := range actions {
-		judgement := backoff.JudgeRepeat(c.env.Snapshot(), action.Reason, action.Nodes)
+		judgement := backoff.EvaluateRepeat(c.env.Snapshot(), action.Reason, action.Nodes)
 		if !judgement.HasFailures() {
 			rest = append(rest, action)
 			continue
@@ -78,7 +78,7 @@ func (c *controller) buy(
 	if len(planned) == 0 {
 		return nil
 	}
-	gate, attempt := backoff.NewGate(snapshot), backoff.NewActionGate(snapshot).Attempt(nodes...)
+	gate, attempt := backoff.ForLaunches(snapshot), backoff.ForActions(snapshot).Attempt(nodes...)
 	replacements := lo.Map(planned, func(planned *scheduling.Machine, _ int) *v1alpha1.Machine {
 		machine := machines.New(planned)
 		machine.Spec.Action, machine.Spec.Replaces = action.Action, machineNames(nodes)

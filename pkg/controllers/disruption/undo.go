@@ -17,7 +17,7 @@ import (
 // undo counts the action as fruitless before it takes anything back, so that no restart loses that. The replacements go
 // next: an action that lacks one is undone again after a restart. The taints go once the marks have.
 func (c *controller) undo(ctx context.Context, action *cluster.Action, why string) error {
-	if err := outcome.Save(ctx, c.env, backoff.JudgeUndone(c.env.Snapshot(), action, why)); err != nil {
+	if err := outcome.Save(ctx, c.env, backoff.EvaluateUndone(c.env.Snapshot(), action, why)); err != nil {
 		return err
 	}
 	if err := c.dismiss(ctx, action); err != nil {

@@ -31,7 +31,7 @@ type step struct {
 }
 
 // decide compares a profile with what EKS has, which may be nil. Turn names the profile that EKS is busy with.
-func decide(profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, turn string, now time.Time) step {
+func decide(profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, busyWith string, now time.Time) step {
 	has, s := lo.FromPtr(found), step{status: *profile.Status.DeepCopy()}
 	s.status.State, s.status.ARN, s.status.Subnets = string(has.State), has.ARN, has.Subnets
 	s.status.RoleARN = cmp.Or(has.RoleARN, s.status.RoleARN) // The role outlasts the profile.
@@ -61,8 +61,8 @@ func decide(profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, turn 
 		s.action, s.status.Attempt = tag, nil
 		s.ready = lo.Ternary(has.Issues == "", owned.True("Ready"), owned.False("Degraded", has.Issues))
 	}
-	if turn != "" && (s.action == create || s.action == remove) {
-		s.action, s.ready = wait, owned.False("Waiting", "EKS changes one profile at a time, and is busy with "+turn)
+	if busyWith != "" && (s.action == create || s.action == remove) {
+		s.action, s.ready = wait, owned.False("Waiting", "EKS changes one profile at a time, and is busy with "+busyWith)
 	}
 	return s
 }

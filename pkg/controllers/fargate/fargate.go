@@ -27,7 +27,7 @@ import (
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=fargateprofiles,verbs=get;patch
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=fargateprofiles/status,verbs=patch
 
-type keeper struct {
+type controller struct {
 	loop.Env
 	cloud cloud.Fargate
 	gates featuregate.FeatureGate
@@ -39,92 +39,92 @@ type keeper struct {
 
 // New returns the loop for Fargate profiles. It calls the provider only if their gate is on.
 func New(env loop.Env, provider cloud.Fargate, gates featuregate.FeatureGate) loop.Loop {
-	k := &keeper{Env: env, cloud: provider, gates: gates}
-	return loop.Loop{Name: "fargate", Wakes: state.Other, Pause: 300 * time.Millisecond, Pass: k.pass}
+	c := &controller{Env: env, cloud: provider, gates: gates}
+	return loop.Loop{Name: "fargate", Wakes: state.Other, Pause: 300 * time.Millisecond, Pass: c.pass}
 }
 
-// item is a profile, and what EKS has under its name.
-type item struct {
+// observedProfile is a profile, and what EKS has under its name.
+type observedProfile struct {
 	profile *v1alpha1.FargateProfile
 	found   *cloud.FargateProfile
 	err     error
 }
 
-func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
-	snapshot := k.Snapshot()
+func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+	snapshot := c.Snapshot()
 	// A deleted one without our finalizer has been released, or a user means its profile to stay.
 	profiles := lo.Filter(snapshot.FargateProfiles, func(p *v1alpha1.FargateProfile, _ int) bool {
 		return p.DeletionTimestamp == nil || controllerutil.ContainsFinalizer(p, v1alpha1.Finalizer)
 	})
-	if !k.gates.Enabled(settings.FargateProfiles) {
-		return 0, loop.Do(ctx, k.Env, profiles, func(profile *v1alpha1.FargateProfile) error {
-			return k.save(ctx, profile, *profile.Status.DeepCopy(), owned.GateOff(settings.FargateProfiles, "nothing is done in AWS"))
+	if !c.gates.Enabled(settings.FargateProfiles) {
+		return 0, loop.Do(ctx, c.Env, profiles, func(profile *v1alpha1.FargateProfile) error {
+			return c.save(ctx, profile, *profile.Status.DeepCopy(), owned.GateOff(settings.FargateProfiles, "nothing is done in AWS"))
 		})
 	}
 	generations := lo.Associate(profiles, func(p *v1alpha1.FargateProfile) (types.UID, int64) { return p.UID, p.Generation })
 	switch {
 	case len(profiles) == 0:
 		return 0, nil
-	case !equality.Semantic.DeepEqual(generations, k.generations):
-		k.generations, k.changed = generations, snapshot.Now
-	case snapshot.Now.Before(k.next):
-		return k.next.Sub(snapshot.Now), nil
+	case !equality.Semantic.DeepEqual(generations, c.generations):
+		c.generations, c.changed = generations, snapshot.Now
+	case snapshot.Now.Before(c.next):
+		return c.next.Sub(snapshot.Now), nil
 	}
-	err := k.takeTurns(ctx, profiles)
-	wait := owned.PollAfter(k.Clock.Since(k.changed))
-	k.next = k.Clock.Now().Add(wait)
+	err := c.reconcileAll(ctx, profiles)
+	wait := owned.PollAfter(c.Clock.Since(c.changed))
+	c.next = c.Clock.Now().Add(wait)
 	return wait, err
 }
 
-// takeTurns serves deletions first, since they may make room under the quota.
-func (k *keeper) takeTurns(ctx context.Context, profiles []*v1alpha1.FargateProfile) error {
+// reconcileAll serves deletions first, since they may make room under the quota.
+func (c *controller) reconcileAll(ctx context.Context, profiles []*v1alpha1.FargateProfile) error {
 	ctx, cancel := context.WithTimeout(ctx, instances.CallTimeout)
 	defer cancel()
-	var turn string
+	var busyWith string
 	going, staying := lo.FilterReject(profiles, func(p *v1alpha1.FargateProfile, _ int) bool { return p.DeletionTimestamp != nil })
-	items := lo.Map(append(going, staying...), func(profile *v1alpha1.FargateProfile, _ int) item {
-		found, err := k.cloud.FargateProfile(ctx, profile.Name, profile.Owner())
+	items := lo.Map(append(going, staying...), func(profile *v1alpha1.FargateProfile, _ int) observedProfile {
+		found, err := c.cloud.FargateProfile(ctx, profile.Name, profile.Owner())
 		if state := lo.FromPtr(found).State; state == cloud.Creating || state == cloud.Deleting {
-			turn = profile.Name
+			busyWith = profile.Name
 		}
-		return item{profile, found, err}
+		return observedProfile{profile, found, err}
 	})
 	var errs []error
 	for _, it := range items {
-		if err := client.IgnoreNotFound(k.advance(ctx, it, &turn)); err != nil {
+		if err := client.IgnoreNotFound(c.reconcile(ctx, it, &busyWith)); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", it.profile.Owner(), err))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// advance takes one profile a step further. Turn names the profile that EKS is busy with.
-func (k *keeper) advance(ctx context.Context, it item, turn *string) (err error) {
+// reconcile takes one profile a step further. Turn names the profile that EKS is busy with.
+func (c *controller) reconcile(ctx context.Context, it observedProfile, busyWith *string) (err error) {
 	profile, deleting := it.profile, it.profile.DeletionTimestamp != nil
 	if it.err != nil && (!deleting || !errors.Is(it.err, cloud.ErrForeign)) {
-		return errors.Join(owned.Passing(it.err), k.save(ctx, profile, *profile.Status.DeepCopy(), owned.Trouble(it.err)))
+		return errors.Join(owned.IfTransient(it.err), c.save(ctx, profile, *profile.Status.DeepCopy(), owned.ErrorCondition(it.err)))
 	}
 	if !deleting {
-		if profile, err = loop.Patch(ctx, k.Client, profile, func(p *v1alpha1.FargateProfile) { controllerutil.AddFinalizer(p, v1alpha1.Finalizer) }); err != nil {
+		if profile, err = loop.Patch(ctx, c.Client, profile, func(p *v1alpha1.FargateProfile) { controllerutil.AddFinalizer(p, v1alpha1.Finalizer) }); err != nil {
 			return err
 		}
 	}
-	next := decide(profile, it.found, *turn, k.Clock.Now())
-	switch err = k.carryOut(ctx, profile, it.found, &next); {
+	next := decide(profile, it.found, *busyWith, c.Clock.Now())
+	switch err = c.apply(ctx, profile, it.found, &next); {
 	case err != nil:
-		next.ready = owned.Trouble(err)
+		next.ready = owned.ErrorCondition(err)
 	case next.action == release:
-		_, err = loop.Patch(ctx, k.Client, profile, func(p *v1alpha1.FargateProfile) { controllerutil.RemoveFinalizer(p, v1alpha1.Finalizer) })
+		_, err = loop.Patch(ctx, c.Client, profile, func(p *v1alpha1.FargateProfile) { controllerutil.RemoveFinalizer(p, v1alpha1.Finalizer) })
 		return err
 	case next.action == create, next.action == remove:
-		*turn = profile.Name
+		*busyWith = profile.Name
 	}
-	return errors.Join(owned.Passing(err), k.save(ctx, profile, next.status, next.ready))
+	return errors.Join(owned.IfTransient(err), c.save(ctx, profile, next.status, next.ready))
 }
 
-func (k *keeper) carryOut(ctx context.Context, profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, next *step) error {
+func (c *controller) apply(ctx context.Context, profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, next *step) error {
 	role := owned.Role{
-		Cloud: k.cloud, Gates: k.gates, Given: profile.Spec.Role, Field: "spec.role", Purpose: cloud.FargateRole,
+		Cloud: c.cloud, Gates: c.gates, Specified: profile.Spec.Role, Field: "spec.role", Purpose: cloud.FargateRole,
 		Owner: cloud.RoleOwner{Name: profile.Owner(), UID: profile.UID, RoleARN: profile.Status.RoleARN},
 	}
 	var err error
@@ -132,13 +132,13 @@ func (k *keeper) carryOut(ctx context.Context, profile *v1alpha1.FargateProfile,
 	case wait:
 		return nil
 	case release:
-		return owned.Released(k.Events, profile, true, role.Release(ctx))
+		return owned.IgnoreUnlisted(c.Events, profile, true, role.Release(ctx))
 	case remove:
-		return k.cloud.DeleteFargateProfile(ctx, profile.Name)
+		return c.cloud.DeleteFargateProfile(ctx, profile.Name)
 	case create:
-		err = k.create(ctx, profile, role)
+		err = c.create(ctx, profile, role)
 	case tag:
-		err = k.cloud.TagEKS(ctx, found.ARN, owned.TagChange(found.Tags, profile.Spec.Tags, profile.Status.TagKeys))
+		err = c.cloud.TagEKS(ctx, found.ARN, owned.TagChange(found.Tags, profile.Spec.Tags, profile.Status.TagKeys))
 	}
 	if err == nil {
 		next.status.TagKeys = owned.TagKeys(profile.Spec.Tags)
@@ -146,8 +146,8 @@ func (k *keeper) carryOut(ctx context.Context, profile *v1alpha1.FargateProfile,
 	return err
 }
 
-func (k *keeper) create(ctx context.Context, profile *v1alpha1.FargateProfile, role owned.Role) error {
-	subnets, err := k.cloud.PrivateSubnets(ctx, profile.Spec.SubnetSelectorTerms)
+func (c *controller) create(ctx context.Context, profile *v1alpha1.FargateProfile, role owned.Role) error {
+	subnets, err := c.cloud.PrivateSubnets(ctx, profile.Spec.SubnetSelectorTerms)
 	if err != nil {
 		return err
 	}
@@ -155,14 +155,14 @@ func (k *keeper) create(ctx context.Context, profile *v1alpha1.FargateProfile, r
 	if err != nil {
 		return err
 	}
-	return k.cloud.CreateFargateProfile(ctx, profile, arn, subnets)
+	return c.cloud.CreateFargateProfile(ctx, profile, arn, subnets)
 }
 
-func (k *keeper) save(ctx context.Context, profile *v1alpha1.FargateProfile, status v1alpha1.FargateProfileStatus, ready metav1.Condition) error {
-	owned.Set(&status.Conditions, v1alpha1.ConditionReady, ready, profile.Generation, k.Clock.Now())
-	saved, err := loop.PatchStatus(ctx, k.Client, profile, func(p *v1alpha1.FargateProfile) { p.Status = status })
-	if saved != profile && k.gates.Enabled(settings.FargateProfiles) {
-		k.changed = k.Clock.Now()
+func (c *controller) save(ctx context.Context, profile *v1alpha1.FargateProfile, status v1alpha1.FargateProfileStatus, ready metav1.Condition) error {
+	owned.Set(&status.Conditions, v1alpha1.ConditionReady, ready, profile.Generation, c.Clock.Now())
+	saved, err := loop.PatchStatus(ctx, c.Client, profile, func(p *v1alpha1.FargateProfile) { p.Status = status })
+	if saved != profile && c.gates.Enabled(settings.FargateProfiles) {
+		c.changed = c.Clock.Now()
 	}
 	return err
 }

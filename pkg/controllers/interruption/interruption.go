@@ -26,8 +26,8 @@ import (
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status;provisioners/status,verbs=patch
 
 const (
-	// emptyPause keeps a queue that answers at once from being polled without a break.
-	emptyPause = 500 * time.Millisecond
+	// emptyQueuePause keeps a queue that answers at once from being polled without a break.
+	emptyQueuePause = 500 * time.Millisecond
 	// reclaimNotice is how long before it reclaims an instance AWS warns of that.
 	reclaimNotice = 2 * time.Minute
 	storeAttempts = 5
@@ -39,21 +39,21 @@ const (
 type response struct {
 	message string
 	// gone means that there is nothing left to drain. short means that the replacement should avoid the pool.
-	gone, short bool
+	gone, causesShortage bool
 	// reclaimed means that the instance ends within minutes.
 	reclaimed bool
 }
 
 var responses = map[cloud.NoticeKind]response{
-	cloud.SpotInterruption:        {message: "AWS is about to reclaim the spot instance", short: true, reclaimed: true},
-	cloud.RebalanceRecommendation: {message: "The spot instance is at a high risk of being reclaimed", short: true},
-	cloud.ReservationInterruption: {message: "AWS is about to reclaim the instance's capacity reservation", short: true, reclaimed: true},
+	cloud.SpotInterruption:        {message: "AWS is about to reclaim the spot instance", causesShortage: true, reclaimed: true},
+	cloud.RebalanceRecommendation: {message: "The spot instance is at a high risk of being reclaimed", causesShortage: true},
+	cloud.ReservationInterruption: {message: "AWS is about to reclaim the instance's capacity reservation", causesShortage: true, reclaimed: true},
 	cloud.ScheduledMaintenance:    {message: "AWS has scheduled maintenance for the instance"},
 	cloud.InstanceStopped:         {message: "The instance was stopped", gone: true},
 	cloud.InstanceTerminated:      {message: "The instance was terminated", gone: true},
 }
 
-type listener struct {
+type controller struct {
 	loop.Env
 	queue   cloud.NoticeQueue
 	cloud   cloud.Provider
@@ -62,21 +62,21 @@ type listener struct {
 
 // New returns the loop that reads the interruption queue.
 func New(env loop.Env, queue cloud.NoticeQueue, provider cloud.Provider) loop.Loop {
-	l := &listener{Env: env, queue: queue, cloud: provider, notices: env.Metrics.Counter("interruptions_total",
+	c := &controller{Env: env, queue: queue, cloud: provider, notices: env.Metrics.Counter("interruptions_total",
 		"Notices from AWS that call for a Machine to go.", "kind")}
-	return loop.Loop{Name: "interruption", Pass: l.pass}
+	return loop.Loop{Name: "interruption", Pass: c.pass}
 }
 
-func (l *listener) pass(ctx context.Context) (time.Duration, error) {
-	messages, err := l.queue.Receive(ctx)
+func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+	messages, err := c.queue.Receive(ctx)
 	if err != nil {
 		return 0, fmt.Errorf("reading the interruption queue: %w", err)
 	}
 	if len(messages) == 0 {
-		return emptyPause, nil
+		return emptyQueuePause, nil
 	}
 	byInstance, launching := map[string]*v1alpha1.Machine{}, false
-	for node := range l.Snapshot().Machines() {
+	for node := range c.Snapshot().Machines() {
 		byInstance[node.Machine.Status.InstanceID] = node.Machine
 		launching = launching || node.Machine.AwaitsLaunch()
 	}
@@ -84,11 +84,11 @@ func (l *listener) pass(ctx context.Context) (time.Duration, error) {
 
 	// A message that is not acknowledged comes again. An unknown instance may yet turn out to be an open batch's.
 	again := make([]bool, len(messages))
-	_, err = loop.Each(ctx, l.Env, lo.Range(len(messages)), func(ctx context.Context, i int) (time.Duration, error) {
+	_, err = loop.Each(ctx, c.Env, lo.Range(len(messages)), func(ctx context.Context, i int) (time.Duration, error) {
 		var err error
 		for _, notice := range messages[i].Notices {
 			if machine := byInstance[notice.InstanceID]; machine != nil {
-				err = errors.Join(err, l.respond(ctx, machine, notice))
+				err = errors.Join(err, c.respond(ctx, machine, notice))
 			} else if launching && !responses[notice.Kind].gone {
 				again[i] = true
 			}
@@ -97,18 +97,18 @@ func (l *listener) pass(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	})
 	if handled := lo.Reject(messages, func(_ cloud.Message, i int) bool { return again[i] }); len(handled) > 0 {
-		err = errors.Join(err, l.queue.Acknowledge(ctx, handled))
+		err = errors.Join(err, c.queue.Acknowledge(ctx, handled))
 	}
 	if err != nil && !loop.OnlyConflicts(err) {
-		l.Log.Error(err, "Some notices will be handled again") // Backing off would delay the notices behind them.
+		c.Log.Error(err, "Some notices will be handled again") // Backing off would delay the notices behind them.
 	}
 	return time.Millisecond, nil
 }
 
-func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, notice cloud.Notice) error {
+func (c *controller) respond(ctx context.Context, machine *v1alpha1.Machine, notice cloud.Notice) error {
 	kind := notice.Kind
 	action, known := responses[kind]
-	if !known || kind == cloud.RebalanceRecommendation && !l.Settings().ReplaceOnRebalance {
+	if !known || kind == cloud.RebalanceRecommendation && !c.Settings().ReplaceOnRebalance {
 		return nil
 	}
 	if machine.Spec.Pool != nil && machine.Is(v1alpha1.ConditionDrained) {
@@ -116,60 +116,60 @@ func (l *listener) respond(ctx context.Context, machine *v1alpha1.Machine, notic
 	}
 	repeated := lo.FromPtr(machine.Status.Retirement).Reason == string(kind)
 	if machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInstanceGone) && !repeated {
-		l.notices.WithLabelValues(string(kind)).Inc()
-		if action.short {
-			instances.AvoidPool(l.Env, machine, string(kind))
+		c.notices.WithLabelValues(string(kind)).Inc()
+		if action.causesShortage {
+			instances.RecordShortage(c.Env, machine, string(kind))
 		}
 	}
 	if action.gone {
 		if machine.Is(v1alpha1.ConditionInstanceGone) {
 			return nil // A later notice must not replace the cause.
 		}
-		return instances.MarkEnded(ctx, l.Env, machine, string(kind), action.message, l.whyEnded(ctx, machine))
+		return instances.SetGoneWithCause(ctx, c.Env, machine, string(kind), action.message, c.whyEnded(ctx, machine))
 	}
 	deadline := notice.Deadline
 	if deadline.IsZero() && action.reclaimed {
-		deadline = l.Clock.Now().Add(reclaimNotice)
+		deadline = c.Clock.Now().Add(reclaimNotice)
 	}
 	retirement := v1alpha1.Retirement{Reason: string(kind), Message: action.message}
 	if !deadline.IsZero() {
 		retirement.Deadline = new(metav1.NewTime(deadline).Rfc3339Copy())
 	}
 	// The deadline is stored first, so that the drain knows it from the start. If that fails, the message comes again.
-	err := l.store(ctx, machine, retirement)
-	if action.reclaimed || (!deadline.IsZero() && deadline.Sub(l.Clock.Now()) <= drain.UrgentWithin) {
-		return errors.Join(err, instances.Retire(ctx, l.Env, machine, string(kind), action.message))
+	err := c.store(ctx, machine, retirement)
+	if action.reclaimed || (!deadline.IsZero() && deadline.Sub(c.Clock.Now()) <= drain.UrgentWithin) {
+		return errors.Join(err, instances.DeleteMachine(ctx, c.Env, machine, string(kind), action.message))
 	}
 	return err
 }
 
 // whyEnded asks EC2 about an instance that ended while it was starting, since notices carry no cause.
-func (l *listener) whyEnded(ctx context.Context, machine *v1alpha1.Machine) cloud.StateReason {
+func (c *controller) whyEnded(ctx context.Context, machine *v1alpha1.Machine) cloud.StateReason {
 	if machine.DeletionTimestamp != nil || machine.Is(v1alpha1.ConditionInitialized) {
 		return cloud.StateReason{}
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	id := machine.Status.InstanceID
-	described, err := l.cloud.Describe(ctx, []string{id})
+	described, err := c.cloud.Describe(ctx, []string{id})
 	if err != nil {
-		l.Log.Error(err, "Could not ask why an instance ended", "instance", id)
+		c.Log.Error(err, "Could not ask why an instance ended", "instance", id)
 	}
 	return described[id].StateReason
 }
 
 // store retries at once after a conflict, since much of a notice's time would pass before its message came again.
-func (l *listener) store(ctx context.Context, machine *v1alpha1.Machine, retirement v1alpha1.Retirement) error {
+func (c *controller) store(ctx context.Context, machine *v1alpha1.Machine, retirement v1alpha1.Retirement) error {
 	for attempts := 1; supersedes(retirement, machine.Status.Retirement); attempts++ {
-		saved, err := loop.PatchStatus(ctx, l.Client, machine, func(m *v1alpha1.Machine) { m.Status.Retirement = &retirement })
+		saved, err := loop.PatchStatus(ctx, c.Client, machine, func(m *v1alpha1.Machine) { m.Status.Retirement = &retirement })
 		if saved != machine {
-			l.Events.Event(saved, corev1.EventTypeNormal, "Retiring", describe(retirement))
+			c.Events.Event(saved, corev1.EventTypeNormal, "Retiring", describe(retirement))
 		}
 		if !apierrors.IsConflict(err) || attempts == storeAttempts {
 			return client.IgnoreNotFound(err)
 		}
 		current := &v1alpha1.Machine{}
-		if err := l.Reader.Get(ctx, client.ObjectKeyFromObject(machine), current); err != nil {
+		if err := c.Reader.Get(ctx, client.ObjectKeyFromObject(machine), current); err != nil {
 			return client.IgnoreNotFound(err)
 		}
 		machine = current
@@ -178,16 +178,16 @@ func (l *listener) store(ctx context.Context, machine *v1alpha1.Machine, retirem
 }
 
 // supersedes keeps the earliest deadline, except that AWS may put maintenance off.
-func supersedes(next v1alpha1.Retirement, held *v1alpha1.Retirement) bool {
+func supersedes(next v1alpha1.Retirement, stored *v1alpha1.Retirement) bool {
 	switch {
-	case held == nil:
+	case stored == nil:
 		return true
 	case next.Deadline == nil:
 		return false
-	case held.Deadline == nil, held.Reason == next.Reason && next.Reason == string(cloud.ScheduledMaintenance):
+	case stored.Deadline == nil, stored.Reason == next.Reason && next.Reason == string(cloud.ScheduledMaintenance):
 		return true
 	}
-	return next.Deadline.Before(held.Deadline)
+	return next.Deadline.Before(stored.Deadline)
 }
 
 func describe(retirement v1alpha1.Retirement) string {

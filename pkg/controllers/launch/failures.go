@@ -14,8 +14,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// verdict is what a definite reply means for the members that it left unfilled, and for later launches.
-type verdict struct {
+// failureResponse is what a definite reply means for the members that it left unfilled, and for later launches.
+type failureResponse struct {
 	// refused members are deleted, so that their pods are planned again. Others join a new batch.
 	refused         bool
 	reason, message string
@@ -28,26 +28,26 @@ type verdict struct {
 	pause bool
 }
 
-func judge(spec v1alpha1.MachineSpec, outcome cloud.Outcome) verdict {
-	result := verdict{reason: reasonRetrying}
+func classifyFailures(spec v1alpha1.MachineSpec, outcome cloud.Outcome) failureResponse {
+	result := failureResponse{reason: reasonRetrying}
 	for _, failure := range outcome.Failures {
-		passing := failure.Kind == cloud.Transient || failure.Kind == cloud.TemplateMissing
+		transient := failure.Kind == cloud.Transient || failure.Kind == cloud.TemplateMissing
 		// A reply that launched something disproves a failure that would reach everything.
 		pause := stopsProvisioner(failure) && len(outcome.Instances) == 0
 		if !result.refused || pause && !result.pause {
-			result.reason, result.message = lo.Ternary(passing, reasonRetrying, string(failure.Kind)), describe(failure)
+			result.reason, result.message = lo.Ternary(transient, reasonRetrying, string(failure.Kind)), describe(failure)
 		}
-		result.refused = result.refused || !passing
+		result.refused = result.refused || !transient
 		result.pause = result.pause || pause
-		if !passing && !stopsProvisioner(failure) {
-			result.remember(spec, failure)
+		if !transient && !stopsProvisioner(failure) {
+			result.addShortage(spec, failure)
 		}
 	}
 	return result
 }
 
-// remember files a failure that the next plan can go round.
-func (v *verdict) remember(spec v1alpha1.MachineSpec, failure cloud.Failure) {
+// addShortage files a failure that the next plan can go round.
+func (v *failureResponse) addShortage(spec v1alpha1.MachineSpec, failure cloud.Failure) {
 	shortage := cluster.Shortage{Scope: failure.Scope, Reason: failure.Code}
 	switch {
 	case spec.CapacityReservation != "" && (failure.Kind == cloud.NoCapacity || failure.VCPUQuota):
@@ -75,9 +75,9 @@ func describe(failure cloud.Failure) string {
 	return fmt.Sprintf("%s: %s", failure.Code, failure.Message)
 }
 
-// heed acts on a reply's failures. It comes before any member is deleted, so that the next plan knows of them.
-func (l *launcher) heed(ctx context.Context, snapshot *cluster.Snapshot, leader *v1alpha1.Machine, outcome cloud.Outcome) verdict {
-	result := judge(leader.Spec, outcome)
+// handleFailures acts on a reply's failures. It comes before any member is deleted, so that the next plan knows of them.
+func (l *launcher) handleFailures(ctx context.Context, snapshot *cluster.Snapshot, leader *v1alpha1.Machine, outcome cloud.Outcome) failureResponse {
+	result := classifyFailures(leader.Spec, outcome)
 	now, ttl := l.Clock.Now(), l.Settings().ShortageTTL
 	for _, shortage := range result.shortages {
 		shortage.Until = now.Add(ttl)
@@ -93,7 +93,7 @@ func (l *launcher) heed(ctx context.Context, snapshot *cluster.Snapshot, leader 
 		l.failures.WithLabelValues(string(failure.Kind), failure.Code).Inc()
 		l.Log.Info("AWS refused a launch", "provisioner", leader.Spec.Provisioner, "code", failure.Code, "message", failure.Message)
 		if provisioner != nil {
-			l.Events.Event(provisioner, corev1.EventTypeWarning, string(failure.Kind), brief(describe(failure)))
+			l.Events.Event(provisioner, corev1.EventTypeWarning, string(failure.Kind), truncate(describe(failure)))
 		}
 	}
 	if result.pause && provisioner != nil {
@@ -105,13 +105,13 @@ func (l *launcher) heed(ctx context.Context, snapshot *cluster.Snapshot, leader 
 // backOff only logs its error: the batch must be settled all the same, and the next failure tries again.
 func (l *launcher) backOff(ctx context.Context, provisioner *v1alpha1.Provisioner, failed *v1alpha1.Machine, message string) {
 	if _, err := insist(ctx, l.Env, provisioner, func(p *v1alpha1.Provisioner) {
-		machines.BackOff(p, failed, brief(message), l.Clock.Now())
+		machines.BackOff(p, failed, truncate(message), l.Clock.Now())
 	}); err != nil {
 		l.Log.Error(err, "Could not pause a Provisioner's launches", "provisioner", provisioner.Name)
 	}
 }
 
-// brief shortens AWS's longest messages, such as an encoded authorization failure.
-func brief(message string) string {
+// truncate shortens AWS's longest messages, such as an encoded authorization failure.
+func truncate(message string) string {
 	return lo.Ellipsis(message, 1000)
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
-// largestBatch keeps the writes before a call short.
-const largestBatch = 250
+// maxBatchSize keeps the writes before a call short.
+const maxBatchSize = 250
 
 // job is the next step for some Machines. It must change them or postpone them, or it would be found again at once.
 type job struct {
@@ -32,10 +32,10 @@ type job struct {
 	do    func(context.Context) error
 }
 
-// claims holds the UIDs, batch ids and quotas that running jobs work on.
-type claims map[string]bool
+// busySet holds the UIDs, batch ids and quotas that running jobs work on.
+type busySet map[string]bool
 
-func (c claims) add(j job) {
+func (c busySet) add(j job) {
 	for _, member := range j.members {
 		c[string(member.UID)] = true
 	}
@@ -44,7 +44,7 @@ func (c claims) add(j job) {
 	}
 }
 
-func (c claims) remove(j job) {
+func (c busySet) remove(j job) {
 	for _, member := range j.members {
 		delete(c, string(member.UID))
 	}
@@ -53,7 +53,7 @@ func (c claims) remove(j job) {
 }
 
 // jobs returns what is due now, with no more batches than there is room for, and the wait for the rest.
-func (l *launcher) jobs(ctx context.Context, busy claims, room int) ([]job, time.Duration) {
+func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, time.Duration) {
 	if ctx.Err() != nil || room <= 0 {
 		return nil, 0
 	}
@@ -77,26 +77,26 @@ func (l *launcher) jobs(ctx context.Context, busy claims, room int) ([]job, time
 		default:
 			continue
 		}
-		if wait := l.retries.Wait(machine.UID, snapshot.Now); wait > 0 {
+		if wait := l.retries.Remaining(machine.UID, snapshot.Now); wait > 0 {
 			due = loop.Soonest(due, wait)
 		} else {
 			*list = append(*list, machine)
 		}
 	}
-	jobs, gathering := l.newBatches(snapshot, waiting, busy, room)
+	jobs, batchGaps := l.newBatches(snapshot, waiting, busy, room)
 	jobs = append(jobs, lo.Slice(l.openBatches(ctx, snapshot, open, busy), 0, room)...)
-	jobs = append(jobs, l.chore(refused, func(ctx context.Context, machine *v1alpha1.Machine) error {
+	jobs = append(jobs, l.writeJob(refused, func(ctx context.Context, machine *v1alpha1.Machine) error {
 		return loop.Delete(ctx, l.Client, machine)
 	})...)
-	jobs = append(jobs, l.chore(unpriced, func(ctx context.Context, machine *v1alpha1.Machine) error {
+	jobs = append(jobs, l.writeJob(unpriced, func(ctx context.Context, machine *v1alpha1.Machine) error {
 		_, err := loop.PatchStatus(ctx, l.Client, machine, func(m *v1alpha1.Machine) { m.Status.PricePerHour = instances.Price(snapshot, m) })
 		return err
 	})...)
-	return jobs, loop.Soonest(due, gathering)
+	return jobs, loop.Soonest(due, batchGaps)
 }
 
-// chore returns a job that makes one write for each Machine, or none when there are no Machines.
-func (l *launcher) chore(members []*v1alpha1.Machine, write func(context.Context, *v1alpha1.Machine) error) []job {
+// writeJob returns a job that makes one write for each Machine, or none when there are no Machines.
+func (l *launcher) writeJob(members []*v1alpha1.Machine, write func(context.Context, *v1alpha1.Machine) error) []job {
 	if len(members) == 0 {
 		return nil
 	}
@@ -107,7 +107,7 @@ func (l *launcher) chore(members []*v1alpha1.Machine, write func(context.Context
 }
 
 func (l *launcher) newBatches(
-	snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy claims, room int,
+	snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy busySet, room int,
 ) (jobs []job, due time.Duration) {
 	keys := make(map[types.UID]requestKey, len(waiting))
 	batchKey := func(machine *v1alpha1.Machine) requestKey {
@@ -116,7 +116,7 @@ func (l *launcher) newBatches(
 			key = keyOf(machine.Spec)
 		}
 		keys[machine.UID] = key
-		if l.apart.Wait(machine.UID, snapshot.Now) > 0 {
+		if l.isolated.Remaining(machine.UID, snapshot.Now) > 0 {
 			return sha256.Sum256([]byte(machine.UID))
 		}
 		return key
@@ -137,12 +137,12 @@ func (l *launcher) newBatches(
 			continue
 		}
 		key := batchKey(group[0])
-		if wait := l.gathering.Wait(key, snapshot.Now); wait > 0 {
+		if wait := l.batchGaps.Remaining(key, snapshot.Now); wait > 0 {
 			due = loop.Soonest(due, wait)
 			continue
 		}
-		l.gathering.Note(key, snapshot.Now)
-		for members := range slices.Chunk(group, largestBatch) {
+		l.batchGaps.Next(key, snapshot.Now)
+		for members := range slices.Chunk(group, maxBatchSize) {
 			jobs = append(jobs, job{members: members, quota: quota, do: func(ctx context.Context) error {
 				return l.start(ctx, snapshot, members)
 			}})
@@ -163,11 +163,11 @@ func tightQuota(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) (name str
 	return "", 0
 }
 
-func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, open []*v1alpha1.Machine, busy claims) []job {
+func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, open []*v1alpha1.Machine, busy busySet) []job {
 	var jobs []job
-	read := sync.OnceValues(func() (instances.Ledger, error) {
+	read := sync.OnceValues(func() (instances.Index, error) {
 		all, err := instances.ReadMachines(ctx, l.Env)
-		return instances.NewLedger(all), err
+		return instances.NewIndex(all), err
 	})
 	for _, members := range lo.PartitionBy(open, func(m *v1alpha1.Machine) string { return m.Status.Batch.ID }) {
 		id := members[0].Status.Batch.ID
@@ -175,11 +175,11 @@ func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, 
 			continue
 		}
 		jobs = append(jobs, job{members: members, batchID: id, do: func(ctx context.Context) error {
-			ledger, err := read()
-			if err == nil && ledger.Open[id] != nil {
-				err = l.resume(ctx, snapshot, ledger.Open[id], ledger.Owned)
+			index, err := read()
+			if err == nil && index.Open[id] != nil {
+				err = l.resume(ctx, snapshot, index.Open[id], index.Owned)
 			}
-			if err != nil || ledger.Open[id] == nil { // In the second case the cache is behind.
+			if err != nil || index.Open[id] == nil { // In the second case the cache is behind.
 				l.postpone(members...)
 			}
 			return err
@@ -192,7 +192,7 @@ func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, 
 func (l *launcher) postpone(members ...*v1alpha1.Machine) {
 	now := l.Clock.Now()
 	for _, member := range members {
-		l.retries.Note(member.UID, now)
+		l.retries.Next(member.UID, now)
 	}
 }
 

@@ -23,24 +23,24 @@ import (
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines/status;provisioners/status,verbs=patch
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch
 
-// lookInterval is how often a pass that waits for slow batches looks for new ones.
-const lookInterval = 100 * time.Millisecond
+// newJobsInterval is how often a pass that waits for slow batches looks for new ones.
+const newJobsInterval = 100 * time.Millisecond
 
-// mostRunning caps the jobs that run at once. AWS takes only a few calls a second, so more would time out in the
+// maxRunningJobs caps the jobs that run at once. AWS takes only a few calls a second, so more would time out in the
 // queue, and each such batch would then cost a listing of all Machines.
-const mostRunning = 16
+const maxRunningJobs = 16
 
 type launcher struct {
 	loop.Env
 	cloud cloud.Provider
 
-	// gathering spaces out the batches of one request. The first goes at once, and a stream of Machines
+	// batchGaps spaces out the batches of one request. The first goes at once, and a stream of Machines
 	// is gathered into ever fewer calls.
-	gathering *pace.Pacer[requestKey]
+	batchGaps *pace.Pacer[requestKey]
 	retries   *pace.Pacer[types.UID]
-	// apart holds the Machines that could not be written lately. Each gets a batch of its own, so that it spoils no other.
-	apart *pace.Pacer[types.UID]
-	keys  map[types.UID]requestKey
+	// isolated holds the Machines that could not be written lately. Each gets a batch of its own, so that it spoils no other.
+	isolated *pace.Pacer[types.UID]
+	keys     map[types.UID]requestKey
 
 	launched, failures *prometheus.CounterVec
 }
@@ -50,9 +50,9 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	l := &launcher{
 		Env:       env,
 		cloud:     provider,
-		gathering: pace.New[requestKey](200*time.Millisecond, 4*time.Second).StartingOverAfter(500 * time.Millisecond),
+		batchGaps: pace.New[requestKey](200*time.Millisecond, 4*time.Second).ResetAfter(500 * time.Millisecond),
 		retries:   pace.New[types.UID](time.Second, 30*time.Second),
-		apart:     pace.New[types.UID](time.Minute, time.Minute),
+		isolated:  pace.New[types.UID](time.Minute, time.Minute),
 		launched: env.Metrics.Counter("machines_launched_total",
 			"Machines that got their instance.", "provisioner", "capacity_type"),
 		failures: env.Metrics.Counter("launch_errors_total",
@@ -64,8 +64,8 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 // pass runs jobs side by side, and takes on new ones for as long as any is running, so that a slow call holds up
 // no other. A job that fails is retried at its own pace, and does not fail the pass.
 func (l *launcher) pass(ctx context.Context) (time.Duration, error) {
-	busy, done, running := claims{}, make(chan job), 0
-	limit := min(max(l.Workers, 1), mostRunning)
+	busy, done, running := busySet{}, make(chan job), 0
+	limit := min(max(l.Workers, 1), maxRunningJobs)
 	for {
 		room := limit - running
 		jobs, due := l.jobs(ctx, busy, room)
@@ -80,7 +80,7 @@ func (l *launcher) pass(ctx context.Context) (time.Duration, error) {
 				done <- next
 			}()
 		}
-		timer := l.Clock.NewTimer(lookInterval)
+		timer := l.Clock.NewTimer(newJobsInterval)
 		for look := false; running > 0 && !look; {
 			select {
 			case finished := <-done:

@@ -19,13 +19,13 @@ import (
 func (l *launcher) resume(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, owned map[string]bool) error {
 	slices.SortFunc(members, func(a, b *v1alpha1.Machine) int { return cmp.Compare(a.Status.Batch.Index, b.Status.Batch.Index) })
 	if members[0].Status.Batch.Request == nil {
-		return l.settle(ctx, snapshot, members, assignment{}, verdict{reason: reasonLaunching})
+		return l.completeBatch(ctx, snapshot, members, assignment{}, failureResponse{reason: reasonLaunching})
 	}
 	outcome, err := l.send(ctx, members[0])
 	if err != nil {
 		return errors.Join(err, l.giveUp(ctx, snapshot, lo.Filter(members, func(m *v1alpha1.Machine, _ int) bool { return l.overdue(m) })))
 	}
-	return l.settle(ctx, snapshot, members, assign(members, outcome.Instances, owned), l.heed(ctx, snapshot, members[0], outcome))
+	return l.completeBatch(ctx, snapshot, members, assign(members, outcome.Instances, owned), l.handleFailures(ctx, snapshot, members[0], outcome))
 }
 
 // assignment shares out a batch's instances.

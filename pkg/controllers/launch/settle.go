@@ -26,13 +26,13 @@ const (
 	reasonRetrying  = "Retrying"
 )
 
-// settle closes a batch. The members are in the order of their indexes, and the first is written last.
-func (l *launcher) settle(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, assigned assignment, result verdict) error {
+// completeBatch closes a batch. The members are in the order of their indexes, and the first is written last.
+func (l *launcher) completeBatch(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, assigned assignment, result failureResponse) error {
 	l.postpone(lo.Reject(members, func(m *v1alpha1.Machine, _ int) bool { return lo.HasKey(assigned.instances, m.UID) })...)
 	request := members[0].Status.Batch.Request
 	write := func(member *v1alpha1.Machine) error {
 		if instance, filled := assigned.instances[member.UID]; filled {
-			return l.fill(ctx, snapshot, member, instance, request)
+			return l.recordInstance(ctx, snapshot, member, instance, request)
 		}
 		return l.leaveUnfilled(ctx, member, result)
 	}
@@ -48,8 +48,8 @@ func (l *launcher) settle(ctx context.Context, snapshot *cluster.Snapshot, membe
 	return errors.Join(lo.Values(l.cloud.Terminate(ctx, assigned.surplus))...) // The sweep takes any that are left.
 }
 
-// fill records a member's instance, even if the member is being deleted: termination then ends it.
-func (l *launcher) fill(ctx context.Context, snapshot *cluster.Snapshot, member *v1alpha1.Machine, instance cloud.Instance, request *v1alpha1.FleetRequest) error {
+// recordInstance records a member's instance, even if the member is being deleted: termination then ends it.
+func (l *launcher) recordInstance(ctx context.Context, snapshot *cluster.Snapshot, member *v1alpha1.Machine, instance cloud.Instance, request *v1alpha1.FleetRequest) error {
 	capacityType := instance.CapacityType
 	template := templateOf(request, instance)
 	_, err := insist(ctx, l.Env, member, func(m *v1alpha1.Machine) {
@@ -82,27 +82,27 @@ func templateOf(request *v1alpha1.FleetRequest, instance cloud.Instance) v1alpha
 }
 
 // leaveUnfilled frees a Machine that certainly has no instance: for a new batch, or for its pods to be planned again.
-func (l *launcher) leaveUnfilled(ctx context.Context, member *v1alpha1.Machine, result verdict) error {
+func (l *launcher) leaveUnfilled(ctx context.Context, member *v1alpha1.Machine, result failureResponse) error {
 	status := lo.Ternary(result.refused, metav1.ConditionFalse, metav1.ConditionUnknown)
 	saved, err := insist(ctx, l.Env, member, func(m *v1alpha1.Machine) {
 		if m.Status.InstanceID == "" && batchOf(m) == batchOf(member) {
 			m.Status.Batch = nil
-			machines.SetCondition(m, v1alpha1.ConditionLaunched, status, result.reason, brief(result.message), l.Clock.Now())
+			machines.SetCondition(m, v1alpha1.ConditionLaunched, status, result.reason, truncate(result.message), l.Clock.Now())
 		}
 	})
 	if err != nil || !wasRefused(saved) {
 		return err
 	}
-	return instances.Retire(ctx, l.Env, saved, "LaunchFailed", result.message)
+	return instances.DeleteMachine(ctx, l.Env, saved, "LaunchFailed", result.message)
 }
 
-// explain shows a passing error on Machines that do not show one yet. Errors carry request ids, so showing each
+// recordError shows a passing error on Machines that do not show one yet. Errors carry request ids, so showing each
 // one would be a write for every attempt.
-func (l *launcher) explain(ctx context.Context, members []*v1alpha1.Machine, cause error) error {
+func (l *launcher) recordError(ctx context.Context, members []*v1alpha1.Machine, cause error) error {
 	return loop.Do(ctx, l.Env, members, func(member *v1alpha1.Machine) error {
 		_, err := loop.PatchStatus(ctx, l.Client, member, func(m *v1alpha1.Machine) {
 			if lastError(m) == "" {
-				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonRetrying, brief(cause.Error()), l.Clock.Now())
+				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonRetrying, truncate(cause.Error()), l.Clock.Now())
 			}
 		})
 		return err
@@ -133,6 +133,6 @@ func (l *launcher) giveUp(ctx context.Context, snapshot *cluster.Snapshot, late 
 		l.backOff(ctx, provisioner, late[0], message)
 	}
 	return loop.Do(ctx, l.Env, late, func(machine *v1alpha1.Machine) error {
-		return instances.Retire(ctx, l.Env, machine, "LaunchTimeout", message)
+		return instances.DeleteMachine(ctx, l.Env, machine, "LaunchTimeout", message)
 	})
 }

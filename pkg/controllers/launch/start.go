@@ -65,28 +65,28 @@ func (l *launcher) prepare(ctx context.Context, snapshot *cluster.Snapshot, memb
 
 func (l *launcher) failedToPrepare(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, err error) error {
 	l.postpone(members...)
-	var result verdict
+	var result failureResponse
 	switch config, misconfigured := errors.AsType[*cloud.ConfigError](err); {
 	case errors.Is(err, errProvisionerUnusable):
-		result = verdict{refused: true, reason: "ProvisionerNotReady", message: err.Error()}
+		result = failureResponse{refused: true, reason: "ProvisionerNotReady", message: err.Error()}
 	case errors.Is(err, cloud.ErrNoPools):
-		result = verdict{refused: true, reason: string(cloud.NoCapacity), message: err.Error()}
+		result = failureResponse{refused: true, reason: string(cloud.NoCapacity), message: err.Error()}
 	case misconfigured:
 		failure := cloud.Failure{Kind: cloud.Misconfigured, Code: "InvalidConfiguration", Message: config.Error()}
-		result = l.heed(ctx, snapshot, members[0], cloud.Outcome{Failures: []cloud.Failure{failure}})
+		result = l.handleFailures(ctx, snapshot, members[0], cloud.Outcome{Failures: []cloud.Failure{failure}})
 	default:
-		return errors.Join(fmt.Errorf("preparing a batch: %w", err), l.explain(ctx, members, err))
+		return errors.Join(fmt.Errorf("preparing a batch: %w", err), l.recordError(ctx, members, err))
 	}
 	return loop.Do(ctx, l.Env, members, func(member *v1alpha1.Machine) error { return l.leaveUnfilled(ctx, member, result) })
 }
 
 func (l *launcher) launch(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, batch v1alpha1.Batch, request *v1alpha1.FleetRequest) error {
 	saved := make([]*v1alpha1.Machine, len(members))
-	save := func(index int, share v1alpha1.Batch) (err error) {
-		share.Index = int32(index)
-		if saved[index], err = l.join(ctx, members[index], share); err != nil {
+	save := func(index int, membership v1alpha1.Batch) (err error) {
+		membership.Index = int32(index)
+		if saved[index], err = l.join(ctx, members[index], membership); err != nil {
 			l.postpone(members[index])
-			l.apart.Note(members[index].UID, l.Clock.Now())
+			l.isolated.Next(members[index].UID, l.Clock.Now())
 			return fmt.Errorf("saving batch %s on Machine %s: %w", batch.ID, members[index].Name, err)
 		}
 		return nil
@@ -102,16 +102,16 @@ func (l *launcher) launch(ctx context.Context, snapshot *cluster.Snapshot, membe
 	if err != nil {
 		return err
 	}
-	return l.settle(ctx, snapshot, saved, assign(saved, outcome.Instances, nil), l.heed(ctx, snapshot, saved[0], outcome))
+	return l.completeBatch(ctx, snapshot, saved, assign(saved, outcome.Instances, nil), l.handleFailures(ctx, snapshot, saved[0], outcome))
 }
 
 // join saves a batch on a Machine, and fails if the Machine no longer needs one.
-func (l *launcher) join(ctx context.Context, machine *v1alpha1.Machine, share v1alpha1.Batch) (*v1alpha1.Machine, error) {
+func (l *launcher) join(ctx context.Context, machine *v1alpha1.Machine, membership v1alpha1.Batch) (*v1alpha1.Machine, error) {
 	machine, err := loop.Patch(ctx, l.Client, machine, func(m *v1alpha1.Machine) { controllerutil.AddFinalizer(m, v1alpha1.Finalizer) })
 	if err == nil {
 		machine, err = insist(ctx, l.Env, machine, func(m *v1alpha1.Machine) {
 			if needsBatch(m) {
-				m.Status.Batch = &share
+				m.Status.Batch = &membership
 				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonLaunching, "", l.Clock.Now())
 			}
 		})
@@ -119,7 +119,7 @@ func (l *launcher) join(ctx context.Context, machine *v1alpha1.Machine, share v1
 	if err != nil {
 		return nil, errors.New(err.Error()) // Here, a Machine that has gone is a failure like any other.
 	}
-	if batchOf(machine) != share.ID {
+	if batchOf(machine) != membership.ID {
 		return nil, errors.New("it no longer needs one")
 	}
 	return machine, nil
@@ -133,7 +133,7 @@ func (l *launcher) send(ctx context.Context, leader *v1alpha1.Machine) (cloud.Ou
 	outcome, err := l.cloud.Launch(call, batch)
 	if err != nil {
 		l.failures.WithLabelValues(string(cloud.Transient), "NoReply").Inc()
-		return outcome, errors.Join(fmt.Errorf("sending batch %s: %w", batch.ID, err), l.explain(ctx, []*v1alpha1.Machine{leader}, err))
+		return outcome, errors.Join(fmt.Errorf("sending batch %s: %w", batch.ID, err), l.recordError(ctx, []*v1alpha1.Machine{leader}, err))
 	}
 	l.Log.Info("Sent a batch", "batch", batch.ID, "provisioner", leader.Spec.Provisioner, "asked", batch.Size, "launched", len(outcome.Instances))
 	return outcome, nil

@@ -44,14 +44,14 @@ func New(env loop.Env) loop.Loop {
 
 func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	snapshot := c.env.Snapshot()
-	unsettled := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
+	pending := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
 		machine := node.Machine
 		return machine != nil && node.Phase != cluster.Leaving && machine.Is(v1alpha1.ConditionLaunched) &&
-			(c.missesSomething(node) || !namesItsInstance(machine) || !machines.ShowsNodeReady(node))
+			(c.isPartlyInitialized(node) || !hasInstanceAnnotation(machine) || !machines.NodeReadyIsCurrent(node))
 	})
 	awaited := snapshot.PodsOfIncompleteNodes()
-	return loop.Each(ctx, c.env, unsettled, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-		due, err := c.follow(ctx, *node, instances.Provisioner(snapshot, node.Machine), awaited[node])
+	return loop.Each(ctx, c.env, pending, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
+		due, err := c.reconcile(ctx, *node, instances.Provisioner(snapshot, node.Machine), awaited[node])
 		if err != nil {
 			return 0, fmt.Errorf("following Machine %s: %w", node.Machine.Name, err)
 		}
@@ -59,16 +59,16 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	})
 }
 
-// namesItsInstance reports whether a Machine would find its instance again without its status.
-func namesItsInstance(machine *v1alpha1.Machine) bool {
+// hasInstanceAnnotation reports whether a Machine would find its instance again without its status.
+func hasInstanceAnnotation(machine *v1alpha1.Machine) bool {
 	return machine.Annotations[v1alpha1.AnnotationInstanceID] == machine.Status.InstanceID
 }
 
-// follow takes a copy of the node, which gets the Machine as it is written.
-func (c *controller) follow(
+// reconcile takes a copy of the node, which gets the Machine as it is written.
+func (c *controller) reconcile(
 	ctx context.Context, node cluster.Node, provisioner *v1alpha1.Provisioner, awaited []*cluster.Pod,
 ) (_ time.Duration, err error) {
-	if !namesItsInstance(node.Machine) {
+	if !hasInstanceAnnotation(node.Machine) {
 		node.Machine, err = loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, v1alpha1.AnnotationInstanceID, machine.Status.InstanceID)
 		})
@@ -82,10 +82,10 @@ func (c *controller) follow(
 	node.Machine, err = loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 		machines.SetNodeReady(machine, &node, c.env.Clock.Now())
 	})
-	if err != nil || !c.missesSomething(&node) {
+	if err != nil || !c.isPartlyInitialized(&node) {
 		return 0, err
 	}
-	return c.followMissing(ctx, &node, awaited)
+	return c.reconcileMissing(ctx, &node, awaited)
 }
 
 func (c *controller) advance(
@@ -96,7 +96,7 @@ func (c *controller) advance(
 	case node.Object == nil && machine.Is(v1alpha1.ConditionRegistered):
 		return 0, nil // The Node has been removed, which termination sees to.
 	case node.Object == nil:
-		return c.await(ctx, machine, provisioner, deadline{
+		return c.enforceDeadline(ctx, machine, provisioner, deadline{
 			since: v1alpha1.ConditionLaunched, step: v1alpha1.ConditionRegistered,
 			limit: settings.RegistrationTimeout, reason: machines.RegistrationTimeout, missing: "no Node has registered",
 		})
@@ -111,7 +111,7 @@ func (c *controller) advance(
 	if err != nil {
 		return 0, err
 	}
-	return c.await(ctx, machine, provisioner, deadline{
+	return c.enforceDeadline(ctx, machine, provisioner, deadline{
 		since: v1alpha1.ConditionRegistered, step: v1alpha1.ConditionInitialized,
 		limit: settings.InitializationTimeout, reason: machines.InitializationTimeout, missing: missing,
 	})
@@ -155,8 +155,8 @@ type deadline struct {
 	reason, missing string
 }
 
-// await deletes a Machine that is past its deadline. Its launch was fruitless, and its pods are planned again.
-func (c *controller) await(ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline) (time.Duration, error) {
+// enforceDeadline deletes a Machine that is past its deadline. Its launch was fruitless, and its pods are planned again.
+func (c *controller) enforceDeadline(ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline) (time.Duration, error) {
 	now := c.env.Clock.Now()
 	if left := machines.Since(machine, d.since).Add(d.limit).Sub(now); left > 0 {
 		return left, nil

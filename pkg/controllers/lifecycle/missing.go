@@ -41,14 +41,14 @@ func taintedLate(node *cluster.Node, now time.Time, limit time.Duration) bool {
 	})
 }
 
-// missesSomething reports whether a node is, or is to be, waited for by some of its pods.
-func (c *controller) missesSomething(node *cluster.Node) bool {
+// isPartlyInitialized reports whether a node is, or is to be, waited for by some of its pods.
+func (c *controller) isPartlyInitialized(node *cluster.Node) bool {
 	return node.Initializing() || taintedLate(node, c.env.Clock.Now(), c.env.Settings().InitializationTimeout)
 }
 
-// followMissing follows an initialized Node that lacks what some of its pods need. At the timeout their room is
+// reconcileMissing follows an initialized Node that lacks what some of its pods need. At the timeout their room is
 // given up. The node stays, since it serves the others.
-func (c *controller) followMissing(ctx context.Context, node *cluster.Node, awaited []*cluster.Pod) (time.Duration, error) {
+func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, awaited []*cluster.Pod) (time.Duration, error) {
 	const condition = v1alpha1.ConditionFullyInitialized
 	limit := c.env.Settings().InitializationTimeout
 	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(limit).Sub(c.env.Clock.Now())
@@ -74,7 +74,7 @@ func (c *controller) followMissing(ctx context.Context, node *cluster.Node, awai
 	machine, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, machines.InitializationTimeout, message)
 	if err == nil {
 		c.env.Events.Event(machine, corev1.EventTypeWarning, machines.InitializationTimeout, message)
-		c.tell(node, awaited, corev1.EventTypeWarning, machines.InitializationTimeout, "Stopped waiting for node")
+		c.notifyPods(node, awaited, corev1.EventTypeWarning, machines.InitializationTimeout, "Stopped waiting for node")
 	}
 	return 0, err
 }
@@ -83,16 +83,16 @@ func (c *controller) followMissing(ctx context.Context, node *cluster.Node, awai
 func (c *controller) setInitializing(
 	ctx context.Context, node *cluster.Node, condition, missing string, awaited []*cluster.Pod,
 ) (*v1alpha1.Machine, error) {
-	shown := meta.FindStatusCondition(node.Machine.Status.Conditions, condition)
+	previous := meta.FindStatusCondition(node.Machine.Status.Conditions, condition)
 	machine, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, missing)
-	if err == nil && node.Ready() && (shown == nil || shown.Message != missing) {
-		c.tell(node, awaited, corev1.EventTypeNormal, "WaitingForNode", "Waiting for node")
+	if err == nil && node.Ready() && (previous == nil || previous.Message != missing) {
+		c.notifyPods(node, awaited, corev1.EventTypeNormal, "WaitingForNode", "Waiting for node")
 	}
 	return machine, err
 }
 
-// tell gives each pod that needs something which the node lacks an event that names it.
-func (c *controller) tell(node *cluster.Node, pods []*cluster.Pod, eventType, reason, lead string) {
+// notifyPods gives each pod that needs something which the node lacks an event that names it.
+func (c *controller) notifyPods(node *cluster.Node, pods []*cluster.Pod, eventType, reason, lead string) {
 	for _, pod := range pods {
 		if missing := node.MissingFor(pod); missing != nil {
 			subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}

@@ -60,7 +60,7 @@ func missingFrom(node *cluster.Node, awaited []*cluster.Pod) string {
 		return "the Node is not Ready"
 	}
 	for _, taint := range object.Spec.Taints {
-		if passes(taint, spec.StartupTaints) {
+		if isTransientTaint(taint, spec.StartupTaints) {
 			return fmt.Sprintf("the Node still has the taint %s", taint.Key)
 		}
 	}
@@ -77,8 +77,8 @@ func canServe(node *cluster.Node, awaited []*cluster.Pod) bool {
 		slices.ContainsFunc(awaited, func(pod *cluster.Pod) bool { return node.MissingFor(pod) == nil })
 }
 
-// passes reports whether a taint is one that a starting node loses by itself.
-func passes(taint corev1.Taint, startup []v1alpha1.Taint) bool {
+// isTransientTaint reports whether a taint is one that a starting node loses by itself.
+func isTransientTaint(taint corev1.Taint, startup []v1alpha1.Taint) bool {
 	switch taint.Key {
 	case corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable, corev1.TaintNodeNetworkUnavailable, taintUninitialized:
 		return true

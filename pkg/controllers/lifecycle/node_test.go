@@ -51,7 +51,7 @@ func TestAdoptionSwapsTheTaintForOurHold(t *testing.T) {
 
 func TestACordonThatWasFoundIsNotOurs(t *testing.T) {
 	node := adopted(true, func(node *corev1.Node) { node.Spec.Unschedulable = true })
-	if machines.HasHoldMarks(node) || !node.Spec.Unschedulable {
+	if machines.IsHeld(node) || !node.Spec.Unschedulable {
 		t.Errorf("unschedulable is %t, with annotations %v", node.Spec.Unschedulable, node.Annotations)
 	}
 }
@@ -59,14 +59,14 @@ func TestACordonThatWasFoundIsNotOurs(t *testing.T) {
 func TestANodeThatHasBeenOpenIsNotHeld(t *testing.T) {
 	starting := []corev1.Taint{{Key: corev1.TaintNodeNotReady, Effect: corev1.TaintEffectNoSchedule}}
 	for _, taints := range [][]corev1.Taint{nil, starting} {
-		if node := adopted(true, func(node *corev1.Node) { node.Spec.Taints = taints }); machines.HasHoldMarks(node) != (taints != nil) {
-			t.Errorf("with the taints %v, it is held: %t", taints, machines.HasHoldMarks(node))
+		if node := adopted(true, func(node *corev1.Node) { node.Spec.Taints = taints }); machines.IsHeld(node) != (taints != nil) {
+			t.Errorf("with the taints %v, it is held: %t", taints, machines.IsHeld(node))
 		}
 	}
 }
 
 func TestSchedulerDeliveryHoldsNothing(t *testing.T) {
-	if node := adopted(false, func(*corev1.Node) {}); machines.HasHoldMarks(node) {
+	if node := adopted(false, func(*corev1.Node) {}); machines.IsHeld(node) {
 		t.Error("the node is held")
 	}
 }

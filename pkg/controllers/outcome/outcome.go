@@ -45,26 +45,26 @@ func New(env loop.Env) loop.Loop {
 
 func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	snapshot := c.env.Snapshot()
-	judgement := backoff.Judge(snapshot, backoff.Plan{})
+	evaluation := backoff.Evaluate(snapshot, backoff.Plan{})
 	due := c.report(snapshot)
-	if !judgement.Next.IsZero() {
-		due = loop.Soonest(due, loop.Until(judgement.Next, snapshot.Now))
+	if !evaluation.Next.IsZero() {
+		due = loop.Soonest(due, loop.Until(evaluation.Next, snapshot.Now))
 	}
-	return due, Save(ctx, c.env, judgement)
+	return due, Save(ctx, c.env, evaluation)
 }
 
 // report returns when a pause next ends.
 func (c *controller) report(snapshot *cluster.Snapshot) (due time.Duration) {
-	for _, supplier := range snapshot.NodeSources {
+	for _, source := range snapshot.NodeSources {
 		longest := map[v1alpha1.FruitlessKind]int32{
 			v1alpha1.FruitlessLaunch: 0, v1alpha1.FruitlessZone: 0, v1alpha1.FruitlessFamily: 0, v1alpha1.FruitlessDisruption: 0,
 		}
-		for _, record := range backoff.InForce(snapshot, supplier) {
+		for _, record := range backoff.Active(snapshot, source) {
 			longest[record.Kind] = max(longest[record.Kind], record.Failures)
 			due = loop.Soonest(due, record.Until.Sub(snapshot.Now))
 		}
 		for kind, failures := range longest {
-			c.attempts.Add(float64(failures), supplier.Name, string(kind))
+			c.attempts.Add(float64(failures), source.Name, string(kind))
 		}
 	}
 	c.attempts.Publish()
@@ -72,16 +72,16 @@ func (c *controller) report(snapshot *cluster.Snapshot) (due time.Duration) {
 }
 
 // Save writes a judgement. A Machine gets its outcome only once its Supplier's records have been saved.
-func Save(ctx context.Context, env loop.Env, judgement *backoff.Judgement) error {
+func Save(ctx context.Context, env loop.Env, evaluation *backoff.Evaluation) error {
 	var errs []error
 	unsaved := map[string]bool{}
-	for _, update := range judgement.Updates {
+	for _, update := range evaluation.Updates {
 		if err := client.IgnoreNotFound(saveRecords(ctx, env, update)); err != nil {
-			unsaved[update.Supplier.Name] = true
-			errs = append(errs, fmt.Errorf("recording outcomes on %s: %w", update.Supplier.Name, err))
+			unsaved[update.Source.Name] = true
+			errs = append(errs, fmt.Errorf("recording outcomes on %s: %w", update.Source.Name, err))
 		}
 	}
-	return errors.Join(append(errs, loop.Do(ctx, env, judgement.Outcomes, func(outcome backoff.Outcome) error {
+	return errors.Join(append(errs, loop.Do(ctx, env, evaluation.Outcomes, func(outcome backoff.Outcome) error {
 		if unsaved[outcome.Machine.Supplier()] {
 			return nil
 		}
@@ -93,10 +93,10 @@ func Save(ctx context.Context, env loop.Env, judgement *backoff.Judgement) error
 func saveRecords(ctx context.Context, env loop.Env, update backoff.Update) error {
 	var saved client.Object
 	var err error
-	if pool := update.Supplier.Pool; pool != nil {
+	if pool := update.Source.Pool; pool != nil {
 		saved, err = loop.PatchStatus(ctx, env.Client, pool, func(p v1alpha1.Pool) { p.PoolStatus().Fruitless = update.Records })
 	} else {
-		saved, err = loop.PatchStatus(ctx, env.Client, update.Supplier.Provisioner, func(p *v1alpha1.Provisioner) {
+		saved, err = loop.PatchStatus(ctx, env.Client, update.Source.Provisioner, func(p *v1alpha1.Provisioner) {
 			p.Status.Fruitless = update.Records
 		})
 	}
@@ -106,7 +106,7 @@ func saveRecords(ctx context.Context, env loop.Env, update backoff.Update) error
 	for _, record := range update.Failed[:min(len(update.Failed), eventsPerUpdate)] {
 		message := backoff.Describe(record, env.Clock.Now())
 		env.Events.Event(saved, corev1.EventTypeWarning, "Fruitless", message)
-		env.Log.Info("Backing off", "provisioner", update.Supplier.Name, "message", message)
+		env.Log.Info("Backing off", "provisioner", update.Source.Name, "message", message)
 	}
 	return nil
 }

@@ -21,10 +21,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
-// ownGroup is a MachinePool's Auto Scaling group.
-type ownGroup struct{ *round }
+// autoScalingGroup is a MachinePool's Auto Scaling group.
+type autoScalingGroup struct{ *reconciler }
 
-func (g ownGroup) observe(ctx context.Context) (err error) {
+func (g autoScalingGroup) observe(ctx context.Context) (err error) {
 	name := g.cloud.GroupName(g.Pool.GetName())
 	if g.Group, err = g.cloud.Group(ctx, name, g.Pool.Ref().String()); g.Group == nil {
 		return err
@@ -34,8 +34,8 @@ func (g ownGroup) observe(ctx context.Context) (err error) {
 	return g.readContents(ctx, append(inUse, g.Group.Template)...)
 }
 
-func (g ownGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err error) {
-	from, name := g.known.resources, g.cloud.GroupName(g.Pool.GetName())
+func (g autoScalingGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err error) {
+	from, name := g.cached.resources, g.cloud.GroupName(g.Pool.GetName())
 	wanted, state := plan.GroupSettings(g.View, size, from), owned.True("Active")
 	switch {
 	case g.Group == nil && from == nil:
@@ -51,9 +51,9 @@ func (g ownGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err
 		}
 	}
 	if err != nil {
-		state = owned.Trouble(err)
+		state = owned.ErrorCondition(err)
 	} else if from == nil {
-		state = owned.Trouble(g.known.err)
+		state = owned.ErrorCondition(g.cached.err)
 	}
 	g.set(v1alpha1.ConditionGroupReady, state)
 	g.set(v1alpha1.ConditionUpToDate, g.progress())
@@ -61,7 +61,7 @@ func (g ownGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err
 }
 
 // progress is the condition UpToDate for the instances that we replace ourselves.
-func (r *round) progress() metav1.Condition {
+func (r *reconciler) progress() metav1.Condition {
 	left := len(r.ToReplace())
 	r.Pool.PoolStatus().OutdatedReplicas = int32(left)
 	if left == 0 {
@@ -80,65 +80,65 @@ func (r *round) progress() metav1.Condition {
 	return owned.False(reason, message)
 }
 
-func (ownGroup) tag(context.Context) error { return nil }
+func (autoScalingGroup) tag(context.Context) error { return nil }
 
-func (ownGroup) issues() string { return "" }
+func (autoScalingGroup) issues() string { return "" }
 
-func (g ownGroup) remove(ctx context.Context) (bool, error) {
+func (g autoScalingGroup) remove(ctx context.Context) (bool, error) {
 	if g.Group == nil || g.Group.Deleting {
 		return g.Group == nil, nil
 	}
-	g.known.changed = g.Now
+	g.cached.changed = g.Now
 	return false, g.cloud.DeleteGroup(ctx, g.Group.Name)
 }
 
-// guard keeps the group from terminating instances of its own choosing. A node group whose nodes we do not drain
+// protectInstances keeps the group from terminating instances of its own choosing. A node group whose nodes we do not drain
 // is left as EKS set it up. It does not wait for EKS to finish creating one, whose first nodes already run pods.
-func (r *round) guard(ctx context.Context) (err error) {
-	_, isOwn := r.kind.(ownGroup)
+func (r *reconciler) protectInstances(ctx context.Context) (err error) {
+	_, isOwn := r.kind.(autoScalingGroup)
 	if r.Group.Deleting {
 		return nil
 	}
-	if r.Group.Rebalances && (isOwn || r.Guarded()) {
+	if r.Group.Rebalances && (isOwn || r.ControlsScaleIn()) {
 		err = r.cloud.StopRebalancing(ctx, r.Group.Name)
 	}
 	if isOwn {
-		err = errors.Join(err, r.cloud.Protect(ctx, r.Group.Name, plan.Misprotected(r.Group), r.Group.Protected))
+		err = errors.Join(err, r.cloud.Protect(ctx, r.Group.Name, plan.WronglyProtected(r.Group), r.Group.Protected))
 	}
 	return err
 }
 
 // resize ends drained instances, or else sets the desired size. After an ending the size is not known for sure
 // until the group has been read again.
-func (r *round) resize(ctx context.Context, size plan.Size) error {
+func (r *reconciler) resize(ctx context.Context, size plan.Size) error {
 	desired := lo.Clamp(size.Desired, r.Group.Min, r.Group.Max)
-	for _, ending := range size.End {
-		r.known.changed = r.Now
-		if err := r.end(ctx, ending); err != nil {
+	for _, termination := range size.Terminate {
+		r.cached.changed = r.Now
+		if err := r.terminate(ctx, termination); err != nil {
 			return err
 		}
 	}
-	if len(size.End) > 0 || r.Frozen || desired == r.Group.Desired {
+	if len(size.Terminate) > 0 || r.Frozen || desired == r.Group.Desired {
 		return nil
 	}
-	r.known.changed = r.Now
+	r.cached.changed = r.Now
 	r.Log.Info("Resizing a pool", "pool", r.Pool.Ref().String(), "from", r.Group.Desired, "to", desired)
 	return r.cloud.ResizeGroup(ctx, r.Group.Name, desired)
 }
 
-// end records the call before making it, so that a restart does not repeat it blindly.
-func (r *round) end(ctx context.Context, ending plan.Ending) error {
-	machine, err := loop.PatchStatus(ctx, r.Client, ending.Node.Machine, func(m *v1alpha1.Machine) {
+// terminate records the call before making it, so that a restart does not repeat it blindly.
+func (r *reconciler) terminate(ctx context.Context, termination plan.Termination) error {
+	machine, err := loop.PatchStatus(ctx, r.Client, termination.Node.Machine, func(m *v1alpha1.Machine) {
 		meta.RemoveStatusCondition(&m.Status.Conditions, v1alpha1.ConditionEnding)
-		machines.SetCondition(m, v1alpha1.ConditionEnding, metav1.ConditionTrue, lo.Ternary(ending.Decrement, "WithDecrement", "WithReplacement"), "", r.Clock.Now())
+		machines.SetCondition(m, v1alpha1.ConditionEnding, metav1.ConditionTrue, lo.Ternary(termination.Decrement, "WithDecrement", "WithReplacement"), "", r.Clock.Now())
 	})
 	if err != nil {
 		return err
 	}
-	return r.cloud.EndMember(ctx, machine.Status.InstanceID, ending.Decrement)
+	return r.cloud.EndMember(ctx, machine.Status.InstanceID, termination.Decrement)
 }
 
-func (r *round) tag(ctx context.Context) error {
+func (r *reconciler) tag(ctx context.Context) error {
 	status, tags := r.Pool.PoolStatus(), r.Pool.PoolSpec().Provider.Tags
 	if r.Group.Deleting {
 		return nil

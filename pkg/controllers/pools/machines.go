@@ -21,39 +21,39 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// look reads the pool's Machines again, with all that has been written so far.
-func (r *round) look() *cluster.Snapshot {
+// refreshNodes reads the pool's Machines again, with all that has been written so far.
+func (r *reconciler) refreshNodes() *cluster.Snapshot {
 	snapshot, name := r.Snapshot(), r.Pool.Ref().String()
 	r.Nodes = lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return r.KeepsMachines && node.Source == name })
 	return snapshot
 }
 
-// mirror gives every instance a Machine, and marks the Machines whose instance has gone.
-func (r *round) mirror(ctx context.Context) error {
+// syncMachines gives every instance a Machine, and marks the Machines whose instance has gone.
+func (r *reconciler) syncMachines(ctx context.Context) error {
 	if !r.KeepsMachines {
 		return r.forget(ctx, r.atStart)
 	}
-	snapshot := r.look()
-	defer r.look()
+	snapshot := r.refreshNodes()
+	defer r.refreshNodes()
 	step := plan.Match(r.View)
 	return errors.Join(r.forget(ctx, step.Forget),
 		loop.Do(ctx, r.Env, step.Adopt, func(adoption plan.Adoption) error { return r.adopt(ctx, snapshot, adoption) }),
 		loop.Do(ctx, r.Env, step.Gone, func(node *cluster.Node) error {
 			id := node.Machine.Status.InstanceID
 			message := "Instance " + id + " no longer runs"
-			return instances.MarkEnded(ctx, r.Env, node.Machine, "InstanceGone", message, r.Instances[id].StateReason)
+			return instances.SetGoneWithCause(ctx, r.Env, node.Machine, "InstanceGone", message, r.Instances[id].StateReason)
 		}),
-		loop.Do(ctx, r.Env, step.Ending, func(node *cluster.Node) error { return r.followGroup(ctx, node) }))
+		loop.Do(ctx, r.Env, step.Terminating, func(node *cluster.Node) error { return r.drainTerminating(ctx, node) }))
 }
 
-func (r *round) adopt(ctx context.Context, snapshot *cluster.Snapshot, adoption plan.Adoption) (err error) {
+func (r *reconciler) adopt(ctx context.Context, snapshot *cluster.Snapshot, adoption plan.Adoption) (err error) {
 	machine, instance := adoption.Request, adoption.Instance
 	if machine == nil {
-		machine = machines.OfPool(r.Pool)
+		machine = machines.NewForPool(r.Pool)
 		machine.Spec.Delivery = v1alpha1.DeliveryScheduler // Its node may have been in service for long.
 		err = r.Client.Create(ctx, machine)
 	} else { // The spec may have changed since the request.
-		machine, err = loop.Patch(ctx, r.Client, machine, func(m *v1alpha1.Machine) { m.Spec.NodeTemplate = machines.OfPool(r.Pool).Spec.NodeTemplate })
+		machine, err = loop.Patch(ctx, r.Client, machine, func(m *v1alpha1.Machine) { m.Spec.NodeTemplate = machines.NewForPool(r.Pool).Spec.NodeTemplate })
 	}
 	if err != nil {
 		return fmt.Errorf("giving instance %s a Machine: %w", instance.ID, err)
@@ -69,41 +69,41 @@ func (r *round) adopt(ctx context.Context, snapshot *cluster.Snapshot, adoption 
 }
 
 // forget removes Machines and leaves their nodes running, since the instances are not ours to end.
-func (k *keeper) forget(ctx context.Context, nodes []*cluster.Node) error {
-	return loop.Do(ctx, k.Env, nodes, func(node *cluster.Node) error { return k.letGo(ctx, node) })
+func (c *controller) forget(ctx context.Context, nodes []*cluster.Node) error {
+	return loop.Do(ctx, c.Env, nodes, func(node *cluster.Node) error { return c.letGo(ctx, node) })
 }
 
-func (k *keeper) letGo(ctx context.Context, node *cluster.Node) error {
+func (c *controller) letGo(ctx context.Context, node *cluster.Node) error {
 	if node.Object != nil {
-		if _, err := loop.Patch(ctx, k.Client, node.Object, func(object *corev1.Node) {
+		if _, err := loop.Patch(ctx, c.Client, node.Object, func(object *corev1.Node) {
 			controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer)
 			machines.Open(object)
-			machines.Unchoose(object)
-			machines.Unsteer(object)
+			machines.ReturnToService(object)
+			machines.UntaintSteering(object)
 			delete(object.Annotations, v1alpha1.AnnotationVerdict)
 			delete(object.Labels, v1alpha1.LabelRegistered)
 		}); err != nil {
 			return err
 		}
 	}
-	machine, err := loop.Patch(ctx, k.Client, node.Machine, func(m *v1alpha1.Machine) { controllerutil.RemoveFinalizer(m, v1alpha1.Finalizer) })
+	machine, err := loop.Patch(ctx, c.Client, node.Machine, func(m *v1alpha1.Machine) { controllerutil.RemoveFinalizer(m, v1alpha1.Finalizer) })
 	if err != nil {
 		return err
 	}
-	return loop.Delete(ctx, k.Client, machine)
+	return loop.Delete(ctx, c.Client, machine)
 }
 
-// count adds and deletes Machines. It holds the lock of those who buy, so that a gap is not filled by them and by
+// scale adds and deletes Machines. It holds the lock of those who buy, so that a gap is not filled by them and by
 // us at once. The new size is saved first, since the Machines that explain it may go.
-func (r *round) count(ctx context.Context) error {
-	done, err := r.BeginBuying(ctx)
+func (r *reconciler) scale(ctx context.Context) error {
+	done, err := r.LockProvisioning(ctx)
 	if err != nil {
 		return err
 	}
 	defer done()
-	rules := r.rules(r.look())
-	step := plan.Count(r.View, rules)
-	defer r.look()
+	rules := r.rules(r.refreshNodes())
+	step := plan.Scale(r.View, rules)
+	defer r.refreshNodes()
 	status := r.Pool.PoolStatus()
 	status.DesiredReplicas = step.Desired
 	r.roll = step.Progress
@@ -116,36 +116,36 @@ func (r *round) count(ctx context.Context) error {
 			return err
 		}
 	}
-	retired := lo.Map(step.Retire, func(retirement plan.Retirement, _ int) *cluster.Node { return retirement.Node })
-	return errors.Join(r.withdraw(ctx),
-		loop.Do(ctx, r.Env, lo.Without(step.Stall, retired...), func(node *cluster.Node) error {
+	deleted := lo.Map(step.Delete, func(deletion plan.Deletion, _ int) *cluster.Node { return deletion.Node })
+	return errors.Join(r.releaseDeletedRequests(ctx),
+		loop.Do(ctx, r.Env, lo.Without(step.Stall, deleted...), func(node *cluster.Node) error {
 			_, err := loop.PatchStatus(ctx, r.Client, node.Machine, func(m *v1alpha1.Machine) {
 				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionFalse, "LaunchFailed", step.Failure, r.Now)
 			})
 			return err
 		}),
-		loop.Do(ctx, r.Env, step.Retire, func(retirement plan.Retirement) error { return r.retire(ctx, retirement) }),
+		loop.Do(ctx, r.Env, step.Delete, func(deletion plan.Deletion) error { return r.deleteMachine(ctx, deletion) }),
 		loop.Do(ctx, r.Env, step.Add, func(succeeds string) error {
-			machine := machines.OfPool(r.Pool)
+			machine := machines.NewForPool(r.Pool)
 			machine.Spec.Succeeds = succeeds
 			return r.Client.Create(ctx, machine)
 		}))
 }
 
-// retire first has a successor name the Machine, which keeps the pool's count and tells the drain that this is a roll.
-func (r *round) retire(ctx context.Context, retirement plan.Retirement) error {
-	old := retirement.Node.Machine
-	if successor := retirement.Successor; successor != nil {
+// deleteMachine first has a successor name the Machine, which keeps the pool's count and tells the drain that this is a roll.
+func (r *reconciler) deleteMachine(ctx context.Context, deletion plan.Deletion) error {
+	old := deletion.Node.Machine
+	if successor := deletion.Successor; successor != nil {
 		if _, err := loop.Patch(ctx, r.Client, successor.Machine, func(m *v1alpha1.Machine) { m.Spec.Succeeds = old.Name }); err != nil {
 			return err
 		}
 	}
-	return instances.Retire(ctx, r.Env, old, retirement.Reason, retirement.Message)
+	return instances.DeleteMachine(ctx, r.Env, old, deletion.Reason, deletion.Message)
 }
 
-// followGroup drains a node whose group has begun to terminate it. EKS waits a quarter of an hour for the drain, and
+// drainTerminating drains a node whose group has begun to terminate it. EKS waits a quarter of an hour for the drain, and
 // a plain group not at all.
-func (r *round) followGroup(ctx context.Context, node *cluster.Node) error {
+func (r *reconciler) drainTerminating(ctx context.Context, node *cluster.Node) error {
 	const reason, message = "GroupScaledIn", "Its group is terminating the instance"
 	left := 2 * time.Minute
 	if r.Pool.Ref().Kind == v1alpha1.KindManagedMachinePool {
@@ -160,22 +160,22 @@ func (r *round) followGroup(ctx context.Context, node *cluster.Node) error {
 	if err != nil {
 		return err
 	}
-	return instances.Retire(ctx, r.Env, machine, reason, message)
+	return instances.DeleteMachine(ctx, r.Env, machine, reason, message)
 }
 
-func (r *round) rules(snapshot *cluster.Snapshot) plan.Rules {
+func (r *reconciler) rules(snapshot *cluster.Snapshot) plan.Rules {
 	return plan.Rules{
 		LaunchTimeout: r.Settings().LaunchTimeout,
-		Guard:         disruption.RollGuard(snapshot),
+		DrainBlocker:  disruption.RollGuard(snapshot),
 		Workloads:     sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) }),
 	}
 }
 
-// withdraw lets the deleted requests go.
-func (r *round) withdraw(ctx context.Context) error {
+// releaseDeletedRequests lets the deleted requests go.
+func (r *reconciler) releaseDeletedRequests(ctx context.Context) error {
 	return loop.Do(ctx, r.Env, r.Nodes, func(node *cluster.Node) error {
 		if machine := node.Machine; machine.DeletionTimestamp != nil && machine.Status.InstanceID == "" {
-			return instances.MarkGone(ctx, r.Env, machine, "Withdrawn", "It never had an instance")
+			return instances.SetGone(ctx, r.Env, machine, "Withdrawn", "It never had an instance")
 		}
 		return nil
 	})

@@ -25,7 +25,7 @@ var updating = owned.False("Updating", "EKS is updating the node group")
 
 // nodeGroup is a ManagedMachinePool's node group.
 type nodeGroup struct {
-	*round
+	*reconciler
 	pool *v1alpha1.ManagedMachinePool
 	// found is nil while there is none.
 	found *cloud.NodeGroup
@@ -33,7 +33,7 @@ type nodeGroup struct {
 
 func (g *nodeGroup) role() owned.Role {
 	return owned.Role{
-		Cloud: g.cloud, Gates: g.gates, Given: g.pool.Spec.Provider.Role, Field: "spec.provider.role", Purpose: cloud.NodeRole,
+		Cloud: g.cloud, Gates: g.gates, Specified: g.pool.Spec.Provider.Role, Field: "spec.provider.role", Purpose: cloud.NodeRole,
 		Owner: cloud.RoleOwner{Name: g.pool.Ref().String(), UID: g.pool.UID, RoleARN: g.pool.Status.RoleARN},
 	}
 }
@@ -105,7 +105,7 @@ func (g *nodeGroup) converge(ctx context.Context, size plan.Size) (wrote bool, e
 		return g.update(ctx, size)
 	}
 	if err != nil {
-		state = owned.Trouble(err)
+		state = owned.ErrorCondition(err)
 	}
 	g.set(v1alpha1.ConditionGroupReady, state)
 	g.set(v1alpha1.ConditionUpToDate, state)
@@ -116,23 +116,23 @@ func (g *nodeGroup) converge(ctx context.Context, size plan.Size) (wrote bool, e
 // their budgets, so those are drained first.
 func (g *nodeGroup) discard(ctx context.Context) error {
 	occupied := g.Occupied()
-	if len(occupied) == 0 && !g.known.hidden.MayShow(g.Now) {
+	if len(occupied) == 0 && !g.cached.invisible.MayShow(g.Now) {
 		return g.cloud.DeleteNodeGroup(ctx, g.pool.Name)
 	}
 	return loop.Do(ctx, g.Env, occupied, func(node *cluster.Node) error {
-		return instances.Retire(ctx, g.Env, node.Machine, "CreateFailed", "Its node group failed to create, and is to be made again")
+		return instances.DeleteMachine(ctx, g.Env, node.Machine, "CreateFailed", "Its node group failed to create, and is to be made again")
 	})
 }
 
 func (g *nodeGroup) create(ctx context.Context, size plan.Size) error {
-	if g.known.resources == nil {
-		return g.known.err
+	if g.cached.resources == nil {
+		return g.cached.err
 	}
 	role, err := g.role().ARN(ctx)
 	if err != nil {
 		return err
 	}
-	if err := g.cloud.CreateNodeGroup(ctx, g.pool, *g.known.resources, role, plan.NodeGroupConfig(g.pool, size, size.Desired)); err != nil {
+	if err := g.cloud.CreateNodeGroup(ctx, g.pool, *g.cached.resources, role, plan.NodeGroupConfig(g.pool, size, size.Desired)); err != nil {
 		return err
 	}
 	g.pool.Status.Attempt, g.pool.Status.TagKeys = &v1alpha1.Attempt{Generation: g.pool.Generation}, owned.TagKeys(g.pool.Spec.Provider.Tags)
@@ -142,33 +142,33 @@ func (g *nodeGroup) create(ctx context.Context, size plan.Size) error {
 // update starts at most one update: of the configuration, or else of the version. A degraded group takes them
 // too, since one may be the cure.
 func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err error) {
-	status, from := &g.pool.Status, g.known.resources
+	status, from := &g.pool.Status, g.cached.resources
 	config := plan.NodeGroupConfig(g.pool, size, lo.FromPtrOr(g.Group, cloud.Group{Desired: g.found.Desired}).Desired)
 	configured := plan.SameConfig(config, g.found.NodeGroupConfig)
 	var next *cloud.NodeGroupVersion
-	if err = g.known.err; from != nil {
+	if err = g.cached.err; from != nil {
 		next, err = g.nextVersion(from.Template)
 	}
 	var id string
 	progress := updating
 	status.OutdatedReplicas = 0 // Once EKS has begun, it does not say how many are left.
-	switch obstacle := g.upgradeObstacle(); {
+	switch blocker := g.upgradeBlocker(); {
 	case configured && next == nil:
 		status.Attempt, progress = nil, g.progress()
 	case !owned.MayRetry(status.Attempt, g.pool.Generation, g.Now):
 		progress = owned.False("UpdateFailed", status.Attempt.Message)
 	case !configured:
 		id, err = g.cloud.ConfigureNodeGroup(ctx, g.found, config)
-	case obstacle.Reason != "":
+	case blocker.Reason != "":
 		status.OutdatedReplicas = int32(len(g.Serving()))
-		progress = owned.False(obstacle.Reason, "The upgrade waits, as "+obstacle.Message)
+		progress = owned.False(blocker.Reason, "The upgrade waits, as "+blocker.Message)
 	case g.resizing(size):
 		progress = owned.False("Waiting", "The upgrade starts once the change of size has ended")
 	default:
 		id, err = g.cloud.UpgradeNodeGroup(ctx, g.pool.Name, *next)
 	}
 	if err != nil {
-		progress = owned.Trouble(err)
+		progress = owned.ErrorCondition(err)
 	} else if wrote = id != ""; wrote {
 		status.Attempt = &v1alpha1.Attempt{UpdateID: id, Generation: g.pool.Generation}
 	}
@@ -186,8 +186,8 @@ func (g *nodeGroup) nextVersion(template *v1alpha1.TemplateVersion) (*cloud.Node
 	return plan.Upgrade(g.pool, has, template)
 }
 
-// upgradeObstacle says what keeps an upgrade from starting. Once it has, EKS heeds only PodDisruptionBudgets.
-func (g *nodeGroup) upgradeObstacle() plan.Progress {
+// upgradeBlocker says what keeps an upgrade from starting. Once it has, EKS heeds only PodDisruptionBudgets.
+func (g *nodeGroup) upgradeBlocker() plan.Progress {
 	if allowed, exhausted := disruption.RollBudget(g.pool, len(g.Serving()), g.Now); allowed == 0 {
 		return plan.Progress{Reason: v1alpha1.RollBudget, Message: exhausted}
 	}
@@ -219,25 +219,25 @@ func (g *nodeGroup) issues() string { return lo.FromPtr(g.found).Issues }
 func (g *nodeGroup) remove(ctx context.Context) (bool, error) {
 	switch lo.FromPtr(g.found).State {
 	case "":
-		return true, owned.Released(g.Events, g.saved, true, g.role().Release(ctx))
+		return true, owned.IgnoreUnlisted(g.Events, g.saved, true, g.role().Release(ctx))
 	case cloud.Deleting:
 		return false, nil
 	case cloud.DeleteFailed:
-		g.halt(owned.False("DeleteFailed", g.found.Issues))
+		g.setNotReady(owned.False("DeleteFailed", g.found.Issues))
 		return false, g.deleteAgain(ctx)
 	default:
-		g.known.changed = g.Now
+		g.cached.changed = g.Now
 		return false, g.cloud.DeleteNodeGroup(ctx, g.pool.Name)
 	}
 }
 
 func (g *nodeGroup) deleteAgain(ctx context.Context) error {
-	if g.known.deleteFailedAt.IsZero() {
-		g.known.deleteFailedAt = g.Now
+	if g.cached.deleteFailedAt.IsZero() {
+		g.cached.deleteFailedAt = g.Now
 	}
-	if g.Now.Sub(g.known.deleteFailedAt) < owned.DeleteAgainAfter {
+	if g.Now.Sub(g.cached.deleteFailedAt) < owned.DeleteAgainAfter {
 		return nil
 	}
-	g.known.deleteFailedAt = time.Time{}
+	g.cached.deleteFailedAt = time.Time{}
 	return g.cloud.DeleteNodeGroup(ctx, g.pool.Name)
 }

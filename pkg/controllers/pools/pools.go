@@ -36,72 +36,72 @@ var gateOf = map[v1alpha1.PoolKind]featuregate.Feature{
 	v1alpha1.KindManagedMachinePool: settings.ManagedMachinePools,
 }
 
-type keeper struct {
+type controller struct {
 	loop.Env
-	cloud    cloud.Pools
-	gates    featuregate.FeatureGate
-	memories map[types.UID]*memory
+	cloud  cloud.Pools
+	gates  featuregate.FeatureGate
+	caches map[types.UID]*poolCache
 }
 
-// memory is what is known of one pool beyond its status. Losing it costs only earlier calls.
-type memory struct {
+// poolCache is what is known of one pool beyond its status. Losing it costs only earlier calls.
+type poolCache struct {
 	// seen sums up the cluster's side as of the last round, changed is when anything last moved, and next is when
 	// to look at AWS again regardless.
 	seen          string
 	changed, next time.Time
 	resolution
 	deleteFailedAt time.Time
-	hidden         plan.Hidden
+	invisible      plan.Invisible
 	// contents never goes out of date, since a template's version cannot change.
 	contents map[v1alpha1.TemplateVersion]string
 }
 
 // New returns the loop for both kinds of pool. It calls the provider only for a kind whose gate is on.
 func New(env loop.Env, provider cloud.Pools, gates featuregate.FeatureGate) loop.Loop {
-	k := &keeper{Env: env, cloud: provider, gates: gates}
-	return loop.Loop{Name: "pools", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 300 * time.Millisecond, Pass: k.pass}
+	c := &controller{Env: env, cloud: provider, gates: gates}
+	return loop.Loop{Name: "pools", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 300 * time.Millisecond, Pass: c.pass}
 }
 
-func (k *keeper) pass(ctx context.Context) (time.Duration, error) {
-	snapshot := k.Snapshot()
-	suppliers := lo.Filter(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Pool != nil })
-	k.memories = lo.Associate(suppliers, func(s *cluster.NodeSource) (types.UID, *memory) {
-		return s.Pool.GetUID(), lo.CoalesceOrEmpty(k.memories[s.Pool.GetUID()], &memory{contents: map[v1alpha1.TemplateVersion]string{}})
+func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+	snapshot := c.Snapshot()
+	sources := lo.Filter(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Pool != nil })
+	c.caches = lo.Associate(sources, func(s *cluster.NodeSource) (types.UID, *poolCache) {
+		return s.Pool.GetUID(), lo.CoalesceOrEmpty(c.caches[s.Pool.GetUID()], &poolCache{contents: map[v1alpha1.TemplateVersion]string{}})
 	})
 	nodes := map[string][]*cluster.Node{}
-	var strays []*cluster.Node
+	var unmanaged []*cluster.Node
 	for node := range snapshot.Machines() {
 		switch ref := node.Machine.Spec.Pool; {
 		case ref == nil:
-		case snapshot.NodeSource(node.Source) == nil || !k.gates.Enabled(gateOf[ref.Kind]):
-			strays = append(strays, node)
+		case snapshot.NodeSource(node.Source) == nil || !c.gates.Enabled(gateOf[ref.Kind]):
+			unmanaged = append(unmanaged, node)
 		default:
 			nodes[node.Source] = append(nodes[node.Source], node)
 		}
 	}
-	strayErr := k.forget(ctx, strays)
-	due, err := loop.Each(ctx, k.Env, suppliers, func(ctx context.Context, supplier *cluster.NodeSource) (time.Duration, error) {
-		return k.visit(ctx, snapshot, supplier, nodes[supplier.Name])
+	unmanagedErr := c.forget(ctx, unmanaged)
+	due, err := loop.Each(ctx, c.Env, sources, func(ctx context.Context, source *cluster.NodeSource) (time.Duration, error) {
+		return c.reconcileIfDue(ctx, snapshot, source, nodes[source.Name])
 	})
-	return due, errors.Join(strayErr, err)
+	return due, errors.Join(unmanagedErr, err)
 }
 
-// visit runs a round if the pool or its Machines have changed, or AWS is due another look.
-func (k *keeper) visit(ctx context.Context, snapshot *cluster.Snapshot, supplier *cluster.NodeSource, nodes []*cluster.Node) (time.Duration, error) {
-	known := k.memories[supplier.Pool.GetUID()]
-	if seen := summary(snapshot, supplier.Pool, nodes); seen != known.seen {
-		known.seen, known.changed = seen, snapshot.Now
-	} else if snapshot.Now.Before(known.next) {
-		return known.next.Sub(snapshot.Now), nil
+// reconcileIfDue runs a round if the pool or its Machines have changed, or AWS is due another look.
+func (c *controller) reconcileIfDue(ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node) (time.Duration, error) {
+	cached := c.caches[source.Pool.GetUID()]
+	if seen := summary(snapshot, source.Pool, nodes); seen != cached.seen {
+		cached.seen, cached.changed = seen, snapshot.Now
+	} else if snapshot.Now.Before(cached.next) {
+		return cached.next.Sub(snapshot.Now), nil
 	}
-	err := k.newRound(supplier, nodes, known).run(ctx)
-	now := k.Clock.Now()
-	wait := owned.PollAfter(now.Sub(known.changed))
-	known.next = now.Add(wait)
+	err := c.newReconciler(source, nodes, cached).run(ctx)
+	now := c.Clock.Now()
+	wait := owned.PollAfter(now.Sub(cached.changed))
+	cached.next = now.Add(wait)
 	if err != nil {
-		return wait, fmt.Errorf("%s: %w", supplier.Name, err)
+		return wait, fmt.Errorf("%s: %w", source.Name, err)
 	}
-	return lo.Ternary(k.gates.Enabled(gateOf[supplier.Pool.Ref().Kind]), wait, 0), nil
+	return lo.Ternary(c.gates.Enabled(gateOf[source.Pool.Ref().Kind]), wait, 0), nil
 }
 
 func summary(snapshot *cluster.Snapshot, pool v1alpha1.Pool, nodes []*cluster.Node) string {

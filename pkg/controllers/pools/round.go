@@ -23,21 +23,21 @@ import (
 // resolveInterval is how soon a new image or subnet is noticed.
 const resolveInterval = time.Minute
 
-// round is one look at one pool, and the step that follows from it. Its View's Pool is a copy, whose status is
+// reconciler is one look at one pool, and the step that follows from it. Its View's Pool is a copy, whose status is
 // edited along the way.
-type round struct {
-	*keeper
+type reconciler struct {
+	*controller
 	plan.View
-	known *memory
-	kind  kind
-	saved v1alpha1.Pool
-	roll  plan.Progress
+	cached *poolCache
+	kind   groupKind
+	saved  v1alpha1.Pool
+	roll   plan.Progress
 	// atStart are the nodes that had one of the pool's Machines when the round began.
 	atStart []*cluster.Node
 }
 
-// kind is what differs between the kinds of pool.
-type kind interface {
+// groupKind is what differs between the kinds of pool.
+type groupKind interface {
 	// observe sets the View's Group and Frozen, and the name of the group in the status.
 	observe(ctx context.Context) error
 	// converge creates the group or updates its settings, and reports whether it did. It sets GroupReady and UpToDate.
@@ -50,24 +50,24 @@ type kind interface {
 	remove(ctx context.Context) (bool, error)
 }
 
-func (k *keeper) newRound(supplier *cluster.NodeSource, nodes []*cluster.Node, known *memory) *round {
-	always := k.gates.Enabled(settings.MachinePoolMachines)
-	r := &round{keeper: k, known: known, saved: supplier.Pool, atStart: nodes, View: plan.View{
-		Now: k.Clock.Now(), Pool: supplier.Pool.DeepCopyObject().(v1alpha1.Pool), Contents: known.contents,
-		KeepsMachines: always || supplier.Pool.GetDeletionTimestamp() != nil, DrainsOnly: !always,
+func (c *controller) newReconciler(source *cluster.NodeSource, nodes []*cluster.Node, cached *poolCache) *reconciler {
+	always := c.gates.Enabled(settings.MachinePoolMachines)
+	r := &reconciler{controller: c, cached: cached, saved: source.Pool, atStart: nodes, View: plan.View{
+		Now: c.Clock.Now(), Pool: source.Pool.DeepCopyObject().(v1alpha1.Pool), Contents: cached.contents,
+		KeepsMachines: always || source.Pool.GetDeletionTimestamp() != nil, DrainsOnly: !always,
 	}}
-	r.Pool.PoolStatus().Learned = supplier.Learned
+	r.Pool.PoolStatus().Learned = source.Learned
 	if managed, isManaged := r.Pool.(*v1alpha1.ManagedMachinePool); isManaged {
-		r.kind = &nodeGroup{round: r, pool: managed}
+		r.kind = &nodeGroup{reconciler: r, pool: managed}
 	} else {
-		r.kind = ownGroup{r}
+		r.kind = autoScalingGroup{r}
 	}
 	return r
 }
 
-func (r *round) run(ctx context.Context) (err error) {
+func (r *reconciler) run(ctx context.Context) (err error) {
 	if gate := gateOf[r.Pool.Ref().Kind]; !r.gates.Enabled(gate) {
-		r.halt(owned.GateOff(gate, "nothing is done in AWS"))
+		r.setNotReady(owned.GateOff(gate, "nothing is done in AWS"))
 		return r.save(ctx)
 	}
 	if r.Pool.GetDeletionTimestamp() == nil {
@@ -82,36 +82,36 @@ func (r *round) run(ctx context.Context) (err error) {
 	if r.Pool.GetDeletionTimestamp() != nil {
 		return r.finalize(call)
 	}
-	return errors.Join(r.keep(call), r.save(ctx))
+	return errors.Join(r.reconcile(call), r.save(ctx))
 }
 
-// keep goes on past a refused setting, since nodes must still come and go.
-func (r *round) keep(ctx context.Context) error {
+// reconcile goes on past a refused setting, since nodes must still come and go.
+func (r *reconciler) reconcile(ctx context.Context) error {
 	if err := r.observe(ctx); err != nil {
-		r.halt(owned.Trouble(err))
-		return owned.Passing(err)
+		r.setNotReady(owned.ErrorCondition(err))
+		return owned.IfTransient(err)
 	}
 	r.endBackoff()
 	r.resolve(ctx)
-	if err := r.mirror(ctx); err != nil {
+	if err := r.syncMachines(ctx); err != nil {
 		return err
 	}
-	if err := r.count(ctx); err != nil {
+	if err := r.scale(ctx); err != nil {
 		return err
 	}
 	size := plan.SizeOf(r.View)
 	wrote, err := r.kind.converge(ctx, size)
-	var upkeepErr error
+	var maintenanceErr error
 	if wrote {
-		r.known.changed = r.Now
+		r.cached.changed = r.Now
 	} else if r.Group != nil {
-		upkeepErr = errors.Join(r.guard(ctx), r.resize(ctx, size), r.tag(ctx))
+		maintenanceErr = errors.Join(r.protectInstances(ctx), r.resize(ctx, size), r.tag(ctx))
 	}
-	r.report(upkeepErr)
-	return errors.Join(owned.Passing(r.known.err), owned.Passing(err), owned.Passing(upkeepErr))
+	r.report(maintenanceErr)
+	return errors.Join(owned.IfTransient(r.cached.err), owned.IfTransient(err), owned.IfTransient(maintenanceErr))
 }
 
-func (r *round) observe(ctx context.Context) error {
+func (r *reconciler) observe(ctx context.Context) error {
 	if err := r.kind.observe(ctx); err != nil {
 		return err
 	}
@@ -125,7 +125,7 @@ func (r *round) observe(ctx context.Context) error {
 		return err
 	}
 	r.Instances = lo.KeyBy(listed, func(instance cloud.Instance) string { return instance.ID })
-	r.known.hidden = r.Hidden(r.known.hidden)
+	r.cached.invisible = r.Invisible(r.cached.invisible)
 	if r.Group != nil && len(r.Serving()) < int(r.Group.Desired) {
 		r.Failure, err = r.cloud.LaunchFailure(ctx, name)
 	}
@@ -133,7 +133,7 @@ func (r *round) observe(ctx context.Context) error {
 }
 
 // readContents looks up the template versions that have not been seen before.
-func (r *round) readContents(ctx context.Context, versions ...v1alpha1.TemplateVersion) error {
+func (r *reconciler) readContents(ctx context.Context, versions ...v1alpha1.TemplateVersion) error {
 	unseen := lo.Filter(versions, func(v v1alpha1.TemplateVersion, _ int) bool { return v.Version != 0 && !lo.HasKey(r.Contents, v) })
 	for _, ofTemplate := range lo.PartitionBy(unseen, func(v v1alpha1.TemplateVersion) string { return v.ID }) {
 		contents, err := r.cloud.TemplateContents(ctx, ofTemplate[0].ID)
@@ -158,79 +158,79 @@ type resolution struct {
 
 var errNoCatalog = errors.New("the catalog of instance types has not been loaded")
 
-func (r *round) resolve(ctx context.Context) {
-	known, types := &r.known.resolution, r.Snapshot().Catalog
-	if known.generation != r.Pool.GetGeneration() {
-		*known = resolution{generation: r.Pool.GetGeneration(), err: errNoCatalog}
+func (r *reconciler) resolve(ctx context.Context) {
+	cached, types := &r.cached.resolution, r.Snapshot().Catalog
+	if cached.generation != r.Pool.GetGeneration() {
+		*cached = resolution{generation: r.Pool.GetGeneration(), err: errNoCatalog}
 	}
-	if len(types.Types) > 0 && (known.err != nil || r.Now.Sub(known.resolvedAt) >= resolveInterval) {
+	if len(types.Types) > 0 && (cached.err != nil || r.Now.Sub(cached.resolvedAt) >= resolveInterval) {
 		found, err := r.cloud.ResolvePool(ctx, r.Pool, types)
-		if known.resolvedAt, known.err = r.Now, err; owned.Passing(err) == nil {
-			known.resources = lo.Ternary(err == nil, &found, nil)
+		if cached.resolvedAt, cached.err = r.Now, err; owned.IfTransient(err) == nil {
+			cached.resources = lo.Ternary(err == nil, &found, nil)
 		}
 	}
-	if known.resources == nil {
+	if cached.resources == nil {
 		return
 	}
-	status, found := r.Pool.PoolStatus(), known.resources.Resolved
+	status, found := r.Pool.PoolStatus(), cached.resources.Resolved
 	if _, isManaged := r.kind.(*nodeGroup); isManaged && r.Group != nil {
 		// A node group keeps those that it was created with.
 		found.Subnets = lo.Filter(lo.CoalesceSliceOrEmpty(status.Subnets, found.Subnets), func(subnet v1alpha1.Subnet, _ int) bool {
 			return slices.Contains(r.Group.Subnets, subnet.ID)
 		})
 	}
-	if template := known.resources.Template; template != nil {
-		r.Contents[*template] = known.resources.Content
+	if template := cached.resources.Template; template != nil {
+		r.Contents[*template] = cached.resources.Content
 	}
-	if known.resources.AMIType != "" {
+	if cached.resources.AMIType != "" {
 		found.AMIs = status.AMIs // EKS picks the image, and only an instance shows which.
 		newest := lo.MaxBy(r.Serving(), func(a, b cloud.Instance) bool { return a.LaunchedAt.After(b.LaunchedAt) })
 		if t := types.Type(newest.Type); t != nil {
 			found.AMIs = []v1alpha1.AMI{{ID: newest.ImageID, Architecture: t.Arch}}
 		}
 	}
-	status.Resolved, status.LaunchTemplate = found, known.resources.Template
+	status.Resolved, status.LaunchTemplate = found, cached.resources.Template
 }
 
 // finalize drains every node before the group is deleted, and lets the pool go only after all that was made for it.
-func (r *round) finalize(ctx context.Context) error {
-	gone, err := r.dismantle(ctx)
+func (r *reconciler) finalize(ctx context.Context) error {
+	gone, err := r.deleteGroup(ctx)
 	if err != nil {
-		r.halt(owned.Trouble(err))
+		r.setNotReady(owned.ErrorCondition(err))
 	}
 	if !gone || err != nil {
-		return errors.Join(owned.Passing(err), r.save(ctx))
+		return errors.Join(owned.IfTransient(err), r.save(ctx))
 	}
 	_, err = loop.Patch(ctx, r.Client, r.saved, func(p v1alpha1.Pool) { controllerutil.RemoveFinalizer(p, v1alpha1.Finalizer) })
 	return err
 }
 
-func (r *round) dismantle(ctx context.Context) (gone bool, err error) {
+func (r *reconciler) deleteGroup(ctx context.Context) (gone bool, err error) {
 	if err := r.observe(ctx); err != nil && !errors.Is(err, cloud.ErrForeign) {
 		return false, err
 	}
-	if err := r.mirror(ctx); err != nil {
+	if err := r.syncMachines(ctx); err != nil {
 		return false, err
 	}
-	r.tally()
+	r.countReplicas()
 	if err := loop.Do(ctx, r.Env, r.Nodes, func(node *cluster.Node) error {
-		return instances.Retire(ctx, r.Env, node.Machine, "PoolDeleted", fmt.Sprintf("%s was deleted", r.Pool.Ref()))
+		return instances.DeleteMachine(ctx, r.Env, node.Machine, "PoolDeleted", fmt.Sprintf("%s was deleted", r.Pool.Ref()))
 	}); err != nil {
 		return false, err
 	}
-	if err := r.withdraw(ctx); err != nil || slices.ContainsFunc(r.Nodes, func(node *cluster.Node) bool {
+	if err := r.releaseDeletedRequests(ctx); err != nil || slices.ContainsFunc(r.Nodes, func(node *cluster.Node) bool {
 		return !plan.Drained(node) && !node.Machine.Is(v1alpha1.ConditionInstanceGone)
 	}) {
-		r.halt(owned.False("Deleting", "Waiting for its Machines to drain"))
+		r.setNotReady(owned.False("Deleting", "Waiting for its Machines to drain"))
 		return false, err
 	}
-	if r.known.hidden.MayShow(r.Now) {
-		r.halt(owned.False("Deleting", "Waiting for EC2 to show a new instance, which must be drained"))
+	if r.cached.invisible.MayShow(r.Now) {
+		r.setNotReady(owned.False("Deleting", "Waiting for EC2 to show a new instance, which must be drained"))
 		return false, nil
 	}
-	r.halt(owned.False("Deleting", "Waiting for AWS to delete the group"))
+	r.setNotReady(owned.False("Deleting", "Waiting for AWS to delete the group"))
 	if gone, err := r.kind.remove(ctx); !gone || err != nil || len(r.Nodes) > 0 {
 		return false, err
 	}
-	return true, owned.Released(r.Events, r.saved, r.Pool.PoolSpec().Provider.Role != "", r.cloud.ReleasePool(ctx, r.Pool))
+	return true, owned.IgnoreUnlisted(r.Events, r.saved, r.Pool.PoolSpec().Provider.Role != "", r.cloud.ReleasePool(ctx, r.Pool))
 }

@@ -17,30 +17,30 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
-func (r *round) set(name string, condition metav1.Condition) {
+func (r *reconciler) set(name string, condition metav1.Condition) {
 	owned.Set(&r.Pool.PoolStatus().Conditions, name, condition, r.Pool.GetGeneration(), r.Now)
 }
 
-func (r *round) get(name string) metav1.Condition {
+func (r *reconciler) get(name string) metav1.Condition {
 	return lo.FromPtr(meta.FindStatusCondition(r.Pool.PoolStatus().Conditions, name))
 }
 
-// halt says why the pool as a whole is not in service.
-func (r *round) halt(why metav1.Condition) {
+// setNotReady says why the pool as a whole is not in service.
+func (r *reconciler) setNotReady(why metav1.Condition) {
 	r.set(v1alpha1.ConditionGroupReady, why)
 	r.set(v1alpha1.ConditionReady, why)
 }
 
 // endBackoff ends a pause when its time is up, or after an edit, which may be the remedy.
-func (r *round) endBackoff() {
+func (r *reconciler) endBackoff() {
 	status := r.Pool.PoolStatus()
 	if status.Backoff != nil && (!status.Backoff.Until.After(r.Now) || r.get(v1alpha1.ConditionReady).ObservedGeneration != r.Pool.GetGeneration()) {
 		status.Backoff = nil
 	}
 }
 
-// tally counts the instances, and those whose node is ready for pods.
-func (r *round) tally() {
+// countReplicas counts the instances, and those whose node is ready for pods.
+func (r *reconciler) countReplicas() {
 	status := r.Pool.PoolStatus()
 	status.ProviderIDs = lo.Map(r.Serving(), func(instance cloud.Instance, _ int) string { return instance.ProviderID() })
 	serving := lo.Keyify(status.ProviderIDs)
@@ -52,8 +52,8 @@ func (r *round) tally() {
 }
 
 // report sets the conditions that converge has not. The error is that of changing the size or the tags.
-func (r *round) report(err error) {
-	r.tally()
+func (r *reconciler) report(err error) {
+	r.countReplicas()
 	kept := owned.True("MachinesKept")
 	if r.DrainsOnly {
 		kept = owned.GateOff(settings.MachinePoolMachines,
@@ -62,13 +62,13 @@ func (r *round) report(err error) {
 	r.set(v1alpha1.ConditionMachinesKept, kept)
 	r.set(v1alpha1.ConditionHealthy, r.health(err))
 	r.set(v1alpha1.ConditionReady, r.readiness())
-	owned.MarkPrices(&r.Pool.PoolStatus().Conditions, r.Snapshot().Catalog, r.Pool.GetGeneration(), r.Now)
+	owned.SetPricesCondition(&r.Pool.PoolStatus().Conditions, r.Snapshot().Catalog, r.Pool.GetGeneration(), r.Now)
 }
 
-func (r *round) health(err error) metav1.Condition {
+func (r *reconciler) health(err error) metav1.Condition {
 	switch backoff := r.Pool.PoolStatus().Backoff; {
-	case err != nil && owned.Passing(err) == nil:
-		return owned.Trouble(err)
+	case err != nil && owned.IfTransient(err) == nil:
+		return owned.ErrorCondition(err)
 	case r.kind.issues() != "":
 		return owned.False("Degraded", r.kind.issues())
 	case r.Failure != nil:
@@ -80,7 +80,7 @@ func (r *round) health(err error) metav1.Condition {
 	}
 }
 
-func (r *round) readiness() metav1.Condition {
+func (r *reconciler) readiness() metav1.Condition {
 	needed := []string{v1alpha1.ConditionGroupReady, v1alpha1.ConditionHealthy, v1alpha1.ConditionUpToDate}
 	if v1alpha1.Autoscales(r.Pool) {
 		needed = append(needed, v1alpha1.ConditionMachinesKept)
@@ -99,7 +99,7 @@ func (r *round) readiness() metav1.Condition {
 	return owned.True("Ready")
 }
 
-func (r *round) save(ctx context.Context) error {
+func (r *reconciler) save(ctx context.Context) error {
 	saved, err := loop.PatchStatus(ctx, r.Client, r.saved, func(pool v1alpha1.Pool) {
 		if managed, isManaged := pool.(*v1alpha1.ManagedMachinePool); isManaged {
 			r.Pool.(*v1alpha1.ManagedMachinePool).Status.DeepCopyInto(&managed.Status)
@@ -108,7 +108,7 @@ func (r *round) save(ctx context.Context) error {
 		}
 	})
 	if saved != r.saved {
-		r.saved, r.known.changed = saved, r.Now
+		r.saved, r.cached.changed = saved, r.Now
 	}
 	return err
 }

@@ -15,8 +15,8 @@ const (
 	interval = 5 * time.Minute
 	// timeout allows for the many pages of the first load.
 	timeout = 3 * time.Minute
-	// secondTry follows a first load on built-in prices, which gave the Pricing API little time.
-	secondTry = 5 * time.Second
+	// builtInRetryDelay follows a first load on built-in prices, which gave the Pricing API little time.
+	builtInRetryDelay = 5 * time.Second
 )
 
 // New returns the loop that loads the catalog. After an error, the last good one stays in use.
@@ -45,7 +45,7 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 			env.Log.Info("Loaded the catalog", "region", current.Region, "types", len(current.Types), "prices", source)
 		}
 		if first && current.BuiltIn {
-			return secondTry, nil
+			return builtInRetryDelay, nil
 		}
 		return interval, nil
 	}}

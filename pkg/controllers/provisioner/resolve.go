@@ -24,13 +24,13 @@ type resolution struct {
 	// generation is the one that was last looked up, and next is when to look again.
 	generation int64
 	next       time.Time
-	// answer is the last definite one for the present provider settings, and nil when there is none.
-	answer *answer
+	// result is the last definite one for the present provider settings, and nil when there is none.
+	result *lookupResult
 	// err is the last look-up's passing error.
 	err error
 }
 
-type answer struct {
+type lookupResult struct {
 	settings v1alpha1.Provider
 	found    v1alpha1.Resolved
 	// problem says what a user must correct.
@@ -38,26 +38,26 @@ type answer struct {
 }
 
 // resolve looks up the selectors when that is due.
-func (k *keeper) resolve(ctx context.Context, provisioner *v1alpha1.Provisioner, r *resolution) {
-	if r.generation == provisioner.Generation && k.Clock.Now().Before(r.next) {
+func (c *controller) resolve(ctx context.Context, provisioner *v1alpha1.Provisioner, r *resolution) {
+	if r.generation == provisioner.Generation && c.Clock.Now().Before(r.next) {
 		return
 	}
 	settings := provisioner.Spec.Provider
-	if r.answer != nil && !equality.Semantic.DeepEqual(r.answer.settings, settings) {
-		r.answer = nil
+	if r.result != nil && !equality.Semantic.DeepEqual(r.result.settings, settings) {
+		r.result = nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
-	found, err := k.cloud.Resolve(ctx, provisioner.Name, settings, provisioner.Status.Resolved)
-	now := k.Clock.Now()
+	found, err := c.cloud.Resolve(ctx, provisioner.Name, settings, provisioner.Status.Resolved)
+	now := c.Clock.Now()
 	r.generation, r.err = provisioner.Generation, nil
 	switch config, misconfigured := errors.AsType[*cloud.ConfigError](err); {
 	case err == nil:
-		r.answer, r.next = &answer{settings: settings, found: found}, now.Add(refreshInterval)
+		r.result, r.next = &lookupResult{settings: settings, found: found}, now.Add(refreshInterval)
 	case misconfigured:
-		r.answer, r.next = &answer{settings: settings, found: found, problem: config.Error()}, now.Add(problemInterval)
+		r.result, r.next = &lookupResult{settings: settings, found: found, problem: config.Error()}, now.Add(problemInterval)
 	default:
-		k.Log.Error(err, "Could not resolve a Provisioner, so its last result stands", "provisioner", provisioner.Name)
-		r.err, r.next = err, now.Add(k.lookups.Note(provisioner.UID, now))
+		c.Log.Error(err, "Could not resolve a Provisioner, so its last result stands", "provisioner", provisioner.Name)
+		r.err, r.next = err, now.Add(c.lookups.Next(provisioner.UID, now))
 	}
 }

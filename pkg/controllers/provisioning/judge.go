@@ -12,26 +12,26 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// mostJudgements keeps a stream of failures from holding up a pass.
-const mostJudgements = 3
+// maxReplans keeps a stream of failures from holding up a pass.
+const maxReplans = 3
 
-// judge comes between a plan and its purchases, so that a fruitless launch is always counted before the next one is
+// replanAfterFailures comes between a plan and its purchases, so that a fruitless launch is always counted before the next one is
 // made. If it finds one, it plans again from a new snapshot, which may show further failures.
-func (c *controller) judge(
+func (c *controller) replanAfterFailures(
 	ctx context.Context, snapshot *cluster.Snapshot, plan *scheduling.Result,
 ) (*cluster.Snapshot, *scheduling.Result, error) {
-	for round := 0; round < mostJudgements && len(plan.Machines) > 0; round++ {
-		judgement := backoff.Judge(snapshot, backoff.Plan{
-			Bought: lo.FlatMap(plan.Machines, func(machine *scheduling.Machine, _ int) []*cluster.Pod { return machine.Pods }),
-			Placed: lo.Associate(plan.Existing, func(p scheduling.Placement) (*cluster.Node, []*cluster.Pod) { return p.Node, p.Pods }),
+	for round := 0; round < maxReplans && len(plan.Machines) > 0; round++ {
+		evaluation := backoff.Evaluate(snapshot, backoff.Plan{
+			OnNewNodes:      lo.FlatMap(plan.Machines, func(machine *scheduling.Machine, _ int) []*cluster.Pod { return machine.Pods }),
+			OnExistingNodes: lo.Associate(plan.Existing, func(p scheduling.Placement) (*cluster.Node, []*cluster.Pod) { return p.Node, p.Pods }),
 		})
-		if !judgement.HasFailures() {
+		if !evaluation.HasFailures() {
 			break
 		}
-		if err := outcome.Save(ctx, c.env, judgement); err != nil {
+		if err := outcome.Save(ctx, c.env, evaluation); err != nil {
 			// Only the Suppliers that may lack a record wait for the next pass.
 			plan.Machines = slices.DeleteFunc(plan.Machines, func(machine *scheduling.Machine) bool {
-				return slices.ContainsFunc(judgement.Updates, func(u backoff.Update) bool { return u.Supplier.Name == machine.Source.Name })
+				return slices.ContainsFunc(evaluation.Updates, func(u backoff.Update) bool { return u.Source.Name == machine.Supplier.Name })
 			})
 			return snapshot, plan, err
 		}

@@ -10,12 +10,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// poolPatience is how long a plan waits for a pool to make good a loss, which takes it one look at AWS.
-const poolPatience = 5 * time.Second
+// poolReplacementWait is how long a plan waits for a pool to make good a loss, which takes it one look at AWS.
+const poolReplacementWait = 5 * time.Second
 
-// poolsSettle returns until when to wait for the Machine with which a pool is about to replace one that it has
+// waitForPoolsUntil returns until when to wait for the Machine with which a pool is about to replace one that it has
 // lost. A plan made before that one exists would buy the same pods a second node.
-func poolsSettle(snapshot *cluster.Snapshot) (until time.Time) {
+func waitForPoolsUntil(snapshot *cluster.Snapshot) (until time.Time) {
 	staying, lost := map[string]int32{}, map[string]time.Time{}
 	for node := range snapshot.Machines() {
 		switch {
@@ -29,7 +29,7 @@ func poolsSettle(snapshot *cluster.Snapshot) (until time.Time) {
 	for name, since := range lost {
 		pool := lo.FromPtr(snapshot.NodeSource(name)).Pool
 		if pool != nil && pool.GetDeletionTimestamp() == nil && !v1alpha1.SizedElsewhere(pool) && staying[name] < pool.PoolStatus().DesiredReplicas {
-			until = lo.Latest(until, since.Add(poolPatience))
+			until = lo.Latest(until, since.Add(poolReplacementWait))
 		}
 	}
 	return until

@@ -23,7 +23,7 @@ func TestALostPoolNodeIsBoughtOnce(t *testing.T) {
 	}{
 		"before the pool has asked": {replicas: new(int32(1)), waits: true},
 		"once it has":               {replicas: new(int32(1)), asked: true},
-		"when it does not answer":   {replicas: new(int32(1)), ago: poolPatience, buys: 1},
+		"when it does not answer":   {replicas: new(int32(1)), ago: poolReplacementWait, buys: 1},
 		"when it shrinks":           {replicas: new(int32(0)), buys: 1},
 	} {
 		pool := &v1alpha1.MachinePool{ObjectMeta: metav1.ObjectMeta{Name: "web"}}

@@ -13,36 +13,36 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// premises is what the last plan relied on. While they hold, planning again would buy nothing, so the many
+// planAssumptions is what the last plan relied on. While they hold, planning again would buy nothing, so the many
 // changes of nodes that boot and pods that bind need not each cost a plan.
-type premises struct {
-	made time.Time
+type planAssumptions struct {
+	plannedAt time.Time
 	// failed is true when the plan was not carried out in full.
 	failed bool
-	// receivers are the nodes that were to take pods, and unopened is how many of them had not opened.
-	receivers sets.Set[string]
-	unopened  int
-	leaving   sets.Set[string]
-	// supply is kept only when pods were refused, since nothing else gains from a change to it.
-	supply map[string]supply
+	// targets are the nodes that were to take pods, and unopened is how many of them had not opened.
+	targets  sets.Set[string]
+	unopened int
+	leaving  sets.Set[string]
+	// sources is kept only when pods were refused, since nothing else gains from a change to it.
+	sources map[string]sourceState
 }
 
-type supply struct {
-	menu       *cluster.OfferingSet
+type sourceState struct {
+	offerings  *cluster.OfferingSet
 	generation int64
 	ready      bool
 	nodes      int64
-	// heldBack counts the pauses and the probes that follow from its fruitless attempts.
-	heldBack int
+	// backoffs counts the pauses and the probes that follow from its fruitless attempts.
+	backoffs int
 }
 
-func premisesOf(snapshot *cluster.Snapshot, plan *scheduling.Result, bought []purchase) *premises {
-	p := &premises{made: snapshot.Now, receivers: sets.New[string](), leaving: sets.New[string](), unopened: len(bought)}
-	for _, purchase := range bought {
-		p.receivers.Insert(purchase.machine.Name)
+func assumptionsOf(snapshot *cluster.Snapshot, plan *scheduling.Result, newNodes []newNode) *planAssumptions {
+	p := &planAssumptions{plannedAt: snapshot.Now, targets: sets.New[string](), leaving: sets.New[string](), unopened: len(newNodes)}
+	for _, purchase := range newNodes {
+		p.targets.Insert(purchase.machine.Name)
 	}
 	for _, placement := range plan.Existing {
-		p.receivers.Insert(identity(placement.Node))
+		p.targets.Insert(identity(placement.Node))
 		if unopened(placement.Node) {
 			p.unopened++
 		}
@@ -53,51 +53,51 @@ func premisesOf(snapshot *cluster.Snapshot, plan *scheduling.Result, bought []pu
 		}
 	}
 	if len(plan.Unschedulable) > 0 {
-		p.supply = supplyOf(snapshot)
+		p.sources = sourceStatesOf(snapshot)
 	}
 	return p
 }
 
-// broken reports whether pods have lost their place, which calls for a new plan at once.
-func (p *premises) broken(snapshot *cluster.Snapshot) bool {
+// violated reports whether pods have lost their place, which calls for a new plan at once.
+func (p *planAssumptions) violated(snapshot *cluster.Snapshot) bool {
 	if p == nil {
 		return false
 	}
-	receivers := 0
+	targets := 0
 	for _, node := range snapshot.Nodes {
 		switch name := identity(node); {
 		case displacesPods(node) && !p.leaving.Has(name):
 			return true
-		case p.receivers.Has(name) && (unopened(node) || node.Phase == cluster.Open):
-			receivers++
+		case p.targets.Has(name) && (unopened(node) || node.Phase == cluster.Open):
+			targets++
 		}
 	}
-	return receivers < len(p.receivers)
+	return targets < len(p.targets)
 }
 
-// dated reports whether a new plan might do more. That is no reason to cut a batch short: a plan's own purchases
+// outdated reports whether a new plan might do more. That is no reason to cut a batch short: a plan's own purchases
 // date it, so one pod that nothing can run would end batching for all the others.
-func (p *premises) dated(snapshot *cluster.Snapshot) bool {
-	awaited := func(node *cluster.Node) bool { return unopened(node) && p.receivers.Has(identity(node)) }
+func (p *planAssumptions) outdated(snapshot *cluster.Snapshot) bool {
+	awaited := func(node *cluster.Node) bool { return unopened(node) && p.targets.Has(identity(node)) }
 	return p == nil || p.failed ||
 		p.unopened > 0 && !slices.ContainsFunc(snapshot.Nodes, awaited) ||
-		p.supply != nil && !maps.Equal(p.supply, supplyOf(snapshot))
+		p.sources != nil && !maps.Equal(p.sources, sourceStatesOf(snapshot))
 }
 
-func supplyOf(snapshot *cluster.Snapshot) map[string]supply {
-	supplies := make(map[string]supply, len(snapshot.NodeSources))
-	for _, supplier := range snapshot.NodeSources {
-		s := supply{menu: supplier.OfferingSet, ready: supplier.NotReady == "", nodes: supplier.Used.Nodes}
-		s.heldBack = lo.CountBy(supplier.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Until.After(snapshot.Now) }) +
-			lo.CountBy(supplier.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Probing })
-		if supplier.Provisioner != nil {
-			s.generation = supplier.Provisioner.Generation
+func sourceStatesOf(snapshot *cluster.Snapshot) map[string]sourceState {
+	states := make(map[string]sourceState, len(snapshot.NodeSources))
+	for _, source := range snapshot.NodeSources {
+		s := sourceState{offerings: source.OfferingSet, ready: source.NotReady == "", nodes: source.Used.Nodes}
+		s.backoffs = lo.CountBy(source.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Until.After(snapshot.Now) }) +
+			lo.CountBy(source.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Probing })
+		if source.Provisioner != nil {
+			s.generation = source.Provisioner.Generation
 		} else {
-			s.generation = supplier.Pool.GetGeneration()
+			s.generation = source.Pool.GetGeneration()
 		}
-		supplies[supplier.Name] = s
+		states[source.Name] = s
 	}
-	return supplies
+	return states
 }
 
 // identity does not change when a Machine gets its Node, as the node's name does.

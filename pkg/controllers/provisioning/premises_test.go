@@ -14,29 +14,29 @@ import (
 func TestWhenTheNextPlanIsDue(t *testing.T) {
 	const batch = time.Second
 	huge := func() PodBuilder { return Pod("huge").Requests("1000", "1Gi") }
-	bought := func() MachineBuilder { return Machine("bought", "c5.large", ZoneA) }
+	newNodes := func() MachineBuilder { return Machine("bought", "c5.large", ZoneA) }
 	for name, c := range map[string]struct {
 		refused, then    []runtime.Object
 		failed           bool
 		alone, withBatch time.Duration
 	}{
-		"the machine boots":         {then: []runtime.Object{bought().Launched()}, alone: recheckInterval, withBatch: batch},
-		"the machine has opened":    {then: []runtime.Object{bought()}, withBatch: batch},
+		"the machine boots":         {then: []runtime.Object{newNodes().Launched()}, alone: recheckInterval, withBatch: batch},
+		"the machine has opened":    {then: []runtime.Object{newNodes()}, withBatch: batch},
 		"the machine has gone":      {},
-		"a write failed":            {then: []runtime.Object{bought().Launched()}, failed: true, withBatch: batch},
-		"a pod can never be placed": {refused: []runtime.Object{huge()}, then: []runtime.Object{bought().Launched()}, withBatch: batch},
+		"a write failed":            {then: []runtime.Object{newNodes().Launched()}, failed: true, withBatch: batch},
+		"a pod can never be placed": {refused: []runtime.Object{huge()}, then: []runtime.Object{newNodes().Launched()}, withBatch: batch},
 		"another node starts to drain": {then: []runtime.Object{
-			bought().Launched(), Machine("old", "c5.large", ZoneA).Deleted(), Pod("db").OwnedBy("ReplicaSet", "db").On("old"),
+			newNodes().Launched(), Machine("old", "c5.large", ZoneA).Deleted(), Pod("db").OwnedBy("ReplicaSet", "db").On("old"),
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects := append([]runtime.Object{Provisioner("default").Types("c5.large"), Pod("web")}, c.refused...)
 			before, after := Snapshot(objects...), Snapshot(append(objects, c.then...)...)
 			plan := scheduling.Plan(before)
-			purchases := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) purchase {
-				return purchase{planned, Snapshot(bought().Launched()).Nodes[0].Machine}
+			purchases := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) newNode {
+				return newNode{planned, Snapshot(newNodes().Launched()).Nodes[0].Machine}
 			})
-			loop := controller{last: premisesOf(before, plan, purchases)}
+			loop := controller{last: assumptionsOf(before, plan, purchases)}
 			loop.last.failed = c.failed
 			if got := loop.due(after, time.Time{}).Sub(Now); got != c.alone {
 				t.Errorf("with no new pods it is due in %s, want %s", got, c.alone)

@@ -27,10 +27,10 @@ import (
 const recheckInterval = 10 * time.Second
 
 type controller struct {
-	env      loop.Env
-	window   window
-	last     *premises
-	refusals *refusals
+	env           loop.Env
+	batch         podBatch
+	last          *planAssumptions
+	unschedulable *unschedulableReporter
 
 	solveSeconds *prometheus.HistogramVec
 	created      *prometheus.CounterVec
@@ -39,8 +39,8 @@ type controller struct {
 // New returns the provisioning loop.
 func New(env loop.Env) loop.Loop {
 	c := &controller{
-		env:      env,
-		refusals: newRefusals(env),
+		env:           env,
+		unschedulable: newUnschedulableReporter(env),
 		solveSeconds: env.Metrics.Histogram("solve_duration_seconds", "Time that one plan for pending pods took.",
 			prometheus.ExponentialBuckets(0.001, 3, 10)),
 		created: env.Metrics.Counter("machines_created_total", "Machines created for pending pods.", "provisioner"),
@@ -54,69 +54,69 @@ func New(env loop.Env) loop.Loop {
 }
 
 func (c *controller) pass(ctx context.Context) (time.Duration, error) {
-	done, err := c.env.BeginBuying(ctx)
+	done, err := c.env.LockProvisioning(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer done()
 	snapshot, settings := c.env.Snapshot(), c.env.Settings()
 	now := snapshot.Now
-	waiting := c.window.observe(snapshot.Pending, now)
+	waiting := c.batch.observe(snapshot.Pending, now)
 	if waiting == 0 && !slices.ContainsFunc(snapshot.Nodes, displacesPods) {
-		c.window, c.last = window{}, nil
-		c.refusals.report(nil)
+		c.batch, c.last = podBatch{}, nil
+		c.unschedulable.report(nil)
 		return 0, nil
 	}
-	if due := c.due(snapshot, c.window.closes(settings.BatchIdle, settings.BatchMax)); now.Before(due) {
+	if due := c.due(snapshot, c.batch.closes(settings.BatchIdle, settings.BatchMax)); now.Before(due) {
 		return due.Sub(now), nil
 	}
 
 	plan := scheduling.Plan(snapshot)
 	c.solveSeconds.WithLabelValues().Observe(c.env.Clock.Since(now).Seconds())
-	snapshot, plan, judgeErr := c.judge(ctx, snapshot, plan)
-	c.window.close()
-	c.refusals.report(plan.Unschedulable)
+	snapshot, plan, backoffErr := c.replanAfterFailures(ctx, snapshot, plan)
+	c.batch.close()
+	c.unschedulable.report(plan.Unschedulable)
 	if len(plan.Machines) > 0 {
 		c.env.Log.Info("Planned", "pods", waiting, "machines", len(plan.Machines), "unschedulable", len(plan.Unschedulable),
 			"pricePerHour", v1alpha1.PriceOf(plan.Price), "lowerBoundPerHour", v1alpha1.PriceOf(plan.LowerBound))
 	}
 
-	gate := backoff.NewGate(snapshot)
-	bought := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) purchase {
+	backoffs := backoff.ForLaunches(snapshot)
+	newNodes := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) newNode {
 		machine := machines.New(planned)
-		machine.Spec.Purpose = gate.Purpose(planned.Source, planned.Pods)
-		return purchase{planned, machine}
+		machine.Spec.Purpose = backoffs.Purpose(planned.Supplier, planned.Pods)
+		return newNode{planned, machine}
 	})
-	_, createErr := loop.Each(ctx, c.env, bought, c.create)
+	_, createErr := loop.Each(ctx, c.env, newNodes, c.create)
 	_, assignErr := loop.Each(ctx, c.env, plan.Existing, c.assign)
-	err = errors.Join(judgeErr, createErr, assignErr)
-	c.last = premisesOf(snapshot, plan, bought)
+	err = errors.Join(backoffErr, createErr, assignErr)
+	c.last = assumptionsOf(snapshot, plan, newNodes)
 	c.last.failed = err != nil
 	return recheckInterval, err
 }
 
 // due returns when to plan: at once when the last plan has lost its footing, or else when the batch closes.
 func (c *controller) due(snapshot *cluster.Snapshot, batchCloses time.Time) time.Time {
-	switch settled := poolsSettle(snapshot); {
+	switch settled := waitForPoolsUntil(snapshot); {
 	case settled.After(snapshot.Now):
 		return settled
-	case c.last.broken(snapshot):
+	case c.last.violated(snapshot):
 		return snapshot.Now
 	case !batchCloses.IsZero():
 		return batchCloses
-	case c.last.dated(snapshot):
+	case c.last.outdated(snapshot):
 		return snapshot.Now
 	default:
-		return c.last.made.Add(recheckInterval)
+		return c.last.plannedAt.Add(recheckInterval)
 	}
 }
 
-type purchase struct {
+type newNode struct {
 	planned *scheduling.Machine
 	machine *v1alpha1.Machine
 }
 
-func (c *controller) create(ctx context.Context, p purchase) (time.Duration, error) {
+func (c *controller) create(ctx context.Context, p newNode) (time.Duration, error) {
 	if err := c.env.Client.Create(ctx, p.machine); err != nil {
 		return 0, fmt.Errorf("creating Machine %s: %w", p.machine.Name, err)
 	}
@@ -133,7 +133,7 @@ func (c *controller) create(ctx context.Context, p purchase) (time.Duration, err
 
 // assign records later pods on a Machine that has not opened yet, so that they are delivered with the first ones.
 func (c *controller) assign(ctx context.Context, placement scheduling.Placement) (time.Duration, error) {
-	node, more := placement.Node, unawaited(placement)
+	node, more := placement.Node, podsWithoutRoom(placement)
 	if !unopened(node) || len(more) == 0 {
 		return 0, nil
 	}
@@ -148,8 +148,8 @@ func (c *controller) assign(ctx context.Context, placement scheduling.Placement)
 	return 0, err
 }
 
-// unawaited returns those of a placement's pods that its node keeps no room for yet.
-func unawaited(placement scheduling.Placement) []*cluster.Pod {
+// podsWithoutRoom returns those of a placement's pods that its node keeps no room for yet.
+func podsWithoutRoom(placement scheduling.Placement) []*cluster.Pod {
 	room := lo.SliceToMap(placement.Node.ExpectedPods, func(awaited cluster.ExpectedPods) (string, int) { return awaited.ShapeID, awaited.Count })
 	return lo.Filter(placement.Pods, func(pod *cluster.Pod, _ int) bool {
 		room[pod.Shape.ID]--

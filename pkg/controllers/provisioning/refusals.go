@@ -18,36 +18,36 @@ const (
 	repeatAfter = 30 * time.Minute
 )
 
-// refusals tells pods why no node is coming, once for each reason.
-type refusals struct {
+// unschedulableReporter tells pods why no node is coming, once for each reason.
+type unschedulableReporter struct {
 	env   loop.Env
-	told  map[types.UID]told
+	sent  map[types.UID]sentEvent
 	gauge *prometheus.GaugeVec
 }
 
-type told struct {
+type sentEvent struct {
 	reason string
 	at     time.Time
 }
 
-func newRefusals(env loop.Env) *refusals {
-	return &refusals{env: env, gauge: env.Metrics.Gauge("unschedulable_pods", "Pods that the last plan had no place for.")}
+func newUnschedulableReporter(env loop.Env) *unschedulableReporter {
+	return &unschedulableReporter{env: env, gauge: env.Metrics.Gauge("unschedulable_pods", "Pods that the last plan had no place for.")}
 }
 
-func (r *refusals) report(refused []scheduling.Unschedulable) {
+func (r *unschedulableReporter) report(refused []scheduling.Unschedulable) {
 	r.gauge.WithLabelValues().Set(float64(len(refused)))
-	now, budget := r.env.Clock.Now(), eventsPerPlan
-	current := make(map[types.UID]told, len(refused))
+	now, eventsLeft := r.env.Clock.Now(), eventsPerPlan
+	current := make(map[types.UID]sentEvent, len(refused))
 	for _, refusal := range refused {
 		pod := refusal.Pod
-		last := r.told[pod.UID]
-		if budget > 0 && (last.reason != refusal.Reason || now.Sub(last.at) > repeatAfter) {
-			budget--
-			last = told{reason: refusal.Reason, at: now}
+		last := r.sent[pod.UID]
+		if eventsLeft > 0 && (last.reason != refusal.Reason || now.Sub(last.at) > repeatAfter) {
+			eventsLeft--
+			last = sentEvent{reason: refusal.Reason, at: now}
 			subject := &corev1.ObjectReference{APIVersion: "v1", Kind: "Pod", Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID}
 			r.env.Events.Event(subject, corev1.EventTypeWarning, "NotProvisioned", refusal.Reason)
 		}
 		current[pod.UID] = last
 	}
-	r.told = current
+	r.sent = current
 }

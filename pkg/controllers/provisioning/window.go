@@ -9,14 +9,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// window gathers pods that arrive together, since they pack better together than one by one.
-type window struct {
+// podBatch gathers pods that arrive together, since they pack better together than one by one.
+type podBatch struct {
 	seen        sets.Set[types.UID]
 	first, last time.Time
 }
 
 // observe opens or extends the window for pods that it has not seen, and returns how many pods wait for a node.
-func (w *window) observe(pending []*cluster.Pod, now time.Time) int {
+func (w *podBatch) observe(pending []*cluster.Pod, now time.Time) int {
 	waiting := make(sets.Set[types.UID], len(w.seen))
 	for _, pod := range pending {
 		if !pod.Unschedulable {
@@ -35,11 +35,11 @@ func (w *window) observe(pending []*cluster.Pod, now time.Time) int {
 }
 
 // closes returns when the window ends, or the zero time when it is not open.
-func (w *window) closes(idle, longest time.Duration) time.Time {
+func (w *podBatch) closes(idle, longest time.Duration) time.Time {
 	if w.first.IsZero() {
 		return time.Time{}
 	}
 	return w.first.Add(min(w.last.Sub(w.first)+idle, longest))
 }
 
-func (w *window) close() { w.first, w.last = time.Time{}, time.Time{} }
+func (w *podBatch) close() { w.first, w.last = time.Time{}, time.Time{} }

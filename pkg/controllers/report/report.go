@@ -53,17 +53,17 @@ func (r *reporter) pass(context.Context) (time.Duration, error) {
 		}
 		r.machines.Add(1, node.Source, state)
 	}
-	for _, supplier := range snapshot.NodeSources {
-		if supplier.Pool != nil && !v1alpha1.Autoscales(supplier.Pool) {
+	for _, source := range snapshot.NodeSources {
+		if source.Pool != nil && !v1alpha1.Autoscales(source.Pool) {
 			continue // It is neither meant to sell nodes, nor in trouble at its maximum.
 		}
-		r.ready.Add(0, supplier.Name)
-		if supplier.NotReady == "" {
-			r.ready.Add(1, supplier.Name)
+		r.ready.Add(0, source.Name)
+		if source.NotReady == "" {
+			r.ready.Add(1, source.Name)
 		}
-		for name, limit := range supplier.Limits {
-			r.limit.Add(limit.AsApproximateFloat64(), supplier.Name, string(name))
-			r.usage.Add(used(supplier.Used, name), supplier.Name, string(name))
+		for name, limit := range source.Limits {
+			r.limit.Add(limit.AsApproximateFloat64(), source.Name, string(name))
+			r.usage.Add(used(source.Used, name), source.Name, string(name))
 		}
 	}
 	for name, limit := range snapshot.Policy.Limits {
@@ -78,13 +78,13 @@ func (r *reporter) pass(context.Context) (time.Duration, error) {
 		return r.nextBound.Sub(snapshot.Now), nil
 	}
 	r.nextBound = snapshot.Now.Add(boundInterval)
-	r.lowerBound.Add(scheduling.LowerBound(snapshot, carried(snapshot)))
+	r.lowerBound.Add(scheduling.LowerBound(snapshot, workloadPods(snapshot)))
 	r.lowerBound.Publish()
 	return 0, nil
 }
 
-// carried returns the pods that the Machines are paid for.
-func carried(snapshot *cluster.Snapshot) []*cluster.Pod {
+// workloadPods returns the pods that the Machines are paid for.
+func workloadPods(snapshot *cluster.Snapshot) []*cluster.Pod {
 	var pods []*cluster.Pod
 	for node := range snapshot.Machines() {
 		for _, pod := range node.Pods {

@@ -26,18 +26,18 @@ import (
 // reasonOrphaned is for a node whose settings were lost with its Machine. It also stands in for a Provisioner's name.
 const reasonOrphaned = "Orphaned"
 
-// claimOf returns the id of the instance that a Machine has, or had before it lost its status.
-func claimOf(machine *v1alpha1.Machine) string {
+// instanceIDOf returns the id of the instance that a Machine has, or had before it lost its status.
+func instanceIDOf(machine *v1alpha1.Machine) string {
 	return cmp.Or(machine.Status.InstanceID, machine.Annotations[v1alpha1.AnnotationInstanceID])
 }
 
 // adopt gives an orphan a Machine. A crash between the two writes leaves one that has lost its status, like a restore.
-func (s *sweeper) adopt(ctx context.Context, snapshot *cluster.Snapshot, orphan listedInstance) error {
+func (c *controller) adopt(ctx context.Context, snapshot *cluster.Snapshot, orphan listedInstance) error {
 	machine := machineFor(snapshot, orphan)
-	if err := s.Client.Create(ctx, machine); err != nil {
+	if err := c.Client.Create(ctx, machine); err != nil {
 		return fmt.Errorf("giving instance %s a Machine: %w", orphan.ID, err)
 	}
-	return s.restoreStatus(ctx, snapshot, machine, orphan)
+	return c.restoreStatus(ctx, snapshot, machine, orphan)
 }
 
 // machineFor has the Provisioner's settings only if the Node shows that it was built from them. A node that was on its
@@ -73,31 +73,31 @@ func machineFor(snapshot *cluster.Snapshot, orphan listedInstance) *v1alpha1.Mac
 	return machine
 }
 
-// sweepClaims gives back its instance to each Machine that has lost its status. It removes those whose instance has
+// reconcileOwnership gives back its instance to each Machine that has lost its status. It removes those whose instance has
 // ended, and all but one of the Machines that claim the same instance.
-func (s *sweeper) sweepClaims(ctx context.Context, snapshot *cluster.Snapshot, listed []listedInstance) error {
+func (c *controller) reconcileOwnership(ctx context.Context, snapshot *cluster.Snapshot, listed []listedInstance) error {
 	byID := lo.KeyBy(listed, func(i listedInstance) string { return i.ID })
-	claimants := lo.Filter(machinesIn(snapshot), func(m *v1alpha1.Machine, _ int) bool { return m.Spec.Pool == nil && claimOf(m) != "" })
-	var lost, needless []*v1alpha1.Machine
-	for _, rivals := range lo.PartitionBy(claimants, claimOf) {
-		owner := ownerAmong(rivals)
-		needless = append(needless, lo.Without(rivals, owner)...)
-		switch instance, found := byID[claimOf(owner)]; {
+	owners := lo.Filter(machinesIn(snapshot), func(m *v1alpha1.Machine, _ int) bool { return m.Spec.Pool == nil && instanceIDOf(m) != "" })
+	var lost, redundant []*v1alpha1.Machine
+	for _, duplicates := range lo.PartitionBy(owners, instanceIDOf) {
+		owner := ownerAmong(duplicates)
+		redundant = append(redundant, lo.Without(duplicates, owner)...)
+		switch instance, found := byID[instanceIDOf(owner)]; {
 		case !owner.LostStatus():
 		case found && !instance.State.Ended():
 			lost = append(lost, owner)
 		default:
-			needless = append(needless, owner) // Should EC2 only be late to show the instance, it will be an orphan.
+			redundant = append(redundant, owner) // Should EC2 only be late to show the instance, it will be an orphan.
 		}
 	}
 	return errors.Join(
-		loop.Do(ctx, s.Env, lost, func(m *v1alpha1.Machine) error { return s.restoreStatus(ctx, snapshot, m, byID[claimOf(m)]) }),
-		loop.Do(ctx, s.Env, needless, func(m *v1alpha1.Machine) error { return s.forget(ctx, m) }))
+		loop.Do(ctx, c.Env, lost, func(m *v1alpha1.Machine) error { return c.restoreStatus(ctx, snapshot, m, byID[instanceIDOf(m)]) }),
+		loop.Do(ctx, c.Env, redundant, func(m *v1alpha1.Machine) error { return c.forget(ctx, m) }))
 }
 
 // ownerAmong picks the Machine that the snapshot pairs with the Node.
-func ownerAmong(rivals []*v1alpha1.Machine) *v1alpha1.Machine {
-	return lo.MinBy(rivals, func(a, b *v1alpha1.Machine) bool {
+func ownerAmong(duplicates []*v1alpha1.Machine) *v1alpha1.Machine {
+	return lo.MinBy(duplicates, func(a, b *v1alpha1.Machine) bool {
 		if a.LostStatus() != b.LostStatus() {
 			return b.LostStatus()
 		}
@@ -106,17 +106,17 @@ func ownerAmong(rivals []*v1alpha1.Machine) *v1alpha1.Machine {
 }
 
 // forget removes a Machine without its finalizer, so that no instance ends with it.
-func (s *sweeper) forget(ctx context.Context, machine *v1alpha1.Machine) error {
-	machine, err := loop.Patch(ctx, s.Client, machine, func(m *v1alpha1.Machine) { controllerutil.RemoveFinalizer(m, v1alpha1.Finalizer) })
+func (c *controller) forget(ctx context.Context, machine *v1alpha1.Machine) error {
+	machine, err := loop.Patch(ctx, c.Client, machine, func(m *v1alpha1.Machine) { controllerutil.RemoveFinalizer(m, v1alpha1.Finalizer) })
 	if err != nil {
 		return err
 	}
-	s.Log.Info("Removing a Machine whose instance has ended or has another", "machine", machine.Name, "instance", claimOf(machine))
-	return loop.Delete(ctx, s.Client, machine)
+	c.Log.Info("Removing a Machine whose instance has ended or has another", "machine", machine.Name, "instance", instanceIDOf(machine))
+	return loop.Delete(ctx, c.Client, machine)
 }
 
-func (s *sweeper) restoreStatus(ctx context.Context, snapshot *cluster.Snapshot, machine *v1alpha1.Machine, from listedInstance) error {
-	machine, err := loop.PatchStatus(ctx, s.Client, machine, func(m *v1alpha1.Machine) {
+func (c *controller) restoreStatus(ctx context.Context, snapshot *cluster.Snapshot, machine *v1alpha1.Machine, from listedInstance) error {
+	machine, err := loop.PatchStatus(ctx, c.Client, machine, func(m *v1alpha1.Machine) {
 		m.Status = v1alpha1.MachineStatus{
 			Batch:      &v1alpha1.Batch{ID: from.BatchID},
 			InstanceID: from.ID, ProviderID: from.ProviderID(), InstanceType: from.Type, Zone: from.Zone, SubnetID: from.SubnetID,
@@ -131,9 +131,9 @@ func (s *sweeper) restoreStatus(ctx context.Context, snapshot *cluster.Snapshot,
 	if err != nil {
 		return fmt.Errorf("recording instance %s on Machine %s: %w", from.ID, machine.Name, err)
 	}
-	s.adopted.WithLabelValues().Inc()
-	s.Events.Event(machine, corev1.EventTypeNormal, "Adopted", "It was given the running instance "+from.ID)
-	s.Log.Info("Adopted an instance", "machine", machine.Name, "instance", from.ID)
+	c.adopted.WithLabelValues().Inc()
+	c.Events.Event(machine, corev1.EventTypeNormal, "Adopted", "It was given the running instance "+from.ID)
+	c.Log.Info("Adopted an instance", "machine", machine.Name, "instance", from.ID)
 	return nil
 }
 
@@ -153,7 +153,7 @@ func restoreConditions(machine *v1alpha1.Machine, from listedInstance, now time.
 	}
 	machines.SetNodeReady(machine, from.node, now)
 	set(v1alpha1.ConditionInitialized, now)
-	if !machines.HasHoldMarks(from.node.Object) {
+	if !machines.IsHeld(from.node.Object) {
 		set(v1alpha1.ConditionDelivered, now)
 	}
 }

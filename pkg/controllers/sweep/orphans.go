@@ -48,20 +48,20 @@ func (i listedInstance) hasLabel(key string) bool {
 // orphansAmong returns the instances that no Machine owns, awaits or has lost with its status. A young one may be a
 // launch that is still being settled, unless its Node shows that it once had a Machine.
 func orphansAmong(listed []listedInstance, all []*v1alpha1.Machine, launchedBy time.Time) []listedInstance {
-	ledger := instances.NewLedger(all)
-	claimed := lo.Keyify(lo.Map(all, func(m *v1alpha1.Machine, _ int) string { return claimOf(m) }))
+	index := instances.NewIndex(all)
+	owned := lo.Keyify(lo.Map(all, func(m *v1alpha1.Machine, _ int) string { return instanceIDOf(m) }))
 	return lo.Filter(listed, func(i listedInstance, _ int) bool {
-		settled := !i.LaunchedAt.After(launchedBy) || (i.inUse() && i.hasLabel(v1alpha1.LabelRegistered))
-		return i.BatchID != "" && !i.State.Ended() && settled && !lo.HasKey(claimed, i.ID) && ledger.Open[i.BatchID] == nil
+		oldEnough := !i.LaunchedAt.After(launchedBy) || (i.inUse() && i.hasLabel(v1alpha1.LabelRegistered))
+		return i.BatchID != "" && !i.State.Ended() && oldEnough && !lo.HasKey(owned, i.ID) && index.Open[i.BatchID] == nil
 	})
 }
 
 // sweepInstances adopts the orphans that are in use, and terminates the others.
-func (s *sweeper) sweepInstances(ctx context.Context, snapshot *cluster.Snapshot, listed []listedInstance) error {
-	launchedBy := snapshot.Now.Add(-s.Settings().OrphanGracePeriod)
+func (c *controller) sweepInstances(ctx context.Context, snapshot *cluster.Snapshot, listed []listedInstance) error {
+	launchedBy := snapshot.Now.Add(-c.Settings().OrphanGracePeriod)
 	orphans := orphansAmong(listed, machinesIn(snapshot), launchedBy)
 	if len(orphans) > 0 {
-		all, err := instances.ReadMachines(ctx, s.Env)
+		all, err := instances.ReadMachines(ctx, c.Env)
 		if err != nil {
 			return err
 		}
@@ -69,48 +69,48 @@ func (s *sweeper) sweepInstances(ctx context.Context, snapshot *cluster.Snapshot
 	}
 	used, unused := lo.FilterReject(orphans, func(i listedInstance, _ int) bool { return i.inUse() })
 	// So many more likely belong to another cluster of the same name, or to this one before its objects were lost.
-	halted := len(unused) > 0 && len(orphans) > int(s.Settings().OrphanLimit)
-	s.reportOrphans(snapshot, len(orphans), unused, halted)
+	halted := len(unused) > 0 && len(orphans) > int(c.Settings().OrphanLimit)
+	c.reportOrphans(snapshot, len(orphans), unused, halted)
 
-	err := loop.Do(ctx, s.Env, used, func(i listedInstance) error { return s.adopt(ctx, snapshot, i) })
+	err := loop.Do(ctx, c.Env, used, func(i listedInstance) error { return c.adopt(ctx, snapshot, i) })
 	if halted || len(unused) == 0 {
 		return err
 	}
-	return errors.Join(err, s.terminate(ctx, unused))
+	return errors.Join(err, c.terminate(ctx, unused))
 }
 
-func (s *sweeper) reportOrphans(snapshot *cluster.Snapshot, count int, unused []listedInstance, halted bool) {
-	s.orphans.WithLabelValues().Set(float64(count))
+func (c *controller) reportOrphans(snapshot *cluster.Snapshot, count int, unused []listedInstance, halted bool) {
+	c.orphans.WithLabelValues().Set(float64(count))
 	if !halted {
-		s.halted.WithLabelValues().Set(0)
-		s.haltReported = time.Time{}
+		c.halted.WithLabelValues().Set(0)
+		c.haltReported = time.Time{}
 		return
 	}
-	s.halted.WithLabelValues().Set(1)
-	if snapshot.Now.Sub(s.haltReported) < haltReminder {
+	c.halted.WithLabelValues().Set(1)
+	if snapshot.Now.Sub(c.haltReported) < haltReminder {
 		return
 	}
-	s.haltReported = snapshot.Now
+	c.haltReported = snapshot.Now
 	message := fmt.Sprintf("%d instances have no Machine, which is more than orphan-limit (%d), so the sweep terminates none",
-		count, s.Settings().OrphanLimit)
-	s.Log.Error(nil, message, "instances", idsOf(unused))
-	for _, supplier := range snapshot.NodeSources {
-		if slices.ContainsFunc(unused, func(i listedInstance) bool { return i.Provisioner == supplier.Name }) {
-			s.Events.Event(supplier.Provisioner, corev1.EventTypeWarning, "SweepHalted", message)
+		count, c.Settings().OrphanLimit)
+	c.Log.Error(nil, message, "instances", idsOf(unused))
+	for _, source := range snapshot.NodeSources {
+		if slices.ContainsFunc(unused, func(i listedInstance) bool { return i.Provisioner == source.Name }) {
+			c.Events.Event(source.Provisioner, corev1.EventTypeWarning, "SweepHalted", message)
 		}
 	}
 }
 
 // terminate first asks the API server, since the cache may lack a Node or its pods. The next pass adopts any such instance.
-func (s *sweeper) terminate(ctx context.Context, orphans []listedInstance) error {
+func (c *controller) terminate(ctx context.Context, orphans []listedInstance) error {
 	var list corev1.NodeList
-	if err := s.Reader.List(ctx, &list); err != nil {
+	if err := c.Reader.List(ctx, &list); err != nil {
 		return fmt.Errorf("listing Nodes: %w", err)
 	}
 	live := lo.KeyBy(lo.ToSlicePtr(list.Items), func(node *corev1.Node) string { return node.Spec.ProviderID })
 	var ids []string
 	for _, orphan := range orphans {
-		unused, err := s.confirmUnused(ctx, orphan, live[orphan.ProviderID()])
+		unused, err := c.confirmUnused(ctx, orphan, live[orphan.ProviderID()])
 		if err != nil {
 			return err
 		}
@@ -121,20 +121,20 @@ func (s *sweeper) terminate(ctx context.Context, orphans []listedInstance) error
 	if len(ids) == 0 {
 		return nil
 	}
-	s.Log.Info("Terminating instances that have no Machine", "instances", ids)
-	failed := s.cloud.Terminate(ctx, ids)
-	s.swept.WithLabelValues("instance").Add(float64(len(ids) - len(failed)))
+	c.Log.Info("Terminating instances that have no Machine", "instances", ids)
+	failed := c.cloud.Terminate(ctx, ids)
+	c.swept.WithLabelValues("instance").Add(float64(len(ids) - len(failed)))
 	return errors.Join(lo.Values(failed)...)
 }
 
-func (s *sweeper) confirmUnused(ctx context.Context, orphan listedInstance, live *corev1.Node) (bool, error) {
+func (c *controller) confirmUnused(ctx context.Context, orphan listedInstance, live *corev1.Node) (bool, error) {
 	if live == nil {
 		return true, nil
 	}
 	if orphan.node == nil || (&cluster.Node{Object: live}).Ready() {
 		return false, nil
 	}
-	pods, err := s.ReadPods(ctx, live.Name)
+	pods, err := c.ReadPods(ctx, live.Name)
 	cached := func(pod corev1.Pod) bool {
 		return slices.ContainsFunc(orphan.node.Pods, func(known *cluster.Pod) bool { return known.UID == pod.UID })
 	}

@@ -24,7 +24,7 @@ import (
 // interval leaves room for one failed pass within the minute in which an ended instance is to be noticed.
 const interval = 20 * time.Second
 
-type sweeper struct {
+type controller struct {
 	loop.Env
 	cloud cloud.Provider
 
@@ -41,37 +41,37 @@ type sweeper struct {
 
 // New returns the sweep loop.
 func New(env loop.Env, provider cloud.Provider) loop.Loop {
-	s := &sweeper{Env: env, cloud: provider, templatesSwept: env.Clock.Now(), lastSeen: map[string]time.Time{}}
-	s.swept = env.Metrics.Counter("swept_total",
+	c := &controller{Env: env, cloud: provider, templatesSwept: env.Clock.Now(), lastSeen: map[string]time.Time{}}
+	c.swept = env.Metrics.Counter("swept_total",
 		"What the sweep removed: an instance with no Machine, a machine with no instance, or an unused launch template.", "kind")
-	s.adopted = env.Metrics.Counter("instances_adopted_total", "Running instances whose Machine, or its status, was lost and made again.")
-	s.orphans = env.Metrics.Gauge("orphaned_instances", "Instances with this cluster's tags that the last sweep found to have no Machine.")
-	s.halted = env.Metrics.Gauge("sweep_halted", "1 while there are more such instances than orphan-limit, and so none is terminated.")
-	return loop.Loop{Name: "sweep", Pass: s.pass}
+	c.adopted = env.Metrics.Counter("instances_adopted_total", "Running instances whose Machine, or its status, was lost and made again.")
+	c.orphans = env.Metrics.Gauge("orphaned_instances", "Instances with this cluster's tags that the last sweep found to have no Machine.")
+	c.halted = env.Metrics.Gauge("sweep_halted", "1 while there are more such instances than orphan-limit, and so none is terminated.")
+	return loop.Loop{Name: "sweep", Pass: c.pass}
 }
 
-func (s *sweeper) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	// The snapshot is the older of the two, so that each instance that it names was launched before the list.
-	snapshot := s.Snapshot()
-	s.sweepSeries(snapshot)
+	snapshot := c.Snapshot()
+	c.dropOldSeries(snapshot)
 	call, cancel := context.WithTimeout(ctx, instances.CallTimeout)
 	defer cancel()
-	listed, err := s.cloud.Instances(call)
+	listed, err := c.cloud.Instances(call)
 	if err != nil {
 		return 0, err
 	}
 	paired := withNodes(snapshot, listed)
 	// One instance or template that cannot be removed must not slow the sweep of the others.
-	err = errors.Join(s.sweepClaims(ctx, snapshot, paired), s.sweepMachines(ctx, snapshot, listed),
-		s.sweepInstances(call, snapshot, paired), s.sweepTemplates(call, listed))
+	err = errors.Join(c.reconcileOwnership(ctx, snapshot, paired), c.sweepMachines(ctx, snapshot, listed),
+		c.sweepInstances(call, snapshot, paired), c.sweepTemplates(call, listed))
 	if err != nil && !loop.OnlyConflicts(err) {
-		s.Log.Error(err, "The sweep left something for its next pass")
+		c.Log.Error(err, "The sweep left something for its next pass")
 	}
 	return interval, nil
 }
 
 // sweepMachines marks the Machines whose instance no longer runs.
-func (s *sweeper) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot, listed []cloud.Instance) error {
+func (c *controller) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot, listed []cloud.Instance) error {
 	byID := lo.KeyBy(listed, func(i cloud.Instance) string { return i.ID })
 	absent := map[string]bool{}
 	var dead []*v1alpha1.Machine
@@ -82,18 +82,18 @@ func (s *sweeper) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot,
 		}
 		instance, found := byID[id]
 		// An instance whose tag was removed is absent too, but its Node is still ready.
-		absent[id] = !found && !instances.MayBeHidden(machine, snapshot.Now) && !node.Ready()
-		if found && instance.State != cloud.Pending && instance.State != cloud.Running || absent[id] && s.absent[id] {
+		absent[id] = !found && !instances.MayBeInvisible(machine, snapshot.Now) && !node.Ready()
+		if found && instance.State != cloud.Pending && instance.State != cloud.Running || absent[id] && c.absent[id] {
 			dead = append(dead, machine)
 		}
 	}
-	s.absent = absent
-	return loop.Do(ctx, s.Env, dead, func(machine *v1alpha1.Machine) error {
+	c.absent = absent
+	return loop.Do(ctx, c.Env, dead, func(machine *v1alpha1.Machine) error {
 		id := machine.Status.InstanceID
 		message := fmt.Sprintf("Instance %s is %s", id, lo.CoalesceOrEmpty(byID[id].State, "unknown to EC2"))
-		err := instances.MarkEnded(ctx, s.Env, machine, "InstanceGone", message, byID[id].StateReason)
+		err := instances.SetGoneWithCause(ctx, c.Env, machine, "InstanceGone", message, byID[id].StateReason)
 		if err == nil && machine.DeletionTimestamp == nil {
-			s.swept.WithLabelValues("machine").Inc()
+			c.swept.WithLabelValues("machine").Inc()
 		}
 		return err
 	})

@@ -18,13 +18,13 @@ const (
 )
 
 // sweepTemplates deletes the launch templates that no instance, open batch or recent request uses.
-func (s *sweeper) sweepTemplates(ctx context.Context, listed []cloud.Instance) error {
-	now := s.Clock.Now()
-	if now.Sub(s.templatesSwept) < templateInterval {
+func (c *controller) sweepTemplates(ctx context.Context, listed []cloud.Instance) error {
+	now := c.Clock.Now()
+	if now.Sub(c.templatesSwept) < templateInterval {
 		return nil
 	}
-	s.templatesSwept = now
-	templates, err := s.cloud.Templates(ctx)
+	c.templatesSwept = now
+	templates, err := c.cloud.Templates(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (s *sweeper) sweepTemplates(ctx context.Context, listed []cloud.Instance) e
 	if len(idle) == 0 {
 		return nil
 	}
-	all, err := instances.ReadMachines(ctx, s.Env)
+	all, err := instances.ReadMachines(ctx, c.Env)
 	if err != nil {
 		return err
 	}
@@ -52,8 +52,8 @@ func (s *sweeper) sweepTemplates(ctx context.Context, listed []cloud.Instance) e
 		if used[template.ID] {
 			continue
 		}
-		if err := s.cloud.DeleteTemplate(ctx, template.ID); err == nil {
-			s.swept.WithLabelValues("template").Inc()
+		if err := c.cloud.DeleteTemplate(ctx, template.ID); err == nil {
+			c.swept.WithLabelValues("template").Inc()
 		} else {
 			errs = append(errs, err)
 		}

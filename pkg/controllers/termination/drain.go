@@ -94,7 +94,7 @@ func (t *terminator) conclude(ctx context.Context, plan *drain.Plan, started tim
 			return false, 0, err
 		case unseen:
 			plan.Wait = drain.Wait{Reason: drain.ReasonEvicting, Message: "Waiting for pods to leave"}
-			return false, t.retries.Note(plan.Node.Name, t.Clock.Now()), t.report(ctx, plan)
+			return false, t.retries.Next(plan.Node.Name, t.Clock.Now()), t.report(ctx, plan)
 		}
 	}
 	accepted := t.takeSteps(ctx, plan.Node, plan.Steps, started)

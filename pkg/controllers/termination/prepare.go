@@ -60,7 +60,7 @@ func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted 
 	switch machine := node.Machine; {
 	case lostItsInstance(node):
 		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
-		return needsTime, time.Millisecond, instances.Retire(ctx, t.Env, machine, gone.Reason, gone.Message)
+		return needsTime, time.Millisecond, instances.DeleteMachine(ctx, t.Env, machine, gone.Reason, gone.Message)
 	case lostItsNode(node):
 		return needsTime, time.Second, t.followNode(ctx, machine)
 	case machine.DeletionTimestamp == nil:
@@ -77,7 +77,7 @@ func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted 
 	}
 	var err error
 	node.Object, err = loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
-		machines.Close(object, node.Machine.Name, t.Clock.Now())
+		machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now())
 	})
 	if err != nil {
 		return needsTime, 0, err
@@ -137,7 +137,7 @@ func (t *terminator) followNode(ctx context.Context, machine *v1alpha1.Machine) 
 	if client.IgnoreNotFound(err) != nil || node.Spec.ProviderID == machine.Status.ProviderID {
 		return err
 	}
-	return instances.Retire(ctx, t.Env, machine, "NodeGone", "Node "+machine.Status.NodeName+" no longer exists")
+	return instances.DeleteMachine(ctx, t.Env, machine, "NodeGone", "Node "+machine.Status.NodeName+" no longer exists")
 }
 
 func (t *terminator) setConditions(ctx context.Context, node *cluster.Node, conditions ...metav1.Condition) (err error) {

@@ -61,7 +61,7 @@ func (d description) halted(machine *v1alpha1.Machine) bool {
 	if instance, found := d.known[machine.Status.InstanceID]; found {
 		return instance.State == cloud.Terminated || instance.State == cloud.Stopped
 	}
-	return d.known != nil && !instances.MayBeHidden(machine, d.at)
+	return d.known != nil && !instances.MayBeInvisible(machine, d.at)
 }
 
 // keepsStray reports whether a Node with no Machine may have an instance that the sweep will adopt, or that is shutting down.
@@ -74,7 +74,7 @@ func (d description) keepsStray(node *cluster.Node) bool {
 // The condition takes the node out of every other loop's sight meanwhile.
 func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() description) (time.Duration, error) {
 	machine := node.Machine
-	if backoff.AwaitsJudgement(machine) {
+	if backoff.AwaitsEvaluation(machine) {
 		return 0, nil // Its outcome is about to be written, which wakes the loop.
 	}
 	if node.Object == nil || described().halted(machine) {
@@ -94,7 +94,7 @@ func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, d
 
 func (t *terminator) markShuttingDown(ctx context.Context, node *cluster.Node) error {
 	// A node whose instance ended by itself was never drained, and would still take pods.
-	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) { machines.Close(object, node.Machine.Name, t.Clock.Now()) })
+	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) { machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now()) })
 	if err != nil {
 		return err
 	}

@@ -22,8 +22,8 @@ func (t *terminator) steer(ctx context.Context, decision drain.Decision) time.Du
 		})
 	}
 	err := errors.Join(
-		patchAll(decision.Steer, func(node *corev1.Node) { machines.Steer(node, t.Clock.Now()) }),
-		patchAll(decision.Unsteer, machines.Unsteer),
+		patchAll(decision.Steer, func(node *corev1.Node) { machines.TaintSteering(node, t.Clock.Now()) }),
+		patchAll(decision.Unsteer, machines.UntaintSteering),
 	)
 	if err == nil {
 		return 0

@@ -83,7 +83,7 @@ func (t *terminator) pass(ctx context.Context) (time.Duration, error) {
 		if !isGoing(node.Machine) && !isGoing(node.Object) && !lostItsNode(node) && !lostItsInstance(node) {
 			continue
 		}
-		switch wait := t.retries.Wait(node.Name, snapshot.Now); {
+		switch wait := t.retries.Remaining(node.Name, snapshot.Now); {
 		case wait > 0:
 			due = loop.Soonest(due, wait)
 		case node.Machine == nil:
@@ -138,7 +138,7 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, descri
 	return t.each(ctx, drained, func(i int) (time.Duration, error) {
 		node, machine := drained[i], drained[i].Machine
 		err := failed[machine.Status.InstanceID]
-		if err != nil && (!errors.Is(err, cloud.ErrNotFound) || instances.MayBeHidden(machine, t.Clock.Now())) {
+		if err != nil && (!errors.Is(err, cloud.ErrNotFound) || instances.MayBeInvisible(machine, t.Clock.Now())) {
 			t.Events.Event(machine, corev1.EventTypeWarning, "TerminationFailed", err.Error())
 			return 0, fmt.Errorf("ending instance %s: %w", machine.Status.InstanceID, err)
 		}
@@ -182,10 +182,10 @@ func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node,
 			return 0, err
 		}
 		if id := node.Object.Spec.ProviderID; id != "" && slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Status.ProviderID == id }) {
-			return t.retries.Note(node.Name, t.Clock.Now()), nil // The cache is behind.
+			return t.retries.Next(node.Name, t.Clock.Now()), nil // The cache is behind.
 		}
 		if node.Ready() && described().keepsStray(node) {
-			return t.retries.Note(node.Name, t.Clock.Now()), nil
+			return t.retries.Next(node.Name, t.Clock.Now()), nil
 		}
 		return 0, t.dropFinalizer(ctx, node.Object)
 	})
@@ -207,7 +207,7 @@ func (t *terminator) each(ctx context.Context, nodes []*cluster.Node, act func(i
 		if ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			t.Log.Error(err, "Termination failed, and will be tried again", "node", node.Name)
 		}
-		return t.retries.Note(node.Name, t.Clock.Now()), nil
+		return t.retries.Next(node.Name, t.Clock.Now()), nil
 	})
 	return due
 }

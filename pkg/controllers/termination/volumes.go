@@ -28,7 +28,7 @@ func (t *terminator) freePods(ctx context.Context, node *cluster.Node, described
 		return 0, nil
 	}
 	if !node.Machine.Is(v1alpha1.ConditionInstanceGone) {
-		return time.Millisecond, instances.MarkGone(ctx, t.Env, node.Machine, "Terminated", "It was terminated with pods or volumes left")
+		return time.Millisecond, instances.SetGone(ctx, t.Env, node.Machine, "Terminated", "It was terminated with pods or volumes left")
 	}
 	now := t.Clock.Now()
 	if since, marked := node.TaintedAt(corev1.TaintNodeOutOfService); marked {
@@ -43,9 +43,9 @@ func (t *terminator) freePods(ctx context.Context, node *cluster.Node, described
 	}
 	halted := described().halted(node.Machine)
 	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
-		machines.Close(object, node.Machine.Name, now)
+		machines.PrepareForDrain(object, node.Machine.Name, now)
 		if halted {
-			machines.MarkOutOfService(object, now)
+			machines.TaintOutOfService(object, now)
 		}
 	})
 	return describeInterval, err

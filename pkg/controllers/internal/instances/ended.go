@@ -11,10 +11,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
-// MarkEnded is MarkGone with EC2's own account of the end, which may be empty.
-func MarkEnded(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string, cause cloud.StateReason) error {
+// SetGoneWithCause is MarkGone with EC2's own account of the end, which may be empty.
+func SetGoneWithCause(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string, cause cloud.StateReason) error {
 	if cause.Code == "Server.InsufficientInstanceCapacity" || cause.Code == "Server.SpotInstanceTermination" {
-		AvoidPool(env, machine, cause.Code)
+		RecordShortage(env, machine, cause.Code)
 	}
 	if stated := cmp.Or(cause.Message, cause.Code); stated != "" {
 		message += " (" + stated + ")"
@@ -22,11 +22,11 @@ func MarkEnded(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, rea
 	if strings.Contains(cause.Message, "Client.InternalError") || strings.Contains(cause.Message, "KMS") {
 		message += ". The usual cause is a KMS key that the launch may not use: the disk's own, or the account's default key for EBS"
 	}
-	return MarkGone(ctx, env, machine, reason, message)
+	return SetGone(ctx, env, machine, reason, message)
 }
 
-// AvoidPool keeps launches out of the pool, or the reservation, in which EC2 has no room for a Machine's instance.
-func AvoidPool(env loop.Env, machine *v1alpha1.Machine, reason string) {
+// RecordShortage keeps launches out of the pool, or the reservation, in which EC2 has no room for a Machine's instance.
+func RecordShortage(env loop.Env, machine *v1alpha1.Machine, reason string) {
 	scope := cluster.Scope{CapacityType: machine.Status.CapacityType, InstanceType: machine.Status.InstanceType, Zone: machine.Status.Zone}
 	if reservation := machine.Spec.CapacityReservation; reservation != "" {
 		scope = cluster.Scope{Reservation: reservation}

@@ -22,15 +22,15 @@ import (
 // CallTimeout bounds one request to the cloud provider, with its retries and its waits for the rate limit.
 const CallTimeout = time.Minute
 
-// MayBeHidden reports whether a Machine's instance is so young that its absence from EC2 proves nothing.
-func MayBeHidden(machine *v1alpha1.Machine, now time.Time) bool {
+// MayBeInvisible reports whether a Machine's instance is so young that its absence from EC2 proves nothing.
+func MayBeInvisible(machine *v1alpha1.Machine, now time.Time) bool {
 	return now.Sub(machines.Since(machine, v1alpha1.ConditionLaunched)) < cloud.VisibilityDelay
 }
 
 // Provisioner returns a Machine's, or nil if it has gone or the Machine is a pool's.
 func Provisioner(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) *v1alpha1.Provisioner {
-	if supplier := snapshot.NodeSource(machine.Spec.Provisioner); supplier != nil {
-		return supplier.Provisioner
+	if source := snapshot.NodeSource(machine.Spec.Provisioner); source != nil {
+		return source.Provisioner
 	}
 	return nil
 }
@@ -39,9 +39,9 @@ func Provisioner(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) *v1alpha
 // price when the Provisioner no longer sells that, and for a pool.
 func Price(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) v1alpha1.Price {
 	status := &machine.Status
-	if supplier := snapshot.NodeSource(machine.Spec.Provisioner); supplier != nil {
-		for i := range supplier.Offerings {
-			if o := &supplier.Offerings[i]; o.Type.Name == status.InstanceType && o.Zone == status.Zone && o.CapacityType == status.CapacityType {
+	if source := snapshot.NodeSource(machine.Spec.Provisioner); source != nil {
+		for i := range source.Offerings {
+			if o := &source.Offerings[i]; o.Type.Name == status.InstanceType && o.Zone == status.Zone && o.CapacityType == status.CapacityType {
 				return v1alpha1.PriceOf(o.Price)
 			}
 		}
@@ -56,8 +56,8 @@ func Price(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) v1alpha1.Price
 	return v1alpha1.PriceOf(listed.OnDemand)
 }
 
-// MarkGone records that a Machine's instance no longer runs, so that no drain waits for it. Termination then deletes it.
-func MarkGone(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string) error {
+// SetGone records that a Machine's instance no longer runs, so that no drain waits for it. Termination then deletes it.
+func SetGone(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string) error {
 	_, err := loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) {
 		machines.SetCondition(m, v1alpha1.ConditionInstanceGone, metav1.ConditionTrue, reason, message, env.Clock.Now())
 	})
@@ -70,8 +70,8 @@ func MarkGone(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reas
 	return client.IgnoreNotFound(err)
 }
 
-// Retire deletes a Machine and says why, unless it is being deleted already.
-func Retire(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string) error {
+// DeleteMachine deletes a Machine and says why, unless it is being deleted already.
+func DeleteMachine(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string) error {
 	if machine.DeletionTimestamp != nil {
 		return nil
 	}
@@ -83,25 +83,25 @@ func Retire(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason
 	return nil
 }
 
-// Ledger is what the Machines say of EC2.
-type Ledger struct {
+// Index is what the Machines say of EC2.
+type Index struct {
 	// Owned holds the ids of the instances that have a Machine.
 	Owned map[string]bool
 	// Open holds, by batch id, the Machines that await a batch's outcome.
 	Open map[string][]*v1alpha1.Machine
 }
 
-// NewLedger sums up Machines.
-func NewLedger(all []*v1alpha1.Machine) Ledger {
-	ledger := Ledger{Owned: map[string]bool{}, Open: map[string][]*v1alpha1.Machine{}}
+// NewIndex sums up Machines.
+func NewIndex(all []*v1alpha1.Machine) Index {
+	index := Index{Owned: map[string]bool{}, Open: map[string][]*v1alpha1.Machine{}}
 	for _, machine := range all {
 		if id := machine.Status.InstanceID; id != "" {
-			ledger.Owned[id] = true
+			index.Owned[id] = true
 		} else if machine.AwaitsLaunch() {
-			ledger.Open[machine.Status.Batch.ID] = append(ledger.Open[machine.Status.Batch.ID], machine)
+			index.Open[machine.Status.Batch.ID] = append(index.Open[machine.Status.Batch.ID], machine)
 		}
 	}
-	return ledger
+	return index
 }
 
 // ReadMachines asks the API server for every Machine, for decisions that a stale cache must not make.

@@ -28,8 +28,8 @@ func GateOff(gate featuregate.Feature, consequence string) metav1.Condition {
 	return False("GateOff", fmt.Sprintf("The feature gate %s is off, so %s", gate, consequence))
 }
 
-// Trouble puts an error into a condition. One that may pass by itself gives Unknown.
-func Trouble(err error) metav1.Condition {
+// ErrorCondition puts an error into a condition. One that may pass by itself gives Unknown.
+func ErrorCondition(err error) metav1.Condition {
 	refusal, refused := errors.AsType[*cloud.Refusal](err)
 	_, misconfigured := errors.AsType[*cloud.ConfigError](err)
 	switch {
@@ -44,9 +44,9 @@ func Trouble(err error) metav1.Condition {
 	}
 }
 
-// Passing returns the error if it is worth a log line and a quick retry, and nil if a condition says it all.
-func Passing(err error) error {
-	return lo.Ternary(err != nil && Trouble(err).Status == metav1.ConditionUnknown, err, nil)
+// IfTransient returns the error if it is worth a log line and a quick retry, and nil if a condition says it all.
+func IfTransient(err error) error {
+	return lo.Ternary(err != nil && ErrorCondition(err).Status == metav1.ConditionUnknown, err, nil)
 }
 
 // Set records a condition. Unknown does not replace what is known of the same generation.

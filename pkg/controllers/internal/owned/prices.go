@@ -10,8 +10,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// MarkPrices keeps the condition BuiltInPrices for as long as it holds. Until a catalog has loaded, it changes nothing.
-func MarkPrices(conditions *[]metav1.Condition, prices *catalog.Catalog, generation int64, now time.Time) {
+// SetPricesCondition keeps the condition BuiltInPrices for as long as it holds. Until a catalog has loaded, it changes nothing.
+func SetPricesCondition(conditions *[]metav1.Condition, prices *catalog.Catalog, generation int64, now time.Time) {
 	switch {
 	case prices.BuiltIn:
 		builtIn := True("NoPricingAPI")

@@ -19,16 +19,16 @@ type Role struct {
 	Cloud cloud.Roles
 	Gates featuregate.FeatureGate
 	Owner cloud.RoleOwner
-	// Given is the user's role, and Field is where the spec would name it.
-	Given, Field string
-	Purpose      cloud.RolePurpose
+	// Specified is the user's role, and Field is where the spec would name it.
+	Specified, Field string
+	Purpose          cloud.RolePurpose
 }
 
 // ARN returns the given role, or else makes one.
 func (r Role) ARN(ctx context.Context) (string, error) {
 	switch {
-	case r.Given != "":
-		return r.Cloud.RoleARN(ctx, r.Given)
+	case r.Specified != "":
+		return r.Cloud.RoleARN(ctx, r.Specified)
 	case r.Gates.Enabled(settings.ManageIAMRoles):
 		return r.Cloud.EnsureRole(ctx, r.Owner, r.Purpose)
 	default:
@@ -38,15 +38,15 @@ func (r Role) ARN(ctx context.Context) (string, error) {
 
 // Release deletes the role that was made, if that is allowed, and never a given one.
 func (r Role) Release(ctx context.Context) error {
-	if r.Given != "" || !r.Gates.Enabled(settings.ManageIAMRoles) {
+	if r.Specified != "" || !r.Gates.Enabled(settings.ManageIAMRoles) {
 		return nil
 	}
 	return r.Cloud.DeleteRole(ctx, r.Owner)
 }
 
-// Released lets a deletion go on when IAM did not say what was made for the object, and warns of what may be left.
+// IgnoreUnlisted lets a deletion go on when IAM did not say what was made for the object, and warns of what may be left.
 // If the spec had something made there and IAM does answer, the error stands, so that the removal is tried again.
-func Released(events record.EventRecorder, object runtime.Object, madeInIAM bool, err error) error {
+func IgnoreUnlisted(events record.EventRecorder, object runtime.Object, madeInIAM bool, err error) error {
 	unlisted, isUnlisted := errors.AsType[*cloud.UnlistedError](err)
 	if !isUnlisted || madeInIAM && !unlisted.Unreachable {
 		return err

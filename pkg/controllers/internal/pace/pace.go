@@ -27,22 +27,22 @@ func New[K comparable](first, longest time.Duration) *Pacer[K] {
 	return &Pacer[K]{first: first, longest: longest, quiet: longest, gaps: map[K]gap{}}
 }
 
-// StartingOverAfter sets how long after the end of its gap a key counts as quiet, unless that gap was longer.
+// ResetAfter sets how long after the end of its gap a key counts as quiet, unless that gap was longer.
 // The default is the longest gap.
-func (p *Pacer[K]) StartingOverAfter(quiet time.Duration) *Pacer[K] {
+func (p *Pacer[K]) ResetAfter(quiet time.Duration) *Pacer[K] {
 	p.quiet = quiet
 	return p
 }
 
-// Wait returns how long the next attempt must wait, or 0 when it is due.
-func (p *Pacer[K]) Wait(key K, now time.Time) time.Duration {
+// Remaining returns how long the next attempt must wait, or 0 when it is due.
+func (p *Pacer[K]) Remaining(key K, now time.Time) time.Duration {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return max(p.gaps[key].end.Sub(now), 0)
 }
 
-// Note records an attempt, and returns the wait for the next one.
-func (p *Pacer[K]) Note(key K, now time.Time) time.Duration {
+// Next records an attempt, and returns the wait for the next one.
+func (p *Pacer[K]) Next(key K, now time.Time) time.Duration {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	quiet := func(_ K, g gap) bool { return now.Sub(g.end) > max(p.quiet, g.length) }

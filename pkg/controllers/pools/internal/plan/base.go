@@ -14,7 +14,7 @@ func isOnDemand(node *cluster.Node) bool {
 // launchMix is the mix that a group is given. A group counts an on-demand instance until it has ended, and so would
 // launch spot in its place. The base is therefore raised by each one that is on its way out.
 func (v View) launchMix(mix *v1alpha1.SpotMix, largest int32) *v1alpha1.SpotMix {
-	if mix == nil || mix.OnDemandBase+mix.OnDemandPercent == 0 || !v.Guarded() {
+	if mix == nil || mix.OnDemandBase+mix.OnDemandPercent == 0 || !v.ControlsScaleIn() {
 		return mix
 	}
 	members, succeeded, due := v.members(), predecessors(v.staying()), v.ToReplace()
@@ -28,23 +28,23 @@ func (v View) launchMix(mix *v1alpha1.SpotMix, largest int32) *v1alpha1.SpotMix 
 }
 
 // keepsBaseWithout reports whether a roll leaves the on-demand base whole, or at least no smaller than it is.
-func (c *counter) keepsBaseWithout(old, successor *cluster.Node) bool {
+func (s *scaler) keepsBaseWithout(old, successor *cluster.Node) bool {
 	if !isOnDemand(old) || isOnDemand(successor) {
 		return true
 	}
 	// An on-demand successor that has yet to replace a node is spoken for.
-	others := lo.CountBy(lo.Without(c.kept, c.surging()...), func(node *cluster.Node) bool {
+	others := lo.CountBy(lo.Without(s.kept, s.surging()...), func(node *cluster.Node) bool {
 		return node != old && isOnDemand(node) && isInitialized(node)
 	})
-	return others >= int(v1alpha1.OnDemandBase(c.Pool))
+	return others >= int(v1alpha1.OnDemandBase(s.Pool))
 }
 
 // surplus picks the first so many Machines, other than those that the on-demand base needs.
-func (c *counter) surplus(counted []*cluster.Node) []*cluster.Node {
-	spare := lo.CountBy(counted, isOnDemand) - int(min(v1alpha1.OnDemandBase(c.Pool), c.Desired))
+func (s *scaler) surplus(counted []*cluster.Node) []*cluster.Node {
+	spare := lo.CountBy(counted, isOnDemand) - int(min(v1alpha1.OnDemandBase(s.Pool), s.Desired))
 	var picked []*cluster.Node
 	for _, node := range counted {
-		if len(counted)-len(picked) <= int(c.Desired) {
+		if len(counted)-len(picked) <= int(s.Desired) {
 			break
 		}
 		if isOnDemand(node) {

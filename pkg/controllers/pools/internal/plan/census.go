@@ -14,43 +14,43 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// failurePatience lets a group try its other zones and types before a request is given up.
-const failurePatience = 20 * time.Second
+// launchFailureGrace lets a group try its other zones and types before a request is given up.
+const launchFailureGrace = 20 * time.Second
 
 // Rules is what a census goes by, beside the View.
 type Rules struct {
 	LaunchTimeout time.Duration
-	// Guard says what keeps a node from being drained, or "".
-	Guard func(*cluster.Node) string
+	// DrainBlocker says what keeps a node from being drained, or "".
+	DrainBlocker func(*cluster.Node) string
 	// Workloads is called only during a roll, as it visits every pod.
 	Workloads func() cluster.Workloads
 }
 
-// Census is what brings a pool's Machines to its size.
-type Census struct {
+// Scaling is what brings a pool's Machines to its size.
+type Scaling struct {
 	// Desired is to be saved before the rest is done.
 	Desired int32
 	// Add has an entry for each new request: the Machine that it succeeds, or "".
 	Add    []string
-	Retire []Retirement
+	Delete []Deletion
 	// Stall are the requests that pods stop waiting for. Failure says what went wrong with them, or with a node.
 	Stall    []*cluster.Node
 	Failure  string
 	Progress Progress
 }
 
-// Retirement is a Machine to delete.
-type Retirement struct {
+// Deletion is a Machine to delete.
+type Deletion struct {
 	Node *cluster.Node
 	// Successor is the one that takes its place in a roll, and must be made to name it first.
 	Successor       *cluster.Node
 	Reason, Message string
 }
 
-type counter struct {
+type scaler struct {
 	View
 	Rules
-	Census
+	Scaling
 	// outdated and due hold instance ids. Due are the outdated ones and those that AWS is to end.
 	outdated, due map[string]bool
 	// kept are the Machines that stay, in the order in which they would be given up.
@@ -59,55 +59,55 @@ type counter struct {
 	// succeeds names the Machine that this census has given up for each successor.
 	succeeds map[*cluster.Node]string
 	// allowed is what the budgets let a roll drain at once, and room how much of that is left.
-	allowed, room int
-	exhausted     string
+	allowed, budgetLeft int
+	exhausted           string
 	// halt is what keeps every node from being drained, and advancing is true while some replacement is under way.
 	halt      Progress
 	advancing bool
 }
 
-// Count decides which Machines to add and to delete.
-func Count(v View, rules Rules) Census {
-	c := &counter{View: v, Rules: rules, Census: Census{Desired: v.Target()}, outdated: v.Outdated(), due: v.ToReplace(), kept: v.staying()}
+// Scale decides which Machines to add and to delete.
+func Scale(v View, rules Rules) Scaling {
+	s := &scaler{View: v, Rules: rules, Scaling: Scaling{Desired: v.Target()}, outdated: v.Outdated(), due: v.ToReplace(), kept: v.staying()}
 	if !v.KeepsMachines {
-		return c.Census
+		return s.Scaling
 	}
 	if v.DrainsOnly {
-		c.outdated, c.due = nil, nil
+		s.outdated, s.due = nil, nil
 	}
-	c.rank()
-	c.stall()
-	c.retireForDeadlines()
-	c.beginRoll()
+	s.sortByDeletionCost()
+	s.stallRequests()
+	s.deleteNearDeadline()
+	s.beginRoll()
 	switch {
 	case v.sizedElsewhere():
-		c.retire(isRequest, "SizedElsewhere", "Another tool manages the pool's size")
-		c.dropStillborn()
-		c.rollInPlace()
+		s.deleteWhere(isRequest, "SizedElsewhere", "Another tool manages the pool's size")
+		s.deleteUnregistered()
+		s.rollInPlace()
 	case v.Group == nil:
 	case v.Frozen:
-		c.add(int(min(c.Desired, v.Group.Desired)) - len(c.kept))
+		s.add(int(min(s.Desired, v.Group.Desired)) - len(s.kept))
 	default:
-		c.dropFailed()
-		c.dropStillborn()
-		c.drainSucceeded()
-		c.resize()
-		c.requestSuccessors()
+		s.deleteTimedOut()
+		s.deleteUnregistered()
+		s.drainSucceeded()
+		s.resize()
+		s.requestSuccessors()
 	}
-	c.noteDrains()
-	return c.Census
+	s.reportDrains()
+	return s.Scaling
 }
 
-// rank puts first the Machines whose loss hurts least.
-func (c *counter) rank() {
-	blocked := lo.Keyify(filter(c.kept, func(node *cluster.Node) bool { return c.Guard(node) != "" }))
+// sortByDeletionCost puts first the Machines whose loss hurts least.
+func (s *scaler) sortByDeletionCost() {
+	blocked := lo.Keyify(filter(s.kept, func(node *cluster.Node) bool { return s.DrainBlocker(node) != "" }))
 	workloads := func(node *cluster.Node) int {
 		return len(node.Pods) - lo.CountBy(node.Pods, (*cluster.Pod).BelongsToNode)
 	}
-	slices.SortStableFunc(c.kept, func(a, b *cluster.Node) int {
+	slices.SortStableFunc(s.kept, func(a, b *cluster.Node) int {
 		return cmp.Or(
 			trueFirst(isStalled(a), isStalled(b)), trueFirst(isRequest(a), isRequest(b)), trueFirst(!a.Ready(), !b.Ready()),
-			trueFirst(!lo.HasKey(blocked, a), !lo.HasKey(blocked, b)), trueFirst(c.isDue(a), c.isDue(b)),
+			trueFirst(!lo.HasKey(blocked, a), !lo.HasKey(blocked, b)), trueFirst(s.isDue(a), s.isDue(b)),
 			cmp.Compare(workloads(a), workloads(b)), byAge(b, a))
 	})
 }
@@ -116,50 +116,50 @@ func isStalled(node *cluster.Node) bool {
 	return meta.IsStatusConditionFalse(node.Machine.Status.Conditions, v1alpha1.ConditionLaunched)
 }
 
-func (c *counter) isOutdated(node *cluster.Node) bool { return c.outdated[instanceOf(node)] }
+func (s *scaler) isOutdated(node *cluster.Node) bool { return s.outdated[instanceOf(node)] }
 
-func (c *counter) stall() {
-	for _, node := range filter(c.kept, isRequest) {
+func (s *scaler) stallRequests() {
+	for _, node := range filter(s.kept, isRequest) {
 		asked := node.Machine.CreationTimestamp.Time
-		switch failure, waited := c.View.Failure, c.Now.Sub(asked); {
+		switch failure, waited := s.View.Failure, s.Now.Sub(asked); {
 		case isStalled(node):
 			continue
-		case failure != nil && !failure.At.Before(asked) && waited >= min(failurePatience, c.LaunchTimeout):
-			c.Census.Failure = failure.Message
-		case waited >= c.LaunchTimeout:
-			c.Census.Failure = fmt.Sprintf("the group launched no instance within %s", c.LaunchTimeout)
+		case failure != nil && !failure.At.Before(asked) && waited >= min(launchFailureGrace, s.LaunchTimeout):
+			s.Scaling.Failure = failure.Message
+		case waited >= s.LaunchTimeout:
+			s.Scaling.Failure = fmt.Sprintf("the group launched no instance within %s", s.LaunchTimeout)
 		default:
 			continue
 		}
-		c.Stall = append(c.Stall, node)
+		s.Stall = append(s.Stall, node)
 	}
 }
 
-func (c *counter) retire(goes func(*cluster.Node) bool, reason, message string) {
-	for _, node := range filter(c.kept, goes) {
-		c.Retire = append(c.Retire, Retirement{Node: node, Reason: reason, Message: message})
+func (s *scaler) deleteWhere(goes func(*cluster.Node) bool, reason, message string) {
+	for _, node := range filter(s.kept, goes) {
+		s.Delete = append(s.Delete, Deletion{Node: node, Reason: reason, Message: message})
 	}
-	c.kept = slices.DeleteFunc(c.kept, goes)
+	s.kept = slices.DeleteFunc(s.kept, goes)
 }
 
-func (c *counter) add(count int) {
-	c.Add = append(c.Add, make([]string, max(count, 0))...)
+func (s *scaler) add(count int) {
+	s.Add = append(s.Add, make([]string, max(count, 0))...)
 }
 
-// dropFailed gives up the instances that did not become nodes in time.
-func (c *counter) dropFailed() {
-	for _, node := range slices.Clone(c.kept) {
+// deleteTimedOut gives up the instances that did not become nodes in time.
+func (s *scaler) deleteTimedOut() {
+	for _, node := range slices.Clone(s.kept) {
 		overdue := lo.FromPtr(meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionOverdue))
 		if !isInitialized(node) && (overdue.Reason == machines.RegistrationTimeout || overdue.Reason == machines.InitializationTimeout) {
-			c.Census.Failure = overdue.Message
-			c.retire(func(other *cluster.Node) bool { return other == node }, overdue.Reason, overdue.Message)
+			s.Scaling.Failure = overdue.Message
+			s.deleteWhere(func(other *cluster.Node) bool { return other == node }, overdue.Reason, overdue.Message)
 		}
 	}
 }
 
-// dropStillborn lets the correction of a broken template take effect at once.
-func (c *counter) dropStillborn() {
-	c.retire(func(node *cluster.Node) bool { return c.isOutdated(node) && node.Object == nil }, "Outdated", "The pool's template changed before its node joined")
+// deleteUnregistered lets the correction of a broken template take effect at once.
+func (s *scaler) deleteUnregistered() {
+	s.deleteWhere(func(node *cluster.Node) bool { return s.isOutdated(node) && node.Object == nil }, "Outdated", "The pool's template changed before its node joined")
 }
 
 func names(nodes []*cluster.Node) map[string]bool {
@@ -167,25 +167,25 @@ func names(nodes []*cluster.Node) map[string]bool {
 }
 
 // resize counts a Machine and its successor once.
-func (c *counter) resize() {
-	counted := lo.Without(c.kept, c.surging()...)
-	if spec := c.Pool.PoolSpec(); spec.Autoscaling != nil {
-		c.Desired = lo.Clamp(c.demand(counted), spec.MinSize, spec.MaxSize)
+func (s *scaler) resize() {
+	counted := lo.Without(s.kept, s.surging()...)
+	if spec := s.Pool.PoolSpec(); spec.Autoscaling != nil {
+		s.Desired = lo.Clamp(s.demand(counted), spec.MinSize, spec.MaxSize)
 	}
-	c.add(int(c.Desired) - len(counted))
-	surplus := lo.Keyify(c.surplus(counted))
-	c.retire(func(node *cluster.Node) bool { return lo.HasKey(surplus, node) }, "ScaleIn", fmt.Sprintf("The pool's size is %d", c.Desired))
+	s.add(int(s.Desired) - len(counted))
+	surplus := lo.Keyify(s.surplus(counted))
+	s.deleteWhere(func(node *cluster.Node) bool { return lo.HasKey(surplus, node) }, "ScaleIn", fmt.Sprintf("The pool's size is %d", s.Desired))
 }
 
 // demand grows with the requests that plans make. It falls only when capacity was given up on purpose: an
 // instance that a user or AWS takes away is replaced.
-func (c *counter) demand(counted []*cluster.Node) int32 {
-	stalled := lo.CountBy(counted, func(node *cluster.Node) bool { return isStalled(node) || slices.Contains(c.Stall, node) })
+func (s *scaler) demand(counted []*cluster.Node) int32 {
+	stalled := lo.CountBy(counted, func(node *cluster.Node) bool { return isStalled(node) || slices.Contains(s.Stall, node) })
 	wanted := int32(len(counted) - stalled)
-	if stalled > 0 || c.Census.Failure != "" || slices.ContainsFunc(c.Nodes, givenUp) {
+	if stalled > 0 || s.Scaling.Failure != "" || slices.ContainsFunc(s.Nodes, givenUp) {
 		return wanted
 	}
-	return max(wanted, c.Desired)
+	return max(wanted, s.Desired)
 }
 
 func givenUp(node *cluster.Node) bool {

@@ -11,11 +11,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Mirror is what makes the Machines match the group's instances.
-type Mirror struct {
+// MachineSync is what makes the Machines match the group's instances.
+type MachineSync struct {
 	Adopt []Adoption
 	// Gone have an instance that no longer runs, and Ending one that the group is terminating by itself.
-	Gone, Ending []*cluster.Node
+	Gone, Terminating []*cluster.Node
 	// Forget have an instance that runs on outside the group, or have lost their status and have no instance to get back.
 	Forget []*cluster.Node
 }
@@ -27,8 +27,8 @@ type Adoption struct {
 }
 
 // Match pairs instances with Machines.
-func Match(v View) Mirror {
-	var mirror Mirror
+func Match(v View) MachineSync {
+	var result MachineSync
 	members, known := v.members(), map[string]bool{}
 	for _, node := range v.Nodes {
 		id := instanceOf(node)
@@ -38,11 +38,11 @@ func Match(v View) Mirror {
 		switch {
 		case isRequest(node), node.Machine.Is(v1alpha1.ConditionInstanceGone):
 		case listed && !runs(instance), !listed && !inGroup && !node.Ready():
-			mirror.Gone = append(mirror.Gone, node)
+			result.Gone = append(result.Gone, node)
 		case !inGroup:
-			mirror.Forget = append(mirror.Forget, node)
+			result.Forget = append(result.Forget, node)
 		case member.Leaving && node.Machine.DeletionTimestamp == nil:
-			mirror.Ending = append(mirror.Ending, node)
+			result.Terminating = append(result.Terminating, node)
 		}
 	}
 	lost, requests := lo.FilterReject(filter(v.staying(), isRequest), func(node *cluster.Node, _ int) bool {
@@ -52,14 +52,14 @@ func Match(v View) Mirror {
 	for _, node := range lost {
 		if instance, found := serving[node.Machine.Annotations[v1alpha1.AnnotationInstanceID]]; found && !known[instance.ID] {
 			known[instance.ID] = true
-			mirror.Adopt = append(mirror.Adopt, Adoption{instance, node.Machine})
+			result.Adopt = append(result.Adopt, Adoption{instance, node.Machine})
 		} else {
-			mirror.Forget = append(mirror.Forget, node)
+			result.Forget = append(result.Forget, node)
 		}
 	}
 	unknown := lo.Reject(v.Serving(), func(instance cloud.Instance, _ int) bool { return known[instance.ID] })
-	mirror.Adopt = append(mirror.Adopt, assign(unknown, requests)...)
-	return mirror
+	result.Adopt = append(result.Adopt, assign(unknown, requests)...)
+	return result
 }
 
 // assign gives instances to requests. Those that pods wait for go first, and then the oldest.

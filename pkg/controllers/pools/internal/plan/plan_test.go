@@ -111,7 +111,7 @@ func play(t *testing.T, scenes []scene, outcome func(View) string) {
 func rulesFor(v View) Rules {
 	snapshot := &cluster.Snapshot{Now: now, Nodes: v.Nodes}
 	return Rules{
-		LaunchTimeout: time.Minute, Guard: disruption.RollGuard(snapshot),
+		LaunchTimeout: time.Minute, DrainBlocker: disruption.RollGuard(snapshot),
 		Workloads: func() cluster.Workloads { return cluster.NewWorkloads(snapshot) },
 	}
 }
@@ -139,8 +139,8 @@ func TestCount(t *testing.T) {
 		{"another tool's size is", "external", 1, 3, false, []string{"a", "b booting timeout"}, `3 add [] retire [] stall []`},
 		{"and its pool rolls in place", "external", 2, 2, false, []string{"a old", "b old"}, `2 add [] retire [a] stall []`},
 	}, func(v View) string {
-		c := Count(v, rulesFor(v))
-		return fmt.Sprintf("%d add %q retire %v stall %v", c.Desired, c.Add, lo.Map(c.Retire, func(r Retirement, _ int) string { return r.Node.Name }), listed(c.Stall))
+		s := Scale(v, rulesFor(v))
+		return fmt.Sprintf("%d add %q retire %v stall %v", s.Desired, s.Add, lo.Map(s.Delete, func(r Deletion, _ int) string { return r.Node.Name }), listed(s.Stall))
 	})
 }
 
@@ -165,7 +165,7 @@ func TestSizeOf(t *testing.T) {
 		{"a decrement waits for EKS", "1", 1, 2, true, []string{"a", "b drained"}, "1 of 3 []"},
 	}, func(v View) string {
 		size := SizeOf(v)
-		return fmt.Sprintf("%d of %d %v", size.Desired, size.Max, lo.Map(size.End, func(e Ending, _ int) string { return e.Node.Name + lo.Ternary(e.Decrement, "-1", "") }))
+		return fmt.Sprintf("%d of %d %v", size.Desired, size.Max, lo.Map(size.Terminate, func(e Termination, _ int) string { return e.Node.Name + lo.Ternary(e.Decrement, "-1", "") }))
 	})
 }
 
@@ -176,7 +176,7 @@ func TestMatch(t *testing.T) {
 	}, func(v View) string {
 		m := Match(v)
 		adopted := lo.Map(m.Adopt, func(a Adoption, _ int) string { return a.Instance.ID + ":" + lo.FromPtr(a.Request).Name })
-		return fmt.Sprintf("adopt %v gone %v ending %v forget %v", adopted, listed(m.Gone), listed(m.Ending), listed(m.Forget))
+		return fmt.Sprintf("adopt %v gone %v ending %v forget %v", adopted, listed(m.Gone), listed(m.Terminating), listed(m.Forget))
 	})
 }
 
@@ -192,25 +192,25 @@ func TestHidden(t *testing.T) {
 	play(t, []scene{
 		{name: "a member that EC2 does not show", sizing: "2", machines: []string{"a", "b hidden unknown"}, want: "true"},
 		{name: "not one that is ending", sizing: "2", machines: []string{"a", "b hidden unknown terminating"}, want: "false"},
-	}, func(v View) string { return fmt.Sprint(v.Hidden(nil).MayShow(now)) })
+	}, func(v View) string { return fmt.Sprint(v.Invisible(nil).MayShow(now)) })
 }
 
 func TestEachHiddenInstanceIsAwaitedFromWhenItWasFirstSeen(t *testing.T) {
 	v := scene{sizing: "2", machines: []string{"a hidden unknown"}}.view()
-	hidden := v.Hidden(nil)
+	invisible := v.Invisible(nil)
 	v.Now = now.Add(cloud.VisibilityDelay)
-	if v.Hidden(hidden).MayShow(v.Now) {
+	if v.Invisible(invisible).MayShow(v.Now) {
 		t.Error("an instance that EC2 never shows is still awaited")
 	}
 	add(&v, []string{"b", "hidden", "unknown"})
-	if !v.Hidden(hidden).MayShow(v.Now) {
+	if !v.Invisible(invisible).MayShow(v.Now) {
 		t.Error("an instance that was launched later is not awaited")
 	}
 }
 
 func TestUpgrade(t *testing.T) {
 	first, second := &v1alpha1.TemplateVersion{Version: 1}, &v1alpha1.TemplateVersion{Version: 2}
-	for _, c := range []struct {
+	for _, s := range []struct {
 		version, release string
 		ownImage         bool
 		template         *v1alpha1.TemplateVersion
@@ -224,16 +224,16 @@ func TestUpgrade(t *testing.T) {
 		{"1.33", "r9", false, first, "1.33 r9 1"},
 		{"1.31", "", false, first, "spec.version: the group is at 1.32, and EKS cannot downgrade it"},
 	} {
-		pool := &v1alpha1.ManagedMachinePool{Spec: v1alpha1.ManagedMachinePoolSpec{Version: c.version, ReleaseVersion: c.release}}
-		pool.Spec.Provider.AMISelectorTerms = lo.Ternary(c.ownImage, []v1alpha1.AMISelectorTerm{{ID: "ami-1"}}, nil)
+		pool := &v1alpha1.ManagedMachinePool{Spec: v1alpha1.ManagedMachinePoolSpec{Version: s.version, ReleaseVersion: s.release}}
+		pool.Spec.Provider.AMISelectorTerms = lo.Ternary(s.ownImage, []v1alpha1.AMISelectorTerm{{ID: "ami-1"}}, nil)
 		got := "nothing"
-		if next, err := Upgrade(pool, cloud.NodeGroupVersion{Kubernetes: "1.32", Release: "r1", Template: first}, c.template); err != nil {
+		if next, err := Upgrade(pool, cloud.NodeGroupVersion{Kubernetes: "1.32", Release: "r1", Template: first}, s.template); err != nil {
 			got = err.Error()
 		} else if next != nil {
 			got = fmt.Sprintf("%s %s %d", next.Kubernetes, next.Release, next.Template.Version)
 		}
-		if got != c.want {
-			t.Errorf("%+v: got %q", c, got)
+		if got != s.want {
+			t.Errorf("%+v: got %q", s, got)
 		}
 	}
 }

@@ -13,23 +13,23 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
 
-// startupPatience is how long a pod is taken to be starting. The roll waits for it either way.
-const startupPatience = 5 * time.Minute
+// podStartupTimeout is how long a pod is taken to be starting. The roll waits for it either way.
+const podStartupTimeout = 5 * time.Minute
 
 // unreadySuccessor stops a roll while a pod on a new node is not Ready, and its workload can spare no more.
-func (c *counter) unreadySuccessor() Progress {
-	if len(c.outdated) == 0 {
+func (s *scaler) unreadySuccessor() Progress {
+	if len(s.outdated) == 0 {
 		return Progress{}
 	}
-	current := filter(c.kept, func(node *cluster.Node) bool { return !c.isOutdated(node) })
+	current := filter(s.kept, func(node *cluster.Node) bool { return !s.isOutdated(node) })
 	isCurrent := lo.Associate(current, func(node *cluster.Node) (string, bool) { return node.Name, true })
 	var found Progress
 	for _, node := range current {
 		for _, pod := range node.Pods {
-			if !isStarting(pod) || !mayBeTheRollsFault(c.Workloads().Of(pod), isCurrent) {
+			if !isStarting(pod) || !mayBeCausedByRoll(s.Workloads().Of(pod), isCurrent) {
 				continue
 			}
-			if c.Now.Sub(pod.Created) >= startupPatience {
+			if s.Now.Sub(pod.Created) >= podStartupTimeout {
 				return Progress{v1alpha1.RollHalted, fmt.Sprintf("pod %s is not Ready on the new node %s", pod.Key(), node.Name)}
 			}
 			found = Progress{v1alpha1.RollReplacing, "pods on the new nodes are not Ready yet"}
@@ -38,21 +38,21 @@ func (c *counter) unreadySuccessor() Progress {
 	return found
 }
 
-// mayBeTheRollsFault is false for a workload that works nowhere, since a drain would have stopped short of that.
+// mayBeCausedByRoll is false for a workload that works nowhere, since a drain would have stopped short of that.
 // Only a lone replica that cannot surge is ever taken away whole.
-func mayBeTheRollsFault(workload *cluster.Workload, isCurrent map[string]bool) bool {
+func mayBeCausedByRoll(workload *cluster.Workload, isCurrent map[string]bool) bool {
 	worksElsewhere := slices.ContainsFunc(workload.Pods, func(pod *cluster.Pod) bool { return pod.Ready && !isCurrent[pod.NodeName] })
 	return disruption.Allowance(workload) == 0 && (worksElsewhere || (workload.Replicas == 1 && !workload.Surges))
 }
 
-// holdsUpADrain reports whether a pod that a drain has moved to the node does not get Ready, while the drain has more of
+// blocksADrain reports whether a pod that a drain has moved to the node does not get Ready, while the drain has more of
 // its kind. Once a broken template is corrected, such a node cannot wait its turn behind that drain.
-func (c *counter) holdsUpADrain(node *cluster.Node) bool {
+func (s *scaler) blocksADrain(node *cluster.Node) bool {
 	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
-		if !isStarting(pod) || c.Now.Sub(pod.Created) < startupPatience {
+		if !isStarting(pod) || s.Now.Sub(pod.Created) < podStartupTimeout {
 			return false
 		}
-		return slices.ContainsFunc(c.Nodes, func(old *cluster.Node) bool {
+		return slices.ContainsFunc(s.Nodes, func(old *cluster.Node) bool {
 			deleted := old.Machine.DeletionTimestamp
 			return deleted != nil && !deleted.After(pod.Created) &&
 				slices.ContainsFunc(old.Pods, func(other *cluster.Pod) bool { return other.Workload() == pod.Workload() })
@@ -64,39 +64,39 @@ func isStarting(pod *cluster.Pod) bool { return pod.Moves() && !pod.IsJob() && !
 
 var severity = []string{"", v1alpha1.RollReplacing, v1alpha1.RollBlocked, v1alpha1.RollBudget, v1alpha1.RollHalted}
 
-// note keeps the first of the gravest reasons.
-func (c *counter) note(found Progress) {
-	if slices.Index(severity, found.Reason) > slices.Index(severity, c.Progress.Reason) {
-		c.Progress = found
+// report keeps the first of the gravest reasons.
+func (s *scaler) report(found Progress) {
+	if slices.Index(severity, found.Reason) > slices.Index(severity, s.Progress.Reason) {
+		s.Progress = found
 	}
 }
 
-// noteSuccessors says why those that are ready still stand beside their predecessors.
-func (c *counter) noteSuccessors(surging []*cluster.Node) {
+// reportSuccessors says why those that are ready still stand beside their predecessors.
+func (s *scaler) reportSuccessors(surging []*cluster.Node) {
 	for _, successor := range surging {
 		if isStalled(successor) {
-			c.note(Progress{v1alpha1.RollHalted, "the group launches no new instance"})
+			s.report(Progress{v1alpha1.RollHalted, "the group launches no new instance"})
 		} else if !isInitialized(successor) {
-			c.advancing = true
+			s.advancing = true
 		}
-		for _, old := range c.predecessorsFor(successor) {
-			c.note(c.obstacle(old, 0))
+		for _, old := range s.predecessorsFor(successor) {
+			s.report(s.blocker(old, 0))
 		}
 	}
 }
 
-// noteDrains calls a roll blocked only once nothing else moves.
-func (c *counter) noteDrains() {
-	if len(c.due) == 0 {
-		c.Progress = Progress{}
+// reportDrains calls a roll blocked only once nothing else moves.
+func (s *scaler) reportDrains() {
+	if len(s.due) == 0 {
+		s.Progress = Progress{}
 		return
 	}
-	c.note(c.halt)
-	c.note(Progress{Reason: v1alpha1.RollReplacing})
-	for _, node := range filter(lo.Without(c.Nodes, c.kept...), c.isDue) {
-		stalled := disruption.StallOf(node).Begun(c.Now)
-		if !stalled && !isParked(node) {
-			c.advancing = true
+	s.report(s.halt)
+	s.report(Progress{Reason: v1alpha1.RollReplacing})
+	for _, node := range filter(lo.Without(s.Nodes, s.kept...), s.isDue) {
+		stalled := disruption.StallOf(node).Begun(s.Now)
+		if !stalled && !isLongDrain(node) {
+			s.advancing = true
 			continue
 		}
 		drained := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionDrained)
@@ -107,12 +107,12 @@ func (c *counter) noteDrains() {
 		case v1alpha1.DrainWaitingForSuccessors:
 			waits.Reason = v1alpha1.RollHalted
 		}
-		c.note(waits)
-		if c.Progress.Message == "" {
-			c.Progress.Message = waits.Message
+		s.report(waits)
+		if s.Progress.Message == "" {
+			s.Progress.Message = waits.Message
 		}
 	}
-	if c.advancing && c.Progress.Reason == v1alpha1.RollBlocked {
-		c.Progress = Progress{Reason: v1alpha1.RollReplacing}
+	if s.advancing && s.Progress.Reason == v1alpha1.RollBlocked {
+		s.Progress = Progress{Reason: v1alpha1.RollReplacing}
 	}
 }

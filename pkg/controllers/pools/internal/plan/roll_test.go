@@ -119,9 +119,9 @@ func TestRoll(t *testing.T) {
 			hourLater(newRolling("a old", "b old", "c after-a").with(frozen)), "add [] retire [c] Budget",
 		},
 	} {
-		c := Count(test.pool.View, rulesFor(test.pool.View))
-		retired := lo.Map(c.Retire, func(r Retirement, _ int) string { return r.Node.Name })
-		got := fmt.Sprintf("add %v retire %v %s: %s", c.Add, retired, c.Progress.Reason, c.Progress.Message)
+		s := Scale(test.pool.View, rulesFor(test.pool.View))
+		retired := lo.Map(s.Delete, func(r Deletion, _ int) string { return r.Node.Name })
+		got := fmt.Sprintf("add %v retire %v %s: %s", s.Add, retired, s.Progress.Reason, s.Progress.Message)
 		if !strings.HasPrefix(got, test.want) {
 			t.Errorf("%s:\n got %s\nwant %s", name, got, test.want)
 		}

@@ -11,19 +11,19 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// endingPatience is how long a group is given to show a termination that it may have accepted. The call has no
+// terminationRetryDelay is how long a group is given to show a termination that it may have accepted. The call has no
 // token, so it must not be repeated on the strength of a stale view.
-const endingPatience = 15 * time.Second
+const terminationRetryDelay = 15 * time.Second
 
 // Size is what brings a group to the size that its Machines call for.
 type Size struct {
 	Min, Max, Desired int32
-	// End comes after a change of the bounds, and before one of the desired size, which it may make needless.
-	End []Ending
+	// Terminate comes after a change of the bounds, and before one of the desired size, which it may make needless.
+	Terminate []Termination
 }
 
-// Ending is a drained Machine whose instance is to be terminated.
-type Ending struct {
+// Termination is a drained Machine whose instance is to be terminated.
+type Termination struct {
 	Node *cluster.Node
 	// Decrement is false when the group is to replace the instance.
 	Decrement bool
@@ -39,28 +39,28 @@ func SizeOf(v View) Size {
 		return isLeaving(node) && inGroup && !member.Leaving && runs(v.Instances[member.ID])
 	})
 	staying := v.staying()
-	if !v.Guarded() || v.Frozen || v.Group == nil {
+	if !v.ControlsScaleIn() || v.Frozen || v.Group == nil {
 		// While the size is frozen, an instance that is not to be replaced waits for its decrement.
-		if !v.Guarded() || len(staying)-lo.CountBy(staying, isRequest) < int(size.Desired) {
-			size.End = lo.Map(filter(leaving, v.mayEnd), func(node *cluster.Node, _ int) Ending { return Ending{Node: node} })
+		if !v.ControlsScaleIn() || len(staying)-lo.CountBy(staying, isRequest) < int(size.Desired) {
+			size.Terminate = lo.Map(filter(leaving, v.mayTerminate), func(node *cluster.Node, _ int) Termination { return Termination{Node: node} })
 		}
 		return size
 	}
 	surge := v.surgeAboveMax(staying)
 	counted := int32(lo.CountBy(group.Members, func(m cloud.Member) bool { return !m.Leaving }))
 	needed, desired := int32(len(staying)+len(leaving)), group.Desired
-	for _, node := range filter(leaving, v.mayEnd) {
+	for _, node := range filter(leaving, v.mayTerminate) {
 		// A replacement above the maximum would be called off while it launches, and the group would then pick a victim.
 		decrement := desired >= needed || desired > spec.MaxSize+surge
 		if decrement && desired <= group.Min {
 			continue // The minimum must be lowered, or a replacement asked for, first.
 		}
-		size.End = append(size.End, Ending{node, decrement})
+		size.Terminate = append(size.Terminate, Termination{node, decrement})
 		needed, counted, desired = needed-1, counted-1, desired-lo.Ternary[int32](decrement, 1, 0)
 	}
 	size.Desired = max(min(needed, spec.MaxSize+surge), counted, spec.MinSize)
 	// The desired size falls before the maximum. EKS applies bounds late, when the group may have launched more and must pick a victim.
-	if most := max(size.Desired, group.Desired, counted+int32(len(size.End))); most > spec.MaxSize {
+	if most := max(size.Desired, group.Desired, counted+int32(len(size.Terminate))); most > spec.MaxSize {
 		size.Max = max(most, group.Max)
 	}
 	return size
@@ -75,12 +75,12 @@ func (v View) surgeAboveMax(staying []*cluster.Node) int32 {
 	return max(min(successors, int32(v.maxSurge())), successors-room)
 }
 
-func (v View) mayEnd(node *cluster.Node) bool {
+func (v View) mayTerminate(node *cluster.Node) bool {
 	asked := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionEnding)
-	return Drained(node) && (asked == nil || v.Now.Sub(asked.LastTransitionTime.Time) >= endingPatience)
+	return Drained(node) && (asked == nil || v.Now.Sub(asked.LastTransitionTime.Time) >= terminationRetryDelay)
 }
 
-// Misprotected returns the instances whose protection from scale-in is not as the group's settings say.
-func Misprotected(group *cloud.Group) []string {
+// WronglyProtected returns the instances whose protection from scale-in is not as the group's settings say.
+func WronglyProtected(group *cloud.Group) []string {
 	return lo.FilterMap(group.Members, func(m cloud.Member, _ int) (string, bool) { return m.ID, m.InService && m.Protected != group.Protected })
 }

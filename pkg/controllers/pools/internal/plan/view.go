@@ -91,23 +91,23 @@ func (v View) Occupied() []*cluster.Node {
 	})
 }
 
-// Hidden holds, by id, since when the group has been seen to have an instance that EC2 does not show. Such an instance
+// Invisible holds, by id, since when the group has been seen to have an instance that EC2 does not show. Such an instance
 // has no Machine to be drained by, though its node may run pods already.
-type Hidden map[string]time.Time
+type Invisible map[string]time.Time
 
-// Hidden brings the last look's answer up to date.
-func (v View) Hidden(before Hidden) Hidden {
-	hidden := Hidden{}
+// Invisible brings the last look's answer up to date.
+func (v View) Invisible(before Invisible) Invisible {
+	invisible := Invisible{}
 	for id, member := range v.members() {
 		if v.KeepsMachines && !member.Leaving && !lo.HasKey(v.Instances, id) {
-			hidden[id] = lo.CoalesceOrEmpty(before[id], v.Now)
+			invisible[id] = lo.CoalesceOrEmpty(before[id], v.Now)
 		}
 	}
-	return hidden
+	return invisible
 }
 
 // MayShow reports whether EC2 may yet show one of the instances, so that the group's deletion must wait.
-func (h Hidden) MayShow(now time.Time) bool {
+func (h Invisible) MayShow(now time.Time) bool {
 	return slices.ContainsFunc(lo.Values(h), func(since time.Time) bool { return now.Sub(since) < cloud.VisibilityDelay })
 }
 
@@ -128,8 +128,8 @@ func (v View) sizedElsewhere() bool {
 	return v1alpha1.SizedElsewhere(v.Pool) || v1alpha1.Autoscales(v.Pool) && v.DrainsOnly
 }
 
-// Guarded reports whether every instance that goes is picked and drained by us.
-func (v View) Guarded() bool { return v.KeepsMachines && !v.sizedElsewhere() }
+// ControlsScaleIn reports whether every instance that goes is picked and drained by us.
+func (v View) ControlsScaleIn() bool { return v.KeepsMachines && !v.sizedElsewhere() }
 
 func runs(instance cloud.Instance) bool {
 	return instance.State == cloud.Pending || instance.State == cloud.Running
