@@ -3,7 +3,6 @@ package controllers
 
 import (
 	"context"
-	"time"
 
 	"k8s.io/component-base/featuregate"
 
@@ -66,9 +65,10 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 func withCatalog(env loop.Env, l loop.Loop) loop.Loop {
 	pass, loaded := l.Pass, false
 	l.Wakes |= state.NodeSources
-	l.Pass = func(ctx context.Context) (time.Duration, error) {
-		if loaded = loaded || len(env.Snapshot().Catalog.Types) > 0; !loaded {
-			return 0, nil
+	l.Pass = func(ctx context.Context) (loop.Result, error) {
+		loaded = loaded || len(env.Snapshot().Catalog.Types) > 0
+		if !loaded {
+			return loop.Result{}, nil
 		}
 		return pass(ctx)
 	}

@@ -1,4 +1,6 @@
-// Package loop is what all controllers have in common: a pass over the cluster, and the means to act on it.
+// Package loop is the runtime that all controllers share. A controller is a Loop: one function, Pass, that reads a
+// snapshot of the cluster, acts on it through an Env, and returns a Result that says when to run again. A Runner
+// schedules the passes. Start with Loop.
 package loop
 
 import (
@@ -10,9 +12,9 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,22 +24,21 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
-// Loop is one controller. It looks at all of its objects in each pass, which is what lets it batch its calls.
+// Loop is one controller. Each pass sees all of the loop's objects, so that it can batch its calls.
 type Loop struct {
 	Name string
-	// Wakes is the changes that call for a pass.
+	// Wakes is the set of changes that trigger a pass.
 	Wakes state.Change
-	// Pause is the least time from the end of one pass to the start of the next.
+	// Pause is the least time from the end of one pass to the start of one that a change triggers.
 	Pause time.Duration
-	// Pass returns when it is next due without any change, or 0 for never. After an error it is run again
-	// with backoff. Passes of one Loop never overlap.
-	Pass func(ctx context.Context) (time.Duration, error)
+	// Pass reconciles once. After an error it is retried with backoff. Passes of one Loop never overlap.
+	Pass func(ctx context.Context) (Result, error)
 }
 
-// Env is what loops depend on.
+// Env holds the dependencies of every loop.
 type Env struct {
 	// Client reads from the cache. Its writes show in State as soon as they return.
-	Client client.Client
+	Client *Client
 	// Reader reads from the API server, for the few checks that a stale cache could get dangerously wrong.
 	Reader   client.Reader
 	State    *state.Cache
@@ -46,14 +47,9 @@ type Env struct {
 	Settings func() settings.Settings
 	Metrics  *metrics.Registry
 	Log      logr.Logger
-	// ProvisioningLock is shared by all loops, which take it with BeginBuying.
+	// ProvisioningLock is shared by all loops. Take it with LockProvisioning.
 	ProvisioningLock *sync.Mutex
-	// Workers is how many objects a pass acts on at once. Unset, it is one.
-	Workers int
 }
-
-// DefaultWorkers is the controller's Workers. The API server's fairness rules do the rest.
-const DefaultWorkers = 16
 
 // Snapshot returns the cluster as it is now.
 func (e Env) Snapshot() *cluster.Snapshot {
@@ -62,18 +58,19 @@ func (e Env) Snapshot() *cluster.Snapshot {
 	return e.State.Snapshot(e.Clock.Now(), config.Policy)
 }
 
-// LockProvisioning comes before the snapshot behind a purchase, and done once its Machines exist, so that two loops
-// cannot each spend the last of a limit. It fails while the outcome of an earlier write is unknown.
-func (e Env) LockProvisioning(ctx context.Context) (done func(), err error) {
+// LockProvisioning keeps two loops from both using the last of a limit. Call it before taking the snapshot that new
+// Machines are planned from, and unlock once they exist. It fails while the outcome of an earlier write is unknown,
+// because that snapshot might lack a Machine.
+func (e Env) LockProvisioning(ctx context.Context) (unlock func(), err error) {
 	e.ProvisioningLock.Lock()
-	if err := e.catchUp(ctx); err != nil {
+	if err := e.Client.Sync(ctx); err != nil {
 		e.ProvisioningLock.Unlock()
 		return nil, err
 	}
 	return e.ProvisioningLock.Unlock, nil
 }
 
-// ReadPods asks the API server for a node's pods that have not finished. The cache may lack the latest to arrive.
+// ReadPods asks the API server for a node's unfinished pods, since the cache may lack the newest.
 func (e Env) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	if err := e.Reader.List(ctx, &list, client.MatchingFields{"spec.nodeName": node}); err != nil {
@@ -84,41 +81,25 @@ func (e Env) ReadPods(ctx context.Context, node string) ([]corev1.Pod, error) {
 	}), nil
 }
 
-// Each acts on every item, whatever becomes of the others, and returns the soonest time that one is due again.
-// An object that has gone meanwhile is no error.
-func Each[T any](ctx context.Context, env Env, items []T, act func(context.Context, T) (time.Duration, error)) (time.Duration, error) {
-	due, errs := make([]time.Duration, len(items)), make([]error, len(items))
-	var group errgroup.Group
-	group.SetLimit(max(env.Workers, 1))
-	for i, item := range items {
-		group.Go(func() error {
-			wait, err := act(ctx, item)
-			due[i], errs[i] = wait, client.IgnoreNotFound(err)
-			return nil
-		})
-	}
-	_ = group.Wait() // The errors are in errs.
-	return Soonest(due...), errors.Join(errs...)
+// workers is how many items Each acts on at once. Beyond that, the API server's fairness rules limit the load.
+const workers = 16
+
+// Each acts on all items concurrently, and returns the soonest of their results. One item's error stops no other.
+// It drops only the error of a patch to an object that has been deleted (see IgnoreGone).
+func Each[T any](ctx context.Context, items []T, act func(T) (Result, error)) (Result, error) {
+	results := make([]Result, len(items))
+	errs := make([]error, len(items))
+	// Cancellation is left to act, since an item that was skipped would look as if it had succeeded.
+	workqueue.ParallelizeUntil(context.WithoutCancel(ctx), workers, len(items), func(i int) {
+		result, err := act(items[i])
+		results[i] = result
+		errs[i] = IgnoreGone(err)
+	})
+	return Soonest(results...), errors.Join(errs...)
 }
 
-// Do is Each for steps that need no later pass.
-func Do[T any](ctx context.Context, env Env, items []T, act func(T) error) error {
-	_, err := Each(ctx, env, items, func(_ context.Context, item T) (time.Duration, error) { return 0, act(item) })
+// Do is Each for actions that need no later pass.
+func Do[T any](ctx context.Context, items []T, act func(T) error) error {
+	_, err := Each(ctx, items, func(item T) (Result, error) { return Result{}, act(item) })
 	return err
-}
-
-// Soonest returns the shortest of the waits, where 0 means never.
-func Soonest(waits ...time.Duration) time.Duration {
-	var soonest time.Duration
-	for _, wait := range waits {
-		if wait > 0 && (soonest == 0 || wait < soonest) {
-			soonest = wait
-		}
-	}
-	return soonest
-}
-
-// Until returns the wait for a deadline. It is never 0, which would mean never.
-func Until(deadline, now time.Time) time.Duration {
-	return max(deadline.Sub(now), time.Millisecond)
 }

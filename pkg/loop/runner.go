@@ -2,13 +2,10 @@ package loop
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/samber/lo"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
@@ -18,6 +15,8 @@ const (
 	longestRetry = 30 * time.Second
 	// longestFailurePause is the most that one object which keeps failing holds up the others.
 	longestFailurePause = time.Second
+	// minDelay separates a pass from the one that it asks for, so that a virtual clock always moves on.
+	minDelay = time.Millisecond
 )
 
 // Runner decides when a loop's passes run. It has no goroutine or timer, so it works alike on a real clock and on
@@ -68,8 +67,8 @@ func (r *Runner) Next() (time.Time, bool) {
 	return lo.Latest(r.due, r.notBefore), !r.due.IsZero()
 }
 
-// RunIfDue runs a pass if one is due. It logs and returns the error of one that failed, which losing a race or
-// being stopped is not.
+// RunIfDue runs a pass if one is due. It logs and returns the error of a pass that failed. A conflict or a cancelled
+// context is not a failure.
 func (r *Runner) RunIfDue(ctx context.Context) (failure error) {
 	now := r.env.Clock.Now()
 	if next, wanted := r.Next(); !wanted || next.After(now) {
@@ -77,34 +76,29 @@ func (r *Runner) RunIfDue(ctx context.Context) (failure error) {
 	}
 	r.changed.Store(false)
 	r.due = now // A pass that panics stays due.
-	wait, err := r.Pass(ctx)
+	result, err := r.Pass(ctx)
 	pause := r.Pause
 	switch {
 	case err == nil || ctx.Err() != nil:
 		r.retry = 0
-		if wait > 0 {
-			pause = min(pause, wait)
+		if result.requeue {
+			pause = min(pause, max(result.after, minDelay))
 		}
 	case OnlyConflicts(err):
 		r.env.Log.V(1).Info("Lost a race, and trying again", "loop", r.Name, "conflict", err.Error())
-		wait = Soonest(wait, firstRetry)
+		result = Soonest(result, RequeueAfter(firstRetry))
 	default:
 		r.env.Log.Error(err, "A pass failed", "loop", r.Name)
+		failure = err
 		r.retry = lo.Clamp(2*r.retry, firstRetry, longestRetry)
-		failure, wait, pause = err, Soonest(wait, r.retry), max(pause, min(r.retry, longestFailurePause))
+		result = Soonest(result, RequeueAfter(r.retry))
+		pause = max(pause, min(r.retry, longestFailurePause))
 	}
 	now = r.env.Clock.Now()
-	r.due, r.notBefore = lo.Ternary(wait > 0, now.Add(wait), time.Time{}), now.Add(pause)
+	r.notBefore = now.Add(pause)
+	r.due = time.Time{}
+	if result.requeue {
+		r.due = now.Add(max(result.after, minDelay))
+	}
 	return failure
-}
-
-// OnlyConflicts reports whether all that went wrong is that writes lost a race, which is routine.
-func OnlyConflicts(err error) bool {
-	if joined, isJoined := err.(interface{ Unwrap() []error }); isJoined {
-		return !slices.ContainsFunc(joined.Unwrap(), func(one error) bool { return !OnlyConflicts(one) })
-	}
-	if inner := errors.Unwrap(err); inner != nil {
-		return OnlyConflicts(inner)
-	}
-	return apierrors.IsConflict(err)
 }

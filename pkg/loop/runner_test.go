@@ -27,7 +27,8 @@ func newRunner(l Loop) (*Runner, *clocktesting.FakeClock) {
 func TestTheGapsBetweenPasses(t *testing.T) {
 	broken, conflict := errors.New("broken"), apierrors.NewConflict(schema.GroupResource{}, "a", nil)
 	for name, c := range map[string]struct {
-		pause, wait time.Duration
+		pause  time.Duration
+		result Result
 		// errs are those of the passes in turn, and wakes is true if something changes during each.
 		errs     []error
 		wakes    bool
@@ -35,11 +36,11 @@ func TestTheGapsBetweenPasses(t *testing.T) {
 		failures int
 	}{
 		"nothing to do":              {errs: []error{nil, nil}},
-		"as it asks":                 {wait: time.Minute, errs: []error{nil, nil}, gaps: []time.Duration{time.Minute, time.Minute}},
-		"changes wait for the pause": {pause: time.Second, wait: time.Minute, wakes: true, errs: []error{nil}, gaps: []time.Duration{time.Second}},
-		"its own wish does not":      {pause: time.Second, wait: ms, errs: []error{nil}, gaps: []time.Duration{ms}},
+		"as it asks":                 {result: RequeueAfter(time.Minute), errs: []error{nil, nil}, gaps: []time.Duration{time.Minute, time.Minute}},
+		"changes wait for the pause": {pause: time.Second, result: RequeueAfter(time.Minute), wakes: true, errs: []error{nil}, gaps: []time.Duration{time.Second}},
+		"its own requeue does not":   {pause: time.Second, result: RequeueNow(), errs: []error{nil}, gaps: []time.Duration{ms}},
 		"errors back off, until one pass succeeds": {
-			wait: time.Minute, errs: []error{broken, broken, nil, broken}, gaps: []time.Duration{50 * ms, 100 * ms, time.Minute, 50 * ms}, failures: 3,
+			result: RequeueAfter(time.Minute), errs: []error{broken, broken, nil, broken}, gaps: []time.Duration{50 * ms, 100 * ms, time.Minute, 50 * ms}, failures: 3,
 		},
 		"the backoff has a cap": {
 			errs: slices.Repeat([]error{broken}, 12), failures: 12,
@@ -58,15 +59,18 @@ func TestTheGapsBetweenPasses(t *testing.T) {
 			r, clock := newRunner(Loop{Pause: c.pause})
 			var gaps []time.Duration
 			passes, failures := 0, 0
-			r.Pass = func(context.Context) (time.Duration, error) {
+			r.Pass = func(context.Context) (Result, error) {
 				clock.Step(time.Second) // Gaps count from the end of a pass.
-				if passes++; c.wakes {
+				passes++
+				if c.wakes {
 					r.Wake()
 				}
-				return c.wait, c.errs[passes-1]
+				return c.result, c.errs[passes-1]
 			}
 			for range c.errs {
-				failures += lo.Ternary(r.RunIfDue(t.Context()) != nil, 1, 0)
+				if err := r.RunIfDue(t.Context()); err != nil {
+					failures++
+				}
 				if next, wanted := r.Next(); wanted {
 					gaps = append(gaps, next.Sub(clock.Now()))
 					clock.SetTime(next.Add(-1))
@@ -82,7 +86,7 @@ func TestTheGapsBetweenPasses(t *testing.T) {
 }
 
 func TestOnlyTheChangesThatALoopAsksForWakeIt(t *testing.T) {
-	r, _ := newRunner(Loop{Wakes: state.Nodes, Pass: func(context.Context) (time.Duration, error) { return 0, nil }})
+	r, _ := newRunner(Loop{Wakes: state.Nodes, Pass: func(context.Context) (Result, error) { return Result{}, nil }})
 	<-r.Woken
 	lo.Must0(r.RunIfDue(t.Context()))
 	Update(r.env.State, Pod("web"))
@@ -96,7 +100,7 @@ func TestOnlyTheChangesThatALoopAsksForWakeIt(t *testing.T) {
 }
 
 func TestAPassThatPanicsStaysDue(t *testing.T) {
-	r, _ := newRunner(Loop{Pass: func(context.Context) (time.Duration, error) { panic("broken") }})
+	r, _ := newRunner(Loop{Pass: func(context.Context) (Result, error) { panic("broken") }})
 	lo.Try(func() error { return r.RunIfDue(t.Context()) })
 	if next, wanted := r.Next(); !wanted || next.After(Now) {
 		t.Errorf("the next pass is wanted=%t at %v", wanted, next)

@@ -59,7 +59,7 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 	}
 	cache := state.NewCache(state.Options{})
 	env := loop.Env{
-		Client:           loop.WriteThrough(manager.GetClient(), manager.GetAPIReader(), cache),
+		Client:           loop.NewClient(manager.GetClient(), manager.GetAPIReader(), cache),
 		Reader:           manager.GetAPIReader(),
 		State:            cache,
 		Clock:            clock.RealClock{},
@@ -68,7 +68,6 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 		Metrics:          metrics.NewRegistry(ctrlmetrics.Registry),
 		Log:              log,
 		ProvisioningLock: &sync.Mutex{},
-		Workers:          loop.DefaultWorkers,
 	}
 	services, err := connect(ctx, options, env)
 	if err != nil {

@@ -28,7 +28,7 @@ func TestAFailedPassIsCountedAndRequeued(t *testing.T) {
 	registry, clock := prometheus.NewRegistry(), clocktesting.NewFakeClock(time.Now())
 	failure := errors.New("broken")
 	r := newRunner(loop.Env{State: state.NewCache(state.Options{}), Clock: clock, Metrics: metrics.NewRegistry(registry)},
-		[]loop.Loop{{Name: "test", Pass: func(context.Context) (time.Duration, error) { return 0, failure }}})
+		[]loop.Loop{{Name: "test", Pass: func(context.Context) (loop.Result, error) { return loop.Result{}, failure }}})
 	run := r.reconciler(r.loops[0])
 	first := lo.Must(run(t.Context(), reconcile.Request{}))
 	clock.Step(first.RequeueAfter)

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"context"
+	"time"
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -72,7 +73,7 @@ func (r *runner) reconciler(l *loop.Runner) reconcile.Func {
 			r.process.PassFailed(l.Name)
 		}
 		if next, wanted := l.Next(); wanted {
-			result.RequeueAfter = loop.Until(next, r.env.Clock.Now())
+			result.RequeueAfter = max(next.Sub(r.env.Clock.Now()), time.Nanosecond) // To controller-runtime, 0 means never.
 		}
 		return result, nil
 	}

@@ -94,7 +94,7 @@ func (w *world) startController() {
 		}
 	}
 	env := testrig.Env(api{world: w}, c.state, w.clock, shortTimeouts())
-	env.Metrics, env.Workers = metrics.NewRegistry(c.metrics), loop.DefaultWorkers
+	env.Metrics = metrics.NewRegistry(c.metrics)
 	if *verbose {
 		env.Log = funcr.New(func(_, line string) { w.transcript.Print(w.dated("log: " + line)) }, funcr.Options{})
 	}

@@ -132,7 +132,9 @@ func TestSlowEvictionsDoNotKeepANewDrainWaiting(t *testing.T) {
 	for _, machine := range slow {
 		r.delete(machine)
 	}
-	if r.run(10 * time.Minute); ahead < 0 || ahead > 5 {
+	r.run(10 * time.Minute)
+	// Drains run concurrently, so each of the other slow nodes may have an eviction in flight when the turn ends.
+	if inFlight := len(slow) - 1; ahead < 0 || ahead > 5+inFlight {
 		t.Errorf("%d of %d slow evictions went ahead of the new drain", ahead, slowOnes)
 	}
 }

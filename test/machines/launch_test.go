@@ -196,7 +196,7 @@ func TestAMachineThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
 }
 
 func TestManyDifferentMachinesDoNotAllWaitOnAWSAtOnce(t *testing.T) {
-	r := newRig(t, func(r *rig) { r.workers = 4 })
+	r := newRig(t, func(r *rig) { r.tripBlocks = true })
 	for i := range 40 {
 		r.addMachines(fmt.Sprint("kind", i), 1, func(spec *v1alpha1.MachineSpec) { spec.Fingerprint = fmt.Sprint(i) })
 	}
@@ -218,7 +218,7 @@ func TestManyDifferentMachinesDoNotAllWaitOnAWSAtOnce(t *testing.T) {
 }
 
 func TestASlowCallHoldsUpNoLaterBatch(t *testing.T) {
-	r := newRig(t, func(r *rig) { r.workers = 4 })
+	r := newRig(t, func(r *rig) { r.tripBlocks = true })
 	r.addMachines("slow", 1)
 	var stalled, overtaken atomic.Bool
 	r.trip = func(point string) error {

@@ -127,7 +127,7 @@ func (s *service) wantPods(ready, released, all int) {
 }
 
 func TestParallelDrainsTakeAQuarterThroughAStaleCacheAndARestart(t *testing.T) {
-	r := newRig(t, func(r *rig) { r.workers = 8 })
+	r := newRig(t, func(r *rig) { r.tripBlocks = true })
 	var old []*v1alpha1.Machine
 	var places []string
 	for i := range 4 {

@@ -54,12 +54,14 @@ type rig struct {
 	api      client.WithWatch
 	sim      *awssim.Simulator
 	settings settings.Settings
-	workers  int
 	queue    bool
 	// more returns further loops to run.
 	more func(loop.Env, *aws.Provider) []loop.Loop
 	// trip is called before and after each of the controller's AWS calls and writes. Its error is the call's.
 	trip func(point string) error
+	// tripping lets one call of trip run at a time, unless tripBlocks says that a call waits for others.
+	tripping   sync.Mutex
+	tripBlocks bool
 	// stalePods, if set, are what the cache shows in place of the pods that exist.
 	stalePods *corev1.PodList
 	// events is nil unless a test reads them.
@@ -92,6 +94,10 @@ func newRig(t *testing.T, options ...func(*rig)) *rig {
 }
 
 func (r *rig) pass(point string) error {
+	if !r.tripBlocks {
+		r.tripping.Lock()
+		defer r.tripping.Unlock()
+	}
 	switch {
 	case r.dead:
 		return testrig.ErrKilled
@@ -130,7 +136,7 @@ func (r *rig) restart() {
 		},
 	})
 	env := testrig.Env(api, r.state, r.clock, &r.settings)
-	env.Workers, env.Events = r.workers, &record.FakeRecorder{Events: r.events}
+	env.Events = &record.FakeRecorder{Events: r.events}
 	provider := account.Provider(r.Context(), r.sim, env)
 	loops := []loop.Loop{
 		prices.New(env, provider), provisioner.New(env, provider), launch.New(env, provider),

@@ -26,7 +26,7 @@ type decision struct {
 	cordon, taint []*cluster.Node
 	// overdue are the booting nodes that are no longer waited for.
 	overdue []*cluster.Node
-	again   time.Duration
+	again   loop.Result
 }
 
 // decide times holds from behind, which is when the binder last had more to bind than one pass takes.
@@ -57,7 +57,7 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 		d.deliver(held, daemons, newTimeouts(snapshot, config, behind))
 	}
 	if len(d.bindings) > 0 {
-		d.again = time.Millisecond
+		d.again = loop.RequeueNow()
 	}
 	return d
 }
@@ -66,7 +66,7 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 func (d *decision) keepStarting(node *cluster.Node, daemons daemons, config settings.Settings) {
 	d.bindDaemons(node, daemons)
 	if len(daemons.pending[node.Name]) > 0 {
-		d.again = loop.Soonest(d.again, daemonPatience)
+		d.again = loop.Soonest(d.again, loop.RequeueAfter(daemonPatience))
 	}
 	d.holdBy(node, d.isLate(node, daemons.snapshot.Now, config) || daemons.needCordon(node))
 }
@@ -78,7 +78,9 @@ func (d *decision) isLate(node *cluster.Node, now time.Time, config settings.Set
 		return false
 	}
 	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(config.HoldTimeout).Sub(now)
-	d.again = loop.Soonest(d.again, left)
+	if left > 0 {
+		d.again = loop.Soonest(d.again, loop.RequeueAfter(left))
+	}
 	return left <= 0
 }
 
@@ -118,7 +120,7 @@ func (d *decision) deliver(held []*cluster.Node, daemons daemons, limits timeout
 			d.open = append(d.open, status)
 			continue
 		}
-		d.again = loop.Soonest(d.again, status.recheck)
+		d.again = loop.Soonest(d.again, loop.RequeueAfter(status.recheck))
 		d.overdue = append(d.overdue, status.overdue...)
 		d.holdBy(node, d.isLate(node, snapshot.Now, limits.config) || daemons.needCordon(node))
 		d.explainHold(status, snapshot.Now)
@@ -134,7 +136,7 @@ func (d *decision) explainHold(status holdStatus, now time.Time) {
 	switch {
 	case len(d.bindings) > 0, shown != nil && (shown.Reason == status.reason || status.reason == reasonBinding):
 	case wait > 0:
-		d.again = loop.Soonest(d.again, wait)
+		d.again = loop.Soonest(d.again, loop.RequeueAfter(wait))
 	default:
 		d.explain = append(d.explain, status)
 	}

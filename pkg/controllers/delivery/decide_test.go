@@ -16,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -230,7 +231,7 @@ func TestDecide(t *testing.T) {
 				t.Error(diff)
 			}
 			stillHeld := lo.CountBy(snapshot.Nodes, func(node *cluster.Node) bool { return node.Phase == cluster.Held }) > len(got.open)
-			if stillHeld && got.again == 0 {
+			if stillHeld && got.again == (loop.Result{}) {
 				t.Error("a node stays held, and no later pass is due")
 			}
 		})

@@ -59,19 +59,20 @@ func New(env loop.Env) loop.Loop {
 	}
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	doubtErr := c.settleDoubts(ctx)
 	snapshot := c.env.Snapshot()
 	c.failures.expire(snapshot.Now)
 	decided := decide(snapshot, c.env.Settings(), c.failures, c.behind)
 
-	_, overdueErr := loop.Each(ctx, c.env, decided.overdue, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
-		return 0, c.stopWaitingFor(ctx, node, snapshot)
+	overdueErr := loop.Do(ctx, decided.overdue, func(node *cluster.Node) error {
+		return c.stopWaitingFor(ctx, node, snapshot)
 	})
 	// The decision counted on the bindings before each one, so a failure ends the pass.
 	var bindErr error
 	for _, wave := range waves(decided.bindings) {
-		if _, bindErr = loop.Each(ctx, c.env, wave, c.bind); bindErr != nil {
+		bindErr = loop.Do(ctx, wave, func(b binding) error { return c.bind(ctx, b) })
+		if bindErr != nil {
 			break
 		}
 	}
@@ -79,20 +80,20 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 		c.behind = snapshot.Now
 	}
 	// The bindings counted on kube-scheduler having no use of these nodes yet.
-	openErr := loop.Do(ctx, c.env, decided.open, func(status holdStatus) error { return c.open(ctx, status) })
+	openErr := loop.Do(ctx, decided.open, func(status holdStatus) error { return c.open(ctx, status) })
 	return decided.again, errors.Join(doubtErr, overdueErr, bindErr, openErr, c.keepHeld(ctx, decided))
 }
 
 // keepHeld changes the means by which nodes are held, and says why they are.
 func (c *controller) keepHeld(ctx context.Context, decided decision) error {
 	return errors.Join(
-		loop.Do(ctx, c.env, decided.cordon, func(node *cluster.Node) error {
+		loop.Do(ctx, decided.cordon, func(node *cluster.Node) error {
 			return c.mark(ctx, node, func(object *corev1.Node) { machines.HoldByCordon(object, node.Machine.Name) })
 		}),
-		loop.Do(ctx, c.env, decided.taint, func(node *cluster.Node) error {
+		loop.Do(ctx, decided.taint, func(node *cluster.Node) error {
 			return c.mark(ctx, node, func(object *corev1.Node) { machines.Hold(object, c.env.Clock.Now()) })
 		}),
-		loop.Do(ctx, c.env, decided.explain, func(status holdStatus) error { return c.setDelivered(ctx, status, metav1.ConditionFalse) }))
+		loop.Do(ctx, decided.explain, func(status holdStatus) error { return c.setDelivered(ctx, status, metav1.ConditionFalse) }))
 }
 
 // mark fails if the Node has changed since the snapshot, so a cordon that was added meanwhile is never taken for ours.
@@ -112,7 +113,7 @@ func (c *controller) setDelivered(ctx context.Context, status holdStatus, value 
 
 var errTaken = apierrors.NewConflict(corev1.Resource("pods"), "", errors.New("bound or deleted meanwhile"))
 
-func (c *controller) bind(ctx context.Context, b binding) (time.Duration, error) {
+func (c *controller) bind(ctx context.Context, b binding) error {
 	identity := metav1.ObjectMeta{Namespace: b.pod.Namespace, Name: b.pod.Name, UID: b.pod.UID}
 	c.env.State.Assume(b.pod, b.node.Name)
 	err := c.env.Client.SubResource("binding").Create(ctx, &corev1.Pod{ObjectMeta: identity},
@@ -123,7 +124,7 @@ func (c *controller) bind(ctx context.Context, b binding) (time.Duration, error)
 	c.failures.note(b.pod, err, c.env.Clock.Now())
 	if err == nil {
 		c.bindings.WithLabelValues("bound").Inc()
-		return 0, nil
+		return nil
 	}
 	if refused(err) {
 		c.env.State.Forget(b.pod)
@@ -132,10 +133,10 @@ func (c *controller) bind(ctx context.Context, b binding) (time.Duration, error)
 	}
 	if taken(err) {
 		c.bindings.WithLabelValues("conflict").Inc() // kube-scheduler got there first, which is fine.
-		return 0, errTaken
+		return errTaken
 	}
 	c.bindings.WithLabelValues("error").Inc()
-	return 0, fmt.Errorf("binding pod %s to %s: %w", b.pod.Key(), b.node.Name, err)
+	return fmt.Errorf("binding pod %s to %s: %w", b.pod.Key(), b.node.Name, err)
 }
 
 // open takes off our marks first, so that a Machine is never Delivered while its Node is held.

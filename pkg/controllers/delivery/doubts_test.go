@@ -43,9 +43,10 @@ func TestAFailedBindingKeepsItsRoomUnlessItWasNotMade(t *testing.T) {
 			},
 		}).Build()
 		env := loop.Env{
-			Client: api, Reader: api, Clock: clocktesting.NewFakeClock(testobjects.Now), Metrics: metrics.NewRegistry(nil), Settings: settings.Default,
+			Reader: api, Clock: clocktesting.NewFakeClock(testobjects.Now), Metrics: metrics.NewRegistry(nil), Settings: settings.Default,
 			State: testobjects.State(state.Options{}, testobjects.Machine("new", "m5.large", testobjects.ZoneA).Held().Awaiting(pod, 1), pod),
 		}
+		env.Client = loop.NewClient(api, api, env.State)
 		delivery := New(env)
 		if _, err := delivery.Pass(t.Context()); err == nil {
 			t.Fatalf("%s: no binding failed", name)

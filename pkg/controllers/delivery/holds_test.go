@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -63,16 +64,16 @@ func TestAReplacementIsHeldWhileItsActionMakesProgress(t *testing.T) {
 		if stays := len(got.open) == 0; stays != test.held {
 			t.Errorf("%s: it stays held: %t", name, stays)
 		}
-		if test.held && (len(got.explain) != 1 || got.explain[0].reason != "WaitingForDrain" || got.again == 0) {
-			t.Errorf("%s: it is explained by %+v, and looked at again in %s", name, got.explain, got.again)
+		if test.held && (len(got.explain) != 1 || got.explain[0].reason != "WaitingForDrain" || got.again == (loop.Result{})) {
+			t.Errorf("%s: it is explained by %+v, and looked at again in %+v", name, got.explain, got.again)
 		}
 	}
 }
 
 func TestAReasonIsWrittenOnlyForAHoldThatLasts(t *testing.T) {
 	agent := build.Pod("agent").Tolerate("").DaemonSet()
-	if got := decideOn(objects{held("a", build.ZoneA, time.Second), agent}); len(got.explain) > 0 || got.again > explainAfter {
-		t.Errorf("a new hold is explained by %+v, and looked at again in %s", got.explain, got.again)
+	if got := decideOn(objects{held("a", build.ZoneA, time.Second), agent}); len(got.explain) > 0 || loop.Soonest(got.again, loop.RequeueAfter(explainAfter)) != got.again {
+		t.Errorf("a new hold is explained by %+v, and looked at again in %+v", got.explain, got.again)
 	}
 	if got := decideOn(objects{held("a", build.ZoneA, 5*time.Second), agent}); len(got.explain) != 1 {
 		t.Errorf("an older one is explained by %+v", got.explain)

@@ -25,20 +25,20 @@ import (
 const cacheDelay = time.Second
 
 // advance takes each action that is under way a step further, or back.
-func (c *controller) advance(ctx context.Context) (time.Duration, error) {
+func (c *controller) advance(ctx context.Context) (loop.Result, error) {
 	unfinished := func(action *cluster.Action) bool {
 		return len(action.Chosen) > 0 || action.Phase == cluster.ActionUndone
 	}
 	if !slices.ContainsFunc(c.env.Snapshot().Actions, unfinished) {
-		return 0, nil
+		return loop.Result{}, nil
 	}
 	snapshot, done, err := c.snapshotForBuying(ctx)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	defer done()
 	review := disruption.NewReview(snapshot)
-	var due time.Duration
+	var due loop.Result
 	var errs []error
 	for _, action := range snapshot.Actions {
 		step := disruption.Step{Kind: disruption.Cancel, Why: "dry run was turned on"}
@@ -54,38 +54,35 @@ func (c *controller) advance(ctx context.Context) (time.Duration, error) {
 	return due, errors.Join(errs...)
 }
 
-func (c *controller) take(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, step disruption.Step) (time.Duration, error) {
+func (c *controller) take(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, step disruption.Step) (loop.Result, error) {
 	switch step.Kind {
 	case disruption.BeginDrains:
 		return c.beginDrains(ctx, snapshot, action, step.Drains)
 	case disruption.BuyMore:
-		return 0, c.buyMore(ctx, snapshot, action, step.Machines)
+		return loop.Result{}, c.buyMore(ctx, snapshot, action, step.Machines)
 	case disruption.Cancel:
-		return 0, c.undo(ctx, action, step.Why)
+		return loop.Result{}, c.undo(ctx, action, step.Why)
 	case disruption.Dismiss:
-		return 0, c.dismiss(ctx, action)
+		return loop.Result{}, c.dismiss(ctx, action)
 	}
-	if step.Until.IsZero() {
-		return 0, nil // The change that it waits for wakes the loop.
-	}
-	return loop.Until(step.Until, snapshot.Now), nil
+	return loop.RequeueAt(step.Until, snapshot.Now), nil
 }
 
 // beginDrains makes the last check, and hands nodes over to be drained.
-func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, drains []disruption.Drain) (time.Duration, error) {
+func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, drains []disruption.Drain) (loop.Result, error) {
 	protectable := lo.FilterMap(drains, func(drain disruption.Drain, _ int) (*cluster.Node, bool) { return drain.Node, !drain.Overrides })
 	protection, cacheLags, err := c.reread(ctx, protectable)
 	switch {
 	case err != nil:
-		return 0, err
+		return loop.Result{}, err
 	case protection != "":
-		return 0, c.undo(ctx, action, protection)
+		return loop.Result{}, c.undo(ctx, action, protection)
 	case cacheLags:
-		return cacheDelay, nil
+		return loop.RequeueAfter(cacheDelay), nil
 	}
 	nodes := lo.Map(drains, func(drain disruption.Drain, _ int) *cluster.Node { return drain.Node })
 	c.moves.watch(snapshot, nodes)
-	if err := loop.Do(ctx, c.env, drains, func(drain disruption.Drain) error {
+	if err := loop.Do(ctx, drains, func(drain disruption.Drain) error {
 		if _, err := loop.PatchStatus(ctx, c.env.Client, drain.Node.Machine, func(machine *v1alpha1.Machine) {
 			if !drain.Deadline.IsZero() {
 				machine.Status.Disruption.Deadline = new(metav1.NewTime(drain.Deadline))
@@ -95,10 +92,10 @@ func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot
 		}
 		return loop.Delete(ctx, c.env.Client, drain.Node.Machine)
 	}); err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	c.metrics.drained(action, nodes)
-	return 0, outcome.Save(ctx, c.env, backoff.EvaluateDrained(c.env.Snapshot(), action))
+	return loop.Result{}, outcome.Save(ctx, c.env, backoff.EvaluateDrained(c.env.Snapshot(), action))
 }
 
 // buyMore makes up for room that other pods have taken. The new count is saved first, so that a failure of one
@@ -117,7 +114,7 @@ func (c *controller) buyMore(ctx context.Context, snapshot *cluster.Snapshot, ac
 // one that the cache does not show yet.
 func (c *controller) reread(ctx context.Context, nodes []*cluster.Node) (protection string, cacheLags bool, err error) {
 	live := make([][]corev1.Pod, len(nodes))
-	if err := loop.Do(ctx, c.env, lo.Range(len(nodes)), func(i int) (err error) {
+	if err := loop.Do(ctx, lo.Range(len(nodes)), func(i int) (err error) {
 		live[i], err = c.env.ReadPods(ctx, nodes[i].Name)
 		return err
 	}); err != nil {

@@ -53,10 +53,10 @@ func New(env loop.Env) loop.Loop {
 }
 
 // pass takes a new snapshot for each step, since each must see the writes of the one before.
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
-	var due time.Duration
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
+	var due loop.Result
 	var errs []error
-	for _, step := range []func(context.Context) (time.Duration, error){
+	for _, step := range []func(context.Context) (loop.Result, error){
 		c.advance, c.followMoves, c.decide, c.syncTaints, c.leaveBalancers, c.writeVerdicts,
 	} {
 		wait, err := step(ctx)
@@ -66,13 +66,13 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 }
 
 // decide starts new actions, and returns when the passing of time alone calls for another decision.
-func (c *controller) decide(ctx context.Context) (time.Duration, error) {
+func (c *controller) decide(ctx context.Context) (loop.Result, error) {
 	if now := c.env.Clock.Now(); now.Before(c.mayDecide) {
-		return c.mayDecide.Sub(now), nil
+		return loop.RequeueAfter(c.mayDecide.Sub(now)), nil
 	}
 	snapshot, done, err := c.snapshotForBuying(ctx)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	defer done()
 	c.watchedSince = lo.CoalesceOrEmpty(c.watchedSince, snapshot.Now)
@@ -83,19 +83,16 @@ func (c *controller) decide(ctx context.Context) (time.Duration, error) {
 	c.mayDecide = now.Add(leastPause + time.Duration(countPods(snapshot))*pausePerPod)
 	c.unwritten = decision.Verdicts
 
-	var due time.Duration
-	if !decision.Next.IsZero() {
-		due = loop.Until(decision.Next, now)
-	}
+	due := loop.RequeueAt(decision.Next, now)
 	pretended, actions := lo.FilterReject(decision.Actions, func(action *disruption.Action, _ int) bool {
 		return c.onlyPretends(snapshot, action.Nodes)
 	})
 	c.pretend(decision, pretended)
 	actions, repeatErr := c.withoutRepeats(ctx, actions)
-	startErr := loop.Do(ctx, c.env, actions, func(action *disruption.Action) error { return c.start(ctx, snapshot, decision, action) })
+	startErr := loop.Do(ctx, actions, func(action *disruption.Action) error { return c.start(ctx, snapshot, decision, action) })
 	// A node's verdict is written with its part in an action, and not at all if that fails.
 	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool { return verdict.Action != nil && verdict.Code != dryRun })
-	return due, errors.Join(repeatErr, startErr, loop.Do(ctx, c.env, decision.Overdue, func(node *cluster.Node) error {
+	return due, errors.Join(repeatErr, startErr, loop.Do(ctx, decision.Overdue, func(node *cluster.Node) error {
 		retirement := node.Machine.Status.Retirement
 		return instances.DeleteMachine(ctx, c.env, node.Machine, retirement.Reason, retirement.Message)
 	}))

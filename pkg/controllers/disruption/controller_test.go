@@ -198,7 +198,8 @@ func TestAnIdleClusterIsLeftAlone(t *testing.T) {
 	}
 	before := r.writes
 	r.restart()
-	if due, err := r.loop.Pass(t.Context()); err != nil || due < 24*time.Hour || r.writes != before {
+	result, err := r.loop.Pass(t.Context())
+	if due, _ := result.Delay(); err != nil || due < 24*time.Hour || r.writes != before {
 		t.Errorf("the pass made %d writes and is due again in %v (error %v)", r.writes-before, due, err)
 	}
 }

@@ -25,7 +25,7 @@ const (
 )
 
 // syncTaints taints the chosen nodes, and no others. A node that is leaving is termination's.
-func (c *controller) syncTaints(ctx context.Context) (time.Duration, error) {
+func (c *controller) syncTaints(ctx context.Context) (loop.Result, error) {
 	var wrong []*cluster.Node
 	for node := range c.env.Snapshot().Machines() {
 		chosen := node.Machine.Status.Disruption != nil
@@ -34,7 +34,7 @@ func (c *controller) syncTaints(ctx context.Context) (time.Duration, error) {
 			wrong = append(wrong, node)
 		}
 	}
-	return loop.Each(ctx, c.env, wrong, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
+	return loop.Each(ctx, wrong, func(node *cluster.Node) (loop.Result, error) {
 		chosen := node.Machine.Status.Disruption != nil
 		_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
 			if chosen {
@@ -44,13 +44,16 @@ func (c *controller) syncTaints(ctx context.Context) (time.Duration, error) {
 			}
 			annotate(object, node.Machine.Status.Verdict)
 		})
-		return lo.Ternary(chosen, disruption.TaintDelay, 0), err
+		if !chosen {
+			return loop.Result{}, err
+		}
+		return loop.RequeueAfter(disruption.TaintDelay), err
 	})
 }
 
 // leaveBalancers comes after the taints, since lifting one is what lets an unchosen node back in.
-func (c *controller) leaveBalancers(ctx context.Context) (time.Duration, error) {
-	return 0, loop.Do(ctx, c.env, disruption.LeaveBalancers(c.env.Snapshot()), func(node *cluster.Node) error {
+func (c *controller) leaveBalancers(ctx context.Context) (loop.Result, error) {
+	return loop.Result{}, loop.Do(ctx, disruption.LeaveBalancers(c.env.Snapshot()), func(node *cluster.Node) error {
 		if _, tainted := node.TaintedAt(v1alpha1.TaintDisrupted); !tainted {
 			return nil
 		}
@@ -93,9 +96,9 @@ func outdatedIsRecorded(machine *v1alpha1.Machine, outdated *disruption.Outdated
 }
 
 // writeVerdicts puts the verdicts that have changed on Machines and their Nodes.
-func (c *controller) writeVerdicts(ctx context.Context) (time.Duration, error) {
+func (c *controller) writeVerdicts(ctx context.Context) (loop.Result, error) {
 	if len(c.unwritten) == 0 {
-		return 0, nil
+		return loop.Result{}, nil
 	}
 	snapshot := c.env.Snapshot()
 	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool {
@@ -112,16 +115,19 @@ func (c *controller) writeVerdicts(ctx context.Context) (time.Duration, error) {
 	batch := c.unwritten[:count]
 	// Those that fail are tried again after the others, or by the next decision.
 	c.unwritten = slices.Concat(c.unwritten[count:], batch)
-	return loop.Each(ctx, c.env, batch, func(ctx context.Context, verdict disruption.Verdict) (time.Duration, error) {
+	return loop.Each(ctx, batch, func(verdict disruption.Verdict) (loop.Result, error) {
 		node, wanted := snapshot.Node(verdict.Node.Name), stored(verdict)
 		if _, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			machine.Status.Verdict = wanted
 			recordOutdated(machine, verdict.Outdated, snapshot.Now)
 		}); err != nil {
-			return 0, err
+			return loop.Result{}, err
 		}
 		_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) { annotate(object, stored(verdict)) })
-		return lo.Ternary(len(c.unwritten) > count, time.Millisecond, 0), err
+		if len(c.unwritten) > count {
+			return loop.RequeueNow(), err
+		}
+		return loop.Result{}, err
 	})
 }
 

@@ -129,7 +129,7 @@ func (m moves) successorsOn(node *cluster.Node) *v1alpha1.Successors {
 }
 
 // followMoves records on Machines where displaced pods have gone, and what they forced.
-func (c *controller) followMoves(ctx context.Context) (time.Duration, error) {
+func (c *controller) followMoves(ctx context.Context) (loop.Result, error) {
 	snapshot := c.env.Snapshot()
 	c.moves.expire(snapshot)
 	c.moves.watch(snapshot, lo.FlatMap(snapshot.Actions, func(action *cluster.Action, _ int) []*cluster.Node { return action.Leaving }))
@@ -146,7 +146,7 @@ func (c *controller) followMoves(ctx context.Context) (time.Duration, error) {
 			receiving = append(receiving, node)
 		}
 	}
-	return 0, errors.Join(append(errs, loop.Do(ctx, c.env, receiving, func(node *cluster.Node) error {
+	return loop.Result{}, errors.Join(append(errs, loop.Do(ctx, receiving, func(node *cluster.Node) error {
 		_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			machine.Status.Successors = c.moves.successorsOn(node)
 		})

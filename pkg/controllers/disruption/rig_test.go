@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"sync"
 	"testing"
 	"time"
 
@@ -33,6 +34,7 @@ type rig struct {
 	settings settings.Settings
 	// writes counts the loop's writes. From the one numbered dieAt on, they fail.
 	writes, dieAt int
+	writing       sync.Mutex
 }
 
 func newRig(t *testing.T, items ...runtime.Object) *rig {
@@ -46,7 +48,10 @@ func newRig(t *testing.T, items ...runtime.Object) *rig {
 }
 
 func (r *rig) write(_ string, do func() error) error {
-	if r.writes++; r.dieAt > 0 && r.writes >= r.dieAt {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	r.writes++
+	if r.dieAt > 0 && r.writes >= r.dieAt {
 		return testrig.ErrKilled
 	}
 	return do()

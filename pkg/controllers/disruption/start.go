@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -86,11 +85,11 @@ func (c *controller) buy(
 		machine.Spec.Purpose.Reason, machine.Spec.Purpose.Attempt = action.Reason, attempt
 		return machine
 	})
-	_, err := loop.Each(ctx, c.env, replacements, func(ctx context.Context, machine *v1alpha1.Machine) (time.Duration, error) {
+	_, err := loop.Each(ctx, replacements, func(machine *v1alpha1.Machine) (loop.Result, error) {
 		if err := c.env.Client.Create(ctx, machine); err != nil {
-			return 0, fmt.Errorf("creating replacement %s: %w", machine.Name, err)
+			return loop.Result{}, fmt.Errorf("creating replacement %s: %w", machine.Name, err)
 		}
-		return 0, nil
+		return loop.Result{}, nil
 	})
 	return err
 }

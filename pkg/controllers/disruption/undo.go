@@ -23,7 +23,7 @@ func (c *controller) undo(ctx context.Context, action *cluster.Action, why strin
 	if err := c.dismiss(ctx, action); err != nil {
 		return err
 	}
-	if err := loop.Do(ctx, c.env, action.Chosen, func(node *cluster.Node) error {
+	if err := loop.Do(ctx, action.Chosen, func(node *cluster.Node) error {
 		_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			machine.Status.Disruption, machine.Status.Verdict = nil, nil
 		})
@@ -42,7 +42,7 @@ func (c *controller) undo(ctx context.Context, action *cluster.Action, why strin
 // leaving, is kept for those alone.
 func (c *controller) dismiss(ctx context.Context, action *cluster.Action) error {
 	leaving := machineNames(action.Leaving)
-	return loop.Do(ctx, c.env, action.Replacements, func(node *cluster.Node) error {
+	return loop.Do(ctx, action.Replacements, func(node *cluster.Node) error {
 		served := lo.Intersect(leaving, node.Machine.Spec.Replaces)
 		if len(served) == 0 && !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves) {
 			machine, err := outcome.Dismiss(ctx, c.env, node.Machine)

@@ -12,7 +12,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-base/featuregate"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -50,30 +49,30 @@ type observedProfile struct {
 	err     error
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	snapshot := c.Snapshot()
 	// A deleted one without our finalizer has been released, or a user means its profile to stay.
 	profiles := lo.Filter(snapshot.FargateProfiles, func(p *v1alpha1.FargateProfile, _ int) bool {
 		return p.DeletionTimestamp == nil || controllerutil.ContainsFinalizer(p, v1alpha1.Finalizer)
 	})
 	if !c.gates.Enabled(settings.FargateProfiles) {
-		return 0, loop.Do(ctx, c.Env, profiles, func(profile *v1alpha1.FargateProfile) error {
+		return loop.Result{}, loop.Do(ctx, profiles, func(profile *v1alpha1.FargateProfile) error {
 			return c.save(ctx, profile, *profile.Status.DeepCopy(), owned.GateOff(settings.FargateProfiles, "nothing is done in AWS"))
 		})
 	}
 	generations := lo.Associate(profiles, func(p *v1alpha1.FargateProfile) (types.UID, int64) { return p.UID, p.Generation })
 	switch {
 	case len(profiles) == 0:
-		return 0, nil
+		return loop.Result{}, nil
 	case !equality.Semantic.DeepEqual(generations, c.generations):
 		c.generations, c.changed = generations, snapshot.Now
 	case snapshot.Now.Before(c.next):
-		return c.next.Sub(snapshot.Now), nil
+		return loop.RequeueAfter(c.next.Sub(snapshot.Now)), nil
 	}
 	err := c.reconcileAll(ctx, profiles)
 	wait := owned.PollAfter(c.Clock.Since(c.changed))
 	c.next = c.Clock.Now().Add(wait)
-	return wait, err
+	return loop.RequeueAfter(wait), err
 }
 
 // reconcileAll serves deletions first, since they may make room under the quota.
@@ -91,7 +90,7 @@ func (c *controller) reconcileAll(ctx context.Context, profiles []*v1alpha1.Farg
 	})
 	var errs []error
 	for _, it := range items {
-		if err := client.IgnoreNotFound(c.reconcile(ctx, it, &busyWith)); err != nil {
+		if err := loop.IgnoreGone(c.reconcile(ctx, it, &busyWith)); err != nil {
 			errs = append(errs, fmt.Errorf("%s: %w", it.profile.Owner(), err))
 		}
 	}
@@ -105,7 +104,7 @@ func (c *controller) reconcile(ctx context.Context, it observedProfile, busyWith
 		return errors.Join(owned.IfTransient(it.err), c.save(ctx, profile, *profile.Status.DeepCopy(), owned.ErrorCondition(it.err)))
 	}
 	if !deleting {
-		if profile, err = loop.Patch(ctx, c.Client, profile, func(p *v1alpha1.FargateProfile) { controllerutil.AddFinalizer(p, v1alpha1.Finalizer) }); err != nil {
+		if profile, err = loop.AddFinalizer(ctx, c.Client, profile); err != nil {
 			return err
 		}
 	}
@@ -114,8 +113,7 @@ func (c *controller) reconcile(ctx context.Context, it observedProfile, busyWith
 	case err != nil:
 		next.ready = owned.ErrorCondition(err)
 	case next.action == release:
-		_, err = loop.Patch(ctx, c.Client, profile, func(p *v1alpha1.FargateProfile) { controllerutil.RemoveFinalizer(p, v1alpha1.Finalizer) })
-		return err
+		return loop.RemoveFinalizer(ctx, c.Client, profile)
 	case next.action == create, next.action == remove:
 		*busyWith = profile.Name
 	}

@@ -11,9 +11,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
@@ -67,13 +66,13 @@ func New(env loop.Env, queue cloud.NoticeQueue, provider cloud.Provider) loop.Lo
 	return loop.Loop{Name: "interruption", Pass: c.pass}
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	messages, err := c.queue.Receive(ctx)
 	if err != nil {
-		return 0, fmt.Errorf("reading the interruption queue: %w", err)
+		return loop.Result{}, fmt.Errorf("reading the interruption queue: %w", err)
 	}
 	if len(messages) == 0 {
-		return emptyQueuePause, nil
+		return loop.RequeueAfter(emptyQueuePause), nil
 	}
 	byInstance, launching := map[string]*v1alpha1.Machine{}, false
 	for node := range c.Snapshot().Machines() {
@@ -84,7 +83,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 
 	// A message that is not acknowledged comes again. An unknown instance may yet turn out to be an open batch's.
 	again := make([]bool, len(messages))
-	_, err = loop.Each(ctx, c.Env, lo.Range(len(messages)), func(ctx context.Context, i int) (time.Duration, error) {
+	err = loop.Do(ctx, lo.Range(len(messages)), func(i int) error {
 		var err error
 		for _, notice := range messages[i].Notices {
 			if machine := byInstance[notice.InstanceID]; machine != nil {
@@ -94,7 +93,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 			}
 		}
 		again[i] = again[i] || err != nil
-		return 0, err
+		return err
 	})
 	if handled := lo.Reject(messages, func(_ cloud.Message, i int) bool { return again[i] }); len(handled) > 0 {
 		err = errors.Join(err, c.queue.Acknowledge(ctx, handled))
@@ -102,7 +101,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	if err != nil && !loop.OnlyConflicts(err) {
 		c.Log.Error(err, "Some notices will be handled again") // Backing off would delay the notices behind them.
 	}
-	return time.Millisecond, nil
+	return loop.RequeueNow(), nil
 }
 
 func (c *controller) respond(ctx context.Context, machine *v1alpha1.Machine, notice cloud.Notice) error {
@@ -160,21 +159,17 @@ func (c *controller) whyEnded(ctx context.Context, machine *v1alpha1.Machine) cl
 
 // store retries at once after a conflict, since much of a notice's time would pass before its message came again.
 func (c *controller) store(ctx context.Context, machine *v1alpha1.Machine, retirement v1alpha1.Retirement) error {
-	for attempts := 1; supersedes(retirement, machine.Status.Retirement); attempts++ {
-		saved, err := loop.PatchStatus(ctx, c.Client, machine, func(m *v1alpha1.Machine) { m.Status.Retirement = &retirement })
-		if saved != machine {
-			c.Events.Event(saved, corev1.EventTypeNormal, "Retiring", describe(retirement))
+	var changed bool
+	saved, err := loop.PatchStatusWithRetry(ctx, c.Env, machine, storeAttempts, func(m *v1alpha1.Machine) {
+		changed = supersedes(retirement, m.Status.Retirement) && !equality.Semantic.DeepEqual(m.Status.Retirement, &retirement)
+		if changed {
+			m.Status.Retirement = &retirement
 		}
-		if !apierrors.IsConflict(err) || attempts == storeAttempts {
-			return client.IgnoreNotFound(err)
-		}
-		current := &v1alpha1.Machine{}
-		if err := c.Reader.Get(ctx, client.ObjectKeyFromObject(machine), current); err != nil {
-			return client.IgnoreNotFound(err)
-		}
-		machine = current
+	})
+	if changed && err == nil {
+		c.Events.Event(saved, corev1.EventTypeNormal, "Retiring", describe(retirement))
 	}
-	return nil
+	return loop.IgnoreGone(err)
 }
 
 // supersedes keeps the earliest deadline, except that AWS may put maintenance off.

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
@@ -104,7 +105,7 @@ func (l *launcher) handleFailures(ctx context.Context, snapshot *cluster.Snapsho
 
 // backOff only logs its error: the batch must be settled all the same, and the next failure tries again.
 func (l *launcher) backOff(ctx context.Context, provisioner *v1alpha1.Provisioner, failed *v1alpha1.Machine, message string) {
-	if _, err := insist(ctx, l.Env, provisioner, func(p *v1alpha1.Provisioner) {
+	if _, err := loop.PatchStatusWithRetry(ctx, l.Env, provisioner, writeAttempts, func(p *v1alpha1.Provisioner) {
 		machines.BackOff(p, failed, truncate(message), l.Clock.Now())
 	}); err != nil {
 		l.Log.Error(err, "Could not pause a Provisioner's launches", "provisioner", provisioner.Name)

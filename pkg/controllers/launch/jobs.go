@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -53,13 +52,13 @@ func (c busySet) remove(j job) {
 }
 
 // jobs returns what is due now, with no more batches than there is room for, and the wait for the rest.
-func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, time.Duration) {
+func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loop.Result) {
 	if ctx.Err() != nil || room <= 0 {
-		return nil, 0
+		return nil, loop.Result{}
 	}
 	snapshot := l.Snapshot()
 	var waiting, open, refused, unpriced []*v1alpha1.Machine
-	var due time.Duration
+	var due loop.Result
 	for node := range snapshot.Machines() {
 		machine := node.Machine
 		var list *[]*v1alpha1.Machine
@@ -77,13 +76,13 @@ func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, tim
 		default:
 			continue
 		}
-		if wait := l.retries.Remaining(machine.UID, snapshot.Now); wait > 0 {
-			due = loop.Soonest(due, wait)
+		if wait := l.retries.Remaining(machine.UID); wait > 0 {
+			due = loop.Soonest(due, loop.RequeueAfter(wait))
 		} else {
 			*list = append(*list, machine)
 		}
 	}
-	jobs, batchGaps := l.newBatches(snapshot, waiting, busy, room)
+	jobs, nextBatch := l.newBatches(snapshot, waiting, busy, room)
 	jobs = append(jobs, lo.Slice(l.openBatches(ctx, snapshot, open, busy), 0, room)...)
 	jobs = append(jobs, l.writeJob(refused, func(ctx context.Context, machine *v1alpha1.Machine) error {
 		return loop.Delete(ctx, l.Client, machine)
@@ -92,7 +91,7 @@ func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, tim
 		_, err := loop.PatchStatus(ctx, l.Client, machine, func(m *v1alpha1.Machine) { m.Status.PricePerHour = instances.Price(snapshot, m) })
 		return err
 	})...)
-	return jobs, loop.Soonest(due, batchGaps)
+	return jobs, loop.Soonest(due, nextBatch)
 }
 
 // writeJob returns a job that makes one write for each Machine, or none when there are no Machines.
@@ -102,13 +101,13 @@ func (l *launcher) writeJob(members []*v1alpha1.Machine, write func(context.Cont
 	}
 	return []job{{members: members, do: func(ctx context.Context) error {
 		l.postpone(members...)
-		return loop.Do(ctx, l.Env, members, func(machine *v1alpha1.Machine) error { return write(ctx, machine) })
+		return loop.Do(ctx, members, func(machine *v1alpha1.Machine) error { return write(ctx, machine) })
 	}}}
 }
 
 func (l *launcher) newBatches(
 	snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy busySet, room int,
-) (jobs []job, due time.Duration) {
+) (jobs []job, due loop.Result) {
 	keys := make(map[types.UID]requestKey, len(waiting))
 	batchKey := func(machine *v1alpha1.Machine) requestKey {
 		key, known := l.keys[machine.UID]
@@ -116,8 +115,8 @@ func (l *launcher) newBatches(
 			key = keyOf(machine.Spec)
 		}
 		keys[machine.UID] = key
-		if l.isolated.Remaining(machine.UID, snapshot.Now) > 0 {
-			return sha256.Sum256([]byte(machine.UID))
+		if l.isolated.Remaining(machine.UID) > 0 {
+			return requestKey(machine.UID)
 		}
 		return key
 	}
@@ -137,11 +136,11 @@ func (l *launcher) newBatches(
 			continue
 		}
 		key := batchKey(group[0])
-		if wait := l.batchGaps.Remaining(key, snapshot.Now); wait > 0 {
-			due = loop.Soonest(due, wait)
+		if wait := l.batchGaps.Remaining(key); wait > 0 {
+			due = loop.Soonest(due, loop.RequeueAfter(wait))
 			continue
 		}
-		l.batchGaps.Next(key, snapshot.Now)
+		l.batchGaps.Next(key)
 		for members := range slices.Chunk(group, maxBatchSize) {
 			jobs = append(jobs, job{members: members, quota: quota, do: func(ctx context.Context) error {
 				return l.start(ctx, snapshot, members)
@@ -190,9 +189,8 @@ func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, 
 
 // postpone keeps Machines out of jobs for a while, which grows each time.
 func (l *launcher) postpone(members ...*v1alpha1.Machine) {
-	now := l.Clock.Now()
 	for _, member := range members {
-		l.retries.Next(member.UID, now)
+		l.retries.Next(member.UID)
 	}
 }
 
@@ -206,10 +204,11 @@ func wasRefused(machine *v1alpha1.Machine) bool {
 }
 
 // requestKey is equal for Machines that may share a call.
-type requestKey [sha256.Size]byte
+type requestKey string
 
 // keyOf leaves out only what is known not to reach AWS, so that a new field splits batches rather than being lost.
 func keyOf(spec v1alpha1.MachineSpec) requestKey {
 	spec.Shapes, spec.Requests, spec.VolumeDrivers, spec.Action, spec.Replaces = nil, nil, nil, "", nil
-	return sha256.Sum256(lo.Must(json.Marshal(spec)))
+	sum := sha256.Sum256(lo.Must(json.Marshal(spec)))
+	return requestKey(sum[:])
 }

@@ -30,6 +30,9 @@ const newJobsInterval = 100 * time.Millisecond
 // queue, and each such batch would then cost a listing of all Machines.
 const maxRunningJobs = 16
 
+// writeAttempts is above one because a batch needs all of its writes, and a large batch would seldom get them at once.
+const writeAttempts = 3
+
 type launcher struct {
 	loop.Env
 	cloud cloud.Provider
@@ -50,9 +53,9 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	l := &launcher{
 		Env:       env,
 		cloud:     provider,
-		batchGaps: pace.New[requestKey](200*time.Millisecond, 4*time.Second).ResetAfter(500 * time.Millisecond),
-		retries:   pace.New[types.UID](time.Second, 30*time.Second),
-		isolated:  pace.New[types.UID](time.Minute, time.Minute),
+		batchGaps: pace.New[requestKey](env.Clock, 200*time.Millisecond, 4*time.Second).ResetAfter(500 * time.Millisecond),
+		retries:   pace.New[types.UID](env.Clock, time.Second, 30*time.Second),
+		isolated:  pace.New[types.UID](env.Clock, time.Minute, time.Minute),
 		launched: env.Metrics.Counter("machines_launched_total",
 			"Machines that got their instance.", "provisioner", "capacity_type"),
 		failures: env.Metrics.Counter("launch_errors_total",
@@ -63,11 +66,12 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 
 // pass runs jobs side by side, and takes on new ones for as long as any is running, so that a slow call holds up
 // no other. A job that fails is retried at its own pace, and does not fail the pass.
-func (l *launcher) pass(ctx context.Context) (time.Duration, error) {
-	busy, done, running := busySet{}, make(chan job), 0
-	limit := min(max(l.Workers, 1), maxRunningJobs)
+func (l *launcher) pass(ctx context.Context) (loop.Result, error) {
+	busy := busySet{}
+	done := make(chan job)
+	running := 0
 	for {
-		room := limit - running
+		room := maxRunningJobs - running
 		jobs, due := l.jobs(ctx, busy, room)
 		if len(jobs) == 0 && running == 0 {
 			return due, ctx.Err()
@@ -81,13 +85,13 @@ func (l *launcher) pass(ctx context.Context) (time.Duration, error) {
 			}()
 		}
 		timer := l.Clock.NewTimer(newJobsInterval)
-		for look := false; running > 0 && !look; {
+		for timedOut := false; running > 0 && !timedOut; {
 			select {
 			case finished := <-done:
 				busy.remove(finished)
 				running--
 			case <-timer.C():
-				look = true
+				timedOut = true
 			}
 		}
 		timer.Stop()

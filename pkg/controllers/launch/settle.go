@@ -36,10 +36,10 @@ func (l *launcher) completeBatch(ctx context.Context, snapshot *cluster.Snapshot
 		}
 		return l.leaveUnfilled(ctx, member, result)
 	}
-	if err := loop.Do(ctx, l.Env, members[1:], write); err != nil {
+	if err := loop.Do(ctx, members[1:], write); err != nil {
 		return err
 	}
-	if err := loop.Do(ctx, l.Env, members[:1], write); err != nil || len(assigned.surplus) == 0 {
+	if err := loop.Do(ctx, members[:1], write); err != nil || len(assigned.surplus) == 0 {
 		return err
 	}
 	l.Log.Info("Terminating instances that no Machine wants", "instances", assigned.surplus)
@@ -52,7 +52,7 @@ func (l *launcher) completeBatch(ctx context.Context, snapshot *cluster.Snapshot
 func (l *launcher) recordInstance(ctx context.Context, snapshot *cluster.Snapshot, member *v1alpha1.Machine, instance cloud.Instance, request *v1alpha1.FleetRequest) error {
 	capacityType := instance.CapacityType
 	template := templateOf(request, instance)
-	_, err := insist(ctx, l.Env, member, func(m *v1alpha1.Machine) {
+	_, err := loop.PatchStatusWithRetry(ctx, l.Env, member, writeAttempts, func(m *v1alpha1.Machine) {
 		if !m.AwaitsLaunch() || batchOf(m) != batchOf(member) {
 			return
 		}
@@ -84,7 +84,7 @@ func templateOf(request *v1alpha1.FleetRequest, instance cloud.Instance) v1alpha
 // leaveUnfilled frees a Machine that certainly has no instance: for a new batch, or for its pods to be planned again.
 func (l *launcher) leaveUnfilled(ctx context.Context, member *v1alpha1.Machine, result failureResponse) error {
 	status := lo.Ternary(result.refused, metav1.ConditionFalse, metav1.ConditionUnknown)
-	saved, err := insist(ctx, l.Env, member, func(m *v1alpha1.Machine) {
+	saved, err := loop.PatchStatusWithRetry(ctx, l.Env, member, writeAttempts, func(m *v1alpha1.Machine) {
 		if m.Status.InstanceID == "" && batchOf(m) == batchOf(member) {
 			m.Status.Batch = nil
 			machines.SetCondition(m, v1alpha1.ConditionLaunched, status, result.reason, truncate(result.message), l.Clock.Now())
@@ -99,7 +99,7 @@ func (l *launcher) leaveUnfilled(ctx context.Context, member *v1alpha1.Machine, 
 // recordError shows a passing error on Machines that do not show one yet. Errors carry request ids, so showing each
 // one would be a write for every attempt.
 func (l *launcher) recordError(ctx context.Context, members []*v1alpha1.Machine, cause error) error {
-	return loop.Do(ctx, l.Env, members, func(member *v1alpha1.Machine) error {
+	return loop.Do(ctx, members, func(member *v1alpha1.Machine) error {
 		_, err := loop.PatchStatus(ctx, l.Client, member, func(m *v1alpha1.Machine) {
 			if lastError(m) == "" {
 				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonRetrying, truncate(cause.Error()), l.Clock.Now())
@@ -132,7 +132,7 @@ func (l *launcher) giveUp(ctx context.Context, snapshot *cluster.Snapshot, late 
 		l.Events.Event(provisioner, corev1.EventTypeWarning, "LaunchTimeout", message)
 		l.backOff(ctx, provisioner, late[0], message)
 	}
-	return loop.Do(ctx, l.Env, late, func(machine *v1alpha1.Machine) error {
+	return loop.Do(ctx, late, func(machine *v1alpha1.Machine) error {
 		return instances.DeleteMachine(ctx, l.Env, machine, "LaunchTimeout", message)
 	})
 }

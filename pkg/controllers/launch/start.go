@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
@@ -77,7 +76,7 @@ func (l *launcher) failedToPrepare(ctx context.Context, snapshot *cluster.Snapsh
 	default:
 		return errors.Join(fmt.Errorf("preparing a batch: %w", err), l.recordError(ctx, members, err))
 	}
-	return loop.Do(ctx, l.Env, members, func(member *v1alpha1.Machine) error { return l.leaveUnfilled(ctx, member, result) })
+	return loop.Do(ctx, members, func(member *v1alpha1.Machine) error { return l.leaveUnfilled(ctx, member, result) })
 }
 
 func (l *launcher) launch(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, batch v1alpha1.Batch, request *v1alpha1.FleetRequest) error {
@@ -86,12 +85,12 @@ func (l *launcher) launch(ctx context.Context, snapshot *cluster.Snapshot, membe
 		membership.Index = int32(index)
 		if saved[index], err = l.join(ctx, members[index], membership); err != nil {
 			l.postpone(members[index])
-			l.isolated.Next(members[index].UID, l.Clock.Now())
+			l.isolated.Next(members[index].UID)
 			return fmt.Errorf("saving batch %s on Machine %s: %w", batch.ID, members[index].Name, err)
 		}
 		return nil
 	}
-	if err := loop.Do(ctx, l.Env, lo.RangeFrom(1, len(members)-1), func(index int) error { return save(index, batch) }); err != nil {
+	if err := loop.Do(ctx, lo.RangeFrom(1, len(members)-1), func(index int) error { return save(index, batch) }); err != nil {
 		return err
 	}
 	batch.Request = request
@@ -107,19 +106,20 @@ func (l *launcher) launch(ctx context.Context, snapshot *cluster.Snapshot, membe
 
 // join saves a batch on a Machine, and fails if the Machine no longer needs one.
 func (l *launcher) join(ctx context.Context, machine *v1alpha1.Machine, membership v1alpha1.Batch) (*v1alpha1.Machine, error) {
-	machine, err := loop.Patch(ctx, l.Client, machine, func(m *v1alpha1.Machine) { controllerutil.AddFinalizer(m, v1alpha1.Finalizer) })
+	machine, err := loop.AddFinalizer(ctx, l.Client, machine)
 	if err == nil {
-		machine, err = insist(ctx, l.Env, machine, func(m *v1alpha1.Machine) {
+		machine, err = loop.PatchStatusWithRetry(ctx, l.Env, machine, writeAttempts, func(m *v1alpha1.Machine) {
 			if needsBatch(m) {
 				m.Status.Batch = &membership
 				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonLaunching, "", l.Clock.Now())
 			}
 		})
 	}
-	if err != nil {
-		return nil, errors.New(err.Error()) // Here, a Machine that has gone is a failure like any other.
+	if loop.IgnoreGone(err) != nil {
+		return nil, err
 	}
-	if batchOf(machine) != membership.ID {
+	// A member that has gone must fail the batch too, or the call would launch an instance for it.
+	if err != nil || batchOf(machine) != membership.ID {
 		return nil, errors.New("it no longer needs one")
 	}
 	return machine, nil

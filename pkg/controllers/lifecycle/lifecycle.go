@@ -42,7 +42,7 @@ func New(env loop.Env) loop.Loop {
 	return loop.Loop{Name: "lifecycle", Wakes: state.Nodes | state.Machines, Pause: 50 * time.Millisecond, Pass: c.pass}
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	snapshot := c.env.Snapshot()
 	pending := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
 		machine := node.Machine
@@ -50,10 +50,10 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 			(c.isPartlyInitialized(node) || !hasInstanceAnnotation(machine) || !machines.NodeReadyIsCurrent(node))
 	})
 	awaited := snapshot.PodsOfIncompleteNodes()
-	return loop.Each(ctx, c.env, pending, func(ctx context.Context, node *cluster.Node) (time.Duration, error) {
+	return loop.Each(ctx, pending, func(node *cluster.Node) (loop.Result, error) {
 		due, err := c.reconcile(ctx, *node, instances.Provisioner(snapshot, node.Machine), awaited[node])
 		if err != nil {
-			return 0, fmt.Errorf("following Machine %s: %w", node.Machine.Name, err)
+			return loop.Result{}, fmt.Errorf("following Machine %s: %w", node.Machine.Name, err)
 		}
 		return due, nil
 	})
@@ -67,13 +67,13 @@ func hasInstanceAnnotation(machine *v1alpha1.Machine) bool {
 // reconcile takes a copy of the node, which gets the Machine as it is written.
 func (c *controller) reconcile(
 	ctx context.Context, node cluster.Node, provisioner *v1alpha1.Provisioner, awaited []*cluster.Pod,
-) (_ time.Duration, err error) {
+) (_ loop.Result, err error) {
 	if !hasInstanceAnnotation(node.Machine) {
 		node.Machine, err = loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, v1alpha1.AnnotationInstanceID, machine.Status.InstanceID)
 		})
 		if err != nil {
-			return 0, err
+			return loop.Result{}, err
 		}
 	}
 	if !node.Machine.Is(v1alpha1.ConditionInitialized) {
@@ -83,33 +83,33 @@ func (c *controller) reconcile(
 		machines.SetNodeReady(machine, &node, c.env.Clock.Now())
 	})
 	if err != nil || !c.isPartlyInitialized(&node) {
-		return 0, err
+		return loop.Result{}, err
 	}
 	return c.reconcileMissing(ctx, &node, awaited)
 }
 
 func (c *controller) advance(
 	ctx context.Context, node *cluster.Node, provisioner *v1alpha1.Provisioner, awaited []*cluster.Pod,
-) (time.Duration, error) {
+) (loop.Result, error) {
 	machine, settings := node.Machine, c.env.Settings()
 	switch {
 	case node.Object == nil && machine.Is(v1alpha1.ConditionRegistered):
-		return 0, nil // The Node has been removed, which termination sees to.
+		return loop.Result{}, nil // The Node has been removed, which termination sees to.
 	case node.Object == nil:
 		return c.enforceDeadline(ctx, machine, provisioner, deadline{
 			since: v1alpha1.ConditionLaunched, step: v1alpha1.ConditionRegistered,
 			limit: settings.RegistrationTimeout, reason: machines.RegistrationTimeout, missing: "no Node has registered",
 		})
 	case !machine.Is(v1alpha1.ConditionRegistered):
-		return time.Millisecond, c.register(ctx, node, settings.PodBinding && machine.Spec.Delivery == v1alpha1.DeliveryBind)
+		return loop.RequeueNow(), c.register(ctx, node, settings.PodBinding && machine.Spec.Delivery == v1alpha1.DeliveryBind)
 	}
 	missing := missingFrom(node, awaited)
 	if missing == "" {
-		return 0, c.initialize(ctx, node, provisioner)
+		return loop.Result{}, c.initialize(ctx, node, provisioner)
 	}
 	machine, err := c.setInitializing(ctx, node, v1alpha1.ConditionInitialized, missing, awaited)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	return c.enforceDeadline(ctx, machine, provisioner, deadline{
 		since: v1alpha1.ConditionRegistered, step: v1alpha1.ConditionInitialized,
@@ -156,27 +156,27 @@ type deadline struct {
 }
 
 // enforceDeadline deletes a Machine that is past its deadline. Its launch was fruitless, and its pods are planned again.
-func (c *controller) enforceDeadline(ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline) (time.Duration, error) {
+func (c *controller) enforceDeadline(ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline) (loop.Result, error) {
 	now := c.env.Clock.Now()
 	if left := machines.Since(machine, d.since).Add(d.limit).Sub(now); left > 0 {
-		return left, nil
+		return loop.RequeueAfter(left), nil
 	}
 	message := fmt.Sprintf("Gave up on instance %s after %s: %s", machine.Status.InstanceID, d.limit, d.missing)
 	if machine.Spec.Pool != nil { // Its pods are planned again, and its pool knows whether the instance is ours to replace.
 		_, err := c.setCondition(ctx, machine, v1alpha1.ConditionOverdue, metav1.ConditionTrue, d.reason, message)
-		return 0, err
+		return loop.Result{}, err
 	}
 	if provisioner != nil {
 		c.env.Events.Event(provisioner, corev1.EventTypeWarning, d.reason, message)
 	}
 	machine, err := c.setCondition(ctx, machine, d.step, metav1.ConditionFalse, d.reason, message)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	c.timeouts.WithLabelValues(machine.Spec.Provisioner, d.reason).Inc()
 	c.env.Events.Event(machine, corev1.EventTypeWarning, d.reason, message)
 	c.env.Log.Info("Deleting Machine", "machine", machine.Name, "reason", d.reason, "message", message)
-	return 0, loop.Delete(ctx, c.env.Client, machine)
+	return loop.Result{}, loop.Delete(ctx, c.env.Client, machine)
 }
 
 func (c *controller) setCondition(ctx context.Context, machine *v1alpha1.Machine, condition string, status metav1.ConditionStatus, reason, message string) (*v1alpha1.Machine, error) {

@@ -48,7 +48,7 @@ func (c *controller) isPartlyInitialized(node *cluster.Node) bool {
 
 // reconcileMissing follows an initialized Node that lacks what some of its pods need. At the timeout their room is
 // given up. The node stays, since it serves the others.
-func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, awaited []*cluster.Pod) (time.Duration, error) {
+func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, awaited []*cluster.Pod) (loop.Result, error) {
 	const condition = v1alpha1.ConditionFullyInitialized
 	limit := c.env.Settings().InitializationTimeout
 	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(limit).Sub(c.env.Clock.Now())
@@ -56,15 +56,15 @@ func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, a
 	switch {
 	case !node.Initializing(): // It was tainted late, which the next snapshot shows as missing.
 		_, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, "")
-		return 0, err
+		return loop.Result{}, err
 	case node.Missing == nil && takesPods:
 		_, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionTrue, "Initialized", "")
-		return 0, err
+		return loop.Result{}, err
 	case node.Missing == nil && left > 0:
-		return left, nil
+		return loop.RequeueAfter(left), nil
 	case left > 0:
 		_, err := c.setInitializing(ctx, node, condition, node.Missing.String(), awaited)
-		return left, err
+		return loop.RequeueAfter(left), err
 	}
 	missing := "the Node takes no pods"
 	if node.Missing != nil {
@@ -76,7 +76,7 @@ func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, a
 		c.env.Events.Event(machine, corev1.EventTypeWarning, machines.InitializationTimeout, message)
 		c.notifyPods(node, awaited, corev1.EventTypeWarning, machines.InitializationTimeout, "Stopped waiting for node")
 	}
-	return 0, err
+	return loop.Result{}, err
 }
 
 // setInitializing says on a condition what is missing. When that is news, it tells the pods too.

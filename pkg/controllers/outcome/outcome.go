@@ -43,25 +43,24 @@ func New(env loop.Env) loop.Loop {
 	}
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	snapshot := c.env.Snapshot()
 	evaluation := backoff.Evaluate(snapshot, backoff.Plan{})
-	due := c.report(snapshot)
-	if !evaluation.Next.IsZero() {
-		due = loop.Soonest(due, loop.Until(evaluation.Next, snapshot.Now))
-	}
+	due := loop.Soonest(c.report(snapshot), loop.RequeueAt(evaluation.Next, snapshot.Now))
 	return due, Save(ctx, c.env, evaluation)
 }
 
 // report returns when a pause next ends.
-func (c *controller) report(snapshot *cluster.Snapshot) (due time.Duration) {
+func (c *controller) report(snapshot *cluster.Snapshot) (due loop.Result) {
 	for _, source := range snapshot.NodeSources {
 		longest := map[v1alpha1.FruitlessKind]int32{
 			v1alpha1.FruitlessLaunch: 0, v1alpha1.FruitlessZone: 0, v1alpha1.FruitlessFamily: 0, v1alpha1.FruitlessDisruption: 0,
 		}
 		for _, record := range backoff.Active(snapshot, source) {
 			longest[record.Kind] = max(longest[record.Kind], record.Failures)
-			due = loop.Soonest(due, record.Until.Sub(snapshot.Now))
+			if record.Until.After(snapshot.Now) {
+				due = loop.Soonest(due, loop.RequeueAt(record.Until.Time, snapshot.Now))
+			}
 		}
 		for kind, failures := range longest {
 			c.attempts.Add(float64(failures), source.Name, string(kind))
@@ -76,12 +75,12 @@ func Save(ctx context.Context, env loop.Env, evaluation *backoff.Evaluation) err
 	var errs []error
 	unsaved := map[string]bool{}
 	for _, update := range evaluation.Updates {
-		if err := client.IgnoreNotFound(saveRecords(ctx, env, update)); err != nil {
+		if err := loop.IgnoreGone(saveRecords(ctx, env, update)); err != nil {
 			unsaved[update.Source.Name] = true
 			errs = append(errs, fmt.Errorf("recording outcomes on %s: %w", update.Source.Name, err))
 		}
 	}
-	return errors.Join(append(errs, loop.Do(ctx, env, evaluation.Outcomes, func(outcome backoff.Outcome) error {
+	return errors.Join(append(errs, loop.Do(ctx, evaluation.Outcomes, func(outcome backoff.Outcome) error {
 		if unsaved[outcome.Machine.Supplier()] {
 			return nil
 		}

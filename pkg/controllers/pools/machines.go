@@ -37,13 +37,13 @@ func (r *reconciler) syncMachines(ctx context.Context) error {
 	defer r.refreshNodes()
 	step := plan.Match(r.View)
 	return errors.Join(r.forget(ctx, step.Forget),
-		loop.Do(ctx, r.Env, step.Adopt, func(adoption plan.Adoption) error { return r.adopt(ctx, snapshot, adoption) }),
-		loop.Do(ctx, r.Env, step.Gone, func(node *cluster.Node) error {
+		loop.Do(ctx, step.Adopt, func(adoption plan.Adoption) error { return r.adopt(ctx, snapshot, adoption) }),
+		loop.Do(ctx, step.Gone, func(node *cluster.Node) error {
 			id := node.Machine.Status.InstanceID
 			message := "Instance " + id + " no longer runs"
 			return instances.SetGoneWithCause(ctx, r.Env, node.Machine, "InstanceGone", message, r.Instances[id].StateReason)
 		}),
-		loop.Do(ctx, r.Env, step.Terminating, func(node *cluster.Node) error { return r.drainTerminating(ctx, node) }))
+		loop.Do(ctx, step.Terminating, func(node *cluster.Node) error { return r.drainTerminating(ctx, node) }))
 }
 
 func (r *reconciler) adopt(ctx context.Context, snapshot *cluster.Snapshot, adoption plan.Adoption) (err error) {
@@ -70,7 +70,7 @@ func (r *reconciler) adopt(ctx context.Context, snapshot *cluster.Snapshot, adop
 
 // forget removes Machines and leaves their nodes running, since the instances are not ours to end.
 func (c *controller) forget(ctx context.Context, nodes []*cluster.Node) error {
-	return loop.Do(ctx, c.Env, nodes, func(node *cluster.Node) error { return c.letGo(ctx, node) })
+	return loop.Do(ctx, nodes, func(node *cluster.Node) error { return c.letGo(ctx, node) })
 }
 
 func (c *controller) letGo(ctx context.Context, node *cluster.Node) error {
@@ -118,14 +118,14 @@ func (r *reconciler) scale(ctx context.Context) error {
 	}
 	deleted := lo.Map(step.Delete, func(deletion plan.Deletion, _ int) *cluster.Node { return deletion.Node })
 	return errors.Join(r.releaseDeletedRequests(ctx),
-		loop.Do(ctx, r.Env, lo.Without(step.Stall, deleted...), func(node *cluster.Node) error {
+		loop.Do(ctx, lo.Without(step.Stall, deleted...), func(node *cluster.Node) error {
 			_, err := loop.PatchStatus(ctx, r.Client, node.Machine, func(m *v1alpha1.Machine) {
 				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionFalse, "LaunchFailed", step.Failure, r.Now)
 			})
 			return err
 		}),
-		loop.Do(ctx, r.Env, step.Delete, func(deletion plan.Deletion) error { return r.deleteMachine(ctx, deletion) }),
-		loop.Do(ctx, r.Env, step.Add, func(succeeds string) error {
+		loop.Do(ctx, step.Delete, func(deletion plan.Deletion) error { return r.deleteMachine(ctx, deletion) }),
+		loop.Do(ctx, step.Add, func(succeeds string) error {
 			machine := machines.NewForPool(r.Pool)
 			machine.Spec.Succeeds = succeeds
 			return r.Client.Create(ctx, machine)
@@ -173,7 +173,7 @@ func (r *reconciler) rules(snapshot *cluster.Snapshot) plan.Rules {
 
 // releaseDeletedRequests lets the deleted requests go.
 func (r *reconciler) releaseDeletedRequests(ctx context.Context) error {
-	return loop.Do(ctx, r.Env, r.Nodes, func(node *cluster.Node) error {
+	return loop.Do(ctx, r.Nodes, func(node *cluster.Node) error {
 		if machine := node.Machine; machine.DeletionTimestamp != nil && machine.Status.InstanceID == "" {
 			return instances.SetGone(ctx, r.Env, machine, "Withdrawn", "It never had an instance")
 		}

@@ -119,7 +119,7 @@ func (g *nodeGroup) discard(ctx context.Context) error {
 	if len(occupied) == 0 && !g.cached.invisible.MayShow(g.Now) {
 		return g.cloud.DeleteNodeGroup(ctx, g.pool.Name)
 	}
-	return loop.Do(ctx, g.Env, occupied, func(node *cluster.Node) error {
+	return loop.Do(ctx, occupied, func(node *cluster.Node) error {
 		return instances.DeleteMachine(ctx, g.Env, node.Machine, "CreateFailed", "Its node group failed to create, and is to be made again")
 	})
 }

@@ -62,7 +62,7 @@ func New(env loop.Env, provider cloud.Pools, gates featuregate.FeatureGate) loop
 	return loop.Loop{Name: "pools", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 300 * time.Millisecond, Pass: c.pass}
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	snapshot := c.Snapshot()
 	sources := lo.Filter(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Pool != nil })
 	c.caches = lo.Associate(sources, func(s *cluster.NodeSource) (types.UID, *poolCache) {
@@ -80,28 +80,31 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 		}
 	}
 	unmanagedErr := c.forget(ctx, unmanaged)
-	due, err := loop.Each(ctx, c.Env, sources, func(ctx context.Context, source *cluster.NodeSource) (time.Duration, error) {
+	due, err := loop.Each(ctx, sources, func(source *cluster.NodeSource) (loop.Result, error) {
 		return c.reconcileIfDue(ctx, snapshot, source, nodes[source.Name])
 	})
 	return due, errors.Join(unmanagedErr, err)
 }
 
 // reconcileIfDue runs a round if the pool or its Machines have changed, or AWS is due another look.
-func (c *controller) reconcileIfDue(ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node) (time.Duration, error) {
+func (c *controller) reconcileIfDue(ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node) (loop.Result, error) {
 	cached := c.caches[source.Pool.GetUID()]
 	if seen := summary(snapshot, source.Pool, nodes); seen != cached.seen {
 		cached.seen, cached.changed = seen, snapshot.Now
 	} else if snapshot.Now.Before(cached.next) {
-		return cached.next.Sub(snapshot.Now), nil
+		return loop.RequeueAfter(cached.next.Sub(snapshot.Now)), nil
 	}
 	err := c.newReconciler(source, nodes, cached).run(ctx)
 	now := c.Clock.Now()
 	wait := owned.PollAfter(now.Sub(cached.changed))
 	cached.next = now.Add(wait)
 	if err != nil {
-		return wait, fmt.Errorf("%s: %w", source.Name, err)
+		return loop.RequeueAfter(wait), fmt.Errorf("%s: %w", source.Name, err)
 	}
-	return lo.Ternary(c.gates.Enabled(gateOf[source.Pool.Ref().Kind]), wait, 0), nil
+	if !c.gates.Enabled(gateOf[source.Pool.Ref().Kind]) {
+		return loop.Result{}, nil
+	}
+	return loop.RequeueAfter(wait), nil
 }
 
 func summary(snapshot *cluster.Snapshot, pool v1alpha1.Pool, nodes []*cluster.Node) string {

@@ -71,7 +71,7 @@ func (r *reconciler) run(ctx context.Context) (err error) {
 		return r.save(ctx)
 	}
 	if r.Pool.GetDeletionTimestamp() == nil {
-		if r.saved, err = loop.Patch(ctx, r.Client, r.saved, func(p v1alpha1.Pool) { controllerutil.AddFinalizer(p, v1alpha1.Finalizer) }); err != nil {
+		if r.saved, err = loop.AddFinalizer(ctx, r.Client, r.saved); err != nil {
 			return err
 		}
 	} else if !controllerutil.ContainsFinalizer(r.Pool, v1alpha1.Finalizer) {
@@ -201,8 +201,7 @@ func (r *reconciler) finalize(ctx context.Context) error {
 	if !gone || err != nil {
 		return errors.Join(owned.IfTransient(err), r.save(ctx))
 	}
-	_, err = loop.Patch(ctx, r.Client, r.saved, func(p v1alpha1.Pool) { controllerutil.RemoveFinalizer(p, v1alpha1.Finalizer) })
-	return err
+	return loop.RemoveFinalizer(ctx, r.Client, r.saved)
 }
 
 func (r *reconciler) deleteGroup(ctx context.Context) (gone bool, err error) {
@@ -213,7 +212,7 @@ func (r *reconciler) deleteGroup(ctx context.Context) (gone bool, err error) {
 		return false, err
 	}
 	r.countReplicas()
-	if err := loop.Do(ctx, r.Env, r.Nodes, func(node *cluster.Node) error {
+	if err := loop.Do(ctx, r.Nodes, func(node *cluster.Node) error {
 		return instances.DeleteMachine(ctx, r.Env, node.Machine, "PoolDeleted", fmt.Sprintf("%s was deleted", r.Pool.Ref()))
 	}); err != nil {
 		return false, err

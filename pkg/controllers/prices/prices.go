@@ -25,12 +25,12 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	origins := env.Metrics.Gauge("catalog_instance_types",
 		"Instance types by where their on-demand price comes from: aws, built-in or estimate.", "prices")
 	var source string
-	return loop.Loop{Name: "prices", Pass: func(ctx context.Context) (time.Duration, error) {
+	return loop.Loop{Name: "prices", Pass: func(ctx context.Context) (loop.Result, error) {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		current, err := provider.Catalog(ctx)
 		if err != nil {
-			return 0, fmt.Errorf("loading instance types and prices: %w", err)
+			return loop.Result{}, fmt.Errorf("loading instance types and prices: %w", err)
 		}
 		env.State.SetCatalog(current)
 		for origin, count := range countOrigins(current) {
@@ -45,9 +45,9 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 			env.Log.Info("Loaded the catalog", "region", current.Region, "types", len(current.Types), "prices", source)
 		}
 		if first && current.BuiltIn {
-			return builtInRetryDelay, nil
+			return loop.RequeueAfter(builtInRetryDelay), nil
 		}
-		return interval, nil
+		return loop.RequeueAfter(interval), nil
 	}}
 }
 

@@ -48,24 +48,24 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	c := &controller{
 		Env:     env,
 		cloud:   provider,
-		retries: pace.New[types.UID](250*time.Millisecond, refreshInterval),
-		lookups: pace.New[types.UID](time.Second, refreshInterval),
+		retries: pace.New[types.UID](env.Clock, 250*time.Millisecond, refreshInterval),
+		lookups: pace.New[types.UID](env.Clock, time.Second, refreshInterval),
 	}
 	return loop.Loop{Name: "provisioner", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 200 * time.Millisecond, Pass: c.pass}
 }
 
 // pass keeps each Provisioner's errors to itself, so that a broken one slows no other.
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	snapshot := c.Snapshot()
 	sources := lo.Filter(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Provisioner != nil })
 	c.caches = lo.Associate(sources, func(s *cluster.NodeSource) (types.UID, *provisionerCache) {
 		return s.Provisioner.UID, lo.CoalesceOrEmpty(c.caches[s.Provisioner.UID], &provisionerCache{})
 	})
 	nodes := lo.GroupBy(slices.Collect(snapshot.Machines()), func(node *cluster.Node) string { return node.Machine.Spec.Provisioner })
-	return loop.Each(ctx, c.Env, sources, func(ctx context.Context, source *cluster.NodeSource) (due time.Duration, err error) {
+	return loop.Each(ctx, sources, func(source *cluster.NodeSource) (due loop.Result, err error) {
 		provisioner := source.Provisioner
-		if wait := c.retries.Remaining(provisioner.UID, snapshot.Now); wait > 0 {
-			return wait, nil
+		if wait := c.retries.Remaining(provisioner.UID); wait > 0 {
+			return loop.RequeueAfter(wait), nil
 		}
 		if provisioner.DeletionTimestamp == nil {
 			due, err = c.refresh(ctx, snapshot, source, nodes[provisioner.Name])
@@ -75,46 +75,45 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 		if err == nil {
 			return due, nil
 		}
-		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+		if !apierrors.IsConflict(err) && loop.IgnoreGone(err) != nil && ctx.Err() == nil {
 			c.Log.Error(err, "Could not update a Provisioner", "provisioner", provisioner.Name)
 		}
-		return c.retries.Next(provisioner.UID, c.Clock.Now()), nil
+		return loop.RequeueAfter(c.retries.Next(provisioner.UID)), nil
 	})
 }
 
 // finalize deletes a Provisioner's Machines that run nothing. Disruption replaces the others. Once all have gone, it
 // removes what was made for the Provisioner in AWS.
-func (c *controller) finalize(ctx context.Context, provisioner *v1alpha1.Provisioner, nodes []*cluster.Node) (time.Duration, error) {
+func (c *controller) finalize(ctx context.Context, provisioner *v1alpha1.Provisioner, nodes []*cluster.Node) (loop.Result, error) {
 	if len(nodes) > 0 {
 		provisioner, err := loop.PatchStatus(ctx, c.Client, provisioner, func(p *v1alpha1.Provisioner) {
 			c.setReady(p, owned.False("Deleting", deletionWaitMessage(nodes)))
 		})
 		if err != nil {
-			return 0, err
+			return loop.Result{}, err
 		}
-		return 0, loop.Do(ctx, c.Env, lo.Filter(nodes, unused), func(node *cluster.Node) error {
+		return loop.Result{}, loop.Do(ctx, lo.Filter(nodes, unused), func(node *cluster.Node) error {
 			return instances.DeleteMachine(ctx, c.Env, node.Machine, "ProvisionerDeleted", "Provisioner "+provisioner.Name+" was deleted")
 		})
 	}
 	if !controllerutil.ContainsFinalizer(provisioner, v1alpha1.Finalizer) {
-		return 0, nil
+		return loop.Result{}, nil
 	}
 	all, err := instances.ReadMachines(ctx, c.Env)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	if slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Spec.Provisioner == provisioner.Name }) {
-		return time.Second, nil // The cache is behind.
+		return loop.RequeueAfter(time.Second), nil // The cache is behind.
 	}
 	call, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	err = owned.IgnoreUnlisted(c.Events, provisioner, provisioner.Spec.Provider.Role != "", c.cloud.Release(call, provisioner.Name))
 	if err != nil {
 		c.Events.Event(provisioner, corev1.EventTypeWarning, "ReleaseFailed", err.Error())
-		return 0, fmt.Errorf("removing its AWS resources: %w", err)
+		return loop.Result{}, fmt.Errorf("removing its AWS resources: %w", err)
 	}
-	_, err = loop.Patch(ctx, c.Client, provisioner, func(p *v1alpha1.Provisioner) { controllerutil.RemoveFinalizer(p, v1alpha1.Finalizer) })
-	return 0, err
+	return loop.Result{}, loop.RemoveFinalizer(ctx, c.Client, provisioner)
 }
 
 // unused includes a node that never came into service, which disruption does not look at.

@@ -58,6 +58,6 @@ func (c *controller) resolve(ctx context.Context, provisioner *v1alpha1.Provisio
 		r.result, r.next = &lookupResult{settings: settings, found: found, problem: config.Error()}, now.Add(problemInterval)
 	default:
 		c.Log.Error(err, "Could not resolve a Provisioner, so its last result stands", "provisioner", provisioner.Name)
-		r.err, r.next = err, now.Add(c.lookups.Next(provisioner.UID, now))
+		r.err, r.next = err, now.Add(c.lookups.Next(provisioner.UID))
 	}
 }

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -22,20 +21,19 @@ import (
 // totalsInterval is the least time between writes that change only the totals. No decision reads them.
 const totalsInterval = 5 * time.Second
 
-func (c *controller) refresh(ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node) (time.Duration, error) {
+func (c *controller) refresh(ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node) (loop.Result, error) {
 	// The finalizer comes first, since resolving may make an instance profile.
-	provisioner, err := loop.Patch(ctx, c.Client, source.Provisioner, func(p *v1alpha1.Provisioner) { controllerutil.AddFinalizer(p, v1alpha1.Finalizer) })
+	provisioner, err := loop.AddFinalizer(ctx, c.Client, source.Provisioner)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	cached := c.caches[provisioner.UID]
 	c.resolve(ctx, provisioner, &cached.resolution)
 
 	now := c.Clock.Now()
-	due, totalsWritten := loop.Until(cached.next, now), cached.totalsWritten
-	if !snapshot.NextExpiry.IsZero() { // What has been learned changes with time too.
-		due = loop.Soonest(due, loop.Until(snapshot.NextExpiry, now))
-	}
+	// What has been learned changes with time too.
+	due := loop.Soonest(loop.RequeueAt(cached.next, now), loop.RequeueAt(snapshot.NextExpiry, now))
+	totalsWritten := cached.totalsWritten
 	saved, err := loop.PatchStatus(ctx, c.Client, provisioner, func(p *v1alpha1.Provisioner) {
 		if last := readyOf(p); last.ObservedGeneration != 0 && last.ObservedGeneration != p.Generation {
 			p.Status.Backoff = nil // The edit may be the remedy.
@@ -52,13 +50,13 @@ func (c *controller) refresh(ctx context.Context, snapshot *cluster.Snapshot, so
 		switch wait := totalsWritten.Add(totalsInterval).Sub(now); {
 		case price == p.Status.PricePerHour && equality.Semantic.DeepEqual(resources, p.Status.Resources):
 		case wait > 0:
-			due = loop.Soonest(due, wait)
+			due = loop.Soonest(due, loop.RequeueAfter(wait))
 		default:
 			p.Status.Resources, p.Status.PricePerHour, totalsWritten = resources, price, now
 		}
 	})
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	cached.totalsWritten = totalsWritten
 	if ready := readyOf(saved); ready.Message != "" && ready.Message != readyOf(provisioner).Message {

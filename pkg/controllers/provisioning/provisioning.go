@@ -53,10 +53,10 @@ func New(env loop.Env) loop.Loop {
 	}
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	done, err := c.env.LockProvisioning(ctx)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	defer done()
 	snapshot, settings := c.env.Snapshot(), c.env.Settings()
@@ -65,10 +65,10 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	if waiting == 0 && !slices.ContainsFunc(snapshot.Nodes, displacesPods) {
 		c.batch, c.last = podBatch{}, nil
 		c.unschedulable.report(nil)
-		return 0, nil
+		return loop.Result{}, nil
 	}
 	if due := c.due(snapshot, c.batch.closes(settings.BatchIdle, settings.BatchMax)); now.Before(due) {
-		return due.Sub(now), nil
+		return loop.RequeueAfter(due.Sub(now)), nil
 	}
 
 	plan := scheduling.Plan(snapshot)
@@ -87,12 +87,12 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 		machine.Spec.Purpose = backoffs.Purpose(planned.Supplier, planned.Pods)
 		return newNode{planned, machine}
 	})
-	_, createErr := loop.Each(ctx, c.env, newNodes, c.create)
-	_, assignErr := loop.Each(ctx, c.env, plan.Existing, c.assign)
+	createErr := loop.Do(ctx, newNodes, func(node newNode) error { return c.create(ctx, node) })
+	assignErr := loop.Do(ctx, plan.Existing, func(placement scheduling.Placement) error { return c.assign(ctx, placement) })
 	err = errors.Join(backoffErr, createErr, assignErr)
 	c.last = assumptionsOf(snapshot, plan, newNodes)
 	c.last.failed = err != nil
-	return recheckInterval, err
+	return loop.RequeueAfter(recheckInterval), err
 }
 
 // due returns when to plan: at once when the last plan has lost its footing, or else when the batch closes.
@@ -116,9 +116,9 @@ type newNode struct {
 	machine *v1alpha1.Machine
 }
 
-func (c *controller) create(ctx context.Context, p newNode) (time.Duration, error) {
+func (c *controller) create(ctx context.Context, p newNode) error {
 	if err := c.env.Client.Create(ctx, p.machine); err != nil {
-		return 0, fmt.Errorf("creating Machine %s: %w", p.machine.Name, err)
+		return fmt.Errorf("creating Machine %s: %w", p.machine.Name, err)
 	}
 	c.created.WithLabelValues(p.planned.Source.Name).Inc()
 	offering := p.planned.Offering
@@ -128,14 +128,14 @@ func (c *controller) create(ctx context.Context, p newNode) (time.Duration, erro
 	}
 	c.env.Events.Eventf(p.machine, corev1.EventTypeNormal, "Planned", "%s at $%s an hour, for %d pod(s) such as %s",
 		what, v1alpha1.PriceOf(offering.Price), len(p.planned.Pods), p.planned.Pods[0].Key())
-	return 0, nil
+	return nil
 }
 
 // assign records later pods on a Machine that has not opened yet, so that they are delivered with the first ones.
-func (c *controller) assign(ctx context.Context, placement scheduling.Placement) (time.Duration, error) {
+func (c *controller) assign(ctx context.Context, placement scheduling.Placement) error {
 	node, more := placement.Node, podsWithoutRoom(placement)
 	if !unopened(node) || len(more) == 0 {
-		return 0, nil
+		return nil
 	}
 	present := lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool { return pod.Moves() })
 	_, err := loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
@@ -145,7 +145,7 @@ func (c *controller) assign(ctx context.Context, placement scheduling.Placement)
 			machines.Assign(machine, append(present, placement.Pods...))
 		}
 	})
-	return 0, err
+	return err
 }
 
 // podsWithoutRoom returns those of a placement's pods that its node keeps no room for yet.

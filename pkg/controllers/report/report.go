@@ -42,7 +42,7 @@ func New(env loop.Env) loop.Loop {
 	return loop.Loop{Name: "report", Wakes: state.BoundPods | state.Nodes | state.Machines | state.NodeSources, Pause: 2 * time.Second, Pass: r.pass}
 }
 
-func (r *reporter) pass(context.Context) (time.Duration, error) {
+func (r *reporter) pass(context.Context) (loop.Result, error) {
 	snapshot := r.env.Snapshot()
 	for node := range snapshot.Machines() {
 		state := string(node.Phase)
@@ -75,12 +75,12 @@ func (r *reporter) pass(context.Context) (time.Duration, error) {
 	}
 
 	if snapshot.Now.Before(r.nextBound) {
-		return r.nextBound.Sub(snapshot.Now), nil
+		return loop.RequeueAfter(r.nextBound.Sub(snapshot.Now)), nil
 	}
 	r.nextBound = snapshot.Now.Add(boundInterval)
 	r.lowerBound.Add(scheduling.LowerBound(snapshot, workloadPods(snapshot)))
 	r.lowerBound.Publish()
-	return 0, nil
+	return loop.Result{}, nil
 }
 
 // workloadPods returns the pods that the Machines are paid for.

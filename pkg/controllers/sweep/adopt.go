@@ -91,8 +91,8 @@ func (c *controller) reconcileOwnership(ctx context.Context, snapshot *cluster.S
 		}
 	}
 	return errors.Join(
-		loop.Do(ctx, c.Env, lost, func(m *v1alpha1.Machine) error { return c.restoreStatus(ctx, snapshot, m, byID[instanceIDOf(m)]) }),
-		loop.Do(ctx, c.Env, redundant, func(m *v1alpha1.Machine) error { return c.forget(ctx, m) }))
+		loop.Do(ctx, lost, func(m *v1alpha1.Machine) error { return c.restoreStatus(ctx, snapshot, m, byID[instanceIDOf(m)]) }),
+		loop.Do(ctx, redundant, func(m *v1alpha1.Machine) error { return c.forget(ctx, m) }))
 }
 
 // ownerAmong picks the Machine that the snapshot pairs with the Node.

@@ -72,7 +72,7 @@ func (c *controller) sweepInstances(ctx context.Context, snapshot *cluster.Snaps
 	halted := len(unused) > 0 && len(orphans) > int(c.Settings().OrphanLimit)
 	c.reportOrphans(snapshot, len(orphans), unused, halted)
 
-	err := loop.Do(ctx, c.Env, used, func(i listedInstance) error { return c.adopt(ctx, snapshot, i) })
+	err := loop.Do(ctx, used, func(i listedInstance) error { return c.adopt(ctx, snapshot, i) })
 	if halted || len(unused) == 0 {
 		return err
 	}

@@ -50,7 +50,7 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	return loop.Loop{Name: "sweep", Pass: c.pass}
 }
 
-func (c *controller) pass(ctx context.Context) (time.Duration, error) {
+func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	// The snapshot is the older of the two, so that each instance that it names was launched before the list.
 	snapshot := c.Snapshot()
 	c.dropOldSeries(snapshot)
@@ -58,7 +58,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	defer cancel()
 	listed, err := c.cloud.Instances(call)
 	if err != nil {
-		return 0, err
+		return loop.Result{}, err
 	}
 	paired := withNodes(snapshot, listed)
 	// One instance or template that cannot be removed must not slow the sweep of the others.
@@ -67,7 +67,7 @@ func (c *controller) pass(ctx context.Context) (time.Duration, error) {
 	if err != nil && !loop.OnlyConflicts(err) {
 		c.Log.Error(err, "The sweep left something for its next pass")
 	}
-	return interval, nil
+	return loop.RequeueAfter(interval), nil
 }
 
 // sweepMachines marks the Machines whose instance no longer runs.
@@ -88,7 +88,7 @@ func (c *controller) sweepMachines(ctx context.Context, snapshot *cluster.Snapsh
 		}
 	}
 	c.absent = absent
-	return loop.Do(ctx, c.Env, dead, func(machine *v1alpha1.Machine) error {
+	return loop.Do(ctx, dead, func(machine *v1alpha1.Machine) error {
 		id := machine.Status.InstanceID
 		message := fmt.Sprintf("Instance %s is %s", id, lo.CoalesceOrEmpty(byID[id].State, "unknown to EC2"))
 		err := instances.SetGoneWithCause(ctx, c.Env, machine, "InstanceGone", message, byID[id].StateReason)

@@ -24,7 +24,7 @@ const (
 )
 
 // drainAll plans all drains together, carries the plans out, and returns the nodes whose instance may be ended.
-func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, nodes []*cluster.Node) ([]*cluster.Node, time.Duration) {
+func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, nodes []*cluster.Node) ([]*cluster.Node, loop.Result) {
 	decision := t.decide(snapshot, nodes)
 	learned, polling := t.askLoadBalancers(ctx, decision.Plans)
 	if learned {
@@ -33,7 +33,7 @@ func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, n
 	steering := t.steer(ctx, decision)
 	drained, due := t.executeAll(ctx, decision.Plans)
 	t.takeSteps(ctx, nil, decision.Strays, t.Clock.Now())
-	return drained, loop.Soonest(due, t.until(decision.Again), polling, steering)
+	return drained, loop.Soonest(due, loop.RequeueAt(decision.Again, t.Clock.Now()), polling, steering)
 }
 
 func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) drain.Decision {
@@ -56,7 +56,7 @@ func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) d
 	return decision
 }
 
-func (t *terminator) executeAll(ctx context.Context, plans []*drain.Plan) ([]*cluster.Node, time.Duration) {
+func (t *terminator) executeAll(ctx context.Context, plans []*drain.Plan) ([]*cluster.Node, loop.Result) {
 	// The turn may end before every node has had its share, so those that have waited longest go first.
 	lastStep := func(plan *drain.Plan) time.Time {
 		if plan.Urgent {
@@ -67,7 +67,7 @@ func (t *terminator) executeAll(ctx context.Context, plans []*drain.Plan) ([]*cl
 	plans = slices.SortedStableFunc(slices.Values(plans), func(a, b *drain.Plan) int { return lastStep(a).Compare(lastStep(b)) })
 	nodes := lo.Map(plans, func(plan *drain.Plan, _ int) *cluster.Node { return plan.Node })
 	started, done := t.Clock.Now(), make([]bool, len(plans))
-	due := t.each(ctx, nodes, func(i int) (wait time.Duration, err error) {
+	due := t.each(ctx, nodes, func(i int) (wait loop.Result, err error) {
 		if plans[i].Stage != drain.Done {
 			return t.execute(ctx, plans[i], started)
 		}
@@ -77,32 +77,32 @@ func (t *terminator) executeAll(ctx context.Context, plans []*drain.Plan) ([]*cl
 	return lo.Filter(nodes, func(_ *cluster.Node, i int) bool { return done[i] }), due
 }
 
-func (t *terminator) execute(ctx context.Context, plan *drain.Plan, started time.Time) (time.Duration, error) {
-	wait := t.until(plan.Again)
+func (t *terminator) execute(ctx context.Context, plan *drain.Plan, started time.Time) (loop.Result, error) {
+	wait := loop.RequeueAt(plan.Again, t.Clock.Now())
 	if len(plan.Steps) > 0 {
 		t.takeSteps(ctx, plan.Node, plan.Steps, started)
-		wait = loop.Soonest(wait, pause) // What came of them changes the plan.
+		wait = loop.Soonest(wait, loop.RequeueAfter(pause)) // What came of them changes the plan.
 	}
 	return wait, t.report(ctx, plan)
 }
 
 // conclude makes the last checks of a drain that is planned to be done, and reports whether it is.
-func (t *terminator) conclude(ctx context.Context, plan *drain.Plan, started time.Time) (bool, time.Duration, error) {
+func (t *terminator) conclude(ctx context.Context, plan *drain.Plan, started time.Time) (bool, loop.Result, error) {
 	if !plan.Abandoned {
 		switch unseen, err := t.hasUnseenPod(ctx, plan.Node); {
 		case err != nil:
-			return false, 0, err
+			return false, loop.Result{}, err
 		case unseen:
 			plan.Wait = drain.Wait{Reason: drain.ReasonEvicting, Message: "Waiting for pods to leave"}
-			return false, t.retries.Next(plan.Node.Name, t.Clock.Now()), t.report(ctx, plan)
+			return false, loop.RequeueAfter(t.retries.Next(plan.Node.Name)), t.report(ctx, plan)
 		}
 	}
 	accepted := t.takeSteps(ctx, plan.Node, plan.Steps, started)
 	if accepted < len(plan.Steps) {
-		return false, pause, nil
+		return false, loop.RequeueAfter(pause), nil
 	}
 	err := t.report(ctx, plan)
-	return err == nil, 0, err
+	return err == nil, loop.Result{}, err
 }
 
 // hasUnseenPod asks the API server for pods that were bound just before the taint, and that the cache lacks.
@@ -135,12 +135,4 @@ func (t *terminator) report(ctx context.Context, plan *drain.Plan) error {
 		t.Events.Event(node.Machine, corev1.EventTypeWarning, "Drain"+plan.Wait.Reason, plan.Wait.Message)
 	}
 	return nil
-}
-
-// until turns a moment into a wait, where the zero time is never.
-func (t *terminator) until(moment time.Time) time.Duration {
-	if moment.IsZero() {
-		return 0
-	}
-	return loop.Until(moment, t.Clock.Now())
 }

@@ -37,14 +37,14 @@ const (
 type nodeLister func() ([]corev1.Node, error)
 
 // prepareAll sorts nodes by what they need. It returns copies, which take the objects that the pass writes.
-func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (map[need][]*cluster.Node, time.Duration) {
+func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (map[need][]*cluster.Node, loop.Result) {
 	unadopted := sync.OnceValues(func() ([]corev1.Node, error) {
 		var list corev1.NodeList
 		err := t.Reader.List(ctx, &list, client.MatchingLabelsSelector{Selector: lo.Must(labels.Parse("!" + v1alpha1.LabelRegistered))})
 		return list.Items, err
 	})
 	nodes, needs := lo.Map(leaving, func(node *cluster.Node, _ int) *cluster.Node { return new(*node) }), make([]need, len(leaving))
-	due := t.each(ctx, nodes, func(i int) (wait time.Duration, err error) {
+	due := t.each(ctx, nodes, func(i int) (wait loop.Result, err error) {
 		needs[i], wait, err = t.prepare(ctx, nodes[i], unadopted)
 		return wait, err
 	})
@@ -56,33 +56,33 @@ func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (m
 }
 
 // prepare does what comes before a drain. unadopted lists the Nodes that have no Machine yet.
-func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, time.Duration, error) {
+func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, loop.Result, error) {
 	switch machine := node.Machine; {
 	case lostItsInstance(node):
 		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
-		return needsTime, time.Millisecond, instances.DeleteMachine(ctx, t.Env, machine, gone.Reason, gone.Message)
+		return needsTime, loop.RequeueNow(), instances.DeleteMachine(ctx, t.Env, machine, gone.Reason, gone.Message)
 	case lostItsNode(node):
-		return needsTime, time.Second, t.followNode(ctx, machine)
+		return needsTime, loop.RequeueAfter(time.Second), t.followNode(ctx, machine)
 	case machine.DeletionTimestamp == nil:
-		return needsTime, time.Millisecond, loop.Delete(ctx, t.Client, machine) // It was the Node that was deleted.
+		return needsTime, loop.RequeueNow(), loop.Delete(ctx, t.Client, machine) // It was the Node that was deleted.
 	case machine.AwaitsLaunch():
-		return needsTime, 0, nil
+		return needsTime, loop.Result{}, nil
 	case machine.Is(v1alpha1.ConditionInstanceGone), node.Object == nil && (machine.Spec.Pool == nil || machine.Status.InstanceID == ""):
-		return needsEnd, 0, nil
+		return needsEnd, loop.Result{}, nil
 	case node.Object == nil:
 		return t.confirmNoNode(ctx, node, unadopted)
 	}
 	if err := t.catchUpWith(ctx, node); err != nil {
-		return needsTime, 0, err
+		return needsTime, loop.Result{}, err
 	}
 	var err error
 	node.Object, err = loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
 		machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now())
 	})
 	if err != nil {
-		return needsTime, 0, err
+		return needsTime, loop.Result{}, err
 	}
-	return needsDrain, 0, nil
+	return needsDrain, loop.Result{}, nil
 }
 
 // catchUpWith learns which evictions an earlier leader made on a node, since the cache may not show them yet.
@@ -107,27 +107,27 @@ func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error 
 
 // confirmNoNode is for a pool's Machine. Its Node lacks our unregistered taint, so it may run pods before the cache
 // shows it, or turn up and take some while AWS is ending the instance. One that is still booting is therefore awaited.
-func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, time.Duration, error) {
+func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, loop.Result, error) {
 	machine, now := node.Machine, t.Clock.Now()
 	if machine.Is(v1alpha1.ConditionDrained) {
-		return needsEnd, 0, nil
+		return needsEnd, loop.Result{}, nil
 	}
 	bootEnds := machines.Since(machine, v1alpha1.ConditionLaunched).Add(min(bootPatience, t.Settings().RegistrationTimeout))
 	if now.Before(bootEnds) && !machine.Is(v1alpha1.ConditionRegistered) {
-		return needsTime, bootEnds.Sub(now), t.setConditions(ctx, node, metav1.Condition{
+		return needsTime, loop.RequeueAfter(bootEnds.Sub(now)), t.setConditions(ctx, node, metav1.Condition{
 			Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse,
 			Reason: "Terminating", Message: "Waiting for its Node, which must be closed first",
 		})
 	}
 	fresh, err := unadopted()
 	if err != nil || slices.ContainsFunc(fresh, func(o corev1.Node) bool { return o.Spec.ProviderID == machine.Status.ProviderID }) {
-		return needsTime, time.Second, err
+		return needsTime, loop.RequeueAfter(time.Second), err
 	}
 	drained := metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionTrue, Reason: "NoNode"}
 	if err := t.setConditions(ctx, node, drained); err != nil {
-		return needsTime, 0, err
+		return needsTime, loop.Result{}, err
 	}
-	return needsEnd, 0, nil
+	return needsEnd, loop.Result{}, nil
 }
 
 // followNode deletes a Machine whose Node went without our finalizer, since a kubelet does not register twice.

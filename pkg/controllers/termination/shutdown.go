@@ -72,24 +72,24 @@ func (d description) keepsStray(node *cluster.Node) bool {
 
 // removeOnceHalted keeps a Node for as long as its kubelet may run, which would make a Lease that nothing owns or removes.
 // The condition takes the node out of every other loop's sight meanwhile.
-func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() description) (time.Duration, error) {
+func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() description) (loop.Result, error) {
 	machine := node.Machine
 	if backoff.AwaitsEvaluation(machine) {
-		return 0, nil // Its outcome is about to be written, which wakes the loop.
+		return loop.Result{}, nil // Its outcome is about to be written, which wakes the loop.
 	}
 	if node.Object == nil || described().halted(machine) {
-		return 0, t.remove(ctx, node)
+		return loop.Result{}, t.remove(ctx, node)
 	}
 	waiting := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionTerminated)
 	if waiting == nil {
-		return describeInterval, t.markShuttingDown(ctx, node)
+		return loop.RequeueAfter(describeInterval), t.markShuttingDown(ctx, node)
 	}
 	if t.Clock.Since(waiting.LastTransitionTime.Time) < shutdownTimeout {
-		return describeInterval, nil
+		return loop.RequeueAfter(describeInterval), nil
 	}
 	t.Events.Eventf(machine, corev1.EventTypeWarning, "ShutdownTimeout",
 		"EC2 has not shown instance %s as terminated after %s, so its Node is deleted anyway", machine.Status.InstanceID, shutdownTimeout)
-	return 0, t.remove(ctx, node)
+	return loop.Result{}, t.remove(ctx, node)
 }
 
 func (t *terminator) markShuttingDown(ctx context.Context, node *cluster.Node) error {

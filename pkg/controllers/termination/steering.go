@@ -14,9 +14,9 @@ import (
 )
 
 // steer adds and removes the steering taints, and returns when to try again if one of those writes failed.
-func (t *terminator) steer(ctx context.Context, decision drain.Decision) time.Duration {
+func (t *terminator) steer(ctx context.Context, decision drain.Decision) loop.Result {
 	patchAll := func(nodes []*cluster.Node, change func(*corev1.Node)) error {
-		return loop.Do(ctx, t.Env, nodes, func(node *cluster.Node) error {
+		return loop.Do(ctx, nodes, func(node *cluster.Node) error {
 			_, err := loop.Patch(ctx, t.Client, node.Object, change)
 			return err
 		})
@@ -26,10 +26,10 @@ func (t *terminator) steer(ctx context.Context, decision drain.Decision) time.Du
 		patchAll(decision.Unsteer, machines.UntaintSteering),
 	)
 	if err == nil {
-		return 0
+		return loop.Result{}
 	}
 	if !loop.OnlyConflicts(err) && ctx.Err() == nil {
 		t.Log.Error(err, "A steering taint could not be changed, which will be tried again")
 	}
-	return time.Second
+	return loop.RequeueAfter(time.Second)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/drain"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
 const (
@@ -29,10 +30,10 @@ type balancers struct {
 }
 
 // askLoadBalancers records the targets of the drains that wait for them, and returns when to ask again.
-func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) (changed bool, wait time.Duration) {
+func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) (changed bool, wait loop.Result) {
 	plans = lo.Filter(plans, func(plan *drain.Plan, _ int) bool { return plan.Stage == drain.LoadBalancers })
 	if len(plans) == 0 {
-		return false, 0
+		return false, loop.Result{}
 	}
 	ids := lo.Map(plans, func(plan *drain.Plan, _ int) string { return plan.Node.Machine.Status.InstanceID })
 	targets, settled := t.readTargets(ctx, ids)
@@ -42,7 +43,7 @@ func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) 
 			record.target, changed = &target, true
 		}
 	}
-	return changed, pollInterval
+	return changed, loop.RequeueAfter(pollInterval)
 }
 
 // readTargets is not settled while a failure may yet pass, which drains wait out within their limit. Where the target

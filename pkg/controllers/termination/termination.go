@@ -60,7 +60,7 @@ func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancer
 		Env:       env,
 		cloud:     provider,
 		balancers: balancers{LoadBalancers: loadBalancers},
-		retries:   pace.New[string](250*time.Millisecond, 30*time.Second),
+		retries:   pace.New[string](env.Clock, 250*time.Millisecond, 30*time.Second),
 		records:   &records{history: drain.NewHistory(), machines: map[types.UID]*record{}},
 		evictions: env.Metrics.Counter("evictions_total",
 			"Attempts to move a pod off a draining node: evicted, refused, deleted at a deadline, released so that its successor "+
@@ -75,17 +75,17 @@ func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancer
 }
 
 // pass keeps each node's errors to that node, so that one stuck drain holds up no other.
-func (t *terminator) pass(ctx context.Context) (time.Duration, error) {
+func (t *terminator) pass(ctx context.Context) (loop.Result, error) {
 	snapshot := t.Snapshot()
-	var due time.Duration
+	var due loop.Result
 	var leaving, shuttingDown, strays []*cluster.Node
 	for _, node := range slices.Concat(snapshot.Nodes, snapshot.ShuttingDown) {
 		if !isGoing(node.Machine) && !isGoing(node.Object) && !lostItsNode(node) && !lostItsInstance(node) {
 			continue
 		}
-		switch wait := t.retries.Remaining(node.Name, snapshot.Now); {
+		switch wait := t.retries.Remaining(node.Name); {
 		case wait > 0:
-			due = loop.Soonest(due, wait)
+			due = loop.Soonest(due, loop.RequeueAfter(wait))
 		case node.Machine == nil:
 			strays = append(strays, node)
 		case node.Object != nil && node.Machine.IsShuttingDown():
@@ -100,7 +100,7 @@ func (t *terminator) pass(ctx context.Context) (time.Duration, error) {
 	drained = append(drained, byNeed[needsEnd]...)
 	described := sync.OnceValue(func() description { return t.describe(ctx, slices.Concat(drained, shuttingDown, strays)) })
 	finishing := t.finish(ctx, drained, described)
-	awaiting := t.each(ctx, shuttingDown, func(i int) (time.Duration, error) { return t.removeOnceHalted(ctx, shuttingDown[i], described) })
+	awaiting := t.each(ctx, shuttingDown, func(i int) (loop.Result, error) { return t.removeOnceHalted(ctx, shuttingDown[i], described) })
 	return loop.Soonest(due, preparing, draining, finishing, awaiting, t.freeStrayNodes(ctx, strays, described)), ctx.Err()
 }
 
@@ -120,7 +120,7 @@ func lostItsInstance(node *cluster.Node) bool {
 }
 
 // finish ends the instances, and sees off the nodes of those that AWS confirms.
-func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, described func() description) time.Duration {
+func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, described func() description) loop.Result {
 	// A pool ends its own instances, since that changes its size, and says when each has gone.
 	drained = lo.Filter(drained, func(node *cluster.Node, _ int) bool {
 		return node.Machine.Spec.Pool == nil || node.Machine.Is(v1alpha1.ConditionInstanceGone)
@@ -135,16 +135,16 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, descri
 		defer cancel()
 		failed = t.cloud.Terminate(call, launched)
 	}
-	return t.each(ctx, drained, func(i int) (time.Duration, error) {
+	return t.each(ctx, drained, func(i int) (loop.Result, error) {
 		node, machine := drained[i], drained[i].Machine
 		err := failed[machine.Status.InstanceID]
 		if err != nil && (!errors.Is(err, cloud.ErrNotFound) || instances.MayBeInvisible(machine, t.Clock.Now())) {
 			t.Events.Event(machine, corev1.EventTypeWarning, "TerminationFailed", err.Error())
-			return 0, fmt.Errorf("ending instance %s: %w", machine.Status.InstanceID, err)
+			return loop.Result{}, fmt.Errorf("ending instance %s: %w", machine.Status.InstanceID, err)
 		}
 		t.records.of(node).ended = machine.Status.InstanceID != ""
 		wait, err := t.freePods(ctx, node, described)
-		if wait > 0 || err != nil {
+		if _, waits := wait.Delay(); waits || err != nil {
 			return wait, err
 		}
 		return t.removeOnceHalted(ctx, node, described)
@@ -173,21 +173,21 @@ func (t *terminator) remove(ctx context.Context, node *cluster.Node) error {
 
 // freeStrayNodes frees deleted Nodes whose Machine has gone. One that still serves is kept until the sweep has adopted
 // its instance, so that it is drained.
-func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node, described func() description) time.Duration {
+func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node, described func() description) loop.Result {
 	read := sync.OnceValues(func() ([]*v1alpha1.Machine, error) { return instances.ReadMachines(ctx, t.Env) })
-	return t.each(ctx, strays, func(i int) (time.Duration, error) {
+	return t.each(ctx, strays, func(i int) (loop.Result, error) {
 		node := strays[i]
 		all, err := read()
 		if err != nil {
-			return 0, err
+			return loop.Result{}, err
 		}
 		if id := node.Object.Spec.ProviderID; id != "" && slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Status.ProviderID == id }) {
-			return t.retries.Next(node.Name, t.Clock.Now()), nil // The cache is behind.
+			return loop.RequeueAfter(t.retries.Next(node.Name)), nil // The cache is behind.
 		}
 		if node.Ready() && described().keepsStray(node) {
-			return t.retries.Next(node.Name, t.Clock.Now()), nil
+			return loop.RequeueAfter(t.retries.Next(node.Name)), nil
 		}
-		return 0, t.dropFinalizer(ctx, node.Object)
+		return loop.Result{}, t.dropFinalizer(ctx, node.Object)
 	})
 }
 
@@ -197,8 +197,8 @@ func (t *terminator) dropFinalizer(ctx context.Context, object client.Object) er
 }
 
 // each acts on nodes side by side, and turns an error into a later attempt for that node alone.
-func (t *terminator) each(ctx context.Context, nodes []*cluster.Node, act func(i int) (time.Duration, error)) time.Duration {
-	due, _ := loop.Each(ctx, t.Env, lo.Range(len(nodes)), func(ctx context.Context, i int) (time.Duration, error) {
+func (t *terminator) each(ctx context.Context, nodes []*cluster.Node, act func(i int) (loop.Result, error)) loop.Result {
+	due, _ := loop.Each(ctx, lo.Range(len(nodes)), func(i int) (loop.Result, error) {
 		node := nodes[i]
 		wait, err := act(i)
 		if err == nil {
@@ -207,7 +207,7 @@ func (t *terminator) each(ctx context.Context, nodes []*cluster.Node, act func(i
 		if ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			t.Log.Error(err, "Termination failed, and will be tried again", "node", node.Name)
 		}
-		return t.retries.Next(node.Name, t.Clock.Now()), nil
+		return loop.RequeueAfter(t.retries.Next(node.Name)), nil
 	})
 	return due
 }

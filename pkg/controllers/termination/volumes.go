@@ -22,24 +22,24 @@ import (
 const outOfServiceFor = time.Minute
 
 // freePods is for a node whose instance is ending. Kubernetes takes a minute to remove its pods, and six to detach
-// its volumes, unless the Node still exists and is marked out of service. It returns 0 once the Node may go.
-func (t *terminator) freePods(ctx context.Context, node *cluster.Node, described func() description) (time.Duration, error) {
+// its volumes, unless the Node still exists and is marked out of service. It asks for no further pass once the Node may go.
+func (t *terminator) freePods(ctx context.Context, node *cluster.Node, described func() description) (loop.Result, error) {
 	if node.Object == nil || !drain.HoldsUpPods(node) {
-		return 0, nil
+		return loop.Result{}, nil
 	}
 	if !node.Machine.Is(v1alpha1.ConditionInstanceGone) {
-		return time.Millisecond, instances.SetGone(ctx, t.Env, node.Machine, "Terminated", "It was terminated with pods or volumes left")
+		return loop.RequeueNow(), instances.SetGone(ctx, t.Env, node.Machine, "Terminated", "It was terminated with pods or volumes left")
 	}
 	now := t.Clock.Now()
 	if since, marked := node.TaintedAt(corev1.TaintNodeOutOfService); marked {
 		end := lo.CoalesceOrEmpty(since, machines.Since(node.Machine, v1alpha1.ConditionInstanceGone)).Add(outOfServiceFor)
 		if !now.Before(end) {
-			return 0, nil
+			return loop.Result{}, nil
 		}
-		return end.Sub(now), t.clearPods(ctx, node)
+		return loop.RequeueAfter(end.Sub(now)), t.clearPods(ctx, node)
 	}
 	if now.Sub(machines.Since(node.Machine, v1alpha1.ConditionInstanceGone)) >= t.Settings().VolumeDetachTimeout {
-		return 0, nil
+		return loop.Result{}, nil
 	}
 	halted := described().halted(node.Machine)
 	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
@@ -48,7 +48,7 @@ func (t *terminator) freePods(ctx context.Context, node *cluster.Node, described
 			machines.TaintOutOfService(object, now)
 		}
 	})
-	return describeInterval, err
+	return loop.RequeueAfter(describeInterval), err
 }
 
 // clearPods removes the pods of a halted node at once, including those that tolerate its taint. No kubelet is left to do it.

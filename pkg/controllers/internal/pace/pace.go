@@ -1,59 +1,63 @@
-// Package pace spaces out attempts object by object, so that one that keeps failing slows no other.
+// Package pace keeps an exponential backoff for each object, so that one which keeps failing slows no other.
 package pace
 
 import (
 	"maps"
 	"sync"
 	"time"
+
+	"k8s.io/client-go/util/flowcontrol"
+	"k8s.io/utils/clock"
 )
 
-// Pacer keeps a gap between the attempts for each key. The gap doubles while attempts keep coming, and starts
-// over after a quiet spell. It is safe for concurrent use.
-type Pacer[K comparable] struct {
-	first, longest, quiet time.Duration
+// Pacer is client-go's Backoff plus the time at which each delay ends, which a loop needs in order to requeue.
+// It is safe for concurrent use.
+type Pacer[K ~string] struct {
+	backoff    *flowcontrol.Backoff
+	resetAfter time.Duration
 
 	mutex  sync.Mutex
-	gaps   map[K]gap
+	ends   map[K]time.Time
 	pruned time.Time
 }
 
-type gap struct {
-	length time.Duration
-	end    time.Time
+// New returns a Pacer whose delays double from first up to longest.
+func New[K ~string](clock clock.Clock, first, longest time.Duration) *Pacer[K] {
+	backoff := flowcontrol.NewBackOff(first, longest)
+	backoff.Clock = clock
+	return &Pacer[K]{backoff: backoff, resetAfter: longest, ends: map[K]time.Time{}}
 }
 
-// New returns a Pacer whose gaps grow from first to longest.
-func New[K comparable](first, longest time.Duration) *Pacer[K] {
-	return &Pacer[K]{first: first, longest: longest, quiet: longest, gaps: map[K]gap{}}
-}
-
-// ResetAfter sets how long after the end of its gap a key counts as quiet, unless that gap was longer.
-// The default is the longest gap.
-func (p *Pacer[K]) ResetAfter(quiet time.Duration) *Pacer[K] {
-	p.quiet = quiet
+// ResetAfter sets how long a key must be idle after its delay for its backoff to start over. It must also be idle for
+// as long as that delay was. The default is the longest delay.
+func (p *Pacer[K]) ResetAfter(idle time.Duration) *Pacer[K] {
+	p.resetAfter = idle
 	return p
 }
 
-// Remaining returns how long the next attempt must wait, or 0 when it is due.
-func (p *Pacer[K]) Remaining(key K, now time.Time) time.Duration {
+// Remaining returns how long the next attempt must still wait.
+func (p *Pacer[K]) Remaining(key K) time.Duration {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return max(p.gaps[key].end.Sub(now), 0)
+	return max(p.ends[key].Sub(p.backoff.Clock.Now()), 0)
 }
 
-// Next records an attempt, and returns the wait for the next one.
-func (p *Pacer[K]) Next(key K, now time.Time) time.Duration {
+// Next records an attempt, and returns the delay before the next one.
+func (p *Pacer[K]) Next(key K) time.Duration {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	quiet := func(_ K, g gap) bool { return now.Sub(g.end) > max(p.quiet, g.length) }
-	if now.Sub(p.pruned) > p.longest {
-		maps.DeleteFunc(p.gaps, quiet)
+	now := p.backoff.Clock.Now()
+	isIdle := func(key K, end time.Time) bool { return now.Sub(end) > max(p.resetAfter, p.backoff.Get(string(key))) }
+	if now.Sub(p.pruned) > p.resetAfter {
+		maps.DeleteFunc(p.ends, isIdle)
+		p.backoff.GC()
 		p.pruned = now
 	}
-	length := p.first
-	if last := p.gaps[key]; !quiet(key, last) {
-		length = min(2*last.length, p.longest)
+	if isIdle(key, p.ends[key]) {
+		p.backoff.Reset(string(key))
 	}
-	p.gaps[key] = gap{length: length, end: now.Add(length)}
-	return length
+	p.backoff.Next(string(key), now)
+	delay := p.backoff.Get(string(key))
+	p.ends[key] = now.Add(delay)
+	return delay
 }

@@ -3,25 +3,29 @@ package pace
 import (
 	"testing"
 	"time"
+
+	clocktesting "k8s.io/utils/clock/testing"
 )
 
 func TestGapsGrowForOneKeyAndStartOverAfterQuiet(t *testing.T) {
-	pacer, now := New[string](time.Second, 4*time.Second), time.Unix(1e9, 0)
+	clock := clocktesting.NewFakeClock(time.Unix(1e9, 0))
+	pacer := New[string](clock, time.Second, 4*time.Second)
 	for _, want := range []time.Duration{1, 2, 4, 4} {
 		want *= time.Second
-		if got := pacer.Next("failing", now); got != want || pacer.Remaining("failing", now) != want {
+		if got := pacer.Next("failing"); got != want || pacer.Remaining("failing") != want {
 			t.Fatalf("gap = %s, want %s", got, want)
 		}
-		if wait := pacer.Remaining("other", now); wait != 0 {
+		if wait := pacer.Remaining("other"); wait != 0 {
 			t.Fatalf("another key waits %s", wait)
 		}
-		now = now.Add(want)
+		clock.Step(want)
 	}
-	now = now.Add(5 * time.Second)
-	if pacer.Next("other", now); len(pacer.gaps) != 1 {
-		t.Errorf("%d keys are kept, want only the recent one", len(pacer.gaps))
+	clock.Step(5 * time.Second)
+	pacer.Next("other")
+	if len(pacer.ends) != 1 {
+		t.Errorf("%d keys are kept, want only the recent one", len(pacer.ends))
 	}
-	if got := pacer.Next("failing", now); got != time.Second {
+	if got := pacer.Next("failing"); got != time.Second {
 		t.Errorf("gap after a quiet spell = %s, want 1s", got)
 	}
 }

@@ -19,7 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
-func TestABuyerFindsOutWhatBecameOfAWriteWithoutAReply(t *testing.T) {
+func TestLockingSyncsWritesWhoseReplyWasLost(t *testing.T) {
 	scheme := runtime.NewScheme()
 	lo.Must0(v1alpha1.AddToScheme(scheme))
 	outage := errors.New("connection reset")
@@ -38,7 +38,7 @@ func TestABuyerFindsOutWhatBecameOfAWriteWithoutAReply(t *testing.T) {
 		},
 	}).Build()
 	cache := state.NewCache(state.Options{})
-	env := Env{Client: WriteThrough(api, api, cache), ProvisioningLock: &sync.Mutex{}}
+	env := Env{Client: NewClient(api, api, cache), ProvisioningLock: &sync.Mutex{}}
 	for _, name := range []string{"dropped", "landed"} {
 		if env.Client.Create(t.Context(), &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name}}) == nil {
 			t.Fatal("the create had a reply")
@@ -46,7 +46,7 @@ func TestABuyerFindsOutWhatBecameOfAWriteWithoutAReply(t *testing.T) {
 	}
 
 	if _, err := env.LockProvisioning(t.Context()); err == nil {
-		t.Fatal("buying began during the outage")
+		t.Fatal("the lock was taken during the outage")
 	}
 	outage = nil
 	_, err := env.LockProvisioning(t.Context())
