@@ -60,8 +60,8 @@ func (c *PlacementDeadlines) openedAt(node *cluster.Node) time.Time {
 	case isStarting(node):
 		return c.now
 	}
-	return lo.Latest(trueSince(node.Machine, v1alpha1.ConditionInitialized), trueSince(node.Machine, v1alpha1.ConditionDelivered),
-		trueSince(node.Machine, v1alpha1.ConditionFullyInitialized))
+	return lo.Latest(node.Machine.TrueSince(v1alpha1.ConditionInitialized), node.Machine.TrueSince(v1alpha1.ConditionDelivered),
+		node.Machine.TrueSince(v1alpha1.ConditionFullyInitialized))
 }
 
 func isStarting(node *cluster.Node) bool {

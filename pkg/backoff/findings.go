@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -191,7 +190,7 @@ func roomWasTaken(node *cluster.Node, pod *cluster.Pod) bool {
 }
 
 func (e *evaluator) passedProvingPeriod(l *launch) bool {
-	initialized := trueSince(l.Machine, v1alpha1.ConditionInitialized)
+	initialized := l.Machine.TrueSince(v1alpha1.ConditionInitialized)
 	return !initialized.IsZero() && e.reached(initialized.Add(provingPeriod))
 }
 
@@ -243,11 +242,4 @@ func causeSuffix(machine *v1alpha1.Machine) string {
 		}
 	}
 	return ""
-}
-
-func trueSince(machine *v1alpha1.Machine, name string) time.Time {
-	if condition := meta.FindStatusCondition(machine.Status.Conditions, name); condition != nil && condition.Status == metav1.ConditionTrue {
-		return condition.LastTransitionTime.Time
-	}
-	return time.Time{}
 }

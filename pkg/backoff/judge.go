@@ -265,7 +265,7 @@ func (e *evaluator) declineElsewhere(own *recordSet, record *v1alpha1.Fruitless,
 // pauseEnd counts from the launch. One of the first hour that was made during other Suppliers' pauses counts from their
 // end, so that the pauses still add up to an hour.
 func (l *launch) pauseEnd(failures int32, elsewhere ...*v1alpha1.Fruitless) time.Time {
-	from := lo.Latest(l.Machine.CreationTimestamp.Time, trueSince(l.Machine, v1alpha1.ConditionLaunched))
+	from := lo.Latest(l.Machine.CreationTimestamp.Time, l.Machine.TrueSince(v1alpha1.ConditionLaunched))
 	if failures <= firstHourLaunches {
 		for _, other := range elsewhere {
 			from = lo.Latest(from, other.Until.Time)

@@ -132,7 +132,7 @@ func (w *world) launch(planned []*scheduling.Machine, replaces []*cluster.Node) 
 		if w.holds {
 			machine.Held()
 		}
-		machine.Spec, machine.CreationTimestamp = machines.New(planned).Spec, metav1.NewTime(w.now)
+		machine.Spec, machine.CreationTimestamp = machines.New(planned, nil).Spec, metav1.NewTime(w.now)
 		machine.Spec.Replaces = lo.Map(replaces, func(node *cluster.Node, _ int) string { return node.Name })
 		machine.Spec.Action = lo.FirstOrEmpty(machine.Spec.Replaces)
 		machine.Node.Labels = lo.Assign(machine.Node.Labels, machine.Spec.Labels)

@@ -88,12 +88,3 @@ func DrainWaitsFor(machine *v1alpha1.Machine) string {
 	}
 	return drained.Reason
 }
-
-// Since returns when a condition came true, or the zero time if it is not.
-func Since(machine *v1alpha1.Machine, conditionType string) time.Time {
-	condition := meta.FindStatusCondition(machine.Status.Conditions, conditionType)
-	if condition != nil && condition.Status == metav1.ConditionTrue {
-		return condition.LastTransitionTime.Time
-	}
-	return time.Time{}
-}

@@ -20,9 +20,10 @@ import (
 
 // New returns the Machine for a planned node. It has its name already, so that a create whose reply was lost
 // can be looked up.
-func New(planned *scheduling.Machine) *v1alpha1.Machine {
+func New(planned *scheduling.Machine, purpose *v1alpha1.Purpose) *v1alpha1.Machine {
 	if planned.Supplier.Pool != nil {
 		machine := NewForPool(planned.Supplier.Pool)
+		machine.Spec.Purpose = purpose
 		Assign(machine, planned.Pods)
 		return machine
 	}
@@ -46,6 +47,7 @@ func New(planned *scheduling.Machine) *v1alpha1.Machine {
 			DiskSize:            planned.Offering.Disk.GiB,
 			NodeTemplate:        *template,
 			Delivery:            provisioner.Spec.Delivery,
+			Purpose:             purpose,
 			Fingerprint:         disruption.Fingerprint(provisioner),
 		},
 	}

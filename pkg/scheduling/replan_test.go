@@ -82,7 +82,7 @@ func TestPlanningAgainBuysNothing(t *testing.T) {
 		t.Run(string(kind), func(t *testing.T) {
 			state := workloads.Generate(kind, 2000, 3).State(testobjects.Catalog())
 			for i, m := range scheduling.Plan(state.Snapshot(workloads.Now, cluster.DefaultPolicy())).Machines {
-				object := machines.New(m)
+				object := machines.New(m, nil)
 				object.Name, object.CreationTimestamp.Time = "m-"+strconv.Itoa(i), workloads.Now
 				state.Update(object)
 			}

@@ -1,6 +1,8 @@
 package v1alpha1
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -181,6 +183,15 @@ type MachineStatus struct {
 // Is reports whether a condition is True.
 func (m *Machine) Is(condition string) bool {
 	return meta.IsStatusConditionTrue(m.Status.Conditions, condition)
+}
+
+// TrueSince returns when a condition became true, or the zero time if it is not true.
+func (m *Machine) TrueSince(conditionType string) time.Time {
+	condition := meta.FindStatusCondition(m.Status.Conditions, conditionType)
+	if condition == nil || condition.Status != metav1.ConditionTrue {
+		return time.Time{}
+	}
+	return condition.LastTransitionTime.Time
 }
 
 // IsShuttingDown reports whether it only waits for EC2 to finish terminating its instance.

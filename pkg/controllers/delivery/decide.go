@@ -77,7 +77,7 @@ func (d *decision) isLate(node *cluster.Node, now time.Time, config settings.Set
 	if !node.Initializing() || !node.Ready() || !node.Machine.Is(v1alpha1.ConditionRegistered) {
 		return false
 	}
-	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(config.HoldTimeout).Sub(now)
+	left := node.Machine.TrueSince(v1alpha1.ConditionRegistered).Add(config.HoldTimeout).Sub(now)
 	if left > 0 {
 		d.again = loop.Soonest(d.again, loop.RequeueAfter(left))
 	}

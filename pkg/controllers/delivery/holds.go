@@ -8,7 +8,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
@@ -194,7 +193,7 @@ func (h *holds) status(node *cluster.Node) holdStatus {
 // initializedAt is when a node last became able to run more of its pods.
 func initializedAt(node *cluster.Node) time.Time {
 	machine := node.Machine
-	return lo.Latest(machines.Since(machine, v1alpha1.ConditionInitialized), machines.Since(machine, v1alpha1.ConditionFullyInitialized))
+	return lo.Latest(machine.TrueSince(v1alpha1.ConditionInitialized), machine.TrueSince(v1alpha1.ConditionFullyInitialized))
 }
 
 // receivesPods is also true while bindings elsewhere may let the next pass bind more here.

@@ -35,7 +35,7 @@ func (r *rehearsal) snapshot() *cluster.Snapshot {
 }
 
 func (r *rehearsal) launch(name string, planned *scheduling.Machine) {
-	spec := machines.New(planned).Spec
+	spec := machines.New(planned, nil).Spec
 	candidate := spec.Candidates[r.random.IntN(len(spec.Candidates))]
 	zone := candidate.Zones[r.random.IntN(len(candidate.Zones))]
 	r.machines[name] = func() build.MachineBuilder {

@@ -158,7 +158,7 @@ type deadline struct {
 // enforceDeadline deletes a Machine that is past its deadline. Its launch was fruitless, and its pods are planned again.
 func (c *controller) enforceDeadline(ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline) (loop.Result, error) {
 	now := c.env.Clock.Now()
-	if left := machines.Since(machine, d.since).Add(d.limit).Sub(now); left > 0 {
+	if left := machine.TrueSince(d.since).Add(d.limit).Sub(now); left > 0 {
 		return loop.RequeueAfter(left), nil
 	}
 	message := fmt.Sprintf("Gave up on instance %s after %s: %s", machine.Status.InstanceID, d.limit, d.missing)

@@ -31,7 +31,7 @@ func (c *controller) setInitialized(ctx context.Context, node *cluster.Node) (*v
 // No other taint counts by then, since it may be a person's way to empty the node.
 func taintedLate(node *cluster.Node, now time.Time, limit time.Duration) bool {
 	if node.Phase != cluster.Open || len(node.Taints) == 0 || node.Machine.GaveUpInitialization() ||
-		!now.Before(machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(limit)) {
+		!now.Before(node.Machine.TrueSince(v1alpha1.ConditionRegistered).Add(limit)) {
 		return false
 	}
 	idle := !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves)
@@ -51,7 +51,7 @@ func (c *controller) isPartlyInitialized(node *cluster.Node) bool {
 func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, awaited []*cluster.Pod) (loop.Result, error) {
 	const condition = v1alpha1.ConditionFullyInitialized
 	limit := c.env.Settings().InitializationTimeout
-	left := machines.Since(node.Machine, v1alpha1.ConditionRegistered).Add(limit).Sub(c.env.Clock.Now())
+	left := node.Machine.TrueSince(v1alpha1.ConditionRegistered).Add(limit).Sub(c.env.Clock.Now())
 	takesPods := node.Phase == cluster.Held || node.Phase == cluster.Open
 	switch {
 	case !node.Initializing(): // It was tainted late, which the next snapshot shows as missing.

@@ -83,8 +83,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 
 	backoffs := backoff.ForLaunches(snapshot)
 	newNodes := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) newNode {
-		machine := machines.New(planned)
-		machine.Spec.Purpose = backoffs.Purpose(planned.Supplier, planned.Pods)
+		machine := machines.New(planned, backoffs.Purpose(planned.Supplier, planned.Pods))
 		return newNode{planned, machine}
 	})
 	createErr := loop.Do(ctx, newNodes, func(node newNode) error { return c.create(ctx, node) })

@@ -112,7 +112,7 @@ func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unad
 	if machine.Is(v1alpha1.ConditionDrained) {
 		return needsEnd, loop.Result{}, nil
 	}
-	bootEnds := machines.Since(machine, v1alpha1.ConditionLaunched).Add(min(bootPatience, t.Settings().RegistrationTimeout))
+	bootEnds := machine.TrueSince(v1alpha1.ConditionLaunched).Add(min(bootPatience, t.Settings().RegistrationTimeout))
 	if now.Before(bootEnds) && !machine.Is(v1alpha1.ConditionRegistered) {
 		return needsTime, loop.RequeueAfter(bootEnds.Sub(now)), t.setConditions(ctx, node, metav1.Condition{
 			Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse,

@@ -32,13 +32,13 @@ func (t *terminator) freePods(ctx context.Context, node *cluster.Node, described
 	}
 	now := t.Clock.Now()
 	if since, marked := node.TaintedAt(corev1.TaintNodeOutOfService); marked {
-		end := lo.CoalesceOrEmpty(since, machines.Since(node.Machine, v1alpha1.ConditionInstanceGone)).Add(outOfServiceFor)
+		end := lo.CoalesceOrEmpty(since, node.Machine.TrueSince(v1alpha1.ConditionInstanceGone)).Add(outOfServiceFor)
 		if !now.Before(end) {
 			return loop.Result{}, nil
 		}
 		return loop.RequeueAfter(end.Sub(now)), t.clearPods(ctx, node)
 	}
-	if now.Sub(machines.Since(node.Machine, v1alpha1.ConditionInstanceGone)) >= t.Settings().VolumeDetachTimeout {
+	if now.Sub(node.Machine.TrueSince(v1alpha1.ConditionInstanceGone)) >= t.Settings().VolumeDetachTimeout {
 		return loop.Result{}, nil
 	}
 	halted := described().halted(node.Machine)

@@ -24,7 +24,7 @@ const CallTimeout = time.Minute
 
 // MayBeInvisible reports whether a Machine's instance is so young that its absence from EC2 proves nothing.
 func MayBeInvisible(machine *v1alpha1.Machine, now time.Time) bool {
-	return now.Sub(machines.Since(machine, v1alpha1.ConditionLaunched)) < cloud.VisibilityDelay
+	return now.Sub(machine.TrueSince(v1alpha1.ConditionLaunched)) < cloud.VisibilityDelay
 }
 
 // Provisioner returns a Machine's, or nil if it has gone or the Machine is a pool's.

@@ -182,7 +182,7 @@ func (s *scaler) lastToGo() map[*cluster.Node]bool {
 
 // isIdle reports whether a successor has long been of no use: it runs nothing, or is spot where on-demand is needed.
 func (s *scaler) isIdle(successor *cluster.Node) bool {
-	if s.Now.Sub(machines.Since(successor.Machine, v1alpha1.ConditionInitialized)) < idleSuccessorTimeout {
+	if s.Now.Sub(successor.Machine.TrueSince(v1alpha1.ConditionInitialized)) < idleSuccessorTimeout {
 		return false
 	}
 	unfit := func(old *cluster.Node) bool { return !s.keepsBaseWithout(old, successor) }
