@@ -5,12 +5,13 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Actions says which disruption actions the records hold back. It is not safe for concurrent use.
+// Actions tells which disruption actions are backing off. It is not safe for concurrent use.
 type Actions struct {
 	demands demands
 	// records holds, for each subject, the record whose pause ends last.
@@ -30,8 +31,8 @@ func ForActions(snapshot *cluster.Snapshot) *Actions {
 	return b
 }
 
-// Record returns the record that holds one of our nodes back from an action the longest, or nil. Its pause may
-// have ended. Nothing keeps an empty node, whose removal launches and evicts nothing.
+// Record returns the record that delays an action on one of our nodes the longest, or nil. Its pause may have ended. An empty
+// node is never delayed, because removing it launches and evicts nothing.
 func (b *Actions) Record(node *cluster.Node, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
 	if reason == v1alpha1.ReasonEmpty {
 		return nil
@@ -52,8 +53,8 @@ func (b *Actions) Record(node *cluster.Node, reason v1alpha1.DisruptionReason) *
 	return latest
 }
 
-// Shared returns the record of a Supplier's last actions for a reason, if they bought replacements and were undone.
-// While there is one, only one of its nodes is tried at a time.
+// Shared returns the record of a source's last actions for a reason, if they launched replacements and were then undone. While
+// it exists, the source's nodes are tried one at a time.
 func (b *Actions) Shared(source string, reason v1alpha1.DisruptionReason) *v1alpha1.Fruitless {
 	if len(b.records) == 0 {
 		return nil
@@ -83,7 +84,7 @@ func later(a, b *v1alpha1.Fruitless) *v1alpha1.Fruitless {
 	return a
 }
 
-// Attempt returns which one in a row an action on some nodes is.
+// Attempt returns the number of the next attempt to disrupt some nodes, counting from 1.
 func (b *Actions) Attempt(nodes ...*cluster.Node) int32 {
 	var failures int32
 	for _, node := range nodes {
@@ -92,13 +93,13 @@ func (b *Actions) Attempt(nodes ...*cluster.Node) int32 {
 	return failures + 1
 }
 
-func (t *recordSet) failAction(record *v1alpha1.Fruitless, f failure) {
-	f.until = t.now.Add(pause(v1alpha1.FruitlessDisruption, f.count))
-	t.fail(record, f)
+func (set *recordSet) failAction(record *v1alpha1.Fruitless, f failure) {
+	f.until = set.now.Add(pause(v1alpha1.FruitlessDisruption, f.count))
+	set.fail(record, f)
 }
 
-// nextFailure counts one more. A consolidation that costs several launches each time gets the longest pause from its
-// second failure, since a third round would be the fifth and sixth launches.
+// nextFailure returns the new count of failures. A consolidation that costs several launches each time gets the longest pause
+// from its second failure, since a third attempt would make the fifth and sixth launches.
 func nextFailure(failures int32, severalLaunches bool) int32 {
 	if severalLaunches && failures > 0 {
 		return max(failures+1, int32(len(pauses[v1alpha1.FruitlessDisruption])))
@@ -110,57 +111,67 @@ func nextFailure(failures int32, severalLaunches bool) int32 {
 func EvaluateUndone(snapshot *cluster.Snapshot, action *cluster.Action, why string) *Evaluation {
 	all, message := newRecordSets(snapshot), "an action was undone: "+why
 	for _, node := range action.Chosen {
-		t := all.of(node.Source)
-		if t == nil || action.Reason == v1alpha1.ReasonEmpty {
+		set := all.of(node.Source)
+		if set == nil || action.Reason == v1alpha1.ReasonEmpty {
 			continue
 		}
-		if record := t.findOrAdd(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Last != action.Action {
+		if record := set.findOrAdd(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Last != action.Action {
 			count := nextFailure(record.Failures, action.Reason.SavesMoney() && action.MachineDisruption.Replacements > 1)
-			t.failAction(record, failure{by: action.Action, variant: string(action.Reason), message: message, count: count})
+			set.failAction(record, failure{by: action.Action, variant: string(action.Reason), message: message, count: count})
 		}
 		// The next node would often cost the same. A repair does not wait for that, as its pods may be down.
-		bought := len(action.Replacements) > 0 || (action.Reason.SavesMoney() && action.MachineDisruption.Replacements > 0)
-		if bought && action.Reason != v1alpha1.ReasonUnhealthy {
-			t.failShared(action, message)
+		launched := len(action.Replacements) > 0 || (action.Reason.SavesMoney() && action.MachineDisruption.Replacements > 0)
+		if launched && action.Reason != v1alpha1.ReasonUnhealthy {
+			set.failShared(action, message)
 		}
 	}
 	return all.evaluation()
 }
 
 // failShared pauses for less than each node does, so that the other nodes get their turn first.
-func (t *recordSet) failShared(action *cluster.Action, message string) {
-	record := t.findOrAdd(v1alpha1.FruitlessDisruption, reasonSubject(t.source.Name, action.Reason))
+func (set *recordSet) failShared(action *cluster.Action, message string) {
+	record := set.findOrAdd(v1alpha1.FruitlessDisruption, reasonSubject(set.source.Name, action.Reason))
 	if record.Last == action.Action || record.Until.After(action.Since.Time) {
 		return // Its attempt has been counted.
 	}
 	count := record.Failures + 1
-	t.fail(record, failure{by: action.Action, message: message, count: count, until: t.now.Add(pause(v1alpha1.FruitlessLaunch, count))})
+	set.fail(record, failure{by: action.Action, message: message, count: count, until: set.now.Add(pause(v1alpha1.FruitlessLaunch, count))})
 	record.Probing = true
 }
 
-// EvaluateDrained is for an action whose drains begin, which shows that actions for its reason can get that far.
+// EvaluateDrained drops the shared record once an action's drains begin, since that shows that such actions can succeed.
 func EvaluateDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Evaluation {
 	all := newRecordSets(snapshot)
 	for _, node := range action.Chosen {
-		if t := all.of(node.Source); t != nil {
-			t.remove(t.find(v1alpha1.FruitlessDisruption, reasonSubject(node.Source, action.Reason)))
+		if set := all.of(node.Source); set != nil {
+			set.remove(set.find(v1alpha1.FruitlessDisruption, reasonSubject(node.Source, action.Reason)))
 		}
 	}
 	return all.evaluation()
 }
 
-// failuresToStopConsolidation is how many fruitless attempts under one Supplier end its purchases for a saving.
+// failuresToStopConsolidation is how many fruitless attempts under one source stop consolidation from launching there.
 const failuresToStopConsolidation = 2
 
-// StopsConsolidation reports whether a Supplier's new nodes have failed too often for a saving to be worth another. One cause
-// may defeat both launches for pods and replacements, so their failures add up. A workload counts only during its first
-// hour of failures, or one bad pod would halt savings for good.
-func StopsConsolidation(snapshot *cluster.Snapshot, source *cluster.NodeSource) bool {
+// StopsConsolidation returns the names of the sources whose new nodes fail too often for consolidation to launch another.
+func StopsConsolidation(snapshot *cluster.Snapshot) sets.Set[string] {
+	stopped := sets.New[string]()
 	for node := range snapshot.Machines() {
-		if node.Source == source.Name && isLikelyToFail(node, snapshot.Now) {
-			return true
+		if isLikelyToFail(node, snapshot.Now) {
+			stopped.Insert(node.Source)
 		}
 	}
+	for _, source := range snapshot.NodeSources {
+		if failedTooOften(source) {
+			stopped.Insert(source.Name)
+		}
+	}
+	return stopped
+}
+
+// failedTooOften adds up the failures of launches for pods and of replacements, since one cause may defeat both. A workload
+// counts only during its first hour of failures, or one bad pod would stop consolidation for good.
+func failedTooOften(source *cluster.NodeSource) bool {
 	var launches, actions int32
 	for _, record := range source.Fruitless() {
 		switch {
@@ -185,13 +196,13 @@ func isLikelyToFail(node *cluster.Node, now time.Time) bool {
 		(node.Phase == cluster.Leaving || now.Sub(machine.CreationTimestamp.Time) > slowStart)
 }
 
-// ShouldNotRecur reports whether an action for a reason is meant to end it. Expiry and savings come back by design.
+// ShouldNotRecur reports whether replacing a node should make a reason go away. Expiry and savings come back by design.
 func ShouldNotRecur(reason v1alpha1.DisruptionReason) bool {
 	return reason == v1alpha1.ReasonDrifted || reason == v1alpha1.ReasonUnhealthy
 }
 
-// EvaluateRepeat is for an action that is about to start. If one of its nodes was itself bought, a short while ago and
-// under the same settings, to cure the same reason, that earlier action was fruitless.
+// EvaluateRepeat checks an action that is about to start. If one of its nodes is itself a recent replacement for the same
+// reason, under the same settings, then the earlier action was fruitless.
 func EvaluateRepeat(snapshot *cluster.Snapshot, reason v1alpha1.DisruptionReason, nodes []*cluster.Node) *Evaluation {
 	repeats := lo.Filter(nodes, func(node *cluster.Node, _ int) bool {
 		machine := node.Machine
@@ -203,23 +214,23 @@ func EvaluateRepeat(snapshot *cluster.Snapshot, reason v1alpha1.DisruptionReason
 	}
 	all := newRecordSets(snapshot)
 	for _, node := range repeats {
-		t, purpose := all.of(node.Source), node.Machine.Spec.Purpose
-		if t == nil || t.settings != purpose.Settings {
+		set, purpose := all.of(node.Source), node.Machine.Spec.Purpose
+		if set == nil || set.settings() != purpose.Settings {
 			continue
 		}
 		// The count passes from node to node, since each action takes the last one away.
-		if record := t.findOrAdd(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Failures < purpose.Attempt {
+		if record := set.findOrAdd(v1alpha1.FruitlessDisruption, machineSubject(node)); record.Failures < purpose.Attempt {
 			message := fmt.Sprintf("it replaced a node that was %s, and now is itself", reason)
-			t.failAction(record, failure{by: node.Machine.Name, variant: string(reason), message: message, count: purpose.Attempt})
+			set.failAction(record, failure{by: node.Machine.Name, variant: string(reason), message: message, count: purpose.Attempt})
 		}
 	}
 	return all.evaluation()
 }
 
-// Relaunch is a Machine that had to be bought for pods that a consolidation displaced.
+// Relaunch is a Machine that had to be launched for pods that a consolidation displaced.
 type Relaunch struct {
 	Node *cluster.Node
-	// Pods has one pod of each workload that it was bought for.
+	// Pods has one pod of each workload that the Machine was launched for.
 	Pods []*cluster.Pod
 	// Drained is when the action began that displaced them.
 	Drained time.Time
@@ -230,15 +241,16 @@ type Relaunch struct {
 // EvaluateRelaunch counts a consolidation against its workloads, since their nodes have gone.
 func EvaluateRelaunch(snapshot *cluster.Snapshot, relaunch Relaunch) *Evaluation {
 	all, backoffs := newRecordSets(snapshot), ForActions(snapshot)
-	t := all.of(relaunch.Node.Source)
+	set := all.of(relaunch.Node.Source)
 	for _, pod := range relaunch.Pods {
 		subject := demandOf(pod).subject
 		last := lo.FromPtr(backoffs.records[subject])
-		if t == nil || last.Until.After(relaunch.Drained) {
+		if set == nil || last.Until.After(relaunch.Drained) {
 			continue // The failure of those drains has been counted.
 		}
-		name, count := relaunch.Node.Machine.Name, nextFailure(last.Failures, relaunch.Replaced)
-		t.failAction(t.findOrAdd(v1alpha1.FruitlessDisruption, subject),
+		name := relaunch.Node.Machine.Name
+		count := nextFailure(last.Failures, relaunch.Replaced)
+		set.failAction(set.findOrAdd(v1alpha1.FruitlessDisruption, subject),
 			failure{by: name, message: "a consolidation forced the launch of Machine " + name, count: count})
 	}
 	return all.evaluation()

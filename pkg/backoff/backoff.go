@@ -1,8 +1,9 @@
-// Package backoff judges launches and disruption actions by their outcome, and holds back those that prove fruitless.
-// It never asks why one failed, so it also bounds what an unforeseen cause can cost. It is pure.
+// Package backoff checks what launches and disruption actions achieved, and delays the next attempt after a fruitless one. It
+// ignores the cause, so it also bounds what an unforeseen failure can cost. It is pure.
 //
-// A Machine is bought with a Purpose. Judge compares that with what came of it, and counts each failure in the
-// status.fruitless of the Machine's Provisioner or pool. A Gate reads those records for the planner and for disruption.
+// Each Machine records the workloads that it was launched for in spec.purpose. Evaluate compares that with what runs on the
+// node, and counts each failure in a record in status.fruitless of the Provisioner or pool. The planner reads those records
+// through Launches, and disruption reads them through Actions. Start with Evaluate.
 package backoff
 
 import (
@@ -24,7 +25,8 @@ var pauses = map[v1alpha1.FruitlessKind][]time.Duration{
 	v1alpha1.FruitlessFamily:     longPauses,
 }
 
-// longPauses are for what an early retry would not change: a zone, and a pod that its scheduler declines.
+// longPauses are for failures that an early retry would not fix: a bad zone or family, and a pod that its scheduler does not
+// place.
 var longPauses = []time.Duration{20 * time.Minute, 41 * time.Minute, 2 * time.Hour}
 
 func pause(kind v1alpha1.FruitlessKind, failures int32) time.Duration {
@@ -36,14 +38,16 @@ func nth(steps []time.Duration, failures int32) time.Duration {
 }
 
 const (
-	// firstHourLaunches is the most that the pauses let one pod cost in its first hour.
+	// firstHourLaunches is the most launches that the pauses allow for one pod in its first hour.
 	firstHourLaunches = 5
 	// provingPeriod is how long after it was initialized a node must still run its pods for the launch to have been fruitful.
 	provingPeriod = 15 * time.Minute
 	// forgetAfter is how long a record outlives its pause.
 	forgetAfter = time.Hour
 	// These bound the size of a status.
-	maxRecords, maxVariants, maxMessageLength = 100, 4, 400
+	maxRecords       = 100
+	maxVariants      = 4
+	maxMessageLength = 400
 )
 
 // covers reports whether a record holds back a pod template, or a reason for disruption.
@@ -51,16 +55,15 @@ func covers(record *v1alpha1.Fruitless, variant string) bool {
 	return record != nil && (len(record.Variants) >= maxVariants || slices.Contains(record.Variants, variant))
 }
 
-// settingsHash hashes all of a Supplier that may cure a failure when it changes.
+// settingsHash hashes everything about a source whose change might fix a failure.
 func settingsHash(source *cluster.NodeSource) string {
 	var parts []string
 	var resolved v1alpha1.Resolved
-	var generation int64
 	if pool := source.Pool; pool != nil {
-		generation, resolved = pool.GetGeneration(), pool.PoolStatus().Resolved
+		resolved = pool.PoolStatus().Resolved
 		parts = append(parts, pool.GetAnnotations()[v1alpha1.AnnotationRetry])
 	} else {
-		generation, resolved = source.Provisioner.Generation, source.Provisioner.Status.Resolved
+		resolved = source.Provisioner.Status.Resolved
 		parts = append(parts, source.Provisioner.Annotations[v1alpha1.AnnotationRetry])
 	}
 	for _, image := range resolved.AMIs {
@@ -71,7 +74,7 @@ func settingsHash(source *cluster.NodeSource) string {
 	}
 	parts = append(append(parts, resolved.SecurityGroups...), resolved.InstanceProfile)
 	slices.Sort(parts)
-	return digest(generation, parts)
+	return digest(source.Generation, parts)
 }
 
 const machinePrefix = "Machine "

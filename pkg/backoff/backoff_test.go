@@ -154,7 +154,9 @@ func TestAConsolidationThatWastesSeveralLaunchesIsRetriedOnlyOnce(t *testing.T) 
 	for replacements, want := range map[int32]time.Duration{1: 3 * time.Minute, 2: 2 * time.Hour} {
 		provisioner, machine := Provisioner("default"), Machine("m", "c5.xlarge", ZoneA)
 		for _, name := range []string{"first", "second"} {
-			machine.Status.Disruption = &v1alpha1.MachineDisruption{Action: name, Reason: v1alpha1.ReasonUnderutilized, Replacements: replacements}
+			machine.Status.Disruption = &v1alpha1.MachineDisruption{
+				Action: name, Reason: v1alpha1.ReasonUnderutilized, Replacements: replacements,
+			}
 			snapshot := Snapshot(provisioner, machine)
 			provisioner.Status.Fruitless = backoff.EvaluateUndone(snapshot, snapshot.Actions[0], "no room").Updates[0].Records
 		}

@@ -12,10 +12,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// A demand is a pod's need for a node, under a name that the pods which replace it share.
+// A demand identifies a pod's need for a node. Its subject names the workload, so the pod's replacements share it.
 type demand struct{ subject, template string }
 
-// demands works out each kind of pod's demand once.
+// demands caches the demand of each kind of pod.
 type demands map[podKind]demand
 
 type podKind struct {
@@ -46,7 +46,8 @@ func demandOf(pod *cluster.Pod) demand {
 		return demand{workload.String(), template}
 	}
 	if run := cronJobRun.FindStringSubmatch(workload.Name); run != nil && workload.Kind == "Job" {
-		workload.Kind, workload.Name = "CronJob", run[1]
+		workload.Kind = "CronJob"
+		workload.Name = run[1]
 		return demand{workload.String(), template}
 	}
 	// Any other owner may come back under a new name, so its pods are known by what they ask for.

@@ -3,6 +3,7 @@ package backoff
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -14,14 +15,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Evaluation is what is to be saved. The records go first: judging a Machine again changes nothing, so a crash
-// between the two loses no failure and counts none twice.
+// Evaluation holds the writes that follow from evaluating. Save the records first. Evaluating a Machine twice changes nothing,
+// so a crash between the two writes neither loses a failure nor counts it twice.
 type Evaluation struct {
 	// Updates has an entry for each Supplier whose records have changed.
 	Updates []Update
-	// Outcomes are for the Machines whose launch has just been judged.
+	// Outcomes are for the Machines whose outcome has just become final.
 	Outcomes []Outcome
-	// Next is when the passing of time alone may change the judgement. It is zero when it never will.
+	// Next is when the evaluation may change with time alone. It is zero if it never will.
 	Next time.Time
 }
 
@@ -39,7 +40,7 @@ type Outcome struct {
 	Condition metav1.Condition
 }
 
-// HasFailures reports whether it holds back anything new.
+// HasFailures reports whether saving the evaluation would delay anything that is not delayed yet.
 func (e *Evaluation) HasFailures() bool {
 	return slices.ContainsFunc(e.Updates, func(update Update) bool { return len(update.Failed) > 0 || update.beginsProbes() })
 }
@@ -52,48 +53,50 @@ func (u Update) beginsProbes() bool {
 	return !lo.Every(probed(u.Source.Fruitless()), probed(u.Records))
 }
 
-// A table is a working copy of one Supplier's records.
+// A recordSet is a working copy of one source's records.
 type recordSet struct {
-	source   *cluster.NodeSource
-	settings string
+	source *cluster.NodeSource
+	// settings is computed only when it is needed, which in most passes is never.
+	settings func() string
 	now      time.Time
 	records  []*v1alpha1.Fruitless
 	failed   sets.Set[*v1alpha1.Fruitless]
 }
 
-// recordSets holds a table for each Supplier, in the snapshot's order.
+// recordSets holds the records of each source, in the snapshot's order.
 type recordSets []*recordSet
 
 func newRecordSets(snapshot *cluster.Snapshot) recordSets {
 	return lo.Map(snapshot.NodeSources, func(source *cluster.NodeSource, _ int) *recordSet {
-		t := &recordSet{source: source, settings: settingsHash(source), now: snapshot.Now.Truncate(time.Second)}
-		t.failed = sets.New[*v1alpha1.Fruitless]()
+		set := &recordSet{source: source, now: snapshot.Now.Truncate(time.Second)}
+		set.settings = sync.OnceValue(func() string { return settingsHash(source) })
+		set.failed = sets.New[*v1alpha1.Fruitless]()
 		for _, record := range source.Fruitless() {
-			t.records = append(t.records, record.DeepCopy())
+			set.records = append(set.records, record.DeepCopy())
 		}
-		return t
+		return set
 	})
 }
 
 // of returns nil when the Supplier has gone.
 func (all recordSets) of(source string) *recordSet {
-	return lo.FindOrElse(all, nil, func(t *recordSet) bool { return t.source.Name == source })
+	return lo.FindOrElse(all, nil, func(set *recordSet) bool { return set.source.Name == source })
 }
 
 func (all recordSets) evaluation() *Evaluation {
 	evaluation := &Evaluation{}
-	for _, t := range all {
-		slices.SortFunc(t.records, func(a, b *v1alpha1.Fruitless) int {
+	for _, set := range all {
+		slices.SortFunc(set.records, func(a, b *v1alpha1.Fruitless) int {
 			return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Subject, b.Subject))
 		})
-		update := Update{Source: t.source}
-		for _, record := range t.records {
+		update := Update{Source: set.source}
+		for _, record := range set.records {
 			update.Records = append(update.Records, *record)
-			if t.failed.Has(record) {
+			if set.failed.Has(record) {
 				update.Failed = append(update.Failed, *record)
 			}
 		}
-		if !equality.Semantic.DeepEqual(update.Records, t.source.Fruitless()) {
+		if !equality.Semantic.DeepEqual(update.Records, set.source.Fruitless()) {
 			evaluation.Updates = append(evaluation.Updates, update)
 		}
 	}
@@ -102,26 +105,30 @@ func (all recordSets) evaluation() *Evaluation {
 	return evaluation
 }
 
-func (t *recordSet) find(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
-	return lo.FindOrElse(t.records, nil, func(record *v1alpha1.Fruitless) bool { return record.Kind == kind && record.Subject == subject })
+func (set *recordSet) find(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
+	return lo.FindOrElse(set.records, nil, func(record *v1alpha1.Fruitless) bool {
+		return record.Kind == kind && record.Subject == subject
+	})
 }
 
-// findOrAdd finds a record or adds it, if need be in place of the one of its kind whose pause ends first.
-func (t *recordSet) findOrAdd(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
-	if record := t.find(kind, subject); record != nil {
+// findOrAdd returns a record, and adds it if it is missing. At maxRecords it drops the one of that kind whose pause ends first.
+func (set *recordSet) findOrAdd(kind v1alpha1.FruitlessKind, subject string) *v1alpha1.Fruitless {
+	if record := set.find(kind, subject); record != nil {
 		return record
 	}
-	alike := lo.Filter(t.records, func(record *v1alpha1.Fruitless, _ int) bool { return record.Kind == kind })
+	alike := lo.Filter(set.records, func(record *v1alpha1.Fruitless, _ int) bool { return record.Kind == kind })
 	if len(alike) >= maxRecords {
-		alike = lo.Without(alike, t.find(kind, v1alpha1.AllWorkloads))
-		t.remove(slices.MinFunc(alike, func(a, b *v1alpha1.Fruitless) int { return a.Until.Compare(b.Until.Time) }))
+		alike = lo.Without(alike, set.find(kind, v1alpha1.AllWorkloads))
+		set.remove(slices.MinFunc(alike, func(a, b *v1alpha1.Fruitless) int { return a.Until.Compare(b.Until.Time) }))
 	}
 	record := &v1alpha1.Fruitless{Kind: kind, Subject: subject}
-	t.records = append(t.records, record)
+	set.records = append(set.records, record)
 	return record
 }
 
-func (t *recordSet) remove(record *v1alpha1.Fruitless) { t.records = lo.Without(t.records, record) }
+func (set *recordSet) remove(record *v1alpha1.Fruitless) {
+	set.records = lo.Without(set.records, record)
+}
 
 // A failure is one fruitless attempt.
 type failure struct {
@@ -132,38 +139,41 @@ type failure struct {
 	until time.Time
 }
 
-func (t *recordSet) fail(record *v1alpha1.Fruitless, f failure) {
-	record.Failures, record.Last, record.Settings = f.count, f.by, t.settings
-	record.Until = metav1.NewTime(lo.Latest(f.until, t.now))
+func (set *recordSet) fail(record *v1alpha1.Fruitless, f failure) {
+	record.Failures = f.count
+	record.Last = f.by
+	record.Settings = set.settings()
+	record.Until = metav1.NewTime(lo.Latest(f.until, set.now))
 	record.Message = lo.Ellipsis(f.message, maxMessageLength)
 	if f.variant != "" && !covers(record, f.variant) {
 		record.Variants = append(record.Variants, f.variant)
 	}
-	t.failed.Insert(record)
+	set.failed.Insert(record)
 }
 
-// expire forgets old records. It ends each pause whose settings have changed,
-// but keeps its count, so that a change which cures nothing costs one attempt.
-func (t *recordSet) expire() (next time.Time) {
-	// A workload that shares the pause of all has no turn of its own to keep its record fresh.
-	allUntil := lo.FromPtr(t.find(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)).Until.Time
+// expire drops old records, and returns when the next one expires. It also ends each pause whose settings have changed. The
+// count stays, so a change that fixes nothing costs only one attempt.
+func (set *recordSet) expire() (next time.Time) {
+	// A workload that shares the pause of all workloads makes no attempts of its own, which would keep its record fresh.
+	allUntil := lo.FromPtr(set.find(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)).Until.Time
 	expiry := func(record *v1alpha1.Fruitless) time.Time {
 		if record.Shared {
 			return lo.Latest(record.Until.Time, allUntil).Add(forgetAfter)
 		}
 		return record.Until.Add(forgetAfter)
 	}
-	t.records = slices.DeleteFunc(t.records, func(record *v1alpha1.Fruitless) bool { return !expiry(record).After(t.now) })
-	for _, record := range t.records {
-		if record.Settings != t.settings {
-			record.Settings, record.Until = t.settings, metav1.NewTime(lo.Earliest(record.Until.Time, t.now))
+	set.records = slices.DeleteFunc(set.records, func(record *v1alpha1.Fruitless) bool { return !expiry(record).After(set.now) })
+	for _, record := range set.records {
+		if record.Settings != set.settings() {
+			record.Settings = set.settings()
+			record.Until = metav1.NewTime(lo.Earliest(record.Until.Time, set.now))
 		}
 		next = earliest(next, expiry(record))
 	}
 	return next
 }
 
-// earliest takes the zero time for never.
+// earliest ignores a time that is not set.
 func earliest(a, b time.Time) time.Time {
 	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
 		return b

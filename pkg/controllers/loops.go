@@ -1,4 +1,25 @@
-// Package controllers lists the controller's loops, for the operator and for tests that drive them on a virtual clock.
+// Package controllers lists the controller's loops. Each loop has a package below this one and runs on pkg/loop. Loops never
+// wake each other directly: each saves its step on a Machine, where the next one finds it.
+//
+// A pending pod gets a node in four steps:
+//
+//  1. provisioning batches the pending pods, calls scheduling.Plan, and creates a Machine for each planned node.
+//  2. launch sends those Machines to EC2 CreateFleet, and records each one's instance (condition Launched).
+//  3. lifecycle labels the new Node, keeps kube-scheduler off it with a hold, and waits until it can run pods
+//     (Registered, Initialized).
+//  4. delivery binds the planned pods to the Node, and then ends the hold (Delivered).
+//
+// For a pool's Machine, pools takes the place of launch: it grows the group and records the instance.
+//
+// A node is replaced in three steps:
+//
+//  1. disruption calls disruption.Decide, taints the chosen node, and creates Machines for its replacements, which go
+//     through launch and lifecycle as above. Once they are ready, it deletes the old Machine.
+//  2. termination drains the old node, while delivery binds the evicted pods' successors to the replacements.
+//  3. termination ends the instance, and removes the finalizers of the Node and the Machine.
+//
+// The other loops keep the inputs current (prices, provisioner), react to AWS (interruption, sweep), record results (outcome,
+// report) and manage Fargate profiles (fargate).
 package controllers
 
 import (

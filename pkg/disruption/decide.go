@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
@@ -26,6 +27,7 @@ func Decide(snapshot *cluster.Snapshot) *Decision {
 		emptying: map[*cluster.Node]bool{},
 		needed:   map[*cluster.Node]bool{},
 	}
+	d.failingSources = backoff.StopsConsolidation(d.snapshot)
 	d.fleets, d.decision.Next = survey(snapshot)
 	d.assess()
 	d.collectOverdue()
@@ -64,6 +66,8 @@ type decider struct {
 	emptying map[*cluster.Node]bool
 	// thorough counts the plans that have had the planner's full effort.
 	thorough int
+	// failingSources are those from which consolidation may not launch.
+	failingSources sets.Set[string]
 }
 
 // thoroughPlans is how many of a decision's plans may have the planner's full effort.

@@ -6,7 +6,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -66,7 +65,7 @@ func (d *decider) price(group []*candidate, plan *scheduling.Result) *trial {
 	case saving.cost < needed.cost:
 		t.code, t.message = SavingTooSmall, fmt.Sprintf("it could save $%.4f an hour, which is not worth evicting %s in the %.0f minutes that it is likely to last",
 			saving.bill, counted(group[0].evictions, "pod"), group[0].lasts.Minutes())
-	case lo.SomeBy(plan.Machines, func(m *scheduling.Machine) bool { return backoff.StopsConsolidation(d.snapshot, m.Supplier) }):
+	case lo.SomeBy(plan.Machines, func(m *scheduling.Machine) bool { return d.failingSources.Has(m.Supplier.Name) }):
 		t.code, t.message = Halted, "its replacement would come from a Provisioner or pool whose last launches were fruitless"
 	case d.traffic.spoils(plan):
 		t.code, t.message = Waiting, entangled

@@ -35,16 +35,24 @@ func TestTheGapsBetweenPasses(t *testing.T) {
 		gaps     []time.Duration
 		failures int
 	}{
-		"nothing to do":              {errs: []error{nil, nil}},
-		"as it asks":                 {result: RequeueAfter(time.Minute), errs: []error{nil, nil}, gaps: []time.Duration{time.Minute, time.Minute}},
-		"changes wait for the pause": {pause: time.Second, result: RequeueAfter(time.Minute), wakes: true, errs: []error{nil}, gaps: []time.Duration{time.Second}},
-		"its own requeue does not":   {pause: time.Second, result: RequeueNow(), errs: []error{nil}, gaps: []time.Duration{ms}},
+		"nothing to do": {errs: []error{nil, nil}},
+		"as it asks": {
+			result: RequeueAfter(time.Minute), errs: []error{nil, nil}, gaps: []time.Duration{time.Minute, time.Minute},
+		},
+		"changes wait for the pause": {
+			pause: time.Second, result: RequeueAfter(time.Minute), wakes: true, errs: []error{nil}, gaps: []time.Duration{time.Second},
+		},
+		"its own requeue does not": {pause: time.Second, result: RequeueNow(), errs: []error{nil}, gaps: []time.Duration{ms}},
 		"errors back off, until one pass succeeds": {
-			result: RequeueAfter(time.Minute), errs: []error{broken, broken, nil, broken}, gaps: []time.Duration{50 * ms, 100 * ms, time.Minute, 50 * ms}, failures: 3,
+			result: RequeueAfter(time.Minute), errs: []error{broken, broken, nil, broken},
+			gaps: []time.Duration{50 * ms, 100 * ms, time.Minute, 50 * ms}, failures: 3,
 		},
 		"the backoff has a cap": {
 			errs: slices.Repeat([]error{broken}, 12), failures: 12,
-			gaps: []time.Duration{50 * ms, 100 * ms, 200 * ms, 400 * ms, 800 * ms, 1600 * ms, 3200 * ms, 6400 * ms, 12800 * ms, 25600 * ms, 30000 * ms, 30000 * ms},
+			gaps: []time.Duration{
+				50 * ms, 100 * ms, 200 * ms, 400 * ms, 800 * ms, 1600 * ms, 3200 * ms, 6400 * ms, 12800 * ms, 25600 * ms, 30000 * ms,
+				30000 * ms,
+			},
 		},
 		"errors hold up changes for a second at most": {
 			wakes: true, errs: slices.Repeat([]error{broken}, 7), failures: 7,
@@ -53,7 +61,9 @@ func TestTheGapsBetweenPasses(t *testing.T) {
 		"conflicts are no failures": {
 			errs: []error{conflict, errors.Join(conflict, fmt.Errorf("saving: %w", conflict))}, gaps: []time.Duration{50 * ms, 50 * ms},
 		},
-		"a conflict hides no failure": {errs: []error{fmt.Errorf("saving: %w", errors.Join(conflict, broken))}, gaps: []time.Duration{50 * ms}, failures: 1},
+		"a conflict hides no failure": {
+			errs: []error{fmt.Errorf("saving: %w", errors.Join(conflict, broken))}, gaps: []time.Duration{50 * ms}, failures: 1,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, clock := newRunner(Loop{Pause: c.pause})

@@ -14,8 +14,8 @@ const (
 )
 
 // BackOff pauses a Provisioner's launches after AWS has refused one, for twice as long as the last time. A refusal costs
-// nothing, so the pauses are far shorter than those of pkg/backoff.
-// A Machine from before the last pause ended belongs to a round that has been counted, and changes nothing.
+// nothing, so the pauses are far shorter than those of pkg/backoff. A Machine that was created before the last pause ended
+// belongs to an attempt that has already been counted, and changes nothing.
 func BackOff(provisioner *v1alpha1.Provisioner, failed *v1alpha1.Machine, message string, now time.Time) {
 	var failures int32
 	if last := provisioner.Status.Backoff; last != nil {

@@ -1,4 +1,6 @@
-// Package machines holds the writes to Machines that several loops share.
+// Package machines holds the changes that loops make to Machines and their Nodes. Its functions only edit objects in memory, and
+// the caller saves them with loop.Patch or loop.PatchStatus. Start with New for how a Machine is made, and with node.go for
+// every label, taint and cordon that we put on a Node.
 package machines
 
 import (
@@ -9,6 +11,12 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// These are the reasons for giving up on a Machine whose node is late.
+const (
+	RegistrationTimeout   = "RegistrationTimeout"
+	InitializationTimeout = "InitializationTimeout"
 )
 
 // SetCondition sets one condition, and derives Ready from them all. Setting Ready itself is for what no other
@@ -60,7 +68,8 @@ func NodeReadyIsCurrent(node *cluster.Node) bool {
 	return (recorded == nil && node.Ready()) || (recorded != nil && recorded.Reason == nodeReadiness(node).Reason)
 }
 
-// SetNodeReady makes them agree. A Node that has always been Ready needs no condition, which saves a write.
+// SetNodeReady copies a Node's readiness to its Machine. A Node that has always been Ready gets no condition, which saves a
+// write.
 func SetNodeReady(machine *v1alpha1.Machine, node *cluster.Node, now time.Time) {
 	if node.Ready() && meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionNodeReady) == nil {
 		return
@@ -78,6 +87,19 @@ func nodeReadiness(node *cluster.Node) metav1.Condition {
 	default:
 		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "NodeReady"}
 	}
+}
+
+// SetOutcome sets the condition Fruitful, which has no bearing on Ready.
+func SetOutcome(machine *v1alpha1.Machine, condition metav1.Condition, now time.Time) {
+	condition.Type = v1alpha1.ConditionFruitful
+	condition.LastTransitionTime = metav1.NewTime(now)
+	meta.SetStatusCondition(&machine.Status.Conditions, condition)
+}
+
+// SetEnding records a call to terminate a pool's instance. The condition's time is always that of the latest call.
+func SetEnding(machine *v1alpha1.Machine, reason string, now time.Time) {
+	meta.RemoveStatusCondition(&machine.Status.Conditions, v1alpha1.ConditionEnding)
+	SetCondition(machine, v1alpha1.ConditionEnding, metav1.ConditionTrue, reason, "", now)
 }
 
 // DrainWaitsFor returns the reason for which a Machine's drain has not ended, and "" when it gives none.

@@ -18,8 +18,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// New returns the Machine for a planned node. It has its name already, so that a create whose reply was lost
-// can be looked up.
+// New returns the Machine for a planned node. The name is chosen here and not by the API server, so that a create whose reply
+// was lost can be looked up.
 func New(planned *scheduling.Machine, purpose *v1alpha1.Purpose) *v1alpha1.Machine {
 	if planned.Supplier.Pool != nil {
 		machine := NewForPool(planned.Supplier.Pool)

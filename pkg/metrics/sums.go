@@ -2,7 +2,7 @@ package metrics
 
 import "github.com/prometheus/client_golang/prometheus"
 
-// Sums is a gauge that adds up one pass's values and then swaps them in, so that a scrape never sees a half-made sum and a
+// Sums is a gauge that adds up the values of one pass and then publishes them together. A scrape never sees a partial sum, and a
 // deleted Provisioner leaves no series behind.
 type Sums struct {
 	vector          *prometheus.GaugeVec

@@ -1,4 +1,5 @@
-// Package operator starts the controller: it reads the options and wires the loops to Kubernetes and AWS.
+// Package operator starts the controller. It reads the flags, feeds the cluster state from informers, connects to AWS, and runs
+// the loops of pkg/controllers under leader election. Start with Main.
 package operator
 
 import (
@@ -74,7 +75,8 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 		return err
 	}
 	runner := newRunner(env, controllers.Loops(env, services))
-	if err := errors.Join(runner.watchCluster(ctx, manager), runner.watchSettings(ctx, manager, live), runner.register(manager)); err != nil {
+	err = errors.Join(runner.watchCluster(ctx, manager), runner.watchSettings(ctx, manager, live), runner.register(manager))
+	if err != nil {
 		return err
 	}
 	return manager.Start(ctx)

@@ -26,7 +26,7 @@ type options struct {
 	ProfilingAddress       string
 	LeaderElect            bool
 	Gates                  featuregate.MutableFeatureGate
-	// Settings apply where the ConfigMap is silent.
+	// Settings apply unless the ConfigMap overrides them.
 	Settings settings.Settings
 }
 
@@ -41,16 +41,20 @@ func newOptions() (*options, *pflag.FlagSet) {
 	flags := pflag.NewFlagSet("controller", pflag.ContinueOnError)
 	o := &options{Settings: settings.Default(), Gates: settings.NewGates()}
 	flags.StringVar(&o.ClusterName, "cluster-name", "", "The EKS cluster's name. Required.")
-	flags.StringVar(&o.DefaultInstanceProfile, "default-instance-profile", "", "The instance profile of Provisioners that name no role or profile. The default is the one that bootstrap makes.")
-	flags.StringVar(&o.InterruptionQueue, "interruption-queue", "", "The SQS queue that gets EC2's notices. The default is the one that bootstrap makes. With none, nodes go with no warning.")
+	flags.StringVar(&o.DefaultInstanceProfile, "default-instance-profile", "",
+		"The instance profile of Provisioners that name no role or profile. The default is the one that bootstrap makes.")
+	flags.StringVar(&o.InterruptionQueue, "interruption-queue", "",
+		"The SQS queue that gets EC2's notices. The default is the one that bootstrap makes. With none, nodes go with no warning.")
 	flags.StringVar(&o.Kubeconfig, "kubeconfig", "", "A kubeconfig file, for running outside the cluster.")
 	flags.StringVar(&o.Namespace, "namespace", "kube-system", "The namespace of the leader's Lease and the settings ConfigMap.")
-	flags.StringVar(&o.SettingsConfigMap, "settings-configmap", "fleetwright-settings", "The ConfigMap whose keys override the flags of the same name, without a restart.")
+	flags.StringVar(&o.SettingsConfigMap, "settings-configmap", "fleetwright-settings",
+		"The ConfigMap whose keys override the flags of the same name, without a restart.")
 	flags.StringVar(&o.MetricsAddress, "metrics-bind-address", ":8080", "Where to serve /metrics, or 0 for nowhere.")
 	flags.StringVar(&o.HealthProbeAddress, "health-probe-bind-address", ":8081", "Where to serve /healthz and /readyz, or 0 for nowhere.")
 	flags.StringVar(&o.ProfilingAddress, "pprof-bind-address", "0", "Where to serve /debug/pprof, or 0 for nowhere.")
 	flags.BoolVar(&o.LeaderElect, "leader-elect", true, "Act only while holding the Lease, so that replicas take turns.")
-	flags.BoolVar(&o.Settings.PodBinding, "pod-binding", o.Settings.PodBinding, "Bind pods to new nodes. When false, every Provisioner's delivery is Scheduler.")
+	flags.BoolVar(&o.Settings.PodBinding, "pod-binding", o.Settings.PodBinding,
+		"Bind pods to new nodes. When false, every Provisioner's delivery is Scheduler.")
 	o.Gates.AddFlag(flags)
 	o.Settings.AddFlags(flags)
 	return o, flags

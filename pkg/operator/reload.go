@@ -12,7 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
-// liveSettings are the flags with the ConfigMap laid over them.
+// liveSettings are the flags, as overridden by the ConfigMap.
 type liveSettings struct {
 	flags   settings.Settings
 	current atomic.Pointer[settings.Settings]
@@ -29,8 +29,8 @@ func (l *liveSettings) get() settings.Settings { return *l.current.Load() }
 // Level makes the log follow the settings.
 func (l *liveSettings) Level() slog.Level { return l.current.Load().LogLevel }
 
-// load keeps the last good settings after a bad edit. When the ConfigMap is first seen there are none, and its
-// good keys apply: one typing error must not also drop a limit or a dry run.
+// load keeps the last good settings after a bad edit. When the ConfigMap is first seen there are none yet, so its valid keys
+// apply: one typing error must not also drop a limit or a dry run.
 func (l *liveSettings) load(configMap *corev1.ConfigMap, first bool) error {
 	loaded, err := l.flags.With(configMap)
 	if err == nil || first {

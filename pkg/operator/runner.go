@@ -49,7 +49,7 @@ func (r *runner) register(m manager.Manager) error {
 func (r *runner) wakeUps(l *loop.Runner) source.Func {
 	return func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 		go func() {
-			// A pass over half of the cluster would take the other half for gone.
+			// A pass over a partly filled cache would conclude that the other objects have been deleted.
 			if !toolscache.WaitForCacheSync(ctx.Done(), r.synced) {
 				return
 			}
@@ -66,7 +66,7 @@ func (r *runner) wakeUps(l *loop.Runner) source.Func {
 	}
 }
 
-// reconciler keeps errors from controller-runtime, which would forget when the pass is due.
+// reconciler returns no error to controller-runtime, which would then ignore when the next pass is due.
 func (r *runner) reconciler(l *loop.Runner) reconcile.Func {
 	return func(ctx context.Context, _ reconcile.Request) (result reconcile.Result, _ error) {
 		if l.RunIfDue(ctx) != nil {

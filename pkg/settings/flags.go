@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	"knative.dev/pkg/apis"
 )
 
 // AddFlags adds a flag for each setting that can be reloaded. The flags' names are the ConfigMap's keys too.
@@ -37,24 +37,24 @@ func (s *Settings) AddFlags(flags *pflag.FlagSet) {
 	flags.BoolVar(&s.DisruptionDryRun, "disruption-dry-run", s.DisruptionDryRun, "Report what disruption would do, and do nothing.")
 }
 
-// With returns the settings with a ConfigMap's keys laid over them, leaving out each key that the error names.
+// With returns the settings as overridden by a ConfigMap. It skips each invalid key, and names it in the error.
 func (s Settings) With(configMap *corev1.ConfigMap) (Settings, error) {
-	var problems []string
+	var problems *apis.FieldError
 	for _, key := range slices.Sorted(maps.Keys(configMap.Data)) {
 		changed := s
 		flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 		changed.AddFlags(flags)
 		value := strings.TrimSpace(configMap.Data[key])
 		if flag := flags.Lookup(key); flag == nil {
-			problems = append(problems, fmt.Sprintf("data.%s: no such setting", key))
+			problems = problems.Also(apis.ErrGeneric("no such setting", key))
 		} else if err := flag.Value.Set(value); err != nil {
-			problems = append(problems, fmt.Sprintf("data.%s: invalid value %q: %v", key, value, err))
+			problems = problems.Also(apis.ErrGeneric(fmt.Sprintf("invalid value %q (%v)", value, err), key))
 		} else {
 			s = changed
 		}
 	}
-	if len(problems) > 0 {
-		return s, errors.New(strings.Join(problems, "; "))
+	if problems != nil {
+		return s, problems.ViaField("data")
 	}
 	return s, nil
 }

@@ -33,7 +33,7 @@ func TestEveryBadKeyIsNamedAndLeftOut(t *testing.T) {
 	}
 	got, err := base.With(&corev1.ConfigMap{Data: bad})
 	for key := range bad {
-		if err == nil || !strings.Contains(err.Error(), "data."+key+":") {
+		if err == nil || !strings.Contains(err.Error(), "data."+key) {
 			t.Errorf("the error does not name %s: %v", key, err)
 		}
 	}

@@ -19,7 +19,7 @@ const (
 	ManageIAMRoles featuregate.Feature = "ManageIAMRoles"
 )
 
-// Gates lists them.
+// Gates lists the feature gates.
 func Gates() []featuregate.Feature {
 	return []featuregate.Feature{MachinePools, ManagedMachinePools, MachinePoolMachines, FargateProfiles, ManageIAMRoles}
 }

@@ -1,4 +1,5 @@
-// Package settings holds the controller's settings that may change while it runs.
+// Package settings holds the controller's settings that may change while it runs. Each is a flag, and a key of the same name in
+// a ConfigMap overrides it. Start with Settings.
 package settings
 
 import (

@@ -22,10 +22,12 @@ type circumstance struct {
 }
 
 var circumstances = map[string]circumstance{
-	"nothing":            {want: 3, most: 3},
-	"late visibility":    {fault: fault.Fault{Kind: fault.LateVisibility, Delay: 2 * time.Minute}, want: 3, most: 3},
-	"a short reply":      {fault: fault.Fault{Kind: fault.Quota, VCPUs: 4}, want: 2, most: 2},
-	"a lost reply":       {fault: fault.Fault{Kind: fault.LoseReply, Scope: fault.Scope{Action: "CreateFleet"}, Count: 1}, want: 3, most: 3},
+	"nothing":         {want: 3, most: 3},
+	"late visibility": {fault: fault.Fault{Kind: fault.LateVisibility, Delay: 2 * time.Minute}, want: 3, most: 3},
+	"a short reply":   {fault: fault.Fault{Kind: fault.Quota, VCPUs: 4}, want: 2, most: 2},
+	"a lost reply": {
+		fault: fault.Fault{Kind: fault.LoseReply, Scope: fault.Scope{Action: "CreateFleet"}, Count: 1}, want: 3, most: 3,
+	},
 	"a deleted leader":   {fault: fault.Fault{Kind: fault.LateVisibility}, deleted: []int{0}, want: 2, most: 3},
 	"a deleted follower": {deleted: []int{1}, want: 2, most: 3},
 	"all deleted":        {fault: fault.Fault{Kind: fault.LateVisibility}, deleted: []int{0, 1, 2}, most: 3},
@@ -44,7 +46,8 @@ func (c circumstance) begin(t *testing.T, at int, strike func(*rig) error) (*rig
 	members := r.addMachines("m", 3)
 	var points []string
 	r.trip = func(point string) error {
-		if points = append(points, point); len(points)-1 == at {
+		points = append(points, point)
+		if len(points)-1 == at {
 			return strike(r)
 		}
 		return nil

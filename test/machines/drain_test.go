@@ -18,7 +18,9 @@ import (
 
 func (r *rig) addPods(prefix string, count int, node string) {
 	for i := range count {
-		r.create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint(prefix, i)}, Spec: corev1.PodSpec{NodeName: node}})
+		r.create(&corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: fmt.Sprint(prefix, i)}, Spec: corev1.PodSpec{NodeName: node},
+		})
 	}
 }
 
@@ -44,7 +46,9 @@ func (r *rig) addRunningMachine(name string, changes ...func(*v1alpha1.MachineSp
 func (r *rig) attachVolume(node string) *storagev1.VolumeAttachment {
 	attachment := &storagev1.VolumeAttachment{
 		ObjectMeta: metav1.ObjectMeta{Name: "data"},
-		Spec:       storagev1.VolumeAttachmentSpec{NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")}},
+		Spec: storagev1.VolumeAttachmentSpec{
+			NodeName: node, Source: storagev1.VolumeAttachmentSource{PersistentVolumeName: new("data")},
+		},
 	}
 	r.create(attachment)
 	return attachment
@@ -86,7 +90,9 @@ func TestPodsThatCameBackAreChargedToTheirBudget(t *testing.T) {
 		r.create(&corev1.Pod{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "on-" + node},
 			Spec:       corev1.PodSpec{NodeName: node, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}},
-			Status:     corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}},
+			Status: corev1.PodStatus{
+				Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+			},
 		})
 	}
 	allowed := 1
@@ -95,9 +101,13 @@ func TestPodsThatCameBackAreChargedToTheirBudget(t *testing.T) {
 			return nil
 		}
 		allowed--
-		return lo.Ternary[error](allowed < 0, apierrors.NewTooManyRequests("the budget is spent", 0), nil)
+		if allowed < 0 {
+			return apierrors.NewTooManyRequests("the budget is spent", 0)
+		}
+		return nil
 	}
-	if r.run(time.Minute); len(r.live()) != 1 {
+	r.run(time.Minute)
+	if len(r.live()) != 1 {
 		t.Fatalf("%d instances are left, want the one whose pod the budget does not cover", len(r.live()))
 	}
 	allowed = 1
@@ -120,7 +130,8 @@ func TestSlowEvictionsDoNotKeepANewDrainWaiting(t *testing.T) {
 		switch {
 		case strings.HasPrefix(point, "evict slow"):
 			r.clock.Step(time.Second)
-			if slowOnes++; slowOnes == 50 {
+			slowOnes++
+			if slowOnes == 50 {
 				r.delete(urgent)
 				r.inform()
 			}
@@ -150,7 +161,8 @@ func TestAPodThatTheCacheLacksIsWaitedFor(t *testing.T) {
 		return nil
 	}
 	r.delete(machine)
-	if r.run(10 * time.Second); len(r.live()) != 1 {
+	r.run(10 * time.Second)
+	if len(r.live()) != 1 {
 		t.Fatal("the instance was terminated under a pod")
 	}
 	r.run(time.Minute)
@@ -163,11 +175,13 @@ func TestTheWaitForVolumesHasADeadlineThatSurvivesARestart(t *testing.T) {
 	machine, node := r.addRunningMachine("m")
 	r.attachVolume(node.Name)
 	r.delete(machine)
-	if r.run(r.settings.VolumeDetachTimeout - 10*time.Second); len(r.live()) != 1 {
+	r.run(r.settings.VolumeDetachTimeout - 10*time.Second)
+	if len(r.live()) != 1 {
 		t.Fatal("the instance was terminated with a volume attached")
 	}
 	r.restart()
-	if r.run(20 * time.Second); len(r.live()) != 0 {
+	r.run(20 * time.Second)
+	if len(r.live()) != 0 {
 		t.Fatal("the instance still runs")
 	}
 	r.run(time.Minute)

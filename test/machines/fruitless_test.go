@@ -65,7 +65,10 @@ func (k *kube) cronJob(end corev1.PodStatus) {
 		if k.endPods(job.name, end) > 0 {
 			next = k.clock.Now().Add(2 * time.Minute)
 		}
-		job.replicas = lo.Ternary(k.clock.Now().Before(next), 0, 1)
+		job.replicas = 1
+		if k.clock.Now().Before(next) {
+			job.replicas = 0
+		}
 	}
 }
 
@@ -183,7 +186,9 @@ func TestASecondProvisionerAddsNoLaunchToTheFirstHour(t *testing.T) {
 		k.inject(fault.Fault{Kind: fault.NeverRegisters})
 		k.deploy("web", 1, nil)
 		k.meddle = func() {
-			if slices.ContainsFunc(k.sim.Instances(), func(i awssim.Instance) bool { return !i.Ended() && k.clock.Since(i.LaunchedAt) >= life }) {
+			if slices.ContainsFunc(k.sim.Instances(), func(i awssim.Instance) bool {
+				return !i.Ended() && k.clock.Since(i.LaunchedAt) >= life
+			}) {
 				k.killInstances()
 			}
 		}
@@ -302,7 +307,11 @@ func TestAZoneWhoseNodeDoesNotJoinIsAvoidedFromTheSecondLaunch(t *testing.T) {
 		k.elapse(2 * time.Minute)
 		zones := lo.CountValuesBy(k.sim.Instances(), func(i awssim.Instance) string { return i.Zone })
 		broken, _ := lo.Find(k.sim.Instances(), func(i awssim.Instance) bool { return i.Ended() })
-		if k.running("web") != 4 || zones[broken.Zone] != lo.Ternary(pinned, 5, 1) {
+		want := 1
+		if pinned {
+			want = 5
+		}
+		if k.running("web") != 4 || zones[broken.Zone] != want {
 			t.Errorf("pinned=%t: %d pods run, after launches in %v of which one in %s failed", pinned, k.running("web"), zones, broken.Zone)
 		}
 	}
@@ -320,7 +329,11 @@ func TestAFamilyWhoseNodesDoNotStartIsAvoidedFromTheThirdLaunch(t *testing.T) {
 		})
 		k.elapse(5 * time.Minute)
 		families := lo.UniqMap(k.sim.Instances(), func(i awssim.Instance, _ int) string { return strings.Split(i.Type, ".")[0] })
-		if k.running("web") != 1 || len(k.launched) != 3 || len(families) != lo.Ternary(pinned, 1, 2) {
+		want := 2
+		if pinned {
+			want = 1
+		}
+		if k.running("web") != 1 || len(k.launched) != 3 || len(families) != want {
 			t.Errorf("pinned=%t: %d pods run, after %d launches of %v", pinned, k.running("web"), len(k.launched), families)
 		}
 	}

@@ -80,7 +80,8 @@ func TestMaintenanceOnlyStoresItsDateUntilAnEarlierNoticeComes(t *testing.T) {
 		{fault: fault.Fault{Kind: fault.Rebalance}, reason: cloud.ScheduledMaintenance, left: 48 * time.Hour},
 		{fault: fault.Fault{Kind: fault.SpotInterruption}, reason: cloud.SpotInterruption, left: 2 * time.Minute, deleted: true},
 		{
-			fault: fault.Fault{Kind: fault.Maintenance, Delay: time.Hour}, reason: cloud.SpotInterruption, left: 2 * time.Minute, deleted: true,
+			fault: fault.Fault{Kind: fault.Maintenance, Delay: time.Hour}, reason: cloud.SpotInterruption, left: 2 * time.Minute,
+			deleted: true,
 		},
 	} {
 		r.inject(step.fault)

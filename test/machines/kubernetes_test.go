@@ -66,7 +66,11 @@ func (k *kube) elapse(length time.Duration) {
 		k.register()
 		k.replacePods()
 		k.schedule()
-		k.run(lo.Ternary(len(k.machines()) == 0, 20*time.Second, 10*time.Second))
+		step := 10 * time.Second
+		if len(k.machines()) == 0 {
+			step = 20 * time.Second
+		}
+		k.run(step)
 	}
 }
 

@@ -31,7 +31,8 @@ func TestMachinesWithTheSameRequestShareACall(t *testing.T) {
 	}
 	r.run(10 * time.Second)
 	before := r.writes.Load()
-	if r.run(10 * time.Minute); r.writes.Load() != before {
+	r.run(10 * time.Minute)
+	if r.writes.Load() != before {
 		t.Errorf("%d writes while nothing changed", r.writes.Load()-before)
 	}
 }
@@ -88,14 +89,18 @@ func TestAMachineSettledBeforeTheCatalogLoadsGetsItsPriceLater(t *testing.T) {
 	r.addMachines("m", 1)
 	r.trip = func(point string) error {
 		r.dead = point == "after ec2:CreateFleet"
-		return lo.Ternary(r.dead, testrig.ErrKilled, nil)
+		if r.dead {
+			return testrig.ErrKilled
+		}
+		return nil
 	}
 	r.run(0)
 	r.inject(fault.Fault{Kind: fault.FailCall, Scope: fault.Scope{Action: "DescribeInstanceTypes"}, For: time.Minute})
 	r.restart()
 	r.run(10 * time.Second)
 	r.wantPaired(1)
-	if r.run(2 * time.Minute); r.machines()[0].Status.PricePerHour != "0.096" {
+	r.run(2 * time.Minute)
+	if r.machines()[0].Status.PricePerHour != "0.096" {
 		t.Errorf("price = %q, want 0.096", r.machines()[0].Status.PricePerHour)
 	}
 }
@@ -105,8 +110,13 @@ func TestARefusalIsRememberedAtItsScope(t *testing.T) {
 		fault fault.Fault
 		want  cluster.Scope
 	}{
-		"a pool":    {fault.Fault{Kind: fault.NoCapacity}, cluster.Scope{CapacityType: v1alpha1.Spot, InstanceType: "m5.large", Zone: "us-east-1a"}},
-		"spot role": {fault.Fault{Kind: fault.NoCapacity, Code: "AuthFailure.ServiceLinkedRoleCreationNotPermitted"}, cluster.Scope{CapacityType: v1alpha1.Spot}},
+		"a pool": {
+			fault.Fault{Kind: fault.NoCapacity}, cluster.Scope{CapacityType: v1alpha1.Spot, InstanceType: "m5.large", Zone: "us-east-1a"},
+		},
+		"spot role": {
+			fault.Fault{Kind: fault.NoCapacity, Code: "AuthFailure.ServiceLinkedRoleCreationNotPermitted"},
+			cluster.Scope{CapacityType: v1alpha1.Spot},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -135,7 +145,8 @@ func TestAFailureThatAUserMustFixPausesTheProvisionerUntilItIsEdited(t *testing.
 			r.addMachines("m", 2)
 			r.run(0)
 			r.wantPaired(0)
-			if backoff := lo.FromPtr(r.provisioner("default").Status.Backoff); backoff.Failures != 1 || !strings.Contains(backoff.Message, "UnauthorizedOperation") {
+			backoff := lo.FromPtr(r.provisioner("default").Status.Backoff)
+			if backoff.Failures != 1 || !strings.Contains(backoff.Message, "UnauthorizedOperation") {
 				t.Fatalf("backoff = %+v, want one failure that names the error", backoff)
 			}
 			r.edit("default", func(spec *v1alpha1.ProvisionerSpec) { spec.Provider.Context = "fixed" })
@@ -173,7 +184,8 @@ func TestAnInstanceThatTurnsUpAfterTheLaunchTimeoutIsTerminated(t *testing.T) {
 	r.inject(fault.Fault{Kind: fault.LoseReply, Scope: createFleet})
 	r.addMachines("m", 2)
 	r.run(2 * time.Minute)
-	if machines := r.machines(); len(machines) != 2 || machines[0].DeletionTimestamp == nil || r.provisioner("default").Status.Backoff == nil {
+	machines := r.machines()
+	if len(machines) != 2 || machines[0].DeletionTimestamp == nil || r.provisioner("default").Status.Backoff == nil {
 		t.Fatalf("want both Machines deleted but kept, and a backoff; have %+v", machines)
 	}
 	r.run(2 * time.Minute)
@@ -184,7 +196,10 @@ func TestAMachineThatCannotBeWrittenHoldsUpNoOther(t *testing.T) {
 	r := newRig(t)
 	r.addMachines("m", 4)
 	r.trip = func(point string) error {
-		return lo.Ternary(point == "before status m-2", errors.New("a webhook refuses"), nil)
+		if point == "before status m-2" {
+			return errors.New("a webhook refuses")
+		}
+		return nil
 	}
 	r.run(10 * time.Second)
 	if live := r.live(); len(live) != 3 {
@@ -212,7 +227,8 @@ func TestManyDifferentMachinesDoNotAllWaitOnAWSAtOnce(t *testing.T) {
 		return nil
 	}
 	r.run(4 * time.Minute)
-	if r.wantPaired(40); open == 0 || open > 16 {
+	r.wantPaired(40)
+	if open == 0 || open > 16 {
 		t.Errorf("%d batches were open at once", open)
 	}
 }

@@ -147,7 +147,8 @@ func TestAHoldSaysWhyOnceAndEndsAtItsTimeout(t *testing.T) {
 	if delivered.Status != metav1.ConditionFalse || delivered.Reason != "WaitingForDaemonSets" {
 		t.Errorf("got %+v", delivered)
 	}
-	if r.run(time.Minute); r.machines()[0].ResourceVersion != held.ResourceVersion {
+	r.run(time.Minute)
+	if r.machines()[0].ResourceVersion != held.ResourceVersion {
 		t.Error("the Machine was written again")
 	}
 	r.run(time.Minute)

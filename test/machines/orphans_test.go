@@ -88,7 +88,8 @@ func TestAnOrphanWhoseSettingsAreUnknownIsToBeReplaced(t *testing.T) {
 			r.loseMachines()
 			r.run(10 * time.Minute)
 			r.wantSameInstances(1)
-			if retirement := r.machines()[0].Status.Retirement; retirement == nil || retirement.Reason != "Orphaned" || retirement.Deadline != nil {
+			retirement := r.machines()[0].Status.Retirement
+			if retirement == nil || retirement.Reason != "Orphaned" || retirement.Deadline != nil {
 				t.Errorf("got %+v", retirement)
 			}
 		})
@@ -146,7 +147,8 @@ func TestAdoptionSurvivesACrashAtEachWrite(t *testing.T) {
 				}
 				return nil
 			}
-			if r.run(time.Minute); !r.dead {
+			r.run(time.Minute)
+			if !r.dead {
 				t.Fatal("that write was never made")
 			}
 			r.restart()
@@ -163,7 +165,8 @@ func TestRestoredMachinesGetTheirInstancesBack(t *testing.T) {
 	r.run(10 * time.Minute)
 	r.wantSameInstances(3)
 	for i, machine := range r.machines() {
-		if machine.Name != backup[i].Name || machine.Status.InstanceID != backup[i].Status.InstanceID || !machine.Is(v1alpha1.ConditionReady) {
+		if machine.Name != backup[i].Name || machine.Status.InstanceID != backup[i].Status.InstanceID ||
+			!machine.Is(v1alpha1.ConditionReady) {
 			t.Errorf("%s had %s, and is now %s with %+v", backup[i].Name, backup[i].Status.InstanceID, machine.Name, machine.Status)
 		}
 	}
@@ -197,7 +200,8 @@ func TestManyOrphansHaltTheSweepUntilTheLimitIsRaised(t *testing.T) {
 	r.addMachines("m", many)
 	r.run(time.Second)
 	r.loseMachines()
-	if r.run(time.Hour); len(r.live()) != many {
+	r.run(time.Hour)
+	if len(r.live()) != many {
 		t.Fatalf("%d of %d instances are left", len(r.live()), many)
 	}
 	r.settings.OrphanLimit++

@@ -73,7 +73,8 @@ func (r *poolRig) want(left int, reason, message string) {
 	r.Helper()
 	r.wantPaired(len(r.first))
 	upToDate := r.condition(v1alpha1.ConditionUpToDate)
-	if got := len(lo.Intersect(r.first, r.live())); got != left || upToDate.Reason != reason || !strings.Contains(upToDate.Message, message) {
+	got := len(lo.Intersect(r.first, r.live()))
+	if got != left || upToDate.Reason != reason || !strings.Contains(upToDate.Message, message) {
 		r.Fatalf("%d of the first instances are left, want %d, with %s and %q: %+v", got, left, reason, message, upToDate)
 	}
 }
@@ -102,7 +103,8 @@ func TestAPoolRollsOnlyWithinItsBudgets(t *testing.T) {
 	external := machinePool(0, noDrift)
 	external.Spec.Replicas, external.Spec.MinSize = nil, 2
 	for name, pool := range map[string]v1alpha1.Pool{
-		"autoscaling": autoscaled, "replicas": machinePool(2, noDrift), "sized elsewhere": external, "node group": nodeGroupPool(2, noDrift),
+		"autoscaling": autoscaled, "replicas": machinePool(2, noDrift), "sized elsewhere": external,
+		"node group": nodeGroupPool(2, noDrift),
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newPoolRig(t, pool)
@@ -162,7 +164,8 @@ func TestANodeGroupStopsRebalancingWhileItIsStillCreated(t *testing.T) {
 	for i := 0; i < 30 && r.calls("autoscaling:SuspendProcesses") == 0; i++ {
 		r.run(time.Second)
 	}
-	if ready, calls := r.condition(v1alpha1.ConditionReady), r.calls("autoscaling:SuspendProcesses"); ready.Reason != "Creating" || calls != 1 {
+	ready, calls := r.condition(v1alpha1.ConditionReady), r.calls("autoscaling:SuspendProcesses")
+	if ready.Reason != "Creating" || calls != 1 {
 		t.Errorf("rebalancing was suspended %d times, want once while the group is being created: %+v", calls, ready)
 	}
 }
@@ -174,7 +177,8 @@ func TestABudgetCapsTheSurge(t *testing.T) {
 	r.changeTemplate()
 	most := 0
 	r.runBooting(3*time.Minute, r.neverShort, func() { most = max(most, len(r.live())) })
-	if r.want(0, "UpToDate", ""); most != 6 {
+	r.want(0, "UpToDate", "")
+	if most != 6 {
 		t.Errorf("it had at most %d instances, want 6", most)
 	}
 }
@@ -215,7 +219,8 @@ func TestAPoolNeverFallsBelowItsOnDemandBase(t *testing.T) {
 				r.first = r.live()
 				r.changeTemplate()
 				r.runBooting(3*time.Minute, r.neverShort, keepsBase)
-				if r.want(0, "UpToDate", ""); r.onDemand() != int(test.base) {
+				r.want(0, "UpToDate", "")
+				if r.onDemand() != int(test.base) {
 					t.Fatalf("it has %d on-demand nodes after a roll", r.onDemand())
 				}
 			}

@@ -122,7 +122,8 @@ func (r *rig) write(point string, do func() error) error {
 func (r *rig) restart() {
 	r.dead, r.trip, r.cached, r.state = false, nil, nil, state.NewCache(state.Options{})
 	api := interceptor.NewClient(testrig.AroundWrites(r.api, r.write), interceptor.Funcs{
-		SubResourceCreate: func(ctx context.Context, _ client.Client, _ string, pod, _ client.Object, _ ...client.SubResourceCreateOption) error {
+		SubResourceCreate: func(ctx context.Context, _ client.Client, _ string, pod, _ client.Object,
+			_ ...client.SubResourceCreateOption) error {
 			if err := r.pass("evict " + pod.GetName()); err != nil {
 				return err
 			}
@@ -218,7 +219,10 @@ func (r *rig) addProvisioner(name string, change func(*v1alpha1.ProvisionerSpec)
 // provisioner returns nil for one that has gone.
 func (r *rig) provisioner(name string) *v1alpha1.Provisioner {
 	p := &v1alpha1.Provisioner{}
-	return lo.Ternary(r.api.Get(r.Context(), client.ObjectKey{Name: name}, p) == nil, p, nil)
+	if err := r.api.Get(r.Context(), client.ObjectKey{Name: name}, p); err != nil {
+		return nil
+	}
+	return p
 }
 
 // addMachines makes Machines named prefix-0 and so on, for an on-demand m5.large in zone a unless changed.

@@ -90,7 +90,8 @@ func TestAQuotaIsUsedAndTheOtherPodsAreToldOfIt(t *testing.T) {
 
 			largest := lo.MaxBy(r.machines(), func(a, b v1alpha1.Machine) bool { return a.Spec.Shapes[0].Count > b.Spec.Shapes[0].Count })
 			r.delete(&largest)
-			if r.run(15 * time.Second); r.launchedFor(capacityType) < 20 {
+			r.run(15 * time.Second)
+			if r.launchedFor(capacityType) < 20 {
 				t.Errorf("only %d pods have an instance after one was freed", r.launchedFor(capacityType))
 			}
 
@@ -100,7 +101,8 @@ func TestAQuotaIsUsedAndTheOtherPodsAreToldOfIt(t *testing.T) {
 				t.Errorf("%d calls in ten minutes at the quota", more)
 			}
 			r.sim.ClearFaults()
-			if r.run(r.settings.ShortageTTL + 15*time.Second); r.launchedFor(capacityType) != 30 {
+			r.run(r.settings.ShortageTTL + 15*time.Second)
+			if r.launchedFor(capacityType) != 30 {
 				t.Errorf("%d pods have an instance once the quota is raised", r.launchedFor(capacityType))
 			}
 		})
@@ -118,7 +120,8 @@ func TestAQuotaHoldsBackNoOtherClassOrCapacityType(t *testing.T) {
 		t.Errorf("%d pods have spot and %d on-demand", onSpot, onDemand)
 	}
 	r.addPod(build.Pod("train").Requests("1", "1Gi", "nvidia.com/gpu", "1"))
-	if r.run(15 * time.Second); r.launchedFor(v1alpha1.Spot) != onSpot+1 {
+	r.run(15 * time.Second)
+	if r.launchedFor(v1alpha1.Spot) != onSpot+1 {
 		t.Errorf("the pod with a GPU has no spot instance: %s", r.lastRefusal())
 	}
 }
@@ -147,7 +150,8 @@ func TestARollDoesNotLoopAgainstAQuota(t *testing.T) {
 		t.Errorf("%d replacements were tried in an hour", tries)
 	}
 	r.sim.ClearFaults()
-	if r.run(35 * time.Minute); len(r.sim.Instances()) == 8 {
+	r.run(35 * time.Minute)
+	if len(r.sim.Instances()) == 8 {
 		t.Error("the roll has not gone on since the quota was raised")
 	}
 }
@@ -200,7 +204,8 @@ func TestAShortageOfOneTypeBlocksNothingElse(t *testing.T) {
 	r.addPod(build.Pod("picky").Requests("3", "1Gi").Select(corev1.LabelInstanceTypeStable, "c5.xlarge"))
 	r.run(15 * time.Second)
 	r.addPod(build.Pod("web").Requests("3", "1Gi").Select(v1alpha1.LabelInstanceFamily, "c5"))
-	if r.run(15 * time.Second); r.launchedFor(v1alpha1.Spot) != 1 {
+	r.run(15 * time.Second)
+	if r.launchedFor(v1alpha1.Spot) != 1 {
 		t.Errorf("the other pod has no spot instance: %s", r.lastRefusal())
 	}
 }
@@ -210,7 +215,8 @@ func TestAPodWithNoOtherChoiceTriesEveryPool(t *testing.T) {
 	r := buyingRig(t, "spot")
 	r.inject(fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{InstanceType: "[^i]*"}})
 	r.addPod(build.Pod("web").Requests("1", "1Gi"))
-	if r.run(time.Minute); r.launchedFor(v1alpha1.Spot) != 1 {
+	r.run(time.Minute)
+	if r.launchedFor(v1alpha1.Spot) != 1 {
 		t.Errorf("it has no instance: %s", r.lastRefusal())
 	}
 }

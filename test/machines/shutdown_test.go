@@ -34,7 +34,8 @@ func TestANodeOutlastsItsInstanceAndCountsAgainstNothingMeanwhile(t *testing.T) 
 				t.Errorf("budgets count %d nodes, and limits %d", len(snapshot.Nodes), snapshot.Used.Nodes)
 			}
 			r.run(10 * time.Second)
-			if r.wantPaired(0); len(r.nodes()) != 0 {
+			r.wantPaired(0)
+			if len(r.nodes()) != 0 {
 				t.Error("the Node outlasts its terminated instance")
 			}
 		})
@@ -48,11 +49,13 @@ func TestANodeDoesNotWaitForEverForItsInstance(t *testing.T) {
 	r.run(6 * time.Minute)
 	r.restart()
 	r.inject(fault.Fault{Kind: fault.FailCall, Scope: fault.Scope{Action: "DescribeInstances"}})
-	if r.run(3 * time.Minute); len(r.nodes()) != 1 {
+	r.run(3 * time.Minute)
+	if len(r.nodes()) != 1 {
 		t.Fatal("the Node went while EC2 could not be asked")
 	}
 	r.run(2 * time.Minute)
-	if r.wantPaired(0); len(r.nodes()) != 0 {
+	r.wantPaired(0)
+	if len(r.nodes()) != 0 {
 		t.Error("the Node is still there")
 	}
 }

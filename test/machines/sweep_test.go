@@ -36,13 +36,15 @@ func TestAnOrphanWithADeadNodeIsTerminatedAfterTheGracePeriodAndItsNodeIsFreed(t
 	node.Status.Conditions[0].Status = corev1.ConditionUnknown
 	lo.Must0(r.api.Status().Update(t.Context(), node))
 	r.forceDelete(&orphaned)
-	if r.run(r.settings.OrphanGracePeriod - time.Minute); len(r.live()) != 2 {
+	r.run(r.settings.OrphanGracePeriod - time.Minute)
+	if len(r.live()) != 2 {
 		t.Fatal("an instance was terminated within the grace period")
 	}
 	r.run(2 * time.Minute)
 	r.wantPaired(1)
 	r.delete(node)
-	if r.run(0); len(r.nodes()) != 0 {
+	r.run(0)
+	if len(r.nodes()) != 0 {
 		t.Error("the Node's finalizer was stranded")
 	}
 }
@@ -62,7 +64,10 @@ func TestTheSweepSparesAnOpenBatchAndItsTemplate(t *testing.T) {
 	sent := false
 	r.trip = func(point string) error {
 		sent = sent || point == "after ec2:CreateFleet"
-		return lo.Ternary(sent && point == "before status m-0", testrig.ErrKilled, nil)
+		if sent && point == "before status m-0" {
+			return testrig.ErrKilled
+		}
+		return nil
 	}
 	r.run(45 * time.Minute)
 	r.trip = nil
@@ -126,7 +131,8 @@ func TestEarlyAbsenceProvesNothing(t *testing.T) {
 	members := r.addMachines("m", 2)
 	r.run(0)
 	r.delete(members[0])
-	if r.run(3 * time.Minute); len(r.machines()) != 2 {
+	r.run(3 * time.Minute)
+	if len(r.machines()) != 2 {
 		t.Fatal("a Machine went while its instance was hidden")
 	}
 	r.run(2 * time.Minute)
@@ -142,7 +148,8 @@ func TestDeletedMachinesAndNodesShareOneCall(t *testing.T) {
 	for _, member := range members[1:] {
 		r.delete(member)
 	}
-	if r.run(longestPause); r.calls("ec2:TerminateInstances") != 1 {
+	r.run(longestPause)
+	if r.calls("ec2:TerminateInstances") != 1 {
 		t.Errorf("%d calls, want 1", r.calls("ec2:TerminateInstances"))
 	}
 	r.delete(nodes[0])

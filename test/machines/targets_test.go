@@ -56,7 +56,8 @@ func TestAnInstanceAndItsDaemonsLiveUntilItsTargetsHaveDrained(t *testing.T) {
 				r.wantDrainWaits(machine, "WaitingForLoadBalancers", "target group")
 				r.restart()
 			}
-			if r.run(test.by - test.after); len(r.live()) != 0 {
+			r.run(test.by - test.after)
+			if len(r.live()) != 0 {
 				t.Fatal("the instance still runs")
 			}
 			r.run(5 * time.Second)

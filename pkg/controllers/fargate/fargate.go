@@ -1,4 +1,5 @@
-// Package fargate runs FargateProfiles. EKS creates or deletes one profile at a time, so they take turns.
+// Package fargate reconciles FargateProfiles with EKS, which creates or deletes only one profile at a time. The pure function
+// decide gives the next step for a profile, and reconcile carries it out.
 package fargate
 
 import (
@@ -30,8 +31,8 @@ type controller struct {
 	loop.Env
 	cloud cloud.Fargate
 	gates featuregate.FeatureGate
-	// generations are those that the last look saw, changed is when anything last moved, and next is when to look
-	// at EKS again regardless.
+	// generations are the profiles' as of the last poll of EKS, changed is when anything last changed, and next is when the next
+	// poll is due.
 	generations   map[types.UID]int64
 	changed, next time.Time
 }
@@ -65,7 +66,8 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	case len(profiles) == 0:
 		return loop.Result{}, nil
 	case !equality.Semantic.DeepEqual(generations, c.generations):
-		c.generations, c.changed = generations, snapshot.Now
+		c.generations = generations
+		c.changed = snapshot.Now
 	case snapshot.Now.Before(c.next):
 		return loop.RequeueAfter(c.next.Sub(snapshot.Now)), nil
 	}
@@ -97,19 +99,21 @@ func (c *controller) reconcileAll(ctx context.Context, profiles []*v1alpha1.Farg
 	return errors.Join(errs...)
 }
 
-// reconcile takes one profile a step further. Turn names the profile that EKS is busy with.
+// reconcile takes one step for a profile. If that makes EKS busy, it sets busyWith to the profile's name.
 func (c *controller) reconcile(ctx context.Context, it observedProfile, busyWith *string) (err error) {
 	profile, deleting := it.profile, it.profile.DeletionTimestamp != nil
 	if it.err != nil && (!deleting || !errors.Is(it.err, cloud.ErrForeign)) {
 		return errors.Join(owned.IfTransient(it.err), c.save(ctx, profile, *profile.Status.DeepCopy(), owned.ErrorCondition(it.err)))
 	}
 	if !deleting {
-		if profile, err = loop.AddFinalizer(ctx, c.Client, profile); err != nil {
+		profile, err = loop.AddFinalizer(ctx, c.Client, profile)
+		if err != nil {
 			return err
 		}
 	}
 	next := decide(profile, it.found, *busyWith, c.Clock.Now())
-	switch err = c.apply(ctx, profile, it.found, &next); {
+	err = c.apply(ctx, profile, it.found, &next)
+	switch {
 	case err != nil:
 		next.ready = owned.ErrorCondition(err)
 	case next.action == release:
@@ -156,7 +160,9 @@ func (c *controller) create(ctx context.Context, profile *v1alpha1.FargateProfil
 	return c.cloud.CreateFargateProfile(ctx, profile, arn, subnets)
 }
 
-func (c *controller) save(ctx context.Context, profile *v1alpha1.FargateProfile, status v1alpha1.FargateProfileStatus, ready metav1.Condition) error {
+func (c *controller) save(
+	ctx context.Context, profile *v1alpha1.FargateProfile, status v1alpha1.FargateProfileStatus, ready metav1.Condition,
+) error {
 	owned.Set(&status.Conditions, v1alpha1.ConditionReady, ready, profile.Generation, c.Clock.Now())
 	saved, err := loop.PatchStatus(ctx, c.Client, profile, func(p *v1alpha1.FargateProfile) { p.Status = status })
 	if saved != profile && c.gates.Enabled(settings.FargateProfiles) {

@@ -1,5 +1,5 @@
-// Package interruption records on a Machine that AWS has announced the end of its instance. If that is near it
-// deletes the Machine, so that the drain and the replacement start at once.
+// Package interruption reads AWS's notices from the interruption queue, and records on a Machine that its instance is to end. If
+// the end is near it deletes the Machine, so that the drain and the replacement start at once.
 package interruption
 
 import (
@@ -19,6 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
 // +kubebuilder:rbac:groups=fleetwright.sh,resources=machines,verbs=get;delete
@@ -37,7 +38,8 @@ const (
 // response is what a kind of notice calls for.
 type response struct {
 	message string
-	// gone means that there is nothing left to drain. short means that the replacement should avoid the pool.
+	// gone means that there is nothing left to drain. causesShortage means that the replacement should avoid the same spot
+	// capacity pool or reservation.
 	gone, causesShortage bool
 	// reclaimed means that the instance ends within minutes.
 	reclaimed bool
@@ -46,10 +48,12 @@ type response struct {
 var responses = map[cloud.NoticeKind]response{
 	cloud.SpotInterruption:        {message: "AWS is about to reclaim the spot instance", causesShortage: true, reclaimed: true},
 	cloud.RebalanceRecommendation: {message: "The spot instance is at a high risk of being reclaimed", causesShortage: true},
-	cloud.ReservationInterruption: {message: "AWS is about to reclaim the instance's capacity reservation", causesShortage: true, reclaimed: true},
-	cloud.ScheduledMaintenance:    {message: "AWS has scheduled maintenance for the instance"},
-	cloud.InstanceStopped:         {message: "The instance was stopped", gone: true},
-	cloud.InstanceTerminated:      {message: "The instance was terminated", gone: true},
+	cloud.ReservationInterruption: {
+		message: "AWS is about to reclaim the instance's capacity reservation", causesShortage: true, reclaimed: true,
+	},
+	cloud.ScheduledMaintenance: {message: "AWS has scheduled maintenance for the instance"},
+	cloud.InstanceStopped:      {message: "The instance was stopped", gone: true},
+	cloud.InstanceTerminated:   {message: "The instance was terminated", gone: true},
 }
 
 type controller struct {
@@ -81,7 +85,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	}
 	delete(byInstance, "")
 
-	// A message that is not acknowledged comes again. An unknown instance may yet turn out to be an open batch's.
+	// SQS redelivers a message that is not acknowledged. An unknown instance may yet turn out to belong to an open batch.
 	again := make([]bool, len(messages))
 	err = loop.Do(ctx, lo.Range(len(messages)), func(i int) error {
 		var err error
@@ -157,13 +161,13 @@ func (c *controller) whyEnded(ctx context.Context, machine *v1alpha1.Machine) cl
 	return described[id].StateReason
 }
 
-// store retries at once after a conflict, since much of a notice's time would pass before its message came again.
+// store retries at once, since much of a notice's time would pass before SQS redelivered it.
 func (c *controller) store(ctx context.Context, machine *v1alpha1.Machine, retirement v1alpha1.Retirement) error {
 	var changed bool
 	saved, err := loop.PatchStatusWithRetry(ctx, c.Env, machine, storeAttempts, func(m *v1alpha1.Machine) {
 		changed = supersedes(retirement, m.Status.Retirement) && !equality.Semantic.DeepEqual(m.Status.Retirement, &retirement)
 		if changed {
-			m.Status.Retirement = &retirement
+			machines.SetRetirement(m, retirement)
 		}
 	})
 	if changed && err == nil {

@@ -15,14 +15,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// failureResponse is what a definite reply means for the members that it left unfilled, and for later launches.
+// failureResponse is what to do about the failures in a reply from EC2, for the members that got no instance and for later
+// launches.
 type failureResponse struct {
 	// refused members are deleted, so that their pods are planned again. Others join a new batch.
 	refused         bool
 	reason, message string
 	// shortages have no expiry yet.
 	shortages []cluster.Shortage
-	// exhausted are those of them that are pools with no capacity.
+	// exhausted are the shortages in which EC2 had no capacity.
 	exhausted []cluster.Shortage
 	overQuota []cluster.QuotaRefusal
 	// pause is set when nothing will launch under this Provisioner until a user has acted.
@@ -35,8 +36,12 @@ func classifyFailures(spec v1alpha1.MachineSpec, outcome cloud.Outcome) failureR
 		transient := failure.Kind == cloud.Transient || failure.Kind == cloud.TemplateMissing
 		// A reply that launched something disproves a failure that would reach everything.
 		pause := stopsProvisioner(failure) && len(outcome.Instances) == 0
-		if !result.refused || pause && !result.pause {
-			result.reason, result.message = lo.Ternary(transient, reasonRetrying, string(failure.Kind)), describe(failure)
+		if !result.refused || (pause && !result.pause) {
+			result.message = describe(failure)
+			result.reason = string(failure.Kind)
+			if transient {
+				result.reason = reasonRetrying
+			}
 		}
 		result.refused = result.refused || !transient
 		result.pause = result.pause || pause
@@ -47,7 +52,7 @@ func classifyFailures(spec v1alpha1.MachineSpec, outcome cloud.Outcome) failureR
 	return result
 }
 
-// addShortage files a failure that the next plan can go round.
+// addShortage records a failure that the next plan can avoid.
 func (v *failureResponse) addShortage(spec v1alpha1.MachineSpec, failure cloud.Failure) {
 	shortage := cluster.Shortage{Scope: failure.Scope, Reason: failure.Code}
 	switch {
@@ -64,8 +69,8 @@ func (v *failureResponse) addShortage(spec v1alpha1.MachineSpec, failure cloud.F
 	v.shortages = append(v.shortages, shortage)
 }
 
-// stopsProvisioner reports whether a user must act before anything is launched. A failure of spot, one type or one
-// subnet is a shortage instead, since the next plan can go round it.
+// stopsProvisioner reports whether a user must act before anything can be launched. A failure of only spot, one type or one
+// subnet is a shortage instead, since the next plan can avoid it.
 func stopsProvisioner(failure cloud.Failure) bool {
 	scope := failure.Scope
 	return (failure.Kind == cloud.Unauthorized || failure.Kind == cloud.Misconfigured) &&
@@ -77,7 +82,9 @@ func describe(failure cloud.Failure) string {
 }
 
 // handleFailures acts on a reply's failures. It comes before any member is deleted, so that the next plan knows of them.
-func (l *launcher) handleFailures(ctx context.Context, snapshot *cluster.Snapshot, leader *v1alpha1.Machine, outcome cloud.Outcome) failureResponse {
+func (l *launcher) handleFailures(
+	ctx context.Context, snapshot *cluster.Snapshot, leader *v1alpha1.Machine, outcome cloud.Outcome,
+) failureResponse {
 	result := classifyFailures(leader.Spec, outcome)
 	now, ttl := l.Clock.Now(), l.Settings().ShortageTTL
 	for _, shortage := range result.shortages {
@@ -85,7 +92,7 @@ func (l *launcher) handleFailures(ctx context.Context, snapshot *cluster.Snapsho
 		l.State.AddShortage(shortage)
 	}
 	l.State.AddQuotaRefusals(result.overQuota, now, ttl)
-	// A batch that was filled says nothing of the pools that it did not try.
+	// A batch that was filled says nothing about the offerings that it did not try.
 	if batch := leader.Status.Batch; batch != nil && len(outcome.Instances) < int(batch.Size) {
 		l.State.InferShortage(leader.Spec.Provisioner, result.exhausted, now, ttl)
 	}
@@ -103,7 +110,7 @@ func (l *launcher) handleFailures(ctx context.Context, snapshot *cluster.Snapsho
 	return result
 }
 
-// backOff only logs its error: the batch must be settled all the same, and the next failure tries again.
+// backOff only logs its error, because the batch must still be completed, and the next failure tries again.
 func (l *launcher) backOff(ctx context.Context, provisioner *v1alpha1.Provisioner, failed *v1alpha1.Machine, message string) {
 	if _, err := loop.PatchStatusWithRetry(ctx, l.Env, provisioner, writeAttempts, func(p *v1alpha1.Provisioner) {
 		machines.BackOff(p, failed, truncate(message), l.Clock.Now())

@@ -16,12 +16,13 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
 // maxBatchSize keeps the writes before a call short.
 const maxBatchSize = 250
 
-// job is the next step for some Machines. It must change them or postpone them, or it would be found again at once.
+// A job is the next step for some Machines. It must change or postpone them, or it would be found again at once.
 type job struct {
 	members []*v1alpha1.Machine
 	// batchID is set for a batch that was saved earlier.
@@ -51,7 +52,7 @@ func (c busySet) remove(j job) {
 	delete(c, j.quota)
 }
 
-// jobs returns what is due now, with no more batches than there is room for, and the wait for the rest.
+// jobs returns the jobs that are due, with no more batches than there is room for, and when the others will be due.
 func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loop.Result) {
 	if ctx.Err() != nil || room <= 0 {
 		return nil, loop.Result{}
@@ -63,7 +64,7 @@ func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loo
 		machine := node.Machine
 		var list *[]*v1alpha1.Machine
 		switch {
-		case busy[string(machine.UID)], machine.Spec.Pool != nil:
+		case busy[string(machine.UID)], !node.OwnsInstance():
 			continue
 		case machine.AwaitsLaunch():
 			list = &open
@@ -71,8 +72,8 @@ func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loo
 			list = &waiting
 		case wasRefused(machine) && machine.DeletionTimestamp == nil:
 			list = &refused
-		case machine.Status.Batch != nil && machine.Status.PricePerHour == "" && instances.Price(snapshot, machine) != "":
-			list = &unpriced // It was settled before the catalog had loaded.
+		case machine.Status.Batch != nil && machine.Status.PricePerHour == "" && machines.Price(snapshot, machine) != "":
+			list = &unpriced // It was launched before the catalog had loaded.
 		default:
 			continue
 		}
@@ -88,7 +89,7 @@ func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loo
 		return loop.Delete(ctx, l.Client, machine)
 	})...)
 	jobs = append(jobs, l.writeJob(unpriced, func(ctx context.Context, machine *v1alpha1.Machine) error {
-		_, err := loop.PatchStatus(ctx, l.Client, machine, func(m *v1alpha1.Machine) { m.Status.PricePerHour = instances.Price(snapshot, m) })
+		_, err := loop.PatchStatus(ctx, l.Client, machine, func(m *v1alpha1.Machine) { machines.SetPrice(m, snapshot) })
 		return err
 	})...)
 	return jobs, loop.Soonest(due, nextBatch)
@@ -150,8 +151,8 @@ func (l *launcher) newBatches(
 	return jobs, due
 }
 
-// tightQuota names the quota that a Machine may not fit in, if there is one, and returns the Machine's vCPUs. Such
-// batches go one at a time and the largest first: small nodes that got in ahead would split the room, and run fewer pods.
+// tightQuota names the vCPU quota that a Machine may not fit in, if any, and returns the Machine's vCPUs. Such batches go one at
+// a time, largest first, because small nodes that went first would split the room and run fewer pods.
 func tightQuota(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) (name string, vCPUs int) {
 	for _, quota := range snapshot.Quotas {
 		planned := snapshot.Catalog.Type(lo.FirstOrEmpty(machine.Spec.Candidates).InstanceType)
@@ -206,9 +207,13 @@ func wasRefused(machine *v1alpha1.Machine) bool {
 // requestKey is equal for Machines that may share a call.
 type requestKey string
 
-// keyOf leaves out only what is known not to reach AWS, so that a new field splits batches rather than being lost.
+// keyOf omits only the fields that are known not to reach AWS, so that a new field splits batches and is never lost.
 func keyOf(spec v1alpha1.MachineSpec) requestKey {
-	spec.Shapes, spec.Requests, spec.VolumeDrivers, spec.Action, spec.Replaces = nil, nil, nil, "", nil
+	spec.Shapes = nil
+	spec.Requests = nil
+	spec.VolumeDrivers = nil
+	spec.Action = ""
+	spec.Replaces = nil
 	sum := sha256.Sum256(lo.Must(json.Marshal(spec)))
 	return requestKey(sum[:])
 }

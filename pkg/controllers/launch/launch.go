@@ -1,8 +1,12 @@
-// Package launch gives each Machine exactly one instance, wherever the controller dies.
+// Package launch gives each Machine exactly one instance, even if the controller crashes at any point. The lifecycle loop takes
+// over from there.
 //
-// Machines with the same request form a batch, which is one CreateFleet call. The first member leads it: it alone
-// stores the request, it is saved after all the others, and it is settled after all the others. So a batch
-// with an open leader may have been sent and can be sent again, and one without was never sent.
+// Machines with the same request form a batch, which is one CreateFleet call. The first member is the leader. Only the leader
+// stores the request, and it is written last, both before the call and after it. So a batch whose leader is open may have been
+// sent and is safe to send again, and a batch with no open leader was never sent.
+//
+// Start with jobs, which finds the work. Then start.go sends a new batch, complete.go records its outcome, and resume.go
+// finishes a batch after a crash or an error.
 package launch
 
 import (

@@ -25,7 +25,8 @@ func (l *launcher) resume(ctx context.Context, snapshot *cluster.Snapshot, membe
 	if err != nil {
 		return errors.Join(err, l.giveUp(ctx, snapshot, lo.Filter(members, func(m *v1alpha1.Machine, _ int) bool { return l.overdue(m) })))
 	}
-	return l.completeBatch(ctx, snapshot, members, assign(members, outcome.Instances, owned), l.handleFailures(ctx, snapshot, members[0], outcome))
+	response := l.handleFailures(ctx, snapshot, members[0], outcome)
+	return l.completeBatch(ctx, snapshot, members, assign(members, outcome.Instances, owned), response)
 }
 
 // assignment shares out a batch's instances.

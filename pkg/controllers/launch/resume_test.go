@@ -16,7 +16,10 @@ import (
 func listOf(ids string) []cloud.Instance {
 	return lo.Map(strings.Fields(ids), func(word string, _ int) cloud.Instance {
 		id, ended := strings.CutSuffix(word, "!")
-		return cloud.Instance{ID: id, State: lo.Ternary(ended, cloud.Terminated, cloud.Running)}
+		if ended {
+			return cloud.Instance{ID: id, State: cloud.Terminated}
+		}
+		return cloud.Instance{ID: id, State: cloud.Running}
 	})
 }
 

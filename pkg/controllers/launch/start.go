@@ -36,7 +36,9 @@ func (l *launcher) start(ctx context.Context, snapshot *cluster.Snapshot, member
 // errProvisionerUnusable means that the Provisioner cannot launch, so the pods are better planned again.
 var errProvisionerUnusable = errors.New("its Provisioner is gone or not ready")
 
-func (l *launcher) prepare(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, batchID string) (*v1alpha1.FleetRequest, error) {
+func (l *launcher) prepare(
+	ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, batchID string,
+) (*v1alpha1.FleetRequest, error) {
 	provisioner := instances.Provisioner(snapshot, members[0])
 	if provisioner == nil || provisioner.DeletionTimestamp != nil {
 		return nil, errProvisionerUnusable
@@ -79,11 +81,14 @@ func (l *launcher) failedToPrepare(ctx context.Context, snapshot *cluster.Snapsh
 	return loop.Do(ctx, members, func(member *v1alpha1.Machine) error { return l.leaveUnfilled(ctx, member, result) })
 }
 
-func (l *launcher) launch(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, batch v1alpha1.Batch, request *v1alpha1.FleetRequest) error {
+func (l *launcher) launch(
+	ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, batch v1alpha1.Batch, request *v1alpha1.FleetRequest,
+) error {
 	saved := make([]*v1alpha1.Machine, len(members))
 	save := func(index int, membership v1alpha1.Batch) (err error) {
 		membership.Index = int32(index)
-		if saved[index], err = l.join(ctx, members[index], membership); err != nil {
+		saved[index], err = l.join(ctx, members[index], membership)
+		if err != nil {
 			l.postpone(members[index])
 			l.isolated.Next(members[index].UID)
 			return fmt.Errorf("saving batch %s on Machine %s: %w", batch.ID, members[index].Name, err)
@@ -110,8 +115,7 @@ func (l *launcher) join(ctx context.Context, machine *v1alpha1.Machine, membersh
 	if err == nil {
 		machine, err = loop.PatchStatusWithRetry(ctx, l.Env, machine, writeAttempts, func(m *v1alpha1.Machine) {
 			if needsBatch(m) {
-				m.Status.Batch = &membership
-				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonLaunching, "", l.Clock.Now())
+				machines.JoinBatch(m, membership, reasonLaunching, l.Clock.Now())
 			}
 		})
 	}
@@ -135,7 +139,8 @@ func (l *launcher) send(ctx context.Context, leader *v1alpha1.Machine) (cloud.Ou
 		l.failures.WithLabelValues(string(cloud.Transient), "NoReply").Inc()
 		return outcome, errors.Join(fmt.Errorf("sending batch %s: %w", batch.ID, err), l.recordError(ctx, []*v1alpha1.Machine{leader}, err))
 	}
-	l.Log.Info("Sent a batch", "batch", batch.ID, "provisioner", leader.Spec.Provisioner, "asked", batch.Size, "launched", len(outcome.Instances))
+	l.Log.Info("Sent a batch", "batch", batch.ID, "provisioner", leader.Spec.Provisioner,
+		"asked", batch.Size, "launched", len(outcome.Instances))
 	return outcome, nil
 }
 

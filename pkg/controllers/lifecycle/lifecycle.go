@@ -1,5 +1,6 @@
-// Package lifecycle follows a launched Machine until its Node is initialized, and gives up on one that is not. From then
-// on it keeps the Machine's Ready condition true to the Node.
+// Package lifecycle follows a launched Machine until its Node has registered and is initialized, and deletes a Machine that
+// misses a deadline. The delivery loop then binds its pods. Afterwards lifecycle keeps the Machine's Ready condition in step
+// with the Node. Start with advance.
 package lifecycle
 
 import (
@@ -34,9 +35,11 @@ type controller struct {
 // New returns the lifecycle loop.
 func New(env loop.Env) loop.Loop {
 	c := &controller{
-		env:      env,
-		timeouts: env.Metrics.Counter("machine_timeouts_total", "Machines that were replaced because their node did not join in time.", "provisioner", "reason"),
-		startupSeconds: env.Metrics.Histogram("machine_startup_duration_seconds", "Time from a Machine's creation until it was initialized.",
+		env: env,
+		timeouts: env.Metrics.Counter("machine_timeouts_total", "Machines that were replaced because their node did not join in time.",
+			"provisioner", "reason"),
+		startupSeconds: env.Metrics.Histogram("machine_startup_duration_seconds",
+			"Time from a Machine's creation until it was initialized.",
 			[]float64{5, 15, 30, 45, 60, 90, 120, 180, 300, 600, 900}),
 	}
 	return loop.Loop{Name: "lifecycle", Wakes: state.Nodes | state.Machines, Pause: 50 * time.Millisecond, Pass: c.pass}
@@ -64,14 +67,12 @@ func hasInstanceAnnotation(machine *v1alpha1.Machine) bool {
 	return machine.Annotations[v1alpha1.AnnotationInstanceID] == machine.Status.InstanceID
 }
 
-// reconcile takes a copy of the node, which gets the Machine as it is written.
+// reconcile takes the node by value, so that it can replace the Machine with each saved version.
 func (c *controller) reconcile(
 	ctx context.Context, node cluster.Node, provisioner *v1alpha1.Provisioner, awaited []*cluster.Pod,
 ) (_ loop.Result, err error) {
 	if !hasInstanceAnnotation(node.Machine) {
-		node.Machine, err = loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-			metav1.SetMetaDataAnnotation(&machine.ObjectMeta, v1alpha1.AnnotationInstanceID, machine.Status.InstanceID)
-		})
+		node.Machine, err = loop.Patch(ctx, c.env.Client, node.Machine, machines.AnnotateInstance)
 		if err != nil {
 			return loop.Result{}, err
 		}
@@ -119,20 +120,18 @@ func (c *controller) advance(
 
 func (c *controller) register(ctx context.Context, node *cluster.Node, hold bool) error {
 	now := c.env.Clock.Now()
-	if _, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) { adopt(object, node, hold, now) }); err != nil {
+	_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) { machines.Register(object, node, hold, now) })
+	if err != nil {
 		return err
 	}
-	_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-		machine.Status.NodeName = node.Object.Name
-		machines.SetCondition(machine, v1alpha1.ConditionRegistered, metav1.ConditionTrue, "Registered", "", now)
+	_, err = loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+		machines.SetRegistered(machine, node.Object.Name, "Registered", now)
 	})
 	return err
 }
 
 func (c *controller) initialize(ctx context.Context, node *cluster.Node, provisioner *v1alpha1.Provisioner) error {
-	if _, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
-		metav1.SetMetaDataLabel(&object.ObjectMeta, v1alpha1.LabelInitialized, "true")
-	}); err != nil {
+	if _, err := loop.Patch(ctx, c.env.Client, node.Object, machines.LabelInitialized); err != nil {
 		return err
 	}
 	machine, err := c.setInitialized(ctx, node)
@@ -141,7 +140,7 @@ func (c *controller) initialize(ctx context.Context, node *cluster.Node, provisi
 	}
 	c.startupSeconds.WithLabelValues().Observe(c.env.Clock.Since(machine.CreationTimestamp.Time).Seconds())
 	c.env.Log.V(1).Info("Initialized", "machine", machine.Name, "node", node.Name)
-	// Only a node that was bought after the pause shows that launches work again.
+	// Only a node that was created after the pause shows that launches work again.
 	if provisioner != nil && provisioner.Status.Backoff != nil && !machine.CreationTimestamp.Before(&provisioner.Status.Backoff.Until) {
 		_, err = loop.PatchStatus(ctx, c.env.Client, provisioner, func(p *v1alpha1.Provisioner) { p.Status.Backoff = nil })
 	}
@@ -156,7 +155,9 @@ type deadline struct {
 }
 
 // enforceDeadline deletes a Machine that is past its deadline. Its launch was fruitless, and its pods are planned again.
-func (c *controller) enforceDeadline(ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline) (loop.Result, error) {
+func (c *controller) enforceDeadline(
+	ctx context.Context, machine *v1alpha1.Machine, provisioner *v1alpha1.Provisioner, d deadline,
+) (loop.Result, error) {
 	now := c.env.Clock.Now()
 	if left := machine.TrueSince(d.since).Add(d.limit).Sub(now); left > 0 {
 		return loop.RequeueAfter(left), nil
@@ -179,7 +180,9 @@ func (c *controller) enforceDeadline(ctx context.Context, machine *v1alpha1.Mach
 	return loop.Result{}, loop.Delete(ctx, c.env.Client, machine)
 }
 
-func (c *controller) setCondition(ctx context.Context, machine *v1alpha1.Machine, condition string, status metav1.ConditionStatus, reason, message string) (*v1alpha1.Machine, error) {
+func (c *controller) setCondition(
+	ctx context.Context, machine *v1alpha1.Machine, condition string, status metav1.ConditionStatus, reason, message string,
+) (*v1alpha1.Machine, error) {
 	return loop.PatchStatus(ctx, c.env.Client, machine, func(machine *v1alpha1.Machine) {
 		machines.SetCondition(machine, condition, status, reason, message, c.env.Clock.Now())
 	})

@@ -16,7 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// setInitialized says in the same write that something is still missing, so that no plan gives up on it in between.
+// setInitialized records in the same write whether something is still missing, so that no plan gives up on it in between.
 func (c *controller) setInitialized(ctx context.Context, node *cluster.Node) (*v1alpha1.Machine, error) {
 	now := c.env.Clock.Now()
 	return loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
@@ -41,7 +41,7 @@ func taintedLate(node *cluster.Node, now time.Time, limit time.Duration) bool {
 	})
 }
 
-// isPartlyInitialized reports whether a node is, or is to be, waited for by some of its pods.
+// isPartlyInitialized reports whether a node still lacks something that some of its pods need.
 func (c *controller) isPartlyInitialized(node *cluster.Node) bool {
 	return node.Initializing() || taintedLate(node, c.env.Clock.Now(), c.env.Settings().InitializationTimeout)
 }
@@ -79,7 +79,7 @@ func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, a
 	return loop.Result{}, err
 }
 
-// setInitializing says on a condition what is missing. When that is news, it tells the pods too.
+// setInitializing records what is missing on a condition. If that has changed, it notifies the pods too.
 func (c *controller) setInitializing(
 	ctx context.Context, node *cluster.Node, condition, missing string, awaited []*cluster.Pod,
 ) (*v1alpha1.Machine, error) {

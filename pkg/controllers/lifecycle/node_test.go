@@ -26,7 +26,7 @@ func adopted(hold bool, found func(*corev1.Node)) *corev1.Node {
 	})
 	node := build.Snapshot(build.Provisioner("default"), machine, bare).Nodes[0]
 	object := node.Object.DeepCopy()
-	adopt(object, node, hold, build.Now)
+	machines.Register(object, node, hold, build.Now)
 	return object
 }
 
@@ -86,10 +86,12 @@ func TestWhatInitializationWaitsFor(t *testing.T) {
 	}{
 		{[]runtime.Object{registered(startup).WithNode(func(n build.NodeBuilder) { n.Taint("team", "web") })}, ""},
 		{[]runtime.Object{registered(plain).WithNode(func(n build.NodeBuilder) { n.NotReady(0) })}, "the Node is not Ready"},
-		{[]runtime.Object{registered(startup).WithNode(func(n build.NodeBuilder) { n.Taint("cni", "") })}, "the Node still has the taint cni"},
+		{[]runtime.Object{registered(startup).WithNode(func(n build.NodeBuilder) {
+			n.Taint("cni", "")
+		})}, "the Node still has the taint cni"},
 		{
-			[]runtime.Object{registered(plain).WithNode(func(n build.NodeBuilder) { n.Taint(taintUninitialized, "true") })},
-			"the Node still has the taint " + taintUninitialized,
+			[]runtime.Object{registered(plain).WithNode(func(n build.NodeBuilder) { n.Taint(machines.TaintUninitialized, "true") })},
+			"the Node still has the taint " + machines.TaintUninitialized,
 		},
 		{
 			[]runtime.Object{registered(func(m *v1alpha1.Machine) { m.Spec.Requests = build.Resources("nvidia.com/gpu", "1") })},
@@ -116,8 +118,9 @@ func TestAdoptionLeavesALateLabelToWhoeverGivesIt(t *testing.T) {
 	bare.CreationTimestamp.Time = build.Now
 	node := build.Snapshot(build.Provisioner("default"), twin, machine.Launched(), bare).Node("new")
 	object := node.Object.DeepCopy()
-	adopt(object, node, true, build.Now)
+	machines.Register(object, node, true, build.Now)
 	if node.Labels[key] != "yes" || object.Labels[key] != "" {
-		t.Errorf("the label is expected to be %q and was written as %q, want it expected and not written", node.Labels[key], object.Labels[key])
+		t.Errorf("the label is expected to be %q and was written as %q, want it expected and not written",
+			node.Labels[key], object.Labels[key])
 	}
 }

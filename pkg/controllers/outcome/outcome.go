@@ -1,4 +1,4 @@
-// Package outcome saves what pkg/backoff makes of launches and actions, and reports it.
+// Package outcome evaluates launches with pkg/backoff, saves the results on Provisioners, pools and Machines, and reports them.
 package outcome
 
 import (
@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/metrics"
 )
 
@@ -30,7 +30,7 @@ type controller struct {
 	attempts *metrics.Sums
 }
 
-// New returns the loop that judges launches. The loops that buy also judge, just before they do.
+// New returns the loop that evaluates launches. Provisioning and disruption also evaluate, just before they launch.
 func New(env loop.Env) loop.Loop {
 	c := &controller{env: env, attempts: env.Metrics.Sums("fruitless_attempts",
 		"The longest run of fruitless attempts that now holds something back, by kind: Launch, Zone, Family or Disruption.",
@@ -50,7 +50,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	return due, Save(ctx, c.env, evaluation)
 }
 
-// report returns when a pause next ends.
+// report publishes the gauge, and asks for a pass when the next pause ends.
 func (c *controller) report(snapshot *cluster.Snapshot) (due loop.Result) {
 	for _, source := range snapshot.NodeSources {
 		longest := map[v1alpha1.FruitlessKind]int32{
@@ -70,7 +70,7 @@ func (c *controller) report(snapshot *cluster.Snapshot) (due loop.Result) {
 	return due
 }
 
-// Save writes a judgement. A Machine gets its outcome only once its Supplier's records have been saved.
+// Save writes an evaluation. A Machine gets its outcome only after its source's records have been saved.
 func Save(ctx context.Context, env loop.Env, evaluation *backoff.Evaluation) error {
 	var errs []error
 	unsaved := map[string]bool{}
@@ -84,7 +84,7 @@ func Save(ctx context.Context, env loop.Env, evaluation *backoff.Evaluation) err
 		if unsaved[outcome.Machine.Supplier()] {
 			return nil
 		}
-		_, err := setCondition(ctx, env, outcome.Machine, outcome.Condition)
+		_, err := saveOutcome(ctx, env, outcome.Machine, outcome.Condition)
 		return err
 	}))...)
 }
@@ -110,17 +110,17 @@ func saveRecords(ctx context.Context, env loop.Env, update backoff.Update) error
 	return nil
 }
 
-// Dismiss is for a replacement whose action is undone. That is counted against the action, and not against its pods too.
+// Dismiss sets the outcome of a replacement whose action was undone. The failure counts against the action, so it must not count
+// against the pods too.
 func Dismiss(ctx context.Context, env loop.Env, machine *v1alpha1.Machine) (*v1alpha1.Machine, error) {
 	if !machine.AwaitsOutcome() {
 		return machine, nil
 	}
-	return setCondition(ctx, env, machine, metav1.Condition{
-		Type: v1alpha1.ConditionFruitful, Status: metav1.ConditionFalse, Reason: "ActionUndone", Message: "Its action was undone",
+	return saveOutcome(ctx, env, machine, metav1.Condition{
+		Status: metav1.ConditionFalse, Reason: "ActionUndone", Message: "Its action was undone",
 	})
 }
 
-func setCondition(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, condition metav1.Condition) (*v1alpha1.Machine, error) {
-	condition.LastTransitionTime = metav1.NewTime(env.Clock.Now())
-	return loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) { meta.SetStatusCondition(&m.Status.Conditions, condition) })
+func saveOutcome(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, condition metav1.Condition) (*v1alpha1.Machine, error) {
+	return loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) { machines.SetOutcome(m, condition, env.Clock.Now()) })
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -26,28 +25,35 @@ type autoScalingGroup struct{ *reconciler }
 
 func (g autoScalingGroup) observe(ctx context.Context) (err error) {
 	name := g.cloud.GroupName(g.Pool.GetName())
-	if g.Group, err = g.cloud.Group(ctx, name, g.Pool.Ref().String()); g.Group == nil {
+	g.Group, err = g.cloud.Group(ctx, name, g.Pool.Ref().String())
+	if g.Group == nil {
 		return err
 	}
-	g.Pool.PoolStatus().AutoScalingGroup, g.Frozen = name, g.Group.Deleting
+	g.Pool.PoolStatus().AutoScalingGroup = name
+	g.Frozen = g.Group.Deleting
 	inUse := lo.Map(g.Group.Members, func(m cloud.Member, _ int) v1alpha1.TemplateVersion { return m.Template })
 	return g.readContents(ctx, append(inUse, g.Group.Template)...)
 }
 
 func (g autoScalingGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err error) {
 	from, name := g.cached.resources, g.cloud.GroupName(g.Pool.GetName())
-	wanted, state := plan.GroupSettings(g.View, size, from), owned.True("Active")
+	wanted := plan.GroupSettings(g.View, size, from)
+	state := owned.True("Active")
 	switch {
 	case g.Group == nil && from == nil:
 	case g.Group == nil:
 		tags := g.Pool.PoolSpec().Provider.Tags
 		err = g.cloud.CreateGroup(ctx, name, g.Pool.Ref().String(), wanted, size.Desired, tags)
-		wrote, state, g.Pool.PoolStatus().TagKeys = err == nil, owned.False("Creating", ""), owned.TagKeys(tags)
+		wrote = err == nil
+		state = owned.False("Creating", "")
+		g.Pool.PoolStatus().TagKeys = owned.TagKeys(tags)
 	case g.Group.Deleting:
 		state = owned.False("Recreating", "The group is being deleted in AWS, and will be made again")
 	case !reflect.DeepEqual(wanted, g.Group.GroupSettings):
-		if err = g.cloud.UpdateGroup(ctx, g.Group, wanted); err == nil {
-			wrote, g.Group.GroupSettings = true, wanted
+		err = g.cloud.UpdateGroup(ctx, g.Group, wanted)
+		if err == nil {
+			wrote = true
+			g.Group.GroupSettings = wanted
 		}
 	}
 	if err != nil {
@@ -70,7 +76,8 @@ func (r *reconciler) progress() metav1.Condition {
 	if r.DrainsOnly {
 		return owned.GateOff(settings.MachinePoolMachines, fmt.Sprintf("%d outdated instance(s) are not replaced", left))
 	}
-	reason, message := cmp.Or(r.roll.Reason, v1alpha1.RollReplacing), fmt.Sprintf("%d instance(s) are outdated", left)
+	reason := cmp.Or(r.roll.Reason, v1alpha1.RollReplacing)
+	message := fmt.Sprintf("%d instance(s) are outdated", left)
 	if r.roll.Message != "" {
 		message += ", and " + r.roll.Message
 	}
@@ -108,8 +115,8 @@ func (r *reconciler) protectInstances(ctx context.Context) (err error) {
 	return err
 }
 
-// resize ends drained instances, or else sets the desired size. After an ending the size is not known for sure
-// until the group has been read again.
+// resize terminates drained instances, or else sets the desired size. After a termination the size is uncertain until the group
+// has been read again.
 func (r *reconciler) resize(ctx context.Context, size plan.Size) error {
 	desired := lo.Clamp(size.Desired, r.Group.Min, r.Group.Max)
 	for _, termination := range size.Terminate {
@@ -128,9 +135,12 @@ func (r *reconciler) resize(ctx context.Context, size plan.Size) error {
 
 // terminate records the call before making it, so that a restart does not repeat it blindly.
 func (r *reconciler) terminate(ctx context.Context, termination plan.Termination) error {
+	reason := "WithReplacement"
+	if termination.Decrement {
+		reason = "WithDecrement"
+	}
 	machine, err := loop.PatchStatus(ctx, r.Client, termination.Node.Machine, func(m *v1alpha1.Machine) {
-		meta.RemoveStatusCondition(&m.Status.Conditions, v1alpha1.ConditionEnding)
-		machines.SetCondition(m, v1alpha1.ConditionEnding, metav1.ConditionTrue, lo.Ternary(termination.Decrement, "WithDecrement", "WithReplacement"), "", r.Clock.Now())
+		machines.SetEnding(m, reason, r.Clock.Now())
 	})
 	if err != nil {
 		return err

@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -28,7 +27,7 @@ func (r *reconciler) refreshNodes() *cluster.Snapshot {
 	return snapshot
 }
 
-// syncMachines gives every instance a Machine, and marks the Machines whose instance has gone.
+// syncMachines gives every instance a Machine, and sets InstanceGone on the Machines whose instance has gone.
 func (r *reconciler) syncMachines(ctx context.Context) error {
 	if !r.KeepsMachines {
 		return r.forget(ctx, r.atStart)
@@ -53,48 +52,38 @@ func (r *reconciler) adopt(ctx context.Context, snapshot *cluster.Snapshot, adop
 		machine.Spec.Delivery = v1alpha1.DeliveryScheduler // Its node may have been in service for long.
 		err = r.Client.Create(ctx, machine)
 	} else { // The spec may have changed since the request.
-		machine, err = loop.Patch(ctx, r.Client, machine, func(m *v1alpha1.Machine) { m.Spec.NodeTemplate = machines.NewForPool(r.Pool).Spec.NodeTemplate })
+		machine, err = loop.Patch(ctx, r.Client, machine, func(m *v1alpha1.Machine) { machines.RefreshTemplate(m, r.Pool) })
 	}
 	if err != nil {
 		return fmt.Errorf("giving instance %s a Machine: %w", instance.ID, err)
 	}
+	instance.CapacityType = plan.CapacityTypeOf(instance)
+	instance.SecurityGroups = nil // They are recorded for drift, which pools detect from the template.
 	_, err = loop.PatchStatus(ctx, r.Client, machine, func(m *v1alpha1.Machine) {
-		status := &m.Status
-		status.InstanceID, status.ProviderID, status.InstanceType, status.Zone = instance.ID, instance.ProviderID(), instance.Type, instance.Zone
-		status.CapacityType, status.ImageID, status.SubnetID = lo.Ternary(instance.CapacityType == v1alpha1.Spot, v1alpha1.Spot, v1alpha1.OnDemand), instance.ImageID, instance.SubnetID
-		status.PricePerHour = instances.Price(snapshot, m)
-		machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionTrue, "Launched", "", r.Now)
+		machines.SetInstance(m, snapshot, instance, "Launched", r.Now)
 	})
 	return err
 }
 
 // forget removes Machines and leaves their nodes running, since the instances are not ours to end.
 func (c *controller) forget(ctx context.Context, nodes []*cluster.Node) error {
-	return loop.Do(ctx, nodes, func(node *cluster.Node) error { return c.letGo(ctx, node) })
+	return loop.Do(ctx, nodes, func(node *cluster.Node) error { return c.forgetOne(ctx, node) })
 }
 
-func (c *controller) letGo(ctx context.Context, node *cluster.Node) error {
+func (c *controller) forgetOne(ctx context.Context, node *cluster.Node) error {
 	if node.Object != nil {
-		if _, err := loop.Patch(ctx, c.Client, node.Object, func(object *corev1.Node) {
-			controllerutil.RemoveFinalizer(object, v1alpha1.Finalizer)
-			machines.Open(object)
-			machines.ReturnToService(object)
-			machines.UntaintSteering(object)
-			delete(object.Annotations, v1alpha1.AnnotationVerdict)
-			delete(object.Labels, v1alpha1.LabelRegistered)
-		}); err != nil {
+		if _, err := loop.Patch(ctx, c.Client, node.Object, machines.Unregister); err != nil {
 			return err
 		}
 	}
-	machine, err := loop.Patch(ctx, c.Client, node.Machine, func(m *v1alpha1.Machine) { controllerutil.RemoveFinalizer(m, v1alpha1.Finalizer) })
-	if err != nil {
+	if err := loop.RemoveFinalizer(ctx, c.Client, node.Machine); err != nil {
 		return err
 	}
-	return loop.Delete(ctx, c.Client, machine)
+	return loop.Delete(ctx, c.Client, node.Machine)
 }
 
-// scale adds and deletes Machines. It holds the lock of those who buy, so that a gap is not filled by them and by
-// us at once. The new size is saved first, since the Machines that explain it may go.
+// scale adds and deletes Machines. It holds the provisioning lock, so that two loops do not both replace one lost node. The new
+// size is saved first, because the Machines that it was derived from may be deleted.
 func (r *reconciler) scale(ctx context.Context) error {
 	done, err := r.LockProvisioning(ctx)
 	if err != nil {
@@ -127,16 +116,19 @@ func (r *reconciler) scale(ctx context.Context) error {
 		loop.Do(ctx, step.Delete, func(deletion plan.Deletion) error { return r.deleteMachine(ctx, deletion) }),
 		loop.Do(ctx, step.Add, func(succeeds string) error {
 			machine := machines.NewForPool(r.Pool)
-			machine.Spec.Succeeds = succeeds
+			machines.SetPredecessor(machine, succeeds)
 			return r.Client.Create(ctx, machine)
 		}))
 }
 
-// deleteMachine first has a successor name the Machine, which keeps the pool's count and tells the drain that this is a roll.
+// deleteMachine first makes the successor name the old Machine. That keeps the pool's count, and tells the drain that this is a
+// roll.
 func (r *reconciler) deleteMachine(ctx context.Context, deletion plan.Deletion) error {
 	old := deletion.Node.Machine
 	if successor := deletion.Successor; successor != nil {
-		if _, err := loop.Patch(ctx, r.Client, successor.Machine, func(m *v1alpha1.Machine) { m.Spec.Succeeds = old.Name }); err != nil {
+		if _, err := loop.Patch(ctx, r.Client, successor.Machine, func(m *v1alpha1.Machine) {
+			machines.SetPredecessor(m, old.Name)
+		}); err != nil {
 			return err
 		}
 	}
@@ -154,7 +146,7 @@ func (r *reconciler) drainTerminating(ctx context.Context, node *cluster.Node) e
 	machine, err := loop.PatchStatus(ctx, r.Client, node.Machine, func(m *v1alpha1.Machine) {
 		deadline := metav1.NewTime(r.Now.Add(left))
 		if earlier := lo.FromPtr(m.Status.Retirement).Deadline; earlier == nil || deadline.Before(earlier) {
-			m.Status.Retirement = &v1alpha1.Retirement{Reason: reason, Message: message, Deadline: &deadline}
+			machines.SetRetirement(m, v1alpha1.Retirement{Reason: reason, Message: message, Deadline: &deadline})
 		}
 	})
 	if err != nil {
@@ -171,7 +163,7 @@ func (r *reconciler) rules(snapshot *cluster.Snapshot) plan.Rules {
 	}
 }
 
-// releaseDeletedRequests lets the deleted requests go.
+// releaseDeletedRequests lets termination remove the deleted Machines that never had an instance.
 func (r *reconciler) releaseDeletedRequests(ctx context.Context) error {
 	return loop.Do(ctx, r.Nodes, func(node *cluster.Node) error {
 		if machine := node.Machine; machine.DeletionTimestamp != nil && machine.Status.InstanceID == "" {

@@ -44,14 +44,18 @@ func (g *nodeGroup) observe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if g.found, err = g.cloud.NodeGroup(ctx, g.pool.Name, g.pool.Ref().String()); err != nil {
+	g.found, err = g.cloud.NodeGroup(ctx, g.pool.Name, g.pool.Ref().String())
+	if err != nil {
 		return err
 	}
 	status, found := &g.pool.Status, lo.FromPtr(g.found)
 	if running && (found.State == cloud.Active || found.State == cloud.Degraded) {
-		g.found.State, found.State = cloud.Updating, cloud.Updating
+		g.found.State = cloud.Updating
+		found.State = cloud.Updating
 	}
-	status.State, status.Version, status.ReleaseVersion = string(found.State), found.Kubernetes, found.Release
+	status.State = string(found.State)
+	status.Version = found.Kubernetes
+	status.ReleaseVersion = found.Release
 	status.RoleARN = cmp.Or(found.RoleARN, status.RoleARN) // The role outlasts the group.
 	if err := g.readContents(ctx, lo.FromPtr(found.Template)); err != nil {
 		return err
@@ -85,7 +89,8 @@ func (g *nodeGroup) converge(ctx context.Context, size plan.Size) (wrote bool, e
 	var state metav1.Condition
 	switch lo.FromPtr(g.found).State {
 	case "":
-		state, err = owned.False("Creating", ""), g.create(ctx, size)
+		state = owned.False("Creating", "")
+		err = g.create(ctx, size)
 		wrote = err == nil
 	case cloud.Creating:
 		state = owned.False("Creating", "")
@@ -94,13 +99,16 @@ func (g *nodeGroup) converge(ctx context.Context, size plan.Size) (wrote bool, e
 	case cloud.CreateFailed:
 		// EKS cannot update such a group, so a correction takes a new one.
 		g.pool.Status.Attempt = owned.Failed(g.pool.Status.Attempt, g.pool.Generation, g.found.Issues, g.Now)
-		if state = owned.False("CreateFailed", g.found.Issues); owned.MayRetry(g.pool.Status.Attempt, g.pool.Generation, g.Now) {
-			wrote, err = true, g.discard(ctx)
+		state = owned.False("CreateFailed", g.found.Issues)
+		if owned.MayRetry(g.pool.Status.Attempt, g.pool.Generation, g.Now) {
+			wrote = true
+			err = g.discard(ctx)
 		}
 	case cloud.Deleting:
 		state = owned.False("Recreating", "The node group is being deleted, and will be made again")
 	case cloud.DeleteFailed:
-		state, err = owned.False("DeleteFailed", g.found.Issues), g.deleteAgain(ctx)
+		state = owned.False("DeleteFailed", g.found.Issues)
+		err = g.deleteAgain(ctx)
 	default:
 		return g.update(ctx, size)
 	}
@@ -132,10 +140,12 @@ func (g *nodeGroup) create(ctx context.Context, size plan.Size) error {
 	if err != nil {
 		return err
 	}
-	if err := g.cloud.CreateNodeGroup(ctx, g.pool, *g.cached.resources, role, plan.NodeGroupConfig(g.pool, size, size.Desired)); err != nil {
+	config := plan.NodeGroupConfig(g.pool, size, size.Desired)
+	if err := g.cloud.CreateNodeGroup(ctx, g.pool, *g.cached.resources, role, config); err != nil {
 		return err
 	}
-	g.pool.Status.Attempt, g.pool.Status.TagKeys = &v1alpha1.Attempt{Generation: g.pool.Generation}, owned.TagKeys(g.pool.Spec.Provider.Tags)
+	g.pool.Status.Attempt = &v1alpha1.Attempt{Generation: g.pool.Generation}
+	g.pool.Status.TagKeys = owned.TagKeys(g.pool.Spec.Provider.Tags)
 	return nil
 }
 
@@ -146,7 +156,8 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	config := plan.NodeGroupConfig(g.pool, size, lo.FromPtrOr(g.Group, cloud.Group{Desired: g.found.Desired}).Desired)
 	configured := plan.SameConfig(config, g.found.NodeGroupConfig)
 	var next *cloud.NodeGroupVersion
-	if err = g.cached.err; from != nil {
+	err = g.cached.err
+	if from != nil {
 		next, err = g.nextVersion(from.Template)
 	}
 	var id string
@@ -154,7 +165,8 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	status.OutdatedReplicas = 0 // Once EKS has begun, it does not say how many are left.
 	switch blocker := g.upgradeBlocker(); {
 	case configured && next == nil:
-		status.Attempt, progress = nil, g.progress()
+		status.Attempt = nil
+		progress = g.progress()
 	case !owned.MayRetry(status.Attempt, g.pool.Generation, g.Now):
 		progress = owned.False("UpdateFailed", status.Attempt.Message)
 	case !configured:
@@ -169,11 +181,16 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	}
 	if err != nil {
 		progress = owned.ErrorCondition(err)
-	} else if wrote = id != ""; wrote {
+	} else if id != "" {
+		wrote = true
 		status.Attempt = &v1alpha1.Attempt{UpdateID: id, Generation: g.pool.Generation}
 	}
 	g.set(v1alpha1.ConditionUpToDate, progress)
-	g.set(v1alpha1.ConditionGroupReady, lo.Ternary(configured && from != nil && !wrote, owned.True("Active"), progress))
+	groupReady := progress
+	if configured && from != nil && !wrote {
+		groupReady = owned.True("Active")
+	}
+	g.set(v1alpha1.ConditionGroupReady, groupReady)
 	return wrote, err
 }
 
@@ -186,7 +203,7 @@ func (g *nodeGroup) nextVersion(template *v1alpha1.TemplateVersion) (*cloud.Node
 	return plan.Upgrade(g.pool, has, template)
 }
 
-// upgradeBlocker says what keeps an upgrade from starting. Once it has, EKS heeds only PodDisruptionBudgets.
+// upgradeBlocker says what keeps an upgrade from starting. Once it has started, EKS respects only PodDisruptionBudgets.
 func (g *nodeGroup) upgradeBlocker() plan.Progress {
 	if allowed, exhausted := disruption.RollBudget(g.pool, len(g.Serving()), g.Now); allowed == 0 {
 		return plan.Progress{Reason: v1alpha1.RollBudget, Message: exhausted}
@@ -207,7 +224,8 @@ func (g *nodeGroup) upgradeBlocker() plan.Progress {
 
 // resizing is true while a change of size is under way, which an upgrade would freeze halfway.
 func (g *nodeGroup) resizing(size plan.Size) bool {
-	return g.Group != nil && g.Group.Desired != size.Desired || slices.ContainsFunc(g.Nodes, func(node *cluster.Node) bool { return node.Phase == cluster.Leaving })
+	return (g.Group != nil && g.Group.Desired != size.Desired) ||
+		slices.ContainsFunc(g.Nodes, func(node *cluster.Node) bool { return node.Phase == cluster.Leaving })
 }
 
 func (g *nodeGroup) tag(ctx context.Context) error {

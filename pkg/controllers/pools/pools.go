@@ -1,7 +1,8 @@
-// Package pools runs MachinePools and ManagedMachinePools, and keeps a Machine for each of their instances.
+// Package pools reconciles MachinePools and ManagedMachinePools with their groups in AWS, and keeps a Machine for each instance.
+// The decisions are made by the pure package internal/plan. Start with reconciler.reconcile.
 //
-// This loop alone changes a group's size. Others ask for an instance by creating a Machine of the pool, and give
-// one up by deleting it: termination drains its node, and the instance is ended here.
+// Only this loop changes a group's size. Other loops ask for an instance by creating a Machine of the pool, and give one up by
+// deleting its Machine. Termination then drains the node, and this loop terminates the instance.
 package pools
 
 import (
@@ -43,10 +44,10 @@ type controller struct {
 	caches map[types.UID]*poolCache
 }
 
-// poolCache is what is known of one pool beyond its status. Losing it costs only earlier calls.
+// poolCache is what the loop remembers about one pool. Losing it costs only some extra calls to AWS.
 type poolCache struct {
-	// seen sums up the cluster's side as of the last round, changed is when anything last moved, and next is when
-	// to look at AWS again regardless.
+	// seen summarizes the pool and its Machines as of the last reconcile, changed is when anything last changed, and next is
+	// when the next poll of AWS is due.
 	seen          string
 	changed, next time.Time
 	resolution
@@ -86,11 +87,14 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	return due, errors.Join(unmanagedErr, err)
 }
 
-// reconcileIfDue runs a round if the pool or its Machines have changed, or AWS is due another look.
-func (c *controller) reconcileIfDue(ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node) (loop.Result, error) {
+// reconcileIfDue reconciles a pool if it or its Machines have changed, or a poll of AWS is due.
+func (c *controller) reconcileIfDue(
+	ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node,
+) (loop.Result, error) {
 	cached := c.caches[source.Pool.GetUID()]
 	if seen := summary(snapshot, source.Pool, nodes); seen != cached.seen {
-		cached.seen, cached.changed = seen, snapshot.Now
+		cached.seen = seen
+		cached.changed = snapshot.Now
 	} else if snapshot.Now.Before(cached.next) {
 		return loop.RequeueAfter(cached.next.Sub(snapshot.Now)), nil
 	}

@@ -34,7 +34,8 @@ func (r *reconciler) setNotReady(why metav1.Condition) {
 // endBackoff ends a pause when its time is up, or after an edit, which may be the remedy.
 func (r *reconciler) endBackoff() {
 	status := r.Pool.PoolStatus()
-	if status.Backoff != nil && (!status.Backoff.Until.After(r.Now) || r.get(v1alpha1.ConditionReady).ObservedGeneration != r.Pool.GetGeneration()) {
+	edited := r.get(v1alpha1.ConditionReady).ObservedGeneration != r.Pool.GetGeneration()
+	if status.Backoff != nil && (edited || !status.Backoff.Until.After(r.Now)) {
 		status.Backoff = nil
 	}
 }
@@ -91,7 +92,9 @@ func (r *reconciler) readiness() metav1.Condition {
 		}
 	}
 	if status := r.Pool.PoolStatus(); status.ReadyReplicas != status.DesiredReplicas || status.Replicas != status.DesiredReplicas {
-		return owned.False("Scaling", fmt.Sprintf("It has %d instance(s), %d of them ready, and wants %d", status.Replicas, status.ReadyReplicas, status.DesiredReplicas))
+		return owned.False("Scaling",
+			fmt.Sprintf("It has %d instance(s), %d of them ready, and wants %d",
+				status.Replicas, status.ReadyReplicas, status.DesiredReplicas))
 	}
 	if problems := disruption.InvalidPoolBudgets(r.Pool); problems != "" {
 		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidBudget", Message: problems}
@@ -108,7 +111,8 @@ func (r *reconciler) save(ctx context.Context) error {
 		}
 	})
 	if saved != r.saved {
-		r.saved, r.cached.changed = saved, r.Now
+		r.saved = saved
+		r.cached.changed = r.Now
 	}
 	return err
 }

@@ -1,4 +1,5 @@
-// Package provisioner keeps each Provisioner's status true, and cleans up after one that is deleted.
+// Package provisioner resolves each Provisioner's selectors in AWS and keeps its status current. When a Provisioner is deleted,
+// it waits for its Machines to go and then removes its AWS resources. Start with pass.
 package provisioner
 
 import (
@@ -36,7 +37,7 @@ type controller struct {
 	caches  map[types.UID]*provisionerCache
 }
 
-// provisionerCache is what is known of one Provisioner beyond its status. Losing it costs one more look-up.
+// provisionerCache is what the loop remembers about one Provisioner. Losing it costs one more look-up.
 type provisionerCache struct {
 	resolution
 	// totalsWritten is when the totals were last written.
@@ -51,7 +52,9 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 		retries: pace.New[types.UID](env.Clock, 250*time.Millisecond, refreshInterval),
 		lookups: pace.New[types.UID](env.Clock, time.Second, refreshInterval),
 	}
-	return loop.Loop{Name: "provisioner", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 200 * time.Millisecond, Pass: c.pass}
+	return loop.Loop{
+		Name: "provisioner", Wakes: state.NodeSources | state.Machines | state.Nodes, Pause: 200 * time.Millisecond, Pass: c.pass,
+	}
 }
 
 // pass keeps each Provisioner's errors to itself, so that a broken one slows no other.

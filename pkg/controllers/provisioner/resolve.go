@@ -24,9 +24,9 @@ type resolution struct {
 	// generation is the one that was last looked up, and next is when to look again.
 	generation int64
 	next       time.Time
-	// result is the last definite one for the present provider settings, and nil when there is none.
+	// result is the last definite answer for the current provider settings, and nil when there is none.
 	result *lookupResult
-	// err is the last look-up's passing error.
+	// err is the last look-up's transient error.
 	err error
 }
 
@@ -50,14 +50,18 @@ func (c *controller) resolve(ctx context.Context, provisioner *v1alpha1.Provisio
 	defer cancel()
 	found, err := c.cloud.Resolve(ctx, provisioner.Name, settings, provisioner.Status.Resolved)
 	now := c.Clock.Now()
-	r.generation, r.err = provisioner.Generation, nil
+	r.generation = provisioner.Generation
+	r.err = nil
 	switch config, misconfigured := errors.AsType[*cloud.ConfigError](err); {
 	case err == nil:
-		r.result, r.next = &lookupResult{settings: settings, found: found}, now.Add(refreshInterval)
+		r.result = &lookupResult{settings: settings, found: found}
+		r.next = now.Add(refreshInterval)
 	case misconfigured:
-		r.result, r.next = &lookupResult{settings: settings, found: found, problem: config.Error()}, now.Add(problemInterval)
+		r.result = &lookupResult{settings: settings, found: found, problem: config.Error()}
+		r.next = now.Add(problemInterval)
 	default:
 		c.Log.Error(err, "Could not resolve a Provisioner, so its last result stands", "provisioner", provisioner.Name)
-		r.err, r.next = err, now.Add(c.lookups.Next(provisioner.UID))
+		r.err = err
+		r.next = now.Add(c.lookups.Next(provisioner.UID))
 	}
 }

@@ -21,7 +21,9 @@ import (
 // totalsInterval is the least time between writes that change only the totals. No decision reads them.
 const totalsInterval = 5 * time.Second
 
-func (c *controller) refresh(ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node) (loop.Result, error) {
+func (c *controller) refresh(
+	ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node,
+) (loop.Result, error) {
 	// The finalizer comes first, since resolving may make an instance profile.
 	provisioner, err := loop.AddFinalizer(ctx, c.Client, source.Provisioner)
 	if err != nil {
@@ -52,7 +54,9 @@ func (c *controller) refresh(ctx context.Context, snapshot *cluster.Snapshot, so
 		case wait > 0:
 			due = loop.Soonest(due, loop.RequeueAfter(wait))
 		default:
-			p.Status.Resources, p.Status.PricePerHour, totalsWritten = resources, price, now
+			p.Status.Resources = resources
+			p.Status.PricePerHour = price
+			totalsWritten = now
 		}
 	})
 	if err != nil {
@@ -92,7 +96,7 @@ func readiness(snapshot *cluster.Snapshot, source *cluster.NodeSource, r resolut
 	return owned.True("Ready")
 }
 
-// offersNothing trusts the menu only once it has been made from what was found.
+// offersNothing reports whether a Provisioner has no offerings. It waits until they have been computed from the latest look-up.
 func offersNothing(snapshot *cluster.Snapshot, source *cluster.NodeSource, found v1alpha1.Resolved) bool {
 	return len(snapshot.Catalog.Types) > 0 && len(source.Offerings) == 0 &&
 		equality.Semantic.DeepEqual(source.Provisioner.Status.Resolved, found)
@@ -112,5 +116,7 @@ func totals(source *cluster.NodeSource, nodes []*cluster.Node) (corev1.ResourceL
 		source.Used.Capacity.List(),
 		corev1.ResourceList{v1alpha1.ResourceNodes: *resource.NewQuantity(source.Used.Nodes, resource.DecimalSI)},
 	)
-	return resources, v1alpha1.PriceOf(lo.SumBy(nodes, func(node *cluster.Node) float64 { return node.Machine.Status.PricePerHour.Dollars() }))
+	return resources, v1alpha1.PriceOf(lo.SumBy(nodes, func(node *cluster.Node) float64 {
+		return node.Machine.Status.PricePerHour.Dollars()
+	}))
 }

@@ -10,16 +10,16 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// poolReplacementWait is how long a plan waits for a pool to make good a loss, which takes it one look at AWS.
+// poolReplacementWait is how long a plan waits for a pool to replace a lost node, which takes the pool one poll of AWS.
 const poolReplacementWait = 5 * time.Second
 
-// waitForPoolsUntil returns until when to wait for the Machine with which a pool is about to replace one that it has
-// lost. A plan made before that one exists would buy the same pods a second node.
+// waitForPoolsUntil returns how long planning must wait for pools that are about to replace a lost Machine. A plan that was made
+// before the replacement exists would launch a second node for the same pods.
 func waitForPoolsUntil(snapshot *cluster.Snapshot) (until time.Time) {
 	staying, lost := map[string]int32{}, map[string]time.Time{}
 	for node := range snapshot.Machines() {
 		switch {
-		case node.Machine.Spec.Pool == nil:
+		case node.OwnsInstance():
 		case node.Phase != cluster.Leaving:
 			staying[node.Source]++
 		case node.Machine.Status.Disruption == nil:
@@ -28,7 +28,8 @@ func waitForPoolsUntil(snapshot *cluster.Snapshot) (until time.Time) {
 	}
 	for name, since := range lost {
 		pool := lo.FromPtr(snapshot.NodeSource(name)).Pool
-		if pool != nil && pool.GetDeletionTimestamp() == nil && !v1alpha1.SizedElsewhere(pool) && staying[name] < pool.PoolStatus().DesiredReplicas {
+		if pool != nil && pool.GetDeletionTimestamp() == nil && !v1alpha1.SizedElsewhere(pool) &&
+			staying[name] < pool.PoolStatus().DesiredReplicas {
 			until = lo.Latest(until, since.Add(poolReplacementWait))
 		}
 	}

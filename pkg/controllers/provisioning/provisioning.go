@@ -1,4 +1,5 @@
-// Package provisioning batches pending pods, plans, and creates Machines.
+// Package provisioning is the first step from a pending pod to a node. It batches pending pods, plans nodes for them with
+// scheduling.Plan, and creates a Machine for each new node. The launch loop takes over from there. Start with pass.
 package provisioning
 
 import (
@@ -63,7 +64,8 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	now := snapshot.Now
 	waiting := c.batch.observe(snapshot.Pending, now)
 	if waiting == 0 && !slices.ContainsFunc(snapshot.Nodes, displacesPods) {
-		c.batch, c.last = podBatch{}, nil
+		c.batch = podBatch{}
+		c.last = nil
 		c.unschedulable.report(nil)
 		return loop.Result{}, nil
 	}
@@ -94,7 +96,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	return loop.RequeueAfter(recheckInterval), err
 }
 
-// due returns when to plan: at once when the last plan has lost its footing, or else when the batch closes.
+// due returns when to plan: at once if the last plan's assumptions are violated, and otherwise when the batch closes.
 func (c *controller) due(snapshot *cluster.Snapshot, batchCloses time.Time) time.Time {
 	switch settled := waitForPoolsUntil(snapshot); {
 	case settled.After(snapshot.Now):
@@ -122,8 +124,8 @@ func (c *controller) create(ctx context.Context, p newNode) error {
 	c.created.WithLabelValues(p.planned.Source.Name).Inc()
 	offering := p.planned.Offering
 	what := fmt.Sprintf("%s %s in %s", offering.CapacityType, offering.Type.Name, offering.Zone)
-	if p.planned.Source.Pool != nil {
-		what = "one more instance of " + p.planned.Source.Name
+	if !p.planned.Supplier.OwnsInstances {
+		what = "one more instance of " + p.planned.Supplier.Name
 	}
 	c.env.Events.Eventf(p.machine, corev1.EventTypeNormal, "Planned", "%s at $%s an hour, for %d pod(s) such as %s",
 		what, v1alpha1.PriceOf(offering.Price), len(p.planned.Pods), p.planned.Pods[0].Key())
@@ -149,7 +151,9 @@ func (c *controller) assign(ctx context.Context, placement scheduling.Placement)
 
 // podsWithoutRoom returns those of a placement's pods that its node keeps no room for yet.
 func podsWithoutRoom(placement scheduling.Placement) []*cluster.Pod {
-	room := lo.SliceToMap(placement.Node.ExpectedPods, func(awaited cluster.ExpectedPods) (string, int) { return awaited.ShapeID, awaited.Count })
+	room := lo.SliceToMap(placement.Node.ExpectedPods, func(awaited cluster.ExpectedPods) (string, int) {
+		return awaited.ShapeID, awaited.Count
+	})
 	return lo.Filter(placement.Pods, func(pod *cluster.Pod, _ int) bool {
 		room[pod.Shape.ID]--
 		return room[pod.Shape.ID] < 0

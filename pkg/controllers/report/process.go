@@ -3,7 +3,6 @@ package report
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 
@@ -19,14 +18,15 @@ type Process struct {
 	podStartup    prometheus.Observer
 }
 
-// NewProcess registers them.
+// NewProcess registers the process's metrics.
 func NewProcess(env loop.Env) *Process {
 	env.Metrics.Gauge("build_info", "Always 1, with the controller's version.", "version").WithLabelValues(version.String()).Set(1)
 	p := &Process{
 		clock:         env.Clock,
 		failedPasses:  env.Metrics.Counter("loop_errors_total", "Passes of a control loop that ended in an error.", "loop"),
 		settingsValid: env.Metrics.Gauge("settings_valid", "1, or 0 while the settings ConfigMap has an error.").WithLabelValues(),
-		podStartup: env.Metrics.Histogram("pod_startup_duration_seconds", "Time from a pod's creation until it ran. Every replica sees every pod.",
+		podStartup: env.Metrics.Histogram("pod_startup_duration_seconds",
+			"Time from a pod's creation until it ran. Every replica sees every pod.",
 			[]float64{1, 5, 15, 30, 45, 60, 90, 120, 180, 300, 600, 1800}).WithLabelValues(),
 	}
 	p.settingsValid.Set(1)
@@ -37,7 +37,13 @@ func NewProcess(env loop.Env) *Process {
 func (p *Process) PassFailed(loopName string) { p.failedPasses.WithLabelValues(loopName).Inc() }
 
 // SettingsLoaded records how reading the settings went.
-func (p *Process) SettingsLoaded(err error) { p.settingsValid.Set(lo.Ternary(err == nil, 1.0, 0)) }
+func (p *Process) SettingsLoaded(err error) {
+	if err != nil {
+		p.settingsValid.Set(0)
+		return
+	}
+	p.settingsValid.Set(1)
+}
 
 // PodChanged records how long a pod took, if this is the change in which it started to run.
 func (p *Process) PodChanged(before, after *corev1.Pod) {

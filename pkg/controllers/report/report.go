@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// boundInterval spaces out the one figure that takes a solve over every pod.
+// boundInterval spaces out the lower bound, which takes a solve over every pod.
 const boundInterval = 30 * time.Second
 
 type reporter struct {
@@ -25,21 +25,28 @@ type reporter struct {
 	limit, usage, clusterLimit, clusterUsage *metrics.Sums
 }
 
-// New returns the loop that keeps the fleet's gauges current.
+// New returns the loop that keeps the gauges of Machines, costs and limits current.
 func New(env loop.Env) loop.Loop {
 	gauge := env.Metrics.Sums
 	r := &reporter{
-		env:          env,
-		bill:         gauge("bill_dollars_per_hour", "What the launched Machines' instances cost, at today's prices.", "provisioner", "capacity_type"),
-		lowerBound:   gauge("lower_bound_dollars_per_hour", "A bill that no choice of instances for the Machines' pods can beat."),
-		machines:     gauge("machines", "Machines by state: Launching, Booting, Held, Open, Closed, Chosen or Leaving.", "provisioner", "state"),
+		env: env,
+		bill: gauge("bill_dollars_per_hour", "What the launched Machines' instances cost, at today's prices.",
+			"provisioner", "capacity_type"),
+		lowerBound: gauge("lower_bound_dollars_per_hour", "A bill that no choice of instances for the Machines' pods can beat."),
+		machines: gauge("machines", "Machines by state: Launching, Booting, Held, Open, Closed, Chosen or Leaving.",
+			"provisioner", "state"),
 		ready:        gauge("provisioner_ready", "1 while nodes can be bought from the Provisioner, or else 0.", "provisioner"),
 		limit:        gauge("provisioner_limit", "A Provisioner's limit, in cores, bytes or a count.", "provisioner", "resource"),
 		usage:        gauge("provisioner_usage", "What counts against that limit.", "provisioner", "resource"),
 		clusterLimit: gauge("cluster_limit", "A limit on all Machines together, in cores, bytes or a count.", "resource"),
 		clusterUsage: gauge("cluster_usage", "What counts against that limit.", "resource"),
 	}
-	return loop.Loop{Name: "report", Wakes: state.BoundPods | state.Nodes | state.Machines | state.NodeSources, Pause: 2 * time.Second, Pass: r.pass}
+	return loop.Loop{
+		Name:  "report",
+		Wakes: state.BoundPods | state.Nodes | state.Machines | state.NodeSources,
+		Pause: 2 * time.Second,
+		Pass:  r.pass,
+	}
 }
 
 func (r *reporter) pass(context.Context) (loop.Result, error) {
@@ -54,8 +61,8 @@ func (r *reporter) pass(context.Context) (loop.Result, error) {
 		r.machines.Add(1, node.Source, state)
 	}
 	for _, source := range snapshot.NodeSources {
-		if source.Pool != nil && !v1alpha1.Autoscales(source.Pool) {
-			continue // It is neither meant to sell nodes, nor in trouble at its maximum.
+		if !source.Autoscales {
+			continue // It is neither meant to provide nodes for pods, nor in trouble at its maximum.
 		}
 		r.ready.Add(0, source.Name)
 		if source.NotReady == "" {

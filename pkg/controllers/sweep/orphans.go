@@ -41,17 +41,13 @@ func (i listedInstance) inUse() bool {
 	return i.node != nil && (i.node.Ready() || !lo.EveryBy(i.node.Pods, (*cluster.Pod).BelongsToNode))
 }
 
-func (i listedInstance) hasLabel(key string) bool {
-	return i.node != nil && i.node.Object.Labels[key] == "true"
-}
-
-// orphansAmong returns the instances that no Machine owns, awaits or has lost with its status. A young one may be a
-// launch that is still being settled, unless its Node shows that it once had a Machine.
+// orphansAmong returns the instances that no Machine owns or is waiting for. A young instance may belong to a batch that is
+// still being recorded, so it is skipped unless its Node shows that it once had a Machine.
 func orphansAmong(listed []listedInstance, all []*v1alpha1.Machine, launchedBy time.Time) []listedInstance {
 	index := instances.NewIndex(all)
 	owned := lo.Keyify(lo.Map(all, func(m *v1alpha1.Machine, _ int) string { return instanceIDOf(m) }))
 	return lo.Filter(listed, func(i listedInstance, _ int) bool {
-		oldEnough := !i.LaunchedAt.After(launchedBy) || (i.inUse() && i.hasLabel(v1alpha1.LabelRegistered))
+		oldEnough := !i.LaunchedAt.After(launchedBy) || (i.inUse() && i.node.Object.Labels[v1alpha1.LabelRegistered] == "true")
 		return i.BatchID != "" && !i.State.Ended() && oldEnough && !lo.HasKey(owned, i.ID) && index.Open[i.BatchID] == nil
 	})
 }
@@ -68,7 +64,7 @@ func (c *controller) sweepInstances(ctx context.Context, snapshot *cluster.Snaps
 		orphans = orphansAmong(orphans, all, launchedBy)
 	}
 	used, unused := lo.FilterReject(orphans, func(i listedInstance, _ int) bool { return i.inUse() })
-	// So many more likely belong to another cluster of the same name, or to this one before its objects were lost.
+	// That many orphans more likely belong to another cluster of the same name, or to this one before it lost its objects.
 	halted := len(unused) > 0 && len(orphans) > int(c.Settings().OrphanLimit)
 	c.reportOrphans(snapshot, len(orphans), unused, halted)
 

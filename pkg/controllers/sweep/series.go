@@ -9,7 +9,7 @@ import (
 // seriesRetention lets the last counts of a deleted Provisioner or pool be scraped.
 const seriesRetention = 10 * time.Minute
 
-// dropOldSeries drops those counts, so that names which come and go do not add up.
+// dropOldSeries drops the counters of deleted sources, so that short-lived names do not pile up.
 func (c *controller) dropOldSeries(snapshot *cluster.Snapshot) {
 	for _, source := range snapshot.NodeSources {
 		c.lastSeen[source.Name] = snapshot.Now

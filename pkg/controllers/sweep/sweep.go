@@ -1,4 +1,5 @@
-// Package sweep compares EC2 with the Machines, and adopts or removes what has no counterpart on the other side.
+// Package sweep periodically compares EC2's instances with the Machines. It adopts or terminates instances that have no Machine
+// (orphans.go, adopt.go), flags Machines whose instance has gone, and deletes unused launch templates. Start with pass.
 package sweep
 
 import (
@@ -51,7 +52,7 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 }
 
 func (c *controller) pass(ctx context.Context) (loop.Result, error) {
-	// The snapshot is the older of the two, so that each instance that it names was launched before the list.
+	// Take the snapshot before the listing, so that every instance in the snapshot was launched before the listing too.
 	snapshot := c.Snapshot()
 	c.dropOldSeries(snapshot)
 	call, cancel := context.WithTimeout(ctx, instances.CallTimeout)
@@ -70,7 +71,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	return loop.RequeueAfter(interval), nil
 }
 
-// sweepMachines marks the Machines whose instance no longer runs.
+// sweepMachines sets InstanceGone on the Machines whose instance no longer runs.
 func (c *controller) sweepMachines(ctx context.Context, snapshot *cluster.Snapshot, listed []cloud.Instance) error {
 	byID := lo.KeyBy(listed, func(i cloud.Instance) string { return i.ID })
 	absent := map[string]bool{}
@@ -83,7 +84,8 @@ func (c *controller) sweepMachines(ctx context.Context, snapshot *cluster.Snapsh
 		instance, found := byID[id]
 		// An instance whose tag was removed is absent too, but its Node is still ready.
 		absent[id] = !found && !instances.MayBeInvisible(machine, snapshot.Now) && !node.Ready()
-		if found && instance.State != cloud.Pending && instance.State != cloud.Running || absent[id] && c.absent[id] {
+		stopped := found && instance.State != cloud.Pending && instance.State != cloud.Running
+		if stopped || (absent[id] && c.absent[id]) {
 			dead = append(dead, machine)
 		}
 	}

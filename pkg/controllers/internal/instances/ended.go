@@ -11,7 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
-// SetGoneWithCause is MarkGone with EC2's own account of the end, which may be empty.
+// SetGoneWithCause is SetGone with the cause that EC2 gives, which may be empty.
 func SetGoneWithCause(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string, cause cloud.StateReason) error {
 	if cause.Code == "Server.InsufficientInstanceCapacity" || cause.Code == "Server.SpotInstanceTermination" {
 		RecordShortage(env, machine, cause.Code)
@@ -25,7 +25,7 @@ func SetGoneWithCause(ctx context.Context, env loop.Env, machine *v1alpha1.Machi
 	return SetGone(ctx, env, machine, reason, message)
 }
 
-// RecordShortage keeps launches out of the pool, or the reservation, in which EC2 has no room for a Machine's instance.
+// RecordShortage keeps launches away from the offering or reservation of a Machine's instance, where EC2 has no capacity.
 func RecordShortage(env loop.Env, machine *v1alpha1.Machine, reason string) {
 	scope := cluster.Scope{CapacityType: machine.Status.CapacityType, InstanceType: machine.Status.InstanceType, Zone: machine.Status.Zone}
 	if reservation := machine.Spec.CapacityReservation; reservation != "" {

@@ -1,8 +1,7 @@
-// Package instances holds what several loops must agree on about a Machine's instance.
+// Package instances holds the lookups and API writes about a Machine's instance that several loops share.
 package instances
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
@@ -27,33 +25,12 @@ func MayBeInvisible(machine *v1alpha1.Machine, now time.Time) bool {
 	return now.Sub(machine.TrueSince(v1alpha1.ConditionLaunched)) < cloud.VisibilityDelay
 }
 
-// Provisioner returns a Machine's, or nil if it has gone or the Machine is a pool's.
+// Provisioner returns a Machine's Provisioner, or nil if that has gone or the Machine belongs to a pool.
 func Provisioner(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) *v1alpha1.Provisioner {
 	if source := snapshot.NodeSource(machine.Spec.Provisioner); source != nil {
 		return source.Provisioner
 	}
 	return nil
-}
-
-// Price returns the price of what was launched, after the Provisioner's adjustments. It falls back on the list
-// price when the Provisioner no longer sells that, and for a pool.
-func Price(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) v1alpha1.Price {
-	status := &machine.Status
-	if source := snapshot.NodeSource(machine.Spec.Provisioner); source != nil {
-		for i := range source.Offerings {
-			if o := &source.Offerings[i]; o.Type.Name == status.InstanceType && o.Zone == status.Zone && o.CapacityType == status.CapacityType {
-				return v1alpha1.PriceOf(o.Price)
-			}
-		}
-	}
-	listed := snapshot.Catalog.Type(status.InstanceType)
-	switch {
-	case listed == nil:
-		return ""
-	case status.CapacityType == v1alpha1.Spot:
-		return v1alpha1.PriceOf(cmp.Or(listed.Spot[status.Zone], listed.OnDemand))
-	}
-	return v1alpha1.PriceOf(listed.OnDemand)
 }
 
 // SetGone records that a Machine's instance no longer runs, so that no drain waits for it. Termination then deletes it.
@@ -67,7 +44,7 @@ func SetGone(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reaso
 				"Machine %s lost its instance before its node was initialized: %s", machine.Name, message)
 		}
 	}
-	return client.IgnoreNotFound(err)
+	return loop.IgnoreGone(err)
 }
 
 // DeleteMachine deletes a Machine and says why, unless it is being deleted already.
@@ -83,7 +60,7 @@ func DeleteMachine(ctx context.Context, env loop.Env, machine *v1alpha1.Machine,
 	return nil
 }
 
-// Index is what the Machines say of EC2.
+// Index looks up Machines by instance and by batch.
 type Index struct {
 	// Owned holds the ids of the instances that have a Machine.
 	Owned map[string]bool
@@ -91,7 +68,7 @@ type Index struct {
 	Open map[string][]*v1alpha1.Machine
 }
 
-// NewIndex sums up Machines.
+// NewIndex indexes Machines.
 func NewIndex(all []*v1alpha1.Machine) Index {
 	index := Index{Owned: map[string]bool{}, Open: map[string][]*v1alpha1.Machine{}}
 	for _, machine := range all {

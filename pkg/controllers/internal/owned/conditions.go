@@ -28,7 +28,7 @@ func GateOff(gate featuregate.Feature, consequence string) metav1.Condition {
 	return False("GateOff", fmt.Sprintf("The feature gate %s is off, so %s", gate, consequence))
 }
 
-// ErrorCondition puts an error into a condition. One that may pass by itself gives Unknown.
+// ErrorCondition turns an error into a condition, whose status is Unknown if the error is transient.
 func ErrorCondition(err error) metav1.Condition {
 	refusal, refused := errors.AsType[*cloud.Refusal](err)
 	_, misconfigured := errors.AsType[*cloud.ConfigError](err)
@@ -37,16 +37,22 @@ func ErrorCondition(err error) metav1.Condition {
 		return False("NotOurs", err.Error())
 	case misconfigured:
 		return False("Unresolved", err.Error())
+	case refused && refusal.Busy():
+		return False("Waiting", err.Error())
 	case refused:
-		return False(lo.Ternary(refusal.Busy(), "Waiting", "Refused"), err.Error())
+		return False("Refused", err.Error())
 	default:
 		return metav1.Condition{Status: metav1.ConditionUnknown, Reason: "AWSError", Message: err.Error()}
 	}
 }
 
-// IfTransient returns the error if it is worth a log line and a quick retry, and nil if a condition says it all.
+// IfTransient returns the error if it is transient, and so worth logging and retrying. It returns nil if a condition says it
+// all.
 func IfTransient(err error) error {
-	return lo.Ternary(err != nil && ErrorCondition(err).Status == metav1.ConditionUnknown, err, nil)
+	if err != nil && ErrorCondition(err).Status == metav1.ConditionUnknown {
+		return err
+	}
+	return nil
 }
 
 // Set records a condition. Unknown does not replace what is known of the same generation.
@@ -55,7 +61,9 @@ func Set(conditions *[]metav1.Condition, name string, condition metav1.Condition
 	if condition.Status == metav1.ConditionUnknown && last.ObservedGeneration == generation {
 		return
 	}
-	condition.Type, condition.ObservedGeneration, condition.LastTransitionTime = name, generation, metav1.NewTime(now)
+	condition.Type = name
+	condition.ObservedGeneration = generation
+	condition.LastTransitionTime = metav1.NewTime(now)
 	condition.Message = lo.Ellipsis(condition.Message, 8000)
 	meta.SetStatusCondition(conditions, condition)
 }

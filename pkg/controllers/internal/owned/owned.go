@@ -1,4 +1,5 @@
-// Package owned holds what the loops do alike whose objects own resources in AWS: retries, tags, roles and conditions.
+// Package owned is shared by the loops whose objects own AWS resources: provisioner, pools and fargate. It has their rules for
+// retries, tags, IAM roles and conditions.
 package owned
 
 import (
@@ -23,7 +24,7 @@ const (
 	longestPoll  = 15 * time.Second
 )
 
-// PollAfter returns when to look at AWS again: soon after a change, and ever less often while nothing follows.
+// PollAfter returns the delay until the next poll of AWS, which grows with the time since the last change.
 func PollAfter(quiet time.Duration) time.Duration {
 	return lo.Clamp(quiet/5, shortestPoll, longestPoll)
 }

@@ -19,7 +19,7 @@ type Role struct {
 	Cloud cloud.Roles
 	Gates featuregate.FeatureGate
 	Owner cloud.RoleOwner
-	// Specified is the user's role, and Field is where the spec would name it.
+	// Specified is the role that the user named, if any, and Field is its path in the spec.
 	Specified, Field string
 	Purpose          cloud.RolePurpose
 }
@@ -32,7 +32,9 @@ func (r Role) ARN(ctx context.Context) (string, error) {
 	case r.Gates.Enabled(settings.ManageIAMRoles):
 		return r.Cloud.EnsureRole(ctx, r.Owner, r.Purpose)
 	default:
-		return "", &cloud.ConfigError{Problems: []string{fmt.Sprintf("%s is not set, and the feature gate %s is off", r.Field, settings.ManageIAMRoles)}}
+		return "", &cloud.ConfigError{
+			Problems: []string{fmt.Sprintf("%s is not set, and the feature gate %s is off", r.Field, settings.ManageIAMRoles)},
+		}
 	}
 }
 
@@ -44,8 +46,8 @@ func (r Role) Release(ctx context.Context) error {
 	return r.Cloud.DeleteRole(ctx, r.Owner)
 }
 
-// IgnoreUnlisted lets a deletion go on when IAM did not say what was made for the object, and warns of what may be left.
-// If the spec had something made there and IAM does answer, the error stands, so that the removal is tried again.
+// IgnoreUnlisted lets a deletion continue when IAM could not list the object's resources, and warns that some may be left. It
+// keeps the error if the spec had us create something in IAM and IAM is reachable, so that the removal is retried.
 func IgnoreUnlisted(events record.EventRecorder, object runtime.Object, madeInIAM bool, err error) error {
 	unlisted, isUnlisted := errors.AsType[*cloud.UnlistedError](err)
 	if !isUnlisted || madeInIAM && !unlisted.Unreachable {

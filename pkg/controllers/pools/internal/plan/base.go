@@ -17,7 +17,9 @@ func (v View) launchMix(mix *v1alpha1.SpotMix, largest int32) *v1alpha1.SpotMix 
 	if mix == nil || mix.OnDemandBase+mix.OnDemandPercent == 0 || !v.ControlsScaleIn() {
 		return mix
 	}
-	members, succeeded, due := v.members(), predecessors(v.staying()), v.ToReplace()
+	members := v.members()
+	succeeded := predecessors(v.staying())
+	due := v.ToReplace()
 	going := lo.CountBy(v.Nodes, func(node *cluster.Node) bool {
 		member, inGroup := members[instanceOf(node)]
 		return inGroup && !member.Leaving && isOnDemand(node) && (isLeaving(node) || (succeeded[node.Machine.Name] && due[member.ID]))
@@ -32,14 +34,14 @@ func (s *scaler) keepsBaseWithout(old, successor *cluster.Node) bool {
 	if !isOnDemand(old) || isOnDemand(successor) {
 		return true
 	}
-	// An on-demand successor that has yet to replace a node is spoken for.
+	// An on-demand successor that has yet to replace a node does not count.
 	others := lo.CountBy(lo.Without(s.kept, s.surging()...), func(node *cluster.Node) bool {
 		return node != old && isOnDemand(node) && isInitialized(node)
 	})
 	return others >= int(v1alpha1.OnDemandBase(s.Pool))
 }
 
-// surplus picks the first so many Machines, other than those that the on-demand base needs.
+// surplus picks the Machines above the desired size, in order, and skips those that the on-demand base needs.
 func (s *scaler) surplus(counted []*cluster.Node) []*cluster.Node {
 	spare := lo.CountBy(counted, isOnDemand) - int(min(v1alpha1.OnDemandBase(s.Pool), s.Desired))
 	var picked []*cluster.Node

@@ -39,8 +39,10 @@ func (s scene) view() View {
 		pool.Spec.Replicas = new(int32(s.sizing[0] - '0'))
 	}
 	v := View{Now: now, Pool: pool, KeepsMachines: true, Frozen: s.frozen, Instances: map[string]cloud.Instance{}, Group: &cloud.Group{
-		Desired:       s.group,
-		GroupSettings: cloud.GroupSettings{Max: 3, InstanceTypes: []string{""}, Subnets: []string{""}, Template: v1alpha1.TemplateVersion{Version: 2}},
+		Desired: s.group,
+		GroupSettings: cloud.GroupSettings{
+			Max: 3, InstanceTypes: []string{""}, Subnets: []string{""}, Template: v1alpha1.TemplateVersion{Version: 2},
+		},
 	}}
 	for _, description := range s.machines {
 		add(&v, strings.Fields(description))
@@ -51,7 +53,11 @@ func (s scene) view() View {
 func add(v *View, words []string) {
 	name, is := words[0], lo.Keyify(words[1:])
 	has := func(word string) bool { return lo.HasKey(is, word) }
-	machine := &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(now.Add(lo.Ternary(has("late"), -time.Hour, 0)))}}
+	created := now
+	if has("late") {
+		created = now.Add(-time.Hour)
+	}
+	machine := &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(created)}}
 	node := &cluster.Node{Name: name, Machine: machine, Phase: cluster.Open}
 	set := func(when bool, condition, reason string) {
 		if when {
@@ -60,15 +66,25 @@ func add(v *View, words []string) {
 	}
 	if !has("request") {
 		machine.Status.InstanceID = name
-		v.Instances[name] = cloud.Instance{ID: name, State: lo.Ternary(has("dead"), cloud.Terminated, cloud.Running)}
+		instance := cloud.Instance{ID: name, State: cloud.Running}
+		if has("dead") {
+			instance.State = cloud.Terminated
+		}
+		v.Instances[name] = instance
+		template := v1alpha1.TemplateVersion{Version: 2}
+		if has("old") {
+			template.Version = 1
+		}
 		if !has("detached") {
 			v.Group.Members = append(v.Group.Members, cloud.Member{
-				ID: name, Leaving: has("terminating"), Template: v1alpha1.TemplateVersion{Version: lo.Ternary[int64](has("old"), 1, 2)},
+				ID: name, Leaving: has("terminating"), Template: template,
 			})
 		}
 	}
 	if !has("request") && !has("booting") {
-		node.Object = &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}}
+		node.Object = &corev1.Node{
+			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
+		}
 		set(true, v1alpha1.ConditionInitialized, "Initialized")
 	}
 	if has("attached") {
@@ -89,8 +105,12 @@ func add(v *View, words []string) {
 	set(has("drained"), v1alpha1.ConditionDrained, "Drained")
 	set(has("asked"), v1alpha1.ConditionEnding, "WithDecrement")
 	set(has("timeout"), v1alpha1.ConditionOverdue, machines.RegistrationTimeout)
-	machine.Status.Disruption = lo.Ternary(has("unneeded"), &v1alpha1.MachineDisruption{}, nil)
-	machine.Spec.Succeeds = lo.Ternary(has("after-a"), "a", "")
+	if has("unneeded") {
+		machine.Status.Disruption = &v1alpha1.MachineDisruption{}
+	}
+	if has("after-a") {
+		machine.Spec.Succeeds = "a"
+	}
 	if !has("unknown") {
 		v.Nodes = append(v.Nodes, node)
 	}
@@ -120,7 +140,10 @@ func TestCount(t *testing.T) {
 	play(t, []scene{
 		{"a gap is asked for", "2", 0, 0, false, []string{"a"}, `2 add [""] retire [] stall []`},
 		{"a request is not repeated", "2", 2, 2, false, []string{"a", "b request"}, `2 add [] retire [] stall []`},
-		{"requests go first, and blocked nodes last", "1", 3, 3, false, []string{"a kept", "b", "c request"}, `1 add [] retire [c b] stall []`},
+		{
+			"requests go first, and blocked nodes last", "1",
+			3, 3, false, []string{"a kept", "b", "c request"}, `1 add [] retire [c b] stall []`,
+		},
 		{"a plan's request grows the pool", "auto", 1, 1, false, []string{"a", "b request"}, `2 add [] retire [] stall []`},
 		{"a user's deletion is made good", "auto", 2, 2, false, []string{"a", "b deleted"}, `2 add [""] retire [] stall []`},
 		{"but not twice", "auto", 2, 2, false, []string{"a", "b deleted", "c request"}, `2 add [] retire [] stall []`},
@@ -130,17 +153,27 @@ func TestCount(t *testing.T) {
 		{"unless the size is fixed", "2", 2, 2, false, []string{"a", "b request late"}, `2 add [] retire [] stall [b]`},
 		{"an instance that never joins is replaced", "1", 1, 1, false, []string{"a booting timeout"}, `1 add [""] retire [a] stall []`},
 		{"a roll surges by one", "2", 2, 2, false, []string{"a old", "b old"}, `2 add ["a"] retire [] stall []`},
-		{"an annotation keeps a node, in any case of letters", "2", 2, 2, false, []string{"a old kept", "b old"}, `2 add ["b"] retire [] stall []`},
+		{
+			"an annotation keeps a node, in any case of letters", "2",
+			2, 2, false, []string{"a old kept", "b old"}, `2 add ["b"] retire [] stall []`,
+		},
 		{"a surge is no demand", "auto", 2, 3, false, []string{"a old", "b old", "c booting after-a"}, `2 add [] retire [] stall []`},
-		{"the old one goes once the new one is ready", "2", 2, 3, false, []string{"a old", "b old", "c after-a"}, `2 add [] retire [a] stall []`},
+		{
+			"the old one goes once the new one is ready", "2",
+			2, 3, false, []string{"a old", "b old", "c after-a"}, `2 add [] retire [a] stall []`,
+		},
 		{"the next waits for its drain", "2", 2, 3, false, []string{"a old deleted", "b old", "c after-a"}, `2 add [] retire [] stall []`},
-		{"a correction overtakes a broken successor", "1", 1, 2, false, []string{"a old", "b old booting after-a"}, `1 add ["a"] retire [b] stall []`},
+		{
+			"a correction overtakes a broken successor", "1",
+			1, 2, false, []string{"a old", "b old booting after-a"}, `1 add ["a"] retire [b] stall []`,
+		},
 		{"EKS's own surge is left alone", "auto", 1, 2, true, []string{"a", "b"}, `1 add [] retire [] stall []`},
 		{"another tool's size is", "external", 1, 3, false, []string{"a", "b booting timeout"}, `3 add [] retire [] stall []`},
 		{"and its pool rolls in place", "external", 2, 2, false, []string{"a old", "b old"}, `2 add [] retire [a] stall []`},
 	}, func(v View) string {
 		s := Scale(v, rulesFor(v))
-		return fmt.Sprintf("%d add %q retire %v stall %v", s.Desired, s.Add, lo.Map(s.Delete, func(r Deletion, _ int) string { return r.Node.Name }), listed(s.Stall))
+		deleted := lo.Map(s.Delete, func(r Deletion, _ int) string { return r.Node.Name })
+		return fmt.Sprintf("%d add %q retire %v stall %v", s.Desired, s.Add, deleted, listed(s.Stall))
 	})
 }
 
@@ -165,14 +198,26 @@ func TestSizeOf(t *testing.T) {
 		{"a decrement waits for EKS", "1", 1, 2, true, []string{"a", "b drained"}, "1 of 3 []"},
 	}, func(v View) string {
 		size := SizeOf(v)
-		return fmt.Sprintf("%d of %d %v", size.Desired, size.Max, lo.Map(size.Terminate, func(e Termination, _ int) string { return e.Node.Name + lo.Ternary(e.Decrement, "-1", "") }))
+		terminated := lo.Map(size.Terminate, func(e Termination, _ int) string {
+			if e.Decrement {
+				return e.Node.Name + "-1"
+			}
+			return e.Node.Name
+		})
+		return fmt.Sprintf("%d of %d %v", size.Desired, size.Max, terminated)
 	})
 }
 
 func TestMatch(t *testing.T) {
 	play(t, []scene{
-		{name: "new instances", sizing: "2", machines: []string{"a unknown", "b unknown", "c request", "d unknown dead"}, want: "adopt [a:c b:] gone [] ending [] forget []"},
-		{name: "lost instances", sizing: "2", machines: []string{"a dead", "b terminating", "c detached", "d"}, want: "adopt [] gone [a] ending [b] forget [c]"},
+		{
+			name: "new instances", sizing: "2",
+			machines: []string{"a unknown", "b unknown", "c request", "d unknown dead"}, want: "adopt [a:c b:] gone [] ending [] forget []",
+		},
+		{
+			name: "lost instances", sizing: "2",
+			machines: []string{"a dead", "b terminating", "c detached", "d"}, want: "adopt [] gone [a] ending [b] forget [c]",
+		},
 	}, func(v View) string {
 		m := Match(v)
 		adopted := lo.Map(m.Adopt, func(a Adoption, _ int) string { return a.Instance.ID + ":" + lo.FromPtr(a.Request).Name })
@@ -225,7 +270,9 @@ func TestUpgrade(t *testing.T) {
 		{"1.31", "", false, first, "spec.version: the group is at 1.32, and EKS cannot downgrade it"},
 	} {
 		pool := &v1alpha1.ManagedMachinePool{Spec: v1alpha1.ManagedMachinePoolSpec{Version: s.version, ReleaseVersion: s.release}}
-		pool.Spec.Provider.AMISelectorTerms = lo.Ternary(s.ownImage, []v1alpha1.AMISelectorTerm{{ID: "ami-1"}}, nil)
+		if s.ownImage {
+			pool.Spec.Provider.AMISelectorTerms = []v1alpha1.AMISelectorTerm{{ID: "ami-1"}}
+		}
 		got := "nothing"
 		if next, err := Upgrade(pool, cloud.NodeGroupVersion{Kubernetes: "1.32", Release: "r1", Template: first}, s.template); err != nil {
 			got = err.Error()

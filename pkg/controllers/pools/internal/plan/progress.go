@@ -38,15 +38,15 @@ func (s *scaler) unreadySuccessor() Progress {
 	return found
 }
 
-// mayBeCausedByRoll is false for a workload that works nowhere, since a drain would have stopped short of that.
-// Only a lone replica that cannot surge is ever taken away whole.
+// mayBeCausedByRoll is false for a workload that is Ready nowhere, since a drain would have stopped before causing that. The
+// exception is a single replica that cannot surge.
 func mayBeCausedByRoll(workload *cluster.Workload, isCurrent map[string]bool) bool {
 	worksElsewhere := slices.ContainsFunc(workload.Pods, func(pod *cluster.Pod) bool { return pod.Ready && !isCurrent[pod.NodeName] })
 	return disruption.Allowance(workload) == 0 && (worksElsewhere || (workload.Replicas == 1 && !workload.Surges))
 }
 
-// blocksADrain reports whether a pod that a drain has moved to the node does not get Ready, while the drain has more of
-// its kind. Once a broken template is corrected, such a node cannot wait its turn behind that drain.
+// blocksADrain reports whether a drain is waiting for a pod that it moved to this node and that does not become Ready. After a
+// broken template is fixed, such a node must be replaced without waiting for that drain.
 func (s *scaler) blocksADrain(node *cluster.Node) bool {
 	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
 		if !isStarting(pod) || s.Now.Sub(pod.Created) < podStartupTimeout {
@@ -64,14 +64,14 @@ func isStarting(pod *cluster.Pod) bool { return pod.Moves() && !pod.IsJob() && !
 
 var severity = []string{"", v1alpha1.RollReplacing, v1alpha1.RollBlocked, v1alpha1.RollBudget, v1alpha1.RollHalted}
 
-// report keeps the first of the gravest reasons.
+// report keeps the most severe reason, and the first among equals.
 func (s *scaler) report(found Progress) {
 	if slices.Index(severity, found.Reason) > slices.Index(severity, s.Progress.Reason) {
 		s.Progress = found
 	}
 }
 
-// reportSuccessors says why those that are ready still stand beside their predecessors.
+// reportSuccessors says why successors have not replaced their predecessors yet.
 func (s *scaler) reportSuccessors(surging []*cluster.Node) {
 	for _, successor := range surging {
 		if isStalled(successor) {

@@ -17,7 +17,8 @@ import (
 const (
 	// urgentBefore is how long before a deadline a node is replaced whatever keeps it, and drainBefore how long before
 	// it the node is drained even with no replacement.
-	urgentBefore, drainBefore = time.Hour, 30 * time.Minute
+	urgentBefore = time.Hour
+	drainBefore  = 30 * time.Minute
 	// idleSuccessorTimeout is how long a ready successor waits for a node that it may replace.
 	idleSuccessorTimeout = 10 * time.Minute
 )
@@ -59,13 +60,14 @@ func (s *scaler) deleteNearDeadline() {
 func (s *scaler) deleteDue(node, successor *cluster.Node) {
 	reason, message := "Outdated", "The pool's template changed"
 	if retirement := node.Machine.Status.Retirement; retirement != nil {
-		reason, message = retirement.Reason, retirement.Message
+		reason = retirement.Reason
+		message = retirement.Message
 	}
 	s.Delete = append(s.Delete, Deletion{Node: node, Successor: successor, Reason: reason, Message: message})
 	s.kept = lo.Without(s.kept, node)
 }
 
-// surging returns the Machines that stand beside one which they are to succeed.
+// surging returns the successors whose outdated predecessor is still there.
 func (s *scaler) surging() []*cluster.Node {
 	old := names(filter(s.kept, s.isDue))
 	return filter(s.kept, func(node *cluster.Node) bool { return old[node.Machine.Spec.Succeeds] && !lo.HasKey(s.succeeds, node) })
@@ -81,7 +83,7 @@ func isLongDrain(node *cluster.Node) bool {
 	return reason == v1alpha1.DrainBlocked || reason == v1alpha1.DrainWaitingForJobs
 }
 
-// disrupting returns the nodes that count against the budgets: those that are chosen or draining, also by this census.
+// disrupting returns the nodes that count against the budgets: those that are chosen or draining, or that this step deletes.
 func (s *scaler) disrupting() []*cluster.Node {
 	kept := lo.Keyify(s.kept)
 	return filter(s.Nodes, func(node *cluster.Node) bool {
@@ -96,7 +98,8 @@ func (s *scaler) budget() (nodes int, exhausted string) {
 	return disruption.RollBudget(s.Pool, size, s.Now)
 }
 
-// blocker says what keeps a node from being drained now, when so many more are about to be. The zero value is nothing.
+// blocker says what keeps a node from being drained now, given that ahead others are to be drained first. It returns the zero
+// value if nothing does.
 func (s *scaler) blocker(node *cluster.Node, ahead int) Progress {
 	if s.isUrgent(node) {
 		return Progress{}
@@ -119,7 +122,7 @@ func (s *scaler) blocker(node *cluster.Node, ahead int) Progress {
 	return Progress{}
 }
 
-// beginRoll works out what bears on every node of a roll.
+// beginRoll computes the budget and any halt, which apply to every node of a roll.
 func (s *scaler) beginRoll() {
 	if len(s.due) == 0 {
 		return
@@ -130,7 +133,7 @@ func (s *scaler) beginRoll() {
 	s.halt = s.unreadySuccessor()
 }
 
-// drainSucceeded gives up a node for each successor that is ready.
+// drainSucceeded deletes an old Machine for each successor that is ready.
 func (s *scaler) drainSucceeded() {
 	for _, successor := range s.surging() {
 		if !isInitialized(successor) || !successor.Ready() || !slices.Contains(s.kept, successor) {
@@ -197,8 +200,8 @@ func (v View) maxSurge() int {
 	return 1
 }
 
-// requestSuccessors asks for as many as the surge and the budgets allow. One counts against the surge until the old
-// instance has gone, or its drain is parked and the pool has room below maxSize.
+// requestSuccessors requests as many successors as the surge and the budgets allow. A successor counts against the surge until
+// the old instance has gone, unless the old node's drain is a long one and the pool has room below maxSize.
 func (s *scaler) requestSuccessors() {
 	if backoff := s.Pool.PoolStatus().Backoff; s.Scaling.Failure != "" || backoff != nil {
 		s.report(Progress{v1alpha1.RollHalted, "new instances fail: " + cmp.Or(s.Scaling.Failure, lo.FromPtr(backoff).Message)})

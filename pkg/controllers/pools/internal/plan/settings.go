@@ -14,11 +14,18 @@ import (
 
 // GroupSettings returns what a MachinePool's group should have. Without resources, it launches what it did.
 func GroupSettings(v View, size Size, from *cloud.PoolResources) cloud.GroupSettings {
-	settings, spec := lo.FromPtr(v.Group).GroupSettings, &v.Pool.(*v1alpha1.MachinePool).Spec
-	settings.Min, settings.Max, settings.Protected = size.Min, size.Max, !v.sizedElsewhere()
+	settings := lo.FromPtr(v.Group).GroupSettings
+	spec := &v.Pool.(*v1alpha1.MachinePool).Spec
+	settings.Min = size.Min
+	settings.Max = size.Max
+	settings.Protected = !v.sizedElsewhere()
 	if from != nil {
-		settings.Subnets = slices.Sorted(slices.Values(lo.Map(from.Subnets, func(subnet v1alpha1.Subnet, _ int) string { return subnet.ID })))
-		settings.Template, settings.InstanceTypes, settings.Context = *from.Template, spec.InstanceTypes, spec.Provider.Context
+		settings.Subnets = slices.Sorted(slices.Values(lo.Map(from.Subnets, func(subnet v1alpha1.Subnet, _ int) string {
+			return subnet.ID
+		})))
+		settings.Template = *from.Template
+		settings.InstanceTypes = spec.InstanceTypes
+		settings.Context = spec.Provider.Context
 	}
 	// A change to the base alone needs nothing resolved, and a roll relies on it.
 	if from != nil || slices.Equal(settings.Spot.CapacityTypes(), spec.Spot.CapacityTypes()) {
@@ -44,11 +51,16 @@ func SameConfig(a, b cloud.NodeGroupConfig) bool {
 
 // Upgrade returns the next version for a node group to move to, or nil. It goes one minor version at a time, and
 // names what is to stay, since EKS takes what is left out to mean the latest.
-func Upgrade(pool *v1alpha1.ManagedMachinePool, has cloud.NodeGroupVersion, template *v1alpha1.TemplateVersion) (*cloud.NodeGroupVersion, error) {
+func Upgrade(
+	pool *v1alpha1.ManagedMachinePool, has cloud.NodeGroupVersion, template *v1alpha1.TemplateVersion,
+) (*cloud.NodeGroupVersion, error) {
 	next := cloud.NodeGroupVersion{Template: template}
 	newTemplate := lo.FromPtr(template) != lo.FromPtr(has.Template)
 	if pool.HasOwnImage() {
-		return lo.Ternary(newTemplate, &next, nil), nil
+		if newTemplate {
+			return &next, nil
+		}
+		return nil, nil
 	}
 	current, err := version.ParseMajorMinor(has.Kubernetes)
 	if err != nil {
@@ -59,12 +71,21 @@ func Upgrade(pool *v1alpha1.ManagedMachinePool, has cloud.NodeGroupVersion, temp
 	case err != nil:
 		return nil, err
 	case wanted.LessThan(current):
-		return nil, &cloud.ConfigError{Problems: []string{fmt.Sprintf("spec.version: the group is at %s, and EKS cannot downgrade it", has.Kubernetes)}}
+		return nil, &cloud.ConfigError{
+			Problems: []string{fmt.Sprintf("spec.version: the group is at %s, and EKS cannot downgrade it", has.Kubernetes)},
+		}
 	case wanted.GreaterThan(current):
 		step := current.AddMinor(1)
-		next.Kubernetes, next.Release = step.String(), lo.Ternary(step.EqualTo(wanted), pool.Spec.ReleaseVersion, "")
+		next.Kubernetes = step.String()
+		if step.EqualTo(wanted) {
+			next.Release = pool.Spec.ReleaseVersion
+		}
 		return &next, nil
 	}
-	next.Kubernetes, next.Release = has.Kubernetes, lo.CoalesceOrEmpty(pool.Spec.ReleaseVersion, has.Release)
-	return lo.Ternary(newTemplate || next.Release != has.Release, &next, nil), nil
+	next.Kubernetes = has.Kubernetes
+	next.Release = lo.CoalesceOrEmpty(pool.Spec.ReleaseVersion, has.Release)
+	if newTemplate || next.Release != has.Release {
+		return &next, nil
+	}
+	return nil, nil
 }

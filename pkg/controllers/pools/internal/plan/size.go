@@ -11,14 +11,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// terminationRetryDelay is how long a group is given to show a termination that it may have accepted. The call has no
-// token, so it must not be repeated on the strength of a stale view.
+// terminationRetryDelay is how long a group gets to show a termination that it may have accepted. The call is not idempotent, so
+// it must not be repeated because of a stale view.
 const terminationRetryDelay = 15 * time.Second
 
 // Size is what brings a group to the size that its Machines call for.
 type Size struct {
 	Min, Max, Desired int32
-	// Terminate comes after a change of the bounds, and before one of the desired size, which it may make needless.
+	// Terminate is carried out after a change of the bounds and before a change of the desired size, which it may make
+	// unnecessary.
 	Terminate []Termination
 }
 
@@ -32,7 +33,9 @@ type Termination struct {
 // SizeOf works out the group's size. Where we pick the instances that go, it is never below what the group has,
 // so the group picks none.
 func SizeOf(v View) Size {
-	spec, group, members := v.Pool.PoolSpec(), lo.FromPtr(v.Group), v.members()
+	spec := v.Pool.PoolSpec()
+	group := lo.FromPtr(v.Group)
+	members := v.members()
 	size := Size{Min: spec.MinSize, Max: spec.MaxSize, Desired: v.Target()}
 	leaving := filter(v.Nodes, func(node *cluster.Node) bool {
 		member, inGroup := members[instanceOf(node)]
@@ -42,7 +45,9 @@ func SizeOf(v View) Size {
 	if !v.ControlsScaleIn() || v.Frozen || v.Group == nil {
 		// While the size is frozen, an instance that is not to be replaced waits for its decrement.
 		if !v.ControlsScaleIn() || len(staying)-lo.CountBy(staying, isRequest) < int(size.Desired) {
-			size.Terminate = lo.Map(filter(leaving, v.mayTerminate), func(node *cluster.Node, _ int) Termination { return Termination{Node: node} })
+			size.Terminate = lo.Map(filter(leaving, v.mayTerminate), func(node *cluster.Node, _ int) Termination {
+				return Termination{Node: node}
+			})
 		}
 		return size
 	}
@@ -50,16 +55,21 @@ func SizeOf(v View) Size {
 	counted := int32(lo.CountBy(group.Members, func(m cloud.Member) bool { return !m.Leaving }))
 	needed, desired := int32(len(staying)+len(leaving)), group.Desired
 	for _, node := range filter(leaving, v.mayTerminate) {
-		// A replacement above the maximum would be called off while it launches, and the group would then pick a victim.
+		// A replacement above the maximum would be called off while it launches, and the group would then pick an instance to terminate.
 		decrement := desired >= needed || desired > spec.MaxSize+surge
 		if decrement && desired <= group.Min {
 			continue // The minimum must be lowered, or a replacement asked for, first.
 		}
 		size.Terminate = append(size.Terminate, Termination{node, decrement})
-		needed, counted, desired = needed-1, counted-1, desired-lo.Ternary[int32](decrement, 1, 0)
+		needed--
+		counted--
+		if decrement {
+			desired--
+		}
 	}
 	size.Desired = max(min(needed, spec.MaxSize+surge), counted, spec.MinSize)
-	// The desired size falls before the maximum. EKS applies bounds late, when the group may have launched more and must pick a victim.
+	// Lower the desired size before the maximum. EKS applies bounds late, and by then the group may have launched
+	// more instances, and would pick one to terminate.
 	if most := max(size.Desired, group.Desired, counted+int32(len(size.Terminate))); most > spec.MaxSize {
 		size.Max = max(most, group.Max)
 	}
@@ -82,5 +92,7 @@ func (v View) mayTerminate(node *cluster.Node) bool {
 
 // WronglyProtected returns the instances whose protection from scale-in is not as the group's settings say.
 func WronglyProtected(group *cloud.Group) []string {
-	return lo.FilterMap(group.Members, func(m cloud.Member, _ int) (string, bool) { return m.ID, m.InService && m.Protected != group.Protected })
+	return lo.FilterMap(group.Members, func(m cloud.Member, _ int) (string, bool) {
+		return m.ID, m.InService && m.Protected != group.Protected
+	})
 }

@@ -1,7 +1,9 @@
-// Package plan compares what a pool should be with what was observed, and returns the next step. It is pure, and
-// remembers nothing: the same observation gives the same step, so any step may be repeated after a crash.
+// Package plan compares what a pool should be with what was observed (a View), and returns the next step. It is pure and has no
+// memory, so any step may be repeated after a crash.
 //
-// A pool's Machines say how large its group should be. One without an instance is a request for one more.
+// A pool's Machines determine the size of its group. A Machine with no instance is a request for one. The steps are Match, which
+// pairs instances with Machines; Scale, which adds and deletes Machines and rolls outdated ones; and SizeOf, which gives the
+// group's size.
 package plan
 
 import (
@@ -73,9 +75,11 @@ func (v View) Outdated() map[string]bool {
 		return outdated
 	}
 	for _, instance := range v.Serving() {
-		template, paid := members[instance.ID].Template, lo.Ternary(instance.CapacityType == v1alpha1.Spot, v1alpha1.Spot, v1alpha1.OnDemand)
-		if template.Version != 0 && !v.SameNodes(template, v.Group.Template) || !slices.Contains(v.Group.InstanceTypes, instance.Type) ||
-			!slices.Contains(v.Group.Subnets, instance.SubnetID) || !slices.Contains(v.Group.Spot.CapacityTypes(), paid) {
+		template := members[instance.ID].Template
+		oldTemplate := template.Version != 0 && !v.SameNodes(template, v.Group.Template)
+		stillAllowed := slices.Contains(v.Group.InstanceTypes, instance.Type) && slices.Contains(v.Group.Subnets, instance.SubnetID) &&
+			slices.Contains(v.Group.Spot.CapacityTypes(), CapacityTypeOf(instance))
+		if oldTemplate || !stillAllowed {
 			outdated[instance.ID] = true
 		}
 	}
@@ -95,7 +99,7 @@ func (v View) Occupied() []*cluster.Node {
 // has no Machine to be drained by, though its node may run pods already.
 type Invisible map[string]time.Time
 
-// Invisible brings the last look's answer up to date.
+// Invisible updates the previous result from this observation.
 func (v View) Invisible(before Invisible) Invisible {
 	invisible := Invisible{}
 	for id, member := range v.members() {
@@ -130,6 +134,14 @@ func (v View) sizedElsewhere() bool {
 
 // ControlsScaleIn reports whether every instance that goes is picked and drained by us.
 func (v View) ControlsScaleIn() bool { return v.KeepsMachines && !v.sizedElsewhere() }
+
+// CapacityTypeOf counts a reserved instance as on-demand, as a group does.
+func CapacityTypeOf(instance cloud.Instance) v1alpha1.CapacityType {
+	if instance.CapacityType == v1alpha1.Spot {
+		return v1alpha1.Spot
+	}
+	return v1alpha1.OnDemand
+}
 
 func runs(instance cloud.Instance) bool {
 	return instance.State == cloud.Pending || instance.State == cloud.Running

@@ -18,7 +18,7 @@ type state int
 
 const (
 	undecided state = iota
-	// serving runs the workload's pods, but has not done so for long.
+	// serving means that the node runs the workload's pods, and the proving period has not ended.
 	serving
 	met
 	// notCounted says nothing about the next launch, as when the demand has gone away.
@@ -26,7 +26,7 @@ const (
 	fruitless
 )
 
-// A finding is what has come of one demand.
+// A demandResult is the outcome of a launch for one workload.
 type demandResult struct {
 	v1alpha1.Demand
 	state state
@@ -36,7 +36,7 @@ type demandResult struct {
 	declined bool
 }
 
-func (f demandResult) works() bool { return f.state == serving || f.state == met }
+func (result demandResult) works() bool { return result.state == serving || result.state == met }
 
 func fruitlessAs(format string, args ...any) demandResult {
 	return demandResult{state: fruitless, why: fmt.Sprintf(format, args...)}
@@ -60,29 +60,31 @@ func (e *evaluator) evaluateLaunch(node *cluster.Node) *launch {
 		if d.Subject == v1alpha1.AllWorkloads {
 			continue
 		}
-		f := e.evaluateDemand(l, d)
-		if f.state == fruitless && l.isExempt() {
-			f = demandResult{state: notCounted}
+		result := e.evaluateDemand(l, d)
+		if result.state == fruitless && l.isExempt() {
+			result = demandResult{state: notCounted}
 		}
-		f.Demand = d
-		l.results = append(l.results, f)
+		result.Demand = d
+		l.results = append(l.results, result)
 	}
 	return l
 }
 
-// isExempt reports whether AWS is taking the instance back, or the next launch would be under other settings.
+// isExempt reports whether a failure says nothing about the next launch: AWS is ending the instance, or the source has changed
+// or is being deleted.
 func (l *launch) isExempt() bool {
-	if l.recordSet == nil || l.Machine.Status.Retirement != nil || l.Machine.Spec.Purpose.Settings != l.recordSet.settings {
+	if l.recordSet == nil || l.Machine.Status.Retirement != nil || l.Machine.Spec.Purpose.Settings != l.recordSet.settings() {
 		return true
 	}
 	if pool := l.recordSet.source.Pool; pool != nil {
 		return pool.GetDeletionTimestamp() != nil
 	}
-	return l.recordSet.source.Provisioner.DeletionTimestamp != nil
+	return l.recordSet.source.Deleted
 }
 
 func (e *evaluator) evaluateDemand(l *launch, d v1alpha1.Demand) demandResult {
-	machine, initialized := l.Machine, l.Machine.Is(v1alpha1.ConditionInitialized)
+	machine := l.Machine
+	initialized := l.Machine.Is(v1alpha1.ConditionInitialized)
 	switch {
 	case l.Phase == cluster.Leaving && !initialized:
 		return fruitlessAs("went before its node was initialized%s", causeSuffix(machine))
@@ -106,9 +108,9 @@ func (e *evaluator) isStoppingNormally(l *launch, d v1alpha1.Demand) bool {
 	return slices.ContainsFunc(l.Pods, func(pod *cluster.Pod) bool { return l.EndsNormally(pod) && e.demands.of(pod).subject == d.Subject })
 }
 
-// evaluateLost is for a node that something other than an action has taken away.
+// evaluateLost handles a node that was removed by something other than a disruption action.
 func (e *evaluator) evaluateLost(l *launch) demandResult {
-	scaledIn := l.Machine.Spec.Pool != nil && !l.Machine.Is(v1alpha1.ConditionInstanceGone)
+	scaledIn := !l.OwnsInstance() && !l.Machine.Is(v1alpha1.ConditionInstanceGone)
 	if scaledIn || e.passedProvingPeriod(l) {
 		return demandResult{state: notCounted}
 	}
@@ -127,14 +129,14 @@ func (e *evaluator) evaluateUsed(l *launch, d v1alpha1.Demand) demandResult {
 	return demandResult{state: undecided}
 }
 
-// newDemandAfter is how much later than its last pod left a workload's next one must come to be a new demand.
+// A pod that is created this long after its workload's last pod left the node counts as a new demand.
 const newDemandAfter = 10 * time.Second
 
 func (e *evaluator) evaluateUnused(l *launch, d v1alpha1.Demand) demandResult {
 	if d.Job && l.Past.Evicted {
 		return fruitlessAs("had its pods rejected or evicted before one finished")
 	}
-	// Most launches are booting, with nothing bought again, and need no look at the pending pods.
+	// Most launches are still booting and have not been repeated, so the pending pods need no scan.
 	launchesAgain := e.podOnNewNode(d.Subject)
 	if launchesAgain == nil && isStarting(l.Node) && l.Phase != cluster.Leaving {
 		return demandResult{state: undecided}
@@ -154,27 +156,29 @@ func (e *evaluator) evaluateUnused(l *launch, d v1alpha1.Demand) demandResult {
 	return e.evaluateWaiting(l, d, pod)
 }
 
-// evaluateWaiting is for a node that runs no pod of its workload, while one waits.
+// evaluateWaiting handles a node that runs no pod of its workload while one is pending.
 func (e *evaluator) evaluateWaiting(l *launch, d v1alpha1.Demand, pod *cluster.Pod) demandResult {
 	if e.deadlines == nil {
 		e.deadlines = NewPlacementDeadlines(e.snapshot)
 	}
 	timedOut := e.reached(e.deadlines.For(pod, l.Node))
-	placed := slices.ContainsFunc(e.plan.OnExistingNodes[l.Node], func(other *cluster.Pod) bool { return e.demands.of(other).subject == d.Subject })
+	placed := slices.ContainsFunc(e.plan.OnExistingNodes[l.Node], func(other *cluster.Pod) bool {
+		return e.demands.of(other).subject == d.Subject
+	})
 	passedOver := e.podOnNewNode(d.Subject) != nil && !placed
 	switch scheduler := pod.Shape.OtherScheduler; {
 	case timedOut && scheduler != "":
-		f := fruitlessAs("was open, but the scheduler %s did not put pod %s on it", scheduler, pod.Key())
-		f.declined = true
-		return f
+		result := fruitlessAs("was open, but the scheduler %s did not put pod %s on it", scheduler, pod.Key())
+		result.declined = true
+		return result
 	case timedOut, passedOver, l.Phase == cluster.Leaving:
 		return fruitlessAs("did not get pod %s running%s", pod.Key(), causeSuffix(l.Machine))
 	}
 	return demandResult{state: undecided}
 }
 
-// roomWasTaken reports whether a pod would fit, but for others that had waited for the node too or that outrank it.
-// A pod that some controller makes for each new node is neither.
+// roomWasTaken reports whether a pod would fit if it were not for pods that also waited for the node or have a higher priority.
+// A pod that some controller creates for each new node is neither.
 func roomWasTaken(node *cluster.Node, pod *cluster.Pod) bool {
 	free := node.Allocatable.Sub(node.Requested)
 	if node.Object == nil || pod.Shape.Requests.Fits(free) {
@@ -194,7 +198,7 @@ func (e *evaluator) passedProvingPeriod(l *launch) bool {
 	return !initialized.IsZero() && e.reached(initialized.Add(provingPeriod))
 }
 
-// reached reports whether a time has come, and if not has the judgement made again then.
+// reached reports whether a deadline has passed. If it has not, it schedules another evaluation for then.
 func (e *evaluator) reached(deadline time.Time) bool {
 	if deadline.After(e.snapshot.Now) {
 		e.next = earliest(e.next, deadline)
@@ -211,7 +215,7 @@ func (e *evaluator) oldestPending(subject string) *cluster.Pod {
 	return e.waiting[subject]
 }
 
-// podOnNewNode returns a pod of a workload that the plan buys a Machine for, or nil.
+// podOnNewNode returns a pod of the workload for which the plan launches a new node, or nil.
 func (e *evaluator) podOnNewNode(subject string) *cluster.Pod {
 	if e.onNewNodes == nil {
 		e.onNewNodes = e.oldest(e.plan.OnNewNodes)
@@ -230,7 +234,7 @@ func (e *evaluator) oldest(pods []*cluster.Pod) map[string]*cluster.Pod {
 	return oldest
 }
 
-// causeSuffix returns what a Machine's conditions say went wrong, as the end of a sentence. It is for people alone.
+// causeSuffix returns what a Machine's conditions say went wrong, as the end of a message. No decision depends on it.
 func causeSuffix(machine *v1alpha1.Machine) string {
 	for _, name := range []string{
 		v1alpha1.ConditionInstanceGone, v1alpha1.ConditionRegistered, v1alpha1.ConditionInitialized, v1alpha1.ConditionFullyInitialized,

@@ -4,14 +4,69 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// The functions in this file are the only writers of our cordon, taints and load balancer label on a Node.
+// The functions in this file are the only writers of our cordon, taints and labels on a Node.
+
+// TaintUninitialized is on a new Node until the cloud controller manager removes it.
+const TaintUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// Register gives a new Node all that its kubelet could not, and swaps the unregistered taint for our hold.
+func Register(object *corev1.Node, node *cluster.Node, hold bool, now time.Time) {
+	if object.Labels[v1alpha1.LabelRegistered] == "true" {
+		return
+	}
+	machine := node.Machine
+	if !slices.Contains(object.Finalizers, v1alpha1.Finalizer) {
+		object.Finalizers = append(object.Finalizers, v1alpha1.Finalizer)
+	}
+	object.Labels = labels.Merge(object.Labels, lo.OmitByKeys(node.Labels, node.LateLabels))
+	object.Labels[v1alpha1.LabelRegistered] = "true"
+	delete(object.Labels, v1alpha1.LabelInitialized)
+	for key, value := range machine.Spec.Annotations {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, key, value)
+	}
+	if machine.Spec.Fingerprint != "" {
+		metav1.SetMetaDataAnnotation(&object.ObjectMeta, v1alpha1.AnnotationFingerprint, machine.Spec.Fingerprint)
+	}
+
+	// A pool's node lacks our taint. If kube-scheduler could already use it, it may run pods that we have not seen yet.
+	unused := hasTaint(object, v1alpha1.TaintUnregistered) || hasTaint(object, TaintUninitialized) ||
+		hasTaint(object, corev1.TaintNodeNotReady)
+	removeTaint(object, v1alpha1.TaintUnregistered)
+	// A custom image may not have set the taints. Startup taints are not added, since their daemon may have removed them already.
+	for _, taint := range v1alpha1.CoreTaints(machine.Spec.Taints) {
+		if !slices.ContainsFunc(object.Spec.Taints, func(present corev1.Taint) bool { return present.MatchTaint(&taint) }) {
+			object.Spec.Taints = append(object.Spec.Taints, taint)
+		}
+	}
+
+	if hold && unused && !object.Spec.Unschedulable {
+		Hold(object, now)
+	}
+}
+
+// Unregister removes our finalizer, cordon, taints and verdict from a Node that keeps running without a Machine.
+func Unregister(node *corev1.Node) {
+	node.Finalizers = lo.Without(node.Finalizers, v1alpha1.Finalizer)
+	Open(node)
+	ReturnToService(node)
+	UntaintSteering(node)
+	delete(node.Annotations, v1alpha1.AnnotationVerdict)
+	delete(node.Labels, v1alpha1.LabelRegistered)
+}
+
+// LabelInitialized shows on a Node that it is initialized.
+func LabelInitialized(node *corev1.Node) {
+	metav1.SetMetaDataLabel(&node.ObjectMeta, v1alpha1.LabelInitialized, "true")
+}
 
 // Hold keeps kube-scheduler off a new Node with our taint, in place of any cordon of ours.
 func Hold(node *corev1.Node, now time.Time) {
@@ -19,7 +74,7 @@ func Hold(node *corev1.Node, now time.Time) {
 	uncordon(node)
 }
 
-// HoldByCordon swaps that taint for a cordon, which lets DaemonSets in. One that is there already stays someone else's.
+// HoldByCordon swaps the hold's taint for a cordon, which lets DaemonSet pods in. It never claims someone else's cordon.
 func HoldByCordon(node *corev1.Node, machine string) {
 	cordon(node, machine)
 	removeTaint(node, v1alpha1.TaintHeld)
@@ -39,7 +94,7 @@ func IsHeld(node *corev1.Node) bool {
 // TaintDisrupted keeps new pods off a Node that is about to go.
 func TaintDisrupted(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintDisrupted, now) }
 
-// ExcludeFromBalancers takes a Node out of load balancers. A label that is there already stays someone else's.
+// ExcludeFromBalancers takes a Node out of load balancers. It never claims a label that someone else has set.
 func ExcludeFromBalancers(node *corev1.Node) {
 	if _, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]; !excluded {
 		metav1.SetMetaDataLabel(&node.ObjectMeta, corev1.LabelNodeExcludeBalancers, cluster.ExcludeBalancersValue)
@@ -54,8 +109,8 @@ func ReturnToService(node *corev1.Node) {
 	}
 }
 
-// PrepareForDrain does both for a Node that is being drained. It adds a cordon, which database operators take as the sign to
-// move their primary.
+// PrepareForDrain taints a Node and takes it out of load balancers. It also cordons the Node, which database operators take as
+// the signal to move their primary.
 func PrepareForDrain(node *corev1.Node, machine string, now time.Time) {
 	TaintDisrupted(node, now)
 	ExcludeFromBalancers(node)

@@ -13,8 +13,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// planAssumptions is what the last plan relied on. While they hold, planning again would buy nothing, so the many
-// changes of nodes that boot and pods that bind need not each cost a plan.
+// planAssumptions is what the last plan relied on. While that holds, a new plan would launch nothing, so the many changes from
+// booting nodes and binding pods need not each cost a plan.
 type planAssumptions struct {
 	plannedAt time.Time
 	// failed is true when the plan was not carried out in full.
@@ -23,7 +23,7 @@ type planAssumptions struct {
 	targets  sets.Set[string]
 	unopened int
 	leaving  sets.Set[string]
-	// sources is kept only when pods were refused, since nothing else gains from a change to it.
+	// sources is set only if the plan left pods unschedulable, since only they can gain from a change to a source.
 	sources map[string]sourceState
 }
 
@@ -75,8 +75,8 @@ func (p *planAssumptions) violated(snapshot *cluster.Snapshot) bool {
 	return targets < len(p.targets)
 }
 
-// outdated reports whether a new plan might do more. That is no reason to cut a batch short: a plan's own purchases
-// date it, so one pod that nothing can run would end batching for all the others.
+// outdated reports whether a new plan might place more pods. That is no reason to close a batch early. A plan's own Machines
+// outdate it, so one unschedulable pod would otherwise end batching for all the others.
 func (p *planAssumptions) outdated(snapshot *cluster.Snapshot) bool {
 	awaited := func(node *cluster.Node) bool { return unopened(node) && p.targets.Has(identity(node)) }
 	return p == nil || p.failed ||
@@ -90,11 +90,7 @@ func sourceStatesOf(snapshot *cluster.Snapshot) map[string]sourceState {
 		s := sourceState{offerings: source.OfferingSet, ready: source.NotReady == "", nodes: source.Used.Nodes}
 		s.backoffs = lo.CountBy(source.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Until.After(snapshot.Now) }) +
 			lo.CountBy(source.Fruitless(), func(r v1alpha1.Fruitless) bool { return r.Probing })
-		if source.Provisioner != nil {
-			s.generation = source.Provisioner.Generation
-		} else {
-			s.generation = source.Pool.GetGeneration()
-		}
+		s.generation = source.Generation
 		states[source.Name] = s
 	}
 	return states

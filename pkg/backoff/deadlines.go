@@ -16,16 +16,16 @@ const (
 	otherSchedulerTimeout   = 2 * time.Minute
 )
 
-// PlacementDeadlines says how long a pending pod keeps the room that a plan has for it. Its scheduler may never place it, because
-// it is not installed, or waits for a quota or for the rest of a gang. Claims is not safe for concurrent use.
+// PlacementDeadlines tells how long a node is kept for a pending pod that fits on it. The pod's scheduler may never place it,
+// because the scheduler is not installed, or waits for a quota or for the rest of a gang. It is not safe for concurrent use.
 type PlacementDeadlines struct {
 	now     time.Time
 	demands demands
-	// opened holds when the last node that was bought for each workload opened. A gang can start only then.
+	// opened holds the time at which each workload's newest node opened. A gang can start only then.
 	opened map[string]time.Time
 }
 
-// NewPlacementDeadlines returns the claims in a snapshot.
+// NewPlacementDeadlines reads the deadlines from a snapshot.
 func NewPlacementDeadlines(snapshot *cluster.Snapshot) *PlacementDeadlines {
 	c := &PlacementDeadlines{now: snapshot.Now, demands: demands{}, opened: map[string]time.Time{}}
 	for node := range snapshot.Machines() {
@@ -40,7 +40,7 @@ func NewPlacementDeadlines(snapshot *cluster.Snapshot) *PlacementDeadlines {
 	return c
 }
 
-// For returns when a pending pod stops keeping a node.
+// For returns the time after which a node is no longer kept for a pending pod.
 func (c *PlacementDeadlines) For(pod *cluster.Pod, node *cluster.Node) time.Time {
 	arrived, timeout := pod.Created, defaultSchedulerTimeout
 	if pod.Shape.OtherScheduler != "" {

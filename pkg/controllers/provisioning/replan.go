@@ -15,15 +15,17 @@ import (
 // maxReplans keeps a stream of failures from holding up a pass.
 const maxReplans = 3
 
-// replanAfterFailures comes between a plan and its purchases, so that a fruitless launch is always counted before the next one is
-// made. If it finds one, it plans again from a new snapshot, which may show further failures.
+// replanAfterFailures runs between planning and creating Machines, so that a fruitless launch is always counted before the next
+// one. If it finds one, it plans again from a new snapshot, which may show further failures.
 func (c *controller) replanAfterFailures(
 	ctx context.Context, snapshot *cluster.Snapshot, plan *scheduling.Result,
 ) (*cluster.Snapshot, *scheduling.Result, error) {
 	for round := 0; round < maxReplans && len(plan.Machines) > 0; round++ {
 		evaluation := backoff.Evaluate(snapshot, backoff.Plan{
-			OnNewNodes:      lo.FlatMap(plan.Machines, func(machine *scheduling.Machine, _ int) []*cluster.Pod { return machine.Pods }),
-			OnExistingNodes: lo.Associate(plan.Existing, func(p scheduling.Placement) (*cluster.Node, []*cluster.Pod) { return p.Node, p.Pods }),
+			OnNewNodes: lo.FlatMap(plan.Machines, func(machine *scheduling.Machine, _ int) []*cluster.Pod { return machine.Pods }),
+			OnExistingNodes: lo.Associate(plan.Existing, func(p scheduling.Placement) (*cluster.Node, []*cluster.Pod) {
+				return p.Node, p.Pods
+			}),
 		})
 		if !evaluation.HasFailures() {
 			break
@@ -31,7 +33,9 @@ func (c *controller) replanAfterFailures(
 		if err := outcome.Save(ctx, c.env, evaluation); err != nil {
 			// Only the Suppliers that may lack a record wait for the next pass.
 			plan.Machines = slices.DeleteFunc(plan.Machines, func(machine *scheduling.Machine) bool {
-				return slices.ContainsFunc(evaluation.Updates, func(u backoff.Update) bool { return u.Source.Name == machine.Supplier.Name })
+				return slices.ContainsFunc(evaluation.Updates, func(u backoff.Update) bool {
+					return u.Source.Name == machine.Supplier.Name
+				})
 			})
 			return snapshot, plan, err
 		}

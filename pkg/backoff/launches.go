@@ -24,7 +24,8 @@ const (
 	failuresToAvoidFamily = 2
 )
 
-// Launches says which launches the records hold back. It is not safe for concurrent use.
+// Launches tells which launches are backing off, and which may go ahead only as a probe: one node for one pod, whose outcome the
+// other pods wait for. It is not safe for concurrent use.
 type Launches struct {
 	now     time.Time
 	demands demands
@@ -46,9 +47,9 @@ type sourceRecords struct {
 	probedBy map[string]string
 }
 
-// Restriction is what may not be bought for some pods. Pods with equal restrictions often share one.
+// Restriction is what may not be launched for some pods. Pods with equal restrictions often share one.
 type Restriction struct {
-	// Refused says, for each Supplier that sells them nothing at present, why.
+	// Refused gives the reason for each source that may launch nothing for them at present.
 	Refused map[string]string
 	// AvoidedZones and AvoidedFamilies hold those of each Supplier that they should not use while they have another.
 	AvoidedZones, AvoidedFamilies map[string][]string
@@ -62,7 +63,9 @@ type restrictionKey struct {
 
 // ForLaunches reads a snapshot's records.
 func ForLaunches(snapshot *cluster.Snapshot) *Launches {
-	b := &Launches{now: snapshot.Now, demands: demands{}, restrictions: map[restrictionKey]*Restriction{}, probeNodes: sets.New[*cluster.Node]()}
+	b := &Launches{
+		now: snapshot.Now, demands: demands{}, restrictions: map[restrictionKey]*Restriction{}, probeNodes: sets.New[*cluster.Node](),
+	}
 	for _, source := range snapshot.NodeSources {
 		if s := readRecords(source, snapshot.Now); len(s.launches)+len(s.zones) > 0 {
 			b.sources = append(b.sources, s)
@@ -85,7 +88,8 @@ func readRecords(source *cluster.NodeSource, now time.Time) *sourceRecords {
 			s.families = append(s.families, record.Subject)
 		}
 	}
-	s.pausesAll = len(s.launches) >= maxRecords || lo.CountBy(records, func(r v1alpha1.Fruitless) bool { return r.Shared }) >= workloadsToPauseAll
+	shared := lo.CountBy(records, func(r v1alpha1.Fruitless) bool { return r.Shared })
+	s.pausesAll = len(s.launches) >= maxRecords || shared >= workloadsToPauseAll
 	return s
 }
 
@@ -135,7 +139,7 @@ func (s *sourceRecords) needsProbe(d demand) bool {
 	return slices.ContainsFunc(s.applying(d), func(record *v1alpha1.Fruitless) bool { return record.Probing })
 }
 
-// Restriction returns what may not be bought for a pod. It is nil in a cluster with no such record.
+// Restriction returns what may not be launched for a pod. It is nil in a cluster with no launch records.
 func (b *Launches) Restriction(pod *cluster.Pod) *Restriction {
 	if len(b.sources) == 0 {
 		return nil
@@ -212,12 +216,12 @@ func Describe(record v1alpha1.Fruitless, now time.Time) string {
 	return line + ": " + record.Message
 }
 
-// ChooseProbes takes the pods that a plan would buy for, by Supplier. Of those that may have only a probe it chooses
-// one for each Supplier, and holds back the rest. It reports whether there were any, so that the plan must be made again.
-func (b *Launches) ChooseProbes(bought func(source string) []*cluster.Pod) bool {
+// ChooseProbes takes the pods that a plan would launch nodes for, by source. Among those that need a probe, it chooses one for
+// each source and refuses the rest. It reports whether it chose any, in which case the plan must be made again.
+func (b *Launches) ChooseProbes(launched func(source string) []*cluster.Pod) bool {
 	probes, probed := map[*cluster.Pod]string{}, sets.New[string]()
 	for _, s := range b.sources {
-		due := lo.Filter(bought(s.name), func(pod *cluster.Pod, _ int) bool {
+		due := lo.Filter(launched(s.name), func(pod *cluster.Pod, _ int) bool {
 			return s.needsProbe(b.demands.of(pod)) && !probed.Has(b.demands.of(pod).subject)
 		})
 		if len(due) == 0 {
@@ -244,7 +248,7 @@ func (b *Launches) ChooseProbes(bought func(source string) []*cluster.Pod) bool 
 	return true
 }
 
-// Purpose returns what to record on a Machine that is bought for some pods.
+// Purpose returns the spec.purpose of a Machine that is launched for some pods.
 func (b *Launches) Purpose(source *cluster.NodeSource, pods []*cluster.Pod) *v1alpha1.Purpose {
 	s := lo.FindOrElse(b.sources, &sourceRecords{}, func(s *sourceRecords) bool { return s.name == source.Name })
 	all := &v1alpha1.Demand{Subject: v1alpha1.AllWorkloads, After: lo.FromPtr(s.launches[v1alpha1.AllWorkloads]).Last}
@@ -268,20 +272,23 @@ func (b *Launches) Purpose(source *cluster.NodeSource, pods []*cluster.Pod) *v1a
 	return purpose
 }
 
-// Active returns those of a Supplier's records that matter now: a pause that has not ended, but for launches any
-// record of a workload with a pending pod.
+// Active returns a source's records that are delaying something now. A launch record counts while its workload has a pending
+// pod, and any other record counts until its pause ends.
 func Active(snapshot *cluster.Snapshot, source *cluster.NodeSource) []v1alpha1.Fruitless {
 	if len(source.Fruitless()) == 0 {
 		return nil
 	}
-	s, known, waited := readRecords(source, snapshot.Now), demands{}, sets.New[string]()
+	s := readRecords(source, snapshot.Now)
+	known := demands{}
+	waited := sets.New[string]()
 	for _, pod := range snapshot.Pending {
 		for _, record := range s.applying(known.of(pod)) {
 			waited.Insert(record.Subject)
 		}
 	}
 	familiesAvoided := lo.SomeBy(source.Fruitless(), func(record v1alpha1.Fruitless) bool {
-		return record.Kind == v1alpha1.FruitlessLaunch && record.Subject != v1alpha1.AllWorkloads && record.Failures >= failuresToAvoidFamily
+		return record.Kind == v1alpha1.FruitlessLaunch && record.Subject != v1alpha1.AllWorkloads &&
+			record.Failures >= failuresToAvoidFamily
 	})
 	present := sets.New[string]()
 	for node := range snapshot.Machines() {

@@ -13,24 +13,24 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Plan is what provisioning is about to do. Buying again for the pods that a Machine was bought for is the
-// earliest sign that it was fruitless.
+// Plan is what provisioning is about to do. The earliest sign of a fruitless launch is a second launch for the same pods.
 type Plan struct {
-	// OnNewNodes are the pods that get new Machines, and Placed those that each existing node is to receive.
+	// OnNewNodes are the pods that get new Machines, and OnExistingNodes the pods that each existing node is to receive.
 	OnNewNodes      []*cluster.Pod
 	OnExistingNodes map[*cluster.Node][]*cluster.Pod
 }
 
-// AwaitsEvaluation reports whether a Machine has had an instance, and has yet to be judged. It must not go before then.
+// AwaitsEvaluation reports whether a Machine has had an instance and has no outcome yet. It must not be removed before it has
+// one.
 func AwaitsEvaluation(machine *v1alpha1.Machine) bool {
 	return machine.Status.InstanceID != "" && machine.AwaitsOutcome()
 }
 
-// Evaluate says what has come of the launches in a snapshot. The plan may be empty.
+// Evaluate works out the outcome of each launch in a snapshot, and the records that follow from them. The plan may be empty.
 func Evaluate(snapshot *cluster.Snapshot, plan Plan) *Evaluation {
 	e := &evaluator{snapshot: snapshot, plan: plan, recordSets: newRecordSets(snapshot), demands: demands{}}
-	for _, t := range e.recordSets {
-		e.next = earliest(e.next, t.expire())
+	for _, set := range e.recordSets {
+		e.next = earliest(e.next, set.expire())
 	}
 	for node := range snapshot.Machines() {
 		if AwaitsEvaluation(node.Machine) {
@@ -48,7 +48,8 @@ func Evaluate(snapshot *cluster.Snapshot, plan Plan) *Evaluation {
 		}
 	}
 	evaluation := e.recordSets.evaluation()
-	evaluation.Outcomes, evaluation.Next = outcomes, e.next
+	evaluation.Outcomes = outcomes
+	evaluation.Next = e.next
 	return evaluation
 }
 
@@ -65,10 +66,10 @@ type evaluator struct {
 	deadlines           *PlacementDeadlines
 }
 
-// A launch is a Machine that awaits judgement, with what has come of each workload that it was bought for.
+// A launch is a Machine that has no outcome yet, with a result for each workload that it was launched for.
 type launch struct {
 	*cluster.Node
-	// recordSet is nil when its Supplier has gone.
+	// recordSet is nil when the Provisioner or pool has been deleted.
 	recordSet *recordSet
 	results   []demandResult
 	// bound holds the workloads that have a pod on it, and started those whose pod has started.
@@ -86,89 +87,94 @@ func (l *launch) demand(subject string) v1alpha1.Demand {
 func (l *launch) forAll() v1alpha1.Demand { return l.demand(v1alpha1.AllWorkloads) }
 
 func (l *launch) worksFor(subject string) bool {
-	return slices.ContainsFunc(l.results, func(f demandResult) bool { return f.Subject == subject && f.works() })
+	return slices.ContainsFunc(l.results, func(result demandResult) bool { return result.Subject == subject && result.works() })
 }
 
 func (l *launch) works() bool { return slices.ContainsFunc(l.results, demandResult.works) }
 
 func (l *launch) condition() (condition metav1.Condition, final bool) {
-	states := lo.CountValuesBy(l.results, func(f demandResult) state { return f.state })
+	states := lo.CountValuesBy(l.results, func(result demandResult) state { return result.state })
 	condition = metav1.Condition{Type: v1alpha1.ConditionFruitful}
-	failed, _ := lo.Find(l.results, func(f demandResult) bool { return f.state == fruitless })
+	failed, _ := lo.Find(l.results, func(result demandResult) bool { return result.state == fruitless })
 	switch {
 	case states[undecided]+states[serving] > 0:
 		return condition, false
 	case states[met] > 0:
-		condition.Status, condition.Reason = metav1.ConditionTrue, "PodsRan"
+		condition.Status = metav1.ConditionTrue
+		condition.Reason = "PodsRan"
 	case states[fruitless] > 0:
-		condition.Status, condition.Reason, condition.Message = metav1.ConditionFalse, "Fruitless", l.describe(failed)
+		condition.Status = metav1.ConditionFalse
+		condition.Reason = "Fruitless"
+		condition.Message = l.describe(failed)
 	default:
-		condition.Status, condition.Reason = metav1.ConditionUnknown, "NotCounted"
+		condition.Status = metav1.ConditionUnknown
+		condition.Reason = "NotCounted"
 		condition.Message = "Its pods no longer need it, or it goes for a reason that says nothing about the next launch"
 	}
 	return condition, true
 }
 
-func (l *launch) describe(f demandResult) string {
-	return fmt.Sprintf("Machine %s %s", l.Machine.Name, f.why)
+func (l *launch) describe(result demandResult) string {
+	return fmt.Sprintf("Machine %s %s", l.Machine.Name, result.why)
 }
 
-// countSuccesses lets the other pods follow as soon as a probe works, and drops the record once that has lasted.
+// countSuccesses ends probing as soon as a probe runs its pod, and drops the record after the proving period.
 func (e *evaluator) countSuccesses(l *launch) {
-	t := l.recordSet
+	set := l.recordSet
 	// The scheduler may give a probe's room to another workload. That still shows that new nodes run pods.
 	runsPods := l.Phase == cluster.Open && len(l.started) > 0
-	if len(t.records) == 0 || (!l.works() && !runsPods) {
+	if len(set.records) == 0 || (!l.works() && !runsPods) {
 		return
 	}
-	for _, f := range l.results {
-		switch record := t.find(v1alpha1.FruitlessLaunch, f.Subject); {
-		case record == nil || record.Last != f.After:
-		case f.state == met:
-			t.remove(record)
-		case f.state == serving:
+	for _, result := range l.results {
+		switch record := set.find(v1alpha1.FruitlessLaunch, result.Subject); {
+		case record == nil || record.Last != result.After:
+		case result.state == met:
+			set.remove(record)
+		case result.state == serving:
 			record.Probing = false
 		}
 	}
-	all := t.find(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)
+	all := set.find(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)
 	if all == nil || all.Last != l.forAll().After {
 		return
 	}
-	t.remove(all)
-	for _, record := range t.records {
+	set.remove(all)
+	for _, record := range set.records {
 		if record.Shared {
-			record.Shared, record.Probing = false, record.Probing && e.failuresOf(record.Subject) >= failuresToAlwaysProbe
+			record.Shared = false
+			record.Probing = record.Probing && e.failuresOf(record.Subject) >= failuresToAlwaysProbe
 		}
 	}
 }
 
 // failuresOf adds up a workload's failures under all Suppliers.
 func (e *evaluator) failuresOf(subject string) int32 {
-	return lo.SumBy(e.recordSets, func(t *recordSet) int32 { return lo.FromPtr(t.find(v1alpha1.FruitlessLaunch, subject)).Failures })
+	return lo.SumBy(e.recordSets, func(set *recordSet) int32 { return lo.FromPtr(set.find(v1alpha1.FruitlessLaunch, subject)).Failures })
 }
 
-// failuresToAlwaysProbe is the number of failures from which each attempt is a probe. That parts workloads which keep
-// failing together, so that one cannot take the others' node down with it.
+// failuresToAlwaysProbe is the number of failures after which every attempt is a probe. That separates workloads which keep
+// failing together, so that one of them cannot keep taking down the others' node.
 const failuresToAlwaysProbe = 3
 
 func (e *evaluator) countFailures(l *launch) {
-	failed := lo.Filter(l.results, func(f demandResult, _ int) bool { return f.state == fruitless })
+	failed := lo.Filter(l.results, func(result demandResult, _ int) bool { return result.state == fruitless })
 	if len(failed) == 0 {
 		return
 	}
-	t, siblings := l.recordSet, e.siblings(l)
+	set, siblings := l.recordSet, e.siblings(l)
 	shared := !l.ranPods() && !l.works() && !failed[0].declined && !slices.ContainsFunc(siblings, (*launch).works)
 	countsForAll, firstTry := false, false
-	for _, f := range failed {
-		firstTry = firstTry || f.After == ""
-		record := t.find(v1alpha1.FruitlessLaunch, f.Subject)
+	for _, result := range failed {
+		firstTry = firstTry || result.After == ""
+		record := set.find(v1alpha1.FruitlessLaunch, result.Subject)
 		isShared := shared && (record == nil || record.Shared)
 		countsForAll = countsForAll || isShared
-		if record == nil || record.Last == f.After {
-			record = t.findOrAdd(v1alpha1.FruitlessLaunch, f.Subject)
+		if record == nil || record.Last == result.After {
+			record = set.findOrAdd(v1alpha1.FruitlessLaunch, result.Subject)
 			record.Shared = isShared
-			e.countWorkload(l, f, record, siblings)
-		} else if l.isSecondFailureOfAttempt(record, f.After) && !l.ranPods() && !e.worksAnywhere(f.Subject) {
+			e.countWorkload(l, result, record, siblings)
+		} else if l.isSecondFailureOfAttempt(record, result.After) && !l.ranPods() && !e.worksAnywhere(result.Subject) {
 			record.Probing = true
 		}
 	}
@@ -183,7 +189,8 @@ func (e *evaluator) countFailures(l *launch) {
 	}
 }
 
-// isSecondFailureOfAttempt reports whether another Machine of the same first attempt has failed before it. One may be chance.
+// isSecondFailureOfAttempt reports whether another Machine of the same first attempt has already failed. A single failure may be
+// chance.
 func (l *launch) isSecondFailureOfAttempt(record *v1alpha1.Fruitless, after string) bool {
 	return after == "" && record.Failures == 1 && record.Last != l.Machine.Name
 }
@@ -192,18 +199,19 @@ func (e *evaluator) worksAnywhere(subject string) bool {
 	return slices.ContainsFunc(e.launches, func(l *launch) bool { return l.worksFor(subject) })
 }
 
-func (l *launch) countForAll(f demandResult) {
-	all, after := l.recordSet.findOrAdd(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads), l.forAll().After
+func (l *launch) countForAll(result demandResult) {
+	all := l.recordSet.findOrAdd(v1alpha1.FruitlessLaunch, v1alpha1.AllWorkloads)
+	after := l.forAll().After
 	if all.Failures > 0 && all.Last != after {
 		all.Probing = all.Probing || l.isSecondFailureOfAttempt(all, after)
 		return
 	}
 	count := all.Failures + 1
-	l.recordSet.fail(all, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: l.pauseEnd(count)})
+	l.recordSet.fail(all, failure{by: l.Machine.Name, message: l.describe(result), count: count, until: l.pauseEnd(count)})
 	all.Probing = count > 1
 }
 
-// siblings returns the other launches of the same Supplier that were bought about as late, or later.
+// siblings returns the same source's other launches of this attempt, from a minute before this one onwards.
 func (e *evaluator) siblings(l *launch) []*launch {
 	from := l.Machine.CreationTimestamp.Add(-time.Minute)
 	return lo.Filter(e.launches, func(other *launch, _ int) bool {
@@ -212,12 +220,13 @@ func (e *evaluator) siblings(l *launch) []*launch {
 	})
 }
 
-func (e *evaluator) countWorkload(l *launch, f demandResult, record *v1alpha1.Fruitless, siblings []*launch) {
-	ran := l.started.Has(f.Subject) || (l.Past.Ran && len(l.started) == 0)
+func (e *evaluator) countWorkload(l *launch, result demandResult, record *v1alpha1.Fruitless, siblings []*launch) {
+	ran := l.started.Has(result.Subject) || (l.Past.Ran && len(l.started) == 0)
 	partlyWorks := slices.ContainsFunc(siblings, func(sibling *launch) bool {
-		return sibling.worksFor(f.Subject) && sibling.demand(f.Subject).After == f.After
+		return sibling.worksFor(result.Subject) && sibling.demand(result.Subject).After == result.After
 	})
-	count, elsewhere := record.Failures+1, e.failingElsewhere(l.recordSet, f.Subject)
+	count := record.Failures + 1
+	elsewhere := e.failingElsewhere(l.recordSet, result.Subject)
 	if partlyWorks && !ran {
 		count, elsewhere = 1, nil // One bad instance must not hold up a workload that has just recovered.
 	}
@@ -230,40 +239,42 @@ func (e *evaluator) countWorkload(l *launch, f demandResult, record *v1alpha1.Fr
 	if count == 1 && total != firstHourLaunches {
 		until = l.pauseEnd(count)
 	}
-	if f.declined { // There was room, so buying the same again at once would change nothing.
+	if result.declined { // There was room, so launching the same again at once would change nothing.
 		until = lo.Latest(until, l.recordSet.now.Add(nth(longPauses, count)))
 	}
-	l.recordSet.fail(record, failure{by: l.Machine.Name, variant: f.Template, message: l.describe(f), count: count, until: until})
+	l.recordSet.fail(record, failure{by: l.Machine.Name, variant: result.Template, message: l.describe(result), count: count, until: until})
 	record.Probing = total >= failuresToAlwaysProbe || (!ran && total > 1)
-	if f.declined {
-		e.declineElsewhere(l.recordSet, record, f.Template)
+	if result.declined {
+		e.declineElsewhere(l.recordSet, record, result.Template)
 	}
 }
 
-// failingElsewhere returns a workload's records under the other Suppliers, but for those whose new nodes run it now.
+// failingElsewhere returns a workload's records under the other sources, except those whose new nodes now run it.
 func (e *evaluator) failingElsewhere(own *recordSet, subject string) []*v1alpha1.Fruitless {
-	return lo.FilterMap(e.recordSets, func(t *recordSet, _ int) (*v1alpha1.Fruitless, bool) {
-		record := t.find(v1alpha1.FruitlessLaunch, subject)
-		works := func(l *launch) bool { return l.recordSet == t && l.worksFor(subject) }
-		return record, t != own && record != nil && !slices.ContainsFunc(e.launches, works)
+	return lo.FilterMap(e.recordSets, func(set *recordSet, _ int) (*v1alpha1.Fruitless, bool) {
+		record := set.find(v1alpha1.FruitlessLaunch, subject)
+		works := func(l *launch) bool { return l.recordSet == set && l.worksFor(subject) }
+		return record, set != own && record != nil && !slices.ContainsFunc(e.launches, works)
 	})
 }
 
-// declineElsewhere copies a failure to the other Suppliers that buy for pods. A scheduler that left one open node
-// unused is no more likely to use theirs.
+// declineElsewhere copies a failure to the other sources that launch nodes for pods. A scheduler that left one open node unused
+// is no more likely to use theirs.
 func (e *evaluator) declineElsewhere(own *recordSet, record *v1alpha1.Fruitless, template string) {
-	for _, t := range e.recordSets {
-		if pool := t.source.Pool; t == own || (pool != nil && pool.PoolSpec().Autoscaling == nil) {
+	for _, set := range e.recordSets {
+		if pool := set.source.Pool; set == own || (pool != nil && pool.PoolSpec().Autoscaling == nil) {
 			continue
 		}
-		other := t.findOrAdd(v1alpha1.FruitlessLaunch, record.Subject)
-		t.fail(other, failure{by: record.Last, variant: template, message: record.Message, count: record.Failures, until: record.Until.Time})
+		other := set.findOrAdd(v1alpha1.FruitlessLaunch, record.Subject)
+		set.fail(other, failure{
+			by: record.Last, variant: template, message: record.Message, count: record.Failures, until: record.Until.Time,
+		})
 		other.Probing = record.Probing
 	}
 }
 
-// pauseEnd counts from the launch. One of the first hour that was made during other Suppliers' pauses counts from their
-// end, so that the pauses still add up to an hour.
+// pauseEnd returns when the pause after this launch ends. A pause counts from the launch. In the first hour it counts from the
+// end of any pause under another source instead, so that the pauses still add up to an hour.
 func (l *launch) pauseEnd(failures int32, elsewhere ...*v1alpha1.Fruitless) time.Time {
 	from := lo.Latest(l.Machine.CreationTimestamp.Time, l.Machine.TrueSince(v1alpha1.ConditionLaunched))
 	if failures <= firstHourLaunches {
@@ -278,16 +289,16 @@ func (l *launch) neverStarted() bool {
 	return !l.Machine.Is(v1alpha1.ConditionInitialized) && l.Phase != cluster.Booting
 }
 
-// avoid is for a node that never started. Its zone has the fewest nodes and its family the lowest price, so they would
-// otherwise get every launch.
-func (l *launch) avoid(kind v1alpha1.FruitlessKind, subject string, f demandResult) {
-	t := l.recordSet
-	if subject == "" || l.Machine.Spec.Pool != nil {
+// avoid records a zone or family in which a node never started. That zone has the fewest nodes and that family the lowest price,
+// so they would otherwise get every launch.
+func (l *launch) avoid(kind v1alpha1.FruitlessKind, subject string, result demandResult) {
+	set := l.recordSet
+	if subject == "" || !l.OwnsInstance() {
 		return
 	}
-	if record := t.findOrAdd(kind, subject); !record.Until.After(t.now) {
+	if record := set.findOrAdd(kind, subject); !record.Until.After(set.now) {
 		count := record.Failures + 1
-		until := t.now.Add(pause(kind, count))
-		t.fail(record, failure{by: l.Machine.Name, message: l.describe(f), count: count, until: until})
+		until := set.now.Add(pause(kind, count))
+		set.fail(record, failure{by: l.Machine.Name, message: l.describe(result), count: count, until: until})
 	}
 }

@@ -15,7 +15,7 @@ type podBatch struct {
 	first, last time.Time
 }
 
-// observe opens or extends the window for pods that it has not seen, and returns how many pods wait for a node.
+// observe opens or extends the batch if there are new pods, and returns how many pods wait for a node.
 func (w *podBatch) observe(pending []*cluster.Pod, now time.Time) int {
 	waiting := make(sets.Set[types.UID], len(w.seen))
 	for _, pod := range pending {
@@ -34,7 +34,7 @@ func (w *podBatch) observe(pending []*cluster.Pod, now time.Time) int {
 	return len(waiting)
 }
 
-// closes returns when the window ends, or the zero time when it is not open.
+// closes returns when the batch ends, or the zero time when it is not open.
 func (w *podBatch) closes(idle, longest time.Duration) time.Time {
 	if w.first.IsZero() {
 		return time.Time{}

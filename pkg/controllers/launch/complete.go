@@ -26,8 +26,11 @@ const (
 	reasonRetrying  = "Retrying"
 )
 
-// completeBatch closes a batch. The members are in the order of their indexes, and the first is written last.
-func (l *launcher) completeBatch(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, assigned assignment, result failureResponse) error {
+// completeBatch records a batch's outcome on its members. They are in the order of their indexes, and the leader is written
+// last.
+func (l *launcher) completeBatch(
+	ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine, assigned assignment, result failureResponse,
+) error {
 	l.postpone(lo.Reject(members, func(m *v1alpha1.Machine, _ int) bool { return lo.HasKey(assigned.instances, m.UID) })...)
 	request := members[0].Status.Batch.Request
 	write := func(member *v1alpha1.Machine) error {
@@ -49,33 +52,28 @@ func (l *launcher) completeBatch(ctx context.Context, snapshot *cluster.Snapshot
 }
 
 // recordInstance records a member's instance, even if the member is being deleted: termination then ends it.
-func (l *launcher) recordInstance(ctx context.Context, snapshot *cluster.Snapshot, member *v1alpha1.Machine, instance cloud.Instance, request *v1alpha1.FleetRequest) error {
-	capacityType := instance.CapacityType
+func (l *launcher) recordInstance(
+	ctx context.Context, snapshot *cluster.Snapshot, member *v1alpha1.Machine, instance cloud.Instance, request *v1alpha1.FleetRequest,
+) error {
 	template := templateOf(request, instance)
+	instance.ImageID = cmp.Or(instance.ImageID, template.ImageID)
+	instance.SecurityGroups = template.SecurityGroups
 	_, err := loop.PatchStatusWithRetry(ctx, l.Env, member, writeAttempts, func(m *v1alpha1.Machine) {
-		if !m.AwaitsLaunch() || batchOf(m) != batchOf(member) {
-			return
+		if m.AwaitsLaunch() && batchOf(m) == batchOf(member) {
+			machines.SetInstance(m, snapshot, instance, "Launched", l.Clock.Now())
 		}
-		status := &m.Status
-		status.Batch.Request = nil
-		status.InstanceID, status.ProviderID = instance.ID, instance.ProviderID()
-		status.InstanceType, status.Zone, status.SubnetID = instance.Type, instance.Zone, instance.SubnetID
-		status.ImageID, status.SecurityGroups = cmp.Or(instance.ImageID, template.ImageID), template.SecurityGroups
-		status.CapacityType = capacityType
-		status.PricePerHour = instances.Price(snapshot, m)
-		machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionTrue, "Launched", "", l.Clock.Now())
 	})
 	if err != nil {
 		return fmt.Errorf("recording instance %s on Machine %s: %w", instance.ID, member.Name, err)
 	}
-	l.launched.WithLabelValues(member.Spec.Provisioner, string(capacityType)).Inc()
+	l.launched.WithLabelValues(member.Spec.Provisioner, string(instance.CapacityType)).Inc()
 	return nil
 }
 
 func templateOf(request *v1alpha1.FleetRequest, instance cloud.Instance) v1alpha1.FleetTemplate {
 	template, _ := lo.Find(lo.FromPtr(request).Templates, func(template v1alpha1.FleetTemplate) bool {
-		return slices.ContainsFunc(template.Overrides, func(pool v1alpha1.FleetOverride) bool {
-			return pool.InstanceType == instance.Type && pool.Zone == instance.Zone
+		return slices.ContainsFunc(template.Overrides, func(override v1alpha1.FleetOverride) bool {
+			return override.InstanceType == instance.Type && override.Zone == instance.Zone
 		})
 	})
 	return template
@@ -83,11 +81,13 @@ func templateOf(request *v1alpha1.FleetRequest, instance cloud.Instance) v1alpha
 
 // leaveUnfilled frees a Machine that certainly has no instance: for a new batch, or for its pods to be planned again.
 func (l *launcher) leaveUnfilled(ctx context.Context, member *v1alpha1.Machine, result failureResponse) error {
-	status := lo.Ternary(result.refused, metav1.ConditionFalse, metav1.ConditionUnknown)
+	status := metav1.ConditionUnknown
+	if result.refused {
+		status = metav1.ConditionFalse
+	}
 	saved, err := loop.PatchStatusWithRetry(ctx, l.Env, member, writeAttempts, func(m *v1alpha1.Machine) {
 		if m.Status.InstanceID == "" && batchOf(m) == batchOf(member) {
-			m.Status.Batch = nil
-			machines.SetCondition(m, v1alpha1.ConditionLaunched, status, result.reason, truncate(result.message), l.Clock.Now())
+			machines.LeaveBatch(m, status, result.reason, truncate(result.message), l.Clock.Now())
 		}
 	})
 	if err != nil || !wasRefused(saved) {
@@ -96,13 +96,14 @@ func (l *launcher) leaveUnfilled(ctx context.Context, member *v1alpha1.Machine, 
 	return instances.DeleteMachine(ctx, l.Env, saved, "LaunchFailed", result.message)
 }
 
-// recordError shows a passing error on Machines that do not show one yet. Errors carry request ids, so showing each
-// one would be a write for every attempt.
+// recordError shows a transient error on the Machines that show none yet. Errors carry request ids, so showing each one would
+// cost a write for every attempt.
 func (l *launcher) recordError(ctx context.Context, members []*v1alpha1.Machine, cause error) error {
 	return loop.Do(ctx, members, func(member *v1alpha1.Machine) error {
 		_, err := loop.PatchStatus(ctx, l.Client, member, func(m *v1alpha1.Machine) {
 			if lastError(m) == "" {
-				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonRetrying, truncate(cause.Error()), l.Clock.Now())
+				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionUnknown, reasonRetrying, truncate(cause.Error()),
+					l.Clock.Now())
 			}
 		})
 		return err
@@ -126,7 +127,7 @@ func (l *launcher) giveUp(ctx context.Context, snapshot *cluster.Snapshot, late 
 	l.postpone(late...)
 	l.failures.WithLabelValues(string(cloud.Transient), "LaunchTimeout").Inc()
 	message := fmt.Sprintf("No instance was launched within %s", l.Settings().LaunchTimeout)
-	// Without an error on record it is the controller that was away, and the Provisioner is not to blame.
+	// With no error on record, the controller was down, and the Provisioner is not at fault.
 	if cause, provisioner := lastError(late[0]), instances.Provisioner(snapshot, late[0]); cause != "" && provisioner != nil {
 		message += ": " + cause
 		l.Events.Event(provisioner, corev1.EventTypeWarning, "LaunchTimeout", message)

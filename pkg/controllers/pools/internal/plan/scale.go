@@ -17,7 +17,7 @@ import (
 // launchFailureGrace lets a group try its other zones and types before a request is given up.
 const launchFailureGrace = 20 * time.Second
 
-// Rules is what a census goes by, beside the View.
+// Rules holds the inputs of Scale other than the View.
 type Rules struct {
 	LaunchTimeout time.Duration
 	// DrainBlocker says what keeps a node from being drained, or "".
@@ -26,7 +26,7 @@ type Rules struct {
 	Workloads func() cluster.Workloads
 }
 
-// Scaling is what brings a pool's Machines to its size.
+// Scaling holds the changes that bring a pool's Machines to its size.
 type Scaling struct {
 	// Desired is to be saved before the rest is done.
 	Desired int32
@@ -56,9 +56,9 @@ type scaler struct {
 	// kept are the Machines that stay, in the order in which they would be given up.
 	kept []*cluster.Node
 
-	// succeeds names the Machine that this census has given up for each successor.
+	// succeeds names the Machine that this step deletes for each successor.
 	succeeds map[*cluster.Node]string
-	// allowed is what the budgets let a roll drain at once, and room how much of that is left.
+	// allowed is how many nodes the budgets let a roll drain at once, and budgetLeft is how many more it may start.
 	allowed, budgetLeft int
 	exhausted           string
 	// halt is what keeps every node from being drained, and advancing is true while some replacement is under way.
@@ -68,12 +68,15 @@ type scaler struct {
 
 // Scale decides which Machines to add and to delete.
 func Scale(v View, rules Rules) Scaling {
-	s := &scaler{View: v, Rules: rules, Scaling: Scaling{Desired: v.Target()}, outdated: v.Outdated(), due: v.ToReplace(), kept: v.staying()}
+	s := &scaler{
+		View: v, Rules: rules, Scaling: Scaling{Desired: v.Target()}, outdated: v.Outdated(), due: v.ToReplace(), kept: v.staying(),
+	}
 	if !v.KeepsMachines {
 		return s.Scaling
 	}
 	if v.DrainsOnly {
-		s.outdated, s.due = nil, nil
+		s.outdated = nil
+		s.due = nil
 	}
 	s.sortByDeletionCost()
 	s.stallRequests()
@@ -157,9 +160,10 @@ func (s *scaler) deleteTimedOut() {
 	}
 }
 
-// deleteUnregistered lets the correction of a broken template take effect at once.
+// deleteUnregistered deletes outdated Machines whose node never joined, so that a fix to a broken template takes effect at once.
 func (s *scaler) deleteUnregistered() {
-	s.deleteWhere(func(node *cluster.Node) bool { return s.isOutdated(node) && node.Object == nil }, "Outdated", "The pool's template changed before its node joined")
+	unregistered := func(node *cluster.Node) bool { return s.isOutdated(node) && node.Object == nil }
+	s.deleteWhere(unregistered, "Outdated", "The pool's template changed before its node joined")
 }
 
 func names(nodes []*cluster.Node) map[string]bool {
@@ -174,7 +178,8 @@ func (s *scaler) resize() {
 	}
 	s.add(int(s.Desired) - len(counted))
 	surplus := lo.Keyify(s.surplus(counted))
-	s.deleteWhere(func(node *cluster.Node) bool { return lo.HasKey(surplus, node) }, "ScaleIn", fmt.Sprintf("The pool's size is %d", s.Desired))
+	isSurplus := func(node *cluster.Node) bool { return lo.HasKey(surplus, node) }
+	s.deleteWhere(isSurplus, "ScaleIn", fmt.Sprintf("The pool's size is %d", s.Desired))
 }
 
 // demand grows with the requests that plans make. It falls only when capacity was given up on purpose: an

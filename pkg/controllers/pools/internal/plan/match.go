@@ -11,10 +11,10 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// MachineSync is what makes the Machines match the group's instances.
+// MachineSync holds the changes that make the Machines match the group's instances.
 type MachineSync struct {
 	Adopt []Adoption
-	// Gone have an instance that no longer runs, and Ending one that the group is terminating by itself.
+	// Gone have an instance that no longer runs, and Terminating have one that the group is terminating by itself.
 	Gone, Terminating []*cluster.Node
 	// Forget have an instance that runs on outside the group, or have lost their status and have no instance to get back.
 	Forget []*cluster.Node
@@ -72,7 +72,15 @@ func assign(instances []cloud.Instance, requests []*cluster.Node) []Adoption {
 	})
 }
 
-func trueFirst(a, b bool) int { return lo.Ternary(b, 1, 0) - lo.Ternary(a, 1, 0) }
+func trueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}
 
 func byAge(a, b *cluster.Node) int {
 	return a.Machine.CreationTimestamp.Compare(b.Machine.CreationTimestamp.Time)

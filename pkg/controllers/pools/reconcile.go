@@ -23,8 +23,7 @@ import (
 // resolveInterval is how soon a new image or subnet is noticed.
 const resolveInterval = time.Minute
 
-// reconciler is one look at one pool, and the step that follows from it. Its View's Pool is a copy, whose status is
-// edited along the way.
+// A reconciler observes one pool once, and takes the next step. Its View's Pool is a copy, whose status it edits as it goes.
 type reconciler struct {
 	*controller
 	plan.View
@@ -32,7 +31,7 @@ type reconciler struct {
 	kind   groupKind
 	saved  v1alpha1.Pool
 	roll   plan.Progress
-	// atStart are the nodes that had one of the pool's Machines when the round began.
+	// atStart are the nodes that had one of the pool's Machines when the reconcile began.
 	atStart []*cluster.Node
 }
 
@@ -71,7 +70,8 @@ func (r *reconciler) run(ctx context.Context) (err error) {
 		return r.save(ctx)
 	}
 	if r.Pool.GetDeletionTimestamp() == nil {
-		if r.saved, err = loop.AddFinalizer(ctx, r.Client, r.saved); err != nil {
+		r.saved, err = loop.AddFinalizer(ctx, r.Client, r.saved)
+		if err != nil {
 			return err
 		}
 	} else if !controllerutil.ContainsFinalizer(r.Pool, v1alpha1.Finalizer) {
@@ -85,7 +85,7 @@ func (r *reconciler) run(ctx context.Context) (err error) {
 	return errors.Join(r.reconcile(call), r.save(ctx))
 }
 
-// reconcile goes on past a refused setting, since nodes must still come and go.
+// reconcile continues after AWS has refused a setting, since nodes must still be added and removed.
 func (r *reconciler) reconcile(ctx context.Context) error {
 	if err := r.observe(ctx); err != nil {
 		r.setNotReady(owned.ErrorCondition(err))
@@ -165,8 +165,12 @@ func (r *reconciler) resolve(ctx context.Context) {
 	}
 	if len(types.Types) > 0 && (cached.err != nil || r.Now.Sub(cached.resolvedAt) >= resolveInterval) {
 		found, err := r.cloud.ResolvePool(ctx, r.Pool, types)
-		if cached.resolvedAt, cached.err = r.Now, err; owned.IfTransient(err) == nil {
-			cached.resources = lo.Ternary(err == nil, &found, nil)
+		cached.resolvedAt = r.Now
+		cached.err = err
+		if err == nil {
+			cached.resources = &found
+		} else if owned.IfTransient(err) == nil {
+			cached.resources = nil
 		}
 	}
 	if cached.resources == nil {
@@ -189,7 +193,8 @@ func (r *reconciler) resolve(ctx context.Context) {
 			found.AMIs = []v1alpha1.AMI{{ID: newest.ImageID, Architecture: t.Arch}}
 		}
 	}
-	status.Resolved, status.LaunchTemplate = found, cached.resources.Template
+	status.Resolved = found
+	status.LaunchTemplate = cached.resources.Template
 }
 
 // finalize drains every node before the group is deleted, and lets the pool go only after all that was made for it.
@@ -217,9 +222,11 @@ func (r *reconciler) deleteGroup(ctx context.Context) (gone bool, err error) {
 	}); err != nil {
 		return false, err
 	}
-	if err := r.releaseDeletedRequests(ctx); err != nil || slices.ContainsFunc(r.Nodes, func(node *cluster.Node) bool {
+	err = r.releaseDeletedRequests(ctx)
+	draining := slices.ContainsFunc(r.Nodes, func(node *cluster.Node) bool {
 		return !plan.Drained(node) && !node.Machine.Is(v1alpha1.ConditionInstanceGone)
-	}) {
+	})
+	if err != nil || draining {
 		r.setNotReady(owned.False("Deleting", "Waiting for its Machines to drain"))
 		return false, err
 	}
