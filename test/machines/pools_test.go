@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -279,5 +280,19 @@ func TestAPoolsRestoredMachinesAskForNoMoreInstances(t *testing.T) {
 		r.restore(backup)
 		r.runBooting(time.Minute)
 		r.wantSameInstances(2)
+	}
+}
+
+func TestAPoolWaitsForTheCatalogWithoutAnError(t *testing.T) {
+	for _, pool := range []v1alpha1.Pool{machinePool(2), nodeGroupPool(2)} {
+		r := newPoolRig(t, pool)
+		r.restart()
+		r.inform()
+		runner, _ := lo.Find(r.loops, func(runner *loop.Runner) bool { return runner.Name == "pools" })
+		if err := runner.RunIfDue(t.Context()); err != nil {
+			t.Errorf("a pass before the catalog had loaded failed: %v", err)
+		}
+		r.runBooting(time.Minute)
+		r.want(2, "UpToDate", "")
 	}
 }

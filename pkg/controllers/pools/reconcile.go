@@ -108,7 +108,9 @@ func (r *reconciler) reconcile(ctx context.Context) error {
 		maintenanceErr = errors.Join(r.protectInstances(ctx), r.resize(ctx, size), r.tag(ctx))
 	}
 	r.report(maintenanceErr)
-	return errors.Join(owned.IfTransient(r.cached.err), owned.IfTransient(err), owned.IfTransient(maintenanceErr))
+	errs := []error{owned.IfTransient(r.cached.err), owned.IfTransient(err), owned.IfTransient(maintenanceErr)}
+	// A catalog that is still loading is no failure. Its arrival triggers the next reconcile.
+	return errors.Join(slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, errNoCatalog) })...)
 }
 
 func (r *reconciler) observe(ctx context.Context) error {
