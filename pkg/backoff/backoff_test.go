@@ -15,8 +15,8 @@ import (
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// bought returns an open Machine that was bought a minute ago for some pods.
-func bought(provisioner ProvisionerBuilder, pods ...runtime.Object) MachineBuilder {
+// launchedFor returns an open Machine that was launched a minute ago for some pods.
+func launchedFor(provisioner ProvisionerBuilder, pods ...runtime.Object) MachineBuilder {
 	snapshot := Snapshot(append(pods, provisioner)...)
 	machine, at := Machine("m", "c5.xlarge", ZoneA), metav1.NewTime(Now.Add(-time.Minute))
 	machine.Spec.Purpose = backoff.ForLaunches(snapshot).Purpose(snapshot.NodeSources[0], snapshot.Pending)
@@ -27,8 +27,8 @@ func bought(provisioner ProvisionerBuilder, pods ...runtime.Object) MachineBuild
 	return machine
 }
 
-// evaluator buys again for every pending pod, saves the records, and returns the subjects that were counted against.
-func evaluator(provisioner ProvisionerBuilder, items ...runtime.Object) (failed []string) {
+// evaluate launches again for every pending pod, saves the records, and returns the subjects that were counted against.
+func evaluate(provisioner ProvisionerBuilder, items ...runtime.Object) (failed []string) {
 	snapshot := Snapshot(append(items, provisioner)...)
 	for _, update := range backoff.Evaluate(snapshot, backoff.Plan{OnNewNodes: snapshot.Pending}).Updates {
 		provisioner.Status.Fruitless = update.Records
@@ -37,7 +37,7 @@ func evaluator(provisioner ProvisionerBuilder, items ...runtime.Object) (failed 
 	return failed
 }
 
-func TestBuyingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
+func TestLaunchingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
 	web := Pod("web").Requests("3", "")
 	other := func() PodBuilder { return Pod("other").Requests("2", "").On("m") }
 	justNow := func(pod *corev1.Pod) { pod.CreationTimestamp = metav1.NewTime(Now) }
@@ -52,7 +52,7 @@ func TestBuyingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
 		"another of its pods runs":    {[]runtime.Object{Pod("web").Requests("3", "").Named("web-0").On("m")}, nil},
 	} {
 		provisioner := Provisioner("default")
-		if got := evaluator(provisioner, append(test.beside, web, bought(provisioner, web))...); !lo.ElementsMatch(got, test.want) {
+		if got := evaluate(provisioner, append(test.beside, web, launchedFor(provisioner, web))...); !lo.ElementsMatch(got, test.want) {
 			t.Errorf("%s: counted against %q, want %q", name, got, test.want)
 		}
 	}
@@ -60,19 +60,19 @@ func TestBuyingAgainCountsAgainstTheWorkloadThatGotNothing(t *testing.T) {
 
 func TestAWorkloadThatRunsIsNotBlamedForOneThatSharesItsNode(t *testing.T) {
 	provisioner, fine, stuck := Provisioner("default"), Pod("fine"), Pod("stuck")
-	got := evaluator(provisioner, bought(provisioner, fine, stuck), Pod("fine").On("m"), stuck)
+	got := evaluate(provisioner, launchedFor(provisioner, fine, stuck), Pod("fine").On("m"), stuck)
 	if !lo.ElementsMatch(got, []string{"ReplicaSet default/stuck"}) {
 		t.Errorf("counted against %q", got)
 	}
 }
 
-func TestALaunchIsCountedOnceHoweverOftenItIsJudged(t *testing.T) {
+func TestALaunchIsCountedOnceHoweverOftenItIsEvaluated(t *testing.T) {
 	provisioner, web := Provisioner("default"), Pod("web")
 	for attempt := range int32(3) {
-		machine := bought(provisioner, web)
+		machine := launchedFor(provisioner, web)
 		machine.Name = fmt.Sprint("m", attempt)
-		evaluator(provisioner, machine, web)
-		if again := evaluator(provisioner, machine, web); len(again) > 0 || provisioner.Status.Fruitless[0].Failures != attempt+1 {
+		evaluate(provisioner, machine, web)
+		if again := evaluate(provisioner, machine, web); len(again) > 0 || provisioner.Status.Fruitless[0].Failures != attempt+1 {
 			t.Fatalf("after attempt %d, counted %q again: %+v", attempt+1, again, provisioner.Status.Fruitless)
 		}
 	}
@@ -80,10 +80,10 @@ func TestALaunchIsCountedOnceHoweverOftenItIsJudged(t *testing.T) {
 
 func TestALaunchWithNoInstanceOrUnderOldSettingsIsNotCounted(t *testing.T) {
 	provisioner, web := Provisioner("default"), Pod("web")
-	refused, outdated := bought(provisioner, web).Unlaunched().Deleted(), bought(provisioner, web).Launched().Deleted()
-	got := evaluator(provisioner, refused, web)
+	refused, outdated := launchedFor(provisioner, web).Unlaunched().Deleted(), launchedFor(provisioner, web).Launched().Deleted()
+	got := evaluate(provisioner, refused, web)
 	provisioner.Generation++
-	if got = append(got, evaluator(provisioner, outdated, web)...); len(got) > 0 {
+	if got = append(got, evaluate(provisioner, outdated, web)...); len(got) > 0 {
 		t.Errorf("counted against %q", got)
 	}
 }
@@ -92,9 +92,9 @@ func TestTheRecordsAreBoundedAndStillHoldEveryWorkloadBack(t *testing.T) {
 	provisioner := Provisioner("default")
 	pods := lo.Times(150, func(i int) runtime.Object { return Pod(fmt.Sprint("app", i)) })
 	for attempt := range 4 {
-		machine := bought(provisioner, pods...)
+		machine := launchedFor(provisioner, pods...)
 		machine.Name = fmt.Sprint("m", attempt)
-		evaluator(provisioner, append(pods, machine)...)
+		evaluate(provisioner, append(pods, machine)...)
 	}
 	if count := len(provisioner.Status.Fruitless); count != 100 {
 		t.Errorf("there are %d records", count)
@@ -129,9 +129,9 @@ func TestAPodThatIsSlowToStopCountsOnlyIfItWasDrivenOff(t *testing.T) {
 		if test.pod != nil {
 			old.With(test.pod)
 		}
-		machine := bought(provisioner, next)
+		machine := launchedFor(provisioner, next)
 		machine.Node.Spec.Unschedulable, machine.Node.Spec.Taints = test.node.Unschedulable, test.node.Taints
-		if got := evaluator(provisioner, machine, old, next); (len(got) > 0) != test.counted {
+		if got := evaluate(provisioner, machine, old, next); (len(got) > 0) != test.counted {
 			t.Errorf("%s: counted against %q", name, got)
 		}
 	}
@@ -139,12 +139,12 @@ func TestAPodThatIsSlowToStopCountsOnlyIfItWasDrivenOff(t *testing.T) {
 
 func TestAProbeThatRunsAnotherWorkloadEndsThePauseOfAll(t *testing.T) {
 	provisioner, web := Provisioner("default"), Pod("web").Requests("3", "")
-	failed := bought(provisioner, web)
+	failed := launchedFor(provisioner, web)
 	failed.Name = "failed"
-	if got := evaluator(provisioner, failed, web); !lo.Contains(got, v1alpha1.AllWorkloads) {
+	if got := evaluate(provisioner, failed, web); !lo.Contains(got, v1alpha1.AllWorkloads) {
 		t.Fatalf("counted against %q", got)
 	}
-	evaluator(provisioner, bought(provisioner, web), web, Pod("other").Requests("3", "").On("m"))
+	evaluate(provisioner, launchedFor(provisioner, web), web, Pod("other").Requests("3", "").On("m"))
 	if lo.SomeBy(provisioner.Status.Fruitless, func(record v1alpha1.Fruitless) bool { return record.Subject == v1alpha1.AllWorkloads }) {
 		t.Errorf("all workloads still wait: %+v", provisioner.Status.Fruitless)
 	}
@@ -169,14 +169,14 @@ func TestAConsolidationThatWastesSeveralLaunchesIsRetriedOnlyOnce(t *testing.T) 
 
 func TestTheSecondFailureOfAWaveHoldsBackTheNextWave(t *testing.T) {
 	provisioner, web := Provisioner("default"), Pod("web")
-	first, second := bought(provisioner, web), bought(provisioner, web)
+	first, second := launchedFor(provisioner, web), launchedFor(provisioner, web)
 	first.Name = "first"
-	evaluator(provisioner, first, web)
+	evaluate(provisioner, first, web)
 	for _, want := range []bool{true, false} { // Once it is saved, it is no longer new.
 		snapshot := Snapshot(provisioner, second, web)
 		if got := backoff.Evaluate(snapshot, backoff.Plan{OnNewNodes: snapshot.Pending}).HasFailures(); got != want {
 			t.Errorf("HasFailures is %t with the records %+v", got, provisioner.Status.Fruitless)
 		}
-		evaluator(provisioner, second, web)
+		evaluate(provisioner, second, web)
 	}
 }

@@ -148,7 +148,7 @@ func (e *evaluator) countSuccesses(l *launch) {
 	}
 }
 
-// failuresOf adds up a workload's failures under all Suppliers.
+// failuresOf adds up a workload's failures under all sources.
 func (e *evaluator) failuresOf(subject string) int32 {
 	return lo.SumBy(e.recordSets, func(set *recordSet) int32 { return lo.FromPtr(set.find(v1alpha1.FruitlessLaunch, subject)).Failures })
 }
@@ -235,7 +235,7 @@ func (e *evaluator) countWorkload(l *launch, result demandResult, record *v1alph
 	for _, other := range elsewhere {
 		other.Until = metav1.NewTime(lo.Latest(other.Until.Time, until.Truncate(time.Second)))
 	}
-	// A Supplier's first failure may be chance, so it is retried at once, if that is not one launch too many.
+	// A source's first failure may be chance, so it is retried at once, if that is not one launch too many.
 	if count == 1 && total != firstHourLaunches {
 		until = l.pauseEnd(count)
 	}

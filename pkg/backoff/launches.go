@@ -33,7 +33,7 @@ type Launches struct {
 	sources      []*sourceRecords
 	restrictions map[restrictionKey]*Restriction
 	probeNodes   sets.Set[*cluster.Node]
-	// probes holds the Supplier that each chosen pod probes. While it is nil, any pod may be a probe that is due.
+	// probes holds the source that each chosen pod probes. While it is nil, any pod may be a probe that is due.
 	probes map[*cluster.Pod]string
 }
 
@@ -51,7 +51,7 @@ type sourceRecords struct {
 type Restriction struct {
 	// Refused gives the reason for each source that may launch nothing for them at present.
 	Refused map[string]string
-	// AvoidedZones and AvoidedFamilies hold those of each Supplier that they should not use while they have another.
+	// AvoidedZones and AvoidedFamilies hold those of each source that they should not use while they have another.
 	AvoidedZones, AvoidedFamilies map[string][]string
 }
 
@@ -188,7 +188,7 @@ func (b *Launches) refusal(s *sourceRecords, key restrictionKey) string {
 	return ""
 }
 
-// probeFor names the Machine whose outcome a subject waits for. A workload that has failed under several Suppliers
+// probeFor names the Machine whose outcome a subject waits for. A workload that has failed under several sources
 // has one probe at a time among them all.
 func (b *Launches) probeFor(own *sourceRecords, subject string) string {
 	for _, s := range b.sources {

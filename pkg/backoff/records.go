@@ -18,7 +18,7 @@ import (
 // Evaluation holds the writes that follow from evaluating. Save the records first. Evaluating a Machine twice changes nothing,
 // so a crash between the two writes neither loses a failure nor counts it twice.
 type Evaluation struct {
-	// Updates has an entry for each Supplier whose records have changed.
+	// Updates has an entry for each source whose records have changed.
 	Updates []Update
 	// Outcomes are for the Machines whose outcome has just become final.
 	Outcomes []Outcome
@@ -26,7 +26,7 @@ type Evaluation struct {
 	Next time.Time
 }
 
-// Update is a Supplier's new status.fruitless.
+// Update is a source's new status.fruitless.
 type Update struct {
 	Source  *cluster.NodeSource
 	Records []v1alpha1.Fruitless
@@ -78,7 +78,7 @@ func newRecordSets(snapshot *cluster.Snapshot) recordSets {
 	})
 }
 
-// of returns nil when the Supplier has gone.
+// of returns nil when the source has gone.
 func (all recordSets) of(source string) *recordSet {
 	return lo.FindOrElse(all, nil, func(set *recordSet) bool { return set.source.Name == source })
 }
@@ -100,7 +100,7 @@ func (all recordSets) evaluation() *Evaluation {
 			evaluation.Updates = append(evaluation.Updates, update)
 		}
 	}
-	// Counting a failure ends the wait for its probe, so the pause that it sets under other Suppliers is saved first.
+	// Counting a failure ends the wait for its probe, so the pause that it sets under other sources is saved first.
 	slices.SortStableFunc(evaluation.Updates, func(a, b Update) int { return cmp.Compare(len(a.Failed), len(b.Failed)) })
 	return evaluation
 }

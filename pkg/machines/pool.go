@@ -7,7 +7,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// NewForPool returns a Machine that requests one more instance of a pool. The launch loop ignores it. Instead the pool grows by
+// NewForPool returns a placeholder Machine for one more instance of a pool. The launch loop ignores it. Instead the pool grows by
 // one, and gives it the next instance that its group starts. Until then it reserves that room, across restarts too.
 func NewForPool(pool v1alpha1.Pool) *v1alpha1.Machine {
 	ref := pool.Ref()

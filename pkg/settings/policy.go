@@ -21,7 +21,8 @@ import (
 func AddPolicy(flags *pflag.FlagSet, policy *cluster.Policy) {
 	flags.BoolVar(&policy.PayForPreferences, "pay-for-preferences", policy.PayForPreferences,
 		"Keep every preference at any price, for pools and for Provisioners with no spec.placement.")
-	flags.Int32Var(&policy.PriorityCutoff, "priority-cutoff", policy.PriorityCutoff, "The lowest pod priority that buys nodes.")
+	flags.Int32Var(&policy.PriorityCutoff, "priority-cutoff",
+		policy.PriorityCutoff, "The lowest pod priority for which nodes are launched.")
 	flags.Var((*limits)(&policy.Limits), "cluster-limits", "Caps on all Machines together, such as cpu=1000,memory=4Ti,nodes=200.")
 }
 

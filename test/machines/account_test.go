@@ -167,11 +167,11 @@ func TestWithNoIAMOnlyANewProfileIsOutOfReach(t *testing.T) {
 		r.wantReady("after", metav1.ConditionUnknown, "set instanceProfile")
 		r.delete(r.provisioner("after"))
 		r.addPool(nodeGroupPool(1))
-		for name, patience := range map[string]time.Duration{"default": 0, "before": 2 * time.Second} {
+		for name, limit := range map[string]time.Duration{"default": 0, "before": 2 * time.Second} {
 			start := time.Now()
 			r.delete(r.provisioner(name))
 			r.run(longestPause)
-			if waited := time.Since(start); r.provisioner(name) != nil || waited > patience {
+			if waited := time.Since(start); r.provisioner(name) != nil || waited > limit {
 				t.Errorf("%s is still there, or waited for %s", name, waited)
 			}
 		}

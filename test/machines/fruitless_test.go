@@ -361,7 +361,7 @@ func TestTheClaimOfAPodThatItsSchedulerNeverPlacesLapses(t *testing.T) {
 			t.Errorf("launches at %v, want one", k.launchTimes())
 		}
 	})
-	t.Run("on the nodes that were bought for its gang", func(t *testing.T) {
+	t.Run("on the nodes that were launched for its gang", func(t *testing.T) {
 		k := newKube(t)
 		k.deploy("gang", 3, func(pod build.PodBuilder) { pod.Spec.SchedulerName = "queueing" })
 		k.elapse(15 * time.Minute)

@@ -123,7 +123,7 @@ func TestASpotWarningIsADeadlineAndVolumesAreFreedOnceTheInstanceHasHalted(t *te
 	}
 	for seconds := 0; !outOfService(); seconds++ {
 		if seconds > 50 {
-			t.Fatal("the Node is not marked out of service")
+			t.Fatal("the Node is not tainted out of service")
 		}
 		r.run(time.Second)
 	}

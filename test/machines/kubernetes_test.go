@@ -21,7 +21,7 @@ import (
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// kube is a rig with the loops that buy and remove nodes, and just enough of Kubernetes: kubelets, owners that
+// kube is a rig with the loops that launch and remove nodes, and just enough of Kubernetes: kubelets, owners that
 // replace their pods, and a default scheduler that puts one pod on each node.
 type kube struct {
 	*rig

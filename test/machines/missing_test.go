@@ -16,7 +16,7 @@ import (
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// rigAwaiting has one Machine that was bought for some pending pods, and whose Node has just registered with these taints.
+// rigAwaiting has one Machine that was launched for some pending pods, and whose Node has just registered with these taints.
 func rigAwaiting(t *testing.T, taints []string, pods ...build.PodBuilder) *rig {
 	r := newRig(t, withNodeLoops, withEvents)
 	for _, pod := range pods {

@@ -22,8 +22,8 @@ import (
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// buyingRig buys for pending pods, from the whole catalog. Its nodes never boot.
-func buyingRig(t *testing.T, capacityTypes ...string) *rig {
+// provisioningRig launches nodes for pending pods, from the whole catalog. Its nodes never boot.
+func provisioningRig(t *testing.T, capacityTypes ...string) *rig {
 	r := newRig(t, func(r *rig) {
 		r.sim = awssim.New(awssim.Options{Clock: r.clock, Catalog: build.Catalog()})
 		r.events = make(chan string, 10_000)
@@ -75,7 +75,7 @@ func TestAQuotaIsUsedAndTheOtherPodsAreToldOfIt(t *testing.T) {
 	for _, capacityType := range []v1alpha1.CapacityType{v1alpha1.OnDemand, v1alpha1.Spot} {
 		t.Run(string(capacityType), func(t *testing.T) {
 			t.Parallel()
-			r := buyingRig(t, string(capacityType))
+			r := provisioningRig(t, string(capacityType))
 			r.inject(fault.Fault{Kind: fault.Quota, VCPUs: 26})
 			r.addReplicas(build.Pod("web").Requests("1", "1Gi"), 30)
 			r.run(15 * time.Second)
@@ -111,7 +111,7 @@ func TestAQuotaIsUsedAndTheOtherPodsAreToldOfIt(t *testing.T) {
 
 func TestAQuotaHoldsBackNoOtherClassOrCapacityType(t *testing.T) {
 	t.Parallel()
-	r := buyingRig(t, "spot", "on-demand")
+	r := provisioningRig(t, "spot", "on-demand")
 	r.inject(fault.Fault{Kind: fault.Quota, VCPUs: 8, Scope: fault.Scope{CapacityType: "spot", InstanceType: "[^g]*"}})
 	r.addReplicas(build.Pod("web").Requests("1", "1Gi"), 30)
 	r.run(15 * time.Second)
@@ -160,7 +160,7 @@ func TestASpotShortageReachesOnDemandInAFewCalls(t *testing.T) {
 	for _, pods := range []int{1, 7, 30, 100} {
 		t.Run(fmt.Sprint(pods), func(t *testing.T) {
 			t.Parallel()
-			r := buyingRig(t, "spot", "on-demand")
+			r := provisioningRig(t, "spot", "on-demand")
 			r.inject(fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{CapacityType: "spot"}})
 			r.addReplicas(build.Pod("web").Requests("1", "1Gi"), pods)
 			r.run(10 * time.Second)
@@ -184,7 +184,7 @@ func TestAShortageIsSteppedAround(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := buyingRig(t, test.allowed...)
+			r := provisioningRig(t, test.allowed...)
 			r.inject(test.fault)
 			r.addReplicas(build.Pod("web").Requests("1", "1Gi"), 90)
 			r.addReplicas(build.Pod("db").Requests("1", "1Gi").Spread(corev1.LabelTopologyZone), 6)
@@ -199,7 +199,7 @@ func TestAShortageIsSteppedAround(t *testing.T) {
 
 func TestAShortageOfOneTypeBlocksNothingElse(t *testing.T) {
 	t.Parallel()
-	r := buyingRig(t, "spot", "on-demand")
+	r := provisioningRig(t, "spot", "on-demand")
 	r.inject(fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{InstanceType: "c5.xlarge"}})
 	r.addPod(build.Pod("picky").Requests("3", "1Gi").Select(corev1.LabelInstanceTypeStable, "c5.xlarge"))
 	r.run(15 * time.Second)
@@ -212,7 +212,7 @@ func TestAShortageOfOneTypeBlocksNothingElse(t *testing.T) {
 
 func TestAPodWithNoOtherChoiceTriesEveryPool(t *testing.T) {
 	t.Parallel()
-	r := buyingRig(t, "spot")
+	r := provisioningRig(t, "spot")
 	r.inject(fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{InstanceType: "[^i]*"}})
 	r.addPod(build.Pod("web").Requests("1", "1Gi"))
 	r.run(time.Minute)

@@ -133,7 +133,7 @@ func TestEarlyAbsenceProvesNothing(t *testing.T) {
 	r.delete(members[0])
 	r.run(3 * time.Minute)
 	if len(r.machines()) != 2 {
-		t.Fatal("a Machine went while its instance was hidden")
+		t.Fatal("a Machine went while its instance was invisible")
 	}
 	r.run(2 * time.Minute)
 	r.wantPaired(1)

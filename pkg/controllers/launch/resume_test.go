@@ -30,7 +30,7 @@ func TestAssign(t *testing.T) {
 	}{
 		"by index":                          {[]int32{0, 1, 2}, "a b c", "", "a b c, surplus []"},
 		"a short reply":                     {[]int32{0, 1, 2}, "a", "", "a - -, surplus []"},
-		"some were settled before":          {[]int32{0, 2}, "a b c", "b", "a c, surplus []"},
+		"some were recorded before":         {[]int32{0, 2}, "a b c", "b", "a c, surplus []"},
 		"a gone member's is not passed on":  {[]int32{0, 2}, "a b", "", "a -, surplus [b]"},
 		"the token was forgotten":           {[]int32{0, 2}, "a b x y z", "b", "a x, surplus [y z]"},
 		"an owned instance is never shared": {[]int32{0, 1}, "a b", "a", "- b, surplus []"},

@@ -46,12 +46,12 @@ func (r *reconciler) syncMachines(ctx context.Context) error {
 }
 
 func (r *reconciler) adopt(ctx context.Context, snapshot *cluster.Snapshot, adoption plan.Adoption) (err error) {
-	machine, instance := adoption.Request, adoption.Instance
+	machine, instance := adoption.Placeholder, adoption.Instance
 	if machine == nil {
 		machine = machines.NewForPool(r.Pool)
 		machine.Spec.Delivery = v1alpha1.DeliveryScheduler // Its node may have been in service for long.
 		err = r.Client.Create(ctx, machine)
-	} else { // The spec may have changed since the request.
+	} else { // The spec may have changed since it was created.
 		machine, err = loop.Patch(ctx, r.Client, machine, func(m *v1alpha1.Machine) { machines.RefreshTemplate(m, r.Pool) })
 	}
 	if err != nil {
@@ -106,7 +106,7 @@ func (r *reconciler) scale(ctx context.Context) error {
 		}
 	}
 	deleted := lo.Map(step.Delete, func(deletion plan.Deletion, _ int) *cluster.Node { return deletion.Node })
-	return errors.Join(r.releaseDeletedRequests(ctx),
+	return errors.Join(r.releaseDeletedPlaceholders(ctx),
 		loop.Do(ctx, lo.Without(step.Stall, deleted...), func(node *cluster.Node) error {
 			_, err := loop.PatchStatus(ctx, r.Client, node.Machine, func(m *v1alpha1.Machine) {
 				machines.SetCondition(m, v1alpha1.ConditionLaunched, metav1.ConditionFalse, "LaunchFailed", step.Failure, r.Now)
@@ -163,8 +163,8 @@ func (r *reconciler) rules(snapshot *cluster.Snapshot) plan.Rules {
 	}
 }
 
-// releaseDeletedRequests lets termination remove the deleted Machines that never had an instance.
-func (r *reconciler) releaseDeletedRequests(ctx context.Context) error {
+// releaseDeletedPlaceholders lets termination remove the deleted Machines that never had an instance.
+func (r *reconciler) releaseDeletedPlaceholders(ctx context.Context) error {
 	return loop.Do(ctx, r.Nodes, func(node *cluster.Node) error {
 		if machine := node.Machine; machine.DeletionTimestamp != nil && machine.Status.InstanceID == "" {
 			return instances.SetGone(ctx, r.Env, machine, "Withdrawn", "It never had an instance")

@@ -224,7 +224,7 @@ func (r *reconciler) deleteGroup(ctx context.Context) (gone bool, err error) {
 	}); err != nil {
 		return false, err
 	}
-	err = r.releaseDeletedRequests(ctx)
+	err = r.releaseDeletedPlaceholders(ctx)
 	draining := slices.ContainsFunc(r.Nodes, func(node *cluster.Node) bool {
 		return !plan.Drained(node) && !node.Machine.Is(v1alpha1.ConditionInstanceGone)
 	})

@@ -83,7 +83,7 @@ func readiness(snapshot *cluster.Snapshot, source *cluster.NodeSource, r resolut
 	budgetErr := disruption.CheckBudgets(provisioner.Spec.Disruption.Budgets)
 	switch last := readyOf(provisioner); {
 	case r.result == nil && last.Type != "" && last.ObservedGeneration == provisioner.Generation:
-		return last // A passing error changes nothing.
+		return last // A transient error changes nothing.
 	case r.result == nil:
 		return metav1.Condition{Status: metav1.ConditionUnknown, Reason: "AWSError", Message: r.err.Error()}
 	case r.result.problem != "":

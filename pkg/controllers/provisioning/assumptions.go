@@ -38,8 +38,8 @@ type sourceState struct {
 
 func assumptionsOf(snapshot *cluster.Snapshot, plan *scheduling.Result, newNodes []newNode) *planAssumptions {
 	p := &planAssumptions{plannedAt: snapshot.Now, targets: sets.New[string](), leaving: sets.New[string](), unopened: len(newNodes)}
-	for _, purchase := range newNodes {
-		p.targets.Insert(purchase.machine.Name)
+	for _, created := range newNodes {
+		p.targets.Insert(created.machine.Name)
 	}
 	for _, placement := range plan.Existing {
 		p.targets.Insert(identity(placement.Node))

@@ -14,29 +14,29 @@ import (
 func TestWhenTheNextPlanIsDue(t *testing.T) {
 	const batch = time.Second
 	huge := func() PodBuilder { return Pod("huge").Requests("1000", "1Gi") }
-	newNodes := func() MachineBuilder { return Machine("bought", "c5.large", ZoneA) }
+	launched := func() MachineBuilder { return Machine("launched", "c5.large", ZoneA) }
 	for name, c := range map[string]struct {
 		refused, then    []runtime.Object
 		failed           bool
 		alone, withBatch time.Duration
 	}{
-		"the machine boots":         {then: []runtime.Object{newNodes().Launched()}, alone: recheckInterval, withBatch: batch},
-		"the machine has opened":    {then: []runtime.Object{newNodes()}, withBatch: batch},
+		"the machine boots":         {then: []runtime.Object{launched().Launched()}, alone: recheckInterval, withBatch: batch},
+		"the machine has opened":    {then: []runtime.Object{launched()}, withBatch: batch},
 		"the machine has gone":      {},
-		"a write failed":            {then: []runtime.Object{newNodes().Launched()}, failed: true, withBatch: batch},
-		"a pod can never be placed": {refused: []runtime.Object{huge()}, then: []runtime.Object{newNodes().Launched()}, withBatch: batch},
+		"a write failed":            {then: []runtime.Object{launched().Launched()}, failed: true, withBatch: batch},
+		"a pod can never be placed": {refused: []runtime.Object{huge()}, then: []runtime.Object{launched().Launched()}, withBatch: batch},
 		"another node starts to drain": {then: []runtime.Object{
-			newNodes().Launched(), Machine("old", "c5.large", ZoneA).Deleted(), Pod("db").OwnedBy("ReplicaSet", "db").On("old"),
+			launched().Launched(), Machine("old", "c5.large", ZoneA).Deleted(), Pod("db").OwnedBy("ReplicaSet", "db").On("old"),
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects := append([]runtime.Object{Provisioner("default").Types("c5.large"), Pod("web")}, c.refused...)
 			before, after := Snapshot(objects...), Snapshot(append(objects, c.then...)...)
 			plan := scheduling.Plan(before)
-			purchases := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) newNode {
-				return newNode{planned, Snapshot(newNodes().Launched()).Nodes[0].Machine}
+			created := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) newNode {
+				return newNode{planned, Snapshot(launched().Launched()).Nodes[0].Machine}
 			})
-			loop := controller{last: assumptionsOf(before, plan, purchases)}
+			loop := controller{last: assumptionsOf(before, plan, created)}
 			loop.last.failed = c.failed
 			if got := loop.due(after, time.Time{}).Sub(Now); got != c.alone {
 				t.Errorf("with no new pods it is due in %s, want %s", got, c.alone)

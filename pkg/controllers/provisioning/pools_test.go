@@ -12,7 +12,7 @@ import (
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-func TestALostPoolNodeIsBoughtOnce(t *testing.T) {
+func TestALostPoolNodeIsReplacedOnce(t *testing.T) {
 	for name, c := range map[string]struct {
 		replicas *int32
 		asked    bool

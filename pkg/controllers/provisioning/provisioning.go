@@ -98,9 +98,9 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 
 // due returns when to plan: at once if the last plan's assumptions are violated, and otherwise when the batch closes.
 func (c *controller) due(snapshot *cluster.Snapshot, batchCloses time.Time) time.Time {
-	switch settled := waitForPoolsUntil(snapshot); {
-	case settled.After(snapshot.Now):
-		return settled
+	switch poolsReady := waitForPoolsUntil(snapshot); {
+	case poolsReady.After(snapshot.Now):
+		return poolsReady
 	case c.last.violated(snapshot):
 		return snapshot.Now
 	case !batchCloses.IsZero():

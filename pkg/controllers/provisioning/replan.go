@@ -31,7 +31,7 @@ func (c *controller) replanAfterFailures(
 			break
 		}
 		if err := outcome.Save(ctx, c.env, evaluation); err != nil {
-			// Only the Suppliers that may lack a record wait for the next pass.
+			// Only the sources that may lack a record wait for the next pass.
 			plan.Machines = slices.DeleteFunc(plan.Machines, func(machine *scheduling.Machine) bool {
 				return slices.ContainsFunc(evaluation.Updates, func(u backoff.Update) bool {
 					return u.Source.Name == machine.Supplier.Name

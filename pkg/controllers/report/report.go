@@ -35,7 +35,7 @@ func New(env loop.Env) loop.Loop {
 		lowerBound: gauge("lower_bound_dollars_per_hour", "A bill that no choice of instances for the Machines' pods can beat."),
 		machines: gauge("machines", "Machines by state: Launching, Booting, Held, Open, Closed, Chosen or Leaving.",
 			"provisioner", "state"),
-		ready:        gauge("provisioner_ready", "1 while nodes can be bought from the Provisioner, or else 0.", "provisioner"),
+		ready:        gauge("provisioner_ready", "1 while nodes can be launched from the Provisioner, or else 0.", "provisioner"),
 		limit:        gauge("provisioner_limit", "A Provisioner's limit, in cores, bytes or a count.", "provisioner", "resource"),
 		usage:        gauge("provisioner_usage", "What counts against that limit.", "provisioner", "resource"),
 		clusterLimit: gauge("cluster_limit", "A limit on all Machines together, in cores, bytes or a count.", "resource"),

@@ -20,10 +20,10 @@ type MachineSync struct {
 	Forget []*cluster.Node
 }
 
-// Adoption gives an instance to a request, or to a new Machine when that is nil.
+// Adoption gives an instance to a placeholder, or to a new Machine when that is nil.
 type Adoption struct {
-	Instance cloud.Instance
-	Request  *v1alpha1.Machine
+	Instance    cloud.Instance
+	Placeholder *v1alpha1.Machine
 }
 
 // Match pairs instances with Machines.
@@ -36,7 +36,7 @@ func Match(v View) MachineSync {
 		member, inGroup := members[id]
 		instance, listed := v.Instances[id]
 		switch {
-		case isRequest(node), node.Machine.Is(v1alpha1.ConditionInstanceGone):
+		case isPlaceholder(node), node.Machine.Is(v1alpha1.ConditionInstanceGone):
 		case listed && !runs(instance), !listed && !inGroup && !node.Ready():
 			result.Gone = append(result.Gone, node)
 		case !inGroup:
@@ -45,7 +45,7 @@ func Match(v View) MachineSync {
 			result.Terminating = append(result.Terminating, node)
 		}
 	}
-	lost, requests := lo.FilterReject(filter(v.staying(), isRequest), func(node *cluster.Node, _ int) bool {
+	lost, placeholders := lo.FilterReject(filter(v.staying(), isPlaceholder), func(node *cluster.Node, _ int) bool {
 		return node.Machine.LostStatus()
 	})
 	serving := lo.KeyBy(v.Serving(), func(instance cloud.Instance) string { return instance.ID })
@@ -58,17 +58,17 @@ func Match(v View) MachineSync {
 		}
 	}
 	unknown := lo.Reject(v.Serving(), func(instance cloud.Instance, _ int) bool { return known[instance.ID] })
-	result.Adopt = append(result.Adopt, assign(unknown, requests)...)
+	result.Adopt = append(result.Adopt, assign(unknown, placeholders)...)
 	return result
 }
 
-// assign gives instances to requests. Those that pods wait for go first, and then the oldest.
-func assign(instances []cloud.Instance, requests []*cluster.Node) []Adoption {
-	slices.SortStableFunc(requests, func(a, b *cluster.Node) int {
+// assign gives instances to placeholders. Those that pods wait for go first, and then the oldest.
+func assign(instances []cloud.Instance, placeholders []*cluster.Node) []Adoption {
+	slices.SortStableFunc(placeholders, func(a, b *cluster.Node) int {
 		return cmp.Or(trueFirst(len(a.ExpectedPods) > 0, len(b.ExpectedPods) > 0), trueFirst(!isStalled(a), !isStalled(b)), byAge(a, b))
 	})
 	return lo.Map(instances, func(instance cloud.Instance, i int) Adoption {
-		return Adoption{instance, lo.FromPtr(lo.NthOrEmpty(requests, i)).Machine}
+		return Adoption{instance, lo.FromPtr(lo.NthOrEmpty(placeholders, i)).Machine}
 	})
 }
 

@@ -64,7 +64,7 @@ func add(v *View, words []string) {
 			machines.SetCondition(machine, condition, metav1.ConditionTrue, reason, "said", now)
 		}
 	}
-	if !has("request") {
+	if !has("placeholder") {
 		machine.Status.InstanceID = name
 		instance := cloud.Instance{ID: name, State: cloud.Running}
 		if has("dead") {
@@ -81,7 +81,7 @@ func add(v *View, words []string) {
 			})
 		}
 	}
-	if !has("request") && !has("booting") {
+	if !has("placeholder") && !has("booting") {
 		node.Object = &corev1.Node{
 			Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}},
 		}
@@ -90,7 +90,7 @@ func add(v *View, words []string) {
 	if has("attached") {
 		node.Attached = []cluster.Attachment{{}}
 	}
-	if has("hidden") {
+	if has("invisible") {
 		delete(v.Instances, name)
 	}
 	if has("busy") {
@@ -139,18 +139,18 @@ func rulesFor(v View) Rules {
 func TestCount(t *testing.T) {
 	play(t, []scene{
 		{"a gap is asked for", "2", 0, 0, false, []string{"a"}, `2 add [""] retire [] stall []`},
-		{"a request is not repeated", "2", 2, 2, false, []string{"a", "b request"}, `2 add [] retire [] stall []`},
+		{"a placeholder is not repeated", "2", 2, 2, false, []string{"a", "b placeholder"}, `2 add [] retire [] stall []`},
 		{
-			"requests go first, and blocked nodes last", "1",
-			3, 3, false, []string{"a kept", "b", "c request"}, `1 add [] retire [c b] stall []`,
+			"placeholders go first, and blocked nodes last", "1",
+			3, 3, false, []string{"a kept", "b", "c placeholder"}, `1 add [] retire [c b] stall []`,
 		},
-		{"a plan's request grows the pool", "auto", 1, 1, false, []string{"a", "b request"}, `2 add [] retire [] stall []`},
+		{"a plan's placeholder grows the pool", "auto", 1, 1, false, []string{"a", "b placeholder"}, `2 add [] retire [] stall []`},
 		{"a user's deletion is made good", "auto", 2, 2, false, []string{"a", "b deleted"}, `2 add [""] retire [] stall []`},
-		{"but not twice", "auto", 2, 2, false, []string{"a", "b deleted", "c request"}, `2 add [] retire [] stall []`},
+		{"but not twice", "auto", 2, 2, false, []string{"a", "b deleted", "c placeholder"}, `2 add [] retire [] stall []`},
 		{"an unneeded node is not", "auto", 2, 2, false, []string{"a", "b deleted unneeded"}, `1 add [] retire [] stall []`},
 		{"and lowers the size once", "auto", 1, 2, false, []string{"a", "b deleted unneeded"}, `1 add [] retire [] stall []`},
-		{"a late request is withdrawn", "auto", 2, 2, false, []string{"a", "b request late"}, `1 add [] retire [b] stall [b]`},
-		{"unless the size is fixed", "2", 2, 2, false, []string{"a", "b request late"}, `2 add [] retire [] stall [b]`},
+		{"a late placeholder is withdrawn", "auto", 2, 2, false, []string{"a", "b placeholder late"}, `1 add [] retire [b] stall [b]`},
+		{"unless the size is fixed", "2", 2, 2, false, []string{"a", "b placeholder late"}, `2 add [] retire [] stall [b]`},
 		{"an instance that never joins is replaced", "1", 1, 1, false, []string{"a booting timeout"}, `1 add [""] retire [a] stall []`},
 		{"a roll surges by one", "2", 2, 2, false, []string{"a old", "b old"}, `2 add ["a"] retire [] stall []`},
 		{
@@ -179,20 +179,20 @@ func TestCount(t *testing.T) {
 
 func TestSizeOf(t *testing.T) {
 	play(t, []scene{
-		{"requests raise the size", "3", 3, 1, false, []string{"a", "b request", "c request"}, "3 of 3 []"},
+		{"placeholders raise the size", "3", 3, 1, false, []string{"a", "b placeholder", "c placeholder"}, "3 of 3 []"},
 		{"a drain keeps its instance", "1", 1, 2, false, []string{"a", "b deleted"}, "2 of 3 []"},
 		{"each drained one takes one decrement", "1", 1, 3, false, []string{"a", "b drained", "c drained"}, "1 of 3 [b-1 c-1]"},
 		{"none follows a lost reply", "1", 1, 1, false, []string{"a", "b drained terminating"}, "1 of 3 []"},
 		{"nor a stale view", "1", 1, 2, false, []string{"a", "b drained asked"}, "2 of 3 []"},
-		{"a deleted one is replaced by its group", "2", 2, 2, false, []string{"a", "b drained", "c request"}, "2 of 3 [b]"},
+		{"a deleted one is replaced by its group", "2", 2, 2, false, []string{"a", "b drained", "c placeholder"}, "2 of 3 [b]"},
 		{"unless its replacement is there", "2", 2, 3, false, []string{"a", "b drained", "c"}, "2 of 3 [b-1]"},
-		{"only a roll passes the maximum", "3", 3, 3, false, []string{"a", "b", "c deleted", "d request"}, "3 of 3 []"},
-		{"as this one does", "3", 3, 3, false, []string{"a old", "b", "c", "d request after-a"}, "4 of 4 []"},
+		{"only a roll passes the maximum", "3", 3, 3, false, []string{"a", "b", "c deleted", "d placeholder"}, "3 of 3 []"},
+		{"as this one does", "3", 3, 3, false, []string{"a old", "b", "c", "d placeholder after-a"}, "4 of 4 []"},
 		{
 			"a second successor has the room below it", "2", 2, 4, false,
-			[]string{"a deleted", "b after-a", "c after-a", "d deleted", "e request"}, "4 of 4 []",
+			[]string{"a deleted", "b after-a", "c after-a", "d deleted", "e placeholder"}, "4 of 4 []",
 		},
-		{"none is replaced above it", "3", 3, 4, false, []string{"a", "b", "c deleted", "d drained", "e request"}, "3 of 4 [d-1]"},
+		{"none is replaced above it", "3", 3, 4, false, []string{"a", "b", "c deleted", "d drained", "e placeholder"}, "3 of 4 [d-1]"},
 		{"the group never picks a victim", "1", 1, 3, false, []string{"a", "b unknown"}, "2 of 3 []"},
 		{"another tool's size is not lowered", "external", 1, 2, false, []string{"a", "b drained"}, "2 of 3 [b]"},
 		{"a decrement waits for EKS", "1", 1, 2, true, []string{"a", "b drained"}, "1 of 3 []"},
@@ -212,7 +212,8 @@ func TestMatch(t *testing.T) {
 	play(t, []scene{
 		{
 			name: "new instances", sizing: "2",
-			machines: []string{"a unknown", "b unknown", "c request", "d unknown dead"}, want: "adopt [a:c b:] gone [] ending [] forget []",
+			machines: []string{"a unknown", "b unknown", "c placeholder", "d unknown dead"},
+			want:     "adopt [a:c b:] gone [] ending [] forget []",
 		},
 		{
 			name: "lost instances", sizing: "2",
@@ -220,7 +221,7 @@ func TestMatch(t *testing.T) {
 		},
 	}, func(v View) string {
 		m := Match(v)
-		adopted := lo.Map(m.Adopt, func(a Adoption, _ int) string { return a.Instance.ID + ":" + lo.FromPtr(a.Request).Name })
+		adopted := lo.Map(m.Adopt, func(a Adoption, _ int) string { return a.Instance.ID + ":" + lo.FromPtr(a.Placeholder).Name })
 		return fmt.Sprintf("adopt %v gone %v ending %v forget %v", adopted, listed(m.Gone), listed(m.Terminating), listed(m.Forget))
 	})
 }
@@ -228,26 +229,26 @@ func TestMatch(t *testing.T) {
 func TestOccupied(t *testing.T) {
 	play(t, []scene{
 		{name: "pods hold a group", sizing: "3", machines: []string{"a busy", "b busy deleted", "c"}, want: "[a b]"},
-		{name: "until their drain has ended", sizing: "3", machines: []string{"a busy drained", "b booting", "c request"}, want: "[]"},
+		{name: "until their drain has ended", sizing: "3", machines: []string{"a busy drained", "b booting", "c placeholder"}, want: "[]"},
 		{name: "and their volumes have detached", sizing: "3", machines: []string{"a attached deleted", "b attached drained"}, want: "[a]"},
 	}, func(v View) string { return fmt.Sprint(listed(v.Occupied())) })
 }
 
 func TestHidden(t *testing.T) {
 	play(t, []scene{
-		{name: "a member that EC2 does not show", sizing: "2", machines: []string{"a", "b hidden unknown"}, want: "true"},
-		{name: "not one that is ending", sizing: "2", machines: []string{"a", "b hidden unknown terminating"}, want: "false"},
+		{name: "a member that EC2 does not show", sizing: "2", machines: []string{"a", "b invisible unknown"}, want: "true"},
+		{name: "not one that is ending", sizing: "2", machines: []string{"a", "b invisible unknown terminating"}, want: "false"},
 	}, func(v View) string { return fmt.Sprint(v.Invisible(nil).MayShow(now)) })
 }
 
 func TestEachHiddenInstanceIsAwaitedFromWhenItWasFirstSeen(t *testing.T) {
-	v := scene{sizing: "2", machines: []string{"a hidden unknown"}}.view()
+	v := scene{sizing: "2", machines: []string{"a invisible unknown"}}.view()
 	invisible := v.Invisible(nil)
 	v.Now = now.Add(cloud.VisibilityDelay)
 	if v.Invisible(invisible).MayShow(v.Now) {
 		t.Error("an instance that EC2 never shows is still awaited")
 	}
-	add(&v, []string{"b", "hidden", "unknown"})
+	add(&v, []string{"b", "invisible", "unknown"})
 	if !v.Invisible(invisible).MayShow(v.Now) {
 		t.Error("an instance that was launched later is not awaited")
 	}
@@ -286,7 +287,7 @@ func TestUpgrade(t *testing.T) {
 }
 
 func TestMaximumFallsOnlyAfterTheDesiredSize(t *testing.T) {
-	v := scene{sizing: "2", group: 3, machines: []string{"a", "b request"}}.view()
+	v := scene{sizing: "2", group: 3, machines: []string{"a", "b placeholder"}}.view()
 	v.Pool.PoolSpec().MaxSize = 2
 	if size := SizeOf(v); size.Desired != 2 || size.Max != 3 {
 		t.Errorf("while the group may launch a third instance, the size is %+v", size)

@@ -174,7 +174,7 @@ func zoneOf(node *cluster.Node) string { return node.Machine.Status.Zone }
 // lastToGo returns the only old node of each of the fullest zones. A group launches into its emptiest zone, and picks
 // any in a tie. Keeping these for last avoids the ties, after which a roll could end with a zone that has no node.
 func (s *scaler) lastToGo() map[*cluster.Node]bool {
-	sizes := lo.CountValuesBy(lo.Reject(s.kept, func(node *cluster.Node, _ int) bool { return isRequest(node) }), zoneOf)
+	sizes := lo.CountValuesBy(lo.Reject(s.kept, func(node *cluster.Node, _ int) bool { return isPlaceholder(node) }), zoneOf)
 	fullest := lo.Max(lo.Values(sizes))
 	last := map[*cluster.Node]bool{}
 	for zone, due := range lo.GroupBy(filter(s.kept, s.isDue), zoneOf) {
@@ -200,7 +200,7 @@ func (v View) maxSurge() int {
 	return 1
 }
 
-// requestSuccessors requests as many successors as the surge and the budgets allow. A successor counts against the surge until
+// requestSuccessors asks for as many successors as the surge and the budgets allow. A successor counts against the surge until
 // the old instance has gone, unless the old node's drain is a long one and the pool has room below maxSize.
 func (s *scaler) requestSuccessors() {
 	if backoff := s.Pool.PoolStatus().Backoff; s.Scaling.Failure != "" || backoff != nil {

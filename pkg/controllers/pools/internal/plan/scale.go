@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// launchFailureGrace lets a group try its other zones and types before a request is given up.
+// launchFailureGrace lets a group try its other zones and types before a placeholder is given up.
 const launchFailureGrace = 20 * time.Second
 
 // Rules holds the inputs of Scale other than the View.
@@ -30,10 +30,10 @@ type Rules struct {
 type Scaling struct {
 	// Desired is to be saved before the rest is done.
 	Desired int32
-	// Add has an entry for each new request: the Machine that it succeeds, or "".
+	// Add has an entry for each new placeholder: the Machine that it succeeds, or "".
 	Add    []string
 	Delete []Deletion
-	// Stall are the requests that pods stop waiting for. Failure says what went wrong with them, or with a node.
+	// Stall are the placeholders that pods stop waiting for. Failure says what went wrong with them, or with a node.
 	Stall    []*cluster.Node
 	Failure  string
 	Progress Progress
@@ -79,12 +79,12 @@ func Scale(v View, rules Rules) Scaling {
 		s.due = nil
 	}
 	s.sortByDeletionCost()
-	s.stallRequests()
+	s.stallPlaceholders()
 	s.deleteNearDeadline()
 	s.beginRoll()
 	switch {
 	case v.sizedElsewhere():
-		s.deleteWhere(isRequest, "SizedElsewhere", "Another tool manages the pool's size")
+		s.deleteWhere(isPlaceholder, "SizedElsewhere", "Another tool manages the pool's size")
 		s.deleteUnregistered()
 		s.rollInPlace()
 	case v.Group == nil:
@@ -109,7 +109,7 @@ func (s *scaler) sortByDeletionCost() {
 	}
 	slices.SortStableFunc(s.kept, func(a, b *cluster.Node) int {
 		return cmp.Or(
-			trueFirst(isStalled(a), isStalled(b)), trueFirst(isRequest(a), isRequest(b)), trueFirst(!a.Ready(), !b.Ready()),
+			trueFirst(isStalled(a), isStalled(b)), trueFirst(isPlaceholder(a), isPlaceholder(b)), trueFirst(!a.Ready(), !b.Ready()),
 			trueFirst(!lo.HasKey(blocked, a), !lo.HasKey(blocked, b)), trueFirst(s.isDue(a), s.isDue(b)),
 			cmp.Compare(workloads(a), workloads(b)), byAge(b, a))
 	})
@@ -121,8 +121,8 @@ func isStalled(node *cluster.Node) bool {
 
 func (s *scaler) isOutdated(node *cluster.Node) bool { return s.outdated[instanceOf(node)] }
 
-func (s *scaler) stallRequests() {
-	for _, node := range filter(s.kept, isRequest) {
+func (s *scaler) stallPlaceholders() {
+	for _, node := range filter(s.kept, isPlaceholder) {
 		asked := node.Machine.CreationTimestamp.Time
 		switch failure, waited := s.View.Failure, s.Now.Sub(asked); {
 		case isStalled(node):
@@ -182,7 +182,7 @@ func (s *scaler) resize() {
 	s.deleteWhere(isSurplus, "ScaleIn", fmt.Sprintf("The pool's size is %d", s.Desired))
 }
 
-// demand grows with the requests that plans make. It falls only when capacity was given up on purpose: an
+// demand grows with the placeholders that plans make. It falls only when capacity was given up on purpose: an
 // instance that a user or AWS takes away is replaced.
 func (s *scaler) demand(counted []*cluster.Node) int32 {
 	stalled := lo.CountBy(counted, func(node *cluster.Node) bool { return isStalled(node) || slices.Contains(s.Stall, node) })
@@ -195,6 +195,6 @@ func (s *scaler) demand(counted []*cluster.Node) int32 {
 
 func givenUp(node *cluster.Node) bool {
 	machine := node.Machine
-	withdrawn := isRequest(node) || machine.Spec.Action != "" && !machine.Is(v1alpha1.ConditionDelivered)
+	withdrawn := isPlaceholder(node) || machine.Spec.Action != "" && !machine.Is(v1alpha1.ConditionDelivered)
 	return isLeaving(node) && (withdrawn || machine.Status.Disruption != nil)
 }

@@ -44,7 +44,7 @@ func SizeOf(v View) Size {
 	staying := v.staying()
 	if !v.ControlsScaleIn() || v.Frozen || v.Group == nil {
 		// While the size is frozen, an instance that is not to be replaced waits for its decrement.
-		if !v.ControlsScaleIn() || len(staying)-lo.CountBy(staying, isRequest) < int(size.Desired) {
+		if !v.ControlsScaleIn() || len(staying)-lo.CountBy(staying, isPlaceholder) < int(size.Desired) {
 			size.Terminate = lo.Map(filter(leaving, v.mayTerminate), func(node *cluster.Node, _ int) Termination {
 				return Termination{Node: node}
 			})

@@ -1,7 +1,7 @@
 // Package plan compares what a pool should be with what was observed (a View), and returns the next step. It is pure and has no
 // memory, so any step may be repeated after a crash.
 //
-// A pool's Machines determine the size of its group. A Machine with no instance is a request for one. The steps are Match, which
+// A pool's Machines determine the size of its group. A Machine with no instance is a placeholder for one. The steps are Match, which
 // pairs instances with Machines; Scale, which adds and deletes Machines and rolls outdated ones; and SizeOf, which gives the
 // group's size.
 package plan
@@ -149,7 +149,7 @@ func runs(instance cloud.Instance) bool {
 
 func instanceOf(node *cluster.Node) string { return node.Machine.Status.InstanceID }
 
-func isRequest(node *cluster.Node) bool { return instanceOf(node) == "" }
+func isPlaceholder(node *cluster.Node) bool { return instanceOf(node) == "" }
 
 func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
 
