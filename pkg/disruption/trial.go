@@ -65,7 +65,7 @@ func (d *decider) price(group []*candidate, plan *scheduling.Result) *trial {
 	case saving.cost < needed.cost:
 		t.code, t.message = SavingTooSmall, fmt.Sprintf("it could save $%.4f an hour, which is not worth evicting %s in the %.0f minutes that it is likely to last",
 			saving.bill, counted(group[0].evictions, "pod"), group[0].lasts.Minutes())
-	case lo.SomeBy(plan.Machines, func(m *scheduling.Machine) bool { return d.failingSources.Has(m.Supplier.Name) }):
+	case lo.SomeBy(plan.Machines, func(m *scheduling.Machine) bool { return d.failingSources.Has(m.Source.Name) }):
 		t.code, t.message = Halted, "its replacement would come from a Provisioner or pool whose last launches were fruitless"
 	case d.traffic.spoils(plan):
 		t.code, t.message = Waiting, entangled

@@ -21,8 +21,8 @@ import (
 // New returns the Machine for a planned node. The name is chosen here and not by the API server, so that a create whose reply
 // was lost can be looked up.
 func New(planned *scheduling.Machine, purpose *v1alpha1.Purpose) *v1alpha1.Machine {
-	if planned.Supplier.Pool != nil {
-		machine := NewForPool(planned.Supplier.Pool)
+	if planned.Source.Pool != nil {
+		machine := NewForPool(planned.Source.Pool)
 		machine.Spec.Purpose = purpose
 		Assign(machine, planned.Pods)
 		return machine

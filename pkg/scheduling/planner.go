@@ -64,10 +64,10 @@ type Options struct {
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
-	p := &Planner{snapshot: snapshot, world: constraints.NewWorld(snapshot), market: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
-	p.earmarked, p.zoneCounts = Earmarked(snapshot), offerindex.ZoneCounts{}
+	p := &Planner{snapshot: snapshot, state: constraints.NewWorld(snapshot), index: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
+	p.earmarked, p.zoneCounts = ReservedForAction(snapshot), offerindex.ZoneCounts{}
 	p.gate = backoff.ForLaunches(snapshot)
-	p.world.PlanClaims(p.awaitingCapacity)
+	p.state.PlanClaims(p.awaitingCapacity)
 	var open []*constraints.Host
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {

@@ -85,7 +85,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 
 	backoffs := backoff.ForLaunches(snapshot)
 	newNodes := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) newNode {
-		machine := machines.New(planned, backoffs.Purpose(planned.Supplier, planned.Pods))
+		machine := machines.New(planned, backoffs.Purpose(planned.Source, planned.Pods))
 		return newNode{planned, machine}
 	})
 	createErr := loop.Do(ctx, newNodes, func(node newNode) error { return c.create(ctx, node) })
@@ -124,8 +124,8 @@ func (c *controller) create(ctx context.Context, p newNode) error {
 	c.created.WithLabelValues(p.planned.Source.Name).Inc()
 	offering := p.planned.Offering
 	what := fmt.Sprintf("%s %s in %s", offering.CapacityType, offering.Type.Name, offering.Zone)
-	if !p.planned.Supplier.OwnsInstances {
-		what = "one more instance of " + p.planned.Supplier.Name
+	if !p.planned.Source.OwnsInstances {
+		what = "one more instance of " + p.planned.Source.Name
 	}
 	c.env.Events.Eventf(p.machine, corev1.EventTypeNormal, "Planned", "%s at $%s an hour, for %d pod(s) such as %s",
 		what, v1alpha1.PriceOf(offering.Price), len(p.planned.Pods), p.planned.Pods[0].Key())

@@ -34,7 +34,7 @@ func (c *controller) replanAfterFailures(
 			// Only the sources that may lack a record wait for the next pass.
 			plan.Machines = slices.DeleteFunc(plan.Machines, func(machine *scheduling.Machine) bool {
 				return slices.ContainsFunc(evaluation.Updates, func(u backoff.Update) bool {
-					return u.Source.Name == machine.Supplier.Name
+					return u.Source.Name == machine.Source.Name
 				})
 			})
 			return snapshot, plan, err
