@@ -1,48 +1,52 @@
 package binpack
 
+import "github.com/samber/lo"
+
+// A bin is a pattern, which is a type with its contents, and how many times the packing repeats it.
 type bin struct {
-	kind   *kind
-	shares pool
-	load   []int64
-	copies int
-	// waste is its cost less what its contents are worth.
-	waste float64
+	typ      *binType
+	contents multiset
+	load     []int64
+	copies   int
+	// reducedCost is its cost less the dual value of its contents. Only the local search sets it.
+	reducedCost float64
 }
 
-// binOf returns the cheapest bin for items that may share one, or nil.
-func (s *solver) binOf(shares pool) *bin {
-	load := s.loadOf(shares)
-	if k := s.cheapest(shares, load); k != nil {
-		return &bin{kind: k, shares: shares, load: load, copies: 1}
+// binOf returns the cheapest bin for some items, or nil. The caller has checked their counters.
+func (s *solver) binOf(contents multiset) *bin {
+	load := s.loadOf(contents)
+	if t := s.cheapestType(contents, load); t != nil {
+		return &bin{typ: t, contents: contents, load: load, copies: 1}
 	}
 	return nil
 }
 
-func (s *solver) loadOf(shares pool) []int64 {
+func (s *solver) loadOf(contents multiset) []int64 {
 	load := make([]int64, s.dims)
-	for _, sh := range shares {
-		addTo(load, s.items[sh.item].size, sh.count)
+	for _, e := range contents {
+		addTo(load, s.items[e.item].size, e.count)
 	}
-	s.steps += 2 * len(shares)
+	s.steps += 2 * len(contents)
 	return load
 }
 
-// cheapest returns the cheapest kind that can be bought to hold a load of these items, or nil.
-func (s *solver) cheapest(shares pool, load []int64) *kind {
+// cheapestType returns the cheapest type that accepts some items, holds their load and is within the limits, or nil.
+func (s *solver) cheapestType(contents multiset, load []int64) *binType {
 	copy(s.common, s.open)
-	for _, sh := range shares {
-		if it := &s.items[sh.item]; it.narrow {
-			s.common.Intersect(s.reaches[it.reach].classes)
+	for _, e := range contents {
+		if it := &s.items[e.item]; it.restricted {
+			s.common.Intersect(s.classesFor(it))
 		}
 	}
-	var best *kind
+	var best *binType
 	for class := range s.common.All() {
-		for _, k := range s.classes[class] {
-			if s.steps++; best != nil && k.cost >= best.cost {
+		for _, t := range s.classes[class] {
+			s.steps++
+			if best != nil && t.cost >= best.cost {
 				break
 			}
-			if Fits(load, k.room) && s.affordable(k) > 0 {
-				best = k
+			if Fits(load, t.capacity) && s.allowedBins(t) > 0 {
+				best = t
 				break
 			}
 		}
@@ -50,47 +54,33 @@ func (s *solver) cheapest(shares pool, load []int64) *kind {
 	return best
 }
 
+// export translates bins back to the problem's numbering.
 func (s *solver) export(bins []*bin) []Bin {
-	exported := make([]Bin, len(bins))
-	for i, b := range bins {
-		shares := make([]ItemCount, len(b.shares))
-		for j, sh := range b.shares {
-			shares[j] = ItemCount{s.items[sh.item].id, sh.count}
-		}
-		exported[i] = Bin{Class: b.kind.source, Type: b.kind.position, Contents: shares, Copies: b.copies}
-	}
-	return exported
+	return lo.Map(bins, func(b *bin, _ int) Bin {
+		contents := lo.Map(b.contents, func(e entry, _ int) ItemCount { return ItemCount{s.items[e.item].id, e.count} })
+		return Bin{Class: b.typ.problemClass, Type: b.typ.problemType, Contents: contents, Copies: b.copies}
+	})
 }
 
-// contents returns all that some bins hold.
-func (s *solver) contents(bins []*bin) pool {
+// itemsIn returns everything that some bins hold.
+func (s *solver) itemsIn(bins []*bin) multiset {
 	counts := make([]int, len(s.items))
 	for _, b := range bins {
-		for _, sh := range b.shares {
-			counts[sh.item] += sh.count * b.copies
+		for _, e := range b.contents {
+			counts[e.item] += e.count * b.copies
 		}
 	}
-	var packed pool
+	var packed multiset
 	for item, count := range counts {
 		if count > 0 {
-			packed = append(packed, share{item, count})
+			packed = append(packed, entry{item, count})
 		}
 	}
 	return packed
 }
 
 func costOf(bins []*bin) float64 {
-	cost := 0.0
-	for _, b := range bins {
-		cost += b.kind.cost * float64(b.copies)
-	}
-	return cost
+	return lo.SumBy(bins, func(b *bin) float64 { return b.typ.cost * float64(b.copies) })
 }
 
-func countOf(bins []*bin) int {
-	count := 0
-	for _, b := range bins {
-		count += b.copies
-	}
-	return count
-}
+func countOf(bins []*bin) int { return lo.SumBy(bins, func(b *bin) int { return b.copies }) }

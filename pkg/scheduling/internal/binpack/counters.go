@@ -5,110 +5,110 @@ import (
 	"slices"
 )
 
-// counters follows the marks of the items in one bin.
+// counters follows the CounterRules of the items in the bin that is being filled.
 type counters struct {
 	state []counter
-	trail []savedCounter
+	// undo holds the earlier states, so that a search can backtrack.
+	undo []savedCounter
 }
 
-type counter struct{ count, most int32 }
+// A counter's limit is the lowest Cap among the bin's items.
+type counter struct{ count, limit int32 }
 
 type savedCounter struct {
-	at  int
-	was counter
+	index int
+	was   counter
 }
 
-func newCounters(n int) counters {
-	state := make([]counter, n)
-	for i := range state {
-		state[i].most = NoCap
-	}
-	return counters{state: state}
-}
-
-// room returns how many more items with these marks the bin may take.
-func (c *counters) room(marks []CounterRule) int {
-	room := int32(math.MaxInt32)
-	for _, m := range marks {
-		state := c.state[m.Counter]
-		left := min(state.most, m.Cap) - state.count
-		if left < m.Adds {
+// allowed returns how many more items with these rules the bin may take.
+func (c *counters) allowed(rules []CounterRule) int {
+	allowed := int32(math.MaxInt32)
+	for _, rule := range rules {
+		state := c.state[rule.Counter]
+		left := min(state.limit, rule.Cap) - state.count
+		if left < rule.Adds {
 			return 0
 		}
-		if m.Adds > 0 {
-			room = min(room, left/m.Adds)
+		if rule.Adds > 0 {
+			allowed = min(allowed, left/rule.Adds)
 		}
 	}
-	return int(room)
+	return int(allowed)
 }
 
-func (c *counters) add(marks []CounterRule, count int) {
-	for _, m := range marks {
-		state := &c.state[m.Counter]
-		c.trail = append(c.trail, savedCounter{m.Counter, *state})
-		state.count, state.most = state.count+m.Adds*int32(count), min(state.most, m.Cap)
+func (c *counters) add(rules []CounterRule, count int) {
+	for _, rule := range rules {
+		state := &c.state[rule.Counter]
+		c.undo = append(c.undo, savedCounter{rule.Counter, *state})
+		state.count += rule.Adds * int32(count)
+		state.limit = min(state.limit, rule.Cap)
 	}
 }
 
-// rewind goes back to when the trail had this length.
+// rewind goes back to when undo had this length.
 func (c *counters) rewind(length int) {
-	for i := len(c.trail) - 1; i >= length; i-- {
-		c.state[c.trail[i].at] = c.trail[i].was
+	for _, saved := range slices.Backward(c.undo[length:]) {
+		c.state[saved.index] = saved.was
 	}
-	c.trail = c.trail[:length]
+	c.undo = c.undo[:length]
 }
 
-// together reports whether the marks let a pool's items share one bin.
-func (s *solver) together(p pool) bool {
+// mayShareBin reports whether the counters allow some items in one bin.
+func (s *solver) mayShareBin(items multiset) bool {
 	if len(s.counters.state) == 0 {
 		return true
 	}
 	defer s.counters.rewind(0)
-	for _, sh := range p {
-		marks := s.items[sh.item].marks
-		if s.counters.room(marks) < sh.count {
+	for _, e := range items {
+		rules := s.items[e.item].counters
+		if s.counters.allowed(rules) < e.count {
 			return false
 		}
-		s.counters.add(marks, sh.count)
+		s.counters.add(rules, e.count)
 	}
 	return true
 }
 
-// binsNeeded returns, for each of the first few regions and each counter, how many bins the items that cap the counter
-// and can go nowhere else need at least.
-func (s *solver) binsNeeded(p pool, regions int) [][]float64 {
-	counters, byRegion := len(s.counters.state), make([][]float64, regions)
+// limitsItself reports whether a rule caps the copies of its own item in a bin.
+func (r CounterRule) limitsItself() bool { return r.Cap != NoCap && r.Adds > 0 }
+
+// binsNeeded returns the fewest bins that each counter forces in each of the first few row groups. Five items that must all
+// be apart need five bins, however small they are.
+func (s *solver) binsNeeded(items multiset, groups int) [][]float64 {
+	counters := len(s.counters.state)
+	byGroup := make([][]float64, groups)
 	if counters == 0 {
-		return byRegion
+		return byGroup
 	}
-	// Each bin's items take up at most the whole of the loosest cap among them.
-	needed, loosest := make([]float64, regions*counters), make([]int32, regions*counters)
-	for _, sh := range p {
-		it := &s.items[sh.item]
-		for _, m := range it.marks {
-			for _, r := range s.reaches[it.reach].regions {
-				if at := r*counters + m.Counter; r < regions && m.Cap != NoCap && m.Adds > 0 {
-					needed[at] += float64(m.Adds) * float64(sh.count)
-					loosest[at] = max(loosest[at], m.Cap)
+	needed := make([]float64, groups*counters)
+	// No bin's counter can exceed the loosest cap among the items.
+	loosest := make([]int32, groups*counters)
+	for _, e := range items {
+		it := &s.items[e.item]
+		for _, rule := range it.counters {
+			for _, g := range s.classSets[it.classSet].rowGroups {
+				if at := g*counters + rule.Counter; g < groups && rule.limitsItself() {
+					needed[at] += float64(rule.Adds) * float64(e.count)
+					loosest[at] = max(loosest[at], rule.Cap)
 				}
 			}
 		}
 	}
-	for at, most := range loosest {
-		if most > 1 {
-			needed[at] = math.Ceil(needed[at] / float64(most))
+	for at, limit := range loosest {
+		if limit > 1 {
+			needed[at] = math.Ceil(needed[at] / float64(limit))
 		}
 	}
-	s.steps += regions * (len(p) + counters)
-	return slices.AppendSeq(byRegion[:0], slices.Chunk(needed, counters))
+	s.steps += groups * (len(items) + counters)
+	return slices.AppendSeq(byGroup[:0], slices.Chunk(needed, counters))
 }
 
-// need returns the most bins that one of an item's counters needs, and the mark that ties it to that counter.
-func need(it *item, needed []float64) (bins float64, tie CounterRule) {
-	for _, m := range it.marks {
-		if m.Cap != NoCap && m.Adds > 0 && needed[m.Counter] > bins {
-			bins, tie = needed[m.Counter], m
+// tightestRule returns the item's rule whose counter needs the most bins, and that number.
+func (it *item) tightestRule(needed []float64) (tightest CounterRule, bins float64) {
+	for _, rule := range it.counters {
+		if rule.limitsItself() && needed[rule.Counter] > bins {
+			tightest, bins = rule, needed[rule.Counter]
 		}
 	}
-	return bins, tie
+	return tightest, bins
 }

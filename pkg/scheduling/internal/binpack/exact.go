@@ -2,48 +2,53 @@ package binpack
 
 import "math"
 
-// exactSteps is the most that a whole problem may take to be solved exactly.
-const exactSteps = 1e6
-
-// isSmall reports whether exact would take at most this many steps.
-func (s *solver) isSmall(p pool, steps float64) bool {
+// isSmall reports whether solveExactly would take at most this many steps.
+func (s *solver) isSmall(items multiset, steps float64) bool {
 	states, splits := 1.0, 1.0
-	for _, sh := range p {
-		n := float64(sh.count)
-		states, splits = states*(n+1), splits*(n+1)*(n+2)/2
-		if states*float64(20+len(s.kinds)/2)+splits > steps {
+	for _, e := range items {
+		n := float64(e.count)
+		states *= n + 1
+		splits = splits * (n + 1) * (n + 2) / 2
+		if states*float64(20+len(s.types)/2)+splits > steps {
 			return false
 		}
 	}
 	return true
 }
 
-// exact returns the cheapest packing of a small pool, or nil if there is none. Every sub-pool is a number whose
-// digits are its counts, and its best packing is one bin plus the best packing of the rest.
-func (s *solver) exact(p pool) []*bin {
-	strides, states := make([]int, len(p)), 1
-	for i, sh := range p {
-		strides[i], states = states, states*(sh.count+1)
+// solveExactly returns the cheapest packing of a few items, or nil if there is none. It is a dynamic program over subsets:
+// the best packing of a subset is one bin plus the best packing of the rest. A subset's state is a mixed-radix number whose
+// digits are its counts.
+func (s *solver) solveExactly(items multiset) []*bin {
+	strides := make([]int, len(items))
+	states := 1
+	for i, e := range items {
+		strides[i] = states
+		states *= e.count + 1
 	}
+	// For each state: its cost in a single bin, its least cost in any number, and the state of the first of those bins.
 	single, best, first := make([]float64, states), make([]float64, states), make([]int, states)
-	digits, sub, load := make([]int, len(p)), make([]int, len(p)), make([]int64, s.dims)
-	var shares pool
+	digits, scratch := make([]int, len(items)), make([]int, len(items))
+	load := make([]int64, s.dims)
+	var contents multiset
 	for state := 1; state < states; state++ {
 		lowest := 0
-		for ; digits[lowest] == p[lowest].count; lowest++ {
-			addTo(load, s.items[p[lowest].item].size, -digits[lowest])
+		for ; digits[lowest] == items[lowest].count; lowest++ {
+			addTo(load, s.items[items[lowest].item].size, -digits[lowest])
 			digits[lowest] = 0
 		}
 		digits[lowest]++
-		addTo(load, s.items[p[lowest].item].size, 1)
+		addTo(load, s.items[items[lowest].item].size, 1)
 
 		single[state] = math.Inf(1)
-		if shares = subPool(shares[:0], p, strides, state); !math.IsInf(single[state-strides[lowest]], 1) && s.together(shares) {
-			if k := s.cheapest(shares, load); k != nil {
-				single[state] = k.cost
+		contents = appendSubset(contents[:0], items, strides, state)
+		fitsWithOneLess := !math.IsInf(single[state-strides[lowest]], 1)
+		if fitsWithOneLess && s.mayShareBin(contents) {
+			if t := s.cheapestType(contents, load); t != nil {
+				single[state] = t.cost
 			}
 		}
-		best[state], first[state] = s.bestSplit(state, digits[lowest:], sub[lowest:], strides[lowest:], single, best)
+		best[state], first[state] = s.bestSplit(state, digits[lowest:], scratch[lowest:], strides[lowest:], single, best)
 		s.steps += 20
 	}
 	if math.IsInf(best[states-1], 1) {
@@ -51,38 +56,41 @@ func (s *solver) exact(p pool) []*bin {
 	}
 	var bins []*bin
 	for state := states - 1; state > 0; state -= first[state] {
-		bins = append(bins, s.binOf(subPool(nil, p, strides, first[state])))
+		bins = append(bins, s.binOf(appendSubset(nil, items, strides, first[state])))
 	}
 	return bins
 }
 
-// bestSplit tries each bin that has one of the state's first item, which some bin must.
-func (s *solver) bestSplit(state int, digits, sub, strides []int, single, best []float64) (cost float64, first int) {
+// bestSplit tries as the first bin every subset that has a copy of the state's first item, since some bin must have one.
+func (s *solver) bestSplit(state int, digits, subDigits, strides []int, single, best []float64) (cost float64, first int) {
 	cost, first = single[state], state
-	clear(sub)
-	sub[0] = 1
-	for part := strides[0]; ; {
-		if total := single[part] + best[state-part]; part != state && total < cost*(1-1e-12) {
-			cost, first = total, part
+	clear(subDigits)
+	subDigits[0] = 1
+	for subset := strides[0]; ; {
+		if total := single[subset] + best[state-subset]; subset != state && total < cost*(1-1e-12) {
+			cost, first = total, subset
 		}
 		s.steps++
+		// Count up like an odometer whose first digit never falls below 1.
 		i := 0
-		for ; i < len(digits) && sub[i] == digits[i]; i++ {
+		for ; i < len(digits) && subDigits[i] == digits[i]; i++ {
 			least := 1 - min(i, 1)
-			part, sub[i] = part-(sub[i]-least)*strides[i], least
+			subset -= (subDigits[i] - least) * strides[i]
+			subDigits[i] = least
 		}
 		if i == len(digits) {
 			return cost, first
 		}
-		part, sub[i] = part+strides[i], sub[i]+1
+		subset += strides[i]
+		subDigits[i]++
 	}
 }
 
-func subPool(shares, p pool, strides []int, state int) pool {
-	for i, sh := range p {
-		if count := state / strides[i] % (sh.count + 1); count > 0 {
-			shares = append(shares, share{sh.item, count})
+func appendSubset(subset, items multiset, strides []int, state int) multiset {
+	for i, e := range items {
+		if count := state / strides[i] % (e.count + 1); count > 0 {
+			subset = append(subset, entry{e.item, count})
 		}
 	}
-	return shares
+	return subset
 }

@@ -5,162 +5,244 @@ import (
 	"slices"
 )
 
-// A style is one way to fill a bin.
-type style struct {
-	// unit is the price of each dimension.
-	unit []float64
+// A fillRule says how to choose the items for one bin.
+type fillRule struct {
+	// duals holds the value of a unit of each dimension.
+	duals []float64
 	// balance is how much it matters, beside taking large items first, that no dimension runs out early.
 	balance float64
-	// narrowFirst takes the items that not every class will take before the others.
-	narrowFirst bool
-	// urgency holds that of each of the pool's items, or is nil.
-	urgency []urgency
+	// restrictedFirst takes the restricted items before the ordinary ones.
+	restrictedFirst bool
+	// priorities holds the priority of each entry of the multiset, or is nil.
+	priorities []priority
 	// base is what the bin holds already, if anything.
 	base *bin
 }
 
-// urgency says how early in a fill an item goes in.
-type urgency int8
+// priority says how early in a fill an item goes in.
+type priority int8
 
 const (
-	ordinary urgency = iota
-	// narrow is an item that not every class will take.
-	narrow
-	// urgent is an item whose marks need half of the bins that are left, and critical one whose marks need all.
-	urgent
-	critical
+	ordinary   priority = iota
+	restricted          // Not every class accepts the item.
+	urgent              // Its counters need half of the bins that are left.
+	critical            // Its counters need all of them.
 )
 
-// filler is the memory that fills reuse.
-type filler struct {
-	pool  pool
-	kind  *kind
-	taken []int
-	room  []int64
-	// scale turns an amount into a share of the bin, and weight is each dimension's share of the bin's worth.
-	scale, weight, left []float64
-	// whole holds the pool's lanes, and lanes what is left of them.
-	whole, lanes []lane
+// prioritise returns each entry's priority, given the share of the bins that its counters need. It is nil if all are ordinary.
+func (s *solver) prioritise(items multiset, shareOfBins func(*item) float64) []priority {
+	var priorities []priority
+	for at, e := range items {
+		it := &s.items[e.item]
+		if len(it.counters) == 0 {
+			continue
+		}
+		if share := shareOfBins(it); share >= tuning.urgentShare {
+			if priorities == nil {
+				priorities = make([]priority, len(items))
+			}
+			priorities[at] = urgent
+			if share >= tuning.criticalShare {
+				priorities[at] = critical
+			}
+		}
+	}
+	s.steps += 4 * len(items)
+	return priorities
 }
 
-// fill returns the items of a pool that it would put in one bin of a kind.
-func (s *solver) fill(p pool, k *kind, how style) pool {
+// filler is the state of the current fill.
+type filler struct {
+	items multiset
+	typ   *binType
+	// taken counts the copies of each entry that are in the bin, and free is the capacity that is left.
+	taken []int
+	free  []int64
+	// For each dimension, scale turns an amount into a share of the bin, weight is the dimension's share of the bin's value,
+	// and freeShare is the share that is still free.
+	scale, weight, freeShare []float64
+	// buckets holds the buckets of items, and live what is left of them.
+	buckets, live []bucket
+}
+
+// fill chooses the contents of one bin. It is first-fit decreasing, adapted to several dimensions: it keeps adding a largest
+// item that fits, and among items of different proportions takes the one that leaves the bin best balanced.
+func (s *solver) fill(items multiset, t *binType, rule fillRule) multiset {
 	f := &s.filler
-	// Fills of one pool come in runs, and a pool is never changed in place.
-	if len(p) != len(f.pool) || len(p) == 0 || &p[0] != &f.pool[0] {
-		f.whole = s.lanesOf(f.whole[:0], p)
+	// One multiset is filled from many times in a row, so its buckets are kept.
+	if len(items) != len(f.items) || len(items) == 0 || &items[0] != &f.items[0] {
+		f.buckets = s.appendBuckets(f.buckets[:0], items)
 	}
-	f.start(p, k, how.unit)
-	if how.base != nil {
-		addTo(f.room, how.base.load, -1)
-		for _, sh := range how.base.shares {
-			s.counters.add(s.items[sh.item].marks, sh.count)
+	f.reset(items, t, rule.duals)
+	if rule.base != nil {
+		addTo(f.free, rule.base.load, -1)
+		for _, e := range rule.base.contents {
+			s.counters.add(s.items[e.item].counters, e.count)
 		}
 	}
-	for _, least := range [...]urgency{critical, urgent, narrow, ordinary} {
-		if least == ordinary || least == narrow && how.narrowFirst || least > narrow && slices.Contains(how.urgency, least) {
-			s.pick(how, least)
+	for _, level := range [...]priority{critical, urgent} {
+		if slices.Contains(rule.priorities, level) {
+			s.addWhileFitting(rule, level)
 		}
 	}
+	if rule.restrictedFirst {
+		s.addWhileFitting(rule, restricted)
+	}
+	s.addWhileFitting(rule, ordinary)
 	s.counters.rewind(0)
 
-	kinds := 0
+	distinct := 0
 	for _, count := range f.taken {
-		kinds += min(count, 1)
+		distinct += min(count, 1)
 	}
-	shares := make(pool, 0, kinds)
+	contents := make(multiset, 0, distinct)
 	for at, count := range f.taken {
 		if count > 0 {
-			shares = append(shares, share{p[at].item, count})
+			contents = append(contents, entry{items[at].item, count})
 		}
 	}
-	return shares
+	return contents
 }
 
-func (f *filler) start(p pool, k *kind, unit []float64) {
-	f.pool, f.kind = p, k
-	f.taken = append(f.taken[:0], make([]int, len(p))...)
-	f.room = append(f.room[:0], k.room...)
-	f.scale, f.weight, f.left = f.scale[:0], f.weight[:0], append(f.left[:0], unit...)
+func (f *filler) reset(items multiset, t *binType, duals []float64) {
+	f.items, f.typ = items, t
+	f.taken = append(f.taken[:0], make([]int, len(items))...)
+	f.free = append(f.free[:0], t.capacity...)
+	f.scale, f.weight, f.freeShare = f.scale[:0], f.weight[:0], f.freeShare[:0]
 	total := math.SmallestNonzeroFloat64
-	for d, room := range k.room {
-		total += unit[d] * float64(room)
+	for d, capacity := range t.capacity {
+		total += duals[d] * float64(capacity)
 	}
-	for d, room := range k.room {
-		f.scale = append(f.scale, 1/max(float64(room), 1))
-		f.weight = append(f.weight, unit[d]*float64(room)/total)
+	for d, capacity := range t.capacity {
+		f.scale = append(f.scale, 1/max(float64(capacity), 1))
+		f.weight = append(f.weight, duals[d]*float64(capacity)/total)
+		f.freeShare = append(f.freeShare, 1)
 	}
 }
 
-// pick adds items until none fits. Each time it weighs the largest item of each lane: its worth, less a
-// penalty for the room that would be stranded if the scarcest dimension ran out first.
-func (s *solver) pick(how style, least urgency) {
+// addWhileFitting adds items of at least some priority until none fits. Each pick compares the largest item of each bucket.
+func (s *solver) addWhileFitting(rule fillRule, level priority) {
 	f := &s.filler
-	f.lanes = append(f.lanes[:0], f.whole...)
-	s.steps += 40 + 3*len(f.pool)
+	f.live = append(f.live[:0], f.buckets...)
+	s.steps += 40 + 3*len(f.items)
 	for {
-		for d, room := range f.room {
-			if f.left[d] = float64(room) * f.scale[d]; f.kind.room[d] == 0 {
-				f.left[d] = 1
+		for d, free := range f.free {
+			if f.typ.capacity[d] != 0 {
+				f.freeShare[d] = float64(free) * f.scale[d]
 			}
 		}
-		best, bestScore, live := -1, math.Inf(-1), f.lanes[:0]
-		for _, l := range f.lanes {
-			for l.at < l.end && !s.usable(l.at, how.urgency, least) {
-				l.at++
-			}
-			if l.at == l.end {
+		best, bestScore := -1, math.Inf(-1)
+		live := f.live[:0]
+		for _, b := range f.live {
+			b.first = s.firstAddable(b, rule.priorities, level)
+			if b.first == b.end {
 				continue
 			}
-			live = append(live, l)
-			if score := f.score(s.items[f.pool[l.at].item].size, how.balance); score > bestScore {
-				best, bestScore = l.at, score
+			live = append(live, b)
+			if score := f.score(s.items[f.items[b.first].item].size, rule.balance); score > bestScore {
+				best, bestScore = b.first, score
 			}
 		}
-		if f.lanes = live; best < 0 {
+		f.live = live
+		if best < 0 {
 			return
 		}
 		s.steps += 10 + 8*len(live)
-		// While there is room for many, several are taken at once.
-		const stride = 8
-		s.take(best, min(s.most(best), max(1, timesIn(s.items[f.pool[best].item].size, f.room)/stride)))
+		s.take(best)
 	}
 }
 
+// firstAddable returns the position of a bucket's largest item that can go in the bin, or else the bucket's end.
+func (s *solver) firstAddable(b bucket, priorities []priority, level priority) int {
+	f := &s.filler
+	for at := b.first; at < b.end; at++ {
+		it := &s.items[f.items[at].item]
+		if !Fits(it.size, f.free) || f.taken[at] == f.items[at].count {
+			continue
+		}
+		if level > restricted && priorities[at] < level || level == restricted && !it.restricted {
+			continue
+		}
+		if s.accepts(f.typ.class, it) && s.counters.allowed(it.counters) > 0 {
+			return at
+		}
+	}
+	return b.end
+}
+
+// score is higher the less value an item leaves free, less a penalty for the capacity that would be stranded if the scarcest
+// dimension ran out first.
 func (f *filler) score(size []int64, balance float64) float64 {
-	scale, weight, left := f.scale[:len(size)], f.weight[:len(size)], f.left[:len(size)]
-	worth, scarcest := 0.0, 1.0
+	scale, weight, freeShare := f.scale[:len(size)], f.weight[:len(size)], f.freeShare[:len(size)]
+	freeValue, scarcest := 0.0, 1.0
 	for d, amount := range size {
-		after := left[d] - float64(amount)*scale[d]
-		worth += weight[d] * after
+		after := freeShare[d] - float64(amount)*scale[d]
+		freeValue += weight[d] * after
 		if after < scarcest {
 			scarcest = after
 		}
 	}
-	stranded := worth - scarcest
-	return -worth - balance*stranded*stranded/(worth+1e-9)
+	stranded := freeValue - scarcest
+	return -freeValue - balance*stranded*stranded/(freeValue+epsilon)
 }
 
-func (s *solver) usable(at int, urgencies []urgency, least urgency) bool {
+// take adds an entry's item to the bin. While there is room for many copies, it adds several at once.
+func (s *solver) take(at int) {
 	f := &s.filler
-	if f.taken[at] == f.pool[at].count || least > narrow && urgencies[at] < least {
-		return false
+	it := &s.items[f.items[at].item]
+	count := min(f.items[at].count-f.taken[at], s.counters.allowed(it.counters))
+	if count > 1 {
+		count = min(count, max(1, timesIn(it.size, f.free)/tuning.takeDivisor))
 	}
-	it := &s.items[f.pool[at].item]
-	return (it.narrow || least != narrow) && Fits(it.size, f.room) && s.takes(f.kind.class, it) && s.counters.room(it.marks) > 0
-}
-
-// most returns how many more of an item could go in.
-func (s *solver) most(at int) int {
-	f := &s.filler
-	it := &s.items[f.pool[at].item]
-	return min(f.pool[at].count-f.taken[at], s.counters.room(it.marks), timesIn(it.size, f.room))
-}
-
-func (s *solver) take(at, count int) {
-	f := &s.filler
-	it := &s.items[f.pool[at].item]
 	f.taken[at] += count
-	addTo(f.room, it.size, -count)
-	s.counters.add(it.marks, count)
+	addTo(f.free, it.size, -count)
+	s.counters.add(it.counters, count)
+}
+
+// topUp adds items to bins that are open already, and returns the bins and the items that are left. With grow, a bin may
+// become a more expensive type.
+func (s *solver) topUp(bins []*bin, left multiset, grow bool) ([]*bin, multiset) {
+	for _, b := range slices.Clone(bins) {
+		for b.copies > 0 && len(left) > 0 {
+			s.useLimits(b.typ, -1)
+			added := s.additions(b, left, grow)
+			if len(added) == 0 {
+				s.useLimits(b.typ, 1)
+				break
+			}
+			fuller := s.binOf(b.contents.plus(added, 1))
+			s.useLimits(fuller.typ, 1)
+			b.copies--
+			bins = append(bins, fuller)
+			left = left.minus(added)
+		}
+	}
+	return slices.DeleteFunc(bins, func(b *bin) bool { return b.copies == 0 }), left
+}
+
+// additions returns the most items that one more fill could add to a bin.
+func (s *solver) additions(b *bin, left multiset, grow bool) (added multiset) {
+	classes := s.classesForAny(left).Intersect(s.open)
+	for _, e := range b.contents {
+		classes.Intersect(s.classesFor(&s.items[e.item]))
+	}
+	types := s.typesIn(classes)
+	if !grow {
+		// The same type in another zone may accept an item that this one does not.
+		types = slices.DeleteFunc(types, func(t *binType) bool { return t == b.typ || t.cost != b.typ.cost })
+		types = slices.Insert(types, 0, b.typ)
+	}
+	rule := fillRule{duals: make([]float64, s.dims), balance: tuning.strictBalance, base: b}
+	for _, t := range types {
+		if !Fits(b.load, t.capacity) {
+			continue
+		}
+		for d, capacity := range t.capacity {
+			rule.duals[d] = 1 / max(float64(capacity), 1)
+		}
+		if more := s.fill(left, t, rule); more.total() > added.total() {
+			added = more
+		}
+	}
+	return added
 }

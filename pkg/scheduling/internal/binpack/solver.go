@@ -9,128 +9,145 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/lp"
 )
 
-// solver packs one part of a problem.
+// solver holds one component of a problem, renumbered for speed, and the state that all stages share.
 type solver struct {
 	problem *Problem
 	dims    int
-	// items is sorted by lane, and within a lane by falling bulk.
+	// items is sorted by bucket, and within a bucket from the largest. all has every copy of them.
 	items []item
-	all   pool
-	kinds []*kind
-	// classes holds each class's kinds, by cost.
-	classes [][]*kind
-	// reaches are the distinct sets of classes that items may go in.
-	reaches []reach
-	// regions are the sets of classes that the relaxation has rows for. The first has them all.
-	regions  []bitset.Set
-	counters counters
-	spare    Spare
+	all   multiset
+	types []*binType
+	// classes holds each class's types, from the cheapest.
+	classes   [][]*binType
+	classSets []classSet
+	// rowGroups are the sets of classes that have rows in the LP relaxation. The first has every class.
+	rowGroups []bitset.Set
+	counters  counters
+	spare     Spare
 
-	// open holds the classes that may be bought at present.
+	// open holds the classes from which bins may be opened at present.
 	open bitset.Set
-	// budgets is nil when they are not being kept to.
-	budgets []int64
+	// remaining holds what is left of each limit. It is nil while limits are ignored.
+	remaining []int64
 
-	// steps counts the work done, and the search for savings ends once it passes allowed.
-	steps, allowed int
-	random         *rand.Rand
-	cover          lp.Covering
-	sack           lp.Knapsack
-	filler         filler
-	common         bitset.Set
+	// steps counts the work done. The current search ends once it passes maxSteps.
+	steps, maxSteps int
+	random          *rand.Rand
+
+	// The rest is memory that calls reuse.
+	covering lp.Covering
+	knapsack lp.Knapsack
+	filler   filler
+	common   bitset.Set
 }
 
 type item struct {
-	// id, count and sources are its number, its count and its classes in the problem.
-	id, count int
-	sources   []int
-	size      []int64
-	marks     []CounterRule
-	rank      int
-	reach     int
-	// narrow is true when some class of the part will not take it.
-	narrow bool
-	// bulk is its size as a share of the part's.
-	bulk float64
-	// lane is shared by items of about the same proportions.
-	lane int
+	// id is its index in the problem, and problemClasses are its classes there.
+	id             int
+	problemClasses []int
+	count, rank    int
+	size           []int64
+	counters       []CounterRule
+	classSet       int
+	// restricted is true when some class of the component does not accept it.
+	restricted bool
+	// relativeSize is its share of the component's demand, summed over the dimensions.
+	relativeSize float64
+	// bucket is shared by items of about the same proportions.
+	bucket int
 }
 
-// A reach is the classes that some items may go in.
-type reach struct {
+// A classSet is the classes that some items may go in.
+type classSet struct {
 	classes bitset.Set
-	// regions are those that have all of its classes.
-	regions []int
+	// rowGroups lists the row groups that contain all of those classes.
+	rowGroups []int
 }
 
-// A kind is a type of bin within one of the solver's classes.
-type kind struct {
+// A binType is a BinType within one of the solver's classes.
+type binType struct {
 	id, class int
 	cost      float64
-	room      []int64
+	capacity  []int64
 	uses      []LimitUse
-	// source and position say which Type of the problem it is.
-	source, position int
+	// problemClass and problemType are its indexes in the problem.
+	problemClass, problemType int
 }
 
-// leastCost keeps ratios finite when a bin is free.
-const leastCost = 1e-9
+// minCost keeps ratios finite when a bin is free.
+const minCost = 1e-9
 
-// newSolver prepares a part. With budgets to keep to, a type that another beats may still be needed.
-func newSolver(p *Problem, part part, budgeted bool) *solver {
-	s := &solver{problem: p, dims: len(p.Items[part[0].item].Size), random: rand.New(rand.NewPCG(1, 2))}
-	groups, groupOf := part.alike(!budgeted)
-	for class, sources := range groups {
-		var kinds []*kind
-		for _, source := range sources {
-			block := make([]kind, len(p.Classes[source].Types))
-			for i, t := range p.Classes[source].Types {
-				block[i] = kind{class: class, cost: max(t.Cost, leastCost), room: t.Capacity, uses: t.Uses, source: source, position: i}
-				kinds = append(kinds, &block[i])
-			}
-		}
-		if len(sources) > 1 {
-			kinds = frontier(kinds)
-		}
-		s.classes, s.kinds = append(s.classes, kinds), append(s.kinds, kinds...)
+// limitMode says whether a solver will keep to the limits. If so it keeps dominated types, since they may use less of one.
+type limitMode bool
+
+const (
+	ignoringLimits limitMode = false
+	keepingLimits  limitMode = true
+)
+
+func newSolver(p *Problem, c component, mode limitMode) *solver {
+	s := &solver{problem: p, dims: len(p.Items[c[0].item].Size), random: rand.New(rand.NewPCG(1, 2))}
+	groups, groupOf := c.groupClasses(mode == ignoringLimits)
+	for _, group := range groups {
+		s.addClass(group)
 	}
-	for i, k := range s.kinds {
-		k.id = i
-	}
-	s.open, s.common = bitset.Full(len(groups)), bitset.New(len(groups))
-	s.addItems(p, part, groupOf)
-	s.arrange()
-	s.chooseRegions()
+	s.open = bitset.Full(len(groups))
+	s.common = bitset.New(len(groups))
+	s.addItems(c, groupOf)
+	s.sortIntoBuckets()
+	s.chooseRowGroups()
 	return s
 }
 
-func (s *solver) addItems(p *Problem, part part, groupOf map[int]int) {
-	reachOf, counterOf := map[string]int{}, map[int]int{}
-	s.items = make([]item, len(part))
-	for i, m := range part {
-		from := &p.Items[m.item]
-		it := item{id: m.item, count: m.count, sources: m.classes, size: from.Size, marks: slices.Clone(from.Counters), rank: from.Rank}
-		if i > 0 && slices.Equal(m.classes, part[i-1].classes) {
-			it.reach = s.items[i-1].reach
+// addClass merges some of the problem's classes into one of the solver's.
+func (s *solver) addClass(problemClasses []int) {
+	var types []*binType
+	for _, class := range problemClasses {
+		block := make([]binType, len(s.problem.Classes[class].Types))
+		for i, t := range s.problem.Classes[class].Types {
+			block[i] = binType{cost: max(t.Cost, minCost), capacity: t.Capacity, uses: t.Uses, problemClass: class, problemType: i}
+			types = append(types, &block[i])
+		}
+	}
+	if len(problemClasses) > 1 {
+		types = undominated(types)
+	}
+	for _, t := range types {
+		t.id, t.class = len(s.types), len(s.classes)
+		s.types = append(s.types, t)
+	}
+	s.classes = append(s.classes, types)
+}
+
+func (s *solver) addItems(c component, groupOf map[int]int) {
+	classSetOf, counterOf := map[string]int{}, map[int]int{}
+	s.items = make([]item, len(c))
+	for i, m := range c {
+		from := &s.problem.Items[m.item]
+		it := item{id: m.item, problemClasses: m.classes, count: m.count, rank: from.Rank, size: from.Size}
+		if i > 0 && slices.Equal(m.classes, c[i-1].classes) {
+			it.classSet = s.items[i-1].classSet
 		} else {
 			classes := bitset.New(len(s.classes))
-			for _, c := range m.classes {
-				classes.Add(groupOf[c])
+			for _, class := range m.classes {
+				classes.Add(groupOf[class])
 			}
-			if it.reach = number(reachOf, classes.Key()); it.reach == len(s.reaches) {
-				s.reaches = append(s.reaches, reach{classes: classes})
+			it.classSet = number(classSetOf, classes.Key())
+			if it.classSet == len(s.classSets) {
+				s.classSets = append(s.classSets, classSet{classes: classes})
 			}
 		}
-		it.narrow = !s.open.SubsetOf(s.reaches[it.reach].classes)
-		for j := range it.marks {
-			it.marks[j].Counter = number(counterOf, it.marks[j].Counter)
+		it.restricted = !s.open.SubsetOf(s.classesFor(&it))
+		for _, rule := range from.Counters {
+			rule.Counter = number(counterOf, rule.Counter)
+			it.counters = append(it.counters, rule)
 		}
 		s.items[i] = it
 	}
-	s.counters = newCounters(len(counterOf))
+	s.counters.state = slices.Repeat([]counter{{limit: NoCap}}, len(counterOf))
 }
 
-// number returns a key's number, giving the next one to a new key.
+// number returns a key's number, and gives the next one to a new key.
 func number[K comparable](numbers map[K]int, key K) int {
 	n, known := numbers[key]
 	if !known {
@@ -140,39 +157,49 @@ func number[K comparable](numbers map[K]int, key K) int {
 	return n
 }
 
-// kindsIn returns the kinds of some classes that the budgets allow.
-func (s *solver) kindsIn(classes bitset.Set) []*kind {
-	kinds := make([]*kind, 0, min(len(s.kinds), 256))
+// allowSteps sets how long the next search may run.
+func (s *solver) allowSteps(steps float64) { s.maxSteps = s.steps + int(steps) }
+
+// typesIn returns the types of some classes that the limits still allow.
+func (s *solver) typesIn(classes bitset.Set) []*binType {
+	types := make([]*binType, 0, min(len(s.types), 256))
 	for class := range classes.All() {
-		for _, k := range s.classes[class] {
-			if s.affordable(k) > 0 {
-				kinds = append(kinds, k)
+		for _, t := range s.classes[class] {
+			if s.allowedBins(t) > 0 {
+				types = append(types, t)
 			}
 		}
 	}
-	return kinds
+	return types
 }
 
-// affordable returns how many bins of a kind the budgets allow.
-func (s *solver) affordable(k *kind) int {
-	most := int64(math.MaxInt32)
-	if s.budgets != nil {
-		for _, use := range k.uses {
-			most = min(most, s.budgets[use.Limit]/use.Amount)
+// allowedBins returns how many more bins of a type the limits allow.
+func (s *solver) allowedBins(t *binType) int {
+	bins := int64(math.MaxInt32)
+	if s.remaining != nil {
+		for _, use := range t.uses {
+			bins = min(bins, s.remaining[use.Limit]/use.Amount)
 		}
 	}
-	return int(most)
+	return int(bins)
 }
 
-// spend takes bins of a kind from the budgets, or with a negative count gives them back.
-func (s *solver) spend(k *kind, count int) {
-	if s.budgets != nil {
-		for _, use := range k.uses {
-			s.budgets[use.Limit] -= use.Amount * int64(count)
+// useLimits counts bins of a type against the limits. A negative count gives them back.
+func (s *solver) useLimits(t *binType, count int) {
+	if s.remaining != nil {
+		for _, use := range t.uses {
+			s.remaining[use.Limit] -= use.Amount * int64(count)
 		}
 	}
 }
 
-func (s *solver) takes(class int, it *item) bool {
-	return !it.narrow || s.reaches[it.reach].classes.Has(class)
+func (s *solver) classesFor(it *item) bitset.Set { return s.classSets[it.classSet].classes }
+
+func (s *solver) accepts(class int, it *item) bool {
+	return !it.restricted || s.classesFor(it).Has(class)
+}
+
+// copiesThatFit returns how many copies of an item fit in a capacity, and are allowed by the current bin's counters.
+func (s *solver) copiesThatFit(it *item, capacity []int64) int {
+	return min(timesIn(it.size, capacity), s.counters.allowed(it.counters))
 }

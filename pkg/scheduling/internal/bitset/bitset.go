@@ -56,6 +56,16 @@ func (s Set) Subtract(other Set) Set {
 	return s
 }
 
+// Filter removes the numbers that fail a test, and returns s.
+func (s Set) Filter(test func(int) bool) Set {
+	for i := range s.All() {
+		if !test(i) {
+			s[i>>6] &^= 1 << (i & 63)
+		}
+	}
+	return s
+}
+
 // Empty reports whether the set has no number.
 func (s Set) Empty() bool {
 	return !slices.ContainsFunc(s, func(word uint64) bool { return word != 0 })

@@ -6,11 +6,11 @@ import (
 	"testing"
 )
 
-// An answer is optimal when its amounts and its prices are both feasible, and come to the same sum.
+// An answer is optimal when its amounts and its dual values are both feasible, and come to the same sum.
 
 const slack = 1e-6
 
-func TestCoverIsOptimal(t *testing.T) {
+func TestCoveringIsOptimal(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	var cover Covering
 	for range 300 {
@@ -24,7 +24,8 @@ func TestCoverIsOptimal(t *testing.T) {
 			if other := random.IntN(len(demand)); other != entries[0].Row {
 				entries = append(entries, Entry{other, float64(1 + random.IntN(3))})
 			}
-			if cover.Add(float64(1+random.IntN(5)), entries); j%10 == 9 {
+			cover.Add(float64(1+random.IntN(5)), entries)
+			if j%10 == 9 {
 				cover.Solve()
 			}
 		}
@@ -41,20 +42,21 @@ func checkCover(t *testing.T, cover *Covering, demand []float64) {
 			met[e.Row] += amount * e.Value
 		}
 		if cover.ColumnValue(j) > cover.costs[j]+slack {
-			t.Fatalf("column %d is worth %f and costs %f", j, cover.ColumnValue(j), cover.costs[j])
+			t.Fatalf("column %d has a value of %f and costs %f", j, cover.ColumnValue(j), cover.costs[j])
 		}
 	}
 	for i, amount := range demand {
-		if gap -= amount * cover.Dual(i); met[i] < amount-slack {
+		gap -= amount * cover.Dual(i)
+		if met[i] < amount-slack {
 			t.Fatalf("row %d gets %f of %f", i, met[i], amount)
 		}
 	}
 	if math.Abs(gap) > slack {
-		t.Fatalf("the cost and the worth differ by %g", gap)
+		t.Fatalf("the cost and the dual value differ by %g", gap)
 	}
 }
 
-func TestSackIsOptimal(t *testing.T) {
+func TestKnapsackIsOptimal(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	var knapsack Knapsack
 	for range 300 {
@@ -75,8 +77,9 @@ func TestSackIsOptimal(t *testing.T) {
 			gap += max(margin, 0)*item.Max - knapsack.Amounts[i]*item.Value
 		}
 		for d, dual := range knapsack.Duals {
-			if gap += dual; used[d] > 1+slack || dual < -slack {
-				t.Fatalf("dimension %d is %f used, at a price of %f", d, used[d], dual)
+			gap += dual
+			if used[d] > 1+slack || dual < -slack {
+				t.Fatalf("dimension %d is %f used, at a dual value of %f", d, used[d], dual)
 			}
 		}
 		if math.Abs(gap) > slack {

@@ -2,10 +2,9 @@ package lp
 
 import "math"
 
-// Knapsack is a knapsack with a few dimensions whose items may be cut, solved by the bounded simplex method.
+// Knapsack is a fractional knapsack problem with a few dimensions, solved by the simplex method for bounded variables.
 type Knapsack struct {
-	// Amounts holds how much of each item the last solve took, and Prices what one more sack of each dimension
-	// would add.
+	// Amounts holds how much of each item the last solve took. Duals holds what doubling each dimension would add, at the margin.
 	Amounts, Duals []float64
 	// Steps counts the arithmetic of the last solve.
 	Steps int
@@ -17,7 +16,7 @@ type Knapsack struct {
 	inverse, levels, direction []float64
 }
 
-// KnapsackItem is up to Most of something. Its Size is in shares of the sack.
+// KnapsackItem may be taken in any amount up to Max. Its Size is in shares of the knapsack's capacity.
 type KnapsackItem struct {
 	Size       []float64
 	Value, Max float64
@@ -27,7 +26,8 @@ type KnapsackItem struct {
 func (s *Knapsack) Solve(dims int, items []KnapsackItem) {
 	*s = Knapsack{
 		dims: dims, items: items, Amounts: zeroed(s.Amounts, len(items)), Duals: zeroed(s.Duals, dims),
-		basis: zeroed(s.basis, dims), inverse: zeroed(s.inverse, dims*dims), levels: zeroed(s.levels, dims), direction: zeroed(s.direction, dims),
+		basis: zeroed(s.basis, dims), inverse: zeroed(s.inverse, dims*dims), levels: zeroed(s.levels, dims),
+		direction: zeroed(s.direction, dims),
 	}
 	for d := range dims {
 		s.basis[d], s.inverse[d*dims+d], s.levels[d] = auxiliary, 1, 1
@@ -64,7 +64,7 @@ func (s *Knapsack) choose() (entering int, item KnapsackItem, gain float64) {
 			margin -= s.Duals[d] * share
 		}
 		// An item outside the basis is at one of its bounds, and one inside it has no margin.
-		if total := math.Abs(margin) * candidate.Max; total > best && margin > 0 == (s.Amounts[i] == 0) {
+		if total := math.Abs(margin) * candidate.Max; total > best && (margin > 0) == (s.Amounts[i] == 0) {
 			best, entering, item, gain = total, i, *candidate, margin
 		}
 	}
@@ -72,7 +72,8 @@ func (s *Knapsack) choose() (entering int, item KnapsackItem, gain float64) {
 }
 
 func (s *Knapsack) move(entering int, item KnapsackItem, gain float64) {
-	n, sign := s.dims, math.Copysign(1, gain)
+	n := s.dims
+	sign := math.Copysign(1, gain)
 	leaving, step := s.ratioTest(item, sign)
 	for row, d := range s.direction {
 		s.levels[row] -= sign * d * step
@@ -86,7 +87,8 @@ func (s *Knapsack) move(entering int, item KnapsackItem, gain float64) {
 	if i := s.basis[leaving]; i != auxiliary {
 		s.Amounts[i] = s.items[i].Max * math.Round(s.levels[leaving]/s.items[i].Max)
 	}
-	if s.basis[leaving], s.levels[leaving] = entering, step; sign < 0 {
+	s.basis[leaving], s.levels[leaving] = entering, step
+	if sign < 0 {
 		s.levels[leaving] = item.Max - step
 	}
 	pivotRow := s.inverse[leaving*n : (leaving+1)*n]
@@ -109,15 +111,16 @@ func (s *Knapsack) ratioTest(item KnapsackItem, sign float64) (leaving int, step
 		for k, share := range item.Size {
 			d += s.inverse[row*s.dims+k] * share
 		}
-		s.direction[row], d = d, d*sign
-		reach := math.Inf(1)
+		s.direction[row] = d
+		d *= sign
+		limit := math.Inf(1)
 		if i := s.basis[row]; d > tolerance {
-			reach = s.levels[row] / d
+			limit = s.levels[row] / d
 		} else if d < -tolerance && i != auxiliary {
-			reach = (s.levels[row] - s.items[i].Max) / d
+			limit = (s.levels[row] - s.items[i].Max) / d
 		}
-		if reach < step {
-			leaving, step = row, max(reach, 0)
+		if limit < step {
+			leaving, step = row, max(limit, 0)
 		}
 	}
 	return leaving, step

@@ -1,5 +1,5 @@
-// Package lp solves small covering programs: buy amounts of columns, at the least cost, so that every row's
-// demand is met.
+// Package lp solves the packer's two kinds of small linear program by the simplex method. Covering serves the LP relaxation
+// and the master problem, and Knapsack gives the pricing problem its bound.
 package lp
 
 import (
@@ -13,7 +13,8 @@ type Entry struct {
 	Value float64
 }
 
-// Covering is a covering program, solved by the revised simplex method. Columns may be added between solves.
+// Covering is the linear program: minimise c·x subject to Ax >= demand and x >= 0. It is solved by the revised simplex
+// method. Columns may be added between solves, and a solve starts from the last one's basis.
 type Covering struct {
 	// Steps counts the arithmetic done so far.
 	Steps int
@@ -23,9 +24,9 @@ type Covering struct {
 	entries []Entry
 	// ends holds where each column's entries end.
 	ends []int
-	// shortlist holds the columns that a pivot looks at before it looks at all.
+	// shortlist holds the columns that are priced first. The rest are priced only when none of these improves.
 	shortlist []int
-	// basis holds each row's basic column. The negative numbers are the starting columns and the surpluses.
+	// basis holds each row's basic column, or auxiliary for an artificial or a surplus variable.
 	basis                              []int
 	inverse, amounts, duals, direction []float64
 	started                            bool
@@ -45,9 +46,10 @@ func (c *Covering) Reset(demand []float64) {
 		duals: zeroed(c.duals, n), direction: zeroed(c.direction, n),
 	}
 	for i, d := range demand {
-		// Unequal nudges keep the method from cycling among equal vertices.
+		// Perturbing each demand differently keeps the method from cycling on degenerate vertices.
 		c.amounts[i] = d * (1 + 1e-10*float64(1+i*7%31))
-		c.basis[i], c.inverse[i*n+i] = auxiliary, 1
+		c.basis[i] = auxiliary
+		c.inverse[i*n+i] = 1
 	}
 }
 
@@ -84,13 +86,17 @@ func (c *Covering) Solve() {
 	}
 	for range 50 + 20*c.rows {
 		entering, entries, gain := c.choose()
-		if gain == 0 || !c.pivot(entering, entries, gain) {
+		if gain == 0 {
+			return
+		}
+		moved := c.pivot(entering, entries, gain)
+		if !moved {
 			return
 		}
 	}
 }
 
-// start meets each row from a column of its own, which is dearer than any real way to meet it.
+// start meets each row from an artificial column, which costs twice as much as the cheapest real way to meet it.
 func (c *Covering) start() {
 	c.started = true
 	for j, cost := range c.costs {
@@ -102,7 +108,7 @@ func (c *Covering) start() {
 	}
 }
 
-// choose returns the column that is worth the most for its cost, and by how much its worth exceeds its cost.
+// choose returns the entering column, and by how much its dual value exceeds its cost. That gain is 0 at the optimum.
 func (c *Covering) choose() (column int, entries []Entry, gain float64) {
 	if c.rows == 0 {
 		return 0, nil, 0
@@ -110,48 +116,55 @@ func (c *Covering) choose() (column int, entries []Entry, gain float64) {
 	if lowest := slices.Min(c.duals); lowest < -tolerance*slices.Max(c.duals) {
 		return auxiliary, []Entry{{slices.Index(c.duals, lowest), -1}}, -lowest
 	}
-	if column, gain = c.sift(); gain == 0 {
+	column, gain = c.sift()
+	if gain == 0 {
 		for j := range c.costs {
 			c.shortlist = append(c.shortlist, j)
 		}
-		if column, gain = c.sift(); gain == 0 {
-			return 0, nil, 0
-		}
+		column, gain = c.sift()
+	}
+	if gain == 0 {
+		return 0, nil, 0
 	}
 	return column, c.column(column), gain
 }
 
-// sift returns the best column of the shortlist, and keeps in it only those that are nearly worth their cost. When
-// none is worth more, it is left empty.
+// sift returns the shortlist's column with the most dual value for its cost, and keeps only those that come near their cost.
+// If none exceeds its cost, it empties the shortlist.
 func (c *Covering) sift() (column int, gain float64) {
 	const nearly = 0.97
-	best, kept := 1+tolerance, c.shortlist[:0]
+	best := 1 + tolerance
+	kept := c.shortlist[:0]
 	for _, j := range c.shortlist {
-		entries, columnValue := c.column(j), 0.0
+		entries, value := c.column(j), 0.0
 		for _, e := range entries {
-			columnValue += c.duals[e.Row] * e.Value
+			value += c.duals[e.Row] * e.Value
 		}
-		if c.Steps += len(entries); columnValue > nearly*c.costs[j] {
+		c.Steps += len(entries)
+		if value > nearly*c.costs[j] {
 			kept = append(kept, j)
 		}
-		if columnValue > best*c.costs[j] {
-			best, column, gain = columnValue/c.costs[j], j, columnValue-c.costs[j]
+		if value > best*c.costs[j] {
+			best, column, gain = value/c.costs[j], j, value-c.costs[j]
 		}
 	}
-	if c.shortlist = kept; gain == 0 {
+	c.shortlist = kept
+	if gain == 0 {
 		c.shortlist = kept[:0]
 	}
 	return column, gain
 }
 
 func (c *Covering) pivot(entering int, entries []Entry, gain float64) bool {
-	n, leaving, step := c.rows, -1, math.Inf(1)
+	n := c.rows
+	leaving, step := -1, math.Inf(1)
 	for i := range n {
 		d := 0.0
 		for _, e := range entries {
 			d += c.inverse[i*n+e.Row] * e.Value
 		}
-		if c.direction[i] = d; d > tolerance && c.amounts[i]/d < step {
+		c.direction[i] = d
+		if d > tolerance && c.amounts[i]/d < step {
 			leaving, step = i, c.amounts[i]/d
 		}
 	}
@@ -178,10 +191,10 @@ func (c *Covering) pivot(entering int, entries []Entry, gain float64) bool {
 	return true
 }
 
-// Dual returns what one more unit of a row's demand would cost.
+// Dual returns a row's dual value: what one more unit of its demand would cost.
 func (c *Covering) Dual(row int) float64 { return max(0, c.duals[row]) }
 
-// Amounts returns how much of each column is bought.
+// Amounts returns x, the amount of each column in the solution.
 func (c *Covering) Amounts() []float64 {
 	amounts := make([]float64, len(c.costs))
 	for i, j := range c.basis {
@@ -192,11 +205,11 @@ func (c *Covering) Amounts() []float64 {
 	return amounts
 }
 
-// ColumnValue returns what a column's entries are worth at the rows' prices.
+// ColumnValue returns the dual value of a column's entries.
 func (c *Covering) ColumnValue(column int) float64 {
-	columnValue := 0.0
+	value := 0.0
 	for _, e := range c.column(column) {
-		columnValue += c.Dual(e.Row) * e.Value
+		value += c.Dual(e.Row) * e.Value
 	}
-	return columnValue
+	return value
 }
