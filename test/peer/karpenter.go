@@ -42,11 +42,14 @@ func karpenter(in input, types *catalog.Catalog, limit time.Duration) contender 
 		for _, supplier := range snapshot.NodeSources {
 			pools, offered[supplier.Name] = append(pools, nodePool(supplier)), instanceTypes(supplier, keys)
 		}
-		pods, daemons := in.PendingPods(), lo.Map(in.DaemonSets, func(set *appsv1.DaemonSet, _ int) *corev1.Pod {
-			return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name}, Spec: *set.Spec.Template.Spec.DeepCopy()}
+		pods := in.PendingPods()
+		daemons := lo.Map(in.DaemonSets, func(set *appsv1.DaemonSet, _ int) *corev1.Pod {
+			meta := metav1.ObjectMeta{Namespace: set.Namespace, Name: set.Name}
+			return &corev1.Pod{ObjectMeta: meta, Spec: *set.Spec.Template.Spec.DeepCopy()}
 		})
 		return func() (outcome, error) {
-			ctx := log.IntoContext(karpoptions.ToContext(context.Background(), &karpoptions.Options{IgnoreDRARequests: true}), logr.Discard())
+			ctx := karpoptions.ToContext(context.Background(), &karpoptions.Options{IgnoreDRARequests: true})
+			ctx = log.IntoContext(ctx, logr.Discard())
 			ctx, cancel := context.WithTimeout(ctx, limit)
 			defer cancel()
 

@@ -73,9 +73,10 @@ func instanceTypes(supplier *cluster.NodeSource, keys sets.Set[string]) []*cloud
 		var zones, capacityTypes []string
 		for _, offering := range offerings {
 			zones, capacityTypes = append(zones, offering.Zone), append(capacityTypes, string(offering.CapacityType))
-			t.Offerings = append(t.Offerings, &cloudprovider.Offering{Price: offering.Price, Available: true, Requirements: karpscheduling.NewRequirements(
+			requirements := karpscheduling.NewRequirements(
 				oneOf(corev1.LabelTopologyZone, offering.Zone), oneOf(karpv1.CapacityTypeLabelKey, string(offering.CapacityType)),
-			)})
+			)
+			t.Offerings = append(t.Offerings, &cloudprovider.Offering{Price: offering.Price, Available: true, Requirements: requirements})
 		}
 		t.Requirements.Add(oneOf(corev1.LabelTopologyZone, zones...), oneOf(karpv1.CapacityTypeLabelKey, capacityTypes...))
 		for key := range keys {

@@ -74,7 +74,10 @@ func TestAbsurdPodsAreToldWhyAndStopNoOther(t *testing.T) {
 	w := ordinary(12)
 	for _, o := range oddities() {
 		t.Run(o.name, func(t *testing.T) {
-			count := lo.Ternary(o.told == overAllowance, 25, 3)
+			count := 3
+			if o.told == overAllowance {
+				count = 25
+			}
 			pending := receive(w.State(Catalog()), oddPods(o, count, nil))
 			refused := refusedOddPods(t, scheduling.Plan(pending))
 			told := lo.MaxBy(refused, func(a, b scheduling.Unschedulable) bool { return a.Pod.Name > b.Pod.Name }).Reason
@@ -110,7 +113,8 @@ func TestAnAllowanceIsForOneNamespaceAndForRulesThatDiffer(t *testing.T) {
 func TestABoundPodPastACapKeepsWhatBearsOnOthers(t *testing.T) {
 	odd := Pod("odd").On("node").Requests("1", "1Gi").Avoid("repelled", corev1.LabelHostname).HostPort(443)
 	for _, absurd := range []func(PodBuilder){
-		times(3000, spread), times(3000, hostPort), containers(3000, func(id string) []string { return []string{"example.com/" + id, "1"} }),
+		times(3000, spread), times(3000, hostPort),
+		containers(3000, func(id string) []string { return []string{"example.com/" + id, "1"} }),
 	} {
 		absurd(odd)
 	}
@@ -120,7 +124,8 @@ func TestABoundPodPastACapKeepsWhatBearsOnOthers(t *testing.T) {
 		scheduling.RuleResources:    Pod("large").Requests("1", "1Gi"),
 	} {
 		snapshot := Snapshot(Node("node", "m5.large", ZoneA), odd, pod)
-		if got := scheduling.NewFilter(snapshot, scheduling.AsBinder).Check(snapshot.Pending[0], snapshot.Nodes[0]); got == nil || got.Rule != want {
+		got := scheduling.NewFilter(snapshot, scheduling.AsBinder).Check(snapshot.Pending[0], snapshot.Nodes[0])
+		if got == nil || got.Rule != want {
 			t.Errorf("%s: got %v, want the rule %s", pod.Name, got, want)
 		}
 	}
@@ -154,7 +159,8 @@ func BenchmarkAbsurdPods(b *testing.B) {
 }
 
 func TestSimpleRulesThatEachCountAllPodsHaveAnAllowanceToo(t *testing.T) {
-	snapshot := Snapshot(append(oddPods(oddity{make: times(8, preference)}, 500, nil), Provisioner("default"), Pod("web").Spread(corev1.LabelTopologyZone))...)
+	pods := oddPods(oddity{make: times(8, preference)}, 500, nil)
+	snapshot := Snapshot(append(pods, Provisioner("default"), Pod("web").Spread(corev1.LabelTopologyZone))...)
 	refused := refusedOddPods(t, scheduling.Plan(snapshot))
 	if len(refused) == 0 || len(refused) == 500 || !strings.Contains(refused[0].Reason, overAllowance) {
 		t.Errorf("%d of 500 pods are refused, want some to be past the allowance", len(refused))

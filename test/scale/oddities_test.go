@@ -75,7 +75,8 @@ func containers(count int, requests func(id string) []string) func(PodBuilder) {
 		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{
 			Name: id, RestartPolicy: new(corev1.ContainerRestartPolicyAlways), Resources: corev1.ResourceRequirements{Requests: list},
 		})
-		pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses, corev1.ContainerStatus{Name: id, AllocatedResources: list})
+		pod.Status.InitContainerStatuses = append(pod.Status.InitContainerStatuses,
+			corev1.ContainerStatus{Name: id, AllocatedResources: list})
 	})
 }
 
@@ -94,13 +95,15 @@ func nodeTerm(pod PodBuilder, id string) {
 
 func values(count int) func(PodBuilder) {
 	return func(pod PodBuilder) {
-		pod.Require(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpNotIn, lo.Times(count, func(i int) string { return fmt.Sprint(pod.Name, "-", i) })...)
+		names := lo.Times(count, func(i int) string { return fmt.Sprint(pod.Name, "-", i) })
+		pod.Require(corev1.LabelInstanceTypeStable, corev1.NodeSelectorOpNotIn, names...)
 	}
 }
 
 // everyPod is a selector of its own that no index can help with.
 func everyPod(id string) *metav1.LabelSelector {
-	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: id, Operator: metav1.LabelSelectorOpDoesNotExist}}}
+	lacksKey := metav1.LabelSelectorRequirement{Key: id, Operator: metav1.LabelSelectorOpDoesNotExist}
+	return &metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{lacksKey}}
 }
 
 // everywhere has a topology key that no node has, so it keeps no pod off any.
@@ -137,7 +140,8 @@ func spread(pod PodBuilder, id string) {
 
 func hostPort(pod PodBuilder, _ string) {
 	ports := &pod.Spec.Containers[0].Ports
-	*ports = append(*ports, corev1.ContainerPort{HostPort: 80, HostIP: fmt.Sprintf("10.%d.%d.%s", len(*ports)/256, len(*ports)%256, pod.Labels["serial"])})
+	ip := fmt.Sprintf("10.%d.%d.%s", len(*ports)/256, len(*ports)%256, pod.Labels["serial"])
+	*ports = append(*ports, corev1.ContainerPort{HostPort: 80, HostIP: ip})
 }
 
 func volume(pod PodBuilder, id string) {

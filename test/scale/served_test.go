@@ -85,8 +85,9 @@ func fullPod(plain *corev1.Pod, serial int, zone string) *corev1.Pod {
 	spec.NodeSelector = map[string]string{corev1.LabelOSStable: "linux"}
 	spec.Volumes = []corev1.Volume{{Name: "kube-api-access", VolumeSource: corev1.VolumeSource{Projected: &corev1.ProjectedVolumeSource{}}}}
 	for _, key := range []string{corev1.TaintNodeNotReady, corev1.TaintNodeUnreachable} {
-		spec.Tolerations = append(spec.Tolerations,
-			corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300))})
+		spec.Tolerations = append(spec.Tolerations, corev1.Toleration{
+			Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoExecute, TolerationSeconds: new(int64(300)),
+		})
 	}
 	if number%3 == 1 {
 		small := corev1.ResourceRequirements{Requests: Resources("cpu", "10m", "memory", "16Mi")}
@@ -94,15 +95,17 @@ func fullPod(plain *corev1.Pod, serial int, zone string) *corev1.Pod {
 		spec.InitContainers = []corev1.Container{{Name: "mesh-init", Resources: small}}
 	}
 	if pod.OwnerReferences[0].Kind == "DaemonSet" {
-		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+		ownNode := &corev1.NodeSelector{
 			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{
 				{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{spec.NodeName}},
 			}}},
-		}}}
+		}
+		spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: ownNode}}
 	}
 	for i := range spec.Containers {
 		container := &spec.Containers[i]
-		container.Resources.Limits, container.Ports = container.Resources.Requests, []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}}
+		container.Resources.Limits = container.Resources.Requests
+		container.Ports = []corev1.ContainerPort{{Name: "http", ContainerPort: 8080}}
 		container.Env = []corev1.EnvVar{{Name: "LOG_LEVEL", Value: "info"}, {Name: "REGION", Value: "us-east-1"}}
 		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses,
 			corev1.ContainerStatus{Name: container.Name, Ready: true, AllocatedResources: container.Resources.Requests})
@@ -120,11 +123,13 @@ func fullNode(plain *corev1.Node) *corev1.Node {
 		"volumes.kubernetes.io/controller-managed-attach-detach": "true",
 	}
 	for _, kind := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
-		node.Status.Conditions = append(node.Status.Conditions,
-			corev1.NodeCondition{Type: kind, Status: corev1.ConditionFalse, Reason: "KubeletHasNoPressure", Message: "kubelet has sufficient room available"})
+		node.Status.Conditions = append(node.Status.Conditions, corev1.NodeCondition{
+			Type: kind, Status: corev1.ConditionFalse, Reason: "KubeletHasNoPressure", Message: "kubelet has sufficient room available",
+		})
 	}
 	for i := range 30 {
-		node.Status.Images = append(node.Status.Images, corev1.ContainerImage{Names: []string{"registry.example.com/app:" + strconv.Itoa(i)}})
+		node.Status.Images = append(node.Status.Images,
+			corev1.ContainerImage{Names: []string{"registry.example.com/app:" + strconv.Itoa(i)}})
 	}
 	return node
 }
