@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/samber/lo"
@@ -10,187 +11,108 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-const (
-	underutilized = v1alpha1.ReasonUnderutilized
+// strategy proposes ways to save money on some candidates. Each proposal is judged, and taken if it is accepted, before the
+// strategy makes its next one.
+type strategy func(d *decider, candidates []*candidate, propose func(proposal))
 
-	// groupNodes and groupPods cap one action. Larger ones pack hardly better, and have more to undo.
-	groupNodes = 300
-	groupPods  = 3000
-	// mergeNodes is how many nodes one action may merge under a budget that lets fewer drain at once.
-	mergeNodes = 4
-	// wavePods caps the pods that one round of repacking looks at.
-	wavePods = 5 * groupPods
-)
+// strategies are run in this order on the nodes that have pods to move, the most overpriced first. deleteEmpty is not listed,
+// since empty nodes go before rolls do (see chooseActions).
+var strategies = []strategy{
+	repackEachSource,
+	repackAcrossSources,
+	deleteOrReplaceOne,
+	mergeSeveral,
+}
 
-// consolidate repacks the most wasteful nodes together, fleet by fleet and then across fleets, and then looks
-// at each remaining node alone.
 func (d *decider) consolidate() {
-	candidates, others := lo.FilterReject(d.filed[underutilized], func(c *candidate, _ int) bool { return d.available(c, underutilized) })
-	if len(candidates) == 0 {
-		return
+	ranked := d.rank()
+	for _, s := range strategies {
+		d.runStrategy(s, ranked)
 	}
-	waiting := lo.Filter(others, func(c *candidate, _ int) bool { return c.verdict.Code == Waiting && !c.fleet.growing() })
-	d.weigh(slices.Concat(candidates, waiting))
-	slices.SortStableFunc(candidates, byFalling(func(c *candidate) float64 { return c.waste / c.toll }))
-	// A wasteful node that waits keeps its turn. Otherwise small actions would follow each other for ever, and
-	// evict the same pods many times, where one large one packs better.
+}
+
+func (d *decider) runStrategy(s strategy, candidates []*candidate) {
+	s(d, candidates, func(p proposal) {
+		j := d.judge(p)
+		if j.accepted != nil {
+			d.take(p.reason, p.group, j.accepted)
+			return
+		}
+		for _, c := range p.group {
+			d.refuse(c, p.reason, j.refused)
+		}
+	})
+}
+
+func (d *decider) judge(p proposal) *judgement {
+	return judge(p, d.sources, d.moves, d.failingLaunches)
+}
+
+// rank returns the candidates that may be consolidated now, by how many times their excess cost covers their evictions.
+func (d *decider) rank() []*candidate {
+	eligible := d.eligible[v1alpha1.ReasonUnderutilized]
+	ranked := d.unblocked(eligible, v1alpha1.ReasonUnderutilized)
+	if len(ranked) == 0 {
+		return nil
+	}
+	waiting := lo.Filter(lo.Without(eligible, ranked...), func(c *candidate, _ int) bool {
+		why, _ := c.mainRefusal()
+		return c.action == nil && why.is(Waiting) && !c.source.growing()
+	})
+	d.estimateAll(slices.Concat(ranked, waiting))
+	slices.SortStableFunc(ranked, descending(func(c *candidate) float64 { return c.excessCost / c.evictionCost }))
+	// An overpriced node that waits for another action keeps its turn. Otherwise small actions would follow each other for
+	// ever and evict the same pods many times, where one large action packs better.
 	for _, c := range waiting {
-		if wasteful(c) {
-			noteZonal(d.traffic.moving, c.Pods)
+		if c.overpriced() {
+			addZonalShapes(d.moves.moving, c.Pods)
 		}
 	}
-	byFleet := lo.PartitionBy(candidates, func(c *candidate) *fleet { return c.fleet })
-	for _, ranked := range byFleet {
-		d.repack(ranked)
-		d.blend(ranked)
-	}
-	if len(byFleet) > 1 {
-		d.repack(candidates)
-	}
-	for _, c := range candidates {
-		d.consolidateAlone(c)
-	}
-	for _, ranked := range byFleet {
-		d.mergeInTurn(ranked)
-	}
+	return ranked
 }
 
-// mergeInTurn looks at more nodes than a tight budget lets drain at once, when fewer gain nothing.
-func (d *decider) mergeInTurn(ranked []*candidate) {
-	f := ranked[0].fleet
-	if room := f.room(underutilized); f.chosen == 0 && room > 0 && room < min(mergeNodes, len(ranked)) {
-		f.inTurn = mergeNodes - room
-		d.repack(ranked)
-		d.blend(ranked)
-		f.inTurn = 0
-	}
+func descending[T any](key func(T) float64) func(a, b T) int {
+	return func(a, b T) int { return cmp.Compare(key(b), key(a)) }
 }
 
-// repack takes groups from the head of a ranking for as long as that pays.
-func (d *decider) repack(ranked []*candidate) {
-	wave := d.head(ranked, len(ranked), wavePods)
-	for {
-		group := d.head(wave, groupNodes, groupPods)
-		if len(group) < 2 {
-			return
-		}
-		// The wasteful nodes behind this group are about to go too, unless they must wait for it, so its pods are
-		// kept off them.
-		wave = wave[slices.Index(wave, group[len(group)-1])+1:]
-		zonal := map[string]bool{}
-		for _, c := range group {
-			noteZonal(zonal, c.Pods)
-		}
-		next := lo.SliceToMap(wave, func(c *candidate) (*cluster.Node, bool) { return c.Node, wasteful(c) && !anyOf(zonal, c.Pods) })
-		options := scheduling.Options{Closed: func(node *cluster.Node) bool { return d.closedToSavings(node) || next[node] }}
-		best := d.bestPart(group, options)
-		if best != nil {
-			best = d.refine(best, best.group, options)
-		}
-		// A quick plan can miss the last few percent, which may be all that there is to gain.
-		if all := lo.Filter(group, func(c *candidate, _ int) bool { return wasteful(c) }); len(all) > 1 && (best == nil || len(all) != len(best.group)) {
-			best = d.refine(best, all, options)
-		}
-		if best = d.withoutBystanders(best, options); best == nil {
-			return
-		}
-		d.take(underutilized, best.group, best.plan)
-	}
-}
-
-// withoutBystanders drops from a trial, which may be nil, the fleets that exchange no pods with another. They have had
-// their own turn, and would only tie their evictions to another fleet's saving and fate.
-func (d *decider) withoutBystanders(t *trial, options scheduling.Options) *trial {
-	for t != nil && slices.ContainsFunc(t.group, func(c *candidate) bool { return c.fleet != t.group[0].fleet }) {
-		exchanging := t.exchanging()
-		involved := lo.Filter(t.group, func(c *candidate, _ int) bool { return exchanging[c.Source] })
-		switch len(involved) {
-		case len(t.group):
-			return t
-		case 0:
-			return nil
-		}
-		if t = d.try(involved, options); t.code != "" {
-			return nil
-		}
-	}
-	return t
-}
-
+// closedToSavings reports whether a consolidation must not plan pods onto a node.
 func (d *decider) closedToSavings(node *cluster.Node) bool { return d.closed(node) || d.emptying[node] }
 
-func wasteful(c *candidate) bool { return c.waste > c.toll }
-
-// head returns the first candidates that are still to be had, within the budgets and the given caps.
-func (d *decider) head(ranked []*candidate, nodes, pods int) []*candidate {
-	var head []*candidate
-	taken := map[*fleet]int{}
-	for _, c := range ranked {
-		if c.verdict.Action != nil || d.needed[c.Node] || taken[c.fleet] >= c.fleet.room(underutilized) || d.traffic.spoiledBy(c.Node) {
-			continue
-		}
-		if pods -= c.evictions; pods < 0 || len(head) == nodes {
-			break
-		}
-		head = append(head, c)
-		taken[c.fleet]++
+// evaluate plans a group's pods anew and judges the result. It prefers a plan that will come about as planned to a cheaper one
+// that kube-scheduler may upset.
+func (d *decider) evaluate(group []*candidate, options scheduling.Options) *judgement {
+	nodes := nodesOf(group)
+	replan := func() *judgement {
+		return d.judge(proposal{reason: v1alpha1.ReasonUnderutilized, group: group, plan: d.planner.Replan(nodes, options)})
 	}
-	return head
+	options.KeepDomains = true
+	cheapest := replan()
+	if cheapest.refused != nil || d.room.survivesScheduler(nodes, cheapest.plan, smallestFirst) {
+		return cheapest
+	}
+	options.NoRoom = true
+	if onNewNodes := replan(); onNewNodes.accepted != nil {
+		return onNewNodes
+	}
+	// A single drain evicts its largest pods first. That order is relied on until it has failed for this node.
+	trusted := len(group) == 1 && d.backoffs.Record(nodes[0], v1alpha1.ReasonUnderutilized) == nil
+	if trusted && d.room.survivesScheduler(nodes, cheapest.plan, largestFirst) {
+		return cheapest
+	}
+	risky := cheapest.proposal
+	risky.ruledOut = blocked(NothingCheaper, "nothing cheaper exists that kube-scheduler is likely to find room in")
+	return d.judge(risky)
 }
 
-// bestPart tries a whole group, then its wasteful nodes, then ever fewer of them, until the gain falls.
-func (d *decider) bestPart(group []*candidate, options scheduling.Options) *trial {
-	var best *trial
-	for retries := 2; len(group) > 0; {
-		t := d.try(group, options)
-		switch {
-		case t.code == NoPlace && retries > 0:
-			group, retries = t.placeable(), retries-1
-			continue
-		case t.code == "" && (best == nil || t.gain >= best.gain):
-			best = t
-		case best != nil:
-			return best
-		}
-		if size := lo.CountBy(group, wasteful); size > 0 && size < len(group) {
-			group = group[:size]
-		} else {
-			group = group[:len(group)/2]
-		}
-	}
-	return best
-}
-
-// refine returns the better of a trial, which may be nil, and a thorough one for a group. A poor plan would have
-// its pods evicted again by the next decision.
-func (d *decider) refine(best *trial, group []*candidate, options scheduling.Options) *trial {
+// refine returns the better of best, which may be nil, and a thorough plan for a group. A poor plan would have its pods
+// evicted again by the next decision.
+func (d *decider) refine(best *judgement, group []*candidate, options scheduling.Options) *judgement {
 	if best != nil && len(best.plan.Machines) == 0 && len(best.group) == len(group) {
+		return best // Nothing is cheaper than launching nothing.
+	}
+	options = d.withEffort(options)
+	if !options.Thorough {
 		return best
 	}
-	if options = d.withEffort(options); options.Thorough {
-		if t := d.try(group, options); t.code == "" && (best == nil || t.gain > best.gain) {
-			return t
-		}
-	}
-	return best
-}
-
-func (d *decider) consolidateAlone(c *candidate) {
-	if !d.available(c, underutilized) {
-		return
-	}
-	// No plan pays less than the pods' worth for those that need a new node.
-	if c.waste+(c.Cost-c.waste)*d.hosts.shareWithRoom(c.Node) <= c.toll {
-		c.keep(NothingCheaper, "", "nothing cheaper exists that is worth the evictions")
-		return
-	}
-	if !d.affordable(c, underutilized) {
-		return
-	}
-	options := scheduling.Options{Closed: d.closedToSavings}
-	if t := d.try([]*candidate{c}, options); t.code == "" {
-		d.take(underutilized, t.group, d.refine(t, t.group, options).plan)
-	} else {
-		c.keep(t.code, "", t.message)
-	}
+	return betterOf(best, d.evaluate(group, options))
 }

@@ -30,16 +30,22 @@ func TestEmptyNodes(t *testing.T) {
 			},
 			actions: []string{"Empty: a"}, verdicts: map[string]string{"a": "Disrupting: saves $0.0850 an hour"},
 		},
-		"the dearest goes first": {
+		"the most expensive goes first": {
 			objects: objects{unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA), Machine("b", "c5.xlarge", ZoneA)},
 			actions: []string{"Empty: b"}, verdicts: map[string]string{"a": "Budget: spec.disruption.budgets[0] (nodes: 1) of default"},
 		},
 		"one that is being deleted uses up the budget": {
-			objects:  objects{unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA).Deleted()},
+			objects: objects{
+				unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA),
+				Machine("b", "c5.large", ZoneA).Deleted(),
+			},
 			verdicts: map[string]string{"a": "Budget", "b": "Terminating"},
 		},
 		"a failed launch does not": {
-			objects: objects{unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA).Launched().Deleted()},
+			objects: objects{
+				unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA),
+				Machine("b", "c5.large", ZoneA).Launched().Deleted(),
+			},
 			actions: []string{"Empty: a"},
 		},
 		"a pending pod needs it": {
@@ -49,7 +55,9 @@ func TestEmptyNodes(t *testing.T) {
 		"a replacement that opened early is not empty for long": {
 			objects: objects{
 				unbudgeted("default"), Machine("old", "c5.xlarge", ZoneA).With(chosenFor(v1alpha1.ReasonDrifted)),
-				Machine("new", "c5.large", ZoneA).With(func(m *v1alpha1.Machine) { m.Spec.Action, m.Spec.Replaces = "earlier", []string{"old"} }),
+				Machine("new", "c5.large", ZoneA).With(func(m *v1alpha1.Machine) {
+					m.Spec.Action, m.Spec.Replaces = "earlier", []string{"old"}
+				}),
 			},
 			verdicts: map[string]string{"new": "Needed: earlier", "old": "Disrupting: under way"},
 		},
@@ -61,7 +69,10 @@ func TestEmptyNodes(t *testing.T) {
 			actions: []string{"Empty: a"}, verdicts: map[string]string{"b": "Unavailable: cordoned"},
 		},
 		"others' nodes and starting ones are left alone": {
-			objects:  objects{unbudgeted("default"), Node("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA).Held(), Machine("c", "c5.large", ZoneA).Of("gone")},
+			objects: objects{
+				unbudgeted("default"), Node("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA).Held(),
+				Machine("c", "c5.large", ZoneA).Of("gone"),
+			},
 			verdicts: map[string]string{"a": "Unmanaged", "b": "Starting", "c": "Unmanaged: gone"},
 		},
 		"Never": {
@@ -69,7 +80,10 @@ func TestEmptyNodes(t *testing.T) {
 			verdicts: map[string]string{"a": "Policy: consolidation: Never"},
 		},
 		"WhenEmpty": {
-			objects: objects{unbudgeted("default", whenEmpty), Machine("a", "c5.large", ZoneA), Machine("b", "c5.9xlarge", ZoneA), running("b", "1")},
+			objects: objects{
+				unbudgeted("default", whenEmpty), Machine("a", "c5.large", ZoneA), Machine("b", "c5.9xlarge", ZoneA),
+				running("b", "1"),
+			},
 			actions: []string{"Empty: a"}, verdicts: map[string]string{"b": "Policy: consolidation: WhenEmpty"},
 		},
 	})
@@ -79,36 +93,48 @@ func TestConsolidation(t *testing.T) {
 	minimum := func(saving string) func(*v1alpha1.Disruption) {
 		return func(d *v1alpha1.Disruption) { d.MinimumSaving = saving }
 	}
-	oversized := objects{Machine("a", "c5.2xlarge", ZoneA), movable("big").Requests("3", "3Gi").On("a"), movable("small").Requests("1", "1Gi").On("a")}
+	oversized := objects{
+		Machine("a", "c5.2xlarge", ZoneA), movable("big").Requests("3", "3Gi").On("a"),
+		movable("small").Requests("1", "1Gi").On("a"),
+	}
 	softSpread := movable("web").Requests("100m", "128Mi").Spread(corev1.LabelHostname, func(c *corev1.TopologySpreadConstraint) {
 		c.WhenUnsatisfiable = corev1.ScheduleAnyway
 	})
 	zonal := movable("web").Requests("100m", "").Spread(corev1.LabelTopologyZone)
 	run(t, map[string]scenario{
 		"one large node splits into two that cost less": {
-			objects: append(objects{unbudgeted("default")}, oversized...),
-			actions: []string{"Underutilized: a -> c5.large c5.xlarge"}, verdicts: map[string]string{"a": "Disrupting: evicts 2 pods and saves $0.0850"},
+			objects:  append(objects{unbudgeted("default")}, oversized...),
+			actions:  []string{"Underutilized: a -> c5.large c5.xlarge"},
+			verdicts: map[string]string{"a": "Disrupting: evicts 2 pods and saves $0.0850"},
 		},
 		"a minimum saving in dollars": {
 			objects:  append(objects{unbudgeted("default", minimum("0.09"))}, oversized...),
 			verdicts: map[string]string{"a": "SavingTooSmall: $0.0850 an hour, which is under minimumSaving (0.09)"},
 		},
 		"a minimum saving in percent": {
-			objects: append(objects{unbudgeted("default", minimum("26%"))}, oversized...), verdicts: map[string]string{"a": "SavingTooSmall"},
+			objects:  append(objects{unbudgeted("default", minimum("26%"))}, oversized...),
+			verdicts: map[string]string{"a": "SavingTooSmall"},
 		},
 		"a minimum saving that is just met": {
-			objects: append(objects{unbudgeted("default", minimum("25%"))}, oversized...), actions: []string{"Underutilized: a -> c5.large c5.xlarge"},
+			objects: append(objects{unbudgeted("default", minimum("25%"))}, oversized...),
+			actions: []string{"Underutilized: a -> c5.large c5.xlarge"},
 		},
 		"a limit counts the old node beside the new ones": {
-			objects: append(objects{unbudgeted("default").Limits("cpu", "8")}, oversized...), verdicts: map[string]string{"a": "NoPlace: limit"},
+			objects:  append(objects{unbudgeted("default").Limits("cpu", "8")}, oversized...),
+			verdicts: map[string]string{"a": "NoPlace: limit"},
 		},
 		"pods fit on another's node": {
-			objects: objects{unbudgeted("default"), Machine("a", "c5.large", ZoneA), running("a", "1900m"), Node("theirs", "c5.xlarge", ZoneA)},
+			objects: objects{
+				unbudgeted("default"), Machine("a", "c5.large", ZoneA), running("a", "1900m"),
+				Node("theirs", "c5.xlarge", ZoneA),
+			},
 			actions: []string{"Underutilized: a"},
 		},
 		"the node with fewer pods is the one to go": {
 			objects: objects{
-				unbudgeted("default"), Machine("a", "c5.large", ZoneA), running("a", "300m", "300m", "300m"), Machine("b", "c5.large", ZoneA), running("b", "500m"),
+				unbudgeted("default"),
+				Machine("a", "c5.large", ZoneA),
+				running("a", "300m", "300m", "300m"), Machine("b", "c5.large", ZoneA), running("b", "500m"),
 			},
 			actions: []string{"Underutilized: b"}, verdicts: map[string]string{"a": "Needed"},
 		},
@@ -129,7 +155,9 @@ func TestConsolidation(t *testing.T) {
 		"the node nearer its expiry is the one to go": {
 			objects: objects{
 				unbudgeted("default"), Machine("a", "c5.large", ZoneA), running("a", "500m"), running("b", "500m"),
-				Machine("b", "c5.large", ZoneA).With(func(m *v1alpha1.Machine) { m.CreationTimestamp = metav1.NewTime(Now.Add(-600 * time.Hour)) }),
+				Machine("b", "c5.large", ZoneA).With(func(m *v1alpha1.Machine) {
+					m.CreationTimestamp = metav1.NewTime(Now.Add(-600 * time.Hour))
+				}),
 			},
 			actions: []string{"Underutilized: b"},
 		},
@@ -167,7 +195,8 @@ func TestConsolidation(t *testing.T) {
 		},
 		"a pod that is pinned to its node holds up no other": {
 			objects: objects{
-				unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA), movable("pinned").Select(corev1.LabelHostname, "a").Requests("1", "").On("a"),
+				unbudgeted("default"),
+				Machine("a", "c5.4xlarge", ZoneA), movable("pinned").Select(corev1.LabelHostname, "a").Requests("1", "").On("a"),
 				Machine("b", "c5.large", ZoneA), running("b", "1"), Machine("c", "c5.large", ZoneA), running("c", "1"),
 			},
 			actions: []string{"Underutilized: b c"},
@@ -193,10 +222,11 @@ func TestConsolidation(t *testing.T) {
 			},
 			actions: []string{"Underutilized: a -> c5.xlarge"},
 		},
-		"no zone is bought for while another action moves the rest of a spread": {
+		"no zone is launched in while another action moves the rest of a spread": {
 			objects: objects{
 				unbudgeted("default"), zonal.Named("web-0").On("a"), zonal.Named("web-1").On("b"), zonal.Named("web-2").On("c"),
-				Machine("a", "c5.large", ZoneA).With(chosenFor(v1alpha1.ReasonDrifted)), Machine("b", "c5.2xlarge", ZoneB), Machine("c", "c5.large", ZoneC),
+				Machine("a", "c5.large", ZoneA).With(chosenFor(v1alpha1.ReasonDrifted)),
+				Machine("b", "c5.2xlarge", ZoneB), Machine("c", "c5.large", ZoneC),
 			},
 			verdicts: map[string]string{"b": "Waiting"},
 		},
@@ -242,7 +272,8 @@ func TestAWaitingNodeKeepsItsTurn(t *testing.T) {
 func TestANodeSettlesFirst(t *testing.T) {
 	pod := movable("web").Requests("1", "").On("a")
 	pod.CreationTimestamp = metav1.NewTime(Now.Add(-10 * time.Second))
-	decision := scenario{verdicts: map[string]string{"a": "Settling: 30s"}}.check(t, Snapshot(unbudgeted("default"), Machine("a", "c5.9xlarge", ZoneA), pod))
+	decision := scenario{verdicts: map[string]string{"a": "Settling: 30s"}}.check(t,
+		Snapshot(unbudgeted("default"), Machine("a", "c5.9xlarge", ZoneA), pod))
 	if want := Now.Add(20 * time.Second); !decision.Next.Equal(want) {
 		t.Errorf("the next decision is due at %v, want %v", decision.Next, want)
 	}
@@ -271,7 +302,7 @@ func TestAPauseThatIsStoredOnAMachineRunsItsCourse(t *testing.T) {
 	waiting.check(t, Snapshot(unbudgeted("default"), paused, movable("web").Requests("1", "").On("a")))
 }
 
-func TestNothingIsBoughtToSaveMoneyWhileLaunchesAreFruitless(t *testing.T) {
+func TestNothingIsLaunchedToSaveMoneyWhileLaunchesAreFruitless(t *testing.T) {
 	launch := func(subject string, failures int32) v1alpha1.Fruitless {
 		return v1alpha1.Fruitless{Kind: v1alpha1.FruitlessLaunch, Subject: subject, Failures: failures}
 	}
@@ -299,7 +330,7 @@ func TestNothingIsBoughtToSaveMoneyWhileLaunchesAreFruitless(t *testing.T) {
 	}
 }
 
-func TestNothingIsBoughtToSaveMoneyBeforeAFailedLaunchIsCounted(t *testing.T) {
+func TestNothingIsLaunchedToSaveMoneyBeforeAFailedLaunchIsCounted(t *testing.T) {
 	failed := Machine("failed", "c5.large", ZoneA).Launched().Deleted()
 	failed.Spec.Purpose = &v1alpha1.Purpose{}
 	halted := scenario{verdicts: map[string]string{"a": "Halted: were fruitless"}}
@@ -321,7 +352,9 @@ func TestSpot(t *testing.T) {
 		"minValues is kept":                          {v1alpha1.Spot, 4, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			provisioner := Provisioner("default").Families("c5", "c5a", "c5d", "c5n").Zones(ZoneA).Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot", "on-demand")
+			provisioner := Provisioner("default").Families("c5", "c5a", "c5d", "c5n").Zones(ZoneA).Require(
+				v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot", "on-demand",
+			)
 			provisioner.Spec.Requirements[0].MinValues = test.minValues
 			cache := State(state.Options{}, provisioner, Machine("a", "c5.large", ZoneA).PaidAs(test.paidAs), running("a", "1900m"))
 			cache.SetCatalog(prices)
@@ -333,7 +366,10 @@ func TestSpot(t *testing.T) {
 					t.Errorf("it saves %v, want %v", action.Saving, want)
 				}
 			}
-			if len(got) > 0 && got[0] != "c5a.large" || slices.ContainsFunc(got, func(name string) bool { return !slices.Contains(test.want, name) }) || len(got) < min(len(test.want), 2) {
+			if len(got) > 0 && got[0] != "c5a.large" ||
+				slices.ContainsFunc(got, func(name string) bool {
+					return !slices.Contains(test.want, name)
+				}) || len(got) < min(len(test.want), 2) {
 				t.Errorf("the candidates are %v, want at least two of %v", got, test.want)
 			}
 		})
@@ -351,10 +387,18 @@ func TestNoPodsMoveWhileTheirProvisionerGrowsFast(t *testing.T) {
 	}
 	burst := func() PodBuilder { return aged(time.Minute) }
 	run(t, map[string]scenario{
-		"many pods are coming":       {objects: append(objects{burst().Replicas(100)}, wasteful...), verdicts: map[string]string{"a": "Waiting: pending pods"}},
+		"many pods are coming": {
+			objects:  append(objects{burst().Replicas(100)}, wasteful...),
+			verdicts: map[string]string{"a": "Waiting: pending pods"},
+		},
 		"a few are":                  {objects: append(objects{burst().Replicas(10)}, wasteful...), actions: replaced},
 		"they have long been queued": {objects: append(objects{aged(time.Hour).Replicas(100)}, wasteful...), actions: replaced},
-		"they can run nowhere":       {objects: append(objects{burst().Select("no", "where").Replicas(100)}, wasteful...), actions: replaced},
-		"they are another fleet's":   {objects: append(objects{unbudgeted("other"), burst().Select(v1alpha1.LabelProvisioner, "other").Replicas(100)}, wasteful...), actions: replaced},
+		"they can run nowhere": {
+			objects: append(objects{burst().Select("no", "where").Replicas(100)}, wasteful...), actions: replaced,
+		},
+		"they are another source's": {
+			objects: append(objects{unbudgeted("other"), burst().Select(v1alpha1.LabelProvisioner, "other").Replicas(100)}, wasteful...),
+			actions: replaced,
+		},
 	})
 }

@@ -12,21 +12,18 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// waitingDaemons knows which DaemonSets really wait for room. One whose pods are denied gains nothing from a new node.
-type waitingDaemons struct {
-	// pending holds their pods by node.
-	pending map[string][]*cluster.Pod
-	// offline is true for files, which need not list those pods.
-	offline bool
-}
+// waitingDaemons holds the DaemonSets' pending pods by node name. A DaemonSet that cannot create its pods, as under
+// a quota, gains nothing from a new node.
+type waitingDaemons map[string][]*cluster.Pod
 
 func waitingDaemonsIn(snapshot *cluster.Snapshot) waitingDaemons {
-	return waitingDaemons{lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.TargetNode }), snapshot.Offline}
+	return lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.TargetNode })
 }
 
-// waits does not ask for the pod of a node that is chosen already, since our marks may be why it has none.
+// waits reports whether a DaemonSet has a pod waiting for a node. A chosen node needs no such pod as proof, since our taint
+// may be why it has none.
 func (w waitingDaemons) waits(daemon *cluster.Daemon, node *cluster.Node) bool {
-	return node.Phase == cluster.Chosen || (w.offline && !daemon.MakesNoPods) || slices.ContainsFunc(w.pending[node.Name], daemon.Owns)
+	return node.Phase == cluster.Chosen || daemon.AssumePending || slices.ContainsFunc(w[node.Name], daemon.Owns)
 }
 
 // crowdedOut returns a DaemonSet whose pod has no room on a node, even by preempting lower priorities, or nil.
@@ -49,17 +46,15 @@ func (w waitingDaemons) crowdedOut(node *cluster.Node) *cluster.Daemon {
 	return nil
 }
 
-func crowdingOf(daemon *cluster.Daemon) string {
-	if daemon == nil {
-		return ""
-	}
+func crowdedOutCause(daemon *cluster.Daemon) string {
 	return fmt.Sprintf("DaemonSet %s no longer fits", daemon.Name)
 }
 
-// gainsFrom is false for a node that goes only for a DaemonSet's sake, if the plan buys nodes and none would run that.
+// gainsFrom reports whether a plan cures what a node goes for. It does not if the node goes only to make room for a DaemonSet,
+// and none of the plan's new nodes would run it.
 func (c *candidate) gainsFrom(reason v1alpha1.DisruptionReason, plan *scheduling.Result) bool {
-	daemon := c.fleet.daemons.crowdedOut(c.Node)
-	if daemon == nil || c.causes[reason] != crowdingOf(daemon) || len(plan.Machines) == 0 {
+	daemon := c.source.daemons.crowdedOut(c.Node)
+	if daemon == nil || c.causes[reason] != crowdedOutCause(daemon) || len(plan.Machines) == 0 {
 		return true
 	}
 	isIt := func(other *cluster.Daemon) bool {
@@ -68,6 +63,4 @@ func (c *candidate) gainsFrom(reason v1alpha1.DisruptionReason, plan *scheduling
 	return slices.ContainsFunc(plan.Machines, func(machine *scheduling.Machine) bool { return slices.ContainsFunc(machine.Daemons, isIt) })
 }
 
-func (c *candidate) keepCrowded() {
-	c.keep(NoPlace, v1alpha1.ReasonDrifted, "it would not run on the node's replacement either")
-}
+var daemonStillUnfit = blocked(NoPlace, "it would not run on the node's replacement either")

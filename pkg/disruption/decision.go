@@ -1,5 +1,3 @@
-// Package disruption decides which nodes to remove or replace, within budgets, and says why each of the others
-// stays. It is pure.
 package disruption
 
 import (
@@ -48,20 +46,10 @@ type Action struct {
 	// Evictions counts the pods that move.
 	Evictions int
 	// Saving is in dollars an hour, over instance prices and node fees. It is negative when a drifted, expired
-	// or unhealthy node can only be replaced by dearer ones.
+	// or unhealthy node can only be replaced by more expensive ones.
 	Saving float64
 	// RemoveFirst is true when some of the pods have no place while the nodes exist.
 	RemoveFirst bool
-
-	causes map[*cluster.Node]string
-}
-
-// MessageFor is Message, led by what is the matter with one of the Nodes, such as how it has drifted.
-func (a *Action) MessageFor(node *cluster.Node) string {
-	if cause := a.causes[node]; cause != "" {
-		return cause + ": " + a.Message
-	}
-	return a.Message
 }
 
 // Verdict says why one node stays or goes.
@@ -74,13 +62,15 @@ type Verdict struct {
 	Due v1alpha1.DisruptionReason
 	// Action is set when the decision takes the node away.
 	Action *Action
-	// Outdated is nil where drift and age were not looked at, as for a node that is starting or going.
+	// Compared is true if the node was checked for drift and age. One that is starting, unhealthy or going is not.
+	Compared bool
+	// Outdated is set if that check found it due for a roll.
 	Outdated *Outdated
 }
 
-// Outdated says whether a node is due for a roll.
+// Outdated says why a node is due for a roll.
 type Outdated struct {
-	// Reason is Drifted or Expired, and empty for a node that is up to date.
+	// Reason is Drifted or Expired.
 	Reason v1alpha1.DisruptionReason
 	Cause  string
 }
@@ -147,6 +137,7 @@ const (
 // Blocks reports whether something keeps the node, as opposed to nothing calling for it to go.
 func (c Code) Blocks() bool {
 	return slices.Contains([]Code{
-		NodeAnnotation, ProtectedPod, PodDisruptionBudget, RunningJob, LoneReplica, ReplicasUnready, Limit, Budget, NoPlace, BackingOff, Halted,
+		NodeAnnotation, ProtectedPod, PodDisruptionBudget, RunningJob, LoneReplica, ReplicasUnready,
+		Limit, Budget, NoPlace, BackingOff, Halted,
 	}, c)
 }

@@ -10,25 +10,19 @@ import (
 )
 
 const (
-	// renameDelay lets a deleted Provisioner's successor be created, since GitOps tools may prune first.
+	// renameDelay leaves time for a renamed Provisioner to be created, since GitOps tools may delete the old one first.
 	renameDelay = 15 * time.Second
 	// readyDelay is how long a deleted Provisioner's nodes wait for another one that is not ready, and so cannot say
 	// whether it would take their pods.
 	readyDelay = 10 * time.Minute
 )
 
-func isDeleted(supplier *cluster.NodeSource) bool {
-	return supplier.Provisioner != nil && supplier.Provisioner.DeletionTimestamp != nil
-}
-
-func (f *fleet) deleted() bool { return isDeleted(f.NodeSource) }
-
 // removeStranded takes away the nodes of deleted Provisioners whose pods have nowhere else to go. Waiting would gain
 // nothing, so neither budgets nor annotations keep them. The other nodes roll as drifted ones do.
 func (d *decider) removeStranded() {
 	for _, c := range d.ofDeleted {
-		deleted := c.fleet.Provisioner.DeletionTimestamp.Time
-		if d.awaits(deleted.Add(renameDelay)) {
+		deleted := c.source.Provisioner.DeletionTimestamp.Time
+		if d.before(deleted.Add(renameDelay)) {
 			continue
 		}
 		plan := d.planner.Replan([]*cluster.Node{c.Node}, scheduling.Options{Closed: d.closed, MoveJobs: true})
@@ -47,8 +41,8 @@ func (d *decider) mayPass(refusal scheduling.Refusal, since time.Time) bool {
 	case scheduling.RuleUnavailable, scheduling.RuleBackoff, scheduling.RuleLimit:
 		return true
 	case scheduling.RuleNotReady:
-		supplier := d.snapshot.NodeSource(refusal.Supplier)
-		return supplier.Provisioner != nil && !isDeleted(supplier) && d.awaits(since.Add(readyDelay))
+		source := d.snapshot.NodeSource(refusal.Supplier)
+		return source.OwnsInstances && !source.Deleted && d.before(since.Add(readyDelay))
 	default:
 		return false
 	}

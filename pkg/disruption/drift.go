@@ -1,6 +1,7 @@
 package disruption
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,105 +18,125 @@ import (
 // Fingerprint records the settings that a Provisioner's nodes are built from, to tell later whether they have drifted.
 func Fingerprint(provisioner *v1alpha1.Provisioner) string { return fingerprint.Of(provisioner.Spec) }
 
-// blueprint is what a Provisioner would launch today.
-type blueprint struct {
+// desiredSpec is what a Provisioner would launch today.
+type desiredSpec struct {
 	*cluster.NodeSource
 	fingerprint string
 	// changed holds the outcome for each stored fingerprint, since most nodes share a few.
 	changed map[string][]string
-	offered map[offer]bool
-	// defaults are what the requirements mean where they are silent.
-	defaults []v1alpha1.Requirement
+	offered map[offeringKey]bool
+	// requirements are the Provisioner's, and the defaults for the keys that it does not name.
+	requirements []v1alpha1.Requirement
 }
 
-// offer identifies an offering within a Menu.
-type offer struct {
+// offeringKey identifies an offering within a OfferingSet.
+type offeringKey struct {
 	instanceType, zone string
 	capacityType       v1alpha1.CapacityType
 }
 
-func offerOf(node *cluster.Node) offer {
+func offeringKeyOf(node *cluster.Node) offeringKey {
 	status := &node.Machine.Status
-	return offer{status.InstanceType, status.Zone, status.CapacityType}
+	return offeringKey{status.InstanceType, status.Zone, status.CapacityType}
 }
 
-func newBlueprint(supplier *cluster.NodeSource) *blueprint {
-	b := &blueprint{NodeSource: supplier, fingerprint: Fingerprint(supplier.Provisioner), changed: map[string][]string{}}
-	for _, silent := range []v1alpha1.Requirement{
+func newDesiredSpec(source *cluster.NodeSource) *desiredSpec {
+	spec := &desiredSpec{NodeSource: source, fingerprint: Fingerprint(source.Provisioner), changed: map[string][]string{}}
+	spec.requirements = slices.Clone(source.Provisioner.Spec.Requirements)
+	for _, implied := range []v1alpha1.Requirement{
 		{Key: corev1.LabelArchStable, Operator: v1alpha1.OpNotIn, Values: []string{"arm64"}},
 		{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpNotIn, Values: []string{string(v1alpha1.Spot)}},
 	} {
-		if !slices.ContainsFunc(supplier.Provisioner.Spec.Requirements, func(r v1alpha1.Requirement) bool { return cluster.CanonicalLabel(r.Key) == silent.Key }) {
-			b.defaults = append(b.defaults, silent)
+		sameKey := func(r v1alpha1.Requirement) bool { return cluster.CanonicalLabel(r.Key) == implied.Key }
+		if !slices.ContainsFunc(spec.requirements, sameKey) {
+			spec.requirements = append(spec.requirements, implied)
 		}
 	}
-	return b
+	return spec
 }
 
-// drift says how a node differs from the blueprint, and is empty when it does not.
-func (b *blueprint) drift(node *cluster.Node) string {
+// driftOf says why a node is replaced as a drifted one.
+func (s *sourceState) driftOf(node *cluster.Node) (cause string, drifted bool) {
+	switch retirement := node.Machine.Status.Retirement; {
+	case !s.OwnsInstances:
+		return "", false
+	case s.Deleted:
+		return "its Provisioner was deleted", true
+	case retirement != nil:
+		return cmp.Or(retirement.Message, retirement.Reason), true
+	case s.desired == nil:
+		return "", false
+	}
+	if cause, drifted := s.desired.drift(node); drifted {
+		return cause, true
+	}
+	if daemon := s.daemons.crowdedOut(node); daemon != nil {
+		return crowdedOutCause(daemon), true
+	}
+	return "", false
+}
+
+func (s *sourceState) hasDrifted(node *cluster.Node) bool {
+	_, drifted := s.driftOf(node)
+	return drifted
+}
+
+// drift says how a node differs from what would be launched today.
+func (spec *desiredSpec) drift(node *cluster.Node) (cause string, drifted bool) {
 	stored := node.Machine.Spec.Fingerprint
-	changed, known := b.changed[stored]
+	changed, known := spec.changed[stored]
 	if !known {
-		changed = fingerprint.Changed(stored, b.fingerprint)
-		b.changed[stored] = changed
+		changed = fingerprint.Changed(stored, spec.fingerprint)
+		spec.changed[stored] = changed
 	}
 	if len(changed) > 0 {
-		return strings.Join(changed, ", ") + " changed"
+		return strings.Join(changed, ", ") + " changed", true
 	}
-	if drift := b.requirementDrift(node); drift != "" {
-		return drift
-	}
-	return b.cloudDrift(node)
-}
-
-func (b *blueprint) requirementDrift(node *cluster.Node) string {
-	for _, requirements := range [][]v1alpha1.Requirement{b.Provisioner.Spec.Requirements, b.defaults} {
-		for _, requirement := range requirements {
-			key := cluster.CanonicalLabel(requirement.Key)
-			value, present := node.Labels[key]
-			if !requirement.Allows(value, present) && !b.wouldLaunchAgain(node, key) {
-				return fmt.Sprintf("the requirements no longer allow %s=%s", key, value)
-			}
+	for _, requirement := range spec.requirements {
+		key := cluster.CanonicalLabel(requirement.Key)
+		value, present := node.Labels[key]
+		if !requirement.Allows(value, present) && !spec.wouldLaunchAgain(node, key) {
+			return fmt.Sprintf("the requirements no longer allow %s=%s", key, value), true
 		}
 	}
-	return ""
+	return spec.cloudDrift(node)
 }
 
 // wouldLaunchAgain reports whether a replacement could differ from the requirements on this key just as the
 // node does. To call that drift would replace the node for ever.
-func (b *blueprint) wouldLaunchAgain(node *cluster.Node, key string) bool {
-	if choice, isCustom := lo.Find(b.CustomLabels, func(choice cluster.CustomLabel) bool { return choice.Key == key }); isCustom {
+func (spec *desiredSpec) wouldLaunchAgain(node *cluster.Node, key string) bool {
+	if choice, isCustom := lo.Find(spec.CustomLabels, func(choice cluster.CustomLabel) bool { return choice.Key == key }); isCustom {
 		return len(choice.Values) == 0 && !node.Labels.Has(key)
 	}
-	if b.offered == nil {
-		b.offered = lo.SliceToMap(b.Offerings, func(o cluster.Offering) (offer, bool) {
-			return offer{o.Type.Name, o.Zone, o.CapacityType}, true
+	if spec.offered == nil {
+		spec.offered = lo.SliceToMap(spec.Offerings, func(o cluster.Offering) (offeringKey, bool) {
+			return offeringKey{o.Type.Name, o.Zone, o.CapacityType}, true
 		})
 	}
-	return b.offered[offerOf(node)]
+	return spec.offered[offeringKeyOf(node)]
 }
 
-// cloudDrift compares only what is known on both sides, so a failed look-up drifts nothing.
-func (b *blueprint) cloudDrift(node *cluster.Node) string {
-	has, wants := node.Machine.Status, b.Provisioner.Status.Resolved
+// cloudDrift compares the image, subnet, reservation and security groups. It skips what is not known on both sides, so a
+// failed look-up drifts nothing.
+func (spec *desiredSpec) cloudDrift(node *cluster.Node) (cause string, drifted bool) {
+	has, wants := node.Machine.Status, spec.Provisioner.Status.Resolved
 	if has.ImageID != "" && node.Type != nil {
 		if image, found := catalog.ImageFor(node.Type, wants.AMIs); found && image.ID != has.ImageID {
-			return fmt.Sprintf("its image is %s, and %s is now selected", has.ImageID, image.ID)
+			return fmt.Sprintf("its image is %s, and %s is now selected", has.ImageID, image.ID), true
 		}
 	}
 	isItsSubnet := func(subnet v1alpha1.Subnet) bool { return subnet.ID == has.SubnetID }
 	if has.SubnetID != "" && len(wants.Subnets) > 0 && !slices.ContainsFunc(wants.Subnets, isItsSubnet) {
-		return fmt.Sprintf("its subnet %s is no longer selected", has.SubnetID)
+		return fmt.Sprintf("its subnet %s is no longer selected", has.SubnetID), true
 	}
 	// An instance outlasts its reservation, and is then billed in full while plans still take it to be paid for.
 	reservation := node.Machine.Spec.CapacityReservation
 	isItsReservation := func(r v1alpha1.CapacityReservation) bool { return r.ID == reservation }
 	if reservation != "" && len(wants.Subnets) > 0 && !slices.ContainsFunc(wants.CapacityReservations, isItsReservation) {
-		return fmt.Sprintf("its capacity reservation %s has ended or is no longer selected", reservation)
+		return fmt.Sprintf("its capacity reservation %s has ended or is no longer selected", reservation), true
 	}
 	if len(has.SecurityGroups) > 0 && len(wants.SecurityGroups) > 0 && !lo.ElementsMatch(has.SecurityGroups, wants.SecurityGroups) {
-		return "the selected security groups are now " + strings.Join(wants.SecurityGroups, ", ")
+		return "the selected security groups are now " + strings.Join(wants.SecurityGroups, ", "), true
 	}
-	return ""
+	return "", false
 }

@@ -46,7 +46,7 @@ func TestANodeIsReplacedForADaemonOnlyIfThatHelps(t *testing.T) {
 	})
 }
 
-func TestOurOwnMarksDoNotCancelAnAction(t *testing.T) {
+func TestOurOwnTaintsDoNotCancelAnAction(t *testing.T) {
 	marked := func(machine MachineBuilder) {
 		machine.With(chosenFor(v1alpha1.ReasonDrifted))
 		machines.TaintDisrupted(machine.Node.Node, Now)

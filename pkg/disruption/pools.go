@@ -2,110 +2,90 @@ package disruption
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/internal/budgets"
 )
 
-// poolSettings lets only a pool that scales with demand lose nodes, and only to save money. Replacing them is the
-// pool's own business.
-func poolSettings(pool v1alpha1.Pool) v1alpha1.Disruption {
-	if !v1alpha1.Autoscales(pool) {
-		return v1alpha1.Disruption{Consolidation: v1alpha1.ConsolidateNever}
-	}
-	scaling := pool.PoolSpec().Autoscaling
-	return v1alpha1.Disruption{Consolidation: scaling.Consolidation, ConsolidateAfter: scaling.ConsolidateAfter, Budgets: scaling.Budgets}
-}
-
-// aboveMinimum is how many more nodes may go before a pool is at its minimum.
-func (f *fleet) aboveMinimum() int {
-	if f.Pool == nil {
+// aboveMinimum is how many more nodes may go before the source is at its minimum.
+func (s *sourceState) aboveMinimum() int {
+	if s.OwnsInstances {
 		return math.MaxInt32
 	}
-	return f.size - f.chosen - f.leaving - int(f.Pool.PoolSpec().MinSize)
+	return s.size - s.chosen - s.leaving - s.MinNodes
 }
 
-// poolObjection says why a pool keeps its nodes whatever they cost, and is empty when it does not.
-func (f *fleet) poolObjection() string {
-	switch managed, isManaged := f.Pool.(*v1alpha1.ManagedMachinePool); {
-	case f.Pool == nil:
-		return ""
-	case !v1alpha1.Autoscales(f.Pool):
-		return f.Name + " does not scale with demand"
+// poolBlocker returns why a pool keeps all of its nodes whatever they cost.
+func (s *sourceState) poolBlocker() *blocker {
+	switch managed, isManaged := s.Pool.(*v1alpha1.ManagedMachinePool); {
+	case s.OwnsInstances:
+		return nil
+	case !s.Autoscales:
+		return blocked(Policy, "%s does not scale with demand", s.Name)
 	case isManaged && managed.Status.State == v1alpha1.StateUpdating:
 		// The nodes that an upgrade adds are empty until EKS drains the old ones onto them.
-		return "EKS is updating " + f.Name
-	case f.size-f.leaving <= int(f.Pool.PoolSpec().MinSize):
-		return f.atMinimum()
+		return blocked(Policy, "EKS is updating %s", s.Name)
+	case s.size-s.leaving <= s.MinNodes:
+		return s.atMinimum(Policy)
 	}
-	return ""
+	return nil
 }
 
-func (f *fleet) atMinimum() string {
-	return fmt.Sprintf("%s is at its minSize (%d)", f.Name, f.Pool.PoolSpec().MinSize)
-}
-
-// inPool corrects the path of the budgets in a text about them.
-func inPool(text, path string) string {
-	return strings.ReplaceAll(text, "spec.disruption.budgets", path)
-}
-
-// InvalidPoolBudgets is CheckBudgets for a pool. It is empty when all are valid.
-func InvalidPoolBudgets(pool v1alpha1.Pool) string {
-	budgets, path := v1alpha1.PoolBudgets(pool)
-	if err := CheckBudgets(budgets); err != nil {
-		return inPool(err.Error(), path)
-	}
-	return ""
+func (s *sourceState) atMinimum(code Code) *blocker {
+	return blocked(code, "%s is at its minSize (%d)", s.Name, s.MinNodes)
 }
 
 // RollBudget returns how many of a pool's nodes a roll may drain at once, and what to say when that is none.
 func RollBudget(pool v1alpha1.Pool, nodes int, now time.Time) (allowed int, exhausted string) {
-	budgets, path := v1alpha1.PoolBudgets(pool)
-	active, _ := activeLimits(budgets, max(nodes, 1), now)
-	strictest := active.strictest(v1alpha1.ReasonDrifted)
-	return strictest.nodes, fmt.Sprintf("%s lets no node go for the reason %s", inPool(strictest.name, path), v1alpha1.ReasonDrifted)
+	all, path := v1alpha1.PoolBudgets(pool)
+	strictest := budgets.At(all, path, max(nodes, 1), now).Strictest(v1alpha1.ReasonDrifted)
+	return strictest.Nodes, fmt.Sprintf("%s lets no node go for the reason %s", strictest.Name, v1alpha1.ReasonDrifted)
 }
 
-// RollGuard returns a function that says what keeps a pool's node from being drained, or "". It is not safe for
+// RollGuard returns a function that says what keeps a pool's node from being drained, or nil. It is not safe for
 // concurrent use.
-func RollGuard(snapshot *cluster.Snapshot) func(*cluster.Node) string {
+func RollGuard(snapshot *cluster.Snapshot) func(*cluster.Node) error {
 	guards := newGuards(snapshot)
-	return func(node *cluster.Node) string {
+	return func(node *cluster.Node) error {
 		reason := v1alpha1.ReasonDrifted
 		if !node.Ready() {
 			reason = v1alpha1.ReasonUnhealthy
 		}
-		return guards.check(node, reason).message
+		if why := guards.check(node, reason); why != nil {
+			return errors.New(why.message)
+		}
+		return nil
 	}
 }
 
-// neededByPool says why a pool needs this very node whatever it costs, and is empty when it does not.
-func (f *fleet) neededByPool(snapshot *cluster.Snapshot, node *cluster.Node) string {
-	if f.Pool == nil {
-		return ""
+// neededByPool returns why a pool needs this very node whatever it costs.
+func (s *sourceState) neededByPool(snapshot *cluster.Snapshot, node *cluster.Node) *blocker {
+	if s.OwnsInstances {
+		return nil
 	}
 	others := slices.DeleteFunc(slices.Collect(snapshot.Machines()), func(other *cluster.Node) bool {
-		return other.Source != f.Name || other == node
+		return other.Source != s.Name || other == node
 	})
 	for _, other := range others {
-		rolling := other.Phase == cluster.Leaving || f.Pool.PoolStatus().OutdatedReplicas > 0
+		rolling := other.Phase == cluster.Leaving || s.Pool.PoolStatus().OutdatedReplicas > 0
 		if rolling && other.Machine.Name == node.Machine.Spec.Succeeds {
-			return "it replaces node " + other.Name
+			return blocked(Policy, "it replaces node %s", other.Name)
 		}
 	}
-	if base := int(v1alpha1.OnDemandBase(f.Pool)); inBase(node, others, base) {
-		return fmt.Sprintf("it is part of the onDemandBase (%d) of %s", base, f.Name)
+	if base := int(v1alpha1.OnDemandBase(s.Pool)); inBase(node, others, base) {
+		return blocked(Policy, "it is part of the onDemandBase (%d) of %s", base, s.Name)
 	}
-	return ""
+	return nil
 }
 
-// inBase takes the oldest on-demand nodes for the base. They may go once no spot node is left.
+// inBase reports whether a node is one of the oldest on-demand nodes, which form a pool's onDemandBase. They may go once no
+// spot node is left.
 func inBase(node *cluster.Node, others []*cluster.Node, base int) bool {
 	var hasSpot bool
 	var older int
@@ -115,7 +95,7 @@ func inBase(node *cluster.Node, others []*cluster.Node, base int) bool {
 		case other.Machine.Status.CapacityType == v1alpha1.Spot:
 			hasSpot = true
 		case other.Machine.Status.CapacityType == v1alpha1.OnDemand && other.Phase != cluster.Chosen &&
-			cmp.Or(born(other).Compare(born(node)), cmp.Compare(other.Name, node.Name)) < 0:
+			cmp.Or(createdAt(other).Compare(createdAt(node)), cmp.Compare(other.Name, node.Name)) < 0:
 			older++
 		}
 	}

@@ -15,7 +15,10 @@ func TestAnEmptyPoolNode(t *testing.T) {
 		pool.Spec.InstanceTypes, pool.Spec.MinSize, pool.Spec.MaxSize = []string{"c5.large"}, minSize, 3
 		pool.Spec.Autoscaling = &v1alpha1.PoolAutoscaling{Budgets: []v1alpha1.Budget{{Nodes: "100%"}}}
 		pool.Status.State = state
-		return objects{pool, Machine("a", "c5.large", ZoneA).With(func(m *v1alpha1.Machine) { m.Spec.Provisioner, m.Spec.Pool = "", new(pool.Ref()) })}
+		return objects{
+			pool,
+			Machine("a", "c5.large", ZoneA).With(func(m *v1alpha1.Machine) { m.Spec.Provisioner, m.Spec.Pool = "", new(pool.Ref()) }),
+		}
 	}
 	run(t, map[string]scenario{
 		"goes":                    {objects: group("ACTIVE", 0), actions: []string{"Empty: a"}},

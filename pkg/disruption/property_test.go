@@ -19,11 +19,11 @@ import (
 
 func init() { lo.Must0(flag.Set("rapid.seed", "1")) } // The command line can name another.
 
-// randomCluster buys nodes for random services, a few at a time, and then takes some of the pods away.
+// randomCluster launches nodes for random services, a few at a time, and then takes some of the pods away.
 func randomCluster(t *rapid.T, percent int) *world {
 	nodes := budget(fmt.Sprint(percent, "%"))
 	w := newWorld(t, Pod("agent").Requests("100m", "100Mi").Tolerate("").DaemonSet(), PDB("strict", "app-0", 0))
-	w.dearest = rapid.Bool().Draw(t, "dearest")
+	w.worstCandidate = rapid.Bool().Draw(t, "worstCandidate")
 	for name, families := range map[string][]string{"default": {"c5", "m5", "r5", "m6a"}, "other": {"c6a", "r6a"}} {
 		w.add(Provisioner(name).Families(families...).Label("pool", name).With(func(p *v1alpha1.Provisioner) { nodes(&p.Spec.Disruption) }))
 	}
@@ -106,14 +106,14 @@ func TestActionsUnderWayCountAgainstTheBudget(t *testing.T) {
 const mergeNodes = 4
 
 func checkActions(t *rapid.T, snapshot *cluster.Snapshot, actions []*disruption.Action, percent int) {
-	supplier := func(node *cluster.Node) string { return node.Source }
+	source := func(node *cluster.Node) string { return node.Source }
 	taken := lo.FlatMap(actions, func(action *disruption.Action, _ int) []*cluster.Node { return action.Nodes })
 	going := append(lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return node.Phase == cluster.Chosen }), taken...)
 	if len(lo.Uniq(going)) != len(going) {
 		t.Fatalf("a node is in two actions")
 	}
-	sizes := lo.CountValuesBy(snapshot.Nodes, supplier)
-	for name, count := range lo.CountValuesBy(going, supplier) {
+	sizes := lo.CountValuesBy(snapshot.Nodes, source)
+	for name, count := range lo.CountValuesBy(going, source) {
 		if allowed := math.Ceil(float64(sizes[name]*percent) / 100); float64(count) > max(allowed, mergeNodes) {
 			t.Fatalf("%d nodes of %s are going, and the budget allows %v", count, name, allowed)
 		}

@@ -8,35 +8,41 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
 // repair replaces nodes that have been unhealthy for too long.
 func (d *decider) repair() {
-	const reason = v1alpha1.ReasonUnhealthy
-	for _, c := range d.filed[reason] {
-		outbreak := d.fleets.outbreak(c.fleet)
-		switch {
-		case outbreak != "" && !dead(c.Node):
-			c.keep(Halted, reason, "repair has halted: "+outbreak)
-			continue
-		case outbreak != "" && c.fleet.repairing > 0:
-			c.keep(Halted, reason, "dead nodes are repaired one at a time while "+outbreak)
-			continue
-		case !d.affordable(c, reason):
-			continue
-		}
-		// A dead node's pods lose nothing by its going, and that may free the limit which kept a replacement from being
-		// bought. But when no node works, the kubelets may only be cut off while their pods go on serving.
-		plan := d.rehouse([]*candidate{c})
-		switch {
-		case len(plan.Unschedulable) > 0 && !dead(c.Node):
-			c.keep(NoPlace, reason, stranded(plan))
-		case len(plan.Unschedulable) > 0 && outbreak != "" && !slices.ContainsFunc(d.snapshot.Nodes, (*cluster.Node).Ready):
-			c.keep(Halted, reason, "repair has halted: no node is ready, and "+stranded(plan))
-		default:
-			d.take(reason, []*candidate{c}, plan)
+	for _, c := range d.eligible[v1alpha1.ReasonUnhealthy] {
+		plan, why := d.planRepair(c)
+		if why != nil {
+			d.refuse(c, v1alpha1.ReasonUnhealthy, why)
+		} else {
+			d.take(v1alpha1.ReasonUnhealthy, []*candidate{c}, plan)
 		}
 	}
+}
+
+func (d *decider) planRepair(c *candidate) (*scheduling.Result, *blocker) {
+	extent, widespread := d.sources.widespreadFailure(c.source)
+	switch why := d.startBlocker(c, v1alpha1.ReasonUnhealthy); {
+	case widespread && !dead(c.Node):
+		return nil, blocked(Halted, "repair has halted: %s", extent)
+	case widespread && c.source.repairing > 0:
+		return nil, blocked(Halted, "dead nodes are repaired one at a time while %s", extent)
+	case why != nil:
+		return nil, why
+	}
+	// A dead node goes even if its pods have no place: they lose nothing, and its going may free room under a limit.
+	// But when no node is ready, the kubelets may only be cut off while their pods go on serving.
+	plan := d.planReplacement([]*candidate{c})
+	switch {
+	case len(plan.Unschedulable) > 0 && !dead(c.Node):
+		return nil, noPlace(plan)
+	case len(plan.Unschedulable) > 0 && widespread && !slices.ContainsFunc(d.snapshot.Nodes, (*cluster.Node).Ready):
+		return nil, blocked(Halted, "repair has halted: no node is ready, and %s", noPlace(plan).message)
+	}
+	return plan, nil
 }
 
 // dead reports whether a node's kubelet has stopped working or reporting.
@@ -46,19 +52,17 @@ func dead(node *cluster.Node) bool {
 	})
 }
 
-// outbreak says so if more than a fifth of a fleet's nodes, or of all, are unhealthy. Then the cause is more likely the
-// network or the control plane, and new nodes may not help.
-func (all fleets) outbreak(f *fleet) string {
-	var unhealthy, size int
+// widespreadFailure reports whether more than a fifth of a source's nodes, or of all, are unhealthy. Then the cause is more
+// likely the network or the control plane, and new nodes may not help.
+func (all sourceStates) widespreadFailure(source *sourceState) (extent string, found bool) {
+	var failing, size int
 	for _, other := range all {
-		unhealthy, size = unhealthy+other.sick, size+other.size
+		failing += other.failing
+		size += other.size
 	}
 	overAFifth := func(part, whole int) bool { return part > (whole+4)/5 }
-	switch {
-	case overAFifth(f.sick, f.size):
-		return fmt.Sprintf("more than a fifth of the nodes of %s are unhealthy", f.Name)
-	case overAFifth(unhealthy, size):
-		return "more than a fifth of all nodes are unhealthy"
+	if overAFifth(source.failing, source.size) {
+		return fmt.Sprintf("more than a fifth of the nodes of %s are unhealthy", source.Name), true
 	}
-	return ""
+	return "more than a fifth of all nodes are unhealthy", overAFifth(failing, size)
 }

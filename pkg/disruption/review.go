@@ -1,7 +1,6 @@
 package disruption
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -16,8 +15,8 @@ const (
 	// TaintDelay lets kube-scheduler see a taint and finish the bindings that it had begun. The taint's time is
 	// rounded down to a second.
 	TaintDelay = 3 * time.Second
-	// patience is how long a ready action waits for a budget or a workload to allow it again.
-	patience = 2 * time.Minute
+	// readyTimeout is how long a ready action waits for a budget or a workload to allow it again.
+	readyTimeout = 2 * time.Minute
 )
 
 // Step is what to do next about an action that is under way.
@@ -39,8 +38,8 @@ type StepKind string
 // The kinds of step.
 const (
 	Wait StepKind = "Wait"
-	// BuyMore makes up for room that other pods have taken.
-	BuyMore StepKind = "BuyMore"
+	// LaunchMore makes up for room that other pods have taken.
+	LaunchMore StepKind = "BuyMore"
 	// BeginDrains deletes Machines.
 	BeginDrains StepKind = "BeginDrains"
 	// Cancel undoes the action, and its nodes back off.
@@ -61,15 +60,15 @@ type Drain struct {
 // Review checks actions that are under way against the cluster as it has become.
 type Review struct {
 	snapshot *cluster.Snapshot
-	fleets   fleets
+	sources  sourceStates
 	guards   guards
 	planner  *scheduling.Planner
 }
 
 // NewReview starts a review. It is not safe for concurrent use.
 func NewReview(snapshot *cluster.Snapshot) *Review {
-	fleets, _ := survey(snapshot)
-	return &Review{snapshot: snapshot, fleets: fleets, guards: newGuards(snapshot)}
+	sources, _ := newSourceStates(snapshot)
+	return &Review{snapshot: snapshot, sources: sources, guards: newGuards(snapshot)}
 }
 
 // Next returns an action's next step. The rest of the review takes that step as done.
@@ -83,90 +82,90 @@ func (r *Review) Next(action *cluster.Action) Step {
 		return Step{Kind: Wait}
 	}
 	lasting, passing := r.objections(action)
-	if lasting != "" {
-		return Step{Kind: Cancel, Why: lasting}
+	if lasting != nil {
+		return Step{Kind: Cancel, Why: lasting.message}
 	}
 	readyAt, known := readyAt(action)
 	if !known || r.snapshot.Now.Before(readyAt) {
 		return Step{Kind: Wait, Until: readyAt}
 	}
-	if passing == "" {
-		var drains []Drain
-		if drains, passing = r.turn(action); len(drains) > 0 {
-			return r.makeRoom(action, drains)
-		}
+	if passing != nil {
+		return r.waitOrGiveUp(action, readyAt, passing)
 	}
-	return r.waitOrGiveUp(action, readyAt, passing)
+	drains, exhausted := r.withinBudget(action)
+	if len(drains) == 0 {
+		return r.waitOrGiveUp(action, readyAt, exhausted)
+	}
+	return r.makeRoom(action, drains)
 }
 
-// objections says what speaks against taking an action's Chosen nodes away: for good, or perhaps only for a moment.
-func (r *Review) objections(action *cluster.Action) (lasting, passing string) {
+// objections returns what keeps an action's Chosen nodes: for good, or perhaps only for a moment.
+func (r *Review) objections(action *cluster.Action) (lasting, passing *blocker) {
 	for _, node := range action.Chosen {
-		switch found := r.obstacle(action, node); found.code {
-		case "":
-		case PodDisruptionBudget, ReplicasUnready:
-			passing = found.message
-		default:
-			return found.message, ""
+		switch why := r.nodeBlocker(action, node); {
+		case why.is(PodDisruptionBudget), why.is(ReplicasUnready):
+			passing = why
+		case why != nil:
+			return why, nil
 		}
 	}
-	return "", passing
+	return nil, passing
 }
 
-func (r *Review) obstacle(action *cluster.Action, node *cluster.Node) obstacle {
-	f := r.fleets[node.Source]
-	if f == nil {
-		return obstacle{code: Unmanaged, message: node.Source + " has gone"}
+func (r *Review) nodeBlocker(action *cluster.Action, node *cluster.Node) *blocker {
+	source := r.sources[node.Source]
+	if source == nil {
+		return blocked(Unmanaged, "%s has gone", node.Source)
 	}
-	if lapse := f.lapse(action.Reason, node, r.snapshot.Now); lapse != "" {
-		return obstacle{code: Policy, message: lapse}
+	if why := source.reasonEnded(action.Reason, node, r.snapshot.Now); why != nil {
+		return why
 	}
 	level := r.urgencyOf(action, node)
-	if halt := f.unreadySuccessor(r.snapshot.Now); level < urgent && action.Reason.IsRoll() && halt.code == Halted {
+	if halt := source.unreadySuccessor(r.snapshot.Now); level < urgent && action.Reason.IsRoll() && halt.is(Halted) {
 		return halt
 	}
 	if level > ordinary {
-		return obstacle{}
+		return nil
 	}
 	return r.guards.check(node, action.Reason)
 }
 
 func (r *Review) urgencyOf(action *cluster.Action, node *cluster.Node) urgency {
-	f := r.fleets[node.Source]
-	if action.RemoveFirst && f.deleted() {
+	s := r.sources[node.Source]
+	if action.RemoveFirst && s.Deleted {
 		return urgent
 	}
-	level, _ := f.urgencyOf(node, action.Reason, r.snapshot.Now)
+	level, _ := s.urgencyOf(node, action.Reason, r.snapshot.Now)
 	return level
 }
 
-// lapse says why the reason for which a node was chosen no longer holds.
-func (f *fleet) lapse(reason v1alpha1.DisruptionReason, node *cluster.Node, now time.Time) string {
+// reasonEnded returns a blocker if the reason for which a node was chosen no longer holds.
+func (s *sourceState) reasonEnded(reason v1alpha1.DisruptionReason, node *cluster.Node, now time.Time) *blocker {
 	switch reason {
 	case v1alpha1.ReasonUnhealthy:
-		if symptomOf(node) == nil {
-			return fmt.Sprintf("node %s has recovered", node.Name)
+		if failingCondition(node) == nil {
+			return blocked(Policy, "node %s has recovered", node.Name)
 		}
-		if _, repairs := f.settings.RepairAfter.Get(); !repairs {
-			return f.Name + " has repairAfter: Never"
+		if _, repairs := s.Disruption.RepairAfter.Get(); !repairs {
+			return blocked(Policy, "%s has repairAfter: Never", s.Name)
 		}
 	case v1alpha1.ReasonExpired:
-		if expiry := f.expiry(node); expiry.IsZero() || expiry.After(now) {
-			return fmt.Sprintf("node %s is within expireAfter again", node.Name)
+		if expiry := s.expiry(node); expiry.IsZero() || expiry.After(now) {
+			return blocked(Policy, "node %s is within expireAfter again", node.Name)
 		}
 	case v1alpha1.ReasonDrifted:
-		if f.driftOf(node) == "" {
-			return fmt.Sprintf("node %s matches its Provisioner again", node.Name)
+		if !s.hasDrifted(node) {
+			return blocked(Policy, "node %s matches its Provisioner again", node.Name)
 		}
 	case v1alpha1.ReasonEmpty:
 		if pod, arrived := lo.Find(node.Pods, (*cluster.Pod).Moves); arrived {
-			return fmt.Sprintf("pod %s has arrived", pod.Key())
+			return blocked(Policy, "pod %s has arrived", pod.Key())
 		}
-		return f.policyAgainst(reason)
+		return s.policyBlocker(reason)
 	case v1alpha1.ReasonUnderutilized:
-		return f.policyAgainst(reason)
+		return s.policyBlocker(reason)
 	}
-	return ""
+	return nil
 }
 
 // readyAt returns when evictions may start. That is not known until every node is tainted and every replacement
@@ -183,24 +182,25 @@ func readyAt(action *cluster.Action) (at time.Time, known bool) {
 		at = lo.Latest(at, lo.CoalesceOrEmpty(added, action.Since.Time).Add(TaintDelay))
 	}
 	for _, node := range action.Replacements {
-		at = lo.Latest(at, trueSince(node.Machine, v1alpha1.ConditionInitialized))
+		at = lo.Latest(at, node.Machine.TrueSince(v1alpha1.ConditionInitialized))
 	}
 	return at, true
 }
 
-// turn returns as many of an action's Chosen nodes as the budgets let drain now, or else the budget that lets none.
-func (r *Review) turn(action *cluster.Action) (drains []Drain, exhausted string) {
-	taken := map[*fleet]int{}
+// withinBudget returns as many of an action's Chosen nodes as the budgets let drain now, or else the budget that lets none.
+func (r *Review) withinBudget(action *cluster.Action) (drains []Drain, exhausted *blocker) {
+	taken := map[*sourceState]int{}
 	for _, node := range action.Chosen {
-		f, level := r.fleets[node.Source], r.urgencyOf(action, node)
-		if level < urgent && taken[f] >= f.mayDrain(action.Reason) {
-			exhausted = f.exhausted(action.Reason)
+		s := r.sources[node.Source]
+		level := r.urgencyOf(action, node)
+		if level < urgent && taken[s] >= s.mayDrain(action.Reason) {
+			exhausted = s.exhausted(action.Reason)
 			continue
 		}
-		taken[f]++
+		taken[s]++
 		drain := Drain{Node: node, Overrides: level > ordinary}
 		if action.Reason.IsRoll() {
-			drain.Deadline = f.forcedAt(node)
+			drain.Deadline = s.forcedAt(node)
 		}
 		drains = append(drains, drain)
 	}
@@ -208,7 +208,7 @@ func (r *Review) turn(action *cluster.Action) (drains []Drain, exhausted string)
 }
 
 // waitOrGiveUp waits for as long as the action's own drains advance, and for a while after that.
-func (r *Review) waitOrGiveUp(action *cluster.Action, readyAt time.Time, why string) Step {
+func (r *Review) waitOrGiveUp(action *cluster.Action, readyAt time.Time, why *blocker) Step {
 	lastProgress := readyAt
 	for _, node := range action.Leaving {
 		if stall := StallOf(node); !stall.Begun(r.snapshot.Now) {
@@ -220,27 +220,27 @@ func (r *Review) waitOrGiveUp(action *cluster.Action, readyAt time.Time, why str
 			lastProgress = lo.Latest(lastProgress, node.PodsChanged)
 		}
 	}
-	if end := lastProgress.Add(patience); r.snapshot.Now.Before(end) {
+	if end := lastProgress.Add(readyTimeout); r.snapshot.Now.Before(end) {
 		return Step{Kind: Wait, Until: end}
 	}
-	return Step{Kind: Cancel, Why: why}
+	return Step{Kind: Cancel, Why: why.message}
 }
 
-// makeRoom checks that the pods of all the Chosen nodes still have somewhere to go, and sets that room aside for the
-// rest of the review. Where other pods have taken some of it, more is bought while the action still pays.
+// makeRoom checks that the pods of all the Chosen nodes still have somewhere to go, and sets that room aside for the rest of
+// the review. Where other pods have taken some of it, more nodes are launched.
 func (r *Review) makeRoom(action *cluster.Action, drains []Drain) Step {
 	if action.Reason != v1alpha1.ReasonEmpty && !action.RemoveFirst {
-		plan := r.replan(action)
-		if why := r.unsound(action, plan); why != "" {
-			return Step{Kind: Cancel, Why: why}
+		plan, why := r.checkPlan(action, r.replan(action))
+		if why != nil {
+			return Step{Kind: Cancel, Why: why.message}
 		}
 		r.planner.Commit(action.Chosen, plan)
 		if len(plan.Machines) > 0 {
-			return Step{Kind: BuyMore, Machines: plan.Machines}
+			return Step{Kind: LaunchMore, Machines: plan.Machines}
 		}
 	}
 	for _, drain := range drains {
-		r.fleets[drain.Node.Source].draining++
+		r.sources[drain.Node.Source].draining++
 	}
 	return Step{Kind: BeginDrains, Drains: drains}
 }
@@ -257,21 +257,23 @@ func (r *Review) replan(action *cluster.Action) *scheduling.Result {
 	return r.planner.Replan(action.Chosen, scheduling.Options{Closed: closed, KeepDomains: action.Reason == v1alpha1.ReasonUnderutilized})
 }
 
-// unsound says why an action cannot go on with a plan for its pods.
-func (r *Review) unsound(action *cluster.Action, plan *scheduling.Result) string {
+// checkPlan returns the plan that an action goes on with, or why it cannot. A consolidation may launch more nodes only while it
+// still saves money.
+func (r *Review) checkPlan(action *cluster.Action, plan *scheduling.Result) (*scheduling.Result, *blocker) {
 	switch {
 	case len(plan.Unschedulable) > 0 && (action.Reason != v1alpha1.ReasonUnhealthy || !lo.EveryBy(action.Chosen, dead)):
-		return stranded(plan)
+		return nil, noPlace(plan)
 	case action.Reason != v1alpha1.ReasonUnderutilized:
-		return ""
+		return plan, nil
 	case len(plan.Unspread) > 0:
-		return unspread(plan)
+		return nil, lessSpread(plan)
 	case len(plan.Machines) == 0:
-		return ""
+		return plan, nil
 	}
-	saving := r.fleets.outlayOf(action.Chosen).minus(r.fleets.outlayOf(action.Replacements))
-	if !stayWithin(plan.Machines, saving.minus(outlay{max(r.fleets.minimumSaving(action.Chosen), negligible), negligible})) {
-		return "other pods have taken the room that it counted on"
+	saving := r.sources.costOf(action.Chosen).minus(r.sources.costOf(action.Replacements))
+	required := outlay{bill: r.sources.minimumSaving(action.Chosen), cost: negligible}
+	if capped := capLaunchCandidates(plan, saving.minus(required)); capped != nil {
+		return capped, nil
 	}
-	return ""
+	return nil, blocked(NothingCheaper, "other pods have taken the room that it counted on")
 }

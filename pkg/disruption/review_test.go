@@ -33,7 +33,9 @@ func TestAnEditCallsOffAnExpiryOrARepair(t *testing.T) {
 		{v1alpha1.ReasonUnhealthy, v1alpha1.Never, true},
 	} {
 		nodes := full("n", 1, func(m MachineBuilder) { m.With(chosenFor(test.reason)).Node.NotReady(time.Hour) })
-		snapshot := Snapshot(append(nodes, unbudgeted("default", func(d *v1alpha1.Disruption) { d.ExpireAfter, d.RepairAfter = test.after, test.after }))...)
+		snapshot := Snapshot(
+			append(nodes, unbudgeted("default", func(d *v1alpha1.Disruption) { d.ExpireAfter, d.RepairAfter = test.after, test.after }))...,
+		)
 		if step := nextStep(snapshot); (step.Kind == disruption.Cancel) != test.lapses {
 			t.Errorf("%s after %s has the step %+v", test.reason, test.after, step)
 		}
@@ -57,7 +59,9 @@ func spreadCluster(t *testing.T, seed uint64) *world {
 	for app := range 2 + random.IntN(4) {
 		cpu := fmt.Sprint(300+100*random.IntN(12), "m")
 		for i := range 3 + random.IntN(25) {
-			w.add(Pod(fmt.Sprint("app-", app)).Requests(cpu, "100Mi").Spread(corev1.LabelTopologyZone).Named(fmt.Sprint("app-", app, "-", i)))
+			w.add(
+				Pod(fmt.Sprint("app-", app)).Requests(cpu, "100Mi").Spread(corev1.LabelTopologyZone).Named(fmt.Sprint("app-", app, "-", i)),
+			)
 		}
 	}
 	w.provision()

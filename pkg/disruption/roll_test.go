@@ -57,12 +57,16 @@ func TestARollHaltsWhenItsSuccessorsDoNotGetReady(t *testing.T) {
 		"going back to the old image replaces the bad node": {
 			objects: append(full("n", 1), moved(time.Hour, oldImage)...), actions: []string{"Drifted: new -> c5.large"},
 		},
-		"the next replacement is bought while a replica starts": {objects: degraded(time.Minute), actions: []string{"Drifted: a -> c5.large"}},
-		"but not when it has long been down":                    {objects: degraded(time.Hour), verdicts: map[string]string{"a": "ReplicasUnready"}},
+		"the next replacement is launched while a replica starts": {
+			objects: degraded(time.Minute), actions: []string{"Drifted: a -> c5.large"},
+		},
+		"but not when it has long been down": {
+			objects: degraded(time.Hour), verdicts: map[string]string{"a": "ReplicasUnready"},
+		},
 	})
 }
 
-func TestARollBuysNoRoomForAJobThatItLeavesToFinish(t *testing.T) {
+func TestARollLaunchesNoRoomForAJobThatItLeavesToFinish(t *testing.T) {
 	runLive(t, map[string]scenario{"drift": {
 		objects: objects{
 			unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA).With(oldImage), running("a", "1"),
@@ -99,12 +103,15 @@ func TestARollAtALimit(t *testing.T) {
 		return slices.Concat(full("n", 2, outdated), full("new", 1), objects{unbudgeted("default", changes...).Limits("nodes", limit)})
 	}
 	runLive(t, map[string]scenario{
-		"names the limit, whatever the consolidation policy": {objects: at("3", whenEmpty), verdicts: map[string]string{"n0": "Limit: limit"}},
+		"names the limit, whatever the consolidation policy": {
+			objects: at("3", whenEmpty), verdicts: map[string]string{"n0": "Limit: limit"},
+		},
 		"removes one node first when told to": {
 			objects: at("3", removeFirst), actions: []string{"Drifted: n0"}, verdicts: map[string]string{"n1": "Waiting: one at a time"},
 		},
 		"but none while the last one's replacement boots": {
-			objects: append(at("4", removeFirst), Machine("next", "c5.large", ZoneA).Launched()), verdicts: map[string]string{"n0": "Waiting"},
+			objects:  append(at("4", removeFirst), Machine("next", "c5.large", ZoneA).Launched()),
+			verdicts: map[string]string{"n0": "Waiting"},
 		},
 		"nor when that would free too little": {objects: at("2", removeFirst), verdicts: map[string]string{"n0": "Limit: above the limit"}},
 	})
@@ -113,13 +120,17 @@ func TestARollAtALimit(t *testing.T) {
 func TestMaintenanceIsDriftUntilItsDateIsNear(t *testing.T) {
 	scheduled := func(in time.Duration, nodes string) objects {
 		return append(full("n", 1, func(m MachineBuilder) {
-			m.Status.Retirement = &v1alpha1.Retirement{Reason: "ScheduledMaintenance", Message: "AWS has scheduled maintenance", Deadline: new(ago(-in))}
+			m.Status.Retirement = &v1alpha1.Retirement{
+				Reason: "ScheduledMaintenance", Message: "AWS has scheduled maintenance", Deadline: new(ago(-in)),
+			}
 		}), unbudgeted("default", budget(nodes)))
 	}
 	goes := []string{"Drifted: n0 -> c5.large"}
 	runLive(t, map[string]scenario{
-		"replacement first":        {objects: scheduled(300*time.Hour, "1"), actions: goes},
-		"within the budget":        {objects: scheduled(300*time.Hour, "0"), verdicts: map[string]string{"n0": "Budget: scheduled maintenance"}},
+		"replacement first": {objects: scheduled(300*time.Hour, "1"), actions: goes},
+		"within the budget": {
+			objects: scheduled(300*time.Hour, "0"), verdicts: map[string]string{"n0": "Budget: scheduled maintenance"},
+		},
 		"in time, whatever budget": {objects: append(scheduled(time.Hour, "0"), PDB("pdb", "n0-0", 0)), actions: goes},
 	})
 	for in, want := range map[time.Duration]int{time.Hour: 0, 15 * time.Minute: 1} {
@@ -131,7 +142,8 @@ func TestMaintenanceIsDriftUntilItsDateIsNear(t *testing.T) {
 
 func TestADeletedProvisionersNodes(t *testing.T) {
 	deleted := func(age time.Duration, nodes string, others ...ProvisionerBuilder) objects {
-		all := append(full("n", 2), unbudgeted("default", budget(nodes)).With(func(p *v1alpha1.Provisioner) { p.DeletionTimestamp = new(ago(age)) }))
+		all := append(full("n", 2),
+			unbudgeted("default", budget(nodes)).With(func(p *v1alpha1.Provisioner) { p.DeletionTimestamp = new(ago(age)) }))
 		for _, other := range others {
 			all = append(all, other)
 		}
@@ -143,21 +155,31 @@ func TestADeletedProvisionersNodes(t *testing.T) {
 	both := []string{"Drifted: n0", "Drifted: n1"}
 	runLive(t, map[string]scenario{
 		"roll onto another one": {
-			objects: deleted(time.Minute, "1", unbudgeted("renamed")), actions: []string{"Drifted: n0 -> c5.large"}, verdicts: map[string]string{"n1": "Budget"},
+			objects:  deleted(time.Minute, "1", unbudgeted("renamed")),
+			actions:  []string{"Drifted: n0 -> c5.large"},
+			verdicts: map[string]string{"n1": "Budget"},
 		},
 		"within a budget of none": {
-			objects: deleted(time.Hour, "0", unbudgeted("renamed")), verdicts: map[string]string{"n0": "Budget: its Provisioner was deleted"},
+			objects:  deleted(time.Hour, "0", unbudgeted("renamed")),
+			verdicts: map[string]string{"n0": "Budget: its Provisioner was deleted"},
 		},
 		"are kept by a pod with no controller": {
 			objects: append(deleted(time.Hour, "2", unbudgeted("renamed")), Pod("bare").OwnedBy("", "").On("n0")),
 			actions: []string{"Drifted: n1 -> c5.large"}, verdicts: map[string]string{"n0": "ProtectedPod"},
 		},
-		"wait a moment for the new name":              {objects: deleted(5*time.Second, "1"), verdicts: map[string]string{"n0": "NoPlace"}},
-		"and longer for it to be ready":               {objects: deleted(time.Minute, "1", notReady()), verdicts: map[string]string{"n0": "NoPlace"}},
-		"but not for ever":                            {objects: deleted(time.Hour, "1", notReady()), actions: both},
-		"go at once when their pods have nowhere":     {objects: deleted(time.Minute, "0"), actions: both},
-		"or only a Provisioner that refuses them":     {objects: deleted(time.Minute, "0", unbudgeted("gpu").Taint("gpu", "")), actions: both},
-		"but stay while another is only at its limit": {objects: deleted(time.Hour, "1", unbudgeted("renamed").Limits("nodes", "0")), verdicts: map[string]string{"n0": "Limit"}},
+		"wait a moment for the new name": {objects: deleted(5*time.Second, "1"), verdicts: map[string]string{"n0": "NoPlace"}},
+		"and longer for it to be ready": {
+			objects: deleted(time.Minute, "1", notReady()), verdicts: map[string]string{"n0": "NoPlace"},
+		},
+		"but not for ever":                        {objects: deleted(time.Hour, "1", notReady()), actions: both},
+		"go at once when their pods have nowhere": {objects: deleted(time.Minute, "0"), actions: both},
+		"or only a Provisioner that refuses them": {
+			objects: deleted(time.Minute, "0", unbudgeted("gpu").Taint("gpu", "")), actions: both,
+		},
+		"but stay while another is only at its limit": {
+			objects:  deleted(time.Hour, "1", unbudgeted("renamed").Limits("nodes", "0")),
+			verdicts: map[string]string{"n0": "Limit"},
+		},
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -50,18 +51,20 @@ func TestWhatIsNeverEvictedToSaveMoney(t *testing.T) {
 		objects objects
 		verdict string
 	}{
-		"a Job":                          {objects{one(Pod("backup")).OwnedBy("Job", "backup")}, "RunningJob: default/backup"},
-		"a workflow's step":              {objects{one(Pod("step")).OwnedBy("Workflow", "build").With(runsOnce)}, "RunningJob"},
-		"a Job that opts in":             {objects{one(movable("backup")).OwnedBy("Job", "backup")}, goes},
-		"a lone StatefulSet pod":         {objects{one(Pod("db")).OwnedBy("StatefulSet", "db")}, "LoneReplica: StatefulSet default/db"},
-		"one that is still starting":     {objects{one(Pod("db")).OwnedBy("StatefulSet", "db").Unready()}, "LoneReplica"},
-		"a lone replica that can surge":  {objects{one(webPod()), webDeployment(1, appsv1.DeploymentStrategy{})}, goes},
-		"one whose strategy is Recreate": {objects{one(webPod()), webDeployment(1, appsv1.DeploymentStrategy{Type: "Recreate"})}, "LoneReplica"},
-		"one with no surge":              {objects{one(webPod()), webDeployment(1, noSurge)}, "LoneReplica"},
-		"one that opts out":              {objects{one(webPod()).Annotate(v1alpha1.AnnotationSurge, "false")}, "LoneReplica"},
-		"one with a single-node volume":  {objects{one(webPod()).Mount("data"), BoundClaim("data"), Volume("data", ZoneA)}, "LoneReplica"},
-		"one that would come back":       {objects{one(webPod()).With(toleratesAll)}, "LoneReplica: tolerates"},
-		"the last ready one of two":      {objects{one(webPod()), webDeployment(2, noSurge)}, "ReplicasUnready: Deployment default/web"},
+		"a Job":                         {objects{one(Pod("backup")).OwnedBy("Job", "backup")}, "RunningJob: default/backup"},
+		"a workflow's step":             {objects{one(Pod("step")).OwnedBy("Workflow", "build").With(runsOnce)}, "RunningJob"},
+		"a Job that opts in":            {objects{one(movable("backup")).OwnedBy("Job", "backup")}, goes},
+		"a lone StatefulSet pod":        {objects{one(Pod("db")).OwnedBy("StatefulSet", "db")}, "LoneReplica: StatefulSet default/db"},
+		"one that is still starting":    {objects{one(Pod("db")).OwnedBy("StatefulSet", "db").Unready()}, "LoneReplica"},
+		"a lone replica that can surge": {objects{one(webPod()), webDeployment(1, appsv1.DeploymentStrategy{})}, goes},
+		"one whose strategy is Recreate": {
+			objects{one(webPod()), webDeployment(1, appsv1.DeploymentStrategy{Type: "Recreate"})}, "LoneReplica",
+		},
+		"one with no surge":             {objects{one(webPod()), webDeployment(1, noSurge)}, "LoneReplica"},
+		"one that opts out":             {objects{one(webPod()).Annotate(v1alpha1.AnnotationSurge, "false")}, "LoneReplica"},
+		"one with a single-node volume": {objects{one(webPod()).Mount("data"), BoundClaim("data"), Volume("data", ZoneA)}, "LoneReplica"},
+		"one that would come back":      {objects{one(webPod()).With(toleratesAll)}, "LoneReplica: tolerates"},
+		"the last ready one of two":     {objects{one(webPod()), webDeployment(2, noSurge)}, "ReplicasUnready: Deployment default/web"},
 	} {
 		s := scenario{
 			objects:  append(test.objects, unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA)),
@@ -76,9 +79,11 @@ func TestWhatIsNeverEvictedToSaveMoney(t *testing.T) {
 }
 
 func TestAQuarterOfAWorkloadMayBeAway(t *testing.T) {
-	for _, test := range []struct{ replicas, ready, want int }{{1, 1, 1}, {2, 2, 1}, {2, 1, 0}, {7, 7, 1}, {8, 8, 2}, {8, 7, 1}, {8, 5, 0}, {4, 9, 1}} {
+	for _, test := range []struct{ replicas, ready, want int }{
+		{1, 1, 1}, {2, 2, 1}, {2, 1, 0}, {7, 7, 1}, {8, 8, 2}, {8, 7, 1}, {8, 5, 0}, {4, 9, 1},
+	} {
 		workload := &cluster.Workload{Controller: cluster.Controller{Replicas: test.replicas}, Ready: test.ready}
-		if got := disruption.Allowance(workload); got != test.want {
+		if got := eviction.Allowance(workload); got != test.want {
 			t.Errorf("with %d of %d ready, %d may go, want %d", test.ready, test.replicas, got, test.want)
 		}
 	}
@@ -101,20 +106,26 @@ func TestASmallSavingWaitsUntilItIsLikelyToLast(t *testing.T) {
 
 func TestConsolidationLeavesAlone(t *testing.T) {
 	movedTo := func(age time.Duration) MachineBuilder {
-		return Machine("a", "c5.4xlarge", ZoneA).With(func(m *v1alpha1.Machine) { m.Status.Successors = &v1alpha1.Successors{Arrived: ago(age)} })
+		return Machine("a", "c5.4xlarge", ZoneA).With(func(m *v1alpha1.Machine) {
+			m.Status.Successors = &v1alpha1.Successors{Arrived: ago(age)}
+		})
 	}
 	cordoned := func(age time.Duration) MachineBuilder {
 		return Machine("a", "c5.large", ZoneA).WithNode(func(n NodeBuilder) {
 			n.Spec.Unschedulable = true
-			n.Spec.Taints = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(ago(age))}}
+			n.Spec.Taints = []corev1.Taint{
+				{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule, TimeAdded: new(ago(age))},
+			}
 		})
 	}
 	run(t, map[string]scenario{
 		"pods that were just moved": {
-			objects: objects{unbudgeted("default"), movedTo(14 * time.Minute), running("a", "1")}, verdicts: map[string]string{"a": "Settling: moved"},
+			objects:  objects{unbudgeted("default"), movedTo(14 * time.Minute), running("a", "1")},
+			verdicts: map[string]string{"a": "Settling: moved"},
 		},
 		"but not for long": {
-			objects: objects{unbudgeted("default"), movedTo(15 * time.Minute), running("a", "1")}, actions: []string{"Underutilized: a -> c5.large"},
+			objects: objects{unbudgeted("default"), movedTo(15 * time.Minute), running("a", "1")},
+			actions: []string{"Underutilized: a -> c5.large"},
 		},
 		"a node whose last pod is still stopping": {
 			objects:  objects{unbudgeted("default"), Machine("a", "c5.large", ZoneA), Pod("web").On("a").Terminating(5 * time.Second)},
@@ -157,13 +168,19 @@ func TestConsolidateAfterCountsFromWhenTheLastPodHasGone(t *testing.T) {
 func draining(reason string, since time.Duration) func(*v1alpha1.Machine) {
 	return func(machine *v1alpha1.Machine) {
 		machine.Status.Conditions = append(machine.Status.Conditions,
-			metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionFalse, Reason: reason, LastTransitionTime: ago(since)})
+			metav1.Condition{
+				Type: v1alpha1.ConditionDrained, Status: metav1.ConditionFalse, Reason: reason,
+				LastTransitionTime: ago(since),
+			})
 	}
 }
 
 func TestAStalledDrainHoldsUpNoOtherNode(t *testing.T) {
 	beside := func(reason string, since time.Duration) objects {
-		return objects{unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA).Deleted().With(draining(reason, since))}
+		return objects{
+			unbudgeted("default", budget("1")), Machine("a", "c5.large", ZoneA),
+			Machine("b", "c5.large", ZoneA).Deleted().With(draining(reason, since)),
+		}
 	}
 	waits, goes := map[string]string{"a": "Budget"}, []string{"Empty: a"}
 	run(t, map[string]scenario{
@@ -197,7 +214,8 @@ func TestConsolidationKeepsAWorkloadSpread(t *testing.T) {
 	cheapest := func(p *v1alpha1.Provisioner) { p.Spec.Placement = v1alpha1.PlacementCheapest }
 	run(t, map[string]scenario{
 		"two replicas keep two nodes": {
-			objects: pair(unbudgeted("default"), Machine("b", "c5.large", ZoneB)), verdicts: map[string]string{"a": "NothingCheaper", "b": "NothingCheaper"},
+			objects:  pair(unbudgeted("default"), Machine("b", "c5.large", ZoneB)),
+			verdicts: map[string]string{"a": "NothingCheaper", "b": "NothingCheaper"},
 		},
 		"unless the Provisioner asks for the cheapest plan": {
 			objects: pair(unbudgeted("default").With(cheapest), Machine("b", "c5.large", ZoneB)), actions: []string{"Underutilized: a"},

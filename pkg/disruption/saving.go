@@ -4,11 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/internal/budgets"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
@@ -26,91 +26,104 @@ type outlay struct {
 func (o outlay) plus(other outlay) outlay  { return outlay{o.bill + other.bill, o.cost + other.cost} }
 func (o outlay) minus(other outlay) outlay { return outlay{o.bill - other.bill, o.cost - other.cost} }
 
-func outlayAt(supplier *cluster.NodeSource, capacityType v1alpha1.CapacityType, price, cost float64) outlay {
+func outlayAt(source *cluster.NodeSource, capacityType v1alpha1.CapacityType, price, cost float64) outlay {
 	if capacityType == v1alpha1.Reserved {
 		price = 0
 	}
-	return outlay{bill: price + nodeFee(supplier), cost: cost}
+	return outlay{bill: price + source.NodeFee, cost: cost}
 }
 
-func offeringOutlay(supplier *cluster.NodeSource, offering *cluster.Offering) outlay {
-	return outlayAt(supplier, offering.CapacityType, offering.Price, offering.Cost)
+func offeringOutlay(source *cluster.NodeSource, offering *cluster.Offering) outlay {
+	return outlayAt(source, offering.CapacityType, offering.Price, offering.Cost)
 }
 
-func (all fleets) outlayOf(nodes []*cluster.Node) (sum outlay) {
+func (all sourceStates) costOf(nodes []*cluster.Node) (sum outlay) {
 	for _, node := range nodes {
-		if f := all[node.Source]; f != nil {
-			sum = sum.plus(outlayAt(f.NodeSource, offerOf(node).capacityType, node.Price, node.Cost))
+		if s := all[node.Source]; s != nil {
+			sum = sum.plus(outlayAt(s.NodeSource, offeringKeyOf(node).capacityType, node.Price, node.Cost))
 		}
 	}
 	return sum
 }
 
-func outlayFor(machines []*scheduling.Machine) (sum outlay) {
+func costOfNew(machines []*scheduling.Machine) (sum outlay) {
 	for _, machine := range machines {
 		sum = sum.plus(offeringOutlay(machine.Source, machine.Offering))
 	}
 	return sum
 }
 
-// minimumSaving returns the highest that the nodes' Provisioners ask for.
-func (all fleets) minimumSaving(nodes []*cluster.Node) float64 {
-	bill, minimum := all.outlayOf(nodes).bill, 0.0
+// minimumSaving returns the highest minimumSaving that the nodes' Provisioners ask for, and at least a negligible one.
+func (all sourceStates) minimumSaving(nodes []*cluster.Node) float64 {
+	bill := all.costOf(nodes).bill
+	minimum := negligible
 	for _, node := range nodes {
-		minimum = max(minimum, amount(all[node.Source].settings.MinimumSaving, bill))
+		minimum = max(minimum, budgets.Amount(all[node.Source].Disruption.MinimumSaving, bill))
 	}
 	return minimum
 }
 
-// stayWithin drops the launch candidates that could take the machines over an allowance, and reports whether
-// enough are left. If it can, it keeps half of the margin as a saving whatever launches.
-func stayWithin(machines []*scheduling.Machine, allowance outlay) bool {
-	planned := outlayFor(machines)
-	margin := allowance.minus(planned)
+// capLaunchCandidates returns a copy of a plan without the launch candidates that could take it over a ceiling, or nil if too
+// few are left. If it can, it keeps half of the margin as a saving whichever candidate launches.
+func capLaunchCandidates(plan *scheduling.Result, ceiling outlay) *scheduling.Result {
+	planned := costOfNew(plan.Machines)
+	margin := ceiling.minus(planned)
 	if margin.bill < -negligible/2 || margin.cost < -negligible/2 {
-		return false
+		return nil
 	}
-	for _, machine := range machines {
+	capped := *plan
+	capped.Machines = nil
+	for _, machine := range plan.Machines {
 		own := offeringOutlay(machine.Source, machine.Offering)
-		share := lo.Ternary(planned.cost > 0, own.cost/planned.cost, 0)
-		ceiling := func(part float64) outlay {
-			return own.plus(outlay{max(margin.bill, 0) * share * part, max(margin.cost, 0) * share * part})
+		var share float64
+		if planned.cost > 0 {
+			share = own.cost / planned.cost
 		}
-		if !narrow(machine, ceiling(0.5)) && !narrow(machine, ceiling(1)) {
-			return false
+		within := func(part float64) *scheduling.Machine {
+			extra := outlay{bill: max(margin.bill, 0) * share * part, cost: max(margin.cost, 0) * share * part}
+			return dropCandidatesAbove(*machine, own.plus(extra))
 		}
+		narrowed := within(0.5)
+		if narrowed == nil {
+			narrowed = within(1)
+		}
+		if narrowed == nil {
+			return nil
+		}
+		capped.Machines = append(capped.Machines, narrowed)
 	}
-	return true
+	return &capped
 }
 
-// narrow keeps a machine's candidates that are under a ceiling, unless too few are left for minValues.
-func narrow(machine *scheduling.Machine, ceiling outlay) bool {
+// dropCandidatesAbove returns a machine with only the candidates that are under a ceiling, or nil if too few are left for minValues.
+func dropCandidatesAbove(machine scheduling.Machine, ceiling outlay) *scheduling.Machine {
 	var candidates []v1alpha1.Candidate
 	var offerings []*cluster.Offering
 	for _, candidate := range machine.Candidates {
 		kept := v1alpha1.Candidate{InstanceType: candidate.InstanceType}
 		for _, zone := range candidate.Zones {
-			offering := find(machine.Source, offer{candidate.InstanceType, zone, machine.Offering.CapacityType})
+			offering := findOffering(machine.Source, offeringKey{candidate.InstanceType, zone, machine.Offering.CapacityType})
 			if offering == nil {
 				continue
 			}
 			if left := ceiling.minus(offeringOutlay(machine.Source, offering)); left.bill >= 0 && left.cost >= 0 {
-				kept.Zones, offerings = append(kept.Zones, zone), append(offerings, offering)
+				kept.Zones = append(kept.Zones, zone)
+				offerings = append(offerings, offering)
 			}
 		}
 		if len(kept.Zones) > 0 {
 			candidates = append(candidates, kept)
 		}
 	}
-	if len(candidates) == 0 || !diverse(machine.Source, offerings) {
-		return false
+	if len(candidates) == 0 || !meetsMinValues(machine.Source, offerings) {
+		return nil
 	}
 	machine.Candidates = candidates
-	return true
+	return &machine
 }
 
-func find(supplier *cluster.NodeSource, wanted offer) *cluster.Offering {
-	all := supplier.Offerings
+func findOffering(source *cluster.NodeSource, wanted offeringKey) *cluster.Offering {
+	all := source.Offerings
 	at, _ := slices.BinarySearchFunc(all, wanted.instanceType, func(o cluster.Offering, name string) int {
 		return strings.Compare(o.Type.Name, name)
 	})
@@ -122,12 +135,12 @@ func find(supplier *cluster.NodeSource, wanted offer) *cluster.Offering {
 	return nil
 }
 
-// diverse reports whether the offerings meet the Supplier's minValues.
-func diverse(supplier *cluster.NodeSource, offerings []*cluster.Offering) bool {
-	for _, requirement := range supplier.MinValues {
+// meetsMinValues reports whether the offerings meet the source's minValues.
+func meetsMinValues(source *cluster.NodeSource, offerings []*cluster.Offering) bool {
+	for _, requirement := range source.MinValues {
 		values := sets.New[string]()
 		for _, offering := range offerings {
-			if value, present := supplier.NodeLabels(offering)[requirement.Key]; present {
+			if value, present := source.NodeLabels(offering)[requirement.Key]; present {
 				values.Insert(value)
 			}
 		}

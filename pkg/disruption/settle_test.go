@@ -40,7 +40,8 @@ func emptyWorld(t *testing.T, pods int, nodes string) (*world, *workloads.Worklo
 func checkSettles(t *testing.T, w *world, workload *workloads.Workload, percent float64) {
 	before, fresh := w.bill(), scheduling.Plan(workload.Snapshot(Catalog())).Price
 	evictions, rounds := w.settle()
-	t.Logf("from $%.3f to $%.3f an hour, %+.1f%% on a fresh plan, with %d evictions in %d rounds", before, w.bill(), 100*(w.bill()/fresh-1), evictions, rounds)
+	t.Logf("from $%.3f to $%.3f an hour, %+.1f%% on a fresh plan, with %d evictions in %d rounds",
+		before, w.bill(), 100*(w.bill()/fresh-1), evictions, rounds)
 	if w.bill() > fresh*(1+percent/100) {
 		t.Errorf("the bill is more than %v%% above a fresh plan's $%.3f", percent, fresh)
 	}

@@ -27,14 +27,18 @@ type Stall struct {
 	From time.Time
 }
 
-// StallOf reads a node's drain.
+// StallOf returns when a node's drain stalls, going by its Drained condition.
 func StallOf(node *cluster.Node) Stall {
 	drained := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionDrained)
-	if node.Phase != cluster.Leaving || drained == nil || drained.Status != metav1.ConditionFalse || stallsAfter[drained.Reason] == 0 {
+	if node.Phase != cluster.Leaving || drained == nil || drained.Status != metav1.ConditionFalse {
+		return Stall{}
+	}
+	delay, canStall := stallsAfter[drained.Reason]
+	if !canStall {
 		return Stall{}
 	}
 	lastProgress := lo.Latest(node.PodsChanged, drained.LastTransitionTime.Time)
-	return Stall{Reason: drained.Reason, From: lastProgress.Add(stallsAfter[drained.Reason])}
+	return Stall{Reason: drained.Reason, From: lastProgress.Add(delay)}
 }
 
 // Begun reports whether the drain has stalled by now.

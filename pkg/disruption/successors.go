@@ -7,12 +7,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-const (
-	// startupPatience is how long a pod that is not Ready counts as starting.
-	startupPatience = 5 * time.Minute
-	// restAfterMove is how long a pod that an action has moved is not moved again to save money.
-	restAfterMove = 15 * time.Minute
-)
+// podStartupTimeout is how long a pod that is not Ready counts as starting.
+const podStartupTimeout = 5 * time.Minute
 
 // UnreadySuccessors returns the pods that a roll has moved to a node, and that have yet to be Ready.
 func UnreadySuccessors(node *cluster.Node) []*cluster.Pod {
@@ -29,10 +25,10 @@ func UnreadySuccessors(node *cluster.Node) []*cluster.Pod {
 	return unready
 }
 
-// restsUntil returns when the pods that were last moved to a node may be moved again.
-func restsUntil(node *cluster.Node) time.Time {
+// cooldownEnds returns when the pods that were last moved to a node may be moved again.
+func cooldownEnds(node *cluster.Node) time.Time {
 	if record := node.Machine.Status.Successors; record != nil {
-		return record.Arrived.Add(restAfterMove)
+		return record.Arrived.Add(cooldownAfterMove)
 	}
 	return time.Time{}
 }

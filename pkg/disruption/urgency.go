@@ -13,39 +13,42 @@ import (
 type urgency int
 
 const (
-	// ordinary heeds budgets, and all that protects the node and its pods.
+	// An ordinary node is kept by budgets, and by all that protects it and its pods.
 	ordinary urgency = iota
-	// overriding heeds only budgets. The node is dead, or past forceAfter.
+	// An overriding node is kept only by budgets. It is dead, or past forceAfter.
 	overriding
-	// urgent heeds neither. AWS is about to end the instance.
+	// An urgent node is kept by nothing. AWS is about to end its instance.
 	urgent
 )
 
 const (
 	// lastDrainTime is the least time that is left for the drain of an instance whose end AWS has announced.
 	lastDrainTime = 15 * time.Minute
-	// lastLaunchTime is how long before that drain its replacement is bought.
+	// lastLaunchTime is how long before that drain its replacement is launched.
 	lastLaunchTime = 45 * time.Minute
 )
 
-// urgencyOf also returns when the urgency rises, and zero if it never will.
-func (f *fleet) urgencyOf(node *cluster.Node, reason v1alpha1.DisruptionReason, now time.Time) (level urgency, rises time.Time) {
-	reached := func(at time.Time) bool {
-		if at.After(now) {
-			rises = earliest(rises, at)
-		}
-		return !at.IsZero() && !at.After(now)
-	}
+// urgencyOf returns a node's urgency, and when that rises. The time is zero if it never will.
+func (s *sourceState) urgencyOf(node *cluster.Node, reason v1alpha1.DisruptionReason, now time.Time) (level urgency, rises time.Time) {
 	if reason.SavesMoney() {
-		return ordinary, rises
+		return ordinary, time.Time{}
 	}
-	if last := lastDrain(node); !last.IsZero() && reached(last.Add(-lastLaunchTime)) {
-		return urgent, rises
+	if last := lastDrain(node); !last.IsZero() {
+		rises = last.Add(-lastLaunchTime)
+		if !rises.After(now) {
+			return urgent, time.Time{}
+		}
 	}
-	if dead(node) && (reason == v1alpha1.ReasonUnhealthy || f.deleted()) || reason.IsRoll() && reached(f.forcedAt(node)) {
+	forced := s.forcedAt(node)
+	switch {
+	case dead(node) && (reason == v1alpha1.ReasonUnhealthy || s.Deleted):
 		return overriding, rises
+	case !reason.IsRoll() || forced.IsZero():
+		return ordinary, rises
+	case forced.After(now):
+		return ordinary, earliest(rises, forced)
 	}
-	return ordinary, rises
+	return overriding, rises
 }
 
 // lastDrain returns when a node's drain must begin, replacement or not. It is zero unless AWS has named a date.
@@ -59,27 +62,28 @@ func lastDrain(node *cluster.Node) time.Time {
 }
 
 // forcedAt returns when forceAfter ends a node's protections, and zero if it does not.
-func (f *fleet) forcedAt(node *cluster.Node) time.Time {
-	after, set := f.settings.ForceAfter.Get()
-	since := earliest(f.expiry(node), outdatedSince(node))
+func (s *sourceState) forcedAt(node *cluster.Node) time.Time {
+	after, set := s.Disruption.ForceAfter.Get()
+	since := earliest(s.expiry(node), node.Machine.TrueSince(v1alpha1.ConditionOutdated))
 	if !set || since.IsZero() {
 		return time.Time{}
 	}
 	return since.Add(after)
 }
 
-// Requested reports whether a node's end was asked for from outside, so that even a dry run carries it out.
-func Requested(snapshot *cluster.Snapshot, node *cluster.Node) bool {
-	supplier := snapshot.NodeSource(node.Source)
-	return node.Machine.Status.Retirement != nil || (supplier != nil && isDeleted(supplier))
+// RemovalRequested reports whether a node's end was asked for from outside, so that even a dry run carries it out.
+func RemovalRequested(snapshot *cluster.Snapshot, node *cluster.Node) bool {
+	source := snapshot.NodeSource(node.Source)
+	return node.Machine.Status.Retirement != nil || (source != nil && source.Deleted)
 }
 
-// collectOverdue lists the nodes whose last drain is due. A pool looks after its own.
-func (d *decider) collectOverdue() {
+// overdue returns the nodes whose last drain is due. A pool looks after its own.
+func (d *decider) overdue() (nodes []*cluster.Node) {
 	for node := range d.snapshot.Machines() {
 		last := lastDrain(node)
-		if node.Phase != cluster.Leaving && node.Machine.Spec.Pool == nil && !last.IsZero() && !d.awaits(last) {
-			d.decision.Overdue = append(d.decision.Overdue, node)
+		if node.Phase != cluster.Leaving && node.OwnsInstance() && !last.IsZero() && !d.before(last) {
+			nodes = append(nodes, node)
 		}
 	}
+	return nodes
 }

@@ -32,8 +32,8 @@ type world struct {
 	now      time.Time
 	pods     map[string]*corev1.Pod
 	launched int
-	// dearest makes each launch take its worst candidate.
-	dearest bool
+	// worstCandidate makes each launch take its worst candidate.
+	worstCandidate bool
 	// holds keeps replacements held for their pods.
 	holds bool
 }
@@ -67,13 +67,13 @@ func (w *world) decide() *disruption.Decision {
 	return disruption.Decide(w.snapshot())
 }
 
-// provision buys nodes for the pending pods.
+// provision launches nodes for the pending pods.
 func (w *world) provision() {
 	plan := scheduling.Plan(w.snapshot())
 	w.move(slices.Concat(plan.Existing, w.launch(plan.Machines, nil)))
 }
 
-// begin marks the actions' nodes and launches their replacements. It returns where the pods are to go.
+// begin chooses the actions' nodes and launches their replacements. It returns where the pods are to go.
 func (w *world) begin(actions []*disruption.Action) (moves []scheduling.Placement) {
 	for _, action := range actions {
 		for _, node := range action.Nodes {
@@ -123,7 +123,7 @@ func (w *world) launch(planned []*scheduling.Machine, replaces []*cluster.Node) 
 	return lo.Map(planned, func(planned *scheduling.Machine, _ int) scheduling.Placement {
 		w.launched++
 		pick := planned.Candidates[0]
-		if w.dearest && replaces != nil {
+		if w.worstCandidate && replaces != nil {
 			pick = lo.MaxBy(planned.Candidates, func(a, b v1alpha1.Candidate) bool {
 				return Catalog().Type(a.InstanceType).OnDemand > Catalog().Type(b.InstanceType).OnDemand
 			})
@@ -139,7 +139,8 @@ func (w *world) launch(planned []*scheduling.Machine, replaces []*cluster.Node) 
 		machine.Node.Spec.Taints = append(machine.Node.Spec.Taints, v1alpha1.CoreTaints(machine.Spec.Taints)...)
 		w.add(machine)
 		for _, daemon := range planned.Daemons {
-			pod := Pod(machine.Name+"-"+lo.KebabCase(daemon.Name)).OwnedBy("DaemonSet", daemon.Name[strings.LastIndex(daemon.Name, "/")+1:]).On(machine.Name)
+			pod := Pod(machine.Name+"-"+lo.KebabCase(daemon.Name)).OwnedBy("DaemonSet",
+				daemon.Name[strings.LastIndex(daemon.Name, "/")+1:]).On(machine.Name)
 			pod.Spec.Containers[0].Resources.Requests = daemon.Shape.Requests.Sub(catalog.Resources{Pods: 1}).List()
 			w.add(pod)
 		}

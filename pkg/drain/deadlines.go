@@ -4,32 +4,33 @@ import (
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 )
 
 const (
 	// stopMargin allows for the calls and the kubelet, between a pod's grace period and the end of its instance.
 	stopMargin = 10 * time.Second
-	// lastGrace is the most that a pod gets to stop once the drain's limit has passed.
+	// lastGrace is the most that a pod gets to stop once the drain's forceAt has passed.
 	lastGrace = 30 * time.Second
 	// stuckAfter is how long past its grace period a pod on a working node is still waited for.
 	stuckAfter = 30 * time.Second
 )
 
 // stopBy is the last moment at which a pod can be told to stop and still have its whole grace period.
-func (d *drain) stopBy(pod *cluster.Pod) time.Time {
+func (d *nodePlanner) stopBy(pod *cluster.Pod) time.Time {
 	if d.instanceEnds.IsZero() {
 		return time.Time{}
 	}
 	return d.instanceEnds.Add(-pod.GracePeriod - stopMargin)
 }
 
-// late reports whether a pod's time is up. One that came back is stopped once at most, or it would come and go without end.
-func (d *drain) late(pod *cluster.Pod) bool {
-	if d.stays(pod) {
+// pastDeadline reports whether a pod's time is up. A pod that returns to the node is stopped at most once, or it would come
+// and go without end.
+func (d *nodePlanner) pastDeadline(pod *cluster.Pod) bool {
+	if d.wouldReturn(pod) {
 		return !pod.BelongsToNode() && d.passed(d.stopBy(pod)) && pod.Created.Before(d.stopBy(pod))
 	}
-	return d.passed(d.limit) || d.passed(d.stopBy(pod))
+	return d.passed(d.forceAt) || d.passed(d.stopBy(pod))
 }
 
 // stopping reports whether a pod has been told to stop, even if the snapshot does not show it.
@@ -38,23 +39,24 @@ func (p *planner) stopping(pod *cluster.Pod) bool {
 }
 
 // forceLatePods stops the pods whose time is up, in whichever stage the drain is and whatever protects them.
-func (d *drain) forceLatePods() {
+func (d *nodePlanner) forceLatePods() {
 	for _, pod := range d.pods {
-		d.lookAgain(d.stopBy(pod))
-		if !d.late(pod) || d.stopping(pod) {
+		d.recheckAt(d.stopBy(pod))
+		if !d.pastDeadline(pod) || d.stopping(pod) {
 			continue
 		}
-		d.take(pod)
+		d.countAsAway(pod)
 		last := d.history.Attempts[pod.UID]
 		if last.Verb == Delete && d.now.Before(last.retryAt()) {
-			d.lookAgain(last.retryAt())
+			d.recheckAt(last.retryAt())
 			continue
 		}
-		step := Step{Verb: Delete, Pod: pod, Forced: true, Why: d.limitName, Grace: min(pod.GracePeriod, lastGrace)}
-		if !d.passed(d.limit) {
-			step.Why, step.Grace = instanceEnding, min(pod.GracePeriod, d.instanceEnds.Sub(d.now))
-			// An eviction marks the pod as disrupted, which a Job's failure policy can excuse.
-			if !last.removes() && disruption.Annotated(pod, d.now).Message == "" && d.budgets.Refusal(pod) == "" {
+		step := Step{Verb: Delete, Pod: pod, Forced: true, Why: d.forceReason, Grace: min(pod.GracePeriod, lastGrace)}
+		if !d.passed(d.forceAt) {
+			step.Why = instanceEnding
+			step.Grace = min(pod.GracePeriod, d.instanceEnds.Sub(d.now))
+			// An eviction sets the pod's DisruptionTarget condition, which a Job's failure policy can excuse.
+			if !last.removes() && eviction.Annotated(pod, d.now) == nil && d.pdbs.Check(pod) == nil {
 				step.Verb = Evict
 			}
 		}
@@ -64,15 +66,16 @@ func (d *drain) forceLatePods() {
 }
 
 // givenUpAt is when a pod that is late or stopping is no longer waited for, and zero if that is not known yet.
-func (d *drain) givenUpAt(pod *cluster.Pod) time.Time {
-	last, overdue := d.history.Attempts[pod.UID], d.passed(d.limit)
+func (d *nodePlanner) givenUpAt(pod *cluster.Pod) time.Time {
+	last := d.history.Attempts[pod.UID]
+	overdue := d.passed(d.forceAt)
 	switch {
 	case overdue && last.Verb == Delete && last.Outcome == Accepted:
 		return last.At.Add(last.Grace)
-	case overdue && pod.Terminating() && pod.DeletedAt.Before(d.limit.Add(lastGrace)):
+	case overdue && pod.Terminating() && pod.DeletedAt.Before(d.forceAt.Add(lastGrace)):
 		return pod.DeletedAt
 	case overdue && (d.stopping(pod) || last.Verb == Delete):
-		return d.limit.Add(lastGrace)
+		return d.forceAt.Add(lastGrace)
 	case !pod.Terminating():
 		return time.Time{}
 	case d.down():

@@ -1,6 +1,7 @@
 package drain_test
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/drain"
@@ -31,7 +31,7 @@ type scene struct {
 	attempts map[string]drain.Attempt
 	// unplaced is how long the Deployment web has lacked a place for a replica.
 	unplaced time.Duration
-	target   *cloud.Target
+	target   *drain.Target
 	// want has each plan's steps and the reason for its wait, or "done".
 	want string
 	// again is when the first plan asks to be made again, if that is checked.
@@ -53,7 +53,7 @@ func (s scene) decide() drain.Decision {
 	var nodes []drain.Node
 	for node := range snapshot.Machines() {
 		if node.Machine.DeletionTimestamp != nil {
-			nodes = append(nodes, drain.Node{Node: node, Target: lo.CoalesceOrEmpty(s.target, &cloud.Target{})})
+			nodes = append(nodes, drain.Node{Node: node, Target: lo.FromPtrOr(s.target, drain.Target{State: drain.TargetNone})})
 		}
 		for _, pod := range node.Pods {
 			if attempt, made := s.attempts[pod.Name]; made {
@@ -68,15 +68,15 @@ func (s scene) decide() drain.Decision {
 
 func describe(decision drain.Decision) string {
 	plans := lo.Map(decision.Plans, func(plan *drain.Plan, _ int) string {
-		return strings.Join(append(describeSteps(plan.Steps), lo.CoalesceOrEmpty(plan.Wait.Reason, "done")), " ")
+		return strings.Join(append(describeSteps(plan.Steps), lo.CoalesceOrEmpty(lo.FromPtr(plan.Wait).Reason, "done")), " ")
 	})
-	return strings.Join(append(plans, describeSteps(decision.Strays)...), " | ")
+	return strings.Join(append(plans, describeSteps(decision.Restores)...), " | ")
 }
 
 func describeSteps(steps []drain.Step) []string {
 	return lo.Map(steps, func(step drain.Step, _ int) string {
 		switch {
-		case step.Futile:
+		case step.ExpectRefusal:
 			return "ask:" + step.Pod.Name
 		case step.Verb == drain.Delete:
 			return fmt.Sprintf("delete:%s/%s", step.Pod.Name, step.Grace)
@@ -90,7 +90,7 @@ func ago(d time.Duration) time.Time { return Now.Add(-d) }
 func tried(verb drain.Verb, outcome drain.Outcome, since time.Duration) drain.Attempt {
 	attempt := drain.Attempt{Step: drain.Step{Verb: verb}, At: ago(since), Outcome: outcome}
 	if outcome != drain.Accepted {
-		attempt.Failure = "a webhook said no"
+		attempt.Failure = errors.New("a webhook said no")
 	}
 	return attempt
 }

@@ -34,8 +34,8 @@ type Attempt struct {
 	Step
 	At      time.Time
 	Outcome Outcome
-	// Failure says what went wrong, if that is worth reporting.
-	Failure string
+	// Failure is what went wrong. It is nil if nothing did, or if the snapshot was only out of date.
+	Failure error
 }
 
 // Outcome is what came of a step.
@@ -89,7 +89,7 @@ func (a Attempt) mayHaveRemoved() bool { return a.removed() || (a.removes() && a
 
 // retryAt is when the pod's next step may be taken. An eviction that was expected to fail delays no real one.
 func (a Attempt) retryAt() time.Time {
-	if a.Futile {
+	if a.ExpectRefusal {
 		return a.At
 	}
 	return a.At.Add(RetryAfter)

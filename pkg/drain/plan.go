@@ -1,5 +1,8 @@
-// Package drain decides how the nodes of deleted Machines are emptied. It is pure: the termination loop carries the
-// plans out, and records what came of them in a History.
+// Package drain decides how the nodes of deleted Machines are emptied. It is pure: Decide returns a Plan for each node, and
+// pkg/controllers/termination carries the plans out and records the results in a History.
+//
+// Start at Decide. policy.go says why a node is drained and how long it has, stages.go goes through the stages, and pods.go
+// decides for each pod. A successor is the pod that a controller creates in place of an evicted one.
 package drain
 
 import (
@@ -11,9 +14,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 )
 
 // Node is a node to drain. Its Machine has been deleted, and its Node has been closed.
@@ -21,15 +24,36 @@ type Node struct {
 	*cluster.Node
 	// LastStep is when a step was last taken for one of its pods.
 	LastStep time.Time
-	// Target is its place in the load balancers. It is nil until AWS has been asked, and empty if it has none.
-	Target *cloud.Target
+	Target   Target
 }
+
+// Target is an instance's place in the load balancers.
+type Target struct {
+	State TargetState
+	// Group names one target group in which the instance has that state.
+	Group string
+}
+
+// TargetState is how far an instance is in leaving its target groups.
+type TargetState int
+
+// The states of a Target.
+const (
+	// TargetUnknown means that AWS has not said yet.
+	TargetUnknown TargetState = iota
+	// TargetRegistered means that nobody has deregistered the instance yet.
+	TargetRegistered
+	// TargetDraining means that open connections are being given time to finish.
+	TargetDraining
+	// TargetNone means that the instance is in no target group.
+	TargetNone
+)
 
 // Timeouts are the settings that drains depend on.
 type Timeouts struct {
 	// Volumes and LoadBalancers cap the stages of those names.
 	Volumes, LoadBalancers time.Duration
-	// Batch is the longest that a pending pod waits before a node is bought for it.
+	// Batch is the longest that a pending pod waits before a node is launched for it.
 	Batch time.Duration
 }
 
@@ -37,14 +61,14 @@ type Timeouts struct {
 type Decision struct {
 	// Plans has one for each node, the most urgent first.
 	Plans []*Plan
-	// Strays are the steps for released pods whose node is not being drained.
-	Strays []Step
+	// Restores are the steps for released pods whose node is not being drained.
+	Restores []Step
 	// Steer and Unsteer are the nodes that are to get the steering taint, and to lose it.
 	Steer, Unsteer []*cluster.Node
 	// Steering is History.Steering for the next decision.
 	Steering Steering
-	// Again is when to look at those pods and taints again, and zero if there are none.
-	Again time.Time
+	// Recheck is when to look at those pods and taints again, and zero if there are none.
+	Recheck time.Time
 	// Unplaced is History.Unplaced for the next decision.
 	Unplaced map[cluster.WorkloadKey]time.Time
 }
@@ -54,8 +78,8 @@ type Plan struct {
 	Node  *cluster.Node
 	Stage Stage
 	Steps []Step
-	// Wait says what keeps the drain in its stage, and is zero once that is Done.
-	Wait Wait
+	// Wait says what keeps the drain in its stage, and is nil once that is Done.
+	Wait *Wait
 	// Warn is true when the wait is unlikely to end unless somebody acts.
 	Warn bool
 	// Urgent is true when AWS is about to end the instance.
@@ -64,8 +88,8 @@ type Plan struct {
 	Abandoned bool
 	// Volumes is what the condition VolumesDetached is to say, or nil to leave it.
 	Volumes *metav1.Condition
-	// Again is when the plan changes with time alone, and zero if it does not.
-	Again time.Time
+	// Recheck is when the plan changes with time alone, and zero if it does not.
+	Recheck time.Time
 }
 
 // Stage is how far a drain has come.
@@ -99,12 +123,12 @@ const (
 type Step struct {
 	Verb Verb
 	Pod  *cluster.Pod
-	// Relies is a ready replica that stays, if an eviction counts on one. The API server must confirm that it is ready.
-	Relies *cluster.Pod
+	// ReliesOn is a ready replica that stays, if an eviction counts on one. The API server must confirm that it is ready.
+	ReliesOn *cluster.Pod
 	// Replicas is the size of the pod's workload before an eviction.
 	Replicas int
-	// Futile is true for an eviction that a PodDisruptionBudget is expected to refuse.
-	Futile bool
+	// ExpectRefusal is true for an eviction that a PodDisruptionBudget is expected to refuse.
+	ExpectRefusal bool
 	// Forced is true when time has run out, so that nothing may delay the step. Why then says which time.
 	Forced bool
 	Why    string
@@ -136,7 +160,7 @@ type planner struct {
 	history  *History
 	timeouts Timeouts
 
-	budgets *disruption.PodBudgets
+	pdbs *eviction.PDBs
 	// spent counts the evictions that each PodDisruptionBudget is needed for so far.
 	spent map[*policyv1.PodDisruptionBudget]int32
 	// workloads is nil until a drain has a pod to move.
@@ -152,7 +176,7 @@ type planner struct {
 	steering Steering
 	// inherited are the nodes that an earlier leader has just given the steering taint.
 	inherited     []string
-	knownLandings *disruption.Landings
+	knownForecast *disruption.SpreadForecast
 }
 
 func (p *planner) allWorkloads() cluster.Workloads {
@@ -167,19 +191,21 @@ func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts
 	p := &planner{snapshot: snapshot, now: snapshot.Now, history: history, timeouts: timeouts}
 	released := releasedPods(snapshot)
 	var decision Decision
-	decision.Strays, decision.Again = p.strays(released)
+	decision.Restores, decision.Recheck = p.restoreLeftovers(released)
 	p.resumeSteering()
 	if len(nodes) == 0 {
 		p.concludeSteering(&decision)
 		return decision
 	}
-	p.budgets, p.backlogs = disruption.NewPodBudgets(snapshot.DisruptionBudgets), backlogs(snapshot)
+	p.pdbs = eviction.NewPDBs(snapshot.DisruptionBudgets)
+	p.backlogs = backlogs(snapshot)
 	p.spent = p.spentOn(released)
-	p.replicas, p.unplaced = map[cluster.WorkloadKey]*replicas{}, map[cluster.WorkloadKey]time.Time{}
+	p.replicas = map[cluster.WorkloadKey]*replicas{}
+	p.unplaced = map[cluster.WorkloadKey]time.Time{}
 
-	var urgent, others []*drain
+	var urgent, others []*nodePlanner
 	for _, node := range nodes {
-		d := newDrain(p, node)
+		d := newNodePlanner(p, node)
 		if d.urgent {
 			urgent = append(urgent, d)
 		} else {
@@ -188,18 +214,18 @@ func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts
 	}
 	decision.Plans = planInTurn(urgent)
 	for _, d := range urgent {
-		d.writeOff()
+		d.countAllAsAway()
 	}
 	decision.Plans = append(decision.Plans, planInTurn(others)...)
-	p.nameReliedOn(decision.Plans)
+	p.assignReliesOn(decision.Plans)
 	decision.Unplaced = p.unplaced
 	p.concludeSteering(&decision)
 	return decision
 }
 
-// planInTurn gives the oldest drain the first claim on a workload's allowance, so that nodes finish one by one.
-func planInTurn(drains []*drain) []*Plan {
-	slices.SortFunc(drains, func(a, b *drain) int {
+// planInTurn plans the oldest drain first, so that it gets a workload's allowance and nodes finish one by one.
+func planInTurn(drains []*nodePlanner) []*Plan {
+	slices.SortFunc(drains, func(a, b *nodePlanner) int {
 		return cmp.Or(a.started.Compare(b.started), cmp.Compare(a.node.Name, b.node.Name))
 	})
 	plans := make([]*Plan, len(drains))

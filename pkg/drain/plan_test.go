@@ -9,7 +9,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -23,8 +22,8 @@ func run(t *testing.T, scenes map[string]scene) {
 			if got := describe(decision); got != s.want {
 				t.Errorf("got %q, want %q", got, s.want)
 			}
-			if s.again != 0 && !decision.Plans[0].Again.Equal(Now.Add(s.again)) {
-				t.Errorf("it looks again in %s, want %s", decision.Plans[0].Again.Sub(Now), s.again)
+			if s.again != 0 && !decision.Plans[0].Recheck.Equal(Now.Add(s.again)) {
+				t.Errorf("it looks again in %s, want %s", decision.Plans[0].Recheck.Sub(Now), s.again)
 			}
 		})
 	}
@@ -95,8 +94,11 @@ func TestAQuarterOfAWorkloadIsAwayAtOnce(t *testing.T) {
 	run(t, map[string]scene{
 		"at least one": {objects: objects{a, deployment(3), webs("a", 3)}, want: "evict:a-0 WaitingForSuccessors"},
 		"across nodes, the oldest drain first": {
-			objects: objects{b, a, deployment(8), webs("a", 1), webs("b", 3), webs("other", 3), Machine("c", "m5.large", ZoneC), webs("c", 1)},
-			want:    "evict:a-0 Evicting | evict:b-0 WaitingForSuccessors",
+			objects: objects{
+				b, a, deployment(8), webs("a", 1), webs("b", 3), webs("other", 3), Machine("c", "m5.large", ZoneC),
+				webs("c", 1),
+			},
+			want: "evict:a-0 Evicting | evict:b-0 WaitingForSuccessors",
 		},
 		"a successor that is not ready": {
 			objects: objects{a, deployment(3), webs("a", 2), web("new").On("other").Unready()}, want: "WaitingForSuccessors",
@@ -152,8 +154,9 @@ func TestSuccessorsWithNowhereToGo(t *testing.T) {
 		"a roll halts":        {objects: with(deleted("a", drifted), web("new")), unplaced: time.Hour, want: waits},
 		"a pool's roll halts": {objects: with(deleted("a", rolled), surge, web("new")), unplaced: time.Hour, want: waits},
 		"a node is coming": {
-			objects: with(deleted("a"), web("new"), Machine("new", "m5.large", ZoneA).Launched().Awaiting(web("new"), 1)), unplaced: time.Hour,
-			want: waits,
+			objects:  with(deleted("a"), web("new"), Machine("new", "m5.large", ZoneA).Launched().Awaiting(web("new"), 1)),
+			unplaced: time.Hour,
+			want:     waits,
 		},
 		"the successor has a node": {
 			objects: with(deleted("a"), web("new").On("other").Unready()), unplaced: time.Hour, want: waits,
@@ -167,7 +170,7 @@ func TestPodDisruptionBudgets(t *testing.T) {
 	a, money := deleted("a", drifted), deleted("a", forMoney)
 	futile := func(since time.Duration) drain.Attempt {
 		attempt := tried(drain.Evict, drain.OverBudget, since)
-		attempt.Futile = true
+		attempt.ExpectRefusal = true
 		return attempt
 	}
 	run(t, map[string]scene{
@@ -209,7 +212,9 @@ func TestPodDisruptionBudgets(t *testing.T) {
 		},
 		"a released pod is not counted twice": {
 			objects: objects{
-				a, deployment(1), released("old", time.Minute).On("a"), webs("other", 1), bare("big").Label("app", "web").Requests("1", ""), budget(2, 3, 3),
+				a,
+				deployment(1),
+				released("old", time.Minute).On("a"), webs("other", 1), bare("big").Label("app", "web").Requests("1", ""), budget(2, 3, 3),
 			},
 			want: "evict:old WaitingForSuccessors",
 		},
@@ -359,7 +364,11 @@ func TestDeadlines(t *testing.T) {
 			objects: objects{deleted("a", drifted, since(2*time.Hour), forcedIn(-2*time.Hour)), kept()}, want: "delete:x/30s Evicting",
 		},
 		"it caps a long grace period": {
-			objects: objects{deleted("a", drifted, since(2*time.Hour), forcedIn(-time.Hour-30*time.Second)), bare("x").Terminating(time.Hour)}, want: "done",
+			objects: objects{
+				deleted("a", drifted, since(2*time.Hour), forcedIn(-time.Hour-30*time.Second)),
+				bare("x").Terminating(time.Hour),
+			},
+			want: "done",
 		},
 	})
 }
@@ -379,7 +388,7 @@ func TestDeadNodes(t *testing.T) {
 }
 
 func TestLoadBalancers(t *testing.T) {
-	draining, registered := &cloud.Target{State: cloud.TargetDraining}, &cloud.Target{State: cloud.TargetRegistered}
+	draining, registered := &drain.Target{State: drain.TargetDraining}, &drain.Target{State: drain.TargetRegistered}
 	closed := func(d time.Duration) MachineBuilder { return deleted("a", since(time.Hour), closedFor(d)) }
 	const waits = "WaitingForLoadBalancers"
 	run(t, map[string]scene{
@@ -401,8 +410,8 @@ func TestLoadBalancers(t *testing.T) {
 func TestAnEvictionReliesOnAReplicaThatStays(t *testing.T) {
 	plan := scene{objects: objects{deleted("a", forMoney), deployment(3), webs("a", 3), budget(0, 3, 3)}}.decide().Plans[0]
 	for _, step := range plan.Steps {
-		if step.Relies == nil || step.Relies.Name != "a-2" {
-			t.Errorf("the eviction of %s relies on %+v, want a-2", step.Pod.Name, step.Relies)
+		if step.ReliesOn == nil || step.ReliesOn.Name != "a-2" {
+			t.Errorf("the eviction of %s relies on %+v, want a-2", step.Pod.Name, step.ReliesOn)
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 )
 
 const (
@@ -36,8 +36,8 @@ func releasedAt(pod *cluster.Pod) time.Time {
 	return at
 }
 
-// strays gives back the released pods that no drain will finish with, as when a Machine has vanished.
-func (p *planner) strays(released []*cluster.Pod) (steps []Step, again time.Time) {
+// restoreLeftovers gives back to their ReplicaSets the released pods that no drain will evict, as when a Machine has vanished.
+func (p *planner) restoreLeftovers(released []*cluster.Pod) (steps []Step, again time.Time) {
 	for _, pod := range released {
 		if p.snapshot.Node(pod.NodeName).Phase == cluster.Leaving {
 			continue
@@ -50,39 +50,40 @@ func (p *planner) strays(released []*cluster.Pod) (steps []Step, again time.Time
 	return steps, again
 }
 
-// surgeObstacle says why a lone replica's successor cannot be started first, and is empty when it can.
-func (d *drain) surgeObstacle(pod *cluster.Pod, workload *cluster.Workload) string {
+// surgeObstacle says why a lone replica's successor cannot be started first, and is nil when it can.
+func (d *nodePlanner) surgeObstacle(pod *cluster.Pod, workload *cluster.Workload) error {
 	last := d.history.Attempts[pod.UID]
 	switch retry := last.At.Add(refusalHolds); {
-	case !disruption.Surges(pod, workload):
-		return fmt.Sprintf("pod %s is the only replica of %s, and its successor cannot be started first", pod.Key(), workload.Key)
+	case !eviction.CanSurge(pod, workload):
+		return fmt.Errorf("pod %s is the only replica of %s, and its successor cannot be started first", pod.Key(), workload.Key)
 	case last.Verb == Release && last.Outcome == Refused && d.now.Before(retry):
-		d.lookAgain(retry)
+		d.recheckAt(retry)
 		return last.Failure
 	}
-	return ""
+	return nil
 }
 
 // release plans the release of a lone replica, if it could be evicted as well.
-func (d *drain) release(pod *cluster.Pod) {
+func (d *nodePlanner) release(pod *cluster.Pod) {
 	again := releasedAt(pod).Add(releaseEvery)
 	switch {
-	case !d.budgetAllows(pod) && !d.overridesBudget(pod):
-		d.waitForBudget(pod)
+	case !d.pdbAllows(pod) && !d.overridesPDB(pod):
+		d.waitForPDB(pod)
 	case d.now.Before(again) && !d.urgent:
 		d.wait(v1alpha1.DrainWaitingForSuccessors, fmt.Sprintf("No successor of pod %s became Ready. Another is started at %s",
 			pod.Key(), again.UTC().Format(time.RFC3339)))
-		d.lookAgain(again)
+		d.recheckAt(again)
 	default:
 		d.step(Release, pod)
 	}
 }
 
 // moveReleased evicts a released pod once it has a ready successor, or else gives it back.
-func (d *drain) moveReleased(pod *cluster.Pod) {
-	workload, last := d.replicasOf(pod).including(pod), d.history.Attempts[pod.UID]
+func (d *nodePlanner) moveReleased(pod *cluster.Pod) {
+	workload := d.replicasOf(pod).including(pod)
+	last := d.history.Attempts[pod.UID]
 	end := releasedAt(pod).Add(releaseFor)
-	d.lookAgain(end)
+	d.recheckAt(end)
 	expired := !d.now.Before(end)
 	replaced := workload.Ready > 0 || !d.serves(pod)
 	refused := last.Verb == Evict
@@ -91,7 +92,7 @@ func (d *drain) moveReleased(pod *cluster.Pod) {
 		d.step(Restore, pod)
 	case !workload.Observed || workload.Replicas == 0: // The ReplicaSet deletes it, whatever protects it.
 		d.step(Restore, pod)
-	case disruption.Annotated(pod, d.now).Message != "" && !d.overrides(pod), expired && (!replaced || refused):
+	case eviction.Annotated(pod, d.now) != nil && !d.overrides(pod), expired && (!replaced || refused):
 		d.step(Restore, pod)
 	case replaced:
 		d.evict(pod)

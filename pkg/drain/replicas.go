@@ -21,7 +21,7 @@ const (
 	missingFor = 2 * time.Minute
 )
 
-// replicas is a workload as it will be once the steps that have been taken or planned show.
+// replicas is a workload as it will be once the steps that have been taken or planned have had their effect.
 type replicas struct {
 	workload cluster.Workload
 	serving  sets.Set[*cluster.Pod]
@@ -37,7 +37,7 @@ func (p *planner) serves(pod *cluster.Pod) bool {
 	return pod.Ready && node != nil && !isDown(node)
 }
 
-// replicasOf must not be given a pod that belongs to its node.
+// replicasOf returns the replicas of a pod's workload. The pod must not be a daemon or a static pod.
 func (p *planner) replicasOf(pod *cluster.Pod) *replicas {
 	key := pod.Workload()
 	if known := p.replicas[key]; known != nil {
@@ -66,8 +66,8 @@ func (p *planner) replicasOf(pod *cluster.Pod) *replicas {
 	return r
 }
 
-// recentSize keeps a workload that is only known by its pods from seeming whole between the end of an evicted pod and
-// the creation of its successor.
+// recentSize returns a workload's size before its latest evictions. Without it, a workload that is known only by its pods
+// would seem complete between the end of an evicted pod and the creation of its successor.
 func (p *planner) recentSize(key cluster.WorkloadKey) int {
 	if p.recent == nil {
 		p.recent = map[cluster.WorkloadKey]int{}
@@ -91,22 +91,23 @@ func (r *replicas) including(pod *cluster.Pod) *cluster.Workload {
 	return &workload
 }
 
-// take counts a pod as away.
-func (p *planner) take(pod *cluster.Pod) {
+// countAsAway counts a pod as away.
+func (p *planner) countAsAway(pod *cluster.Pod) {
 	if !pod.BelongsToNode() {
 		p.replicasOf(pod).serving.Delete(pod)
 	}
 }
 
-// writeOff keeps other drains from counting on the pods of an urgent one.
-func (d *drain) writeOff() {
+// countAllAsAway keeps other drains from counting on the pods of an urgent one.
+func (d *nodePlanner) countAllAsAway() {
 	for _, pod := range d.pods {
-		d.take(pod)
+		d.countAsAway(pod)
 	}
 }
 
-// takesLastReplica says which workload a drain for money would leave with no ready pod, if these pods ended together.
-func (d *drain) takesLastReplica(pods []*cluster.Pod) string {
+// takesLastReplica returns an error if the drain saves money, and ending these pods together would leave a workload with no
+// ready pod.
+func (d *nodePlanner) takesLastReplica(pods []*cluster.Pod) error {
 	for _, pod := range pods {
 		r := d.replicasOf(pod)
 		if !r.serving.Has(pod) || pod.IsJob() {
@@ -115,14 +116,14 @@ func (d *drain) takesLastReplica(pods []*cluster.Pod) string {
 		workload := r.including(pod)
 		workload.Ready -= lo.CountBy(pods, r.serving.Has) - 1
 		if d.keepsLast(pod, workload) {
-			return fmt.Sprintf("%s has no ready pod elsewhere", workload.Key)
+			return fmt.Errorf("%s has no ready pod elsewhere", workload.Key)
 		}
 	}
-	return ""
+	return nil
 }
 
-// nameReliedOn gives each eviction of a ready pod a replica that is left once all of the plans are carried out.
-func (p *planner) nameReliedOn(plans []*Plan) {
+// assignReliesOn sets ReliesOn for each eviction of a ready pod, to a replica that is left once all plans are carried out.
+func (p *planner) assignReliesOn(plans []*Plan) {
 	left := map[*replicas]*cluster.Pod{}
 	for _, plan := range plans {
 		for i := range plan.Steps {
@@ -134,25 +135,25 @@ func (p *planner) nameReliedOn(plans []*Plan) {
 			if _, known := left[r]; !known {
 				left[r], _ = lo.Find(r.workload.Pods, r.serving.Has)
 			}
-			step.Relies = left[r]
+			step.ReliesOn = left[r]
 		}
 	}
 }
 
-// stranded reports whether it is clear that a workload's successors have nowhere to go. The gaps between an eviction,
-// a purchase and a binding look the same, so it must have been so for a while.
+// stranded reports whether a workload's successors clearly have nowhere to go. It must have looked so for a while, since it
+// also does in the gaps between an eviction, a launch and a binding.
 func (p *planner) stranded(workload *cluster.Workload) bool {
 	pending := lo.Filter(workload.Pods, func(pod *cluster.Pod, _ int) bool { return pod.NodeName == "" })
 	placed := lo.CountBy(workload.Pods, func(pod *cluster.Pod) bool { return pod.NodeName != "" && pod.Moves() })
 	if placed >= workload.Replicas || slices.ContainsFunc(pending, p.nodeIsComing) {
 		return false
 	}
-	patience := missingFor
+	timeout := missingFor
 	if slices.ContainsFunc(pending, func(pod *cluster.Pod) bool { return pod.Unschedulable }) {
-		patience = p.timeouts.Batch + placedWithin
+		timeout = p.timeouts.Batch + placedWithin
 	}
 	since := lo.CoalesceOrEmpty(p.history.Unplaced[workload.Key], p.now)
-	stranded := p.passed(since.Add(patience))
+	stranded := p.passed(since.Add(timeout))
 	if !stranded && slices.ContainsFunc(workload.Pods, p.isStoppingInTime) {
 		since = p.now // A successor may need the name or the place of the pod before it.
 	}

@@ -2,6 +2,7 @@ package drain
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,9 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 )
 
 const (
@@ -31,47 +31,53 @@ var waitOrder = []string{
 	v1alpha1.DrainWaitingForRoom, v1alpha1.DrainWaitingForSuccessors, ReasonEvicting, v1alpha1.DrainBlocked, v1alpha1.DrainWaitingForJobs,
 }
 
-// drain works out one node's Plan.
-type drain struct {
+// nodePlanner works out one node's Plan.
+type nodePlanner struct {
 	*planner
-	terms
+	drainPolicy
 	node Node
 	plan *Plan
 	// pods is in the order that they leave.
 	pods []*cluster.Pod
-	// room is how many more pods may be moved in this plan.
-	room int
+	// stepsLeft is how many more pods may be moved in this plan.
+	stepsLeft int
 	// ordinaryLeaving is true once a pod that is not critical is found to be on its way out.
 	ordinaryLeaving bool
 	// overBudget are the pods that only a PodDisruptionBudget keeps.
 	overBudget []*cluster.Pod
 }
 
-func newDrain(p *planner, node Node) *drain {
-	d := &drain{planner: p, terms: termsOf(p.snapshot, node.Node), node: node, room: p.roomFor(node)}
+func newNodePlanner(p *planner, node Node) *nodePlanner {
+	d := &nodePlanner{planner: p, drainPolicy: policyFor(p.snapshot, node.Node), node: node, stepsLeft: p.stepAllowance(node)}
 	d.pods = slices.SortedStableFunc(slices.Values(node.Pods), leavingOrder)
-	d.plan = &Plan{Node: node.Node, Urgent: d.urgent, Abandoned: d.down() || d.passed(d.limit)}
+	d.plan = &Plan{Node: node.Node, Urgent: d.urgent, Abandoned: d.down() || d.passed(d.forceAt)}
 	return d
 }
 
 // leavingOrder puts critical pods last, and otherwise the largest first, as kube-scheduler packs better in that order.
 func leavingOrder(a, b *cluster.Pod) int {
-	rank := func(pod *cluster.Pod) int32 { return max(pod.Shape.Priority, criticalPriority-1) / criticalPriority }
+	rank := func(pod *cluster.Pod) int {
+		if isCritical(pod) {
+			return 1
+		}
+		return 0
+	}
 	return cmp.Or(cmp.Compare(rank(a), rank(b)),
 		cmp.Compare(b.Shape.Requests.MilliCPU, a.Shape.Requests.MilliCPU), cmp.Compare(b.Shape.Requests.Memory, a.Shape.Requests.Memory))
 }
 
 // decide stops at the first stage that has something to wait for.
-func (d *drain) decide() *Plan {
-	d.lookAgain(d.limit)
-	d.lookAgain(d.overrideAt)
-	d.lookAgain(d.instanceEnds.Add(-UrgentWithin))
+func (d *nodePlanner) decide() *Plan {
+	d.recheckAt(d.forceAt)
+	d.recheckAt(d.overrideAt)
+	d.recheckAt(d.instanceEnds.Add(-UrgentWithin))
 	if d.down() {
-		d.lookAgain(d.downSince.Add(lostAfter))
-	}
-	if d.down() && d.passed(d.downSince.Add(lostAfter)) {
-		d.plan.Stage = Done
-		return d.plan
+		lost := d.downSince.Add(lostAfter)
+		if d.passed(lost) {
+			d.plan.Stage = Done
+			return d.plan
+		}
+		d.recheckAt(lost)
 	}
 	d.forceLatePods()
 	for _, stage := range []struct {
@@ -86,102 +92,109 @@ func (d *drain) decide() *Plan {
 		{Workloads, d.awaitRefused},
 	} {
 		stage.decide()
-		if d.plan.Wait.Reason != "" {
+		if d.plan.Wait != nil {
 			d.plan.Stage = stage.name
 			d.warn()
 			return d.plan
 		}
 	}
 	d.plan.Stage = Done
-	for _, pod := range d.uncharged() {
+	for _, pod := range d.readyReturned() {
 		d.plan.Steps = append(d.plan.Steps, Step{Verb: Evict, Pod: pod})
 	}
 	return d.plan
 }
 
-// passed is false for the zero time.
+// passed reports whether a moment has come. The zero time never does.
 func (p *planner) passed(moment time.Time) bool { return !moment.IsZero() && !p.now.Before(moment) }
 
-// lookAgain ignores a moment that is not in the future.
-func (d *drain) lookAgain(moment time.Time) {
-	if moment.After(d.now) && (d.plan.Again.IsZero() || moment.Before(d.plan.Again)) {
-		d.plan.Again = moment
+// recheckAt has the plan made again at a moment, if that is in the future.
+func (d *nodePlanner) recheckAt(moment time.Time) {
+	if moment.After(d.now) && (d.plan.Recheck.IsZero() || moment.Before(d.plan.Recheck)) {
+		d.plan.Recheck = moment
 	}
 }
 
-func (d *drain) wait(reason, message string) {
-	current := d.plan.Wait.Reason
-	if current == "" || slices.Index(waitOrder, reason) < slices.Index(waitOrder, current) {
-		d.plan.Wait = Wait{Reason: reason, Message: lo.Ellipsis(message, 1000)}
+func (d *nodePlanner) wait(reason, message string) {
+	if current := d.plan.Wait; current == nil || slices.Index(waitOrder, reason) < slices.Index(waitOrder, current.Reason) {
+		d.plan.Wait = &Wait{Reason: reason, Message: lo.Ellipsis(message, 1000)}
 	}
 }
 
-func (d *drain) warn() {
+func (d *nodePlanner) warn() {
 	switch d.plan.Wait.Reason {
 	case v1alpha1.DrainBlocked:
 		d.plan.Warn = true
 	case v1alpha1.DrainWaitingForSuccessors:
 		stalled := lo.Latest(d.started, d.node.PodsChanged).Add(warnAfter)
 		d.plan.Warn = d.passed(stalled)
-		d.lookAgain(stalled)
+		d.recheckAt(stalled)
 	}
 }
 
-func (d *drain) moveWorkloads() { d.move(func(pod *cluster.Pod) bool { return !pod.BelongsToNode() }) }
+func (d *nodePlanner) moveWorkloads() {
+	d.move(func(pod *cluster.Pod) bool { return !pod.BelongsToNode() })
+}
 
-func (d *drain) moveDaemons() {
+func (d *nodePlanner) moveDaemons() {
 	if !d.down() {
 		d.move((*cluster.Pod).BelongsToNode)
 	}
 }
 
 // returned are the workloads' pods that came back to the closed node. They end with the instance, all at once.
-func (d *drain) returned() []*cluster.Pod {
-	return lo.Filter(d.pods, func(pod *cluster.Pod, _ int) bool { return !pod.BelongsToNode() && d.stays(pod) })
+func (d *nodePlanner) returned() []*cluster.Pod {
+	return lo.Filter(d.pods, func(pod *cluster.Pod, _ int) bool { return !pod.BelongsToNode() && d.wouldReturn(pod) })
 }
 
 // awaitReturned waits until nothing objects to the end of the pods that came back.
-func (d *drain) awaitReturned() {
+func (d *nodePlanner) awaitReturned() {
 	pods := d.returned()
-	if len(pods) == 0 || d.passed(d.limit) {
+	if len(pods) == 0 || d.passed(d.forceAt) {
 		return
 	}
-	why := cmp.Or(d.budgets.Refusal(pods...), d.takesLastReplica(pods))
+	why := cmp.Or(d.pdbs.Check(pods...), d.takesLastReplica(pods))
 	for _, pod := range pods {
-		protection := disruption.Annotated(pod, d.now)
-		why = cmp.Or(protection.Message, why)
-		d.lookAgain(protection.Until)
+		if protection := eviction.Annotated(pod, d.now); protection != nil {
+			why = errors.New(protection.Message)
+			d.recheckAt(protection.Until)
+		}
 		if d.jobRuns(pod) {
 			d.waitForJob(pod)
 		}
 	}
-	if why != "" {
-		d.wait(v1alpha1.DrainBlocked, "Pods have come back in spite of the taint and the cordon, and "+why)
+	if why != nil {
+		d.wait(v1alpha1.DrainBlocked, "Pods have come back in spite of the taint and the cordon, and "+why.Error())
 	}
 }
 
-// uncharged are the ready pods that came back. They are evicted just before the instance ends, since only the API
+// readyReturned returns the ready pods that came back. They are evicted just before the instance ends, since only the API
 // server can keep two drains from spending the same PodDisruptionBudget.
-func (d *drain) uncharged() []*cluster.Pod {
+func (d *nodePlanner) readyReturned() []*cluster.Pod {
 	return lo.Filter(d.returned(), func(pod *cluster.Pod, _ int) bool { return pod.Ready && !d.stopping(pod) && !d.plan.Abandoned })
 }
 
-func (d *drain) awaitRefused() {
-	for _, pod := range d.uncharged() {
+func (d *nodePlanner) awaitRefused() {
+	for _, pod := range d.readyReturned() {
 		if last := d.history.Attempts[pod.UID]; d.now.Before(last.retryAt()) {
-			d.wait(v1alpha1.DrainBlocked, cmp.Or(last.Failure, "Waiting to evict pod "+pod.Key()))
-			d.lookAgain(last.retryAt())
+			message := "Waiting to evict pod " + pod.Key()
+			if last.Failure != nil {
+				message = last.Failure.Error()
+			}
+			d.wait(v1alpha1.DrainBlocked, message)
+			d.recheckAt(last.retryAt())
 		}
 	}
 }
 
-// awaitVolumes spares the pods a wait of six minutes on their next node.
-func (d *drain) awaitVolumes() {
+// awaitVolumes waits for volumes to detach. Ending the instance first would make their pods wait six minutes on their next
+// node.
+func (d *nodePlanner) awaitVolumes() {
 	condition := lo.FromPtr(meta.FindStatusCondition(d.node.Machine.Status.Conditions, v1alpha1.ConditionVolumesDetached))
 	report := func(status metav1.ConditionStatus, reason, message string) {
 		d.plan.Volumes = &metav1.Condition{Type: v1alpha1.ConditionVolumesDetached, Status: status, Reason: reason, Message: message}
 	}
-	awaited := attachedExcept(d.node.Node, func(pod *cluster.Pod) bool { return pod.BelongsToNode() || d.stays(pod) })
+	awaited := attachedExcept(d.node.Node, func(pod *cluster.Pod) bool { return pod.BelongsToNode() || d.wouldReturn(pod) })
 	end := d.now.Add(d.timeouts.Volumes)
 	if condition.Status == metav1.ConditionFalse {
 		end = condition.LastTransitionTime.Add(d.timeouts.Volumes)
@@ -196,7 +209,7 @@ func (d *drain) awaitVolumes() {
 	default:
 		d.wait(ReasonVolumes, "Waiting for volume "+awaited[0].ID+" to detach")
 		report(metav1.ConditionFalse, ReasonVolumes, d.plan.Wait.Message)
-		d.lookAgain(end)
+		d.recheckAt(end)
 	}
 }
 
@@ -207,7 +220,7 @@ func HoldsUpPods(node *cluster.Node) bool {
 		return true
 	}
 	// A pool's instance is known to have halted only once its Node is down.
-	return (node.Machine.Spec.Pool == nil || isDown(node)) && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
+	return (node.OwnsInstance() || isDown(node)) && slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool {
 		awaited := pod.Moves() || (pod.Terminating() && pod.Owner.Kind == cluster.KindStatefulSet)
 		return awaited && pod.Owner.Kind != "" && pod.Created.Before(node.Machine.DeletionTimestamp.Time)
 	})
@@ -223,21 +236,21 @@ func attachedExcept(node *cluster.Node, keepsItsVolumes func(*cluster.Pod) bool)
 	return attached
 }
 
-func (d *drain) awaitLoadBalancers() {
+func (d *nodePlanner) awaitLoadBalancers() {
 	excluded := lo.CoalesceOrEmpty(d.closed, d.now) // The Machine may have been deleted long before, while we were down.
 	end := excluded.Add(d.timeouts.LoadBalancers)
-	target := lo.FromPtrOr(d.node.Target, cloud.Target{State: cloud.TargetUnchecked})
-	if target.State == cloud.TargetRegistered {
+	target := d.node.Target
+	if target.State == TargetRegistered {
 		// Nobody may ever deregister it, as when it was registered by hand.
 		end = lo.Earliest(end, excluded.Add(deregisterWithin))
 	}
-	if target == (cloud.Target{}) || d.plan.Abandoned || d.passed(end) || d.node.Machine.Is(v1alpha1.ConditionDrained) {
+	if target.State == TargetNone || d.plan.Abandoned || d.passed(end) || d.node.Machine.Is(v1alpha1.ConditionDrained) {
 		return
 	}
 	message := "Looking for the instance in the target groups"
-	if target.State != cloud.TargetUnchecked {
+	if target.State != TargetUnknown {
 		message = "Waiting for the instance to leave the target group " + target.Group
 	}
 	d.wait(ReasonLoadBalancers, message)
-	d.lookAgain(end)
+	d.recheckAt(end)
 }

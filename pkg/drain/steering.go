@@ -30,8 +30,8 @@ type Steering struct {
 	Moves []Move
 	// Avoided are the nodes that are to have the taint.
 	Avoided sets.Set[string]
-	// roomless holds since when a pod has had no node to go to that keeps its workload spread.
-	roomless map[cluster.WorkloadKey]time.Time
+	// noRoomSince holds since when a pod has had no node to go to that keeps its workload spread.
+	noRoomSince map[cluster.WorkloadKey]time.Time
 }
 
 // Move is one pod whose successor is steered.
@@ -45,14 +45,14 @@ type Move struct {
 
 // resumeSteering keeps the moves whose pod has been evicted and whose successor has no node yet.
 func (p *planner) resumeSteering() {
-	p.steering = Steering{Avoided: sets.New[string](), roomless: map[cluster.WorkloadKey]time.Time{}}
+	p.steering = Steering{Avoided: sets.New[string](), noRoomSince: map[cluster.WorkloadKey]time.Time{}}
 	for _, move := range p.history.Steering.Moves {
 		attempt := p.history.Attempts[move.Pod.UID]
 		end := attempt.At.Add(boundWithin)
 		if move.Pod.Owner.Kind != cluster.KindReplicaSet {
 			end = end.Add(min(move.Pod.GracePeriod, longestWait))
 		}
-		if p.nodeIsComing(move.Pod) { // Other pods may have taken its room, and then a node is bought for it.
+		if p.nodeIsComing(move.Pod) { // Other pods may have taken its room, and then a node is launched for it.
 			end = lo.Latest(end, attempt.At.Add(longestWait))
 		}
 		if attempt.mayHaveRemoved() && !p.passed(end) && p.placedBesides(move.Pod) < move.Placed {
@@ -91,23 +91,24 @@ func (p *planner) placedBesides(pod *cluster.Pod) int {
 	return lo.CountBy(workload.Pods, func(other *cluster.Pod) bool { return other.UID != pod.UID && other.NodeName != "" && other.Moves() })
 }
 
-// steered reports whether a pod may be evicted as far as its workload's spread goes. Otherwise it prepares for that.
-func (d *drain) steered(pod *cluster.Pod) bool {
+// steer asks for the taints that a pod's successor needs, and reports whether they are in place so that it may be evicted.
+func (d *nodePlanner) steer(pod *cluster.Pod) bool {
 	if d.down() || !pod.Moves() || pod.IsJob() || (d.urgent && d.passed(d.stopBy(pod).Add(-boundWithin))) {
 		return true
 	}
 	workload := d.allWorkloads().Of(pod)
-	if !d.landings().AtRisk(pod, workload) || (d.requested && d.stranded(workload)) {
+	if !d.forecast().AtRisk(pod, workload) || (d.requested && d.stranded(workload)) {
 		return true
 	}
 	// Where a successor may go depends on where the one before it went.
 	if len(d.inherited) > 0 || slices.ContainsFunc(d.steering.Moves, func(m Move) bool { return m.Pod.Workload() == workload.Key }) {
 		return false
 	}
-	landing := d.landings().Of(pod, workload)
-	move := Move{Pod: pod, Avoid: landing.Breaking, Targets: landing.Keeping, Placed: d.placedBesides(pod) + 1}
+	destinations := d.forecast().Of(pod, workload)
+	move := Move{Pod: pod, Avoid: destinations.Breaking, Targets: destinations.Keeping, Placed: d.placedBesides(pod) + 1}
 	if len(move.Avoid) > 0 && len(move.Targets) == 0 {
-		if d.waitsForRoom(workload, landing) {
+		waits := d.waitForRoom(workload, destinations)
+		if waits {
 			return false
 		}
 		move.Avoid = nil
@@ -122,13 +123,14 @@ func (d *drain) steered(pod *cluster.Pod) bool {
 	})
 }
 
-// waitsForRoom gives provisioning the time to buy a node that keeps a workload spread. It may find that there is none.
-func (d *drain) waitsForRoom(workload *cluster.Workload, landing disruption.Landing) bool {
-	since := lo.CoalesceOrEmpty(d.history.Steering.roomless[workload.Key], d.now)
-	if landing.Booting {
+// waitForRoom gives provisioning time to launch a node that keeps a workload spread, and reports whether the drain still
+// waits.
+func (d *nodePlanner) waitForRoom(workload *cluster.Workload, destinations disruption.Destinations) bool {
+	since := lo.CoalesceOrEmpty(d.history.Steering.noRoomSince[workload.Key], d.now)
+	if destinations.Booting {
 		since = d.now
 	}
-	d.steering.roomless[workload.Key] = since
+	d.steering.noRoomSince[workload.Key] = since
 	if d.passed(since.Add(d.timeouts.Batch + placedWithin)) {
 		return false
 	}
@@ -136,7 +138,7 @@ func (d *drain) waitsForRoom(workload *cluster.Workload, landing disruption.Land
 	return true
 }
 
-// concludeSteering returns the nodes whose taint is to be added or removed.
+// concludeSteering adds to the decision the nodes whose taint is to be added or removed.
 func (p *planner) concludeSteering(decision *Decision) {
 	for _, node := range p.snapshot.Nodes {
 		_, tainted := node.TaintedAt(v1alpha1.TaintSteering)
@@ -148,7 +150,7 @@ func (p *planner) concludeSteering(decision *Decision) {
 		}
 	}
 	if len(p.steering.Moves)+len(p.inherited) > 0 {
-		decision.Again = p.now.Add(time.Second)
+		decision.Recheck = p.now.Add(time.Second)
 	}
 	decision.Steering = p.steering
 	if len(p.inherited) > 0 {
@@ -156,9 +158,9 @@ func (p *planner) concludeSteering(decision *Decision) {
 	}
 }
 
-func (p *planner) landings() *disruption.Landings {
-	if p.knownLandings == nil {
-		p.knownLandings = disruption.NewLandings(p.snapshot)
+func (p *planner) forecast() *disruption.SpreadForecast {
+	if p.knownForecast == nil {
+		p.knownForecast = disruption.NewSpreadForecast(p.snapshot)
 	}
-	return p.knownLandings
+	return p.knownForecast
 }

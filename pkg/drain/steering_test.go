@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/drain"
@@ -55,9 +54,10 @@ func (r *steeringRun) snapshot() *cluster.Snapshot {
 func (r *steeringRun) run(seconds int) {
 	for range seconds {
 		snapshot := r.snapshot()
-		nodes := []drain.Node{{Node: snapshot.Node("old"), Target: &cloud.Target{}}}
+		nodes := []drain.Node{{Node: snapshot.Node("old"), Target: drain.Target{State: drain.TargetNone}}}
 		decision := drain.Decide(snapshot, nodes, r.history, drain.Timeouts{Batch: 10 * time.Second})
-		r.history.Steering, r.wait = decision.Steering, decision.Plans[0].Wait.Reason
+		r.history.Steering = decision.Steering
+		r.wait = lo.FromPtr(decision.Plans[0].Wait).Reason
 		for _, node := range slices.Concat(decision.Steer, decision.Unsteer) {
 			object := node.Object.DeepCopy()
 			machines.UntaintSteering(object)
@@ -88,11 +88,12 @@ func (r *steeringRun) expect(t *testing.T, tainted, evicted []string) {
 // pairWithRoom is a workload in zones A and B, with room beside its other replica, in that zone, and in zone C.
 func pairWithRoom() []runtime.Object {
 	return []runtime.Object{
-		replica("web", "old"), Machine("b1", "m5.large", ZoneB), replica("web", "b1"), Machine("b2", "m5.large", ZoneB), Machine("c", "m5.large", ZoneC),
+		replica("web", "old"),
+		Machine("b1", "m5.large", ZoneB), replica("web", "b1"), Machine("b2", "m5.large", ZoneB), Machine("c", "m5.large", ZoneC),
 	}
 }
 
-func TestASuccessorIsKeptFromItsFellowsZoneUntilItIsBound(t *testing.T) {
+func TestASuccessorIsKeptFromItsSiblingsZoneUntilItIsBound(t *testing.T) {
 	r, zoneB := newSteeringRun(pairWithRoom()...), []string{"b1", "b2"}
 	r.run(2)
 	r.expect(t, zoneB, nil)
@@ -173,7 +174,7 @@ func TestADrainWaitsForANodeThatKeepsAWorkloadSpread(t *testing.T) {
 	r.run(3)
 	r.expect(t, []string{"b"}, []string{"web-old"})
 
-	r = crowded() // Nothing can be bought.
+	r = crowded() // Nothing can be launched.
 	r.run(30)
 	r.expect(t, nil, []string{"web-old"})
 }

@@ -21,7 +21,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
-	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/budgets"
 )
 
 // Object is a Kubernetes object. Karpenter's are *unstructured.Unstructured.
@@ -130,7 +130,7 @@ func (s *Set) decodeOwn(d document) (Object, error) {
 	object, err := Typed(loose)
 	if provisioner, ok := object.(*v1alpha1.Provisioner); ok && err == nil {
 		// The API server takes such a Provisioner too, and the controller then reports it.
-		if problem := disruption.CheckBudgets(provisioner.Spec.Disruption.Budgets); problem != nil {
+		if problem := budgets.Validate(provisioner.Spec.Disruption.Budgets, budgets.ProvisionerPath); problem != nil {
 			s.warn(fmt.Sprintf("%s: %v", d, problem))
 		}
 	}

@@ -17,7 +17,9 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
@@ -32,7 +34,7 @@ func (c *controller) advance(ctx context.Context) (loop.Result, error) {
 	if !slices.ContainsFunc(c.env.Snapshot().Actions, unfinished) {
 		return loop.Result{}, nil
 	}
-	snapshot, done, err := c.snapshotForBuying(ctx)
+	snapshot, done, err := c.snapshotForLaunching(ctx)
 	if err != nil {
 		return loop.Result{}, err
 	}
@@ -42,10 +44,10 @@ func (c *controller) advance(ctx context.Context) (loop.Result, error) {
 	var errs []error
 	for _, action := range snapshot.Actions {
 		step := disruption.Step{Kind: disruption.Cancel, Why: "dry run was turned on"}
-		if len(action.Chosen) == 0 || !c.onlyPretends(snapshot, action.Chosen) {
+		if len(action.Chosen) == 0 || !c.dryRunKeeps(snapshot, action.Chosen) {
 			step = review.Next(action)
 		}
-		wait, err := c.take(ctx, snapshot, action, step)
+		wait, err := c.execute(ctx, snapshot, action, step)
 		if err != nil {
 			errs = append(errs, fmt.Errorf("action %s: %w", action.Action, err))
 		}
@@ -54,12 +56,14 @@ func (c *controller) advance(ctx context.Context) (loop.Result, error) {
 	return due, errors.Join(errs...)
 }
 
-func (c *controller) take(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, step disruption.Step) (loop.Result, error) {
+func (c *controller) execute(
+	ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, step disruption.Step,
+) (loop.Result, error) {
 	switch step.Kind {
 	case disruption.BeginDrains:
 		return c.beginDrains(ctx, snapshot, action, step.Drains)
-	case disruption.BuyMore:
-		return loop.Result{}, c.buyMore(ctx, snapshot, action, step.Machines)
+	case disruption.LaunchMore:
+		return loop.Result{}, c.launchMore(ctx, snapshot, action, step.Machines)
 	case disruption.Cancel:
 		return loop.Result{}, c.undo(ctx, action, step.Why)
 	case disruption.Dismiss:
@@ -69,24 +73,24 @@ func (c *controller) take(ctx context.Context, snapshot *cluster.Snapshot, actio
 }
 
 // beginDrains makes the last check, and hands nodes over to be drained.
-func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, drains []disruption.Drain) (loop.Result, error) {
+func (c *controller) beginDrains(
+	ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, drains []disruption.Drain,
+) (loop.Result, error) {
 	protectable := lo.FilterMap(drains, func(drain disruption.Drain, _ int) (*cluster.Node, bool) { return drain.Node, !drain.Overrides })
 	protection, cacheLags, err := c.reread(ctx, protectable)
 	switch {
 	case err != nil:
 		return loop.Result{}, err
-	case protection != "":
-		return loop.Result{}, c.undo(ctx, action, protection)
+	case protection != nil:
+		return loop.Result{}, c.undo(ctx, action, protection.Message)
 	case cacheLags:
 		return loop.RequeueAfter(cacheDelay), nil
 	}
 	nodes := lo.Map(drains, func(drain disruption.Drain, _ int) *cluster.Node { return drain.Node })
-	c.moves.watch(snapshot, nodes)
+	c.moves.track(snapshot, nodes)
 	if err := loop.Do(ctx, drains, func(drain disruption.Drain) error {
 		if _, err := loop.PatchStatus(ctx, c.env.Client, drain.Node.Machine, func(machine *v1alpha1.Machine) {
-			if !drain.Deadline.IsZero() {
-				machine.Status.Disruption.Deadline = new(metav1.NewTime(drain.Deadline))
-			}
+			machines.SetDrainDeadline(machine, drain.Deadline)
 		}); err != nil {
 			return err
 		}
@@ -98,27 +102,27 @@ func (c *controller) beginDrains(ctx context.Context, snapshot *cluster.Snapshot
 	return loop.Result{}, outcome.Save(ctx, c.env, backoff.EvaluateDrained(c.env.Snapshot(), action))
 }
 
-// buyMore makes up for room that other pods have taken. The new count is saved first, so that a failure of one
+// launchMore makes up for room that other pods have taken. The new count is saved first, so that a failure of one
 // of these launches undoes the action too.
-func (c *controller) buyMore(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, more []*scheduling.Machine) error {
+func (c *controller) launchMore(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, more []*scheduling.Machine) error {
 	last := action.Chosen[len(action.Chosen)-1] // It is the last to be drained, so the count lasts.
 	if _, err := loop.PatchStatus(ctx, c.env.Client, last.Machine, func(machine *v1alpha1.Machine) {
-		machine.Status.Disruption.Replacements = int32(len(action.Replacements) + len(more))
+		machines.SetReplacementCount(machine, len(action.Replacements)+len(more))
 	}); err != nil {
 		return err
 	}
-	return c.buy(ctx, snapshot, action.MachineDisruption, action.Chosen, more)
+	return c.launchReplacements(ctx, snapshot, action.MachineDisruption, action.Chosen, more)
 }
 
 // reread asks the API server for the nodes' pods. It returns what protects one of them, and whether there is
 // one that the cache does not show yet.
-func (c *controller) reread(ctx context.Context, nodes []*cluster.Node) (protection string, cacheLags bool, err error) {
+func (c *controller) reread(ctx context.Context, nodes []*cluster.Node) (protection *eviction.Protection, cacheLags bool, err error) {
 	live := make([][]corev1.Pod, len(nodes))
 	if err := loop.Do(ctx, lo.Range(len(nodes)), func(i int) (err error) {
 		live[i], err = c.env.ReadPods(ctx, nodes[i].Name)
 		return err
 	}); err != nil {
-		return "", false, err
+		return nil, false, err
 	}
 	for i, node := range nodes {
 		cached := lo.Keyify(lo.Map(node.Pods, func(pod *cluster.Pod, _ int) types.UID { return pod.UID }))
@@ -126,15 +130,18 @@ func (c *controller) reread(ctx context.Context, nodes []*cluster.Node) (protect
 			if object.DeletionTimestamp != nil {
 				continue
 			}
-			pod := &cluster.Pod{Namespace: object.Namespace, Name: object.Name, Created: object.CreationTimestamp.Time, Annotations: object.Annotations}
+			pod := &cluster.Pod{
+				Namespace: object.Namespace, Name: object.Name, Created: object.CreationTimestamp.Time,
+				Annotations: object.Annotations,
+			}
 			if owner := metav1.GetControllerOf(&object); owner != nil {
 				pod.Owner = cluster.Owner{Kind: owner.Kind, Name: owner.Name}
 			}
-			if found := disruption.Protected(pod, c.env.Clock.Now()); found.Message != "" {
-				return found.Message, false, nil
+			if found := eviction.Protected(pod, c.env.Clock.Now()); found != nil {
+				return found, false, nil
 			}
 			cacheLags = cacheLags || !lo.HasKey(cached, object.UID)
 		}
 	}
-	return "", cacheLags, nil
+	return nil, cacheLags, nil
 }

@@ -1,5 +1,7 @@
-// Package disruption carries out decisions to remove or replace nodes. All that an action needs is stored on its
-// Machines, so it goes on, or is undone, after a restart at any write.
+// Package disruption carries out the decisions of pkg/disruption, whose package comment gives the whole path of a replacement.
+// start.go records a new action on its Machines and creates the replacements. advance.go takes each later step, up to deleting
+// the old Machines, which hands them to the termination loop. undo.go cancels an action. All that an action needs is stored on
+// its Machines, so it goes on, or is undone, after a restart at any write.
 package disruption
 
 import (
@@ -57,10 +59,11 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	var due loop.Result
 	var errs []error
 	for _, step := range []func(context.Context) (loop.Result, error){
-		c.advance, c.followMoves, c.decide, c.syncTaints, c.leaveBalancers, c.writeVerdicts,
+		c.advance, c.trackMoves, c.decide, c.syncTaints, c.leaveBalancers, c.writeVerdicts,
 	} {
 		wait, err := step(ctx)
-		due, errs = loop.Soonest(due, wait), append(errs, err)
+		due = loop.Soonest(due, wait)
+		errs = append(errs, err)
 	}
 	return due, errors.Join(errs...)
 }
@@ -70,7 +73,7 @@ func (c *controller) decide(ctx context.Context) (loop.Result, error) {
 	if now := c.env.Clock.Now(); now.Before(c.mayDecide) {
 		return loop.RequeueAfter(c.mayDecide.Sub(now)), nil
 	}
-	snapshot, done, err := c.snapshotForBuying(ctx)
+	snapshot, done, err := c.snapshotForLaunching(ctx)
 	if err != nil {
 		return loop.Result{}, err
 	}
@@ -84,32 +87,39 @@ func (c *controller) decide(ctx context.Context) (loop.Result, error) {
 	c.unwritten = decision.Verdicts
 
 	due := loop.RequeueAt(decision.Next, now)
-	pretended, actions := lo.FilterReject(decision.Actions, func(action *disruption.Action, _ int) bool {
-		return c.onlyPretends(snapshot, action.Nodes)
+	skipped, actions := lo.FilterReject(decision.Actions, func(action *disruption.Action, _ int) bool {
+		return c.dryRunKeeps(snapshot, action.Nodes)
 	})
-	c.pretend(decision, pretended)
+	c.reportDryRun(decision, skipped)
 	actions, repeatErr := c.withoutRepeats(ctx, actions)
 	startErr := loop.Do(ctx, actions, func(action *disruption.Action) error { return c.start(ctx, snapshot, decision, action) })
 	// A node's verdict is written with its part in an action, and not at all if that fails.
-	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool { return verdict.Action != nil && verdict.Code != dryRun })
-	return due, errors.Join(repeatErr, startErr, loop.Do(ctx, decision.Overdue, func(node *cluster.Node) error {
+	c.unwritten = slices.DeleteFunc(c.unwritten, func(verdict disruption.Verdict) bool {
+		return verdict.Action != nil && verdict.Code != dryRun
+	})
+	overdueErr := loop.Do(ctx, decision.Overdue, func(node *cluster.Node) error {
 		retirement := node.Machine.Status.Retirement
 		return instances.DeleteMachine(ctx, c.env, node.Machine, retirement.Reason, retirement.Message)
-	}))
+	})
+	return due, errors.Join(repeatErr, startErr, overdueErr)
 }
 
-// onlyPretends reports whether a dry run keeps these nodes.
-func (c *controller) onlyPretends(snapshot *cluster.Snapshot, nodes []*cluster.Node) bool {
-	return c.env.Settings().DisruptionDryRun && !lo.EveryBy(nodes, func(node *cluster.Node) bool { return disruption.Requested(snapshot, node) })
+// dryRunKeeps reports whether a dry run keeps these nodes.
+func (c *controller) dryRunKeeps(snapshot *cluster.Snapshot, nodes []*cluster.Node) bool {
+	requested := func(node *cluster.Node) bool { return disruption.RemovalRequested(snapshot, node) }
+	return c.env.Settings().DisruptionDryRun && !lo.EveryBy(nodes, requested)
 }
 
-// snapshotForBuying returns a snapshot whose limits nobody else uses up until done is called.
-func (c *controller) snapshotForBuying(ctx context.Context) (snapshot *cluster.Snapshot, done func(), err error) {
-	if done, err = c.env.LockProvisioning(ctx); err != nil {
+// snapshotForLaunching returns a snapshot. If any limit is set, it holds the provisioning lock until done is called, so that
+// two loops do not both use the room under that limit.
+func (c *controller) snapshotForLaunching(ctx context.Context) (snapshot *cluster.Snapshot, done func(), err error) {
+	done, err = c.env.LockProvisioning(ctx)
+	if err != nil {
 		return nil, nil, err
 	}
 	snapshot = c.env.Snapshot()
-	if len(snapshot.Policy.Limits) > 0 || slices.ContainsFunc(snapshot.NodeSources, func(s *cluster.NodeSource) bool { return len(s.Limits) > 0 }) {
+	hasLimits := func(s *cluster.NodeSource) bool { return len(s.Limits) > 0 }
+	if len(snapshot.Policy.Limits) > 0 || slices.ContainsFunc(snapshot.NodeSources, hasLimits) {
 		return snapshot, done, nil
 	}
 	done()

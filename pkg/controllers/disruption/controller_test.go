@@ -32,7 +32,8 @@ func web(name, node string) PodBuilder {
 func oversized() []runtime.Object {
 	apart := func(pod PodBuilder) PodBuilder { return pod.Avoid("web", "kubernetes.io/hostname") }
 	return []runtime.Object{
-		provisioner("100%"), Machine("a", "c5.2xlarge", ZoneA), apart(web("web-0", "a")), Machine("b", "c5.2xlarge", ZoneA), apart(web("web-1", "b")),
+		provisioner("100%"),
+		Machine("a", "c5.2xlarge", ZoneA), apart(web("web-0", "a")), Machine("b", "c5.2xlarge", ZoneA), apart(web("web-1", "b")),
 	}
 }
 
@@ -44,7 +45,8 @@ func TestNodesGoOnlyOnceTheirReplacementsAreReady(t *testing.T) {
 	r.boot()
 	r.run(1)
 	r.expect(cluster.Leaving, "a", "b")
-	if events := r.takeEvents(); len(events) != 1 || !strings.Contains(events[0], "replace 2 nodes with 2, which evicts 2 pods and saves $0.5100 an hour") {
+	if events := r.takeEvents(); len(events) != 1 ||
+		!strings.Contains(events[0], "replace 2 nodes with 2, which evicts 2 pods and saves $0.5100 an hour") {
 		t.Errorf("the events are %q", events)
 	}
 }
@@ -61,7 +63,9 @@ func TestAnActionSurvivesARestartAtAnyWrite(t *testing.T) {
 					r.restart()
 				}
 				gone := lo.CountBy([]string{"a", "b"}, func(name string) bool { return r.node(name).Phase == cluster.Leaving })
-				if ready := lo.CountBy(r.replacements(), func(node *cluster.Node) bool { return node.Phase == cluster.Held }); ready < gone {
+				if ready := lo.CountBy(r.replacements(), func(node *cluster.Node) bool {
+					return node.Phase == cluster.Held
+				}); ready < gone {
 					t.Fatalf("%d nodes are leaving with %d replacements ready", gone, ready)
 				}
 				r.boot()
@@ -159,7 +163,8 @@ func TestARelaunchBacksOffForLongerEachTime(t *testing.T) {
 	r.run(5)
 	r.expect(cluster.Leaving, "a")
 	justNow := func(m *v1alpha1.Machine) { m.CreationTimestamp = metav1.NewTime(r.clock.Now()) }
-	r.add(Machine("again", "c5.large", ZoneA).Unlaunched().Awaiting(pod, 1).With(justNow), Machine("unrelated", "c5.large", ZoneA).Unlaunched().With(justNow))
+	r.add(Machine("again", "c5.large", ZoneA).Unlaunched().Awaiting(pod, 1).With(justNow),
+		Machine("unrelated", "c5.large", ZoneA).Unlaunched().With(justNow))
 	start := r.clock.Now()
 	r.run(3)
 	r.restart()
@@ -183,7 +188,11 @@ func TestADryRunOnlyReports(t *testing.T) {
 }
 
 func TestAnIdleClusterIsLeftAlone(t *testing.T) {
-	items := []runtime.Object{provisioner("100%"), Machine("stale", "c5.large", ZoneA).WithNode(func(n NodeBuilder) { n.Taint(v1alpha1.TaintDisrupted, "") }), web("web", "stale")}
+	items := []runtime.Object{
+		provisioner("100%"),
+		Machine("stale", "c5.large", ZoneA).WithNode(func(n NodeBuilder) { n.Taint(v1alpha1.TaintDisrupted, "") }),
+		web("web", "stale"),
+	}
 	for i := range verdictsPerPass + 10 {
 		name := fmt.Sprint("n", i)
 		items = append(items, Machine(name, "c5.large", ZoneA), web(name, name))

@@ -24,20 +24,26 @@ type instruments struct {
 func newInstruments(registry *metrics.Registry) *instruments {
 	m := &instruments{
 		actions: registry.Counter("disruption_actions_total",
-			"Disruption actions, by reason and by outcome: started, completed (its nodes are being drained) or undone.", "reason", "outcome"),
+			"Disruption actions, by reason and by outcome: started, completed (its nodes are being drained) or undone.",
+			"reason", "outcome"),
 		nodes: registry.Counter("disruption_nodes_total", "Nodes that disruption has taken away.", "provisioner", "reason"),
-		pods:  registry.Counter("disruption_pods_total", "Pods that disruption has displaced, other than DaemonSets' pods.", "provisioner", "reason"),
+		pods: registry.Counter("disruption_pods_total", "Pods that disruption has displaced, other than DaemonSets' pods.",
+			"provisioner", "reason"),
 		savings: registry.Counter("disruption_savings_dollars_per_hour_total",
 			"Sum of the hourly savings of completed consolidations, at the prices of what really launched.", "reason"),
 		relaunches: registry.Counter("disruption_relaunches_total", "Machines launched for pods that a consolidation left without room."),
 		blocked: registry.Sums("disruption_blocked_nodes",
-			"Nodes that something keeps from disruption, by their verdict, such as PodDisruptionBudget or ProtectedPod.", "provisioner", "verdict"),
+			"Nodes that something keeps from disruption, by their verdict, such as PodDisruptionBudget or ProtectedPod.",
+			"provisioner", "verdict"),
 		outdated: registry.Sums("outdated_nodes",
-			"Nodes that a roll has yet to take away, by the reason: Drifted or Expired. It falls to 0 as the roll ends.", "provisioner", "reason"),
+			"Nodes that a roll has yet to take away, by the reason: Drifted or Expired. It falls to 0 as the roll ends.",
+			"provisioner", "reason"),
 		rollBlocked: registry.Sums("roll_blocked_nodes",
-			"Drifted, expired or unhealthy nodes that something keeps, by their verdict, such as Limit or Halted.", "provisioner", "verdict"),
+			"Drifted, expired or unhealthy nodes that something keeps, by their verdict, such as Limit or Halted.",
+			"provisioner", "verdict"),
 		stalled: registry.Sums("stalled_drains",
-			"Drains that make no progress, by what they wait for: Blocked, WaitingForJobs or WaitingForSuccessors.", "provisioner", "reason"),
+			"Drains that make no progress, by what they wait for: Blocked, WaitingForJobs or WaitingForSuccessors.",
+			"provisioner", "reason"),
 		found: registry.Gauge("disruption_found_savings_dollars_per_hour",
 			"Hourly saving of the last decision's actions. In a dry run, this is what is being missed."),
 		duration: registry.Histogram("disruption_decision_duration_seconds", "Time that one disruption decision took.",
@@ -79,8 +85,8 @@ func (m *instruments) observe(decision *disruption.Decision, snapshot *cluster.S
 			m.stalled.Add(1, node.Source, stall.Reason)
 		}
 	}
-	for _, supplier := range snapshot.NodeSources {
-		m.observePool(supplier)
+	for _, source := range snapshot.NodeSources {
+		m.observePool(source)
 	}
 	for _, sums := range []*metrics.Sums{m.blocked, m.rollBlocked, m.outdated, m.stalled} {
 		sums.Publish()
@@ -88,15 +94,15 @@ func (m *instruments) observe(decision *disruption.Decision, snapshot *cluster.S
 }
 
 // observePool reads a pool's status, since a pool rolls its own nodes.
-func (m *instruments) observePool(supplier *cluster.NodeSource) {
-	if supplier.Pool == nil || supplier.Pool.PoolStatus().OutdatedReplicas == 0 {
+func (m *instruments) observePool(source *cluster.NodeSource) {
+	if source.Pool == nil || source.Pool.PoolStatus().OutdatedReplicas == 0 {
 		return
 	}
-	status := supplier.Pool.PoolStatus()
-	m.outdated.Add(float64(status.OutdatedReplicas), supplier.Name, string(v1alpha1.ReasonDrifted))
+	status := source.Pool.PoolStatus()
+	m.outdated.Add(float64(status.OutdatedReplicas), source.Name, string(v1alpha1.ReasonDrifted))
 	switch reason := lo.FromPtr(meta.FindStatusCondition(status.Conditions, v1alpha1.ConditionUpToDate)).Reason; reason {
 	case v1alpha1.RollBudget, v1alpha1.RollBlocked, v1alpha1.RollHalted:
-		m.rollBlocked.Add(float64(status.OutdatedReplicas), supplier.Name, reason)
+		m.rollBlocked.Add(float64(status.OutdatedReplicas), source.Name, reason)
 	}
 }
 

@@ -16,13 +16,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// moveWindow is how long after a drain a new pod of the same controller, or a launch for one, is put down to it.
+// moveWindow is how long after a drain a new pod of the same controller, or a launch for one, is attributed to that drain.
 const moveWindow = time.Minute
 
-// moves remembers the pods that actions have just displaced, by their controller, since a successor need not be like
-// its predecessor. What comes of it is stored, so a restart loses at most the last minute.
+// moves remembers the pods that actions have just displaced. It is keyed by controller, since a successor may differ from the
+// pod that it follows. What is learned from it is stored on Machines, so a restart loses at most the last minute.
 type moves map[owner]move
 
 type owner struct {
@@ -42,22 +43,22 @@ type move struct {
 	// reason is that of the action, and attempt says which one in a row it is.
 	reason  v1alpha1.DisruptionReason
 	attempt int32
-	// replaced is true when the action bought a replacement for their one node.
+	// replaced is true when the action launched a replacement for the pods' node alone.
 	replaced bool
-	// forced names the Machines that have been put down to it.
+	// forced names the Machines whose launch has been attributed to this move.
 	forced []string
 	// rolledBy names the Provisioner whose roll displaced pods that were Ready.
 	rolledBy string
 }
 
-// watch notes the pods of nodes that an action drains.
-func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
+// track notes the pods of nodes that an action drains.
+func (m moves) track(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 	if len(drained) == 0 {
 		return
 	}
-	gate := backoff.ForActions(snapshot)
+	backoffs := backoff.ForActions(snapshot)
 	for _, node := range drained {
-		reason, action := node.Machine.Status.Disruption.Reason, snapshot.ActionOf(node)
+		action := snapshot.ActionOf(node)
 		replaced := len(action.Replacements) > 0 && len(action.Replacements[0].Machine.Spec.Replaces) == 1
 		for _, pod := range node.Pods {
 			if pod.BelongsToNode() || pod.IsJob() || pod.Owner.Kind == "" {
@@ -71,9 +72,12 @@ func (m moves) watch(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 				entry.shapes = append(entry.shapes, id)
 			}
 			entry.until = snapshot.Now.Add(moveWindow)
-			entry.pod, entry.drained = pod, action.Since.Time
-			entry.reason, entry.attempt, entry.replaced = reason, gate.Attempt(node), replaced
-			if reason.IsRoll() && pod.Ready {
+			entry.pod = pod
+			entry.drained = action.Since.Time
+			entry.reason = action.Reason
+			entry.attempt = backoffs.Attempt(node)
+			entry.replaced = replaced
+			if action.Reason.IsRoll() && pod.Ready {
 				entry.rolledBy = node.Source
 			}
 			m[ownerOf(pod)] = entry
@@ -107,7 +111,8 @@ func (m moves) successorsOn(node *cluster.Node) *v1alpha1.Successors {
 	if len(m) == 0 && len(lo.FromPtr(stored).Unready) == 0 {
 		return stored
 	}
-	record, unready := lo.FromPtr(stored), disruption.UnreadySuccessors(node)
+	record := lo.FromPtr(stored)
+	unready := disruption.UnreadySuccessors(node)
 	for _, pod := range node.Pods {
 		entry, isSuccessor := m.of(pod)
 		if !isSuccessor || !pod.Moves() {
@@ -117,7 +122,8 @@ func (m moves) successorsOn(node *cluster.Node) *v1alpha1.Successors {
 			record.Arrived = metav1.NewTime(pod.Created)
 		}
 		if entry.rolledBy != "" && !pod.Ready {
-			unready, record.From = append(unready, pod), entry.rolledBy
+			unready = append(unready, pod)
+			record.From = entry.rolledBy
 		}
 	}
 	if record.Arrived.IsZero() {
@@ -128,15 +134,15 @@ func (m moves) successorsOn(node *cluster.Node) *v1alpha1.Successors {
 	return &record
 }
 
-// followMoves records on Machines where displaced pods have gone, and what they forced.
-func (c *controller) followMoves(ctx context.Context) (loop.Result, error) {
+// trackMoves records on Machines where displaced pods have gone, and which launches they caused.
+func (c *controller) trackMoves(ctx context.Context) (loop.Result, error) {
 	snapshot := c.env.Snapshot()
 	c.moves.expire(snapshot)
-	c.moves.watch(snapshot, lo.FlatMap(snapshot.Actions, func(action *cluster.Action, _ int) []*cluster.Node { return action.Leaving }))
+	c.moves.track(snapshot, lo.FlatMap(snapshot.Actions, func(action *cluster.Action, _ int) []*cluster.Node { return action.Leaving }))
 	var receiving []*cluster.Node
 	var errs []error
 	for node := range snapshot.Machines() {
-		causes := c.moves.blame(node.Machine)
+		causes := c.moves.causesOf(node.Machine)
 		stored, wanted := node.Machine.Status.Successors, c.moves.successorsOn(node)
 		switch {
 		case node.Phase == cluster.Leaving:
@@ -146,10 +152,11 @@ func (c *controller) followMoves(ctx context.Context) (loop.Result, error) {
 			receiving = append(receiving, node)
 		}
 	}
-	return loop.Result{}, errors.Join(append(errs, loop.Do(ctx, receiving, func(node *cluster.Node) error {
+	err := loop.Do(ctx, receiving, func(node *cluster.Node) error {
 		_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-			machine.Status.Successors = c.moves.successorsOn(node)
+			machines.SetSuccessors(machine, c.moves.successorsOn(node))
 		})
 		return err
-	}))...)
+	})
+	return loop.Result{}, errors.Join(append(errs, err)...)
 }

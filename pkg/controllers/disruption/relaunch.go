@@ -12,18 +12,19 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// blame returns the moves that made provisioning buy a Machine, and that it has not been put down to yet.
-func (m moves) blame(machine *v1alpha1.Machine) []move {
+// causesOf returns the moves that made provisioning launch a Machine, unless it has been attributed to them already.
+func (m moves) causesOf(machine *v1alpha1.Machine) []move {
 	if machine.Spec.Action != "" || machine.Is(v1alpha1.ConditionDelivered) {
 		return nil
 	}
 	var causes []move
 	for _, entry := range m {
-		boughtFor := func(shape v1alpha1.ShapeCount) bool { return slices.Contains(entry.shapes, shape.ID) }
+		launchedFor := func(shape v1alpha1.ShapeCount) bool { return slices.Contains(entry.shapes, shape.ID) }
 		if !machine.CreationTimestamp.Time.Before(entry.from) && !slices.Contains(entry.forced, machine.Name) &&
-			slices.ContainsFunc(machine.Spec.Shapes, boughtFor) {
+			slices.ContainsFunc(machine.Spec.Shapes, launchedFor) {
 			causes = append(causes, entry)
 		}
 	}
@@ -31,15 +32,16 @@ func (m moves) blame(machine *v1alpha1.Machine) []move {
 	return causes
 }
 
-// noteRelaunch is for a Machine that was bought for the pods of an action. A consolidation that needs one was
-// fruitless. To any other action it is one more replacement, which is judged as they are.
+// noteRelaunch handles a Machine that provisioning launched for the pods of an action. A consolidation that causes one was
+// fruitless. For any other action it counts as one more replacement.
 func (c *controller) noteRelaunch(ctx context.Context, node *cluster.Node, causes []move) error {
 	var relaunch backoff.Relaunch
 	var cure move
 	for _, cause := range causes {
 		switch {
 		case cause.reason.SavesMoney():
-			relaunch.Node, relaunch.Pods = node, append(relaunch.Pods, cause.pod)
+			relaunch.Node = node
+			relaunch.Pods = append(relaunch.Pods, cause.pod)
 			relaunch.Drained, relaunch.Replaced = cause.drained, cause.replaced
 		case backoff.ShouldNotRecur(cause.reason) && cause.attempt > cure.attempt:
 			cure = cause
@@ -47,7 +49,7 @@ func (c *controller) noteRelaunch(ctx context.Context, node *cluster.Node, cause
 	}
 	if cure.attempt > 0 && node.Machine.Spec.Purpose != nil {
 		if _, err := loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-			machine.Spec.Purpose.Reason, machine.Spec.Purpose.Attempt = cure.reason, cure.attempt
+			machines.SetLaunchReason(machine, cure.reason, cure.attempt)
 		}); err != nil {
 			return err
 		}

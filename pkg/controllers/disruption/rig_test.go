@@ -126,7 +126,8 @@ func (r *rig) expect(phase cluster.Phase, names ...string) {
 	r.Helper()
 	for _, name := range names {
 		if node := r.node(name); node.Phase != phase || tainted(node) != (phase != cluster.Open) {
-			r.Fatalf("%s is %s and tainted=%t, want %s; its verdict is %v", name, node.Phase, tainted(node), phase, node.Machine.Status.Verdict)
+			r.Fatalf("%s is %s and tainted=%t, want %s; its verdict is %v",
+				name, node.Phase, tainted(node), phase, node.Machine.Status.Verdict)
 		}
 	}
 }

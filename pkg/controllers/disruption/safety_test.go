@@ -46,7 +46,8 @@ func TestARollWaitsForThePodsThatItHasMovedAcrossARestart(t *testing.T) {
 	db := func(name string) PodBuilder {
 		return Pod(name).Requests("1900m", "").OwnedBy("StatefulSet", name).On(name)
 	}
-	r := newRig(t, provisioner("100%"), Machine("a", "c5.large", ZoneA).With(oldImage), db("a"), Machine("b", "c5.large", ZoneA).With(oldImage), db("b"))
+	r := newRig(t, provisioner("100%"), Machine("a", "c5.large", ZoneA).With(oldImage), db("a"),
+		Machine("b", "c5.large", ZoneA).With(oldImage), db("b"))
 	r.run(5)
 	r.boot()
 	r.run(5)
@@ -58,7 +59,8 @@ func TestARollWaitsForThePodsThatItHasMovedAcrossARestart(t *testing.T) {
 	r.restart()
 	r.run(310)
 	r.expect(cluster.Open, "b")
-	if machine := r.node("b").Machine; machine.Status.Verdict.Reason != "Halted" || !strings.Contains(machine.Status.Verdict.Message, "default/a-next") ||
+	if machine := r.node("b").Machine; machine.Status.Verdict.Reason != "Halted" ||
+		!strings.Contains(machine.Status.Verdict.Message, "default/a-next") ||
 		!machine.Is(v1alpha1.ConditionOutdated) {
 		t.Errorf("the status is %+v", machine.Status)
 	}
@@ -69,7 +71,8 @@ func TestARollWaitsForThePodsThatItHasMovedAcrossARestart(t *testing.T) {
 
 func TestForceAfterCountsFromTheDriftAndGivesTheDrainADeadline(t *testing.T) {
 	forcing := provisioner("1").With(func(p *v1alpha1.Provisioner) { p.Spec.Disruption.ForceAfter = "2m" })
-	r := newRig(t, forcing, Machine("a", "c5.large", ZoneA).With(oldImage), web("web-0", "a").Annotate(v1alpha1.AnnotationDoNotDisrupt, "true"))
+	r := newRig(t, forcing, Machine("a", "c5.large", ZoneA).With(oldImage),
+		web("web-0", "a").Annotate(v1alpha1.AnnotationDoNotDisrupt, "true"))
 	r.run(60)
 	r.restart()
 	r.run(55)
@@ -84,7 +87,8 @@ func TestForceAfterCountsFromTheDriftAndGivesTheDrainADeadline(t *testing.T) {
 }
 
 func TestANodeIsDrainedInTimeForMaintenanceEvenInADryRunWithNoReplacement(t *testing.T) {
-	r := newRig(t, provisioner("0").Limits("nodes", "1"), web("web-0", "a"), Machine("a", "c5.large", ZoneA).With(func(m *v1alpha1.Machine) {
+	r := newRig(t, provisioner("0").Limits("nodes", "1"), web("web-0", "a"), Machine("a",
+		"c5.large", ZoneA).With(func(m *v1alpha1.Machine) {
 		m.Status.Retirement = &v1alpha1.Retirement{Reason: "ScheduledMaintenance", Deadline: new(metav1.NewTime(Now.Add(16 * time.Minute)))}
 	}))
 	r.settings.DisruptionDryRun = true

@@ -21,7 +21,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// withoutRepeats leaves out the actions which show an earlier one to have been fruitless, and records that.
+// withoutRepeats drops the actions that would only repeat an earlier one, and records that one as fruitless.
 func (c *controller) withoutRepeats(ctx context.Context, actions []*disruption.Action) (rest []*disruption.Action, err error) {
 	for _, action := range actions {
 		judgement := backoff.EvaluateRepeat(c.env.Snapshot(), action.Reason, action.Nodes)
@@ -34,8 +34,8 @@ func (c *controller) withoutRepeats(ctx context.Context, actions []*disruption.A
 	return rest, err
 }
 
-// start marks an action's Machines, and only then buys its replacements. So an action that has all of its
-// replacements is whole, and any other is undone.
+// start records an action on its Machines, and only then creates its replacements. After a crash in between, the action lacks
+// a replacement and is undone.
 func (c *controller) start(
 	ctx context.Context, snapshot *cluster.Snapshot, decision *disruption.Decision, action *disruption.Action,
 ) error {
@@ -53,33 +53,33 @@ func (c *controller) start(
 		verdict, _ := decision.Verdict(node.Name)
 		record.Message = verdict.Message
 		if _, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-			machine.Status.Disruption = record.DeepCopy()
-			machine.Status.Verdict = &v1alpha1.Verdict{Reason: string(disruption.Disrupting), Message: record.Message}
-			recordOutdated(machine, verdict.Outdated, record.Since.Time)
+			machines.JoinAction(machine, record)
+			machines.SetVerdict(machine, verdict, record.Since.Time)
 		}); err != nil {
 			return fmt.Errorf("choosing Machine %s: %w", node.Machine.Name, err)
 		}
 	}
-	if err := c.buy(ctx, snapshot, record, action.Nodes, action.Replacements); err != nil {
+	if err := c.launchReplacements(ctx, snapshot, record, action.Nodes, action.Replacements); err != nil {
 		return err
 	}
-	first := action.Nodes[0]
+	first, _ := decision.Verdict(action.Nodes[0].Name)
 	c.metrics.actions.WithLabelValues(string(action.Reason), "started").Inc()
-	c.env.Events.Eventf(first.Machine, corev1.EventTypeNormal, "Disrupting", "Action %s: %s", record.Action, action.MessageFor(first))
-	c.env.Log.Info("Disrupting", "action", record.Action, "machines", machineNames(action.Nodes), "message", action.MessageFor(first))
+	c.env.Events.Eventf(first.Node.Machine, corev1.EventTypeNormal, "Disrupting", "Action %s: %s", record.Action, first.Message)
+	c.env.Log.Info("Disrupting", "action", record.Action, "machines", machineNames(action.Nodes), "message", first.Message)
 	return nil
 }
 
-// buy creates replacements for an action's nodes.
-func (c *controller) buy(
-	ctx context.Context, snapshot *cluster.Snapshot, action v1alpha1.MachineDisruption, nodes []*cluster.Node, planned []*scheduling.Machine,
+// launchReplacements creates replacements for an action's nodes.
+func (c *controller) launchReplacements(
+	ctx context.Context, snapshot *cluster.Snapshot, action v1alpha1.MachineDisruption,
+	nodes []*cluster.Node, planned []*scheduling.Machine,
 ) error {
 	if len(planned) == 0 {
 		return nil
 	}
-	gate, attempt := backoff.ForLaunches(snapshot), backoff.ForActions(snapshot).Attempt(nodes...)
+	backoffs, attempt := backoff.ForLaunches(snapshot), backoff.ForActions(snapshot).Attempt(nodes...)
 	replacements := lo.Map(planned, func(planned *scheduling.Machine, _ int) *v1alpha1.Machine {
-		machine := machines.New(planned, gate.Purpose(planned.Source, planned.Pods))
+		machine := machines.New(planned, backoffs.Purpose(planned.Source, planned.Pods))
 		machine.Spec.Action, machine.Spec.Replaces = action.Action, machineNames(nodes)
 		machine.Spec.Purpose.Reason, machine.Spec.Purpose.Attempt = action.Reason, attempt
 		return machine

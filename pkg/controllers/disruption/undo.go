@@ -12,10 +12,12 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// undo counts the action as fruitless before it takes anything back, so that no restart loses that. The replacements go
-// next: an action that lacks one is undone again after a restart. The taints go once the marks have.
+// undo cancels an action, in an order that is safe at any crash. It first records the action as fruitless. It then deletes the
+// replacements, since an action that lacks one is undone again after a restart. Last it clears the old Machines' status, after
+// which syncTaints removes the taints.
 func (c *controller) undo(ctx context.Context, action *cluster.Action, why string) error {
 	if err := outcome.Save(ctx, c.env, backoff.EvaluateUndone(c.env.Snapshot(), action, why)); err != nil {
 		return err
@@ -24,9 +26,7 @@ func (c *controller) undo(ctx context.Context, action *cluster.Action, why strin
 		return err
 	}
 	if err := loop.Do(ctx, action.Chosen, func(node *cluster.Node) error {
-		_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-			machine.Status.Disruption, machine.Status.Verdict = nil, nil
-		})
+		_, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, machines.LeaveAction)
 		return err
 	}); err != nil {
 		return err
@@ -51,7 +51,7 @@ func (c *controller) dismiss(ctx context.Context, action *cluster.Action) error 
 			}
 			return loop.Delete(ctx, c.env.Client, machine)
 		}
-		_, err := loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) { machine.Spec.Replaces = served })
+		_, err := loop.Patch(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) { machines.SetReplaces(machine, served) })
 		return err
 	})
 }

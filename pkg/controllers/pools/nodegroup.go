@@ -18,6 +18,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
 	"github.com/fleetwright/fleetwright/pkg/controllers/pools/internal/plan"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
@@ -209,13 +210,13 @@ func (g *nodeGroup) upgradeBlocker() plan.Progress {
 		return plan.Progress{Reason: v1alpha1.RollBudget, Message: exhausted}
 	}
 	for _, node := range g.Nodes {
-		if disruption.Kept(node) {
+		if disruption.HasDoNotDisrupt(node) {
 			message := fmt.Sprintf("node %s has the annotation %s", node.Name, v1alpha1.AnnotationDoNotDisrupt)
 			return plan.Progress{Reason: v1alpha1.RollBlocked, Message: message}
 		}
 		for _, pod := range node.Pods {
-			if why := disruption.Annotated(pod, g.Now).Message; why != "" {
-				return plan.Progress{Reason: v1alpha1.RollBlocked, Message: why}
+			if protection := eviction.Annotated(pod, g.Now); protection != nil {
+				return plan.Progress{Reason: v1alpha1.RollBlocked, Message: protection.Message}
 			}
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
-	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/budgets"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
@@ -96,8 +96,8 @@ func (r *reconciler) readiness() metav1.Condition {
 			fmt.Sprintf("It has %d instance(s), %d of them ready, and wants %d",
 				status.Replicas, status.ReadyReplicas, status.DesiredReplicas))
 	}
-	if problems := disruption.InvalidPoolBudgets(r.Pool); problems != "" {
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidBudget", Message: problems}
+	if err := budgets.Validate(v1alpha1.PoolBudgets(r.Pool)); err != nil {
+		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidBudget", Message: err.Error()}
 	}
 	return owned.True("Ready")
 }

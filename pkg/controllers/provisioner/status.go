@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/owned"
-	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/budgets"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
@@ -80,7 +80,7 @@ func roundedDown(free int, _ string) int32 {
 
 func readiness(snapshot *cluster.Snapshot, source *cluster.NodeSource, r resolution) metav1.Condition {
 	provisioner := source.Provisioner
-	budgetErr := disruption.CheckBudgets(provisioner.Spec.Disruption.Budgets)
+	budgetErr := budgets.Validate(provisioner.Spec.Disruption.Budgets, budgets.ProvisionerPath)
 	switch last := readyOf(provisioner); {
 	case r.result == nil && last.Type != "" && last.ObservedGeneration == provisioner.Generation:
 		return last // A transient error changes nothing.

@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// stepsTurn is how long steps may go on being taken in one pass, so that a new drain is not kept waiting.
-	stepsTurn = 3 * time.Second
+	// stepTimePerPass is how long steps may go on being taken in one pass, so that a new drain is not kept waiting.
+	stepTimePerPass = 3 * time.Second
 	// stepsTimeout ends those still under way: the client obeys a Retry-After, and webhooks may hang. It is longer,
 	// since an eviction that is cut off after its budget was charged blocks that budget for two minutes.
-	stepsTimeout = stepsTurn + 5*time.Second
+	stepsTimeout = stepTimePerPass + 5*time.Second
 )
 
 // drainAll plans all drains together, carries the plans out, and returns the nodes whose instance may be ended.
@@ -32,8 +32,8 @@ func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, n
 	}
 	steering := t.steer(ctx, decision)
 	drained, due := t.executeAll(ctx, decision.Plans)
-	t.takeSteps(ctx, nil, decision.Strays, t.Clock.Now())
-	return drained, loop.Soonest(due, loop.RequeueAt(decision.Again, t.Clock.Now()), polling, steering)
+	t.takeSteps(ctx, nil, decision.Restores, t.Clock.Now())
+	return drained, loop.Soonest(due, loop.RequeueAt(decision.Recheck, t.Clock.Now()), polling, steering)
 }
 
 func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) drain.Decision {
@@ -52,7 +52,8 @@ func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) d
 	decision := drain.Decide(snapshot, draining, t.records.history, drain.Timeouts{
 		Volumes: config.VolumeDetachTimeout, LoadBalancers: config.LoadBalancerDrainTimeout, Batch: config.BatchMax,
 	})
-	t.records.history.Unplaced, t.records.history.Steering = decision.Unplaced, decision.Steering
+	t.records.history.Unplaced = decision.Unplaced
+	t.records.history.Steering = decision.Steering
 	return decision
 }
 
@@ -66,7 +67,8 @@ func (t *terminator) executeAll(ctx context.Context, plans []*drain.Plan) ([]*cl
 	}
 	plans = slices.SortedStableFunc(slices.Values(plans), func(a, b *drain.Plan) int { return lastStep(a).Compare(lastStep(b)) })
 	nodes := lo.Map(plans, func(plan *drain.Plan, _ int) *cluster.Node { return plan.Node })
-	started, done := t.Clock.Now(), make([]bool, len(plans))
+	started := t.Clock.Now()
+	done := make([]bool, len(plans))
 	due := t.each(ctx, nodes, func(i int) (wait loop.Result, err error) {
 		if plans[i].Stage != drain.Done {
 			return t.execute(ctx, plans[i], started)
@@ -78,7 +80,7 @@ func (t *terminator) executeAll(ctx context.Context, plans []*drain.Plan) ([]*cl
 }
 
 func (t *terminator) execute(ctx context.Context, plan *drain.Plan, started time.Time) (loop.Result, error) {
-	wait := loop.RequeueAt(plan.Again, t.Clock.Now())
+	wait := loop.RequeueAt(plan.Recheck, t.Clock.Now())
 	if len(plan.Steps) > 0 {
 		t.takeSteps(ctx, plan.Node, plan.Steps, started)
 		wait = loop.Soonest(wait, loop.RequeueAfter(pause)) // What came of them changes the plan.
@@ -93,7 +95,7 @@ func (t *terminator) conclude(ctx context.Context, plan *drain.Plan, started tim
 		case err != nil:
 			return false, loop.Result{}, err
 		case unseen:
-			plan.Wait = drain.Wait{Reason: drain.ReasonEvicting, Message: "Waiting for pods to leave"}
+			plan.Wait = &drain.Wait{Reason: drain.ReasonEvicting, Message: "Waiting for pods to leave"}
 			return false, loop.RequeueAfter(t.retries.Next(plan.Node.Name)), t.report(ctx, plan)
 		}
 	}
@@ -118,8 +120,9 @@ func (t *terminator) hasUnseenPod(ctx context.Context, node *cluster.Node) (bool
 func (t *terminator) report(ctx context.Context, plan *drain.Plan) error {
 	node, record := plan.Node, t.records.of(plan.Node)
 	conditions := []metav1.Condition{{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionTrue, Reason: "Drained"}}
-	if plan.Wait.Reason != "" {
-		conditions[0].Status, conditions[0].Reason, conditions[0].Message = metav1.ConditionFalse, plan.Wait.Reason, plan.Wait.Message
+	if plan.Wait != nil {
+		conditions[0].Status = metav1.ConditionFalse
+		conditions[0].Reason, conditions[0].Message = plan.Wait.Reason, plan.Wait.Message
 	}
 	if plan.Volumes != nil {
 		conditions = append(conditions, *plan.Volumes)
@@ -130,8 +133,8 @@ func (t *terminator) report(ctx context.Context, plan *drain.Plan) error {
 	if plan.Volumes != nil && plan.Volumes.Reason == drain.ReasonDetachTimeout {
 		t.Events.Event(node.Machine, corev1.EventTypeWarning, plan.Volumes.Reason, plan.Volumes.Message)
 	}
-	if plan.Warn && record.warned != plan.Wait {
-		record.warned = plan.Wait
+	if plan.Warn && record.warned != *plan.Wait {
+		record.warned = *plan.Wait
 		t.Events.Event(node.Machine, corev1.EventTypeWarning, "Drain"+plan.Wait.Reason, plan.Wait.Message)
 	}
 	return nil

@@ -20,9 +20,9 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// bootPatience is how long after its launch a pool's instance is taken to be booting. Nodes take a minute or so, and
+// bootTimeout is how long after its launch a pool's instance is taken to be booting. Nodes take a minute or so, and
 // a longer wait would only keep the instances of a broken template.
-const bootPatience = 3 * time.Minute
+const bootTimeout = 3 * time.Minute
 
 // need is what a node that is going needs next.
 type need int
@@ -43,7 +43,8 @@ func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (m
 		err := t.Reader.List(ctx, &list, client.MatchingLabelsSelector{Selector: lo.Must(labels.Parse("!" + v1alpha1.LabelRegistered))})
 		return list.Items, err
 	})
-	nodes, needs := lo.Map(leaving, func(node *cluster.Node, _ int) *cluster.Node { return new(*node) }), make([]need, len(leaving))
+	nodes := lo.Map(leaving, func(node *cluster.Node, _ int) *cluster.Node { return new(*node) })
+	needs := make([]need, len(leaving))
 	due := t.each(ctx, nodes, func(i int) (wait loop.Result, err error) {
 		needs[i], wait, err = t.prepare(ctx, nodes[i], unadopted)
 		return wait, err
@@ -67,7 +68,7 @@ func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted 
 		return needsTime, loop.RequeueNow(), loop.Delete(ctx, t.Client, machine) // It was the Node that was deleted.
 	case machine.AwaitsLaunch():
 		return needsTime, loop.Result{}, nil
-	case machine.Is(v1alpha1.ConditionInstanceGone), node.Object == nil && (machine.Spec.Pool == nil || machine.Status.InstanceID == ""):
+	case machine.Is(v1alpha1.ConditionInstanceGone), node.Object == nil && (node.OwnsInstance() || machine.Status.InstanceID == ""):
 		return needsEnd, loop.Result{}, nil
 	case node.Object == nil:
 		return t.confirmNoNode(ctx, node, unadopted)
@@ -105,14 +106,15 @@ func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error 
 	return nil
 }
 
-// confirmNoNode is for a pool's Machine. Its Node lacks our unregistered taint, so it may run pods before the cache
-// shows it, or turn up and take some while AWS is ending the instance. One that is still booting is therefore awaited.
+// confirmNoNode makes sure that a pool's Machine has no Node to drain. Such a Node lacks our unregistered taint, so it may run
+// pods before the cache shows it, or register and take some while AWS is ending the instance. An instance that is still
+// booting is therefore waited for.
 func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, loop.Result, error) {
 	machine, now := node.Machine, t.Clock.Now()
 	if machine.Is(v1alpha1.ConditionDrained) {
 		return needsEnd, loop.Result{}, nil
 	}
-	bootEnds := machine.TrueSince(v1alpha1.ConditionLaunched).Add(min(bootPatience, t.Settings().RegistrationTimeout))
+	bootEnds := machine.TrueSince(v1alpha1.ConditionLaunched).Add(min(bootTimeout, t.Settings().RegistrationTimeout))
 	if now.Before(bootEnds) && !machine.Is(v1alpha1.ConditionRegistered) {
 		return needsTime, loop.RequeueAfter(bootEnds.Sub(now)), t.setConditions(ctx, node, metav1.Condition{
 			Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse,

@@ -8,13 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 )
 
-// records is all that the loop remembers. A restart loses it, and catchUpWith then recovers what safety depends on.
-// Its methods may be called while nodes are acted on side by side. The history is read only between those times.
+// records is all that the loop remembers. A restart loses it, and catchUpWith then recovers what safety depends on. Its
+// methods are safe for concurrent use. The history is read directly only while no node is being acted on.
 type records struct {
 	mutex    sync.Mutex
 	history  *drain.History
@@ -25,8 +24,7 @@ type records struct {
 type record struct {
 	caughtUp bool
 	lastStep time.Time
-	// target is nil until AWS has been asked.
-	target *cloud.Target
+	target   drain.Target
 	// warned is the last wait that an event was made for.
 	warned drain.Wait
 	// ended is true once AWS has confirmed that the instance is ending.

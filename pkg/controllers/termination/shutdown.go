@@ -26,8 +26,8 @@ const (
 	shutdownTimeout = 10 * time.Minute
 )
 
-// description is EC2's last answer about some instances.
-type description struct {
+// instanceStates is EC2's last answer about some instances.
+type instanceStates struct {
 	asked []string
 	// known is by instance id, and nil when the call failed.
 	known map[string]cloud.Instance
@@ -41,8 +41,9 @@ func instanceOf(node *cluster.Node) string {
 	return path.Base(node.Object.Spec.ProviderID)
 }
 
-// describe rests for longer after a failure, since every drain waits for the call.
-func (t *terminator) describe(ctx context.Context, nodes []*cluster.Node) description {
+// describe asks EC2 about instances, or returns a recent answer. It waits longer after a failure, since every drain waits for
+// the call.
+func (t *terminator) describe(ctx context.Context, nodes []*cluster.Node) instanceStates {
 	ids := lo.Compact(lo.Map(nodes, func(node *cluster.Node, _ int) string { return instanceOf(node) }))
 	last, age := t.described, t.Clock.Since(t.described.at)
 	if last.known == nil && age < pollInterval || age < describeInterval && lo.Every(last.asked, ids) {
@@ -51,28 +52,28 @@ func (t *terminator) describe(ctx context.Context, nodes []*cluster.Node) descri
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
 	known, _ := t.cloud.Describe(ctx, ids) // The sweep uses the same action, and reports its errors.
-	t.described = description{asked: ids, known: known, at: t.Clock.Now()}
+	t.described = instanceStates{asked: ids, known: known, at: t.Clock.Now()}
 	return t.described
 }
 
 // halted reports whether a Machine's instance has stopped running. One that is shutting down still has a kubelet, and
 // can still write to a volume.
-func (d description) halted(machine *v1alpha1.Machine) bool {
+func (d instanceStates) halted(machine *v1alpha1.Machine) bool {
 	if instance, found := d.known[machine.Status.InstanceID]; found {
 		return instance.State == cloud.Terminated || instance.State == cloud.Stopped
 	}
 	return d.known != nil && !instances.MayBeInvisible(machine, d.at)
 }
 
-// keepsStray reports whether a Node with no Machine may have an instance that the sweep will adopt, or that is shutting down.
-func (d description) keepsStray(node *cluster.Node) bool {
+// mayStillRun reports whether a Node with no Machine may have an instance that the sweep will adopt, or that is shutting down.
+func (d instanceStates) mayStillRun(node *cluster.Node) bool {
 	instance := d.known[instanceOf(node)]
 	return d.known == nil || instance.BatchID != "" && (instance.State == cloud.Running || instance.State == cloud.ShuttingDown)
 }
 
-// removeOnceHalted keeps a Node for as long as its kubelet may run, which would make a Lease that nothing owns or removes.
-// The condition takes the node out of every other loop's sight meanwhile.
-func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() description) (loop.Result, error) {
+// removeOnceHalted keeps a Node for as long as its kubelet may run, since that would create a Lease that nothing removes.
+// Meanwhile the condition Terminated hides the node from every other loop.
+func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() instanceStates) (loop.Result, error) {
 	machine := node.Machine
 	if backoff.AwaitsEvaluation(machine) {
 		return loop.Result{}, nil // Its outcome is about to be written, which wakes the loop.
@@ -82,7 +83,7 @@ func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, d
 	}
 	waiting := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionTerminated)
 	if waiting == nil {
-		return loop.RequeueAfter(describeInterval), t.markShuttingDown(ctx, node)
+		return loop.RequeueAfter(describeInterval), t.recordShuttingDown(ctx, node)
 	}
 	if t.Clock.Since(waiting.LastTransitionTime.Time) < shutdownTimeout {
 		return loop.RequeueAfter(describeInterval), nil
@@ -92,9 +93,11 @@ func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, d
 	return loop.Result{}, t.remove(ctx, node)
 }
 
-func (t *terminator) markShuttingDown(ctx context.Context, node *cluster.Node) error {
+func (t *terminator) recordShuttingDown(ctx context.Context, node *cluster.Node) error {
 	// A node whose instance ended by itself was never drained, and would still take pods.
-	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) { machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now()) })
+	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
+		machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now())
+	})
 	if err != nil {
 		return err
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/drain"
 )
 
-// participles are the values of the metric's label, and go into messages.
-var participles = map[drain.Verb]string{
+// pastTense gives each verb's word in messages, and in the metric's label.
+var pastTense = map[drain.Verb]string{
 	drain.Evict: "evicted", drain.Delete: "deleted", drain.Release: "released", drain.Restore: "restored",
 }
 
@@ -38,13 +38,13 @@ func (t *terminator) takeSteps(ctx context.Context, node *cluster.Node, steps []
 	defer cancel()
 	confirmed := map[*cluster.Pod]bool{nil: true}
 	for _, step := range steps {
-		if ctx.Err() != nil || (!step.Forced && t.Clock.Since(started) > stepsTurn) {
+		if ctx.Err() != nil || (!step.Forced && t.Clock.Since(started) > stepTimePerPass) {
 			break
 		}
-		if _, asked := confirmed[step.Relies]; !asked {
-			confirmed[step.Relies] = t.confirmReady(ctx, step.Relies)
+		if _, asked := confirmed[step.ReliesOn]; !asked {
+			confirmed[step.ReliesOn] = t.confirmReady(ctx, step.ReliesOn)
 		}
-		if !confirmed[step.Relies] {
+		if !confirmed[step.ReliesOn] {
 			continue
 		}
 		attempt := attemptOf(step, t.takeStep(ctx, step), t.Clock.Now())
@@ -53,7 +53,7 @@ func (t *terminator) takeSteps(ctx context.Context, node *cluster.Node, steps []
 		if attempt.Outcome == drain.Accepted {
 			accepted++
 		}
-		if node != nil && !step.Futile {
+		if node != nil && !step.ExpectRefusal {
 			t.records.of(node).lastStep = started
 		}
 	}
@@ -114,20 +114,20 @@ func attemptOf(step drain.Step, err error, now time.Time) drain.Attempt {
 	case errors.As(err, new(refusal)), errors.As(err, &status) && status.Status().Code < http.StatusInternalServerError:
 		attempt.Outcome = drain.Refused
 	}
-	attempt.Failure = fmt.Sprintf("pod %s was not %s: %v", step.Pod.Key(), participles[step.Verb], err)
+	attempt.Failure = fmt.Errorf("pod %s was not %s: %w", step.Pod.Key(), pastTense[step.Verb], err)
 	return attempt
 }
 
 // announce counts an attempt, and tells users of what they would not expect.
 func (t *terminator) announce(node *cluster.Node, attempt drain.Attempt) {
 	switch pod := attempt.Pod; {
-	case attempt.Failure != "":
+	case attempt.Failure != nil:
 		t.evictions.WithLabelValues("refused").Inc()
 		if node == nil {
-			t.Log.Info("A released pod could not be given back", "reason", attempt.Failure)
+			t.Log.Info("A released pod could not be given back", "reason", attempt.Failure.Error())
 		}
 	case attempt.Outcome == drain.Accepted:
-		t.evictions.WithLabelValues(participles[attempt.Verb]).Inc()
+		t.evictions.WithLabelValues(pastTense[attempt.Verb]).Inc()
 		if attempt.Verb == drain.Delete {
 			t.Events.Eventf(node.Machine, corev1.EventTypeWarning, "PodDeleted", "Deleted pod %s, as %s", pod.Key(), attempt.Why)
 		}

@@ -22,10 +22,10 @@ const (
 	failingPause = time.Minute
 )
 
-// balancers knows whether the target groups can be read.
-type balancers struct {
+// targetReader remembers whether the target groups can be read.
+type targetReader struct {
 	cloud.LoadBalancers
-	// failingSince is zero while they can. givenUp is when the last call failed that no drain waits for.
+	// failingSince is zero while they can. givenUp is the time of the last failure that drains did not wait for.
 	failingSince, givenUp time.Time
 }
 
@@ -38,18 +38,31 @@ func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) 
 	ids := lo.Map(plans, func(plan *drain.Plan, _ int) string { return plan.Node.Machine.Status.InstanceID })
 	targets, settled := t.readTargets(ctx, ids)
 	for _, plan := range plans {
-		record, target := t.records.of(plan.Node), targets[plan.Node.Machine.Status.InstanceID]
-		if settled && (record.target == nil || *record.target != target) {
-			record.target, changed = &target, true
+		record := t.records.of(plan.Node)
+		if target := drainTarget(targets[plan.Node.Machine.Status.InstanceID]); settled && record.target != target {
+			record.target = target
+			changed = true
 		}
 	}
 	return changed, loop.RequeueAfter(pollInterval)
 }
 
-// readTargets is not settled while a failure may yet pass, which drains wait out within their limit. Where the target
-// groups can never be read, it finds no targets.
+func drainTarget(target cloud.Target) drain.Target {
+	switch target.State {
+	case cloud.TargetUnchecked:
+		return drain.Target{State: drain.TargetUnknown}
+	case cloud.TargetRegistered:
+		return drain.Target{State: drain.TargetRegistered, Group: target.Group}
+	case cloud.TargetDraining:
+		return drain.Target{State: drain.TargetDraining, Group: target.Group}
+	}
+	return drain.Target{State: drain.TargetNone}
+}
+
+// readTargets asks AWS for the instances' targets. settled is false after a failure that may pass, which drains wait out
+// within their timeout. If the target groups can never be read, it returns no targets.
 func (t *terminator) readTargets(ctx context.Context, ids []string) (targets map[string]cloud.Target, settled bool) {
-	b := &t.balancers
+	b := &t.targets
 	if t.Clock.Since(b.givenUp) < failingPause {
 		return nil, true
 	}

@@ -1,4 +1,7 @@
-// Package termination drains the node of a deleted Machine, ends its instance, and only then lets both objects go.
+// Package termination drains the node of a deleted Machine, ends its instance, and only then removes both objects. It is the
+// one executor of pkg/drain's plans. In each pass, prepare.go closes the Node, drain.go carries out its plan, finish
+// (termination.go) terminates the instance, and shutdown.go removes the Node and the Machine once EC2 shows that it has
+// halted.
 package termination
 
 import (
@@ -44,8 +47,8 @@ const (
 type terminator struct {
 	loop.Env
 	cloud     cloud.Provider
-	balancers balancers
-	described description
+	targets   targetReader
+	described instanceStates
 
 	retries *pace.Pacer[string]
 	records *records
@@ -57,16 +60,17 @@ type terminator struct {
 // New returns the termination loop.
 func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancers) loop.Loop {
 	t := &terminator{
-		Env:       env,
-		cloud:     provider,
-		balancers: balancers{LoadBalancers: loadBalancers},
-		retries:   pace.New[string](env.Clock, 250*time.Millisecond, 30*time.Second),
-		records:   &records{history: drain.NewHistory(), machines: map[types.UID]*record{}},
+		Env:     env,
+		cloud:   provider,
+		targets: targetReader{LoadBalancers: loadBalancers},
+		retries: pace.New[string](env.Clock, 250*time.Millisecond, 30*time.Second),
+		records: &records{history: drain.NewHistory(), machines: map[types.UID]*record{}},
 		evictions: env.Metrics.Counter("evictions_total",
 			"Attempts to move a pod off a draining node: evicted, refused, deleted at a deadline, released so that its successor "+
 				"starts first, or restored to its ReplicaSet.", "result"),
 		terminated: env.Metrics.Counter("machines_terminated_total", "Machines whose instance was ended.", "provisioner"),
-		seconds: env.Metrics.Histogram("machine_termination_duration_seconds", "Time from a Machine's deletion until its instance was ended.",
+		seconds: env.Metrics.Histogram("machine_termination_duration_seconds",
+			"Time from a Machine's deletion until its instance was ended.",
 			[]float64{1, 5, 15, 30, 60, 120, 300, 900, 3600, 14400}),
 	}
 	return loop.Loop{
@@ -78,7 +82,7 @@ func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancer
 func (t *terminator) pass(ctx context.Context) (loop.Result, error) {
 	snapshot := t.Snapshot()
 	var due loop.Result
-	var leaving, shuttingDown, strays []*cluster.Node
+	var leaving, shuttingDown, ownerless []*cluster.Node
 	for _, node := range slices.Concat(snapshot.Nodes, snapshot.ShuttingDown) {
 		if !isGoing(node.Machine) && !isGoing(node.Object) && !lostItsNode(node) && !lostItsInstance(node) {
 			continue
@@ -87,7 +91,7 @@ func (t *terminator) pass(ctx context.Context) (loop.Result, error) {
 		case wait > 0:
 			due = loop.Soonest(due, loop.RequeueAfter(wait))
 		case node.Machine == nil:
-			strays = append(strays, node)
+			ownerless = append(ownerless, node)
 		case node.Object != nil && node.Machine.IsShuttingDown():
 			shuttingDown = append(shuttingDown, node)
 		default:
@@ -98,10 +102,10 @@ func (t *terminator) pass(ctx context.Context) (loop.Result, error) {
 	byNeed, preparing := t.prepareAll(ctx, leaving)
 	drained, draining := t.drainAll(ctx, snapshot, byNeed[needsDrain])
 	drained = append(drained, byNeed[needsEnd]...)
-	described := sync.OnceValue(func() description { return t.describe(ctx, slices.Concat(drained, shuttingDown, strays)) })
+	described := sync.OnceValue(func() instanceStates { return t.describe(ctx, slices.Concat(drained, shuttingDown, ownerless)) })
 	finishing := t.finish(ctx, drained, described)
 	awaiting := t.each(ctx, shuttingDown, func(i int) (loop.Result, error) { return t.removeOnceHalted(ctx, shuttingDown[i], described) })
-	return loop.Soonest(due, preparing, draining, finishing, awaiting, t.freeStrayNodes(ctx, strays, described)), ctx.Err()
+	return loop.Soonest(due, preparing, draining, finishing, awaiting, t.freeOwnerlessNodes(ctx, ownerless, described)), ctx.Err()
 }
 
 func isGoing[T any, P interface {
@@ -119,15 +123,15 @@ func lostItsInstance(node *cluster.Node) bool {
 	return node.Machine != nil && node.Machine.Is(v1alpha1.ConditionInstanceGone) && node.Machine.DeletionTimestamp == nil
 }
 
-// finish ends the instances, and sees off the nodes of those that AWS confirms.
-func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, described func() description) loop.Result {
+// finish terminates the instances, and goes on to remove the nodes of those that AWS confirms.
+func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, described func() instanceStates) loop.Result {
 	// A pool ends its own instances, since that changes its size, and says when each has gone.
 	drained = lo.Filter(drained, func(node *cluster.Node, _ int) bool {
-		return node.Machine.Spec.Pool == nil || node.Machine.Is(v1alpha1.ConditionInstanceGone)
+		return node.OwnsInstance() || node.Machine.Is(v1alpha1.ConditionInstanceGone)
 	})
 	launched := lo.FilterMap(drained, func(node *cluster.Node, _ int) (string, bool) {
 		id := node.Machine.Status.InstanceID
-		return id, id != "" && node.Machine.Spec.Pool == nil && !t.records.of(node).ended
+		return id, id != "" && node.OwnsInstance() && !t.records.of(node).ended
 	})
 	var failed map[string]error
 	if len(launched) > 0 {
@@ -171,20 +175,21 @@ func (t *terminator) remove(ctx context.Context, node *cluster.Node) error {
 	return nil
 }
 
-// freeStrayNodes frees deleted Nodes whose Machine has gone. One that still serves is kept until the sweep has adopted
+// freeOwnerlessNodes frees deleted Nodes whose Machine has gone. One that still serves is kept until the sweep has adopted
 // its instance, so that it is drained.
-func (t *terminator) freeStrayNodes(ctx context.Context, strays []*cluster.Node, described func() description) loop.Result {
+func (t *terminator) freeOwnerlessNodes(ctx context.Context, ownerless []*cluster.Node, described func() instanceStates) loop.Result {
 	read := sync.OnceValues(func() ([]*v1alpha1.Machine, error) { return instances.ReadMachines(ctx, t.Env) })
-	return t.each(ctx, strays, func(i int) (loop.Result, error) {
-		node := strays[i]
+	return t.each(ctx, ownerless, func(i int) (loop.Result, error) {
+		node := ownerless[i]
 		all, err := read()
 		if err != nil {
 			return loop.Result{}, err
 		}
-		if id := node.Object.Spec.ProviderID; id != "" && slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Status.ProviderID == id }) {
+		id := node.Object.Spec.ProviderID
+		if id != "" && slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Status.ProviderID == id }) {
 			return loop.RequeueAfter(t.retries.Next(node.Name)), nil // The cache is behind.
 		}
-		if node.Ready() && described().keepsStray(node) {
+		if node.Ready() && described().mayStillRun(node) {
 			return loop.RequeueAfter(t.retries.Next(node.Name)), nil
 		}
 		return loop.Result{}, t.dropFinalizer(ctx, node.Object)
@@ -196,7 +201,7 @@ func (t *terminator) dropFinalizer(ctx context.Context, object client.Object) er
 	return client.IgnoreNotFound(err)
 }
 
-// each acts on nodes side by side, and turns an error into a later attempt for that node alone.
+// each acts on nodes concurrently, and turns an error into a later attempt for that node alone.
 func (t *terminator) each(ctx context.Context, nodes []*cluster.Node, act func(i int) (loop.Result, error)) loop.Result {
 	due, _ := loop.Each(ctx, lo.Range(len(nodes)), func(i int) (loop.Result, error) {
 		node := nodes[i]

@@ -11,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
+	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 )
 
 // podStartupTimeout is how long a pod is taken to be starting. The roll waits for it either way.
@@ -42,7 +43,7 @@ func (s *scaler) unreadySuccessor() Progress {
 // exception is a single replica that cannot surge.
 func mayBeCausedByRoll(workload *cluster.Workload, isCurrent map[string]bool) bool {
 	worksElsewhere := slices.ContainsFunc(workload.Pods, func(pod *cluster.Pod) bool { return pod.Ready && !isCurrent[pod.NodeName] })
-	return disruption.Allowance(workload) == 0 && (worksElsewhere || (workload.Replicas == 1 && !workload.Surges))
+	return eviction.Allowance(workload) == 0 && (worksElsewhere || (workload.Replicas == 1 && !workload.Surges))
 }
 
 // blocksADrain reports whether a drain is waiting for a pod that it moved to this node and that does not become Ready. After a

@@ -116,7 +116,7 @@ func (s *scaler) blocker(node *cluster.Node, ahead int) Progress {
 	if s.budgetLeft <= ahead && !s.blocksADrain(node) {
 		return Progress{Reason: v1alpha1.RollReplacing}
 	}
-	if why := s.DrainBlocker(node); why != "" {
+	if why := s.DrainBlocker(node); why != nil {
 		return Progress{v1alpha1.RollBlocked, fmt.Sprintf("node %s stays: %s", node.Name, why)}
 	}
 	return Progress{}

@@ -20,8 +20,8 @@ const launchFailureGrace = 20 * time.Second
 // Rules holds the inputs of Scale other than the View.
 type Rules struct {
 	LaunchTimeout time.Duration
-	// DrainBlocker says what keeps a node from being drained, or "".
-	DrainBlocker func(*cluster.Node) string
+	// DrainBlocker says what keeps a node from being drained, or nil.
+	DrainBlocker func(*cluster.Node) error
 	// Workloads is called only during a roll, as it visits every pod.
 	Workloads func() cluster.Workloads
 }
@@ -103,7 +103,7 @@ func Scale(v View, rules Rules) Scaling {
 
 // sortByDeletionCost puts first the Machines whose loss hurts least.
 func (s *scaler) sortByDeletionCost() {
-	blocked := lo.Keyify(filter(s.kept, func(node *cluster.Node) bool { return s.DrainBlocker(node) != "" }))
+	blocked := lo.Keyify(filter(s.kept, func(node *cluster.Node) bool { return s.DrainBlocker(node) != nil }))
 	workloads := func(node *cluster.Node) int {
 		return len(node.Pods) - lo.CountBy(node.Pods, (*cluster.Pod).BelongsToNode)
 	}

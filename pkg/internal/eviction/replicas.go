@@ -1,4 +1,4 @@
-package disruption
+package eviction
 
 import (
 	"strings"
@@ -14,17 +14,18 @@ func Allowance(workload *cluster.Workload) int {
 	return max(max(workload.Replicas/4, 1)-away, 0)
 }
 
-// Lone reports whether evicting a pod would leave its workload with no ready pod until a successor has started.
-func Lone(pod *cluster.Pod, workload *cluster.Workload) bool {
+// IsLoneReplica reports whether evicting a pod would leave its workload with no ready pod until a successor has started.
+func IsLoneReplica(pod *cluster.Pod, workload *cluster.Workload) bool {
 	return pod.Ready && pod.Moves() && !pod.IsJob() && workload.Replicas == 1 && workload.Ready == 1
 }
 
-// Surges reports whether a pod is a lone replica whose successor can be started before it is evicted.
-func Surges(pod *cluster.Pod, workload *cluster.Workload) bool {
-	return Lone(pod, workload) && canSurge(pod, workload)
+// CanSurge reports whether a pod is a lone replica whose successor can be started before it is evicted.
+func CanSurge(pod *cluster.Pod, workload *cluster.Workload) bool {
+	return IsLoneReplica(pod, workload) && AllowsSurge(pod, workload)
 }
 
-func canSurge(pod *cluster.Pod, workload *cluster.Workload) bool {
+// AllowsSurge reports whether a pod's workload, volumes and annotations let a second copy of it run.
+func AllowsSurge(pod *cluster.Pod, workload *cluster.Workload) bool {
 	return workload.Surges && pod.Owner.Kind == cluster.KindReplicaSet &&
 		(pod.Volumes == nil || !pod.Volumes.SingleNode) && !strings.EqualFold(pod.Annotations[v1alpha1.AnnotationSurge], "false")
 }

@@ -1,4 +1,5 @@
-package disruption
+// Package budgets reads disruption budgets: whether their schedules are valid, and how many nodes they let go at a given time.
+package budgets
 
 import (
 	"errors"
@@ -15,13 +16,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// CheckBudgets reports what the API server cannot: schedules and time zones that make no sense. The error
-// names each field.
-func CheckBudgets(budgets []v1alpha1.Budget) error {
+// ProvisionerPath is the field that holds a Provisioner's budgets. Messages name a budget by such a path.
+const ProvisionerPath = "spec.disruption.budgets"
+
+// Validate finds the invalid schedules and time zones that the API server's schema cannot. The error names each field.
+func Validate(all []v1alpha1.Budget, path string) error {
 	var problems []error
-	for i, budget := range budgets {
+	for i, budget := range all {
 		if _, err := windowOf(budget); err != nil {
-			problems = append(problems, fmt.Errorf("spec.disruption.budgets[%d].%w", i, err))
+			problems = append(problems, fmt.Errorf("%s[%d].%w", path, i, err))
 		}
 	}
 	return errors.Join(problems...)
@@ -69,60 +72,60 @@ func (w *window) at(now time.Time) (open bool, until time.Time) {
 	return true, start.Add(w.length)
 }
 
-// limit is a budget that applies at present.
-type limit struct {
-	nodes   int
+// Budget is a budget that applies at present, with any percentage turned into a number of nodes.
+type Budget struct {
+	Nodes int
+	// Name identifies the budget in a message.
+	Name    string
 	reasons []v1alpha1.DisruptionReason
-	// name says which budget it is, for a person.
-	name string
 }
 
-// limits is the budgets of one Supplier that apply at present.
-type limits []limit
+// Active holds the budgets that apply at present.
+type Active struct {
+	applying []Budget
+	// Until is when a schedule next opens or closes, and zero if none will.
+	Until time.Time
+}
 
-// activeLimits works out the budgets for a number of nodes, and when a schedule may next change them.
-func activeLimits(budgets []v1alpha1.Budget, nodes int, now time.Time) (active limits, next time.Time) {
-	for i, budget := range budgets {
-		name := fmt.Sprintf("spec.disruption.budgets[%d] (nodes: %s)", i, budget.Nodes)
+// At returns the budgets that apply to a number of nodes at a time. An invalid budget always applies, to be safe.
+func At(all []v1alpha1.Budget, path string, nodes int, now time.Time) (active Active) {
+	for i, budget := range all {
+		name := fmt.Sprintf("%s[%d] (nodes: %s)", path, i, budget.Nodes)
 		switch window, err := windowOf(budget); {
 		case err != nil:
 			name += fmt.Sprintf(", which always applies because of its invalid %v,", err)
 		case window != nil:
 			open, until := window.at(now)
-			if next = earliest(next, until); !open {
+			if !until.IsZero() && (active.Until.IsZero() || until.Before(active.Until)) {
+				active.Until = until
+			}
+			if !open {
 				continue
 			}
 		}
-		active = append(active, limit{nodes: int(math.Ceil(amount(budget.Nodes, float64(nodes)))), reasons: budget.Reasons, name: name})
+		allowed := int(math.Ceil(Amount(budget.Nodes, float64(nodes))))
+		active.applying = append(active.applying, Budget{Nodes: allowed, Name: name, reasons: budget.Reasons})
 	}
-	return active, next
+	return active
 }
 
-// strictest returns the lowest limit for a reason.
-func (l limits) strictest(reason v1alpha1.DisruptionReason) limit {
-	lowest := limit{nodes: math.MaxInt32}
-	for _, limit := range l {
-		if limit.nodes < lowest.nodes && (len(limit.reasons) == 0 || slices.Contains(limit.reasons, reason)) {
-			lowest = limit
+// Strictest returns the budget that lets the fewest nodes go for a reason. If none applies, any number may go.
+func (a Active) Strictest(reason v1alpha1.DisruptionReason) Budget {
+	lowest := Budget{Nodes: math.MaxInt32}
+	for _, budget := range a.applying {
+		if budget.Nodes < lowest.Nodes && (len(budget.reasons) == 0 || slices.Contains(budget.reasons, reason)) {
+			lowest = budget
 		}
 	}
 	return lowest
 }
 
-// amount reads a number, or a percentage of a whole. The schema admits nothing else, and unset is 0.
-func amount(text string, whole float64) float64 {
+// Amount reads a number, or a percentage of a whole. The schema admits nothing else, and unset is 0.
+func Amount(text string, whole float64) float64 {
 	number, isPercentage := strings.CutSuffix(text, "%")
 	value, _ := strconv.ParseFloat(number, 64)
 	if isPercentage {
 		return value * whole / 100
 	}
 	return value
-}
-
-// earliest returns the earlier time, where zero means never.
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
-		return b
-	}
-	return a
 }

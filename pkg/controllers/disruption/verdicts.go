@@ -3,12 +3,9 @@ package disruption
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -24,25 +21,26 @@ const (
 	dryRun disruption.Code = "DryRun"
 )
 
-// syncTaints taints the chosen nodes, and no others. A node that is leaving is termination's.
+// syncTaints taints the chosen nodes, and no others. It leaves draining nodes to the termination loop.
 func (c *controller) syncTaints(ctx context.Context) (loop.Result, error) {
 	var wrong []*cluster.Node
-	for node := range c.env.Snapshot().Machines() {
-		chosen := node.Machine.Status.Disruption != nil
+	snapshot := c.env.Snapshot()
+	for node := range snapshot.Machines() {
+		chosen := snapshot.ActionOf(node) != nil
 		_, tainted := node.TaintedAt(v1alpha1.TaintDisrupted)
 		if node.Object != nil && node.Phase != cluster.Leaving && chosen != tainted {
 			wrong = append(wrong, node)
 		}
 	}
 	return loop.Each(ctx, wrong, func(node *cluster.Node) (loop.Result, error) {
-		chosen := node.Machine.Status.Disruption != nil
+		chosen := snapshot.ActionOf(node) != nil
 		_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
 			if chosen {
 				machines.TaintDisrupted(object, c.env.Clock.Now())
 			} else {
 				machines.ReturnToService(object)
 			}
-			annotate(object, node.Machine.Status.Verdict)
+			machines.AnnotateVerdict(object, node.Machine.Status.Verdict)
 		})
 		if !chosen {
 			return loop.Result{}, err
@@ -51,7 +49,8 @@ func (c *controller) syncTaints(ctx context.Context) (loop.Result, error) {
 	})
 }
 
-// leaveBalancers comes after the taints, since lifting one is what lets an unchosen node back in.
+// leaveBalancers takes chosen nodes out of load balancers. It waits for the taint, since only removing the taint puts a node
+// back in.
 func (c *controller) leaveBalancers(ctx context.Context) (loop.Result, error) {
 	return loop.Result{}, loop.Do(ctx, disruption.LeaveBalancers(c.env.Snapshot()), func(node *cluster.Node) error {
 		if _, tainted := node.TaintedAt(v1alpha1.TaintDisrupted); !tainted {
@@ -60,39 +59,6 @@ func (c *controller) leaveBalancers(ctx context.Context) (loop.Result, error) {
 		_, err := loop.Patch(ctx, c.env.Client, node.Object, machines.ExcludeFromBalancers)
 		return err
 	})
-}
-
-func annotation(verdict *v1alpha1.Verdict) string { return verdict.Reason + ": " + verdict.Message }
-
-func annotate(node *corev1.Node, verdict *v1alpha1.Verdict) {
-	if verdict == nil {
-		delete(node.Annotations, v1alpha1.AnnotationVerdict)
-		return
-	}
-	metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationVerdict, annotation(verdict))
-}
-
-func stored(verdict disruption.Verdict) *v1alpha1.Verdict {
-	return &v1alpha1.Verdict{Reason: string(verdict.Code), Message: verdict.Message}
-}
-
-// recordOutdated keeps the condition from which forceAfter counts, and by which a roll's progress is shown.
-func recordOutdated(machine *v1alpha1.Machine, outdated *disruption.Outdated, now time.Time) {
-	switch {
-	case outdated == nil:
-	case outdated.Reason == "":
-		meta.RemoveStatusCondition(&machine.Status.Conditions, v1alpha1.ConditionOutdated)
-	default:
-		meta.SetStatusCondition(&machine.Status.Conditions, metav1.Condition{
-			Type: v1alpha1.ConditionOutdated, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(now),
-			Reason: string(outdated.Reason), Message: outdated.Cause,
-		})
-	}
-}
-
-func outdatedIsRecorded(machine *v1alpha1.Machine, outdated *disruption.Outdated) bool {
-	condition := lo.FromPtr(meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionOutdated))
-	return outdated == nil || (condition.Reason == string(outdated.Reason) && condition.Message == outdated.Cause)
 }
 
 // writeVerdicts puts the verdicts that have changed on Machines and their Nodes.
@@ -107,23 +73,23 @@ func (c *controller) writeVerdicts(ctx context.Context) (loop.Result, error) {
 		if node == nil || node.Machine == nil || node.Object == nil || verdict.Code == disruption.Starting {
 			return true
 		}
-		wanted := stored(verdict)
-		return outdatedIsRecorded(node.Machine, verdict.Outdated) &&
-			lo.FromPtr(node.Machine.Status.Verdict) == *wanted && node.Object.Annotations[v1alpha1.AnnotationVerdict] == annotation(wanted)
+		return machines.ShowsVerdict(node, verdict)
 	})
 	count := min(len(c.unwritten), verdictsPerPass)
 	batch := c.unwritten[:count]
 	// Those that fail are tried again after the others, or by the next decision.
 	c.unwritten = slices.Concat(c.unwritten[count:], batch)
 	return loop.Each(ctx, batch, func(verdict disruption.Verdict) (loop.Result, error) {
-		node, wanted := snapshot.Node(verdict.Node.Name), stored(verdict)
-		if _, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
-			machine.Status.Verdict = wanted
-			recordOutdated(machine, verdict.Outdated, snapshot.Now)
-		}); err != nil {
+		node := snapshot.Node(verdict.Node.Name)
+		written, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
+			machines.SetVerdict(machine, verdict, snapshot.Now)
+		})
+		if err != nil {
 			return loop.Result{}, err
 		}
-		_, err := loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) { annotate(object, stored(verdict)) })
+		_, err = loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
+			machines.AnnotateVerdict(object, written.Status.Verdict)
+		})
 		if len(c.unwritten) > count {
 			return loop.RequeueNow(), err
 		}
@@ -131,15 +97,17 @@ func (c *controller) writeVerdicts(ctx context.Context) (loop.Result, error) {
 	})
 }
 
-// pretend reports some of a decision's actions in their nodes' verdicts, with an event for each one that is new.
-func (c *controller) pretend(decision *disruption.Decision, actions []*disruption.Action) {
+// reportDryRun reports some of a decision's actions in their nodes' verdicts, with an event for each one that is new.
+func (c *controller) reportDryRun(decision *disruption.Decision, actions []*disruption.Action) {
 	for i := range decision.Verdicts {
 		verdict := &decision.Verdicts[i]
 		if verdict.Action == nil || !slices.Contains(actions, verdict.Action) {
 			continue
 		}
 		verdict.Code = dryRun
-		if machine := verdict.Node.Machine; verdict.Node == verdict.Action.Nodes[0] && lo.FromPtr(machine.Status.Verdict) != *stored(*verdict) {
+		machine := verdict.Node.Machine
+		isNew := lo.FromPtr(machine.Status.Verdict) != v1alpha1.Verdict{Reason: string(dryRun), Message: verdict.Message}
+		if isNew && verdict.Node == verdict.Action.Nodes[0] {
 			c.env.Events.Eventf(machine, corev1.EventTypeNormal, string(dryRun), "Not carried out (%s): %s", verdict.Due, verdict.Message)
 		}
 	}

@@ -9,79 +9,80 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// hosts is the room on open nodes, by resources alone. It answers roughly, and quickly, what is not the
-// planner's to say: where kube-scheduler will put displaced pods.
-type hosts struct {
+// freeRoom is the room on open nodes, by resources alone. It predicts, roughly and quickly, where kube-scheduler will put
+// evicted pods, which may not be where the plan put them.
+type freeRoom struct {
 	// emptiest is sorted as kube-scheduler's default scoring prefers them.
-	emptiest []*host
-	byNode   map[*cluster.Node]*host
+	emptiest []*nodeRoom
+	byNode   map[*cluster.Node]*nodeRoom
 	// hasRoom remembers whether any node has room for a pod.
 	hasRoom map[*cluster.Needs]bool
-	// roomiest holds each free room that no other exceeds in every resource.
+	// roomiest is the Pareto front of the nodes' free resources: a pod fits somewhere only if it fits one of these.
 	roomiest []catalog.Resources
 }
 
-type host struct {
+type nodeRoom struct {
 	node *cluster.Node
 	room catalog.Resources
 }
 
-func (h *host) freeShare() float64 {
-	return share(h.room.MilliCPU, h.node.Allocatable.MilliCPU) + share(h.room.Memory, h.node.Allocatable.Memory)
+func (r *nodeRoom) freeShare() float64 {
+	return share(r.room.MilliCPU, r.node.Allocatable.MilliCPU) + share(r.room.Memory, r.node.Allocatable.Memory)
 }
 
 func share(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }
 
-func newHosts(snapshot *cluster.Snapshot) *hosts {
-	h := &hosts{byNode: map[*cluster.Node]*host{}, hasRoom: map[*cluster.Needs]bool{}}
+func newFreeRoom(snapshot *cluster.Snapshot) *freeRoom {
+	r := &freeRoom{byNode: map[*cluster.Node]*nodeRoom{}, hasRoom: map[*cluster.Needs]bool{}}
 	for _, node := range snapshot.Nodes {
 		if node.Phase != cluster.Open {
 			continue
 		}
 		room := node.Allocatable.Sub(node.Requested)
-		h.byNode[node] = &host{node, room}
+		r.byNode[node] = &nodeRoom{node, room}
 		if room.Pods <= 0 {
 			continue
 		}
-		h.emptiest = append(h.emptiest, h.byNode[node])
+		r.emptiest = append(r.emptiest, r.byNode[node])
 		room.Pods = 1
-		if !slices.ContainsFunc(h.roomiest, room.Fits) {
-			h.roomiest = append(slices.DeleteFunc(h.roomiest, func(other catalog.Resources) bool { return other.Fits(room) }), room)
+		if !slices.ContainsFunc(r.roomiest, room.Fits) {
+			r.roomiest = append(slices.DeleteFunc(r.roomiest, func(other catalog.Resources) bool { return other.Fits(room) }), room)
 		}
 	}
-	slices.SortStableFunc(h.emptiest, byFalling((*host).freeShare))
-	return h
+	slices.SortStableFunc(r.emptiest, descending((*nodeRoom).freeShare))
+	return r
 }
 
-func (h *hosts) commit(removed []*cluster.Node, plan *scheduling.Result) {
+func (r *freeRoom) commit(removed []*cluster.Node, plan *scheduling.Result) {
 	for _, node := range removed {
-		if host := h.byNode[node]; host != nil {
-			host.room = catalog.Resources{}
+		if free := r.byNode[node]; free != nil {
+			free.room = catalog.Resources{}
 		}
 	}
 	for _, placement := range plan.Existing {
-		if host := h.byNode[placement.Node]; host != nil {
+		if free := r.byNode[placement.Node]; free != nil {
 			for _, pod := range placement.Pods {
-				host.room = host.room.Sub(pod.Shape.Requests)
+				free.room = free.room.Sub(pod.Shape.Requests)
 			}
 		}
 	}
 }
 
 // shareWithRoom returns the most that running nodes could take of a node's pods, as a share of their requests.
-func (h *hosts) shareWithRoom(node *cluster.Node) float64 {
+func (r *freeRoom) shareWithRoom(node *cluster.Node) float64 {
 	var all, fitting catalog.Resources
 	for _, pod := range node.Pods {
 		if !pod.Moves() {
 			continue
 		}
 		shape := pod.NextShape()
-		fits, known := h.hasRoom[shape.Needs]
+		fits, known := r.hasRoom[shape.Needs]
 		if !known {
-			fits = slices.ContainsFunc(h.roomiest, shape.Requests.Fits)
-			h.hasRoom[shape.Needs] = fits
+			fits = slices.ContainsFunc(r.roomiest, shape.Requests.Fits)
+			r.hasRoom[shape.Needs] = fits
 		}
-		if all = all.Add(shape.Requests); fits {
+		all = all.Add(shape.Requests)
+		if fits {
 			fitting = fitting.Add(shape.Requests)
 		}
 	}
@@ -99,18 +100,20 @@ func smallestFirst(a, b *cluster.Pod) int {
 
 func largestFirst(a, b *cluster.Pod) int { return smallestFirst(b, a) }
 
-// deliver rehearses a plan. Each pod goes to the emptiest open node with room, whatever the plan meant for it,
-// and to a held replacement only when there is none. It reports whether every pod found a place.
-func (h *hosts) deliver(removed []*cluster.Node, plan *scheduling.Result, order func(a, b *cluster.Pod) int) bool {
+// survivesScheduler reports whether every pod of a plan finds a place if kube-scheduler ignores the plan. Each pod goes to the
+// emptiest open node with room, and to a held replacement only when there is none. A pod with placement rules is tried only on
+// the nodes that the plan found for it.
+func (r *freeRoom) survivesScheduler(removed []*cluster.Node, plan *scheduling.Result, order func(a, b *cluster.Pod) int) bool {
 	if len(plan.Existing) == 0 {
 		return true
 	}
 	var pods []*cluster.Pod
-	var stage []*host
-	planned, awaited := map[*cluster.Shape][]*host{}, map[*cluster.Shape]int{}
+	var nodes []*nodeRoom
+	planned, onNewNodes := map[*cluster.Shape][]*nodeRoom{}, map[*cluster.Shape]int{}
 	for _, placement := range plan.Existing {
-		target := *h.byNode[placement.Node]
-		stage, pods = append(stage, &target), append(pods, placement.Pods...)
+		target := *r.byNode[placement.Node]
+		nodes = append(nodes, &target)
+		pods = append(pods, placement.Pods...)
 		for _, pod := range placement.Pods {
 			if particular(pod) || len(target.node.Taints) > 0 {
 				planned[pod.Shape] = append(planned[pod.Shape], &target)
@@ -120,21 +123,24 @@ func (h *hosts) deliver(removed []*cluster.Node, plan *scheduling.Result, order 
 	for _, machine := range plan.Machines {
 		pods = append(pods, machine.Pods...)
 		for _, pod := range machine.Pods {
-			awaited[pod.Shape]++
+			onNewNodes[pod.Shape]++
 		}
 	}
-	stage = h.widen(stage, removed, 16+len(pods)/8)
+	nodes = r.widen(nodes, removed, 16+len(pods)/8) // A sample of the other nodes keeps this quick.
 	slices.SortStableFunc(pods, order)
 	for _, pod := range pods {
 		choices, restricted := planned[pod.Shape]
 		if !restricted {
-			choices = stage
+			choices = nodes
 		}
 		if best := emptiestFor(pod, choices); best != nil {
 			best.room = best.room.Sub(pod.Shape.Requests)
-		} else if awaited[pod.Shape]--; awaited[pod.Shape] < 0 {
+			continue
+		}
+		if onNewNodes[pod.Shape] == 0 {
 			return false
 		}
+		onNewNodes[pod.Shape]--
 	}
 	return true
 }
@@ -146,28 +152,29 @@ func particular(pod *cluster.Pod) bool {
 	return pod.Volumes != nil || needs.Affinity != nil || len(needs.NodeSelector)+len(needs.Spread)+len(needs.HostPorts) > 0
 }
 
-// widen adds copies of some of the emptiest untainted nodes to a rehearsal.
-func (h *hosts) widen(stage []*host, removed []*cluster.Node, more int) []*host {
+// widen adds copies of some of the emptiest untainted nodes to a simulation.
+func (r *freeRoom) widen(nodes []*nodeRoom, removed []*cluster.Node, more int) []*nodeRoom {
 	skip := map[*cluster.Node]bool{}
 	for _, node := range removed {
 		skip[node] = true
 	}
-	for _, staged := range stage {
-		skip[staged.node] = true
+	for _, known := range nodes {
+		skip[known.node] = true
 	}
-	for _, other := range h.emptiest {
+	for _, other := range r.emptiest {
 		if more == 0 {
 			break
 		}
 		if other.room.Pods > 0 && len(other.node.Taints) == 0 && !skip[other.node] {
-			stage, more = append(stage, &host{other.node, other.room}), more-1
+			nodes = append(nodes, &nodeRoom{other.node, other.room})
+			more--
 		}
 	}
-	return stage
+	return nodes
 }
 
-func emptiestFor(pod *cluster.Pod, choices []*host) *host {
-	var best *host
+func emptiestFor(pod *cluster.Pod, choices []*nodeRoom) *nodeRoom {
+	var best *nodeRoom
 	var bestShare float64
 	for _, choice := range choices {
 		if pod.Shape.Requests.Fits(choice.room) {

@@ -1,4 +1,4 @@
-package disruption
+package budgets
 
 import (
 	"math"
@@ -28,11 +28,21 @@ func TestBudgets(t *testing.T) {
 		"0% allows none":               {budgets: []v1alpha1.Budget{{Nodes: "0%"}}, nodes: 100, want: 0},
 		"the strictest applies":        {budgets: []v1alpha1.Budget{{Nodes: "50%"}, {Nodes: "2"}}, nodes: 10, want: 2},
 		"another reason's does not":    {budgets: []v1alpha1.Budget{{Nodes: "0", Reasons: onlyEmpty}, {Nodes: "4"}}, nodes: 10, want: 4},
-		"before a window in winter":    {budgets: []v1alpha1.Budget{office}, now: "2026-01-05T13:30:00Z", want: unlimited, next: "2026-01-05T14:00:00Z"},
-		"at its very start":            {budgets: []v1alpha1.Budget{office}, now: "2026-01-05T14:00:00Z", want: 0, next: "2026-01-05T22:00:00Z"},
-		"at its very end":              {budgets: []v1alpha1.Budget{office}, now: "2026-01-05T22:00:00Z", want: unlimited, next: "2026-01-06T14:00:00Z"},
-		"inside it in summer":          {budgets: []v1alpha1.Budget{office}, now: "2026-07-06T13:30:00Z", want: 0, next: "2026-07-06T21:00:00Z"},
-		"at the weekend":               {budgets: []v1alpha1.Budget{office}, now: "2026-07-04T15:00:00Z", want: unlimited, next: "2026-07-06T13:00:00Z"},
+		"before a window in winter": {
+			budgets: []v1alpha1.Budget{office}, now: "2026-01-05T13:30:00Z", want: unlimited, next: "2026-01-05T14:00:00Z",
+		},
+		"at its very start": {
+			budgets: []v1alpha1.Budget{office}, now: "2026-01-05T14:00:00Z", want: 0, next: "2026-01-05T22:00:00Z",
+		},
+		"at its very end": {
+			budgets: []v1alpha1.Budget{office}, now: "2026-01-05T22:00:00Z", want: unlimited, next: "2026-01-06T14:00:00Z",
+		},
+		"inside it in summer": {
+			budgets: []v1alpha1.Budget{office}, now: "2026-07-06T13:30:00Z", want: 0, next: "2026-07-06T21:00:00Z",
+		},
+		"at the weekend": {
+			budgets: []v1alpha1.Budget{office}, now: "2026-07-04T15:00:00Z", want: unlimited, next: "2026-07-06T13:00:00Z",
+		},
 		"a named schedule, in UTC": {
 			budgets: []v1alpha1.Budget{{Nodes: "1", Schedule: "@daily", Duration: "10m"}},
 			now:     "2026-07-04T02:05:00+02:00", want: 1, next: "2026-07-04T00:10:00Z",
@@ -43,15 +53,15 @@ func TestBudgets(t *testing.T) {
 			parse := func(text string) time.Time {
 				return lo.Must(time.Parse(time.RFC3339, lo.CoalesceOrEmpty(text, "0001-01-01T00:00:00Z")))
 			}
-			limits, next := activeLimits(test.budgets, test.nodes, parse(test.now))
-			if got := limits.strictest(v1alpha1.ReasonDrifted).nodes; got != test.want || !next.Equal(parse(test.next)) {
-				t.Errorf("got %d nodes until %v, want %d until %q", got, next, test.want, test.next)
+			active := At(test.budgets, ProvisionerPath, test.nodes, parse(test.now))
+			if got := active.Strictest(v1alpha1.ReasonDrifted).Nodes; got != test.want || !active.Until.Equal(parse(test.next)) {
+				t.Errorf("got %d nodes until %v, want %d until %q", got, active.Until, test.want, test.next)
 			}
 		})
 	}
 }
 
-func TestCheckBudgetsNamesTheField(t *testing.T) {
+func TestValidateNamesTheField(t *testing.T) {
 	for _, test := range []struct {
 		field, schedule, zone string
 		duration              v1alpha1.Duration
@@ -65,12 +75,14 @@ func TestCheckBudgetsNamesTheField(t *testing.T) {
 		{"timeZone", "@daily", "Local", "1h"},
 		{"duration", "@daily", "", "0s"},
 	} {
-		err := CheckBudgets([]v1alpha1.Budget{{Nodes: "1"}, {Nodes: "0", Schedule: test.schedule, TimeZone: test.zone, Duration: test.duration}})
+		invalid := v1alpha1.Budget{Nodes: "0", Schedule: test.schedule, TimeZone: test.zone, Duration: test.duration}
+		err := Validate([]v1alpha1.Budget{{Nodes: "1"}, invalid}, ProvisionerPath)
 		if want := "spec.disruption.budgets[1]." + test.field + ":"; err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%+v: got %v, want an error about %s", test, err, want)
 		}
 	}
-	if err := CheckBudgets([]v1alpha1.Budget{{Nodes: "0", Schedule: "0 0 29 2 *", TimeZone: "Asia/Kolkata", Duration: "24h"}}); err != nil {
+	leapDay := v1alpha1.Budget{Nodes: "0", Schedule: "0 0 29 2 *", TimeZone: "Asia/Kolkata", Duration: "24h"}
+	if err := Validate([]v1alpha1.Budget{leapDay}, ProvisionerPath); err != nil {
 		t.Errorf("a leap day is refused: %v", err)
 	}
 }

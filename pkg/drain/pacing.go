@@ -9,16 +9,16 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// A drain that a held replacement serves moves smallStep pods every stepInterval while the binder keeps up, and
-// every slowStepInterval while it does not.
+// While a replacement is held for a node's pods, the delivery loop binds their successors. The drain then moves smallStep pods
+// every stepInterval while those bindings keep up, and every slowStepInterval while they do not.
 const (
 	smallStep        = 10
 	stepInterval     = 250 * time.Millisecond
 	slowStepInterval = 5 * time.Second
 )
 
-// roomFor returns how many of a node's pods may be moved now.
-func (p *planner) roomFor(node Node) int {
+// stepAllowance returns how many of a node's pods may be moved now.
+func (p *planner) stepAllowance(node Node) int {
 	backlog, served := p.backlogs[node.Machine.Name]
 	switch sinceLast := p.now.Sub(node.LastStep); {
 	case !served:
@@ -31,8 +31,7 @@ func (p *planner) roomFor(node Node) int {
 	return 0
 }
 
-// backlogs has an entry for each Machine that a held replacement serves: the number of pods that wait to be bound
-// to its replacements.
+// backlogs returns, for each Machine that has a held replacement, how many pods wait to be bound to its replacements.
 func backlogs(snapshot *cluster.Snapshot) map[string]int {
 	shapes := map[string][]string{}
 	for node := range snapshot.Machines() {
@@ -40,7 +39,8 @@ func backlogs(snapshot *cluster.Snapshot) map[string]int {
 			continue
 		}
 		for _, name := range node.Machine.Spec.Replaces {
-			shapes[name] = append(shapes[name], lo.Map(node.ExpectedPods, func(a cluster.ExpectedPods, _ int) string { return a.ShapeID })...)
+			shapes[name] = append(shapes[name],
+				lo.Map(node.ExpectedPods, func(a cluster.ExpectedPods, _ int) string { return a.ShapeID })...)
 		}
 	}
 	if len(shapes) == 0 {

@@ -1,0 +1,102 @@
+package disruption
+
+import (
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// estimate says what consolidating one node could gain and must pay for. Amounts are in dollars an hour.
+type estimate struct {
+	// excessCost is what the node costs beyond the least that its pods could cost on well-packed nodes.
+	excessCost float64
+	// evictionCost is the one-time cost of evicting its pods, spread over savingLasts.
+	evictionCost float64
+	savingLasts  time.Duration
+}
+
+// overpriced reports whether the node's excess cost alone could pay for its evictions.
+func (e estimate) overpriced() bool { return e.excessCost > e.evictionCost }
+
+// estimateAll sets the candidates' estimates.
+func (d *decider) estimateAll(candidates []*candidate) {
+	podValues := d.planner.DualValues(nodesOf(candidates))
+	// A source's cost divided by its pods' weight is the cost of its average pod.
+	cost, weight := map[string]float64{}, map[string]float64{}
+	for node := range d.snapshot.Machines() {
+		if sum := lo.SumBy(node.Pods, evictionWeight); sum > 0 {
+			cost[node.Source] += node.Cost
+			weight[node.Source] += sum
+		}
+	}
+	for i, c := range candidates {
+		lasts := d.savingDuration(c.Node)
+		perEviction := max(minEvictionShare, evictionTime.Hours()/lasts.Hours()) * cost[c.Source] / weight[c.Source]
+		evictions := min(perEviction*lo.SumBy(c.Pods, evictionWeight), maxEvictionShare*c.Cost) * d.lifeLeft(c)
+		c.estimate = estimate{excessCost: c.Cost - podValues[i], evictionCost: max(evictions, negligible), savingLasts: lasts}
+	}
+}
+
+// evictionWeight is 1 for an ordinary pod. Priority and deletion cost add to it, or take some off if they are negative.
+func evictionWeight(pod *cluster.Pod) float64 {
+	if !pod.Moves() {
+		return 0
+	}
+	weight := 1 + logScale(int64(pod.Shape.Priority))
+	if text, has := pod.Annotations[corev1.PodDeletionCost]; has {
+		deletionCost, _ := strconv.ParseInt(text, 10, 32) // The API server admits only such numbers.
+		weight += logScale(deletionCost)
+	}
+	return max(weight, minPodWeight)
+}
+
+func logScale(value int64) float64 {
+	if value == 0 {
+		return 0
+	}
+	return math.Copysign(math.Log10(1+math.Abs(float64(value)))/digitsPerWeight, float64(value))
+}
+
+// savingDuration returns how long a saving on a node is likely to last.
+func (d *decider) savingDuration(node *cluster.Node) time.Duration {
+	lasts := savingDurations[0].lasts
+	for _, step := range savingDurations[1:] {
+		if d.before(node.PodsChanged.Add(step.unchanged)) {
+			break
+		}
+		lasts = step.lasts
+	}
+	return lasts
+}
+
+// lifeLeft is the share of a node's life that is to come, rounded up to a step so that a decision holds for long.
+func (d *decider) lifeLeft(c *candidate) float64 {
+	expiry := c.source.expiry(c.Node)
+	if expiry.IsZero() {
+		return 1
+	}
+	step := expiry.Sub(createdAt(c.Node)) / ageSteps
+	for left := ageSteps; left > 1; left-- {
+		if d.before(expiry.Add(-step * time.Duration(left-1))) {
+			return float64(left) / ageSteps
+		}
+	}
+	return 1.0 / ageSteps
+}
+
+// disruptionCost is what replacing a group must save to pay back: its evictions, and the time for which its replacements
+// run beside it.
+func disruptionCost(group []*candidate, replacementCost float64) float64 {
+	var evictions, cost, overlap float64
+	for _, c := range group {
+		evictions += c.evictionCost
+		cost += c.Cost
+		overlap += c.Cost * overlapTime.Hours() / c.savingLasts.Hours()
+	}
+	return evictions + overlap/max(cost, negligible)*replacementCost
+}

@@ -1,0 +1,88 @@
+package disruption
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/scheduling"
+)
+
+// proposal is a strategy's suggestion to take some nodes away to save money.
+type proposal struct {
+	reason v1alpha1.DisruptionReason
+	group  []*candidate
+	// plan says where the pods would go. It may be nil if the proposal is ruled out.
+	plan *scheduling.Result
+	// ruledOut is set when the strategy already knows why the nodes must stay. It still proposes them, so that they get a verdict.
+	ruledOut *blocker
+}
+
+// judgement is the answer to a proposal: either accepted or refused is set.
+type judgement struct {
+	proposal
+	// accepted is the plan to carry out. It is the proposed one, less the launch candidates that would undo the saving.
+	accepted *scheduling.Result
+	refused  *blocker
+	// saving and disruptionCost are in dollars an hour.
+	saving         outlay
+	disruptionCost float64
+}
+
+// netSaving is what strategies maximize.
+func (j *judgement) netSaving() float64 { return j.saving.cost - j.disruptionCost }
+
+// betterOf returns j if it is accepted and saves more than best, and otherwise best, which may be nil.
+func betterOf(best, j *judgement) *judgement {
+	if j.accepted != nil && (best == nil || j.netSaving() > best.netSaving()) {
+		return j
+	}
+	return best
+}
+
+// judge weighs a proposal's saving against its disruption cost. Every consolidation passes through it. It changes nothing, so
+// strategies also call it to compare their options.
+func judge(p proposal, sources sourceStates, moves inFlightMoves, failingLaunches sets.Set[string]) *judgement {
+	j := &judgement{proposal: p, refused: p.ruledOut}
+	if p.plan == nil {
+		return j
+	}
+	nodes := nodesOf(p.group)
+	before, after := sources.costOf(nodes), costOfNew(p.plan.Machines)
+	j.saving = before.minus(after)
+	if p.reason == v1alpha1.ReasonEmpty && p.ruledOut == nil {
+		j.accepted = p.plan // Nothing is evicted, so there is nothing to pay back.
+		return j
+	}
+	j.disruptionCost = disruptionCost(p.group, after.cost)
+	required := outlay{bill: sources.minimumSaving(nodes), cost: j.disruptionCost}
+	launchesFail := func(machine *scheduling.Machine) bool { return failingLaunches.Has(machine.Source.Name) }
+
+	switch first := p.group[0]; {
+	case p.ruledOut != nil:
+	case len(p.plan.Unschedulable) > 0:
+		j.refused = noPlace(p.plan)
+	case j.saving.bill < negligible || j.saving.cost < negligible:
+		j.refused = blocked(NothingCheaper, "nothing cheaper exists for its pods")
+	case len(p.plan.Unspread) > 0:
+		j.refused = lessSpread(p.plan)
+	case j.saving.bill < required.bill-negligible/2:
+		j.refused = blocked(SavingTooSmall, "it could save $%.4f an hour, which is under minimumSaving (%s)",
+			j.saving.bill, first.source.Disruption.MinimumSaving)
+	case j.saving.cost < required.cost:
+		j.refused = blocked(SavingTooSmall,
+			"it could save $%.4f an hour, which is not worth evicting %s in the %.0f minutes that it is likely to last",
+			j.saving.bill, counted(first.evictions, "pod"), first.savingLasts.Minutes())
+	case slices.ContainsFunc(p.plan.Machines, launchesFail):
+		j.refused = blocked(Halted, "its replacement would come from a Provisioner or pool whose last launches were fruitless")
+	case moves.conflictsWithPlan(p.plan):
+		j.refused = conflictingMove
+	default:
+		j.accepted = capLaunchCandidates(p.plan, before.minus(required))
+		if j.accepted == nil {
+			j.refused = blocked(NothingCheaper, "too few cheaper instance types exist to meet minValues")
+		}
+	}
+	return j
+}
