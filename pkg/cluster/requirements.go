@@ -2,6 +2,7 @@ package cluster
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
@@ -32,4 +33,14 @@ func NamesSize(r v1alpha1.Requirement) bool {
 	default:
 		return false
 	}
+}
+
+// AllowAll reports whether some labels meet every requirement.
+func AllowAll(requirements []v1alpha1.Requirement, set labels.Set) bool {
+	for _, requirement := range requirements {
+		if !requirement.Allows(set.Lookup(CanonicalLabel(requirement.Key))) {
+			return false
+		}
+	}
+	return true
 }

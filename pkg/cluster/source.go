@@ -34,8 +34,8 @@ type NodeSource struct {
 	// Placement is empty when the Policy's default applies.
 	Placement  v1alpha1.Placement
 	Disruption v1alpha1.Disruption
-	// NodeFee is what each node costs on top of its instance, in dollars an hour.
-	NodeFee float64
+	// Costs says what launching one of its nodes adds, and what removing one saves.
+	Costs CostModel
 	// Setup is how its nodes are configured, as far as that affects their size.
 	Setup catalog.Setup
 	// Subnets are those that a plan can choose among. A pool has none.

@@ -123,7 +123,7 @@ func (d *decider) take(reason v1alpha1.DisruptionReason, group []*candidate, pla
 		Evictions:    evictionsOf(group),
 		RemoveFirst:  len(plan.Unschedulable) > 0,
 	}
-	action.Saving = d.sources.costOf(action.Nodes).bill - costOfNew(plan.Machines).bill
+	action.Saving = d.sources.costOf(action.Nodes).Bill - costOfNew(plan.Machines).Bill
 	action.Message = describe(action)
 	for _, c := range group {
 		c.action = action

@@ -6,6 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
@@ -26,12 +27,12 @@ type judgement struct {
 	accepted *scheduling.Result
 	refused  *blocker
 	// saving and disruptionCost are in dollars an hour.
-	saving         outlay
+	saving         cluster.HourlyCost
 	disruptionCost float64
 }
 
 // netSaving is what strategies maximize.
-func (j *judgement) netSaving() float64 { return j.saving.cost - j.disruptionCost }
+func (j *judgement) netSaving() float64 { return j.saving.Cost - j.disruptionCost }
 
 // betterOf returns j if it is accepted and saves more than best, and otherwise best, which may be nil.
 func betterOf(best, j *judgement) *judgement {
@@ -50,36 +51,36 @@ func judge(p proposal, sources sourceStates, moves inFlightMoves, failingLaunche
 	}
 	nodes := nodesOf(p.group)
 	before, after := sources.costOf(nodes), costOfNew(p.plan.Machines)
-	j.saving = before.minus(after)
+	j.saving = before.Minus(after)
 	if p.reason == v1alpha1.ReasonEmpty && p.ruledOut == nil {
 		j.accepted = p.plan // Nothing is evicted, so there is nothing to pay back.
 		return j
 	}
-	j.disruptionCost = disruptionCost(p.group, after.cost)
-	required := outlay{bill: sources.minimumSaving(nodes), cost: j.disruptionCost}
+	j.disruptionCost = disruptionCost(p.group, after.Cost)
+	required := cluster.HourlyCost{Bill: sources.minimumSaving(nodes), Cost: j.disruptionCost}
 	launchesFail := func(machine *scheduling.Machine) bool { return failingLaunches.Has(machine.Source.Name) }
 
 	switch first := p.group[0]; {
 	case p.ruledOut != nil:
 	case len(p.plan.Unschedulable) > 0:
 		j.refused = noPlace(p.plan)
-	case j.saving.bill < negligible || j.saving.cost < negligible:
+	case j.saving.Bill < negligible || j.saving.Cost < negligible:
 		j.refused = blocked(NothingCheaper, "nothing cheaper exists for its pods")
 	case len(p.plan.Unspread) > 0:
 		j.refused = lessSpread(p.plan)
-	case j.saving.bill < required.bill-negligible/2:
+	case j.saving.Bill < required.Bill-negligible/2:
 		j.refused = blocked(SavingTooSmall, "it could save $%.4f an hour, which is under minimumSaving (%s)",
-			j.saving.bill, first.source.Disruption.MinimumSaving)
-	case j.saving.cost < required.cost:
+			j.saving.Bill, first.source.Disruption.MinimumSaving)
+	case j.saving.Cost < required.Cost:
 		j.refused = blocked(SavingTooSmall,
 			"it could save $%.4f an hour, which is not worth evicting %s in the %.0f minutes that it is likely to last",
-			j.saving.bill, counted(first.evictions, "pod"), first.savingLasts.Minutes())
+			j.saving.Bill, counted(first.evictions, "pod"), first.savingLasts.Minutes())
 	case slices.ContainsFunc(p.plan.Machines, launchesFail):
 		j.refused = blocked(Halted, "its replacement would come from a Provisioner or pool whose last launches were fruitless")
 	case moves.conflictsWithPlan(p.plan):
 		j.refused = conflictingMove
 	default:
-		j.accepted = capLaunchCandidates(p.plan, before.minus(required))
+		j.accepted = capLaunchCandidates(p.plan, before.Minus(required))
 		if j.accepted == nil {
 			j.refused = blocked(NothingCheaper, "too few cheaper instance types exist to meet minValues")
 		}

@@ -270,9 +270,9 @@ func (r *Review) checkPlan(action *cluster.Action, plan *scheduling.Result) (*sc
 	case len(plan.Machines) == 0:
 		return plan, nil
 	}
-	saving := r.sources.costOf(action.Chosen).minus(r.sources.costOf(action.Replacements))
-	required := outlay{bill: r.sources.minimumSaving(action.Chosen), cost: negligible}
-	if capped := capLaunchCandidates(plan, saving.minus(required)); capped != nil {
+	saving := r.sources.costOf(action.Chosen).Minus(r.sources.costOf(action.Replacements))
+	required := cluster.HourlyCost{Bill: r.sources.minimumSaving(action.Chosen), Cost: negligible}
+	if capped := capLaunchCandidates(plan, saving.Minus(required)); capped != nil {
 		return capped, nil
 	}
 	return nil, blocked(NothingCheaper, "other pods have taken the room that it counted on")

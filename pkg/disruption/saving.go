@@ -15,47 +15,26 @@ import (
 // negligible is a difference in dollars an hour that is only rounding.
 const negligible = 1e-6
 
-// outlay is what some nodes come to in dollars an hour. Consolidation lowers both figures.
-type outlay struct {
-	// bill is instance prices and node fees. A reservation is paid for whether or not it is used.
-	bill float64
-	// cost is what plans minimise, which includes volumes.
-	cost float64
-}
-
-func (o outlay) plus(other outlay) outlay  { return outlay{o.bill + other.bill, o.cost + other.cost} }
-func (o outlay) minus(other outlay) outlay { return outlay{o.bill - other.bill, o.cost - other.cost} }
-
-func outlayAt(source *cluster.NodeSource, capacityType v1alpha1.CapacityType, price, cost float64) outlay {
-	if capacityType == v1alpha1.Reserved {
-		price = 0
-	}
-	return outlay{bill: price + source.NodeFee, cost: cost}
-}
-
-func offeringOutlay(source *cluster.NodeSource, offering *cluster.Offering) outlay {
-	return outlayAt(source, offering.CapacityType, offering.Price, offering.Cost)
-}
-
-func (all sourceStates) costOf(nodes []*cluster.Node) (sum outlay) {
+// costOf returns what removing some nodes saves.
+func (all sourceStates) costOf(nodes []*cluster.Node) (sum cluster.HourlyCost) {
 	for _, node := range nodes {
 		if s := all[node.Source]; s != nil {
-			sum = sum.plus(outlayAt(s.NodeSource, offeringKeyOf(node).capacityType, node.Price, node.Cost))
+			sum = sum.Plus(s.Costs.SavedByRemoving(node))
 		}
 	}
 	return sum
 }
 
-func costOfNew(machines []*scheduling.Machine) (sum outlay) {
+func costOfNew(machines []*scheduling.Machine) (sum cluster.HourlyCost) {
 	for _, machine := range machines {
-		sum = sum.plus(offeringOutlay(machine.Source, machine.Offering))
+		sum = sum.Plus(machine.Source.Costs.AddedByLaunching(machine.Offering))
 	}
 	return sum
 }
 
 // minimumSaving returns the highest minimumSaving that the nodes' Provisioners ask for, and at least a negligible one.
 func (all sourceStates) minimumSaving(nodes []*cluster.Node) float64 {
-	bill := all.costOf(nodes).bill
+	bill := all.costOf(nodes).Bill
 	minimum := negligible
 	for _, node := range nodes {
 		minimum = max(minimum, budgets.Amount(all[node.Source].Disruption.MinimumSaving, bill))
@@ -65,23 +44,23 @@ func (all sourceStates) minimumSaving(nodes []*cluster.Node) float64 {
 
 // capLaunchCandidates returns a copy of a plan without the launch candidates that could take it over a ceiling, or nil if too
 // few are left. If it can, it keeps half of the margin as a saving whichever candidate launches.
-func capLaunchCandidates(plan *scheduling.Result, ceiling outlay) *scheduling.Result {
+func capLaunchCandidates(plan *scheduling.Result, ceiling cluster.HourlyCost) *scheduling.Result {
 	planned := costOfNew(plan.Machines)
-	margin := ceiling.minus(planned)
-	if margin.bill < -negligible/2 || margin.cost < -negligible/2 {
+	margin := ceiling.Minus(planned)
+	if margin.Bill < -negligible/2 || margin.Cost < -negligible/2 {
 		return nil
 	}
 	capped := *plan
 	capped.Machines = nil
 	for _, machine := range plan.Machines {
-		own := offeringOutlay(machine.Source, machine.Offering)
+		own := machine.Source.Costs.AddedByLaunching(machine.Offering)
 		var share float64
-		if planned.cost > 0 {
-			share = own.cost / planned.cost
+		if planned.Cost > 0 {
+			share = own.Cost / planned.Cost
 		}
 		within := func(part float64) *scheduling.Machine {
-			extra := outlay{bill: max(margin.bill, 0) * share * part, cost: max(margin.cost, 0) * share * part}
-			return dropCandidatesAbove(*machine, own.plus(extra))
+			extra := cluster.HourlyCost{Bill: max(margin.Bill, 0) * share * part, Cost: max(margin.Cost, 0) * share * part}
+			return dropCandidatesAbove(*machine, own.Plus(extra))
 		}
 		narrowed := within(0.5)
 		if narrowed == nil {
@@ -96,7 +75,7 @@ func capLaunchCandidates(plan *scheduling.Result, ceiling outlay) *scheduling.Re
 }
 
 // dropCandidatesAbove returns a machine with only the candidates that are under a ceiling, or nil if too few are left for minValues.
-func dropCandidatesAbove(machine scheduling.Machine, ceiling outlay) *scheduling.Machine {
+func dropCandidatesAbove(machine scheduling.Machine, ceiling cluster.HourlyCost) *scheduling.Machine {
 	var candidates []v1alpha1.Candidate
 	var offerings []*cluster.Offering
 	for _, candidate := range machine.Candidates {
@@ -106,7 +85,7 @@ func dropCandidatesAbove(machine scheduling.Machine, ceiling outlay) *scheduling
 			if offering == nil {
 				continue
 			}
-			if left := ceiling.minus(offeringOutlay(machine.Source, offering)); left.bill >= 0 && left.cost >= 0 {
+			if left := ceiling.Minus(machine.Source.Costs.AddedByLaunching(offering)); left.Bill >= 0 && left.Cost >= 0 {
 				kept.Zones = append(kept.Zones, zone)
 				offerings = append(offerings, offering)
 			}

@@ -127,7 +127,7 @@ func (s *Cache) nodeSources(now time.Time) []*cluster.NodeSource {
 			Weight:      spec.Weight,
 			Limits:      spec.Limits,
 			Used:        s.nodes.totals.bySource[name],
-			NodeFee:     spec.Pricing.NodeFee.Dollars(),
+			Costs:       src.pricing,
 			Setup:       src.setup(),
 			NotReady:    cmp.Or(s.whyNotReady(src, now), src.whyEmpty),
 			WhyEmpty:    src.whyEmpty,
