@@ -23,8 +23,8 @@ type ExtraResources struct {
 	Capacity map[corev1.ResourceName]Amount `json:"capacity"`
 }
 
-// A rule against exponents, as limits have, would cost more in a list than the API server allows. A pattern is free,
-// but needs a type of its own.
+// Limits reject exponents with a CEL rule. Inside a list, that rule would exceed the cost that the API server allows. A
+// pattern costs nothing, but needs a type of its own.
 
 // Amount is a whole quantity with no exponent, such as 20 or 8Gi.
 // +kubebuilder:validation:Type=""
@@ -34,13 +34,13 @@ type Amount struct {
 	resource.Quantity `json:",inline"`
 }
 
-// LearnedCapacity is what the nodes of one instance type have shown.
+// LearnedCapacity is what was observed on the running nodes of one instance type.
 type LearnedCapacity struct {
 	// InstanceType is the nodes' type.
 	InstanceType string `json:"instanceType"`
 	// ImageID is the image that they ran.
 	ImageID string `json:"imageID,omitempty"`
-	// Fingerprint records the settings that they were built from.
+	// Fingerprint is a hash of the settings that they were built from.
 	Fingerprint string `json:"fingerprint,omitempty"`
 	// Memory is their memory capacity, and 0 when that is not known.
 	Memory resource.Quantity `json:"memory"`
@@ -48,15 +48,17 @@ type LearnedCapacity struct {
 	Allocatable corev1.ResourceList `json:"allocatable,omitempty"`
 	// VolumeLimits holds the attachment limit of each CSI driver.
 	VolumeLimits map[string]int32 `json:"volumeLimits,omitempty"`
-	// Labels are those that something else put on them.
+	// Labels are the labels that other controllers added to them.
 	Labels map[string]string `json:"labels,omitempty"`
-	// Daemons are the DaemonSets whose pods were larger than their template, the static pods, and the daemons of other controllers.
+	// Daemons are the per-node pods that DaemonSet templates do not predict: static pods, other controllers' daemons, and
+	// DaemonSet pods that requested more than their template.
 	Daemons []LearnedDaemon `json:"daemons,omitempty"`
-	// Disputed names the labels, resources and daemons that the nodes disagreed on. One node alone cannot teach those.
+	// Disputed names the labels, resources and daemons that the nodes disagreed on. These are not learned from a single node.
 	Disputed []string `json:"disputed,omitempty"`
-	// Settled is true once a node has run for ten minutes, so that what is not listed is taken to be absent.
+	// Settled is true once a node has run for ten minutes. Anything that is not listed is then assumed to be absent.
 	Settled bool `json:"settled,omitempty"`
-	// UnseenSince is when the last such node went, or smaller ones came. A day later, only the memory, labels and extra resources are kept.
+	// UnseenSince is when the last such node was removed, or when nodes with less room appeared. A day later, only the memory,
+	// labels and extra resources are kept.
 	UnseenSince *metav1.Time `json:"unseenSince,omitempty"`
 }
 

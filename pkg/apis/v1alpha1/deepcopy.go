@@ -5,8 +5,9 @@ import (
 	"slices"
 )
 
-// The API server bounds a rule's cost by the length of a map's values, which only a type can state. Those types
-// are aliases, so that the maps stay plain maps of strings, and controller-gen cannot copy such a map.
+// The API server estimates a CEL rule's cost from the maximum length of a map's values, which only a named type can declare.
+// Those types are aliases of string, so that the maps stay plain. controller-gen cannot copy such a map, so these are written
+// by hand.
 
 // DeepCopyInto copies the receiver into out.
 func (in *NodeTemplate) DeepCopyInto(out *NodeTemplate) {

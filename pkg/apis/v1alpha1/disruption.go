@@ -6,22 +6,22 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Annotations that keep a node. They are the ones that workloads already carry for other autoscalers.
+// Annotations that protect a node from disruption. They are the ones that workloads already carry for other autoscalers.
 const (
 	// AnnotationDoNotDisrupt is "true" on a pod or node. On a pod it may be a duration from the pod's creation.
 	AnnotationDoNotDisrupt = "karpenter.sh/do-not-disrupt"
 	// AnnotationDoNotEvict is "true" on a pod.
 	AnnotationDoNotEvict = "karpenter.sh/do-not-evict"
-	// AnnotationSafeToEvict is "false" on a pod that must stay. "true" lets a pod go to save money though it has no
-	// controller, is a Job's, or is a lone replica.
+	// AnnotationSafeToEvict is "false" on a pod that must not be evicted. "true" lets consolidation evict a pod that has no
+	// controller, belongs to a Job, or is the only replica.
 	AnnotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
-	// AnnotationDoNotConsolidate is "true" on a node that must not go to save money.
+	// AnnotationDoNotConsolidate is "true" on a node that must not be removed to save money.
 	AnnotationDoNotConsolidate = "karpenter.sh/do-not-consolidate"
 	// AnnotationScaleDownDisabled means the same as AnnotationDoNotConsolidate.
 	AnnotationScaleDownDisabled = "cluster-autoscaler.kubernetes.io/scale-down-disabled"
 )
 
-// AnnotationDaemonPod is "true" on a pod that goes with its node, although no DaemonSet owns it.
+// AnnotationDaemonPod is "true" on a pod that is treated like a DaemonSet's: it ends with its node and needs no new place.
 const AnnotationDaemonPod = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 
 // AnnotationVerdict on a Node says why it stays or goes. The controller writes it.
@@ -39,7 +39,7 @@ const AnnotationReleasedAt = Group + "/released-at"
 
 // Disruption says when nodes are removed or replaced.
 type Disruption struct {
-	// Consolidation says which nodes go to save money.
+	// Consolidation says which nodes are removed or replaced to save money.
 	// +kubebuilder:default=WhenCheaper
 	Consolidation Consolidation `json:"consolidation,omitempty"`
 	// ConsolidateAfter is how long a node's pods must have been unchanged before it is consolidated.
@@ -50,23 +50,23 @@ type Disruption struct {
 	// +kubebuilder:validation:MaxLength=20
 	// +kubebuilder:validation:Pattern=`^((100|[0-9]{1,2})%|[0-9]+(\.[0-9]+)?)$`
 	MinimumSaving string `json:"minimumSaving,omitempty"`
-	// ExpireAfter is the age at which a node is replaced, within the budgets. Each node goes up to a twentieth
-	// earlier, so that nodes which came together do not go together.
+	// ExpireAfter is the age at which a node is replaced, within the budgets. Each node expires up to 5% earlier, so that nodes
+	// which were launched together are not all replaced at once.
 	// +kubebuilder:default="720h"
 	ExpireAfter Duration `json:"expireAfter,omitempty"`
-	// RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes
-	// are unhealthy, only dead ones are repaired, one at a time.
+	// RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes are unhealthy,
+	// only those that are not Ready are replaced, one at a time.
 	// +kubebuilder:default="30m"
 	RepairAfter Duration `json:"repairAfter,omitempty"`
-	// TerminationGracePeriod caps a drain. Past it, pods are deleted whatever protects them.
+	// TerminationGracePeriod is the longest that a drain may take. After that, pods are deleted whatever protects them.
 	TerminationGracePeriod Duration `json:"terminationGracePeriod,omitempty"`
-	// JobGracePeriod is how long a drain lets running Jobs finish, unless it is urgent. The default is 6h.
+	// JobGracePeriod is how long a drain lets running Jobs finish, unless the instance is about to end. The default is 6h.
 	JobGracePeriod Duration `json:"jobGracePeriod,omitempty"`
-	// ForceAfter is how long a node may stay once it has drifted or expired. Past it, the node is replaced whatever
-	// annotations, PodDisruptionBudgets and Jobs keep it. Budgets still apply. It is unset by default.
+	// ForceAfter is how long a node may stay once it has drifted or expired. After that, it is replaced even if annotations,
+	// PodDisruptionBudgets or Jobs protect its pods. Disruption budgets still apply. It is unset by default.
 	ForceAfter Duration `json:"forceAfter,omitempty"`
-	// AtLimit says what a roll does when a limit leaves no room for a replacement. Wait, the default, keeps the old
-	// node. RemoveFirst drains one node at a time, whose pods are pending until its replacement is ready.
+	// AtLimit says what happens to a drifted or expired node when a limit leaves no room for its replacement. Wait, the default,
+	// keeps the node. RemoveFirst drains one node at a time, whose pods are pending until its replacement is ready.
 	AtLimit AtLimit `json:"atLimit,omitempty"`
 	// Budgets cap how many nodes are drained at once. The strictest active one applies.
 	// +kubebuilder:default={{nodes: "10%"}}
@@ -95,7 +95,7 @@ const (
 	AtLimitRemoveFirst AtLimit = "RemoveFirst"
 )
 
-// Consolidation says which nodes go to save money.
+// Consolidation says which nodes are removed or replaced to save money.
 // +kubebuilder:validation:Enum=WhenCheaper;WhenEmpty;Never
 type Consolidation string
 
@@ -113,7 +113,7 @@ type Budget struct {
 	// Nodes is a count, or a percentage of the nodes that is rounded up.
 	// +kubebuilder:validation:Pattern=`^((100|[0-9]{1,2})%|[0-9]{1,6})$`
 	Nodes string `json:"nodes"`
-	// Reasons are the ones that the budget applies to. None means all.
+	// Reasons are the reasons for disruption that the budget applies to. An empty list means all of them.
 	// +kubebuilder:validation:MaxItems=5
 	Reasons []DisruptionReason `json:"reasons,omitempty"`
 	// Schedule says when the budget starts to apply: five cron fields, or a name such as @daily. A budget whose
@@ -148,44 +148,45 @@ func (r DisruptionReason) SavesMoney() bool { return r == ReasonEmpty || r == Re
 // IsRoll reports whether the reason is one for which working nodes are replaced with new ones.
 func (r DisruptionReason) IsRoll() bool { return r == ReasonDrifted || r == ReasonExpired }
 
-// MachineDisruption records a Machine's part in an action, so that the action survives a restart.
+// MachineDisruption records that a disruption action is removing the Machine, so that the action survives a restart.
 type MachineDisruption struct {
 	// Action is the id that the action's nodes and their replacements share.
 	Action string `json:"action"`
-	// Reason is why the node goes.
+	// Reason is why the node is removed.
 	Reason DisruptionReason `json:"reason"`
-	// Message says it in words.
+	// Message explains the reason.
 	Message string `json:"message,omitempty"`
 	// Since is when the action began.
 	Since metav1.Time `json:"since"`
-	// Replacements is how many Machines the action buys. With any fewer, it is undone.
+	// Replacements is how many Machines the action launches. If any of them is lost, the action is undone.
 	Replacements int32 `json:"replacements,omitempty"`
 	// SavingPerHour is what the whole action is planned to save. It is unset when that is nothing.
 	SavingPerHour Price `json:"savingPerHour,omitempty"`
-	// Deadline is when the drain stops heeding what protects pods. It follows from forceAfter.
+	// Deadline is when the drain starts to ignore what protects pods. It is set by the Provisioner's forceAfter.
 	Deadline *metav1.Time `json:"deadline,omitempty"`
-	// RemoveFirst says that the pods have no place until the node has gone, so the drain waits for no successor.
+	// RemoveFirst is true when the pods can get no new node until this one has gone, so the drain does not wait for new pods to be
+	// Ready.
 	RemoveFirst bool `json:"removeFirst,omitempty"`
 }
 
-// Retirement says that something outside of its settings calls for a node to go. Unless the Machine is deleted too,
-// the node is replaced as a drifted one is.
+// Retirement says that a node must be removed for a cause other than its settings, such as a notice from AWS. Unless the
+// Machine is deleted too, the node is replaced as a drifted one is.
 type Retirement struct {
 	// Reason is one word, such as ScheduledMaintenance, SpotInterruption or Orphaned.
 	Reason string `json:"reason"`
-	// Message says it in words.
+	// Message explains the reason.
 	Message string `json:"message,omitempty"`
 	// Deadline is when AWS ends or restarts the instance, if it has said so.
 	Deadline *metav1.Time `json:"deadline,omitempty"`
 }
 
-// Successors records that a disruption action has moved pods to a node.
+// Successors records the pods that were created on a node in place of those that a disruption action evicted.
 type Successors struct {
 	// Arrived is when the latest of them was created.
 	Arrived metav1.Time `json:"arrived"`
 	// Unready lists, as namespace/name, those that a roll has moved and that have yet to be Ready.
 	Unready []string `json:"unready,omitempty"`
-	// From names the Provisioner whose roll that was. It does not go on while one is listed.
+	// From names the Provisioner whose roll moved them. That roll pauses while any pod is listed as unready.
 	From string `json:"from,omitempty"`
 }
 
@@ -197,7 +198,7 @@ const (
 	DrainWaitingForJobs = "WaitingForJobs"
 	// DrainWaitingForSuccessors is a drain whose next pod waits until other replicas are Ready.
 	DrainWaitingForSuccessors = "WaitingForSuccessors"
-	// DrainWaitingForRoom is a drain whose next pod has no node to go to that keeps its workload spread. One is bought.
+	// DrainWaitingForRoom is a drain that waits for a new node, because no existing one would keep its next pod's workload spread.
 	DrainWaitingForRoom = "WaitingForRoom"
 )
 

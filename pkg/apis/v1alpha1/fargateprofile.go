@@ -72,15 +72,15 @@ type FargateProfileStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// State is EKS's status of the profile, such as ACTIVE.
 	State string `json:"state,omitempty"`
-	// ARN is the profile's.
+	// ARN is the profile's ARN.
 	ARN string `json:"arn,omitempty"`
 	// RoleARN is the pod execution role.
 	RoleARN string `json:"roleARN,omitempty"`
-	// Subnets are the ids of those that pods run in.
+	// Subnets are the ids of the subnets that its pods run in.
 	Subnets []string `json:"subnets,omitempty"`
 	// TagKeys are the tags that were set from the spec. No other tag is ever removed.
 	TagKeys []string `json:"tagKeys,omitempty"`
-	// Attempt is the creation, until it has succeeded.
+	// Attempt records the request to create the profile, until that has succeeded.
 	Attempt *Attempt `json:"attempt,omitempty"`
 }
 

@@ -11,13 +11,15 @@ const AnnotationRetry = Group + "/retry"
 // ConditionFruitful says whether a Machine's launch achieved what it was for. It is absent until that is known.
 const ConditionFruitful = "Fruitful"
 
-// Fruitless records that launches or disruption actions did not achieve what they were for, and holds back the next one.
+// Fruitless is a backoff record. It counts the launches that did not get their pods running, or the disruption actions that
+// did not achieve their purpose, and delays the next attempt.
 type Fruitless struct {
-	// Kind says what is held back.
+	// Kind says what is delayed.
 	Kind FruitlessKind `json:"kind"`
-	// Subject is a workload, "all workloads", a zone, a family, a Machine, or all the nodes that are due to go for one reason.
+	// Subject is what failed: a workload, "all workloads", a zone, an instance family, a Machine, or all the nodes that are due to
+	// be disrupted for one reason.
 	Subject string `json:"subject"`
-	// Failures counts the attempts that have failed in a row. Machines that were bought together are one attempt.
+	// Failures counts the attempts that have failed in a row. Machines that were launched together are one attempt.
 	Failures int32 `json:"failures"`
 	// Until is when the next attempt may be made.
 	Until metav1.Time `json:"until"`
@@ -27,12 +29,12 @@ type Fruitless struct {
 	Last string `json:"last,omitempty"`
 	// Settings is a hash of the settings that it failed under. A change to them ends the pause.
 	Settings string `json:"settings,omitempty"`
-	// Variants are the pod templates, or the reasons for disruption, that have failed. Until there are four, another
-	// one is not held back.
+	// Variants are the pod templates, or the reasons for disruption, that have failed. Until there are four, a new one is tried at
+	// once.
 	Variants []string `json:"variants,omitempty"`
-	// Probing is true while the next attempt is one node, which the other pods wait for.
+	// Probing is true while the next attempt is limited to one node. The other pods wait until that node works.
 	Probing bool `json:"probing,omitempty"`
-	// Shared is true while no new node has run any pod, so that the fault may not be this workload's.
+	// Shared is true while no new node has run any pod, which suggests that the cause is not this workload.
 	Shared bool `json:"shared,omitempty"`
 }
 
@@ -55,25 +57,26 @@ const (
 // AllWorkloads is the subject under which launches are counted that ran no pod at all.
 const AllWorkloads = "all workloads"
 
-// Purpose is what a Machine was bought for, which its launch is judged by.
+// Purpose records what a Machine was launched for, to tell later whether the launch achieved it.
 type Purpose struct {
-	// Settings is a hash of the settings that it was bought under.
+	// Settings is a hash of the settings that it was launched under.
 	Settings string `json:"settings"`
-	// Demands has an entry for each workload that it was bought for, and one for "all workloads".
+	// Demands has an entry for each workload that it was launched for, and one for "all workloads".
 	Demands []Demand `json:"demands,omitempty"`
-	// Reason is that of the action which displaced its pods. The action was fruitless if this node soon has to go for it too.
+	// Reason is that of the disruption action which displaced its pods. If this node is soon disrupted for the same reason, the
+	// action counts as fruitless.
 	Reason DisruptionReason `json:"reason,omitempty"`
 	// Attempt counts the actions in a row that have been taken for that reason.
 	Attempt int32 `json:"attempt,omitempty"`
 }
 
-// Demand is one workload's need for a Machine.
+// Demand is one of the workloads that a Machine was launched for.
 type Demand struct {
 	// Subject names the workload.
 	Subject string `json:"subject"`
 	// Template is a hash of its pods' template.
 	Template string `json:"template,omitempty"`
-	// After names the last Machine that had been fruitless for the workload. Machines with the same one are one attempt.
+	// After names the last Machine whose launch had failed for the workload. Machines with the same value are one attempt.
 	After string `json:"after,omitempty"`
 	// Job is true for pods that run to completion.
 	Job bool `json:"job,omitempty"`
@@ -81,7 +84,7 @@ type Demand struct {
 	Probe bool `json:"probe,omitempty"`
 }
 
-// AwaitsOutcome reports whether it was bought for pods, and has yet to get the condition Fruitful.
+// AwaitsOutcome reports whether it was launched for pods, and has yet to get the condition Fruitful.
 func (m *Machine) AwaitsOutcome() bool {
 	return m.Spec.Purpose != nil && meta.FindStatusCondition(m.Status.Conditions, ConditionFruitful) == nil
 }

@@ -1,12 +1,12 @@
 package v1alpha1
 
-// Keys for ownership are ours, so that Karpenter can run in the same cluster.
+// Keys that show ownership are under our own group, so that Karpenter can run in the same cluster.
 const (
 	// LabelProvisioner names the Provisioner of a Machine or Node.
 	LabelProvisioner = Group + "/provisioner"
 	// LabelRegistered is "true" on a Node once it has been matched to its Machine.
 	LabelRegistered = Group + "/registered"
-	// LabelInitialized is "true" on a Node once it can run some of the pods that it was bought for.
+	// LabelInitialized is "true" on a Node once it can run some of the pods that it was launched for.
 	LabelInitialized = Group + "/initialized"
 	// LabelCapacityReservation names the capacity reservation that an instance runs in.
 	LabelCapacityReservation = Group + "/capacity-reservation"
@@ -27,7 +27,7 @@ const (
 	// TaintSteering keeps an evicted pod's successor off a Node for a few seconds, so that its workload stays spread.
 	TaintSteering = Group + "/steering"
 
-	// Finalizer keeps an object until what it stands for in AWS is gone.
+	// Finalizer keeps an object until its resources in AWS are gone.
 	Finalizer = Group + "/termination"
 )
 
@@ -43,7 +43,7 @@ const (
 	TagBatch = Group + "/batch"
 )
 
-// Keys for what an instance is are the ones that workloads and cost tools already use.
+// Labels that describe an instance have the keys that workloads and cost tools already use.
 const (
 	LabelCapacityType = "karpenter.sh/capacity-type"
 	LabelZoneID       = "topology.k8s.aws/zone-id"

@@ -43,10 +43,10 @@ type MachineList struct {
 
 // MachineSpec is what the plan asked for.
 type MachineSpec struct {
-	// Provisioner is the name of the Provisioner that it was bought under.
+	// Provisioner is the name of the Provisioner that it was launched under.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable"
 	Provisioner string `json:"provisioner,omitempty"`
-	// Pool is set instead for an instance of a pool, or for one that its group has yet to launch.
+	// Pool is set instead of provisioner for a pool's instance, including one that the pool has yet to launch.
 	// +kubebuilder:validation:XValidation:rule="self == oldSelf",message="is immutable"
 	Pool *PoolRef `json:"pool,omitempty"`
 	// Succeeds names the Machine of the same pool that is drained once this one is ready, in a rolling replacement.
@@ -55,32 +55,33 @@ type MachineSpec struct {
 	CapacityType CapacityType `json:"capacityType,omitempty"`
 	// CapacityReservation is the reservation to launch into, for the capacity type "reserved".
 	CapacityReservation string `json:"capacityReservation,omitempty"`
-	// Candidates are what the launch may choose from. The first one, in its first zone, is the planned one.
+	// Candidates are the instance types and zones that EC2 may choose from. The plan chose the first type, in its first zone.
 	Candidates []Candidate `json:"candidates,omitempty"`
-	// Subnet is the one to use in the planned zone. It is set when earlier Machines take the addresses of the emptiest.
+	// Subnet is the subnet to use in the planned zone. It is set when earlier Machines will use up the one with the most free
+	// addresses.
 	Subnet string `json:"subnet,omitempty"`
 	// DiskSize is the size in GiB that the plan chose for the volume with the pods' ephemeral storage. When it is unset,
 	// the volume has the size that the Provisioner states, or else 20 GiB.
 	DiskSize int32 `json:"diskSize,omitempty"`
 
-	// The Provisioner's template as it was then, with the custom labels that the plan chose.
+	// The Provisioner's template when the Machine was created, with the custom labels that the plan chose.
 	NodeTemplate `json:",inline"`
 
 	// Delivery says how the pods reach the node.
 	Delivery Delivery `json:"delivery,omitempty"`
-	// Shapes are the pods that it was bought for.
+	// Shapes are the pods that it was launched for, in groups that have the same scheduling needs.
 	Shapes []ShapeCount `json:"shapes,omitempty"`
 	// Requests is what those pods request in all. A pod waits until the node reports the resources that it requests.
 	Requests corev1.ResourceList `json:"requests,omitempty"`
 	// VolumeDrivers are the CSI drivers that those pods need. A pod waits until those of its volumes have registered.
 	VolumeDrivers []string `json:"volumeDrivers,omitempty"`
-	// Action is the id of the disruption action that it was bought for, if any.
+	// Action is the id of the disruption action that it was launched for, if any.
 	Action string `json:"action,omitempty"`
-	// Replaces names the Machines whose pods it is to take. Its node is held until they have drained.
+	// Replaces names the Machines whose pods it is to take. Its node is closed to other pods until they have drained.
 	Replaces []string `json:"replaces,omitempty"`
-	// Fingerprint records the Provisioner's settings, to tell later whether they have changed.
+	// Fingerprint is a hash of the Provisioner's settings. The node has drifted once those no longer match it.
 	Fingerprint string `json:"fingerprint,omitempty"`
-	// Purpose is what its launch is judged by. The condition Fruitful has the outcome.
+	// Purpose records what it was launched for. The condition Fruitful says whether the launch achieved that.
 	Purpose *Purpose `json:"purpose,omitempty"`
 }
 
@@ -91,31 +92,31 @@ type Candidate struct {
 	Zones []string `json:"zones"`
 }
 
-// ShapeCount is a number of pods that schedule alike.
+// ShapeCount is a number of pods that have the same scheduling needs.
 type ShapeCount struct {
-	// ID is a hash of all that matters to the pods' placement, so a pod's successor has the same one.
+	// ID is a hash of all that affects the pods' placement, so a pod that is recreated has the same one.
 	ID string `json:"id"`
 	// Count is how many of them the node is to run.
 	Count int32 `json:"count"`
 	// Example is one of the pods, as namespace/name.
 	Example string `json:"example,omitempty"`
-	// ReplicaSet is the one that made the example, if one did. Its new pods may take the room although their ID differs.
+	// ReplicaSet is the example's ReplicaSet, if it has one. Its new pods may use the room even if their ID differs.
 	ReplicaSet string `json:"replicaSet,omitempty"`
 }
 
-// A Machine's conditions, in the order that they come true. ConditionReady sums them up.
+// A Machine's conditions, in the order that they become True. ConditionReady sums them up.
 const (
-	// ConditionLaunched is Unknown while the batch is open, and False after a definite refusal.
+	// ConditionLaunched is Unknown until the outcome of the CreateFleet call is known, and False if AWS refused the launch.
 	ConditionLaunched = "Launched"
 	// ConditionRegistered is True once the Node exists and has its labels.
 	ConditionRegistered = "Registered"
-	// ConditionInitialized is True once the Node can run some of the pods that it was bought for.
+	// ConditionInitialized is True once the Node can run some of the pods that it was launched for.
 	ConditionInitialized = "Initialized"
 	// ConditionFullyInitialized is False, and says what is missing, while an initialized Node cannot run the others yet.
 	// It is absent if that never happens. Its reason is ReasonInitializing for as long as their room is kept.
 	ConditionFullyInitialized = "FullyInitialized"
-	// ConditionDelivered is True once the hold has ended and the Node is kube-scheduler's to fill. It is False, and
-	// says why, once a hold has lasted a few seconds.
+	// ConditionDelivered is True once the planned pods are bound and kube-scheduler may use the Node. Until then the Node is held,
+	// and after a few seconds of that the condition is False and says why.
 	ConditionDelivered = "Delivered"
 	// ConditionNodeReady is False while an initialized Node is not Ready, or has gone. It is absent until that first happens.
 	ConditionNodeReady = "NodeReady"
@@ -137,7 +138,7 @@ const (
 // ReasonInitializing is the reason of a condition that waits for something to appear on the Node.
 const ReasonInitializing = "Initializing"
 
-// MachineStatus is what came of it.
+// MachineStatus shows the instance and its Node.
 type MachineStatus struct {
 	// +listType=map
 	// +listMapKey=type
@@ -166,15 +167,17 @@ type MachineStatus struct {
 
 	// NodeName is the name of its Node.
 	NodeName string `json:"nodeName,omitempty"`
-	// Disruption is set while an action is taking the node away.
+	// Disruption is set while a disruption action is removing the node.
 	Disruption *MachineDisruption `json:"disruption,omitempty"`
-	// Retirement is set once AWS has announced the end of the instance, or the Machine was made for an orphan.
+	// Retirement is set once AWS has announced the end of the instance, or if the Machine was created to adopt an orphaned
+	// instance.
 	Retirement *Retirement `json:"retirement,omitempty"`
 	// Successors is set once an action has moved pods to the node.
 	Successors *Successors `json:"successors,omitempty"`
-	// DisruptionBackoff keeps the node from disruption until its time. New pauses go in the Provisioner's status.fruitless instead.
+	// DisruptionBackoff protects the node from disruption until the time given. It is still read, but new pauses are recorded in
+	// the Provisioner's status.fruitless.
 	DisruptionBackoff *Backoff `json:"disruptionBackoff,omitempty"`
-	// RelaunchBackoff does the same.
+	// RelaunchBackoff has the same effect as disruptionBackoff.
 	RelaunchBackoff *Backoff `json:"relaunchBackoff,omitempty"`
 	// Verdict says why the node stays or goes.
 	Verdict *Verdict `json:"verdict,omitempty"`
@@ -205,12 +208,13 @@ func (m *Machine) AwaitsInitialization() bool {
 	return condition != nil && condition.Status == metav1.ConditionFalse && condition.Reason == ReasonInitializing
 }
 
-// GaveUpInitialization reports whether that wait has timed out.
+// GaveUpInitialization reports whether the wait of AwaitsInitialization has timed out.
 func (m *Machine) GaveUpInitialization() bool {
 	return meta.IsStatusConditionFalse(m.Status.Conditions, ConditionFullyInitialized) && !m.AwaitsInitialization()
 }
 
-// LostStatus reports whether it has had an instance that its status does not name. It must not be launched again.
+// LostStatus reports whether it has had an instance that its status no longer names, as after a restore from a backup. It must
+// not be launched again.
 func (m *Machine) LostStatus() bool {
 	return m.Status.InstanceID == "" && m.Annotations[AnnotationInstanceID] != ""
 }

@@ -61,7 +61,7 @@ type SpotMix struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=99
 	OnDemandPercent int32 `json:"onDemandPercent,omitempty"`
-	// AllocationStrategy is how the group chooses among spot pools.
+	// AllocationStrategy is how the group chooses among spot capacity pools.
 	// +kubebuilder:default=price-capacity-optimized
 	// +kubebuilder:validation:Enum=price-capacity-optimized;capacity-optimized;capacity-optimized-prioritized;lowest-price
 	AllocationStrategy string `json:"allocationStrategy,omitempty"`

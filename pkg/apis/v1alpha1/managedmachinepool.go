@@ -138,7 +138,7 @@ type ManagedMachinePoolStatus struct {
 type Attempt struct {
 	// UpdateID is EKS's id of an update, and empty for a creation.
 	UpdateID string `json:"updateID,omitempty"`
-	// Generation is that of the spec that it was made for.
+	// Generation is the generation of the spec that it was made for.
 	Generation int64 `json:"generation"`
 	// FailedAt is when it was seen to have failed.
 	FailedAt *metav1.Time `json:"failedAt,omitempty"`

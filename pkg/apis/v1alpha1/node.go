@@ -22,7 +22,7 @@ type NodeTemplate struct {
 	// +kubebuilder:validation:MaxItems=50
 	// +kubebuilder:validation:XValidation:rule="self.all(a, self.exists_one(b, a.key == b.key && a.effect == b.effect))",message="each key and effect may appear once"
 	StartupTaints []Taint `json:"startupTaints,omitempty"`
-	// Kubelet settings reach the node, and change the room that is planned for.
+	// Kubelet holds settings for the kubelet. Plans take them into account when they work out the room on a node.
 	// +optional
 	Kubelet Kubelet `json:"kubelet,omitzero"`
 }
@@ -77,7 +77,7 @@ type Kubelet struct {
 	// +kubebuilder:validation:MaxProperties=10
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^((memory|pid)[.]available|(node|image|container)fs[.](available|inodesFree))$'))",message="a signal is memory.available, pid.available, or nodefs, imagefs or containerfs with .available or .inodesFree"
 	EvictionHard map[string]EvictionThreshold `json:"evictionHard,omitempty"`
-	// EvictionSoft is like EvictionHard, after a grace period.
+	// EvictionSoft is like evictionHard, but pods are evicted only after a grace period.
 	// +kubebuilder:validation:MaxProperties=10
 	// +kubebuilder:validation:XValidation:rule="self.all(k, k.matches('^((memory|pid)[.]available|(node|image|container)fs[.](available|inodesFree))$'))",message="a signal is memory.available, pid.available, or nodefs, imagefs or containerfs with .available or .inodesFree"
 	EvictionSoft map[string]EvictionThreshold `json:"evictionSoft,omitempty"`

@@ -105,7 +105,7 @@ type PoolSpec struct {
 
 	NodeTemplate `json:",inline"`
 
-	// TerminationGracePeriod caps a drain. Past it, pods are deleted whatever protects them.
+	// TerminationGracePeriod is the longest that a drain may take. After that, pods are deleted whatever protects them.
 	TerminationGracePeriod Duration `json:"terminationGracePeriod,omitempty"`
 	// Pricing corrects list prices to what the account really pays.
 	// +optional
@@ -117,14 +117,14 @@ type PoolSpec struct {
 	Provider Provider `json:"provider,omitzero"`
 }
 
-// PoolAutoscaling makes a pool one more place to buy nodes.
+// PoolAutoscaling lets plans add nodes to a pool for pending pods, as they do with a Provisioner.
 type PoolAutoscaling struct {
 	// Weight ranks the pool among Provisioners and other pools: a higher one goes first, and equal ones compete
 	// on price.
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100
 	Weight int32 `json:"weight,omitempty"`
-	// Consolidation says which nodes go to save money.
+	// Consolidation says which nodes are removed or replaced to save money.
 	// +kubebuilder:default=WhenCheaper
 	Consolidation Consolidation `json:"consolidation,omitempty"`
 	// ConsolidateAfter is how long a node's pods must have been unchanged before it is consolidated.
@@ -174,8 +174,8 @@ const (
 	ConditionMachinesKept = "MachinesKept"
 )
 
-// Reasons of a pool's UpToDate condition during a roll: it goes on, a budget of 0 applies, something keeps every node
-// that is left, or the new nodes do not work.
+// Reasons of a pool's UpToDate condition during a roll: it is progressing, a budget of 0 applies, every remaining node is
+// protected, or the new nodes do not work.
 const (
 	RollReplacing = "Replacing"
 	RollBudget    = "Budget"
@@ -200,7 +200,7 @@ type PoolStatus struct {
 	ReadyReplicas int32 `json:"readyReplicas"`
 	// OutdatedReplicas counts those that a roll has yet to replace. The condition UpToDate says what it waits for.
 	OutdatedReplicas int32 `json:"outdatedReplicas,omitempty"`
-	// ProviderIDs are those of the instances.
+	// ProviderIDs are the instances' provider IDs.
 	ProviderIDs []string `json:"providerIDs,omitempty"`
 	// AutoScalingGroup is the name of the group that holds them.
 	AutoScalingGroup string `json:"autoScalingGroup,omitempty"`
@@ -211,11 +211,12 @@ type PoolStatus struct {
 
 	Resolved `json:",inline"`
 
-	// Learned is what its nodes have shown, by instance type. It corrects the prediction for new nodes.
+	// Learned is what was observed on its running nodes, by instance type. It corrects the prediction for new nodes.
 	Learned []LearnedCapacity `json:"learned,omitempty"`
 	// Backoff is set while the pool does not grow for pods, because instances failed to launch or to join.
 	Backoff *Backoff `json:"backoff,omitempty"`
-	// Fruitless lists the launches and disruption actions that did not achieve what they were for, at most 100 of each kind.
+	// Fruitless lists the launches and disruption actions that are backing off because they achieved nothing, at most 100 of each
+	// kind.
 	Fruitless []Fruitless `json:"fruitless,omitempty"`
 }
 

@@ -40,8 +40,8 @@ type Provider struct {
 	// +kubebuilder:validation:MaxLength=128
 	// +kubebuilder:validation:XValidation:rule="self.matches('^[a-zA-Z0-9_+=,.@-]+$')",message="must be an instance profile's name, without its path or ARN"
 	InstanceProfile string `json:"instanceProfile,omitempty"`
-	// UserData is merged with ours, or sent as it is for the Custom family. It may not set the pod limit,
-	// reserved resources, hard eviction thresholds or taints, which have fields of their own.
+	// UserData is merged with the user data that joins the node, or sent unchanged for the Custom family. It may not set the pod
+	// limit, reserved resources, hard eviction thresholds or taints, which have fields of their own.
 	// +kubebuilder:validation:MaxLength=16384
 	UserData string `json:"userData,omitempty"`
 	// Tags go on instances, volumes, network interfaces, fleets and launch templates.
@@ -88,7 +88,7 @@ const (
 // InstanceStoreRAID0 is the one value of InstanceStorePolicy.
 const InstanceStoreRAID0 = "RAID0"
 
-// SelectorTerm picks AWS resources. A term's fields must all match, and any term may.
+// SelectorTerm picks the AWS resources that match all of its fields. A list of terms picks those that match any term.
 // +kubebuilder:validation:XValidation:rule="has(self.id) || has(self.name) || (has(self.tags) && size(self.tags) > 0)",message="set id, name or tags"
 // +kubebuilder:validation:XValidation:rule="!has(self.id) || (!has(self.name) && !has(self.tags))",message="an id stands alone in its term"
 type SelectorTerm struct {
@@ -145,8 +145,9 @@ type BlockDeviceMapping struct {
 	EBS EBS `json:"ebs"`
 }
 
-// Older API servers price each pass over volumeSize as one over the largest request, and allow a rule only one. So its rule
-// tells by the suffix that there is no exponent, which could take for ever to parse. Even == on its type counts as a pass.
+// Older API servers charge each CEL operation on volumeSize as if the value were as long as the largest request, so a rule can
+// afford only one. Even == on its type counts. The rule therefore tells from the suffix that there is no exponent, which could
+// take very long to parse.
 
 // EBS describes a volume.
 // +kubebuilder:validation:XValidation:rule="!has(self.iops) || !has(self.volumeType) || self.volumeType in ['gp3', 'io1', 'io2']",message="suits only the volume types gp3, io1 and io2",fieldPath=".iops"
@@ -162,10 +163,10 @@ type EBS struct {
 	// VolumeType defaults to gp3.
 	// +kubebuilder:validation:Enum=gp3;gp2;io1;io2;st1;sc1;standard
 	VolumeType string `json:"volumeType,omitempty"`
-	// IOPS suits gp3, io1 and io2.
+	// IOPS applies to gp3, io1 and io2.
 	// +kubebuilder:validation:Minimum=100
 	IOPS *int32 `json:"iops,omitempty"`
-	// Throughput, in MiB/s, suits gp3.
+	// Throughput, in MiB/s, applies to gp3.
 	// +kubebuilder:validation:Minimum=125
 	Throughput *int32 `json:"throughput,omitempty"`
 	// Encrypted defaults to true.
@@ -186,7 +187,7 @@ type MetadataOptions struct {
 	// HTTPProtocolIPv6 defaults to enabled in an IPv6 cluster, and disabled otherwise.
 	// +kubebuilder:validation:Enum=enabled;disabled
 	HTTPProtocolIPv6 string `json:"httpProtocolIPv6,omitempty"`
-	// HTTPPutResponseHopLimit defaults to 1, which shuts out ordinary pods.
+	// HTTPPutResponseHopLimit defaults to 1, with which only pods that use hostNetwork can reach the service.
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=64
 	HTTPPutResponseHopLimit int32 `json:"httpPutResponseHopLimit,omitempty"`

@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Provisioner says which instances may be launched for pending pods, and when they may be taken away.
+// Provisioner says which instances may be launched for pending pods, and when they may be removed.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,categories=fleetwright
@@ -44,18 +44,18 @@ type ProvisionerList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.labels) || !has(self.requirements) || self.requirements.all(r, !(r.key in self.labels) || (r.operator in ['In', 'NotIn'] ? !has(r.values) || (self.labels[r.key] in r.values) == (r.operator == 'In') : r.operator != 'DoesNotExist'))",message="a label contradicts the requirement with its key",fieldPath=".labels"
 // +kubebuilder:validation:XValidation:rule="!has(self.taints) || !has(self.startupTaints) || !self.taints.exists(a, self.startupTaints.exists(b, a.key == b.key && a.effect == b.effect))",message="a startup taint may not also be in taints",fieldPath=".startupTaints"
 type ProvisionerSpec struct {
-	// Requirements narrow what may be launched. Where they are silent, that is Linux, amd64 and on-demand.
-	// Burstable, bare-metal and accelerator types must be named by category, family or type, unless a pod
-	// requests the accelerator. A key that no instance has is a custom label whose values pods choose from.
+	// Requirements narrow what may be launched. Unless they say otherwise, nodes are Linux, amd64 and on-demand. Burstable,
+	// bare-metal and accelerator types must be named by category, family or type, unless a pod requests the accelerator. Any other
+	// key than those of instances is a custom label: a node gets whichever of its values the pods select.
 	// +kubebuilder:validation:MaxItems=50
 	// +kubebuilder:validation:XValidation:rule="!self.exists(r, r.key.startsWith('fleetwright.sh/') && r.key != 'fleetwright.sh/capacity-reservation')",message="keys under fleetwright.sh/ are the controller's"
 	Requirements []Requirement `json:"requirements,omitempty"`
 
 	NodeTemplate `json:",inline"`
 
-	// ExtraResources declare huge pages and extended resources that nodes will have, so that pods which request them get
-	// a node before any node has shown them. For each resource, the first entry that matches a type applies. They set
-	// nothing up on the node, and changing them replaces no node.
+	// ExtraResources declare huge pages and extended resources that nodes will have, so that pods which request them get a node
+	// before any node has reported them. For each resource, the first entry that matches a type applies. They set nothing up on
+	// the node, and changing them replaces no node.
 	// +kubebuilder:validation:MaxItems=20
 	ExtraResources []ExtraResources `json:"extraResources,omitempty"`
 
@@ -72,15 +72,15 @@ type ProvisionerSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.all(k, type(self[k]) == int || !self[k].matches('[eE].'))",message="must have no exponent"
 	Limits corev1.ResourceList `json:"limits,omitempty"`
 
-	// Placement says what a plan pays for beyond the pods' required rules. Resilient gives each workload of several
-	// replicas two nodes in two zones and keeps soft zone spreads. It keeps soft host rules where that costs up to 5% more,
+	// Placement says what a plan pays for beyond the pods' required rules. Resilient gives each workload of several replicas two
+	// nodes in two zones, and keeps preferred zone spreads. It keeps preferences over hostnames where that costs up to 5% more,
 	// and otherwise puts at most a third of the replicas on a node. AllPreferences also keeps every preference, at any price.
-	// Cheapest keeps only the preferences that cost nothing. Unset, it is Resilient, or AllPreferences under the
-	// controller's pay-for-preferences setting. Changing it replaces no node.
+	// Cheapest keeps only the preferences that cost nothing. The default is Resilient, or AllPreferences under the controller's
+	// pay-for-preferences setting. Changing it replaces no node.
 	Placement Placement `json:"placement,omitempty"`
 
-	// Delivery says how pods reach a new node. Bind binds the planned pods just before the node opens.
-	// Scheduler leaves them to kube-scheduler, which may need more nodes than the plan did.
+	// Delivery says how pods reach a new node. With Bind, the controller binds the planned pods before kube-scheduler may use the
+	// node. Scheduler leaves them to kube-scheduler, which may need more nodes than the plan did.
 	// +kubebuilder:default=Bind
 	Delivery Delivery `json:"delivery,omitempty"`
 
@@ -165,11 +165,12 @@ type ProvisionerStatus struct {
 	// FreeAddresses holds the free IPv4 addresses of each subnet, by its id. Large counts are rounded down.
 	FreeAddresses map[string]int32 `json:"freeAddresses,omitempty"`
 
-	// Learned is what its nodes have shown, by instance type. It corrects the prediction for new nodes.
+	// Learned is what was observed on its running nodes, by instance type. It corrects the prediction for new nodes.
 	Learned []LearnedCapacity `json:"learned,omitempty"`
 	// Backoff is set while launches pause because AWS refused them, for a lack of permission or a wrong setting.
 	Backoff *Backoff `json:"backoff,omitempty"`
-	// Fruitless lists the launches and disruption actions that did not achieve what they were for, at most 100 of each kind.
+	// Fruitless lists the launches and disruption actions that are backing off because they achieved nothing, at most 100 of each
+	// kind.
 	Fruitless []Fruitless `json:"fruitless,omitempty"`
 }
 

@@ -8,9 +8,9 @@ type Resolved struct {
 	Subnets []Subnet `json:"subnets,omitempty"`
 	// SecurityGroups are the ids of the groups that instances join.
 	SecurityGroups []string `json:"securityGroups,omitempty"`
-	// CapacityReservations are the active ones that matched.
+	// CapacityReservations are the active reservations that the selector terms matched.
 	CapacityReservations []CapacityReservation `json:"capacityReservations,omitempty"`
-	// InstanceProfile is the name of the one that instances get.
+	// InstanceProfile is the name of the instance profile that instances get.
 	InstanceProfile string `json:"instanceProfile,omitempty"`
 	// IPv6 is true in an IPv6 cluster.
 	IPv6 bool `json:"ipv6,omitempty"`
@@ -22,7 +22,8 @@ type AMI struct {
 	Name string `json:"name,omitempty"`
 	// Architecture is amd64 or arm64.
 	Architecture string `json:"architecture"`
-	// Variant says which accelerators the image drives. It is empty when that is unknown, and then suits all.
+	// Variant says which accelerators the image has drivers for. When that is unknown it is empty, and the image is used for any
+	// type.
 	Variant AMIVariant `json:"variant,omitempty"`
 	// RootDevice is the device that the image boots from.
 	RootDevice string `json:"rootDevice,omitempty"`
@@ -30,7 +31,7 @@ type AMI struct {
 	Source string `json:"source,omitempty"`
 }
 
-// AMIVariant says which accelerators an image drives.
+// AMIVariant says which accelerators an image has drivers for.
 type AMIVariant string
 
 // The image variants.
