@@ -46,7 +46,7 @@ func (a api) GroupVersionKindFor(object runtime.Object) (schema.GroupVersionKind
 func (a api) read(ctx context.Context, name string, do func() error) (err error) {
 	a.controller.sequencer.do(ctx, name, func() {
 		err = errUnavailable
-		if !a.controller.dead() && !a.strikes(readFailed, a.trouble.failures) {
+		if !a.controller.dead() && !a.apiFaultHits(readFailed, a.apiFaults.failures) {
 			err = do()
 		}
 	})
@@ -71,7 +71,7 @@ func (a api) List(ctx context.Context, into client.ObjectList, options ...client
 		var found []runtime.Object
 		for _, object := range a.store.objects[reflect.PointerTo(items.Type.Elem())] {
 			if isSelected(object, wanted) {
-				found = append(found, a.shown(object))
+				found = append(found, a.controllerCopy(object))
 			}
 		}
 		return meta.SetList(into, found)
@@ -86,7 +86,7 @@ func isSelected(object client.Object, wanted *client.ListOptions) bool {
 }
 
 func (a api) reply(stored, into client.Object) {
-	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(a.shown(stored)).Elem())
+	reflect.ValueOf(into).Elem().Set(reflect.ValueOf(a.controllerCopy(stored)).Elem())
 }
 
 func (a api) write(ctx context.Context, verb string, object client.Object, do func() (client.Object, error)) (err error) {
@@ -97,14 +97,14 @@ func (a api) write(ctx context.Context, verb string, object client.Object, do fu
 // serveWrite makes one write, unless a fault comes before it, and hides its reply if one comes after.
 func (a api) serveWrite(verb string, object client.Object, do func() (client.Object, error)) error {
 	a.lastWrite = a.clock.Now()
-	if !a.controller.survives() || a.strikes(writeFailed, a.trouble.failures) {
+	if !a.controller.survives() || a.apiFaultHits(writeFailed, a.apiFaults.failures) {
 		a.note("api: %s %s fails", verb, object.GetName())
 		return errUnavailable
 	}
 	a.audit.controllerActs = true
 	saved, err := do()
 	a.audit.controllerActs = false
-	if !a.controller.survives() || a.strikes(replyLost, a.trouble.lostReplies) {
+	if !a.controller.survives() || a.apiFaultHits(replyLost, a.apiFaults.lostReplies) {
 		a.note("api: %s %s loses its reply", verb, object.GetName())
 		return errNoReply
 	}
@@ -173,7 +173,7 @@ func (a api) Patch(ctx context.Context, object client.Object, patch client.Patch
 			lo.Must0(json.Unmarshal(lo.Must(jsonpatch.MergePatch(lo.Must(json.Marshal(stored)), lo.Must(patch.Data(object)))), merged))
 			return merged
 		case *v1alpha1.Provisioner, v1alpha1.Pool:
-			if !equality.Semantic.DeepEqual(specOf(sent).Interface(), specOf(a.shown(stored)).Interface()) {
+			if !equality.Semantic.DeepEqual(specOf(sent).Interface(), specOf(a.controllerCopy(stored)).Interface()) {
 				a.fail(othersUntouched, "the spec of %s was changed", sent.GetName())
 			}
 			specOf(sent).Set(specOf(stored))
@@ -187,7 +187,7 @@ func (a api) Patch(ctx context.Context, object client.Object, patch client.Patch
 // All of the controller's patches carry one.
 func (a api) patch(ctx context.Context, object client.Object, merge func(stored, sent client.Object) client.Object) error {
 	return a.change(ctx, "patch", object, func(stored client.Object) (client.Object, error) {
-		if a.strikes(writeConflicts, a.trouble.conflicts) {
+		if a.apiFaultHits(writeConflicts, a.apiFaults.conflicts) {
 			stored = edit(a.store, stored, func(client.Object) {})
 		}
 		if stored.GetResourceVersion() != object.GetResourceVersion() {
@@ -227,7 +227,11 @@ func (s subresource) Patch(ctx context.Context, object client.Object, _ client.P
 // Create binds or evicts a pod.
 func (s subresource) Create(ctx context.Context, object, request client.Object, _ ...client.SubResourceCreateOption) error {
 	binding, binds := request.(*corev1.Binding)
-	return s.api.change(ctx, lo.Ternary(binds, "bind", "evict"), object, func(stored client.Object) (client.Object, error) {
+	verb := "evict"
+	if binds {
+		verb = "bind"
+	}
+	return s.api.change(ctx, verb, object, func(stored client.Object) (client.Object, error) {
 		switch pod := stored.(*corev1.Pod); {
 		case !binds:
 			return nil, s.api.evictForController(pod)

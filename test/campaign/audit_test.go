@@ -12,47 +12,47 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 
-// promise is something that must hold. The checks read only the API server's objects and the simulator's
+// invariant is something that must hold. The checks read only the API server's objects and the simulator's
 // instances, and call none of the controller's code.
-type promise = happening
+type invariant = occurrence
 
 const (
-	oneMachineEach   promise = "every instance has exactly one Machine"
-	othersUntouched  promise = "nothing that is not ours is touched"
-	limitsHold       promise = "no Provisioner's limit is exceeded"
-	poolBounds       promise = "no pool grows past its maxSize and surge"
-	nodeBudgets      promise = "no disruption budget is exceeded"
-	podBudgets       promise = "an instance ends only after its pods were evicted"
-	protection       promise = "no protected pod is evicted or disrupted"
-	gracePeriods     promise = "a pod is deleted only past the terminationGracePeriod"
-	volumesDetach    promise = "volumes detach before their instance ends"
-	targetsDrain     promise = "an instance ends only after it has left its load balancer"
-	podsFit          promise = "no pod is bound where it does not fit"
-	staysUp          promise = "consolidation takes no workload to zero ready pods"
-	jobsFinish       promise = "consolidation evicts no running Job"
-	staysSpread      promise = "consolidation breaks no spread"
-	aQuarterAtMost   promise = "at most a quarter of a workload without a PodDisruptionBudget is away"
-	noneLeftReleased promise = "no released pod is left behind"
-	launchesBounded  promise = "one cause costs few fruitless launches"
-	othersRun        promise = "pods that have nothing to do with a cause run"
-	settles          promise = "the cluster settles"
+	oneMachineEach    invariant = "every instance has exactly one Machine"
+	othersUntouched   invariant = "nothing that is not ours is touched"
+	limitsHold        invariant = "no Provisioner's limit is exceeded"
+	poolBounds        invariant = "no pool grows past its maxSize and surge"
+	disruptionBudgets invariant = "no disruption budget is exceeded"
+	evictedBeforeEnd  invariant = "an instance ends only after its pods were evicted"
+	protection        invariant = "no protected pod is evicted or disrupted"
+	gracePeriods      invariant = "a pod is deleted only past the terminationGracePeriod"
+	volumesDetach     invariant = "volumes detach before their instance ends"
+	targetsDrain      invariant = "an instance ends only after it has left its load balancer"
+	podsFit           invariant = "no pod is bound where it does not fit"
+	staysUp           invariant = "consolidation takes no workload to zero ready pods"
+	jobsFinish        invariant = "consolidation evicts no running Job"
+	staysSpread       invariant = "consolidation breaks no spread"
+	aQuarterAtMost    invariant = "at most a quarter of a workload without a PodDisruptionBudget is away"
+	noneLeftReleased  invariant = "no released pod is left behind"
+	launchesBounded   invariant = "one cause costs few fruitless launches"
+	othersRun         invariant = "pods that have nothing to do with a cause run"
+	settles           invariant = "the cluster settles"
 )
 
-type breach struct {
-	promise promise
-	detail  string
+type violation struct {
+	invariant invariant
+	detail    string
 }
 
 type audit struct {
-	broken *breach
+	broken *violation
 	// controllerActs is true during one of the controller's writes.
 	controllerActs bool
 	// evictsVoluntarily is true during its eviction of a pod that could have stayed.
 	evictsVoluntarily bool
-	// only, if it is set, is the one promise that counts.
-	only promise
-	// upsetUntil is the end of the latest fault or user's action, and laggingUntil the last time that a cache may be behind.
-	upsetUntil, laggingUntil time.Time
+	// only, if it is set, is the one invariant that counts.
+	only invariant
+	// disturbedUntil is the end of the latest fault or user's action, and laggingUntil the last time that a cache may be behind.
+	disturbedUntil, laggingUntil time.Time
 	// daemonsChanged is when a DaemonSet last came to match a node that it had not.
 	daemonsChanged time.Time
 	// notices holds, by instance, when AWS has said that it will end.
@@ -66,40 +66,41 @@ type audit struct {
 	cordonedByHand map[string]bool
 	// needless holds, by name, since when a released pod has had no successor to wait for.
 	needless map[string]time.Time
-	// strangers holds the ids and names of what is not ours.
-	strangers map[string]bool
-	// abandoned are instances whose Machine a user forced away, and struck those that a fault was aimed at.
-	abandoned, struck map[string]bool
+	// foreign holds the ids and names of what is not ours.
+	foreign map[string]bool
+	// abandoned are instances whose Machine a user forced away, and faulted those that a fault was aimed at.
+	abandoned, faulted map[string]bool
 	// unguarded are the pools whose instances AWS has had leave to pick: for an upgrade, or for another tool.
 	unguarded map[string]bool
 	// history holds the past of each Provisioner and pool, since the controller cannot be held to what its cache has
 	// yet to show.
-	history map[string][]era
+	history map[string][]specPeriod
 }
 
 func newAudit() audit {
 	return audit{
-		strangers: map[string]bool{}, abandoned: map[string]bool{}, struck: map[string]bool{}, unguarded: map[string]bool{},
-		history: map[string][]era{}, notices: map[string]time.Time{}, drainedByChoice: map[string]bool{}, stalled: map[string]time.Time{},
+		foreign: map[string]bool{}, abandoned: map[string]bool{}, faulted: map[string]bool{}, unguarded: map[string]bool{},
+		history: map[string][]specPeriod{}, notices: map[string]time.Time{},
+		drainedByChoice: map[string]bool{}, stalled: map[string]time.Time{},
 		releasedBy: map[string]time.Time{}, cordonedByHand: map[string]bool{},
 	}
 }
 
-func (w *world) fail(broken promise, format string, args ...any) {
+func (w *world) fail(broken invariant, format string, args ...any) {
 	if w.audit.broken == nil && (w.audit.only == "" || w.audit.only == broken) {
-		w.audit.broken = &breach{broken, fmt.Sprintf(format, args...)}
+		w.audit.broken = &violation{broken, fmt.Sprintf(format, args...)}
 		w.note("BROKEN: %s", w.audit.broken.detail)
 	}
 }
 
-// upset notes that a fault or a user acts on the cluster, for so long from now.
-func (w *world) upset(length time.Duration) {
-	w.audit.upsetUntil = lo.Latest(w.audit.upsetUntil, w.clock.Now().Add(length))
+// noteDisturbance notes that a fault or a user acts on the cluster, for so long from now.
+func (w *world) noteDisturbance(length time.Duration) {
+	w.audit.disturbedUntil = lo.Latest(w.audit.disturbedUntil, w.clock.Now().Add(length))
 }
 
 func (w *world) checkWrite(before, after client.Object) {
 	object := lo.CoalesceOrEmpty(after, before)
-	if w.audit.controllerActs && w.audit.strangers[object.GetName()] {
+	if w.audit.controllerActs && w.audit.foreign[object.GetName()] {
 		w.fail(othersUntouched, "%s was written to", object.GetName())
 	}
 	switch object := object.(type) {
@@ -111,11 +112,11 @@ func (w *world) checkWrite(before, after client.Object) {
 		old, _ := before.(*corev1.Node)
 		w.checkTaints(old, object)
 	case *v1alpha1.Provisioner:
-		w.remember(object.Name)
+		w.recordSpec(object.Name)
 	case v1alpha1.Pool:
-		w.remember(object.Ref().String())
+		w.recordSpec(object.Ref().String())
 	case *v1alpha1.Machine:
-		w.remember(object.Supplier())
+		w.recordSpec(object.Supplier())
 		old, _ := before.(*v1alpha1.Machine)
 		if old != nil && w.isStalled(old) {
 			w.audit.stalled[old.Name] = w.clock.Now()
@@ -158,7 +159,8 @@ func (w *world) wasTakenAway(m *v1alpha1.Machine) bool {
 func (w *world) checkInstances(instances []awssim.Instance) {
 	owners, awaiting := map[string]int{}, map[string]int{}
 	for _, m := range all[*v1alpha1.Machine](w.store) {
-		if owners[m.Status.InstanceID]++; m.Status.InstanceID == "" && m.Status.Batch != nil {
+		owners[m.Status.InstanceID]++
+		if m.Status.InstanceID == "" && m.Status.Batch != nil {
 			awaiting[m.Status.Batch.ID]++
 		}
 	}
@@ -166,7 +168,7 @@ func (w *world) checkInstances(instances []awssim.Instance) {
 		switch batch := instance.Tags[v1alpha1.TagBatch]; {
 		case owners[instance.ID] > 1:
 			w.fail(oneMachineEach, "%s has %d Machines", instance.ID, owners[instance.ID])
-		case owners[instance.ID] == 1, instance.Ended(), w.audit.strangers[instance.ID], w.audit.abandoned[instance.ID]:
+		case owners[instance.ID] == 1, instance.Ended(), w.audit.foreign[instance.ID], w.audit.abandoned[instance.ID]:
 		case instance.Group != "":
 		case awaiting[batch] == 0:
 			w.fail(oneMachineEach, "%s of batch %s has no Machine", instance.ID, batch)

@@ -11,8 +11,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// record is what the audit remembers of a workload, to tell what evictions did to it from what faults and its user did.
-type record struct {
+// workloadHistory is what the audit remembers of a workload, to tell what evictions did to it from what faults and its user did.
+type workloadHistory struct {
 	// edited is when its user last changed it.
 	edited time.Time
 	sizes  []size
@@ -30,25 +30,25 @@ type size struct {
 }
 
 // largestSince returns the most replicas that the workload has had since a moment.
-func (r *record) largestSince(moment time.Time) int {
+func (r *workloadHistory) largestSince(moment time.Time) int {
 	_, first, _ := lo.FindLastIndexOf(r.sizes, func(s size) bool { return s.since.Before(moment) })
 	return lo.Max(lo.Map(r.sizes[max(first, 0):], func(s size, _ int) int { return s.replicas }))
 }
 
-// motive is why a node is drained.
-type motive int
+// drainReason is why a node is drained.
+type drainReason int
 
 const (
 	// forced is a drain that cannot wait, because of a fault, a notice or a deadline that the user has set.
-	forced motive = iota
+	forced drainReason = iota
 	// unhurried is any other drain but one to save money.
 	unhurried
 	toSaveMoney
 )
 
-func (w *world) motiveOn(node string) motive {
+func (w *world) drainReasonOn(node string) drainReason {
 	m := w.machineOn(node)
-	if m == nil || !w.isWell(m.Status.InstanceID) || w.endsWithin(m.Status.InstanceID, shortNotice) || w.isOverdue(node) {
+	if m == nil || !w.instanceHealthy(m.Status.InstanceID) || w.endsWithin(m.Status.InstanceID, shortNotice) || w.isOverdue(node) {
 		return forced
 	}
 	switch action := lo.FromPtr(m.Status.Disruption); {
@@ -63,7 +63,7 @@ func (w *world) motiveOn(node string) motive {
 }
 
 // checkAvailability is called just before the controller's eviction of a pod takes effect.
-func (w *world) checkAvailability(pod *corev1.Pod, why motive) {
+func (w *world) checkAvailability(pod *corev1.Pod, why drainReason) {
 	load := w.workloadOf(pod)
 	if load == nil || !isActive(pod) {
 		return
@@ -71,7 +71,7 @@ func (w *world) checkAvailability(pod *corev1.Pod, why motive) {
 	if why == toSaveMoney {
 		w.beginMove(load, w.machineOn(pod.Spec.NodeName))
 	} else {
-		load.record.move = nil
+		load.history.move = nil
 	}
 	switch {
 	case why == forced:
@@ -81,7 +81,7 @@ func (w *world) checkAvailability(pod *corev1.Pod, why motive) {
 		}
 	case isHealthy(pod):
 		// The controller cannot be held to a loss that its cache has yet to show.
-		unseen := lo.CountBy(load.record.losses, func(at time.Time) bool { return !at.Before(w.horizon()) })
+		unseen := lo.CountBy(load.history.losses, func(at time.Time) bool { return !at.Before(w.horizon()) })
 		left := lo.CountBy(w.podsOf(load), isHealthy) - 1 + unseen
 		w.checkQuarter(load, pod, left)
 		if why == toSaveMoney {
@@ -91,19 +91,19 @@ func (w *world) checkAvailability(pod *corev1.Pod, why motive) {
 }
 
 func (w *world) checkQuarter(load *workload, pod *corev1.Pod, left int) {
-	if load.maxUnavailable > 0 || w.isHopeless(load, pod) {
+	if load.maxUnavailable > 0 || w.successorCannotRun(load, pod) {
 		return
 	}
 	w.count(aQuarterAtMost)
-	away, allowed := min(load.record.away+1, load.replicas-left), max(load.record.largestSince(w.horizon())/4, 1)
+	away, allowed := min(load.history.away+1, load.replicas-left), max(load.history.largestSince(w.horizon())/4, 1)
 	if away > allowed {
 		w.fail(aQuarterAtMost, "with %s, %d of %s's %d pods are away", pod.Name, away, load.name, load.replicas)
 	}
 }
 
-// isHopeless reports whether a pod's node was deleted outright, and an earlier successor has found no place. Such a drain
+// successorCannotRun reports whether a pod's node was deleted outright, and an earlier successor has found no place. Such a drain
 // goes on, or a node at a limit could never be deleted.
-func (w *world) isHopeless(load *workload, pod *corev1.Pod) bool {
+func (w *world) successorCannotRun(load *workload, pod *corev1.Pod) bool {
 	return w.machineOn(pod.Spec.NodeName).Status.Disruption == nil && slices.ContainsFunc(w.podsOf(load), func(other *corev1.Pod) bool {
 		return other.Spec.NodeName == "" && w.clock.Since(other.CreationTimestamp.Time) >= 15*time.Second
 	})
@@ -125,15 +125,15 @@ func (w *world) followPod(before, after *corev1.Pod) {
 	if before != nil && after != nil && !isReleased(before) && isReleased(after) {
 		w.count(podReleased)
 		w.audit.releasedBy[after.Name] = w.controller.started
-		if w.motiveOn(after.Spec.NodeName) == toSaveMoney {
+		if w.drainReasonOn(after.Spec.NodeName) == toSaveMoney {
 			w.beginMove(load, w.machineOn(after.Spec.NodeName))
 		}
-		w.ambushRelease(after)
+		w.crashAfterRelease(after)
 	}
 	if before != nil && after != nil && isReleased(before) && !isReleased(after) {
 		w.count(podRestored)
 	}
-	r := &load.record
+	r := &load.history
 	switch was, is := before != nil && isHealthy(before), after != nil && isHealthy(after); {
 	case was == is:
 		return
@@ -142,7 +142,8 @@ func (w *world) followPod(before, after *corev1.Pod) {
 	case w.audit.evictsVoluntarily:
 		r.away++
 	default:
-		r.losses, r.move = append(r.losses, w.clock.Now()), nil
+		r.losses = append(r.losses, w.clock.Now())
+		r.move = nil
 	}
 	r.away = max(min(r.away, load.replicas-lo.CountBy(w.podsOf(load), isHealthy)), 0)
 }
@@ -152,8 +153,8 @@ func isReleased(pod *corev1.Pod) bool {
 	return pod.Labels[madeByLabel] == string(deployment) && pod.Labels[hashLabel] == ""
 }
 
-// releasePatience is how long a controller that nothing troubles has to deal with a released pod.
-const releasePatience = 10 * time.Minute
+// releaseTimeout is how long a controller that meets no fault has to deal with a released pod.
+const releaseTimeout = 10 * time.Minute
 
 // checkReleased allows a released pod only while its node is being drained and its successor is not Ready.
 func (w *world) checkReleased() {
@@ -164,7 +165,7 @@ func (w *world) checkReleased() {
 		}
 		since := lo.CoalesceOrEmpty(w.audit.needless[pod.Name], w.clock.Now())
 		needless[pod.Name] = since
-		if !w.controller.dead() && w.clock.Since(lo.Latest(since, w.controller.started, w.trouble.until)) > releasePatience {
+		if !w.controller.dead() && w.clock.Since(lo.Latest(since, w.controller.started, w.apiFaults.until)) > releaseTimeout {
 			w.fail(noneLeftReleased, "%s has had no reason to stay released for %s", pod.Name, w.clock.Since(since))
 		}
 	}

@@ -28,13 +28,14 @@ func (w *world) addBalancer() {
 		Name: new(targetGroup), VpcId: new(w.sim.VPC()), Protocol: types.ProtocolEnumTcp, Port: new(int32(30080)),
 	})).TargetGroups[0].TargetGroupArn
 	lo.Must(client.ModifyTargetGroupAttributes(w.ctx, &elb.ModifyTargetGroupAttributesInput{
-		TargetGroupArn: group, Attributes: []types.TargetGroupAttribute{{Key: new("deregistration_delay.timeout_seconds"), Value: new("30")}},
+		TargetGroupArn: group,
+		Attributes:     []types.TargetGroupAttribute{{Key: new("deregistration_delay.timeout_seconds"), Value: new("30")}},
 	}))
 	w.balancer = &balancer{client, group}
 }
 
-// tendTarget registers a Ready node, and deregisters one that is excluded. A call that fails is made again at the next tick.
-func (w *world) tendTarget(h *host, node *corev1.Node) {
+// syncTarget registers a Ready node, and deregisters one that is excluded. A call that fails is made again at the next tick.
+func (w *world) syncTarget(h *simNode, node *corev1.Node) {
 	_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
 	state := h.TargetGroups[targetGroup]
 	registered := state != "" && state != string(types.TargetHealthStateEnumDraining)
@@ -53,8 +54,8 @@ func (w *world) tendTarget(h *host, node *corev1.Node) {
 }
 
 // checkTarget is called when a working instance is ended. Its registration may be too recent for the controller to have seen.
-func (w *world) checkTarget(h *host) {
-	if h.registered.IsZero() || w.clock.Since(h.registered) < time.Minute || w.motiveOn(h.PrivateDNSName) == forced {
+func (w *world) checkTarget(h *simNode) {
+	if h.registered.IsZero() || w.clock.Since(h.registered) < time.Minute || w.drainReasonOn(h.PrivateDNSName) == forced {
 		return
 	}
 	w.count(targetsDrain)

@@ -28,7 +28,9 @@ func (w *world) beforeCall(call awssim.Request) error {
 	form, _ := url.ParseQuery(call.Body) // EKS's are JSON.
 	switch call.Action {
 	case "ec2:TerminateInstances", "autoscaling:TerminateInstanceInAutoScalingGroup":
-		running := lo.Associate(w.sim.Instances(), func(i awssim.Instance) (string, bool) { return i.ID, i.State == "running" && !i.Draining })
+		running := lo.Associate(w.sim.Instances(), func(i awssim.Instance) (string, bool) {
+			return i.ID, i.State == "running" && !i.Draining
+		})
 		for key, values := range form {
 			if strings.HasPrefix(key, "InstanceId") && running[values[0]] {
 				w.checkEnd(values[0])
@@ -48,6 +50,10 @@ func (w *world) afterCall(call awssim.Request) error {
 		return nil
 	}
 	form, _ := url.ParseQuery(call.Body)
-	w.note("aws: %s %s%s %s %s", call.Action, form.Get("DesiredCapacity"), form.Get("InstanceId"), form.Get("ShouldDecrementDesiredCapacity"), call.ErrorCode)
-	return lo.Ternary(w.controller.survives(), nil, testrig.ErrKilled)
+	w.note("aws: %s %s%s %s %s",
+		call.Action, form.Get("DesiredCapacity"), form.Get("InstanceId"), form.Get("ShouldDecrementDesiredCapacity"), call.ErrorCode)
+	if !w.controller.survives() {
+		return testrig.ErrKilled
+	}
+	return nil
 }

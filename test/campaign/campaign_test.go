@@ -17,21 +17,22 @@ var (
 // enoughSeeds meet everything, the rarest faults too.
 const enoughSeeds = 500
 
-// TestCampaign logs, with -v, how often each fault struck and each promise was put to the test.
+// TestCampaign logs, with -v, how often each fault took effect and each invariant was put to the test.
 func TestCampaign(t *testing.T) {
-	total := tally{}
+	total := coverage{}
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			w := newWorld(t, seed, intact)
+			w := newWorld(t, seed, noMutation)
 			if broken := w.play(); broken != nil {
-				ending := strings.Join(lo.Subset(w.story, -25, 25), "\n")
-				t.Errorf("it should hold that %s, but %s. The story ends:\n%s", broken.promise, broken.detail, ending)
+				ending := strings.Join(lo.Subset(w.timeline, -25, 25), "\n")
+				t.Errorf("it should hold that %s, but %s. The timeline ends:\n%s", broken.invariant, broken.detail, ending)
 			}
 			total.add(w)
 		})
 	}
 	t.Log(total)
-	if missed := lo.Filter(everything, func(what happening, _ int) bool { return total[what].times == 0 }); *seeds >= enoughSeeds && len(missed) > 0 {
+	missed := lo.Filter(allOccurrences, func(what occurrence, _ int) bool { return total[what].times == 0 })
+	if *seeds >= enoughSeeds && len(missed) > 0 {
 		t.Errorf("no seed met %q", missed)
 	}
 }

@@ -26,17 +26,17 @@ type footprint struct {
 }
 
 // churn replaces a workload with one of a new name and shape every minute, and a Provisioner every ten. Meanwhile
-// nodes expire and are struck.
+// nodes expire and are interrupted.
 func (w *world) churn(length time.Duration) {
 	for minute := range int(length.Minutes()) {
 		if minute%10 == 0 {
-			w.replaceProvisioner(fmt.Sprint(passingName, minute))
+			w.replaceProvisioner(fmt.Sprint(temporaryName, minute))
 		}
 		w.deleteWorkload(w.workloads[0])
 		w.addWorkload()
-		w.strikeInstance()
+		w.injectInstanceFault()
 		w.run(time.Minute)
-		w.relent()
+		w.removeUserBlocks()
 	}
 }
 
@@ -44,7 +44,7 @@ func (w *world) churn(length time.Duration) {
 // run would otherwise be likely to have had a fuller one.
 func (w *world) peak() {
 	usual := len(w.workloads)
-	w.replaceProvisioner(passingName)
+	w.replaceProvisioner(temporaryName)
 	for range 25 {
 		w.addWorkload()
 	}
@@ -55,15 +55,17 @@ func (w *world) peak() {
 	w.run(5 * time.Minute)
 }
 
-// passingName starts the names of the Provisioners that come and go.
-const passingName = "passing"
+// temporaryName starts the names of the Provisioners that come and go.
+const temporaryName = "passing"
 
 func (w *world) replaceProvisioner(name string) {
 	for _, old := range all[*v1alpha1.Provisioner](w.store) {
 		w.store.delete(old)
 	}
 	p := testobjects.Provisioner(name).Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot", "on-demand").Provisioner
-	p.Status, p.Spec.Disruption.ExpireAfter, p.Spec.Disruption.Budgets = v1alpha1.ProvisionerStatus{}, "6m", []v1alpha1.Budget{{Nodes: "50%"}}
+	p.Status = v1alpha1.ProvisionerStatus{}
+	p.Spec.Disruption.ExpireAfter = "6m"
+	p.Spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: "50%"}}
 	w.store.save(p)
 }
 
@@ -118,7 +120,7 @@ const (
 
 func TestAnHourOfChurnLeavesNothingBehind(t *testing.T) {
 	after := func(length time.Duration) footprint {
-		w := newWorld(t, 1, intact)
+		w := newWorld(t, 1, noMutation)
 		w.peak()
 		w.churn(length)
 		w.windDown()
@@ -142,4 +144,4 @@ func TestAnHourOfChurnLeavesNothingBehind(t *testing.T) {
 	}
 }
 
-var namesAnObject = regexp.MustCompile(`"(` + passingName + `|last-|app\d|ip-|i-|lt-|MachinePool/|ManagedMachinePool/)`)
+var namesAnObject = regexp.MustCompile(`"(` + temporaryName + `|last-|app\d|ip-|i-|lt-|MachinePool/|ManagedMachinePool/)`)

@@ -31,8 +31,9 @@ type controller struct {
 	ctx     context.Context
 	kill    context.CancelFunc
 	started time.Time
-	// fuse kills it when so many more moments before or after a call have passed, unless it is 0.
-	fuse int
+	// killAfter counts down before and after each call, and the controller is killed when it reaches 0. If it is 0 already,
+	// nothing happens.
+	killAfter int
 
 	state   *state.Cache
 	metrics *prometheus.Registry
@@ -90,7 +91,7 @@ func (w *world) startController() {
 	w.controller, w.lastChange = c, w.clock.Now()
 	for _, kind := range state.Kinds() {
 		for _, object := range w.store.objects[reflect.TypeOf(kind)] {
-			c.state.Update(lo.Must(state.Trim(w.shown(object))).(client.Object))
+			c.state.Update(lo.Must(state.Trim(w.controllerCopy(object))).(client.Object))
 		}
 	}
 	env := testrig.Env(api{world: w}, c.state, w.clock, shortTimeouts())
@@ -98,11 +99,13 @@ func (w *world) startController() {
 	if *verbose {
 		env.Log = funcr.New(func(_, line string) { w.transcript.Print(w.dated("log: " + line)) }, funcr.Options{})
 	}
-	provider := account.Provider(c.ctx, sequencedTransport{&c.sequencer, w.sabotage.transport(w.sim)}, env)
+	provider := account.Provider(c.ctx, sequencedTransport{&c.sequencer, w.mutation.transport(w.sim)}, env)
 	c.queue = &longPoll{NoticeQueue: aws.NewQueue(provider.SDKConfig(), awssim.QueueName), ended: make(chan struct{}, 1)}
 	gates := settings.NewGates()
 	lo.Must0(gates.Set("AllAlpha=true"))
-	services := controllers.Services{Cloud: provider, LoadBalancers: provider, Notices: c.queue, Pools: provider, Fargate: provider, Gates: gates}
+	services := controllers.Services{
+		Cloud: provider, LoadBalancers: provider, Notices: c.queue, Pools: provider, Fargate: provider, Gates: gates,
+	}
 	for _, runner := range loop.NewRunners(env, controllers.Loops(env, services)) {
 		l := &loopGoroutine{Runner: runner, start: make(chan struct{}, 1)}
 		c.loops = append(c.loops, l)
@@ -130,8 +133,9 @@ func (c *controller) dead() bool { return c == nil || c.ctx.Err() != nil }
 
 // survives is asked before and after each write and each call to AWS.
 func (c *controller) survives() bool {
-	if c.fuse > 0 {
-		if c.fuse--; c.fuse == 0 {
+	if c.killAfter > 0 {
+		c.killAfter--
+		if c.killAfter == 0 {
 			c.kill()
 		}
 	}
@@ -163,16 +167,16 @@ func (c *controller) deliverEvents(now time.Time) {
 	})
 }
 
-// mostSteps is far more than the controller has reason to take in one instant.
-const mostSteps = 20_000
+// maxSteps is far more than the controller has reason to take in one instant.
+const maxSteps = 20_000
 
 // work takes the controller through all that is due, one step at a time, and returns when more will be.
 func (w *world) work(now time.Time) time.Time {
 	c := w.controller
 	w.admitCalls(now) // The clock may have woken a goroutine.
 	c.deliverEvents(now)
-	c.queue.tend(now)
-	for range mostSteps {
+	c.queue.expire(now)
+	for range maxSteps {
 		if c.dead() || w.audit.broken != nil {
 			return now
 		}
@@ -203,7 +207,7 @@ func (w *world) latency(c *call) time.Duration {
 	switch {
 	case strings.HasPrefix(c.name, "Action=CreateFleet&"):
 		return w.between(0, 2*time.Second)
-	case w.strikes(callSlow, w.trouble.slow):
+	case w.apiFaultHits(callSlow, w.apiFaults.slow):
 		return w.between(0, 200*time.Millisecond)
 	}
 	return 0
@@ -267,7 +271,7 @@ func (p *longPoll) Receive(ctx context.Context) ([]cloud.Message, error) {
 	return messages, err
 }
 
-func (p *longPoll) tend(now time.Time) {
+func (p *longPoll) expire(now time.Time) {
 	if now.Before(p.ends) {
 		return
 	}

@@ -99,8 +99,8 @@ func pinnedTo(pod *corev1.Pod) string {
 	return pod.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution.NodeSelectorTerms[0].MatchFields[0].Values[0]
 }
 
-func (w *world) scheduleDaemon(pod *corev1.Pod, seats []*seat) {
-	s, found := lo.Find(seats, func(s *seat) bool { return s.Name == pinnedTo(pod) })
+func (w *world) scheduleDaemon(pod *corev1.Pod, nodes []*nodeInfo) {
+	s, found := lo.Find(nodes, func(s *nodeInfo) bool { return s.Name == pinnedTo(pod) })
 	if found && s.fits(pod) {
 		s.add(w.bind(pod, s.Name))
 		return

@@ -17,10 +17,10 @@ func isProtected(pod *corev1.Pod) bool {
 	return pod.Annotations[v1alpha1.AnnotationDoNotDisrupt] == "true"
 }
 
-// isWell reports whether an instance runs, with a Node that no cache can take for one that is down.
-func (w *world) isWell(id string) bool {
-	h := w.hosts[id]
-	return h != nil && h.State == "running" && !h.Unhealthy && w.clock.Since(h.unready) > 2*longestLag
+// instanceHealthy reports whether an instance runs, with a Node that no cache can take for one that is down.
+func (w *world) instanceHealthy(id string) bool {
+	h := w.simNodes[id]
+	return h != nil && h.State == "running" && !h.Unhealthy && w.clock.Since(h.unready) > 2*maxCacheLag
 }
 
 const (
@@ -38,7 +38,9 @@ func (w *world) endsWithin(id string, length time.Duration) bool {
 // machineOn returns nil for a node that has none.
 func (w *world) machineOn(node string) *v1alpha1.Machine {
 	provider := lo.FromPtr(named[*corev1.Node](w.store, node)).Spec.ProviderID
-	machine, _ := lo.Find(all[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool { return provider != "" && m.Status.ProviderID == provider })
+	machine, _ := lo.Find(all[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool {
+		return provider != "" && m.Status.ProviderID == provider
+	})
 	return machine
 }
 
@@ -47,7 +49,7 @@ func (w *world) isForced(m *v1alpha1.Machine) bool {
 	action := m.Status.Disruption
 	return action != nil && (action.Reason == v1alpha1.ReasonDrifted || action.Reason == v1alpha1.ReasonExpired) &&
 		w.clock.Since(m.CreationTimestamp.Time) >= forceAfter &&
-		slices.ContainsFunc(w.eras(m.Supplier(), action.Since.Time), func(e era) bool { return e.forces })
+		slices.ContainsFunc(w.specPeriods(m.Supplier(), action.Since.Time), func(e specPeriod) bool { return e.forces })
 }
 
 // isOverdue reports whether a node has been draining for its terminationGracePeriod, or past the deadline of a forceAfter.
@@ -59,7 +61,7 @@ func (w *world) isOverdue(node string) bool {
 	if w.isForced(m) && m.Status.Disruption.Deadline != nil && !w.clock.Now().Before(m.Status.Disruption.Deadline.Time) {
 		return true
 	}
-	return slices.ContainsFunc(w.eras(m.Supplier(), m.DeletionTimestamp.Time), func(e era) bool {
+	return slices.ContainsFunc(w.specPeriods(m.Supplier(), m.DeletionTimestamp.Time), func(e specPeriod) bool {
 		grace, capped := e.grace.Get()
 		return capped && w.clock.Since(m.DeletionTimestamp.Time) >= grace
 	})
@@ -89,15 +91,15 @@ func (w *world) hasLostItsPool(m *v1alpha1.Machine) bool {
 
 // checkDisruption is called when a Machine that was chosen is deleted.
 func (w *world) checkDisruption(m *v1alpha1.Machine) {
-	if w.motiveOn(m.Status.NodeName) == toSaveMoney {
+	if w.drainReasonOn(m.Status.NodeName) == toSaveMoney {
 		w.count(consolidated)
 		if slices.ContainsFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return isJob(pod) && isHealthy(pod) }) {
 			w.count(jobsFinish)
 		}
 	}
-	w.sprung = true
+	w.drainStarted = true
 	pod, found := lo.Find(w.podsOn(m.Status.NodeName), isProtected)
-	if found && pod.DeletionTimestamp == nil && w.isWell(m.Status.InstanceID) && !w.mustGo(m) && !w.isForced(m) {
+	if found && pod.DeletionTimestamp == nil && w.instanceHealthy(m.Status.InstanceID) && !w.mustGo(m) && !w.isForced(m) {
 		w.fail(protection, "%s was disrupted under the protected pod %s", m.Name, pod.Name)
 	}
 }
@@ -114,14 +116,14 @@ func (w *world) checkEviction(pod *corev1.Pod) {
 	}
 	// A Machine that a user forced away may still be in the cache.
 	node := pod.Spec.NodeName
-	if m := w.machineOn(node); w.audit.strangers[node] || m != nil && m.DeletionTimestamp == nil && !w.audit.abandoned[m.Status.InstanceID] {
+	if m := w.machineOn(node); w.audit.foreign[node] || m != nil && m.DeletionTimestamp == nil && !w.audit.abandoned[m.Status.InstanceID] {
 		w.fail(othersUntouched, "%s was evicted from %s, which is not leaving", pod.Name, node)
 	}
 }
 
 // isRepairedDead reports whether a Machine was chosen for repair and its node is down. No PodDisruptionBudget keeps such a node.
 func (w *world) isRepairedDead(m *v1alpha1.Machine) bool {
-	return lo.FromPtr(m.Status.Disruption).Reason == v1alpha1.ReasonUnhealthy && !w.isWell(m.Status.InstanceID)
+	return lo.FromPtr(m.Status.Disruption).Reason == v1alpha1.ReasonUnhealthy && !w.instanceHealthy(m.Status.InstanceID)
 }
 
 func (w *world) checkDeletion(pod *corev1.Pod) {
@@ -132,7 +134,7 @@ func (w *world) checkDeletion(pod *corev1.Pod) {
 	}
 }
 
-// runs asks the simulator, since a host learns of its instance's end only at the next tick.
+// runs asks the simulator, since a simNode learns of its instance's end only at the next tick.
 func (w *world) runs(id string) bool {
 	return slices.ContainsFunc(w.ourInstances(), func(i awssim.Instance) bool { return i.ID == id && i.State == "running" })
 }
@@ -153,22 +155,22 @@ func (w *world) checkTaints(before, after *corev1.Node) {
 
 // checkEnd is called when an instance is terminated by the controller, or by a group that the controller sizes.
 func (w *world) checkEnd(id string) {
-	if !w.isWell(id) {
+	if !w.instanceHealthy(id) {
 		return
 	}
-	node := w.hosts[id].PrivateDNSName
+	node := w.simNodes[id].PrivateDNSName
 	if w.isOverdue(node) || w.endsWithin(id, time.Second) { // A notice's time is in whole seconds.
 		return
 	}
-	w.count(podBudgets)
-	w.checkTarget(w.hosts[id])
+	w.count(evictedBeforeEnd)
+	w.checkTarget(w.simNodes[id])
 	for _, pod := range w.podsOn(node) {
 		if !isDaemon(pod) && isActive(pod) {
-			w.fail(podBudgets, "%s was terminated under pod %s", id, pod.Name)
+			w.fail(evictedBeforeEnd, "%s was terminated under pod %s", id, pod.Name)
 		}
 	}
 	for _, attachment := range all[*storagev1.VolumeAttachment](w.store) {
-		if attachment.Spec.NodeName == node && w.clock.Since(attachment.CreationTimestamp.Time) > longestLag+time.Second {
+		if attachment.Spec.NodeName == node && w.clock.Since(attachment.CreationTimestamp.Time) > maxCacheLag+time.Second {
 			w.fail(volumesDetach, "%s was terminated with the volume %s", id, volumeOf(attachment))
 		}
 	}
@@ -184,7 +186,7 @@ func (w *world) checkBinding(pod *corev1.Pod, name string) {
 	if claim := claimOf(pod); claim != "" && w.zoneOf(claim) != node.Labels[corev1.LabelTopologyZone] {
 		w.fail(podsFit, "%s was bound to %s, and its volume is in %q", pod.Name, name, w.zoneOf(claim))
 	}
-	if attaches(pod) && w.seatOf(node, w.podsOn(name)).volumes <= 0 {
+	if attaches(pod) && w.nodeInfoOf(node, w.podsOn(name)).volumes <= 0 {
 		w.fail(podsFit, "%s was bound to %s, which can attach no more volumes", pod.Name, name)
 	}
 	if clashes(pod, w.podsOn(name)) {

@@ -14,17 +14,23 @@ import (
 
 func (w *world) inject(f fault.Fault) {
 	w.note("fault: %s %v for %s", f.Kind, f.Scope, f.For)
-	w.upset(f.For)
-	w.happened[happening(f.Kind)] += min(len(lo.Must(w.sim.Inject(f))), 1)
+	w.noteDisturbance(f.For)
+	w.happened[occurrence(f.Kind)] += min(len(lo.Must(w.sim.Inject(f))), 1)
 	if f.Kind == fault.ZoneOutage && slices.ContainsFunc(w.ourInstances(), func(i awssim.Instance) bool { return i.Zone == f.Zone }) {
-		w.count(happening(f.Kind))
+		w.count(occurrence(f.Kind))
 	}
 }
 
-func (w *world) troubleAWS() {
-	call := fault.Scope{Action: pick(w, "CreateFleet", "CreateFleet", "TerminateInstances", "DescribeInstances", "*LaunchTemplate*", "sqs:*", "ec2:*")}
+func (w *world) injectAWSFault() {
+	call := fault.Scope{
+		Action: pick(w, "CreateFleet", "CreateFleet", "TerminateInstances", "DescribeInstances", "*LaunchTemplate*", "sqs:*", "ec2:*"),
+	}
 	f := pick(w,
-		fault.Fault{Kind: fault.NoCapacity, Scope: pick(w, fault.Scope{}, fault.Scope{CapacityType: "spot"}, fault.Scope{InstanceType: "c5.*"}, fault.Scope{Zone: w.zone()})},
+		fault.Fault{
+			Kind: fault.NoCapacity,
+			Scope: pick(w, fault.Scope{}, fault.Scope{CapacityType: "spot"},
+				fault.Scope{InstanceType: "c5.*"}, fault.Scope{Zone: w.zone()}),
+		},
 		fault.Fault{Kind: fault.Quota, VCPUs: pick(w, 8, 16, 32)},
 		fault.Fault{Kind: fault.SubnetFull, Scope: fault.Scope{Zone: w.zone()}},
 		fault.Fault{Kind: fault.ZoneOutage, Scope: fault.Scope{Zone: w.zone()}},
@@ -45,22 +51,22 @@ func (w *world) troubleAWS() {
 	w.inject(f)
 }
 
-// troubleGroups aims at the calls and work of pools, and then gives them some to do.
-func (w *world) troubleGroups() {
+// injectGroupFault aims at the calls and work of pools, and then gives them some to do.
+func (w *world) injectGroupFault() {
 	if slices.Contains(w.poolNames, managedPool) && w.random.IntN(4) == 0 {
-		w.troubleNodeGroup()
+		w.injectNodeGroupFault()
 		return
 	}
 	call := fault.Scope{Action: pick(w, "autoscaling:*", "eks:*", "TerminateInstanceInAutoScalingGroup", "SetDesiredCapacity", "Create*")}
-	f := pick(w, fault.Fault{Kind: fault.Throttle, Scope: call}, fault.Fault{Kind: fault.FailCall, Scope: call}, fault.Fault{Kind: fault.LoseReply, Scope: call},
-		fault.Fault{Kind: fault.LoseReply, Scope: call, Count: 1})
+	f := pick(w, fault.Fault{Kind: fault.Throttle, Scope: call}, fault.Fault{Kind: fault.FailCall, Scope: call},
+		fault.Fault{Kind: fault.LoseReply, Scope: call}, fault.Fault{Kind: fault.LoseReply, Scope: call, Count: 1})
 	f.For = w.between(5*time.Second, 5*time.Minute)
 	w.inject(f)
 	w.editPool()
 }
 
-// troubleNodeGroup has the user ask for what EKS then fails to do.
-func (w *world) troubleNodeGroup() {
+// injectNodeGroupFault has the user ask for what EKS then fails to do.
+func (w *world) injectNodeGroupFault() {
 	switch pool := w.pool(managedPool.String()); {
 	case pool == nil:
 		w.inject(fault.Fault{Kind: fault.FailCreate, Count: 1})
@@ -78,10 +84,10 @@ func (w *world) troubleNodeGroup() {
 }
 
 func (w *world) ourInstances() []awssim.Instance {
-	return slices.DeleteFunc(w.sim.Instances(), func(i awssim.Instance) bool { return i.Ended() || w.audit.strangers[i.ID] })
+	return slices.DeleteFunc(w.sim.Instances(), func(i awssim.Instance) bool { return i.Ended() || w.audit.foreign[i.ID] })
 }
 
-func (w *world) strikeInstance() {
+func (w *world) injectInstanceFault() {
 	ours := w.ourInstances()
 	if len(ours) == 0 {
 		return
@@ -89,11 +95,12 @@ func (w *world) strikeInstance() {
 	f := pick(w, fault.Fault{Kind: fault.SpotInterruption}, fault.Fault{Kind: fault.SpotInterruption}, fault.Fault{Kind: fault.Terminate},
 		fault.Fault{Kind: fault.Stop}, fault.Fault{Kind: fault.Maintenance, Delay: pick(w, 10*time.Minute, 3*time.Hour, 7*24*time.Hour)},
 		fault.Fault{Kind: fault.Unhealthy, For: w.between(time.Minute, 10*time.Minute)})
-	if spot := lo.Filter(ours, func(i awssim.Instance, _ int) bool { return i.CapacityType == "spot" }); f.Kind == fault.SpotInterruption && len(spot) > 0 {
+	spot := lo.Filter(ours, func(i awssim.Instance, _ int) bool { return i.CapacityType == "spot" })
+	if f.Kind == fault.SpotInterruption && len(spot) > 0 {
 		ours = spot
 	}
 	f.Instance = pick(w, ours...).ID
-	w.audit.struck[f.Instance] = true
+	w.audit.faulted[f.Instance] = true
 	w.inject(f)
 	switch {
 	case f.Kind == fault.SpotInterruption && ours[0].CapacityType == "spot":
@@ -111,58 +118,61 @@ func (w *world) announce(id string, notice time.Duration) {
 	}
 }
 
-func (w *world) troubleAPI() {
-	w.trouble = trouble{
+func (w *world) injectAPIFault() {
+	w.apiFaults = apiFaults{
 		until:    w.clock.Now().Add(w.between(10*time.Second, 3*time.Minute)),
 		failures: pick(w, 0, 0.1, 0.4, 1), lostReplies: pick(w, 0, 0.1, 0.4), conflicts: pick(w, 0, 0.3), slow: pick(w, 0, 0.5),
-		lag: pick(w, 0, 2*time.Second, longestLag),
+		lag: pick(w, 0, 2*time.Second, maxCacheLag),
 	}
-	w.upset(w.trouble.until.Sub(w.clock.Now()) + longestLag)
-	if w.trouble.lag > 0 {
-		w.audit.laggingUntil = lo.Latest(w.audit.laggingUntil, w.trouble.until.Add(longestLag+longestPass))
+	w.noteDisturbance(w.apiFaults.until.Sub(w.clock.Now()) + maxCacheLag)
+	if w.apiFaults.lag > 0 {
+		w.audit.laggingUntil = lo.Latest(w.audit.laggingUntil, w.apiFaults.until.Add(maxCacheLag+maxPassLength))
 	}
-	w.note("fault: API server %+v", w.trouble)
+	w.note("fault: API server %+v", w.apiFaults)
 }
 
 func (w *world) crash() {
-	w.controller.fuse, w.downtime = 1+w.random.IntN(40), pick(w, time.Second, time.Second, 20*time.Second, 20*time.Second, 6*time.Minute)
+	w.controller.killAfter = 1 + w.random.IntN(40)
+	w.downtime = pick(w, time.Second, time.Second, 20*time.Second, 20*time.Second, 6*time.Minute)
 }
 
-// ambush aims faults at a launch, which would seldom meet them by chance.
-func (w *world) ambush() {
+// faultDuringLaunch aims faults at a launch, which would seldom meet them by chance.
+func (w *world) faultDuringLaunch() {
 	w.inject(fault.Fault{Kind: fault.LateVisibility, Delay: w.between(10*time.Second, 2*time.Minute), For: 30 * time.Second})
-	pick(w, w.crash, w.troubleAPI, func() {
+	pick(w, w.crash, w.injectAPIFault, func() {
 		w.inject(fault.Fault{Kind: fault.LoseReply, Scope: fault.Scope{Action: "CreateFleet"}, Count: 2})
 	})()
 	w.rescale()
 }
 
-// ambushRelease kills the controller soon after some of its releases of a pod, which crashes would seldom meet by chance.
+// crashAfterRelease kills the controller soon after some of its releases of a pod, which crashes would seldom meet by chance.
 // More may go wrong while it is away.
-func (w *world) ambushRelease(pod *corev1.Pod) {
-	if w.stormy && w.random.IntN(2) == 0 {
+func (w *world) crashAfterRelease(pod *corev1.Pod) {
+	if w.injectingFaults && w.random.IntN(2) == 0 {
 		w.crash()
-		w.controller.fuse = 1 + w.random.IntN(3)
-		w.trap, w.sprung = pick(w, nil, nil, func() { w.loseMachineOf(pod) }, w.sicken, w.rollOut, w.replaceWorkload), true
+		w.controller.killAfter = 1 + w.random.IntN(3)
+		w.onDrainStart = pick(w, nil, nil, func() { w.loseMachineOf(pod) }, w.breakReadiness, w.rollOut, w.replaceWorkload)
+		w.drainStarted = true
 	}
 }
 
 func (w *world) loseMachineOf(pod *corev1.Pod) {
 	if m := w.machineOn(pod.Spec.NodeName); m != nil {
-		w.lose(m)
+		w.forceDeleteMachine(m)
 	}
 }
 
-// setTrap holds a move back until the controller next starts to drain a node by choice.
-func (w *world) setTrap() {
-	w.trap = pick(w, w.crash, w.troubleAPI, w.troubleAPI, w.strikeInstance, w.meddle, w.rescale, w.shrink, w.rollOut, w.sicken, w.startJob, w.replaceWorkload)
+// armDrainTrigger picks a fault or a user's action, to apply when the controller next starts a voluntary drain.
+func (w *world) armDrainTrigger() {
+	w.onDrainStart = pick(w, w.crash, w.injectAPIFault, w.injectAPIFault, w.injectInstanceFault,
+		w.deleteMachineOrNode, w.rescale, w.shrink, w.rollOut, w.breakReadiness, w.startJob, w.replaceWorkload)
 }
 
-func (w *world) springTrap() {
-	if w.sprung && w.trap != nil {
-		w.count(trapSprung)
-		w.make(w.trap)
-		w.trap = nil
+func (w *world) fireDrainTrigger() {
+	if w.drainStarted && w.onDrainStart != nil {
+		w.count(triggerFired)
+		w.perform(w.onDrainStart)
+		w.onDrainStart = nil
 	}
-	w.sprung = false
+	w.drainStarted = false
 }

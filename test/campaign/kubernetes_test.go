@@ -19,8 +19,8 @@ func (w *world) tick() {
 	w.checkInstances(instances)
 	w.followLaunches(instances)
 	w.attachVolumes()
-	w.tendHosts(instances)
-	w.tendNeighbours()
+	w.syncNodes(instances)
+	w.runInterferences()
 	w.hideDaemonSets()
 	w.checkReleased()
 	if w.store.version == w.scheduledVersion {
@@ -87,7 +87,8 @@ func (w *world) updateBudget(load *workload) {
 	if budget == nil {
 		return
 	}
-	if status, old := w.budgetStatus(load), budget.Status; status.CurrentHealthy != old.CurrentHealthy || status.ExpectedPods != old.ExpectedPods {
+	status, old := w.budgetStatus(load), budget.Status
+	if status.CurrentHealthy != old.CurrentHealthy || status.ExpectedPods != old.ExpectedPods {
 		edit(w.store, budget, func(b *policyv1.PodDisruptionBudget) { b.Status = status })
 	}
 }
@@ -114,7 +115,7 @@ func (w *world) evictForController(pod *corev1.Pod) error {
 	if err := w.refusal(pod); err != nil {
 		return err
 	}
-	why := w.motiveOn(pod.Spec.NodeName)
+	why := w.drainReasonOn(pod.Spec.NodeName)
 	w.checkAvailability(pod, why)
 	w.audit.evictsVoluntarily = why != forced
 	w.store.delete(pod)

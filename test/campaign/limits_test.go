@@ -16,8 +16,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 
-// era is a time in which the spec of a Provisioner or pool, and its number of nodes, stayed the same.
-type era struct {
+// specPeriod is a time in which the spec of a Provisioner or pool, and its number of nodes, stayed the same.
+type specPeriod struct {
 	began      time.Time
 	generation int64
 	nodes      int
@@ -31,50 +31,57 @@ type era struct {
 	largest int
 }
 
-func (w *world) machinesOf(supplier string) []*v1alpha1.Machine {
-	return slices.DeleteFunc(all[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool { return m.Supplier() != supplier })
+func (w *world) machinesOf(source string) []*v1alpha1.Machine {
+	return slices.DeleteFunc(all[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool { return m.Supplier() != source })
 }
 
-// remember is called when a Provisioner or pool, or one of its Machines, has been written.
-func (w *world) remember(supplier string) {
-	var now era
-	if p := named[*v1alpha1.Provisioner](w.store, supplier); p != nil {
+// recordSpec is called when a Provisioner or pool, or one of its Machines, has been written.
+func (w *world) recordSpec(source string) {
+	var now specPeriod
+	if p := named[*v1alpha1.Provisioner](w.store, source); p != nil {
 		policy := p.Spec.Disruption
-		now = era{
-			generation: p.Generation, limits: p.Spec.Limits, budgets: policy.Budgets, grace: policy.TerminationGracePeriod, forces: policy.ForceAfter != "",
+		now = specPeriod{
+			generation: p.Generation, limits: p.Spec.Limits, budgets: policy.Budgets,
+			grace: policy.TerminationGracePeriod, forces: policy.ForceAfter != "",
 		}
-	} else if pool := w.pool(supplier); pool != nil {
+	} else if pool := w.pool(source); pool != nil {
 		spec := pool.PoolSpec()
-		now = era{generation: pool.GetGeneration(), budgets: lo.FromPtr(spec.Autoscaling).Budgets, grace: spec.TerminationGracePeriod, largest: int(spec.MaxSize)}
+		now = specPeriod{
+			generation: pool.GetGeneration(),
+			budgets:    lo.FromPtr(spec.Autoscaling).Budgets,
+			grace:      spec.TerminationGracePeriod,
+			largest:    int(spec.MaxSize),
+		}
 		if own, surges := pool.(*v1alpha1.MachinePool); surges {
 			now.largest += int(own.Spec.MaxSurge)
 		}
 	} else {
-		now = era{budgets: []v1alpha1.Budget{{Nodes: "10%"}}} // An adopted instance whose Provisioner has gone has the default.
+		now = specPeriod{budgets: []v1alpha1.Budget{{Nodes: "10%"}}} // An adopted instance whose Provisioner has gone has the default.
 	}
-	now.began, now.nodes = w.clock.Now(), lo.CountBy(w.machinesOf(supplier), func(m *v1alpha1.Machine) bool { return m.Is(v1alpha1.ConditionInitialized) })
-	if last := lo.LastOrEmpty(w.audit.history[supplier]); last.generation != now.generation || last.nodes != now.nodes {
-		w.audit.history[supplier] = append(w.audit.history[supplier], now)
+	now.began = w.clock.Now()
+	now.nodes = lo.CountBy(w.machinesOf(source), func(m *v1alpha1.Machine) bool { return m.Is(v1alpha1.ConditionInitialized) })
+	if last := lo.LastOrEmpty(w.audit.history[source]); last.generation != now.generation || last.nodes != now.nodes {
+		w.audit.history[source] = append(w.audit.history[source], now)
 	}
 }
 
-// eras returns what the controller may have believed of a Provisioner or pool at some time since a moment.
-func (w *world) eras(supplier string, since time.Time) []era {
-	past := w.audit.history[supplier]
-	_, first, _ := lo.FindLastIndexOf(past, func(e era) bool { return e.began.Before(since.Add(-longestLag - time.Second)) })
+// specPeriods returns what the controller may have believed of a Provisioner or pool at some time since a moment.
+func (w *world) specPeriods(source string, since time.Time) []specPeriod {
+	past := w.audit.history[source]
+	_, first, _ := lo.FindLastIndexOf(past, func(e specPeriod) bool { return e.began.Before(since.Add(-maxCacheLag - time.Second)) })
 	return past[max(first, 0):]
 }
 
 // checkLimits is called when a Machine is created, and when it gets its instance.
-func (w *world) checkLimits(bought *v1alpha1.Machine) {
-	eras := w.eras(bought.Supplier(), bought.CreationTimestamp.Time)
-	if len(lo.LastOrEmpty(eras).limits) == 0 || w.isAdopted(bought) {
+func (w *world) checkLimits(created *v1alpha1.Machine) {
+	eras := w.specPeriods(created.Supplier(), created.CreationTimestamp.Time)
+	if len(lo.LastOrEmpty(eras).limits) == 0 || w.isAdopted(created) {
 		return
 	}
 	w.count(limitsHold)
 	used := map[corev1.ResourceName]int64{}
-	for _, m := range w.machinesOf(bought.Supplier()) {
-		if w.isOver(m) || w.isAdopted(m) && !m.CreationTimestamp.Add(longestLag).Before(bought.CreationTimestamp.Time) {
+	for _, m := range w.machinesOf(created.Supplier()) {
+		if w.hasEnded(m) || w.isAdopted(m) && !m.CreationTimestamp.Add(maxCacheLag).Before(created.CreationTimestamp.Time) {
 			continue
 		}
 		types := []string{m.Status.InstanceType}
@@ -90,22 +97,22 @@ func (w *world) checkLimits(bought *v1alpha1.Machine) {
 		}))
 	}
 	for name, amount := range used {
-		if lo.EveryBy(eras, func(e era) bool {
+		if lo.EveryBy(eras, func(e specPeriod) bool {
 			limit, limited := e.limits[name]
 			return limited && amount > limit.Value()
 		}) {
-			w.fail(limitsHold, "%s brings its Provisioner to %d %s", bought.Name, amount, name)
+			w.fail(limitsHold, "%s brings its Provisioner to %d %s", created.Name, amount, name)
 		}
 	}
 }
 
-// isOver reports whether a Machine has been deleted and its instance has ended, so that it no longer costs anything.
-func (w *world) isOver(m *v1alpha1.Machine) bool {
+// hasEnded reports whether a Machine has been deleted and its instance has ended, so that it no longer costs anything.
+func (w *world) hasEnded(m *v1alpha1.Machine) bool {
 	return m.DeletionTimestamp != nil && m.Status.InstanceID != "" &&
 		!slices.ContainsFunc(w.ourInstances(), func(i awssim.Instance) bool { return i.ID == m.Status.InstanceID })
 }
 
-// isAdopted reports whether a Machine was made for an instance that had lost its own, which buys nothing.
+// isAdopted reports whether a Machine was made for an instance that had lost its own, which launches nothing.
 func (w *world) isAdopted(m *v1alpha1.Machine) bool {
 	return w.audit.abandoned[cmp.Or(m.Status.InstanceID, m.Annotations[v1alpha1.AnnotationInstanceID])]
 }
@@ -117,24 +124,24 @@ func (w *world) checkGroupSize(group string, desired int) {
 		return
 	}
 	w.count(poolBounds)
-	supplier := pool.Ref().String()
-	has := lo.CountBy(w.machinesOf(supplier), func(m *v1alpha1.Machine) bool { return m.Status.InstanceID != "" })
+	source := pool.Ref().String()
+	has := lo.CountBy(w.machinesOf(source), func(m *v1alpha1.Machine) bool { return m.Status.InstanceID != "" })
 	surge := 0
 	retires := func(m *v1alpha1.Machine) bool { return lo.HasKey(w.audit.notices, m.Status.InstanceID) }
-	if pool.Ref() == managedPool && slices.ContainsFunc(w.machinesOf(supplier), retires) {
+	if pool.Ref() == managedPool && slices.ContainsFunc(w.machinesOf(source), retires) {
 		surge = 1 // A node group has no maxSurge, and still replaces an instance that AWS retires before it goes.
 	}
-	if desired > has && lo.EveryBy(w.eras(supplier, w.clock.Now()), func(e era) bool { return desired > e.largest+surge }) {
-		w.fail(poolBounds, "%s grows from %d to %d", supplier, has, desired)
+	if desired > has && lo.EveryBy(w.specPeriods(source, w.clock.Now()), func(e specPeriod) bool { return desired > e.largest+surge }) {
+		w.fail(poolBounds, "%s grows from %d to %d", source, has, desired)
 	}
 }
 
 // isStalled reports whether a drain says that it waits for something, and has had the time to find that out.
 func (w *world) isStalled(m *v1alpha1.Machine) bool {
-	patience, waits := map[string]time.Duration{
+	timeout, waits := map[string]time.Duration{
 		v1alpha1.DrainBlocked: time.Minute, v1alpha1.DrainWaitingForJobs: time.Minute, v1alpha1.DrainWaitingForSuccessors: 10 * time.Minute,
 	}[lo.FromPtr(meta.FindStatusCondition(m.Status.Conditions, v1alpha1.ConditionDrained)).Reason]
-	return waits && m.DeletionTimestamp != nil && w.clock.Since(m.DeletionTimestamp.Time) >= patience
+	return waits && m.DeletionTimestamp != nil && w.clock.Since(m.DeletionTimestamp.Time) >= timeout
 }
 
 // drains reports whether a Machine counts against its budgets, as far as the controller must know.
@@ -143,7 +150,7 @@ func (w *world) drains(m *v1alpha1.Machine) bool {
 		return false
 	}
 	known := w.audit.drainedByChoice[m.Name] || m.DeletionTimestamp.Add(time.Second).Before(w.horizon())
-	return known && !w.isOver(m) && !w.isStalled(m) && w.audit.stalled[m.Name].Before(w.horizon())
+	return known && !w.hasEnded(m) && !w.isStalled(m) && w.audit.stalled[m.Name].Before(w.horizon())
 }
 
 // checkBudgets is called when a Machine that was chosen is deleted, which starts its drain.
@@ -151,11 +158,11 @@ func (w *world) checkBudgets(chosen *v1alpha1.Machine) {
 	if w.mustGo(chosen) || w.hasLostItsPool(chosen) {
 		return
 	}
-	w.count(nodeBudgets)
+	w.count(disruptionBudgets)
 	w.audit.drainedByChoice[chosen.Name] = true
 	going := lo.CountBy(w.machinesOf(chosen.Supplier()), w.drains)
-	eras := w.eras(chosen.Supplier(), chosen.Status.Disruption.Since.Time)
-	nodes := lo.Max(lo.Map(eras, func(e era, _ int) int { return e.nodes }))
+	eras := w.specPeriods(chosen.Supplier(), chosen.Status.Disruption.Since.Time)
+	nodes := lo.Max(lo.Map(eras, func(e specPeriod, _ int) int { return e.nodes }))
 	exceeded := func(budget v1alpha1.Budget) bool {
 		text, isShare := strings.CutSuffix(budget.Nodes, "%")
 		allowed := lo.Must(strconv.Atoi(text))
@@ -164,7 +171,7 @@ func (w *world) checkBudgets(chosen *v1alpha1.Machine) {
 		}
 		return going > allowed && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, chosen.Status.Disruption.Reason))
 	}
-	if lo.EveryBy(eras, func(e era) bool { return slices.ContainsFunc(e.budgets, exceeded) }) {
-		w.fail(nodeBudgets, "with %s, %d of %d nodes are draining", chosen.Name, going, nodes)
+	if lo.EveryBy(eras, func(e specPeriod) bool { return slices.ContainsFunc(e.budgets, exceeded) }) {
+		w.fail(disruptionBudgets, "with %s, %d of %d nodes are draining", chosen.Name, going, nodes)
 	}
 }

@@ -29,8 +29,8 @@ func (w *world) pools() (pools []v1alpha1.Pool) {
 }
 
 // pool returns nil for one that does not exist.
-func (w *world) pool(supplier string) v1alpha1.Pool {
-	pool, _ := lo.Find(w.pools(), func(p v1alpha1.Pool) bool { return p.Ref().String() == supplier })
+func (w *world) pool(source string) v1alpha1.Pool {
+	pool, _ := lo.Find(w.pools(), func(p v1alpha1.Pool) bool { return p.Ref().String() == source })
 	return pool
 }
 
@@ -55,7 +55,8 @@ func (w *world) addPool(ref v1alpha1.PoolRef) {
 	}
 	pool.SetName(ref.Name)
 	spec := pool.PoolSpec()
-	spec.Provider.AMIFamily, spec.InstanceTypes = v1alpha1.AL2023, pick(w, []string{"m5.xlarge"}, []string{"c5.xlarge", "m5.xlarge"}, []string{"m5.large"})
+	spec.Provider.AMIFamily = v1alpha1.AL2023
+	spec.InstanceTypes = pick(w, []string{"m5.xlarge"}, []string{"c5.xlarge", "m5.xlarge"}, []string{"m5.large"})
 	w.resizePool(pool)
 	w.changePool(pool)
 	w.store.save(pool)
@@ -89,7 +90,9 @@ func (w *world) changePool(pool v1alpha1.Pool) {
 		spec.TerminationGracePeriod = w.gracePeriod()
 	case 5:
 		if own, isOwn := pool.(*v1alpha1.MachinePool); isOwn {
-			own.Spec.Spot = pick(w, nil, &v1alpha1.SpotMix{OnDemandBase: pick[int32](w, 0, 1), AllocationStrategy: "price-capacity-optimized"})
+			own.Spec.Spot = pick(w, nil, &v1alpha1.SpotMix{
+				OnDemandBase: pick[int32](w, 0, 1), AllocationStrategy: "price-capacity-optimized",
+			})
 		}
 	}
 }
@@ -111,10 +114,10 @@ func (w *world) editPool() {
 	}
 }
 
-// tendMember is called before a host takes on what has become of its instance. It does EKS's part of a node
-// group's life, and checks the ends that a group chose.
-func (w *world) tendMember(h *host, next awssim.Instance, node *corev1.Node) {
-	if (next.Ended() || next.Draining) && !h.Draining && !w.audit.struck[h.ID] && !w.audit.unguarded[poolOf(h.Instance)] {
+// syncGroupMember is called before a simNode takes its instance's new state. It does EKS's part for a node group, and checks
+// the terminations that a group chose.
+func (w *world) syncGroupMember(h *simNode, next awssim.Instance, node *corev1.Node) {
+	if (next.Ended() || next.Draining) && !h.Draining && !w.audit.faulted[h.ID] && !w.audit.unguarded[poolOf(h.Instance)] {
 		w.checkEnd(h.ID)
 	}
 	if next.NodeGroup == "" || node == nil {

@@ -17,9 +17,9 @@ func TestASeedRepeats(t *testing.T) {
 	for seed := *firstSeed; seed <= *firstSeed+*seeds/50; seed++ {
 		tell := func() (story []string) {
 			t.Run(fmt.Sprint(seed), func(t *testing.T) {
-				w := newWorld(t, seed, intact)
+				w := newWorld(t, seed, noMutation)
 				w.play()
-				story = slices.Clone(w.story)
+				story = slices.Clone(w.timeline)
 			})
 			return story
 		}

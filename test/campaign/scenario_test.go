@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	stormLength = 8 * time.Minute
+	faultPhaseLength = 8 * time.Minute
 	// episodes is the number of changes in the slow part of a run.
 	episodes = 3
 	// recovery is the time that the cluster has to settle once the faults stop, and quietPeriod how long it must then
@@ -23,66 +23,68 @@ const (
 	quietPeriod = 4 * time.Minute
 )
 
-// play runs the faults, and then a neighbour's visit. It returns the first promise that was broken, or nil.
-func (w *world) play() *breach {
+// play runs the faults, and then one interference in isolation. It returns the first invariant that was broken, or nil.
+func (w *world) play() *violation {
 	w.playFaults()
-	w.receive(pick(w, neighbours...))
+	w.runIsolated(pick(w, interferences...))
 	return w.audit.broken
 }
 
-// playFaults runs a storm and some slow hours.
+// playFaults runs the fault phase, and then the quiet phase.
 func (w *world) playFaults() {
-	w.stormy = true
-	w.storm()
-	w.calm()
-	w.slowHours()
-	w.stormy, w.trap = false, nil
-	w.calm()
+	w.injectingFaults = true
+	w.runFaultPhase()
+	w.stopFaults()
+	w.runQuietPhase()
+	w.injectingFaults, w.onDrainStart = false, nil
+	w.stopFaults()
 }
 
-// make makes one move of a user or a fault.
-func (w *world) make(move func()) {
+// perform applies one fault or user's action, unless an invariant is already broken.
+func (w *world) perform(move func()) {
 	if w.audit.broken == nil {
-		w.upset(0)
+		w.noteDisturbance(0)
 		move()
 	}
 }
 
-// storm makes a move every few seconds.
-func (w *world) storm() {
+// runFaultPhase applies a fault or a user's action every few seconds.
+func (w *world) runFaultPhase() {
 	moves := []func(){
-		w.rescale, w.rescale, w.editProvisioner, w.editProvisioner, w.meddle, w.troubleAWS, w.troubleAWS, w.strikeInstance, w.troubleAPI,
-		w.crash, w.ambush, w.changeNeighbours, func() { pick(w, w.startJob, w.startJob, w.rollOut, w.sicken, w.replaceWorkload)() },
+		w.rescale, w.rescale, w.editProvisioner, w.editProvisioner, w.deleteMachineOrNode,
+		w.injectAWSFault, w.injectAWSFault, w.injectInstanceFault, w.injectAPIFault,
+		w.crash, w.faultDuringLaunch, w.toggleInterference,
+		func() { pick(w, w.startJob, w.startJob, w.rollOut, w.breakReadiness, w.replaceWorkload)() },
 	}
 	if len(w.poolNames) > 0 {
-		moves = append(moves, w.editPool, w.editPool, w.troubleGroups)
+		moves = append(moves, w.editPool, w.editPool, w.injectGroupFault)
 	}
-	for end := w.clock.Now().Add(stormLength); w.clock.Now().Before(end) && w.audit.broken == nil; {
-		w.make(pick(w, moves...))
+	for end := w.clock.Now().Add(faultPhaseLength); w.clock.Now().Before(end) && w.audit.broken == nil; {
+		w.perform(pick(w, moves...))
 		w.run(w.between(time.Second, 40*time.Second))
 	}
 }
 
-// slowHours leaves so much time between moves that consolidation, which waits for quiet, gets to work.
-func (w *world) slowHours() {
+// runQuietPhase leaves hours between changes, so that consolidation gets to work.
+func (w *world) runQuietPhase() {
 	for range episodes {
 		if w.random.IntN(2) == 0 {
-			w.make(w.startJob)
+			w.perform(w.startJob)
 		}
-		w.make(pick(w, w.shrink, w.shrink, w.shrink, w.rescale, w.replaceWorkload, w.strikeInstance, w.renameProvisioner))
+		w.perform(pick(w, w.shrink, w.shrink, w.shrink, w.rescale, w.replaceWorkload, w.injectInstanceFault, w.renameProvisioner))
 		if w.random.IntN(3) == 0 {
-			w.setTrap()
+			w.armDrainTrigger()
 		}
 		w.run(20 * time.Minute)
-		w.cure()
-		w.relent()
+		w.restoreReadiness()
+		w.removeUserBlocks()
 		w.run(pick(w, 10*time.Minute, time.Hour, 2*time.Hour))
 	}
 }
 
 func (w *world) settle() {
 	for end := w.clock.Now().Add(recovery); w.audit.broken == nil; w.run(2 * time.Minute) {
-		w.relent()
+		w.removeUserBlocks()
 		switch unsettled := w.unsettled(); {
 		case unsettled == "":
 			w.count(settles)
@@ -104,7 +106,7 @@ var zones = []string{ZoneA, ZoneB, ZoneC}
 
 func (w *world) zone() string { return pick(w, zones...) }
 
-func (w *world) furnish(withPools bool) {
+func (w *world) populate(withPools bool) {
 	w.addStorageClasses()
 	w.addProvisioner()
 	if withPools {
@@ -139,7 +141,11 @@ func (w *world) changeSpec(spec *v1alpha1.ProvisionerSpec) {
 	switch w.random.IntN(10) {
 	case 0, 1:
 		spec.Requirements = []v1alpha1.Requirement{
-			{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpIn, Values: pick(w, []string{"on-demand"}, []string{"spot", "on-demand"}, []string{"spot"})},
+			{
+				Key:      v1alpha1.LabelCapacityType,
+				Operator: v1alpha1.OpIn,
+				Values:   pick(w, []string{"on-demand"}, []string{"spot", "on-demand"}, []string{"spot"}),
+			},
 			{Key: v1alpha1.LabelInstanceFamily, Operator: v1alpha1.OpNotIn, Values: []string{pick(w, "c5", "m5", "r5")}},
 		}
 	case 2:
@@ -150,7 +156,9 @@ func (w *world) changeSpec(spec *v1alpha1.ProvisionerSpec) {
 		spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: pick(w, "1", "2", "30%", "100%")}}
 		if w.random.IntN(3) == 0 {
 			reason := pick(w, v1alpha1.ReasonUnderutilized, v1alpha1.ReasonDrifted)
-			spec.Disruption.Budgets = append(spec.Disruption.Budgets, v1alpha1.Budget{Nodes: "0", Reasons: []v1alpha1.DisruptionReason{reason}})
+			spec.Disruption.Budgets = append(spec.Disruption.Budgets, v1alpha1.Budget{
+				Nodes: "0", Reasons: []v1alpha1.DisruptionReason{reason},
+			})
 		}
 	case 5:
 		spec.Disruption.ExpireAfter = pick[v1alpha1.Duration](w, "8m", "720h")
@@ -159,7 +167,8 @@ func (w *world) changeSpec(spec *v1alpha1.ProvisionerSpec) {
 		spec.Delivery = pick(w, v1alpha1.DeliveryBind, v1alpha1.DeliveryBind, v1alpha1.DeliveryScheduler)
 	case 7:
 		spec.Weight = pick[int32](w, 0, 10)
-		spec.Disruption.Consolidation = pick(w, v1alpha1.ConsolidateWhenCheaper, v1alpha1.ConsolidateWhenCheaper, v1alpha1.ConsolidateWhenEmpty)
+		spec.Disruption.Consolidation = pick(w, v1alpha1.ConsolidateWhenCheaper,
+			v1alpha1.ConsolidateWhenCheaper, v1alpha1.ConsolidateWhenEmpty)
 	case 8:
 		spec.Disruption.TerminationGracePeriod = w.gracePeriod()
 	case 9:
@@ -212,8 +221,8 @@ func (w *world) renameProvisioner() {
 	w.store.delete(old)
 }
 
-// meddle is a user who deletes a Machine or a Node, or even forces a Machine away.
-func (w *world) meddle() {
+// deleteMachineOrNode is a user who deletes a Machine or a Node, or even forces a Machine away.
+func (w *world) deleteMachineOrNode() {
 	machines := all[*v1alpha1.Machine](w.store)
 	if len(machines) == 0 {
 		return
@@ -221,7 +230,7 @@ func (w *world) meddle() {
 	machine := pick(w, machines...)
 	switch node, roll := named[*corev1.Node](w.store, machine.Status.NodeName), w.random.IntN(5); {
 	case roll == 0:
-		w.lose(machine)
+		w.forceDeleteMachine(machine)
 	case roll < 3 && node != nil:
 		w.count(nodeDeleted)
 		w.store.delete(node)
@@ -231,8 +240,8 @@ func (w *world) meddle() {
 	}
 }
 
-// lose takes a Machine away from its instance, which runs on.
-func (w *world) lose(machine *v1alpha1.Machine) {
+// forceDeleteMachine takes a Machine away from its instance, which runs on.
+func (w *world) forceDeleteMachine(machine *v1alpha1.Machine) {
 	if machine.Status.InstanceID == "" {
 		return
 	}
@@ -242,16 +251,16 @@ func (w *world) lose(machine *v1alpha1.Machine) {
 	w.store.deleteWithin(edit(w.store, machine, func(m *v1alpha1.Machine) { m.Finalizers, m.DeletionGracePeriodSeconds = nil, nil }), 0)
 }
 
-// calm ends the faults, and the settings that would keep pods pending or nodes turning over.
-func (w *world) calm() {
+// stopFaults ends the faults, and the settings that would keep pods pending or nodes turning over.
+func (w *world) stopFaults() {
 	w.note("the faults stop")
 	w.sim.ClearFaults()
-	for len(w.stays) > 0 {
-		w.dismiss(w.stays[0])
+	for len(w.interfering) > 0 {
+		w.removeInterference(w.interfering[0])
 	}
-	w.cure()
-	w.trouble, w.controller.fuse = trouble{until: w.clock.Now()}, 0
-	w.audit.upsetUntil = lo.Latest(w.clock.Now().Add(longestLag), w.restartAt)
+	w.restoreReadiness()
+	w.apiFaults, w.controller.killAfter = apiFaults{until: w.clock.Now()}, 0
+	w.audit.disturbedUntil = lo.Latest(w.clock.Now().Add(maxCacheLag), w.restartAt)
 	for _, p := range all[*v1alpha1.Provisioner](w.store) {
 		if len(p.Spec.Limits) > 0 || p.Spec.Disruption.ExpireAfter != "720h" {
 			w.editSpec(p, func(spec *v1alpha1.ProvisionerSpec) { spec.Limits, spec.Disruption.ExpireAfter = nil, "720h" })
@@ -259,11 +268,11 @@ func (w *world) calm() {
 	}
 }
 
-// relent is the users who step aside once they hold up a node that has to go. The owner of a deleted Provisioner lifts
+// removeUserBlocks acts as the users who unblock a node that has to go. The owner of a deleted Provisioner lifts
 // budgets of 0. The owner of protected pods deletes those on a node that is being drained, whose Provisioner has been
 // deleted, or whose pool says that its upgrade is blocked. Under a terminationGracePeriod a drain must end without that.
 // The tool that sizes a pool gives up the instances that never join, and a pod's owner a volume that it cannot reach.
-func (w *world) relent() {
+func (w *world) removeUserBlocks() {
 	isZero := func(budget v1alpha1.Budget) bool { return budget.Nodes == "0" }
 	for _, p := range lo.Without(all[*v1alpha1.Provisioner](w.store), w.provisioners()...) {
 		if slices.ContainsFunc(p.Spec.Disruption.Budgets, isZero) {
@@ -296,13 +305,13 @@ func (w *world) becameLoneInADrain(pod *corev1.Pod) bool {
 		return false
 	}
 	drained := lo.FromPtr(meta.FindStatusCondition(m.Status.Conditions, v1alpha1.ConditionDrained))
-	return drained.Reason == v1alpha1.DrainBlocked && w.motiveOn(pod.Spec.NodeName) == toSaveMoney &&
-		load.record.largestSince(m.DeletionTimestamp.Add(-longestLag-longestPass)) > 1
+	return drained.Reason == v1alpha1.DrainBlocked && w.drainReasonOn(pod.Spec.NodeName) == toSaveMoney &&
+		load.history.largestSince(m.DeletionTimestamp.Add(-maxCacheLag-maxPassLength)) > 1
 }
 
 // evictByHand cordons the node first, or the pod's successor might land on it again.
 func (w *world) evictByHand(pod *corev1.Pod) {
-	w.upset(0)
+	w.noteDisturbance(0)
 	w.audit.cordonedByHand[pod.Spec.NodeName] = true
 	edit(w.store, named[*corev1.Node](w.store, pod.Spec.NodeName), func(node *corev1.Node) { node.Spec.Unschedulable = true })
 	w.store.delete(pod)

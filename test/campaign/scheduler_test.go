@@ -14,8 +14,8 @@ func (w *world) bind(pod *corev1.Pod, node string) *corev1.Pod {
 	return edit(w.store, pod, func(p *corev1.Pod) { p.Spec.NodeName, p.Status.Conditions = node, nil })
 }
 
-// seat is a node as the scheduler sees it.
-type seat struct {
+// nodeInfo is a node as the scheduler sees it.
+type nodeInfo struct {
 	*corev1.Node
 	pods []*corev1.Pod
 	// These are what is left.
@@ -35,7 +35,7 @@ func allocatedCPU(pod *corev1.Pod) int64 {
 	return requestedCPU(pod)
 }
 
-func (s *seat) add(pod *corev1.Pod) {
+func (s *nodeInfo) add(pod *corev1.Pod) {
 	s.pods = append(s.pods, pod)
 	s.cpu -= max(requestedCPU(pod), allocatedCPU(pod))
 	s.memory -= pod.Spec.Containers[0].Resources.Requests.Memory().Value()
@@ -44,8 +44,8 @@ func (s *seat) add(pod *corev1.Pod) {
 	}
 }
 
-func (w *world) seatOf(node *corev1.Node, pods []*corev1.Pod) *seat {
-	s := &seat{Node: node, cpu: node.Status.Allocatable.Cpu().MilliValue(), memory: node.Status.Allocatable.Memory().Value()}
+func (w *world) nodeInfoOf(node *corev1.Node, pods []*corev1.Pod) *nodeInfo {
+	s := &nodeInfo{Node: node, cpu: node.Status.Allocatable.Cpu().MilliValue(), memory: node.Status.Allocatable.Memory().Value()}
 	s.volumes = w.volumeLimit(node.Name)
 	for _, pod := range pods {
 		if !kubelet.Finished(pod) {
@@ -61,28 +61,28 @@ func (w *world) schedule() {
 	if len(byNode[""]) == 0 {
 		return
 	}
-	seats := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *seat { return w.seatOf(node, byNode[node.Name]) })
+	nodes := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *nodeInfo { return w.nodeInfoOf(node, byNode[node.Name]) })
 	full := map[string]bool{}
 	for _, pod := range byNode[""] {
 		switch alike := app(pod) + w.zoneOf(claimOf(pod)); {
 		case isDaemon(pod):
-			w.scheduleDaemon(pod, seats)
+			w.scheduleDaemon(pod, nodes)
 		case named[*corev1.Node](w.store, w.selectedNode(pod)) != nil: // kube-scheduler still waits for its volume.
 		case pod.Spec.SchedulerName != "", w.selectedNode(pod) != "", full[alike]:
 			w.markUnschedulable(pod)
 		default:
-			full[alike] = !w.place(pod, seats)
+			full[alike] = !w.place(pod, nodes)
 		}
 	}
 }
 
 // place reports whether a node was found for a pod.
-func (w *world) place(pod *corev1.Pod, seats []*seat) bool {
+func (w *world) place(pod *corev1.Pod, nodes []*nodeInfo) bool {
 	zone := w.zoneOf(claimOf(pod))
-	open := lo.Filter(seats, func(s *seat, _ int) bool {
-		return !s.Spec.Unschedulable && s.fits(pod) && spreads(pod, s, seats) && (zone == "" || zone == s.Labels[corev1.LabelTopologyZone])
+	open := lo.Filter(nodes, func(s *nodeInfo, _ int) bool {
+		return !s.Spec.Unschedulable && s.fits(pod) && spreads(pod, s, nodes) && (zone == "" || zone == s.Labels[corev1.LabelTopologyZone])
 	})
-	best := w.bestSeat(pod, open, seats)
+	best := w.bestNode(pod, open, nodes)
 	if best == nil {
 		w.markUnschedulable(pod)
 		return false
@@ -100,17 +100,18 @@ func (w *world) markUnschedulable(pod *corev1.Pod) {
 	}
 	edit(w.store, pod, func(p *corev1.Pod) {
 		p.Status.Conditions = []corev1.PodCondition{{
-			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: w.store.now(),
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
+			Reason: corev1.PodReasonUnschedulable, LastTransitionTime: w.store.now(),
 		}}
 	})
 }
 
-// bestSeat scores the nodes that could take a pod, by their free CPU and by how few of its workload's pods they and their
+// bestNode scores the nodes that could take a pod, by their free CPU and by how few of its workload's pods they and their
 // zones have. As in kube-scheduler, spreading is only one score among others, for which chance stands here.
-func (w *world) bestSeat(pod *corev1.Pod, open, seats []*seat) *seat {
-	inZone := podsByZone(pod, seats)
-	crowding := lo.Map(open, func(s *seat, _ int) int { return s.replicasOf(pod) + inZone[s.Labels[corev1.LabelTopologyZone]] })
-	var best *seat
+func (w *world) bestNode(pod *corev1.Pod, open, nodes []*nodeInfo) *nodeInfo {
+	inZone := podsByZone(pod, nodes)
+	crowding := lo.Map(open, func(s *nodeInfo, _ int) int { return s.replicasOf(pod) + inZone[s.Labels[corev1.LabelTopologyZone]] })
+	var best *nodeInfo
 	highest := -1
 	for i, s := range open {
 		score := int(100*s.cpu/s.Status.Allocatable.Cpu().MilliValue()) + 200*(1+lo.Min(crowding))/(1+crowding[i]) + w.random.IntN(150)
@@ -121,13 +122,13 @@ func (w *world) bestSeat(pod *corev1.Pod, open, seats []*seat) *seat {
 	return best
 }
 
-func (s *seat) replicasOf(pod *corev1.Pod) int {
+func (s *nodeInfo) replicasOf(pod *corev1.Pod) int {
 	return lo.CountBy(s.pods, func(other *corev1.Pod) bool { return app(other) == app(pod) && other.DeletionTimestamp == nil })
 }
 
-func podsByZone(pod *corev1.Pod, seats []*seat) map[string]int {
+func podsByZone(pod *corev1.Pod, nodes []*nodeInfo) map[string]int {
 	counts := map[string]int{}
-	for _, s := range seats {
+	for _, s := range nodes {
 		if zone := s.Labels[corev1.LabelTopologyZone]; zone != "" && s.selected(pod) {
 			counts[zone] += s.replicasOf(pod)
 		}
@@ -135,11 +136,11 @@ func podsByZone(pod *corev1.Pod, seats []*seat) map[string]int {
 	return counts
 }
 
-func (s *seat) selected(pod *corev1.Pod) bool {
+func (s *nodeInfo) selected(pod *corev1.Pod) bool {
 	return labels.ValidatedSetSelector(pod.Spec.NodeSelector).Matches(labels.Set(s.Labels))
 }
 
-func (s *seat) fits(pod *corev1.Pod) bool {
+func (s *nodeInfo) fits(pod *corev1.Pod) bool {
 	requests := pod.Spec.Containers[0].Resources.Requests
 	_, wantsDevice := requests[device] // No node has it.
 	hasRoom := requests.Cpu().MilliValue() <= s.cpu && requests.Memory().Value() <= s.memory && !wantsDevice &&
@@ -154,10 +155,10 @@ func clashes(pod *corev1.Pod, others []*corev1.Pod) bool {
 }
 
 // spreads reports whether a pod with a required zone spread would keep its skew within 1.
-func spreads(pod *corev1.Pod, target *seat, seats []*seat) bool {
+func spreads(pod *corev1.Pod, target *nodeInfo, nodes []*nodeInfo) bool {
 	if lo.FirstOrEmpty(pod.Spec.TopologySpreadConstraints).WhenUnsatisfiable != corev1.DoNotSchedule {
 		return true
 	}
-	counts := podsByZone(pod, seats)
+	counts := podsByZone(pod, nodes)
 	return counts[target.Labels[corev1.LabelTopologyZone]] == lo.Min(lo.Values(counts))
 }

@@ -34,14 +34,16 @@ func (w *world) unsettled() string {
 	var owned, nodes []string
 	for _, m := range all[*v1alpha1.Machine](w.store) {
 		owned, nodes = append(owned, m.Status.InstanceID), append(nodes, m.Status.NodeName)
-		unless(m.DeletionTimestamp == nil && m.Status.Disruption == nil && m.Is(v1alpha1.ConditionDelivered), "%s is a %s", m.Name, summary(m))
+		unless(m.DeletionTimestamp == nil && m.Status.Disruption == nil && m.Is(v1alpha1.ConditionDelivered), "%s is a %s",
+			m.Name, summary(m))
 	}
 	for _, node := range all[*corev1.Node](w.store) {
-		if !w.audit.strangers[node.Name] {
+		if !w.audit.foreign[node.Name] {
 			_, held := node.Annotations[v1alpha1.AnnotationHold]
 			_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
 			cordoned := node.Spec.Unschedulable && !w.audit.cordonedByHand[node.Name]
-			unless(node.DeletionTimestamp == nil && !held && !excluded && !cordoned && len(node.Spec.Taints) == 0, "%s is a %s", node.Name, summary(node))
+			unless(node.DeletionTimestamp == nil && !held && !excluded && !cordoned && len(node.Spec.Taints) == 0, "%s is a %s",
+				node.Name, summary(node))
 			unless(slices.Contains(nodes, node.Name), "%s has no Machine", node.Name)
 		}
 	}
@@ -50,7 +52,8 @@ func (w *world) unsettled() string {
 			lo.FromPtr(meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)).Message)
 	}
 	for _, pool := range w.pools() {
-		unless(pool.GetDeletionTimestamp() == nil && w.isAtRest(pool), "%s is a %s: %s", pool.GetName(), summary(pool), readiness(pool).Message)
+		unless(pool.GetDeletionTimestamp() == nil && w.isAtRest(pool), "%s is a %s: %s",
+			pool.GetName(), summary(pool), readiness(pool).Message)
 	}
 	live := lo.Map(w.ourInstances(), func(i awssim.Instance, _ int) string { return i.ID })
 	unless(lo.ElementsMatch(owned, live), "the Machines own %q, and %q are live", owned, live)
@@ -79,10 +82,11 @@ func (w *world) isAtRest(pool v1alpha1.Pool) bool {
 }
 
 func (w *world) strayGroups() []string {
-	reply := lo.Must(autoscaling.NewFromConfig(account.Config(w.sim)).DescribeAutoScalingGroups(w.ctx, &autoscaling.DescribeAutoScalingGroupsInput{}))
+	service := autoscaling.NewFromConfig(account.Config(w.sim))
+	reply := lo.Must(service.DescribeAutoScalingGroups(w.ctx, &autoscaling.DescribeAutoScalingGroupsInput{}))
 	wanted := lo.Map(w.pools(), func(pool v1alpha1.Pool, _ int) string { return pool.PoolStatus().AutoScalingGroup })
 	return lo.FilterMap(reply.AutoScalingGroups, func(group types.AutoScalingGroup, _ int) (string, bool) {
 		name := *group.AutoScalingGroupName
-		return name, !w.audit.strangers[name] && !slices.Contains(wanted, name)
+		return name, !w.audit.foreign[name] && !slices.Contains(wanted, name)
 	})
 }

@@ -42,18 +42,18 @@ func (s spread) zoneSkew() int {
 func (w *world) beginMove(load *workload, from *v1alpha1.Machine) {
 	pods := w.podsOf(load)
 	placed := lo.EveryBy(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName != "" })
-	if load.record.move == nil && load.kind != job && load.replicas > 1 && len(pods) == load.replicas && placed {
-		load.record.move = &move{decided: from.Status.Disruption.Since.Add(-longestLag), before: w.spreadOf(pods)}
+	if load.history.move == nil && load.kind != job && load.replicas > 1 && len(pods) == load.replicas && placed {
+		load.history.move = &move{decided: from.Status.Disruption.Since.Add(-maxCacheLag), before: w.spreadOf(pods)}
 	}
 }
 
 // checkMove judges a move that has ended, unless a fault or a user came in between.
 func (w *world) checkMove(load *workload) {
-	if load.record.move == nil {
+	if load.history.move == nil {
 		return
 	}
-	if w.audit.upsetUntil.After(load.record.move.decided) {
-		load.record.move = nil
+	if w.audit.disturbedUntil.After(load.history.move.decided) {
+		load.history.move = nil
 		return
 	}
 	pods := w.podsOf(load)
@@ -65,12 +65,12 @@ func (w *world) checkMove(load *workload) {
 		return
 	}
 	w.count(staysSpread)
-	before, after := load.record.move.before, w.spreadOf(pods)
-	load.record.move = nil
+	before, after := load.history.move.before, w.spreadOf(pods)
+	load.history.move = nil
 	switch third := (load.replicas + 2) / 3; {
 	case len(after.nodes) < min(len(before.nodes), 2), len(after.zones) < min(len(before.zones), 2),
 		load.rule == softZones && after.zoneSkew() > max(before.zoneSkew(), 1),
-		(load.rule == softHosts || load.rule == softApart) && after.mostOnANode() > max(before.mostOnANode(), third):
+		(load.rule == softHostnames || load.rule == softApart) && after.mostOnANode() > max(before.mostOnANode(), third):
 		w.fail(staysSpread, "%s (%s) went from %v to %v", load.name, load.rule, before, after)
 	}
 }

@@ -48,7 +48,9 @@ func edit[T client.Object](s *store, object T, change func(T)) T {
 }
 
 func (s *store) find(kind reflect.Type, name string) (int, bool) {
-	return slices.BinarySearchFunc(s.objects[kind], name, func(o client.Object, name string) int { return strings.Compare(o.GetName(), name) })
+	return slices.BinarySearchFunc(s.objects[kind], name, func(o client.Object, name string) int {
+		return strings.Compare(o.GetName(), name)
+	})
 }
 
 func (s *store) get(kind reflect.Type, name string) client.Object {

@@ -17,15 +17,15 @@ import (
 type rule string
 
 const (
-	noRule     rule = "no rule"
-	hardZones  rule = "spread over zones"
-	softZones  rule = "rather spread over zones"
-	softHosts  rule = "rather spread over nodes"
-	hardApart  rule = "apart"
-	softApart  rule = "rather apart"
-	oneZone    rule = "in one zone"
-	protected  rule = "protected"
-	impossible rule = "too large for any node"
+	noRule        rule = "no rule"
+	hardZones     rule = "spread over zones"
+	softZones     rule = "rather spread over zones"
+	softHostnames rule = "rather spread over nodes"
+	hardApart     rule = "apart"
+	softApart     rule = "rather apart"
+	oneZone       rule = "in one zone"
+	protected     rule = "protected"
+	impossible    rule = "too large for any node"
 )
 
 // madeByLabel has the kind of a pod's workload, for when that has been deleted.
@@ -43,10 +43,11 @@ func (w *world) podTemplate(name string, kind kind) PodBuilder {
 func (w *world) addWorkload() {
 	w.workloadsMade++
 	load := &workload{
-		name:           fmt.Sprint("app", w.workloadsMade),
-		kind:           pick(w, deployment, deployment, deployment, deployment, replicaSet, statefulSet),
-		strategy:       pick(w, surging, surging, surging, surging, inPlace, recreate),
-		rule:           pick(w, noRule, noRule, noRule, noRule, hardZones, hardZones, softZones, softHosts, hardApart, softApart, oneZone),
+		name:     fmt.Sprint("app", w.workloadsMade),
+		kind:     pick(w, deployment, deployment, deployment, deployment, replicaSet, statefulSet),
+		strategy: pick(w, surging, surging, surging, surging, inPlace, recreate),
+		rule: pick(w, noRule, noRule, noRule, noRule, hardZones,
+			hardZones, softZones, softHostnames, hardApart, softApart, oneZone),
 		replicas:       pick(w, 1, 1, 2, 3, w.random.IntN(9), w.random.IntN(9)),
 		maxUnavailable: pick(w, 0, 0, 0, 1, 2),
 	}
@@ -76,13 +77,13 @@ func (w *world) addRule(pod PodBuilder, wanted rule) {
 		pod.Spread(corev1.LabelTopologyZone)
 	case softZones:
 		pod.Spread(corev1.LabelTopologyZone, soft)
-	case softHosts:
+	case softHostnames:
 		pod.Spread(corev1.LabelHostname, soft)
 	case hardApart:
 		pod.Avoid(pod.Name, corev1.LabelHostname)
 	case softApart:
-		fellows := map[string]string{"app": pod.Name}
-		term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(fellows)}
+		podLabels := map[string]string{"app": pod.Name}
+		term := corev1.PodAffinityTerm{TopologyKey: corev1.LabelHostname, LabelSelector: metav1.SetAsLabelSelector(podLabels)}
 		pod.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
 			PreferredDuringSchedulingIgnoredDuringExecution: []corev1.WeightedPodAffinityTerm{{Weight: 100, PodAffinityTerm: term}},
 		}}
@@ -106,7 +107,7 @@ func (w *world) startJob() {
 	w.apply(load)
 }
 
-// service returns a workload that is neither a Job nor a neighbour's victim.
+// service returns a workload that is neither a Job nor an interference's victim.
 func (w *world) service() *workload {
 	return pick(w, lo.Reject(w.workloads, func(load *workload, _ int) bool { return load.kind == job || w.isVictim(load) })...)
 }
@@ -119,7 +120,7 @@ func (w *world) scale(load *workload, replicas int) {
 }
 
 func (w *world) rescale() {
-	w.scale(w.service(), pick(w, 1, w.random.IntN(mostReplicas+1), w.random.IntN(mostReplicas+1)))
+	w.scale(w.service(), pick(w, 1, w.random.IntN(maxReplicas+1), w.random.IntN(maxReplicas+1)))
 }
 
 // shrink leaves room for consolidation to win back.
@@ -137,19 +138,19 @@ func (w *world) rollOut() {
 	}
 }
 
-// sicken makes a workload's new pods fail their readiness, as when something that they need at start has gone.
-func (w *world) sicken() {
+// breakReadiness makes a workload's new pods fail their readiness, as when something that they need at start has gone.
+func (w *world) breakReadiness() {
 	load := w.service()
 	w.note("fault: new pods of %s never get Ready", load.name)
-	load.ailing = true
+	load.newPodsUnready = true
 }
 
-// cure ends that, and the user deletes the pods that were struck.
-func (w *world) cure() {
+// restoreReadiness ends that, and the user deletes the pods that were affected.
+func (w *world) restoreReadiness() {
 	for _, load := range w.workloads {
-		if load.ailing {
-			load.ailing = false
-			w.upset(0)
+		if load.newPodsUnready {
+			load.newPodsUnready = false
+			w.noteDisturbance(0)
 		}
 	}
 	for _, pod := range all[*corev1.Pod](w.store) {
@@ -180,7 +181,8 @@ func (w *world) deleteWorkload(load *workload) {
 func (w *world) deleteUnusedClaims() {
 	for _, claim := range all[*corev1.PersistentVolumeClaim](w.store) {
 		owner, _, _ := strings.Cut(claim.Name, "-")
-		if named[*corev1.Pod](w.store, claim.Name) != nil || lo.SomeBy(w.workloads, func(load *workload) bool { return load.name == owner }) {
+		if named[*corev1.Pod](w.store, claim.Name) != nil ||
+			lo.SomeBy(w.workloads, func(load *workload) bool { return load.name == owner }) {
 			continue
 		}
 		w.store.delete(claim)

@@ -59,7 +59,12 @@ func (w *world) selectedNode(pod *corev1.Pod) string {
 }
 
 // claimOf is empty for a pod without a volume. A claim and its volume have their pod's name.
-func claimOf(pod *corev1.Pod) string { return lo.Ternary(len(pod.Spec.Volumes) > 0, pod.Name, "") }
+func claimOf(pod *corev1.Pod) string {
+	if len(pod.Spec.Volumes) == 0 {
+		return ""
+	}
+	return pod.Name
+}
 
 func volumeOf(attachment *storagev1.VolumeAttachment) string {
 	return *attachment.Spec.Source.PersistentVolumeName
@@ -87,7 +92,9 @@ func (w *world) provision(pod *corev1.Pod, node *corev1.Node) bool {
 	}
 	volume := testobjects.Volume(name, node.Labels[corev1.LabelTopologyZone])
 	if classOf(pod) == driverlessClass {
-		volume.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{NFS: &corev1.NFSVolumeSource{Server: "nfs.invalid", Path: "/" + name}}
+		volume.Spec.PersistentVolumeSource = corev1.PersistentVolumeSource{
+			NFS: &corev1.NFSVolumeSource{Server: "nfs.invalid", Path: "/" + name},
+		}
 	}
 	w.store.save(volume)
 	edit(w.store, claim, func(c *corev1.PersistentVolumeClaim) {
@@ -136,15 +143,20 @@ func (w *world) isBarredFromItsVolume(pod *corev1.Pod) bool {
 	if pod.Spec.NodeName != "" || zone == "" {
 		return false
 	}
-	seats := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *seat {
-		return &seat{Node: node, pods: lo.Filter(all[*corev1.Pod](w.store), func(p *corev1.Pod, _ int) bool { return p.Spec.NodeName == node.Name })}
+	nodes := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *nodeInfo {
+		return &nodeInfo{
+			Node: node,
+			pods: lo.Filter(all[*corev1.Pod](w.store), func(p *corev1.Pod, _ int) bool { return p.Spec.NodeName == node.Name }),
+		}
 	})
-	return slices.ContainsFunc(seats, func(s *seat) bool { return s.Labels[corev1.LabelTopologyZone] == zone && !spreads(pod, s, seats) })
+	return slices.ContainsFunc(nodes, func(s *nodeInfo) bool {
+		return s.Labels[corev1.LabelTopologyZone] == zone && !spreads(pod, s, nodes)
+	})
 }
 
 // giveUpVolume deletes a pending pod with its claim and volume, so that its successor may run in any zone.
 func (w *world) giveUpVolume(pod *corev1.Pod) {
-	w.upset(0)
+	w.noteDisturbance(0)
 	w.note("user: gives up the volume of %s, which its spread keeps it from", pod.Name)
 	w.store.deleteWithin(pod, 0)
 	w.store.deleteWithin(named[*corev1.PersistentVolumeClaim](w.store, claimOf(pod)), 0)

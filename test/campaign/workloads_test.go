@@ -18,8 +18,8 @@ import (
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// mostReplicas is the size of the largest workload.
-const mostReplicas = 12
+// maxReplicas is the size of the largest workload.
+const maxReplicas = 12
 
 const hashLabel = appsv1.DefaultDeploymentUniqueLabelKey
 
@@ -56,10 +56,10 @@ type workload struct {
 	revision int
 	// maxUnavailable is that of its PodDisruptionBudget, or 0 if it has none.
 	maxUnavailable int
-	// ailing is true while its new pods never get Ready.
-	ailing bool
+	// newPodsUnready is true while its new pods never get Ready.
+	newPodsUnready bool
 
-	record record
+	history workloadHistory
 }
 
 // workloadOf returns nil for a daemon, and for the pod of a workload that has been deleted.
@@ -97,8 +97,8 @@ func (load *workload) object() client.Object {
 
 // apply saves what a user has changed about a workload.
 func (w *world) apply(load *workload) {
-	load.record.edited = w.clock.Now()
-	load.record.sizes = append(load.record.sizes, size{load.replicas, w.clock.Now()})
+	load.history.edited = w.clock.Now()
+	load.history.sizes = append(load.history.sizes, size{load.replicas, w.clock.Now()})
 	object := load.object()
 	if object == nil {
 		w.runJob(load, w.podsOf(load))
@@ -142,7 +142,7 @@ func controlledBy(kind kind, name string) []metav1.OwnerReference {
 func (w *world) newPod(template *corev1.Pod) *corev1.Pod {
 	pod := template.DeepCopy()
 	pod.Name, pod.Status.Conditions = fmt.Sprintf("%s-%d", pod.Name, w.store.version), nil
-	if load := w.workloadOf(pod); load != nil && load.ailing {
+	if load := w.workloadOf(pod); load != nil && load.newPodsUnready {
 		w.count(neverReady)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubelet.AnnotationReady, "false")
 	}
@@ -163,7 +163,9 @@ func (w *world) runReplicaSet(set *appsv1.ReplicaSet) {
 			owned = append(owned, pod)
 		case controls:
 			edit(w.store, pod, func(p *corev1.Pod) {
-				p.OwnerReferences = slices.DeleteFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == set.UID })
+				p.OwnerReferences = slices.DeleteFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool {
+					return owner.UID == set.UID
+				})
 			})
 		case matches && metav1.GetControllerOfNoCopy(pod) == nil:
 			owned = append(owned, edit(w.store, pod, func(p *corev1.Pod) {
@@ -193,7 +195,7 @@ func progress(pod *corev1.Pod) int {
 
 // runStatefulSet gives a pod that has gone a successor with the same name and claim.
 func (w *world) runStatefulSet(load *workload) {
-	for i := range mostReplicas {
+	for i := range maxReplicas {
 		name := fmt.Sprintf("%s-%d", load.name, i)
 		switch pod := named[*corev1.Pod](w.store, name); {
 		case pod != nil && i >= load.replicas:

@@ -1,5 +1,6 @@
-// Package campaign runs the controller's real loops and AWS provider through seeded faults, in process and on a
-// virtual clock, and checks what must hold whatever goes wrong. To read all that happens in one seed:
+// Package campaign runs the controller's real loops and AWS provider through seeded faults, in process and on a virtual clock,
+// and checks the invariants that must hold whatever goes wrong. Start at play in scenario_test.go. audit_test.go lists the
+// invariants, and kubernetes_test.go steps the model of Kubernetes. To read all that happens in one seed:
 //
 //	go test ./test/campaign -run TestCampaign -seeds 1 -first 42 -story
 package campaign
@@ -28,7 +29,7 @@ import (
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-var hardware = sync.OnceValue(func() *catalog.Catalog {
+var testCatalog = sync.OnceValue(func() *catalog.Catalog {
 	return account.Catalog("c5.large", "c5.xlarge", "c5.2xlarge", "m5.large", "m5.xlarge", "m5.2xlarge", "r5.large")
 })
 
@@ -49,12 +50,12 @@ type world struct {
 	workloadsMade, provisionersMade int
 	// poolNames are those of the pools that the user makes, edits and deletes. Half of the seeds have none.
 	poolNames []v1alpha1.PoolRef
-	// stays are the neighbours that are present, and visit is set while one of them has the cluster to itself.
-	stays []stay
-	visit *visit
+	// interfering lists the interferences in force, and isolated is set while one of them runs with no other fault.
+	interfering []activeInterference
+	isolated    *isolatedRun
 	// balancer is nil in an account without a load balancer.
 	balancer *balancer
-	hosts    map[string]*host
+	simNodes map[string]*simNode
 	// ticked and tickedVersion are the time and the store's version when Kubernetes last did its work.
 	ticked        time.Time
 	tickedVersion int
@@ -68,26 +69,26 @@ type world struct {
 	lastWrite time.Time
 	// lastChange is when an object was last written, or the controller started.
 	lastChange time.Time
-	// leapt is where the clock last jumped to. It then runs for a second, for the passes that follow from others.
-	leapt time.Time
-	// trap is a move that waits for the controller to start on a node, and sprung says that it has.
-	trap   func()
-	sprung bool
-	// stormy is true until the faults stop for good.
-	stormy bool
+	// jumpedTo is where the clock last jumped to. It then runs for a second, for the passes that follow from others.
+	jumpedTo time.Time
+	// onDrainStart is a fault or edit that waits for the controller to start a drain, and drainStarted says that it has.
+	onDrainStart func()
+	drainStarted bool
+	// injectingFaults is true until the faults stop for good.
+	injectingFaults bool
 
-	trouble  trouble
-	sabotage sabotage
+	apiFaults apiFaults
+	mutation  mutation
 	// hiddenFrom names the nodes that the controller is told no DaemonSet matches.
 	hiddenFrom []string
 	audit      audit
-	happened   map[happening]int
-	story      []string
+	happened   map[occurrence]int
+	timeline   []string
 	transcript *log.Logger
 }
 
-// trouble is what is wrong with the API server at present.
-type trouble struct {
+// apiFaults is what is wrong with the API server at present.
+type apiFaults struct {
 	until time.Time
 	// These are shares of the calls.
 	failures, lostReplies, conflicts, slow float64
@@ -95,39 +96,42 @@ type trouble struct {
 	lag time.Duration
 }
 
-// longestLag is the most that a cache is behind.
-const longestLag = 20 * time.Second
+// maxCacheLag is the most that a cache is behind.
+const maxCacheLag = 20 * time.Second
 
 // horizon is the moment before which the controller knows all that has happened. It allows for a pass's own length.
 func (w *world) horizon() time.Time {
 	now := w.clock.Now()
 	if now.Before(w.audit.laggingUntil) {
-		return now.Add(-longestLag - longestPass)
+		return now.Add(-maxCacheLag - maxPassLength)
 	}
-	return now.Add(-longestPass)
+	return now.Add(-maxPassLength)
 }
 
-// longestPass is the most that slow calls add to the age of a pass's snapshot.
-const longestPass = 3 * time.Second
+// maxPassLength is the most that slow calls add to the age of a pass's snapshot.
+const maxPassLength = 3 * time.Second
 
 // newWorld seeds the sources of Machines' names and batch ids too. Those are global, so worlds cannot run in parallel.
-func newWorld(t *testing.T, seed uint64, broken sabotage) *world {
+func newWorld(t *testing.T, seed uint64, broken mutation) *world {
 	runAlone(t)
 	cryptotest.SetGlobalRandom(t, seed)
 	utilrand.Seed(int64(seed))
 	w := &world{
 		ctx: t.Context(), random: rand.New(rand.NewPCG(seed, 1)), clock: clocktesting.NewFakeClock(testobjects.Now),
-		order: rand.New(rand.NewPCG(seed, 2)), hosts: map[string]*host{}, sabotage: broken, audit: newAudit(), happened: map[happening]int{},
+		order: rand.New(rand.NewPCG(seed, 2)), simNodes: map[string]*simNode{},
+		mutation: broken, audit: newAudit(), happened: map[occurrence]int{},
 		transcript: newTranscript(t),
 	}
 	w.store = &store{clock: w.clock, objects: map[reflect.Type][]client.Object{}, changed: w.changed}
-	w.sim = awssim.New(awssim.Options{Clock: w.clock, Catalog: hardware(), Cluster: eksCluster, Seed: seed, AwaitBoots: true, AwaitDrains: true})
-	w.addStrangers()
+	w.sim = awssim.New(awssim.Options{
+		Clock: w.clock, Catalog: testCatalog(), Cluster: eksCluster, Seed: seed, AwaitBoots: true, AwaitDrains: true,
+	})
+	w.addForeignObjects()
 	if w.random.IntN(4) == 0 {
 		w.addBalancer()
 	}
 	w.sim.SetHooks(w.hooks())
-	w.furnish(seed%2 == 1)
+	w.populate(seed%2 == 1)
 	w.startController()
 	t.Cleanup(func() {
 		if w.controller != nil {
@@ -137,25 +141,29 @@ func newWorld(t *testing.T, seed uint64, broken sabotage) *world {
 	return w
 }
 
-// strikes reports whether the API server's trouble meets one call or event.
-func (w *world) strikes(what happening, share float64) bool {
-	struck := share > 0 && w.clock.Now().Before(w.trouble.until) && w.random.Float64() < share
+// apiFaultHits draws whether one call or event is affected by the current faults of the API server.
+func (w *world) apiFaultHits(what occurrence, share float64) bool {
+	struck := share > 0 && w.clock.Now().Before(w.apiFaults.until) && w.random.Float64() < share
 	if struck {
 		w.count(what)
 	}
 	return struck
 }
 
-// shown returns the controller's copy of an object.
-func (w *world) shown(object client.Object) client.Object {
+// controllerCopy returns the controller's copy of an object.
+func (w *world) controllerCopy(object client.Object) client.Object {
 	shown := object.DeepCopyObject().(client.Object)
-	w.falsify(shown)
+	w.mutate(shown)
 	return shown
 }
 
 func (w *world) changed(before, after client.Object) {
 	if line := summary(after); line != summary(before) {
-		w.note("%s%s: %s", lo.Ternary(w.audit.controllerActs, "controller: ", ""), lo.CoalesceOrEmpty(after, before).GetName(), line)
+		actor := ""
+		if w.audit.controllerActs {
+			actor = "controller: "
+		}
+		w.note("%s%s: %s", actor, lo.CoalesceOrEmpty(after, before).GetName(), line)
 	}
 	w.lastChange = w.clock.Now()
 	w.checkWrite(before, after)
@@ -163,13 +171,13 @@ func (w *world) changed(before, after client.Object) {
 		return
 	}
 	lag := 10 * time.Millisecond
-	if w.strikes(cacheLags, w.trouble.lag.Seconds()) {
-		lag = w.between(0, w.trouble.lag)
+	if w.apiFaultHits(cacheLags, w.apiFaults.lag.Seconds()) {
+		lag = w.between(0, w.apiFaults.lag)
 	}
-	w.controller.inform(event{object: w.shown(lo.CoalesceOrEmpty(after, before)), gone: after == nil, due: w.clock.Now().Add(lag)})
+	w.controller.inform(event{object: w.controllerCopy(lo.CoalesceOrEmpty(after, before)), gone: after == nil, due: w.clock.Now().Add(lag)})
 }
 
-// run lets time pass, or less of it if a promise is broken.
+// run lets time pass, or less of it if an invariant is broken.
 func (w *world) run(length time.Duration) {
 	collectGarbage()
 	end := w.clock.Now().Add(length)
@@ -177,11 +185,11 @@ func (w *world) run(length time.Duration) {
 		now := w.clock.Now()
 		if !now.Before(w.nextTick()) {
 			w.ticked, w.tickedVersion = now, w.store.version
-			w.springTrap()
+			w.fireDrainTrigger()
 			w.tick()
 		}
-		next := lo.Earliest(w.tendController(now), w.nextTick())
-		next = lo.Earliest(lo.Latest(next, now.Add(w.leap(end))), end)
+		next := lo.Earliest(w.stepController(now), w.nextTick())
+		next = lo.Earliest(lo.Latest(next, now.Add(w.clockJump(end))), end)
 		switch {
 		case !now.Before(end):
 			return
@@ -194,26 +202,29 @@ func (w *world) run(length time.Duration) {
 	}
 }
 
-// leap is how far the clock jumps at least. Once nothing has changed for a while it makes ever longer jumps, so that
+// clockJump is how far the clock jumps at least. Once nothing has changed for a while it makes ever longer jumps, so that
 // hours of waiting cost a few rounds of polling. To the controller, a timer may then take twice as long.
-func (w *world) leap(end time.Time) time.Duration {
+func (w *world) clockJump(end time.Time) time.Duration {
 	idle := w.clock.Since(w.lastChange)
-	if idle < time.Minute || w.controller.dead() || len(w.controller.calls) > 0 || w.leapt.Add(time.Second).After(w.clock.Now()) {
+	if idle < time.Minute || w.controller.dead() || len(w.controller.calls) > 0 || w.jumpedTo.Add(time.Second).After(w.clock.Now()) {
 		return 0
 	}
-	if w.visit != nil && w.clock.Since(w.visit.began) < time.Hour {
-		idle = min(idle, longestVisitLeap)
+	if w.isolated != nil && w.clock.Since(w.isolated.began) < time.Hour {
+		idle = min(idle, maxIsolatedJump)
 	}
-	w.leapt = lo.Earliest(w.clock.Now().Add(idle), end)
-	return w.leapt.Sub(w.clock.Now())
+	w.jumpedTo = lo.Earliest(w.clock.Now().Add(idle), end)
+	return w.jumpedTo.Sub(w.clock.Now())
 }
 
 // nextTick is when Kubernetes next does its work: soon after a write, and otherwise often enough to follow EC2.
 func (w *world) nextTick() time.Time {
-	return w.ticked.Add(lo.Ternary(w.store.version != w.tickedVersion, time.Second, 5*time.Second))
+	if w.store.version != w.tickedVersion {
+		return w.ticked.Add(time.Second)
+	}
+	return w.ticked.Add(5 * time.Second)
 }
 
-func (w *world) tendController(now time.Time) time.Time {
+func (w *world) stepController(now time.Time) time.Time {
 	if !w.controller.dead() {
 		return w.work(now)
 	}
@@ -224,7 +235,7 @@ func (w *world) tendController(now time.Time) time.Time {
 			w.count(noneLeftReleased)
 		}
 		w.stopController()
-		w.upset(w.downtime)
+		w.noteDisturbance(w.downtime)
 		w.restartAt = now.Add(w.downtime)
 	}
 	if now.Before(w.restartAt) {

@@ -22,9 +22,9 @@ func groupOf(machinePool string) string {
 	return "fleetwright-" + awssim.ClusterName + "." + machinePool
 }
 
-// addStrangers adds what looks like ours: another cluster's instance and launch template, an instance of this
+// addForeignObjects adds what looks like ours: another cluster's instance and launch template, an instance of this
 // cluster that no batch launched, a group with a pool's name, and an empty Node.
-func (w *world) addStrangers() {
+func (w *world) addForeignObjects() {
 	service := ec2.NewFromConfig(account.Config(w.sim))
 	image := lo.Must(service.DescribeImages(w.ctx, &ec2.DescribeImagesInput{
 		Filters: []types.Filter{{Name: new("name"), Values: []string{awssim.CustomImage + "*x86_64"}}},
@@ -40,7 +40,7 @@ func (w *world) addStrangers() {
 			MetadataOptions:   &types.InstanceMetadataOptionsRequest{InstanceMetadataTags: types.InstanceMetadataTagsStateDisabled},
 			TagSpecifications: []types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: tags}},
 		}))
-		w.audit.strangers[*reply.Instances[0].InstanceId] = true
+		w.audit.foreign[*reply.Instances[0].InstanceId] = true
 	}
 	template := lo.Must(service.CreateLaunchTemplate(w.ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new("theirs"), LaunchTemplateData: &types.RequestLaunchTemplateData{ImageId: image, InstanceType: "m5.large"},
@@ -50,16 +50,16 @@ func (w *world) addStrangers() {
 		AutoScalingGroupName: new(groupOf(takenName)), MinSize: new(int32(0)), MaxSize: new(int32(1)), VPCZoneIdentifier: subnet,
 		LaunchTemplate: &groups.LaunchTemplateSpecification{LaunchTemplateId: template},
 	}))
-	w.audit.strangers[*template], w.audit.strangers[groupOf(takenName)], w.audit.strangers["static"] = true, true, true
+	w.audit.foreign[*template], w.audit.foreign[groupOf(takenName)], w.audit.foreign["static"] = true, true, true
 	w.store.save(testobjects.Node("static", "m5.large", testobjects.ZoneA).Taint("reserved", "").Node)
 }
 
 // checkCall is called for each call that changes anything in AWS.
 func (w *world) checkCall(call awssim.Request) {
 	w.count(othersUntouched)
-	for stranger := range w.audit.strangers {
-		if strings.Contains(call.Body, stranger) {
-			w.fail(othersUntouched, "%s was called for %s", call.Action, stranger)
+	for name := range w.audit.foreign {
+		if strings.Contains(call.Body, name) {
+			w.fail(othersUntouched, "%s was called for %s", call.Action, name)
 		}
 	}
 }

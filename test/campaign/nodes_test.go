@@ -18,13 +18,13 @@ const (
 	podTolerance    = 5 * time.Minute
 )
 
-// host is an instance's kubelet, and what the node and cloud controllers know of it.
-type host struct {
+// simNode is an instance's kubelet, and what the node and cloud controllers know of it.
+type simNode struct {
 	awssim.Instance
 	kubelet *kubelet.Kubelet
 	// boots is when it registers. The others are when it was last alive, not ended, Ready and not Ready.
 	boots, alive, existed, ready, unready time.Time
-	// settled is the version of its Node that needed no write while it was well.
+	// settled is the version of its Node that needed no write while it was healthy.
 	settled       string
 	cordonedByEKS bool
 	// registered is when it last became a target of the load balancer.
@@ -33,34 +33,39 @@ type host struct {
 	volumeLimit int32
 }
 
-func (w *world) tendHosts(instances []awssim.Instance) {
+func (w *world) syncNodes(instances []awssim.Instance) {
 	now := w.clock.Now()
 	byNode := lo.GroupBy(all[*corev1.Pod](w.store), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
 	for _, instance := range instances {
-		node, h := w.nodeOf(instance), w.hosts[instance.ID]
-		if w.audit.strangers[instance.ID] || instance.Ended() && node == nil {
-			delete(w.hosts, instance.ID)
+		node, h := w.nodeOf(instance), w.simNodes[instance.ID]
+		if w.audit.foreign[instance.ID] || instance.Ended() && node == nil {
+			delete(w.simNodes, instance.ID)
 			continue
 		}
 		if h == nil {
-			h = &host{boots: instance.LaunchedAt.Add(w.between(15*time.Second, time.Minute))}
-			w.hosts[instance.ID] = h
+			h = &simNode{boots: instance.LaunchedAt.Add(w.between(15*time.Second, time.Minute))}
+			w.simNodes[instance.ID] = h
 		}
 		if h.Group != "" {
-			w.tendMember(h, instance, node)
+			w.syncGroupMember(h, instance, node)
 			node = w.nodeOf(instance)
 		}
 		h.Instance = instance
-		h.alive, h.existed = lo.Ternary(kubelet.Alive(instance), now, h.alive), lo.Ternary(instance.Ended(), h.existed, now)
+		if kubelet.Alive(instance) {
+			h.alive = now
+		}
+		if !instance.Ended() {
+			h.existed = now
+		}
 		switch {
 		case node != nil:
-			w.tendTarget(h, node)
-			w.tendPods(h, w.tendNode(h, node), byNode[node.Name])
+			w.syncTarget(h, node)
+			w.syncNodePods(h, w.syncNode(h, node), byNode[node.Name])
 			if node = named[*corev1.Node](w.store, node.Name); now.Sub(h.existed) >= kubelet.NodeDeletedAfter {
 				w.store.delete(node)
 			}
 		case h.kubelet == nil && kubelet.Alive(instance) && !now.Before(h.boots):
-			h.kubelet, h.boots, h.ready = lo.Must(kubelet.Boot(instance, hardware().Type(instance.Type), eksCluster)), now, now
+			h.kubelet, h.boots, h.ready = lo.Must(kubelet.Boot(instance, testCatalog().Type(instance.Type), eksCluster)), now, now
 			node = withHealthTaint(h.kubelet.Register(instance, now))
 			w.alterNewNode(h, node)
 			w.store.save(node)
@@ -71,10 +76,13 @@ func (w *world) tendHosts(instances []awssim.Instance) {
 // nodeOf returns nil for an instance that has none. Its name may be that of an earlier instance's Node.
 func (w *world) nodeOf(instance awssim.Instance) *corev1.Node {
 	node := named[*corev1.Node](w.store, instance.PrivateDNSName)
-	return lo.Ternary(node != nil && node.Spec.ProviderID == kubelet.ProviderID(instance), node, nil)
+	if node == nil || node.Spec.ProviderID != kubelet.ProviderID(instance) {
+		return nil
+	}
+	return node
 }
 
-func (w *world) tendNode(h *host, node *corev1.Node) *corev1.Node {
+func (w *world) syncNode(h *simNode, node *corev1.Node) *corev1.Node {
 	now := w.clock.Now()
 	if !kubelet.Ready(node) {
 		h.unready = now
@@ -89,7 +97,9 @@ func (w *world) tendNode(h *host, node *corev1.Node) *corev1.Node {
 		next, reported = h.kubelet.Report(next, h.Instance, h.boots, now)
 		changed = changed || reported
 	} else if now.Sub(h.alive) >= nodeGracePeriod && kubelet.Ready(node) {
-		next.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: w.store.now()}}
+		next.Status.Conditions = []corev1.NodeCondition{{
+			Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: w.store.now(),
+		}}
 		changed = true
 	}
 	if !changed {
@@ -114,7 +124,7 @@ func hasTaint(node *corev1.Node, key string) bool {
 	return node != nil && slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
 }
 
-func (w *world) tendPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
+func (w *world) syncNodePods(h *simNode, node *corev1.Node, pods []*corev1.Pod) {
 	now := w.clock.Now()
 	if !kubelet.Ready(node) {
 		h.unready = now
@@ -147,7 +157,7 @@ func (w *world) tendPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
 	w.syncPods(h, node, pods)
 }
 
-func (w *world) syncPods(h *host, node *corev1.Node, pods []*corev1.Pod) {
+func (w *world) syncPods(h *simNode, node *corev1.Node, pods []*corev1.Pod) {
 	work := kubelet.DefaultPodTimes.SyncPods(node, pods, w.mounted, w.clock.Now())
 	for _, pod := range work.Remove {
 		w.store.deleteWithin(pod, 0)

@@ -17,11 +17,11 @@ import (
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// neighbour is something else in the cluster or the account that makes the controller's predictions wrong.
+// interference is something else in the cluster or the account that makes the controller's predictions wrong.
 // Its victim is a workload that is certain to meet it.
-type neighbour struct {
-	name happening
-	harm harm
+type interference struct {
+	name   occurrence
+	impact impact
 	// cpu is what each of the victim's pods requests, and replicas holds the sizes that the victim may have.
 	cpu      string
 	replicas []int
@@ -29,7 +29,7 @@ type neighbour struct {
 	pod func(PodBuilder)
 	// class is that of the victim's claims, if it has any.
 	class string
-	// runsFirst is true for a victim that must be running when the neighbour comes.
+	// runsFirst is true for a victim that must be running when the interference starts.
 	runsFirst bool
 
 	// These are what it does. Any may be unset.
@@ -38,20 +38,20 @@ type neighbour struct {
 	// spec changes each Provisioner.
 	spec func(*v1alpha1.ProvisionerSpec)
 	// boot changes a Node as it registers.
-	boot func(*host, *corev1.Node)
-	// tendNode and tendPod are called at each tick.
-	tendNode func(*world, *corev1.Node)
-	tendPod  func(*world, *corev1.Pod)
+	boot func(*simNode, *corev1.Node)
+	// eachNode and eachPod are called at each tick.
+	eachNode func(*world, *corev1.Node)
+	eachPod  func(*world, *corev1.Pod)
 }
 
-// harm says which pods cannot run while a neighbour stays.
-type harm int
+// impact says which pods cannot run while an interference lasts.
+type impact int
 
 const (
-	stopsNoPod harm = iota
-	// stopsItsVictim goes for as long as the victim exists.
+	stopsNoPod impact = iota
+	// stopsItsVictim applies for as long as the victim exists.
 	stopsItsVictim
-	// stopsIntolerantPods and stopsAllPods go for new nodes only.
+	// stopsIntolerantPods and stopsAllPods apply to new nodes only.
 	stopsIntolerantPods
 	stopsAllPods
 )
@@ -64,15 +64,15 @@ const (
 	wholeNode = "5"
 )
 
-var crowdingDaemon = &neighbour{
+var crowdingDaemon = &interference{
 	name: "a DaemonSet does not fit beside the pods", cpu: "3500m", replicas: []int{1, 3}, runsFirst: true, daemon: daemon("logs", "1"),
 }
 
-var nodesNeverReady = &neighbour{
-	name: "no new node gets Ready for hours", harm: stopsAllPods, cpu: wholeNode, replicas: []int{1, 1, 3}, fault: fault.NeverReady,
+var nodesNeverReady = &interference{
+	name: "no new node gets Ready for hours", impact: stopsAllPods, cpu: wholeNode, replicas: []int{1, 1, 3}, fault: fault.NeverReady,
 }
 
-var neighbours = []*neighbour{
+var interferences = []*interference{
 	crowdingDaemon,
 	{name: "a DaemonSet fits no node", cpu: "1500m", replicas: []int{3}, daemon: daemon("giant", "64")},
 	{
@@ -81,20 +81,20 @@ var neighbours = []*neighbour{
 	},
 	{
 		name: "a label comes late, and a DaemonSet follows it", cpu: "3500m", replicas: []int{1, 2},
-		daemon: daemon("follower", "1").Select(foreignLabel, "true"), tendNode: (*world).labelLate,
+		daemon: daemon("follower", "1").Select(foreignLabel, "true"), eachNode: (*world).labelLate,
 	},
-	{name: "a taint lifts late", cpu: wholeNode, replicas: []int{1, 2}, boot: addForeignTaint, tendNode: (*world).untaintLate},
-	{name: "a taint never lifts", harm: stopsIntolerantPods, cpu: wholeNode, replicas: []int{1, 1, 3}, boot: addForeignTaint},
+	{name: "a taint lifts late", cpu: wholeNode, replicas: []int{1, 2}, boot: addForeignTaint, eachNode: (*world).untaintLate},
+	{name: "a taint never lifts", impact: stopsIntolerantPods, cpu: wholeNode, replicas: []int{1, 1, 3}, boot: addForeignTaint},
 
-	{name: "pods are shrunk in place", cpu: "3", replicas: []int{2, 3}, runsFirst: true, tendPod: (*world).shrinkPod},
-	{name: "pods are grown in place", cpu: "900m", replicas: []int{3}, runsFirst: true, tendPod: (*world).growPod},
-	{name: "pods are relabelled", cpu: "900m", replicas: []int{3}, tendPod: (*world).relabel},
+	{name: "pods are shrunk in place", cpu: "3", replicas: []int{2, 3}, runsFirst: true, eachPod: (*world).shrinkPod},
+	{name: "pods are grown in place", cpu: "900m", replicas: []int{3}, runsFirst: true, eachPod: (*world).growPod},
+	{name: "pods are relabelled", cpu: "900m", replicas: []int{3}, eachPod: (*world).relabel},
 	{
-		name: "a pod's scheduler never places it", harm: stopsItsVictim, cpu: wholeNode, replicas: []int{1, 1, 3},
+		name: "a pod's scheduler never places it", impact: stopsItsVictim, cpu: wholeNode, replicas: []int{1, 1, 3},
 		pod: func(pod PodBuilder) { pod.Spec.SchedulerName = "gang" },
 	},
 	{
-		name: "a device never appears", harm: stopsItsVictim, cpu: wholeNode, replicas: []int{1, 1, 3},
+		name: "a device never appears", impact: stopsItsVictim, cpu: wholeNode, replicas: []int{1, 1, 3},
 		pod: func(pod PodBuilder) { pod.Requests(wholeNode, "1Gi", device, "1") },
 		spec: func(spec *v1alpha1.ProvisionerSpec) {
 			capacity := map[corev1.ResourceName]v1alpha1.Amount{device: {Quantity: resource.MustParse("4")}}
@@ -103,27 +103,27 @@ var neighbours = []*neighbour{
 	},
 
 	{name: "storage needs no driver", cpu: wholeNode, replicas: []int{1, 2}, class: driverlessClass},
-	{name: "a storage driver is not installed", harm: stopsItsVictim, cpu: wholeNode, replicas: []int{1, 1, 3}, class: orphanedClass},
+	{name: "a storage driver is not installed", impact: stopsItsVictim, cpu: wholeNode, replicas: []int{1, 1, 3}, class: orphanedClass},
 
 	{name: "nodes have less CPU than predicted", cpu: "3500m", replicas: []int{1, 2}, boot: reserveCPU},
 	{name: "nodes take fewer pods than predicted", cpu: "700m", replicas: []int{8}, boot: limitPods},
 	{
 		name: "nodes take fewer volumes than predicted", cpu: "900m", replicas: []int{5}, class: storageClass,
-		boot: func(h *host, _ *corev1.Node) { h.volumeLimit = 2 },
+		boot: func(h *simNode, _ *corev1.Node) { h.volumeLimit = 2 },
 	},
 
 	nodesNeverReady,
-	{name: "no new node registers for hours", harm: stopsAllPods, cpu: wholeNode, replicas: []int{1, 1, 3}, fault: fault.NeverRegisters},
-	{name: "every new instance dies for hours", harm: stopsAllPods, cpu: wholeNode, replicas: []int{1, 1, 3}, fault: fault.DiesAtLaunch},
+	{name: "no new node registers for hours", impact: stopsAllPods, cpu: wholeNode, replicas: []int{1, 1, 3}, fault: fault.NeverRegisters},
+	{name: "every new instance dies for hours", impact: stopsAllPods, cpu: wholeNode, replicas: []int{1, 1, 3}, fault: fault.DiesAtLaunch},
 }
 
-// stay is a neighbour that is present.
-type stay struct {
-	*neighbour
+// activeInterference is an interference that is present.
+type activeInterference struct {
+	*interference
 	victim *workload
 }
 
-func (w *world) addVictim(n *neighbour) *workload {
+func (w *world) addVictim(n *interference) *workload {
 	w.workloadsMade++
 	load := &workload{name: fmt.Sprint("victim", w.workloadsMade), kind: deployment, strategy: surging, rule: noRule}
 	load.replicas = pick(w, n.replicas...)
@@ -141,10 +141,10 @@ func (w *world) addVictim(n *neighbour) *workload {
 	return load
 }
 
-func (w *world) arrive(n *neighbour, victim *workload) {
-	w.note("neighbour: %s", n.name)
+func (w *world) startInterference(n *interference, victim *workload) {
+	w.note("interference: %s", n.name)
 	w.count(n.name)
-	w.stays = append(w.stays, stay{n, victim})
+	w.interfering = append(w.interfering, activeInterference{n, victim})
 	if n.daemon.Pod != nil {
 		w.addDaemonSet(n.daemon)
 	}
@@ -158,10 +158,10 @@ func (w *world) arrive(n *neighbour, victim *workload) {
 	}
 }
 
-// leave takes a neighbour's DaemonSet and taints along. Labels stay, and so do the sizes of nodes and pods.
-func (w *world) leave(s stay) {
-	w.note("neighbour: it is no longer so that %s", s.name)
-	w.stays = lo.Without(w.stays, s)
+// stopInterference removes its DaemonSet and taints. Labels stay, and so do the sizes of nodes and pods.
+func (w *world) stopInterference(s activeInterference) {
+	w.note("interference: it is no longer so that %s", s.name)
+	w.interfering = lo.Without(w.interfering, s)
 	if s.daemon.Pod != nil {
 		w.store.delete(named[*appsv1.DaemonSet](w.store, s.daemon.Name))
 	}
@@ -173,54 +173,55 @@ func (w *world) leave(s stay) {
 	}
 }
 
-// changeNeighbours lets one come or go in the storm, which has the simulator's faults already.
-func (w *world) changeNeighbours() {
-	if len(w.stays) > w.random.IntN(3) {
-		w.dismiss(w.stays[0])
+// toggleInterference starts or ends one during the fault phase. It leaves out the simulator's faults, which that phase has
+// already.
+func (w *world) toggleInterference() {
+	if len(w.interfering) > w.random.IntN(3) {
+		w.removeInterference(w.interfering[0])
 		return
 	}
-	absent := lo.Filter(neighbours, func(n *neighbour, _ int) bool {
-		return n.fault == "" && !slices.ContainsFunc(w.stays, func(s stay) bool { return s.neighbour == n })
+	absent := lo.Filter(interferences, func(n *interference, _ int) bool {
+		return n.fault == "" && !slices.ContainsFunc(w.interfering, func(s activeInterference) bool { return s.interference == n })
 	})
 	n := pick(w, absent...)
-	w.arrive(n, w.addVictim(n))
+	w.startInterference(n, w.addVictim(n))
 }
 
-func (w *world) dismiss(s stay) {
-	w.leave(s)
+func (w *world) removeInterference(s activeInterference) {
+	w.stopInterference(s)
 	w.deleteWorkload(s.victim)
 }
 
 func (w *world) isVictim(load *workload) bool {
-	return slices.ContainsFunc(w.stays, func(s stay) bool { return s.victim == load })
+	return slices.ContainsFunc(w.interfering, func(s activeInterference) bool { return s.victim == load })
 }
 
 // alterNewNode is called before a Node is first saved.
-func (w *world) alterNewNode(h *host, node *corev1.Node) {
-	for _, s := range w.stays {
+func (w *world) alterNewNode(h *simNode, node *corev1.Node) {
+	for _, s := range w.interfering {
 		if s.boot != nil {
 			s.boot(h, node)
 		}
 	}
 }
 
-func (w *world) tendNeighbours() {
-	for _, s := range w.stays {
+func (w *world) runInterferences() {
+	for _, s := range w.interfering {
 		for _, node := range all[*corev1.Node](w.store) {
-			if s.tendNode != nil && !w.audit.strangers[node.Name] {
-				s.tendNode(w, node)
+			if s.eachNode != nil && !w.audit.foreign[node.Name] {
+				s.eachNode(w, node)
 			}
 		}
 		for _, pod := range all[*corev1.Pod](w.store) {
-			if s.tendPod != nil && !isDaemon(pod) && isHealthy(pod) && w.clock.Since(pod.Status.StartTime.Time) >= 30*time.Second {
-				s.tendPod(w, pod)
+			if s.eachPod != nil && !isDaemon(pod) && isHealthy(pod) && w.clock.Since(pod.Status.StartTime.Time) >= 30*time.Second {
+				s.eachPod(w, pod)
 			}
 		}
 	}
 }
 
 // addForeignTaint is an admission webhook.
-func addForeignTaint(_ *host, node *corev1.Node) {
+func addForeignTaint(_ *simNode, node *corev1.Node) {
 	if !hasTaint(node, foreignTaint) {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: foreignTaint, Effect: corev1.TaintEffectNoSchedule})
 	}
@@ -249,12 +250,12 @@ func (w *world) labelLate(node *corev1.Node) {
 }
 
 // reserveCPU is an image that keeps CPU for programs of its own.
-func reserveCPU(_ *host, node *corev1.Node) {
+func reserveCPU(_ *simNode, node *corev1.Node) {
 	left := node.Status.Allocatable.Cpu().MilliValue() - 700
 	node.Status.Allocatable[corev1.ResourceCPU] = *resource.NewMilliQuantity(left, resource.DecimalSI)
 }
 
-func limitPods(_ *host, node *corev1.Node) {
+func limitPods(_ *simNode, node *corev1.Node) {
 	node.Status.Capacity[corev1.ResourcePods] = resource.MustParse("4")
 	node.Status.Allocatable[corev1.ResourcePods] = resource.MustParse("4")
 }
@@ -269,7 +270,7 @@ func (w *world) shrinkPod(pod *corev1.Pod) { w.resizePod(pod, 100) }
 func (w *world) growPod(pod *corev1.Pod) {
 	const more = 400
 	node := named[*corev1.Node](w.store, pod.Spec.NodeName)
-	if node == nil || len(node.Spec.Taints) > 0 || node.Spec.Unschedulable || w.seatOf(node, w.podsOn(node.Name)).cpu < more {
+	if node == nil || len(node.Spec.Taints) > 0 || node.Spec.Unschedulable || w.nodeInfoOf(node, w.podsOn(node.Name)).cpu < more {
 		return
 	}
 	w.resizePod(pod, requestedCPU(pod)+more)
@@ -279,8 +280,8 @@ func (w *world) resizePod(pod *corev1.Pod, milliCPU int64) {
 	if metav1.HasAnnotation(pod.ObjectMeta, resizedAnnotation) {
 		return
 	}
-	w.upset(0)
-	w.note("neighbour: resizes %s to %dm", pod.Name, milliCPU)
+	w.noteDisturbance(0)
+	w.note("interference: resizes %s to %dm", pod.Name, milliCPU)
 	edit(w.store, pod, func(p *corev1.Pod) {
 		metav1.SetMetaDataAnnotation(&p.ObjectMeta, resizedAnnotation, "true")
 		p.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *resource.NewMilliQuantity(milliCPU, resource.DecimalSI)

@@ -18,15 +18,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// sabotage breaks one of the controller's safeguards from outside, to show that the campaign would notice.
-type sabotage int
+// mutation breaks one of the controller's safeguards from outside, to show that the campaign would notice.
+type mutation int
 
-const intact sabotage = 0
+const noMutation mutation = 0
 
 // Several may be combined.
 const (
 	// freshTokens gives each CreateFleet call a client token of its own.
-	freshTokens sabotage = 1 << iota
+	freshTokens mutation = 1 << iota
 	// noBudgets hides the Provisioners' budgets.
 	noBudgets
 	// noLimits hides their limits.
@@ -37,7 +37,7 @@ const (
 	noJobs
 	// noSpread shows Provisioners that ask for the cheapest plan.
 	noSpread
-	// forgetsReleases hides the mark of a released pod from a controller that has restarted.
+	// forgetsReleases hides the annotation of a released pod from a controller that has restarted.
 	forgetsReleases
 	// hidesDaemons makes DaemonSets seem not to match a node once it is tainted for disruption. The replacement of a node
 	// that has no room for one then loses its reason as soon as it begins, and is undone.
@@ -48,13 +48,13 @@ const (
 
 func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
 	for _, c := range []struct {
-		sabotage sabotage
-		want     promise
-		// from is where the search starts. A seed that has been seen to break the promise keeps it short.
+		sabotage mutation
+		want     invariant
+		// from is where the search starts. A seed that has been seen to break the invariant keeps it short.
 		from uint64
 	}{
 		{freshTokens, oneMachineEach, 4},
-		{noBudgets, nodeBudgets, 1},
+		{noBudgets, disruptionBudgets, 1},
 		{noLimits, limitsHold, 20},
 		{allReady, staysUp, 4},
 		{allReady, aQuarterAtMost, 5},
@@ -63,7 +63,7 @@ func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
 		{forgetsReleases, noneLeftReleased, 9},
 	} {
 		t.Run(string(c.want), func(t *testing.T) {
-			var broken *breach
+			var broken *violation
 			for seed := c.from; seed < c.from+60 && broken == nil; seed++ {
 				t.Run(fmt.Sprint(seed), func(t *testing.T) {
 					w := newWorld(t, seed, c.sabotage)
@@ -73,25 +73,25 @@ func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
 				})
 			}
 			if broken == nil {
-				t.Fatal("no seed broke the promise")
+				t.Fatal("no seed broke the invariant")
 			}
 			t.Log(broken.detail)
 		})
 	}
 }
 
-// visitAlone is a neighbour's visit with no faults before it.
-func visitAlone(t *testing.T, n *neighbour, broken sabotage) (*visit, *breach) {
+// runIsolatedOnly is an isolated run with no faults before it.
+func runIsolatedOnly(t *testing.T, n *interference, broken mutation) (*isolatedRun, *violation) {
 	w := newWorld(t, 2, broken)
-	w.calm()
-	v := w.receive(n)
+	w.stopFaults()
+	v := w.runIsolated(n)
 	return v, w.audit.broken
 }
 
 func TestTheBackoffAloneBoundsALaunchLoop(t *testing.T) {
-	v, broken := visitAlone(t, crowdingDaemon, hidesDaemons)
+	v, broken := runIsolatedOnly(t, crowdingDaemon, hidesDaemons)
 	if broken != nil {
-		t.Fatalf("it should hold that %s, but %s", broken.promise, broken.detail)
+		t.Fatalf("it should hold that %s, but %s", broken.invariant, broken.detail)
 	}
 	if fruitless := lo.CountBy(v.launches, func(l *launch) bool { return !l.fruitful }); fruitless < 3 {
 		t.Errorf("there were %d fruitless launches, so the controller was not misled", fruitless)
@@ -99,25 +99,25 @@ func TestTheBackoffAloneBoundsALaunchLoop(t *testing.T) {
 }
 
 func TestTheCampaignNoticesALaunchLoop(t *testing.T) {
-	for n, how := range map[*neighbour]sabotage{crowdingDaemon: hidesDaemons | hidesBackoff, nodesNeverReady: hidesBackoff} {
+	for n, how := range map[*interference]mutation{crowdingDaemon: hidesDaemons | hidesBackoff, nodesNeverReady: hidesBackoff} {
 		t.Run(string(n.name), func(t *testing.T) {
-			_, broken := visitAlone(t, n, how)
-			if broken == nil || broken.promise != launchesBounded {
-				t.Fatalf("the breach is %v", broken)
+			_, broken := runIsolatedOnly(t, n, how)
+			if broken == nil || broken.invariant != launchesBounded {
+				t.Fatalf("the violation is %v", broken)
 			}
 			t.Log(broken.detail)
 		})
 	}
 }
 
-// falsify changes the controller's copy of an object.
-func (w *world) falsify(object client.Object) {
+// mutate changes the controller's copy of an object.
+func (w *world) mutate(object client.Object) {
 	switch object := object.(type) {
 	case *v1alpha1.Provisioner:
-		w.falsifyProvisioner(&object.Spec)
-		w.falsifyBackoff(&object.Status.Fruitless)
+		w.mutateProvisioner(&object.Spec)
+		w.mutateBackoff(&object.Status.Fruitless)
 	case v1alpha1.Pool:
-		w.falsifyBackoff(&object.PoolStatus().Fruitless)
+		w.mutateBackoff(&object.PoolStatus().Fruitless)
 	case *appsv1.DaemonSet:
 		if len(w.hiddenFrom) > 0 {
 			object.Spec.Template.Spec.Affinity = nodeAffinity(corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{
@@ -125,13 +125,13 @@ func (w *world) falsify(object client.Object) {
 			}})
 		}
 	case *corev1.Pod:
-		w.falsifyPod(object)
+		w.mutatePod(object)
 	}
 }
 
 // hideDaemonSets sends the controller each DaemonSet again when a node has got or lost the disruption taint.
 func (w *world) hideDaemonSets() {
-	if w.sabotage&hidesDaemons == 0 {
+	if w.mutation&hidesDaemons == 0 {
 		return
 	}
 	tainted := lo.FilterMap(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) (string, bool) {
@@ -146,8 +146,8 @@ func (w *world) hideDaemonSets() {
 	}
 }
 
-func (w *world) falsifyProvisioner(spec *v1alpha1.ProvisionerSpec) {
-	switch w.sabotage {
+func (w *world) mutateProvisioner(spec *v1alpha1.ProvisionerSpec) {
+	switch w.mutation {
 	case noBudgets:
 		spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: "100%"}}
 	case noLimits:
@@ -157,27 +157,30 @@ func (w *world) falsifyProvisioner(spec *v1alpha1.ProvisionerSpec) {
 	}
 }
 
-func (w *world) falsifyBackoff(records *[]v1alpha1.Fruitless) {
-	if w.sabotage&hidesBackoff != 0 {
+func (w *world) mutateBackoff(records *[]v1alpha1.Fruitless) {
+	if w.mutation&hidesBackoff != 0 {
 		*records = nil
 	}
 }
 
-func (w *world) falsifyPod(pod *corev1.Pod) {
+func (w *world) mutatePod(pod *corev1.Pod) {
 	switch {
-	case w.sabotage == allReady && pod.Spec.NodeName != "":
+	case w.mutation == allReady && pod.Spec.NodeName != "":
 		pod.Status.Phase = corev1.PodRunning
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
-	case w.sabotage == noJobs && isJob(pod):
+	case w.mutation == noJobs && isJob(pod):
 		pod.OwnerReferences = controlledBy(replicaSet, app(pod))
 		pod.Annotations[v1alpha1.AnnotationSafeToEvict] = "true"
-	case w.sabotage == forgetsReleases && !w.audit.releasedBy[pod.Name].Equal(w.controller.started):
+	case w.mutation == forgetsReleases && !w.audit.releasedBy[pod.Name].Equal(w.controller.started):
 		delete(pod.Annotations, v1alpha1.AnnotationReleased)
 	}
 }
 
-func (s sabotage) transport(next http.RoundTripper) http.RoundTripper {
-	return lo.Ternary[http.RoundTripper](s == freshTokens, tokenChanger{next}, next)
+func (s mutation) transport(next http.RoundTripper) http.RoundTripper {
+	if s == freshTokens {
+		return tokenChanger{next}
+	}
+	return next
 }
 
 type tokenChanger struct{ next http.RoundTripper }
