@@ -24,7 +24,7 @@ func apiPages() ([]*page, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The kinds that everyone meets come first, so it is their pages that hold the sections which kinds share.
+	// Provisioner and Machine come first, so their pages hold the sections that several kinds share.
 	weight := func(crd *definition) int {
 		return lo.ValueOr(map[string]int{"Provisioner": 1, "Machine": 2}, crd.Spec.Names.Kind, 3)
 	}
@@ -92,16 +92,21 @@ func (p *kindPage) object(path string, object field) {
 // described returns the URL of an earlier page that has the same object at the same path, or "".
 func (p *kindPage) described(path string, object field) string {
 	same, _ := lo.Find(p.earlier, func(s section) bool {
-		return s.path == path && reflect.DeepEqual(s.object.Properties, object.Properties) && reflect.DeepEqual(s.object.XValidations, object.XValidations)
+		return s.path == path && reflect.DeepEqual(s.object.Properties, object.Properties) &&
+			reflect.DeepEqual(s.object.XValidations, object.XValidations)
 	})
 	return same.url
 }
 
-// rulesOf returns list items. A message may leave out its subject, which the API server puts before it.
+// rulesOf returns a field's CEL rules as Markdown list items. Like the API server, it puts the field's name before each
+// message.
 func rulesOf(name string, f field) []string {
 	return lo.Map(f.XValidations, func(rule apiextensionsv1.ValidationRule, _ int) string {
 		subject := strings.TrimPrefix(name+rule.FieldPath, ".")
-		return "- " + lo.Ternary(subject == "", "", code(subject)+": ") + cmp.Or(prose(rule.Message), code(rule.Rule)) + "\n"
+		if subject != "" {
+			subject = code(subject) + ": "
+		}
+		return "- " + subject + cmp.Or(prose(rule.Message), code(rule.Rule)) + "\n"
 	})
 }
 

@@ -53,12 +53,14 @@ func (p *page) flag(flag *pflag.Flag) {
 	if flag.Shorthand != "" {
 		name = "-" + flag.Shorthand + ", " + name
 	}
-	// kubectl's cache is in the home folder of whoever runs this.
-	silent := slices.Contains([]string{"false", "[]"}, flag.DefValue) || flag.Name == "cache-dir"
-	p.row(code(name), code(lo.Ternary(silent, "", flag.DefValue)), prose(usage))
+	initial := flag.DefValue
+	if slices.Contains([]string{"false", "[]"}, initial) {
+		initial = ""
+	}
+	p.row(code(name), code(initial), prose(usage))
 }
 
-// reloaded are the flags that are also keys of the ConfigMap.
+// reloaded returns the flags that are also keys of the ConfigMap.
 func reloaded() *pflag.FlagSet {
 	flags, defaults := pflag.NewFlagSet("", pflag.PanicOnError), settings.Default()
 	defaults.AddFlags(flags)
@@ -66,7 +68,8 @@ func reloaded() *pflag.FlagSet {
 }
 
 func controllerPage() *page {
-	p := newPage("controller", "Controller settings", "The settings that reload while the controller runs, and the flags that it starts with.", 6)
+	p := newPage("controller", "Controller settings",
+		"The settings that reload while the controller runs, and the flags that it starts with.", 6)
 	p.add("## Settings")
 	p.add("Each is a key of the ConfigMap `fleetwright-settings`, a flag of the same name, and a value under the chart's `settings`. " +
 		"The ConfigMap wins over the flag, and a change needs no restart. " +

@@ -12,7 +12,6 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
-	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
@@ -31,7 +30,12 @@ var placeholder = regexp.MustCompile(`\{\{ \$(?:labels\.)?(\w+)[^}]*\}\}`)
 
 // definitions builds the whole controller, on a simulator in this process, to see what it registers.
 func definitions() ([]metrics.Definition, error) {
-	env := loop.Env{Metrics: metrics.NewRegistry(nil), Clock: clock.RealClock{}, State: state.NewCache(state.Options{}), Settings: settings.Default}
+	env := loop.Env{
+		Metrics:  metrics.NewRegistry(nil),
+		Clock:    clock.RealClock{},
+		State:    state.NewCache(state.Options{}),
+		Settings: settings.Default,
+	}
 	config := sdk.Config{
 		Region: awssim.Region, Credentials: credentials.NewStaticCredentialsProvider("none", "none", ""),
 		BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &http.Client{Transport: awssim.New(awssim.Options{})},
@@ -46,7 +50,9 @@ func definitions() ([]metrics.Definition, error) {
 		Cloud: provider, LoadBalancers: provider, Pools: provider, Fargate: provider,
 		Notices: aws.NewQueue(config, awssim.QueueName), Gates: gates,
 	})
-	return slices.SortedFunc(slices.Values(env.Metrics.Definitions()), func(a, b metrics.Definition) int { return cmp.Compare(a.Name, b.Name) }), nil
+	return slices.SortedFunc(slices.Values(env.Metrics.Definitions()), func(a, b metrics.Definition) int {
+		return cmp.Compare(a.Name, b.Name)
+	}), nil
 }
 
 func metricsPage() (*page, error) {
@@ -60,8 +66,11 @@ func metricsPage() (*page, error) {
 		"The metrics of Go, client-go and controller-runtime are served too.")
 	p.table("Name", "Type", "Description")
 	for _, d := range all {
-		labels := strings.Join(lo.Map(d.Labels, func(label string, _ int) string { return code(label) }), ", ")
-		p.row(code(strings.TrimPrefix(d.Name, "fleetwright_")), d.Type, prose(d.Help)+lo.Ternary(labels == "", "", " Labels: "+labels+"."))
+		description := prose(d.Help)
+		if len(d.Labels) > 0 {
+			description += " Labels: `" + strings.Join(d.Labels, "`, `") + "`."
+		}
+		p.row(code(strings.TrimPrefix(d.Name, "fleetwright_")), d.Type, description)
 	}
 	return p, p.alerts("charts/fleetwright/monitoring/rules.yaml")
 }

@@ -52,7 +52,8 @@ func readValues(path string) (*value, error) {
 	return root, nil
 }
 
-// describe takes a mapping whose keys have comments for a closed object, and any other for a free one.
+// describe derives the schema of a value from its YAML and its comment. A mapping whose keys have comments allows only those
+// keys, and any other mapping allows all.
 func describe(node *yaml.Node, comment string) (*value, error) {
 	v := &value{Type: jsonTypes[node.ShortTag()]}
 	for line := range strings.Lines(comment) {
@@ -75,7 +76,8 @@ func describe(node *yaml.Node, comment string) (*value, error) {
 		if err != nil {
 			return nil, err
 		}
-		v.Properties[pair[0].Value], v.documented = inner, append(v.documented, pair[0].Value)
+		v.Properties[pair[0].Value] = inner
+		v.documented = append(v.documented, pair[0].Value)
 	}
 	return v, nil
 }
@@ -117,8 +119,11 @@ func valuesPage(root *value) *page {
 func (p *page) values(prefix string, parent *value) {
 	for _, name := range parent.documented {
 		v := parent.Properties[name]
-		initial := strings.Trim(v.initial, `"`)
-		p.row(code(prefix+name), prose(v.Description)+lo.Ternary(strings.Trim(initial, "{}[]") == "", "", " Default: "+code(initial)+"."))
+		description := prose(v.Description)
+		if initial := strings.Trim(v.initial, `"`); strings.Trim(initial, "{}[]") != "" {
+			description += " Default: " + code(initial) + "."
+		}
+		p.row(code(prefix+name), description)
 		p.values(prefix+name+".", v)
 	}
 }

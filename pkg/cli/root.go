@@ -1,5 +1,6 @@
-// Package cli assembles the fleetwright command. Each subcommand has its own package below this one, takes its
-// streams from cobra and stops when cobra's context ends.
+// Package cli assembles the fleetwright command. Each subcommand has its own package below this one, takes its streams from
+// cobra and stops when cobra's context ends. Start with plan: like explain and status, it loads objects with internal/source,
+// runs the controller's own decisions on their Snapshot, and prints the result with internal/output.
 package cli
 
 import (

@@ -34,7 +34,10 @@ func TestAnInterruptEndsTheWaitForInput(t *testing.T) {
 	ctx, interrupt := context.WithCancel(t.Context())
 	interrupt()
 	stdin, _ := io.Pipe()
-	if status := Run(ctx, []string{"fleetwright", "plan", "-f", "-"}, genericiooptions.IOStreams{In: stdin, Out: io.Discard, ErrOut: io.Discard}); status != 130 {
+	status := Run(ctx, []string{"fleetwright", "plan", "-f", "-"}, genericiooptions.IOStreams{
+		In: stdin, Out: io.Discard, ErrOut: io.Discard,
+	})
+	if status != 130 {
 		t.Errorf("ended with %d", status)
 	}
 }

@@ -56,7 +56,7 @@ func BenchmarkRefusal(b *testing.B) {
 		{"documents", repeated("", "---\n"+namespace("n$N"), manifest.MaxObjects+1, ""), "limit of 1000000 objects"},
 		{"items-of-one-list", repeated(`{"items":[`, item+",", manifest.MaxObjects, "{}]}"), "limit of 1000000 objects"},
 		{"items-of-many-lists", repeated("", "---\nitems:\n"+strings.Repeat("- "+item+"\n", 1000), 1001, ""), "limit of 1000000 objects"},
-		{"pools", nodePools(manifest.MaxSuppliers+1, ""), "Provisioners and pools"},
+		{"pools", nodePools(manifest.MaxNodeSources+1, ""), "Provisioners and pools"},
 	} {
 		b.Run(c.name, func(b *testing.B) { plan(b, program, save(b, c.input), 1, c.want) })
 	}
@@ -67,7 +67,8 @@ func BenchmarkRefusal(b *testing.B) {
 func BenchmarkLargeInput(b *testing.B) {
 	program := build(b)
 	b.Run("pools", func(b *testing.B) {
-		plan(b, program, save(b, nodePools(manifest.MaxSuppliers, deployment("web", "replicas: 1000", requesting("cpu: 1")))), 0, "for 1,000 pods")
+		plan(b, program, save(b, nodePools(manifest.MaxNodeSources, deployment("web", "replicas: 1000", requesting("cpu: 1")))),
+			0, "for 1,000 pods")
 	})
 	b.Run("export-json", func(b *testing.B) {
 		item := func(object any) []byte { return lo.Must(json.MarshalIndent(object, "        ", "    ")) }
@@ -92,8 +93,16 @@ func export(item func(any) []byte, head, between, tail string) input {
 		fmt.Fprint(out, head)
 		for i := range nodes * podsPerNode {
 			host, workload := i/podsPerNode, i%workloads
-			values := map[string]any{"NODE": host, "ZONE": string("abc"[host%3]), "APP": workload, "POD": i, "CPU": fmt.Sprint(100+workload%7*50, "m")}
-			text := lo.Ternary(i > 0, between, "") + lo.Ternary(i%podsPerNode == 0, node+between, "") + pod
+			values := map[string]any{
+				"NODE": host, "ZONE": string("abc"[host%3]), "APP": workload, "POD": i, "CPU": fmt.Sprint(100+workload%7*50, "m"),
+			}
+			text := pod
+			if i%podsPerNode == 0 {
+				text = node + between + text
+			}
+			if i > 0 {
+				text = between + text
+			}
 			fmt.Fprint(out, os.Expand(text, func(name string) string { return fmt.Sprint(values[name]) }))
 		}
 		fmt.Fprint(out, tail)

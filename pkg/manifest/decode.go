@@ -123,11 +123,11 @@ func (s *Set) decodeOwn(d document) (Object, error) {
 	if d.repeated != "" {
 		return nil, errors.New(d.repeated)
 	}
-	loose, err := decodeUnstructured(d)
+	untyped, err := decodeUnstructured(d)
 	if err != nil {
 		return nil, err
 	}
-	object, err := Typed(loose)
+	object, err := Typed(untyped)
 	if provisioner, ok := object.(*v1alpha1.Provisioner); ok && err == nil {
 		// The API server takes such a Provisioner too, and the controller then reports it.
 		if problem := budgets.Validate(provisioner.Spec.Disruption.Budgets, budgets.ProvisionerPath); problem != nil {
@@ -144,7 +144,8 @@ func (s *Set) decodeBuiltIn(d document, kind builtIn) (Object, error) {
 		return nil, err
 	}
 	object.GetObjectKind().SetGroupVersionKind(d.GroupVersionKind())
-	// What a cluster has accepted may come from a later Kubernetes. What a person wrote may be misspelt.
+	// An object with a UID comes from a cluster, whose newer Kubernetes may have more fields. In any other, an unknown field is
+	// probably a typo.
 	if _, oldAutoscaler := object.(*autoscalingv2.HorizontalPodAutoscaler); object.GetUID() == "" && !oldAutoscaler {
 		for _, path := range unknown {
 			s.warn(fmt.Sprintf("%s: unknown field %q is ignored", d, path))
@@ -165,7 +166,7 @@ func (s *Set) decodeBuiltIn(d document, kind builtIn) (Object, error) {
 	if err := firstFew(validate(object)).ToAggregate(); err != nil || object.GetUID() == "" {
 		return object, err
 	}
-	// Most of an export bears on no decision, and a large one would not fit in memory whole.
+	// Most fields of an export affect no decision, and a large export would not fit in memory untrimmed.
 	trim := state.Trim
 	if _, isPod := object.(*corev1.Pod); isPod {
 		trim = s.trimmer.Trim // It would also drop a workload's pod template, which pods are made from here.

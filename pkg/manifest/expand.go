@@ -38,17 +38,23 @@ type expander struct {
 	*Set
 	// owned holds the pods that count towards a workload's replicas.
 	owned map[key][]*corev1.Pod
-	// floors holds the least replicas of each workload that an autoscaler looks after.
-	floors map[key]int32
-	// prefixes holds what is taken of the names that pods are numbered under.
+	// minReplicas holds the minReplicas of each workload that has a HorizontalPodAutoscaler.
+	minReplicas map[key]int32
+	// prefixes holds the names under which pods are already numbered, such as web for web-0.
 	prefixes map[key]bool
 	deleted  map[Object]bool
 	added    Expansion
 }
 
-// Expand counts the pods that exist already towards their workloads, so that none is counted twice.
+// Expand gives each workload the pods that it asks for. Pods that exist already count towards their workload.
 func (s *Set) Expand() (*Expansion, error) {
-	x := expander{Set: s, owned: map[key][]*corev1.Pod{}, floors: map[key]int32{}, prefixes: map[key]bool{}, deleted: map[Object]bool{}}
+	x := expander{
+		Set:         s,
+		owned:       map[key][]*corev1.Pod{},
+		minReplicas: map[key]int32{},
+		prefixes:    map[key]bool{},
+		deleted:     map[Object]bool{},
+	}
 	x.index()
 	workloads, err := x.wanted()
 	if err != nil {
@@ -69,7 +75,8 @@ func (s *Set) Expand() (*Expansion, error) {
 }
 
 func controllerOf(w scaled, _ int) (Object, bool) {
-	identity, replicas := metav1.ObjectMeta{Namespace: w.GetNamespace(), Name: w.GetName()}, new(int32(w.count))
+	identity := metav1.ObjectMeta{Namespace: w.GetNamespace(), Name: w.GetName()}
+	replicas := new(int32(w.count))
 	switch object := w.Object.(type) {
 	case *appsv1.Deployment:
 		spec := appsv1.DeploymentSpec{Replicas: replicas, Strategy: object.Spec.Strategy, Template: *w.template}
@@ -95,7 +102,7 @@ func (x *expander) index() {
 	}
 	for autoscaler := range All[*autoscalingv2.HorizontalPodAutoscaler](x.Set) {
 		target := autoscaler.Spec.ScaleTargetRef
-		x.floors[key{target.Kind, autoscaler.Namespace, target.Name}] = ptr.Deref(autoscaler.Spec.MinReplicas, 1)
+		x.minReplicas[key{target.Kind, autoscaler.Namespace, target.Name}] = ptr.Deref(autoscaler.Spec.MinReplicas, 1)
 	}
 }
 
@@ -142,7 +149,7 @@ type scaled struct {
 	rolled bool
 }
 
-// wanted checks the limit on pods before any is made.
+// wanted returns each workload with the number of pods that it should have. It checks the limit on pods before any is made.
 func (x *expander) wanted() ([]scaled, error) {
 	var workloads []scaled
 	total := 0
@@ -157,8 +164,14 @@ func (x *expander) wanted() ([]scaled, error) {
 		if set, ok := e.object.(*appsv1.StatefulSet); ok {
 			each = max(len(set.Spec.VolumeClaimTemplates)+len(sharedVolumes(set)), 1)
 		}
-		if total += s.count * each; total > MaxPods {
-			named := document{TypeMeta: metav1.TypeMeta{Kind: kindOf(e.object)}, source: x.Source(e.object), namespace: w.GetNamespace(), name: w.GetName()}
+		total += s.count * each
+		if total > MaxPods {
+			named := document{
+				TypeMeta:  metav1.TypeMeta{Kind: kindOf(e.object)},
+				source:    x.Source(e.object),
+				namespace: w.GetNamespace(),
+				name:      w.GetName(),
+			}
 			return nil, fmt.Errorf("%s: %s: %d brings the input past the limit of %d pods", named, w.replicasPath, s.count, MaxPods)
 		}
 		workloads = append(workloads, s)
@@ -169,13 +182,14 @@ func (x *expander) wanted() ([]scaled, error) {
 func (x *expander) scale(w workload, original Object) scaled {
 	s, replicas := scaled{workload: w}, w.replicas
 	if before, ok := asWorkload(original); ok {
-		replicas, s.rolled = cmp.Or(replicas, before.replicas), !placedAlike(before.template, w.template)
+		replicas = cmp.Or(replicas, before.replicas)
+		s.rolled = !samePlacement(before.template, w.template)
 	}
 	count := ptr.Deref(replicas, 1)
 	if count > 0 { // An autoscaler leaves a workload alone once it is scaled to zero.
-		count = max(count, x.floors[keyOf(w.Object)])
+		count = max(count, x.minReplicas[keyOf(w.Object)])
 	}
-	s.count = max(int(min(count, ptr.Deref(w.most, count))), 0)
+	s.count = max(int(min(count, ptr.Deref(w.maxReplicas, count))), 0)
 	return s
 }
 
@@ -187,7 +201,8 @@ func (x *expander) expand(w scaled) {
 	}
 	// Like the ReplicaSet controller, give up pending pods first, then the newest.
 	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int {
-		return cmp.Or(cmp.Compare(min(len(b.Spec.NodeName), 1), min(len(a.Spec.NodeName), 1)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+		boundFirst := cmp.Compare(min(len(b.Spec.NodeName), 1), min(len(a.Spec.NodeName), 1))
+		return cmp.Or(boundFirst, a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
 	kept := min(len(pods), w.count)
 	if w.rolled {
@@ -226,7 +241,8 @@ func (x *expander) expandStatefulSet(set *appsv1.StatefulSet, w scaled, pods []*
 		name := fmt.Sprintf("%s-%d", set.Name, ordinal)
 		if existing := x.byKey[key{"Pod", set.Namespace, name}]; existing != nil {
 			pod := existing.object.(*corev1.Pod)
-			if x.deleted[pod] = w.rolled || Finished(pod) || pod.DeletionTimestamp != nil; !x.deleted[pod] {
+			x.deleted[pod] = w.rolled || Finished(pod) || pod.DeletionTimestamp != nil
+			if !x.deleted[pod] {
 				continue
 			}
 		}
@@ -239,7 +255,7 @@ func (x *expander) expandStatefulSet(set *appsv1.StatefulSet, w scaled, pods []*
 
 // sharedVolumes returns the template's volumes that bear on a plan, but for those that a claim template replaces.
 func sharedVolumes(set *appsv1.StatefulSet) []corev1.Volume {
-	claimed := lo.Keyify(lo.Map(set.Spec.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim, _ int) string { return claim.Name }))
+	claimed := lo.KeyBy(set.Spec.VolumeClaimTemplates, func(claim corev1.PersistentVolumeClaim) string { return claim.Name })
 	trimmed := lo.Must(state.Trim(&corev1.Pod{Spec: set.Spec.Template.Spec})).(*corev1.Pod)
 	return slices.DeleteFunc(trimmed.Spec.Volumes, func(volume corev1.Volume) bool { return lo.HasKey(claimed, volume.Name) })
 }

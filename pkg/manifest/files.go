@@ -23,13 +23,18 @@ const Stdin = "-"
 // Extensions are the endings of the files that are read from a folder.
 func Extensions() []string { return []string{"yaml", "yml", "json"} }
 
-func displayName(path string) string { return lo.Ternary(path == Stdin, "standard input", path) }
+func displayName(path string) string {
+	if path == Stdin {
+		return "standard input"
+	}
+	return path
+}
 
 // file is text that can be read more than once.
 type file struct {
 	name string
 	open func() (io.ReadCloser, error)
-	// implied is the splitter's, and lasts from one pass to the next.
+	// implied keeps splitter.implied from the counting pass to the decoding pass.
 	implied map[string]metav1.TypeMeta
 }
 
@@ -41,7 +46,7 @@ func oneFile(name string, open func() (io.ReadCloser, error)) []file {
 func (f file) split(yield func(part) error) error {
 	raw, err := f.open()
 	if err != nil {
-		return named(f.name, err)
+		return withName(f.name, err)
 	}
 	defer raw.Close()
 	return splitter{f.name, yield, f.implied}.split(transform.NewReader(raw, unicode.BOMOverride(transform.Nop)))
@@ -63,7 +68,7 @@ func (f *finder) find(path string) ([]file, error) {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return nil, named(path, err)
+		return nil, withName(path, err)
 	case info.IsDir():
 		return f.folder(path)
 	case info.Mode().IsRegular():
@@ -71,18 +76,20 @@ func (f *finder) find(path string) ([]file, error) {
 	}
 	in, err := os.Open(path)
 	if err != nil {
-		return nil, named(path, err)
+		return nil, withName(path, err)
 	}
 	defer in.Close()
 	return f.pipe(path, in)
 }
 
 func (f *finder) regular(path string, size int64) ([]file, error) {
-	switch f.files, f.fileBytes = f.files+1, f.fileBytes+size; {
+	f.files++
+	f.fileBytes += size
+	switch {
 	case f.files > MaxFiles:
-		return nil, named(path, errTooManyFiles)
+		return nil, withName(path, errTooManyFiles)
 	case f.fileBytes > MaxFileBytes:
-		return nil, named(path, errFilesTooLarge)
+		return nil, withName(path, errFilesTooLarge)
 	}
 	return oneFile(path, func() (io.ReadCloser, error) { return openAtStart(path) }), nil
 }
@@ -105,15 +112,16 @@ func (f *finder) pipe(name string, in io.Reader) ([]file, error) {
 	for size := 4 << 10; f.pipeBytes <= maxPipeBytes; size = min(2*size, 16<<20) {
 		piece := make([]byte, size)
 		n, err := io.ReadFull(in, piece)
-		pieces, f.pipeBytes = append(pieces, piece[:n]), f.pipeBytes+int64(n)
+		pieces = append(pieces, piece[:n])
+		f.pipeBytes += int64(n)
 		switch ended := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF); {
 		case ended && f.pipeBytes <= maxPipeBytes:
 			return oneFile(name, func() (io.ReadCloser, error) { return io.NopCloser(joined(pieces)), nil }), nil
 		case !ended && err != nil:
-			return nil, named(name, err)
+			return nil, withName(name, err)
 		}
 	}
-	return nil, named(name, errPipeTooLarge)
+	return nil, withName(name, errPipeTooLarge)
 }
 
 func joined(pieces [][]byte) io.Reader {
@@ -124,12 +132,14 @@ func joined(pieces [][]byte) io.Reader {
 func (f *finder) folder(root string) (files []file, err error) {
 	err = fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		path := filepath.Join(root, name)
-		switch {
-		case err != nil:
-			return named(path, err)
-		case name != "." && strings.HasPrefix(entry.Name(), "."):
-			return lo.Ternary(entry.IsDir(), fs.SkipDir, nil)
-		case entry.IsDir():
+		if err != nil {
+			return withName(path, err)
+		}
+		hidden := name != "." && strings.HasPrefix(entry.Name(), ".")
+		if hidden && entry.IsDir() {
+			return fs.SkipDir
+		}
+		if hidden || entry.IsDir() {
 			return nil
 		}
 		found, err := f.inFolder(path)
@@ -150,7 +160,7 @@ func (f *finder) inFolder(path string) ([]file, error) {
 		f.warn(path + ": skipped, since it is a link to a folder; name it by itself to read it")
 	case !isManifest:
 	case err != nil:
-		return nil, named(path, err)
+		return nil, withName(path, err)
 	case !info.Mode().IsRegular():
 		f.warn(path + ": skipped, since it is not a regular file; name it by itself to read it")
 	default:

@@ -18,31 +18,32 @@ const (
 	MaxObjects = 1_000_000
 	// MaxPods caps the pods that all workloads together expand into. A StatefulSet's count once for each claim.
 	MaxPods = 1_000_000
-	// MaxSuppliers caps the Provisioners, pools and NodePools, each of which takes a megabyte or two to plan with.
-	MaxSuppliers = 500
+	// MaxNodeSources caps the Provisioners, pools and NodePools, each of which takes a megabyte or two to plan with.
+	MaxNodeSources = 500
 
-	// maxValues caps those of one object that is decoded: three bytes of text can make a struct of 400.
+	// maxValues caps the values in one decoded object, since three bytes of text can decode into a struct of 400 bytes.
 	maxValues     = 250_000
 	maxAliasBytes = 32 << 20
 	maxListDepth  = 8
 )
 
-// limitError ends all reading. After any other fault it goes on, to report many at once.
+// limitError ends all reading. After any other error it goes on, to report many at once.
 type limitError string
 
 func (e limitError) Error() string { return string(e) }
 
-func limit(format string, args ...any) error { return limitError(fmt.Sprintf(format, args...)) }
+func newLimitError(format string, args ...any) error { return limitError(fmt.Sprintf(format, args...)) }
 
 var (
-	errFilesTooLarge    = limit("brings the files past the limit of %d GiB", MaxFileBytes>>30)
-	errPipeTooLarge     = limit("is larger than the limit of %d GiB for a pipe; a file may have %d GiB", maxPipeBytes>>30, MaxFileBytes>>30)
-	errTooManyFiles     = limit("brings the input past the limit of %d files", MaxFiles)
-	errYAMLTooLarge     = limit("is larger than the limit of %d MiB for one object as YAML", MaxYAMLBytes>>20)
-	errJSONTooLarge     = limit("is larger than the limit of %d MiB for one object as JSON", MaxJSONBytes>>20)
-	errTooManyObjects   = limit("brings the input past the limit of %d objects", MaxObjects)
-	errTooManySuppliers = limit("brings the input past the limit of %d Provisioners and pools", MaxSuppliers)
-	errTooManyValues    = limit("has more than the limit of %d values for one object", maxValues)
-	errAliases          = limit("its aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
-	errListsTooDeep     = limit("Lists are nested deeper than the limit of %d", maxListDepth)
+	errFilesTooLarge = newLimitError("brings the files past the limit of %d GiB", MaxFileBytes>>30)
+	errPipeTooLarge  = newLimitError("is larger than the limit of %d GiB for a pipe; a file may have %d GiB",
+		maxPipeBytes>>30, MaxFileBytes>>30)
+	errTooManyFiles       = newLimitError("brings the input past the limit of %d files", MaxFiles)
+	errYAMLTooLarge       = newLimitError("is larger than the limit of %d MiB for one object as YAML", MaxYAMLBytes>>20)
+	errJSONTooLarge       = newLimitError("is larger than the limit of %d MiB for one object as JSON", MaxJSONBytes>>20)
+	errTooManyObjects     = newLimitError("brings the input past the limit of %d objects", MaxObjects)
+	errTooManyNodeSources = newLimitError("brings the input past the limit of %d Provisioners and pools", MaxNodeSources)
+	errTooManyValues      = newLimitError("has more than the limit of %d values for one object", maxValues)
+	errAliases            = newLimitError("its aliases expand to more than the limit of %d MiB", maxAliasBytes>>20)
+	errListsTooDeep       = newLimitError("Lists are nested deeper than the limit of %d", maxListDepth)
 )

@@ -43,20 +43,46 @@ func TestLimitsOnText(t *testing.T) {
 		"a huge JSON value":         {`{"a":"` + huge + `"}`, "limit of 8 MiB"},
 		"a huge YAML item":          {"items:\n- {}\n- a: " + huge, "standard input:3: is larger than the limit of 3 MiB"},
 		"a huge JSON item":          {`{"items":[{},{"a":"` + huge + huge + huge + `"}]}`, "items[1]: is larger than the limit of 8 MiB"},
-		"two long Lists as one":     {"kind: PodList\nitems:\n" + strings.Repeat("- {} #"+huge[:1<<20]+"\n", 4) + "kind: NodeList\n", "is a --- missing"},
+		"two long Lists as one": {
+			"kind: PodList\nitems:\n" + strings.Repeat("- {} #"+huge[:1<<20]+"\n", 4) + "kind: NodeList\n", "is a --- missing",
+		},
 		// The bad object shows that nothing was decoded first.
-		"many documents":        {"kind: Pod\n" + strings.Repeat("---\n", manifest.MaxObjects), "limit of 1000000 objects"},
-		"many items":            {`{"items":[{"kind":"Pod"},` + strings.Repeat(`{"a":"bc"},`, manifest.MaxObjects) + "{}]}", "limit of 1000000 objects"},
-		"many short YAML Lists": {"kind: Pod\n" + strings.Repeat("---\nitems:\n"+strings.Repeat("  - {}\n", 1000), 1000), "limit of 1000000 objects"},
-		"many short JSON Lists": {"kind: Pod\n---\n" + strings.Repeat(`{"items":[`+strings.Repeat("{},", 999)+"{}]}\n---\n", 1000), "limit of 1000000 objects"},
-		"many pools":            {strings.Repeat(object("karpenter.sh/v1", "NodePool", "name: p", ""), manifest.MaxSuppliers+1), "limit of 500 Provisioners and pools"},
-		"many values":           {`{"apiVersion":"v1","kind":"Pod","spec":{"containers":[` + strings.Repeat("{},", 300_000) + "{}]}}", "limit of 250000 values"},
-		"many values in a pool": {`{"apiVersion":"karpenter.sh/v1","kind":"NodePool","status":[` + strings.Repeat("0,", 300_000) + "0]}", "limit of 250000 values"},
-		"many faults":           {deployment("web", "", container+", tolerations: ["+strings.Repeat("{operator: x},", 5000)+"]"), "tolerations[0].operator"},
-		"many requirements":     {provisioner("requirements: [" + strings.Repeat("{operator: x},", 20_000) + "]"), "spec.requirements: Too many"},
-		"a huge disk":           {provisioner(`provider: {blockDeviceMappings: [{deviceName: a, ebs: {volumeSize: "1e999999999"}}]}`), "volumeSize: Invalid value"},
-		"a huge request":        {deployment("web", "", requesting(`cpu: "`+strings.Repeat("9", 100_000)+`"`)), "out of range"},
-		"a huge name":           {deployment(strings.Repeat("x", 100_000), "", container), "metadata.name: Too long"},
+		"many documents": {"kind: Pod\n" + strings.Repeat("---\n", manifest.MaxObjects), "limit of 1000000 objects"},
+		"many items": {
+			`{"items":[{"kind":"Pod"},` + strings.Repeat(`{"a":"bc"},`, manifest.MaxObjects) + "{}]}", "limit of 1000000 objects",
+		},
+		"many short YAML Lists": {
+			"kind: Pod\n" + strings.Repeat("---\nitems:\n"+strings.Repeat("  - {}\n", 1000), 1000), "limit of 1000000 objects",
+		},
+		"many short JSON Lists": {
+			"kind: Pod\n---\n" + strings.Repeat(`{"items":[`+strings.Repeat("{},", 999)+"{}]}\n---\n", 1000),
+			"limit of 1000000 objects",
+		},
+		"many pools": {
+			strings.Repeat(object("karpenter.sh/v1", "NodePool", "name: p", ""), manifest.MaxNodeSources+1),
+			"limit of 500 Provisioners and pools",
+		},
+		"many values": {
+			`{"apiVersion":"v1","kind":"Pod","spec":{"containers":[` + strings.Repeat("{},", 300_000) + "{}]}}",
+			"limit of 250000 values",
+		},
+		"many values in a pool": {
+			`{"apiVersion":"karpenter.sh/v1","kind":"NodePool","status":[` + strings.Repeat("0,", 300_000) + "0]}",
+			"limit of 250000 values",
+		},
+		"many faults": {
+			deployment("web", "", container+", tolerations: ["+strings.Repeat("{operator: x},", 5000)+"]"),
+			"tolerations[0].operator",
+		},
+		"many requirements": {
+			provisioner("requirements: [" + strings.Repeat("{operator: x},", 20_000) + "]"), "spec.requirements: Too many",
+		},
+		"a huge disk": {
+			provisioner(`provider: {blockDeviceMappings: [{deviceName: a, ebs: {volumeSize: "1e999999999"}}]}`),
+			"volumeSize: Invalid value",
+		},
+		"a huge request": {deployment("web", "", requesting(`cpu: "`+strings.Repeat("9", 100_000)+`"`)), "out of range"},
+		"a huge name":    {deployment(strings.Repeat("x", 100_000), "", container), "metadata.name: Too long"},
 	} {
 		if _, err := read(c.text); err == nil || !strings.Contains(err.Error(), c.want) || len(err.Error()) > 5000 {
 			t.Errorf("%s: got %.6000v, want a short message with %q", name, err, c.want)
@@ -67,13 +93,14 @@ func TestLimitsOnText(t *testing.T) {
 func TestLimitsEndTheReading(t *testing.T) {
 	many := `{"apiVersion":"v1","kind":"Pod","spec":[` + strings.Repeat("0,", 300_000) + "0]}"
 	_, err := read(deployment("web", "replicas: -1", container) + strings.Repeat("---\n"+many+"\n", 2))
-	if faults := strings.Split(fmt.Sprint(err), "\n"); len(faults) != 2 || !strings.Contains(faults[1], "limit of") {
-		t.Errorf("got %q, want the fault, and then the limit once", faults)
+	if errs := strings.Split(fmt.Sprint(err), "\n"); len(errs) != 2 || !strings.Contains(errs[1], "limit of") {
+		t.Errorf("got %q, want the fault, and then the limit once", errs)
 	}
 }
 
 func TestLimitsOnPoolsLeaveOutOtherProjectsKinds(t *testing.T) {
-	if _, err := read(strings.Repeat(object("cluster.x-k8s.io/v1beta1", "MachinePool", "name: p", ""), manifest.MaxSuppliers+1)); err != nil {
+	_, err := read(strings.Repeat(object("cluster.x-k8s.io/v1beta1", "MachinePool", "name: p", ""), manifest.MaxNodeSources+1))
+	if err != nil {
 		t.Error(err)
 	}
 }
@@ -93,7 +120,8 @@ func TestLimitsOnPods(t *testing.T) {
 		deployment("web", "", container) + object("autoscaling/v2", "HorizontalPodAutoscaler", "name: h",
 			"spec: {minReplicas: 2000000000, scaleTargetRef: {kind: Deployment, name: web}}"),
 	} {
-		if _, err := expanded(text); err == nil || !strings.Contains(err.Error(), `"default/web": spec.`) || !strings.Contains(err.Error(), "limit of 1000000 pods") {
+		_, err := expanded(text)
+		if err == nil || !strings.Contains(err.Error(), `"default/web": spec.`) || !strings.Contains(err.Error(), "limit of 1000000 pods") {
 			t.Errorf("got %v, want the workload, field and limit named", err)
 		}
 	}

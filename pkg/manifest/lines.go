@@ -8,15 +8,15 @@ import (
 	"strings"
 )
 
-// passage is a run of whole lines.
-type passage struct {
+// textBlock is a run of whole lines.
+type textBlock struct {
 	text []byte
 	// line is the number of its first line.
 	line int
 }
 
-// content drops the document marker, directives, comments and blank lines that a passage starts with.
-func (p passage) content() passage {
+// content drops the document marker, directives, comments and blank lines that a block starts with.
+func (p textBlock) content() textBlock {
 	if startsDocument(p.text) {
 		p.text = p.text[3:]
 	}
@@ -29,37 +29,37 @@ func (p passage) content() passage {
 	return p
 }
 
-// beginsWith reports whether text starts with mark as a word of its own.
-func beginsWith(text []byte, mark string) bool {
-	rest, found := bytes.CutPrefix(text, []byte(mark))
+// beginsWith reports whether text starts with token as a word of its own.
+func beginsWith(text []byte, token string) bool {
+	rest, found := bytes.CutPrefix(text, []byte(token))
 	return found && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
 }
 
 func startsDocument(line []byte) bool { return beginsWith(line, "---") || beginsWith(line, "...") }
 
-// cutter cuts text into passages, before each line that starts a new one.
-type cutter struct {
+// blockScanner cuts text into blocks. A new block begins at each line for which starts is true.
+type blockScanner struct {
 	lines  *bufio.Reader
 	starts func(line []byte) bool
 	// line is the number of the line that Read has come to.
 	line int
 	// unread is what Read has yet to return of that line.
 	unread []byte
-	// midLine is true when unread is not where its line starts, and atCut when it is where a passage does.
+	// midLine is true when unread begins in the middle of a line, and atCut when it begins a new block.
 	midLine, atCut bool
-	// unindent drops the indentation from the rest of the current passage.
+	// unindent drops the indentation from the rest of the current block.
 	unindent bool
 	err      error
 	buffer   bytes.Buffer
 }
 
-func newCutter(in io.Reader, line int, starts func(line []byte) bool) *cutter {
-	return &cutter{lines: bufio.NewReader(in), starts: starts, line: line}
+func newBlockScanner(in io.Reader, line int, starts func(line []byte) bool) *blockScanner {
+	return &blockScanner{lines: bufio.NewReader(in), starts: starts, line: line}
 }
 
-// each yields the passages, whose text holds until the next one. Of a passage longer than MaxYAMLBytes it
+// each yields the blocks, whose text holds until the next one. Of a block longer than MaxYAMLBytes it
 // yields the start, and Read returns the rest.
-func (c *cutter) each(yield func(passage) error) error {
+func (c *blockScanner) each(yield func(textBlock) error) error {
 	for c.fill(); len(c.unread) > 0; c.fill() {
 		line := c.line
 		c.atCut, c.unindent = false, false
@@ -67,7 +67,7 @@ func (c *cutter) each(yield func(passage) error) error {
 		if _, err := c.buffer.ReadFrom(io.LimitReader(c, MaxYAMLBytes+1)); err != nil {
 			return err
 		}
-		if err := yield(passage{c.buffer.Bytes(), line}); err != nil {
+		if err := yield(textBlock{c.buffer.Bytes(), line}); err != nil {
 			return err
 		}
 	}
@@ -77,8 +77,8 @@ func (c *cutter) each(yield func(passage) error) error {
 	return c.err
 }
 
-// Read reads up to the end of the current passage.
-func (c *cutter) Read(p []byte) (n int, err error) {
+// Read reads up to the end of the current block.
+func (c *blockScanner) Read(p []byte) (n int, err error) {
 	for c.fill(); n < len(p); c.fill() {
 		switch {
 		case c.atCut:
@@ -87,19 +87,22 @@ func (c *cutter) Read(p []byte) (n int, err error) {
 			return n, c.err
 		}
 		copied := copy(p[n:], c.unread)
-		n, c.unread = n+copied, c.unread[copied:]
-		if c.midLine = p[n-1] != '\n'; !c.midLine {
+		n += copied
+		c.unread = c.unread[copied:]
+		c.midLine = p[n-1] != '\n'
+		if !c.midLine {
 			c.line++
 		}
 	}
 	return n, nil
 }
 
-func (c *cutter) fill() {
+func (c *blockScanner) fill() {
 	if len(c.unread) > 0 || c.err != nil {
 		return
 	}
-	if c.unread, c.err = c.lines.ReadSlice('\n'); c.err != nil && errors.Is(c.err, bufio.ErrBufferFull) {
+	c.unread, c.err = c.lines.ReadSlice('\n')
+	if c.err != nil && errors.Is(c.err, bufio.ErrBufferFull) {
 		c.err = nil
 	}
 	c.atCut = !c.midLine && len(c.unread) > 0 && c.starts(c.unread)

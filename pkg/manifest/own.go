@@ -19,15 +19,15 @@ var ownScheme = sync.OnceValue(func() *runtime.Scheme {
 })
 
 // Typed admits an object of one of our kinds, and returns it as its Go type.
-func Typed(loose *unstructured.Unstructured) (Object, error) {
-	if err := Admit(loose); err != nil {
+func Typed(untyped *unstructured.Unstructured) (Object, error) {
+	if err := Admit(untyped); err != nil {
 		return nil, err
 	}
-	object, err := ownScheme().New(loose.GroupVersionKind())
+	object, err := ownScheme().New(untyped.GroupVersionKind())
 	if err != nil {
-		return nil, fmt.Errorf("%s has a definition but no type: %w", loose.GetKind(), err)
+		return nil, fmt.Errorf("%s has a definition but no type: %w", untyped.GetKind(), err)
 	}
-	admitted, err := loose.MarshalJSON()
+	admitted, err := untyped.MarshalJSON()
 	if err != nil {
 		return nil, err
 	}

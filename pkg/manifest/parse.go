@@ -47,13 +47,14 @@ func (p *parser) parseJSON(part part) error {
 			return nil
 		case err != nil && decoder.InputOffset() == 0:
 			return p.parseYAML(part) // YAML's flow style starts with a brace too.
-		case err != nil && len(passage{text: part.text[decoder.InputOffset():]}.content().text) == 0:
+		case err != nil && len(textBlock{text: part.text[decoder.InputOffset():]}.content().text) == 0:
 			return nil // Only YAML's comments follow.
 		case err != nil:
 			return fmt.Errorf("%s: after this line: invalid JSON: %w", at.source(), err)
 		}
 		start := int(decoder.InputOffset()) - len(value)
-		at.line, counted = at.line+bytes.Count(part.text[counted:start], []byte("\n")), start
+		at.line += bytes.Count(part.text[counted:start], []byte("\n"))
+		counted = start
 		if err := p.unwrap(document{source: at.source(), json: value}, 0); err != nil {
 			return err
 		}
@@ -61,12 +62,12 @@ func (p *parser) parseJSON(part part) error {
 }
 
 func (p *parser) parseYAML(part part) error {
-	converted, repeated, err := p.yaml.convert(part.passage)
+	converted, repeated, err := p.yaml.convert(part.textBlock)
 	if err == nil && strings.Contains(repeated, `key "apiVersion"`) {
 		err = fmt.Errorf("%s; is a --- missing between two objects?", repeated)
 	}
 	if err != nil {
-		return named(part.source(), err)
+		return withName(part.source(), err)
 	}
 	return p.unwrap(document{TypeMeta: part.implied, source: part.source(), json: converted, repeated: repeated}, 0)
 }
@@ -86,8 +87,8 @@ type header struct {
 func (p *parser) unwrap(d document, depth int) error {
 	switch {
 	case depth > maxListDepth:
-		return named(d.source, errListsTooDeep)
-	case d.json[0] == 'n':
+		return withName(d.source, errListsTooDeep)
+	case d.json[0] == 'n': // null
 		return nil
 	case d.json[0] == '[':
 		return p.unwrapItems(d, d.json, depth)
@@ -110,9 +111,10 @@ func (p *parser) unwrap(d document, depth int) error {
 }
 
 func (p *parser) accept(d document, h header) error {
-	switch p.objects++; {
+	p.objects++
+	switch {
 	case p.objects > MaxObjects:
-		return named(d.source, errTooManyObjects)
+		return withName(d.source, errTooManyObjects)
 	case d.Kind == "" && d.APIVersion == "" && h.Metadata == nil && h.Spec == nil:
 		p.warn(d.source + ": skipped, since it has no apiVersion or kind")
 	case d.Kind == "":
@@ -150,7 +152,8 @@ func (p *parser) unwrapItems(list document, array []byte, depth int) error {
 		p.warn(list.source + ": " + list.repeated + "; the last value counts")
 	}
 	for i, item := range items {
-		if err := p.unwrap(document{TypeMeta: itemType(list.TypeMeta), source: fmt.Sprintf("%s: items[%d]", list.source, i), json: item}, depth+1); err != nil {
+		source := fmt.Sprintf("%s: items[%d]", list.source, i)
+		if err := p.unwrap(document{TypeMeta: itemType(list.TypeMeta), source: source, json: item}, depth+1); err != nil {
 			return err
 		}
 	}

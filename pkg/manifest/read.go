@@ -1,5 +1,6 @@
-// Package manifest reads Kubernetes objects from files as people really have them, checks them much as the API
-// server would, and expands workloads into pods.
+// Package manifest reads Kubernetes objects from users' files, checks them much as the API server would, and expands workloads
+// into pods. Start at Set.Read. It finds the files (files.go), splits them into parts that are small enough to parse
+// (split.go), finds the objects in each part (parse.go) and decodes those (decode.go). Set.Expand then makes the pods.
 package manifest
 
 import (
@@ -11,69 +12,76 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// Read adds each file, folder or Stdin as a new layer. It reports many faults at once, each with its place.
+// Read adds each file, folder or Stdin as a new layer. It reports many errors at once, each with its place.
 func (s *Set) Read(stdin io.Reader, paths ...string) error {
-	r := &reading{set: s}
+	r := &readCall{set: s}
 	find := finder{stdin: stdin, warn: s.warn}
 	layers := lo.Map(paths, func(path string, _ int) []file {
 		files, err := find.find(path)
-		r.faults.add(err)
+		r.errs.add(err)
 		return files
 	})
 	// Splitting is many times as fast as decoding, so most input past a limit is refused before any is decoded.
-	if r.faults.err() == nil {
+	if r.errs.err() == nil {
 		r.split(lo.Flatten(layers), r.count)
 	}
-	if err := r.faults.err(); err != nil {
+	if err := r.errs.err(); err != nil {
 		return err
 	}
 	p := parser{warn: s.warn, visit: r.add}
 	for i, files := range layers {
 		s.layer++
 		before := r.added
-		if r.split(files, p.parse); r.added == before && r.faults.err() == nil {
+		r.split(files, p.parse)
+		if r.added == before && r.errs.err() == nil {
 			s.warn(displayName(paths[i]) + ": holds no objects")
 		}
 	}
-	return r.faults.err()
+	return r.errs.err()
 }
 
-// reading is one call of Read.
-type reading struct {
-	set                       *Set
-	faults                    faultList
-	counted, added, suppliers int
+// readCall is the state of one call of Read.
+type readCall struct {
+	set                         *Set
+	errs                        errorList
+	counted, added, nodeSources int
 }
 
-// split yields the parts of the files, and goes on to the next file after a fault.
-func (r *reading) split(files []file, yield func(part) error) {
+// split yields the parts of the files, and goes on to the next file after an error.
+func (r *readCall) split(files []file, yield func(part) error) {
 	for _, file := range files {
-		if r.faults.closed {
+		if r.errs.closed {
 			return
 		}
-		r.faults.add(file.split(yield))
+		r.errs.add(file.split(yield))
 	}
 }
 
-func (r *reading) count(p part) error {
-	if r.counted += p.objects(); r.counted > MaxObjects {
-		return named(p.source(), errTooManyObjects)
+func (r *readCall) count(p part) error {
+	r.counted += p.objects()
+	if r.counted > MaxObjects {
+		return withName(p.source(), errTooManyObjects)
 	}
 	return nil
 }
 
-// add goes on to the next object after a fault.
-func (r *reading) add(d document) error {
-	if r.added++; isSupplier(d) {
-		if r.suppliers++; r.suppliers > MaxSuppliers {
-			return named(d.String(), errTooManySuppliers)
+// add decodes one object into the Set. It collects errors, and returns one only when reading must stop.
+func (r *readCall) add(d document) error {
+	r.added++
+	if isNodeSource(d) {
+		r.nodeSources++
+		if r.nodeSources > MaxNodeSources {
+			return withName(d.String(), errTooManyNodeSources)
 		}
 	}
-	r.faults.add(r.set.addDocument(d))
-	return lo.Ternary(r.faults.closed, errMore, nil)
+	r.errs.add(r.set.addDocument(d))
+	if r.errs.closed {
+		return errMore
+	}
+	return nil
 }
 
-func isSupplier(d document) bool {
+func isNodeSource(d document) bool {
 	group := d.GroupVersionKind().Group
 	return (group == v1alpha1.Group || group == "karpenter.sh") &&
 		slices.Contains([]string{"Provisioner", "MachinePool", "ManagedMachinePool", "NodePool"}, d.Kind)

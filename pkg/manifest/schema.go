@@ -81,11 +81,13 @@ func Admit(object *unstructured.Unstructured) error {
 	if s == nil {
 		return fmt.Errorf("no matches for kind %q in version %q", kind.Kind, kind.GroupVersion())
 	}
-	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object.Object, objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
+	metadata, _, unknown, err := objectmeta.GetObjectMetaWithOptions(object.Object,
+		objectmeta.ObjectMetaOptions{ReturnUnknownFieldPaths: true})
 	if err != nil {
 		return fmt.Errorf("metadata: %w", err)
 	}
-	unknown = append(unknown, pruning.PruneWithOptions(object.Object, s.structure, true, structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
+	track := structural.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}
+	unknown = append(unknown, pruning.PruneWithOptions(object.Object, s.structure, true, track)...)
 	// A later release may record more, and its exports must still open.
 	unknown = slices.DeleteFunc(unknown, func(path string) bool { return strings.HasPrefix(path, "status.") })
 	if len(unknown) > 0 {
@@ -99,8 +101,8 @@ func Admit(object *unstructured.Unstructured) error {
 	}
 	metadata.Namespace = "" // The API server too ignores one on a cluster-scoped object.
 	object.SetNamespace("")
-	if faults := s.validate(metadata, object.Object); len(faults) > 0 {
-		return apierrors.NewInvalid(kind.GroupKind(), metadata.Name, firstFew(faults))
+	if errs := s.validate(metadata, object.Object); len(errs) > 0 {
+		return apierrors.NewInvalid(kind.GroupKind(), metadata.Name, firstFew(errs))
 	}
 	return nil
 }
@@ -114,22 +116,22 @@ func unknownFields(paths []string) error {
 }
 
 func (s *kindSchema) validate(metadata *metav1.ObjectMeta, object map[string]any) field.ErrorList {
-	if faults := oversized(object, s.structure, nil); len(faults) > 0 {
-		return faults
+	if errs := oversized(object, s.structure, nil); len(errs) > 0 {
+		return errs
 	}
-	faults := apivalidation.ValidateObjectMeta(metadata, false, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
-	faults = append(faults, validation.ValidateCustomResource(nil, object, s.openAPI)...)
-	faults = append(faults, listtype.ValidateListSetsAndMaps(nil, s.structure, object)...)
-	if slices.ContainsFunc(faults, blocksRules) {
-		return faults
+	errs := apivalidation.ValidateObjectMeta(metadata, false, apivalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	errs = append(errs, validation.ValidateCustomResource(nil, object, s.openAPI)...)
+	errs = append(errs, listtype.ValidateListSetsAndMaps(nil, s.structure, object)...)
+	if slices.ContainsFunc(errs, blocksRules) {
+		return errs
 	}
 	broken, _ := s.rules().Validate(context.Background(), nil, s.structure, object, nil, celconfig.RuntimeCELCostBudget)
-	return append(faults, broken...)
+	return append(errs, broken...)
 }
 
-// oversized finds what the validators would take minutes over: they compare each fault in a list with every
-// other, however long it is, and work out a quantity's every digit.
-func oversized(value any, s *structural.Structural, path *field.Path) (faults field.ErrorList) {
+// oversized finds the lists, maps and quantities that the validators would take minutes over. They compare each error in a
+// list with every other, however long the list is, and compute every digit of a quantity.
+func oversized(value any, s *structural.Structural, path *field.Path) (errs field.ErrorList) {
 	if s == nil {
 		return nil
 	}
@@ -144,20 +146,20 @@ func oversized(value any, s *structural.Structural, path *field.Path) (faults fi
 			return field.ErrorList{field.TooMany(path, len(value), int(*most))}
 		}
 		for i, item := range value {
-			faults = append(faults, oversized(item, s.Items, path.Index(i))...)
+			errs = append(errs, oversized(item, s.Items, path.Index(i))...)
 		}
 	case map[string]any:
 		if most := bounds.MaxProperties; most != nil && len(value) > int(*most) {
 			return field.ErrorList{field.TooMany(path, len(value), int(*most))}
 		}
 		for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
-			faults = append(faults, oversized(value[name], new(s.Properties[name]), path.Child(name))...)
+			errs = append(errs, oversized(value[name], new(s.Properties[name]), path.Child(name))...)
 		}
 	}
-	return faults
+	return errs
 }
 
-// blocksRules reports whether a fault breaks what CEL rules take for granted: types, sizes and required fields.
+// blocksRules reports whether an error breaks what CEL rules take for granted: types, sizes and required fields.
 func blocksRules(fault *field.Error) bool {
 	return slices.Contains([]field.ErrorType{
 		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,

@@ -105,7 +105,9 @@ func TestProvisionersAreAdmittedAsTheAPIServerDoes(t *testing.T) {
 			if err := yaml.Unmarshal([]byte(text), &object); err != nil {
 				t.Fatal(err)
 			}
-			stored, theirs := provisioners.Create(t.Context(), &object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict})
+			stored, theirs := provisioners.Create(t.Context(), &object, metav1.CreateOptions{
+				DryRun: []string{metav1.DryRunAll}, FieldValidation: metav1.FieldValidationStrict,
+			})
 			ours := manifest.Admit(&object)
 			if refusal == "" {
 				if theirs != nil || ours != nil {
@@ -127,7 +129,7 @@ func TestProvisionersAreAdmittedAsTheAPIServerDoes(t *testing.T) {
 var shownValue = regexp.MustCompile(`Invalid value: "[^"]*":`)
 
 func sameFaults(theirs, ours error) bool {
-	faults := func(err error) (lines []string) {
+	errs := func(err error) (lines []string) {
 		status, ok := errors.AsType[*apierrors.StatusError](err)
 		if !ok || !apierrors.IsInvalid(err) {
 			_, unknown, _ := strings.Cut(err.Error(), "strict decoding error")
@@ -140,7 +142,7 @@ func sameFaults(theirs, ours error) bool {
 		}
 		return lines
 	}
-	return slices.Equal(faults(theirs), faults(ours))
+	return slices.Equal(errs(theirs), errs(ours))
 }
 
 func serveProvisioners(t *testing.T) dynamic.ResourceInterface {

@@ -14,7 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 )
 
-// Set holds objects in layers. An object replaces its namesake in an earlier layer, as kubectl apply would.
+// Set holds objects in layers. An object replaces the one of the same name in an earlier layer, as kubectl apply would.
 type Set struct {
 	namespace string
 	entries   []*entry
@@ -87,7 +87,8 @@ func (s *Set) put(e *entry) {
 }
 
 func (s *Set) warn(message string) {
-	if s.warned++; s.warned <= maxErrors {
+	s.warned++
+	if s.warned <= maxErrors {
 		s.warnings = append(s.warnings, shorten(message))
 	}
 }

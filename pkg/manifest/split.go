@@ -12,11 +12,11 @@ import (
 
 // part is a piece of a file that is small enough to parse whole: a document, or an item of a long List.
 type part struct {
-	passage
+	textBlock
 	file string
-	// value and item place it, counting from 1, in a long run of JSON values and in a long JSON list.
+	// value is its position in a long run of JSON values, and item its position in a long JSON list. Both count from 1.
 	value, item int
-	// implied is what it is unless it says otherwise.
+	// implied is its kind and API version, if it states none of its own.
 	implied metav1.TypeMeta
 }
 
@@ -53,12 +53,12 @@ type splitter struct {
 }
 
 func (s splitter) split(in io.Reader) error {
-	documents := newCutter(in, 1, startsDocument)
-	return documents.each(func(document passage) error {
-		head := part{passage: document.content(), file: s.file}
+	documents := newBlockScanner(in, 1, startsDocument)
+	return documents.each(func(document textBlock) error {
+		head := part{textBlock: document.content(), file: s.file}
 		switch {
 		case endsLinesWithCR(document.text) && !json.Valid(document.text):
-			return named(s.file, errOnlyCR)
+			return withName(s.file, errOnlyCR)
 		case len(document.text) <= MaxYAMLBytes:
 			return s.yield(head)
 		case startsAsJSON(head.text):

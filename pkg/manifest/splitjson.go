@@ -18,13 +18,13 @@ func (s splitter) splitJSON(at part, in io.Reader) error {
 		switch {
 		case err == nil:
 			err = s.yield(at)
-		case j.room.N == 0: // Start on the value again, this time from within.
-			j = s.stream(io.MultiReader(j.Buffered(), j.room.R))
+		case j.remaining.N == 0: // Start on the value again, this time from within.
+			j = s.stream(io.MultiReader(j.Buffered(), j.remaining.R))
 			err = j.list(at)
 		case errors.Is(err, io.EOF):
 			return nil
 		default:
-			err = j.fault(at, err)
+			err = j.wrapError(at, err)
 		}
 		if err != nil {
 			return err
@@ -35,8 +35,8 @@ func (s splitter) splitJSON(at part, in io.Reader) error {
 type jsonStream struct {
 	splitter
 	*json.Decoder
-	// room is how much more may be read for the current value.
-	room *io.LimitedReader
+	// remaining limits how much more may be read for the current value.
+	remaining *io.LimitedReader
 }
 
 func (s splitter) stream(in io.Reader) jsonStream {
@@ -46,13 +46,13 @@ func (s splitter) stream(in io.Reader) jsonStream {
 
 // next reads a value as a part's text.
 func (j jsonStream) next(into *part) error {
-	j.room.N = MaxJSONBytes
+	j.remaining.N = MaxJSONBytes
 	return j.Decode((*json.RawMessage)(&into.text))
 }
 
-func (j jsonStream) fault(at part, err error) error {
-	if j.room.N == 0 {
-		return named(at.source(), errJSONTooLarge)
+func (j jsonStream) wrapError(at part, err error) error {
+	if j.remaining.N == 0 {
+		return withName(at.source(), errJSONTooLarge)
 	}
 	return fmt.Errorf("%s: invalid JSON: %w", at.source(), err)
 }
@@ -65,7 +65,7 @@ func (j jsonStream) list(at part) error {
 	case json.Delim('{'):
 		return j.listFields(at)
 	default:
-		return named(at.source(), errJSONTooLarge)
+		return withName(at.source(), errJSONTooLarge)
 	}
 }
 
@@ -76,23 +76,24 @@ func (j jsonStream) listFields(at part) error {
 	for hasItems := false; ; {
 		switch key, err := j.Token(); {
 		case err != nil:
-			return j.fault(at, err)
+			return j.wrapError(at, err)
 		case key == json.Delim('}') && hasItems:
 			j.implied[at.source()] = itemType(list)
 			return nil
 		case key == "items":
 			if open, _ := j.Token(); open != json.Delim('[') {
-				return named(at.source(), errJSONTooLarge)
+				return withName(at.source(), errJSONTooLarge)
 			}
-			hasItems, at.implied = true, j.implied[at.source()]
+			hasItems = true
+			at.implied = j.implied[at.source()]
 			if err := j.items(at); err != nil {
 				return err
 			}
 		case targets[key] == nil:
-			return named(at.source(), errJSONTooLarge)
+			return withName(at.source(), errJSONTooLarge)
 		default:
 			if err := j.Decode(targets[key]); err != nil {
-				return j.fault(at, err)
+				return j.wrapError(at, err)
 			}
 		}
 	}
@@ -103,14 +104,14 @@ func (j jsonStream) items(list part) error {
 	for item := list; j.More(); {
 		item.item++
 		if err := j.next(&item); err != nil {
-			return j.fault(item, err)
+			return j.wrapError(item, err)
 		}
 		if err := j.yield(item); err != nil {
 			return err
 		}
 	}
 	if _, err := j.Token(); err != nil {
-		return j.fault(list, err)
+		return j.wrapError(list, err)
 	}
 	return nil
 }
@@ -120,7 +121,8 @@ func countJSONItems(text []byte) int {
 	var list struct {
 		Items []struct{} `json:"items"`
 	}
-	switch text = bytes.TrimSpace(text); { // Faults are left for the parser to report.
+	text = bytes.TrimSpace(text)
+	switch { // Errors are left for the parser to report.
 	case text[0] == '[':
 		_ = json.Unmarshal(text, &list.Items)
 	case bytes.Contains(text, []byte(`"items"`)):

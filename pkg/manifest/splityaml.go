@@ -16,20 +16,20 @@ func (s splitter) splitYAML(at part, in io.Reader) error {
 	startsEntry := func(line []byte) bool { return strings.IndexByte(" \t\r\n#", line[0]) < 0 || beginsWith(line, dash) }
 	var list yamlList
 	implied := s.implied[at.source()]
-	err := newCutter(in, at.line, startsEntry).each(func(entry passage) error {
-		item := part{passage: entry, file: s.file, implied: implied}
+	err := newBlockScanner(in, at.line, startsEntry).each(func(entry textBlock) error {
+		item := part{textBlock: entry, file: s.file, implied: implied}
 		switch isItem := list.inItems && beginsWith(entry.text, dash); {
 		case len(entry.text) > MaxYAMLBytes && isItem:
-			return named(item.source(), errYAMLTooLarge)
+			return withName(item.source(), errYAMLTooLarge)
 		case isItem:
 			item.text[len(dash)-1] = ' '
 			return s.yield(item)
 		}
 		if err := list.readField(entry); err != nil {
-			return named(at.source(), err)
+			return withName(at.source(), err)
 		}
 		item.text = nil
-		return s.yield(item) // It holds nothing, but it counts.
+		return s.yield(item) // It is empty, but counts against the limit on objects.
 	})
 	s.implied[at.source()] = itemType(list.TypeMeta)
 	return err
@@ -41,9 +41,9 @@ type yamlList struct {
 	inItems bool
 }
 
-func (l *yamlList) readField(entry passage) error {
+func (l *yamlList) readField(entry textBlock) error {
 	key, rest, _ := bytes.Cut(entry.text, []byte(":"))
-	value, _, _ := bytes.Cut(passage{text: rest}.content().text, []byte("#"))
+	value, _, _ := bytes.Cut(textBlock{text: rest}.content().text, []byte("#"))
 	word := string(bytes.Trim(value, " \t\r\n\"'"))
 	switch field := string(key); {
 	case len(entry.text) > MaxYAMLBytes:

@@ -57,7 +57,7 @@ func hasHugeNumber(data []byte) bool {
 			continue
 		case digits >= 64:
 			return true
-		case digits >= 3 && strings.IndexByte("\" \n,}", c) >= 0 && endsInExponentMark(data[:i-digits]):
+		case digits >= 3 && strings.IndexByte("\" \n,}", c) >= 0 && endsInExponent(data[:i-digits]):
 			return true
 		}
 		digits = 0
@@ -65,8 +65,8 @@ func hasHugeNumber(data []byte) bool {
 	return false
 }
 
-// endsInExponentMark is true after "1.5e-, and false after "node-, since names and hashes are all over an export.
-func endsInExponentMark(text []byte) bool {
+// endsInExponent is true after "1.5e-, and false after "node-, since names and hashes are all over an export.
+func endsInExponent(text []byte) bool {
 	text = bytes.TrimRight(text, "+-")
 	mantissa := bytes.TrimRight(text, "eE")
 	before := bytes.TrimRight(mantissa, "0123456789.+- ")

@@ -20,38 +20,39 @@ import (
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
-// validate checks the fields that a plan depends on. The API server would refuse each of these faults too.
+// validate checks the fields that a plan depends on. The API server would refuse each of these errors too.
 func validate(object Object) field.ErrorList {
 	metadata, spec := field.NewPath("metadata"), field.NewPath("spec")
-	faults := append(validateLength(object.GetName(), metadata.Child("name")), validateLength(object.GetNamespace(), metadata.Child("namespace"))...)
+	errs := validateLength(object.GetName(), metadata.Child("name"))
+	errs = append(errs, validateLength(object.GetNamespace(), metadata.Child("namespace"))...)
 	if object.GetName() == "" {
-		faults = append(faults, field.Required(metadata.Child("name"), ""))
+		errs = append(errs, field.Required(metadata.Child("name"), ""))
 	}
 	if set, ok := object.(*appsv1.StatefulSet); ok {
 		for i, claim := range set.Spec.VolumeClaimTemplates {
-			faults = append(faults, validateLength(claim.Name, spec.Child("volumeClaimTemplates").Index(i).Child("metadata", "name"))...)
+			errs = append(errs, validateLength(claim.Name, spec.Child("volumeClaimTemplates").Index(i).Child("metadata", "name"))...)
 		}
 	}
 	if w, ok := asWorkload(object); ok {
 		if w.replicas != nil {
-			faults = append(faults, apivalidation.ValidateNonnegativeField(int64(*w.replicas), w.replicasPath)...)
+			errs = append(errs, apivalidation.ValidateNonnegativeField(int64(*w.replicas), w.replicasPath)...)
 		}
-		return append(faults, validateTemplate(w.template, w.selector, w.specPath)...)
+		return append(errs, validateTemplate(w.template, w.selector, w.specPath)...)
 	}
 	switch object := object.(type) {
 	case *corev1.Pod:
-		// A pod that a cluster has accepted is a fact, and must not stop the plan for the others.
+		// A pod with a UID exists in a cluster, so it is accepted as it is. Refusing it would stop the plan for all others.
 		if object.UID == "" {
-			faults = append(faults, validatePod(&object.Spec, spec)...)
+			errs = append(errs, validatePod(&object.Spec, spec)...)
 		}
 	case *appsv1.DaemonSet:
-		faults = append(faults, validateTemplate(&object.Spec.Template, object.Spec.Selector, spec)...)
+		errs = append(errs, validateTemplate(&object.Spec.Template, object.Spec.Selector, spec)...)
 	case *policyv1.PodDisruptionBudget:
-		faults = append(faults, validateSelector(object.Spec.Selector, spec.Child("selector"))...)
+		errs = append(errs, validateSelector(object.Spec.Selector, spec.Child("selector"))...)
 	case *corev1.Node:
-		faults = append(faults, validateAmounts(object.Status.Allocatable, field.NewPath("status", "allocatable"))...)
+		errs = append(errs, validateAmounts(object.Status.Allocatable, field.NewPath("status", "allocatable"))...)
 	}
-	return faults
+	return errs
 }
 
 // validateLength checks a name that every replica repeats.
@@ -67,46 +68,49 @@ func validateSelector(selector *metav1.LabelSelector, path *field.Path) field.Er
 }
 
 func validateTemplate(template *corev1.PodTemplateSpec, selector *metav1.LabelSelector, spec *field.Path) field.ErrorList {
-	faults, labelsPath := validateSelector(selector, spec.Child("selector")), spec.Child("template", "metadata", "labels")
-	if selects, err := metav1.LabelSelectorAsSelector(selector); err == nil && selector != nil && !selects.Matches(labels.Set(template.Labels)) {
-		faults = append(faults, field.Invalid(labelsPath, template.Labels, "`selector` does not match template `labels`"))
+	errs := validateSelector(selector, spec.Child("selector"))
+	labelsPath := spec.Child("template", "metadata", "labels")
+	selects, err := metav1.LabelSelectorAsSelector(selector)
+	if err == nil && selector != nil && !selects.Matches(labels.Set(template.Labels)) {
+		errs = append(errs, field.Invalid(labelsPath, template.Labels, "`selector` does not match template `labels`"))
 	}
-	faults = append(faults, metavalidation.ValidateLabels(template.Labels, labelsPath)...)
-	return append(faults, validatePod(&template.Spec, spec.Child("template", "spec"))...)
+	errs = append(errs, metavalidation.ValidateLabels(template.Labels, labelsPath)...)
+	return append(errs, validatePod(&template.Spec, spec.Child("template", "spec"))...)
 }
 
 func validatePod(pod *corev1.PodSpec, path *field.Path) field.ErrorList {
-	faults := metavalidation.ValidateLabels(pod.NodeSelector, path.Child("nodeSelector"))
+	errs := metavalidation.ValidateLabels(pod.NodeSelector, path.Child("nodeSelector"))
 	if len(pod.Containers) == 0 {
-		faults = append(faults, field.Required(path.Child("containers"), ""))
+		errs = append(errs, field.Required(path.Child("containers"), ""))
 	}
-	for i := range pod.Containers {
-		faults = append(faults, validateResources(pod.Containers[i].Resources, path.Child("containers").Index(i).Child("resources"))...)
+	for i, container := range pod.Containers {
+		errs = append(errs, validateResources(container.Resources, path.Child("containers").Index(i).Child("resources"))...)
 	}
-	for i := range pod.InitContainers {
-		faults = append(faults, validateResources(pod.InitContainers[i].Resources, path.Child("initContainers").Index(i).Child("resources"))...)
+	for i, container := range pod.InitContainers {
+		errs = append(errs, validateResources(container.Resources, path.Child("initContainers").Index(i).Child("resources"))...)
 	}
 	if pod.Resources != nil {
-		faults = append(faults, validateResources(*pod.Resources, path.Child("resources"))...)
+		errs = append(errs, validateResources(*pod.Resources, path.Child("resources"))...)
 	}
-	faults = append(faults, validateAmounts(pod.Overhead, path.Child("overhead"))...)
+	errs = append(errs, validateAmounts(pod.Overhead, path.Child("overhead"))...)
 	for i, toleration := range pod.Tolerations {
 		at := path.Child("tolerations").Index(i)
-		faults = append(faults, oneOf(toleration.Operator, at.Child("operator"), "", "Equal", "Exists", "Gt", "Lt")...)
-		faults = append(faults, oneOf(toleration.Effect, at.Child("effect"), "", "NoSchedule", "PreferNoSchedule", "NoExecute")...)
+		errs = append(errs, oneOf(toleration.Operator, at.Child("operator"), "", "Equal", "Exists", "Gt", "Lt")...)
+		errs = append(errs, oneOf(toleration.Effect, at.Child("effect"), "", "NoSchedule", "PreferNoSchedule", "NoExecute")...)
 	}
 	for i, spread := range pod.TopologySpreadConstraints {
 		at := path.Child("topologySpreadConstraints").Index(i)
 		if spread.MaxSkew <= 0 {
-			faults = append(faults, field.Invalid(at.Child("maxSkew"), spread.MaxSkew, "must be greater than zero"))
+			errs = append(errs, field.Invalid(at.Child("maxSkew"), spread.MaxSkew, "must be greater than zero"))
 		}
-		faults = append(faults, oneOf(spread.WhenUnsatisfiable, at.Child("whenUnsatisfiable"), corev1.DoNotSchedule, corev1.ScheduleAnyway)...)
-		faults = append(faults, validateTerm(corev1.PodAffinityTerm{TopologyKey: spread.TopologyKey, LabelSelector: spread.LabelSelector}, at)...)
+		errs = append(errs, oneOf(spread.WhenUnsatisfiable, at.Child("whenUnsatisfiable"), corev1.DoNotSchedule, corev1.ScheduleAnyway)...)
+		term := corev1.PodAffinityTerm{TopologyKey: spread.TopologyKey, LabelSelector: spread.LabelSelector}
+		errs = append(errs, validateTerm(term, at)...)
 	}
 	if pod.Affinity != nil {
-		faults = append(faults, validateAffinity(pod.Affinity, path.Child("affinity"))...)
+		errs = append(errs, validateAffinity(pod.Affinity, path.Child("affinity"))...)
 	}
-	return faults
+	return errs
 }
 
 func oneOf[T ~string](value T, path *field.Path, allowed ...T) field.ErrorList {
@@ -117,64 +121,68 @@ func oneOf[T ~string](value T, path *field.Path, allowed ...T) field.ErrorList {
 }
 
 func validateResources(resources corev1.ResourceRequirements, path *field.Path) field.ErrorList {
-	faults := append(validateAmounts(resources.Requests, path.Child("requests")), validateAmounts(resources.Limits, path.Child("limits"))...)
+	errs := validateAmounts(resources.Requests, path.Child("requests"))
+	errs = append(errs, validateAmounts(resources.Limits, path.Child("limits"))...)
 	for _, name := range slices.Sorted(maps.Keys(resources.Limits)) {
 		if request, limit := resources.Requests[name], resources.Limits[name]; limit.Sign() >= 0 && request.Cmp(limit) > 0 {
-			faults = append(faults, field.Invalid(path.Child("requests").Key(string(name)), request.String(), "must be less than or equal to the limit of "+limit.String()))
+			detail := "must be less than or equal to the limit of " + limit.String()
+			errs = append(errs, field.Invalid(path.Child("requests").Key(string(name)), request.String(), detail))
 		}
 	}
-	return faults
+	return errs
 }
 
 func validateAmounts(amounts corev1.ResourceList, path *field.Path) field.ErrorList {
 	standard := []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
-	var faults field.ErrorList
+	var errs field.ErrorList
 	for _, name := range slices.Sorted(maps.Keys(amounts)) {
 		amount, key := amounts[name], string(name)
 		switch {
 		case amount.Sign() < 0:
-			faults = append(faults, field.Invalid(path.Key(key), amount.String(), "must be greater than or equal to 0"))
+			errs = append(errs, field.Invalid(path.Key(key), amount.String(), "must be greater than or equal to 0"))
 		case !slices.Contains(standard, name) && !strings.Contains(key, "/") &&
 			!strings.HasPrefix(key, corev1.ResourceHugePagesPrefix) && !strings.HasPrefix(key, corev1.ResourceAttachableVolumesPrefix):
-			faults = append(faults, field.Invalid(path.Key(key), key, "must be a standard resource or have a domain, such as nvidia.com/gpu"))
+			errs = append(errs, field.Invalid(path.Key(key), key, "must be a standard resource or have a domain, such as nvidia.com/gpu"))
 		}
 	}
-	return faults
+	return errs
 }
 
 func validateAffinity(affinity *corev1.Affinity, path *field.Path) field.ErrorList {
 	const required, preferred = "requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution"
-	var faults field.ErrorList
+	var errs field.ErrorList
 	if node := affinity.NodeAffinity; node != nil {
 		if selector := node.RequiredDuringSchedulingIgnoredDuringExecution; selector != nil {
 			_, err := nodeaffinity.NewNodeSelector(selector, field.WithPath(path.Child("nodeAffinity", required)))
-			faults = append(faults, fieldErrors(err)...)
+			errs = append(errs, fieldErrors(err)...)
 		}
-		_, err := nodeaffinity.NewPreferredSchedulingTerms(node.PreferredDuringSchedulingIgnoredDuringExecution, field.WithPath(path.Child("nodeAffinity", preferred)))
-		faults = append(faults, fieldErrors(err)...)
+		_, err := nodeaffinity.NewPreferredSchedulingTerms(node.PreferredDuringSchedulingIgnoredDuringExecution,
+			field.WithPath(path.Child("nodeAffinity", preferred)))
+		errs = append(errs, fieldErrors(err)...)
 	}
 	terms := func(rules *corev1.PodAffinity, path *field.Path) {
 		if rules == nil {
 			return
 		}
 		for i, term := range rules.RequiredDuringSchedulingIgnoredDuringExecution {
-			faults = append(faults, validateTerm(term, path.Child(required).Index(i))...)
+			errs = append(errs, validateTerm(term, path.Child(required).Index(i))...)
 		}
 		for i, term := range rules.PreferredDuringSchedulingIgnoredDuringExecution {
-			faults = append(faults, validateTerm(term.PodAffinityTerm, path.Child(preferred).Index(i).Child("podAffinityTerm"))...)
+			errs = append(errs, validateTerm(term.PodAffinityTerm, path.Child(preferred).Index(i).Child("podAffinityTerm"))...)
 		}
 	}
 	terms(affinity.PodAffinity, path.Child("podAffinity"))
 	terms((*corev1.PodAffinity)(affinity.PodAntiAffinity), path.Child("podAntiAffinity"))
-	return faults
+	return errs
 }
 
 func validateTerm(term corev1.PodAffinityTerm, path *field.Path) field.ErrorList {
-	faults := append(validateSelector(term.LabelSelector, path.Child("labelSelector")), validateSelector(term.NamespaceSelector, path.Child("namespaceSelector"))...)
+	errs := validateSelector(term.LabelSelector, path.Child("labelSelector"))
+	errs = append(errs, validateSelector(term.NamespaceSelector, path.Child("namespaceSelector"))...)
 	if term.TopologyKey == "" {
-		faults = append(faults, field.Required(path.Child("topologyKey"), ""))
+		errs = append(errs, field.Required(path.Child("topologyKey"), ""))
 	}
-	return faults
+	return errs
 }
 
 // fieldErrors takes apart the aggregate that the node affinity parser returns.

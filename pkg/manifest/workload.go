@@ -20,8 +20,8 @@ type workload struct {
 	selector *metav1.LabelSelector
 	// replicas is as written, and nil when it is not.
 	replicas *int32
-	// most caps the replicas, for a Job that has little or nothing left to do.
-	most                   *int32
+	// maxReplicas caps the replicas, for a Job that has little or nothing left to do.
+	maxReplicas            *int32
 	specPath, replicasPath *field.Path
 }
 
@@ -42,9 +42,9 @@ func asWorkload(object Object) (workload, bool) {
 	case *batchv1.CronJob:
 		w.specPath = spec.Child("jobTemplate", "spec")
 		w.setJob(&object.Spec.JobTemplate.Spec, batchv1.JobStatus{})
-		// In a cluster, the Jobs that it has started speak for it. In a manifest it counts as one run.
+		// An export has the Jobs that it started, so only those count. In a manifest it counts as one run.
 		if ptr.Deref(object.Spec.Suspend, false) || object.UID != "" {
-			w.most = new(int32(0))
+			w.maxReplicas = new(int32(0))
 		}
 	default:
 		return w, false
@@ -59,11 +59,11 @@ func (w *workload) setJob(spec *batchv1.JobSpec, status batchv1.JobStatus) {
 	})
 	switch {
 	case ended || ptr.Deref(spec.Suspend, false):
-		w.most = new(int32(0))
+		w.maxReplicas = new(int32(0))
 	case spec.Completions != nil:
-		w.most = new(max(*spec.Completions-status.Succeeded, 0))
+		w.maxReplicas = new(max(*spec.Completions-status.Succeeded, 0))
 	case status.Succeeded > 0: // A work queue starts no more pods once one has succeeded.
-		w.most = &status.Active
+		w.maxReplicas = &status.Active
 	}
 }
 
@@ -81,19 +81,22 @@ func PodSpecOf(object Object) *corev1.PodSpec {
 	return nil
 }
 
-// placedAlike reports whether two templates ask the same of a node. It looks at no field that the API server
+// samePlacement reports whether two templates ask the same of a node. It looks at no field that the API server
 // defaults, since one template may have been through it and the other not.
-func placedAlike(a, b *corev1.PodTemplateSpec) bool {
-	essence := func(template *corev1.PodTemplateSpec) corev1.PodSpec {
+func samePlacement(a, b *corev1.PodTemplateSpec) bool {
+	placementFields := func(template *corev1.PodTemplateSpec) corev1.PodSpec {
 		pod := template.Spec
 		kept := corev1.PodSpec{
 			NodeSelector: pod.NodeSelector, Affinity: pod.Affinity, Tolerations: pod.Tolerations, Resources: pod.Resources,
-			TopologySpreadConstraints: pod.TopologySpreadConstraints, PriorityClassName: pod.PriorityClassName, RuntimeClassName: pod.RuntimeClassName,
+			PriorityClassName: pod.PriorityClassName, RuntimeClassName: pod.RuntimeClassName,
+			TopologySpreadConstraints: pod.TopologySpreadConstraints,
 		}
 		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
-			kept.Containers = append(kept.Containers, corev1.Container{Resources: container.Resources, RestartPolicy: container.RestartPolicy})
+			kept.Containers = append(kept.Containers, corev1.Container{
+				Resources: container.Resources, RestartPolicy: container.RestartPolicy,
+			})
 		}
 		return kept
 	}
-	return equality.Semantic.DeepEqual(essence(a), essence(b))
+	return equality.Semantic.DeepEqual(placementFields(a), placementFields(b))
 }

@@ -23,12 +23,13 @@ type yamlConverter struct {
 }
 
 // convert also describes the keys that are repeated within a map. Of those, the last one counts.
-func (c *yamlConverter) convert(p passage) (converted []byte, repeated string, err error) {
+func (c *yamlConverter) convert(p textBlock) (converted []byte, repeated string, err error) {
 	added, err := aliasBytes(p.text)
 	if err != nil {
 		return nil, "", p.explain(err)
 	}
-	if c.aliased += added; added > 0 && c.aliased > maxAliasBytes {
+	c.aliased += added
+	if added > 0 && c.aliased > maxAliasBytes {
 		return nil, "", errAliases
 	}
 	// The strict parser takes a key that overrides a merged one for a repeat.
@@ -59,7 +60,7 @@ func parseYAML(text []byte, strict bool) (any, error) {
 }
 
 // renumber makes the line numbers in a parser's message count from the top of the file.
-func (p passage) renumber(message string) string {
+func (p textBlock) renumber(message string) string {
 	return lineInError.ReplaceAllStringFunc(message, func(match string) string {
 		line, _ := strconv.Atoi(strings.TrimPrefix(match, "line ")) // The pattern admits only digits.
 		return fmt.Sprint("line ", line+p.line-1)
@@ -74,7 +75,7 @@ var hints = []struct{ sign, hint string }{
 	{"\n\t", "if this is YAML, indent it with spaces, not tabs"},
 }
 
-func (p passage) explain(err error) error {
+func (p textBlock) explain(err error) error {
 	message := p.renumber(err.Error())
 	for _, h := range hints {
 		if bytes.Contains(p.text, []byte(h.sign)) {

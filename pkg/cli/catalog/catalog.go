@@ -56,7 +56,8 @@ ec2:DescribeInstanceTypeOfferings, ec2:DescribeSpotPriceHistory and pricing:GetP
 				err = os.WriteFile(args[0], file.Bytes(), 0o644)
 			}
 			if err == nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Exported %d instance types in %s, with %s.\n", len(found.Types), found.Region, found.PriceSource)
+				fmt.Fprintf(cmd.ErrOrStderr(), "Exported %d instance types in %s, with %s.\n",
+					len(found.Types), found.Region, found.PriceSource)
 			}
 			return err
 		},

@@ -45,7 +45,9 @@ func TestAnExportCanBeListed(t *testing.T) {
 }
 
 func TestAFailedExportKeepsTheOldFile(t *testing.T) {
-	lo.Must(simulatedAccount(t).Inject(fault.Fault{Kind: fault.FailCall, Code: "UnauthorizedOperation", Scope: fault.Scope{Action: "ec2:*"}}))
+	lo.Must(simulatedAccount(t).Inject(fault.Fault{
+		Kind: fault.FailCall, Code: "UnauthorizedOperation", Scope: fault.Scope{Action: "ec2:*"},
+	}))
 	file := filepath.Join(t.TempDir(), "catalog.csv")
 	lo.Must0(os.WriteFile(file, []byte("old"), 0o600))
 	status, _, stderr := run(t, "export", file)

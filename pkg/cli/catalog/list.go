@@ -3,9 +3,7 @@ package catalog
 import (
 	"fmt"
 	"io"
-	"maps"
 	"path"
-	"slices"
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
@@ -61,7 +59,12 @@ func matching(types []*catalog.InstanceType, patterns []string) ([]*catalog.Inst
 }
 
 func printTypes(out io.Writer, types []*catalog.InstanceType) error {
-	price := func(dollars float64) string { return lo.Ternary(dollars > 0, fmt.Sprintf("$%.4f", dollars), "-") }
+	price := func(dollars float64) string {
+		if dollars <= 0 {
+			return "-"
+		}
+		return fmt.Sprintf("$%.4f", dollars)
+	}
 	table := printers.GetNewTabWriter(out)
 	fmt.Fprintln(table, "TYPE\tARCH\tCPU\tMEMORY\tPODS\tACCELERATORS\tZONES\tON-DEMAND\tSPOT")
 	for _, t := range types {
@@ -69,8 +72,9 @@ func printTypes(out io.Writer, types []*catalog.InstanceType) error {
 		if devices := t.GPUCount + t.NeuronCount; devices > 0 {
 			accelerators = fmt.Sprintf("%d %s", devices, lo.CoalesceOrEmpty(t.GPUName, "neuron"))
 		}
+		spot := lo.Min(lo.Values(t.Spot))
 		fmt.Fprintf(table, "%s\t%s\t%d\t%gGi\t%d\t%s\t%d\t%s\t%s\n", t.Name, t.Arch, t.VCPU, float64(t.MemoryMiB)/1024,
-			catalog.MaxPods(t, catalog.Setup{}), accelerators, len(t.Zones), price(t.OnDemand), price(lo.Min(slices.Collect(maps.Values(t.Spot)))))
+			catalog.MaxPods(t, catalog.Setup{}), accelerators, len(t.Zones), price(t.OnDemand), price(spot))
 	}
 	return table.Flush()
 }

@@ -65,8 +65,10 @@ func write(out io.Writer, format *output.Format, provisioners []*unstructured.Un
 		return format.Print(out, list, nil)
 	}
 	for i, provisioner := range provisioners {
-		if _, err := io.WriteString(out, lo.Ternary(i > 0, "---\n", "")); err != nil {
-			return err
+		if i > 0 {
+			if _, err := io.WriteString(out, "---\n"); err != nil {
+				return err
+			}
 		}
 		if err := format.Print(out, provisioner, nil); err != nil {
 			return err

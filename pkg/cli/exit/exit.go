@@ -12,7 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
 )
 
-// Status is an exit status. A command returns one as its error once it has said all that there is to say.
+// Status is an exit status. A command returns one as its error when it has already printed its own message.
 type Status int
 
 // The exit statuses.
@@ -47,8 +47,8 @@ func Run(ctx context.Context, command *cobra.Command, args []string, streams gen
 	return Failed
 }
 
-// AtInterrupt makes a command end as soon as its context does. It suits one that has nothing to clean up, and
-// that may be reading standard input or computing, where nothing looks at the context.
+// AtInterrupt makes a command end as soon as its context does. It is for commands that have nothing to clean up, and that may
+// be reading standard input or computing, neither of which checks the context.
 func AtInterrupt(command *cobra.Command) *cobra.Command {
 	run := command.RunE
 	command.RunE = func(cmd *cobra.Command, args []string) error {
@@ -57,7 +57,7 @@ func AtInterrupt(command *cobra.Command) *cobra.Command {
 	return command
 }
 
-// UntilDone returns what work does, or Interrupted as soon as the context ends.
+// UntilDone returns work's error, or Interrupted as soon as the context ends.
 func UntilDone(ctx context.Context, work func() error) error {
 	ended := make(chan error, 1)
 	go func() { ended <- work() }()

@@ -1,4 +1,5 @@
-// Package explain is the command that says why a pod waits, or why a node stays.
+// Package explain is the command that says why a pod is pending (pod.go) or why a node is not removed (node.go). For a pod
+// that cannot run, remedy.go searches the edits of changes.go for a minimal set that would give it a node.
 package explain
 
 import (
@@ -19,10 +20,10 @@ func New() *cobra.Command {
 	return cmd
 }
 
-// withKind turns a Supplier's name into words: "Provisioner default", or "MachinePool workers".
-func withKind(supplier string) string {
-	if kind, name, isPool := strings.Cut(supplier, "/"); isPool {
+// withKind turns a NodeSource's name into words: "Provisioner default", or "MachinePool workers".
+func withKind(source string) string {
+	if kind, name, isPool := strings.Cut(source, "/"); isPool {
 		return kind + " " + name
 	}
-	return "Provisioner " + supplier
+	return "Provisioner " + source
 }

@@ -23,8 +23,8 @@ func newNodeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "node NAME",
 		Aliases: []string{"nodes", "no", "machine"},
-		Short:   "Say why a node was bought, what it costs and what keeps it",
-		Long: `Explain node takes the name of a Node or of its Machine. It says which pods the node was bought for, what
+		Short:   "Say why a node was launched, what it costs and what keeps it",
+		Long: `Explain node takes the name of a Node or of its Machine. It says which pods the node was launched for, what
 it costs, and what keeps it: a pod, a PodDisruptionBudget, a budget or an annotation, by name, or that
 nothing cheaper exists. In a live cluster that is the controller's own verdict.`,
 		Example: `  # Why is this node still there?
@@ -63,12 +63,12 @@ type nodeReport struct {
 	source.Instance
 	State   string    `json:"state"`
 	Created time.Time `json:"created,omitzero"`
-	// BoughtFor and Replaces say why it was bought.
-	BoughtFor []v1alpha1.ShapeCount `json:"boughtFor"`
-	Replaces  []string              `json:"replaces"`
-	Pods      []string              `json:"pods"`
-	Use       source.Use            `json:"use"`
-	Verdict   v1alpha1.Verdict      `json:"verdict"`
+	// LaunchedFor and Replaces say why it was launched.
+	LaunchedFor []v1alpha1.ShapeCount `json:"boughtFor"`
+	Replaces    []string              `json:"replaces"`
+	Pods        []string              `json:"pods"`
+	Use         source.Use            `json:"use"`
+	Verdict     v1alpha1.Verdict      `json:"verdict"`
 	// Fruitless says why its launch did not achieve what it was for.
 	Fruitless   string   `json:"fruitless,omitempty"`
 	Assumptions []string `json:"assumptions"`
@@ -79,7 +79,7 @@ func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.
 	r := &nodeReport{
 		Node: node.Name, Machine: machine.Name, Provisioner: node.Source, Instance: source.InstanceOf(node),
 		State: source.StateOf(node), Created: machine.CreationTimestamp.UTC(), Use: source.UseOf(node),
-		BoughtFor: lo.CoalesceSliceOrEmpty(machine.Spec.Shapes), Replaces: lo.CoalesceSliceOrEmpty(machine.Spec.Replaces),
+		LaunchedFor: lo.CoalesceSliceOrEmpty(machine.Spec.Shapes), Replaces: lo.CoalesceSliceOrEmpty(machine.Spec.Replaces),
 		Pods: lo.FilterMap(node.Pods, func(pod *cluster.Pod, _ int) (string, bool) { return pod.Key(), !pod.BelongsToNode() }),
 	}
 	r.Assumptions = input.PriceNotes(r.CapacityType == v1alpha1.Spot)
@@ -98,10 +98,17 @@ func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.
 }
 
 func (r *nodeReport) write(page *output.Page) {
-	goes := lo.Contains([]disruption.Code{disruption.Disrupting, disruption.Terminating}, disruption.Code(r.Verdict.Reason))
-	page.Heading("%s %s (%s): %s", r.Node, lo.Ternary(goes, "goes", "stays"), r.Verdict.Reason, r.Verdict.Message)
+	fate := "stays"
+	if code := disruption.Code(r.Verdict.Reason); code == disruption.Disrupting || code == disruption.Terminating {
+		fate = "goes"
+	}
+	page.Heading("%s %s (%s): %s", r.Node, fate, r.Verdict.Reason, r.Verdict.Message)
+	instance := r.Instance.String()
+	if r.PricePerHour > 0 {
+		instance += ", or " + output.Monthly(r.PricePerHour) + " a month"
+	}
 	rows := [][]string{
-		{"Instance:", fmt.Sprint(r.Instance, lo.Ternary(r.PricePerHour > 0, ", or "+output.Monthly(r.PricePerHour)+" a month", ""))},
+		{"Instance:", instance},
 		{"State:", r.State},
 		{"Requested:", fmt.Sprintf("%s of CPU, %s of memory", output.Percent(r.Use.CPU), output.Percent(r.Use.Memory))},
 		{"Pods:", cmp.Or(output.Some(r.Pods, 5), "none but daemons")},
@@ -109,8 +116,8 @@ func (r *nodeReport) write(page *output.Page) {
 	if r.Machine != "" {
 		rows = append(rows, []string{"Machine:", fmt.Sprintf("%s, of the %s", r.Machine, withKind(r.Provisioner))})
 	}
-	if why := r.whyBought(); why != "" {
-		rows = append(rows, []string{"Bought:", why})
+	if why := r.launchReason(); why != "" {
+		rows = append(rows, []string{"Launched:", why})
 	}
 	if r.Fruitless != "" {
 		rows = append(rows, []string{"Fruitless:", r.Fruitless})
@@ -119,7 +126,7 @@ func (r *nodeReport) write(page *output.Page) {
 	page.Notes(r.Assumptions)
 }
 
-func (r *nodeReport) whyBought() string {
+func (r *nodeReport) launchReason() string {
 	var parts []string
 	if !r.Created.IsZero() {
 		parts = append(parts, "at "+r.Created.Format(time.RFC3339))
@@ -127,12 +134,12 @@ func (r *nodeReport) whyBought() string {
 	if len(r.Replaces) > 0 {
 		parts = append(parts, "to replace "+output.Some(r.Replaces, 3))
 	}
-	if len(r.BoughtFor) > 0 {
-		parts = append(parts, "for "+output.Some(lo.Map(r.BoughtFor, func(shape v1alpha1.ShapeCount, _ int) string {
+	if len(r.LaunchedFor) > 0 {
+		parts = append(parts, "for "+output.Some(lo.Map(r.LaunchedFor, func(shape v1alpha1.ShapeCount, _ int) string {
 			return output.Count(int(shape.Count), "pod") + " like " + shape.Example
 		}), 5))
 	}
-	if len(r.Replaces)+len(r.BoughtFor) == 0 && strings.Contains(r.Provisioner, "/") {
+	if len(r.Replaces)+len(r.LaunchedFor) == 0 && strings.Contains(r.Provisioner, "/") {
 		parts = append(parts, "to bring its pool to the desired size")
 	}
 	return strings.Join(parts, ", ")

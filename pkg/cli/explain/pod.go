@@ -69,7 +69,8 @@ func findPod(input *source.Input, snapshot *cluster.Snapshot, namespace, name st
 		return pod, nil
 	}
 	if input.Pod(namespace, name) != nil {
-		return nil, fmt.Errorf("pod %s/%s takes no part in plans: it has finished or is being deleted, its node is gone, or it is a DaemonSet's and waits for its one node", namespace, name)
+		return nil, fmt.Errorf("pod %s/%s takes no part in plans: it has finished or is being deleted, its node is gone, "+
+			"or it is a DaemonSet's and waits for its one node", namespace, name)
 	}
 	similar := lo.FilterMap(all, func(pod *cluster.Pod, _ int) (string, bool) { return pod.Key(), strings.HasPrefix(pod.Name, name) })
 	if len(similar) > 0 {
@@ -111,7 +112,7 @@ type refusal struct {
 	// Remedy is nil when none was found.
 	Remedy *remedy `json:"remedy,omitempty"`
 
-	supplier *cluster.NodeSource
+	nodeSource *cluster.NodeSource
 }
 
 func explainPod(input *source.Input, snapshot *cluster.Snapshot, pod *cluster.Pod) *podReport {
@@ -120,36 +121,41 @@ func explainPod(input *source.Input, snapshot *cluster.Snapshot, pod *cluster.Po
 	if node := snapshot.Node(pod.NodeName); node != nil {
 		r.onNode(bound, "is bound to", node)
 	} else if size, fits := catalog.FargateSizeFor(pod.Shape.Requests); fits && pod.OnFargate() {
-		r.State, r.Summary = onFargate, fmt.Sprintf("needs no node: Fargate runs it, with %v vCPU and %v GB", size.VCPU, size.MemoryGB)
+		r.State = onFargate
+		r.Summary = fmt.Sprintf("needs no node: Fargate runs it, with %v vCPU and %v GB", size.VCPU, size.MemoryGB)
 	} else {
-		r.plan(input, awaiting(snapshot, pod))
+		r.plan(input, newPodQuery(snapshot, pod))
 	}
 	r.Assumptions = input.PriceNotes(lo.FromPtr(r.Instance).CapacityType == v1alpha1.Spot)
 	return r
 }
 
-// question is a snapshot in which one pod waits for a node.
-type question struct {
+// podQuery is a snapshot in which one pod waits for a node.
+type podQuery struct {
 	snapshot *cluster.Snapshot
 	pod      *cluster.Pod
 }
 
-// awaiting asks about a pod even if kube-scheduler has not tried it yet.
-func awaiting(snapshot *cluster.Snapshot, pod *cluster.Pod) question {
+// newPodQuery treats the pod as unschedulable, so that it is planned even if kube-scheduler has not tried it yet.
+func newPodQuery(snapshot *cluster.Snapshot, pod *cluster.Pod) podQuery {
 	asked, waiting := *snapshot, *pod
 	waiting.Unschedulable = true
 	asked.Pending = lo.Replace(snapshot.Pending, pod, &waiting, 1)
-	return question{&asked, &waiting}
+	return podQuery{&asked, &waiting}
 }
 
-func (q question) machineIn(result *scheduling.Result) (*scheduling.Machine, bool) {
+func (q podQuery) machineIn(result *scheduling.Result) (*scheduling.Machine, bool) {
 	return lo.Find(result.Machines, func(m *scheduling.Machine) bool { return slices.Contains(m.Pods, q.pod) })
 }
 
-func (r *podReport) plan(input *source.Input, q question) {
+func (r *podReport) plan(input *source.Input, q podQuery) {
 	result := scheduling.Plan(q.snapshot)
 	if placement, found := lo.Find(result.Existing, func(p scheduling.Placement) bool { return slices.Contains(p.Pods, q.pod) }); found {
-		r.onNode(fitsExisting, lo.Ternary(placement.Node.Phase == cluster.Open, "fits on", "waits for the start of"), placement.Node)
+		verb := "waits for the start of"
+		if placement.Node.Phase == cluster.Open {
+			verb = "fits on"
+		}
+		r.onNode(fitsExisting, verb, placement.Node)
 		if missing := placement.Node.MissingFor(q.pod); missing != nil {
 			r.Summary = fmt.Sprintf("has room kept on the node %s, and waits because %s", r.Node, missing)
 		}
@@ -157,24 +163,28 @@ func (r *podReport) plan(input *source.Input, q question) {
 	}
 	if machine, found := q.machineIn(result); found {
 		r.State, r.Provisioner, r.Instance = needsMachine, machine.Source.Name, new(source.InstanceFor(machine.Offering))
-		r.Summary = fmt.Sprintf("will run on a new machine of the %s, %s: %s", withKind(r.Provisioner),
-			lo.Ternary(len(machine.Pods) == 1, "by itself", "with "+output.Count(len(machine.Pods)-1, "other pod")), r.Instance)
+		company := "by itself"
+		if others := len(machine.Pods) - 1; others > 0 {
+			company = "with " + output.Count(others, "other pod")
+		}
+		r.Summary = fmt.Sprintf("will run on a new machine of the %s, %s: %s", withKind(r.Provisioner), company, r.Instance)
 		if disk := machine.Offering.Disk; disk.GiB > 0 && q.pod.Shape.Requests.Storage > 0 {
 			r.Summary += fmt.Sprintf(", with a volume of %d GiB", disk.GiB)
 		}
 		return
 	}
 	refused, _ := lo.Find(result.Unschedulable, func(u scheduling.Unschedulable) bool { return u.Pod == q.pod })
-	r.State, r.Summary = unschedulable, "cannot run: no Provisioner can launch a node for it"
+	r.State = unschedulable
+	r.Summary = "cannot run: no Provisioner can launch a node for it"
 	if len(refused.Refusals) == 0 {
 		r.Summary = "gets no node: " + cmp.Or(refused.Reason, whyLeftOut(q.pod))
 	}
 	r.Refusals = lo.Map(refused.Refusals, func(why scheduling.Refusal, _ int) refusal {
-		supplier := q.snapshot.NodeSource(why.Supplier)
-		if why.Rule == scheduling.RuleBackoff { // Any edit would end the pause, and a plan cannot tell which is the cure.
-			return refusal{why.Supplier, why.Rule, why.Message, nil, supplier}
+		nodeSource := q.snapshot.NodeSource(why.Supplier)
+		if why.Rule == scheduling.RuleBackoff { // Any edit ends a backoff, so planning again cannot find the real fix.
+			return refusal{why.Supplier, why.Rule, why.Message, nil, nodeSource}
 		}
-		return refusal{why.Supplier, why.Rule, why.Message, q.findRemedy(input, supplier), supplier}
+		return refusal{why.Supplier, why.Rule, why.Message, q.findRemedy(input, nodeSource), nodeSource}
 	})
 }
 
@@ -195,7 +205,11 @@ func (r *podReport) onNode(state podState, verb string, node *cluster.Node) {
 }
 
 func (r *podReport) write(page *output.Page) {
-	lo.Ternary(r.State == unschedulable, page.Alert, page.Heading)("%s %s", r.Pod, r.Summary)
+	heading := page.Heading
+	if r.State == unschedulable {
+		heading = page.Alert
+	}
+	heading("%s %s", r.Pod, r.Summary)
 	page.Line("  It requests %s.", cmp.Or(output.Amounts(r.Requests), "nothing"))
 	for _, refusal := range r.Refusals {
 		page.Heading("%s", withKind(refusal.Provisioner))
@@ -206,13 +220,13 @@ func (r *podReport) write(page *output.Page) {
 		page.Table(rows...)
 	}
 	if r.Recorded != "" && r.State != unschedulable {
-		page.Alert("The controller bought nothing for it when it last tried")
+		page.Alert("The controller launched nothing for it when it last tried")
 		page.Line("  %s", r.Recorded)
 	}
 	page.Notes(r.Assumptions)
 }
 
-// help is empty where no change was tried: on a Provisioner or pool that could sell nothing anyway.
+// help says how to fix the refusal. It is empty for a Provisioner or pool that is not ready, since no change was tried on it.
 func (r refusal) help() string {
 	switch {
 	case r.Remedy != nil:
@@ -220,9 +234,9 @@ func (r refusal) help() string {
 	case r.Rule == scheduling.RuleBackoff:
 		return fmt.Sprintf("remove that cause, then retry at once with a new value for the annotation %s of %s",
 			v1alpha1.AnnotationRetry, r.Provisioner)
-	case r.supplier == nil || r.supplier.NotReady != "":
+	case r.nodeSource == nil || r.nodeSource.NotReady != "":
 		return ""
-	case r.supplier.Pool != nil:
+	case r.nodeSource.Pool != nil:
 		return "no change to its instance types, labels, taints, maxSize or disks would fit the pod"
 	default:
 		return "no change to its requirements, labels, taints, limits, subnets or disks would fit the pod"

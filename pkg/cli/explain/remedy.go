@@ -10,15 +10,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// remedy is changes to one Provisioner or pool after which the pod is placed. None of them can be left out.
+// remedy is a set of changes to one Provisioner or pool after which the pod is placed. None of them can be left out.
 type remedy struct {
 	Changes []string `json:"changes"`
 	source.Instance
 }
 
-// findRemedy makes every change that might help, then takes back each one that the pod does without.
-func (q question) findRemedy(input *source.Input, supplier *cluster.NodeSource) *remedy {
-	if supplier == nil {
+// findRemedy applies every change that might help, and then undoes each one that the pod does not need.
+func (q podQuery) findRemedy(input *source.Input, nodeSource *cluster.NodeSource) *remedy {
+	if nodeSource == nil {
 		return nil
 	}
 	// Planning the pod alone is quick, and enough unless other pending pods are what is in its way.
@@ -27,20 +27,21 @@ func (q question) findRemedy(input *source.Input, supplier *cluster.NodeSource) 
 	if len(scheduling.Plan(&alone).Unschedulable) > 0 {
 		q.snapshot = &alone
 	}
-	changes := q.candidateChanges(input, supplier)
-	best := q.try(input, supplier, changes)
+	changes := q.candidateChanges(input, nodeSource)
+	best := q.try(input, nodeSource, changes)
 	if best == nil {
 		return nil
 	}
 	for i := 0; i < len(changes); {
 		fewer := slices.Delete(slices.Clone(changes), i, i+1)
-		if outcome := q.try(input, supplier, fewer); outcome != nil && len(fewer) > 0 {
+		if outcome := q.try(input, nodeSource, fewer); outcome != nil && len(fewer) > 0 {
 			changes, best = fewer, outcome
 		} else {
 			i++
 		}
 	}
-	return &remedy{lo.Uniq(lo.Map(changes, func(c change, _ int) string { return c.describe(*best) })), source.InstanceFor(best.machine.Offering)}
+	descriptions := lo.Map(changes, func(c change, _ int) string { return c.describe(*best) })
+	return &remedy{lo.Uniq(descriptions), source.InstanceFor(best.machine.Offering)}
 }
 
 // outcome is a plan that has a machine for the pod.
@@ -49,26 +50,26 @@ type outcome struct {
 	result  *scheduling.Result
 }
 
-func (q question) change(supplier *cluster.NodeSource, changes []change) *draft {
-	d := newDraft(supplier, q.snapshot.Policy)
+func (q podQuery) change(nodeSource *cluster.NodeSource, changes []change) *sourceDraft {
+	d := newDraft(nodeSource, q.snapshot.Policy)
 	for _, c := range changes {
 		c.apply(d)
 	}
 	return d
 }
 
-// try returns nil unless the changed supplier launches a node for the pod.
-func (q question) try(input *source.Input, supplier *cluster.NodeSource, changes []change) *outcome {
-	changed, d := *q.snapshot, q.change(supplier, changes)
-	relaxed := input.Supplier(d.object)
-	relaxed.Used = supplier.Used
-	changed.Policy, changed.NodeSources = d.policy, lo.Replace(changed.NodeSources, supplier, relaxed, 1)
-	return question{&changed, q.pod}.placeBy(relaxed)
+// try plans with the changes applied. It returns nil unless the changed Provisioner or pool launches a node for the pod.
+func (q podQuery) try(input *source.Input, nodeSource *cluster.NodeSource, changes []change) *outcome {
+	changed, d := *q.snapshot, q.change(nodeSource, changes)
+	edited := input.NodeSource(d.object)
+	edited.Used = nodeSource.Used
+	changed.Policy, changed.NodeSources = d.policy, lo.Replace(changed.NodeSources, nodeSource, edited, 1)
+	return podQuery{&changed, q.pod}.placeBy(edited)
 }
 
-func (q question) placeBy(supplier *cluster.NodeSource) *outcome {
+func (q podQuery) placeBy(nodeSource *cluster.NodeSource) *outcome {
 	result := scheduling.Plan(q.snapshot)
-	if machine, found := q.machineIn(result); found && machine.Source == supplier {
+	if machine, found := q.machineIn(result); found && machine.Source == nodeSource {
 		return &outcome{machine, result}
 	}
 	return nil

@@ -18,16 +18,19 @@ spec:
   group: karpenter.sh
   scope: Cluster
   names: {kind: NodePool, plural: nodepools}
-  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
+  versions: [{name: v1, served: true, storage: true,
+    schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`
 
 const karpenterCluster = `
 {apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: general},
  spec: {template: {spec: {requirements: [{key: karpenter.k8s.aws/instance-family, operator: In, values: [c5]}]}}}}
 ---
-{apiVersion: v1, kind: Node, metadata: {name: big, labels: {node.kubernetes.io/instance-type: c5.4xlarge, topology.kubernetes.io/zone: us-east-1b}},
+{apiVersion: v1, kind: Node,
+ metadata: {name: big, labels: {node.kubernetes.io/instance-type: c5.4xlarge, topology.kubernetes.io/zone: us-east-1b}},
  status: {allocatable: {cpu: 15890m, memory: 28Gi, pods: 234}}}
 ---
-{apiVersion: v1, kind: Pod, metadata: {name: lonely}, spec: {nodeName: big, containers: [{name: main, image: main, resources: {requests: {cpu: 1}}}]}}
+{apiVersion: v1, kind: Pod, metadata: {name: lonely},
+ spec: {nodeName: big, containers: [{name: main, image: main, resources: {requests: {cpu: 1}}}]}}
 ---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: fleetwright-settings}, data: {priority-cutoff: "5"}}`
 
@@ -42,7 +45,9 @@ func TestALiveClusterNeedsNoCRDsAndNoWriteAccess(t *testing.T) {
 	if err := json.Unmarshal([]byte(got.Stdout), &r); err != nil || r.Comparison == nil {
 		t.Fatalf("want a comparison: %v\n%+v", err, got)
 	}
-	if c := r.Comparison; c.Now != (bill{1, 0.68}) || c.After != (bill{1, 0.085}) || c.Machines[0].Provisioner != "general" || c.Machines[0].Zone != "us-east-1b" {
+	c := r.Comparison
+	if c.Now != (bill{1, 0.68}) || c.After != (bill{1, 0.085}) ||
+		c.Machines[0].Provisioner != "general" || c.Machines[0].Zone != "us-east-1b" {
 		t.Errorf("want the c5.4xlarge replaced by a c5.large of the NodePool, in the cluster's zone: %+v", c)
 	}
 	if notes := strings.Join(r.Assumptions, "\n"); !strings.Contains(notes, "may not list DaemonSet") {

@@ -46,6 +46,9 @@ func writeFargate(page *output.Page, pods []fargatePod) {
 	groups := lo.PartitionBy(pods, func(p fargatePod) string { return fmt.Sprint(p.Profile, p.FargateSize) })
 	page.LongTable([]string{"PODS", "PROFILE", "VCPU", "MEMORY", "WORKLOADS"}, lo.Map(groups, func(group []fargatePod, _ int) []string {
 		members := lo.Map(group, func(p fargatePod, _ int) *cluster.Pod { return p.pod })
-		return []string{output.Number(len(group)), group[0].Profile, fmt.Sprint(group[0].VCPU), fmt.Sprint(group[0].MemoryGB, " GB"), output.Some(workloads(members), 3)}
+		return []string{
+			output.Number(len(group)), group[0].Profile, fmt.Sprint(group[0].VCPU),
+			fmt.Sprint(group[0].MemoryGB, " GB"), output.Some(workloads(members), 3),
+		}
 	}))
 }

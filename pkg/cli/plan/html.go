@@ -28,10 +28,10 @@ var (
 const (
 	// colours is how many namespaces get one of their own, as in page.css. The rest share the next.
 	colours = 8
-	// mostUngrouped is how many nodes are drawn side by side. More are folded away by instance type.
-	mostUngrouped = 48
-	// mostPodByPod is how many nodes are drawn pod by pod. Past it, a namespace's pods on a node are one block.
-	mostPodByPod = 500
+	// maxUngrouped is how many nodes are drawn side by side. More are folded away by instance type.
+	maxUngrouped = 48
+	// maxPodByPod is how many nodes are drawn pod by pod. Past it, a namespace's pods on a node are one block.
+	maxPodByPod = 500
 )
 
 // page is what page.html shows. It has no script, and loads nothing.
@@ -39,14 +39,14 @@ type page struct {
 	*report
 	Style template.CSS
 	// Bills has the cluster now, if there is one, and then the cluster afterwards.
-	Bills      []namedFleet
+	Bills      []billView
 	Namespaces []namespaceCost
 	Refusals   []refusal
 }
 
-type namedFleet struct {
+type billView struct {
 	Name  string
-	Nodes fleet
+	Nodes nodeViews
 	// Width is its price as a percentage of the highest.
 	Width  float64
 	Groups []group
@@ -55,12 +55,12 @@ type namedFleet struct {
 // group is nodes that are folded away together. It has no title when it is the only one.
 type group struct {
 	Title string
-	Nodes fleet
+	Nodes nodeViews
 	Cards []card
 }
 
 type card struct {
-	box
+	nodeView
 	Bars      []bar
 	Pods      int
 	Workloads string
@@ -82,18 +82,20 @@ type block struct {
 func writeHTML(out io.Writer, s solution, r *report) error {
 	p := page{report: r, Style: template.CSS(pageStyle), Refusals: refusals(s.result.Unschedulable)}
 	if r.Comparison != nil {
-		p.Bills = append(p.Bills, namedFleet{Name: "Now", Nodes: s.now()})
+		p.Bills = append(p.Bills, billView{Name: "Now", Nodes: s.now()})
 	}
-	p.Bills = append(p.Bills, namedFleet{Name: "With Fleetwright", Nodes: s.after()})
+	p.Bills = append(p.Bills, billView{Name: "With Fleetwright", Nodes: s.after()})
 	p.Namespaces = costByNamespace(p.Bills)
 	palette := lo.Associate(p.Namespaces, func(n namespaceCost) (string, int) { return n.Name, n.Colour })
 	highest := max(p.Bills[0].Nodes.Price(), s.after().Price())
 	for i, b := range p.Bills {
-		p.Bills[i].Width, p.Bills[i].Groups = 100*output.Share(b.Nodes.Price(), highest), draw(b.Nodes, palette)
+		p.Bills[i].Width = 100 * output.Share(b.Nodes.Price(), highest)
+		p.Bills[i].Groups = groupCards(b.Nodes, palette)
 	}
 	parsed, err := template.New("").Funcs(template.FuncMap{
-		"dollars": output.Dollars, "monthly": output.Monthly, "percent": output.Percent, "count": output.Count, "some": output.Some, "groupStays": groupStays,
-		"reverse": func(bills []namedFleet) []namedFleet {
+		"dollars": output.Dollars, "monthly": output.Monthly, "percent": output.Percent,
+		"count": output.Count, "some": output.Some, "groupStays": groupKeptNodes,
+		"reverse": func(bills []billView) []billView {
 			bills = slices.Clone(bills)
 			slices.Reverse(bills)
 			return bills
@@ -106,19 +108,20 @@ func writeHTML(out io.Writer, s solution, r *report) error {
 	return cmp.Or(parsed.Execute(buffered, p), buffered.Flush())
 }
 
-func draw(nodes fleet, palette map[string]int) []group {
-	groups := lo.Map(nodes.byKind(), func(kind fleet, _ int) group {
-		title := strings.Join(lo.Compact([]string{cmp.Or(kind[0].InstanceType, "unknown type"), string(kind[0].CapacityType), kind[0].Provisioner}), " · ")
-		return group{title, kind, lo.Map(kind, func(b box, _ int) card { return newCard(b, palette, len(nodes) <= mostPodByPod) })}
+func groupCards(nodes nodeViews, palette map[string]int) []group {
+	groups := lo.Map(nodes.byKind(), func(kind nodeViews, _ int) group {
+		words := []string{cmp.Or(kind[0].InstanceType, "unknown type"), string(kind[0].CapacityType), kind[0].Provisioner}
+		title := strings.Join(lo.Compact(words), " · ")
+		return group{title, kind, lo.Map(kind, func(b nodeView, _ int) card { return newCard(b, palette, len(nodes) <= maxPodByPod) })}
 	})
-	if len(nodes) <= mostUngrouped {
+	if len(nodes) <= maxUngrouped {
 		return []group{{Nodes: nodes, Cards: lo.FlatMap(groups, func(g group, _ int) []card { return g.Cards })}}
 	}
 	return groups
 }
 
-// drawn are the resources that get a bar, on nodes that have them.
-var drawn = []struct {
+// barResources are the resources that get a bar, on nodes that have them.
+var barResources = []struct {
 	name  corev1.ResourceName
 	label string
 	unit  float64
@@ -129,23 +132,28 @@ var drawn = []struct {
 	{catalog.ResourceNVIDIAGPU, "GPU", 1, "%.0f"},
 }
 
-func newCard(b box, palette map[string]int, podByPod bool) card {
-	c := card{box: b, Pods: len(b.pods), Workloads: strings.Join(workloads(b.pods), ", ")}
+func newCard(b nodeView, palette map[string]int, podByPod bool) card {
+	c := card{nodeView: b, Pods: len(b.pods), Workloads: strings.Join(workloads(b.pods), ", ")}
 	pods := slices.Clone(b.pods)
 	slices.SortStableFunc(pods, func(a, b *cluster.Pod) int { return cmp.Compare(palette[a.Namespace], palette[b.Namespace]) })
 	runs := lo.Chunk(pods, 1)
 	if !podByPod {
 		runs = lo.PartitionBy(pods, func(pod *cluster.Pod) int { return palette[pod.Namespace] })
 	}
-	for _, resource := range drawn {
+	for _, resource := range barResources {
 		room, used := b.allocatable.Get(resource.name), b.requested.Get(resource.name)
 		if room == 0 {
 			continue
 		}
-		drawing := bar{Name: resource.label, Use: output.Share(used, room), Idle: fmt.Sprintf(resource.idle, float64(max(room-used, 0))/resource.unit)}
+		idle := float64(max(room-used, 0)) / resource.unit
+		drawing := bar{Name: resource.label, Use: output.Share(used, room), Idle: fmt.Sprintf(resource.idle, idle)}
 		for _, run := range runs {
 			if size := lo.SumBy(run, func(pod *cluster.Pod) int64 { return pod.Shape.Requests.Get(resource.name) }); size > 0 {
-				drawing.Blocks = append(drawing.Blocks, block{lo.Ternary(podByPod, run[0].Key(), ""), palette[run[0].Namespace], fmt.Sprintf("%.2f", 100*output.Share(size, room))})
+				next := block{Colour: palette[run[0].Namespace], Width: fmt.Sprintf("%.2f", 100*output.Share(size, room))}
+				if podByPod {
+					next.Title = run[0].Key()
+				}
+				drawing.Blocks = append(drawing.Blocks, next)
 			}
 		}
 		c.Bars = append(c.Bars, drawing)

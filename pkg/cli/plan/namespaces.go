@@ -19,45 +19,48 @@ type namespaceCost struct {
 	Width float64
 }
 
-// idleRoom stands for what no pod requests. No namespace can have this name.
-const idleRoom = "Idle room"
+// idleCapacity stands for what no pod requests. No namespace can have this name.
+const idleCapacity = "Idle room"
 
 // costByNamespace splits each node's price evenly over its resources, and each part by what pods request of it.
-func costByNamespace(bills []namedFleet) []namespaceCost {
-	prices := map[string][]float64{idleRoom: make([]float64, len(bills))}
+func costByNamespace(bills []billView) []namespaceCost {
+	prices := map[string][]float64{idleCapacity: make([]float64, len(bills))}
 	for i, bill := range bills {
 		for _, b := range bill.Nodes {
-			prices[idleRoom][i] += b.PricePerHour
+			prices[idleCapacity][i] += b.PricePerHour
 			for _, pod := range b.pods {
 				if prices[pod.Namespace] == nil {
 					prices[pod.Namespace] = make([]float64, len(bills))
 				}
 				price := b.PricePerHour * b.shareOf(pod)
 				prices[pod.Namespace][i] += price
-				prices[idleRoom][i] -= price
+				prices[idleCapacity][i] -= price
 			}
 		}
 	}
 	last := len(bills) - 1
-	costs := lo.MapToSlice(lo.OmitByKeys(prices, []string{idleRoom}), func(name string, prices []float64) namespaceCost { return namespaceCost{Name: name, Prices: prices} })
+	costs := lo.MapToSlice(lo.OmitByKeys(prices, []string{idleCapacity}), func(name string, prices []float64) namespaceCost {
+		return namespaceCost{Name: name, Prices: prices}
+	})
 	slices.SortFunc(costs, func(a, b namespaceCost) int {
 		return cmp.Or(cmp.Compare(b.Prices[last], a.Prices[last]), cmp.Compare(a.Name, b.Name))
 	})
 	for i := range costs {
 		costs[i].Colour = min(i, colours)
 	}
-	costs = append(costs, namespaceCost{Name: idleRoom, Colour: colours + 1, Prices: prices[idleRoom]})
+	costs = append(costs, namespaceCost{Name: idleCapacity, Colour: colours + 1, Prices: prices[idleCapacity]})
 	for i := range costs {
-		costs[i].Width = 100 * output.Share(costs[i].Prices[last], max(costs[0].Prices[last], prices[idleRoom][last]))
+		costs[i].Width = 100 * output.Share(costs[i].Prices[last], max(costs[0].Prices[last], prices[idleCapacity][last]))
 	}
 	return costs
 }
 
-func (b box) shareOf(pod *cluster.Pod) float64 {
+func (b nodeView) shareOf(pod *cluster.Pod) float64 {
 	var sum, resources float64
-	for _, resource := range drawn {
+	for _, resource := range barResources {
 		if room := b.allocatable.Get(resource.name); room > 0 {
-			sum, resources = sum+output.Share(pod.Shape.Requests.Get(resource.name), max(room, b.requested.Get(resource.name))), resources+1
+			sum += output.Share(pod.Shape.Requests.Get(resource.name), max(room, b.requested.Get(resource.name)))
+			resources++
 		}
 	}
 	return output.Share(sum, resources)

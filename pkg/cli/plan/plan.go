@@ -1,4 +1,5 @@
-// Package plan is the command that says what Fleetwright would launch, and what that would cost.
+// Package plan is the command that says what Fleetwright would launch, and what that would cost. Start at solve. report.go
+// turns its result into the JSON output, and table.go and html.go print that for people.
 package plan
 
 import (
@@ -45,7 +46,8 @@ The exit status is 0 when every pod is placed, 3 when some are not, and 1 for ba
 	}
 	flags := source.AddFlags(cmd, source.Nothing)
 	format := output.AddFormat(cmd, output.Table, output.JSON, output.YAML, output.HTML)
-	consolidate := cmd.Flags().Bool("consolidate", false, "Also show which nodes would be removed or replaced now, and why the others stay.")
+	consolidate := cmd.Flags().Bool("consolidate", false,
+		"Also show which nodes would be removed or replaced now, and why the others stay.")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		input, err := flags.Load(cmd.Context())
@@ -67,7 +69,7 @@ The exit status is 0 when every pod is placed, 3 when some are not, and 1 for ba
 	return exit.AtInterrupt(cmd)
 }
 
-// solution is all that was decided.
+// solution holds the results that the command prints.
 type solution struct {
 	snapshot *cluster.Snapshot
 	result   *scheduling.Result
@@ -87,7 +89,7 @@ func solve(input *source.Input, consolidate bool) solution {
 	s.took = time.Since(start)
 	s.result, s.unkept = solved.Result, solved.Unkept()
 	s.fargate = takeFargate(s.snapshot, s.result)
-	if slices.ContainsFunc(s.snapshot.Nodes, priced) {
+	if slices.ContainsFunc(s.snapshot.Nodes, hasPrice) {
 		s.fresh = repack.Plan(s.snapshot, replaceable)
 	}
 	if consolidate {
@@ -96,8 +98,8 @@ func solve(input *source.Input, consolidate bool) solution {
 	return s
 }
 
-func priced(node *cluster.Node) bool { return source.Price(node) > 0 }
+func hasPrice(node *cluster.Node) bool { return source.Price(node) > 0 }
 
 func replaceable(node *cluster.Node) bool {
-	return priced(node) && !node.Labels.Has("node-role.kubernetes.io/control-plane")
+	return hasPrice(node) && !node.Labels.Has("node-role.kubernetes.io/control-plane")
 }

@@ -39,7 +39,8 @@ func planned(t *testing.T, stdin string, args ...string) (r report, status exit.
 }
 
 func TestJSONHasTheContractsFields(t *testing.T) {
-	input := clitest.Provisioner("requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large, m6a.large]}, {key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a]}]")
+	input := clitest.Provisioner("requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [m5.large, m6a.large]}, " +
+		"{key: topology.kubernetes.io/zone, operator: In, values: [us-east-1a]}]")
 	clitest.Golden(t, "json", clitest.Run(t, New(), input+clitest.Deployment(1, "cpu: 1", ""), "-f", "-", "-o", "json"))
 }
 
@@ -55,7 +56,8 @@ func TestPolicyFlags(t *testing.T) {
 		{"priority: -20", "--priority-cutoff=-19", 0, exit.Unschedulable},
 		{"", "--cluster-limits=nodes=0", 0, exit.Unschedulable},
 	} {
-		if r, status := planned(t, clitest.Deployment(6, "cpu: 100m", c.podSpec), c.flag); len(r.Machines) != c.machines || status != c.status {
+		r, status := planned(t, clitest.Deployment(6, "cpu: 100m", c.podSpec), c.flag)
+		if len(r.Machines) != c.machines || status != c.status {
 			t.Errorf("%s: %d machines and %v, want %d and %v", c.flag, len(r.Machines), status, c.machines, c.status)
 		}
 	}
@@ -73,7 +75,8 @@ func TestBadInputPrintsNoPlan(t *testing.T) {
 		{`{apiVersion: fleetwright.sh/v1alpha1, kind: "\e[2JPool"}`, "-f -", "input:1:  [2JPool"},
 		{clitest.Deployment(2_000_000_000, "", ""), "-f -", "limit of 1000000 pods"},
 	} {
-		if got := clitest.Run(t, New(), c.stdin, strings.Fields(c.args)...); got.Status != exit.Failed || got.Stdout != "" || !strings.Contains(got.Stderr, c.want) {
+		got := clitest.Run(t, New(), c.stdin, strings.Fields(c.args)...)
+		if got.Status != exit.Failed || got.Stdout != "" || !strings.Contains(got.Stderr, c.want) {
 			t.Errorf("%s: want %q, got %+v", c.args, c.want, got)
 		}
 	}
@@ -94,7 +97,8 @@ func TestChangesAreLaidOverAnExport(t *testing.T) {
 	onOld := lo.SumBy(r.Existing, func(p placement) int { return len(p.Pods) })
 	afresh := lo.SumBy(r.Comparison.Machines, func(m machine) int { return len(m.Pods) })
 	if onOld != 8 || onNew != 2 || afresh != 12 || r.Comparison.Now.PricePerHour != 0.765 {
-		t.Errorf("%d pods on old nodes, %d on new ones, %d afresh, $%v now; want 8, 2, 12 and 0.765", onOld, onNew, afresh, r.Comparison.Now.PricePerHour)
+		t.Errorf("%d pods on old nodes, %d on new ones, %d afresh, $%v now; want 8, 2, 12 and 0.765",
+			onOld, onNew, afresh, r.Comparison.Now.PricePerHour)
 	}
 	if verdict := r.Comparison.Verdict(); !strings.HasSuffix(verdict, "with 10 pending pods running too") {
 		t.Errorf("the verdict %q does not say that the bills are for different pods", verdict)
@@ -118,7 +122,8 @@ func TestNodeGroupsStandInForProvisioners(t *testing.T) {
 func TestOnePoolThatCannotBeConvertedDoesNotStopTheEstimate(t *testing.T) {
 	const refused = "\n---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: odd}, spec: {weight: 200}}\n"
 	got := clitest.Run(t, New(), export(t)+refused, "-f", "-")
-	if got.Status != exit.OK || !strings.Contains(got.Stdout, "a month less") || !strings.Contains(got.Stdout, "left out: odd.") || !strings.Contains(got.Stderr, `NodePool "odd"`) {
+	if got.Status != exit.OK || !strings.Contains(got.Stdout, "a month less") ||
+		!strings.Contains(got.Stdout, "left out: odd.") || !strings.Contains(got.Stderr, `NodePool "odd"`) {
 		t.Errorf("want an estimate that says what it leaves out: %+v", got)
 	}
 	if got := clitest.Run(t, New(), clitest.Deployment(1, "", "")+refused, "-f", "-"); got.Status != exit.Failed {
@@ -134,7 +139,8 @@ func TestAssumptionsAreStated(t *testing.T) {
 		clitest.Deployment(1, "", ""):                               "a default one is used",
 	} {
 		r, status := planned(t, stdin)
-		if status != exit.OK || !strings.Contains(strings.Join(r.Assumptions, "\n"), want) || len(r.Machines)+len(lo.FromPtr(r.Comparison).Machines) == 0 {
+		if status != exit.OK || !strings.Contains(strings.Join(r.Assumptions, "\n"), want) ||
+			len(r.Machines)+len(lo.FromPtr(r.Comparison).Machines) == 0 {
 			t.Errorf("want machines and %q, got %+v", want, r)
 		}
 	}
@@ -142,7 +148,8 @@ func TestAssumptionsAreStated(t *testing.T) {
 
 func TestALargePlanStaysReadable(t *testing.T) {
 	input := clitest.Deployment(2000, "cpu: 1", "containers: [{name: main, ports: [{hostPort: 80, containerPort: 80}]}]")
-	if table := clitest.Run(t, New(), input, "-f", "-").Stdout; !strings.Contains(table, "2,000 machines") || strings.Count(table, "\n") > 2*output.MaxRows {
+	table := clitest.Run(t, New(), input, "-f", "-").Stdout
+	if !strings.Contains(table, "2,000 machines") || strings.Count(table, "\n") > 2*output.MaxRows {
 		t.Errorf("want a short table of 2,000 machines:\n%s", table)
 	}
 	page := clitest.Run(t, New(), input, "-f", "-", "-o", "html").Stdout
@@ -168,17 +175,24 @@ func TestThePageHoldsTextAsTextAndLoadsNothing(t *testing.T) {
 
 func TestNamespacesShareANodesPrice(t *testing.T) {
 	pod := func(namespace string, cpu, memory int64) *cluster.Pod {
-		return &cluster.Pod{Namespace: namespace, Shape: &cluster.Shape{Needs: &cluster.Needs{Requests: catalog.Resources{MilliCPU: cpu, Memory: memory}}}}
+		return &cluster.Pod{
+			Namespace: namespace,
+			Shape:     &cluster.Shape{Needs: &cluster.Needs{Requests: catalog.Resources{MilliCPU: cpu, Memory: memory}}},
+		}
 	}
-	node := newBox(source.Instance{PricePerHour: 8}, catalog.Resources{MilliCPU: 4, Memory: 4}, []*cluster.Pod{pod("a", 1, 0), pod("b", 2, 2)})
-	got := lo.Map(costByNamespace([]namedFleet{{Nodes: fleet{node}}}), func(n namespaceCost, _ int) string { return fmt.Sprint(n.Name, " ", n.Prices[0]) })
+	node := newNodeView(source.Instance{PricePerHour: 8},
+		catalog.Resources{MilliCPU: 4, Memory: 4}, []*cluster.Pod{pod("a", 1, 0), pod("b", 2, 2)})
+	got := lo.Map(costByNamespace([]billView{{Nodes: nodeViews{node}}}), func(n namespaceCost, _ int) string {
+		return fmt.Sprint(n.Name, " ", n.Prices[0])
+	})
 	if want := []string{"b 4", "a 1", "Idle room 3"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestAHugeClusterLimitIsRefused(t *testing.T) {
-	if got := clitest.Run(t, New(), "", "--cluster-limits=cpu=1e-999999999"); got.Status != exit.Failed || !strings.Contains(got.Stderr, "no exponent") {
+	got := clitest.Run(t, New(), "", "--cluster-limits=cpu=1e-999999999")
+	if got.Status != exit.Failed || !strings.Contains(got.Stderr, "no exponent") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -11,7 +11,9 @@ import (
 // summarize returns the machines, the Fargate pods and the number of pods with no place.
 func summarize(t *testing.T, kind, spec, workload string) string {
 	t.Helper()
-	outcome := clitest.Run(t, New(), workload+fmt.Sprintf("---\n{apiVersion: fleetwright.sh/v1alpha1, kind: %s, metadata: {name: p}, spec: %s}", kind, spec), "-f", "-", "-o", "json")
+	outcome := clitest.Run(t, New(),
+		workload+fmt.Sprintf("---\n{apiVersion: fleetwright.sh/v1alpha1, kind: %s, metadata: {name: p}, spec: %s}", kind, spec),
+		"-f", "-", "-o", "json")
 	var got struct {
 		Machines []struct{ Provisioner, Zone string }
 		Fargate  []struct {
@@ -39,7 +41,8 @@ func TestFargatePodsGetASizeAndNoNode(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", requests, got, want)
 		}
 	}
-	if got := summarize(t, "FargateProfile", `{selectors: [{namespace: "*", labels: {"*/[a": "*"}}]}`, clitest.Deployment(1, "cpu: 1", "")); got != "[{default us-east-1a}] [] 0" {
+	got := summarize(t, "FargateProfile", `{selectors: [{namespace: "*", labels: {"*/[a": "*"}}]}`, clitest.Deployment(1, "cpu: 1", ""))
+	if got != "[{default us-east-1a}] [] 0" {
 		t.Errorf("a pod that is not selected: %s", got)
 	}
 }
@@ -53,7 +56,10 @@ func TestAPoolOffersWhatAllOfItsInstancesHave(t *testing.T) {
 		{3, "cpu: 1500m", "", "[{MachinePool/p } {MachinePool/p }] [] 1"},
 		{1, "cpu: 3", "", "[] [] 1"},
 		{1, "memory: 10Gi", "", "[] [] 1"},
-		{1, "cpu: 1", "nodeSelector: {kubernetes.io/arch: amd64, fleetwright.sh/machine-pool: p, karpenter.sh/capacity-type: on-demand}", "[{MachinePool/p }] [] 0"},
+		{
+			1, "cpu: 1", "nodeSelector: {kubernetes.io/arch: amd64, fleetwright.sh/machine-pool: p, karpenter.sh/capacity-type: on-demand}",
+			"[{MachinePool/p }] [] 0",
+		},
 		{1, "cpu: 1", "nodeSelector: {node.kubernetes.io/instance-type: r5.large}", "[] [] 1"},
 		{1, "cpu: 1", "nodeSelector: {topology.kubernetes.io/zone: us-east-1a}", "[] [] 1"},
 	} {

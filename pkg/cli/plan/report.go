@@ -49,7 +49,7 @@ type unschedulable struct {
 	Reason string `json:"reason"`
 }
 
-// comparison sets the running cluster beside the same pods planned afresh, and as safely.
+// comparison compares the running cluster with a fresh plan for the same pods that spreads them at least as much.
 type comparison struct {
 	Now           bill    `json:"now"`
 	After         bill    `json:"after"`
@@ -61,7 +61,7 @@ type comparison struct {
 	// Machines and Kept are the nodes afterwards.
 	Machines          []machine   `json:"machines"`
 	Existing          []placement `json:"existing"`
-	Kept              []stay      `json:"kept"`
+	Kept              []keptNode  `json:"kept"`
 	UnkeptPreferences []unkept    `json:"unkeptPreferences"`
 }
 
@@ -71,9 +71,9 @@ type bill struct {
 }
 
 type consolidation struct {
-	Actions       []action `json:"actions"`
-	Staying       []stay   `json:"staying"`
-	SavingPerHour float64  `json:"savingPerHour"`
+	Actions       []action   `json:"actions"`
+	Staying       []keptNode `json:"staying"`
+	SavingPerHour float64    `json:"savingPerHour"`
 }
 
 type action struct {
@@ -86,8 +86,8 @@ type action struct {
 	SavingPerHour float64                   `json:"savingPerHour"`
 }
 
-// stay says why a node stays.
-type stay struct {
+// keptNode says why a node stays.
+type keptNode struct {
 	Node    string `json:"node"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
@@ -138,31 +138,34 @@ func keys(pods []*cluster.Pod) []string {
 func nodeName(node *cluster.Node, _ int) string { return node.Name }
 
 func newComparison(s solution) *comparison {
+	keptPrice := lo.SumBy(s.fresh.Kept, source.Price)
 	c := &comparison{
 		Now:                  bill{len(s.snapshot.Nodes), output.Round(lo.SumBy(s.snapshot.Nodes, source.Price))},
-		After:                bill{len(s.fresh.Kept) + len(s.fresh.Machines), output.Round(lo.SumBy(s.fresh.Kept, source.Price) + s.fresh.Price)},
+		After:                bill{len(s.fresh.Kept) + len(s.fresh.Machines), output.Round(keptPrice + s.fresh.Price)},
 		Machines:             lo.Map(s.fresh.Machines, newMachine),
 		Existing:             lo.Map(s.fresh.Existing, newPlacement),
 		UnkeptPreferences:    lo.Map(s.fresh.Unkept(), newUnkept),
 		FurtherSavingPerHour: output.Round(s.fresh.FurtherSaving()),
-		Kept: lo.Map(s.fresh.Kept, func(node *cluster.Node, _ int) stay {
+		Kept: lo.Map(s.fresh.Kept, func(node *cluster.Node, _ int) keptNode {
 			switch refused, stranded := s.fresh.Stranded[node]; {
 			case stranded:
-				return stay{node.Name, string(disruption.NoPlace), refused.Pod.Key() + " could run on no new node: " + refused.Reason}
+				return keptNode{node.Name, string(disruption.NoPlace), refused.Pod.Key() + " could run on no new node: " + refused.Reason}
 			case repack.InFixedPool(s.snapshot, node):
-				return stay{node.Name, "FixedPool", node.Source + " does not scale with demand"}
-			case priced(node):
-				return stay{node.Name, "ControlPlane", "it is part of the control plane"}
+				return keptNode{node.Name, "FixedPool", node.Source + " does not scale with demand"}
+			case hasPrice(node):
+				return keptNode{node.Name, "ControlPlane", "it is part of the control plane"}
 			default:
-				return stay{node.Name, "UnknownPrice", "the catalog has no price for " + cmp.Or(source.InstanceOf(node).InstanceType, "a node with no instance type")}
+				instanceType := cmp.Or(source.InstanceOf(node).InstanceType, "a node with no instance type")
+				return keptNode{node.Name, "UnknownPrice", "the catalog has no price for " + instanceType}
 			}
 		}),
 	}
-	c.SavingPerHour, c.PendingPods = output.Round(c.Now.PricePerHour-c.After.PricePerHour), placedPending(s.result)
+	c.SavingPerHour = output.Round(c.Now.PricePerHour - c.After.PricePerHour)
+	c.PendingPods = placedPending(s.result)
 	return c
 }
 
-// placedPending leaves out the pods of nodes that are going, which a plan places too.
+// placedPending counts the pending pods that a plan places. It leaves out the pods of draining nodes, which a plan places too.
 func placedPending(result *scheduling.Result) int {
 	count := func(pods []*cluster.Pod) int {
 		return lo.CountBy(pods, func(pod *cluster.Pod) bool { return pod.NodeName == "" })
@@ -175,26 +178,28 @@ func newConsolidation(decision *disruption.Decision) *consolidation {
 	return &consolidation{
 		Actions: lo.Map(decision.Actions, func(a *disruption.Action, _ int) action {
 			return action{
-				Reason: a.Reason, Message: a.Message, Nodes: lo.Map(a.Nodes, nodeName), Evictions: a.Evictions, SavingPerHour: output.Round(a.Saving),
+				Reason: a.Reason, Message: a.Message, Nodes: lo.Map(a.Nodes, nodeName),
+				Evictions: a.Evictions, SavingPerHour: output.Round(a.Saving),
 				Replacements: lo.Map(a.Replacements, newMachine), Existing: lo.Map(a.Existing, newPlacement),
 			}
 		}),
-		Staying: lo.FilterMap(decision.Verdicts, func(v disruption.Verdict, _ int) (stay, bool) {
-			return stay{v.Node.Name, string(v.Code), v.Message}, v.Action == nil
+		Staying: lo.FilterMap(decision.Verdicts, func(v disruption.Verdict, _ int) (keptNode, bool) {
+			return keptNode{v.Node.Name, string(v.Code), v.Message}, v.Action == nil
 		}),
 		SavingPerHour: output.Round(lo.SumBy(decision.Actions, func(a *disruption.Action) float64 { return a.Saving })),
 	}
 }
 
 func hasSpot(s solution) bool {
-	return slices.ContainsFunc(s.snapshot.Nodes, func(node *cluster.Node) bool { return source.InstanceOf(node).CapacityType == v1alpha1.Spot }) ||
-		slices.ContainsFunc(s.snapshot.NodeSources, func(supplier *cluster.NodeSource) bool {
-			return slices.ContainsFunc(supplier.Offerings, func(o cluster.Offering) bool { return o.CapacityType == v1alpha1.Spot })
+	isSpot := func(node *cluster.Node) bool { return source.InstanceOf(node).CapacityType == v1alpha1.Spot }
+	return slices.ContainsFunc(s.snapshot.Nodes, isSpot) ||
+		slices.ContainsFunc(s.snapshot.NodeSources, func(nodeSource *cluster.NodeSource) bool {
+			return slices.ContainsFunc(nodeSource.Offerings, func(o cluster.Offering) bool { return o.CapacityType == v1alpha1.Spot })
 		})
 }
 
 func comparisonNotes(s solution, c *comparison) (notes []string) {
-	if unpriced := len(s.snapshot.Nodes) - lo.CountBy(s.snapshot.Nodes, priced); unpriced > 0 {
+	if unpriced := len(s.snapshot.Nodes) - lo.CountBy(s.snapshot.Nodes, hasPrice); unpriced > 0 {
 		notes = append(notes, fmt.Sprintf("The price of %s is unknown, and left out of every bill.", output.Count(unpriced, "node")))
 	}
 	if c == nil {

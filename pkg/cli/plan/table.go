@@ -12,13 +12,17 @@ import (
 )
 
 func writeTable(page *output.Page, s solution, r *report) {
-	if len(r.Machines) > 0 {
-		page.Heading("Launch %s for %s", output.Count(len(r.Machines), "machine"), output.Count(lo.SumBy(r.Machines, func(m machine) int { return len(m.Pods) }), "pod"))
-		writeMachines(page, plannedBoxes(s.result.Machines))
+	switch {
+	case len(r.Machines) > 0:
+		pods := lo.SumBy(r.Machines, func(m machine) int { return len(m.Pods) })
+		page.Heading("Launch %s for %s", output.Count(len(r.Machines), "machine"), output.Count(pods, "pod"))
+		writeMachines(page, plannedViews(s.result.Machines))
 		page.Line("  Total: %s an hour, %s a month. No plan can cost less than %s an hour.",
 			output.Dollars(r.PricePerHour), output.Monthly(r.PricePerHour), output.Dollars(r.LowerBoundPerHour))
-	} else {
-		page.Heading("Nothing to launch%s", lo.Ternary(len(r.Existing)+len(r.Unschedulable)+len(r.Fargate) == 0, ": no pod is pending", ""))
+	case len(r.Existing)+len(r.Unschedulable)+len(r.Fargate) == 0:
+		page.Heading("Nothing to launch: no pod is pending")
+	default:
+		page.Heading("Nothing to launch")
 	}
 	if len(r.Existing) > 0 {
 		page.Heading("Use the room on %s", output.Count(len(r.Existing), "existing node"))
@@ -30,7 +34,9 @@ func writeTable(page *output.Page, s solution, r *report) {
 	writeFargate(page, r.Fargate)
 	if len(r.Unschedulable) > 0 {
 		page.Alert("Cannot place %s", output.Count(len(r.Unschedulable), "pod"))
-		page.LongTable([]string{"PODS", "REASON"}, lo.Map(refusals(s.result.Unschedulable), func(r refusal, _ int) []string { return []string{r.Pods, r.Reason} }))
+		page.LongTable([]string{"PODS", "REASON"}, lo.Map(refusals(s.result.Unschedulable), func(r refusal, _ int) []string {
+			return []string{r.Pods, r.Reason}
+		}))
 	}
 	if r.Consolidation != nil {
 		writeConsolidation(page, r.Consolidation)
@@ -42,25 +48,28 @@ func writeTable(page *output.Page, s solution, r *report) {
 }
 
 // writeMachines gives each machine a row, or each kind of machine when there are many.
-func writeMachines(page *output.Page, machines fleet) {
+func writeMachines(page *output.Page, machines nodeViews) {
 	groups := machines.byKind()
 	if len(machines) <= output.MaxRows/2 {
 		groups = lo.Chunk(lo.Flatten(groups), 1)
 	}
 	header := []string{"COUNT", "TYPE", "ZONE", "CAPACITY", "PROVISIONER", "PODS", "CPU", "MEMORY", "PRICE/H", "WORKLOADS"}
-	page.LongTable(header, lo.Map(groups, func(group fleet, _ int) []string {
+	page.LongTable(header, lo.Map(groups, func(group nodeViews, _ int) []string {
 		pods := group.workloadPods()
 		return []string{
-			output.Number(len(group)), group[0].InstanceType, group.zones(), string(group[0].CapacityType), group[0].Provisioner, output.Number(len(pods)),
-			output.Percent(group.Use(corev1.ResourceCPU)), output.Percent(group.Use(corev1.ResourceMemory)), output.Dollars(group.Price()), output.Some(workloads(pods), 2),
+			output.Number(len(group)), group[0].InstanceType, group.zones(),
+			string(group[0].CapacityType), group[0].Provisioner, output.Number(len(pods)),
+			output.Percent(group.Use(corev1.ResourceCPU)), output.Percent(group.Use(corev1.ResourceMemory)),
+			output.Dollars(group.Price()), output.Some(workloads(pods), 2),
 		}
 	}))
 }
 
 func writeComparison(page *output.Page, s solution, c *comparison) {
-	row := func(name string, nodes fleet) []string {
+	row := func(name string, nodes nodeViews) []string {
 		return []string{
-			name, output.Number(len(nodes)), output.Percent(nodes.Use(corev1.ResourceCPU)), output.Percent(nodes.Use(corev1.ResourceMemory)),
+			name, output.Number(len(nodes)), output.Percent(nodes.Use(corev1.ResourceCPU)),
+			output.Percent(nodes.Use(corev1.ResourceMemory)),
 			output.Dollars(nodes.Price()), output.Monthly(nodes.Price()),
 		}
 	}
@@ -68,11 +77,11 @@ func writeComparison(page *output.Page, s solution, c *comparison) {
 	page.Table([]string{"", "NODES", "CPU", "MEMORY", "PRICE/H", "PRICE/MONTH"}, row("Now", s.now()), row("With Fleetwright", s.after()))
 	if len(c.Machines) > 0 {
 		page.Heading("Its %s", output.Count(len(c.Machines), "new machine"))
-		writeMachines(page, plannedBoxes(s.fresh.Machines))
+		writeMachines(page, plannedViews(s.fresh.Machines))
 	}
 	if len(c.Kept) > 0 {
 		page.Heading("Its %s", output.Count(len(c.Kept), "unchanged node"))
-		writeStays(page, c.Kept)
+		writeKeptNodes(page, c.Kept)
 	}
 	writeUnkept(page, "It goes without", c.UnkeptPreferences)
 }
@@ -97,14 +106,14 @@ func (c *comparison) difference() string {
 	}
 }
 
-func (s solution) now() fleet { return runningBoxes(s.snapshot.Nodes, nil) }
+func (s solution) now() nodeViews { return runningViews(s.snapshot.Nodes, nil) }
 
 // after is the cluster planned afresh, or else the one that there is with the plan carried out.
-func (s solution) after() fleet {
+func (s solution) after() nodeViews {
 	if s.fresh != nil {
-		return append(plannedBoxes(s.fresh.Machines), runningBoxes(s.fresh.Kept, s.fresh.Existing)...)
+		return append(plannedViews(s.fresh.Machines), runningViews(s.fresh.Kept, s.fresh.Existing)...)
 	}
-	return append(plannedBoxes(s.result.Machines), runningBoxes(s.snapshot.Nodes, s.result.Existing)...)
+	return append(plannedViews(s.result.Machines), runningViews(s.snapshot.Nodes, s.result.Existing)...)
 }
 
 func writeConsolidation(page *output.Page, c *consolidation) {
@@ -112,13 +121,16 @@ func writeConsolidation(page *output.Page, c *consolidation) {
 		page.Heading("No node to remove or replace now")
 	} else {
 		page.Heading("Take %s now, saving %s an hour", output.Count(len(c.Actions), "action"), output.Dollars(c.SavingPerHour))
-		page.LongTable([]string{"REASON", "REMOVE", "LAUNCH", "EVICTIONS", "SAVING/H"}, lo.Map(c.Actions, func(a action, _ int) []string {
-			return []string{string(a.Reason), output.Some(a.Nodes, 3), a.Launches(), output.Number(a.Evictions), output.Dollars(a.SavingPerHour)}
+		header := []string{"REASON", "REMOVE", "LAUNCH", "EVICTIONS", "SAVING/H"}
+		page.LongTable(header, lo.Map(c.Actions, func(a action, _ int) []string {
+			return []string{
+				string(a.Reason), output.Some(a.Nodes, 3), a.Launches(), output.Number(a.Evictions), output.Dollars(a.SavingPerHour),
+			}
 		}))
 	}
 	if len(c.Staying) > 0 {
 		page.Heading("Leave %s", output.Count(len(c.Staying), "node"))
-		writeStays(page, c.Staying)
+		writeKeptNodes(page, c.Staying)
 	}
 }
 
@@ -127,13 +139,15 @@ func (a action) Launches() string {
 	return cmp.Or(output.Some(lo.Map(a.Replacements, func(m machine, _ int) string { return m.InstanceType }), 3), "nothing")
 }
 
-func writeStays(page *output.Page, stays []stay) {
-	page.LongTable([]string{"NODES", "REASON", "MESSAGE"}, lo.Map(groupStays(stays), func(s stay, _ int) []string { return []string{s.Node, s.Reason, s.Message} }))
+func writeKeptNodes(page *output.Page, kept []keptNode) {
+	page.LongTable([]string{"NODES", "REASON", "MESSAGE"}, lo.Map(groupKeptNodes(kept), func(s keptNode, _ int) []string {
+		return []string{s.Node, s.Reason, s.Message}
+	}))
 }
 
-// groupStays joins the nodes that stay for the same cause.
-func groupStays(stays []stay) []stay {
-	return lo.Map(lo.PartitionBy(stays, func(s stay) string { return s.Reason + s.Message }), func(group []stay, _ int) stay {
-		return stay{output.Some(lo.Map(group, func(s stay, _ int) string { return s.Node }), 2), group[0].Reason, group[0].Message}
+// groupKeptNodes joins the nodes that stay for the same cause.
+func groupKeptNodes(kept []keptNode) []keptNode {
+	return lo.Map(lo.PartitionBy(kept, func(s keptNode) string { return s.Reason + s.Message }), func(group []keptNode, _ int) keptNode {
+		return keptNode{output.Some(lo.Map(group, func(s keptNode, _ int) string { return s.Node }), 2), group[0].Reason, group[0].Message}
 	})
 }

@@ -32,7 +32,7 @@ func (u unkept) Remedy() string {
 	price := fmt.Sprintf("%s an hour more", output.Dollars(u.PricePerHour))
 	switch {
 	case u.Reason == scheduling.NoPlace:
-		return "other rules, limits or nodes on sale"
+		return "other rules, limits or instance types"
 	case u.Reason == scheduling.LessSpread:
 		return "replicas in one zone or on one node"
 	case u.PricedWith > 0:

@@ -65,7 +65,8 @@ func TestLostSpreadIsNoSaving(t *testing.T) {
 	} {
 		r, _ := planned(t, clitest.Provisioner(onlyC5+", placement: "+c.placement)+c.running)
 		if further := int(r.Comparison.FurtherSavingPerHour/price + 0.5); r.Comparison.After.Nodes != c.after || further != c.further {
-			t.Errorf("%s: %d nodes, and %d fewer with less spread; want %d and %d", name, r.Comparison.After.Nodes, further, c.after, c.further)
+			t.Errorf("%s: %d nodes, and %d fewer with less spread; want %d and %d",
+				name, r.Comparison.After.Nodes, further, c.after, c.further)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 // ControllerCommand returns the command that makes a fleetwright program run the controller.
 func ControllerCommand(program string) []string { return []string{program, "sandbox", "controller"} }
 
-// newController is how the sandbox gets a controller in a process of its own with no second program.
+// newController returns a hidden command that runs the controller, so that the sandbox needs no second program.
 func newController() *cobra.Command {
 	return &cobra.Command{
 		Use:                "controller",

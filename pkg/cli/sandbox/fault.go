@@ -39,7 +39,7 @@ func newFault(dir *string) *cobra.Command {
 	}
 	command.AddCommand(
 		simulatorCommand(dir, "list", "List the faults in force", listFaults),
-		simulatorCommand(dir, "clear", "End every lasting fault, and make unhealthy nodes well", clearFaults),
+		simulatorCommand(dir, "clear", "End every lasting fault, and make unhealthy nodes healthy", clearFaults),
 	)
 	return command
 }
@@ -63,20 +63,23 @@ func newInjection(dir *string, about fault.About) *cobra.Command {
 		if cmd.Flags().Changed("age") && f.Age == 0 {
 			f.Age = time.Nanosecond // To the simulator, 0 is the default.
 		}
-		struck, err := simulator.Inject(cmd.Context(), f)
+		affected, err := simulator.Inject(cmd.Context(), f)
 		switch {
 		case err != nil:
 			return err
 		case !about.Event:
 			cmd.Println("In force:", describe(f))
-		case len(struck) == 0:
+		case len(affected) == 0:
 			return fmt.Errorf("no running instance matches %s", describe(f))
 		default:
-			cmd.Println(strings.Join(struck, "\n"))
+			cmd.Println(strings.Join(affected, "\n"))
 		}
 		return nil
 	})
-	command.GroupID = lo.Ternary(about.Event, eventGroup, lastingGroup)
+	command.GroupID = lastingGroup
+	if about.Event {
+		command.GroupID = eventGroup
+	}
 	every := faultFlags(&f)
 	for _, field := range about.Fields {
 		command.Flags().AddFlag(every.Lookup(lo.KebabCase(field)))
@@ -95,10 +98,11 @@ func faultFlags(f *fault.Fault) *pflag.FlagSet {
 	flags.StringVar(&f.Instance, "instance", f.Instance, "Only the instance with this id")
 	flags.StringVar(&f.Action, "action", f.Action, "Only this API call, such as CreateFleet or ec2:Describe*")
 	flags.StringVar(&f.Resource, "resource", f.Resource, "Only this node group, Fargate profile, or stack resource by id or type")
-	flags.IntVar(&f.Count, "count", f.Count, "Strike at most this many calls or instances (default no limit)")
+	flags.IntVar(&f.Count, "count", f.Count, "Affect at most this many calls or instances (default no limit)")
 	flags.DurationVar(&f.For, "for", f.For, "End after this time (default no limit)")
 	flags.StringVar(&f.Code, "code", f.Code, "Answer with this error code")
-	flags.DurationVar(&f.Delay, "delay", f.Delay, "How long an instance stays unknown or lacks its label (default 30s), or how far off maintenance is (default 14 days)")
+	flags.DurationVar(&f.Delay, "delay", f.Delay,
+		"How long an instance stays unknown or lacks its label (default 30s), or how far off maintenance is (default 14 days)")
 	flags.DurationVar(&f.Age, "age", f.Age, "How old the images are already (default 96h, which is old enough to roll nodes on @latest)")
 	flags.IntVar(&f.VCPUs, "vcpus", f.VCPUs, "The size of the quota")
 	flags.IntVar(&f.Percent, "percent", f.Percent, "The share of its memory that a node lacks (default 10)")

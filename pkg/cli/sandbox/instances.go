@@ -23,9 +23,10 @@ func newInstances(dir *string) *cobra.Command {
 	var all bool
 	var format *output.Format
 	command := &cobra.Command{
-		Use:     "instances",
-		Short:   "List the simulated account's instances, and what they cost",
-		Long:    "List the instances as they really are, whatever a fault makes the EC2 API show. JSON adds tags, user data and target groups.",
+		Use:   "instances",
+		Short: "List the simulated account's instances, and what they cost",
+		Long: "List the instances as they really are, whatever a fault makes the EC2 API show. " +
+			"JSON adds tags, user data and target groups.",
 		Example: "  fleetwright sandbox instances --all -o json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -62,7 +62,8 @@ Each start begins with no Provisioner, node or instance. On-demand prices are th
 	flags.StringSliceVar(&o.Unreachable, "unreachable", nil, "The `services` whose calls hang: pricing, iam or both")
 	flags.DurationVar(&o.BootDelay, "boot-delay", 2*time.Second, "The time from an instance's launch to its node's registration")
 	flags.DurationVar(&o.BootJitter, "boot-jitter", 0, "Each instance takes up to this much longer, so that nodes arrive in any order")
-	flags.DurationVar(&o.PodTimes.ReadyAfter, "pod-ready-after", kubelet.DefaultPodTimes.ReadyAfter, "How long a pod runs before it is Ready")
+	flags.DurationVar(&o.PodTimes.ReadyAfter, "pod-ready-after",
+		kubelet.DefaultPodTimes.ReadyAfter, "How long a pod runs before it is Ready")
 	flags.DurationVar(&o.PodTimes.StopAfter, "pod-stop-after", kubelet.DefaultPodTimes.StopAfter,
 		"How long a deleted pod takes to stop, within its grace period")
 	flags.BoolVar(&o.noController, "no-controller", false, "Leave out the controller and the CRDs, to install them yourself")
@@ -95,7 +96,8 @@ func (o *options) run(cmd *cobra.Command) (err error) {
 		}
 	}
 	dir := filepath.Dir(box.ControlPlane.Kubeconfig())
-	fmt.Fprintf(cmd.OutOrStdout(), "sandbox ready, with logs in %s\nSpot prices are made up. Ctrl-C stops it. In another shell:\n\n  set -a; . %s; set +a\n\n",
+	fmt.Fprintf(cmd.OutOrStdout(),
+		"sandbox ready, with logs in %s\nSpot prices are made up. Ctrl-C stops it. In another shell:\n\n  set -a; . %s; set +a\n\n",
 		filepath.Join(dir, "logs"), sandbox.ShellQuote(filepath.Join(dir, "env")))
 	return supervise(cmd, box, controller)
 }

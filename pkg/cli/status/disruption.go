@@ -80,7 +80,8 @@ func rolls(nodes []*cluster.Node) []roll {
 		r := roll{Provisioner: group[0].Source, Blocked: []blocker{}}
 		var blocked []*cluster.Node
 		for _, node := range group {
-			outdated, going := node.Machine.Is(v1alpha1.ConditionOutdated), node.Phase == cluster.Chosen || node.Phase == cluster.Leaving
+			outdated := node.Machine.Is(v1alpha1.ConditionOutdated)
+			going := node.Phase == cluster.Chosen || node.Phase == cluster.Leaving
 			switch {
 			case outdated && going:
 				r.Replacing++
@@ -121,6 +122,8 @@ func (r *report) writeActions(page *output.Page) {
 	header := []string{"REASON", "PHASE", "MACHINES", "REPLACEMENTS", "SAVING/H", "MESSAGE"}
 	page.LongTable(header, lo.Map(r.Disruption, func(a action, _ int) []string {
 		replacements := cmp.Or(output.Some(a.Replacements, 2), none)
-		return []string{a.Reason, a.Phase, output.Some(a.Machines, 2), replacements, output.Dollars(a.SavingPerHour), cmp.Or(a.WaitsFor, a.Message)}
+		return []string{
+			a.Reason, a.Phase, output.Some(a.Machines, 2), replacements, output.Dollars(a.SavingPerHour), cmp.Or(a.WaitsFor, a.Message),
+		}
 	}))
 }

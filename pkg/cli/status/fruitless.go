@@ -23,9 +23,9 @@ type fruitless struct {
 
 func fruitlessIn(snapshot *cluster.Snapshot) []fruitless {
 	all := []fruitless{}
-	for _, supplier := range snapshot.NodeSources {
-		for _, record := range backoff.Active(snapshot, supplier) {
-			all = append(all, fruitless{supplier.Name, record.Kind, record.Subject, record.Failures, record.Until.UTC(), record.Message})
+	for _, nodeSource := range snapshot.NodeSources {
+		for _, record := range backoff.Active(snapshot, nodeSource) {
+			all = append(all, fruitless{nodeSource.Name, record.Kind, record.Subject, record.Failures, record.Until.UTC(), record.Message})
 		}
 	}
 	return all

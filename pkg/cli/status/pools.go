@@ -46,13 +46,29 @@ func readinessOf(conditions []metav1.Condition) readiness {
 	return readiness{Message: cmp.Or(ready.Message, ready.Reason, "the controller has not seen it yet")}
 }
 
-func (r readiness) state() string { return lo.Ternary(r.Ready, "Ready", "Not ready: "+r.Message) }
+func (r readiness) state() string {
+	if r.Ready {
+		return "Ready"
+	}
+	return "Not ready: " + r.Message
+}
 
-func newPool(supplier *cluster.NodeSource, nodes []*cluster.Node) pool {
-	spec, status := supplier.Pool.PoolSpec(), supplier.Pool.PoolStatus()
+func sizing(pool v1alpha1.Pool) string {
+	switch {
+	case v1alpha1.SizedElsewhere(pool):
+		return "external"
+	case pool.PoolSpec().Replicas != nil:
+		return "replicas"
+	default:
+		return "autoscaling"
+	}
+}
+
+func newPool(nodeSource *cluster.NodeSource, nodes []*cluster.Node) pool {
+	spec, status := nodeSource.Pool.PoolSpec(), nodeSource.Pool.PoolStatus()
 	return pool{
-		Name: supplier.Name, readiness: readinessOf(status.Conditions),
-		Sizing:  lo.If(v1alpha1.SizedElsewhere(supplier.Pool), "external").ElseIf(spec.Replicas != nil, "replicas").Else("autoscaling"),
+		Name: nodeSource.Name, readiness: readinessOf(status.Conditions),
+		Sizing:  sizing(nodeSource.Pool),
 		MinSize: spec.MinSize, MaxSize: spec.MaxSize, Desired: status.DesiredReplicas, ReadyNodes: status.ReadyReplicas,
 		PricePerHour: output.Round(lo.SumBy(nodes, source.Price)),
 	}
@@ -67,12 +83,15 @@ func (r *report) writePools(page *output.Page) {
 		page.Heading("Pools")
 		page.LongTable([]string{"NAME", "READY", "BOUNDS", "SIZING", "PRICE/H", "STATE"}, lo.Map(r.Pools, func(p pool, _ int) []string {
 			return []string{
-				p.Name, fmt.Sprintf("%d/%d", p.ReadyNodes, p.Desired), fmt.Sprintf("%d to %d", p.MinSize, p.MaxSize), p.Sizing, output.Dollars(p.PricePerHour), p.state(),
+				p.Name, fmt.Sprintf("%d/%d", p.ReadyNodes, p.Desired), fmt.Sprintf("%d to %d", p.MinSize, p.MaxSize),
+				p.Sizing, output.Dollars(p.PricePerHour), p.state(),
 			}
 		}))
 	}
 	if len(r.FargateProfiles) > 0 {
 		page.Heading("Fargate profiles")
-		page.LongTable([]string{"NAME", "STATE"}, lo.Map(r.FargateProfiles, func(p fargateProfile, _ int) []string { return []string{p.Name, p.state()} }))
+		page.LongTable([]string{"NAME", "STATE"}, lo.Map(r.FargateProfiles, func(p fargateProfile, _ int) []string {
+			return []string{p.Name, p.state()}
+		}))
 	}
 }

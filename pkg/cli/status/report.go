@@ -73,9 +73,9 @@ func isOurs(node *cluster.Node) bool { return node.Machine != nil }
 func newReport(ctx context.Context, input *source.Input, namespace string) *report {
 	snapshot := input.Snapshot()
 	ours := slices.Collect(snapshot.Machines())
-	bySupplier := lo.GroupBy(ours, func(node *cluster.Node) string { return node.Source })
+	bySource := lo.GroupBy(ours, func(node *cluster.Node) string { return node.Source })
 	fresh := repack.Plan(snapshot, isOurs)
-	kept := lo.SumBy(fresh.Kept, func(node *cluster.Node) float64 { return lo.Ternary(isOurs(node), source.Price(node), 0) })
+	kept := lo.SumBy(lo.Filter(fresh.Kept, func(node *cluster.Node, _ int) bool { return isOurs(node) }), source.Price)
 	pools, provisioners := lo.FilterReject(snapshot.NodeSources, func(s *cluster.NodeSource, _ int) bool { return s.Pool != nil })
 	var refusals map[types.UID]string
 	if len(snapshot.Pending) > 0 {
@@ -85,29 +85,32 @@ func newReport(ctx context.Context, input *source.Input, namespace string) *repo
 		PricePerHour:      output.Round(lo.SumBy(ours, source.Price)),
 		FreshPlanPerHour:  output.Round(kept + fresh.Price),
 		LowerBoundPerHour: output.Round(kept + fresh.LowerBound),
-		Provisioners:      lo.Map(provisioners, func(s *cluster.NodeSource, _ int) provisioner { return newProvisioner(s, bySupplier[s.Name]) }),
-		Pools:             lo.Map(pools, func(s *cluster.NodeSource, _ int) pool { return newPool(s, bySupplier[s.Name]) }),
-		FargateProfiles:   lo.Map(snapshot.FargateProfiles, newFargateProfile),
-		Machines:          lo.Map(ours, newMachine),
-		OtherNodes:        len(snapshot.Nodes) - len(ours),
-		Pending:           pendingPods(snapshot, namespace, refusals),
-		Disruption:        actions(snapshot),
-		Rolls:             rolls(ours),
-		Fruitless:         fruitlessIn(snapshot),
+		Provisioners: lo.Map(provisioners, func(s *cluster.NodeSource, _ int) provisioner {
+			return newProvisioner(s, bySource[s.Name])
+		}),
+		Pools:           lo.Map(pools, func(s *cluster.NodeSource, _ int) pool { return newPool(s, bySource[s.Name]) }),
+		FargateProfiles: lo.Map(snapshot.FargateProfiles, newFargateProfile),
+		Machines:        lo.Map(ours, newMachine),
+		OtherNodes:      len(snapshot.Nodes) - len(ours),
+		Pending:         pendingPods(snapshot, namespace, refusals),
+		Disruption:      actions(snapshot),
+		Rolls:           rolls(ours),
+		Fruitless:       fruitlessIn(snapshot),
 	}
-	if len(snapshot.Pending) == 0 { // The Machines are a plan too, and their prices are known where the catalog's are guessed.
+	// The running Machines are a valid plan, so the bound cannot be above their bill. The catalog's prices may be estimates.
+	if len(snapshot.Pending) == 0 {
 		r.LowerBoundPerHour = min(r.LowerBoundPerHour, r.PricePerHour)
 	}
 	r.Assumptions = input.PriceNotes(slices.ContainsFunc(r.Machines, func(m machine) bool { return m.CapacityType == v1alpha1.Spot }))
 	return r
 }
 
-func newProvisioner(supplier *cluster.NodeSource, nodes []*cluster.Node) provisioner {
+func newProvisioner(nodeSource *cluster.NodeSource, nodes []*cluster.Node) provisioner {
 	return provisioner{
-		Name: supplier.Name, readiness: readiness{supplier.NotReady == "", supplier.NotReady},
+		Name: nodeSource.Name, readiness: readiness{nodeSource.NotReady == "", nodeSource.NotReady},
 		Nodes: len(nodes), Use: source.UseOf(nodes...), PricePerHour: output.Round(lo.SumBy(nodes, source.Price)),
-		Limits: lo.Map(slices.Sorted(maps.Keys(supplier.Limits)), func(name corev1.ResourceName, _ int) limit {
-			return limit{name, new(supplier.Used.Of(name)).String(), new(supplier.Limits[name]).String()}
+		Limits: lo.Map(slices.Sorted(maps.Keys(nodeSource.Limits)), func(name corev1.ResourceName, _ int) limit {
+			return limit{name, new(nodeSource.Used.Of(name)).String(), new(nodeSource.Limits[name]).String()}
 		}),
 	}
 }
@@ -120,22 +123,28 @@ func newMachine(node *cluster.Node, _ int) machine {
 	}
 }
 
-// pendingPods takes the controller's refusals, since only it knows of shortages and quotas.
+// pendingPods says why each pod is pending. It adds the controller's own refusals, since only it knows of shortages and
+// quotas.
 func pendingPods(snapshot *cluster.Snapshot, namespace string, refusals map[types.UID]string) []pending {
-	result, reasons := scheduling.Plan(snapshot), map[*cluster.Pod]string{}
+	result := scheduling.Plan(snapshot)
+	reasons := map[*cluster.Pod]string{}
 	explain := func(pods []*cluster.Pod, reason string) {
 		for _, pod := range pods {
 			reasons[pod] = reason
 		}
 	}
 	for _, placement := range result.Existing {
-		explain(placement.Pods, lo.Ternary(placement.Node.Phase == cluster.Open, "fits on a running node", "waits for a machine that is starting"))
+		if placement.Node.Phase == cluster.Open {
+			explain(placement.Pods, "fits on a running node")
+		} else {
+			explain(placement.Pods, "waits for a machine that is starting")
+		}
 	}
 	for _, planned := range result.Machines {
 		explain(planned.Pods, "needs a new machine of "+planned.Source.Name)
 		for _, pod := range planned.Pods {
 			if refusal := refusals[pod.UID]; refusal != "" {
-				reasons[pod] += ", but the controller bought nothing when it last tried: " + refusal
+				reasons[pod] += ", but the controller launched nothing when it last tried: " + refusal
 			}
 		}
 	}
@@ -143,7 +152,10 @@ func pendingPods(snapshot *cluster.Snapshot, namespace string, refusals map[type
 		reasons[refused.Pod] = refused.Reason
 	}
 	return lo.FilterMap(snapshot.Pending, func(pod *cluster.Pod, _ int) (pending, bool) {
-		unplanned := lo.Ternary(pod.Gated, "has scheduling gates", "waits for its scheduler")
+		unplanned := "waits for its scheduler"
+		if pod.Gated {
+			unplanned = "has scheduling gates"
+		}
 		return pending{pod.Key(), cmp.Or(reasons[pod], unplanned)}, namespace == "" || pod.Namespace == namespace
 	})
 }

@@ -47,7 +47,8 @@ func TestWatchShowsChangesUntilInterrupted(t *testing.T) {
 	ended := make(chan exit.Status, 1)
 	go func() {
 		defer stdout.Close()
-		ended <- exit.Run(ctx, New(), []string{"--watch", "-o", "json", "--kubeconfig", cluster.Kubeconfig}, genericiooptions.IOStreams{Out: stdout, ErrOut: t.Output()})
+		ended <- exit.Run(ctx, New(), []string{"--watch", "-o", "json", "--kubeconfig", cluster.Kubeconfig},
+			genericiooptions.IOStreams{Out: stdout, ErrOut: t.Output()})
 	}()
 
 	reports := json.NewDecoder(printed)

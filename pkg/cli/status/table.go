@@ -11,19 +11,23 @@ import (
 )
 
 func (r *report) write(page *output.Page) {
-	page.Heading("The bill is %s an hour, or %s a month, for %s", output.Dollars(r.PricePerHour), output.Monthly(r.PricePerHour), output.Count(len(r.Machines), "machine"))
+	page.Heading("The bill is %s an hour, or %s a month, for %s",
+		output.Dollars(r.PricePerHour), output.Monthly(r.PricePerHour), output.Count(len(r.Machines), "machine"))
 	if r.FreshPlanPerHour > 0 {
-		page.Line("  Planned afresh, the pods would cost %s an hour. The lower bound is %s.", output.Dollars(r.FreshPlanPerHour), output.Dollars(r.LowerBoundPerHour))
+		page.Line("  Planned afresh, the pods would cost %s an hour. The lower bound is %s.",
+			output.Dollars(r.FreshPlanPerHour), output.Dollars(r.LowerBoundPerHour))
 	}
 	if r.OtherNodes > 0 {
-		page.Line("  It leaves out %s that Fleetwright did not launch; `fleetwright plan --cluster` prices those.", output.Count(r.OtherNodes, "node"))
+		page.Line("  It leaves out %s that Fleetwright did not launch; `fleetwright plan --cluster` prices those.",
+			output.Count(r.OtherNodes, "node"))
 	}
 	r.writeProvisioners(page)
 	r.writePools(page)
 	r.writeMachines(page)
 	if len(r.Pending) > 0 {
 		page.Alert("%s", output.Count(len(r.Pending), "pending pod"))
-		page.LongTable([]string{"PODS", "REASON"}, lo.Map(lo.PartitionBy(r.Pending, func(p pending) string { return p.Reason }), func(group []pending, _ int) []string {
+		byReason := lo.PartitionBy(r.Pending, func(p pending) string { return p.Reason })
+		page.LongTable([]string{"PODS", "REASON"}, lo.Map(byReason, func(group []pending, _ int) []string {
 			return []string{output.Some(lo.Map(group, func(p pending, _ int) string { return p.Pod }), 2), group[0].Reason}
 		}))
 	}
@@ -43,7 +47,8 @@ func (r *report) writeProvisioners(page *output.Page) {
 		return
 	}
 	page.Heading("Provisioners")
-	page.LongTable([]string{"NAME", "NODES", "CPU", "MEMORY", "PRICE/H", "LIMITS", "STATE"}, lo.Map(r.Provisioners, func(p provisioner, _ int) []string {
+	header := []string{"NAME", "NODES", "CPU", "MEMORY", "PRICE/H", "LIMITS", "STATE"}
+	page.LongTable(header, lo.Map(r.Provisioners, func(p provisioner, _ int) []string {
 		limits := lo.Map(p.Limits, func(l limit, _ int) string { return string(l.Name) + " " + l.Used + "/" + l.Limit })
 		return []string{
 			p.Name, output.Number(p.Nodes), output.Percent(p.Use.CPU), output.Percent(p.Use.Memory), output.Dollars(p.PricePerHour),
@@ -52,7 +57,7 @@ func (r *report) writeProvisioners(page *output.Page) {
 	}))
 }
 
-// writeMachines puts those that are changing first, and then the dearest, since a long table is cut short.
+// writeMachines puts those that are changing first, and then the most expensive, since a long table is cut short.
 func (r *report) writeMachines(page *output.Page) {
 	if len(r.Machines) == 0 {
 		return
@@ -64,7 +69,8 @@ func (r *report) writeMachines(page *output.Page) {
 	page.LongTable(header, lo.Map(append(changing, steady...), func(m machine, _ int) []string {
 		return []string{
 			m.Name, cmp.Or(m.Node, none), m.InstanceType, m.Zone, string(m.CapacityType), output.Number(m.Pods),
-			output.Percent(m.Use.CPU), output.Percent(m.Use.Memory), output.Dollars(m.PricePerHour), m.State, cmp.Or(lo.FromPtr(m.Verdict).Reason, none),
+			output.Percent(m.Use.CPU), output.Percent(m.Use.Memory),
+			output.Dollars(m.PricePerHour), m.State, cmp.Or(lo.FromPtr(m.Verdict).Reason, none),
 		}
 	}))
 }

@@ -18,8 +18,8 @@ func in(key string, values ...string) v1alpha1.Requirement {
 	return v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: values}
 }
 
-// carryConstraints rewrites the requirements, labels and taints that Karpenter takes and we do not.
-func carryConstraints(pool source, spec *v1alpha1.ProvisionerSpec, path, labelsPath string) error {
+// carryConstraints rewrites the requirements, labels and taints that Karpenter accepts and a Provisioner does not.
+func carryConstraints(pool inputObject, spec *v1alpha1.ProvisionerSpec, path, labelsPath string) error {
 	if err := cmp.Or(checkCount(path+".requirements", len(spec.Requirements)), checkCount(labelsPath, len(spec.Labels))); err != nil {
 		return err
 	}
@@ -27,14 +27,15 @@ func carryConstraints(pool source, spec *v1alpha1.ProvisionerSpec, path, labelsP
 	spec.Requirements = nil
 	for i, requirement := range given {
 		requirement.Key = cluster.CanonicalLabel(requirement.Key)
-		// As it is, a key of EKS Auto Mode would make a custom label, which rules out no instance type.
+		// Left unchanged, a key of EKS Auto Mode would be a custom label, which rules out no instance type.
 		if name, isAutoMode := strings.CutPrefix(requirement.Key, "eks.amazonaws.com/instance-"); isAutoMode {
 			requirement.Key = "karpenter.k8s.aws/instance-" + name
 			pool.warn(fmt.Sprintf("%s.requirements[%d].key", path, i), "becomes %s, and pods must select that label too", requirement.Key)
 		}
 		switch {
 		case !manifest.AllowsRequirement(requirement.Key):
-			pool.warn(fmt.Sprintf("%s.requirements[%d]", path, i), "is not carried over: Fleetwright does not know the label %s, so more instance types may match", requirement.Key)
+			pool.warn(fmt.Sprintf("%s.requirements[%d]", path, i),
+				"is not carried over: Fleetwright does not know the label %s, so more instance types may match", requirement.Key)
 		case requirement.Operator != v1alpha1.OpNotIn || len(requirement.Values) > 0:
 			spec.Requirements = append(spec.Requirements, requirement)
 		}
@@ -70,8 +71,8 @@ func constrains(spec *v1alpha1.ProvisionerSpec, keys ...string) bool {
 	return slices.ContainsFunc(spec.Requirements, func(r v1alpha1.Requirement) bool { return slices.Contains(keys, r.Key) })
 }
 
-// fallBack adds a requirement unless there is one on its key.
-func fallBack(spec *v1alpha1.ProvisionerSpec, requirement v1alpha1.Requirement) {
+// addDefault adds a requirement unless there is one on its key.
+func addDefault(spec *v1alpha1.ProvisionerSpec, requirement v1alpha1.Requirement) {
 	if !constrains(spec, requirement.Key) {
 		spec.Requirements = append(spec.Requirements, requirement)
 	}
@@ -79,14 +80,15 @@ func fallBack(spec *v1alpha1.ProvisionerSpec, requirement v1alpha1.Requirement) 
 
 var typeKeys = []string{corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceFamily, v1alpha1.LabelInstanceCategory}
 
-// allowWhatNodePoolsDo spells out a NodePool's silence, which allows everything. A Provisioner's allows little.
-func allowWhatNodePoolsDo(spec *v1alpha1.ProvisionerSpec) {
+// addNodePoolDefaults adds explicit requirements where a NodePool has none. There that allows everything, while a Provisioner
+// has narrow defaults.
+func addNodePoolDefaults(spec *v1alpha1.ProvisionerSpec) {
 	capacityTypes := in(v1alpha1.LabelCapacityType, string(v1alpha1.Spot), string(v1alpha1.OnDemand))
 	if len(spec.Provider.CapacityReservationSelectorTerms) > 0 {
 		capacityTypes.Values = append(capacityTypes.Values, string(v1alpha1.Reserved))
 	}
-	fallBack(spec, capacityTypes)
-	fallBack(spec, in(corev1.LabelArchStable, "amd64", "arm64"))
+	addDefault(spec, capacityTypes)
+	addDefault(spec, in(corev1.LabelArchStable, "amd64", "arm64"))
 	allowEveryCategory(spec)
 }
 
@@ -96,6 +98,8 @@ func allowEveryCategory(spec *v1alpha1.ProvisionerSpec) {
 		listed := slices.Contains(typeKeys, r.Key) && r.Operator == v1alpha1.OpIn
 		return listed || r.Key == v1alpha1.LabelInstanceCategory && r.Operator == v1alpha1.OpExists
 	}) {
-		spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: v1alpha1.LabelInstanceCategory, Operator: v1alpha1.OpExists})
+		spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{
+			Key: v1alpha1.LabelInstanceCategory, Operator: v1alpha1.OpExists,
+		})
 	}
 }

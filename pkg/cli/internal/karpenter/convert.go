@@ -1,4 +1,6 @@
-// Package karpenter turns Karpenter's NodePools and node classes, of any API version, into Provisioners.
+// Package karpenter turns Karpenter's NodePools and node classes, of any API version, into Provisioners. Start at Convert.
+// nodepool.go and nodeclass.go read v1 and v1beta1, and legacy.go reads v1alpha5. In this package, a pool is one of
+// Karpenter's NodePools or v1alpha5 Provisioners.
 package karpenter
 
 import (
@@ -66,28 +68,29 @@ func Convert(set *manifest.Set, options Options) (Result, error) {
 		case "NodePool", "Provisioner":
 			pools = append(pools, object)
 		case kindNodeClass, kindNodeTemplate:
-			classes, c.classes[reference{object.GetKind(), object.GetName()}] = append(classes, object), object
+			classes = append(classes, object)
+			c.classes[reference{object.GetKind(), object.GetName()}] = object
 		case kindNodeOverlay:
 			overlays = append(overlays, object)
 		case "NodeClaim", "Machine": // These are running nodes, which stay Karpenter's.
 		default:
-			c.source(object).warn("kind", "is not converted")
+			c.wrap(object).warn("kind", "is not converted")
 		}
 	}
-	faults := c.readOverlays(overlays)
+	errs := c.readOverlays(overlays)
 	for _, pool := range pools {
-		err := c.convert(c.source(pool))
+		err := c.convert(c.wrap(pool))
 		if err == nil {
 			continue
 		}
 		c.LeftOut = append(c.LeftOut, pool.GetName())
-		if err := c.source(pool).unlessUnsupported(err); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", c.source(pool), err))
+		if err := c.wrap(pool).unlessUnsupported(err); err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", c.wrap(pool), err))
 		}
 	}
 	for _, class := range classes {
 		if c.resolved[reference{class.GetKind(), class.GetName()}] == nil {
-			c.source(class).warn("spec", "is not converted: no converted pool uses it")
+			c.wrap(class).warn("spec", "is not converted: no converted pool uses it")
 		}
 	}
 	for _, o := range c.overlays {
@@ -95,10 +98,10 @@ func Convert(set *manifest.Set, options Options) (Result, error) {
 			o.warn("spec", "is not converted: it matches no converted NodePool")
 		}
 	}
-	return c.Result, errors.Join(faults...)
+	return c.Result, errors.Join(errs...)
 }
 
-func (c *converter) convert(pool source) error {
+func (c *converter) convert(pool inputObject) error {
 	convertSpec := c.nodePool
 	if pool.GetKind() == "Provisioner" {
 		convertSpec = c.legacyProvisioner
@@ -118,30 +121,35 @@ func (c *converter) convert(pool source) error {
 		spec.Kubelet.MaxPods = nil
 		pool.warn("kubelet.maxPods", "0 is not carried over, so nodes take as many pods as they have addresses for")
 	}
-	metadata := metav1.ObjectMeta{Name: pool.GetName(), Labels: usersOwn(pool.GetLabels()), Annotations: usersOwn(pool.GetAnnotations())}
+	metadata := metav1.ObjectMeta{
+		Name: pool.GetName(), Labels: withoutToolKeys(pool.GetLabels()), Annotations: withoutToolKeys(pool.GetAnnotations()),
+	}
 	for slices.ContainsFunc(c.Provisioners, func(other *unstructured.Unstructured) bool { return other.GetName() == metadata.Name }) {
 		metadata.Name += "-" + strings.ToLower(pool.GetKind())
 		pool.warn("metadata.name", "is taken by another pool, so the Provisioner is named %q", metadata.Name)
 	}
 	converted, err := manifest.NewProvisioner(metadata, spec)
 	if err != nil {
-		return refusal(pool, err)
+		return classifyInvalid(pool, err)
 	}
 	c.Provisioners = append(c.Provisioners, converted)
 	return nil
 }
 
-// refusal tells a pool that is valid for Karpenter alone, whose rules are looser than ours, from an invalid one.
-func refusal(pool source, err error) error {
+// classifyInvalid classifies the error of a result that our schema rejects. If Karpenter's looser rules accept the object, it is
+// unsupported, which is only a warning. Otherwise it is invalid.
+func classifyInvalid(pool inputObject, err error) error {
 	err = fmt.Errorf("the result is refused: %w", err)
 	// Only a cluster that has accepted a pool gives it a UID.
-	if pool.GetUID() != "" || apierrors.HasStatusCause(err, metav1.CauseTypeTooMany) || apierrors.HasStatusCause(err, metav1.CauseTypeTooLong) {
+	if pool.GetUID() != "" || apierrors.HasStatusCause(err, metav1.CauseTypeTooMany) ||
+		apierrors.HasStatusCause(err, metav1.CauseTypeTooLong) {
 		return unsupportedError{err}
 	}
 	return err
 }
 
-// maxKeys is ten times what Karpenter or EC2 takes of requirements, labels or tags. Each is slow to check.
+// maxKeys is ten times as many requirements, labels or tags as Karpenter or EC2 accepts. It exists because each key is slow to
+// check.
 const maxKeys = 1000
 
 func checkCount(path string, keys int) error {
@@ -151,8 +159,9 @@ func checkCount(path string, keys int) error {
 	return nil
 }
 
-// usersOwn leaves out the keys by which tools track an object. Copied, they would claim the new one too.
-func usersOwn(metadata map[string]string) map[string]string {
+// withoutToolKeys drops the keys by which tools such as Helm track an object. If they were copied, those tools would manage the new
+// object too.
+func withoutToolKeys(metadata map[string]string) map[string]string {
 	maps.DeleteFunc(metadata, func(key, _ string) bool {
 		return slices.ContainsFunc([]string{
 			"karpenter.sh/", "karpenter.k8s.aws/", "kubectl.kubernetes.io/", "helm.sh/", "argoproj.io/", "fluxcd.io/",
@@ -162,27 +171,29 @@ func usersOwn(metadata map[string]string) map[string]string {
 	return metadata
 }
 
-// source is one of Karpenter's objects, with a way to say things about it.
-type source struct {
+// inputObject is one of Karpenter's objects, with its file and a place for warnings about it.
+type inputObject struct {
 	*unstructured.Unstructured
 	file     string
 	warnings *[]string
 }
 
-func (c *converter) source(object *unstructured.Unstructured) source {
-	return source{object, c.set.Source(object), &c.Warnings}
+func (c *converter) wrap(object *unstructured.Unstructured) inputObject {
+	return inputObject{object, c.set.Source(object), &c.Warnings}
 }
 
-func (s source) String() string { return fmt.Sprintf("%s: %s %q", s.file, s.GetKind(), s.GetName()) }
+func (s inputObject) String() string {
+	return fmt.Sprintf("%s: %s %q", s.file, s.GetKind(), s.GetName())
+}
 
-func (s source) version() string { return s.GroupVersionKind().Version }
+func (s inputObject) version() string { return s.GroupVersionKind().Version }
 
-func (s source) warn(path, format string, args ...any) {
+func (s inputObject) warn(path, format string, args ...any) {
 	*s.warnings = append(*s.warnings, fmt.Sprintf("%s: %s: %s", s, path, fmt.Sprintf(format, args...)))
 }
 
 // unlessUnsupported turns the error of a valid object that has no counterpart into a warning, and returns any other.
-func (s source) unlessUnsupported(err error) error {
+func (s inputObject) unlessUnsupported(err error) error {
 	if _, unsupported := errors.AsType[unsupportedError](err); !unsupported {
 		return err
 	}
@@ -191,7 +202,7 @@ func (s source) unlessUnsupported(err error) error {
 }
 
 // decodeSpec warns of every field that T has no place for, so a field that is new to us is never dropped silently.
-func decodeSpec[T any](s source, versions ...string) (spec T, err error) {
+func decodeSpec[T any](s inputObject, versions ...string) (spec T, err error) {
 	if !slices.Contains(versions, s.version()) {
 		return spec, fmt.Errorf("apiVersion: Unsupported value: %q: supported versions: %q", s.GetAPIVersion(), versions)
 	}

@@ -46,14 +46,20 @@ type legacyProvider struct {
 	AMISelector           map[string]string `json:"amiSelector"`
 }
 
-func (c *converter) legacyProvisioner(pool source) (v1alpha1.ProvisionerSpec, error) {
+func (c *converter) legacyProvisioner(pool inputObject) (v1alpha1.ProvisionerSpec, error) {
 	old, err := decodeSpec[legacySpec](pool, "v1alpha5")
 	if err != nil {
 		return v1alpha1.ProvisionerSpec{}, err
 	}
 	spec := v1alpha1.ProvisionerSpec{
 		Requirements: old.Requirements, Weight: old.Weight, Limits: old.Limits.Resources, Disruption: old.disruption(),
-		NodeTemplate: v1alpha1.NodeTemplate{Labels: old.Labels, Annotations: old.Annotations, Taints: old.Taints, StartupTaints: old.StartupTaints, Kubelet: old.KubeletConfiguration},
+		NodeTemplate: v1alpha1.NodeTemplate{
+			Labels:        old.Labels,
+			Annotations:   old.Annotations,
+			Taints:        old.Taints,
+			StartupTaints: old.StartupTaints,
+			Kubelet:       old.KubeletConfiguration,
+		},
 	}
 	if err := carryConstraints(pool, &spec, "spec", "spec.labels"); err != nil {
 		return spec, err
@@ -73,8 +79,8 @@ func (c *converter) legacyProvisioner(pool source) (v1alpha1.ProvisionerSpec, er
 	spec.Provider = class.provider
 
 	// Karpenter's webhook added these, so a file in version control may lack them.
-	fallBack(&spec, in(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand)))
-	fallBack(&spec, in(corev1.LabelArchStable, "amd64"))
+	addDefault(&spec, in(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand)))
+	addDefault(&spec, in(corev1.LabelArchStable, "amd64"))
 	if !constrains(&spec, typeKeys...) && !constrains(&spec, v1alpha1.LabelInstanceGeneration) {
 		spec.Requirements = append(spec.Requirements, in(v1alpha1.LabelInstanceCategory, "c", "m", "r"),
 			v1alpha1.Requirement{Key: v1alpha1.LabelInstanceGeneration, Operator: v1alpha1.OpGt, Values: []string{"2"}})
@@ -82,7 +88,9 @@ func (c *converter) legacyProvisioner(pool source) (v1alpha1.ProvisionerSpec, er
 	allowEveryCategory(&spec)
 	if !c.OmitPoolLabel {
 		spec.Labels = labels.Merge(spec.Labels, labels.Set{labelProvisionerName: pool.GetName()})
-		pool.warn("metadata.name", "becomes the node label %s, and a Karpenter that serves v1alpha5 takes any node with it for its own: stop that Karpenter first, or use --pool-label=false", labelProvisionerName)
+		pool.warn("metadata.name",
+			"becomes the node label %s, and a Karpenter that serves v1alpha5 takes any node with it for its own: "+
+				"stop that Karpenter first, or use --pool-label=false", labelProvisionerName)
 	}
 	return spec, nil
 }
@@ -105,7 +113,7 @@ func (old legacySpec) disruption() v1alpha1.Disruption {
 	return out
 }
 
-func nodeTemplate(object source) (*class, error) {
+func nodeTemplate(object inputObject) (*class, error) {
 	old, err := decodeSpec[legacyProvider](object, "v1alpha1")
 	if err != nil {
 		return nil, err
@@ -113,7 +121,7 @@ func nodeTemplate(object source) (*class, error) {
 	return old.convert(object, "spec")
 }
 
-func (old legacyProvider) convert(object source, path string) (*class, error) {
+func (old legacyProvider) convert(object inputObject, path string) (*class, error) {
 	provider := old.Provider
 	provider.AMIFamily = cmp.Or(provider.AMIFamily, al2)
 	provider.SubnetSelectorTerms = append(provider.SubnetSelectorTerms, selectorTerms(old.SubnetSelector)...)
@@ -127,7 +135,8 @@ func (old legacyProvider) convert(object source, path string) (*class, error) {
 	}
 	keepOldHopLimit(&provider)
 	if provider.InstanceProfile == "" {
-		object.warn(path+".instanceProfile", "is unset: give the controller Karpenter's aws.defaultInstanceProfile as its default instance profile")
+		object.warn(path+".instanceProfile",
+			"is unset: give the controller Karpenter's aws.defaultInstanceProfile as its default instance profile")
 	}
 	err := carryProvider(object, &provider, path, "amiSelector")
 	return &class{provider: provider}, err

@@ -37,14 +37,15 @@ type nodeClassSpec struct {
 }
 
 // class converts the class that a pool refers to.
-func (c *converter) class(pool source, path string, ref classRef, kind string) (*class, error) {
+func (c *converter) class(pool inputObject, path string, ref classRef, kind string) (*class, error) {
 	key := reference{cmp.Or(ref.Kind, kind), ref.Name}
 	if c.classes[key] == nil {
-		pool.warn(path, "%s %q is not in the input, so its images, subnets, role, context and other settings are not carried over", key.kind, key.name)
+		pool.warn(path, "%s %q is not in the input, so its images, subnets, role, context and other settings are not carried over",
+			key.kind, key.name)
 		return &class{}, nil
 	}
 	if c.resolved[key] == nil {
-		object, convert := c.source(c.classes[key]), nodeClass
+		object, convert := c.wrap(c.classes[key]), nodeClass
 		if key.kind == kindNodeTemplate {
 			convert = nodeTemplate
 		}
@@ -57,7 +58,7 @@ func (c *converter) class(pool source, path string, ref classRef, kind string) (
 	return c.resolved[key], nil
 }
 
-func nodeClass(object source) (*class, error) {
+func nodeClass(object inputObject) (*class, error) {
 	in, err := decodeSpec[nodeClassSpec](object, "v1", "v1beta1")
 	if err != nil {
 		return nil, err
@@ -65,10 +66,9 @@ func nodeClass(object source) (*class, error) {
 	provider := in.Provider
 	provider.PlacementGroup = cmp.Or(in.PlacementGroupSelector.Name, provider.PlacementGroup)
 	// A term with only an owner has been warned about, and selects nothing of ours.
-	provider.CapacityReservationSelectorTerms = slices.DeleteFunc(provider.CapacityReservationSelectorTerms, func(term v1alpha1.SelectorTerm) bool {
-		return term.ID == "" && len(term.Tags) == 0
-	})
-	// Ours is enabled in an IPv6 cluster.
+	isEmpty := func(term v1alpha1.SelectorTerm) bool { return term.ID == "" && len(term.Tags) == 0 }
+	provider.CapacityReservationSelectorTerms = slices.DeleteFunc(provider.CapacityReservationSelectorTerms, isEmpty)
+	// Karpenter's default is disabled, while ours is enabled in an IPv6 cluster.
 	provider.MetadataOptions.HTTPProtocolIPv6 = cmp.Or(provider.MetadataOptions.HTTPProtocolIPv6, "disabled")
 	if object.version() == "v1beta1" {
 		keepOldHopLimit(&provider)
@@ -79,7 +79,8 @@ func nodeClass(object source) (*class, error) {
 			provider.AMISelectorTerms[i].Alias = family + "@v" + strings.TrimPrefix(release, "v")
 		}
 		if isAlias && provider.AMIFamily == "" {
-			provider.AMIFamily = cmp.Or(map[string]v1alpha1.AMIFamily{"al2023": v1alpha1.AL2023, "bottlerocket": v1alpha1.Bottlerocket, "al2": al2}[family], v1alpha1.AMIFamily(family))
+			families := map[string]v1alpha1.AMIFamily{"al2023": v1alpha1.AL2023, "bottlerocket": v1alpha1.Bottlerocket, "al2": al2}
+			provider.AMIFamily = cmp.Or(families[family], v1alpha1.AMIFamily(family))
 		}
 	}
 	err = carryProvider(object, &provider, "spec", "amiSelectorTerms")

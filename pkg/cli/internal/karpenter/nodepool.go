@@ -56,15 +56,15 @@ type poolDisruption struct {
 // annotationOldKubelet is where Karpenter keeps a v1beta1 NodePool's kubelet settings when it serves it as v1.
 const annotationOldKubelet = "compatibility.karpenter.sh/v1beta1-kubelet-conversion"
 
-func (c *converter) nodePool(pool source) (v1alpha1.ProvisionerSpec, error) {
+func (c *converter) nodePool(pool inputObject) (v1alpha1.ProvisionerSpec, error) {
 	in, err := decodeSpec[nodePoolSpec](pool, "v1", "v1beta1")
 	if err != nil {
 		return v1alpha1.ProvisionerSpec{}, err
 	}
 	node := in.Template.Spec
-	spec := v1alpha1.ProvisionerSpec{Requirements: node.Requirements, Weight: in.Weight, Limits: in.Limits, NodeTemplate: v1alpha1.NodeTemplate{
-		Labels: in.Template.Metadata.Labels, Annotations: in.Template.Metadata.Annotations, Taints: node.Taints, StartupTaints: node.StartupTaints,
-	}}
+	spec := v1alpha1.ProvisionerSpec{Requirements: node.Requirements, Weight: in.Weight, Limits: in.Limits}
+	spec.Labels, spec.Annotations = in.Template.Metadata.Labels, in.Template.Metadata.Annotations
+	spec.Taints, spec.StartupTaints = node.Taints, node.StartupTaints
 	if err := carryConstraints(pool, &spec, "spec.template.spec", "spec.template.metadata.labels"); err != nil {
 		return spec, err
 	}
@@ -72,7 +72,8 @@ func (c *converter) nodePool(pool source) (v1alpha1.ProvisionerSpec, error) {
 	if err != nil {
 		return spec, err
 	}
-	spec.Provider, spec.Kubelet = class.provider, *cmp.Or(node.Kubelet, &class.kubelet)
+	spec.Provider = class.provider
+	spec.Kubelet = *cmp.Or(node.Kubelet, &class.kubelet)
 	if old := pool.GetAnnotations()[annotationOldKubelet]; old != "" {
 		spec.Kubelet = v1alpha1.Kubelet{}
 		unknown, err := manifest.Unmarshal([]byte(old), &spec.Kubelet)
@@ -83,14 +84,16 @@ func (c *converter) nodePool(pool source) (v1alpha1.ProvisionerSpec, error) {
 			pool.warn("metadata.annotations["+annotationOldKubelet+"]", "%s is not carried over", path)
 		}
 	}
-	allowWhatNodePoolsDo(&spec)
+	addNodePoolDefaults(&spec)
 	c.applyOverlays(pool, &spec)
 	if !c.OmitPoolLabel {
 		spec.Labels = labels.Merge(spec.Labels, labels.Set{LabelNodePool: pool.GetName()})
 	}
 	if in.Replicas != nil {
-		pool.warn("spec.replicas", "is not carried over: a Provisioner launches nodes only for pending pods, so it becomes a limit on nodes")
-		spec.Limits = lo.Assign(corev1.ResourceList{v1alpha1.ResourceNodes: *resource.NewQuantity(*in.Replicas, resource.DecimalSI)}, spec.Limits)
+		pool.warn("spec.replicas",
+			"is not carried over: a Provisioner launches nodes only for pending pods, so it becomes a limit on nodes")
+		nodes := *resource.NewQuantity(*in.Replicas, resource.DecimalSI)
+		spec.Limits = lo.Assign(corev1.ResourceList{v1alpha1.ResourceNodes: nodes}, spec.Limits)
 	}
 	in.Disruption.ExpireAfter = cmp.Or(node.ExpireAfter, in.Disruption.ExpireAfter)
 	spec.Disruption, err = in.Disruption.convert(pool)
@@ -100,7 +103,7 @@ func (c *converter) nodePool(pool source) (v1alpha1.ProvisionerSpec, error) {
 	return spec, err
 }
 
-func (in poolDisruption) convert(pool source) (v1alpha1.Disruption, error) {
+func (in poolDisruption) convert(pool inputObject) (v1alpha1.Disruption, error) {
 	out := v1alpha1.Disruption{
 		Consolidation:    v1alpha1.ConsolidateWhenCheaper,
 		ConsolidateAfter: duration(cmp.Or(in.ConsolidateAfter, "0s")),
@@ -111,7 +114,8 @@ func (in poolDisruption) convert(pool source) (v1alpha1.Disruption, error) {
 	case "WhenEmpty":
 		out.Consolidation = v1alpha1.ConsolidateWhenEmpty
 	case "Balanced":
-		pool.warn("spec.disruption.consolidationPolicy", "Balanced becomes WhenCheaper, which also weighs savings against evictions; minimumSaving raises the bar")
+		pool.warn("spec.disruption.consolidationPolicy",
+			"Balanced becomes WhenCheaper, which also weighs savings against evictions; minimumSaving raises the bar")
 	default:
 		return out, fmt.Errorf("spec.disruption.consolidationPolicy: Unsupported value: %q", in.ConsolidationPolicy)
 	}
@@ -126,12 +130,15 @@ func (in poolDisruption) convert(pool source) (v1alpha1.Disruption, error) {
 		if strings.TrimRight(nodes, "%") == "0" && len(budget.Reasons) == 0 && pool.version() == "v1" {
 			pool.warn(fmt.Sprintf("spec.disruption.budgets[%d]", i), "now holds back expiry too; give it reasons to exempt that")
 		}
-		out.Budgets = append(out.Budgets, v1alpha1.Budget{Nodes: nodes, Reasons: budget.Reasons, Schedule: budget.Schedule, Duration: duration(budget.Duration)})
+		out.Budgets = append(out.Budgets, v1alpha1.Budget{
+			Nodes: nodes, Reasons: budget.Reasons, Schedule: budget.Schedule, Duration: duration(budget.Duration),
+		})
 	}
 	return out, nil
 }
 
-// duration respells a length of time. Other text is passed on, for our schema to take (Never) or refuse.
+// duration rewrites a Go duration in the form that our schema accepts. Other text, such as Never, is passed on for the schema
+// to judge.
 func duration(text string) v1alpha1.Duration {
 	length, err := time.ParseDuration(text)
 	if err != nil {

@@ -31,7 +31,7 @@ type overlaySpec struct {
 
 // overlay is a NodeOverlay that adds resources.
 type overlay struct {
-	source
+	inputObject
 	weight int32
 	// extra has the requirements on the instance type, and others has the rest.
 	extra  v1alpha1.ExtraResources
@@ -40,12 +40,16 @@ type overlay struct {
 }
 
 // addOverlay keeps the overlays in Karpenter's order of precedence: by falling weight, and then by falling name.
-func (c *converter) addOverlay(from source) error {
+func (c *converter) addOverlay(from inputObject) error {
 	spec, err := decodeSpec[overlaySpec](from, "v1alpha1")
 	if err != nil || len(spec.Capacity) == 0 {
 		return err
 	}
-	o := &overlay{source: from, weight: spec.Weight, extra: v1alpha1.ExtraResources{Capacity: map[corev1.ResourceName]v1alpha1.Amount{}}}
+	o := &overlay{
+		inputObject: from,
+		weight:      spec.Weight,
+		extra:       v1alpha1.ExtraResources{Capacity: map[corev1.ResourceName]v1alpha1.Amount{}},
+	}
 	for name, quantity := range spec.Capacity {
 		o.extra.Capacity[name] = v1alpha1.Amount{Quantity: quantity}
 	}
@@ -59,7 +63,7 @@ func (c *converter) addOverlay(from source) error {
 	}
 	alone := v1alpha1.ProvisionerSpec{ExtraResources: []v1alpha1.ExtraResources{o.extra}}
 	if _, err := manifest.NewProvisioner(metav1.ObjectMeta{Name: "converted"}, alone); err != nil {
-		return refusal(from, err)
+		return classifyInvalid(from, err)
 	}
 	c.overlays = append(c.overlays, o)
 	slices.SortFunc(c.overlays, func(a, b *overlay) int {
@@ -69,7 +73,7 @@ func (c *converter) addOverlay(from source) error {
 }
 
 // applyOverlays declares the resources of the overlays that match a NodePool.
-func (c *converter) applyOverlays(pool source, spec *v1alpha1.ProvisionerSpec) {
+func (c *converter) applyOverlays(pool inputObject, spec *v1alpha1.ProvisionerSpec) {
 	class, _, _ := unstructured.NestedString(pool.Object, "spec", "template", "spec", "nodeClassRef", "name")
 	fixed := labels.Merge(spec.Labels, labels.Set{
 		LabelNodePool: pool.GetName(), labelNodeClass: class, corev1.LabelOSStable: string(corev1.Linux),
@@ -106,12 +110,12 @@ func (o *overlay) matches(fixed labels.Set, own []v1alpha1.Requirement) (matches
 	return true, partly
 }
 
-// placeKeys are the labels that every node has, whatever its type.
-var placeKeys = []string{corev1.LabelTopologyRegion, corev1.LabelTopologyZone, v1alpha1.LabelZoneID, v1alpha1.LabelCapacityType}
+// locationKeys are the labels that depend on where and how a node is launched, and not on its instance type.
+var locationKeys = []string{corev1.LabelTopologyRegion, corev1.LabelTopologyZone, v1alpha1.LabelZoneID, v1alpha1.LabelCapacityType}
 
 // meets reports whether some, and whether all, of a pool's nodes meet a requirement.
 func meets(requirement v1alpha1.Requirement, fixed labels.Set, own []v1alpha1.Requirement) (some, all bool) {
-	varies := slices.Contains(placeKeys, requirement.Key)
+	varies := slices.Contains(locationKeys, requirement.Key)
 	for _, stated := range own {
 		if stated.Key != requirement.Key || fixed.Has(stated.Key) {
 			continue
@@ -130,12 +134,12 @@ func meets(requirement v1alpha1.Requirement, fixed labels.Set, own []v1alpha1.Re
 }
 
 // readOverlays returns an error for each one that is invalid.
-func (c *converter) readOverlays(objects []*unstructured.Unstructured) (faults []error) {
+func (c *converter) readOverlays(objects []*unstructured.Unstructured) (errs []error) {
 	for _, object := range objects {
-		from := c.source(object)
+		from := c.wrap(object)
 		if err := from.unlessUnsupported(c.addOverlay(from)); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", from, err))
+			errs = append(errs, fmt.Errorf("%s: %w", from, err))
 		}
 	}
-	return faults
+	return errs
 }

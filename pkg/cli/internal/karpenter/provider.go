@@ -15,7 +15,7 @@ import (
 )
 
 // carryProvider deals with the settings that have the same name here and another meaning.
-func carryProvider(object source, provider *v1alpha1.Provider, path, imagesField string) error {
+func carryProvider(object inputObject, provider *v1alpha1.Provider, path, imagesField string) error {
 	if err := cmp.Or(checkCount(path+".tags", len(provider.Tags)), carryFamily(object, provider, path, imagesField)); err != nil {
 		return err
 	}
@@ -29,7 +29,8 @@ func carryProvider(object source, provider *v1alpha1.Provider, path, imagesField
 	}
 	for i, disk := range provider.BlockDeviceMappings {
 		if disk.EBS.Encrypted == nil {
-			object.warn(fmt.Sprintf("%s.blockDeviceMappings[%d].ebs.encrypted", path, i), "is unset, which now means true rather than the account's default")
+			object.warn(fmt.Sprintf("%s.blockDeviceMappings[%d].ebs.encrypted", path, i),
+				"is unset, which now means true rather than the account's default")
 		}
 	}
 	checkUserData(object, *provider, path+".userData")
@@ -37,7 +38,7 @@ func carryProvider(object source, provider *v1alpha1.Provider, path, imagesField
 }
 
 // iamName drops the path or ARN in front of a name.
-func iamName(object source, path, given string) string {
+func iamName(object inputObject, path, given string) string {
 	name := given[strings.LastIndexByte(given, '/')+1:]
 	if name != given {
 		object.warn(path, "becomes %q: in one account, the name alone says which it is", name)
@@ -48,8 +49,8 @@ func iamName(object source, path, given string) string {
 // taintUnregistered is what Karpenter asks the user data of a Custom image to register its node with.
 const taintUnregistered = "karpenter.sh/unregistered"
 
-// checkUserData only warns, since user data is a program, which no rewriting is safe for.
-func checkUserData(object source, provider v1alpha1.Provider, path string) {
+// checkUserData only warns, because user data is a program and cannot be rewritten safely.
+func checkUserData(object inputObject, provider v1alpha1.Provider, path string) {
 	if _, err := userdata.Render(provider.AMIFamily, provider.UserData, userdata.Node{}); err != nil {
 		object.warn(path, "must be changed before anything is launched: %v", err)
 	}
@@ -60,11 +61,13 @@ func checkUserData(object source, provider v1alpha1.Provider, path string) {
 
 const al2 v1alpha1.AMIFamily = "AL2"
 
-// carryFamily moves the image families that we lack to AL2023. Their images would not read its user data.
-func carryFamily(object source, provider *v1alpha1.Provider, path, imagesField string) error {
+// carryFamily replaces an unsupported image family with AL2023. It drops the selected images too, which could not read
+// AL2023's user data.
+func carryFamily(object inputObject, provider *v1alpha1.Provider, path, imagesField string) error {
 	family := provider.AMIFamily
 	// An alias says what the images are, even where the family is Custom.
-	if alias, _, _ := strings.Cut(lo.FirstOrEmpty(provider.AMISelectorTerms).Alias, "@"); alias == "al2" || strings.HasPrefix(alias, "windows") {
+	alias, _, _ := strings.Cut(lo.FirstOrEmpty(provider.AMISelectorTerms).Alias, "@")
+	if alias == "al2" || strings.HasPrefix(alias, "windows") {
 		family = v1alpha1.AMIFamily(strings.ToUpper(alias))
 	}
 	if strings.HasPrefix(strings.ToLower(string(family)), "windows") {

@@ -43,7 +43,8 @@ func (p *Page) section(style, title string) {
 	if p.text.Len() > 0 {
 		p.text.WriteByte('\n')
 	}
-	if title = printable(title); p.colour {
+	title = printable(title)
+	if p.colour {
 		title = "\x1b[" + style + "m" + title + "\x1b[0m"
 	}
 	p.text.WriteString(title + "\n")
@@ -86,7 +87,7 @@ func (p *Page) Notes(notes []string) {
 	}
 }
 
-// printable keeps text from a file or a cluster from steering the terminal.
+// printable replaces control characters, so that text from a file or a cluster cannot send escape sequences to the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) {

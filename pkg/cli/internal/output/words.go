@@ -18,7 +18,8 @@ func Round(dollars float64) float64 { return math.Round(dollars*1e6) / 1e6 }
 
 // Dollars writes an hourly price: to four decimals, or to two from $100.
 func Dollars(amount float64) string {
-	switch amount = Round(amount); {
+	amount = Round(amount)
+	switch {
 	case amount < 0:
 		return "-" + Dollars(-amount)
 	case amount < 100:

@@ -39,7 +39,7 @@ func (in *Input) assumeProvisioners() (warnings []string, err error) {
 	provisioners := converted.Provisioners
 	if len(provisioners) > 0 {
 		in.note("There is no Provisioner, so Karpenter's pools are converted: %s.", names(provisioners))
-	} else if provisioners = in.likeNodeGroups(); len(provisioners) > 0 {
+	} else if provisioners = in.provisionersFromNodes(); len(provisioners) > 0 {
 		in.note("There is no Provisioner, so each kind of node gets one with its taints, labels, architecture and capacity type: %s. "+
 			"A pod may move to any that its selectors allow, on types no older than the oldest node's.", names(provisioners))
 	} else {
@@ -50,8 +50,8 @@ func (in *Input) assumeProvisioners() (warnings []string, err error) {
 		warnings = append(warnings, fmt.Sprintf("converting Karpenter's objects gave %s; `fleetwright convert` lists them", output.Count(len(converted.Warnings), "warning")))
 	}
 	zones := in.zones()
-	for _, loose := range provisioners {
-		object, err := manifest.Typed(loose)
+	for _, untyped := range provisioners {
+		object, err := manifest.Typed(untyped)
 		if err != nil {
 			return warnings, err
 		}
@@ -93,7 +93,7 @@ func (in *Input) assumeDaemonSets() {
 // assumeLabels gives our nodes in a hand-written file the labels that real ones have, lest they seem drifted.
 func (in *Input) assumeLabels() {
 	for node := range manifest.All[*corev1.Node](in.set) {
-		if instance, t := in.runsOn(node); t != nil && node.Labels[v1alpha1.LabelProvisioner] != "" {
+		if instance, t := in.instanceOf(node); t != nil && node.Labels[v1alpha1.LabelProvisioner] != "" {
 			node.Labels = lo.Assign(t.Labels(), map[string]string{v1alpha1.LabelCapacityType: string(instance.CapacityType)}, node.Labels)
 		}
 	}

@@ -65,7 +65,7 @@ func (f *Flags) Load(ctx context.Context) (*Input, error) {
 	if err := f.overridePolicy(&in.policy); err != nil {
 		return nil, err
 	}
-	return in, f.settle(in)
+	return in, f.fillDefaults(in)
 }
 
 func (f *Flags) readCluster(ctx context.Context, in *Input) (err error) {
@@ -87,8 +87,8 @@ func (f *Flags) readCluster(ctx context.Context, in *Input) (err error) {
 
 func (f *Flags) online() bool { return f.fallback == Cluster && len(f.files) == 0 }
 
-// settle supplies what the objects leave open.
-func (f *Flags) settle(in *Input) (err error) {
+// fillDefaults supplies what the objects leave open.
+func (f *Flags) fillDefaults(in *Input) (err error) {
 	in.Online = f.online()
 	if err := in.loadCatalog(f.catalog); err != nil {
 		return err
@@ -101,13 +101,13 @@ func (f *Flags) settle(in *Input) (err error) {
 			return err
 		}
 	}
-	in.noteHomelessPods()
+	in.notePodsWithoutNodes()
 	in.expansion, err = in.set.Expand()
 	return err
 }
 
-// noteHomelessPods tells of the pods that a Snapshot leaves out because it lacks their nodes.
-func (in *Input) noteHomelessPods() {
+// notePodsWithoutNodes tells of the pods that a Snapshot leaves out because it lacks their nodes.
+func (in *Input) notePodsWithoutNodes() {
 	nodes := lo.KeyBy(slices.Collect(manifest.All[*corev1.Node](in.set)), (*corev1.Node).GetName)
 	var missing []string
 	for pod := range manifest.All[*corev1.Pod](in.set) {
@@ -138,8 +138,8 @@ func (in *Input) newState() *state.Cache {
 	return cache
 }
 
-// Supplier returns what a Provisioner or a pool would sell, were it the cluster's only object.
-func (in *Input) Supplier(object manifest.Object) *cluster.NodeSource {
+// NodeSource returns what a Provisioner or a pool would sell, were it the cluster's only object.
+func (in *Input) NodeSource(object manifest.Object) *cluster.NodeSource {
 	cache := in.newState()
 	cache.Update(object)
 	return cache.Snapshot(time.Now(), in.policy).NodeSources[0]

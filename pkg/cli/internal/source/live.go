@@ -71,7 +71,7 @@ func (c *connection) read(ctx context.Context, in *Input, kinds []runtime.Object
 		}
 		if err == nil {
 			listed = append(listed, example)
-		} else if err := in.doWithout(kind, err); err != nil {
+		} else if err := in.tolerateListError(kind, err); err != nil {
 			return nil, err
 		}
 	}
@@ -94,8 +94,8 @@ func (in *Input) addLive(object manifest.Object) {
 	}
 }
 
-// doWithout forgives a failure to list a kind that the cluster lacks, or one that is forbidden and not essential.
-func (in *Input) doWithout(kind string, err error) error {
+// tolerateListError forgives a failure to list a kind that the cluster lacks, or one that is forbidden and not essential.
+func (in *Input) tolerateListError(kind string, err error) error {
 	switch {
 	case err == nil || meta.IsNoMatchError(err):
 	case apierrors.IsForbidden(err) && kind != "Pod" && kind != "Node":
@@ -146,7 +146,7 @@ func (c *connection) readKarpenter(ctx context.Context, in *Input) error {
 			list.SetGroupVersionKind(mapping.GroupVersionKind)
 			err = c.each(ctx, list, in.set.Add)
 		}
-		if err := in.doWithout(kind, err); err != nil {
+		if err := in.tolerateListError(kind, err); err != nil {
 			return err
 		}
 	}

@@ -23,13 +23,13 @@ import (
 // maxNodeGroups is far above a real cluster's. Pods that select a label of single nodes would pass it.
 const maxNodeGroups = 200
 
-// likeNodeGroups returns a Provisioner for each group of nodes that pods cannot tell apart, size and zone aside.
-func (in *Input) likeNodeGroups() []*unstructured.Unstructured {
+// provisionersFromNodes returns a Provisioner for each group of nodes that pods cannot tell apart, size and zone aside.
+func (in *Input) provisionersFromNodes() []*unstructured.Unstructured {
 	var provisioners []*unstructured.Unstructured
 	oldest := in.oldestGeneration()
 	selected, seen, taken := in.selectedLabels(), map[string]bool{}, map[string]int{}
 	for node := range manifest.All[*corev1.Node](in.set) {
-		instance, t := in.runsOn(node)
+		instance, t := in.instanceOf(node)
 		if t == nil || node.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
 			continue
 		}
@@ -63,7 +63,7 @@ func (in *Input) likeNodeGroups() []*unstructured.Unstructured {
 func (in *Input) oldestGeneration() int {
 	var generations []int
 	for node := range manifest.All[*corev1.Node](in.set) {
-		if _, t := in.runsOn(node); t != nil {
+		if _, t := in.instanceOf(node); t != nil {
 			generation, _ := strconv.Atoi(t.Labels()[v1alpha1.LabelInstanceGeneration]) // Without one, it counts as the oldest.
 			generations = append(generations, generation)
 		}

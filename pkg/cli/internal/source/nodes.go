@@ -45,8 +45,8 @@ func InstanceOf(node *cluster.Node) Instance {
 	}
 }
 
-// runsOn describes a node as it was read. The type is nil when the catalog lacks it.
-func (in *Input) runsOn(node *corev1.Node) (Instance, *catalog.InstanceType) {
+// instanceOf describes a node as it was read. The type is nil when the catalog lacks it.
+func (in *Input) instanceOf(node *corev1.Node) (Instance, *catalog.InstanceType) {
 	instance := InstanceOf(&cluster.Node{Labels: node.Labels})
 	return instance, in.catalog.Type(instance.InstanceType)
 }

@@ -70,7 +70,7 @@ func (in *Input) controllersPrices() *metav1.Condition {
 func (in *Input) zones() []string {
 	zones := map[string]bool{}
 	for node := range manifest.All[*corev1.Node](in.set) {
-		instance, _ := in.runsOn(node)
+		instance, _ := in.instanceOf(node)
 		zones[instance.Zone] = true
 	}
 	for provisioner := range manifest.All[*v1alpha1.Provisioner](in.set) {

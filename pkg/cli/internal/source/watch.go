@@ -53,7 +53,7 @@ func (f *Flags) Watch(ctx context.Context, show func(*Input) error) error {
 				in.addLive(object.(manifest.Object))
 			}
 		}
-		if err := f.settle(in); err != nil {
+		if err := f.fillDefaults(in); err != nil {
 			return err
 		}
 	}
