@@ -36,18 +36,20 @@ func render(t *testing.T, values string, args ...string) (string, error) {
 
 func TestValues(t *testing.T) {
 	const named = "settings: {clusterName: prod}\n"
+	const role = "arn:aws:iam::123456789012:role/r"
+	const notInPool = "{key: " + v1alpha1.LabelMachinePool + ", operator: DoesNotExist}"
 	for values, want := range map[string]string{
 		named: `{name: GOMEMLIMIT, value: "1449551462"}`,
-		named + "resources: {limits: {memory: 2.5G}}":                           `{name: GOMEMLIMIT, value: "2250000000"}`,
-		named + "resources: {limits: {memory: 1000000000}}":                     `{name: GOMEMLIMIT, value: "900000000"}`,
-		named + "resources: null":                                               "resources: null",
-		named + "serviceAccount: {roleArn: 'arn:aws:iam::123456789012:role/r'}": "eks.amazonaws.com/role-arn: arn:aws:iam::123456789012:role/r",
-		named + "monitoring: {serviceMonitor: true, labels: {release: mine}}":   "release: mine",
-		named + "monitoring: {rules: true}":                                     "The {{ $labels.loop }} loop",
-		named + "monitoring: {dashboard: true}":                                 `grafana_dashboard: "1"`,
-		named + "# The controller keeps off pools too":                          "{key: " + v1alpha1.LabelMachinePool + ", operator: DoesNotExist}",
-		"settings: {clusterName: prod, featureGates: {MachinePools: true}}":     "--feature-gates=MachinePools=true",
-		"settings: {clusterName: prod, region: eu-west-1}":                      `{name: AWS_REGION, value: "eu-west-1"}`,
+		named + "resources: {limits: {memory: 2.5G}}":                         `{name: GOMEMLIMIT, value: "2250000000"}`,
+		named + "resources: {limits: {memory: 1000000000}}":                   `{name: GOMEMLIMIT, value: "900000000"}`,
+		named + "resources: null":                                             "resources: null",
+		named + "serviceAccount: {roleArn: '" + role + "'}":                   "eks.amazonaws.com/role-arn: " + role,
+		named + "monitoring: {serviceMonitor: true, labels: {release: mine}}": "release: mine",
+		named + "monitoring: {rules: true}":                                   "The {{ $labels.loop }} loop",
+		named + "monitoring: {dashboard: true}":                               `grafana_dashboard: "1"`,
+		named + "# The controller keeps off pools too":                        notInPool,
+		"settings: {clusterName: prod, featureGates: {MachinePools: true}}":   "--feature-gates=MachinePools=true",
+		"settings: {clusterName: prod, region: eu-west-1}":                    `{name: AWS_REGION, value: "eu-west-1"}`,
 	} {
 		if output, err := render(t, values); err != nil || !strings.Contains(output, want) {
 			t.Errorf("%s: got %v, and no %q in:\n%s", values, err, want, output)
@@ -56,7 +58,9 @@ func TestValues(t *testing.T) {
 }
 
 func TestMonitoringLabelsReplaceTheChartsOwn(t *testing.T) {
-	output, err := render(t, "settings: {clusterName: prod}\nmonitoring: {serviceMonitor: true, rules: true, dashboard: true, labels: {app.kubernetes.io/instance: mine}}")
+	output, err := render(t,
+		"settings: {clusterName: prod}\nmonitoring: {serviceMonitor: true, rules: true, "+
+			"dashboard: true, labels: {app.kubernetes.io/instance: mine}}")
 	if err != nil || strings.Count(output, "app.kubernetes.io/instance: mine") != 3 {
 		t.Fatalf("got %v, want the label on three objects:\n%s", err, output)
 	}
@@ -109,7 +113,8 @@ func TestPromtoolAcceptsTheRulesAndTheDashboardsQueries(t *testing.T) {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	lo.Must0(json.Unmarshal(lo.Must(os.ReadFile(folder+"/monitoring/dashboard.json")), &dashboard))
-	variables, queries := strings.NewReplacer("$__rate_interval", "5m", "$__range", "6h", "$cluster", ".*"), "groups:\n- name: dashboard\n  rules:\n"
+	variables := strings.NewReplacer("$__rate_interval", "5m", "$__range", "6h", "$cluster", ".*")
+	queries := "groups:\n- name: dashboard\n  rules:\n"
 	for i, panel := range dashboard.Panels {
 		for j, target := range panel.Targets {
 			queries += fmt.Sprintf("  - {record: panel_%d_%d, expr: %q}\n", i, j, variables.Replace(target.Expr))
@@ -117,7 +122,9 @@ func TestPromtoolAcceptsTheRulesAndTheDashboardsQueries(t *testing.T) {
 	}
 	path := filepath.Join(t.TempDir(), "queries.yaml")
 	lo.Must0(os.WriteFile(path, []byte(queries), 0o600))
-	for _, args := range [][]string{{"check", "rules", folder + "/monitoring/rules.yaml", path}, {"test", "rules", "testdata/alerts.yaml"}} {
+	for _, args := range [][]string{
+		{"check", "rules", folder + "/monitoring/rules.yaml", path}, {"test", "rules", "testdata/alerts.yaml"},
+	} {
 		if output, err := run(t, "promtool", args...); err != nil {
 			t.Errorf("promtool %s: %v\n%s", args[0], err, output)
 		}

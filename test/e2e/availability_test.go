@@ -19,8 +19,8 @@ import (
 	"github.com/fleetwright/fleetwright/test/e2e/harness"
 )
 
-// rollPatience covers several nodes that go in turn, each waiting for its replacement and its pods' successors.
-const rollPatience = 5 * time.Minute
+// rollTimeout covers several nodes that go in turn, each waiting for its replacement and its pods' successors.
+const rollTimeout = 5 * time.Minute
 
 func readyPodsOf(env *harness.Env, app string) []corev1.Pod {
 	return slices.DeleteFunc(runningPodsOf(env, app), func(pod corev1.Pod) bool {
@@ -42,7 +42,9 @@ func serving(env *harness.Env, app string, least int) error {
 
 func zonesOf(env *harness.Env, app string) int {
 	pods := readyPodsOf(env, app)
-	zoneOf := lo.SliceToMap(env.Nodes(), func(node corev1.Node) (string, string) { return node.Name, node.Labels[corev1.LabelTopologyZone] })
+	zoneOf := lo.SliceToMap(env.Nodes(), func(node corev1.Node) (string, string) {
+		return node.Name, node.Labels[corev1.LabelTopologyZone]
+	})
 	return len(lo.UniqBy(pods, func(pod corev1.Pod) string { return zoneOf[pod.Spec.NodeName] }))
 }
 
@@ -89,7 +91,7 @@ spec:
 	})
 
 	env.Patch(&readyPodsOf(env, "report")[0], fmt.Sprintf("metadata: {annotations: {%s: 1s}}", kubelet.AnnotationRunFor))
-	env.EventuallyWithin(rollPatience, "the bill falls", func() error {
+	env.EventuallyWithin(rollTimeout, "the bill falls", func() error {
 		env.Must(serving(env, "api", 2))
 		return billIsBelow(env, large.Status.PricePerHour.Dollars()/2)
 	})
@@ -102,7 +104,7 @@ spec:
 	}
 }
 
-func TestReplicasThatPreferToBeApartAreBoughtThreeZones(t *testing.T) {
+func TestReplicasThatPreferToBeApartGetThreeZones(t *testing.T) {
 	env := harness.Shared(t)
 	env.Provisioner("")
 	env.Create(harness.Deployment("api", 3, "150m", "300Mi", preferringToBeApart), harness.Deployment("plain", 2, "100m", "100Mi"))
@@ -122,7 +124,7 @@ func TestConsolidationKeepsReplicasInTheirThreeZones(t *testing.T) {
 	env.Must(harness.Count("zones", zonesOf(env, "api"), 3))
 
 	env.Scale("import", 0)
-	env.EventuallyWithin(rollPatience, "the large nodes have gone", func() error {
+	env.EventuallyWithin(rollTimeout, "the large nodes have gone", func() error {
 		env.Must(serving(env, "api", 2))
 		return harness.Count("large nodes", countLeft(env, large), 0)
 	})

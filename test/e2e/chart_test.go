@@ -40,8 +40,10 @@ type installation struct {
 
 func install(t *testing.T, bootstrapFlags ...string) *installation {
 	i := &installation{Env: harness.Own(t, harness.Options{NoCRDs: true}), t: t}
-	i.Apply(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "` + chartNamespace + `", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
-	line := i.succeed(i.CLI(append([]string{"bootstrap", "apply", "--cluster-name", awssim.ClusterName, "--namespace", chartNamespace}, bootstrapFlags...)...))
+	i.Apply(`{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "` +
+		chartNamespace + `", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
+	line := i.succeed(i.CLI(append([]string{"bootstrap", "apply", "--cluster-name", awssim.ClusterName, "--namespace", chartNamespace},
+		bootstrapFlags...)...))
 	i.helmArgs = strings.Fields(strings.Replace(line, "charts/fleetwright", chartFolder, 1))[2:]
 	i.AWS.BindKey(controllerKey, "fleetwright-"+awssim.ClusterName+"-"+awssim.Region+"-controller")
 	i.helm("install")
@@ -99,7 +101,8 @@ func (i *installation) refusals() (err error) {
 		err = errors.Join(err, lo.Validate(line == nil, "RBAC refused a request: %s", line))
 	}
 	for _, request := range i.AWS.Requests().Recent {
-		err = errors.Join(err, lo.Validate(!strings.Contains(request.ErrorMessage, "not authorized"), "IAM refused a request: %s", request.ErrorMessage))
+		err = errors.Join(err,
+			lo.Validate(!strings.Contains(request.ErrorMessage, "not authorized"), "IAM refused a request: %s", request.ErrorMessage))
 	}
 	return err
 }
@@ -120,7 +123,7 @@ func (i *installation) awaitMetric(pattern string) {
 	i.await("a scrape has "+pattern, func() error { return lo.Validate(sample.MatchString(i.Metrics()), "it does not") })
 }
 
-func (i *installation) awaitFleet(pods, nodes int) {
+func (i *installation) awaitPodsAndNodes(pods, nodes int) {
 	i.t.Helper()
 	i.await("the fleet is as it should be", func() error {
 		return errors.Join(harness.Count("running pods", i.Running(), pods), harness.Count("instances", len(i.Instances()), nodes),
@@ -138,29 +141,29 @@ func TestTheChartRunsTheWholeLoop(t *testing.T) {
 
 	provisioner := i.Provisioner(eagerC5)
 	i.Create(harness.Deployment("web", 3, "1", "1Gi", harness.OnePerNode))
-	i.awaitFleet(3, 3)
+	i.awaitPodsAndNodes(3, 3)
 	i.awaitMetric(`fleetwright_bindings_total{result="bound"} 3`)
 	i.Inject(fault.Fault{Kind: fault.Maintenance, Scope: fault.Scope{Instance: i.Instances()[0].ID}})
 	i.awaitMetric(`fleetwright_interruptions_total{.*} 1`)
 	i.awaitMetric(`fleetwright_machines_terminated_total{.*} 1`)
-	i.awaitFleet(3, 3)
+	i.awaitPodsAndNodes(3, 3)
 
 	i.Controller.Stop()
 	i.Controller = standby
 	i.Scale("web", 1)
-	i.awaitFleet(1, 1)
+	i.awaitPodsAndNodes(1, 1)
 	i.Must(i.Get("fleetwright", &coordinationv1.Lease{ObjectMeta: inChart("")}))
 
 	i.upgrade()
 	i.Scale("web", 2)
-	i.awaitFleet(2, 2)
+	i.awaitPodsAndNodes(2, 2)
 	i.Must(lo.Validate(!strings.Contains(i.Metrics(), "fleetwright_bindings_total{"), "pods were bound without the permission"))
 
 	// Only deleting the pods, past the grace period, gets by this budget.
 	applyBudget(i.Env, "web", "web", "maxUnavailable: 0")
 	i.Patch(provisioner, `spec: {disruption: {terminationGracePeriod: 1s}}`)
 	i.Delete(provisioner)
-	i.awaitFleet(0, 0)
+	i.awaitPodsAndNodes(0, 0)
 	i.awaitMetric(`fleetwright_evictions_total{result="deleted"}.*`)
 	i.await("the Provisioner is gone", func() error {
 		return lo.Validate(apierrors.IsNotFound(i.Get(provisioner.Name, &v1alpha1.Provisioner{})), "it is not")
@@ -170,7 +173,8 @@ func TestTheChartRunsTheWholeLoop(t *testing.T) {
 
 	i.Provisioner("")
 	i.succeed(i.Run("helm", "uninstall", "fleetwright", "--namespace", chartNamespace))
-	i.Must(lo.Validate(apierrors.IsNotFound(i.Get("fleetwright", &appsv1.Deployment{ObjectMeta: inChart("")})), "the Deployment outlived the chart"))
+	i.Must(lo.Validate(apierrors.IsNotFound(i.Get("fleetwright", &appsv1.Deployment{ObjectMeta: inChart("")})),
+		"the Deployment outlived the chart"))
 	i.Must(i.Get(i.Name, &v1alpha1.Provisioner{}))
 	i.helm("install") // It takes up the CRDs that it left.
 	i.succeed(i.CLI("bootstrap", "delete", "--cluster-name", awssim.ClusterName, "--yes"))
@@ -193,7 +197,8 @@ func (i *installation) upgrade() {
 
 	i.Controller.Stop()
 	i.helm("upgrade", "--set", "rbac.podBinding=false,settings.interruptionQueue=missing")
-	answer := i.Run("kubectl", "auth", "can-i", "create", "pods", "--subresource=binding", "--as=system:serviceaccount:"+chartNamespace+":fleetwright")
+	answer := i.Run("kubectl", "auth", "can-i", "create", "pods", "--subresource=binding",
+		"--as=system:serviceaccount:"+chartNamespace+":fleetwright")
 	i.Must(lo.Validate(strings.HasPrefix(answer.Stdout, "no"), "asked whether the controller may bind, the API server says %+v", answer))
 	i.Controller = i.startReplica("upgraded")
 	i.awaitMetric(`fleetwright_loop_errors_total{loop="interruption"}`)
@@ -212,14 +217,15 @@ func TestTheChartRunsEveryGate(t *testing.T) {
 	}
 	awaitReady := func(want string) {
 		i.await("the objects' Ready conditions are "+want, func() error {
-			got := i.succeed(i.Run("kubectl", "get", kinds, "--output", `jsonpath={range .items[*]}[{.status.conditions[?(@.type=="Ready")].status}]{end}`))
+			got := i.succeed(i.Run("kubectl", "get", kinds, "--output",
+				`jsonpath={range .items[*]}[{.status.conditions[?(@.type=="Ready")].status}]{end}`))
 			return lo.Validate(got == want, "they are %s", got)
 		})
 	}
-	i.awaitFleet(0, 2)
+	i.awaitPodsAndNodes(0, 2)
 	awaitReady("[True][True][True]")
 	i.succeed(i.Run("kubectl", "delete", kinds, "--all", "--wait=false"))
-	i.awaitFleet(0, 0)
+	i.awaitPodsAndNodes(0, 0)
 	awaitReady("")
 	i.checkNothingWasForbidden()
 }

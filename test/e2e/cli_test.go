@@ -56,7 +56,8 @@ func TestExplainAndStatusAgreeWithTheController(t *testing.T) {
 	env.AwaitRunning(1)
 	machine, pod := env.Machines()[0], env.Name+"/"+env.Pods()[0].Name
 	price := machine.Status.PricePerHour.Dollars()
-	awaitOutput(env, "explain node "+machine.Name, "stays (ProtectedPod)", v1alpha1.AnnotationDoNotDisrupt, "for 1 pod like "+pod, fmt.Sprintf("$%.4f/h", price))
+	awaitOutput(env, "explain node "+machine.Name, "stays (ProtectedPod)",
+		v1alpha1.AnnotationDoNotDisrupt, "for 1 pod like "+pod, fmt.Sprintf("$%.4f/h", price))
 
 	var status struct {
 		Provisioners []struct {

@@ -14,16 +14,16 @@ import (
 	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
-// delivering follows a workload until it runs. Consolidation is off, so the bill is what provisioning alone bought.
-type delivering struct {
+// deliveryRun follows a workload until it runs. Consolidation is off, so the bill is what provisioning alone launched.
+type deliveryRun struct {
 	*harness.Env
 	t        *testing.T
 	workload *workloads.Workload
 	started  time.Time
 }
 
-func newDelivering(t *testing.T, options harness.Options, pods int, delivery v1alpha1.Delivery) *delivering {
-	d := &delivering{Env: harness.Own(t, options), t: t, workload: services(pods)}
+func newDeliveryRun(t *testing.T, options harness.Options, pods int, delivery v1alpha1.Delivery) *deliveryRun {
+	d := &deliveryRun{Env: harness.Own(t, options), t: t, workload: services(pods)}
 	for _, provisioner := range d.workload.Provisioners {
 		provisioner.Spec.Delivery = delivery
 		provisioner.Spec.Disruption.Consolidation = v1alpha1.ConsolidateNever
@@ -36,7 +36,7 @@ func newDelivering(t *testing.T, options harness.Options, pods int, delivery v1a
 }
 
 // pendFirst creates the Provisioners only once kube-scheduler has given up on every pod.
-func (d *delivering) pendFirst() {
+func (d *deliveryRun) pendFirst() {
 	createCopies(d.Env, d.workload.Deployments...)
 	d.EventuallyWithin(10*time.Minute, "every pod is unschedulable", func() error {
 		refused := int(numberAfter("fleetwright_unschedulable_pods", d.Metrics()))
@@ -47,7 +47,7 @@ func (d *delivering) pendFirst() {
 }
 
 // await waits until every pod runs and every node is open, and returns the bill as a multiple of a fresh plan's.
-func (d *delivering) await(limit time.Duration) float64 {
+func (d *deliveryRun) await(limit time.Duration) float64 {
 	d.EventuallyWithin(limit, "every node is open and every pod runs", func() error {
 		if err := nothingHeld(d.Env); err != nil {
 			return err
@@ -56,13 +56,15 @@ func (d *delivering) await(limit time.Duration) float64 {
 	})
 	plan := freshPlan(d.workload)
 	cpu, memory := controllerUse(d.Env)
-	d.t.Logf("%d pods ran after %.0fs on %d instances at $%.3f an hour: %.3f times the plan's %d at $%.3f. The controller took %.1f CPU seconds and %.0f MiB.",
-		podCount(d.workload), time.Since(d.started).Seconds(), len(d.Launched()), d.Bill(), d.Bill()/plan.Price, len(plan.Machines), plan.Price, cpu, memory)
+	d.t.Logf("%d pods ran after %.0fs on %d instances at $%.3f an hour: %.3f times the plan's %d at $%.3f. "+
+		"The controller took %.1f CPU seconds and %.0f MiB.",
+		podCount(d.workload), time.Since(d.started).Seconds(), len(d.Launched()),
+		d.Bill(), d.Bill()/plan.Price, len(plan.Machines), plan.Price, cpu, memory)
 	return d.Bill() / plan.Price
 }
 
 // awaitPlan also checks that one plan was enough, and that its price is what is paid.
-func (d *delivering) awaitPlan(limit time.Duration) {
+func (d *deliveryRun) awaitPlan(limit time.Duration) {
 	if ratio := d.await(limit); ratio > 1.02 {
 		d.t.Errorf("the bill is %.3f times the plan's price", ratio)
 	}
@@ -70,7 +72,8 @@ func (d *delivering) awaitPlan(limit time.Duration) {
 	created := lo.Map(machines, func(m v1alpha1.Machine, _ int) time.Time { return m.CreationTimestamp.Time })
 	firstNode := lo.Earliest(lo.Map(d.Nodes(), func(n corev1.Node, _ int) time.Time { return n.CreationTimestamp.Time })...)
 	if lo.Latest(created...).After(firstNode) || len(d.Launched()) != len(machines) {
-		d.t.Errorf("there was a second wave: %d launches for %d Machines, the last created at %s", len(d.Launched()), len(machines), lo.Latest(created...))
+		d.t.Errorf("there was a second wave: %d launches for %d Machines, the last created at %s",
+			len(d.Launched()), len(machines), lo.Latest(created...))
 	}
 }
 
@@ -86,7 +89,7 @@ func nothingHeld(env *harness.Env) error {
 }
 
 func TestAPlanIsDeliveredWholeAcrossARestart(t *testing.T) {
-	d := newDelivering(t, harness.Options{BootDelay: 2 * time.Second, BootJitter: 6 * time.Second}, 150, v1alpha1.DeliveryBind)
+	d := newDeliveryRun(t, harness.Options{BootDelay: 2 * time.Second, BootJitter: 6 * time.Second}, 150, v1alpha1.DeliveryBind)
 	d.pendFirst()
 	d.Eventually("a node is held", func() error {
 		return lo.Validate(lo.SomeBy(d.Nodes(), isHeld), "none is")
@@ -98,7 +101,8 @@ func TestAPlanIsDeliveredWholeAcrossARestart(t *testing.T) {
 func TestSchedulerDeliveryHoldsNothingAndRunsEveryPod(t *testing.T) {
 	env := harness.Shared(t)
 	env.Provisioner(`delivery: Scheduler`)
-	env.Create(harness.Deployment("small", 9, "300m", "1Gi", harness.SpreadOver(corev1.LabelTopologyZone)), harness.Deployment("large", 3, "1500m", "1Gi"))
+	env.Create(harness.Deployment("small", 9, "300m", "1Gi", harness.SpreadOver(corev1.LabelTopologyZone)),
+		harness.Deployment("large", 3, "1500m", "1Gi"))
 	env.Eventually("every pod runs", func() error {
 		if lo.SomeBy(env.Nodes(), isHeld) {
 			t.Fatal("a node was held")
@@ -115,9 +119,13 @@ func TestAZoneWhoseMachineNeverArrivesStopsCounting(t *testing.T) {
 	env.Create(harness.Deployment("web", 12, "900m", "1Gi", harness.SpreadOver(corev1.LabelTopologyZone)))
 
 	env.AwaitRunning(2)
-	env.Consistently(2*time.Second, "the other zones wait for the third", func() error { return harness.Count("running pods", env.Running(), 2) })
+	env.Consistently(2*time.Second, "the other zones wait for the third", func() error {
+		return harness.Count("running pods", env.Running(), 2)
+	})
 	env.AwaitRunning(12)
-	zoneOf := lo.SliceToMap(env.Nodes(), func(node corev1.Node) (string, string) { return node.Name, node.Labels[corev1.LabelTopologyZone] })
+	zoneOf := lo.SliceToMap(env.Nodes(), func(node corev1.Node) (string, string) {
+		return node.Name, node.Labels[corev1.LabelTopologyZone]
+	})
 	perZone := lo.CountValuesBy(env.Pods(), func(pod corev1.Pod) string { return zoneOf[pod.Spec.NodeName] })
 	if perZone["us-east-1a"] != 6 || perZone["us-east-1b"] != 6 {
 		t.Errorf("pods by zone: %v", perZone)

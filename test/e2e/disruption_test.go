@@ -33,14 +33,16 @@ func awaitVerdicts(env *harness.Env, oneOf ...string) {
 		return errors.Join(lo.Map(env.Nodes(), func(node corev1.Node, _ int) error {
 			verdict := node.Annotations[v1alpha1.AnnotationVerdict]
 			wanted := slices.ContainsFunc(oneOf, func(want string) bool { return strings.Contains(verdict, want) })
-			return lo.Validate(wanted && len(node.Spec.Taints) == 0, "%s has the verdict %q and the taints %v", node.Name, verdict, node.Spec.Taints)
+			return lo.Validate(wanted && len(node.Spec.Taints) == 0, "%s has the verdict %q and the taints %v",
+				node.Name, verdict, node.Spec.Taints)
 		})...)
 	})
 }
 
 func TestALargeNodeIsSplitOnceNothingKeepsIt(t *testing.T) {
 	env := harness.Shared(t)
-	env.Create(harness.Deployment("big", 1, "3", "3Gi"), harness.Deployment("small", 1, "1", "1Gi", harness.Annotated(v1alpha1.AnnotationDoNotDisrupt, "true")))
+	env.Create(harness.Deployment("big", 1, "3", "3Gi"),
+		harness.Deployment("small", 1, "1", "1Gi", harness.Annotated(v1alpha1.AnnotationDoNotDisrupt, "true")))
 	const oneSize = "[c5]}, {key: karpenter.k8s.aws/instance-size, operator: In, values: [4xlarge]}"
 	provisioner := env.Provisioner(strings.Replace(eagerC5, "[c5]}", oneSize, 1))
 	env.AwaitRunning(2)
@@ -70,12 +72,16 @@ func TestConsolidationStopsAfterABurst(t *testing.T) {
 	env.Scale("web", 35)
 	env.AwaitRunning(35)
 	env.Scale("web", 30)
-	env.Eventually("the bill is back", func() error { return lo.Validate(env.Bill() <= steady+1e-9, "it is %v, not %v", env.Bill(), steady) })
+	env.Eventually("the bill is back", func() error {
+		return lo.Validate(env.Bill() <= steady+1e-9, "it is %v, not %v", env.Bill(), steady)
+	})
 	env.AwaitRunning(30)
 	// The scale-in may leave pods on the burst's node. The node that they are moved to is then left to settle.
 	awaitVerdicts(env, "NothingCheaper", "Settling")
 	launches := len(env.Launched())
-	env.Consistently(6*time.Second, "nothing more is replaced", func() error { return harness.Count("launches", len(env.Launched()), launches) })
+	env.Consistently(6*time.Second, "nothing more is replaced", func() error {
+		return harness.Count("launches", len(env.Launched()), launches)
+	})
 
 	env.Scale("web", 0)
 	env.AwaitSize(0)

@@ -36,7 +36,8 @@ func awaitGone(env *harness.Env, machine *v1alpha1.Machine) {
 func awaitDrainSays(env *harness.Env, machine *v1alpha1.Machine, words string) {
 	env.Eventually("the drain says "+words, func() error {
 		err := env.Get(machine.Name, machine)
-		if drained := lo.FromPtr(meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionDrained)); !strings.Contains(drained.Message, words) {
+		drained := lo.FromPtr(meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionDrained))
+		if !strings.Contains(drained.Message, words) {
 			return errors.Join(fmt.Errorf("it says %q", drained.Message), err)
 		}
 		return nil
@@ -67,7 +68,8 @@ func machineUnder(env *harness.Env, app string) *v1alpha1.Machine {
 }
 
 func applyBudget(env *harness.Env, name, app, rule string) {
-	env.Apply(fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, spec: {%s, selector: {matchLabels: {app: %s}}}}`, name, rule, app))
+	env.Apply(fmt.Sprintf(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %s}, `+
+		`spec: {%s, selector: {matchLabels: {app: %s}}}}`, name, rule, app))
 }
 
 func TestADrainDoesNotHangOnADeadNode(t *testing.T) {
@@ -85,7 +87,10 @@ metadata: {name: stuck, finalizers: [example.com/never]}
 spec: {terminationGracePeriodSeconds: 2, containers: [{name: main, image: web}]}`)
 	env.Eventually("one pod has finished and one runs", func() error {
 		phases := lo.Map(env.Pods(), func(pod corev1.Pod, _ int) corev1.PodPhase { return pod.Status.Phase })
-		return lo.Ternary(slices.Equal(phases, []corev1.PodPhase{corev1.PodSucceeded, corev1.PodRunning}), nil, fmt.Errorf("they are %v", phases))
+		if !slices.Equal(phases, []corev1.PodPhase{corev1.PodSucceeded, corev1.PodRunning}) {
+			return fmt.Errorf("they are %v", phases)
+		}
+		return nil
 	})
 	machine := env.Machines()[0]
 	breakNode(env, machine)
@@ -130,7 +135,10 @@ spec:
 		var all storagev1.VolumeAttachmentList
 		env.Must(env.Client.List(t.Context(), &all))
 		attachment, _ = lo.Find(all.Items, func(a storagev1.VolumeAttachment) bool { return a.Spec.NodeName == machine.Status.NodeName })
-		return lo.Ternary(attachment.Status.Attached, harness.Count("daemons", len(runningPodsOf(env, "csi")), 1), errors.New("it is not attached"))
+		if !attachment.Status.Attached {
+			return errors.New("it is not attached")
+		}
+		return harness.Count("daemons", len(runningPodsOf(env, "csi")), 1)
 	})
 	daemon := runningPodsOf(env, "csi")[0]
 	env.Patch(&attachment, `metadata: {finalizers: [example.com/slow-detach]}`)
@@ -139,7 +147,10 @@ spec:
 	awaitDrainSays(env, machine, "to detach")
 	env.Consistently(2*time.Second, "the daemon runs", func() error {
 		err := env.Client.Get(t.Context(), client.ObjectKeyFromObject(&daemon), &daemon)
-		return lo.Ternary(daemon.DeletionTimestamp == nil, err, errors.New("it was evicted"))
+		if daemon.DeletionTimestamp != nil {
+			return errors.New("it was evicted")
+		}
+		return err
 	})
 	env.Patch(&attachment, `metadata: {finalizers: null}`)
 	awaitGone(env, machine)
@@ -151,7 +162,8 @@ func TestAStuckDrainSaysWhyAndHoldsUpNoOther(t *testing.T) {
 	provisioner := env.Provisioner(neverConsolidate)
 	for app, zone := range map[string]string{"twice": "us-east-1a", "job": "us-east-1b", "web": "us-east-1c"} {
 		protect := fmt.Sprint(app == "job")
-		env.Create(harness.Deployment(app, 1, "1", "1Gi", harness.Selecting(corev1.LabelTopologyZone, zone), harness.Annotated(v1alpha1.AnnotationDoNotDisrupt, protect)))
+		env.Create(harness.Deployment(app, 1, "1", "1Gi", harness.Selecting(corev1.LabelTopologyZone, zone),
+			harness.Annotated(v1alpha1.AnnotationDoNotDisrupt, protect)))
 	}
 	applyBudget(env, "first", "twice", "maxUnavailable: 1")
 	applyBudget(env, "second", "twice", "maxUnavailable: 1")
@@ -165,7 +177,8 @@ func TestAStuckDrainSaysWhyAndHoldsUpNoOther(t *testing.T) {
 	awaitDrainSays(env, job, v1alpha1.AnnotationDoNotDisrupt)
 	var node corev1.Node
 	env.Must(env.Get(job.Status.NodeName, &node))
-	if !lo.HasKey(node.Labels, corev1.LabelNodeExcludeBalancers) || machineUnder(env, "job").Name != job.Name || machineUnder(env, "twice").Name != twice.Name {
+	if !lo.HasKey(node.Labels, corev1.LabelNodeExcludeBalancers) ||
+		machineUnder(env, "job").Name != job.Name || machineUnder(env, "twice").Name != twice.Name {
 		t.Fatal("want the nodes out of load balancers, with their pods still running")
 	}
 

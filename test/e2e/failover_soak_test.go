@@ -21,7 +21,9 @@ import (
 )
 
 func startReplica(t *testing.T, env *harness.Env, name string) *sandbox.Controller {
-	replica, err := env.Sandbox.NewController(sandbox.ControllerSpec{Name: name, Command: harness.ControllerCommand(), Flags: []string{"--leader-elect=true"}})
+	replica, err := env.Sandbox.NewController(sandbox.ControllerSpec{
+		Name: name, Command: harness.ControllerCommand(), Flags: []string{"--leader-elect=true"},
+	})
 	env.Must(err)
 	env.Must(replica.Start(t.Context()))
 	return replica
@@ -56,7 +58,10 @@ func TestTheOtherReplicaFinishesAKilledLeadersLaunchAndDrain(t *testing.T) {
 	provisioner := env.Provisioner(neverConsolidate)
 	env.Eventually("the first replica leads", func() error {
 		env.Must(env.Get(provisioner.Name, provisioner))
-		return lo.Ternary(len(provisioner.Status.Conditions) > 0, nil, errors.New("the Provisioner has no status"))
+		if len(provisioner.Status.Conditions) == 0 {
+			return errors.New("the Provisioner has no status")
+		}
+		return nil
 	})
 	second := startReplica(t, env, "second")
 
@@ -73,7 +78,10 @@ func TestTheOtherReplicaFinishesAKilledLeadersLaunchAndDrain(t *testing.T) {
 	drained := machineUnder(env, "web")
 	env.Delete(drained)
 	env.Eventually("the drain has begun", func() error {
-		return lo.Ternary(lo.SomeBy(env.Pods(), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }), nil, errors.New("no pod is terminating"))
+		if !lo.SomeBy(env.Pods(), func(pod corev1.Pod) bool { return pod.DeletionTimestamp != nil }) {
+			return errors.New("no pod is terminating")
+		}
+		return nil
 	})
 	second.Kill()
 	env.Must(env.Get(drained.Name, drained)) // Its drain is left to the other replica.
@@ -81,7 +89,10 @@ func TestTheOtherReplicaFinishesAKilledLeadersLaunchAndDrain(t *testing.T) {
 		if running := env.Running(); running < 3 {
 			t.Fatalf("%d of 4 pods run, and the budget asks for 3", running)
 		}
-		return lo.Ternary(lo.SomeBy(env.Machines(), func(m v1alpha1.Machine) bool { return m.Name == drained.Name }), fmt.Errorf("%s is still there", drained.Name), nil)
+		if lo.SomeBy(env.Machines(), func(m v1alpha1.Machine) bool { return m.Name == drained.Name }) {
+			return fmt.Errorf("%s is still there", drained.Name)
+		}
+		return nil
 	})
 	env.AwaitRunning(4)
 	env.AwaitSize(len(env.Launched()) - 1)

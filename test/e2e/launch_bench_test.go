@@ -43,7 +43,8 @@ func launchSandbox(b *testing.B) (*sandbox.Sandbox, client.WithWatch) {
 }
 
 func pollUntil(b *testing.B, done func() bool) {
-	if err := wait.PollUntilContextTimeout(b.Context(), time.Second, 5*time.Minute, false, func(context.Context) (bool, error) { return done(), nil }); err != nil {
+	if err := wait.PollUntilContextTimeout(b.Context(), time.Second, 5*time.Minute,
+		false, func(context.Context) (bool, error) { return done(), nil }); err != nil {
 		b.Fatal(err)
 	}
 }
@@ -65,7 +66,10 @@ func BenchmarkLaunch1000Machines(b *testing.B) {
 			}
 			for _, family := range []string{"m5", "m5a", "m5d", "m6a", "m6i", "m7a", "m7i", "r5", "r6a", "r6i"} {
 				machine.Spec.Candidates = append(machine.Spec.Candidates,
-					v1alpha1.Candidate{InstanceType: family + "." + sizes[i%len(sizes)], Zones: []string{"us-east-1a", "us-east-1b", "us-east-1c"}})
+					v1alpha1.Candidate{
+						InstanceType: family + "." + sizes[i%len(sizes)],
+						Zones:        []string{"us-east-1a", "us-east-1b", "us-east-1c"},
+					})
 			}
 			creating.Go(func() error { return api.Create(b.Context(), machine) })
 		}
@@ -100,7 +104,10 @@ func BenchmarkWindowToCreateFleet(b *testing.B) {
 	var millis []float64
 	for b.Loop() {
 		template := harness.Deployment("web", 1, "1", "1Gi", harness.OnePerNode).Spec.Template
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "web-", Labels: template.Labels}, Spec: template.Spec}
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: "default", GenerateName: "web-", Labels: template.Labels},
+			Spec:       template.Spec,
+		}
 		lo.Must0(api.Create(b.Context(), pod))
 		for event := range pods.ResultChan() {
 			if seen, isPod := event.Object.(*corev1.Pod); isPod && seen.UID == pod.UID && len(seen.Status.Conditions) > 0 {

@@ -152,10 +152,12 @@ func TestALaunchErrorIsAvoidedAtItsScope(t *testing.T) {
 	env.Inject(fault.Fault{Kind: fault.SubnetFull, Scope: fault.Scope{Subnet: first.SubnetID}})
 	env.Scale("web", 4)
 	env.AwaitRunning(4)
-	if inFull := lo.CountBy(env.Instances(), func(i awssim.Instance) bool { return i.SubnetID == first.SubnetID }); inFull != 1 || calls() > 8 {
+	inFull := lo.CountBy(env.Instances(), func(i awssim.Instance) bool { return i.SubnetID == first.SubnetID })
+	if inFull != 1 || calls() > 8 {
 		t.Errorf("%d instances are in the full subnet after %d calls, want 1 after a few", inFull, calls())
 	}
-	if want := `fleetwright_launch_errors_total{code="MaxSpotInstanceCountExceeded",kind="QuotaExceeded"} 1`; !strings.Contains(env.Metrics(), want) {
+	want := `fleetwright_launch_errors_total{code="MaxSpotInstanceCountExceeded",kind="QuotaExceeded"} 1`
+	if !strings.Contains(env.Metrics(), want) {
 		t.Errorf("the metrics lack %s", want)
 	}
 }
@@ -200,7 +202,7 @@ func TestADeadNodeIsNotCountedOn(t *testing.T) {
 	env.Must(launchCountIs(env, 2)())
 }
 
-func TestASpotWarningStartsTheReplacementInAnotherPool(t *testing.T) {
+func TestASpotWarningStartsTheReplacementInAnotherSpotCapacityPool(t *testing.T) {
 	env := harness.Shared(t)
 	env.Provisioner(spotOrOnDemand + "\n" + neverConsolidate)
 	// The pod blocks the drain, which the replacement must not wait for.
@@ -210,7 +212,9 @@ func TestASpotWarningStartsTheReplacementInAnotherPool(t *testing.T) {
 	doomed, machine, pod := env.Instances()[0], machineUnder(env, "web"), env.Pods()[0]
 
 	env.Inject(fault.Fault{Kind: fault.SpotInterruption, Scope: fault.Scope{Instance: doomed.ID}})
-	env.EventuallyWithin(time.Minute, "the replacement is launched", func() error { return harness.Count("instances", len(env.Instances()), 2) })
+	env.EventuallyWithin(time.Minute, "the replacement is launched", func() error {
+		return harness.Count("instances", len(env.Instances()), 2)
+	})
 	if next := env.Launched()[1]; next.Type == doomed.Type && next.Zone == doomed.Zone && next.CapacityType == "spot" {
 		t.Errorf("the replacement is in the pool that was reclaimed, %s in %s", next.Type, next.Zone)
 	}

@@ -132,7 +132,8 @@ func TestAPodThatNothingCanRunIsToldWhyAndHoldsUpNoOther(t *testing.T) {
 	env.AwaitRunning(2)
 	env.Eventually("the pod has our event", func() error {
 		for _, event := range env.Events(huge.Name) {
-			if event.InvolvedObject.Kind == "Pod" && event.Source.Component == "fleetwright" && strings.Contains(strings.ToLower(event.Message), "cpu") {
+			if event.InvolvedObject.Kind == "Pod" && event.Source.Component == "fleetwright" &&
+				strings.Contains(strings.ToLower(event.Message), "cpu") {
 				return nil
 			}
 		}
@@ -157,18 +158,22 @@ func TestADeletedMachineOrNodeIsDrainedAndThenTerminated(t *testing.T) {
 
 			env.Eventually("the node is tainted", func() error {
 				env.Must(env.Get(node.Name, &node))
-				return harness.Count("taints", lo.CountBy(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintDisrupted }), 1)
+				return harness.Count("taints", lo.CountBy(node.Spec.Taints, func(t corev1.Taint) bool {
+					return t.Key == v1alpha1.TaintDisrupted
+				}), 1)
 			})
 			env.Consistently(3*time.Second, "the budget keeps the pod and its instance", func() error {
 				if err := env.Get(pod.Name, &pod); err != nil || pod.DeletionTimestamp != nil || env.Launched()[0].Ended() {
-					return fmt.Errorf("the pod's deletion is %v (%w), and the instance is %s", pod.DeletionTimestamp, err, env.Launched()[0].State)
+					return fmt.Errorf("the pod's deletion is %v (%w), and the instance is %s",
+						pod.DeletionTimestamp, err, env.Launched()[0].State)
 				}
 				return nil
 			})
 
 			env.Delete(&policyv1.PodDisruptionBudget{ObjectMeta: metav1.ObjectMeta{Name: "web"}})
 			env.Eventually("the Machine and the Node go", func() error {
-				machineGone, nodeGone := apierrors.IsNotFound(env.Get(machine.Name, &machine)), apierrors.IsNotFound(env.Get(node.Name, &node))
+				machineGone := apierrors.IsNotFound(env.Get(machine.Name, &machine))
+				nodeGone := apierrors.IsNotFound(env.Get(node.Name, &node))
 				if (machineGone || nodeGone) && !env.Launched()[0].Ended() {
 					t.Fatal("a finalizer went before the instance")
 				}

@@ -21,7 +21,9 @@ import (
 // forBothKinds runs a test on a pool of each kind, made from these fields of a spec.
 func forBothKinds(t *testing.T, fields string, test func(*testing.T, *testPool)) {
 	t.Parallel()
-	for kind, provider := range map[v1alpha1.PoolKind]string{v1alpha1.KindMachinePool: "{}", v1alpha1.KindManagedMachinePool: "{role: " + awssim.NodeRole + "}"} {
+	for kind, provider := range map[v1alpha1.PoolKind]string{
+		v1alpha1.KindMachinePool: "{}", v1alpha1.KindManagedMachinePool: "{role: " + awssim.NodeRole + "}",
+	} {
 		t.Run(string(kind), func(t *testing.T) {
 			test(t, newPool(harness.Shared(t), kind, fmt.Sprintf("{instanceTypes: [m5.large], provider: %s, %s}", provider, fields)))
 		})
@@ -66,7 +68,9 @@ func TestPoolScaleInKeepsBudgets(t *testing.T) {
 		applyBudget(p.Env, "web", "web", "maxUnavailable: 0")
 		p.edit("spec: {minSize: 0, maxSize: 1, replicas: 1}")
 		p.Eventually("two Machines drain", func() error {
-			return harness.Count("deleted Machines", lo.CountBy(p.Machines(), func(m v1alpha1.Machine) bool { return m.DeletionTimestamp != nil }), 2)
+			return harness.Count("deleted Machines", lo.CountBy(p.Machines(), func(m v1alpha1.Machine) bool {
+				return m.DeletionTimestamp != nil
+			}), 2)
 		})
 		p.Consistently(8*time.Second, "nothing is evicted or terminated", func() error {
 			return errors.Join(harness.Count("running pods", p.Running(), 3), harness.Count("instances", len(p.Instances()), 3))
@@ -106,7 +110,8 @@ func TestPoolShrinksNoFurtherThanItsMinimum(t *testing.T) {
 
 func TestPoolRollsWhenItsBootstrapChanges(t *testing.T) {
 	p := newPool(harness.Shared(t), v1alpha1.KindMachinePool,
-		`{instanceTypes: [m5.large, m5a.large], maxSize: 2, replicas: 2, spot: {onDemandBase: 1}, provider: {context: my-context, tags: {a: b}}}`)
+		`{instanceTypes: [m5.large, m5a.large], maxSize: 2, replicas: 2, spot: {onDemandBase: 1}, `+
+			`provider: {context: my-context, tags: {a: b}}}`)
 	p.awaitSettled(2)
 	if group := p.group(); group.Context != "my-context" || group.Rebalances || group.Tags["a"] != "b" {
 		t.Errorf("the group is %+v", group)
@@ -121,7 +126,9 @@ func TestPoolRollsWhenItsBootstrapChanges(t *testing.T) {
 		if running := p.Running(); running < 1 || len(instances) < 2 || len(instances) > 3 {
 			t.Fatalf("%d pods run, on %d instances", running, len(instances))
 		}
-		return harness.Count("old instances", lo.CountBy(instances, func(i awssim.Instance) bool { return !strings.Contains(i.UserData, "echo second") }), 0)
+		return harness.Count("old instances", lo.CountBy(instances, func(i awssim.Instance) bool {
+			return !strings.Contains(i.UserData, "echo second")
+		}), 0)
 	})
 	p.awaitSettled(2)
 	p.Must(harness.Count("instances ever", len(p.Launched()), 4))

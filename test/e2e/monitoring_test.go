@@ -56,7 +56,8 @@ func TestEveryMetricOfTheDashboardAndRulesIsScraped(t *testing.T) {
 	env.Patch(&runningPodsOf(env, "web")[0], unprotected)
 	env.Inject(fault.Fault{Kind: fault.NeverRegisters})
 	env.Create(&corev1.ConfigMap{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "fleetwright-settings"}, Data: map[string]string{"registration-timeout": "1s"},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: "fleetwright-settings"},
+		Data:       map[string]string{"registration-timeout": "1s"},
 	})
 	env.Inject(fault.Fault{Kind: fault.Maintenance, Scope: fault.Scope{Instance: env.Instances()[0].ID}})
 	await("")

@@ -22,7 +22,8 @@ func newNodeGroup(env *harness.Env, fields, provider string) *testPool {
 }
 
 func TestNodeGroupUpgradesItsRelease(t *testing.T) {
-	p := newNodeGroup(harness.Shared(t), "releaseVersion: 1.34.0-20260101, diskSize: 40, taints: [{key: a, value: b, effect: PreferNoSchedule}]", "tags: {a: b}")
+	p := newNodeGroup(harness.Shared(t),
+		"releaseVersion: 1.34.0-20260101, diskSize: 40, taints: [{key: a, value: b, effect: PreferNoSchedule}]", "tags: {a: b}")
 	p.awaitSettled(1)
 	old := p.Instances()[0]
 	if old.VolumeGiB["/dev/xvda"] != 40 || len(p.object().PoolStatus().Subnets) != 6 {
@@ -30,12 +31,14 @@ func TestNodeGroupUpgradesItsRelease(t *testing.T) {
 	}
 	p.Create(harness.Deployment("web", 1, "100m", "100Mi"))
 	p.AwaitRunning(1)
-	p.edit(`spec: {releaseVersion: 1.34.1-20260201, labels: {tier: new}, taints: [{key: a, value: c, effect: PreferNoSchedule}], provider: {tags: {a: null, c: d}}}`)
+	p.edit(`spec: {releaseVersion: 1.34.1-20260201, labels: {tier: new}, ` +
+		`taints: [{key: a, value: c, effect: PreferNoSchedule}], provider: {tags: {a: null, c: d}}}`)
 	p.awaitEnded(old.ID)
 	p.awaitSettled(1)
 	p.AwaitRunning(1)
 	group := p.nodeGroup()
-	if group.Release != "1.34.1-20260201" || group.Taints[0].Value != "c" || p.Nodes()[0].Labels["tier"] != "new" || group.Tags["c"] != "d" || lo.HasKey(group.Tags, "a") {
+	if group.Release != "1.34.1-20260201" || group.Taints[0].Value != "c" ||
+		p.Nodes()[0].Labels["tier"] != "new" || group.Tags["c"] != "d" || lo.HasKey(group.Tags, "a") {
 		t.Errorf("the node group is %+v", group)
 	}
 	for _, call := range controllerCalls(p.Env, "eks:UpdateNodegroup", "") {
@@ -63,9 +66,12 @@ func TestNodeGroupFollowsTheClustersUpgrade(t *testing.T) {
 	p.awaitSettled(1)
 	p.edit(`spec: {version: "1.35"}`)
 	p.awaitReason("Refused")
-	lo.Must(eks.NewFromConfig(outsideConfig(env)).UpdateClusterVersion(t.Context(), &eks.UpdateClusterVersionInput{Name: new(awssim.ClusterName), Version: new("1.35")}))
+	lo.Must(eks.NewFromConfig(outsideConfig(env)).UpdateClusterVersion(t.Context(), &eks.UpdateClusterVersionInput{
+		Name: new(awssim.ClusterName), Version: new("1.35"),
+	}))
 	p.awaitSettled(1)
-	if version := p.Instances()[0].KubernetesVersion; version != "1.35" || p.object().(*v1alpha1.ManagedMachinePool).Status.Version != "1.35" {
+	version := p.Instances()[0].KubernetesVersion
+	if version != "1.35" || p.object().(*v1alpha1.ManagedMachinePool).Status.Version != "1.35" {
 		t.Errorf("the node runs %s", version)
 	}
 }
@@ -85,11 +91,13 @@ func TestFailedNodeGroupCanBeCorrected(t *testing.T) {
 func TestFailedUpdateCanBeCorrected(t *testing.T) {
 	p := newNodeGroup(harness.Shared(t), "", "")
 	p.awaitSettled(1)
-	p.strike(fault.Fault{Kind: fault.FailUpdate, Count: 1})
+	p.inject(fault.Fault{Kind: fault.FailUpdate, Count: 1})
 	p.edit(`spec: {provider: {userData: "#!/bin/sh\nexit 1"}}`)
 	p.awaitReason("UpdateFailed")
-	p.Consistently(3*time.Second, "the update is not repeated", func() error { return harness.Count("instances ever", len(p.Launched()), 1) })
-	p.strike(fault.Fault{Kind: fault.Degraded})
+	p.Consistently(3*time.Second, "the update is not repeated", func() error {
+		return harness.Count("instances ever", len(p.Launched()), 1)
+	})
+	p.inject(fault.Fault{Kind: fault.Degraded})
 	p.awaitReason("Degraded")
 	p.edit(`spec: {provider: {userData: "#!/bin/sh\necho second"}}`)
 	p.Eventually("the degraded group takes the correction", func() error {
@@ -103,7 +111,7 @@ func TestFailedUpdateCanBeCorrected(t *testing.T) {
 func TestNodeGroupOutlivesAFailedDeletion(t *testing.T) {
 	p := newNodeGroup(harness.Shared(t), "", "")
 	p.awaitSettled(1)
-	p.strike(fault.Fault{Kind: fault.FailDelete, Count: 1})
+	p.inject(fault.Fault{Kind: fault.FailDelete, Count: 1})
 	pool := p.object()
 	p.Delete(pool)
 	p.awaitReason("DeleteFailed")

@@ -46,10 +46,12 @@ func inventory(t *testing.T, env *harness.Env) map[string]int {
 	for pages := iam.NewListRolesPaginator(iam.NewFromConfig(config), nil); pages.HasMorePages(); {
 		counts["roles"] += len(lo.Must(pages.NextPage(ctx)).Roles)
 	}
-	for pages := eks.NewListNodegroupsPaginator(eks.NewFromConfig(config), &eks.ListNodegroupsInput{ClusterName: cluster}); pages.HasMorePages(); {
+	service := eks.NewFromConfig(config)
+	for pages := eks.NewListNodegroupsPaginator(service, &eks.ListNodegroupsInput{ClusterName: cluster}); pages.HasMorePages(); {
 		counts["node groups"] += len(lo.Must(pages.NextPage(ctx)).Nodegroups)
 	}
-	for pages := eks.NewListFargateProfilesPaginator(eks.NewFromConfig(config), &eks.ListFargateProfilesInput{ClusterName: cluster}); pages.HasMorePages(); {
+	profiles := &eks.ListFargateProfilesInput{ClusterName: cluster}
+	for pages := eks.NewListFargateProfilesPaginator(service, profiles); pages.HasMorePages(); {
 		counts["profiles"] += len(lo.Must(pages.NextPage(ctx)).FargateProfileNames)
 	}
 	return counts
@@ -97,18 +99,23 @@ func TestFargateProfilesTakeTurns(t *testing.T) {
 	applyProfile(env, "given", `{role: `+awssim.FargateRole+`, selectors: [{namespace: "fargate-*", labels: {app: "w?b"}}], tags: {a: b}}`)
 	applyProfile(env, "made", `{selectors: [{namespace: other}]}`)
 	applyProfile(env, "public", `{selectors: [{namespace: other}], subnetSelectorTerms: [{name: "*-public-*"}]}`)
-	given, made, public := awaitProfile(env, "given", "Ready"), awaitProfile(env, "made", "Ready"), awaitProfile(env, "public", "Unresolved")
+	given, made := awaitProfile(env, "given", "Ready"), awaitProfile(env, "made", "Ready")
+	public := awaitProfile(env, "public", "Unresolved")
 	if made.Spec.Role != "" || !strings.Contains(made.Status.RoleARN, "role/fleetwright-pool-") || len(made.Status.Subnets) != 6 {
 		t.Errorf("the profile has %+v and %+v", made.Spec, made.Status)
 	}
 	env.Patch(&given, "spec: {tags: {a: null, c: d}}")
 	awaitProfile(env, "given", "Ready")
-	if tags := lo.Must(outsideProvider(env).FargateProfile(t.Context(), "given", given.Owner())).Tags; tags["c"] != "d" || lo.HasKey(tags, "a") {
+	tags := lo.Must(outsideProvider(env).FargateProfile(t.Context(), "given", given.Owner())).Tags
+	if tags["c"] != "d" || lo.HasKey(tags, "a") {
 		t.Errorf("its tags are %v", tags)
 	}
 	web := harness.Deployment("web", 2, "1", "1Gi")
 	env.Eventually("EKS claims new pods", func() error {
-		pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: env.Name, Name: "probe", Labels: web.Spec.Template.Labels}, Spec: *web.Spec.Template.Spec.DeepCopy()}
+		pod := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: env.Name, Name: "probe", Labels: web.Spec.Template.Labels},
+			Spec:       *web.Spec.Template.Spec.DeepCopy(),
+		}
 		env.Must(env.Client.Create(t.Context(), pod, client.DryRunAll))
 		return lo.Validate(pod.Spec.SchedulerName == "fargate-scheduler", "the scheduler is %s", pod.Spec.SchedulerName)
 	})
@@ -129,22 +136,31 @@ func TestFargateProfilesTakeTurns(t *testing.T) {
 	if diff := cmp.Diff(before, inventory(t, env)); diff != "" {
 		t.Errorf("the account has changed:\n%s", diff)
 	}
-	if slices.ContainsFunc(controllerCalls(env, "eks:", ""), func(r awssim.Request) bool { return r.ErrorCode == "ResourceInUseException" }) {
+	if slices.ContainsFunc(controllerCalls(env, "eks:", ""), func(r awssim.Request) bool {
+		return r.ErrorCode == "ResourceInUseException"
+	}) {
 		t.Error("a profile did not wait its turn")
 	}
 	env.Must(harness.Count("changes to the given role", len(controllerCalls(env, "iam:De", awssim.FargateRole)), 0))
 }
 
 func TestPoolsSayWhichGateIsOff(t *testing.T) {
-	env := harness.Own(t, harness.Options{ControllerFlags: []string{"--feature-gates=MachinePools=false,MachinePoolMachines=false,FargateProfiles=false,ManageIAMRoles=false"}})
+	env := harness.Own(t, harness.Options{
+		ControllerFlags: []string{
+			"--feature-gates=MachinePools=false,MachinePoolMachines=false,FargateProfiles=false,ManageIAMRoles=false",
+		},
+	})
 	applyProfile(env, "gated", `{selectors: [{namespace: other}]}`)
 	awaitProfile(env, "gated", "GateOff")
 	newPool(env, v1alpha1.KindMachinePool, `{instanceTypes: [m5.large], replicas: 1}`).awaitReason("GateOff")
-	env.Must(harness.Count("calls for them", len(controllerCalls(env, "autoscaling:", ""))+len(controllerCalls(env, "eks:DescribeFargate", "")), 0))
+	env.Must(harness.Count("calls for them",
+		len(controllerCalls(env, "autoscaling:", ""))+len(controllerCalls(env, "eks:DescribeFargate", "")), 0))
 
-	env.Apply(`{apiVersion: fleetwright.sh/v1alpha1, kind: ManagedMachinePool, metadata: {name: roleless}, spec: {instanceTypes: [m5.large]}}`)
+	env.Apply(`{apiVersion: fleetwright.sh/v1alpha1, kind: ManagedMachinePool, ` +
+		`metadata: {name: roleless}, spec: {instanceTypes: [m5.large]}}`)
 	env.Eventually("a pool with no role names the gate", func() error {
-		return lo.Validate(strings.Contains(env.Run("kubectl", "get", "managedmachinepool", "roleless", "-o", "wide").Stdout, "ManageIAMRoles is off"), "it does not")
+		return lo.Validate(strings.Contains(env.Run("kubectl", "get", "managedmachinepool", "roleless", "-o", "wide").Stdout,
+			"ManageIAMRoles is off"), "it does not")
 	})
 
 	p := newNodeGroup(env, "", "")
@@ -155,7 +171,7 @@ func TestPoolsSayWhichGateIsOff(t *testing.T) {
 	env.Must(harness.Count("instances", len(env.Instances()), 1))
 }
 
-func TestANamesakeInAWSIsLeftAlone(t *testing.T) {
+func TestAForeignGroupOfTheSameNameIsLeftAlone(t *testing.T) {
 	env := harness.Shared(t)
 	ctx, service := t.Context(), eks.NewFromConfig(outsideConfig(env))
 	subnets, role := lo.Must(outsideProvider(env).PrivateSubnets(ctx, nil)), lo.Must(outsideProvider(env).RoleARN(ctx, awssim.NodeRole))
@@ -168,7 +184,9 @@ func TestANamesakeInAWSIsLeftAlone(t *testing.T) {
 	pool := p.object()
 	env.Delete(pool)
 	awaitDeleted(env, env.Name, pool)
-	group := lo.Must(service.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: new(awssim.ClusterName), NodegroupName: &env.Name})).Nodegroup
+	group := lo.Must(service.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{
+		ClusterName: new(awssim.ClusterName), NodegroupName: &env.Name,
+	})).Nodegroup
 	if group.Status == ekstypes.NodegroupStatusDeleting || len(group.Tags) > 0 || *group.ScalingConfig.DesiredSize != 0 {
 		t.Errorf("the node group is %s, with the tags %v", group.Status, group.Tags)
 	}

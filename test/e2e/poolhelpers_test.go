@@ -50,7 +50,10 @@ func outsideProvider(env *harness.Env) *aws.Provider {
 }
 
 func (p *testPool) object() v1alpha1.Pool {
-	pool := lo.Ternary[v1alpha1.Pool](p.kind == v1alpha1.KindMachinePool, &v1alpha1.MachinePool{}, &v1alpha1.ManagedMachinePool{})
+	var pool v1alpha1.Pool = &v1alpha1.ManagedMachinePool{}
+	if p.kind == v1alpha1.KindMachinePool {
+		pool = &v1alpha1.MachinePool{}
+	}
 	p.Must(p.Get(p.Name, pool))
 	return pool
 }
@@ -65,8 +68,8 @@ func (p *testPool) nodeGroup() *cloud.NodeGroup {
 	return lo.Must(p.outside.NodeGroup(context.Background(), p.Name, p.object().Ref().String()))
 }
 
-// strike starts a fault that reaches only the test's own node group.
-func (p *testPool) strike(f fault.Fault) {
+// inject starts a fault that reaches only the test's own node group.
+func (p *testPool) inject(f fault.Fault) {
 	f.Resource = p.Name
 	lo.Must(p.AWS.Inject(f))
 }
@@ -128,6 +131,7 @@ func controllerCalls(env *harness.Env, action, text string) []awssim.Request {
 func awsWrites(env *harness.Env) map[string]int {
 	return lo.OmitBy(env.AWS.Requests().Counts, func(action string, _ int) bool {
 		service, name, _ := strings.Cut(action, ":")
-		return service == "sqs" || lo.SomeBy([]string{"Describe", "Get", "List"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
+		return service == "sqs" ||
+			lo.SomeBy([]string{"Describe", "Get", "List"}, func(verb string) bool { return strings.HasPrefix(name, verb) })
 	})
 }

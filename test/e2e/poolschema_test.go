@@ -36,11 +36,21 @@ func TestBadPoolsAreRefusedWithAllErrors(t *testing.T) {
 		kind, spec string
 		want       []string
 	}{
-		{"MachinePool", `{instanceTypes: [m5.large, m5.large], minSize: 3, maxSize: 2, replicas: 1, autoscaling: {}, labels: {fleetwright.sh/a: b}}`,
+		{"MachinePool",
+			`{instanceTypes: [m5.large, m5.large], minSize: 3, maxSize: 2, replicas: 1, autoscaling: {}, labels: {fleetwright.sh/a: b}}`,
 			[]string{"not both", "spec.minSize", "from minSize to maxSize", "may appear once", "spec.labels"}},
-		{"ManagedMachinePool", `{instanceTypes: [m5.large], diskSize: 50, updateConfig: {}, remoteAccess: {sshKeyName: k}, provider: {userData: x, instanceProfile: p, context: c}}`,
-			[]string{"rule out a launch template", "exactly one of maxUnavailable", "public: true", "spec.provider.instanceProfile", "spec.provider.context"}},
-		{"ManagedMachinePool", `{instanceTypes: [m5.large], version: "1.34", provider: {amiSelectorTerms: [{id: ami-1}]}}`, []string{"the images decide the version"}},
+		{"ManagedMachinePool",
+			`{instanceTypes: [m5.large], diskSize: 50, updateConfig: {}, remoteAccess: {sshKeyName: k}, ` +
+				`provider: {userData: x, instanceProfile: p, context: c}}`,
+			[]string{
+				"rule out a launch template", "exactly one of maxUnavailable",
+				"public: true", "spec.provider.instanceProfile", "spec.provider.context",
+			}},
+		{
+			"ManagedMachinePool",
+			`{instanceTypes: [m5.large], version: "1.34", provider: {amiSelectorTerms: [{id: ami-1}]}}`,
+			[]string{"the images decide the version"},
+		},
 		{"FargateProfile", `{selectors: []}`, []string{"spec.selectors"}},
 		{"FargateProfile", `{selectors: [{labels: {a: b}}]}`, []string{"namespace: Required"}},
 	} {
@@ -55,9 +65,14 @@ func TestImmutableFieldsAreRefusedTogether(t *testing.T) {
 		want                []string
 	}{
 		{"ManagedMachinePool", `{instanceTypes: [m5.large], diskSize: 30, provider: {role: missing}}`,
-			`{instanceTypes: [m5.xlarge], capacityType: spot, remoteAccess: {sshKeyName: k, public: true}, provider: {amiFamily: Bottlerocket, subnetSelectorTerms: [{name: a}]}}`,
-			[]string{"instanceTypes", "capacityType", "diskSize", "remoteAccess", "provider.role", "provider.amiFamily", "provider.subnetSelectorTerms"}},
-		{"FargateProfile", `{selectors: [{namespace: $TEST}], role: missing}`, `{selectors: [{namespace: other}], subnetSelectorTerms: [{name: a}]}`,
+			`{instanceTypes: [m5.xlarge], capacityType: spot, remoteAccess: {sshKeyName: k, public: true}, ` +
+				`provider: {amiFamily: Bottlerocket, subnetSelectorTerms: [{name: a}]}}`,
+			[]string{
+				"instanceTypes", "capacityType", "diskSize", "remoteAccess",
+				"provider.role", "provider.amiFamily", "provider.subnetSelectorTerms",
+			}},
+		{"FargateProfile", `{selectors: [{namespace: $TEST}], role: missing}`,
+			`{selectors: [{namespace: other}], subnetSelectorTerms: [{name: a}]}`,
 			[]string{"selectors", "role", "subnetSelectorTerms"}},
 	} {
 		env.Create(objectOf(env, c.kind, c.before))

@@ -24,7 +24,8 @@ func replacedFirst(env *harness.Env, app string, replicas int) error {
 		return nil
 	}
 	ready := lo.CountBy(env.Nodes(), func(node corev1.Node) bool { return kubelet.Ready(&node) && !isLeaving(node) })
-	return errors.Join(serving(env, app, replicas-1), lo.Validate(ready >= replicas, "a pod is away, and only %d nodes can take one", ready))
+	return errors.Join(serving(env, app, replicas-1),
+		lo.Validate(ready >= replicas, "a pod is away, and only %d nodes can take one", ready))
 }
 
 func isLeaving(node corev1.Node) bool {
@@ -46,7 +47,7 @@ func TestARenamedProvisionersNodesAreReplacedInTurn(t *testing.T) {
 	renamed := &v1alpha1.Provisioner{ObjectMeta: metav1.ObjectMeta{Name: env.Name + "-renamed"}}
 	env.Create(renamed)
 	env.Must(env.Client.Delete(t.Context(), provisioner, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
-	env.EventuallyWithin(rollPatience, "the old nodes have gone", func() error {
+	env.EventuallyWithin(rollTimeout, "the old nodes have gone", func() error {
 		env.Must(replacedFirst(env, "api", 2))
 		return harness.Count("old nodes", countLeft(env, old), 0)
 	})
@@ -120,7 +121,9 @@ spec: {type: LoadBalancer, selector: {app: api}, ports: [{port: 443}]}`)
 	awaitTarget()
 	awaitGone(env, &machine)
 	env.Eventually("the replacement is a target", func() error {
-		healthy := lo.CountBy(env.Instances(), func(i awssim.Instance) bool { return slices.Contains(lo.Values(i.TargetGroups), "healthy") })
+		healthy := lo.CountBy(env.Instances(), func(i awssim.Instance) bool {
+			return slices.Contains(lo.Values(i.TargetGroups), "healthy")
+		})
 		return harness.Count("healthy targets", healthy, 2)
 	})
 }

@@ -27,7 +27,8 @@ func TestTheSandboxCommandKeepsItsContract(t *testing.T) {
 	// shell runs a script as a user would, outside the checkout and with the sandbox's env file.
 	shell := func(script, want string) {
 		t.Helper()
-		command := exec.CommandContext(t.Context(), "sh", "-c", `set -a; . ./env; fleetwright() { "$0" sandbox --dir . "$@"; }; `+script, program)
+		command := exec.CommandContext(t.Context(), "sh", "-c",
+			`set -a; . ./env; fleetwright() { "$0" sandbox --dir . "$@"; }; `+script, program)
 		command.Dir, command.Env = dir, append(os.Environ(), "KUBECACHEDIR="+t.TempDir())
 		if output, _ := command.CombinedOutput(); !strings.Contains(string(output), want) {
 			t.Fatalf("%s\ngave %q, want %q", script, output, want)
@@ -69,7 +70,8 @@ func TestTheSandboxCommandKeepsItsContract(t *testing.T) {
 	// A controller that is killed comes back.
 	shell(`kill -9 $FLEETWRIGHT_CONTROLLER_PID
 		echo '{"apiVersion": "fleetwright.sh/v1alpha1", "kind": "Provisioner", "metadata": {"name": "default"}}' | kubectl create -f -
-		kubectl run web --image pause && kubectl wait pod/web --for condition=Ready --timeout 90s && fleetwright instances`, "The bill is $0.")
+		kubectl run web --image pause && kubectl wait pod/web --for condition=Ready --timeout 90s &&
+		fleetwright instances`, "The bill is $0.")
 	shell("curl --silent --noproxy '*' http://$FLEETWRIGHT_METRICS_ADDRESS/metrics", "\nfleetwright_")
 	shell("fleetwright", "already running")
 	stop(syscall.SIGINT)

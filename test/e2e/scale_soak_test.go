@@ -27,7 +27,9 @@ var scaleNodes = flag.Int("nodes", 1000, "about how many nodes the large cluster
 func TestALargeClusterConvergesAndIdles(t *testing.T) {
 	const podsPerNode, daemons, idleFor = 30, 3, 2 * time.Minute
 	// Fewer heartbeats leave more of a small machine to the pods. The controller does not watch them.
-	env := harness.Own(t, harness.Options{Alone: true, BootDelay: 2 * time.Second, BootJitter: 5 * time.Second, NodeGracePeriod: 10 * time.Minute})
+	env := harness.Own(t, harness.Options{
+		Alone: true, BootDelay: 2 * time.Second, BootJitter: 5 * time.Second, NodeGracePeriod: 10 * time.Minute,
+	})
 	workload := workloads.Generate(workloads.Services, *scaleNodes*(podsPerNode-daemons), 1)
 	workload.Provisioners[0].Spec.Kubelet.MaxPods = new(int32(podsPerNode))
 	workload.Provisioners[0].Spec.Pricing.NodeFee = "0.20" // It fills the nodes, so that there are about as many as asked for.
@@ -42,12 +44,14 @@ func TestALargeClusterConvergesAndIdles(t *testing.T) {
 		ready := readyReplicas(env)
 		if time.Since(lastReport) > 30*time.Second {
 			cpu, memory := controllerUse(env)
-			t.Logf("%4.0fs: %d pods ready on %d instances; %.0f CPU seconds, %.0f MiB", time.Since(started).Seconds(), ready, len(env.Instances()), cpu, memory)
+			t.Logf("%4.0fs: %d pods ready on %d instances; %.0f CPU seconds, %.0f MiB",
+				time.Since(started).Seconds(), ready, len(env.Instances()), cpu, memory)
 			lastReport = time.Now()
 		}
 		return harness.Count("ready pods", ready, podCount(workload))
 	})
-	t.Logf("all pods ran after %.0fs on %d instances, at %.3f times the plan's price", time.Since(started).Seconds(), len(env.Instances()), env.Bill()/freshPlan(workload).Price)
+	t.Logf("all pods ran after %.0fs on %d instances, at %.3f times the plan's price",
+		time.Since(started).Seconds(), len(env.Instances()), env.Bill()/freshPlan(workload).Price)
 
 	// The first period with no write is the one that is measured.
 	var writes, cpuBefore float64
@@ -57,13 +61,16 @@ func TestALargeClusterConvergesAndIdles(t *testing.T) {
 		if now := controllerWrites(env); now != writes {
 			writes, since = now, time.Now()
 			cpuBefore, _ = controllerUse(env)
-			t.Logf("%4.0fs: %.0f writes, $%.2f an hour on %d instances; %s", time.Since(started).Seconds(), writes, env.Bill(), len(env.Instances()), disruptionTally(env))
+			t.Logf("%4.0fs: %.0f writes, $%.2f an hour on %d instances; %s",
+				time.Since(started).Seconds(), writes, env.Bill(), len(env.Instances()), disruptionSummary(env))
 		}
 		return lo.Validate(time.Since(since) >= idleFor, "it has made %.0f writes", writes)
 	})
 	cpu, memory := controllerUse(env)
-	t.Logf("quiet after %.0fs with %d pods on %d nodes, at %.3f times the plan's price. The controller took %.0f CPU seconds and %.0f MiB, and idles at %.2f%% of a core.",
-		since.Sub(started).Seconds(), len(env.Pods()), len(env.Nodes()), env.Bill()/freshPlan(workload).Price, cpuBefore, memory, 100*(cpu-cpuBefore)/time.Since(since).Seconds())
+	t.Logf("quiet after %.0fs with %d pods on %d nodes, at %.3f times the plan's price. "+
+		"The controller took %.0f CPU seconds and %.0f MiB, and idles at %.2f%% of a core.",
+		since.Sub(started).Seconds(), len(env.Pods()), len(env.Nodes()), env.Bill()/freshPlan(workload).Price,
+		cpuBefore, memory, 100*(cpu-cpuBefore)/time.Since(since).Seconds())
 	env.Must(errors.Join(
 		harness.Count("ready pods", readyReplicas(env), podCount(workload)),
 		harness.Count("instances", len(env.Instances()), len(env.Machines())),
@@ -113,7 +120,9 @@ func controllerWrites(env *harness.Env) float64 {
 	writes := sumOf(`rest_client_requests_total\{.*method="(?:POST|PUT|PATCH|DELETE)"`, env.Metrics())
 	calls := env.AWS.Requests().Counts
 	maps.DeleteFunc(calls, func(action string, _ int) bool {
-		return lo.SomeBy([]string{"Describe", "Get", "List", "Receive"}, func(verb string) bool { return strings.Contains(action, ":"+verb) })
+		return lo.SomeBy([]string{"Describe", "Get", "List", "Receive"}, func(verb string) bool {
+			return strings.Contains(action, ":"+verb)
+		})
 	})
 	return writes + float64(lo.Sum(lo.Values(calls)))
 }

@@ -21,16 +21,16 @@ import (
 
 var settleQuiet = flag.Duration("settle-quiet", time.Minute, "how long nothing may be disrupted for the bill to count as settled")
 
-// settling measures how the bill of a workload comes to rest.
-type settling struct {
+// consolidationRun measures how the bill of a workload comes to rest.
+type consolidationRun struct {
 	*harness.Env
 	t        *testing.T
 	workload *workloads.Workload
 }
 
-// newSettling starts a sandbox with a workload's Provisioners and DaemonSets.
-func newSettling(t *testing.T, pods int) settling {
-	s := settling{harness.Own(t, harness.Options{Alone: true, BootDelay: 2 * time.Second}), t, services(pods)}
+// newConsolidationRun starts a sandbox with a workload's Provisioners and DaemonSets.
+func newConsolidationRun(t *testing.T, pods int) consolidationRun {
+	s := consolidationRun{harness.Own(t, harness.Options{Alone: true, BootDelay: 2 * time.Second}), t, services(pods)}
 	for _, provisioner := range s.workload.Provisioners {
 		provisioner.Spec.Disruption.ConsolidateAfter = "5s"
 		provisioner.Spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: "100%"}}
@@ -40,7 +40,7 @@ func newSettling(t *testing.T, pods int) settling {
 	return s
 }
 
-func (s settling) allRun() error {
+func (s consolidationRun) allRun() error {
 	return harness.Count("running pods", s.Running(), podCount(s.workload))
 }
 
@@ -50,22 +50,24 @@ func sumOf(pattern, scrape string) float64 {
 	return lo.SumBy(matches, func(match []string) float64 { return lo.Must(strconv.ParseFloat(match[1], 64)) })
 }
 
-// disruptionTally sums up what disruption has done since the sandbox started.
-func disruptionTally(env *harness.Env) string {
+// disruptionSummary sums up what disruption has done since the sandbox started.
+func disruptionSummary(env *harness.Env) string {
 	scrape := env.Metrics()
 	total := func(series string) float64 { return sumOf("fleetwright_disruption_"+series, scrape) }
 	return fmt.Sprintf("%.0f evictions in %.0f actions, %.0f actions undone, %.0f relaunches, %d launches", total("pods_total"),
-		total(`actions_total\{outcome="completed"`), total(`actions_total\{outcome="undone"`), total("relaunches_total"), len(env.Launched()))
+		total(`actions_total\{outcome="completed"`), total(`actions_total\{outcome="undone"`),
+		total("relaunches_total"), len(env.Launched()))
 }
 
 // measure waits for the last disruption, which must come within the limit, and compares the bill with a fresh plan.
-func (s settling) measure(limit time.Duration) {
+func (s consolidationRun) measure(limit time.Duration) {
 	fresh := freshPlan(s.workload).Price
 	start, last := time.Now(), time.Now()
 	var bill float64
 	s.EventuallyWithin(limit+*settleQuiet, "disruption has stopped", func() error {
 		busy := lo.ContainsBy(s.Machines(), func(m v1alpha1.Machine) bool {
-			return m.Status.Disruption != nil || !m.Is(v1alpha1.ConditionDelivered) || lo.FromPtr(m.Status.Verdict).Reason == string(disruption.BackingOff)
+			return m.Status.Disruption != nil || !m.Is(v1alpha1.ConditionDelivered) ||
+				lo.FromPtr(m.Status.Verdict).Reason == string(disruption.BackingOff)
 		})
 		if now := s.Bill(); busy || now != bill {
 			if now != bill {
@@ -76,15 +78,15 @@ func (s settling) measure(limit time.Duration) {
 		return lo.Validate(time.Since(last) > *settleQuiet, "the bill is $%.3f", bill)
 	})
 	s.t.Logf("settled after %.0fs at $%.3f an hour, %+.1f%% on a fresh plan's $%.3f; in all: %s",
-		last.Sub(start).Seconds(), bill, 100*(bill/fresh-1), fresh, disruptionTally(s.Env))
+		last.Sub(start).Seconds(), bill, 100*(bill/fresh-1), fresh, disruptionSummary(s.Env))
 	s.Must(errors.Join(s.allRun(), lo.Validate(bill <= fresh*1.05, "the bill is more than 5%% above a fresh plan")))
 }
 
 func TestTheBillSettlesAfterACut(t *testing.T) {
-	s := newSettling(t, 500)
+	s := newConsolidationRun(t, 500)
 	createCopies(s.Env, s.workload.Deployments...)
 	s.EventuallyWithin(3*time.Minute, "the pods run", s.allRun)
-	t.Logf("before the cut: %s", disruptionTally(s.Env))
+	t.Logf("before the cut: %s", disruptionSummary(s.Env))
 	for _, deployment := range s.workload.Deployments {
 		*deployment.Spec.Replicas = (*deployment.Spec.Replicas + 2) / 3
 		s.Scale(deployment.Name, int(*deployment.Spec.Replicas))
@@ -94,7 +96,7 @@ func TestTheBillSettlesAfterACut(t *testing.T) {
 
 func TestTheBillSettlesAfterATrickle(t *testing.T) {
 	const perPod = 25 * time.Millisecond
-	s := newSettling(t, 5000)
+	s := newConsolidationRun(t, 5000)
 	for _, deployment := range s.workload.Deployments {
 		createCopies(s.Env, deployment)
 		time.Sleep(time.Duration(*deployment.Spec.Replicas) * perPod)

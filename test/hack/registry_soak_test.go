@@ -34,7 +34,8 @@ func newRegistry() *registry {
 	return &registry{content: map[string][]byte{
 		"v2": nil, digestOf(config): config,
 		"latest": fmt.Appendf(nil, `{"schemaVersion": 2, "mediaType": %q, "layers": [],
-			"config": {"mediaType": "application/vnd.oci.image.config.v1+json", "digest": %q, "size": %d}}`, manifestType, digestOf(config), len(config)),
+			"config": {"mediaType": "application/vnd.oci.image.config.v1+json", "digest": %q, "size": %d}}`,
+			manifestType, digestOf(config), len(config)),
 	}}
 }
 

@@ -39,7 +39,8 @@ func TestMakeImage(t *testing.T) {
 	server := httptest.NewServer(images)
 	defer server.Close()
 	host := server.Listener.Addr().String()
-	output(t, []string{"KO_DOCKER_REPO=" + host + "/fleetwright", "KO_DEFAULTBASEIMAGE=" + host + "/base:latest", "DOCKER_CONFIG=" + t.TempDir()},
+	output(t,
+		[]string{"KO_DOCKER_REPO=" + host + "/fleetwright", "KO_DEFAULTBASEIMAGE=" + host + "/base:latest", "DOCKER_CONFIG=" + t.TempDir()},
 		"make", "-C", "../..", "image", "VERSION="+version, "IMAGE_PLATFORMS="+platform)
 
 	var manifest struct {
@@ -78,7 +79,8 @@ func TestMakeRelease(t *testing.T) {
 	archive, chart := fmt.Sprintf("fleetwright-1.2.3-%s-%s.tar.gz", runtime.GOOS, runtime.GOARCH), "fleetwright-1.2.3.tgz"
 	sums := string(lo.Must(os.ReadFile(filepath.Join(dist, "SHA256SUMS"))))
 	for _, file := range []string{archive, chart} {
-		if line := fmt.Sprintf("%x  %s\n", sha256.Sum256(lo.Must(os.ReadFile(filepath.Join(dist, file)))), file); !strings.Contains(sums, line) {
+		line := fmt.Sprintf("%x  %s\n", sha256.Sum256(lo.Must(os.ReadFile(filepath.Join(dist, file)))), file)
+		if !strings.Contains(sums, line) {
 			t.Errorf("the checksums lack %q:\n%s", line, sums)
 		}
 	}
@@ -86,7 +88,8 @@ func TestMakeRelease(t *testing.T) {
 	if said := output(t, nil, filepath.Join(dist, "fleetwright"), "version"); said != "fleetwright "+version+"\n" {
 		t.Errorf("the command says %q", said)
 	}
-	if rendered := output(t, nil, "helm", "template", filepath.Join(dist, chart), "--set", "settings.clusterName=prod"); !strings.Contains(rendered, "controller:"+version) {
+	rendered := output(t, nil, "helm", "template", filepath.Join(dist, chart), "--set", "settings.clusterName=prod")
+	if !strings.Contains(rendered, "controller:"+version) {
 		t.Error("the chart does not use the release's image")
 	}
 }

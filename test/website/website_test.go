@@ -38,7 +38,8 @@ func read(t *testing.T, folder, suffix string) map[string]string {
 
 func TestTheSiteBuildsAndItsLinksHold(t *testing.T) {
 	public := t.TempDir()
-	build := exec.CommandContext(t.Context(), "hugo", "--source", root+"/website", "--destination", public, "--noBuildLock", "--panicOnWarning")
+	build := exec.CommandContext(t.Context(), "hugo", "--source", root+"/website",
+		"--destination", public, "--noBuildLock", "--panicOnWarning")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("hugo: %v\n%s", err, output)
 	}
@@ -101,7 +102,8 @@ func TestEveryManifestIsValid(t *testing.T) {
 			return
 		}
 		// All else must be the chart's values, so a fragment of a manifest fails here.
-		helm := exec.CommandContext(t.Context(), "helm", "template", root+"/charts/fleetwright", "--set", "settings.clusterName=prod", "--values", "-")
+		helm := exec.CommandContext(t.Context(), "helm", "template",
+			root+"/charts/fleetwright", "--set", "settings.clusterName=prod", "--values", "-")
 		helm.Env, helm.Stdin = append(os.Environ(), "KUBECONFIG="+os.DevNull), strings.NewReader(text)
 		if output, err := helm.CombinedOutput(); err != nil {
 			t.Errorf("%s has YAML that is neither a whole manifest nor the chart's values: %s%s", page, output, text)

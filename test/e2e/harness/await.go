@@ -10,15 +10,15 @@ import (
 )
 
 const (
-	// patience is generous, since it costs nothing while tests pass and the machine may be busy.
-	patience     = 3 * time.Minute
-	pollInterval = 250 * time.Millisecond
+	// defaultTimeout is generous, since it costs nothing while tests pass and the machine may be busy.
+	defaultTimeout = 3 * time.Minute
+	pollInterval   = 250 * time.Millisecond
 )
 
 // Eventually waits until check returns nil, and fails the test with its last error after a minute and a half.
 func (e *Env) Eventually(what string, check func() error) {
 	e.t.Helper()
-	e.EventuallyWithin(patience, what, check)
+	e.EventuallyWithin(defaultTimeout, what, check)
 }
 
 // EventuallyWithin is Eventually with another time limit.

@@ -72,7 +72,7 @@ type Options struct {
 
 // Env is one test's view of a sandbox. A method that cannot do its job fails the test.
 type Env struct {
-	*world
+	*sandboxState
 	// Name is unique to the test. It is also the name of its namespace, and of the Provisioner that Provisioner makes.
 	Name string
 
@@ -82,7 +82,7 @@ type Env struct {
 	created []client.Object
 }
 
-type world struct {
+type sandboxState struct {
 	Sandbox *sandbox.Sandbox
 	AWS     *awssim.Simulator
 	// Client is an administrator's, and has no cache.
@@ -96,7 +96,7 @@ type world struct {
 var run struct {
 	dir    string
 	slots  chan struct{}
-	shared func() (*world, error)
+	shared func() (*sandboxState, error)
 	builds sync.Map
 }
 
@@ -112,7 +112,7 @@ func Main(m *testing.M) {
 	run.dir, run.slots = lo.Must(os.MkdirTemp("", "fleetwright-e2e-")), make(chan struct{}, ownSandboxes)
 	lo.Must0(os.Symlink(lo.Must(os.Executable()), cliPath()))
 	stopShared := func() {}
-	run.shared = sync.OnceValues(func() (*world, error) {
+	run.shared = sync.OnceValues(func() (*sandboxState, error) {
 		// Other tests' pods keep a batch open, so it is closed sooner than usual.
 		w, err := start("shared", Options{ControllerFlags: []string{"--batch-max=3s"}})
 		if err == nil {
@@ -147,7 +147,7 @@ func Shared(t *testing.T) *Env {
 	if err != nil {
 		t.Fatal(err)
 	}
-	e := &Env{world: w, Name: nameOf(t), t: t, shared: true}
+	e := &Env{sandboxState: w, Name: nameOf(t), t: t, shared: true}
 	t.Cleanup(e.deleteCreated)
 	return e.begin()
 }
@@ -166,7 +166,7 @@ func Own(t *testing.T, options Options) *Env {
 		t.Fatal(err)
 	}
 	t.Cleanup(w.Sandbox.Stop)
-	return (&Env{world: w, Name: name, t: t}).begin()
+	return (&Env{sandboxState: w, Name: name, t: t}).begin()
 }
 
 func (e *Env) begin() *Env {
@@ -189,14 +189,14 @@ func nameOf(t *testing.T) string {
 	return fmt.Sprintf("%s-%06x", strings.TrimRight(words, "-"), crc32.ChecksumIEEE(fmt.Append(nil, t.Name(), time.Now()))>>8)
 }
 
-func start(name string, options Options) (w *world, err error) {
+func start(name string, options Options) (w *sandboxState, err error) {
 	var definitions []*apiextensionsv1.CustomResourceDefinition
 	if !options.NoCRDs {
 		if definitions, err = crds.All(); err != nil {
 			return nil, err
 		}
 	}
-	w = &world{Dir: filepath.Join(run.dir, name)}
+	w = &sandboxState{Dir: filepath.Join(run.dir, name)}
 	w.Sandbox, err = sandbox.Start(context.Background(), sandbox.Options{
 		Dir: w.Dir, CRDs: definitions, NodeGracePeriod: options.NodeGracePeriod,
 		BootDelay: cmp.Or(options.BootDelay, time.Second), BootJitter: options.BootJitter, PodTimes: kubelet.DefaultPodTimes,
@@ -211,13 +211,15 @@ func start(name string, options Options) (w *world, err error) {
 	return w, nil
 }
 
-func (w *world) connect(options Options) (err error) {
+func (w *sandboxState) connect(options Options) (err error) {
 	w.AWS = w.Sandbox.AWS
 	kinds := runtime.NewScheme()
 	if err := errors.Join(scheme.AddToScheme(kinds), apiextensionsv1.AddToScheme(kinds), v1alpha1.AddToScheme(kinds)); err != nil {
 		return err
 	}
-	w.Client, err = client.New(w.Sandbox.ControlPlane.Config(), client.Options{Scheme: kinds, FieldValidation: metav1.FieldValidationStrict})
+	w.Client, err = client.New(w.Sandbox.ControlPlane.Config(), client.Options{
+		Scheme: kinds, FieldValidation: metav1.FieldValidationStrict,
+	})
 	if err != nil || options.NoController || options.NoCRDs {
 		return err
 	}

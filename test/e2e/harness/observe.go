@@ -47,7 +47,11 @@ func (e *Env) Machines() []v1alpha1.Machine {
 func (e *Env) Nodes() []corev1.Node {
 	e.t.Helper()
 	var nodes corev1.NodeList
-	e.list(&nodes, lo.Ternary(e.shared, client.MatchingLabels{LabelTest: e.Name}, nil))
+	var selector client.MatchingLabels
+	if e.shared {
+		selector = client.MatchingLabels{LabelTest: e.Name}
+	}
+	e.list(&nodes, selector)
 	return nodes.Items
 }
 
@@ -55,7 +59,11 @@ func (e *Env) Nodes() []corev1.Node {
 func (e *Env) Pods() []corev1.Pod {
 	e.t.Helper()
 	var pods corev1.PodList
-	e.list(&pods, client.InNamespace(lo.Ternary(e.shared, e.Name, metav1.NamespaceAll)))
+	namespace := metav1.NamespaceAll
+	if e.shared {
+		namespace = e.Name
+	}
+	e.list(&pods, client.InNamespace(namespace))
 	return pods.Items
 }
 
@@ -126,16 +134,23 @@ func (e *Env) logLines(program string, keep func(string) bool) []string {
 
 func describeConditions(conditions []metav1.Condition) string {
 	return strings.Join(lo.Map(conditions, func(c metav1.Condition, _ int) string {
-		return lo.Ternary(c.Status == metav1.ConditionTrue, c.Type, fmt.Sprintf("%s=%s(%s: %s)", c.Type, c.Status, c.Reason, c.Message))
+		if c.Status == metav1.ConditionTrue {
+			return c.Type
+		}
+		return fmt.Sprintf("%s=%s(%s: %s)", c.Type, c.Status, c.Reason, c.Message)
 	}), " ")
 }
 
 func deleting(object metav1.Object) string {
-	return lo.Ternary(object.GetDeletionTimestamp() != nil, " (deleting)", "")
+	if object.GetDeletionTimestamp() != nil {
+		return " (deleting)"
+	}
+	return ""
 }
 
 func describeMachine(m v1alpha1.Machine, _ int) string {
-	return strings.Join([]string{m.Name + deleting(&m), m.Status.InstanceID, m.Status.NodeName, describeConditions(m.Status.Conditions)}, "\t")
+	cells := []string{m.Name + deleting(&m), m.Status.InstanceID, m.Status.NodeName, describeConditions(m.Status.Conditions)}
+	return strings.Join(cells, "\t")
 }
 
 func describeNode(n corev1.Node, _ int) string {
@@ -145,7 +160,8 @@ func describeNode(n corev1.Node, _ int) string {
 
 func describePod(p corev1.Pod, _ int) (string, bool) {
 	scheduled, _ := lo.Find(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
-	return fmt.Sprintf("%s%s\t%s\t%s\t%s", p.Name, deleting(&p), p.Status.Phase, p.Spec.NodeName, lo.Ellipsis(p.Status.Message+scheduled.Message, 200)),
+	message := lo.Ellipsis(p.Status.Message+scheduled.Message, 200)
+	return fmt.Sprintf("%s%s\t%s\t%s\t%s", p.Name, deleting(&p), p.Status.Phase, p.Spec.NodeName, message),
 		!running(p)
 }
 
