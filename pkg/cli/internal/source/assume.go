@@ -17,7 +17,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
 
-// assumeProvisioners lets someone who has written no Provisioner try Fleetwright out.
+// assumeProvisioners adds Provisioners if the input has none, so that anyone can try Fleetwright. It converts Karpenter's
+// NodePools, or else imitates the nodes, or else adds a default one.
 func (in *Input) assumeProvisioners() (warnings []string, err error) {
 	for object := range manifest.All[manifest.Object](in.set) {
 		pool, isPool := object.(v1alpha1.Pool)
@@ -34,20 +35,24 @@ func (in *Input) assumeProvisioners() (warnings []string, err error) {
 		warnings = strings.Split(err.Error(), "\n")
 	}
 	if len(converted.LeftOut) > 0 {
-		in.note("Some of Karpenter's pools cannot be converted, and are left out: %s. `fleetwright convert` says why.", output.Some(converted.LeftOut, 5))
+		in.note("Some of Karpenter's pools cannot be converted, and are left out: %s. `fleetwright convert` says why.",
+			output.Some(converted.LeftOut, 5))
 	}
 	provisioners := converted.Provisioners
 	if len(provisioners) > 0 {
 		in.note("There is no Provisioner, so Karpenter's pools are converted: %s.", names(provisioners))
-	} else if provisioners = in.provisionersFromNodes(); len(provisioners) > 0 {
+	} else if fromNodes := in.provisionersFromNodes(); len(fromNodes) > 0 {
+		provisioners = fromNodes
 		in.note("There is no Provisioner, so each kind of node gets one with its taints, labels, architecture and capacity type: %s. "+
 			"A pod may move to any that its selectors allow, on types no older than the oldest node's.", names(provisioners))
 	} else {
 		in.note("There is no Provisioner, so a default one is used: Linux, amd64, on-demand.")
-		provisioners = append(provisioners, lo.Must(manifest.NewProvisioner(metav1.ObjectMeta{Name: "default"}, v1alpha1.ProvisionerSpec{})))
+		empty := lo.Must(manifest.NewProvisioner(metav1.ObjectMeta{Name: "default"}, v1alpha1.ProvisionerSpec{}))
+		provisioners = append(provisioners, empty)
 	}
 	if len(converted.Warnings) > 0 {
-		warnings = append(warnings, fmt.Sprintf("converting Karpenter's objects gave %s; `fleetwright convert` lists them", output.Count(len(converted.Warnings), "warning")))
+		count := output.Count(len(converted.Warnings), "warning")
+		warnings = append(warnings, fmt.Sprintf("converting Karpenter's objects gave %s; `fleetwright convert` lists them", count))
 	}
 	zones := in.zones()
 	for _, untyped := range provisioners {
@@ -67,7 +72,8 @@ func names(objects []*unstructured.Unstructured) string {
 	return output.Some(lo.Map(objects, func(object *unstructured.Unstructured, _ int) string { return object.GetName() }), 5)
 }
 
-// assumeDaemonSets stands in for those that an export left out. Without them, new nodes would seem roomier.
+// assumeDaemonSets rebuilds from their pods the DaemonSets that an export left out. Without them, new nodes would seem to have
+// more room.
 func (in *Input) assumeDaemonSets() {
 	known := map[string]bool{}
 	for daemonSet := range manifest.All[*appsv1.DaemonSet](in.set) {
@@ -79,18 +85,23 @@ func (in *Input) assumeDaemonSets() {
 		if owner == nil || owner.Kind != "DaemonSet" || known[pod.Namespace+"/"+owner.Name] {
 			continue
 		}
-		known[pod.Namespace+"/"+owner.Name], assumed = true, append(assumed, pod.Namespace+"/"+owner.Name)
+		known[pod.Namespace+"/"+owner.Name] = true
+		assumed = append(assumed, pod.Namespace+"/"+owner.Name)
 		template := corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec}
 		// The DaemonSet controller has replaced the pod's node affinity with its one node.
 		template.Spec.NodeName, template.Spec.Affinity = "", nil
-		in.set.Add(&appsv1.DaemonSet{ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name}, Spec: appsv1.DaemonSetSpec{Template: template}})
+		in.set.Add(&appsv1.DaemonSet{
+			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: owner.Name},
+			Spec:       appsv1.DaemonSetSpec{Template: template},
+		})
 	}
 	if len(assumed) > 0 {
 		in.note("The input lacks the DaemonSets %s, so their pods stand in for them.", output.Some(assumed, 3))
 	}
 }
 
-// assumeLabels gives our nodes in a hand-written file the labels that real ones have, lest they seem drifted.
+// assumeLabels gives our nodes in a hand-written file the labels that real ones have. Without them, they would seem to have
+// drifted.
 func (in *Input) assumeLabels() {
 	for node := range manifest.All[*corev1.Node](in.set) {
 		if instance, t := in.instanceOf(node); t != nil && node.Labels[v1alpha1.LabelProvisioner] != "" {

@@ -1,4 +1,6 @@
-// Package source gathers what a command looks at: files, a live cluster, or files laid over a live cluster.
+// Package source loads the objects that a command works on: from files, from a live cluster, or from files applied on top of a
+// live cluster. Start at Flags.Load. It also fills in what files usually lack, such as Provisioners and DaemonSets (assume.go)
+// and prices (prices.go), and notes each assumption for the output.
 package source
 
 import (
@@ -21,7 +23,7 @@ type Default int
 
 // The defaults.
 const (
-	// Nothing needs -f or --cluster, and answers "what if": Provisioners need no controller.
+	// Nothing requires -f or --cluster. It is for "what if" questions, so Provisioners count even if no controller has seen them.
 	Nothing Default = iota
 	// Cluster reads the live cluster, as its controller sees it, unless there is -f.
 	Cluster
@@ -41,15 +43,25 @@ type Flags struct {
 
 // AddFlags adds the flags to a command.
 func AddFlags(cmd *cobra.Command, fallback Default) *Flags {
-	f := &Flags{cmd: cmd, fallback: fallback, rules: clientcmd.NewDefaultClientConfigLoadingRules(), policy: pflag.NewFlagSet("", pflag.ContinueOnError)}
+	f := &Flags{
+		cmd:      cmd,
+		fallback: fallback,
+		rules:    clientcmd.NewDefaultClientConfigLoadingRules(),
+		policy:   pflag.NewFlagSet("", pflag.ContinueOnError),
+	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.files, "filename", "f", nil, "A file or folder to read, or - for standard input. Later ones are laid over earlier ones.")
-	flags.BoolVar(&f.cluster, "cluster", false, lo.Ternary(fallback == Cluster,
-		"Read the live cluster even with -f, and lay the files over it.", "Read the live cluster, and change nothing in it."))
+	flags.StringArrayVarP(&f.files, "filename", "f", nil,
+		"A file or folder to read, or - for standard input. Later ones are laid over earlier ones.")
+	usage := "Read the live cluster, and change nothing in it."
+	if fallback == Cluster {
+		usage = "Read the live cluster even with -f, and lay the files over it."
+	}
+	flags.BoolVar(&f.cluster, "cluster", false, usage)
 	flags.StringVar(&f.catalog, "catalog", "", "A `file` of instance types and prices. The default is the built-in one, for us-east-1.")
 	flags.StringVar(&f.rules.ExplicitPath, "kubeconfig", "", "The kubeconfig `file` to use.")
 	flags.StringVar(&f.overrides.CurrentContext, "context", "", "The kubeconfig context to use.")
-	flags.StringVar(&f.overrides.Timeout, "request-timeout", "0", "How long to wait for one request to the cluster, such as 30s. 0 is for ever.")
+	flags.StringVar(&f.overrides.Timeout, "request-timeout", "0",
+		"How long to wait for one request to the cluster, such as 30s. 0 is for ever.")
 	flags.StringVarP(&f.overrides.Context.Namespace, "namespace", "n", "", "The namespace of pods and workloads that name none.")
 	settings.AddPolicy(f.policy, new(cluster.DefaultPolicy()))
 	flags.AddFlagSet(f.policy)
@@ -92,7 +104,7 @@ func (f *Flags) Namespace() string {
 	return lo.CoalesceOrEmpty(f.overrides.Context.Namespace, "default")
 }
 
-// overridePolicy lays the flags that were given over a policy.
+// overridePolicy applies the policy flags that the user gave.
 func (f *Flags) overridePolicy(policy *cluster.Policy) error {
 	var err error
 	target := pflag.NewFlagSet("", pflag.ContinueOnError)

@@ -20,7 +20,7 @@ import (
 
 // Input is decoded objects, with all else that a Snapshot of them needs.
 type Input struct {
-	// Online is true for a live cluster as its controller sees it, so that what the controller recorded holds.
+	// Online is true for a live cluster with no files applied, where the controller's recorded status can be trusted.
 	Online bool
 	// Notes state what was assumed.
 	Notes []string
@@ -78,7 +78,8 @@ func (f *Flags) readCluster(ctx context.Context, in *Input) (err error) {
 	if in.listed, err = in.connection.read(ctx, in, f.kinds()); err != nil {
 		return err
 	}
-	in.policy, in.accessNotes = in.connection.policy(ctx), in.Notes
+	in.policy = in.connection.policy(ctx)
+	in.accessNotes = in.Notes
 	if f.online() {
 		return nil
 	}
@@ -87,7 +88,7 @@ func (f *Flags) readCluster(ctx context.Context, in *Input) (err error) {
 
 func (f *Flags) online() bool { return f.fallback == Cluster && len(f.files) == 0 }
 
-// fillDefaults supplies what the objects leave open.
+// fillDefaults adds the catalog and whatever the objects lack, and expands the workloads into pods.
 func (f *Flags) fillDefaults(in *Input) (err error) {
 	in.Online = f.online()
 	if err := in.loadCatalog(f.catalog); err != nil {
@@ -97,7 +98,8 @@ func (f *Flags) fillDefaults(in *Input) (err error) {
 		in.assumeDaemonSets()
 		in.assumeLabels()
 		warnings, err := in.assumeProvisioners()
-		if output.Warn(f.cmd, warnings...); err != nil {
+		output.Warn(f.cmd, warnings...)
+		if err != nil {
 			return err
 		}
 	}
@@ -106,7 +108,7 @@ func (f *Flags) fillDefaults(in *Input) (err error) {
 	return err
 }
 
-// notePodsWithoutNodes tells of the pods that a Snapshot leaves out because it lacks their nodes.
+// notePodsWithoutNodes notes the pods that a Snapshot leaves out because the input lacks their nodes.
 func (in *Input) notePodsWithoutNodes() {
 	nodes := lo.KeyBy(slices.Collect(manifest.All[*corev1.Node](in.set)), (*corev1.Node).GetName)
 	var missing []string
@@ -116,7 +118,8 @@ func (in *Input) notePodsWithoutNodes() {
 		}
 	}
 	if len(missing) > 0 && !in.Online {
-		in.note("The input lacks the nodes of %s, which count for nothing: %s.", output.Count(len(missing), "pod"), output.Some(lo.Uniq(missing), 3))
+		in.note("The input lacks the nodes of %s, which count for nothing: %s.",
+			output.Count(len(missing), "pod"), output.Some(lo.Uniq(missing), 3))
 	}
 }
 
@@ -138,7 +141,7 @@ func (in *Input) newState() *state.Cache {
 	return cache
 }
 
-// NodeSource returns what a Provisioner or a pool would sell, were it the cluster's only object.
+// NodeSource builds the NodeSource of a Provisioner or pool, as if it were the cluster's only object.
 func (in *Input) NodeSource(object manifest.Object) *cluster.NodeSource {
 	cache := in.newState()
 	cache.Update(object)

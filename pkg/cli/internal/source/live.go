@@ -31,7 +31,7 @@ import (
 // settingsName is the name of the controller's ConfigMap, unless it was given another.
 const settingsName = "fleetwright-settings"
 
-// connection only ever reads.
+// connection is a read-only client of a live cluster.
 type connection struct {
 	config *rest.Config
 	client client.Client
@@ -78,7 +78,8 @@ func (c *connection) read(ctx context.Context, in *Input, kinds []runtime.Object
 	return listed, nil
 }
 
-// addLive keeps a workload out of the set unless files may change it, since its pods are the cluster's to make.
+// addLive adds an object of a live cluster. A workload is not expanded into pods unless files may change it, since the
+// cluster's controllers make its pods.
 func (in *Input) addLive(object manifest.Object) {
 	switch object.(type) {
 	case *appsv1.ReplicaSet:
@@ -94,7 +95,7 @@ func (in *Input) addLive(object manifest.Object) {
 	}
 }
 
-// tolerateListError forgives a failure to list a kind that the cluster lacks, or one that is forbidden and not essential.
+// tolerateListError ignores a failure to list a kind that the cluster lacks, or one that is forbidden and not essential.
 func (in *Input) tolerateListError(kind string, err error) error {
 	switch {
 	case err == nil || meta.IsNoMatchError(err):
@@ -120,7 +121,8 @@ func (c *connection) listFor(example runtime.Object) (kind string, list client.O
 func (c *connection) each(ctx context.Context, empty client.ObjectList, visit func(manifest.Object), options ...client.ListOption) error {
 	for next := ""; ; {
 		page := empty.DeepCopyObject().(client.ObjectList)
-		if err := c.client.List(ctx, page, slices.Concat(options, []client.ListOption{client.Limit(2000), client.Continue(next)})...); err != nil {
+		paged := slices.Concat(options, []client.ListOption{client.Limit(2000), client.Continue(next)})
+		if err := c.client.List(ctx, page, paged...); err != nil {
 			return err
 		}
 		err := meta.EachListItem(page, func(item runtime.Object) error {
@@ -128,7 +130,8 @@ func (c *connection) each(ctx context.Context, empty client.ObjectList, visit fu
 			visit(trimmed.(manifest.Object))
 			return err
 		})
-		if next = page.GetContinue(); err != nil || next == "" {
+		next = page.GetContinue()
+		if err != nil || next == "" {
 			return err
 		}
 	}
@@ -163,7 +166,7 @@ func (c *connection) policy(ctx context.Context) cluster.Policy {
 	return current.Policy
 }
 
-// LastRefusals returns, by pod, the controller's latest word on why it bought nothing. An empty namespace means all.
+// LastRefusals returns the message of each pod's latest NotProvisioned event. An empty namespace means all.
 func (in *Input) LastRefusals(ctx context.Context, namespace string) map[types.UID]string {
 	var events corev1.EventList
 	refused := client.MatchingFields{"reason": "NotProvisioned"}

@@ -33,13 +33,19 @@ func (in *Input) provisionersFromNodes() []*unstructured.Unstructured {
 		if t == nil || node.Labels[corev1.LabelOSStable] == string(corev1.Windows) {
 			continue
 		}
+		capacityType := v1alpha1.OnDemand
+		if instance.CapacityType == v1alpha1.Spot {
+			capacityType = v1alpha1.Spot
+		}
 		spec := v1alpha1.ProvisionerSpec{Requirements: []v1alpha1.Requirement{
 			{Key: corev1.LabelArchStable, Operator: v1alpha1.OpIn, Values: []string{t.Arch}},
-			{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpIn, Values: []string{string(lo.Ternary(instance.CapacityType == v1alpha1.Spot, v1alpha1.Spot, v1alpha1.OnDemand))}},
+			{Key: v1alpha1.LabelCapacityType, Operator: v1alpha1.OpIn, Values: []string{string(capacityType)}},
 			{Key: v1alpha1.LabelInstanceGeneration, Operator: v1alpha1.OpGte, Values: []string{strconv.Itoa(oldest)}},
 		}}
 		if t.Burstable || t.BareMetal {
-			spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{Key: v1alpha1.LabelInstanceCategory, Operator: v1alpha1.OpExists})
+			spec.Requirements = append(spec.Requirements, v1alpha1.Requirement{
+				Key: v1alpha1.LabelInstanceCategory, Operator: v1alpha1.OpExists,
+			})
 		}
 		spec.Labels, spec.Taints = lo.PickByKeys(node.Labels, selected), cluster.PermanentTaints(node)
 		group := fmt.Sprint(spec.Requirements, labels.Set(spec.Labels), spec.Taints)
@@ -47,8 +53,10 @@ func (in *Input) provisionersFromNodes() []*unstructured.Unstructured {
 			continue
 		}
 		seen[group] = true
-		name := strings.ToLower(strings.ReplaceAll(cmp.Or(node.Labels["eks.amazonaws.com/nodegroup"], node.Labels[karpenter.LabelNodePool], "nodes"), "_", "-"))
-		if taken[name]++; taken[name] > 1 {
+		name := cmp.Or(node.Labels["eks.amazonaws.com/nodegroup"], node.Labels[karpenter.LabelNodePool], "nodes")
+		name = strings.ToLower(strings.ReplaceAll(name, "_", "-"))
+		taken[name]++
+		if taken[name] > 1 {
 			name = fmt.Sprintf("%.55s.%d", name, taken[name])
 		}
 		// Where no Provisioner could make such a node, the node is kept as it is.
@@ -59,7 +67,8 @@ func (in *Input) provisionersFromNodes() []*unstructured.Unstructured {
 	return provisioners
 }
 
-// oldestGeneration keeps an estimate from owing its saving to slower machines than any that the cluster has.
+// oldestGeneration returns the oldest instance generation among the nodes. An estimate uses nothing older, so its saving does
+// not come from slower machines.
 func (in *Input) oldestGeneration() int {
 	var generations []int
 	for node := range manifest.All[*corev1.Node](in.set) {
@@ -81,7 +90,8 @@ func (in *Input) selectedLabels() []string {
 		for _, spread := range pod.TopologySpreadConstraints {
 			keys[spread.TopologyKey] = true
 		}
-		for _, term := range lo.FromPtr(lo.FromPtr(lo.FromPtr(pod.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms {
+		affinity := lo.FromPtr(lo.FromPtr(pod.Affinity).NodeAffinity)
+		for _, term := range lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms {
 			for _, expression := range term.MatchExpressions {
 				keys[expression.Key] = true
 			}
@@ -92,5 +102,7 @@ func (in *Input) selectedLabels() []string {
 			add(pod)
 		}
 	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool { return !manifest.AllowsLabel(cluster.CanonicalLabel(key)) })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool {
+		return !manifest.AllowsLabel(cluster.CanonicalLabel(key))
+	})
 }

@@ -36,7 +36,10 @@ func InstanceOf(node *cluster.Node) Instance {
 	label := func(keys ...string) string {
 		return cmp.Or(lo.Map(keys, func(key string, _ int) string { return node.Labels[key] })...)
 	}
-	unstated := lo.Ternary(label("eks.amazonaws.com/capacityType") == "SPOT", v1alpha1.Spot, v1alpha1.OnDemand)
+	unstated := v1alpha1.OnDemand
+	if label("eks.amazonaws.com/capacityType") == "SPOT" {
+		unstated = v1alpha1.Spot
+	}
 	return Instance{
 		InstanceType: label(corev1.LabelInstanceTypeStable, corev1.LabelInstanceType),
 		Zone:         label(corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone),
@@ -57,7 +60,10 @@ func InstanceFor(offering *cluster.Offering) Instance {
 }
 
 func (i Instance) String() string {
-	price := lo.Ternary(i.PricePerHour > 0, output.Dollars(i.PricePerHour)+"/h", "an unknown price")
+	price := "an unknown price"
+	if i.PricePerHour > 0 {
+		price = output.Dollars(i.PricePerHour) + "/h"
+	}
 	return fmt.Sprintf("%s %s in %s at %s", i.CapacityType, cmp.Or(i.InstanceType, "instance"), cmp.Or(i.Zone, "an unknown zone"), price)
 }
 
@@ -91,6 +97,9 @@ func StateOf(node *cluster.Node) string {
 	case cluster.Booting:
 		return cmp.Or(lo.FromPtr(ready).Reason, "Launching")
 	default:
-		return lo.Ternary(node.Object != nil && node.Object.Spec.Unschedulable, "Cordoned", "NotReady")
+		if node.Object != nil && node.Object.Spec.Unschedulable {
+			return "Cordoned"
+		}
+		return "NotReady"
 	}
 }

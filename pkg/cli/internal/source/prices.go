@@ -42,7 +42,8 @@ func (in *Input) loadCatalog(path string) (err error) {
 	}
 	in.moveCatalog(path == "")
 	in.priceNote = fmt.Sprintf("Prices are for instances alone, in %s: %s.", in.catalog.Region, cmp.Or(in.catalog.PriceSource, path))
-	if slices.ContainsFunc(slices.Collect(manifest.All[*v1alpha1.Machine](in.set)), func(m *v1alpha1.Machine) bool { return m.Status.PricePerHour != "" }) {
+	hasPrice := func(m *v1alpha1.Machine) bool { return m.Status.PricePerHour != "" }
+	if slices.ContainsFunc(slices.Collect(manifest.All[*v1alpha1.Machine](in.set)), hasPrice) {
 		in.priceNote += " Machines have the price recorded at their launch."
 	}
 	if builtIn := in.controllersPrices(); builtIn != nil {
@@ -96,7 +97,8 @@ func (in *Input) moveCatalog(builtIn bool) {
 		in.catalog = catalog.EmbeddedIn(region, zones...)
 		return
 	}
-	in.note("The cluster is in %s, but prices and instance types are those of %s. `fleetwright catalog export` writes the right ones for --catalog.",
+	in.note("The cluster is in %s, but prices and instance types are those of %s. "+
+		"`fleetwright catalog export` writes the right ones for --catalog.",
 		cmp.Or(region, zones[0]), in.catalog.Region)
 	in.catalog.Region = region
 	for _, t := range in.catalog.Types {
@@ -106,8 +108,8 @@ func (in *Input) moveCatalog(builtIn bool) {
 
 var regionOf = regexp.MustCompile(`^[a-z]+(-[a-z]+)+-[0-9]+`)
 
-// estimateSpot gives every type the discount that the controller recorded for its spot Machines, if it has any.
-// Their own prices would make their types seem cheaper than others for no better reason than being known.
+// estimateSpot gives every type the average discount of the cluster's spot Machines, if it has any. Using each Machine's own
+// price would make its type seem cheaper than others only because its price is known.
 func (in *Input) estimateSpot() {
 	adjusted := map[string]bool{}
 	for provisioner := range manifest.All[*v1alpha1.Provisioner](in.set) {
@@ -117,14 +119,16 @@ func (in *Input) estimateSpot() {
 	for machine := range manifest.All[*v1alpha1.Machine](in.set) {
 		t, price := in.catalog.Type(machine.Status.InstanceType), machine.Status.PricePerHour.Dollars()
 		if machine.Status.CapacityType == v1alpha1.Spot && t != nil && t.OnDemand > 0 && price > 0 && !adjusted[machine.Spec.Provisioner] {
-			paid, list = paid+price, list+t.OnDemand
+			paid += price
+			list += t.OnDemand
 		}
 	}
 	share := 1.0
 	in.spotNote = "The catalog has no spot prices, so spot is priced as on-demand, which is an upper limit."
 	if list > 0 {
 		share = paid / list
-		in.spotNote = fmt.Sprintf("The catalog has no spot prices, so new spot nodes are priced at %s of on-demand, which is what the spot Machines pay.", output.Percent(share))
+		in.spotNote = fmt.Sprintf("The catalog has no spot prices, so new spot nodes are priced at %s of on-demand, "+
+			"which is what the spot Machines pay.", output.Percent(share))
 	} else if !in.Online {
 		return // An offline State does this itself.
 	}

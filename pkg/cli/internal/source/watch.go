@@ -63,7 +63,9 @@ func (f *Flags) Watch(ctx context.Context, show func(*Input) error) error {
 func (in *Input) follow(ctx context.Context, changed chan<- struct{}) ([]toolscache.Store, error) {
 	log.SetLogger(logr.Discard())
 	c := in.connection
-	informers, err := cache.New(c.config, cache.Options{Scheme: c.client.Scheme(), Mapper: c.client.RESTMapper(), DefaultTransform: state.Trim})
+	informers, err := cache.New(c.config, cache.Options{
+		Scheme: c.client.Scheme(), Mapper: c.client.RESTMapper(), DefaultTransform: state.Trim,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +81,9 @@ func (in *Input) follow(ctx context.Context, changed chan<- struct{}) ([]toolsca
 		if err != nil {
 			return nil, err
 		}
-		handler := toolscache.ResourceEventHandlerFuncs{AddFunc: signal, DeleteFunc: signal, UpdateFunc: func(_, after any) { signal(after) }}
+		handler := toolscache.ResourceEventHandlerFuncs{
+			AddFunc: signal, DeleteFunc: signal, UpdateFunc: func(_, after any) { signal(after) },
+		}
 		if _, err := informer.AddEventHandler(handler); err != nil {
 			return nil, err
 		}
