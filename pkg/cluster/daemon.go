@@ -32,8 +32,6 @@ type Daemon struct {
 	Name string
 	// Shape has the tolerations that the DaemonSet controller adds, and the namespace's default requests.
 	Shape *Shape
-	// MakesNoPods is true for one in a file whose status says that it should have pods, and has none.
-	MakesNoPods bool
 	// AssumePending is true when each node that lacks its pod should be treated as having a pending one. Files need not
 	// list those pods.
 	AssumePending bool

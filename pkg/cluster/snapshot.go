@@ -28,10 +28,8 @@ type Snapshot struct {
 	// WatchedSince is when the caller began to watch the cluster, or zero. Nothing is known of pods that left before
 	// then.
 	WatchedSince time.Time
-	// Offline is true when the objects come from files.
-	Offline bool
-	Policy  Policy
-	Catalog *catalog.Catalog
+	Policy       Policy
+	Catalog      *catalog.Catalog
 	// NodeSources is sorted by weight, highest first, and then by name.
 	NodeSources []*NodeSource
 	// Nodes is sorted by name.

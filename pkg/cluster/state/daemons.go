@@ -62,7 +62,6 @@ func (s *Cache) refreshDaemons() {
 		daemon := &cluster.Daemon{
 			Name:             set.Name,
 			Shape:            shape.Shape,
-			MakesNoPods:      makesNoPods(set) && s.assume.daemonsPending,
 			AssumePending:    s.assumesPending(set),
 			CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
 		}

@@ -17,7 +17,6 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 	s.actions.refresh(s.nodes.sorted.List())
 	return &cluster.Snapshot{
 		Now:               now,
-		Offline:           s.assume.complete,
 		AssumeSurge:       s.assume.deploymentsOwnPods,
 		Policy:            policy,
 		Catalog:           s.catalog,
