@@ -41,7 +41,7 @@ func (d *decider) mayPass(refusal scheduling.Refusal, since time.Time) bool {
 	case scheduling.RuleUnavailable, scheduling.RuleBackoff, scheduling.RuleLimit:
 		return true
 	case scheduling.RuleNotReady:
-		source := d.snapshot.NodeSource(refusal.Supplier)
+		source := d.snapshot.NodeSource(refusal.Source)
 		return source.OwnsInstances && !source.Deleted && d.before(since.Add(readyDelay))
 	default:
 		return false

@@ -122,7 +122,7 @@ func (d *decider) removeFirst(c *candidate, reason v1alpha1.DisruptionReason, pl
 		d.refuse(c, reason, noPlace(plan))
 	case source.Disruption.AtLimit != v1alpha1.AtLimitRemoveFirst || source.Deleted:
 		limit, _ := lo.Find(plan.Unschedulable[0].Refusals, isLimit)
-		d.refuse(c, reason, blocked(Limit, "there is no room for its replacement under a limit. %s: %s", limit.Supplier, limit.Message))
+		d.refuse(c, reason, blocked(Limit, "there is no room for its replacement under a limit. %s: %s", limit.Source, limit.Message))
 	case source.Used.Exceeds(source.Limits) || d.snapshot.Used.Exceeds(d.snapshot.Policy.Limits):
 		d.refuse(c, reason, blocked(Limit, "usage is above the limit, so removing it first would leave its pods with no place"))
 	case source.chosen+source.leaving+source.starting+source.arriving > 0:

@@ -14,7 +14,7 @@ import (
 type SpreadForecast struct {
 	snapshot *cluster.Snapshot
 	spread   *scheduling.SpreadChecker
-	filter   *scheduling.Filter
+	filter   *scheduling.FitChecker
 }
 
 // Destinations groups the nodes that could take a successor by their effect on the spread.
@@ -140,7 +140,7 @@ func (f *SpreadForecast) fits(pod *cluster.Pod, node *cluster.Node, breaks func(
 		return false
 	}
 	if f.filter == nil {
-		f.filter = scheduling.NewFilter(f.snapshot, scheduling.AsBinder)
+		f.filter = scheduling.NewFitChecker(f.snapshot, scheduling.AsBinder)
 	}
 	refusal := f.filter.Check(pod.AsSuccessor(), node)
 	return node.MissingFor(pod) == nil &&

@@ -157,7 +157,7 @@ func (w *world) move(moves []scheduling.Placement) {
 			targets[pod.Key()] = snapshot.Node(move.Node.Name)
 		}
 	}
-	filter := scheduling.NewFilter(snapshot, scheduling.AsScheduler)
+	filter := scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
 	waiting := lo.Filter(snapshot.Pending, func(pod *cluster.Pod, _ int) bool { return targets[pod.Key()] != nil })
 	if len(waiting) != len(targets) {
 		w.t.Fatalf("%d pods were to move, and %d have a node to go to", len(targets), len(waiting))

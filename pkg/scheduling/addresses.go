@@ -73,7 +73,7 @@ func (a *attempt) addressRetries() []brief {
 }
 
 // addresses refuses a pod whose machine the rest of the plan has left no addresses for.
-func (f *funnel) addresses() *Refusal {
+func (f *explainer) addresses() *Refusal {
 	if f.task.unaddressed == nil {
 		return nil
 	}

@@ -18,9 +18,9 @@ type attempt struct {
 	onHosts []placement
 	lots    []*lot
 	// watchers holds the tasks that have a term on each tally.
-	watchers map[*constraints.Tally][]watcher
+	watchers map[*constraints.TopologyCounter][]watcher
 	// anchors holds the lots that each affinity over hostnames could join.
-	anchors  map[*constraints.Tally][]*lot
+	anchors  map[*constraints.TopologyCounter][]*lot
 	counters map[counter]int
 	// occupancies and added follow where replicas go, and booked holds the bulk of the pods that have been given each zone.
 	occupancies map[*revision]*occupancy
@@ -71,7 +71,7 @@ type podQueue struct {
 	node  constraints.NodeRules
 	terms []constraints.Term
 	// counted are the tallies that count its pods, for some term of the attempt.
-	counted []*constraints.Tally
+	counted []*constraints.TopologyCounter
 	// options is nil until it is asked where new machines could be.
 	options *placementOptions
 	// tried is true once it has had a turn under its present rules.
@@ -84,7 +84,7 @@ type podQueue struct {
 
 type placement struct {
 	task *podQueue
-	host *constraints.Host
+	host *constraints.NodeInfo
 	pod  *cluster.Pod
 	// inSlot is true when the host awaits the pod.
 	inSlot bool
@@ -100,7 +100,7 @@ func (j *problem) attempt(b brief) *outcome {
 	if len(j.groups) == 0 {
 		return &outcome{}
 	}
-	start := j.state.Mark()
+	start := j.state.Checkpoint()
 	defer j.state.Rollback(start)
 	a := j.newAttempt(b)
 	a.fillSlots()
@@ -122,7 +122,7 @@ func (j *problem) attempt(b brief) *outcome {
 
 func (j *problem) newAttempt(b brief) *attempt {
 	a := &attempt{
-		problem: j, brief: b, watchers: map[*constraints.Tally][]watcher{}, anchors: map[*constraints.Tally][]*lot{}, counters: map[counter]int{},
+		problem: j, brief: b, watchers: map[*constraints.TopologyCounter][]watcher{}, anchors: map[*constraints.TopologyCounter][]*lot{}, counters: map[counter]int{},
 		occupancies: map[*revision]*occupancy{}, added: map[replicasOn]int{}, booked: map[string]int64{},
 	}
 	tasks := make([]podQueue, len(j.groups))
@@ -141,8 +141,8 @@ func (j *problem) newAttempt(b brief) *attempt {
 		}
 		t.heedWishes()
 		for _, term := range t.terms {
-			a.watchers[term.Tally] = append(a.watchers[term.Tally], watcher{t, term.Kind})
-			a.zonedDaemons = a.zonedDaemons || !term.Tally.Key.PerHost && len(j.daemonsIn[term.Tally]) > 0
+			a.watchers[term.Counter] = append(a.watchers[term.Counter], watcher{t, term.Kind})
+			a.zonedDaemons = a.zonedDaemons || !term.Counter.Key.IsHostname && len(j.daemonsIn[term.Counter]) > 0
 		}
 		a.tasks = append(a.tasks, t)
 	}
@@ -175,7 +175,7 @@ func (t *podQueue) required() []constraints.Term { return t.terms[:len(t.group.t
 func onRealNodes(terms []constraints.Term) []constraints.Term {
 	terms = slices.Clone(terms)
 	for i := range terms {
-		terms[i].OpenEnded = terms[i].Tally.Key.PerHost
+		terms[i].ZeroMinimum = terms[i].Counter.Key.IsHostname
 	}
 	return terms
 }
@@ -205,10 +205,10 @@ func (a *attempt) advance(t *podQueue) {
 }
 
 func isWideSpread(term constraints.Term) bool {
-	return term.Kind == constraints.Spread && !term.Tally.Key.PerHost
+	return term.Kind == constraints.Spread && !term.Counter.Key.IsHostname
 }
 
-func (a *attempt) place(t *podQueue, h *constraints.Host) {
+func (a *attempt) place(t *podQueue, h *constraints.NodeInfo) {
 	a.state.Place(t.pods[0], h)
 	a.onHosts = append(a.onHosts, placement{task: t, host: h, pod: t.pods[0]})
 	t.pods, t.unassigned = t.pods[1:], t.unassigned-1

@@ -11,23 +11,23 @@ import (
 type awaited struct {
 	all     []*slot
 	byShape map[string][]*slot
-	byHost  map[*constraints.Host][]*slot
+	byHost  map[*constraints.NodeInfo][]*slot
 }
 
 // A slot is room on one node for some pods of one shape.
 type slot struct {
-	host  *constraints.Host
+	host  *constraints.NodeInfo
 	shape *cluster.Shape
 	count int
 }
 
-func (w *awaited) add(world *constraints.World, h *constraints.Host) {
+func (w *awaited) add(world *constraints.ClusterState, h *constraints.NodeInfo) {
 	for _, wanted := range h.Node.ExpectedPods {
 		if wanted.Shape == nil {
 			continue
 		}
 		if w.all == nil {
-			w.byShape, w.byHost = map[string][]*slot{}, map[*constraints.Host][]*slot{}
+			w.byShape, w.byHost = map[string][]*slot{}, map[*constraints.NodeInfo][]*slot{}
 		}
 		s := &slot{h, wanted.Shape, wanted.Count}
 		w.all, w.byShape[wanted.ShapeID], w.byHost[h] = append(w.all, s), append(w.byShape[wanted.ShapeID], s), append(w.byHost[h], s)
@@ -36,7 +36,7 @@ func (w *awaited) add(world *constraints.World, h *constraints.Host) {
 }
 
 // receive frees the room that a host keeps for a pod, if it does.
-func (w *awaited) receive(world *constraints.World, h *constraints.Host, pod *cluster.Pod) {
+func (w *awaited) receive(world *constraints.ClusterState, h *constraints.NodeInfo, pod *cluster.Pod) {
 	for _, s := range w.byHost[h] {
 		if s.shape.ID == pod.Shape.ID && s.count > 0 {
 			s.count--
@@ -97,7 +97,7 @@ func (a *attempt) slotsInPlay() []*slot {
 		return a.awaited.all
 	}
 	var slots []*slot
-	seen := map[*constraints.Host]bool{}
+	seen := map[*constraints.NodeInfo]bool{}
 	for _, t := range a.tasks {
 		for _, s := range a.awaited.byShape[t.shape.ID] {
 			if !seen[s.host] {

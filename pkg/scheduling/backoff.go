@@ -63,11 +63,11 @@ func (j *problem) barIfSpare(g *group, barred, avoided *offerindex.Set) *offerin
 // mayNeed reports whether a group's rules between pods could leave it no other zone. One with no node counts in no spread.
 func (j *problem) mayNeed(g *group, zone string) bool {
 	return slices.ContainsFunc(g.terms, func(term constraints.Term) bool {
-		return !term.Tally.Key.PerHost && (term.Kind != constraints.Spread || term.MinDomains > 1 || j.nodesIn.All(zone) > 0)
+		return !term.Counter.Key.IsHostname && (term.Kind != constraints.Spread || term.MinDomains > 1 || j.nodesIn.All(zone) > 0)
 	})
 }
 
-func (f *funnel) backoff() *Refusal {
+func (f *explainer) backoff() *Refusal {
 	if restriction := f.task.restriction; restriction != nil && restriction.Refused[f.supplier.Name] != "" {
 		return refuse(RuleBackoff, "%s", restriction.Refused[f.supplier.Name])
 	}

@@ -106,7 +106,7 @@ func BenchmarkFilterFirstCheck(b *testing.B) {
 	onRunningClusters(b, func(b *testing.B, snapshot *cluster.Snapshot) {
 		pod := testobjects.Snapshot(testobjects.Pod("small").Spread(corev1.LabelTopologyZone)).Pending[0]
 		for b.Loop() {
-			scheduling.NewFilter(snapshot, scheduling.AsBinder).Check(pod, snapshot.Nodes[0])
+			scheduling.NewFitChecker(snapshot, scheduling.AsBinder).Check(pod, snapshot.Nodes[0])
 		}
 	})
 }

@@ -88,11 +88,11 @@ func (j *problem) lowerBound(o *outcome, price float64) float64 {
 
 // relaxed returns a lot for each group, under only the rules that every plan must keep machine by machine.
 func (j *problem) relaxed(copies func(group int) int) []*lot {
-	repelling := map[*constraints.Tally]bool{}
+	repelling := map[*constraints.TopologyCounter]bool{}
 	for _, g := range j.groups {
 		for _, term := range g.terms {
-			if term.Kind == constraints.AntiAffinity && term.Tally.Key.PerHost {
-				repelling[term.Tally] = true
+			if term.Kind == constraints.AntiAffinity && term.Counter.Key.IsHostname {
+				repelling[term.Counter] = true
 			}
 		}
 	}
@@ -111,7 +111,7 @@ func (j *problem) relaxed(copies func(group int) int) []*lot {
 }
 
 // certainMarks is marksOf without what a lucky order of arrival could get round.
-func certainMarks(counters map[counter]int, g *group, repelling map[*constraints.Tally]bool) []binpack.CounterRule {
+func certainMarks(counters map[counter]int, g *group, repelling map[*constraints.TopologyCounter]bool) []binpack.CounterRule {
 	marks := portMarks(counters, g.shape.HostPorts)
 	for _, tally := range g.tallies {
 		if repelling[tally] {
@@ -121,9 +121,9 @@ func certainMarks(counters map[counter]int, g *group, repelling map[*constraints
 	for _, term := range g.terms {
 		switch most, capped := capOf(term); {
 		case capped && term.Kind == constraints.AntiAffinity:
-			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Tally}), Cap: most})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Counter}), Cap: most})
 		case capped && term.Self:
-			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Tally, maxSkew: most}), Adds: 1, Cap: most})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Counter, maxSkew: most}), Adds: 1, Cap: most})
 		}
 	}
 	return mergeMarks(marks)
@@ -152,15 +152,15 @@ func (j *problem) spare(lots []*lot, o *outcome) binpack.Spare {
 			seekers = append(seekers, j.groups[i])
 		}
 	}
-	inSlots := map[*constraints.Host]catalog.Resources{}
+	inSlots := map[*constraints.NodeInfo]catalog.Resources{}
 	for _, placed := range o.onHosts {
 		if placed.inSlot {
 			inSlots[placed.host] = inSlots[placed.host].Add(placed.pod.Shape.Requests)
 		}
 	}
 	spare := binpack.Spare{Capacity: make([]float64, j.space.Dims())}
-	for _, h := range j.state.Hosts {
-		if h.Gone || !takesPods(h.Node) {
+	for _, h := range j.state.Nodes {
+		if h.Removed || !takesPods(h.Node) {
 			continue
 		}
 		free := h.Node.Allocatable.Sub(h.Node.Requested).Sub(inSlots[h])

@@ -33,7 +33,7 @@ const mostRanks = 256
 // stocksOf merges lots, and returns the stock that each went into.
 func stocksOf(lots []*lot, ranked bool) (stocks []*stock, of []int) {
 	byID := make(map[string]int, len(lots))
-	var id constraints.Fingerprint
+	var id constraints.CacheKey
 	for _, l := range lots {
 		rank := 0
 		if ranked {
@@ -51,7 +51,7 @@ func stocksOf(lots []*lot, ranked bool) (stocks []*stock, of []int) {
 	return stocks, of
 }
 
-func (l *lot) fingerprint(id constraints.Fingerprint) constraints.Fingerprint {
+func (l *lot) fingerprint(id constraints.CacheKey) constraints.CacheKey {
 	id = id.Number(l.offers.ID)
 	for _, amount := range l.size {
 		id = id.Number(int(amount))

@@ -16,7 +16,7 @@ type placementOptions struct {
 	// domainTerms are the terms that a cell must meet, and hosts the affinities that a machine must.
 	domainTerms, nodeAffinities []*constraints.Term
 	// counted are the tallies, over keys other than the hostname, that count the task's pods.
-	counted  []*constraints.Tally
+	counted  []*constraints.TopologyCounter
 	counters []binpack.CounterRule
 	// liked is the offerings that meet the task's wishes about nodes, or nil.
 	liked *offerindex.Set
@@ -61,10 +61,10 @@ func (a *attempt) plotOf(t *podQueue) *placementOptions {
 	offers = a.sortTerms(t, a.avoidNearlyFullSubnets(t, offers))
 	p.domains, p.liked = []*domainOfferings{{offers: offers}}, a.liked(t, offers)
 	for _, term := range p.domainTerms {
-		p.domains = split(p.domains, term.Tally.Key, nil)
+		p.domains = split(p.domains, term.Counter.Key, nil)
 	}
 	for _, tally := range t.counted {
-		if tally.Key.PerHost {
+		if tally.Key.IsHostname {
 			continue
 		}
 		var within *offerindex.Set
@@ -96,7 +96,7 @@ func (a *attempt) plotOf(t *podQueue) *placementOptions {
 func (a *attempt) sortTerms(t *podQueue, offers *offerindex.Set) *offerindex.Set {
 	for i := range t.terms {
 		term := &t.terms[i]
-		daemons := a.daemonsIn[term.Tally]
+		daemons := a.daemonsIn[term.Counter]
 		if term.Kind == constraints.Affinity && len(daemons) > 0 {
 			running := a.index.None()
 			for _, daemon := range daemons {
@@ -107,7 +107,7 @@ func (a *attempt) sortTerms(t *podQueue, offers *offerindex.Set) *offerindex.Set
 				continue
 			}
 		}
-		if !term.Tally.Key.PerHost {
+		if !term.Counter.Key.IsHostname {
 			t.options.domainTerms = append(t.options.domainTerms, term)
 		} else if term.Kind == constraints.Affinity {
 			t.options.nodeAffinities = append(t.options.nodeAffinities, term)
@@ -129,7 +129,7 @@ func (a *attempt) liked(t *podQueue, offers *offerindex.Set) *offerindex.Set {
 }
 
 // split divides cells by a key, and adds that domain to each. Offerings outside within, if it is set, have none.
-func split(cells []*domainOfferings, key *constraints.Key, within *offerindex.Set) []*domainOfferings {
+func split(cells []*domainOfferings, key *constraints.TopologyKey, within *offerindex.Set) []*domainOfferings {
 	parts := make([]*domainOfferings, 0, len(cells))
 	for _, c := range cells {
 		add := func(offers *offerindex.Set, d constraints.Domain) {
@@ -171,7 +171,7 @@ func (a *attempt) admits(t *podQueue, c *domainOfferings) bool {
 // needsCell reports whether other pods depend on which cell a task's pod goes to.
 func (t *podQueue) needsCell() bool { return len(t.options.counted)+len(t.claims) > 0 }
 
-func domainOf(piece offerindex.LabelGroup, key *constraints.Key) constraints.Domain {
+func domainOf(piece offerindex.LabelGroup, key *constraints.TopologyKey) constraints.Domain {
 	if !piece.Present {
 		return constraints.NoDomain
 	}

@@ -10,7 +10,7 @@ import (
 // another helps the pods whose terms count it. It passes over those that are in notZone.
 func (a *attempt) bestCell(t *podQueue, notZone string) *domainOfferings {
 	p := a.plotOf(t)
-	watched := slices.ContainsFunc(p.counted, func(tally *constraints.Tally) bool {
+	watched := slices.ContainsFunc(p.counted, func(tally *constraints.TopologyCounter) bool {
 		return len(a.watchers[tally]) > 1 || a.watchers[tally][0].task != t
 	})
 	var best *domainOfferings
@@ -56,7 +56,7 @@ func (a *attempt) help(t *podQueue, c *domainOfferings) int {
 
 // loss says what it means to a task if a pod that it repels closes a domain: 0 when it has no use for that
 // domain, 1 when it has others, and 2 when that is its last.
-func (a *attempt) loss(t *podQueue, tally *constraints.Tally, d constraints.Domain) int {
+func (a *attempt) loss(t *podQueue, tally *constraints.TopologyCounter, d constraints.Domain) int {
 	p := a.plotOf(t)
 	at := p.termOn(tally)
 	if at < 0 {
@@ -79,7 +79,7 @@ func (a *attempt) loss(t *podQueue, tally *constraints.Tally, d constraints.Doma
 }
 
 // waitsFor reports whether a task with an affinity has use for a first matching pod in a domain.
-func (a *attempt) waitsFor(t *podQueue, tally *constraints.Tally, d constraints.Domain) bool {
+func (a *attempt) waitsFor(t *podQueue, tally *constraints.TopologyCounter, d constraints.Domain) bool {
 	p := a.plotOf(t)
 	at := p.termOn(tally)
 	if at < 0 || !slices.ContainsFunc(p.domains, func(c *domainOfferings) bool { return c.domains[at] == d }) {
@@ -89,6 +89,6 @@ func (a *attempt) waitsFor(t *podQueue, tally *constraints.Tally, d constraints.
 }
 
 // termOn returns the first wide term that goes by a tally, or -1.
-func (p *placementOptions) termOn(tally *constraints.Tally) int {
-	return slices.IndexFunc(p.domainTerms, func(term *constraints.Term) bool { return term.Tally == tally })
+func (p *placementOptions) termOn(tally *constraints.TopologyCounter) int {
+	return slices.IndexFunc(p.domainTerms, func(term *constraints.Term) bool { return term.Counter == tally })
 }

@@ -41,7 +41,7 @@ func (j *problem) hopelessClaim(pod *cluster.Pod) string {
 	}
 	for _, claim := range pod.Volumes.Claims {
 		switch options := j.state.ClaimOptions(claim); {
-		case len(options.Premade)+len(options.Provisioning) > 0:
+		case len(options.Static)+len(options.Provisioning) > 0:
 		case claim.Provisioning == nil:
 			return fmt.Sprintf("its PersistentVolumeClaim %q matches no available PersistentVolume, and has the StorageClass %q, "+
 				"which makes no volumes", claim.Name.Name, claim.Class)
@@ -92,7 +92,7 @@ func (j *problem) trackClaims(applicants []podRequest) {
 	j.tracked = map[types.NamespacedName]bool{}
 	for _, claim := range claims {
 		switch options, shared := j.state.ClaimOptions(claim), users[claim.Name] > 1; {
-		case len(options.Premade) == 0:
+		case len(options.Static) == 0:
 			j.tracked[claim.Name] = shared && claim.Provisioning.Zonal
 		case shared || !options.Provisioning.Everywhere():
 			j.tracked[claim.Name] = true
@@ -130,7 +130,7 @@ func (j *problem) volumesID(volumes *cluster.Volumes) string {
 	if volumes == nil {
 		return ""
 	}
-	id := constraints.Fingerprint(nil).Selectors(j.volumeSelectors(volumes)...)
+	id := constraints.CacheKey(nil).Selectors(j.volumeSelectors(volumes)...)
 	for _, attachment := range volumes.Attachments {
 		id = id.Text(attachment.Driver)
 	}
@@ -146,7 +146,7 @@ func (j *problem) volumeOptions(g *group) int {
 	count := 0
 	for _, claim := range g.claims {
 		options, offers := j.state.ClaimOptions(claim), j.index.Admitting(g.node)
-		count += lo.CountBy(options.Premade, func(nodes constraints.Selector) bool { return !offers.And(j.index.Matching(nodes)).Empty() })
+		count += lo.CountBy(options.Static, func(nodes constraints.Selector) bool { return !offers.And(j.index.Matching(nodes)).Empty() })
 		if len(options.Provisioning) > 0 {
 			count += many
 		}
@@ -158,7 +158,7 @@ func (j *problem) volumeOptions(g *group) int {
 func (a *attempt) splitByVolumes(t *podQueue, cells []*domainOfferings) []*domainOfferings {
 	for _, claim := range t.claims {
 		options := a.state.ClaimOptions(claim)
-		for _, nodes := range append(slices.Clip(options.Premade), options.Provisioning) {
+		for _, nodes := range append(slices.Clip(options.Static), options.Provisioning) {
 			matching := a.index.Matching(nodes)
 			cells = lo.FlatMap(cells, func(c *domainOfferings, _ int) []*domainOfferings {
 				return c.parts(c.offers.And(matching), c.offers.Without(matching))
@@ -176,26 +176,26 @@ func (a *attempt) splitByVolumes(t *podQueue, cells []*domainOfferings) []*domai
 	})
 }
 
-func (a *attempt) targetOf(c *domainOfferings) constraints.Target {
+func (a *attempt) targetOf(c *domainOfferings) constraints.VolumeTarget {
 	matches := func(nodes constraints.Selector) bool { return c.offers.Without(a.index.Matching(nodes)).Empty() }
-	return constraints.Target{Matches: matches, Zone: zoneOf(c.offers)}
+	return constraints.VolumeTarget{Matches: matches, Zone: zoneOf(c.offers)}
 }
 
 // tryClaims says what a task's tracked claims would come to in a cell.
-func (a *attempt) tryClaims(t *podQueue, c *domainOfferings) constraints.Binding {
+func (a *attempt) tryClaims(t *podQueue, c *domainOfferings) constraints.ClaimResult {
 	if len(t.claims) == 0 {
-		return constraints.Binding{}
+		return constraints.ClaimResult{}
 	}
 	return a.state.TryClaims(t.claims, a.targetOf(c))
 }
 
 // hasVolumes reports whether a task's tracked claims get volumes on a host.
-func (a *attempt) hasVolumes(t *podQueue, h *constraints.Host) bool {
-	return len(t.claims) == 0 || a.state.TryClaims(t.claims, h.Target()).Unmet == nil
+func (a *attempt) hasVolumes(t *podQueue, h *constraints.NodeInfo) bool {
+	return len(t.claims) == 0 || a.state.TryClaims(t.claims, h.VolumeTarget()).Unmet == nil
 }
 
 // volumes keeps the offerings where the pod's claims get volumes, once the rest of the plan has its own.
-func (f *funnel) volumes() *Refusal {
+func (f *explainer) volumes() *Refusal {
 	served := f.index.None()
 	var unmet *cluster.Claim
 	for _, c := range f.splitByVolumes(f.task, []*domainOfferings{{offers: f.left}}) {

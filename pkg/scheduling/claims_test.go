@@ -132,7 +132,7 @@ func TestFilterCountsTheVolumesOfPlacedPods(t *testing.T) {
 		{exclusive, testobjects.Volume("only", zoneA), pod("p").Mount("only").Replicas(2)},
 	} {
 		snapshot := testobjects.Snapshot(append(items, node("n", "c5.large", zoneA))...)
-		filter, n := scheduling.NewFilter(snapshot, scheduling.AsBinder), snapshot.Nodes[0]
+		filter, n := scheduling.NewFitChecker(snapshot, scheduling.AsBinder), snapshot.Nodes[0]
 		before := ruleOf(filter.Check(snapshot.Pending[1], n))
 		filter.Place(snapshot.Pending[0], n)
 		if after := ruleOf(filter.Check(snapshot.Pending[1], n)); before != "" || after != scheduling.RuleVolume {

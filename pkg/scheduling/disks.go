@@ -135,7 +135,7 @@ func (j *problem) overStorageLimit(g *group) *offerindex.Set {
 }
 
 // diskLimit refuses a pod whose disk would pass a limit on ephemeral storage.
-func (f *funnel) diskLimit() *Refusal {
+func (f *explainer) diskLimit() *Refusal {
 	storage := f.task.shape.Requests.Storage
 	if storage == 0 {
 		return nil

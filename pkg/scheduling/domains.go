@@ -42,7 +42,7 @@ func (a *attempt) spareDearDomains(p *placementOptions) {
 		needed := max(2, int(term.MinDomains))
 		for _, c := range cheapest[min(needed, len(cheapest)):] {
 			d, usual := c.domains[i], cheapest[needed-1].quote
-			if c.quote.Tier == usual.Tier && c.quote.Cost > dearFactor*usual.Cost && !a.hasNode(term.Tally, d) {
+			if c.quote.Tier == usual.Tier && c.quote.Cost > dearFactor*usual.Cost && !a.hasNode(term.Counter, d) {
 				p.domains, p.spared = slices.DeleteFunc(p.domains, func(c *domainOfferings) bool { return c.domains[i] == d }), true
 			}
 		}
@@ -50,12 +50,12 @@ func (a *attempt) spareDearDomains(p *placementOptions) {
 }
 
 // hasNode also counts the nodes that are on their way out, as kube-scheduler does until they have gone.
-func (a *attempt) hasNode(spread *constraints.Tally, d constraints.Domain) bool {
-	return spread.HasHosts(d) || slices.Contains(a.vacated(spread), d)
+func (a *attempt) hasNode(spread *constraints.TopologyCounter, d constraints.Domain) bool {
+	return spread.HasNodes(d) || slices.Contains(a.vacated(spread), d)
 }
 
 // vacated returns the domains of a spread whose only nodes are on their way out.
-func (a *attempt) vacated(spread *constraints.Tally) []constraints.Domain {
+func (a *attempt) vacated(spread *constraints.TopologyCounter) []constraints.Domain {
 	var domains []constraints.Domain
 	for _, node := range slices.Concat(a.departed, a.removed) {
 		value, labelled := node.Labels[spread.Key.Name]
@@ -63,7 +63,7 @@ func (a *attempt) vacated(spread *constraints.Tally) []constraints.Domain {
 			continue
 		}
 		d := spread.Key.Domain(value)
-		if !spread.HasHosts(d) && !slices.Contains(domains, d) && constraints.MatchAll(spread.Scope.Selectors, node.Name, node.Labels) {
+		if !spread.HasNodes(d) && !slices.Contains(domains, d) && constraints.MatchAll(spread.Scope.Selectors, node.Name, node.Labels) {
 			domains = append(domains, d)
 		}
 	}
@@ -74,7 +74,7 @@ func (a *attempt) vacated(spread *constraints.Tally) []constraints.Domain {
 func (a *attempt) keepDomains(p *placementOptions) {
 	for _, term := range p.domainTerms {
 		if term.Kind == constraints.Spread && term.Weight == 0 {
-			term.Offered = lo.Union(term.Offered, a.vacated(term.Tally))
+			term.Offered = lo.Union(term.Offered, a.vacated(term.Counter))
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (a *attempt) phantoms(t *podQueue) *offerindex.Set {
 		phantom := false
 		for i, term := range t.options.domainTerms {
 			d := c.domains[i]
-			phantom = phantom || term.Kind == constraints.Spread && d != constraints.NoDomain && !term.Tally.HasHosts(d) &&
+			phantom = phantom || term.Kind == constraints.Spread && d != constraints.NoDomain && !term.Counter.HasNodes(d) &&
 				!slices.ContainsFunc(t.options.domains, func(other *domainOfferings) bool { return other.packed && other.domains[i] == d })
 		}
 		if phantom {
@@ -107,8 +107,8 @@ func (a *attempt) shunned() *offerindex.Set {
 			if !isWideSpread(term) || term.Weight > 0 {
 				continue
 			}
-			for _, piece := range a.counted(term.Tally.Scope).Split(term.Tally.Key.Name) {
-				if d := term.Tally.Key.Domain(piece.Value); !term.Tally.HasHosts(d) && !slices.Contains(term.Offered, d) {
+			for _, piece := range a.counted(term.Counter.Scope).Split(term.Counter.Key.Name) {
+				if d := term.Counter.Key.Domain(piece.Value); !term.Counter.HasNodes(d) && !slices.Contains(term.Offered, d) {
 					shunned = shunned.Or(piece.Set)
 				}
 			}

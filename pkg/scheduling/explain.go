@@ -24,14 +24,14 @@ func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
 		return "there is no Provisioner", nil
 	}
 	misses := lo.Map(a.snapshot.NodeSources, func(supplier *cluster.NodeSource, _ int) miss {
-		f := funnel{attempt: a, task: t, supplier: supplier, left: a.index.FromSource(supplier)}
+		f := explainer{attempt: a, task: t, supplier: supplier, left: a.index.FromSource(supplier)}
 		return f.run()
 	})
 	slices.SortStableFunc(misses, compareMisses)
 	refusals = lo.Map(misses, func(m miss, _ int) Refusal { return m.Refusal })
 	// One line has room for the Suppliers that came nearest.
 	const mostNamed = 3
-	lines := lo.Map(refusals[:min(len(refusals), mostNamed)], func(r Refusal, _ int) string { return r.Supplier + ": " + r.Message })
+	lines := lo.Map(refusals[:min(len(refusals), mostNamed)], func(r Refusal, _ int) string { return r.Source + ": " + r.Message })
 	if more := len(refusals) - mostNamed; more > 0 {
 		lines = append(lines, fmt.Sprintf("%d more cannot run it either", more))
 	}
@@ -39,7 +39,7 @@ func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
 }
 
 // A funnel puts one Supplier's offerings through a pod's rules, to find the one that removes the last.
-type funnel struct {
+type explainer struct {
 	*attempt
 	task     *podQueue
 	supplier *cluster.NodeSource
@@ -48,7 +48,7 @@ type funnel struct {
 	lacking float64
 }
 
-func (f *funnel) run() miss {
+func (f *explainer) run() miss {
 	m := miss{unselected: f.unselected(f.task.group, f.supplier)}
 	notReady := refuse(RuleNotReady, "%s", cmp.Or(f.supplier.NotReady, "it sells nothing"))
 	if f.left.Empty() {
@@ -64,12 +64,12 @@ func (f *funnel) run() miss {
 	case m.unselected == 0 && f.supplier.NotReady != "":
 		m.Refusal = *notReady // What it sells may be out of date.
 	}
-	m.Supplier, m.lacking = f.supplier.Name, f.lacking
+	m.Source, m.lacking = f.supplier.Name, f.lacking
 	return m
 }
 
 // compare counts the ways in which the Supplier does not suit the pod, and notes the first.
-func (f *funnel) compare(m *miss) {
+func (f *explainer) compare(m *miss) {
 	for _, stage := range [...]struct {
 		check    func() *Refusal
 		progress progress
@@ -94,7 +94,7 @@ func (f *funnel) compare(m *miss) {
 
 // purchase says why no machine is bought from a Supplier that suits the pod. The unavailable offerings go through every
 // stage with the others, so that a rule or a limit is blamed only if it would refuse the pod with no shortage too.
-func (f *funnel) purchase() *Refusal {
+func (f *explainer) purchase() *Refusal {
 	for _, stage := range [...]func() *Refusal{
 		f.volumes, f.backoff, f.availability, f.addresses, f.diskLimit, f.terms,
 		f.availability, f.limits, f.minValues, f.shortage, f.limitInPlan,
@@ -107,7 +107,7 @@ func (f *funnel) purchase() *Refusal {
 }
 
 // narrow keeps some of the offerings, unless that would leave none.
-func (f *funnel) narrow(to *offerindex.Set) bool {
+func (f *explainer) narrow(to *offerindex.Set) bool {
 	if to.Empty() {
 		return false
 	}
@@ -115,14 +115,14 @@ func (f *funnel) narrow(to *offerindex.Set) bool {
 	return true
 }
 
-func (f *funnel) taints() *Refusal {
+func (f *explainer) taints() *Refusal {
 	if taint, found := f.task.group.node.Untolerated(f.supplier.Taints); found {
 		return refuseTaint(taint)
 	}
 	return nil
 }
 
-func (f *funnel) labels() *Refusal {
+func (f *explainer) labels() *Refusal {
 	own := len(constraints.NodeRulesOf(f.task.shape.Needs).Selectors)
 	for i, selector := range f.task.group.node.Selectors {
 		if f.narrow(f.left.And(f.index.Matching(selector))) {
@@ -143,7 +143,7 @@ func (f *funnel) labels() *Refusal {
 }
 
 // nearestClause returns the alternative with the fewest requirements that no remaining offering meets.
-func (f *funnel) nearestClause(selector constraints.Selector) constraints.Clause {
+func (f *explainer) nearestClause(selector constraints.Selector) constraints.Clause {
 	const mostCompared = 8
 	unmet := func(clause constraints.Clause) int {
 		return lo.CountBy(clause, func(r v1alpha1.Requirement) bool {
@@ -154,7 +154,7 @@ func (f *funnel) nearestClause(selector constraints.Selector) constraints.Clause
 }
 
 // offered says which values of a label the remaining offerings have.
-func (f *funnel) offered(key string) string {
+func (f *explainer) offered(key string) string {
 	if key == corev1.LabelHostname || key == constraints.NameField {
 		return "a new node cannot be given that name"
 	}
@@ -175,7 +175,7 @@ func (f *funnel) offered(key string) string {
 	return f.supplier.Name + " offers " + constraints.Describe(v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: values})
 }
 
-func (f *funnel) accelerators() *Refusal {
+func (f *explainer) accelerators() *Refusal {
 	if f.narrow(f.left.And(f.index.UsableBy(f.task.shape.Requests))) {
 		return nil
 	}
@@ -183,7 +183,7 @@ func (f *funnel) accelerators() *Refusal {
 	return refuse(RuleAccelerator, "the types that match, such as %s, are kept for pods that request %s", f.left.First().Type.Name, name)
 }
 
-func (f *funnel) daemons() *Refusal {
+func (f *explainer) daemons() *Refusal {
 	for _, c := range f.clashes(f.task.group, f.task.group.terms) {
 		if f.narrow(f.left.Without(f.index.RunningDaemon(c.daemon))) {
 			continue
@@ -197,7 +197,7 @@ func (f *funnel) daemons() *Refusal {
 	return nil
 }
 
-func (f *funnel) resources() *Refusal {
+func (f *explainer) resources() *Refusal {
 	if amount, unsold := f.space.MissingResource(f.task.shape.Requests); unsold {
 		f.lacking = 1
 		return f.lacks(amount.Name, amount.Value)
@@ -220,11 +220,11 @@ func (f *funnel) resources() *Refusal {
 	return nil
 }
 
-func (f *funnel) lacks(name corev1.ResourceName, amount int64) *Refusal {
+func (f *explainer) lacks(name corev1.ResourceName, amount int64) *Refusal {
 	return refuse(RuleResources, "needs %s %s; no type that %s allows has any", quantity(name, amount), name, f.supplier.Name)
 }
 
-func (f *funnel) tooLarge(dim int, among string) *Refusal {
+func (f *explainer) tooLarge(dim int, among string) *Refusal {
 	largest, most := f.space.Largest(f.left, dim)
 	amount := f.task.size[dim]
 	f.lacking = 1 - float64(max(most, 0))/float64(max(amount, 1))
@@ -244,7 +244,7 @@ func (f *funnel) tooLarge(dim int, among string) *Refusal {
 		quantity(name, amount), name, f.supplier.Name, among, quantity(name, most), largest.Type.Name)
 }
 
-func (f *funnel) minValues() *Refusal {
+func (f *explainer) minValues() *Refusal {
 	if _, found := f.space.Cheapest(f.left, f.task.size); found || len(f.supplier.MinValues) == 0 {
 		return nil
 	}
@@ -259,7 +259,7 @@ func (f *funnel) minValues() *Refusal {
 }
 
 // availability refuses a pod if none of the remaining offerings can be launched.
-func (f *funnel) availability() *Refusal {
+func (f *explainer) availability() *Refusal {
 	if !f.left.And(f.index.Available()).Empty() {
 		return nil
 	}
@@ -267,7 +267,7 @@ func (f *funnel) availability() *Refusal {
 }
 
 // shortage is the last word on the offerings that nothing else rules out.
-func (f *funnel) shortage() *Refusal {
+func (f *explainer) shortage() *Refusal {
 	short := f.left.Without(f.index.Available())
 	if !f.narrow(f.left.And(f.index.Available())) {
 		return f.unavailable("every offering that fits and may still be bought is unavailable", short)
@@ -278,7 +278,7 @@ func (f *funnel) shortage() *Refusal {
 	return nil
 }
 
-func (f *funnel) unavailable(what string, short *offerindex.Set) *Refusal {
+func (f *explainer) unavailable(what string, short *offerindex.Set) *Refusal {
 	o := short.First()
 	cause := cmp.Or(o.Unavailable, "its subnets there have too few free IP addresses")
 	return refuse(RuleUnavailable, "%s, such as %s %s in %s: %s", what, o.CapacityType, o.Type.Name, o.Zone, cause)
@@ -293,7 +293,7 @@ func (a *attempt) leftOfBudgets() []int64 {
 }
 
 // limits keeps the offerings that the budgets allow one more of.
-func (f *funnel) limits() *Refusal {
+func (f *explainer) limits() *Refusal {
 	within := f.index.WithinRemaining(f.left, f.leftOfBudgets())
 	if _, found := f.space.Cheapest(within, f.task.size); found {
 		f.left = within
@@ -303,7 +303,7 @@ func (f *funnel) limits() *Refusal {
 }
 
 // limitInPlan blames a budget for pods that had a place in the order, where the offerings that it allows are elsewhere.
-func (f *funnel) limitInPlan() *Refusal {
+func (f *explainer) limitInPlan() *Refusal {
 	if f.task.unassigned > 0 || f.task.dropped > 0 {
 		return nil
 	}
@@ -311,7 +311,7 @@ func (f *funnel) limitInPlan() *Refusal {
 }
 
 // overdraft names the budget that stops the cheapest of some offerings, if one does.
-func (f *funnel) overdraft(offerings *offerindex.Set) *Refusal {
+func (f *explainer) overdraft(offerings *offerindex.Set) *Refusal {
 	switch budget, needs, found := f.index.BlockingLimit(offerings, f.leftOfBudgets()); {
 	case !found:
 		return nil
@@ -325,7 +325,7 @@ func (f *funnel) overdraft(offerings *offerindex.Set) *Refusal {
 }
 
 // terms judges the rules between pods, as they stand once the rest of the plan is in place.
-func (f *funnel) terms() *Refusal {
+func (f *explainer) terms() *Refusal {
 	t, p := f.task, f.plotOf(f.task)
 	if !withinCaps(p.counters) {
 		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
@@ -341,19 +341,19 @@ func (f *funnel) terms() *Refusal {
 		}
 	}
 	for _, r := range f.supplier.MinValues {
-		if r.MinValues > 1 && slices.ContainsFunc(p.domainTerms, func(term *constraints.Term) bool { return term.Tally.Key.Name == r.Key }) {
+		if r.MinValues > 1 && slices.ContainsFunc(p.domainTerms, func(term *constraints.Term) bool { return term.Counter.Key.Name == r.Key }) {
 			return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, and its rules need a machine with a known one", r.MinValues, r.Key)
 		}
 	}
 	if len(p.nodeAffinities) > 0 {
-		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", p.nodeAffinities[0].Tally.Pods())
+		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", p.nodeAffinities[0].Counter.Pods())
 	}
 	return f.minValues()
 }
 
 // domains keeps the offerings in the domains that a term allows.
-func (f *funnel) domains(term *constraints.Term) *Refusal {
-	key, allowed, refused := term.Tally.Key, f.index.None(), constraints.NoDomain
+func (f *explainer) domains(term *constraints.Term) *Refusal {
+	key, allowed, refused := term.Counter.Key, f.index.None(), constraints.NoDomain
 	for _, piece := range f.left.Split(key.Name) {
 		if d := domainOf(piece, key); term.Allows(d) {
 			allowed = allowed.Or(piece.Set)

@@ -21,18 +21,18 @@ const (
 	AsBinder
 )
 
-// Filter judges pods and nodes by kube-scheduler's filters. It is not safe for concurrent use.
-type Filter struct {
+// FitChecker judges pods and nodes by kube-scheduler's filters. It is not safe for concurrent use.
+type FitChecker struct {
 	view      View
-	world     *constraints.World
+	world     *constraints.ClusterState
 	nominated map[string][]*cluster.Pod
 	asked     map[*cluster.Needs]constraints.NodeRules
 }
 
-// NewFilter returns a filter for a snapshot. Pods are counted only once a rule asks for them.
-func NewFilter(snapshot *cluster.Snapshot, view View) *Filter {
-	f := &Filter{
-		view: view, world: constraints.NewWorld(snapshot),
+// NewFitChecker returns a filter for a snapshot. Pods are counted only once a rule asks for them.
+func NewFitChecker(snapshot *cluster.Snapshot, view View) *FitChecker {
+	f := &FitChecker{
+		view: view, world: constraints.NewClusterState(snapshot),
 		nominated: map[string][]*cluster.Pod{}, asked: map[*cluster.Needs]constraints.NodeRules{},
 	}
 	for _, node := range snapshot.Nodes {
@@ -52,18 +52,18 @@ func NewFilter(snapshot *cluster.Snapshot, view View) *Filter {
 
 // SpansNodes reports whether a shape has a required spread, affinity or anti-affinity over a key other than
 // the hostname, so that where one of its pods goes bears on other nodes.
-func SpansNodes(shape *cluster.Shape) bool { return constraints.SpansHosts(shape.Needs) }
+func SpansNodes(shape *cluster.Shape) bool { return constraints.SpansNodes(shape.Needs) }
 
 // Check returns the first rule that keeps a pod off a node, or nil when it fits.
-func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
-	h := f.world.Host(node.Name)
+func (f *FitChecker) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
+	h := f.world.Node(node.Name)
 	if h == nil {
 		return refuse(RuleNotReady, "the node has not registered")
 	}
-	if !f.world.Carries(pod.Shape) {
+	if !f.world.WithinAllowance(pod.Shape) {
 		return refuse(RuleAllowance, overAllowance)
 	}
-	for _, check := range [...]func(*cluster.Pod, *constraints.Host) *Refusal{
+	for _, check := range [...]func(*cluster.Pod, *constraints.NodeInfo) *Refusal{
 		f.checkOpen, f.checkNode, f.checkRoom, f.checkVolumes, f.checkTerms,
 	} {
 		if refusal := check(pod, h); refusal != nil {
@@ -74,17 +74,17 @@ func (f *Filter) Check(pod *cluster.Pod, node *cluster.Node) *Refusal {
 }
 
 // Place counts a pod as being on a node from now on, whether or not it fits.
-func (f *Filter) Place(pod *cluster.Pod, node *cluster.Node) {
-	if h := f.world.Host(node.Name); h != nil {
+func (f *FitChecker) Place(pod *cluster.Pod, node *cluster.Node) {
+	if h := f.world.Node(node.Name); h != nil {
 		f.world.Place(pod, h)
-		f.world.Keep()
+		f.world.Commit()
 	}
 	if pod.NominatedNode != "" {
 		f.nominated[pod.NominatedNode] = slices.DeleteFunc(f.nominated[pod.NominatedNode], func(other *cluster.Pod) bool { return other == pod })
 	}
 }
 
-func (f *Filter) checkOpen(pod *cluster.Pod, h *constraints.Host) *Refusal {
+func (f *FitChecker) checkOpen(pod *cluster.Pod, h *constraints.NodeInfo) *Refusal {
 	if f.view == AsBinder {
 		if !takesPods(h.Node) {
 			return refuse(RuleNotReady, "the node takes no new pods: it is %s", h.Node.Phase)
@@ -102,7 +102,7 @@ func takesPods(node *cluster.Node) bool {
 	return node.Phase == cluster.Open || node.Phase == cluster.Held || node.Phase == cluster.Booting
 }
 
-func (f *Filter) checkNode(pod *cluster.Pod, h *constraints.Host) *Refusal {
+func (f *FitChecker) checkNode(pod *cluster.Pod, h *constraints.NodeInfo) *Refusal {
 	asked, known := f.asked[pod.Shape.Needs]
 	if !known {
 		asked = constraints.NodeRulesOf(pod.Shape.Needs)
@@ -114,7 +114,7 @@ func (f *Filter) checkNode(pod *cluster.Pod, h *constraints.Host) *Refusal {
 	return checkLabels(RuleLabel, "needs", asked.Selectors, h)
 }
 
-func checkLabels(rule Rule, subject string, selectors []constraints.Selector, h *constraints.Host) *Refusal {
+func checkLabels(rule Rule, subject string, selectors []constraints.Selector, h *constraints.NodeInfo) *Refusal {
 	for _, selector := range selectors {
 		if selector.Matches(h.Node.Name, h.Labels) {
 			continue
@@ -137,7 +137,7 @@ func checkLabels(rule Rule, subject string, selectors []constraints.Selector, h 
 	return nil
 }
 
-func (f *Filter) checkRoom(pod *cluster.Pod, h *constraints.Host) *Refusal {
+func (f *FitChecker) checkRoom(pod *cluster.Pod, h *constraints.NodeInfo) *Refusal {
 	free := h.Free
 	port, clash := h.PortClash(pod.Shape.HostPorts)
 	for _, other := range f.nominated[h.Node.Name] {
@@ -167,7 +167,7 @@ func checkRequests(requests, free catalog.Resources) *Refusal {
 	return nil
 }
 
-func (f *Filter) checkVolumes(pod *cluster.Pod, h *constraints.Host) *Refusal {
+func (f *FitChecker) checkVolumes(pod *cluster.Pod, h *constraints.NodeInfo) *Refusal {
 	if pod.Volumes == nil {
 		return nil
 	}
@@ -180,16 +180,16 @@ func (f *Filter) checkVolumes(pod *cluster.Pod, h *constraints.Host) *Refusal {
 	if claim, inUse := f.world.ClaimInUse(pod); inUse {
 		return refuse(RuleVolume, claimInUse, claim.Name)
 	}
-	if unmet := f.world.TryClaims(pod.Volumes.Claims, h.Target()).Unmet; unmet != nil {
+	if unmet := f.world.TryClaims(pod.Volumes.Claims, h.VolumeTarget()).Unmet; unmet != nil {
 		return refuse(RuleVolume, "its PersistentVolumeClaim %q can get no volume that the node can use", unmet.Name.Name)
 	}
 	return checkLabels(RuleVolume, "has a volume that needs", constraints.VolumeSelectors(pod.Volumes), h)
 }
 
-func (f *Filter) checkTerms(pod *cluster.Pod, h *constraints.Host) *Refusal {
+func (f *FitChecker) checkTerms(pod *cluster.Pod, h *constraints.NodeInfo) *Refusal {
 	terms := f.world.Required(pod.Shape)
 	for i := range terms {
-		if d := terms[i].Tally.Key.Of(h); !terms[i].Allows(d) {
+		if d := terms[i].Counter.Key.Of(h); !terms[i].Allows(d) {
 			return refuseTerm(&terms[i], d)
 		}
 	}

@@ -43,7 +43,7 @@ func TestFilterViews(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			snapshot := testobjects.Snapshot(c.objects...)
 			for view, want := range map[scheduling.View]scheduling.Rule{scheduling.AsScheduler: c.scheduler, scheduling.AsBinder: c.binder} {
-				if refusal := scheduling.NewFilter(snapshot, view).Check(snapshot.Pending[0], snapshot.Node("n")); ruleOf(refusal) != want {
+				if refusal := scheduling.NewFitChecker(snapshot, view).Check(snapshot.Pending[0], snapshot.Node("n")); ruleOf(refusal) != want {
 					t.Errorf("view %d: got %+v, want the rule %q", view, refusal, want)
 				}
 			}
@@ -53,7 +53,7 @@ func TestFilterViews(t *testing.T) {
 
 func TestPlacedPodsCount(t *testing.T) {
 	snapshot := testobjects.Snapshot(node("a", "c5.large", zoneA), node("b", "c5.large", zoneB), pod("web").Spread(zone).Replicas(3))
-	filter, a, b := scheduling.NewFilter(snapshot, scheduling.AsBinder), snapshot.Node("a"), snapshot.Node("b")
+	filter, a, b := scheduling.NewFitChecker(snapshot, scheduling.AsBinder), snapshot.Node("a"), snapshot.Node("b")
 	filter.Place(snapshot.Pending[0], a)
 	want := "would make a skew of 2 in topology.kubernetes.io/zone=us-east-1a, which has 1 pod with app=web; maxSkew is 1"
 	if refusal := filter.Check(snapshot.Pending[2], a); refusal == nil || refusal.Message != want {

@@ -37,7 +37,7 @@ type group struct {
 	terms  []constraints.Term
 	wishes []wish
 	// tallies count its pods, for some rule of the job.
-	tallies []*constraints.Tally
+	tallies []*constraints.TopologyCounter
 	size    []int64
 	// rank counts the higher priorities of the job.
 	rank int
@@ -48,7 +48,7 @@ type profile struct {
 	shape   *cluster.Shape
 	terms   []constraints.Term
 	wishes  []wish
-	tallies []*constraints.Tally
+	tallies []*constraints.TopologyCounter
 	id      string
 }
 
@@ -141,15 +141,15 @@ func (j *problem) profiles(applicants []podRequest) map[*cluster.Shape]*profile 
 	var profiles []*profile
 	for i, a := range applicants {
 		if (i == 0 || a.Shape != applicants[i-1].Shape) && byShape[a.Shape] == nil {
-			j.state.Subject(a.Shape)
+			j.state.ShapeInfo(a.Shape)
 			profiles = append(profiles, &profile{shape: a.Shape})
 			byShape[a.Shape] = profiles[len(profiles)-1]
 		}
 	}
-	watched := map[*constraints.Tally]bool{}
+	watched := map[*constraints.TopologyCounter]bool{}
 	softTaints := j.hasSoftTaints()
 	for _, p := range profiles {
-		if !j.state.Carries(p.shape) {
+		if !j.state.WithinAllowance(p.shape) {
 			delete(byShape, p.shape)
 			continue
 		}
@@ -158,19 +158,19 @@ func (j *problem) profiles(applicants []podRequest) map[*cluster.Shape]*profile 
 			p.wishes = wishesOf(j.state, p.shape, softTaints)
 		}
 		for _, term := range withWishes(p.terms, p.wishes) {
-			watched[term.Tally] = true
+			watched[term.Counter] = true
 		}
 	}
-	var id constraints.Fingerprint
+	var id constraints.CacheKey
 	for _, p := range profiles {
 		if byShape[p.shape] == nil {
 			continue
 		}
 		id = id[:0]
 		for _, term := range withWishes(p.terms, p.wishes) {
-			id = id.Number(term.Tally.ID)
+			id = id.Number(term.Counter.ID)
 		}
-		p.tallies = slices.DeleteFunc(j.state.Subject(p.shape).Tallies(), func(t *constraints.Tally) bool { return !watched[t] })
+		p.tallies = slices.DeleteFunc(j.state.ShapeInfo(p.shape).Counters(), func(t *constraints.TopologyCounter) bool { return !watched[t] })
 		for _, tally := range p.tallies {
 			id = id.Number(-tally.ID)
 		}
@@ -185,7 +185,7 @@ func labelWishes(groups []*group) []offerindex.LabelRequest {
 	for _, g := range groups {
 		required := offerindex.LabelRequest{Selectors: g.node.Selectors}
 		for _, term := range withWishes(g.terms, g.wishes) {
-			required.Keys = append(required.Keys, term.Tally.Key.Name)
+			required.Keys = append(required.Keys, term.Counter.Key.Name)
 		}
 		all = append(all, required)
 		for _, w := range g.wishes {

@@ -29,7 +29,7 @@ type problem struct {
 	// devices has the extended resources that the groups request, and that are on sale.
 	devices catalog.Resources
 	// daemonsIn holds the daemons that each tally would count on a new machine.
-	daemonsIn map[*constraints.Tally][]int
+	daemonsIn map[*constraints.TopologyCounter][]int
 	stalls    stalls
 	// surveying is true for a job that makes no attempt, and so has no use for preferences and workloads.
 	surveying bool
@@ -78,13 +78,13 @@ func (j *problem) admit(applicants []podRequest) {
 	applicants = j.withoutRivals(applicants)
 	j.trackClaims(applicants)
 	for _, daemon := range j.snapshot.Daemons {
-		j.state.Subject(daemon.Shape)
+		j.state.ShapeInfo(daemon.Shape)
 	}
 	j.workloads = map[*replicas]*workload{}
 	j.groups = j.group(applicants)
-	j.daemonsIn = map[*constraints.Tally][]int{}
+	j.daemonsIn = map[*constraints.TopologyCounter][]int{}
 	for i, daemon := range j.snapshot.Daemons {
-		for _, tally := range j.state.Subject(daemon.Shape).Tallies() {
+		for _, tally := range j.state.ShapeInfo(daemon.Shape).Counters() {
 			j.daemonsIn[tally] = append(j.daemonsIn[tally], i)
 		}
 	}

@@ -32,7 +32,7 @@ type member struct {
 // book finds new machines a place for some of a task's pods, and reports whether it did.
 func (a *attempt) book(t *podQueue) bool {
 	p := a.plotOf(t)
-	if len(p.nodeAffinities) > 0 && !p.nodeAffinities[0].Founds() {
+	if len(p.nodeAffinities) > 0 && !p.nodeAffinities[0].IsFirstOfGroup() {
 		l, _ := a.join(t, pin{})
 		return l != nil
 	}
@@ -71,7 +71,7 @@ func (p *placementOptions) openOffers(c *domainOfferings) *offerindex.Set {
 // bookOne books a task's next pod under a pin, and returns its lot and its zone. The lot is nil if there is no place.
 func (a *attempt) bookOne(t *podQueue, pinned pin) (*lot, string) {
 	p := a.plotOf(t)
-	if len(p.nodeAffinities) > 0 && !p.nodeAffinities[0].Founds() {
+	if len(p.nodeAffinities) > 0 && !p.nodeAffinities[0].IsFirstOfGroup() {
 		return a.join(t, pinned)
 	}
 	c := a.bestCell(t, pinned.notZone)
@@ -116,8 +116,8 @@ func (a *attempt) anchor(l *lot, t *podQueue) {
 	}
 }
 
-func (a *attempt) attracts(tally *constraints.Tally) bool {
-	return tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Affinity })
+func (a *attempt) attracts(tally *constraints.TopologyCounter) bool {
+	return tally.Key.IsHostname && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Affinity })
 }
 
 // count has the tallies count pods of a task that are booked in a cell. Their zone is "" if it is still open.
@@ -130,12 +130,12 @@ func (a *attempt) count(t *podQueue, c *domainOfferings, zone string, pods int) 
 		a.booked[zone] += max(t.bulk(), 1) * int64(pods)
 	}
 	for i, tally := range t.options.counted {
-		a.state.Count(tally, c.domains[len(t.options.domainTerms)+i], int32(pods))
+		a.state.AddCount(tally, c.domains[len(t.options.domainTerms)+i], int32(pods))
 	}
 	for _, tally := range t.counted {
 		if a.attracts(tally) {
 			// Which machine is not known yet. It only matters that no later pod takes itself for the first of its set.
-			a.state.Count(tally, tally.Key.Domain("(a new machine)"), int32(pods))
+			a.state.AddCount(tally, tally.Key.Domain("(a new machine)"), int32(pods))
 		}
 	}
 }
@@ -144,7 +144,7 @@ func (a *attempt) count(t *podQueue, c *domainOfferings, zone string, pods int) 
 // if none would take it. The booked pods take turns, so that each gets its share.
 func (a *attempt) join(t *podQueue, pinned pin) (*lot, string) {
 	p := t.options
-	anchors := a.anchors[p.nodeAffinities[0].Tally]
+	anchors := a.anchors[p.nodeAffinities[0].Counter]
 	p.joinable, p.seen = append(p.joinable, anchors[p.seen:]...), len(anchors)
 	for range len(p.joinable) {
 		l := p.joinable[0]

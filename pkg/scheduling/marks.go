@@ -14,7 +14,7 @@ import (
 // A counter is something that machines count: a tally's pods, the users of a port, a workload's replicas, or the two of
 // them that are to be on different nodes.
 type counter struct {
-	tally    *constraints.Tally
+	tally    *constraints.TopologyCounter
 	port     cluster.HostPort
 	workload *workload
 	fellows  *occupancy
@@ -34,7 +34,7 @@ func numberOf(counters map[counter]int, c counter) int {
 func (a *attempt) marksOf(t *podQueue) []binpack.CounterRule {
 	marks := portMarks(a.counters, t.shape.HostPorts)
 	for _, tally := range t.counted {
-		if tally.Key.PerHost && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Spread || w.kind == constraints.AntiAffinity }) {
+		if tally.Key.IsHostname && slices.ContainsFunc(a.watchers[tally], func(w watcher) bool { return w.kind == constraints.Spread || w.kind == constraints.AntiAffinity }) {
 			marks = append(marks, binpack.CounterRule{Counter: numberOf(a.counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
 		}
 	}
@@ -45,9 +45,9 @@ func (a *attempt) marksOf(t *podQueue) []binpack.CounterRule {
 	for _, term := range t.terms {
 		if most, capped := capOf(term); capped {
 			if term.Kind == constraints.Spread {
-				most -= int32(len(a.daemonsIn[term.Tally]))
+				most -= int32(len(a.daemonsIn[term.Counter]))
 			}
-			marks = append(marks, binpack.CounterRule{Counter: numberOf(a.counters, counter{tally: term.Tally}), Cap: most})
+			marks = append(marks, binpack.CounterRule{Counter: numberOf(a.counters, counter{tally: term.Counter}), Cap: most})
 		}
 	}
 	return mergeMarks(marks)
@@ -56,7 +56,7 @@ func (a *attempt) marksOf(t *podQueue) []binpack.CounterRule {
 // capOf returns the most pods of a term's tally that a machine with the term's pod may have.
 func capOf(term constraints.Term) (most int32, capped bool) {
 	switch {
-	case !term.Tally.Key.PerHost || term.Kind == constraints.Affinity || term.Kind == constraints.Repelled:
+	case !term.Counter.Key.IsHostname || term.Kind == constraints.Affinity || term.Kind == constraints.ExistingAntiAffinity:
 		return 0, false
 	case term.Kind == constraints.Spread:
 		return term.MaxSkew, true

@@ -38,7 +38,7 @@ func TestTheNearestMissComesFirst(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			result := scheduling.Plan(testobjects.Snapshot(append(c.objects, others...)...))
 			expectRefusal(t, result, c.rule, "2 more cannot run it either")
-			if left := result.Unschedulable[0]; left.Refusals[0].Supplier != "z" || !strings.HasPrefix(left.Reason, "z: ") {
+			if left := result.Unschedulable[0]; left.Refusals[0].Source != "z" || !strings.HasPrefix(left.Reason, "z: ") {
 				t.Errorf("z does not come first: %s", left.Reason)
 			}
 		})

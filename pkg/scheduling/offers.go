@@ -73,8 +73,8 @@ func (j *problem) clashes(g *group, terms []constraints.Term) []clash {
 		}
 	}
 	for _, term := range terms {
-		if term.Kind == constraints.AntiAffinity || term.Kind == constraints.Repelled {
-			for _, daemon := range j.daemonsIn[term.Tally] {
+		if term.Kind == constraints.AntiAffinity || term.Kind == constraints.ExistingAntiAffinity {
+			for _, daemon := range j.daemonsIn[term.Counter] {
 				clashes = append(clashes, clash{daemon, RuleAntiAffinity})
 			}
 		}

@@ -21,7 +21,7 @@ func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
 // concurrent use.
 type Planner struct {
 	snapshot *cluster.Snapshot
-	state    *constraints.World
+	state    *constraints.ClusterState
 	index    *offerindex.Index
 	room     *constraints.RoomIndex
 	awaited  awaited
@@ -64,11 +64,11 @@ type Options struct {
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
-	p := &Planner{snapshot: snapshot, state: constraints.NewWorld(snapshot), index: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
+	p := &Planner{snapshot: snapshot, state: constraints.NewClusterState(snapshot), index: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
 	p.earmarked, p.zoneCounts = ReservedForAction(snapshot), offerindex.ZoneCounts{}
 	p.gate = backoff.ForLaunches(snapshot)
 	p.state.PlanClaims(p.awaitingCapacity)
-	var open []*constraints.Host
+	var open []*constraints.NodeInfo
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {
 			p.departed = append(p.departed, node)
@@ -87,13 +87,13 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 		}
 	}
 	for _, pod := range snapshot.Pending {
-		if h := p.state.Host(pod.NominatedNode); h != nil && pod.NominatedNode != "" {
+		if h := p.state.Node(pod.NominatedNode); h != nil && pod.NominatedNode != "" {
 			p.state.Reserve(pod.Shape, 1, h)
 		}
 	}
 	p.room = constraints.NewRoomIndex(open)
 	p.state.OnChange = p.room.Update
-	p.state.Keep()
+	p.state.Commit()
 	return p
 }
 
@@ -109,7 +109,7 @@ func newPlannerOfAllNodes(snapshot *cluster.Snapshot) *Planner {
 // Replan says where the pods of some nodes would go if those nodes went, and changes nothing. The nodes still count
 // against limits, and their pods buy machines whatever their priority. The result has no LowerBound.
 func (p *Planner) Replan(remove []*cluster.Node, options Options) *Result {
-	defer p.state.Rollback(p.state.Mark())
+	defer p.state.Rollback(p.state.Checkpoint())
 	j := p.newJob(remove, options)
 	return j.result(j.solve().best)
 }
@@ -121,7 +121,7 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 	p.remove(remove)
 	p.departed = append(p.departed, remove...)
 	for _, placement := range result.Existing {
-		h := p.state.Host(placement.Node.Name)
+		h := p.state.Node(placement.Node.Name)
 		for _, pod := range placement.Pods {
 			p.awaited.receive(p.state, h, pod)
 			p.settle(pod, h)
@@ -138,10 +138,10 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 		p.index.TakeAddresses(machine.Source, machine.Offering, machine.Subnet, addressed)
 		p.index.CountAgainstLimits(machine.Source, machine.Offering, machine.Candidates)
 	}
-	p.state.Keep()
+	p.state.Commit()
 }
 
-func (p *Planner) settle(pod *cluster.Pod, h *constraints.Host) {
+func (p *Planner) settle(pod *cluster.Pod, h *constraints.NodeInfo) {
 	p.state.Place(pod, h)
 	p.settled[pod] = true
 	if isReplica(pod) {
@@ -153,7 +153,7 @@ func (p *Planner) settle(pod *cluster.Pod, h *constraints.Host) {
 // uncount takes nodes that are about to be removed out of some counts.
 func (p *Planner) uncount(counts offerindex.ZoneCounts, nodes []*cluster.Node) {
 	for _, node := range nodes {
-		if h := p.state.Host(node.Name); h != nil && !h.Gone {
+		if h := p.state.Node(node.Name); h != nil && !h.Removed {
 			countNode(counts, node, -1)
 		}
 	}
@@ -163,7 +163,7 @@ func (p *Planner) uncount(counts offerindex.ZoneCounts, nodes []*cluster.Node) {
 func (p *Planner) remove(nodes []*cluster.Node) []*cluster.Pod {
 	var pods []*cluster.Pod
 	for _, node := range nodes {
-		if h := p.state.Host(node.Name); h != nil && !h.Gone {
+		if h := p.state.Node(node.Name); h != nil && !h.Removed {
 			pods = appendMovable(pods, h.Pods())
 			p.state.Remove(h)
 		} else if isLeaving(node) {
@@ -227,7 +227,7 @@ func appendMovable(movable, pods []*cluster.Pod) []*cluster.Pod {
 }
 
 // addMachine adds a planned machine to the world, with its daemons and no pods.
-func (p *Planner) addMachine(machine *Machine) *constraints.Host {
+func (p *Planner) addMachine(machine *Machine) *constraints.NodeInfo {
 	p.machines++
 	name := "(planned " + strconv.Itoa(p.machines) + ")"
 	set := labels.Merge(machine.Source.NodeLabels(machine.Offering), machine.CustomLabels)

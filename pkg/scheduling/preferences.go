@@ -28,7 +28,7 @@ type wish struct {
 var zoneKeys = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, v1alpha1.LabelZoneID}
 
 // wishesOf returns a shape's preferences, those that are given up last first.
-func wishesOf(world *constraints.World, shape *cluster.Shape, softTaints bool) []wish {
+func wishesOf(world *constraints.ClusterState, shape *cluster.Shape, softTaints bool) []wish {
 	var wishes []wish
 	if softTaints {
 		wishes = append(wishes, wish{goal: nodePreferences, weight: 100})
@@ -56,9 +56,9 @@ func wishesOf(world *constraints.World, shape *cluster.Shape, softTaints bool) [
 
 func goalOf(term *constraints.Term) goals {
 	switch {
-	case term.Tally.Key.PerHost:
+	case term.Counter.Key.IsHostname:
 		return hostPreferences
-	case keepsApart(term) && slices.Contains(zoneKeys, term.Tally.Key.Name):
+	case keepsApart(term) && slices.Contains(zoneKeys, term.Counter.Key.Name):
 		return zoneSpreads
 	default:
 		return domainPreferences
@@ -96,7 +96,7 @@ func (w wish) applyTo(node constraints.NodeRules) constraints.NodeRules {
 	case w.selector != nil:
 		return node.With(w.selector)
 	case w.goal.has(nodePreferences):
-		node.Fussy = true
+		node.AvoidSoftTaints = true
 	}
 	return node
 }
@@ -126,7 +126,7 @@ func (t *podQueue) relax() {
 	if at < 0 || slices.ContainsFunc(t.heeded, func(w wish) bool { return w.goal.has(nodePreferences) }) {
 		at = len(t.heeded) - 1
 	}
-	if w := &t.heeded[at]; w.goal.has(zoneSpreads) && w.term.Slack < w.term.Tally.Most() {
+	if w := &t.heeded[at]; w.goal.has(zoneSpreads) && w.term.Slack < w.term.Counter.Most() {
 		// The steps grow, or a large workload would take a round for every few pods.
 		const growth = 8
 		looser := *w.term
@@ -145,6 +145,6 @@ func (t *podQueue) closesACell(w wish) bool {
 	}
 	return slices.ContainsFunc(t.options.domains, func(c *domainOfferings) bool {
 		at := t.options.refusing(c)
-		return at >= 0 && t.options.domainTerms[at].Tally == w.term.Tally && t.options.domainTerms[at].Weight > 0
+		return at >= 0 && t.options.domainTerms[at].Counter == w.term.Counter && t.options.domainTerms[at].Weight > 0
 	})
 }

@@ -15,9 +15,9 @@ import (
 
 // Refusal says which rule keeps a pod off a node, or off all that a Supplier sells.
 type Refusal struct {
-	// Supplier is empty when the refusal is a node's.
-	Supplier string
-	Rule     Rule
+	// Source is empty when the refusal is a node's.
+	Source string
+	Rule   Rule
 	// Message is for a person, and has the numbers.
 	Message string
 }
@@ -83,7 +83,7 @@ func refuseLimit(budget offerindex.Limit, needs int64) *Refusal {
 }
 
 // highMemory leaves out the types that must be named. It refuses a pod that only they have room for.
-func (f *funnel) highMemory() *Refusal {
+func (f *explainer) highMemory() *Refusal {
 	unnamed := f.unnamed(f.task.group.node)
 	others := f.left.Without(unnamed)
 	fitting := f.space.Fitting(f.left, f.task.size)
@@ -103,12 +103,12 @@ func (f *funnel) highMemory() *Refusal {
 
 // refuseTerm says why a term does not allow a domain.
 func refuseTerm(term *constraints.Term, d constraints.Domain) *Refusal {
-	key, pods := term.Tally.Key, term.Tally.Pods()
-	rule := [...]Rule{constraints.Spread: RuleSpread, constraints.Affinity: RuleAffinity, constraints.AntiAffinity: RuleAntiAffinity, constraints.Repelled: RuleAntiAffinity}[term.Kind]
+	key, pods := term.Counter.Key, term.Counter.Pods()
+	rule := [...]Rule{constraints.Spread: RuleSpread, constraints.Affinity: RuleAffinity, constraints.AntiAffinity: RuleAntiAffinity, constraints.ExistingAntiAffinity: RuleAntiAffinity}[term.Kind]
 	if d == constraints.NoDomain {
 		return refuse(rule, "needs a node with the topology label %s", key.Name)
 	}
-	where, count := key.Name+"="+key.Value(d), term.Tally.Count(d)
+	where, count := key.Name+"="+key.Value(d), term.Counter.Count(d)
 	switch term.Kind {
 	case constraints.Spread:
 		refusal := refuse(rule, "would make a skew of %d in %s, which has %s with %s; maxSkew is %d",

@@ -9,7 +9,7 @@ import (
 
 // A stop is the pods of one task that are meant for one host.
 type stop struct {
-	host *constraints.Host
+	host *constraints.NodeInfo
 	pods []*cluster.Pod
 }
 
@@ -37,7 +37,7 @@ func (a *attempt) rehearse(start int, bought []purchase) []purchase {
 
 func (a *attempt) stops(bought []purchase) map[*podQueue][]stop {
 	stops := map[*podQueue][]stop{}
-	add := func(t *podQueue, h *constraints.Host, pod *cluster.Pod) {
+	add := func(t *podQueue, h *constraints.NodeInfo, pod *cluster.Pod) {
 		if n := len(stops[t]); n == 0 || stops[t][n-1].host != h {
 			stops[t] = append(stops[t], stop{host: h})
 		}

@@ -18,7 +18,7 @@ type replicas struct {
 
 type placedReplica struct {
 	pod  *cluster.Pod
-	host *constraints.Host
+	host *constraints.NodeInfo
 }
 
 // isReplica reports whether a pod counts toward the spread of a workload.
@@ -44,7 +44,7 @@ func (p *Planner) replicaIndex() *replicaIndex {
 	}
 	p.replicas = &replicaIndex{byKey: map[cluster.WorkloadKey]*replicas{}, byShape: map[*cluster.Shape]*ownedReplicas{}}
 	for _, node := range p.snapshot.Nodes {
-		h := p.state.Host(node.Name)
+		h := p.state.Node(node.Name)
 		if node.Phase == cluster.Closed && !node.Ready() {
 			h = nil // Its pods serve nobody.
 		}
@@ -58,7 +58,7 @@ func (p *Planner) replicaIndex() *replicaIndex {
 	return p.replicas
 }
 
-func (x *replicaIndex) add(pod *cluster.Pod, h *constraints.Host) {
+func (x *replicaIndex) add(pod *cluster.Pod, h *constraints.NodeInfo) {
 	if !isReplica(pod) {
 		return
 	}
@@ -171,7 +171,7 @@ func (j *problem) newRevision(w *workload, owner string) *revision {
 }
 
 func (j *problem) stays(placed placedReplica) bool {
-	return !placed.host.Gone && placed.pod != j.lifted
+	return !placed.host.Removed && placed.pod != j.lifted
 }
 
 // staying returns where the replicas are that the job does not move.

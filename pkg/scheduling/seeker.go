@@ -13,17 +13,17 @@ type seeker struct {
 	*attempt
 	task *podQueue
 	// suits is a further test, which a node that has failed it never passes later.
-	suits func(*constraints.Host) bool
+	suits func(*constraints.NodeInfo) bool
 	// next is where the search of the room index goes on.
 	next  int
 	scope *constraints.Scope
 	// wide are the task's terms over keys other than the hostname, and local the others.
 	wide, local []constraints.Term
-	queues      [][]*constraints.Host
+	queues      [][]*constraints.NodeInfo
 	exhausted   bool
 }
 
-func (a *attempt) newSeeker(t *podQueue, node constraints.NodeRules, terms []constraints.Term, suits func(*constraints.Host) bool) *seeker {
+func (a *attempt) newSeeker(t *podQueue, node constraints.NodeRules, terms []constraints.Term, suits func(*constraints.NodeInfo) bool) *seeker {
 	s := &seeker{attempt: a, task: t, suits: suits, exhausted: a.options.NoRoom}
 	if h, _ := a.room.Next(0, t.shape.Requests); h == nil || s.exhausted {
 		s.exhausted = true
@@ -31,7 +31,7 @@ func (a *attempt) newSeeker(t *podQueue, node constraints.NodeRules, terms []con
 	}
 	s.scope = a.state.Admitting(node)
 	for _, term := range terms {
-		if term.Tally.Key.PerHost {
+		if term.Counter.Key.IsHostname {
 			s.local = append(s.local, term)
 		} else {
 			s.wide = append(s.wide, term)
@@ -41,7 +41,7 @@ func (a *attempt) newSeeker(t *podQueue, node constraints.NodeRules, terms []con
 }
 
 // find returns a node for the task's next pod, or nil.
-func (s *seeker) find() *constraints.Host {
+func (s *seeker) find() *constraints.NodeInfo {
 	for i, queue := range s.queues {
 		if len(queue) == 0 || !allow(s.wide, queue[0]) {
 			continue
@@ -54,7 +54,7 @@ func (s *seeker) find() *constraints.Host {
 		}
 	}
 	for !s.exhausted {
-		var h *constraints.Host
+		var h *constraints.NodeInfo
 		if h, s.next = s.room.Next(s.next, s.task.shape.Requests); h == nil {
 			s.exhausted = true
 		} else if s.scope.Has(h) && !s.closed(h) && !s.gate.IsProbe(h.Node) {
@@ -66,12 +66,12 @@ func (s *seeker) find() *constraints.Host {
 	return nil
 }
 
-func (s *seeker) enqueue(h *constraints.Host) {
+func (s *seeker) enqueue(h *constraints.NodeInfo) {
 	free := -1
 	for i, queue := range s.queues {
 		if len(queue) == 0 {
 			free = i
-		} else if !slices.ContainsFunc(s.wide, func(term constraints.Term) bool { return term.Tally.Key.Of(h) != term.Tally.Key.Of(queue[0]) }) {
+		} else if !slices.ContainsFunc(s.wide, func(term constraints.Term) bool { return term.Counter.Key.Of(h) != term.Counter.Key.Of(queue[0]) }) {
 			s.queues[i] = append(queue, h)
 			return
 		}
@@ -82,15 +82,15 @@ func (s *seeker) enqueue(h *constraints.Host) {
 	s.queues[free] = append(s.queues[free], h)
 }
 
-func (s *seeker) takes(h *constraints.Host) bool {
+func (s *seeker) takes(h *constraints.NodeInfo) bool {
 	return s.suits(h) && hasRoom(h, s.task.pods[0]) && allow(s.local, h) && s.hasVolumes(s.task, h)
 }
 
-func (j *problem) closed(h *constraints.Host) bool {
-	return h.Gone || j.options.NoRoom || !j.movesChosen && j.earmarked[h.Node] || j.options.Closed != nil && j.options.Closed(h.Node)
+func (j *problem) closed(h *constraints.NodeInfo) bool {
+	return h.Removed || j.options.NoRoom || !j.movesChosen && j.earmarked[h.Node] || j.options.Closed != nil && j.options.Closed(h.Node)
 }
 
-func hasRoom(h *constraints.Host, pod *cluster.Pod) bool {
+func hasRoom(h *constraints.NodeInfo, pod *cluster.Pod) bool {
 	if !pod.Shape.Requests.Fits(h.Free) {
 		return false
 	}
@@ -99,9 +99,9 @@ func hasRoom(h *constraints.Host, pod *cluster.Pod) bool {
 	return !taken && driver == ""
 }
 
-func allow(terms []constraints.Term, h *constraints.Host) bool {
+func allow(terms []constraints.Term, h *constraints.NodeInfo) bool {
 	for i := range terms {
-		if !terms[i].Allows(terms[i].Tally.Key.Of(h)) {
+		if !terms[i].Allows(terms[i].Counter.Key.Of(h)) {
 			return false
 		}
 	}

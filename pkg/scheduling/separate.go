@@ -28,7 +28,7 @@ const (
 type occupancy struct {
 	onTwoNodes, inTwoZones bool
 	// host or lot has the first pod.
-	host *constraints.Host
+	host *constraints.NodeInfo
 	lot  *lot
 	// zone is the first that a pod is in. It is only planned while the launch of that pod's machine may choose another.
 	zone    string
@@ -39,7 +39,7 @@ type occupancy struct {
 
 func (o *occupancy) empty() bool { return o.host == nil && o.lot == nil }
 
-func (o *occupancy) addHost(h *constraints.Host) {
+func (o *occupancy) addHost(h *constraints.NodeInfo) {
 	if o.empty() {
 		o.host = h
 	}
@@ -68,7 +68,7 @@ func (o *occupancy) addZone(zone string, planned bool) {
 }
 
 // keepsApart reports whether a host is at a distance from the pods so far.
-func (o *occupancy) keepsApart(h *constraints.Host, d distance) bool {
+func (o *occupancy) keepsApart(h *constraints.NodeInfo, d distance) bool {
 	switch d {
 	case otherZone:
 		zone := h.Labels[corev1.LabelTopologyZone]
@@ -143,13 +143,13 @@ func (t *turn) needs(d distance) bool {
 
 // openNode returns a node that kube-scheduler can give a pending pod at once. It would do so long before a new
 // machine came, so none is bought to spread such a pod. A drain keeps its steering taint on a node until a machine comes.
-func (t *turn) openNode() *constraints.Host {
+func (t *turn) openNode() *constraints.NodeInfo {
 	task := t.task
 	if !task.pending || task.goals == 0 || task.goals.has(insisted) || task.placement == v1alpha1.PlacementAllPreferences {
 		return nil
 	}
 	if t.open == nil {
-		isOpen := func(h *constraints.Host) bool {
+		isOpen := func(h *constraints.NodeInfo) bool {
 			_, steered := h.Node.TaintedAt(v1alpha1.TaintSteering)
 			return h.Node.Phase == cluster.Open && !steered
 		}
@@ -158,9 +158,9 @@ func (t *turn) openNode() *constraints.Host {
 	return t.open.find()
 }
 
-func (t *turn) roomAt(d distance) *constraints.Host {
+func (t *turn) roomAt(d distance) *constraints.NodeInfo {
 	if task := t.task; t.rooms[d] == nil {
-		t.rooms[d] = t.newSeeker(task, task.node, task.terms, func(h *constraints.Host) bool {
+		t.rooms[d] = t.newSeeker(task, task.node, task.terms, func(h *constraints.NodeInfo) bool {
 			return task.fellows.keepsApart(h, d) && !t.crowded(task, h)
 		})
 	}
@@ -168,7 +168,7 @@ func (t *turn) roomAt(d distance) *constraints.Host {
 }
 
 // crowded reports whether a host has as many of a task's fellow replicas as one node may.
-func (a *attempt) crowded(t *podQueue, h *constraints.Host) bool {
+func (a *attempt) crowded(t *podQueue, h *constraints.NodeInfo) bool {
 	if t.mostPerNode == 0 {
 		return false
 	}
@@ -178,7 +178,7 @@ func (a *attempt) crowded(t *podQueue, h *constraints.Host) bool {
 
 type replicasOn struct {
 	workload *workload
-	host     *constraints.Host
+	host     *constraints.NodeInfo
 }
 
 // A pin is what a pod that is to spread its workload asks of its machine.

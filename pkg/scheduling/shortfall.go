@@ -81,7 +81,7 @@ func (j *problem) changesBy(o *outcome) map[cluster.WorkloadKey]change {
 
 // changes says what it does to each workload if the job's pods go to some locations. A pod with none stays where it is.
 func (j *problem) changes(to map[*cluster.Pod]location) map[cluster.WorkloadKey]change {
-	byWorkload, byTally := map[*workload][]move{}, map[*constraints.Tally][]move{}
+	byWorkload, byTally := map[*workload][]move{}, map[*constraints.TopologyCounter][]move{}
 	capped := map[*workload]bool{}
 	for _, g := range j.groups {
 		moves := lo.Map(g.pods, func(pod *cluster.Pod, _ int) move {
@@ -127,13 +127,13 @@ func (j *problem) shortfall(w *workload, moving map[location]int, capped bool) s
 }
 
 // addSkews counts a soft zone spread against the workloads of the pods that have it.
-func (j *problem) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*constraints.Tally][]move) {
+func (j *problem) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*constraints.TopologyCounter][]move) {
 	for _, g := range j.groups {
 		for _, w := range g.wishes {
 			if !(w.goal & g.paidFor()).has(zoneSpreads) {
 				continue
 			}
-			before, after := excessSkews(w.term, byTally[w.term.Tally])
+			before, after := excessSkews(w.term, byTally[w.term.Counter])
 			if before+after == 0 {
 				continue
 			}
@@ -149,7 +149,7 @@ func (j *problem) addSkews(changes map[cluster.WorkloadKey]change, byTally map[*
 // excessSkews returns by how much a term's skew is over its limit, before some moves and after. Both are over the same
 // zones, so one that the pods leave empty still counts.
 func excessSkews(term *constraints.Term, moves []move) (before, after int) {
-	staying, key := term.Tally.Counts(), term.Tally.Key.Name
+	staying, key := term.Counter.Counts(), term.Counter.Key.Name
 	from := lo.CountValuesBy(moves, func(m move) string { return m.from.label(key) })
 	to := lo.CountValuesBy(moves, func(m move) string { return m.to.label(key) })
 	zones := lo.Compact(lo.UniqKeys(staying, from, to))

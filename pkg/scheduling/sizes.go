@@ -153,5 +153,5 @@ func (j *problem) capRelaxed(lots []*lot) {
 }
 
 func isHostAffinity(term constraints.Term) bool {
-	return term.Kind == constraints.Affinity && term.Tally.Key.PerHost
+	return term.Kind == constraints.Affinity && term.Counter.Key.IsHostname
 }

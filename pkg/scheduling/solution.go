@@ -114,8 +114,8 @@ func SolveKeepingSpread(snapshot, running *cluster.Snapshot) *Solution {
 func keptIn(running *cluster.Snapshot) (map[preference]struct{}, map[cluster.WorkloadKey]footprint) {
 	j := &problem{Planner: newPlannerOfAllNodes(running)}
 	var applicants []podRequest
-	hosts := map[*cluster.Pod]*constraints.Host{}
-	for _, h := range j.state.Hosts {
+	hosts := map[*cluster.Pod]*constraints.NodeInfo{}
+	for _, h := range j.state.Nodes {
 		for _, pod := range appendMovable(nil, h.Node.Pods) {
 			applicants, hosts[pod] = append(applicants, podRequest{Pod: pod}), h
 		}

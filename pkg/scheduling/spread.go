@@ -29,8 +29,8 @@ func (s *SpreadChecker) Breaks(pod *cluster.Pod, node *cluster.Node) bool {
 	if len(j.groups) == 0 || !j.groups[0].paidFor().has(resilient) {
 		return false
 	}
-	defer j.state.Rollback(j.state.Mark())
-	if h := j.state.Host(pod.NodeName); h != nil {
+	defer j.state.Rollback(j.state.Checkpoint())
+	if h := j.state.Node(pod.NodeName); h != nil {
 		j.state.Uncount(pod, h)
 	}
 	c := j.changes(map[*cluster.Pod]location{pod: {node: node}})[pod.Workload()]

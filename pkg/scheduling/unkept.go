@@ -136,7 +136,7 @@ func (g *group) insist(wanted map[preference]struct{}) (found bool) {
 func (j *problem) breachesBy(o *outcome) map[preference]*breach {
 	breaches := map[preference]*breach{}
 	if slices.ContainsFunc(j.groups, func(g *group) bool { return len(g.wishes) > 0 }) {
-		mark := j.state.Mark()
+		mark := j.state.Checkpoint()
 		breaches = j.breaches(j.carryOut(o))
 		j.state.Rollback(mark)
 	}
@@ -170,8 +170,8 @@ func addBreach(breaches map[preference]*breach, p preference, words string, pods
 }
 
 // carryOut puts an outcome's pods in the world, and returns their hosts.
-func (j *problem) carryOut(o *outcome) map[*cluster.Pod]*constraints.Host {
-	hosts := map[*cluster.Pod]*constraints.Host{}
+func (j *problem) carryOut(o *outcome) map[*cluster.Pod]*constraints.NodeInfo {
+	hosts := map[*cluster.Pod]*constraints.NodeInfo{}
 	for _, placed := range o.onHosts {
 		j.state.Place(placed.pod, placed.host)
 		hosts[placed.pod] = placed.host
@@ -187,7 +187,7 @@ func (j *problem) carryOut(o *outcome) map[*cluster.Pod]*constraints.Host {
 }
 
 // breaches returns the wishes that the job's pods do without, on the hosts that the world has them on.
-func (j *problem) breaches(hosts map[*cluster.Pod]*constraints.Host) map[preference]*breach {
+func (j *problem) breaches(hosts map[*cluster.Pod]*constraints.NodeInfo) map[preference]*breach {
 	breaches := map[preference]*breach{}
 	for _, g := range j.groups {
 		for _, w := range g.wishes {
@@ -205,19 +205,19 @@ func (j *problem) breaches(hosts map[*cluster.Pod]*constraints.Host) map[prefere
 }
 
 // keptOn returns a test of whether one of a group's pods has its wish on the host that it is on.
-func (j *problem) keptOn(g *group, w wish) func(*constraints.Host) bool {
+func (j *problem) keptOn(g *group, w wish) func(*constraints.NodeInfo) bool {
 	if w.term == nil {
 		return w.applyTo(g.node).Admit
 	}
 	term := onRealNodes([]constraints.Term{*w.term})[0]
 	if isWideSpread(term) {
-		for _, piece := range j.offers(g, g.node, g.terms, false).Split(term.Tally.Key.Name) {
+		for _, piece := range j.offers(g, g.node, g.terms, false).Split(term.Counter.Key.Name) {
 			if _, found := j.space.Cheapest(piece.Set, g.size); found && piece.Present {
-				term.Offered = append(term.Offered, term.Tally.Key.Domain(piece.Value))
+				term.Offered = append(term.Offered, term.Counter.Key.Domain(piece.Value))
 			}
 		}
 	}
-	return func(h *constraints.Host) bool { return term.Holds(term.Tally.Key.Of(h)) }
+	return func(h *constraints.NodeInfo) bool { return term.SatisfiedInPlace(term.Counter.Key.Of(h)) }
 }
 
 func (w wish) String() string {
@@ -227,8 +227,8 @@ func (w wish) String() string {
 	case w.term == nil:
 		return "a node with no PreferNoSchedule taint"
 	}
-	domain := w.term.Tally.Key.Name
-	if w.term.Tally.Key.PerHost {
+	domain := w.term.Counter.Key.Name
+	if w.term.Counter.Key.IsHostname {
 		domain = "node"
 	} else if domain == corev1.LabelTopologyZone {
 		domain = "zone"
@@ -237,8 +237,8 @@ func (w wish) String() string {
 	case constraints.Spread:
 		return fmt.Sprintf("a spread by %s with a maxSkew of %d", domain, w.term.MaxSkew)
 	case constraints.Affinity:
-		return fmt.Sprintf("the same %s as a pod with %s", domain, w.term.Tally.Pods())
+		return fmt.Sprintf("the same %s as a pod with %s", domain, w.term.Counter.Pods())
 	default:
-		return fmt.Sprintf("another %s than the pods with %s", domain, w.term.Tally.Pods())
+		return fmt.Sprintf("another %s than the pods with %s", domain, w.term.Counter.Pods())
 	}
 }

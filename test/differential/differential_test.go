@@ -29,11 +29,11 @@ const differencesShown = 10
 
 // compare judges so many pods, each on every node of its world. Every third world is about volumes.
 func compare(t *testing.T, firstSeed, pods int) {
-	j := startJudge(t)
+	j := startRealScheduler(t)
 	shared := lo.Map(fixtures(), func(object runtime.Object, _ int) client.Object { return j.create(object) })
 	outcomes, differences := map[scheduling.Rule]int{}, 0
 	for seed := firstSeed; seed < firstSeed+pods/podsPerWorld && differences < differencesShown; seed++ {
-		w := [...]func(int) *world{newWorld, newWorld, newVolumeWorld}[seed%3](seed)
+		w := [...]func(int) *testCluster{newTestCluster, newTestCluster, newVolumeCluster}[seed%3](seed)
 		stored := lo.Map(w.objects, func(object runtime.Object, _ int) client.Object { return j.create(object) })
 		world := slices.Concat(shared, stored)
 		for i, first := range j.ask(w.pending) {
@@ -65,13 +65,13 @@ func compare(t *testing.T, firstSeed, pods int) {
 const fits scheduling.Rule = "Fits"
 
 // differ describes the nodes on which we and kube-scheduler disagree.
-func differ(world []client.Object, theirs verdict, outcomes map[scheduling.Rule]int) string {
+func differ(world []client.Object, theirs schedulerAnswer, outcomes map[scheduling.Rule]int) string {
 	cache := state.NewCache(state.Options{})
 	for _, object := range append(slices.Concat(world, theirs.claims), theirs.pod) {
 		cache.Update(lo.Must(state.Trim(object.DeepCopyObject())).(runtime.Object))
 	}
 	snapshot := cache.Snapshot(objects.Now, cluster.DefaultPolicy())
-	filter := scheduling.NewFilter(snapshot, scheduling.AsScheduler)
+	filter := scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
 	var lines []string
 	for _, node := range snapshot.Nodes {
 		ours := lo.FromPtrOr(filter.Check(snapshot.Pending[0], node), scheduling.Refusal{Rule: fits})

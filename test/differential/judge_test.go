@@ -38,8 +38,8 @@ podMaxBackoffSeconds: 3600
 extenders: [{urlPrefix: %q, filterVerb: filter, nodeCacheCapable: true}]
 `
 
-// judge is a real kube-scheduler with its API server.
-type judge struct {
+// realScheduler is a real kube-scheduler with its API server.
+type realScheduler struct {
 	*testing.T
 	client client.WithWatch
 
@@ -47,8 +47,8 @@ type judge struct {
 	passed map[types.UID][]string
 }
 
-func startJudge(t *testing.T) *judge {
-	j, dir := &judge{T: t, passed: map[types.UID][]string{}}, t.TempDir()
+func startRealScheduler(t *testing.T) *realScheduler {
+	j, dir := &realScheduler{T: t, passed: map[types.UID][]string{}}, t.TempDir()
 	extender := httptest.NewServer(j)
 	t.Cleanup(extender.Close)
 	config := filepath.Join(dir, "scheduler.yaml")
@@ -63,14 +63,14 @@ func startJudge(t *testing.T) *judge {
 	return j
 }
 
-func (j *judge) must(err error) {
+func (j *realScheduler) must(err error) {
 	j.Helper()
 	if err != nil {
 		j.Fatal(err)
 	}
 }
 
-func (j *judge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (j *realScheduler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	var call struct {
 		Pod       corev1.Pod
 		NodeNames []string
@@ -86,7 +86,7 @@ func (j *judge) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // create returns the object as the API server has stored it.
-func (j *judge) create(object runtime.Object) client.Object {
+func (j *realScheduler) create(object runtime.Object) client.Object {
 	j.Helper()
 	wanted := object.(client.Object)
 	stored := wanted.DeepCopyObject().(client.Object)
@@ -121,8 +121,8 @@ func (j *judge) create(object runtime.Object) client.Object {
 	return stored
 }
 
-// verdict is a stored pod, the nodes that kube-scheduler would accept it on, and its words on the others.
-type verdict struct {
+// schedulerAnswer is a stored pod, the nodes that kube-scheduler would accept it on, and its words on the others.
+type schedulerAnswer struct {
 	pod     *corev1.Pod
 	nodes   []string
 	message string
@@ -131,7 +131,7 @@ type verdict struct {
 }
 
 // ask creates pending pods, waits until each has been tried, and deletes them again.
-func (j *judge) ask(pods []*corev1.Pod) []verdict {
+func (j *realScheduler) ask(pods []*corev1.Pod) []schedulerAnswer {
 	j.Helper()
 	stored := lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() })
 	j.each(stored, func(pod *corev1.Pod) error {
@@ -165,12 +165,12 @@ func (j *judge) ask(pods []*corev1.Pod) []verdict {
 	j.each(stored, func(pod *corev1.Pod) error { return j.client.Delete(j.Context(), pod) })
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return lo.Map(stored, func(pod *corev1.Pod, _ int) verdict {
-		return verdict{pod, j.passed[pod.UID], messages[pod.UID], claims}
+	return lo.Map(stored, func(pod *corev1.Pod, _ int) schedulerAnswer {
+		return schedulerAnswer{pod, j.passed[pod.UID], messages[pod.UID], claims}
 	})
 }
 
-func (j *judge) each(pods []*corev1.Pod, call func(*corev1.Pod) error) {
+func (j *realScheduler) each(pods []*corev1.Pod, call func(*corev1.Pod) error) {
 	j.Helper()
 	var calls errgroup.Group
 	calls.SetLimit(16)
@@ -181,7 +181,7 @@ func (j *judge) each(pods []*corev1.Pod, call func(*corev1.Pod) error) {
 }
 
 // clear removes the pods and nodes. The other objects of a world have names of their own, and bear on no other.
-func (j *judge) clear(stored []client.Object) {
+func (j *realScheduler) clear(stored []client.Object) {
 	j.Helper()
 	for _, object := range stored {
 		switch object.(type) {

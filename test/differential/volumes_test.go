@@ -16,9 +16,9 @@ import (
 	objects "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// newVolumeWorld has roomy nodes and plain pods, so that volumes alone decide.
-func newVolumeWorld(seed int) *world {
-	w := &world{Source: random.New(seed), prefix: fmt.Sprintf("v%d", seed)}
+// newVolumeCluster has roomy nodes and plain pods, so that volumes alone decide.
+func newVolumeCluster(seed int) *testCluster {
+	w := &testCluster{Source: random.New(seed), prefix: fmt.Sprintf("v%d", seed)}
 	for range 6 {
 		node := objects.Node(w.name("node"), "m5.xlarge", random.One(w.Source, random.Zones...))
 		if w.Chance(15) {
@@ -48,7 +48,7 @@ func newVolumeWorld(seed int) *world {
 	return w
 }
 
-func (w *world) addClass() string {
+func (w *testCluster) addClass() string {
 	class := w.StorageClass(w.name("class"))
 	w.add(class)
 	for range 2 + w.IntN(6) {
@@ -64,7 +64,7 @@ func (w *world) addClass() string {
 	return class.Name
 }
 
-func (w *world) addUnboundClaim(class string) {
+func (w *testCluster) addUnboundClaim(class string) {
 	claim := w.Claim(w.name("claim"), class)
 	switch own := w.Volume(w.name("volume"), class, w.nodes); w.IntN(14) {
 	case 0, 1:
@@ -84,7 +84,7 @@ func (w *world) addUnboundClaim(class string) {
 }
 
 // addLabelledVolume adds a bound volume that has its place in its labels.
-func (w *world) addLabelledVolume() {
+func (w *testCluster) addLabelledVolume() {
 	name := w.name("claim")
 	bound := objects.Volume(name, "")
 	bound.Spec.NodeAffinity = nil
@@ -99,7 +99,7 @@ func (w *world) addLabelledVolume() {
 func isEphemeral(source corev1.Volume) bool { return source.Ephemeral != nil }
 
 // gateEphemeral keeps a pod with an ephemeral volume from kube-scheduler until it has its claim, and gives it a new name.
-func (j *judge) gateEphemeral(pod *corev1.Pod) {
+func (j *realScheduler) gateEphemeral(pod *corev1.Pod) {
 	if slices.ContainsFunc(pod.Spec.Volumes, isEphemeral) {
 		pod.Name, pod.GenerateName = "", pod.Name+"-"
 		pod.Spec.SchedulingGates = []corev1.PodSchedulingGate{{Name: "example.com/claim"}}
@@ -107,7 +107,7 @@ func (j *judge) gateEphemeral(pod *corev1.Pod) {
 }
 
 // addEphemeralClaims plays the controller that makes them, and then opens the pods' gates. It returns the claims.
-func (j *judge) addEphemeralClaims(pods []*corev1.Pod) (claims []client.Object) {
+func (j *realScheduler) addEphemeralClaims(pods []*corev1.Pod) (claims []client.Object) {
 	gated := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return len(pod.Spec.SchedulingGates) > 0 })
 	for _, pod := range gated {
 		source, _ := lo.Find(pod.Spec.Volumes, isEphemeral)

@@ -18,8 +18,8 @@ const (
 	runtimeClass = "sandboxed"
 )
 
-// world is a random cluster, and pending pods that are each judged against all of it.
-type world struct {
+// testCluster is a random cluster, and pending pods that are each judged against all of it.
+type testCluster struct {
 	random.Source
 	prefix  string
 	objects []runtime.Object
@@ -42,8 +42,8 @@ func fixtures() []runtime.Object {
 		})
 }
 
-func newWorld(seed int) *world {
-	w := &world{Source: random.New(seed), prefix: fmt.Sprintf("w%d", seed)}
+func newTestCluster(seed int) *testCluster {
+	w := &testCluster{Source: random.New(seed), prefix: fmt.Sprintf("w%d", seed)}
 	for range 3 + w.IntN(7) {
 		w.addNode()
 	}
@@ -59,15 +59,15 @@ func newWorld(seed int) *world {
 	return w
 }
 
-func (w *world) name(kind string) string {
+func (w *testCluster) name(kind string) string {
 	return fmt.Sprintf("%s-%s-%d", w.prefix, kind, len(w.objects))
 }
 
-func (w *world) add(items ...runtime.Object) {
+func (w *testCluster) add(items ...runtime.Object) {
 	w.objects = append(w.objects, objects.Objects(items...)...)
 }
 
-func (w *world) addNode() {
+func (w *testCluster) addNode() {
 	node := w.Node(w.name("node"))
 	if w.Chance(10) {
 		delete(node.Labels, corev1.LabelTopologyZone)
@@ -84,7 +84,7 @@ func (w *world) addNode() {
 	}
 }
 
-func (w *world) addClaim() {
+func (w *testCluster) addClaim() {
 	name := w.name("claim")
 	claim := objects.BoundClaim(name)
 	switch w.IntN(10) {
@@ -109,7 +109,7 @@ func (w *world) addClaim() {
 	w.add(claim)
 }
 
-func (w *world) mount(pod objects.PodBuilder) {
+func (w *testCluster) mount(pod objects.PodBuilder) {
 	if pod.Namespace == metav1.NamespaceDefault && w.Chance(20) {
 		first := w.IntN(len(w.claims) - 1)
 		for _, claim := range w.claims[first : first+random.One(w.Source, 1, 1, 2)] {
@@ -118,7 +118,7 @@ func (w *world) mount(pod objects.PodBuilder) {
 	}
 }
 
-func (w *world) addRunningPod() {
+func (w *testCluster) addRunningPod() {
 	pod := w.PlainPod(w.name("running")).On(random.One(w.Source, w.nodes...))
 	if w.AddResources(pod); w.Chance(40) {
 		w.AddPodRules(pod)
@@ -138,7 +138,7 @@ func (w *world) addRunningPod() {
 	w.add(pod)
 }
 
-func (w *world) pendingPod(name string) *corev1.Pod {
+func (w *testCluster) pendingPod(name string) *corev1.Pod {
 	pod := w.Pod(name)
 	w.mount(pod)
 	switch w.IntN(20) {

@@ -39,9 +39,9 @@ func (c checker) canBeBound() error {
 	return nil
 }
 
-func (c checker) newMachine(index int, supplier *cluster.NodeSource, offering *cluster.Offering, chosen labels.Set) *host {
+func (c checker) newMachine(index int, supplier *cluster.NodeSource, offering *cluster.Offering, chosen labels.Set) *testNode {
 	name := fmt.Sprintf("machine-%d", index)
-	h := newHost(name, lo.Assign(supplier.NodeLabels(offering), chosen, labels.Set{corev1.LabelHostname: name}), supplier.Taints)
+	h := newTestNode(name, lo.Assign(supplier.NodeLabels(offering), chosen, labels.Set{corev1.LabelHostname: name}), supplier.Taints)
 	h.allocatable, h.volumeLimits = offering.Allocatable, offering.VolumeLimits
 	for _, daemon := range c.Daemons {
 		if h.selectedBy(daemon.Shape) && h.toleratedBy(daemon.Shape) {
@@ -54,8 +54,8 @@ func (c checker) newMachine(index int, supplier *cluster.NodeSource, offering *c
 	return h
 }
 
-func running(node *cluster.Node) *host {
-	h := newHost(node.Name, node.Labels, node.Taints)
+func running(node *cluster.Node) *testNode {
+	h := newTestNode(node.Name, node.Labels, node.Taints)
 	h.allocatable, h.volumeLimits, h.pods = node.Allocatable, node.VolumeLimits, slices.Clone(node.Pods)
 	for _, daemon := range node.ExpectedDaemons {
 		h.pods = append(h.pods, &cluster.Pod{Shape: daemon.Shape})
@@ -64,7 +64,7 @@ func running(node *cluster.Node) *host {
 }
 
 // fill checks the rules that concern one host alone, for which the order makes no difference.
-func fill(h *host, pods []*cluster.Pod) error {
+func fill(h *testNode, pods []*cluster.Pod) error {
 	trial := *h
 	for _, pod := range pods {
 		if rule := trial.refuses(pod); rule != "" {
@@ -77,14 +77,14 @@ func fill(h *host, pods []*cluster.Pod) error {
 
 type binding struct {
 	pod  *cluster.Pod
-	host *host
+	host *testNode
 }
 
 func (c checker) bindAll(launched []*cluster.Offering) error {
-	w := &world{namespaces: c.Namespaces}
+	w := &naiveCluster{namespaces: c.Namespaces}
 	var bindings []binding
 	var faults []error
-	add := func(h *host, pods []*cluster.Pod) {
+	add := func(h *testNode, pods []*cluster.Pod) {
 		w.hosts, faults = append(w.hosts, h), append(faults, fill(h, pods))
 		for _, pod := range pods {
 			bindings = append(bindings, binding{pod, h})
@@ -105,7 +105,7 @@ func (c checker) bindAll(launched []*cluster.Offering) error {
 
 // findOrder looks for an order in which kube-scheduler would accept every binding. Its error is from the
 // first dead end.
-func (w *world) findOrder(bindings []binding, done []byte, tried sets.Set[string]) error {
+func (w *naiveCluster) findOrder(bindings []binding, done []byte, tried sets.Set[string]) error {
 	var stuck, deeper error
 	alike := sets.Set[string]{}
 	for i, b := range bindings {

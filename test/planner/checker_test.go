@@ -27,7 +27,7 @@ type checker struct {
 // check returns the first fault of a plan.
 func check(snapshot *cluster.Snapshot, plan *scheduling.Result) error {
 	c := checker{snapshot, plan}
-	for _, step := range []func() error{c.accountsForEachPod, c.addsUp, c.buysWhatIsSold, c.keepsToLimits, c.keepsToAddresses, c.canBeBound, c.leavesNoEasyPod} {
+	for _, step := range []func() error{c.accountsForEachPod, c.addsUp, c.launchesWhatIsOffered, c.keepsToLimits, c.keepsToAddresses, c.canBeBound, c.leavesNoEasyPod} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func launchable(machine *scheduling.Machine) []*cluster.Offering {
 	return offerings
 }
 
-func (c checker) buysWhatIsSold() error {
+func (c checker) launchesWhatIsOffered() error {
 	for i, machine := range c.plan.Machines {
 		offerings := launchable(machine)
 		if machine.Source.NotReady != "" || len(offerings) == 0 || slices.Contains(offerings, nil) ||
@@ -172,7 +172,7 @@ func (c checker) leavesNoEasyPod() error {
 			}
 			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
 				if offering.Unavailable == "" && offering.Reservation == "" && mayOpen(left.Pod, offering) &&
-					slices.ContainsFunc(choicesOf(supplier), func(chosen labels.Set) bool {
+					slices.ContainsFunc(customLabelsOf(supplier), func(chosen labels.Set) bool {
 						h := c.newMachine(0, supplier, withLargestDisk(supplier, offering), chosen)
 						return h.refuses(left.Pod) == "" && c.findVolumes([]binding{{left.Pod, h}}) == nil
 					}) {
@@ -185,7 +185,7 @@ func (c checker) leavesNoEasyPod() error {
 }
 
 func (c checker) dependsOnOthers(shape *cluster.Shape) bool {
-	w, pods := world{namespaces: c.Namespaces}, slices.Clone(c.Pending)
+	w, pods := naiveCluster{namespaces: c.Namespaces}, slices.Clone(c.Pending)
 	for _, node := range c.Nodes {
 		pods = append(pods, node.Pods...)
 	}
@@ -196,8 +196,8 @@ func (c checker) dependsOnOthers(shape *cluster.Shape) bool {
 	})
 }
 
-// choicesOf lists every way of picking the Supplier's custom labels.
-func choicesOf(supplier *cluster.NodeSource) []labels.Set {
+// customLabelsOf lists every way of picking the Supplier's custom labels.
+func customLabelsOf(supplier *cluster.NodeSource) []labels.Set {
 	all := []labels.Set{{}}
 	for _, choice := range supplier.CustomLabels {
 		all = lo.CrossJoinBy2(all, choice.Values, func(set labels.Set, value string) labels.Set {

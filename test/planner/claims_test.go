@@ -51,7 +51,7 @@ var errTooFewVolumes = errors.New("the claims cannot each have a volume that the
 // A demand is a claim, and the hosts of the pods that use it.
 type demand struct {
 	claim *cluster.Claim
-	hosts []*host
+	hosts []*testNode
 }
 
 // findVolumes looks for any way to give each claim of the bindings a volume.
@@ -99,18 +99,18 @@ func (c checker) canMeet(demands []demand, taken []string) bool {
 }
 
 func (d demand) within(selector *corev1.NodeSelector) bool {
-	return selector == nil || lo.EveryBy(d.hosts, func(h *host) bool { return lo.Must(helpers.MatchNodeSelectorTerms(h.Node, selector)) })
+	return selector == nil || lo.EveryBy(d.hosts, func(h *testNode) bool { return lo.Must(helpers.MatchNodeSelectorTerms(h.Node, selector)) })
 }
 
 // canProvision holds when the volume can be made for one of the hosts. One that has no capacity yet may publish its own.
 func (c checker) canProvision(d demand) bool {
 	class := d.claim.Provisioning
-	zones := lo.UniqMap(d.hosts, func(h *host, _ int) string { return h.Labels[corev1.LabelTopologyZone] })
+	zones := lo.UniqMap(d.hosts, func(h *testNode, _ int) string { return h.Labels[corev1.LabelTopologyZone] })
 	if class == nil || (class.Zonal && len(zones) > 1) {
 		return false
 	}
-	return slices.ContainsFunc(d.hosts, func(h *host) bool {
-		first := demand{hosts: []*host{h}}
+	return slices.ContainsFunc(d.hosts, func(h *testNode) bool {
+		first := demand{hosts: []*testNode{h}}
 		published := lo.Filter(c.Storage.Capacities[d.claim.Class], func(p cluster.Capacity, _ int) bool { return first.within(p.Nodes) })
 		hasRoom := len(published) == 0 || slices.ContainsFunc(published, func(p cluster.Capacity) bool { return p.Size >= d.claim.Size })
 		return first.within(class.Topology) && (hasRoom || !class.ChecksCapacity)

@@ -18,36 +18,36 @@ import (
 
 // This file states kube-scheduler's filters as plainly as possible. It counts everything afresh for each question.
 
-// host is a node, running or planned, with the pods and daemons that are on it so far.
-type host struct {
+// testNode is a node, running or planned, with the pods and daemons that are on it so far.
+type testNode struct {
 	*corev1.Node
 	allocatable  catalog.Resources
 	volumeLimits map[string]int
 	pods         []*cluster.Pod
 }
 
-type world struct {
-	hosts      []*host
+type naiveCluster struct {
+	hosts      []*testNode
 	namespaces map[string]labels.Set
 }
 
-func newHost(name string, set labels.Set, taints []corev1.Taint) *host {
-	return &host{Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set}, Spec: corev1.NodeSpec{Taints: taints}}}
+func newTestNode(name string, set labels.Set, taints []corev1.Taint) *testNode {
+	return &testNode{Node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: set}, Spec: corev1.NodeSpec{Taints: taints}}}
 }
 
-func (h *host) selectedBy(shape *cluster.Shape) bool {
+func (h *testNode) selectedBy(shape *cluster.Shape) bool {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: shape.NodeSelector, Affinity: shape.Affinity}}
 	return lo.Must(nodeaffinity.GetRequiredNodeAffinity(pod).Match(h.Node))
 }
 
-func (h *host) toleratedBy(shape *cluster.Shape) bool {
+func (h *testNode) toleratedBy(shape *cluster.Shape) bool {
 	return lo.EveryBy(h.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect == corev1.TaintEffectPreferNoSchedule || helpers.TolerationsTolerateTaint(logr.Discard(), shape.Tolerations, &taint, false)
 	})
 }
 
 // refuses names the first rule that the host alone holds against the pod.
-func (h *host) refuses(pod *cluster.Pod) string {
+func (h *testNode) refuses(pod *cluster.Pod) string {
 	switch {
 	case !h.selectedBy(pod.Shape):
 		return "node affinity"
@@ -64,7 +64,7 @@ func (h *host) refuses(pod *cluster.Pod) string {
 	}
 }
 
-func (h *host) hasRoom(pod *cluster.Pod) bool {
+func (h *testNode) hasRoom(pod *cluster.Pod) bool {
 	for name := range pod.Shape.Requests.List() {
 		asked := func(pod *cluster.Pod) int64 { return pod.Shape.Requests.Get(name) }
 		if lo.SumBy(h.pods, asked)+asked(pod) > h.allocatable.Get(name) {
@@ -85,7 +85,7 @@ func portsClash(a, b *cluster.Pod) bool {
 	return false
 }
 
-func (h *host) takesVolumes(pod *cluster.Pod) bool {
+func (h *testNode) takesVolumes(pod *cluster.Pod) bool {
 	attached := sets.Set[cluster.Attachment]{}
 	for _, other := range h.pods {
 		attached.Insert(lo.FromPtr(other.Volumes).Attachments...)
@@ -103,13 +103,13 @@ func (h *host) takesVolumes(pod *cluster.Pod) bool {
 }
 
 // refuses names the first rule that other pods, anywhere, hold against the pod on a host.
-func (w *world) refuses(pod *cluster.Pod, h *host) string {
+func (w *naiveCluster) refuses(pod *cluster.Pod, h *testNode) string {
 	switch {
 	case !lo.EveryBy(hardSpreads(pod.Shape), func(spread corev1.TopologySpreadConstraint) bool { return w.isEven(pod.Shape, spread, h) }):
 		return "spread"
 	case !w.hasCompany(pod.Shape, h):
 		return "affinity"
-	case w.anyPod(func(other *cluster.Pod, at *host) bool {
+	case w.anyPod(func(other *cluster.Pod, at *testNode) bool {
 		return w.repels(pod.Shape, other.Shape, h, at) || w.repels(other.Shape, pod.Shape, h, at)
 	}):
 		return "anti-affinity"
@@ -118,8 +118,8 @@ func (w *world) refuses(pod *cluster.Pod, h *host) string {
 	}
 }
 
-func (w *world) anyPod(is func(*cluster.Pod, *host) bool) bool {
-	return slices.ContainsFunc(w.hosts, func(h *host) bool {
+func (w *naiveCluster) anyPod(is func(*cluster.Pod, *testNode) bool) bool {
+	return slices.ContainsFunc(w.hosts, func(h *testNode) bool {
 		return slices.ContainsFunc(h.pods, func(pod *cluster.Pod) bool { return is(pod, h) })
 	})
 }
@@ -138,7 +138,7 @@ func antiAffinities(shape *cluster.Shape) []corev1.PodAffinityTerm {
 	return lo.FromPtr(lo.FromPtr(shape.Affinity).PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution
 }
 
-func (w *world) isEven(shape *cluster.Shape, spread corev1.TopologySpreadConstraint, target *host) bool {
+func (w *naiveCluster) isEven(shape *cluster.Shape, spread corev1.TopologySpreadConstraint, target *testNode) bool {
 	selector, counts := lo.Must(metav1.LabelSelectorAsSelector(spread.LabelSelector)), map[string]int{}
 	for _, h := range w.hosts {
 		if countsAsDomain(h, shape, spread) {
@@ -156,7 +156,7 @@ func (w *world) isEven(shape *cluster.Shape, spread corev1.TopologySpreadConstra
 	return labelled && counts[domain]+lo.Ternary(selector.Matches(shape.Labels), 1, 0)-least <= int(spread.MaxSkew)
 }
 
-func countsAsDomain(h *host, shape *cluster.Shape, spread corev1.TopologySpreadConstraint) bool {
+func countsAsDomain(h *testNode, shape *cluster.Shape, spread corev1.TopologySpreadConstraint) bool {
 	return lo.EveryBy(hardSpreads(shape), func(other corev1.TopologySpreadConstraint) bool { return lo.HasKey(h.Labels, other.TopologyKey) }) &&
 		(lo.FromPtr(spread.NodeAffinityPolicy) == corev1.NodeInclusionPolicyIgnore || h.selectedBy(shape)) &&
 		(lo.FromPtr(spread.NodeTaintsPolicy) != corev1.NodeInclusionPolicyHonor || h.toleratedBy(shape))
@@ -164,34 +164,34 @@ func countsAsDomain(h *host, shape *cluster.Shape, spread corev1.TopologySpreadC
 
 // hasCompany needs a pod that matches all of the terms in each term's domain. The first of a group that seeks
 // itself may go anywhere that has the labels.
-func (w *world) hasCompany(shape *cluster.Shape, target *host) bool {
+func (w *naiveCluster) hasCompany(shape *cluster.Shape, target *testNode) bool {
 	terms := affinities(shape)
 	sought := func(other *cluster.Shape) bool {
 		return lo.EveryBy(terms, func(term corev1.PodAffinityTerm) bool { return w.selects(term, shape, other) })
 	}
-	labelled := func(h *host) func(corev1.PodAffinityTerm) bool {
+	labelled := func(h *testNode) func(corev1.PodAffinityTerm) bool {
 		return func(term corev1.PodAffinityTerm) bool { return lo.HasKey(h.Labels, term.TopologyKey) }
 	}
 	met := lo.EveryBy(terms, func(term corev1.PodAffinityTerm) bool {
-		return w.anyPod(func(pod *cluster.Pod, at *host) bool {
+		return w.anyPod(func(pod *cluster.Pod, at *testNode) bool {
 			return together(at, target, term.TopologyKey) && sought(pod.Shape)
 		})
 	})
 	return met || lo.EveryBy(terms, labelled(target)) && sought(shape) &&
-		!w.anyPod(func(pod *cluster.Pod, at *host) bool { return lo.SomeBy(terms, labelled(at)) && sought(pod.Shape) })
+		!w.anyPod(func(pod *cluster.Pod, at *testNode) bool { return lo.SomeBy(terms, labelled(at)) && sought(pod.Shape) })
 }
 
-func (w *world) repels(owner, other *cluster.Shape, a, b *host) bool {
+func (w *naiveCluster) repels(owner, other *cluster.Shape, a, b *testNode) bool {
 	return slices.ContainsFunc(antiAffinities(owner), func(term corev1.PodAffinityTerm) bool {
 		return together(a, b, term.TopologyKey) && w.selects(term, owner, other)
 	})
 }
 
-func together(a, b *host, key string) bool {
+func together(a, b *testNode, key string) bool {
 	return lo.HasKey(a.Labels, key) && lo.HasKey(b.Labels, key) && a.Labels[key] == b.Labels[key]
 }
 
-func (w *world) selects(term corev1.PodAffinityTerm, owner, other *cluster.Shape) bool {
+func (w *naiveCluster) selects(term corev1.PodAffinityTerm, owner, other *cluster.Shape) bool {
 	inScope := slices.Contains(term.Namespaces, other.Namespace) ||
 		lo.Must(metav1.LabelSelectorAsSelector(term.NamespaceSelector)).Matches(w.namespaces[other.Namespace]) ||
 		len(term.Namespaces) == 0 && term.NamespaceSelector == nil && owner.Namespace == other.Namespace

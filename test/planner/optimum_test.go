@@ -15,8 +15,8 @@ import (
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// withHostRules draws up to six pods whose rules each concern one host, so that machines can be priced apart.
-func withHostRules(r random.Source) scenario {
+// withHostnameRules draws up to six pods whose rules each concern one host, so that machines can be priced apart.
+func withHostnameRules(r random.Source) scenario {
 	s := scenario{policy: cluster.DefaultPolicy()}
 	p := Provisioner("default").Zones(ZoneA, ZoneB).Require(corev1.LabelArchStable, v1alpha1.OpExists)
 	p.Spec.Pricing.NodeFee = random.One[v1alpha1.Price](r, "", "", "0.05")
@@ -48,8 +48,8 @@ func withHostRules(r random.Source) scenario {
 // An accelerator type that no requirement names needs one pod that requests it.
 func optimum(snapshot *cluster.Snapshot, worth func(*cluster.Offering) float64) float64 {
 	c, pods := checker{Snapshot: snapshot}, snapshot.Pending
-	holds := func(h *host, subset int) bool {
-		w := world{hosts: []*host{h}, namespaces: snapshot.Namespaces}
+	holds := func(h *testNode, subset int) bool {
+		w := naiveCluster{hosts: []*testNode{h}, namespaces: snapshot.Namespaces}
 		for i, pod := range pods {
 			if subset>>i&1 == 0 {
 				continue
@@ -89,7 +89,7 @@ func optimum(snapshot *cluster.Snapshot, worth func(*cluster.Offering) float64) 
 }
 
 func TestBoundIsNeverAboveTheOptimum(t *testing.T) {
-	forAll(t, withHostRules, func(s scenario) error {
+	forAll(t, withHostnameRules, func(s scenario) error {
 		snapshot := s.snapshot()
 		plan, least := scheduling.Plan(snapshot), optimum(snapshot, func(o *cluster.Offering) float64 { return o.Price })
 		switch possible := !math.IsInf(least, 1); {
@@ -107,7 +107,7 @@ func TestBoundIsNeverAboveTheOptimum(t *testing.T) {
 func costBeforeDiskGrowth(machine *scheduling.Machine) float64 { return launchable(machine)[0].Cost }
 
 func TestSmallCheapestPlansForAnEmptyClusterAreOptimal(t *testing.T) {
-	forAll(t, withHostRules, func(s scenario) error {
+	forAll(t, withHostnameRules, func(s scenario) error {
 		snapshot := s.placed(v1alpha1.PlacementCheapest).snapshot()
 		if len(snapshot.Nodes) > 0 {
 			return nil

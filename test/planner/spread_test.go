@@ -17,29 +17,29 @@ import (
 )
 
 // A seat is a pod's node, with the zone that it is planned in and those that its launch could end in.
-type seat struct {
+type location struct {
 	node, zone string
 	zones      []string
 }
 
-// seats holds where each pod is.
-type seats map[*cluster.Pod]seat
+// locations holds where each pod is.
+type locations map[*cluster.Pod]location
 
-func seatsIn(snapshot *cluster.Snapshot) seats {
-	all := seats{}
+func locationsIn(snapshot *cluster.Snapshot) locations {
+	all := locations{}
 	for _, node := range snapshot.Nodes {
 		all.put(node, node.Pods)
 	}
 	return all
 }
 
-func (s seats) put(node *cluster.Node, pods []*cluster.Pod) {
+func (s locations) put(node *cluster.Node, pods []*cluster.Pod) {
 	for _, pod := range pods {
-		s[pod] = seat{node.Name, node.Labels[zoneKey], []string{node.Labels[zoneKey]}}
+		s[pod] = location{node.Name, node.Labels[zoneKey], []string{node.Labels[zoneKey]}}
 	}
 }
 
-func (s seats) after(plan *scheduling.Result) seats {
+func (s locations) after(plan *scheduling.Result) locations {
 	all := maps.Clone(s)
 	for _, placement := range plan.Existing {
 		all.put(placement.Node, placement.Pods)
@@ -47,7 +47,7 @@ func (s seats) after(plan *scheduling.Result) seats {
 	for i, machine := range plan.Machines {
 		zones := lo.UniqMap(launchable(machine), func(o *cluster.Offering, _ int) string { return o.Zone })
 		for _, pod := range machine.Pods {
-			all[pod] = seat{fmt.Sprint("machine-", i), machine.Offering.Zone, zones}
+			all[pod] = location{fmt.Sprint("machine-", i), machine.Offering.Zone, zones}
 		}
 	}
 	return all
@@ -58,12 +58,12 @@ func hasSoftSpread(pod *cluster.Pod, key string) bool {
 }
 
 // faults measures by how much a workload misses each part of the default spread. Its skew is over some zones.
-func (s seats) faults(pods []*cluster.Pod, zones []string) map[string]int {
-	taken := lo.Map(pods, func(pod *cluster.Pod, _ int) seat { return s[pod] })
-	onNode := lo.CountValuesBy(taken, func(at seat) string { return at.node })
+func (s locations) faults(pods []*cluster.Pod, zones []string) map[string]int {
+	taken := lo.Map(pods, func(pod *cluster.Pod, _ int) location { return s[pod] })
+	onNode := lo.CountValuesBy(taken, func(at location) string { return at.node })
 	faults := map[string]int{"one node": 2 - len(onNode)}
 	if slices.ContainsFunc(random.Zones, func(zone string) bool {
-		return lo.EveryBy(taken, func(at seat) bool { return slices.Contains(at.zones, zone) })
+		return lo.EveryBy(taken, func(at location) bool { return slices.Contains(at.zones, zone) })
 	}) {
 		faults["one zone"] = 1
 	}
@@ -71,7 +71,9 @@ func (s seats) faults(pods []*cluster.Pod, zones []string) map[string]int {
 		faults["over a third"] = lo.Max(lo.Values(onNode)) - (len(pods)+2)/3
 	}
 	if hasSoftSpread(pods[0], zoneKey) {
-		counts := lo.Map(zones, func(zone string, _ int) int { return lo.CountBy(taken, func(at seat) bool { return at.zone == zone }) })
+		counts := lo.Map(zones, func(zone string, _ int) int {
+			return lo.CountBy(taken, func(at location) bool { return at.zone == zone })
+		})
 		faults["skew"] = lo.Max(counts) - lo.Min(counts) - 1
 	}
 	return lo.PickBy(faults, func(_ string, amount int) bool { return amount > 0 })
@@ -121,7 +123,7 @@ func spreadsFully(snapshot *cluster.Snapshot, plan *scheduling.Result) error {
 		return nil
 	}
 	zones := lo.UniqMap(snapshot.NodeSources[0].Offerings, func(o cluster.Offering, _ int) string { return o.Zone })
-	all := seats{}.after(plan)
+	all := locations{}.after(plan)
 	for name, pods := range services(snapshot.Pending) {
 		faults := all.faults(pods, zones)
 		if len(zones) == 1 {
@@ -150,7 +152,7 @@ func TestCheckerFindsLostSpread(t *testing.T) {
 	found := map[string]int{}
 	for seed := range 40 {
 		snapshot := pendingServices(random.New(seed)).placed(v1alpha1.PlacementCheapest).snapshot()
-		all := seats{}.after(scheduling.Plan(snapshot))
+		all := locations{}.after(scheduling.Plan(snapshot))
 		for _, pods := range services(snapshot.Pending) {
 			maps.Copy(found, all.faults(pods, random.Zones))
 		}
@@ -161,7 +163,7 @@ func TestCheckerFindsLostSpread(t *testing.T) {
 }
 
 // lessSpread returns the services that miss some part of the default spread by more than they did.
-func lessSpread(before, after seats, zones []string) []string {
+func lessSpread(before, after locations, zones []string) []string {
 	return slices.Sorted(maps.Keys(lo.PickBy(services(lo.Keys(before)), func(_ string, pods []*cluster.Pod) bool {
 		was := before.faults(pods, zones)
 		return len(lo.PickBy(after.faults(pods, zones), func(fault string, amount int) bool { return amount > was[fault] })) > 0
@@ -171,7 +173,7 @@ func lessSpread(before, after seats, zones []string) []string {
 // replans tries taking away the first node and the first two, at either effort.
 func replans(s scenario, property func(plan *scheduling.Result, less []string) error) error {
 	snapshot := s.snapshot()
-	before, planner := seatsIn(snapshot), scheduling.NewPlanner(snapshot)
+	before, planner := locationsIn(snapshot), scheduling.NewPlanner(snapshot)
 	for count := 1; count <= min(len(snapshot.Nodes), 2); count++ {
 		for _, thorough := range []bool{false, true} {
 			plan := planner.Replan(snapshot.Nodes[:count], scheduling.Options{Thorough: thorough})
@@ -179,7 +181,7 @@ func replans(s scenario, property func(plan *scheduling.Result, less []string) e
 				continue
 			}
 			after := before.after(plan)
-			zones := lo.UniqMap(slices.Concat(lo.Values(before), lo.Values(after)), func(at seat, _ int) string { return at.zone })
+			zones := lo.UniqMap(slices.Concat(lo.Values(before), lo.Values(after)), func(at location, _ int) string { return at.zone })
 			if err := property(plan, lessSpread(before, after, zones)); err != nil {
 				return fmt.Errorf("without %d nodes: %w\n%s", count, err, outline(plan))
 			}

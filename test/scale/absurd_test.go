@@ -50,7 +50,7 @@ func receive(cache *state.Cache, objects []runtime.Object) *cluster.Snapshot {
 
 // filterAll asks about each pending pod as the binder does, and about the last as explain does.
 func filterAll(snapshot *cluster.Snapshot) {
-	binder, scheduler := scheduling.NewFilter(snapshot, scheduling.AsBinder), scheduling.NewFilter(snapshot, scheduling.AsScheduler)
+	binder, scheduler := scheduling.NewFitChecker(snapshot, scheduling.AsBinder), scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
 	for _, pod := range snapshot.Pending {
 		binder.Check(pod, snapshot.Nodes[0])
 	}
@@ -124,7 +124,7 @@ func TestABoundPodPastACapKeepsWhatBearsOnOthers(t *testing.T) {
 		scheduling.RuleResources:    Pod("large").Requests("1", "1Gi"),
 	} {
 		snapshot := Snapshot(Node("node", "m5.large", ZoneA), odd, pod)
-		got := scheduling.NewFilter(snapshot, scheduling.AsBinder).Check(snapshot.Pending[0], snapshot.Nodes[0])
+		got := scheduling.NewFitChecker(snapshot, scheduling.AsBinder).Check(snapshot.Pending[0], snapshot.Nodes[0])
 		if got == nil || got.Rule != want {
 			t.Errorf("%s: got %v, want the rule %s", pod.Name, got, want)
 		}

@@ -180,11 +180,11 @@ func (r *podReport) plan(input *source.Input, q podQuery) {
 		r.Summary = "gets no node: " + cmp.Or(refused.Reason, whyLeftOut(q.pod))
 	}
 	r.Refusals = lo.Map(refused.Refusals, func(why scheduling.Refusal, _ int) refusal {
-		nodeSource := q.snapshot.NodeSource(why.Supplier)
+		nodeSource := q.snapshot.NodeSource(why.Source)
 		if why.Rule == scheduling.RuleBackoff { // Any edit ends a backoff, so planning again cannot find the real fix.
-			return refusal{why.Supplier, why.Rule, why.Message, nil, nodeSource}
+			return refusal{why.Source, why.Rule, why.Message, nil, nodeSource}
 		}
-		return refusal{why.Supplier, why.Rule, why.Message, q.findRemedy(input, nodeSource), nodeSource}
+		return refusal{why.Source, why.Rule, why.Message, q.findRemedy(input, nodeSource), nodeSource}
 	})
 }
 

@@ -18,19 +18,19 @@ type binding struct {
 
 // queue is the pending pods of one shape, and the room that held nodes keep for them.
 type queue struct {
-	shape *cluster.Shape
-	pods  []*cluster.Pod
-	rooms []*room
-	// unsettled is true when another pass may bind more, without any node arriving.
-	unsettled bool
+	shape        *cluster.Shape
+	pods         []*cluster.Pod
+	reservations []*reservation
+	// retry is true when another pass may bind more, without any node arriving.
+	retry bool
 }
 
 // waits reports whether there are still both pods and room for them.
 func (q *queue) waits() bool {
-	return len(q.pods) > 0 && slices.ContainsFunc(q.rooms, func(r *room) bool { return r.count > 0 })
+	return len(q.pods) > 0 && slices.ContainsFunc(q.reservations, func(r *reservation) bool { return r.count > 0 })
 }
 
-type room struct {
+type reservation struct {
 	node  *cluster.Node
 	count int
 }
@@ -40,8 +40,8 @@ type binder struct {
 	queues   []*queue
 	open     []*cluster.Node
 	bindings []binding
-	// ours judges our bindings, and theirs tells what kube-scheduler may be doing at the same time.
-	ours, theirs *scheduling.Filter
+	// asBinder judges our bindings, and theirs tells what kube-scheduler may be doing at the same time.
+	asBinder, asScheduler *scheduling.FitChecker
 }
 
 func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures) *binder {
@@ -57,7 +57,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 				byShape[awaited.ShapeID] = &queue{shape: awaited.Shape}
 				b.queues = append(b.queues, byShape[awaited.ShapeID])
 			}
-			byShape[awaited.ShapeID].rooms = append(byShape[awaited.ShapeID].rooms, &room{node, awaited.Count})
+			byShape[awaited.ShapeID].reservations = append(byShape[awaited.ShapeID].reservations, &reservation{node, awaited.Count})
 		}
 	}
 	for _, pod := range snapshot.Pending {
@@ -65,14 +65,14 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 		if q == nil || !bindable(pod) || lo.HasKey(failed.denied, pod.Shape.ID) {
 			continue
 		}
-		if lo.HasKey(failed.passedOver, pod.UID) {
+		if lo.HasKey(failed.skipped, pod.UID) {
 			// Its binding may have landed all the same, which would change what a spread allows.
-			q.unsettled = true
+			q.retry = true
 		} else {
 			q.pods = append(q.pods, pod)
 		}
 	}
-	b.queues = slices.DeleteFunc(b.queues, func(q *queue) bool { return len(q.pods) == 0 && !q.unsettled })
+	b.queues = slices.DeleteFunc(b.queues, func(q *queue) bool { return len(q.pods) == 0 && !q.retry })
 	if len(b.queues) == 0 {
 		return b
 	}
@@ -88,15 +88,17 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	// A machine that has failed, or is no longer waited for, does not make its zone count.
 	expected := *snapshot
 	expected.Nodes = lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return node.Object != nil || node.Phase == cluster.Booting })
-	b.ours, b.theirs = scheduling.NewFilter(&expected, scheduling.AsBinder), scheduling.NewFilter(snapshot, scheduling.AsScheduler)
+	b.asBinder, b.asScheduler = scheduling.NewFitChecker(&expected, scheduling.AsBinder), scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
 	return b
 }
 
 // preferEmptiestZones orders the room that replacements keep for successors, who come a few at a time. kube-scheduler
 // may have placed some of them elsewhere, and the room that is then left over should be in the fullest zones.
 func preferEmptiestZones(snapshot *cluster.Snapshot, queues []*queue) {
-	isReplacement := func(r *room) bool { return len(r.node.Machine.Spec.Replaces) > 0 }
-	queues = lo.Filter(queues, func(q *queue, _ int) bool { return len(q.rooms) > 1 && slices.ContainsFunc(q.rooms, isReplacement) })
+	isReplacement := func(r *reservation) bool { return len(r.node.Machine.Spec.Replaces) > 0 }
+	queues = lo.Filter(queues, func(q *queue, _ int) bool {
+		return len(q.reservations) > 1 && slices.ContainsFunc(q.reservations, isReplacement)
+	})
 	if len(queues) == 0 {
 		return
 	}
@@ -113,7 +115,7 @@ func preferEmptiestZones(snapshot *cluster.Snapshot, queues []*queue) {
 		}
 	}
 	for _, q := range queues {
-		slices.SortStableFunc(q.rooms, func(a, b *room) int {
+		slices.SortStableFunc(q.reservations, func(a, b *reservation) int {
 			return cmp.Or(
 				cmp.Compare(inZone[place{q.shape.ID, zoneOf(a.node)}], inZone[place{q.shape.ID, zoneOf(b.node)}]),
 				cmp.Compare(onNode[place{q.shape.ID, a.node.Name}], onNode[place{q.shape.ID, b.node.Name}]))
@@ -132,26 +134,26 @@ func (b *binder) run() {
 	}
 	for _, q := range b.queues {
 		// The pod that kube-scheduler is about to place may be the one that lets the next zone fill.
-		q.unsettled = q.unsettled || q.waits() && b.leftToScheduler(q.pods[0])
+		q.retry = q.retry || q.waits() && b.leftToScheduler(q.pods[0])
 	}
 }
 
 // round fills each room as far as the rules allow, and reports whether it bound anything.
 func (b *binder) round(q *queue) bool {
 	before := len(b.bindings)
-	for _, r := range q.rooms {
-		for r.count > 0 && len(b.bindings) < bindingsPerPass && (!q.unsettled || !dependsOnOthers(q.shape)) {
+	for _, r := range q.reservations {
+		for r.count > 0 && len(b.bindings) < bindingsPerPass && (!q.retry || !dependsOnOthers(q.shape)) {
 			at := b.firstFit(q.pods, r.node)
 			if at < 0 {
 				break
 			}
 			pod := q.pods[at]
 			if b.leftToScheduler(pod) {
-				q.unsettled = true
+				q.retry = true
 				return false
 			}
-			b.ours.Place(pod, r.node)
-			b.theirs.Place(pod, r.node)
+			b.asBinder.Place(pod, r.node)
+			b.asScheduler.Place(pod, r.node)
 			b.bindings = append(b.bindings, binding{pod, r.node})
 			q.pods[at] = q.pods[0]
 			q.pods = q.pods[1:]
@@ -163,7 +165,7 @@ func (b *binder) round(q *queue) bool {
 
 func (b *binder) firstFit(pods []*cluster.Pod, node *cluster.Node) int {
 	for at, pod := range pods {
-		if node.MissingFor(pod) == nil && b.ours.Check(pod, node) == nil {
+		if node.MissingFor(pod) == nil && b.asBinder.Check(pod, node) == nil {
 			return at
 		}
 		if pod.Volumes == nil {
@@ -177,5 +179,5 @@ func (b *binder) firstFit(pods []*cluster.Pod, node *cluster.Node) int {
 // two bindings that are each allowed could break a zone rule together.
 func (b *binder) leftToScheduler(pod *cluster.Pod) bool {
 	return scheduling.SpansNodes(pod.Shape) &&
-		slices.ContainsFunc(b.open, func(node *cluster.Node) bool { return b.theirs.Check(pod, node) == nil })
+		slices.ContainsFunc(b.open, func(node *cluster.Node) bool { return b.asScheduler.Check(pod, node) == nil })
 }

@@ -8,7 +8,7 @@ import (
 	build "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-func TestASuccessorGoesToTheZoneWithTheFewestOfItsFellows(t *testing.T) {
+func TestASuccessorGoesToTheZoneWithTheFewestReplicas(t *testing.T) {
 	snapshot := build.Snapshot(build.Provisioner("default"), draining(time.Second), web().Named("successor"),
 		build.Machine("open", "m5.large", build.ZoneA), web().Named("placed-by-kube-scheduler").On("open"),
 		held("a", build.ZoneA, time.Second).Awaiting(web(), 1).With(replacesOld),

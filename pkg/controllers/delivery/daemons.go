@@ -22,11 +22,11 @@ import (
 // one. But a DaemonSet makes no pod for a node with a taint that it does not tolerate, and they all tolerate a cordon.
 // So the cordon stands in for the taint for as long as a DaemonSet needs that.
 
-// daemonPatience is how long a DaemonSet's pod is left to kube-scheduler.
-const daemonPatience = 3 * time.Second
+// daemonBindDelay is how long a DaemonSet's pod is left to kube-scheduler.
+const daemonBindDelay = 3 * time.Second
 
-// creationPatience is how long a DaemonSet's pod may take to be created. One that a quota or a policy denies never is.
-const creationPatience = 10 * time.Second
+// daemonCreationTimeout is how long a DaemonSet's pod may take to be created. One that a quota or a policy denies never is.
+const daemonCreationTimeout = 10 * time.Second
 
 var holdTaint = corev1.Taint{Key: v1alpha1.TaintHeld, Effect: corev1.TaintEffectNoSchedule}
 
@@ -75,7 +75,7 @@ func daemonPodsIn(snapshot *cluster.Snapshot) daemonPods {
 // isComing reports whether a daemon has a pending pod for a node, or may yet get one. In a burst the DaemonSet
 // controller is minutes behind, so a DaemonSet that has pods elsewhere is waited for while any are being created.
 func (d daemons) isComing(daemon *cluster.Daemon, node *cluster.Node) bool {
-	recent := func(at time.Time) bool { return d.snapshot.Now.Sub(at) < creationPatience }
+	recent := func(at time.Time) bool { return d.snapshot.Now.Sub(at) < daemonCreationTimeout }
 	if slices.ContainsFunc(d.pending[node.Name], daemon.Owns) || recent(initializedAt(node)) {
 		return true
 	}
@@ -83,10 +83,10 @@ func (d daemons) isComing(daemon *cluster.Daemon, node *cluster.Node) bool {
 	return created.owners.Has(types.NamespacedName{Namespace: daemon.Shape.Namespace, Name: daemon.Name}) && recent(created.newest)
 }
 
-// ours reports whether it is for us to bind a pod. In a burst it is queued behind thousands of others, to which
+// mayBind reports whether it is for us to bind a pod. In a burst it is queued behind thousands of others, to which
 // kube-scheduler would give its room if the node opened first.
-func (d daemons) ours(pod *cluster.Pod) bool {
-	return d.snapshot.Now.Sub(pod.Created) >= daemonPatience && bindable(pod) &&
+func (d daemons) mayBind(pod *cluster.Pod) bool {
+	return d.snapshot.Now.Sub(pod.Created) >= daemonBindDelay && bindable(pod) &&
 		!scheduling.SpansNodes(pod.Shape) && !dependsOnOthers(pod.Shape) && !lo.HasKey(d.failed.denied, pod.Shape.ID)
 }
 
@@ -94,7 +94,7 @@ func (d daemons) ours(pod *cluster.Pod) bool {
 func (d daemons) bindings(node *cluster.Node) []binding {
 	pods := lo.Filter(d.pending[node.Name], func(pod *cluster.Pod, _ int) bool {
 		wanted := node.Phase == cluster.Held || !tolerates(pod.Shape, holdTaint)
-		return wanted && d.ours(pod) && !lo.HasKey(d.failed.passedOver, pod.UID)
+		return wanted && d.mayBind(pod) && !lo.HasKey(d.failed.skipped, pod.UID)
 	})
 	if len(pods) == 0 {
 		return nil
@@ -102,7 +102,7 @@ func (d daemons) bindings(node *cluster.Node) []binding {
 	// These pods have no rule that reaches beyond their node, so the filter needs no other.
 	unheld := withoutHold(node)
 	alone := &cluster.Snapshot{Nodes: []*cluster.Node{unheld}, Namespaces: d.snapshot.Namespaces}
-	filter := scheduling.NewFilter(alone, scheduling.AsScheduler)
+	filter := scheduling.NewFitChecker(alone, scheduling.AsScheduler)
 	var bindings []binding
 	for _, pod := range pods {
 		if filter.Check(pod, unheld) == nil {
@@ -130,7 +130,7 @@ func (d daemons) needCordon(node *cluster.Node) bool {
 			return false
 		}
 		pod, made := lo.Find(d.pending[node.Name], daemon.Owns)
-		return !made || (!pod.Gated && !d.ours(pod))
+		return !made || (!pod.Gated && !d.mayBind(pod))
 	})
 }
 

@@ -66,7 +66,7 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 func (d *decision) keepStarting(node *cluster.Node, daemons daemons, config settings.Settings) {
 	d.bindDaemons(node, daemons)
 	if len(daemons.pending[node.Name]) > 0 {
-		d.again = loop.Soonest(d.again, loop.RequeueAfter(daemonPatience))
+		d.again = loop.Soonest(d.again, loop.RequeueAfter(daemonBindDelay))
 	}
 	d.holdBy(node, d.isLate(node, daemons.snapshot.Now, config) || daemons.needCordon(node))
 }

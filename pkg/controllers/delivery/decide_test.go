@@ -260,7 +260,7 @@ func TestBindingsThatFailNowAndThenKeepNoNodePastTheLongestHold(t *testing.T) {
 	snapshot := build.Snapshot(build.Provisioner("default"), web().Replicas(2), build.Pod("logs").DaemonSet(), daemonFor("old", time.Minute),
 		held("old", build.ZoneA, 17*time.Minute).Awaiting(web(), 1), held("young", build.ZoneA, 16*time.Minute).Awaiting(web(), 1))
 	failing := newFailures()
-	failing.note(snapshot.Pending[0], apierrors.NewTimeoutError("a webhook did not answer", 0), build.Now.Add(-passOverFor))
+	failing.note(snapshot.Pending[0], apierrors.NewTimeoutError("a webhook did not answer", 0), build.Now.Add(-skipFor))
 	failing.expire(build.Now)
 	for name, test := range map[string]struct {
 		failed failures

@@ -35,13 +35,13 @@ const bindingsPerPass = 500
 type controller struct {
 	env      loop.Env
 	bindings *prometheus.CounterVec
-	// behind is when a full pass of bindings last got through.
-	behind time.Time
+	// lastBacklog is when a full pass of bindings last got through.
+	lastBacklog time.Time
 
 	mutex    sync.Mutex
 	failures failures
-	// doubts are the bindings that failed and may have been made all the same. They keep their room.
-	doubts []binding
+	// unconfirmed are the bindings that failed and may have been made all the same. They keep their room.
+	unconfirmed []binding
 }
 
 // New returns the delivery loop. One binder serves all held nodes, since a zone spread fills its zones in turn.
@@ -60,24 +60,24 @@ func New(env loop.Env) loop.Loop {
 }
 
 func (c *controller) pass(ctx context.Context) (loop.Result, error) {
-	doubtErr := c.settleDoubts(ctx)
+	doubtErr := c.confirmBindings(ctx)
 	snapshot := c.env.Snapshot()
 	c.failures.expire(snapshot.Now)
-	decided := decide(snapshot, c.env.Settings(), c.failures, c.behind)
+	decided := decide(snapshot, c.env.Settings(), c.failures, c.lastBacklog)
 
 	overdueErr := loop.Do(ctx, decided.overdue, func(node *cluster.Node) error {
 		return c.stopWaitingFor(ctx, node, snapshot)
 	})
 	// The decision counted on the bindings before each one, so a failure ends the pass.
 	var bindErr error
-	for _, wave := range waves(decided.bindings) {
+	for _, wave := range bindingRounds(decided.bindings) {
 		bindErr = loop.Do(ctx, wave, func(b binding) error { return c.bind(ctx, b) })
 		if bindErr != nil {
 			break
 		}
 	}
 	if len(decided.bindings) >= bindingsPerPass && (bindErr == nil || loop.OnlyConflicts(bindErr)) {
-		c.behind = snapshot.Now
+		c.lastBacklog = snapshot.Now
 	}
 	// The bindings counted on kube-scheduler having no use of these nodes yet.
 	openErr := loop.Do(ctx, decided.open, func(status holdStatus) error { return c.open(ctx, status) })
@@ -88,16 +88,16 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 func (c *controller) keepHeld(ctx context.Context, decided decision) error {
 	return errors.Join(
 		loop.Do(ctx, decided.cordon, func(node *cluster.Node) error {
-			return c.mark(ctx, node, func(object *corev1.Node) { machines.HoldByCordon(object, node.Machine.Name) })
+			return c.patchNode(ctx, node, func(object *corev1.Node) { machines.HoldByCordon(object, node.Machine.Name) })
 		}),
 		loop.Do(ctx, decided.taint, func(node *cluster.Node) error {
-			return c.mark(ctx, node, func(object *corev1.Node) { machines.Hold(object, c.env.Clock.Now()) })
+			return c.patchNode(ctx, node, func(object *corev1.Node) { machines.Hold(object, c.env.Clock.Now()) })
 		}),
 		loop.Do(ctx, decided.explain, func(status holdStatus) error { return c.setDelivered(ctx, status, metav1.ConditionFalse) }))
 }
 
-// mark fails if the Node has changed since the snapshot, so a cordon that was added meanwhile is never taken for ours.
-func (c *controller) mark(ctx context.Context, node *cluster.Node, change func(*corev1.Node)) error {
+// patchNode fails if the Node has changed since the snapshot, so a cordon that was added meanwhile is never taken for ours.
+func (c *controller) patchNode(ctx context.Context, node *cluster.Node, change func(*corev1.Node)) error {
 	if _, err := loop.Patch(ctx, c.env.Client, node.Object, change); err != nil {
 		return fmt.Errorf("changing the hold on %s: %w", node.Name, err)
 	}
@@ -129,7 +129,7 @@ func (c *controller) bind(ctx context.Context, b binding) error {
 	if refused(err) {
 		c.env.State.Forget(b.pod)
 	} else {
-		c.doubts = append(c.doubts, b)
+		c.unconfirmed = append(c.unconfirmed, b)
 	}
 	if taken(err) {
 		c.bindings.WithLabelValues("conflict").Inc() // kube-scheduler got there first, which is fine.
@@ -142,7 +142,7 @@ func (c *controller) bind(ctx context.Context, b binding) error {
 // open takes off our marks first, so that a Machine is never Delivered while its Node is held.
 func (c *controller) open(ctx context.Context, status holdStatus) error {
 	machine := status.node.Machine
-	err := c.mark(ctx, status.node, machines.Open)
+	err := c.patchNode(ctx, status.node, machines.Open)
 	if err != nil || !machine.Is(v1alpha1.ConditionInitialized) || machine.Is(v1alpha1.ConditionDelivered) {
 		return err
 	}

@@ -16,16 +16,16 @@ func refused(err error) bool {
 	return answered && status.Status().Code < http.StatusInternalServerError
 }
 
-// settleDoubts asks the API server which doubtful bindings were made, and frees the room of the others. Were it
+// confirmBindings asks the API server which doubtful bindings were made, and frees the room of the others. Were it
 // freed on a guess, the kubelet would reject the next pod to take it.
-func (c *controller) settleDoubts(ctx context.Context) error {
-	for len(c.doubts) > 0 {
-		name := c.doubts[0].node.Name
+func (c *controller) confirmBindings(ctx context.Context) error {
+	for len(c.unconfirmed) > 0 {
+		name := c.unconfirmed[0].node.Name
 		bound, err := c.env.ReadPods(ctx, name)
 		if err != nil {
 			return err
 		}
-		c.doubts = slices.DeleteFunc(c.doubts, func(b binding) bool {
+		c.unconfirmed = slices.DeleteFunc(c.unconfirmed, func(b binding) bool {
 			if b.node.Name == name && !slices.ContainsFunc(bound, func(pod corev1.Pod) bool { return pod.UID == b.pod.UID }) {
 				c.env.State.Forget(b.pod)
 			}

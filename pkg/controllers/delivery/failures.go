@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// passOverFor keeps a pod whose binding failed from holding up the others.
-	passOverFor = 2 * time.Second
+	// skipFor keeps a pod whose binding failed from holding up the others.
+	skipFor = 2 * time.Second
 	// deniedFor is how long a shape is left to kube-scheduler once its bindings are denied, or only ever fail.
 	deniedFor = 10 * time.Minute
 	// longestStreak is how long a shape's bindings may fail, and keep nodes held. It outlasts a restart of the API server.
@@ -24,7 +24,7 @@ const (
 
 // failures says until when pods are not bound because of bindings that failed.
 type failures struct {
-	passedOver map[types.UID]time.Time
+	skipped map[types.UID]time.Time
 	// denied and streaks are by shape ID.
 	denied  map[string]time.Time
 	streaks map[string]streak
@@ -34,14 +34,14 @@ type failures struct {
 type streak struct{ first, last time.Time }
 
 func newFailures() failures {
-	return failures{passedOver: map[types.UID]time.Time{}, denied: map[string]time.Time{}, streaks: map[string]streak{}}
+	return failures{skipped: map[types.UID]time.Time{}, denied: map[string]time.Time{}, streaks: map[string]streak{}}
 }
 
 // note records how a binding ended.
 func (f failures) note(pod *cluster.Pod, err error, now time.Time) {
 	shape := pod.Shape.ID
 	if err != nil {
-		f.passedOver[pod.UID] = now.Add(passOverFor)
+		f.skipped[pod.UID] = now.Add(skipFor)
 	}
 	if err == nil || taken(err) {
 		delete(f.streaks, shape)
@@ -57,7 +57,7 @@ func (f failures) note(pod *cluster.Pod, err error, now time.Time) {
 func taken(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 func (f failures) expire(now time.Time) {
-	maps.DeleteFunc(f.passedOver, func(_ types.UID, until time.Time) bool { return !now.Before(until) })
+	maps.DeleteFunc(f.skipped, func(_ types.UID, until time.Time) bool { return !now.Before(until) })
 	maps.DeleteFunc(f.denied, func(_ string, until time.Time) bool { return !now.Before(until) })
 	maps.DeleteFunc(f.streaks, func(_ string, s streak) bool { return now.Sub(s.last) >= streakGap })
 }

@@ -44,7 +44,7 @@ var holdRules = []holdRule{
 	},
 	{
 		reason: "WaitingForScheduler", message: "A pod that it awaits is left to kube-scheduler for now, or its binding has failed",
-		applies: (*holds).awaitsUnsettledPod, recheck: passOverFor,
+		applies: (*holds).awaitsRetry, recheck: skipFor,
 	},
 	{
 		reason: "WaitingForSiblings", message: "The spread or affinity of its pods waits for a node that is still booting",
@@ -56,7 +56,7 @@ var holdRules = []holdRule{
 	},
 	{
 		reason: "WaitingForDaemonSets", message: "A DaemonSet that matches it has no pod there yet",
-		applies: (*holds).awaitsDaemons, recheck: daemonPatience,
+		applies: (*holds).awaitsDaemons, recheck: daemonBindDelay,
 	},
 	{
 		reason: "WaitingForDrain", message: "It keeps room for the pods of the nodes that it replaces",
@@ -141,8 +141,8 @@ func (h *holds) needsItsOwnNode(shape *cluster.Shape) bool {
 }
 
 func (h *holds) addQueue(q *queue) {
-	for _, r := range q.rooms {
-		if r.count > 0 && (len(q.pods) > 0 || q.unsettled) {
+	for _, r := range q.reservations {
+		if r.count > 0 && (len(q.pods) > 0 || q.retry) {
 			h.unserved[r.node] = append(h.unserved[r.node], q)
 		}
 	}
@@ -211,8 +211,8 @@ func (h *holds) fitsZonePodBeingBound(node *cluster.Node) bool {
 	return slices.ContainsFunc(h.inFlight, func(shape *cluster.Shape) bool { return fitsSpare(shape, node) })
 }
 
-func (h *holds) awaitsUnsettledPod(node *cluster.Node) bool {
-	return slices.ContainsFunc(h.unserved[node], func(q *queue) bool { return q.unsettled })
+func (h *holds) awaitsRetry(node *cluster.Node) bool {
+	return slices.ContainsFunc(h.unserved[node], func(q *queue) bool { return q.retry })
 }
 
 func (h *holds) awaitsSibling(node *cluster.Node) bool {

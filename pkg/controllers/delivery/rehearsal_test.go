@@ -21,20 +21,20 @@ import (
 	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
-// rehearsal plays a plan out: its machines arrive in any order and as any of their candidates, while a
+// simulation plays a plan out: its machines arrive in any order and as any of their candidates, while a
 // scheduler that knows nothing of the plan fills the nodes that have opened.
-type rehearsal struct {
+type simulation struct {
 	random   *rand.Rand
 	state    *state.Cache
 	pods     map[string]*corev1.Pod
 	machines map[string]func() build.MachineBuilder
 }
 
-func (r *rehearsal) snapshot() *cluster.Snapshot {
+func (r *simulation) snapshot() *cluster.Snapshot {
 	return r.state.Snapshot(build.Now, cluster.DefaultPolicy())
 }
 
-func (r *rehearsal) launch(name string, planned *scheduling.Machine) {
+func (r *simulation) launch(name string, planned *scheduling.Machine) {
 	spec := machines.New(planned, nil).Spec
 	candidate := spec.Candidates[r.random.IntN(len(spec.Candidates))]
 	zone := candidate.Zones[r.random.IntN(len(candidate.Zones))]
@@ -46,14 +46,14 @@ func (r *rehearsal) launch(name string, planned *scheduling.Machine) {
 	build.Update(r.state, r.machines[name]().Launched())
 }
 
-func (r *rehearsal) bind(pod *cluster.Pod, node *cluster.Node) {
+func (r *simulation) bind(pod *cluster.Pod, node *cluster.Node) {
 	bound := r.pods[pod.Key()].DeepCopy()
 	bound.ResourceVersion, bound.Spec.NodeName = "2", node.Name
 	r.state.Update(bound)
 }
 
 // settle lets the binder and the scheduler take turns until neither does anything.
-func (r *rehearsal) settle() {
+func (r *simulation) settle() {
 	for busy := true; busy; {
 		decided := decide(r.snapshot(), settings.Default(), failures{}, time.Time{})
 		for _, b := range decided.bindings {
@@ -66,9 +66,9 @@ func (r *rehearsal) settle() {
 	}
 }
 
-func (r *rehearsal) schedule() (placed bool) {
+func (r *simulation) schedule() (placed bool) {
 	snapshot := r.snapshot()
-	filter := scheduling.NewFilter(snapshot, scheduling.AsScheduler)
+	filter := scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
 	for _, at := range r.random.Perm(len(snapshot.Pending)) {
 		pod := snapshot.Pending[at]
 		node, found := lo.Find(snapshot.Nodes, func(node *cluster.Node) bool { return node.Phase == cluster.Open && filter.Check(pod, node) == nil })
@@ -86,7 +86,7 @@ func TestAPlanIsDeliveredWithNoSecondWave(t *testing.T) {
 		kind := []workloads.Kind{workloads.Services, workloads.Constrained, workloads.Constrained}[seed%3]
 		t.Run(fmt.Sprint(kind, "-", seed), func(t *testing.T) {
 			workload := workloads.Generate(kind, 150, seed)
-			r := &rehearsal{
+			r := &simulation{
 				random: rand.New(rand.NewPCG(seed, 0)), state: build.State(state.Options{Offline: true}, workload.Provisioners[0]),
 				pods: map[string]*corev1.Pod{}, machines: map[string]func() build.MachineBuilder{},
 			}

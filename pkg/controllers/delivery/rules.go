@@ -42,8 +42,8 @@ func countedBy(shape *cluster.Shape) func(*cluster.Shape) bool {
 	}
 }
 
-// waves splits bindings into sets that may be sent at once. Two keep their order if either's rules count the other.
-func waves(bindings []binding) [][]binding {
+// bindingRounds splits bindings into sets that may be sent at once. Two keep their order if either's rules count the other.
+func bindingRounds(bindings []binding) [][]binding {
 	type chain struct {
 		counts func(*cluster.Shape) bool
 		// next is the wave after the shape's last binding so far.

@@ -23,7 +23,7 @@ func TestOnlyBindingsThatCountEachOtherKeepTheirOrder(t *testing.T) {
 		"two spreads go side by side":   {[]string{"web", "web", "api", "api", "plain"}, [][]string{{"web", "api", "plain"}, {"web", "api"}}},
 		"a pod follows what it needs":   {[]string{"db", "cache", "cache", "db"}, [][]string{{"db"}, {"cache", "cache"}, {"db"}}},
 	} {
-		got := lo.Map(waves(lo.Map(test.order, func(pod string, _ int) binding { return binding{pod: pods[pod]} })), func(wave []binding, _ int) []string {
+		got := lo.Map(bindingRounds(lo.Map(test.order, func(pod string, _ int) binding { return binding{pod: pods[pod]} })), func(wave []binding, _ int) []string {
 			return lo.Map(wave, func(b binding, _ int) string { return b.pod.Name })
 		})
 		if diff := cmp.Diff(test.want, got); diff != "" {

@@ -16,14 +16,14 @@ const longestBacklog = 15 * time.Minute
 type timeouts struct {
 	snapshot *cluster.Snapshot
 	config   settings.Settings
-	// behind is when the binder last had a backlog. Holds are timed from then, or a large burst would outlast them.
-	behind time.Time
+	// lastBacklog is when the binder last had a backlog. Holds are timed from then, or a large burst would outlast them.
+	lastBacklog time.Time
 	// progress is when each action last moved on.
 	progress map[*cluster.Action]time.Time
 }
 
 func newTimeouts(snapshot *cluster.Snapshot, config settings.Settings, behind time.Time) timeouts {
-	t := timeouts{snapshot: snapshot, config: config, behind: behind, progress: map[*cluster.Action]time.Time{}}
+	t := timeouts{snapshot: snapshot, config: config, lastBacklog: behind, progress: map[*cluster.Action]time.Time{}}
 	for _, action := range snapshot.Actions {
 		t.progress[action] = lastProgress(action)
 	}
@@ -41,7 +41,7 @@ func (t timeouts) span(node *cluster.Node) (time.Time, time.Duration) {
 // withBacklog is when a node's hold runs out.
 func (t timeouts) withBacklog(node *cluster.Node) time.Time {
 	start, length := t.span(node)
-	return start.Add(length + lo.Clamp(t.behind.Sub(start), 0, longestBacklog))
+	return start.Add(length + lo.Clamp(t.lastBacklog.Sub(start), 0, longestBacklog))
 }
 
 // latest is when a node's hold runs out whatever the backlog.

@@ -47,14 +47,14 @@ func newClaimTable(storage cluster.Storage) claimTable {
 // PlanClaims has the world look further ahead than kube-scheduler does: a claim goes only where the volume that is reserved
 // for it can be used, and a pre-made volume only to the zones in its labels. unpublished returns the nodes that are taken to
 // have room for a volume, besides those that a class's published capacities are for.
-func (w *World) PlanClaims(unpublished func(published Selector) Selector) {
+func (w *ClusterState) PlanClaims(unpublished func(published Selector) Selector) {
 	w.claims.unpublished = unpublished
 }
 
 // ClaimOptions are the ways in which a claim could get a volume, if no other claim had taken one.
 type ClaimOptions struct {
-	// Premade holds the nodes that can use each set with a volume for it.
-	Premade []Selector
+	// Static holds the nodes that can use each set with a volume for it.
+	Static []Selector
 	// Provisioning is the nodes that a volume can be made for. It is empty when there are none.
 	Provisioning Selector
 
@@ -63,7 +63,7 @@ type ClaimOptions struct {
 
 // Selector returns the nodes where the claim could get a volume.
 func (o *ClaimOptions) Selector() Selector {
-	all := slices.Concat(o.Provisioning, slices.Concat(o.Premade...))
+	all := slices.Concat(o.Provisioning, slices.Concat(o.Static...))
 	if all.Everywhere() {
 		return everywhere
 	}
@@ -71,7 +71,7 @@ func (o *ClaimOptions) Selector() Selector {
 }
 
 // ClaimOptions returns a claim's options.
-func (w *World) ClaimOptions(claim *cluster.Claim) *ClaimOptions {
+func (w *ClusterState) ClaimOptions(claim *cluster.Claim) *ClaimOptions {
 	t := &w.claims
 	if o := t.options[claim]; o != nil {
 		return o
@@ -86,7 +86,7 @@ func (w *World) ClaimOptions(claim *cluster.Claim) *ClaimOptions {
 	for _, set := range sets {
 		if claim.Match(set, nil) != nil {
 			o.sets = append(o.sets, set)
-			o.Premade = append(o.Premade, t.nodesOf(set))
+			o.Static = append(o.Static, t.nodesOf(set))
 		}
 	}
 	// Kubernetes binds a reserved volume without waiting for the pod.
@@ -151,19 +151,19 @@ func orEverywhere(selector *corev1.NodeSelector) Selector {
 }
 
 // A Target is a node, or new machines that volumes cannot tell apart.
-type Target struct {
+type VolumeTarget struct {
 	Matches func(Selector) bool
 	// Zone is "" when it is not known.
 	Zone string
 }
 
-// Target returns the host as a place for volumes.
-func (h *Host) Target() Target {
-	return Target{func(s Selector) bool { return s.Matches(h.Node.Name, h.Labels) }, h.Labels[corev1.LabelTopologyZone]}
+// VolumeTarget returns the host as a place for volumes.
+func (h *NodeInfo) VolumeTarget() VolumeTarget {
+	return VolumeTarget{func(s Selector) bool { return s.Matches(h.Node.Name, h.Labels) }, h.Labels[corev1.LabelTopologyZone]}
 }
 
-// Binding is what a pod's claims come to on a target.
-type Binding struct {
+// ClaimResult is what a pod's claims come to on a target.
+type ClaimResult struct {
 	// Unmet is a claim that gets no volume there, or nil.
 	Unmet *cluster.Claim
 	// Provisioned counts the claims that get a new volume.
@@ -171,17 +171,17 @@ type Binding struct {
 }
 
 // TryClaims is BindClaims, but changes nothing.
-func (w *World) TryClaims(claims []*cluster.Claim, at Target) Binding {
-	defer w.Rollback(w.Mark())
+func (w *ClusterState) TryClaims(claims []*cluster.Claim, at VolumeTarget) ClaimResult {
+	defer w.Rollback(w.Checkpoint())
 	return w.BindClaims(claims, at)
 }
 
 // BindClaims gives each claim in turn the smallest pre-made volume that the target can use, or else a new one.
-func (w *World) BindClaims(claims []*cluster.Claim, at Target) (binding Binding) {
+func (w *ClusterState) BindClaims(claims []*cluster.Claim, at VolumeTarget) (binding ClaimResult) {
 	for _, claim := range claims {
 		if nodes, given := w.claims.given[claim.Name]; given {
 			if !at.Matches(nodes) {
-				return Binding{Unmet: claim}
+				return ClaimResult{Unmet: claim}
 			}
 			continue
 		}
@@ -194,27 +194,27 @@ func (w *World) BindClaims(claims []*cluster.Claim, at Target) (binding Binding)
 			binding.Provisioned++
 			record(w, w.claims.given, claim.Name, nodesOfNewVolume(claim, at))
 		default:
-			return Binding{Unmet: claim}
+			return ClaimResult{Unmet: claim}
 		}
 	}
 	return binding
 }
 
 // smallest returns a pre-made volume for a claim, with the nodes that can use it, or nil.
-func (t *claimTable) smallest(claim *cluster.Claim, options *ClaimOptions, at Target) (best *corev1.PersistentVolume, nodes Selector) {
+func (t *claimTable) smallest(claim *cluster.Claim, options *ClaimOptions, at VolumeTarget) (best *corev1.PersistentVolume, nodes Selector) {
 	for i, set := range options.sets {
-		if !at.Matches(options.Premade[i]) {
+		if !at.Matches(options.Static[i]) {
 			continue
 		}
 		match := claim.Match(set, t.taken)
 		if match != nil && (best == nil || match.Spec.Capacity.Storage().Cmp(*best.Spec.Capacity.Storage()) < 0) {
-			best, nodes = match, options.Premade[i]
+			best, nodes = match, options.Static[i]
 		}
 	}
 	return best, nodes
 }
 
-func nodesOfNewVolume(claim *cluster.Claim, at Target) Selector {
+func nodesOfNewVolume(claim *cluster.Claim, at VolumeTarget) Selector {
 	if !claim.Provisioning.Zonal || at.Zone == "" {
 		return everywhere
 	}
@@ -222,17 +222,17 @@ func nodesOfNewVolume(claim *cluster.Claim, at Target) Selector {
 }
 
 // record adds a key that a map lacks, until the world is rolled back.
-func record[K comparable, V any](w *World, table map[K]V, key K, value V) {
+func record[K comparable, V any](w *ClusterState, table map[K]V, key K, value V) {
 	table[key] = value
 	w.undo = append(w.undo, func() { delete(table, key) })
 }
 
 // useVolumes has a pod that is placed on a host take its volumes.
-func (w *World) useVolumes(pod *cluster.Pod, h *Host) {
+func (w *ClusterState) useVolumes(pod *cluster.Pod, h *NodeInfo) {
 	if pod.Volumes == nil {
 		return
 	}
-	w.BindClaims(pod.Volumes.Claims, h.Target())
+	w.BindClaims(pod.Volumes.Claims, h.VolumeTarget())
 	for _, claim := range pod.Volumes.Exclusive {
 		if w.claims.users[claim] == "" {
 			record(w, w.claims.users, claim, pod.Name)
@@ -241,7 +241,7 @@ func (w *World) useVolumes(pod *cluster.Pod, h *Host) {
 }
 
 // ClaimInUse returns one of a pod's ReadWriteOncePod claims that another pod has been placed with.
-func (w *World) ClaimInUse(pod *cluster.Pod) (types.NamespacedName, bool) {
+func (w *ClusterState) ClaimInUse(pod *cluster.Pod) (types.NamespacedName, bool) {
 	for _, claim := range pod.Volumes.Exclusive {
 		if user := w.claims.users[claim]; user != "" && user != pod.Name {
 			return claim, true

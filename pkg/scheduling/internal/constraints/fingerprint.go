@@ -8,10 +8,10 @@ import (
 
 // A Fingerprint is text that is equal only for equal rules, so that they can share what is derived from them.
 // Each kind of part ends in a control byte of its own, which no label can hold, so parts never run together.
-type Fingerprint []byte
+type CacheKey []byte
 
 // Text adds strings.
-func (f Fingerprint) Text(texts ...string) Fingerprint {
+func (f CacheKey) Text(texts ...string) CacheKey {
 	for _, text := range texts {
 		f = append(append(f, text...), 0)
 	}
@@ -19,9 +19,9 @@ func (f Fingerprint) Text(texts ...string) Fingerprint {
 }
 
 // Number adds a number.
-func (f Fingerprint) Number(n int) Fingerprint { return append(strconv.AppendInt(f, int64(n), 36), 2) }
+func (f CacheKey) Number(n int) CacheKey { return append(strconv.AppendInt(f, int64(n), 36), 2) }
 
-func (f Fingerprint) clause(c Clause) Fingerprint {
+func (f CacheKey) clause(c Clause) CacheKey {
 	for _, r := range c {
 		f = f.Text(r.Key, string(r.Operator)).Text(r.Values...)
 	}
@@ -29,7 +29,7 @@ func (f Fingerprint) clause(c Clause) Fingerprint {
 }
 
 // Selectors adds selectors.
-func (f Fingerprint) Selectors(selectors ...Selector) Fingerprint {
+func (f CacheKey) Selectors(selectors ...Selector) CacheKey {
 	for _, selector := range selectors {
 		for _, clause := range selector {
 			f = f.clause(clause)
@@ -39,7 +39,7 @@ func (f Fingerprint) Selectors(selectors ...Selector) Fingerprint {
 	return append(f, 5)
 }
 
-func (f Fingerprint) tolerations(tolerations []corev1.Toleration) Fingerprint {
+func (f CacheKey) tolerations(tolerations []corev1.Toleration) CacheKey {
 	for _, t := range tolerations {
 		f = f.Text(t.Key, string(t.Operator), t.Value, string(t.Effect))
 	}

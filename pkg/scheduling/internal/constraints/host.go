@@ -10,8 +10,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Host is a node as one view sees it, with what has been placed on it since the snapshot.
-type Host struct {
+// NodeInfo is a node as one view sees it, with what has been placed on it since the snapshot.
+type NodeInfo struct {
 	Node *cluster.Node
 	// ID is its place in World.Hosts.
 	ID     int
@@ -19,23 +19,23 @@ type Host struct {
 	Taints []corev1.Taint
 	// Free is the room that is left. It may be negative.
 	Free catalog.Resources
-	// Gone is true while the world is without it.
-	Gone bool
+	// Removed is true while the world is without it.
+	Removed bool
 	// MayChangeZone is true for a machine whose launch may choose another zone than the one in its labels.
 	MayChangeZone bool
 
 	placed []*cluster.Pod
-	// expected are the pods that it keeps room and ports for.
-	expected []expectation
+	// reserved are the pods that it keeps room and ports for.
+	reserved []reservation
 }
 
-type expectation struct {
+type reservation struct {
 	shape *cluster.Shape
 	count int
 }
 
-// expect keeps room for more pods of a shape, or with a negative count for fewer.
-func (h *Host) expect(shape *cluster.Shape, count int) {
+// reserve keeps room for more pods of a shape, or with a negative count for fewer.
+func (h *NodeInfo) reserve(shape *cluster.Shape, count int) {
 	for range count {
 		h.Free = h.Free.Sub(shape.Requests)
 	}
@@ -45,15 +45,15 @@ func (h *Host) expect(shape *cluster.Shape, count int) {
 	if len(shape.HostPorts) == 0 {
 		return
 	}
-	if i := slices.IndexFunc(h.expected, func(e expectation) bool { return e.shape == shape }); i >= 0 {
-		h.expected[i].count += count
+	if i := slices.IndexFunc(h.reserved, func(e reservation) bool { return e.shape == shape }); i >= 0 {
+		h.reserved[i].count += count
 	} else {
-		h.expected = append(h.expected, expectation{shape, count})
+		h.reserved = append(h.reserved, reservation{shape, count})
 	}
 }
 
 // Pods returns the pods that it has, the placed ones last.
-func (h *Host) Pods() []*cluster.Pod {
+func (h *NodeInfo) Pods() []*cluster.Pod {
 	if len(h.placed) == 0 {
 		return h.Node.Pods
 	}
@@ -61,7 +61,7 @@ func (h *Host) Pods() []*cluster.Pod {
 }
 
 // PortClash returns one of the ports that is taken on the host.
-func (h *Host) PortClash(ports []cluster.HostPort) (cluster.HostPort, bool) {
+func (h *NodeInfo) PortClash(ports []cluster.HostPort) (cluster.HostPort, bool) {
 	if len(ports) == 0 {
 		return cluster.HostPort{}, false
 	}
@@ -70,7 +70,7 @@ func (h *Host) PortClash(ports []cluster.HostPort) (cluster.HostPort, bool) {
 			return port, true
 		}
 	}
-	for _, e := range h.expected {
+	for _, e := range h.reserved {
 		if port, clash := PortClash(ports, e.shape.HostPorts); clash && e.count > 0 {
 			return port, true
 		}
@@ -79,7 +79,7 @@ func (h *Host) PortClash(ports []cluster.HostPort) (cluster.HostPort, bool) {
 }
 
 // VolumeExcess returns a driver whose limit the volumes would pass, and how many the host would then have.
-func (h *Host) VolumeExcess(volumes *cluster.Volumes) (driver string, total int) {
+func (h *NodeInfo) VolumeExcess(volumes *cluster.Volumes) (driver string, total int) {
 	if volumes == nil || len(volumes.Attachments) == 0 || len(h.Node.VolumeLimits) == 0 {
 		return "", 0
 	}

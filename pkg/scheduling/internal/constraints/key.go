@@ -8,28 +8,28 @@ type Domain int32
 // NoDomain is the domain of a node that lacks the key.
 const NoDomain Domain = -1
 
-// Key is a topology key, with its values numbered.
-type Key struct {
+// TopologyKey is a topology key, with its values numbered.
+type TopologyKey struct {
 	Name string
-	// PerHost is true for the key whose every node is a domain of its own.
-	PerHost bool
-	values  []string
-	domains map[string]Domain
-	// ofHost holds each host's domain plus two, so that 0 is one that has not been looked up.
-	ofHost []Domain
+	// IsHostname is true for the key whose every node is a domain of its own.
+	IsHostname bool
+	values     []string
+	domains    map[string]Domain
+	// ofNode holds each host's domain plus two, so that 0 is one that has not been looked up.
+	ofNode []Domain
 }
 
-func (w *World) key(name string) *Key {
+func (w *ClusterState) key(name string) *TopologyKey {
 	k := w.keys[name]
 	if k == nil {
-		k = &Key{Name: name, PerHost: name == corev1.LabelHostname, domains: map[string]Domain{}}
+		k = &TopologyKey{Name: name, IsHostname: name == corev1.LabelHostname, domains: map[string]Domain{}}
 		w.keys[name] = k
 	}
 	return k
 }
 
 // Domain returns the number of a value.
-func (k *Key) Domain(value string) Domain {
+func (k *TopologyKey) Domain(value string) Domain {
 	d, known := k.domains[value]
 	if !known {
 		d = Domain(len(k.values))
@@ -40,11 +40,11 @@ func (k *Key) Domain(value string) Domain {
 }
 
 // Value returns the value that a domain stands for.
-func (k *Key) Value(d Domain) string { return k.values[d] }
+func (k *TopologyKey) Value(d Domain) string { return k.values[d] }
 
 // Of returns the domain that a host is in.
-func (k *Key) Of(h *Host) Domain {
-	slot := at(&k.ofHost, h.ID)
+func (k *TopologyKey) Of(h *NodeInfo) Domain {
+	slot := at(&k.ofNode, h.ID)
 	if *slot == 0 {
 		*slot = NoDomain + 2
 		if value, present := h.Labels[k.Name]; present {

@@ -16,8 +16,8 @@ type NodeRules struct {
 	// Selectors must all match.
 	Selectors   []Selector
 	Tolerations []corev1.Toleration
-	// Fussy is true when a PreferNoSchedule taint is to keep the pod off as well.
-	Fussy bool
+	// AvoidSoftTaints is true when a PreferNoSchedule taint is to keep the pod off as well.
+	AvoidSoftTaints bool
 }
 
 // NodeRulesOf returns a pod's node selector, required node affinity and tolerations.
@@ -52,17 +52,17 @@ func (r NodeRules) With(selectors ...Selector) NodeRules {
 	return r
 }
 
-// Fingerprint identifies the rules.
-func (r NodeRules) Fingerprint() Fingerprint {
-	id := Fingerprint(nil).Selectors(r.Selectors...).tolerations(r.Tolerations)
-	if r.Fussy {
+// CacheKey identifies the rules.
+func (r NodeRules) CacheKey() CacheKey {
+	id := CacheKey(nil).Selectors(r.Selectors...).tolerations(r.Tolerations)
+	if r.AvoidSoftTaints {
 		return id.Number(1)
 	}
 	return id
 }
 
 // Admit reports whether a host has the labels and taints that the rules ask for.
-func (r NodeRules) Admit(h *Host) bool {
+func (r NodeRules) Admit(h *NodeInfo) bool {
 	_, refused := r.Untolerated(h.Taints)
 	return !refused && MatchAll(r.Selectors, h.Node.Name, h.Labels)
 }
@@ -80,7 +80,7 @@ func MatchAll(selectors []Selector, name string, set labels.Set) bool {
 // Untolerated returns a taint that keeps the pod off a node.
 func (r NodeRules) Untolerated(taints []corev1.Taint) (corev1.Taint, bool) {
 	for i := range taints {
-		if (r.Fussy || taints[i].Effect != corev1.TaintEffectPreferNoSchedule) && !Tolerates(r.Tolerations, &taints[i]) {
+		if (r.AvoidSoftTaints || taints[i].Effect != corev1.TaintEffectPreferNoSchedule) && !Tolerates(r.Tolerations, &taints[i]) {
 			return taints[i], true
 		}
 	}

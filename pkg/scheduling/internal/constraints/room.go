@@ -11,7 +11,7 @@ import (
 // RoomIndex finds the hosts that have room for a request without looking at the others. It is a tree in which
 // each branch holds the most free room of each kind that a host below it has.
 type RoomIndex struct {
-	hosts []*Host
+	nodes []*NodeInfo
 	// place holds each host's place in hosts plus one, by ID.
 	place  []int
 	tree   []room
@@ -30,19 +30,19 @@ func roomOf(r catalog.Resources) room {
 }
 
 // NewRoomIndex indexes hosts so that registered ones come first, and among them the fullest.
-func NewRoomIndex(hosts []*Host) *RoomIndex {
-	x := &RoomIndex{hosts: hosts, leaves: 1 << bits.Len(uint(len(hosts)))}
+func NewRoomIndex(nodes []*NodeInfo) *RoomIndex {
+	x := &RoomIndex{nodes: nodes, leaves: 1 << bits.Len(uint(len(nodes)))}
 	x.tree = make([]room, 2*x.leaves)
-	booting := func(h *Host) int {
+	booting := func(h *NodeInfo) int {
 		if h.Node.Object == nil {
 			return 1
 		}
 		return 0
 	}
-	slices.SortFunc(hosts, func(a, b *Host) int {
+	slices.SortFunc(nodes, func(a, b *NodeInfo) int {
 		return cmp.Or(booting(a)-booting(b), cmp.Compare(a.Free.MilliCPU, b.Free.MilliCPU), a.ID-b.ID)
 	})
-	for i, h := range hosts {
+	for i, h := range nodes {
 		*at(&x.place, h.ID) = i + 1
 		x.Update(h)
 	}
@@ -50,12 +50,12 @@ func NewRoomIndex(hosts []*Host) *RoomIndex {
 }
 
 // Update follows a change to a host.
-func (x *RoomIndex) Update(h *Host) {
+func (x *RoomIndex) Update(h *NodeInfo) {
 	if h.ID >= len(x.place) || x.place[h.ID] == 0 {
 		return
 	}
 	var free room
-	if !h.Gone {
+	if !h.Removed {
 		free = roomOf(h.Free)
 	}
 	for i := x.leaves + x.place[h.ID] - 1; i > 0 && x.tree[i] != free; i /= 2 {
@@ -67,22 +67,22 @@ func (x *RoomIndex) Update(h *Host) {
 }
 
 // Next returns the first host, from a place on, that may have room for a request, and the place after it.
-func (x *RoomIndex) Next(from int, request catalog.Resources) (*Host, int) {
+func (x *RoomIndex) Next(from int, request catalog.Resources) (*NodeInfo, int) {
 	need := roomOf(request)
 	need[2] = max(need[2], 1)
-	for i := x.leaves + from; from < len(x.hosts); {
+	for i := x.leaves + from; from < len(x.nodes); {
 		switch free := &x.tree[i]; {
 		case need[0] > free[0] || need[1] > free[1] || need[2] > free[2] || need[3] > free[3]:
 			// Go on to the next branch to the right, which is none after the last of a level.
 			if i++; i&(i-1) == 0 {
-				return nil, len(x.hosts)
+				return nil, len(x.nodes)
 			}
 			i >>= bits.TrailingZeros(uint(i))
 		case i < x.leaves:
 			i *= 2
 		default:
-			return x.hosts[i-x.leaves], i - x.leaves + 1
+			return x.nodes[i-x.leaves], i - x.leaves + 1
 		}
 	}
-	return nil, len(x.hosts)
+	return nil, len(x.nodes)
 }

@@ -13,16 +13,16 @@ type Scope struct {
 	// AnyTaints is true when a node counts whatever its taints.
 	AnyTaints bool
 	// Keys are the labels that a node must have.
-	Keys    []*Key
-	verdict []int8
-	spaces  []*space
+	Keys       []*TopologyKey
+	answers    []int8
+	domainSets []*domainSet
 }
 
 // Admitting returns the scope of the hosts that some rules admit. It remembers each host's verdict.
-func (w *World) Admitting(rules NodeRules) *Scope { return w.scope(rules, false, nil) }
+func (w *ClusterState) Admitting(rules NodeRules) *Scope { return w.scope(rules, false, nil) }
 
-func (w *World) scope(rules NodeRules, anyTaints bool, keys []*Key) *Scope {
-	id := rules.Fingerprint()
+func (w *ClusterState) scope(rules NodeRules, anyTaints bool, keys []*TopologyKey) *Scope {
+	id := rules.CacheKey()
 	if anyTaints {
 		id = id.Number(0)
 	}
@@ -38,8 +38,8 @@ func (w *World) scope(rules NodeRules, anyTaints bool, keys []*Key) *Scope {
 }
 
 // Has reports whether the scope counts a host.
-func (s *Scope) Has(h *Host) bool {
-	verdict := at(&s.verdict, h.ID)
+func (s *Scope) Has(h *NodeInfo) bool {
+	verdict := at(&s.answers, h.ID)
 	if *verdict == 0 {
 		*verdict = -1
 		if s.admits(h) {
@@ -49,7 +49,7 @@ func (s *Scope) Has(h *Host) bool {
 	return *verdict > 0
 }
 
-func (s *Scope) admits(h *Host) bool {
+func (s *Scope) admits(h *NodeInfo) bool {
 	for _, k := range s.Keys {
 		if k.Of(h) == NoDomain {
 			return false
@@ -61,45 +61,45 @@ func (s *Scope) admits(h *Host) bool {
 	return s.Admit(h)
 }
 
-// space is the domains of one key that have a host in a scope.
-type space struct {
+// domainSet is the domains of one key that have a host in a scope.
+type domainSet struct {
 	scope *Scope
-	key   *Key
-	hosts []int32
+	key   *TopologyKey
+	nodes []int32
 	size  int
 }
 
-func (w *World) space(scope *Scope, key *Key) *space {
-	for _, s := range scope.spaces {
+func (w *ClusterState) domainSet(scope *Scope, key *TopologyKey) *domainSet {
+	for _, s := range scope.domainSets {
 		if s.key == key {
 			return s
 		}
 	}
-	s := &space{scope: scope, key: key}
-	w.census.work += len(w.Hosts) / hostsPerWork
-	for _, h := range w.Hosts {
-		if !h.Gone {
+	s := &domainSet{scope: scope, key: key}
+	w.pods.work += len(w.Nodes) / nodesPerWork
+	for _, h := range w.Nodes {
+		if !h.Removed {
 			s.count(h, 1)
 		}
 	}
-	scope.spaces, w.spaces = append(scope.spaces, s), append(w.spaces, s)
+	scope.domainSets, w.domainSets = append(scope.domainSets, s), append(w.domainSets, s)
 	return s
 }
 
-func (s *space) count(h *Host, delta int32) {
+func (s *domainSet) count(h *NodeInfo, delta int32) {
 	if !s.scope.Has(h) {
 		return
 	}
-	hosts := at(&s.hosts, int(s.key.Of(h)))
-	if *hosts == 0 {
+	nodes := at(&s.nodes, int(s.key.Of(h)))
+	if *nodes == 0 {
 		s.size++
 	}
-	if *hosts += delta; *hosts == 0 {
+	if *nodes += delta; *nodes == 0 {
 		s.size--
 	}
 }
 
-func (w *World) scopeOf(shape *cluster.Shape, spread corev1.TopologySpreadConstraint, keys []*Key) *Scope {
+func (w *ClusterState) scopeOf(shape *cluster.Shape, spread corev1.TopologySpreadConstraint, keys []*TopologyKey) *Scope {
 	rules := NodeRulesOf(shape.Needs)
 	if lo.FromPtrOr(spread.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) != corev1.NodeInclusionPolicyHonor {
 		rules.Selectors = nil

@@ -103,8 +103,8 @@ func labelClause(selector *metav1.LabelSelector) Clause {
 	return clause
 }
 
-// mostDescribed is how many values or requirements a message lists.
-const mostDescribed = 5
+// maxDescribed is how many values or requirements a message lists.
+const maxDescribed = 5
 
 // Describe writes a requirement as a label selector would.
 func Describe(r v1alpha1.Requirement) string {
@@ -115,8 +115,8 @@ func Describe(r v1alpha1.Requirement) string {
 		return r.Key + "=" + r.Values[0]
 	case len(r.Values) == 0:
 		return r.Key + " " + string(r.Operator)
-	case len(r.Values) > mostDescribed:
-		r.Values = append(r.Values[:mostDescribed:mostDescribed], "...")
+	case len(r.Values) > maxDescribed:
+		r.Values = append(r.Values[:maxDescribed:maxDescribed], "...")
 	}
 	return r.Key + " " + string(r.Operator) + " (" + strings.Join(r.Values, ", ") + ")"
 }
@@ -127,10 +127,10 @@ func (c Clause) String() string {
 		return "any label"
 	}
 	var parts []string
-	for _, r := range c[:min(len(c), mostDescribed)] {
+	for _, r := range c[:min(len(c), maxDescribed)] {
 		parts = append(parts, Describe(r))
 	}
-	if len(c) > mostDescribed {
+	if len(c) > maxDescribed {
 		parts = append(parts, "...")
 	}
 	return strings.Join(parts, ", ")

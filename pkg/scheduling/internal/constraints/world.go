@@ -11,48 +11,48 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// World is a snapshot's nodes and pods, with changes that can be undone. Whatever it derives from them is made
+// ClusterState is a snapshot's nodes and pods, with changes that can be undone. Whatever it derives from them is made
 // when a rule first asks for it, and kept up to date from then on.
-type World struct {
-	Hosts []*Host
+type ClusterState struct {
+	Nodes []*NodeInfo
 	// OnChange, if set, hears of each host whose room has changed, or that has come or gone.
-	OnChange func(*Host)
+	OnChange func(*NodeInfo)
 
 	namespaces map[string]labels.Set
-	byName     map[string]*Host
-	census     *census
-	keys       map[string]*Key
+	byName     map[string]*NodeInfo
+	pods       *podIndex
+	keys       map[string]*TopologyKey
 	scopes     map[string]*Scope
-	spaces     []*space
+	domainSets []*domainSet
 	claims     claimTable
 	undo       []func()
 }
 
-// NewWorld returns a world with a snapshot's namespaces and storage, and no hosts.
-func NewWorld(snapshot *cluster.Snapshot) *World {
-	return &World{
+// NewClusterState returns a world with a snapshot's namespaces and storage, and no hosts.
+func NewClusterState(snapshot *cluster.Snapshot) *ClusterState {
+	return &ClusterState{
 		namespaces: snapshot.Namespaces,
 		claims:     newClaimTable(snapshot.Storage),
-		byName:     map[string]*Host{},
-		keys:       map[string]*Key{},
+		byName:     map[string]*NodeInfo{},
+		keys:       map[string]*TopologyKey{},
 		scopes:     map[string]*Scope{},
 	}
 }
 
-// Host returns the host for a node, or nil.
-func (w *World) Host(name string) *Host { return w.byName[name] }
+// Node returns the host for a node, or nil.
+func (w *ClusterState) Node(name string) *NodeInfo { return w.byName[name] }
 
 // AddObserved adds a registered node just as kube-scheduler sees it.
-func (w *World) AddObserved(node *cluster.Node) *Host {
+func (w *ClusterState) AddObserved(node *cluster.Node) *NodeInfo {
 	free := catalog.ResourcesOf(node.Object.Status.Allocatable).Sub(node.Requested)
-	return w.add(&Host{Node: node, Labels: node.Object.Labels, Taints: node.Object.Spec.Taints, Free: free})
+	return w.add(&NodeInfo{Node: node, Labels: node.Object.Labels, Taints: node.Object.Spec.Taints, Free: free})
 }
 
 // AddExpected adds a node as it will be once it opens, with room kept for the daemons that it lacks.
-func (w *World) AddExpected(node *cluster.Node) *Host { return w.add(expected(node)) }
+func (w *ClusterState) AddExpected(node *cluster.Node) *NodeInfo { return w.add(expected(node)) }
 
 // AddPlanned is AddExpected, but rules also count the daemons as if they had come.
-func (w *World) AddPlanned(node *cluster.Node) *Host {
+func (w *ClusterState) AddPlanned(node *cluster.Node) *NodeInfo {
 	h := expected(node)
 	for _, daemon := range node.ExpectedDaemons {
 		h.placed = append(h.placed, &cluster.Pod{Shape: daemon.Shape, Owner: cluster.Owner{Kind: "DaemonSet", Name: daemon.Name}})
@@ -60,111 +60,111 @@ func (w *World) AddPlanned(node *cluster.Node) *Host {
 	return w.add(h)
 }
 
-func expected(node *cluster.Node) *Host {
-	h := &Host{Node: node, Labels: node.Labels, Taints: node.Taints, Free: node.Allocatable.Sub(node.Requested)}
+func expected(node *cluster.Node) *NodeInfo {
+	h := &NodeInfo{Node: node, Labels: node.Labels, Taints: node.Taints, Free: node.Allocatable.Sub(node.Requested)}
 	if node.Object == nil && !h.Labels.Has(corev1.LabelHostname) {
 		h.Labels = labels.Merge(h.Labels, labels.Set{corev1.LabelHostname: node.Name})
 	}
 	for _, daemon := range node.ExpectedDaemons {
-		h.expect(daemon.Shape, 1)
+		h.reserve(daemon.Shape, 1)
 	}
 	return h
 }
 
-func (w *World) add(h *Host) *Host {
-	h.ID, h.Gone = len(w.Hosts), true
-	w.Hosts = append(w.Hosts, h)
+func (w *ClusterState) add(h *NodeInfo) *NodeInfo {
+	h.ID, h.Removed = len(w.Nodes), true
+	w.Nodes = append(w.Nodes, h)
 	w.byName[h.Node.Name] = h
-	if w.census != nil {
-		w.census.enrol(h)
+	if w.pods != nil {
+		w.pods.addNode(h)
 	}
-	w.setGone(h, false)
-	w.undo = append(w.undo, func() { w.setGone(h, true) })
+	w.setRemoved(h, false)
+	w.undo = append(w.undo, func() { w.setRemoved(h, true) })
 	return h
 }
 
 // Remove takes a host and its pods out of the world.
-func (w *World) Remove(h *Host) {
-	if !h.Gone {
-		w.setGone(h, true)
-		w.undo = append(w.undo, func() { w.setGone(h, false) })
+func (w *ClusterState) Remove(h *NodeInfo) {
+	if !h.Removed {
+		w.setRemoved(h, true)
+		w.undo = append(w.undo, func() { w.setRemoved(h, false) })
 	}
 }
 
-func (w *World) setGone(h *Host, gone bool) {
-	h.Gone = gone
+func (w *ClusterState) setRemoved(h *NodeInfo, gone bool) {
+	h.Removed = gone
 	delta := int32(1)
 	if gone {
 		delta = -1
 	}
-	for _, s := range w.spaces {
+	for _, s := range w.domainSets {
 		s.count(h, delta)
 	}
-	if w.census != nil {
+	if w.pods != nil {
 		for _, pod := range h.Pods() {
-			w.census.subjects[pod.Shape].count(h, pod.Terminating(), delta)
+			w.pods.byShape[pod.Shape].count(h, pod.Terminating(), delta)
 		}
 	}
 	w.changed(h)
 }
 
 // Place puts a pod on a host, whether or not it fits.
-func (w *World) Place(pod *cluster.Pod, h *Host) {
-	subject := w.Subject(pod.Shape)
+func (w *ClusterState) Place(pod *cluster.Pod, h *NodeInfo) {
+	subject := w.ShapeInfo(pod.Shape)
 	if pod.Terminating() {
 		successor := *pod
 		successor.DeletedAt = time.Time{}
 		pod = &successor
 	}
 	w.useVolumes(pod, h)
-	before, spot := h.Free, w.census.addSpot(subject, h)
+	before, spot := h.Free, w.pods.addLocation(subject, h)
 	h.Free = h.Free.Sub(pod.Shape.Requests)
 	h.placed = append(h.placed, pod)
 	subject.count(h, false, 1)
 	w.changed(h)
 	w.undo = append(w.undo, func() {
 		h.Free, h.placed = before, h.placed[:len(h.placed)-1]
-		w.census.removeSpot(subject, spot)
+		w.pods.removeLocation(subject, spot)
 		subject.count(h, false, -1)
 		w.changed(h)
 	})
 }
 
 // Uncount has the tallies that there are leave out one of a host's pods.
-func (w *World) Uncount(pod *cluster.Pod, h *Host) {
-	subject := w.Subject(pod.Shape)
+func (w *ClusterState) Uncount(pod *cluster.Pod, h *NodeInfo) {
+	subject := w.ShapeInfo(pod.Shape)
 	subject.count(h, pod.Terminating(), -1)
 	w.undo = append(w.undo, func() { subject.count(h, pod.Terminating(), 1) })
 }
 
 // Reserve keeps room on a host for pods that are not there, and so are not counted by any rule. A negative
 // count frees it again.
-func (w *World) Reserve(shape *cluster.Shape, count int, h *Host) {
-	h.expect(shape, count)
+func (w *ClusterState) Reserve(shape *cluster.Shape, count int, h *NodeInfo) {
+	h.reserve(shape, count)
 	w.changed(h)
 	w.undo = append(w.undo, func() {
-		h.expect(shape, -count)
+		h.reserve(shape, -count)
 		w.changed(h)
 	})
 }
 
-// Count has a tally count pods in a domain, although they have no host there yet.
-func (w *World) Count(t *Tally, d Domain, pods int32) {
+// AddCount has a tally count pods in a domain, although they have no host there yet.
+func (w *ClusterState) AddCount(t *TopologyCounter, d Domain, pods int32) {
 	t.add(d, pods)
 	w.undo = append(w.undo, func() { t.add(d, -pods) })
 }
 
-func (w *World) changed(h *Host) {
+func (w *ClusterState) changed(h *NodeInfo) {
 	if w.OnChange != nil {
 		w.OnChange(h)
 	}
 }
 
-// Mark returns the point that Rollback goes back to.
-func (w *World) Mark() int { return len(w.undo) }
+// Checkpoint returns the point that Rollback goes back to.
+func (w *ClusterState) Checkpoint() int { return len(w.undo) }
 
 // Rollback undoes the changes made since a Mark.
-func (w *World) Rollback(mark int) {
+func (w *ClusterState) Rollback(mark int) {
 	for i := len(w.undo) - 1; i >= mark; i-- {
 		w.undo[i]()
 	}
@@ -172,5 +172,5 @@ func (w *World) Rollback(mark int) {
 	w.undo = w.undo[:mark]
 }
 
-// Keep makes all changes so far final.
-func (w *World) Keep() { w.undo = nil }
+// Commit makes all changes so far final.
+func (w *ClusterState) Commit() { w.undo = nil }

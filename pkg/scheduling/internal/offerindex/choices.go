@@ -36,7 +36,7 @@ func (m *Index) HasCustomLabels() bool {
 // AddTemplates adds the shelves that some pods need. Picks that agree share a shelf, so that their pods can share a node.
 func (m *Index) AddTemplates(wishes []LabelRequest) {
 	wishes = slices.DeleteFunc(wishes, func(wish LabelRequest) bool {
-		id := string(constraints.Fingerprint(nil).Selectors(wish.Selectors...).Text(wish.Keys...))
+		id := string(constraints.CacheKey(nil).Selectors(wish.Selectors...).Text(wish.Keys...))
 		done := m.prepared[id]
 		m.prepared[id] = true
 		return done

@@ -20,7 +20,7 @@ type Partition struct {
 // Partition returns the classes for some sets.
 func (s *ResourceSpace) Partition(sets []*Set, measure Objective) *Partition {
 	sets = slices.Compact(slices.SortedFunc(slices.Values(sets), func(a, b *Set) int { return a.ID - b.ID }))
-	id := constraints.Fingerprint(nil).Number(int(measure))
+	id := constraints.CacheKey(nil).Number(int(measure))
 	for _, set := range sets {
 		id = id.Number(set.ID)
 	}

@@ -77,7 +77,7 @@ func (m *Index) None() *Set { return m.set(nil) }
 
 // Admitting returns the offerings whose nodes would have the labels and taints that some rules ask for.
 func (m *Index) Admitting(asked constraints.NodeRules) *Set {
-	return m.across("rules "+string(asked.Fingerprint()), func(s *nodeTemplate) bitset.Set { return s.admitting(asked) })
+	return m.across("rules "+string(asked.CacheKey()), func(s *nodeTemplate) bitset.Set { return s.admitting(asked) })
 }
 
 // Matching returns the offerings whose nodes would match some selectors, whatever their taints.

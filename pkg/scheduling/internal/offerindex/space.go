@@ -49,7 +49,7 @@ func (m *Index) Space(requests []catalog.Resources, volumes []*cluster.Volumes) 
 	slices.Sort(more)
 	slices.Sort(drivers)
 	more, drivers = slices.Compact(more), slices.Compact(drivers)
-	id := constraints.Fingerprint(nil).Text(drivers...)
+	id := constraints.CacheKey(nil).Text(drivers...)
 	for _, name := range more {
 		id = id.Text(string(name))
 	}
