@@ -13,11 +13,12 @@ import (
 // claimTable gives unbound claims their volumes, as kube-scheduler's volume binder does.
 type claimTable struct {
 	storage cluster.Storage
-	// unpublished is nil unless the world is a plan's.
+	// unpublished is set only by PlanClaims.
 	unpublished func(published Selector) Selector
 
-	// taken holds the pre-made volumes that claims have been given, and given where each such claim's volume can be used.
+	// taken holds the static volumes that have been given to claims.
 	taken map[string]*corev1.PersistentVolume
+	// given holds, for each claim that has been given a volume, the nodes that can use it.
 	given map[types.NamespacedName]Selector
 	// users holds the pod that has been placed with each ReadWriteOncePod claim.
 	users map[types.NamespacedName]string
@@ -44,18 +45,18 @@ func newClaimTable(storage cluster.Storage) claimTable {
 	}
 }
 
-// PlanClaims has the world look further ahead than kube-scheduler does: a claim goes only where the volume that is reserved
-// for it can be used, and a pre-made volume only to the zones in its labels. unpublished returns the nodes that are taken to
-// have room for a volume, besides those that a class's published capacities are for.
-func (w *ClusterState) PlanClaims(unpublished func(published Selector) Selector) {
-	w.claims.unpublished = unpublished
+// PlanClaims makes the state look further ahead than kube-scheduler does. A claim with a reserved volume goes only where
+// that volume can be used, and a static volume is used only in the zones in its labels. unpublished returns the nodes that
+// are assumed to have storage capacity although no CSIStorageCapacity covers them.
+func (s *ClusterState) PlanClaims(unpublished func(published Selector) Selector) {
+	s.claims.unpublished = unpublished
 }
 
 // ClaimOptions are the ways in which a claim could get a volume, if no other claim had taken one.
 type ClaimOptions struct {
-	// Static holds the nodes that can use each set with a volume for it.
+	// Static has one selector for each set of static volumes that matches the claim: the nodes that can use that set.
 	Static []Selector
-	// Provisioning is the nodes that a volume can be made for. It is empty when there are none.
+	// Provisioning selects the nodes that a volume can be provisioned for. It is empty when there are none.
 	Provisioning Selector
 
 	sets []*cluster.VolumeSet
@@ -70,13 +71,14 @@ func (o *ClaimOptions) Selector() Selector {
 	return all
 }
 
-// ClaimOptions returns a claim's options.
-func (w *ClusterState) ClaimOptions(claim *cluster.Claim) *ClaimOptions {
-	t := &w.claims
+// ClaimOptions returns the ways in which a claim could get a volume. The result is cached.
+func (s *ClusterState) ClaimOptions(claim *cluster.Claim) *ClaimOptions {
+	t := &s.claims
 	if o := t.options[claim]; o != nil {
 		return o
 	}
-	o, sets := &ClaimOptions{}, t.storage.Volumes[claim.Class]
+	o := &ClaimOptions{}
+	sets := t.storage.Volumes[claim.Class]
 	switch {
 	case claim.NodeSelected:
 		sets = nil
@@ -150,19 +152,19 @@ func orEverywhere(selector *corev1.NodeSelector) Selector {
 	return NodeSelector(selector.NodeSelectorTerms...)
 }
 
-// A Target is a node, or new machines that volumes cannot tell apart.
+// A VolumeTarget is an existing node, or a set of new nodes that can all use the same volumes.
 type VolumeTarget struct {
 	Matches func(Selector) bool
 	// Zone is "" when it is not known.
 	Zone string
 }
 
-// VolumeTarget returns the host as a place for volumes.
-func (h *NodeInfo) VolumeTarget() VolumeTarget {
-	return VolumeTarget{func(s Selector) bool { return s.Matches(h.Node.Name, h.Labels) }, h.Labels[corev1.LabelTopologyZone]}
+// VolumeTarget returns the node as a place for volumes.
+func (n *NodeInfo) VolumeTarget() VolumeTarget {
+	return VolumeTarget{func(s Selector) bool { return s.Matches(n.Node.Name, n.Labels) }, n.Labels[corev1.LabelTopologyZone]}
 }
 
-// ClaimResult is what a pod's claims come to on a target.
+// ClaimResult says whether a pod's claims get volumes on a target.
 type ClaimResult struct {
 	// Unmet is a claim that gets no volume there, or nil.
 	Unmet *cluster.Claim
@@ -171,37 +173,39 @@ type ClaimResult struct {
 }
 
 // TryClaims is BindClaims, but changes nothing.
-func (w *ClusterState) TryClaims(claims []*cluster.Claim, at VolumeTarget) ClaimResult {
-	defer w.Rollback(w.Checkpoint())
-	return w.BindClaims(claims, at)
+func (s *ClusterState) TryClaims(claims []*cluster.Claim, at VolumeTarget) ClaimResult {
+	defer s.Rollback(s.Checkpoint())
+	return s.BindClaims(claims, at)
 }
 
-// BindClaims gives each claim in turn the smallest pre-made volume that the target can use, or else a new one.
-func (w *ClusterState) BindClaims(claims []*cluster.Claim, at VolumeTarget) (binding ClaimResult) {
+// BindClaims gives each claim in turn the smallest static volume that the target can use, or else a new one.
+func (s *ClusterState) BindClaims(claims []*cluster.Claim, at VolumeTarget) (result ClaimResult) {
 	for _, claim := range claims {
-		if nodes, given := w.claims.given[claim.Name]; given {
+		if nodes, given := s.claims.given[claim.Name]; given {
 			if !at.Matches(nodes) {
 				return ClaimResult{Unmet: claim}
 			}
 			continue
 		}
-		options := w.ClaimOptions(claim)
-		switch premade, nodes := w.claims.smallest(claim, options, at); {
-		case premade != nil:
-			record(w, w.claims.taken, premade.Name, premade)
-			record(w, w.claims.given, claim.Name, nodes)
+		options := s.ClaimOptions(claim)
+		switch static, nodes := s.claims.smallest(claim, options, at); {
+		case static != nil:
+			record(s, s.claims.taken, static.Name, static)
+			record(s, s.claims.given, claim.Name, nodes)
 		case len(options.Provisioning) > 0 && at.Matches(options.Provisioning):
-			binding.Provisioned++
-			record(w, w.claims.given, claim.Name, nodesOfNewVolume(claim, at))
+			result.Provisioned++
+			record(s, s.claims.given, claim.Name, nodesOfNewVolume(claim, at))
 		default:
 			return ClaimResult{Unmet: claim}
 		}
 	}
-	return binding
+	return result
 }
 
-// smallest returns a pre-made volume for a claim, with the nodes that can use it, or nil.
-func (t *claimTable) smallest(claim *cluster.Claim, options *ClaimOptions, at VolumeTarget) (best *corev1.PersistentVolume, nodes Selector) {
+// smallest returns the smallest free static volume for a claim, or nil, and the nodes that can use it.
+func (t *claimTable) smallest(claim *cluster.Claim, options *ClaimOptions, at VolumeTarget) (*corev1.PersistentVolume, Selector) {
+	var best *corev1.PersistentVolume
+	var nodes Selector
 	for i, set := range options.sets {
 		if !at.Matches(options.Static[i]) {
 			continue
@@ -221,29 +225,29 @@ func nodesOfNewVolume(claim *cluster.Claim, at VolumeTarget) Selector {
 	return Selector{{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{at.Zone}}}}
 }
 
-// record adds a key that a map lacks, until the world is rolled back.
-func record[K comparable, V any](w *ClusterState, table map[K]V, key K, value V) {
+// record adds a new key to a map, and deletes it again on rollback.
+func record[K comparable, V any](s *ClusterState, table map[K]V, key K, value V) {
 	table[key] = value
-	w.undo = append(w.undo, func() { delete(table, key) })
+	s.undo = append(s.undo, func() { delete(table, key) })
 }
 
-// useVolumes has a pod that is placed on a host take its volumes.
-func (w *ClusterState) useVolumes(pod *cluster.Pod, h *NodeInfo) {
+// useVolumes records that a pod which is placed on a node has taken its volumes.
+func (s *ClusterState) useVolumes(pod *cluster.Pod, n *NodeInfo) {
 	if pod.Volumes == nil {
 		return
 	}
-	w.BindClaims(pod.Volumes.Claims, h.VolumeTarget())
+	s.BindClaims(pod.Volumes.Claims, n.VolumeTarget())
 	for _, claim := range pod.Volumes.Exclusive {
-		if w.claims.users[claim] == "" {
-			record(w, w.claims.users, claim, pod.Name)
+		if s.claims.users[claim] == "" {
+			record(s, s.claims.users, claim, pod.Name)
 		}
 	}
 }
 
 // ClaimInUse returns one of a pod's ReadWriteOncePod claims that another pod has been placed with.
-func (w *ClusterState) ClaimInUse(pod *cluster.Pod) (types.NamespacedName, bool) {
+func (s *ClusterState) ClaimInUse(pod *cluster.Pod) (types.NamespacedName, bool) {
 	for _, claim := range pod.Volumes.Exclusive {
-		if user := w.claims.users[claim]; user != "" && user != pod.Name {
+		if user := s.claims.users[claim]; user != "" && user != pod.Name {
 			return claim, true
 		}
 	}

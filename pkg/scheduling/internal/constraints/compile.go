@@ -10,7 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// termsKey is all that a shape's own terms depend on.
+// termsKey is everything that a shape's own terms depend on, so shapes that differ only in labels share their terms.
 type termsKey struct {
 	needs     *cluster.Needs
 	namespace string
@@ -18,71 +18,77 @@ type termsKey struct {
 
 type compiled struct {
 	antiAffinityCounters []*TopologyCounter
-	// required and preferred are made on demand, since most shapes are only ever counted.
-	required, preferred []Term
-	hasRequired         bool
-	hasPreferred        bool
+	// required and preferred are compiled on demand, since most shapes are only counted and never placed.
+	required, preferred       []Term
+	hasRequired, hasPreferred bool
 }
 
-func (c *podIndex) compile(shape *cluster.Shape) *compiled {
-	from := termsKey{shape.Needs, shape.Namespace}
-	done := c.compiled[from]
-	if done == nil {
-		done = &compiled{}
-		c.compiled[from] = done
+func (x *podIndex) compile(shape *cluster.Shape) *compiled {
+	key := termsKey{shape.Needs, shape.Namespace}
+	c := x.compiled[key]
+	if c == nil {
+		c = &compiled{}
+		x.compiled[key] = c
 		for _, term := range requiredAntiAffinity(shape.Needs) {
-			done.antiAffinityCounters = append(done.antiAffinityCounters, c.ownerCounter(c.matcher(podSelectorOf(term, shape.Namespace)), c.state.key(term.TopologyKey)))
+			owners := x.ownerCounter(x.matcher(podSelectorOf(term, shape.Namespace)), x.state.key(term.TopologyKey))
+			c.antiAffinityCounters = append(c.antiAffinityCounters, owners)
 		}
-		slices.SortFunc(done.antiAffinityCounters, func(a, b *TopologyCounter) int { return a.ID - b.ID })
-		done.antiAffinityCounters = slices.Compact(done.antiAffinityCounters)
+		slices.SortFunc(c.antiAffinityCounters, compareCounters)
+		c.antiAffinityCounters = slices.Compact(c.antiAffinityCounters)
 	}
-	return done
+	return c
 }
 
 func podSelectorOf(term corev1.PodAffinityTerm, namespace string) podSelector {
-	f := podSelector{namespaces: term.Namespaces, labels: labelClause(term.LabelSelector)}
+	selector := podSelector{namespaces: term.Namespaces, labels: labelClause(term.LabelSelector)}
 	if term.NamespaceSelector != nil {
-		f.hasNamespaceSelector, f.inNamespaces = true, labelClause(term.NamespaceSelector)
-	} else if len(f.namespaces) == 0 {
-		f.namespaces = []string{namespace}
+		selector.hasNamespaceSelector = true
+		selector.namespaceSelector = labelClause(term.NamespaceSelector)
+	} else if len(selector.namespaces) == 0 {
+		selector.namespaces = []string{namespace}
 	}
-	return f
+	return selector
 }
 
-// Required returns a shape's required terms, and those of the shapes met so far that repel it.
-func (w *ClusterState) Required(shape *cluster.Shape) []Term {
-	subject := w.ShapeInfo(shape)
+// Required returns a shape's required spreads, affinities and anti-affinities, in that order. They are followed by the
+// anti-affinities that other shapes in the index have against it.
+func (s *ClusterState) Required(shape *cluster.Shape) []Term {
+	info := s.ShapeInfo(shape)
 	var terms []Term
 	if shape.Affinity != nil || len(shape.Spread) > 0 {
-		done := w.pods.compile(shape)
-		if !done.hasRequired {
-			done.required, done.hasRequired = w.pods.charged(shape, func() []Term { return w.pods.required(shape, done.antiAffinityCounters) }), true
+		c := s.pods.compile(shape)
+		if !c.hasRequired {
+			c.required = s.pods.charged(shape, s.pods.required)
+			c.hasRequired = true
 		}
-		terms = subject.own(done.required)
+		terms = info.withSelf(c.required)
 	}
 	own := len(terms)
-	for _, m := range w.pods.antiAffinitiesAgainst(subject) {
-		for _, holders := range m.ownerCounters {
-			terms = append(terms, Term{Kind: ExistingAntiAffinity, Counter: holders, Self: slices.Contains(subject.antiAffinityCounters, holders)})
+	for _, m := range s.pods.antiAffinitiesAgainst(info) {
+		for _, owners := range m.ownerCounters {
+			terms = append(terms, Term{Kind: ExistingAntiAffinity, Counter: owners, Self: slices.Contains(info.antiAffinityCounters, owners)})
 		}
 	}
-	slices.SortFunc(terms[own:], func(a, b Term) int { return a.Counter.ID - b.Counter.ID })
+	slices.SortFunc(terms[own:], func(a, b Term) int { return compareCounters(a.Counter, b.Counter) })
 	return terms
 }
 
-// Preferred returns a shape's preferred terms and soft spreads, the weightiest first.
-func (w *ClusterState) Preferred(shape *cluster.Shape) []Term {
+// Preferred returns a shape's preferred terms and ScheduleAnyway spreads, highest weight first.
+func (s *ClusterState) Preferred(shape *cluster.Shape) []Term {
 	if shape.Affinity == nil && len(shape.Spread) == 0 {
 		return nil
 	}
-	subject, done := w.ShapeInfo(shape), w.pods.compile(shape)
-	if !done.hasPreferred {
-		done.preferred, done.hasPreferred = w.pods.charged(shape, func() []Term { return w.pods.preferred(shape) }), true
+	info := s.ShapeInfo(shape)
+	c := s.pods.compile(shape)
+	if !c.hasPreferred {
+		c.preferred = s.pods.charged(shape, s.pods.preferred)
+		c.hasPreferred = true
 	}
-	return subject.own(done.preferred)
+	return info.withSelf(c.preferred)
 }
 
-func (s *ShapeInfo) own(terms []Term) []Term {
+// withSelf returns a copy of shared terms, with Self set for this shape's labels.
+func (s *ShapeInfo) withSelf(terms []Term) []Term {
 	terms = slices.Clone(terms)
 	for i := range terms {
 		terms[i].Self = slices.Contains(s.matchers, terms[i].Counter.matcher)
@@ -90,68 +96,69 @@ func (s *ShapeInfo) own(terms []Term) []Term {
 	return terms
 }
 
-func (c *podIndex) required(shape *cluster.Shape, antiAffinityCounters []*TopologyCounter) []Term {
-	terms := c.spreads(shape, corev1.DoNotSchedule)
+func (x *podIndex) required(shape *cluster.Shape) []Term {
+	terms := x.spreads(shape, corev1.DoNotSchedule)
 	if affinity := requiredAffinity(shape.Needs); len(affinity) > 0 {
-		terms = append(terms, c.affinity(shape, affinity...)...)
+		terms = append(terms, x.affinity(shape, affinity...)...)
 	}
-	for _, holders := range antiAffinityCounters {
-		terms = append(terms, Term{Kind: AntiAffinity, Counter: c.counter(holders.matcher, holders.Key, nil)})
+	for _, owners := range x.compile(shape).antiAffinityCounters {
+		terms = append(terms, Term{Kind: AntiAffinity, Counter: x.counter(owners.matcher, owners.Key, nil)})
 	}
 	return terms
 }
 
-// affinity compiles terms that one and the same pod must match, as kube-scheduler has it.
-func (c *podIndex) affinity(shape *cluster.Shape, affinity ...corev1.PodAffinityTerm) []Term {
-	filters := make([]podSelector, len(affinity))
+// affinity compiles affinity terms together. As in kube-scheduler, another pod counts only if it matches all of them.
+func (x *podIndex) affinity(shape *cluster.Shape, affinity ...corev1.PodAffinityTerm) []Term {
+	selectors := make([]podSelector, len(affinity))
 	for i, term := range affinity {
-		filters[i] = podSelectorOf(term, shape.Namespace)
+		selectors[i] = podSelectorOf(term, shape.Namespace)
 	}
-	m := c.matcher(filters...)
+	m := x.matcher(selectors...)
 	var peers []*TopologyCounter
 	for _, term := range affinity {
-		if t := c.counter(m, c.state.key(term.TopologyKey), nil); !slices.Contains(peers, t) {
-			peers = append(peers, t)
+		counter := x.counter(m, x.state.key(term.TopologyKey), nil)
+		if !slices.Contains(peers, counter) {
+			peers = append(peers, counter)
 		}
 	}
 	terms := make([]Term, len(peers))
-	for i, t := range peers {
-		terms[i] = Term{Kind: Affinity, Counter: t, peers: peers}
+	for i, counter := range peers {
+		terms[i] = Term{Kind: Affinity, Counter: counter, peers: peers}
 	}
 	return terms
 }
 
-// softSpreadWeight ranks a soft spread, which has no weight of its own, among preferences of 1 to 100.
+// softSpreadWeight ranks a ScheduleAnyway spread, which has no weight of its own, among preferences of 1 to 100.
 const softSpreadWeight = 100
 
-func (c *podIndex) preferred(shape *cluster.Shape) []Term {
-	terms := c.spreads(shape, corev1.ScheduleAnyway)
+func (x *podIndex) preferred(shape *cluster.Shape) []Term {
+	terms := x.spreads(shape, corev1.ScheduleAnyway)
 	for i := range terms {
 		terms[i].Weight = softSpreadWeight
 	}
 	if shape.Affinity != nil && shape.Affinity.PodAffinity != nil {
-		for _, wish := range shape.Affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			term := c.affinity(shape, wish.PodAffinityTerm)[0]
-			term.Weight = max(wish.Weight, 1)
+		for _, preference := range shape.Affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+			term := x.affinity(shape, preference.PodAffinityTerm)[0]
+			term.Weight = max(preference.Weight, 1)
 			terms = append(terms, term)
 		}
 	}
 	if shape.Affinity != nil && shape.Affinity.PodAntiAffinity != nil {
-		for _, wish := range shape.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			m := c.matcher(podSelectorOf(wish.PodAffinityTerm, shape.Namespace))
-			tally := c.counter(m, c.state.key(wish.PodAffinityTerm.TopologyKey), nil)
-			terms = append(terms, Term{Kind: AntiAffinity, Counter: tally, Weight: max(wish.Weight, 1)})
+		for _, preference := range shape.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+			m := x.matcher(podSelectorOf(preference.PodAffinityTerm, shape.Namespace))
+			counter := x.counter(m, x.state.key(preference.PodAffinityTerm.TopologyKey), nil)
+			terms = append(terms, Term{Kind: AntiAffinity, Counter: counter, Weight: max(preference.Weight, 1)})
 		}
 	}
 	slices.SortStableFunc(terms, func(a, b Term) int { return cmp.Compare(b.Weight, a.Weight) })
 	return terms
 }
 
-func (c *podIndex) spreads(shape *cluster.Shape, action corev1.UnsatisfiableConstraintAction) []Term {
+func (x *podIndex) spreads(shape *cluster.Shape, action corev1.UnsatisfiableConstraintAction) []Term {
 	var keys []*TopologyKey
 	for _, spread := range shape.Spread {
 		if spread.WhenUnsatisfiable == action {
-			keys = append(keys, c.state.key(spread.TopologyKey))
+			keys = append(keys, x.state.key(spread.TopologyKey))
 		}
 	}
 	var terms []Term
@@ -164,10 +171,10 @@ func (c *podIndex) spreads(shape *cluster.Shape, action corev1.UnsatisfiableCons
 			// For a spread, kube-scheduler counts no pod under an empty selector.
 			clause = nothing
 		}
-		m := c.matcher(podSelector{namespaces: []string{shape.Namespace}, labels: clause})
+		m := x.matcher(podSelector{namespaces: []string{shape.Namespace}, labels: clause})
 		terms = append(terms, Term{
 			Kind:       Spread,
-			Counter:    c.counter(m, c.state.key(spread.TopologyKey), c.state.scopeOf(shape, spread, keys)),
+			Counter:    x.counter(m, x.state.key(spread.TopologyKey), x.state.scopeOf(shape, spread, keys)),
 			MaxSkew:    spread.MaxSkew,
 			MinDomains: max(lo.FromPtrOr(spread.MinDomains, 1), 1),
 		})

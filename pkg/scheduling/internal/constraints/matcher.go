@@ -11,108 +11,110 @@ import (
 
 // podSelector selects pods by namespace and labels.
 type podSelector struct {
-	namespaces []string
-	// inNamespaces selects more namespaces by their labels.
-	inNamespaces Clause
-	// hasNamespaceSelector is true when inNamespaces is to be used.
+	namespaces           []string
+	namespaceSelector    Clause
 	hasNamespaceSelector bool
 	labels               Clause
 }
 
-// matcher selects the pods that all of its filters do.
+// matcher selects the pods that match all of its selectors. Equal rules share one matcher.
 type matcher struct {
 	selectors []podSelector
-	// shapes is filled in with its first tally.
+	// shapes is filled in when the matcher gets its first counter.
 	shapes []*ShapeInfo
-	// counters count the pods that it selects, and holders count the pods that will not have them near.
+	// counters count the pods that it selects. ownerCounters count the pods that have an anti-affinity against those.
 	counters, ownerCounters []*TopologyCounter
 }
 
-func (c *podIndex) selects(m *matcher, shape *cluster.Shape) bool {
+func (x *podIndex) selects(m *matcher, shape *cluster.Shape) bool {
 	for i := range m.selectors {
-		if !c.covers(&m.selectors[i], shape.Namespace) || !m.selectors[i].labels.Matches("", shape.Labels) {
+		if !x.covers(&m.selectors[i], shape.Namespace) || !m.selectors[i].labels.Matches("", shape.Labels) {
 			return false
 		}
 	}
 	return true
 }
 
-func (c *podIndex) link(m *matcher, subject *ShapeInfo) {
-	if c.selects(m, subject.Shape) {
-		m.shapes, subject.matchers = append(m.shapes, subject), append(subject.matchers, m)
+func (x *podIndex) link(m *matcher, info *ShapeInfo) {
+	if x.selects(m, info.Shape) {
+		m.shapes = append(m.shapes, info)
+		info.matchers = append(info.matchers, m)
 	}
 }
 
-func (c *podIndex) covers(f *podSelector, namespace string) bool {
-	return slices.Contains(f.namespaces, namespace) || f.hasNamespaceSelector && f.inNamespaces.Matches("", c.state.namespaces[namespace])
+func (x *podIndex) covers(s *podSelector, namespace string) bool {
+	return slices.Contains(s.namespaces, namespace) ||
+		(s.hasNamespaceSelector && s.namespaceSelector.Matches("", x.state.namespaces[namespace]))
 }
 
-func (c *podIndex) matcher(filters ...podSelector) *matcher {
+func (x *podIndex) matcher(selectors ...podSelector) *matcher {
 	var id CacheKey
-	for _, f := range filters {
-		id = id.Text(f.namespaces...).clause(f.labels)
-		if f.hasNamespaceSelector {
-			id = id.Number(0).clause(f.inNamespaces)
+	for _, s := range selectors {
+		id = id.Text(s.namespaces...).clause(s.labels)
+		if s.hasNamespaceSelector {
+			id = id.Number(0).clause(s.namespaceSelector)
 		}
 	}
-	m := c.matchers[string(id)]
+	m := x.matchers[string(id)]
 	if m == nil {
-		m = &matcher{selectors: filters}
-		c.matchers[string(id)] = m
+		m = &matcher{selectors: selectors}
+		x.matchers[string(id)] = m
 	}
 	return m
 }
 
-// findShapes links a matcher with its shapes, those that are met later too.
-func (c *podIndex) findShapes(m *matcher) {
+// findShapes links a matcher to the shapes that it selects, and indexes it so that later shapes are linked too.
+func (x *podIndex) findShapes(m *matcher) {
 	first := &m.selectors[0]
-	var tenants []*namespaceIndex
-	if namespace := first.only(); namespace != "" {
-		tenants = []*namespaceIndex{c.namespace(namespace)}
+	var namespaces []*namespaceIndex
+	if name := first.onlyNamespace(); name != "" {
+		namespaces = []*namespaceIndex{x.namespace(name)}
 	} else {
-		tenants = slices.DeleteFunc(slices.Clone(c.order), func(t *namespaceIndex) bool { return !c.covers(first, t.name) })
+		namespaces = lo.Filter(x.order, func(ns *namespaceIndex, _ int) bool { return x.covers(first, ns.name) })
 	}
-	anchors := first.rarest(func(at indexLabel) int {
-		return lo.SumBy(tenants, func(t *namespaceIndex) int { return len(t.with(at.key, at.value)) })
+	labels := first.rarestLabels(func(label indexLabel) int {
+		return lo.SumBy(namespaces, func(ns *namespaceIndex) int { return len(ns.with(label.key, label.value)) })
 	})
-	c.counting.add(m, anchors)
-	for _, at := range anchors {
-		for _, t := range tenants {
-			for _, subject := range t.with(at.key, at.value) {
-				c.link(m, subject)
+	x.counting.add(m, labels)
+	for _, label := range labels {
+		for _, ns := range namespaces {
+			for _, info := range ns.with(label.key, label.value) {
+				x.link(m, info)
 			}
 		}
 	}
 }
 
-// only returns the filter's namespace, if it has just one.
-func (f *podSelector) only() string {
-	if f.hasNamespaceSelector || len(f.namespaces) != 1 {
+// onlyNamespace returns the selector's namespace if it has exactly one, and otherwise "".
+func (s *podSelector) onlyNamespace() string {
+	if s.hasNamespaceSelector || len(s.namespaces) != 1 {
 		return ""
 	}
-	return f.namespaces[0]
+	return s.namespaces[0]
 }
 
-// rarest returns anchors of which each pod that the filter selects has exactly one. They are of the label, among
-// those that it insists on, that is the least common.
-func (f *podSelector) rarest(commonness func(indexLabel) int) []indexLabel {
-	rarest, fewest := []indexLabel{{namespace: f.only()}}, -1
-	for _, r := range f.labels {
+// rarestLabels picks the labels to index a selector under: the values of its least common In requirement. Every pod
+// that it selects has exactly one of them.
+func (s *podSelector) rarestLabels(frequency func(indexLabel) int) []indexLabel {
+	namespace := s.onlyNamespace()
+	rarest := []indexLabel{{namespace: namespace}}
+	fewest := -1
+	for _, r := range s.labels {
 		if r.Operator != v1alpha1.OpIn {
 			continue
 		}
-		anchors := lo.UniqMap(r.Values, func(value string, _ int) indexLabel { return indexLabel{f.only(), r.Key, value} })
-		if count := lo.SumBy(anchors, commonness); fewest < 0 || count < fewest {
-			rarest, fewest = anchors, count
+		labels := lo.UniqMap(r.Values, func(value string, _ int) indexLabel { return indexLabel{namespace, r.Key, value} })
+		if count := lo.SumBy(labels, frequency); fewest < 0 || count < fewest {
+			rarest, fewest = labels, count
 		}
 	}
 	return rarest
 }
 
-// An anchor is a label that all of a matcher's pods have. An empty field stands for any.
+// indexLabel is a pod label under which matchers are indexed. An empty namespace or key stands for any.
 type indexLabel struct{ namespace, key, value string }
 
-// A matcherIndex finds the matchers that might select a shape, without looking at the others.
+// matcherIndex finds the matchers that might select a shape, without looking at the others.
 type matcherIndex struct {
 	byLabel map[indexLabel][]*matcher
 	keys    map[string]bool
@@ -123,9 +125,10 @@ func newMatcherIndex() matcherIndex {
 	return matcherIndex{byLabel: map[indexLabel][]*matcher{}, keys: map[string]bool{}}
 }
 
-func (x *matcherIndex) add(m *matcher, anchors []indexLabel) {
-	for _, at := range anchors {
-		x.byLabel[at], x.keys[at.key] = append(x.byLabel[at], m), true
+func (x *matcherIndex) add(m *matcher, labels []indexLabel) {
+	for _, label := range labels {
+		x.byLabel[label] = append(x.byLabel[label], m)
+		x.keys[label.key] = true
 	}
 	x.size++
 }
@@ -157,15 +160,16 @@ func (x *matcherIndex) each(shape *cluster.Shape, visit func(*matcher)) {
 	}
 }
 
-// antiAffinitiesAgainst returns the matchers of the anti-affinities that select a subject.
-func (c *podIndex) antiAffinitiesAgainst(s *ShapeInfo) []*matcher {
-	if s.avoidedByAsOf != c.antiAffinities.size {
-		s.avoidedBy, s.avoidedByAsOf = nil, c.antiAffinities.size
-		c.antiAffinities.each(s.Shape, func(m *matcher) {
-			if c.selects(m, s.Shape) {
-				s.avoidedBy = append(s.avoidedBy, m)
+// antiAffinitiesAgainst returns the matchers of the required anti-affinities that select a shape.
+func (x *podIndex) antiAffinitiesAgainst(info *ShapeInfo) []*matcher {
+	if info.avoidedByAsOf != x.antiAffinities.size {
+		info.avoidedBy = nil
+		info.avoidedByAsOf = x.antiAffinities.size
+		x.antiAffinities.each(info.Shape, func(m *matcher) {
+			if x.selects(m, info.Shape) {
+				info.avoidedBy = append(info.avoidedBy, m)
 			}
 		})
 	}
-	return s.avoidedBy
+	return info.avoidedBy
 }

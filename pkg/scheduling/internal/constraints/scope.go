@@ -7,21 +7,21 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Scope is the nodes that a spread constraint counts.
+// Scope is a set of nodes, defined by rules about labels and taints. A spread constraint counts only the nodes in its scope.
 type Scope struct {
 	NodeRules
 	// AnyTaints is true when a node counts whatever its taints.
 	AnyTaints bool
 	// Keys are the labels that a node must have.
 	Keys       []*TopologyKey
-	answers    []int8
+	answers    []answer
 	domainSets []*domainSet
 }
 
-// Admitting returns the scope of the hosts that some rules admit. It remembers each host's verdict.
-func (w *ClusterState) Admitting(rules NodeRules) *Scope { return w.scope(rules, false, nil) }
+// Admitting returns the scope of the nodes that satisfy some rules. Equal rules share a scope, and so its cache.
+func (s *ClusterState) Admitting(rules NodeRules) *Scope { return s.scope(rules, false, nil) }
 
-func (w *ClusterState) scope(rules NodeRules, anyTaints bool, keys []*TopologyKey) *Scope {
+func (s *ClusterState) scope(rules NodeRules, anyTaints bool, keys []*TopologyKey) *Scope {
 	id := rules.CacheKey()
 	if anyTaints {
 		id = id.Number(0)
@@ -29,39 +29,48 @@ func (w *ClusterState) scope(rules NodeRules, anyTaints bool, keys []*TopologyKe
 	for _, k := range keys {
 		id = id.Text(k.Name)
 	}
-	s := w.scopes[string(id)]
-	if s == nil {
-		s = &Scope{NodeRules: rules, AnyTaints: anyTaints, Keys: keys}
-		w.scopes[string(id)] = s
+	scope := s.scopes[string(id)]
+	if scope == nil {
+		scope = &Scope{NodeRules: rules, AnyTaints: anyTaints, Keys: keys}
+		s.scopes[string(id)] = scope
 	}
-	return s
+	return scope
 }
 
-// Has reports whether the scope counts a host.
-func (s *Scope) Has(h *NodeInfo) bool {
-	verdict := at(&s.answers, h.ID)
-	if *verdict == 0 {
-		*verdict = -1
-		if s.admits(h) {
-			*verdict = 1
+// answer caches whether a scope has a node.
+type answer int8
+
+const (
+	unknown answer = iota
+	inScope
+	outOfScope
+)
+
+// Has reports whether a node is in the scope. It evaluates the rules only once for each node.
+func (s *Scope) Has(n *NodeInfo) bool {
+	cached := at(&s.answers, n.ID)
+	if *cached == unknown {
+		*cached = outOfScope
+		if s.admits(n) {
+			*cached = inScope
 		}
 	}
-	return *verdict > 0
+	return *cached == inScope
 }
 
-func (s *Scope) admits(h *NodeInfo) bool {
+func (s *Scope) admits(n *NodeInfo) bool {
 	for _, k := range s.Keys {
-		if k.Of(h) == NoDomain {
+		if k.Of(n) == NoDomain {
 			return false
 		}
 	}
 	if s.AnyTaints {
-		return MatchAll(s.Selectors, h.Node.Name, h.Labels)
+		return MatchAll(s.Selectors, n.Node.Name, n.Labels)
 	}
-	return s.Admit(h)
+	return s.Admit(n)
 }
 
-// domainSet is the domains of one key that have a host in a scope.
+// domainSet counts a scope's nodes in each domain of a key. size is the number of domains that have any.
 type domainSet struct {
 	scope *Scope
 	key   *TopologyKey
@@ -69,37 +78,40 @@ type domainSet struct {
 	size  int
 }
 
-func (w *ClusterState) domainSet(scope *Scope, key *TopologyKey) *domainSet {
-	for _, s := range scope.domainSets {
-		if s.key == key {
-			return s
+func (s *ClusterState) domainSet(scope *Scope, key *TopologyKey) *domainSet {
+	for _, set := range scope.domainSets {
+		if set.key == key {
+			return set
 		}
 	}
-	s := &domainSet{scope: scope, key: key}
-	w.pods.work += len(w.Nodes) / nodesPerWork
-	for _, h := range w.Nodes {
-		if !h.Removed {
-			s.count(h, 1)
+	set := &domainSet{scope: scope, key: key}
+	s.pods.work += len(s.Nodes) / nodesPerWork
+	for _, n := range s.Nodes {
+		if !n.Removed {
+			set.count(n, 1)
 		}
 	}
-	scope.domainSets, w.domainSets = append(scope.domainSets, s), append(w.domainSets, s)
-	return s
+	scope.domainSets = append(scope.domainSets, set)
+	s.domainSets = append(s.domainSets, set)
+	return set
 }
 
-func (s *domainSet) count(h *NodeInfo, delta int32) {
-	if !s.scope.Has(h) {
+func (s *domainSet) count(n *NodeInfo, delta int32) {
+	if !s.scope.Has(n) {
 		return
 	}
-	nodes := at(&s.nodes, int(s.key.Of(h)))
+	nodes := at(&s.nodes, int(s.key.Of(n)))
 	if *nodes == 0 {
 		s.size++
 	}
-	if *nodes += delta; *nodes == 0 {
+	*nodes += delta
+	if *nodes == 0 {
 		s.size--
 	}
 }
 
-func (w *ClusterState) scopeOf(shape *cluster.Shape, spread corev1.TopologySpreadConstraint, keys []*TopologyKey) *Scope {
+// scopeOf applies a spread's nodeAffinityPolicy and nodeTaintsPolicy.
+func (s *ClusterState) scopeOf(shape *cluster.Shape, spread corev1.TopologySpreadConstraint, keys []*TopologyKey) *Scope {
 	rules := NodeRulesOf(shape.Needs)
 	if lo.FromPtrOr(spread.NodeAffinityPolicy, corev1.NodeInclusionPolicyHonor) != corev1.NodeInclusionPolicyHonor {
 		rules.Selectors = nil
@@ -108,5 +120,5 @@ func (w *ClusterState) scopeOf(shape *cluster.Shape, spread corev1.TopologySprea
 	if anyTaints {
 		rules.Tolerations = nil
 	}
-	return w.scope(rules, anyTaints, keys)
+	return s.scope(rules, anyTaints, keys)
 }

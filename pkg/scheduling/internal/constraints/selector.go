@@ -46,7 +46,7 @@ const NewNode = "(new node)"
 // everywhere is a selector that always holds.
 var everywhere = Selector{{}}
 
-// Everywhere reports whether one of the selector's clauses asks for nothing.
+// Everywhere reports whether the selector matches every node, because one of its clauses is empty.
 func (s Selector) Everywhere() bool {
 	return slices.ContainsFunc(s, func(c Clause) bool { return len(c) == 0 })
 }

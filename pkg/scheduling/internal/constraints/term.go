@@ -16,26 +16,26 @@ const (
 	Spread Kind = iota
 	Affinity
 	AntiAffinity
-	// ExistingAntiAffinity is the other side of another pod's required anti-affinity.
+	// ExistingAntiAffinity is another pod's required anti-affinity against this one.
 	ExistingAntiAffinity
 )
 
-// Term is one rule between a pod and others.
+// Term is one topology spread constraint, pod affinity term or pod anti-affinity term.
 type Term struct {
 	Kind    Kind
 	Counter *TopologyCounter
-	// Self is true when the tally counts the pod itself.
+	// Self is true when the term's selector matches the pod itself.
 	Self                bool
 	MaxSkew, MinDomains int32
-	// Offered are the domains that count toward a spread although they may have no node yet.
+	// Offered are domains where a node could be launched. They count toward a spread even if they have no node yet.
 	Offered []Domain
-	// ZeroMinimum is true for a spread whose emptiest domain is taken to have no pods.
+	// ZeroMinimum is true when a spread measures skew against zero, as if an empty domain always existed.
 	ZeroMinimum bool
-	// peers are the tallies of all the affinity terms that a pod must match together.
+	// peers are the counters of all the affinity terms that another pod must match together.
 	peers []*TopologyCounter
 	// Weight is 0 for a required term.
 	Weight int32
-	// Slack is how many pods more than it should a preferred spread or anti-affinity lets a domain have.
+	// Slack is the number of extra pods that a relaxed preference allows in a domain.
 	Slack int32
 }
 
@@ -51,7 +51,7 @@ func (t *Term) Allows(d Domain) bool {
 	}
 }
 
-// SatisfiedInPlace reports whether the term is met for a pod that is in a domain already, and is counted there.
+// SatisfiedInPlace is like Allows, for a pod that is already in the domain and counted there.
 func (t *Term) SatisfiedInPlace(d Domain) bool {
 	others := t.Counter.Count(d)
 	if t.Self {
@@ -69,7 +69,7 @@ func (t *Term) SatisfiedInPlace(d Domain) bool {
 	}
 }
 
-// IsFirstOfGroup reports whether the pod is the first of a set that has affinity to itself, and so may go anywhere.
+// IsFirstOfGroup reports whether the pod has affinity to pods like itself and none exists yet, so that it may go anywhere.
 func (t *Term) IsFirstOfGroup() bool {
 	return t.Self && !slices.ContainsFunc(t.peers, func(peer *TopologyCounter) bool { return peer.occupied > 0 })
 }
@@ -83,8 +83,8 @@ func (t *Term) Skew(d Domain) int32 {
 	if t.ZeroMinimum {
 		return count
 	}
-	if least, domains := t.Counter.emptiest(t.Offered); domains >= int(t.MinDomains) {
-		return count - least
+	if lowest, domains := t.Counter.minimum(t.Offered); domains >= int(t.MinDomains) {
+		return count - lowest
 	}
 	return count
 }

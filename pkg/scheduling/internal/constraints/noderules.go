@@ -16,7 +16,7 @@ type NodeRules struct {
 	// Selectors must all match.
 	Selectors   []Selector
 	Tolerations []corev1.Toleration
-	// AvoidSoftTaints is true when a PreferNoSchedule taint is to keep the pod off as well.
+	// AvoidSoftTaints is true when PreferNoSchedule taints keep the pod off a node too.
 	AvoidSoftTaints bool
 }
 
@@ -52,7 +52,7 @@ func (r NodeRules) With(selectors ...Selector) NodeRules {
 	return r
 }
 
-// CacheKey identifies the rules.
+// CacheKey returns a key that is equal for equal rules.
 func (r NodeRules) CacheKey() CacheKey {
 	id := CacheKey(nil).Selectors(r.Selectors...).tolerations(r.Tolerations)
 	if r.AvoidSoftTaints {
@@ -61,10 +61,10 @@ func (r NodeRules) CacheKey() CacheKey {
 	return id
 }
 
-// Admit reports whether a host has the labels and taints that the rules ask for.
-func (r NodeRules) Admit(h *NodeInfo) bool {
-	_, refused := r.Untolerated(h.Taints)
-	return !refused && MatchAll(r.Selectors, h.Node.Name, h.Labels)
+// Admit reports whether a node's labels and taints satisfy the rules.
+func (r NodeRules) Admit(n *NodeInfo) bool {
+	_, refused := r.Untolerated(n.Taints)
+	return !refused && MatchAll(r.Selectors, n.Node.Name, n.Labels)
 }
 
 // MatchAll reports whether every selector matches a node.

@@ -2,28 +2,28 @@ package constraints
 
 import corev1 "k8s.io/api/core/v1"
 
-// A Domain is one value of a topology key.
+// A Domain is one value of a topology key, such as one zone. Domains are numbered as they are first seen.
 type Domain int32
 
 // NoDomain is the domain of a node that lacks the key.
 const NoDomain Domain = -1
 
-// TopologyKey is a topology key, with its values numbered.
+// TopologyKey is a node label that divides the cluster into domains.
 type TopologyKey struct {
 	Name string
-	// IsHostname is true for the key whose every node is a domain of its own.
+	// IsHostname is true for the hostname label, under which every node is its own domain.
 	IsHostname bool
 	values     []string
 	domains    map[string]Domain
-	// ofNode holds each host's domain plus two, so that 0 is one that has not been looked up.
+	// ofNode caches each node's domain by node ID. It stores the domain plus two, so that 0 means "not looked up yet".
 	ofNode []Domain
 }
 
-func (w *ClusterState) key(name string) *TopologyKey {
-	k := w.keys[name]
+func (s *ClusterState) key(name string) *TopologyKey {
+	k := s.keys[name]
 	if k == nil {
 		k = &TopologyKey{Name: name, IsHostname: name == corev1.LabelHostname, domains: map[string]Domain{}}
-		w.keys[name] = k
+		s.keys[name] = k
 	}
 	return k
 }
@@ -42,19 +42,19 @@ func (k *TopologyKey) Domain(value string) Domain {
 // Value returns the value that a domain stands for.
 func (k *TopologyKey) Value(d Domain) string { return k.values[d] }
 
-// Of returns the domain that a host is in.
-func (k *TopologyKey) Of(h *NodeInfo) Domain {
-	slot := at(&k.ofNode, h.ID)
+// Of returns the domain that a node is in.
+func (k *TopologyKey) Of(n *NodeInfo) Domain {
+	slot := at(&k.ofNode, n.ID)
 	if *slot == 0 {
 		*slot = NoDomain + 2
-		if value, present := h.Labels[k.Name]; present {
+		if value, present := n.Labels[k.Name]; present {
 			*slot = k.Domain(value) + 2
 		}
 	}
 	return *slot - 2
 }
 
-// at returns an element of a list that grows as needed.
+// at returns a pointer to an element of a list, and grows the list if it is too short.
 func at[T any](list *[]T, i int) *T {
 	if i >= len(*list) {
 		*list = append(*list, make([]T, i+1-len(*list))...)
