@@ -106,7 +106,8 @@ func (n *Needs) complexity() Complexity {
 	if weight <= ordinaryWeight {
 		return Complexity{}
 	}
+	rules := Needs{NodeSelector: n.NodeSelector, Affinity: n.Affinity, Spread: n.Spread, Tolerations: n.Tolerations, HostPorts: n.HostPorts}
 	var e encoder
-	e.needs(&Needs{NodeSelector: n.NodeSelector, Affinity: n.Affinity, Spread: n.Spread, Tolerations: n.Tolerations, HostPorts: n.HostPorts})
+	rules.encode(&e)
 	return Complexity{Weight: weight, Rules: digest(e.bytes)}
 }

@@ -59,41 +59,21 @@ func (e *encoder) labels(tag byte, set map[string]string, without ...string) {
 	}
 }
 
-func (e *encoder) needs(n *Needs) {
-	e.number('c', n.Requests.MilliCPU)
-	e.number('m', n.Requests.Memory)
-	e.number('d', n.Requests.Storage)
-	for _, amount := range n.Requests.Extended {
-		e.item('x', string(amount.Name))
-		e.number('#', amount.Value)
-	}
-	e.number('p', int64(n.Priority))
-	e.text('o', n.OtherScheduler, "")
-	if n.Unsupported != "" {
-		e.tag('u')
-	}
-	e.labels('n', n.NodeSelector)
-	for _, toleration := range n.Tolerations {
-		e.item('t', toleration.Key)
-		e.text('?', string(toleration.Operator), string(corev1.TolerationOpEqual))
-		e.text('=', toleration.Value, "")
-		e.text('!', string(toleration.Effect), "")
-	}
-	for _, port := range n.HostPorts {
-		e.number('h', int64(port.Port))
-		e.text('@', port.IP, AnyAddress)
-		e.text('/', string(port.Protocol), string(corev1.ProtocolTCP))
-	}
-	for i := range n.Spread {
-		e.spread(&n.Spread[i])
-	}
-	if n.Affinity != nil {
-		e.affinity(n.Affinity)
-	}
+func (e *encoder) toleration(tag byte, toleration *corev1.Toleration) {
+	e.item(tag, toleration.Key)
+	e.text('?', string(toleration.Operator), string(corev1.TolerationOpEqual))
+	e.text('=', toleration.Value, "")
+	e.text('!', string(toleration.Effect), "")
 }
 
-func (e *encoder) spread(spread *corev1.TopologySpreadConstraint) {
-	e.item('s', spread.TopologyKey)
+func (e *encoder) hostPort(tag byte, port HostPort) {
+	e.number(tag, int64(port.Port))
+	e.text('@', port.IP, AnyAddress)
+	e.text('/', string(port.Protocol), string(corev1.ProtocolTCP))
+}
+
+func (e *encoder) spread(tag byte, spread *corev1.TopologySpreadConstraint) {
+	e.item(tag, spread.TopologyKey)
 	e.number('#', int64(spread.MaxSkew))
 	e.number('>', int64(lo.FromPtrOr(spread.MinDomains, 1))-1)
 	e.text('!', string(spread.WhenUnsatisfiable), string(corev1.DoNotSchedule))
@@ -188,7 +168,7 @@ func (s *ShapeEncoder) Encode(namespace string, labels map[string]string, needs 
 	e.bytes = e.bytes[:0]
 	e.text('U', needs.Unsupported, "") // Its wording is no part of the ID.
 	idStart := len(e.bytes)
-	e.needs(needs)
+	needs.encode(e)
 	needsEnd := len(e.bytes)
 	e.item('N', namespace)
 	e.labels('L', labels, bindingLabels...)

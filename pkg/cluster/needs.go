@@ -10,8 +10,40 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster/internal/requests"
 )
+
+// This file is the whole path from a field of a pod to its shape. To add a field: declare it in Needs, keep it in
+// CopyPlacementRules, read it in NeedsOf, and give it a new tag in encode. Copy it in deepCopy if it is a pointer, slice or map.
+
+// Needs is what a pod asks of a node. Within a snapshot, equal needs are one pointer.
+type Needs struct {
+	// Requests is counted as kube-scheduler counts it, with Pods at 1.
+	Requests     catalog.Resources
+	NodeSelector map[string]string
+	// Affinity and Spread are as the pod has them, with matchLabelKeys merged into the selectors.
+	Affinity    *corev1.Affinity
+	Spread      []corev1.TopologySpreadConstraint
+	Tolerations []corev1.Toleration
+	// HostPorts is sorted.
+	HostPorts []HostPort
+	Priority  int32
+	// OtherScheduler is the scheduler's name, when that is not the default one.
+	OtherScheduler string
+	// Unsupported says why no node can be planned for the pod, such as a resource claim.
+	Unsupported string
+	// Complexity is zero unless the rules are unusually expensive to plan.
+	Complexity Complexity
+}
+
+// CopyPlacementRules copies the placement rules that a pod takes unchanged from its template. The cache keeps them when it
+// trims a pod, and a successor gets them from a newer template. Tolerations are not among them, since admission adds some.
+func CopyPlacementRules(to, from *corev1.PodSpec) {
+	to.NodeSelector = from.NodeSelector
+	to.Affinity = from.Affinity
+	to.TopologySpreadConstraints = from.TopologySpreadConstraints
+}
 
 // NeedsOf reads what a pod asks of a node. The result shares memory with the pod.
 func NeedsOf(pod *corev1.Pod) Needs {
@@ -44,10 +76,41 @@ func NeedsOf(pod *corev1.Pod) Needs {
 	return needs
 }
 
-// detached returns a copy that shares nothing with a pod, and holds nothing that its encoding leaves out.
-func (n Needs) detached() *Needs {
-	n.NodeSelector, n.Affinity = maps.Clone(n.NodeSelector), n.Affinity.DeepCopy()
-	n.Spread, n.Tolerations = slices.Clone(n.Spread), slices.Clone(n.Tolerations)
+// encode writes the needs as part of a shape's ID. Each field needs a tag of its own, and must write nothing when unset.
+func (n *Needs) encode(e *encoder) {
+	e.number('c', n.Requests.MilliCPU)
+	e.number('m', n.Requests.Memory)
+	e.number('d', n.Requests.Storage)
+	for _, amount := range n.Requests.Extended {
+		e.item('x', string(amount.Name))
+		e.number('#', amount.Value)
+	}
+	e.number('p', int64(n.Priority))
+	e.text('o', n.OtherScheduler, "")
+	if n.Unsupported != "" {
+		e.tag('u')
+	}
+	e.labels('n', n.NodeSelector)
+	for i := range n.Tolerations {
+		e.toleration('t', &n.Tolerations[i])
+	}
+	for _, port := range n.HostPorts {
+		e.hostPort('h', port)
+	}
+	for i := range n.Spread {
+		e.spread('s', &n.Spread[i])
+	}
+	if n.Affinity != nil {
+		e.affinity(n.Affinity) // It uses the tags R, r, W, w, A and a.
+	}
+}
+
+// deepCopy returns a copy that shares no memory with the pod, and holds nothing that the encoding leaves out.
+func (n Needs) deepCopy() *Needs {
+	n.NodeSelector = maps.Clone(n.NodeSelector)
+	n.Affinity = n.Affinity.DeepCopy()
+	n.Spread = slices.Clone(n.Spread)
+	n.Tolerations = slices.Clone(n.Tolerations)
 	for i := range n.Spread {
 		n.Spread[i] = *n.Spread[i].DeepCopy()
 	}
@@ -115,20 +178,20 @@ func (n *Needs) mergeLabelKeys(own map[string]string) {
 	if !keyed {
 		return
 	}
-	*n = *n.detached()
+	*n = *n.deepCopy()
 	eachPodTerm(n.Affinity, func(term *corev1.PodAffinityTerm) {
-		narrow(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, own)
-		narrow(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, own)
+		addOwnLabels(term.LabelSelector, term.MatchLabelKeys, metav1.LabelSelectorOpIn, own)
+		addOwnLabels(term.LabelSelector, term.MismatchLabelKeys, metav1.LabelSelectorOpNotIn, own)
 		term.MatchLabelKeys, term.MismatchLabelKeys = nil, nil
 	})
 	for i := range n.Spread {
-		narrow(n.Spread[i].LabelSelector, n.Spread[i].MatchLabelKeys, metav1.LabelSelectorOpIn, own)
+		addOwnLabels(n.Spread[i].LabelSelector, n.Spread[i].MatchLabelKeys, metav1.LabelSelectorOpIn, own)
 		n.Spread[i].MatchLabelKeys = nil
 	}
 }
 
-// narrow adds the pod's own value of each key, unless the API server has done so already.
-func narrow(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator, own map[string]string) {
+// addOwnLabels adds the pod's own value of each key to a selector, unless the API server has done so already.
+func addOwnLabels(selector *metav1.LabelSelector, keys []string, operator metav1.LabelSelectorOperator, own map[string]string) {
 	if selector == nil {
 		return
 	}
@@ -146,7 +209,7 @@ func narrow(selector *metav1.LabelSelector, keys []string, operator metav1.Label
 
 // Clone returns a copy that shares no memory with a pod, and has its Complexity set.
 func (n *Needs) Clone() *Needs {
-	clone := n.detached()
+	clone := n.deepCopy()
 	clone.Complexity = n.complexity()
 	return clone
 }

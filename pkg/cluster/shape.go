@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
-
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
 // Shape is what pods that schedule alike have in common. Within a snapshot, equal shapes are one pointer.
@@ -24,26 +22,6 @@ type Shape struct {
 	Labels    labels.Set
 	// Needs is shared by shapes that differ only in their namespace or labels.
 	*Needs
-}
-
-// Needs is what a pod asks of a node. Within a snapshot, equal needs are one pointer.
-type Needs struct {
-	// Requests is counted as kube-scheduler counts it, with Pods at 1.
-	Requests     catalog.Resources
-	NodeSelector map[string]string
-	// Affinity and Spread are as the pod has them, with matchLabelKeys merged into the selectors.
-	Affinity    *corev1.Affinity
-	Spread      []corev1.TopologySpreadConstraint
-	Tolerations []corev1.Toleration
-	// HostPorts is sorted.
-	HostPorts []HostPort
-	Priority  int32
-	// OtherScheduler is the scheduler's name, when that is not the default one.
-	OtherScheduler string
-	// Unsupported says why no node can be planned for the pod, such as a resource claim.
-	Unsupported string
-	// Complexity is zero for all but very elaborate rules.
-	Complexity Complexity
 }
 
 // AnyAddress is the IP of a HostPort that takes all of a node's addresses.

@@ -135,8 +135,7 @@ func (s *Cache) restore(pod *corev1.Pod, template *podTemplate, newer bool) {
 
 // applyNewerTemplate gives a pod the placement rules and the further containers of a newer template.
 func applyNewerTemplate(spec, stated *corev1.PodSpec) {
-	spec.NodeSelector, spec.Affinity = stated.NodeSelector, stated.Affinity
-	spec.TopologySpreadConstraints = stated.TopologySpreadConstraints
+	cluster.CopyPlacementRules(spec, stated)
 	added := lo.Reject(spec.Tolerations, func(own corev1.Toleration, _ int) bool {
 		return slices.ContainsFunc(stated.Tolerations, func(other corev1.Toleration) bool { return other.MatchToleration(&own) })
 	})

@@ -11,6 +11,8 @@ import (
 	storagehelpers "k8s.io/component-helpers/storage/volume"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster/internal/requests"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // claimAnnotations are the ones that kube-scheduler reads on a PersistentVolumeClaim.
@@ -76,9 +78,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 		},
 		Spec: corev1.PodSpec{
 			NodeName: spec.NodeName, SchedulerName: spec.SchedulerName, SchedulingGates: spec.SchedulingGates,
-			NodeSelector: spec.NodeSelector, Affinity: spec.Affinity, Tolerations: spec.Tolerations,
-			TopologySpreadConstraints: spec.TopologySpreadConstraints,
-			Priority:                  spec.Priority, PriorityClassName: spec.PriorityClassName,
+			Tolerations: spec.Tolerations, Priority: spec.Priority, PriorityClassName: spec.PriorityClassName,
 			Resources: spec.Resources, Overhead: spec.Overhead, RuntimeClassName: spec.RuntimeClassName,
 			ResourceClaims: spec.ResourceClaims, HostNetwork: spec.HostNetwork, RestartPolicy: spec.RestartPolicy,
 			TerminationGracePeriodSeconds: spec.TerminationGracePeriodSeconds,
@@ -87,6 +87,7 @@ func trimPod(pod *corev1.Pod) *corev1.Pod {
 		},
 		Status: corev1.PodStatus{Phase: pod.Status.Phase, Reason: pod.Status.Reason, NominatedNodeName: pod.Status.NominatedNodeName},
 	}
+	cluster.CopyPlacementRules(&trimmed.Spec, spec)
 	for _, volume := range spec.Volumes {
 		if volume.PersistentVolumeClaim != nil || volume.Ephemeral != nil || volume.AWSElasticBlockStore != nil {
 			trimmed.Spec.Volumes = append(trimmed.Spec.Volumes, volume)
