@@ -27,12 +27,12 @@ func TestFilterAgreesWithKubeScheduler(t *testing.T) { compare(t, 0, 750) }
 
 const differencesShown = 10
 
-// compare judges so many pods, each on every node of its world. Every third world is about volumes.
+// compare judges so many pods, each on every node of its cluster. Every third cluster is about volumes.
 func compare(t *testing.T, firstSeed, pods int) {
 	j := startRealScheduler(t)
 	shared := lo.Map(fixtures(), func(object runtime.Object, _ int) client.Object { return j.create(object) })
 	outcomes, differences := map[scheduling.Rule]int{}, 0
-	for seed := firstSeed; seed < firstSeed+pods/podsPerWorld && differences < differencesShown; seed++ {
+	for seed := firstSeed; seed < firstSeed+pods/podsPerCluster && differences < differencesShown; seed++ {
 		w := [...]func(int) *testCluster{newTestCluster, newTestCluster, newVolumeCluster}[seed%3](seed)
 		stored := lo.Map(w.objects, func(object runtime.Object, _ int) client.Object { return j.create(object) })
 		world := slices.Concat(shared, stored)
@@ -46,7 +46,8 @@ func compare(t *testing.T, firstSeed, pods int) {
 			}
 			if difference != "" {
 				differences++
-				t.Errorf("seed %d: %s\n%s/%s %v %s", seed, difference, first.pod.Namespace, first.pod.Name, first.pod.Labels, lo.Must(json.Marshal(w.pending[i].Spec)))
+				t.Errorf("seed %d: %s\n%s/%s %v %s",
+					seed, difference, first.pod.Namespace, first.pod.Name, first.pod.Labels, lo.Must(json.Marshal(w.pending[i].Spec)))
 			}
 		}
 		j.clear(stored)

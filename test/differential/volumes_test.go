@@ -34,7 +34,7 @@ func newVolumeCluster(seed int) *testCluster {
 	for range 3 {
 		w.addLabelledVolume()
 	}
-	for i := range podsPerWorld {
+	for i := range podsPerCluster {
 		pod := objects.Pod(fmt.Sprintf("%s-pending-%d", w.prefix, i))
 		for _, at := range w.Perm(len(w.claims))[:random.One(w.Source, 1, 1, 2, 2, 3)] {
 			pod.Mount(w.claims[at])
@@ -91,7 +91,9 @@ func (w *testCluster) addLabelledVolume() {
 	bound.Labels = random.One(w.Source,
 		map[string]string{corev1.LabelTopologyZone: objects.ZoneA},
 		map[string]string{corev1.LabelFailureDomainBetaZone: objects.ZoneB + "__" + objects.ZoneC},
-		map[string]string{corev1.LabelTopologyZone: objects.ZoneB, corev1.LabelTopologyRegion: random.One(w.Source, "us-east-1", "eu-west-1")})
+		map[string]string{
+			corev1.LabelTopologyZone: objects.ZoneB, corev1.LabelTopologyRegion: random.One(w.Source, "us-east-1", "eu-west-1"),
+		})
 	w.claims = append(w.claims, name)
 	w.add(bound, objects.BoundClaim(name))
 }
@@ -111,7 +113,8 @@ func (j *realScheduler) addEphemeralClaims(pods []*corev1.Pod) (claims []client.
 	gated := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return len(pod.Spec.SchedulingGates) > 0 })
 	for _, pod := range gated {
 		source, _ := lo.Find(pod.Spec.Volumes, isEphemeral)
-		claims = append(claims, j.create(&corev1.PersistentVolumeClaim{Spec: source.Ephemeral.VolumeClaimTemplate.Spec, ObjectMeta: metav1.ObjectMeta{
+		spec := source.Ephemeral.VolumeClaimTemplate.Spec
+		claims = append(claims, j.create(&corev1.PersistentVolumeClaim{Spec: spec, ObjectMeta: metav1.ObjectMeta{
 			Namespace: pod.Namespace, Name: ephemeral.VolumeClaimName(pod, &source),
 			OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(pod, corev1.SchemeGroupVersion.WithKind("Pod"))},
 		}}))

@@ -39,9 +39,9 @@ func (c checker) canBeBound() error {
 	return nil
 }
 
-func (c checker) newMachine(index int, supplier *cluster.NodeSource, offering *cluster.Offering, chosen labels.Set) *testNode {
+func (c checker) newMachine(index int, source *cluster.NodeSource, offering *cluster.Offering, chosen labels.Set) *testNode {
 	name := fmt.Sprintf("machine-%d", index)
-	h := newTestNode(name, lo.Assign(supplier.NodeLabels(offering), chosen, labels.Set{corev1.LabelHostname: name}), supplier.Taints)
+	h := newTestNode(name, lo.Assign(source.NodeLabels(offering), chosen, labels.Set{corev1.LabelHostname: name}), source.Taints)
 	h.allocatable, h.volumeLimits = offering.Allocatable, offering.VolumeLimits
 	for _, daemon := range c.Daemons {
 		if h.selectedBy(daemon.Shape) && h.toleratedBy(daemon.Shape) {
@@ -63,7 +63,7 @@ func running(node *cluster.Node) *testNode {
 	return h
 }
 
-// fill checks the rules that concern one host alone, for which the order makes no difference.
+// fill checks the rules that concern one node alone, for which the order makes no difference.
 func fill(h *testNode, pods []*cluster.Pod) error {
 	trial := *h
 	for _, pod := range pods {
@@ -85,7 +85,7 @@ func (c checker) bindAll(launched []*cluster.Offering) error {
 	var bindings []binding
 	var faults []error
 	add := func(h *testNode, pods []*cluster.Pod) {
-		w.hosts, faults = append(w.hosts, h), append(faults, fill(h, pods))
+		w.nodes, faults = append(w.nodes, h), append(faults, fill(h, pods))
 		for _, pod := range pods {
 			bindings = append(bindings, binding{pod, h})
 		}

@@ -27,7 +27,9 @@ type checker struct {
 // check returns the first fault of a plan.
 func check(snapshot *cluster.Snapshot, plan *scheduling.Result) error {
 	c := checker{snapshot, plan}
-	for _, step := range []func() error{c.accountsForEachPod, c.addsUp, c.launchesWhatIsOffered, c.keepsToLimits, c.keepsToAddresses, c.canBeBound, c.leavesNoEasyPod} {
+	for _, step := range []func() error{
+		c.accountsForEachPod, c.addsUp, c.launchesWhatIsOffered, c.keepsToLimits, c.keepsToAddresses, c.canBeBound, c.leavesNoEasyPod,
+	} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -75,7 +77,7 @@ func (c checker) addsUp() error {
 	return nil
 }
 
-// launchable returns every offering that a machine's launch could end in. It has a nil for one that is not sold.
+// launchable returns every offering that a machine's launch could end in. It has a nil for one that is not offered.
 func launchable(machine *scheduling.Machine) []*cluster.Offering {
 	var offerings []*cluster.Offering
 	for _, candidate := range machine.Candidates {
@@ -94,7 +96,8 @@ func (c checker) launchesWhatIsOffered() error {
 		offerings := launchable(machine)
 		if machine.Source.NotReady != "" || len(offerings) == 0 || slices.Contains(offerings, nil) ||
 			offerings[0].Type != machine.Offering.Type || offerings[0].Zone != machine.Offering.Zone {
-			return fmt.Errorf("machine %d is planned as %s in %s, with the candidates %v", i, machine.Offering.Type.Name, machine.Offering.Zone, machine.Candidates)
+			return fmt.Errorf("machine %d is planned as %s in %s, with the candidates %v",
+				i, machine.Offering.Type.Name, machine.Offering.Zone, machine.Candidates)
 		}
 		for _, requirement := range machine.Source.Provisioner.Spec.Requirements {
 			values := sets.Set[string]{}
@@ -122,14 +125,15 @@ func mayOpen(pod *cluster.Pod, offering *cluster.Offering) bool {
 	if offering.OnlyByName && offering.Reservation == "" {
 		return false
 	}
-	return len(offering.OnlyForResources) == 0 || slices.ContainsFunc(offering.OnlyForResources, func(name corev1.ResourceName) bool { return pod.Shape.Requests.Get(name) > 0 })
+	return len(offering.OnlyForResources) == 0 ||
+		slices.ContainsFunc(offering.OnlyForResources, func(name corev1.ResourceName) bool { return pod.Shape.Requests.Get(name) > 0 })
 }
 
-func withLargestDisk(supplier *cluster.NodeSource, offering *cluster.Offering) *cluster.Offering {
+func withLargestDisk(source *cluster.NodeSource, offering *cluster.Offering) *cluster.Offering {
 	if offering.MaxStorage == 0 {
 		return offering
 	}
-	return supplier.WithDisk(offering, supplier.Disks[len(supplier.Disks)-1])
+	return source.WithDisk(offering, source.Disks[len(source.Disks)-1])
 }
 
 // keepsToLimits counts each machine as the largest that its launch could return.
@@ -149,10 +153,12 @@ func (c checker) keepsToLimits() error {
 		return nil
 	}
 	faults := []error{within("the cluster", c.Policy.Limits, c.Used, c.plan.Machines)}
-	for supplier, machines := range lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.NodeSource { return machine.Source }) {
-		faults = append(faults, within(supplier.Name, supplier.Limits, supplier.Used, machines))
+	bySource := lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.NodeSource { return machine.Supplier })
+	for source, machines := range bySource {
+		faults = append(faults, within(source.Name, source.Limits, source.Used, machines))
 	}
-	for id, count := range lo.CountValuesBy(c.plan.Machines, func(machine *scheduling.Machine) string { return machine.Offering.Reservation }) {
+	byReservation := lo.CountValuesBy(c.plan.Machines, func(machine *scheduling.Machine) string { return machine.Offering.Reservation })
+	for id, count := range byReservation {
 		if id != "" && count > c.ReservationSlots[id] {
 			faults = append(faults, fmt.Errorf("%d machines go into %s, which has room for %d", count, id, c.ReservationSlots[id]))
 		}
@@ -166,17 +172,19 @@ func (c checker) leavesNoEasyPod() error {
 		if !c.mayBuy(left.Pod) || c.dependsOnOthers(left.Pod.Shape) || !c.hasPlainClaims(left.Pod) {
 			continue
 		}
-		for _, supplier := range c.NodeSources {
-			if supplier.NotReady != "" || len(supplier.Provisioner.Status.FreeAddresses)+len(supplier.Limits)+len(c.Policy.Limits)+len(supplier.MinValues) > 0 {
+		for _, source := range c.NodeSources {
+			if source.NotReady != "" ||
+				len(source.Provisioner.Status.FreeAddresses)+len(source.Limits)+len(c.Policy.Limits)+len(source.MinValues) > 0 {
 				continue
 			}
-			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
+			for _, offering := range lo.ToSlicePtr(source.Offerings) {
 				if offering.Unavailable == "" && offering.Reservation == "" && mayOpen(left.Pod, offering) &&
-					slices.ContainsFunc(customLabelsOf(supplier), func(chosen labels.Set) bool {
-						h := c.newMachine(0, supplier, withLargestDisk(supplier, offering), chosen)
+					slices.ContainsFunc(customLabelsOf(source), func(chosen labels.Set) bool {
+						h := c.newMachine(0, source, withLargestDisk(source, offering), chosen)
 						return h.refuses(left.Pod) == "" && c.findVolumes([]binding{{left.Pod, h}}) == nil
 					}) {
-					return fmt.Errorf("%s is left out (%s), and a %s of %s would run it", left.Pod.Key(), left.Reason, offering.Type.Name, supplier.Name)
+					return fmt.Errorf("%s is left out (%s), and a %s of %s would run it",
+						left.Pod.Key(), left.Reason, offering.Type.Name, source.Name)
 				}
 			}
 		}
@@ -189,17 +197,20 @@ func (c checker) dependsOnOthers(shape *cluster.Shape) bool {
 	for _, node := range c.Nodes {
 		pods = append(pods, node.Pods...)
 	}
-	return len(hardSpreads(shape))+len(affinities(shape))+len(antiAffinities(shape)) > 0 || slices.ContainsFunc(pods, func(other *cluster.Pod) bool {
-		// A new machine is also a new domain, which could undo another pod's spread.
-		return len(hardSpreads(other.Shape)) > 0 ||
-			slices.ContainsFunc(antiAffinities(other.Shape), func(term corev1.PodAffinityTerm) bool { return w.selects(term, other.Shape, shape) })
-	})
+	return len(hardSpreads(shape))+len(affinities(shape))+len(antiAffinities(shape)) > 0 ||
+		slices.ContainsFunc(pods, func(other *cluster.Pod) bool {
+			// A new machine is also a new domain, which could undo another pod's spread.
+			return len(hardSpreads(other.Shape)) > 0 ||
+				slices.ContainsFunc(antiAffinities(other.Shape), func(term corev1.PodAffinityTerm) bool {
+					return w.selects(term, other.Shape, shape)
+				})
+		})
 }
 
-// customLabelsOf lists every way of picking the Supplier's custom labels.
-func customLabelsOf(supplier *cluster.NodeSource) []labels.Set {
+// customLabelsOf lists every way of picking the NodeSource's custom labels.
+func customLabelsOf(source *cluster.NodeSource) []labels.Set {
 	all := []labels.Set{{}}
-	for _, choice := range supplier.CustomLabels {
+	for _, choice := range source.CustomLabels {
 		all = lo.CrossJoinBy2(all, choice.Values, func(set labels.Set, value string) labels.Set {
 			return labels.Merge(set, labels.Set{choice.Key: value})
 		})

@@ -48,10 +48,10 @@ func TestCheckerFindsAVolumeThatIsGivenTwice(t *testing.T) {
 
 var errTooFewVolumes = errors.New("the claims cannot each have a volume that their nodes can use")
 
-// A demand is a claim, and the hosts of the pods that use it.
+// A demand is a claim, and the nodes of the pods that use it.
 type demand struct {
 	claim *cluster.Claim
-	hosts []*testNode
+	nodes []*testNode
 }
 
 // findVolumes looks for any way to give each claim of the bindings a volume.
@@ -64,7 +64,7 @@ func (c checker) findVolumes(bindings []binding) error {
 			if at < 0 {
 				at, demands = len(demands), append(demands, demand{claim: claim})
 			}
-			demands[at].hosts = append(demands[at].hosts, b.host)
+			demands[at].nodes = append(demands[at].nodes, b.host)
 		}
 		for _, claim := range lo.FromPtr(b.pod.Volumes).Exclusive {
 			if exclusive[claim] {
@@ -90,7 +90,8 @@ func (c checker) canMeet(demands []demand, taken []string) bool {
 	for _, set := range c.Storage.Volumes[d.claim.Class] {
 		for _, volume := range set.Volumes {
 			suits := d.claim.Match(&cluster.VolumeSet{Volumes: []*corev1.PersistentVolume{volume}}, nil) != nil
-			if suits && d.within(set.Affinity) && !slices.Contains(taken, volume.Name) && c.canMeet(demands[1:], append(taken, volume.Name)) {
+			if suits && d.within(set.Affinity) && !slices.Contains(taken, volume.Name) &&
+				c.canMeet(demands[1:], append(taken, volume.Name)) {
 				return true
 			}
 		}
@@ -99,18 +100,19 @@ func (c checker) canMeet(demands []demand, taken []string) bool {
 }
 
 func (d demand) within(selector *corev1.NodeSelector) bool {
-	return selector == nil || lo.EveryBy(d.hosts, func(h *testNode) bool { return lo.Must(helpers.MatchNodeSelectorTerms(h.Node, selector)) })
+	return selector == nil ||
+		lo.EveryBy(d.nodes, func(h *testNode) bool { return lo.Must(helpers.MatchNodeSelectorTerms(h.Node, selector)) })
 }
 
-// canProvision holds when the volume can be made for one of the hosts. One that has no capacity yet may publish its own.
+// canProvision holds when the volume can be made for one of the nodes. One that has no capacity yet may publish its own.
 func (c checker) canProvision(d demand) bool {
 	class := d.claim.Provisioning
-	zones := lo.UniqMap(d.hosts, func(h *testNode, _ int) string { return h.Labels[corev1.LabelTopologyZone] })
+	zones := lo.UniqMap(d.nodes, func(h *testNode, _ int) string { return h.Labels[corev1.LabelTopologyZone] })
 	if class == nil || (class.Zonal && len(zones) > 1) {
 		return false
 	}
-	return slices.ContainsFunc(d.hosts, func(h *testNode) bool {
-		first := demand{hosts: []*testNode{h}}
+	return slices.ContainsFunc(d.nodes, func(h *testNode) bool {
+		first := demand{nodes: []*testNode{h}}
 		published := lo.Filter(c.Storage.Capacities[d.claim.Class], func(p cluster.Capacity, _ int) bool { return first.within(p.Nodes) })
 		hasRoom := len(published) == 0 || slices.ContainsFunc(published, func(p cluster.Capacity) bool { return p.Size >= d.claim.Size })
 		return first.within(class.Topology) && (hasRoom || !class.ChecksCapacity)

@@ -27,7 +27,7 @@ type testNode struct {
 }
 
 type naiveCluster struct {
-	hosts      []*testNode
+	nodes      []*testNode
 	namespaces map[string]labels.Set
 }
 
@@ -42,11 +42,12 @@ func (h *testNode) selectedBy(shape *cluster.Shape) bool {
 
 func (h *testNode) toleratedBy(shape *cluster.Shape) bool {
 	return lo.EveryBy(h.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect == corev1.TaintEffectPreferNoSchedule || helpers.TolerationsTolerateTaint(logr.Discard(), shape.Tolerations, &taint, false)
+		return taint.Effect == corev1.TaintEffectPreferNoSchedule ||
+			helpers.TolerationsTolerateTaint(logr.Discard(), shape.Tolerations, &taint, false)
 	})
 }
 
-// refuses names the first rule that the host alone holds against the pod.
+// refuses names the first rule that the node alone holds against the pod.
 func (h *testNode) refuses(pod *cluster.Pod) string {
 	switch {
 	case !h.selectedBy(pod.Shape):
@@ -77,7 +78,8 @@ func (h *testNode) hasRoom(pod *cluster.Pod) bool {
 func portsClash(a, b *cluster.Pod) bool {
 	for _, one := range a.Shape.HostPorts {
 		for _, other := range b.Shape.HostPorts {
-			if one.Port == other.Port && one.Protocol == other.Protocol && (one.IP == other.IP || one.IP == "0.0.0.0" || other.IP == "0.0.0.0") {
+			if one.Port == other.Port && one.Protocol == other.Protocol &&
+				(one.IP == other.IP || one.IP == "0.0.0.0" || other.IP == "0.0.0.0") {
 				return true
 			}
 		}
@@ -102,7 +104,7 @@ func (h *testNode) takesVolumes(pod *cluster.Pod) bool {
 	})
 }
 
-// refuses names the first rule that other pods, anywhere, hold against the pod on a host.
+// refuses names the first rule that other pods, anywhere, hold against the pod on a node.
 func (w *naiveCluster) refuses(pod *cluster.Pod, h *testNode) string {
 	switch {
 	case !lo.EveryBy(hardSpreads(pod.Shape), func(spread corev1.TopologySpreadConstraint) bool { return w.isEven(pod.Shape, spread, h) }):
@@ -119,7 +121,7 @@ func (w *naiveCluster) refuses(pod *cluster.Pod, h *testNode) string {
 }
 
 func (w *naiveCluster) anyPod(is func(*cluster.Pod, *testNode) bool) bool {
-	return slices.ContainsFunc(w.hosts, func(h *testNode) bool {
+	return slices.ContainsFunc(w.nodes, func(h *testNode) bool {
 		return slices.ContainsFunc(h.pods, func(pod *cluster.Pod) bool { return is(pod, h) })
 	})
 }
@@ -140,11 +142,12 @@ func antiAffinities(shape *cluster.Shape) []corev1.PodAffinityTerm {
 
 func (w *naiveCluster) isEven(shape *cluster.Shape, spread corev1.TopologySpreadConstraint, target *testNode) bool {
 	selector, counts := lo.Must(metav1.LabelSelectorAsSelector(spread.LabelSelector)), map[string]int{}
-	for _, h := range w.hosts {
+	for _, h := range w.nodes {
 		if countsAsDomain(h, shape, spread) {
 			counts[h.Labels[spread.TopologyKey]] += lo.CountBy(h.pods, func(pod *cluster.Pod) bool {
 				// kube-scheduler counts no pod for an empty selector.
-				return !selector.Empty() && !pod.Terminating() && pod.Shape.Namespace == shape.Namespace && selector.Matches(pod.Shape.Labels)
+				return !selector.Empty() && !pod.Terminating() && pod.Shape.Namespace == shape.Namespace &&
+					selector.Matches(pod.Shape.Labels)
 			})
 		}
 	}
@@ -153,11 +156,17 @@ func (w *naiveCluster) isEven(shape *cluster.Shape, spread corev1.TopologySpread
 		least = 0
 	}
 	domain, labelled := target.Labels[spread.TopologyKey]
-	return labelled && counts[domain]+lo.Ternary(selector.Matches(shape.Labels), 1, 0)-least <= int(spread.MaxSkew)
+	count := counts[domain]
+	if selector.Matches(shape.Labels) {
+		count++
+	}
+	return labelled && count-least <= int(spread.MaxSkew)
 }
 
 func countsAsDomain(h *testNode, shape *cluster.Shape, spread corev1.TopologySpreadConstraint) bool {
-	return lo.EveryBy(hardSpreads(shape), func(other corev1.TopologySpreadConstraint) bool { return lo.HasKey(h.Labels, other.TopologyKey) }) &&
+	return lo.EveryBy(hardSpreads(shape), func(other corev1.TopologySpreadConstraint) bool {
+		return lo.HasKey(h.Labels, other.TopologyKey)
+	}) &&
 		(lo.FromPtr(spread.NodeAffinityPolicy) == corev1.NodeInclusionPolicyIgnore || h.selectedBy(shape)) &&
 		(lo.FromPtr(spread.NodeTaintsPolicy) != corev1.NodeInclusionPolicyHonor || h.toleratedBy(shape))
 }

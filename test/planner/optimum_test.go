@@ -15,7 +15,7 @@ import (
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// withHostnameRules draws up to six pods whose rules each concern one host, so that machines can be priced apart.
+// withHostnameRules draws up to six pods whose rules each concern one node, so that machines can be priced apart.
 func withHostnameRules(r random.Source) scenario {
 	s := scenario{policy: cluster.DefaultPolicy()}
 	p := Provisioner("default").Zones(ZoneA, ZoneB).Require(corev1.LabelArchStable, v1alpha1.OpExists)
@@ -49,7 +49,7 @@ func withHostnameRules(r random.Source) scenario {
 func optimum(snapshot *cluster.Snapshot, worth func(*cluster.Offering) float64) float64 {
 	c, pods := checker{Snapshot: snapshot}, snapshot.Pending
 	holds := func(h *testNode, subset int) bool {
-		w := naiveCluster{hosts: []*testNode{h}, namespaces: snapshot.Namespaces}
+		w := naiveCluster{nodes: []*testNode{h}, namespaces: snapshot.Namespaces}
 		for i, pod := range pods {
 			if subset>>i&1 == 0 {
 				continue
@@ -66,11 +66,12 @@ func optimum(snapshot *cluster.Snapshot, worth func(*cluster.Offering) float64) 
 	for subset := 1; subset <= all; subset++ {
 		best[subset] = math.Inf(1)
 		members := lo.Filter(pods, func(_ *cluster.Pod, i int) bool { return subset>>i&1 == 1 })
-		for _, supplier := range snapshot.NodeSources {
-			for _, offering := range lo.ToSlicePtr(supplier.Offerings) {
+		for _, source := range snapshot.NodeSources {
+			for _, offering := range lo.ToSlicePtr(source.Offerings) {
 				// No pod here needs an oversized type.
-				if worth(offering) < best[subset] && !offering.Oversized && lo.SomeBy(members, func(pod *cluster.Pod) bool { return mayOpen(pod, offering) }) &&
-					holds(c.newMachine(0, supplier, withLargestDisk(supplier, offering), nil), subset) {
+				if worth(offering) < best[subset] && !offering.Oversized &&
+					lo.SomeBy(members, func(pod *cluster.Pod) bool { return mayOpen(pod, offering) }) &&
+					holds(c.newMachine(0, source, withLargestDisk(source, offering), nil), subset) {
 					best[subset] = worth(offering)
 				}
 			}

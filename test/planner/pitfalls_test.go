@@ -18,7 +18,7 @@ import (
 
 // These are failures that users have reported of other autoscalers.
 
-const zoneKey, hostKey = corev1.LabelTopologyZone, corev1.LabelHostname
+const zoneKey, hostnameKey = corev1.LabelTopologyZone, corev1.LabelHostname
 
 // outcome is a valid plan, to be asked about.
 type outcome struct {
@@ -115,7 +115,9 @@ func TestRealMemoryReplacesTheEstimate(t *testing.T) {
 
 func TestMinDomainsNeedsAnotherZone(t *testing.T) {
 	web := Pod("web").Spread(zoneKey, func(spread *corev1.TopologySpreadConstraint) { spread.MinDomains = new(int32(3)) })
-	running := []runtime.Object{Node("a", "m5.4xlarge", ZoneA), Node("b", "m5.4xlarge", ZoneB), web.Named("in-a").On("a"), web.Named("in-b").On("b"), web}
+	running := []runtime.Object{
+		Node("a", "m5.4xlarge", ZoneA), Node("b", "m5.4xlarge", ZoneB), web.Named("in-a").On("a"), web.Named("in-b").On("b"), web,
+	}
 	o := planFor(t, append(running, only("m5.large"))...).buys("m5.large")
 	o.require(o.Machines[0].Offering.Zone == ZoneC, "a machine in the third zone")
 	planFor(t, append(running, only("m5.large").Zones(ZoneA, ZoneB))...).buys().leavesOut(1, "minDomains")
@@ -163,7 +165,7 @@ func TestImpossiblePreferenceIsNoRule(t *testing.T) {
 }
 
 func TestOneBatchStaysWithinLimits(t *testing.T) {
-	web := Pod("web").Avoid("web", hostKey)
+	web := Pod("web").Avoid("web", hostnameKey)
 	planFor(t, only("m5.large").Limits("nodes", "3"), web.Replicas(3),
 		Machine("a", "m5.large", ZoneA), web.Named("on-a").On("a"), Machine("b", "m5.large", ZoneB), web.Named("on-b").On("b"),
 	).buys("m5.large").leavesOut(2, "limit")
@@ -179,7 +181,7 @@ func TestTwoSmallNodesBeatOneLarge(t *testing.T) {
 
 func TestSoftSpreadBuysNoNodeForEachPod(t *testing.T) {
 	soft := func(spread *corev1.TopologySpreadConstraint) { spread.WhenUnsatisfiable = corev1.ScheduleAnyway }
-	web := Pod("web").Requests("100m", "128Mi").Spread(hostKey, soft).Replicas(10)
+	web := Pod("web").Requests("100m", "128Mi").Spread(hostnameKey, soft).Replicas(10)
 	planFor(t, only("m5.large"), web).placesAll().buys("m5.large", "m5.large", "m5.large")
 }
 
@@ -189,7 +191,9 @@ func TestBootingNodesCountAndDeadOnesDoNot(t *testing.T) {
 	starting.Spec.StartupTaints = []v1alpha1.Taint{{Key: agent, Effect: corev1.TaintEffectNoSchedule}}
 	planFor(t, only("m5.large"), starting, Pod("web")).placesAll().buys()
 
-	noPlugin := Machine("gpu", "g4dn.xlarge", ZoneA).Registered().WithNode(func(node NodeBuilder) { node.Allocatable("nvidia.com/gpu", "0") })
+	noPlugin := Machine("gpu", "g4dn.xlarge", ZoneA).Registered().WithNode(func(node NodeBuilder) {
+		node.Allocatable("nvidia.com/gpu", "0")
+	})
 	planFor(t, only("g4dn.xlarge"), noPlugin, Pod("train").Requests("1", "", "nvidia.com/gpu", "1")).placesAll().buys()
 
 	dead := Machine("dead", "m5.large", ZoneA).WithNode(func(node NodeBuilder) { node.Taint(corev1.TaintNodeUnreachable, "") })

@@ -156,9 +156,14 @@ func (s *scenario) addGroup(r random.Source, pod PodBuilder) {
 	withVolumes := pod.Namespace == "default" && r.Chance(15)
 	for i := range random.One(r, 1, 1, 2, 3, 4) {
 		replica := pod.Named(fmt.Sprintf("%s-%d", pod.Name, i))
-		for j := range lo.Ternary(withVolumes, 1+r.IntN(2), 0) {
+		volumes := 1 + r.IntN(2) // Always drawn, so that the rest of a seed's scenario does not depend on withVolumes.
+		if !withVolumes {
+			volumes = 0
+		}
+		for j := range volumes {
 			claim := fmt.Sprintf("%s-data%d", replica.Name, j)
-			if replica.Mount(claim); j == 0 && r.Chance(50) {
+			replica.Mount(claim)
+			if j == 0 && r.Chance(50) {
 				s.add(BoundClaim(claim), Volume(claim, random.One(r, random.Zones...)))
 			} else {
 				s.add(Claim(claim, random.One(r, "anywhere", "anywhere", "zonal")))
@@ -197,9 +202,14 @@ func essentials(object runtime.Object) []any {
 	case *corev1.Pod:
 		return []any{object.Namespace, object.Name, object.Labels, object.Spec}
 	case *corev1.Node:
-		return []any{lo.OmitBy(object.Labels, func(key, _ string) bool { return strings.HasPrefix(key, "karpenter.k8s.aws/") }), object.Spec}
+		return []any{lo.OmitBy(object.Labels, func(key, _ string) bool {
+			return strings.HasPrefix(key, "karpenter.k8s.aws/")
+		}), object.Spec}
 	case *v1alpha1.Provisioner:
-		return []any{object.Name, object.Spec.Requirements, object.Spec.NodeTemplate, object.Spec.Weight, object.Spec.Limits, object.Status.CapacityReservations}
+		return []any{
+			object.Name, object.Spec.Requirements, object.Spec.NodeTemplate, object.Spec.Weight, object.Spec.Limits,
+			object.Status.CapacityReservations,
+		}
 	case *v1alpha1.Machine:
 		return []any{object.Name, object.Spec}
 	default:
@@ -214,7 +224,8 @@ func outline(plan *scheduling.Result) string {
 		return lo.Map(pods, func(pod *cluster.Pod, _ int) string { return pod.Key() })
 	}
 	for i, m := range plan.Machines {
-		fmt.Fprintf(&text, "machine-%d: %s %s {%s} %v %v\n", i, m.Source.Name, m.Offering.CapacityType, m.CustomLabels, m.Candidates, keys(m.Pods))
+		fmt.Fprintf(&text, "machine-%d: %s %s {%s} %v %v\n", i, m.Supplier.Name, m.Offering.CapacityType, m.Chosen, m.Candidates,
+			keys(m.Pods))
 	}
 	for _, placement := range plan.Existing {
 		fmt.Fprintf(&text, "%s: %v\n", placement.Node.Name, keys(placement.Pods))

@@ -16,7 +16,7 @@ import (
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
-// A seat is a pod's node, with the zone that it is planned in and those that its launch could end in.
+// A location is a pod's node, with the zone that it is planned in and those that its launch could end in.
 type location struct {
 	node, zone string
 	zones      []string
@@ -67,7 +67,7 @@ func (s locations) faults(pods []*cluster.Pod, zones []string) map[string]int {
 	}) {
 		faults["one zone"] = 1
 	}
-	if hasSoftSpread(pods[0], hostKey) {
+	if hasSoftSpread(pods[0], hostnameKey) {
 		faults["over a third"] = lo.Max(lo.Values(onNode)) - (len(pods)+2)/3
 	}
 	if hasSoftSpread(pods[0], zoneKey) {
@@ -99,7 +99,7 @@ func withServices(r random.Source, nodes int, provisioner ProvisionerBuilder) sc
 	for i := range 1 + r.IntN(5) {
 		name, kind := fmt.Sprint("app", i), random.One(r, "ReplicaSet", "ReplicaSet", "StatefulSet", "Rollout", "Job")
 		template := Pod(name).OwnedBy(kind, name).Requests(random.One(r, "50m", "250m", "700m"), random.One(r, "128Mi", "1Gi"))
-		for _, key := range []string{zoneKey, hostKey} {
+		for _, key := range []string{zoneKey, hostnameKey} {
 			if r.Chance(35) {
 				template.Spread(key, func(spread *corev1.TopologySpreadConstraint) { spread.WhenUnsatisfiable = corev1.ScheduleAnyway })
 			}

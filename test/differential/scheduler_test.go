@@ -53,7 +53,8 @@ func startRealScheduler(t *testing.T) *realScheduler {
 	t.Cleanup(extender.Close)
 	config := filepath.Join(dir, "scheduler.yaml")
 	j.must(os.WriteFile(config, fmt.Appendf(nil, schedulerConfig, filepath.Join(dir, "kubeconfig"), extender.URL), 0o600))
-	plane, err := controlplane.Start(t.Context(), controlplane.Options{Dir: dir, Scheduler: true, SchedulerArgs: []string{"--config", config}})
+	plane, err := controlplane.Start(t.Context(),
+		controlplane.Options{Dir: dir, Scheduler: true, SchedulerArgs: []string{"--config", config}})
 	j.must(err)
 	t.Cleanup(plane.Stop)
 	access := plane.Config()
@@ -180,7 +181,7 @@ func (j *realScheduler) each(pods []*corev1.Pod, call func(*corev1.Pod) error) {
 	j.must(calls.Wait())
 }
 
-// clear removes the pods and nodes. The other objects of a world have names of their own, and bear on no other.
+// clear removes the pods and nodes. The other objects of a cluster have names of their own, and bear on no other.
 func (j *realScheduler) clear(stored []client.Object) {
 	j.Helper()
 	for _, object := range stored {

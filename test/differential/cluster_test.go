@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	podsPerWorld = 50
-	runtimeClass = "sandboxed"
+	podsPerCluster = 50
+	runtimeClass   = "sandboxed"
 )
 
 // testCluster is a random cluster, and pending pods that are each judged against all of it.
@@ -28,7 +28,7 @@ type testCluster struct {
 	pending []*corev1.Pod
 }
 
-// fixtures are the objects that all worlds share.
+// fixtures are the objects that all clusters share.
 func fixtures() []runtime.Object {
 	return append(random.Namespaces(),
 		random.MeteredDriver(), objects.StorageClass("anywhere"), objects.StorageClass("zonal", objects.ZoneA, objects.ZoneB),
@@ -53,7 +53,7 @@ func newTestCluster(seed int) *testCluster {
 	for range w.IntN(3 * len(w.nodes)) {
 		w.addRunningPod()
 	}
-	for i := range podsPerWorld {
+	for i := range podsPerCluster {
 		w.pending = append(w.pending, w.pendingPod(fmt.Sprintf("%s-pending-%d", w.prefix, i)))
 	}
 	return w
@@ -147,7 +147,8 @@ func (w *testCluster) pendingPod(name string) *corev1.Pod {
 	case 1:
 		pod.Requests("100m", "64Mi", "hugepages-2Mi", random.One(w.Source, "4Mi", "16Mi")).Spec.Resources = nil
 	case 2:
-		terms := pod.Require(corev1.LabelOSStable, corev1.NodeSelectorOpExists).Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+		terms := pod.Require(corev1.LabelOSStable,
+			corev1.NodeSelectorOpExists).Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 		terms.NodeSelectorTerms[0].MatchFields = []corev1.NodeSelectorRequirement{{
 			Key: metav1.ObjectNameField, Operator: random.One(w.Source, corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn),
 			Values: []string{random.One(w.Source, w.nodes...)},
