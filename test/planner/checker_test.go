@@ -153,7 +153,7 @@ func (c checker) keepsToLimits() error {
 		return nil
 	}
 	faults := []error{within("the cluster", c.Policy.Limits, c.Used, c.plan.Machines)}
-	bySource := lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.NodeSource { return machine.Supplier })
+	bySource := lo.GroupBy(c.plan.Machines, func(machine *scheduling.Machine) *cluster.NodeSource { return machine.Source })
 	for source, machines := range bySource {
 		faults = append(faults, within(source.Name, source.Limits, source.Used, machines))
 	}

@@ -224,7 +224,7 @@ func outline(plan *scheduling.Result) string {
 		return lo.Map(pods, func(pod *cluster.Pod, _ int) string { return pod.Key() })
 	}
 	for i, m := range plan.Machines {
-		fmt.Fprintf(&text, "machine-%d: %s %s {%s} %v %v\n", i, m.Supplier.Name, m.Offering.CapacityType, m.Chosen, m.Candidates,
+		fmt.Fprintf(&text, "machine-%d: %s %s {%s} %v %v\n", i, m.Source.Name, m.Offering.CapacityType, m.CustomLabels, m.Candidates,
 			keys(m.Pods))
 	}
 	for _, placement := range plan.Existing {

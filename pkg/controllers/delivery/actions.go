@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// successorDelay is how long an action's replacements wait for one more pod. kube-controller-manager makes about
-	// twenty a second, so it may be minutes behind a large drain.
+	// successorDelay is how long an action's replacements wait for one more pod. kube-controller-manager creates about twenty
+	// pods a second, so it may be minutes behind a large drain.
 	successorDelay = 10 * time.Second
 	// blockedDelay is how long they wait for a blocked drain. A PodDisruptionBudget blocks one briefly after each eviction.
 	blockedDelay = time.Minute
@@ -27,14 +27,14 @@ func lastProgress(action *cluster.Action) time.Time {
 	}
 	for _, node := range action.Replacements {
 		last = lo.Latest(last, initializedAt(node))
-		if node.Phase == cluster.Held { // An open one gets other pods too.
+		if node.Phase == cluster.Held { // An open node's pods also change for other reasons.
 			last = lo.Latest(last, node.PodsChanged)
 		}
 	}
 	return last
 }
 
-// sendsMorePods reports whether successors are still to come from an action that has made no progress for so long.
+// sendsMorePods reports whether an action will still move pods to its replacements. idle is the time since lastProgress.
 func sendsMorePods(action *cluster.Action, idle time.Duration) bool {
 	if idle < successorDelay || slices.ContainsFunc(action.Chosen, hasPodsToMove) {
 		return true

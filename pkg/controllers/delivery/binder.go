@@ -16,12 +16,12 @@ type binding struct {
 	node *cluster.Node
 }
 
-// queue is the pending pods of one shape, and the room that held nodes keep for them.
+// queue is the pending pods of one shape, and the room that held nodes reserve for them.
 type queue struct {
 	shape        *cluster.Shape
 	pods         []*cluster.Pod
 	reservations []*reservation
-	// retry is true when another pass may bind more, without any node arriving.
+	// retry is true when a later pass may bind more of its pods, even if no new node arrives.
 	retry bool
 }
 
@@ -30,6 +30,7 @@ func (q *queue) waits() bool {
 	return len(q.pods) > 0 && slices.ContainsFunc(q.reservations, func(r *reservation) bool { return r.count > 0 })
 }
 
+// reservation is the number of pods of one shape that a node still expects.
 type reservation struct {
 	node  *cluster.Node
 	count int
@@ -40,7 +41,7 @@ type binder struct {
 	queues   []*queue
 	open     []*cluster.Node
 	bindings []binding
-	// asBinder judges our bindings, and theirs tells what kube-scheduler may be doing at the same time.
+	// asBinder checks our bindings. asScheduler tells what kube-scheduler may be binding at the same time.
 	asBinder, asScheduler *scheduling.FitChecker
 }
 
@@ -66,7 +67,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 			continue
 		}
 		if lo.HasKey(failed.skipped, pod.UID) {
-			// Its binding may have landed all the same, which would change what a spread allows.
+			// Its failed binding may have been made after all, which would change what a spread allows.
 			q.retry = true
 		} else {
 			q.pods = append(q.pods, pod)
@@ -77,7 +78,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 		return b
 	}
 	slices.SortStableFunc(b.queues, func(x, y *queue) int {
-		return cmp.Or(cmp.Compare(y.shape.Priority, x.shape.Priority), cmp.Compare(rank(x.shape), rank(y.shape)))
+		return cmp.Or(cmp.Compare(y.shape.Priority, x.shape.Priority), cmp.Compare(bindingOrder(x.shape), bindingOrder(y.shape)))
 	})
 	preferEmptiestZones(snapshot, b.queues)
 	for _, node := range snapshot.Nodes {
@@ -87,13 +88,16 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	}
 	// A machine that has failed, or is no longer waited for, does not make its zone count.
 	expected := *snapshot
-	expected.Nodes = lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return node.Object != nil || node.Phase == cluster.Booting })
-	b.asBinder, b.asScheduler = scheduling.NewFitChecker(&expected, scheduling.AsBinder), scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
+	expected.Nodes = lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
+		return node.Object != nil || node.Phase == cluster.Booting
+	})
+	b.asBinder = scheduling.NewFitChecker(&expected, scheduling.AsBinder)
+	b.asScheduler = scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
 	return b
 }
 
-// preferEmptiestZones orders the room that replacements keep for successors, who come a few at a time. kube-scheduler
-// may have placed some of them elsewhere, and the room that is then left over should be in the fullest zones.
+// preferEmptiestZones sorts the reservations on replacement nodes, emptiest zone first. Successors arrive a few at a time,
+// and kube-scheduler may place some of them elsewhere. Any room that is then left unused should be in the fullest zones.
 func preferEmptiestZones(snapshot *cluster.Snapshot, queues []*queue) {
 	isReplacement := func(r *reservation) bool { return len(r.node.Machine.Spec.Replaces) > 0 }
 	queues = lo.Filter(queues, func(q *queue, _ int) bool {
@@ -103,7 +107,8 @@ func preferEmptiestZones(snapshot *cluster.Snapshot, queues []*queue) {
 		return
 	}
 	type place struct{ shape, name string }
-	inZone, onNode := map[place]int{}, map[place]int{}
+	inZone := map[place]int{}
+	onNode := map[place]int{}
 	zoneOf := func(node *cluster.Node) string { return node.Labels[corev1.LabelTopologyZone] }
 	wanted := lo.Keyify(lo.Map(queues, func(q *queue, _ int) string { return q.shape.ID }))
 	for _, node := range snapshot.Nodes {
@@ -123,23 +128,24 @@ func preferEmptiestZones(snapshot *cluster.Snapshot, queues []*queue) {
 	}
 }
 
-// run goes round until nothing more binds.
+// run visits the queues repeatedly until nothing more binds, since one shape's pods may unblock another's.
 func (b *binder) run() {
 	for before := -1; len(b.bindings) > before; {
 		before = len(b.bindings)
 		for _, q := range b.queues {
-			for b.round(q) {
+			for bound := true; bound; {
+				bound = b.fill(q)
 			}
 		}
 	}
 	for _, q := range b.queues {
 		// The pod that kube-scheduler is about to place may be the one that lets the next zone fill.
-		q.retry = q.retry || q.waits() && b.leftToScheduler(q.pods[0])
+		q.retry = q.retry || (q.waits() && b.leftToScheduler(q.pods[0]))
 	}
 }
 
-// round fills each room as far as the rules allow, and reports whether it bound anything.
-func (b *binder) round(q *queue) bool {
+// fill binds pods to each reservation as far as the filters allow, and reports whether to go through them again.
+func (b *binder) fill(q *queue) bool {
 	before := len(b.bindings)
 	for _, r := range q.reservations {
 		for r.count > 0 && len(b.bindings) < bindingsPerPass && (!q.retry || !dependsOnOthers(q.shape)) {

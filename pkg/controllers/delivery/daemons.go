@@ -18,14 +18,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
 
-// A node is held by our taint, which leaves the cordon to operators: `kubectl cordon` writes nothing on a node that has
-// one. But a DaemonSet makes no pod for a node with a taint that it does not tolerate, and they all tolerate a cordon.
-// So the cordon stands in for the taint for as long as a DaemonSet needs that.
+// A node is held with a taint, not a cordon, because `kubectl cordon` writes nothing on a node that is already cordoned,
+// and an operator's cordon would be lost. But a DaemonSet creates no pod for a node with a taint that it does not tolerate,
+// while every DaemonSet tolerates a cordon. So a cordon replaces the taint for as long as some DaemonSet needs that.
 
-// daemonBindDelay is how long a DaemonSet's pod is left to kube-scheduler.
+// daemonBindDelay is how long kube-scheduler has to bind a DaemonSet's pod before we do.
 const daemonBindDelay = 3 * time.Second
 
-// daemonCreationTimeout is how long a DaemonSet's pod may take to be created. One that a quota or a policy denies never is.
+// daemonCreationTimeout is how long to wait for a DaemonSet to create a pod. A quota or a policy may deny it for good.
 const daemonCreationTimeout = 10 * time.Second
 
 var holdTaint = corev1.Taint{Key: v1alpha1.TaintHeld, Effect: corev1.TaintEffectNoSchedule}
@@ -36,14 +36,14 @@ type daemons struct {
 	failed   failures
 	// pending holds their pods by the node that each can go to.
 	pending map[string][]*cluster.Pod
-	// created visits every pod, so it is asked only about a pod that is late.
+	// created scans every pod in the cluster, so it is called only when a daemon is late.
 	created func() daemonPods
 }
 
 func newDaemons(snapshot *cluster.Snapshot, failed failures) daemons {
 	return daemons{
 		snapshot: snapshot, failed: failed,
-		pending: lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.TargetNode }),
+		pending: snapshot.PendingDaemonsByNode(),
 		created: sync.OnceValue(func() daemonPods { return daemonPodsIn(snapshot) }),
 	}
 }
@@ -83,8 +83,8 @@ func (d daemons) isComing(daemon *cluster.Daemon, node *cluster.Node) bool {
 	return created.owners.Has(types.NamespacedName{Namespace: daemon.Shape.Namespace, Name: daemon.Name}) && recent(created.newest)
 }
 
-// mayBind reports whether it is for us to bind a pod. In a burst it is queued behind thousands of others, to which
-// kube-scheduler would give its room if the node opened first.
+// mayBind reports whether we should bind a daemon pod ourselves. In a burst it is queued behind thousands of other pods,
+// and kube-scheduler would give them its room if the node opened first.
 func (d daemons) mayBind(pod *cluster.Pod) bool {
 	return d.snapshot.Now.Sub(pod.Created) >= daemonBindDelay && bindable(pod) &&
 		!scheduling.SpansNodes(pod.Shape) && !dependsOnOthers(pod.Shape) && !lo.HasKey(d.failed.denied, pod.Shape.ID)
@@ -99,14 +99,14 @@ func (d daemons) bindings(node *cluster.Node) []binding {
 	if len(pods) == 0 {
 		return nil
 	}
-	// These pods have no rule that reaches beyond their node, so the filter needs no other.
+	// These pods have no rule that involves other nodes, so a snapshot of this one node is enough.
 	unheld := withoutHold(node)
 	alone := &cluster.Snapshot{Nodes: []*cluster.Node{unheld}, Namespaces: d.snapshot.Namespaces}
-	filter := scheduling.NewFitChecker(alone, scheduling.AsScheduler)
+	checker := scheduling.NewFitChecker(alone, scheduling.AsScheduler)
 	var bindings []binding
 	for _, pod := range pods {
-		if filter.Check(pod, unheld) == nil {
-			filter.Place(pod, unheld)
+		if checker.Check(pod, unheld) == nil {
+			checker.Place(pod, unheld)
 			bindings = append(bindings, binding{pod, node})
 		}
 	}
@@ -129,12 +129,12 @@ func (d daemons) needCordon(node *cluster.Node) bool {
 		if tolerates(daemon.Shape, holdTaint) || !tolerates(daemon.Shape, others...) {
 			return false
 		}
-		pod, made := lo.Find(d.pending[node.Name], daemon.Owns)
-		return !made || (!pod.Gated && !d.mayBind(pod))
+		pod, created := lo.Find(d.pending[node.Name], daemon.Owns)
+		return !created || (!pod.Gated && !d.mayBind(pod))
 	})
 }
 
 func tolerates(shape *cluster.Shape, taints ...corev1.Taint) bool {
-	_, repelled := helpers.FindMatchingUntoleratedTaint(logr.Discard(), taints, shape.Tolerations, nil, true)
-	return !repelled
+	_, untolerated := helpers.FindMatchingUntoleratedTaint(logr.Discard(), taints, shape.Tolerations, nil, true)
+	return !untolerated
 }

@@ -20,21 +20,22 @@ const explainAfter = 3 * time.Second
 type decision struct {
 	// bindings are valid in this order.
 	bindings []binding
-	// open are the nodes whose hold has ended, and explain the held ones whose Delivered condition is out of date.
+	// open lists the nodes whose hold has ended. explain lists the held nodes whose Delivered condition is out of date.
 	open, explain []holdStatus
-	// cordon and taint are the nodes whose hold is to change to that means.
+	// cordon lists the nodes to hold with a cordon from now on, and taint those to hold with the taint again.
 	cordon, taint []*cluster.Node
 	// overdue are the booting nodes that are no longer waited for.
 	overdue []*cluster.Node
 	again   loop.Result
 }
 
-// decide times holds from behind, which is when the binder last had more to bind than one pass takes.
-func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failures, behind time.Time) decision {
+// decide returns what one pass should do. lastBacklog is when there last were more pods to bind than one pass takes.
+func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failures, lastBacklog time.Time) decision {
 	var d decision
 	var starting, held []*cluster.Node
 	for node := range snapshot.Machines() {
-		initialized, delivered := node.Machine.Is(v1alpha1.ConditionInitialized), node.Machine.Is(v1alpha1.ConditionDelivered)
+		initialized := node.Machine.Is(v1alpha1.ConditionInitialized)
+		delivered := node.Machine.Is(v1alpha1.ConditionDelivered)
 		stays := config.PodBinding && node.OnHold() && !delivered && !node.CordonedByOther()
 		switch {
 		case node.Object == nil || node.Phase == cluster.Leaving:
@@ -54,7 +55,7 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 		d.keepStarting(node, daemons, config)
 	}
 	if len(held) > 0 {
-		d.deliver(held, daemons, newTimeouts(snapshot, config, behind))
+		d.deliver(held, daemons, newTimeouts(snapshot, config, lastBacklog))
 	}
 	if len(d.bindings) > 0 {
 		d.again = loop.RequeueNow()
@@ -62,26 +63,13 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 	return d
 }
 
-// keepStarting lets onto a node the daemons that it may need before it is initialized.
+// keepStarting keeps an uninitialized node held, but admits the daemons that it may need in order to initialize.
 func (d *decision) keepStarting(node *cluster.Node, daemons daemons, config settings.Settings) {
 	d.bindDaemons(node, daemons)
 	if len(daemons.pending[node.Name]) > 0 {
 		d.again = loop.Soonest(d.again, loop.RequeueAfter(daemonBindDelay))
 	}
-	d.holdBy(node, d.isLate(node, daemons.snapshot.Now, config) || daemons.needCordon(node))
-}
-
-// isLate reports whether a node takes so long to initialize that it may need a daemon of some other controller, which
-// we cannot foresee.
-func (d *decision) isLate(node *cluster.Node, now time.Time, config settings.Settings) bool {
-	if !node.Initializing() || !node.Ready() || !node.Machine.Is(v1alpha1.ConditionRegistered) {
-		return false
-	}
-	left := node.Machine.TrueSince(v1alpha1.ConditionRegistered).Add(config.HoldTimeout).Sub(now)
-	if left > 0 {
-		d.again = loop.Soonest(d.again, loop.RequeueAfter(left))
-	}
-	return left <= 0
+	d.chooseHold(node, daemons, config)
 }
 
 func (d *decision) bindDaemons(node *cluster.Node, daemons daemons) {
@@ -90,7 +78,18 @@ func (d *decision) bindDaemons(node *cluster.Node, daemons daemons) {
 	}
 }
 
-func (d *decision) holdBy(node *cluster.Node, cordon bool) {
+// chooseHold switches a node between the taint and the cordon. It gets the cordon while a DaemonSet needs that. It also
+// gets it once initializing has outlasted the hold timeout, since it may be waiting for a daemon of some other controller.
+func (d *decision) chooseHold(node *cluster.Node, daemons daemons, config settings.Settings) {
+	late := false
+	if node.Initializing() && node.Ready() && node.Machine.Is(v1alpha1.ConditionRegistered) {
+		left := node.Machine.TrueSince(v1alpha1.ConditionRegistered).Add(config.HoldTimeout).Sub(daemons.snapshot.Now)
+		late = left <= 0
+		if !late {
+			d.again = loop.Soonest(d.again, loop.RequeueAfter(left))
+		}
+	}
+	cordon := late || daemons.needCordon(node)
 	switch cordoned := node.Object.Spec.Unschedulable; {
 	case cordon && !cordoned:
 		d.cordon = append(d.cordon, node)
@@ -102,7 +101,8 @@ func (d *decision) holdBy(node *cluster.Node, cordon bool) {
 // deliver binds what it can to the held nodes, and opens those that no rule keeps.
 func (d *decision) deliver(held []*cluster.Node, daemons daemons, limits timeouts) {
 	snapshot, failed := daemons.snapshot, daemons.failed
-	// Shapes that fail slowly or in turn are never all denied at once, and would keep a node closed without end.
+	// While bindings fail, a node past its last deadline gets no more. Otherwise shapes that take turns to fail would never
+	// all be denied at once, and would hold it forever.
 	served := lo.Filter(held, func(node *cluster.Node, _ int) bool {
 		return len(failed.streaks) == 0 || snapshot.Now.Before(limits.latest(node))
 	})
@@ -122,14 +122,14 @@ func (d *decision) deliver(held []*cluster.Node, daemons daemons, limits timeout
 		}
 		d.again = loop.Soonest(d.again, loop.RequeueAfter(status.recheck))
 		d.overdue = append(d.overdue, status.overdue...)
-		d.holdBy(node, d.isLate(node, snapshot.Now, limits.config) || daemons.needCordon(node))
+		d.chooseHold(node, daemons, limits.config)
 		d.explainHold(status, snapshot.Now)
 	}
 	d.overdue = lo.Uniq(d.overdue)
 }
 
-// explainHold leaves the API server to the bindings while there are any. Nor does the brief binding of each of a
-// drain's successors replace the reason for which its node is held in between.
+// explainHold records why a node is held. It waits while there are bindings, which need the API server more. It never
+// overwrites a reason with BindingPods, which would otherwise flap each time a drain's successor is bound.
 func (d *decision) explainHold(status holdStatus, now time.Time) {
 	shown := meta.FindStatusCondition(status.node.Machine.Status.Conditions, v1alpha1.ConditionDelivered)
 	wait := initializedAt(status.node).Add(explainAfter).Sub(now)

@@ -95,7 +95,9 @@ func TestDecide(t *testing.T) {
 			outcome{Bound: []string{"urgent>a", "web>a"}},
 		},
 		"room is left for a daemon that is still to come": {
-			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(web(), 3), web().Replicas(3), build.Pod("logs").Requests("3", "1Gi").DaemonSet()},
+			[]runtime.Object{
+				held("a", build.ZoneA, 0).Awaiting(web(), 3), web().Replicas(3), build.Pod("logs").Requests("3", "1Gi").DaemonSet(),
+			},
 			outcome{Bound: []string{"web>a"}},
 		},
 		"a node waits for its daemons, but not for ever": {
@@ -122,7 +124,9 @@ func TestDecide(t *testing.T) {
 			outcome{},
 		},
 		"a daemon that kube-scheduler has not got to is bound": {
-			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(web(), 1), web(), daemonFor("a", time.Minute), build.Pod("logs").DaemonSet()},
+			[]runtime.Object{
+				held("a", build.ZoneA, 0).Awaiting(web(), 1), web(), daemonFor("a", time.Minute), build.Pod("logs").DaemonSet(),
+			},
 			outcome{Bound: []string{"logs>a", "web>a"}},
 		},
 		"a daemon is not bound early, on an open node, or against a rule": {
@@ -134,11 +138,15 @@ func TestDecide(t *testing.T) {
 			outcome{},
 		},
 		"a pod with an unbound claim is left to kube-scheduler": {
-			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(mounting, 1), mounting, build.Claim("data", "gp3"), build.StorageClass("gp3")},
+			[]runtime.Object{
+				held("a", build.ZoneA, 0).Awaiting(mounting, 1), mounting, build.Claim("data", "gp3"), build.StorageClass("gp3"),
+			},
 			outcome{Open: []string{"a"}},
 		},
 		"a spread fills its zones in turn": {
-			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(spread(), 2), held("b", build.ZoneB, 0).Awaiting(spread(), 2), spread().Replicas(4)},
+			[]runtime.Object{
+				held("a", build.ZoneA, 0).Awaiting(spread(), 2), held("b", build.ZoneB, 0).Awaiting(spread(), 2), spread().Replicas(4),
+			},
 			outcome{Bound: []string{"web>a", "web>b", "web>b", "web>a"}},
 		},
 		"a booting zone counts, and is waited for": {
@@ -173,13 +181,16 @@ func TestDecide(t *testing.T) {
 		},
 		"a node keeps its room while kube-scheduler fills the zone whose turn it is": {
 			[]runtime.Object{
-				held("a", build.ZoneA, 0).Awaiting(spread(), 1), build.Node("full", "m5.xlarge", build.ZoneA), build.Pod("filler").Requests("3400m", "").On("full"),
+				held("a", build.ZoneA, 0).Awaiting(spread(), 1), build.Node("full", "m5.xlarge", build.ZoneA),
+				build.Pod("filler").Requests("3400m", "").On("full"),
 				spread().Named("first").On("full"), build.Node("open", "m5.xlarge", build.ZoneB), spread().Replicas(2),
 			},
 			outcome{},
 		},
 		"other bindings keep no node from opening": {
-			[]runtime.Object{held("a", build.ZoneA, 0).Awaiting(web(), 1), held("spare", build.ZoneA, 0), web().OwnedBy("Job", "web").Replicas(2)},
+			[]runtime.Object{
+				held("a", build.ZoneA, 0).Awaiting(web(), 1), held("spare", build.ZoneA, 0), web().OwnedBy("Job", "web").Replicas(2),
+			},
 			outcome{Bound: []string{"web>a"}, Open: []string{"spare"}},
 		},
 		"a node does not draw the second replica from a sibling that is still booting": {
@@ -192,7 +203,8 @@ func TestDecide(t *testing.T) {
 		},
 		"it may draw the third": {
 			[]runtime.Object{
-				held("a", build.ZoneA, 0), web().Named("first").On("a"), build.Node("c", "m5.large", build.ZoneC), web().Named("second").On("c"),
+				held("a", build.ZoneA, 0), web().Named("first").On("a"), build.Node("c", "m5.large", build.ZoneC),
+				web().Named("second").On("c"),
 				booting("b", build.ZoneB).Awaiting(web(), 1), web(),
 			},
 			outcome{Open: []string{"a"}},
@@ -242,7 +254,8 @@ func TestNodesStayHeldUntilTheBindingsThatBearOnThemShow(t *testing.T) {
 	cache := build.State(state.Options{}, build.Provisioner("default"),
 		held("a", build.ZoneA, time.Hour).Awaiting(spread(), 1), held("spare", build.ZoneA, 0), spread())
 	cache.Assume(cache.Snapshot(build.Now, cluster.DefaultPolicy()).Pending[0], "a")
-	if got := decide(cache.Snapshot(build.Now, cluster.DefaultPolicy()), settings.Default(), failures{}, time.Time{}); len(got.open)+len(got.bindings) > 0 {
+	got := decide(cache.Snapshot(build.Now, cluster.DefaultPolicy()), settings.Default(), failures{}, time.Time{})
+	if len(got.open)+len(got.bindings) > 0 {
 		t.Errorf("got %+v", outcomeOf(got))
 	}
 }
@@ -251,13 +264,15 @@ func TestAShapeThatMayNotBeBoundHoldsNoNode(t *testing.T) {
 	snapshot := build.Snapshot(build.Provisioner("default"), held("a", build.ZoneA, 0).Awaiting(spread(), 2), spread().Replicas(2))
 	failed := newFailures()
 	failed.note(snapshot.Pending[0], apierrors.NewBadRequest("a webhook denied the request"), build.Now)
-	if diff := cmp.Diff(outcome{Open: []string{"a"}}, outcomeOf(decide(snapshot, settings.Default(), failed, time.Time{})), cmpopts.EquateEmpty()); diff != "" {
+	got := outcomeOf(decide(snapshot, settings.Default(), failed, time.Time{}))
+	if diff := cmp.Diff(outcome{Open: []string{"a"}}, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestBindingsThatFailNowAndThenKeepNoNodePastTheLongestHold(t *testing.T) {
-	snapshot := build.Snapshot(build.Provisioner("default"), web().Replicas(2), build.Pod("logs").DaemonSet(), daemonFor("old", time.Minute),
+	snapshot := build.Snapshot(build.Provisioner("default"), web().Replicas(2), build.Pod("logs").DaemonSet(),
+		daemonFor("old", time.Minute),
 		held("old", build.ZoneA, 17*time.Minute).Awaiting(web(), 1), held("young", build.ZoneA, 16*time.Minute).Awaiting(web(), 1))
 	failing := newFailures()
 	failing.note(snapshot.Pending[0], apierrors.NewTimeoutError("a webhook did not answer", 0), build.Now.Add(-skipFor))
@@ -269,7 +284,8 @@ func TestBindingsThatFailNowAndThenKeepNoNodePastTheLongestHold(t *testing.T) {
 		"while bindings fail":          {failing, outcome{Bound: []string{"web>young"}, Open: []string{"old"}}},
 		"after a controller's absence": {failures{}, outcome{Bound: []string{"logs>old", "web>old", "web>young"}}},
 	} {
-		if diff := cmp.Diff(test.want, outcomeOf(decide(snapshot, settings.Default(), test.failed, time.Time{})), cmpopts.EquateEmpty()); diff != "" {
+		got := outcomeOf(decide(snapshot, settings.Default(), test.failed, time.Time{}))
+		if diff := cmp.Diff(test.want, got, cmpopts.EquateEmpty()); diff != "" {
 			t.Error(name, diff)
 		}
 	}
@@ -282,14 +298,17 @@ func TestASuccessorDoesNotTakeTheRoomOfAConsolidationThatHasNotBegun(t *testing.
 				m.Status.Disruption = &v1alpha1.MachineDisruption{Action: id, Reason: v1alpha1.ReasonUnderutilized}
 			}),
 			web().Named("on-" + old.Name).On(old.Name),
-			held(id, build.ZoneA, 0).Awaiting(web(), 1).With(func(m *v1alpha1.Machine) { m.Spec.Action, m.Spec.Replaces = id, []string{old.Name} }),
+			held(id, build.ZoneA, 0).Awaiting(web(), 1).With(func(m *v1alpha1.Machine) {
+				m.Spec.Action, m.Spec.Replaces = id, []string{old.Name}
+			}),
 		}
 	}
 	snapshot := build.Snapshot(append(lo.Flatten([][]runtime.Object{
 		action("awaiting", build.Machine("chosen", "m5.2xlarge", build.ZoneA)),
 		action("begun", build.Machine("draining", "m5.2xlarge", build.ZoneA).Deleted()),
 	}), web().Replicas(2))...)
-	if diff := cmp.Diff(outcome{Bound: []string{"web>begun"}}, outcomeOf(decide(snapshot, settings.Default(), failures{}, time.Time{})), cmpopts.EquateEmpty()); diff != "" {
+	got := outcomeOf(decide(snapshot, settings.Default(), failures{}, time.Time{}))
+	if diff := cmp.Diff(outcome{Bound: []string{"web>begun"}}, got, cmpopts.EquateEmpty()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -306,7 +325,8 @@ func TestHeldNodesOpenWhenBindingIsTurnedOff(t *testing.T) {
 func TestABacklogKeepsItsSpreadsFromKubeScheduler(t *testing.T) {
 	// The plain pods take the whole pass. Were the spare node to open, the spread would be left to kube-scheduler.
 	objects := []runtime.Object{
-		build.Provisioner("default"), held("spare", build.ZoneA, 0), held("last", build.ZoneA, 0).Awaiting(spread(), 2), spread().Replicas(2),
+		build.Provisioner("default"), held("spare", build.ZoneA, 0), held("last", build.ZoneA, 0).Awaiting(spread(), 2),
+		spread().Replicas(2),
 	}
 	const perNode = 50
 	tiny := func() build.PodBuilder { return build.Pod("tiny").Requests("1m", "1Mi") }

@@ -1,7 +1,10 @@
-// Package delivery binds pods to the nodes that were bought for them, and then opens those nodes.
+// Package delivery binds pods to the nodes that were launched for them, and then opens those nodes to kube-scheduler.
 //
-// kube-scheduler knows nothing of the plan. Left to it, a tight plan's first nodes fill with the wrong pods,
-// and the rest no longer fit.
+// kube-scheduler knows nothing of the plan. Left alone, it would fill the first nodes with the wrong pods, and the rest
+// would no longer fit. So each new node is held with a taint until its pods are bound.
+//
+// Start with decide in decide.go, which is pure. It takes bindings from binder.go, and asks the table of rules in holds.go
+// which nodes stay held. The controller in this file carries the decision out.
 package delivery
 
 import (
@@ -35,12 +38,12 @@ const bindingsPerPass = 500
 type controller struct {
 	env      loop.Env
 	bindings *prometheus.CounterVec
-	// lastBacklog is when a full pass of bindings last got through.
+	// lastBacklog is when a pass last made bindingsPerPass bindings, and so probably left some waiting.
 	lastBacklog time.Time
 
 	mutex    sync.Mutex
 	failures failures
-	// unconfirmed are the bindings that failed and may have been made all the same. They keep their room.
+	// unconfirmed lists the bindings that returned an error but may have been made. They keep their room until read back.
 	unconfirmed []binding
 }
 
@@ -60,7 +63,7 @@ func New(env loop.Env) loop.Loop {
 }
 
 func (c *controller) pass(ctx context.Context) (loop.Result, error) {
-	doubtErr := c.confirmBindings(ctx)
+	confirmErr := c.confirmBindings(ctx)
 	snapshot := c.env.Snapshot()
 	c.failures.expire(snapshot.Now)
 	decided := decide(snapshot, c.env.Settings(), c.failures, c.lastBacklog)
@@ -68,10 +71,10 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	overdueErr := loop.Do(ctx, decided.overdue, func(node *cluster.Node) error {
 		return c.stopWaitingFor(ctx, node, snapshot)
 	})
-	// The decision counted on the bindings before each one, so a failure ends the pass.
+	// Each round was checked assuming that the earlier ones succeed, so a failure ends the bindings.
 	var bindErr error
-	for _, wave := range bindingRounds(decided.bindings) {
-		bindErr = loop.Do(ctx, wave, func(b binding) error { return c.bind(ctx, b) })
+	for _, round := range bindingRounds(decided.bindings) {
+		bindErr = loop.Do(ctx, round, func(b binding) error { return c.bind(ctx, b) })
 		if bindErr != nil {
 			break
 		}
@@ -79,12 +82,12 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	if len(decided.bindings) >= bindingsPerPass && (bindErr == nil || loop.OnlyConflicts(bindErr)) {
 		c.lastBacklog = snapshot.Now
 	}
-	// The bindings counted on kube-scheduler having no use of these nodes yet.
+	// Open nodes only now, since the bindings were checked assuming that kube-scheduler cannot use them.
 	openErr := loop.Do(ctx, decided.open, func(status holdStatus) error { return c.open(ctx, status) })
-	return decided.again, errors.Join(doubtErr, overdueErr, bindErr, openErr, c.keepHeld(ctx, decided))
+	return decided.again, errors.Join(confirmErr, overdueErr, bindErr, openErr, c.keepHeld(ctx, decided))
 }
 
-// keepHeld changes the means by which nodes are held, and says why they are.
+// keepHeld switches held nodes between the taint and the cordon, and records why they are held.
 func (c *controller) keepHeld(ctx context.Context, decided decision) error {
 	return errors.Join(
 		loop.Do(ctx, decided.cordon, func(node *cluster.Node) error {
@@ -139,7 +142,7 @@ func (c *controller) bind(ctx context.Context, b binding) error {
 	return fmt.Errorf("binding pod %s to %s: %w", b.pod.Key(), b.node.Name, err)
 }
 
-// open takes off our marks first, so that a Machine is never Delivered while its Node is held.
+// open removes the hold from the Node first, so that a Machine is never Delivered while its Node is held.
 func (c *controller) open(ctx context.Context, status holdStatus) error {
 	machine := status.node.Machine
 	err := c.patchNode(ctx, status.node, machines.Open)
@@ -149,8 +152,8 @@ func (c *controller) open(ctx context.Context, status holdStatus) error {
 	return c.setDelivered(ctx, status, metav1.ConditionTrue)
 }
 
-// stopWaitingFor leaves a late Machine to boot, but has its pods planned again. If it was all that its zone had,
-// they are planned without that zone.
+// stopWaitingFor lets a late Machine go on booting, but has its pods planned again. If its zone has no registered node,
+// the new plan avoids that zone.
 func (c *controller) stopWaitingFor(ctx context.Context, late *cluster.Node, snapshot *cluster.Snapshot) error {
 	zone := late.Labels[corev1.LabelTopologyZone]
 	if !slices.ContainsFunc(snapshot.Nodes, func(node *cluster.Node) bool {

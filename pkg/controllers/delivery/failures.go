@@ -12,17 +12,17 @@ import (
 )
 
 const (
-	// skipFor keeps a pod whose binding failed from holding up the others.
+	// skipFor is how long a pod is skipped after its binding fails, so that it does not delay the others.
 	skipFor = 2 * time.Second
 	// deniedFor is how long a shape is left to kube-scheduler once its bindings are denied, or only ever fail.
 	deniedFor = 10 * time.Minute
 	// longestStreak is how long a shape's bindings may fail, and keep nodes held. It outlasts a restart of the API server.
 	longestStreak = 2 * time.Minute
-	// streakGap is longer than the loop waits after a pass that failed.
+	// streakGap is how long without a failure ends a streak. It is longer than the loop waits after a failed pass.
 	streakGap = time.Minute
 )
 
-// failures says until when pods are not bound because of bindings that failed.
+// failures remembers failed bindings. skipped and denied hold the time at which to try a pod or a shape again.
 type failures struct {
 	skipped map[types.UID]time.Time
 	// denied and streaks are by shape ID.
@@ -48,12 +48,13 @@ func (f failures) note(pod *cluster.Pod, err error, now time.Time) {
 		return
 	}
 	f.streaks[shape] = streak{cmp.Or(f.streaks[shape].first, now), now}
-	if apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err) || now.Sub(f.streaks[shape].first) >= longestStreak {
+	rejected := apierrors.IsForbidden(err) || apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)
+	if rejected || now.Sub(f.streaks[shape].first) >= longestStreak {
 		f.denied[shape] = now.Add(deniedFor)
 	}
 }
 
-// taken reports whether a binding failed as the pod had been bound or deleted.
+// taken reports whether a binding failed because the pod had already been bound or deleted.
 func taken(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 
 func (f failures) expire(now time.Time) {

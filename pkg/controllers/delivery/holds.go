@@ -16,7 +16,7 @@ type holdRule struct {
 	// reason and message go on the Delivered condition. They name no pod or node, as each change would be a write.
 	reason, message string
 	applies         func(*holds, *cluster.Node) bool
-	// recheck is how soon the rule may stop applying with no change to the cluster. Without it, only the timeout is timed.
+	// recheck is set for a rule that can stop applying with no change to the cluster. It says how soon to look again.
 	recheck time.Duration
 	// pastTimeout is true for a rule that the hold's timeout does not end.
 	pastTimeout bool
@@ -36,7 +36,7 @@ var holdRules = []holdRule{
 	},
 	{
 		reason: reasonBinding, message: messageBinding,
-		applies: (*holds).hasUnconfirmedBindings, recheck: time.Second, pastTimeout: true,
+		applies: (*holds).hasAssumedPods, recheck: time.Second, pastTimeout: true,
 	},
 	{
 		reason: reasonBinding, message: messageBinding,
@@ -85,22 +85,24 @@ func (r holdRule) holds(node *cluster.Node) holdStatus {
 
 func opened(node *cluster.Node) holdStatus { return holdStatus{node: node, reason: "Open"} }
 
-// holds applies the rules, once the binder has done what it can.
+// holds evaluates holdRules, after the binder has made its bindings for this pass. A node's siblings are the new nodes
+// that are still booting.
 type holds struct {
 	snapshot *cluster.Snapshot
 	timeouts timeouts
 	// binding is true when this pass binds any pod.
 	binding bool
-	// receiving are the nodes with bindings in this pass, and unserved the queues that each still has room for.
+	// receiving is true for the nodes that get a binding in this pass.
 	receiving map[*cluster.Node]bool
-	unserved  map[*cluster.Node][]*queue
-	booting   []*cluster.Node
+	// unserved lists, for each node, the queues that it still has room for.
+	unserved map[*cluster.Node][]*queue
+	booting  []*cluster.Node
 	// pending has a pod of each shape that has any pending, and a bindable one if there is one.
 	pending map[string]*cluster.Pod
 	spread  *scheduling.SpreadChecker
-	// inFlight are the shapes bound for a certain zone or node that have a binding which the cache does not show yet, or more to come.
+	// inFlight lists the shapes that must go to a particular zone or node, and whose bindings are not all in the cache yet.
 	inFlight []*cluster.Shape
-	// awaited has the pending pods of the nodes that miss something.
+	// awaited lists the pending pods of each node that still lacks a device, driver or label.
 	awaited map[*cluster.Node][]*cluster.Pod
 	daemons daemons
 }
@@ -108,7 +110,8 @@ type holds struct {
 func newHolds(daemons daemons, limits timeouts, bindings []binding, queues []*queue) *holds {
 	snapshot := daemons.snapshot
 	h := &holds{
-		snapshot: snapshot, timeouts: limits, binding: len(bindings) > 0, awaited: snapshot.PodsOfIncompleteNodes(), daemons: daemons,
+		snapshot: snapshot, timeouts: limits, daemons: daemons,
+		binding: len(bindings) > 0, awaited: snapshot.PodsOfIncompleteNodes(),
 		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{},
 		pending: map[string]*cluster.Pod{}, spread: scheduling.NewSpreadChecker(snapshot),
 	}
@@ -133,8 +136,8 @@ func newHolds(daemons daemons, limits timeouts, bindings []binding, queues []*qu
 	return h
 }
 
-// needsItsOwnNode reports whether a shape has a pending pod that would undo the plan's spread on another node than it
-// was planned for. A replica that we may not bind counts too: its nodes then open together, and kube-scheduler spreads it.
+// needsItsOwnNode reports whether a pending pod of a shape would break the plan's spread if it went to another node. A
+// replica that we may not bind counts too: its nodes then open together, and kube-scheduler spreads it.
 func (h *holds) needsItsOwnNode(shape *cluster.Shape) bool {
 	pod := h.pending[shape.ID]
 	return pod != nil && ((bindable(pod) && scheduling.SpansNodes(shape)) || h.spread.DependsOn(pod))
@@ -196,17 +199,18 @@ func initializedAt(node *cluster.Node) time.Time {
 	return lo.Latest(machine.TrueSince(v1alpha1.ConditionInitialized), machine.TrueSince(v1alpha1.ConditionFullyInitialized))
 }
 
-// receivesPods is also true while bindings elsewhere may let the next pass bind more here.
+// receivesPods reports whether a node gets pods in this pass, or may in the next because of this pass's other bindings.
 func (h *holds) receivesPods(node *cluster.Node) bool {
 	return h.receiving[node] || (h.binding && len(h.unserved[node]) > 0)
 }
 
-// hasUnconfirmedBindings keeps kube-scheduler from seeing the room that those pods take as free.
-func (*holds) hasUnconfirmedBindings(node *cluster.Node) bool {
+// hasAssumedPods reports whether the cache lacks some of our bindings. kube-scheduler would see their room as free.
+func (*holds) hasAssumedPods(node *cluster.Node) bool {
 	return slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.Assumed })
 }
 
-// fitsZonePodBeingBound keeps kube-scheduler from counting the zones without those pods, or taking the rest from us.
+// fitsZonePodBeingBound reports whether the node's spare room fits a shape that is inFlight. kube-scheduler would count
+// the zones without the bindings that it has not seen, or would place the remaining pods itself.
 func (h *holds) fitsZonePodBeingBound(node *cluster.Node) bool {
 	return slices.ContainsFunc(h.inFlight, func(shape *cluster.Shape) bool { return fitsSpare(shape, node) })
 }
@@ -228,15 +232,16 @@ func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
 		return nil
 	}
 	unblocks := func(awaited cluster.ExpectedPods) bool {
-		return awaited.Shape != nil && slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(awaited.Shape) })
+		return awaited.Shape != nil &&
+			slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(awaited.Shape) })
 	}
 	return lo.Filter(h.booting, func(other *cluster.Node, _ int) bool {
 		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.ExpectedPods, unblocks)
 	})
 }
 
-// couldTakeSiblingsPod reports whether the node's spare room fits a pod that a sibling still awaits, and needs. kube-scheduler
-// would put it here, beside its fellow replica or in a zone that has no room for the pods that must follow it.
+// couldTakeSiblingsPod reports whether the node's spare room fits a pod that must go to a sibling. kube-scheduler would
+// put that pod here, beside another replica or in a zone that has no room for the pods that must follow it.
 func (h *holds) couldTakeSiblingsPod(node *cluster.Node) bool {
 	fits := func(awaited cluster.ExpectedPods) bool {
 		return awaited.Shape != nil && fitsSpare(awaited.Shape, node) && h.needsItsOwnNode(awaited.Shape)
@@ -255,11 +260,11 @@ func (h *holds) awaitsDaemons(node *cluster.Node) bool {
 	return slices.ContainsFunc(node.ExpectedDaemons, func(daemon *cluster.Daemon) bool { return h.daemons.isComing(daemon, node) })
 }
 
-// awaitsInitialization keeps kube-scheduler from filling the room of pods that wait for a device or the like. The
-// lifecycle loop bounds that. The room is given up for a pod that could run now, and that only kube-scheduler may bind.
+// awaitsInitialization reports whether the node keeps room for pods that wait for a device, driver or label. The lifecycle
+// loop limits that wait. The node opens anyway if it has a pod that could run now and that only kube-scheduler may bind.
 func (h *holds) awaitsInitialization(node *cluster.Node) bool {
 	if node.Missing == nil {
-		return node.Machine.AwaitsInitialization() // It has just come, and the hold's timeout is about to start over.
+		return node.Machine.AwaitsInitialization() // What was missing has just arrived, and the hold's timeout will restart.
 	}
 	waiting, able := lo.FilterReject(h.awaited[node], func(pod *cluster.Pod, _ int) bool { return node.MissingFor(pod) != nil })
 	needsScheduler := func(pod *cluster.Pod) bool { return !bindable(pod) || lo.HasKey(h.daemons.failed.denied, pod.Shape.ID) }

@@ -72,7 +72,8 @@ func TestAReplacementIsHeldWhileItsActionMakesProgress(t *testing.T) {
 
 func TestAReasonIsWrittenOnlyForAHoldThatLasts(t *testing.T) {
 	agent := build.Pod("agent").Tolerate("").DaemonSet()
-	if got := decideOn(objects{held("a", build.ZoneA, time.Second), agent}); len(got.explain) > 0 || loop.Soonest(got.again, loop.RequeueAfter(explainAfter)) != got.again {
+	if got := decideOn(objects{held("a", build.ZoneA, time.Second), agent}); len(got.explain) > 0 ||
+		loop.Soonest(got.again, loop.RequeueAfter(explainAfter)) != got.again {
 		t.Errorf("a new hold is explained by %+v, and looked at again in %+v", got.explain, got.again)
 	}
 	if got := decideOn(objects{held("a", build.ZoneA, 5*time.Second), agent}); len(got.explain) != 1 {

@@ -9,7 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
-// longestBacklog is the most that the binder's backlog adds to a hold, so that burst after burst cannot keep a node closed.
+// longestBacklog is the most that a backlog of bindings adds to a hold, so that repeated bursts cannot hold a node forever.
 const longestBacklog = 15 * time.Minute
 
 // timeouts says when holds run out.
@@ -22,15 +22,15 @@ type timeouts struct {
 	progress map[*cluster.Action]time.Time
 }
 
-func newTimeouts(snapshot *cluster.Snapshot, config settings.Settings, behind time.Time) timeouts {
-	t := timeouts{snapshot: snapshot, config: config, lastBacklog: behind, progress: map[*cluster.Action]time.Time{}}
+func newTimeouts(snapshot *cluster.Snapshot, config settings.Settings, lastBacklog time.Time) timeouts {
+	t := timeouts{snapshot: snapshot, config: config, lastBacklog: lastBacklog, progress: map[*cluster.Action]time.Time{}}
 	for _, action := range snapshot.Actions {
 		t.progress[action] = lastProgress(action)
 	}
 	return t
 }
 
-// span returns when a node's hold is timed from, and for how long. A replacement's starts over as its action moves on.
+// span returns the start and length of a node's hold. A replacement's hold restarts whenever its action makes progress.
 func (t timeouts) span(node *cluster.Node) (time.Time, time.Duration) {
 	if action := t.snapshot.ActionFor(node); action != nil {
 		return t.progress[action], t.config.ReplacementHoldTimeout
@@ -38,13 +38,13 @@ func (t timeouts) span(node *cluster.Node) (time.Time, time.Duration) {
 	return initializedAt(node), t.config.HoldTimeout
 }
 
-// withBacklog is when a node's hold runs out.
+// withBacklog returns when a node's hold times out, given the backlog so far.
 func (t timeouts) withBacklog(node *cluster.Node) time.Time {
 	start, length := t.span(node)
 	return start.Add(length + lo.Clamp(t.lastBacklog.Sub(start), 0, longestBacklog))
 }
 
-// latest is when a node's hold runs out whatever the backlog.
+// latest returns when a node's hold times out after the longest backlog.
 func (t timeouts) latest(node *cluster.Node) time.Time {
 	start, length := t.span(node)
 	return start.Add(length + longestBacklog)

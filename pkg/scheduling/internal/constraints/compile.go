@@ -66,7 +66,8 @@ func (s *ClusterState) Required(shape *cluster.Shape) []Term {
 	own := len(terms)
 	for _, m := range s.pods.antiAffinitiesAgainst(info) {
 		for _, owners := range m.ownerCounters {
-			terms = append(terms, Term{Kind: ExistingAntiAffinity, Counter: owners, Self: slices.Contains(info.antiAffinityCounters, owners)})
+			self := slices.Contains(info.antiAffinityCounters, owners)
+			terms = append(terms, Term{Kind: ExistingAntiAffinity, Counter: owners, Self: self})
 		}
 	}
 	slices.SortFunc(terms[own:], func(a, b Term) int { return compareCounters(a.Counter, b.Counter) })

@@ -30,8 +30,8 @@ func prerequisites(shape *cluster.Shape) []*metav1.LabelSelector {
 // dependsOnOthers reports whether the order of bindings matters to a shape.
 func dependsOnOthers(shape *cluster.Shape) bool { return len(prerequisites(shape)) > 0 }
 
-// countedBy returns a test for the shapes whose pods may let one of this shape bind. It ignores namespaces, since a
-// wrong yes only makes something wait.
+// countedBy returns a test for the shapes whose pods may let one of this shape bind. It ignores namespaces, since a false
+// positive only causes a wait.
 func countedBy(shape *cluster.Shape) func(*cluster.Shape) bool {
 	selectors := lo.FilterMap(prerequisites(shape), func(prerequisite *metav1.LabelSelector, _ int) (labels.Selector, bool) {
 		selector, err := metav1.LabelSelectorAsSelector(prerequisite)
@@ -42,11 +42,12 @@ func countedBy(shape *cluster.Shape) func(*cluster.Shape) bool {
 	}
 }
 
-// bindingRounds splits bindings into sets that may be sent at once. Two keep their order if either's rules count the other.
+// bindingRounds splits bindings into rounds whose members may be sent concurrently. Two bindings keep their order if the
+// spread or affinity of either counts the other.
 func bindingRounds(bindings []binding) [][]binding {
 	type chain struct {
 		counts func(*cluster.Shape) bool
-		// next is the wave after the shape's last binding so far.
+		// next is the round after the shape's last binding so far.
 		next int
 	}
 	var all [][]binding
@@ -55,7 +56,8 @@ func bindingRounds(bindings []binding) [][]binding {
 		if chains[b.pod.Shape] == nil {
 			chains[b.pod.Shape] = &chain{counts: countedBy(b.pod.Shape)}
 		}
-		own, at := chains[b.pod.Shape], 0
+		own := chains[b.pod.Shape]
+		at := 0
 		for shape, other := range chains {
 			if other.next > at && (own.counts(shape) || other.counts(b.pod.Shape)) {
 				at = other.next
@@ -64,17 +66,18 @@ func bindingRounds(bindings []binding) [][]binding {
 		if at == len(all) {
 			all = append(all, nil)
 		}
-		all[at], own.next = append(all[at], b), at+1
+		all[at] = append(all[at], b)
+		own.next = at + 1
 	}
 	return all
 }
 
-// rank puts first the shapes that wait for no other pod.
-func rank(shape *cluster.Shape) int { return min(len(prerequisites(shape)), 1) }
+// bindingOrder puts first the shapes that wait for no other pod.
+func bindingOrder(shape *cluster.Shape) int { return min(len(prerequisites(shape)), 1) }
 
 // bindable is false for pods that need more of a scheduler than the choice of a node.
 func bindable(pod *cluster.Pod) bool {
 	return !pod.Gated && !pod.Terminating() && pod.NominatedNode == "" &&
 		pod.Shape.OtherScheduler == "" && pod.Shape.Unsupported == "" &&
-		(pod.Volumes == nil || !pod.Volumes.Unbound && pod.Volumes.Problem == "")
+		(pod.Volumes == nil || (!pod.Volumes.Unbound && pod.Volumes.Problem == ""))
 }

@@ -71,7 +71,9 @@ func (r *simulation) schedule() (placed bool) {
 	filter := scheduling.NewFitChecker(snapshot, scheduling.AsScheduler)
 	for _, at := range r.random.Perm(len(snapshot.Pending)) {
 		pod := snapshot.Pending[at]
-		node, found := lo.Find(snapshot.Nodes, func(node *cluster.Node) bool { return node.Phase == cluster.Open && filter.Check(pod, node) == nil })
+		node, found := lo.Find(snapshot.Nodes, func(node *cluster.Node) bool {
+			return node.Phase == cluster.Open && filter.Check(pod, node) == nil
+		})
 		if found {
 			filter.Place(pod, node)
 			r.bind(pod, node)

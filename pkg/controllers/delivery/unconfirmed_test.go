@@ -32,7 +32,8 @@ func TestAFailedBindingKeepsItsRoomUnlessItWasNotMade(t *testing.T) {
 	} {
 		pod := testobjects.Pod("web")
 		api := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{
-			SubResourceCreate: func(context.Context, client.Client, string, client.Object, client.Object, ...client.SubResourceCreateOption) error {
+			SubResourceCreate: func(context.Context, client.Client, string, client.Object, client.Object,
+				...client.SubResourceCreateOption) error {
 				return test.bindErr
 			},
 			List: func(_ context.Context, _ client.WithWatch, list client.ObjectList, _ ...client.ListOption) error {
@@ -44,7 +45,8 @@ func TestAFailedBindingKeepsItsRoomUnlessItWasNotMade(t *testing.T) {
 		}).Build()
 		env := loop.Env{
 			Reader: api, Clock: clocktesting.NewFakeClock(testobjects.Now), Metrics: metrics.NewRegistry(nil), Settings: settings.Default,
-			State: testobjects.State(state.Options{}, testobjects.Machine("new", "m5.large", testobjects.ZoneA).Held().Awaiting(pod, 1), pod),
+			State: testobjects.State(state.Options{},
+				testobjects.Machine("new", "m5.large", testobjects.ZoneA).Held().Awaiting(pod, 1), pod),
 		}
 		env.Client = loop.NewClient(api, api, env.State)
 		delivery := New(env)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
@@ -16,8 +17,8 @@ func refused(err error) bool {
 	return answered && status.Status().Code < http.StatusInternalServerError
 }
 
-// confirmBindings asks the API server which doubtful bindings were made, and frees the room of the others. Were it
-// freed on a guess, the kubelet would reject the next pod to take it.
+// confirmBindings asks the API server which unconfirmed bindings were made, and frees the room of the others. If room
+// were freed wrongly, the kubelet would reject the next pod to take it.
 func (c *controller) confirmBindings(ctx context.Context) error {
 	for len(c.unconfirmed) > 0 {
 		name := c.unconfirmed[0].node.Name
@@ -25,12 +26,13 @@ func (c *controller) confirmBindings(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		c.unconfirmed = slices.DeleteFunc(c.unconfirmed, func(b binding) bool {
-			if b.node.Name == name && !slices.ContainsFunc(bound, func(pod corev1.Pod) bool { return pod.UID == b.pod.UID }) {
+		onNode, others := lo.FilterReject(c.unconfirmed, func(b binding, _ int) bool { return b.node.Name == name })
+		for _, b := range onNode {
+			if !slices.ContainsFunc(bound, func(pod corev1.Pod) bool { return pod.UID == b.pod.UID }) {
 				c.env.State.Forget(b.pod)
 			}
-			return b.node.Name == name
-		})
+		}
+		c.unconfirmed = others
 	}
 	return nil
 }
