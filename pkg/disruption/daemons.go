@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/samber/lo"
-
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -15,10 +13,6 @@ import (
 // waitingDaemons holds the DaemonSets' pending pods by node name. A DaemonSet that cannot create its pods, as under
 // a quota, gains nothing from a new node.
 type waitingDaemons map[string][]*cluster.Pod
-
-func waitingDaemonsIn(snapshot *cluster.Snapshot) waitingDaemons {
-	return lo.GroupBy(snapshot.PendingDaemons, func(pod *cluster.Pod) string { return pod.TargetNode })
-}
 
 // waits reports whether a DaemonSet has a pod waiting for a node. A chosen node needs no such pod as proof, since our taint
 // may be why it has none.

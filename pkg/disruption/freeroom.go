@@ -115,7 +115,8 @@ func (r *freeRoom) survivesScheduler(removed []*cluster.Node, plan *scheduling.R
 		nodes = append(nodes, &target)
 		pods = append(pods, placement.Pods...)
 		for _, pod := range placement.Pods {
-			if particular(pod) || len(target.node.Taints) > 0 {
+			// This simulation knows only resources, so a pod with other rules may go only where the plan put it.
+			if scheduling.HasPlacementRules(pod) || len(target.node.Taints) > 0 {
 				planned[pod.Shape] = append(planned[pod.Shape], &target)
 			}
 		}
@@ -143,13 +144,6 @@ func (r *freeRoom) survivesScheduler(removed []*cluster.Node, plan *scheduling.R
 		onNewNodes[pod.Shape]--
 	}
 	return true
-}
-
-// particular reports whether a pod may not be able to go just anywhere. A rehearsal trusts only the nodes that
-// the plan found for it.
-func particular(pod *cluster.Pod) bool {
-	needs := pod.Shape.Needs
-	return pod.Volumes != nil || needs.Affinity != nil || len(needs.NodeSelector)+len(needs.Spread)+len(needs.HostPorts) > 0
 }
 
 // widen adds copies of some of the emptiest untainted nodes to a simulation.

@@ -46,7 +46,7 @@ type sourceStates map[string]*sourceState
 // newSourceStates counts each source's nodes and works out its budgets. It also returns when time alone changes any of that.
 func newSourceStates(snapshot *cluster.Snapshot) (all sourceStates, next time.Time) {
 	all = sourceStates{}
-	daemons := waitingDaemonsIn(snapshot)
+	daemons := snapshot.PendingDaemonsByNode()
 	for _, source := range snapshot.NodeSources {
 		all[source.Name] = &sourceState{NodeSource: source, daemons: daemons}
 	}

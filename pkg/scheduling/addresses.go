@@ -73,11 +73,11 @@ func (a *attempt) addressRetries() []brief {
 }
 
 // addresses refuses a pod whose machine the rest of the plan has left no addresses for.
-func (f *explainer) addresses() *Refusal {
-	if f.task.unaddressed == nil {
+func (e *explainer) addresses() *Refusal {
+	if e.task.unaddressed == nil {
 		return nil
 	}
-	if full := f.left.And(f.task.unaddressed); !full.Empty() {
+	if full := e.left.And(e.task.unaddressed); !full.Empty() {
 		return refuse(RuleUnavailable, "its subnets have too few free IP addresses for more pods, as in %s", full.First().Zone)
 	}
 	return nil

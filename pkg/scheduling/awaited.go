@@ -118,12 +118,12 @@ func (a *attempt) fillOnce(t *podQueue, left map[*slot]int, insist bool) bool {
 		})
 	}
 	for _, s := range a.awaited.byShape[t.shape.ID] {
-		if left[s] == 0 || t.unassigned == 0 || a.closed(s.host) || !t.group.node.Admit(s.host) || !a.hasVolumes(t, s.host) {
+		if left[s] == 0 || t.unassigned == 0 || a.closed(s.host) || !t.group.node.Admit(s.host) {
 			continue
 		}
-		for ; left[s] > 0 && t.unassigned > 0 && allow(terms, s.host); left[s]-- {
+		for ; left[s] > 0 && t.unassigned > 0; left[s]-- {
 			at := slices.IndexFunc(t.pods, func(pod *cluster.Pod) bool { return a.serves(s, pod) })
-			if at < 0 || !hasRoom(s.host, t.pods[at]) {
+			if at < 0 || !a.fits(t.pods[at], s.host, terms, t.claims) {
 				break
 			}
 			t.pods[0], t.pods[at] = t.pods[at], t.pods[0]

@@ -67,9 +67,9 @@ func (j *problem) mayNeed(g *group, zone string) bool {
 	})
 }
 
-func (f *explainer) backoff() *Refusal {
-	if restriction := f.task.restriction; restriction != nil && restriction.Refused[f.supplier.Name] != "" {
-		return refuse(RuleBackoff, "%s", restriction.Refused[f.supplier.Name])
+func (e *explainer) backoff() *Refusal {
+	if restriction := e.group.restriction; restriction != nil && restriction.Refused[e.source.Name] != "" {
+		return refuse(RuleBackoff, "%s", restriction.Refused[e.source.Name])
 	}
 	return nil
 }

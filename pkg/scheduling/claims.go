@@ -188,26 +188,3 @@ func (a *attempt) tryClaims(t *podQueue, c *domainOfferings) constraints.ClaimRe
 	}
 	return a.state.TryClaims(t.claims, a.targetOf(c))
 }
-
-// hasVolumes reports whether a task's tracked claims get volumes on a host.
-func (a *attempt) hasVolumes(t *podQueue, h *constraints.NodeInfo) bool {
-	return len(t.claims) == 0 || a.state.TryClaims(t.claims, h.VolumeTarget()).Unmet == nil
-}
-
-// volumes keeps the offerings where the pod's claims get volumes, once the rest of the plan has its own.
-func (f *explainer) volumes() *Refusal {
-	served := f.index.None()
-	var unmet *cluster.Claim
-	for _, c := range f.splitByVolumes(f.task, []*domainOfferings{{offers: f.left}}) {
-		binding := f.tryClaims(f.task, c)
-		if binding.Unmet == nil {
-			served = served.Or(c.offers)
-		}
-		unmet = cmp.Or(unmet, binding.Unmet)
-	}
-	if f.narrow(served) {
-		return nil
-	}
-	return refuse(RuleVolume, "its PersistentVolumeClaim %q can get no volume where the pod can run: those that match go to other "+
-		"claims, or it shares one that is elsewhere", unmet.Name.Name)
-}

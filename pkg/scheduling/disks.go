@@ -135,12 +135,12 @@ func (j *problem) overStorageLimit(g *group) *offerindex.Set {
 }
 
 // diskLimit refuses a pod whose disk would pass a limit on ephemeral storage.
-func (f *explainer) diskLimit() *Refusal {
-	storage := f.task.shape.Requests.Storage
+func (e *explainer) diskLimit() *Refusal {
+	storage := e.group.shape.Requests.Storage
 	if storage == 0 {
 		return nil
 	}
-	budget, disk, found := f.diskObstacle(f.supplier, storage, f.leftOfBudgets())
+	budget, disk, found := e.diskObstacle(e.source, storage, e.leftOfBudgets())
 	if !found {
 		return nil
 	}

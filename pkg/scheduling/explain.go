@@ -11,7 +11,6 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
@@ -19,239 +18,140 @@ import (
 func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
 	switch {
 	case t.entitlement == freeRoomOnly:
-		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", t.shape.Priority, a.snapshot.Policy.PriorityCutoff), nil
+		cutoff := a.snapshot.Policy.PriorityCutoff
+		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", t.shape.Priority, cutoff), nil
 	case len(a.snapshot.NodeSources) == 0:
 		return "there is no Provisioner", nil
 	}
-	misses := lo.Map(a.snapshot.NodeSources, func(supplier *cluster.NodeSource, _ int) miss {
-		f := explainer{attempt: a, task: t, supplier: supplier, left: a.index.FromSource(supplier)}
-		return f.run()
+	misses := lo.Map(a.snapshot.NodeSources, func(source *cluster.NodeSource, _ int) miss {
+		e := explainer{attempt: a, task: t, group: t.group, source: source, left: a.index.FromSource(source)}
+		e.plot = func() *placementOptions { return a.plotOf(t) }
+		return e.run()
 	})
 	slices.SortStableFunc(misses, compareMisses)
 	refusals = lo.Map(misses, func(m miss, _ int) Refusal { return m.Refusal })
-	// One line has room for the Suppliers that came nearest.
-	const mostNamed = 3
-	lines := lo.Map(refusals[:min(len(refusals), mostNamed)], func(r Refusal, _ int) string { return r.Source + ": " + r.Message })
-	if more := len(refusals) - mostNamed; more > 0 {
+	// The one-line reason names only the NodeSources that came nearest.
+	const maxNamed = 3
+	lines := lo.Map(refusals[:min(len(refusals), maxNamed)], func(r Refusal, _ int) string { return r.Source + ": " + r.Message })
+	if more := len(refusals) - maxNamed; more > 0 {
 		lines = append(lines, fmt.Sprintf("%d more cannot run it either", more))
 	}
 	return strings.Join(lines, ". "), refusals
 }
 
-// A funnel puts one Supplier's offerings through a pod's rules, to find the one that removes the last.
+// An explainer applies a pod's rules to one NodeSource's offerings, one rule at a time, and blames the rule that removes
+// the last offering. left holds the offerings that remain.
 type explainer struct {
 	*attempt
-	task     *podQueue
-	supplier *cluster.NodeSource
-	left     *offerindex.Set
+	task   *podQueue
+	group  *group
+	source *cluster.NodeSource
+	left   *offerindex.Set
+	// plot returns where the pod's new nodes could be.
+	plot func() *placementOptions
 	// lacking is the share of a request that the largest type has no room for.
 	lacking float64
 }
 
-func (f *explainer) run() miss {
-	m := miss{unselected: f.unselected(f.task.group, f.supplier)}
-	notReady := refuse(RuleNotReady, "%s", cmp.Or(f.supplier.NotReady, "it sells nothing"))
-	if f.left.Empty() {
-		m.Refusal, m.mismatches, m.progress = *notReady, 1, atEmptyMenu
+func (e *explainer) run() miss {
+	m := miss{unselected: e.unselected(e.group, e.source)}
+	notReady := *refuse(RuleNotReady, "%s", cmp.Or(e.source.NotReady, "it offers nothing"))
+	if e.left.Empty() {
+		m.Refusal = notReady
+		m.stage = atNoOfferings
+		m.mismatches = 1
 	} else {
-		f.compare(&m)
+		e.findMismatches(&m)
 	}
 	switch {
-	case m.mismatches == 0 && f.supplier.NotReady == "":
-		m.Refusal, m.progress = *f.purchase(), atPurchase
+	case m.mismatches == 0 && e.source.NotReady == "":
+		m.Refusal = *e.whyNotLaunched()
+		m.stage = atLaunch
 	case m.mismatches == 0:
-		m.Refusal, m.progress = *notReady, atReadiness
-	case m.unselected == 0 && f.supplier.NotReady != "":
-		m.Refusal = *notReady // What it sells may be out of date.
+		m.Refusal = notReady
+		m.stage = atReadiness
+	case m.unselected == 0 && e.source.NotReady != "":
+		m.Refusal = notReady // Its offerings may be out of date, so the mismatch may not be real.
 	}
-	m.Source, m.lacking = f.supplier.Name, f.lacking
+	m.Source = e.source.Name
+	m.lacking = e.lacking
 	return m
 }
 
-// compare counts the ways in which the Supplier does not suit the pod, and notes the first.
-func (f *explainer) compare(m *miss) {
-	for _, stage := range [...]struct {
-		check    func() *Refusal
-		progress progress
+// filtersAt returns a step that runs the filters of one stage.
+func (e *explainer) filtersAt(stage explainStage) func() *Refusal {
+	return func() *Refusal { return e.explainFilters(stage) }
+}
+
+// findMismatches looks for reasons why the NodeSource could not run the pod even in an empty cluster, and keeps the first.
+func (e *explainer) findMismatches(m *miss) {
+	for _, step := range [...]struct {
+		check func() *Refusal
+		stage explainStage
 	}{
-		{f.taints, atTaints}, {f.labels, atLabels}, {f.accelerators, atTypes}, {f.daemons, atTypes},
-		{f.highMemory, atResources}, {f.resources, atResources}, {f.minValues, atResources},
+		{e.filtersAt(atTaints), atTaints},
+		{e.filtersAt(atLabels), atLabels},
+		{e.accelerators, atTypes},
+		{e.filtersAt(atTypes), atTypes},
+		{e.highMemory, atResources},
+		{e.filtersAt(atResources), atResources},
+		{e.minValues, atResources},
 	} {
-		refusal := stage.check()
+		refusal := step.check()
 		if refusal == nil {
 			continue
 		}
 		if m.mismatches == 0 {
-			m.Refusal, m.progress = *refusal, stage.progress
+			m.Refusal = *refusal
+			m.stage = step.stage
 		}
 		m.mismatches++
-		m.progress = min(m.progress, stage.progress)
-		if stage.progress != atTaints {
-			return // The later stages judge the offerings that this one leaves.
+		m.stage = min(m.stage, step.stage)
+		if step.stage != atTaints {
+			return // This step leaves no offerings for the later ones to judge.
 		}
 	}
 }
 
-// purchase says why no machine is bought from a Supplier that suits the pod. The unavailable offerings go through every
-// stage with the others, so that a rule or a limit is blamed only if it would refuse the pod with no shortage too.
-func (f *explainer) purchase() *Refusal {
-	for _, stage := range [...]func() *Refusal{
-		f.volumes, f.backoff, f.availability, f.addresses, f.diskLimit, f.terms,
-		f.availability, f.limits, f.minValues, f.shortage, f.limitInPlan,
+// whyNotLaunched explains a NodeSource that suits the pod. Unavailable offerings go through every step with the others, so
+// that a rule or a limit is blamed only if it would refuse the pod even without a shortage.
+func (e *explainer) whyNotLaunched() *Refusal {
+	for _, step := range [...]func() *Refusal{
+		e.filtersAt(atLaunch), e.backoff, e.availability, e.addresses, e.diskLimit, e.filtersAt(atTopology),
+		e.availability, e.limits, e.minValues, e.shortage, e.limitInPlan,
 	} {
-		if refusal := stage(); refusal != nil {
+		if refusal := step(); refusal != nil {
 			return refusal
 		}
 	}
 	return refuse(RuleSpread, "no order of arrival lets it keep its rules with the other pods of the plan")
 }
 
-// narrow keeps some of the offerings, unless that would leave none.
-func (f *explainer) narrow(to *offerindex.Set) bool {
+// narrow replaces the remaining offerings with a subset, and reports whether it did. It does nothing if that is empty.
+func (e *explainer) narrow(to *offerindex.Set) bool {
 	if to.Empty() {
 		return false
 	}
-	f.left = to
+	e.left = to
 	return true
 }
 
-func (f *explainer) taints() *Refusal {
-	if taint, found := f.task.group.node.Untolerated(f.supplier.Taints); found {
-		return refuseTaint(taint)
-	}
-	return nil
-}
-
-func (f *explainer) labels() *Refusal {
-	own := len(constraints.NodeRulesOf(f.task.shape.Needs).Selectors)
-	for i, selector := range f.task.group.node.Selectors {
-		if f.narrow(f.left.And(f.index.Matching(selector))) {
-			continue
-		}
-		rule, subject := RuleLabel, "needs"
-		if i >= own {
-			rule, subject = RuleVolume, "has a volume that needs"
-		}
-		for _, r := range f.nearestClause(selector) {
-			if !f.narrow(f.left.And(f.index.Matching(constraints.Selector{{r}}))) {
-				return refuse(rule, "%s %s; %s", subject, constraints.Describe(r), f.offered(r.Key))
-			}
-		}
-		return refuse(rule, "%s a node that matches an empty term, and none does", subject)
-	}
-	return nil
-}
-
-// nearestClause returns the alternative with the fewest requirements that no remaining offering meets.
-func (f *explainer) nearestClause(selector constraints.Selector) constraints.Clause {
-	const mostCompared = 8
-	unmet := func(clause constraints.Clause) int {
-		return lo.CountBy(clause, func(r v1alpha1.Requirement) bool {
-			return f.left.And(f.index.Matching(constraints.Selector{{r}})).Empty()
-		})
-	}
-	return lo.MinBy(selector[:min(len(selector), mostCompared)], func(a, b constraints.Clause) bool { return unmet(a) < unmet(b) })
-}
-
-// offered says which values of a label the remaining offerings have.
-func (f *explainer) offered(key string) string {
-	if key == corev1.LabelHostname || key == constraints.NameField {
-		return "a new node cannot be given that name"
-	}
-	var values []string
-	for _, piece := range f.left.Split(key) {
-		if piece.Present {
-			values = append(values, piece.Value)
-		}
-	}
-	for _, choice := range f.supplier.CustomLabels {
-		if choice.Key == key && len(choice.Values) > 0 {
-			values = choice.Values
-		}
-	}
-	if len(values) == 0 {
-		return f.supplier.Name + " offers no node with that label"
-	}
-	return f.supplier.Name + " offers " + constraints.Describe(v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: values})
-}
-
-func (f *explainer) accelerators() *Refusal {
-	if f.narrow(f.left.And(f.index.UsableBy(f.task.shape.Requests))) {
+func (e *explainer) accelerators() *Refusal {
+	if kept := e.narrow(e.left.And(e.index.UsableBy(e.group.shape.Requests))); kept {
 		return nil
 	}
-	name := f.left.First().OnlyForResources[0]
-	return refuse(RuleAccelerator, "the types that match, such as %s, are kept for pods that request %s", f.left.First().Type.Name, name)
+	name := e.left.First().OnlyForResources[0]
+	return refuse(RuleAccelerator, "the types that match, such as %s, are kept for pods that request %s", e.left.First().Type.Name, name)
 }
 
-func (f *explainer) daemons() *Refusal {
-	for _, c := range f.clashes(f.task.group, f.task.group.terms) {
-		if f.narrow(f.left.Without(f.index.RunningDaemon(c.daemon))) {
-			continue
-		}
-		daemon := f.snapshot.Daemons[c.daemon]
-		if port, taken := constraints.PortClash(f.task.shape.HostPorts, daemon.Shape.HostPorts); taken {
-			return refuse(c.rule, "needs host port %d/%s, which the DaemonSet %s takes", port.Port, port.Protocol, daemon.Name)
-		}
-		return refuse(c.rule, "an anti-affinity keeps it away from the DaemonSet %s", daemon.Name)
-	}
-	return nil
-}
-
-func (f *explainer) resources() *Refusal {
-	if amount, unsold := f.space.MissingResource(f.task.shape.Requests); unsold {
-		f.lacking = 1
-		return f.lacks(amount.Name, amount.Value)
-	}
-	if f.narrow(f.space.Fitting(f.left, f.task.size)) {
-		return nil
-	}
-	// A resource that is too large by itself is named before one that is too large beside the others.
-	for d, amount := range f.task.size {
-		if _, most := f.space.Largest(f.left, d); amount > most {
-			return f.tooLarge(d, "")
-		}
-	}
-	size := make([]int64, len(f.task.size))
-	for d, amount := range f.task.size {
-		if size[d] = amount; !f.narrow(f.space.Fitting(f.left, size)) {
-			return f.tooLarge(d, ", among those that meet its other requests,")
-		}
-	}
-	return nil
-}
-
-func (f *explainer) lacks(name corev1.ResourceName, amount int64) *Refusal {
-	return refuse(RuleResources, "needs %s %s; no type that %s allows has any", quantity(name, amount), name, f.supplier.Name)
-}
-
-func (f *explainer) tooLarge(dim int, among string) *Refusal {
-	largest, most := f.space.Largest(f.left, dim)
-	amount := f.task.size[dim]
-	f.lacking = 1 - float64(max(most, 0))/float64(max(amount, 1))
-	if volume := dim - len(f.space.Resources); volume >= 0 {
-		driver := f.space.Drivers[volume]
-		return refuse(RuleVolume, "needs %d volumes of %s; the most that a type which %s allows%s can attach is %d",
-			amount, driver, f.supplier.Name, among, most)
-	}
-	name := f.space.Resources[dim]
-	switch {
-	case most < 0:
-		return refuse(RuleResources, "the DaemonSets alone need more %s than any type that %s allows%s offers", name, f.supplier.Name, among)
-	case largest.Allocatable.Get(name) == 0 && among == "":
-		return f.lacks(name, amount)
-	}
-	return refuse(RuleResources, "needs %s %s; the largest type that %s allows%s offers %s (%s)",
-		quantity(name, amount), name, f.supplier.Name, among, quantity(name, most), largest.Type.Name)
-}
-
-func (f *explainer) minValues() *Refusal {
-	if _, found := f.space.Cheapest(f.left, f.task.size); found || len(f.supplier.MinValues) == 0 {
+func (e *explainer) minValues() *Refusal {
+	if _, found := e.space.Cheapest(e.left, e.group.size); found || len(e.source.MinValues) == 0 {
 		return nil
 	}
 	values := func(r v1alpha1.Requirement) int {
-		return lo.CountBy(f.left.Split(r.Key), func(piece offerindex.LabelGroup) bool { return piece.Present })
+		return lo.CountBy(e.left.Split(r.Key), func(piece offerindex.LabelGroup) bool { return piece.Present })
 	}
-	r := slices.MinFunc(f.supplier.MinValues, func(a, b v1alpha1.Requirement) int {
+	r := slices.MinFunc(e.source.MinValues, func(a, b v1alpha1.Requirement) int {
 		return values(a) - int(a.MinValues) - values(b) + int(b.MinValues)
 	})
 	return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, and the offerings that fit have %d in all",
@@ -259,26 +159,26 @@ func (f *explainer) minValues() *Refusal {
 }
 
 // availability refuses a pod if none of the remaining offerings can be launched.
-func (f *explainer) availability() *Refusal {
-	if !f.left.And(f.index.Available()).Empty() {
+func (e *explainer) availability() *Refusal {
+	if !e.left.And(e.index.Available()).Empty() {
 		return nil
 	}
-	return f.unavailable("every offering that fits is unavailable", f.left)
+	return e.unavailable("every offering that fits is unavailable", e.left)
 }
 
-// shortage is the last word on the offerings that nothing else rules out.
-func (f *explainer) shortage() *Refusal {
-	short := f.left.Without(f.index.Available())
-	if !f.narrow(f.left.And(f.index.Available())) {
-		return f.unavailable("every offering that fits and may still be bought is unavailable", short)
+// shortage blames a lack of capacity, once no rule or limit has ruled the offerings out.
+func (e *explainer) shortage() *Refusal {
+	short := e.left.Without(e.index.Available())
+	if kept := e.narrow(e.left.And(e.index.Available())); !kept {
+		return e.unavailable("every offering that fits and is within the limits is unavailable", short)
 	}
-	if f.minValues() != nil {
-		return f.unavailable("too few of the offerings that fit can be launched to meet minValues", short)
+	if e.minValues() != nil {
+		return e.unavailable("too few of the offerings that fit can be launched to meet minValues", short)
 	}
 	return nil
 }
 
-func (f *explainer) unavailable(what string, short *offerindex.Set) *Refusal {
+func (e *explainer) unavailable(what string, short *offerindex.Set) *Refusal {
 	o := short.First()
 	cause := cmp.Or(o.Unavailable, "its subnets there have too few free IP addresses")
 	return refuse(RuleUnavailable, "%s, such as %s %s in %s: %s", what, o.CapacityType, o.Type.Name, o.Zone, cause)
@@ -292,27 +192,27 @@ func (a *attempt) leftOfBudgets() []int64 {
 	return a.budgetsLeft
 }
 
-// limits keeps the offerings that the budgets allow one more of.
-func (f *explainer) limits() *Refusal {
-	within := f.index.WithinRemaining(f.left, f.leftOfBudgets())
-	if _, found := f.space.Cheapest(within, f.task.size); found {
-		f.left = within
+// limits keeps the offerings of which the limits allow one more.
+func (e *explainer) limits() *Refusal {
+	within := e.index.WithinRemaining(e.left, e.leftOfBudgets())
+	if _, found := e.space.Cheapest(within, e.group.size); found {
+		e.left = within
 		return nil
 	}
-	return f.overdraft(f.left)
+	return e.blockingLimit(e.left)
 }
 
-// limitInPlan blames a budget for pods that had a place in the order, where the offerings that it allows are elsewhere.
-func (f *explainer) limitInPlan() *Refusal {
-	if f.task.unassigned > 0 || f.task.dropped > 0 {
+// limitInPlan blames a limit for pods that were given a domain, when the offerings within the limit are in other domains.
+func (e *explainer) limitInPlan() *Refusal {
+	if e.task.unassigned > 0 || e.task.dropped > 0 {
 		return nil
 	}
-	return f.overdraft(f.space.Fitting(f.index.FromSource(f.supplier), f.task.size))
+	return e.blockingLimit(e.space.Fitting(e.index.FromSource(e.source), e.group.size))
 }
 
-// overdraft names the budget that stops the cheapest of some offerings, if one does.
-func (f *explainer) overdraft(offerings *offerindex.Set) *Refusal {
-	switch budget, needs, found := f.index.BlockingLimit(offerings, f.leftOfBudgets()); {
+// blockingLimit names the limit that stops the cheapest of some offerings, or returns nil.
+func (e *explainer) blockingLimit(offerings *offerindex.Set) *Refusal {
+	switch budget, needs, found := e.index.BlockingLimit(offerings, e.leftOfBudgets()); {
 	case !found:
 		return nil
 	case budget.Quota != nil:
@@ -324,49 +224,21 @@ func (f *explainer) overdraft(offerings *offerindex.Set) *Refusal {
 	}
 }
 
-// terms judges the rules between pods, as they stand once the rest of the plan is in place.
-func (f *explainer) terms() *Refusal {
-	t, p := f.task, f.plotOf(f.task)
-	if !withinCaps(p.counters) {
-		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
-	}
-	// Pods that all had their place in the order were left out by a limit, if there is one to blame.
-	onSale := f.left.And(f.index.WithinLimits()).And(f.index.Available())
-	if onSale.Empty() || (t.unassigned == 0 && f.overdraft(onSale) != nil) {
+// highMemory drops the types that are launched only when a requirement names them. It refuses a pod that fits no other.
+func (e *explainer) highMemory() *Refusal {
+	unnamed := e.unnamed(e.group.node)
+	others := e.left.Without(unnamed)
+	fitting := e.space.Fitting(e.left, e.group.size)
+	if fitting.Empty() || !fitting.Without(unnamed).Empty() {
+		e.narrow(others)
 		return nil
 	}
-	for _, term := range p.domainTerms {
-		if refusal := f.domains(term); refusal != nil {
-			return refusal
-		}
+	o := fitting.First()
+	if o.Type.Retired() {
+		return refuse(RuleRetired, "only retired types suit it, such as %s, and they are launched only when a requirement "+
+			"names their family or type", o.Type.Name)
 	}
-	for _, r := range f.supplier.MinValues {
-		if r.MinValues > 1 && slices.ContainsFunc(p.domainTerms, func(term *constraints.Term) bool { return term.Counter.Key.Name == r.Key }) {
-			return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, and its rules need a machine with a known one", r.MinValues, r.Key)
-		}
-	}
-	if len(p.nodeAffinities) > 0 {
-		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", p.nodeAffinities[0].Counter.Pods())
-	}
-	return f.minValues()
-}
-
-// domains keeps the offerings in the domains that a term allows.
-func (f *explainer) domains(term *constraints.Term) *Refusal {
-	key, allowed, refused := term.Counter.Key, f.index.None(), constraints.NoDomain
-	for _, piece := range f.left.Split(key.Name) {
-		if d := domainOf(piece, key); term.Allows(d) {
-			allowed = allowed.Or(piece.Set)
-		} else if refused == constraints.NoDomain {
-			refused = d
-		}
-	}
-	if f.narrow(allowed) {
-		return nil
-	}
-	refusal := refuseTerm(term, refused)
-	if refused != constraints.NoDomain {
-		refusal.Message += "; for it, " + f.offered(key.Name) + " at present"
-	}
-	return refusal
+	return refuse(RuleHighMemory, "needs %s memory; only high-memory types suit it, such as %s at $%.2f an hour, "+
+		"and they are launched only when a requirement names their category, family or type",
+		quantity(corev1.ResourceMemory, e.group.shape.Requests.Memory), o.Type.Name, o.Price)
 }

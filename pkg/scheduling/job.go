@@ -42,6 +42,8 @@ type problem struct {
 	tracked map[types.NamespacedName]bool
 	// small is true when its pods would fit on two large machines.
 	small bool
+	// scratch is reused by fits, so that it does not allocate.
+	scratch podInfo
 }
 
 func (p *Planner) newJob(remove []*cluster.Node, options Options) *problem {

@@ -24,12 +24,15 @@ func TestTheNearestMissComesFirst(t *testing.T) {
 		objects objects
 		rule    scheduling.Rule
 	}{
-		"selected, and sells nothing": {objects{team("z").Families("none"), selecting}, scheduling.RuleNotReady},
-		"selected, and not ready":     {objects{team("z").With(deleted), selecting}, scheduling.RuleNotReady},
-		"selected, and tainted":       {objects{team("z").Taint("only", "z"), selecting}, scheduling.RuleTaint},
-		"the only one with the type":  {objects{team("z").Taint("only", "z"), pod("p").Select(v1alpha1.LabelInstanceFamily, "r5")}, scheduling.RuleTaint},
+		"selected, and offers nothing": {objects{team("z").Families("none"), selecting}, scheduling.RuleNotReady},
+		"selected, and not ready":      {objects{team("z").With(deleted), selecting}, scheduling.RuleNotReady},
+		"selected, and tainted":        {objects{team("z").Taint("only", "z"), selecting}, scheduling.RuleTaint},
+		"the only one with the type": {
+			objects{team("z").Taint("only", "z"), pod("p").Select(v1alpha1.LabelInstanceFamily, "r5")}, scheduling.RuleTaint,
+		},
 		"the only one with a GPU": {
-			objects{team("z").Families("g5").Taint("only", "z"), pod("p").Requests("1", "1Gi", "nvidia.com/gpu", "1")}, scheduling.RuleTaint,
+			objects{team("z").Families("g5").Taint("only", "z"), pod("p").Requests("1", "1Gi", "nvidia.com/gpu", "1")},
+			scheduling.RuleTaint,
 		},
 		"the largest":   {objects{team("z").Types("c5.4xlarge"), pod("p").Requests("20", "1Gi")}, scheduling.RuleResources},
 		"would hold it": {objects{team("z").With(deleted), pod("p").Requests("20", "1Gi")}, scheduling.RuleNotReady},
@@ -63,11 +66,15 @@ func TestAShortageIsNotBlamedOnAnotherRule(t *testing.T) {
 		"too few are left":         {objects{two().With(minValues), pod("p")}, small, scheduling.RuleUnavailable, shortage},
 		"the limit stops them all": {objects{two().Limits("cpu", "1"), pod("p")}, small, scheduling.RuleLimit, "limit of 1 cpu"},
 		"the zone that a spread needs": {
-			objects{two().Zones(zoneA, zoneB), full("a", zoneA), full("b", zoneB), pod("p").Named("old").On("a"), pod("x").On("b"), pod("p").Spread(zone)},
+			objects{
+				two().Zones(zoneA, zoneB), full("a", zoneA), full("b", zoneB), pod("p").Named("old").On("a"), pod("x").On("b"),
+				pod("p").Spread(zone),
+			},
 			inB, scheduling.RuleUnavailable, zoneB + ": " + shortage,
 		},
 		"the zone that an affinity needs": {
-			objects{two(), full("b", zoneB), pod("db").On("b"), pod("p").Near("db", corev1.LabelTopologyZone)}, inB, scheduling.RuleUnavailable, shortage,
+			objects{two(), full("b", zoneB), pod("db").On("b"), pod("p").Near("db", corev1.LabelTopologyZone)}, inB,
+			scheduling.RuleUnavailable, shortage,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -3,7 +3,6 @@ package scheduling
 import (
 	"slices"
 
-	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
@@ -83,20 +82,11 @@ func (s *seeker) enqueue(h *constraints.NodeInfo) {
 }
 
 func (s *seeker) takes(h *constraints.NodeInfo) bool {
-	return s.suits(h) && hasRoom(h, s.task.pods[0]) && allow(s.local, h) && s.hasVolumes(s.task, h)
+	return s.suits(h) && s.fits(s.task.pods[0], h, s.local, s.task.claims)
 }
 
 func (j *problem) closed(h *constraints.NodeInfo) bool {
 	return h.Removed || j.options.NoRoom || !j.movesChosen && j.earmarked[h.Node] || j.options.Closed != nil && j.options.Closed(h.Node)
-}
-
-func hasRoom(h *constraints.NodeInfo, pod *cluster.Pod) bool {
-	if !pod.Shape.Requests.Fits(h.Free) {
-		return false
-	}
-	_, taken := h.PortClash(pod.Shape.HostPorts)
-	driver, _ := h.VolumeExcess(pod.Volumes)
-	return !taken && driver == ""
 }
 
 func allow(terms []constraints.Term, h *constraints.NodeInfo) bool {
