@@ -127,13 +127,13 @@ func DiskCost(provider v1alpha1.Provider) float64 {
 	for _, disk := range disks {
 		price := volumePrices[disk.EBS.VolumeType]
 		monthly += price.perGiB*float64(sizeGiB(disk.EBS)) +
-			price.perIOPS*beyond(disk.EBS.IOPS, price.freeIOPS) +
-			price.perMiBps*beyond(disk.EBS.Throughput, price.freeMiBps)
+			price.perIOPS*aboveFree(disk.EBS.IOPS, price.freeIOPS) +
+			price.perMiBps*aboveFree(disk.EBS.Throughput, price.freeMiBps)
 	}
 	return monthly / hoursPerMonth
 }
 
-func beyond(asked *int32, free int32) float64 {
+func aboveFree(asked *int32, free int32) float64 {
 	if asked == nil || *asked < free {
 		return 0
 	}

@@ -21,9 +21,9 @@ func quotedInYuan(region string) bool { return strings.HasPrefix(region, "cn-") 
 // estimator prices a type at what it costs in us-east-1, times what its family costs more in the region.
 type estimator struct {
 	// byFamily holds the ratios of known prices to those of us-east-1, and usual is the median of all of them.
-	byFamily map[string][]float64
-	usual    float64
-	currency float64
+	byFamily    map[string][]float64
+	medianRatio float64
+	currency    float64
 }
 
 func newEstimator(region string) estimator {
@@ -31,19 +31,19 @@ func newEstimator(region string) estimator {
 	if quotedInYuan(region) {
 		e.currency = yuanPerDollar
 	}
-	for _, prices := range nearest(region) {
-		for _, t := range reference().Types {
+	for _, prices := range nearestRegionPrices(region) {
+		for _, t := range baseCatalog().Types {
 			if price, listed := prices.byType[t.Name]; listed {
 				e.byFamily[t.Family()] = append(e.byFamily[t.Family()], price/t.OnDemand)
 			}
 		}
 	}
-	e.usual = median(lo.Flatten(lo.Values(e.byFamily)))
+	e.medianRatio = median(lo.Flatten(lo.Values(e.byFamily)))
 	return e
 }
 
-// nearest returns the region's own prices, or else those of its area, such as eu, or else all.
-func nearest(region string) []regionPrices {
+// nearestRegionPrices returns the region's own prices, or else those of its area, such as eu, or else all.
+func nearestRegionPrices(region string) []regionPrices {
 	all := builtInPrices()
 	area, _, _ := strings.Cut(region, "-")
 	return lo.CoalesceSliceOrEmpty(
@@ -55,20 +55,20 @@ func nearest(region string) []regionPrices {
 func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 func (e estimator) price(t *InstanceType) float64 {
-	ratio := e.usual
+	ratio := e.medianRatio
 	if ratios := e.byFamily[t.Family()]; len(ratios) > 0 {
 		ratio = median(ratios)
 	}
-	return math.Round(referencePrice(t)*ratio*e.currency*1e6) / 1e6
+	return math.Round(basePrice(t)*ratio*e.currency*1e6) / 1e6
 }
 
-// referencePrice is the type's price in us-east-1. A type that is not built in gets that of the most similar one,
+// basePrice is the type's price in us-east-1. A type that is not built in gets that of the most similar one,
 // scaled to its size.
-func referencePrice(t *InstanceType) float64 {
-	if known := reference().Type(t.Name); known != nil {
+func basePrice(t *InstanceType) float64 {
+	if known := baseCatalog().Type(t.Name); known != nil {
 		return known.OnDemand
 	}
-	similar := slices.MinFunc(reference().Types, func(a, b *InstanceType) int {
+	similar := slices.MinFunc(baseCatalog().Types, func(a, b *InstanceType) int {
 		return cmp.Or(cmp.Compare(distance(t, a), distance(t, b)),
 			cmp.Compare(b.generation(), a.generation()), cmp.Compare(a.OnDemand, b.OnDemand))
 	})

@@ -16,13 +16,13 @@ type regionPrices struct {
 	byType       map[string]float64
 }
 
-// reference is the built-in catalog, from which estimates start. It is only read.
-var reference = sync.OnceValue(Embedded)
+// baseCatalog is the built-in catalog, from which estimates start. It is only read.
+var baseCatalog = sync.OnceValue(Embedded)
 
 var builtInPrices = sync.OnceValue(func() []regionPrices {
 	all := []regionPrices{{
-		region: reference().Region, date: embeddedDate,
-		byType: lo.Associate(reference().Types, func(t *InstanceType) (string, float64) { return t.Name, t.OnDemand }),
+		region: baseCatalog().Region, date: embeddedDate,
+		byType: lo.Associate(baseCatalog().Types, func(t *InstanceType) (string, float64) { return t.Name, t.OnDemand }),
 	}}
 	rows := lo.Must(csv.NewReader(strings.NewReader(embeddedPrices)).ReadAll())
 	for column := 1; column < len(rows[0]); column++ {

@@ -20,26 +20,26 @@ var refusedZones = []string{"use1-az3", "usw1-az2", "cac1-az3"}
 // chooseZones checks the zones that were given, or else picks the first three that will do. CloudFormation would
 // build the whole network before it found out.
 func (a *account) chooseZones(ctx context.Context, c stacks.Cluster) ([]string, error) {
-	objections, err := a.zoneObjections(ctx, c.SystemInstanceType)
+	problems, err := a.zoneProblems(ctx, c.SystemInstanceType)
 	if err != nil {
 		return nil, fmt.Errorf("checking the zones of %s: %w", a.config.Region, err)
 	}
-	zones := slices.Sorted(maps.Keys(objections))
-	usable, unusable := lo.FilterReject(zones, func(zone string, _ int) bool { return objections[zone] == "" })
+	zones := slices.Sorted(maps.Keys(problems))
+	usable, unusable := lo.FilterReject(zones, func(zone string, _ int) bool { return problems[zone] == "" })
 	if len(usable) < stacks.ZoneCount {
-		why := lo.Map(unusable, func(zone string, _ int) string { return "\n  " + objections[zone] })
+		why := lo.Map(unusable, func(zone string, _ int) string { return "\n  " + problems[zone] })
 		return nil, fmt.Errorf("the cluster needs %d zones, and only %d of this account's in %s will do%s",
 			stacks.ZoneCount, len(usable), a.config.Region, strings.Join(why, ""))
 	}
 	if bad := lo.Without(c.Zones, usable...); len(bad) > 0 {
-		objection := lo.ValueOr(objections, bad[0], a.config.Region+" has no available zone "+bad[0])
-		return nil, fmt.Errorf("--zones: %s; choose from %s", objection, strings.Join(usable, ", "))
+		problem := lo.ValueOr(problems, bad[0], a.config.Region+" has no available zone "+bad[0])
+		return nil, fmt.Errorf("--zones: %s; choose from %s", problem, strings.Join(usable, ", "))
 	}
 	return lo.CoalesceSliceOrEmpty(c.Zones, usable[:stacks.ZoneCount]), nil
 }
 
-// zoneObjections says of each of the region's zones why it will not do, or "".
-func (a *account) zoneObjections(ctx context.Context, systemType string) (map[string]string, error) {
+// zoneProblems says of each of the region's zones why it will not do, or "".
+func (a *account) zoneProblems(ctx context.Context, systemType string) (map[string]string, error) {
 	client := ec2.NewFromConfig(a.config)
 	zones, err := client.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{Filters: []types.Filter{
 		{Name: new("zone-type"), Values: []string{"availability-zone"}}, {Name: new("state"), Values: []string{"available"}},

@@ -12,28 +12,28 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
 
-// claimLifetime is how long a node takes to boot and take its addresses, and EC2's count to show it.
-const claimLifetime = 3 * time.Minute
+// pendingUseLifetime is how long a node takes to boot and take its addresses, and EC2's count to show it.
+const pendingUseLifetime = 3 * time.Minute
 
-// addressBook estimates the subnets' free addresses. Its zero value is empty.
-type addressBook struct {
+// subnetAddresses estimates the subnets' free addresses. Its zero value is empty.
+type subnetAddresses struct {
 	mu sync.Mutex
 	// reported is what EC2 last said, by subnet.
 	reported map[string]int
 	// podSubnets are those in which the VPC CNI finds further addresses.
 	podSubnets []types.Subnet
-	// claims holds the launches that EC2's figures do not show yet, by batch.
-	claims map[string]claim
+	// pending holds the launches that EC2's figures do not show yet, by batch.
+	pending map[string]pendingUse
 }
 
-type claim struct {
+type pendingUse struct {
 	// nodes is by subnet. Until the outcome is known, the whole batch counts in each one that it may use.
 	nodes   map[string]int
 	perNode int
 	expires time.Time
 }
 
-func (b *addressBook) observe(subnet string, free int) {
+func (b *subnetAddresses) observe(subnet string, free int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.reported == nil {
@@ -42,14 +42,14 @@ func (b *addressBook) observe(subnet string, free int) {
 	b.reported[subnet] = free
 }
 
-func (b *addressBook) observePodSubnets(subnets []types.Subnet) {
+func (b *subnetAddresses) observePodSubnets(subnets []types.Subnet) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.podSubnets = subnets
 }
 
-// furtherFor counts the addresses that a node's pods can get outside its own subnet.
-func (b *addressBook) furtherFor(own v1alpha1.Subnet) int {
+// podSubnetAddresses counts the addresses that a node's pods can get outside its own subnet.
+func (b *subnetAddresses) podSubnetAddresses(own v1alpha1.Subnet) int {
 	further := 0
 	for _, subnet := range b.podSubnets {
 		if lo.FromPtr(subnet.AvailabilityZone) == own.Zone && lo.FromPtr(subnet.SubnetId) != own.ID {
@@ -67,7 +67,7 @@ func (p *Provider) FreeAddresses(subnets []v1alpha1.Subnet) map[string]int {
 	for _, subnet := range subnets {
 		if count, known := p.addresses.reported[subnet.ID]; known {
 			if count > 0 { // The node's own address must come from its subnet.
-				count += p.addresses.furtherFor(subnet)
+				count += p.addresses.podSubnetAddresses(subnet)
 			}
 			free[subnet.ID] = count
 		}
@@ -75,8 +75,8 @@ func (p *Provider) FreeAddresses(subnets []v1alpha1.Subnet) map[string]int {
 	return free
 }
 
-// keepingTo leaves out the other subnets in the zone of the planned one, if that is among them.
-func keepingTo(planned string, subnets []v1alpha1.Subnet) []v1alpha1.Subnet {
+// preferSubnet leaves out the other subnets in the zone of the planned one, if that is among them.
+func preferSubnet(planned string, subnets []v1alpha1.Subnet) []v1alpha1.Subnet {
 	own, found := lo.Find(subnets, func(subnet v1alpha1.Subnet) bool { return subnet.ID == planned })
 	return lo.Reject(subnets, func(subnet v1alpha1.Subnet, _ int) bool {
 		return found && subnet.Zone == own.Zone && subnet.ID != own.ID
@@ -84,43 +84,43 @@ func keepingTo(planned string, subnets []v1alpha1.Subnet) []v1alpha1.Subnet {
 }
 
 // choose picks the subnet with the most room in each zone, and claims room there for a batch.
-func (b *addressBook) choose(now time.Time, subnets []v1alpha1.Subnet, batch string, nodes, perNode int) map[string]string {
+func (b *subnetAddresses) choose(now time.Time, subnets []v1alpha1.Subnet, batch string, nodes, perNode int) map[string]string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	maps.DeleteFunc(b.claims, func(_ string, c claim) bool { return now.After(c.expires) })
+	maps.DeleteFunc(b.pending, func(_ string, c pendingUse) bool { return now.After(c.expires) })
 	byZone := map[string]string{}
 	for _, subnet := range subnets {
 		if best, chosen := byZone[subnet.Zone]; !chosen || b.free(subnet.ID) > b.free(best) {
 			byZone[subnet.Zone] = subnet.ID
 		}
 	}
-	claimed := claim{nodes: map[string]int{}, perNode: perNode, expires: now.Add(claimLifetime)}
+	use := pendingUse{nodes: map[string]int{}, perNode: perNode, expires: now.Add(pendingUseLifetime)}
 	for _, subnet := range byZone {
-		claimed.nodes[subnet] = nodes
+		use.nodes[subnet] = nodes
 	}
-	if b.claims == nil {
-		b.claims = map[string]claim{}
+	if b.pending == nil {
+		b.pending = map[string]pendingUse{}
 	}
-	b.claims[batch] = claimed
+	b.pending[batch] = use
 	return byZone
 }
 
-func (b *addressBook) free(subnet string) int {
+func (b *subnetAddresses) free(subnet string) int {
 	free := b.reported[subnet]
-	for _, c := range b.claims {
+	for _, c := range b.pending {
 		free -= c.nodes[subnet] * c.perNode
 	}
 	return free
 }
 
-// settle narrows a batch's claim to where its instances went.
-func (b *addressBook) settle(batch string, instances []cloud.Instance) {
+// recordLaunched narrows a batch's claim to where its instances went.
+func (b *subnetAddresses) recordLaunched(batch string, instances []cloud.Instance) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if claimed, found := b.claims[batch]; found {
-		clear(claimed.nodes)
+	if use, found := b.pending[batch]; found {
+		clear(use.nodes)
 		for _, instance := range instances {
-			claimed.nodes[instance.SubnetID]++
+			use.nodes[instance.SubnetID]++
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func TestSubnetsAreChosenByTheRoomThatLaunchesLeave(t *testing.T) {
-	var book addressBook
+	var book subnetAddresses
 	book.observe("small", 200)
 	book.observe("large", 250)
 	now := time.Now()
@@ -21,9 +21,9 @@ func TestSubnetsAreChosenByTheRoomThatLaunchesLeave(t *testing.T) {
 	}
 	want("first", "large")
 	want("while the first is in flight", "small")
-	book.settle("while the first is in flight", nil)
-	book.settle("first", []cloud.Instance{{SubnetID: "large"}, {SubnetID: "elsewhere"}})
+	book.recordLaunched("while the first is in flight", nil)
+	book.recordLaunched("first", []cloud.Instance{{SubnetID: "large"}, {SubnetID: "elsewhere"}})
 	want("after one of the first went elsewhere", "large")
-	now = now.Add(claimLifetime + time.Second)
+	now = now.Add(pendingUseLifetime + time.Second)
 	want("once EC2's figures show them", "large")
 }

@@ -10,8 +10,8 @@ import (
 
 const latest = "latest"
 
-// pointer is an SSM parameter that holds an image's id.
-type pointer struct {
+// imageParameter is an SSM parameter that holds an image's id.
+type imageParameter struct {
 	parameter string
 	// source is the alias or parameter that the user wrote.
 	source string
@@ -20,7 +20,7 @@ type pointer struct {
 	variant      v1alpha1.AMIVariant
 }
 
-func (p pointer) isLatest() bool { return strings.HasSuffix(p.source, "@"+latest) }
+func (p imageParameter) isLatest() bool { return strings.HasSuffix(p.source, "@"+latest) }
 
 func defaultAlias(family v1alpha1.AMIFamily) string {
 	if family == v1alpha1.Bottlerocket {
@@ -29,10 +29,10 @@ func defaultAlias(family v1alpha1.AMIFamily) string {
 	return "al2023@" + latest
 }
 
-// aliasPointers lists the public parameters behind an alias, for one Kubernetes version.
-func aliasPointers(alias, kubernetes string) []pointer {
+// aliasParameters lists the public parameters behind an alias, for one Kubernetes version.
+func aliasParameters(alias, kubernetes string) []imageParameter {
 	family, release, _ := strings.Cut(alias, "@")
-	var pointers []pointer
+	var parameters []imageParameter
 	for _, build := range []struct {
 		architecture, awsName string
 		variant               v1alpha1.AMIVariant
@@ -47,9 +47,9 @@ func aliasPointers(alias, kubernetes string) []pointer {
 		if family == "bottlerocket" {
 			parameter = bottlerocketParameter(kubernetes, build.awsName, build.variant, release)
 		}
-		pointers = append(pointers, pointer{parameter, alias, build.architecture, build.variant})
+		parameters = append(parameters, imageParameter{parameter, alias, build.architecture, build.variant})
 	}
-	return pointers
+	return parameters
 }
 
 func al2023Parameter(kubernetes, architecture string, variant v1alpha1.AMIVariant, release string) string {

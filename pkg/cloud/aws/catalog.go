@@ -22,10 +22,10 @@ import (
 const (
 	// listLifetime is how long instance types and on-demand prices are kept. They change a few times a month.
 	listLifetime = 6 * time.Hour
-	// pricingPatience is how long a page of prices may take. Launches wait for a controller's first catalog, so that has
+	// pricingTimeout is how long a page of prices may take. Launches wait for a controller's first catalog, so that has
 	// only firstPatience, which passes while EC2 lists its types.
-	pricingPatience = 15 * time.Second
-	firstPatience   = 2 * time.Second
+	pricingTimeout      = 15 * time.Second
+	firstPricingTimeout = 2 * time.Second
 )
 
 // ReadCatalog returns an account's instance types and prices in one region. It needs no cluster.
@@ -33,7 +33,7 @@ func ReadCatalog(ctx context.Context, config sdk.Config) (*catalog.Catalog, erro
 	if config.Region == "" {
 		return nil, errNoRegion
 	}
-	return newCatalogSource(calls.Configure(config, metrics.NewRegistry(nil), false), clock.RealClock{}).read(ctx, pricingPatience)
+	return newCatalogSource(calls.Configure(config, metrics.NewRegistry(nil), false), clock.RealClock{}).read(ctx, pricingTimeout)
 }
 
 // catalogSource builds catalogs. When one of its three lists cannot be read, the last good one serves.
@@ -70,19 +70,19 @@ type priceList[T any] struct {
 // refresh is read for a controller.
 func (s *catalogSource) refresh(ctx context.Context) (*catalog.Catalog, error) {
 	if s.served.Load() {
-		return s.read(ctx, pricingPatience)
+		return s.read(ctx, pricingTimeout)
 	}
-	return s.read(ctx, firstPatience)
+	return s.read(ctx, firstPricingTimeout)
 }
 
-func (s *catalogSource) read(ctx context.Context, patience time.Duration) (*catalog.Catalog, error) {
+func (s *catalogSource) read(ctx context.Context, timeout time.Duration) (*catalog.Catalog, error) {
 	// The lists take many pages each, and nothing launches before the first catalog, so they are read together.
 	var (
 		reading  sync.WaitGroup
 		onDemand priceList[float64]
 		spot     priceList[map[string]float64]
 	)
-	reading.Go(func() { onDemand = s.readOnDemand(calls.WithPatience(ctx, patience)) })
+	reading.Go(func() { onDemand = s.readOnDemand(calls.WithRequestTimeout(ctx, timeout)) })
 	reading.Go(func() { spot = s.readSpot(ctx) })
 	types, held, err := s.types.get(s.clock.Now(), listLifetime, func() ([]catalog.InstanceType, error) { return s.instanceTypes(ctx) })
 	reading.Wait()

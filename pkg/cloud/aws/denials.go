@@ -19,9 +19,9 @@ func (p *Provider) mayTagSpotRequests() bool {
 	return denied == nil || p.clock.Since(*denied) >= spotTagsRetry
 }
 
-// explainDenials finds the denials that need nobody to act, since a new batch gets past them: that of a launch template
+// reclassifyDenials finds the denials that need nobody to act, since a new batch gets past them: that of a launch template
 // which has gone, and that of tags on spot requests, which are not worth a node.
-func (p *Provider) explainDenials(ctx context.Context, batch v1alpha1.Batch, known *record, outcome *cloud.Outcome) {
+func (p *Provider) reclassifyDenials(ctx context.Context, batch v1alpha1.Batch, known *batchRecord, outcome *cloud.Outcome) {
 	isDenial := func(failure cloud.Failure) bool { return failure.Code == "UnauthorizedOperation" }
 	denial, denied := lo.Find(outcome.Failures, isDenial)
 	if !denied {

@@ -18,8 +18,8 @@ const (
 	noSuchEntity = "NoSuchEntity"
 )
 
-// refusal turns AWS's definite no into a *cloud.Refusal, and leaves any other error as it is.
-func refusal(err error) error {
+// asRefusal turns AWS's definite no into a *cloud.Refusal, and leaves any other error as it is.
+func asRefusal(err error) error {
 	call, isCall := errors.AsType[*smithy.OperationError](err)
 	if !isCall || !calls.Refused(err) {
 		return err
@@ -27,11 +27,11 @@ func refusal(err error) error {
 	return &cloud.Refusal{Action: call.Operation(), Code: calls.Code(err), Message: calls.Message(err)}
 }
 
-// done is refusal for a call whose reply is of no interest.
-func done[Reply any](_ Reply, err error) error { return refusal(err) }
+// errorOnly is refusal for a call whose reply is of no interest.
+func errorOnly[Reply any](_ Reply, err error) error { return asRefusal(err) }
 
-// problem returns an error that only the user can correct.
-func problem(format string, args ...any) error {
+// configError returns an error that only the user can correct.
+func configError(format string, args ...any) error {
 	return &cloud.ConfigError{Problems: []string{fmt.Sprintf(format, args...)}}
 }
 

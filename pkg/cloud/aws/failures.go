@@ -13,85 +13,85 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// reach is how far an error goes beyond the pool that it was reported for.
-type reach int
+// errorScope is how far an error goes beyond the pool that it was reported for.
+type errorScope int
 
 const (
-	reachNothing reach = iota
-	reachPool
-	reachZone
-	reachSubnet
-	// reachSize is the types of that size or more that share the vCPU quota.
-	reachSize
-	reachCapacityType
-	// reachSettings is the Provisioner's use of the type, or of any type if all fail alike.
-	reachSettings
-	reachAccount
+	scopeNone errorScope = iota
+	scopeOffering
+	scopeZone
+	scopeSubnet
+	// scopeQuota is the types of that size or more that share the vCPU quota.
+	scopeQuota
+	scopeCapacityType
+	// scopeProvisioner is the Provisioner's use of the type, or of any type if all fail alike.
+	scopeProvisioner
+	scopeAccount
 )
 
-type meaning struct {
+type errorClass struct {
 	kind  cloud.FailureKind
-	reach reach
+	scope errorScope
 }
 
-var meanings = map[string]meaning{
-	"UnfulfillableCapacity":       {cloud.NoCapacity, reachPool},
-	"Unsupported":                 {cloud.NoCapacity, reachPool},
-	"SpotMaxPriceTooLow":          {cloud.NoCapacity, reachPool},
-	"ReservationCapacityExceeded": {cloud.NoCapacity, reachPool},
-	"InsufficientVolumeCapacity":  {cloud.NoCapacity, reachZone},
+var errorClasses = map[string]errorClass{
+	"UnfulfillableCapacity":       {cloud.NoCapacity, scopeOffering},
+	"Unsupported":                 {cloud.NoCapacity, scopeOffering},
+	"SpotMaxPriceTooLow":          {cloud.NoCapacity, scopeOffering},
+	"ReservationCapacityExceeded": {cloud.NoCapacity, scopeOffering},
+	"InsufficientVolumeCapacity":  {cloud.NoCapacity, scopeZone},
 
-	"InsufficientFreeAddressesInSubnet": {cloud.SubnetFull, reachSubnet},
-	"InvalidSubnetID.NotFound":          {cloud.Misconfigured, reachSubnet},
+	"InsufficientFreeAddressesInSubnet": {cloud.SubnetFull, scopeSubnet},
+	"InvalidSubnetID.NotFound":          {cloud.Misconfigured, scopeSubnet},
 
-	"VcpuLimitExceeded":            {cloud.QuotaExceeded, reachSize},
-	"InstanceLimitExceeded":        {cloud.QuotaExceeded, reachSize},
-	"MaxSpotInstanceCountExceeded": {cloud.QuotaExceeded, reachSize},
-	"MaxFleetCountExceeded":        {cloud.QuotaExceeded, reachCapacityType},
+	"VcpuLimitExceeded":            {cloud.QuotaExceeded, scopeQuota},
+	"InstanceLimitExceeded":        {cloud.QuotaExceeded, scopeQuota},
+	"MaxSpotInstanceCountExceeded": {cloud.QuotaExceeded, scopeQuota},
+	"MaxFleetCountExceeded":        {cloud.QuotaExceeded, scopeCapacityType},
 
-	"UnauthorizedOperation": {cloud.Unauthorized, reachSettings},
-	"OptInRequired":         {cloud.Unauthorized, reachSettings},
-	"AuthFailure":           {cloud.Unauthorized, reachSettings}, // Also for an image that is not shared.
-	"AuthFailure.ServiceLinkedRoleCreationNotPermitted": {cloud.Unauthorized, reachCapacityType},
-	"PendingVerification":                               {cloud.Unauthorized, reachAccount},
-	"Blocked":                                           {cloud.Unauthorized, reachAccount},
+	"UnauthorizedOperation": {cloud.Unauthorized, scopeProvisioner},
+	"OptInRequired":         {cloud.Unauthorized, scopeProvisioner},
+	"AuthFailure":           {cloud.Unauthorized, scopeProvisioner}, // Also for an image that is not shared.
+	"AuthFailure.ServiceLinkedRoleCreationNotPermitted": {cloud.Unauthorized, scopeCapacityType},
+	"PendingVerification":                               {cloud.Unauthorized, scopeAccount},
+	"Blocked":                                           {cloud.Unauthorized, scopeAccount},
 
-	"IdempotentParameterMismatch": {cloud.Transient, reachNothing},
-	"RequestExpired":              {cloud.Transient, reachNothing},
-	"ExpiredToken":                {cloud.Transient, reachNothing},
-	"InternalError":               {cloud.Transient, reachNothing},
-	"InternalFailure":             {cloud.Transient, reachNothing},
-	"ServerInternal":              {cloud.Transient, reachNothing},
-	"ServiceUnavailable":          {cloud.Transient, reachNothing},
-	"Unavailable":                 {cloud.Transient, reachNothing},
+	"IdempotentParameterMismatch": {cloud.Transient, scopeNone},
+	"RequestExpired":              {cloud.Transient, scopeNone},
+	"ExpiredToken":                {cloud.Transient, scopeNone},
+	"InternalError":               {cloud.Transient, scopeNone},
+	"InternalFailure":             {cloud.Transient, scopeNone},
+	"ServerInternal":              {cloud.Transient, scopeNone},
+	"ServiceUnavailable":          {cloud.Transient, scopeNone},
+	"Unavailable":                 {cloud.Transient, scopeNone},
 }
 
-// meaningOf also reads codes that it has never seen, since AWS's list is open-ended.
-func meaningOf(code, message string) meaning {
-	if known, listed := meanings[code]; listed {
+// classOf also reads codes that it has never seen, since AWS's list is open-ended.
+func classOf(code, message string) errorClass {
+	if known, listed := errorClasses[code]; listed {
 		return known
 	}
 	switch {
 	case calls.IsThrottle(code):
-		return meaning{cloud.Transient, reachNothing}
+		return errorClass{cloud.Transient, scopeNone}
 	case code == "InvalidParameterValue" && strings.Contains(strings.ToLower(message), "invalid iam instance profile"):
-		return meaning{cloud.Transient, reachNothing} // EC2 does not see it yet. Resolve reports one that does not exist.
+		return errorClass{cloud.Transient, scopeNone} // EC2 does not see it yet. Resolve reports one that does not exist.
 	case strings.HasPrefix(code, "InvalidLaunchTemplate") && strings.Contains(code, "NotFound"):
-		return meaning{cloud.TemplateMissing, reachNothing}
+		return errorClass{cloud.TemplateMissing, scopeNone}
 	case strings.HasPrefix(code, "Insufficient"), strings.HasPrefix(code, "InvalidCapacityReservation"):
-		return meaning{cloud.NoCapacity, reachPool}
+		return errorClass{cloud.NoCapacity, scopeOffering}
 	case strings.HasSuffix(code, "LimitExceeded"):
-		return meaning{cloud.QuotaExceeded, reachSettings}
+		return errorClass{cloud.QuotaExceeded, scopeProvisioner}
 	case strings.HasPrefix(code, "AccessDenied"):
-		return meaning{cloud.Unauthorized, reachSettings}
+		return errorClass{cloud.Unauthorized, scopeProvisioner}
 	}
-	return meaning{cloud.Misconfigured, reachSettings}
+	return errorClass{cloud.Misconfigured, scopeProvisioner}
 }
 
 // fleetError is one of CreateFleet's errors. The parts of its pool that AWS did not name are empty.
 type fleetError struct {
 	code, message string
-	pool          v1alpha1.FleetOverride
+	override      v1alpha1.FleetOverride
 }
 
 // classify returns one Failure for each distinct code and scope.
@@ -101,11 +101,11 @@ func classify(request *v1alpha1.FleetRequest, failed []fleetError, launchedAny b
 	for _, alike := range lo.PartitionBy(failed, func(e fleetError) string { return e.code }) {
 		everyType := !launchedAny && failsEveryType(asked, alike)
 		for _, e := range alike {
-			means := meaningOf(e.code, e.message)
-			for _, pool := range poolsStruck(asked, e.pool) {
+			class := classOf(e.code, e.message)
+			for _, pool := range affectedOverrides(asked, e.override) {
 				failures = append(failures, cloud.Failure{
-					Kind: means.kind, Code: e.code, Message: e.message, Scope: scopeOf(means.reach, request, pool, everyType),
-					VCPUQuota: means.reach == reachSize, QuotaSize: quotaSizeIn(e.message),
+					Kind: class.kind, Code: e.code, Message: e.message, Scope: scopeOf(class.scope, request, pool, everyType),
+					VCPUQuota: class.scope == scopeQuota, QuotaSize: quotaSizeIn(e.message),
 				})
 			}
 		}
@@ -124,35 +124,35 @@ func quotaSizeIn(message string) *int {
 	return &size
 }
 
-// poolsStruck returns the pools asked for that agree with what an error names. One that names none strikes all.
-func poolsStruck(asked []v1alpha1.FleetOverride, named v1alpha1.FleetOverride) []v1alpha1.FleetOverride {
-	struck := lo.Filter(asked, func(pool v1alpha1.FleetOverride, _ int) bool {
+// affectedOverrides returns the pools asked for that agree with what an error names. One that names none strikes all.
+func affectedOverrides(asked []v1alpha1.FleetOverride, named v1alpha1.FleetOverride) []v1alpha1.FleetOverride {
+	affected := lo.Filter(asked, func(pool v1alpha1.FleetOverride, _ int) bool {
 		return (named.InstanceType == "" || named.InstanceType == pool.InstanceType) && (named.Zone == "" || named.Zone == pool.Zone)
 	})
-	return lo.Ternary(len(struck) > 0, struck, asked)
+	return lo.Ternary(len(affected) > 0, affected, asked)
 }
 
 // failsEveryType tells an error that the settings cause from one that a type does, such as a policy against it.
 // With a single type in the request the two look alike, and the narrower reading does less harm.
 func failsEveryType(asked []v1alpha1.FleetOverride, failed []fleetError) bool {
-	struck := lo.Keyify(lo.Map(failed, func(e fleetError, _ int) string { return e.pool.InstanceType }))
+	affected := lo.Keyify(lo.Map(failed, func(e fleetError, _ int) string { return e.override.InstanceType }))
 	types := lo.UniqMap(asked, func(pool v1alpha1.FleetOverride, _ int) string { return pool.InstanceType })
-	return lo.HasKey(struck, "") || (len(types) > 1 && lo.EveryBy(types, func(name string) bool { return lo.HasKey(struck, name) }))
+	return lo.HasKey(affected, "") || (len(types) > 1 && lo.EveryBy(types, func(name string) bool { return lo.HasKey(affected, name) }))
 }
 
-func scopeOf(reach reach, request *v1alpha1.FleetRequest, pool v1alpha1.FleetOverride, everyType bool) cluster.Scope {
+func scopeOf(reach errorScope, request *v1alpha1.FleetRequest, pool v1alpha1.FleetOverride, everyType bool) cluster.Scope {
 	switch reach {
-	case reachPool:
+	case scopeOffering:
 		return cluster.Scope{CapacityType: request.CapacityType, InstanceType: pool.InstanceType, Zone: pool.Zone}
-	case reachZone:
+	case scopeZone:
 		return cluster.Scope{Zone: pool.Zone}
-	case reachSubnet:
+	case scopeSubnet:
 		return cluster.Scope{Subnet: pool.SubnetID}
-	case reachSize:
+	case scopeQuota:
 		return cluster.Scope{CapacityType: request.CapacityType, InstanceType: pool.InstanceType}
-	case reachCapacityType:
+	case scopeCapacityType:
 		return cluster.Scope{CapacityType: request.CapacityType}
-	case reachSettings:
+	case scopeProvisioner:
 		// A policy may forbid spot alone, so the other capacity types get their own try.
 		return cluster.Scope{
 			Provisioner: request.Tags[v1alpha1.TagProvisioner], CapacityType: request.CapacityType,

@@ -22,7 +22,7 @@ func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.Selector
 	}
 	subnets, err := p.resolveSubnets(ctx, cluster, lo.CoalesceSliceOrEmpty(terms, cluster.subnetTerms()))
 	if err != nil {
-		return nil, refusal(err)
+		return nil, asRefusal(err)
 	}
 	public, private, err := p.splitSubnets(ctx, cluster, subnetIDs(subnets))
 	if err != nil {
@@ -30,9 +30,9 @@ func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.Selector
 	}
 	switch {
 	case len(terms) > 0 && len(public) > 0:
-		return nil, problem("spec.subnetSelectorTerms: Fargate needs private subnets, and these have a route to an internet gateway: %s", strings.Join(public, ", "))
+		return nil, configError("spec.subnetSelectorTerms: Fargate needs private subnets, and these have a route to an internet gateway: %s", strings.Join(public, ", "))
 	case len(private) == 0:
-		return nil, problem("spec.subnetSelectorTerms: it must be set, as the cluster has no private subnet")
+		return nil, configError("spec.subnetSelectorTerms: it must be set, as the cluster has no private subnet")
 	}
 	return private, nil
 }
@@ -43,7 +43,7 @@ func (p *Provider) FargateProfile(ctx context.Context, name, owner string) (*clo
 	if calls.Code(err) == eksNotFound {
 		return nil, nil
 	} else if err != nil {
-		return nil, refusal(err)
+		return nil, asRefusal(err)
 	}
 	described := lo.FromPtr(reply.FargateProfile)
 	if err := p.checkOwner("the Fargate profile "+name, owner, described.Tags); err != nil {
@@ -58,7 +58,7 @@ func (p *Provider) FargateProfile(ctx context.Context, name, owner string) (*clo
 
 // CreateFargateProfile implements cloud.Fargate.
 func (p *Provider) CreateFargateProfile(ctx context.Context, profile *v1alpha1.FargateProfile, roleARN string, subnets []string) error {
-	return done(p.eks.CreateFargateProfile(ctx, &eks.CreateFargateProfileInput{
+	return errorOnly(p.eks.CreateFargateProfile(ctx, &eks.CreateFargateProfileInput{
 		ClusterName: &p.options.ClusterName, FargateProfileName: &profile.Name, PodExecutionRoleArn: &roleARN, Subnets: subnets,
 		Selectors: lo.Map(profile.Spec.Selectors, func(s v1alpha1.FargateSelector, _ int) types.FargateProfileSelector {
 			return types.FargateProfileSelector{Namespace: &s.Namespace, Labels: s.Labels}
@@ -69,5 +69,5 @@ func (p *Provider) CreateFargateProfile(ctx context.Context, profile *v1alpha1.F
 
 // DeleteFargateProfile implements cloud.Fargate.
 func (p *Provider) DeleteFargateProfile(ctx context.Context, name string) error {
-	return done(p.eks.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &p.options.ClusterName, FargateProfileName: &name}))
+	return errorOnly(p.eks.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &p.options.ClusterName, FargateProfileName: &name}))
 }

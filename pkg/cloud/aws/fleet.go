@@ -64,7 +64,7 @@ func (throttlingRetryer) IsErrorRetryable(err error) bool { return calls.IsThrot
 func fleetOutcome(batch v1alpha1.Batch, reply *ec2.CreateFleetOutput, now time.Time) cloud.Outcome {
 	var outcome cloud.Outcome
 	for _, launched := range reply.Instances {
-		pool := poolOf(batch.Request, launched.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{
+		pool := overrideOf(batch.Request, launched.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{
 			InstanceType: string(launched.InstanceType), Zone: lo.FromPtr(launched.AvailabilityZone), SubnetID: lo.FromPtr(launched.SubnetId),
 		})
 		template, _ := lo.Find(batch.Request.Templates, func(template v1alpha1.FleetTemplate) bool {
@@ -78,14 +78,14 @@ func fleetOutcome(batch v1alpha1.Batch, reply *ec2.CreateFleetOutput, now time.T
 		}
 	}
 	failed := lo.Map(reply.Errors, func(e types.CreateFleetError, _ int) fleetError {
-		return fleetError{lo.FromPtr(e.ErrorCode), lo.FromPtr(e.ErrorMessage), poolOf(batch.Request, e.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{})}
+		return fleetError{lo.FromPtr(e.ErrorCode), lo.FromPtr(e.ErrorMessage), overrideOf(batch.Request, e.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{})}
 	})
 	outcome.Failures = classify(batch.Request, failed, len(outcome.Instances) > 0)
 	return outcome
 }
 
-// poolOf completes what a reply says of a pool. The request has one subnet per zone, so either gives the other.
-func poolOf(request *v1alpha1.FleetRequest, echoed *types.LaunchTemplateAndOverridesResponse, pool v1alpha1.FleetOverride) v1alpha1.FleetOverride {
+// overrideOf completes what a reply says of a pool. The request has one subnet per zone, so either gives the other.
+func overrideOf(request *v1alpha1.FleetRequest, echoed *types.LaunchTemplateAndOverridesResponse, pool v1alpha1.FleetOverride) v1alpha1.FleetOverride {
 	overrides := lo.FromPtr(lo.FromPtr(echoed).Overrides)
 	pool.InstanceType = cmp.Or(pool.InstanceType, string(overrides.InstanceType))
 	pool.SubnetID = cmp.Or(pool.SubnetID, lo.FromPtr(overrides.SubnetId))

@@ -34,7 +34,7 @@ func (p *Provider) Group(ctx context.Context, name, owner string) (*cloud.Group,
 		return page.AutoScalingGroups
 	})
 	if err != nil || len(found) == 0 {
-		return nil, refusal(err)
+		return nil, asRefusal(err)
 	}
 	described := found[0]
 	group := &cloud.Group{
@@ -71,7 +71,7 @@ func groupTags(group string, tags map[string]string) []types.Tag {
 
 // CreateGroup implements cloud.Groups.
 func (p *Provider) CreateGroup(ctx context.Context, name, owner string, settings cloud.GroupSettings, desired int32, tags map[string]string) error {
-	return done(p.autoscaling.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
+	return errorOnly(p.autoscaling.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: &name, MinSize: &settings.Min, MaxSize: &settings.Max, DesiredCapacity: &desired,
 		VPCZoneIdentifier: new(strings.Join(settings.Subnets, ",")), MixedInstancesPolicy: policyOf(settings),
 		Context: lo.EmptyableToPtr(settings.Context), NewInstancesProtectedFromScaleIn: &settings.Protected,
@@ -81,7 +81,7 @@ func (p *Provider) CreateGroup(ctx context.Context, name, owner string, settings
 
 // UpdateGroup implements cloud.Groups. AWS itself moves the desired size into new bounds.
 func (p *Provider) UpdateGroup(ctx context.Context, group *cloud.Group, settings cloud.GroupSettings) error {
-	return done(p.autoscaling.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
+	return errorOnly(p.autoscaling.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
 		AutoScalingGroupName: &group.Name, MinSize: &settings.Min, MaxSize: &settings.Max,
 		VPCZoneIdentifier: new(strings.Join(settings.Subnets, ",")), MixedInstancesPolicy: policyOf(settings),
 		Context: lo.Ternary(settings.Context+group.Context != "", &settings.Context, nil), NewInstancesProtectedFromScaleIn: &settings.Protected,
@@ -90,7 +90,7 @@ func (p *Provider) UpdateGroup(ctx context.Context, group *cloud.Group, settings
 
 // ResizeGroup implements cloud.Groups.
 func (p *Provider) ResizeGroup(ctx context.Context, name string, desired int32) error {
-	return done(p.autoscaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &name, DesiredCapacity: &desired}))
+	return errorOnly(p.autoscaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &name, DesiredCapacity: &desired}))
 }
 
 // TagGroup implements cloud.Groups.
@@ -99,26 +99,26 @@ func (p *Provider) TagGroup(ctx context.Context, name string, change cloud.TagCh
 		tags := lo.Map(change.Remove, func(key string, _ int) types.Tag {
 			return types.Tag{ResourceId: &name, ResourceType: new(groupResource), Key: &key}
 		})
-		if err := done(p.autoscaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: tags})); err != nil {
+		if err := errorOnly(p.autoscaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: tags})); err != nil {
 			return err
 		}
 	}
 	if len(change.Set) == 0 {
 		return nil
 	}
-	return done(p.autoscaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: groupTags(name, change.Set)}))
+	return errorOnly(p.autoscaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: groupTags(name, change.Set)}))
 }
 
 // StopRebalancing implements cloud.Groups.
 func (p *Provider) StopRebalancing(ctx context.Context, name string) error {
-	return done(p.autoscaling.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: &name, ScalingProcesses: []string{rebalancing}}))
+	return errorOnly(p.autoscaling.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: &name, ScalingProcesses: []string{rebalancing}}))
 }
 
 // Protect implements cloud.Groups.
 func (p *Provider) Protect(ctx context.Context, name string, instanceIDs []string, protected bool) error {
 	for ids := range slices.Chunk(instanceIDs, idsPerProtection) {
 		input := &autoscaling.SetInstanceProtectionInput{AutoScalingGroupName: &name, InstanceIds: ids, ProtectedFromScaleIn: &protected}
-		if err := done(p.autoscaling.SetInstanceProtection(ctx, input)); err != nil {
+		if err := errorOnly(p.autoscaling.SetInstanceProtection(ctx, input)); err != nil {
 			return err
 		}
 	}
@@ -127,27 +127,27 @@ func (p *Provider) Protect(ctx context.Context, name string, instanceIDs []strin
 
 // EndMember implements cloud.Groups.
 func (p *Provider) EndMember(ctx context.Context, instanceID string, decrement bool) error {
-	return done(p.autoscaling.TerminateInstanceInAutoScalingGroup(ctx,
+	return errorOnly(p.autoscaling.TerminateInstanceInAutoScalingGroup(ctx,
 		&autoscaling.TerminateInstanceInAutoScalingGroupInput{InstanceId: &instanceID, ShouldDecrementDesiredCapacity: &decrement},
 		func(options *autoscaling.Options) { options.Retryer = sdk.NopRetryer{} }))
 }
 
 // DeleteGroup implements cloud.Groups.
 func (p *Provider) DeleteGroup(ctx context.Context, name string) error {
-	return done(p.autoscaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &name, ForceDelete: new(true)}))
+	return errorOnly(p.autoscaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &name, ForceDelete: new(true)}))
 }
 
 // GroupInstances implements cloud.Groups.
 func (p *Provider) GroupInstances(ctx context.Context, name string) ([]cloud.Instance, error) {
 	instances, err := describe(ctx, p, instanceOf, calls.Filter("tag:aws:autoscaling:groupName", name))
-	return instances, refusal(err)
+	return instances, asRefusal(err)
 }
 
 // LaunchFailure implements cloud.Groups.
 func (p *Provider) LaunchFailure(ctx context.Context, name string) (*cloud.LaunchFailure, error) {
 	reply, err := p.autoscaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &name, MaxRecords: new(int32(1))})
 	if err != nil {
-		return nil, refusal(err)
+		return nil, asRefusal(err)
 	}
 	if latest := lo.FirstOrEmpty(reply.Activities); latest.StatusCode == types.ScalingActivityStatusCodeFailed {
 		return &cloud.LaunchFailure{At: lo.FromPtr(latest.StartTime), Message: lo.FromPtr(latest.StatusMessage)}, nil

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// iamPatience is short, since a private cluster may have no way to IAM, and its calls then hang.
-	iamPatience = 2 * time.Second
+	// iamTimeout is short, since a private cluster may have no way to IAM, and its calls then hang.
+	iamTimeout = 2 * time.Second
 	// iamPause is how long checks are left out once one has gone unanswered.
 	iamPause = 10 * time.Minute
 )
@@ -29,14 +29,14 @@ func (c *iamChecks) run(ctx context.Context, now time.Time, call func(context.Co
 	if until := c.pausedUntil.Load(); until != nil && now.Before(*until) {
 		return errIAMSilent
 	}
-	err := call(calls.WithPatience(ctx, iamPatience))
+	err := call(calls.WithRequestTimeout(ctx, iamTimeout))
 	if calls.Unanswered(err) && ctx.Err() == nil {
 		c.pausedUntil.Store(new(now.Add(iamPause)))
 	}
 	return err
 }
 
-func unlisted(what string, err error) error {
+func iamLookupError(what string, err error) error {
 	return &cloud.UnlistedError{What: what, Cause: calls.Message(err), Unreachable: calls.Unanswered(err)}
 }
 

@@ -52,7 +52,7 @@ func (p *Provider) resolveImages(ctx context.Context, kubernetes string, provide
 		all = append(all, found...)
 	}
 	if len(all) == 0 {
-		return nil, problem("%s", strings.Join(lo.Uniq(search.misses), ", and "))
+		return nil, configError("%s", strings.Join(lo.Uniq(search.misses), ", and "))
 	}
 	return lo.UniqBy(all, func(ami v1alpha1.AMI) string { return ami.Architecture + "/" + string(ami.Variant) }), nil
 }
@@ -60,10 +60,10 @@ func (p *Provider) resolveImages(ctx context.Context, kubernetes string, provide
 func (s *imageSearch) term(ctx context.Context, term v1alpha1.AMISelectorTerm, kubernetes string) ([]v1alpha1.AMI, error) {
 	switch {
 	case term.Alias != "":
-		return s.followAll(ctx, aliasPointers(term.Alias, kubernetes),
+		return s.followAll(ctx, aliasParameters(term.Alias, kubernetes),
 			fmt.Sprintf("AWS publishes no %s for Kubernetes %s", term.Alias, kubernetes))
 	case term.SSMParameter != "":
-		return s.followAll(ctx, []pointer{{parameter: term.SSMParameter, source: term.SSMParameter}},
+		return s.followAll(ctx, []imageParameter{{parameter: term.SSMParameter, source: term.SSMParameter}},
 			"there is no SSM parameter "+term.SSMParameter)
 	}
 	selector := v1alpha1.SelectorTerm{ID: term.ID, Name: term.Name, Tags: term.Tags}
@@ -112,10 +112,10 @@ func (s *imageSearch) tooYoung(candidate image) {
 		candidate.ID, candidate.created.Add(s.minimumAge).UTC().Format(time.RFC3339)))
 }
 
-func (s *imageSearch) followAll(ctx context.Context, pointers []pointer, noneExists string) ([]v1alpha1.AMI, error) {
+func (s *imageSearch) followAll(ctx context.Context, parameters []imageParameter, noneExists string) ([]v1alpha1.AMI, error) {
 	var found []v1alpha1.AMI
 	anyExists := false
-	for _, from := range pointers {
+	for _, from := range parameters {
 		reply, err := s.ssm.GetParameter(ctx, &ssm.GetParameterInput{Name: &from.parameter})
 		if code := calls.Code(err); code == "ParameterNotFound" || code == "ParameterVersionNotFound" {
 			continue // Not every release has every variant.
@@ -145,7 +145,7 @@ func (s *imageSearch) followAll(ctx context.Context, pointers []pointer, noneExi
 
 // follow returns the image that a parameter names. While that is too young, or EC2 does not show it yet, it
 // returns the best one from before, or nil.
-func (s *imageSearch) follow(ctx context.Context, from pointer, id string) (*image, error) {
+func (s *imageSearch) follow(ctx context.Context, from imageParameter, id string) (*image, error) {
 	if !strings.HasPrefix(id, "ami-") {
 		s.misses = append(s.misses, fmt.Sprintf("the SSM parameter %s holds no image id", from.parameter))
 		return nil, nil
@@ -165,7 +165,7 @@ func (s *imageSearch) follow(ctx context.Context, from pointer, id string) (*ima
 	case !visible:
 		s.misses = append(s.misses, fmt.Sprintf("%s names %s, which is no available Linux image", from.parameter, id))
 	case s.unstated && from.isLatest():
-		return s.aged(ctx, named, candidates)
+		return s.releaseAfterWait(ctx, named, candidates)
 	case s.usable(named):
 		return &named, nil
 	default:
@@ -188,9 +188,9 @@ func (s *imageSearch) follow(ctx context.Context, from pointer, id string) (*ima
 // releaseWait is how old a release of an @latest alias must be to replace the one in use, unless the user says otherwise.
 const releaseWait = 72 * time.Hour
 
-// aged returns the latest release once it has waited, and until then the one in use. Only a step forward within one
+// releaseAfterWait returns the latest release once it has waited, and until then the one in use. Only a step forward within one
 // series of releases waits: a first look-up, another Kubernetes version and a release that AWS withdraws do not.
-func (s *imageSearch) aged(ctx context.Context, newest image, known []image) (*image, error) {
+func (s *imageSearch) releaseAfterWait(ctx context.Context, newest image, known []image) (*image, error) {
 	series := otherReleases(newest.Name)
 	inUse, found := lo.Find(known, func(i image) bool { return otherReleases(i.Name) == series && i.created.Before(newest.created) })
 	if !found || s.clock.Since(newest.created) >= releaseWait {

@@ -25,13 +25,13 @@ func (p *Provider) Instances(ctx context.Context) ([]cloud.Instance, error) {
 	return slices.CompactFunc(instances, func(a, b cloud.Instance) bool { return a.ID == b.ID }), nil
 }
 
-// mostFilterValues is EC2's limit for one call.
-const mostFilterValues = 200
+// maxFilterValues is EC2's limit for one call.
+const maxFilterValues = 200
 
 // Describe implements cloud.Provider. It uses a filter, since one unknown id in a list of ids fails the whole call.
 func (p *Provider) Describe(ctx context.Context, instanceIDs []string) (map[string]cloud.Instance, error) {
 	byID := make(map[string]cloud.Instance, len(instanceIDs))
-	for ids := range slices.Chunk(instanceIDs, mostFilterValues) {
+	for ids := range slices.Chunk(instanceIDs, maxFilterValues) {
 		instances, err := describe(ctx, p, instanceOf, calls.Filter("instance-id", ids...))
 		if err != nil {
 			return nil, fmt.Errorf("describing instances: %w", err)

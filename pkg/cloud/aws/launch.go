@@ -31,22 +31,22 @@ func (p *Provider) Launch(ctx context.Context, batch v1alpha1.Batch) (cloud.Outc
 		if err != nil {
 			return cloud.Outcome{}, fmt.Errorf("launching the batch %s: %w", batch.ID, err)
 		}
-		p.explainDenials(ctx, batch, known, &outcome)
-		p.conclude(batch, &outcome)
+		p.reclassifyDenials(ctx, batch, known, &outcome)
+		p.finalize(batch, &outcome)
 		known.outcome = &outcome
 	}
 	return cloud.Outcome{Instances: slices.Clone(known.outcome.Instances), Failures: slices.Clone(known.outcome.Failures)}, nil
 }
 
-// evidence is what a listing showed of a batch's earlier calls.
-type evidence struct {
+// earlierCalls is what a listing showed of a batch's earlier calls.
+type earlierCalls struct {
 	instances []cloud.Instance
 	// complete means that those calls launched nothing else.
 	complete bool
 }
 
-func (p *Provider) launch(ctx context.Context, batch v1alpha1.Batch, known *record) (cloud.Outcome, error) {
-	earlier, err := p.lookBack(ctx, batch, known)
+func (p *Provider) launch(ctx context.Context, batch v1alpha1.Batch, known *batchRecord) (cloud.Outcome, error) {
+	earlier, err := p.findEarlierInstances(ctx, batch, known)
 	if err != nil {
 		return cloud.Outcome{}, fmt.Errorf("looking for its instances: %w", err)
 	}
@@ -66,10 +66,10 @@ func (p *Provider) launch(ctx context.Context, batch v1alpha1.Batch, known *reco
 	case calls.IsThrottle(calls.Code(err)):
 		return cloud.Outcome{}, err
 	case !calls.Refused(err):
-		known.doubtedAt = p.clock.Now()
+		known.unconfirmedAt = p.clock.Now()
 		return cloud.Outcome{}, err
-	case calls.Code(err) == "IdempotentParameterMismatch" && known.doubtedAt.IsZero():
-		known.doubtedAt = p.clock.Now() // Someone else has used the token.
+	case calls.Code(err) == "IdempotentParameterMismatch" && known.unconfirmedAt.IsZero():
+		known.unconfirmedAt = p.clock.Now() // Someone else has used the token.
 		return cloud.Outcome{}, err
 	case !earlier.complete:
 		return cloud.Outcome{}, fmt.Errorf("a replay was refused, and an earlier call's instances may yet show: %w", err)
@@ -77,25 +77,25 @@ func (p *Provider) launch(ctx context.Context, batch v1alpha1.Batch, known *reco
 	return cloud.Outcome{Failures: classify(batch.Request, []fleetError{{code: calls.Code(err), message: calls.Message(err)}}, false)}, nil
 }
 
-func (p *Provider) lookBack(ctx context.Context, batch v1alpha1.Batch, known *record) (evidence, error) {
-	if known.doubtedAt.IsZero() {
-		return evidence{complete: true}, nil
+func (p *Provider) findEarlierInstances(ctx context.Context, batch v1alpha1.Batch, known *batchRecord) (earlierCalls, error) {
+	if known.unconfirmedAt.IsZero() {
+		return earlierCalls{complete: true}, nil
 	}
 	asOf := p.clock.Now()
 	instances, err := describe(ctx, p, instanceOf, calls.Filter("tag:"+v1alpha1.TagBatch, batch.ID), p.ofCluster())
 	if err != nil {
 		if asOf.Sub(known.preparedAt) < cloud.VisibilityDelay {
-			return evidence{}, nil // The token is fresh, so a replay is safe while listings are down.
+			return earlierCalls{}, nil // The token is fresh, so a replay is safe while listings are down.
 		}
-		return evidence{}, err
+		return earlierCalls{}, err
 	}
 	instances = lo.UniqBy(instances, func(i cloud.Instance) string { return i.ID })
 	// One call launches all of a batch's instances, so the first of them dates it.
-	launchedAt := known.doubtedAt
+	launchedAt := known.unconfirmedAt
 	for _, instance := range instances {
 		launchedAt = lo.Earliest(launchedAt, instance.LaunchedAt)
 	}
-	return evidence{instances, len(instances) >= int(batch.Size) || asOf.Sub(launchedAt) >= cloud.VisibilityDelay}, nil
+	return earlierCalls{instances, len(instances) >= int(batch.Size) || asOf.Sub(launchedAt) >= cloud.VisibilityDelay}, nil
 }
 
 // explainsShortfall is false for throttling, which may be the replay's own and hide the first call's result.
@@ -103,8 +103,8 @@ func explainsShortfall(failures []cloud.Failure) bool {
 	return slices.ContainsFunc(failures, func(failure cloud.Failure) bool { return !calls.IsThrottle(failure.Code) })
 }
 
-// conclude puts a definite outcome in its final form, and updates what depends on it.
-func (p *Provider) conclude(batch v1alpha1.Batch, outcome *cloud.Outcome) {
+// finalize puts a definite outcome in its final form, and updates what depends on it.
+func (p *Provider) finalize(batch v1alpha1.Batch, outcome *cloud.Outcome) {
 	slices.SortFunc(outcome.Instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
 	for i := range outcome.Instances {
 		outcome.Instances[i].CapacityType = batch.Request.CapacityType
@@ -120,5 +120,5 @@ func (p *Provider) conclude(batch v1alpha1.Batch, outcome *cloud.Outcome) {
 			p.templates.Forget(template.ID)
 		}
 	}
-	p.addresses.settle(batch.ID, outcome.Instances)
+	p.addresses.recordLaunched(batch.ID, outcome.Instances)
 }

@@ -8,18 +8,18 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
 
-// ledgerLifetime is how long a batch that nobody asks about is remembered. Forgetting one is safe: it is then
+// batchRecordLifetime is how long a batch that nobody asks about is remembered. Forgetting one is safe: it is then
 // doubted like one from before a restart.
-const ledgerLifetime = 30 * time.Minute
+const batchRecordLifetime = 30 * time.Minute
 
-// ledger remembers what this process knows of batches. Its zero value is empty.
-type ledger struct {
+// batchRecords remembers what this process knows of batches. Its zero value is empty.
+type batchRecords struct {
 	mu      sync.Mutex
-	records map[string]*record
+	records map[string]*batchRecord
 }
 
-// record is what is known of one batch.
-type record struct {
+// batchRecord is what is known of one batch.
+type batchRecord struct {
 	touchedAt time.Time
 
 	// Mutex is held while the batch is sent, and guards the fields below.
@@ -28,33 +28,33 @@ type record struct {
 	preparedAt time.Time
 	// tagsSpotRequests is true if its templates are known to do that.
 	tagsSpotRequests bool
-	// doubtedAt is the latest time at which a call may have launched instances that we have not been told of.
+	// unconfirmedAt is the latest time at which a call may have launched instances that we have not been told of.
 	// It is zero if none can have.
-	doubtedAt time.Time
+	unconfirmedAt time.Time
 	// outcome is the definite one. Sending a refused batch again could launch what its members gave up on.
 	outcome *cloud.Outcome
 }
 
 // open records a batch that has never been sent.
-func (l *ledger) open(id string, now time.Time, tagsSpotRequests bool) {
+func (l *batchRecords) open(id string, now time.Time, tagsSpotRequests bool) {
 	if id != "" {
-		l.find(id, now, &record{preparedAt: now, tagsSpotRequests: tagsSpotRequests})
+		l.find(id, now, &batchRecord{preparedAt: now, tagsSpotRequests: tagsSpotRequests})
 	}
 }
 
 // get returns a batch's record. An unknown batch may have been sent until a moment ago.
-func (l *ledger) get(id string, now time.Time) *record {
-	return l.find(id, now, &record{doubtedAt: now})
+func (l *batchRecords) get(id string, now time.Time) *batchRecord {
+	return l.find(id, now, &batchRecord{unconfirmedAt: now})
 }
 
-func (l *ledger) find(id string, now time.Time, otherwise *record) *record {
+func (l *batchRecords) find(id string, now time.Time, otherwise *batchRecord) *batchRecord {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.records == nil {
-		l.records = map[string]*record{}
+		l.records = map[string]*batchRecord{}
 	}
 	if l.records[id] == nil {
-		maps.DeleteFunc(l.records, func(_ string, r *record) bool { return now.Sub(r.touchedAt) > ledgerLifetime })
+		maps.DeleteFunc(l.records, func(_ string, r *batchRecord) bool { return now.Sub(r.touchedAt) > batchRecordLifetime })
 		l.records[id] = otherwise
 	}
 	l.records[id].touchedAt = now

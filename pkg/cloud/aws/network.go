@@ -41,7 +41,7 @@ func (p *Provider) resolveSubnets(ctx context.Context, cluster clusterInfo, term
 		}
 	}
 	if len(subnets) == 0 {
-		return nil, problem("no subnet in the cluster's VPC %s has %s", cluster.vpc, describeTerms(terms...))
+		return nil, configError("no subnet in the cluster's VPC %s has %s", cluster.vpc, describeTerms(terms...))
 	}
 	forPods, err := p.describeSubnets(ctx, cluster.inVPC([]types.Filter{calls.Filter("tag-key", tagPodSubnet)}))
 	if err != nil {
@@ -86,7 +86,7 @@ func (p *Provider) resolveSecurityGroups(ctx context.Context, cluster clusterInf
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 	if len(unmatched) > 0 {
-		return ids, problem("no security group in the cluster's VPC %s has %s", cluster.vpc, describeTerms(unmatched...))
+		return ids, configError("no security group in the cluster's VPC %s has %s", cluster.vpc, describeTerms(unmatched...))
 	}
 	return ids, nil
 }
@@ -104,7 +104,7 @@ func (p *Provider) checkPlacementGroup(ctx context.Context, name string) error {
 	if !slices.ContainsFunc(reply.PlacementGroups, func(group types.PlacementGroup) bool {
 		return group.State == types.PlacementGroupStateAvailable
 	}) {
-		return problem("no available placement group is named %s", name)
+		return configError("no available placement group is named %s", name)
 	}
 	return nil
 }

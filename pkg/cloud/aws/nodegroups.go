@@ -28,7 +28,7 @@ func (p *Provider) NodeGroup(ctx context.Context, name, owner string) (*cloud.No
 	if calls.Code(err) == eksNotFound {
 		return nil, nil
 	} else if err != nil {
-		return nil, refusal(err)
+		return nil, asRefusal(err)
 	}
 	described := lo.FromPtr(reply.Nodegroup)
 	if err := p.checkOwner("the node group "+name, owner, described.Tags); err != nil {
@@ -102,7 +102,7 @@ func (p *Provider) CreateNodeGroup(ctx context.Context, pool *v1alpha1.ManagedMa
 	if access := spec.RemoteAccess; access != nil {
 		input.RemoteAccess = &types.RemoteAccessConfig{Ec2SshKey: &access.SSHKeyName, SourceSecurityGroups: access.SourceSecurityGroups}
 	}
-	return done(p.eks.CreateNodegroup(ctx, input))
+	return errorOnly(p.eks.CreateNodegroup(ctx, input))
 }
 
 // ConfigureNodeGroup implements cloud.NodeGroups.
@@ -131,7 +131,7 @@ func (p *Provider) ConfigureNodeGroup(ctx context.Context, group *cloud.NodeGrou
 		input.NodeRepairConfig = &types.NodeRepairConfig{Enabled: &config.Repair}
 	}
 	reply, err := p.eks.UpdateNodegroupConfig(ctx, input)
-	return lo.FromPtr(lo.FromPtr(lo.FromPtr(reply).Update).Id), refusal(err)
+	return lo.FromPtr(lo.FromPtr(lo.FromPtr(reply).Update).Id), asRefusal(err)
 }
 
 // UpgradeNodeGroup implements cloud.NodeGroups.
@@ -140,14 +140,14 @@ func (p *Provider) UpgradeNodeGroup(ctx context.Context, name string, to cloud.N
 		ClusterName: &p.options.ClusterName, NodegroupName: &name,
 		Version: lo.EmptyableToPtr(to.Kubernetes), ReleaseVersion: lo.EmptyableToPtr(to.Release), LaunchTemplate: eksTemplate(to.Template),
 	})
-	return lo.FromPtr(lo.FromPtr(lo.FromPtr(reply).Update).Id), refusal(err)
+	return lo.FromPtr(lo.FromPtr(lo.FromPtr(reply).Update).Id), asRefusal(err)
 }
 
 // NodeGroupUpdate implements cloud.NodeGroups. One that EKS no longer knows has ended.
 func (p *Provider) NodeGroupUpdate(ctx context.Context, name, id string) (cloud.Update, error) {
 	reply, err := p.eks.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &p.options.ClusterName, NodegroupName: &name, UpdateId: &id})
 	if err != nil {
-		return cloud.Update{}, lo.Ternary(calls.Code(err) == eksNotFound, nil, refusal(err))
+		return cloud.Update{}, lo.Ternary(calls.Code(err) == eksNotFound, nil, asRefusal(err))
 	}
 	update := lo.FromPtr(reply.Update)
 	if update.Status != types.UpdateStatusFailed && update.Status != types.UpdateStatusCancelled {
@@ -159,18 +159,18 @@ func (p *Provider) NodeGroupUpdate(ctx context.Context, name, id string) (cloud.
 
 // DeleteNodeGroup implements cloud.NodeGroups.
 func (p *Provider) DeleteNodeGroup(ctx context.Context, name string) error {
-	return done(p.eks.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &p.options.ClusterName, NodegroupName: &name}))
+	return errorOnly(p.eks.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &p.options.ClusterName, NodegroupName: &name}))
 }
 
 // TagEKS implements cloud.NodeGroups and cloud.Fargate.
 func (p *Provider) TagEKS(ctx context.Context, arn string, change cloud.TagChange) error {
 	if len(change.Remove) > 0 {
-		if err := done(p.eks.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &arn, TagKeys: change.Remove})); err != nil {
+		if err := errorOnly(p.eks.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &arn, TagKeys: change.Remove})); err != nil {
 			return err
 		}
 	}
 	if len(change.Set) == 0 {
 		return nil
 	}
-	return done(p.eks.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &arn, Tags: change.Set}))
+	return errorOnly(p.eks.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &arn, Tags: change.Set}))
 }

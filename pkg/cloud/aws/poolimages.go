@@ -14,9 +14,9 @@ func sharedImage(types []*catalog.InstanceType, images []v1alpha1.AMI) (shared v
 	for _, t := range types {
 		switch image, suited := catalog.ImageFor(t, images); {
 		case !suited:
-			return shared, problem("spec.instanceTypes: none of the images suits %s", t.Name)
+			return shared, configError("spec.instanceTypes: none of the images suits %s", t.Name)
 		case shared.ID != "" && image.ID != shared.ID:
-			return shared, problem("spec.instanceTypes: %s and %s need different images, so they need a pool each", types[0].Name, t.Name)
+			return shared, configError("spec.instanceTypes: %s and %s need different images, so they need a pool each", types[0].Name, t.Name)
 		default:
 			shared = image
 		}

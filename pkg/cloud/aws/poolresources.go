@@ -22,11 +22,11 @@ func (p *Provider) ResolvePool(ctx context.Context, pool v1alpha1.Pool, all *cat
 	}
 	spec := pool.PoolSpec()
 	if unknown := lo.Filter(spec.InstanceTypes, func(name string, _ int) bool { return all.Type(name) == nil }); len(unknown) > 0 {
-		return found, problem("spec.instanceTypes: %s offers no %s", all.Region, strings.Join(unknown, " or "))
+		return found, configError("spec.instanceTypes: %s offers no %s", all.Region, strings.Join(unknown, " or "))
 	}
 	types := lo.Map(spec.InstanceTypes, func(name string, _ int) *catalog.InstanceType { return all.Type(name) })
-	if found.Resolved, err = p.resolve(ctx, cluster, pool.Ref().String(), spec.Provider, pool.PoolStatus().Resolved, needsOf(pool, cluster)); err != nil {
-		return found, refusal(err)
+	if found.Resolved, err = p.resolve(ctx, cluster, pool.Ref().String(), spec.Provider, pool.PoolStatus().Resolved, lookupsFor(pool, cluster)); err != nil {
+		return found, asRefusal(err)
 	}
 	managed, isManaged := pool.(*v1alpha1.ManagedMachinePool)
 	var image v1alpha1.AMI
@@ -42,11 +42,11 @@ func (p *Provider) ResolvePool(ctx context.Context, pool v1alpha1.Pool, all *cat
 	template := launchtemplate.For(spec.Provider, found.Resolved, image)
 	template.Tags = p.ownerTags(pool.Ref().String(), p.nodeTags())
 	if template.UserData, err = poolUserData(cluster, pool, types, image.ID == ""); err != nil {
-		return found, problem("spec.provider.userData: %v", err)
+		return found, configError("spec.provider.userData: %v", err)
 	}
 	found.Content = template.Name()
-	found.Template, err = p.seriesOf(pool).Ensure(ctx, template, spec.Provider.Tags)
-	return found, refusal(err)
+	found.Template, err = p.templateOf(pool).Ensure(ctx, template, spec.Provider.Tags)
+	return found, asRefusal(err)
 }
 
 // TemplateContents implements cloud.Pools.
@@ -57,33 +57,33 @@ func (p *Provider) TemplateContents(ctx context.Context, id string) (map[int64]s
 	}
 	return lo.Associate(versions, func(v ec2types.LaunchTemplateVersion) (int64, string) {
 		return lo.FromPtr(v.VersionNumber), lo.FromPtr(v.VersionDescription)
-	}), refusal(err)
+	}), asRefusal(err)
 }
 
-// needsOf leaves to EKS what it has a default for.
-func needsOf(pool v1alpha1.Pool, cluster clusterInfo) needs {
+// lookupsFor leaves to EKS what it has a default for.
+func lookupsFor(pool v1alpha1.Pool, cluster clusterInfo) lookups {
 	managed, isManaged := pool.(*v1alpha1.ManagedMachinePool)
 	if !isManaged {
-		return everything
+		return allLookups
 	}
-	return needs{
+	return lookups{
 		images: managed.HasOwnImage(), securityGroups: len(managed.Spec.Provider.SecurityGroupSelectorTerms) > 0,
 		defaultSubnets: cluster.subnetTerms(),
 	}
 }
 
-func (p *Provider) seriesOf(pool v1alpha1.Pool) launchtemplate.Series {
-	return launchtemplate.Series{EC2: p.ec2, Cluster: p.options.ClusterName, Owner: pool.Ref().String()}
+func (p *Provider) templateOf(pool v1alpha1.Pool) launchtemplate.PoolTemplate {
+	return launchtemplate.PoolTemplate{EC2: p.ec2, Cluster: p.options.ClusterName, Owner: pool.Ref().String()}
 }
 
 // ReleasePool implements cloud.Pools.
 func (p *Provider) ReleasePool(ctx context.Context, pool v1alpha1.Pool) error {
-	id, err := p.seriesOf(pool).Find(ctx)
+	id, err := p.templateOf(pool).Find(ctx)
 	if id != "" {
 		err = p.DeleteTemplate(ctx, id)
 	}
 	if err == nil && pool.Ref().Kind == v1alpha1.KindMachinePool {
 		err = p.deleteProfiles(ctx, pool.Ref().String())
 	}
-	return refusal(err)
+	return asRefusal(err)
 }

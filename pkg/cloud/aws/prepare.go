@@ -19,7 +19,7 @@ func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.Fl
 	tagSpotRequests := order.Spec.CapacityType == v1alpha1.Spot && p.mayTagSpotRequests()
 	request, err := p.fleetRequest(ctx, order, tagSpotRequests)
 	if err != nil {
-		p.addresses.settle(order.BatchID, nil)
+		p.addresses.recordLaunched(order.BatchID, nil)
 		return nil, err
 	}
 	p.batches.open(order.BatchID, p.clock.Now(), tagSpotRequests)
@@ -31,7 +31,7 @@ func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order, tagSpotR
 	if err != nil {
 		return nil, err
 	}
-	groups := p.groupPools(order)
+	groups := p.groupOverrides(order)
 	if len(groups) == 0 {
 		return nil, cloud.ErrNoPools
 	}
@@ -53,7 +53,7 @@ func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order, tagSpotR
 }
 
 func (p *Provider) fleetTemplate(
-	ctx context.Context, cluster clusterInfo, order cloud.Order, group *poolGroup, tagSpotRequests bool,
+	ctx context.Context, cluster clusterInfo, order cloud.Order, group *templateGroup, tagSpotRequests bool,
 ) (v1alpha1.FleetTemplate, error) {
 	settings := order.Provisioner.Spec.Provider
 	spec := launchtemplate.For(catalog.WithDiskSize(settings, order.Spec.DiskSize), order.Provisioner.Status.Resolved, group.image)
@@ -67,13 +67,13 @@ func (p *Provider) fleetTemplate(
 	spec.AvoidReservations = order.Spec.CapacityType == v1alpha1.OnDemand && len(settings.CapacityReservationSelectorTerms) > 0
 	var err error
 	if spec.UserData, err = machineUserData(cluster, settings, order.Spec, group.example); err != nil {
-		return v1alpha1.FleetTemplate{}, problem("spec.provider.userData: %v", err)
+		return v1alpha1.FleetTemplate{}, configError("spec.provider.userData: %v", err)
 	}
 	id, err := p.templates.Ensure(ctx, spec)
-	if code := calls.Code(err); calls.Refused(err) && !strings.Contains(code, "AlreadyExists") && meaningOf(code, calls.Message(err)).kind != cloud.Transient {
-		err = problem("EC2 refused the launch template: %s: %s", code, calls.Message(err))
+	if code := calls.Code(err); calls.Refused(err) && !strings.Contains(code, "AlreadyExists") && classOf(code, calls.Message(err)).kind != cloud.Transient {
+		err = configError("EC2 refused the launch template: %s: %s", code, calls.Message(err))
 	}
 	return v1alpha1.FleetTemplate{
-		ID: id, Version: launchtemplate.Version, ImageID: spec.ImageID, SecurityGroups: spec.SecurityGroups, Overrides: group.pools,
+		ID: id, Version: launchtemplate.Version, ImageID: spec.ImageID, SecurityGroups: spec.SecurityGroups, Overrides: group.overrides,
 	}, err
 }

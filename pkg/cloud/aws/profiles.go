@@ -31,7 +31,7 @@ func (p *Provider) resolveProfile(ctx context.Context, owner string, provider v1
 	}
 	name := cmp.Or(provider.InstanceProfile, p.options.DefaultInstanceProfile)
 	if name == "" {
-		return "", problem("set it or spec.provider.role, as the controller has no --default-instance-profile")
+		return "", configError("set it or spec.provider.role, as the controller has no --default-instance-profile")
 	}
 	if err := p.checkProfile(ctx, name); err != nil {
 		return "", err
@@ -48,9 +48,9 @@ func (p *Provider) checkProfile(ctx context.Context, name string) error {
 	})
 	switch {
 	case calls.Code(err) == noSuchEntity:
-		return problem("no instance profile is named %s", name)
+		return configError("no instance profile is named %s", name)
 	case err == nil && len(reply.InstanceProfile.Roles) == 0:
-		return problem("the instance profile %s holds no role", name)
+		return configError("the instance profile %s holds no role", name)
 	}
 	return nil
 }
@@ -67,7 +67,7 @@ func (p *Provider) profilePath(owner string) string {
 // ensureProfile keeps one profile per role, so that a change of role leaves running nodes with theirs.
 func (p *Provider) ensureProfile(ctx context.Context, owner, role string) (string, error) {
 	name := p.profileName(owner, role)
-	briefly := calls.WithPatience(ctx, iamPatience)
+	briefly := calls.WithRequestTimeout(ctx, iamTimeout)
 	existing, err := p.iam.GetInstanceProfile(briefly, &iam.GetInstanceProfileInput{InstanceProfileName: &name})
 	exists := err == nil
 	switch {
@@ -104,7 +104,7 @@ func (p *Provider) ensureProfile(ctx context.Context, owner, role string) (strin
 func (p *Provider) deleteProfiles(ctx context.Context, owner string) error {
 	profiles, err := p.listProfiles(ctx, owner)
 	if err != nil {
-		return unlisted("instance profiles under "+p.profilePath(owner), err)
+		return iamLookupError("instance profiles under "+p.profilePath(owner), err)
 	}
 	for _, profile := range profiles {
 		if lo.FromPtr(profile.Path) != p.profilePath(owner) {
@@ -128,7 +128,7 @@ func (p *Provider) listProfiles(ctx context.Context, owner string) (profiles []t
 		return err
 	}
 	if _, expected := p.withRole.Load(owner); expected {
-		err = list(calls.WithPatience(ctx, iamPatience))
+		err = list(calls.WithRequestTimeout(ctx, iamTimeout))
 	} else {
 		err = p.iamChecks.run(ctx, p.clock.Now(), list)
 	}

@@ -58,8 +58,8 @@ type Provider struct {
 	// withRole has the owners that have had a profile for a role since this process started.
 	withRole  sync.Map
 	templates *launchtemplate.Store
-	addresses addressBook
-	batches   ledger
+	addresses subnetAddresses
+	batches   batchRecords
 	targets   *targetReader
 	// spotTagsDenied is when IAM last seemed to deny tags on spot requests, or nil.
 	spotTagsDenied atomic.Pointer[time.Time]

@@ -29,7 +29,7 @@ func (p *Provider) nodeGroupSubnets(ctx context.Context, settings v1alpha1.Provi
 	}
 	_, private, err := p.splitSubnets(ctx, cluster, ids)
 	if err == nil && len(private) == 0 {
-		return nil, problem("spec.provider.subnetSelectorTerms: the cluster has no private subnet; " +
+		return nil, configError("spec.provider.subnetSelectorTerms: the cluster has no private subnet; " +
 			"create the pool with this field, or set associatePublicIPAddress: true")
 	}
 	return private, err
@@ -40,7 +40,7 @@ func (p *Provider) splitSubnets(ctx context.Context, cluster clusterInfo, ids []
 	pages := ec2.NewDescribeRouteTablesPaginator(p.ec2, &ec2.DescribeRouteTablesInput{Filters: cluster.inVPC(nil)})
 	tables, err := calls.All(ctx, pages, func(page *ec2.DescribeRouteTablesOutput) []ec2types.RouteTable { return page.RouteTables })
 	if err != nil {
-		return nil, nil, refusal(err)
+		return nil, nil, asRefusal(err)
 	}
 	public, private = lo.FilterReject(ids, func(id string, _ int) bool { return isPublic(id, tables) })
 	return public, private, nil

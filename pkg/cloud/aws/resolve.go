@@ -17,34 +17,34 @@ func (p *Provider) Resolve(ctx context.Context, owner string, provider v1alpha1.
 	if err != nil {
 		return previous, err
 	}
-	return p.resolve(ctx, cluster, owner, provider, previous, everything)
+	return p.resolve(ctx, cluster, owner, provider, previous, allLookups)
 }
 
-// needs says which look-ups are wanted. A node group leaves some to EKS.
-type needs struct {
+// lookups says which look-ups are wanted. A node group leaves some to EKS.
+type lookups struct {
 	images, securityGroups, profile bool
 	// defaultSubnets takes the place of the discovery tag.
 	defaultSubnets []v1alpha1.SelectorTerm
 }
 
-var everything = needs{images: true, securityGroups: true, profile: true}
+var allLookups = lookups{images: true, securityGroups: true, profile: true}
 
-func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved, needs needs) (v1alpha1.Resolved, error) {
+func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved, lookups lookups) (v1alpha1.Resolved, error) {
 	found := v1alpha1.Resolved{IPv6: cluster.ipv6}
 	steps := []struct {
 		field  string
 		wanted bool
 		run    func() error
 	}{
-		{"amiSelectorTerms", needs.images, func() (err error) {
+		{"amiSelectorTerms", lookups.images, func() (err error) {
 			found.AMIs, err = p.resolveImages(ctx, cluster.version, provider, previous.AMIs)
 			return err
 		}},
 		{"subnetSelectorTerms", true, func() (err error) {
-			found.Subnets, err = p.resolveSubnets(ctx, cluster, lo.CoalesceSliceOrEmpty(provider.SubnetSelectorTerms, needs.defaultSubnets))
+			found.Subnets, err = p.resolveSubnets(ctx, cluster, lo.CoalesceSliceOrEmpty(provider.SubnetSelectorTerms, lookups.defaultSubnets))
 			return err
 		}},
-		{"securityGroupSelectorTerms", needs.securityGroups, func() (err error) {
+		{"securityGroupSelectorTerms", lookups.securityGroups, func() (err error) {
 			found.SecurityGroups, err = p.resolveSecurityGroups(ctx, cluster, provider.SecurityGroupSelectorTerms)
 			return err
 		}},
@@ -53,7 +53,7 @@ func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner strin
 			return err
 		}},
 		{"placementGroup", true, func() error { return p.checkPlacementGroup(ctx, provider.PlacementGroup) }},
-		{identityField(provider), needs.profile, func() (err error) {
+		{identityField(provider), lookups.profile, func() (err error) {
 			found.InstanceProfile, err = p.resolveProfile(ctx, owner, provider, previous.InstanceProfile)
 			return err
 		}},

@@ -32,7 +32,7 @@ func (p *Provider) RoleARN(ctx context.Context, name string) (string, error) {
 	case err == nil:
 		return lo.FromPtr(reply.Role.Arn), nil
 	case calls.Code(err) == noSuchEntity:
-		return "", problem("no IAM role is named %s", name)
+		return "", configError("no IAM role is named %s", name)
 	}
 	cluster, err := p.clusterInfo(ctx, anyAge)
 	if err != nil {
@@ -55,14 +55,14 @@ func roleNames(owner cloud.RoleOwner) []string {
 
 // ownRole returns nil if there is no role of this name.
 func (p *Provider) ownRole(ctx context.Context, name, owner string) (*types.Role, error) {
-	reply, err := p.iam.GetRole(calls.WithPatience(ctx, iamPatience), &iam.GetRoleInput{RoleName: &name})
+	reply, err := p.iam.GetRole(calls.WithRequestTimeout(ctx, iamTimeout), &iam.GetRoleInput{RoleName: &name})
 	switch {
 	case calls.Code(err) == noSuchEntity:
 		return nil, nil
 	case calls.Unanswered(err):
-		return nil, unlisted("the IAM role "+name, err)
+		return nil, iamLookupError("the IAM role "+name, err)
 	case err != nil:
-		return nil, refusal(err)
+		return nil, asRefusal(err)
 	}
 	tags := lo.Associate(reply.Role.Tags, func(t types.Tag) (string, string) { return lo.FromPtr(t.Key), lo.FromPtr(t.Value) })
 	return reply.Role, p.checkOwner("the IAM role "+name, owner, tags)
@@ -89,9 +89,9 @@ func (p *Provider) EnsureRole(ctx context.Context, owner cloud.RoleOwner, purpos
 	for _, policy := range lo.Without(wanted, attached...) {
 		_, err := p.iam.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})
 		if calls.Code(err) == noSuchEntity {
-			return "", problem("attaching %s, which `fleetwright bootstrap apply` makes if AWS does not: %s", policy, calls.Message(err))
+			return "", configError("attaching %s, which `fleetwright bootstrap apply` makes if AWS does not: %s", policy, calls.Message(err))
 		} else if err != nil {
-			return "", refusal(err)
+			return "", asRefusal(err)
 		}
 	}
 	return lo.FromPtr(role.Arn), nil
@@ -126,7 +126,7 @@ func (p *Provider) findOrCreateRole(
 		Description: new("For " + owner.Name + " in the cluster " + cluster.Name),
 		Tags:        calls.Pairs(tags, func(key, value *string) types.Tag { return types.Tag{Key: key, Value: value} }),
 	})
-	return lo.FromPtr(reply).Role, refusal(err)
+	return lo.FromPtr(reply).Role, asRefusal(err)
 }
 
 // trustPolicy lets Fargate assume a role for this cluster's profiles only.
@@ -158,7 +158,7 @@ func (p *Provider) attachedPolicies(ctx context.Context, role *types.Role) ([]st
 	policies, err := calls.All(ctx, pages, func(page *iam.ListAttachedRolePoliciesOutput) []string {
 		return lo.Map(page.AttachedPolicies, func(policy types.AttachedPolicy, _ int) string { return lo.FromPtr(policy.PolicyArn) })
 	})
-	return policies, refusal(err)
+	return policies, asRefusal(err)
 }
 
 // DeleteRole implements cloud.Roles.
@@ -183,9 +183,9 @@ func (p *Provider) deleteRole(ctx context.Context, role *types.Role) error {
 		return err
 	}
 	for _, policy := range attached {
-		if err := done(p.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})); err != nil {
+		if err := errorOnly(p.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})); err != nil {
 			return err
 		}
 	}
-	return done(p.iam.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: role.RoleName}))
+	return errorOnly(p.iam.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: role.RoleName}))
 }

@@ -89,7 +89,7 @@ func (r *targetReader) find(ctx context.Context, instanceIDs []string) (map[stri
 		return nil, fmt.Errorf("reading the target groups: %w: %w", cloud.ErrNeverReached, r.failure)
 	}
 	if r.failure != nil {
-		return nil, fmt.Errorf("reading the target groups: %w", refusal(r.failure))
+		return nil, fmt.Errorf("reading the target groups: %w", asRefusal(r.failure))
 	}
 	for _, group := range r.groups {
 		for _, id := range instanceIDs {

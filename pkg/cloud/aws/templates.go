@@ -50,7 +50,7 @@ func (p *Provider) DeleteTemplate(ctx context.Context, id string) error {
 }
 
 func isTemplateMissing(err error) bool {
-	return meaningOf(calls.Code(err), "").kind == cloud.TemplateMissing
+	return classOf(calls.Code(err), "").kind == cloud.TemplateMissing
 }
 
 // lacksTemplate reports whether EC2 says that one of some templates does not exist. Under a policy that goes by tags,

@@ -85,11 +85,11 @@ func (p *Provider) terminate(ctx context.Context, ids []string, failed map[strin
 		}
 	}
 	code := calls.Code(err)
-	blamed, rest := ids, []string(nil)
+	rejected, rest := ids, []string(nil)
 	if aboutOne := strings.HasPrefix(code, "InvalidInstanceID") || code == "OperationNotPermitted" || calls.Denied(err); aboutOne && len(ids) > 1 {
 		named := lo.Keyify(instanceIDPattern.FindAllString(calls.Message(err), -1))
-		blamed, rest = lo.FilterReject(ids, func(id string, _ int) bool { return lo.HasKey(named, id) })
-		if len(blamed) == 0 {
+		rejected, rest = lo.FilterReject(ids, func(id string, _ int) bool { return lo.HasKey(named, id) })
+		if len(rejected) == 0 {
 			for _, id := range ids {
 				failed[id] = fmt.Errorf("%w, as another may be at fault: %s", errUnconfirmed, code)
 			}
@@ -99,7 +99,7 @@ func (p *Provider) terminate(ctx context.Context, ids []string, failed map[strin
 	if code == "InvalidInstanceID.NotFound" {
 		err = fmt.Errorf("%w: %w", cloud.ErrNotFound, err)
 	}
-	for _, id := range blamed {
+	for _, id := range rejected {
 		failed[id] = err
 	}
 	if len(rest) == 0 {

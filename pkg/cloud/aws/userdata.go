@@ -54,7 +54,7 @@ func checkUserData(cluster clusterInfo, owner string, provider v1alpha1.Provider
 	large := &catalog.InstanceType{VCPU: 192, MaxENIs: 15, IPv4PerENI: 50}
 	spec := v1alpha1.MachineSpec{Provisioner: path.Base(owner), CapacityType: v1alpha1.OnDemand}
 	if _, err := machineUserData(cluster, provider, spec, large); err != nil {
-		return problem("%v", err)
+		return configError("%v", err)
 	}
 	return nil
 }

@@ -21,34 +21,34 @@ func versionsAround(current *version.Version) []string {
 	return lo.Times(5, func(i int) string { return fmt.Sprintf("%d.%d", current.Major(), int(current.Minor())-2+i) })
 }
 
-// furnish gives the account what it starts with. Nothing in it can fail, short of a bug.
-func (s *Simulator) furnish(cluster Cluster) {
+// populate gives the account what it starts with. Nothing in it can fail, short of a bug.
+func (s *Simulator) populate(cluster Cluster) {
 	discovery := core.Tags{v1alpha1.TagDiscovery: cluster.Name}
 	s.cluster = lo.Must(s.eks.CreateCluster(eks.ClusterSpec{
 		Name: cluster.Name, Version: cluster.Version, Endpoint: cluster.Endpoint, CA: cluster.CA, ServiceCIDR: cluster.ServiceCIDR,
-		AuthenticationMode: "API", SubnetIDs: s.furnishNetwork(cluster.Name, discovery), GroupTags: discovery,
+		AuthenticationMode: "API", SubnetIDs: s.addNetwork(cluster.Name, discovery), GroupTags: discovery,
 	}))
 
 	s.ec2.SeedImages(s.eks.Versions)
 	for _, arch := range []string{"x86_64", "arm64"} {
-		source := s.ec2.Releases(ec2.Flavor{Family: ec2.AL2023, Architecture: arch, Variant: "standard", Kubernetes: cluster.Version})[0]
+		source := s.ec2.Releases(ec2.ImageSeries{Family: ec2.AL2023, Architecture: arch, Variant: "standard", Kubernetes: cluster.Version})[0]
 		s.ec2.Copy(source, CustomImage+"-"+arch, discovery.With(core.Tags{"Name": CustomImage}))
 	}
 
-	node := s.furnishRole(NodeRole, s.world.Region.EC2Principal(),
+	node := s.addRole(NodeRole, s.world.Region.EC2Principal(),
 		"AmazonEKSWorkerNodePolicy", "AmazonEKS_CNI_Policy", "AmazonEC2ContainerRegistryReadOnly")
 	profile := lo.Must(s.iam.CreateProfile(iam.ProfileSpec{InstanceProfileName: InstanceProfile}))
 	profile.Role, profile.UsableAt = node, time.Time{}
 	lo.Must(s.eks.CreateAccessEntry(eks.AccessEntry{ClusterName: cluster.Name, PrincipalArn: node.Arn, Type: eks.LinuxNodes}))
-	s.furnishRole(FargateRole, "eks-fargate-pods.amazonaws.com", "AmazonEKSFargatePodExecutionRolePolicy")
+	s.addRole(FargateRole, "eks-fargate-pods.amazonaws.com", "AmazonEKSFargatePodExecutionRolePolicy")
 
 	lo.Must0(s.sqs.Create(QueueName, map[string]string{"MessageRetentionPeriod": "300", "Policy": sqs.EventsPolicy}, nil))
 	sources := sqs.Pattern{Fields: map[string]sqs.Pattern{"source": {Values: []string{"aws.ec2", "aws.health"}}}}
 	s.sqs.PutRule(QueueName, sqs.Rule{Pattern: sources, QueueARNs: []string{s.sqs.ARN(QueueName)}})
 }
 
-// furnishNetwork returns the cluster's subnets: the private ones with the discovery tag, and the public ones.
-func (s *Simulator) furnishNetwork(name string, discovery core.Tags) []string {
+// addNetwork returns the cluster's subnets: the private ones with the discovery tag, and the public ones.
+func (s *Simulator) addNetwork(name string, discovery core.Tags) []string {
 	vpc := s.ec2.AddVPC(name, "10.0.0.0/16", core.Tags{"Name": name})
 	s.vpc = vpc
 	s.ec2.AddSecurityGroup(vpc, "default", nil)
@@ -74,7 +74,7 @@ func (s *Simulator) furnishNetwork(name string, discovery core.Tags) []string {
 	return ofCluster
 }
 
-func (s *Simulator) furnishRole(name, service string, policies ...string) *iam.Role {
+func (s *Simulator) addRole(name, service string, policies ...string) *iam.Role {
 	role := lo.Must(s.iam.CreateRole(iam.RoleSpec{RoleName: name, AssumeRolePolicyDocument: iam.TrustPolicy(service)}))
 	for _, policy := range policies {
 		lo.Must0(s.iam.Attach(role, s.iam.AWSPolicy(policy)))

@@ -94,8 +94,8 @@ type result struct {
 	request Request
 	id      string
 	reply   wire.Reply
-	// patience is how long the caller would rather wait than get this reply.
-	patience time.Duration
+	// pollFor is how long the caller would rather wait than get this reply.
+	pollFor time.Duration
 	// lost is set when the reply is not to arrive.
 	lost error
 }
@@ -110,7 +110,7 @@ func (s *Simulator) answer(call *core.Call, request Request) result {
 	} else {
 		s.run(call, &res)
 		if _, lost := s.world.Strike(fault.LoseReply, fault.Scope{Action: call.Name()}); lost {
-			res.lost, res.patience = errors.New("the reply was lost"), 0
+			res.lost, res.pollFor = errors.New("the reply was lost"), 0
 		}
 	}
 	s.log.Counts[request.Action]++
@@ -148,7 +148,7 @@ func (s *Simulator) admit(call *core.Call) error {
 // write encodes at once, under the lock, since an output may point into the state.
 func (r *result) write(call *core.Call, output any, err error) {
 	received, _ := output.(sqs.Received)
-	r.patience = received.Patience
+	r.pollFor = received.PollFor
 	if err == nil {
 		r.reply = call.API.Protocol.Succeed(call.Action, r.id, output)
 		return

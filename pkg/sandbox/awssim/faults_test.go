@@ -34,7 +34,7 @@ func TestLaunchFaults(t *testing.T) {
 		a := newAccount(t)
 		a.inject(c.fault)
 		_, codes := a.launch(a.fleet(a.template("web"), 3, "c5.large/private-a1", "m5.large/private-b1"))
-		expect(t, name, []any{codes, a.census(byZone)}, []any{c.codes, c.zones})
+		expect(t, name, []any{codes, a.countBy(byZone)}, []any{c.codes, c.zones})
 	}
 }
 

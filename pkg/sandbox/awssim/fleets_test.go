@@ -62,7 +62,7 @@ func TestFleetStrategies(t *testing.T) {
 		in := a.fleet(a.template("web"), 4, "m5.2xlarge/private-a1", "m5.large/private-a1")
 		c.adjust(in)
 		a.launch(in)
-		expect(t, name, a.census(byType), c.want)
+		expect(t, name, a.countBy(byType), c.want)
 	}
 }
 
@@ -161,7 +161,7 @@ func TestFullSubnetSpillsOver(t *testing.T) {
 	a := newAccount(t)
 	_, codes := a.launch(a.fleet(a.template("web"), 12, "m5.large/small-a", "m5.xlarge/private-b1"))
 	expect(t, "errors, although the target was met", codes, []string{"InsufficientFreeAddressesInSubnet"})
-	expect(t, "zones", a.census(byZone), map[string]int{"us-east-1a": 11, "us-east-1b": 1})
+	expect(t, "zones", a.countBy(byZone), map[string]int{"us-east-1a": 11, "us-east-1b": 1})
 }
 
 func TestFreshProfileIsRefusedAndItsRoleNeedsAnAccessEntry(t *testing.T) {
@@ -203,9 +203,9 @@ func TestReservations(t *testing.T) {
 		CapacityReservationOptions: &types.CapacityReservationOptionsRequest{UsageStrategy: "use-capacity-reservations-first"},
 	}
 	a.launch(in)
-	expect(t, "with a silent overflow", a.census(byCapacityType), map[string]int{"reserved": 4, "on-demand": 1})
+	expect(t, "with a silent overflow", a.countBy(byCapacityType), map[string]int{"reserved": 4, "on-demand": 1})
 	a.clock.Step(time.Minute)
-	expect(t, "once they expire", a.census(byCapacityType), map[string]int{"on-demand": 5})
+	expect(t, "once they expire", a.countBy(byCapacityType), map[string]int{"on-demand": 5})
 }
 
 func TestSpreadGroupHoldsSevenAZone(t *testing.T) {
@@ -213,7 +213,7 @@ func TestSpreadGroupHoldsSevenAZone(t *testing.T) {
 	must(a.ec2.CreatePlacementGroup(t.Context(), &ec2.CreatePlacementGroupInput{GroupName: new("apart"), Strategy: "spread"}))
 	template := a.template("web", func(d *templateData) { d.Placement = &types.LaunchTemplatePlacementRequest{GroupName: new("apart")} })
 	a.launch(a.fleet(template, 20, "m5.large/private-a1", "m5.large/private-b1"))
-	expect(t, "zones", a.census(byZone), map[string]int{"us-east-1a": 7, "us-east-1b": 7})
+	expect(t, "zones", a.countBy(byZone), map[string]int{"us-east-1a": 7, "us-east-1b": 7})
 }
 
 func TestTemplatesAndVersions(t *testing.T) {

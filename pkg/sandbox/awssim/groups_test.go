@@ -57,7 +57,7 @@ func (a *account) resize(desired int32) {
 	a.settle()
 }
 
-func (a *account) dismiss(id string, decrement bool) string {
+func (a *account) terminateMember(id string, decrement bool) string {
 	return code(a.groups.TerminateInstanceInAutoScalingGroup(a.Context(), &autoscaling.TerminateInstanceInAutoScalingGroupInput{
 		InstanceId: &id, ShouldDecrementDesiredCapacity: &decrement,
 	}))
@@ -79,8 +79,8 @@ func TestMixedGroup(t *testing.T) {
 		in.Context = new("my-context")
 		in.Tags = []types.Tag{{Key: new("team"), Value: new("web"), PropagateAtLaunch: new(true)}, {Key: new("private"), PropagateAtLaunch: new(false)}}
 	})
-	expect(t, "zones", a.census(byZone), map[string]int{"us-east-1a": 3, "us-east-1b": 3})
-	expect(t, "kinds", a.census(func(i awssim.Instance) string { return i.CapacityType + " " + i.Type }), map[string]int{"on-demand m5.xlarge": 2, "spot c5.large": 4})
+	expect(t, "zones", a.countBy(byZone), map[string]int{"us-east-1a": 3, "us-east-1b": 3})
+	expect(t, "kinds", a.countBy(func(i awssim.Instance) string { return i.CapacityType + " " + i.Type }), map[string]int{"on-demand m5.xlarge": 2, "spot c5.large": 4})
 	expect(t, "tags", lo.PickByKeys(a.alive()[0].Tags, []string{"team", "private", "aws:autoscaling:groupName"}), map[string]string{"team": "web", "aws:autoscaling:groupName": "pool"})
 
 	must(a.groups.UpdateAutoScalingGroup(t.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: pool, MaxSize: new(int32(4))}))
@@ -113,11 +113,11 @@ func TestGroupsThatAreRefused(t *testing.T) {
 func TestTerminatingAMemberTwiceDecrementsTwice(t *testing.T) {
 	a := withGroup(t, 3)
 	id := a.alive()[0].ID
-	expect(t, "calls", []string{a.dismiss(id, true), a.dismiss(id, true), a.dismiss(id, true)}, []string{"", "", "ValidationError"})
+	expect(t, "calls", []string{a.terminateMember(id, true), a.terminateMember(id, true), a.terminateMember(id, true)}, []string{"", "", "ValidationError"})
 	expect(t, "at once", []any{a.instance(id).State, a.lifecycles()["Terminating"]}, []any{"running", 1})
 	a.settle()
 	expect(t, "instances", len(a.alive()), 1)
-	expect(t, "once it has gone", a.dismiss(id, false), "ValidationError")
+	expect(t, "once it has gone", a.terminateMember(id, false), "ValidationError")
 }
 
 func TestGroupReplacesEndedInstancesAndEvensOutZones(t *testing.T) {
@@ -125,17 +125,17 @@ func TestGroupReplacesEndedInstancesAndEvensOutZones(t *testing.T) {
 	a.inject(fault.Fault{Kind: fault.NoCapacity, For: 90 * time.Second, Scope: fault.Scope{Zone: "us-east-1a"}})
 	a.inject(fault.Fault{Kind: fault.Stop, Scope: fault.Scope{Zone: "us-east-1a"}})
 	a.settle()
-	expect(t, "replaced elsewhere", a.census(byZone), map[string]int{"us-east-1b": 4})
+	expect(t, "replaced elsewhere", a.countBy(byZone), map[string]int{"us-east-1b": 4})
 	latest := must(a.groups.DescribeScalingActivities(t.Context(), &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: pool})).Activities[0]
 	expect(t, "activity", latest.StatusCode == "Failed" && strings.Contains(*latest.StatusMessage, "InsufficientInstanceCapacity"), true)
 
 	processes := []string{"AZRebalance"}
 	must(a.groups.SuspendProcesses(t.Context(), &autoscaling.SuspendProcessesInput{AutoScalingGroupName: pool, ScalingProcesses: processes}))
 	a.settle()
-	expect(t, "while suspended", a.census(byZone), map[string]int{"us-east-1b": 4})
+	expect(t, "while suspended", a.countBy(byZone), map[string]int{"us-east-1b": 4})
 	must(a.groups.ResumeProcesses(t.Context(), &autoscaling.ResumeProcessesInput{AutoScalingGroupName: pool, ScalingProcesses: processes}))
 	a.settle()
-	expect(t, "rebalanced", a.census(byZone), map[string]int{"us-east-1a": 2, "us-east-1b": 2})
+	expect(t, "rebalanced", a.countBy(byZone), map[string]int{"us-east-1a": 2, "us-east-1b": 2})
 }
 
 func protected(in *groupInput) { in.NewInstancesProtectedFromScaleIn = new(true) }
@@ -147,7 +147,7 @@ func TestProtectionStopsOnlyScaleIn(t *testing.T) {
 	must(a.groups.SetInstanceProtection(t.Context(), &autoscaling.SetInstanceProtectionInput{
 		AutoScalingGroupName: pool, InstanceIds: []string{a.alive()[0].ID}, ProtectedFromScaleIn: new(false),
 	}))
-	a.dismiss(a.alive()[1].ID, false)
+	a.terminateMember(a.alive()[1].ID, false)
 	a.settle()
 	expect(t, "one released and one dismissed", len(a.alive()), 1)
 }
@@ -175,7 +175,7 @@ func TestLifecycleHooks(t *testing.T) {
 	hook("drain", "TERMINATING")
 	expect(t, "first message", strings.Contains(a.drainQueue()[0], "autoscaling:TEST_NOTIFICATION"), true)
 	id := a.alive()[0].ID
-	a.dismiss(id, true)
+	a.terminateMember(id, true)
 	a.settle()
 	expect(t, "held", []any{a.lifecycles()["Terminating:Wait"], strings.Contains(a.drainQueue()[0], id)}, []any{1, true})
 	must(a.groups.RecordLifecycleActionHeartbeat(t.Context(), &autoscaling.RecordLifecycleActionHeartbeatInput{AutoScalingGroupName: pool, LifecycleHookName: new("drain"), InstanceId: &id}))

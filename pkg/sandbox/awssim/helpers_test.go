@@ -190,8 +190,8 @@ func (a *account) alive() []awssim.Instance {
 	return lo.Reject(a.sim.Instances(), func(i awssim.Instance, _ int) bool { return i.Ended() })
 }
 
-// census counts the instances that have not ended, by some trait.
-func (a *account) census(trait func(awssim.Instance) string) map[string]int {
+// countBy counts the instances that have not ended, by some trait.
+func (a *account) countBy(trait func(awssim.Instance) string) map[string]int {
 	return lo.CountValuesBy(a.alive(), trait)
 }
 

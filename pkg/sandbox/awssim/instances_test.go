@@ -46,7 +46,7 @@ func TestTerminateIsAllOrNothingButForProtection(t *testing.T) {
 
 	must(a.ec2.ModifyInstanceAttribute(t.Context(), &ec2.ModifyInstanceAttributeInput{InstanceId: &inA[0], DisableApiTermination: &types.AttributeBooleanValue{Value: new(true)}}))
 	expect(t, "one protected", a.terminate(inA[0], inA[1], *inB), "OperationNotPermitted")
-	expect(t, "its zone is saved", a.census(byZone), map[string]int{"us-east-1a": 2})
+	expect(t, "its zone is saved", a.countBy(byZone), map[string]int{"us-east-1a": 2})
 }
 
 func TestPagesVaryAndMayBeEmpty(t *testing.T) {

@@ -176,7 +176,7 @@ func TestUpgradeDrainsOneNodeAtATime(t *testing.T) {
 	a.settle()
 	g := a.nodeGroup()
 	expect(t, "outcome", []any{a.outcome(update), *g.ReleaseVersion, *g.ScalingConfig.MaxSize}, []any{"Successful", "1.34.2-20260301", int32(3)})
-	expect(t, "images", a.census(byImage), map[string]int{a.parameter(latestImage): 3})
+	expect(t, "images", a.countBy(byImage), map[string]int{a.parameter(latestImage): 3})
 	expect(t, "going back", code(a.upgrade(eks.UpdateNodegroupVersionInput{ReleaseVersion: new(oldRelease)})), "InvalidParameterException")
 }
 
@@ -196,7 +196,7 @@ func TestUpgradesThatMeetTrouble(t *testing.T) {
 		}
 		update := must(a.upgrade(eks.UpdateNodegroupVersionInput{Force: c.force})).Update
 		a.clock.Step(time.Hour)
-		expect(t, name, []any{a.outcome(update), a.health(), *a.nodeGroup().ReleaseVersion, lo.Values(a.census(byImage))}, []any{c.want, "ACTIVE", c.release, []int{3}})
+		expect(t, name, []any{a.outcome(update), a.health(), *a.nodeGroup().ReleaseVersion, lo.Values(a.countBy(byImage))}, []any{c.want, "ACTIVE", c.release, []int{3}})
 	}
 }
 
@@ -211,7 +211,7 @@ func TestNodeGroupFollowsTheClusterOneMinorAtATime(t *testing.T) {
 	expect(t, "two at once", code(a.upgrade(eks.UpdateNodegroupVersionInput{})), "InvalidParameterException")
 	must(a.upgrade(eks.UpdateNodegroupVersionInput{Version: new("1.35")}))
 	a.settle()
-	expect(t, "kubelets", a.census(func(i awssim.Instance) string { return i.KubernetesVersion }), map[string]int{"1.35": 3})
+	expect(t, "kubelets", a.countBy(func(i awssim.Instance) string { return i.KubernetesVersion }), map[string]int{"1.35": 3})
 }
 
 func TestDeletingANodeGroupLeavesNoTrace(t *testing.T) {

@@ -75,14 +75,14 @@ func New(options Options) *Simulator {
 	s.groups = autoscaling.New(s.world, s.ec2, s.sqs)
 	s.eks = eks.New(eks.Config{
 		World: s.world, IAM: s.iam, EC2: s.ec2, AutoScaling: s.groups, Versions: versionsAround(current),
-		AwaitBoots: options.AwaitBoots, AwaitDrains: options.AwaitDrains, Home: cluster.Name,
+		AwaitBoots: options.AwaitBoots, AwaitDrains: options.AwaitDrains, DefaultCluster: cluster.Name,
 	})
 	s.elb = elb.New(s.world, s.ec2)
 	s.apis = lo.KeyBy([]*core.API{
 		s.iam.API(), iam.STS(), s.sqs.API(), parameters.API(), pricing.API(region, options.Catalog), s.ec2.API(), s.groups.API(),
 		s.eks.API(), s.elb.API(), cloudformation.New(s.eks, s.sqs).API(),
 	}, func(api *core.API) string { return api.Name })
-	s.furnish(cluster)
+	s.populate(cluster)
 	return s
 }
 
@@ -102,8 +102,8 @@ func (s *Simulator) Instances() []Instance {
 			ID: i.ID, Type: i.Type.Name, Zone: i.Subnet.AvailabilityZone, ZoneID: i.Subnet.AvailabilityZoneID, SubnetID: i.Subnet.SubnetID,
 			State: i.State, CapacityType: i.CapacityType(), PricePerHour: i.Price(), PrivateDNSName: i.PrivateDNSName(),
 			PrivateIP: i.Address.String(), LaunchedAt: i.LaunchedAt, Tags: i.Tags,
-			ImageID: i.Image.ImageID, ImageFamily: i.Image.Flavor.Family, ImageVariant: i.Image.Flavor.Variant,
-			KubernetesVersion: i.Image.Flavor.Kubernetes, UserData: i.UserData, VolumeGiB: i.VolumeGiB,
+			ImageID: i.Image.ImageID, ImageFamily: i.Image.Series.Family, ImageVariant: i.Image.Series.Variant,
+			KubernetesVersion: i.Image.Series.Kubernetes, UserData: i.UserData, VolumeGiB: i.VolumeGiB,
 			Boot: s.bootOf(i), MissingMemoryPercent: i.MissingMemoryPercent, Unhealthy: s.ec2.Unhealthy(i), TargetGroups: targets[i.ID],
 			NodeSetup: i.NodeSetup,
 		}
@@ -121,7 +121,7 @@ func (s *Simulator) bootOf(i *ec2.Instance) Boot {
 		return BootNeverRegisters
 	case i.NeverReady || eks.LacksKubeProxy(i):
 		return BootNeverReady
-	case s.eks.Elsewhere(s.groups.Member(i.ID)):
+	case s.eks.InOtherCluster(s.groups.Member(i.ID)):
 		return BootElsewhere
 	default:
 		return BootSucceeds
@@ -150,7 +150,7 @@ func (s *Simulator) Inject(f fault.Fault) ([]string, error) {
 	case f.Kind == fault.NewImage:
 		return s.ec2.PublishImages(s.world.Now.Add(-cmp.Or(f.Age, 96*time.Hour))), nil
 	case about.Event:
-		return s.ec2.Befall(f), nil
+		return s.ec2.InjectEvent(f), nil
 	default:
 		s.world.AddFault(f)
 		return nil, nil
@@ -173,7 +173,7 @@ func (s *Simulator) Strikes() map[fault.Kind]int {
 func (s *Simulator) ClearFaults() {
 	defer s.lock()()
 	s.world.ClearFaults()
-	s.ec2.Heal()
+	s.ec2.ClearUnhealthy()
 }
 
 // BindKey makes the calls that are signed with an access key those of a role, so that they are allowed only what

@@ -71,7 +71,7 @@ func (s *Simulator) exchange(r *http.Request, mayWait bool) (wire.Reply, error) 
 		}
 	}
 	result := s.answer(call, request)
-	for until := time.Now().Add(result.patience); mayWait && result.patience > 0 && time.Now().Before(until); {
+	for until := time.Now().Add(result.pollFor); mayWait && result.pollFor > 0 && time.Now().Before(until); {
 		if err := pause(r.Context()); err != nil {
 			return wire.Reply{}, err
 		}

@@ -17,8 +17,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
-// host is one instance as a node.
-type host struct {
+// simulatedNode is one instance as a node.
+type simulatedNode struct {
 	// latest is guarded by the fleet's mutex.
 	latest awssim.Instance
 	// lease belongs to the lease worker, and the rest to the worker that syncs the instance.
@@ -31,7 +31,7 @@ type host struct {
 	writtenPods       map[types.UID]podWrite
 }
 
-func (f *fleet) sync(ctx context.Context, id string) error {
+func (f *manager) sync(ctx context.Context, id string) error {
 	h, instance := f.lookUp(id)
 	if h == nil || h.refused {
 		return nil
@@ -67,7 +67,7 @@ func (f *fleet) sync(ctx context.Context, id string) error {
 	return f.syncPods(ctx, h, instance, node, pods)
 }
 
-func (f *fleet) nodeOf(instance awssim.Instance) *corev1.Node {
+func (f *manager) nodeOf(instance awssim.Instance) *corev1.Node {
 	node, err := f.nodes.Get(instance.PrivateDNSName)
 	if err != nil || node.Spec.ProviderID != kubelet.ProviderID(instance) {
 		return nil
@@ -76,7 +76,7 @@ func (f *fleet) nodeOf(instance awssim.Instance) *corev1.Node {
 }
 
 // reached reports whether a moment has come, and otherwise has the instance synced then.
-func (f *fleet) reached(moment time.Time, instance awssim.Instance) bool {
+func (f *manager) reached(moment time.Time, instance awssim.Instance) bool {
 	wait := time.Until(moment)
 	if wait > 0 {
 		f.queue.AddAfter(instance.ID, wait)
@@ -84,8 +84,8 @@ func (f *fleet) reached(moment time.Time, instance awssim.Instance) bool {
 	return wait <= 0
 }
 
-func (f *fleet) register(ctx context.Context, h *host, instance awssim.Instance) (err error) {
-	if !kubelet.Alive(instance) || !f.reached(instance.LaunchedAt.Add(f.BootDelay+share(instance.ID, f.BootJitter)), instance) {
+func (f *manager) register(ctx context.Context, h *simulatedNode, instance awssim.Instance) (err error) {
+	if !kubelet.Alive(instance) || !f.reached(instance.LaunchedAt.Add(f.BootDelay+jitter(instance.ID, f.BootJitter)), instance) {
 		return nil
 	}
 	if h.kubelet, err = kubelet.Boot(instance, f.Catalog.Type(instance.Type), f.Cluster); err != nil {
@@ -106,11 +106,11 @@ func (f *fleet) register(ctx context.Context, h *host, instance awssim.Instance)
 	f.mutex.Unlock()
 	f.Log.Info("registered", "instance", instance.ID, "node", instance.PrivateDNSName, "type", instance.Type)
 	f.queue.Add(instance.ID)
-	f.leases.AddAfter(instance.ID, share(instance.ID, f.Heartbeat))
+	f.leases.AddAfter(instance.ID, jitter(instance.ID, f.Heartbeat))
 	return nil
 }
 
-func (f *fleet) deleteNode(ctx context.Context, h *host, instance awssim.Instance, node *corev1.Node) error {
+func (f *manager) deleteNode(ctx context.Context, h *simulatedNode, instance awssim.Instance, node *corev1.Node) error {
 	if h.ended.IsZero() {
 		h.ended = time.Now()
 	}
@@ -122,7 +122,7 @@ func (f *fleet) deleteNode(ctx context.Context, h *host, instance awssim.Instanc
 }
 
 // report brings the Node's status and its CSINode up to date. It returns whether it wrote the Node.
-func (f *fleet) report(ctx context.Context, h *host, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) (bool, error) {
+func (f *manager) report(ctx context.Context, h *simulatedNode, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) (bool, error) {
 	f.reached(h.registered.Add(kubelet.ReadyAfter), instance)
 	f.reached(h.registered.Add(kubelet.DevicesAfter), instance)
 	f.reached(h.registered.Add(instance.NodeSetup.LabelsAfter), instance)
@@ -144,7 +144,7 @@ func (f *fleet) report(ctx context.Context, h *host, instance awssim.Instance, n
 	return false, err
 }
 
-func (f *fleet) renewLease(ctx context.Context, id string) error {
+func (f *manager) renewLease(ctx context.Context, id string) error {
 	h, instance := f.lookUp(id)
 	if h == nil || instance.Ended() {
 		return nil

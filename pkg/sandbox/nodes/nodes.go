@@ -60,7 +60,7 @@ type Options struct {
 	Log       *slog.Logger
 }
 
-type fleet struct {
+type manager struct {
 	Options
 	client  kubernetes.Interface
 	nodes   corelisters.NodeLister
@@ -69,8 +69,8 @@ type fleet struct {
 	// Both hold instance ids. Leases have a queue of their own, so that a rush of pods makes no node look dead.
 	queue, leases *work.Queue
 
-	mutex sync.Mutex
-	hosts map[string]*host
+	mutex     sync.Mutex
+	simulated map[string]*simulatedNode
 	// owners maps a node's name to the instance that last registered it.
 	owners map[string]string
 }
@@ -83,7 +83,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	if err != nil {
 		return nil, err
 	}
-	f := &fleet{Options: options, client: client, hosts: map[string]*host{}, owners: map[string]string{}}
+	f := &manager{Options: options, client: client, simulated: map[string]*simulatedNode{}, owners: map[string]string{}}
 	f.queue, f.leases = work.NewQueue(f.sync), work.NewQueue(f.renewLease)
 	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(withoutManagedFields))
 	if err := f.watch(factory); err != nil {
@@ -116,7 +116,7 @@ func withoutManagedFields(object any) (any, error) {
 	return object, nil
 }
 
-func (f *fleet) watch(factory informers.SharedInformerFactory) (err error) {
+func (f *manager) watch(factory informers.SharedInformerFactory) (err error) {
 	pods := factory.InformerFor(&corev1.Pod{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
 		return coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0,
 			cache.Indexers{byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil }},
@@ -133,7 +133,7 @@ func (f *fleet) watch(factory informers.SharedInformerFactory) (err error) {
 	)
 }
 
-func (f *fleet) wake(nodeName string) {
+func (f *manager) wake(nodeName string) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if id, known := f.owners[nodeName]; known {
@@ -142,40 +142,40 @@ func (f *fleet) wake(nodeName string) {
 }
 
 // poll wakes the hosts whose instances have changed, and forgets those that the simulator has.
-func (f *fleet) poll() {
+func (f *manager) poll() {
 	instances := f.Cloud.Instances()
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	hosts := make(map[string]*host, len(instances))
+	simulated := make(map[string]*simulatedNode, len(instances))
 	for _, instance := range instances {
-		h := f.hosts[instance.ID]
+		h := f.simulated[instance.ID]
 		if h == nil {
-			h = &host{}
+			h = &simulatedNode{}
 		}
 		if old := h.latest; old.State != instance.State || old.Boot != instance.Boot ||
 			old.Unhealthy != instance.Unhealthy || old.Draining != instance.Draining {
 			f.queue.Add(instance.ID)
 		}
-		h.latest, hosts[instance.ID] = instance, h
+		h.latest, simulated[instance.ID] = instance, h
 	}
-	f.hosts = hosts
+	f.simulated = simulated
 	for name, id := range f.owners {
-		if hosts[id] == nil {
+		if simulated[id] == nil {
 			delete(f.owners, name)
 		}
 	}
 }
 
-func (f *fleet) lookUp(id string) (*host, awssim.Instance) {
+func (f *manager) lookUp(id string) (*simulatedNode, awssim.Instance) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if h := f.hosts[id]; h != nil {
+	if h := f.simulated[id]; h != nil {
 		return h, h.latest
 	}
 	return nil, awssim.Instance{}
 }
 
-// share spreads instances evenly over a span of time.
-func share(id string, span time.Duration) time.Duration {
+// jitter spreads instances evenly over a span of time.
+func jitter(id string, span time.Duration) time.Duration {
 	return time.Duration(float64(span) * float64(crc32.ChecksumIEEE([]byte(id))) / math.MaxUint32)
 }

@@ -25,13 +25,13 @@ type podWrite struct {
 	pod      *corev1.Pod
 }
 
-func (f *fleet) podsOn(nodeName string) []*corev1.Pod {
+func (f *manager) podsOn(nodeName string) []*corev1.Pod {
 	objects, _ := f.pods.ByIndex(byNode, nodeName) // the index exists
 	return lo.Map(objects, func(object any, _ int) *corev1.Pod { return object.(*corev1.Pod) })
 }
 
 // withOwnWrites corrects pods from the cache, so that nothing is written twice or admitted against stale usage.
-func (h *host) withOwnWrites(cached []*corev1.Pod) []*corev1.Pod {
+func (h *simulatedNode) withOwnWrites(cached []*corev1.Pod) []*corev1.Pod {
 	unseen := map[types.UID]podWrite{}
 	pods := lo.FilterMap(cached, func(pod *corev1.Pod, _ int) (*corev1.Pod, bool) {
 		write := h.writtenPods[pod.UID]
@@ -45,11 +45,11 @@ func (h *host) withOwnWrites(cached []*corev1.Pod) []*corev1.Pod {
 	return pods
 }
 
-func (h *host) wrote(before, after *corev1.Pod) {
+func (h *simulatedNode) wrote(before, after *corev1.Pod) {
 	h.writtenPods[before.UID] = podWrite{append(h.writtenPods[before.UID].replaces, before.ResourceVersion), after}
 }
 
-func (f *fleet) syncPods(ctx context.Context, h *host, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
+func (f *manager) syncPods(ctx context.Context, h *simulatedNode, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
 	mounted := func(pod *corev1.Pod) bool { return f.mounted(pod, node, instance) }
 	todo := f.PodTimes.SyncPods(node, pods, mounted, time.Now())
 	if len(todo.Reject) > 0 {
@@ -81,7 +81,7 @@ func (f *fleet) syncPods(ctx context.Context, h *host, instance awssim.Instance,
 	return nil
 }
 
-func (f *fleet) mounted(pod *corev1.Pod, node *corev1.Node, instance awssim.Instance) bool {
+func (f *manager) mounted(pod *corev1.Pod, node *corev1.Node, instance awssim.Instance) bool {
 	names, bound := f.volumes.VolumesOf(pod)
 	if !bound {
 		f.queue.AddAfter(instance.ID, retryInterval)
@@ -93,7 +93,7 @@ func (f *fleet) mounted(pod *corev1.Pod, node *corev1.Node, instance awssim.Inst
 }
 
 // volumesInUse keeps kube-controller-manager from detaching a volume under its pod.
-func (f *fleet) volumesInUse(pods []*corev1.Pod) []corev1.UniqueVolumeName {
+func (f *manager) volumesInUse(pods []*corev1.Pod) []corev1.UniqueVolumeName {
 	var inUse []corev1.UniqueVolumeName
 	for _, pod := range pods {
 		if !kubelet.Finished(pod) {
@@ -106,7 +106,7 @@ func (f *fleet) volumesInUse(pods []*corev1.Pod) []corev1.UniqueVolumeName {
 }
 
 // drain does what EKS does to a managed node before it terminates the instance.
-func (f *fleet) drain(ctx context.Context, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
+func (f *manager) drain(ctx context.Context, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
 	if !node.Spec.Unschedulable {
 		cordon := []byte(`{"spec":{"unschedulable":true}}`)
 		_, err := f.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, cordon, metav1.PatchOptions{})

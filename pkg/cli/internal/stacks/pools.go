@@ -24,8 +24,8 @@ func (b Bootstrap) LinkedServices() []string {
 	})
 }
 
-// under returns the statements if any of the gates is on.
-func (b Bootstrap) under(gates ...featuregate.Feature) func(...cfn.Statement) []cfn.Statement {
+// ifGate returns the statements if any of the gates is on.
+func (b Bootstrap) ifGate(gates ...featuregate.Feature) func(...cfn.Statement) []cfn.Statement {
 	return func(statements ...cfn.Statement) []cfn.Statement { return lo.Ternary(b.has(gates...), statements, nil) }
 }
 
@@ -39,17 +39,17 @@ func (b Bootstrap) groups() []cfn.Statement {
 	own := ownARN("autoscaling", "autoScalingGroup:*:autoScalingGroupName/"+names.Prefix+"*")
 	const shared = "CreateOrUpdateTags DeleteTags SetDesiredCapacity SuspendProcesses TerminateInstanceInAutoScalingGroup"
 	return slices.Concat(
-		b.under(settings.MachinePools, settings.ManagedMachinePools)(
+		b.ifGate(settings.MachinePools, settings.ManagedMachinePools)(
 			allow("ReadGroups", "autoscaling", "DescribeAutoScalingGroups DescribeScalingActivities", inRegion(), "*"),
 			allow("ReadTemplateVersions", "ec2", "DescribeLaunchTemplateVersions", inRegion(), "*"),
 			allow("VersionOwnTemplates", "ec2", "CreateLaunchTemplateVersion", b.tagged(), ec2ARNs("launch-template")...),
 		),
-		b.under(settings.MachinePools)(
+		b.ifGate(settings.MachinePools)(
 			allow(sidGroups, "autoscaling", "CreateAutoScalingGroup", b.tagging(), own),
 			b.keepingClusterTag(allow("ChangeOwnGroups", "autoscaling", "DeleteAutoScalingGroup SetInstanceProtection UpdateAutoScalingGroup "+shared, b.tagged(), own)),
 		),
 		// EKS makes a node group's Auto Scaling group, and gives it none of our tags.
-		b.under(settings.ManagedMachinePools)(
+		b.ifGate(settings.ManagedMachinePools)(
 			allow("ChangeNodeGroupsGroups", "autoscaling", shared, cfn.Keys{"aws:ResourceTag/eks:cluster-name": {cfn.Text(b.ClusterName)}},
 				ownARN("autoscaling", "autoScalingGroup:*:autoScalingGroupName/eks-*")),
 		),
@@ -63,20 +63,20 @@ func (b Bootstrap) managedCompute() []cfn.Statement {
 		roles = append(roles, iamARN(ownRoles))
 	}
 	return slices.Concat(
-		b.under(settings.ManagedMachinePools, settings.FargateProfiles)(
+		b.ifGate(settings.ManagedMachinePools, settings.FargateProfiles)(
 			passing("PassRolesToEKS", []cfn.Text{"eks.amazonaws.com", "eks-fargate-pods.amazonaws.com"}, roles...),
 			allow("TellPrivateSubnets", "ec2", "DescribeRouteTables", inRegion(), "*"),
 			allow("TagAtCreation", "eks", "TagResource", b.tagging(), b.clusterARN()),
 			b.keepingClusterTag(allow("RetagOwn", "eks", "TagResource UntagResource", b.tagged(), groups, profiles)),
 		),
 		// Reading is not limited by tag, since a namesake that is not ours must be seen to be left alone.
-		b.under(settings.ManagedMachinePools)(
+		b.ifGate(settings.ManagedMachinePools)(
 			allow("ReadNodeGroups", "eks", "DescribeNodegroup DescribeUpdate", nil, groups),
 			allow("ReadRolesPolicies", "iam", "ListAttachedRolePolicies", nil, roles...),
 			allow(sidNodeGroups, "eks", "CreateNodegroup", b.tagging(), b.clusterARN()),
 			allow("ChangeOwnNodeGroups", "eks", "DeleteNodegroup UpdateNodegroupConfig UpdateNodegroupVersion", b.tagged(), groups),
 		),
-		b.under(settings.FargateProfiles)(
+		b.ifGate(settings.FargateProfiles)(
 			allow("ReadFargateProfiles", "eks", "DescribeFargateProfile", nil, profiles),
 			allow(sidFargate, "eks", "CreateFargateProfile", b.tagging(), b.clusterARN()),
 			allow("DeleteOwnFargateProfiles", "eks", "DeleteFargateProfile", b.tagged(), profiles),
@@ -90,7 +90,7 @@ func (b Bootstrap) roles() []cfn.Statement {
 	harmless := cfn.Keys{"iam:PolicyARN": append(managed, ipv6Policy.Ref())}
 	create := allow(sidRoles, "iam", "CreateRole TagRole", b.tagging(), iamARN(ownRoles))
 	create.Condition.StringEqualsIfExists = b.tagged() // Or it could tag another cluster's role as its own.
-	return b.under(settings.ManageIAMRoles)(
+	return b.ifGate(settings.ManageIAMRoles)(
 		create,
 		allow("AttachNodePolicies", "iam", "AttachRolePolicy", lo.Assign(b.tagged(), harmless), iamARN(ownRoles)),
 		allow("DeleteOwnRoles", "iam", "DeleteRole DetachRolePolicy ListAttachedRolePolicies", b.tagged(), iamARN(ownRoles)),

@@ -67,8 +67,8 @@ func (a *attempts) handle(ctx context.Context, in middleware.FinalizeInput, next
 		}
 	}
 	in.Request = withPlainBody(in.Request.(*smithyhttp.Request))
-	patience, stated := patienceOf(ctx)
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	timeout, stated := timeoutOf(ctx)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	start := time.Now()
 	out, metadata, err := next.HandleFinalize(ctx, in)

@@ -7,17 +7,17 @@ import (
 	"time"
 )
 
-type patienceKey struct{}
+type timeoutKey struct{}
 
-// WithPatience is for calls to an endpoint that may be out of reach, where a request hangs. Each request, such as one
+// WithRequestTimeout is for calls to an endpoint that may be out of reach, where a request hangs. Each request, such as one
 // page of a listing, gets this long. One that times out or cannot connect is not tried again.
-func WithPatience(ctx context.Context, patience time.Duration) context.Context {
-	return context.WithValue(ctx, patienceKey{}, patience)
+func WithRequestTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, timeoutKey{}, timeout)
 }
 
-func patienceOf(ctx context.Context) (patience time.Duration, stated bool) {
-	if patience, stated = ctx.Value(patienceKey{}).(time.Duration); stated {
-		return patience, true
+func timeoutOf(ctx context.Context) (timeout time.Duration, stated bool) {
+	if timeout, stated = ctx.Value(timeoutKey{}).(time.Duration); stated {
+		return timeout, true
 	}
 	return attemptTimeout, false
 }

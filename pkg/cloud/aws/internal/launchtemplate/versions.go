@@ -14,17 +14,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
 
-// Series is a pool's one launch template, which a node group cannot swap for another. Each version is
+// PoolTemplate is a pool's one launch template, which a node group cannot swap for another. Each version is
 // described by the hash of its content. That leaves out the user's tags, so versions with one description make the same nodes.
-type Series struct {
+type PoolTemplate struct {
 	EC2            *ec2.Client
 	Cluster, Owner string
 }
 
-func (s Series) name() string { return names.Hashed(names.PoolPrefix, s.Cluster+"/"+s.Owner) }
+func (s PoolTemplate) name() string { return names.Hashed(names.PoolPrefix, s.Cluster+"/"+s.Owner) }
 
 // Find returns the template's id, or "" when there is none with the owner's tags.
-func (s Series) Find(ctx context.Context) (string, error) {
+func (s PoolTemplate) Find(ctx context.Context) (string, error) {
 	reply, err := s.EC2.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateNames: []string{s.name()}})
 	if strings.Contains(calls.Code(err), "NotFound") {
 		return "", nil
@@ -39,7 +39,7 @@ func (s Series) Find(ctx context.Context) (string, error) {
 
 // Ensure returns the version with this content and these tags, and writes only if there is none. They and the spec's
 // tags go on a new template and on what it launches.
-func (s Series) Ensure(ctx context.Context, spec Spec, userTags map[string]string) (*v1alpha1.TemplateVersion, error) {
+func (s PoolTemplate) Ensure(ctx context.Context, spec Spec, userTags map[string]string) (*v1alpha1.TemplateVersion, error) {
 	tags := lo.Assign(userTags, spec.Tags)
 	data, content := spec.Data(), spec.Name()
 	data.TagSpecifications = tagsOn(tags, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface)
@@ -71,7 +71,7 @@ func (s Series) Ensure(ctx context.Context, spec Spec, userTags map[string]strin
 }
 
 // versionOf returns the first version with this content and these tags, or 0.
-func (s Series) versionOf(ctx context.Context, id, content string, tags map[string]string) (int64, error) {
+func (s PoolTemplate) versionOf(ctx context.Context, id, content string, tags map[string]string) (int64, error) {
 	versions, err := Versions(ctx, s.EC2, id)
 	return lo.Min(lo.FilterMap(versions, func(v types.LaunchTemplateVersion, _ int) (int64, bool) {
 		given := lo.FirstOrEmpty(lo.FromPtr(v.LaunchTemplateData).TagSpecifications).Tags

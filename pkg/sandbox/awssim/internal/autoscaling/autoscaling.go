@@ -90,7 +90,7 @@ type pageInput struct {
 }
 
 func (in pageInput) paging(most, usual int) core.Paging {
-	return core.Paging{Asked: in.MaxRecords, Token: in.NextToken, Most: most, Usual: usual}
+	return core.Paging{Requested: in.MaxRecords, Token: in.NextToken, Max: most, Default: usual}
 }
 
 func invalid(format string, args ...any) error { return wire.Query.Invalid(format, args...) }

@@ -19,8 +19,8 @@ type Group struct {
 	Members []*Member
 	// LaunchFailure is why the latest launch failed. The next that succeeds clears it.
 	LaunchFailure string
-	// Steady keeps the group from evening out its zones.
-	Steady bool
+	// SkipRebalance keeps the group from evening out its zones.
+	SkipRebalance bool
 	// OnWait, if it is set, hears of each member that starts to wait for a hook.
 	OnWait func(*Member)
 

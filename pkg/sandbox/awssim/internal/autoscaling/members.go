@@ -36,7 +36,7 @@ func (m *Member) Leaving() bool { return strings.HasPrefix(m.State, Terminating)
 
 func (m *Member) zone() string { return m.Instance.Subnet.AvailabilityZone }
 
-func (g *Group) welcome(instance *ec2.Instance, cause string) {
+func (g *Group) addMember(instance *ec2.Instance, cause string) {
 	m := &Member{
 		Group: g, Instance: instance, protected: *g.NewInstancesProtectedFromScaleIn,
 		activity: g.begin("Launching a new EC2 instance: "+instance.ID, cause),

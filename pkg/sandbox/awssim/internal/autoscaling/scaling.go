@@ -96,10 +96,10 @@ func (g *Group) launch(zones []string, cause string) bool {
 		return false
 	}
 	for _, zone := range zones {
-		instance, err := g.order(lo.Filter(g.subnets(), func(id string, _ int) bool { return g.zoneOf(id) == zone }))
+		instance, err := g.launchInstance(lo.Filter(g.subnets(), func(id string, _ int) bool { return g.zoneOf(id) == zone }))
 		if err == nil {
 			g.LaunchFailure = ""
-			g.welcome(instance, cause)
+			g.addMember(instance, cause)
 			return true
 		}
 		refusal := wire.AsError(err)
@@ -111,25 +111,25 @@ func (g *Group) launch(zones []string, cause string) bool {
 	return false
 }
 
-func (g *Group) order(subnets []string) (*ec2.Instance, error) {
+func (g *Group) launchInstance(subnets []string) (*ec2.Instance, error) {
 	source := g.currentSource()
-	pools, err := g.poolsOf(source, subnets)
+	candidates, err := g.candidatesOf(source, subnets)
 	if err != nil {
 		return nil, err
 	}
 	d := source.policy().InstancesDistribution
-	order := ec2.Order{
-		Pools: pools, Count: 1, Market: ec2.OnDemand, Strategy: d.OnDemandAllocationStrategy,
+	launchInstance := ec2.LaunchRequest{
+		Candidates: candidates, Count: 1, Market: ec2.OnDemand, Strategy: d.OnDemandAllocationStrategy,
 		Tags:    map[string]core.Tags{"instance": valuesOf(lo.Filter(lo.Values(g.tags), func(t Tag, _ int) bool { return lo.FromPtr(t.PropagateAtLaunch) }))},
 		OwnTags: core.Tags{"aws:autoscaling:groupName": g.Name},
 	}
 	active := g.Active()
 	onDemand := lo.CountBy(active, func(m *Member) bool { return m.Instance.CapacityType() != ec2.Spot })
 	above := max(len(active)+1-*d.OnDemandBaseCapacity, 0)
-	if pools[0].Data.InstanceMarketOptions != nil || onDemand >= *d.OnDemandBaseCapacity+(above**d.OnDemandPercentageAboveBaseCapacity+99)/100 {
-		order.Market, order.Strategy = ec2.Spot, d.SpotAllocationStrategy
+	if candidates[0].Data.InstanceMarketOptions != nil || onDemand >= *d.OnDemandBaseCapacity+(above**d.OnDemandPercentageAboveBaseCapacity+99)/100 {
+		launchInstance.Market, launchInstance.Strategy = ec2.Spot, d.SpotAllocationStrategy
 	}
-	attempts := g.ec2.Fill(order)
+	attempts := g.ec2.Fill(launchInstance)
 	if filled, found := lo.Find(attempts, func(a *ec2.Attempt) bool { return len(a.Instances) > 0 }); found {
 		return filled.Instances[0], nil
 	}
@@ -151,15 +151,15 @@ func (g *Group) scaleIn() {
 
 // matches reports whether a source could have launched the member.
 func (g *Group) matches(m *Member, source Source) bool {
-	pools, _ := g.poolsOf(source, []string{m.Instance.Subnet.SubnetID}) // A template that has gone matches nothing.
-	return slices.ContainsFunc(pools, func(p ec2.Pool) bool {
+	candidates, _ := g.candidatesOf(source, []string{m.Instance.Subnet.SubnetID}) // A template that has gone matches nothing.
+	return slices.ContainsFunc(candidates, func(p ec2.Candidate) bool {
 		return p.Version == m.Instance.Version && p.Data.InstanceType == m.Instance.Type.Name
 	})
 }
 
 // rebalance launches into the emptiest zone. The next step then takes the surplus from the fullest, undrained.
 func (g *Group) rebalance() {
-	if g.Steady || g.suspended["AZRebalance"] || g.suspended["Terminate"] || g.activeRefresh() != nil || !g.settled() {
+	if g.SkipRebalance || g.suspended["AZRebalance"] || g.suspended["Terminate"] || g.activeRefresh() != nil || !g.settled() {
 		return
 	}
 	counts, emptiest := g.countByZone(), g.zonesByNeed()[0]

@@ -157,12 +157,12 @@ func (s *Service) checkSource(c *core.Call, source Source, subnets []string) err
 			Version: cmp.Or(ref.Version, "$Default"),
 		}
 	}
-	pools, err := s.poolsOf(source, subnets)
+	candidates, err := s.candidatesOf(source, subnets)
 	if err != nil {
 		return unusable(err)
 	}
-	for _, pool := range pools {
-		if err := s.ec2.Check(c, pool); err != nil {
+	for _, candidate := range candidates {
+		if err := s.ec2.Check(c, candidate); err != nil {
 			return lo.Ternary(wire.AsError(err).Code == "AccessDenied", err, unusable(err))
 		}
 	}
@@ -188,12 +188,12 @@ func (p MixedPolicy) check() error {
 	return nil
 }
 
-// poolsOf crosses a source's types with subnets.
-func (s *Service) poolsOf(source Source, subnets []string) ([]ec2.Pool, error) {
+// candidatesOf crosses a source's types with subnets.
+func (s *Service) candidatesOf(source Source, subnets []string) ([]ec2.Candidate, error) {
 	policy := source.policy()
 	maxPrice, _ := strconv.ParseFloat(policy.InstancesDistribution.SpotMaxPrice, 64)
 	overrides := policy.LaunchTemplate.Overrides
-	var pools []ec2.Pool
+	var candidates []ec2.Candidate
 	for rank, override := range lo.Ternary(len(overrides) > 0, overrides, []Override{{}}) {
 		ref := lo.FromPtrOr(override.LaunchTemplateSpecification, policy.LaunchTemplate.LaunchTemplateSpecification)
 		version, err := s.ec2.Version(ec2.TemplateRef{LaunchTemplateID: ref.LaunchTemplateID, Version: ref.Version})
@@ -205,8 +205,8 @@ func (s *Service) poolsOf(source Source, subnets []string) ([]ec2.Pool, error) {
 			return nil, invalid("Incompatible launch template: You cannot use a launch template that is set to request Spot Instances when you configure a mixed instances policy.")
 		}
 		for _, subnet := range subnets {
-			pools = append(pools, ec2.Pool{Version: version, Data: data, SubnetID: subnet, Priority: new(float64(rank)), MaxPrice: maxPrice})
+			candidates = append(candidates, ec2.Candidate{Version: version, Data: data, SubnetID: subnet, Priority: new(float64(rank)), MaxPrice: maxPrice})
 		}
 	}
-	return pools, nil
+	return candidates, nil
 }

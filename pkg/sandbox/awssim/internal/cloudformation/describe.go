@@ -51,7 +51,7 @@ func (s *Service) describeStackEvents(c *core.Call, in stackInput) (out eventsOu
 	if err != nil {
 		return out, invalid("Stack [%s] does not exist", in.StackName)
 	}
-	out.StackEvents, out.NextToken, err = core.OrderedPage(c, core.Paging{Token: in.NextToken, Usual: 100}, st.events)
+	out.StackEvents, out.NextToken, err = core.OrderedPage(c, core.Paging{Token: in.NextToken, Default: 100}, st.events)
 	return out, err
 }
 

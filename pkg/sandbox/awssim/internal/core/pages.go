@@ -11,18 +11,18 @@ import (
 
 // Paging is a request for one page.
 type Paging struct {
-	// Asked is the caller's page size, or 0.
-	Asked int
-	Token string
-	// Least and Most bound Asked. Usual applies without it, and 0 means everything.
-	Least, Most, Usual int
+	// Requested is the caller's page size, or 0.
+	Requested int
+	Token     string
+	// Min and Most bound Asked. Usual applies without it, and 0 means everything.
+	Min, Max, Default int
 }
 
 func (p Paging) size(c *Call, items int) (int, error) {
-	if p.Asked != 0 && (p.Asked < max(p.Least, 1) || p.Asked > p.Most) {
-		return 0, c.API.Protocol.Invalid("Value ( %d ) for the page size is invalid. Expecting a value from %d to %d.", p.Asked, max(p.Least, 1), p.Most)
+	if p.Requested != 0 && (p.Requested < max(p.Min, 1) || p.Requested > p.Max) {
+		return 0, c.API.Protocol.Invalid("Value ( %d ) for the page size is invalid. Expecting a value from %d to %d.", p.Requested, max(p.Min, 1), p.Max)
 	}
-	return cmp.Or(p.Asked, p.Usual, items), nil
+	return cmp.Or(p.Requested, p.Default, items), nil
 }
 
 // UnorderedPage returns one page, and the token of the next. Each listing has its own order, and a page may be
@@ -39,7 +39,7 @@ func UnorderedPage[T any](w *World, c *Call, p Paging, items []T, key func(T) st
 			return nil, "", badToken(c, p.Token)
 		}
 	}
-	if paged := p.Asked > 0 || len(items) > size; paged && !wasEmpty && w.Rand.IntN(8) == 0 {
+	if paged := p.Requested > 0 || len(items) > size; paged && !wasEmpty && w.Rand.IntN(8) == 0 {
 		return []T{}, fmt.Sprintf(tokenFormat, salt, from, true), nil
 	}
 	type placed struct {

@@ -41,15 +41,15 @@ func (s *Service) announce(i *Instance, detailType string, detail instanceDetail
 	s.SQS.Publish(sqs.Event{Source: "aws.ec2", DetailType: detailType, Resources: []string{arn}, Detail: detail})
 }
 
-// Befall lets an event strike the instances in its scope, chosen by chance if it has a count, and returns their ids.
-func (s *Service) Befall(f fault.Fault) []string {
-	victims := lo.Filter(s.Instances(), func(i *Instance, _ int) bool { return i.exposedTo(f.Kind) && f.Covers(i.scope()) })
-	if f.Count > 0 && f.Count < len(victims) {
-		s.World.Rand.Shuffle(len(victims), func(a, b int) { victims[a], victims[b] = victims[b], victims[a] })
-		victims = victims[:f.Count]
+// InjectEvent lets an event strike the instances in its scope, chosen by chance if it has a count, and returns their ids.
+func (s *Service) InjectEvent(f fault.Fault) []string {
+	targets := lo.Filter(s.Instances(), func(i *Instance, _ int) bool { return i.exposedTo(f.Kind) && f.Covers(i.scope()) })
+	if f.Count > 0 && f.Count < len(targets) {
+		s.World.Rand.Shuffle(len(targets), func(a, b int) { targets[a], targets[b] = targets[b], targets[a] })
+		targets = targets[:f.Count]
 	}
-	return slices.Sorted(slices.Values(lo.Map(victims, func(i *Instance, _ int) string {
-		s.befall(f, i)
+	return slices.Sorted(slices.Values(lo.Map(targets, func(i *Instance, _ int) string {
+		s.applyEvent(f, i)
 		return i.ID
 	})))
 }
@@ -67,7 +67,7 @@ func (i *Instance) exposedTo(kind fault.Kind) bool {
 	}
 }
 
-func (s *Service) befall(f fault.Fault, i *Instance) {
+func (s *Service) applyEvent(f fault.Fault, i *Instance) {
 	switch f.Kind {
 	case fault.SpotInterruption:
 		i.warned = true
@@ -98,8 +98,8 @@ func (s *Service) scheduleRetirement(i *Instance, delay time.Duration) {
 	s.World.After(delay, func() { s.stop(i, "Server.ScheduledStop") })
 }
 
-// Heal makes every unhealthy node well.
-func (s *Service) Heal() {
+// ClearUnhealthy makes every unhealthy node well.
+func (s *Service) ClearUnhealthy() {
 	for _, i := range s.instances {
 		i.unhealthy = false
 	}

@@ -32,18 +32,18 @@ type fleetOutput struct {
 	FleetInstanceSet []fleetInstances
 }
 
-type poolName struct {
+type candidateName struct {
 	LaunchTemplateSpecification TemplateRef
 	Overrides                   override
 }
 
 type fleetError struct {
-	LaunchTemplateAndOverrides         poolName
+	LaunchTemplateAndOverrides         candidateName
 	Lifecycle, ErrorCode, ErrorMessage string
 }
 
 type fleetInstances struct {
-	LaunchTemplateAndOverrides poolName
+	LaunchTemplateAndOverrides candidateName
 	Lifecycle, InstanceType    string
 	InstanceIDs                []string
 }
@@ -67,17 +67,17 @@ func (s *Service) createFleet(c *core.Call, in fleetInput) (fleetOutput, error) 
 				return fleetOutput{}, err
 			}
 		}
-		pools, names, err := s.poolsOf(in.fleetRequest)
+		candidates, names, err := s.candidatesOf(in.fleetRequest)
 		if err != nil {
 			return fleetOutput{}, err
 		}
-		if err := c.Authorize(s.fleetAccesses(pools, tags)...); err != nil {
+		if err := c.Authorize(s.fleetAccesses(candidates, tags)...); err != nil {
 			return fleetOutput{}, err
 		}
 		f := &fleet{resource: resource{Tags: tags["fleet"]}, fleetRequest: in.fleetRequest, FleetState: "active", CreateTime: s.World.Now}
 		f.FleetID = "fleet-" + s.World.UUID()
-		s.fillFleet(f, names, Order{
-			Call: c, Pools: pools, Tags: lo.OmitByKeys(tags, []string{"fleet"}),
+		s.fillFleet(f, names, LaunchRequest{
+			Call: c, Candidates: candidates, Tags: lo.OmitByKeys(tags, []string{"fleet"}),
 			OwnTags: core.Tags{"aws:ec2:fleet-id": f.FleetID}, ClientToken: f.FleetID + "-0",
 		})
 		register(s, s.fleets, fleetKind, f.FleetID, f)
@@ -86,18 +86,18 @@ func (s *Service) createFleet(c *core.Call, in fleetInput) (fleetOutput, error) 
 	})
 }
 
-func (s *Service) fleetAccesses(pools []Pool, tags map[string]core.Tags) []core.Access {
+func (s *Service) fleetAccesses(candidates []Candidate, tags map[string]core.Tags) []core.Access {
 	var accesses []core.Access
 	for _, made := range []string{"fleet", "instance", "volume"} {
 		sent := tags[made]
-		if fromTemplate, err := pools[0].Data.tags(); err == nil {
+		if fromTemplate, err := candidates[0].Data.tags(); err == nil {
 			sent = fromTemplate[made].With(sent)
 		}
 		accesses = append(accesses, s.creating("CreateFleet", made, sent)...)
 	}
 	var used []string
-	for _, pool := range pools {
-		used = append(used, pool.Version.Template.LaunchTemplateID, pool.SubnetID, pool.Data.ImageID)
+	for _, candidate := range candidates {
+		used = append(used, candidate.Version.Template.LaunchTemplateID, candidate.SubnetID, candidate.Data.ImageID)
 	}
 	for _, id := range lo.Uniq(used) {
 		if r := s.resources[id]; r != nil {
@@ -107,7 +107,7 @@ func (s *Service) fleetAccesses(pools []Pool, tags map[string]core.Tags) []core.
 	return accesses
 }
 
-func (s *Service) fillFleet(f *fleet, names []poolName, order Order) {
+func (s *Service) fillFleet(f *fleet, names []candidateName, order LaunchRequest) {
 	_, throttled := s.World.Strike(fault.ThrottleInReply, fault.Scope{})
 	throttled = throttled || !s.take(launchCalls, 1)
 	for _, market := range []string{OnDemand, Spot} {
@@ -121,13 +121,13 @@ func (s *Service) fillFleet(f *fleet, names []poolName, order Order) {
 			continue
 		}
 		for _, attempt := range s.Fill(order) {
-			f.record(attempt, names[attempt.Pool], market)
+			f.record(attempt, names[attempt.Candidate], market)
 		}
 	}
 	f.ActivityStatus = lo.Ternary(f.FulfilledCapacity >= f.TargetCapacitySpecification.TotalTargetCapacity, "fulfilled", "error")
 }
 
-func (f *fleet) record(attempt *Attempt, name poolName, market string) {
+func (f *fleet) record(attempt *Attempt, name candidateName, market string) {
 	if attempt.Err != nil {
 		refusal := wire.AsError(attempt.Err)
 		f.ErrorSet = append(f.ErrorSet, fleetError{name, market, refusal.Code, refusal.Message})
@@ -136,7 +136,7 @@ func (f *fleet) record(attempt *Attempt, name poolName, market string) {
 		return
 	}
 	ids := lo.Map(attempt.Instances, func(i *Instance, _ int) string { return i.ID })
-	f.FleetInstanceSet = append(f.FleetInstanceSet, fleetInstances{name, market, attempt.recipe.Type.Name, ids})
+	f.FleetInstanceSet = append(f.FleetInstanceSet, fleetInstances{name, market, attempt.config.Type.Name, ids})
 	f.instances = append(f.instances, attempt.Instances...)
 	f.FulfilledCapacity += len(ids)
 	if market == OnDemand {
@@ -154,10 +154,10 @@ func (s *Service) forgetWhenIdle(f *fleet) {
 	})
 }
 
-// poolsOf crosses each template with its overrides.
-func (s *Service) poolsOf(request fleetRequest) ([]Pool, []poolName, error) {
-	var pools []Pool
-	var names []poolName
+// candidatesOf crosses each template with its overrides.
+func (s *Service) candidatesOf(request fleetRequest) ([]Candidate, []candidateName, error) {
+	var candidates []Candidate
+	var names []candidateName
 	seen := map[[2]string]bool{}
 	for _, config := range request.LaunchTemplateConfigs {
 		version, err := s.Version(config.LaunchTemplateSpecification.TemplateRef)
@@ -169,16 +169,16 @@ func (s *Service) poolsOf(request fleetRequest) ([]Pool, []poolName, error) {
 		// The reply names a template by id and number, whatever was sent.
 		ref := TemplateRef{LaunchTemplateID: version.Template.LaunchTemplateID, Version: strconv.Itoa(version.VersionNumber)}
 		for _, o := range lo.Ternary(len(config.Overrides) > 0, config.Overrides, []override{{}}) {
-			pool := Pool{version, core.Overlay(o.data(), base), o.SubnetID, o.AvailabilityZone, o.Priority, lo.FromPtr(o.MaxPrice)}
-			pair := [2]string{pool.Data.InstanceType, s.zoneOf(pool)}
+			candidate := Candidate{version, core.Overlay(o.data(), base), o.SubnetID, o.AvailabilityZone, o.Priority, lo.FromPtr(o.MaxPrice)}
+			pair := [2]string{candidate.Data.InstanceType, s.zoneOf(candidate)}
 			if seen[pair] {
 				return nil, nil, wire.Errorf("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools: %s in %s.", pair[0], pair[1])
 			}
 			seen[pair] = true
-			pools, names = append(pools, pool), append(names, poolName{ref, o})
+			candidates, names = append(candidates, candidate), append(names, candidateName{ref, o})
 		}
 	}
-	return pools, names, nil
+	return candidates, names, nil
 }
 
 type fleetsInput struct {

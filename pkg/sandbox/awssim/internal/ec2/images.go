@@ -20,13 +20,13 @@ type Image struct {
 	IsPublic                                                               bool
 	BlockDeviceMapping                                                     []BlockDevice
 
-	Flavor Flavor `xml:"-"`
+	Series ImageSeries `xml:"-"`
 	// Release is as a node group's releaseVersion writes it, and empty for the account's own images.
 	Release string `xml:"-"`
 }
 
-// Flavor is a series of images.
-type Flavor struct {
+// ImageSeries is a series of images.
+type ImageSeries struct {
 	Family, Architecture, Variant string
 	// Kubernetes is a minor version.
 	Kubernetes string

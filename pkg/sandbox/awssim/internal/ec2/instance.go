@@ -22,13 +22,13 @@ const (
 	Terminated   = "terminated"
 )
 
-// linger is how long a terminated instance can still be seen.
-const linger = time.Hour
+// terminatedVisibleFor is how long a terminated instance can still be seen.
+const terminatedVisibleFor = time.Hour
 
 // Instance is an EC2 instance.
 type Instance struct {
 	resource
-	*recipe
+	*launchConfig
 	ID, State  string
 	Address    netip.Addr
 	LaunchedAt time.Time
@@ -94,8 +94,8 @@ func (s *Service) Unhealthy(i *Instance) bool {
 	return down || i.unhealthy
 }
 
-// pass enters a passing state, and leaves it for the next unless something else has happened by then.
-func (s *Service) pass(i *Instance, passing, next string, arrived func()) {
+// transition enters a passing state, and leaves it for the next unless something else has happened by then.
+func (s *Service) transition(i *Instance, passing, next string, arrived func()) {
 	s.enter(i, passing)
 	s.World.Soon(func() {
 		if i.State != passing {
@@ -120,17 +120,17 @@ func (s *Service) terminate(i *Instance, reason string) {
 	if i.Ended() {
 		return
 	}
-	s.pass(i, ShuttingDown, Terminated, func() {
+	s.transition(i, ShuttingDown, Terminated, func() {
 		i.Subnet.releaseAddress(i.Address)
 		i.leaveReservation()
-		s.World.After(linger, func() { forget(s, s.instances, i.ID) })
+		s.World.After(terminatedVisibleFor, func() { forget(s, s.instances, i.ID) })
 	})
 	s.ending(i, reason)
 }
 
 func (s *Service) stop(i *Instance, reason string) {
 	if i.Alive() {
-		s.pass(i, Stopping, Stopped, i.leaveReservation)
+		s.transition(i, Stopping, Stopped, i.leaveReservation)
 		s.ending(i, reason)
 	}
 }

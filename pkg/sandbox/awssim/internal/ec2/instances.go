@@ -28,17 +28,17 @@ func (s *Service) runInstances(c *core.Call, in runInput) (launchGroup, error) {
 		return launchGroup{}, err
 	}
 	in.TagSpecifications = nil // They are merged with the template's, and do not replace them.
-	pool := Pool{Data: in.LaunchData, SubnetID: in.SubnetID}
+	candidate := Candidate{Data: in.LaunchData, SubnetID: in.SubnetID}
 	if in.LaunchTemplate != nil {
-		if pool.Version, err = s.Version(*in.LaunchTemplate); err != nil {
+		if candidate.Version, err = s.Version(*in.LaunchTemplate); err != nil {
 			return launchGroup{}, err
 		}
-		pool.Data = core.Overlay(pool.Data, pool.Version.LaunchTemplateData)
+		candidate.Data = core.Overlay(candidate.Data, candidate.Version.LaunchTemplateData)
 	}
-	market := cmp.Or(lo.FromPtr(pool.Data.InstanceMarketOptions).MarketType, OnDemand)
-	order := Order{Call: c, Pools: []Pool{pool}, Count: in.MaxCount, Market: market, Tags: tags, ClientToken: in.ClientToken}
+	market := cmp.Or(lo.FromPtr(candidate.Data.InstanceMarketOptions).MarketType, OnDemand)
+	order := LaunchRequest{Call: c, Candidates: []Candidate{candidate}, Count: in.MaxCount, Market: market, Tags: tags, ClientToken: in.ClientToken}
 	return s.runTokens.Once(s.World, c, in.ClientToken, func() (launchGroup, error) {
-		if _, err := s.prepare(order, pool); err != nil {
+		if _, err := s.prepare(order, candidate); err != nil {
 			return launchGroup{}, err
 		}
 		if err := c.Authorize(); err != nil {
@@ -66,7 +66,7 @@ type instancesOutput struct {
 }
 
 func (s *Service) describeInstances(c *core.Call, in instancesInput) (instancesOutput, error) {
-	if len(in.InstanceID) == 0 && s.outageSpoils(in.Filters) {
+	if len(in.InstanceID) == 0 && s.failsInOutage(in.Filters) {
 		return instancesOutput{}, wire.StatusErrorf(http.StatusServiceUnavailable, "Unavailable", "The service is unavailable. Please try again shortly.")
 	}
 	page, next, err := describe(s, c, in.query, s.instances, instanceKind, in.InstanceID, filters[*Instance]{
@@ -85,8 +85,8 @@ func (s *Service) describeInstances(c *core.Call, in instancesInput) (instancesO
 	return instancesOutput{launchGroupsOf(page), next}, err
 }
 
-// outageSpoils fails one in four of the listings that reach into a zone that is down.
-func (s *Service) outageSpoils(sent []filter) bool {
+// failsInOutage fails one in four of the listings that reach into a zone that is down.
+func (s *Service) failsInOutage(sent []filter) bool {
 	reached := slices.ContainsFunc(s.zones, func(z zone) bool {
 		_, down := s.World.InForce(fault.ZoneOutage, fault.Scope{Zone: z.ZoneName})
 		return down && !slices.ContainsFunc(sent, func(f filter) bool { return f.Name == "availability-zone" && !f.accepts(z.ZoneName) })

@@ -71,7 +71,7 @@ type launchGroup struct {
 }
 
 func launchGroupsOf(instances []*Instance) []launchGroup {
-	return lo.Map(lo.PartitionBy(instances, func(i *Instance) *recipe { return i.recipe }), func(group []*Instance, _ int) launchGroup {
+	return lo.Map(lo.PartitionBy(instances, func(i *Instance) *launchConfig { return i.launchConfig }), func(group []*Instance, _ int) launchGroup {
 		return launchGroup{group[0].launchID, core.Account, lo.Map(group, func(i *Instance, _ int) instanceView { return i.view() })}
 	})
 }

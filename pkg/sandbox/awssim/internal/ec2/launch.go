@@ -12,12 +12,12 @@ import (
 )
 
 // launch makes one instance, if there is room for it.
-func (s *Service) launch(r *recipe) (*Instance, error) {
-	held, err := s.reservationFor(r)
+func (s *Service) launch(r *launchConfig) (*Instance, error) {
+	reserved, err := s.reservationFor(r)
 	if err != nil {
 		return nil, err
 	}
-	i := &Instance{recipe: r, reservation: held, State: Pending, LaunchedAt: s.World.Now, protected: lo.FromPtr(r.data.DisableAPITermination)}
+	i := &Instance{launchConfig: r, reservation: reserved, State: Pending, LaunchedAt: s.World.Now, protected: lo.FromPtr(r.data.DisableAPITermination)}
 	if err := s.checkRoom(i); err != nil {
 		return nil, err
 	}
@@ -26,8 +26,8 @@ func (s *Service) launch(r *recipe) (*Instance, error) {
 	}
 	s.launches++
 	i.ID, i.number, i.Tags, i.Address = s.World.ID("i"), s.launches, r.tags["instance"], r.Subnet.takeAddress()
-	if held != nil {
-		held.AvailableInstanceCount--
+	if reserved != nil {
+		reserved.AvailableInstanceCount--
 	}
 	s.applyBootFaults(i)
 	register(s, s.instances, instanceKind, i.ID, i)
@@ -35,7 +35,7 @@ func (s *Service) launch(r *recipe) (*Instance, error) {
 		s.enter(i, Pending)
 		s.World.Soon(func() { s.terminate(i, cmp.Or(f.Code, "Client.InternalError")) })
 	} else {
-		s.pass(i, Pending, Running, nil)
+		s.transition(i, Pending, Running, nil)
 	}
 	return i, nil
 }

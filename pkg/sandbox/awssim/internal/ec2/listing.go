@@ -37,7 +37,7 @@ type listing[T any] struct {
 	// tags is nil for things that have none.
 	tags func(T) core.Tags
 	// least (5 by default) and most bound a page. usual is the page of a caller who names no size, and 0 everything.
-	least, most, usual int
+	least, most, defaultPage int
 }
 
 func (l listing[T]) page(s *Service, c *core.Call, q query, items []T) ([]T, string, error) {
@@ -52,7 +52,7 @@ func (l listing[T]) page(s *Service, c *core.Call, q query, items []T) ([]T, str
 		}
 		items = lo.Filter(items, func(item T, _ int) bool { return passes(item) })
 	}
-	paging := core.Paging{Asked: q.MaxResults, Token: q.NextToken, Least: cmp.Or(l.least, 5), Most: l.most, Usual: l.usual}
+	paging := core.Paging{Requested: q.MaxResults, Token: q.NextToken, Min: cmp.Or(l.least, 5), Max: l.most, Default: l.defaultPage}
 	return core.UnorderedPage(s.World, c, paging, items, l.key)
 }
 

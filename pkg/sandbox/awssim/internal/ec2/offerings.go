@@ -36,7 +36,7 @@ func (s *Service) describeInstanceTypeOfferings(c *core.Call, in offeringsInput)
 		}
 	}
 	out.InstanceTypeOfferingSet, out.NextToken, err = listing[offering]{
-		most: 1000, usual: 1000, key: func(o offering) string { return o.InstanceType + o.Location },
+		most: 1000, defaultPage: 1000, key: func(o offering) string { return o.InstanceType + o.Location },
 		filters: filters[offering]{
 			"instance-type": func(o offering) string { return o.InstanceType },
 			"location":      func(o offering) string { return o.Location },

@@ -25,8 +25,8 @@ func Strategies(market string) []string {
 	return []string{"lowest-price", "prioritized"}
 }
 
-// Pool is one choice of type and subnet.
-type Pool struct {
+// Candidate is one choice of type and subnet.
+type Candidate struct {
 	// Version is nil for a launch without a template.
 	Version *Version
 	// Data has the overrides applied.
@@ -39,11 +39,11 @@ type Pool struct {
 	MaxPrice float64
 }
 
-// Order asks for instances from any of some pools.
-type Order struct {
+// LaunchRequest asks for instances from any of some pools.
+type LaunchRequest struct {
 	// Call is nil when another service orders, and then neither IAM nor the rate limits apply.
 	Call             *core.Call
-	Pools            []Pool
+	Candidates       []Candidate
 	Count            int
 	Market, Strategy string
 	// ReservationsFirst starts with the pools that have an open reservation.
@@ -56,17 +56,17 @@ type Order struct {
 
 // Attempt is what came of one of an order's pools.
 type Attempt struct {
-	// Pool is an index into the order's.
-	Pool      int
+	// Candidate is an index into the order's.
+	Candidate int
 	Instances []*Instance
 	// Err is why the pool gave no more.
 	Err error
 
-	recipe *recipe
+	config *launchConfig
 }
 
 // Fill launches as much of an order as it can, and reports on each pool that it tried.
-func (s *Service) Fill(order Order) []*Attempt {
+func (s *Service) Fill(order LaunchRequest) []*Attempt {
 	attempts := s.rank(order)
 	wanted := order.Count
 	draw := func(a *Attempt, most int) {
@@ -79,7 +79,7 @@ func (s *Service) Fill(order Order) []*Attempt {
 	}
 	if order.ReservationsFirst {
 		for _, a := range attempts {
-			draw(a, s.openRoom(order.Pools[a.Pool]))
+			draw(a, s.openRoom(order.Candidates[a.Candidate]))
 		}
 	}
 	turn := lo.Ternary(order.Strategy == "diversified", 1, order.Count)
@@ -91,14 +91,14 @@ func (s *Service) Fill(order Order) []*Attempt {
 	return slices.DeleteFunc(attempts, func(a *Attempt) bool { return a.Err == nil && len(a.Instances) == 0 })
 }
 
-func (s *Service) launchFrom(order Order, a *Attempt) bool {
-	if a.Err == nil && a.recipe == nil {
-		a.recipe, a.Err = s.prepare(order, order.Pools[a.Pool])
+func (s *Service) launchFrom(order LaunchRequest, a *Attempt) bool {
+	if a.Err == nil && a.config == nil {
+		a.config, a.Err = s.prepare(order, order.Candidates[a.Candidate])
 	}
 	if a.Err != nil {
 		return false
 	}
-	instance, err := s.launch(a.recipe)
+	instance, err := s.launch(a.config)
 	if a.Err = err; err == nil {
 		a.Instances = append(a.Instances, instance)
 	}
@@ -106,13 +106,13 @@ func (s *Service) launchFrom(order Order, a *Attempt) bool {
 }
 
 // rank orders the pools as the strategy would. Ties fall by chance.
-func (s *Service) rank(order Order) []*Attempt {
-	scores := lo.Map(order.Pools, func(pool Pool, _ int) [2]float64 {
-		price, zone := 0.0, s.zoneOf(pool)
-		if t := s.Catalog.Type(pool.Data.InstanceType); t != nil {
+func (s *Service) rank(order LaunchRequest) []*Attempt {
+	scores := lo.Map(order.Candidates, func(candidate Candidate, _ int) [2]float64 {
+		price, zone := 0.0, s.zoneOf(candidate)
+		if t := s.Catalog.Type(candidate.Data.InstanceType); t != nil {
 			price = cmp.Or(lo.Ternary(order.Market == Spot, spotPrice(t, zone), t.OnDemand), math.Inf(1))
 		}
-		depth, priority := spotDepth(pool.Data.InstanceType, zone), lo.FromPtrOr(pool.Priority, math.Inf(1))
+		depth, priority := spotDepth(candidate.Data.InstanceType, zone), lo.FromPtrOr(candidate.Priority, math.Inf(1))
 		shallow := lo.Ternary(depth < 0.2, 1.0, 0)
 		switch order.Strategy {
 		case "prioritized":
@@ -127,14 +127,14 @@ func (s *Service) rank(order Order) []*Attempt {
 			return [2]float64{price}
 		}
 	})
-	attempts := lo.Map(s.World.Rand.Perm(len(order.Pools)), func(pool, _ int) *Attempt { return &Attempt{Pool: pool} })
-	slices.SortStableFunc(attempts, func(a, b *Attempt) int { return slices.Compare(scores[a.Pool][:], scores[b.Pool][:]) })
+	attempts := lo.Map(s.World.Rand.Perm(len(order.Candidates)), func(candidate, _ int) *Attempt { return &Attempt{Candidate: candidate} })
+	slices.SortStableFunc(attempts, func(a, b *Attempt) int { return slices.Compare(scores[a.Candidate][:], scores[b.Candidate][:]) })
 	return attempts
 }
 
-func (s *Service) subnetOf(pool Pool) (*Subnet, error) {
-	zone := cmp.Or(pool.Zone, lo.FromPtr(pool.Data.Placement).AvailabilityZone)
-	id := cmp.Or(pool.SubnetID, lo.FirstOrEmpty(pool.Data.NetworkInterfaces).SubnetID)
+func (s *Service) subnetOf(candidate Candidate) (*Subnet, error) {
+	zone := cmp.Or(candidate.Zone, lo.FromPtr(candidate.Data.Placement).AvailabilityZone)
+	id := cmp.Or(candidate.SubnetID, lo.FirstOrEmpty(candidate.Data.NetworkInterfaces).SubnetID)
 	if id == "" {
 		if subnet := s.defaultSubnet(zone); subnet != nil {
 			return subnet, nil
@@ -149,9 +149,9 @@ func (s *Service) subnetOf(pool Pool) (*Subnet, error) {
 }
 
 // zoneOf returns what the pool itself names if its subnet is unknown.
-func (s *Service) zoneOf(pool Pool) string {
-	if subnet, err := s.subnetOf(pool); err == nil {
+func (s *Service) zoneOf(candidate Candidate) string {
+	if subnet, err := s.subnetOf(candidate); err == nil {
 		return subnet.AvailabilityZone
 	}
-	return cmp.Or(pool.Zone, pool.SubnetID)
+	return cmp.Or(candidate.Zone, candidate.SubnetID)
 }

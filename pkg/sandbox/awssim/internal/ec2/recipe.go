@@ -14,8 +14,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// recipe is a pool that has been checked, with its names looked up. The instances made from it share it.
-type recipe struct {
+// launchConfig is a pool that has been checked, with its names looked up. The instances made from it share it.
+type launchConfig struct {
 	Type     *catalog.InstanceType
 	Subnet   *Subnet
 	Image    *Image
@@ -38,10 +38,10 @@ type recipe struct {
 }
 
 // prepare runs the checks that do not depend on how much is running.
-func (s *Service) prepare(order Order, pool Pool) (*recipe, error) {
-	r := &recipe{Version: pool.Version, data: pool.Data, market: order.Market, clientToken: order.ClientToken, metered: order.Call != nil}
+func (s *Service) prepare(order LaunchRequest, candidate Candidate) (*launchConfig, error) {
+	r := &launchConfig{Version: candidate.Version, data: candidate.Data, market: order.Market, clientToken: order.ClientToken, metered: order.Call != nil}
 	for _, step := range []func() error{
-		func() error { return s.findHardware(r, pool) },
+		func() error { return s.findHardware(r, candidate) },
 		func() error { return s.findSoftware(r) },
 		func() error { return s.findGroups(r) },
 		func() error { return s.findProfile(r) },
@@ -54,7 +54,7 @@ func (s *Service) prepare(order Order, pool Pool) (*recipe, error) {
 	}
 	r.launchID = s.World.ID("r")
 	r.tags["instance"] = r.tags["instance"].With(order.OwnTags)
-	if v := pool.Version; v != nil {
+	if v := candidate.Version; v != nil {
 		r.tags["instance"]["aws:ec2launchtemplate:id"] = v.Template.LaunchTemplateID
 		r.tags["instance"]["aws:ec2launchtemplate:version"] = strconv.Itoa(v.VersionNumber)
 	}
@@ -62,28 +62,28 @@ func (s *Service) prepare(order Order, pool Pool) (*recipe, error) {
 }
 
 // Check is a dry run from a pool, as the caller. That the pool's zone lacks the type is no error.
-func (s *Service) Check(c *core.Call, pool Pool) error {
-	pool.MaxPrice = 0
-	_, err := s.prepare(Order{Call: c, Market: Spot}, pool)
+func (s *Service) Check(c *core.Call, candidate Candidate) error {
+	candidate.MaxPrice = 0
+	_, err := s.prepare(LaunchRequest{Call: c, Market: Spot}, candidate)
 	if err != nil && wire.AsError(err).Code == "Unsupported" {
 		return nil
 	}
 	return err
 }
 
-func (s *Service) findHardware(r *recipe, pool Pool) (err error) {
+func (s *Service) findHardware(r *launchConfig, candidate Candidate) (err error) {
 	if r.Type = s.Catalog.Type(r.data.InstanceType); r.Type == nil {
 		return invalid("Invalid value '%s' for InstanceType.", r.data.InstanceType)
 	}
-	if r.Subnet, err = s.subnetOf(pool); err != nil {
+	if r.Subnet, err = s.subnetOf(candidate); err != nil {
 		return err
 	}
 	zone := r.Subnet.AvailabilityZone
 	if !slices.Contains(r.Type.Zones, zone) {
 		return wire.Errorf("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", r.Type.Name, zone)
 	}
-	if price := spotPrice(r.Type, zone); r.market == Spot && pool.MaxPrice > 0 && pool.MaxPrice < price {
-		return wire.Errorf("SpotMaxPriceTooLow", "Your Spot request price of %v is lower than the minimum required Spot request fulfillment price of %v.", pool.MaxPrice, price)
+	if price := spotPrice(r.Type, zone); r.market == Spot && candidate.MaxPrice > 0 && candidate.MaxPrice < price {
+		return wire.Errorf("SpotMaxPriceTooLow", "Your Spot request price of %v is lower than the minimum required Spot request fulfillment price of %v.", candidate.MaxPrice, price)
 	}
 	if p := lo.FromPtr(r.data.Placement); p.GroupName != "" || p.GroupID != "" {
 		r.placement, err = s.placementGroup(cmp.Or(p.GroupID, p.GroupName))
@@ -91,7 +91,7 @@ func (s *Service) findHardware(r *recipe, pool Pool) (err error) {
 	return err
 }
 
-func (s *Service) findSoftware(r *recipe) (err error) {
+func (s *Service) findSoftware(r *launchConfig) (err error) {
 	if r.data.ImageID == "" {
 		return missing("ImageId")
 	}
@@ -110,7 +110,7 @@ func (s *Service) findSoftware(r *recipe) (err error) {
 	return lo.FromPtr(r.data.MetadataOptions).check()
 }
 
-func (s *Service) findGroups(r *recipe) error {
+func (s *Service) findGroups(r *launchConfig) error {
 	if len(r.data.SecurityGroupIDs) > 0 && len(r.data.NetworkInterfaces) > 0 {
 		return badCombination("Network interfaces and an instance-level security groups may not be specified on the same request")
 	}
@@ -127,7 +127,7 @@ func (s *Service) findGroups(r *recipe) error {
 	return nil
 }
 
-func (s *Service) findProfile(r *recipe) error {
+func (s *Service) findProfile(r *launchConfig) error {
 	name := r.data.IamInstanceProfile
 	if name == nil {
 		return nil
@@ -147,7 +147,7 @@ func (s *Service) findProfile(r *recipe) error {
 // metadataTagKey is what a tag's key must look like where the metadata service shows tags.
 var metadataTagKey = regexp.MustCompile(`^[\w+=,.@:-]+$`)
 
-func (r *recipe) mergeTags(order Order) (err error) {
+func (r *launchConfig) mergeTags(order LaunchRequest) (err error) {
 	if r.tags, err = r.data.tags(); err != nil {
 		return err
 	}
@@ -171,7 +171,7 @@ func (r *recipe) mergeTags(order Order) (err error) {
 }
 
 // accesses lists what IAM is asked for a launch. A fleet runs instances as its caller, so it needs them too.
-func (s *Service) accesses(r *recipe) []core.Access {
+func (s *Service) accesses(r *launchConfig) []core.Access {
 	const run = "ec2:RunInstances"
 	accesses := []core.Access{r.Image.access(run), r.Subnet.access(run)}
 	for _, group := range r.groups {
@@ -203,6 +203,6 @@ func (s *Service) accesses(r *recipe) []core.Access {
 	return accesses
 }
 
-func (r *recipe) reservationTarget() string {
+func (r *launchConfig) reservationTarget() string {
 	return lo.FromPtr(lo.FromPtr(r.data.CapacityReservationSpecification).CapacityReservationTarget).CapacityReservationID
 }

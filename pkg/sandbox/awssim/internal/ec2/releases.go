@@ -12,23 +12,23 @@ import (
 
 // releases is the history of the EKS-optimized images. Their names are made up, and the same in every run.
 type releases struct {
-	flavors []Flavor
-	// byFlavor is oldest first.
-	byFlavor map[Flavor][]*Image
+	series []ImageSeries
+	// bySeries is oldest first.
+	bySeries map[ImageSeries][]*Image
 }
 
 const day = 24 * time.Hour
 
 // SeedImages publishes three releases for these Kubernetes versions: 90, 45 and 14 days old.
 func (s *Service) SeedImages(versions []string) {
-	s.releases.byFlavor = map[Flavor][]*Image{}
+	s.releases.bySeries = map[ImageSeries][]*Image{}
 	for _, version := range versions {
 		for _, family := range []string{AL2023, Bottlerocket} {
 			for _, arch := range []string{"x86_64", "arm64"} {
-				s.releases.flavors = append(s.releases.flavors, Flavor{family, arch, "standard", version}, Flavor{family, arch, "nvidia", version})
+				s.releases.series = append(s.releases.series, ImageSeries{family, arch, "standard", version}, ImageSeries{family, arch, "nvidia", version})
 			}
 		}
-		s.releases.flavors = append(s.releases.flavors, Flavor{AL2023, "x86_64", "neuron", version})
+		s.releases.series = append(s.releases.series, ImageSeries{AL2023, "x86_64", "neuron", version})
 	}
 	for _, age := range []time.Duration{90 * day, 45 * day, 14 * day} {
 		s.PublishImages(s.World.Now.Add(-age))
@@ -36,18 +36,18 @@ func (s *Service) SeedImages(versions []string) {
 }
 
 // Releases returns the images of a flavor, oldest first.
-func (s *Service) Releases(flavor Flavor) []*Image { return s.releases.byFlavor[flavor] }
+func (s *Service) Releases(series ImageSeries) []*Image { return s.releases.bySeries[series] }
 
 // PublishImages releases the next image of every flavor, moves the SSM parameters to it, and returns the ids.
 func (s *Service) PublishImages(created time.Time) []string {
-	return lo.Map(s.releases.flavors, func(flavor Flavor, _ int) string {
+	return lo.Map(s.releases.series, func(series ImageSeries, _ int) string {
 		image := &Image{
-			Architecture: flavor.Architecture, ImageState: "available", ImageOwnerAlias: "amazon", IsPublic: true,
-			RootDeviceName: "/dev/xvda", RootDeviceType: "ebs", VirtualizationType: "hvm", CreationDate: created, Flavor: flavor,
+			Architecture: series.Architecture, ImageState: "available", ImageOwnerAlias: "amazon", IsPublic: true,
+			RootDeviceName: "/dev/xvda", RootDeviceType: "ebs", VirtualizationType: "hvm", CreationDate: created, Series: series,
 		}
-		publish := lo.Ternary(flavor.Family == AL2023, s.publishAL2023, s.publishBottlerocket)
-		publish(image, len(s.Releases(flavor)))
-		s.releases.byFlavor[flavor] = append(s.Releases(flavor), image)
+		publish := lo.Ternary(series.Family == AL2023, s.publishAL2023, s.publishBottlerocket)
+		publish(image, len(s.Releases(series)))
+		s.releases.bySeries[series] = append(s.Releases(series), image)
 		return register(s, s.images, imageKind, image.ImageID, image).ImageID
 	})
 }
@@ -57,7 +57,7 @@ func disk(device string, gib int) BlockDevice {
 }
 
 func (s *Service) publishAL2023(image *Image, number int) {
-	f := image.Flavor
+	f := image.Series
 	date := time.Date(2026, time.Month(1+number), 1, 0, 0, 0, 0, time.UTC).Format("20060102")
 	image.Name = fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-v%s", f.Architecture, f.Variant, f.Kubernetes, date)
 	image.ImageID, image.ImageOwnerID = core.FixedID("ami", image.Name), "602401143452"
@@ -72,7 +72,7 @@ func (s *Service) publishAL2023(image *Image, number int) {
 }
 
 func (s *Service) publishBottlerocket(image *Image, number int) {
-	f := image.Flavor
+	f := image.Series
 	variant := "aws-k8s-" + f.Kubernetes + lo.Ternary(f.Variant == "nvidia", "-nvidia", "")
 	version := fmt.Sprintf("1.%d.0", 50+number)
 	image.Release = fmt.Sprintf("%s-%08x", version, uint32(core.Hash(version)))

@@ -31,12 +31,12 @@ func (s *Service) openReservations(instanceType, zone string) []*reservation {
 	})
 }
 
-func (s *Service) openRoom(pool Pool) int {
-	return lo.SumBy(s.openReservations(pool.Data.InstanceType, s.zoneOf(pool)), func(r *reservation) int { return r.AvailableInstanceCount })
+func (s *Service) openRoom(candidate Candidate) int {
+	return lo.SumBy(s.openReservations(candidate.Data.InstanceType, s.zoneOf(candidate)), func(r *reservation) int { return r.AvailableInstanceCount })
 }
 
 // reservationFor returns the reservation that the next instance runs in, or nil.
-func (s *Service) reservationFor(r *recipe) (*reservation, error) {
+func (s *Service) reservationFor(r *launchConfig) (*reservation, error) {
 	preference := lo.FromPtr(r.data.CapacityReservationSpecification).CapacityReservationPreference
 	if r.market == Spot || preference == "none" {
 		return nil, nil

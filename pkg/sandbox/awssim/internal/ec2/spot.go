@@ -78,7 +78,7 @@ func (s *Service) describeSpotPriceHistory(c *core.Call, in spotInput) (out spot
 	}
 	out.Note = "These spot prices are made up by a simulator."
 	out.SpotPriceHistorySet, out.NextToken, err = listing[spotRow]{
-		most: 1000, usual: 1000,
+		most: 1000, defaultPage: 1000,
 		key: func(r spotRow) string {
 			return r.InstanceType + r.AvailabilityZone + r.ProductDescription + r.SpotPrice
 		},

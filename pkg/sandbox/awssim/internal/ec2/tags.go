@@ -123,7 +123,7 @@ func (s *Service) describeTags(c *core.Call, in query) (out tagsOutput, err erro
 		}
 	}
 	out.Rows, out.NextToken, err = listing[tagRow]{
-		most: 1000, usual: 1000,
+		most: 1000, defaultPage: 1000,
 		key:  func(t tagRow) string { return t.ResourceID + t.Key },
 		tags: func(t tagRow) core.Tags { return core.Tags{t.Key: t.Value} },
 		filters: filters[tagRow]{

@@ -159,7 +159,7 @@ func (s *Service) describeLaunchTemplates(c *core.Call, in templatesInput) (out 
 		return out, err
 	}
 	list := resourceListing(filters[*Template]{"launch-template-name": func(t *Template) string { return t.LaunchTemplateName }})
-	list.least, list.most, list.usual = 1, 200, 200
+	list.least, list.most, list.defaultPage = 1, 200, 200
 	out.LaunchTemplates, out.NextToken, err = list.page(s, c, in.query, templates)
 	return out, err
 }

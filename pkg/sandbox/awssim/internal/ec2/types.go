@@ -122,7 +122,7 @@ func (s *Service) describeInstanceTypes(c *core.Call, in typesInput) (typesOutpu
 		return f.Name == "supported-usage-class" && (f.accepts(OnDemand) || f.accepts(Spot))
 	})
 	page, next, err := listing[instanceType]{
-		most: 100, usual: 100, key: func(t instanceType) string { return t.Name },
+		most: 100, defaultPage: 100, key: func(t instanceType) string { return t.Name },
 		filters: filters[instanceType]{
 			"instance-type":                         func(t instanceType) string { return t.Name },
 			"processor-info.supported-architecture": architectureOf,

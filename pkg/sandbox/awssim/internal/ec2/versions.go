@@ -130,7 +130,7 @@ func (s *Service) describeLaunchTemplateVersions(c *core.Call, in versionsInput)
 		return v.view(), v.VersionNumber >= in.MinVersion && v.VersionNumber <= cmp.Or(in.MaxVersion, t.issued)
 	})
 	out.LaunchTemplateVersionSet, out.NextToken, err = listing[versionView]{
-		least: 1, most: 200, usual: 200, key: func(v versionView) string { return strconv.Itoa(v.VersionNumber) },
+		least: 1, most: 200, defaultPage: 200, key: func(v versionView) string { return strconv.Itoa(v.VersionNumber) },
 		filters: filters[versionView]{
 			"is-default-version": func(v versionView) string { return strconv.FormatBool(v.DefaultVersion) },
 			"image-id":           func(v versionView) string { return v.LaunchTemplateData.ImageID },

@@ -21,8 +21,8 @@ type Config struct {
 	Versions []string
 	// AwaitBoots and AwaitDrains make node groups wait for the cluster to report on its nodes.
 	AwaitBoots, AwaitDrains bool
-	// Home names the cluster that the account starts with. No other has a control plane that could report.
-	Home string
+	// DefaultCluster names the cluster that the account starts with. No other has a control plane that could report.
+	DefaultCluster string
 }
 
 // Service holds the account's clusters.
@@ -102,7 +102,7 @@ type nextPage struct {
 }
 
 func (s *Service) page(c *core.Call, in pageInput, names []string) ([]string, nextPage, error) {
-	paging := core.Paging{Asked: in.MaxResults, Token: in.NextToken, Most: 100, Usual: 100}
+	paging := core.Paging{Requested: in.MaxResults, Token: in.NextToken, Max: 100, Default: 100}
 	page, next, err := core.UnorderedPage(s.World, c, paging, names, func(name string) string { return name })
 	return page, nextPage{next}, err
 }

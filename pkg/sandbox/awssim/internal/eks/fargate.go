@@ -59,8 +59,8 @@ func (c *Cluster) FargateProfileFor(namespace string, labels map[string]string) 
 	return lo.First(selecting)
 }
 
-// checkTurn refuses while another profile is being created or deleted.
-func (c *Cluster) checkTurn() error {
+// checkNoProfileBusy refuses while another profile is being created or deleted.
+func (c *Cluster) checkNoProfileBusy() error {
 	for _, p := range core.Sorted(c.profiles) {
 		if p.Status == creating || p.Status == deleting {
 			return inUse("Cannot create or delete a Fargate Profile because cluster %s currently has Fargate profile %s in status %s", c.Name, p.FargateProfileName, p.Status)
@@ -137,7 +137,7 @@ func (s *Service) checkProfile(cluster *Cluster, p *fargateProfile) (err error) 
 	case len(cluster.profiles) >= mostProfiles:
 		return wire.Errorf("ResourceLimitExceededException", "A cluster has at most %d Fargate profiles.", mostProfiles)
 	}
-	return cluster.checkTurn()
+	return cluster.checkNoProfileBusy()
 }
 
 type profileName struct{ ClusterName, FargateProfileName string }
@@ -160,7 +160,7 @@ func (s *Service) deleteFargateProfile(c *core.Call, in profileName) (profileOut
 		return out, err
 	}
 	cluster, p := s.clusters[in.ClusterName], out.Profile
-	if err := cluster.checkTurn(); err != nil {
+	if err := cluster.checkNoProfileBusy(); err != nil {
 		return out, err
 	}
 	p.Status = deleting

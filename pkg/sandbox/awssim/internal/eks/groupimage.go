@@ -67,7 +67,7 @@ func (s *Service) releasesOf(spec GroupSpec) []*ec2.Image {
 	if parts == nil {
 		return nil
 	}
-	return s.EC2.Releases(ec2.Flavor{
+	return s.EC2.Releases(ec2.ImageSeries{
 		Family: lo.Ternary(parts[1] != "", ec2.AL2023, ec2.Bottlerocket), Architecture: strings.Replace(parts[1]+parts[3], "ARM_64", "arm64", 1),
 		Variant: strings.ToLower(cmp.Or(parts[2], parts[4], "standard")), Kubernetes: spec.Version,
 	})

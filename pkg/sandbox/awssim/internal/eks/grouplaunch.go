@@ -17,8 +17,8 @@ import (
 
 // drainHook holds an instance that leaves its group while EKS drains it, for a time.
 const (
-	drainHook     = "Terminate-LC-Hook"
-	drainPatience = 15 * time.Minute
+	drainHook    = "Terminate-LC-Hook"
+	drainTimeout = 15 * time.Minute
 )
 
 func misconfigured(err error) *issue {
@@ -55,7 +55,7 @@ func (g *NodeGroup) launchData(spec GroupSpec) (ec2.LaunchData, *issue) {
 		return data, nil
 	}
 	joining := bootstrap{g.cluster, nodeLabels(spec, image), spec.Taints, g.maxPods(append([]string{data.InstanceType}, spec.InstanceTypes...))}
-	if data.UserData, err = joining.merge(image.Flavor.Family, data.UserData); err != nil {
+	if data.UserData, err = joining.merge(image.Series.Family, data.UserData); err != nil {
 		return data, misconfigured(err)
 	}
 	return data, nil
@@ -107,8 +107,8 @@ func (g *NodeGroup) ownTags() core.Tags {
 	return core.Tags{"eks:cluster-name": g.ClusterName, "eks:nodegroup-name": g.NodegroupName}
 }
 
-// provision makes what EKS makes for a group: an instance profile, an access entry, a template and the group itself.
-func (g *NodeGroup) provision() *issue {
+// createResources makes what EKS makes for a group: an instance profile, an access entry, a template and the group itself.
+func (g *NodeGroup) createResources() *issue {
 	role := g.IAM.RoleByARN(g.NodeRole)
 	profile, err := g.IAM.CreateProfile(iam.ProfileSpec{InstanceProfileName: g.ownName})
 	if role == nil || err != nil {
@@ -132,7 +132,7 @@ func (g *NodeGroup) provision() *issue {
 		},
 		Tags: lo.MapToSlice(tags, func(key, value string) autoscaling.Tag { return autoscaling.Tag{Key: key, Value: &value} }),
 		LifecycleHookSpecificationList: []autoscaling.Hook{{
-			LifecycleHookName: drainHook, LifecycleTransition: autoscaling.Ending, DefaultResult: autoscaling.Continue, HeartbeatTimeout: int(drainPatience.Seconds()),
+			LifecycleHookName: drainHook, LifecycleTransition: autoscaling.Ending, DefaultResult: autoscaling.Continue, HeartbeatTimeout: int(drainTimeout.Seconds()),
 		}},
 	})
 	if err != nil {
@@ -152,8 +152,8 @@ func (g *NodeGroup) sourceAt(version string) autoscaling.Source {
 	return autoscaling.Source{MixedInstancesPolicy: policy}
 }
 
-// dismantle removes what provision made, once the instances have gone. The access entry stays.
-func (g *NodeGroup) dismantle() {
+// deleteResources removes what provision made, once the instances have gone. The access entry stays.
+func (g *NodeGroup) deleteResources() {
 	delete(g.cluster.groups, g.NodegroupName)
 	g.IAM.RemoveProfile(g.ownName)
 	if g.template != nil {
@@ -184,7 +184,7 @@ func (s *Service) tryTemplate(c *core.Call, spec GroupSpec) error {
 	data := version.LaunchTemplateData
 	data.ImageID, data.InstanceType = lo.Must(s.imageOf(spec)).ImageID, cmp.Or(data.InstanceType, lo.FirstOrEmpty(spec.InstanceTypes))
 	data.MetadataOptions = metadataOf(data)
-	if err := s.EC2.Check(c, ec2.Pool{Version: version, Data: data, SubnetID: spec.Subnets[0]}); err != nil {
+	if err := s.EC2.Check(c, ec2.Candidate{Version: version, Data: data, SubnetID: spec.Subnets[0]}); err != nil {
 		return wire.Errorf("InvalidRequestException", "Instances cannot be launched from this launch template: %s", wire.AsError(err).Message)
 	}
 	return nil

@@ -86,7 +86,7 @@ func (g *NodeGroup) scope() fault.Scope { return fault.Scope{Resource: g.Nodegro
 
 func (g *NodeGroup) stepCreation() {
 	if g.asg == nil {
-		if g.failure = g.provision(); g.failure != nil {
+		if g.failure = g.createResources(); g.failure != nil {
 			g.status = createFailed
 		}
 		return
@@ -127,7 +127,7 @@ func (g *NodeGroup) stepDeletion() {
 			g.status, g.failure = deleteFailed, &issue{"Ec2SecurityGroupDeletionFailure", "DependencyViolation - resource has a dependent object"}
 			return
 		}
-		g.dismantle()
+		g.deleteResources()
 	}
 }
 

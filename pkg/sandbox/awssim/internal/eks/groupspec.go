@@ -130,7 +130,7 @@ func (s *Service) complete(cluster *Cluster, spec GroupSpec) (_ GroupSpec, err e
 	spec = core.Overlay(spec, GroupSpec{
 		CapacityType: "ON_DEMAND", ScalingConfig: scaling{new(1), new(2), new(2)}, UpdateConfig: &updateConfig{MaxUnavailable: new(1)},
 	})
-	if err := cmp.Or(s.checkPlace(cluster, spec), spec.checkAdjustable()); err != nil {
+	if err := cmp.Or(s.checkNewGroup(cluster, spec), spec.checkAdjustable()); err != nil {
 		return spec, err
 	}
 	if spec.Version != "" && spec.Version != cluster.Version {
@@ -153,7 +153,7 @@ func (s *Service) complete(cluster *Cluster, spec GroupSpec) (_ GroupSpec, err e
 	return spec, s.pinImage(cluster, &spec, base)
 }
 
-func (s *Service) checkPlace(cluster *Cluster, spec GroupSpec) error {
+func (s *Service) checkNewGroup(cluster *Cluster, spec GroupSpec) error {
 	for _, id := range spec.Subnets {
 		if subnet, err := s.EC2.Subnet(id); err != nil || subnet.VpcID != cluster.VPC.VpcID {
 			return invalid("Subnets specified must belong to the VPC: %s", cluster.VPC.VpcID)

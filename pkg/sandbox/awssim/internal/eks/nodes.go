@@ -12,10 +12,10 @@ import (
 )
 
 const (
-	// joinPatience is how long EKS waits for new nodes.
-	joinPatience = 15 * time.Minute
-	// doomedPatience is how many transitions it waits instead, once the simulator knows that they will not come.
-	doomedPatience = 5
+	// joinTimeout is how long EKS waits for new nodes.
+	joinTimeout = 15 * time.Minute
+	// failFastTransitions is how many transitions it waits instead, once the simulator knows that they will not come.
+	failFastTransitions = 5
 )
 
 var notJoined = &issue{"NodeCreationFailure", "Instances failed to join the kubernetes cluster"}
@@ -23,17 +23,17 @@ var notJoined = &issue{"NodeCreationFailure", "Instances failed to join the kube
 // LacksKubeProxy reports whether the instance's processor is too old for EKS's kube-proxy, which from 1.31 on needs
 // ARMv8.2. Without kube-proxy the CNI cannot reach the API server, and the node never gets Ready.
 func LacksKubeProxy(i *ec2.Instance) bool {
-	return i.Type.Family() == "a1" && version.MustParseGeneric(i.Image.Flavor.Kubernetes).AtLeast(version.MajorMinor(1, 31))
+	return i.Type.Family() == "a1" && version.MustParseGeneric(i.Image.Series.Kubernetes).AtLeast(version.MajorMinor(1, 31))
 }
 
-func (s *Service) doomed(i *ec2.Instance) bool {
+func (s *Service) neverJoins(i *ec2.Instance) bool {
 	return i.NeverRegisters || i.NeverReady || LacksKubeProxy(i) || !s.Admits(i.Role)
 }
 
-func (g *NodeGroup) atHome() bool { return g.ClusterName == g.Home }
+func (g *NodeGroup) inDefaultCluster() bool { return g.ClusterName == g.DefaultCluster }
 
 func (g *NodeGroup) joined(m *autoscaling.Member) bool {
-	return m.State == autoscaling.InService && !g.doomed(m.Instance) && (m.Instance.Joined || !g.AwaitBoots || !g.atHome())
+	return m.State == autoscaling.InService && !g.neverJoins(m.Instance) && (m.Instance.Joined || !g.AwaitBoots || !g.inDefaultCluster())
 }
 
 // nodesReady reports whether the group has its capacity and these members have joined, or why they never will.
@@ -43,10 +43,10 @@ func (g *NodeGroup) nodesReady(members []*autoscaling.Member, since time.Time) (
 		return true, nil
 	}
 	waited := g.World.Now.Sub(since)
-	switch hopeless := waited >= doomedPatience*g.World.Transition; {
-	case hopeless && short && g.asg.LaunchFailure != "":
+	switch failFast := waited >= failFastTransitions*g.World.Transition; {
+	case failFast && short && g.asg.LaunchFailure != "":
 		return false, &issue{"AsgInstanceLaunchFailures", g.asg.LaunchFailure}
-	case waited >= joinPatience || hopeless && slices.ContainsFunc(members, func(m *autoscaling.Member) bool { return g.doomed(m.Instance) }):
+	case waited >= joinTimeout || failFast && slices.ContainsFunc(members, func(m *autoscaling.Member) bool { return g.neverJoins(m.Instance) }):
 		return false, notJoined
 	}
 	return false, nil
@@ -54,7 +54,7 @@ func (g *NodeGroup) nodesReady(members []*autoscaling.Member, since time.Time) (
 
 // drained is true of an instance that has no node to drain, too.
 func (g *NodeGroup) drained(i *ec2.Instance) bool {
-	return !g.AwaitDrains || !g.atHome() || i.Drained || !i.Alive() || i.NeverRegisters || !g.Admits(i.Role) || g.AwaitBoots && !i.Joined
+	return !g.AwaitDrains || !g.inDefaultCluster() || i.Drained || !i.Alive() || i.NeverRegisters || !g.Admits(i.Role) || g.AwaitBoots && !i.Joined
 }
 
 // awaitDrain lets a member that is leaving go on once it has been drained.
@@ -81,12 +81,12 @@ func (s *Service) GroupOf(m *autoscaling.Member) (name string, draining bool) {
 	return "", false
 }
 
-// Elsewhere reports whether a member, which may be nil, is in a node group of another cluster than the home one.
-func (s *Service) Elsewhere(m *autoscaling.Member) bool {
+// InOtherCluster reports whether a member, which may be nil, is in a node group of another cluster than the home one.
+func (s *Service) InOtherCluster(m *autoscaling.Member) bool {
 	for _, cluster := range s.clusters {
 		for _, g := range cluster.groups {
 			if m != nil && g.asg == m.Group {
-				return !g.atHome()
+				return !g.inDefaultCluster()
 			}
 		}
 	}

@@ -132,10 +132,10 @@ func (u *upgrade) start() {
 	if u.UpdateConfig.UpdateStrategy != "MINIMAL" {
 		u.raised = min(len(u.old), max(2*len(u.asg.Zones()), u.unavailable()))
 	}
-	u.surplus, u.asg.Steady = u.raised, true
+	u.surplus, u.asg.SkipRebalance = u.raised, true
 	err := u.asg.Update(autoscaling.Settings{Source: source, MaxSize: new(*u.asg.MaxSize + u.raised), DesiredCapacity: new(*u.asg.DesiredCapacity + u.raised)})
 	if err != nil {
-		u.asg.Steady = false
+		u.asg.SkipRebalance = false
 		u.conclude(u.update, u.next, &issue{"Unknown", wire.AsError(err).Message})
 	}
 }
@@ -150,7 +150,7 @@ func (u *upgrade) terminateDrained() {
 	u.draining = lo.PickByKeys(u.draining, u.old)
 	for _, m := range u.old {
 		since, chosen := u.draining[m]
-		overdue := u.World.Now.Sub(since) >= drainPatience
+		overdue := u.World.Now.Sub(since) >= drainTimeout
 		switch {
 		case !chosen:
 		case u.drained(m.Instance) || overdue && u.force:
@@ -180,14 +180,14 @@ func (u *upgrade) end(problem *issue) {
 	if problem != nil {
 		changes.Source = u.sourceAt(u.before)
 		for _, m := range slices.Backward(lo.Without(u.asg.Active(), u.old...)) {
-			if u.surplus > 0 || u.doomed(m.Instance) {
+			if u.surplus > 0 || u.neverJoins(m.Instance) {
 				u.remove(m, u.surplus > 0)
 			}
 		}
 	}
 	changes.MaxSize = new(max(*u.asg.MaxSize-u.raised, *u.asg.MinSize))
 	changes.DesiredCapacity = new(lo.Clamp(*u.asg.DesiredCapacity-u.surplus, *u.asg.MinSize, *changes.MaxSize))
-	u.asg.Steady = false
+	u.asg.SkipRebalance = false
 	if err := u.asg.Update(changes); err != nil {
 		problem = cmp.Or(problem, &issue{"Unknown", wire.AsError(err).Message})
 	}

@@ -135,7 +135,7 @@ func (s *Service) describeGroups(c *core.Call, in describeInput) (out groupsOutp
 		}
 	}
 	slices.SortFunc(groups, func(a, b *group) int { return cmp.Compare(a.TargetGroupName, b.TargetGroupName) })
-	paging := core.Paging{Asked: in.PageSize, Token: in.Marker, Most: largestPage, Usual: largestPage}
+	paging := core.Paging{Requested: in.PageSize, Token: in.Marker, Max: largestPage, Default: largestPage}
 	out.TargetGroups, out.NextMarker, err = core.OrderedPage(c, paging, groups)
 	return out, err
 }

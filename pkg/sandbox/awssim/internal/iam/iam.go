@@ -118,7 +118,7 @@ type listing struct {
 }
 
 func list[T any](c *core.Call, in listInput, items []T) ([]T, listing, error) {
-	page, next, err := core.OrderedPage(c, core.Paging{Asked: in.MaxItems, Token: in.Marker, Most: 1000, Usual: 100}, items)
+	page, next, err := core.OrderedPage(c, core.Paging{Requested: in.MaxItems, Token: in.Marker, Max: 1000, Default: 100}, items)
 	return page, listing{next != "", next}, err
 }
 

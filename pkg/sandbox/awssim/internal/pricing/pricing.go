@@ -71,7 +71,7 @@ func getProducts(c *core.Call, in productsInput, region core.Region, types *cata
 			}
 		}
 	}
-	page, next, err := core.OrderedPage(c, core.Paging{Asked: in.MaxResults, Token: in.NextToken, Most: 100, Usual: 100}, matching)
+	page, next, err := core.OrderedPage(c, core.Paging{Requested: in.MaxResults, Token: in.NextToken, Max: 100, Default: 100}, matching)
 	if err != nil {
 		return out, err
 	}

@@ -72,8 +72,8 @@ type receiveInput struct {
 // Received is the reply to ReceiveMessage.
 type Received struct {
 	Messages []message `json:",omitempty"`
-	// Patience is how long the caller would rather wait than get this reply.
-	Patience time.Duration `json:"-"`
+	// PollFor is how long the caller would rather wait than get this reply.
+	PollFor time.Duration `json:"-"`
 }
 
 func (s *Service) receiveMessage(c *core.Call, in receiveInput) (out Received, _ error) {
@@ -89,7 +89,7 @@ func (s *Service) receiveMessage(c *core.Call, in receiveInput) (out Received, _
 	q.expire(now)
 	visible := lo.Filter(q.messages, func(m *message, _ int) bool { return !m.visibleAt.After(now) })
 	if len(visible) == 0 {
-		return Received{Patience: wait}, nil
+		return Received{PollFor: wait}, nil
 	}
 	// The order is loose, and a reply may hold fewer messages than it could.
 	visible = visible[:min(len(visible), 2*most)]

@@ -105,7 +105,7 @@ func (s *Service) getParametersByPath(c *core.Call, in pathInput) (out parameter
 		rest, inside := strings.CutPrefix(p.Name, strings.TrimSuffix(in.Path, "/")+"/")
 		return inside && (in.Recursive || !strings.Contains(rest, "/"))
 	})
-	paging := core.Paging{Asked: in.MaxResults, Token: in.NextToken, Most: 10, Usual: 10}
+	paging := core.Paging{Requested: in.MaxResults, Token: in.NextToken, Max: 10, Default: 10}
 	out.Parameters, out.NextToken, err = core.UnorderedPage(s.world, c, paging, below, func(p parameter) string { return p.Name })
 	return out, err
 }
