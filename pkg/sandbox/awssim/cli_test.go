@@ -49,7 +49,7 @@ func TestTheAWSCLIAgrees(t *testing.T) {
 		"iam get-role --role-name workers --query Role.AssumeRolePolicyDocument.Statement[0].Principal.Service":                            "ec2.amazonaws.com",
 		"autoscaling describe-auto-scaling-groups --query AutoScalingGroups[].[DesiredCapacity,Instances[0].LifecycleState]":               "3 InService",
 		"eks describe-nodegroup --cluster-name sandbox --nodegroup-name pool --query nodegroup.[status,scalingConfig.desiredSize,amiType]": "ACTIVE 3 AL2023_x86_64_STANDARD",
-		"eks create-fargate-profile --cluster-name sandbox --fargate-profile-name jobs --selectors namespace=jobs-* --pod-execution-role-arn " +
+		"eks create-fargate-profile --cluster-name sandbox --fargate-profile-name jobs --selectors namespace=jobs-* --subnets " + subnet + " --pod-execution-role-arn " +
 			*roleARN(awssim.FargateRole) + " --query fargateProfile.[status,selectors[0].namespace]": "CREATING jobs-*",
 		"cloudformation describe-stacks --stack-name stack --query Stacks[].[StackStatus,Outputs[0].OutputKey]": "CREATE_COMPLETE Profile",
 	} {

@@ -15,6 +15,7 @@ type fargateInput = eks.CreateFargateProfileInput
 func (a *account) createFargateProfile(name string, adjust ...func(*fargateInput)) string {
 	in := &fargateInput{
 		ClusterName: cluster, FargateProfileName: &name, PodExecutionRoleArn: roleARN(awssim.FargateRole),
+		Subnets:   []string{a.privateSubnet},
 		Selectors: []types.FargateProfileSelector{{Namespace: new("jobs-*"), Labels: map[string]string{"size?": "s*"}}},
 	}
 	for _, change := range adjust {
@@ -43,7 +44,7 @@ func TestFargateProfilesTakeTurns(t *testing.T) {
 	expect(t, "two deletions", []string{remove("a"), remove("b")}, []string{"", "ResourceInUseException"})
 	a.settle()
 	failed := must(a.eks.DescribeFargateProfile(t.Context(), &eks.DescribeFargateProfileInput{ClusterName: cluster, FargateProfileName: new("a")})).FargateProfile
-	expect(t, "failed deletion", []any{string(failed.Status), len(failed.Subnets)}, []any{"DELETE_FAILED", 6})
+	expect(t, "failed deletion", []any{string(failed.Status), len(failed.Subnets)}, []any{"DELETE_FAILED", 1})
 	remove("a")
 	a.settle()
 	expect(t, "left", []any{a.sim.FargateProfiles(), remove("a")}, []any{[]string{"b"}, "ResourceNotFoundException"})

@@ -129,13 +129,14 @@ func TestGroupReplacesEndedInstancesAndEvensOutZones(t *testing.T) {
 	latest := must(a.groups.DescribeScalingActivities(t.Context(), &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: pool})).Activities[0]
 	expect(t, "activity", latest.StatusCode == "Failed" && strings.Contains(*latest.StatusMessage, "InsufficientInstanceCapacity"), true)
 
-	processes := []string{"AZRebalance"}
-	must(a.groups.SuspendProcesses(t.Context(), &autoscaling.SuspendProcessesInput{AutoScalingGroupName: pool, ScalingProcesses: processes}))
-	a.settle()
-	expect(t, "while suspended", a.countBy(byZone), map[string]int{"us-east-1b": 4})
-	must(a.groups.ResumeProcesses(t.Context(), &autoscaling.ResumeProcessesInput{AutoScalingGroupName: pool, ScalingProcesses: processes}))
 	a.settle()
 	expect(t, "rebalanced", a.countBy(byZone), map[string]int{"us-east-1a": 2, "us-east-1b": 2})
+
+	must(a.groups.SuspendProcesses(t.Context(), &autoscaling.SuspendProcessesInput{AutoScalingGroupName: pool, ScalingProcesses: []string{"AZRebalance"}}))
+	a.inject(fault.Fault{Kind: fault.NoCapacity, For: 30 * time.Second, Scope: fault.Scope{Zone: "us-east-1a"}})
+	a.inject(fault.Fault{Kind: fault.Stop, Scope: fault.Scope{Zone: "us-east-1a"}})
+	a.clock.Step(5 * time.Minute)
+	expect(t, "while suspended", a.countBy(byZone), map[string]int{"us-east-1b": 4})
 }
 
 func protected(in *groupInput) { in.NewInstancesProtectedFromScaleIn = new(true) }
@@ -161,89 +162,4 @@ func TestDeletingAGroup(t *testing.T) {
 	expect(t, "status", *a.group(pool).Status, "Delete in progress")
 	a.settle()
 	expect(t, "left", []any{a.group(pool).AutoScalingGroupName == nil, len(a.alive()), remove(true)}, []any{true, 0, "ValidationError"})
-}
-
-func TestLifecycleHooks(t *testing.T) {
-	a := withGroup(t, 2)
-	hook := func(name, transition string) {
-		must(a.groups.PutLifecycleHook(t.Context(), &autoscaling.PutLifecycleHookInput{
-			AutoScalingGroupName: pool, LifecycleHookName: &name, LifecycleTransition: new("autoscaling:EC2_INSTANCE_" + transition), HeartbeatTimeout: new(int32(100)),
-			NotificationTargetARN: new("arn:aws:sqs:us-east-1:111122223333:" + awssim.QueueName), RoleARN: new("arn:aws:iam::111122223333:role/hooks"),
-		}))
-	}
-	a.drainQueue()
-	hook("drain", "TERMINATING")
-	expect(t, "first message", strings.Contains(a.drainQueue()[0], "autoscaling:TEST_NOTIFICATION"), true)
-	id := a.alive()[0].ID
-	a.terminateMember(id, true)
-	a.settle()
-	expect(t, "held", []any{a.lifecycles()["Terminating:Wait"], strings.Contains(a.drainQueue()[0], id)}, []any{1, true})
-	must(a.groups.RecordLifecycleActionHeartbeat(t.Context(), &autoscaling.RecordLifecycleActionHeartbeatInput{AutoScalingGroupName: pool, LifecycleHookName: new("drain"), InstanceId: &id}))
-	a.settle()
-	expect(t, "after a heartbeat", a.instance(id).State, "running")
-	must(a.groups.CompleteLifecycleAction(t.Context(), &autoscaling.CompleteLifecycleActionInput{
-		AutoScalingGroupName: pool, LifecycleHookName: new("drain"), InstanceId: &id, LifecycleActionResult: new("CONTINUE"),
-	}))
-	a.settle()
-	expect(t, "completed", a.instance(id).State, "terminated")
-
-	hook("warm", "LAUNCHING")
-	a.resize(2)
-	expect(t, "launch held", a.lifecycles(), map[types.LifecycleState]int{"InService": 1, "Pending:Wait": 1})
-	a.settle()
-	expect(t, "abandoned at its timeout", a.lifecycles()["Terminating:Wait"], 1)
-}
-
-func (a *account) startRefresh(preferences types.RefreshPreferences) string {
-	return code(a.groups.StartInstanceRefresh(a.Context(), &autoscaling.StartInstanceRefreshInput{
-		AutoScalingGroupName: pool, Preferences: &preferences,
-		DesiredConfiguration: &types.DesiredConfiguration{LaunchTemplate: &types.LaunchTemplateSpecification{LaunchTemplateName: new("second"), Version: new("1")}},
-	}))
-}
-
-func (a *account) refreshed() []string {
-	latest := must(a.groups.DescribeInstanceRefreshes(a.Context(), &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: pool})).InstanceRefreshes[0]
-	g := a.group(pool)
-	return append([]string{string(latest.Status), *g.LaunchTemplate.LaunchTemplateName},
-		sorted(lo.Map(g.Instances, func(i types.Instance, _ int) string { return *i.LaunchTemplate.LaunchTemplateName }))...)
-}
-
-func TestRefreshKeepsItsHealthyShare(t *testing.T) {
-	for healthy, least := range map[int32]int{50: 2, 90: 3, 100: 4} {
-		a := withGroup(t, 4)
-		a.groupTemplate("second")
-		preferences := types.RefreshPreferences{MinHealthyPercentage: &healthy}
-		expect(t, "one at a time", []string{a.startRefresh(preferences), a.startRefresh(preferences)}, []string{"", "InstanceRefreshInProgress"})
-		fewest := 4
-		for range 30 {
-			a.clock.Step(transition)
-			fewest = min(fewest, a.lifecycles()["InService"])
-		}
-		expect(t, "fewest in service", fewest, least)
-		expect(t, "outcome", a.refreshed(), []string{"Successful", "second", "second", "second", "second", "second"})
-	}
-}
-
-func TestRefreshesThatDoNotFinish(t *testing.T) {
-	for want, c := range map[string]struct {
-		group func(*groupInput)
-		then  func(*account)
-	}{
-		"Failed": {protected, func(a *account) { a.clock.Step(time.Hour) }},
-		"Cancelled": {protected, func(a *account) {
-			must(a.groups.CancelInstanceRefresh(t.Context(), &autoscaling.CancelInstanceRefreshInput{AutoScalingGroupName: pool}))
-		}},
-		"RollbackSuccessful": {func(*groupInput) {}, func(a *account) {
-			expect(t, "baking", a.refreshed(), []string{"Baking", "first", "second", "second"})
-			must(a.groups.RollbackInstanceRefresh(t.Context(), &autoscaling.RollbackInstanceRefreshInput{AutoScalingGroupName: pool}))
-		}},
-	} {
-		a := withGroup(t, 2, c.group)
-		a.groupTemplate("second")
-		a.startRefresh(types.RefreshPreferences{BakeTime: new(int32(600))})
-		a.settle()
-		c.then(a)
-		a.settle()
-		expect(t, "outcome", a.refreshed(), []string{want, "first", "first", "first"})
-	}
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 )
 
 const (
@@ -43,6 +44,8 @@ type account struct {
 	sim    *awssim.Simulator
 	clock  *clocktesting.FakeClock
 	config aws.Config
+	// privateSubnet is known in advance, for callers who may not describe subnets.
+	privateSubnet string
 
 	ec2    *ec2.Client
 	iam    *iam.Client
@@ -58,7 +61,9 @@ func newAccount(t *testing.T, adjust ...func(*awssim.Options)) *account {
 	for _, change := range adjust {
 		change(&options)
 	}
-	return account{T: t, sim: awssim.New(options), clock: clock}.as("admin")
+	a := account{T: t, sim: awssim.New(options), clock: clock}.as("admin")
+	a.privateSubnet = core.FixedID("subnet", "sandbox-private-a1")
+	return a
 }
 
 func throttled(options *awssim.Options) { options.Unthrottled = false }

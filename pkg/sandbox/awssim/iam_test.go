@@ -5,14 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
-
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 
 func trust(service string) string {
@@ -24,8 +22,12 @@ func (a *account) role(name, trusted string) string {
 	return *must(a.iam.CreateRole(a.Context(), &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: new(trust(trusted))})).Role.Arn
 }
 
+// admit gives a role an access entry, which only a stack can make.
 func (a *account) admit(roleARN string) {
-	must(a.eks.CreateAccessEntry(a.Context(), &eks.CreateAccessEntryInput{ClusterName: new(awssim.ClusterName), PrincipalArn: &roleARN, Type: new("EC2_LINUX")}))
+	template := `{"Resources": {"Entry": {"Type": "AWS::EKS::AccessEntry",
+		"Properties": {"ClusterName": "sandbox", "Type": "EC2_LINUX", "PrincipalArn": "` + roleARN + `"}}}}`
+	must(a.stacks.CreateStack(a.Context(), &cloudformation.CreateStackInput{StackName: stackName, TemplateBody: &template}))
+	a.settle()
 }
 
 // granted returns the account as a role with these statements sees it.
@@ -70,11 +72,13 @@ func TestRolesAndProfiles(t *testing.T) {
 func TestAFleetNeedsItsDependentActions(t *testing.T) {
 	const ours = `"StringEquals": {"aws:RequestTag/cluster": "ours"}`
 	needed := map[string]string{
-		"fleet":     allow("ec2:CreateFleet", "*", ""),
-		"inputs":    `{"Effect": "Allow", "Action": "ec2:RunInstances", "NotResource": "arn:aws:ec2:*:*:instance/*"}`,
+		"fleet": allow("ec2:CreateFleet", "*", ""),
+		"inputs": `{"Effect": "Allow", "Action": "ec2:RunInstances", "Resource": ["*:image/*", "*:subnet/*", "*:launch-template/*",
+			"*:volume/*", "*:network-interface/*"]}`,
 		"instances": allow("ec2:RunInstances", "arn:aws:ec2:*:*:instance/*", ours),
-		"tags":      allow("ec2:CreateTags", "*", `"StringEquals": {"ec2:CreateAction": ["CreateFleet", "RunInstances"]}, "ForAllValues:StringLike": {"aws:TagKeys": "clus*"}`),
-		"role":      allow("iam:PassRole", "arn:aws:iam::*:role/sandbox-node", `"StringEquals": {"iam:PassedToService": "ec2.amazonaws.com"}`),
+		"tags": allow("ec2:CreateTags", "*", `"StringEquals": {"ec2:CreateAction": ["CreateFleet", "RunInstances"]},
+			"StringLike": {"aws:RequestTag/cluster": "*"}`),
+		"role": allow("iam:PassRole", "arn:aws:iam::*:role/sandbox-node", `"StringEquals": {"iam:PassedToService": "ec2.amazonaws.com"}`),
 	}
 	for _, c := range []struct{ without, key, value, want string }{
 		{"", "cluster", "ours", "launched"},
@@ -115,7 +119,7 @@ func TestResourceTagsDenialsAndUnusedActions(t *testing.T) {
 	controller := a.granted(
 		allow("ec2:TerminateInstances ec2:StopInstances", "*", `"StringEquals": {"aws:ResourceTag/cluster": "ours", "aws:RequestedRegion": "us-east-1"}`),
 		allow("ec2:Describe* sqs:ReceiveMessage", "*", ""),
-		`{"Effect": "Deny", "Action": "ec2:*", "Resource": "*", "Condition": {"Null": {"ec2:ResourceTag/keep": false}}}`)
+		`{"Effect": "Deny", "Action": "ec2:*", "Resource": "*", "Condition": {"StringLike": {"ec2:ResourceTag/keep": "*"}}}`)
 
 	expect(t, "ours, denied, theirs", []string{controller.terminate(ids[0]), controller.terminate(ids[1]), controller.terminate(ids[2])},
 		[]string{"", "UnauthorizedOperation", "UnauthorizedOperation"})

@@ -33,8 +33,7 @@ func TestAStacksResourcesCanBeLookedUp(t *testing.T) {
 	policy, role := ids["AWS::IAM::ManagedPolicy"], ids["AWS::IAM::Role"]
 	expect(t, "policy", must(a.iam.GetPolicy(ctx, &iam.GetPolicyInput{PolicyArn: policy})).Policy.Arn, policy)
 
-	must(a.iam.TagRole(ctx, &iam.TagRoleInput{RoleName: role, Tags: []iamtypes.Tag{{Key: new("kept"), Value: new("")}, {Key: new("dropped"), Value: new("")}}}))
-	must(a.iam.UntagRole(ctx, &iam.UntagRoleInput{RoleName: role, TagKeys: []string{"dropped"}}))
+	must(a.iam.TagRole(ctx, &iam.TagRoleInput{RoleName: role, Tags: []iamtypes.Tag{{Key: new("kept"), Value: new("")}}}))
 	keys := lo.Map(must(a.iam.ListRoleTags(ctx, &iam.ListRoleTagsInput{RoleName: role})).Tags, func(tag iamtypes.Tag, _ int) string { return *tag.Key })
-	expect(t, "tags", lo.Intersect(keys, []string{"kept", "dropped"}), []string{"kept"})
+	expect(t, "tags", keys, []string{"kept"})
 }

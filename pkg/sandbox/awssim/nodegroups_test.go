@@ -43,7 +43,7 @@ func outdated(in *nodeGroupInput) { in.ReleaseVersion = new(oldRelease) }
 // withTemplate gives a node group a template that holds user data, and no image or profile.
 func (a *account) withTemplate(userData string, adjust ...func(*templateData)) func(*nodeGroupInput) {
 	bare := func(d *templateData) {
-		*d = templateData{UserData: new(base64.StdEncoding.EncodeToString([]byte(userData))), EbsOptimized: new(true)}
+		*d = templateData{UserData: new(base64.StdEncoding.EncodeToString([]byte(userData)))}
 	}
 	return func(in *nodeGroupInput) {
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{Id: new(a.template("own", append([]func(*templateData){bare}, adjust...)...))}
@@ -182,19 +182,18 @@ func TestUpgradeDrainsOneNodeAtATime(t *testing.T) {
 
 func TestUpgradesThatMeetTrouble(t *testing.T) {
 	for name, c := range map[string]struct {
-		force, badImage bool
-		want, release   string
+		badImage      bool
+		want, release string
 	}{
-		"stuck drain":  {false, false, "Failed PodEvictionFailure", oldRelease},
-		"forced drain": {true, false, "Successful", "1.34.2-20260301"},
-		"bad image":    {false, true, "Failed NodeCreationFailure", oldRelease},
+		"stuck drain": {false, "Failed PodEvictionFailure", oldRelease},
+		"bad image":   {true, "Failed NodeCreationFailure", oldRelease},
 	} {
 		a := newAccount(t, func(o *awssim.Options) { o.AwaitDrains = true })
 		a.createNodeGroup(outdated)
 		if c.badImage {
 			a.inject(fault.Fault{Kind: fault.NeverRegisters, Scope: fault.Scope{Image: a.parameter(latestImage)}})
 		}
-		update := must(a.upgrade(eks.UpdateNodegroupVersionInput{Force: c.force})).Update
+		update := must(a.upgrade(eks.UpdateNodegroupVersionInput{})).Update
 		a.clock.Step(time.Hour)
 		expect(t, name, []any{a.outcome(update), a.health(), *a.nodeGroup().ReleaseVersion, lo.Values(a.countBy(byImage))}, []any{c.want, "ACTIVE", c.release, []int{3}})
 	}

@@ -30,7 +30,8 @@ func (a *account) drainQueue() (bodies []string) {
 	url := a.queue(awssim.QueueName)
 	for messages := a.receive(url); len(messages) > 0; messages = a.receive(url) {
 		for _, m := range messages {
-			must(a.sqs.DeleteMessage(a.Context(), &sqs.DeleteMessageInput{QueueUrl: url, ReceiptHandle: m.ReceiptHandle}))
+			entries := []types.DeleteMessageBatchRequestEntry{{Id: new("one"), ReceiptHandle: m.ReceiptHandle}}
+			must(a.sqs.DeleteMessageBatch(a.Context(), &sqs.DeleteMessageBatchInput{QueueUrl: url, Entries: entries}))
 			bodies = append(bodies, *m.Body)
 		}
 	}

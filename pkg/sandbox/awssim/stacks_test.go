@@ -147,11 +147,11 @@ func TestTemplatesThatAreRefused(t *testing.T) {
 		"{":             "not well-formed",
 		"Resources: {}": "At least one Resources member",
 		"Resource: {}":  `unknown field "Resource"`,
-		"Resources: {A: {" + queue + ", Properties: {QueueName: !Sub '${B}'}}}": "unresolved resource dependencies [B]",
-		"Resources: {A: {" + queue + ", DependsOn: [A]}}":                       "circular dependency",
-		"Resources: {A: {" + queue + "}}\nParameters: {P: {Type: String}}":      `unknown field "Parameters"`,
-		`{"Resources": {"A": {"Type": "AWS::IAM::Role"}}}`:                      "Requires capabilities : [CAPABILITY_IAM]",
-		strings.Repeat(" ", 51201):                                              "51200",
+		"Resources: {A: {" + queue + ", Properties: {QueueName: {'Fn::Sub': '${B}'}}}}": "unresolved resource dependencies [B]",
+		"Resources: {A: {" + queue + ", DependsOn: [A]}}":                               "circular dependency",
+		"Resources: {A: {" + queue + "}}\nParameters: {P: {Type: String}}":              `unknown field "Parameters"`,
+		`{"Resources": {"A": {"Type": "AWS::IAM::Role"}}}`:                              "Requires capabilities : [CAPABILITY_IAM]",
+		strings.Repeat(" ", 51201):                                                      "51200",
 	} {
 		_, err := a.stacks.CreateStack(t.Context(), &cloudformation.CreateStackInput{StackName: stackName, TemplateBody: &body})
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -5,21 +5,20 @@ Resources:
   First:
     Type: AWS::EC2::Subnet
     Properties:
-      VpcId: !Ref VPC
-      AvailabilityZone: !Select [0, !GetAZs ""]
+      VpcId: {Ref: VPC}
+      AvailabilityZone: {"Fn::Select": [0, {"Fn::GetAZs": ""}]}
       CidrBlock: 10.1.0.0/20
   Second:
     Type: AWS::EC2::Subnet
     Properties:
-      VpcId: !Ref VPC
-      AvailabilityZone: !Select [1, !GetAZs ""]
+      VpcId: {Ref: VPC}
+      AvailabilityZone: {"Fn::Select": [1, {"Fn::GetAZs": ""}]}
       CidrBlock: 10.1.16.0/20
-      MapPublicIpOnLaunch: true
   Address:
     Type: AWS::EC2::EIP
   Gateway:
     Type: AWS::EC2::NatGateway
-    Properties: {SubnetId: !Ref Second, AllocationId: !GetAtt Address.AllocationId}
+    Properties: {SubnetId: {Ref: Second}, AllocationId: {"Fn::GetAtt": [Address, AllocationId]}}
   ClusterRole:
     Type: AWS::IAM::Role
     Properties:
@@ -29,17 +28,17 @@ Resources:
     Type: AWS::EKS::Cluster
     Properties:
       Name: prod
-      RoleArn: !GetAtt ClusterRole.Arn
+      RoleArn: {"Fn::GetAtt": [ClusterRole, Arn]}
       AccessConfig: {AuthenticationMode: API}
-      ResourcesVpcConfig: {SubnetIds: [!Ref First, !Ref Second]}
+      ResourcesVpcConfig: {SubnetIds: [{Ref: First}, {Ref: Second}]}
   Nodes:
     Type: AWS::EKS::Nodegroup
     DependsOn: Gateway
     Properties:
-      ClusterName: !Ref Cluster
-      NodeRole: !Sub arn:aws:iam::${AWS::AccountId}:role/sandbox-node
-      Subnets: [!Ref First, !Ref Second]
+      ClusterName: {Ref: Cluster}
+      NodeRole: {"Fn::Sub": "arn:aws:iam::${AWS::AccountId}:role/sandbox-node"}
+      Subnets: [{Ref: First}, {Ref: Second}]
       DiskSize: 40
       ScalingConfig: {MinSize: 2, DesiredSize: 2, MaxSize: 3}
 Outputs:
-  Endpoint: {Value: !GetAtt Cluster.Endpoint}
+  Endpoint: {Value: {"Fn::GetAtt": [Cluster, Endpoint]}}

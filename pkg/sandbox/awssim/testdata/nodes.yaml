@@ -1,4 +1,4 @@
-AWSTemplateFormatVersion: 2010-09-09
+AWSTemplateFormatVersion: "2010-09-09"
 Description: What the nodes of an existing cluster need
 Resources:
   Role:
@@ -6,22 +6,22 @@ Resources:
     Properties:
       RoleName: workers
       AssumeRolePolicyDocument:
-        Version: 2012-10-17
+        Version: "2012-10-17"
         Statement:
-          - {Effect: Allow, Principal: {Service: !Sub "ec2.${AWS::URLSuffix}"}, Action: "sts:AssumeRole"}
+          - {Effect: Allow, Principal: {Service: ec2.amazonaws.com}, Action: "sts:AssumeRole"}
       ManagedPolicyArns:
-        - !Sub arn:${AWS::Partition}:iam::aws:policy/AmazonEKSWorkerNodePolicy
+        - {"Fn::Sub": "arn:${AWS::Partition}:iam::aws:policy/AmazonEKSWorkerNodePolicy"}
+        - {Ref: Policy}
   Policy:
     Type: AWS::IAM::ManagedPolicy
     Properties:
-      Roles: [!Ref Role]
       PolicyDocument:
         Statement:
           - {Effect: Allow, Action: "ec2:DescribeSubnets", Resource: "*"}
-          - {Effect: Allow, Action: "sqs:*", Resource: !GetAtt Notices.Arn}
+          - {Effect: Allow, Action: "sqs:*", Resource: {"Fn::GetAtt": [Notices, Arn]}}
   Profile:
     Type: AWS::IAM::InstanceProfile
-    Properties: {Roles: [!Ref Role]}
+    Properties: {Roles: [{Ref: Role}]}
   Entry:
     Type: AWS::EKS::AccessEntry
     Properties:
@@ -34,15 +34,15 @@ Resources:
   NoticesPolicy:
     Type: AWS::SQS::QueuePolicy
     Properties:
-      Queues: [!Ref Notices]
+      Queues: [{Ref: Notices}]
       PolicyDocument:
         Statement:
-          - {Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: "sqs:SendMessage", Resource: !GetAtt Notices.Arn}
+          - {Effect: Allow, Principal: {Service: events.amazonaws.com}, Action: "sqs:SendMessage", Resource: {"Fn::GetAtt": [Notices, Arn]}}
   Rule:
     Type: AWS::Events::Rule
     Properties:
       EventPattern: {source: [aws.ec2], detail: {state: [stopping]}}
-      Targets: [{Id: queue, Arn: !GetAtt Notices.Arn}]
+      Targets: [{Id: queue, Arn: {"Fn::GetAtt": [Notices, Arn]}}]
 Outputs:
-  Profile: {Value: !Ref Profile}
-  Summary: {Value: !Sub "${Role} in ${AWS::Region}"}
+  Profile: {Value: {Ref: Profile}}
+  Summary: {Value: {"Fn::Sub": "${Role} in ${AWS::Region}"}}

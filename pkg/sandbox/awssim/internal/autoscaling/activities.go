@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 )
 
@@ -36,7 +34,6 @@ func (a *activity) end(now time.Time, status, message string) {
 type activitiesInput struct {
 	pageInput
 	AutoScalingGroupName string
-	ActivityIDs          []string
 }
 
 type activitiesOutput struct {
@@ -48,7 +45,7 @@ func (s *Service) describeActivities(c *core.Call, in activitiesInput) (out acti
 	var activities []*activity
 	for _, g := range core.Sorted(s.groups) {
 		if in.AutoScalingGroupName == "" || in.AutoScalingGroupName == g.Name {
-			activities = append(activities, lo.Filter(g.activities, func(a *activity, _ int) bool { return core.AnyOrAmong(a.ActivityID, in.ActivityIDs) })...)
+			activities = append(activities, g.activities...)
 		}
 	}
 	out.Activities, out.NextToken, err = core.OrderedPage(c, in.paging(100, 100), activities)

@@ -4,7 +4,6 @@ package autoscaling
 import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/sqs"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
@@ -12,15 +11,14 @@ import (
 type Service struct {
 	world  *core.World
 	ec2    *ec2.Service
-	sqs    *sqs.Service
 	groups map[string]*Group
 	// members is by instance id.
 	members map[string]*Member
 }
 
 // New returns a service with no group.
-func New(world *core.World, compute *ec2.Service, queues *sqs.Service) *Service {
-	s := &Service{world: world, ec2: compute, sqs: queues, groups: map[string]*Group{}, members: map[string]*Member{}}
+func New(world *core.World, compute *ec2.Service) *Service {
+	s := &Service{world: world, ec2: compute, groups: map[string]*Group{}, members: map[string]*Member{}}
 	compute.OnEnding = func(i *ec2.Instance) {
 		if member := s.members[i.ID]; member != nil {
 			member.Group.wake()
@@ -36,8 +34,7 @@ func (s *Service) API() *core.API {
 		"UpdateAutoScalingGroup":              onGroup(s, (*Group).update),
 		"SetDesiredCapacity":                  onGroup(s, (*Group).setDesiredCapacity),
 		"DeleteAutoScalingGroup":              onGroup(s, (*Group).delete),
-		"SuspendProcesses":                    onGroup(s, (*Group).suspendOrResume),
-		"ResumeProcesses":                     onGroup(s, (*Group).suspendOrResume),
+		"SuspendProcesses":                    onGroup(s, (*Group).suspendProcesses),
 		"SetInstanceProtection":               onGroup(s, (*Group).setInstanceProtection),
 		"TerminateInstanceInAutoScalingGroup": core.ScopedOp(s.terminateInstance),
 		"DescribeAutoScalingGroups":           core.Op(s.describeGroups),
@@ -45,16 +42,6 @@ func (s *Service) API() *core.API {
 		"DescribeScalingActivities":           core.Op(s.describeActivities),
 		"CreateOrUpdateTags":                  core.ScopedOp(s.changeTags),
 		"DeleteTags":                          core.ScopedOp(s.changeTags),
-		"DescribeTags":                        core.Op(s.describeTags),
-		"PutLifecycleHook":                    onGroup(s, (*Group).putLifecycleHook),
-		"DeleteLifecycleHook":                 onGroup(s, (*Group).deleteLifecycleHook),
-		"CompleteLifecycleAction":             onGroup(s, (*Group).completeLifecycleAction),
-		"RecordLifecycleActionHeartbeat":      onGroup(s, (*Group).recordHeartbeat),
-		"DescribeLifecycleHooks":              core.Op(s.describeLifecycleHooks),
-		"StartInstanceRefresh":                onGroup(s, (*Group).startRefresh),
-		"CancelInstanceRefresh":               onGroup(s, (*Group).cancelRefresh),
-		"RollbackInstanceRefresh":             onGroup(s, (*Group).rollBackRefresh),
-		"DescribeInstanceRefreshes":           core.Op(s.describeRefreshes),
 	}}
 }
 

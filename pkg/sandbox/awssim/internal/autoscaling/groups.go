@@ -21,20 +21,19 @@ type Group struct {
 	LaunchFailure string
 	// SkipRebalance keeps the group from evening out its zones.
 	SkipRebalance bool
-	// OnWait, if it is set, hears of each member that starts to wait for a hook.
-	OnWait func(*Member)
+	// OnTerminating, if set, stands for a termination lifecycle hook. It is called for each member that enters
+	// Terminating:Wait, where the member stays until Member.Release is called.
+	OnTerminating func(*Member)
 
 	*Service
-	arn       string
-	created   time.Time
-	tags      map[string]Tag
-	suspended map[string]bool
-	hooks     map[string]Hook
-	// activities and refreshes are newest first.
-	activities []*activity
-	refreshes  []*refresh
-	deleting   bool
-	awake      bool
+	arn     string
+	created time.Time
+	tags    map[string]Tag
+	// activities is newest first.
+	activities         []*activity
+	deleting           bool
+	awake              bool
+	rebalanceSuspended bool
 	// retryAt is when the group tries again after a failed launch.
 	retryAt time.Time
 }
@@ -42,9 +41,8 @@ type Group struct {
 // Spec asks for a group.
 type Spec struct {
 	Settings
-	AutoScalingGroupName           string
-	Tags                           []Tag
-	LifecycleHookSpecificationList []Hook
+	AutoScalingGroupName string
+	Tags                 []Tag
 }
 
 func (s *Service) groupARN(id, name string) string {
@@ -64,16 +62,12 @@ func (s *Service) Create(c *core.Call, spec Spec) (*Group, error) {
 	case spec.MinSize == nil || spec.MaxSize == nil:
 		return nil, invalid("MinSize and MaxSize must not be null")
 	case s.groups[name] != nil:
-		pending := lo.Ternary(s.groups[name].deleting, " and is pending delete", "")
-		return nil, wire.Errorf("AlreadyExists", "AutoScalingGroup by this name already exists - A group with the name %s already exists%s", name, pending)
+		return nil, wire.Errorf("AlreadyExists", "AutoScalingGroup by this name already exists: %s", name)
 	}
 	g := &Group{
 		Service: s, Name: name, arn: s.groupARN(s.world.UUID(), name), created: s.world.Now,
-		tags: map[string]Tag{}, suspended: map[string]bool{}, hooks: map[string]Hook{},
-		Settings: spec.over(Settings{
-			DesiredCapacity: new(0), DefaultCooldown: new(300), HealthCheckGracePeriod: new(0), HealthCheckType: new("EC2"),
-			NewInstancesProtectedFromScaleIn: new(false),
-		}),
+		tags:     map[string]Tag{},
+		Settings: spec.over(Settings{DesiredCapacity: new(0), NewInstancesProtectedFromScaleIn: new(false)}),
 	}
 	if err := s.checkSettings(g.Settings); err != nil {
 		return nil, err
@@ -83,11 +77,6 @@ func (s *Service) Create(c *core.Call, spec Spec) (*Group, error) {
 	}
 	if err := g.addTags(spec.Tags); err != nil {
 		return nil, err
-	}
-	for _, hook := range spec.LifecycleHookSpecificationList {
-		if _, err := g.putLifecycleHook(c, hook); err != nil {
-			return nil, err
-		}
 	}
 	s.groups[name] = g
 	g.wake()
@@ -121,9 +110,6 @@ func (g *Group) update(c *core.Call, in Settings) (out core.None, _ error) {
 		return out, err
 	}
 	if in.given() {
-		if r := g.activeRefresh(); r != nil && r.DesiredConfiguration != nil {
-			return out, invalid("An active instance refresh with a desired configuration exists. All configuration options derived from the desired configuration are not available for update while the instance refresh is active.")
-		}
 		if err := g.checkSource(c, merged.Source, merged.subnets()); err != nil {
 			return out, err
 		}
@@ -139,41 +125,30 @@ func (g *Group) setDesiredCapacity(c *core.Call, in struct{ DesiredCapacity int 
 // Exists is false once the group's deletion has ended.
 func (g *Group) Exists() bool { return g.groups[g.Name] == g }
 
-// Delete terminates the group's instances, without waiting for hooks, and then removes it.
+// Delete terminates the group's instances, without waiting for their drains, and then removes it.
 func (g *Group) Delete() {
 	g.deleting, g.MinSize, g.MaxSize, g.DesiredCapacity = true, new(0), new(0), new(0)
 	for _, m := range g.Members {
-		for _, w := range core.Sorted(m.waits) {
-			w.complete(Abandon)
-		}
+		m.Release()
 	}
 	g.wake()
 }
 
 func (g *Group) delete(_ *core.Call, in struct{ ForceDelete bool }) (out core.None, _ error) {
-	switch {
-	case in.ForceDelete:
-	case slices.ContainsFunc(g.Members, func(m *Member) bool { return m.State != InService }):
-		return out, wire.Errorf("ScalingActivityInProgress", "You cannot delete an AutoScalingGroup while there are scaling activities in progress for that group.")
-	case len(g.Members) > 0:
-		return out, wire.Errorf("ResourceInUse", "You cannot delete an AutoScalingGroup while there are instances or pending Spot instance request(s) still in the group.")
+	if !in.ForceDelete && len(g.Members) > 0 {
+		return out, wire.Errorf("ResourceInUse", "You cannot delete an AutoScalingGroup while there are instances still in the group.")
 	}
 	g.Delete()
 	return out, nil
 }
 
-var processes = []string{
-	"Launch", "Terminate", "AddToLoadBalancer", "AlarmNotification", "AZRebalance", "HealthCheck", "InstanceRefresh",
-	"ReplaceUnhealthy", "ScheduledActions",
-}
+const rebalanceProcess = "AZRebalance"
 
-func (g *Group) suspendOrResume(c *core.Call, in struct{ ScalingProcesses []string }) (core.None, error) {
-	if unknown := lo.Without(in.ScalingProcesses, processes...); len(unknown) > 0 {
-		return core.None{}, invalid("Invalid scaling processes: %v", unknown)
+func (g *Group) suspendProcesses(_ *core.Call, in struct{ ScalingProcesses []string }) (core.None, error) {
+	if !slices.Equal(in.ScalingProcesses, []string{rebalanceProcess}) {
+		return core.None{}, invalid("The simulator can suspend only %s.", rebalanceProcess)
 	}
-	for _, process := range lo.Ternary(len(in.ScalingProcesses) > 0, in.ScalingProcesses, processes) {
-		g.suspended[process] = c.Action == "SuspendProcesses"
-	}
+	g.rebalanceSuspended = true
 	return core.None{}, nil
 }
 

@@ -2,14 +2,13 @@ package autoscaling
 
 import (
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
 )
 
-// The states of a member. Pending and Terminating also have a :Wait and a :Proceed form, for hooks.
+// The states of a member.
 const (
 	Pending         = "Pending"
 	InService       = "InService"
@@ -24,11 +23,7 @@ type Member struct {
 	State    string
 
 	protected bool
-	// since is when it came into service.
-	since    time.Time
-	activity *activity
-	// waits is by the name of the hook.
-	waits map[string]*wait
+	activity  *activity
 }
 
 // Leaving reports whether the member is being terminated.
@@ -41,8 +36,13 @@ func (g *Group) addMember(instance *ec2.Instance, cause string) {
 		Group: g, Instance: instance, protected: *g.NewInstancesProtectedFromScaleIn,
 		activity: g.begin("Launching a new EC2 instance: "+instance.ID, cause),
 	}
-	g.Members, g.members[instance.ID] = append(g.Members, m), m
-	m.enter(Pending, func() { m.awaitHooks(Launching) })
+	g.Members = append(g.Members, m)
+	g.members[instance.ID] = m
+	m.enter(Pending, func() {
+		m.State = InService
+		m.activity.end(g.world.Now, "Successful", "")
+		g.wake()
+	})
 }
 
 // enter takes the next step after one transition, unless the member's state has changed by then.
@@ -63,19 +63,26 @@ func (m *Member) Terminate(cause string) {
 		return
 	}
 	m.activity.end(g.world.Now, "Cancelled", "The instance was terminated before it came into service.")
-	m.activity, m.waits = g.begin("Terminating EC2 instance: "+m.Instance.ID, cause), nil
-	m.enter(Terminating, func() { m.awaitHooks(Ending) })
+	m.activity = g.begin("Terminating EC2 instance: "+m.Instance.ID, cause)
+	m.enter(Terminating, func() {
+		if g.OnTerminating == nil || g.deleting {
+			m.endInstance()
+			return
+		}
+		m.State = TerminatingWait
+		g.OnTerminating(m)
+	})
 }
 
-// proceed is what follows the hooks, if there were any.
-func (m *Member) proceed() {
-	g := m.Group
-	if !m.Leaving() {
-		m.State, m.since = InService, g.world.Now
-		m.activity.end(g.world.Now, "Successful", "")
-		g.wake()
-		return
+// Release lets a member in Terminating:Wait go on to terminate. It does nothing in any other state.
+func (m *Member) Release() {
+	if m.State == TerminatingWait {
+		m.enter(Terminating+":Proceed", m.endInstance)
 	}
+}
+
+func (m *Member) endInstance() {
+	g := m.Group
 	g.ec2.Terminate(m.Instance)
 	g.world.Soon(func() {
 		g.Members = lo.Without(g.Members, m)

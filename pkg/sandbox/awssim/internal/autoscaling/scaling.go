@@ -48,14 +48,12 @@ func (g *Group) step() {
 		}
 		return
 	}
-	if !g.suspended["HealthCheck"] && !g.suspended["ReplaceUnhealthy"] && !g.suspended["Terminate"] {
-		for _, m := range g.Active() {
-			if !m.Instance.Alive() {
-				m.Terminate("an instance was taken out of service in response to an EC2 health check indicating it has been terminated or stopped")
-			}
+	for _, m := range g.Active() {
+		if !m.Instance.Alive() {
+			m.Terminate("an instance was taken out of service because an EC2 health check found it terminated or stopped")
 		}
 	}
-	wanted := *g.DesiredCapacity + g.stepRefresh()
+	wanted := *g.DesiredCapacity
 	for range wanted - len(g.Active()) {
 		if !g.launch(g.zonesByNeed(), "an instance was started in response to a difference between desired and actual capacity") {
 			break
@@ -88,9 +86,6 @@ func (g *Group) countByZone() map[string]int { return lo.CountValuesBy(g.Active(
 
 // launch starts one instance in the first of the zones that has room.
 func (g *Group) launch(zones []string, cause string) bool {
-	if g.suspended["Launch"] {
-		return false
-	}
 	if g.world.Now.Before(g.retryAt) {
 		g.wake()
 		return false
@@ -112,24 +107,25 @@ func (g *Group) launch(zones []string, cause string) bool {
 }
 
 func (g *Group) launchInstance(subnets []string) (*ec2.Instance, error) {
-	source := g.currentSource()
-	candidates, err := g.candidatesOf(source, subnets)
+	candidates, err := g.candidatesOf(g.Source, subnets)
 	if err != nil {
 		return nil, err
 	}
-	d := source.policy().InstancesDistribution
-	launchInstance := ec2.LaunchRequest{
+	d := g.policy().InstancesDistribution
+	propagated := lo.Filter(lo.Values(g.tags), func(t Tag, _ int) bool { return *t.PropagateAtLaunch })
+	request := ec2.LaunchRequest{
 		Candidates: candidates, Count: 1, Market: ec2.OnDemand, Strategy: d.OnDemandAllocationStrategy,
-		Tags:    map[string]core.Tags{"instance": valuesOf(lo.Filter(lo.Values(g.tags), func(t Tag, _ int) bool { return lo.FromPtr(t.PropagateAtLaunch) }))},
+		Tags:    map[string]core.Tags{"instance": valuesOf(propagated)},
 		OwnTags: core.Tags{"aws:autoscaling:groupName": g.Name},
 	}
 	active := g.Active()
 	onDemand := lo.CountBy(active, func(m *Member) bool { return m.Instance.CapacityType() != ec2.Spot })
 	above := max(len(active)+1-*d.OnDemandBaseCapacity, 0)
-	if candidates[0].Data.InstanceMarketOptions != nil || onDemand >= *d.OnDemandBaseCapacity+(above**d.OnDemandPercentageAboveBaseCapacity+99)/100 {
-		launchInstance.Market, launchInstance.Strategy = ec2.Spot, d.SpotAllocationStrategy
+	wantedOnDemand := *d.OnDemandBaseCapacity + (above**d.OnDemandPercentageAboveBaseCapacity+99)/100
+	if onDemand >= wantedOnDemand {
+		request.Market, request.Strategy = ec2.Spot, d.SpotAllocationStrategy
 	}
-	attempts := g.ec2.Fill(launchInstance)
+	attempts := g.ec2.Fill(request)
 	if filled, found := lo.Find(attempts, func(a *ec2.Attempt) bool { return len(a.Instances) > 0 }); found {
 		return filled.Instances[0], nil
 	}
@@ -139,19 +135,24 @@ func (g *Group) launchInstance(subnets []string) (*ec2.Instance, error) {
 // scaleIn follows the default termination policy: the fullest zone, an outdated template, and then the oldest.
 func (g *Group) scaleIn() {
 	candidates := lo.Reject(g.Active(), func(m *Member, _ int) bool { return m.protected })
-	if len(candidates) == 0 || g.suspended["Terminate"] {
+	if len(candidates) == 0 {
 		return
 	}
-	counts, source := g.countByZone(), g.currentSource()
-	current := func(m *Member) int { return lo.Ternary(g.matches(m, source), 1, 0) }
+	counts := g.countByZone()
+	current := func(m *Member) int {
+		if g.isCurrent(m) {
+			return 1
+		}
+		return 0
+	}
 	slices.MinFunc(candidates, func(a, b *Member) int {
 		return cmp.Or(counts[b.zone()]-counts[a.zone()], current(a)-current(b))
 	}).Terminate("an instance was taken out of service in response to a difference between desired and actual capacity")
 }
 
-// matches reports whether a source could have launched the member.
-func (g *Group) matches(m *Member, source Source) bool {
-	candidates, _ := g.candidatesOf(source, []string{m.Instance.Subnet.SubnetID}) // A template that has gone matches nothing.
+// isCurrent reports whether the group, as it is now, could have launched the member.
+func (g *Group) isCurrent(m *Member) bool {
+	candidates, _ := g.candidatesOf(g.Source, []string{m.Instance.Subnet.SubnetID}) // A template that has gone matches nothing.
 	return slices.ContainsFunc(candidates, func(p ec2.Candidate) bool {
 		return p.Version == m.Instance.Version && p.Data.InstanceType == m.Instance.Type.Name
 	})
@@ -159,7 +160,7 @@ func (g *Group) matches(m *Member, source Source) bool {
 
 // rebalance launches into the emptiest zone. The next step then takes the surplus from the fullest, undrained.
 func (g *Group) rebalance() {
-	if g.SkipRebalance || g.suspended["AZRebalance"] || g.suspended["Terminate"] || g.activeRefresh() != nil || !g.settled() {
+	if g.SkipRebalance || g.rebalanceSuspended || !g.settled() {
 		return
 	}
 	counts, emptiest := g.countByZone(), g.zonesByNeed()[0]

@@ -3,7 +3,6 @@ package autoscaling
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -16,11 +15,10 @@ import (
 // Settings is what a caller sets on a group. In a request, nil leaves a setting as it is.
 type Settings struct {
 	Source
-	MinSize, MaxSize, DesiredCapacity                              *int
-	DefaultCooldown, DefaultInstanceWarmup, HealthCheckGracePeriod *int
-	NewInstancesProtectedFromScaleIn, CapacityRebalance            *bool
+	MinSize, MaxSize, DesiredCapacity *int
+	NewInstancesProtectedFromScaleIn  *bool
 	// VPCZoneIdentifier is a list of subnets, with commas.
-	VPCZoneIdentifier, Context, HealthCheckType *string
+	VPCZoneIdentifier, Context *string
 }
 
 // Source is what a group launches: one of the two.
@@ -39,15 +37,12 @@ type MixedPolicy struct {
 }
 
 // Override is one of a policy's types.
-type Override struct {
-	InstanceType, WeightedCapacity string
-	LaunchTemplateSpecification    *ec2.TemplateRef
-}
+type Override struct{ InstanceType string }
 
 // Distribution divides a group between on-demand and spot.
 type Distribution struct {
-	OnDemandAllocationStrategy, SpotAllocationStrategy, SpotMaxPrice string
-	OnDemandBaseCapacity, OnDemandPercentageAboveBaseCapacity        *int
+	OnDemandAllocationStrategy, SpotAllocationStrategy        string
+	OnDemandBaseCapacity, OnDemandPercentageAboveBaseCapacity *int
 }
 
 var defaultDistribution = Distribution{
@@ -67,23 +62,9 @@ func (s Source) policy() MixedPolicy {
 	return plain
 }
 
-// Template is the one that instances come from, unless an override names another.
+// Template returns the launch template that instances come from.
 func (s Source) Template() ec2.TemplateRef {
 	return s.policy().LaunchTemplate.LaunchTemplateSpecification
-}
-
-// templates points at every reference to a template.
-func (s Source) templates() []*ec2.TemplateRef {
-	if s.MixedInstancesPolicy == nil {
-		return lo.Compact([]*ec2.TemplateRef{s.LaunchTemplate})
-	}
-	template := &s.MixedInstancesPolicy.LaunchTemplate
-	overriding := lo.Map(template.Overrides, func(o Override, _ int) *ec2.TemplateRef { return o.LaunchTemplateSpecification })
-	return lo.Compact(append(overriding, &template.LaunchTemplateSpecification))
-}
-
-func (s Source) floating() bool {
-	return slices.ContainsFunc(s.templates(), (*ec2.TemplateRef).Floating)
 }
 
 // over keeps what an update of a mixed policy leaves out.
@@ -125,7 +106,7 @@ func (s *Service) checkSettings(settings Settings) error {
 		return invalid("Desired capacity:%d must be between the specified min size:%d and max size:%d", desired, least, most)
 	case len(settings.subnets()) == 0:
 		return invalid("At least one Availability Zone or VPC Subnet is required.")
-	case lo.FromPtr(settings.Context) != "" && settings.floating():
+	case lo.FromPtr(settings.Context) != "" && settings.Template().Floating():
 		return invalid("A launch template version of $Latest or $Default cannot be used with Context.")
 	}
 	for _, id := range settings.subnets() {
@@ -136,7 +117,7 @@ func (s *Service) checkSettings(settings Settings) error {
 	return nil
 }
 
-// checkSource tries a new source out as the caller, and then names its templates by both id and name.
+// checkSource tries a new source out as the caller, and then names its template by both id and name.
 func (s *Service) checkSource(c *core.Call, source Source, subnets []string) error {
 	if (source.LaunchTemplate == nil) == (source.MixedInstancesPolicy == nil) {
 		return invalid("Valid requests must contain either LaunchTemplate, LaunchConfigurationName, InstanceId or MixedInstancesPolicy parameter.")
@@ -147,15 +128,17 @@ func (s *Service) checkSource(c *core.Call, source Source, subnets []string) err
 	unusable := func(err error) error {
 		return invalid("You must use a valid fully-formed launch template. %s", wire.AsError(err).Message)
 	}
-	for _, ref := range source.templates() {
-		version, err := s.ec2.Version(*ref)
-		if err != nil {
-			return unusable(err)
-		}
-		*ref = ec2.TemplateRef{
-			LaunchTemplateID: version.Template.LaunchTemplateID, LaunchTemplateName: version.Template.LaunchTemplateName,
-			Version: cmp.Or(ref.Version, "$Default"),
-		}
+	ref := source.LaunchTemplate
+	if ref == nil {
+		ref = &source.MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification
+	}
+	version, err := s.ec2.Version(*ref)
+	if err != nil {
+		return unusable(err)
+	}
+	*ref = ec2.TemplateRef{
+		LaunchTemplateID: version.Template.LaunchTemplateID, LaunchTemplateName: version.Template.LaunchTemplateName,
+		Version: cmp.Or(ref.Version, "$Default"),
 	}
 	candidates, err := s.candidatesOf(source, subnets)
 	if err != nil {
@@ -163,7 +146,10 @@ func (s *Service) checkSource(c *core.Call, source Source, subnets []string) err
 	}
 	for _, candidate := range candidates {
 		if err := s.ec2.Check(c, candidate); err != nil {
-			return lo.Ternary(wire.AsError(err).Code == "AccessDenied", err, unusable(err))
+			if wire.AsError(err).Code == "AccessDenied" {
+				return err
+			}
+			return unusable(err)
 		}
 	}
 	return nil
@@ -174,38 +160,31 @@ func (p MixedPolicy) check() error {
 	switch share := *d.OnDemandPercentageAboveBaseCapacity; {
 	case len(overrides) > 40:
 		return invalid("The number of LaunchTemplateOverrides must be between 1 and 40 inclusive.")
-	case len(lo.UniqBy(overrides, func(o Override) string { return o.InstanceType })) < len(overrides):
+	case len(lo.Uniq(overrides)) < len(overrides):
 		return invalid("Cannot add same instance type override more than once. Remove these duplicates from the request and try again")
-	case slices.ContainsFunc(overrides, func(o Override) bool { return cmp.Or(o.WeightedCapacity, "1") != "1" }):
-		return invalid("The simulator has no weighted capacity.")
 	case share < 0 || share > 100 || *d.OnDemandBaseCapacity < 0:
 		return invalid("OnDemandPercentageAboveBaseCapacity must be from 0 to 100, and OnDemandBaseCapacity cannot be negative.")
 	case !slices.Contains(ec2.Strategies(ec2.OnDemand), d.OnDemandAllocationStrategy):
 		return invalid("OnDemandAllocationStrategy is not valid.")
-	case !slices.Contains(ec2.Strategies(ec2.Spot), d.SpotAllocationStrategy) || d.SpotAllocationStrategy == "diversified":
+	case !slices.Contains(ec2.Strategies(ec2.Spot), d.SpotAllocationStrategy):
 		return invalid("SpotAllocationStrategy is not valid.")
 	}
 	return nil
 }
 
-// candidatesOf crosses a source's types with subnets.
+// candidatesOf returns every pairing of a source's instance types with the subnets.
 func (s *Service) candidatesOf(source Source, subnets []string) ([]ec2.Candidate, error) {
-	policy := source.policy()
-	maxPrice, _ := strconv.ParseFloat(policy.InstancesDistribution.SpotMaxPrice, 64)
-	overrides := policy.LaunchTemplate.Overrides
+	ref := source.Template()
+	version, err := s.ec2.Version(ec2.TemplateRef{LaunchTemplateID: ref.LaunchTemplateID, Version: ref.Version})
+	if err != nil {
+		return nil, err
+	}
 	var candidates []ec2.Candidate
-	for rank, override := range lo.Ternary(len(overrides) > 0, overrides, []Override{{}}) {
-		ref := lo.FromPtrOr(override.LaunchTemplateSpecification, policy.LaunchTemplate.LaunchTemplateSpecification)
-		version, err := s.ec2.Version(ec2.TemplateRef{LaunchTemplateID: ref.LaunchTemplateID, Version: ref.Version})
-		if err != nil {
-			return nil, err
-		}
-		data := core.Overlay(ec2.LaunchData{InstanceType: override.InstanceType}, version.LaunchTemplateData)
-		if data.InstanceMarketOptions != nil && source.MixedInstancesPolicy != nil {
-			return nil, invalid("Incompatible launch template: You cannot use a launch template that is set to request Spot Instances when you configure a mixed instances policy.")
-		}
+	for rank, override := range lo.CoalesceSliceOrEmpty(source.policy().LaunchTemplate.Overrides, []Override{{}}) {
+		data := version.LaunchTemplateData
+		data.InstanceType = cmp.Or(override.InstanceType, data.InstanceType)
 		for _, subnet := range subnets {
-			candidates = append(candidates, ec2.Candidate{Version: version, Data: data, SubnetID: subnet, Priority: new(float64(rank)), MaxPrice: maxPrice})
+			candidates = append(candidates, ec2.Candidate{Version: version, Data: data, SubnetID: subnet, Priority: new(float64(rank))})
 		}
 	}
 	return candidates, nil

@@ -2,7 +2,6 @@ package autoscaling
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/samber/lo"
 
@@ -54,37 +53,4 @@ func (s *Service) changeTags(c *core.Call, in struct{ Tags []Tag }) (out core.No
 		}
 	}
 	return out, nil
-}
-
-type filter struct {
-	Name   string
-	Values []string
-}
-
-type tagsInput struct {
-	pageInput
-	Filters []filter
-}
-
-type tagsOutput struct {
-	Tags      []Tag
-	NextToken string
-}
-
-func (s *Service) describeTags(c *core.Call, in tagsInput) (out tagsOutput, err error) {
-	tags := lo.FlatMap(core.Sorted(s.groups), func(g *Group, _ int) []Tag { return core.Sorted(g.tags) })
-	for _, f := range in.Filters {
-		read := map[string]func(Tag) string{
-			"auto-scaling-group":  func(t Tag) string { return t.ResourceID },
-			"key":                 func(t Tag) string { return t.Key },
-			"value":               func(t Tag) string { return *t.Value },
-			"propagate-at-launch": func(t Tag) string { return strconv.FormatBool(*t.PropagateAtLaunch) },
-		}[f.Name]
-		if read == nil {
-			return out, invalid("Filter type %s is not correct.", f.Name)
-		}
-		tags = lo.Filter(tags, func(t Tag, _ int) bool { return slices.Contains(f.Values, read(t)) })
-	}
-	out.Tags, out.NextToken, err = core.OrderedPage(c, in.paging(100, 50), tags)
-	return out, err
 }

@@ -9,9 +9,8 @@ import (
 )
 
 type networkProperties struct {
-	VpcID, CidrBlock, AvailabilityZone, GroupName string
-	MapPublicIPOnLaunch                           bool `json:",string"`
-	Tags                                          tagList
+	VpcID, CidrBlock, AvailabilityZone string
+	Tags                               tagList
 }
 
 func (r *resource) inNetwork(id string, attributes map[string]string) (*physical, error) {
@@ -31,7 +30,7 @@ func (r *resource) vpc(p networkProperties) (*physical, error) {
 		return nil, err
 	}
 	id := r.stack.ec2.AddVPC(r.name(""), p.CidrBlock, r.tags(p.Tags))
-	return r.inNetwork(id, map[string]string{"VpcId": id, "CidrBlock": p.CidrBlock})
+	return r.inNetwork(id, map[string]string{"VpcId": id})
 }
 
 func (r *resource) subnet(p networkProperties) (*physical, error) {
@@ -42,15 +41,15 @@ func (r *resource) subnet(p networkProperties) (*physical, error) {
 	if !slices.Contains(r.stack.ec2.Zones(), p.AvailabilityZone) {
 		return nil, errors.New("the value (" + p.AvailabilityZone + ") for parameter availabilityZone is invalid")
 	}
-	spec := ec2.SubnetSpec{VpcID: p.VpcID, Zone: p.AvailabilityZone, Block: block, Public: p.MapPublicIPOnLaunch, Tags: r.tags(p.Tags)}
+	spec := ec2.SubnetSpec{VpcID: p.VpcID, Zone: p.AvailabilityZone, Block: block, Tags: r.tags(p.Tags)}
 	if err := r.stack.ec2.CheckSubnet(spec); err != nil {
 		return nil, err
 	}
 	id := r.stack.ec2.AddSubnet(r.name(""), spec)
-	return r.inNetwork(id, map[string]string{"SubnetId": id, "VpcId": p.VpcID, "CidrBlock": p.CidrBlock, "AvailabilityZone": p.AvailabilityZone})
+	return r.inNetwork(id, map[string]string{"SubnetId": id})
 }
 
 func (r *resource) securityGroup(p networkProperties) (*physical, error) {
-	id := r.stack.ec2.AddSecurityGroup(p.VpcID, r.name(p.GroupName), r.tags(p.Tags))
-	return r.inNetwork(id, map[string]string{"GroupId": id, "VpcId": p.VpcID})
+	id := r.stack.ec2.AddSecurityGroup(p.VpcID, r.name(""), r.tags(p.Tags))
+	return r.inNetwork(id, map[string]string{"GroupId": id})
 }

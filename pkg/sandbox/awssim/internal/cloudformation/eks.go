@@ -4,16 +4,10 @@ import (
 	"cmp"
 	"errors"
 
-	"github.com/samber/lo"
-
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/eks"
 )
 
-type entryProperties struct {
-	ClusterName, PrincipalArn, Type string
-	KubernetesGroups                []string
-	Tags                            tagList
-}
+type entryProperties struct{ ClusterName, PrincipalArn, Type string }
 
 func (r *resource) accessEntry(p entryProperties) (*physical, error) {
 	cluster, err := r.stack.eks.Cluster(p.ClusterName)
@@ -23,7 +17,7 @@ func (r *resource) accessEntry(p entryProperties) (*physical, error) {
 	id := p.PrincipalArn + "|" + p.ClusterName
 	r.keeps(id)
 	entry, err := r.stack.eks.CreateAccessEntry(eks.AccessEntry{
-		ClusterName: p.ClusterName, PrincipalArn: p.PrincipalArn, Type: p.Type, KubernetesGroups: p.KubernetesGroups, Tags: r.tags(p.Tags),
+		ClusterName: p.ClusterName, PrincipalArn: p.PrincipalArn, Type: p.Type, Tags: r.tags(nil),
 	})
 	if err != nil {
 		return nil, err
@@ -35,11 +29,9 @@ func (r *resource) accessEntry(p entryProperties) (*physical, error) {
 }
 
 type clusterProperties struct {
-	Name, Version, RoleArn  string
-	ResourcesVpcConfig      struct{ SubnetIDs []string }
-	KubernetesNetworkConfig struct{ ServiceIpv4Cidr, IPFamily string }
-	AccessConfig            struct{ AuthenticationMode string }
-	Tags                    tagList
+	Name, Version, RoleArn string
+	ResourcesVpcConfig     struct{ SubnetIDs []string }
+	AccessConfig           struct{ AuthenticationMode string }
 }
 
 func (r *resource) cluster(p clusterProperties) (*physical, error) {
@@ -50,11 +42,10 @@ func (r *resource) cluster(p clusterProperties) (*physical, error) {
 	if err := service.CheckZones(p.ResourcesVpcConfig.SubnetIDs); err != nil {
 		return nil, err
 	}
-	network := p.KubernetesNetworkConfig
 	cluster, err := service.CreateCluster(eks.ClusterSpec{
 		Name: r.name(p.Name), Version: cmp.Or(p.Version, service.Versions[len(service.Versions)/2]), RoleArn: p.RoleArn,
-		SubnetIDs: p.ResourcesVpcConfig.SubnetIDs, ServiceCIDR: lo.Ternary(network.IPFamily == "ipv6", "fd00::/108", network.ServiceIpv4Cidr),
-		AuthenticationMode: p.AccessConfig.AuthenticationMode, Tags: r.tags(p.Tags),
+		SubnetIDs:          p.ResourcesVpcConfig.SubnetIDs,
+		AuthenticationMode: p.AccessConfig.AuthenticationMode, Tags: r.tags(nil),
 	})
 	if err != nil {
 		return nil, err
@@ -63,18 +54,15 @@ func (r *resource) cluster(p clusterProperties) (*physical, error) {
 		id: cluster.Name, remove: func() error { return service.DeleteCluster(cluster) },
 		attributes: map[string]string{
 			"Arn": cluster.Arn, "Endpoint": cluster.Endpoint, "CertificateAuthorityData": cluster.CertificateAuthority.Data,
-			"ClusterSecurityGroupId": cluster.VPC.ClusterSecurityGroupID, "OpenIdConnectIssuerUrl": cluster.Identity.OIDC.Issuer,
+			"ClusterSecurityGroupId": cluster.VPC.ClusterSecurityGroupID,
 		},
 	}, nil
 }
 
 // nodeGroup relies on the properties having the API's names, but for case.
-func (r *resource) nodeGroup(p object) (*physical, error) {
-	var spec eks.GroupSpec
-	if err := convertTyped(p, &spec); err != nil {
-		return nil, err
-	}
-	spec.NodegroupName, spec.Tags = r.name(spec.NodegroupName), r.tags(nil).With(spec.Tags)
+func (r *resource) nodeGroup(spec eks.GroupSpec) (*physical, error) {
+	spec.NodegroupName = r.name("")
+	spec.Tags = r.tags(nil)
 	group, err := r.stack.eks.CreateNodeGroup(nil, spec)
 	if err != nil {
 		return nil, err

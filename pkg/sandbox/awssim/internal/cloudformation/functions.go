@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"github.com/samber/lo"
@@ -57,10 +56,10 @@ func (s *stack) apply(name string, argument value) (value, error) {
 	case name == "Fn::GetAZs":
 		return lo.ToAnySlice(s.ec2.Zones()), nil
 	case name == "Fn::Select":
-		var position string
+		var index int
 		var items list
-		err := convert(argument, &[]any{&position, &items})
-		if index, notNumber := strconv.Atoi(position); err == nil && notNumber == nil && index >= 0 && index < len(items) {
+		err := convert(argument, &[]any{&index, &items})
+		if err == nil && index >= 0 && index < len(items) {
 			return items[index], nil
 		}
 		return nil, errors.New("Fn::Select cannot select a nonexistent value")
@@ -83,7 +82,6 @@ var pseudoParameters = map[string]func(core.Region) string{
 	"AWS::AccountId": func(core.Region) string { return core.Account },
 	"AWS::Region":    func(region core.Region) string { return string(region) },
 	"AWS::Partition": core.Region.Partition,
-	"AWS::URLSuffix": core.Region.Domain,
 }
 
 // ref takes a pseudo parameter, a resource, or Resource.Attribute.

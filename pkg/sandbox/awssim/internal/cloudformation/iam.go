@@ -1,7 +1,7 @@
 package cloudformation
 
 import (
-	"cmp"
+	"encoding/json"
 	"errors"
 
 	"github.com/samber/lo"
@@ -12,19 +12,18 @@ import (
 // Detaching passes over errors throughout: what has already gone need not be taken away.
 
 type roleProperties struct {
-	RoleName, Path, Description, PermissionsBoundary string
-	AssumeRolePolicyDocument                         document
-	ManagedPolicyArns                                []string
-	Tags                                             tagList
+	RoleName, Description, PermissionsBoundary string
+	AssumeRolePolicyDocument                   json.RawMessage
+	ManagedPolicyArns                          []string
 }
 
 func (r *resource) role(p roleProperties) (_ *physical, err error) {
 	identities, name, trust := r.stack.iam, r.name(p.RoleName), string(p.AssumeRolePolicyDocument)
 	role := identities.Role(name)
 	if r.keeps(name) && role != nil {
-		role.Tags, role.Description, err = r.tags(p.Tags), p.Description, role.SetTrust(trust)
+		role.Tags, role.Description, err = r.tags(nil), p.Description, role.SetTrust(trust)
 	} else if role, err = identities.CreateRole(iam.RoleSpec{
-		RoleName: name, Path: p.Path, Description: p.Description, AssumeRolePolicyDocument: trust, PermissionsBoundary: p.PermissionsBoundary, Tags: r.tags(p.Tags),
+		RoleName: name, Description: p.Description, AssumeRolePolicyDocument: trust, PermissionsBoundary: p.PermissionsBoundary, Tags: r.tags(nil),
 	}); err != nil {
 		return nil, err
 	}
@@ -42,65 +41,44 @@ func (r *resource) role(p roleProperties) (_ *physical, err error) {
 	}, err
 }
 
-func (s *Service) roles(names []string) ([]*iam.Role, error) {
-	return lo.MapErr(names, func(name string, _ int) (*iam.Role, error) {
-		if role := s.iam.Role(name); role != nil {
-			return role, nil
-		}
-		return nil, errors.New("the role with name " + name + " cannot be found")
-	})
-}
-
 type policyProperties struct {
-	ManagedPolicyName, Path string
-	PolicyDocument          document
-	Roles                   []string
+	ManagedPolicyName string
+	PolicyDocument    json.RawMessage
 }
 
 func (r *resource) managedPolicy(p policyProperties) (*physical, error) {
-	identities, name := r.stack.iam, r.name(p.ManagedPolicyName)
-	roles, err := r.stack.roles(p.Roles)
-	if err != nil {
-		return nil, err
-	}
-	arn := identities.ARN("policy", p.Path, name)
+	identities := r.stack.iam
+	name := r.name(p.ManagedPolicyName)
+	arn := identities.ARN("policy", "", name)
+	made := &physical{id: arn, attributes: map[string]string{"PolicyArn": arn}, remove: func() error { return identities.RemovePolicy(arn) }}
 	if r.keeps(arn) {
-		err = identities.RewritePolicy(arn, string(p.PolicyDocument))
-	} else if _, err = identities.CreatePolicy(iam.PolicySpec{PolicyName: name, Path: p.Path, PolicyDocument: string(p.PolicyDocument)}); err != nil {
+		return made, identities.RewritePolicy(arn, string(p.PolicyDocument))
+	}
+	if err := identities.CreatePolicy(name, string(p.PolicyDocument)); err != nil {
 		return nil, err
 	}
-	for _, role := range roles {
-		err = errors.Join(err, identities.Attach(role, arn))
-	}
-	return &physical{
-		id: arn, attributes: map[string]string{"PolicyArn": arn},
-		detach: func() {
-			for _, role := range roles {
-				_ = role.Detach(arn)
-			}
-		},
-		remove: func() error { return identities.RemovePolicy(arn) },
-	}, err
+	return made, nil
 }
 
 type profileProperties struct {
-	InstanceProfileName, Path string
-	Roles                     []string
+	InstanceProfileName string
+	Roles               []string
 }
 
 func (r *resource) instanceProfile(p profileProperties) (*physical, error) {
 	identities, name := r.stack.iam, r.name(p.InstanceProfileName)
-	roles, err := r.stack.roles(p.Roles)
-	if err != nil || len(roles) != 1 {
-		return nil, cmp.Or(err, errors.New("an instance profile holds one role"))
+	role := identities.Role(lo.FirstOrEmpty(p.Roles))
+	if role == nil || len(p.Roles) != 1 {
+		return nil, errors.New("an instance profile holds one role, which must exist")
 	}
+	var err error
 	profile := identities.Profile(name)
 	if !r.keeps(name) || profile == nil {
-		if profile, err = identities.CreateProfile(iam.ProfileSpec{InstanceProfileName: name, Path: p.Path}); err != nil {
+		if profile, err = identities.CreateProfile(iam.ProfileSpec{InstanceProfileName: name}); err != nil {
 			return nil, err
 		}
 	}
-	profile.Role = roles[0]
+	profile.Role = role
 	return &physical{
 		id: name, attributes: map[string]string{"Arn": profile.Arn},
 		remove: func() error { identities.RemoveProfile(name); return nil },

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"github.com/samber/lo"
@@ -104,45 +103,3 @@ func (l tagList) byKey() core.Tags {
 
 // tags adds the stack's.
 func (r *resource) tags(own tagList) core.Tags { return r.stack.target.tags.With(own.byKey()) }
-
-// document is JSON that a template writes as an object or as a string.
-type document string
-
-func (d *document) UnmarshalJSON(data []byte) error {
-	if data[0] == '"' {
-		return json.Unmarshal(data, (*string)(d))
-	}
-	*d = document(data)
-	return nil
-}
-
-// convertTyped reads properties into a service's own request, whose numbers and booleans are not strings.
-func convertTyped[T any](properties object, into *T) error {
-	return convert(retype(properties, reflect.TypeFor[T]()), into)
-}
-
-func retype(v value, t reflect.Type) value {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	switch v := v.(type) {
-	case string:
-		if (t.Kind() == reflect.Int || t.Kind() == reflect.Bool) && json.Valid([]byte(v)) {
-			return json.RawMessage(v)
-		}
-	case list:
-		if t.Kind() == reflect.Slice {
-			return lo.Map(v, func(item value, _ int) value { return retype(item, t.Elem()) })
-		}
-	case object:
-		if t.Kind() == reflect.Struct {
-			return lo.MapValues(v, func(member value, name string) value {
-				if field, found := t.FieldByNameFunc(func(field string) bool { return strings.EqualFold(field, name) }); found {
-					return retype(member, field.Type)
-				}
-				return member
-			})
-		}
-	}
-	return v
-}

@@ -2,9 +2,8 @@ package cloudformation
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"path"
+	"strconv"
 
 	"github.com/samber/lo"
 
@@ -13,20 +12,20 @@ import (
 )
 
 type queueProperties struct {
-	QueueName, MessageRetentionPeriod, VisibilityTimeout, ReceiveMessageWaitTimeSeconds, SqsManagedSseEnabled string
-	Tags                                                                                                      tagList
+	QueueName              string
+	MessageRetentionPeriod int
 }
 
 func (r *resource) queue(p queueProperties) (*physical, error) {
 	queues, name := r.stack.sqs, r.name(p.QueueName)
 	url := sqs.URL(r.stack.host, name)
-	attributes := lo.OmitByValues(map[string]string{
-		"MessageRetentionPeriod": p.MessageRetentionPeriod, "VisibilityTimeout": p.VisibilityTimeout,
-		"ReceiveMessageWaitTimeSeconds": p.ReceiveMessageWaitTimeSeconds, "SqsManagedSseEnabled": p.SqsManagedSseEnabled,
-	}, []string{""})
+	attributes := map[string]string{}
+	if p.MessageRetentionPeriod > 0 {
+		attributes["MessageRetentionPeriod"] = strconv.Itoa(p.MessageRetentionPeriod)
+	}
 	if r.keeps(url) {
 		queues.SetAttributes(name, attributes)
-	} else if err := queues.Create(name, attributes, r.tags(p.Tags)); err != nil {
+	} else if err := queues.Create(name, attributes, r.tags(nil)); err != nil {
 		return nil, err
 	}
 	return &physical{
@@ -37,14 +36,14 @@ func (r *resource) queue(p queueProperties) (*physical, error) {
 
 type queuePolicyProperties struct {
 	Queues         []string
-	PolicyDocument document
+	PolicyDocument json.RawMessage
 }
 
 func (r *resource) queuePolicy(p queuePolicyProperties) (*physical, error) {
 	if _, err := iam.ParsePolicy(string(p.PolicyDocument)); err != nil {
 		return nil, err
 	}
-	set := func(policy document) {
+	set := func(policy json.RawMessage) {
 		for _, url := range p.Queues {
 			r.stack.sqs.SetAttributes(path.Base(url), map[string]string{"Policy": string(policy)})
 		}
@@ -52,24 +51,17 @@ func (r *resource) queuePolicy(p queuePolicyProperties) (*physical, error) {
 	id := r.name("")
 	r.keeps(id)
 	set(p.PolicyDocument)
-	return &physical{id: id, detach: func() { set("") }}, nil
+	return &physical{id: id, detach: func() { set(nil) }}, nil
 }
 
 type ruleProperties struct {
-	Name         string
-	EventPattern document
+	EventPattern sqs.Pattern
 	Targets      []struct{ Arn string }
 }
 
 func (r *resource) rule(p ruleProperties) (*physical, error) {
-	name := r.name(p.Name)
-	if len(name) > 64 {
-		return nil, errors.New("the name of a rule has at most 64 characters")
-	}
-	var rule sqs.Rule
-	if err := json.Unmarshal([]byte(p.EventPattern), &rule.Pattern); err != nil {
-		return nil, fmt.Errorf("the simulator takes an event pattern of exact values: %w", err)
-	}
+	name := r.name("")
+	rule := sqs.Rule{Pattern: p.EventPattern}
 	rule.QueueARNs = lo.Map(p.Targets, func(target struct{ Arn string }, _ int) string { return target.Arn })
 	r.stack.sqs.PutRule(name, rule)
 	return &physical{

@@ -95,14 +95,19 @@ func (s *stack) startApplying(id string) {
 		r = &resource{stack: s, logicalID: id}
 	}
 	before := *r
-	s.resources[id], r.declaration, r.needs = r, s.target.Resources[id], s.target.needs[id]
+	s.resources[id] = r
+	r.declaration, r.needs = s.target.Resources[id], s.target.needs[id]
 	if err == nil && r.applied == wanted && !r.working {
 		r.round, r.err = s.round, nil
 		return
 	}
 	r.applied = wanted
 	isNew := r.physical == nil
-	r.begin(lo.Ternary(isNew, creating, updating), lo.Ternary(isNew, fault.FailCreate, fault.FailUpdate), func() error {
+	status, failure := updating, fault.FailUpdate
+	if isNew {
+		status, failure = creating, fault.FailCreate
+	}
+	r.begin(status, failure, func() error {
 		if err != nil {
 			return err
 		}

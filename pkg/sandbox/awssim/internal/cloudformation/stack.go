@@ -124,13 +124,18 @@ func (s *stack) schedule(round int) {
 
 func (s *stack) step() {
 	p := phases[s.status]
-	busy, failed := lo.Ternary(p.removes, s.stepRemoval, s.stepApplying)()
+	step, verb := s.stepApplying, "update"
+	if p.removes {
+		step, verb = s.stepRemoval, "delete"
+	} else if s.status == creating {
+		verb = "create"
+	}
+	busy, failed := step()
 	if busy {
 		return
 	}
 	reason := ""
 	if len(failed) > 0 {
-		verb := lo.Ternary(p.removes, "delete", lo.Ternary(s.status == creating, "create", "update"))
 		reason = fmt.Sprintf("The following resource(s) failed to %s: [%s].", verb, strings.Join(failed, ", "))
 	} else if !p.removes {
 		var err error

@@ -2,18 +2,17 @@ package cloudformation
 
 import (
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"strings"
 
 	"github.com/samber/lo"
-	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/yaml"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// A value in a template is an object, a list or a string: CloudFormation reads numbers and booleans as strings.
+// A value in a template is decoded JSON. Functions must be in their long form, since YAML tags such as !Ref are not read.
 type (
 	value  = any
 	object = map[string]value
@@ -50,16 +49,12 @@ func parseTemplate(body string) (*template, error) {
 	if len(body) > largestTemplate {
 		return nil, invalid("Value at 'templateBody' failed to satisfy constraint: Member must have length less than or equal to %d", largestTemplate)
 	}
-	var root yaml.Node
-	if err := yaml.Unmarshal([]byte(body), &root); err != nil || len(root.Content) == 0 {
+	document, err := yaml.YAMLToJSON([]byte(body))
+	if err != nil {
 		return nil, invalid("Template format error: not well-formed JSON or YAML: %v", err)
 	}
-	tree, err := valueOf(root.Content[0])
-	if err != nil {
-		return nil, invalid("Template format error: %v", err)
-	}
 	var t template
-	if err := core.DecodeStrictly(asJSON(tree), &t); err != nil {
+	if err := core.DecodeStrictly(string(document), &t); err != nil {
 		return nil, invalid("Template format error: %v", err)
 	}
 	if len(t.Resources) == 0 {
@@ -71,42 +66,6 @@ func parseTemplate(body string) (*template, error) {
 		}
 	}
 	return &t, nil
-}
-
-// valueOf also turns a short form such as !Ref into the long one.
-func valueOf(node *yaml.Node) (value, error) {
-	children := make(list, len(node.Content))
-	for i, child := range node.Content {
-		var err error
-		if children[i], err = valueOf(child); err != nil {
-			return nil, err
-		}
-	}
-	var result value
-	switch node.Kind {
-	case yaml.ScalarNode:
-		result = node.Value
-	case yaml.SequenceNode:
-		result = children
-	case yaml.MappingNode:
-		members := object{}
-		for i := 0; i < len(children); i += 2 {
-			members[node.Content[i].Value] = children[i+1]
-		}
-		result = members
-	default:
-		return nil, fmt.Errorf("YAML aliases are not allowed (line %d)", node.Line)
-	}
-	switch name := strings.TrimPrefix(node.Tag, "!"); {
-	case node.Tag == "!!null":
-		return nil, fmt.Errorf("'null' values are not allowed in templates (line %d)", node.Line)
-	case strings.HasPrefix(name, "!"):
-		return result, nil
-	case name == "Ref":
-		return object{name: result}, nil
-	default:
-		return object{"Fn::" + name: result}, nil
-	}
 }
 
 func asJSON(v value) string { return string(lo.Must(json.Marshal(v))) }

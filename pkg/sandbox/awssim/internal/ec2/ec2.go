@@ -47,11 +47,9 @@ type Service struct {
 	releases releases
 	buckets  map[string]*rate.Limiter
 
-	fleetTokens       core.Tokens[fleetOutput]
-	runTokens         core.Tokens[launchGroup]
-	templateTokens    core.Tokens[templateOutput]
-	versionTokens     core.Tokens[versionOutput]
-	reservationTokens core.Tokens[reservationOutput]
+	fleetTokens    core.Tokens[fleetOutput]
+	templateTokens core.Tokens[templateOutput]
+	versionTokens  core.Tokens[versionOutput]
 }
 
 // New returns a region with zones, types and prices, and nothing else.
@@ -62,9 +60,8 @@ func New(config Config) *Service {
 		images: map[string]*Image{}, templates: map[string]*Template{}, fleets: map[string]*fleet{},
 		reservations: map[string]*reservation{}, placements: map[string]*placementGroup{},
 		instances: map[string]*Instance{}, resources: map[string]*resource{}, buckets: map[string]*rate.Limiter{},
-		fleetTokens: core.Tokens[fleetOutput]{}, runTokens: core.Tokens[launchGroup]{},
+		fleetTokens:    core.Tokens[fleetOutput]{},
 		templateTokens: core.Tokens[templateOutput]{}, versionTokens: core.Tokens[versionOutput]{},
-		reservationTokens: core.Tokens[reservationOutput]{},
 	}
 }
 
@@ -80,32 +77,23 @@ func (s *Service) API() *core.API {
 		"DescribeRouteTables":            core.Op(s.describeRouteTables),
 		"DescribeSecurityGroups":         core.Op(s.describeSecurityGroups),
 		"DescribeImages":                 core.Op(s.describeImages),
-		"CopyImage":                      core.Op(s.copyImage),
-		"DeregisterImage":                core.ScopedOp(s.deregisterImage),
 		"CreateLaunchTemplate":           core.ScopedOp(s.createLaunchTemplate),
-		"ModifyLaunchTemplate":           core.ScopedOp(s.modifyLaunchTemplate),
 		"DeleteLaunchTemplate":           core.ScopedOp(s.deleteLaunchTemplate),
 		"DescribeLaunchTemplates":        core.Op(s.describeLaunchTemplates),
 		"CreateLaunchTemplateVersion":    core.ScopedOp(s.createLaunchTemplateVersion),
-		"DeleteLaunchTemplateVersions":   core.ScopedOp(s.deleteLaunchTemplateVersions),
 		"DescribeLaunchTemplateVersions": core.Op(s.describeLaunchTemplateVersions),
 		"CreateFleet":                    core.ScopedOp(s.createFleet),
 		"DescribeFleets":                 core.Op(s.describeFleets),
-		"DescribeFleetInstances":         core.Op(s.describeFleetInstances),
-		"DeleteFleets":                   core.ScopedOp(s.deleteFleets),
 		"RunInstances":                   core.ScopedOp(s.runInstances),
 		"DescribeInstances":              core.Op(s.describeInstances),
 		"TerminateInstances":             core.ScopedOp(s.terminateInstances),
-		"StopInstances":                  core.ScopedOp(s.stopInstances),
 		"ModifyInstanceAttribute":        core.ScopedOp(s.modifyInstanceAttribute),
 		"CreateTags":                     core.ScopedOp(s.createTags),
 		"DeleteTags":                     core.ScopedOp(s.deleteTags),
 		"DescribeTags":                   core.Op(s.describeTags),
 		"CreateCapacityReservation":      core.Op(s.createCapacityReservation),
-		"CancelCapacityReservation":      core.ScopedOp(s.cancelCapacityReservation),
 		"DescribeCapacityReservations":   core.Op(s.describeCapacityReservations),
 		"CreatePlacementGroup":           core.Op(s.createPlacementGroup),
-		"DeletePlacementGroup":           core.Op(s.deletePlacementGroup),
 		"DescribePlacementGroups":        core.Op(s.describePlacementGroups),
 	}}
 }

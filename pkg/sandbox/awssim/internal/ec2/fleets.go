@@ -1,7 +1,6 @@
 package ec2
 
 import (
-	"cmp"
 	"strconv"
 	"time"
 
@@ -19,9 +18,9 @@ type fleet struct {
 	resource
 	fleetRequest
 	fleetOutput
-	FleetState, ActivityStatus                   string
-	CreateTime                                   time.Time
-	FulfilledCapacity, FulfilledOnDemandCapacity int
+	FleetState, ActivityStatus string
+	CreateTime                 time.Time
+	FulfilledCapacity          int
 
 	instances []*Instance
 }
@@ -108,23 +107,24 @@ func (s *Service) fleetAccesses(candidates []Candidate, tags map[string]core.Tag
 }
 
 func (s *Service) fillFleet(f *fleet, names []candidateName, order LaunchRequest) {
+	order.Market = f.TargetCapacitySpecification.DefaultTargetCapacityType
+	order.Count = f.TargetCapacitySpecification.TotalTargetCapacity
+	order.Strategy = f.strategy()
+	f.ActivityStatus = "error"
 	_, throttled := s.World.Strike(fault.ThrottleInReply, fault.Scope{})
-	throttled = throttled || !s.take(launchCalls, 1)
-	for _, market := range []string{OnDemand, Spot} {
-		order.Market, order.Count, order.Strategy = market, f.TargetCapacitySpecification.wanted(market), f.options(market).AllocationStrategy
-		order.ReservationsFirst = market == OnDemand && f.options(market).reservationsFirst()
-		if order.Count == 0 {
-			continue
-		}
-		if throttled {
-			f.record(&Attempt{Err: wire.EC2Query.Throttled()}, names[0], market)
-			continue
-		}
-		for _, attempt := range s.Fill(order) {
-			f.record(attempt, names[attempt.Candidate], market)
-		}
+	if !throttled {
+		throttled = !s.take(launchCalls, 1)
 	}
-	f.ActivityStatus = lo.Ternary(f.FulfilledCapacity >= f.TargetCapacitySpecification.TotalTargetCapacity, "fulfilled", "error")
+	if throttled {
+		f.record(&Attempt{Err: wire.EC2Query.Throttled()}, names[0], order.Market)
+		return
+	}
+	for _, attempt := range s.Fill(order) {
+		f.record(attempt, names[attempt.Candidate], order.Market)
+	}
+	if f.FulfilledCapacity >= order.Count {
+		f.ActivityStatus = "fulfilled"
+	}
 }
 
 func (f *fleet) record(attempt *Attempt, name candidateName, market string) {
@@ -139,9 +139,6 @@ func (f *fleet) record(attempt *Attempt, name candidateName, market string) {
 	f.FleetInstanceSet = append(f.FleetInstanceSet, fleetInstances{name, market, attempt.config.Type.Name, ids})
 	f.instances = append(f.instances, attempt.Instances...)
 	f.FulfilledCapacity += len(ids)
-	if market == OnDemand {
-		f.FulfilledOnDemandCapacity += len(ids)
-	}
 }
 
 func (s *Service) forgetWhenIdle(f *fleet) {
@@ -160,22 +157,22 @@ func (s *Service) candidatesOf(request fleetRequest) ([]Candidate, []candidateNa
 	var names []candidateName
 	seen := map[[2]string]bool{}
 	for _, config := range request.LaunchTemplateConfigs {
-		version, err := s.Version(config.LaunchTemplateSpecification.TemplateRef)
+		version, err := s.Version(config.LaunchTemplateSpecification)
 		if err != nil {
 			return nil, nil, err
 		}
-		base := version.LaunchTemplateData
-		base.UserData = cmp.Or(config.LaunchTemplateSpecification.LaunchTemplateSpecificationUserData, base.UserData)
 		// The reply names a template by id and number, whatever was sent.
 		ref := TemplateRef{LaunchTemplateID: version.Template.LaunchTemplateID, Version: strconv.Itoa(version.VersionNumber)}
-		for _, o := range lo.Ternary(len(config.Overrides) > 0, config.Overrides, []override{{}}) {
-			candidate := Candidate{version, core.Overlay(o.data(), base), o.SubnetID, o.AvailabilityZone, o.Priority, lo.FromPtr(o.MaxPrice)}
+		for _, o := range config.Overrides {
+			candidate := Candidate{Version: version, Data: version.LaunchTemplateData, SubnetID: o.SubnetID, Priority: o.Priority}
+			candidate.Data.InstanceType = o.InstanceType
 			pair := [2]string{candidate.Data.InstanceType, s.zoneOf(candidate)}
 			if seen[pair] {
 				return nil, nil, wire.Errorf("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools: %s in %s.", pair[0], pair[1])
 			}
 			seen[pair] = true
-			candidates, names = append(candidates, candidate), append(names, candidateName{ref, o})
+			candidates = append(candidates, candidate)
+			names = append(names, candidateName{ref, o})
 		}
 	}
 	return candidates, names, nil
@@ -183,8 +180,7 @@ func (s *Service) candidatesOf(request fleetRequest) ([]Candidate, []candidateNa
 
 type fleetsInput struct {
 	query
-	FleetID            []string
-	TerminateInstances bool
+	FleetID []string
 }
 
 type fleetsOutput struct {
@@ -196,43 +192,6 @@ func (s *Service) describeFleets(c *core.Call, in fleetsInput) (out fleetsOutput
 	if len(in.FleetID) == 0 {
 		return out, nil // Instant fleets show only by id.
 	}
-	out.FleetSet, out.NextToken, err = describe(s, c, in.query, s.fleets, fleetKind, in.FleetID, filters[*fleet]{
-		"type":            func(f *fleet) string { return f.Type },
-		"fleet-state":     func(f *fleet) string { return f.FleetState },
-		"activity-status": func(f *fleet) string { return f.ActivityStatus },
-	})
+	out.FleetSet, out.NextToken, err = describe(s, c, in.query, s.fleets, fleetKind, in.FleetID, nil)
 	return out, err
-}
-
-func (s *Service) describeFleetInstances(_ *core.Call, in struct{ FleetID string }) (core.None, error) {
-	if _, err := find(s, s.fleets, fleetKind, in.FleetID); err != nil {
-		return core.None{}, err
-	}
-	return core.None{}, wire.Errorf("Unsupported", "Describe fleet instances is not supported by this type of fleet.")
-}
-
-type fleetDeletion struct{ FleetID, PreviousFleetState, CurrentFleetState string }
-
-func (s *Service) deleteFleets(c *core.Call, in fleetsInput) (out struct{ SuccessfulFleetDeletionSet []fleetDeletion }, _ error) {
-	if len(in.FleetID) == 0 {
-		return out, missing("FleetIds")
-	}
-	if !in.TerminateInstances {
-		return out, wire.Errorf("NoTerminateInstancesNotSupported", "NoTerminateInstances option is not supported for instant fleet")
-	}
-	fleets, err := named(s, s.fleets, fleetKind, in.FleetID)
-	if err != nil {
-		return out, err
-	}
-	if err := c.Authorize(lo.Map(fleets, func(f *fleet, _ int) core.Access { return f.access("") })...); err != nil {
-		return out, err
-	}
-	for _, f := range fleets {
-		out.SuccessfulFleetDeletionSet = append(out.SuccessfulFleetDeletionSet, fleetDeletion{f.FleetID, f.FleetState, "deleted_terminating"})
-		f.FleetState = "deleted_terminating"
-		for _, i := range f.instances {
-			s.Terminate(i)
-		}
-	}
-	return out, nil
 }

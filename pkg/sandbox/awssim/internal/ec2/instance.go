@@ -55,21 +55,18 @@ func (i *Instance) Alive() bool { return i.State == Pending || i.State == Runnin
 func (i *Instance) Ended() bool { return i.State == ShuttingDown || i.State == Terminated }
 
 // CapacityType is on-demand, spot or reserved.
-func (i *Instance) CapacityType() string { return lo.Ternary(i.reservation != nil, Reserved, i.market) }
+func (i *Instance) CapacityType() string {
+	if i.reservation != nil {
+		return Reserved
+	}
+	return i.market
+}
 
 // Price is what an hour costs. A reservation is billed as on-demand.
-func (i *Instance) Price() float64 {
-	if i.market == Spot {
-		return spotPrice(i.Type, i.Subnet.AvailabilityZone)
-	}
-	return i.Type.OnDemand
-}
+func (i *Instance) Price() float64 { return priceOf(i.Type, i.market, i.Subnet.AvailabilityZone) }
 
 // PrivateDNSName is what the instance's node is called.
 func (i *Instance) PrivateDNSName() string {
-	if lo.FromPtr(i.data.PrivateDNSNameOptions).HostnameType == "resource-name" {
-		return i.ID + "." + i.region.PrivateDomain()
-	}
 	return "ip-" + strings.ReplaceAll(i.Address.String(), ".", "-") + "." + i.region.PrivateDomain()
 }
 

@@ -1,7 +1,6 @@
 package ec2
 
 import (
-	"cmp"
 	"net/http"
 	"slices"
 
@@ -14,45 +13,24 @@ import (
 
 type runInput struct {
 	LaunchData
-	LaunchTemplate        *TemplateRef
 	SubnetID, ClientToken string
 	MinCount, MaxCount    int
 }
 
+// runInstances launches one on-demand instance with no template. Tests use it for instances that are not Fleetwright's.
 func (s *Service) runInstances(c *core.Call, in runInput) (launchGroup, error) {
-	if in.MinCount < 1 || in.MaxCount < in.MinCount {
-		return launchGroup{}, invalid("MinCount must be at least 1, and MaxCount at least MinCount")
+	if in.MinCount != 1 || in.MaxCount != 1 {
+		return launchGroup{}, invalid("The simulator's RunInstances launches one instance at a time.")
 	}
-	tags, err := in.tags()
-	if err != nil {
+	if err := c.Authorize(); err != nil {
 		return launchGroup{}, err
 	}
-	in.TagSpecifications = nil // They are merged with the template's, and do not replace them.
-	candidate := Candidate{Data: in.LaunchData, SubnetID: in.SubnetID}
-	if in.LaunchTemplate != nil {
-		if candidate.Version, err = s.Version(*in.LaunchTemplate); err != nil {
-			return launchGroup{}, err
-		}
-		candidate.Data = core.Overlay(candidate.Data, candidate.Version.LaunchTemplateData)
+	candidates := []Candidate{{Data: in.LaunchData, SubnetID: in.SubnetID}}
+	attempt := s.Fill(LaunchRequest{Call: c, Candidates: candidates, Count: 1, Market: OnDemand, ClientToken: in.ClientToken})[0]
+	if attempt.Err != nil {
+		return launchGroup{}, attempt.Err
 	}
-	market := cmp.Or(lo.FromPtr(candidate.Data.InstanceMarketOptions).MarketType, OnDemand)
-	order := LaunchRequest{Call: c, Candidates: []Candidate{candidate}, Count: in.MaxCount, Market: market, Tags: tags, ClientToken: in.ClientToken}
-	return s.runTokens.Once(s.World, c, in.ClientToken, func() (launchGroup, error) {
-		if _, err := s.prepare(order, candidate); err != nil {
-			return launchGroup{}, err
-		}
-		if err := c.Authorize(); err != nil {
-			return launchGroup{}, err
-		}
-		attempt := s.Fill(order)[0]
-		if len(attempt.Instances) < in.MinCount {
-			for _, i := range attempt.Instances {
-				s.terminate(i, "Server.InsufficientInstanceCapacity")
-			}
-			return launchGroup{}, attempt.Err
-		}
-		return launchGroupsOf(attempt.Instances)[0], nil
-	})
+	return launchGroupsOf(attempt.Instances)[0], nil
 }
 
 type instancesInput struct {
@@ -70,17 +48,10 @@ func (s *Service) describeInstances(c *core.Call, in instancesInput) (instancesO
 		return instancesOutput{}, wire.StatusErrorf(http.StatusServiceUnavailable, "Unavailable", "The service is unavailable. Please try again shortly.")
 	}
 	page, next, err := describe(s, c, in.query, s.instances, instanceKind, in.InstanceID, filters[*Instance]{
-		"instance-id":             func(i *Instance) string { return i.ID },
-		"instance-state-name":     func(i *Instance) string { return i.State },
-		"instance-type":           func(i *Instance) string { return i.Type.Name },
-		"instance-lifecycle":      func(i *Instance) string { return i.view().InstanceLifecycle },
-		"availability-zone":       func(i *Instance) string { return i.Subnet.AvailabilityZone },
-		"image-id":                func(i *Instance) string { return i.Image.ImageID },
-		"client-token":            func(i *Instance) string { return i.clientToken },
-		"subnet-id":               func(i *Instance) string { return i.view().SubnetID },
-		"vpc-id":                  func(i *Instance) string { return i.view().VpcID },
-		"private-dns-name":        func(i *Instance) string { return i.view().PrivateDNSName },
-		"capacity-reservation-id": func(i *Instance) string { return i.view().CapacityReservationID },
+		"instance-id":         func(i *Instance) string { return i.ID },
+		"instance-state-name": func(i *Instance) string { return i.State },
+		"instance-type":       func(i *Instance) string { return i.Type.Name },
+		"availability-zone":   func(i *Instance) string { return i.Subnet.AvailabilityZone },
 	})
 	return instancesOutput{launchGroupsOf(page), next}, err
 }
@@ -100,14 +71,6 @@ type stateChange struct {
 }
 
 type stateChanges struct{ InstancesSet []stateChange }
-
-func change(instances []*Instance, act func(*Instance)) stateChanges {
-	return stateChanges{lo.Map(instances, func(i *Instance, _ int) stateChange {
-		previous := i.state()
-		act(i)
-		return stateChange{i.ID, previous, i.state()}
-	})}
-}
 
 func (s *Service) openInstances(c *core.Call, ids []string) ([]*Instance, error) {
 	if len(ids) == 0 {
@@ -142,23 +105,15 @@ func (s *Service) terminateInstances(c *core.Call, in instancesInput) (stateChan
 			err = wire.Errorf("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", i.ID)
 		}
 	}
-	return change(slices.DeleteFunc(instances, func(i *Instance) bool { return saved[i.Subnet.AvailabilityZone] }), s.Terminate), err
-}
-
-func (s *Service) stopInstances(c *core.Call, in instancesInput) (stateChanges, error) {
-	instances, err := s.openInstances(c, in.InstanceID)
-	if err != nil {
-		return stateChanges{}, err
-	}
+	var out stateChanges
 	for _, i := range instances {
-		if i.market == Spot {
-			return stateChanges{}, wire.Errorf("UnsupportedOperation", "You can't stop the Spot Instance '%s' because it is associated with a one-time Spot Instance request.", i.ID)
-		}
-		if i.Ended() || i.State == Pending {
-			return stateChanges{}, wire.Errorf("IncorrectInstanceState", "This instance '%s' is not in a state from which it can be stopped.", i.ID)
+		if !saved[i.Subnet.AvailabilityZone] {
+			previous := i.state()
+			s.Terminate(i)
+			out.InstancesSet = append(out.InstancesSet, stateChange{i.ID, previous, i.state()})
 		}
 	}
-	return change(instances, func(i *Instance) { s.stop(i, "Client.UserInitiatedShutdown") }), nil
+	return out, err
 }
 
 type attributeInput struct {

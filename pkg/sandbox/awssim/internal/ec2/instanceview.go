@@ -44,19 +44,26 @@ type instanceView struct {
 func (i *Instance) view() instanceView {
 	v := instanceView{
 		InstanceID: i.ID, InstanceType: i.Type.Name, ImageID: i.Image.ImageID, Architecture: i.Image.Architecture,
-		KeyName: i.data.KeyName, ClientToken: i.clientToken, InstanceLifecycle: lo.Ternary(i.market == Spot, Spot, ""),
+		KeyName: i.data.KeyName, ClientToken: i.clientToken,
 		CapacityReservationID: lo.FromPtr(i.reservation).CapacityReservationID, RootDeviceName: i.Image.RootDeviceName,
 		InstanceState: i.state(), LaunchTime: i.LaunchedAt, MetadataOptions: i.data.MetadataOptions, TagSet: i.Tags,
 		Placement: placement{AvailabilityZone: i.Subnet.AvailabilityZone, GroupName: lo.FromPtr(i.placement).GroupName, Tenancy: "default"},
 	}
-	v.Monitoring.State = lo.Ternary(lo.FromPtr(i.data.Monitoring).Enabled, "enabled", "disabled")
+	if i.market == Spot {
+		v.InstanceLifecycle = Spot
+	}
+	v.Monitoring.State = "disabled"
+	if lo.FromPtr(i.data.Monitoring).Enabled {
+		v.Monitoring.State = "enabled"
+	}
 	if i.reason != "" {
 		v.StateReason = &struct{ Code, Message string }{i.reason, cmp.Or(stateMessages[i.reason], i.reason)}
 	}
 	if i.State == Terminated {
 		return v // It has lost its place in the network.
 	}
-	v.SubnetID, v.VpcID, v.PrivateIPAddress, v.PrivateDNSName = i.Subnet.SubnetID, i.Subnet.VpcID, i.Address.String(), i.PrivateDNSName()
+	v.SubnetID, v.VpcID = i.Subnet.SubnetID, i.Subnet.VpcID
+	v.PrivateIPAddress, v.PrivateDNSName = i.Address.String(), i.PrivateDNSName()
 	v.GroupSet = lo.Map(i.groups, func(g *securityGroup, _ int) groupName { return groupName{g.GroupID, g.GroupName} })
 	if i.profile != nil {
 		v.IamInstanceProfile = &struct{ Arn, ID string }{i.profile.Arn, i.profile.InstanceProfileID}

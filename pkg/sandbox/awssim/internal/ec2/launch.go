@@ -5,8 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/samber/lo"
-
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
@@ -17,7 +15,7 @@ func (s *Service) launch(r *launchConfig) (*Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	i := &Instance{launchConfig: r, reservation: reserved, State: Pending, LaunchedAt: s.World.Now, protected: lo.FromPtr(r.data.DisableAPITermination)}
+	i := &Instance{launchConfig: r, reservation: reserved, State: Pending, LaunchedAt: s.World.Now}
 	if err := s.checkRoom(i); err != nil {
 		return nil, err
 	}
@@ -25,7 +23,9 @@ func (s *Service) launch(r *launchConfig) (*Instance, error) {
 		return nil, wire.EC2Query.Throttled()
 	}
 	s.launches++
-	i.ID, i.number, i.Tags, i.Address = s.World.ID("i"), s.launches, r.tags["instance"], r.Subnet.takeAddress()
+	i.ID, i.number = s.World.ID("i"), s.launches
+	i.Tags = r.tags["instance"]
+	i.Address = r.Subnet.takeAddress()
 	if reserved != nil {
 		reserved.AvailableInstanceCount--
 	}
@@ -51,7 +51,10 @@ func (s *Service) checkRoom(i *Instance) error {
 	// A reservation is proof against a shortage or a quota, unless the fault is aimed at reservations.
 	reaches := func(f fault.Fault) bool { return i.reservation == nil || f.CapacityType == Reserved }
 	if f, short := s.World.StrikeIf(fault.NoCapacity, subject, reaches); short {
-		return noCapacity(cmp.Or(f.Code, lo.Ternary(i.reservation != nil, "ReservationCapacityExceeded", "")), subject)
+		if i.reservation != nil {
+			f.Code = cmp.Or(f.Code, "ReservationCapacityExceeded")
+		}
+		return noCapacity(f.Code, subject)
 	}
 	exceeded := func(f fault.Fault) bool { return reaches(f) && s.vcpusIn(f.Scope, i.market)+i.Type.VCPU > f.VCPUs }
 	if f, over := s.World.StrikeIf(fault.Quota, subject, exceeded); over {
@@ -82,7 +85,8 @@ func (s *Service) vcpusIn(scope fault.Scope, market string) int {
 
 func (s *Service) applyBootFaults(i *Instance) {
 	subject := i.scope()
-	if _, i.NeverRegisters = s.World.Strike(fault.NeverRegisters, subject); !i.NeverRegisters {
+	_, i.NeverRegisters = s.World.Strike(fault.NeverRegisters, subject)
+	if !i.NeverRegisters {
 		_, i.NeverReady = s.World.Strike(fault.NeverReady, subject)
 	}
 	if f, struck := s.World.Strike(fault.LessMemory, subject); struck {

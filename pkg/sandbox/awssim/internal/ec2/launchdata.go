@@ -1,6 +1,7 @@
 package ec2
 
 import (
+	"cmp"
 	"encoding/base64"
 	"slices"
 
@@ -14,28 +15,21 @@ import (
 type LaunchData struct {
 	ImageID, InstanceType, KeyName string
 	// UserData is in base64.
-	UserData                            string
-	EbsOptimized, DisableAPITermination *bool
-	IamInstanceProfile                  *ProfileName
-	SecurityGroupIDs                    []string           `query:"SecurityGroupId" xml:"securityGroupIdSet"`
-	BlockDeviceMappings                 []BlockDevice      `query:"BlockDeviceMapping" xml:"blockDeviceMappingSet"`
-	NetworkInterfaces                   []NetworkInterface `query:"NetworkInterface" xml:"networkInterfaceSet"`
-	TagSpecifications                   []tagSpecification `query:"TagSpecification" xml:"tagSpecificationSet"`
+	UserData            string
+	IamInstanceProfile  *ProfileName
+	SecurityGroupIDs    []string           `query:"SecurityGroupId" xml:"securityGroupIdSet"`
+	BlockDeviceMappings []BlockDevice      `query:"BlockDeviceMapping" xml:"blockDeviceMappingSet"`
+	NetworkInterfaces   []NetworkInterface `query:"NetworkInterface" xml:"networkInterfaceSet"`
+	TagSpecifications   []tagSpecification `query:"TagSpecification" xml:"tagSpecificationSet"`
 
 	MetadataOptions                  *MetadataOptions
 	Placement                        *placement
 	CapacityReservationSpecification *reservationChoice
 	Monitoring                       *struct{ Enabled bool }
-	HibernationOptions               *struct{ Configured bool }
-	InstanceMarketOptions            *struct{ MarketType string }
-	PrivateDNSNameOptions            *struct {
-		HostnameType                                                  string
-		EnableResourceNameDNSARecord, EnableResourceNameDNSAAAARecord *bool
-	}
 }
 
-// ProfileName names an instance profile in either way.
-type ProfileName struct{ Arn, Name string }
+// ProfileName names an instance profile.
+type ProfileName struct{ Name string }
 
 // BlockDevice maps a device to a volume.
 type BlockDevice struct {
@@ -52,10 +46,9 @@ type Volume struct {
 
 // NetworkInterface is an interface that a launch makes.
 type NetworkInterface struct {
-	SubnetID, InterfaceType                                                           string
-	DeviceIndex, NetworkCardIndex, Ipv6AddressCount, Ipv4PrefixCount, Ipv6PrefixCount *int
-	AssociatePublicIPAddress, DeleteOnTermination, PrimaryIpv6                        *bool
-	Groups                                                                            []string `query:"SecurityGroupId" xml:"groupSet>groupId"`
+	DeviceIndex, Ipv6AddressCount                              *int
+	AssociatePublicIPAddress, DeleteOnTermination, PrimaryIpv6 *bool
+	Groups                                                     []string `query:"SecurityGroupId" xml:"groupSet>groupId"`
 }
 
 // MetadataOptions configures the instance metadata service.
@@ -64,7 +57,7 @@ type MetadataOptions struct {
 	HTTPPutResponseHopLimit                                          *int
 }
 
-type placement struct{ AvailabilityZone, GroupName, GroupID, Tenancy string }
+type placement struct{ AvailabilityZone, GroupName, Tenancy string }
 
 type reservationChoice struct {
 	CapacityReservationPreference string
@@ -130,7 +123,7 @@ func volumesOf(image *Image, devices []BlockDevice) (map[string]int, error) {
 		if size < least {
 			return nil, wire.Errorf("InvalidBlockDeviceMapping", "Volume of size %dGB is smaller than its snapshot, expect size >= %dGB", size, least)
 		}
-		if err := volume.check(least > 0); err != nil {
+		if err := volume.check(); err != nil {
 			return nil, err
 		}
 		sizes[device.DeviceName] = size
@@ -138,11 +131,8 @@ func volumesOf(image *Image, devices []BlockDevice) (map[string]int, error) {
 	return sizes, nil
 }
 
-func (v Volume) check(fromImage bool) error {
-	volumeType := v.VolumeType
-	if volumeType == "" {
-		volumeType = lo.Ternary(fromImage, "gp3", "gp2")
-	}
+func (v Volume) check() error {
+	volumeType := cmp.Or(v.VolumeType, "gp3")
 	provisioned := volumeType == "io1" || volumeType == "io2"
 	switch {
 	case !slices.Contains([]string{"standard", "gp2", "gp3", "io1", "io2", "st1", "sc1"}, volumeType):

@@ -35,8 +35,6 @@ func limitOf(c *core.Call) limit {
 		return limit{c.Action, 100, 10}
 	case c.Action == "TerminateInstances":
 		return limit{c.Action, 100, 5}
-	case c.Action == "RunInstances":
-		return launchCalls
 	default:
 		return limit{c.Action, 50, 5}
 	}

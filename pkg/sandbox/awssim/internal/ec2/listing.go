@@ -71,8 +71,6 @@ func (l listing[T]) test(f filter) func(T) bool {
 		}
 	case f.Name == "tag-key":
 		return func(item T) bool { return slices.ContainsFunc(lo.Keys(l.tags(item)), f.accepts) }
-	case f.Name == "tag-value":
-		return func(item T) bool { return slices.ContainsFunc(lo.Values(l.tags(item)), f.accepts) }
 	}
 	return nil
 }

@@ -1,10 +1,8 @@
 package ec2
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -136,7 +134,6 @@ type vpcsOutput struct {
 func (s *Service) describeVpcs(c *core.Call, in vpcsInput) (out vpcsOutput, err error) {
 	out.VpcSet, out.NextToken, err = describe(s, c, in.query, s.vpcs, vpcKind, in.VpcID, filters[*vpc]{
 		"vpc-id": func(v *vpc) string { return v.VpcID },
-		"cidr":   func(v *vpc) string { return v.CidrBlock },
 	})
 	return out, err
 }
@@ -153,13 +150,9 @@ type subnetsOutput struct {
 
 func (s *Service) describeSubnets(c *core.Call, in subnetsInput) (subnetsOutput, error) {
 	page, next, err := describe(s, c, in.query, s.subnets, subnetKind, in.SubnetID, filters[*Subnet]{
-		"subnet-id":               func(n *Subnet) string { return n.SubnetID },
-		"vpc-id":                  func(n *Subnet) string { return n.VpcID },
-		"state":                   func(n *Subnet) string { return n.State },
-		"cidr-block":              func(n *Subnet) string { return n.CidrBlock },
-		"availability-zone":       func(n *Subnet) string { return n.AvailabilityZone },
-		"availability-zone-id":    func(n *Subnet) string { return n.AvailabilityZoneID },
-		"map-public-ip-on-launch": func(n *Subnet) string { return fmt.Sprint(n.MapPublicIPOnLaunch) },
+		"subnet-id":         func(n *Subnet) string { return n.SubnetID },
+		"vpc-id":            func(n *Subnet) string { return n.VpcID },
+		"availability-zone": func(n *Subnet) string { return n.AvailabilityZone },
 	})
 	shown := lo.FromSlicePtr(page)
 	for i, subnet := range shown {
@@ -187,13 +180,4 @@ func (s *Service) describeSecurityGroups(c *core.Call, in groupsInput) (out grou
 		"vpc-id":     func(g *securityGroup) string { return g.VpcID },
 	})
 	return out, err
-}
-
-// defaultSubnet stands in for the default VPC's: the first private subnet, in the zone if one is named.
-func (s *Service) defaultSubnet(zone string) *Subnet {
-	candidates := lo.Filter(core.Sorted(s.subnets), func(n *Subnet, _ int) bool {
-		return !n.MapPublicIPOnLaunch && strings.HasPrefix(n.AvailabilityZone, zone)
-	})
-	slices.SortStableFunc(candidates, func(a, b *Subnet) int { return a.block.Addr().Compare(b.block.Addr()) })
-	return lo.FirstOrEmpty(candidates)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 )
 
@@ -20,7 +21,7 @@ const (
 // Strategies lists the allocation strategies of a market.
 func Strategies(market string) []string {
 	if market == Spot {
-		return []string{"lowest-price", "price-capacity-optimized", "capacity-optimized", "capacity-optimized-prioritized", "diversified"}
+		return []string{"lowest-price", "price-capacity-optimized", "capacity-optimized", "capacity-optimized-prioritized"}
 	}
 	return []string{"lowest-price", "prioritized"}
 }
@@ -30,13 +31,10 @@ type Candidate struct {
 	// Version is nil for a launch without a template.
 	Version *Version
 	// Data has the overrides applied.
-	Data LaunchData
-	// SubnetID and Zone may each be empty.
-	SubnetID, Zone string
+	Data     LaunchData
+	SubnetID string
 	// Priority is nil for the lowest.
 	Priority *float64
-	// MaxPrice is 0 for no limit.
-	MaxPrice float64
 }
 
 // LaunchRequest asks for instances from any of some pools.
@@ -46,8 +44,6 @@ type LaunchRequest struct {
 	Candidates       []Candidate
 	Count            int
 	Market, Strategy string
-	// ReservationsFirst starts with the pools that have an open reservation.
-	ReservationsFirst bool
 	// Tags are by resource type, and win over the template's. OwnTags are AWS's own, for the instances.
 	Tags        map[string]core.Tags
 	OwnTags     core.Tags
@@ -65,93 +61,74 @@ type Attempt struct {
 	config *launchConfig
 }
 
-// Fill launches as much of an order as it can, and reports on each pool that it tried.
+// Fill launches as much of a request as it can, best candidate first, and reports on each candidate that it tried.
 func (s *Service) Fill(order LaunchRequest) []*Attempt {
-	attempts := s.rank(order)
+	var attempts []*Attempt
 	wanted := order.Count
-	draw := func(a *Attempt, most int) {
-		for range min(most, wanted) {
-			if !s.launchFrom(order, a) {
-				return
+	for _, index := range s.rank(order) {
+		if wanted == 0 {
+			break
+		}
+		a := &Attempt{Candidate: index}
+		attempts = append(attempts, a)
+		a.config, a.Err = s.prepare(order, order.Candidates[index])
+		for a.Err == nil && wanted > 0 {
+			var instance *Instance
+			instance, a.Err = s.launch(a.config)
+			if a.Err == nil {
+				a.Instances = append(a.Instances, instance)
+				wanted--
 			}
-			wanted--
 		}
 	}
-	if order.ReservationsFirst {
-		for _, a := range attempts {
-			draw(a, s.openRoom(order.Candidates[a.Candidate]))
-		}
-	}
-	turn := lo.Ternary(order.Strategy == "diversified", 1, order.Count)
-	for wanted > 0 && slices.ContainsFunc(attempts, func(a *Attempt) bool { return a.Err == nil }) {
-		for _, a := range attempts {
-			draw(a, turn)
-		}
-	}
-	return slices.DeleteFunc(attempts, func(a *Attempt) bool { return a.Err == nil && len(a.Instances) == 0 })
-}
-
-func (s *Service) launchFrom(order LaunchRequest, a *Attempt) bool {
-	if a.Err == nil && a.config == nil {
-		a.config, a.Err = s.prepare(order, order.Candidates[a.Candidate])
-	}
-	if a.Err != nil {
-		return false
-	}
-	instance, err := s.launch(a.config)
-	if a.Err = err; err == nil {
-		a.Instances = append(a.Instances, instance)
-	}
-	return err == nil
-}
-
-// rank orders the pools as the strategy would. Ties fall by chance.
-func (s *Service) rank(order LaunchRequest) []*Attempt {
-	scores := lo.Map(order.Candidates, func(candidate Candidate, _ int) [2]float64 {
-		price, zone := 0.0, s.zoneOf(candidate)
-		if t := s.Catalog.Type(candidate.Data.InstanceType); t != nil {
-			price = cmp.Or(lo.Ternary(order.Market == Spot, spotPrice(t, zone), t.OnDemand), math.Inf(1))
-		}
-		depth, priority := spotDepth(candidate.Data.InstanceType, zone), lo.FromPtrOr(candidate.Priority, math.Inf(1))
-		shallow := lo.Ternary(depth < 0.2, 1.0, 0)
-		switch order.Strategy {
-		case "prioritized":
-			return [2]float64{priority, price}
-		case "capacity-optimized":
-			return [2]float64{-depth, price}
-		case "capacity-optimized-prioritized":
-			return [2]float64{shallow, priority}
-		case "price-capacity-optimized":
-			return [2]float64{shallow, price}
-		default:
-			return [2]float64{price}
-		}
-	})
-	attempts := lo.Map(s.World.Rand.Perm(len(order.Candidates)), func(candidate, _ int) *Attempt { return &Attempt{Candidate: candidate} })
-	slices.SortStableFunc(attempts, func(a, b *Attempt) int { return slices.Compare(scores[a.Candidate][:], scores[b.Candidate][:]) })
 	return attempts
 }
 
-func (s *Service) subnetOf(candidate Candidate) (*Subnet, error) {
-	zone := cmp.Or(candidate.Zone, lo.FromPtr(candidate.Data.Placement).AvailabilityZone)
-	id := cmp.Or(candidate.SubnetID, lo.FirstOrEmpty(candidate.Data.NetworkInterfaces).SubnetID)
-	if id == "" {
-		if subnet := s.defaultSubnet(zone); subnet != nil {
-			return subnet, nil
-		}
-		return nil, invalid("No default subnet for availability zone: '%s'.", zone)
-	}
-	subnet, err := s.Subnet(id)
-	if err == nil && zone != "" && zone != subnet.AvailabilityZone {
-		return nil, invalid("Value (%s) for parameter availabilityZone is invalid. Subnet '%s' is in the availability zone %s", zone, id, subnet.AvailabilityZone)
-	}
-	return subnet, err
+// rank returns the candidates' indexes in the order of the allocation strategy. Ties are broken at random.
+func (s *Service) rank(order LaunchRequest) []int {
+	scores := lo.Map(order.Candidates, func(candidate Candidate, _ int) []float64 { return s.score(order, candidate) })
+	indexes := s.World.Rand.Perm(len(order.Candidates))
+	slices.SortStableFunc(indexes, func(a, b int) int { return slices.Compare(scores[a], scores[b]) })
+	return indexes
 }
 
-// zoneOf returns what the pool itself names if its subnet is unknown.
+// score returns a candidate's sort keys. The lowest comes first.
+func (s *Service) score(order LaunchRequest, candidate Candidate) []float64 {
+	zone := s.zoneOf(candidate)
+	var price, scarce float64
+	if t := s.Catalog.Type(candidate.Data.InstanceType); t != nil {
+		price = cmp.Or(priceOf(t, order.Market, zone), math.Inf(1))
+	}
+	depth := spotDepth(candidate.Data.InstanceType, zone)
+	if depth < 0.2 {
+		scarce = 1
+	}
+	priority := lo.FromPtrOr(candidate.Priority, math.Inf(1))
+	switch order.Strategy {
+	case "prioritized":
+		return []float64{priority, price}
+	case "capacity-optimized":
+		return []float64{-depth, price}
+	case "capacity-optimized-prioritized":
+		return []float64{scarce, priority}
+	case "price-capacity-optimized":
+		return []float64{scarce, price}
+	default:
+		return []float64{price}
+	}
+}
+
+func priceOf(t *catalog.InstanceType, market, zone string) float64 {
+	if market == Spot {
+		return spotPrice(t, zone)
+	}
+	return t.OnDemand
+}
+
+// zoneOf returns the zone of a candidate's subnet, or the subnet's id if there is no such subnet.
 func (s *Service) zoneOf(candidate Candidate) string {
-	if subnet, err := s.subnetOf(candidate); err == nil {
+	if subnet, err := s.Subnet(candidate.SubnetID); err == nil {
 		return subnet.AvailabilityZone
 	}
-	return cmp.Or(candidate.Zone, candidate.SubnetID)
+	return candidate.SubnetID
 }

@@ -18,13 +18,13 @@ type placementGroup struct {
 // spreadPerZone is how many instances a spread group holds in one zone.
 const spreadPerZone = 7
 
-func (s *Service) placementGroup(nameOrID string) (*placementGroup, error) {
+func (s *Service) placementGroup(name string) (*placementGroup, error) {
 	for _, group := range s.placements {
-		if group.GroupName == nameOrID || group.GroupID == nameOrID {
+		if group.GroupName == name {
 			return group, nil
 		}
 	}
-	return nil, wire.Errorf(placementKind.notFoundCode, "The Placement Group '%s' is unknown.", nameOrID)
+	return nil, wire.Errorf(placementKind.notFoundCode, "The Placement Group '%s' is unknown.", name)
 }
 
 func (s *Service) membersOf(group *placementGroup) []*Instance {
@@ -48,14 +48,9 @@ func (s *Service) checkPlacement(i *Instance) error {
 
 type placementInput struct {
 	GroupName, Strategy string
-	TagSpecification    []tagSpecification
 }
 
 func (s *Service) createPlacementGroup(_ *core.Call, in placementInput) (out struct{ PlacementGroup *placementGroup }, _ error) {
-	tags, err := tagsByType(in.TagSpecification, placementKind.name)
-	if err != nil {
-		return out, err
-	}
 	strategy := cmp.Or(in.Strategy, "cluster")
 	if in.GroupName == "" || !slices.Contains([]string{"cluster", "spread", "partition"}, strategy) {
 		return out, invalid("A placement group needs a name, and the strategy cluster, spread or partition.")
@@ -65,40 +60,14 @@ func (s *Service) createPlacementGroup(_ *core.Call, in placementInput) (out str
 	}
 	id := s.World.ID("pg")
 	arn := placementKind.arn(s.World.Region, in.GroupName)
-	group := &placementGroup{resource{Tags: tags[placementKind.name]}, id, in.GroupName, arn, "available", strategy}
+	group := &placementGroup{resource{}, id, in.GroupName, arn, "available", strategy}
 	out.PlacementGroup = register(s, s.placements, placementKind, id, group)
 	return out, nil
 }
 
-func (s *Service) deletePlacementGroup(_ *core.Call, in placementInput) (done, error) {
-	group, err := s.placementGroup(in.GroupName)
-	if err != nil {
-		return done{}, err
-	}
-	if len(s.membersOf(group)) > 0 {
-		return done{}, wire.Errorf("InvalidPlacementGroup.InUse", "The placement group '%s' is in use and may not be deleted.", in.GroupName)
-	}
-	forget(s, s.placements, group.GroupID)
-	return done{true}, nil
-}
-
-type placementsInput struct {
-	query
-	GroupID, GroupName []string
-}
-
-func (s *Service) describePlacementGroups(c *core.Call, in placementsInput) (out struct{ PlacementGroupSet []*placementGroup }, err error) {
-	for _, name := range in.GroupName {
-		group, err := s.placementGroup(name)
-		if err != nil {
-			return out, err
-		}
-		in.GroupID = append(in.GroupID, group.GroupID)
-	}
-	out.PlacementGroupSet, _, err = describe(s, c, in.query, s.placements, placementKind, in.GroupID, filters[*placementGroup]{
+func (s *Service) describePlacementGroups(c *core.Call, in query) (out struct{ PlacementGroupSet []*placementGroup }, err error) {
+	out.PlacementGroupSet, _, err = describe(s, c, in, s.placements, placementKind, nil, filters[*placementGroup]{
 		"group-name": func(g *placementGroup) string { return g.GroupName },
-		"state":      func(g *placementGroup) string { return g.State },
-		"strategy":   func(g *placementGroup) string { return g.Strategy },
 	})
 	return out, err
 }

@@ -1,7 +1,6 @@
 package ec2
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -63,7 +62,6 @@ func (s *Service) prepare(order LaunchRequest, candidate Candidate) (*launchConf
 
 // Check is a dry run from a pool, as the caller. That the pool's zone lacks the type is no error.
 func (s *Service) Check(c *core.Call, candidate Candidate) error {
-	candidate.MaxPrice = 0
 	_, err := s.prepare(LaunchRequest{Call: c, Market: Spot}, candidate)
 	if err != nil && wire.AsError(err).Code == "Unsupported" {
 		return nil
@@ -75,18 +73,15 @@ func (s *Service) findHardware(r *launchConfig, candidate Candidate) (err error)
 	if r.Type = s.Catalog.Type(r.data.InstanceType); r.Type == nil {
 		return invalid("Invalid value '%s' for InstanceType.", r.data.InstanceType)
 	}
-	if r.Subnet, err = s.subnetOf(candidate); err != nil {
+	if r.Subnet, err = s.Subnet(candidate.SubnetID); err != nil {
 		return err
 	}
 	zone := r.Subnet.AvailabilityZone
 	if !slices.Contains(r.Type.Zones, zone) {
 		return wire.Errorf("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", r.Type.Name, zone)
 	}
-	if price := spotPrice(r.Type, zone); r.market == Spot && candidate.MaxPrice > 0 && candidate.MaxPrice < price {
-		return wire.Errorf("SpotMaxPriceTooLow", "Your Spot request price of %v is lower than the minimum required Spot request fulfillment price of %v.", candidate.MaxPrice, price)
-	}
-	if p := lo.FromPtr(r.data.Placement); p.GroupName != "" || p.GroupID != "" {
-		r.placement, err = s.placementGroup(cmp.Or(p.GroupID, p.GroupName))
+	if name := lo.FromPtr(r.data.Placement).GroupName; name != "" {
+		r.placement, err = s.placementGroup(name)
 	}
 	return err
 }
@@ -132,16 +127,12 @@ func (s *Service) findProfile(r *launchConfig) error {
 	if name == nil {
 		return nil
 	}
-	r.profile = s.IAM.Profile(cmp.Or(name.Arn, name.Name))
-	switch {
-	case r.profile != nil && !r.profile.UsableAt.After(s.World.Now):
-		r.Role = r.profile.Role
-		return nil
-	case name.Arn != "":
-		return invalid("Value (%s) for parameter iamInstanceProfile.arn is invalid. Invalid IAM Instance Profile ARN", name.Arn)
-	default:
+	r.profile = s.IAM.Profile(name.Name)
+	if r.profile == nil || r.profile.UsableAt.After(s.World.Now) {
 		return invalid("Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", name.Name)
 	}
+	r.Role = r.profile.Role
+	return nil
 }
 
 // metadataTagKey is what a tag's key must look like where the metadata service shows tags.
@@ -163,7 +154,7 @@ func (r *launchConfig) mergeTags(order LaunchRequest) (err error) {
 	if lo.FromPtr(r.data.MetadataOptions).InstanceMetadataTags != "disabled" {
 		for _, key := range r.tags["instance"].Keys() {
 			if !metadataTagKey.MatchString(key) {
-				return invalid("'%s' is not a valid tag key. Tag keys must match pattern ([0-9a-zA-Z\\\\-_+=,.@:]{1,255}), and must not be a reserved name ('.', '..', '_index')", key)
+				return invalid("'%s' is not a valid tag key. Instance metadata allows only letters, digits and +-=.,_:@", key)
 			}
 		}
 	}

@@ -16,23 +16,19 @@ type reservation struct {
 	resource
 	CapacityReservationID, CapacityReservationArn, OwnerID, State, ReservationType string
 	InstanceType, InstancePlatform, AvailabilityZone, AvailabilityZoneID, Tenancy  string
-	InstanceMatchCriteria, EndDateType                                             string
+	InstanceMatchCriteria                                                          string
 	TotalInstanceCount, AvailableInstanceCount                                     int
-	StartDate, EndDate                                                             time.Time
+	StartDate                                                                      time.Time
 }
 
 func (r *reservation) serves(instanceType, zone string) bool {
-	return r.State == "active" && r.InstanceType == instanceType && r.AvailabilityZone == zone && r.InstancePlatform == "Linux/UNIX"
+	return r.InstanceType == instanceType && r.AvailabilityZone == zone && r.InstancePlatform == "Linux/UNIX"
 }
 
 func (s *Service) openReservations(instanceType, zone string) []*reservation {
 	return lo.Filter(core.Sorted(s.reservations), func(r *reservation, _ int) bool {
 		return r.serves(instanceType, zone) && r.InstanceMatchCriteria == "open" && r.AvailableInstanceCount > 0
 	})
-}
-
-func (s *Service) openRoom(candidate Candidate) int {
-	return lo.SumBy(s.openReservations(candidate.Data.InstanceType, s.zoneOf(candidate)), func(r *reservation) int { return r.AvailableInstanceCount })
 }
 
 // reservationFor returns the reservation that the next instance runs in, or nil.
@@ -56,29 +52,15 @@ func (s *Service) reservationFor(r *launchConfig) (*reservation, error) {
 	return absorbing, nil
 }
 
-// endReservation leaves the reservation's instances running on demand.
-func (s *Service) endReservation(r *reservation, state string) {
-	if r.State != "active" {
-		return
-	}
-	for _, i := range s.instances {
-		if i.reservation == r {
-			i.leaveReservation()
-		}
-	}
-	r.State, r.AvailableInstanceCount = state, 0
-}
-
 type reservationInput struct {
-	ClientToken, InstanceType, InstancePlatform, AvailabilityZone, InstanceMatchCriteria string
-	InstanceCount                                                                        int
-	EndDate                                                                              time.Time
-	TagSpecifications, TagSpecification                                                  []tagSpecification
+	InstanceType, InstancePlatform, AvailabilityZone, InstanceMatchCriteria string
+	InstanceCount                                                           int
+	TagSpecifications, TagSpecification                                     []tagSpecification
 }
 
 type reservationOutput struct{ CapacityReservation reservation }
 
-func (s *Service) createCapacityReservation(c *core.Call, in reservationInput) (reservationOutput, error) {
+func (s *Service) createCapacityReservation(_ *core.Call, in reservationInput) (reservationOutput, error) {
 	tags, err := tagsByType(slices.Concat(in.TagSpecifications, in.TagSpecification), reservationKind.name)
 	if err != nil {
 		return reservationOutput{}, err
@@ -86,30 +68,16 @@ func (s *Service) createCapacityReservation(c *core.Call, in reservationInput) (
 	if t := s.Catalog.Type(in.InstanceType); t == nil || !slices.Contains(t.Zones, in.AvailabilityZone) || in.InstanceCount < 1 {
 		return reservationOutput{}, invalid("A reservation needs a count, and an instance type that its zone offers.")
 	}
-	return s.reservationTokens.Once(s.World, c, in.ClientToken, func() (reservationOutput, error) {
-		id := s.World.ID("cr")
-		r := register(s, s.reservations, reservationKind, id, &reservation{
-			resource: resource{Tags: tags[reservationKind.name]}, CapacityReservationID: id,
-			CapacityReservationArn: reservationKind.arn(s.World.Region, id), OwnerID: core.Account,
-			State: "active", ReservationType: "default", InstanceType: in.InstanceType, InstancePlatform: in.InstancePlatform,
-			AvailabilityZone: in.AvailabilityZone, AvailabilityZoneID: s.ZoneID(in.AvailabilityZone), Tenancy: "default",
-			InstanceMatchCriteria: cmp.Or(in.InstanceMatchCriteria, "open"), EndDateType: lo.Ternary(in.EndDate.IsZero(), "unlimited", "limited"),
-			TotalInstanceCount: in.InstanceCount, AvailableInstanceCount: in.InstanceCount, StartDate: s.World.Now, EndDate: in.EndDate,
-		})
-		if !in.EndDate.IsZero() {
-			s.World.After(max(in.EndDate.Sub(s.World.Now), 0), func() { s.endReservation(r, "expired") })
-		}
-		return reservationOutput{*r}, nil
+	id := s.World.ID("cr")
+	r := register(s, s.reservations, reservationKind, id, &reservation{
+		resource: resource{Tags: tags[reservationKind.name]}, CapacityReservationID: id,
+		CapacityReservationArn: reservationKind.arn(s.World.Region, id), OwnerID: core.Account,
+		State: "active", ReservationType: "default", InstanceType: in.InstanceType, InstancePlatform: in.InstancePlatform,
+		AvailabilityZone: in.AvailabilityZone, AvailabilityZoneID: s.ZoneID(in.AvailabilityZone), Tenancy: "default",
+		InstanceMatchCriteria: cmp.Or(in.InstanceMatchCriteria, "open"),
+		TotalInstanceCount:    in.InstanceCount, AvailableInstanceCount: in.InstanceCount, StartDate: s.World.Now,
 	})
-}
-
-func (s *Service) cancelCapacityReservation(c *core.Call, in struct{ CapacityReservationID string }) (done, error) {
-	r, err := open(s, c, s.reservations, reservationKind, in.CapacityReservationID)
-	if err != nil {
-		return done{}, err
-	}
-	s.endReservation(r, "cancelled")
-	return done{true}, nil
+	return reservationOutput{*r}, nil
 }
 
 type reservationsInput struct {
@@ -124,13 +92,7 @@ type reservationsOutput struct {
 
 func (s *Service) describeCapacityReservations(c *core.Call, in reservationsInput) (out reservationsOutput, err error) {
 	out.CapacityReservationSet, out.NextToken, err = describe(s, c, in.query, s.reservations, reservationKind, in.CapacityReservationID, filters[*reservation]{
-		"state":                   func(r *reservation) string { return r.State },
-		"owner-id":                func(r *reservation) string { return r.OwnerID },
-		"instance-type":           func(r *reservation) string { return r.InstanceType },
-		"instance-platform":       func(r *reservation) string { return r.InstancePlatform },
-		"availability-zone":       func(r *reservation) string { return r.AvailabilityZone },
-		"tenancy":                 func(r *reservation) string { return r.Tenancy },
-		"instance-match-criteria": func(r *reservation) string { return r.InstanceMatchCriteria },
+		"state": func(r *reservation) string { return r.State },
 	})
 	return out, err
 }

@@ -45,7 +45,6 @@ func (s *Service) describeRouteTables(c *core.Call, in routeTablesInput) (out ro
 	out.RouteTableSet, out.NextToken, err = describe(s, c, in.query, tables, routeTableKind, in.RouteTableID, filters[*routeTable]{
 		"vpc-id":                func(t *routeTable) string { return t.VpcID },
 		"association.subnet-id": func(t *routeTable) string { return t.AssociationSet[0].SubnetID },
-		"association.main":      func(*routeTable) string { return "false" },
 	})
 	return out, err
 }

@@ -82,11 +82,6 @@ func (s *Service) describeSpotPriceHistory(c *core.Call, in spotInput) (out spot
 		key: func(r spotRow) string {
 			return r.InstanceType + r.AvailabilityZone + r.ProductDescription + r.SpotPrice
 		},
-		filters: filters[spotRow]{
-			"instance-type":       func(r spotRow) string { return r.InstanceType },
-			"availability-zone":   func(r spotRow) string { return r.AvailabilityZone },
-			"product-description": func(r spotRow) string { return r.ProductDescription },
-		},
 	}.page(s, c, in.query, rows)
 	return out, err
 }

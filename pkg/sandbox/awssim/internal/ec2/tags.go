@@ -61,12 +61,12 @@ func (s *Service) openAll(c *core.Call, ids []string, changed core.Tags) ([]*res
 	return resources, c.Authorize(accesses...)
 }
 
-type createTagsInput struct {
+type tagsInput struct {
 	IDs  []string  `query:"ResourceId"`
 	Tags core.Tags `query:"Tag"`
 }
 
-func (s *Service) createTags(c *core.Call, in createTagsInput) (done, error) {
+func (s *Service) createTags(c *core.Call, in tagsInput) (done, error) {
 	resources, err := s.openAll(c, in.IDs, in.Tags)
 	if err != nil {
 		return done{}, err
@@ -83,26 +83,15 @@ func (s *Service) createTags(c *core.Call, in createTagsInput) (done, error) {
 	return done{true}, nil
 }
 
-// tagToDelete goes whatever its value, unless one is given.
-type tagToDelete struct {
-	Key   string
-	Value *string
-}
-
-type deleteTagsInput struct {
-	IDs  []string      `query:"ResourceId"`
-	Tags []tagToDelete `query:"Tag"`
-}
-
-func (s *Service) deleteTags(c *core.Call, in deleteTagsInput) (done, error) {
-	resources, err := s.openAll(c, in.IDs, core.TagsNamed(lo.Map(in.Tags, func(t tagToDelete, _ int) string { return t.Key })))
+// deleteTags removes the named keys, or with none named every tag that is not AWS's own.
+func (s *Service) deleteTags(c *core.Call, in tagsInput) (done, error) {
+	resources, err := s.openAll(c, in.IDs, in.Tags)
 	if err != nil {
 		return done{}, err
 	}
 	for _, r := range resources {
-		r.Tags = lo.OmitBy(r.Tags, func(key, value string) bool {
-			named := slices.ContainsFunc(in.Tags, func(t tagToDelete) bool { return t.Key == key && lo.FromPtrOr(t.Value, value) == value })
-			return !strings.HasPrefix(key, "aws:") && (named || len(in.Tags) == 0)
+		r.Tags = lo.OmitBy(r.Tags, func(key, _ string) bool {
+			return !strings.HasPrefix(key, "aws:") && core.AnyOrAmong(key, in.Tags.Keys())
 		})
 	}
 	return done{true}, nil

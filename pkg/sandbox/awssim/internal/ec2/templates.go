@@ -19,8 +19,6 @@ type Template struct {
 	DefaultVersionNumber, LatestVersionNumber int
 
 	versions map[int]*Version
-	// issued is the highest number that a version has ever had.
-	issued int
 }
 
 // TemplateRef names a template, and one of its versions.
@@ -89,9 +87,9 @@ func (s *Service) DeleteTemplate(id string) { forget(s, s.templates, id) }
 
 type templateInput struct {
 	TemplateRef
-	ClientToken, VersionDescription, SourceVersion, SetDefaultVersion string
-	LaunchTemplateData                                                LaunchData
-	TagSpecification                                                  []tagSpecification
+	ClientToken, VersionDescription string
+	LaunchTemplateData              LaunchData
+	TagSpecification                []tagSpecification
 }
 
 type templateOutput struct{ LaunchTemplate Template }
@@ -111,19 +109,6 @@ func (s *Service) createLaunchTemplate(c *core.Call, in templateInput) (template
 		t, err := s.CreateTemplate(in.LaunchTemplateName, in.VersionDescription, in.LaunchTemplateData, tags[templateKind.name])
 		return templateOutput{lo.FromPtr(t)}, err
 	})
-}
-
-func (s *Service) modifyLaunchTemplate(c *core.Call, in templateInput) (templateOutput, error) {
-	t, err := s.openTemplate(c, in.TemplateRef)
-	if err != nil {
-		return templateOutput{}, err
-	}
-	version, err := t.version(in.SetDefaultVersion)
-	if err != nil {
-		return templateOutput{}, err
-	}
-	t.DefaultVersionNumber = version.VersionNumber
-	return templateOutput{*t}, nil
 }
 
 func (s *Service) deleteLaunchTemplate(c *core.Call, in TemplateRef) (templateOutput, error) {
@@ -158,7 +143,7 @@ func (s *Service) describeLaunchTemplates(c *core.Call, in templatesInput) (out 
 	if err != nil {
 		return out, err
 	}
-	list := resourceListing(filters[*Template]{"launch-template-name": func(t *Template) string { return t.LaunchTemplateName }})
+	list := resourceListing(filters[*Template]{})
 	list.least, list.most, list.defaultPage = 1, 200, 200
 	out.LaunchTemplates, out.NextToken, err = list.page(s, c, in.query, templates)
 	return out, err

@@ -2,8 +2,6 @@ package ec2
 
 import (
 	"cmp"
-	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -60,7 +58,10 @@ type (
 )
 
 func architectureOf(t *catalog.InstanceType) string {
-	return lo.Ternary(t.Arch == "amd64", "x86_64", t.Arch)
+	if t.Arch == "amd64" {
+		return "x86_64"
+	}
+	return t.Arch
 }
 
 // brand undoes the lower case that labels need.
@@ -117,22 +118,8 @@ func (s *Service) describeInstanceTypes(c *core.Call, in typesInput) (typesOutpu
 		return typesOutput{}, wire.Errorf("InvalidInstanceType", "The following supplied instance types do not exist: %v", unknown)
 	}
 	types := lo.Filter(s.Catalog.Types, func(t instanceType, _ int) bool { return core.AnyOrAmong(t.Name, in.InstanceType) })
-	// Every type is sold both ways, so that filter passes them all.
-	in.Filters = slices.DeleteFunc(in.Filters, func(f filter) bool {
-		return f.Name == "supported-usage-class" && (f.accepts(OnDemand) || f.accepts(Spot))
-	})
 	page, next, err := listing[instanceType]{
 		most: 100, defaultPage: 100, key: func(t instanceType) string { return t.Name },
-		filters: filters[instanceType]{
-			"instance-type":                         func(t instanceType) string { return t.Name },
-			"processor-info.supported-architecture": architectureOf,
-			"supported-virtualization-type":         func(instanceType) string { return "hvm" },
-			"hypervisor":                            func(t instanceType) string { return t.Hypervisor },
-			"bare-metal":                            func(t instanceType) string { return fmt.Sprint(t.BareMetal) },
-			"burstable-performance-supported":       func(t instanceType) string { return fmt.Sprint(t.Burstable) },
-			"vcpu-info.default-vcpus":               func(t instanceType) string { return fmt.Sprint(t.VCPU) },
-			"memory-info.size-in-mib":               func(t instanceType) string { return fmt.Sprint(t.MemoryMiB) },
-		},
 	}.page(s, c, in.query, types)
 	return typesOutput{lo.Map(page, infoOf), next}, err
 }

@@ -1,9 +1,6 @@
 package ec2
 
 import (
-	"cmp"
-	"maps"
-	"slices"
 	"strconv"
 	"time"
 
@@ -60,10 +57,10 @@ func (s *Service) AddVersion(t *Template, description string, data LaunchData) (
 	if len(t.versions) >= mostVersions {
 		return nil, wire.Errorf("VersionLimitExceeded", "A launch template holds at most %d versions.", mostVersions)
 	}
-	t.issued++
-	t.LatestVersionNumber = t.issued
-	t.versions[t.issued] = &Version{t, t.issued, description, s.World.Now, data}
-	return t.versions[t.issued], nil
+	t.LatestVersionNumber++
+	version := &Version{t, t.LatestVersionNumber, description, s.World.Now, data}
+	t.versions[version.VersionNumber] = version
+	return version, nil
 }
 
 type versionView struct {
@@ -85,15 +82,7 @@ func (s *Service) createLaunchTemplateVersion(c *core.Call, in templateInput) (v
 		return versionOutput{}, err
 	}
 	return s.versionTokens.Once(s.World, c, in.ClientToken, func() (versionOutput, error) {
-		data := in.LaunchTemplateData
-		if in.SourceVersion != "" {
-			source, err := t.version(in.SourceVersion)
-			if err != nil {
-				return versionOutput{}, err
-			}
-			data = core.Overlay(data, source.LaunchTemplateData)
-		}
-		version, err := s.AddVersion(t, in.VersionDescription, data)
+		version, err := s.AddVersion(t, in.VersionDescription, in.LaunchTemplateData)
 		if err != nil {
 			return versionOutput{}, err
 		}
@@ -104,8 +93,7 @@ func (s *Service) createLaunchTemplateVersion(c *core.Call, in templateInput) (v
 type versionsInput struct {
 	query
 	TemplateRef
-	Versions               []string `query:"LaunchTemplateVersion"`
-	MinVersion, MaxVersion int
+	Versions []string `query:"LaunchTemplateVersion"`
 }
 
 type versionsOutput struct {
@@ -126,55 +114,12 @@ func (s *Service) describeLaunchTemplateVersions(c *core.Call, in versionsInput)
 		}
 		chosen[version.VersionNumber] = version
 	}
-	views := lo.FilterMap(lo.Values(lo.Ternary(len(chosen) > 0, chosen, t.versions)), func(v *Version, _ int) (versionView, bool) {
-		return v.view(), v.VersionNumber >= in.MinVersion && v.VersionNumber <= cmp.Or(in.MaxVersion, t.issued)
-	})
+	if len(chosen) == 0 {
+		chosen = t.versions
+	}
+	views := lo.MapToSlice(chosen, func(_ int, v *Version) versionView { return v.view() })
 	out.LaunchTemplateVersionSet, out.NextToken, err = listing[versionView]{
 		least: 1, most: 200, defaultPage: 200, key: func(v versionView) string { return strconv.Itoa(v.VersionNumber) },
-		filters: filters[versionView]{
-			"is-default-version": func(v versionView) string { return strconv.FormatBool(v.DefaultVersion) },
-			"image-id":           func(v versionView) string { return v.LaunchTemplateData.ImageID },
-		},
 	}.page(s, c, in.query, views)
 	return out, err
-}
-
-type deletedVersion struct {
-	LaunchTemplateID, LaunchTemplateName, VersionNumber string
-	ResponseError                                       *struct{ Code, Message string }
-}
-
-type deletedVersions struct {
-	Deleted []deletedVersion `xml:"successfullyDeletedLaunchTemplateVersionSet"`
-	Kept    []deletedVersion `xml:"unsuccessfullyDeletedLaunchTemplateVersionSet"`
-}
-
-func (s *Service) deleteLaunchTemplateVersions(c *core.Call, in versionsInput) (out deletedVersions, _ error) {
-	t, err := s.openTemplate(c, in.TemplateRef)
-	if err != nil {
-		return out, err
-	}
-	if len(in.Versions) > 200 {
-		return out, invalid("A call deletes at most 200 versions.")
-	}
-	for _, name := range in.Versions {
-		number, err := strconv.Atoi(name)
-		if err != nil {
-			return out, invalid("The version '%s' is not a number.", name)
-		}
-		result := deletedVersion{LaunchTemplateID: t.LaunchTemplateID, LaunchTemplateName: t.LaunchTemplateName, VersionNumber: name}
-		switch {
-		case t.versions[number] == nil:
-			result.ResponseError = &struct{ Code, Message string }{"launchTemplateVersionDoesNotExist", "The launch template version does not exist."}
-		case number == t.DefaultVersionNumber:
-			result.ResponseError = &struct{ Code, Message string }{"unexpectedError", "The default version cannot be deleted."}
-		default:
-			delete(t.versions, number)
-			t.LatestVersionNumber = slices.Max(slices.Collect(maps.Keys(t.versions)))
-			out.Deleted = append(out.Deleted, result)
-			continue
-		}
-		out.Kept = append(out.Kept, result)
-	}
-	return out, nil
 }

@@ -37,28 +37,16 @@ func (s *Service) ZoneID(name string) string {
 	return found.ZoneID
 }
 
-type zonesInput struct {
-	query
-	ZoneName, ZoneID []string
-}
-
 type zonesOutput struct{ AvailabilityZoneInfo []zone }
 
-func (s *Service) describeAvailabilityZones(c *core.Call, in zonesInput) (out zonesOutput, err error) {
-	zones := lo.Filter(s.zones, func(z zone, _ int) bool {
-		return core.AnyOrAmong(z.ZoneName, in.ZoneName) && core.AnyOrAmong(z.ZoneID, in.ZoneID)
-	})
+func (s *Service) describeAvailabilityZones(c *core.Call, in query) (out zonesOutput, err error) {
 	out.AvailabilityZoneInfo, _, err = listing[zone]{
 		key: func(z zone) string { return z.ZoneName },
 		filters: filters[zone]{
-			"zone-name":     func(z zone) string { return z.ZoneName },
-			"zone-id":       func(z zone) string { return z.ZoneID },
-			"zone-type":     func(z zone) string { return z.ZoneType },
-			"state":         func(z zone) string { return z.ZoneState },
-			"region-name":   func(z zone) string { return z.RegionName },
-			"opt-in-status": func(z zone) string { return z.OptInStatus },
+			"zone-type": func(z zone) string { return z.ZoneType },
+			"state":     func(z zone) string { return z.ZoneState },
 		},
-	}.page(s, c, in.query, zones)
+	}.page(s, c, in, s.zones)
 	slices.SortFunc(out.AvailabilityZoneInfo, func(a, b zone) int { return cmp.Compare(a.ZoneName, b.ZoneName) })
 	return out, err
 }

@@ -1,9 +1,7 @@
 package eks
 
 import (
-	"cmp"
 	"path"
-	"slices"
 
 	"github.com/samber/lo"
 
@@ -14,12 +12,11 @@ import (
 
 // AccessEntry lets a principal into a cluster.
 type AccessEntry struct {
-	ClusterName      string    `json:"clusterName"`
-	PrincipalArn     string    `json:"principalArn"`
-	Type             string    `json:"type"`
-	KubernetesGroups []string  `json:"kubernetesGroups,omitempty"`
-	Tags             core.Tags `json:"tags,omitempty"`
-	AccessEntryArn   string    `json:"accessEntryArn"`
+	ClusterName    string    `json:"clusterName"`
+	PrincipalArn   string    `json:"principalArn"`
+	Type           string    `json:"type"`
+	Tags           core.Tags `json:"tags,omitempty"`
+	AccessEntryArn string    `json:"accessEntryArn"`
 
 	// role is the very role that the entry was made for: another of the same name is not let in.
 	role *iam.Role
@@ -34,16 +31,14 @@ func (s *Service) CreateAccessEntry(entry AccessEntry) (*AccessEntry, error) {
 	if err != nil {
 		return nil, err
 	}
-	entry.Type, entry.role = cmp.Or(entry.Type, "STANDARD"), s.IAM.RoleByARN(entry.PrincipalArn)
+	entry.role = s.IAM.RoleByARN(entry.PrincipalArn)
 	switch {
 	case cluster.AccessConfig.AuthenticationMode == "CONFIG_MAP":
 		return nil, wire.Errorf("InvalidRequestException", "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP] to perform this operation.")
-	case !slices.Contains([]string{"STANDARD", LinuxNodes, "EC2_WINDOWS", "FARGATE_LINUX", "EC2", "HYBRID_LINUX"}, entry.Type):
-		return nil, invalid("The type %s is not valid", entry.Type)
-	case entry.role == nil && (entry.Type != "STANDARD" || !core.Glob("arn:*:iam::*:user/*", entry.PrincipalArn)):
+	case entry.Type != LinuxNodes:
+		return nil, invalid("The simulator has only access entries of type %s.", LinuxNodes)
+	case entry.role == nil:
 		return nil, invalid("The specified principalArn is invalid: invalid principal.")
-	case entry.Type != "STANDARD" && len(entry.KubernetesGroups) > 0:
-		return nil, invalid("Kubernetes groups cannot be set on an access entry of type %s", entry.Type)
 	case cluster.entries[entry.PrincipalArn] != nil:
 		return nil, inUse("The specified access entry resource is already in use on this cluster.")
 	}
@@ -59,30 +54,15 @@ func (c *Cluster) DeleteAccessEntry(principalARN string) { delete(c.entries, pri
 // Admits reports whether an instance with this role, which may be nil, can register as a node of some cluster.
 func (s *Service) Admits(role *iam.Role) bool {
 	for _, cluster := range s.clusters {
-		if entry := cluster.entries[lo.FromPtr(role).Arn]; entry != nil && entry.role == role && entry.Type == LinuxNodes {
+		if entry := cluster.entries[lo.FromPtr(role).Arn]; entry != nil && entry.role == role {
 			return true
 		}
 	}
 	return false
 }
 
-type entryInput struct {
-	AccessEntry
-	ClientRequestToken string
-}
-
 type entryOutput struct {
 	AccessEntry *AccessEntry `json:"accessEntry"`
-}
-
-func (s *Service) createAccessEntry(c *core.Call, in entryInput) (entryOutput, error) {
-	if _, err := s.openCluster(c, in.ClusterName, in.Tags); err != nil {
-		return entryOutput{}, err
-	}
-	return s.entryTokens.Once(s.World, c, in.ClientRequestToken, func() (entryOutput, error) {
-		entry, err := s.CreateAccessEntry(in.AccessEntry)
-		return entryOutput{entry}, err
-	})
 }
 
 func (s *Service) describeAccessEntry(c *core.Call, in AccessEntry) (entryOutput, error) {
@@ -95,14 +75,6 @@ func (s *Service) describeAccessEntry(c *core.Call, in AccessEntry) (entryOutput
 		return entryOutput{}, notFound("The specified access entry could not be found.")
 	}
 	return entryOutput{entry}, c.Authorize(core.Access{Resource: entry.AccessEntryArn, ResourceTags: entry.Tags})
-}
-
-func (s *Service) deleteAccessEntry(c *core.Call, in AccessEntry) (core.None, error) {
-	_, err := s.describeAccessEntry(c, in)
-	if err == nil {
-		s.clusters[in.ClusterName].DeleteAccessEntry(in.PrincipalArn)
-	}
-	return core.None{}, err
 }
 
 type entryList struct {

@@ -30,7 +30,6 @@ type Service struct {
 	Config
 	clusters map[string]*Cluster
 
-	entryTokens   core.Tokens[entryOutput]
 	groupTokens   core.Tokens[groupOutput]
 	updateTokens  core.Tokens[updateOutput]
 	profileTokens core.Tokens[profileOutput]
@@ -39,7 +38,7 @@ type Service struct {
 // New returns a service with no cluster.
 func New(config Config) *Service {
 	return &Service{
-		Config: config, clusters: map[string]*Cluster{}, entryTokens: core.Tokens[entryOutput]{}, groupTokens: core.Tokens[groupOutput]{},
+		Config: config, clusters: map[string]*Cluster{}, groupTokens: core.Tokens[groupOutput]{},
 		updateTokens: core.Tokens[updateOutput]{}, profileTokens: core.Tokens[profileOutput]{},
 	}
 }
@@ -52,10 +51,8 @@ func (s *Service) API() *core.API {
 	}
 	add("ListClusters", "GET /clusters", core.Op(s.listClusters))
 	add("DescribeCluster", "GET /clusters/{clusterName}", core.ScopedOp(s.describeCluster))
-	add("CreateAccessEntry", "POST /clusters/{clusterName}/access-entries", core.ScopedOp(s.createAccessEntry))
 	add("ListAccessEntries", "GET /clusters/{clusterName}/access-entries", core.ScopedOp(s.listAccessEntries))
 	add("DescribeAccessEntry", "GET /clusters/{clusterName}/access-entries/{principalArn}", core.ScopedOp(s.describeAccessEntry))
-	add("DeleteAccessEntry", "DELETE /clusters/{clusterName}/access-entries/{principalArn}", core.ScopedOp(s.deleteAccessEntry))
 	add("UpdateClusterVersion", "POST /clusters/{clusterName}/updates", core.ScopedOp(s.updateClusterVersion))
 	add("ListUpdates", "GET /clusters/{clusterName}/updates", core.ScopedOp(s.listUpdates))
 	add("DescribeUpdate", "GET /clusters/{clusterName}/updates/{updateId}", core.ScopedOp(s.describeUpdate))

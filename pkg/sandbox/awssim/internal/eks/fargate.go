@@ -92,16 +92,17 @@ func (s *Service) createFargateProfile(c *core.Call, in profileInput) (profileOu
 	return s.profileTokens.Once(s.World, c, in.ClientRequestToken, func() (profileOutput, error) {
 		p := &in.fargateProfile
 		p.Arn = s.World.Region.ARN("eks", path.Join("fargateprofile", cluster.Name, p.FargateProfileName, s.World.UUID()))
-		if len(p.Subnets) == 0 {
-			p.Subnets = lo.Filter(cluster.VPC.SubnetIDs, func(id string, _ int) bool { return s.isPrivate(cluster, id) })
-		}
 		if err := s.checkProfile(cluster, p); err != nil {
 			return profileOutput{}, err
 		}
-		p.Status, p.CreatedAt, cluster.profiles[p.FargateProfileName] = creating, wire.EpochOf(s.World.Now), p
+		p.Status = creating
+		p.CreatedAt = wire.EpochOf(s.World.Now)
+		cluster.profiles[p.FargateProfileName] = p
 		s.World.Soon(func() {
-			_, failed := s.World.Strike(fault.FailCreate, fault.Scope{Resource: p.FargateProfileName})
-			p.Status = lo.Ternary(failed, createFailed, active)
+			p.Status = active
+			if _, failed := s.World.Strike(fault.FailCreate, fault.Scope{Resource: p.FargateProfileName}); failed {
+				p.Status = createFailed
+			}
 		})
 		return profileOutput{p}, nil
 	})
@@ -124,6 +125,8 @@ func (s *Service) checkProfile(cluster *Cluster, p *fargateProfile) (err error) 
 	switch role := s.IAM.RoleByARN(p.PodExecutionRoleArn); {
 	case !resourceName.MatchString(p.FargateProfileName):
 		return invalid("The Fargate profile name parameter contains invalid characters, or is longer than 63.")
+	case len(p.Subnets) == 0:
+		return invalid("The simulator needs the subnets of a Fargate profile.")
 	case len(p.Selectors) < 1 || len(p.Selectors) > 5:
 		return invalid("A Fargate profile needs 1 to 5 selectors.")
 	case slices.ContainsFunc(p.Selectors, func(s selector) bool { return s.Namespace == "" || len(s.Labels) > 5 }):

@@ -16,7 +16,7 @@ func (s *Service) pinTemplate(spec *GroupSpec) (ec2.LaunchData, error) {
 	if ref == nil {
 		return ec2.LaunchData{}, nil
 	}
-	version, err := s.EC2.Version(ec2.TemplateRef{LaunchTemplateID: ref.ID, LaunchTemplateName: ref.Name, Version: ref.Version})
+	version, err := s.EC2.Version(ec2.TemplateRef{LaunchTemplateID: ref.ID, Version: ref.Version})
 	if err != nil {
 		return ec2.LaunchData{}, invalid("%s", wire.AsError(err).Message)
 	}
@@ -27,10 +27,8 @@ func (s *Service) pinTemplate(spec *GroupSpec) (ec2.LaunchData, error) {
 		return data, invalid("Disk size and remote access must be specified within the launch template.")
 	case data.IamInstanceProfile != nil:
 		return data, invalid("Launch template %s should not specify an instance profile. The noderole in your request will be used to construct an instance profile.", pinned.LaunchTemplateName)
-	case data.InstanceMarketOptions != nil || data.HibernationOptions != nil || lo.FirstOrEmpty(data.NetworkInterfaces).SubnetID != "":
-		return data, invalid("Launch template %s should not specify a subnet, spot options or hibernation.", pinned.LaunchTemplateName)
-	case data.InstanceType != "" && len(spec.InstanceTypes) > 0:
-		return data, invalid("Cannot specify instance types in both the launch template and the request.")
+	case data.InstanceType != "":
+		return data, invalid("The simulator takes instance types only in the request, and not in the launch template.")
 	}
 	return data, nil
 }
@@ -54,7 +52,7 @@ func (s *Service) pinImage(cluster *Cluster, spec *GroupSpec, base ec2.LaunchDat
 	if spec.AmiType != customAMI {
 		spec.ReleaseVersion = image.Release
 	}
-	for _, name := range lo.Compact(append([]string{base.InstanceType}, spec.InstanceTypes...)) {
+	for _, name := range spec.InstanceTypes {
 		if t := s.EC2.Catalog.Type(name); t == nil || (t.Arch == "arm64") != (image.Architecture == "arm64") {
 			return invalid("[%s] is not a valid instance type for requested amiType %s", name, spec.AmiType)
 		}

@@ -1,7 +1,6 @@
 package eks
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -13,12 +12,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/iam"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
-)
-
-// drainHook holds an instance that leaves its group while EKS drains it, for a time.
-const (
-	drainHook    = "Terminate-LC-Hook"
-	drainTimeout = 15 * time.Minute
 )
 
 func misconfigured(err error) *issue {
@@ -54,7 +47,7 @@ func (g *NodeGroup) launchData(spec GroupSpec) (ec2.LaunchData, *issue) {
 	if spec.AmiType == customAMI {
 		return data, nil
 	}
-	joining := bootstrap{g.cluster, nodeLabels(spec, image), spec.Taints, g.maxPods(append([]string{data.InstanceType}, spec.InstanceTypes...))}
+	joining := bootstrap{g.cluster, nodeLabels(spec, image), spec.Taints, g.maxPods(spec.InstanceTypes)}
 	if data.UserData, err = joining.merge(image.Series.Family, data.UserData); err != nil {
 		return data, misconfigured(err)
 	}
@@ -79,9 +72,13 @@ func nodeLabels(spec GroupSpec, image *ec2.Image) map[string]string {
 
 // maxPods is one figure for the whole group: that of its smallest type.
 func (s *Service) maxPods(types []string) int {
-	return lo.Min(lo.Map(lo.Compact(types), func(name string, _ int) int {
+	return lo.Min(lo.Map(types, func(name string, _ int) int {
 		t := s.EC2.Catalog.Type(name)
-		return min(t.MaxENIs*(t.IPv4PerENI-1)+2, lo.Ternary(t.VCPU > 30, 250, 110))
+		ceiling := 110
+		if t.VCPU > 30 {
+			ceiling = 250
+		}
+		return min(t.MaxENIs*(t.IPv4PerENI-1)+2, ceiling)
 	}))
 }
 
@@ -131,14 +128,11 @@ func (g *NodeGroup) createResources() *issue {
 			MinSize: g.ScalingConfig.MinSize, MaxSize: g.ScalingConfig.MaxSize, DesiredCapacity: g.ScalingConfig.DesiredSize,
 		},
 		Tags: lo.MapToSlice(tags, func(key, value string) autoscaling.Tag { return autoscaling.Tag{Key: key, Value: &value} }),
-		LifecycleHookSpecificationList: []autoscaling.Hook{{
-			LifecycleHookName: drainHook, LifecycleTransition: autoscaling.Ending, DefaultResult: autoscaling.Continue, HeartbeatTimeout: int(drainTimeout.Seconds()),
-		}},
 	})
 	if err != nil {
 		return &issue{"AutoScalingGroupInvalidConfiguration", wire.AsError(err).Message}
 	}
-	g.asg.OnWait = g.awaitDrain
+	g.asg.OnTerminating = g.releaseWhenDrained
 	return nil
 }
 
@@ -182,7 +176,7 @@ func (s *Service) tryTemplate(c *core.Call, spec GroupSpec) error {
 	}
 	version := lo.Must(s.EC2.Version(ec2.TemplateRef{LaunchTemplateID: spec.LaunchTemplate.ID, Version: spec.LaunchTemplate.Version}))
 	data := version.LaunchTemplateData
-	data.ImageID, data.InstanceType = lo.Must(s.imageOf(spec)).ImageID, cmp.Or(data.InstanceType, lo.FirstOrEmpty(spec.InstanceTypes))
+	data.ImageID, data.InstanceType = lo.Must(s.imageOf(spec)).ImageID, spec.InstanceTypes[0]
 	data.MetadataOptions = metadataOf(data)
 	if err := s.EC2.Check(c, ec2.Candidate{Version: version, Data: data, SubnetID: spec.Subnets[0]}); err != nil {
 		return wire.Errorf("InvalidRequestException", "Instances cannot be launched from this launch template: %s", wire.AsError(err).Message)

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
@@ -57,9 +56,8 @@ type scaling struct {
 }
 
 type updateConfig struct {
-	MaxUnavailable           *int   `json:"maxUnavailable,omitempty"`
-	MaxUnavailablePercentage *int   `json:"maxUnavailablePercentage,omitempty"`
-	UpdateStrategy           string `json:"updateStrategy,omitempty"`
+	MaxUnavailable           *int `json:"maxUnavailable,omitempty"`
+	MaxUnavailablePercentage *int `json:"maxUnavailablePercentage,omitempty"`
 }
 
 type repairConfig struct {
@@ -143,8 +141,11 @@ func (s *Service) complete(cluster *Cluster, spec GroupSpec) (_ GroupSpec, err e
 	if base.ImageID != "" && cmp.Or(spec.AmiType, customAMI) != customAMI || base.ImageID == "" && spec.AmiType == customAMI {
 		return spec, invalid("You cannot specify an AMI Type other than CUSTOM, when specifying an image id in your launch template, nor CUSTOM without one.")
 	}
-	spec.AmiType = cmp.Or(spec.AmiType, lo.Ternary(base.ImageID != "", customAMI, "AL2023_x86_64_STANDARD"))
-	if len(spec.InstanceTypes) == 0 && base.InstanceType == "" {
+	if base.ImageID != "" {
+		spec.AmiType = customAMI
+	}
+	spec.AmiType = cmp.Or(spec.AmiType, "AL2023_x86_64_STANDARD")
+	if len(spec.InstanceTypes) == 0 {
 		spec.InstanceTypes = []string{"t3.medium"}
 	}
 	if spec.LaunchTemplate == nil {

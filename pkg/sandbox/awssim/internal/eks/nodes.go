@@ -12,6 +12,8 @@ import (
 )
 
 const (
+	// drainTimeout is how long EKS lets the drain of one node take.
+	drainTimeout = 15 * time.Minute
 	// joinTimeout is how long EKS waits for new nodes.
 	joinTimeout = 15 * time.Minute
 	// failFastTransitions is how many transitions it waits instead, once the simulator knows that they will not come.
@@ -57,15 +59,18 @@ func (g *NodeGroup) drained(i *ec2.Instance) bool {
 	return !g.AwaitDrains || !g.inDefaultCluster() || i.Drained || !i.Alive() || i.NeverRegisters || !g.Admits(i.Role) || g.AwaitBoots && !i.Joined
 }
 
-// awaitDrain lets a member that is leaving go on once it has been drained.
-func (g *NodeGroup) awaitDrain(m *autoscaling.Member) {
-	g.World.Soon(func() {
+// releaseWhenDrained is EKS's termination lifecycle hook. It holds a member until its node is drained, or time runs out.
+func (g *NodeGroup) releaseWhenDrained(m *autoscaling.Member) {
+	g.World.After(drainTimeout, m.Release)
+	var poll func()
+	poll = func() {
 		if g.drained(m.Instance) {
-			m.CompleteHook(drainHook)
+			m.Release()
 		} else if m.State == autoscaling.TerminatingWait {
-			g.awaitDrain(m)
+			g.World.Soon(poll)
 		}
-	})
+	}
+	g.World.Soon(poll)
 }
 
 // GroupOf names the node group of an Auto Scaling group's member, and reports whether EKS is draining its node.

@@ -17,7 +17,6 @@ type versionInput struct {
 	groupName
 	ClientRequestToken, Version, ReleaseVersion string
 	LaunchTemplate                              *templateRef
-	Force                                       bool
 }
 
 func (s *Service) updateNodegroupVersion(c *core.Call, in versionInput) (updateOutput, error) {
@@ -36,7 +35,7 @@ func (s *Service) updateNodegroupVersion(c *core.Call, in versionInput) (updateO
 		if err := s.tryTemplate(c, next); err != nil {
 			return updateOutput{}, err
 		}
-		u := &upgrade{NodeGroup: g, update: s.newUpdate(g.updates, "VersionUpdate"), next: next, force: in.Force}
+		u := &upgrade{NodeGroup: g, update: s.newUpdate(g.updates, "VersionUpdate"), next: next}
 		g.during(updating, u.step)
 		return updateOutput{u.update}, nil
 	})
@@ -49,15 +48,12 @@ func (g *NodeGroup) upgraded(in versionInput) (GroupSpec, error) {
 	if in.LaunchTemplate == nil && g.LaunchTemplate != nil {
 		next.LaunchTemplate = &templateRef{ID: before.ID, Version: before.Version}
 	}
-	if in.LaunchTemplate != nil && (g.LaunchTemplate == nil || in.LaunchTemplate.ID != before.ID && in.LaunchTemplate.Name != before.Name) {
+	if in.LaunchTemplate != nil && (g.LaunchTemplate == nil || in.LaunchTemplate.ID != before.ID) {
 		return next, invalid("The launch template of a node group cannot be added or replaced, only moved to another version.")
 	}
 	base, err := g.pinTemplate(&next)
 	if err != nil {
 		return next, err
-	}
-	if base.InstanceType == "" && len(next.InstanceTypes) == 0 {
-		return next, invalid("The launch template version must keep an instance type.")
 	}
 	if err := g.pinImage(g.cluster, &next, base); err != nil || next.AmiType == customAMI {
 		return next, err
@@ -83,7 +79,6 @@ type upgrade struct {
 	*NodeGroup
 	update *update
 	next   GroupSpec
-	force  bool
 
 	started bool
 	// before is the version of EKS's template that the group goes back to on a failure.
@@ -127,12 +122,14 @@ func (u *upgrade) start() {
 		u.conclude(u.update, u.next, problem)
 		return
 	}
-	u.started, u.old, u.progressed, u.draining = true, u.asg.Active(), u.World.Now, map[*autoscaling.Member]time.Time{}
+	u.started = true
+	u.old = u.asg.Active()
+	u.progressed = u.World.Now
+	u.draining = map[*autoscaling.Member]time.Time{}
 	u.before = u.asg.Template().Version
-	if u.UpdateConfig.UpdateStrategy != "MINIMAL" {
-		u.raised = min(len(u.old), max(2*len(u.asg.Zones()), u.unavailable()))
-	}
-	u.surplus, u.asg.SkipRebalance = u.raised, true
+	u.raised = min(len(u.old), max(2*len(u.asg.Zones()), u.unavailable()))
+	u.surplus = u.raised
+	u.asg.SkipRebalance = true
 	err := u.asg.Update(autoscaling.Settings{Source: source, MaxSize: new(*u.asg.MaxSize + u.raised), DesiredCapacity: new(*u.asg.DesiredCapacity + u.raised)})
 	if err != nil {
 		u.asg.SkipRebalance = false
@@ -153,7 +150,7 @@ func (u *upgrade) terminateDrained() {
 		overdue := u.World.Now.Sub(since) >= drainTimeout
 		switch {
 		case !chosen:
-		case u.drained(m.Instance) || overdue && u.force:
+		case u.drained(m.Instance):
 			m.Instance.Drained = true
 			delete(u.draining, m)
 			u.remove(m, left <= u.surplus)

@@ -5,13 +5,9 @@ package elb
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"time"
-
-	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
@@ -121,22 +117,13 @@ func (s *Service) createGroup(_ *core.Call, in createInput) (groupsOutput, error
 }
 
 type describeInput struct {
-	Names, TargetGroupArns []string
-	Marker                 string
-	PageSize               int
+	Marker   string
+	PageSize int
 }
 
 func (s *Service) describeGroups(c *core.Call, in describeInput) (out groupsOutput, err error) {
-	groups := slices.Collect(maps.Values(s.groups))
-	if asked := lo.Union(in.Names, in.TargetGroupArns); len(asked) > 0 {
-		groups = lo.Filter(groups, func(g *group, _ int) bool { return lo.Some(asked, []string{g.TargetGroupName, g.TargetGroupArn}) })
-		if len(groups) < len(asked) {
-			return out, notFound()
-		}
-	}
-	slices.SortFunc(groups, func(a, b *group) int { return cmp.Compare(a.TargetGroupName, b.TargetGroupName) })
 	paging := core.Paging{Requested: in.PageSize, Token: in.Marker, Max: largestPage, Default: largestPage}
-	out.TargetGroups, out.NextMarker, err = core.OrderedPage(c, paging, groups)
+	out.TargetGroups, out.NextMarker, err = core.OrderedPage(c, paging, core.Sorted(s.groups))
 	return out, err
 }
 

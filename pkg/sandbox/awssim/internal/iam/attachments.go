@@ -22,11 +22,8 @@ const (
 
 // awsPolicies are those of AWS's own that can be attached. They grant nothing in the simulator.
 var awsPolicies = []string{
-	"AmazonEKSWorkerNodePolicy", "AmazonEKSWorkerNodeMinimalPolicy", "AmazonEKS_CNI_Policy", "AmazonEKSClusterPolicy",
-	"AmazonEKSServicePolicy", "AmazonEKSVPCResourceController", "AmazonEKSFargatePodExecutionRolePolicy",
-	"AmazonEC2ContainerRegistryReadOnly", "AmazonEC2ContainerRegistryPullOnly", "AmazonSSMManagedInstanceCore",
-	"AmazonElasticContainerRegistryPublicReadOnly", "AmazonS3ReadOnlyAccess", "CloudWatchAgentServerPolicy",
-	"service-role/AmazonEBSCSIDriverPolicy", "service-role/AmazonEFSCSIDriverPolicy",
+	"AmazonEKSWorkerNodePolicy", "AmazonEKS_CNI_Policy", "AmazonEKSClusterPolicy", "AmazonEKSFargatePodExecutionRolePolicy",
+	"AmazonEC2ContainerRegistryReadOnly", "AmazonEC2ContainerRegistryPullOnly", "service-role/AmazonEBSCSIDriverPolicy",
 }
 
 // AWSPolicy is the ARN of one of AWS's managed policies.
@@ -47,7 +44,7 @@ func parseDocument(text string, room int) (document, error) {
 	if err != nil {
 		return document{}, wire.Errorf("MalformedPolicyDocument", "%v", err)
 	}
-	if slices.ContainsFunc(policy.Statement, func(s statement) bool { return len(s.Resource)+len(s.NotResource) == 0 }) {
+	if slices.ContainsFunc(policy.Statement, func(s statement) bool { return len(s.Resource) == 0 }) {
 		return document{}, wire.Errorf("MalformedPolicyDocument", "Policy statement must contain resources.")
 	}
 	parsed := document{policy, text}
@@ -65,15 +62,6 @@ func (r *Role) putInline(name, text string) error {
 		r.inline[name] = parsed
 	}
 	return err
-}
-
-// deleteInline removes an inline policy.
-func (r *Role) deleteInline(name string) error {
-	if _, found := r.inline[name]; !found {
-		return noSuchEntity("The role policy with name %s cannot be found.", name)
-	}
-	delete(r.inline, name)
-	return nil
 }
 
 // Attach gives a role a managed policy.

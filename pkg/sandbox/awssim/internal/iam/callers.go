@@ -85,7 +85,7 @@ func (s *Service) Unused(role string) []string {
 		for _, pattern := range statement.Action {
 			matches := func(u use) bool { return u.role == role && actionMatches(pattern, u.action) }
 			if statement.Effect == "Allow" && !slices.ContainsFunc(lo.Keys(s.used), matches) {
-				unused = append(unused, string(pattern))
+				unused = append(unused, pattern)
 			}
 		}
 	}

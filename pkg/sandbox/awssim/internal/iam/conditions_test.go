@@ -9,20 +9,13 @@ import (
 func TestConditions(t *testing.T) {
 	access := core.Access{Action: "ec2:CreateTags", RequestTags: core.Tags{"team": "web", "Name": "one"}}
 	for condition, want := range map[string]bool{
-		`"StringEquals": {"aws:requesttag/TEAM": ["db", "web"]}`:         true,
-		`"StringEquals": {"aws:RequestTag/team": "Web"}`:                 false,
-		`"StringEquals": {"aws:RequestTag/absent": "*"}`:                 false,
-		`"StringLike": {"aws:RequestTag/absent": "*"}`:                   false,
-		`"StringEqualsIfExists": {"aws:RequestTag/absent": "x"}`:         true,
-		`"StringEqualsIfExists": {"aws:RequestTag/team": "x"}`:           false,
-		`"StringNotEquals": {"aws:RequestTag/absent": "x"}`:              true,
-		`"StringNotLike": {"aws:RequestTag/team": ["x", "w?b"]}`:         false,
-		`"ForAllValues:StringEquals": {"aws:TagKeys": ["team"]}`:         false,
-		`"ForAnyValue:StringEquals": {"aws:TagKeys": ["team"]}`:          true,
-		`"ForAllValues:StringEquals": {"aws:ResourceTag/absent": "x"}`:   true,
-		`"ForAnyValue:StringNotEquals": {"aws:ResourceTag/absent": "x"}`: false,
-		`"Null": {"ec2:CreateAction": true}`:                             true,
-		`"Null": {"aws:RequestTag/team": "true"}`:                        false,
+		`"StringEquals": {"aws:requesttag/TEAM": ["db", "web"]}`: true,
+		`"StringEquals": {"aws:RequestTag/team": "Web"}`:         false,
+		`"StringEquals": {"aws:RequestTag/absent": "*"}`:         false,
+		`"StringLike": {"aws:RequestTag/absent": "*"}`:           false,
+		`"StringLike": {"aws:RequestTag/team": ["x", "w?b"]}`:    true,
+		`"StringEqualsIfExists": {"aws:RequestTag/absent": "x"}`: true,
+		`"StringEqualsIfExists": {"aws:RequestTag/team": "x"}`:   false,
 	} {
 		policy, err := ParsePolicy(`{"Statement": {"Effect": "Allow", "Action": "*", "Condition": {` + condition + `}}}`)
 		if err != nil {

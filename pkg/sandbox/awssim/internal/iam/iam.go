@@ -39,20 +39,15 @@ func (s *Service) API() *core.API {
 		"GetRole":                       core.ScopedOp(s.getRole),
 		"ListRoles":                     core.Op(s.listRoles),
 		"DeleteRole":                    s.onRole(func(r *Role, _ roleInput) error { return s.deleteRole(r) }),
-		"TagRole":                       s.onRole(func(r *Role, in roleInput) error { return r.retag(in.tagChange) }),
-		"UntagRole":                     s.onRole(func(r *Role, in roleInput) error { return r.retag(in.tagChange) }),
+		"TagRole":                       s.onRole(func(r *Role, in roleInput) error { return r.addTags(in.Tags) }),
 		"ListRoleTags":                  core.ScopedOp(s.listRoleTags),
-		"UpdateAssumeRolePolicy":        s.onRole(func(r *Role, in roleInput) error { return r.SetTrust(in.PolicyDocument) }),
 		"AttachRolePolicy":              s.onRole(func(r *Role, in roleInput) error { return s.Attach(r, in.PolicyArn) }),
 		"DetachRolePolicy":              s.onRole(func(r *Role, in roleInput) error { return r.Detach(in.PolicyArn) }),
 		"ListAttachedRolePolicies":      core.ScopedOp(s.listAttachedRolePolicies),
 		"PutRolePolicy":                 s.onRole(func(r *Role, in roleInput) error { return r.putInline(in.PolicyName, in.PolicyDocument) }),
-		"DeleteRolePolicy":              s.onRole(func(r *Role, in roleInput) error { return r.deleteInline(in.PolicyName) }),
 		"GetRolePolicy":                 core.ScopedOp(s.getRolePolicy),
 		"ListRolePolicies":              core.ScopedOp(s.listRolePolicies),
-		"CreatePolicy":                  core.ScopedOp(s.createPolicy),
 		"GetPolicy":                     core.ScopedOp(s.getPolicy),
-		"DeletePolicy":                  core.ScopedOp(s.deletePolicy),
 		"CreateInstanceProfile":         core.ScopedOp(s.createInstanceProfile),
 		"GetInstanceProfile":            core.ScopedOp(s.getInstanceProfile),
 		"ListInstanceProfiles":          core.ScopedOp(s.listInstanceProfiles),
@@ -61,8 +56,6 @@ func (s *Service) API() *core.API {
 		"DeleteInstanceProfile":         s.onProfile(s.deleteInstanceProfile),
 		"AddRoleToInstanceProfile":      s.onProfile(s.addRoleToInstanceProfile),
 		"RemoveRoleFromInstanceProfile": s.onProfile(removeRoleFromInstanceProfile),
-		"TagInstanceProfile":            s.onProfile(retagInstanceProfile),
-		"UntagInstanceProfile":          s.onProfile(retagInstanceProfile),
 	}}
 }
 
@@ -95,15 +88,8 @@ func (s *Service) newEntity(kind, path, name string, longest int, tags core.Tags
 	return entity{Arn: s.ARN(kind, path, name), Path: path, CreateDate: s.world.Now, Tags: tags}, err
 }
 
-type tagChange struct {
-	Tags    core.Tags
-	TagKeys []string
-}
-
-func (t tagChange) requested() core.Tags { return core.TagsNamed(t.TagKeys).With(t.Tags) }
-
-func (e *entity) retag(change tagChange) (err error) {
-	e.Tags, err = e.Tags.Without(change.TagKeys...).Add(wire.Query, change.Tags)
+func (e *entity) addTags(tags core.Tags) (err error) {
+	e.Tags, err = e.Tags.Add(wire.Query, tags)
 	return err
 }
 

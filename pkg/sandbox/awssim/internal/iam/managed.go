@@ -14,27 +14,21 @@ type managedPolicy struct {
 	document                               document
 }
 
-// PolicySpec asks for a managed policy.
-type PolicySpec struct {
-	PolicyName, Path, PolicyDocument string
-	Tags                             core.Tags
-}
-
-// CreatePolicy makes a managed policy, and returns its ARN.
-func (s *Service) CreatePolicy(spec PolicySpec) (string, error) {
-	common, err := s.newEntity("policy", spec.Path, spec.PolicyName, 128, spec.Tags)
+// CreatePolicy makes a managed policy.
+func (s *Service) CreatePolicy(name, text string) error {
+	common, err := s.newEntity("policy", "", name, 128, nil)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if s.policies[common.Arn] != nil {
-		return "", conflict("EntityAlreadyExists", "A policy called %s already exists. Duplicate names are not allowed.", spec.PolicyName)
+		return conflict("EntityAlreadyExists", "A policy called %s already exists. Duplicate names are not allowed.", name)
 	}
-	parsed, err := parseDocument(spec.PolicyDocument, managedPolicySize)
+	parsed, err := parseDocument(text, managedPolicySize)
 	if err != nil {
-		return "", err
+		return err
 	}
-	s.policies[common.Arn] = &managedPolicy{common, spec.PolicyName, uniqueID("ANPA", s.world.UUID()), "v1", parsed}
-	return common.Arn, nil
+	s.policies[common.Arn] = &managedPolicy{common, name, uniqueID("ANPA", s.world.UUID()), "v1", parsed}
+	return nil
 }
 
 // RewritePolicy replaces what a managed policy says.
@@ -60,15 +54,6 @@ func (s *Service) RemovePolicy(arn string) error {
 
 type policyOutput struct{ Policy *managedPolicy }
 
-func (s *Service) createPolicy(c *core.Call, in PolicySpec) (policyOutput, error) {
-	access := core.Access{Resource: s.ARN("policy", in.Path, in.PolicyName), RequestTags: in.Tags}
-	if err := c.AuthorizeCreation(access, "iam:TagPolicy"); err != nil {
-		return policyOutput{}, err
-	}
-	arn, err := s.CreatePolicy(in)
-	return policyOutput{s.policies[arn]}, err
-}
-
 func (s *Service) getPolicy(c *core.Call, in struct{ PolicyArn string }) (policyOutput, error) {
 	if err := c.Authorize(core.Access{Resource: in.PolicyArn}); err != nil {
 		return policyOutput{}, err
@@ -77,11 +62,4 @@ func (s *Service) getPolicy(c *core.Call, in struct{ PolicyArn string }) (policy
 		return policyOutput{}, noSuchEntity("Policy %s was not found.", in.PolicyArn)
 	}
 	return policyOutput{s.policies[in.PolicyArn]}, nil
-}
-
-func (s *Service) deletePolicy(c *core.Call, in struct{ PolicyArn string }) (core.None, error) {
-	if _, err := s.getPolicy(c, in); err != nil {
-		return core.None{}, err
-	}
-	return core.None{}, s.RemovePolicy(in.PolicyArn)
 }

@@ -1,7 +1,6 @@
 package iam
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,33 +16,13 @@ type Policy struct {
 }
 
 type statement struct {
-	Sid, Effect           string
-	Principal             principal
-	Action, NotAction     core.OneOrMany[scalar]
-	Resource, NotResource core.OneOrMany[scalar]
+	Sid, Effect string
+	// Principal holds names by their kind, such as Service.
+	Principal map[string]core.OneOrMany[string]
+	Action    core.OneOrMany[string]
+	Resource  core.OneOrMany[string]
 	// Condition holds values by operator and key.
-	Condition map[string]map[string]core.OneOrMany[scalar]
-}
-
-// scalar is a string, or a boolean or number read as one.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(data []byte) error {
-	if strings.ContainsRune(`"{[`, rune(data[0])) {
-		return json.Unmarshal(data, (*string)(s))
-	}
-	*s = scalar(data)
-	return nil
-}
-
-// principal holds names by their kind, such as Service.
-type principal map[string]core.OneOrMany[scalar]
-
-func (p *principal) UnmarshalJSON(data []byte) error {
-	if string(data) == `"*"` {
-		data = []byte(`{"AWS":"*"}`)
-	}
-	return json.Unmarshal(data, (*map[string]core.OneOrMany[scalar])(p))
+	Condition map[string]map[string]core.OneOrMany[string]
 }
 
 // ParsePolicy reads a document, and refuses a condition that the simulator could not evaluate.
@@ -56,11 +35,11 @@ func ParsePolicy(document string) (Policy, error) {
 		return policy, errors.New("the policy has no statement")
 	}
 	for _, s := range policy.Statement {
-		if s.Effect != "Allow" && s.Effect != "Deny" || len(s.Action)+len(s.NotAction) == 0 {
+		if s.Effect != "Allow" && s.Effect != "Deny" || len(s.Action) == 0 {
 			return policy, errors.New("each statement needs an action, and the effect Allow or Deny")
 		}
 		for name := range s.Condition {
-			if _, known := parseOperator(name); !known {
+			if operators[strings.TrimSuffix(name, ifExists)] == nil {
 				return policy, fmt.Errorf("the simulator does not know the condition operator %s", name)
 			}
 		}
@@ -72,7 +51,7 @@ func ParsePolicy(document string) (Policy, error) {
 func (p Policy) Admits(service string, access core.Access) bool {
 	allowed := false
 	for _, s := range p.Statement {
-		named := slices.Contains(s.Principal["Service"], scalar(service)) || slices.Contains(s.Principal["AWS"], "*")
+		named := slices.Contains(s.Principal["Service"], service) || slices.Contains(s.Principal["AWS"], "*")
 		if named && s.covers(access) {
 			if s.Effect == "Deny" {
 				return false
@@ -84,18 +63,12 @@ func (p Policy) Admits(service string, access core.Access) bool {
 }
 
 func (s statement) covers(access core.Access) bool {
-	action := func(pattern scalar) bool { return actionMatches(pattern, access.Action) }
-	resource := func(pattern scalar) bool { return core.Glob(string(pattern), access.Resource) }
-	return listed(s.Action, s.NotAction, action) && listed(s.Resource, s.NotResource, resource) && s.conditionsHold(access)
+	action := func(pattern string) bool { return actionMatches(pattern, access.Action) }
+	resource := func(pattern string) bool { return core.Glob(pattern, access.Resource) }
+	onResource := len(s.Resource) == 0 || slices.ContainsFunc(s.Resource, resource) // A trust policy names no resource.
+	return slices.ContainsFunc(s.Action, action) && onResource && s.conditionsHold(access)
 }
 
-func actionMatches(pattern scalar, action string) bool {
-	return core.Glob(strings.ToLower(string(pattern)), strings.ToLower(action))
-}
-
-func listed(among, except []scalar, matches func(scalar) bool) bool {
-	if len(among) > 0 {
-		return slices.ContainsFunc(among, matches)
-	}
-	return !slices.ContainsFunc(except, matches)
+func actionMatches(pattern string, action string) bool {
+	return core.Glob(strings.ToLower(pattern), strings.ToLower(action))
 }

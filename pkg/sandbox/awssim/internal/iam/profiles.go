@@ -28,14 +28,8 @@ type ProfileSpec struct {
 // propagation is how many transitions pass before EC2 accepts a new profile.
 const propagation = 3
 
-// Profile returns the profile with this name or ARN, or nil.
-func (s *Service) Profile(nameOrARN string) *Profile {
-	name := nameOrARN[strings.LastIndex(nameOrARN, "/")+1:]
-	if profile := s.profiles[strings.ToLower(name)]; profile != nil && (name == nameOrARN || profile.Arn == nameOrARN) {
-		return profile
-	}
-	return nil
-}
+// Profile returns the profile with this name, or nil.
+func (s *Service) Profile(name string) *Profile { return s.profiles[strings.ToLower(name)] }
 
 // CreateProfile makes an empty profile.
 func (s *Service) CreateProfile(spec ProfileSpec) (*Profile, error) {
@@ -74,12 +68,11 @@ func (p *Profile) view() profileView {
 }
 
 type profileInput struct {
-	tagChange
 	InstanceProfileName, RoleName string
 }
 
 func (s *Service) openProfile(c *core.Call, in profileInput) (*Profile, error) {
-	access := core.Access{Resource: s.ARN("instance-profile", "", in.InstanceProfileName), RequestTags: in.requested()}
+	access := core.Access{Resource: s.ARN("instance-profile", "", in.InstanceProfileName)}
 	profile := s.Profile(in.InstanceProfileName)
 	if profile != nil {
 		access.Resource, access.ResourceTags = profile.Arn, profile.Tags
@@ -160,10 +153,6 @@ func removeRoleFromInstanceProfile(_ *core.Call, profile *Profile, in profileInp
 	}
 	profile.Role = nil
 	return nil
-}
-
-func retagInstanceProfile(_ *core.Call, profile *Profile, in profileInput) error {
-	return profile.retag(in.tagChange)
 }
 
 type profileList struct {

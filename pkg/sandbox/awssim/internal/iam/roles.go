@@ -100,13 +100,13 @@ func TrustPolicy(service string) string {
 
 // roleInput has the parameters of every action on a role that exists.
 type roleInput struct {
-	tagChange
 	listInput
+	Tags                                            core.Tags
 	RoleName, PolicyArn, PolicyName, PolicyDocument string
 }
 
 func (s *Service) openRole(c *core.Call, in roleInput) (*Role, error) {
-	access := core.Access{Resource: s.ARN("role", "", in.RoleName), RequestTags: in.requested()}
+	access := core.Access{Resource: s.ARN("role", "", in.RoleName), RequestTags: in.Tags}
 	if in.PolicyArn != "" {
 		access.Keys = map[string]string{"iam:PolicyARN": in.PolicyArn}
 	}
@@ -136,9 +136,6 @@ func (s *Service) onRole(change func(*Role, roleInput) error) core.Handler {
 
 func (s *Service) createRole(c *core.Call, in RoleSpec) (out struct{ Role *Role }, err error) {
 	access := core.Access{Resource: s.ARN("role", in.Path, in.RoleName), RequestTags: in.Tags}
-	if in.PermissionsBoundary != "" {
-		access.Keys = map[string]string{"iam:PermissionsBoundary": in.PermissionsBoundary}
-	}
 	if err := c.AuthorizeCreation(access, "iam:TagRole"); err != nil {
 		return out, err
 	}

@@ -107,12 +107,3 @@ func (s *Service) admits(q *queue, rule string) bool {
 		Action: "sqs:SendMessage", Resource: s.ARN(q.name), Keys: map[string]string{"aws:SourceArn": s.RuleARN(rule)},
 	})
 }
-
-// Send puts a message, which is a struct, in the queue with this ARN, and reports whether there is such a queue.
-func (s *Service) Send(queueARN string, message any) bool {
-	q := s.queues[strings.TrimPrefix(queueARN, s.ARN(""))]
-	if q != nil {
-		q.add(s.world, string(lo.Must(json.Marshal(message))))
-	}
-	return q != nil
-}

@@ -1,9 +1,11 @@
 package sqs
 
 import (
+	"cmp"
 	"crypto/md5"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -23,7 +25,10 @@ type message struct {
 	sentAt, visibleAt time.Time
 }
 
-const receiptPrefix = "AQEB"
+const (
+	receiptPrefix     = "AQEB"
+	visibilityTimeout = 30 * time.Second
+)
 
 func (q *queue) add(w *core.World, body string) *message {
 	q.expire(w.Now)
@@ -33,7 +38,8 @@ func (q *queue) add(w *core.World, body string) *message {
 }
 
 func (q *queue) expire(now time.Time) {
-	oldest := now.Add(-q.seconds(nil, "MessageRetentionPeriod"))
+	retention, _ := strconv.Atoi(q.attributes["MessageRetentionPeriod"]) // Every queue has one.
+	oldest := now.Add(-time.Duration(retention) * time.Second)
 	for len(q.messages) > 0 && q.messages[0].sentAt.Before(oldest) {
 		q.messages = q.messages[1:]
 	}
@@ -65,8 +71,8 @@ func (s *Service) sendMessage(c *core.Call, in struct{ QueueURL, MessageBody str
 }
 
 type receiveInput struct {
-	QueueURL                                                string
-	MaxNumberOfMessages, VisibilityTimeout, WaitTimeSeconds *int
+	QueueURL                             string
+	MaxNumberOfMessages, WaitTimeSeconds int
 }
 
 // Received is the reply to ReceiveMessage.
@@ -81,7 +87,8 @@ func (s *Service) receiveMessage(c *core.Call, in receiveInput) (out Received, _
 	if err != nil {
 		return out, err
 	}
-	most, wait := lo.FromPtrOr(in.MaxNumberOfMessages, 1), q.seconds(in.WaitTimeSeconds, "ReceiveMessageWaitTimeSeconds")
+	most := cmp.Or(in.MaxNumberOfMessages, 1)
+	wait := time.Duration(in.WaitTimeSeconds) * time.Second
 	if most < 1 || most > 10 || wait < 0 || wait > 20*time.Second {
 		return out, wire.JSON10.Invalid("MaxNumberOfMessages must be from 1 to 10, and WaitTimeSeconds from 0 to 20.")
 	}
@@ -99,18 +106,10 @@ func (s *Service) receiveMessage(c *core.Call, in receiveInput) (out Received, _
 	}
 	for _, m := range visible[:min(len(visible), most)] {
 		m.ReceiptHandle = receiptPrefix + s.world.UUID()
-		m.visibleAt = now.Add(q.seconds(in.VisibilityTimeout, "VisibilityTimeout"))
+		m.visibleAt = now.Add(visibilityTimeout)
 		out.Messages = append(out.Messages, *m)
 	}
 	return out, nil
-}
-
-func (s *Service) deleteMessage(c *core.Call, in struct{ QueueURL, ReceiptHandle string }) (out core.None, _ error) {
-	q, err := s.open(c, in.QueueURL)
-	if err != nil {
-		return out, err
-	}
-	return out, q.acknowledge(in.ReceiptHandle)
 }
 
 type batchEntry struct{ ID, ReceiptHandle string }

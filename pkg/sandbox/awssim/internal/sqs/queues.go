@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -38,14 +37,11 @@ func New(world *core.World) *Service {
 // API returns the service's actions.
 func (s *Service) API() *core.API {
 	return &core.API{Name: "sqs", Protocol: wire.JSON10, Actions: map[string]core.Handler{
-		"CreateQueue":        core.ScopedOp(s.createQueue),
-		"DeleteQueue":        core.ScopedOp(s.deleteQueue),
 		"GetQueueUrl":        core.ScopedOp(s.getQueueURL),
 		"GetQueueAttributes": core.ScopedOp(s.getQueueAttributes),
 		"ListQueues":         core.Op(s.listQueues),
 		"SendMessage":        core.ScopedOp(s.sendMessage),
 		"ReceiveMessage":     core.ScopedOp(s.receiveMessage),
-		"DeleteMessage":      core.ScopedOp(s.deleteMessage),
 		"DeleteMessageBatch": core.ScopedOp(s.deleteMessageBatch),
 	}}
 }
@@ -64,11 +60,9 @@ func (s *Service) Create(name string, attributes map[string]string, tags core.Ta
 		return wire.JSON10.Invalid("Can only include alphanumeric characters, hyphens, or underscores. 1 to 80 in length")
 	}
 	if s.queues[name] != nil {
-		return &wire.Error{Status: http.StatusBadRequest, Code: "QueueNameExists", QueryCode: "QueueAlreadyExists", Message: "A queue named " + name + " already exists"}
+		return wire.Errorf("QueueNameExists", "A queue named %s already exists", name)
 	}
-	defaults := map[string]string{
-		"QueueArn": s.ARN(name), "VisibilityTimeout": "30", "MessageRetentionPeriod": "345600", "ReceiveMessageWaitTimeSeconds": "0",
-	}
+	defaults := map[string]string{"QueueArn": s.ARN(name), "MessageRetentionPeriod": "345600"}
 	s.queues[name] = &queue{name: name, attributes: lo.Assign(defaults, attributes), tags: tags}
 	return nil
 }
@@ -97,39 +91,8 @@ func (s *Service) named(c *core.Call, name string) (*queue, error) {
 	return q, c.Authorize(core.Access{Action: strings.TrimSuffix(c.Name(), "Batch"), Resource: s.ARN(q.name), ResourceTags: q.tags})
 }
 
-// seconds reads a duration from the call, or else from the queue's attribute.
-func (q *queue) seconds(sent *int, attribute string) time.Duration {
-	standing, _ := strconv.Atoi(q.attributes[attribute])
-	return time.Duration(lo.FromPtrOr(sent, standing)) * time.Second
-}
-
 type queueURL struct {
 	QueueURL string `json:"QueueUrl"`
-}
-
-type createInput struct {
-	QueueName  string
-	Attributes map[string]string
-	Tags       core.Tags
-}
-
-func (s *Service) createQueue(c *core.Call, in createInput) (queueURL, error) {
-	out := queueURL{URL(c.Host, in.QueueName)}
-	if err := c.Authorize(core.Access{Resource: s.ARN(in.QueueName), RequestTags: in.Tags}); err != nil {
-		return out, err
-	}
-	if q := s.queues[in.QueueName]; q != nil && lo.Every(lo.Entries(q.attributes), lo.Entries(in.Attributes)) {
-		return out, nil
-	}
-	return out, s.Create(in.QueueName, in.Attributes, in.Tags)
-}
-
-func (s *Service) deleteQueue(c *core.Call, in queueURL) (core.None, error) {
-	q, err := s.open(c, in.QueueURL)
-	if err == nil {
-		s.Delete(q.name)
-	}
-	return core.None{}, err
 }
 
 func (s *Service) getQueueURL(c *core.Call, in struct{ QueueName string }) (queueURL, error) {

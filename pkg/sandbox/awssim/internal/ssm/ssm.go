@@ -36,7 +36,6 @@ func (s *Service) API() *core.API {
 		"GetParameters":       core.ScopedOp(s.getParameters),
 		"GetParametersByPath": core.ScopedOp(s.getParametersByPath),
 		"PutParameter":        core.ScopedOp(s.putParameter),
-		"DeleteParameter":     core.ScopedOp(s.deleteParameter),
 	}}
 }
 
@@ -51,7 +50,10 @@ func (s *Service) Set(name, value string) {
 func public(name string) bool { return strings.HasPrefix(name, "/aws/") }
 
 func (s *Service) access(name string) core.Access {
-	account := lo.Ternary(public(name), "", core.Account)
+	account := core.Account
+	if public(name) {
+		account = ""
+	}
 	return core.Access{Resource: s.world.Region.OwnedARN("ssm", account, "parameter/"+strings.TrimPrefix(name, "/"))}
 }
 
@@ -129,16 +131,5 @@ func (s *Service) putParameter(c *core.Call, in putInput) (out struct{ Version i
 	}
 	s.Set(in.Name, in.Value)
 	out.Version = s.parameters[in.Name].Version
-	return out, nil
-}
-
-func (s *Service) deleteParameter(c *core.Call, in struct{ Name string }) (out core.None, err error) {
-	if _, err := s.getParameter(c, in); err != nil {
-		return out, err
-	}
-	if public(in.Name) {
-		return out, wire.JSON11.Denied("No access to reserved parameter name: " + in.Name)
-	}
-	delete(s.parameters, in.Name)
 	return out, nil
 }
