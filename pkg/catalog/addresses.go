@@ -1,6 +1,10 @@
 package catalog
 
-import "sort"
+import (
+	"sort"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+)
 
 // AddressUse says how a node takes IPv4 addresses from its own subnet. The zero value takes one, whatever its pods.
 type AddressUse struct {
@@ -45,7 +49,7 @@ func (u AddressUse) Takes(pods int) int {
 	case u.Prefixes:
 		return u.Needs(pods + addressesPerPrefix)
 	default:
-		interfaces := min(divideUp(pods, u.PerInterface-1)+1, u.Interfaces)
+		interfaces := min(u.interfacesWithSpare(pods), u.Interfaces)
 		return max(interfaces*u.PerInterface, u.Needs(pods))
 	}
 }
@@ -56,6 +60,22 @@ func (u AddressUse) PodsWithin(addresses, most int) int {
 		return most
 	}
 	return sort.Search(most, func(pods int) bool { return u.Needs(pods+1) > addresses })
+}
+
+// interfacesWithSpare is how many interfaces the CNI wants for some pods and for its spare interface or prefix.
+func (u AddressUse) interfacesWithSpare(pods int) int {
+	if u.Prefixes {
+		return u.interfacesFor(divideUp(pods, addressesPerPrefix) + 1)
+	}
+	return divideUp(pods, u.PerInterface-1) + 1
+}
+
+// reservedInterfaces counts those that give pods no addresses: the user's reserved ones, and the trunk for pod ENIs.
+func reservedInterfaces(t *InstanceType, network v1alpha1.Network) int {
+	if network.PodENIs && branchInterfaces()[t.Name] > 0 {
+		return int(network.ReservedENIs) + 1
+	}
+	return int(network.ReservedENIs)
 }
 
 func (u AddressUse) interfacesFor(slots int) int { return max(divideUp(slots, u.PerInterface-1), 1) }

@@ -16,11 +16,8 @@ func (t *InstanceType) SharesAttachments() bool {
 
 // VolumeLimit is how many EBS volumes pods can attach to a node that has only its first network interface.
 func VolumeLimit(t *InstanceType, provider v1alpha1.Provider) int {
-	own := len(provider.BlockDeviceMappings)
-	if provider.AMIFamily == v1alpha1.Bottlerocket {
-		own = max(own, 2)
-	}
-	return max(0, t.MaxEBSAttachments-max(own, 1))
+	own := max(len(provider.BlockDeviceMappings), len(FamilyOf(provider.AMIFamily).Volumes), 1)
+	return max(0, t.MaxEBSAttachments-own)
 }
 
 // UsableVolumes is how many EBS volumes pods can still attach once the node is full of pods.
@@ -36,20 +33,10 @@ func UsableVolumes(t *InstanceType, setup Setup) int {
 // interfacesInUse is how many network interfaces a node has at its pod limit.
 func interfacesInUse(t *InstanceType, setup Setup) int {
 	network := setup.Provider.Network
-	interfaces := int(network.ReservedENIs)
-	if network.PodENIs && branchInterfaces()[t.Name] > 0 {
-		interfaces++ // The trunk.
+	forPods := 1
+	if !setup.IPv6 {
+		use := AddressUse{PerInterface: max(2, t.IPv4PerENI), Prefixes: network.PrefixDelegation}
+		forPods = use.interfacesWithSpare(MaxPods(t, setup))
 	}
-	pods, addresses := MaxPods(t, setup), max(1, t.IPv4PerENI-1)
-	switch {
-	case setup.IPv6:
-		interfaces++
-	case network.PrefixDelegation: // The VPC CNI keeps one prefix spare.
-		interfaces += ceilDiv(ceilDiv(pods, addressesPerPrefix)+1, addresses)
-	default: // It keeps one interface spare.
-		interfaces += ceilDiv(pods, addresses) + 1
-	}
-	return max(1, min(interfaces, t.MaxENIs))
+	return max(1, min(reservedInterfaces(t, network)+forPods, t.MaxENIs))
 }
-
-func ceilDiv(a, b int) int { return (a + b - 1) / b }

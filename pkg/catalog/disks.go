@@ -11,10 +11,9 @@ import (
 
 const (
 	// defaultDiskGiB is also assumed for a volume that takes its size from its image or snapshot.
-	defaultDiskGiB        = 20
-	bottlerocketSystemGiB = 4
-	firstDevice           = "/dev/xvda"
-	secondDevice          = "/dev/xvdb"
+	defaultDiskGiB = 20
+	firstDevice    = "/dev/xvda"
+	secondDevice   = "/dev/xvdb"
 	// otherRootDevice is the other name that EC2 keeps for a root volume. Ubuntu and RHEL use it.
 	otherRootDevice = "/dev/sda1"
 	hoursPerMonth   = 730
@@ -41,20 +40,10 @@ func Disks(provider v1alpha1.Provider) []v1alpha1.BlockDeviceMapping {
 }
 
 func familyDisks(family v1alpha1.AMIFamily) []v1alpha1.BlockDeviceMapping {
-	disk := func(device string, size int64) v1alpha1.BlockDeviceMapping {
-		return v1alpha1.BlockDeviceMapping{
-			DeviceName: device,
-			EBS:        v1alpha1.EBS{VolumeSize: resource.NewQuantity(size*gib, resource.BinarySI)},
-		}
-	}
-	switch family {
-	case v1alpha1.Custom:
-		return nil
-	case v1alpha1.Bottlerocket:
-		return []v1alpha1.BlockDeviceMapping{disk(firstDevice, bottlerocketSystemGiB), disk(secondDevice, defaultDiskGiB)}
-	default:
-		return []v1alpha1.BlockDeviceMapping{disk(firstDevice, defaultDiskGiB)}
-	}
+	return lo.Map(FamilyOf(family).Volumes, func(volume Volume, _ int) v1alpha1.BlockDeviceMapping {
+		size := resource.NewQuantity(volume.GiB*gib, resource.BinarySI)
+		return v1alpha1.BlockDeviceMapping{DeviceName: volume.Device, EBS: v1alpha1.EBS{VolumeSize: size}}
+	})
 }
 
 func sizeGiB(volume v1alpha1.EBS) int64 {
@@ -83,11 +72,9 @@ func podDiskBytes(t *InstanceType, setup Setup) int64 {
 // podVolume returns the user's mapping for the volume that holds the pods' ephemeral storage, or else one with only its
 // device. rootDevice is empty when the image's is unknown.
 func podVolume(provider v1alpha1.Provider, rootDevice string) v1alpha1.BlockDeviceMapping {
-	devices := []string{cmp.Or(rootDevice, firstDevice)}
-	switch {
-	case provider.AMIFamily == v1alpha1.Bottlerocket:
-		devices = []string{secondDevice}
-	case provider.AMIFamily == v1alpha1.Custom && rootDevice == "":
+	family := FamilyOf(provider.AMIFamily)
+	devices := []string{cmp.Or(family.PodDevice, rootDevice, firstDevice)}
+	if len(family.Volumes) == 0 && rootDevice == "" {
 		devices = append(devices, otherRootDevice)
 	}
 	if disk, found := lo.Find(provider.BlockDeviceMappings, func(disk v1alpha1.BlockDeviceMapping) bool { return disk.RootVolume }); found {

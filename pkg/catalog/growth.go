@@ -21,7 +21,7 @@ func DiskSizes(provider v1alpha1.Provider, images []v1alpha1.AMI) []int32 {
 // isUnsized reports whether we choose the size of the pods' volume. Where the mappings leave that to a snapshot or to
 // the user's own image, we cannot tell what size would be an increase.
 func isUnsized(provider v1alpha1.Provider) bool {
-	if provider.AMIFamily == v1alpha1.Custom {
+	if len(FamilyOf(provider.AMIFamily).Volumes) == 0 {
 		return false
 	}
 	if len(provider.BlockDeviceMappings) == 0 {

@@ -28,10 +28,7 @@ func MaxPods(t *InstanceType, setup Setup) int {
 // run, so EKS's recommended ceiling applies.
 func addressablePods(t *InstanceType, setup Setup) int {
 	network := setup.Provider.Network
-	interfaces := t.MaxENIs - int(network.ReservedENIs)
-	if network.PodENIs && branchInterfaces()[t.Name] > 0 {
-		interfaces-- // The trunk.
-	}
+	interfaces := t.MaxENIs - reservedInterfaces(t, network)
 	addresses := max(0, interfaces) * max(0, t.IPv4PerENI-1)
 	ceiling := 110
 	if t.VCPU > 30 {
@@ -59,12 +56,12 @@ func KubeReserved(t *InstanceType, setup Setup) corev1.ResourceList {
 
 func kubeReserved(t *InstanceType, setup Setup) Resources {
 	cores := int64(t.VCPU)
+	family := FamilyOf(setup.Provider.AMIFamily)
 	reserved := Resources{
 		// 6% of the first core, 1% of the second, 0.5% of the next two and 0.25% of the rest.
 		MilliCPU: 60 + 10*min(max(cores-1, 0), 1) + 5*min(max(cores-2, 0), 2) + 5*max(cores-4, 0)/2,
-		// EKS's rule: 255 MiB, and 11 MiB for each pod.
-		Memory:  (255 + 11*int64(MaxPods(t, setup))) * mib,
-		Storage: gib,
+		Memory:   (family.ReservedMiB + family.ReservedMiBPerPod*int64(MaxPods(t, setup))) * mib,
+		Storage:  gib,
 	}
 	for name, quantity := range setup.Kubelet.KubeReserved {
 		if field := reserved.field(name); field != nil {
@@ -82,7 +79,8 @@ func SharedKubelet(types []*InstanceType, setup Setup) v1alpha1.Kubelet {
 	}
 	pods, largest := MaxPods(types[0], setup), types[0]
 	for _, t := range types {
-		if pods = min(pods, MaxPods(t, setup)); t.VCPU > largest.VCPU {
+		pods = min(pods, MaxPods(t, setup))
+		if t.VCPU > largest.VCPU {
 			largest = t
 		}
 	}

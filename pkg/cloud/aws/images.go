@@ -14,6 +14,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
@@ -39,7 +40,7 @@ type imageSearch struct {
 func (p *Provider) resolveImages(ctx context.Context, kubernetes string, provider v1alpha1.Provider, previous []v1alpha1.AMI) ([]v1alpha1.AMI, error) {
 	terms := provider.AMISelectorTerms
 	if len(terms) == 0 {
-		terms = []v1alpha1.AMISelectorTerm{{Alias: defaultAlias(provider.AMIFamily)}}
+		terms = []v1alpha1.AMISelectorTerm{{Alias: catalog.FamilyOf(provider.AMIFamily).Alias + "@" + catalog.LatestRelease}}
 	}
 	search := &imageSearch{Provider: p, previous: previous, unstated: provider.AMIMinimumAge == ""}
 	search.minimumAge, _ = provider.AMIMinimumAge.Get()
@@ -95,7 +96,7 @@ func (s *imageSearch) term(ctx context.Context, term v1alpha1.AMISelectorTerm, k
 }
 
 func withVariants(ami v1alpha1.AMI) []v1alpha1.AMI {
-	return lo.Map(variantsOf(ami.Name, ami.Architecture), func(variant v1alpha1.AMIVariant, _ int) v1alpha1.AMI {
+	return lo.Map(catalog.VariantsOf(ami), func(variant v1alpha1.AMIVariant, _ int) v1alpha1.AMI {
 		ami.Variant = variant
 		return ami
 	})

@@ -71,7 +71,7 @@ func (p *Provider) groupOverrides(order cloud.Order) []*templateGroup {
 }
 
 func keyOf(t *catalog.InstanceType, image v1alpha1.AMI, setup catalog.Setup) templateKey {
-	if setup.Provider.AMIFamily == v1alpha1.Custom {
+	if catalog.FamilyOf(setup.Provider.AMIFamily).UserData == catalog.VerbatimUserData {
 		return templateKey{image: image.ID}
 	}
 	reserved := catalog.KubeReserved(t, setup)

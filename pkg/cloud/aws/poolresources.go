@@ -31,8 +31,9 @@ func (p *Provider) ResolvePool(ctx context.Context, pool v1alpha1.Pool, all *cat
 	managed, isManaged := pool.(*v1alpha1.ManagedMachinePool)
 	var image v1alpha1.AMI
 	if isManaged && !managed.HasOwnImage() {
-		found.AMIType, err = amiTypeFor(spec.Provider.AMIFamily, types)
-		image.RootDevice = "/dev/xvda"
+		image, err = sharedImage(types, catalog.FamilyOf(spec.Provider.AMIFamily).AMITypes())
+		found.AMIType = image.ID
+		image = v1alpha1.AMI{RootDevice: "/dev/xvda"} // EKS supplies the image, so the template names none.
 	} else {
 		image, err = sharedImage(types, found.AMIs)
 	}
@@ -86,4 +87,19 @@ func (p *Provider) ReleasePool(ctx context.Context, pool v1alpha1.Pool) error {
 		err = p.deleteProfiles(ctx, pool.Ref().String())
 	}
 	return asRefusal(err)
+}
+
+// sharedImage returns the one image that suits all of a pool's instance types.
+func sharedImage(types []*catalog.InstanceType, images []v1alpha1.AMI) (shared v1alpha1.AMI, _ error) {
+	for _, t := range types {
+		switch image, suited := catalog.ImageFor(t, images); {
+		case !suited:
+			return shared, configError("spec.instanceTypes: none of the images suits %s", t.Name)
+		case shared.ID != "" && image.ID != shared.ID:
+			return shared, configError("spec.instanceTypes: %s and %s need different images, so they need a pool each", types[0].Name, t.Name)
+		default:
+			shared = image
+		}
+	}
+	return shared, nil
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
@@ -43,7 +44,7 @@ type Kubelet struct {
 // Boot reads an instance's user data. An error says why the instance never joins the cluster.
 func Boot(instance awssim.Instance, hardware *catalog.InstanceType, cluster awssim.Cluster) (*Kubelet, error) {
 	read := readAL2023
-	if instance.ImageFamily == bottlerocket {
+	if catalog.FamilyOf(v1alpha1.AMIFamily(instance.ImageFamily)).UserData == catalog.BottlerocketUserData {
 		read = readBottlerocket
 	}
 	b, err := read(instance.UserData, hardware)

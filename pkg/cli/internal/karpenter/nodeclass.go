@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
 const (
@@ -74,13 +74,12 @@ func nodeClass(object inputObject) (*class, error) {
 		keepOldHopLimit(&provider)
 	}
 	for i, term := range provider.AMISelectorTerms {
-		family, release, isAlias := strings.Cut(term.Alias, "@")
-		if family == "bottlerocket" && release != "latest" {
-			provider.AMISelectorTerms[i].Alias = family + "@v" + strings.TrimPrefix(release, "v")
-		}
-		if isAlias && provider.AMIFamily == "" {
-			families := map[string]v1alpha1.AMIFamily{"al2023": v1alpha1.AL2023, "bottlerocket": v1alpha1.Bottlerocket, "al2": al2}
-			provider.AMIFamily = cmp.Or(families[family], v1alpha1.AMIFamily(family))
+		// An alias of a family that we lack is dealt with later, with the other settings.
+		if family, release := catalog.ParseAlias(term.Alias); family != nil {
+			provider.AMIFamily = cmp.Or(provider.AMIFamily, family.Name)
+			if release != catalog.LatestRelease {
+				provider.AMISelectorTerms[i].Alias = family.Alias + "@v" + release
+			}
 		}
 	}
 	err = carryProvider(object, &provider, "spec", "amiSelectorTerms")

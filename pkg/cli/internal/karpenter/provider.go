@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/userdata"
 	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
@@ -72,6 +73,12 @@ func carryFamily(object inputObject, provider *v1alpha1.Provider, path, imagesFi
 	}
 	if strings.HasPrefix(strings.ToLower(string(family)), "windows") {
 		return errWindows
+	}
+	for _, ours := range catalog.ImageFamilies {
+		if ours.KarpenterName == string(family) {
+			provider.AMIFamily = ours.Name
+			return nil
+		}
 	}
 	if family != al2 && family != "Ubuntu" {
 		return nil

@@ -1,6 +1,7 @@
 package stacks
 
 import (
+	"cmp"
 	"net/netip"
 
 	"github.com/samber/lo"
@@ -100,7 +101,9 @@ func (c Cluster) addSystem(t *cfn.Template, network network) {
 	t.Add("Storage", addon("aws-ebs-csi-driver", cfn.AddonIdentity{ServiceAccount: storageAccount, RoleArn: storage.Get("Arn")}), agent)
 }
 
+// systemImage is AL2023's standard image. A type that is not in the built-in catalog is assumed to be amd64.
 func (c Cluster) systemImage() string {
 	known := lo.FromPtr(catalog.Embedded().Type(c.SystemInstanceType))
-	return lo.Ternary(known.Arch == "arm64", "AL2023_ARM_64_STANDARD", "AL2023_x86_64_STANDARD")
+	image, _ := catalog.ImageFor(&catalog.InstanceType{Arch: cmp.Or(known.Arch, "amd64")}, catalog.FamilyOf(v1alpha1.AL2023).AMITypes())
+	return image.ID
 }

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
 // MaxBytes is EC2's limit on user data, before it is encoded.
@@ -38,15 +39,21 @@ type Node struct {
 
 // Render merges the node's settings into the user's own user data. A Custom image gets the latter unchanged.
 func Render(family v1alpha1.AMIFamily, own string, node Node) ([]byte, error) {
-	data, err := render(family, own, node)
+	data, err := render(catalog.FamilyOf(family).UserData, own, node)
 	if err == nil && len(data) > MaxBytes {
 		return nil, fmt.Errorf("it has %d bytes as it is sent, and EC2 takes at most %d", len(data), MaxBytes)
 	}
 	return data, err
 }
 
-func render(family v1alpha1.AMIFamily, own string, node Node) ([]byte, error) {
-	if family == v1alpha1.Custom {
+// writers has a function for each format that Fleetwright adds its settings to.
+var writers = map[catalog.UserDataFormat]func(own string, node Node) ([]byte, error){
+	catalog.NodeadmUserData:      al2023,
+	catalog.BottlerocketUserData: bottlerocket,
+}
+
+func render(format catalog.UserDataFormat, own string, node Node) ([]byte, error) {
+	if format == catalog.VerbatimUserData {
 		return []byte(own), nil
 	}
 	labels, err := kubeletLabels(node.Labels)
@@ -55,10 +62,7 @@ func render(family v1alpha1.AMIFamily, own string, node Node) ([]byte, error) {
 	}
 	node.Labels = labels
 	own = strings.ReplaceAll(strings.TrimPrefix(own, "\uFEFF"), "\r\n", "\n")
-	if family == v1alpha1.Bottlerocket {
-		return bottlerocket(own, node)
-	}
-	return al2023(own, node)
+	return writers[format](own, node)
 }
 
 // kubeletLabels checks the labels, since they end up on a command line, and keeps those that a kubelet accepts.

@@ -20,6 +20,8 @@ type Image struct {
 	BlockDeviceMapping                                                     []BlockDevice
 
 	Series ImageSeries `xml:"-"`
+	// AMIType is the name by which a node group asks for the image's series.
+	AMIType string `xml:"-"`
 	// Release is as a node group's releaseVersion writes it, and empty for the account's own images.
 	Release string `xml:"-"`
 }
@@ -31,19 +33,15 @@ type ImageSeries struct {
 	Kubernetes string
 }
 
-// The families of images.
-const (
-	AL2023       = "AL2023"
-	Bottlerocket = "Bottlerocket"
-)
-
 // Image finds an image.
 func (s *Service) Image(id string) (*Image, error) { return find(s, s.images, imageKind, id) }
 
 // Copy makes an image of the account's own, which boots as its source does.
 func (s *Service) Copy(source *Image, name string, tags core.Tags) *Image {
 	image := *source
-	image.Tags, image.Name, image.ImageID, image.Release = tags, name, core.FixedID("ami", name), ""
+	image.Name, image.ImageID = name, core.FixedID("ami", name)
+	image.Tags = tags
+	image.Release = ""
 	image.ImageOwnerID, image.ImageOwnerAlias, image.IsPublic = core.Account, "", false
 	return register(s, s.images, imageKind, image.ImageID, &image)
 }

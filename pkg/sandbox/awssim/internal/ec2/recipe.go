@@ -93,7 +93,7 @@ func (s *Service) findSoftware(r *launchConfig) (err error) {
 	if r.Image, err = s.Image(r.data.ImageID); err != nil {
 		return err
 	}
-	if arch := architectureOf(r.Type); arch != r.Image.Architecture {
+	if arch := ec2Architecture(r.Type.Arch); arch != r.Image.Architecture {
 		return invalid("The architecture '%s' of the specified instance type does not match the architecture '%s' of the specified AMI.", arch, r.Image.Architecture)
 	}
 	if r.VolumeGiB, err = volumesOf(r.Image, r.data.BlockDeviceMappings); err != nil {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 )
 
@@ -17,18 +19,33 @@ type releases struct {
 	bySeries map[ImageSeries][]*Image
 }
 
+// AL2023 and Bottlerocket are the families that the simulator describes by itself, from AWS's documentation, so that a
+// mistake in catalog.ImageFamilies fails a test. Any other family in that table is published as the table describes it.
+const (
+	AL2023       = "AL2023"
+	Bottlerocket = "Bottlerocket"
+)
+
 const day = 24 * time.Hour
 
 // SeedImages publishes three releases for these Kubernetes versions: 90, 45 and 14 days old.
 func (s *Service) SeedImages(versions []string) {
 	s.releases.bySeries = map[ImageSeries][]*Image{}
+	add := func(series ...ImageSeries) { s.releases.series = append(s.releases.series, series...) }
 	for _, version := range versions {
 		for _, family := range []string{AL2023, Bottlerocket} {
 			for _, arch := range []string{"x86_64", "arm64"} {
-				s.releases.series = append(s.releases.series, ImageSeries{family, arch, "standard", version}, ImageSeries{family, arch, "nvidia", version})
+				add(ImageSeries{family, arch, "standard", version}, ImageSeries{family, arch, "nvidia", version})
 			}
 		}
-		s.releases.series = append(s.releases.series, ImageSeries{AL2023, "x86_64", "neuron", version})
+		add(ImageSeries{AL2023, "x86_64", "neuron", version})
+		for _, family := range catalog.ImageFamilies {
+			if family.Name != AL2023 && family.Name != Bottlerocket {
+				for _, build := range family.Builds {
+					add(seriesOf(family, build, version))
+				}
+			}
+		}
 	}
 	for _, age := range []time.Duration{90 * day, 45 * day, 14 * day} {
 		s.PublishImages(s.World.Now.Add(-age))
@@ -45,12 +62,30 @@ func (s *Service) PublishImages(created time.Time) []string {
 			Architecture: series.Architecture, ImageState: "available", ImageOwnerAlias: "amazon", IsPublic: true,
 			RootDeviceName: "/dev/xvda", RootDeviceType: "ebs", VirtualizationType: "hvm", CreationDate: created, Series: series,
 		}
-		publish := lo.Ternary(series.Family == AL2023, s.publishAL2023, s.publishBottlerocket)
-		publish(image, len(s.Releases(series)))
+		switch number := len(s.Releases(series)); series.Family {
+		case AL2023:
+			s.publishAL2023(image, number)
+		case Bottlerocket:
+			s.publishBottlerocket(image, number)
+		default:
+			s.publishFromCatalog(image, number)
+		}
 		s.releases.bySeries[series] = append(s.Releases(series), image)
 		return register(s, s.images, imageKind, image.ImageID, image).ImageID
 	})
 }
+
+// ReleasesOfAMIType returns the images that a node group of this AMI type and Kubernetes version can run, oldest first.
+func (s *Service) ReleasesOfAMIType(amiType, kubernetes string) []*Image {
+	for _, series := range s.releases.series {
+		if images := s.Releases(series); series.Kubernetes == kubernetes && images[0].AMIType == amiType {
+			return images
+		}
+	}
+	return nil
+}
+
+var eksArchitectures = map[string]string{"x86_64": "x86_64", "arm64": "ARM_64"}
 
 func disk(device string, gib int) BlockDevice {
 	return BlockDevice{DeviceName: device, Ebs: &Volume{VolumeSize: &gib, VolumeType: "gp3", DeleteOnTermination: new(true)}}
@@ -62,6 +97,7 @@ func (s *Service) publishAL2023(image *Image, number int) {
 	image.Name = fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-v%s", f.Architecture, f.Variant, f.Kubernetes, date)
 	image.ImageID, image.ImageOwnerID = core.FixedID("ami", image.Name), "602401143452"
 	image.Release = fmt.Sprintf("%s.%d-%s", f.Kubernetes, number, date)
+	image.AMIType = "AL2023_" + eksArchitectures[f.Architecture] + "_" + strings.ToUpper(f.Variant)
 	image.BlockDeviceMapping = []BlockDevice{disk("/dev/xvda", 20)}
 	for _, release := range []string{"recommended", image.Name} {
 		path := strings.Join([]string{"/aws/service/eks/optimized-ami", f.Kubernetes, "amazon-linux-2023", f.Architecture, f.Variant, release}, "/")
@@ -73,15 +109,38 @@ func (s *Service) publishAL2023(image *Image, number int) {
 
 func (s *Service) publishBottlerocket(image *Image, number int) {
 	f := image.Series
-	variant := "aws-k8s-" + f.Kubernetes + lo.Ternary(f.Variant == "nvidia", "-nvidia", "")
+	variant := "aws-k8s-" + f.Kubernetes
+	image.AMIType = "BOTTLEROCKET_" + eksArchitectures[f.Architecture]
+	if f.Variant == "nvidia" {
+		variant += "-nvidia"
+		image.AMIType += "_NVIDIA"
+	}
 	version := fmt.Sprintf("1.%d.0", 50+number)
 	image.Release = fmt.Sprintf("%s-%08x", version, uint32(core.Hash(version)))
-	image.Name = fmt.Sprintf("bottlerocket-%s-%s-v%s", variant, lo.Ternary(f.Architecture == "arm64", "aarch64", f.Architecture), image.Release)
+	image.Name = fmt.Sprintf("bottlerocket-%s-%s-v%s", variant, strings.Replace(f.Architecture, "arm64", "aarch64", 1), image.Release)
 	image.ImageID, image.ImageOwnerID = core.FixedID("ami", image.Name), "092701018921"
 	image.BlockDeviceMapping = []BlockDevice{disk("/dev/xvda", 2), disk("/dev/xvdb", 20)}
 	for _, release := range []string{"latest", version, image.Release} {
 		path := strings.Join([]string{"/aws/service/bottlerocket", variant, f.Architecture, release}, "/")
 		s.SSM.Set(path+"/image_id", image.ImageID)
 		s.SSM.Set(path+"/image_version", image.Release)
+	}
+}
+
+func seriesOf(family *catalog.ImageFamily, build catalog.ImageBuild, kubernetes string) ImageSeries {
+	return ImageSeries{string(family.Name), ec2Architecture(build.Architecture), string(build.Variant), kubernetes}
+}
+
+func (s *Service) publishFromCatalog(image *Image, number int) {
+	f := image.Series
+	family := catalog.FamilyOf(v1alpha1.AMIFamily(f.Family))
+	build, _ := lo.Find(family.Builds, func(b catalog.ImageBuild) bool { return seriesOf(family, b, f.Kubernetes) == f })
+	image.Release = fmt.Sprintf("1.%d.0", number)
+	image.Name = fmt.Sprintf("%s-%s-%s-%s-v%s", family.Alias, f.Architecture, f.Variant, f.Kubernetes, image.Release)
+	image.ImageID, image.ImageOwnerID = core.FixedID("ami", image.Name), "602401143452"
+	image.AMIType = build.AMIType
+	image.BlockDeviceMapping = lo.Map(family.Volumes, func(v catalog.Volume, _ int) BlockDevice { return disk(v.Device, int(v.GiB)) })
+	for _, release := range []string{catalog.LatestRelease, image.Release} {
+		s.SSM.Set(family.Parameter(build, f.Kubernetes, release), image.ImageID)
 	}
 }

@@ -57,12 +57,7 @@ type (
 	}
 )
 
-func architectureOf(t *catalog.InstanceType) string {
-	if t.Arch == "amd64" {
-		return "x86_64"
-	}
-	return t.Arch
-}
+func ec2Architecture(arch string) string { return strings.Replace(arch, "amd64", "x86_64", 1) }
 
 // brand undoes the lower case that labels need.
 func brand(name string) string {
@@ -78,7 +73,7 @@ func infoOf(t *catalog.InstanceType, _ int) typeInfo {
 		SupportedUsageClasses: []string{OnDemand, Spot}, SupportedVirtualizationTypes: []string{"hvm"},
 		MemoryInfo: memoryInfo{t.MemoryMiB},
 	}
-	info.ProcessorInfo.SupportedArchitectures, info.ProcessorInfo.Manufacturer = []string{architectureOf(t)}, brand(t.CPUManufacturer)
+	info.ProcessorInfo.SupportedArchitectures, info.ProcessorInfo.Manufacturer = []string{ec2Architecture(t.Arch)}, brand(t.CPUManufacturer)
 	info.VCPUInfo.DefaultVCPUs = t.VCPU
 	info.EbsInfo.MaximumEbsAttachments = t.MaxEBSAttachments
 	info.EbsInfo.AttachmentLimitType = t.AttachmentLimitType

@@ -17,7 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/ec2"
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
 // bootstrap is what EKS tells a node group's instances about joining.
@@ -34,7 +35,11 @@ func (b bootstrap) merge(family, userData string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	merged, err := lo.Ternary(family == ec2.AL2023, b.mergeMIME, b.mergeTOML)(own)
+	merge := b.mergeMIME
+	if catalog.FamilyOf(v1alpha1.AMIFamily(family)).UserData == catalog.BottlerocketUserData {
+		merge = b.mergeTOML
+	}
+	merged, err := merge(own)
 	return base64.StdEncoding.EncodeToString(merged), err
 }
 

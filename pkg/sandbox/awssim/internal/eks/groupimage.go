@@ -2,7 +2,6 @@ package eks
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/samber/lo"
 
@@ -60,17 +59,6 @@ func (s *Service) pinImage(cluster *Cluster, spec *GroupSpec, base ec2.LaunchDat
 	return nil
 }
 
-func (s *Service) releasesOf(spec GroupSpec) []*ec2.Image {
-	parts := amiType.FindStringSubmatch(spec.AmiType)
-	if parts == nil {
-		return nil
-	}
-	return s.EC2.Releases(ec2.ImageSeries{
-		Family: lo.Ternary(parts[1] != "", ec2.AL2023, ec2.Bottlerocket), Architecture: strings.Replace(parts[1]+parts[3], "ARM_64", "arm64", 1),
-		Variant: strings.ToLower(cmp.Or(parts[2], parts[4], "standard")), Kubernetes: spec.Version,
-	})
-}
-
 func (s *Service) imageOf(spec GroupSpec) (*ec2.Image, error) {
 	if spec.AmiType == customAMI {
 		image, err := s.EC2.Image(spec.ReleaseVersion)
@@ -79,7 +67,7 @@ func (s *Service) imageOf(spec GroupSpec) (*ec2.Image, error) {
 		}
 		return image, nil
 	}
-	releases := s.releasesOf(spec)
+	releases := s.EC2.ReleasesOfAMIType(spec.AmiType, spec.Version)
 	if len(releases) == 0 {
 		return nil, invalid("AMI Type %s is not supported for Kubernetes version %s", spec.AmiType, spec.Version)
 	}

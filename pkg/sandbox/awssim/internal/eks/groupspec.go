@@ -73,7 +73,6 @@ const (
 var (
 	resourceName = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,62}$`)
 	taintEffects = map[string]string{"NO_SCHEDULE": "NoSchedule", "NO_EXECUTE": "NoExecute", "PREFER_NO_SCHEDULE": "PreferNoSchedule"}
-	amiType      = regexp.MustCompile(`^(?:AL2023_(x86_64|ARM_64)_(STANDARD|NVIDIA|NEURON)|BOTTLEROCKET_(x86_64|ARM_64)(?:_(NVIDIA))?)$`)
 )
 
 func (s scaling) check() error {

@@ -60,7 +60,8 @@ func (g *NodeGroup) upgraded(in versionInput) (GroupSpec, error) {
 	}
 	minor := func(version string) int { return slices.Index(g.Versions, version) }
 	release := func(spec GroupSpec) int {
-		return slices.IndexFunc(g.releasesOf(spec), func(i *ec2.Image) bool { return i.Release == spec.ReleaseVersion })
+		releases := g.EC2.ReleasesOfAMIType(spec.AmiType, spec.Version)
+		return slices.IndexFunc(releases, func(i *ec2.Image) bool { return i.Release == spec.ReleaseVersion })
 	}
 	switch ahead := minor(next.Version) - minor(g.Version); {
 	case ahead < 0 || ahead == 0 && release(next) < release(g.GroupSpec):
