@@ -6,7 +6,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
-// AddressUse says how a node takes IPv4 addresses from its own subnet. The zero value takes one, whatever its pods.
+// AddressUse describes how a node takes IPv4 addresses from its subnet. The zero value takes a single address, however
+// many pods the node runs.
 type AddressUse struct {
 	// PerInterface is how many addresses a network interface can have, of which the first is the interface's own.
 	PerInterface int
@@ -15,8 +16,8 @@ type AddressUse struct {
 	Prefixes bool
 }
 
-// AddressUseOf goes by the VPC CNI's default settings. Pods take no IPv4 address from the node's subnet in an IPv6
-// cluster, or with custom networking.
+// AddressUseOf returns a type's use of addresses under the VPC CNI's default settings. In an IPv6 cluster, and with
+// custom networking, pods take no IPv4 address from the node's subnet.
 func AddressUseOf(t *InstanceType, setup Setup) AddressUse {
 	network := setup.Provider.Network
 	if setup.IPv6 || network.ReservedENIs > 0 || t.IPv4PerENI < 2 {
@@ -28,7 +29,7 @@ func AddressUseOf(t *InstanceType, setup Setup) AddressUse {
 // AddressedPods returns how many of a node's pods need an address. The DaemonSets of the CNI and kube-proxy do not.
 func AddressedPods(pods, daemons int) int { return pods + max(daemons-hostNetworkPods, 0) }
 
-// Needs returns the fewest addresses with which the node runs some pods.
+// Needs returns the fewest addresses that the node needs to run this many pods.
 func (u AddressUse) Needs(pods int) int {
 	switch {
 	case u.PerInterface == 0:
@@ -41,7 +42,8 @@ func (u AddressUse) Needs(pods int) int {
 	}
 }
 
-// Takes returns the addresses that the node takes if it can. The CNI keeps a spare interface, or a spare prefix.
+// Takes returns how many addresses the node takes when the subnet has plenty. That includes the spare interface or
+// prefix that the CNI keeps.
 func (u AddressUse) Takes(pods int) int {
 	switch {
 	case u.PerInterface == 0:

@@ -2,7 +2,8 @@ package catalog
 
 import "github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 
-// leastDedicatedLimit tells the two kinds of limit apart in a catalog that does not state them.
+// leastDedicatedLimit is the lowest dedicated attachment limit. If a catalog does not say which kind a limit is, a
+// lower one is assumed to be shared.
 const leastDedicatedLimit = 32
 
 // SharesAttachments reports whether each network interface beyond the first takes the place of an EBS volume. EC2 calls
@@ -26,7 +27,8 @@ func UsableVolumes(t *InstanceType, setup Setup) int {
 	if !t.SharesAttachments() {
 		return limit
 	}
-	// The few types whose interfaces could take nearly every attachment are not bought to run hundreds of pods.
+	// On a few types the interfaces could take nearly every attachment. Those types are not chosen to run hundreds of
+	// pods, so allow the interfaces at most two thirds.
 	return limit - min(interfacesInUse(t, setup)-1, limit*2/3)
 }
 

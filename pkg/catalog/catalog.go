@@ -1,5 +1,8 @@
-// Package catalog knows instance types, where they are offered, what they cost and how much of each is left
-// for pods. It is pure.
+// Package catalog describes instance types: where they are offered, what they cost, and how much of each is left for
+// pods. It makes no calls to AWS.
+//
+// Start with Catalog in catalog.go, then Size in size.go, which computes a node's allocatable. ImageFamilies in
+// families.go is the one table of image families.
 package catalog
 
 import (
@@ -14,13 +17,14 @@ type Catalog struct {
 	Types []*InstanceType
 	// PriceSource says in words where the prices come from, for output that quotes them.
 	PriceSource string
-	// Stale means that some of it could not be read from AWS this time, and is older or missing. Files do not keep it.
+	// Stale is true if part of the catalog could not be refreshed, and so is old or missing. It is not saved in files.
 	Stale bool
-	// BuiltIn means that the on-demand prices stand in for those of the Pricing API. Files keep it only in PriceSource.
+	// BuiltIn is true if the on-demand prices are the built-in ones, and not the Pricing API's. A file records this
+	// only in PriceSource.
 	BuiltIn bool
 }
 
-// InstanceType is what EC2 says of one type.
+// InstanceType holds the hardware, zones and prices of one EC2 instance type.
 type InstanceType struct {
 	Name string
 	// Arch is amd64 or arm64.
@@ -50,7 +54,7 @@ type InstanceType struct {
 	Zones               []string
 	// OnDemand is in dollars an hour, and 0 when it is unknown.
 	OnDemand float64
-	// Estimated means that OnDemand was worked out from other prices, and is no list price.
+	// Estimated is true if OnDemand is an estimate from other prices, and not a list price.
 	Estimated bool
 	// Spot is in dollars an hour by zone, and empty when it is unknown.
 	Spot map[string]float64
@@ -70,8 +74,8 @@ func (c *Catalog) Type(name string) *InstanceType {
 // Nitro reports whether the type runs on the Nitro system, which prefixes and IPv6 clusters need.
 func (t *InstanceType) Nitro() bool { return t.Hypervisor == "nitro" || t.BareMetal }
 
-// HighMemory reports whether the type has 12 GiB or more for each vCPU, where the memory-optimized families have 8.
-// An accelerator type is not bought for its memory, so it does not count.
+// HighMemory reports whether the type has 12 GiB or more for each vCPU. The memory-optimized families have 8.
+// Accelerator types do not count, since they are not chosen for their memory.
 func (t *InstanceType) HighMemory() bool {
 	return t.MemoryMiB >= 12<<10*int64(t.VCPU) && !t.Accelerated()
 }

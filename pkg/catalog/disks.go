@@ -19,8 +19,8 @@ const (
 	hoursPerMonth   = 730
 )
 
-// Disks returns the volumes that an instance is launched with: the Provider's or else its family's, with the
-// defaults filled in. A Custom image with none stated keeps its own.
+// Disks returns the volumes that an instance is launched with, with defaults filled in. They are the Provider's
+// mappings, or else its family's. It returns none for a Custom image with no mappings, which keeps its own volumes.
 func Disks(provider v1alpha1.Provider) []v1alpha1.BlockDeviceMapping {
 	stated := provider.BlockDeviceMappings
 	if len(stated) == 0 {
@@ -69,8 +69,8 @@ func podDiskBytes(t *InstanceType, setup Setup) int64 {
 	return sizeGiB(podVolume(setup.Provider, setup.RootDevice).EBS) * gib
 }
 
-// podVolume returns the user's mapping for the volume that holds the pods' ephemeral storage, or else one with only its
-// device. rootDevice is empty when the image's is unknown.
+// podVolume returns the user's mapping for the volume that holds the pods' ephemeral storage. If there is none, the
+// result has only a device name. rootDevice is empty if the image's root device is unknown.
 func podVolume(provider v1alpha1.Provider, rootDevice string) v1alpha1.BlockDeviceMapping {
 	family := FamilyOf(provider.AMIFamily)
 	devices := []string{cmp.Or(family.PodDevice, rootDevice, firstDevice)}

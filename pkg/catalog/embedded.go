@@ -19,7 +19,7 @@ var (
 	embeddedPrices string
 )
 
-// embeddedDate is that of the prices in embeddedTypes.
+// embeddedDate is the date of the prices in embeddedTypes.
 const embeddedDate = "20 July 2026"
 
 // Embedded returns a new copy of the built-in catalog: us-east-1, with on-demand prices and no spot prices.

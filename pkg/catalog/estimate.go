@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// unknownFamilyMarkup keeps a guess from winning against the known type that it was made from.
+	// unknownFamilyMarkup makes an estimate more expensive than the known type that it was derived from.
 	unknownFamilyMarkup = 1.1
 	// yuanPerDollar is rough. AWS quotes China's spot prices in yuan, and an estimate must compare with those.
 	yuanPerDollar = 7
@@ -18,9 +18,10 @@ const (
 
 func quotedInYuan(region string) bool { return strings.HasPrefix(region, "cn-") }
 
-// estimator prices a type at what it costs in us-east-1, times what its family costs more in the region.
+// estimator estimates a type's price in a region: its price in us-east-1, times its family's price ratio between the
+// two regions.
 type estimator struct {
-	// byFamily holds the ratios of known prices to those of us-east-1, and usual is the median of all of them.
+	// byFamily holds the ratios of known prices to those of us-east-1, and medianRatio is the median of all of them.
 	byFamily    map[string][]float64
 	medianRatio float64
 	currency    float64
@@ -79,7 +80,7 @@ func basePrice(t *InstanceType) float64 {
 	return price
 }
 
-// distance is how unlike two types are. What they are counts for more than how large they are.
+// distance measures how different two types are. A difference in kind outweighs any difference in size.
 func distance(a, b *InstanceType) float64 {
 	const perKind = 100
 	kinds := lo.Count([]bool{

@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// A catalog file is a CSV table. Rows that start with # are comments, but for these, which hold a value.
+// A catalog file is a CSV table. Rows that start with # are comments, except for these, which hold a value.
 const (
 	keyVersion     = "#fleetwright_catalog"
 	keyRegion      = "#region"

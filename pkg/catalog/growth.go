@@ -18,8 +18,8 @@ func DiskSizes(provider v1alpha1.Provider, images []v1alpha1.AMI) []int32 {
 	return []int32{defaultDiskGiB, 40, 60, 80, 120, 160, 240, 320, 480, 640, 960, 1280, 1920, 2560, 3840, 5120, 7680, 10240, 16384}
 }
 
-// isUnsized reports whether we choose the size of the pods' volume. Where the mappings leave that to a snapshot or to
-// the user's own image, we cannot tell what size would be an increase.
+// isUnsized reports whether Fleetwright may choose the size of the pods' volume. It may not if the size comes from a
+// snapshot or from the user's own image, because any size that we chose might be smaller.
 func isUnsized(provider v1alpha1.Provider) bool {
 	if len(FamilyOf(provider.AMIFamily).Volumes) == 0 {
 		return false
@@ -33,7 +33,8 @@ func isUnsized(provider v1alpha1.Provider) bool {
 	return volume.VolumeSize == nil && volume.SnapshotID == "" && volume.VolumeType != "standard" && !ownImage
 }
 
-// NodeDiskGiB is the least of the DiskSizes that a type gets. A larger node runs more pods, with more images and logs.
+// NodeDiskGiB returns the smallest of the DiskSizes that a type may get. A larger node runs more pods, so it needs more
+// room for images and logs.
 func NodeDiskGiB(t *InstanceType) int32 {
 	switch {
 	case t.VCPU <= 4:

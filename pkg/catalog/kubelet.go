@@ -44,8 +44,8 @@ func addressablePods(t *InstanceType, setup Setup) int {
 	}
 }
 
-// KubeReserved returns what the kubelet must be told to set aside for the node to agree with Size. Its memory
-// follows the pod limit in force, which an image left to itself does not do.
+// KubeReserved returns the kubeReserved setting that makes a node's allocatable match Size. The reserved memory follows
+// the configured pod limit, whereas an image's default ignores that limit.
 func KubeReserved(t *InstanceType, setup Setup) corev1.ResourceList {
 	reserved := kubeReserved(t, setup).List()
 	for name, quantity := range setup.Kubelet.KubeReserved {

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -104,8 +103,15 @@ var typeLabels = []struct {
 	{v1alpha1.LabelInstanceGPUCount, func(t *InstanceType) string { return positive(t.GPUCount) }},
 	{v1alpha1.LabelInstanceGPUMemory, func(t *InstanceType) string { return positive(t.GPUMemoryMiB) }},
 	{v1alpha1.LabelInstanceAcceleratorName, func(t *InstanceType) string { return neuronChips[t.Family()].name }},
-	{v1alpha1.LabelInstanceAcceleratorManufacturer, func(t *InstanceType) string { return lo.Ternary(t.NeuronCount > 0, "aws", "") }},
+	{v1alpha1.LabelInstanceAcceleratorManufacturer, acceleratorManufacturer},
 	{v1alpha1.LabelInstanceAcceleratorCount, func(t *InstanceType) string { return positive(t.NeuronCount) }},
+}
+
+func acceleratorManufacturer(t *InstanceType) string {
+	if t.NeuronCount > 0 {
+		return "aws"
+	}
+	return ""
 }
 
 func positive[T int | int64](number T) string {

@@ -16,7 +16,7 @@ type regionPrices struct {
 	byType       map[string]float64
 }
 
-// baseCatalog is the built-in catalog, from which estimates start. It is only read.
+// baseCatalog is the built-in catalog, from which estimates start. It must not be modified.
 var baseCatalog = sync.OnceValue(Embedded)
 
 var builtInPrices = sync.OnceValue(func() []regionPrices {

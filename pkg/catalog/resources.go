@@ -27,7 +27,7 @@ type Amount struct {
 	Value int64
 }
 
-// MaxAmount is what larger quantities count as. As bytes it is 64 PiB, far beyond any instance.
+// MaxAmount is the cap on any quantity. As bytes it is 64 PiB, far beyond any instance.
 const MaxAmount = 1 << 56
 
 // ResourcesOf converts a resource list. Negative quantities count as 0.

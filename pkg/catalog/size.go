@@ -23,7 +23,7 @@ const (
 	fileSystemPercent = 2
 )
 
-// Setup is all that decides how much of an instance is left for pods. Its zero value is a default EKS node.
+// Setup holds the settings that decide how much of an instance is left for pods. Its zero value is a default EKS node.
 type Setup struct {
 	Kubelet  v1alpha1.Kubelet
 	Provider v1alpha1.Provider

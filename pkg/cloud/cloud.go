@@ -1,4 +1,8 @@
-// Package cloud is the narrow boundary between the controllers and AWS.
+// Package cloud is the boundary between the controllers and AWS: narrow interfaces, plain data and typed errors.
+// Package aws implements it.
+//
+// Start with Provider in cloud.go, which launches and terminates Machines' instances. Pools and Fargate serve the other
+// kinds.
 package cloud
 
 import (
@@ -10,33 +14,33 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Provider is all that is needed to run Provisioners. Its methods page, split long lists and keep to AWS's
-// rate limits by themselves, and are safe for concurrent use.
+// Provider is what the controllers of Provisioners and Machines need from AWS. Its methods handle paging, long lists
+// and rate limits, and are safe for concurrent use.
 type Provider interface {
 	// Catalog returns the region's instance types, with current prices. If it has to use older ones it says so in
 	// Stale, and not with an error.
 	Catalog(ctx context.Context) (*catalog.Catalog, error)
-	// Resolve looks up the selectors. A *ConfigError says what is missing, beside what was found.
-	// With any other error the result is the previous one.
+	// Resolve looks up the selectors. With a *ConfigError, which says what is missing, it still returns what it found.
+	// With any other error it returns previous.
 	Resolve(ctx context.Context, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved) (v1alpha1.Resolved, error)
 	// FreeAddresses returns the free IPv4 addresses of subnets, by id, as Resolve last found them.
 	FreeAddresses(subnets []v1alpha1.Subnet) map[string]int
-	// Release removes what was made for an owner that has no instances left.
+	// Release deletes the launch templates and instance profiles of an owner that has no instances left.
 	Release(ctx context.Context, owner string) error
 
 	// Prepare makes the launch templates and picks the subnets. It launches nothing. After ErrNoPools or a
 	// *ConfigError the order cannot be met as it stands.
 	Prepare(ctx context.Context, order Order) (*v1alpha1.FleetRequest, error)
-	// Launch sends a batch, or replays it. Without an error the outcome is definite, whether or not anything
-	// was launched. With one, instances may or may not exist, and the same batch must be sent again.
+	// Launch sends a batch, or sends it again. If there is no error the outcome is final, even if nothing was launched.
+	// If there is an error, instances may or may not exist, and the caller must send the same batch again.
 	Launch(ctx context.Context, batch v1alpha1.Batch) (Outcome, error)
 
 	// Instances lists every instance with this cluster's batch tag, ended ones included. New ones may be missing.
 	Instances(ctx context.Context) ([]Instance, error)
-	// Describe returns, by id, those of some instances that EC2 knows, whatever their tags. New ones may be missing.
+	// Describe looks up instances by id, whatever their tags. Unknown ones are left out, and new ones may be missing.
 	Describe(ctx context.Context, instanceIDs []string) (map[string]Instance, error)
-	// Terminate ends instances, and returns the error of each one that AWS did not confirm as ending. That is
-	// ErrNotFound for one that EC2 does not know.
+	// Terminate terminates instances, and returns an error for each one that AWS did not confirm. The error is
+	// ErrNotFound if EC2 does not know the instance.
 	Terminate(ctx context.Context, instanceIDs []string) map[string]error
 
 	// Templates lists the launch templates of this cluster's Provisioners.
@@ -47,11 +51,11 @@ type Provider interface {
 
 // Order is what the Machines of one batch ask for.
 type Order struct {
-	// BatchID is the id that the batch will be saved under. It must be new. Launch then knows that the first
-	// call is no replay, and need not look for instances before it or doubt a refusal.
+	// BatchID is the id that the batch will be saved under, and must be new. It tells Launch that the first call is not
+	// a replay, so Launch need not look for earlier instances and can trust a refusal.
 	BatchID     string
 	Provisioner *v1alpha1.Provisioner
-	// Spec is that of any member: they agree on all that reaches AWS.
+	// Spec is the spec of any Machine in the batch. They agree on everything that is sent to AWS.
 	Spec    v1alpha1.MachineSpec
 	Size    int
 	Catalog *catalog.Catalog
@@ -61,7 +65,7 @@ type Order struct {
 	Quotas []cluster.Quota
 }
 
-// Outcome is the definite reply to a batch.
+// Outcome is the final result of a batch.
 type Outcome struct {
 	// Instances is sorted by id, and may be shorter than the batch.
 	Instances []Instance
@@ -73,8 +77,8 @@ type Outcome struct {
 type Failure struct {
 	Kind          FailureKind
 	Code, Message string
-	// Scope is how far it reaches, and the caller adds the reservation. An empty one is the whole account.
-	// It means nothing for the kinds Transient and TemplateMissing, which are not worth remembering.
+	// Scope says which launches would fail in the same way. The caller adds the reservation. An empty Scope is the
+	// whole account. It is unused for Transient and TemplateMissing, which are not worth remembering.
 	Scope cluster.Scope
 	// VCPUQuota is set when the scope's instance type was too large for what is left of its vCPU quota.
 	VCPUQuota bool
@@ -120,7 +124,7 @@ type Instance struct {
 	StateReason StateReason
 }
 
-// StateReason is EC2's account of an instance's last change of state.
+// StateReason is EC2's explanation of an instance's last change of state.
 type StateReason struct {
 	Code, Message string
 }
@@ -148,6 +152,6 @@ func (s InstanceState) Ended() bool { return s == ShuttingDown || s == Terminate
 type Template struct {
 	ID        string
 	CreatedAt time.Time
-	// UsedAt is when this process last put it in a request, and zero if it never has.
+	// UsedAt is when this process last used the template in a request. It is zero if it never has.
 	UsedAt time.Time
 }

@@ -21,7 +21,7 @@ func (e *ConfigError) Error() string { return strings.Join(e.Problems, "; ") }
 // ErrForeign means that the name is taken by a resource that is not tagged as ours, and so is left alone.
 var ErrForeign = errors.New("it exists in AWS without this object's tags, so it is left alone")
 
-// Refusal is AWS's definite no to a call. Its text is the same for the same cause.
+// Refusal means that AWS received a call and rejected it. The same cause always gives the same text.
 type Refusal struct {
 	Action, Code, Message string
 }

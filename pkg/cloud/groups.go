@@ -11,7 +11,7 @@ import (
 type Groups interface {
 	// GroupName returns the name of a MachinePool's group.
 	GroupName(pool string) string
-	// Group describes a group. The owner is empty for that of a node group which is known to be ours.
+	// Group describes a group. Pass an empty owner for the group of a node group that is already known to be ours.
 	Group(ctx context.Context, name, owner string) (*Group, error)
 	CreateGroup(ctx context.Context, name, owner string, settings GroupSettings, desired int32, tags map[string]string) error
 	// UpdateGroup leaves the desired size alone, unless the new bounds exclude it.
@@ -20,7 +20,7 @@ type Groups interface {
 	TagGroup(ctx context.Context, name string, change TagChange) error
 	// StopRebalancing keeps the group from terminating instances to even out its zones.
 	StopRebalancing(ctx context.Context, name string) error
-	// Protect says whether the group may pick these instances when its size is lowered.
+	// Protect turns scale-in protection on or off for these instances.
 	Protect(ctx context.Context, name string, instanceIDs []string, protected bool) error
 	// EndMember terminates an instance. The call is sent once, since a repeat could decrement again.
 	EndMember(ctx context.Context, instanceID string, decrement bool) error
@@ -32,7 +32,7 @@ type Groups interface {
 	LaunchFailure(ctx context.Context, name string) (*LaunchFailure, error)
 }
 
-// GroupSettings is what a MachinePool decides about its group, but for the desired size and the tags.
+// GroupSettings holds what a MachinePool sets on its group, except for the desired size and the tags.
 type GroupSettings struct {
 	Min, Max int32
 	// Subnets is sorted.

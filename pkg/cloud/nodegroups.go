@@ -43,7 +43,7 @@ type NodeGroup struct {
 	// AutoScalingGroup is empty until EKS has made one.
 	AutoScalingGroup string
 	Tags             map[string]string
-	// Issues is EKS's words on the group's health, and empty when all is well.
+	// Issues is EKS's description of the group's health problems. It is empty if there are none.
 	Issues string
 }
 

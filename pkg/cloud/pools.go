@@ -7,9 +7,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
-// Pools is all that is needed to run both kinds of pool. An owner is the value of v1alpha1.TagOwner: what is
-// created carries it from the start, and a look-up that finds another's resource under the name fails with
-// ErrForeign. What does not exist is nil, and no error. A call that AWS declines fails with a *Refusal.
+// Pools is what the controllers of both kinds of pool need from AWS.
+//
+// An owner is a value of v1alpha1.TagOwner, and every resource is created with that tag. Looking up a resource that has
+// the name but not the tag is an error. Looking up one that does not exist returns nil and no error. A call that AWS
+// rejects fails with a *Refusal.
 type Pools interface {
 	// ResolvePool looks up a pool's selectors, and finds or makes the version of its launch template. A *ConfigError
 	// says what a user must correct.

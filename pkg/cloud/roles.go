@@ -20,13 +20,14 @@ type Roles interface {
 type RoleOwner struct {
 	// Name is its value of v1alpha1.TagOwner.
 	Name string
-	// UID names a new role. EKS keeps the access entry of a deleted role, and that shuts out any later role of its name.
+	// UID goes into a new role's name, so that no name is used twice. EKS keeps the access entry of a deleted role, and
+	// that entry locks out any later role with the same name.
 	UID types.UID
-	// RoleARN is the role that its status records, which it keeps.
+	// RoleARN is the role recorded in the object's status. The object keeps that role.
 	RoleARN string
 }
 
-// UnlistedError means that IAM did not say what was made for an owner, so that none of it was removed.
+// UnlistedError means that IAM did not list what was created for an owner, so none of it was deleted.
 type UnlistedError struct {
 	// What names what may be left, and Cause is the call's error.
 	What, Cause string

@@ -8,11 +8,11 @@ import (
 // LoadBalancers tells whether load balancers still send traffic to instances. It only reads: whoever registered a
 // target, usually a load balancer controller, deregisters it.
 type LoadBalancers interface {
-	// Targets returns, by instance id, those of the instances that have not left every instance target group of the
-	// cluster's VPC. Ask only about nodes that are labelled to be excluded from load balancers.
+	// Targets returns, by id, the instances that are still in an instance target group of the cluster's VPC. Ask only
+	// about nodes that have the label that excludes them from load balancers.
 	//
-	// Answers are a few seconds old and shared among callers, so it may be called often, for one instance or many.
-	// A *Refusal means that the role may not look, which waiting does not mend.
+	// Answers are cached for a few seconds, so it may be called often. A *Refusal means that the role lacks permission,
+	// so waiting will not help.
 	Targets(ctx context.Context, instanceIDs []string) (map[string]Target, error)
 }
 
@@ -27,10 +27,10 @@ type Target struct {
 type TargetState int
 
 const (
-	// TargetRegistered means that nobody has deregistered the instance yet. Nobody may ever, as with a target that
-	// was registered by hand, or by an Auto Scaling group, which drains it only when it terminates the instance.
+	// TargetRegistered means that the instance has not been deregistered yet. That may never happen: a target may have
+	// been registered by hand, or by an Auto Scaling group, which drains it only when it terminates the instance.
 	TargetRegistered TargetState = iota + 1
-	// TargetUnchecked means that the group's turn to be read has not come yet. Ask again.
+	// TargetUnchecked means that the group has not been read recently enough, because of the rate limit. Ask again.
 	TargetUnchecked
 	// TargetDraining means that open connections are being given the group's deregistration delay to finish.
 	TargetDraining

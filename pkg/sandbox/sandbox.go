@@ -1,5 +1,7 @@
-// Package sandbox runs a cluster and an AWS account on loopback: a real control plane, the AWS simulator, and
-// a simulated node for each instance.
+// Package sandbox runs a cluster and an AWS account on loopback: a real control plane (package controlplane), the AWS
+// simulator (awssim), and a simulated node for each instance (nodes). Start reading at Start.
+//
+// Of Fleetwright's own packages it imports only apis and catalog, so that it does not repeat the controller's mistakes.
 package sandbox
 
 import (

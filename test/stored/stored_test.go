@@ -56,7 +56,10 @@ func missing(stored, copied any) string {
 				return "." + name + path
 			}
 		}
-		return lo.Ternary(fields == nil, " (gone)", "")
+		if fields == nil {
+			return " (gone)"
+		}
+		return ""
 	case []any:
 		items, _ := copied.([]any)
 		for i, value := range stored {
@@ -66,7 +69,10 @@ func missing(stored, copied any) string {
 		}
 		return ""
 	default:
-		return lo.Ternary(stored == copied, "", " (changed)")
+		if stored != copied {
+			return " (changed)"
+		}
+		return ""
 	}
 }
 

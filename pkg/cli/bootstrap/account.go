@@ -133,10 +133,15 @@ func (a *account) deleteStack(ctx context.Context, cluster, owner string) (exist
 	}
 	stack := a.stack(cluster, owner, func([]cfn.Change) error { return a.confirm(ctx) })
 	existed, err = stack.Delete(ctx)
-	if err == nil {
-		a.command.Printf(lo.Ternary(existed, "Deleted the stack %s in %s.\n", "There is no stack %s in %s.\n"), stack.Name, a.config.Region)
+	switch {
+	case err != nil:
+		return existed, err
+	case existed:
+		a.command.Printf("Deleted the stack %s in %s.\n", stack.Name, a.config.Region)
+	default:
+		a.command.Printf("There is no stack %s in %s.\n", stack.Name, a.config.Region)
 	}
-	return existed, err
+	return existed, nil
 }
 
 func (a *account) instancesOf(ctx context.Context, cluster string) (ids []string, err error) {

@@ -117,9 +117,12 @@ func (a *account) bootstrap(ctx context.Context, b stacks.Bootstrap) error {
 		return err
 	}
 	a.ensureServiceRoles(ctx, b)
+	prerequisite := "The cluster needs the add-on eks-pod-identity-agent."
+	if b.OIDCIssuer != "" {
+		prerequisite = "IAM needs an OIDC provider for the cluster's issuer."
+	}
 	a.command.PrintErrf("\nNodes go into the subnets and security groups that you tag %s=%s.\n%s\n%s",
-		v1alpha1.TagDiscovery, b.ClusterName, lo.Ternary(b.OIDCIssuer == "",
-			"The cluster needs the add-on eks-pod-identity-agent.", "IAM needs an OIDC provider for the cluster's issuer."), installHint)
+		v1alpha1.TagDiscovery, b.ClusterName, prerequisite, installHint)
 	a.command.Println(helmLine(b, outputs))
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cli/internal/stacks"
 )
 
-// rerun gives each flag that is left out the value that the stack has, and notes what the given ones take away.
+// rerun handles a run against an existing stack. Each flag that is left out gets the stack's value, and it records
+// whether a given flag removes one.
 type rerun struct {
 	command *cobra.Command
 	// loses is true if a flag drops or replaces an earlier value.

@@ -38,7 +38,7 @@ func (a *account) chooseZones(ctx context.Context, c stacks.Cluster) ([]string, 
 	return lo.CoalesceSliceOrEmpty(c.Zones, usable[:stacks.ZoneCount]), nil
 }
 
-// zoneProblems says of each of the region's zones why it will not do, or "".
+// zoneProblems returns, for each of the region's zones, why it cannot be used, or "" if it can.
 func (a *account) zoneProblems(ctx context.Context, systemType string) (map[string]string, error) {
 	client := ec2.NewFromConfig(a.config)
 	zones, err := client.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{Filters: []types.Filter{

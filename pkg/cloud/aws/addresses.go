@@ -18,16 +18,16 @@ const pendingUseLifetime = 3 * time.Minute
 // subnetAddresses estimates the subnets' free addresses. Its zero value is empty.
 type subnetAddresses struct {
 	mu sync.Mutex
-	// reported is what EC2 last said, by subnet.
+	// reported holds each subnet's free addresses, as EC2 last reported them.
 	reported map[string]int
 	// podSubnets are those in which the VPC CNI finds further addresses.
 	podSubnets []types.Subnet
-	// pending holds the launches that EC2's figures do not show yet, by batch.
+	// pending holds, by batch, the launches that EC2's counts do not show yet.
 	pending map[string]pendingUse
 }
 
 type pendingUse struct {
-	// nodes is by subnet. Until the outcome is known, the whole batch counts in each one that it may use.
+	// nodes counts nodes by subnet. Until the outcome is known, the whole batch counts in every subnet that it may use.
 	nodes   map[string]int
 	perNode int
 	expires time.Time
@@ -75,7 +75,8 @@ func (p *Provider) FreeAddresses(subnets []v1alpha1.Subnet) map[string]int {
 	return free
 }
 
-// preferSubnet leaves out the other subnets in the zone of the planned one, if that is among them.
+// preferSubnet drops the other subnets in the planned subnet's zone. It drops nothing if the planned subnet is not in
+// the list.
 func preferSubnet(planned string, subnets []v1alpha1.Subnet) []v1alpha1.Subnet {
 	own, found := lo.Find(subnets, func(subnet v1alpha1.Subnet) bool { return subnet.ID == planned })
 	return lo.Reject(subnets, func(subnet v1alpha1.Subnet, _ int) bool {
@@ -83,7 +84,7 @@ func preferSubnet(planned string, subnets []v1alpha1.Subnet) []v1alpha1.Subnet {
 	})
 }
 
-// choose picks the subnet with the most room in each zone, and claims room there for a batch.
+// choose picks the subnet with the most free addresses in each zone, and records the batch's pending use of them.
 func (b *subnetAddresses) choose(now time.Time, subnets []v1alpha1.Subnet, batch string, nodes, perNode int) map[string]string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -113,7 +114,7 @@ func (b *subnetAddresses) free(subnet string) int {
 	return free
 }
 
-// recordLaunched narrows a batch's claim to where its instances went.
+// recordLaunched reduces a batch's pending use to the subnets that its instances were launched in.
 func (b *subnetAddresses) recordLaunched(batch string, instances []cloud.Instance) {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// cached holds the last good answer to a question. Its zero value is empty.
+// cached holds the last value that was fetched successfully. Its zero value is empty.
 type cached[T any] struct {
-	// fetching lets one caller ask at a time. Those content with the value held never wait for it.
+	// fetching allows one fetch at a time. A caller for whom the cached value is fresh enough never waits for it.
 	fetching sync.Mutex
 
 	mu        sync.Mutex
@@ -16,8 +16,8 @@ type cached[T any] struct {
 	fetchedAt time.Time
 }
 
-// get returns the value, after fetching it if it is as old as its lifetime. If that fails, the error comes
-// with the last good value, and held says whether there is one.
+// get returns the cached value, and first fetches it if it has outlived its lifetime. If the fetch fails, get returns
+// the error with the last good value, and held says whether there is one.
 func (c *cached[T]) get(now time.Time, lifetime time.Duration, fetch func() (T, error)) (value T, held bool, err error) {
 	if value, held, age := c.peek(now); held && age < lifetime {
 		return value, true, nil
@@ -34,7 +34,8 @@ func (c *cached[T]) get(now time.Time, lifetime time.Duration, fetch func() (T, 
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.value, c.held, c.fetchedAt = fresh, true, now
+	c.value, c.held = fresh, true
+	c.fetchedAt = now
 	return fresh, true, nil
 }
 

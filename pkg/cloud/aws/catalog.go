@@ -22,8 +22,8 @@ import (
 const (
 	// listLifetime is how long instance types and on-demand prices are kept. They change a few times a month.
 	listLifetime = 6 * time.Hour
-	// pricingTimeout is how long a page of prices may take. Launches wait for a controller's first catalog, so that has
-	// only firstPatience, which passes while EC2 lists its types.
+	// pricingTimeout is how long one page of prices may take. Launches wait for a controller's first catalog, so that
+	// read uses the shorter firstPricingTimeout, which runs while EC2 lists its types anyway.
 	pricingTimeout      = 15 * time.Second
 	firstPricingTimeout = 2 * time.Second
 )
@@ -36,7 +36,8 @@ func ReadCatalog(ctx context.Context, config sdk.Config) (*catalog.Catalog, erro
 	return newCatalogSource(calls.Configure(config, metrics.NewRegistry(nil), false), clock.RealClock{}).read(ctx, pricingTimeout)
 }
 
-// catalogSource builds catalogs. When one of its three lists cannot be read, the last good one serves.
+// catalogSource builds catalogs from three lists: types, on-demand prices and spot prices. If a list cannot be read,
+// its last good copy is used.
 type catalogSource struct {
 	region  string
 	clock   clock.PassiveClock
@@ -60,14 +61,14 @@ func newCatalogSource(config sdk.Config, clock clock.PassiveClock) *catalogSourc
 	}
 }
 
-// priceList is the best prices to be had. With an error they are older ones, or else missing.
+// priceList holds the best prices available. If err is set, they are old or missing.
 type priceList[T any] struct {
 	byType map[string]T
 	source string
 	err    error
 }
 
-// refresh is read for a controller.
+// refresh reads the catalog for a controller, which must not wait long for its first one.
 func (s *catalogSource) refresh(ctx context.Context) (*catalog.Catalog, error) {
 	if s.served.Load() {
 		return s.read(ctx, pricingTimeout)
@@ -112,7 +113,8 @@ func (s *catalogSource) read(ctx context.Context, timeout time.Duration) (*catal
 	return read, nil
 }
 
-// readOnDemand says in the source why there are no prices, if so. That is no error, since the built-in ones serve.
+// readOnDemand reads the on-demand prices. Having none is not an error, since the built-in prices are used instead. The
+// source then says why.
 func (s *catalogSource) readOnDemand(ctx context.Context) priceList[float64] {
 	if pricingRegion(s.region) == "" {
 		return priceList[float64]{source: s.region + " has no Pricing API"}

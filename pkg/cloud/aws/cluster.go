@@ -32,7 +32,8 @@ type clusterInfo struct {
 	ipv6    bool
 }
 
-// clusterInfo fails only if EKS has never answered: nodes can join with what it said last.
+// clusterInfo returns the cluster's details. It fails only if EKS has never answered, because nodes can join with the
+// last answer.
 func (p *Provider) clusterInfo(ctx context.Context, lifetime time.Duration) (clusterInfo, error) {
 	info, held, err := p.cluster.get(p.clock.Now(), lifetime, func() (clusterInfo, error) { return p.describeCluster(ctx) })
 	if !held {

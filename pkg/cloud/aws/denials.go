@@ -19,8 +19,9 @@ func (p *Provider) mayTagSpotRequests() bool {
 	return denied == nil || p.clock.Since(*denied) >= spotTagsRetry
 }
 
-// reclassifyDenials finds the denials that need nobody to act, since a new batch gets past them: that of a launch template
-// which has gone, and that of tags on spot requests, which are not worth a node.
+// reclassifyDenials recognizes two IAM denials that a new batch gets past without the user's help. One is caused by a
+// launch template that has been deleted. The other is for tags on spot requests, which are dropped so that the launch
+// can succeed.
 func (p *Provider) reclassifyDenials(ctx context.Context, batch v1alpha1.Batch, known *batchRecord, outcome *cloud.Outcome) {
 	isDenial := func(failure cloud.Failure) bool { return failure.Code == "UnauthorizedOperation" }
 	denial, denied := lo.Find(outcome.Failures, isDenial)
@@ -28,7 +29,7 @@ func (p *Provider) reclassifyDenials(ctx context.Context, batch v1alpha1.Batch, 
 		return
 	}
 	templates := lo.Map(batch.Request.Templates, func(template v1alpha1.FleetTemplate, _ int) string { return template.ID })
-	// Where the message is only encoded, a try without the tags is what tells.
+	// If the message names no resource, the only way to tell is to try without the tags.
 	mayBeTags := len(outcome.Instances) == 0 && batch.Request.CapacityType == v1alpha1.Spot &&
 		(strings.Contains(denial.Message, "spot-instances-request") || !strings.Contains(denial.Message, "on resource"))
 	switch {

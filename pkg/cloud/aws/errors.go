@@ -18,7 +18,7 @@ const (
 	noSuchEntity = "NoSuchEntity"
 )
 
-// asRefusal turns AWS's definite no into a *cloud.Refusal, and leaves any other error as it is.
+// asRefusal turns a rejection by AWS into a *cloud.Refusal, and returns any other error unchanged.
 func asRefusal(err error) error {
 	call, isCall := errors.AsType[*smithy.OperationError](err)
 	if !isCall || !calls.Refused(err) {
@@ -27,7 +27,7 @@ func asRefusal(err error) error {
 	return &cloud.Refusal{Action: call.Operation(), Code: calls.Code(err), Message: calls.Message(err)}
 }
 
-// errorOnly is refusal for a call whose reply is of no interest.
+// errorOnly is asRefusal for a call whose reply is not needed.
 func errorOnly[Reply any](_ Reply, err error) error { return asRefusal(err) }
 
 // configError returns an error that only the user can correct.

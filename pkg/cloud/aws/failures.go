@@ -13,7 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// errorScope is how far an error goes beyond the pool that it was reported for.
+// errorScope says which launches an error applies to, beyond the type and zone that it was reported for.
 type errorScope int
 
 const (
@@ -21,10 +21,10 @@ const (
 	scopeOffering
 	scopeZone
 	scopeSubnet
-	// scopeQuota is the types of that size or more that share the vCPU quota.
+	// scopeQuota covers the types that share the vCPU quota and are at least as large.
 	scopeQuota
 	scopeCapacityType
-	// scopeProvisioner is the Provisioner's use of the type, or of any type if all fail alike.
+	// scopeProvisioner covers this Provisioner's launches of the type, or of every type if all failed alike.
 	scopeProvisioner
 	scopeAccount
 )
@@ -66,7 +66,7 @@ var errorClasses = map[string]errorClass{
 	"Unavailable":                 {cloud.Transient, scopeNone},
 }
 
-// classOf also reads codes that it has never seen, since AWS's list is open-ended.
+// classOf classifies an error. It guesses from the wording of unknown codes, since AWS keeps adding them.
 func classOf(code, message string) errorClass {
 	if known, listed := errorClasses[code]; listed {
 		return known
@@ -88,7 +88,7 @@ func classOf(code, message string) errorClass {
 	return errorClass{cloud.Misconfigured, scopeProvisioner}
 }
 
-// fleetError is one of CreateFleet's errors. The parts of its pool that AWS did not name are empty.
+// fleetError is one of CreateFleet's errors. The fields of its override that AWS did not name are empty.
 type fleetError struct {
 	code, message string
 	override      v1alpha1.FleetOverride
@@ -102,9 +102,9 @@ func classify(request *v1alpha1.FleetRequest, failed []fleetError, launchedAny b
 		everyType := !launchedAny && failsEveryType(asked, alike)
 		for _, e := range alike {
 			class := classOf(e.code, e.message)
-			for _, pool := range affectedOverrides(asked, e.override) {
+			for _, override := range affectedOverrides(asked, e.override) {
 				failures = append(failures, cloud.Failure{
-					Kind: class.kind, Code: e.code, Message: e.message, Scope: scopeOf(class.scope, request, pool, everyType),
+					Kind: class.kind, Code: e.code, Message: e.message, Scope: scopeOf(class.scope, request, override, everyType),
 					VCPUQuota: class.scope == scopeQuota, QuotaSize: quotaSizeIn(e.message),
 				})
 			}
@@ -124,40 +124,42 @@ func quotaSizeIn(message string) *int {
 	return &size
 }
 
-// affectedOverrides returns the pools asked for that agree with what an error names. One that names none strikes all.
+// affectedOverrides returns the requested overrides that match what an error names. If none matches, all are affected.
 func affectedOverrides(asked []v1alpha1.FleetOverride, named v1alpha1.FleetOverride) []v1alpha1.FleetOverride {
-	affected := lo.Filter(asked, func(pool v1alpha1.FleetOverride, _ int) bool {
-		return (named.InstanceType == "" || named.InstanceType == pool.InstanceType) && (named.Zone == "" || named.Zone == pool.Zone)
+	affected := lo.Filter(asked, func(override v1alpha1.FleetOverride, _ int) bool {
+		return (named.InstanceType == "" || named.InstanceType == override.InstanceType) && (named.Zone == "" || named.Zone == override.Zone)
 	})
-	return lo.Ternary(len(affected) > 0, affected, asked)
+	return lo.CoalesceSliceOrEmpty(affected, asked)
 }
 
-// failsEveryType tells an error that the settings cause from one that a type does, such as a policy against it.
-// With a single type in the request the two look alike, and the narrower reading does less harm.
+// failsEveryType reports whether an error comes from the Provisioner's settings, and not from one type, as with a
+// policy against that type. If the request has a single type the two cannot be told apart, and blaming only the type
+// does less harm.
 func failsEveryType(asked []v1alpha1.FleetOverride, failed []fleetError) bool {
 	affected := lo.Keyify(lo.Map(failed, func(e fleetError, _ int) string { return e.override.InstanceType }))
-	types := lo.UniqMap(asked, func(pool v1alpha1.FleetOverride, _ int) string { return pool.InstanceType })
+	types := lo.UniqMap(asked, func(override v1alpha1.FleetOverride, _ int) string { return override.InstanceType })
 	return lo.HasKey(affected, "") || (len(types) > 1 && lo.EveryBy(types, func(name string) bool { return lo.HasKey(affected, name) }))
 }
 
-func scopeOf(reach errorScope, request *v1alpha1.FleetRequest, pool v1alpha1.FleetOverride, everyType bool) cluster.Scope {
+func scopeOf(reach errorScope, request *v1alpha1.FleetRequest, override v1alpha1.FleetOverride, everyType bool) cluster.Scope {
 	switch reach {
 	case scopeOffering:
-		return cluster.Scope{CapacityType: request.CapacityType, InstanceType: pool.InstanceType, Zone: pool.Zone}
+		return cluster.Scope{CapacityType: request.CapacityType, InstanceType: override.InstanceType, Zone: override.Zone}
 	case scopeZone:
-		return cluster.Scope{Zone: pool.Zone}
+		return cluster.Scope{Zone: override.Zone}
 	case scopeSubnet:
-		return cluster.Scope{Subnet: pool.SubnetID}
+		return cluster.Scope{Subnet: override.SubnetID}
 	case scopeQuota:
-		return cluster.Scope{CapacityType: request.CapacityType, InstanceType: pool.InstanceType}
+		return cluster.Scope{CapacityType: request.CapacityType, InstanceType: override.InstanceType}
 	case scopeCapacityType:
 		return cluster.Scope{CapacityType: request.CapacityType}
 	case scopeProvisioner:
 		// A policy may forbid spot alone, so the other capacity types get their own try.
-		return cluster.Scope{
-			Provisioner: request.Tags[v1alpha1.TagProvisioner], CapacityType: request.CapacityType,
-			InstanceType: lo.Ternary(everyType, "", pool.InstanceType),
+		scope := cluster.Scope{Provisioner: request.Tags[v1alpha1.TagProvisioner], CapacityType: request.CapacityType}
+		if !everyType {
+			scope.InstanceType = override.InstanceType
 		}
+		return scope
 	default:
 		return cluster.Scope{}
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
-// fleetInput depends on the batch alone. A release that changes it cannot replay its predecessor's batches,
-// and has to find them by their tag.
+// fleetInput builds the request from the batch alone, so that a replay is identical. If a release changes this
+// function, it cannot replay the previous release's batches, and has to find their instances by tag.
 func fleetInput(batch v1alpha1.Batch) *ec2.CreateFleetInput {
 	request := batch.Request
 	spot := request.CapacityType == v1alpha1.Spot
@@ -25,12 +25,13 @@ func fleetInput(batch v1alpha1.Batch) *ec2.CreateFleetInput {
 		Context:     lo.EmptyableToPtr(request.Context),
 		TargetCapacitySpecification: &types.TargetCapacitySpecificationRequest{
 			TotalTargetCapacity:       &batch.Size,
-			DefaultTargetCapacityType: lo.Ternary(spot, types.DefaultTargetCapacityTypeSpot, types.DefaultTargetCapacityTypeOnDemand),
+			DefaultTargetCapacityType: types.DefaultTargetCapacityTypeOnDemand,
 		},
 		TagSpecifications: calls.TagSpecifications(lo.Assign(request.Tags, map[string]string{v1alpha1.TagBatch: batch.ID}),
 			types.ResourceTypeFleet, types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface),
 	}
 	if spot {
+		input.TargetCapacitySpecification.DefaultTargetCapacityType = types.DefaultTargetCapacityTypeSpot
 		input.SpotOptions = &types.SpotOptionsRequest{AllocationStrategy: types.SpotAllocationStrategyPriceCapacityOptimized}
 	} else {
 		// EC2's lowest-price knows nothing of the user's discounts.
@@ -41,20 +42,20 @@ func fleetInput(batch v1alpha1.Batch) *ec2.CreateFleetInput {
 			LaunchTemplateSpecification: &types.FleetLaunchTemplateSpecificationRequest{
 				LaunchTemplateId: &template.ID, Version: versionText(template.Version),
 			},
-			Overrides: lo.Map(template.Overrides, func(pool v1alpha1.FleetOverride, _ int) types.FleetLaunchTemplateOverridesRequest {
-				return types.FleetLaunchTemplateOverridesRequest{
-					InstanceType: types.InstanceType(pool.InstanceType),
-					SubnetId:     &pool.SubnetID,
-					Priority:     lo.Ternary(spot, nil, new(float64(pool.Priority))),
+			Overrides: lo.Map(template.Overrides, func(override v1alpha1.FleetOverride, _ int) types.FleetLaunchTemplateOverridesRequest {
+				sent := types.FleetLaunchTemplateOverridesRequest{InstanceType: types.InstanceType(override.InstanceType), SubnetId: &override.SubnetID}
+				if !spot {
+					sent.Priority = new(float64(override.Priority))
 				}
+				return sent
 			}),
 		})
 	}
 	return input
 }
 
-// retryOnlyThrottling keeps the SDK from replaying a call whose effect is unknown. It would report only the
-// last attempt, and a refusal of that one would look definite.
+// retryOnlyThrottling stops the SDK from retrying a call that may have launched instances. The SDK reports only its
+// last attempt, so a rejected retry would look as if nothing had been launched.
 func retryOnlyThrottling(options *ec2.Options) { options.Retryer = throttlingRetryer{options.Retryer} }
 
 type throttlingRetryer struct{ sdk.Retryer }
@@ -64,15 +65,15 @@ func (throttlingRetryer) IsErrorRetryable(err error) bool { return calls.IsThrot
 func fleetOutcome(batch v1alpha1.Batch, reply *ec2.CreateFleetOutput, now time.Time) cloud.Outcome {
 	var outcome cloud.Outcome
 	for _, launched := range reply.Instances {
-		pool := overrideOf(batch.Request, launched.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{
+		override := overrideOf(batch.Request, launched.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{
 			InstanceType: string(launched.InstanceType), Zone: lo.FromPtr(launched.AvailabilityZone), SubnetID: lo.FromPtr(launched.SubnetId),
 		})
 		template, _ := lo.Find(batch.Request.Templates, func(template v1alpha1.FleetTemplate) bool {
-			return lo.ContainsBy(template.Overrides, func(o v1alpha1.FleetOverride) bool { return o.InstanceType == pool.InstanceType })
+			return lo.ContainsBy(template.Overrides, func(o v1alpha1.FleetOverride) bool { return o.InstanceType == override.InstanceType })
 		})
 		for _, id := range launched.InstanceIds {
 			outcome.Instances = append(outcome.Instances, cloud.Instance{
-				ID: id, Type: pool.InstanceType, Zone: pool.Zone, SubnetID: pool.SubnetID, ImageID: template.ImageID,
+				ID: id, Type: override.InstanceType, Zone: override.Zone, SubnetID: override.SubnetID, ImageID: template.ImageID,
 				State: cloud.Pending, BatchID: batch.ID, TemplateID: template.ID, LaunchedAt: now,
 			})
 		}
@@ -84,19 +85,20 @@ func fleetOutcome(batch v1alpha1.Batch, reply *ec2.CreateFleetOutput, now time.T
 	return outcome
 }
 
-// overrideOf completes what a reply says of a pool. The request has one subnet per zone, so either gives the other.
-func overrideOf(request *v1alpha1.FleetRequest, echoed *types.LaunchTemplateAndOverridesResponse, pool v1alpha1.FleetOverride) v1alpha1.FleetOverride {
+// overrideOf fills in what a reply leaves out of an override. The request has one subnet for each zone, so either one
+// gives the other.
+func overrideOf(request *v1alpha1.FleetRequest, echoed *types.LaunchTemplateAndOverridesResponse, override v1alpha1.FleetOverride) v1alpha1.FleetOverride {
 	overrides := lo.FromPtr(lo.FromPtr(echoed).Overrides)
-	pool.InstanceType = cmp.Or(pool.InstanceType, string(overrides.InstanceType))
-	pool.SubnetID = cmp.Or(pool.SubnetID, lo.FromPtr(overrides.SubnetId))
-	pool.Zone = cmp.Or(pool.Zone, lo.FromPtr(overrides.AvailabilityZone))
+	override.InstanceType = cmp.Or(override.InstanceType, string(overrides.InstanceType))
+	override.SubnetID = cmp.Or(override.SubnetID, lo.FromPtr(overrides.SubnetId))
+	override.Zone = cmp.Or(override.Zone, lo.FromPtr(overrides.AvailabilityZone))
 	for _, template := range request.Templates {
 		for _, asked := range template.Overrides {
-			if asked.SubnetID == pool.SubnetID || (pool.SubnetID == "" && asked.Zone == pool.Zone) {
-				pool.SubnetID, pool.Zone = asked.SubnetID, asked.Zone
-				return pool
+			if asked.SubnetID == override.SubnetID || (override.SubnetID == "" && asked.Zone == override.Zone) {
+				override.SubnetID, override.Zone = asked.SubnetID, asked.Zone
+				return override
 			}
 		}
 	}
-	return pool
+	return override
 }

@@ -29,7 +29,8 @@ func (p *Provider) GroupName(pool string) string {
 
 // Group implements cloud.Groups.
 func (p *Provider) Group(ctx context.Context, name, owner string) (*cloud.Group, error) {
-	pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(p.autoscaling, &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}})
+	input := &autoscaling.DescribeAutoScalingGroupsInput{AutoScalingGroupNames: []string{name}}
+	pages := autoscaling.NewDescribeAutoScalingGroupsPaginator(p.autoscaling, input)
 	found, err := calls.All(ctx, pages, func(page *autoscaling.DescribeAutoScalingGroupsOutput) []types.AutoScalingGroup {
 		return page.AutoScalingGroups
 	})
@@ -81,11 +82,15 @@ func (p *Provider) CreateGroup(ctx context.Context, name, owner string, settings
 
 // UpdateGroup implements cloud.Groups. AWS itself moves the desired size into new bounds.
 func (p *Provider) UpdateGroup(ctx context.Context, group *cloud.Group, settings cloud.GroupSettings) error {
-	return errorOnly(p.autoscaling.UpdateAutoScalingGroup(ctx, &autoscaling.UpdateAutoScalingGroupInput{
+	input := &autoscaling.UpdateAutoScalingGroupInput{
 		AutoScalingGroupName: &group.Name, MinSize: &settings.Min, MaxSize: &settings.Max,
 		VPCZoneIdentifier: new(strings.Join(settings.Subnets, ",")), MixedInstancesPolicy: policyOf(settings),
-		Context: lo.Ternary(settings.Context+group.Context != "", &settings.Context, nil), NewInstancesProtectedFromScaleIn: &settings.Protected,
-	}))
+		NewInstancesProtectedFromScaleIn: &settings.Protected,
+	}
+	if settings.Context != "" || group.Context != "" { // An empty Context is sent only to clear one.
+		input.Context = &settings.Context
+	}
+	return errorOnly(p.autoscaling.UpdateAutoScalingGroup(ctx, input))
 }
 
 // ResizeGroup implements cloud.Groups.

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// iamTimeout is short, since a private cluster may have no way to IAM, and its calls then hang.
+	// iamTimeout is short, because a private cluster may have no route to IAM, and calls to it then hang.
 	iamTimeout = 2 * time.Second
-	// iamPause is how long checks are left out once one has gone unanswered.
+	// iamPause is how long checks are skipped after one has gone unanswered.
 	iamPause = 10 * time.Minute
 )
 

@@ -77,7 +77,10 @@ func (s *imageSearch) term(ctx context.Context, term v1alpha1.AMISelectorTerm, k
 		return nil, err
 	}
 	if len(matched) == 0 {
-		owned := lo.Ternary(len(owners) > 0, " owned by "+strings.Join(owners, " or "), "")
+		owned := ""
+		if len(owners) > 0 {
+			owned = " owned by " + strings.Join(owners, " or ")
+		}
 		s.misses = append(s.misses, fmt.Sprintf("no available Linux image%s has %s", owned, describeTerms(selector)))
 		return nil, nil
 	}
@@ -102,7 +105,7 @@ func withVariants(ami v1alpha1.AMI) []v1alpha1.AMI {
 	})
 }
 
-// usable is true for an image that is old enough, or already in use: a minimum age never rolls nodes back.
+// usable reports whether an image is old enough or already in use. A minimum age must never roll nodes back.
 func (s *imageSearch) usable(candidate image) bool {
 	return s.minimumAge == 0 || s.clock.Since(candidate.created) >= s.minimumAge ||
 		slices.ContainsFunc(s.previous, func(ami v1alpha1.AMI) bool { return ami.ID == candidate.ID })
@@ -144,8 +147,8 @@ func (s *imageSearch) followAll(ctx context.Context, parameters []imageParameter
 	return found, nil
 }
 
-// follow returns the image that a parameter names. While that is too young, or EC2 does not show it yet, it
-// returns the best one from before, or nil.
+// follow returns the image that a parameter names. If that image is too young, or EC2 does not show it yet, follow
+// returns the best earlier one, or nil.
 func (s *imageSearch) follow(ctx context.Context, from imageParameter, id string) (*image, error) {
 	if !strings.HasPrefix(id, "ami-") {
 		s.misses = append(s.misses, fmt.Sprintf("the SSM parameter %s holds no image id", from.parameter))
@@ -189,16 +192,17 @@ func (s *imageSearch) follow(ctx context.Context, from imageParameter, id string
 // releaseWait is how old a release of an @latest alias must be to replace the one in use, unless the user says otherwise.
 const releaseWait = 72 * time.Hour
 
-// releaseAfterWait returns the latest release once it has waited, and until then the one in use. Only a step forward within one
-// series of releases waits: a first look-up, another Kubernetes version and a release that AWS withdraws do not.
+// releaseAfterWait returns the newest release if it is releaseWait old, and otherwise the one in use. Only a move to a
+// newer release of the same series waits. A first look-up, a new Kubernetes version and a withdrawal by AWS take effect
+// at once.
 func (s *imageSearch) releaseAfterWait(ctx context.Context, newest image, known []image) (*image, error) {
 	series := otherReleases(newest.Name)
 	inUse, found := lo.Find(known, func(i image) bool { return otherReleases(i.Name) == series && i.created.Before(newest.created) })
 	if !found || s.clock.Since(newest.created) >= releaseWait {
 		return &newest, nil
 	}
-	// If releases keep coming, the latest is never old enough. One that was replaced soon may have been faulty, so it
-	// waits for twice as long, which gives its fix the chance to be used instead.
+	// If releases keep coming, the newest is never old enough, so consider those in between. A release that was quickly
+	// superseded may be faulty, so it waits twice as long, which lets its fix be used instead.
 	releases, err := s.describeImages(ctx, []string{newest.owner}, calls.Filter("name", series))
 	if err != nil {
 		return nil, err
@@ -209,8 +213,8 @@ func (s *imageSearch) releaseAfterWait(ctx context.Context, newest image, known 
 	return &best, nil
 }
 
-// describeImages returns the images that we can run, newest first. One that is deprecated still runs, and
-// losing it on that day would drift nodes.
+// describeImages returns the available Linux images, newest first. It includes deprecated images: they still run, and
+// dropping one on its deprecation date would make nodes drift.
 func (p *Provider) describeImages(ctx context.Context, owners []string, filters ...types.Filter) ([]image, error) {
 	pages := ec2.NewDescribeImagesPaginator(p.ec2, &ec2.DescribeImagesInput{
 		Owners: owners, Filters: filters, IncludeDeprecated: new(true), MaxResults: new(pageSize),

@@ -16,9 +16,10 @@ import (
 
 // Launch implements cloud.Provider.
 //
-// Only a reply that lists instances or errors speaks for every call with its token. A refusal speaks for one
-// call: AWS may check permissions, quotas and templates before it looks at the token. So while an earlier call
-// is in doubt, a refusal becomes definite only once a listing has had time to show that call's instances.
+// The batch's id is the client token, so sending a batch again returns the first call's result. A rejection is
+// different: AWS may check permissions, quotas and templates before it looks at the token, so a rejected replay says
+// nothing about an earlier call. If an earlier call is unconfirmed, a rejection becomes final only once that call's
+// instances would have shown in a listing.
 func (p *Provider) Launch(ctx context.Context, batch v1alpha1.Batch) (cloud.Outcome, error) {
 	if batch.Request == nil {
 		return cloud.Outcome{}, fmt.Errorf("the batch %s has no request", batch.ID)
@@ -38,7 +39,7 @@ func (p *Provider) Launch(ctx context.Context, batch v1alpha1.Batch) (cloud.Outc
 	return cloud.Outcome{Instances: slices.Clone(known.outcome.Instances), Failures: slices.Clone(known.outcome.Failures)}, nil
 }
 
-// earlierCalls is what a listing showed of a batch's earlier calls.
+// earlierCalls is what a listing shows of a batch's earlier calls.
 type earlierCalls struct {
 	instances []cloud.Instance
 	// complete means that those calls launched nothing else.
@@ -98,12 +99,13 @@ func (p *Provider) findEarlierInstances(ctx context.Context, batch v1alpha1.Batc
 	return earlierCalls{instances, len(instances) >= int(batch.Size) || asOf.Sub(launchedAt) >= cloud.VisibilityDelay}, nil
 }
 
-// explainsShortfall is false for throttling, which may be the replay's own and hide the first call's result.
+// explainsShortfall reports whether the failures say why a batch was not filled. Throttling does not: the replay itself
+// may have been throttled, which hides the first call's result.
 func explainsShortfall(failures []cloud.Failure) bool {
 	return slices.ContainsFunc(failures, func(failure cloud.Failure) bool { return !calls.IsThrottle(failure.Code) })
 }
 
-// finalize puts a definite outcome in its final form, and updates what depends on it.
+// finalize sorts and completes a final outcome, and updates the template cache and the address estimates.
 func (p *Provider) finalize(batch v1alpha1.Batch, outcome *cloud.Outcome) {
 	slices.SortFunc(outcome.Instances, func(a, b cloud.Instance) int { return cmp.Compare(a.ID, b.ID) })
 	for i := range outcome.Instances {

@@ -154,9 +154,9 @@ func TestTemplatesAreFewAndMadeOnce(t *testing.T) {
 	}
 
 	order.Provisioner.Spec.Requirements = []v1alpha1.Requirement{{Key: v1alpha1.LabelInstanceSize, Operator: v1alpha1.OpExists, MinValues: 7}}
-	pools := lo.SumBy(a.prepare(order).Request.Templates, func(template v1alpha1.FleetTemplate) int { return len(template.Overrides) })
-	if pools != 2*len(manyTypes()) {
-		t.Errorf("with minValues there are %d pools, want every one", pools)
+	overrides := lo.SumBy(a.prepare(order).Request.Templates, func(template v1alpha1.FleetTemplate) int { return len(template.Overrides) })
+	if overrides != 2*len(manyTypes()) {
+		t.Errorf("with minValues there are %d overrides, want every one", overrides)
 	}
 }
 
@@ -246,7 +246,7 @@ func TestAnOrderThatCannotBeMetClaimsNoAddresses(t *testing.T) {
 	}
 	roomiest := subnetFor(newAccount(t))
 	for name, spoil := range map[string]func(*account, *cloud.Order){
-		"no pool is left": func(_ *account, order *cloud.Order) {
+		"no offering is left": func(_ *account, order *cloud.Order) {
 			order.Shortages = []cluster.Shortage{{Scope: cluster.Scope{InstanceType: "m5.large"}}}
 		},
 		"no template is made": func(a *account, _ *cloud.Order) { a.failCall("CreateLaunchTemplate", "") },

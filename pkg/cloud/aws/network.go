@@ -52,7 +52,7 @@ func (p *Provider) resolveSubnets(ctx context.Context, cluster clusterInfo, term
 	return slices.Compact(subnets), nil
 }
 
-// tagPodSubnet marks a subnet from which the VPC CNI takes pods' addresses for any node of its zone.
+// tagPodSubnet is the tag of a subnet from which the VPC CNI takes pods' addresses for any node in its zone.
 const tagPodSubnet = "kubernetes.io/role/cni"
 
 func (p *Provider) describeSubnets(ctx context.Context, filters []types.Filter) ([]types.Subnet, error) {
@@ -60,7 +60,8 @@ func (p *Provider) describeSubnets(ctx context.Context, filters []types.Filter) 
 	return calls.All(ctx, pages, func(page *ec2.DescribeSubnetsOutput) []types.Subnet { return page.Subnets })
 }
 
-// resolveSecurityGroups insists on each group that is named by its id: a node without it would not be the same.
+// resolveSecurityGroups returns the ids of the selected groups. A group that is named by its id must exist, because a
+// node without it would behave differently.
 func (p *Provider) resolveSecurityGroups(ctx context.Context, cluster clusterInfo, terms []v1alpha1.SelectorTerm) ([]string, error) {
 	terms = p.orDiscovery(terms)
 	var ids []string

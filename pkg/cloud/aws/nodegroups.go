@@ -91,13 +91,16 @@ func (p *Provider) CreateNodeGroup(ctx context.Context, pool *v1alpha1.ManagedMa
 		ClusterName: &p.options.ClusterName, NodegroupName: &pool.Name, NodeRole: &roleARN,
 		Subnets:       subnets,
 		InstanceTypes: spec.InstanceTypes, AmiType: types.AMITypes(from.AMIType),
-		CapacityType: lo.Ternary(spec.CapacityType == v1alpha1.Spot, types.CapacityTypesSpot, types.CapacityTypesOnDemand),
+		CapacityType: types.CapacityTypesOnDemand,
 		Version:      lo.EmptyableToPtr(spec.Version), ReleaseVersion: lo.EmptyableToPtr(spec.ReleaseVersion),
 		LaunchTemplate: eksTemplate(from.Template), DiskSize: spec.DiskSize,
 		ScalingConfig: &types.NodegroupScalingConfig{MinSize: &config.Min, MaxSize: &config.Max, DesiredSize: &config.Desired},
 		Labels:        config.Labels, Taints: eksTaints(config.Taints), UpdateConfig: eksUpdateConfig(config.Update),
 		NodeRepairConfig: &types.NodeRepairConfig{Enabled: &config.Repair},
 		Tags:             p.ownerTags(pool.Ref().String(), spec.Provider.Tags),
+	}
+	if spec.CapacityType == v1alpha1.Spot {
+		input.CapacityType = types.CapacityTypesSpot
 	}
 	if access := spec.RemoteAccess; access != nil {
 		input.RemoteAccess = &types.RemoteAccessConfig{Ec2SshKey: &access.SSHKeyName, SourceSecurityGroups: access.SourceSecurityGroups}
@@ -109,8 +112,9 @@ func (p *Provider) CreateNodeGroup(ctx context.Context, pool *v1alpha1.ManagedMa
 func (p *Provider) ConfigureNodeGroup(ctx context.Context, group *cloud.NodeGroup, config cloud.NodeGroupConfig) (string, error) {
 	input := &eks.UpdateNodegroupConfigInput{ClusterName: &p.options.ClusterName, NodegroupName: &group.Name}
 	if config.Min != group.Min || config.Max != group.Max {
-		input.ScalingConfig = &types.NodegroupScalingConfig{
-			MinSize: &config.Min, MaxSize: &config.Max, DesiredSize: lo.Ternary(config.Desired != group.Desired, &config.Desired, nil),
+		input.ScalingConfig = &types.NodegroupScalingConfig{MinSize: &config.Min, MaxSize: &config.Max}
+		if config.Desired != group.Desired {
+			input.ScalingConfig.DesiredSize = &config.Desired
 		}
 	}
 	if !maps.Equal(config.Labels, group.Labels) {
@@ -146,8 +150,10 @@ func (p *Provider) UpgradeNodeGroup(ctx context.Context, name string, to cloud.N
 // NodeGroupUpdate implements cloud.NodeGroups. One that EKS no longer knows has ended.
 func (p *Provider) NodeGroupUpdate(ctx context.Context, name, id string) (cloud.Update, error) {
 	reply, err := p.eks.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &p.options.ClusterName, NodegroupName: &name, UpdateId: &id})
-	if err != nil {
-		return cloud.Update{}, lo.Ternary(calls.Code(err) == eksNotFound, nil, asRefusal(err))
+	if calls.Code(err) == eksNotFound {
+		return cloud.Update{}, nil
+	} else if err != nil {
+		return cloud.Update{}, asRefusal(err)
 	}
 	update := lo.FromPtr(reply.Update)
 	if update.Status != types.UpdateStatusFailed && update.Status != types.UpdateStatusCancelled {

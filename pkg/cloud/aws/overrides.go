@@ -12,13 +12,14 @@ import (
 )
 
 const (
-	// defaultTemplateLimit bounds the calls that a fleet's first launch makes. The dearest candidates lose out.
+	// defaultTemplateLimit bounds the calls that a fleet's first launch makes. The most expensive candidates are left
+	// out.
 	defaultTemplateLimit = 8
 	// maxTemplates is EC2's limit, which applies when minValues promises every candidate.
 	maxTemplates = 50
 )
 
-// templateGroup holds the pools that can share a launch template.
+// templateGroup holds the overrides that can share a launch template. An override is one instance type in one subnet.
 type templateGroup struct {
 	image v1alpha1.AMI
 	// example is any of its types: they all get the same user data.
@@ -26,20 +27,23 @@ type templateGroup struct {
 	overrides []v1alpha1.FleetOverride
 }
 
-// templateKey is all that makes one type's template differ from another's.
+// templateKey holds everything that makes one type's launch template differ from another's.
 type templateKey struct {
 	image            string
 	maxPods          int
 	reservedMilliCPU int64
 }
 
-// groupOverrides lists what the order may launch, in the order of its candidates, with one subnet per pool.
+// groupOverrides returns the types and subnets that the request may launch, in the order of its candidates, grouped by
+// launch template.
 func (p *Provider) groupOverrides(order cloud.Order) []*templateGroup {
 	status := order.Provisioner.Status
 	setup := catalog.Setup{Kubelet: order.Spec.Kubelet, Provider: order.Provisioner.Spec.Provider, IPv6: status.IPv6}
 	subnets := p.chooseSubnets(order, setup)
-	limit := lo.Ternary(slices.ContainsFunc(order.Provisioner.Spec.Requirements,
-		func(r v1alpha1.Requirement) bool { return r.MinValues > 1 }), maxTemplates, defaultTemplateLimit)
+	limit := defaultTemplateLimit
+	if slices.ContainsFunc(order.Provisioner.Spec.Requirements, func(r v1alpha1.Requirement) bool { return r.MinValues > 1 }) {
+		limit = maxTemplates
+	}
 
 	var groups []*templateGroup
 	byKey := map[templateKey]*templateGroup{}
@@ -55,8 +59,8 @@ func (p *Provider) groupOverrides(order cloud.Order) []*templateGroup {
 			continue
 		}
 		for _, zone := range candidate.Zones {
-			pool := v1alpha1.FleetOverride{InstanceType: t.Name, Zone: zone, SubnetID: subnets[zone], Priority: int32(len(taken))}
-			if pool.SubnetID == "" || taken[[2]string{t.Name, zone}] || inShortage(order, t, pool) {
+			override := v1alpha1.FleetOverride{InstanceType: t.Name, Zone: zone, SubnetID: subnets[zone], Priority: int32(len(taken))}
+			if override.SubnetID == "" || taken[[2]string{t.Name, zone}] || inShortage(order, t, override) {
 				continue
 			}
 			taken[[2]string{t.Name, zone}] = true
@@ -64,7 +68,7 @@ func (p *Provider) groupOverrides(order cloud.Order) []*templateGroup {
 				byKey[key] = &templateGroup{image: image, example: t}
 				groups = append(groups, byKey[key])
 			}
-			byKey[key].overrides = append(byKey[key].overrides, pool)
+			byKey[key].overrides = append(byKey[key].overrides, override)
 		}
 	}
 	return groups
@@ -78,7 +82,7 @@ func keyOf(t *catalog.InstanceType, image v1alpha1.AMI, setup catalog.Setup) tem
 	return templateKey{image.ID, catalog.MaxPods(t, setup), reserved.Cpu().MilliValue()}
 }
 
-// chooseSubnets returns a subnet for each zone that has one that is not short.
+// chooseSubnets picks one subnet in each zone, among those that no shortage covers.
 func (p *Provider) chooseSubnets(order cloud.Order, setup catalog.Setup) map[string]string {
 	usable := lo.Reject(order.Provisioner.Status.Subnets, func(subnet v1alpha1.Subnet, _ int) bool {
 		return inShortage(order, nil, v1alpha1.FleetOverride{Zone: subnet.Zone, SubnetID: subnet.ID})
@@ -90,10 +94,10 @@ func (p *Provider) chooseSubnets(order cloud.Order, setup catalog.Setup) map[str
 	return p.addresses.choose(p.clock.Now(), preferSubnet(order.Spec.Subnet, usable), order.BatchID, order.Size, perNode)
 }
 
-// inShortage reports whether a shortage covers the pool. Without a type, it must cover every type.
-func inShortage(order cloud.Order, t *catalog.InstanceType, pool v1alpha1.FleetOverride) bool {
+// inShortage reports whether a shortage covers the override. Without a type, it must cover every type.
+func inShortage(order cloud.Order, t *catalog.InstanceType, override v1alpha1.FleetOverride) bool {
 	launch := cluster.Scope{
-		CapacityType: order.Spec.CapacityType, Zone: pool.Zone, Subnet: pool.SubnetID,
+		CapacityType: order.Spec.CapacityType, Zone: override.Zone, Subnet: override.SubnetID,
 		Reservation: order.Spec.CapacityReservation, Provisioner: order.Provisioner.Name,
 	}
 	if t != nil {

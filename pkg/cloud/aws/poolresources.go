@@ -25,7 +25,8 @@ func (p *Provider) ResolvePool(ctx context.Context, pool v1alpha1.Pool, all *cat
 		return found, configError("spec.instanceTypes: %s offers no %s", all.Region, strings.Join(unknown, " or "))
 	}
 	types := lo.Map(spec.InstanceTypes, func(name string, _ int) *catalog.InstanceType { return all.Type(name) })
-	if found.Resolved, err = p.resolve(ctx, cluster, pool.Ref().String(), spec.Provider, pool.PoolStatus().Resolved, lookupsFor(pool, cluster)); err != nil {
+	found.Resolved, err = p.resolve(ctx, cluster, pool.Ref().String(), spec.Provider, pool.PoolStatus().Resolved, lookupsFor(pool, cluster))
+	if err != nil {
 		return found, asRefusal(err)
 	}
 	managed, isManaged := pool.(*v1alpha1.ManagedMachinePool)
@@ -61,7 +62,7 @@ func (p *Provider) TemplateContents(ctx context.Context, id string) (map[int64]s
 	}), asRefusal(err)
 }
 
-// lookupsFor leaves to EKS what it has a default for.
+// lookupsFor returns the look-ups that a pool needs. A node group skips those that EKS has a default for.
 func lookupsFor(pool v1alpha1.Pool, cluster clusterInfo) lookups {
 	managed, isManaged := pool.(*v1alpha1.ManagedMachinePool)
 	if !isManaged {

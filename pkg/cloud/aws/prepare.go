@@ -70,7 +70,8 @@ func (p *Provider) fleetTemplate(
 		return v1alpha1.FleetTemplate{}, configError("spec.provider.userData: %v", err)
 	}
 	id, err := p.templates.Ensure(ctx, spec)
-	if code := calls.Code(err); calls.Refused(err) && !strings.Contains(code, "AlreadyExists") && classOf(code, calls.Message(err)).kind != cloud.Transient {
+	code := calls.Code(err)
+	if calls.Refused(err) && !strings.Contains(code, "AlreadyExists") && classOf(code, calls.Message(err)).kind != cloud.Transient {
 		err = configError("EC2 refused the launch template: %s: %s", code, calls.Message(err))
 	}
 	return v1alpha1.FleetTemplate{

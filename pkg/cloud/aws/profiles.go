@@ -16,10 +16,14 @@ import (
 )
 
 func identityField(provider v1alpha1.Provider) string {
-	return lo.Ternary(provider.Role != "", "role", "instanceProfile")
+	if provider.Role != "" {
+		return "role"
+	}
+	return "instanceProfile"
 }
 
-// resolveProfile needs IAM only to make a profile. One that is named, or was made before, is checked if that is possible.
+// resolveProfile returns the instance profile's name. IAM must be reachable only to create a profile. One that the user
+// names, or that was created earlier, is checked only if IAM answers.
 func (p *Provider) resolveProfile(ctx context.Context, owner string, provider v1alpha1.Provider, previous string) (string, error) {
 	if provider.Role != "" {
 		p.withRole.Store(owner, true)
@@ -118,7 +122,8 @@ func (p *Provider) deleteProfiles(ctx context.Context, owner string) error {
 	return nil
 }
 
-// listProfiles is only a check for an owner that is not known to have any.
+// listProfiles lists an owner's instance profiles. If the owner is not known to have any, the call is skipped while IAM
+// checks are paused.
 func (p *Provider) listProfiles(ctx context.Context, owner string) (profiles []types.InstanceProfile, err error) {
 	list := func(ctx context.Context) (err error) {
 		pages := iam.NewListInstanceProfilesPaginator(p.iam, &iam.ListInstanceProfilesInput{PathPrefix: new(p.profilePath(owner))})

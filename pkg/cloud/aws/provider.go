@@ -1,4 +1,8 @@
-// Package aws implements package cloud on the AWS SDK.
+// Package aws implements the interfaces of package cloud with the AWS SDK.
+//
+// To follow a launch, read three files in order. resolve.go turns a Provisioner's selectors into images, subnets and
+// security groups. prepare.go creates the launch templates and builds the fleet request. launch.go sends it, and makes
+// sure that a retry never launches twice. Pools are in groups.go and nodegroups.go.
 package aws
 
 import (

@@ -42,10 +42,11 @@ func (p *Provider) RoleARN(ctx context.Context, name string) (string, error) {
 	return role.String(), err
 }
 
-// newRoleName is that of a role that is made now. The role has no path, which aws-auth could not match.
+// newRoleName returns the name for a new role. The role gets no path, because aws-auth cannot match one.
 func newRoleName(owner cloud.RoleOwner) string { return names.PoolPrefix + string(owner.UID) }
 
-// roleNames starts with the role that the owner has had, which outlasts an upgrade and a restore under a new UID.
+// roleNames returns the names that the owner's role may have. The recorded one comes first, so that the role survives
+// an upgrade, or a restore under a new UID.
 func roleNames(owner cloud.RoleOwner) []string {
 	if recorded := path.Base(owner.RoleARN); strings.HasPrefix(recorded, names.PoolPrefix) {
 		return lo.Uniq([]string{recorded, newRoleName(owner)})
@@ -144,7 +145,8 @@ func (p *Provider) trustPolicy(cluster clusterInfo, purpose cloud.RolePurpose) (
 			return "", fmt.Errorf("reading the cluster's ARN: %w", err)
 		}
 		profiles.Resource = "fargateprofile/" + cluster.Name + "/*"
-		trust.Principal.Service, trust.Condition.ArnLike = "eks-fargate-pods.amazonaws.com", map[string]string{"aws:SourceArn": profiles.String()}
+		trust.Principal.Service = "eks-fargate-pods.amazonaws.com"
+		trust.Condition.ArnLike = map[string]string{"aws:SourceArn": profiles.String()}
 	}
 	document, err := json.Marshal(struct {
 		Version   string
@@ -163,7 +165,8 @@ func (p *Provider) attachedPolicies(ctx context.Context, role *types.Role) ([]st
 
 // DeleteRole implements cloud.Roles.
 func (p *Provider) DeleteRole(ctx context.Context, owner cloud.RoleOwner) error {
-	// Accounts still hold roles that are named by a hash, and a status does not record one whose group was never made.
+	// Earlier releases named roles by a hash. Such a role is not in the status if its group was never created, so look
+	// for that name too.
 	hashed := names.Hashed(names.PoolPrefix, p.profilePath(owner.Name))
 	for _, name := range lo.Uniq(append(roleNames(owner), hashed)) {
 		role, err := p.ownRole(ctx, name, owner.Name)

@@ -9,7 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
 
-// ownerTags returns the user's tags under those that say which pool or profile a resource is for.
+// ownerTags returns the user's tags, overlaid with the tags that name the owning pool or profile.
 func (p *Provider) ownerTags(owner string, own map[string]string) map[string]string {
 	return lo.Assign(own, map[string]string{v1alpha1.TagCluster: p.options.ClusterName, v1alpha1.TagOwner: owner})
 }
@@ -22,7 +22,8 @@ func (p *Provider) checkOwner(what, owner string, tags map[string]string) error 
 	return nil
 }
 
-// provisionerTags returns the user's tags under those that say whose a resource is. IAM policies rely on TagCluster.
+// provisionerTags returns the user's tags, overlaid with the tags that name the cluster and the Provisioner. IAM
+// policies rely on TagCluster.
 func (p *Provider) provisionerTags(provisioner string, own map[string]string) map[string]string {
 	cluster := p.options.ClusterName
 	return lo.Assign(map[string]string{"Name": cluster + "/" + provisioner}, own, p.nodeTags(),

@@ -113,8 +113,8 @@ func (r *targetReader) remember(instanceIDs []string, now time.Time) {
 	}
 }
 
-// stateIn is 0 for an instance that has left the group. An excluded node is not registered again, so one read that
-// lacks it is enough, unless that read is from before the instance was first asked about.
+// stateIn returns an instance's state in a group, or 0 if it has left. An excluded node is never registered again, so
+// one read without it is enough, provided that the read is not from before the instance was first asked about.
 func (r *targetReader) stateIn(group *targetGroup, instanceID string) cloud.TargetState {
 	if !group.readAt.After(r.asked[instanceID].first.Add(-targetsLifetime)) {
 		return cloud.TargetUnchecked
@@ -138,14 +138,16 @@ func (r *targetReader) refresh(ctx context.Context, instanceIDs []string, now ti
 	})
 	slices.SortStableFunc(due, func(a, b *targetGroup) int { return a.readAt.Compare(b.readAt) })
 	for _, group := range due {
-		if !r.reads.AllowN(now, 1) {
+		allowed := r.reads.AllowN(now, 1)
+		if !allowed {
 			break
 		}
 		targets, err := r.read(ctx, group.arn)
 		if err != nil {
 			return err
 		}
-		group.targets, group.readAt = targets, now
+		group.targets = targets
+		group.readAt = now
 	}
 	return nil
 }
@@ -176,7 +178,8 @@ func (r *targetReader) list(ctx context.Context) error {
 	return nil
 }
 
-// read names no target, since an instance may be registered on any port, and on several.
+// read returns the state of every target in a group. It cannot ask for particular instances, since each may be
+// registered on any port, or on several.
 func (r *targetReader) read(ctx context.Context, arn string) (map[string]cloud.TargetState, error) {
 	targets := map[string]cloud.TargetState{}
 	reply, err := r.elb.DescribeTargetHealth(ctx, &elb.DescribeTargetHealthInput{TargetGroupArn: &arn})

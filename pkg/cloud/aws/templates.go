@@ -53,8 +53,8 @@ func isTemplateMissing(err error) bool {
 	return classOf(calls.Code(err), "").kind == cloud.TemplateMissing
 }
 
-// lacksTemplate reports whether EC2 says that one of some templates does not exist. Under a policy that goes by tags,
-// only a description says so: every other call is denied.
+// lacksTemplate reports whether any of the templates no longer exists. Under an IAM policy that is scoped by tags, only
+// a Describe call can tell: every other call on a missing template is denied.
 func (p *Provider) lacksTemplate(ctx context.Context, ids ...string) bool {
 	_, err := p.ec2.DescribeLaunchTemplates(ctx, &ec2.DescribeLaunchTemplatesInput{LaunchTemplateIds: ids})
 	return isTemplateMissing(err)

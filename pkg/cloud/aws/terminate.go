@@ -47,8 +47,9 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) map[stri
 // description asks EC2 about all the instances of a Terminate, once.
 type description func() (map[string]cloud.Instance, error)
 
-// withoutGone records the results of the instances that have ended or are unknown, and returns the others. EC2 forgets
-// an instance with its tags, so a policy that goes by tags denies the call before EC2 can say NotFound.
+// withoutGone records the result for each instance that has ended or is unknown, and returns the rest. When EC2 forgets
+// an instance it also forgets its tags, so a policy that is scoped by tags denies the call instead of returning
+// NotFound.
 func withoutGone(ids []string, failed map[string]error, described description) []string {
 	known, err := described()
 	if err != nil {
@@ -86,7 +87,8 @@ func (p *Provider) terminate(ctx context.Context, ids []string, failed map[strin
 	}
 	code := calls.Code(err)
 	rejected, rest := ids, []string(nil)
-	if aboutOne := strings.HasPrefix(code, "InvalidInstanceID") || code == "OperationNotPermitted" || calls.Denied(err); aboutOne && len(ids) > 1 {
+	aboutOne := strings.HasPrefix(code, "InvalidInstanceID") || code == "OperationNotPermitted" || calls.Denied(err)
+	if aboutOne && len(ids) > 1 {
 		named := lo.Keyify(instanceIDPattern.FindAllString(calls.Message(err), -1))
 		rejected, rest = lo.FilterReject(ids, func(id string, _ int) bool { return lo.HasKey(named, id) })
 		if len(rejected) == 0 {

@@ -16,7 +16,8 @@ import (
 func machineUserData(cluster clusterInfo, settings v1alpha1.Provider, machine v1alpha1.MachineSpec, t *catalog.InstanceType) ([]byte, error) {
 	setup := catalog.Setup{Kubelet: machine.Kubelet, Provider: settings, IPv6: cluster.ipv6}
 	kubelet := machine.Kubelet
-	kubelet.MaxPods, kubelet.KubeReserved = new(int32(catalog.MaxPods(t, setup))), catalog.KubeReserved(t, setup)
+	kubelet.MaxPods = new(int32(catalog.MaxPods(t, setup)))
+	kubelet.KubeReserved = catalog.KubeReserved(t, setup)
 
 	taints := v1alpha1.CoreTaints(slices.Concat(machine.Taints, machine.StartupTaints))
 	taints = append(taints, corev1.Taint{Key: v1alpha1.TaintUnregistered, Effect: corev1.TaintEffectNoSchedule})
@@ -33,8 +34,9 @@ func machineUserData(cluster clusterInfo, settings v1alpha1.Provider, machine v1
 	})
 }
 
-// poolUserData has no taint that only we remove, since a group must be able to replace a node while the controller
-// is down. Where EKS merges its own part in, labels and taints are left to that, and so change without new nodes.
+// poolUserData renders a pool's user data. It has no taint that only the controller removes, because a group must be
+// able to replace a node while the controller is down. If EKS merges in its own user data, labels and taints are left
+// to EKS, so that they can change without new nodes.
 func poolUserData(cluster clusterInfo, pool v1alpha1.Pool, types []*catalog.InstanceType, merged bool) ([]byte, error) {
 	spec := pool.PoolSpec()
 	node := userdata.Node{
@@ -48,8 +50,8 @@ func poolUserData(cluster clusterInfo, pool v1alpha1.Pool, types []*catalog.Inst
 	return userdata.Render(spec.Provider.AMIFamily, spec.Provider.UserData, node)
 }
 
-// checkUserData renders it for a large node, whose figures take the most room. The Machine's own labels and
-// taints come on top, and Prepare checks again with those.
+// checkUserData checks the user data by rendering it for a large node, whose numbers take the most bytes. Prepare
+// checks again with the Machine's own labels and taints.
 func checkUserData(cluster clusterInfo, owner string, provider v1alpha1.Provider) error {
 	large := &catalog.InstanceType{VCPU: 192, MaxENIs: 15, IPv4PerENI: 50}
 	spec := v1alpha1.MachineSpec{Provisioner: path.Base(owner), CapacityType: v1alpha1.OnDemand}

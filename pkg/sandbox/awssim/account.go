@@ -21,7 +21,7 @@ func versionsAround(current *version.Version) []string {
 	return lo.Times(5, func(i int) string { return fmt.Sprintf("%d.%d", current.Major(), int(current.Minor())-2+i) })
 }
 
-// populate gives the account what it starts with. Nothing in it can fail, short of a bug.
+// populate creates the account's initial network, cluster, images, roles and queue. It can fail only through a bug.
 func (s *Simulator) populate(cluster Cluster) {
 	discovery := core.Tags{v1alpha1.TagDiscovery: cluster.Name}
 	s.cluster = lo.Must(s.eks.CreateCluster(eks.ClusterSpec{

@@ -94,7 +94,7 @@ type result struct {
 	request Request
 	id      string
 	reply   wire.Reply
-	// pollFor is how long the caller would rather wait than get this reply.
+	// pollFor is how long a long poll keeps waiting for a better reply than this one.
 	pollFor time.Duration
 	// lost is set when the reply is not to arrive.
 	lost error
@@ -118,7 +118,7 @@ func (s *Simulator) answer(call *core.Call, request Request) result {
 	return res
 }
 
-// answerAgain is a further look by a call that is waiting.
+// answerAgain runs a long poll's call again.
 func (s *Simulator) answerAgain(call *core.Call, res *result) {
 	defer s.lock()()
 	s.run(call, res)
@@ -145,7 +145,7 @@ func (s *Simulator) admit(call *core.Call) error {
 	return nil
 }
 
-// write encodes at once, under the lock, since an output may point into the state.
+// write encodes the reply while the lock is held, since an output may point into the simulator's state.
 func (r *result) write(call *core.Call, output any, err error) {
 	received, _ := output.(sqs.Received)
 	r.pollFor = received.PollFor

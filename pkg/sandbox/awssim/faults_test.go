@@ -56,7 +56,10 @@ func TestCallFaultsSpeakEachProtocol(t *testing.T) {
 
 func TestDroppedConnections(t *testing.T) {
 	killed := func(r awssim.Request) error {
-		return lo.Ternary(r.Action == "ec2:CreateFleet", errors.New("killed"), nil)
+		if r.Action == "ec2:CreateFleet" {
+			return errors.New("killed")
+		}
+		return nil
 	}
 	for name, c := range map[string]struct {
 		arrange  func(*account)

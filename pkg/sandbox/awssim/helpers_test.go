@@ -146,10 +146,10 @@ func (a *account) template(name string, adjust ...func(*templateData)) string {
 	return *must(a.ec2.CreateLaunchTemplate(a.Context(), in)).LaunchTemplate.LaunchTemplateId
 }
 
-// fleet asks for on-demand instances from pools that are written as m5.large/private-a1.
-func (a *account) fleet(template string, count int32, pools ...string) *ec2.CreateFleetInput {
-	overrides := lo.Map(pools, func(pool string, i int) ec2types.FleetLaunchTemplateOverridesRequest {
-		instanceType, subnet, _ := strings.Cut(pool, "/")
+// fleet asks for on-demand instances from offerings that are written as m5.large/private-a1.
+func (a *account) fleet(template string, count int32, offerings ...string) *ec2.CreateFleetInput {
+	overrides := lo.Map(offerings, func(offering string, i int) ec2types.FleetLaunchTemplateOverridesRequest {
+		instanceType, subnet, _ := strings.Cut(offering, "/")
 		return ec2types.FleetLaunchTemplateOverridesRequest{
 			InstanceType: ec2types.InstanceType(instanceType), SubnetId: a.subnet(subnet).SubnetId, Priority: new(float64(i)),
 		}

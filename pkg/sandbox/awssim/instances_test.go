@@ -56,7 +56,9 @@ func TestPagesVaryAndMayBeEmpty(t *testing.T) {
 	var first []string
 	for pages := ec2.NewDescribeInstancesPaginator(a.ec2, &ec2.DescribeInstancesInput{MaxResults: new(int32(5))}); pages.HasMorePages(); {
 		page := must(pages.NextPage(t.Context()))
-		empty += lo.Ternary(len(page.Reservations) == 0, 1, 0)
+		if len(page.Reservations) == 0 {
+			empty++
+		}
 		for _, reservation := range page.Reservations {
 			first = append(first, idsOf(reservation.Instances)...)
 		}

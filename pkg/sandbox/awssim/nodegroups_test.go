@@ -43,7 +43,7 @@ func outdated(in *nodeGroupInput) { in.ReleaseVersion = new(oldRelease) }
 // withTemplate gives a node group a template that holds user data, and no image or profile.
 func (a *account) withTemplate(userData string, adjust ...func(*templateData)) func(*nodeGroupInput) {
 	bare := func(d *templateData) {
-		*d = templateData{UserData: new(base64.StdEncoding.EncodeToString([]byte(userData)))}
+		*d = templateData{UserData: new(base64.StdEncoding.EncodeToString([]byte(userData))), KeyName: new("ssh")}
 	}
 	return func(in *nodeGroupInput) {
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{Id: new(a.template("own", append([]func(*templateData){bare}, adjust...)...))}

@@ -1,8 +1,11 @@
-// Package awssim simulates the AWS services that Fleetwright uses, on their real wire protocols, so that the
+// Package awssim simulates the AWS services that Fleetwright uses. It speaks their real wire protocols, so the
 // unmodified SDK and the AWS CLI can talk to it.
 //
-// It has no goroutines or timers. Its state follows from the clock, the seed and the calls, so a test on a virtual
+// It has no goroutines or timers. Its state depends only on the clock, the seed and the calls, so a test on a virtual
 // clock can repeat a run exactly.
+//
+// Start with Simulator in simulator.go. A request passes through transport.go and dispatch.go to a handler in the API
+// table of internal/SERVICE.
 package awssim
 
 import (
@@ -86,7 +89,7 @@ func New(options Options) *Simulator {
 	return s
 }
 
-// lock also brings the state up to the clock. It returns the unlock.
+// lock takes the lock and advances the state to the clock's time. It returns the function that unlocks.
 func (s *Simulator) lock() func() {
 	s.mu.Lock()
 	s.world.Advance(s.clock.Now())

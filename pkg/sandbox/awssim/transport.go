@@ -85,7 +85,8 @@ func (s *Simulator) exchange(r *http.Request, mayWait bool) (wire.Reply, error) 
 	return result.reply, result.lost
 }
 
-// pause is one step of a long poll. Messages follow from the clock, so there is nothing to be woken by.
+// pause waits for one step of a long poll. Polling is needed because messages appear as the clock advances, with no
+// event to wait on.
 func pause(ctx context.Context) error {
 	select {
 	case <-ctx.Done():

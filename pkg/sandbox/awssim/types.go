@@ -15,7 +15,7 @@ import (
 
 // What the simulated account starts with.
 const (
-	// Region is that of the default catalog. See Simulator.Region.
+	// Region is the region of the default catalog. See Simulator.Region.
 	Region    = core.DefaultRegion
 	AccountID = core.Account
 	// ClusterName is the default name of the EKS cluster.
@@ -61,7 +61,8 @@ type Cluster struct {
 	Version string
 }
 
-// Instance is the truth about an EC2 instance, whatever the API shows of it. Its maps are shared: only read them.
+// Instance is the real state of an EC2 instance, even if the API does not show it yet. Its maps are shared, so do not
+// modify them.
 type Instance struct {
 	ID       string `json:"id"`
 	Type     string `json:"type"`
@@ -110,7 +111,7 @@ type Instance struct {
 // Ended reports whether the instance is terminated, or certain to be.
 func (i Instance) Ended() bool { return i.State == ec2.ShuttingDown || i.State == ec2.Terminated }
 
-// Region is that of the instance's zone.
+// Region returns the region of the instance's zone.
 func (i Instance) Region() string { return strings.TrimRightFunc(i.Zone, unicode.IsLetter) }
 
 // Boot is how far an instance gets in becoming a node.
@@ -119,10 +120,10 @@ type Boot string
 // The ways that a boot ends.
 const (
 	BootSucceeds Boot = "Succeeds"
-	// BootNeverRegisters is a fault, or a role without an access entry. The latter ends when the entry is made.
+	// BootNeverRegisters is caused by a fault, or by a role that has no access entry yet.
 	BootNeverRegisters Boot = "NeverRegisters"
 	BootNeverReady     Boot = "NeverReady"
-	// BootElsewhere is that of a node of another cluster than the one that the account starts with.
+	// BootElsewhere means that the node belongs to a cluster other than the one that the account starts with.
 	BootElsewhere Boot = "Elsewhere"
 )
 

@@ -23,13 +23,12 @@ const (
 // whether that is a change.
 func Tend(node *corev1.Node, instance awssim.Instance) (*corev1.Node, bool) {
 	next := node.DeepCopy()
-	untaint := func(key string) bool {
-		before := len(next.Spec.Taints)
+	untaint := func(key string) {
 		next.Spec.Taints = slices.DeleteFunc(next.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })
-		return len(next.Spec.Taints) < before
 	}
-	changed := untaint(uninitializedTaint)
-	if changed {
+	untaint(uninitializedTaint)
+	initialized := len(next.Spec.Taints) < len(node.Spec.Taints)
+	if initialized {
 		maps.Copy(next.Labels, map[string]string{
 			corev1.LabelInstanceTypeStable: instance.Type, corev1.LabelInstanceType: instance.Type,
 			corev1.LabelTopologyRegion: instance.Region(), corev1.LabelFailureDomainBetaRegion: instance.Region(),
@@ -42,11 +41,10 @@ func Tend(node *corev1.Node, instance awssim.Instance) (*corev1.Node, bool) {
 	shutDown := slices.ContainsFunc(next.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == shutdownTaint })
 	switch {
 	case Ready(node):
-		changed = untaint(shutdownTaint) || changed
-		changed = untaint(volumeDriverTaint) || changed
+		untaint(shutdownTaint)
+		untaint(volumeDriverTaint)
 	case instance.State == "stopped" && !shutDown:
 		next.Spec.Taints = append(next.Spec.Taints, corev1.Taint{Key: shutdownTaint, Effect: corev1.TaintEffectNoSchedule})
-		changed = true
 	}
-	return next, changed
+	return next, initialized || len(next.Spec.Taints) != len(node.Spec.Taints)
 }

@@ -44,7 +44,7 @@ func withKubelet(settings string) string { return message(joining, "kubelet: {"+
 func instance(instanceType, userData string) awssim.Instance {
 	return awssim.Instance{
 		ID: "i-1", Type: instanceType, Zone: "us-east-1b", State: "running", PrivateDNSName: "node", UserData: userData,
-		ImageFamily: lo.Ternary(strings.HasPrefix(userData, "[settings"), "Bottlerocket", "AL2023"), ImageVariant: "standard",
+		ImageFamily: familyFor(userData), ImageVariant: "standard",
 	}
 }
 
@@ -223,4 +223,11 @@ func TestFaultsMakeANodeDifferFromTheCatalog(t *testing.T) {
 	if want := `"" "yes" true 1024 5`; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
+}
+
+func familyFor(userData string) string {
+	if strings.HasPrefix(userData, "[settings") {
+		return "Bottlerocket"
+	}
+	return "AL2023"
 }

@@ -1,5 +1,8 @@
-// Package nodes makes a simulator's instances the nodes of a real cluster. It plays their kubelets, the cloud
-// controller, the EBS driver, a load balancer controller, Fargate and the drains of managed node groups, on shared informers.
+// Package nodes turns a simulator's instances into the nodes of a real cluster. It stands in for their kubelets, the
+// cloud controller, the EBS driver, a load balancer controller, Fargate and the drains of managed node groups.
+//
+// Start with sync in node.go, which reconciles one instance. Package kubelet makes the decisions, and this one makes
+// the API calls.
 package nodes
 
 import (
@@ -83,16 +86,16 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	if err != nil {
 		return nil, err
 	}
-	f := &manager{Options: options, client: client, simulated: map[string]*simulatedNode{}, owners: map[string]string{}}
-	f.queue, f.leases = work.NewQueue(f.sync), work.NewQueue(f.renewLease)
+	m := &manager{Options: options, client: client, simulated: map[string]*simulatedNode{}, owners: map[string]string{}}
+	m.queue, m.leases = work.NewQueue(m.sync), work.NewQueue(m.renewLease)
 	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(withoutManagedFields))
-	if err := f.watch(factory); err != nil {
+	if err := m.watch(factory); err != nil {
 		return nil, err
 	}
-	if err := f.volumes.Install(ctx); err != nil {
+	if err := m.volumes.Install(ctx); err != nil {
 		return nil, err
 	}
-	balancers, err := loadbalancer.New(f.Cloud, factory)
+	balancers, err := loadbalancer.New(m.Cloud, factory)
 	if err != nil {
 		return nil, err
 	}
@@ -100,12 +103,12 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	factory.WaitForCacheSync(ctx.Done())
 
 	var group sync.WaitGroup
-	group.Go(func() { f.queue.Run(ctx, workers, f.Log) })
-	group.Go(func() { f.leases.Run(ctx, workers, f.Log) })
-	group.Go(func() { f.volumes.Run(ctx, f.Log) })
-	group.Go(func() { balancers.Run(ctx, f.Log) })
-	group.Go(func() { fargate.Run(ctx, client, fargate.Options{Profiles: f.Cloud, Log: f.Log}) })
-	group.Go(func() { wait.Until(f.poll, pollInterval, ctx.Done()) })
+	group.Go(func() { m.queue.Run(ctx, workers, m.Log) })
+	group.Go(func() { m.leases.Run(ctx, workers, m.Log) })
+	group.Go(func() { m.volumes.Run(ctx, m.Log) })
+	group.Go(func() { balancers.Run(ctx, m.Log) })
+	group.Go(func() { fargate.Run(ctx, client, fargate.Options{Profiles: m.Cloud, Log: m.Log}) })
+	group.Go(func() { wait.Until(m.poll, pollInterval, ctx.Done()) })
 	return group.Wait, nil
 }
 
@@ -116,61 +119,61 @@ func withoutManagedFields(object any) (any, error) {
 	return object, nil
 }
 
-func (f *manager) watch(factory informers.SharedInformerFactory) (err error) {
+func (m *manager) watch(factory informers.SharedInformerFactory) (err error) {
 	pods := factory.InformerFor(&corev1.Pod{}, func(client kubernetes.Interface, _ time.Duration) cache.SharedIndexInformer {
 		return coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0,
 			cache.Indexers{byNode: func(pod any) ([]string, error) { return []string{pod.(*corev1.Pod).Spec.NodeName}, nil }},
 			func(options *metav1.ListOptions) { options.FieldSelector = "spec.nodeName!=" })
 	})
 	nodes := factory.Core().V1().Nodes()
-	f.pods, f.nodes = pods.GetIndexer(), nodes.Lister()
-	if f.volumes, err = ebs.New(f.Cloud.Region(), f.client, factory); err != nil {
+	m.pods, m.nodes = pods.GetIndexer(), nodes.Lister()
+	if m.volumes, err = ebs.New(m.Cloud.Region(), m.client, factory); err != nil {
 		return err
 	}
 	return errors.Join(
-		work.OnChange(pods, func(pod *corev1.Pod) { f.wake(pod.Spec.NodeName) }),
-		work.OnChange(nodes.Informer(), func(node *corev1.Node) { f.wake(node.Name) }),
+		work.OnChange(pods, func(pod *corev1.Pod) { m.wake(pod.Spec.NodeName) }),
+		work.OnChange(nodes.Informer(), func(node *corev1.Node) { m.wake(node.Name) }),
 	)
 }
 
-func (f *manager) wake(nodeName string) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if id, known := f.owners[nodeName]; known {
-		f.queue.Add(id)
+func (m *manager) wake(nodeName string) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if id, known := m.owners[nodeName]; known {
+		m.queue.Add(id)
 	}
 }
 
-// poll wakes the hosts whose instances have changed, and forgets those that the simulator has.
-func (f *manager) poll() {
-	instances := f.Cloud.Instances()
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
+// poll queues the instances that have changed, and drops those that the simulator has forgotten.
+func (m *manager) poll() {
+	instances := m.Cloud.Instances()
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
 	simulated := make(map[string]*simulatedNode, len(instances))
 	for _, instance := range instances {
-		h := f.simulated[instance.ID]
-		if h == nil {
-			h = &simulatedNode{}
+		n := m.simulated[instance.ID]
+		if n == nil {
+			n = &simulatedNode{}
 		}
-		if old := h.latest; old.State != instance.State || old.Boot != instance.Boot ||
+		if old := n.latest; old.State != instance.State || old.Boot != instance.Boot ||
 			old.Unhealthy != instance.Unhealthy || old.Draining != instance.Draining {
-			f.queue.Add(instance.ID)
+			m.queue.Add(instance.ID)
 		}
-		h.latest, simulated[instance.ID] = instance, h
+		n.latest, simulated[instance.ID] = instance, n
 	}
-	f.simulated = simulated
-	for name, id := range f.owners {
+	m.simulated = simulated
+	for name, id := range m.owners {
 		if simulated[id] == nil {
-			delete(f.owners, name)
+			delete(m.owners, name)
 		}
 	}
 }
 
-func (f *manager) lookUp(id string) (*simulatedNode, awssim.Instance) {
-	f.mutex.Lock()
-	defer f.mutex.Unlock()
-	if h := f.simulated[id]; h != nil {
-		return h, h.latest
+func (m *manager) lookUp(id string) (*simulatedNode, awssim.Instance) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if n := m.simulated[id]; n != nil {
+		return n, n.latest
 	}
 	return nil, awssim.Instance{}
 }

@@ -25,66 +25,66 @@ type podWrite struct {
 	pod      *corev1.Pod
 }
 
-func (f *manager) podsOn(nodeName string) []*corev1.Pod {
-	objects, _ := f.pods.ByIndex(byNode, nodeName) // the index exists
+func (m *manager) podsOn(nodeName string) []*corev1.Pod {
+	objects, _ := m.pods.ByIndex(byNode, nodeName) // the index exists
 	return lo.Map(objects, func(object any, _ int) *corev1.Pod { return object.(*corev1.Pod) })
 }
 
 // withOwnWrites corrects pods from the cache, so that nothing is written twice or admitted against stale usage.
-func (h *simulatedNode) withOwnWrites(cached []*corev1.Pod) []*corev1.Pod {
+func (n *simulatedNode) withOwnWrites(cached []*corev1.Pod) []*corev1.Pod {
 	unseen := map[types.UID]podWrite{}
 	pods := lo.FilterMap(cached, func(pod *corev1.Pod, _ int) (*corev1.Pod, bool) {
-		write := h.writtenPods[pod.UID]
+		write := n.writtenPods[pod.UID]
 		if !slices.Contains(write.replaces, pod.ResourceVersion) {
 			return pod, true
 		}
 		unseen[pod.UID] = write
 		return write.pod, write.pod != nil
 	})
-	h.writtenPods = unseen
+	n.writtenPods = unseen
 	return pods
 }
 
-func (h *simulatedNode) wrote(before, after *corev1.Pod) {
-	h.writtenPods[before.UID] = podWrite{append(h.writtenPods[before.UID].replaces, before.ResourceVersion), after}
+func (n *simulatedNode) wrote(before, after *corev1.Pod) {
+	n.writtenPods[before.UID] = podWrite{append(n.writtenPods[before.UID].replaces, before.ResourceVersion), after}
 }
 
-func (f *manager) syncPods(ctx context.Context, h *simulatedNode, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
-	mounted := func(pod *corev1.Pod) bool { return f.mounted(pod, node, instance) }
-	todo := f.PodTimes.SyncPods(node, pods, mounted, time.Now())
+func (m *manager) syncPods(ctx context.Context, n *simulatedNode, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
+	mounted := func(pod *corev1.Pod) bool { return m.mounted(pod, node, instance) }
+	todo := m.PodTimes.SyncPods(node, pods, mounted, time.Now())
 	if len(todo.Reject) > 0 {
 		// The cache may lag behind the Node that the pod was bound to.
-		fresh, err := f.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
+		fresh, err := m.client.CoreV1().Nodes().Get(ctx, node.Name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		todo = f.PodTimes.SyncPods(fresh, pods, mounted, time.Now())
+		todo = m.PodTimes.SyncPods(fresh, pods, mounted, time.Now())
 	}
-	f.reached(todo.Again, instance)
+	m.reached(todo.Again, instance)
 	for _, pod := range todo.Remove {
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
-		if err := f.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); work.Ignore(err, apierrors.IsNotFound) != nil {
+		if err := m.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); work.Ignore(err, apierrors.IsNotFound) != nil {
 			return err
 		}
-		h.wrote(pod, nil)
+		n.wrote(pod, nil)
 	}
 	for _, pod := range slices.Concat(todo.Update, todo.Reject) {
-		saved, err := f.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
+		saved, err := m.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, pod, metav1.UpdateOptions{})
 		if err != nil {
 			return err
 		}
-		h.wrote(pod, saved)
+		n.wrote(pod, saved)
 		if slices.Contains(todo.Reject, pod) {
-			f.Log.Error("rejected a pod", "pod", pod.Namespace+"/"+pod.Name, "node", node.Name, "reason", pod.Status.Message)
+			m.Log.Error("rejected a pod", "pod", pod.Namespace+"/"+pod.Name, "node", node.Name, "reason", pod.Status.Message)
 		}
 	}
 	return nil
 }
 
-func (f *manager) mounted(pod *corev1.Pod, node *corev1.Node, instance awssim.Instance) bool {
-	names, bound := f.volumes.VolumesOf(pod)
+func (m *manager) mounted(pod *corev1.Pod, node *corev1.Node, instance awssim.Instance) bool {
+	names, bound := m.volumes.VolumesOf(pod)
 	if !bound {
-		f.queue.AddAfter(instance.ID, retryInterval)
+		m.queue.AddAfter(instance.ID, retryInterval)
 		return false
 	}
 	return lo.EveryBy(names, func(name corev1.UniqueVolumeName) bool {
@@ -93,11 +93,11 @@ func (f *manager) mounted(pod *corev1.Pod, node *corev1.Node, instance awssim.In
 }
 
 // volumesInUse keeps kube-controller-manager from detaching a volume under its pod.
-func (f *manager) volumesInUse(pods []*corev1.Pod) []corev1.UniqueVolumeName {
+func (m *manager) volumesInUse(pods []*corev1.Pod) []corev1.UniqueVolumeName {
 	var inUse []corev1.UniqueVolumeName
 	for _, pod := range pods {
 		if !kubelet.Finished(pod) {
-			names, _ := f.volumes.VolumesOf(pod)
+			names, _ := m.volumes.VolumesOf(pod)
 			inUse = append(inUse, names...)
 		}
 	}
@@ -106,10 +106,10 @@ func (f *manager) volumesInUse(pods []*corev1.Pod) []corev1.UniqueVolumeName {
 }
 
 // drain does what EKS does to a managed node before it terminates the instance.
-func (f *manager) drain(ctx context.Context, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
+func (m *manager) drain(ctx context.Context, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) error {
 	if !node.Spec.Unschedulable {
 		cordon := []byte(`{"spec":{"unschedulable":true}}`)
-		_, err := f.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, cordon, metav1.PatchOptions{})
+		_, err := m.client.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, cordon, metav1.PatchOptions{})
 		return err
 	}
 	left := lo.Reject(pods, func(pod *corev1.Pod, _ int) bool {
@@ -117,18 +117,18 @@ func (f *manager) drain(ctx context.Context, instance awssim.Instance, node *cor
 		return kubelet.Finished(pod) || owner != nil && owner.Kind == "DaemonSet"
 	})
 	if len(left) == 0 {
-		f.Cloud.ReportDrained(instance.ID)
+		m.Cloud.ReportDrained(instance.ID)
 		return nil
 	}
-	f.queue.AddAfter(instance.ID, retryInterval)
+	m.queue.AddAfter(instance.ID, retryInterval)
 	for _, pod := range left {
 		if pod.DeletionTimestamp != nil {
 			continue
 		}
-		err := f.client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
+		err := m.client.PolicyV1().RESTClient().Post().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name).
 			SubResource("eviction").Body(&policyv1.Eviction{ObjectMeta: metav1.ObjectMeta{Name: pod.Name}}).MaxRetries(0).Do(ctx).Error()
 		if err != nil && !apierrors.IsTooManyRequests(err) {
-			f.Log.Warn("cannot evict", "pod", pod.Namespace+"/"+pod.Name, "error", err)
+			m.Log.Warn("cannot evict", "pod", pod.Namespace+"/"+pod.Name, "error", err)
 		}
 	}
 	return nil

@@ -1,4 +1,4 @@
-// Package cfn builds CloudFormation templates from Go types, and applies them.
+// Package cfn builds CloudFormation templates from Go types (template.go), and applies them to a stack (stack.go).
 package cfn
 
 import (
@@ -65,7 +65,7 @@ type output struct {
 	Value       Text
 }
 
-// Template is a template with no parameters: what it says is what it makes.
+// Template is a CloudFormation template. It has no parameters, so its text shows exactly what it creates.
 type Template struct {
 	Description string
 	resources   map[ID]resource

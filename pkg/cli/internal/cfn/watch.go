@@ -41,7 +41,7 @@ func (s Stack) watchFromNow(ctx context.Context, stack *types.Stack) (*watch, er
 	return &watch{Stack: s, id: stack.StackId, seen: lo.FromPtr(lo.FirstOrEmpty(reply.StackEvents).EventId)}, nil
 }
 
-// expect is follow, with an error for any other end than the wanted one.
+// expect follows the stack, and returns an error unless it ends in the wanted status.
 func (w *watch) expect(ctx context.Context, wanted types.StackStatus) (*types.Stack, error) {
 	stack, err := w.follow(ctx)
 	if err == nil && stack.StackStatus != wanted {

@@ -1,4 +1,6 @@
-// Package stacks holds the templates of `fleetwright bootstrap` and `fleetwright create-ha-cluster`.
+// Package stacks builds the CloudFormation templates of `fleetwright bootstrap` and `fleetwright create-ha-cluster`.
+// Start with Bootstrap.Template in bootstrap.go. The controller's IAM policy is in policy.go, and what the feature
+// gates add is in pools.go.
 package stacks
 
 import (

@@ -26,7 +26,7 @@ const (
 
 const gatesFollow = ", with the feature gates "
 
-// controllerDescription lists the gates, since not every one leaves a mark on the policies.
+// controllerDescription lists the gates, so that they can be read back. Not every gate changes the policies.
 func (b Bootstrap) controllerDescription() string {
 	const description = "The Fleetwright controller"
 	if len(b.Gates) == 0 {
@@ -67,7 +67,8 @@ func after(prefix cfn.Text, texts ...cfn.Text) []string {
 	return lo.FilterMap(texts, func(text cfn.Text, _ int) (string, bool) { return strings.CutPrefix(string(text), string(prefix)) })
 }
 
-// gatesOf goes by the permissions where the role's description lists no gates, as in the first release's stacks.
+// gatesOf reads the gates from the role's description. The first release's stacks do not list them there, so for those
+// it infers them from the permissions.
 func gatesOf(controller cfn.Role, statements map[string]cfn.Statement) []featuregate.Feature {
 	if _, listed, found := strings.Cut(controller.Description, gatesFollow); found {
 		return slices.DeleteFunc(settings.Gates(), func(gate featuregate.Feature) bool {

@@ -47,17 +47,17 @@ func ec2ARNs(kinds string) []cfn.Text {
 
 func (b Bootstrap) clusterARN() cfn.Text { return ownARN("eks", "cluster/"+b.ClusterName) }
 
-// tagged holds for what has this cluster's tag.
+// tagged is the condition that a resource has this cluster's tag.
 func (b Bootstrap) tagged() cfn.Keys {
 	return cfn.Keys{"aws:ResourceTag/" + v1alpha1.TagCluster: {cfn.Text(b.ClusterName)}}
 }
 
-// tagging holds for a request that sets that tag.
+// tagging is the condition that a request sets this cluster's tag.
 func (b Bootstrap) tagging() cfn.Keys {
 	return cfn.Keys{"aws:RequestTag/" + v1alpha1.TagCluster: {cfn.Text(b.ClusterName)}}
 }
 
-// inRegion is all the scope that AWS allows a listing.
+// inRegion is the condition that a call is in the stack's region. AWS allows no narrower scope for a listing.
 func inRegion() cfn.Keys { return cfn.Keys{"aws:RequestedRegion": {region}} }
 
 func (b Bootstrap) discovery() []cfn.Statement {
@@ -110,7 +110,8 @@ func (b Bootstrap) profiles() []cfn.Statement {
 	return []cfn.Statement{
 		// Where EC2 has a principal of its own, IAM may name either.
 		passing(sidPassRoles, []cfn.Text{"ec2.amazonaws.com", cfn.ByPartition(ec2Principal)}, b.nodeRoles()...),
-		// IAM knows no path for a name that does not exist, so these cannot be narrower and still tell a typing error.
+		// A name that does not exist has no path, so with a narrower resource a typing error would be reported as a
+		// denial.
 		allow("ReadRolesAndProfiles", "iam", "GetInstanceProfile GetRole ListInstanceProfiles", nil, iamARN("instance-profile/*"), iamARN("role/*")),
 		allow("CreateTaggedProfiles", "iam", "CreateInstanceProfile TagInstanceProfile", b.tagging(), own),
 		allow("ChangeOwnProfiles", "iam", "AddRoleToInstanceProfile DeleteInstanceProfile RemoveRoleFromInstanceProfile", b.tagged(), own),

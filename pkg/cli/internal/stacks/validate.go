@@ -9,7 +9,7 @@ import (
 	"github.com/samber/lo"
 )
 
-// check keeps all but plain words out of the template.
+// check rejects a value that does not match the pattern, so that only plain words reach the template.
 func check(flag, pattern, wanted string, values ...string) error {
 	allowed := regexp.MustCompile("^(?:" + pattern + ")$")
 	if bad, found := lo.Find(values, func(value string) bool { return !allowed.MatchString(value) }); found {

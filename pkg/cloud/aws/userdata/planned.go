@@ -2,8 +2,8 @@ package userdata
 
 import "fmt"
 
-// plannedSetting is a kubelet setting that plans count on. User data may not hold one: either the node would
-// differ from the plan, or the user's value would be dropped without a word.
+// plannedSetting is a kubelet setting that plans depend on. User data must not set one: either the node would differ
+// from its plan, or the user's value would be silently dropped.
 type plannedSetting struct {
 	// config, flag and bottlerocket are its names in the kubelet's file, on its command line and in Bottlerocket.
 	config, flag, bottlerocket string

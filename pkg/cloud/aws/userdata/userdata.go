@@ -86,7 +86,7 @@ func kubeletMaySet(key string) bool {
 	return within("node.kubernetes.io") || within("kubelet.kubernetes.io") || (!within("kubernetes.io") && !within("k8s.io"))
 }
 
-// evictionHard spells out the thresholds that the planner assumes, as naming one can switch the others off.
+// evictionHard returns every threshold that the planner assumes, because setting only one can turn the others off.
 func evictionHard(kubelet v1alpha1.Kubelet) map[string]string {
 	thresholds := map[string]string{"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%"}
 	maps.Copy(thresholds, kubelet.EvictionHard)

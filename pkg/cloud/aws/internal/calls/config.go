@@ -23,8 +23,8 @@ import (
 // attemptTimeout ends a request that hangs, which the SDK would wait for without end.
 const attemptTimeout = time.Minute
 
-// Configure returns a copy of the configuration whose clients are measured and named as ours. Unless it is
-// unpaced, they also share one set of rate limits.
+// Configure returns a copy of the configuration whose clients record metrics and send our user agent. Unless unpaced is
+// true, they also share one set of rate limits.
 func Configure(config aws.Config, registry *metrics.Registry, unpaced bool) aws.Config {
 	each := &attempts{
 		count: registry.Counter("aws_requests_total",
@@ -40,7 +40,8 @@ func Configure(config aws.Config, registry *metrics.Registry, unpaced bool) aws.
 	config.APIOptions = append(slices.Clone(config.APIOptions),
 		awsmiddleware.AddUserAgentKeyValue("fleetwright", version.String()),
 		func(stack *middleware.Stack) error {
-			// After the retry step each attempt is seen, and before signing a wait cannot age a signature.
+			// After the retry step, so that each attempt is seen. Before signing, so that a wait cannot let a signature
+			// expire.
 			return stack.Finalize.Insert(middleware.FinalizeMiddlewareFunc("Fleetwright", each.handle), "Retry", middleware.After)
 		})
 	return config

@@ -32,8 +32,8 @@ func IsThrottle(code string) bool {
 	return listed
 }
 
-// Refused reports whether AWS read the last attempt of a call and declined it. Throttling is no refusal, and
-// after a server's fault or a lost reply the call may have had its effect.
+// Refused reports whether AWS received the last attempt of a call and rejected it. It is false for throttling. It is
+// also false after a server error or a lost reply, when the call may have taken effect.
 func Refused(err error) bool {
 	reply, replied := errors.AsType[*smithyhttp.ResponseError](err)
 	if !replied || Code(err) == "" || IsThrottle(Code(err)) || strings.HasPrefix(Code(err), "RequestTimeout") {

@@ -16,7 +16,8 @@ type pacer struct {
 
 func newPacer() *pacer {
 	p := &pacer{limiters: map[[2]string]*rate.Limiter{}}
-	// The last leader may have emptied AWS's bucket, and a replay that is throttled stays in doubt for minutes.
+	// Start with CreateFleet's bucket empty. The previous leader may have emptied AWS's, and a throttled replay leaves
+	// its batch unconfirmed for minutes.
 	fleets := p.limiter("EC2", "CreateFleet")
 	fleets.ReserveN(time.Now(), fleets.Burst())
 	return p

@@ -43,6 +43,10 @@ type Spec struct {
 // For returns what follows from a Provider's settings and one image, with the defaults filled in.
 func For(provider v1alpha1.Provider, resolved v1alpha1.Resolved, image v1alpha1.AMI) Spec {
 	metadata := provider.MetadataOptions
+	overIPv6 := "disabled"
+	if resolved.IPv6 {
+		overIPv6 = "enabled"
+	}
 	return Spec{
 		ImageID:         image.ID,
 		InstanceProfile: resolved.InstanceProfile,
@@ -50,7 +54,7 @@ func For(provider v1alpha1.Provider, resolved v1alpha1.Resolved, image v1alpha1.
 		Disks:           disks(provider, image),
 		Metadata: v1alpha1.MetadataOptions{
 			HTTPEndpoint:            cmp.Or(metadata.HTTPEndpoint, "enabled"),
-			HTTPProtocolIPv6:        cmp.Or(metadata.HTTPProtocolIPv6, lo.Ternary(resolved.IPv6, "enabled", "disabled")),
+			HTTPProtocolIPv6:        cmp.Or(metadata.HTTPProtocolIPv6, overIPv6),
 			HTTPPutResponseHopLimit: cmp.Or(metadata.HTTPPutResponseHopLimit, 1),
 			HTTPTokens:              cmp.Or(metadata.HTTPTokens, "required"),
 		},
@@ -61,7 +65,8 @@ func For(provider v1alpha1.Provider, resolved v1alpha1.Resolved, image v1alpha1.
 	}
 }
 
-// disks always names the image's root disk, so that it is encrypted. It then keeps the image's size.
+// disks returns the volumes to launch with. It always includes the image's root volume, so that it is encrypted. That
+// volume keeps the image's size.
 func disks(provider v1alpha1.Provider, image v1alpha1.AMI) []v1alpha1.BlockDeviceMapping {
 	stated := catalog.Disks(provider)
 	if image.RootDevice == "" || lo.ContainsBy(stated, func(disk v1alpha1.BlockDeviceMapping) bool { return disk.DeviceName == image.RootDevice }) {

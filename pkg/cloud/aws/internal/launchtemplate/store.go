@@ -19,8 +19,8 @@ import (
 // Version is the version that holds a template's content. Other content gets another template.
 const Version = 1
 
-// rememberedFor is longer than the sweep lets a template idle, so it drops only those that a node still runs on or
-// that someone else has deleted. Finding one again takes two calls.
+// rememberedFor is how long an unused template stays in the cache. Idle templates are deleted sooner, so this drops
+// only those that a node still runs on, or that someone else has deleted. Finding one again takes two calls.
 const rememberedFor = time.Hour
 
 // Store makes launch templates and remembers them. It is safe for concurrent use.
@@ -65,7 +65,8 @@ func (s *Store) Ensure(ctx context.Context, spec Spec) (string, error) {
 	return id.(string), err
 }
 
-// create asks first and looks afterwards, which costs one call for a new template and two after a restart.
+// create tries to create the template, and looks it up only if that is rejected. That takes one call for a new
+// template, and two after a restart.
 func (s *Store) create(ctx context.Context, name string, spec Spec) (string, error) {
 	created, err := s.ec2.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: &name,

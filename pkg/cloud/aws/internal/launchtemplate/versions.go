@@ -14,8 +14,9 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
 
-// PoolTemplate is a pool's one launch template, which a node group cannot swap for another. Each version is
-// described by the hash of its content. That leaves out the user's tags, so versions with one description make the same nodes.
+// PoolTemplate is a pool's single launch template, which gets a new version for each change because a node group cannot
+// switch templates. A version's description is the hash of its content without the user's tags, so versions with the
+// same description make the same nodes.
 type PoolTemplate struct {
 	EC2            *ec2.Client
 	Cluster, Owner string

@@ -114,7 +114,8 @@ func (g *Group) update(c *core.Call, in Settings) (out core.None, _ error) {
 			return out, err
 		}
 	}
-	g.Settings, g.retryAt = merged, time.Time{}
+	g.Settings = merged
+	g.retryAt = time.Time{}
 	return out, nil
 }
 
@@ -127,7 +128,8 @@ func (g *Group) Exists() bool { return g.groups[g.Name] == g }
 
 // Delete terminates the group's instances, without waiting for their drains, and then removes it.
 func (g *Group) Delete() {
-	g.deleting, g.MinSize, g.MaxSize, g.DesiredCapacity = true, new(0), new(0), new(0)
+	g.deleting = true
+	g.MinSize, g.MaxSize, g.DesiredCapacity = new(0), new(0), new(0)
 	for _, m := range g.Members {
 		m.Release()
 	}

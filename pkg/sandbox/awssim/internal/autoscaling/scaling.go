@@ -14,7 +14,7 @@ import (
 // launchBackoff is how many transitions a group waits after a failed launch.
 const launchBackoff = 3
 
-// wake has the group look at itself after one transition.
+// wake schedules a reconcile of the group after one transition.
 func (g *Group) wake() {
 	if g.awake {
 		return

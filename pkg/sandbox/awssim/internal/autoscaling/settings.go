@@ -83,7 +83,7 @@ func (s Source) over(old Source) Source {
 	return s
 }
 
-// over applies a request to the settings before it. Moving a bound drags the desired capacity along.
+// over applies a request to the previous settings. If a bound moves past the desired capacity, that moves with it.
 func (s Settings) over(old Settings) Settings {
 	merged := core.Overlay(s, old)
 	merged.Source = s.Source.over(old.Source)

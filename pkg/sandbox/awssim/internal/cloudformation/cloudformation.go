@@ -114,7 +114,8 @@ func (s *Service) updateStack(_ *core.Call, in stackInput) (stackID, error) {
 	if !st.differs(next) {
 		return stackID{}, invalid("No updates are to be performed.")
 	}
-	st.target, st.updatedAt, st.token = next, s.world.Now, in.ClientRequestToken
+	st.target, st.updatedAt = next, s.world.Now
+	st.token = in.ClientRequestToken
 	st.enter(updating, "User Initiated")
 	return stackID{st.id}, nil
 }

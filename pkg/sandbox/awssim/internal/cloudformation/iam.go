@@ -21,7 +21,8 @@ func (r *resource) role(p roleProperties) (_ *physical, err error) {
 	identities, name, trust := r.stack.iam, r.name(p.RoleName), string(p.AssumeRolePolicyDocument)
 	role := identities.Role(name)
 	if r.keeps(name) && role != nil {
-		role.Tags, role.Description, err = r.tags(nil), p.Description, role.SetTrust(trust)
+		role.Tags, role.Description = r.tags(nil), p.Description
+		err = role.SetTrust(trust)
 	} else if role, err = identities.CreateRole(iam.RoleSpec{
 		RoleName: name, Description: p.Description, AssumeRolePolicyDocument: trust, PermissionsBoundary: p.PermissionsBoundary, Tags: r.tags(nil),
 	}); err != nil {

@@ -75,7 +75,8 @@ type event struct {
 }
 
 func (s *stack) announce(e event) event {
-	e.StackID, e.StackName, e.EventID, e.Timestamp, e.ClientRequestToken = s.id, s.name, s.world.UUID(), s.world.Now, s.token
+	e.StackID, e.StackName, e.ClientRequestToken = s.id, s.name, s.token
+	e.EventID, e.Timestamp = s.world.UUID(), s.world.Now
 	s.events = slices.Insert(s.events, 0, e)
 	return e
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// API is one service's face on the wire.
+// API is one service's protocol and table of actions.
 type API struct {
 	// Name is the one in signatures and in IAM actions.
 	Name     string
@@ -43,7 +43,7 @@ type Caller interface {
 	Refusal(Access) string
 }
 
-// Access is one question to IAM.
+// Access is one action on one resource, for IAM to allow or deny.
 type Access struct {
 	// Action defaults to that of the call.
 	Action   string

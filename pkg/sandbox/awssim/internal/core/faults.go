@@ -38,7 +38,7 @@ func (w *World) Faults() []fault.Fault {
 	return list
 }
 
-// InForce finds a fault of this kind that covers the subject, without counting a strike.
+// InForce finds a fault of this kind that covers the subject, without using up its count.
 func (w *World) InForce(kind fault.Kind, subject fault.Scope) (fault.Fault, bool) {
 	for _, f := range w.faults {
 		if f.Kind == kind && f.Covers(subject) {
@@ -48,7 +48,7 @@ func (w *World) InForce(kind fault.Kind, subject fault.Scope) (fault.Fault, bool
 	return fault.Fault{}, false
 }
 
-// Strike finds a fault of this kind that covers the subject, and counts the strike.
+// Strike finds a fault of this kind that covers the subject, and uses up one of its count.
 func (w *World) Strike(kind fault.Kind, subject fault.Scope) (fault.Fault, bool) {
 	return w.StrikeIf(kind, subject, func(fault.Fault) bool { return true })
 }

@@ -14,7 +14,7 @@ type Paging struct {
 	// Requested is the caller's page size, or 0.
 	Requested int
 	Token     string
-	// Min and Most bound Asked. Usual applies without it, and 0 means everything.
+	// Min and Max bound Requested. Default applies if no size is requested, and 0 means everything.
 	Min, Max, Default int
 }
 

@@ -1,5 +1,5 @@
-// Package core is what the simulated services share: time, chance, faults, calls, tags and pages.
-// Nothing in it locks: the simulator runs one call at a time.
+// Package core holds what the simulated services share: time, randomness, faults, calls, tags and paging. Nothing in it
+// takes a lock, because the simulator runs one call at a time.
 package core
 
 import (
@@ -14,14 +14,14 @@ import (
 // Account is the one account's id.
 const Account = "111122223333"
 
-// World is the place, time and chance that every service lives in.
+// World holds the region, the clock, the random source and the faults that all services share.
 type World struct {
 	Region Region
 	// Strikes counts how often each kind of lasting fault has struck.
 	Strikes map[fault.Kind]int
 	// Now is the time of the call or of the scheduled step that is running.
 	Now time.Time
-	// Transition is how long a passing state lasts.
+	// Transition is how long a transitional state, such as pending, lasts.
 	Transition time.Duration
 	Rand       *rand.Rand
 
@@ -41,10 +41,11 @@ func (w *World) After(delay time.Duration, run func()) {
 	heap.Push(&w.timeline, step{w.Now.Add(delay), w.scheduled, run})
 }
 
-// Soon schedules a step for when a passing state ends.
+// Soon schedules a step to run after one Transition.
 func (w *World) Soon(run func()) { w.After(w.Transition, run) }
 
-// Advance runs the steps that are due, each at its own time, so that a leap of the clock ends as small steps would.
+// Advance runs the steps that are due, each at its own time, so one large jump of the clock has the same result as many
+// small ones.
 func (w *World) Advance(to time.Time) {
 	for len(w.timeline) > 0 && !w.timeline[0].at.After(to) {
 		next := heap.Pop(&w.timeline).(step)

@@ -12,7 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// Config is what the service stands on.
+// Config holds the service's dependencies.
 type Config struct {
 	World   *core.World
 	Catalog *catalog.Catalog
@@ -26,7 +26,7 @@ type Config struct {
 // Service holds the region's EC2 resources, each kind by id.
 type Service struct {
 	Config
-	// OnEnding, if it is set, hears of each instance that starts to stop or terminate.
+	// OnEnding, if set, is called for each instance that starts to stop or terminate.
 	OnEnding func(*Instance)
 
 	zones        []zone

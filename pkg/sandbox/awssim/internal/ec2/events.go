@@ -41,7 +41,8 @@ func (s *Service) announce(i *Instance, detailType string, detail instanceDetail
 	s.SQS.Publish(sqs.Event{Source: "aws.ec2", DetailType: detailType, Resources: []string{arn}, Detail: detail})
 }
 
-// InjectEvent lets an event strike the instances in its scope, chosen by chance if it has a count, and returns their ids.
+// InjectEvent applies a one-off fault to the instances in its scope, and returns their ids. If the fault has a count,
+// that many are chosen at random.
 func (s *Service) InjectEvent(f fault.Fault) []string {
 	targets := lo.Filter(s.Instances(), func(i *Instance, _ int) bool { return i.exposedTo(f.Kind) && f.Covers(i.scope()) })
 	if f.Count > 0 && f.Count < len(targets) {
@@ -98,7 +99,7 @@ func (s *Service) scheduleRetirement(i *Instance, delay time.Duration) {
 	s.World.After(delay, func() { s.stop(i, "Server.ScheduledStop") })
 }
 
-// ClearUnhealthy makes every unhealthy node well.
+// ClearUnhealthy makes every unhealthy node healthy again.
 func (s *Service) ClearUnhealthy() {
 	for _, i := range s.instances {
 		i.unhealthy = false

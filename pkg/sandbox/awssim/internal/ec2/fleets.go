@@ -106,23 +106,23 @@ func (s *Service) fleetAccesses(candidates []Candidate, tags map[string]core.Tag
 	return accesses
 }
 
-func (s *Service) fillFleet(f *fleet, names []candidateName, order LaunchRequest) {
-	order.Market = f.TargetCapacitySpecification.DefaultTargetCapacityType
-	order.Count = f.TargetCapacitySpecification.TotalTargetCapacity
-	order.Strategy = f.strategy()
+func (s *Service) fillFleet(f *fleet, names []candidateName, request LaunchRequest) {
+	request.Market = f.TargetCapacitySpecification.DefaultTargetCapacityType
+	request.Count = f.TargetCapacitySpecification.TotalTargetCapacity
+	request.Strategy = f.strategy()
 	f.ActivityStatus = "error"
 	_, throttled := s.World.Strike(fault.ThrottleInReply, fault.Scope{})
 	if !throttled {
 		throttled = !s.take(launchCalls, 1)
 	}
 	if throttled {
-		f.record(&Attempt{Err: wire.EC2Query.Throttled()}, names[0], order.Market)
+		f.record(&Attempt{Err: wire.EC2Query.Throttled()}, names[0], request.Market)
 		return
 	}
-	for _, attempt := range s.Fill(order) {
-		f.record(attempt, names[attempt.Candidate], order.Market)
+	for _, attempt := range s.Fill(request) {
+		f.record(attempt, names[attempt.Candidate], request.Market)
 	}
-	if f.FulfilledCapacity >= order.Count {
+	if f.FulfilledCapacity >= request.Count {
 		f.ActivityStatus = "fulfilled"
 	}
 }

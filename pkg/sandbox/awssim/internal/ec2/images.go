@@ -26,7 +26,7 @@ type Image struct {
 	Release string `xml:"-"`
 }
 
-// ImageSeries is a series of images.
+// ImageSeries identifies the successive releases of one image.
 type ImageSeries struct {
 	Family, Architecture, Variant string
 	// Kubernetes is a minor version.

@@ -91,7 +91,8 @@ func (s *Service) Unhealthy(i *Instance) bool {
 	return down || i.unhealthy
 }
 
-// transition enters a passing state, and leaves it for the next unless something else has happened by then.
+// transition puts an instance in a transitional state, and later in the next state, unless its state has changed by
+// then.
 func (s *Service) transition(i *Instance, passing, next string, arrived func()) {
 	s.enter(i, passing)
 	s.World.Soon(func() {
@@ -110,7 +111,7 @@ func (s *Service) enter(i *Instance, state string) {
 	s.announce(i, "EC2 Instance State-change Notification", instanceDetail{State: state})
 }
 
-// Terminate ends an instance on its owner's word. It does nothing to one that has ended.
+// Terminate terminates an instance at its owner's request. It does nothing to one that has already ended.
 func (s *Service) Terminate(i *Instance) { s.terminate(i, "Client.UserInitiatedShutdown") }
 
 func (s *Service) terminate(i *Instance, reason string) {

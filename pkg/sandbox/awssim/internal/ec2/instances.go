@@ -97,7 +97,7 @@ func (s *Service) terminateInstances(c *core.Call, in instancesInput) (stateChan
 	if !s.take(terminatedInstances, len(instances)) {
 		return stateChanges{}, wire.EC2Query.Throttled()
 	}
-	// A protected instance fails the call and saves those in its zone. The other zones' go all the same.
+	// A protected instance fails the call, and no instance in its zone is terminated. Those in other zones still are.
 	saved := map[string]bool{}
 	for _, i := range instances {
 		if i.protected && !i.Ended() {

@@ -48,7 +48,7 @@ func (s *Service) checkRoom(i *Instance) error {
 	if _, down := s.World.InForce(fault.ZoneOutage, subject); down {
 		return noCapacity("", subject)
 	}
-	// A reservation is proof against a shortage or a quota, unless the fault is aimed at reservations.
+	// Shortages and quotas do not affect a reservation, unless the fault is aimed at reservations.
 	reaches := func(f fault.Fault) bool { return i.reservation == nil || f.CapacityType == Reserved }
 	if f, short := s.World.StrikeIf(fault.NoCapacity, subject, reaches); short {
 		if i.reservation != nil {

@@ -36,7 +36,8 @@ type listing[T any] struct {
 	key     func(T) string
 	// tags is nil for things that have none.
 	tags func(T) core.Tags
-	// least (5 by default) and most bound a page. usual is the page of a caller who names no size, and 0 everything.
+	// least (5 by default) and most bound the page size. defaultPage applies if the caller gives no size, and 0 means
+	// everything.
 	least, most, defaultPage int
 }
 
@@ -84,7 +85,7 @@ func resourceListing[T identified](byName filters[T]) listing[T] {
 	}
 }
 
-// visible returns, in no order, those that callers have heard of.
+// visible returns the resources that callers can see, in no particular order.
 func visible[T identified](s *Service, byID map[string]T) []T {
 	return lo.Filter(lo.Values(byID), func(item T, _ int) bool { return !item.common().visibleAt.After(s.World.Now) })
 }

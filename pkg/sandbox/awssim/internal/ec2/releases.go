@@ -52,10 +52,10 @@ func (s *Service) SeedImages(versions []string) {
 	}
 }
 
-// Releases returns the images of a flavor, oldest first.
+// Releases returns the images of a series, oldest first.
 func (s *Service) Releases(series ImageSeries) []*Image { return s.releases.bySeries[series] }
 
-// PublishImages releases the next image of every flavor, moves the SSM parameters to it, and returns the ids.
+// PublishImages releases the next image of every series, points the SSM parameters at it, and returns the ids.
 func (s *Service) PublishImages(created time.Time) []string {
 	return lo.Map(s.releases.series, func(series ImageSeries, _ int) string {
 		image := &Image{

@@ -16,7 +16,7 @@ type resource struct {
 	id     string
 	kind   kind
 	region core.Region
-	// visibleAt is when other calls have heard of the resource.
+	// visibleAt is when the resource becomes visible to other calls.
 	visibleAt time.Time
 }
 
@@ -98,8 +98,8 @@ func open[T identified](s *Service, c *core.Call, byID map[string]T, k kind, id 
 	return item, c.Authorize(item.common().access(""))
 }
 
-// checkUnknown asks IAM about the ids that name nothing. EC2 does that before it looks for them, and they have no tags,
-// so a caller whose policy goes by tags is denied where another would be told NotFound.
+// checkUnknown asks IAM about ids that do not exist. EC2 authorizes before it looks an id up, and a missing resource
+// has no tags, so a caller whose policy is scoped by tags is denied instead of getting NotFound.
 func (s *Service) checkUnknown(c *core.Call, k kind, ids ...string) error {
 	var accesses []core.Access
 	for _, id := range ids {

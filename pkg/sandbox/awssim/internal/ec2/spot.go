@@ -22,7 +22,7 @@ func spotPrice(t *catalog.InstanceType, zone string) float64 {
 	return cmp.Or(t.Spot[zone], math.Round(t.OnDemand*share*1e6)/1e6)
 }
 
-// spotDepth ranks pools by their spare capacity, from 0 to 1.
+// spotDepth is a made-up measure of a spot capacity pool's spare capacity, from 0 to 1.
 func spotDepth(instanceType, zone string) float64 { return fraction("depth" + instanceType + zone) }
 
 type spotRow struct {

@@ -73,7 +73,8 @@ func infoOf(t *catalog.InstanceType, _ int) typeInfo {
 		SupportedUsageClasses: []string{OnDemand, Spot}, SupportedVirtualizationTypes: []string{"hvm"},
 		MemoryInfo: memoryInfo{t.MemoryMiB},
 	}
-	info.ProcessorInfo.SupportedArchitectures, info.ProcessorInfo.Manufacturer = []string{ec2Architecture(t.Arch)}, brand(t.CPUManufacturer)
+	info.ProcessorInfo.SupportedArchitectures = []string{ec2Architecture(t.Arch)}
+	info.ProcessorInfo.Manufacturer = brand(t.CPUManufacturer)
 	info.VCPUInfo.DefaultVCPUs = t.VCPU
 	info.EbsInfo.MaximumEbsAttachments = t.MaxEBSAttachments
 	info.EbsInfo.AttachmentLimitType = t.AttachmentLimitType

@@ -83,7 +83,8 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 		if err != nil {
 			return nil, invalid("The subnet ID '%s' does not exist", id)
 		}
-		cluster.VPC.VpcID, zones[subnet.AvailabilityZone] = subnet.VpcID, true
+		cluster.VPC.VpcID = subnet.VpcID
+		zones[subnet.AvailabilityZone] = true
 	}
 	if len(zones) < 2 {
 		return nil, invalid("Subnets specified must be in at least two different AZs")

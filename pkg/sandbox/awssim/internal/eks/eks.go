@@ -11,7 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// Config is what the service stands on.
+// Config holds the service's dependencies and options.
 type Config struct {
 	World       *core.World
 	IAM         *iam.Service

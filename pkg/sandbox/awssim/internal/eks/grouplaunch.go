@@ -146,7 +146,7 @@ func (g *NodeGroup) sourceAt(version string) autoscaling.Source {
 	return autoscaling.Source{MixedInstancesPolicy: policy}
 }
 
-// deleteResources removes what provision made, once the instances have gone. The access entry stays.
+// deleteResources removes what createResources made, once the instances have gone. The access entry stays.
 func (g *NodeGroup) deleteResources() {
 	delete(g.cluster.groups, g.NodegroupName)
 	g.IAM.RemoveProfile(g.ownName)

@@ -56,7 +56,7 @@ func (s *Service) CreateNodeGroup(c *core.Call, spec GroupSpec) (*NodeGroup, err
 	return g, nil
 }
 
-// during enters a passing status, and takes a step after each transition for as long as it lasts.
+// during enters a transitional status, and calls step after each transition for as long as that status lasts.
 func (g *NodeGroup) during(status string, step func()) {
 	g.status, g.modified = status, g.World.Now
 	var tick func()

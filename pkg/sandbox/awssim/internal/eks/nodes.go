@@ -16,7 +16,8 @@ const (
 	drainTimeout = 15 * time.Minute
 	// joinTimeout is how long EKS waits for new nodes.
 	joinTimeout = 15 * time.Minute
-	// failFastTransitions is how many transitions it waits instead, once the simulator knows that they will not come.
+	// failFastTransitions is how many transitions it waits instead, when the simulator knows that the nodes will never
+	// join.
 	failFastTransitions = 5
 )
 
@@ -54,7 +55,7 @@ func (g *NodeGroup) nodesReady(members []*autoscaling.Member, since time.Time) (
 	return false, nil
 }
 
-// drained is true of an instance that has no node to drain, too.
+// drained reports whether an instance's node has been drained, or it has no node to drain.
 func (g *NodeGroup) drained(i *ec2.Instance) bool {
 	return !g.AwaitDrains || !g.inDefaultCluster() || i.Drained || !i.Alive() || i.NeverRegisters || !g.Admits(i.Role) || g.AwaitBoots && !i.Joined
 }
@@ -86,7 +87,7 @@ func (s *Service) GroupOf(m *autoscaling.Member) (name string, draining bool) {
 	return "", false
 }
 
-// InOtherCluster reports whether a member, which may be nil, is in a node group of another cluster than the home one.
+// InOtherCluster reports whether a member, which may be nil, is in a node group outside the default cluster.
 func (s *Service) InOtherCluster(m *autoscaling.Member) bool {
 	for _, cluster := range s.clusters {
 		for _, g := range cluster.groups {

@@ -38,13 +38,15 @@ func (s *Service) newUpdate(byID map[string]*update, updateType string) *update 
 
 // conclude ends an update. One that failed leaves the group active, with its old settings.
 func (g *NodeGroup) conclude(u *update, next GroupSpec, problem *issue) {
-	g.status, g.modified, g.draining = active, g.World.Now, nil
+	g.status, g.modified = active, g.World.Now
+	g.draining = nil
 	if problem != nil {
 		u.Status, u.Errors = "Failed", []updateError{{problem.Code, problem.Message}}
 		return
 	}
 	next.Tags = g.Tags
-	u.Status, g.GroupSpec = "Successful", next
+	u.Status = "Successful"
+	g.GroupSpec = next
 }
 
 func (g *NodeGroup) checkUpdatable() error {
@@ -96,7 +98,8 @@ func (in configInput) applyTo(spec GroupSpec) (GroupSpec, error) {
 	spec.Labels = core.Tags(spec.Labels).Without(in.Labels.RemoveLabels...).With(in.Labels.AddOrUpdateLabels)
 	spec.Taints = append(lo.Reject(spec.Taints, sameSlot(slices.Concat(in.Taints.AddOrUpdateTaints, in.Taints.RemoveTaints))), in.Taints.AddOrUpdateTaints...)
 	spec.ScalingConfig = core.Overlay(in.ScalingConfig, spec.ScalingConfig)
-	spec.UpdateConfig, spec.NodeRepairConfig = cmp.Or(in.UpdateConfig, spec.UpdateConfig), cmp.Or(in.NodeRepairConfig, spec.NodeRepairConfig)
+	spec.UpdateConfig = cmp.Or(in.UpdateConfig, spec.UpdateConfig)
+	spec.NodeRepairConfig = cmp.Or(in.NodeRepairConfig, spec.NodeRepairConfig)
 	return spec, spec.checkAdjustable()
 }
 
@@ -146,7 +149,10 @@ func (s *Service) updateClusterVersion(c *core.Call, in struct{ ClusterName, Ver
 		}
 		u := s.newUpdate(cluster.updates, "VersionUpdate")
 		cluster.Status = updating
-		s.World.Soon(func() { u.Status, cluster.Status, cluster.Version = "Successful", active, in.Version })
+		s.World.Soon(func() {
+			u.Status = "Successful"
+			cluster.Status, cluster.Version = active, in.Version
+		})
 		return updateOutput{u}, nil
 	})
 }

@@ -78,7 +78,7 @@ type receiveInput struct {
 // Received is the reply to ReceiveMessage.
 type Received struct {
 	Messages []message `json:",omitempty"`
-	// PollFor is how long the caller would rather wait than get this reply.
+	// PollFor is how long a long poll keeps waiting instead of returning this empty reply.
 	PollFor time.Duration `json:"-"`
 }
 

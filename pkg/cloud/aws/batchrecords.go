@@ -8,11 +8,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
 
-// batchRecordLifetime is how long a batch that nobody asks about is remembered. Forgetting one is safe: it is then
-// doubted like one from before a restart.
+// batchRecordLifetime is how long an unused record is kept. Forgetting one is safe: the batch is then treated as
+// unconfirmed, like one from before a restart.
 const batchRecordLifetime = 30 * time.Minute
 
-// batchRecords remembers what this process knows of batches. Its zero value is empty.
+// batchRecords holds what this process knows about each batch. Its zero value is empty.
 type batchRecords struct {
 	mu      sync.Mutex
 	records map[string]*batchRecord
@@ -28,10 +28,11 @@ type batchRecord struct {
 	preparedAt time.Time
 	// tagsSpotRequests is true if its templates are known to do that.
 	tagsSpotRequests bool
-	// unconfirmedAt is the latest time at which a call may have launched instances that we have not been told of.
-	// It is zero if none can have.
+	// unconfirmedAt is the time of the last call that may have launched instances without our seeing its reply. It is
+	// zero if there was no such call.
 	unconfirmedAt time.Time
-	// outcome is the definite one. Sending a refused batch again could launch what its members gave up on.
+	// outcome is the final outcome, once there is one. It is kept because sending a rejected batch again could launch
+	// instances that its Machines no longer expect.
 	outcome *cloud.Outcome
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 )
 
-// The ways that an instance is paid for. An order is for one of the first two.
+// The capacity types. A LaunchRequest is for one of the first two.
 const (
 	OnDemand = "on-demand"
 	Spot     = "spot"
@@ -26,7 +26,7 @@ func Strategies(market string) []string {
 	return []string{"lowest-price", "prioritized"}
 }
 
-// Candidate is one choice of type and subnet.
+// Candidate is one instance type in one subnet, from which a request may launch.
 type Candidate struct {
 	// Version is nil for a launch without a template.
 	Version *Version
@@ -37,9 +37,9 @@ type Candidate struct {
 	Priority *float64
 }
 
-// LaunchRequest asks for instances from any of some pools.
+// LaunchRequest asks for instances from any of several candidates.
 type LaunchRequest struct {
-	// Call is nil when another service orders, and then neither IAM nor the rate limits apply.
+	// Call is nil when another service makes the request. Neither IAM nor the rate limits apply then.
 	Call             *core.Call
 	Candidates       []Candidate
 	Count            int
@@ -50,28 +50,28 @@ type LaunchRequest struct {
 	ClientToken string
 }
 
-// Attempt is what came of one of an order's pools.
+// Attempt is the result of trying one candidate.
 type Attempt struct {
-	// Candidate is an index into the order's.
+	// Candidate is an index into the request's Candidates.
 	Candidate int
 	Instances []*Instance
-	// Err is why the pool gave no more.
+	// Err is why no more instances were launched from the candidate.
 	Err error
 
 	config *launchConfig
 }
 
 // Fill launches as much of a request as it can, best candidate first, and reports on each candidate that it tried.
-func (s *Service) Fill(order LaunchRequest) []*Attempt {
+func (s *Service) Fill(request LaunchRequest) []*Attempt {
 	var attempts []*Attempt
-	wanted := order.Count
-	for _, index := range s.rank(order) {
+	wanted := request.Count
+	for _, index := range s.rank(request) {
 		if wanted == 0 {
 			break
 		}
 		a := &Attempt{Candidate: index}
 		attempts = append(attempts, a)
-		a.config, a.Err = s.prepare(order, order.Candidates[index])
+		a.config, a.Err = s.prepare(request, request.Candidates[index])
 		for a.Err == nil && wanted > 0 {
 			var instance *Instance
 			instance, a.Err = s.launch(a.config)
@@ -85,26 +85,26 @@ func (s *Service) Fill(order LaunchRequest) []*Attempt {
 }
 
 // rank returns the candidates' indexes in the order of the allocation strategy. Ties are broken at random.
-func (s *Service) rank(order LaunchRequest) []int {
-	scores := lo.Map(order.Candidates, func(candidate Candidate, _ int) []float64 { return s.score(order, candidate) })
-	indexes := s.World.Rand.Perm(len(order.Candidates))
+func (s *Service) rank(request LaunchRequest) []int {
+	scores := lo.Map(request.Candidates, func(candidate Candidate, _ int) []float64 { return s.score(request, candidate) })
+	indexes := s.World.Rand.Perm(len(request.Candidates))
 	slices.SortStableFunc(indexes, func(a, b int) int { return slices.Compare(scores[a], scores[b]) })
 	return indexes
 }
 
 // score returns a candidate's sort keys. The lowest comes first.
-func (s *Service) score(order LaunchRequest, candidate Candidate) []float64 {
+func (s *Service) score(request LaunchRequest, candidate Candidate) []float64 {
 	zone := s.zoneOf(candidate)
 	var price, scarce float64
 	if t := s.Catalog.Type(candidate.Data.InstanceType); t != nil {
-		price = cmp.Or(priceOf(t, order.Market, zone), math.Inf(1))
+		price = cmp.Or(priceOf(t, request.Market, zone), math.Inf(1))
 	}
 	depth := spotDepth(candidate.Data.InstanceType, zone)
 	if depth < 0.2 {
 		scarce = 1
 	}
 	priority := lo.FromPtrOr(candidate.Priority, math.Inf(1))
-	switch order.Strategy {
+	switch request.Strategy {
 	case "prioritized":
 		return []float64{priority, price}
 	case "capacity-optimized":

@@ -9,8 +9,8 @@ import (
 
 type timeoutKey struct{}
 
-// WithRequestTimeout is for calls to an endpoint that may be out of reach, where a request hangs. Each request, such as one
-// page of a listing, gets this long. One that times out or cannot connect is not tried again.
+// WithRequestTimeout is for calls to an endpoint that may be unreachable, where a request would hang. The timeout
+// applies to each request, such as one page of a listing. A request that times out or cannot connect is not retried.
 func WithRequestTimeout(ctx context.Context, timeout time.Duration) context.Context {
 	return context.WithValue(ctx, timeoutKey{}, timeout)
 }
@@ -22,7 +22,7 @@ func timeoutOf(ctx context.Context) (timeout time.Duration, stated bool) {
 	return attemptTimeout, false
 }
 
-// Unanswered reports whether a call failed with no word from AWS.
+// Unanswered reports whether a call failed without any reply from AWS.
 func Unanswered(err error) bool { return err != nil && Code(err) == "" }
 
 // finalError is one that the SDK does not retry.

@@ -19,7 +19,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 )
 
-// These tests make, read back and remove the things that an account's owner looks after.
+// These tests read back what an account holds, mostly with calls that the product does not make.
 
 func TestOwnParameters(t *testing.T) {
 	a, ctx := newAccount(t), t.Context()
@@ -31,7 +31,7 @@ func TestOwnParameters(t *testing.T) {
 	expect(t, "by path", below[0].Value, image)
 }
 
-func TestEC2Upkeep(t *testing.T) {
+func TestEC2Reads(t *testing.T) {
 	a, ctx := newAccount(t), t.Context()
 	zone := must(a.ec2.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})).AvailabilityZones[0]
 	subnet := a.subnet("private-a1")
@@ -55,7 +55,7 @@ func TestEC2Upkeep(t *testing.T) {
 	expect(t, "strategy", must(a.ec2.DescribePlacementGroups(ctx, byName)).PlacementGroups[0].Strategy, "cluster")
 }
 
-func TestPolicyUpkeep(t *testing.T) {
+func TestPolicyReads(t *testing.T) {
 	a, ctx, role := newAccount(t), t.Context(), new(awssim.FargateRole)
 	document := `{"Statement": ` + allow("sqs:*", "*", "") + `}`
 	put := func(text string) string {
@@ -67,7 +67,7 @@ func TestPolicyUpkeep(t *testing.T) {
 	expect(t, "names", must(a.iam.ListRolePolicies(ctx, &iam.ListRolePoliciesInput{RoleName: role})).PolicyNames, []string{"inline"})
 }
 
-func TestProfileAndAccessEntryUpkeep(t *testing.T) {
+func TestProfileAndAccessEntryReads(t *testing.T) {
 	a, ctx, name := newAccount(t), t.Context(), new(awssim.InstanceProfile)
 	expect(t, "tags", len(must(a.iam.ListInstanceProfileTags(ctx, &iam.ListInstanceProfileTagsInput{InstanceProfileName: name})).Tags), 0)
 	expect(t, "by role", must(a.iam.ListInstanceProfilesForRole(ctx, &iam.ListInstanceProfilesForRoleInput{RoleName: new(awssim.NodeRole)})).InstanceProfiles[0].InstanceProfileName, name)
@@ -77,7 +77,7 @@ func TestProfileAndAccessEntryUpkeep(t *testing.T) {
 	expect(t, "entry", *must(a.eks.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: cluster, PrincipalArn: principal})).AccessEntry.Type, "EC2_LINUX")
 }
 
-func TestQueueUpkeep(t *testing.T) {
+func TestQueueReads(t *testing.T) {
 	a, ctx := newAccount(t), t.Context()
 	queue := a.queue(awssim.QueueName)
 	must(a.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: queue, MessageBody: new("hello")}))
@@ -86,7 +86,7 @@ func TestQueueUpkeep(t *testing.T) {
 	expect(t, "queues", must(a.sqs.ListQueues(ctx, &sqs.ListQueuesInput{})).QueueUrls, []string{*a.queue(awssim.QueueName)})
 }
 
-func TestGroupUpkeep(t *testing.T) {
+func TestGroupReads(t *testing.T) {
 	a, ctx := withGroup(t, 1), t.Context()
 	tags := []autoscalingtypes.Tag{{ResourceId: pool, ResourceType: new("auto-scaling-group"), Key: new("team"), Value: new("web"), PropagateAtLaunch: new(true)}}
 	must(a.groups.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: tags}))
@@ -99,7 +99,7 @@ func TestGroupUpkeep(t *testing.T) {
 	expect(t, "tags left", len(a.group(pool).Tags), 0)
 }
 
-func TestStackUpkeep(t *testing.T) {
+func TestStackReads(t *testing.T) {
 	a, ctx := newAccount(t), t.Context()
 	id := a.createStack("nodes.yaml")
 	expect(t, "template", *must(a.stacks.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: id})).TemplateBody, *body("nodes.yaml"))

@@ -13,7 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// launchConfig is a pool that has been checked, with its names looked up. The instances made from it share it.
+// launchConfig is a candidate that has been validated, with its ids looked up. The instances launched from it share it.
 type launchConfig struct {
 	Type     *catalog.InstanceType
 	Subnet   *Subnet
@@ -37,22 +37,22 @@ type launchConfig struct {
 }
 
 // prepare runs the checks that do not depend on how much is running.
-func (s *Service) prepare(order LaunchRequest, candidate Candidate) (*launchConfig, error) {
-	r := &launchConfig{Version: candidate.Version, data: candidate.Data, market: order.Market, clientToken: order.ClientToken, metered: order.Call != nil}
+func (s *Service) prepare(request LaunchRequest, candidate Candidate) (*launchConfig, error) {
+	r := &launchConfig{Version: candidate.Version, data: candidate.Data, market: request.Market, clientToken: request.ClientToken, metered: request.Call != nil}
 	for _, step := range []func() error{
 		func() error { return s.findHardware(r, candidate) },
 		func() error { return s.findSoftware(r) },
 		func() error { return s.findGroups(r) },
 		func() error { return s.findProfile(r) },
-		func() error { return r.mergeTags(order) },
-		func() error { return order.Call.Check(s.accesses(r)...) },
+		func() error { return r.mergeTags(request) },
+		func() error { return request.Call.Check(s.accesses(r)...) },
 	} {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
 	r.launchID = s.World.ID("r")
-	r.tags["instance"] = r.tags["instance"].With(order.OwnTags)
+	r.tags["instance"] = r.tags["instance"].With(request.OwnTags)
 	if v := candidate.Version; v != nil {
 		r.tags["instance"]["aws:ec2launchtemplate:id"] = v.Template.LaunchTemplateID
 		r.tags["instance"]["aws:ec2launchtemplate:version"] = strconv.Itoa(v.VersionNumber)
@@ -60,7 +60,7 @@ func (s *Service) prepare(order LaunchRequest, candidate Candidate) (*launchConf
 	return r, nil
 }
 
-// Check is a dry run from a pool, as the caller. That the pool's zone lacks the type is no error.
+// Check does a dry run of a candidate as the caller. It is not an error if the zone does not offer the type.
 func (s *Service) Check(c *core.Call, candidate Candidate) error {
 	_, err := s.prepare(LaunchRequest{Call: c, Market: Spot}, candidate)
 	if err != nil && wire.AsError(err).Code == "Unsupported" {
@@ -138,11 +138,11 @@ func (s *Service) findProfile(r *launchConfig) error {
 // metadataTagKey is what a tag's key must look like where the metadata service shows tags.
 var metadataTagKey = regexp.MustCompile(`^[\w+=,.@:-]+$`)
 
-func (r *launchConfig) mergeTags(order LaunchRequest) (err error) {
+func (r *launchConfig) mergeTags(request LaunchRequest) (err error) {
 	if r.tags, err = r.data.tags(); err != nil {
 		return err
 	}
-	for resourceType, tags := range order.Tags {
+	for resourceType, tags := range request.Tags {
 		if r.tags[resourceType], err = r.tags[resourceType].Add(wire.EC2Query, tags); err != nil {
 			return err
 		}
