@@ -107,7 +107,8 @@ func (f *fileReader) addHeader(row []string) error {
 	for _, column := range columns {
 		position := slices.Index(row, column.name)
 		if position < 0 && column.required {
-			return fmt.Errorf("the header has no column %q, and starts with %.40q; a catalog has commas between cells, and LF or CRLF between rows",
+			return fmt.Errorf("the header has no column %q, and starts with %.40q; "+
+				"a catalog has commas between cells, and LF or CRLF between rows",
 				column.name, row[0])
 		}
 		f.positions = append(f.positions, position)

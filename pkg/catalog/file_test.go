@@ -88,7 +88,8 @@ func FuzzRead(f *testing.F) {
 			return
 		}
 		for _, it := range c.Types {
-			if _, allocatable := catalog.Size(it, catalog.Setup{}); allocatable.Memory < 0 || len(it.Labels()) == 0 || c.Type(it.Name) != it {
+			if _, allocatable := catalog.Size(it, catalog.Setup{}); allocatable.Memory < 0 ||
+				len(it.Labels()) == 0 || c.Type(it.Name) != it {
 				t.Errorf("%+v was read, and cannot be used", it)
 			}
 		}

@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	. "github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
-	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 const mib, gib = 1 << 20, 1 << 30
@@ -26,7 +26,8 @@ func TestDefaultSizeIsTheEKSFormula(t *testing.T) {
 			memory -= 64
 		}
 		memory -= int64(math.Ceil(float64(memory)*0.075)) + 11*pods + 255 + 100
-		if _, got := catalog.Size(it, catalog.Setup{}); got.MilliCPU != int64(left) || got.Memory != max(memory, 0)*mib || got.Pods != pods {
+		if _, got := catalog.Size(it, catalog.Setup{}); got.MilliCPU != int64(left) ||
+			got.Memory != max(memory, 0)*mib || got.Pods != pods {
 			t.Errorf("%s leaves %+v, want %vm, %d MiB and %d pods", it.Name, got, left, memory, pods)
 		}
 	}
@@ -61,10 +62,18 @@ func TestSetupChangesAllocatable(t *testing.T) {
 		"kubeReserved":             {"m5.large", kubelet(v1alpha1.Kubelet{KubeReserved: Resources("cpu", "0")}), "cpu", 2000},
 		"systemReserved":           {"m5.large", kubelet(v1alpha1.Kubelet{SystemReserved: Resources("cpu", "100m")}), "cpu", 1830},
 		"more reserved than it is": {"m5.large", kubelet(v1alpha1.Kubelet{SystemReserved: Resources("memory", "1e99")}), "memory", 0},
-		"eviction amount":          {"m5.large", kubelet(v1alpha1.Kubelet{EvictionHard: map[string]string{"memory.available": "1Gi"}}), "memory", (7577 - 574 - 1024) * mib},
-		"eviction share":           {"m5.large", kubelet(v1alpha1.Kubelet{EvictionHard: map[string]string{"memory.available": "25%"}}), "memory", 7577*mib*3/4 - 574*mib},
-		"learned memory":           {"m5.large", catalog.Setup{LearnedMemory: 7800 * mib}, "memory", (7800 - 574 - 100) * mib},
-		"huge pages take memory":   {"m5.large", catalog.Setup{Extra: []catalog.Amount{{Name: "hugepages-1Gi", Value: 2 * gib}}}, "memory", (6903 - 2048) * mib},
+		"eviction amount": {
+			"m5.large", kubelet(v1alpha1.Kubelet{EvictionHard: map[string]string{"memory.available": "1Gi"}}),
+			"memory", (7577 - 574 - 1024) * mib,
+		},
+		"eviction share": {
+			"m5.large", kubelet(v1alpha1.Kubelet{EvictionHard: map[string]string{"memory.available": "25%"}}),
+			"memory", 7577*mib*3/4 - 574*mib,
+		},
+		"learned memory": {"m5.large", catalog.Setup{LearnedMemory: 7800 * mib}, "memory", (7800 - 574 - 100) * mib},
+		"huge pages take memory": {
+			"m5.large", catalog.Setup{Extra: []catalog.Amount{{Name: "hugepages-1Gi", Value: 2 * gib}}}, "memory", (6903 - 2048) * mib,
+		},
 		"reserved ENI":             {"m5.large", network(v1alpha1.Network{ReservedENIs: 1}), "pods", 20},
 		"prefixes":                 {"m5.large", network(v1alpha1.Network{PrefixDelegation: true}), "pods", 110},
 		"prefixes on a large type": {"m5.8xlarge", network(v1alpha1.Network{PrefixDelegation: true}), "pods", 250},
@@ -76,8 +85,13 @@ func TestSetupChangesAllocatable(t *testing.T) {
 		"no pod ENIs on t3":        {"t3.large", network(v1alpha1.Network{PodENIs: true}), catalog.ResourcePodENI, 0},
 		"default disk":             {"m5.large", catalog.Setup{}, "ephemeral-storage", usable(20 * gib)},
 		"larger disk":              {"m5.large", disks("", disk("/dev/xvda", "100G", false)), "ephemeral-storage", usable(94 * gib)},
-		"Bottlerocket's data disk": {"m5.large", disks(v1alpha1.Bottlerocket, disk("/dev/xvda", "4Gi", false), disk("/dev/xvdb", "50Gi", false)), "ephemeral-storage", usable(50 * gib)},
-		"marked disk":              {"m5.large", disks("", disk("/dev/xvda", "30Gi", false), disk("/dev/xvdf", "60Gi", true)), "ephemeral-storage", usable(60 * gib)},
+		"Bottlerocket's data disk": {
+			"m5.large", disks(v1alpha1.Bottlerocket, disk("/dev/xvda", "4Gi", false), disk("/dev/xvdb", "50Gi", false)),
+			"ephemeral-storage", usable(50 * gib),
+		},
+		"marked disk": {
+			"m5.large", disks("", disk("/dev/xvda", "30Gi", false), disk("/dev/xvdf", "60Gi", true)), "ephemeral-storage", usable(60 * gib),
+		},
 		"RAID0":                    {"m5d.large", raid, "ephemeral-storage", usable(75e9)},
 		"RAID0 with no local disk": {"m5.large", raid, "ephemeral-storage", usable(20 * gib)},
 		"NVIDIA":                   {"g5.12xlarge", catalog.Setup{}, catalog.ResourceNVIDIAGPU, 4},
@@ -93,8 +107,11 @@ func TestSetupChangesAllocatable(t *testing.T) {
 }
 
 func TestKubeReservedKeepsWhatIsStated(t *testing.T) {
-	got := catalog.KubeReserved(Catalog().Type("m5.large"), kubelet(v1alpha1.Kubelet{MaxPods: new(int32(110)), KubeReserved: Resources("pid", "1000")}))
-	if want := Resources("cpu", "70m", "memory", "1465Mi", "ephemeral-storage", "1Gi", "pid", "1000"); !catalog.ResourcesOf(got).Equal(catalog.ResourcesOf(want)) {
+	got := catalog.KubeReserved(Catalog().Type("m5.large"), kubelet(v1alpha1.Kubelet{
+		MaxPods: new(int32(110)), KubeReserved: Resources("pid", "1000"),
+	}))
+	if want := Resources("cpu", "70m", "memory", "1465Mi", "ephemeral-storage", "1Gi", "pid",
+		"1000"); !catalog.ResourcesOf(got).Equal(catalog.ResourcesOf(want)) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

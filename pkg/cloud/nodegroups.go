@@ -9,7 +9,8 @@ import (
 // NodeGroups manages EKS managed node groups. An update returns its id.
 type NodeGroups interface {
 	NodeGroup(ctx context.Context, name, owner string) (*NodeGroup, error)
-	CreateNodeGroup(ctx context.Context, pool *v1alpha1.ManagedMachinePool, from PoolResources, roleARN string, config NodeGroupConfig) error
+	CreateNodeGroup(ctx context.Context, pool *v1alpha1.ManagedMachinePool, from PoolResources,
+		roleARN string, config NodeGroupConfig) error
 	// ConfigureNodeGroup sends only what differs from the group's present configuration.
 	ConfigureNodeGroup(ctx context.Context, group *NodeGroup, config NodeGroupConfig) (string, error)
 	// UpgradeNodeGroup has EKS replace the nodes, within their disruption budgets. It sends only what is set.

@@ -39,7 +39,9 @@ func stored[T any](name string) *T {
 }
 
 func account(t *testing.T) (*awssim.Simulator, *aws.Provider) {
-	sim := awssim.New(awssim.Options{Cluster: awssim.Cluster{Endpoint: "https://127.0.0.1:1", CA: []byte("ca"), ServiceCIDR: "10.100.0.0/16", Version: "1.34"}})
+	sim := awssim.New(awssim.Options{
+		Cluster: awssim.Cluster{Endpoint: "https://127.0.0.1:1", CA: []byte("ca"), ServiceCIDR: "10.100.0.0/16", Version: "1.34"},
+	})
 	return sim, lo.Must(aws.New(t.Context(), sdk.Config{
 		Region: awssim.Region, BaseEndpoint: sdk.String("http://127.0.0.1:1"), HTTPClient: &http.Client{Transport: sim},
 		Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),

@@ -109,7 +109,8 @@ func (a *account) ensureServiceRoles(ctx context.Context, b stacks.Bootstrap) {
 	for _, service := range b.LinkedServices() {
 		_, err := client.CreateServiceLinkedRole(ctx, &iam.CreateServiceLinkedRoleInput{AWSServiceName: &service})
 		if _, exists := errors.AsType[*iamtypes.InvalidInputException](err); err != nil && !exists {
-			a.command.PrintErrf("warning: %v\nUnless the account has it, have someone run: aws iam create-service-linked-role --aws-service-name %s\n", err, service)
+			a.command.PrintErrf("warning: %v\nUnless the account has it, have someone run: "+
+				"aws iam create-service-linked-role --aws-service-name %s\n", err, service)
 		}
 	}
 }
@@ -128,7 +129,8 @@ func (a *account) deleteStack(ctx context.Context, cluster, owner string) (exist
 	}
 	if len(running) > 0 {
 		return false, fmt.Errorf("the cluster still has instances that Fleetwright launched (%d, such as %s)\n"+
-			"Delete the Provisioners and pools, and wait until they are gone. If the controller is gone, terminate the instances tagged %s=%s",
+			"Delete the Provisioners and pools, and wait until they are gone. "+
+			"If the controller is gone, terminate the instances tagged %s=%s",
 			len(running), running[0], v1alpha1.TagCluster, cluster)
 	}
 	stack := a.stack(cluster, owner, func([]cfn.Change) error { return a.confirm(ctx) })

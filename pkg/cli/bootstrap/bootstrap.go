@@ -131,7 +131,8 @@ func (a *account) bootstrap(ctx context.Context, b stacks.Bootstrap) error {
 func (a *account) checkCluster(ctx context.Context, b stacks.Bootstrap) error {
 	reply, err := eks.NewFromConfig(a.config).DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &b.ClusterName})
 	if _, missing := errors.AsType[*types.ResourceNotFoundException](err); missing {
-		return fmt.Errorf("there is no EKS cluster named %q in %s (fleetwright create-ha-cluster makes one)", b.ClusterName, a.config.Region)
+		return fmt.Errorf("there is no EKS cluster named %q in %s (fleetwright create-ha-cluster makes one)",
+			b.ClusterName, a.config.Region)
 	} else if err != nil {
 		return err
 	}

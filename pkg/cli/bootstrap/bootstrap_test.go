@@ -32,7 +32,8 @@ const (
 func TestApplyRerunUpdateAndDelete(t *testing.T) {
 	sim, config := simulate(t)
 	line := run(t, apply, "", exit.OK, "create AWS::SQS::Queue InterruptionQueue", "CREATE_COMPLETE ControllerRole")
-	if want := "helm install fleetwright charts/fleetwright --namespace kube-system --set-string settings.clusterName=sandbox\n"; line != want {
+	if want := "helm install fleetwright charts/fleetwright --namespace kube-system " +
+		"--set-string settings.clusterName=sandbox\n"; line != want {
 		t.Errorf("the output is %q, not %q", line, want)
 	}
 	run(t, apply, "", exit.OK, "is up to date", strings.TrimSpace(line))
@@ -40,7 +41,8 @@ func TestApplyRerunUpdateAndDelete(t *testing.T) {
 		t.Errorf("a rerun made %d updates", updates)
 	}
 
-	run(t, apply+" --feature-gates MachinePools=true", "", exit.OK, "create AWS::IAM::ManagedPolicy GroupPolicy", "settings.featureGates.MachinePools=true")
+	run(t, apply+" --feature-gates MachinePools=true", "", exit.OK, "create AWS::IAM::ManagedPolicy GroupPolicy",
+		"settings.featureGates.MachinePools=true")
 	const noGates = apply + " --feature-gates MachinePools=false"
 	run(t, noGates, "", exit.Failed, "delete AWS::IAM::ManagedPolicy GroupPolicy", "nothing was changed")
 	run(t, noGates, "yes\n", exit.OK, "DELETE_COMPLETE GroupPolicy")
@@ -73,7 +75,8 @@ func TestARunFollowsTheOneThatWasInterrupted(t *testing.T) {
 	_, config := simulate(t)
 	lo.Must(cloudformation.NewFromConfig(config).CreateStack(t.Context(), &cloudformation.CreateStackInput{
 		StackName: new("fleetwright-prod"), TemplateBody: new(run(t, "create-ha-cluster --name prod --dry-run", "", exit.OK)),
-		Capabilities: []types.Capability{types.CapabilityCapabilityNamedIam}, Tags: []types.Tag{{Key: new("fleetwright.sh/stack"), Value: new(clusterOwner)}},
+		Capabilities: []types.Capability{types.CapabilityCapabilityNamedIam},
+		Tags:         []types.Tag{{Key: new("fleetwright.sh/stack"), Value: new(clusterOwner)}},
 	}))
 	run(t, "create-ha-cluster --name prod", "", exit.OK, "is up to date", "helm install")
 	wantStack(t, config, "fleetwright-prod", "CREATE_COMPLETE")
@@ -94,19 +97,24 @@ func TestWhatIsNotOursOrStillInUseIsLeftAlone(t *testing.T) {
 	subnet := lo.Must(compute.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{})).Subnets[0]
 	id := lo.Must(compute.RunInstances(t.Context(), &ec2.RunInstancesInput{
 		ImageId: image.ImageId, InstanceType: "m5.large", SubnetId: subnet.SubnetId, MinCount: new(int32(1)), MaxCount: new(int32(1)),
-		MetadataOptions:   &ec2types.InstanceMetadataOptionsRequest{InstanceMetadataTags: "disabled"},
-		TagSpecifications: []ec2types.TagSpecification{{ResourceType: "instance", Tags: []ec2types.Tag{{Key: new(v1alpha1.TagCluster), Value: new("sandbox")}}}},
+		MetadataOptions: &ec2types.InstanceMetadataOptionsRequest{InstanceMetadataTags: "disabled"},
+		TagSpecifications: []ec2types.TagSpecification{
+			{ResourceType: "instance", Tags: []ec2types.Tag{{Key: new(v1alpha1.TagCluster), Value: new("sandbox")}}},
+		},
 	})).Instances[0].InstanceId
 	run(t, remove+" --yes", "", exit.Failed, "still has instances", *id)
 }
 
 func TestIRSA(t *testing.T) {
 	_, config := simulate(t)
-	issuer := *lo.Must(eks.NewFromConfig(config).DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: new("sandbox")})).Cluster.Identity.Oidc.Issuer
+	issuer := *lo.Must(eks.NewFromConfig(config).DescribeCluster(t.Context(),
+		&eks.DescribeClusterInput{Name: new("sandbox")})).Cluster.Identity.Oidc.Issuer
 	run(t, apply+" --oidc-issuer https://example.com/other", "", exit.Failed, "the cluster's issuer is "+issuer)
-	run(t, apply+" -n ops --service-account scaler --oidc-issuer "+issuer, "", exit.OK, "--namespace ops --create-namespace", "serviceAccount.name=scaler",
+	run(t, apply+" -n ops --service-account scaler --oidc-issuer "+issuer, "", exit.OK,
+		"--namespace ops --create-namespace", "serviceAccount.name=scaler",
 		"serviceAccount.roleArn=arn:aws:iam::"+awssim.AccountID+":role/fleetwright-sandbox-us-east-1-controller")
-	template := run(t, "bootstrap print --cluster-name sandbox -n ops --oidc-issuer "+issuer, "", exit.OK, "system:serviceaccount:ops:fleetwright")
+	template := run(t, "bootstrap print --cluster-name sandbox -n ops --oidc-issuer "+issuer,
+		"", exit.OK, "system:serviceaccount:ops:fleetwright")
 	if strings.Contains(template, "PodIdentity") {
 		t.Error("the template still uses Pod Identity")
 	}
@@ -129,13 +137,15 @@ func TestCreateAndDeleteACluster(t *testing.T) {
 	}
 	discovery := []ec2types.Filter{{Name: new("tag:" + v1alpha1.TagDiscovery), Values: []string{"prod"}}}
 	subnets := lo.Must(ec2.NewFromConfig(config).DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{Filters: discovery})).Subnets
-	groups := lo.Must(ec2.NewFromConfig(config).DescribeSecurityGroups(t.Context(), &ec2.DescribeSecurityGroupsInput{Filters: discovery})).SecurityGroups
+	groups := lo.Must(ec2.NewFromConfig(config).DescribeSecurityGroups(t.Context(),
+		&ec2.DescribeSecurityGroupsInput{Filters: discovery})).SecurityGroups
 	blocks := lo.Map(subnets, func(s ec2types.Subnet, _ int) string { return *s.CidrBlock })
 	if !lo.ElementsMatch(blocks, []string{"10.0.0.0/18", "10.0.64.0/18", "10.0.128.0/18"}) || len(groups) != 1 {
 		t.Errorf("discovery finds the subnets %v and %d security groups", blocks, len(groups))
 	}
 	written := lo.Must(clientcmd.LoadFromFile(kubeconfig))
-	if entry := written.Clusters[written.CurrentContext]; entry == nil || entry.Server != "https://prod.eks.invalid" || len(entry.CertificateAuthorityData) == 0 {
+	if entry := written.Clusters[written.CurrentContext]; entry == nil || entry.Server != "https://prod.eks.invalid" ||
+		len(entry.CertificateAuthorityData) == 0 {
 		t.Errorf("the current context is %q, with the cluster %+v", written.CurrentContext, entry)
 	}
 
@@ -146,7 +156,8 @@ func TestCreateAndDeleteACluster(t *testing.T) {
 
 	run(t, "delete-ha-cluster --name prod --yes", "", exit.OK)
 	wantStack(t, config, "fleetwright-prod", "none")
-	if left := lo.Must(clientcmd.LoadFromFile(kubeconfig)); len(left.Clusters) != 1 || left.Clusters["other"] == nil || len(left.Contexts)+len(left.AuthInfos) > 0 {
+	if left := lo.Must(clientcmd.LoadFromFile(kubeconfig)); len(left.Clusters) != 1 ||
+		left.Clusters["other"] == nil || len(left.Contexts)+len(left.AuthInfos) > 0 {
 		t.Errorf("the kubeconfig is left as %+v", left)
 	}
 }

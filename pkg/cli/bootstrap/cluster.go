@@ -65,7 +65,8 @@ func (a *account) createCluster(ctx context.Context, c stacks.Cluster, kubeconfi
 		if slices.ContainsFunc(changes, func(change cfn.Change) bool { return change.Verb != cfn.Create && stacks.IsNetwork(change.ID) }) {
 			return errors.New("a cluster's network cannot change: leave out --cidr and --zones")
 		}
-		if slices.ContainsFunc(changes, func(change cfn.Change) bool { return change.Verb == cfn.Create && change.ID == stacks.ControlPlane }) {
+		createsCluster := func(change cfn.Change) bool { return change.Verb == cfn.Create && change.ID == stacks.ControlPlane }
+		if slices.ContainsFunc(changes, createsCluster) {
 			a.command.PrintErrln("The control plane, three NAT gateways and three nodes are paid for by the hour.")
 		}
 		return a.confirm(ctx)

@@ -21,8 +21,10 @@ const (
 func addStackFlags(flags *pflag.FlagSet, b *stacks.Bootstrap) {
 	flags.StringVarP(&b.Namespace, "namespace", "n", defaultNamespace, "Namespace that the chart goes into")
 	flags.StringVar(&b.ServiceAccount, "service-account", defaultServiceAccount, "The controller's service account")
-	flags.Var((*gates)(&b.Gates), "feature-gates", "Gates whose permissions to add, such as MachinePools=true. They are "+strings.Join(gateNames(), ", "))
-	flags.StringSliceVar(&b.PassRoles, "pass-role", nil, "More roles that the controller may give to nodes and Fargate pods, by path and name; * matches anything")
+	flags.Var((*gates)(&b.Gates), "feature-gates",
+		"Gates whose permissions to add, such as MachinePools=true. They are "+strings.Join(gateNames(), ", "))
+	flags.StringSliceVar(&b.PassRoles, "pass-role", nil,
+		"More roles that the controller may give to nodes and Fargate pods, by path and name; * matches anything")
 	flags.StringSliceVar(&b.ImageParameters, "image-parameter", nil, "SSM parameters of your own that hold image ids; * matches anything")
 	flags.StringVar(&b.PermissionsBoundary, "permissions-boundary", "", "`ARN` of a policy that caps every role in the stack")
 }

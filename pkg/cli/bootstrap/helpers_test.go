@@ -20,7 +20,9 @@ import (
 // pointAt sends the commands' AWS calls to a server on loopback, and returns a configuration that goes there too.
 func pointAt(t *testing.T, endpoint string) sdk.Config {
 	clitest.PointAWSAt(t, endpoint, awssim.Region)
-	return sdk.Config{Region: awssim.Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("test", "test", "")}
+	return sdk.Config{
+		Region: awssim.Region, BaseEndpoint: &endpoint, Credentials: credentials.NewStaticCredentialsProvider("test", "test", ""),
+	}
 }
 
 func simulate(t *testing.T) (*awssim.Simulator, sdk.Config) { return simulateWith(t, awssim.Options{}) }
@@ -40,7 +42,8 @@ func run(t *testing.T, line, stdin string, want exit.Status, phrases ...string) 
 	root.AddCommand(New(), NewCreateCluster(), NewDeleteCluster())
 	got := clitest.Run(t, root, stdin, strings.Fields(line)...)
 	said := strings.Join(strings.Fields(got.Stderr+got.Stdout), " ")
-	if missing := lo.Reject(phrases, func(phrase string, _ int) bool { return strings.Contains(said, phrase) }); got.Status != want || len(missing) > 0 {
+	if missing := lo.Reject(phrases, func(phrase string, _ int) bool { return strings.Contains(said, phrase) }); got.Status != want ||
+		len(missing) > 0 {
 		t.Fatalf("%s: got status %d, want %d, and missed %q in:\n%s%s", line, got.Status, want, missing, got.Stderr, got.Stdout)
 	}
 	return got.Stdout
@@ -49,7 +52,8 @@ func run(t *testing.T, line, stdin string, want exit.Status, phrases ...string) 
 func wantStack(t *testing.T, config sdk.Config, name, want string) {
 	t.Helper()
 	got := "none"
-	if reply, err := cloudformation.NewFromConfig(config).DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: &name}); err == nil {
+	if reply, err := cloudformation.NewFromConfig(config).DescribeStacks(t.Context(),
+		&cloudformation.DescribeStacksInput{StackName: &name}); err == nil {
 		got = string(reply.Stacks[0].StackStatus)
 	}
 	if got != want {

@@ -89,7 +89,9 @@ func (a *account) resolve(provider v1alpha1.Provider, previous v1alpha1.Resolved
 }
 
 func newOrder(provider v1alpha1.Provider, resolved v1alpha1.Resolved, size int, types ...string) cloud.Order {
-	provisioner := &v1alpha1.Provisioner{Spec: v1alpha1.ProvisionerSpec{Provider: provider}, Status: v1alpha1.ProvisionerStatus{Resolved: resolved}}
+	provisioner := &v1alpha1.Provisioner{
+		Spec: v1alpha1.ProvisionerSpec{Provider: provider}, Status: v1alpha1.ProvisionerStatus{Resolved: resolved},
+	}
 	provisioner.Name = "web"
 	return cloud.Order{Provisioner: provisioner, Size: size, Catalog: embedded, Spec: v1alpha1.MachineSpec{
 		Provisioner: "web", CapacityType: v1alpha1.OnDemand,
@@ -146,7 +148,8 @@ func (a *account) lastForm(action string) url.Values {
 
 // alive returns the sorted ids of the instances that really run.
 func (a *account) alive() []string {
-	return slices.Sorted(slices.Values(lo.FilterMap(a.sim.Instances(), func(i awssim.Instance, _ int) (string, bool) { return i.ID, !i.Ended() })))
+	return slices.Sorted(slices.Values(lo.FilterMap(a.sim.Instances(),
+		func(i awssim.Instance, _ int) (string, bool) { return i.ID, !i.Ended() })))
 }
 
 func idsOf(instances []cloud.Instance) []string {

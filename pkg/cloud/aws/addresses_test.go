@@ -15,7 +15,8 @@ func TestSubnetsAreChosenByTheRoomThatLaunchesLeave(t *testing.T) {
 	now := time.Now()
 	want := func(batch, subnet string) {
 		t.Helper()
-		if got := book.choose(now, []v1alpha1.Subnet{{ID: "small", Zone: "a"}, {ID: "large", Zone: "a"}}, batch, 2, 30)["a"]; got != subnet {
+		if got := book.choose(now, []v1alpha1.Subnet{{ID: "small", Zone: "a"}, {ID: "large", Zone: "a"}},
+			batch, 2, 30)["a"]; got != subnet {
 			t.Errorf("%s: got %s, want %s", batch, got, subnet)
 		}
 	}

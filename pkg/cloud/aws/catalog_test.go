@@ -80,7 +80,8 @@ func TestCallsAreCountedByResult(t *testing.T) {
 			got = append(got, label.GetValue())
 		}
 	}
-	want := "fleetwright_aws_request_duration_seconds DescribeCluster EKS fleetwright_aws_requests_total DescribeCluster AccessDeniedException EKS"
+	want := "fleetwright_aws_request_duration_seconds DescribeCluster EKS " +
+		"fleetwright_aws_requests_total DescribeCluster AccessDeniedException EKS"
 	if strings.Join(got, " ") != want {
 		t.Errorf("got %v", got)
 	}

@@ -127,7 +127,8 @@ func quotaSizeIn(message string) *int {
 // affectedOverrides returns the requested overrides that match what an error names. If none matches, all are affected.
 func affectedOverrides(asked []v1alpha1.FleetOverride, named v1alpha1.FleetOverride) []v1alpha1.FleetOverride {
 	affected := lo.Filter(asked, func(override v1alpha1.FleetOverride, _ int) bool {
-		return (named.InstanceType == "" || named.InstanceType == override.InstanceType) && (named.Zone == "" || named.Zone == override.Zone)
+		return (named.InstanceType == "" || named.InstanceType == override.InstanceType) &&
+			(named.Zone == "" || named.Zone == override.Zone)
 	})
 	return lo.CoalesceSliceOrEmpty(affected, asked)
 }

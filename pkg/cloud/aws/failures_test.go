@@ -31,14 +31,20 @@ func TestFailuresReachAsFarAsTheirCause(t *testing.T) {
 	}{
 		{"InsufficientInstanceCapacity", "", overrides{m5}, cloud.NoCapacity, scopes{m5Offering}},
 		{"InsufficientNewThing", "", overrides{m5}, cloud.NoCapacity, scopes{m5Offering}},
-		{"UnfulfillableCapacity", "", overrides{{}}, cloud.NoCapacity, scopes{m5Offering, {CapacityType: spot, InstanceType: "g5.xlarge", Zone: "b"}}},
+		{
+			"UnfulfillableCapacity", "", overrides{{}}, cloud.NoCapacity,
+			scopes{m5Offering, {CapacityType: spot, InstanceType: "g5.xlarge", Zone: "b"}},
+		},
 		{spotQuota, "", overrides{g5, g5}, cloud.QuotaExceeded, scopes{{CapacityType: spot, InstanceType: "g5.xlarge"}}},
 		{"MaxFleetCountExceeded", "", overrides{{}}, cloud.QuotaExceeded, scopes{{CapacityType: spot}}},
 		{"InsufficientFreeAddressesInSubnet", "", overrides{m5}, cloud.SubnetFull, scopes{{Subnet: "subnet-a"}}},
 		{"AuthFailure.ServiceLinkedRoleCreationNotPermitted", "", overrides{m5, g5}, cloud.Unauthorized, scopes{{CapacityType: spot}}},
 		{"PendingVerification", "", overrides{m5}, cloud.Unauthorized, scopes{{}}},
 		{"UnauthorizedOperation", "", overrides{{}}, cloud.Unauthorized, scopes{provisioner}},
-		{"UnauthorizedOperation", "", overrides{g5}, cloud.Unauthorized, scopes{{Provisioner: "web", CapacityType: spot, InstanceType: "g5.xlarge"}}},
+		{
+			"UnauthorizedOperation", "", overrides{g5}, cloud.Unauthorized,
+			scopes{{Provisioner: "web", CapacityType: spot, InstanceType: "g5.xlarge"}},
+		},
 		{"InvalidAMIID.NotFound", "", overrides{m5, g5}, cloud.Misconfigured, scopes{provisioner}},
 		{"NeverSeenBefore", "", overrides{m5, g5}, cloud.Misconfigured, scopes{provisioner}},
 		{"InvalidParameterValue", "Invalid IAM Instance Profile name", overrides{m5, g5}, cloud.Transient, scopes{{}}},

@@ -30,7 +30,8 @@ func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.Selector
 	}
 	switch {
 	case len(terms) > 0 && len(public) > 0:
-		return nil, configError("spec.subnetSelectorTerms: Fargate needs private subnets, and these have a route to an internet gateway: %s", strings.Join(public, ", "))
+		return nil, configError("spec.subnetSelectorTerms: Fargate needs private subnets, and these have "+
+			"a route to an internet gateway: %s", strings.Join(public, ", "))
 	case len(private) == 0:
 		return nil, configError("spec.subnetSelectorTerms: it must be set, as the cluster has no private subnet")
 	}
@@ -39,7 +40,9 @@ func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.Selector
 
 // FargateProfile implements cloud.Fargate.
 func (p *Provider) FargateProfile(ctx context.Context, name, owner string) (*cloud.FargateProfile, error) {
-	reply, err := p.eks.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{ClusterName: &p.options.ClusterName, FargateProfileName: &name})
+	reply, err := p.eks.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{
+		ClusterName: &p.options.ClusterName, FargateProfileName: &name,
+	})
 	if calls.Code(err) == eksNotFound {
 		return nil, nil
 	} else if err != nil {
@@ -52,7 +55,9 @@ func (p *Provider) FargateProfile(ctx context.Context, name, owner string) (*clo
 	return &cloud.FargateProfile{
 		ARN: lo.FromPtr(described.FargateProfileArn), RoleARN: lo.FromPtr(described.PodExecutionRoleArn),
 		State: cloud.State(described.Status), Subnets: slices.Sorted(slices.Values(described.Subnets)), Tags: described.Tags,
-		Issues: describeIssues(lo.FromPtr(described.Health).Issues, func(i types.FargateProfileIssue) (string, *string) { return string(i.Code), i.Message }),
+		Issues: describeIssues(lo.FromPtr(described.Health).Issues, func(i types.FargateProfileIssue) (string, *string) {
+			return string(i.Code), i.Message
+		}),
 	}, nil
 }
 
@@ -69,5 +74,7 @@ func (p *Provider) CreateFargateProfile(ctx context.Context, profile *v1alpha1.F
 
 // DeleteFargateProfile implements cloud.Fargate.
 func (p *Provider) DeleteFargateProfile(ctx context.Context, name string) error {
-	return errorOnly(p.eks.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{ClusterName: &p.options.ClusterName, FargateProfileName: &name}))
+	return errorOnly(p.eks.DeleteFargateProfile(ctx, &eks.DeleteFargateProfileInput{
+		ClusterName: &p.options.ClusterName, FargateProfileName: &name,
+	}))
 }

@@ -43,7 +43,9 @@ func fleetInput(batch v1alpha1.Batch) *ec2.CreateFleetInput {
 				LaunchTemplateId: &template.ID, Version: versionText(template.Version),
 			},
 			Overrides: lo.Map(template.Overrides, func(override v1alpha1.FleetOverride, _ int) types.FleetLaunchTemplateOverridesRequest {
-				sent := types.FleetLaunchTemplateOverridesRequest{InstanceType: types.InstanceType(override.InstanceType), SubnetId: &override.SubnetID}
+				sent := types.FleetLaunchTemplateOverridesRequest{
+					InstanceType: types.InstanceType(override.InstanceType), SubnetId: &override.SubnetID,
+				}
 				if !spot {
 					sent.Priority = new(float64(override.Priority))
 				}
@@ -66,7 +68,8 @@ func fleetOutcome(batch v1alpha1.Batch, reply *ec2.CreateFleetOutput, now time.T
 	var outcome cloud.Outcome
 	for _, launched := range reply.Instances {
 		override := overrideOf(batch.Request, launched.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{
-			InstanceType: string(launched.InstanceType), Zone: lo.FromPtr(launched.AvailabilityZone), SubnetID: lo.FromPtr(launched.SubnetId),
+			InstanceType: string(launched.InstanceType), Zone: lo.FromPtr(launched.AvailabilityZone),
+			SubnetID: lo.FromPtr(launched.SubnetId),
 		})
 		template, _ := lo.Find(batch.Request.Templates, func(template v1alpha1.FleetTemplate) bool {
 			return lo.ContainsBy(template.Overrides, func(o v1alpha1.FleetOverride) bool { return o.InstanceType == override.InstanceType })
@@ -79,7 +82,10 @@ func fleetOutcome(batch v1alpha1.Batch, reply *ec2.CreateFleetOutput, now time.T
 		}
 	}
 	failed := lo.Map(reply.Errors, func(e types.CreateFleetError, _ int) fleetError {
-		return fleetError{lo.FromPtr(e.ErrorCode), lo.FromPtr(e.ErrorMessage), overrideOf(batch.Request, e.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{})}
+		return fleetError{
+			lo.FromPtr(e.ErrorCode), lo.FromPtr(e.ErrorMessage),
+			overrideOf(batch.Request, e.LaunchTemplateAndOverrides, v1alpha1.FleetOverride{}),
+		}
 	})
 	outcome.Failures = classify(batch.Request, failed, len(outcome.Instances) > 0)
 	return outcome
@@ -87,7 +93,9 @@ func fleetOutcome(batch v1alpha1.Batch, reply *ec2.CreateFleetOutput, now time.T
 
 // overrideOf fills in what a reply leaves out of an override. The request has one subnet for each zone, so either one
 // gives the other.
-func overrideOf(request *v1alpha1.FleetRequest, echoed *types.LaunchTemplateAndOverridesResponse, override v1alpha1.FleetOverride) v1alpha1.FleetOverride {
+func overrideOf(
+	request *v1alpha1.FleetRequest, echoed *types.LaunchTemplateAndOverridesResponse, override v1alpha1.FleetOverride,
+) v1alpha1.FleetOverride {
 	overrides := lo.FromPtr(lo.FromPtr(echoed).Overrides)
 	override.InstanceType = cmp.Or(override.InstanceType, string(overrides.InstanceType))
 	override.SubnetID = cmp.Or(override.SubnetID, lo.FromPtr(overrides.SubnetId))

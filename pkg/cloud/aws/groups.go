@@ -59,7 +59,8 @@ func (p *Provider) Group(ctx context.Context, name, owner string) (*cloud.Group,
 func memberOf(instance types.Instance, _ int) (cloud.Member, bool) {
 	state := string(instance.LifecycleState)
 	return cloud.Member{
-		ID: lo.FromPtr(instance.InstanceId), Template: versionOf(instance.LaunchTemplate), Protected: lo.FromPtr(instance.ProtectedFromScaleIn),
+		ID: lo.FromPtr(instance.InstanceId), Template: versionOf(instance.LaunchTemplate),
+		Protected: lo.FromPtr(instance.ProtectedFromScaleIn),
 		InService: instance.LifecycleState == types.LifecycleStateInService, Leaving: strings.HasPrefix(state, "Terminat"),
 	}, !strings.HasSuffix(state, "Standby") && !strings.HasPrefix(state, "Detach")
 }
@@ -71,7 +72,9 @@ func groupTags(group string, tags map[string]string) []types.Tag {
 }
 
 // CreateGroup implements cloud.Groups.
-func (p *Provider) CreateGroup(ctx context.Context, name, owner string, settings cloud.GroupSettings, desired int32, tags map[string]string) error {
+func (p *Provider) CreateGroup(
+	ctx context.Context, name, owner string, settings cloud.GroupSettings, desired int32, tags map[string]string,
+) error {
 	return errorOnly(p.autoscaling.CreateAutoScalingGroup(ctx, &autoscaling.CreateAutoScalingGroupInput{
 		AutoScalingGroupName: &name, MinSize: &settings.Min, MaxSize: &settings.Max, DesiredCapacity: &desired,
 		VPCZoneIdentifier: new(strings.Join(settings.Subnets, ",")), MixedInstancesPolicy: policyOf(settings),
@@ -95,7 +98,9 @@ func (p *Provider) UpdateGroup(ctx context.Context, group *cloud.Group, settings
 
 // ResizeGroup implements cloud.Groups.
 func (p *Provider) ResizeGroup(ctx context.Context, name string, desired int32) error {
-	return errorOnly(p.autoscaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: &name, DesiredCapacity: &desired}))
+	return errorOnly(p.autoscaling.SetDesiredCapacity(ctx, &autoscaling.SetDesiredCapacityInput{
+		AutoScalingGroupName: &name, DesiredCapacity: &desired,
+	}))
 }
 
 // TagGroup implements cloud.Groups.
@@ -116,7 +121,9 @@ func (p *Provider) TagGroup(ctx context.Context, name string, change cloud.TagCh
 
 // StopRebalancing implements cloud.Groups.
 func (p *Provider) StopRebalancing(ctx context.Context, name string) error {
-	return errorOnly(p.autoscaling.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{AutoScalingGroupName: &name, ScalingProcesses: []string{rebalancing}}))
+	return errorOnly(p.autoscaling.SuspendProcesses(ctx, &autoscaling.SuspendProcessesInput{
+		AutoScalingGroupName: &name, ScalingProcesses: []string{rebalancing},
+	}))
 }
 
 // Protect implements cloud.Groups.
@@ -139,7 +146,9 @@ func (p *Provider) EndMember(ctx context.Context, instanceID string, decrement b
 
 // DeleteGroup implements cloud.Groups.
 func (p *Provider) DeleteGroup(ctx context.Context, name string) error {
-	return errorOnly(p.autoscaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: &name, ForceDelete: new(true)}))
+	return errorOnly(p.autoscaling.DeleteAutoScalingGroup(ctx, &autoscaling.DeleteAutoScalingGroupInput{
+		AutoScalingGroupName: &name, ForceDelete: new(true),
+	}))
 }
 
 // GroupInstances implements cloud.Groups.
@@ -150,7 +159,9 @@ func (p *Provider) GroupInstances(ctx context.Context, name string) ([]cloud.Ins
 
 // LaunchFailure implements cloud.Groups.
 func (p *Provider) LaunchFailure(ctx context.Context, name string) (*cloud.LaunchFailure, error) {
-	reply, err := p.autoscaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &name, MaxRecords: new(int32(1))})
+	reply, err := p.autoscaling.DescribeScalingActivities(ctx, &autoscaling.DescribeScalingActivitiesInput{
+		AutoScalingGroupName: &name, MaxRecords: new(int32(1)),
+	})
 	if err != nil {
 		return nil, asRefusal(err)
 	}

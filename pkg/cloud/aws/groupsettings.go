@@ -17,14 +17,17 @@ func settingsOf(group types.AutoScalingGroup) cloud.GroupSettings {
 	template, mix := lo.FromPtr(policy.LaunchTemplate), lo.FromPtr(policy.InstancesDistribution)
 	settings := cloud.GroupSettings{
 		Min: lo.FromPtr(group.MinSize), Max: lo.FromPtr(group.MaxSize), Context: lo.FromPtr(group.Context),
-		Subnets:       slices.Sorted(strings.SplitSeq(lo.FromPtr(group.VPCZoneIdentifier), ",")),
-		Template:      versionOf(cmp.Or(template.LaunchTemplateSpecification, group.LaunchTemplate)),
-		InstanceTypes: lo.Map(template.Overrides, func(o types.LaunchTemplateOverrides, _ int) string { return lo.FromPtr(o.InstanceType) }),
-		Protected:     lo.FromPtr(group.NewInstancesProtectedFromScaleIn),
+		Subnets:  slices.Sorted(strings.SplitSeq(lo.FromPtr(group.VPCZoneIdentifier), ",")),
+		Template: versionOf(cmp.Or(template.LaunchTemplateSpecification, group.LaunchTemplate)),
+		InstanceTypes: lo.Map(template.Overrides, func(o types.LaunchTemplateOverrides, _ int) string {
+			return lo.FromPtr(o.InstanceType)
+		}),
+		Protected: lo.FromPtr(group.NewInstancesProtectedFromScaleIn),
 	}
 	if percent := lo.FromPtrOr(mix.OnDemandPercentageAboveBaseCapacity, 100); percent < 100 {
 		settings.Spot = &v1alpha1.SpotMix{
-			OnDemandBase: lo.FromPtr(mix.OnDemandBaseCapacity), OnDemandPercent: percent, AllocationStrategy: lo.FromPtr(mix.SpotAllocationStrategy),
+			OnDemandBase: lo.FromPtr(mix.OnDemandBaseCapacity), OnDemandPercent: percent,
+			AllocationStrategy: lo.FromPtr(mix.SpotAllocationStrategy),
 		}
 	}
 	return settings

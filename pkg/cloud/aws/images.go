@@ -37,7 +37,9 @@ type imageSearch struct {
 }
 
 // resolveImages returns one image per architecture and variant. An earlier term goes before a later one.
-func (p *Provider) resolveImages(ctx context.Context, kubernetes string, provider v1alpha1.Provider, previous []v1alpha1.AMI) ([]v1alpha1.AMI, error) {
+func (p *Provider) resolveImages(
+	ctx context.Context, kubernetes string, provider v1alpha1.Provider, previous []v1alpha1.AMI,
+) ([]v1alpha1.AMI, error) {
 	terms := provider.AMISelectorTerms
 	if len(terms) == 0 {
 		terms = []v1alpha1.AMISelectorTerm{{Alias: catalog.FamilyOf(provider.AMIFamily).Alias + "@" + catalog.LatestRelease}}

@@ -114,7 +114,8 @@ func (p *Provider) finalize(batch v1alpha1.Batch, outcome *cloud.Outcome) {
 	if len(outcome.Instances) < int(batch.Size) && len(outcome.Failures) == 0 {
 		outcome.Failures = []cloud.Failure{{
 			Kind: cloud.Transient, Code: "Unfilled",
-			Message: fmt.Sprintf("the fleet launched %d of %d instances, and its reasons are not known", len(outcome.Instances), batch.Size),
+			Message: fmt.Sprintf("the fleet launched %d of %d instances, and its reasons are not known",
+				len(outcome.Instances), batch.Size),
 		}}
 	}
 	if slices.ContainsFunc(outcome.Failures, func(failure cloud.Failure) bool { return failure.Kind == cloud.TemplateMissing }) {

@@ -30,10 +30,13 @@ func TestOnDemandFollowsTheCandidatesOrder(t *testing.T) {
 		"Context": "my-context", "LaunchTemplateConfigs.1.LaunchTemplateSpecification.Version": "1",
 	})
 	instance := a.sim.Instances()[0]
-	if instance.Type != "m5.xlarge" || instance.Zone != zoneA || instance.Tags["team"] != "web" || instance.Tags[v1alpha1.TagCluster] != awssim.ClusterName {
+	if instance.Type != "m5.xlarge" || instance.Zone != zoneA || instance.Tags["team"] != "web" ||
+		instance.Tags[v1alpha1.TagCluster] != awssim.ClusterName {
 		t.Errorf("got %+v", instance)
 	}
-	for _, want := range []string{"maxPods: 58", "memory: 893Mi", "cpu: 80m", "key: cni", "key: " + v1alpha1.TaintUnregistered, "provisioner=web"} {
+	for _, want := range []string{
+		"maxPods: 58", "memory: 893Mi", "cpu: 80m", "key: cni", "key: " + v1alpha1.TaintUnregistered, "provisioner=web",
+	} {
 		if !strings.Contains(instance.UserData, want) {
 			t.Errorf("want %q in\n%s", want, instance.UserData)
 		}
@@ -52,7 +55,8 @@ func TestSpotIsPriceCapacityOptimizedAndSendsNoContext(t *testing.T) {
 	a.launch(order)
 	form := a.lastForm("ec2:CreateFleet")
 	wantForm(t, form, "", map[string]string{"SpotOptions.AllocationStrategy": "price-capacity-optimized"})
-	if instance := a.sim.Instances()[0]; form.Has("Context") || instance.ImageFamily != "Bottlerocket" || instance.VolumeGiB["/dev/xvdb"] != 20 {
+	if instance := a.sim.Instances()[0]; form.Has("Context") || instance.ImageFamily != "Bottlerocket" ||
+		instance.VolumeGiB["/dev/xvdb"] != 20 {
 		t.Errorf("sent %v, got %+v", form, instance)
 	}
 	if got := lo.Must(a.Instances(t.Context()))[0].CapacityType; got != v1alpha1.Spot {
@@ -88,7 +92,9 @@ func TestThePodsVolumeGetsTheMachinesSize(t *testing.T) {
 func TestTemplatesAreSafeByDefault(t *testing.T) {
 	a := newAccount(t)
 	standard := a.order(v1alpha1.Provider{}, 1, "m5.large")
-	custom := v1alpha1.Provider{AMIFamily: v1alpha1.Custom, AMISelectorTerms: []v1alpha1.AMISelectorTerm{{ID: standard.Provisioner.Status.AMIs[0].ID}}}
+	custom := v1alpha1.Provider{
+		AMIFamily: v1alpha1.Custom, AMISelectorTerms: []v1alpha1.AMISelectorTerm{{ID: standard.Provisioner.Status.AMIs[0].ID}},
+	}
 	dataDiskOnly := v1alpha1.Provider{AMIFamily: v1alpha1.Bottlerocket, BlockDeviceMappings: []v1alpha1.BlockDeviceMapping{
 		{DeviceName: "/dev/xvdb", EBS: v1alpha1.EBS{VolumeSize: new(resource.MustParse("50Gi"))}},
 	}}
@@ -104,7 +110,9 @@ func TestTemplatesAreSafeByDefault(t *testing.T) {
 
 func TestTemplatesHonourTheProvider(t *testing.T) {
 	a := newAccountWith(t, awssim.Cluster{ServiceCIDR: "fd00:1::/108"})
-	lo.Must(a.ec2.CreatePlacementGroup(t.Context(), &ec2.CreatePlacementGroupInput{GroupName: new("close"), Strategy: types.PlacementStrategyCluster}))
+	lo.Must(a.ec2.CreatePlacementGroup(t.Context(), &ec2.CreatePlacementGroupInput{
+		GroupName: new("close"), Strategy: types.PlacementStrategyCluster,
+	}))
 	order := a.order(v1alpha1.Provider{
 		DetailedMonitoring: true, PlacementGroup: "close", AssociatePublicIPAddress: new(false), InstanceStorePolicy: "RAID0",
 		MetadataOptions: v1alpha1.MetadataOptions{HTTPPutResponseHopLimit: 2},
@@ -153,7 +161,9 @@ func TestTemplatesAreFewAndMadeOnce(t *testing.T) {
 		t.Errorf("after a restart:\n%s", diff)
 	}
 
-	order.Provisioner.Spec.Requirements = []v1alpha1.Requirement{{Key: v1alpha1.LabelInstanceSize, Operator: v1alpha1.OpExists, MinValues: 7}}
+	order.Provisioner.Spec.Requirements = []v1alpha1.Requirement{
+		{Key: v1alpha1.LabelInstanceSize, Operator: v1alpha1.OpExists, MinValues: 7},
+	}
 	overrides := lo.SumBy(a.prepare(order).Request.Templates, func(template v1alpha1.FleetTemplate) int { return len(template.Overrides) })
 	if overrides != 2*len(manyTypes()) {
 		t.Errorf("with minValues there are %d overrides, want every one", overrides)
@@ -212,7 +222,9 @@ func TestARequestLeavesOutWhatItsQuotaHasNoRoomFor(t *testing.T) {
 		t.Errorf("got %+v", failure)
 	}
 	order = a.order(v1alpha1.Provider{}, 1, "m5.xlarge", "x1e.xlarge", "m5.large")
-	order.Quotas = []cluster.Quota{{QuotaName: cluster.QuotaName{CapacityType: v1alpha1.OnDemand, Class: "standard"}, Limit: 7, Launched: 4}}
+	order.Quotas = []cluster.Quota{
+		{QuotaName: cluster.QuotaName{CapacityType: v1alpha1.OnDemand, Class: "standard"}, Limit: 7, Launched: 4},
+	}
 	var asked []string
 	for _, template := range a.prepare(order).Request.Templates {
 		asked = append(asked, lo.UniqMap(template.Overrides, func(o v1alpha1.FleetOverride, _ int) string { return o.InstanceType })...)
@@ -268,7 +280,9 @@ func TestReservationsAreTargetedStrictly(t *testing.T) {
 	a := newAccount(t)
 	id := *lo.Must(a.ec2.CreateCapacityReservation(t.Context(), &ec2.CreateCapacityReservationInput{
 		InstanceType: new("m5.large"), AvailabilityZone: new(zoneA), InstanceCount: new(int32(2)), InstancePlatform: "Linux/UNIX",
-		TagSpecifications: []types.TagSpecification{{ResourceType: "capacity-reservation", Tags: []types.Tag{{Key: new("team"), Value: new("web-1")}}}},
+		TagSpecifications: []types.TagSpecification{
+			{ResourceType: "capacity-reservation", Tags: []types.Tag{{Key: new("team"), Value: new("web-1")}}},
+		},
 	})).CapacityReservation.CapacityReservationId
 	provider := v1alpha1.Provider{CapacityReservationSelectorTerms: []v1alpha1.SelectorTerm{{Tags: map[string]string{"team": "web-*"}}}}
 	a.launch(a.order(provider, 1, "m5.large")) // On-demand leaves the open reservation alone.
@@ -276,7 +290,8 @@ func TestReservationsAreTargetedStrictly(t *testing.T) {
 	order := a.order(provider, 3, "m5.large")
 	order.Spec.CapacityType, order.Spec.CapacityReservation, order.Spec.Candidates[0].Zones = v1alpha1.Reserved, id, []string{zoneA}
 	outcome := a.send(a.prepare(order))
-	if len(outcome.Instances) != 2 || outcome.Failures[0].Kind != cloud.NoCapacity || outcome.Failures[0].Scope.CapacityType != v1alpha1.Reserved {
+	if len(outcome.Instances) != 2 || outcome.Failures[0].Kind != cloud.NoCapacity ||
+		outcome.Failures[0].Scope.CapacityType != v1alpha1.Reserved {
 		t.Errorf("got %+v", outcome)
 	}
 	a.clock.Step(settling)
@@ -284,7 +299,8 @@ func TestReservationsAreTargetedStrictly(t *testing.T) {
 	if got := a.resolve(provider, v1alpha1.Resolved{}).CapacityReservations; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-	if reserved := lo.CountBy(lo.Must(a.Instances(t.Context())), func(i cloud.Instance) bool { return i.CapacityType == v1alpha1.Reserved }); reserved != 2 {
+	if reserved := lo.CountBy(lo.Must(a.Instances(t.Context())),
+		func(i cloud.Instance) bool { return i.CapacityType == v1alpha1.Reserved }); reserved != 2 {
 		t.Errorf("%d instances are listed as reserved", reserved)
 	}
 }
@@ -297,7 +313,8 @@ func TestTerminateGetsPastBadIDs(t *testing.T) {
 		InstanceId: &protected, DisableApiTermination: &types.AttributeBooleanValue{Value: new(true)},
 	}))
 	failed := a.Terminate(t.Context(), append(ids, unknown, "nonsense"))
-	if len(failed) != 3 || !errors.Is(failed[unknown], cloud.ErrNotFound) || failed[protected] == nil || errors.Is(failed[protected], cloud.ErrNotFound) {
+	if len(failed) != 3 || !errors.Is(failed[unknown], cloud.ErrNotFound) || failed[protected] == nil ||
+		errors.Is(failed[protected], cloud.ErrNotFound) {
 		t.Errorf("got %v", failed)
 	}
 	if alive := a.alive(); !slices.Equal(alive, []string{protected}) {

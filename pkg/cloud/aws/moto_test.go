@@ -30,19 +30,28 @@ import (
 func furnishMoto(t *testing.T, config sdk.Config) (imageID string) {
 	ctx, client := t.Context(), ec2.NewFromConfig(config)
 	vpc := lo.Must(client.CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new("10.0.0.0/16")})).Vpc.VpcId
-	subnet := *lo.Must(client.CreateSubnet(ctx, &ec2.CreateSubnetInput{VpcId: vpc, CidrBlock: new("10.0.0.0/20"), AvailabilityZone: new(zoneA)})).Subnet.SubnetId
-	group := *lo.Must(client.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{VpcId: vpc, GroupName: new("nodes"), Description: new("nodes")})).GroupId
+	subnet := *lo.Must(client.CreateSubnet(ctx, &ec2.CreateSubnetInput{
+		VpcId: vpc, CidrBlock: new("10.0.0.0/20"), AvailabilityZone: new(zoneA),
+	})).Subnet.SubnetId
+	group := *lo.Must(client.CreateSecurityGroup(ctx, &ec2.CreateSecurityGroupInput{
+		VpcId: vpc, GroupName: new("nodes"), Description: new("nodes"),
+	})).GroupId
 	base, _ := lo.Find(lo.Must(client.DescribeImages(ctx, &ec2.DescribeImagesInput{})).Images, func(image types.Image) bool {
 		return image.Architecture == "x86_64" && strings.HasPrefix(*image.Name, "al2023")
 	})
-	imageID = *lo.Must(client.CopyImage(ctx, &ec2.CopyImageInput{Name: new("golden-1"), SourceImageId: base.ImageId, SourceRegion: &config.Region})).ImageId
+	imageID = *lo.Must(client.CopyImage(ctx, &ec2.CopyImageInput{
+		Name: new("golden-1"), SourceImageId: base.ImageId, SourceRegion: &config.Region,
+	})).ImageId
 	lo.Must(client.CreateTags(ctx, &ec2.CreateTagsInput{
 		Resources: []string{subnet, group, imageID}, Tags: []types.Tag{{Key: new(v1alpha1.TagDiscovery), Value: new("moto")}},
 	}))
 	lo.Must(ssm.NewFromConfig(config).PutParameter(ctx, &ssm.PutParameterInput{Name: new("/golden"), Value: &imageID, Type: "String"}))
-	role := lo.Must(iam.NewFromConfig(config).CreateRole(ctx, &iam.CreateRoleInput{RoleName: new("node"), AssumeRolePolicyDocument: new("{}")})).Role
+	role := lo.Must(iam.NewFromConfig(config).CreateRole(ctx, &iam.CreateRoleInput{
+		RoleName: new("node"), AssumeRolePolicyDocument: new("{}"),
+	})).Role
 	lo.Must(eks.NewFromConfig(config).CreateCluster(ctx, &eks.CreateClusterInput{
-		Name: new("moto"), RoleArn: role.Arn, Version: new("1.34"), ResourcesVpcConfig: &ekstypes.VpcConfigRequest{SubnetIds: []string{subnet}},
+		Name: new("moto"), RoleArn: role.Arn, Version: new("1.34"),
+		ResourcesVpcConfig:      &ekstypes.VpcConfigRequest{SubnetIds: []string{subnet}},
 		KubernetesNetworkConfig: &ekstypes.KubernetesNetworkConfigRequest{ServiceIpv4Cidr: new("172.20.0.0/16")},
 	}))
 	return imageID
@@ -79,7 +88,8 @@ func TestAgainstMoto(t *testing.T) {
 		got := lo.Must(p.Catalog(t.Context()))
 		// The embedded shapes were recorded from moto's data by other code than this.
 		for _, name := range []string{"m5.large", "m6gd.metal", "g5.12xlarge", "inf2.xlarge", "p5.48xlarge", "t3.micro"} {
-			if diff := cmp.Diff(embedded.Type(name), got.Type(name), cmpopts.IgnoreFields(catalog.InstanceType{}, "Spot", "Zones")); diff != "" {
+			if diff := cmp.Diff(embedded.Type(name), got.Type(name),
+				cmpopts.IgnoreFields(catalog.InstanceType{}, "Spot", "Zones")); diff != "" {
 				t.Errorf("%s:\n%s", name, diff)
 			}
 		}
@@ -93,7 +103,8 @@ func TestAgainstMoto(t *testing.T) {
 	t.Run("queue", func(t *testing.T) { receiveFromMoto(t, config) })
 	t.Run("release", func(t *testing.T) {
 		lo.Must0(p.Release(t.Context(), "web"))
-		if left := lo.Must(iam.NewFromConfig(config).ListInstanceProfiles(t.Context(), &iam.ListInstanceProfilesInput{})).InstanceProfiles; len(left) > 0 {
+		if left := lo.Must(iam.NewFromConfig(config).ListInstanceProfiles(t.Context(),
+			&iam.ListInstanceProfilesInput{})).InstanceProfiles; len(left) > 0 {
 			t.Errorf("%d profiles are left", len(left))
 		}
 	})
@@ -130,7 +141,10 @@ func launchOnMoto(t *testing.T, start func() *aws.Provider, order cloud.Order) {
 func receiveFromMoto(t *testing.T, config sdk.Config) {
 	ctx, client := t.Context(), sqs.NewFromConfig(config)
 	url := lo.Must(client.CreateQueue(ctx, &sqs.CreateQueueInput{QueueName: new("notices")})).QueueUrl
-	for _, body := range []string{"junk", `{"source":"aws.ec2","detail-type":"EC2 Spot Instance Interruption Warning","detail":{"instance-id":"i-0123456789abcdef0"}}`} {
+	for _, body := range []string{
+		"junk", `{"source":"aws.ec2","detail-type":"EC2 Spot Instance Interruption Warning",
+			"detail":{"instance-id":"i-0123456789abcdef0"}}`,
+	} {
 		lo.Must(client.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: url, MessageBody: &body}))
 	}
 	queue := aws.NewQueue(config, "notices")

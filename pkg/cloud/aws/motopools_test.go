@@ -20,7 +20,9 @@ func groupOnMoto(t *testing.T, p *aws.Provider, provider v1alpha1.Provider) {
 	pool := &v1alpha1.MachinePool{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
 	pool.Spec.InstanceTypes, pool.Spec.Provider = []string{"m5.large", "m5a.large"}, provider
 	// moto does not take a disk's size from the image.
-	pool.Spec.Provider.BlockDeviceMappings = []v1alpha1.BlockDeviceMapping{{DeviceName: "/dev/sda1", EBS: v1alpha1.EBS{VolumeSize: new(resource.MustParse("20Gi"))}}}
+	pool.Spec.Provider.BlockDeviceMappings = []v1alpha1.BlockDeviceMapping{
+		{DeviceName: "/dev/sda1", EBS: v1alpha1.EBS{VolumeSize: new(resource.MustParse("20Gi"))}},
+	}
 	name, owner := p.GroupName(pool.Name), pool.Ref().String()
 	for _, c := range []struct {
 		userData string
@@ -66,13 +68,16 @@ func nodeGroupOnMoto(t *testing.T, p *aws.Provider) {
 	pool := &v1alpha1.ManagedMachinePool{ObjectMeta: metav1.ObjectMeta{Name: "system"}}
 	pool.Spec.InstanceTypes = []string{"m5.large"}
 	owner := pool.Ref().String()
-	config := cloud.NodeGroupConfig{Max: 2, Desired: 1, Labels: map[string]string{"a": "b"}, Taints: []v1alpha1.Taint{{Key: "k", Effect: "NoExecute"}}}
+	config := cloud.NodeGroupConfig{
+		Max: 2, Desired: 1, Labels: map[string]string{"a": "b"}, Taints: []v1alpha1.Taint{{Key: "k", Effect: "NoExecute"}},
+	}
 	config.Update.MaxUnavailable = 1
 	ofRole := cloud.RoleOwner{Name: owner, UID: "1"}
 	from, role := lo.Must(p.ResolvePool(ctx, pool, embedded)), lo.Must(p.EnsureRole(ctx, ofRole, cloud.NodeRole))
 	lo.Must0(p.CreateNodeGroup(ctx, pool, from, role, config))
 	group := lo.Must(p.NodeGroup(ctx, pool.Name, owner))
-	if group.RoleARN != role || *group.Template != *from.Template || !cmp.Equal(group.Taints, config.Taints) || group.AutoScalingGroup == "" {
+	if group.RoleARN != role || *group.Template != *from.Template ||
+		!cmp.Equal(group.Taints, config.Taints) || group.AutoScalingGroup == "" {
 		t.Errorf("got %+v", group)
 	}
 	config.Labels = map[string]string{"c": "d"}

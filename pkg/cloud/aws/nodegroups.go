@@ -40,7 +40,9 @@ func (p *Provider) NodeGroup(ctx context.Context, name, owner string) (*cloud.No
 		Name:             name, ARN: lo.FromPtr(described.NodegroupArn), RoleARN: lo.FromPtr(described.NodeRole),
 		State: cloud.State(described.Status), Tags: described.Tags,
 		AutoScalingGroup: lo.FromPtr(lo.FirstOrEmpty(lo.FromPtr(described.Resources).AutoScalingGroups).Name),
-		Issues:           describeIssues(lo.FromPtr(described.Health).Issues, func(i types.Issue) (string, *string) { return string(i.Code), i.Message }),
+		Issues: describeIssues(lo.FromPtr(described.Health).Issues, func(i types.Issue) (string, *string) {
+			return string(i.Code), i.Message
+		}),
 	}
 	if template := described.LaunchTemplate; template != nil {
 		group.Template = new(templateVersion(template.Id, template.Version))
@@ -55,7 +57,9 @@ func configOf(group types.Nodegroup) cloud.NodeGroupConfig {
 		Taints: lo.Map(group.Taints, func(t types.Taint, _ int) v1alpha1.Taint {
 			return v1alpha1.Taint{Key: lo.FromPtr(t.Key), Value: lo.FromPtr(t.Value), Effect: effects[t.Effect]}
 		}),
-		Update: v1alpha1.UpdateConfig{MaxUnavailable: lo.FromPtr(update.MaxUnavailable), MaxUnavailablePercentage: lo.FromPtr(update.MaxUnavailablePercentage)},
+		Update: v1alpha1.UpdateConfig{
+			MaxUnavailable: lo.FromPtr(update.MaxUnavailable), MaxUnavailablePercentage: lo.FromPtr(update.MaxUnavailablePercentage),
+		},
 		Repair: lo.FromPtr(lo.FromPtr(group.NodeRepairConfig).Enabled),
 	}
 }
@@ -69,7 +73,8 @@ func eksTaints(taints []v1alpha1.Taint) (converted []types.Taint) {
 
 func eksUpdateConfig(config v1alpha1.UpdateConfig) *types.NodegroupUpdateConfig {
 	return &types.NodegroupUpdateConfig{
-		MaxUnavailable: lo.EmptyableToPtr(config.MaxUnavailable), MaxUnavailablePercentage: lo.EmptyableToPtr(config.MaxUnavailablePercentage),
+		MaxUnavailable:           lo.EmptyableToPtr(config.MaxUnavailable),
+		MaxUnavailablePercentage: lo.EmptyableToPtr(config.MaxUnavailablePercentage),
 	}
 }
 
@@ -81,7 +86,9 @@ func eksTemplate(template *v1alpha1.TemplateVersion) *types.LaunchTemplateSpecif
 }
 
 // CreateNodeGroup implements cloud.NodeGroups.
-func (p *Provider) CreateNodeGroup(ctx context.Context, pool *v1alpha1.ManagedMachinePool, from cloud.PoolResources, roleARN string, config cloud.NodeGroupConfig) error {
+func (p *Provider) CreateNodeGroup(
+	ctx context.Context, pool *v1alpha1.ManagedMachinePool, from cloud.PoolResources, roleARN string, config cloud.NodeGroupConfig,
+) error {
 	spec := &pool.Spec
 	subnets, err := p.nodeGroupSubnets(ctx, spec.Provider, from.Subnets)
 	if err != nil {

@@ -21,7 +21,8 @@ func ec2Event(detailType, more string) string {
 
 func healthEvent(more string) string {
 	return `{"source":"aws.health","detail-type":"AWS Health Event","detail":{"service":"EC2","eventTypeCategory":"scheduledChange",
-		"affectedEntities":[{"entityValue":"` + oneID + `"},{"entityValue":"vol-1"},{"entityValue":"` + anotherID + `","status":"RESOLVED"}]` + more + `}}`
+		"affectedEntities":[{"entityValue":"` + oneID + `"},{"entityValue":"vol-1"},
+		{"entityValue":"` + anotherID + `","status":"RESOLVED"}]` + more + `}}`
 }
 
 const stateChange = "EC2 Instance State-change Notification"
@@ -97,7 +98,8 @@ func FuzzReadNotices(f *testing.F) {
 			}
 			seen[notice.InstanceID] = true
 			// A backslash may spell either in another way.
-			if named := strings.Contains(body, `"`+notice.InstanceID+`"`) && strings.Contains(body, `"aws.`); !named && !strings.Contains(body, `\`) {
+			if named := strings.Contains(body, `"`+notice.InstanceID+`"`) &&
+				strings.Contains(body, `"aws.`); !named && !strings.Contains(body, `\`) {
 				t.Fatalf("got %v, which the message does not give", notice)
 			}
 		}

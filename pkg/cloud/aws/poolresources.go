@@ -97,7 +97,8 @@ func sharedImage(types []*catalog.InstanceType, images []v1alpha1.AMI) (shared v
 		case !suited:
 			return shared, configError("spec.instanceTypes: none of the images suits %s", t.Name)
 		case shared.ID != "" && image.ID != shared.ID:
-			return shared, configError("spec.instanceTypes: %s and %s need different images, so they need a pool each", types[0].Name, t.Name)
+			return shared, configError("spec.instanceTypes: %s and %s need different images, so they need a pool each",
+				types[0].Name, t.Name)
 		default:
 			shared = image
 		}

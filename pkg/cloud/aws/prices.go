@@ -92,7 +92,9 @@ func (s *catalogSource) spotPrices(ctx context.Context) (map[string]map[string]f
 		StartTime:           new(s.clock.Now()),
 		MaxResults:          new(pageSize),
 	})
-	history, err := calls.All(ctx, pages, func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice { return page.SpotPriceHistory })
+	history, err := calls.All(ctx, pages, func(page *ec2.DescribeSpotPriceHistoryOutput) []ec2types.SpotPrice {
+		return page.SpotPriceHistory
+	})
 	if err != nil {
 		return nil, err
 	}

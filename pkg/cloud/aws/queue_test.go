@@ -43,7 +43,8 @@ func TestEventsArriveAsNotices(t *testing.T) {
 			t.Errorf("%s: got %v", event, got)
 		}
 	}
-	if _, err := aws.NewQueue(a.SDKConfig(), "typo").Receive(t.Context()); err == nil || !strings.Contains(err.Error(), `no SQS queue named "typo"`) {
+	if _, err := aws.NewQueue(a.SDKConfig(), "typo").Receive(t.Context()); err == nil ||
+		!strings.Contains(err.Error(), `no SQS queue named "typo"`) {
 		t.Errorf("got %v", err)
 	}
 }

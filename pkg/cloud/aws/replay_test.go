@@ -59,7 +59,9 @@ func TestAnOldBatchIsFoundByItsTagAndNotSentAgain(t *testing.T) {
 }
 
 func TestARefusedReplayWaitsForTheFirstCallsInstances(t *testing.T) {
-	for _, code := range []string{"UnauthorizedOperation", "InvalidLaunchTemplateId.NotFound", "MaxFleetCountExceeded", "IdempotentParameterMismatch"} {
+	for _, code := range []string{
+		"UnauthorizedOperation", "InvalidLaunchTemplateId.NotFound", "MaxFleetCountExceeded", "IdempotentParameterMismatch",
+	} {
 		a := newAccount(t)
 		batch := a.prepare(a.order(v1alpha1.Provider{}, 2, "m5.large"))
 		a.inject(fault.Fault{Kind: fault.LateVisibility, Delay: 4 * time.Minute})

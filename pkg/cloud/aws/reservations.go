@@ -40,7 +40,8 @@ func (p *Provider) resolveReservations(ctx context.Context, terms []v1alpha1.Sel
 				Slots: lo.FromPtr(reservation.AvailableInstanceCount),
 			})
 		case slices.ContainsFunc(terms, func(term v1alpha1.SelectorTerm) bool { return term.ID == id }):
-			unusable = configError("%s cannot be used: it must be for Linux/UNIX with default tenancy, and neither a Capacity Block nor interruptible", id)
+			unusable = configError("%s cannot be used: it must be for Linux/UNIX with default "+
+				"tenancy, and neither a Capacity Block nor interruptible", id)
 		}
 	}
 	slices.SortFunc(found, func(a, b v1alpha1.CapacityReservation) int { return cmp.Compare(a.ID, b.ID) })

@@ -12,7 +12,9 @@ import (
 )
 
 // Resolve implements cloud.Provider. A call that fails never changes the result, since that would drift nodes.
-func (p *Provider) Resolve(ctx context.Context, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved) (v1alpha1.Resolved, error) {
+func (p *Provider) Resolve(
+	ctx context.Context, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved,
+) (v1alpha1.Resolved, error) {
 	cluster, err := p.clusterInfo(ctx, clusterLifetime)
 	if err != nil {
 		return previous, err
@@ -29,7 +31,9 @@ type lookups struct {
 
 var allLookups = lookups{images: true, securityGroups: true, profile: true}
 
-func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved, lookups lookups) (v1alpha1.Resolved, error) {
+func (p *Provider) resolve(
+	ctx context.Context, cluster clusterInfo, owner string, provider v1alpha1.Provider, previous v1alpha1.Resolved, lookups lookups,
+) (v1alpha1.Resolved, error) {
 	found := v1alpha1.Resolved{IPv6: cluster.ipv6}
 	steps := []struct {
 		field  string
@@ -41,7 +45,8 @@ func (p *Provider) resolve(ctx context.Context, cluster clusterInfo, owner strin
 			return err
 		}},
 		{"subnetSelectorTerms", true, func() (err error) {
-			found.Subnets, err = p.resolveSubnets(ctx, cluster, lo.CoalesceSliceOrEmpty(provider.SubnetSelectorTerms, lookups.defaultSubnets))
+			found.Subnets, err = p.resolveSubnets(ctx, cluster,
+				lo.CoalesceSliceOrEmpty(provider.SubnetSelectorTerms, lookups.defaultSubnets))
 			return err
 		}},
 		{"securityGroupSelectorTerms", lookups.securityGroups, func() (err error) {

@@ -36,7 +36,9 @@ func imageIDs(resolved v1alpha1.Resolved) []string {
 
 func TestEachTypeGetsTheImageThatDrivesIt(t *testing.T) {
 	a := newAccount(t)
-	for instanceType, variant := range map[string]string{"m6g.large": "standard", "g5.xlarge": "nvidia", "g5g.xlarge": "nvidia", "inf1.xlarge": "neuron"} {
+	for instanceType, variant := range map[string]string{
+		"m6g.large": "standard", "g5.xlarge": "nvidia", "g5g.xlarge": "nvidia", "inf1.xlarge": "neuron",
+	} {
 		a.launch(a.order(v1alpha1.Provider{}, 1, instanceType))
 		if got := lo.LastOrEmpty(a.sim.Instances()).ImageVariant; got != variant {
 			t.Errorf("%s runs the %s image", instanceType, got)
@@ -45,10 +47,13 @@ func TestEachTypeGetsTheImageThatDrivesIt(t *testing.T) {
 }
 
 func TestPinnedAliasesAndNamesAgreeWithLatest(t *testing.T) {
-	for family, pattern := range map[v1alpha1.AMIFamily]string{v1alpha1.AL2023: "amazon-eks-node-al2023-*-1.34-*", v1alpha1.Bottlerocket: "bottlerocket-aws-k8s-1.34-*"} {
+	for family, pattern := range map[v1alpha1.AMIFamily]string{
+		v1alpha1.AL2023: "amazon-eks-node-al2023-*-1.34-*", v1alpha1.Bottlerocket: "bottlerocket-aws-k8s-1.34-*",
+	} {
 		a := newAccountWith(t, awssim.Cluster{Version: "1.34"})
 		latest := a.resolve(v1alpha1.Provider{AMIFamily: family}, nothing)
-		if byName := a.resolve(selecting(v1alpha1.AMISelectorTerm{Name: pattern}), nothing); len(latest.AMIs) != 5 || !slices.Equal(imageIDs(byName), imageIDs(latest)) {
+		if byName := a.resolve(selecting(v1alpha1.AMISelectorTerm{Name: pattern}), nothing); len(latest.AMIs) != 5 ||
+			!slices.Equal(imageIDs(byName), imageIDs(latest)) {
 			t.Errorf("by name %v, latest %v", byName.AMIs, latest.AMIs)
 		}
 		name := latest.AMIs[0].Name
@@ -100,7 +105,9 @@ func TestAPinnedReleaseDoesNotWait(t *testing.T) {
 	before := a.resolve(v1alpha1.Provider{}, nothing)
 	a.inject(freshImage)
 	young := a.resolve(v1alpha1.Provider{}, nothing).AMIs[0]
-	for _, term := range []v1alpha1.AMISelectorTerm{{ID: young.ID}, {Alias: "al2023@" + young.Name[strings.LastIndex(young.Name, "-")+1:]}} {
+	for _, term := range []v1alpha1.AMISelectorTerm{
+		{ID: young.ID}, {Alias: "al2023@" + young.Name[strings.LastIndex(young.Name, "-")+1:]},
+	} {
 		if got := a.resolve(selecting(term), before); got.AMIs[0].ID != young.ID {
 			t.Errorf("%+v: got %v", term, got.AMIs)
 		}
@@ -160,7 +167,9 @@ func TestAParameterKeepsItsLastImageUntilTheNextIsUsable(t *testing.T) {
 	a := newAccount(t)
 	a.clock.Step(2 * day)
 	point := func(id string) {
-		lo.Must(ssm.NewFromConfig(a.config).PutParameter(t.Context(), &ssm.PutParameterInput{Name: new("/golden"), Value: &id, Type: "String", Overwrite: new(true)}))
+		lo.Must(ssm.NewFromConfig(a.config).PutParameter(t.Context(), &ssm.PutParameterInput{
+			Name: new("/golden"), Value: &id, Type: "String", Overwrite: new(true),
+		}))
 	}
 	provider := selecting(v1alpha1.AMISelectorTerm{SSMParameter: "/golden"})
 	provider.AMIMinimumAge = "24h"
@@ -175,7 +184,8 @@ func TestAParameterKeepsItsLastImageUntilTheNextIsUsable(t *testing.T) {
 			t.Errorf("%s: got %v", id, got.AMIs)
 		}
 	}
-	if _, err := a.Resolve(t.Context(), "web", provider, nothing); err == nil || !strings.Contains(err.Error(), young+" is younger than amiMinimumAge until 2026-10-03T23:59:59Z") {
+	if _, err := a.Resolve(t.Context(), "web", provider, nothing); err == nil ||
+		!strings.Contains(err.Error(), young+" is younger than amiMinimumAge until 2026-10-03T23:59:59Z") {
 		t.Errorf("got %v", err)
 	}
 	a.clock.Step(day)
@@ -191,7 +201,8 @@ func TestAnUpgradeChangesTheDefaultImages(t *testing.T) {
 	a.config.HTTPClient.(*http.Client).Transport = upgraded
 	a.clock.Step(time.Hour)
 	lo.Must(upgraded.Inject(freshImage))
-	if after := a.resolve(v1alpha1.Provider{}, before); !strings.Contains(before.AMIs[0].Name, "-1.33-") || !strings.Contains(after.AMIs[0].Name, "-1.34-") {
+	if after := a.resolve(v1alpha1.Provider{}, before); !strings.Contains(before.AMIs[0].Name, "-1.33-") ||
+		!strings.Contains(after.AMIs[0].Name, "-1.34-") {
 		t.Errorf("%s became %s", before.AMIs[0].Name, after.AMIs[0].Name)
 	}
 }
@@ -255,8 +266,11 @@ func TestReleaseRemovesWhatWasMadeForOneOwner(t *testing.T) {
 	if left := lo.Must(a.Templates(t.Context())); len(left) != 1 || left[0].ID != kept {
 		t.Errorf("the templates %v are left", left)
 	}
-	for name, wantKept := range map[string]bool{order.Provisioner.Status.InstanceProfile: false, sibling: true, awssim.InstanceProfile: true} {
-		if _, err := iam.NewFromConfig(a.config).GetInstanceProfile(t.Context(), &iam.GetInstanceProfileInput{InstanceProfileName: &name}); (err == nil) != wantKept {
+	for name, wantKept := range map[string]bool{
+		order.Provisioner.Status.InstanceProfile: false, sibling: true, awssim.InstanceProfile: true,
+	} {
+		if _, err := iam.NewFromConfig(a.config).GetInstanceProfile(t.Context(),
+			&iam.GetInstanceProfileInput{InstanceProfileName: &name}); (err == nil) != wantKept {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}

@@ -90,7 +90,8 @@ func (p *Provider) EnsureRole(ctx context.Context, owner cloud.RoleOwner, purpos
 	for _, policy := range lo.Without(wanted, attached...) {
 		_, err := p.iam.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})
 		if calls.Code(err) == noSuchEntity {
-			return "", configError("attaching %s, which `fleetwright bootstrap apply` makes if AWS does not: %s", policy, calls.Message(err))
+			return "", configError("attaching %s, which `fleetwright bootstrap apply` makes if AWS does not: %s",
+				policy, calls.Message(err))
 		} else if err != nil {
 			return "", asRefusal(err)
 		}
@@ -186,7 +187,8 @@ func (p *Provider) deleteRole(ctx context.Context, role *types.Role) error {
 		return err
 	}
 	for _, policy := range attached {
-		if err := errorOnly(p.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})); err != nil {
+		input := &iam.DetachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy}
+		if err := errorOnly(p.iam.DetachRolePolicy(ctx, input)); err != nil {
 			return err
 		}
 	}

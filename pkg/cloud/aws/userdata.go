@@ -13,7 +13,9 @@ import (
 )
 
 // machineUserData states the pod limit and the reservations that the planner assumed, so that the node agrees.
-func machineUserData(cluster clusterInfo, settings v1alpha1.Provider, machine v1alpha1.MachineSpec, t *catalog.InstanceType) ([]byte, error) {
+func machineUserData(
+	cluster clusterInfo, settings v1alpha1.Provider, machine v1alpha1.MachineSpec, t *catalog.InstanceType,
+) ([]byte, error) {
 	setup := catalog.Setup{Kubelet: machine.Kubelet, Provider: settings, IPv6: cluster.ipv6}
 	kubelet := machine.Kubelet
 	kubelet.MaxPods = new(int32(catalog.MaxPods(t, setup)))

@@ -31,7 +31,9 @@ func (s *Simulator) populate(cluster Cluster) {
 
 	s.ec2.SeedImages(s.eks.Versions)
 	for _, arch := range []string{"x86_64", "arm64"} {
-		source := s.ec2.Releases(ec2.ImageSeries{Family: ec2.AL2023, Architecture: arch, Variant: "standard", Kubernetes: cluster.Version})[0]
+		source := s.ec2.Releases(ec2.ImageSeries{
+			Family: ec2.AL2023, Architecture: arch, Variant: "standard", Kubernetes: cluster.Version,
+		})[0]
 		s.ec2.Copy(source, CustomImage+"-"+arch, discovery.With(core.Tags{"Name": CustomImage}))
 	}
 

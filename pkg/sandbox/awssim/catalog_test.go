@@ -22,7 +22,8 @@ import (
 func TestTypesAndOfferingsAreTheCatalogs(t *testing.T) {
 	a := newAccount(t)
 	zones := map[string][]string{}
-	offerings := ec2.NewDescribeInstanceTypeOfferingsPaginator(a.ec2, &ec2.DescribeInstanceTypeOfferingsInput{LocationType: "availability-zone"})
+	offerings := ec2.NewDescribeInstanceTypeOfferingsPaginator(a.ec2,
+		&ec2.DescribeInstanceTypeOfferingsInput{LocationType: "availability-zone"})
 	for offerings.HasMorePages() {
 		for _, o := range must(offerings.NextPage(t.Context())).InstanceTypeOfferings {
 			zones[string(o.InstanceType)] = append(zones[string(o.InstanceType)], *o.Location)
@@ -35,7 +36,8 @@ func TestTypesAndOfferingsAreTheCatalogs(t *testing.T) {
 			gpu := lo.FirstOrEmpty(lo.FromPtr(info.GpuInfo).Gpus)
 			neuron := lo.FirstOrEmpty(lo.FromPtr(info.NeuronInfo).NeuronDevices)
 			expect(t, want.Name,
-				[]int{int(*info.VCpuInfo.DefaultVCpus), int(*info.MemoryInfo.SizeInMiB), int(*card.MaximumNetworkInterfaces), int(*info.NetworkInfo.Ipv4AddressesPerInterface),
+				[]int{int(*info.VCpuInfo.DefaultVCpus), int(*info.MemoryInfo.SizeInMiB), int(*card.MaximumNetworkInterfaces),
+					int(*info.NetworkInfo.Ipv4AddressesPerInterface),
 					int(math.Round(*card.BaselineBandwidthInGbps * 1000)), int(lo.FromPtr(gpu.Count)), int(lo.FromPtr(neuron.Count))},
 				[]int{want.VCPU, int(want.MemoryMiB), want.MaxENIs, want.IPv4PerENI, want.NetworkMbps, want.GPUCount, want.NeuronCount})
 			expect(t, want.Name+" zones", sorted(zones[want.Name]), want.Zones)
@@ -52,7 +54,8 @@ func TestOnDemandPricesNeedEveryFilter(t *testing.T) {
 			field, value, _ := strings.Cut(term, "=")
 			return pricingtypes.Filter{Type: "TERM_MATCH", Field: &field, Value: &value}
 		})
-		for _, item := range must(pricing.NewFromConfig(a.config).GetProducts(t.Context(), &pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), Filters: filters})).PriceList {
+		for _, item := range must(pricing.NewFromConfig(a.config).GetProducts(t.Context(),
+			&pricing.GetProductsInput{ServiceCode: new("AmazonEC2"), Filters: filters})).PriceList {
 			var product struct {
 				Terms struct {
 					OnDemand map[string]struct {
@@ -97,8 +100,12 @@ func TestNewImageMovesLatestAndLeavesPinsAlone(t *testing.T) {
 	expect(t, "Bottlerocket", a.parameter(bottlerocket+"latest/image_id"), a.parameter(bottlerocket+"1.53.0/image_id"))
 
 	image := must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{ImageIds: []string{a.parameter(latestImage)}})).Images[0]
-	expect(t, "image", []string{*image.CreationDate, string(image.State), *image.OwnerId}, []string{"2026-05-28T12:00:00.000Z", "available", "602401143452"})
-	own := must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{Owners: []string{"self"}, Filters: filterBy("architecture", "arm64")})).Images
+	expect(t, "image", []string{*image.CreationDate, string(image.State), *image.OwnerId}, []string{
+		"2026-05-28T12:00:00.000Z", "available", "602401143452",
+	})
+	own := must(a.ec2.DescribeImages(t.Context(), &ec2.DescribeImagesInput{
+		Owners: []string{"self"}, Filters: filterBy("architecture", "arm64"),
+	})).Images
 	expect(t, "own image", *own[0].Name, awssim.CustomImage+"-arm64")
 	both := must(ssm.NewFromConfig(a.config).GetParameters(t.Context(), &ssm.GetParametersInput{Names: []string{pinned, "/none"}}))
 	expect(t, "unknown parameters", both.InvalidParameters, []string{"/none"})
@@ -106,18 +113,26 @@ func TestNewImageMovesLatestAndLeavesPinsAlone(t *testing.T) {
 
 func TestClusterAndItsNetwork(t *testing.T) {
 	a := newAccount(t, func(o *awssim.Options) {
-		o.Cluster = awssim.Cluster{Name: "prod", Endpoint: "https://127.0.0.1:1", CA: []byte("pem"), ServiceCIDR: "fd00::/108", Version: "v1.33.2"}
+		o.Cluster = awssim.Cluster{
+			Name: "prod", Endpoint: "https://127.0.0.1:1", CA: []byte("pem"), ServiceCIDR: "fd00::/108", Version: "v1.33.2",
+		}
 	})
 	prod := must(a.eks.DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: new("prod")})).Cluster
-	expect(t, "cluster", []string{*prod.Version, *prod.Endpoint, *prod.CertificateAuthority.Data, *prod.KubernetesNetworkConfig.ServiceIpv6Cidr},
+	expect(t, "cluster", []string{
+		*prod.Version, *prod.Endpoint, *prod.CertificateAuthority.Data, *prod.KubernetesNetworkConfig.ServiceIpv6Cidr,
+	},
 		[]string{"1.33", "https://127.0.0.1:1", "cGVt", "fd00::/108"})
-	expect(t, "another", code(a.eks.DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: new("test")})), "ResourceNotFoundException")
+	expect(t, "another", code(a.eks.DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: new("test")})),
+		"ResourceNotFoundException")
 
 	discovery := filterBy("tag:fleetwright.sh/discovery", "prod")
 	subnets := must(a.ec2.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{Filters: discovery})).Subnets
 	expect(t, "subnets", lo.CountValuesBy(subnets, func(s types.Subnet) string { return *s.AvailabilityZone }),
 		map[string]int{"us-east-1a": 2, "us-east-1b": 2, "us-east-1c": 2})
-	expect(t, "groups", len(must(a.ec2.DescribeSecurityGroups(t.Context(), &ec2.DescribeSecurityGroupsInput{Filters: discovery})).SecurityGroups), 2)
-	tables := must(a.ec2.DescribeRouteTables(t.Context(), &ec2.DescribeRouteTablesInput{Filters: filterBy("association.subnet-id", *subnets[0].SubnetId)})).RouteTables
+	expect(t, "groups", len(must(a.ec2.DescribeSecurityGroups(t.Context(),
+		&ec2.DescribeSecurityGroupsInput{Filters: discovery})).SecurityGroups), 2)
+	tables := must(a.ec2.DescribeRouteTables(t.Context(), &ec2.DescribeRouteTablesInput{
+		Filters: filterBy("association.subnet-id", *subnets[0].SubnetId),
+	})).RouteTables
 	expect(t, "a private subnet leaves by NAT", tables[0].Routes[0].NatGatewayId != nil, true)
 }

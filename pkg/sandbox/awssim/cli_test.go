@@ -35,21 +35,29 @@ func TestTheAWSCLIAgrees(t *testing.T) {
 	a.createNodeGroup()
 	subnet := *a.subnet("private-b1").SubnetId
 	a.template("web")
+	threeRunning := strings.TrimSpace(strings.Repeat("running us-east-1a ", 3))
 
 	for line, want := range map[string]string{
-		"ec2 create-fleet --type instant --context mine --target-capacity-specification TotalTargetCapacity=2,DefaultTargetCapacityType=spot" +
-			" --launch-template-configs LaunchTemplateSpecification={LaunchTemplateName=web,Version=1},Overrides=[{InstanceType=c5.large,SubnetId=" + subnet + "}]" +
+		"ec2 create-fleet --type instant --context mine --target-capacity-specification " +
+			"TotalTargetCapacity=2,DefaultTargetCapacityType=spot" +
+			" --launch-template-configs LaunchTemplateSpecification={LaunchTemplateName=web,Version=1}," +
+			"Overrides=[{InstanceType=c5.large,SubnetId=" + subnet + "}]" +
 			" --query Instances[].[InstanceType,Lifecycle,length(InstanceIds)]": "c5.large spot 2",
 		"ec2 describe-instances --page-size 5 --filters Name=tag:eks:nodegroup-name,Values=pool" +
-			" --query Reservations[].Instances[].[State.Name,Placement.AvailabilityZone]": strings.TrimSpace(strings.Repeat("running us-east-1a ", 3)),
-		"ec2 terminate-instances --instance-ids i-00000000000000000":                                                                       "(InvalidInstanceID.NotFound)",
-		"ssm get-parameter --query Parameter.Value --name " + latestImage:                                                                  a.parameter(latestImage),
-		"pricing get-products --service-code AmazonEC2 --filters Type=TERM_MATCH,Field=instanceType,Value=m5.large --query PriceList[0]":   `"USD":"0.0960000000"`,
-		"sqs get-queue-url --queue-name none":                                                                                              "(AWS.SimpleQueueService.NonExistentQueue)",
-		"iam get-role --role-name workers --query Role.AssumeRolePolicyDocument.Statement[0].Principal.Service":                            "ec2.amazonaws.com",
-		"autoscaling describe-auto-scaling-groups --query AutoScalingGroups[].[DesiredCapacity,Instances[0].LifecycleState]":               "3 InService",
-		"eks describe-nodegroup --cluster-name sandbox --nodegroup-name pool --query nodegroup.[status,scalingConfig.desiredSize,amiType]": "ACTIVE 3 AL2023_x86_64_STANDARD",
-		"eks create-fargate-profile --cluster-name sandbox --fargate-profile-name jobs --selectors namespace=jobs-* --subnets " + subnet + " --pod-execution-role-arn " +
+			" --query Reservations[].Instances[].[State.Name,Placement.AvailabilityZone]": threeRunning,
+		"ec2 terminate-instances --instance-ids i-00000000000000000":      "(InvalidInstanceID.NotFound)",
+		"ssm get-parameter --query Parameter.Value --name " + latestImage: a.parameter(latestImage),
+		"pricing get-products --service-code AmazonEC2 --filters Type=TERM_MATCH,Field=instanceType,Value=m5.large " +
+			"--query PriceList[0]": `"USD":"0.0960000000"`,
+		"sqs get-queue-url --queue-name none": "(AWS.SimpleQueueService.NonExistentQueue)",
+		"iam get-role --role-name workers --query " +
+			"Role.AssumeRolePolicyDocument.Statement[0].Principal.Service": "ec2.amazonaws.com",
+		"autoscaling describe-auto-scaling-groups --query " +
+			"AutoScalingGroups[].[DesiredCapacity,Instances[0].LifecycleState]": "3 InService",
+		"eks describe-nodegroup --cluster-name sandbox --nodegroup-name pool --query " +
+			"nodegroup.[status,scalingConfig.desiredSize,amiType]": "ACTIVE 3 AL2023_x86_64_STANDARD",
+		"eks create-fargate-profile --cluster-name sandbox --fargate-profile-name jobs --selectors namespace=jobs-* --subnets " +
+			subnet + " --pod-execution-role-arn " +
 			*roleARN(awssim.FargateRole) + " --query fargateProfile.[status,selectors[0].namespace]": "CREATING jobs-*",
 		"cloudformation describe-stacks --stack-name stack --query Stacks[].[StackStatus,Outputs[0].OutputKey]": "CREATE_COMPLETE Profile",
 	} {

@@ -27,7 +27,8 @@ func (s *Simulator) parse(r *http.Request, body []byte) (call *core.Call, access
 	call = &core.Call{API: s.apis["sts"], Body: body, Host: cmp.Or(r.Host, r.URL.Host), Form: r.URL.Query()}
 	signed := credential.FindStringSubmatch(r.Header.Get("Authorization"))
 	if signed == nil {
-		return call, "", wire.StatusErrorf(http.StatusForbidden, "MissingAuthenticationToken", "The request is not signed. Any access key will do.")
+		return call, "", wire.StatusErrorf(http.StatusForbidden, "MissingAuthenticationToken",
+			"The request is not signed. Any access key will do.")
 	}
 	if s.apis[signed[2]] == nil {
 		return call, "", wire.Errorf("UnsupportedOperation", "The simulator does not have the service %s.", signed[2])

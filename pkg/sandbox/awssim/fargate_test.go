@@ -27,7 +27,9 @@ func (a *account) createFargateProfile(name string, adjust ...func(*fargateInput
 func TestFargateProfilesTakeTurns(t *testing.T) {
 	a := newAccount(t)
 	remove := func(name string) string {
-		return code(a.eks.DeleteFargateProfile(t.Context(), &eks.DeleteFargateProfileInput{ClusterName: cluster, FargateProfileName: &name}))
+		return code(a.eks.DeleteFargateProfile(t.Context(), &eks.DeleteFargateProfileInput{
+			ClusterName: cluster, FargateProfileName: &name,
+		}))
 	}
 	expect(t, "two creations", []string{a.createFargateProfile("b"), a.createFargateProfile("a")}, []string{"", "ResourceInUseException"})
 	a.settle()
@@ -43,7 +45,9 @@ func TestFargateProfilesTakeTurns(t *testing.T) {
 	a.inject(fault.Fault{Kind: fault.FailDelete, Count: 1})
 	expect(t, "two deletions", []string{remove("a"), remove("b")}, []string{"", "ResourceInUseException"})
 	a.settle()
-	failed := must(a.eks.DescribeFargateProfile(t.Context(), &eks.DescribeFargateProfileInput{ClusterName: cluster, FargateProfileName: new("a")})).FargateProfile
+	failed := must(a.eks.DescribeFargateProfile(t.Context(), &eks.DescribeFargateProfileInput{
+		ClusterName: cluster, FargateProfileName: new("a"),
+	})).FargateProfile
 	expect(t, "failed deletion", []any{string(failed.Status), len(failed.Subnets)}, []any{"DELETE_FAILED", 1})
 	remove("a")
 	a.settle()

@@ -23,10 +23,18 @@ func TestLaunchFaults(t *testing.T) {
 		codes []string
 		zones map[string]int
 	}{
-		"no capacity":      {fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{InstanceType: "c5.*"}}, []string{"InsufficientInstanceCapacity"}, inB},
-		"only of spot":     {fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{CapacityType: "spot"}}, nil, map[string]int{"us-east-1a": 3}},
-		"another code":     {fault.Fault{Kind: fault.NoCapacity, Count: 1, Code: "UnfulfillableCapacity"}, []string{"UnfulfillableCapacity"}, inB},
-		"quota":            {fault.Fault{Kind: fault.Quota, VCPUs: 5}, []string{"VcpuLimitExceeded", "VcpuLimitExceeded"}, map[string]int{"us-east-1a": 2}},
+		"no capacity": {
+			fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{InstanceType: "c5.*"}}, []string{"InsufficientInstanceCapacity"}, inB,
+		},
+		"only of spot": {
+			fault.Fault{Kind: fault.NoCapacity, Scope: fault.Scope{CapacityType: "spot"}}, nil, map[string]int{"us-east-1a": 3},
+		},
+		"another code": {
+			fault.Fault{Kind: fault.NoCapacity, Count: 1, Code: "UnfulfillableCapacity"}, []string{"UnfulfillableCapacity"}, inB,
+		},
+		"quota": {
+			fault.Fault{Kind: fault.Quota, VCPUs: 5}, []string{"VcpuLimitExceeded", "VcpuLimitExceeded"}, map[string]int{"us-east-1a": 2},
+		},
 		"full subnet":      {fault.Fault{Kind: fault.SubnetFull, Scope: zoneA}, []string{"InsufficientFreeAddressesInSubnet"}, inB},
 		"zone outage":      {fault.Fault{Kind: fault.ZoneOutage, Scope: zoneA}, []string{"InsufficientInstanceCapacity"}, inB},
 		"throttled in 200": {fault.Fault{Kind: fault.ThrottleInReply}, []string{"RequestLimitExceeded"}, nil},
@@ -42,7 +50,8 @@ func TestCallFaultsSpeakEachProtocol(t *testing.T) {
 	a := newAccount(t)
 	calls := func() []string {
 		return []string{
-			code(a.ec2.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{})), code(a.iam.ListRoles(t.Context(), &iam.ListRolesInput{})),
+			code(a.ec2.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{})),
+			code(a.iam.ListRoles(t.Context(), &iam.ListRolesInput{})),
 			code(a.sqs.ListQueues(t.Context(), &sqs.ListQueuesInput{})), code(a.eks.ListClusters(t.Context(), &eks.ListClustersInput{})),
 		}
 	}

@@ -20,7 +20,9 @@ func TestFleetLaunchesWhatWasAskedFor(t *testing.T) {
 		d.BlockDeviceMappings = []types.LaunchTemplateBlockDeviceMappingRequest{
 			{DeviceName: new("/dev/xvda"), Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{VolumeSize: new(int32(50))}},
 		}
-		d.TagSpecifications = []types.LaunchTemplateTagSpecificationRequest{{ResourceType: "instance", Tags: tagged("", "team", "web").Tags}}
+		d.TagSpecifications = []types.LaunchTemplateTagSpecificationRequest{
+			{ResourceType: "instance", Tags: tagged("", "team", "web").Tags},
+		}
 	})
 	free := *a.subnet("private-b1").AvailableIpAddressCount
 	in := a.fleet(template, 2, "m5.xlarge/private-a1", "m5.large/private-b1")
@@ -29,9 +31,13 @@ func TestFleetLaunchesWhatWasAskedFor(t *testing.T) {
 
 	got := a.instance(out.Instances[0].InstanceIds[0])
 	expect(t, "instance", []any{got.Type, got.Zone, got.State, got.UserData, got.VolumeGiB, got.Boot, got.PrivateDNSName},
-		[]any{"m5.large", "us-east-1b", "pending", "#!/bin/sh\necho <hello>", map[string]int{"/dev/xvda": 50}, awssim.BootSucceeds, "ip-10-0-32-4.ec2.internal"})
+		[]any{
+			"m5.large", "us-east-1b", "pending", "#!/bin/sh\necho <hello>", map[string]int{"/dev/xvda": 50},
+			awssim.BootSucceeds, "ip-10-0-32-4.ec2.internal",
+		})
 	expect(t, "tags", got.Tags, map[string]string{
-		"team": "web", "batch": "one", "aws:ec2:fleet-id": *out.FleetId, "aws:ec2launchtemplate:id": template, "aws:ec2launchtemplate:version": "1",
+		"team": "web", "batch": "one", "aws:ec2:fleet-id": *out.FleetId, "aws:ec2launchtemplate:id": template,
+		"aws:ec2launchtemplate:version": "1",
 	})
 	expect(t, "addresses taken", free-*a.subnet("private-b1").AvailableIpAddressCount, 2)
 	expect(t, "client token", *a.describe(&ec2.DescribeInstancesInput{})[0].ClientToken, *out.FleetId+"-0")
@@ -91,14 +97,22 @@ func TestFleetsThatAreRefusedOutright(t *testing.T) {
 		"no version":            {func(in *input) { ref(in).Version = nil }, "MissingParameter"},
 		"unknown version":       {func(in *input) { ref(in).Version = new("7") }, "InvalidLaunchTemplateId.VersionNotFound"},
 		"id and name":           {func(in *input) { ref(in).LaunchTemplateName = new("web") }, "InvalidParameterCombination"},
-		"unknown id":            {func(in *input) { ref(in).LaunchTemplateId = new("lt-00000000000000000") }, "InvalidLaunchTemplateId.NotFound"},
-		"unknown name":          {func(in *input) { ref(in).LaunchTemplateId, ref(in).LaunchTemplateName = nil, new("gone") }, "InvalidLaunchTemplateName.NotFoundException"},
-		"long token":            {func(in *input) { in.ClientToken = new(strings.Repeat("x", 65)) }, "InvalidParameterValue"},
-		"reserved tag":          {func(in *input) { in.TagSpecifications = []types.TagSpecification{tagged("instance", "aws:x", "")} }, "InvalidParameterValue"},
-		"not instant":           {func(in *input) { in.Type = "" }, "UnsupportedOperation"},
-		"dry run":               {func(in *input) { in.DryRun = new(true) }, "DryRunOperation"},
+		"unknown id": {
+			func(in *input) { ref(in).LaunchTemplateId = new("lt-00000000000000000") }, "InvalidLaunchTemplateId.NotFound",
+		},
+		"unknown name": {
+			func(in *input) { ref(in).LaunchTemplateId, ref(in).LaunchTemplateName = nil, new("gone") },
+			"InvalidLaunchTemplateName.NotFoundException",
+		},
+		"long token": {func(in *input) { in.ClientToken = new(strings.Repeat("x", 65)) }, "InvalidParameterValue"},
+		"reserved tag": {
+			func(in *input) { in.TagSpecifications = []types.TagSpecification{tagged("instance", "aws:x", "")} }, "InvalidParameterValue",
+		},
+		"not instant": {func(in *input) { in.Type = "" }, "UnsupportedOperation"},
+		"dry run":     {func(in *input) { in.DryRun = new(true) }, "DryRunOperation"},
 		"one type twice in a zone": {func(in *input) {
-			in.LaunchTemplateConfigs = append(in.LaunchTemplateConfigs, a.fleet(template, 1, "m5.large/private-a2").LaunchTemplateConfigs...)
+			in.LaunchTemplateConfigs = append(in.LaunchTemplateConfigs,
+				a.fleet(template, 1, "m5.large/private-a2").LaunchTemplateConfigs...)
 		}, "InvalidFleetConfig"},
 		"oversized": {func(in *input) {
 			in.LaunchTemplateConfigs[0].Overrides = slices.Repeat(in.LaunchTemplateConfigs[0].Overrides, 2000)
@@ -120,7 +134,9 @@ func TestBadValuesSurfaceInTheReply(t *testing.T) {
 	}
 	tag := func(resourceType types.ResourceType, key string) func(*templateData) {
 		return func(d *templateData) {
-			d.TagSpecifications = []types.LaunchTemplateTagSpecificationRequest{{ResourceType: resourceType, Tags: tagged("", key, "v").Tags}}
+			d.TagSpecifications = []types.LaunchTemplateTagSpecificationRequest{
+				{ResourceType: resourceType, Tags: tagged("", key, "v").Tags},
+			}
 		}
 	}
 	for name, c := range map[string]struct {
@@ -134,12 +150,17 @@ func TestBadValuesSurfaceInTheReply(t *testing.T) {
 		}, "InvalidParameterValue"},
 		"unknown-profile": {func(d *templateData) { d.IamInstanceProfile.Name = new("nobody") }, "InvalidParameterValue"},
 		"unknown-group":   {func(d *templateData) { d.SecurityGroupIds = []string{"sg-00000000"} }, "InvalidGroup.NotFound"},
-		"unknown-place":   {func(d *templateData) { d.Placement = &types.LaunchTemplatePlacementRequest{GroupName: new("x")} }, "InvalidPlacementGroup.Unknown"},
+		"unknown-place": {
+			func(d *templateData) { d.Placement = &types.LaunchTemplatePlacementRequest{GroupName: new("x")} },
+			"InvalidPlacementGroup.Unknown",
+		},
 		"hop-limit": {func(d *templateData) {
 			d.MetadataOptions = &types.LaunchTemplateInstanceMetadataOptionsRequest{HttpPutResponseHopLimit: new(int32(65))}
 		}, "InvalidParameterValue"},
-		"small-disk":           {disk(types.LaunchTemplateEbsBlockDeviceRequest{VolumeSize: new(int32(8))}), "InvalidBlockDeviceMapping"},
-		"iops-on-gp2":          {disk(types.LaunchTemplateEbsBlockDeviceRequest{VolumeType: "gp2", Iops: new(int32(3000))}), "InvalidParameterCombination"},
+		"small-disk": {disk(types.LaunchTemplateEbsBlockDeviceRequest{VolumeSize: new(int32(8))}), "InvalidBlockDeviceMapping"},
+		"iops-on-gp2": {
+			disk(types.LaunchTemplateEbsBlockDeviceRequest{VolumeType: "gp2", Iops: new(int32(3000))}), "InvalidParameterCombination",
+		},
 		"spot-tag-on-demand":   {tag("spot-instances-request", "k"), "InvalidParameterValue"},
 		"slash-in-a-shown-tag": {tag("instance", "kubernetes.io/cluster/x"), "InvalidParameterValue"},
 	} {
@@ -161,7 +182,9 @@ func TestFreshProfileIsRefusedAndItsRoleNeedsAnAccessEntry(t *testing.T) {
 	a := newAccount(t)
 	role := a.role("fresh", "ec2.amazonaws.com")
 	must(a.iam.CreateInstanceProfile(t.Context(), &iam.CreateInstanceProfileInput{InstanceProfileName: new("fresh")}))
-	must(a.iam.AddRoleToInstanceProfile(t.Context(), &iam.AddRoleToInstanceProfileInput{InstanceProfileName: new("fresh"), RoleName: new("fresh")}))
+	must(a.iam.AddRoleToInstanceProfile(t.Context(), &iam.AddRoleToInstanceProfileInput{
+		InstanceProfileName: new("fresh"), RoleName: new("fresh"),
+	}))
 	template := a.template("web", func(d *templateData) { d.IamInstanceProfile.Name = new("fresh") })
 
 	refusal := must(a.ec2.CreateFleet(t.Context(), a.fleet(template, 1, "m5.large/private-a1"))).Errors[0]
@@ -206,10 +229,14 @@ func TestSpreadGroupHoldsSevenAZone(t *testing.T) {
 func TestTemplatesAndVersions(t *testing.T) {
 	a := newAccount(t)
 	create := func(name, userData string) string {
-		return code(a.ec2.CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{LaunchTemplateName: &name, LaunchTemplateData: &templateData{UserData: &userData}}))
+		return code(a.ec2.CreateLaunchTemplate(t.Context(), &ec2.CreateLaunchTemplateInput{
+			LaunchTemplateName: &name, LaunchTemplateData: &templateData{UserData: &userData},
+		}))
 	}
 	withInterface := func(d *templateData) {
-		d.NetworkInterfaces = []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{{Groups: []string{"sg-1"}, AssociatePublicIpAddress: new(false)}}
+		d.NetworkInterfaces = []types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
+			{Groups: []string{"sg-1"}, AssociatePublicIpAddress: new(false)},
+		}
 	}
 	id := a.template("web")
 	expect(t, "same name", create("web", "aGk="), "InvalidLaunchTemplateName.AlreadyExistsException")
@@ -219,8 +246,11 @@ func TestTemplatesAndVersions(t *testing.T) {
 	must(a.ec2.CreateLaunchTemplateVersion(t.Context(), &ec2.CreateLaunchTemplateVersionInput{
 		LaunchTemplateId: &id, LaunchTemplateData: a.templateData(withInterface, func(d *templateData) { d.KeyName = new("ssh") }),
 	}))
-	latest := must(a.ec2.DescribeLaunchTemplateVersions(t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateId: &id, Versions: []string{"$Latest"}})).LaunchTemplateVersions[0]
+	latest := must(a.ec2.DescribeLaunchTemplateVersions(t.Context(), &ec2.DescribeLaunchTemplateVersionsInput{
+		LaunchTemplateId: &id, Versions: []string{"$Latest"},
+	})).LaunchTemplateVersions[0]
 	data := latest.LaunchTemplateData
-	expect(t, "second version", fmt.Sprint(*latest.VersionNumber, *latest.DefaultVersion, *data.KeyName, data.NetworkInterfaces[0].Groups, *data.NetworkInterfaces[0].AssociatePublicIpAddress),
+	expect(t, "second version", fmt.Sprint(*latest.VersionNumber, *latest.DefaultVersion, *data.KeyName,
+		data.NetworkInterfaces[0].Groups, *data.NetworkInterfaces[0].AssociatePublicIpAddress),
 		fmt.Sprint(2, false, "ssh", []string{"sg-1"}, false))
 }

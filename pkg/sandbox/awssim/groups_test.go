@@ -26,7 +26,8 @@ func (a *account) groupTemplate(name string) *types.LaunchTemplateSpecification 
 
 func (a *account) groupInput(desired int32) *groupInput {
 	return &groupInput{
-		AutoScalingGroupName: pool, MinSize: new(int32(1)), MaxSize: new(int32(10)), DesiredCapacity: &desired, LaunchTemplate: a.groupTemplate("first"),
+		AutoScalingGroupName: pool, MinSize: new(int32(1)), MaxSize: new(int32(10)),
+		DesiredCapacity: &desired, LaunchTemplate: a.groupTemplate("first"),
 		VPCZoneIdentifier: new(*a.subnet("private-a1").SubnetId + "," + *a.subnet("private-b1").SubnetId),
 	}
 }
@@ -53,7 +54,9 @@ func (a *account) lifecycles() map[types.LifecycleState]int {
 }
 
 func (a *account) resize(desired int32) {
-	must(a.groups.SetDesiredCapacity(a.Context(), &autoscaling.SetDesiredCapacityInput{AutoScalingGroupName: pool, DesiredCapacity: &desired}))
+	must(a.groups.SetDesiredCapacity(a.Context(), &autoscaling.SetDesiredCapacityInput{
+		AutoScalingGroupName: pool, DesiredCapacity: &desired,
+	}))
 	a.settle()
 }
 
@@ -69,7 +72,9 @@ func mixed(in *groupInput) {
 			LaunchTemplateSpecification: in.LaunchTemplate,
 			Overrides:                   []types.LaunchTemplateOverrides{{InstanceType: new("m5.xlarge")}, {InstanceType: new("c5.large")}},
 		},
-		InstancesDistribution: &types.InstancesDistribution{OnDemandBaseCapacity: new(int32(1)), OnDemandPercentageAboveBaseCapacity: new(int32(20))},
+		InstancesDistribution: &types.InstancesDistribution{
+			OnDemandBaseCapacity: new(int32(1)), OnDemandPercentageAboveBaseCapacity: new(int32(20)),
+		},
 	}
 	in.LaunchTemplate = nil
 }
@@ -77,17 +82,26 @@ func mixed(in *groupInput) {
 func TestMixedGroup(t *testing.T) {
 	a := withGroup(t, 6, mixed, func(in *groupInput) {
 		in.Context = new("my-context")
-		in.Tags = []types.Tag{{Key: new("team"), Value: new("web"), PropagateAtLaunch: new(true)}, {Key: new("private"), PropagateAtLaunch: new(false)}}
+		in.Tags = []types.Tag{
+			{Key: new("team"), Value: new("web"), PropagateAtLaunch: new(true)}, {Key: new("private"), PropagateAtLaunch: new(false)},
+		}
 	})
 	expect(t, "zones", a.countBy(byZone), map[string]int{"us-east-1a": 3, "us-east-1b": 3})
-	expect(t, "kinds", a.countBy(func(i awssim.Instance) string { return i.CapacityType + " " + i.Type }), map[string]int{"on-demand m5.xlarge": 2, "spot c5.large": 4})
-	expect(t, "tags", lo.PickByKeys(a.alive()[0].Tags, []string{"team", "private", "aws:autoscaling:groupName"}), map[string]string{"team": "web", "aws:autoscaling:groupName": "pool"})
+	expect(t, "kinds", a.countBy(func(i awssim.Instance) string { return i.CapacityType + " " + i.Type }),
+		map[string]int{"on-demand m5.xlarge": 2, "spot c5.large": 4})
+	expect(t, "tags", lo.PickByKeys(a.alive()[0].Tags, []string{"team", "private", "aws:autoscaling:groupName"}), map[string]string{
+		"team": "web", "aws:autoscaling:groupName": "pool",
+	})
 
-	must(a.groups.UpdateAutoScalingGroup(t.Context(), &autoscaling.UpdateAutoScalingGroupInput{AutoScalingGroupName: pool, MaxSize: new(int32(4))}))
+	must(a.groups.UpdateAutoScalingGroup(t.Context(), &autoscaling.UpdateAutoScalingGroupInput{
+		AutoScalingGroupName: pool, MaxSize: new(int32(4)),
+	}))
 	a.settle()
 	g := a.group(pool)
 	expect(t, "a lower maximum drags it down", []any{*g.DesiredCapacity, len(a.alive())}, []any{int32(4), 4})
-	expect(t, "shown", []string{*g.Context, *g.MixedInstancesPolicy.InstancesDistribution.SpotAllocationStrategy, *g.Instances[0].LaunchTemplate.LaunchTemplateName},
+	expect(t, "shown", []string{
+		*g.Context, *g.MixedInstancesPolicy.InstancesDistribution.SpotAllocationStrategy, *g.Instances[0].LaunchTemplate.LaunchTemplateName,
+	},
 		[]string{"my-context", "lowest-price", "first"})
 }
 
@@ -113,7 +127,9 @@ func TestGroupsThatAreRefused(t *testing.T) {
 func TestTerminatingAMemberTwiceDecrementsTwice(t *testing.T) {
 	a := withGroup(t, 3)
 	id := a.alive()[0].ID
-	expect(t, "calls", []string{a.terminateMember(id, true), a.terminateMember(id, true), a.terminateMember(id, true)}, []string{"", "", "ValidationError"})
+	expect(t, "calls", []string{
+		a.terminateMember(id, true), a.terminateMember(id, true), a.terminateMember(id, true),
+	}, []string{"", "", "ValidationError"})
 	expect(t, "at once", []any{a.instance(id).State, a.lifecycles()["Terminating"]}, []any{"running", 1})
 	a.settle()
 	expect(t, "instances", len(a.alive()), 1)
@@ -126,13 +142,16 @@ func TestGroupReplacesEndedInstancesAndEvensOutZones(t *testing.T) {
 	a.inject(fault.Fault{Kind: fault.Stop, Scope: fault.Scope{Zone: "us-east-1a"}})
 	a.settle()
 	expect(t, "replaced elsewhere", a.countBy(byZone), map[string]int{"us-east-1b": 4})
-	latest := must(a.groups.DescribeScalingActivities(t.Context(), &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: pool})).Activities[0]
+	latest := must(a.groups.DescribeScalingActivities(t.Context(),
+		&autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: pool})).Activities[0]
 	expect(t, "activity", latest.StatusCode == "Failed" && strings.Contains(*latest.StatusMessage, "InsufficientInstanceCapacity"), true)
 
 	a.settle()
 	expect(t, "rebalanced", a.countBy(byZone), map[string]int{"us-east-1a": 2, "us-east-1b": 2})
 
-	must(a.groups.SuspendProcesses(t.Context(), &autoscaling.SuspendProcessesInput{AutoScalingGroupName: pool, ScalingProcesses: []string{"AZRebalance"}}))
+	must(a.groups.SuspendProcesses(t.Context(), &autoscaling.SuspendProcessesInput{
+		AutoScalingGroupName: pool, ScalingProcesses: []string{"AZRebalance"},
+	}))
 	a.inject(fault.Fault{Kind: fault.NoCapacity, For: 30 * time.Second, Scope: fault.Scope{Zone: "us-east-1a"}})
 	a.inject(fault.Fault{Kind: fault.Stop, Scope: fault.Scope{Zone: "us-east-1a"}})
 	a.clock.Step(5 * time.Minute)
@@ -156,7 +175,9 @@ func TestProtectionStopsOnlyScaleIn(t *testing.T) {
 func TestDeletingAGroup(t *testing.T) {
 	a := withGroup(t, 2)
 	remove := func(force bool) string {
-		return code(a.groups.DeleteAutoScalingGroup(t.Context(), &autoscaling.DeleteAutoScalingGroupInput{AutoScalingGroupName: pool, ForceDelete: &force}))
+		return code(a.groups.DeleteAutoScalingGroup(t.Context(), &autoscaling.DeleteAutoScalingGroupInput{
+			AutoScalingGroupName: pool, ForceDelete: &force,
+		}))
 	}
 	expect(t, "calls", []string{remove(false), remove(true)}, []string{"ResourceInUse", ""})
 	expect(t, "status", *a.group(pool).Status, "Delete in progress")

@@ -160,7 +160,9 @@ func (a *account) fleet(template string, count int32, offerings ...string) *ec2.
 			LaunchTemplateSpecification: &ec2types.FleetLaunchTemplateSpecificationRequest{LaunchTemplateId: &template, Version: new("1")},
 			Overrides:                   overrides,
 		}},
-		TargetCapacitySpecification: &ec2types.TargetCapacitySpecificationRequest{TotalTargetCapacity: &count, DefaultTargetCapacityType: "on-demand"},
+		TargetCapacitySpecification: &ec2types.TargetCapacitySpecificationRequest{
+			TotalTargetCapacity: &count, DefaultTargetCapacityType: "on-demand",
+		},
 	}
 }
 

@@ -19,7 +19,9 @@ func trust(service string) string {
 
 // role returns the ARN of a new role.
 func (a *account) role(name, trusted string) string {
-	return *must(a.iam.CreateRole(a.Context(), &iam.CreateRoleInput{RoleName: &name, AssumeRolePolicyDocument: new(trust(trusted))})).Role.Arn
+	return *must(a.iam.CreateRole(a.Context(), &iam.CreateRoleInput{
+		RoleName: &name, AssumeRolePolicyDocument: new(trust(trusted)),
+	})).Role.Arn
 }
 
 // admit gives a role an access entry, which only a stack can make.
@@ -41,7 +43,8 @@ func (a *account) granted(statements ...string) *account {
 }
 
 func allow(actions, resource, condition string) string {
-	return `{"Effect": "Allow", "Action": ["` + strings.ReplaceAll(actions, " ", `","`) + `"], "Resource": "` + resource + `", "Condition": {` + condition + `}}`
+	return `{"Effect": "Allow", "Action": ["` + strings.ReplaceAll(actions, " ",
+		`","`) + `"], "Resource": "` + resource + `", "Condition": {` + condition + `}}`
 }
 
 func TestRolesAndProfiles(t *testing.T) {
@@ -55,12 +58,15 @@ func TestRolesAndProfiles(t *testing.T) {
 	must(a.iam.AddRoleToInstanceProfile(ctx, add))
 
 	role := must(a.iam.GetRole(ctx, &iam.GetRoleInput{RoleName: name})).Role
-	expect(t, "role", []string{must(url.QueryUnescape(*role.AssumeRolePolicyDocument)), *role.Tags[0].Key, *role.Tags[0].Value}, []string{trust("ec2.amazonaws.com"), "owner", ""})
+	expect(t, "role", []string{must(url.QueryUnescape(*role.AssumeRolePolicyDocument)), *role.Tags[0].Key, *role.Tags[0].Value},
+		[]string{trust("ec2.amazonaws.com"), "owner", ""})
 	listed := must(a.iam.ListInstanceProfiles(ctx, &iam.ListInstanceProfilesInput{PathPrefix: new("/nodes/")})).InstanceProfiles
 	expect(t, "profiles", []any{len(listed), *listed[0].Roles[0].RoleName}, []any{1, "worker"})
 
 	expect(t, "a second role", code(a.iam.AddRoleToInstanceProfile(ctx, add)), "LimitExceeded")
-	expect(t, "the same name", code(a.iam.CreateRole(ctx, &iam.CreateRoleInput{RoleName: new("WORKER"), AssumeRolePolicyDocument: new(trust("x"))})), "EntityAlreadyExists")
+	expect(t, "the same name", code(a.iam.CreateRole(ctx, &iam.CreateRoleInput{
+		RoleName: new("WORKER"), AssumeRolePolicyDocument: new(trust("x")),
+	})), "EntityAlreadyExists")
 	remove := func() string { return code(a.iam.DeleteRole(ctx, &iam.DeleteRoleInput{RoleName: name})) }
 	expect(t, "with a policy", remove(), "DeleteConflict")
 	must(a.iam.DetachRolePolicy(ctx, &iam.DetachRolePolicyInput{RoleName: name, PolicyArn: policy}))
@@ -117,13 +123,16 @@ func TestResourceTagsDenialsAndUnusedActions(t *testing.T) {
 	must(a.ec2.CreateTags(t.Context(), &ec2.CreateTagsInput{Resources: ids[:2], Tags: tagged("", "cluster", "ours").Tags}))
 	must(a.ec2.CreateTags(t.Context(), &ec2.CreateTagsInput{Resources: ids[1:], Tags: tagged("", "keep", "").Tags}))
 	controller := a.granted(
-		allow("ec2:TerminateInstances ec2:StopInstances", "*", `"StringEquals": {"aws:ResourceTag/cluster": "ours", "aws:RequestedRegion": "us-east-1"}`),
+		allow("ec2:TerminateInstances ec2:StopInstances", "*",
+			`"StringEquals": {"aws:ResourceTag/cluster": "ours", "aws:RequestedRegion": "us-east-1"}`),
 		allow("ec2:Describe* sqs:ReceiveMessage", "*", ""),
 		`{"Effect": "Deny", "Action": "ec2:*", "Resource": "*", "Condition": {"StringLike": {"ec2:ResourceTag/keep": "*"}}}`)
 
 	expect(t, "ours, denied, theirs", []string{controller.terminate(ids[0]), controller.terminate(ids[1]), controller.terminate(ids[2])},
 		[]string{"", "UnauthorizedOperation", "UnauthorizedOperation"})
-	expect(t, "instances left", len(controller.describe(&ec2.DescribeInstancesInput{Filters: filterBy("instance-state-name", "running")})), 2)
+	expect(t, "instances left", len(controller.describe(&ec2.DescribeInstancesInput{
+		Filters: filterBy("instance-state-name", "running"),
+	})), 2)
 	expect(t, "another service", code(controller.iam.ListRoles(t.Context(), &iam.ListRolesInput{})), "AccessDenied")
 	expect(t, "unused", a.sim.UnusedActions("controller"), []string{"ec2:StopInstances", "sqs:ReceiveMessage"})
 	expect(t, "identity", *must(sts.NewFromConfig(controller.config).GetCallerIdentity(t.Context(), &sts.GetCallerIdentityInput{})).Arn,
@@ -138,8 +147,13 @@ func TestPoolsNeedTheirDependentActions(t *testing.T) {
 		"Auto Scaling group": {"autoscaling:CreateAutoScalingGroup ec2:RunInstances iam:PassRole", func(admin, caller *account) string {
 			return code(caller.groups.CreateAutoScalingGroup(t.Context(), admin.groupInput(1)))
 		}},
-		"node group":      {"eks:CreateNodegroup iam:PassRole iam:GetRole iam:ListAttachedRolePolicies ec2:DescribeSubnets", func(_, caller *account) string { return caller.createNodeGroup() }},
-		"Fargate profile": {"eks:CreateFargateProfile iam:PassRole", func(_, caller *account) string { return caller.createFargateProfile("jobs") }},
+		"node group": {
+			"eks:CreateNodegroup iam:PassRole iam:GetRole iam:ListAttachedRolePolicies ec2:DescribeSubnets",
+			func(_, caller *account) string { return caller.createNodeGroup() },
+		},
+		"Fargate profile": {
+			"eks:CreateFargateProfile iam:PassRole", func(_, caller *account) string { return caller.createFargateProfile("jobs") },
+		},
 	} {
 		a := newAccount(t)
 		expect(t, name, []any{c.create(a, a.granted(allow(c.actions, "*", ""))), a.sim.UnusedActions("controller")}, []any{"", []string{}})
@@ -151,6 +165,7 @@ func TestPoolsNeedTheirDependentActions(t *testing.T) {
 
 func TestAServiceLinkedRoleIsMadeOnce(t *testing.T) {
 	a, in := newAccount(t), &iam.CreateServiceLinkedRoleInput{AWSServiceName: new("spot.amazonaws.com")}
-	expect(t, "role", must(a.iam.CreateServiceLinkedRole(t.Context(), in)).Role.Arn, roleARN("aws-service-role/spot.amazonaws.com/AWSServiceRoleForEC2Spot"))
+	expect(t, "role", must(a.iam.CreateServiceLinkedRole(t.Context(), in)).Role.Arn,
+		roleARN("aws-service-role/spot.amazonaws.com/AWSServiceRoleForEC2Spot"))
 	expect(t, "again", code(a.iam.CreateServiceLinkedRole(t.Context(), in)), "InvalidInput")
 }

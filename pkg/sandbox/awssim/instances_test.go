@@ -39,12 +39,15 @@ func TestTerminateIsAllOrNothingButForProtection(t *testing.T) {
 	a := newAccount(t)
 	inA := a.running(2)
 	inB := must(a.ec2.RunInstances(t.Context(), &ec2.RunInstancesInput{
-		ImageId: new(a.parameter(latestImage)), InstanceType: "c5.large", SubnetId: a.subnet("private-b1").SubnetId, MinCount: new(int32(1)), MaxCount: new(int32(1)),
+		ImageId: new(a.parameter(latestImage)), InstanceType: "c5.large", SubnetId: a.subnet("private-b1").SubnetId,
+		MinCount: new(int32(1)), MaxCount: new(int32(1)),
 	})).Instances[0].InstanceId
 	expect(t, "one wrong id", a.terminate(inA[0], "i-00000000000000000"), "InvalidInstanceID.NotFound")
 	expect(t, "spared", len(a.alive()), 3)
 
-	must(a.ec2.ModifyInstanceAttribute(t.Context(), &ec2.ModifyInstanceAttributeInput{InstanceId: &inA[0], DisableApiTermination: &types.AttributeBooleanValue{Value: new(true)}}))
+	must(a.ec2.ModifyInstanceAttribute(t.Context(), &ec2.ModifyInstanceAttributeInput{
+		InstanceId: &inA[0], DisableApiTermination: &types.AttributeBooleanValue{Value: new(true)},
+	}))
 	expect(t, "one protected", a.terminate(inA[0], inA[1], *inB), "OperationNotPermitted")
 	expect(t, "its zone is saved", a.countBy(byZone), map[string]int{"us-east-1a": 2})
 }

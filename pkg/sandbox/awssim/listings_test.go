@@ -20,20 +20,25 @@ func TestEKSListsWhatWasMade(t *testing.T) {
 	a.createNodeGroup(outdated, func(in *nodeGroupInput) { in.Tags = tags })
 	update := must(a.upgrade(eks.UpdateNodegroupVersionInput{})).Update
 
-	expect(t, "tags", must(a.eks.ListTagsForResource(ctx, &eks.ListTagsForResourceInput{ResourceArn: a.nodeGroup().NodegroupArn})).Tags, tags)
-	expect(t, "updates", must(a.eks.ListUpdates(ctx, &eks.ListUpdatesInput{Name: cluster, NodegroupName: pool})).UpdateIds, []string{*update.Id})
-	expect(t, "entries", must(a.eks.ListAccessEntries(ctx, &eks.ListAccessEntriesInput{ClusterName: cluster})).AccessEntries, []string{*roleARN(awssim.NodeRole)})
+	expect(t, "tags", must(a.eks.ListTagsForResource(ctx, &eks.ListTagsForResourceInput{ResourceArn: a.nodeGroup().NodegroupArn})).Tags,
+		tags)
+	expect(t, "updates", must(a.eks.ListUpdates(ctx, &eks.ListUpdatesInput{Name: cluster, NodegroupName: pool})).UpdateIds,
+		[]string{*update.Id})
+	expect(t, "entries", must(a.eks.ListAccessEntries(ctx, &eks.ListAccessEntriesInput{ClusterName: cluster})).AccessEntries,
+		[]string{*roleARN(awssim.NodeRole)})
 }
 
 func TestAStacksResourcesCanBeLookedUp(t *testing.T) {
 	a, ctx := newAccount(t), t.Context()
 	a.createStack("nodes.yaml")
-	resources := must(a.stacks.DescribeStackResources(ctx, &cloudformation.DescribeStackResourcesInput{StackName: stackName})).StackResources
+	resources := must(a.stacks.DescribeStackResources(ctx,
+		&cloudformation.DescribeStackResourcesInput{StackName: stackName})).StackResources
 	ids := lo.Associate(resources, func(r stacktypes.StackResource) (string, *string) { return *r.ResourceType, r.PhysicalResourceId })
 	policy, role := ids["AWS::IAM::ManagedPolicy"], ids["AWS::IAM::Role"]
 	expect(t, "policy", must(a.iam.GetPolicy(ctx, &iam.GetPolicyInput{PolicyArn: policy})).Policy.Arn, policy)
 
 	must(a.iam.TagRole(ctx, &iam.TagRoleInput{RoleName: role, Tags: []iamtypes.Tag{{Key: new("kept"), Value: new("")}}}))
-	keys := lo.Map(must(a.iam.ListRoleTags(ctx, &iam.ListRoleTagsInput{RoleName: role})).Tags, func(tag iamtypes.Tag, _ int) string { return *tag.Key })
+	keys := lo.Map(must(a.iam.ListRoleTags(ctx, &iam.ListRoleTagsInput{RoleName: role})).Tags,
+		func(tag iamtypes.Tag, _ int) string { return *tag.Key })
 	expect(t, "tags", keys, []string{"kept"})
 }

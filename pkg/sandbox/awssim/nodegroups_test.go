@@ -46,7 +46,9 @@ func (a *account) withTemplate(userData string, adjust ...func(*templateData)) f
 		*d = templateData{UserData: new(base64.StdEncoding.EncodeToString([]byte(userData))), KeyName: new("ssh")}
 	}
 	return func(in *nodeGroupInput) {
-		in.LaunchTemplate = &types.LaunchTemplateSpecification{Id: new(a.template("own", append([]func(*templateData){bare}, adjust...)...))}
+		in.LaunchTemplate = &types.LaunchTemplateSpecification{
+			Id: new(a.template("own", append([]func(*templateData){bare}, adjust...)...)),
+		}
 	}
 }
 
@@ -57,7 +59,8 @@ func (a *account) nodeGroup() *types.Nodegroup {
 // health is the status, and then the codes of the issues.
 func (a *account) health() string {
 	g := a.nodeGroup()
-	return strings.Join(append([]string{string(g.Status)}, lo.Map(g.Health.Issues, func(i types.Issue, _ int) string { return string(i.Code) })...), " ")
+	return strings.Join(append([]string{string(g.Status)},
+		lo.Map(g.Health.Issues, func(i types.Issue, _ int) string { return string(i.Code) })...), " ")
 }
 
 func (a *account) upgrade(in eks.UpdateNodegroupVersionInput) (*eks.UpdateNodegroupVersionOutput, error) {
@@ -77,18 +80,29 @@ func (a *account) draining() []awssim.Instance {
 func TestNodeGroupInstancesJoinWithEKSsBootstrap(t *testing.T) {
 	const ownConfig = "Content-Type: multipart/mixed; boundary=B\n\n--B\nContent-Type: application/node.eks.aws\n\n" +
 		"{apiVersion: node.eks.aws/v1alpha1, kind: NodeConfig, spec: {kubelet: {config: {maxPods: 17}}}}\n--B--\n"
-	for amiType, userData := range map[types.AMITypes]string{"AL2023_x86_64_STANDARD": ownConfig, "BOTTLEROCKET_x86_64": "[settings.kubernetes]\nmax-pods = 17"} {
-		joined := awssim.Cluster{Name: awssim.ClusterName, Endpoint: "https://127.0.0.1:1", CA: []byte("pem"), ServiceCIDR: "10.96.0.0/16", Version: "1.34"}
+	for amiType, userData := range map[types.AMITypes]string{
+		"AL2023_x86_64_STANDARD": ownConfig, "BOTTLEROCKET_x86_64": "[settings.kubernetes]\nmax-pods = 17",
+	} {
+		joined := awssim.Cluster{
+			Name: awssim.ClusterName, Endpoint: "https://127.0.0.1:1", CA: []byte("pem"), ServiceCIDR: "10.96.0.0/16", Version: "1.34",
+		}
 		a := newAccount(t, func(o *awssim.Options) { o.Cluster = joined })
 		a.createNodeGroup(a.withTemplate(userData), func(in *nodeGroupInput) {
 			in.AmiType, in.CapacityType, in.Tags = amiType, "SPOT", map[string]string{"owner": "us"}
-			in.Labels, in.Taints = map[string]string{"team": "web"}, []types.Taint{{Key: new("only"), Value: new("web"), Effect: "NO_SCHEDULE"}}
+			in.Labels, in.Taints = map[string]string{"team": "web"}, []types.Taint{
+				{Key: new("only"), Value: new("web"), Effect: "NO_SCHEDULE"},
+			}
 		})
 		instance := a.alive()[0]
-		expect(t, "group", []any{a.health(), len(a.alive()), instance.NodeGroup, instance.Group, instance.CapacityType, instance.Tags["owner"]},
+		expect(t, "group", []any{
+			a.health(), len(a.alive()), instance.NodeGroup, instance.Group, instance.CapacityType, instance.Tags["owner"],
+		},
 			[]any{"ACTIVE", 3, "pool", *a.nodeGroup().Resources.AutoScalingGroups[0].Name, "spot", ""})
 		node := must(kubelet.Boot(instance, embedded.Type(instance.Type), joined)).Register(instance, a.clock.Now())
-		expect(t, "node", []any{node.Labels["team"], node.Labels["eks.amazonaws.com/nodegroup"], node.Spec.Taints[0].ToString(), node.Status.Capacity.Pods().Value()},
+		expect(t, "node", []any{
+			node.Labels["team"], node.Labels["eks.amazonaws.com/nodegroup"],
+			node.Spec.Taints[0].ToString(), node.Status.Capacity.Pods().Value(),
+		},
 			[]any{"web", "pool", "only=web:NoSchedule", int64(17)})
 	}
 }
@@ -98,20 +112,23 @@ func TestNodeGroupsThatAreRefused(t *testing.T) {
 	ownImage := a.withTemplate("", func(d *templateData) { d.ImageId = new(a.parameter(latestImage)) })
 	bare := a.role("bare", "ec2.amazonaws.com")
 	for name, adjust := range map[string]func(*nodeGroupInput){
-		"half of the sizes":         func(in *nodeGroupInput) { in.ScalingConfig.MaxSize = nil },
-		"another version":           func(in *nodeGroupInput) { in.Version = new("1.33") },
-		"AL2":                       func(in *nodeGroupInput) { in.AmiType = "AL2_x86_64" },
-		"wrong architecture":        func(in *nodeGroupInput) { in.InstanceTypes = []string{"m6g.large"} },
-		"role without policies":     func(in *nodeGroupInput) { in.NodeRole = &bare },
-		"reserved label":            func(in *nodeGroupInput) { in.Labels = map[string]string{"kubernetes.io/role": "x"} },
-		"template and disk size":    func(in *nodeGroupInput) { a.withTemplate("")(in); in.DiskSize = new(int32(50)) },
-		"template with a profile":   a.withTemplate("", func(d *templateData) { d.IamInstanceProfile = a.templateData().IamInstanceProfile }),
+		"half of the sizes":      func(in *nodeGroupInput) { in.ScalingConfig.MaxSize = nil },
+		"another version":        func(in *nodeGroupInput) { in.Version = new("1.33") },
+		"AL2":                    func(in *nodeGroupInput) { in.AmiType = "AL2_x86_64" },
+		"wrong architecture":     func(in *nodeGroupInput) { in.InstanceTypes = []string{"m6g.large"} },
+		"role without policies":  func(in *nodeGroupInput) { in.NodeRole = &bare },
+		"reserved label":         func(in *nodeGroupInput) { in.Labels = map[string]string{"kubernetes.io/role": "x"} },
+		"template and disk size": func(in *nodeGroupInput) { a.withTemplate("")(in); in.DiskSize = new(int32(50)) },
+		"template with a profile": a.withTemplate("", func(d *templateData) {
+			d.IamInstanceProfile = a.templateData().IamInstanceProfile
+		}),
 		"types in both places":      a.withTemplate("", func(d *templateData) { d.InstanceType = "c5.large" }),
 		"own image and a version":   func(in *nodeGroupInput) { ownImage(in); in.Version = new("1.34") },
 		"own image and an AMI type": func(in *nodeGroupInput) { ownImage(in); in.AmiType = "AL2023_x86_64_STANDARD" },
 	} {
 		expect(t, name, a.createNodeGroup(adjust), "InvalidParameterException")
-		_, _ = a.ec2.DeleteLaunchTemplate(t.Context(), &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: new("own")}) // Not every case made one.
+		// Not every case made one.
+		_, _ = a.ec2.DeleteLaunchTemplate(t.Context(), &ec2.DeleteLaunchTemplateInput{LaunchTemplateName: new("own")})
 	}
 }
 
@@ -142,17 +159,22 @@ func TestNodeGroupConfigUpdates(t *testing.T) {
 	a.createNodeGroup()
 	update := func(sizes types.NodegroupScalingConfig) (*eks.UpdateNodegroupConfigOutput, error) {
 		return a.eks.UpdateNodegroupConfig(t.Context(), &eks.UpdateNodegroupConfigInput{
-			ClusterName: cluster, NodegroupName: pool, ScalingConfig: &sizes, Labels: &types.UpdateLabelsPayload{AddOrUpdateLabels: map[string]string{"tier": "gold"}},
+			ClusterName: cluster, NodegroupName: pool, ScalingConfig: &sizes,
+			Labels: &types.UpdateLabelsPayload{AddOrUpdateLabels: map[string]string{"tier": "gold"}},
 		})
 	}
-	expect(t, "a minimum above desired", code(update(types.NodegroupScalingConfig{MinSize: new(int32(4)), MaxSize: new(int32(5))})), "InvalidParameterException")
+	expect(t, "a minimum above desired", code(update(types.NodegroupScalingConfig{
+		MinSize: new(int32(4)), MaxSize: new(int32(5)),
+	})), "InvalidParameterException")
 
 	grow := types.NodegroupScalingConfig{MaxSize: new(int32(4)), DesiredSize: new(int32(4))}
 	a.inject(fault.Fault{Kind: fault.FailUpdate, Count: 1})
 	failing := must(update(grow)).Update
 	expect(t, "overlapping", []string{a.health(), code(update(grow))}, []string{"UPDATING", "ResourceInUseException"})
 	a.settle()
-	expect(t, "failed", []any{a.outcome(failing), a.health(), len(a.alive()), a.nodeGroup().Labels["tier"]}, []any{"Failed Unknown", "ACTIVE", 3, ""})
+	expect(t, "failed", []any{
+		a.outcome(failing), a.health(), len(a.alive()), a.nodeGroup().Labels["tier"],
+	}, []any{"Failed Unknown", "ACTIVE", 3, ""})
 
 	a.inject(fault.Fault{Kind: fault.NoCapacity})
 	passing := must(update(grow)).Update
@@ -175,7 +197,8 @@ func TestUpgradeDrainsOneNodeAtATime(t *testing.T) {
 	}
 	a.settle()
 	g := a.nodeGroup()
-	expect(t, "outcome", []any{a.outcome(update), *g.ReleaseVersion, *g.ScalingConfig.MaxSize}, []any{"Successful", "1.34.2-20260301", int32(3)})
+	expect(t, "outcome", []any{a.outcome(update), *g.ReleaseVersion, *g.ScalingConfig.MaxSize},
+		[]any{"Successful", "1.34.2-20260301", int32(3)})
 	expect(t, "images", a.countBy(byImage), map[string]int{a.parameter(latestImage): 3})
 	expect(t, "going back", code(a.upgrade(eks.UpdateNodegroupVersionInput{ReleaseVersion: new(oldRelease)})), "InvalidParameterException")
 }
@@ -195,7 +218,8 @@ func TestUpgradesThatMeetTrouble(t *testing.T) {
 		}
 		update := must(a.upgrade(eks.UpdateNodegroupVersionInput{})).Update
 		a.clock.Step(time.Hour)
-		expect(t, name, []any{a.outcome(update), a.health(), *a.nodeGroup().ReleaseVersion, lo.Values(a.countBy(byImage))}, []any{c.want, "ACTIVE", c.release, []int{3}})
+		expect(t, name, []any{a.outcome(update), a.health(), *a.nodeGroup().ReleaseVersion, lo.Values(a.countBy(byImage))},
+			[]any{c.want, "ACTIVE", c.release, []int{3}})
 	}
 }
 
@@ -217,7 +241,9 @@ func TestDeletingANodeGroupLeavesNoTrace(t *testing.T) {
 	a := newAccount(t)
 	a.createNodeGroup()
 	group := a.nodeGroup()
-	must(a.eks.TagResource(t.Context(), &eks.TagResourceInput{ResourceArn: group.NodegroupArn, Tags: map[string]string{"a": "1", "b": "2"}}))
+	must(a.eks.TagResource(t.Context(), &eks.TagResourceInput{
+		ResourceArn: group.NodegroupArn, Tags: map[string]string{"a": "1", "b": "2"},
+	}))
 	must(a.eks.UntagResource(t.Context(), &eks.UntagResourceInput{ResourceArn: group.NodegroupArn, TagKeys: []string{"a", "c"}}))
 	expect(t, "tags", a.nodeGroup().Tags, map[string]string{"b": "2"})
 

@@ -22,7 +22,9 @@ func (a *account) queue(name string) *string {
 }
 
 func (a *account) receive(url *string) []types.Message {
-	return must(a.sqs.ReceiveMessage(a.Context(), &sqs.ReceiveMessageInput{QueueUrl: url, MaxNumberOfMessages: 10, WaitTimeSeconds: 20})).Messages
+	return must(a.sqs.ReceiveMessage(a.Context(), &sqs.ReceiveMessageInput{
+		QueueUrl: url, MaxNumberOfMessages: 10, WaitTimeSeconds: 20,
+	})).Messages
 }
 
 // drainQueue receives and deletes all that the interruption queue holds, and returns the bodies.
@@ -45,9 +47,15 @@ func TestEventsReachTheQueue(t *testing.T) {
 		after              time.Duration
 		state              string
 	}{
-		{fault.SpotInterruption, "EC2 Spot Instance Interruption Warning", `{"instance-id":"ID","instance-action":"terminate"}`, 2 * time.Minute, "shutting-down"},
+		{
+			fault.SpotInterruption, "EC2 Spot Instance Interruption Warning",
+			`{"instance-id":"ID","instance-action":"terminate"}`, 2 * time.Minute, "shutting-down",
+		},
 		{fault.Rebalance, "EC2 Instance Rebalance Recommendation", `{"instance-id":"ID"}`, time.Hour, "running"},
-		{fault.Terminate, "EC2 Instance State-change Notification", `{"instance-id":"ID","state":"shutting-down"}`, transition, "terminated"},
+		{
+			fault.Terminate, "EC2 Instance State-change Notification",
+			`{"instance-id":"ID","state":"shutting-down"}`, transition, "terminated",
+		},
 		{fault.Stop, "EC2 Instance State-change Notification", `{"instance-id":"ID","state":"stopping"}`, transition, "stopped"},
 		{fault.Maintenance, "AWS Health Event", `"affectedEntities":[{"entityValue":"ID"}]`, 14 * 24 * time.Hour, "stopping"},
 	} {
@@ -87,9 +95,10 @@ func TestStaleReceiptDeletesNothing(t *testing.T) {
 	a.clock.Step(30 * time.Second)
 	a.receive(url)
 
-	out := must(a.sqs.DeleteMessageBatch(t.Context(), &sqs.DeleteMessageBatchInput{QueueUrl: url, Entries: []types.DeleteMessageBatchRequestEntry{
-		{Id: new("stale"), ReceiptHandle: stale}, {Id: new("junk"), ReceiptHandle: new("junk")},
-	}}))
+	out := must(a.sqs.DeleteMessageBatch(t.Context(),
+		&sqs.DeleteMessageBatchInput{QueueUrl: url, Entries: []types.DeleteMessageBatchRequestEntry{
+			{Id: new("stale"), ReceiptHandle: stale}, {Id: new("junk"), ReceiptHandle: new("junk")},
+		}}))
 	expect(t, "entries", []string{*out.Successful[0].Id, *out.Failed[0].Id}, []string{"stale", "junk"})
 	a.clock.Step(30 * time.Second)
 	expect(t, "still there", len(a.receive(url)), 1)

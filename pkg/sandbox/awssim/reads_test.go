@@ -26,7 +26,9 @@ func TestOwnParameters(t *testing.T) {
 	store := ssm.NewFromConfig(a.config)
 	image := new(a.parameter(latestImage))
 	put := &ssm.PutParameterInput{Name: new("/images/golden"), Value: image}
-	expect(t, "written twice", []string{code(store.PutParameter(ctx, put)), code(store.PutParameter(ctx, put))}, []string{"", "ParameterAlreadyExists"})
+	expect(t, "written twice", []string{
+		code(store.PutParameter(ctx, put)), code(store.PutParameter(ctx, put)),
+	}, []string{"", "ParameterAlreadyExists"})
 	below := must(ssm.NewGetParametersByPathPaginator(store, &ssm.GetParametersByPathInput{Path: new("/images")}).NextPage(ctx)).Parameters
 	expect(t, "by path", below[0].Value, image)
 }
@@ -35,7 +37,9 @@ func TestEC2Reads(t *testing.T) {
 	a, ctx := newAccount(t), t.Context()
 	zone := must(a.ec2.DescribeAvailabilityZones(ctx, &ec2.DescribeAvailabilityZonesInput{})).AvailabilityZones[0]
 	subnet := a.subnet("private-a1")
-	expect(t, "zone", []string{*zone.ZoneName, *zone.ZoneId, string(zone.State)}, []string{"us-east-1a", *subnet.AvailabilityZoneId, "available"})
+	expect(t, "zone", []string{*zone.ZoneName, *zone.ZoneId, string(zone.State)}, []string{
+		"us-east-1a", *subnet.AvailabilityZoneId, "available",
+	})
 	expect(t, "VPC", must(a.ec2.DescribeVpcs(ctx, &ec2.DescribeVpcsInput{})).Vpcs[0].VpcId, subnet.VpcId)
 
 	must(a.ec2.CreateCapacityReservation(ctx, &ec2.CreateCapacityReservationInput{
@@ -43,7 +47,8 @@ func TestEC2Reads(t *testing.T) {
 		TagSpecifications: []types.TagSpecification{tagged("capacity-reservation", "team", "web")},
 	}))
 	reservation := func() types.CapacityReservation {
-		return must(a.ec2.DescribeCapacityReservations(ctx, &ec2.DescribeCapacityReservationsInput{Filters: filterBy("tag:team", "web")})).CapacityReservations[0]
+		return must(a.ec2.DescribeCapacityReservations(ctx,
+			&ec2.DescribeCapacityReservationsInput{Filters: filterBy("tag:team", "web")})).CapacityReservations[0]
 	}
 	ids := a.running(2)
 	a.inject(fault.Fault{Kind: fault.Stop, Scope: fault.Scope{Instance: ids[0]}})
@@ -61,7 +66,9 @@ func TestPolicyReads(t *testing.T) {
 	put := func(text string) string {
 		return code(a.iam.PutRolePolicy(ctx, &iam.PutRolePolicyInput{RoleName: role, PolicyName: new("inline"), PolicyDocument: &text}))
 	}
-	expect(t, "documents", []string{put(document), put(`{"Statement": {"Effect": "Allow", "Actions": "*"}}`)}, []string{"", "MalformedPolicyDocument"})
+	expect(t, "documents", []string{
+		put(document), put(`{"Statement": {"Effect": "Allow", "Actions": "*"}}`),
+	}, []string{"", "MalformedPolicyDocument"})
 	stored := must(a.iam.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: role, PolicyName: new("inline")})).PolicyDocument
 	expect(t, "stored", must(url.QueryUnescape(*stored)), document)
 	expect(t, "names", must(a.iam.ListRolePolicies(ctx, &iam.ListRolePoliciesInput{RoleName: role})).PolicyNames, []string{"inline"})
@@ -70,11 +77,15 @@ func TestPolicyReads(t *testing.T) {
 func TestProfileAndAccessEntryReads(t *testing.T) {
 	a, ctx, name := newAccount(t), t.Context(), new(awssim.InstanceProfile)
 	expect(t, "tags", len(must(a.iam.ListInstanceProfileTags(ctx, &iam.ListInstanceProfileTagsInput{InstanceProfileName: name})).Tags), 0)
-	expect(t, "by role", must(a.iam.ListInstanceProfilesForRole(ctx, &iam.ListInstanceProfilesForRoleInput{RoleName: new(awssim.NodeRole)})).InstanceProfiles[0].InstanceProfileName, name)
-	expect(t, "deleting it", code(a.iam.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name})), "DeleteConflict")
+	expect(t, "by role", must(a.iam.ListInstanceProfilesForRole(ctx,
+		&iam.ListInstanceProfilesForRoleInput{RoleName: new(awssim.NodeRole)})).InstanceProfiles[0].InstanceProfileName, name)
+	expect(t, "deleting it", code(a.iam.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name})),
+		"DeleteConflict")
 
 	principal := roleARN(awssim.NodeRole)
-	expect(t, "entry", *must(a.eks.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{ClusterName: cluster, PrincipalArn: principal})).AccessEntry.Type, "EC2_LINUX")
+	expect(t, "entry", *must(a.eks.DescribeAccessEntry(ctx, &eks.DescribeAccessEntryInput{
+		ClusterName: cluster, PrincipalArn: principal,
+	})).AccessEntry.Type, "EC2_LINUX")
 }
 
 func TestQueueReads(t *testing.T) {
@@ -88,13 +99,17 @@ func TestQueueReads(t *testing.T) {
 
 func TestGroupReads(t *testing.T) {
 	a, ctx := withGroup(t, 1), t.Context()
-	tags := []autoscalingtypes.Tag{{ResourceId: pool, ResourceType: new("auto-scaling-group"), Key: new("team"), Value: new("web"), PropagateAtLaunch: new(true)}}
+	tags := []autoscalingtypes.Tag{
+		{ResourceId: pool, ResourceType: new("auto-scaling-group"), Key: new("team"), Value: new("web"), PropagateAtLaunch: new(true)},
+	}
 	must(a.groups.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: tags}))
 	a.terminateMember(a.alive()[0].ID, false)
 	a.settle()
 
 	member := must(a.groups.DescribeAutoScalingInstances(ctx, &autoscaling.DescribeAutoScalingInstancesInput{})).AutoScalingInstances[0]
-	expect(t, "the replacement", []string{*member.LifecycleState, *member.HealthStatus, a.instance(*member.InstanceId).Tags["team"]}, []string{"InService", "HEALTHY", "web"})
+	expect(t, "the replacement", []string{
+		*member.LifecycleState, *member.HealthStatus, a.instance(*member.InstanceId).Tags["team"],
+	}, []string{"InService", "HEALTHY", "web"})
 	must(a.groups.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: tags}))
 	expect(t, "tags left", len(a.group(pool).Tags), 0)
 }
@@ -102,13 +117,15 @@ func TestGroupReads(t *testing.T) {
 func TestStackReads(t *testing.T) {
 	a, ctx := newAccount(t), t.Context()
 	id := a.createStack("nodes.yaml")
-	expect(t, "template", *must(a.stacks.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: id})).TemplateBody, *body("nodes.yaml"))
+	expect(t, "template", *must(a.stacks.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: id})).TemplateBody,
+		*body("nodes.yaml"))
 	resources := must(a.stacks.ListStackResources(ctx, &cloudformation.ListStackResourcesInput{StackName: id})).StackResourceSummaries
 	expect(t, "resources", []any{len(resources), *resources[5].PhysicalResourceId}, []any{7, "workers"})
 
 	a.inject(fault.Fault{Kind: fault.FailUpdate})
 	a.updateStack("DescribeSubnets", "DescribeImages")
-	expect(t, "stuck", must(a.stacks.ListStacks(ctx, &cloudformation.ListStacksInput{})).StackSummaries[0].StackStatus, "UPDATE_ROLLBACK_FAILED")
+	expect(t, "stuck", must(a.stacks.ListStacks(ctx, &cloudformation.ListStacksInput{})).StackSummaries[0].StackStatus,
+		"UPDATE_ROLLBACK_FAILED")
 	a.sim.ClearFaults()
 	must(a.stacks.ContinueUpdateRollback(ctx, &cloudformation.ContinueUpdateRollbackInput{StackName: id}))
 	a.settle()

@@ -74,7 +74,9 @@ func New(options Options) *Simulator {
 	s.world = core.NewWorld(region, s.clock.Now(), options.Seed, cmp.Or(options.Transition, 2*time.Second))
 	s.iam, s.sqs = iam.New(s.world), sqs.New(s.world)
 	parameters := ssm.New(s.world)
-	s.ec2 = ec2.New(ec2.Config{World: s.world, Catalog: options.Catalog, IAM: s.iam, SQS: s.sqs, SSM: parameters, Unthrottled: options.Unthrottled})
+	s.ec2 = ec2.New(ec2.Config{
+		World: s.world, Catalog: options.Catalog, IAM: s.iam, SQS: s.sqs, SSM: parameters, Unthrottled: options.Unthrottled,
+	})
 	s.groups = autoscaling.New(s.world, s.ec2)
 	s.eks = eks.New(eks.Config{
 		World: s.world, IAM: s.iam, EC2: s.ec2, AutoScaling: s.groups, Versions: versionsAround(current),

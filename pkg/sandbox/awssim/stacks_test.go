@@ -31,7 +31,9 @@ func body(file string, edits ...string) *string {
 
 func (a *account) createStack(file string) *string {
 	defer a.settle()
-	return must(a.stacks.CreateStack(a.Context(), &cloudformation.CreateStackInput{StackName: stackName, TemplateBody: body(file), Capabilities: namedIAM})).StackId
+	return must(a.stacks.CreateStack(a.Context(), &cloudformation.CreateStackInput{
+		StackName: stackName, TemplateBody: body(file), Capabilities: namedIAM,
+	})).StackId
 }
 
 func (a *account) updateStack(edits ...string) string {
@@ -72,7 +74,9 @@ func TestStackMakesWorkingResources(t *testing.T) {
 	expect(t, "history", a.history(id, "stack"), "CREATE_IN_PROGRESS CREATE_COMPLETE")
 	expect(t, "output", *outputs[1].OutputValue, "workers in us-east-1")
 
-	ids, _ := a.launch(a.fleet(a.template("web", func(d *templateData) { d.IamInstanceProfile.Name = outputs[0].OutputValue }), 1, "m5.large/private-a1"))
+	ids, _ := a.launch(a.fleet(a.template("web", func(d *templateData) {
+		d.IamInstanceProfile.Name = outputs[0].OutputValue
+	}), 1, "m5.large/private-a1"))
 	expect(t, "its role joins", a.instance(ids[0]).Boot, awssim.BootSucceeds)
 	a.inject(fault.Fault{Kind: fault.Stop})
 	a.sim.BindKey("worker", "workers")
@@ -80,9 +84,13 @@ func TestStackMakesWorkingResources(t *testing.T) {
 	expect(t, "its rule and policies", strings.Contains(*worker.receive(worker.queue("notices"))[0].Body, "stopping"), true)
 
 	a.deleteStack()
-	expect(t, "deleted", []any{string(a.stack(id).StackStatus), a.ownRoles(), code(a.sqs.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: new("notices")}))},
+	expect(t, "deleted", []any{
+		string(a.stack(id).StackStatus), a.ownRoles(),
+		code(a.sqs.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: new("notices")})),
+	},
 		[]any{"DELETE_COMPLETE", []string{}, "AWS.SimpleQueueService.NonExistentQueue"})
-	expect(t, "by name", code(a.stacks.DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: stackName})), "ValidationError")
+	expect(t, "by name", code(a.stacks.DescribeStacks(t.Context(), &cloudformation.DescribeStacksInput{StackName: stackName})),
+		"ValidationError")
 }
 
 func TestStackUpdates(t *testing.T) {
@@ -96,7 +104,9 @@ func TestStackUpdates(t *testing.T) {
 
 	a.inject(fault.Fault{Kind: fault.FailUpdate, Count: 1, Scope: fault.Scope{Resource: "AWS::IAM::InstanceProfile"}})
 	a.updateStack("workers", "renamed", "DescribeSubnets", "DescribeImages")
-	expect(t, "rolled back", []any{string(a.stack(id).StackStatus), a.ownRoles(), mayListImages()}, []any{"UPDATE_ROLLBACK_COMPLETE", []string{"workers"}, false})
+	expect(t, "rolled back", []any{string(a.stack(id).StackStatus), a.ownRoles(), mayListImages()}, []any{
+		"UPDATE_ROLLBACK_COMPLETE", []string{"workers"}, false,
+	})
 
 	a.updateStack("DescribeSubnets", "DescribeImages", "Rule:\n", "OtherRule:\n")
 	expect(t, "in place", []any{string(a.stack(id).StackStatus), mayListImages()}, []any{"UPDATE_COMPLETE", true})
@@ -125,7 +135,9 @@ func TestFailedStackRollsBackAndSparesWhatIsNotItsOwn(t *testing.T) {
 func TestClusterStack(t *testing.T) {
 	a := newAccount(t)
 	id := a.createStack("cluster.yaml")
-	expect(t, "created", []string{string(a.stack(id).StackStatus), *a.stack(id).Outputs[0].OutputValue}, []string{"CREATE_COMPLETE", "https://prod.eks.invalid"})
+	expect(t, "created", []string{string(a.stack(id).StackStatus), *a.stack(id).Outputs[0].OutputValue}, []string{
+		"CREATE_COMPLETE", "https://prod.eks.invalid",
+	})
 	node := lo.KeyBy(a.alive(), byZone)["us-east-1b"]
 	expect(t, "a node", []any{node.PrivateIP, node.VolumeGiB["/dev/xvda"]}, []any{"10.1.16.4", 40})
 
@@ -136,7 +148,9 @@ func TestClusterStack(t *testing.T) {
 	expect(t, "with a stray instance", *a.stack(id).StackStatusReason, "The following resource(s) failed to delete: [Second].")
 	a.terminate(*stray)
 	a.deleteStack()
-	expect(t, "without", []any{string(a.stack(id).StackStatus), len(a.alive()), must(a.eks.ListClusters(t.Context(), &eks.ListClustersInput{})).Clusters},
+	expect(t, "without", []any{
+		string(a.stack(id).StackStatus), len(a.alive()), must(a.eks.ListClusters(t.Context(), &eks.ListClustersInput{})).Clusters,
+	},
 		[]any{"DELETE_COMPLETE", 0, []string{awssim.ClusterName}})
 }
 

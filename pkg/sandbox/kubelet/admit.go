@@ -60,7 +60,8 @@ func (u *usage) admit(pod *corev1.Pod, node *corev1.Node) *refusal {
 		}
 	}
 	evicts := func(taint *corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute }
-	if taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, evicts, false); found {
+	taint, found := schedulinghelper.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, pod.Spec.Tolerations, evicts, false)
+	if found {
 		return &refusal{"TaintToleration", "it does not tolerate " + taint.ToString()}
 	}
 	return nil

@@ -78,17 +78,20 @@ func TestUserDataShapesTheNode(t *testing.T) {
 			message(
 				`kubelet: {flags: ["--node-labels=a=1,b=1"], config: {maxPods: 5, kubeReserved: {cpu: 500m},
 				  registerWithTaints: [{key: old, value: x, effect: NoSchedule}]}}`,
-				joining+`, kubelet: {flags: ['--v=2 --node-labels="b=2"'], config: {kubeReserved: {memory: 1Gi}, systemReserved: {cpu: 100m},
+				joining+`, kubelet: {flags: ['--v=2 --node-labels="b=2"'],
+				  config: {kubeReserved: {memory: 1Gi}, systemReserved: {cpu: 100m},
 				  evictionHard: {memory.available: 200Mi}, registerWithTaints: [{key: new, effect: NoExecute}]}}`),
 			"pods=5 cpu=1400m memory=1224 disk=21G a=1 b=2 [new:NoExecute]",
 		},
 		"flags beat the configuration": {
-			withKubelet(`flags: [--max-pods=7, "--register-with-taints=k=v:NoSchedule"], config: {maxPods: 9, registerWithTaints: [{key: x, effect: NoSchedule}]}`),
+			withKubelet(`flags: [--max-pods=7, "--register-with-taints=k=v:NoSchedule"],
+			  config: {maxPods: 9, registerWithTaints: [{key: x, effect: NoSchedule}]}`),
 			"pods=7 cpu=1930m memory=674 disk=21G a= b= [k=v:NoSchedule]",
 		},
 		"RAID0": {message(joining, "instance: {localStorage: {strategy: RAID0}}"), "pods=29 cpu=1930m memory=674 disk=74G a= b= []"},
 		"Bottlerocket": {
-			joiningTOML + "max-pods = 10\nnode-labels = {a = '1'}\nnode-taints = {k = ['v:NoSchedule', ':NoExecute'], l = 'w:NoSchedule'}\n",
+			joiningTOML + "max-pods = 10\nnode-labels = {a = '1'}\nnode-taints = {k = " +
+				"['v:NoSchedule', ':NoExecute'], l = 'w:NoSchedule'}\n",
 			"pods=10 cpu=1930m memory=465 disk=21G a=1 b= [k=v:NoSchedule k:NoExecute l=w:NoSchedule]",
 		},
 	} {

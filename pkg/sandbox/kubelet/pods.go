@@ -137,8 +137,11 @@ func (w *PodWork) advance(pod *corev1.Pod, readyAfter time.Duration, node *corev
 		if hasNetwork := Ready(node) || pod.Spec.HostNetwork; !hasNetwork || !mounted(pod) {
 			phase = corev1.PodPending
 		}
-	} else if lasts, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil && w.due(pod.Status.StartTime.Add(lasts), now) {
-		phase = corev1.PodSucceeded
+	} else if lasts, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil {
+		finished := w.due(pod.Status.StartTime.Add(lasts), now)
+		if finished {
+			phase = corev1.PodSucceeded
+		}
 	}
 	ready := phase == corev1.PodRunning && pod.Annotations[AnnotationReady] != "false" && w.due(runsSince(pod, now).Add(readyAfter), now)
 	wasReady := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {

@@ -58,10 +58,12 @@ func TestSyncPods(t *testing.T) {
 		"a pod is resized":                  {pods: []string{oneCore + "," + halfCore}, want: "0:Running/True"},
 		"only if there is room":             {pods: []string{oneCore + "," + halfCore, oneCore + "," + started}},
 		"the pod limit":                     {pods: []string{started, started, ""}, want: "2:OutOfpods"},
-		"a device that is not there":        {pods: []string{`spec: {containers: [{resources: {requests: {a.io/b: "1"}}}]}`}, want: "0:OutOfa.io/b"},
-		"a selector":                        {pods: []string{"spec: {nodeSelector: {a: b}}"}, want: "0:NodeAffinity"},
-		"a host port":                       {pods: []string{port80, port80}, want: "0:Running/True 1:NodePorts"},
-		"a volume that is not attached":     {pods: []string{"spec: {volumes: [{name: data}]}"}, want: "0:Pending/False"},
+		"a device that is not there": {
+			pods: []string{`spec: {containers: [{resources: {requests: {a.io/b: "1"}}}]}`}, want: "0:OutOfa.io/b",
+		},
+		"a selector":                    {pods: []string{"spec: {nodeSelector: {a: b}}"}, want: "0:NodeAffinity"},
+		"a host port":                   {pods: []string{port80, port80}, want: "0:Running/True 1:NodePorts"},
+		"a volume that is not attached": {pods: []string{"spec: {volumes: [{name: data}]}"}, want: "0:Pending/False"},
 		"no pod network": {
 			pods: []string{"", "spec: {hostNetwork: true}"}, notReady: true, want: "0:Pending/False 1:Running/True",
 		},
@@ -69,13 +71,18 @@ func TestSyncPods(t *testing.T) {
 			pods: []string{oneCore + "," + started + ", metadata: {" + deleted + "}", oneCore}, want: "0:removed 1:Running/True",
 		},
 		"a slow one keeps it": {
-			pods: []string{oneCore + "," + started + ", metadata: {" + deleted + "," + annotated(kubelet.AnnotationStopAfter, "20s") + "}", oneCore},
+			pods: []string{
+				oneCore + "," + started + ", metadata: {" + deleted + "," + annotated(kubelet.AnnotationStopAfter, "20s") + "}", oneCore,
+			},
 			want: "1:OutOfcpu again:20s",
 		},
 		"but not past its grace": {
-			pods: []string{started + ", metadata: {" + deleted + "," + annotated(kubelet.AnnotationStopAfter, "1h") + "}"}, want: "again:30s",
+			pods: []string{started + ", metadata: {" + deleted + "," + annotated(kubelet.AnnotationStopAfter, "1h") + "}"},
+			want: "again:30s",
 		},
-		"a pod that only a finalizer keeps": {pods: []string{`metadata: {deletionTimestamp: "2026-01-01T00:00:00Z", deletionGracePeriodSeconds: 0}`}},
+		"a pod that only a finalizer keeps": {
+			pods: []string{`metadata: {deletionTimestamp: "2026-01-01T00:00:00Z", deletionGracePeriodSeconds: 0}`},
+		},
 		"jobs end in their time": {
 			pods: []string{
 				started + ", metadata: {" + annotated(kubelet.AnnotationRunFor, "5s") + "}",
@@ -100,7 +107,9 @@ func TestSyncPods(t *testing.T) {
 			},
 			times: slow, want: "0:removed 1:Running/True",
 		},
-		"a Job's deleted pod fails first": {pods: []string{started + ", metadata: {finalizers: [job], " + deleted + "}"}, want: "0:Failed/False"},
+		"a Job's deleted pod fails first": {
+			pods: []string{started + ", metadata: {finalizers: [job], " + deleted + "}"}, want: "0:Failed/False",
+		},
 		"an unready pod": {
 			pods: []string{started + ", metadata: {" + annotated(kubelet.AnnotationReady, "false") + "}"}, want: "0:Running/False",
 		},

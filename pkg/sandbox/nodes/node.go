@@ -122,7 +122,9 @@ func (m *manager) deleteNode(ctx context.Context, n *simulatedNode, instance aws
 }
 
 // report brings the Node's status and its CSINode up to date. It returns whether it wrote the Node.
-func (m *manager) report(ctx context.Context, n *simulatedNode, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod) (bool, error) {
+func (m *manager) report(
+	ctx context.Context, n *simulatedNode, instance awssim.Instance, node *corev1.Node, pods []*corev1.Pod,
+) (bool, error) {
 	m.reached(n.registered.Add(kubelet.ReadyAfter), instance)
 	m.reached(n.registered.Add(kubelet.DevicesAfter), instance)
 	m.reached(n.registered.Add(instance.NodeSetup.LabelsAfter), instance)

@@ -158,7 +158,8 @@ func TestEachPodCostsOneWriteAndADrainEmptiesOnlyItsNode(t *testing.T) {
 		return drained
 	})
 	node := lo.Must(r.client.CoreV1().Nodes().Get(t.Context(), nodeName(0), metav1.GetOptions{}))
-	if left := lo.Must(r.client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})).Items; len(left) != 75 || !node.Spec.Unschedulable {
+	if left := lo.Must(r.client.CoreV1().Pods("").List(t.Context(), metav1.ListOptions{})).Items; len(left) != 75 ||
+		!node.Spec.Unschedulable {
 		t.Errorf("%d pods are left, and the node has %+v", len(left), node.Spec)
 	}
 }
@@ -202,6 +203,7 @@ func TestAFargatePodGetsANodeAndEndsWithItsProfile(t *testing.T) {
 	})
 	r.locked(func() { r.profiles = nil })
 	await(t, "the pod and its node go", func(ctx context.Context) bool {
-		return len(lo.Must(pods.List(ctx, metav1.ListOptions{})).Items)+len(lo.Must(r.client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})).Items) == 0
+		return len(lo.Must(pods.List(ctx, metav1.ListOptions{})).Items)+len(lo.Must(r.client.CoreV1().Nodes().List(ctx,
+			metav1.ListOptions{})).Items) == 0
 	})
 }

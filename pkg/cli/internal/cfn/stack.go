@@ -47,14 +47,17 @@ func (s Stack) Apply(ctx context.Context, template *Template) (map[string]string
 	case current.StackStatus == types.StackStatusDeleteFailed:
 		err = fmt.Errorf("the stack %s is partly deleted: finish deleting it first", s.Name)
 	case current.StackStatus == types.StackStatusUpdateRollbackFailed:
-		err = fmt.Errorf("the stack %[1]s could not undo an update: run aws cloudformation continue-update-rollback --stack-name %[1]s", s.Name)
+		err = fmt.Errorf("the stack %[1]s could not undo an update: run aws cloudformation continue-update-rollback --stack-name %[1]s",
+			s.Name)
 	default:
 		current, err = s.update(ctx, current, body)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return lo.SliceToMap(current.Outputs, func(o types.Output) (string, string) { return lo.FromPtr(o.OutputKey), lo.FromPtr(o.OutputValue) }), nil
+	return lo.SliceToMap(current.Outputs, func(o types.Output) (string, string) {
+		return lo.FromPtr(o.OutputKey), lo.FromPtr(o.OutputValue)
+	}), nil
 }
 
 // Delete deletes the stack, and reports whether there was one.

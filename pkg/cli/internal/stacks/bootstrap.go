@@ -107,7 +107,9 @@ func (b Bootstrap) ipv6() cfn.ManagedPolicy {
 }
 
 func trusting(service cfn.Text, more ...string) cfn.Statement {
-	return cfn.Statement{Effect: cfn.Allow, Principal: cfn.Principal{Service: []cfn.Text{service}}, Action: append([]string{"sts:AssumeRole"}, more...)}
+	return cfn.Statement{
+		Effect: cfn.Allow, Principal: cfn.Principal{Service: []cfn.Text{service}}, Action: append([]string{"sts:AssumeRole"}, more...),
+	}
 }
 
 // trustingPod goes by the session tags that Pod Identity sends, so that no other pod or cluster gets the role.
@@ -124,7 +126,8 @@ func (b Bootstrap) trustingPod(namespace, serviceAccount string) cfn.Statement {
 func (b Bootstrap) trustingIssuer() cfn.Statement {
 	issuer := strings.TrimPrefix(b.OIDCIssuer, "https://")
 	return cfn.Statement{
-		Effect: cfn.Allow, Principal: cfn.Principal{Federated: iamARN("oidc-provider/" + issuer)}, Action: []string{"sts:AssumeRoleWithWebIdentity"},
+		Effect: cfn.Allow, Principal: cfn.Principal{Federated: iamARN("oidc-provider/" + issuer)},
+		Action: []string{"sts:AssumeRoleWithWebIdentity"},
 		Condition: cfn.Condition{StringEquals: cfn.Keys{
 			issuer + ":aud": {"sts.amazonaws.com"},
 			issuer + ":sub": {cfn.Text("system:serviceaccount:" + b.Namespace + ":" + b.ServiceAccount)},
@@ -145,7 +148,8 @@ func (b Bootstrap) addController(t *cfn.Template, cluster cfn.Text) {
 	// Each is a policy of its own, since IAM limits a policy's size.
 	for id, statements := range b.policies() {
 		if len(statements) > 0 {
-			role.ManagedPolicyArns = append(role.ManagedPolicyArns, t.Add(id, cfn.ManagedPolicy{PolicyDocument: cfn.PolicyOf(statements...)}).Ref())
+			role.ManagedPolicyArns = append(role.ManagedPolicyArns,
+				t.Add(id, cfn.ManagedPolicy{PolicyDocument: cfn.PolicyOf(statements...)}).Ref())
 		}
 	}
 	slices.Sort(role.ManagedPolicyArns)

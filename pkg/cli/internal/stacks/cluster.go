@@ -82,7 +82,9 @@ func (c Cluster) discoveryTag() cfn.Tag {
 // addSystem adds the nodes that the controller and the add-ons run on, one in each zone.
 func (c Cluster) addSystem(t *cfn.Template, network network) {
 	addon := func(name string, identities ...cfn.AddonIdentity) cfn.Addon {
-		return cfn.Addon{ClusterName: ControlPlane.Ref(), AddonName: name, ResolveConflicts: "OVERWRITE", PodIdentityAssociations: identities}
+		return cfn.Addon{
+			ClusterName: ControlPlane.Ref(), AddonName: name, ResolveConflicts: "OVERWRITE", PodIdentityAssociations: identities,
+		}
 	}
 	needed := append([]cfn.ID{t.Add("VPCCNI", addon("vpc-cni")), t.Add("KubeProxy", addon("kube-proxy"))}, network.egress...)
 	// EKS makes and deletes the access entry of a node group's role, so this cannot be the other nodes' role.
@@ -97,7 +99,8 @@ func (c Cluster) addSystem(t *cfn.Template, network network) {
 	t.Add("CoreDNS", addon("coredns"), nodes)
 	agent := t.Add("PodIdentityAgent", addon("eks-pod-identity-agent"), nodes)
 	const storageAccount = "ebs-csi-controller-sa"
-	storage := t.Add("StorageRole", c.role("The EBS CSI driver", c.trustingPod("kube-system", storageAccount), "service-role/AmazonEBSCSIDriverPolicy"))
+	trust := c.trustingPod("kube-system", storageAccount)
+	storage := t.Add("StorageRole", c.role("The EBS CSI driver", trust, "service-role/AmazonEBSCSIDriverPolicy"))
 	t.Add("Storage", addon("aws-ebs-csi-driver", cfn.AddonIdentity{ServiceAccount: storageAccount, RoleArn: storage.Get("Arn")}), agent)
 }
 

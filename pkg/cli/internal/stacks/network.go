@@ -43,7 +43,9 @@ func (c Cluster) addNetwork(t *cfn.Template) (n network) {
 	gateway := t.Add("InternetGateway", cfn.InternetGateway{Tags: c.named("internet")})
 	attached := t.Add("InternetGatewayAttachment", cfn.GatewayAttachment{VPC: vpc.Ref(), Gateway: gateway.Ref()})
 	publicTable := t.Add("PublicRoutes", cfn.RouteTable{VPC: vpc.Ref()})
-	n.egress = []cfn.ID{t.Add("InternetRoute", cfn.Route{Table: publicTable.Ref(), DestinationCidrBlock: anywhere, Gateway: gateway.Ref()}, attached)}
+	n.egress = []cfn.ID{
+		t.Add("InternetRoute", cfn.Route{Table: publicTable.Ref(), DestinationCidrBlock: anywhere, Gateway: gateway.Ref()}, attached),
+	}
 
 	var tables []cfn.Text
 	for i, letter := range zoneLetters {
@@ -57,7 +59,9 @@ func (c Cluster) addNetwork(t *cfn.Template) (n network) {
 			Tags: c.named("private-"+suffix, cfn.Tag{Key: "kubernetes.io/role/internal-elb", Value: "1"}, c.discoveryTag()),
 		})
 		address := t.Add("NATAddress"+letter, cfn.Address{Domain: "vpc"}, attached)
-		nat := t.Add("NATGateway"+letter, cfn.NATGateway{Subnet: public.Ref(), Allocation: address.Get("AllocationId"), Tags: c.named("nat-" + suffix)})
+		nat := t.Add("NATGateway"+letter, cfn.NATGateway{
+			Subnet: public.Ref(), Allocation: address.Get("AllocationId"), Tags: c.named("nat-" + suffix),
+		})
 		table := t.Add("PrivateRoutes"+letter, cfn.RouteTable{VPC: vpc.Ref()})
 		n.egress = append(n.egress,
 			t.Add("PublicRouting"+letter, cfn.Routing{Subnet: public.Ref(), Table: publicTable.Ref()}),

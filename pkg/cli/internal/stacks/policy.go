@@ -66,8 +66,9 @@ func (b Bootstrap) discovery() []cfn.Statement {
 		parameters = append(parameters, ownARN("ssm", "parameter/"+strings.TrimPrefix(name, "/")))
 	}
 	return []cfn.Statement{
-		allow("ReadEC2", "ec2", `DescribeCapacityReservations DescribeImages DescribeInstanceTypeOfferings DescribeInstanceTypes DescribeInstances
-			DescribeLaunchTemplates DescribePlacementGroups DescribeSecurityGroups DescribeSpotPriceHistory DescribeSubnets`, inRegion(), "*"),
+		allow("ReadEC2", "ec2", `DescribeCapacityReservations DescribeImages DescribeInstanceTypeOfferings DescribeInstanceTypes
+			DescribeInstances DescribeLaunchTemplates DescribePlacementGroups DescribeSecurityGroups
+			DescribeSpotPriceHistory DescribeSubnets`, inRegion(), "*"),
 		allow("ReadTargetGroups", "elasticloadbalancing", "DescribeTargetGroups DescribeTargetHealth", inRegion(), "*"),
 		allow("ReadPrices", "pricing", "GetProducts", nil, "*"),
 		allow(sidImages, "ssm", "GetParameter", nil, parameters...),
@@ -82,7 +83,8 @@ func (b Bootstrap) launching() []cfn.Statement {
 	templates := ec2ARNs("launch-template")
 	spotRequests := ec2ARNs("spot-instances-request")
 	return []cfn.Statement{
-		allow("LaunchWith", "ec2", launch, nil, ec2ARNs("image snapshot subnet security-group capacity-reservation placement-group key-pair")...),
+		allow("LaunchWith", "ec2", launch, nil,
+			ec2ARNs("image snapshot subnet security-group capacity-reservation placement-group key-pair")...),
 		allow("LaunchFromOwnTemplates", "ec2", launch, b.tagged(), templates...),
 		allow("LaunchTagged", "ec2", launch, b.tagging(), made...),
 		// A spot request does nothing without its instance, which must be tagged.
@@ -98,7 +100,11 @@ func (b Bootstrap) launching() []cfn.Statement {
 
 // nodeRoles are the roles that nodes may be given.
 func (b Bootstrap) nodeRoles() []cfn.Text {
-	return append([]cfn.Text{nodeRole.Get("Arn")}, lo.Map(b.PassRoles, func(role string, _ int) cfn.Text { return iamARN("role/" + role) })...)
+	roles := []cfn.Text{nodeRole.Get("Arn")}
+	for _, role := range b.PassRoles {
+		roles = append(roles, iamARN("role/"+role))
+	}
+	return roles
 }
 
 func passing(sid string, to []cfn.Text, roles ...cfn.Text) cfn.Statement {
@@ -112,7 +118,8 @@ func (b Bootstrap) profiles() []cfn.Statement {
 		passing(sidPassRoles, []cfn.Text{"ec2.amazonaws.com", cfn.ByPartition(ec2Principal)}, b.nodeRoles()...),
 		// A name that does not exist has no path, so with a narrower resource a typing error would be reported as a
 		// denial.
-		allow("ReadRolesAndProfiles", "iam", "GetInstanceProfile GetRole ListInstanceProfiles", nil, iamARN("instance-profile/*"), iamARN("role/*")),
+		allow("ReadRolesAndProfiles", "iam", "GetInstanceProfile GetRole ListInstanceProfiles",
+			nil, iamARN("instance-profile/*"), iamARN("role/*")),
 		allow("CreateTaggedProfiles", "iam", "CreateInstanceProfile TagInstanceProfile", b.tagging(), own),
 		allow("ChangeOwnProfiles", "iam", "AddRoleToInstanceProfile DeleteInstanceProfile RemoveRoleFromInstanceProfile", b.tagged(), own),
 	}

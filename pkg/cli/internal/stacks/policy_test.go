@@ -65,12 +65,15 @@ func (a *account) launch(p *aws.Provider, owner string, provider v1alpha1.Provid
 	a.Helper()
 	resolved, err := p.Resolve(a.Context(), owner, provider, v1alpha1.Resolved{})
 	a.must(err)
-	provisioner := &v1alpha1.Provisioner{Spec: v1alpha1.ProvisionerSpec{Provider: provider}, Status: v1alpha1.ProvisionerStatus{Resolved: resolved}}
+	provisioner := &v1alpha1.Provisioner{
+		Spec: v1alpha1.ProvisionerSpec{Provider: provider}, Status: v1alpha1.ProvisionerStatus{Resolved: resolved},
+	}
 	provisioner.Name = owner
-	request, err := p.Prepare(a.Context(), cloud.Order{Provisioner: provisioner, BatchID: owner, Size: 1, Catalog: oneType, Spec: v1alpha1.MachineSpec{
-		Provisioner: owner, CapacityType: capacity,
-		Candidates: []v1alpha1.Candidate{{InstanceType: "m5.large", Zones: []string{a.sim.Region() + "a"}}},
-	}})
+	request, err := p.Prepare(a.Context(),
+		cloud.Order{Provisioner: provisioner, BatchID: owner, Size: 1, Catalog: oneType, Spec: v1alpha1.MachineSpec{
+			Provisioner: owner, CapacityType: capacity,
+			Candidates: []v1alpha1.Candidate{{InstanceType: "m5.large", Zones: []string{a.sim.Region() + "a"}}},
+		}})
 	a.must(err)
 	outcome, err := p.Launch(a.Context(), v1alpha1.Batch{ID: owner, Size: 1, Request: request})
 	a.must(err)
@@ -86,7 +89,8 @@ func (a *account) runProvisioners() {
 	for _, outcome := range []cloud.Outcome{
 		a.launch(p, "spot", v1alpha1.Provider{}, v1alpha1.Spot),
 		a.launch(p, "special", v1alpha1.Provider{
-			Role: nodeName, PlacementGroup: "apart", CapacityReservationSelectorTerms: []v1alpha1.SelectorTerm{{Tags: map[string]string{"a": "b"}}},
+			Role: nodeName, PlacementGroup: "apart",
+			CapacityReservationSelectorTerms: []v1alpha1.SelectorTerm{{Tags: map[string]string{"a": "b"}}},
 		}, v1alpha1.OnDemand),
 	} {
 		a.must(lo.Validate(len(outcome.Instances) == 1, "nothing launched: %v", outcome.Failures))
@@ -124,14 +128,17 @@ func (a *account) wantNotice(event fault.Kind, instance string, want cloud.Notic
 		}
 		notices = append(notices, lo.FlatMap(messages, func(m cloud.Message, _ int) []cloud.Notice { return m.Notices })...)
 	}
-	a.must(lo.Validate(slices.ContainsFunc(notices, func(n cloud.Notice) bool { return n.Kind == want }), "no %s is among %v", want, notices))
+	a.must(lo.Validate(slices.ContainsFunc(notices, func(n cloud.Notice) bool { return n.Kind == want }),
+		"no %s is among %v", want, notices))
 }
 
 func TestThePolicyReachesNothingOfAnyoneElses(t *testing.T) {
 	a := bootstrapped(t, Bootstrap{Gates: settings.Gates(), ImageParameters: []string{"/images/*"}})
 	ctx, compute, admin := t.Context(), ec2.NewFromConfig(a.controller), ec2.NewFromConfig(a.admin)
 	ours := a.launch(a.provider, "web", v1alpha1.Provider{}, v1alpha1.OnDemand).Instances[0]
-	untagged := ec2.RunInstancesInput{ImageId: &ours.ImageID, InstanceType: "m5.large", SubnetId: &ours.SubnetID, MinCount: new(int32(1)), MaxCount: new(int32(1))}
+	untagged := ec2.RunInstancesInput{
+		ImageId: &ours.ImageID, InstanceType: "m5.large", SubnetId: &ours.SubnetID, MinCount: new(int32(1)), MaxCount: new(int32(1)),
+	}
 	theirs := []string{*lo.Must(admin.RunInstances(ctx, new(untagged))).Instances[0].InstanceId}
 	template := lo.Must(admin.CreateLaunchTemplate(ctx, &ec2.CreateLaunchTemplateInput{
 		LaunchTemplateName: new("theirs"), LaunchTemplateData: &ec2types.RequestLaunchTemplateData{ImageId: &ours.ImageID},
@@ -144,7 +151,8 @@ func TestThePolicyReachesNothingOfAnyoneElses(t *testing.T) {
 	clusterTag := func(name string) []iamtypes.Tag { return []iamtypes.Tag{{Key: new(v1alpha1.TagCluster), Value: &name}} }
 	theirRole := lo.Must(iam.NewFromConfig(a.admin).CreateRole(ctx, &iam.CreateRoleInput{
 		RoleName: new("fleetwright-pool-theirs"), Tags: clusterTag("other"),
-		AssumeRolePolicyDocument: new(`{"Statement": [{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`),
+		AssumeRolePolicyDocument: new(`{"Statement": [
+			{"Effect": "Allow", "Principal": {"Service": "ec2.amazonaws.com"}, "Action": "sts:AssumeRole"}]}`),
 	})).Role.RoleName
 
 	failure := func(_ any, err error) error { return err }
@@ -157,9 +165,10 @@ func TestThePolicyReachesNothingOfAnyoneElses(t *testing.T) {
 		"tagging one as its own": failure(compute.CreateTags(ctx, &ec2.CreateTagsInput{
 			Resources: theirs, Tags: []ec2types.Tag{{Key: new(v1alpha1.TagCluster), Value: new(awssim.ClusterName)}},
 		})),
-		"deleting a template":       a.provider.DeleteTemplate(ctx, *template.LaunchTemplateId),
-		"reading another parameter": failure(ssm.NewFromConfig(a.controller).GetParameter(ctx, &ssm.GetParameterInput{Name: new("/secrets/key")})),
-		"using another role":        failure(a.provider.Resolve(ctx, "web", v1alpha1.Provider{Role: awssim.NodeRole}, v1alpha1.Resolved{})),
+		"deleting a template": a.provider.DeleteTemplate(ctx, *template.LaunchTemplateId),
+		"reading another parameter": failure(ssm.NewFromConfig(a.controller).GetParameter(ctx,
+			&ssm.GetParameterInput{Name: new("/secrets/key")})),
+		"using another role": failure(a.provider.Resolve(ctx, "web", v1alpha1.Provider{Role: awssim.NodeRole}, v1alpha1.Resolved{})),
 		"attaching another policy": failure(iam.NewFromConfig(a.controller).AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{
 			RoleName: new(role[strings.LastIndex(role, "/")+1:]), PolicyArn: new("arn:aws:iam::aws:policy/AmazonEKSClusterPolicy"),
 		})),

@@ -53,7 +53,8 @@ func (b Bootstrap) groups() []cfn.Statement {
 		),
 		when(b.has(settings.MachinePools),
 			allow(sidGroups, "autoscaling", "CreateAutoScalingGroup", b.tagging(), own),
-			b.keepingClusterTag(allow("ChangeOwnGroups", "autoscaling", "DeleteAutoScalingGroup SetInstanceProtection UpdateAutoScalingGroup "+shared, b.tagged(), own)),
+			b.keepingClusterTag(allow("ChangeOwnGroups", "autoscaling",
+				"DeleteAutoScalingGroup SetInstanceProtection UpdateAutoScalingGroup "+shared, b.tagged(), own)),
 		),
 		// EKS makes a node group's Auto Scaling group, and gives it none of our tags.
 		when(b.has(settings.ManagedMachinePools),

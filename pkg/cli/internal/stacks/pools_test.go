@@ -18,7 +18,8 @@ var retagging = cloud.TagChange{Set: map[string]string{"team": "web"}, Remove: [
 
 func object[T manifest.Object](kind, spec string) T {
 	loose := &unstructured.Unstructured{}
-	lo.Must0(yaml.Unmarshal([]byte("{apiVersion: fleetwright.sh/v1alpha1, kind: "+kind+", metadata: {name: web}, spec: {"+spec+"}}"), loose))
+	lo.Must0(yaml.Unmarshal([]byte("{apiVersion: fleetwright.sh/v1alpha1, kind: "+kind+", metadata: {name: web}, spec: {"+spec+"}}"),
+		loose))
 	return lo.Must(manifest.Typed(loose)).(T)
 }
 

@@ -14,7 +14,8 @@ func (b Bootstrap) addQueue(t *cfn.Template) {
 	var rules []cfn.Text
 	for id, pattern := range map[cfn.ID]cfn.EventPattern{
 		"InterruptionRule": {Source: []string{"aws.ec2"}, DetailType: []string{
-			"EC2 Spot Instance Interruption Warning", "EC2 Instance Rebalance Recommendation", "EC2 Capacity Reservation Instance Interruption Warning",
+			"EC2 Spot Instance Interruption Warning", "EC2 Instance Rebalance Recommendation",
+			"EC2 Capacity Reservation Instance Interruption Warning",
 		}},
 		"InstanceStateRule": {
 			Source: []string{"aws.ec2"}, DetailType: []string{"EC2 Instance State-change Notification"},

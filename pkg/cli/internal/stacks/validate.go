@@ -23,7 +23,8 @@ func (b Bootstrap) validate() error {
 		CheckClusterName(b.ClusterName),
 		check("--namespace", `[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?`, "a namespace's name", b.Namespace),
 		check("--service-account", `[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?`, "a service account's name", b.ServiceAccount),
-		check("--oidc-issuer", `|https://[\w.-]+(/[\w.-]+)*`, "a URL such as https://oidc.eks.eu-west-1.amazonaws.com/id/ABC", b.OIDCIssuer),
+		check("--oidc-issuer", `|https://[\w.-]+(/[\w.-]+)*`,
+			"a URL such as https://oidc.eks.eu-west-1.amazonaws.com/id/ABC", b.OIDCIssuer),
 		check("--pass-role", `[\w+=,.@*-][\w+=,.@*/-]*`, "a role's name, such as nodes or team/nodes-*", b.PassRoles...),
 		check("--image-parameter", `[\w.*/-]+`, "a parameter's name, such as /images/*", b.ImageParameters...),
 		check("--permissions-boundary", `|arn:[a-z-]+:iam::\w+:policy/[\w+=,.@/-]+`, "a policy's ARN", b.PermissionsBoundary),
@@ -32,7 +33,8 @@ func (b Bootstrap) validate() error {
 
 // CheckClusterName applies EKS's rule.
 func CheckClusterName(name string) error {
-	return check("the cluster's name", `[0-9A-Za-z][\w-]{0,99}`, "1 to 100 letters, digits, hyphens and underscores, with a letter or digit first", name)
+	return check("the cluster's name", `[0-9A-Za-z][\w-]{0,99}`,
+		"1 to 100 letters, digits, hyphens and underscores, with a letter or digit first", name)
 }
 
 func (c Cluster) validate() error {

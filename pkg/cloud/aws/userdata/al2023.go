@@ -100,7 +100,8 @@ func ownParts(own string) ([]part, error) {
 	}
 	parts, err := nodeConfigParts(own)
 	if err != nil {
-		return nil, fmt.Errorf("for AL2023 it must be a MIME multipart document, a NodeConfig, a #cloud-config or a script that starts with #!: %w", err)
+		return nil, fmt.Errorf("for AL2023 it must be a MIME multipart document, a NodeConfig, "+
+			"a #cloud-config or a script that starts with #!: %w", err)
 	}
 	return parts, nil
 }

@@ -61,7 +61,8 @@ func readMultipart(text string) ([]part, error) {
 			body, err = io.ReadAll(next)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("reading MIME part %d, which must end with --%[2]s or --%[2]s--: %w", len(parts)+1, params["boundary"], err)
+			return nil, fmt.Errorf("reading MIME part %d, which must end with --%[2]s or --%[2]s--: %w",
+				len(parts)+1, params["boundary"], err)
 		}
 		parts = append(parts, part{next.Header, body})
 	}

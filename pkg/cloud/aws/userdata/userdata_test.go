@@ -39,7 +39,8 @@ func fullNode() Node {
 }
 
 func mimeOf(contentType, body string) string {
-	return "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--B\nContent-Type: " + contentType + "\n\n" + body + "\n--B--\n"
+	return "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"B\"\n\n--B\nContent-Type: " +
+		contentType + "\n\n" + body + "\n--B--\n"
 }
 
 func TestAL2023StatesEverySetting(t *testing.T) {
@@ -96,9 +97,11 @@ func TestAL2023KeepsTheUsersText(t *testing.T) {
 		own  string
 		want []string
 	}{
-		"script":            {script, []string{"text/x-shellscript", script}},
-		"saved on Windows":  {"\uFEFF" + strings.ReplaceAll(script, "\n", "\r\n"), []string{"text/x-shellscript", script}},
-		"not ASCII":         {"#!/bin/sh\n# é", []string{"text/x-shellscript", base64.StdEncoding.EncodeToString([]byte("#!/bin/sh\n# é"))}},
+		"script":           {script, []string{"text/x-shellscript", script}},
+		"saved on Windows": {"\uFEFF" + strings.ReplaceAll(script, "\n", "\r\n"), []string{"text/x-shellscript", script}},
+		"not ASCII": {
+			"#!/bin/sh\n# é", []string{"text/x-shellscript", base64.StdEncoding.EncodeToString([]byte("#!/bin/sh\n# é"))},
+		},
 		"cloud-config":      {"#cloud-config\nruncmd: [a]", []string{"text/cloud-config", "#cloud-config\nruncmd: [a]"}},
 		"several documents": {"# empty\n---\n" + config + "---\n" + config, []string{nodeConfigType, config, nodeConfigType, config}},
 		"MIME":              {"\n" + mimeOf(nodeConfigType, config), []string{nodeConfigType, config}},
@@ -184,7 +187,10 @@ var refused = []struct {
 	{v1alpha1.AL2023, nodeConfigHead + "spec: {kubelet: {maxPodsExpression: '9'}}", "set spec.kubelet.maxPods instead"},
 	{v1alpha1.AL2023, nodeConfigHead + "spec: {kubelet: {flags: ['--v=2 --kube_reserved cpu=1']}}", "spec.kubelet.kubeReserved"},
 	{v1alpha1.AL2023, nodeConfigHead + "spec: {instance: {localStorage: {strategy: RAID0}}}", "instanceStorePolicy"},
-	{v1alpha1.AL2023, mimeOf(nodeConfigType, nodeConfigHead+"spec: {kubelet: {flags: [--register-with-taints=a:NoSchedule]}}"), "spec.taints"},
+	{
+		v1alpha1.AL2023, mimeOf(nodeConfigType, nodeConfigHead+"spec: {kubelet: {flags: [--register-with-taints=a:NoSchedule]}}"),
+		"spec.taints",
+	},
 	{v1alpha1.AL2023, mimeOf(nodeConfigType, "kind: Pod"), "a NodeConfig needs apiVersion"},
 	{v1alpha1.AL2023, strings.TrimSuffix(mimeOf("text/x-shellscript", "#!/bin/sh"), "--B--\n"), "must end with --B"},
 	{v1alpha1.AL2023, "MIME-Version: 1.0\n\nx", "need Content-Type: multipart/mixed"},

@@ -105,7 +105,9 @@ func (f *fargate) sync(ctx context.Context, key string) error {
 		return err
 	}
 	if pod.Spec.NodeName == "" {
-		return pods.Bind(ctx, &corev1.Binding{ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Name: nodeName}}, metav1.CreateOptions{})
+		return pods.Bind(ctx, &corev1.Binding{
+			ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Name: nodeName},
+		}, metav1.CreateOptions{})
 	}
 	todo := kubelet.SyncPods(node, []*corev1.Pod{pod}, func(*corev1.Pod) bool { return true }, time.Now())
 	for _, changed := range slices.Concat(todo.Update, todo.Reject) {
@@ -123,7 +125,8 @@ func nodeFor(name string, pod *corev1.Pod) *corev1.Node {
 		}},
 		Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: computeType, Value: "fargate", Effect: corev1.TaintEffectNoSchedule}}},
 		Status: corev1.NodeStatus{Capacity: room, Allocatable: room, Conditions: []corev1.NodeCondition{{
-			Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now(), LastTransitionTime: pod.CreationTimestamp,
+			Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now(),
+			LastTransitionTime: pod.CreationTimestamp,
 		}}},
 	}
 }

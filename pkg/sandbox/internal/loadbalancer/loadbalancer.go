@@ -123,7 +123,8 @@ func (c *Controller) sync(ctx context.Context, key string) error {
 		}
 		g := groups[name]
 		failures = append(failures,
-			c.setAttributes(ctx, g, service.Annotations[annotationAttributes]), c.followNodes(ctx, g, service.Annotations[annotationNodeLabels]))
+			c.setAttributes(ctx, g, service.Annotations[annotationAttributes]),
+			c.followNodes(ctx, g, service.Annotations[annotationNodeLabels]))
 	}
 	maps.DeleteFunc(c.groups, func(_ string, groups map[string]*group) bool { return len(groups) == 0 })
 	return errors.Join(failures...)
@@ -177,7 +178,8 @@ func (c *Controller) followNodes(ctx context.Context, g *group, nodeLabels strin
 		}
 	}
 	if leaving := sets.List(g.instances.Difference(wanted)); len(leaving) > 0 {
-		if _, err := c.elb.DeregisterTargets(ctx, &elb.DeregisterTargetsInput{TargetGroupArn: &g.arn, Targets: targets(leaving...)}); err != nil {
+		input := &elb.DeregisterTargetsInput{TargetGroupArn: &g.arn, Targets: targets(leaving...)}
+		if _, err := c.elb.DeregisterTargets(ctx, input); err != nil {
 			return err
 		}
 		g.instances.Delete(leaving...)

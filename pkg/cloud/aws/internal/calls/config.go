@@ -60,7 +60,9 @@ type attempts struct {
 	duration *prometheus.HistogramVec
 }
 
-func (a *attempts) handle(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+func (a *attempts) handle(
+	ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+) (middleware.FinalizeOutput, middleware.Metadata, error) {
 	service, operation := awsmiddleware.GetServiceID(ctx), awsmiddleware.GetOperationName(ctx)
 	if a.pacer != nil {
 		if err := a.pacer.limiter(service, operation).Wait(ctx); err != nil {

@@ -69,7 +69,8 @@ func For(provider v1alpha1.Provider, resolved v1alpha1.Resolved, image v1alpha1.
 // volume keeps the image's size.
 func disks(provider v1alpha1.Provider, image v1alpha1.AMI) []v1alpha1.BlockDeviceMapping {
 	stated := catalog.Disks(provider)
-	if image.RootDevice == "" || lo.ContainsBy(stated, func(disk v1alpha1.BlockDeviceMapping) bool { return disk.DeviceName == image.RootDevice }) {
+	isRoot := func(disk v1alpha1.BlockDeviceMapping) bool { return disk.DeviceName == image.RootDevice }
+	if image.RootDevice == "" || slices.ContainsFunc(stated, isRoot) {
 		return stated
 	}
 	provider.BlockDeviceMappings = slices.Concat([]v1alpha1.BlockDeviceMapping{{DeviceName: image.RootDevice}}, stated)

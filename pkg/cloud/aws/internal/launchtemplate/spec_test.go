@@ -7,7 +7,9 @@ import (
 )
 
 func TestANameFollowsTheContentAcrossReleases(t *testing.T) {
-	spec := For(v1alpha1.Provider{}, v1alpha1.Resolved{InstanceProfile: "node", SecurityGroups: []string{"sg-1"}}, v1alpha1.AMI{ID: "ami-1"})
+	spec := For(v1alpha1.Provider{}, v1alpha1.Resolved{
+		InstanceProfile: "node", SecurityGroups: []string{"sg-1"},
+	}, v1alpha1.AMI{ID: "ami-1"})
 	spec.Tags = map[string]string{"a": "1", "b": "2"}
 	const recorded = "fleetwright-1cce2e05b0ea91b0f2db422e6476a08b"
 	if spec.Name() != recorded {

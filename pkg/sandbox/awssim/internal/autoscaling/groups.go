@@ -165,7 +165,8 @@ func (g *Group) setInstanceProtection(_ *core.Call, in protectionInput) (out cor
 	}
 	for _, id := range in.InstanceIDs {
 		if m := g.members[id]; m == nil || m.Group != g || m.State != InService {
-			return out, invalid("The instance %s is not part of Auto Scaling group %s, or is not in InService or EnteringStandby or Standby.", id, g.Name)
+			return out, invalid("The instance %s is not part of Auto Scaling group %s, or is not "+
+				"in InService or EnteringStandby or Standby.", id, g.Name)
 		}
 	}
 	for _, id := range in.InstanceIDs {
@@ -191,8 +192,8 @@ func (s *Service) terminateInstance(c *core.Call, in terminateInput) (out struct
 	}
 	if in.ShouldDecrementDesiredCapacity {
 		if *g.DesiredCapacity == *g.MinSize {
-			return out, invalid("Currently, desiredSize equals minSize (%d). Terminating instance without replacement will violate group's min size constraint. "+
-				"Either set shouldDecrementDesiredCapacity flag to false or lower group's min size.", *g.MinSize)
+			return out, invalid("Currently, desiredSize equals minSize (%d). "+
+				"Terminating instance without replacement will violate group's min size constraint.", *g.MinSize)
 		}
 		g.DesiredCapacity = new(*g.DesiredCapacity - 1)
 	}

@@ -120,7 +120,8 @@ func (s *Service) checkSettings(settings Settings) error {
 // checkSource tries a new source out as the caller, and then names its template by both id and name.
 func (s *Service) checkSource(c *core.Call, source Source, subnets []string) error {
 	if (source.LaunchTemplate == nil) == (source.MixedInstancesPolicy == nil) {
-		return invalid("Valid requests must contain either LaunchTemplate, LaunchConfigurationName, InstanceId or MixedInstancesPolicy parameter.")
+		return invalid("Valid requests must contain either LaunchTemplate, LaunchConfigurationName, " +
+			"InstanceId or MixedInstancesPolicy parameter.")
 	}
 	if err := source.policy().check(); err != nil {
 		return err

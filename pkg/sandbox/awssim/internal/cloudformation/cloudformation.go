@@ -76,7 +76,8 @@ func (s *stack) repeats(in stackInput) bool {
 
 func (s *Service) createStack(c *core.Call, in stackInput) (_ stackID, err error) {
 	if !stackName.MatchString(in.StackName) {
-		return stackID{}, invalid("Value '%s' at 'stackName' failed to satisfy constraint: Member must satisfy regular expression pattern: %s", in.StackName, stackName)
+		return stackID{}, invalid("Value '%s' at 'stackName' failed to satisfy constraint: Member must "+
+			"satisfy regular expression pattern: %s", in.StackName, stackName)
 	}
 	if existing, err := s.stack(in.StackName); err == nil {
 		if existing.repeats(in) {

@@ -19,7 +19,9 @@ type stackView struct {
 
 func (s *stack) view() stackView {
 	d := s.target
-	return stackView{s.id, s.name, d.Description, s.status, s.reason, s.createdAt, s.updatedAt, s.endedAt, d.capabilities, s.outputs, d.tags}
+	return stackView{
+		s.id, s.name, d.Description, s.status, s.reason, s.createdAt, s.updatedAt, s.endedAt, d.capabilities, s.outputs, d.tags,
+	}
 }
 
 func (s *Service) describeStacks(_ *core.Call, in stackInput) (out struct{ Stacks []stackView }, _ error) {

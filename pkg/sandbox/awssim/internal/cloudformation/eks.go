@@ -37,7 +37,8 @@ type clusterProperties struct {
 func (r *resource) cluster(p clusterProperties) (*physical, error) {
 	service := r.stack.eks
 	if role := r.stack.iam.RoleByARN(p.RoleArn); role == nil || !role.Trusts("eks.amazonaws.com", "") {
-		return nil, errors.New("the role " + p.RoleArn + " could not be assumed, because it does not exist or the trusted entity is not correct")
+		return nil, errors.New("the role " + p.RoleArn +
+			" could not be assumed, because it does not exist or the trusted entity is not correct")
 	}
 	if err := service.CheckZones(p.ResourcesVpcConfig.SubnetIDs); err != nil {
 		return nil, err

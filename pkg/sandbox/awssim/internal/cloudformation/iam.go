@@ -24,7 +24,8 @@ func (r *resource) role(p roleProperties) (_ *physical, err error) {
 		role.Tags, role.Description = r.tags(nil), p.Description
 		err = role.SetTrust(trust)
 	} else if role, err = identities.CreateRole(iam.RoleSpec{
-		RoleName: name, Description: p.Description, AssumeRolePolicyDocument: trust, PermissionsBoundary: p.PermissionsBoundary, Tags: r.tags(nil),
+		RoleName: name, Description: p.Description, AssumeRolePolicyDocument: trust,
+		PermissionsBoundary: p.PermissionsBoundary, Tags: r.tags(nil),
 	}); err != nil {
 		return nil, err
 	}
@@ -51,7 +52,9 @@ func (r *resource) managedPolicy(p policyProperties) (*physical, error) {
 	identities := r.stack.iam
 	name := r.name(p.ManagedPolicyName)
 	arn := identities.ARN("policy", "", name)
-	made := &physical{id: arn, attributes: map[string]string{"PolicyArn": arn}, remove: func() error { return identities.RemovePolicy(arn) }}
+	made := &physical{
+		id: arn, attributes: map[string]string{"PolicyArn": arn}, remove: func() error { return identities.RemovePolicy(arn) },
+	}
 	if r.keeps(arn) {
 		return made, identities.RewritePolicy(arn, string(p.PolicyDocument))
 	}

@@ -88,7 +88,8 @@ func (s *stack) startApplying(id string) {
 	wanted, err := s.wanted(s.target, id)
 	r := s.resources[id]
 	// A rollback takes back the resource that the update had replaced.
-	if at := slices.IndexFunc(s.leaving, func(old *resource) bool { return old.logicalID == id && old.applied == wanted }); at >= 0 && r != nil {
+	at := slices.IndexFunc(s.leaving, func(old *resource) bool { return old.logicalID == id && old.applied == wanted })
+	if at >= 0 && r != nil {
 		r, s.leaving[at] = s.leaving[at], r
 	}
 	if r == nil {

@@ -85,7 +85,10 @@ func (s *stack) announce(e event) event {
 func (s *stack) enter(status, reason string) {
 	s.status, s.reason = status, reason
 	s.round++
-	s.announce(event{LogicalResourceID: s.name, PhysicalResourceID: s.id, ResourceType: "AWS::CloudFormation::Stack", ResourceStatus: status, ResourceStatusReason: reason})
+	s.announce(event{
+		LogicalResourceID: s.name, PhysicalResourceID: s.id, ResourceType: "AWS::CloudFormation::Stack",
+		ResourceStatus: status, ResourceStatusReason: reason,
+	})
 	switch status {
 	case rollingBack, deleting:
 		s.retire(func(string) bool { return true })

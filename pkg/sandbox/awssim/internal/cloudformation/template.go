@@ -47,7 +47,8 @@ var (
 
 func parseTemplate(body string) (*template, error) {
 	if len(body) > largestTemplate {
-		return nil, invalid("Value at 'templateBody' failed to satisfy constraint: Member must have length less than or equal to %d", largestTemplate)
+		return nil, invalid("Value at 'templateBody' failed to satisfy constraint: Member must have length less than or equal to %d",
+			largestTemplate)
 	}
 	document, err := yaml.YAMLToJSON([]byte(body))
 	if err != nil {
@@ -77,7 +78,8 @@ func (t *template) capability() string {
 		if !strings.HasPrefix(d.Type, "AWS::IAM::") {
 			continue
 		}
-		if lo.Some(lo.Keys(d.Properties), []string{"ManagedPolicyName", "InstanceProfileName"}) || d.Type == "AWS::IAM::Role" && d.Properties["RoleName"] != nil {
+		if lo.Some(lo.Keys(d.Properties), []string{"ManagedPolicyName", "InstanceProfileName"}) ||
+			d.Type == "AWS::IAM::Role" && d.Properties["RoleName"] != nil {
 			return "CAPABILITY_NAMED_IAM"
 		}
 		needed = "CAPABILITY_IAM"

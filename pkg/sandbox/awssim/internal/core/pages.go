@@ -20,7 +20,8 @@ type Paging struct {
 
 func (p Paging) size(c *Call, items int) (int, error) {
 	if p.Requested != 0 && (p.Requested < max(p.Min, 1) || p.Requested > p.Max) {
-		return 0, c.API.Protocol.Invalid("Value ( %d ) for the page size is invalid. Expecting a value from %d to %d.", p.Requested, max(p.Min, 1), p.Max)
+		return 0, c.API.Protocol.Invalid("Value ( %d ) for the page size is invalid. Expecting a value from %d to %d.",
+			p.Requested, max(p.Min, 1), p.Max)
 	}
 	return cmp.Or(p.Requested, p.Default, items), nil
 }

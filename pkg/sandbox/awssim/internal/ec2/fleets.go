@@ -168,7 +168,8 @@ func (s *Service) candidatesOf(request fleetRequest) ([]Candidate, []candidateNa
 			candidate.Data.InstanceType = o.InstanceType
 			pair := [2]string{candidate.Data.InstanceType, s.zoneOf(candidate)}
 			if seen[pair] {
-				return nil, nil, wire.Errorf("InvalidFleetConfig", "The fleet configuration contains duplicate instance pools: %s in %s.", pair[0], pair[1])
+				return nil, nil, wire.Errorf("InvalidFleetConfig",
+					"The fleet configuration contains duplicate instance pools: %s in %s.", pair[0], pair[1])
 			}
 			seen[pair] = true
 			candidates = append(candidates, candidate)

@@ -67,7 +67,8 @@ func (s *Service) describeImages(c *core.Call, in imagesInput) (out imagesOutput
 	if len(in.ImageID) > 0 {
 		owned = lo.PickByKeys(owned, in.ImageID)
 	}
-	out.ImagesSet, out.NextToken, err = describe(s, c, in.query, owned, imageKind, lo.Intersect(in.ImageID, lo.Keys(owned)), filters[*Image]{
+	ids := lo.Intersect(in.ImageID, lo.Keys(owned))
+	out.ImagesSet, out.NextToken, err = describe(s, c, in.query, owned, imageKind, ids, filters[*Image]{
 		"image-id":     func(i *Image) string { return i.ImageID },
 		"name":         func(i *Image) string { return i.Name },
 		"architecture": func(i *Image) string { return i.Architecture },

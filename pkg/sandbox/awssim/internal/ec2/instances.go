@@ -45,7 +45,8 @@ type instancesOutput struct {
 
 func (s *Service) describeInstances(c *core.Call, in instancesInput) (instancesOutput, error) {
 	if len(in.InstanceID) == 0 && s.failsInOutage(in.Filters) {
-		return instancesOutput{}, wire.StatusErrorf(http.StatusServiceUnavailable, "Unavailable", "The service is unavailable. Please try again shortly.")
+		return instancesOutput{}, wire.StatusErrorf(http.StatusServiceUnavailable, "Unavailable",
+			"The service is unavailable. Please try again shortly.")
 	}
 	page, next, err := describe(s, c, in.query, s.instances, instanceKind, in.InstanceID, filters[*Instance]{
 		"instance-id":         func(i *Instance) string { return i.ID },
@@ -102,7 +103,8 @@ func (s *Service) terminateInstances(c *core.Call, in instancesInput) (stateChan
 	for _, i := range instances {
 		if i.protected && !i.Ended() {
 			saved[i.Subnet.AvailabilityZone] = true
-			err = wire.Errorf("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", i.ID)
+			err = wire.Errorf("OperationNotPermitted",
+				"The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", i.ID)
 		}
 	}
 	var out stateChanges

@@ -78,7 +78,8 @@ type launchGroup struct {
 }
 
 func launchGroupsOf(instances []*Instance) []launchGroup {
-	return lo.Map(lo.PartitionBy(instances, func(i *Instance) *launchConfig { return i.launchConfig }), func(group []*Instance, _ int) launchGroup {
+	groups := lo.PartitionBy(instances, func(i *Instance) *launchConfig { return i.launchConfig })
+	return lo.Map(groups, func(group []*Instance, _ int) launchGroup {
 		return launchGroup{group[0].launchID, core.Account, lo.Map(group, func(i *Instance, _ int) instanceView { return i.view() })}
 	})
 }

@@ -43,7 +43,8 @@ func (s *Service) launch(r *launchConfig) (*Instance, error) {
 func (s *Service) checkRoom(i *Instance) error {
 	subject := i.scope()
 	if _, full := s.World.Strike(fault.SubnetFull, subject); full || i.Subnet.AvailableIPAddressCount == 0 {
-		return wire.Errorf("InsufficientFreeAddressesInSubnet", "There are not enough free addresses in subnet '%s' to satisfy the requested number of instances.", subject.Subnet)
+		return wire.Errorf("InsufficientFreeAddressesInSubnet",
+			"There are not enough free addresses in subnet '%s' to satisfy the requested number of instances.", subject.Subnet)
 	}
 	if _, down := s.World.InForce(fault.ZoneOutage, subject); down {
 		return noCapacity("", subject)
@@ -62,7 +63,8 @@ func (s *Service) checkRoom(i *Instance) error {
 			return wire.Errorf(cmp.Or(f.Code, "MaxSpotInstanceCountExceeded"), "Max spot instance count exceeded")
 		}
 		return wire.Errorf(cmp.Or(f.Code, "VcpuLimitExceeded"),
-			"You have requested more vCPU capacity than your current vCPU limit of %d allows for the instance bucket that the specified instance type belongs to.", f.VCPUs)
+			"You have requested more vCPU capacity than your current vCPU limit of %d allows for the instance "+
+				"bucket that the specified instance type belongs to.", f.VCPUs)
 	}
 	return s.checkPlacement(i)
 }

@@ -38,7 +38,10 @@ type launchConfig struct {
 
 // prepare runs the checks that do not depend on how much is running.
 func (s *Service) prepare(request LaunchRequest, candidate Candidate) (*launchConfig, error) {
-	r := &launchConfig{Version: candidate.Version, data: candidate.Data, market: request.Market, clientToken: request.ClientToken, metered: request.Call != nil}
+	r := &launchConfig{
+		Version: candidate.Version, data: candidate.Data, market: request.Market,
+		clientToken: request.ClientToken, metered: request.Call != nil,
+	}
 	for _, step := range []func() error{
 		func() error { return s.findHardware(r, candidate) },
 		func() error { return s.findSoftware(r) },
@@ -78,7 +81,8 @@ func (s *Service) findHardware(r *launchConfig, candidate Candidate) (err error)
 	}
 	zone := r.Subnet.AvailabilityZone
 	if !slices.Contains(r.Type.Zones, zone) {
-		return wire.Errorf("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).", r.Type.Name, zone)
+		return wire.Errorf("Unsupported", "Your requested instance type (%s) is not supported in your requested Availability Zone (%s).",
+			r.Type.Name, zone)
 	}
 	if name := lo.FromPtr(r.data.Placement).GroupName; name != "" {
 		r.placement, err = s.placementGroup(name)
@@ -94,7 +98,8 @@ func (s *Service) findSoftware(r *launchConfig) (err error) {
 		return err
 	}
 	if arch := ec2Architecture(r.Type.Arch); arch != r.Image.Architecture {
-		return invalid("The architecture '%s' of the specified instance type does not match the architecture '%s' of the specified AMI.", arch, r.Image.Architecture)
+		return invalid("The architecture '%s' of the specified instance type does not match the architecture '%s' of the specified AMI.",
+			arch, r.Image.Architecture)
 	}
 	if r.VolumeGiB, err = volumesOf(r.Image, r.data.BlockDeviceMappings); err != nil {
 		return err

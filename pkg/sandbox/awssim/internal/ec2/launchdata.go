@@ -121,7 +121,8 @@ func volumesOf(image *Image, devices []BlockDevice) (map[string]int, error) {
 			return nil, missing("size or snapshotId")
 		}
 		if size < least {
-			return nil, wire.Errorf("InvalidBlockDeviceMapping", "Volume of size %dGB is smaller than its snapshot, expect size >= %dGB", size, least)
+			return nil, wire.Errorf("InvalidBlockDeviceMapping",
+				"Volume of size %dGB is smaller than its snapshot, expect size >= %dGB", size, least)
 		}
 		if err := volume.check(); err != nil {
 			return nil, err

@@ -107,7 +107,9 @@ func named[T identified](s *Service, byID map[string]T, k kind, ids []string) ([
 }
 
 // describe is the whole of a plain Describe action.
-func describe[T identified](s *Service, c *core.Call, q query, byID map[string]T, k kind, ids []string, byName filters[T]) ([]T, string, error) {
+func describe[T identified](
+	s *Service, c *core.Call, q query, byID map[string]T, k kind, ids []string, byName filters[T],
+) ([]T, string, error) {
 	if len(ids) > 0 && q.MaxResults != 0 {
 		return nil, "", badCombination("A list of ids cannot be used with the parameter maxResults")
 	}

@@ -100,7 +100,9 @@ func (s *Service) publishAL2023(image *Image, number int) {
 	image.AMIType = "AL2023_" + eksArchitectures[f.Architecture] + "_" + strings.ToUpper(f.Variant)
 	image.BlockDeviceMapping = []BlockDevice{disk("/dev/xvda", 20)}
 	for _, release := range []string{"recommended", image.Name} {
-		path := strings.Join([]string{"/aws/service/eks/optimized-ami", f.Kubernetes, "amazon-linux-2023", f.Architecture, f.Variant, release}, "/")
+		path := strings.Join([]string{
+			"/aws/service/eks/optimized-ami", f.Kubernetes, "amazon-linux-2023", f.Architecture, f.Variant, release,
+		}, "/")
 		s.SSM.Set(path+"/image_id", image.ImageID)
 		s.SSM.Set(path+"/image_name", image.Name)
 		s.SSM.Set(path+"/release_version", image.Release)

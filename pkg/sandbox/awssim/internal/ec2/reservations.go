@@ -37,7 +37,8 @@ func (s *Service) reservationFor(r *launchConfig) (*reservation, error) {
 	if r.market == Spot || preference == "none" {
 		return nil, nil
 	}
-	exceeded := wire.Errorf("ReservationCapacityExceeded", "The requested reservation does not have sufficient compatible and available capacity for this request.")
+	exceeded := wire.Errorf("ReservationCapacityExceeded",
+		"The requested reservation does not have sufficient compatible and available capacity for this request.")
 	if id := r.reservationTarget(); id != "" {
 		target, err := find(s, s.reservations, reservationKind, id)
 		if err == nil && (!target.serves(r.Type.Name, r.Subnet.AvailabilityZone) || target.AvailableInstanceCount == 0) {
@@ -90,9 +91,8 @@ type reservationsOutput struct {
 	NextToken              string
 }
 
-func (s *Service) describeCapacityReservations(c *core.Call, in reservationsInput) (out reservationsOutput, err error) {
-	out.CapacityReservationSet, out.NextToken, err = describe(s, c, in.query, s.reservations, reservationKind, in.CapacityReservationID, filters[*reservation]{
-		"state": func(r *reservation) string { return r.State },
-	})
-	return out, err
+func (s *Service) describeCapacityReservations(c *core.Call, in reservationsInput) (reservationsOutput, error) {
+	byName := filters[*reservation]{"state": func(r *reservation) string { return r.State }}
+	page, next, err := describe(s, c, in.query, s.reservations, reservationKind, in.CapacityReservationID, byName)
+	return reservationsOutput{page, next}, err
 }

@@ -71,7 +71,9 @@ func (s *Service) describeSpotPriceHistory(c *core.Call, in spotInput) (out spot
 				continue
 			}
 			for product, factor := range products {
-				row := spotRow{InstanceType: t.Name, AvailabilityZone: zone, AvailabilityZoneID: s.ZoneID(zone), ProductDescription: product}
+				row := spotRow{
+					InstanceType: t.Name, AvailabilityZone: zone, AvailabilityZoneID: s.ZoneID(zone), ProductDescription: product,
+				}
 				rows = append(rows, s.market.history(row, price*factor, in.StartTime)...)
 			}
 		}

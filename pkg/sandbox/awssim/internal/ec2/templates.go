@@ -64,7 +64,8 @@ func (s *Service) openTemplate(c *core.Call, ref TemplateRef) (*Template, error)
 func (s *Service) CreateTemplate(name, description string, data LaunchData, tags core.Tags) (*Template, error) {
 	if !templateName.MatchString(name) {
 		return nil, wire.Errorf("InvalidLaunchTemplateName.MalformedException",
-			"A launch template name must be between 3 and 128 characters, and may contain letters, numbers, and the following characters: - ( ) . / _.")
+			"A launch template name must be between 3 and 128 characters, and may contain letters, "+
+				"numbers, and the following characters: - ( ) . / _.")
 	}
 	if _, err := s.template(TemplateRef{LaunchTemplateName: name}); err == nil {
 		return nil, wire.Errorf("InvalidLaunchTemplateName.AlreadyExistsException", "Launch template name already in use.")

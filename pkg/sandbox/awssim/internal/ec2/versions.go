@@ -44,7 +44,8 @@ func (t *Template) version(name string) (*Version, error) {
 		number = t.LatestVersionNumber
 	}
 	if t.versions[number] == nil {
-		return nil, wire.Errorf("InvalidLaunchTemplateId.VersionNotFound", "Could not find launch template version %s for %s.", name, t.LaunchTemplateID)
+		return nil, wire.Errorf("InvalidLaunchTemplateId.VersionNotFound",
+			"Could not find launch template version %s for %s.", name, t.LaunchTemplateID)
 	}
 	return t.versions[number], nil
 }

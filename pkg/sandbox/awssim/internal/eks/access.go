@@ -34,7 +34,8 @@ func (s *Service) CreateAccessEntry(entry AccessEntry) (*AccessEntry, error) {
 	entry.role = s.IAM.RoleByARN(entry.PrincipalArn)
 	switch {
 	case cluster.AccessConfig.AuthenticationMode == "CONFIG_MAP":
-		return nil, wire.Errorf("InvalidRequestException", "The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP] to perform this operation.")
+		return nil, wire.Errorf("InvalidRequestException",
+			"The cluster's authentication mode must be set to one of [API, API_AND_CONFIG_MAP] to perform this operation.")
 	case entry.Type != LinuxNodes:
 		return nil, invalid("The simulator has only access entries of type %s.", LinuxNodes)
 	case entry.role == nil:

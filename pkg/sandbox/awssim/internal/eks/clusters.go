@@ -74,8 +74,10 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 	}
 	cluster := &Cluster{
 		Name: spec.Name, Arn: s.clusterARN(spec.Name), Status: active, Version: spec.Version, RoleArn: spec.RoleArn,
-		Endpoint: cmp.Or(spec.Endpoint, "https://"+spec.Name+".eks.invalid"), CreatedAt: wire.EpochOf(s.World.Now), Tags: spec.Tags.With(nil),
-		entries: map[string]*AccessEntry{}, groups: map[string]*NodeGroup{}, profiles: map[string]*fargateProfile{}, updates: map[string]*update{},
+		Endpoint:  cmp.Or(spec.Endpoint, "https://"+spec.Name+".eks.invalid"),
+		CreatedAt: wire.EpochOf(s.World.Now), Tags: spec.Tags.With(nil),
+		entries: map[string]*AccessEntry{}, groups: map[string]*NodeGroup{},
+		profiles: map[string]*fargateProfile{}, updates: map[string]*update{},
 	}
 	zones := map[string]bool{}
 	for _, id := range spec.SubnetIDs {
@@ -92,7 +94,8 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 	groupTags := spec.GroupTags.With(core.Tags{"kubernetes.io/cluster/" + spec.Name: "owned", "aws:eks:cluster-name": spec.Name})
 	cluster.VPC.SubnetIDs = spec.SubnetIDs
 	cluster.VPC.ClusterSecurityGroupID = s.EC2.AddSecurityGroup(cluster.VPC.VpcID, "eks-cluster-sg-"+spec.Name, groupTags)
-	cluster.CertificateAuthority.Data = base64.StdEncoding.EncodeToString([]byte(cmp.Or(string(spec.CA), "a made-up certificate authority")))
+	authority := cmp.Or(string(spec.CA), "a made-up certificate authority")
+	cluster.CertificateAuthority.Data = base64.StdEncoding.EncodeToString([]byte(authority))
 	cluster.AccessConfig.AuthenticationMode = cmp.Or(spec.AuthenticationMode, "CONFIG_MAP")
 	cluster.Identity.OIDC.Issuer = fmt.Sprintf("https://oidc.eks.%s.%s/id/%032X",
 		s.World.Region, s.World.Region.Domain(), core.Hash(spec.Name))

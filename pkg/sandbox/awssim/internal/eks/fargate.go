@@ -36,7 +36,8 @@ type selector struct {
 
 func (s selector) selects(namespace string, labels map[string]string) bool {
 	for key, value := range s.Labels {
-		if !lo.SomeBy(lo.Entries(labels), func(l lo.Entry[string, string]) bool { return core.Glob(key, l.Key) && core.Glob(value, l.Value) }) {
+		matches := func(l lo.Entry[string, string]) bool { return core.Glob(key, l.Key) && core.Glob(value, l.Value) }
+		if !lo.SomeBy(lo.Entries(labels), matches) {
 			return false
 		}
 	}
@@ -45,7 +46,9 @@ func (s selector) selects(namespace string, labels map[string]string) bool {
 
 // FargateProfiles names the profiles that run pods, in order.
 func (c *Cluster) FargateProfiles() []string {
-	return lo.FilterMap(core.Sorted(c.profiles), func(p *fargateProfile, _ int) (string, bool) { return p.FargateProfileName, p.Status == active })
+	return lo.FilterMap(core.Sorted(c.profiles), func(p *fargateProfile, _ int) (string, bool) {
+		return p.FargateProfileName, p.Status == active
+	})
 }
 
 // FargateProfileFor names the profile that takes a pod: the one in its label, or else the first by name.
@@ -63,7 +66,8 @@ func (c *Cluster) FargateProfileFor(namespace string, labels map[string]string) 
 func (c *Cluster) checkNoProfileBusy() error {
 	for _, p := range core.Sorted(c.profiles) {
 		if p.Status == creating || p.Status == deleting {
-			return inUse("Cannot create or delete a Fargate Profile because cluster %s currently has Fargate profile %s in status %s", c.Name, p.FargateProfileName, p.Status)
+			return inUse("Cannot create or delete a Fargate Profile because cluster %s currently has Fargate profile %s in status %s",
+				c.Name, p.FargateProfileName, p.Status)
 		}
 	}
 	if c.Status != active {

@@ -30,7 +30,9 @@ type groupOutput struct {
 }
 
 func (g *NodeGroup) output() groupOutput {
-	v := groupView{GroupSpec: g.current(), Arn: g.Arn, Status: g.status, CreatedAt: wire.EpochOf(g.created), ModifiedAt: wire.EpochOf(g.modified)}
+	v := groupView{
+		GroupSpec: g.current(), Arn: g.Arn, Status: g.status, CreatedAt: wire.EpochOf(g.created), ModifiedAt: wire.EpochOf(g.modified),
+	}
 	if v.Health.Issues = g.issues(); len(v.Health.Issues) > 0 && g.status == active {
 		v.Status = degraded
 	}

@@ -25,7 +25,8 @@ func (s *Service) pinTemplate(spec *GroupSpec) (ec2.LaunchData, error) {
 	case spec.DiskSize != nil || spec.RemoteAccess != nil:
 		return data, invalid("Disk size and remote access must be specified within the launch template.")
 	case data.IamInstanceProfile != nil:
-		return data, invalid("Launch template %s should not specify an instance profile. The noderole in your request will be used to construct an instance profile.", pinned.LaunchTemplateName)
+		return data, invalid("Launch template %s should not specify an instance profile. The noderole in your request "+
+			"will be used to construct an instance profile.", pinned.LaunchTemplateName)
 	case data.InstanceType != "":
 		return data, invalid("The simulator takes instance types only in the request, and not in the launch template.")
 	}
@@ -39,7 +40,8 @@ func (s *Service) pinImage(cluster *Cluster, spec *GroupSpec, base ec2.LaunchDat
 	}
 	if spec.AmiType == customAMI {
 		if spec.Version != "" || spec.ReleaseVersion != "" {
-			return invalid("You cannot specify the fields kubernetesVersion and releaseVersion when specifying an image id in your launch template.")
+			return invalid("You cannot specify the fields kubernetesVersion and releaseVersion " +
+				"when specifying an image id in your launch template.")
 		}
 		spec.ReleaseVersion = base.ImageID
 	}

@@ -119,7 +119,8 @@ func (g *NodeGroup) createResources() *issue {
 		return problem
 	}
 	tags := g.ownTags().With(core.Tags{
-		"kubernetes.io/cluster/" + g.ClusterName: "owned", "k8s.io/cluster-autoscaler/" + g.ClusterName: "owned", "k8s.io/cluster-autoscaler/enabled": "true",
+		"kubernetes.io/cluster/" + g.ClusterName: "owned", "k8s.io/cluster-autoscaler/" + g.ClusterName: "owned",
+		"k8s.io/cluster-autoscaler/enabled": "true",
 	})
 	g.asg, err = g.AutoScaling.Create(nil, autoscaling.Spec{
 		AutoScalingGroupName: strings.Replace(g.ownName, "eks-", "eks-"+g.NodegroupName+"-", 1),
@@ -139,9 +140,13 @@ func (g *NodeGroup) createResources() *issue {
 func (g *NodeGroup) sourceAt(version string) autoscaling.Source {
 	policy := &autoscaling.MixedPolicy{}
 	policy.LaunchTemplate.LaunchTemplateSpecification = ec2.TemplateRef{LaunchTemplateID: g.template.LaunchTemplateID, Version: version}
-	policy.LaunchTemplate.Overrides = lo.Map(g.InstanceTypes, func(name string, _ int) autoscaling.Override { return autoscaling.Override{InstanceType: name} })
+	policy.LaunchTemplate.Overrides = lo.Map(g.InstanceTypes, func(name string, _ int) autoscaling.Override {
+		return autoscaling.Override{InstanceType: name}
+	})
 	if g.CapacityType == "SPOT" {
-		policy.InstancesDistribution = autoscaling.Distribution{OnDemandPercentageAboveBaseCapacity: new(0), SpotAllocationStrategy: "price-capacity-optimized"}
+		policy.InstancesDistribution = autoscaling.Distribution{
+			OnDemandPercentageAboveBaseCapacity: new(0), SpotAllocationStrategy: "price-capacity-optimized",
+		}
 	}
 	return autoscaling.Source{MixedInstancesPolicy: policy}
 }
@@ -179,7 +184,8 @@ func (s *Service) tryTemplate(c *core.Call, spec GroupSpec) error {
 	data.ImageID, data.InstanceType = lo.Must(s.imageOf(spec)).ImageID, spec.InstanceTypes[0]
 	data.MetadataOptions = metadataOf(data)
 	if err := s.EC2.Check(c, ec2.Candidate{Version: version, Data: data, SubnetID: spec.Subnets[0]}); err != nil {
-		return wire.Errorf("InvalidRequestException", "Instances cannot be launched from this launch template: %s", wire.AsError(err).Message)
+		return wire.Errorf("InvalidRequestException", "Instances cannot be launched from this launch template: %s",
+			wire.AsError(err).Message)
 	}
 	return nil
 }

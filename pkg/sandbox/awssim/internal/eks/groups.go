@@ -124,7 +124,8 @@ func (g *NodeGroup) stepDeletion() {
 		g.asg.Delete()
 	default:
 		if _, struck := g.World.Strike(fault.FailDelete, g.scope()); struck {
-			g.status, g.failure = deleteFailed, &issue{"Ec2SecurityGroupDeletionFailure", "DependencyViolation - resource has a dependent object"}
+			g.status = deleteFailed
+			g.failure = &issue{"Ec2SecurityGroupDeletionFailure", "DependencyViolation - resource has a dependent object"}
 			return
 		}
 		g.deleteResources()

@@ -138,7 +138,8 @@ func (s *Service) complete(cluster *Cluster, spec GroupSpec) (_ GroupSpec, err e
 		return spec, err
 	}
 	if base.ImageID != "" && cmp.Or(spec.AmiType, customAMI) != customAMI || base.ImageID == "" && spec.AmiType == customAMI {
-		return spec, invalid("You cannot specify an AMI Type other than CUSTOM, when specifying an image id in your launch template, nor CUSTOM without one.")
+		return spec, invalid("You cannot specify an AMI Type other than CUSTOM, when specifying " +
+			"an image id in your launch template, nor CUSTOM without one.")
 	}
 	if base.ImageID != "" {
 		spec.AmiType = customAMI
@@ -173,9 +174,10 @@ func (s *Service) checkNewGroup(cluster *Cluster, spec GroupSpec) error {
 	case !role.Trusts(s.World.Region.EC2Principal(), ""):
 		return invalid("Following required service principals [%s] were not found in the trust relationships of nodeRole %s",
 			s.World.Region.EC2Principal(), spec.NodeRole)
-	case !role.Has("AmazonEKSWorkerNodePolicy") || !role.Has("AmazonEC2ContainerRegistryReadOnly") && !role.Has("AmazonEC2ContainerRegistryPullOnly"):
-		return invalid("The provided role doesn't have the Amazon EKS Managed Policies associated with it. Please ensure the following policies " +
-			"[AmazonEKSWorkerNodePolicy, AmazonEC2ContainerRegistryReadOnly or AmazonEC2ContainerRegistryPullOnly] are attached")
+	case !role.Has("AmazonEKSWorkerNodePolicy") ||
+		!role.Has("AmazonEC2ContainerRegistryReadOnly") && !role.Has("AmazonEC2ContainerRegistryPullOnly"):
+		return invalid("The provided role needs AmazonEKSWorkerNodePolicy, " +
+			"and AmazonEC2ContainerRegistryReadOnly or AmazonEC2ContainerRegistryPullOnly.")
 	case cluster.groups[spec.NodegroupName] != nil:
 		return inUse("NodeGroup already exists with name %s and cluster name %s", spec.NodegroupName, cluster.Name)
 	case len(cluster.groups) >= mostGroups:

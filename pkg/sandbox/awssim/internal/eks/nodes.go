@@ -46,10 +46,12 @@ func (g *NodeGroup) nodesReady(members []*autoscaling.Member, since time.Time) (
 		return true, nil
 	}
 	waited := g.World.Now.Sub(since)
-	switch failFast := waited >= failFastTransitions*g.World.Transition; {
+	failFast := waited >= failFastTransitions*g.World.Transition
+	hopeless := slices.ContainsFunc(members, func(m *autoscaling.Member) bool { return g.neverJoins(m.Instance) })
+	switch {
 	case failFast && short && g.asg.LaunchFailure != "":
 		return false, &issue{"AsgInstanceLaunchFailures", g.asg.LaunchFailure}
-	case waited >= joinTimeout || failFast && slices.ContainsFunc(members, func(m *autoscaling.Member) bool { return g.neverJoins(m.Instance) }):
+	case waited >= joinTimeout || failFast && hopeless:
 		return false, notJoined
 	}
 	return false, nil
@@ -57,7 +59,8 @@ func (g *NodeGroup) nodesReady(members []*autoscaling.Member, since time.Time) (
 
 // drained reports whether an instance's node has been drained, or it has no node to drain.
 func (g *NodeGroup) drained(i *ec2.Instance) bool {
-	return !g.AwaitDrains || !g.inDefaultCluster() || i.Drained || !i.Alive() || i.NeverRegisters || !g.Admits(i.Role) || g.AwaitBoots && !i.Joined
+	hasNoNode := !i.Alive() || i.NeverRegisters || !g.Admits(i.Role) || g.AwaitBoots && !i.Joined
+	return !g.AwaitDrains || !g.inDefaultCluster() || i.Drained || hasNoNode
 }
 
 // releaseWhenDrained is EKS's termination lifecycle hook. It holds a member until its node is drained, or time runs out.

@@ -29,7 +29,9 @@ func (s *Service) openTags(c *core.Call, in tagsInput) (*core.Tags, error) {
 	if tags == nil {
 		return nil, wire.StatusErrorf(http.StatusNotFound, "NotFoundException", "The resource %s was not found.", in.ResourceArn)
 	}
-	return tags, c.Authorize(core.Access{Resource: in.ResourceArn, ResourceTags: *tags, RequestTags: core.TagsNamed(in.TagKeys).With(in.Tags)})
+	return tags, c.Authorize(core.Access{
+		Resource: in.ResourceArn, ResourceTags: *tags, RequestTags: core.TagsNamed(in.TagKeys).With(in.Tags),
+	})
 }
 
 func (s *Service) changeTags(c *core.Call, in tagsInput) (core.None, error) {

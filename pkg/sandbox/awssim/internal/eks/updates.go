@@ -92,11 +92,13 @@ func (in configInput) applyTo(spec GroupSpec) (GroupSpec, error) {
 			return slices.ContainsFunc(list, func(other taint) bool { return other.Key == t.Key && other.Effect == t.Effect })
 		}
 	}
-	if lo.Some(lo.Keys(in.Labels.AddOrUpdateLabels), in.Labels.RemoveLabels) || len(lo.Filter(in.Taints.AddOrUpdateTaints, sameSlot(in.Taints.RemoveTaints))) > 0 {
+	if lo.Some(lo.Keys(in.Labels.AddOrUpdateLabels), in.Labels.RemoveLabels) ||
+		len(lo.Filter(in.Taints.AddOrUpdateTaints, sameSlot(in.Taints.RemoveTaints))) > 0 {
 		return spec, invalid("A label or taint cannot be both added and removed.")
 	}
 	spec.Labels = core.Tags(spec.Labels).Without(in.Labels.RemoveLabels...).With(in.Labels.AddOrUpdateLabels)
-	spec.Taints = append(lo.Reject(spec.Taints, sameSlot(slices.Concat(in.Taints.AddOrUpdateTaints, in.Taints.RemoveTaints))), in.Taints.AddOrUpdateTaints...)
+	untouched := lo.Reject(spec.Taints, sameSlot(slices.Concat(in.Taints.AddOrUpdateTaints, in.Taints.RemoveTaints)))
+	spec.Taints = append(untouched, in.Taints.AddOrUpdateTaints...)
 	spec.ScalingConfig = core.Overlay(in.ScalingConfig, spec.ScalingConfig)
 	spec.UpdateConfig = cmp.Or(in.UpdateConfig, spec.UpdateConfig)
 	spec.NodeRepairConfig = cmp.Or(in.NodeRepairConfig, spec.NodeRepairConfig)

@@ -114,7 +114,8 @@ func (u *upgrade) step() {
 
 func (u *upgrade) start() {
 	problem := u.injectedFailure()
-	unchanged := u.next.Version == u.Version && u.next.ReleaseVersion == u.ReleaseVersion && lo.FromPtr(u.next.LaunchTemplate) == lo.FromPtr(u.LaunchTemplate)
+	unchanged := u.next.Version == u.Version && u.next.ReleaseVersion == u.ReleaseVersion &&
+		lo.FromPtr(u.next.LaunchTemplate) == lo.FromPtr(u.LaunchTemplate)
 	var source autoscaling.Source
 	if problem == nil && !unchanged {
 		source, problem = u.source(u.next)
@@ -131,7 +132,9 @@ func (u *upgrade) start() {
 	u.raised = min(len(u.old), max(2*len(u.asg.Zones()), u.unavailable()))
 	u.surplus = u.raised
 	u.asg.SkipRebalance = true
-	err := u.asg.Update(autoscaling.Settings{Source: source, MaxSize: new(*u.asg.MaxSize + u.raised), DesiredCapacity: new(*u.asg.DesiredCapacity + u.raised)})
+	err := u.asg.Update(autoscaling.Settings{
+		Source: source, MaxSize: new(*u.asg.MaxSize + u.raised), DesiredCapacity: new(*u.asg.DesiredCapacity + u.raised),
+	})
 	if err != nil {
 		u.asg.SkipRebalance = false
 		u.conclude(u.update, u.next, &issue{"Unknown", wire.AsError(err).Message})
@@ -157,7 +160,9 @@ func (u *upgrade) terminateDrained() {
 			u.remove(m, left <= u.surplus)
 			left--
 		case overdue:
-			u.end(&issue{"PodEvictionFailure", "Reached max retries while trying to evict pods from nodes in node group " + u.NodegroupName})
+			u.end(&issue{
+				"PodEvictionFailure", "Reached max retries while trying to evict pods from nodes in node group " + u.NodegroupName,
+			})
 			return
 		}
 	}

@@ -95,7 +95,8 @@ func (s *Service) createGroup(_ *core.Call, in createInput) (groupsOutput, error
 	in.TargetType = cmp.Or(in.TargetType, instanceTargets)
 	switch {
 	case !groupName.MatchString(in.Name):
-		return groupsOutput{}, wire.Query.Invalid("A target group's name has 1 to 32 letters, digits and hyphens, and no hyphen at either end")
+		return groupsOutput{}, wire.Query.Invalid("A target group's name has 1 to 32 " +
+			"letters, digits and hyphens, and no hyphen at either end")
 	case in.TargetType != instanceTargets && in.TargetType != "ip":
 		return groupsOutput{}, wire.Query.Invalid("The simulator has only the target types instance and ip")
 	case in.Protocol == "" || in.VpcID == "" || in.Port < 1 || in.Port > 65535:

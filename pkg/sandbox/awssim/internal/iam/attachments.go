@@ -49,7 +49,8 @@ func parseDocument(text string, room int) (document, error) {
 	}
 	parsed := document{policy, text}
 	if parsed.size() > room {
-		return document{}, conflict("LimitExceeded", "Cannot exceed quota for PolicySize: the policy has %d characters, and there is room for %d", parsed.size(), room)
+		return document{}, conflict("LimitExceeded",
+			"Cannot exceed quota for PolicySize: the policy has %d characters, and there is room for %d", parsed.size(), room)
 	}
 	return parsed, nil
 }

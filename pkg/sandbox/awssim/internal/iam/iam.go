@@ -34,17 +34,19 @@ func New(world *core.World) *Service {
 // API returns the service's actions.
 func (s *Service) API() *core.API {
 	return &core.API{Name: "iam", Protocol: wire.Query, Actions: map[string]core.Handler{
-		"CreateRole":                    core.ScopedOp(s.createRole),
-		"CreateServiceLinkedRole":       core.ScopedOp(s.createServiceLinkedRole),
-		"GetRole":                       core.ScopedOp(s.getRole),
-		"ListRoles":                     core.Op(s.listRoles),
-		"DeleteRole":                    s.onRole(func(r *Role, _ roleInput) error { return s.deleteRole(r) }),
-		"TagRole":                       s.onRole(func(r *Role, in roleInput) error { return r.addTags(in.Tags) }),
-		"ListRoleTags":                  core.ScopedOp(s.listRoleTags),
-		"AttachRolePolicy":              s.onRole(func(r *Role, in roleInput) error { return s.Attach(r, in.PolicyArn) }),
-		"DetachRolePolicy":              s.onRole(func(r *Role, in roleInput) error { return r.Detach(in.PolicyArn) }),
-		"ListAttachedRolePolicies":      core.ScopedOp(s.listAttachedRolePolicies),
-		"PutRolePolicy":                 s.onRole(func(r *Role, in roleInput) error { return r.putInline(in.PolicyName, in.PolicyDocument) }),
+		"CreateRole":               core.ScopedOp(s.createRole),
+		"CreateServiceLinkedRole":  core.ScopedOp(s.createServiceLinkedRole),
+		"GetRole":                  core.ScopedOp(s.getRole),
+		"ListRoles":                core.Op(s.listRoles),
+		"DeleteRole":               s.onRole(func(r *Role, _ roleInput) error { return s.deleteRole(r) }),
+		"TagRole":                  s.onRole(func(r *Role, in roleInput) error { return r.addTags(in.Tags) }),
+		"ListRoleTags":             core.ScopedOp(s.listRoleTags),
+		"AttachRolePolicy":         s.onRole(func(r *Role, in roleInput) error { return s.Attach(r, in.PolicyArn) }),
+		"DetachRolePolicy":         s.onRole(func(r *Role, in roleInput) error { return r.Detach(in.PolicyArn) }),
+		"ListAttachedRolePolicies": core.ScopedOp(s.listAttachedRolePolicies),
+		"PutRolePolicy": s.onRole(func(r *Role, in roleInput) error {
+			return r.putInline(in.PolicyName, in.PolicyDocument)
+		}),
 		"GetRolePolicy":                 core.ScopedOp(s.getRolePolicy),
 		"ListRolePolicies":              core.ScopedOp(s.listRolePolicies),
 		"GetPolicy":                     core.ScopedOp(s.getPolicy),
@@ -79,7 +81,8 @@ func (s *Service) ARN(kind, path, name string) string {
 func (s *Service) newEntity(kind, path, name string, longest int, tags core.Tags) (entity, error) {
 	path = cmp.Or(path, "/")
 	if !entityName.MatchString(name) || len(name) > longest {
-		return entity{}, wire.Query.Invalid("The %s name '%s' must have 1 to %d characters, all alphanumeric or among +=,.@_-", kind, name, longest)
+		return entity{}, wire.Query.Invalid("The %s name '%s' must have 1 to %d characters, all alphanumeric or among +=,.@_-",
+			kind, name, longest)
 	}
 	if !entityPath.MatchString(path) {
 		return entity{}, wire.Query.Invalid("The specified value for path is invalid. It must begin and end with /")

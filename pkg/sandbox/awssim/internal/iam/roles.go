@@ -154,7 +154,9 @@ var linkedRoles = map[string]string{
 
 func (s *Service) createServiceLinkedRole(c *core.Call, in struct{ AWSServiceName string }) (out struct{ Role *Role }, err error) {
 	service := in.AWSServiceName
-	spec := RoleSpec{RoleName: linkedRoles[service], Path: "/aws-service-role/" + service + "/", AssumeRolePolicyDocument: TrustPolicy(service)}
+	spec := RoleSpec{
+		RoleName: linkedRoles[service], Path: "/aws-service-role/" + service + "/", AssumeRolePolicyDocument: TrustPolicy(service),
+	}
 	access := core.Access{Resource: s.ARN("role", spec.Path, spec.RoleName), Keys: map[string]string{"iam:AWSServiceName": service}}
 	switch err := c.Authorize(access); {
 	case err != nil:
@@ -162,7 +164,8 @@ func (s *Service) createServiceLinkedRole(c *core.Call, in struct{ AWSServiceNam
 	case spec.RoleName == "":
 		return out, wire.Errorf("InvalidInput", "Cannot find Service Linked Role template for %s", service)
 	case s.Role(spec.RoleName) != nil:
-		return out, wire.Errorf("InvalidInput", "Service role name %s has been taken in this account, please try a different suffix.", spec.RoleName)
+		return out, wire.Errorf("InvalidInput", "Service role name %s has been taken in this account, please try a different suffix.",
+			spec.RoleName)
 	}
 	out.Role, err = s.CreateRole(spec)
 	return out, err

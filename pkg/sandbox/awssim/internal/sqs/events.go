@@ -66,7 +66,8 @@ type envelope struct {
 }
 
 // EventsPolicy is a queue policy that admits EventBridge.
-const EventsPolicy = `{"Statement":{"Effect":"Allow","Principal":{"Service":"events.amazonaws.com"},"Action":"sqs:SendMessage","Resource":"*"}}`
+const EventsPolicy = `{"Statement":{"Effect":"Allow","Principal":{"Service":"events.amazonaws.com"},
+	"Action":"sqs:SendMessage","Resource":"*"}}`
 
 // RuleARN is that of the rule with this name.
 func (s *Service) RuleARN(name string) string { return s.world.Region.ARN("events", "rule/"+name) }

@@ -133,11 +133,13 @@ func (s *Service) deleteMessageBatch(c *core.Call, in batchInput) (out struct{ S
 	case len(in.Entries) == 0:
 		return out, wire.Errorf("EmptyBatchRequest", "There should be at least one entry in the request.")
 	case len(in.Entries) > 10:
-		return out, wire.Errorf("TooManyEntriesInBatchRequest", "Maximum number of entries per request are 10. You have sent %d.", len(in.Entries))
+		return out, wire.Errorf("TooManyEntriesInBatchRequest",
+			"Maximum number of entries per request are 10. You have sent %d.", len(in.Entries))
 	case len(lo.UniqBy(in.Entries, func(e batchEntry) string { return e.ID })) < len(in.Entries):
 		return out, wire.Errorf("BatchEntryIdsNotDistinct", "Two or more batch entries in the request have the same Id.")
 	case slices.ContainsFunc(in.Entries, func(e batchEntry) bool { return !queueName.MatchString(e.ID) }):
-		return out, wire.Errorf("InvalidBatchEntryId", "A batch entry id can only contain alphanumeric characters, hyphens and underscores. It can be at most 80 letters long.")
+		return out, wire.Errorf("InvalidBatchEntryId",
+			"A batch entry id can only contain alphanumeric characters, hyphens and underscores. It can be at most 80 letters long.")
 	}
 	out.Successful, out.Failed = []batchResult{}, []batchResult{}
 	for _, entry := range in.Entries {

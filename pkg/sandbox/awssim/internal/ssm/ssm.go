@@ -127,7 +127,8 @@ func (s *Service) putParameter(c *core.Call, in putInput) (out struct{ Version i
 	case in.Name == "" || in.Value == "" || cmp.Or(in.Type, "String") != "String":
 		return out, wire.JSON11.Invalid("A parameter needs a name and a value, and the simulator stores only the type String.")
 	case exists && !in.Overwrite:
-		return out, wire.Errorf("ParameterAlreadyExists", "The parameter already exists. To overwrite this value, set the overwrite option in the request to true.")
+		return out, wire.Errorf("ParameterAlreadyExists",
+			"The parameter already exists. To overwrite this value, set the overwrite option in the request to true.")
 	}
 	s.Set(in.Name, in.Value)
 	out.Version = s.parameters[in.Name].Version

@@ -59,7 +59,10 @@ func (p Protocol) Throttled() *Error {
 func (p Protocol) Denied(reason string) *Error {
 	switch p {
 	case EC2Query:
-		return &Error{Status: http.StatusForbidden, Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation. " + reason}
+		return &Error{
+			Status: http.StatusForbidden, Code: "UnauthorizedOperation",
+			Message: "You are not authorized to perform this operation. " + reason,
+		}
 	case Query:
 		return &Error{Status: http.StatusForbidden, Code: "AccessDenied", Message: reason}
 	case RESTJSON:
