@@ -2,7 +2,11 @@ package cloud
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 	"strings"
+
+	"knative.dev/pkg/apis"
 )
 
 // ErrNotFound means that AWS does not know the resource. For a new one, that does not prove it is gone.
@@ -11,12 +15,27 @@ var ErrNotFound = errors.New("not found")
 // ErrNoPools means that shortages, or a change of images or subnets, have left an order nothing to launch.
 var ErrNoPools = errors.New("none of the instance types and zones can be launched now")
 
-// ConfigError lists what a user must correct. Trying again will not help until they have.
-type ConfigError struct {
-	Problems []string
+// ConfigError lists the fields that a user must correct. Retrying does not help until they have.
+type ConfigError struct{ *apis.FieldError }
+
+// NewConfigError returns an error about one field, such as spec.version. The field may be empty if the caller adds it.
+func NewConfigError(field, format string, args ...any) error {
+	return &ConfigError{&apis.FieldError{Message: fmt.Sprintf(format, args...), Paths: []string{field}}}
 }
 
-func (e *ConfigError) Error() string { return strings.Join(e.Problems, "; ") }
+// Error puts every problem on one line, each after its field, so that the text suits a condition's message.
+func (e *ConfigError) Error() string {
+	var problems []string
+	for _, problem := range e.WrappedErrors() {
+		if fields := strings.Join(problem.Paths, ", "); fields != "" {
+			problems = append(problems, fields+": "+problem.Message)
+		} else {
+			problems = append(problems, problem.Message)
+		}
+	}
+	slices.Sort(problems)
+	return strings.Join(problems, "; ")
+}
 
 // ErrForeign means that the name is taken by a resource that is not tagged as ours, and so is left alone.
 var ErrForeign = errors.New("it exists in AWS without this object's tags, so it is left alone")

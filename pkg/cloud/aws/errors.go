@@ -2,7 +2,6 @@ package aws
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/aws/smithy-go"
@@ -29,11 +28,6 @@ func asRefusal(err error) error {
 
 // errorOnly is asRefusal for a call whose reply is not needed.
 func errorOnly[Reply any](_ Reply, err error) error { return asRefusal(err) }
-
-// configError returns an error that only the user can correct.
-func configError(format string, args ...any) error {
-	return &cloud.ConfigError{Problems: []string{fmt.Sprintf(format, args...)}}
-}
 
 // describeIssues puts EKS's reports into one line. Each kind of resource has its own type for them.
 func describeIssues[Issue any](issues []Issue, read func(Issue) (code string, message *string)) string {

@@ -30,10 +30,10 @@ func (p *Provider) PrivateSubnets(ctx context.Context, terms []v1alpha1.Selector
 	}
 	switch {
 	case len(terms) > 0 && len(public) > 0:
-		return nil, configError("spec.subnetSelectorTerms: Fargate needs private subnets, and these have "+
+		return nil, cloud.NewConfigError("spec.subnetSelectorTerms", "Fargate needs private subnets, and these have "+
 			"a route to an internet gateway: %s", strings.Join(public, ", "))
 	case len(private) == 0:
-		return nil, configError("spec.subnetSelectorTerms: it must be set, as the cluster has no private subnet")
+		return nil, cloud.NewConfigError("spec.subnetSelectorTerms", "it must be set, as the cluster has no private subnet")
 	}
 	return private, nil
 }

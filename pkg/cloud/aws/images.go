@@ -15,6 +15,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
@@ -55,7 +56,7 @@ func (p *Provider) resolveImages(
 		all = append(all, found...)
 	}
 	if len(all) == 0 {
-		return nil, configError("%s", strings.Join(lo.Uniq(search.misses), ", and "))
+		return nil, cloud.NewConfigError("", "%s", strings.Join(lo.Uniq(search.misses), ", and "))
 	}
 	return lo.UniqBy(all, func(ami v1alpha1.AMI) string { return ami.Architecture + "/" + string(ami.Variant) }), nil
 }

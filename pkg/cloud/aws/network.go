@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
@@ -41,7 +42,7 @@ func (p *Provider) resolveSubnets(ctx context.Context, cluster clusterInfo, term
 		}
 	}
 	if len(subnets) == 0 {
-		return nil, configError("no subnet in the cluster's VPC %s has %s", cluster.vpc, describeTerms(terms...))
+		return nil, cloud.NewConfigError("", "no subnet in the cluster's VPC %s has %s", cluster.vpc, describeTerms(terms...))
 	}
 	forPods, err := p.describeSubnets(ctx, cluster.inVPC([]types.Filter{calls.Filter("tag-key", tagPodSubnet)}))
 	if err != nil {
@@ -87,7 +88,7 @@ func (p *Provider) resolveSecurityGroups(ctx context.Context, cluster clusterInf
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
 	if len(unmatched) > 0 {
-		return ids, configError("no security group in the cluster's VPC %s has %s", cluster.vpc, describeTerms(unmatched...))
+		return ids, cloud.NewConfigError("", "no security group in the cluster's VPC %s has %s", cluster.vpc, describeTerms(unmatched...))
 	}
 	return ids, nil
 }
@@ -105,7 +106,7 @@ func (p *Provider) checkPlacementGroup(ctx context.Context, name string) error {
 	if !slices.ContainsFunc(reply.PlacementGroups, func(group types.PlacementGroup) bool {
 		return group.State == types.PlacementGroupStateAvailable
 	}) {
-		return configError("no available placement group is named %s", name)
+		return cloud.NewConfigError("", "no available placement group is named %s", name)
 	}
 	return nil
 }

@@ -22,7 +22,7 @@ func (p *Provider) ResolvePool(ctx context.Context, pool v1alpha1.Pool, all *cat
 	}
 	spec := pool.PoolSpec()
 	if unknown := lo.Filter(spec.InstanceTypes, func(name string, _ int) bool { return all.Type(name) == nil }); len(unknown) > 0 {
-		return found, configError("spec.instanceTypes: %s offers no %s", all.Region, strings.Join(unknown, " or "))
+		return found, cloud.NewConfigError("spec.instanceTypes", "%s offers no %s", all.Region, strings.Join(unknown, " or "))
 	}
 	types := lo.Map(spec.InstanceTypes, func(name string, _ int) *catalog.InstanceType { return all.Type(name) })
 	found.Resolved, err = p.resolve(ctx, cluster, pool.Ref().String(), spec.Provider, pool.PoolStatus().Resolved, lookupsFor(pool, cluster))
@@ -44,7 +44,7 @@ func (p *Provider) ResolvePool(ctx context.Context, pool v1alpha1.Pool, all *cat
 	template := launchtemplate.For(spec.Provider, found.Resolved, image)
 	template.Tags = p.ownerTags(pool.Ref().String(), p.nodeTags())
 	if template.UserData, err = poolUserData(cluster, pool, types, image.ID == ""); err != nil {
-		return found, configError("spec.provider.userData: %v", err)
+		return found, cloud.NewConfigError("spec.provider.userData", "%v", err)
 	}
 	found.Content = template.Name()
 	found.Template, err = p.templateOf(pool).Ensure(ctx, template, spec.Provider.Tags)
@@ -95,9 +95,9 @@ func sharedImage(types []*catalog.InstanceType, images []v1alpha1.AMI) (shared v
 	for _, t := range types {
 		switch image, suited := catalog.ImageFor(t, images); {
 		case !suited:
-			return shared, configError("spec.instanceTypes: none of the images suits %s", t.Name)
+			return shared, cloud.NewConfigError("spec.instanceTypes", "none of the images suits %s", t.Name)
 		case shared.ID != "" && image.ID != shared.ID:
-			return shared, configError("spec.instanceTypes: %s and %s need different images, so they need a pool each",
+			return shared, cloud.NewConfigError("spec.instanceTypes", "%s and %s need different images, so they need a pool each",
 				types[0].Name, t.Name)
 		default:
 			shared = image

@@ -67,12 +67,12 @@ func (p *Provider) fleetTemplate(
 	spec.AvoidReservations = order.Spec.CapacityType == v1alpha1.OnDemand && len(settings.CapacityReservationSelectorTerms) > 0
 	var err error
 	if spec.UserData, err = machineUserData(cluster, settings, order.Spec, group.example); err != nil {
-		return v1alpha1.FleetTemplate{}, configError("spec.provider.userData: %v", err)
+		return v1alpha1.FleetTemplate{}, cloud.NewConfigError("spec.provider.userData", "%v", err)
 	}
 	id, err := p.templates.Ensure(ctx, spec)
 	code := calls.Code(err)
 	if calls.Refused(err) && !strings.Contains(code, "AlreadyExists") && classOf(code, calls.Message(err)).kind != cloud.Transient {
-		err = configError("EC2 refused the launch template: %s: %s", code, calls.Message(err))
+		err = cloud.NewConfigError("", "EC2 refused the launch template: %s: %s", code, calls.Message(err))
 	}
 	return v1alpha1.FleetTemplate{
 		ID: id, Version: launchtemplate.Version, ImageID: spec.ImageID, SecurityGroups: spec.SecurityGroups, Overrides: group.overrides,

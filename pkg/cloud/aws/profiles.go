@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
@@ -35,7 +36,7 @@ func (p *Provider) resolveProfile(ctx context.Context, owner string, provider v1
 	}
 	name := cmp.Or(provider.InstanceProfile, p.options.DefaultInstanceProfile)
 	if name == "" {
-		return "", configError("set it or spec.provider.role, as the controller has no --default-instance-profile")
+		return "", cloud.NewConfigError("", "set it or spec.provider.role, as the controller has no --default-instance-profile")
 	}
 	if err := p.checkProfile(ctx, name); err != nil {
 		return "", err
@@ -52,9 +53,9 @@ func (p *Provider) checkProfile(ctx context.Context, name string) error {
 	})
 	switch {
 	case calls.Code(err) == noSuchEntity:
-		return configError("no instance profile is named %s", name)
+		return cloud.NewConfigError("", "no instance profile is named %s", name)
 	case err == nil && len(reply.InstanceProfile.Roles) == 0:
-		return configError("the instance profile %s holds no role", name)
+		return cloud.NewConfigError("", "the instance profile %s holds no role", name)
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
@@ -29,7 +30,7 @@ func (p *Provider) nodeGroupSubnets(ctx context.Context, settings v1alpha1.Provi
 	}
 	_, private, err := p.splitSubnets(ctx, cluster, ids)
 	if err == nil && len(private) == 0 {
-		return nil, configError("spec.provider.subnetSelectorTerms: the cluster has no private subnet; " +
+		return nil, cloud.NewConfigError("spec.provider.subnetSelectorTerms", "the cluster has no private subnet; "+
 			"create the pool with this field, or set associatePublicIPAddress: true")
 	}
 	return private, err

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 )
 
@@ -40,7 +41,7 @@ func (p *Provider) resolveReservations(ctx context.Context, terms []v1alpha1.Sel
 				Slots: lo.FromPtr(reservation.AvailableInstanceCount),
 			})
 		case slices.ContainsFunc(terms, func(term v1alpha1.SelectorTerm) bool { return term.ID == id }):
-			unusable = configError("%s cannot be used: it must be for Linux/UNIX with default "+
+			unusable = cloud.NewConfigError("", "%s cannot be used: it must be for Linux/UNIX with default "+
 				"tenancy, and neither a Capacity Block nor interruptible", id)
 		}
 	}

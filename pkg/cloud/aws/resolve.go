@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/samber/lo"
+	"knative.dev/pkg/apis"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
@@ -64,20 +65,20 @@ func (p *Provider) resolve(
 		}},
 		{"userData", true, func() error { return checkUserData(cluster, owner, provider) }},
 	}
-	var problems []string
+	var problems *apis.FieldError
 	for _, step := range steps {
 		if !step.wanted {
 			continue
 		}
 		err := step.run()
 		if config, isConfig := errors.AsType[*cloud.ConfigError](err); isConfig {
-			problems = append(problems, fmt.Sprintf("spec.provider.%s: %s", step.field, config))
+			problems = problems.Also(config.ViaField("spec.provider", step.field))
 		} else if err != nil {
 			return previous, fmt.Errorf("resolving spec.provider.%s: %w", step.field, err)
 		}
 	}
-	if len(problems) > 0 {
-		return found, &cloud.ConfigError{Problems: problems}
+	if problems != nil {
+		return found, &cloud.ConfigError{FieldError: problems}
 	}
 	return found, nil
 }

@@ -233,10 +233,10 @@ func TestEveryProblemIsNamed(t *testing.T) {
 	config, isConfigError := errors.AsType[*cloud.ConfigError](err)
 	want := []string{
 		"amiSelectorTerms: AWS publishes no al2023@v20000101 for Kubernetes 1.34",
-		"has the name web-* and the tag tier=none", "has the id sg-0", "placement group is named close",
-		"spec.provider.role: no IAM role is named nobody", "spec.provider.userData: for AL2023",
+		"spec.provider.placementGroup: no available placement group is named close", "spec.provider.role: no IAM role is named nobody",
+		"has the id sg-0", "has the name web-* and the tag tier=none", "spec.provider.userData: for AL2023",
 	}
-	if !isConfigError || !slices.EqualFunc(config.Problems, want, strings.Contains) {
+	if !isConfigError || !slices.EqualFunc(strings.Split(config.Error(), "; "), want, strings.Contains) {
 		t.Errorf("got %v", err)
 	}
 	options := a.options()

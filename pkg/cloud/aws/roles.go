@@ -32,7 +32,7 @@ func (p *Provider) RoleARN(ctx context.Context, name string) (string, error) {
 	case err == nil:
 		return lo.FromPtr(reply.Role.Arn), nil
 	case calls.Code(err) == noSuchEntity:
-		return "", configError("no IAM role is named %s", name)
+		return "", cloud.NewConfigError("", "no IAM role is named %s", name)
 	}
 	cluster, err := p.clusterInfo(ctx, anyAge)
 	if err != nil {
@@ -90,7 +90,7 @@ func (p *Provider) EnsureRole(ctx context.Context, owner cloud.RoleOwner, purpos
 	for _, policy := range lo.Without(wanted, attached...) {
 		_, err := p.iam.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: role.RoleName, PolicyArn: &policy})
 		if calls.Code(err) == noSuchEntity {
-			return "", configError("attaching %s, which `fleetwright bootstrap apply` makes if AWS does not: %s",
+			return "", cloud.NewConfigError("", "attaching %s, which `fleetwright bootstrap apply` makes if AWS does not: %s",
 				policy, calls.Message(err))
 		} else if err != nil {
 			return "", asRefusal(err)

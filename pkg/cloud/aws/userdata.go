@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/userdata"
 )
 
@@ -58,7 +59,7 @@ func checkUserData(cluster clusterInfo, owner string, provider v1alpha1.Provider
 	large := &catalog.InstanceType{VCPU: 192, MaxENIs: 15, IPv4PerENI: 50}
 	spec := v1alpha1.MachineSpec{Provisioner: path.Base(owner), CapacityType: v1alpha1.OnDemand}
 	if _, err := machineUserData(cluster, provider, spec, large); err != nil {
-		return configError("%v", err)
+		return cloud.NewConfigError("", "%v", err)
 	}
 	return nil
 }

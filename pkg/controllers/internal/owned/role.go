@@ -3,7 +3,6 @@ package owned
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -32,9 +31,7 @@ func (r Role) ARN(ctx context.Context) (string, error) {
 	case r.Gates.Enabled(settings.ManageIAMRoles):
 		return r.Cloud.EnsureRole(ctx, r.Owner, r.Purpose)
 	default:
-		return "", &cloud.ConfigError{
-			Problems: []string{fmt.Sprintf("%s is not set, and the feature gate %s is off", r.Field, settings.ManageIAMRoles)},
-		}
+		return "", cloud.NewConfigError(r.Field, "it is not set, and the feature gate %s is off", settings.ManageIAMRoles)
 	}
 }
 

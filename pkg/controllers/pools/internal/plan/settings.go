@@ -71,9 +71,7 @@ func Upgrade(
 	case err != nil:
 		return nil, err
 	case wanted.LessThan(current):
-		return nil, &cloud.ConfigError{
-			Problems: []string{fmt.Sprintf("spec.version: the group is at %s, and EKS cannot downgrade it", has.Kubernetes)},
-		}
+		return nil, cloud.NewConfigError("spec.version", "the group is at %s, and EKS cannot downgrade it", has.Kubernetes)
 	case wanted.GreaterThan(current):
 		step := current.AddMinor(1)
 		next.Kubernetes = step.String()
