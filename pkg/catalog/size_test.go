@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	. "github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
 const mib, gib = 1 << 20, 1 << 30
@@ -26,8 +26,8 @@ func TestDefaultSizeIsTheEKSFormula(t *testing.T) {
 			memory -= 64
 		}
 		memory -= int64(math.Ceil(float64(memory)*0.075)) + 11*pods + 255 + 100
-		if _, got := catalog.Size(it, catalog.Setup{}); got.MilliCPU != int64(left) ||
-			got.Memory != max(memory, 0)*mib || got.Pods != pods {
+		_, got := catalog.Size(it, catalog.Setup{})
+		if got.MilliCPU != int64(left) || got.Memory != max(memory, 0)*mib || got.Pods != pods {
 			t.Errorf("%s leaves %+v, want %vm, %d MiB and %d pods", it.Name, got, left, memory, pods)
 		}
 	}
