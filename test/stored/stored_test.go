@@ -99,7 +99,7 @@ func TestStoredObjectsLoseNothing(t *testing.T) {
 	}
 }
 
-// A release that read other keys would take its predecessor's instances and nodes for strangers'.
+// A release that read other keys would take its predecessor's instances and nodes for someone else's.
 func TestStoredKeysNeverChange(t *testing.T) {
 	for want, got := range map[string]string{
 		"fleetwright.sh/cluster": v1alpha1.TagCluster, "fleetwright.sh/batch": v1alpha1.TagBatch,

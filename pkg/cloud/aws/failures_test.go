@@ -11,7 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-func TestFailuresReachAsFarAsTheirCause(t *testing.T) {
+func TestAFailuresScopeFollowsItsCause(t *testing.T) {
 	const spot, spotQuota = v1alpha1.Spot, "MaxSpotInstanceCountExceeded"
 	type scopes = []cluster.Scope
 	type overrides = []v1alpha1.FleetOverride

@@ -189,7 +189,7 @@ func TestADeletedTemplateIsMadeAgain(t *testing.T) {
 	a.launch(order)
 }
 
-func TestAFailureKeepsItsPoolsOutOfTheNextRequest(t *testing.T) {
+func TestAFailureKeepsItsOfferingsOutOfTheNextRequest(t *testing.T) {
 	for _, test := range []struct {
 		fault              fault.Fault
 		kind               cloud.FailureKind
@@ -234,7 +234,7 @@ func TestARequestLeavesOutWhatItsQuotaHasNoRoomFor(t *testing.T) {
 	}
 }
 
-func TestPrepareSaysWhenAnOrderCannotBeMet(t *testing.T) {
+func TestPrepareSaysWhenARequestCannotBeMet(t *testing.T) {
 	a := newAccount(t)
 	order := a.order(v1alpha1.Provider{}, 1, "m5.large")
 	order.Shortages = []cluster.Shortage{{Scope: cluster.Scope{Provisioner: "web"}}}
@@ -252,7 +252,7 @@ func TestPrepareSaysWhenAnOrderCannotBeMet(t *testing.T) {
 	}
 }
 
-func TestAnOrderThatCannotBeMetClaimsNoAddresses(t *testing.T) {
+func TestARequestThatCannotBeMetHoldsNoAddresses(t *testing.T) {
 	subnetFor := func(a *account) string {
 		return a.prepare(a.order(v1alpha1.Provider{}, 1, "m5.large")).Request.Templates[0].Overrides[0].SubnetID
 	}

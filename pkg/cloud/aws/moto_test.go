@@ -26,8 +26,8 @@ import (
 	"github.com/fleetwright/fleetwright/test/fixtures/testmoto"
 )
 
-// furnishMoto makes a cluster named "moto", with a network, a role "node" and an image in the parameter /golden.
-func furnishMoto(t *testing.T, config sdk.Config) (imageID string) {
+// populateMoto makes a cluster named "moto", with a network, a role "node" and an image in the parameter /golden.
+func populateMoto(t *testing.T, config sdk.Config) (imageID string) {
 	ctx, client := t.Context(), ec2.NewFromConfig(config)
 	vpc := lo.Must(client.CreateVpc(ctx, &ec2.CreateVpcInput{CidrBlock: new("10.0.0.0/16")})).Vpc.VpcId
 	subnet := *lo.Must(client.CreateSubnet(ctx, &ec2.CreateSubnetInput{
@@ -61,7 +61,7 @@ func furnishMoto(t *testing.T, config sdk.Config) (imageID string) {
 func TestAgainstMoto(t *testing.T) {
 	t.Parallel()
 	config := sdkConfig(testmoto.Start(t), &http.Client{Transport: &http.Transport{}})
-	imageID := furnishMoto(t, config)
+	imageID := populateMoto(t, config)
 	start := func() *aws.Provider {
 		return lo.Must(aws.New(t.Context(), config, aws.Options{ClusterName: "moto", Unpaced: true}))
 	}

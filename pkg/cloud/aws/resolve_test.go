@@ -141,7 +141,7 @@ func TestDailyReleasesCannotPutOffARoll(t *testing.T) {
 	}
 }
 
-func TestMinimumAgeFollowsReleasesAtADistance(t *testing.T) {
+func TestAMinimumAgeDelaysEveryRelease(t *testing.T) {
 	a := newAccount(t)
 	patient := v1alpha1.Provider{AMIMinimumAge: "240h"}
 	var releases []v1alpha1.Resolved
@@ -207,7 +207,7 @@ func TestAnUpgradeChangesTheDefaultImages(t *testing.T) {
 	}
 }
 
-func TestAPassingErrorChangesNothing(t *testing.T) {
+func TestATransientErrorChangesNothing(t *testing.T) {
 	a := newAccount(t)
 	before := a.resolve(v1alpha1.Provider{}, nothing)
 	for _, action := range []string{"GetParameter", "DescribeImages", "DescribeSubnets", "DescribeSecurityGroups", "DescribeCluster"} {
