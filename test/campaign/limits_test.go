@@ -74,8 +74,8 @@ func (w *world) specPeriods(source string, since time.Time) []specPeriod {
 
 // checkLimits is called when a Machine is created, and when it gets its instance.
 func (w *world) checkLimits(created *v1alpha1.Machine) {
-	eras := w.specPeriods(created.Supplier(), created.CreationTimestamp.Time)
-	if len(lo.LastOrEmpty(eras).limits) == 0 || w.isAdopted(created) {
+	periods := w.specPeriods(created.Supplier(), created.CreationTimestamp.Time)
+	if len(lo.LastOrEmpty(periods).limits) == 0 || w.isAdopted(created) {
 		return
 	}
 	w.count(limitsHold)
@@ -97,7 +97,7 @@ func (w *world) checkLimits(created *v1alpha1.Machine) {
 		}))
 	}
 	for name, amount := range used {
-		if lo.EveryBy(eras, func(e specPeriod) bool {
+		if lo.EveryBy(periods, func(e specPeriod) bool {
 			limit, limited := e.limits[name]
 			return limited && amount > limit.Value()
 		}) {
@@ -161,8 +161,8 @@ func (w *world) checkBudgets(chosen *v1alpha1.Machine) {
 	w.count(disruptionBudgets)
 	w.audit.drainedByChoice[chosen.Name] = true
 	going := lo.CountBy(w.machinesOf(chosen.Supplier()), w.drains)
-	eras := w.specPeriods(chosen.Supplier(), chosen.Status.Disruption.Since.Time)
-	nodes := lo.Max(lo.Map(eras, func(e specPeriod, _ int) int { return e.nodes }))
+	periods := w.specPeriods(chosen.Supplier(), chosen.Status.Disruption.Since.Time)
+	nodes := lo.Max(lo.Map(periods, func(e specPeriod, _ int) int { return e.nodes }))
 	exceeded := func(budget v1alpha1.Budget) bool {
 		text, isShare := strings.CutSuffix(budget.Nodes, "%")
 		allowed := lo.Must(strconv.Atoi(text))
@@ -171,7 +171,7 @@ func (w *world) checkBudgets(chosen *v1alpha1.Machine) {
 		}
 		return going > allowed && (len(budget.Reasons) == 0 || slices.Contains(budget.Reasons, chosen.Status.Disruption.Reason))
 	}
-	if lo.EveryBy(eras, func(e specPeriod) bool { return slices.ContainsFunc(e.budgets, exceeded) }) {
+	if lo.EveryBy(periods, func(e specPeriod) bool { return slices.ContainsFunc(e.budgets, exceeded) }) {
 		w.fail(disruptionBudgets, "with %s, %d of %d nodes are draining", chosen.Name, going, nodes)
 	}
 }

@@ -34,7 +34,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: No node can be bought for {{ $value }} pending pods.
+          summary: No node can be launched for {{ $value }} pending pods.
           description: fleetwright explain pod NAME says why.
       - alert: FleetwrightLaunchesFailing
         expr: sum by (cluster, kind, code) (rate(fleetwright_launch_errors_total[10m])) > 0
