@@ -10,118 +10,128 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/bitset"
 )
 
-// Objective is what a packing is to minimise.
+// Objective is what a packing minimises.
 type Objective int
 
 const (
-	// ByCost is for plans.
+	// ByCost minimises Offering.Cost. Plans use it.
 	ByCost Objective = iota
-	// ByPrice is for bounds, so it also leaves out limits and minValues.
+	// ByPrice minimises Offering.Price. Lower bounds use it, so it also leaves out limits and minValues.
 	ByPrice
 )
 
-// Class is the offerings of one shelf that take the same pods, less those that another beats on every count.
+// Class is the offerings of one template that accept the same pods, as bin types. Dominated offerings are left out.
 type Class struct {
 	binpack.Class
-	shelf *nodeTemplate
-	// offerings holds, for each type, its offering and then those that go with it to meet minValues.
+	template *nodeTemplate
+	// offerings holds, for each type, its own offering and then the others that its launch needs to meet minValues.
 	offerings [][]int
 }
 
+// Offering returns what one of the class's types is launched as.
+func (c *Class) Offering(typ int) *cluster.Offering { return c.template.offerings[c.offerings[typ][0]] }
+
 type classKey struct {
-	rack    *rack
-	measure Objective
+	subset    *subset
+	objective Objective
 }
 
-// classesOf returns a rack's reserved offerings, which are paid for already and so go first, and its others.
-func (s *ResourceSpace) classesOf(r *rack, measure Objective) []*Class {
-	if classes, done := s.classes[classKey{r, measure}]; done {
+// classesOf returns up to two classes for a subset. Each weight has two tiers: its prepaid offerings, and then the rest.
+func (s *ResourceSpace) classesOf(sub *subset, objective Objective) []*Class {
+	key := classKey{sub, objective}
+	if classes, cached := s.classes[key]; cached {
 		return classes
 	}
-	reserved := r.shelf.where(func(o *cluster.Offering) bool { return o.CapacityType == v1alpha1.Reserved }).Intersect(r.offerings)
+	prepaid := sub.offerings.Clone().Filter(func(i int) bool { return sub.template.offerings[i].Prepaid() })
 	var classes []*Class
-	for tier, offerings := range [...]bitset.Set{reserved, r.offerings.Clone().Subtract(reserved)} {
-		if class := s.frontier(r.shelf, offerings, measure); len(class.Types) > 0 {
-			class.Tier = 2*r.shelf.rank + tier
+	for tier, offerings := range [...]bitset.Set{prepaid, sub.offerings.Clone().Subtract(prepaid)} {
+		if class := s.newClass(sub.template, offerings, objective); len(class.Types) > 0 {
+			class.Tier = 2*sub.template.rank + tier
 			classes = append(classes, class)
 		}
 	}
-	s.classes[classKey{r, measure}] = classes
+	s.classes[key] = classes
 	return classes
 }
 
-func (s *ResourceSpace) frontier(shelf *nodeTemplate, offerings bitset.Set, measure Objective) *Class {
-	class, rooms := &Class{shelf: shelf}, s.roomsOf(shelf)
+func (s *ResourceSpace) newClass(t *nodeTemplate, offerings bitset.Set, objective Objective) *Class {
+	class := &Class{template: t}
+	capacities := s.capacitiesOf(t)
 	order := slices.AppendSeq(make([]int, 0, offerings.Len()), offerings.All())
-	if measure == ByPrice {
-		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(shelf.offerings[a].Price, shelf.offerings[b].Price) })
+	if objective == ByPrice {
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(t.offerings[a].Price, t.offerings[b].Price) })
 	}
-	// Finding company is slow, and comes out the same for one type in each of its zones.
-	type launch struct {
-		sizing       *cluster.TypeCapacity
+	// Meeting minValues is slow, and comes out the same for one type in each of its zones, so it is done once.
+	type launchKind struct {
+		instanceType *cluster.TypeCapacity
 		capacityType v1alpha1.CapacityType
 		reservation  string
 	}
-	accompanied := map[launch][]int64{}
+	tried := map[launchKind][]int64{}
 	for _, i := range order {
-		t := binpack.BinType{Cost: shelf.offerings[i].Price, Capacity: s.roomIn(rooms, i)}
-		if measure == ByCost {
-			t.Cost, t.Uses = shelf.offerings[i].Cost, s.market.uses(shelf.seller, i)
+		o := t.offerings[i]
+		binType := binpack.BinType{Cost: o.Price, Capacity: capacities.of(i)}
+		if objective == ByCost {
+			binType.Cost = o.Cost
+			binType.Uses = s.index.uses(t.sourceIndex, i)
 		}
-		if slices.Min(t.Capacity) < 0 || beaten(t, class.Types) {
+		if slices.Min(binType.Capacity) < 0 || dominated(binType, class.Types) {
 			continue
 		}
 		together := []int{i}
-		if measure == ByCost && len(shelf.MinValues) > 0 {
-			like := launch{shelf.offerings[i].TypeCapacity, shelf.offerings[i].CapacityType, shelf.offerings[i].Reservation}
-			if slices.Equal(accompanied[like], t.Capacity) {
+		if t.needsMinValues(objective) {
+			kind := launchKind{o.TypeCapacity, o.CapacityType, o.Reservation}
+			if slices.Equal(tried[kind], binType.Capacity) {
 				continue
 			}
-			accompanied[like] = t.Capacity
-			if together, t.Capacity = s.company(shelf, order, i); together == nil {
+			tried[kind] = binType.Capacity
+			together, binType.Capacity = s.meetMinValues(t, order, i)
+			if together == nil {
 				continue
 			}
-			if t.Uses = s.market.uses(shelf.seller, together...); beaten(t, class.Types) {
+			binType.Uses = s.index.uses(t.sourceIndex, together...)
+			if dominated(binType, class.Types) {
 				continue
 			}
 		}
-		class.Types, class.offerings = append(class.Types, t), append(class.offerings, together)
+		class.Types = append(class.Types, binType)
+		class.offerings = append(class.offerings, together)
 	}
 	return class
 }
 
-// beaten reports whether one of some types, which cost no more, has as much room and uses no more.
-func beaten(t binpack.BinType, cheaper []binpack.BinType) bool {
-	exceeds := func(use binpack.LimitUse) bool {
+// dominated reports whether one of some types that cost no more has as much capacity, and uses no more of any limit.
+func dominated(t binpack.BinType, cheaper []binpack.BinType) bool {
+	usesMore := func(use binpack.LimitUse) bool {
 		return !slices.ContainsFunc(t.Uses, func(own binpack.LimitUse) bool { return own.Limit == use.Limit && own.Amount >= use.Amount })
 	}
 	for i := len(cheaper) - 1; i >= 0; i-- {
-		if binpack.Fits(t.Capacity, cheaper[i].Capacity) && !slices.ContainsFunc(cheaper[i].Uses, exceeds) {
+		if binpack.Fits(t.Capacity, cheaper[i].Capacity) && !slices.ContainsFunc(cheaper[i].Uses, usesMore) {
 			return true
 		}
 	}
 	return false
 }
 
-// NodeCost is the best way to buy room for a size.
+// NodeCost is what one new node would cost, and where it would come from.
 type NodeCost struct {
 	Tier   int
 	Cost   float64
 	Source *cluster.NodeSource
 }
 
-// Compare orders quotes by tier and then by cost.
-func (q NodeCost) Compare(other NodeCost) int {
-	return cmp.Or(q.Tier-other.Tier, cmp.Compare(q.Cost, other.Cost))
+// Compare orders by tier and then by cost.
+func (c NodeCost) Compare(other NodeCost) int {
+	return cmp.Or(c.Tier-other.Tier, cmp.Compare(c.Cost, other.Cost))
 }
 
-// Cheapest returns the best offer in a set for a machine that holds a size, if there is one.
+// Cheapest returns the cheapest node of the first tier, among a set's offerings that hold a size, if there is one.
 func (s *ResourceSpace) Cheapest(set *Set, size []int64) (best NodeCost, found bool) {
-	for _, r := range set.racks {
-		for _, class := range s.classesOf(r, ByCost) {
+	for _, sub := range set.subsets {
+		for _, class := range s.classesOf(sub, ByCost) {
 			if i := slices.IndexFunc(class.Types, func(t binpack.BinType) bool { return binpack.Fits(size, t.Capacity) }); i >= 0 {
-				if q := (NodeCost{class.Tier, class.Types[i].Cost, r.shelf.NodeSource}); !found || q.Compare(best) < 0 {
-					best, found = q, true
+				if node := (NodeCost{class.Tier, class.Types[i].Cost, sub.template.NodeSource}); !found || node.Compare(best) < 0 {
+					best, found = node, true
 				}
 			}
 		}

@@ -2,56 +2,61 @@ package offerindex
 
 import "slices"
 
-// company returns an offering and the others that one launch needs with it to meet minValues, with the room
-// that they all have. It returns nil when there are too few.
-func (s *ResourceSpace) company(shelf *nodeTemplate, pool []int, offering int) (together []int, room []int64) {
-	rooms := s.roomsOf(shelf)
-	together, room = []int{offering}, slices.Clone(s.roomIn(rooms, offering))
-	for _, r := range shelf.MinValues {
-		for seen := shelf.valuesOf(r.Key, together); len(seen) < int(r.MinValues); {
-			best, bestKept := -1, 0.0
-			for _, i := range pool {
-				kept := keeps(room, s.roomIn(rooms, i))
-				if kept <= bestKept || !shelf.sameLaunch(offering, i) {
+func (t *nodeTemplate) needsMinValues(objective Objective) bool {
+	return objective == ByCost && len(t.MinValues) > 0
+}
+
+// meetMinValues returns an offering and the others that one launch must list with it to meet minValues, and the capacity that
+// all of them have. It returns nil when there are too few to choose from.
+func (s *ResourceSpace) meetMinValues(t *nodeTemplate, from []int, offering int) (together []int, capacity []int64) {
+	capacities := s.capacitiesOf(t)
+	together = []int{offering}
+	capacity = slices.Clone(capacities.of(offering))
+	for _, r := range t.MinValues {
+		for seen := t.valuesOf(r.Key, together); len(seen) < int(r.MinValues); {
+			// Take the cheapest of the offerings with a new value that lose the least capacity.
+			best, bestValue, bestShare := -1, "", 0.0
+			for at := 0; at < len(from) && bestShare < 1; at++ {
+				i := from[at]
+				share := sharedCapacity(capacity, capacities.of(i))
+				if share <= bestShare || !t.sameLaunch(offering, i) {
 					continue
 				}
-				if value, present := shelf.label(i, r.Key); present && !seen[value] {
-					if best, bestKept = i, kept; kept == 1 {
-						break
-					}
+				if value, present := t.label(i, r.Key); present && !seen[value] {
+					best, bestValue, bestShare = i, value, share
 				}
 			}
 			if best < 0 {
 				return nil, nil
 			}
-			value, _ := shelf.label(best, r.Key)
-			together, seen[value] = append(together, best), true
-			for d, amount := range s.roomIn(rooms, best) {
-				room[d] = min(room[d], amount)
+			together = append(together, best)
+			seen[bestValue] = true
+			for d, amount := range capacities.of(best) {
+				capacity[d] = min(capacity[d], amount)
 			}
 		}
 	}
-	return together, room
+	return together, capacity
 }
 
-// keeps returns the share of a room that another has too, in the dimension where that is least.
-func keeps(room, other []int64) float64 {
-	kept := 1.0
-	for d := range room {
-		if other[d] < room[d] {
-			kept = min(kept, float64(other[d]+1)/float64(room[d]+1))
+// sharedCapacity returns the share of a capacity that another has too, in the dimension where that is least.
+func sharedCapacity(capacity, other []int64) float64 {
+	share := 1.0
+	for d := range capacity {
+		if other[d] < capacity[d] {
+			share = min(share, float64(other[d]+1)/float64(capacity[d]+1))
 		}
 	}
-	return kept
+	return share
 }
 
-func (s *nodeTemplate) valuesOf(key string, offerings []int) map[string]bool {
+func (t *nodeTemplate) valuesOf(key string, offerings []int) map[string]bool {
 	values := map[string]bool{}
-	if value, chosen := s.chosen[key]; chosen {
+	if value, present := t.customLabels[key]; present {
 		values[value] = true
 	}
 	for _, i := range offerings {
-		if value, present := s.label(i, key); present {
+		if value, present := t.label(i, key); present {
 			values[value] = true
 		}
 	}

@@ -4,116 +4,64 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
-	"strconv"
 
-	corev1 "k8s.io/api/core/v1"
-
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/bitset"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
-// Set is some offerings. Within a market, equal sets are one pointer.
+// Set is an immutable set of offerings. Within one Index, equal sets are the same pointer.
 type Set struct {
-	// ID numbers the sets of a market.
-	ID     int
-	market *Index
-	// racks is sorted by shelf, and has no empty rack.
-	racks []*rack
+	// ID numbers the sets of an Index.
+	ID    int
+	index *Index
+	// subsets is sorted by template, and none of them is empty.
+	subsets []*subset
 }
 
-// A rack is some offerings of one shelf. Equal racks are one pointer.
-type rack struct {
+// A subset is some offerings of one template. Equal subsets are the same pointer.
+type subset struct {
 	id        int
-	shelf     *nodeTemplate
+	template  *nodeTemplate
 	offerings bitset.Set
 }
 
-type rackKey struct {
-	shelf     *nodeTemplate
+type subsetKey struct {
+	template  *nodeTemplate
 	offerings string
 }
 
-// rack returns nil when there are no offerings.
-func (m *Index) rack(shelf *nodeTemplate, offerings bitset.Set) *rack {
+// subset interns some offerings. It returns nil when there are none.
+func (x *Index) subset(template *nodeTemplate, offerings bitset.Set) *subset {
 	if offerings.Empty() {
 		return nil
 	}
-	key := rackKey{shelf, offerings.Key()}
-	if m.racks[key] == nil {
-		m.racks[key] = &rack{id: len(m.racks), shelf: shelf, offerings: offerings}
+	key := subsetKey{template, offerings.Key()}
+	if x.subsets[key] == nil {
+		x.subsets[key] = &subset{id: len(x.subsets), template: template, offerings: offerings}
 	}
-	return m.racks[key]
+	return x.subsets[key]
 }
 
-func (m *Index) set(racks []*rack) *Set {
-	racks = slices.DeleteFunc(racks, func(r *rack) bool { return r == nil })
+// set interns some subsets, and ignores those that are nil.
+func (x *Index) set(subsets []*subset) *Set {
+	subsets = slices.DeleteFunc(subsets, func(sub *subset) bool { return sub == nil })
 	var key []byte
-	for _, r := range racks {
-		key = binary.AppendUvarint(key, uint64(r.id))
+	for _, sub := range subsets {
+		key = binary.AppendUvarint(key, uint64(sub.id))
 	}
-	if m.sets[string(key)] == nil {
-		m.sets[string(key)] = &Set{ID: len(m.sets), market: m, racks: slices.Clone(racks)}
+	if x.sets[string(key)] == nil {
+		x.sets[string(key)] = &Set{ID: len(x.sets), index: x, subsets: slices.Clone(subsets)}
 	}
-	return m.sets[string(key)]
-}
-
-func (m *Index) across(name string, offerings func(*nodeTemplate) bitset.Set) *Set {
-	set := m.named[name]
-	if set == nil {
-		racks := make([]*rack, len(m.shelves))
-		for i, shelf := range m.shelves {
-			racks[i] = m.rack(shelf, offerings(shelf))
-		}
-		set = m.set(racks)
-		m.named[name] = set
-	}
-	return set
-}
-
-// None returns the empty set.
-func (m *Index) None() *Set { return m.set(nil) }
-
-// Admitting returns the offerings whose nodes would have the labels and taints that some rules ask for.
-func (m *Index) Admitting(asked constraints.NodeRules) *Set {
-	return m.across("rules "+string(asked.CacheKey()), func(s *nodeTemplate) bitset.Set { return s.admitting(asked) })
-}
-
-// Matching returns the offerings whose nodes would match some selectors, whatever their taints.
-func (m *Index) Matching(selectors ...constraints.Selector) *Set {
-	return m.Admitting(constraints.NodeRules{Selectors: selectors, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}})
-}
-
-// RunningDaemon returns the offerings that one of the snapshot's daemons runs on.
-func (m *Index) RunningDaemon(daemon int) *Set {
-	return m.across("daemon "+strconv.Itoa(daemon), func(s *nodeTemplate) bitset.Set { return s.runs[daemon] })
-}
-
-// UsableBy returns the offerings that are not kept for pods with other requests.
-func (m *Index) UsableBy(requests catalog.Resources) *Set {
-	name := "serving"
-	for _, amount := range requests.Extended {
-		if m.extended[amount.Name] {
-			name += " " + string(amount.Name)
-		}
-	}
-	return m.across(name, func(s *nodeTemplate) bitset.Set {
-		return s.where(func(o *cluster.Offering) bool {
-			return len(o.OnlyForResources) == 0 || slices.ContainsFunc(o.OnlyForResources, func(name corev1.ResourceName) bool { return requests.Get(name) > 0 })
-		})
-	})
-}
-
-// Available returns the offerings that can be launched at present.
-func (m *Index) Available() *Set {
-	return m.across("available", func(s *nodeTemplate) bitset.Set {
-		return s.where(func(o *cluster.Offering) bool { return s.NotReady == "" && o.Unavailable == "" })
-	}).Without(m.InFullSubnets())
+	return x.sets[string(key)]
 }
 
 // Empty reports whether the set has no offering.
-func (s *Set) Empty() bool { return len(s.racks) == 0 }
+func (s *Set) Empty() bool { return len(s.subsets) == 0 }
+
+// First returns the cheapest offering of the set's first node source. The set must not be empty.
+func (s *Set) First() *cluster.Offering {
+	return s.subsets[0].template.offerings[s.subsets[0].offerings.First()]
+}
 
 type operation int8
 
@@ -129,51 +77,64 @@ type combination struct {
 }
 
 // And returns the offerings that both sets have.
-func (s *Set) And(other *Set) *Set { return s.combine(other, and) }
+func (s *Set) And(other *Set) *Set { return s.combine(other, and, bitset.Set.Intersect) }
 
 // Or returns the offerings that either set has.
-func (s *Set) Or(other *Set) *Set { return s.combine(other, or) }
+func (s *Set) Or(other *Set) *Set { return s.combine(other, or, bitset.Set.Union) }
 
 // Without returns the offerings that the other set lacks.
-func (s *Set) Without(other *Set) *Set { return s.combine(other, without) }
+func (s *Set) Without(other *Set) *Set { return s.combine(other, without, bitset.Set.Subtract) }
 
-func (s *Set) combine(other *Set, op operation) *Set {
+func (s *Set) combine(other *Set, op operation, apply func(a, b bitset.Set) bitset.Set) *Set {
 	if s == other && op != without {
 		return s
 	}
-	m, key := s.market, combination{s, other, op}
-	if set := m.combined[key]; set != nil {
+	x := s.index
+	key := combination{s, other, op}
+	if set := x.combined[key]; set != nil {
 		return set
 	}
-	var racks []*rack
-	for _, r := range s.racks {
-		switch peer := other.on(r.shelf); {
-		case peer == nil && op != and:
-			racks = append(racks, r)
-		case peer != nil:
-			apply := [...]func(bitset.Set, bitset.Set) bitset.Set{and: bitset.Set.Intersect, or: bitset.Set.Union, without: bitset.Set.Subtract}[op]
-			racks = append(racks, m.rack(r.shelf, apply(r.offerings.Clone(), peer.offerings)))
+	var subsets []*subset
+	for _, sub := range s.subsets {
+		if peer := other.subsetOf(sub.template); peer != nil {
+			subsets = append(subsets, x.subset(sub.template, apply(sub.offerings.Clone(), peer.offerings)))
+		} else if op != and {
+			subsets = append(subsets, sub)
 		}
 	}
 	if op == or {
-		racks = append(racks, slices.DeleteFunc(slices.Clone(other.racks), func(r *rack) bool { return s.on(r.shelf) != nil })...)
-		slices.SortFunc(racks, func(a, b *rack) int { return a.shelf.id - b.shelf.id })
+		for _, sub := range other.subsets {
+			if s.subsetOf(sub.template) == nil {
+				subsets = append(subsets, sub)
+			}
+		}
+		slices.SortFunc(subsets, func(a, b *subset) int { return a.template.id - b.template.id })
 	}
-	m.combined[key] = m.set(racks)
-	return m.combined[key]
+	x.combined[key] = x.set(subsets)
+	return x.combined[key]
 }
 
-// on returns the set's rack on a shelf, or nil.
-func (s *Set) on(shelf *nodeTemplate) *rack {
-	if i, found := slices.BinarySearchFunc(s.racks, shelf.id, func(r *rack, id int) int { return r.shelf.id - id }); found {
-		return s.racks[i]
+// filter returns the set's offerings that pass a test. The result is not cached.
+func (s *Set) filter(test func(t *nodeTemplate, offering int) bool) *Set {
+	var subsets []*subset
+	for _, sub := range s.subsets {
+		passing := sub.offerings.Clone().Filter(func(i int) bool { return test(sub.template, i) })
+		subsets = append(subsets, s.index.subset(sub.template, passing))
+	}
+	return s.index.set(subsets)
+}
+
+// subsetOf returns the set's offerings of one template, or nil.
+func (s *Set) subsetOf(t *nodeTemplate) *subset {
+	if i, found := slices.BinarySearchFunc(s.subsets, t.id, func(sub *subset, id int) int { return sub.template.id - id }); found {
+		return s.subsets[i]
 	}
 	return nil
 }
 
-func (s *Set) has(shelf *nodeTemplate, offering int) bool {
-	r := s.on(shelf)
-	return r != nil && r.offerings.Has(offering)
+func (s *Set) has(t *nodeTemplate, offering int) bool {
+	sub := s.subsetOf(t)
+	return sub != nil && sub.offerings.Has(offering)
 }
 
 // LabelGroup is the offerings of a set that have one value of a label, or that lack the label.
@@ -188,41 +149,26 @@ type splitKey struct {
 	key string
 }
 
-// Split divides a set by a label. The pieces are sorted by value, after the one that lacks it.
+// Split divides a set by a label. The group that lacks it comes first, and the others are sorted by value.
 func (s *Set) Split(key string) []LabelGroup {
-	m := s.market
-	if pieces, done := m.splits[splitKey{s, key}]; done {
-		return pieces
+	x := s.index
+	if groups, cached := x.splits[splitKey{s, key}]; cached {
+		return groups
 	}
-	var lacking []*rack
-	byValue := map[string][]*rack{}
-	for _, r := range s.racks {
-		c := r.shelf.column(key)
-		lacking = append(lacking, m.rack(r.shelf, r.offerings.Clone().Intersect(c.lacking)))
-		for i, value := range c.values {
-			byValue[value] = append(byValue[value], m.rack(r.shelf, r.offerings.Clone().Intersect(c.offerings[i])))
+	var lacking []*subset
+	byValue := map[string][]*subset{}
+	for _, sub := range s.subsets {
+		label := sub.template.labelIndex(key)
+		lacking = append(lacking, x.subset(sub.template, sub.offerings.Clone().Intersect(label.lacking)))
+		for i, value := range label.values {
+			byValue[value] = append(byValue[value], x.subset(sub.template, sub.offerings.Clone().Intersect(label.offerings[i])))
 		}
 	}
-	pieces := []LabelGroup{{Set: m.set(lacking)}}
+	groups := []LabelGroup{{Set: x.set(lacking)}}
 	for _, value := range slices.Sorted(maps.Keys(byValue)) {
-		pieces = append(pieces, LabelGroup{m.set(byValue[value]), value, true})
+		groups = append(groups, LabelGroup{x.set(byValue[value]), value, true})
 	}
-	pieces = slices.DeleteFunc(pieces, func(p LabelGroup) bool { return p.Empty() })
-	m.splits[splitKey{s, key}] = pieces
-	return pieces
-}
-
-// FromSource returns all of a Supplier's offerings.
-func (m *Index) FromSource(supplier *cluster.NodeSource) *Set {
-	return m.across("supplier "+supplier.Name, func(s *nodeTemplate) bitset.Set {
-		if s.NodeSource != supplier {
-			return nil
-		}
-		return s.all()
-	})
-}
-
-// First returns the cheapest offering on the first shelf of a set that is not empty.
-func (s *Set) First() *cluster.Offering {
-	return s.racks[0].shelf.offerings[s.racks[0].offerings.First()]
+	groups = slices.DeleteFunc(groups, LabelGroup.Empty)
+	x.splits[splitKey{s, key}] = groups
+	return groups
 }

@@ -3,6 +3,7 @@ package offerindex
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
@@ -11,32 +12,36 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
-// ResourceSpace measures pods and offerings as vectors of only the resources that some pods ask for.
+// ResourceSpace measures pods and offerings as vectors, with a dimension only for what some pod of the plan requests.
 type ResourceSpace struct {
-	// Resources names the first dimensions, and Drivers the rest, which count attached volumes.
+	// Resources names the first dimensions. Drivers names the rest, which count the volumes of each CSI driver.
 	Resources []corev1.ResourceName
 	Drivers   []string
 
-	market *Index
-	// rooms holds, for each shelf, its offerings' rooms end to end.
-	rooms   map[*nodeTemplate][]int64
-	classes map[classKey][]*Class
-	layouts map[string]*Partition
+	index *Index
+	// The rest are caches.
+	capacities map[*nodeTemplate]vectors
+	classes    map[classKey][]*Class
+	partitions map[string]*Partition
 }
 
-// unlimited is the room for the volumes of a driver that has no limit.
-const unlimited = 1 << 20
+const (
+	// podsDim is the dimension that counts pods, after CPU and memory.
+	podsDim = 2
+	// unlimitedVolumes is the capacity for a driver that has no limit.
+	unlimitedVolumes = 1 << 20
+)
 
-// Space returns the space for pods with these requests and volumes.
-func (m *Index) Space(requests []catalog.Resources, volumes []*cluster.Volumes) *ResourceSpace {
-	var more []corev1.ResourceName
+// Space returns the resource space for pods with these requests and volumes.
+func (x *Index) Space(requests []catalog.Resources, volumes []*cluster.Volumes) *ResourceSpace {
+	var optional []corev1.ResourceName
 	for _, r := range requests {
 		if r.Storage > 0 {
-			more = append(more, corev1.ResourceEphemeralStorage)
+			optional = append(optional, corev1.ResourceEphemeralStorage)
 		}
 		for _, amount := range r.Extended {
-			if m.extended[amount.Name] {
-				more = append(more, amount.Name)
+			if x.extended[amount.Name] {
+				optional = append(optional, amount.Name)
 			}
 		}
 	}
@@ -46,40 +51,35 @@ func (m *Index) Space(requests []catalog.Resources, volumes []*cluster.Volumes) 
 			drivers = append(drivers, attachment.Driver)
 		}
 	}
-	slices.Sort(more)
+	slices.Sort(optional)
 	slices.Sort(drivers)
-	more, drivers = slices.Compact(more), slices.Compact(drivers)
-	id := constraints.CacheKey(nil).Text(drivers...)
-	for _, name := range more {
-		id = id.Text(string(name))
+	optional, drivers = slices.Compact(optional), slices.Compact(drivers)
+	key := constraints.CacheKey(nil).Text(drivers...)
+	for _, name := range optional {
+		key = key.Text(string(name))
 	}
-	if m.spaces[string(id)] == nil {
-		m.spaces[string(id)] = &ResourceSpace{
-			Resources: append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, more...),
-			Drivers:   drivers,
-			market:    m,
-			rooms:     map[*nodeTemplate][]int64{},
-			classes:   map[classKey][]*Class{},
-			layouts:   map[string]*Partition{},
+	if x.spaces[string(key)] == nil {
+		x.spaces[string(key)] = &ResourceSpace{
+			Resources:  append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, optional...),
+			Drivers:    drivers,
+			index:      x,
+			capacities: map[*nodeTemplate]vectors{},
+			classes:    map[classKey][]*Class{},
+			partitions: map[string]*Partition{},
 		}
 	}
-	return m.spaces[string(id)]
+	return x.spaces[string(key)]
 }
 
 // Dims returns the length of the space's vectors.
 func (s *ResourceSpace) Dims() int { return len(s.Resources) + len(s.Drivers) }
 
-// MissingResource returns an extended resource that is requested, and that no offering has.
+// MissingResource returns a requested extended resource that no offering has. Such a resource has no dimension.
 func (s *ResourceSpace) MissingResource(requests catalog.Resources) (catalog.Amount, bool) {
-	for _, amount := range requests.Extended {
-		if !s.market.extended[amount.Name] {
-			return amount, true
-		}
-	}
-	return catalog.Amount{}, false
+	return lo.Find(requests.Extended, func(amount catalog.Amount) bool { return !s.index.extended[amount.Name] })
 }
 
-// Size returns what a pod takes. volumes may be nil.
+// Size returns a pod's vector. volumes may be nil.
 func (s *ResourceSpace) Size(requests catalog.Resources, volumes *cluster.Volumes) []int64 {
 	size := make([]int64, s.Dims())
 	for d, name := range s.Resources {
@@ -93,91 +93,73 @@ func (s *ResourceSpace) Size(requests catalog.Resources, volumes *cluster.Volume
 	return size
 }
 
-func (s *ResourceSpace) roomIn(rooms []int64, offering int) []int64 {
-	dims := s.Dims()
-	return rooms[offering*dims : (offering+1)*dims : (offering+1)*dims]
-}
-
-// roomsOf returns what each of a shelf's offerings has for pods once its daemons run.
-func (s *ResourceSpace) roomsOf(shelf *nodeTemplate) []int64 {
-	rooms := s.rooms[shelf]
-	if rooms != nil {
-		return rooms
+// capacitiesOf returns what each of a template's offerings has left for pods once its daemons run. That is -1 in a dimension
+// where they do not fit.
+func (s *ResourceSpace) capacitiesOf(t *nodeTemplate) vectors {
+	if cached, found := s.capacities[t]; found {
+		return cached
 	}
-	rooms = make([]int64, 0, len(shelf.offerings)*s.Dims())
-	for _, offering := range shelf.offerings {
+	daemons := s.index.snapshot.Daemons
+	usualSizes := lo.Map(daemons, func(daemon *cluster.Daemon, _ int) []int64 { return s.Size(daemon.Shape.Requests, nil) })
+	shortOfAddresses := t.shortOfAddresses(s.index.Addresses)
+	all := make([]int64, 0, len(t.offerings)*s.Dims())
+	for i, offering := range t.offerings {
 		for _, name := range s.Resources {
-			rooms = append(rooms, offering.MaxAllocatable(name))
+			all = append(all, offering.MaxAllocatable(name))
 		}
 		for _, driver := range s.Drivers {
-			limit, limited := offering.VolumeLimits[driver]
-			if !limited {
-				limit = unlimited
+			all = append(all, int64(lo.ValueOr(offering.VolumeLimits, driver, unlimitedVolumes)))
+		}
+		capacity := all[i*s.Dims():]
+		for at, daemon := range daemons {
+			if !t.daemonOfferings[at].Has(i) {
+				continue
 			}
-			rooms = append(rooms, int64(limit))
+			size := usualSizes[at]
+			if sized := offering.Sized(daemon); sized != daemon {
+				size = s.Size(sized.Shape.Requests, nil)
+			}
+			subtract(capacity, size)
+		}
+		for _, daemon := range offering.OtherDaemons {
+			subtract(capacity, s.Size(daemon.Shape.Requests, nil))
+		}
+		// One pod slot is always left, so that a full subnet shows as a shortage and not as a node that is too small.
+		if shortOfAddresses && capacity[podsDim] > 0 {
+			addressed := s.index.addressSupply(t, i, s.index.Addresses).pods(int(capacity[podsDim]))
+			capacity[podsDim] = int64(max(addressed, 1))
 		}
 	}
-	s.takeDaemons(shelf, rooms)
-	s.capPodSlots(shelf, rooms)
-	s.rooms[shelf] = rooms
-	return rooms
+	s.capacities[t] = vectors{all, s.Dims()}
+	return s.capacities[t]
 }
 
-// takeDaemons takes from each offering's room what its daemons need.
-func (s *ResourceSpace) takeDaemons(shelf *nodeTemplate, rooms []int64) {
-	sizes := map[*cluster.Daemon][]int64{}
-	sizeOf := func(daemon *cluster.Daemon) []int64 {
-		if sizes[daemon] == nil {
-			sizes[daemon] = s.Size(daemon.Shape.Requests, nil)
-		}
-		return sizes[daemon]
-	}
-	take := func(offering int, size []int64) {
-		room := s.roomIn(rooms, offering)
-		for d := range room {
-			room[d] = max(room[d]-size[d], -1)
-		}
-	}
-	for at, offerings := range shelf.runs {
-		daemon := s.market.daemons[at]
-		usual := sizeOf(daemon)
-		for i := range offerings.All() {
-			if sized := shelf.offerings[i].Sized(daemon); sized != daemon {
-				take(i, sizeOf(sized))
-			} else {
-				take(i, usual)
-			}
-		}
-	}
-	for i, offering := range shelf.offerings {
-		for _, daemon := range offering.OtherDaemons {
-			take(i, sizeOf(daemon))
-		}
+// vectors holds a vector for each offering, end to end.
+type vectors struct {
+	flat []int64
+	dims int
+}
+
+func (v vectors) of(offering int) []int64 { return v.flat[offering*v.dims:][:v.dims:v.dims] }
+
+// subtract stops at -1, so that absurd requests cannot overflow.
+func subtract(capacity, size []int64) {
+	for d := range capacity {
+		capacity[d] = max(capacity[d]-size[d], -1)
 	}
 }
 
 // Fitting returns the offerings of a set that have room for a size.
 func (s *ResourceSpace) Fitting(set *Set, size []int64) *Set {
-	var racks []*rack
-	for _, r := range set.racks {
-		fitting, rooms := r.shelf.none(), s.roomsOf(r.shelf)
-		for i := range r.offerings.All() {
-			if binpack.Fits(size, s.roomIn(rooms, i)) {
-				fitting.Add(i)
-			}
-		}
-		racks = append(racks, s.market.rack(r.shelf, fitting))
-	}
-	return s.market.set(racks)
+	return set.filter(func(t *nodeTemplate, i int) bool { return binpack.Fits(size, s.capacitiesOf(t).of(i)) })
 }
 
-// Largest returns the offering of a set that has the most room in a dimension, and that room.
+// Largest returns the offering of a set that has the most capacity in a dimension, and that capacity.
 func (s *ResourceSpace) Largest(set *Set, dim int) (largest *cluster.Offering, most int64) {
-	for _, r := range set.racks {
-		rooms := s.roomsOf(r.shelf)
-		for i := range r.offerings.All() {
-			if room := s.roomIn(rooms, i)[dim]; largest == nil || room > most {
-				largest, most = r.shelf.offerings[i], room
+	for _, sub := range set.subsets {
+		for i := range sub.offerings.All() {
+			if amount := s.capacitiesOf(sub.template).of(i)[dim]; largest == nil || amount > most {
+				largest, most = sub.template.offerings[i], amount
 			}
 		}
 	}

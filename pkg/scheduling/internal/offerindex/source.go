@@ -1,0 +1,139 @@
+package offerindex
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/bitset"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+)
+
+// sourceIndex is a node source with its offerings numbered from the cheapest. Bitsets and lists of ints hold those numbers.
+type sourceIndex struct {
+	*cluster.NodeSource
+	// rank is the number of distinct weights above the source's own.
+	rank      int
+	offerings []*cluster.Offering
+	// otherLabels holds each offering's labels that do not follow from its instance type. Many offerings share one map, and
+	// distinctLabels lists each map once.
+	otherLabels, distinctLabels []labels.Set
+	// byLabel is filled on demand. labelKeys is filled once a pod names a key that no offering has, so that a pod with
+	// thousands of such keys costs little.
+	byLabel   map[string]*labelIndex
+	labelKeys map[string]bool
+	templates []*nodeTemplate
+	// limits lists the resource limits that its nodes count against, as indexes into Index.Limits.
+	limits []int
+}
+
+// labelIndex holds the offerings that have each value of one label, and those that lack the label.
+type labelIndex struct {
+	values    []string
+	offerings []bitset.Set
+	lacking   bitset.Set
+}
+
+// launchedNodeLabels holds what every node has by the time that pods reach it.
+var launchedNodeLabels = labels.Set{
+	corev1.LabelHostname: constraints.NewNode, constraints.NameField: constraints.NewNode,
+	v1alpha1.LabelRegistered: "true", v1alpha1.LabelInitialized: "true",
+}
+
+func newSourceIndex(source *cluster.NodeSource) *sourceIndex {
+	s := &sourceIndex{NodeSource: source, byLabel: map[string]*labelIndex{}}
+	order := lo.Range(len(source.Offerings))
+	slices.SortFunc(order, func(i, j int) int {
+		a, b := &source.Offerings[i], &source.Offerings[j]
+		if a.Cost != b.Cost {
+			return cmp.Compare(a.Cost, b.Cost)
+		}
+		return cmp.Or(cmp.Compare(b.Allocatable.Memory, a.Allocatable.Memory), i-j)
+	})
+	s.offerings = lo.Map(order, func(i, _ int) *cluster.Offering { return &source.Offerings[i] })
+
+	type placement struct{ zone, zoneID, capacityType, reservation string }
+	shared := map[placement]labels.Set{}
+	s.otherLabels = lo.Map(s.offerings, func(offering *cluster.Offering, _ int) labels.Set {
+		at := placement{offering.Zone, offering.ZoneID, string(offering.CapacityType), offering.Reservation}
+		if shared[at] == nil {
+			withoutTypeLabels := *offering
+			withoutTypeLabels.TypeCapacity = &cluster.TypeCapacity{Type: offering.Type}
+			shared[at] = labels.Merge(source.NodeLabels(&withoutTypeLabels), launchedNodeLabels)
+			s.distinctLabels = append(s.distinctLabels, shared[at])
+		}
+		return shared[at]
+	})
+	return s
+}
+
+func (s *sourceIndex) label(offering int, key string) (string, bool) {
+	if value, present := s.offerings[offering].Labels[key]; present {
+		return value, true
+	}
+	return s.otherLabels[offering].Lookup(key)
+}
+
+func (s *sourceIndex) labelIndex(key string) *labelIndex {
+	if index := s.byLabel[key]; index != nil {
+		return index
+	}
+	if s.labelKeys != nil && !s.labelKeys[key] {
+		return &labelIndex{lacking: s.all()}
+	}
+	index := &labelIndex{lacking: s.none()}
+	positions := map[string]int{}
+	for i := range s.offerings {
+		value, present := s.label(i, key)
+		if !present {
+			index.lacking.Add(i)
+			continue
+		}
+		if _, known := positions[value]; !known {
+			positions[value] = len(index.values)
+			index.values = append(index.values, value)
+			index.offerings = append(index.offerings, s.none())
+		}
+		index.offerings[positions[value]].Add(i)
+	}
+	s.byLabel[key] = index
+	if len(index.values) == 0 {
+		s.listLabelKeys()
+	}
+	return index
+}
+
+func (s *sourceIndex) listLabelKeys() {
+	s.labelKeys = map[string]bool{}
+	add := func(set labels.Set) {
+		for key := range set {
+			s.labelKeys[key] = true
+		}
+	}
+	for i, offering := range s.Offerings {
+		if i == 0 || offering.TypeCapacity != s.Offerings[i-1].TypeCapacity {
+			add(offering.Labels)
+		}
+	}
+	for _, set := range s.distinctLabels {
+		add(set)
+	}
+}
+
+func (s *sourceIndex) all() bitset.Set { return bitset.Full(len(s.offerings)) }
+
+func (s *sourceIndex) none() bitset.Set { return bitset.New(len(s.offerings)) }
+
+func (s *sourceIndex) where(test func(*cluster.Offering) bool) bitset.Set {
+	return s.all().Filter(func(i int) bool { return test(s.offerings[i]) })
+}
+
+// sameLaunch reports whether one launch can choose between two offerings.
+func (s *sourceIndex) sameLaunch(a, b int) bool {
+	return s.offerings[a].CapacityType == s.offerings[b].CapacityType && s.offerings[a].Reservation == s.offerings[b].Reservation
+}
