@@ -39,8 +39,9 @@ func karpenter(in input, types *catalog.Catalog, limit time.Duration) contender 
 	return func() func() (outcome, error) {
 		var pools []*karpv1.NodePool
 		offered := map[string][]*cloudprovider.InstanceType{}
-		for _, supplier := range snapshot.NodeSources {
-			pools, offered[supplier.Name] = append(pools, nodePool(supplier)), instanceTypes(supplier, keys)
+		for _, source := range snapshot.NodeSources {
+			pools = append(pools, nodePool(source))
+			offered[source.Name] = instanceTypes(source, keys)
 		}
 		pods := in.PendingPods()
 		daemons := lo.Map(in.DaemonSets, func(set *appsv1.DaemonSet, _ int) *corev1.Pod {

@@ -31,23 +31,25 @@ func labelsInUse(snapshot *cluster.Snapshot) sets.Set[string] {
 			keys.Insert(spread.TopologyKey)
 		}
 	}
-	for _, supplier := range snapshot.NodeSources {
-		for _, requirement := range supplier.MinValues {
+	for _, source := range snapshot.NodeSources {
+		for _, requirement := range source.MinValues {
 			keys.Insert(requirement.Key)
 		}
 	}
 	return sets.New(lo.Filter(keys.UnsortedList(), func(key string, _ int) bool { return catalog.LabelReader(key) != nil })...)
 }
 
-// nodePool leaves out the requirements on the type, which the Supplier's offerings meet already.
-func nodePool(supplier *cluster.NodeSource) *karpv1.NodePool {
-	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: supplier.Name}}
-	pool.Spec.Weight, pool.Spec.Limits = &supplier.Weight, karpv1.Limits(supplier.Limits)
+// nodePool leaves out the requirements on the type, which the node source's offerings meet already.
+func nodePool(source *cluster.NodeSource) *karpv1.NodePool {
+	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: source.Name}}
+	pool.Spec.Weight, pool.Spec.Limits = &source.Weight, karpv1.Limits(source.Limits)
 	template := &pool.Spec.Template
-	template.Labels, template.Spec.Taints = supplier.Labels, supplier.Taints
+	template.Labels, template.Spec.Taints = source.Labels, source.Taints
 	template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: "karpenter.k8s.aws", Kind: "EC2NodeClass", Name: "default"}
-	custom := lo.FlatMap(supplier.CustomLabels, func(choice cluster.CustomLabel, _ int) []v1alpha1.Requirement { return choice.Requirements })
-	for _, requirement := range append(custom, supplier.MinValues...) {
+	custom := lo.FlatMap(source.CustomLabels, func(label cluster.CustomLabel, _ int) []v1alpha1.Requirement {
+		return label.Requirements
+	})
+	for _, requirement := range append(custom, source.MinValues...) {
 		template.Spec.Requirements = append(template.Spec.Requirements, karpv1.NodeSelectorRequirementWithMinValues{
 			Key: requirement.Key, Operator: corev1.NodeSelectorOperator(requirement.Operator), Values: requirement.Values,
 			MinValues: lo.EmptyableToPtr(int(requirement.MinValues)),
@@ -57,17 +59,18 @@ func nodePool(supplier *cluster.NodeSource) *karpv1.NodePool {
 }
 
 // instanceTypes gives Karpenter exactly our offerings, prices and allocatable.
-func instanceTypes(supplier *cluster.NodeSource, keys sets.Set[string]) []*cloudprovider.InstanceType {
+func instanceTypes(source *cluster.NodeSource, keys sets.Set[string]) []*cloudprovider.InstanceType {
 	var types []*cloudprovider.InstanceType
-	for _, offerings := range lo.PartitionBy(supplier.Offerings, func(o cluster.Offering) *cluster.TypeCapacity { return o.TypeCapacity }) {
-		sizing := offerings[0].TypeCapacity
-		if sizing.OnlyByName {
+	byType := lo.PartitionBy(source.Offerings, func(o cluster.Offering) *cluster.TypeCapacity { return o.TypeCapacity })
+	for _, offerings := range byType {
+		typeCapacity := offerings[0].TypeCapacity
+		if typeCapacity.OnlyByName {
 			continue
 		}
 		t := &cloudprovider.InstanceType{
-			Name:         sizing.Type.Name,
-			Capacity:     sizing.Capacity.List(),
-			Overhead:     &cloudprovider.InstanceTypeOverhead{KubeReserved: sizing.Capacity.Sub(sizing.Allocatable).List()},
+			Name:         typeCapacity.Type.Name,
+			Capacity:     typeCapacity.Capacity.List(),
+			Overhead:     &cloudprovider.InstanceTypeOverhead{KubeReserved: typeCapacity.Capacity.Sub(typeCapacity.Allocatable).List()},
 			Requirements: karpscheduling.NewRequirements(),
 		}
 		var zones, capacityTypes []string
@@ -80,7 +83,7 @@ func instanceTypes(supplier *cluster.NodeSource, keys sets.Set[string]) []*cloud
 		}
 		t.Requirements.Add(oneOf(corev1.LabelTopologyZone, zones...), oneOf(karpv1.CapacityTypeLabelKey, capacityTypes...))
 		for key := range keys {
-			if value, present := sizing.Labels[key]; present {
+			if value, present := typeCapacity.Labels[key]; present {
 				t.Requirements.Add(oneOf(key, value))
 			} else {
 				t.Requirements.Add(karpscheduling.NewRequirement(key, corev1.NodeSelectorOpDoesNotExist))
