@@ -48,17 +48,19 @@ type binder struct {
 func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures) *binder {
 	b := &binder{}
 	byShape := map[string]*queue{}
-	earmarked := scheduling.ReservedForAction(snapshot)
+	reservedForAction := scheduling.ReservedForAction(snapshot)
 	for _, node := range held {
-		for _, awaited := range node.ExpectedPods {
-			if awaited.Shape == nil || earmarked[node] {
+		for _, expected := range node.ExpectedPods {
+			if expected.Shape == nil || reservedForAction[node] {
 				continue
 			}
-			if byShape[awaited.ShapeID] == nil {
-				byShape[awaited.ShapeID] = &queue{shape: awaited.Shape}
-				b.queues = append(b.queues, byShape[awaited.ShapeID])
+			q := byShape[expected.ShapeID]
+			if q == nil {
+				q = &queue{shape: expected.Shape}
+				byShape[expected.ShapeID] = q
+				b.queues = append(b.queues, q)
 			}
-			byShape[awaited.ShapeID].reservations = append(byShape[awaited.ShapeID].reservations, &reservation{node, awaited.Count})
+			q.reservations = append(q.reservations, &reservation{node, expected.Count})
 		}
 	}
 	for _, pod := range snapshot.Pending {

@@ -25,7 +25,7 @@ type holdRule struct {
 // Several rules wait only for our own bindings.
 const (
 	reasonBinding  = "BindingPods"
-	messageBinding = "The pods that it was bought for are being bound"
+	messageBinding = "The pods that it was launched for are being bound"
 )
 
 // holdRules is in order: the first that applies gives the reason.
@@ -102,16 +102,16 @@ type holds struct {
 	spread  *scheduling.SpreadChecker
 	// inFlight lists the shapes that must go to a particular zone or node, and whose bindings are not all in the cache yet.
 	inFlight []*cluster.Shape
-	// awaited lists the pending pods of each node that still lacks a device, driver or label.
-	awaited map[*cluster.Node][]*cluster.Pod
-	daemons daemons
+	// incomplete lists the pending pods of each node that still lacks a device, driver or label.
+	incomplete map[*cluster.Node][]*cluster.Pod
+	daemons    daemons
 }
 
 func newHolds(daemons daemons, limits timeouts, bindings []binding, queues []*queue) *holds {
 	snapshot := daemons.snapshot
 	h := &holds{
 		snapshot: snapshot, timeouts: limits, daemons: daemons,
-		binding: len(bindings) > 0, awaited: snapshot.PodsOfIncompleteNodes(),
+		binding: len(bindings) > 0, incomplete: snapshot.PodsOfIncompleteNodes(),
 		receiving: map[*cluster.Node]bool{}, unserved: map[*cluster.Node][]*queue{},
 		pending: map[string]*cluster.Pod{}, spread: scheduling.NewSpreadChecker(snapshot),
 	}
@@ -231,9 +231,9 @@ func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
 	if len(blocked) == 0 {
 		return nil
 	}
-	unblocks := func(awaited cluster.ExpectedPods) bool {
-		return awaited.Shape != nil &&
-			slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(awaited.Shape) })
+	unblocks := func(expected cluster.ExpectedPods) bool {
+		return expected.Shape != nil &&
+			slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(expected.Shape) })
 	}
 	return lo.Filter(h.booting, func(other *cluster.Node, _ int) bool {
 		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.ExpectedPods, unblocks)
@@ -243,8 +243,8 @@ func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
 // couldTakeSiblingsPod reports whether the node's spare room fits a pod that must go to a sibling. kube-scheduler would
 // put that pod here, beside another replica or in a zone that has no room for the pods that must follow it.
 func (h *holds) couldTakeSiblingsPod(node *cluster.Node) bool {
-	fits := func(awaited cluster.ExpectedPods) bool {
-		return awaited.Shape != nil && fitsSpare(awaited.Shape, node) && h.needsItsOwnNode(awaited.Shape)
+	fits := func(expected cluster.ExpectedPods) bool {
+		return expected.Shape != nil && fitsSpare(expected.Shape, node) && h.needsItsOwnNode(expected.Shape)
 	}
 	initialized := initializedAt(node)
 	return slices.ContainsFunc(h.booting, func(other *cluster.Node) bool {
@@ -266,7 +266,7 @@ func (h *holds) awaitsInitialization(node *cluster.Node) bool {
 	if node.Missing == nil {
 		return node.Machine.AwaitsInitialization() // What was missing has just arrived, and the hold's timeout will restart.
 	}
-	waiting, able := lo.FilterReject(h.awaited[node], func(pod *cluster.Pod, _ int) bool { return node.MissingFor(pod) != nil })
+	waiting, able := lo.FilterReject(h.incomplete[node], func(pod *cluster.Pod, _ int) bool { return node.MissingFor(pod) != nil })
 	needsScheduler := func(pod *cluster.Pod) bool { return !bindable(pod) || lo.HasKey(h.daemons.failed.denied, pod.Shape.ID) }
 	return (len(waiting) > 0 || h.snapshot.ActionFor(node) != nil) && !slices.ContainsFunc(able, needsScheduler)
 }
