@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
@@ -11,129 +13,152 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
-// LowerBound returns a price that no nodes from the snapshot's Suppliers could run some pods for, starting from
-// none and whatever the limits. It leaves out daemons' pods, and those that no Supplier could run.
+// LowerBound returns a price below which no nodes from the snapshot's sources could run some pods, starting from no nodes and
+// whatever the limits. It leaves out daemons' pods, and those that no source could run.
 func LowerBound(snapshot *cluster.Snapshot, pods []*cluster.Pod) float64 {
 	empty := *snapshot
 	empty.Nodes, empty.Pending = nil, nil
-	j := NewPlanner(&empty).survey(appendMovable(nil, pods))
-	if len(j.groups) == 0 {
+	p := NewPlanner(&empty).boundProblem(appendMovable(nil, pods))
+	if len(p.groups) == 0 {
 		return 0
 	}
-	stocks, _ := stocksOf(j.relaxed(j.podsIn), false)
-	problem, _ := j.problemOf(stocks, offerindex.ByPrice)
-	return binpack.LowerBound(problem, binpack.Spare{}, 0)
+	items, _ := mergeBundles(p.boundBundles(p.podsInGroup), false)
+	stated, _ := packingProblem(p, items, offerindex.ByPrice)
+	return binpack.LowerBound(stated, binpack.Spare{}, 0)
 }
 
-// DualValues returns, for each node, what its movable pods are worth in Cost an hour, at the unit prices of the cheapest
-// way to run the pods of all these nodes if pods were fluid. A node that costs much more than that is wasteful.
+// DualValues returns, for each node, the hourly Cost of its movable pods at the dual prices of the LP relaxation of packing
+// the pods of all these nodes. A node that costs much more than that is wasteful.
 func (p *Planner) DualValues(nodes []*cluster.Node) []float64 {
 	var pods []*cluster.Pod
-	for _, node := range nodes {
-		pods = appendMovable(pods, node.Pods)
-	}
-	worth := make([]float64, len(nodes))
-	j := p.survey(pods)
-	if len(j.groups) == 0 {
-		return worth
-	}
-	lots := j.relaxed(j.podsIn)
-	for _, l := range lots {
-		l.offers = l.offers.And(j.index.Available())
-	}
-	stocks, stockOf := stocksOf(lots, false)
-	problem, _ := j.problemOf(stocks, offerindex.ByCost)
-	values := binpack.DualValues(problem)
-	place := make(map[string]int, len(nodes))
+	indexOf := make(map[string]int, len(nodes))
 	for i, node := range nodes {
-		place[node.Name] = i
+		pods = appendMovable(pods, node.Pods)
+		indexOf[node.Name] = i
 	}
-	for i, g := range j.groups {
+	values := make([]float64, len(nodes))
+	problem := p.boundProblem(pods)
+	if len(problem.groups) == 0 {
+		return values
+	}
+	bundles := problem.boundBundles(problem.podsInGroup)
+	for _, b := range bundles {
+		b.offers = b.offers.And(p.index.Available())
+	}
+	items, itemOf := mergeBundles(bundles, false)
+	stated, _ := packingProblem(problem, items, offerindex.ByCost)
+	itemValues := binpack.DualValues(stated)
+	for i, g := range problem.groups {
 		for _, pod := range g.pods {
-			worth[place[pod.NodeName]] += values[stockOf[i]]
+			values[indexOf[pod.NodeName]] += itemValues[itemOf[i]]
 		}
 	}
-	return worth
+	return values
 }
 
-// survey returns a job that only looks at some pods.
-func (p *Planner) survey(pods []*cluster.Pod) *problem {
-	applicants := make([]podRequest, len(pods))
-	for i, pod := range pods {
-		applicants[i].Pod = pod
-	}
-	j := &problem{Planner: p, surveying: true}
-	j.admit(applicants)
-	return j
+func (p *Planner) boundProblem(pods []*cluster.Pod) *problem {
+	problem := p.emptyProblem()
+	problem.boundOnly = true
+	problem.setPods(requestsFor(pods))
+	return problem
 }
 
-func (j *problem) podsIn(group int) int { return len(j.groups[group].pods) }
+func (p *problem) podsInGroup(i int) int { return len(p.groups[i].pods) }
 
 // lowerBound returns a price that no plan can beat for the pods that an outcome places.
-func (j *problem) lowerBound(o *outcome, price float64) float64 {
-	lots := j.relaxed(func(i int) int {
-		if t := o.tasks[i]; t.entitlement == mayLaunch {
-			return len(t.group.pods) - len(t.pods)
+func (p *problem) lowerBound(o *outcome, price float64) float64 {
+	bundles := p.boundBundles(func(i int) int {
+		if q := o.queues[i]; q.group.entitlement == mayLaunch {
+			return q.placedPods()
 		}
 		return 0
 	})
-	for i, l := range lots {
-		l.offers = l.offers.And(j.index.Available()).And(j.index.WithinLimits())
-		l.copies = max(0, l.copies-o.tasks[i].inSlots)
+	for i, b := range bundles {
+		b.offers = b.offers.And(p.index.Available()).And(p.index.WithinLimits())
+		b.copies = max(0, b.copies-o.queues[i].inReservedRoom)
 	}
-	stocks, _ := stocksOf(lots, false)
-	problem, _ := j.problemOf(stocks, offerindex.ByPrice)
-	return binpack.LowerBound(problem, j.spare(lots, o), price)
+	items, _ := mergeBundles(bundles, false)
+	stated, _ := packingProblem(p, items, offerindex.ByPrice)
+	return binpack.LowerBound(stated, p.spareRoom(bundles, o), price)
 }
 
-// relaxed returns a lot for each group, under only the rules that every plan must keep machine by machine.
-func (j *problem) relaxed(copies func(group int) int) []*lot {
+// boundBundles returns a bundle for each group, under only the rules that every plan must keep node by node.
+func (p *problem) boundBundles(copies func(group int) int) []*podBundle {
 	repelling := map[*constraints.TopologyCounter]bool{}
-	for _, g := range j.groups {
+	for _, g := range p.groups {
 		for _, term := range g.terms {
 			if term.Kind == constraints.AntiAffinity && term.Counter.Key.IsHostname {
 				repelling[term.Counter] = true
 			}
 		}
 	}
-	counters, shared, riding := map[counter]int{}, sharesVolumes(j.groups), j.hasRiders()
-	lots := make([]*lot, len(j.groups))
-	for i, g := range j.groups {
-		l := &lot{copies: copies(i), offers: j.suitable(g, g.node, g.terms, riding), size: g.size, marks: certainMarks(counters, g, repelling)}
+	ids := counterIDs{}
+	shared := sharesVolumes(p.groups)
+	backfill := p.canBackfillAccelerators()
+	bundles := make([]*podBundle, len(p.groups))
+	for i, g := range p.groups {
+		b := &podBundle{copies: copies(i), size: g.size, offers: p.suitable(g, g.node, g.terms, backfill)}
+		b.counters = boundCounterRules(ids, g, repelling)
 		if shared {
-			l.size = j.space.Size(g.shape.Requests, nil)
+			b.size = p.space.Size(g.shape.Requests, nil)
 		}
-		lots[i] = l
+		bundles[i] = b
 	}
-	dropIdleMarks(lots, len(counters))
-	j.capRelaxed(lots)
-	return lots
+	dropSlackCounters(bundles, len(ids))
+	p.capBoundSizes(bundles)
+	return bundles
 }
 
-// certainMarks is marksOf without what a lucky order of arrival could get round.
-func certainMarks(counters map[counter]int, g *group, repelling map[*constraints.TopologyCounter]bool) []binpack.CounterRule {
-	marks := portMarks(counters, g.shape.HostPorts)
-	for _, tally := range g.tallies {
-		if repelling[tally] {
-			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: tally}), Adds: 1, Cap: binpack.NoCap})
+// boundCounterRules is counterRulesOf without the rules that a lucky order of arrival could get round.
+func boundCounterRules(ids counterIDs, g *group, repelling map[*constraints.TopologyCounter]bool) []binpack.CounterRule {
+	rules := portRules(ids, g.shape.HostPorts)
+	for _, counter := range g.countedBy {
+		if repelling[counter] {
+			rules = append(rules, binpack.CounterRule{Counter: ids.of(counterKey{topology: counter}), Adds: 1, Cap: binpack.NoCap})
 		}
 	}
 	for _, term := range g.terms {
 		switch most, capped := capOf(term); {
 		case capped && term.Kind == constraints.AntiAffinity:
-			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Counter}), Cap: most})
+			rules = append(rules, binpack.CounterRule{Counter: ids.of(counterKey{topology: term.Counter}), Cap: most})
 		case capped && term.Self:
-			marks = append(marks, binpack.CounterRule{Counter: numberOf(counters, counter{tally: term.Counter, maxSkew: most}), Adds: 1, Cap: most})
+			id := ids.of(counterKey{topology: term.Counter, maxSkew: most})
+			rules = append(rules, binpack.CounterRule{Counter: id, Adds: 1, Cap: most})
 		}
 	}
-	return mergeMarks(marks)
+	return mergeCounters(rules, nil)
+}
+
+// capBoundSizes applies the cap on node sizes as far as every plan must keep it: any pod may be on a size that may be launched
+// for some other.
+func (p *problem) capBoundSizes(bundles []*podBundle) {
+	launchable := p.index.Available().And(p.index.WithinLimits())
+	sharesNode := func(term constraints.Term) bool {
+		return term.Kind == constraints.Affinity && term.Counter.Key.IsHostname
+	}
+	open := p.index.None()
+	for i, b := range bundles {
+		g := p.groups[i]
+		exempt := p.exemptFromSizeCap(g.shape, g.node)
+		if slices.ContainsFunc(g.terms, sharesNode) {
+			exempt = b.offers
+		}
+		open = open.Or(p.space.WithinSizeCap(b.offers, exempt, b.size))
+		open = open.Or(p.space.WithinSizeCap(b.offers.And(launchable), exempt, b.size))
+	}
+	for _, b := range bundles {
+		b.offers = b.offers.And(open)
+	}
 }
 
 func sharesVolumes(groups []*group) bool {
 	seen := map[cluster.Attachment]bool{}
 	for _, g := range groups {
-		for i := 0; g.volumes != nil && i < len(g.pods); i++ {
-			for _, attachment := range g.pods[i].Volumes.Attachments {
+		if g.volumes == nil {
+			continue
+		}
+		for _, pod := range g.pods {
+			for _, attachment := range pod.Volumes.Attachments {
 				if seen[attachment] {
 					return true
 				}
@@ -144,36 +169,32 @@ func sharesVolumes(groups []*group) bool {
 	return false
 }
 
-// spare returns the room on the existing nodes that some pod of the lots could use, once the slots are filled.
-func (j *problem) spare(lots []*lot, o *outcome) binpack.Spare {
-	var seekers []*group
-	for i, l := range lots {
-		if l.copies > 0 {
-			seekers = append(seekers, j.groups[i])
+// spareRoom returns the room on the existing nodes that some pod of the bundles could use, once reserved room is filled.
+func (p *problem) spareRoom(bundles []*podBundle, o *outcome) binpack.Spare {
+	groups := lo.Filter(p.groups, func(_ *group, i int) bool { return bundles[i].copies > 0 })
+	reserved := map[*constraints.NodeInfo]catalog.Resources{}
+	for _, placed := range o.placements {
+		if placed.inReservedRoom {
+			reserved[placed.node] = reserved[placed.node].Add(placed.pod.Shape.Requests)
 		}
 	}
-	inSlots := map[*constraints.NodeInfo]catalog.Resources{}
-	for _, placed := range o.onHosts {
-		if placed.inSlot {
-			inSlots[placed.host] = inSlots[placed.host].Add(placed.pod.Shape.Requests)
-		}
-	}
-	spare := binpack.Spare{Capacity: make([]float64, j.space.Dims())}
-	for _, h := range j.state.Nodes {
-		if h.Removed || !takesPods(h.Node) {
+	spare := binpack.Spare{Capacity: make([]float64, p.space.Dims())}
+	for _, info := range p.state.Nodes {
+		if info.Removed || !takesPods(info.Node) {
 			continue
 		}
-		free := h.Node.Allocatable.Sub(h.Node.Requested).Sub(inSlots[h])
-		for _, daemon := range h.Node.ExpectedDaemons {
+		free := info.Node.Allocatable.Sub(info.Node.Requested).Sub(reserved[info])
+		for _, daemon := range info.Node.ExpectedDaemons {
 			free = free.Sub(daemon.Shape.Requests)
 		}
-		if !slices.ContainsFunc(seekers, func(g *group) bool { return g.shape.Requests.Fits(free) && g.node.Admit(h) }) {
+		if !slices.ContainsFunc(groups, func(g *group) bool { return g.shape.Requests.Fits(free) && g.node.Admit(info) }) {
 			continue
 		}
 		spare.Bins++
-		for d, amount := range j.space.Size(free, nil) {
-			if spare.Capacity[d] += float64(max(amount, 0)); d >= len(j.space.Resources) {
-				spare.Capacity[d] = math.Inf(1)
+		for dim, amount := range p.space.Size(free, nil) {
+			spare.Capacity[dim] += float64(max(amount, 0))
+			if dim >= len(p.space.Resources) {
+				spare.Capacity[dim] = math.Inf(1) // The dimensions after the resources are volume attachments.
 			}
 		}
 	}

@@ -14,18 +14,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
-// explain says why a task's remaining pods have no place.
-func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
+// explain says why a group's remaining pods have no place.
+func (p *problem) explain(rest leftover) (reason string, refusals []Refusal) {
 	switch {
-	case t.entitlement == freeRoomOnly:
-		cutoff := a.snapshot.Policy.PriorityCutoff
-		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", t.shape.Priority, cutoff), nil
-	case len(a.snapshot.NodeSources) == 0:
+	case rest.group.entitlement == freeRoomOnly:
+		cutoff := p.snapshot.Policy.PriorityCutoff
+		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", rest.group.shape.Priority, cutoff), nil
+	case len(p.snapshot.NodeSources) == 0:
 		return "there is no Provisioner", nil
 	}
-	misses := lo.Map(a.snapshot.NodeSources, func(source *cluster.NodeSource, _ int) miss {
-		e := explainer{attempt: a, task: t, group: t.group, source: source, left: a.index.FromSource(source)}
-		e.plot = func() *placementOptions { return a.plotOf(t) }
+	misses := lo.Map(p.snapshot.NodeSources, func(source *cluster.NodeSource, _ int) miss {
+		e := explainer{problem: p, leftover: rest, group: rest.group, source: source, left: p.index.FromSource(source)}
 		return e.run()
 	})
 	slices.SortStableFunc(misses, compareMisses)
@@ -42,19 +41,17 @@ func (a *attempt) explain(t *podQueue) (reason string, refusals []Refusal) {
 // An explainer applies a pod's rules to one NodeSource's offerings, one rule at a time, and blames the rule that removes
 // the last offering. left holds the offerings that remain.
 type explainer struct {
-	*attempt
-	task   *podQueue
-	group  *group
-	source *cluster.NodeSource
-	left   *offerindex.Set
-	// plot returns where the pod's new nodes could be.
-	plot func() *placementOptions
+	problem  *problem
+	leftover leftover
+	group    *group
+	source   *cluster.NodeSource
+	left     *offerindex.Set
 	// lacking is the share of a request that the largest type has no room for.
 	lacking float64
 }
 
 func (e *explainer) run() miss {
-	m := miss{unselected: e.unselected(e.group, e.source)}
+	m := miss{unselected: e.problem.unselected(e.group, e.source)}
 	notReady := *refuse(RuleNotReady, "%s", cmp.Or(e.source.NotReady, "it offers nothing"))
 	if e.left.Empty() {
 		m.Refusal = notReady
@@ -137,7 +134,7 @@ func (e *explainer) narrow(to *offerindex.Set) bool {
 }
 
 func (e *explainer) accelerators() *Refusal {
-	if kept := e.narrow(e.left.And(e.index.UsableBy(e.group.shape.Requests))); kept {
+	if kept := e.narrow(e.left.And(e.problem.index.UsableBy(e.group.shape.Requests))); kept {
 		return nil
 	}
 	name := e.left.First().OnlyForResources[0]
@@ -145,7 +142,7 @@ func (e *explainer) accelerators() *Refusal {
 }
 
 func (e *explainer) minValues() *Refusal {
-	if _, found := e.space.Cheapest(e.left, e.group.size); found || len(e.source.MinValues) == 0 {
+	if _, found := e.problem.space.Cheapest(e.left, e.group.size); found || len(e.source.MinValues) == 0 {
 		return nil
 	}
 	values := func(r v1alpha1.Requirement) int {
@@ -160,7 +157,7 @@ func (e *explainer) minValues() *Refusal {
 
 // availability refuses a pod if none of the remaining offerings can be launched.
 func (e *explainer) availability() *Refusal {
-	if !e.left.And(e.index.Available()).Empty() {
+	if !e.left.And(e.problem.index.Available()).Empty() {
 		return nil
 	}
 	return e.unavailable("every offering that fits is unavailable", e.left)
@@ -168,8 +165,8 @@ func (e *explainer) availability() *Refusal {
 
 // shortage blames a lack of capacity, once no rule or limit has ruled the offerings out.
 func (e *explainer) shortage() *Refusal {
-	short := e.left.Without(e.index.Available())
-	if kept := e.narrow(e.left.And(e.index.Available())); !kept {
+	short := e.left.Without(e.problem.index.Available())
+	if kept := e.narrow(e.left.And(e.problem.index.Available())); !kept {
 		return e.unavailable("every offering that fits and is within the limits is unavailable", short)
 	}
 	if e.minValues() != nil {
@@ -184,18 +181,21 @@ func (e *explainer) unavailable(what string, short *offerindex.Set) *Refusal {
 	return refuse(RuleUnavailable, "%s, such as %s %s in %s: %s", what, o.CapacityType, o.Type.Name, o.Zone, cause)
 }
 
-// leftOfBudgets is what the plan leaves of each budget.
-func (a *attempt) leftOfBudgets() []int64 {
-	if a.budgetsLeft == nil {
-		return a.index.Remaining()
+// addresses refuses a pod whose node the rest of the plan has left no IP addresses for.
+func (e *explainer) addresses() *Refusal {
+	if e.leftover.noAddresses == nil {
+		return nil
 	}
-	return a.budgetsLeft
+	if full := e.left.And(e.leftover.noAddresses); !full.Empty() {
+		return refuse(RuleUnavailable, "its subnets have too few free IP addresses for more pods, as in %s", full.First().Zone)
+	}
+	return nil
 }
 
 // limits keeps the offerings of which the limits allow one more.
 func (e *explainer) limits() *Refusal {
-	within := e.index.WithinRemaining(e.left, e.leftOfBudgets())
-	if _, found := e.space.Cheapest(within, e.group.size); found {
+	within := e.problem.index.WithinRemaining(e.left, e.leftover.limitsLeft)
+	if _, found := e.problem.space.Cheapest(within, e.group.size); found {
 		e.left = within
 		return nil
 	}
@@ -204,31 +204,31 @@ func (e *explainer) limits() *Refusal {
 
 // limitInPlan blames a limit for pods that were given a domain, when the offerings within the limit are in other domains.
 func (e *explainer) limitInPlan() *Refusal {
-	if e.task.unassigned > 0 || e.task.dropped > 0 {
+	if e.leftover.unassigned > 0 || e.leftover.dropped > 0 {
 		return nil
 	}
-	return e.blockingLimit(e.space.Fitting(e.index.FromSource(e.source), e.group.size))
+	return e.blockingLimit(e.problem.space.Fitting(e.problem.index.FromSource(e.source), e.group.size))
 }
 
 // blockingLimit names the limit that stops the cheapest of some offerings, or returns nil.
 func (e *explainer) blockingLimit(offerings *offerindex.Set) *Refusal {
-	switch budget, needs, found := e.index.BlockingLimit(offerings, e.leftOfBudgets()); {
+	switch limit, needs, found := e.problem.index.BlockingLimit(offerings, e.leftover.limitsLeft); {
 	case !found:
 		return nil
-	case budget.Quota != nil:
-		return refuseQuota(budget, needs)
-	case budget.Reservation != "":
-		return refuse(RuleUnavailable, "the capacity reservation %s is full", budget.Reservation)
+	case limit.Quota != nil:
+		return refuseQuota(limit, needs)
+	case limit.Reservation != "":
+		return refuse(RuleUnavailable, "the capacity reservation %s is full", limit.Reservation)
 	default:
-		return refuseLimit(budget, needs)
+		return refuseLimit(limit, needs)
 	}
 }
 
 // highMemory drops the types that are launched only when a requirement names them. It refuses a pod that fits no other.
 func (e *explainer) highMemory() *Refusal {
-	unnamed := e.unnamed(e.group.node)
+	unnamed := e.problem.unnamed(e.group.node)
 	others := e.left.Without(unnamed)
-	fitting := e.space.Fitting(e.left, e.group.size)
+	fitting := e.problem.space.Fitting(e.left, e.group.size)
 	if fitting.Empty() || !fitting.Without(unnamed).Empty() {
 		e.narrow(others)
 		return nil

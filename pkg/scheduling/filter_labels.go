@@ -49,7 +49,7 @@ func refuseLabels(rule Rule, subject string, selectors []constraints.Selector, n
 // labels keeps the offerings that match some selectors, or names the requirement that removes the last of them.
 func (e *explainer) labels(rule Rule, subject string, selectors []constraints.Selector) *Refusal {
 	for _, selector := range selectors {
-		if kept := e.narrow(e.left.And(e.index.Matching(selector))); kept {
+		if kept := e.narrow(e.left.And(e.problem.index.Matching(selector))); kept {
 			continue
 		}
 		for _, r := range e.nearestClause(selector) {
@@ -64,7 +64,7 @@ func (e *explainer) labels(rule Rule, subject string, selectors []constraints.Se
 
 // meeting returns the remaining offerings that meet one requirement.
 func (e *explainer) meeting(r v1alpha1.Requirement) *offerindex.Set {
-	return e.left.And(e.index.Matching(constraints.Selector{{r}}))
+	return e.left.And(e.problem.index.Matching(constraints.Selector{{r}}))
 }
 
 // nearestClause returns the alternative with the fewest requirements that no remaining offering meets.

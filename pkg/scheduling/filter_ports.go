@@ -19,21 +19,21 @@ var nodePorts = filter{
 		return refuse(RuleHostPort, "needs host port %d/%s, which is taken", port.Port, port.Protocol)
 	},
 	offerings: func(q newNodeQuery, set *offerindex.Set) *offerindex.Set {
-		for i, daemon := range q.job.snapshot.Daemons {
+		for i, daemon := range q.problem.snapshot.Daemons {
 			if _, taken := constraints.PortClash(q.shape.HostPorts, daemon.Shape.HostPorts); taken {
-				set = set.Without(q.job.index.RunningDaemon(i))
+				set = set.Without(q.problem.index.RunningDaemon(i))
 			}
 		}
 		return set
 	},
 	stage: atTypes,
 	explain: func(e *explainer) *Refusal {
-		for i, daemon := range e.snapshot.Daemons {
+		for i, daemon := range e.problem.snapshot.Daemons {
 			port, taken := constraints.PortClash(e.group.shape.HostPorts, daemon.Shape.HostPorts)
 			if !taken {
 				continue
 			}
-			if kept := e.narrow(e.left.Without(e.index.RunningDaemon(i))); !kept {
+			if kept := e.narrow(e.left.Without(e.problem.index.RunningDaemon(i))); !kept {
 				return refuse(RuleHostPort, "needs host port %d/%s, which the DaemonSet %s takes", port.Port, port.Protocol, daemon.Name)
 			}
 		}

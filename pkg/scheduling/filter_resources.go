@@ -27,8 +27,8 @@ var nodeResourcesFit = filter{
 			quantity(short.Name, short.Value), short.Name, quantity(short.Name, free.Get(short.Name)))
 	},
 	offerings: func(q newNodeQuery, set *offerindex.Set) *offerindex.Set {
-		if _, missing := q.job.space.MissingResource(q.shape.Requests); missing {
-			return q.job.index.None()
+		if _, missing := q.problem.space.MissingResource(q.shape.Requests); missing {
+			return q.problem.index.None()
 		}
 		return set
 	},
@@ -46,23 +46,23 @@ func (p *podInfo) freeOn(node *constraints.NodeInfo) catalog.Resources {
 
 // resources keeps the offerings that have room for the pod, or names the request that none has room for.
 func (e *explainer) resources() *Refusal {
-	if amount, missing := e.space.MissingResource(e.group.shape.Requests); missing {
+	if amount, missing := e.problem.space.MissingResource(e.group.shape.Requests); missing {
 		e.lacking = 1
 		return e.lacks(amount.Name, amount.Value)
 	}
-	if kept := e.narrow(e.space.Fitting(e.left, e.group.size)); kept {
+	if kept := e.narrow(e.problem.space.Fitting(e.left, e.group.size)); kept {
 		return nil
 	}
 	// Prefer to blame a request that no type could meet alone, over one that fails only in combination with the others.
 	for d, amount := range e.group.size {
-		if _, most := e.space.Largest(e.left, d); amount > most {
+		if _, most := e.problem.space.Largest(e.left, d); amount > most {
 			return e.tooLarge(d, "")
 		}
 	}
 	size := make([]int64, len(e.group.size))
 	for d, amount := range e.group.size {
 		size[d] = amount
-		if kept := e.narrow(e.space.Fitting(e.left, size)); !kept {
+		if kept := e.narrow(e.problem.space.Fitting(e.left, size)); !kept {
 			return e.tooLarge(d, ", among those that meet its other requests,")
 		}
 	}
@@ -74,15 +74,15 @@ func (e *explainer) lacks(name corev1.ResourceName, amount int64) *Refusal {
 }
 
 func (e *explainer) tooLarge(dim int, among string) *Refusal {
-	largest, most := e.space.Largest(e.left, dim)
+	largest, most := e.problem.space.Largest(e.left, dim)
 	amount := e.group.size[dim]
 	e.lacking = 1 - float64(max(most, 0))/float64(max(amount, 1))
-	if volume := dim - len(e.space.Resources); volume >= 0 {
-		driver := e.space.Drivers[volume]
+	if volume := dim - len(e.problem.space.Resources); volume >= 0 {
+		driver := e.problem.space.Drivers[volume]
 		return refuse(RuleVolume, "needs %d volumes of %s; the most that a type which %s allows%s can attach is %d",
 			amount, driver, e.source.Name, among, most)
 	}
-	name := e.space.Resources[dim]
+	name := e.problem.space.Resources[dim]
 	switch {
 	case most < 0:
 		return refuse(RuleResources, "the DaemonSets alone need more %s than any type that %s allows%s offers", name, e.source.Name, among)

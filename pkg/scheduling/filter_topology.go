@@ -33,16 +33,17 @@ var interPodAffinity = filter{
 		return refuseTermOn(p.violated(isAffinity, node), node)
 	},
 	offerings: func(q newNodeQuery, set *offerindex.Set) *offerindex.Set {
-		for _, daemon := range q.job.avoidedDaemons(q.terms) {
-			set = set.Without(q.job.index.RunningDaemon(daemon))
+		for _, daemon := range q.problem.avoidedDaemons(q.terms) {
+			set = set.Without(q.problem.index.RunningDaemon(daemon))
 		}
 		return set
 	},
 	stage: atTypes,
 	explain: func(e *explainer) *Refusal {
-		for _, daemon := range e.avoidedDaemons(e.group.terms) {
-			if kept := e.narrow(e.left.Without(e.index.RunningDaemon(daemon))); !kept {
-				return refuse(RuleAntiAffinity, "an anti-affinity keeps it away from the DaemonSet %s", e.snapshot.Daemons[daemon].Name)
+		for _, daemon := range e.problem.avoidedDaemons(e.group.terms) {
+			if kept := e.narrow(e.left.Without(e.problem.index.RunningDaemon(daemon))); !kept {
+				name := e.problem.snapshot.Daemons[daemon].Name
+				return refuse(RuleAntiAffinity, "an anti-affinity keeps it away from the DaemonSet %s", name)
 			}
 		}
 		return nil
@@ -60,6 +61,16 @@ func (p *podInfo) violated(wanted func(constraints.Kind) bool, node *constraints
 		}
 	}
 	return nil
+}
+
+// termsAllow reports whether some rules between pods let one more pod go to a node.
+func termsAllow(terms []constraints.Term, node *constraints.NodeInfo) bool {
+	for i := range terms {
+		if !terms[i].Allows(terms[i].Counter.Key.Of(node)) {
+			return false
+		}
+	}
+	return true
 }
 
 // avoidedDaemons returns the indexes of the daemons that an anti-affinity keeps a pod away from.
@@ -121,14 +132,13 @@ func podCount(count int32) string {
 
 // topology explains the spreads and affinities, as they stand once the rest of the plan is in place.
 func (e *explainer) topology() *Refusal {
-	t := e.task
-	p := e.plot()
+	p := e.leftover.options
 	if !withinCaps(p.counters) {
 		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
 	}
 	// If every pod was given a domain, a limit may be what left them out. The later stages report that.
-	launchable := e.left.And(e.index.WithinLimits()).And(e.index.Available())
-	if launchable.Empty() || (t.unassigned == 0 && e.blockingLimit(launchable) != nil) {
+	launchable := e.left.And(e.problem.index.WithinLimits()).And(e.problem.index.Available())
+	if launchable.Empty() || (e.leftover.unassigned == 0 && e.blockingLimit(launchable) != nil) {
 		return nil
 	}
 	for _, term := range p.domainTerms {
@@ -137,13 +147,15 @@ func (e *explainer) topology() *Refusal {
 		}
 	}
 	for _, r := range e.source.MinValues {
-		if r.MinValues > 1 && slices.ContainsFunc(p.domainTerms, func(term *constraints.Term) bool { return term.Counter.Key.Name == r.Key }) {
+		usesKey := func(term *constraints.Term) bool { return term.Counter.Key.Name == r.Key }
+		if r.MinValues > 1 && slices.ContainsFunc(p.domainTerms, usesKey) {
 			return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, "+
 				"and its rules need a machine with a known one", r.MinValues, r.Key)
 		}
 	}
 	if len(p.nodeAffinities) > 0 {
-		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", p.nodeAffinities[0].Counter.Pods())
+		pods := p.nodeAffinities[0].Counter.Pods()
+		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", pods)
 	}
 	return e.minValues()
 }
@@ -151,7 +163,7 @@ func (e *explainer) topology() *Refusal {
 // domains keeps the offerings in the domains that a term allows.
 func (e *explainer) domains(term *constraints.Term) *Refusal {
 	key := term.Counter.Key
-	allowed := e.index.None()
+	allowed := e.problem.index.None()
 	refused := constraints.NoDomain
 	for _, piece := range e.left.Split(key.Name) {
 		if d := domainOf(piece, key); term.Allows(d) {

@@ -61,16 +61,16 @@ var volumeZone = filter{
 	},
 	stage: atLabels,
 	explain: func(e *explainer) *Refusal {
-		return e.labels(RuleVolume, volumeNeeds, e.volumeSelectors(e.group.volumes))
+		return e.labels(RuleVolume, volumeNeeds, e.problem.volumeSelectors(e.group.volumes))
 	},
 }
 
 // volumes keeps the offerings where the pod's claims get volumes, once the rest of the plan has its own.
 func (e *explainer) volumes() *Refusal {
-	served := e.index.None()
+	served := e.problem.index.None()
 	var unmet *cluster.Claim
-	for _, c := range e.splitByVolumes(e.task, []*domainOfferings{{offers: e.left}}) {
-		binding := e.tryClaims(e.task, c)
+	for _, c := range e.problem.splitByVolumes(e.group.claims, []*domainOfferings{{offers: e.left}}) {
+		binding := e.problem.tryClaims(e.group.claims, c)
 		if binding.Unmet == nil {
 			served = served.Or(c.offers)
 		}

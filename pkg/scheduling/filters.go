@@ -63,17 +63,17 @@ type podInfo struct {
 
 // newNodeQuery is a group of pods as the filters see it when they test offerings.
 type newNodeQuery struct {
-	job   *problem
-	shape *cluster.Shape
-	terms []constraints.Term
+	problem *problem
+	shape   *cluster.Shape
+	terms   []constraints.Term
 }
 
 // fits is the search's test of an existing node. The caller must have checked the pod's NodeRules.
-func (j *problem) fits(pod *cluster.Pod, node *constraints.NodeInfo, terms []constraints.Term, claims []*cluster.Claim) bool {
-	p := &j.scratch
-	p.Pod, p.state, p.terms, p.claims = pod, j.state, terms, claims
+func (p *problem) fits(pod *cluster.Pod, node *constraints.NodeInfo, terms []constraints.Term, claims []*cluster.Claim) bool {
+	info := &p.scratch
+	info.Pod, info.state, info.terms, info.claims = pod, p.state, terms, claims
 	for _, f := range filters {
-		if !f.inNodeRules && !f.fits(p, node) {
+		if !f.inNodeRules && !f.fits(info, node) {
 			return false
 		}
 	}
@@ -92,7 +92,7 @@ func (p *podInfo) firstRefusal(node *constraints.NodeInfo) *Refusal {
 
 // passing returns the offerings whose nodes would pass every filter.
 func (q newNodeQuery) passing(rules constraints.NodeRules) *offerindex.Set {
-	set := q.job.index.Admitting(rules)
+	set := q.problem.index.Admitting(rules)
 	for _, f := range filters {
 		if f.offerings != nil {
 			set = f.offerings(q, set)

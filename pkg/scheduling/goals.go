@@ -3,6 +3,8 @@ package scheduling
 import (
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
@@ -11,59 +13,64 @@ import (
 type goals uint8
 
 const (
-	// twoNodes and twoZones are for the replicas of one workload.
+	// twoNodes and twoZones are the default spread of a workload's replicas.
 	twoNodes goals = 1 << iota
 	twoZones
 	// zoneSpreads are the preferences that keep like pods in different zones.
 	zoneSpreads
-	// aThirdPerNode is what is left of a preference to keep replicas on different hosts, when that is too dear.
-	aThirdPerNode
-	// hostPreferences and domainPreferences are between pods, over hostnames and over other keys.
-	hostPreferences
+	// thirdPerNode allows a node a third of the replicas. It stands in for a preference for separate nodes that costs too much.
+	thirdPerNode
+	// hostnamePreferences and domainPreferences are between pods, over hostnames and over other keys.
+	hostnamePreferences
 	domainPreferences
 	// nodePreferences are about a node's labels and PreferNoSchedule taints.
 	nodePreferences
-	// insisted are single preferences that the caller wants at any price.
-	insisted
+	// forced are single preferences that the caller wants at any price.
+	forced
 
-	resilient      = twoNodes | twoZones | zoneSpreads | aThirdPerNode
-	allPreferences = zoneSpreads | hostPreferences | domainPreferences | nodePreferences
+	resilient      = twoNodes | twoZones | zoneSpreads | thirdPerNode
+	allPreferences = zoneSpreads | hostnamePreferences | domainPreferences | nodePreferences
+	everyGoal      = ^goals(0)
 )
 
+// has reports whether two sets have a goal in common.
 func (g goals) has(other goals) bool { return g&other != 0 }
 
-// possible returns the goals that would make a difference to the group.
-func (g *group) possible() goals {
+// relevantGoals returns the goals that would make a difference to the group.
+func (g *group) relevantGoals() goals {
 	var all goals
 	if g.revision != nil {
 		all = twoNodes | twoZones
 	}
-	for _, w := range g.wishes {
-		all |= w.goal
+	for _, pref := range g.preferences {
+		all |= pref.goal
 	}
 	return all
 }
 
-// paidFor returns the goals that the group gets at any price.
-func (g *group) paidFor() goals {
+// paidGoals returns the goals that the group gets at any price.
+func (g *group) paidGoals() goals {
 	switch g.placement {
 	case v1alpha1.PlacementCheapest:
-		return g.possible() & insisted
+		return g.relevantGoals() & forced
 	case v1alpha1.PlacementAllPreferences:
-		return g.possible()
+		return g.relevantGoals()
 	default:
-		return g.possible() & (resilient | insisted)
+		return g.relevantGoals() & (resilient | forced)
 	}
 }
 
-// byCare orders the placements from the cheapest to the most careful.
-var byCare = []v1alpha1.Placement{v1alpha1.PlacementCheapest, v1alpha1.PlacementResilient, v1alpha1.PlacementAllPreferences}
+// unpaidGoals returns the preferences that the group gets only if they are cheap.
+func (g *group) unpaidGoals() goals { return g.relevantGoals() & allPreferences &^ g.paidGoals() }
 
-// placementOf returns a Supplier's placement. A pool has the default, and so has nil.
-func (p *Planner) placementOf(supplier *cluster.NodeSource) v1alpha1.Placement {
+// placementOrder goes from the cheapest placement to the most careful.
+var placementOrder = []v1alpha1.Placement{v1alpha1.PlacementCheapest, v1alpha1.PlacementResilient, v1alpha1.PlacementAllPreferences}
+
+// placementOf returns a node source's placement. A pool has the default, and so has nil.
+func (p *problem) placementOf(source *cluster.NodeSource) v1alpha1.Placement {
 	switch {
-	case supplier != nil && supplier.Provisioner != nil && supplier.Provisioner.Spec.Placement != "":
-		return supplier.Provisioner.Spec.Placement
+	case source != nil && source.Placement != "":
+		return source.Placement
 	case p.snapshot.Policy.PayForPreferences:
 		return v1alpha1.PlacementAllPreferences
 	default:
@@ -71,27 +78,24 @@ func (p *Planner) placementOf(supplier *cluster.NodeSource) v1alpha1.Placement {
 	}
 }
 
-// placementFor returns the most careful placement among the Suppliers of the highest weight that could run a group's
+// placementFor returns the most careful placement among the node sources of the highest weight that could run a group's
 // pods. Shortages and limits play no part, so that it does not change from one plan to the next.
-func (j *problem) placementFor(g *group) v1alpha1.Placement {
-	suppliers := j.snapshot.NodeSources
-	if len(suppliers) > 0 && !slices.ContainsFunc(suppliers, func(s *cluster.NodeSource) bool {
-		return j.placementOf(s) != j.placementOf(suppliers[0])
-	}) {
-		return j.placementOf(suppliers[0])
+func (p *problem) placementFor(g *group) v1alpha1.Placement {
+	sources := p.snapshot.NodeSources
+	differs := func(source *cluster.NodeSource) bool { return p.placementOf(source) != p.placementOf(sources[0]) }
+	if !slices.ContainsFunc(sources, differs) {
+		return p.placementOf(lo.FirstOrEmpty(sources))
 	}
-	suitable := j.suitable(g, g.node, g.terms, false)
+	care := func(source *cluster.NodeSource) int { return slices.Index(placementOrder, p.placementOf(source)) }
+	suitable := p.suitable(g, g.node, g.terms, false)
 	var chosen *cluster.NodeSource
-	for _, s := range suppliers {
-		if chosen != nil && s.Weight < chosen.Weight {
+	for _, source := range sources {
+		if chosen != nil && source.Weight < chosen.Weight {
 			break
 		}
-		if _, found := j.space.Cheapest(suitable.And(j.index.FromSource(s)), g.size); !found {
-			continue
-		}
-		if chosen == nil || slices.Index(byCare, j.placementOf(s)) > slices.Index(byCare, j.placementOf(chosen)) {
-			chosen = s
+		if p.canHold(suitable.And(p.index.FromSource(source)), g.size) && (chosen == nil || care(source) > care(chosen)) {
+			chosen = source
 		}
 	}
-	return j.placementOf(chosen)
+	return p.placementOf(chosen)
 }

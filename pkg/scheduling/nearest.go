@@ -46,11 +46,11 @@ func compareMisses(a, b miss) int {
 
 // unselected counts the pod's requirements that a NodeSource fails, among those on labels that NodeSources set. It needs no
 // offerings, so it also tells whether the pod selects a Provisioner that is broken.
-func (j *problem) unselected(g *group, source *cluster.NodeSource) int {
+func (p *problem) unselected(g *group, source *cluster.NodeSource) int {
 	unmet := func(r v1alpha1.Requirement) bool {
 		isSet := func(other *cluster.NodeSource) bool { return other.Labels.Has(r.Key) || hasCustomLabel(other, r.Key) }
 		return !hasCustomLabel(source, r.Key) && !r.Allows(source.Labels.Lookup(r.Key)) &&
-			slices.ContainsFunc(j.snapshot.NodeSources, isSet)
+			slices.ContainsFunc(p.snapshot.NodeSources, isSet)
 	}
 	return lo.SumBy(g.node.Selectors, func(selector constraints.Selector) int {
 		return lo.Min(lo.Map(selector, func(clause constraints.Clause, _ int) int { return lo.CountBy(clause, unmet) }))

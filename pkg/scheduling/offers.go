@@ -10,22 +10,22 @@ import (
 )
 
 // offers returns the offerings that can be launched now for a group's pods, whatever their size.
-func (j *problem) offers(g *group, node constraints.NodeRules, terms []constraints.Term, backfill bool) *offerindex.Set {
-	set := j.suitable(g, node, terms, backfill).And(j.index.Available()).And(j.index.WithinLimits()).Without(j.overStorageLimit(g))
+func (p *problem) offers(g *group, node constraints.NodeRules, terms []constraints.Term, backfill bool) *offerindex.Set {
+	set := p.suitable(g, node, terms, backfill).And(p.index.Available()).And(p.index.WithinLimits()).Without(p.overStorageLimit(g))
 	if g.restriction == nil {
 		return set
 	}
-	return set.Without(j.backedOff(g))
+	return set.Without(p.backedOff(g))
 }
 
 // suitable returns the offerings whose nodes would take a group's pods, whatever their size. With backfill, pods that could
 // have an ordinary node may also use the accelerator types that other pods of the plan need.
-func (j *problem) suitable(g *group, node constraints.NodeRules, terms []constraints.Term, backfill bool) *offerindex.Set {
-	set := newNodeQuery{j, g.shape, terms}.passing(node).Without(j.unnamed(node))
-	own := set.And(j.index.UsableBy(g.shape.Requests))
+func (p *problem) suitable(g *group, node constraints.NodeRules, terms []constraints.Term, backfill bool) *offerindex.Set {
+	set := newNodeQuery{p, g.shape, terms}.passing(node).Without(p.unnamed(node))
+	own := set.And(p.index.UsableBy(g.shape.Requests))
 	if backfill {
-		if _, found := j.space.Cheapest(own, g.size); found {
-			return set.And(j.index.UsableBy(j.devices))
+		if _, found := p.space.Cheapest(own, g.size); found {
+			return set.And(p.index.UsableBy(p.devices))
 		}
 	}
 	return own
@@ -33,21 +33,21 @@ func (j *problem) suitable(g *group, node constraints.NodeRules, terms []constra
 
 // unnamed returns the offerings that are launched only when a requirement names them, and that neither the Provisioner nor
 // the pod names.
-func (j *problem) unnamed(node constraints.NodeRules) *offerindex.Set {
+func (p *problem) unnamed(node constraints.NodeRules) *offerindex.Set {
 	if len(node.Selectors) == 0 {
-		return j.index.OnlyByName()
+		return p.index.OnlyByName()
 	}
-	byCategory := j.namedBy(node, cluster.NamesTypes).Without(j.index.Retired())
-	return j.index.OnlyByName().Without(byCategory).Without(j.namedBy(node, cluster.NamesFamilies))
+	byCategory := p.namedBy(node, cluster.NamesTypes).Without(p.index.Retired())
+	return p.index.OnlyByName().Without(byCategory).Without(p.namedBy(node, cluster.NamesFamilies))
 }
 
 // namedBy returns the offerings that match a node selector term in which some requirement passes the names test.
-func (j *problem) namedBy(node constraints.NodeRules, names func(v1alpha1.Requirement) bool) *offerindex.Set {
-	named := j.index.None()
+func (p *problem) namedBy(node constraints.NodeRules, names func(v1alpha1.Requirement) bool) *offerindex.Set {
+	named := p.index.None()
 	for _, selector := range node.Selectors {
 		for _, clause := range selector {
 			if slices.ContainsFunc(clause, names) {
-				named = named.Or(j.index.Matching(constraints.Selector{clause}))
+				named = named.Or(p.index.Matching(constraints.Selector{clause}))
 			}
 		}
 	}
@@ -55,10 +55,10 @@ func (j *problem) namedBy(node constraints.NodeRules, names func(v1alpha1.Requir
 }
 
 // counted returns the offerings whose nodes would be in a spread's scope.
-func (j *problem) counted(scope *constraints.Scope) *offerindex.Set {
-	set := j.index.Admitting(scope.NodeRules)
+func (p *problem) counted(scope *constraints.Scope) *offerindex.Set {
+	set := p.index.Admitting(scope.NodeRules)
 	if scope.AnyTaints {
-		set = j.index.Matching(scope.Selectors...)
+		set = p.index.Matching(scope.Selectors...)
 	}
 	for _, key := range scope.Keys {
 		if pieces := set.Split(key.Name); len(pieces) > 0 && !pieces[0].Present {

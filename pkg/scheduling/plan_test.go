@@ -20,8 +20,8 @@ import (
 // half takes most of a c5.large.
 func half(name string) testobjects.PodBuilder { return pod(name).Requests("1500m", "1Gi") }
 
-// podQueue is a Job's pod, which is not kept apart from its like unless it asks.
-func podQueue(name string) testobjects.PodBuilder { return pod(name).OwnedBy("Job", name) }
+// jobPod is a Job's pod, which is not kept apart from its like unless it asks.
+func jobPod(name string) testobjects.PodBuilder { return pod(name).OwnedBy("Job", name) }
 
 func large(name string) testobjects.ProvisionerBuilder { return provisioner(name).Types("c5.large") }
 
@@ -129,7 +129,7 @@ func TestPreferences(t *testing.T) {
 			want:    []string{"c5.large@a: 1 web", "c5.large@b: 1 web", "c5.large@c: 1 web"},
 		},
 		"a dear one is not": {
-			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), podQueue("small").Spread(host, soft).Replicas(2)},
+			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), jobPod("small").Spread(host, soft).Replicas(2)},
 			want:    []string{"c5.large: 2 small, 1 web"},
 		},
 		"nor does it cancel another workload's free one": {
@@ -142,7 +142,7 @@ func TestPreferences(t *testing.T) {
 			want: []string{"c5.large@a: 1 dear", "one: 1 small", "two: 1 small"},
 		},
 		"unless the policy pays": {
-			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), podQueue("small").Spread(host, soft).Replicas(2)},
+			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), jobPod("small").Spread(host, soft).Replicas(2)},
 			policy:  pay,
 			want:    []string{"m5.large: 1 small, 1 web", "c5.large: 1 small"},
 		},
@@ -165,7 +165,7 @@ func TestOrdinaryPodsRideOnAcceleratorMachines(t *testing.T) {
 	train := func() testobjects.PodBuilder { return pod("train").Requests("1", "1Gi", "nvidia.com/gpu", "1") }
 	runPlans(t, map[string]planCase{
 		"in its spare room": {
-			objects: objects{unnamed, train(), podQueue("web").Requests("1", "1Gi").Replicas(2)},
+			objects: objects{unnamed, train(), jobPod("web").Requests("1", "1Gi").Replicas(2)},
 			want:    []string{"g4dn.xlarge: 1 train, 2 web"},
 		},
 		"so that an affinity between the two can be met": {
@@ -180,7 +180,7 @@ func TestOrdinaryPodsRideOnAcceleratorMachines(t *testing.T) {
 }
 
 func TestPrioritiesDoNotSplinterALimit(t *testing.T) {
-	whole := func(name string) testobjects.PodBuilder { return podQueue(name).Requests("1", "1Gi") }
+	whole := func(name string) testobjects.PodBuilder { return jobPod(name).Requests("1", "1Gi") }
 	expect(t, scheduling.Plan(testobjects.Snapshot(
 		provisioner("first").Weight(10).Limits("cpu", "16"), provisioner("second").Limits("cpu", "8"),
 		whole("urgent").Priority(100).Replicas(4), whole("web").Replicas(30),

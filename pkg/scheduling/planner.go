@@ -1,13 +1,13 @@
 package scheduling
 
 import (
+	"slices"
 	"strconv"
-	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -15,59 +15,66 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
-func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
-
-// Planner answers many questions about one snapshot, and keeps what it derives between them. It is not safe for
-// concurrent use.
+// Planner answers many questions about one snapshot, and keeps its indexes between them. It is not safe for concurrent use.
 type Planner struct {
 	snapshot *cluster.Snapshot
 	state    *constraints.ClusterState
 	index    *offerindex.Index
-	room     *constraints.RoomIndex
-	awaited  awaited
-	// earmarked keep their slots for the nodes that they replace. Only a job that moves a Chosen node uses their spare room.
-	earmarked map[*cluster.Node]bool
+	backoffs *backoff.Launches
+	freeRoom *constraints.RoomIndex
+	reserved reservedRoom
+	// reservedForAction holds the replacements whose spare room is only for the pods of Chosen nodes.
+	reservedForAction map[*cluster.Node]bool
+	// zoneCounts counts the nodes that stay, and those that a Commit has added.
+	zoneCounts offerindex.ZoneCounts
 	// departed holds the Leaving nodes, and those that a Commit has removed.
 	departed []*cluster.Node
-	// settled holds the pods that a Commit has placed.
-	settled map[*cluster.Pod]bool
-	// successors holds what stands in plans for each running pod whose successor will differ.
+	// committed holds the pods that a Commit has placed.
+	committed map[*cluster.Pod]bool
+	// plannedNodes counts the planned machines that have been given a name.
+	plannedNodes int
+
+	// successors and replicas are filled when they are first needed.
 	successors map[*cluster.Pod]*cluster.Pod
-	// machines counts the planned machines that have been given a name.
-	machines int
-	// zoneCounts has the nodes that are not going, and those that a Commit has added.
-	zoneCounts offerindex.ZoneCounts
-	// gate holds back the launches that have been fruitless.
-	gate *backoff.Launches
-	// replicas is nil until it is first needed.
-	replicas *replicaIndex
+	replicas   *replicaIndex
 }
 
 // Options changes what Replan does.
 type Options struct {
 	// Pending also places the pods that Plan would.
 	Pending bool
-	// Queued, with Pending, also gives free room to the pods that kube-scheduler has not come to yet.
+	// Queued, with Pending, also gives free room to the pods that kube-scheduler has not tried yet.
 	Queued bool
 	// Closed, if set, picks the existing nodes that take no pod.
 	Closed func(*cluster.Node) bool
 	// MoveJobs also places the Jobs' pods that would be left to finish on the removed nodes.
 	MoveJobs bool
 	// KeepDomains counts the removed nodes' domains in required spreads, as kube-scheduler does until those nodes have gone.
-	// Without it, a plan may empty a domain where nothing is on sale, and its pods then wait for the end of the drain.
+	// Without it, a plan may empty a domain where nothing can be launched, and its pods then wait for the end of the drain.
 	KeepDomains bool
 	// NoRoom closes every existing node.
 	NoRoom bool
-	// Thorough searches as long as Plan does, and also tries to honour every preference that costs nothing.
+	// Thorough searches as long as Plan does, and also tries to keep every preference that costs nothing.
 	Thorough bool
 }
 
 // NewPlanner returns a planner for a snapshot.
 func NewPlanner(snapshot *cluster.Snapshot) *Planner {
-	p := &Planner{snapshot: snapshot, state: constraints.NewClusterState(snapshot), index: offerindex.New(snapshot), settled: map[*cluster.Pod]bool{}}
-	p.earmarked, p.zoneCounts = ReservedForAction(snapshot), offerindex.ZoneCounts{}
-	p.gate = backoff.ForLaunches(snapshot)
-	p.state.PlanClaims(p.awaitingCapacity)
+	return newPlanner(snapshot, backoff.ForLaunches(snapshot))
+}
+
+func newPlanner(snapshot *cluster.Snapshot, backoffs *backoff.Launches) *Planner {
+	p := &Planner{
+		snapshot:          snapshot,
+		state:             constraints.NewClusterState(snapshot),
+		index:             offerindex.New(snapshot),
+		backoffs:          backoffs,
+		reservedForAction: ReservedForAction(snapshot),
+		zoneCounts:        offerindex.ZoneCounts{},
+		committed:         map[*cluster.Pod]bool{},
+		successors:        map[*cluster.Pod]*cluster.Pod{},
+	}
+	p.state.PlanClaims(p.nodesAwaitingCapacity)
 	var open []*constraints.NodeInfo
 	for _, node := range snapshot.Nodes {
 		if isLeaving(node) {
@@ -77,62 +84,60 @@ func NewPlanner(snapshot *cluster.Snapshot) *Planner {
 		if node.Phase == cluster.Closed && node.Object == nil {
 			continue
 		}
-		h := p.state.AddPlanned(node)
-		h.MayChangeZone = awaitsZone(node)
-		h.Free.Pods = int64(snapshot.AddressableSlots(node, p.index.Addresses, int(h.Free.Pods)))
+		info := p.state.AddPlanned(node)
+		info.MayChangeZone = zoneIsUndecided(node)
+		info.Free.Pods = int64(snapshot.AddressableSlots(node, p.index.Addresses, int(info.Free.Pods)))
 		countNode(p.zoneCounts, node, 1)
 		if takesPods(node) {
-			open = append(open, h)
-			p.awaited.add(p.state, h)
+			open = append(open, info)
+			p.reserved.add(p.state, info)
 		}
 	}
 	for _, pod := range snapshot.Pending {
-		if h := p.state.Node(pod.NominatedNode); h != nil && pod.NominatedNode != "" {
-			p.state.Reserve(pod.Shape, 1, h)
+		if info := p.state.Node(pod.NominatedNode); info != nil && pod.NominatedNode != "" {
+			p.state.Reserve(pod.Shape, 1, info)
 		}
 	}
-	p.room = constraints.NewRoomIndex(open)
-	p.state.OnChange = p.room.Update
+	p.freeRoom = constraints.NewRoomIndex(open)
+	p.state.OnChange = p.freeRoom.Update
 	p.state.Commit()
 	return p
 }
 
-// newPlannerOfAllNodes also has the Leaving nodes as hosts, for questions about where pods are now.
-func newPlannerOfAllNodes(snapshot *cluster.Snapshot) *Planner {
-	p := NewPlanner(snapshot)
+// withLeavingNodes adds the Leaving nodes to the cluster state, for questions about where pods are now.
+func (p *Planner) withLeavingNodes() *Planner {
 	for _, node := range p.departed {
 		p.state.AddPlanned(node)
 	}
 	return p
 }
 
-// Replan says where the pods of some nodes would go if those nodes went, and changes nothing. The nodes still count
-// against limits, and their pods buy machines whatever their priority. The result has no LowerBound.
+// Replan says where the pods of some nodes would go if those nodes were removed, and changes nothing. The nodes still count
+// against limits, and their pods get new nodes whatever their priority. The result has no LowerBound.
 func (p *Planner) Replan(remove []*cluster.Node, options Options) *Result {
 	defer p.state.Rollback(p.state.Checkpoint())
-	j := p.newJob(remove, options)
-	return j.result(j.solve().best)
+	problem := p.newProblem(remove, options)
+	return problem.result(searchPreferences(problem).best)
 }
 
 // Commit makes later calls see a result of Replan as done. Its new machines count for rules and limits, but take
 // no more pods.
 func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
-	p.uncount(p.zoneCounts, remove)
-	p.remove(remove)
+	p.remove(remove, p.zoneCounts)
 	p.departed = append(p.departed, remove...)
 	for _, placement := range result.Existing {
-		h := p.state.Node(placement.Node.Name)
+		node := p.state.Node(placement.Node.Name)
 		for _, pod := range placement.Pods {
-			p.awaited.receive(p.state, h, pod)
-			p.settle(pod, h)
+			p.reserved.release(p.state, node, pod)
+			p.commitPod(pod, node)
 		}
 	}
 	for _, machine := range result.Machines {
-		h := p.addMachine(machine)
-		h.MayChangeZone = mayChangeZone(machine.Candidates)
+		node := p.addMachine(machine)
+		node.MayChangeZone = spansZones(machine.Candidates)
 		p.zoneCounts.Add(machine.Source.Name, machine.Offering.Zone, 1)
 		for _, pod := range machine.Pods {
-			p.settle(pod, h)
+			p.commitPod(pod, node)
 		}
 		addressed := catalog.AddressedPods(len(machine.Pods), len(machine.Daemons))
 		p.index.TakeAddresses(machine.Source, machine.Offering, machine.Subnet, addressed)
@@ -141,31 +146,23 @@ func (p *Planner) Commit(remove []*cluster.Node, result *Result) {
 	p.state.Commit()
 }
 
-func (p *Planner) settle(pod *cluster.Pod, h *constraints.NodeInfo) {
-	p.state.Place(pod, h)
-	p.settled[pod] = true
+func (p *Planner) commitPod(pod *cluster.Pod, node *constraints.NodeInfo) {
+	p.state.Place(pod, node)
+	p.committed[pod] = true
 	if isReplica(pod) {
-		r := p.replicaIndex().of(pod)
-		r.placed = append(r.placed, placedReplica{pod, h})
+		all := p.replicaIndex().of(pod).all
+		all.placed = append(all.placed, placedReplica{pod, node})
 	}
 }
 
-// uncount takes nodes that are about to be removed out of some counts.
-func (p *Planner) uncount(counts offerindex.ZoneCounts, nodes []*cluster.Node) {
-	for _, node := range nodes {
-		if h := p.state.Node(node.Name); h != nil && !h.Removed {
-			countNode(counts, node, -1)
-		}
-	}
-}
-
-// remove takes nodes out of the world, and returns the pods that then need a place.
-func (p *Planner) remove(nodes []*cluster.Node) []*cluster.Pod {
+// remove takes nodes out of the cluster state and out of some counts. It returns the pods that then need a place.
+func (p *Planner) remove(nodes []*cluster.Node, counts offerindex.ZoneCounts) []*cluster.Pod {
 	var pods []*cluster.Pod
 	for _, node := range nodes {
-		if h := p.state.Node(node.Name); h != nil && !h.Removed {
-			pods = appendMovable(pods, h.Pods())
-			p.state.Remove(h)
+		if info := p.state.Node(node.Name); info != nil && !info.Removed {
+			pods = appendMovable(pods, info.Pods())
+			countNode(counts, node, -1)
+			p.state.Remove(info)
 		} else if isLeaving(node) {
 			pods = append(pods, p.displaced(node)...)
 		}
@@ -173,67 +170,35 @@ func (p *Planner) remove(nodes []*cluster.Node) []*cluster.Pod {
 	return pods
 }
 
-// displaced returns the pods of a Leaving node whose successors will need a place. A pod with no controller has none.
-func (p *Planner) displaced(node *cluster.Node) []*cluster.Pod {
-	return lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool {
-		return needsSuccessor(pod) && !p.settled[p.successor(pod)]
-	})
-}
-
-// successor returns the pod that needs a place when this one moves. It is the same pointer each time.
-func (p *Planner) successor(pod *cluster.Pod) *cluster.Pod {
-	if pod.Successor == nil {
-		return pod
-	}
-	if p.successors == nil {
-		p.successors = map[*cluster.Pod]*cluster.Pod{}
-	}
-	if p.successors[pod] == nil {
-		p.successors[pod] = pod.AsSuccessor()
-	}
-	return p.successors[pod]
-}
-
-// needsSuccessor reports whether a pod's controller will make another in its place, and has not done so yet. A
-// StatefulSet does that only once the pod has gone.
-func needsSuccessor(pod *cluster.Pod) bool {
-	replaced := pod.Released || (pod.Terminating() && pod.Owner.Kind != cluster.KindStatefulSet)
-	return pod.Owner.Kind != "" && !pod.BelongsToNode() && !replaced
-}
-
-// UrgentWithin is how near the end of an instance must be for its drain to wait for nothing.
-const UrgentWithin = 10 * time.Minute
-
-// finishesInPlace reports whether a pod is a Job's that the drain of its node leaves to finish, so that it needs no room.
-func (p *Planner) finishesInPlace(pod *cluster.Pod) bool {
-	if !pod.IsJob() || pod.SafeToEvict() {
-		return false
-	}
-	node := p.snapshot.Node(pod.NodeName)
-	if node == nil || !node.Ready() {
-		return false
-	}
-	deadline := lo.FromPtr(lo.FromPtr(node.Machine).Status.Retirement).Deadline
-	return deadline == nil || deadline.Sub(p.snapshot.Now) > UrgentWithin
-}
-
-func appendMovable(movable, pods []*cluster.Pod) []*cluster.Pod {
-	for _, pod := range pods {
-		if pod.Moves() {
-			movable = append(movable, pod)
-		}
-	}
-	return movable
-}
-
-// addMachine adds a planned machine to the world, with its daemons and no pods.
+// addMachine adds a planned machine to the cluster state, with its daemons and no other pods.
 func (p *Planner) addMachine(machine *Machine) *constraints.NodeInfo {
-	p.machines++
-	name := "(planned " + strconv.Itoa(p.machines) + ")"
+	p.plannedNodes++
+	name := "(planned " + strconv.Itoa(p.plannedNodes) + ")"
 	set := labels.Merge(machine.Source.NodeLabels(machine.Offering), machine.CustomLabels)
 	set[corev1.LabelHostname] = name
 	return p.state.AddPlanned(&cluster.Node{
 		Name: name, Labels: set, Taints: machine.Source.Taints,
 		Allocatable: machine.Offering.Allocatable, ExpectedDaemons: machine.Daemons,
 	})
+}
+
+func isLeaving(node *cluster.Node) bool { return node.Phase == cluster.Leaving }
+
+// countNode changes the counts that zones are balanced by. A Chosen node is about to go, and so is never counted.
+func countNode(counts offerindex.ZoneCounts, node *cluster.Node, delta int) {
+	if node.Phase != cluster.Chosen {
+		counts.Add(node.Source, node.Labels[corev1.LabelTopologyZone], delta)
+	}
+}
+
+// spansZones reports whether a launch could choose among several zones.
+func spansZones(candidates []v1alpha1.Candidate) bool {
+	return slices.ContainsFunc(candidates, func(c v1alpha1.Candidate) bool {
+		return len(c.Zones) > 1 || !slices.Equal(c.Zones, candidates[0].Zones)
+	})
+}
+
+// zoneIsUndecided reports whether a node's zone is still up to its launch.
+func zoneIsUndecided(node *cluster.Node) bool {
+	return node.Object == nil && node.Machine != nil && node.Machine.Status.Zone == "" && spansZones(node.Machine.Spec.Candidates)
 }

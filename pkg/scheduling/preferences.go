@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -9,14 +10,15 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
-// A preference is honoured by planning as if it were a rule. Pods that then find no place give up their
-// preferences one at a time, the lightest first.
+// A preference is kept by planning as if it were a rule. Pods that then find no place relax their preferences one at a time,
+// the lightest first.
 
-// A wish is one preference: a term, a selector, to avoid PreferNoSchedule taints, or else aThirdPerNode.
-type wish struct {
-	// number tells it from the pod's other preferences, from 1.
+// A preference is a term between pods, a node selector, avoiding PreferNoSchedule taints, or thirdPerNode.
+type preference struct {
+	// number tells it from the pod's other preferences, and starts at 1.
 	number   int
 	goal     goals
 	weight   int32
@@ -27,124 +29,166 @@ type wish struct {
 // zoneKeys are the labels that name a node's zone.
 var zoneKeys = []string{corev1.LabelTopologyZone, corev1.LabelFailureDomainBetaZone, v1alpha1.LabelZoneID}
 
-// wishesOf returns a shape's preferences, those that are given up last first.
-func wishesOf(world *constraints.ClusterState, shape *cluster.Shape, softTaints bool) []wish {
-	var wishes []wish
+// preferencesOf returns a shape's preferences. They are relaxed from the end of the list.
+func preferencesOf(state *constraints.ClusterState, shape *cluster.Shape, softTaints bool) []preference {
+	var preferences []preference
 	if softTaints {
-		wishes = append(wishes, wish{goal: nodePreferences, weight: 100})
+		preferences = append(preferences, preference{goal: nodePreferences, weight: 100})
 	}
 	if shape.Affinity != nil && shape.Affinity.NodeAffinity != nil {
 		for _, preferred := range shape.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
 			// kube-scheduler passes over an empty term.
 			if selector := constraints.NodeSelector(preferred.Preference); len(selector) > 0 {
-				wishes = append(wishes, wish{goal: nodePreferences, weight: preferred.Weight, selector: selector})
+				preferences = append(preferences, preference{goal: nodePreferences, weight: preferred.Weight, selector: selector})
 			}
 		}
 	}
-	terms := world.Preferred(shape)
+	terms := state.Preferred(shape)
 	for i := range terms {
-		wishes = append(wishes, wish{goal: goalOf(&terms[i]), weight: terms[i].Weight, term: &terms[i]})
+		preferences = append(preferences, preference{goal: goalOf(&terms[i]), weight: terms[i].Weight, term: &terms[i]})
 	}
-	slices.SortStableFunc(wishes, func(a, b wish) int {
+	slices.SortStableFunc(preferences, func(a, b preference) int {
 		return cmp.Or(cmp.Compare(b.goal&zoneSpreads, a.goal&zoneSpreads), cmp.Compare(b.weight, a.weight))
 	})
-	for i := range wishes {
-		wishes[i].number = i + 1
+	for i := range preferences {
+		preferences[i].number = i + 1
 	}
-	return wishes
+	return preferences
 }
 
 func goalOf(term *constraints.Term) goals {
 	switch {
 	case term.Counter.Key.IsHostname:
-		return hostPreferences
-	case keepsApart(term) && slices.Contains(zoneKeys, term.Counter.Key.Name):
+		return hostnamePreferences
+	case separatesLikePods(term) && slices.Contains(zoneKeys, term.Counter.Key.Name):
 		return zoneSpreads
 	default:
 		return domainPreferences
 	}
 }
 
-// keepsApart reports whether a term keeps a pod away from its like.
-func keepsApart(term *constraints.Term) bool { return term.Self && term.Kind != constraints.Affinity }
-
-// wishesSeparateHosts reports whether pods would rather not share a host with their like.
-func wishesSeparateHosts(wishes []wish) bool {
-	return slices.ContainsFunc(wishes, func(w wish) bool { return w.goal.has(hostPreferences) && keepsApart(w.term) })
+func separatesLikePods(term *constraints.Term) bool {
+	return term.Self && term.Kind != constraints.Affinity
 }
 
-func (j *problem) hasSoftTaints() bool {
-	soft := func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule }
-	return slices.ContainsFunc(j.snapshot.NodeSources, func(s *cluster.NodeSource) bool {
-		return s.OfferingSet != nil && slices.ContainsFunc(s.Taints, soft)
+func prefersSeparateNodes(preferences []preference) bool {
+	return slices.ContainsFunc(preferences, func(pref preference) bool {
+		return pref.goal.has(hostnamePreferences) && separatesLikePods(pref.term)
 	})
 }
 
-// withWishes returns the terms and those among the wishes. Without such wishes it is the same slice.
-func withWishes(terms []constraints.Term, wishes []wish) []constraints.Term {
+func hasSoftTaints(sources []*cluster.NodeSource) bool {
+	soft := func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule }
+	return slices.ContainsFunc(sources, func(source *cluster.NodeSource) bool {
+		return source.OfferingSet != nil && slices.ContainsFunc(source.Taints, soft)
+	})
+}
+
+// withPreferredTerms returns some terms followed by those of some preferences. If there are none, it is the same slice.
+func withPreferredTerms(terms []constraints.Term, preferences []preference) []constraints.Term {
 	terms = slices.Clip(terms)
-	for _, w := range wishes {
-		if w.term != nil {
-			terms = append(terms, *w.term)
+	for _, pref := range preferences {
+		if pref.term != nil {
+			terms = append(terms, *pref.term)
 		}
 	}
 	return terms
 }
 
-func (w wish) applyTo(node constraints.NodeRules) constraints.NodeRules {
+func (pref preference) applyTo(rules constraints.NodeRules) constraints.NodeRules {
 	switch {
-	case w.selector != nil:
-		return node.With(w.selector)
-	case w.goal.has(nodePreferences):
-		node.AvoidSoftTaints = true
+	case pref.selector != nil:
+		return rules.With(pref.selector)
+	case pref.goal.has(nodePreferences):
+		rules.AvoidSoftTaints = true
 	}
-	return node
+	return rules
 }
 
-// heeded returns a group's wishes among some goals, less those about nodes that nothing on sale could meet.
-func (j *problem) heeded(g *group, granted goals) []wish {
-	var heeded []wish
-	node := g.node
-	for _, w := range g.wishes {
-		if !granted.has(w.goal) {
+// attainablePreferences returns a group's preferences among some goals, less those about nodes that no offering could meet.
+func (p *problem) attainablePreferences(g *group, granted goals) []preference {
+	var attainable []preference
+	rules := g.node
+	for _, pref := range g.preferences {
+		if !granted.has(pref.goal) {
 			continue
 		}
-		if w.goal.has(nodePreferences) {
-			if _, found := j.space.Cheapest(j.offers(g, w.applyTo(node), g.terms, false), g.size); !found {
+		if pref.goal.has(nodePreferences) {
+			if !p.canHold(p.offers(g, pref.applyTo(rules), g.terms, false), g.size) {
 				continue
 			}
-			node = w.applyTo(node)
+			rules = pref.applyTo(rules)
 		}
-		heeded = append(heeded, w)
+		attainable = append(attainable, pref)
 	}
-	return heeded
+	return attainable
 }
 
-// relax gives up a wish. A zone spread gives way by degrees, so that the pods stay even over the zones that are left.
-func (t *podQueue) relax() {
-	at := slices.IndexFunc(t.heeded, t.closesACell)
-	if at < 0 || slices.ContainsFunc(t.heeded, func(w wish) bool { return w.goal.has(nodePreferences) }) {
-		at = len(t.heeded) - 1
+// preferredOffers narrows some offerings by each preferred node affinity that leaves any. It returns nil if none does.
+func (p *problem) preferredOffers(g *group, offers *offerindex.Set) *offerindex.Set {
+	var preferred *offerindex.Set
+	for _, pref := range g.preferences {
+		if pref.selector == nil {
+			continue
+		}
+		if narrower := cmp.Or(preferred, offers).And(p.index.Matching(pref.selector)); !narrower.Empty() {
+			preferred = narrower
+		}
 	}
-	if w := &t.heeded[at]; w.goal.has(zoneSpreads) && w.term.Slack < w.term.Counter.Most() {
+	return preferred
+}
+
+// relax gives up one preference. A zone spread gives way by degrees, so that the pods stay even over the zones that are left.
+func (q *podQueue) relax() {
+	preferences := q.preferences
+	i := slices.IndexFunc(preferences, q.blocksADomain)
+	if i < 0 || slices.ContainsFunc(preferences, func(pref preference) bool { return pref.goal.has(nodePreferences) }) {
+		i = len(preferences) - 1
+	}
+	if pref := &preferences[i]; pref.goal.has(zoneSpreads) && pref.term.Slack < pref.term.Counter.Most() {
 		// The steps grow, or a large workload would take a round for every few pods.
 		const growth = 8
-		looser := *w.term
+		looser := *pref.term
 		looser.Slack += 1 + looser.Slack/growth
-		w.term = &looser
+		pref.term = &looser
 	} else {
-		t.heeded = slices.Delete(t.heeded, at, at+1)
+		preferences = slices.Delete(preferences, i, i+1)
 	}
-	t.heedWishes()
+	q.setPreferences(preferences)
+	q.tried = false
 }
 
-// closesACell reports whether a wish is a zone spread that keeps the next pod from a machine which could be bought.
-func (t *podQueue) closesACell(w wish) bool {
-	if t.options == nil || !w.goal.has(zoneSpreads) {
+// blocksADomain reports whether a preference is a zone spread that keeps the next pod from a node which could be launched.
+func (q *podQueue) blocksADomain(pref preference) bool {
+	if q.options == nil || !pref.goal.has(zoneSpreads) {
 		return false
 	}
-	return slices.ContainsFunc(t.options.domains, func(c *domainOfferings) bool {
-		at := t.options.refusing(c)
-		return at >= 0 && t.options.domainTerms[at].Counter == w.term.Counter && t.options.domainTerms[at].Weight > 0
+	return slices.ContainsFunc(q.options.domains, func(d *domainOfferings) bool {
+		term := q.options.refusingTerm(d)
+		return term != nil && term.Counter == pref.term.Counter && term.Weight > 0
 	})
+}
+
+func (pref preference) String() string {
+	switch {
+	case pref.selector != nil:
+		return "a node with " + pref.selector[0].String()
+	case pref.term == nil:
+		return "a node with no PreferNoSchedule taint"
+	}
+	counter := pref.term.Counter
+	domain := counter.Key.Name
+	if counter.Key.IsHostname {
+		domain = "node"
+	} else if domain == corev1.LabelTopologyZone {
+		domain = "zone"
+	}
+	switch pref.term.Kind {
+	case constraints.Spread:
+		return fmt.Sprintf("a spread by %s with a maxSkew of %d", domain, pref.term.MaxSkew)
+	case constraints.Affinity:
+		return fmt.Sprintf("the same %s as a pod with %s", domain, counter.Pods())
+	default:
+		return fmt.Sprintf("another %s than the pods with %s", domain, counter.Pods())
+	}
 }

@@ -66,14 +66,14 @@ func refuse(rule Rule, format string, args ...any) *Refusal {
 }
 
 // refuseLimit says how much a node needs of a limit that has too little left.
-func refuseLimit(budget offerindex.Limit, needs int64) *Refusal {
+func refuseLimit(limit offerindex.Limit, needs int64) *Refusal {
 	whose := "its"
-	name := budget.Resource
-	if budget.Source == "" {
+	name := limit.Resource
+	if limit.Source == "" {
 		whose = "the cluster's"
 	}
 	return refuse(RuleLimit, "%s limit of %s %s is reached: %s is in use or planned, and a node for it takes %s",
-		whose, quantity(name, budget.Max), name, quantity(name, budget.Used), quantity(name, needs))
+		whose, quantity(name, limit.Max), name, quantity(name, limit.Used), quantity(name, needs))
 }
 
 // quantity writes an amount of a resource for a person, rounded down.
@@ -92,4 +92,15 @@ func quantity(name corev1.ResourceName, value int64) string {
 	default:
 		return strconv.FormatInt(value, 10)
 	}
+}
+
+// refuseQuota says how much a node needs of a vCPU quota that has too little left.
+func refuseQuota(limit offerindex.Limit, needs int64) *Refusal {
+	quota := limit.Quota
+	size := ""
+	if quota.Size != nil {
+		size = fmt.Sprintf(" of its %d", *quota.Size)
+	}
+	return refuse(RuleUnavailable, "the account's %s is reached (%s): at most %s%s vCPUs are left, and a node for it takes %s",
+		quota.QuotaName, quota.Reason, quantity(limit.Resource, limit.Max-limit.Used), size, quantity(limit.Resource, needs))
 }

@@ -195,10 +195,10 @@ func TestJobsThatAreLeftToFinishNeedNoRoom(t *testing.T) {
 	}
 	const moved = "c5.large: 1 work"
 	down := old().WithNode(func(n testobjects.NodeBuilder) { n.NotReady(time.Hour) })
-	expect(t, replan(old(), podQueue("work"), scheduling.Options{}))
-	expect(t, replan(old(), podQueue("work"), scheduling.Options{MoveJobs: true}), moved)
-	expect(t, replan(old(), podQueue("work").Annotate(v1alpha1.AnnotationSafeToEvict, "true"), scheduling.Options{}), moved)
-	expect(t, replan(down, podQueue("work"), scheduling.Options{}), moved)
-	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(time.Hour), podQueue("work").On("old"))))
-	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(2*time.Minute), podQueue("work").On("old"))), moved)
+	expect(t, replan(old(), jobPod("work"), scheduling.Options{}))
+	expect(t, replan(old(), jobPod("work"), scheduling.Options{MoveJobs: true}), moved)
+	expect(t, replan(old(), jobPod("work").Annotate(v1alpha1.AnnotationSafeToEvict, "true"), scheduling.Options{}), moved)
+	expect(t, replan(down, jobPod("work"), scheduling.Options{}), moved)
+	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(time.Hour), jobPod("work").On("old"))))
+	expect(t, scheduling.Plan(testobjects.Snapshot(c5(), endsIn(2*time.Minute), jobPod("work").On("old"))), moved)
 }

@@ -12,13 +12,13 @@ type replicas struct {
 	key cluster.WorkloadKey
 	// byOwner counts them, pending ones too. A Deployment has several owners while it rolls out.
 	byOwner map[string]*int
-	// placed has those that are on a host, or that a Commit has put on one.
+	// placed has those that are on a node, or that a Commit has put on one.
 	placed []placedReplica
 }
 
 type placedReplica struct {
 	pod  *cluster.Pod
-	host *constraints.NodeInfo
+	node *constraints.NodeInfo
 }
 
 // isReplica reports whether a pod counts toward the spread of a workload.
@@ -31,8 +31,9 @@ type replicaIndex struct {
 	byShape map[*cluster.Shape]*ownedReplicas
 }
 
+// ownedReplicas is one owner's part of a workload.
 type ownedReplicas struct {
-	*replicas
+	all   *replicas
 	owner cluster.Owner
 	count *int
 }
@@ -44,12 +45,12 @@ func (p *Planner) replicaIndex() *replicaIndex {
 	}
 	p.replicas = &replicaIndex{byKey: map[cluster.WorkloadKey]*replicas{}, byShape: map[*cluster.Shape]*ownedReplicas{}}
 	for _, node := range p.snapshot.Nodes {
-		h := p.state.Node(node.Name)
+		info := p.state.Node(node.Name)
 		if node.Phase == cluster.Closed && !node.Ready() {
-			h = nil // Its pods serve nobody.
+			info = nil // Its pods serve nobody.
 		}
 		for _, pod := range node.Pods {
-			p.replicas.add(pod, h)
+			p.replicas.add(pod, info)
 		}
 	}
 	for _, pod := range p.snapshot.Pending {
@@ -58,14 +59,14 @@ func (p *Planner) replicaIndex() *replicaIndex {
 	return p.replicas
 }
 
-func (x *replicaIndex) add(pod *cluster.Pod, h *constraints.NodeInfo) {
+func (x *replicaIndex) add(pod *cluster.Pod, node *constraints.NodeInfo) {
 	if !isReplica(pod) {
 		return
 	}
-	r := x.of(pod)
-	*r.count++
-	if h != nil && !pod.Terminating() {
-		r.placed = append(r.placed, placedReplica{pod, h})
+	owned := x.of(pod)
+	*owned.count++
+	if node != nil && !pod.Terminating() {
+		owned.all.placed = append(owned.all.placed, placedReplica{pod, node})
 	}
 }
 
@@ -77,64 +78,65 @@ func (x *replicaIndex) of(pod *cluster.Pod) *ownedReplicas {
 	if x.byKey[key] == nil {
 		x.byKey[key] = &replicas{key: key, byOwner: map[string]*int{}}
 	}
-	r := x.byKey[key]
-	if r.byOwner[pod.Owner.Name] == nil {
-		r.byOwner[pod.Owner.Name] = new(int)
+	all := x.byKey[key]
+	if all.byOwner[pod.Owner.Name] == nil {
+		all.byOwner[pod.Owner.Name] = new(int)
 	}
-	x.byShape[pod.Shape] = &ownedReplicas{r, pod.Owner, r.byOwner[pod.Owner.Name]}
+	x.byShape[pod.Shape] = &ownedReplicas{all, pod.Owner, all.byOwner[pod.Owner.Name]}
 	return x.byShape[pod.Shape]
 }
 
-// A workload is replicas as one job sees them, without the pods that it moves.
+// A workload is replicas as one problem sees them, without the pods that it moves.
 type workload struct {
-	*replicas
-	size int
-	// mostPerNode is a third of them, rounded up. It applies under a soft host rule.
-	mostPerNode int
-	// whole stands for all of its pods, and revisions for those of each owner that has several.
+	replicas *replicas
+	size     int
+	// maxPerNode is a third of the replicas, rounded up. It applies under a preference for separate nodes.
+	maxPerNode int
+	// whole stands for all of the pods, and revisions for those of each owner that has several.
 	whole     *revision
 	revisions map[string]*revision
-	// staying is nil until it is asked for.
+	// staying caches problem.staying.
 	staying *footprint
 }
 
 // A revision is the pods that must get two zones between them. The pods of one ReplicaSet do so by themselves, as the
 // others will be gone once a rollout ends.
 type revision struct {
-	*workload
-	start occupancy
+	workload *workload
+	// start is how far the pods that stay are spread already.
+	start spreadProgress
 }
 
 // A footprint is where some pods are.
 type footprint struct {
-	byNode map[location]int
-	zones  map[string]bool
-	most   int
+	byNode    map[location]int
+	zones     map[string]bool
+	onOneNode int // The most that any node has.
 }
 
 // revisionOf returns nil unless the pod is one of several replicas.
-func (j *problem) revisionOf(pod *cluster.Pod) *revision {
-	if j.surveying || !isReplica(pod) {
+func (p *problem) revisionOf(pod *cluster.Pod) *revision {
+	if p.boundOnly || !isReplica(pod) {
 		return nil
 	}
-	owned := j.replicaIndex().of(pod)
-	if *owned.count < 2 && len(owned.byOwner) < 2 {
+	owned := p.planner.replicaIndex().of(pod)
+	if *owned.count < 2 && len(owned.all.byOwner) < 2 {
 		return nil
 	}
-	w := j.workloadOf(owned.replicas)
+	w := p.workloadOf(owned.all)
 	switch {
 	case w.size < 2:
 		return nil
 	case *owned.count < 2, pod.Owner.Kind == cluster.KindDeployment: // A file's Deployment adds pods to those that run.
 		return w.whole
 	case w.revisions[pod.Owner.Name] == nil:
-		w.revisions[pod.Owner.Name] = j.newRevision(w, pod.Owner.Name)
+		w.revisions[pod.Owner.Name] = p.newRevision(w, pod.Owner.Name)
 	}
 	return w.revisions[pod.Owner.Name]
 }
 
-func (j *problem) workloadOf(r *replicas) *workload {
-	if w := j.workloads[r]; w != nil {
+func (p *problem) workloadOf(r *replicas) *workload {
+	if w := p.workloads[r]; w != nil {
 		return w
 	}
 	w := &workload{replicas: r, revisions: map[string]*revision{}}
@@ -142,52 +144,52 @@ func (j *problem) workloadOf(r *replicas) *workload {
 		w.size += *count
 	}
 	// The extra pods of a rollout do not make a lone replica several.
-	if controller, observed := j.snapshot.Controllers[r.key]; observed && len(r.byOwner) > 1 {
+	if controller, observed := p.snapshot.Controllers[r.key]; observed && len(r.byOwner) > 1 {
 		w.size = min(w.size, controller.Replicas)
 	}
-	w.mostPerNode = (w.size + 2) / 3
-	w.whole = j.newRevision(w, "")
+	w.maxPerNode = (w.size + 2) / 3
+	w.whole = p.newRevision(w, "")
 	if len(r.byOwner) == 1 {
 		for owner := range r.byOwner {
 			w.revisions[owner] = w.whole
 		}
 	}
-	j.workloads[r] = w
+	p.workloads[r] = w
 	return w
 }
 
-// newRevision takes the pods of one owner, or with "" of all.
-func (j *problem) newRevision(w *workload, owner string) *revision {
+// newRevision takes the pods of one owner, or with "" those of all.
+func (p *problem) newRevision(w *workload, owner string) *revision {
 	r := &revision{workload: w}
-	for _, placed := range w.placed {
+	for _, placed := range w.replicas.placed {
 		if r.start.inTwoZones {
 			break
 		}
-		if j.stays(placed) && (owner == "" || placed.pod.Owner.Name == owner) {
-			r.start.addHost(placed.host)
+		if p.stays(placed) && (owner == "" || placed.pod.Owner.Name == owner) {
+			r.start.addNode(placed.node)
 		}
 	}
 	return r
 }
 
-func (j *problem) stays(placed placedReplica) bool {
-	return !placed.host.Removed && placed.pod != j.lifted
+func (p *problem) stays(placed placedReplica) bool {
+	return !placed.node.Removed && placed.pod != p.movedPod
 }
 
-// staying returns where the replicas are that the job does not move.
-func (j *problem) staying(w *workload) *footprint {
+// staying returns where the replicas are that the problem does not move.
+func (p *problem) staying(w *workload) *footprint {
 	if w.staying != nil {
 		return w.staying
 	}
 	f := &footprint{byNode: map[location]int{}, zones: map[string]bool{}}
-	for _, placed := range w.placed {
-		if !j.stays(placed) {
+	for _, placed := range w.replicas.placed {
+		if !p.stays(placed) {
 			continue
 		}
-		at := location{node: placed.host.Node}
+		at := location{node: placed.node.Node}
 		f.byNode[at]++
-		f.most = max(f.most, f.byNode[at])
-		f.zones[placed.host.Labels[corev1.LabelTopologyZone]] = true
+		f.onOneNode = max(f.onOneNode, f.byNode[at])
+		f.zones[placed.node.Labels[corev1.LabelTopologyZone]] = true
 	}
 	delete(f.zones, "")
 	w.staying = f

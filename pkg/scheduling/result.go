@@ -1,44 +1,39 @@
-// Package scheduling holds the placement rules, and packs pods into the cheapest machines. It is pure.
-//
-// A Planner holds a snapshot as a world of hosts and a market of offerings. Each question is a job, which sorts its
-// pods into groups and makes one attempt or a few. In an attempt each group is a task, whose pods go to existing
-// hosts, or are booked as lots in the cells of the market that its rules allow. Lots that pack alike are one stock
-// to the packer, whose bins become Machines.
 package scheduling
 
 import (
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Result says where each pod goes. A running pod is in it as its successor: see Pod.AsSuccessor.
+// Result says where each pod goes. A running pod appears as its successor: see Pod.AsSuccessor.
 type Result struct {
-	// Machines are to be launched.
+	// Machines are the nodes to launch.
 	Machines []*Machine
 	// Existing are the running and booting nodes that receive pods.
 	Existing      []Placement
 	Unschedulable []Unschedulable
-	// Unspread are the workloads that the plan leaves less spread than they are, and than their placement asks.
+	// Unspread are the workloads that the plan leaves less spread than they are now, and than their placement asks.
 	Unspread []cluster.WorkloadKey
-	// Price is the sum over the Machines' planned offerings.
+	// Price is the hourly price of the Machines' planned offerings.
 	Price float64
 	// LowerBound is a Price that no plan for the placed pods can beat.
 	LowerBound float64
 }
 
-// Machine is a node to be launched.
+// Machine is a node to launch.
 type Machine struct {
 	Source *cluster.NodeSource
-	// Offering is the planned one.
+	// Offering is the instance type, zone and capacity type that the plan is priced with.
 	Offering *cluster.Offering
-	// Candidates are all that would serve as well, with the planned type and its planned zone first.
-	// Like machines share the list, and Chosen and Daemons too, so copy one before changing it.
+	// Candidates are the types and zones that the launch may choose from, with the planned ones first.
+	// Like machines share this list, CustomLabels and Daemons, so copy them before changing them.
 	Candidates []v1alpha1.Candidate
-	// Subnet is set when the launch is not to use the emptiest subnet of the planned zone, which earlier machines fill.
+	// Subnet is set when earlier machines fill the emptiest subnet of the planned zone, so that this one needs another.
 	Subnet string
-	// CustomLabels holds the values picked for the Supplier's Choices.
+	// CustomLabels holds the value picked for each of the source's custom labels.
 	CustomLabels labels.Set
 	Pods         []*cluster.Pod
 	Daemons      []*cluster.Daemon
@@ -53,9 +48,41 @@ type Placement struct {
 // Unschedulable is a pod that the plan has no place for.
 type Unschedulable struct {
 	Pod *cluster.Pod
-	// Reason is one line for a person, with the rule that stopped each Supplier.
+	// Reason is one line for a person, with the rule that stopped each node source.
 	Reason string
-	// Refusals has, for each Supplier, the rule that removed its last offering, with the nearest miss first. It is empty
-	// for a pod that may not buy a node at all. Pods that schedule alike share the list.
+	// Refusals has, for each node source, the rule that removed its last offering, with the nearest miss first. It is empty
+	// for a pod that may not get a new node at all. Pods that schedule alike share the list.
 	Refusals []Refusal
+}
+
+func (p *problem) result(o *outcome) *Result {
+	result := &Result{
+		Machines:      o.machines,
+		Unschedulable: append(p.excluded, o.unschedulable...),
+		Unspread:      p.lessSpreadBy(o),
+		Price:         priceOf(o.machines),
+	}
+	for _, placed := range sortedByNode(o.placements) {
+		if lo.LastOrEmpty(result.Existing).Node != placed.node.Node {
+			result.Existing = append(result.Existing, Placement{Node: placed.node.Node})
+		}
+		last := &result.Existing[len(result.Existing)-1]
+		last.Pods = append(last.Pods, placed.pod)
+	}
+	return result
+}
+
+func priceOf(machines []*Machine) float64 {
+	return lo.SumBy(machines, func(machine *Machine) float64 { return machine.Offering.Price })
+}
+
+// podsFrom returns the pods on the new machines of one node source.
+func (r *Result) podsFrom(source string) []*cluster.Pod {
+	var pods []*cluster.Pod
+	for _, machine := range r.Machines {
+		if machine.Source.Name == source {
+			pods = append(pods, machine.Pods...)
+		}
+	}
+	return pods
 }

@@ -77,7 +77,7 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 			want:    []string{"c5.large@a: 1 api, 1 cache, 1 web", "c5.large@b: 1 api, 1 cache, 1 web"},
 		},
 		"but not a Job's pods": {
-			objects: objects{c5(), podQueue("work").Replicas(3)},
+			objects: objects{c5(), jobPod("work").Replicas(3)},
 			want:    []string{"c5.large: 3 work"},
 		},
 		"nor the lone replicas of like workloads": {
@@ -185,7 +185,7 @@ func TestSoftHostRulesAreKeptInFullForFivePercent(t *testing.T) {
 	// Each filler needs a machine and leaves room for a replica, so keeping them apart takes one machine more.
 	most := func(fillers int) int {
 		result := scheduling.Plan(testobjects.Snapshot(large("default").Zones(zoneA),
-			podQueue("filler").Requests("1200m", "1Gi").Replicas(fillers), tiny("web").Spread(host, soft).Replicas(fillers+1)))
+			jobPod("filler").Requests("1200m", "1Gi").Replicas(fillers), tiny("web").Spread(host, soft).Replicas(fillers+1)))
 		return lo.Max(lo.Map(result.Machines, func(m *scheduling.Machine, _ int) int {
 			return lo.CountBy(m.Pods, func(p *cluster.Pod) bool { return !p.IsJob() })
 		}))
@@ -304,7 +304,7 @@ func TestBreaks(t *testing.T) {
 		"three":              {tiny("web"), []string{zoneA, zoneB, zoneC}, nil},
 		"a soft host rule":   {tiny("web").Spread(host, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2"}},
 		"a soft zone spread": {tiny("web").Spread(zone, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2", "spare-b"}},
-		"a Job":              {podQueue("web"), []string{zoneA, zoneB}, nil},
+		"a Job":              {jobPod("web"), []string{zoneA, zoneB}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			running := oneOnEach(func() testobjects.PodBuilder { return c.replica }, c.zones...)

@@ -2,11 +2,11 @@ package scheduling
 
 import (
 	"cmp"
-	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
@@ -16,12 +16,12 @@ import (
 type Unkept struct {
 	// Preference says what is asked for, in words.
 	Preference string
-	// Workloads have it, and Pods counts those of their pods in the plan that do without it.
+	// Workloads have the preference, and Pods counts those of their pods in the plan that do without it.
 	Workloads []cluster.WorkloadKey
 	Pods      int
 	Cause     Cause
-	// Price is how much more an hour a plan that keeps it costs, when the Cause is TooDear. That plan also keeps PricedWith
-	// others, which is 0 unless there are too many to make a plan for each.
+	// Price is how much more an hour a plan that keeps it costs, when the Cause is TooExpensive. That plan also keeps PricedWith
+	// other preferences, which is 0 unless there are too many to make a plan for each.
 	Price      float64
 	PricedWith int
 }
@@ -31,214 +31,200 @@ type Cause string
 
 // The causes.
 const (
+	// TooExpensive is a preference that the placement does not pay for.
 	TooExpensive Cause = "Price"
 	// LessSpread is a preference that would keep a workload in one zone or on one node.
 	LessSpread Cause = "Spread"
-	// NoPlace is one that no node on sale meets, or that other rules or limits forbid.
+	// NoPlace is a preference that no offering meets, or that other rules or limits forbid.
 	NoPlace Cause = "NoPlace"
 )
 
-// A preference is one wish of the pods that have some needs. With no needs, it is a goal for a workload's replicas.
-type preference struct {
+// A preferenceKey names one preference of the pods that have some needs. With no needs, it names a goal for workloads' replicas.
+type preferenceKey struct {
 	needs    *cluster.Needs
-	wish     int
+	number   int
 	replicas goals
 }
 
-// A breach is the pods that do without a preference.
-type breach struct {
-	words string
-	pods  []*cluster.Pod
+func (g *group) keyOf(pref preference) preferenceKey {
+	return preferenceKey{needs: g.shape.Needs, number: pref.number}
 }
 
-// Unkept returns what the plan does not keep, the dearest first. It makes more plans to find the prices.
+// A violation is the pods that do without a preference.
+type violation struct {
+	description string
+	pods        []*cluster.Pod
+}
+
+type violations map[preferenceKey]*violation
+
+func (v violations) add(key preferenceKey, description string, pods []*cluster.Pod) {
+	if v[key] == nil {
+		v[key] = &violation{description: description}
+	}
+	v[key].pods = append(v[key].pods, pods...)
+}
+
+// Unkept returns what the plan does not keep, the most expensive first. It makes more plans to find the prices.
 func (s *Solution) Unkept() []Unkept {
 	if s.search == nil {
 		return nil
 	}
-	breaches := s.search.breachesBy(s.search.best)
-	all := lo.Keys(breaches)
-	slices.SortFunc(all, func(a, b preference) int {
-		return cmp.Or(cmp.Compare(breaches[a].pods[0].Key(), breaches[b].pods[0].Key()), a.wish-b.wish, cmp.Compare(a.replicas, b.replicas))
+	p := s.search.problem
+	violated := p.violationsBy(s.search.best)
+	keys := slices.SortedFunc(maps.Keys(violated), func(a, b preferenceKey) int {
+		byPod := cmp.Compare(violated[a].pods[0].Key(), violated[b].pods[0].Key())
+		return cmp.Or(byPod, a.number-b.number, cmp.Compare(a.replicas, b.replicas))
 	})
-	const leastPlans, mostPlans, mostPodsPlanned = 2, 64, 100_000
-	plans := lo.Clamp(mostPodsPlanned/max(s.search.pods(), 1), leastPlans, mostPlans)
+	const minPlans, maxPlans, maxPodsPlanned = 2, 64, 100_000
+	plans := lo.Clamp(maxPodsPlanned/max(p.podCount(), 1), minPlans, maxPlans)
 	var unkept []Unkept
-	for batch := range slices.Chunk(all, max((len(all)+plans-1)/plans, 1)) {
-		unkept = append(unkept, s.price(batch, breaches)...)
+	for chunk := range slices.Chunk(keys, max((len(keys)+plans-1)/plans, 1)) {
+		unkept = append(unkept, s.price(chunk, violated)...)
 	}
 	slices.SortStableFunc(unkept, func(a, b Unkept) int { return cmp.Compare(b.Price, a.Price) })
 	return unkept
 }
 
-// price plans again, insisting on some preferences.
-func (s *Solution) price(batch []preference, breaches map[preference]*breach) []Unkept {
-	search, best := s.search, s.search.best
-	o := search.insistingOn(lo.Keyify(batch))
-	left := search.breachesBy(o)
-	price := lo.SumBy(o.machines, func(m *Machine) float64 { return m.Offering.Price }) - s.Price
-	unkept := make([]Unkept, len(batch))
-	for i, p := range batch {
-		u := Unkept{Preference: breaches[p].words, Workloads: workloadsOf(breaches[p].pods), Pods: len(breaches[p].pods)}
-		spreadsLess := func(key cluster.WorkloadKey) bool {
-			return search.changesBy(o)[key].after.exceeds(search.changesBy(best)[key].after)
-		}
+// price plans again with some preferences forced, and says for each why the plan does not keep it.
+func (s *Solution) price(keys []preferenceKey, violated violations) []Unkept {
+	p, best := s.search.problem, s.search.best
+	o := s.search.forcing(sets.New(keys...))
+	stillViolated := p.violationsBy(o)
+	spreadsLess := func(key cluster.WorkloadKey) bool {
+		return p.spreadChangesBy(o)[key].after.exceeds(p.spreadChangesBy(best)[key].after)
+	}
+	return lo.Map(keys, func(key preferenceKey, _ int) Unkept {
+		v := violated[key]
+		u := Unkept{Preference: v.description, Workloads: workloadsOf(v.pods), Pods: len(v.pods)}
 		switch {
-		case left[p] != nil || !o.placesAsMany(best):
+		case stillViolated[key] != nil || !o.placesAsMany(best):
 			u.Cause = NoPlace
 		case slices.ContainsFunc(u.Workloads, spreadsLess):
 			u.Cause = LessSpread
 		default:
-			u.Cause, u.Price, u.PricedWith = TooExpensive, max(price, 0), len(batch)-1
+			u.Cause = TooExpensive
+			u.Price = max(priceOf(o.machines)-s.Price, 0)
+			u.PricedWith = len(keys) - 1
 		}
-		unkept[i] = u
-	}
-	return unkept
+		return u
+	})
 }
 
-func workloadsOf(pods []*cluster.Pod) []cluster.WorkloadKey {
-	return lo.UniqMap(pods, func(pod *cluster.Pod, _ int) cluster.WorkloadKey { return pod.Workload() })
-}
-
-// insistingOn makes the best outcome again, with some more preferences at any price.
-func (s *goalSearch) insistingOn(wanted map[preference]struct{}) *outcome {
-	granted, own := slices.Clone(s.granted), make([][]wish, len(s.groups))
-	for i, g := range s.groups {
-		own[i] = g.wishes
-		if g.insist(wanted) {
-			granted[i] |= insisted
+// forcing makes the best outcome again, with some more preferences at any price.
+func (s *preferenceSearch) forcing(wanted sets.Set[preferenceKey]) *outcome {
+	groups := s.problem.groups
+	granted := slices.Clone(s.granted)
+	original := make([][]preference, len(groups))
+	for i, g := range groups {
+		original[i] = g.preferences
+		found := g.force(wanted)
+		if found {
+			granted[i] |= forced
 		}
 		for _, goal := range []goals{twoNodes, twoZones} {
-			if lo.HasKey(wanted, preference{replicas: goal}) && g.paidFor().has(goal) {
-				granted[i] |= goal | insisted
+			if wanted.Has(preferenceKey{replicas: goal}) && g.paidGoals().has(goal) {
+				granted[i] |= goal | forced
 			}
 		}
 	}
-	o := s.persevere(granted)
-	for i, g := range s.groups {
-		g.wishes = own[i]
+	o := bestOfAttempts(s.problem, granted)
+	for i, g := range groups {
+		g.preferences = original[i]
 	}
 	return o
 }
 
-// insist marks those of some preferences that the group has, and reports whether there are any.
-func (g *group) insist(wanted map[preference]struct{}) (found bool) {
-	g.wishes = slices.Clone(g.wishes)
-	for i, w := range g.wishes {
-		if lo.HasKey(wanted, preference{needs: g.shape.Needs, wish: w.number}) {
-			g.wishes[i].goal, found = w.goal|insisted, true
+// force adds the goal forced to those of some preferences that the group has, and reports whether there are any.
+func (g *group) force(wanted sets.Set[preferenceKey]) (found bool) {
+	g.preferences = slices.Clone(g.preferences)
+	for i, pref := range g.preferences {
+		if wanted.Has(g.keyOf(pref)) {
+			g.preferences[i].goal |= forced
+			found = true
 		}
 	}
 	return found
 }
 
-// breachesBy returns what the pods that an outcome places do without.
-func (j *problem) breachesBy(o *outcome) map[preference]*breach {
-	breaches := map[preference]*breach{}
-	if slices.ContainsFunc(j.groups, func(g *group) bool { return len(g.wishes) > 0 }) {
-		mark := j.state.Checkpoint()
-		breaches = j.breaches(j.carryOut(o))
-		j.state.Rollback(mark)
+// violationsBy returns what the pods that an outcome places do without.
+func (p *problem) violationsBy(o *outcome) violations {
+	violated := violations{}
+	if slices.ContainsFunc(p.groups, func(g *group) bool { return len(g.preferences) > 0 }) {
+		start := p.state.Checkpoint()
+		violated = p.violations(p.apply(o))
+		p.state.Rollback(start)
 	}
-	changes, zoneless := j.changesBy(o), map[cluster.WorkloadKey]bool{}
+	zoneless := sets.New[cluster.WorkloadKey]()
 	for _, machine := range o.machines {
 		if machine.Offering.Zone == "" { // A pool picks its instances' zones, and balances them.
-			for _, key := range workloadsOf(machine.Pods) {
-				zoneless[key] = true
-			}
+			zoneless.Insert(workloadsOf(machine.Pods)...)
 		}
 	}
-	for _, t := range o.tasks {
-		if !t.paidFor().has(twoNodes) || len(t.pods) > 0 {
+	changes := p.spreadChangesBy(o)
+	for _, q := range o.queues {
+		if !q.group.paidGoals().has(twoNodes) || len(q.pods) > 0 {
 			continue
 		}
-		switch short := changes[t.revision.key].after; {
+		key := q.group.revision.workload.replicas.key
+		switch short := changes[key].after; {
 		case short.nodes > 0:
-			addBreach(breaches, preference{replicas: twoNodes}, "replicas on two nodes", t.group.pods)
-		case short.zones > 0 && !zoneless[t.revision.key]:
-			addBreach(breaches, preference{replicas: twoZones}, "replicas in two zones", t.group.pods)
+			violated.add(preferenceKey{replicas: twoNodes}, "replicas on two nodes", q.group.pods)
+		case short.zones > 0 && !zoneless.Has(key):
+			violated.add(preferenceKey{replicas: twoZones}, "replicas in two zones", q.group.pods)
 		}
 	}
-	return breaches
+	return violated
 }
 
-func addBreach(breaches map[preference]*breach, p preference, words string, pods []*cluster.Pod) {
-	if breaches[p] == nil {
-		breaches[p] = &breach{words: words}
-	}
-	breaches[p].pods = append(breaches[p].pods, pods...)
-}
-
-// carryOut puts an outcome's pods in the world, and returns their hosts.
-func (j *problem) carryOut(o *outcome) map[*cluster.Pod]*constraints.NodeInfo {
-	hosts := map[*cluster.Pod]*constraints.NodeInfo{}
-	for _, placed := range o.onHosts {
-		j.state.Place(placed.pod, placed.host)
-		hosts[placed.pod] = placed.host
+// apply puts an outcome's pods in the cluster state, and returns the node of each.
+func (p *problem) apply(o *outcome) map[*cluster.Pod]*constraints.NodeInfo {
+	nodeOf := map[*cluster.Pod]*constraints.NodeInfo{}
+	for _, placed := range o.placements {
+		p.state.Place(placed.pod, placed.node)
+		nodeOf[placed.pod] = placed.node
 	}
 	for _, machine := range o.machines {
-		h := j.addMachine(machine)
+		node := p.planner.addMachine(machine)
 		for _, pod := range machine.Pods {
-			j.state.Place(pod, h)
-			hosts[pod] = h
+			p.state.Place(pod, node)
+			nodeOf[pod] = node
 		}
 	}
-	return hosts
+	return nodeOf
 }
 
-// breaches returns the wishes that the job's pods do without, on the hosts that the world has them on.
-func (j *problem) breaches(hosts map[*cluster.Pod]*constraints.NodeInfo) map[preference]*breach {
-	breaches := map[preference]*breach{}
-	for _, g := range j.groups {
-		for _, w := range g.wishes {
-			if w.goal.has(aThirdPerNode) {
+// violations returns the preferences that the problem's pods do without, on the nodes where the cluster state has them.
+func (p *problem) violations(nodeOf map[*cluster.Pod]*constraints.NodeInfo) violations {
+	violated := violations{}
+	for _, g := range p.groups {
+		for _, pref := range g.preferences {
+			if pref.goal.has(thirdPerNode) {
 				continue
 			}
-			kept := j.keptOn(g, w)
-			pods := lo.Filter(g.pods, func(pod *cluster.Pod, _ int) bool { return hosts[pod] != nil && !kept(hosts[pod]) })
+			isKept := p.keptOn(g, pref)
+			pods := lo.Filter(g.pods, func(pod *cluster.Pod, _ int) bool { return nodeOf[pod] != nil && !isKept(nodeOf[pod]) })
 			if len(pods) > 0 {
-				addBreach(breaches, preference{needs: g.shape.Needs, wish: w.number}, w.String(), pods)
+				violated.add(g.keyOf(pref), pref.String(), pods)
 			}
 		}
 	}
-	return breaches
+	return violated
 }
 
-// keptOn returns a test of whether one of a group's pods has its wish on the host that it is on.
-func (j *problem) keptOn(g *group, w wish) func(*constraints.NodeInfo) bool {
-	if w.term == nil {
-		return w.applyTo(g.node).Admit
+// keptOn returns a test of whether a preference is kept for one of a group's pods, on the node where that pod is.
+func (p *problem) keptOn(g *group, pref preference) func(*constraints.NodeInfo) bool {
+	if pref.term == nil {
+		return pref.applyTo(g.node).Admit
 	}
-	term := onRealNodes([]constraints.Term{*w.term})[0]
-	if isWideSpread(term) {
-		for _, piece := range j.offers(g, g.node, g.terms, false).Split(term.Counter.Key.Name) {
-			if _, found := j.space.Cheapest(piece.Set, g.size); found && piece.Present {
-				term.Offered = append(term.Offered, term.Counter.Key.Domain(piece.Value))
+	term := plannedTerms([]constraints.Term{*pref.term})[0]
+	key := term.Counter.Key
+	if isDomainSpread(term) {
+		for _, part := range p.offers(g, g.node, g.terms, false).Split(key.Name) {
+			if part.Present && p.canHold(part.Set, g.size) {
+				term.Offered = append(term.Offered, key.Domain(part.Value))
 			}
 		}
 	}
-	return func(h *constraints.NodeInfo) bool { return term.SatisfiedInPlace(term.Counter.Key.Of(h)) }
-}
-
-func (w wish) String() string {
-	switch {
-	case w.selector != nil:
-		return "a node with " + w.selector[0].String()
-	case w.term == nil:
-		return "a node with no PreferNoSchedule taint"
-	}
-	domain := w.term.Counter.Key.Name
-	if w.term.Counter.Key.IsHostname {
-		domain = "node"
-	} else if domain == corev1.LabelTopologyZone {
-		domain = "zone"
-	}
-	switch w.term.Kind {
-	case constraints.Spread:
-		return fmt.Sprintf("a spread by %s with a maxSkew of %d", domain, w.term.MaxSkew)
-	case constraints.Affinity:
-		return fmt.Sprintf("the same %s as a pod with %s", domain, w.term.Counter.Pods())
-	default:
-		return fmt.Sprintf("another %s than the pods with %s", domain, w.term.Counter.Pods())
-	}
+	return func(node *constraints.NodeInfo) bool { return term.SatisfiedInPlace(key.Of(node)) }
 }
