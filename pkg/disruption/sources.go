@@ -12,7 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/internal/budgets"
 )
 
-// sourceState is what disruption knows of one Supplier: its active budgets, and counts of its nodes.
+// sourceState is what disruption knows of one NodeSource: its active budgets, and counts of its nodes.
 type sourceState struct {
 	*cluster.NodeSource
 	// desired is nil when the source's nodes are not checked for drift here, as for a pool.

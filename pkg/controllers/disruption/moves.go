@@ -47,7 +47,8 @@ type move struct {
 	replaced bool
 	// forced names the Machines whose launch has been attributed to this move.
 	forced []string
-	// rolledBy names the Provisioner whose roll displaced pods that were Ready.
+	// rolled is true if a roll displaced pods that were Ready, and rolledBy then names its Provisioner.
+	rolled   bool
 	rolledBy string
 }
 
@@ -78,6 +79,7 @@ func (m moves) track(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 			entry.attempt = backoffs.Attempt(node)
 			entry.replaced = replaced
 			if action.Reason.IsRoll() && pod.Ready {
+				entry.rolled = true
 				entry.rolledBy = node.Source
 			}
 			m[ownerOf(pod)] = entry
@@ -91,7 +93,7 @@ func (m moves) expire(snapshot *cluster.Snapshot) {
 		return
 	}
 	for _, pod := range snapshot.Pending {
-		if entry, isSuccessor := m.of(pod); isSuccessor && entry.rolledBy != "" {
+		if entry, isSuccessor := m.of(pod); isSuccessor && entry.rolled {
 			entry.until = snapshot.Now.Add(moveWindow)
 			m[ownerOf(pod)] = entry
 		}
@@ -121,7 +123,7 @@ func (m moves) successorsOn(node *cluster.Node) *v1alpha1.Successors {
 		if pod.Created.Sub(record.Arrived.Time) > moveWindow { // Not every arrival is worth a write.
 			record.Arrived = metav1.NewTime(pod.Created)
 		}
-		if entry.rolledBy != "" && !pod.Ready {
+		if entry.rolled && !pod.Ready {
 			unready = append(unready, pod)
 			record.From = entry.rolledBy
 		}
