@@ -170,6 +170,7 @@ func excessSkews(term *constraints.Term, moves []move) (before, after int) {
 	return excess(from), excess(to)
 }
 
+// workloadsOf keeps the order of the pods, which lo.UniqMap would not.
 func workloadsOf(pods []*cluster.Pod) []cluster.WorkloadKey {
-	return lo.UniqMap(pods, func(pod *cluster.Pod, _ int) cluster.WorkloadKey { return pod.Workload() })
+	return lo.Uniq(lo.Map(pods, func(pod *cluster.Pod, _ int) cluster.WorkloadKey { return pod.Workload() }))
 }

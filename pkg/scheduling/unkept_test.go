@@ -82,3 +82,20 @@ func TestEveryUnkeptPreferenceOfALargePlanHasAPrice(t *testing.T) {
 		t.Errorf("%d are named and %d have their price, want %d", len(unkept), priced, workloads)
 	}
 }
+
+func TestTheWorkloadsOfAnUnkeptPreferenceKeepTheirOrder(t *testing.T) {
+	items := objects{c5()}
+	for i := range 12 {
+		items = append(items, tiny(fmt.Sprint("app", i)).Prefer("absent", "Exists"))
+	}
+	snapshot := testobjects.Snapshot(items...)
+	first := scheduling.Solve(snapshot).Unkept()
+	if len(first) != 1 || len(first[0].Workloads) != 12 {
+		t.Fatalf("got %v, want one preference of 12 workloads", first)
+	}
+	for range 5 {
+		if diff := cmp.Diff(first, scheduling.Solve(snapshot).Unkept()); diff != "" {
+			t.Fatalf("a second plan differs (-first +second):\n%s", diff)
+		}
+	}
+}
