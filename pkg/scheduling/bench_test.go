@@ -94,7 +94,7 @@ func BenchmarkReplanOneNode(b *testing.B) {
 	}
 }
 
-func BenchmarkWorth(b *testing.B) {
+func BenchmarkDualValues(b *testing.B) {
 	onRunningClusters(b, func(b *testing.B, snapshot *cluster.Snapshot) {
 		for b.Loop() {
 			scheduling.NewPlanner(snapshot).DualValues(snapshot.Nodes)

@@ -35,7 +35,7 @@ var (
 
 type objects = []runtime.Object
 
-// c5 sells one family, so that the cheapest plan is plain to see.
+// c5 offers one family, so that the cheapest plan is plain to see.
 func c5() testobjects.ProvisionerBuilder { return provisioner("default").Families("c5") }
 
 // A planCase gives the plan that some objects must get, as summary writes it.
@@ -68,13 +68,14 @@ func expect(t *testing.T, result *scheduling.Result, want ...string) {
 	}
 }
 
-// summary has a line for each machine and node, and one for the pods with no place. A machine has its Supplier
+// summary has a line for each machine and node, and one for the pods with no place. A machine has its source
 // unless that is "default", its type, the letter of its zone if it may have no other, and its chosen labels.
 func summary(result *scheduling.Result) []string {
 	var lines []string
 	for _, m := range result.Machines {
 		line := strings.TrimPrefix(m.Source.Name+"/", "default/") + m.Offering.Type.Name
-		if !slices.ContainsFunc(m.Candidates, func(c v1alpha1.Candidate) bool { return !slices.Equal(c.Zones, []string{m.Offering.Zone}) }) {
+		hasOtherZones := func(c v1alpha1.Candidate) bool { return !slices.Equal(c.Zones, []string{m.Offering.Zone}) }
+		if !slices.ContainsFunc(m.Candidates, hasOtherZones) {
 			line += "@" + strings.TrimPrefix(m.Offering.Zone, "us-east-1")
 		}
 		if len(m.CustomLabels) > 0 {

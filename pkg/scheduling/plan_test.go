@@ -20,12 +20,12 @@ import (
 // half takes most of a c5.large.
 func half(name string) testobjects.PodBuilder { return pod(name).Requests("1500m", "1Gi") }
 
-// jobPod is a Job's pod, which is not kept apart from its like unless it asks.
+// jobPod is a Job's pod, which is not kept apart from like pods unless it asks.
 func jobPod(name string) testobjects.PodBuilder { return pod(name).OwnedBy("Job", name) }
 
 func large(name string) testobjects.ProvisionerBuilder { return provisioner(name).Types("c5.large") }
 
-func TestOneRefusalSpeaksForAShape(t *testing.T) {
+func TestOneRefusedPodStandsForItsShape(t *testing.T) {
 	planWith := func(refused testobjects.PodBuilder) *scheduling.Result {
 		snapshot := testobjects.Snapshot(large("default"), refused, half("web").Named("queued"), half("other"))
 		for _, p := range snapshot.Pending {
@@ -37,11 +37,11 @@ func TestOneRefusalSpeaksForAShape(t *testing.T) {
 	expect(t, planWith(half("web").With(func(p *corev1.Pod) { p.Status.NominatedNodeName = "elsewhere" })), "none: 1 web")
 }
 
-func TestSuppliers(t *testing.T) {
+func TestNodeSources(t *testing.T) {
 	runPlans(t, map[string]planCase{
 		"a higher weight beats a lower price": {
-			objects: objects{large("cheap"), provisioner("dear").Types("m5.large").Weight(1), half("web")},
-			want:    []string{"dear/m5.large: 1 web"},
+			objects: objects{large("cheap"), provisioner("costly").Types("m5.large").Weight(1), half("web")},
+			want:    []string{"costly/m5.large: 1 web"},
 		},
 		"equal weights compete on price": {
 			objects: objects{provisioner("a").Types("m5.large"), large("b"), half("web")},
@@ -51,14 +51,17 @@ func TestSuppliers(t *testing.T) {
 			objects: objects{large("spare"), provisioner("main").Types("m5.large").Weight(1).Limits("cpu", "4"), half("web").Replicas(3)},
 			want:    []string{"main/m5.large@a: 1 web", "main/m5.large@b: 1 web", "spare/c5.large: 1 web"},
 		},
-		"a limit on nodes buys a larger one": {
+		"a limit on nodes launches a larger one": {
 			objects: objects{c5().Limits("nodes", "1"), pod("big").Requests("3", "3Gi"), pod("small").Requests("1", "1Gi")},
 			want:    []string{"c5.2xlarge: 1 big, 1 small"},
 		},
 		"important pods go first under the cluster's limit": {
-			objects: objects{large("first").Weight(1), large("second").Label("tier", "2"), half("low").Replicas(2), half("high").Select("tier", "2").Priority(10)},
-			policy:  func(p *cluster.Policy) { p.Limits = testobjects.Resources("nodes", "2") },
-			want:    []string{"second/c5.large: 1 high", "first/c5.large@a: 1 low", "none: 1 low"},
+			objects: objects{
+				large("first").Weight(1), large("second").Label("tier", "2"), half("low").Replicas(2),
+				half("high").Select("tier", "2").Priority(10),
+			},
+			policy: func(p *cluster.Policy) { p.Limits = testobjects.Resources("nodes", "2") },
+			want:   []string{"second/c5.large: 1 high", "first/c5.large@a: 1 low", "none: 1 low"},
 		},
 		"pods with different choices share a machine": {
 			objects: objects{
@@ -74,7 +77,7 @@ func TestSuppliers(t *testing.T) {
 	})
 }
 
-func TestPodsThatBuyNothing(t *testing.T) {
+func TestPodsThatLaunchNothing(t *testing.T) {
 	runPlans(t, map[string]planCase{
 		"below the cutoff, only room": {
 			objects: objects{c5(), node("n", "c5.large", zoneA), half("spare").Priority(-100).Replicas(2)},
@@ -84,17 +87,23 @@ func TestPodsThatBuyNothing(t *testing.T) {
 			objects: objects{c5(), half("web").With(func(p *corev1.Pod) { p.DeletionTimestamp = new(metav1.NewTime(testobjects.Now)) })},
 		},
 		"a preempting pod keeps its room": {
-			objects: objects{c5(), node("n", "c5.large", zoneA), half("web"), half("boss").With(func(p *corev1.Pod) { p.Status.NominatedNodeName = "n" })},
-			want:    []string{"c5.large: 1 web", "none: 1 boss"},
+			objects: objects{
+				c5(), node("n", "c5.large", zoneA), half("web"),
+				half("boss").With(func(p *corev1.Pod) { p.Status.NominatedNodeName = "n" }),
+			},
+			want: []string{"c5.large: 1 web", "none: 1 boss"},
 		},
 		"a pod with no controller has no successor": {
-			objects: objects{c5(), machine("m", "c5.xlarge", zoneA).Deleted(), half("web").On("m"), half("bare").With(func(p *corev1.Pod) { p.OwnerReferences = nil }).On("m")},
-			want:    []string{"c5.large: 1 web"},
+			objects: objects{
+				c5(), machine("m", "c5.xlarge", zoneA).Deleted(), half("web").On("m"),
+				half("bare").With(func(p *corev1.Pod) { p.OwnerReferences = nil }).On("m"),
+			},
+			want: []string{"c5.large: 1 web"},
 		},
 	})
 }
 
-func TestAwaitedRoom(t *testing.T) {
+func TestReservedRoom(t *testing.T) {
 	web := half("web").Spread(zone)
 	booting := func(name, in string) testobjects.MachineBuilder {
 		return machine(name, "c5.xlarge", in).Launched().Awaiting(web, 2)
@@ -102,8 +111,10 @@ func TestAwaitedRoom(t *testing.T) {
 	replacement := booting("a", zoneA).With(func(m *v1alpha1.Machine) { m.Spec.Replaces = []string{"old"} })
 	runPlans(t, map[string]planCase{
 		"goes to its own shape first": {
-			objects: objects{c5(), booting("a", zoneA), booting("b", zoneB), booting("c", zoneC), web.Replicas(6), half("boss").Priority(10)},
-			want:    []string{"a: 2 web", "b: 2 web", "c: 2 web", "c5.large: 1 boss"},
+			objects: objects{
+				c5(), booting("a", zoneA), booting("b", zoneB), booting("c", zoneC), web.Replicas(6), half("boss").Priority(10),
+			},
+			want: []string{"a: 2 web", "b: 2 web", "c: 2 web", "c5.large: 1 boss"},
 		},
 		"only the zone that failed is planned again": {
 			objects: objects{c5(), booting("a", zoneA), booting("b", zoneB), web.Replicas(6)},
@@ -128,23 +139,30 @@ func TestPreferences(t *testing.T) {
 			objects: objects{large("default"), half("web").Spread(zone, soft).Replicas(3)},
 			want:    []string{"c5.large@a: 1 web", "c5.large@b: 1 web", "c5.large@c: 1 web"},
 		},
-		"a dear one is not": {
-			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), jobPod("small").Spread(host, soft).Replicas(2)},
-			want:    []string{"c5.large: 2 small, 1 web"},
+		"an expensive one is not": {
+			objects: objects{
+				both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"),
+				jobPod("small").Spread(host, soft).Replicas(2),
+			},
+			want: []string{"c5.large: 2 small, 1 web"},
 		},
 		"nor does it cancel another workload's free one": {
-			objects: objects{both, half("dear").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), half("free").Prefer(zone, "In", zoneB)},
-			want:    []string{"c5.large: 1 dear", "c5.large@b: 1 free"},
+			objects: objects{both, half("costly").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), half("free").Prefer(zone, "In", zoneB)},
+			want:    []string{"c5.large: 1 costly", "c5.large@b: 1 free"},
 		},
 		"nor a free one of another kind": {
-			objects: objects{both, half("dear").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5").Select(zone, zoneA), node("one", "c5.large", zoneB), node("two", "c5.large", zoneB),
+			objects: objects{both, half("costly").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5").Select(zone, zoneA),
+				node("one", "c5.large", zoneB), node("two", "c5.large", zoneB),
 				pod("small").Spread(host, soft).Replicas(2)},
-			want: []string{"c5.large@a: 1 dear", "one: 1 small", "two: 1 small"},
+			want: []string{"c5.large@a: 1 costly", "one: 1 small", "two: 1 small"},
 		},
 		"unless the policy pays": {
-			objects: objects{both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"), jobPod("small").Spread(host, soft).Replicas(2)},
-			policy:  pay,
-			want:    []string{"m5.large: 1 small, 1 web", "c5.large: 1 small"},
+			objects: objects{
+				both, half("web").Prefer(v1alpha1.LabelInstanceFamily, "In", "m5"),
+				jobPod("small").Spread(host, soft).Replicas(2),
+			},
+			policy: pay,
+			want:   []string{"m5.large: 1 small, 1 web", "c5.large: 1 small"},
 		},
 		"an impossible one stops neither the pod nor its other preferences": {
 			objects: objects{both, half("web").Prefer("absent", "Exists").Prefer(zone, "In", zoneB)},
@@ -159,7 +177,7 @@ func TestPreferences(t *testing.T) {
 	})
 }
 
-func TestOrdinaryPodsRideOnAcceleratorMachines(t *testing.T) {
+func TestOrdinaryPodsBackfillAcceleratorMachines(t *testing.T) {
 	// Requirements that name no type leave accelerator types to the pods that request them.
 	unnamed := provisioner("default").Require(v1alpha1.LabelInstanceFamily, v1alpha1.OpNotIn, "c6a")
 	train := func() testobjects.PodBuilder { return pod("train").Requests("1", "1Gi", "nvidia.com/gpu", "1") }
@@ -172,7 +190,7 @@ func TestOrdinaryPodsRideOnAcceleratorMachines(t *testing.T) {
 			objects: objects{unnamed, train().Near("cache", host), pod("cache")},
 			want:    []string{"g4dn.xlarge: 1 cache, 1 train"},
 		},
-		"but none is bought for them alone": {
+		"but none is launched for them alone": {
 			objects: objects{unnamed, train(), pod("web").Select(v1alpha1.LabelInstanceFamily, "g5")},
 			want:    []string{"g4dn.xlarge: 1 train", "none: 1 web"},
 		},
@@ -211,8 +229,10 @@ func TestCandidates(t *testing.T) {
 		want        []string
 	}{
 		"fit at a similar price": {provisioner("default").Families("c5", "m5", "r5"), []string{"c5.large", "m5.large"}},
-		"reach minValues":        {provisioner("default").Families("c5", "m5", "r5").With(withMinValues), []string{"c5.large", "m5.large", "r5.large"}},
-		"stay within a limit":    {provisioner("default").Families("c5", "m5").Limits("memory", "6Gi"), []string{"c5.large"}},
+		"reach minValues": {
+			provisioner("default").Families("c5", "m5", "r5").With(withMinValues), []string{"c5.large", "m5.large", "r5.large"},
+		},
+		"stay within a limit": {provisioner("default").Families("c5", "m5").Limits("memory", "6Gi"), []string{"c5.large"}},
 		"reach further for spot": {
 			provisioner("default").Families("c5", "m5", "r5").Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot"),
 			[]string{"c5.large", "m5.large", "r5.large", "c5.xlarge"},
@@ -255,7 +275,8 @@ func TestLargePlansAreNearTheirBoundAndRepeatable(t *testing.T) {
 			}
 			first, second := plan(), plan()
 			if len(first.Unschedulable) > 0 || first.Price > 1.015*first.LowerBound {
-				t.Errorf("$%.2f with %d pods left, want all placed within 1.5%% of the bound of $%.2f", first.Price, len(first.Unschedulable), first.LowerBound)
+				t.Errorf("$%.2f with %d pods left, want all placed within 1.5%% of the bound of $%.2f",
+					first.Price, len(first.Unschedulable), first.LowerBound)
 			}
 			if !slices.Equal(summary(first), summary(second)) {
 				t.Error("the same objects gave two plans")

@@ -49,7 +49,9 @@ func TestCommitTakesRoomAndLimits(t *testing.T) {
 
 func TestReplanKeepsRulesWithCommittedMachines(t *testing.T) {
 	db := func(on string) testobjects.PodBuilder { return pod("db").Avoid("db", zone).Named("db-" + on).On(on) }
-	snapshot := testobjects.Snapshot(c5().Zones(zoneA, zoneB), machine("b", "c5.large", zoneB), db("b"), machine("c", "c5.large", zoneC), db("c"))
+	snapshot := testobjects.Snapshot(
+		c5().Zones(zoneA, zoneB), machine("b", "c5.large", zoneB), db("b"), machine("c", "c5.large", zoneC), db("c"),
+	)
 	planner := scheduling.NewPlanner(snapshot)
 	for i, want := range []string{"c5.large@a: 1 db", "c5.large@b: 1 db"} {
 		result := planner.Replan(snapshot.Nodes[i:i+1], scheduling.Options{})
@@ -58,11 +60,12 @@ func TestReplanKeepsRulesWithCommittedMachines(t *testing.T) {
 	}
 }
 
-func TestWorthFindsTheWastefulNode(t *testing.T) {
+func TestDualValuesFindTheWastefulNode(t *testing.T) {
 	snapshot := threeNodes(c5())
-	worth := scheduling.NewPlanner(snapshot).DualValues(snapshot.Nodes)
-	if worth[0] != worth[2] || worth[0] > snapshot.Nodes[0].Cost || worth[0] < snapshot.Nodes[0].Cost/2 {
-		t.Errorf("got %v, want equal pods worth the same, and most of the $%.3f of the node that one nearly fills", worth, snapshot.Nodes[0].Cost)
+	values := scheduling.NewPlanner(snapshot).DualValues(snapshot.Nodes)
+	if values[0] != values[2] || values[0] > snapshot.Nodes[0].Cost || values[0] < snapshot.Nodes[0].Cost/2 {
+		t.Errorf("got %v, want equal pods worth the same, and most of the $%.3f of the node that one nearly fills",
+			values, snapshot.Nodes[0].Cost)
 	}
 }
 
@@ -77,7 +80,7 @@ func TestLowerBoundStartsFromNothing(t *testing.T) {
 	}
 }
 
-func TestPlanningAgainBuysNothing(t *testing.T) {
+func TestPlanningAgainLaunchesNothing(t *testing.T) {
 	for _, kind := range workloads.Kinds() {
 		t.Run(string(kind), func(t *testing.T) {
 			state := workloads.Generate(kind, 2000, 3).State(testobjects.Catalog())
@@ -86,14 +89,15 @@ func TestPlanningAgainBuysNothing(t *testing.T) {
 				object.Name, object.CreationTimestamp.Time = "m-"+strconv.Itoa(i), workloads.Now
 				state.Update(object)
 			}
-			if again := scheduling.Plan(state.Snapshot(workloads.Now, cluster.DefaultPolicy())); len(again.Machines)+len(again.Unschedulable) > 0 {
-				t.Errorf("the second plan buys %d machines and leaves %d pods", len(again.Machines), len(again.Unschedulable))
+			again := scheduling.Plan(state.Snapshot(workloads.Now, cluster.DefaultPolicy()))
+			if len(again.Machines)+len(again.Unschedulable) > 0 {
+				t.Errorf("the second plan launches %d machines and leaves %d pods", len(again.Machines), len(again.Unschedulable))
 			}
 		})
 	}
 }
 
-func TestASuccessorThatItsDrainingFellowShutsOutGetsRoomElsewhere(t *testing.T) {
+func TestASuccessorThatADrainingReplicaBlocksGetsRoomElsewhere(t *testing.T) {
 	web := func(name string) testobjects.PodBuilder {
 		return pod("web").Requests("1500m", "").Spread(zone).Named(name)
 	}
@@ -101,15 +105,18 @@ func TestASuccessorThatItsDrainingFellowShutsOutGetsRoomElsewhere(t *testing.T) 
 		refused.CreationTimestamp.Time = testobjects.Now.Add(-waited)
 		return scheduling.Plan(testobjects.Snapshot(append(more, c5().Zones(zoneA, zoneB), refused,
 			machine("a", "c5.large", zoneA), web("in-a").On("a"), machine("b", "c5.large", zoneB), web("in-b").On("b"),
-			machine("old", "c5.large", zoneB).Deleted().With(func(m *v1alpha1.Machine) { m.Status.Disruption = &v1alpha1.MachineDisruption{} }), web("draining").On("old"),
-			machine("new", "c5.large", zoneB).Awaiting(web("awaited"), 1))...))
+			machine("old", "c5.large", zoneB).Deleted().With(
+				func(m *v1alpha1.Machine) { m.Status.Disruption = &v1alpha1.MachineDisruption{} },
+			),
+			web("draining").On("old"),
+			machine("new", "c5.large", zoneB).Awaiting(web("expected"), 1))...))
 	}
 	expect(t, plan(web("successor"), time.Second), "new: 1 web")
-	if bought := plan(web("successor"), time.Minute).Machines; len(bought) != 1 || bought[0].Offering.Zone != zoneA {
-		t.Errorf("bought %v, want a node in %s", bought, zoneA)
+	if launched := plan(web("successor"), time.Minute).Machines; len(launched) != 1 || launched[0].Offering.Zone != zoneA {
+		t.Errorf("launched %v, want a node in %s", launched, zoneA)
 	}
-	booting := machine("bought", "c5.large", zoneA).Launched().Awaiting(web("awaited"), 1)
-	expect(t, plan(web("successor"), time.Minute, booting), "bought: 1 web", "new: 1 web")
+	booting := machine("launched", "c5.large", zoneA).Launched().Awaiting(web("expected"), 1)
+	expect(t, plan(web("successor"), time.Minute, booting), "launched: 1 web", "new: 1 web")
 	expect(t, plan(pod("stranger").Requests("1000", "").Spread(zone), time.Minute), "none: 1 stranger")
 }
 
@@ -129,7 +136,7 @@ func TestALongRefusedPodGetsRoomInTheZoneThatIsOpenToItDuringADrain(t *testing.T
 	if len(plan.Machines) != 1 || plan.Machines[0].Offering.Zone != zoneB || plan.Machines[0].Pods[0].Name != "refused" {
 		t.Errorf("planned %q, want a node in %s for the refused pod", summary(plan), zoneB)
 	}
-	booting := machine("bought", "c5.large", zoneB).Launched().Awaiting(web("awaited"), 1)
+	booting := machine("launched", "c5.large", zoneB).Launched().Awaiting(web("expected"), 1)
 	if again := scheduling.Plan(testobjects.Snapshot(append(objects, booting)...)); len(again.Machines) > 0 {
 		t.Errorf("planned %q, want no second node", summary(again))
 	}
@@ -164,7 +171,7 @@ func TestAConsolidationsReplacementTakesNoOtherPodUntilItsDrainBegins(t *testing
 	expect(t, plan(v1alpha1.ReasonUnhealthy, old(), half("web")), "new: 1 web")
 }
 
-func TestAReplacementThatCannotBeKeptForItsActionSparesAPurchase(t *testing.T) {
+func TestAReplacementThatCannotBeKeptForItsActionSavesALaunch(t *testing.T) {
 	plan := func(delivery v1alpha1.Delivery, noBinding bool, replaces ...string) *scheduling.Result {
 		snapshot := testobjects.Snapshot(c5(), half("web"), half("web").Named("moving").On("old"),
 			machine("old", "c5.4xlarge", zoneA).With(func(m *v1alpha1.Machine) {

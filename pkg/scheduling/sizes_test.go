@@ -49,9 +49,11 @@ func TestNewNodesKeepTo32VCPUs(t *testing.T) {
 		objects objects
 		want    int
 	}{
-		"by default":                  {objects{m5(), many().Replicas(13)}, 32},
-		"with spot's wider choice":    {objects{m5().Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot"), many().Replicas(13)}, 32},
-		"with a size left out":        {objects{m5().Require(v1alpha1.LabelInstanceSize, v1alpha1.OpNotIn, "large"), many().Replicas(13)}, 32},
+		"by default":               {objects{m5(), many().Replicas(13)}, 32},
+		"with spot's wider choice": {objects{m5().Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot"), many().Replicas(13)}, 32},
+		"with a size left out": {
+			objects{m5().Require(v1alpha1.LabelInstanceSize, v1alpha1.OpNotIn, "large"), many().Replicas(13)}, 32,
+		},
 		"with minValues":              {objects{diverse, many().Replicas(13)}, 32},
 		"unless minValues needs more": {objects{diverse, batch("wide", "20", "1Gi")}, 48},
 		"unless the Provisioner says": {objects{m5().Require(v1alpha1.LabelInstanceCPU, v1alpha1.OpLt, "97"), many().Replicas(13)}, 96},
@@ -65,8 +67,10 @@ func TestNewNodesKeepTo32VCPUs(t *testing.T) {
 		"unless none is smaller":      {objects{onlyLarge(), many().Replicas(30)}, 64},
 		"when a peer has smaller":     {objects{onlyLarge(), m5(), many().Replicas(30)}, 32},
 		"unless a weight prefers it":  {objects{onlyLarge().Weight(10), m5(), many().Replicas(30)}, 64},
-		"unless it is for GPUs":       {objects{m5().With(families("g4dn")), batch("gpu", "1", "1Gi", "nvidia.com/gpu", "1").Replicas(8)}, 96},
-		"on GPUs that no pod wants":   {objects{m5().With(families("g4dn")), many().Replicas(13)}, 32},
+		"unless it is for GPUs": {
+			objects{m5().With(families("g4dn")), batch("gpu", "1", "1Gi", "nvidia.com/gpu", "1").Replicas(8)}, 96,
+		},
+		"on GPUs that no pod wants": {objects{m5().With(families("g4dn")), many().Replicas(13)}, 32},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := largestLaunch(t, scheduling.Plan(testobjects.Snapshot(c.objects...))); got != c.want {
@@ -88,8 +92,11 @@ func TestOtherPodsFillAnOversizedNodeButDoNotEnlargeIt(t *testing.T) {
 			want:    []string{"m5.12xlarge: 2 small, 1 wide", "m5.8xlarge: 4 small"},
 		},
 		"one that is named": {
-			objects: objects{m5(), batch("picky", "1", "1Gi").Select(v1alpha1.LabelInstanceSize, "16xlarge").Replicas(3), small().Replicas(12)},
-			want:    []string{"m5.16xlarge: 3 picky, 8 small", "m5.8xlarge: 4 small"},
+			objects: objects{
+				m5(), batch("picky", "1", "1Gi").Select(v1alpha1.LabelInstanceSize, "16xlarge").Replicas(3),
+				small().Replicas(12),
+			},
+			want: []string{"m5.16xlarge: 3 picky, 8 small", "m5.8xlarge: 4 small"},
 		},
 		"within their rules": {
 			objects: objects{m5(), batch("wide", "33", "1Gi"), small().Avoid("wide", host)},
@@ -107,7 +114,9 @@ func TestReplicasDoNotAllFillOneOversizedNode(t *testing.T) {
 
 func TestTheLowerBoundKeepsToTheSizeCap(t *testing.T) {
 	// A DaemonSet's share makes the largest type the cheapest for each pod.
-	result := scheduling.Plan(testobjects.Snapshot(m5(), pod("agent").Requests("7", "1Gi").DaemonSet(), batch("p", "8", "1Gi").Replicas(33)))
+	result := scheduling.Plan(testobjects.Snapshot(
+		m5(), pod("agent").Requests("7", "1Gi").DaemonSet(), batch("p", "8", "1Gi").Replicas(33),
+	))
 	if result.LowerBound < 0.95*result.Price {
 		t.Errorf("the bound is %f, far below the best price of %f", result.LowerBound, result.Price)
 	}

@@ -100,11 +100,11 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 			objects: objects{c5(), tiny("web").Near("web", zone).Replicas(2)},
 			want:    []string{"c5.large@a: 1 web", "c5.large@a: 1 web"},
 		},
-		"beside the pods that it must share hosts with": {
+		"beside the pods that it must share nodes with": {
 			objects: objects{c5(), tiny("cache").Replicas(2), tiny("web").Near("cache", host).Replicas(2)},
 			want:    []string{"c5.large@a: 1 cache, 1 web", "c5.large@b: 1 cache, 1 web"},
 		},
-		"although it would rather share a host": {
+		"although it would rather share a node": {
 			objects: objects{c5(), tiny("web").Near("web", host).With(rather).Replicas(2)},
 			want:    []string{"c5.large@a: 1 web", "c5.large@b: 1 web"},
 		},
@@ -120,7 +120,8 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 			want: []string{"c5.large@a: 1 web", "c5.large@b: 1 web", "one/c5.large@c: 2 api"},
 		},
 		"counting those that run": {
-			objects: objects{c5(), node("b", "c5.large", zoneB), node("a", "c5.large", zoneA).Cordon(), node("c", "c5.large", zoneC).Cordon(),
+			objects: objects{c5(), node("b", "c5.large", zoneB), node("a", "c5.large", zoneA).Cordon(),
+				node("c", "c5.large", zoneC).Cordon(),
 				half("web").Named("old").On("b"), half("web")},
 			want: []string{"c5.large@a: 1 web"},
 		},
@@ -133,8 +134,10 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 			want:    []string{"a: 2 web"},
 		},
 		"but a node that a drain steers them from is no such room": {
-			objects: objects{c5().Zones(zoneA, zoneB), steered(node("a", "c5.large", zoneA)), tiny("web").Named("old").On("a"), tiny("web")},
-			want:    []string{"c5.large@b: 1 web"},
+			objects: objects{
+				c5().Zones(zoneA, zoneB), steered(node("a", "c5.large", zoneA)), tiny("web").Named("old").On("a"), tiny("web"),
+			},
+			want: []string{"c5.large@b: 1 web"},
 		},
 		"though it takes a pod whose spread it keeps": {
 			objects: objects{c5(), steered(node("a", "c5.large", zoneA)), node("b", "c5.large", zoneB),
@@ -143,7 +146,8 @@ func TestReplicasGetTwoNodesInTwoZones(t *testing.T) {
 		},
 		"a rollout's new pods by themselves": {
 			objects: objects{c5(), deployment(2), node("a", "c5.large", zoneA), node("b", "c5.large", zoneB),
-				revision("old").Named("one").On("a"), revision("old").Named("two").On("b"), revision("new").Requests("600m", "1Gi").Replicas(2)},
+				revision("old").Named("one").On("a"), revision("old").Named("two").On("b"),
+				revision("new").Requests("600m", "1Gi").Replicas(2)},
 			want: []string{"c5.large@a: 1 web", "c5.large@c: 1 web"},
 		},
 		"but a rollout does not make a lone replica two": {
@@ -174,14 +178,14 @@ func TestSoftSpreadsAreKept(t *testing.T) {
 			objects: objects{c5().Zones(zoneA, zoneB), node("c", "c5.large", zoneC).Cordon(), tiny("web").Spread(zone, soft).Replicas(8)},
 			want:    []string{"c5.large@a: 4 web", "c5.large@b: 4 web"},
 		},
-		"over hosts, to a third of the replicas": {
+		"over hostnames, to a third of the replicas": {
 			objects: objects{c5().Zones(zoneA), tiny("web").Avoid("web", host).With(rather).Replicas(9)},
 			want:    slices.Repeat([]string{"c5.large@a: 3 web"}, 3),
 		},
 	})
 }
 
-func TestSoftHostRulesAreKeptInFullForFivePercent(t *testing.T) {
+func TestSoftHostnameRulesAreKeptInFullForFivePercent(t *testing.T) {
 	// Each filler needs a machine and leaves room for a replica, so keeping them apart takes one machine more.
 	most := func(fillers int) int {
 		result := scheduling.Plan(testobjects.Snapshot(large("default").Zones(zoneA),
@@ -219,7 +223,7 @@ func TestPlacements(t *testing.T) {
 			want:    []string{"c5.large@a: 6 web"},
 		},
 		"the most careful of equal weights": {
-			objects: objects{cheapest(), provisioner("dear").Types("m5.large").Zones(zoneA), web().Replicas(6)},
+			objects: objects{cheapest(), provisioner("costly").Types("m5.large").Zones(zoneA), web().Replicas(6)},
 			want:    slices.Repeat([]string{"c5.large@a: 2 web"}, 3),
 		},
 		"that of the highest weight": {
@@ -250,27 +254,31 @@ func oneOnEach(replica func() testobjects.PodBuilder, zones ...string) objects {
 func TestReplanKeepsTheSpreadOrSaysThatItCannot(t *testing.T) {
 	plain := func() testobjects.PodBuilder { return tiny("web") }
 	overZones := func() testobjects.PodBuilder { return tiny("web").Spread(zone, soft) }
-	overHosts := func() testobjects.PodBuilder { return tiny("web").Avoid("web", host).With(rather) }
+	overHostnames := func() testobjects.PodBuilder { return tiny("web").Avoid("web", host).With(rather) }
 	for name, c := range map[string]struct {
 		provisioner testobjects.ProvisionerBuilder
 		running     objects
 		want        string
 		unspread    bool
 	}{
-		"a third replica may join another":   {c5(), oneOnEach(plain, zoneA, zoneB, zoneC), "n1: 1 web", false},
-		"the second may not":                 {c5(), oneOnEach(plain, zoneA, zoneB), "c5.large@a: 1 web", false},
-		"nor leave its zone to the other":    {c5(), oneOnEach(plain, zoneA, zoneB, zoneB), "c5.large@a: 1 web", false},
-		"unless the plan is to be cheapest":  {placed(c5(), v1alpha1.PlacementCheapest), oneOnEach(plain, zoneA, zoneB), "n1: 1 web", false},
-		"no other zone is on sale":           {c5().Zones(zoneB), oneOnEach(plain, zoneA, zoneB), "c5.large@b: 1 web", true},
-		"it had only one zone":               {c5().Zones(zoneB), oneOnEach(plain, zoneB, zoneB), "c5.large@b: 1 web", false},
-		"a limit allows no node":             {c5().Limits("nodes", "2"), oneOnEach(plain, zoneB, zoneB), "n1: 1 web", true},
-		"a soft zone spread":                 {c5(), oneOnEach(overZones, zoneA, zoneB, zoneC), "c5.large@a: 1 web", false},
-		"whose zone is not on sale":          {c5().Zones(zoneB), oneOnEach(overZones, zoneA, zoneB, zoneC), "n1: 1 web", true},
-		"a soft host rule of three replicas": {c5(), oneOnEach(overHosts, zoneA, zoneB, zoneC), "c5.large: 1 web", false},
-		"and of four":                        {c5(), oneOnEach(overHosts, zoneA, zoneB, zoneC, zoneA), "n1: 1 web", false},
-		"and of three at a limit":            {c5().Limits("nodes", "3"), oneOnEach(overHosts, zoneA, zoneB, zoneC), "n1: 1 web", true},
+		"a third replica may join another": {c5(), oneOnEach(plain, zoneA, zoneB, zoneC), "n1: 1 web", false},
+		"the second may not":               {c5(), oneOnEach(plain, zoneA, zoneB), "c5.large@a: 1 web", false},
+		"nor leave its zone to the other":  {c5(), oneOnEach(plain, zoneA, zoneB, zoneB), "c5.large@a: 1 web", false},
+		"unless the plan is to be cheapest": {
+			placed(c5(), v1alpha1.PlacementCheapest), oneOnEach(plain, zoneA, zoneB), "n1: 1 web", false,
+		},
+		"no other zone is on offer":              {c5().Zones(zoneB), oneOnEach(plain, zoneA, zoneB), "c5.large@b: 1 web", true},
+		"it had only one zone":                   {c5().Zones(zoneB), oneOnEach(plain, zoneB, zoneB), "c5.large@b: 1 web", false},
+		"a limit allows no node":                 {c5().Limits("nodes", "2"), oneOnEach(plain, zoneB, zoneB), "n1: 1 web", true},
+		"a soft zone spread":                     {c5(), oneOnEach(overZones, zoneA, zoneB, zoneC), "c5.large@a: 1 web", false},
+		"whose zone is not on offer":             {c5().Zones(zoneB), oneOnEach(overZones, zoneA, zoneB, zoneC), "n1: 1 web", true},
+		"a soft hostname rule of three replicas": {c5(), oneOnEach(overHostnames, zoneA, zoneB, zoneC), "c5.large: 1 web", false},
+		"and of four":                            {c5(), oneOnEach(overHostnames, zoneA, zoneB, zoneC, zoneA), "n1: 1 web", false},
+		"and of three at a limit": {
+			c5().Limits("nodes", "3"), oneOnEach(overHostnames, zoneA, zoneB, zoneC), "n1: 1 web", true,
+		},
 		"and of four with AllPreferences": {
-			placed(c5(), v1alpha1.PlacementAllPreferences), oneOnEach(overHosts, zoneA, zoneB, zoneC, zoneA), "c5.large: 1 web", false,
+			placed(c5(), v1alpha1.PlacementAllPreferences), oneOnEach(overHostnames, zoneA, zoneB, zoneC, zoneA), "c5.large: 1 web", false,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -299,17 +307,19 @@ func TestBreaks(t *testing.T) {
 		zones   []string
 		want    []string
 	}{
-		"two replicas":       {tiny("web"), []string{zoneA, zoneB}, []string{"n1", "spare-b"}},
-		"in one zone":        {tiny("web"), []string{zoneB, zoneB}, []string{"n1"}},
-		"three":              {tiny("web"), []string{zoneA, zoneB, zoneC}, nil},
-		"a soft host rule":   {tiny("web").Spread(host, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2"}},
-		"a soft zone spread": {tiny("web").Spread(zone, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2", "spare-b"}},
-		"a Job":              {jobPod("web"), []string{zoneA, zoneB}, nil},
+		"two replicas":         {tiny("web"), []string{zoneA, zoneB}, []string{"n1", "spare-b"}},
+		"in one zone":          {tiny("web"), []string{zoneB, zoneB}, []string{"n1"}},
+		"three":                {tiny("web"), []string{zoneA, zoneB, zoneC}, nil},
+		"a soft hostname rule": {tiny("web").Spread(host, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2"}},
+		"a soft zone spread":   {tiny("web").Spread(zone, soft), []string{zoneA, zoneB, zoneC}, []string{"n1", "n2", "spare-b"}},
+		"a Job":                {jobPod("web"), []string{zoneA, zoneB}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			running := oneOnEach(func() testobjects.PodBuilder { return c.replica }, c.zones...)
 			running[0] = machine("n0", "c5.large", c.zones[0]).Deleted()
-			snapshot := testobjects.Snapshot(append(running, c5(), node("spare-a", "c5.large", zoneA), node("spare-b", "c5.large", zoneB))...)
+			snapshot := testobjects.Snapshot(
+				append(running, c5(), node("spare-a", "c5.large", zoneA), node("spare-b", "c5.large", zoneB))...,
+			)
 			spread := scheduling.NewSpreadChecker(snapshot)
 			var got []string
 			for _, to := range snapshot.Nodes[1:] {
@@ -336,7 +346,10 @@ func TestZonesAreBalanced(t *testing.T) {
 	}{
 		"counting the nodes that exist": {append(oneOnEach(full, zoneA, zoneA, zoneB), c5(), full()), []string{zoneC}},
 		"the Provisioner's own first": {
-			append(oneOnEach(full, zoneA, zoneB), c5(), full(), node("x", "c5.large", zoneC).Cordon(), node("y", "c5.large", zoneC).Cordon()),
+			append(
+				oneOnEach(full, zoneA, zoneB), c5(), full(), node("x", "c5.large", zoneC).Cordon(),
+				node("y", "c5.large", zoneC).Cordon(),
+			),
 			[]string{zoneC},
 		},
 		"and then the others": {objects{c5(), full(), node("x", "c5.large", zoneA).Cordon()}, []string{zoneB}},

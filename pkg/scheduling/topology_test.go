@@ -22,14 +22,17 @@ func TestSpreads(t *testing.T) {
 			want:    []string{"c5.large@a: 2 web", "c5.large@b: 2 web"},
 		},
 		"running pods count, and room is used": {
-			objects: objects{c5(), node("a", "c5.large", zoneA), node("b", "c5.large", zoneB), web().Named("old").On("a"), web().Spread(zone).Replicas(3)},
-			want:    []string{"a: 1 web", "b: 1 web", "c5.large@c: 1 web"},
+			objects: objects{
+				c5(), node("a", "c5.large", zoneA), node("b", "c5.large", zoneB), web().Named("old").On("a"),
+				web().Spread(zone).Replicas(3),
+			},
+			want: []string{"a: 1 web", "b: 1 web", "c5.large@c: 1 web"},
 		},
-		"a zone with a node and nothing on sale holds the others back": {
+		"a zone with a node and nothing on offer holds the others back": {
 			objects: objects{c5().Zones(zoneA, zoneB), node("c", "c5.large", zoneC).Cordon(), web().Spread(zone).Replicas(3)},
 			want:    []string{"c5.large@a: 1 web", "c5.large@b: 1 web", "none: 1 web"},
 		},
-		"a zone with no node and nothing on sale does not count": {
+		"a zone with no node and nothing on offer does not count": {
 			objects: objects{c5().Zones(zoneA, zoneB), web().Spread(zone).Replicas(4)},
 			want:    []string{"c5.large@a: 2 web", "c5.large@b: 2 web"},
 		},
@@ -44,7 +47,7 @@ func TestSpreads(t *testing.T) {
 			},
 			want: []string{"web/c5.large@a: 1 web", "web/c5.large@a: 1 web", "rest/m5.large@a: 1 job"},
 		},
-		"hostnames have an emptiest host of 0": {
+		"hostnames have an emptiest node of 0": {
 			objects: objects{c5(), node("a", "c5.large", zoneA), web().Named("old").On("a"), web().Spread(host).Replicas(2)},
 			want:    []string{"c5.large@b: 1 web", "c5.large: 1 web"},
 		},
@@ -74,19 +77,24 @@ func TestAffinities(t *testing.T) {
 			objects: objects{c5(), small("web").Near("db", zone)},
 			want:    []string{"none: 1 web"},
 		},
-		"a set on one host": {
+		"a set on one node": {
 			objects: objects{c5(), pod("db").Requests("1500m", "1Gi").Near("db", host).Replicas(3)},
 			want:    []string{"c5.2xlarge@a: 3 db"},
 		},
-		"each follower has a host with a cache": {
-			objects: objects{c5(), small("cache").Avoid("cache", host).Replicas(2), small("web").Near("cache", host).Avoid("web", host).Replicas(3)},
-			want:    []string{"c5.large@a: 1 cache, 1 web", "c5.large@b: 1 cache, 1 web", "none: 1 web"},
+		"each follower has a node with a cache": {
+			objects: objects{
+				c5(), small("cache").Avoid("cache", host).Replicas(2),
+				small("web").Near("cache", host).Avoid("web", host).Replicas(3),
+			},
+			want: []string{"c5.large@a: 1 cache, 1 web", "c5.large@b: 1 cache, 1 web", "none: 1 web"},
 		},
 		"a daemon that no instance could hold stops nothing": {
-			objects: objects{c5(), pod("huge").Requests("1M", "1Gi").DaemonSet(), pod("vast").Requests("1", "1Pi").DaemonSet(), small("web")},
-			want:    []string{"c5.large: 1 web"},
+			objects: objects{
+				c5(), pod("huge").Requests("1M", "1Gi").DaemonSet(), pod("vast").Requests("1", "1Pi").DaemonSet(), small("web"),
+			},
+			want: []string{"c5.large: 1 web"},
 		},
-		"a daemon is on every host": {
+		"a daemon is on every node": {
 			objects: objects{c5(), small("agent").DaemonSet(), small("web").Near("agent", host)},
 			want:    []string{"c5.large: 1 web"},
 		},
@@ -95,26 +103,31 @@ func TestAffinities(t *testing.T) {
 			want:    []string{"c5.large: 1 loner", "c5.large@a: 1 web", "c5.large@b: 1 web"},
 		},
 		"a running pod keeps others out of its zone": {
-			objects: objects{c5().Zones(zoneA, zoneB), node("a", "c5.large", zoneA), small("loner").Avoid("web", zone).On("a"), small("web")},
-			want:    []string{"c5.large@b: 1 web"},
+			objects: objects{
+				c5().Zones(zoneA, zoneB), node("a", "c5.large", zoneA), small("loner").Avoid("web", zone).On("a"), small("web"),
+			},
+			want: []string{"c5.large@b: 1 web"},
 		},
 		"one to a zone": {
 			objects: objects{c5(), small("db").Avoid("db", zone).Replicas(4)},
 			want:    []string{"c5.large@a: 1 db", "c5.large@b: 1 db", "c5.large@c: 1 db", "none: 1 db"},
 		},
 		"host ports": {
-			objects: objects{c5(), small("proxy").HostPort(80).Replicas(2), small("agent").HostPort(81).DaemonSet(), small("clash").HostPort(81)},
-			want:    []string{"c5.large@a: 1 proxy", "c5.large@b: 1 proxy", "none: 1 clash"},
+			objects: objects{
+				c5(), small("proxy").HostPort(80).Replicas(2), small("agent").HostPort(81).DaemonSet(),
+				small("clash").HostPort(81),
+			},
+			want: []string{"c5.large@a: 1 proxy", "c5.large@b: 1 proxy", "none: 1 clash"},
 		},
 	})
 }
 
-func TestASpreadDoesWithoutAZoneThatIsFarDearer(t *testing.T) {
+func TestASpreadDoesWithoutAZoneThatIsFarCostlier(t *testing.T) {
 	web := func() testobjects.PodBuilder { return pod("web").Requests("100m", "100Mi") }
 	with := func(more ...runtime.Object) objects {
-		return append(more, c5().Zones(zoneA, zoneB), provisioner("dear").Types("c5.4xlarge").Zones(zoneC))
+		return append(more, c5().Zones(zoneA, zoneB), provisioner("costly").Types("c5.4xlarge").Zones(zoneC))
 	}
-	everywhere := []string{"c5.large@a: 2 web", "c5.large@b: 2 web", "dear/c5.4xlarge@c: 2 web"}
+	everywhere := []string{"c5.large@a: 2 web", "c5.large@b: 2 web", "costly/c5.4xlarge@c: 2 web"}
 	runPlans(t, map[string]planCase{
 		"it has no node": {
 			objects: with(web().Spread(zone).Replicas(6)),
@@ -134,11 +147,11 @@ func TestASpreadDoesWithoutAZoneThatIsFarDearer(t *testing.T) {
 		},
 		"unless another pod opens it": {
 			objects: with(pod("pinned").Select(zone, zoneC), web().Spread(zone).Replicas(6)),
-			want:    []string{"c5.large@a: 2 web", "c5.large@b: 2 web", "dear/c5.4xlarge@c: 1 pinned, 2 web"},
+			want:    []string{"c5.large@a: 2 web", "c5.large@b: 2 web", "costly/c5.4xlarge@c: 1 pinned, 2 web"},
 		},
 		"unless only one other is left": {
 			objects: with(web().Require(zone, corev1.NodeSelectorOpNotIn, zoneB).Spread(zone).Replicas(2)),
-			want:    []string{"c5.large@a: 1 web", "dear/c5.4xlarge@c: 1 web"},
+			want:    []string{"c5.large@a: 1 web", "costly/c5.4xlarge@c: 1 web"},
 		},
 	})
 }

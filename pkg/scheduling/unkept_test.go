@@ -25,7 +25,7 @@ func TestUnkept(t *testing.T) {
 		want    []string
 	}{
 		"all are kept": {objects{c5(), half("web").Spread(zone, soft).Avoid("web", host).With(rather).Replicas(3)}, nil},
-		"a dearer type": {
+		"a costlier type": {
 			objects{both(), half("web").Prefer(corev1.LabelInstanceTypeStable, "In", "m5.large")},
 			[]string{"1 web: a node with node.kubernetes.io/instance-type=m5.large: Price 0.011"},
 		},
@@ -33,7 +33,7 @@ func TestUnkept(t *testing.T) {
 			objects{c5(), picky.Prefer("absent", "Exists")},
 			[]string{"1 picky: a node with absent Exists: NoPlace 0.000"},
 		},
-		"a host each": {
+		"a node each": {
 			objects{c5(), tiny("web").Spread(host, soft).Replicas(6)},
 			[]string{"6 web: a spread by node with a maxSkew of 1: Price 0.255"},
 		},
