@@ -12,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/pricing"
 	pricingtypes "github.com/aws/aws-sdk-go-v2/service/pricing/types"
-	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
@@ -107,8 +106,6 @@ func TestNewImageMovesLatestAndLeavesPinsAlone(t *testing.T) {
 		Owners: []string{"self"}, Filters: filterBy("architecture", "arm64"),
 	})).Images
 	expect(t, "own image", *own[0].Name, awssim.CustomImage+"-arm64")
-	both := must(ssm.NewFromConfig(a.config).GetParameters(t.Context(), &ssm.GetParametersInput{Names: []string{pinned, "/none"}}))
-	expect(t, "unknown parameters", both.InvalidParameters, []string{"/none"})
 }
 
 func TestClusterAndItsNetwork(t *testing.T) {

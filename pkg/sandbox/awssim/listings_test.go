@@ -7,7 +7,6 @@ import (
 	stacktypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	iamtypes "github.com/aws/aws-sdk-go-v2/service/iam/types"
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
@@ -16,12 +15,10 @@ import (
 // The product makes none of these calls. They are for those who look around a sandbox with the AWS CLI.
 
 func TestEKSListsWhatWasMade(t *testing.T) {
-	a, ctx, tags := newAccount(t), t.Context(), map[string]string{"team": "web"}
-	a.createNodeGroup(outdated, func(in *nodeGroupInput) { in.Tags = tags })
+	a, ctx := newAccount(t), t.Context()
+	a.createNodeGroup(outdated)
 	update := must(a.upgrade(eks.UpdateNodegroupVersionInput{})).Update
 
-	expect(t, "tags", must(a.eks.ListTagsForResource(ctx, &eks.ListTagsForResourceInput{ResourceArn: a.nodeGroup().NodegroupArn})).Tags,
-		tags)
 	expect(t, "updates", must(a.eks.ListUpdates(ctx, &eks.ListUpdatesInput{Name: cluster, NodegroupName: pool})).UpdateIds,
 		[]string{*update.Id})
 	expect(t, "entries", must(a.eks.ListAccessEntries(ctx, &eks.ListAccessEntriesInput{ClusterName: cluster})).AccessEntries,
@@ -34,11 +31,6 @@ func TestAStacksResourcesCanBeLookedUp(t *testing.T) {
 	resources := must(a.stacks.DescribeStackResources(ctx,
 		&cloudformation.DescribeStackResourcesInput{StackName: stackName})).StackResources
 	ids := lo.Associate(resources, func(r stacktypes.StackResource) (string, *string) { return *r.ResourceType, r.PhysicalResourceId })
-	policy, role := ids["AWS::IAM::ManagedPolicy"], ids["AWS::IAM::Role"]
+	policy := ids["AWS::IAM::ManagedPolicy"]
 	expect(t, "policy", must(a.iam.GetPolicy(ctx, &iam.GetPolicyInput{PolicyArn: policy})).Policy.Arn, policy)
-
-	must(a.iam.TagRole(ctx, &iam.TagRoleInput{RoleName: role, Tags: []iamtypes.Tag{{Key: new("kept"), Value: new("")}}}))
-	keys := lo.Map(must(a.iam.ListRoleTags(ctx, &iam.ListRoleTagsInput{RoleName: role})).Tags,
-		func(tag iamtypes.Tag, _ int) string { return *tag.Key })
-	expect(t, "tags", keys, []string{"kept"})
 }

@@ -1,7 +1,6 @@
 package awssim_test
 
 import (
-	"net/url"
 	"testing"
 
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
@@ -60,7 +59,7 @@ func TestEC2Reads(t *testing.T) {
 	expect(t, "strategy", must(a.ec2.DescribePlacementGroups(ctx, byName)).PlacementGroups[0].Strategy, "cluster")
 }
 
-func TestPolicyReads(t *testing.T) {
+func TestAMalformedPolicyIsRefused(t *testing.T) {
 	a, ctx, role := newAccount(t), t.Context(), new(awssim.FargateRole)
 	document := `{"Statement": ` + allow("sqs:*", "*", "") + `}`
 	put := func(text string) string {
@@ -69,16 +68,10 @@ func TestPolicyReads(t *testing.T) {
 	expect(t, "documents", []string{
 		put(document), put(`{"Statement": {"Effect": "Allow", "Actions": "*"}}`),
 	}, []string{"", "MalformedPolicyDocument"})
-	stored := must(a.iam.GetRolePolicy(ctx, &iam.GetRolePolicyInput{RoleName: role, PolicyName: new("inline")})).PolicyDocument
-	expect(t, "stored", must(url.QueryUnescape(*stored)), document)
-	expect(t, "names", must(a.iam.ListRolePolicies(ctx, &iam.ListRolePoliciesInput{RoleName: role})).PolicyNames, []string{"inline"})
 }
 
 func TestProfileAndAccessEntryReads(t *testing.T) {
 	a, ctx, name := newAccount(t), t.Context(), new(awssim.InstanceProfile)
-	expect(t, "tags", len(must(a.iam.ListInstanceProfileTags(ctx, &iam.ListInstanceProfileTagsInput{InstanceProfileName: name})).Tags), 0)
-	expect(t, "by role", must(a.iam.ListInstanceProfilesForRole(ctx,
-		&iam.ListInstanceProfilesForRoleInput{RoleName: new(awssim.NodeRole)})).InstanceProfiles[0].InstanceProfileName, name)
 	expect(t, "deleting it", code(a.iam.DeleteInstanceProfile(ctx, &iam.DeleteInstanceProfileInput{InstanceProfileName: name})),
 		"DeleteConflict")
 
@@ -119,7 +112,7 @@ func TestStackReads(t *testing.T) {
 	id := a.createStack("nodes.yaml")
 	expect(t, "template", *must(a.stacks.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: id})).TemplateBody,
 		*body("nodes.yaml"))
-	resources := must(a.stacks.ListStackResources(ctx, &cloudformation.ListStackResourcesInput{StackName: id})).StackResourceSummaries
+	resources := must(a.stacks.DescribeStackResources(ctx, &cloudformation.DescribeStackResourcesInput{StackName: id})).StackResources
 	expect(t, "resources", []any{len(resources), *resources[5].PhysicalResourceId}, []any{7, "workers"})
 
 	a.inject(fault.Fault{Kind: fault.FailUpdate})

@@ -43,7 +43,6 @@ func (s *Service) API() *core.API {
 		"ListStacks":             core.Op(s.listStacks),
 		"DescribeStackEvents":    core.Op(s.describeStackEvents),
 		"DescribeStackResources": core.Op(s.describeStackResources),
-		"ListStackResources":     core.Op(s.listStackResources),
 		"GetTemplate":            core.Op(s.getTemplate),
 	}}
 }
@@ -60,34 +59,26 @@ func (s *Service) stack(nameOrID string) (*stack, error) {
 }
 
 type stackInput struct {
-	StackName, TemplateBody, ClientRequestToken, NextToken string
-	Capabilities, StackStatusFilter                        []string
-	Tags                                                   core.Tags
+	StackName, TemplateBody, NextToken string
+	Capabilities, StackStatusFilter    []string
+	Tags                               core.Tags
 }
 
 type stackID struct{ StackID string }
 
 var stackName = regexp.MustCompile(`^[a-zA-Z][-a-zA-Z0-9]{0,127}$`)
 
-// repeats reports whether the call is a retry of the one whose work the stack last took up.
-func (s *stack) repeats(in stackInput) bool {
-	return in.ClientRequestToken != "" && in.ClientRequestToken == s.token
-}
-
 func (s *Service) createStack(c *core.Call, in stackInput) (_ stackID, err error) {
 	if !stackName.MatchString(in.StackName) {
 		return stackID{}, invalid("Value '%s' at 'stackName' failed to satisfy constraint: Member must "+
 			"satisfy regular expression pattern: %s", in.StackName, stackName)
 	}
-	if existing, err := s.stack(in.StackName); err == nil {
-		if existing.repeats(in) {
-			return stackID{existing.id}, nil
-		}
+	if _, err := s.stack(in.StackName); err == nil {
 		return stackID{}, wire.Errorf("AlreadyExistsException", "Stack [%s] already exists", in.StackName)
 	}
 	st := &stack{
 		Service: s, id: s.world.Region.ARN("cloudformation", "stack/"+in.StackName+"/"+s.world.UUID()), name: in.StackName, host: c.Host,
-		createdAt: s.world.Now, token: in.ClientRequestToken, resources: map[string]*resource{},
+		createdAt: s.world.Now, resources: map[string]*resource{},
 	}
 	if st.target, err = st.define(in); err != nil {
 		return stackID{}, err
@@ -102,9 +93,6 @@ func (s *Service) updateStack(_ *core.Call, in stackInput) (stackID, error) {
 	if err != nil {
 		return stackID{}, invalid("Stack [%s] does not exist", in.StackName)
 	}
-	if st.repeats(in) {
-		return stackID{st.id}, nil
-	}
 	if !slices.Contains([]string{created, updated, updateRolledBack}, st.status) {
 		return stackID{}, invalid("Stack:%s is in %s state and can not be updated.", st.id, st.status)
 	}
@@ -116,7 +104,6 @@ func (s *Service) updateStack(_ *core.Call, in stackInput) (stackID, error) {
 		return stackID{}, invalid("No updates are to be performed.")
 	}
 	st.target, st.updatedAt = next, s.world.Now
-	st.token = in.ClientRequestToken
 	st.enter(updating, "User Initiated")
 	return stackID{st.id}, nil
 }
@@ -129,7 +116,6 @@ func (s *Service) continueUpdateRollback(_ *core.Call, in stackInput) (core.None
 	if st.status != updateRollbackFailed {
 		return core.None{}, invalid("ContinueUpdateRollback cannot be called from current stack status %s", st.status)
 	}
-	st.token = in.ClientRequestToken
 	st.enter(updateRollingBack, "User Initiated")
 	return core.None{}, nil
 }
@@ -142,7 +128,6 @@ func (s *Service) deleteStack(_ *core.Call, in stackInput) (out core.None, _ err
 	case strings.HasPrefix(st.status, "UPDATE") && lo.HasKey(phases, st.status):
 		return out, invalid("Stack [%s] cannot be deleted while in status %s", st.name, st.status)
 	}
-	st.token = in.ClientRequestToken
 	st.enter(deleting, "User Initiated")
 	return out, nil
 }

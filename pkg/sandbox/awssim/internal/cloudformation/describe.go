@@ -57,29 +57,13 @@ func (s *Service) describeStackEvents(c *core.Call, in stackInput) (out eventsOu
 	return out, err
 }
 
-// resourceView is a resource's latest event, which has the same fields.
-type resourceView struct {
-	event
-	LastUpdatedTimestamp time.Time
-}
-
-func (s *Service) resourcesOf(name string) ([]resourceView, error) {
-	st, err := s.stack(name)
-	if err != nil {
-		return nil, err
+// describeStackResources returns each resource's latest event, which has the same fields.
+func (s *Service) describeStackResources(_ *core.Call, in stackInput) (out struct{ StackResources []event }, _ error) {
+	st, err := s.stack(in.StackName)
+	if err == nil {
+		out.StackResources = lo.Map(slices.Concat(core.Sorted(st.resources), st.leaving),
+			func(r *resource, _ int) event { return r.latest })
 	}
-	return lo.Map(slices.Concat(core.Sorted(st.resources), st.leaving), func(r *resource, _ int) resourceView {
-		return resourceView{r.latest, r.latest.Timestamp}
-	}), nil
-}
-
-func (s *Service) describeStackResources(_ *core.Call, in stackInput) (out struct{ StackResources []resourceView }, err error) {
-	out.StackResources, err = s.resourcesOf(in.StackName)
-	return out, err
-}
-
-func (s *Service) listStackResources(_ *core.Call, in stackInput) (out struct{ StackResourceSummaries []resourceView }, err error) {
-	out.StackResourceSummaries, err = s.resourcesOf(in.StackName)
 	return out, err
 }
 

@@ -53,8 +53,6 @@ type stack struct {
 	createdAt, updatedAt, endedAt time.Time
 	// host is where the stack's creator reached the simulator, for the URLs of queues.
 	host string
-	// token is that of the call whose work is going on.
-	token string
 
 	// target is the definition in force, and former the last one that was reached.
 	target, former *definition
@@ -70,12 +68,12 @@ type stack struct {
 
 type event struct {
 	StackID, StackName, EventID, LogicalResourceID, PhysicalResourceID, ResourceType string
-	ResourceStatus, ResourceStatusReason, ResourceProperties, ClientRequestToken     string
+	ResourceStatus, ResourceStatusReason, ResourceProperties                         string
 	Timestamp                                                                        time.Time
 }
 
 func (s *stack) announce(e event) event {
-	e.StackID, e.StackName, e.ClientRequestToken = s.id, s.name, s.token
+	e.StackID, e.StackName = s.id, s.name
 	e.EventID, e.Timestamp = s.world.UUID(), s.world.Now
 	s.events = slices.Insert(s.events, 0, e)
 	return e

@@ -73,7 +73,6 @@ func (s *Service) API() *core.API {
 
 	add("TagResource", "POST /tags/{resourceArn}", core.ScopedOp(s.changeTags))
 	add("UntagResource", "DELETE /tags/{resourceArn}", core.ScopedOp(s.changeTags))
-	add("ListTagsForResource", "GET /tags/{resourceArn}", core.ScopedOp(s.listTags))
 	return api
 }
 

@@ -46,12 +46,3 @@ func (s *Service) changeTags(c *core.Call, in tagsInput) (core.None, error) {
 	*tags = changed
 	return core.None{}, nil
 }
-
-type tagsOutput struct {
-	Tags *core.Tags `json:"tags"`
-}
-
-func (s *Service) listTags(c *core.Call, in tagsInput) (tagsOutput, error) {
-	tags, err := s.openTags(c, in)
-	return tagsOutput{tags}, err
-}

@@ -1,8 +1,6 @@
 package iam
 
 import (
-	"maps"
-	"net/url"
 	"path"
 	"slices"
 	"strings"
@@ -103,32 +101,4 @@ func (s *Service) listAttachedRolePolicies(c *core.Call, in roleInput) (out atta
 	all := lo.Map(role.attached, func(arn string, _ int) attachment { return attachment{path.Base(arn), arn} })
 	out.AttachedPolicies, out.listing, err = list(c, in.listInput, all)
 	return out, err
-}
-
-type nameList struct {
-	listing
-	PolicyNames []string
-}
-
-func (s *Service) listRolePolicies(c *core.Call, in roleInput) (out nameList, _ error) {
-	role, err := s.openRole(c, in)
-	if err != nil {
-		return out, err
-	}
-	out.PolicyNames, out.listing, err = list(c, in.listInput, slices.Sorted(maps.Keys(role.inline)))
-	return out, err
-}
-
-type inlineOutput struct{ RoleName, PolicyName, PolicyDocument string }
-
-func (s *Service) getRolePolicy(c *core.Call, in roleInput) (inlineOutput, error) {
-	role, err := s.openRole(c, in)
-	if err != nil {
-		return inlineOutput{}, err
-	}
-	inline, found := role.inline[in.PolicyName]
-	if !found {
-		return inlineOutput{}, noSuchEntity("The role policy with name %s cannot be found.", in.PolicyName)
-	}
-	return inlineOutput{role.RoleName, in.PolicyName, url.PathEscape(inline.text)}, nil
 }

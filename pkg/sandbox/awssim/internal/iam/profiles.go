@@ -119,11 +119,6 @@ func (s *Service) getInstanceProfile(c *core.Call, in profileInput) (profileOutp
 	return profileOutput{profile.view()}, nil
 }
 
-func (s *Service) listInstanceProfileTags(c *core.Call, in profileInput) (tagList, error) {
-	found, err := s.getInstanceProfile(c, in)
-	return tagList{Tags: found.InstanceProfile.Tags}, err
-}
-
 func (s *Service) deleteInstanceProfile(_ *core.Call, profile *Profile, _ profileInput) error {
 	if profile.Role != nil {
 		return conflict("DeleteConflict", "Cannot delete entity, must remove roles from instance profile first.")
@@ -160,27 +155,15 @@ type profileList struct {
 	InstanceProfiles []profileView
 }
 
-func listProfiles(c *core.Call, in listInput, profiles []*Profile) (out profileList, err error) {
-	views := lo.FilterMap(profiles, func(p *Profile, _ int) (profileView, bool) {
+func (s *Service) listInstanceProfiles(c *core.Call, in listInput) (out profileList, err error) {
+	if err := c.Authorize(core.Access{Resource: s.ARN("instance-profile", in.PathPrefix, "")}); err != nil {
+		return out, err
+	}
+	views := lo.FilterMap(core.Sorted(s.profiles), func(p *Profile, _ int) (profileView, bool) {
 		view := p.view()
 		view.Tags = nil // Lists leave tags out.
 		return view, in.covers(p.entity)
 	})
 	out.InstanceProfiles, out.listing, err = list(c, in, views)
 	return out, err
-}
-
-func (s *Service) listInstanceProfiles(c *core.Call, in listInput) (profileList, error) {
-	if err := c.Authorize(core.Access{Resource: s.ARN("instance-profile", in.PathPrefix, "")}); err != nil {
-		return profileList{}, err
-	}
-	return listProfiles(c, in, core.Sorted(s.profiles))
-}
-
-func (s *Service) listInstanceProfilesForRole(c *core.Call, in roleInput) (profileList, error) {
-	role, err := s.openRole(c, in)
-	if err != nil {
-		return profileList{}, err
-	}
-	return listProfiles(c, in.listInput, s.profilesOf(role))
 }

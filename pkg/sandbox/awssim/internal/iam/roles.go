@@ -201,19 +201,6 @@ func (s *Service) listRoles(c *core.Call, in listInput) (out roleList, err error
 	return out, err
 }
 
-type tagList struct {
-	listing
-	Tags core.Tags
-}
-
-func (s *Service) listRoleTags(c *core.Call, in roleInput) (tagList, error) {
-	role, err := s.openRole(c, in)
-	if err != nil {
-		return tagList{}, err
-	}
-	return tagList{Tags: role.Tags}, nil
-}
-
 // Has reports whether one of AWS's managed policies is attached.
 func (r *Role) Has(policyName string) bool {
 	return slices.ContainsFunc(r.attached, func(arn string) bool { return strings.HasSuffix(arn, ":iam::aws:policy/"+policyName) })

@@ -3,7 +3,6 @@ package ssm
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -33,7 +32,6 @@ func New(world *core.World) *Service {
 func (s *Service) API() *core.API {
 	return &core.API{Name: "ssm", Protocol: wire.JSON11, Actions: map[string]core.Handler{
 		"GetParameter":        core.ScopedOp(s.getParameter),
-		"GetParameters":       core.ScopedOp(s.getParameters),
 		"GetParametersByPath": core.ScopedOp(s.getParametersByPath),
 		"PutParameter":        core.ScopedOp(s.putParameter),
 	}}
@@ -69,28 +67,8 @@ func (s *Service) getParameter(c *core.Call, in struct{ Name string }) (out stru
 }
 
 type parameterList struct {
-	Parameters        []parameter
-	InvalidParameters []string `json:",omitzero"`
-	NextToken         string   `json:",omitempty"`
-}
-
-func (s *Service) getParameters(c *core.Call, in struct{ Names []string }) (parameterList, error) {
-	out := parameterList{Parameters: []parameter{}, InvalidParameters: []string{}}
-	if len(in.Names) < 1 || len(in.Names) > 10 {
-		return out, wire.JSON11.Invalid("Value at 'names' failed to satisfy constraint: Member must have length from 1 to 10")
-	}
-	// The reply is not in the order of the request.
-	for _, name := range slices.Sorted(slices.Values(lo.Uniq(in.Names))) {
-		if err := c.Authorize(s.access(name)); err != nil {
-			return out, err
-		}
-		if p, found := s.parameters[name]; found {
-			out.Parameters = append(out.Parameters, p)
-		} else {
-			out.InvalidParameters = append(out.InvalidParameters, name)
-		}
-	}
-	return out, nil
+	Parameters []parameter
+	NextToken  string `json:",omitempty"`
 }
 
 type pathInput struct {
