@@ -75,11 +75,6 @@ func (e *explainer) run() miss {
 	return m
 }
 
-// filtersAt returns a step that runs the filters of one stage.
-func (e *explainer) filtersAt(stage explainStage) func() *Refusal {
-	return func() *Refusal { return e.explainFilters(stage) }
-}
-
 // findMismatches looks for reasons why the NodeSource could not run the pod even in an empty cluster, and keeps the first.
 func (e *explainer) findMismatches(m *miss) {
 	for _, step := range [...]struct {

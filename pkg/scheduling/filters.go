@@ -24,7 +24,7 @@ var filters = []*filter{
 	&interPodAffinity,
 }
 
-// A filter is one placement rule. Only fits and refusal are required.
+// A filter is one placement rule. Only fits and refusal are required. filter_ports.go is a short example.
 type filter struct {
 	// fits tests a pod against an existing node. The search calls it very often, so it should not allocate.
 	fits func(*podInfo, *constraints.NodeInfo) bool
@@ -71,7 +71,10 @@ type newNodeQuery struct {
 // fits is the search's test of an existing node. The caller must have checked the pod's NodeRules.
 func (p *problem) fits(pod *cluster.Pod, node *constraints.NodeInfo, terms []constraints.Term, claims []*cluster.Claim) bool {
 	info := &p.scratch
-	info.Pod, info.state, info.terms, info.claims = pod, p.state, terms, claims
+	info.Pod = pod
+	info.state = p.state
+	info.terms = terms
+	info.claims = claims
 	for _, f := range filters {
 		if !f.inNodeRules && !f.fits(info, node) {
 			return false
@@ -101,17 +104,19 @@ func (q newNodeQuery) passing(rules constraints.NodeRules) *offerindex.Set {
 	return set
 }
 
-// explainFilters runs the explanations of one stage, and returns the first refusal.
-func (e *explainer) explainFilters(stage explainStage) *Refusal {
-	for _, f := range filters {
-		if f.explain == nil || f.stage != stage {
-			continue
+// filtersAt returns a step of an explanation, which runs the filters of one stage and returns the first refusal.
+func (e *explainer) filtersAt(stage explainStage) func() *Refusal {
+	return func() *Refusal {
+		for _, f := range filters {
+			if f.explain == nil || f.stage != stage {
+				continue
+			}
+			if refusal := f.explain(e); refusal != nil {
+				return refusal
+			}
 		}
-		if refusal := f.explain(e); refusal != nil {
-			return refusal
-		}
+		return nil
 	}
-	return nil
 }
 
 // HasPlacementRules reports whether a pod asks more of a node than free room and the absence of taints.
