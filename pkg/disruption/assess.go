@@ -158,10 +158,10 @@ func (d *decider) settling(c *candidate) *blocker {
 	stopping := func(pod *cluster.Pod) bool {
 		return pod.Terminating() && !pod.BelongsToNode() && d.before(pod.DeletedAt.Add(stopTimeout))
 	}
-	switch {
+	switch moved := c.Machine.Status.Successors; {
 	case d.before(settled) || slices.ContainsFunc(c.Pods, stopping):
 		return blocked(Settling, "its pods changed within consolidateAfter (%s)", setting)
-	case c.evictions > 0 && d.before(cooldownEnds(c.Node)):
+	case c.evictions > 0 && moved != nil && d.before(moved.Arrived.Add(cooldownAfterMove)):
 		return blocked(Settling, "pods were moved to it within the last %.0f minutes", cooldownAfterMove.Minutes())
 	}
 	return nil

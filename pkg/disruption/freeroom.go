@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
@@ -148,18 +150,15 @@ func (r *freeRoom) survivesScheduler(removed []*cluster.Node, plan *scheduling.R
 
 // widen adds copies of some of the emptiest untainted nodes to a simulation.
 func (r *freeRoom) widen(nodes []*nodeRoom, removed []*cluster.Node, more int) []*nodeRoom {
-	skip := map[*cluster.Node]bool{}
-	for _, node := range removed {
-		skip[node] = true
-	}
+	skip := sets.New(removed...)
 	for _, known := range nodes {
-		skip[known.node] = true
+		skip.Insert(known.node)
 	}
 	for _, other := range r.emptiest {
 		if more == 0 {
 			break
 		}
-		if other.room.Pods > 0 && len(other.node.Taints) == 0 && !skip[other.node] {
+		if other.room.Pods > 0 && len(other.node.Taints) == 0 && !skip.Has(other.node) {
 			nodes = append(nodes, &nodeRoom{other.node, other.room})
 			more--
 		}

@@ -3,6 +3,7 @@ package disruption
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -116,10 +117,8 @@ func hasRoomFor(pod *cluster.Pod, node *cluster.Node) bool {
 // breaksFor returns a function that says whether the successor would break the spread on a node. Nodes without any of the
 // workload's pods share one answer for each zone.
 func (f *SpreadForecast) breaksFor(pod *cluster.Pod, workload *cluster.Workload) func(*cluster.Node) bool {
-	occupied, byZone := map[string]bool{}, map[string]bool{}
-	for _, other := range workload.Pods {
-		occupied[other.NodeName] = true
-	}
+	occupied := lo.SliceToMap(workload.Pods, func(other *cluster.Pod) (string, bool) { return other.NodeName, true })
+	byZone := map[string]bool{}
 	return func(node *cluster.Node) bool {
 		if occupied[node.Name] {
 			return f.spread.Breaks(pod, node)

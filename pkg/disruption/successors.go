@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -16,19 +18,7 @@ func UnreadySuccessors(node *cluster.Node) []*cluster.Pod {
 	if record == nil || len(record.Unready) == 0 {
 		return nil
 	}
-	var unready []*cluster.Pod
-	for _, pod := range node.Pods {
-		if !pod.Ready && pod.Moves() && slices.Contains(record.Unready, pod.Key()) {
-			unready = append(unready, pod)
-		}
-	}
-	return unready
-}
-
-// cooldownEnds returns when the pods that were last moved to a node may be moved again.
-func cooldownEnds(node *cluster.Node) time.Time {
-	if record := node.Machine.Status.Successors; record != nil {
-		return record.Arrived.Add(cooldownAfterMove)
-	}
-	return time.Time{}
+	return lo.Filter(node.Pods, func(pod *cluster.Pod, _ int) bool {
+		return !pod.Ready && pod.Moves() && slices.Contains(record.Unready, pod.Key())
+	})
 }

@@ -56,7 +56,7 @@ func (d *nodePlanner) forceLatePods() {
 			step.Why = instanceEnding
 			step.Grace = min(pod.GracePeriod, d.instanceEnds.Sub(d.now))
 			// An eviction sets the pod's DisruptionTarget condition, which a Job's failure policy can excuse.
-			if !last.removes() && eviction.Annotated(pod, d.now) == nil && d.pdbs.Check(pod) == nil {
+			if !last.Verb.removes() && eviction.Annotated(pod, d.now) == nil && d.pdbs.Check(pod) == nil {
 				step.Verb = Evict
 			}
 		}

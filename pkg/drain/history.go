@@ -79,13 +79,13 @@ func (h *History) isUnconfirmed(uid types.UID, now time.Time) bool {
 	return now.Before(h.Unconfirmed[uid].Add(RetryAfter))
 }
 
-func (a Attempt) removes() bool { return a.Verb.removes() }
-
 // removed reports whether the pod has been told to stop.
-func (a Attempt) removed() bool { return a.removes() && a.Outcome == Accepted }
+func (a Attempt) removed() bool { return a.Verb.removes() && a.Outcome == Accepted }
 
 // mayHaveRemoved reports whether the pod cannot be counted on.
-func (a Attempt) mayHaveRemoved() bool { return a.removed() || (a.removes() && a.Outcome == Unknown) }
+func (a Attempt) mayHaveRemoved() bool {
+	return a.removed() || (a.Verb.removes() && a.Outcome == Unknown)
+}
 
 // retryAt is when the pod's next step may be taken. An eviction that was expected to fail delays no real one.
 func (a Attempt) retryAt() time.Time {

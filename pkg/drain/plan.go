@@ -8,8 +8,10 @@ package drain
 import (
 	"cmp"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -163,9 +165,9 @@ type planner struct {
 	pdbs *eviction.PDBs
 	// spent counts the evictions that each PodDisruptionBudget is needed for so far.
 	spent map[*policyv1.PodDisruptionBudget]int32
-	// workloads is nil until a drain has a pod to move.
-	workloads cluster.Workloads
-	replicas  map[cluster.WorkloadKey]*replicas
+	// allWorkloads visits every pod, so it is called only once a drain has a pod to move.
+	allWorkloads func() cluster.Workloads
+	replicas     map[cluster.WorkloadKey]*replicas
 	// recent holds workloads' sizes before their latest evictions, and coming the IDs of the shapes that a node is
 	// starting for. Each is nil until it is needed.
 	recent   map[cluster.WorkloadKey]int
@@ -175,20 +177,14 @@ type planner struct {
 
 	steering Steering
 	// inherited are the nodes that an earlier leader has just given the steering taint.
-	inherited     []string
-	knownForecast *disruption.SpreadForecast
-}
-
-func (p *planner) allWorkloads() cluster.Workloads {
-	if p.workloads == nil {
-		p.workloads = cluster.NewWorkloads(p.snapshot)
-	}
-	return p.workloads
+	inherited []string
+	forecast  *disruption.SpreadForecast
 }
 
 // Decide plans all drains together, since their pods draw on the same workloads and PodDisruptionBudgets.
 func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts Timeouts) Decision {
 	p := &planner{snapshot: snapshot, now: snapshot.Now, history: history, timeouts: timeouts}
+	p.allWorkloads = sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) })
 	released := releasedPods(snapshot)
 	var decision Decision
 	decision.Restores, decision.Recheck = p.restoreLeftovers(released)
@@ -198,20 +194,14 @@ func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts
 		return decision
 	}
 	p.pdbs = eviction.NewPDBs(snapshot.DisruptionBudgets)
+	p.forecast = disruption.NewSpreadForecast(snapshot)
 	p.backlogs = backlogs(snapshot)
 	p.spent = p.spentOn(released)
 	p.replicas = map[cluster.WorkloadKey]*replicas{}
 	p.unplaced = map[cluster.WorkloadKey]time.Time{}
 
-	var urgent, others []*nodePlanner
-	for _, node := range nodes {
-		d := newNodePlanner(p, node)
-		if d.urgent {
-			urgent = append(urgent, d)
-		} else {
-			others = append(others, d)
-		}
-	}
+	drains := lo.Map(nodes, func(node Node, _ int) *nodePlanner { return newNodePlanner(p, node) })
+	urgent, others := lo.FilterReject(drains, func(d *nodePlanner, _ int) bool { return d.urgent })
 	decision.Plans = planInTurn(urgent)
 	for _, d := range urgent {
 		d.countAllAsAway()

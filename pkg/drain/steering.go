@@ -97,14 +97,14 @@ func (d *nodePlanner) steer(pod *cluster.Pod) bool {
 		return true
 	}
 	workload := d.allWorkloads().Of(pod)
-	if !d.forecast().AtRisk(pod, workload) || (d.requested && d.stranded(workload)) {
+	if !d.forecast.AtRisk(pod, workload) || (d.requested && d.stranded(workload)) {
 		return true
 	}
 	// Where a successor may go depends on where the one before it went.
 	if len(d.inherited) > 0 || slices.ContainsFunc(d.steering.Moves, func(m Move) bool { return m.Pod.Workload() == workload.Key }) {
 		return false
 	}
-	destinations := d.forecast().Of(pod, workload)
+	destinations := d.forecast.Of(pod, workload)
 	move := Move{Pod: pod, Avoid: destinations.Breaking, Targets: destinations.Keeping, Placed: d.placedBesides(pod) + 1}
 	if len(move.Avoid) > 0 && len(move.Targets) == 0 {
 		waits := d.waitForRoom(workload, destinations)
@@ -156,11 +156,4 @@ func (p *planner) concludeSteering(decision *Decision) {
 	if len(p.inherited) > 0 {
 		decision.Steering.Avoided = nil
 	}
-}
-
-func (p *planner) forecast() *disruption.SpreadForecast {
-	if p.knownForecast == nil {
-		p.knownForecast = disruption.NewSpreadForecast(p.snapshot)
-	}
-	return p.knownForecast
 }
