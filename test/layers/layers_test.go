@@ -1,4 +1,4 @@
-// Package layers_test checks the direction of imports through any number of steps. The linter sees only the first.
+// Package layers_test checks which packages may import which. Nothing else does.
 package layers_test
 
 import (
@@ -17,13 +17,63 @@ const (
 	volumeMatching = "k8s.io/component-helpers/storage/volume"
 )
 
-func TestImportsPointOneWay(t *testing.T) {
+// layers lists the folders from the bottom up. A package imports only from its own folder and from earlier ones.
+// It belongs to the longest folder that contains it.
+var layers = []string{
+	"pkg/apis",
+	"pkg/metrics",
+	"pkg/catalog",
+	"pkg/internal",
+	"pkg/cluster",
+	"pkg/cluster/state",
+	"pkg/backoff",
+	"pkg/scheduling",
+	"pkg/disruption",
+	"pkg/drain",
+	"pkg/manifest",
+	"pkg/cloud",
+	"pkg/cloud/aws",
+	"pkg/settings",
+	"pkg/loop",
+	"pkg/machines",
+	"pkg/controllers",
+	"pkg/operator",
+	"pkg/sandbox",
+	"pkg/cli",
+	"cmd",
+	"hack",
+	"test",
+}
+
+func TestPackagesImportOnlyFromLowerLayers(t *testing.T) {
+	for name, imports := range importGraph(t) {
+		if !strings.HasPrefix(name, module) {
+			continue
+		}
+		own := layerOf(name)
+		if own < 0 {
+			t.Errorf("%s is in no layer", name)
+			continue
+		}
+		for _, imported := range imports {
+			if layerOf(imported) > own {
+				t.Errorf("%s imports %s, which is in a higher layer", name, imported)
+			}
+		}
+	}
+}
+
+func TestPackagesNeverReachWhatIsForbiddenToThem(t *testing.T) {
+	const (
+		pure       = module + "pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|cloud$|cloud/aws/userdata)"
+		controller = module + "pkg/(metrics|internal|cluster|backoff|scheduling|disruption|drain|manifest|cloud|settings|loop)"
+	)
 	imports := importGraph(t)
 	for _, rule := range []struct{ why, from, never string }{
-		{"deciding is pure", module + "(pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|cloud$)|internal/(machines|userdata))", awsSDK + "|" + clients},
-		{"controllers reach AWS through pkg/cloud", module + "[a-z]+/controllers/", awsSDK},
-		{"the product never knows of the sandbox", module + "cmd/controller", module + "(pkg/sandbox|test/|internal/test)"},
-		{"the simulator shares no mistake with the client", module + "pkg/sandbox/awssim", module + "pkg/cloud"},
+		{"deciding is pure", pure, awsSDK + "|" + clients},
+		{"controllers reach AWS through pkg/cloud", module + "pkg/controllers", awsSDK},
+		{"the controller never reaches the sandbox", module + "cmd/controller", module + "pkg/sandbox"},
+		{"the sandbox shares no mistake with the controller", module + "pkg/sandbox", controller},
 	} {
 		from, never := regexp.MustCompile("^"+rule.from), regexp.MustCompile("^("+rule.never+")")
 		checked := 0
@@ -40,6 +90,16 @@ func TestImportsPointOneWay(t *testing.T) {
 			t.Errorf("no package matches %s", rule.from)
 		}
 	}
+}
+
+// layerOf returns a package's index in layers, or -1.
+func layerOf(name string) int {
+	for i, folder := range slices.Backward(layers) {
+		if strings.HasPrefix(name+"/", module+folder+"/") {
+			return i
+		}
+	}
+	return -1
 }
 
 // importGraph gives the imports of the module's packages and of all that they need, without those of tests.
