@@ -6,10 +6,10 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
-    - depguard
     - errorlint
     - gocognit
     - gocritic
+    - lll
     - misspell
     - nolintlint
     - revive
@@ -19,42 +19,9 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
-    depguard:
-      rules:
-        pure:
-          files:
-            - "**/pkg/apis/**"
-            - "**/pkg/catalog/**"
-            - "**/pkg/cluster/**"
-            - "**/pkg/scheduling/**"
-            - "**/pkg/disruption/**"
-            - "**/pkg/cloud/*.go"
-            - "**/internal/machines/**"
-            - "**/internal/userdata/**"
-          deny:
-            - {pkg: github.com/aws, desc: deciding is pure}
-            - {pkg: k8s.io/client-go, desc: deciding is pure}
-            - {pkg: sigs.k8s.io/controller-runtime, desc: deciding is pure}
-            - {pkg: github.com/fleetwright/fleetwright/pkg/cloud, desc: deciding is pure}
-            - {pkg: github.com/fleetwright/fleetwright/pkg/controllers, desc: deciding is pure}
-            - {pkg: net/http, desc: deciding is pure}
-        product:
-          files:
-            - "**/cmd/controller/**"
-            - "**/pkg/**"
-            - "**/internal/**"
-            - "!**/pkg/sandbox/**"
-            - "!**/internal/cli/**"
-            - "!**/test/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/fleetwright/fleetwright/pkg/sandbox, desc: the product never knows of the sandbox}
-        controllers:
-          files:
-            - "**/pkg/controllers/**"
-            - "!$test"
-          deny:
-            - {pkg: github.com/aws, desc: controllers reach AWS through pkg/cloud}
+    lll:
+      line-length: 140
+      tab-width: 4
   exclusions:
     presets: [std-error-handling]
     rules:
@@ -62,6 +29,9 @@ linters:
       - path: _test\.go
         source: '\. ".*/fixtures/testobjects"'
         linters: [revive, staticcheck]
+      # A marker for the generators cannot be wrapped.
+      - source: '^\s*// \+'
+        linters: [lll]
 formatters:
   enable: [gofmt]
 issues:

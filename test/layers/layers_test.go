@@ -18,14 +18,18 @@ const (
 )
 
 // layers lists the folders from the bottom up. A package imports only from its own folder and from earlier ones.
-// It belongs to the longest folder that contains it.
+// It belongs to the last folder that contains it.
 var layers = []string{
 	"pkg/apis",
 	"pkg/metrics",
 	"pkg/catalog",
-	"pkg/internal",
+	"pkg/internal/names",
+	"pkg/internal/version",
+	"pkg/internal/fingerprint",
 	"pkg/cluster",
 	"pkg/cluster/state",
+	"pkg/internal/budgets",
+	"pkg/internal/eviction",
 	"pkg/backoff",
 	"pkg/scheduling",
 	"pkg/disruption",
@@ -65,7 +69,7 @@ func TestPackagesImportOnlyFromLowerLayers(t *testing.T) {
 
 func TestPackagesNeverReachWhatIsForbiddenToThem(t *testing.T) {
 	const (
-		pure       = module + "pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|cloud$|cloud/aws/userdata)"
+		pure       = module + "pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|machines|internal|cloud$|cloud/aws/userdata)"
 		controller = module + "pkg/(metrics|internal|cluster|backoff|scheduling|disruption|drain|manifest|cloud|settings|loop)"
 	)
 	imports := importGraph(t)
