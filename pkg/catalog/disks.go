@@ -120,9 +120,4 @@ func DiskCost(provider v1alpha1.Provider) float64 {
 	return monthly / hoursPerMonth
 }
 
-func aboveFree(asked *int32, free int32) float64 {
-	if asked == nil || *asked < free {
-		return 0
-	}
-	return float64(*asked - free)
-}
+func aboveFree(asked *int32, free int32) float64 { return float64(max(lo.FromPtr(asked), free) - free) }

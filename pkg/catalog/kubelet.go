@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -47,11 +48,7 @@ func addressablePods(t *InstanceType, setup Setup) int {
 // KubeReserved returns the kubeReserved setting that makes a node's allocatable match Size. The reserved memory follows
 // the configured pod limit, whereas an image's default ignores that limit.
 func KubeReserved(t *InstanceType, setup Setup) corev1.ResourceList {
-	reserved := kubeReserved(t, setup).List()
-	for name, quantity := range setup.Kubelet.KubeReserved {
-		reserved[name] = quantity
-	}
-	return reserved
+	return lo.Assign(kubeReserved(t, setup).List(), setup.Kubelet.KubeReserved)
 }
 
 func kubeReserved(t *InstanceType, setup Setup) Resources {

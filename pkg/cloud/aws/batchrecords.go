@@ -12,7 +12,7 @@ import (
 // unconfirmed, like one from before a restart.
 const batchRecordLifetime = 30 * time.Minute
 
-// batchRecords holds what this process knows about each batch. Its zero value is empty.
+// batchRecords holds what this process knows about each batch.
 type batchRecords struct {
 	mu      sync.Mutex
 	records map[string]*batchRecord
@@ -51,9 +51,6 @@ func (l *batchRecords) get(id string, now time.Time) *batchRecord {
 func (l *batchRecords) find(id string, now time.Time, otherwise *batchRecord) *batchRecord {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.records == nil {
-		l.records = map[string]*batchRecord{}
-	}
 	if l.records[id] == nil {
 		maps.DeleteFunc(l.records, func(_ string, r *batchRecord) bool { return now.Sub(r.touchedAt) > batchRecordLifetime })
 		l.records[id] = otherwise

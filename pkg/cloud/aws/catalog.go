@@ -68,14 +68,13 @@ type priceList[T any] struct {
 	err    error
 }
 
-// refresh reads the catalog for a controller, which must not wait long for its first one.
-func (s *catalogSource) refresh(ctx context.Context) (*catalog.Catalog, error) {
-	if s.served.Load() {
-		return s.read(ctx, pricingTimeout)
+// Catalog implements cloud.Provider. Each call reads the spot prices anew. A controller must not wait long for its first one.
+func (p *Provider) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	if p.catalog.served.Load() {
+		return p.catalog.read(ctx, pricingTimeout)
 	}
-	return s.read(ctx, firstPricingTimeout)
+	return p.catalog.read(ctx, firstPricingTimeout)
 }
-
 func (s *catalogSource) read(ctx context.Context, timeout time.Duration) (*catalog.Catalog, error) {
 	// The lists take many pages each, and nothing launches before the first catalog, so they are read together.
 	var (

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -87,12 +88,8 @@ func (s *imageSearch) term(ctx context.Context, term v1alpha1.AMISelectorTerm, k
 		s.misses = append(s.misses, fmt.Sprintf("no available Linux image%s has %s", owned, describeTerms(selector)))
 		return nil, nil
 	}
-	var found []v1alpha1.AMI
-	for _, candidate := range matched {
-		if s.usable(candidate) {
-			found = append(found, withVariants(candidate.AMI)...)
-		}
-	}
+	usable := lo.Filter(matched, func(candidate image, _ int) bool { return s.usable(candidate) })
+	found := lo.FlatMap(usable, func(candidate image, _ int) []v1alpha1.AMI { return withVariants(candidate.AMI) })
 	if len(found) == 0 {
 		s.tooYoung(matched[len(matched)-1])
 	}
@@ -241,3 +238,33 @@ func (p *Provider) describeImages(ctx context.Context, owners []string, filters 
 func newestFirst(a, b image) int {
 	return cmp.Or(b.created.Compare(a.created), cmp.Compare(a.ID, b.ID))
 }
+
+// imageParameter is an SSM parameter that holds an image's id.
+type imageParameter struct {
+	parameter string
+	// source is the alias or parameter that the user wrote.
+	source string
+	// architecture and variant are empty when only the image can tell.
+	architecture string
+	variant      v1alpha1.AMIVariant
+}
+
+func (p imageParameter) isLatest() bool {
+	return strings.HasSuffix(p.source, "@"+catalog.LatestRelease)
+}
+
+// aliasParameters lists the public parameters behind an alias, for one Kubernetes version.
+func aliasParameters(alias, kubernetes string) []imageParameter {
+	family, release := catalog.ParseAlias(alias)
+	if family == nil {
+		return nil
+	}
+	return lo.Map(family.Builds, func(build catalog.ImageBuild, _ int) imageParameter {
+		return imageParameter{family.Parameter(build, kubernetes, release), alias, build.Architecture, build.Variant}
+	})
+}
+
+var releaseSuffix = regexp.MustCompile(`-v[0-9][0-9a-z.-]*$`)
+
+// otherReleases turns the name of one of AWS's images into a pattern for all of its releases.
+func otherReleases(name string) string { return releaseSuffix.ReplaceAllString(name, "-v*") }

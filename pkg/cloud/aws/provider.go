@@ -22,7 +22,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"k8s.io/utils/clock"
 
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/calls"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws/internal/launchtemplate"
@@ -64,7 +63,7 @@ type Provider struct {
 	templates *launchtemplate.Store
 	addresses subnetAddresses
 	batches   batchRecords
-	targets   *targetReader
+	*targetReader
 	// spotTagsDenied is when IAM last seemed to deny tags on spot requests, or nil.
 	spotTagsDenied atomic.Pointer[time.Time]
 }
@@ -93,10 +92,12 @@ func New(ctx context.Context, config sdk.Config, options Options) (*Provider, er
 		eks:         eks.NewFromConfig(config),
 		iam:         iam.NewFromConfig(config),
 		ssm:         ssm.NewFromConfig(config),
+		addresses:   subnetAddresses{reported: map[string]int{}, pending: map[string]pendingUse{}},
+		batches:     batchRecords{records: map[string]*batchRecord{}},
 	}
 	p.catalog = newCatalogSource(config, p.clock)
 	p.templates = launchtemplate.NewStore(p.ec2, p.clock)
-	p.targets = newTargetReader(p)
+	p.targetReader = newTargetReader(p)
 	if _, err := p.clusterInfo(ctx, clusterLifetime); calls.Code(err) == eksNotFound {
 		return nil, fmt.Errorf("there is no EKS cluster named %q in %s", options.ClusterName, config.Region)
 	}
@@ -105,8 +106,3 @@ func New(ctx context.Context, config sdk.Config, options Options) (*Provider, er
 
 // SDKConfig returns a configuration whose clients share the Provider's rate limits and metrics.
 func (p *Provider) SDKConfig() sdk.Config { return p.config }
-
-// Catalog implements cloud.Provider. Each call reads the spot prices anew.
-func (p *Provider) Catalog(ctx context.Context) (*catalog.Catalog, error) {
-	return p.catalog.refresh(ctx)
-}

@@ -49,11 +49,8 @@ func selects(term v1alpha1.SelectorTerm, id string, tags []types.Tag) bool {
 	has := func(key, pattern string) bool {
 		expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern))
 		return slices.ContainsFunc(tags, func(tag types.Tag) bool {
-			if lo.FromPtr(tag.Key) != key {
-				return false
-			}
 			matched, err := regexp.MatchString("^(?s)"+expression+"$", lo.FromPtr(tag.Value))
-			return err == nil && matched
+			return lo.FromPtr(tag.Key) == key && err == nil && matched
 		})
 	}
 	for key, pattern := range term.Tags {

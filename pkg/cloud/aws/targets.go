@@ -67,11 +67,7 @@ func newTargetReader(provider *Provider) *targetReader {
 }
 
 // Targets implements cloud.LoadBalancers.
-func (p *Provider) Targets(ctx context.Context, instanceIDs []string) (map[string]cloud.Target, error) {
-	return p.targets.find(ctx, instanceIDs)
-}
-
-func (r *targetReader) find(ctx context.Context, instanceIDs []string) (map[string]cloud.Target, error) {
+func (r *targetReader) Targets(ctx context.Context, instanceIDs []string) (map[string]cloud.Target, error) {
 	found := map[string]cloud.Target{}
 	if len(instanceIDs) == 0 {
 		return found, nil

@@ -6,6 +6,8 @@ import (
 	"net/netip"
 
 	"github.com/pelletier/go-toml/v2"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 )
 
 // table is a TOML table. The user's may hold any setting that Bottlerocket has or gains.
@@ -81,10 +83,7 @@ func bottlerocket(own string, node Node) ([]byte, error) {
 }
 
 func ourBottlerocket(node Node) bottlerocketConfig {
-	taints := map[string][]string{}
-	for _, taint := range node.Taints {
-		taints[taint.Key] = append(taints[taint.Key], taint.Value+":"+string(taint.Effect))
-	}
+	taints := lo.GroupByMap(node.Taints, func(t corev1.Taint) (string, string) { return t.Key, t.Value + ":" + string(t.Effect) })
 	var config bottlerocketConfig
 	config.Settings.Kubernetes = bottlerocketKubernetes{
 		ClusterName:               node.Cluster.Name,

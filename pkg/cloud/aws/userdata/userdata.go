@@ -8,7 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -94,9 +96,28 @@ func evictionHard(kubelet v1alpha1.Kubelet) map[string]string {
 }
 
 func quantities(list corev1.ResourceList) map[string]string {
-	texts := map[string]string{}
-	for name, quantity := range list {
-		texts[string(name)] = quantity.String()
-	}
-	return texts
+	return lo.MapEntries(list, func(name corev1.ResourceName, q resource.Quantity) (string, string) { return string(name), q.String() })
+}
+
+// plannedSetting is a kubelet setting that plans depend on. User data must not set one: either the node would differ
+// from its plan, or the user's value would be silently dropped.
+type plannedSetting struct {
+	// config, flag and bottlerocket are its names in the kubelet's file, on its command line and in Bottlerocket.
+	config, flag, bottlerocket string
+	// field is where it belongs.
+	field string
+}
+
+var plannedSettings = []plannedSetting{
+	{"maxPods", "--max-pods", "max-pods", "kubelet.maxPods"},
+	{"podsPerCore", "--pods-per-core", "pods-per-core", "kubelet.podsPerCore"},
+	{"kubeReserved", "--kube-reserved", "kube-reserved", "kubelet.kubeReserved"},
+	{"systemReserved", "--system-reserved", "system-reserved", "kubelet.systemReserved"},
+	{"reservedSystemCPUs", "--reserved-cpus", "reserved-cpus", "kubelet.systemReserved"},
+	{"evictionHard", "--eviction-hard", "eviction-hard", "kubelet.evictionHard"},
+	{"registerWithTaints", "--register-with-taints", "node-taints", "taints or spec.startupTaints"},
+}
+
+func misplaced(setting, field string) error {
+	return fmt.Errorf("it sets %s, which would make nodes differ from their plan: set spec.%s instead", setting, field)
 }

@@ -4,7 +4,9 @@ package calls
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
+	"net"
 	"slices"
 	"time"
 
@@ -70,7 +72,10 @@ func (a *attempts) handle(
 		}
 	}
 	in.Request = withPlainBody(in.Request.(*smithyhttp.Request))
-	timeout, stated := timeoutOf(ctx)
+	timeout, stated := ctx.Value(timeoutKey{}).(time.Duration)
+	if !stated {
+		timeout = attemptTimeout
+	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	start := time.Now()
@@ -96,4 +101,24 @@ func withPlainBody(request *smithyhttp.Request) *smithyhttp.Request {
 		}
 	}
 	return request
+}
+
+type timeoutKey struct{}
+
+// WithRequestTimeout is for calls to an endpoint that may be unreachable, where a request would hang. The timeout
+// applies to each request, such as one page of a listing. A request that times out or cannot connect is not retried.
+func WithRequestTimeout(ctx context.Context, timeout time.Duration) context.Context {
+	return context.WithValue(ctx, timeoutKey{}, timeout)
+}
+
+// finalError is one that the SDK does not retry.
+type finalError struct{ error }
+
+func (finalError) RetryableError() bool { return false }
+
+func (e finalError) Unwrap() error { return e.error }
+
+func cannotConnect(err error) bool {
+	failure, isNetwork := errors.AsType[*net.OpError](err)
+	return isNetwork && failure.Op == "dial"
 }

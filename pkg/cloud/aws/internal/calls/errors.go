@@ -43,6 +43,9 @@ func Refused(err error) bool {
 	return status >= http.StatusBadRequest && status < http.StatusInternalServerError
 }
 
+// Unanswered reports whether a call failed without any reply from AWS.
+func Unanswered(err error) bool { return err != nil && Code(err) == "" }
+
 // Denied reports whether IAM forbade a call.
 func Denied(err error) bool {
 	return Code(err) == "UnauthorizedOperation" || strings.HasPrefix(Code(err), "AccessDenied")
