@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -91,28 +92,19 @@ func Admit(object *unstructured.Unstructured) error {
 	// A later release may record more, and its exports must still open.
 	unknown = slices.DeleteFunc(unknown, func(path string) bool { return strings.HasPrefix(path, "status.") })
 	if len(unknown) > 0 {
-		return unknownFields(unknown)
+		messages := lo.Map(lo.Take(unknown, maxErrors), func(path string, _ int) string { return fmt.Sprintf("unknown field %q", path) })
+		return errors.New("strict decoding error: " + strings.Join(messages, ", "))
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, s.structure)
 	defaulting.Default(object.Object, s.structure)
 
-	if metadata == nil {
-		metadata = &metav1.ObjectMeta{}
-	}
+	metadata = cmp.Or(metadata, &metav1.ObjectMeta{})
 	metadata.Namespace = "" // The API server too ignores one on a cluster-scoped object.
 	object.SetNamespace("")
 	if errs := s.validate(metadata, object.Object); len(errs) > 0 {
 		return apierrors.NewInvalid(kind.GroupKind(), metadata.Name, firstFew(errs))
 	}
 	return nil
-}
-
-func unknownFields(paths []string) error {
-	messages := make([]string, min(len(paths), maxErrors))
-	for i := range messages {
-		messages[i] = fmt.Sprintf("unknown field %q", paths[i])
-	}
-	return errors.New("strict decoding error: " + strings.Join(messages, ", "))
 }
 
 func (s *kindSchema) validate(metadata *metav1.ObjectMeta, object map[string]any) field.ErrorList {

@@ -180,11 +180,12 @@ func (r *podReport) plan(input *source.Input, q podQuery) {
 		r.Summary = "gets no node: " + cmp.Or(refused.Reason, whyLeftOut(q.pod))
 	}
 	r.Refusals = lo.Map(refused.Refusals, func(why scheduling.Refusal, _ int) refusal {
-		nodeSource := q.snapshot.NodeSource(why.Source)
-		if why.Rule == scheduling.RuleBackoff { // Any edit ends a backoff, so planning again cannot find the real fix.
-			return refusal{why.Source, why.Rule, why.Message, nil, nodeSource}
+		entry := refusal{Provisioner: why.Source, Rule: why.Rule, Message: why.Message, nodeSource: q.snapshot.NodeSource(why.Source)}
+		// Any edit ends a backoff, so planning again cannot find the real fix.
+		if entry.nodeSource != nil && why.Rule != scheduling.RuleBackoff {
+			entry.Remedy = q.findRemedy(input, entry.nodeSource)
 		}
-		return refusal{why.Source, why.Rule, why.Message, q.findRemedy(input, nodeSource), nodeSource}
+		return entry
 	})
 }
 

@@ -18,9 +18,6 @@ type remedy struct {
 
 // findRemedy applies every change that might help, and then undoes each one that the pod does not need.
 func (q podQuery) findRemedy(input *source.Input, nodeSource *cluster.NodeSource) *remedy {
-	if nodeSource == nil {
-		return nil
-	}
 	// Planning the pod alone is quick, and enough unless other pending pods are what is in its way.
 	alone := *q.snapshot
 	alone.Pending = []*cluster.Pod{q.pod}

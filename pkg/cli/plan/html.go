@@ -92,7 +92,7 @@ func writeHTML(out io.Writer, s solution, r *report) error {
 		p.Bills[i].Width = 100 * output.Share(b.Nodes.Price(), highest)
 		p.Bills[i].Groups = groupCards(b.Nodes, palette)
 	}
-	parsed, err := template.New("").Funcs(template.FuncMap{
+	parsed := template.Must(template.New("").Funcs(template.FuncMap{
 		"dollars": output.Dollars, "monthly": output.Monthly, "percent": output.Percent,
 		"count": output.Count, "some": output.Some, "groupStays": groupKeptNodes,
 		"reverse": func(bills []billView) []billView {
@@ -100,10 +100,7 @@ func writeHTML(out io.Writer, s solution, r *report) error {
 			slices.Reverse(bills)
 			return bills
 		},
-	}).Parse(pageTemplate)
-	if err != nil {
-		return err
-	}
+	}).Parse(pageTemplate))
 	buffered := bufio.NewWriter(out)
 	return cmp.Or(parsed.Execute(buffered, p), buffered.Flush())
 }

@@ -145,6 +145,7 @@ func newComparison(s solution) *comparison {
 		Machines:             lo.Map(s.fresh.Machines, newMachine),
 		Existing:             lo.Map(s.fresh.Existing, newPlacement),
 		UnkeptPreferences:    lo.Map(s.fresh.Unkept(), newUnkept),
+		PendingPods:          placedPending(s.result),
 		FurtherSavingPerHour: output.Round(s.fresh.FurtherSaving()),
 		Kept: lo.Map(s.fresh.Kept, func(node *cluster.Node, _ int) keptNode {
 			switch refused, stranded := s.fresh.Stranded[node]; {
@@ -161,7 +162,6 @@ func newComparison(s solution) *comparison {
 		}),
 	}
 	c.SavingPerHour = output.Round(c.Now.PricePerHour - c.After.PricePerHour)
-	c.PendingPods = placedPending(s.result)
 	return c
 }
 
@@ -211,7 +211,6 @@ func comparisonNotes(s solution, c *comparison) (notes []string) {
 		safety += fmt.Sprintf(" Giving up what the Provisioners' placement does not pay for would save %s a month more.",
 			output.Monthly(c.FurtherSavingPerHour))
 	}
-	notes = append(notes, safety)
-	return append(notes, "The fresh plan packs pods by their requests, with no headroom. It is where the cluster could end up: "+
+	return append(notes, safety, "The fresh plan packs pods by their requests, with no headroom. It is where the cluster could end up: "+
 		"disruption budgets and protected pods slow the way there, or stop short of it.")
 }

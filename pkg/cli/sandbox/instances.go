@@ -15,36 +15,27 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/fleetwright/fleetwright/pkg/cli/internal/output"
-	"github.com/fleetwright/fleetwright/pkg/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 )
 
 func newInstances(dir *string) *cobra.Command {
 	var all bool
 	var format *output.Format
-	command := &cobra.Command{
-		Use:   "instances",
-		Short: "List the simulated account's instances, and what they cost",
-		Long: "List the instances as they really are, whatever a fault makes the EC2 API show. " +
-			"JSON adds tags, user data and target groups.",
-		Example: "  fleetwright sandbox instances --all -o json",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			simulator, err := sandbox.Connect(*dir)
-			if err != nil {
-				return err
-			}
-			instances, err := simulator.Instances(cmd.Context())
-			if err != nil {
-				return err
-			}
-			instances = lo.Filter(instances, func(i awssim.Instance, _ int) bool { return all || i.State != "terminated" })
-			if format.String() == output.JSON {
-				return format.Print(cmd.OutOrStdout(), instances, nil)
-			}
-			return printInstances(cmd.OutOrStdout(), instances)
-		},
-	}
+	const summary = "List the simulated account's instances, and what they cost"
+	command := simulatorCommand(dir, "instances", summary, func(cmd *cobra.Command, simulator awssim.Remote) error {
+		instances, err := simulator.Instances(cmd.Context())
+		if err != nil {
+			return err
+		}
+		instances = lo.Filter(instances, func(i awssim.Instance, _ int) bool { return all || i.State != "terminated" })
+		if format.String() == output.JSON {
+			return format.Print(cmd.OutOrStdout(), instances, nil)
+		}
+		return printInstances(cmd.OutOrStdout(), instances)
+	})
+	command.Long = "List the instances as they really are, whatever a fault makes the EC2 API show. " +
+		"JSON adds tags, user data and target groups."
+	command.Example = "  fleetwright sandbox instances --all -o json"
 	command.Flags().BoolVarP(&all, "all", "a", false, "Also list those terminated in the last hour")
 	format = output.AddFormat(command, output.Table, output.JSON)
 	return command

@@ -13,6 +13,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/crds"
+	"github.com/fleetwright/fleetwright/pkg/operator"
 	"github.com/fleetwright/fleetwright/pkg/sandbox"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
@@ -144,5 +145,20 @@ func supervise(cmd *cobra.Command, box *sandbox.Sandbox, controller *sandbox.Con
 				return err
 			}
 		}
+	}
+}
+
+// ControllerCommand returns the command that makes a fleetwright program run the controller.
+func ControllerCommand(program string) []string { return []string{program, "sandbox", "controller"} }
+
+// newController returns a hidden command that runs the controller, so that the sandbox needs no second program.
+func newController() *cobra.Command {
+	return &cobra.Command{
+		Use:                "controller",
+		Hidden:             true,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return operator.Main(cmd.Context(), args, cmd.ErrOrStderr())
+		},
 	}
 }

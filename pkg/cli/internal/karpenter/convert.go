@@ -47,23 +47,23 @@ type reference struct{ kind, name string }
 type converter struct {
 	Options
 	Result
-	set     *manifest.Set
-	classes map[reference]*unstructured.Unstructured
+	classes map[reference]inputObject
 	// resolved holds the classes that are in use, so that each is converted and warned about once.
 	resolved map[reference]*class
 	overlays []*overlay
 }
 
-// unsupportedError marks a valid pool that has no counterpart.
+// unsupportedError is for a valid object that has no counterpart. It gives only a warning.
 type unsupportedError struct{ error }
 
 var errWindows = unsupportedError{errors.New("only Linux nodes can be launched")}
 
 // Convert converts every pool in the set. A pool that is invalid gives an error, and does not stop the others.
 func Convert(set *manifest.Set, options Options) (Result, error) {
-	c := converter{Options: options, set: set, classes: map[reference]*unstructured.Unstructured{}, resolved: map[reference]*class{}}
-	var pools, classes, overlays []*unstructured.Unstructured
-	for object := range manifest.All[*unstructured.Unstructured](set) {
+	c := converter{Options: options, classes: map[reference]inputObject{}, resolved: map[reference]*class{}}
+	var pools, classes, overlays []inputObject
+	for untyped := range manifest.All[*unstructured.Unstructured](set) {
+		object := inputObject{untyped, set.Source(untyped), &c.Warnings}
 		switch object.GetKind() {
 		case "NodePool", "Provisioner":
 			pools = append(pools, object)
@@ -74,23 +74,31 @@ func Convert(set *manifest.Set, options Options) (Result, error) {
 			overlays = append(overlays, object)
 		case "NodeClaim", "Machine": // These are running nodes, which stay Karpenter's.
 		default:
-			c.wrap(object).warn("kind", "is not converted")
+			object.warn("kind", "is not converted")
 		}
 	}
-	errs := c.readOverlays(overlays)
-	for _, pool := range pools {
-		err := c.convert(c.wrap(pool))
-		if err == nil {
-			continue
+	var errs []error
+	fail := func(object inputObject, err error) {
+		if _, unsupported := errors.AsType[unsupportedError](err); unsupported {
+			object.warn("spec", "is not converted: %v", err)
+		} else {
+			errs = append(errs, fmt.Errorf("%s: %w", object, err))
 		}
-		c.LeftOut = append(c.LeftOut, pool.GetName())
-		if err := c.wrap(pool).unlessUnsupported(err); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", c.wrap(pool), err))
+	}
+	for _, overlay := range overlays {
+		if err := c.addOverlay(overlay); err != nil {
+			fail(overlay, err)
+		}
+	}
+	for _, pool := range pools {
+		if err := c.convert(pool); err != nil {
+			c.LeftOut = append(c.LeftOut, pool.GetName())
+			fail(pool, err)
 		}
 	}
 	for _, class := range classes {
 		if c.resolved[reference{class.GetKind(), class.GetName()}] == nil {
-			c.wrap(class).warn("spec", "is not converted: no converted pool uses it")
+			class.warn("spec", "is not converted: no converted pool uses it")
 		}
 	}
 	for _, o := range c.overlays {
@@ -178,10 +186,6 @@ type inputObject struct {
 	warnings *[]string
 }
 
-func (c *converter) wrap(object *unstructured.Unstructured) inputObject {
-	return inputObject{object, c.set.Source(object), &c.Warnings}
-}
-
 func (s inputObject) String() string {
 	return fmt.Sprintf("%s: %s %q", s.file, s.GetKind(), s.GetName())
 }
@@ -190,15 +194,6 @@ func (s inputObject) version() string { return s.GroupVersionKind().Version }
 
 func (s inputObject) warn(path, format string, args ...any) {
 	*s.warnings = append(*s.warnings, fmt.Sprintf("%s: %s: %s", s, path, fmt.Sprintf(format, args...)))
-}
-
-// unlessUnsupported turns the error of a valid object that has no counterpart into a warning, and returns any other.
-func (s inputObject) unlessUnsupported(err error) error {
-	if _, unsupported := errors.AsType[unsupportedError](err); !unsupported {
-		return err
-	}
-	s.warn("spec", "is not converted: %v", err)
-	return nil
 }
 
 // decodeSpec warns of every field that T has no place for, so a field that is new to us is never dropped silently.

@@ -39,13 +39,14 @@ type nodeClassSpec struct {
 // class converts the class that a pool refers to.
 func (c *converter) class(pool inputObject, path string, ref classRef, kind string) (*class, error) {
 	key := reference{cmp.Or(ref.Kind, kind), ref.Name}
-	if c.classes[key] == nil {
+	object, found := c.classes[key]
+	if !found {
 		pool.warn(path, "%s %q is not in the input, so its images, subnets, role, context and other settings are not carried over",
 			key.kind, key.name)
 		return &class{}, nil
 	}
 	if c.resolved[key] == nil {
-		object, convert := c.wrap(c.classes[key]), nodeClass
+		convert := nodeClass
 		if key.kind == kindNodeTemplate {
 			convert = nodeTemplate
 		}

@@ -2,10 +2,11 @@ package karpenter
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
@@ -45,14 +46,10 @@ func (c *converter) addOverlay(from inputObject) error {
 	if err != nil || len(spec.Capacity) == 0 {
 		return err
 	}
-	o := &overlay{
-		inputObject: from,
-		weight:      spec.Weight,
-		extra:       v1alpha1.ExtraResources{Capacity: map[corev1.ResourceName]v1alpha1.Amount{}},
-	}
-	for name, quantity := range spec.Capacity {
-		o.extra.Capacity[name] = v1alpha1.Amount{Quantity: quantity}
-	}
+	o := &overlay{inputObject: from, weight: spec.Weight}
+	o.extra.Capacity = lo.MapValues(spec.Capacity, func(quantity resource.Quantity, _ corev1.ResourceName) v1alpha1.Amount {
+		return v1alpha1.Amount{Quantity: quantity}
+	})
 	for _, requirement := range spec.Requirements {
 		requirement.Key = cluster.CanonicalLabel(requirement.Key)
 		if catalog.LabelReader(requirement.Key) != nil && requirement.Key != corev1.LabelOSStable {
@@ -131,15 +128,4 @@ func meets(requirement v1alpha1.Requirement, fixed labels.Set, own []v1alpha1.Re
 	}
 	allowed := requirement.Allows(fixed.Lookup(requirement.Key))
 	return allowed, allowed
-}
-
-// readOverlays returns an error for each one that is invalid.
-func (c *converter) readOverlays(objects []*unstructured.Unstructured) (errs []error) {
-	for _, object := range objects {
-		from := c.wrap(object)
-		if err := from.unlessUnsupported(c.addOverlay(from)); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", from, err))
-		}
-	}
-	return errs
 }

@@ -77,8 +77,7 @@ func Some(items []string, few int) string {
 func Amounts(list corev1.ResourceList) string {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(list)) {
-		amount := list[name]
-		words = append(words, string(name)+" "+amount.String())
+		words = append(words, fmt.Sprintf("%s %s", name, new(list[name])))
 	}
 	return strings.Join(words, ", ")
 }

@@ -3,7 +3,6 @@ package source
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cli/internal/karpenter"
@@ -82,27 +82,19 @@ func (in *Input) oldestGeneration() int {
 
 // selectedLabels returns the keys of the node labels that pods look at and that a Provisioner may set.
 func (in *Input) selectedLabels() []string {
-	keys := map[string]bool{}
-	add := func(pod *corev1.PodSpec) {
-		for key := range pod.NodeSelector {
-			keys[key] = true
-		}
+	keys := sets.New[string]()
+	for object := range manifest.All[manifest.Object](in.set) {
+		pod := lo.FromPtr(manifest.PodSpecOf(object))
+		keys.Insert(lo.Keys(pod.NodeSelector)...)
 		for _, spread := range pod.TopologySpreadConstraints {
-			keys[spread.TopologyKey] = true
+			keys.Insert(spread.TopologyKey)
 		}
 		affinity := lo.FromPtr(lo.FromPtr(pod.Affinity).NodeAffinity)
 		for _, term := range lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms {
 			for _, expression := range term.MatchExpressions {
-				keys[expression.Key] = true
+				keys.Insert(expression.Key)
 			}
 		}
 	}
-	for object := range manifest.All[manifest.Object](in.set) {
-		if pod := manifest.PodSpecOf(object); pod != nil {
-			add(pod)
-		}
-	}
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(keys)), func(key string) bool {
-		return !manifest.AllowsLabel(cluster.CanonicalLabel(key))
-	})
+	return slices.DeleteFunc(sets.List(keys), func(key string) bool { return !manifest.AllowsLabel(cluster.CanonicalLabel(key)) })
 }
