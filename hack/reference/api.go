@@ -19,11 +19,8 @@ type (
 	definition = apiextensionsv1.CustomResourceDefinition
 )
 
-func apiPages() ([]*page, error) {
-	definitions, err := crds.All()
-	if err != nil {
-		return nil, err
-	}
+func apiPages() []*page {
+	definitions := lo.Must(crds.All())
 	// Provisioner and Machine come first, so their pages hold the sections that several kinds share.
 	weight := func(crd *definition) int {
 		return lo.ValueOr(map[string]int{"Provisioner": 1, "Machine": 2}, crd.Spec.Names.Kind, 3)
@@ -40,7 +37,7 @@ func apiPages() ([]*page, error) {
 		p.object("status", root.Properties["status"])
 		earlier = append(earlier, p.own...)
 		return p.page
-	}), nil
+	})
 }
 
 // section is where an object's fields are described.

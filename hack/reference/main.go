@@ -1,48 +1,26 @@
-// Command reference writes the manual's generated pages and the chart's schema. It runs in the repository's root.
+// Command reference writes the manual's generated pages and the chart's schema. It runs in the repository's root, and
+// panics at the first error, since only developers run it.
 package main
 
 import (
+	"encoding/json"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/samber/lo"
 )
 
 const folder = "website/content/reference"
 
 func main() {
-	if err := run(); err != nil {
-		log.Fatal(err)
+	values := readValues("charts/fleetwright/values.yaml")
+	schema := lo.Must(json.MarshalIndent(values, "", "  "))
+	lo.Must0(os.WriteFile("charts/fleetwright/values.schema.json", append(schema, '\n'), 0o644))
+	for _, p := range append(apiPages(), cliPage(), controllerPage(), valuesPage(values), metricsPage()) {
+		lo.Must0(os.WriteFile(filepath.Join(folder, p.name+".md"), []byte(p.text.String()), 0o644))
 	}
-}
-
-func run() error {
-	values, err := readValues("charts/fleetwright/values.yaml")
-	if err != nil {
-		return err
-	}
-	schema, err := values.json()
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile("charts/fleetwright/values.schema.json", schema, 0o644); err != nil {
-		return err
-	}
-	kinds, err := apiPages()
-	if err != nil {
-		return err
-	}
-	metrics, err := metricsPage()
-	if err != nil {
-		return err
-	}
-	for _, p := range append(kinds, cliPage(), controllerPage(), valuesPage(values), metrics) {
-		if err := p.save(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // page is a Markdown page of the manual.
@@ -71,10 +49,6 @@ func (p *page) row(cells ...string) {
 		p.text.WriteString("| " + strings.ReplaceAll(oneLine(cell), "|", `\|`) + " ")
 	}
 	p.text.WriteString("|\n")
-}
-
-func (p *page) save() error {
-	return os.WriteFile(filepath.Join(folder, p.name+".md"), []byte(p.text.String()), 0o644)
 }
 
 // prose keeps Markdown from reading a comment's <name> as HTML, or its * as emphasis.

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"os"
 	"regexp"
@@ -12,6 +11,7 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/yaml"
 
@@ -29,7 +29,7 @@ import (
 var placeholder = regexp.MustCompile(`\{\{ \$(?:labels\.)?(\w+)[^}]*\}\}`)
 
 // definitions builds the whole controller, on a simulator in this process, to see what it registers.
-func definitions() ([]metrics.Definition, error) {
+func definitions() []metrics.Definition {
 	env := loop.Env{
 		Metrics:  metrics.NewRegistry(nil),
 		Clock:    clock.RealClock{},
@@ -40,11 +40,9 @@ func definitions() ([]metrics.Definition, error) {
 		Region: awssim.Region, Credentials: credentials.NewStaticCredentialsProvider("none", "none", ""),
 		BaseEndpoint: new("http://127.0.0.1:1"), HTTPClient: &http.Client{Transport: awssim.New(awssim.Options{})},
 	}
-	provider, err := aws.New(context.Background(), config, aws.Options{ClusterName: awssim.ClusterName, Metrics: env.Metrics})
+	provider := lo.Must(aws.New(context.Background(), config, aws.Options{ClusterName: awssim.ClusterName, Metrics: env.Metrics}))
 	gates := settings.NewGates()
-	if err := errors.Join(err, gates.Set("AllAlpha=true,AllBeta=true")); err != nil {
-		return nil, err
-	}
+	lo.Must0(gates.Set("AllAlpha=true,AllBeta=true"))
 	report.NewProcess(env)
 	controllers.Loops(env, controllers.Services{
 		Cloud: provider, LoadBalancers: provider, Pools: provider, Fargate: provider,
@@ -52,34 +50,27 @@ func definitions() ([]metrics.Definition, error) {
 	})
 	return slices.SortedFunc(slices.Values(env.Metrics.Definitions()), func(a, b metrics.Definition) int {
 		return cmp.Compare(a.Name, b.Name)
-	}), nil
+	})
 }
 
-func metricsPage() (*page, error) {
-	all, err := definitions()
-	if err != nil {
-		return nil, err
-	}
+func metricsPage() *page {
 	p := newPage("metrics", "Metrics and alerts", "What the controller serves at /metrics, and the alerts that come with the chart.", 8)
 	p.add("## Metrics")
 	p.add("Each name starts with `fleetwright_`, and no label grows with the number of pods or nodes. " +
 		"The metrics of Go, client-go and controller-runtime are served too.")
 	p.table("Name", "Type", "Description")
-	for _, d := range all {
+	for _, d := range definitions() {
 		description := prose(d.Help)
 		if len(d.Labels) > 0 {
 			description += " Labels: `" + strings.Join(d.Labels, "`, `") + "`."
 		}
 		p.row(code(strings.TrimPrefix(d.Name, "fleetwright_")), d.Type, description)
 	}
-	return p, p.alerts("charts/fleetwright/monitoring/rules.yaml")
+	p.alerts("charts/fleetwright/monitoring/rules.yaml")
+	return p
 }
 
-func (p *page) alerts(path string) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
+func (p *page) alerts(path string) {
 	var file struct {
 		Groups []struct {
 			Rules []struct {
@@ -89,9 +80,7 @@ func (p *page) alerts(path string) error {
 			}
 		}
 	}
-	if err := yaml.Unmarshal(text, &file); err != nil {
-		return err
-	}
+	lo.Must0(yaml.Unmarshal(lo.Must(os.ReadFile(path)), &file))
 	p.add("## Alerts")
 	p.table("Alert", "Severity", "After", "Summary")
 	for _, group := range file.Groups {
@@ -99,5 +88,4 @@ func (p *page) alerts(path string) error {
 			p.row(code(rule.Alert), rule.Labels.Severity, rule.For, placeholder.ReplaceAllString(rule.Annotations.Summary, "*$1*"))
 		}
 	}
-	return nil
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"os"
 	"strings"
 
@@ -33,53 +32,39 @@ type value struct {
 
 var jsonTypes = map[string]string{"!!str": "string", "!!bool": "boolean", "!!int": "integer", "!!seq": "array", "!!map": "object"}
 
-func readValues(path string) (*value, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
+func readValues(path string) *value {
 	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, err
-	}
-	root, err := describe(document.Content[0], "")
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
+	lo.Must0(yaml.Unmarshal(lo.Must(os.ReadFile(path)), &document))
+	root := describe(document.Content[0], "")
 	// A parent chart passes global, and often has a condition on enabled.
 	root.Properties["global"], root.Properties["enabled"] = &value{Type: "object"}, &value{Type: "boolean"}
 	addSettings(root.Properties["settings"])
-	return root, nil
+	return root
 }
 
 // describe derives the schema of a value from its YAML and its comment. A mapping whose keys have comments allows only those
 // keys, and any other mapping allows all.
-func describe(node *yaml.Node, comment string) (*value, error) {
+func describe(node *yaml.Node, comment string) *value {
 	v := &value{Type: jsonTypes[node.ShortTag()]}
 	for line := range strings.Lines(comment) {
 		line = strings.TrimSpace(strings.TrimPrefix(line, "#"))
-		if rules, found := strings.CutPrefix(line, "@schema "); !found {
+		if rules, found := strings.CutPrefix(line, "@schema "); found {
+			lo.Must0(json.Unmarshal([]byte(rules), v), "the @schema above line %d of values.yaml", node.Line)
+		} else {
 			v.Description = strings.TrimSpace(v.Description + " " + line)
-		} else if err := json.Unmarshal([]byte(rules), v); err != nil {
-			return nil, fmt.Errorf("line %d: %w", node.Line, err)
 		}
 	}
 	if node.Kind != yaml.MappingNode || len(node.Content) == 0 || node.Content[0].HeadComment == "" {
 		node.Style = yaml.FlowStyle
-		text, err := yaml.Marshal(node)
-		v.initial = strings.TrimSpace(string(text))
-		return v, err
+		v.initial = strings.TrimSpace(string(lo.Must(yaml.Marshal(node))))
+		return v
 	}
 	v.AdditionalProperties, v.Properties = new(false), map[string]*value{}
 	for _, pair := range lo.Chunk(node.Content, 2) {
-		inner, err := describe(pair[1], pair[0].HeadComment)
-		if err != nil {
-			return nil, err
-		}
-		v.Properties[pair[0].Value] = inner
+		v.Properties[pair[0].Value] = describe(pair[1], pair[0].HeadComment)
 		v.documented = append(v.documented, pair[0].Value)
 	}
-	return v, nil
+	return v
 }
 
 // addSettings takes the names from the controller, so that Helm refuses a misspelt one.
@@ -101,11 +86,6 @@ func addSettings(to *value) {
 	for _, gate := range settings.Gates() {
 		gates.Properties[string(gate)] = &value{Type: "boolean"}
 	}
-}
-
-func (v *value) json() ([]byte, error) {
-	text, err := json.MarshalIndent(v, "", "  ")
-	return append(text, '\n'), err
 }
 
 func valuesPage(root *value) *page {

@@ -1,9 +1,9 @@
 package manifest
 
 import (
-	"fmt"
 	"sync"
 
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,10 +23,7 @@ func Typed(untyped *unstructured.Unstructured) (Object, error) {
 	if err := Admit(untyped); err != nil {
 		return nil, err
 	}
-	object, err := ownScheme().New(untyped.GroupVersionKind())
-	if err != nil {
-		return nil, fmt.Errorf("%s has a definition but no type: %w", untyped.GetKind(), err)
-	}
+	object := lo.Must(ownScheme().New(untyped.GroupVersionKind())) // Admit has refused any other kind.
 	admitted, err := untyped.MarshalJSON()
 	if err != nil {
 		return nil, err

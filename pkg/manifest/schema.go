@@ -39,46 +39,32 @@ type kindSchema struct {
 	rules func() *cel.Validator
 }
 
-var ownSchemas = sync.OnceValues(func() (map[schema.GroupVersionKind]*kindSchema, error) {
-	definitions, err := crds.All()
-	if err != nil {
-		return nil, err
-	}
+// ownSchemas holds the schemas of the embedded CRDs. They are part of the program, so a broken one is a bug.
+var ownSchemas = sync.OnceValue(func() map[schema.GroupVersionKind]*kindSchema {
 	schemas := map[schema.GroupVersionKind]*kindSchema{}
-	for _, definition := range definitions {
+	for _, definition := range lo.Must(crds.All()) {
 		for _, version := range definition.Spec.Versions {
 			kind := schema.GroupVersionKind{Group: definition.Spec.Group, Version: version.Name, Kind: definition.Spec.Names.Kind}
-			if schemas[kind], err = newKindSchema(version.Schema.OpenAPIV3Schema); err != nil {
-				return nil, fmt.Errorf("%s: %w", definition.Name, err)
-			}
+			schemas[kind] = newKindSchema(version.Schema.OpenAPIV3Schema)
 		}
 	}
-	return schemas, nil
+	return schemas
 })
 
-func newKindSchema(versioned *apiextensionsv1.JSONSchemaProps) (*kindSchema, error) {
+func newKindSchema(versioned *apiextensionsv1.JSONSchemaProps) *kindSchema {
 	var props apiextensions.JSONSchemaProps
-	if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(versioned, &props, nil); err != nil {
-		return nil, err
-	}
-	structure, err := structural.NewStructural(&props)
-	if err != nil {
-		return nil, err
-	}
-	openAPI, _, err := validation.NewSchemaValidator(&props)
+	lo.Must0(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(versioned, &props, nil))
+	structure := lo.Must(structural.NewStructural(&props))
+	openAPI, _ := lo.Must2(validation.NewSchemaValidator(&props))
 	rules := sync.OnceValue(func() *cel.Validator { return cel.NewValidator(structure, true, celconfig.PerCallLimit) })
-	return &kindSchema{structure, openAPI, rules}, err
+	return &kindSchema{structure, openAPI, rules}
 }
 
 // Admit defaults and checks an object of one of our kinds in place, by its CRD's own schema and rules. Its
 // error is the API server's: a *apierrors.StatusError when the object is well formed but invalid.
 func Admit(object *unstructured.Unstructured) error {
-	schemas, err := ownSchemas()
-	if err != nil {
-		return err
-	}
 	kind := object.GroupVersionKind()
-	s := schemas[kind]
+	s := ownSchemas()[kind]
 	if s == nil {
 		return fmt.Errorf("no matches for kind %q in version %q", kind.Kind, kind.GroupVersion())
 	}

@@ -46,9 +46,8 @@ func (f *Flags) connect() (*connection, error) {
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
 	scheme := runtime.NewScheme()
-	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
-		return nil, err
-	}
+	lo.Must0(clientgoscheme.AddToScheme(scheme))
+	lo.Must0(v1alpha1.AddToScheme(scheme))
 	reader, err := client.New(config, client.Options{Scheme: scheme})
 	return &connection{config, reader}, err
 }
@@ -65,13 +64,12 @@ func (f *Flags) kinds() []runtime.Object {
 // read adds the cluster's objects to the set, and returns the kinds that it could list.
 func (c *connection) read(ctx context.Context, in *Input, kinds []runtime.Object) (listed []runtime.Object, err error) {
 	for _, example := range kinds {
-		kind, list, err := c.listFor(example)
-		if err == nil {
-			err = c.each(ctx, list, in.addLive)
-		}
-		if err == nil {
+		// The scheme has every one of these kinds, and its list.
+		kind := lo.Must(c.client.GroupVersionKindFor(example))
+		list := lo.Must(c.client.Scheme().New(kind.GroupVersion().WithKind(kind.Kind + "List")))
+		if err := c.each(ctx, list.(client.ObjectList), in.addLive); err == nil {
 			listed = append(listed, example)
-		} else if err := in.tolerateListError(kind, err); err != nil {
+		} else if err := in.tolerateListError(kind.Kind, err); err != nil {
 			return nil, err
 		}
 	}
@@ -105,16 +103,6 @@ func (in *Input) tolerateListError(kind string, err error) error {
 		return fmt.Errorf("listing %s objects: %w", kind, err)
 	}
 	return nil
-}
-
-func (c *connection) listFor(example runtime.Object) (kind string, list client.ObjectList, err error) {
-	gvk, err := c.client.GroupVersionKindFor(example)
-	if err != nil {
-		return "", nil, err
-	}
-	created, err := c.client.Scheme().New(gvk.GroupVersion().WithKind(gvk.Kind + "List"))
-	list, _ = created.(client.ObjectList)
-	return gvk.Kind, list, err
 }
 
 // each lists in pages, and trims each object, so that a large cluster is never in memory whole.

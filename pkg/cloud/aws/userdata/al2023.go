@@ -66,7 +66,7 @@ func al2023(own string, node Node) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return writeMultipart(append(parts, newPart(nodeConfigType, ours)))
+	return writeMultipart(append(parts, newPart(nodeConfigType, ours))), nil
 }
 
 func ourNodeConfig(node Node) ([]byte, error) {

@@ -13,6 +13,8 @@ import (
 	"net/textproto"
 	"strings"
 	"unicode"
+
+	"github.com/samber/lo"
 )
 
 // part is one part of a MIME document, with its body as it is sent.
@@ -69,7 +71,8 @@ func readMultipart(text string) ([]part, error) {
 }
 
 // writeMultipart takes the boundary from a hash of the parts, so that it is stable and none can contain it.
-func writeMultipart(parts []part) ([]byte, error) {
+// It writes to memory, which cannot fail.
+func writeMultipart(parts []part) []byte {
 	hash := sha256.New()
 	for _, p := range parts {
 		hash.Write(p.body)
@@ -79,18 +82,11 @@ func writeMultipart(parts []part) ([]byte, error) {
 	var document bytes.Buffer
 	fmt.Fprintf(&document, "MIME-Version: 1.0\r\nContent-Type: multipart/mixed; boundary=%q\r\n\r\n", boundary)
 	writer := multipart.NewWriter(&document)
-	if err := writer.SetBoundary(boundary); err != nil {
-		return nil, err
-	}
+	lo.Must0(writer.SetBoundary(boundary))
 	for _, p := range parts {
-		body, err := writer.CreatePart(p.header)
-		if err == nil {
-			_, err = body.Write(p.body)
-		}
-		if err != nil {
-			return nil, err
-		}
+		body := lo.Must(writer.CreatePart(p.header))
+		lo.Must(body.Write(p.body))
 	}
-	err := writer.Close()
-	return document.Bytes(), err
+	lo.Must0(writer.Close())
+	return document.Bytes()
 }
