@@ -15,7 +15,7 @@ import (
 // pendingUseLifetime is how long a node takes to boot and take its addresses, and EC2's count to show it.
 const pendingUseLifetime = 3 * time.Minute
 
-// subnetAddresses estimates the subnets' free addresses.
+// subnetAddresses estimates the subnets' free addresses. Its zero value is empty.
 type subnetAddresses struct {
 	mu sync.Mutex
 	// reported holds each subnet's free addresses, as EC2 last reported them.
@@ -36,6 +36,9 @@ type pendingUse struct {
 func (b *subnetAddresses) observe(subnet string, free int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.reported == nil {
+		b.reported = map[string]int{}
+	}
 	b.reported[subnet] = free
 }
 
@@ -95,6 +98,9 @@ func (b *subnetAddresses) choose(now time.Time, subnets []v1alpha1.Subnet, batch
 	use := pendingUse{nodes: map[string]int{}, perNode: perNode, expires: now.Add(pendingUseLifetime)}
 	for _, subnet := range byZone {
 		use.nodes[subnet] = nodes
+	}
+	if b.pending == nil {
+		b.pending = map[string]pendingUse{}
 	}
 	b.pending[batch] = use
 	return byZone

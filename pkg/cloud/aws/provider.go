@@ -92,7 +92,6 @@ func New(ctx context.Context, config sdk.Config, options Options) (*Provider, er
 		eks:         eks.NewFromConfig(config),
 		iam:         iam.NewFromConfig(config),
 		ssm:         ssm.NewFromConfig(config),
-		addresses:   subnetAddresses{reported: map[string]int{}, pending: map[string]pendingUse{}},
 		batches:     batchRecords{records: map[string]*batchRecord{}},
 	}
 	p.catalog = newCatalogSource(config, p.clock)
