@@ -109,7 +109,7 @@ func (b *Launches) findProbes(snapshot *cluster.Snapshot, s *sourceRecords, sett
 	}
 }
 
-// IsProbe reports whether a node is starting as a probe. Other pods are kept off it, so that they neither spoil its
+// IsProbe reports whether a node is starting as a probe. Other pods are kept off it, so that they neither affect its
 // outcome nor share it.
 func (b *Launches) IsProbe(node *cluster.Node) bool {
 	return len(b.probeNodes) > 0 && b.probeNodes.Has(node) && node.Phase != cluster.Open && node.Machine.Spec.Action == ""

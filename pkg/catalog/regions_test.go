@@ -48,9 +48,9 @@ func TestWhatHasNoFigureGetsAnEstimateThatSaysSo(t *testing.T) {
 	}
 
 	renamed := func(from, to string) *catalog.InstanceType {
-		twin := *base.Type(from)
-		twin.Name = to
-		return &twin
+		renamed := *base.Type(from)
+		renamed.Name = to
+		return &renamed
 	}
 	mumbai := &catalog.Catalog{Region: "ap-south-1", Types: []*catalog.InstanceType{
 		renamed("m6a.large", "m6a.novel"), renamed("m8i.large", "m12i.large"), renamed("g6.xlarge", "g12.xlarge"),

@@ -18,7 +18,7 @@ const (
 	maxHostPorts = 1000
 )
 
-// ordinaryWeight is the most that rules may weigh without being a Burden.
+// ordinaryWeight is the largest weight of rules for which a pod has an empty Complexity.
 const ordinaryWeight = 24
 
 // ruleCount measures a pod's placement rules.

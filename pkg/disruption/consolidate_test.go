@@ -215,7 +215,7 @@ func TestConsolidation(t *testing.T) {
 			},
 			verdicts: map[string]string{"b": "NothingCheaper"},
 		},
-		"a plan that kube-scheduler would spoil gives way to one that it cannot": {
+		"a plan that kube-scheduler would break loses to one that it cannot break": {
 			objects: objects{
 				unbudgeted("default"), Machine("a", "c5.4xlarge", ZoneA), running("a", "800m", "1500m"),
 				Node("roomy", "c5.large", ZoneA), Node("tight", "c5.large", ZoneA), running("tight", "1"),

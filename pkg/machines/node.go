@@ -117,10 +117,10 @@ func PrepareForDrain(node *corev1.Node, machine string, now time.Time) {
 	cordon(node, machine)
 }
 
-// TaintSteering keeps an evicted pod's successor off a Node, until Unsteer.
+// TaintSteering keeps an evicted pod's successor off a Node, until UntaintSteering.
 func TaintSteering(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.TaintSteering, now) }
 
-// UntaintSteering undoes Steer.
+// UntaintSteering undoes TaintSteering.
 func UntaintSteering(node *corev1.Node) { removeTaint(node, v1alpha1.TaintSteering) }
 
 // TaintOutOfService lets Kubernetes detach a Node's volumes without its kubelet. The instance must have halted.

@@ -209,13 +209,13 @@ func TestASpotWarningStartsTheReplacementInAnotherSpotCapacityPool(t *testing.T)
 	web := harness.Deployment("web", 1, "1", "1Gi", harness.Annotated(v1alpha1.AnnotationDoNotDisrupt, "true"))
 	env.Create(web)
 	env.AwaitRunning(1)
-	doomed, machine, pod := env.Instances()[0], machineUnder(env, "web"), env.Pods()[0]
+	interrupted, machine, pod := env.Instances()[0], machineUnder(env, "web"), env.Pods()[0]
 
-	env.Inject(fault.Fault{Kind: fault.SpotInterruption, Scope: fault.Scope{Instance: doomed.ID}})
+	env.Inject(fault.Fault{Kind: fault.SpotInterruption, Scope: fault.Scope{Instance: interrupted.ID}})
 	env.EventuallyWithin(time.Minute, "the replacement is launched", func() error {
 		return harness.Count("instances", len(env.Instances()), 2)
 	})
-	if next := env.Launched()[1]; next.Type == doomed.Type && next.Zone == doomed.Zone && next.CapacityType == "spot" {
+	if next := env.Launched()[1]; next.Type == interrupted.Type && next.Zone == interrupted.Zone && next.CapacityType == "spot" {
 		t.Errorf("the replacement is in the pool that was reclaimed, %s in %s", next.Type, next.Zone)
 	}
 	// Until the drain has closed the node, the pod's successor could land there and block it again.

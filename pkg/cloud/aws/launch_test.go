@@ -257,7 +257,7 @@ func TestARequestThatCannotBeMetHoldsNoAddresses(t *testing.T) {
 		return a.prepare(a.order(v1alpha1.Provider{}, 1, "m5.large")).Request.Templates[0].Overrides[0].SubnetID
 	}
 	roomiest := subnetFor(newAccount(t))
-	for name, spoil := range map[string]func(*account, *cloud.Order){
+	for name, invalidate := range map[string]func(*account, *cloud.Order){
 		"no offering is left": func(_ *account, order *cloud.Order) {
 			order.Shortages = []cluster.Shortage{{Scope: cluster.Scope{InstanceType: "m5.large"}}}
 		},
@@ -265,7 +265,7 @@ func TestARequestThatCannotBeMetHoldsNoAddresses(t *testing.T) {
 	} {
 		a := newAccount(t)
 		large := a.order(v1alpha1.Provider{}, 250, "m5.large")
-		spoil(a, &large)
+		invalidate(a, &large)
 		if _, err := a.Prepare(t.Context(), large); err == nil {
 			t.Fatalf("%s: the order was prepared", name)
 		}

@@ -100,7 +100,7 @@ func TestARefusedFirstCallIsDefiniteAndStaysSo(t *testing.T) {
 	a.sim.ClearFaults()
 	a.wantExactly(a.send(batch), 0)
 	if listings := a.calls("ec2:DescribeInstances"); listings > 0 {
-		t.Errorf("a batch that was never in doubt cost %d listings", listings)
+		t.Errorf("a batch that was never unconfirmed cost %d listings", listings)
 	}
 }
 

@@ -17,9 +17,9 @@ import (
 )
 
 const (
-	// idsPerTerminate is below the 1,000 allowed, so that a call need not wait for a full bucket of instances.
+	// idsPerTerminate is below the 1,000 allowed, so that a call need not wait for AWS's token bucket to be full.
 	idsPerTerminate = 200
-	// terminateCalls keeps a list full of bad ids from holding up the caller. It is the size of AWS's bucket.
+	// terminateCalls keeps a list full of bad ids from holding up the caller. It is the size of AWS's token bucket for this call.
 	terminateCalls = 100
 )
 
@@ -69,7 +69,7 @@ func withoutGone(ids []string, failed map[string]error, described description) [
 	return live
 }
 
-// terminate makes one call, records its results in failed, and returns the lists that deserve another.
+// terminate makes one call, records its results in failed, and returns the lists of ids to send again.
 func (p *Provider) terminate(ctx context.Context, ids []string, failed map[string]error, described description) [][]string {
 	reply, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 	if err == nil {

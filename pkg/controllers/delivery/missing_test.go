@@ -57,8 +57,8 @@ func TestWhatOnePodNeedsHoldsUpNoOther(t *testing.T) {
 		"a label is late": {
 			objects{
 				waiting().Awaiting(picky, 1), web(), picky,
-				build.Machine("twin", "m5.xlarge", build.ZoneA).WithNode(func(n build.NodeBuilder) { n.Label("example.com/tuned", "yes") }),
-				build.Pod("filler").Requests("3900m", "").On("twin"),
+				build.Machine("peer", "m5.xlarge", build.ZoneA).WithNode(func(n build.NodeBuilder) { n.Label("example.com/tuned", "yes") }),
+				build.Pod("filler").Requests("3900m", "").On("peer"),
 			},
 			outcome{Bound: []string{"web>a"}}, 0,
 		},

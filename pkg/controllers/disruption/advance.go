@@ -26,7 +26,7 @@ import (
 // cacheDelay is how long the cache is given to show a pod that the API server already has.
 const cacheDelay = time.Second
 
-// advance takes each action that is under way a step further, or back.
+// advance takes the next step of each action that is under way, or undoes the action.
 func (c *controller) advance(ctx context.Context) (loop.Result, error) {
 	unfinished := func(action *cluster.Action) bool {
 		return len(action.Chosen) > 0 || action.Phase == cluster.ActionUndone
@@ -72,7 +72,7 @@ func (c *controller) execute(
 	return loop.RequeueAt(step.Until, snapshot.Now), nil
 }
 
-// beginDrains makes the last check, and hands nodes over to be drained.
+// beginDrains checks the nodes' pods once more, and deletes their Machines so that the termination loop drains them.
 func (c *controller) beginDrains(
 	ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, drains []disruption.Drain,
 ) (loop.Result, error) {
@@ -102,10 +102,10 @@ func (c *controller) beginDrains(
 	return loop.Result{}, outcome.Save(ctx, c.env, backoff.EvaluateDrained(c.env.Snapshot(), action))
 }
 
-// launchMore makes up for room that other pods have taken. The new count is saved first, so that a failure of one
-// of these launches undoes the action too.
+// launchMore adds replacements when other pods have taken some of the planned room. The new number of replacements is saved
+// first, so that a failure of one of these launches undoes the action too.
 func (c *controller) launchMore(ctx context.Context, snapshot *cluster.Snapshot, action *cluster.Action, more []*scheduling.Machine) error {
-	last := action.Chosen[len(action.Chosen)-1] // It is the last to be drained, so the count lasts.
+	last := action.Chosen[len(action.Chosen)-1] // This Machine is drained last, so it keeps the number longest.
 	if _, err := loop.PatchStatus(ctx, c.env.Client, last.Machine, func(machine *v1alpha1.Machine) {
 		machines.SetReplacementCount(machine, len(action.Replacements)+len(more))
 	}); err != nil {

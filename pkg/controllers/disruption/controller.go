@@ -104,7 +104,7 @@ func (c *controller) decide(ctx context.Context) (loop.Result, error) {
 	return due, errors.Join(repeatErr, startErr, overdueErr)
 }
 
-// dryRunKeeps reports whether a dry run keeps these nodes.
+// dryRunKeeps reports whether dry run is on and applies to these nodes. It does not apply if their removal was requested.
 func (c *controller) dryRunKeeps(snapshot *cluster.Snapshot, nodes []*cluster.Node) bool {
 	requested := func(node *cluster.Node) bool { return disruption.RemovalRequested(snapshot, node) }
 	return c.env.Settings().DisruptionDryRun && !lo.EveryBy(nodes, requested)

@@ -188,7 +188,7 @@ func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, 
 	return jobs
 }
 
-// postpone keeps Machines out of jobs for a while, which grows each time.
+// postpone keeps Machines out of jobs for a delay that grows each time.
 func (l *launcher) postpone(members ...*v1alpha1.Machine) {
 	for _, member := range members {
 		l.retries.Next(member.UID)

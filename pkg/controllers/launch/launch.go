@@ -1,12 +1,12 @@
 // Package launch gives each Machine exactly one instance, even if the controller crashes at any point. The lifecycle loop takes
 // over from there.
 //
-// Machines with the same request form a batch, which is one CreateFleet call. The first member is the leader. Only the leader
-// stores the request, and it is written last, both before the call and after it. So a batch whose leader is open may have been
-// sent and is safe to send again, and a batch with no open leader was never sent.
+// Machines with the same request form a batch, which is one CreateFleet call. Only the first member, the leader, stores the
+// request, and it is written last, both before the call and after it. A batch is open until its outcome is saved. If its leader
+// has the request, an open batch may have been sent and is safe to send again. Otherwise it was never sent.
 //
-// Start with jobs, which finds the work. Then start.go sends a new batch, complete.go records its outcome, and resume.go
-// finishes a batch after a crash or an error.
+// Start with jobs.go, which finds the work. Then start.go sends a new batch through cloud.Provider.Launch, complete.go records
+// its outcome, and resume.go finishes a batch after a crash or an error.
 package launch
 
 import (
@@ -45,7 +45,7 @@ type launcher struct {
 	// is gathered into ever fewer calls.
 	batchGaps *pace.Pacer[requestKey]
 	retries   *pace.Pacer[types.UID]
-	// isolated holds the Machines that could not be written lately. Each gets a batch of its own, so that it spoils no other.
+	// isolated holds the Machines that could not be written lately. Each gets a batch of its own, so that it cannot fail others.
 	isolated *pace.Pacer[types.UID]
 	keys     map[types.UID]requestKey
 

@@ -18,7 +18,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
-// start takes Machines with the same request through a new batch.
+// start prepares, saves and sends a new batch for Machines that have the same request.
 func (l *launcher) start(ctx context.Context, snapshot *cluster.Snapshot, members []*v1alpha1.Machine) error {
 	late, members := lo.FilterReject(members, func(m *v1alpha1.Machine, _ int) bool { return l.overdue(m) })
 	err := l.giveUp(ctx, snapshot, late)
@@ -129,7 +129,7 @@ func (l *launcher) join(ctx context.Context, machine *v1alpha1.Machine, membersh
 	return machine, nil
 }
 
-// send makes a leader's call. After an error the batch stays open.
+// send makes the CreateFleet call that a batch's leader stores. After an error the batch stays open.
 func (l *launcher) send(ctx context.Context, leader *v1alpha1.Machine) (cloud.Outcome, error) {
 	batch := *leader.Status.Batch
 	call, cancel := context.WithTimeout(ctx, instances.CallTimeout)

@@ -62,7 +62,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	})
 }
 
-// hasInstanceAnnotation reports whether a Machine would find its instance again without its status.
+// hasInstanceAnnotation reports whether a Machine's instance id is also in an annotation, which survives the loss of its status.
 func hasInstanceAnnotation(machine *v1alpha1.Machine) bool {
 	return machine.Annotations[v1alpha1.AnnotationInstanceID] == machine.Status.InstanceID
 }
@@ -95,7 +95,7 @@ func (c *controller) advance(
 	machine, settings := node.Machine, c.env.Settings()
 	switch {
 	case node.Object == nil && machine.Is(v1alpha1.ConditionRegistered):
-		return loop.Result{}, nil // The Node has been removed, which termination sees to.
+		return loop.Result{}, nil // The Node has been removed, so the termination loop will delete the Machine.
 	case node.Object == nil:
 		return c.enforceDeadline(ctx, machine, provisioner, deadline{
 			since: v1alpha1.ConditionLaunched, step: v1alpha1.ConditionRegistered,

@@ -112,11 +112,11 @@ func TestWhatInitializationWaitsFor(t *testing.T) {
 
 func TestAdoptionLeavesALateLabelToWhoeverGivesIt(t *testing.T) {
 	const key = "example.org/ready"
-	twin := build.Machine("twin", "m5.large", build.ZoneA).WithNode(func(n build.NodeBuilder) { n.Label(key, "yes") })
+	peer := build.Machine("peer", "m5.large", build.ZoneA).WithNode(func(n build.NodeBuilder) { n.Label(key, "yes") })
 	machine := build.Machine("new", "m5.large", build.ZoneA)
 	bare := machine.Node
 	bare.CreationTimestamp.Time = build.Now
-	node := build.Snapshot(build.Provisioner("default"), twin, machine.Launched(), bare).Node("new")
+	node := build.Snapshot(build.Provisioner("default"), peer, machine.Launched(), bare).Node("new")
 	object := node.Object.DeepCopy()
 	machines.Register(object, node, true, build.Now)
 	if node.Labels[key] != "yes" || object.Labels[key] != "" {

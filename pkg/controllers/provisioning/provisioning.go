@@ -132,7 +132,7 @@ func (c *controller) create(ctx context.Context, p newNode) error {
 	return nil
 }
 
-// assign records later pods on a Machine that has not opened yet, so that they are delivered with the first ones.
+// assign adds newly planned pods to a Machine that is still booting or held, so that they are delivered with its first pods.
 func (c *controller) assign(ctx context.Context, placement scheduling.Placement) error {
 	node, more := placement.Node, podsWithoutRoom(placement)
 	if !unopened(node) || len(more) == 0 {

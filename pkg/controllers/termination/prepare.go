@@ -24,19 +24,19 @@ import (
 // a longer wait would only keep the instances of a broken template.
 const bootTimeout = 3 * time.Minute
 
-// need is what a node that is going needs next.
+// need is the next step for a node that is being removed.
 type need int
 
 const (
-	needsTime need = iota
+	needsWait need = iota
 	needsDrain
-	needsEnd
+	needsTermination
 )
 
 // nodeLister asks the API server for Nodes, once in a pass.
 type nodeLister func() ([]corev1.Node, error)
 
-// prepareAll sorts nodes by what they need. It returns copies, which take the objects that the pass writes.
+// prepareAll sorts nodes by what they need. It returns copies, so that the pass can store the objects that it writes in them.
 func (t *terminator) prepareAll(ctx context.Context, leaving []*cluster.Node) (map[need][]*cluster.Node, loop.Result) {
 	unadopted := sync.OnceValues(func() ([]corev1.Node, error) {
 		var list corev1.NodeList
@@ -61,32 +61,32 @@ func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted 
 	switch machine := node.Machine; {
 	case lostItsInstance(node):
 		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
-		return needsTime, loop.RequeueNow(), instances.DeleteMachine(ctx, t.Env, machine, gone.Reason, gone.Message)
+		return needsWait, loop.RequeueNow(), instances.DeleteMachine(ctx, t.Env, machine, gone.Reason, gone.Message)
 	case lostItsNode(node):
-		return needsTime, loop.RequeueAfter(time.Second), t.followNode(ctx, machine)
+		return needsWait, loop.RequeueAfter(time.Second), t.deleteIfNodeGone(ctx, machine)
 	case machine.DeletionTimestamp == nil:
-		return needsTime, loop.RequeueNow(), loop.Delete(ctx, t.Client, machine) // It was the Node that was deleted.
+		return needsWait, loop.RequeueNow(), loop.Delete(ctx, t.Client, machine) // It was the Node that was deleted.
 	case machine.AwaitsLaunch():
-		return needsTime, loop.Result{}, nil
+		return needsWait, loop.Result{}, nil
 	case machine.Is(v1alpha1.ConditionInstanceGone), node.Object == nil && (node.OwnsInstance() || machine.Status.InstanceID == ""):
-		return needsEnd, loop.Result{}, nil
+		return needsTermination, loop.Result{}, nil
 	case node.Object == nil:
 		return t.confirmNoNode(ctx, node, unadopted)
 	}
 	if err := t.catchUpWith(ctx, node); err != nil {
-		return needsTime, loop.Result{}, err
+		return needsWait, loop.Result{}, err
 	}
 	var err error
 	node.Object, err = loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
 		machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now())
 	})
 	if err != nil {
-		return needsTime, loop.Result{}, err
+		return needsWait, loop.Result{}, err
 	}
 	return needsDrain, loop.Result{}, nil
 }
 
-// catchUpWith learns which evictions an earlier leader made on a node, since the cache may not show them yet.
+// catchUpWith finds the evictions that the previous controller process made on a node, since the cache may not show them yet.
 func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error {
 	record := t.records.of(node)
 	if record.caughtUp {
@@ -112,28 +112,28 @@ func (t *terminator) catchUpWith(ctx context.Context, node *cluster.Node) error 
 func (t *terminator) confirmNoNode(ctx context.Context, node *cluster.Node, unadopted nodeLister) (need, loop.Result, error) {
 	machine, now := node.Machine, t.Clock.Now()
 	if machine.Is(v1alpha1.ConditionDrained) {
-		return needsEnd, loop.Result{}, nil
+		return needsTermination, loop.Result{}, nil
 	}
 	bootEnds := machine.TrueSince(v1alpha1.ConditionLaunched).Add(min(bootTimeout, t.Settings().RegistrationTimeout))
 	if now.Before(bootEnds) && !machine.Is(v1alpha1.ConditionRegistered) {
-		return needsTime, loop.RequeueAfter(bootEnds.Sub(now)), t.setConditions(ctx, node, metav1.Condition{
+		return needsWait, loop.RequeueAfter(bootEnds.Sub(now)), t.setConditions(ctx, node, metav1.Condition{
 			Type: v1alpha1.ConditionReady, Status: metav1.ConditionFalse,
 			Reason: "Terminating", Message: "Waiting for its Node, which must be closed first",
 		})
 	}
 	fresh, err := unadopted()
 	if err != nil || slices.ContainsFunc(fresh, func(o corev1.Node) bool { return o.Spec.ProviderID == machine.Status.ProviderID }) {
-		return needsTime, loop.RequeueAfter(time.Second), err
+		return needsWait, loop.RequeueAfter(time.Second), err
 	}
 	drained := metav1.Condition{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionTrue, Reason: "NoNode"}
 	if err := t.setConditions(ctx, node, drained); err != nil {
-		return needsTime, loop.Result{}, err
+		return needsWait, loop.Result{}, err
 	}
-	return needsEnd, loop.Result{}, nil
+	return needsTermination, loop.Result{}, nil
 }
 
-// followNode deletes a Machine whose Node went without our finalizer, since a kubelet does not register twice.
-func (t *terminator) followNode(ctx context.Context, machine *v1alpha1.Machine) error {
+// deleteIfNodeGone deletes a Machine whose Node was removed without waiting for our finalizer, since a kubelet does not register twice.
+func (t *terminator) deleteIfNodeGone(ctx context.Context, machine *v1alpha1.Machine) error {
 	var node corev1.Node
 	err := t.Reader.Get(ctx, client.ObjectKey{Name: machine.Status.NodeName}, &node)
 	if client.IgnoreNotFound(err) != nil || node.Spec.ProviderID == machine.Status.ProviderID {

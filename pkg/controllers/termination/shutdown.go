@@ -71,8 +71,8 @@ func (d instanceStates) mayStillRun(node *cluster.Node) bool {
 	return d.known == nil || instance.BatchID != "" && (instance.State == cloud.Running || instance.State == cloud.ShuttingDown)
 }
 
-// removeOnceHalted keeps a Node for as long as its kubelet may run, since that would create a Lease that nothing removes.
-// Meanwhile the condition Terminated hides the node from every other loop.
+// removeOnceHalted keeps a Node for as long as its kubelet may run, since a kubelet without a Node creates a Lease that
+// nothing removes. Meanwhile the condition Terminated hides the node from every other loop.
 func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, described func() instanceStates) (loop.Result, error) {
 	machine := node.Machine
 	if backoff.AwaitsEvaluation(machine) {

@@ -1,7 +1,7 @@
-// Package termination drains the node of a deleted Machine, ends its instance, and only then removes both objects. It is the
-// one executor of pkg/drain's plans. In each pass, prepare.go closes the Node, drain.go carries out its plan, finish
-// (termination.go) terminates the instance, and shutdown.go removes the Node and the Machine once EC2 shows that it has
-// halted.
+// Package termination drains the node of a deleted Machine, ends its instance, and only then removes both objects. No other
+// loop carries out pkg/drain's plans. In each pass, prepare.go cordons and taints the Node, drain.go evicts its pods, finish
+// (termination.go) terminates the instance, and shutdown.go removes the Node and the Machine once EC2 shows that the instance
+// has stopped.
 package termination
 
 import (
@@ -39,9 +39,9 @@ import (
 // +kubebuilder:rbac:groups=apps,resources=deployments;replicasets,verbs=get
 
 const (
-	// endTimeout is short because every drain waits for the call, one under a spot warning too. Repeating it is harmless.
-	endTimeout = 10 * time.Second
-	pause      = 100 * time.Millisecond
+	// terminateTimeout is short because every drain, even an urgent one, waits for the call. Repeating the call is harmless.
+	terminateTimeout = 10 * time.Second
+	pause            = 100 * time.Millisecond
 )
 
 type terminator struct {
@@ -84,7 +84,7 @@ func (t *terminator) pass(ctx context.Context) (loop.Result, error) {
 	var due loop.Result
 	var leaving, shuttingDown, ownerless []*cluster.Node
 	for _, node := range slices.Concat(snapshot.Nodes, snapshot.ShuttingDown) {
-		if !isGoing(node.Machine) && !isGoing(node.Object) && !lostItsNode(node) && !lostItsInstance(node) {
+		if !isDeleting(node.Machine) && !isDeleting(node.Object) && !lostItsNode(node) && !lostItsInstance(node) {
 			continue
 		}
 		switch wait := t.retries.Remaining(node.Name); {
@@ -101,14 +101,14 @@ func (t *terminator) pass(ctx context.Context) (loop.Result, error) {
 	t.records.prune(snapshot)
 	byNeed, preparing := t.prepareAll(ctx, leaving)
 	drained, draining := t.drainAll(ctx, snapshot, byNeed[needsDrain])
-	drained = append(drained, byNeed[needsEnd]...)
+	drained = append(drained, byNeed[needsTermination]...)
 	described := sync.OnceValue(func() instanceStates { return t.describe(ctx, slices.Concat(drained, shuttingDown, ownerless)) })
 	finishing := t.finish(ctx, drained, described)
 	awaiting := t.each(ctx, shuttingDown, func(i int) (loop.Result, error) { return t.removeOnceHalted(ctx, shuttingDown[i], described) })
 	return loop.Soonest(due, preparing, draining, finishing, awaiting, t.freeOwnerlessNodes(ctx, ownerless, described)), ctx.Err()
 }
 
-func isGoing[T any, P interface {
+func isDeleting[T any, P interface {
 	*T
 	client.Object
 }](object P) bool {
@@ -135,7 +135,7 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, descri
 	})
 	var failed map[string]error
 	if len(launched) > 0 {
-		call, cancel := context.WithTimeout(ctx, endTimeout)
+		call, cancel := context.WithTimeout(ctx, terminateTimeout)
 		defer cancel()
 		failed = t.cloud.Terminate(call, launched)
 	}
@@ -155,7 +155,7 @@ func (t *terminator) finish(ctx context.Context, drained []*cluster.Node, descri
 	})
 }
 
-// remove lets the Node go before the Machine, so that a crash between the two leaves nothing without an owner.
+// remove deletes the Node before the Machine, so that a crash between the two leaves nothing without an owner.
 func (t *terminator) remove(ctx context.Context, node *cluster.Node) error {
 	if node.Object != nil {
 		if err := t.dropFinalizer(ctx, node.Object); err != nil {
@@ -175,8 +175,8 @@ func (t *terminator) remove(ctx context.Context, node *cluster.Node) error {
 	return nil
 }
 
-// freeOwnerlessNodes frees deleted Nodes whose Machine has gone. One that still serves is kept until the sweep has adopted
-// its instance, so that it is drained.
+// freeOwnerlessNodes removes the finalizer from deleted Nodes whose Machine has gone. One that is still Ready is kept until the
+// sweep has adopted its instance, so that it is drained.
 func (t *terminator) freeOwnerlessNodes(ctx context.Context, ownerless []*cluster.Node, described func() instanceStates) loop.Result {
 	read := sync.OnceValues(func() ([]*v1alpha1.Machine, error) { return instances.ReadMachines(ctx, t.Env) })
 	return t.each(ctx, ownerless, func(i int) (loop.Result, error) {

@@ -16,7 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/internal/names"
 )
 
-// Spec is a launch template's content. It holds no instance type, subnet or market, so it suits a fleet, an
+// Spec is a launch template's content. It holds no instance type, subnet or capacity type, so it suits a fleet, an
 // Auto Scaling group or, without the profile, a managed node group. Its JSON is hashed: a new field must be
 // omitted when it is unset, or every template gets a new name.
 type Spec struct {

@@ -15,11 +15,11 @@ import (
 type cohort struct {
 	cohortKey
 	nodes, settled int
-	tallies        map[fact]*tally
+	histograms     map[fact]*histogram
 }
 
-// A tally counts the values that a cohort's nodes show for one fact.
-type tally struct {
+// A histogram counts the values that a cohort's nodes show for one fact.
+type histogram struct {
 	// votes counts the nodes with each value, and recent counts only those that have not settled.
 	votes, recent map[factValue]int
 	// total is the sum of the votes. listed also counts the nodes whose value is unknown, and settled counts the listed
@@ -43,7 +43,7 @@ func (l *Learner) count(o Observation, change int) {
 	l.changed.Insert(o.key.source)
 	group := l.cohorts[o.key]
 	if group == nil {
-		group = &cohort{cohortKey: o.key, tallies: map[fact]*tally{}}
+		group = &cohort{cohortKey: o.key, histograms: map[fact]*histogram{}}
 		l.cohorts[o.key] = group
 	}
 	settled := 0
@@ -53,10 +53,10 @@ func (l *Learner) count(o Observation, change int) {
 	group.nodes += change
 	group.settled += settled
 	for _, r := range o.readings {
-		p := group.tallies[r.fact]
+		p := group.histograms[r.fact]
 		if p == nil {
-			p = &tally{votes: map[factValue]int{}, recent: map[factValue]int{}}
-			group.tallies[r.fact] = p
+			p = &histogram{votes: map[factValue]int{}, recent: map[factValue]int{}}
+			group.histograms[r.fact] = p
 		}
 		p.listed += change
 		p.settled += settled
@@ -68,7 +68,7 @@ func (l *Learner) count(o Observation, change int) {
 			}
 		}
 		if p.listed == 0 {
-			delete(group.tallies, r.fact)
+			delete(group.histograms, r.fact)
 		}
 	}
 	if group.nodes == 0 {
@@ -81,19 +81,19 @@ func (c *cohort) outnumbers(other *cohort) bool {
 	return cmp.Or(c.nodes-other.nodes, cmp.Compare(c.image, other.image), cmp.Compare(c.fingerprint, other.fingerprint)) > 0
 }
 
-// tallyOf returns an empty tally for a fact that no node lists.
-func (c *cohort) tallyOf(f fact) tally {
-	if p := c.tallies[f]; p != nil {
+// histogramOf returns an empty histogram for a fact that no node lists.
+func (c *cohort) histogramOf(f fact) histogram {
+	if p := c.histograms[f]; p != nil {
 		return *p
 	}
-	return tally{}
+	return histogram{}
 }
 
 // lacking counts the settled nodes that do not have a fact.
-func (c *cohort) lacking(f fact) int { return c.settled - c.tallyOf(f).settled }
+func (c *cohort) lacking(f fact) int { return c.settled - c.histogramOf(f).settled }
 
-// typical returns the value that represents the cohort, and how many nodes support it. The tally must not be empty.
-func (p tally) typical(kind factKind) (value factValue, support int) {
+// typical returns the value that represents the cohort, and how many nodes support it. The histogram must not be empty.
+func (p histogram) typical(kind factKind) (value factValue, support int) {
 	values := slices.SortedFunc(maps.Keys(p.votes), factValue.compare)
 	switch kind {
 	case factLabel:
@@ -109,16 +109,16 @@ func (p tally) typical(kind factKind) (value factValue, support int) {
 }
 
 // typicalOfRecent returns the typical value among the nodes that have not settled, and whether there are any.
-func (p tally) typicalOfRecent(kind factKind) (factValue, bool) {
+func (p histogram) typicalOfRecent(kind factKind) (factValue, bool) {
 	if len(p.recent) == 0 {
 		return factValue{}, false
 	}
-	value, _ := tally{votes: p.recent, total: lo.Sum(lo.Values(p.recent))}.typical(kind)
+	value, _ := histogram{votes: p.recent, total: lo.Sum(lo.Values(p.recent))}.typical(kind)
 	return value, true
 }
 
 // median returns the median value. Of two in the middle, it returns the earlier.
-func (p tally) median(sorted []factValue) factValue {
+func (p histogram) median(sorted []factValue) factValue {
 	at := 0
 	for seen := p.votes[sorted[0]]; 2*seen < p.total; seen += p.votes[sorted[at]] {
 		at++

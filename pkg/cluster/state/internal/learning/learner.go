@@ -100,7 +100,7 @@ func (l *Learner) clusterProfile() clusterProfile {
 		common.memory[key] = min(bytes, cmp.Or(common.memory[key], bytes))
 	}
 	for _, group := range l.cohorts {
-		p := group.tallyOf(fact{kind: factMemory})
+		p := group.histogramOf(fact{kind: factMemory})
 		if p.total == 0 {
 			continue
 		}
@@ -125,7 +125,7 @@ func (l *Learner) clusterProfile() clusterProfile {
 func (l *Learner) samplesOf(daemonSet string) []daemonSample {
 	var samples []daemonSample
 	for _, group := range l.cohorts {
-		p := group.tallyOf(fact{factDaemonSet, daemonSet})
+		p := group.histogramOf(fact{factDaemonSet, daemonSet})
 		if p.total == 0 {
 			continue
 		}

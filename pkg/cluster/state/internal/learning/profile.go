@@ -141,13 +141,13 @@ func (r *revision) applyCohort(prof *profile, group *cohort) {
 	prof.settled = prof.settled || group.settled > 0
 	prof.unseenSince = time.Time{}
 	for f, old := range prof.facts {
-		if group.tallyOf(f).total == 0 && group.lacking(f) > 0 {
+		if group.histogramOf(f).total == 0 && group.lacking(f) > 0 {
 			delete(prof.facts, f)
 			r.superseded[reading{f, old}] = nil
 		}
 	}
 	disputed := sets.Set[string]{}
-	for f, p := range group.tallies {
+	for f, p := range group.histograms {
 		if p.total == 0 {
 			continue
 		}
@@ -181,7 +181,7 @@ func (r *revision) applyCohort(prof *profile, group *cohort) {
 
 // loweredByNewNodes lets recent nodes lower an amount, however many older nodes show more. A node that is too small is
 // soon removed, so its amount stands for profileLifetime, or until a newer node shows more.
-func (r *revision) loweredByNewNodes(prof *profile, typical reading, p *tally, since time.Time) factValue {
+func (r *revision) loweredByNewNodes(prof *profile, typical reading, p *histogram, since time.Time) factValue {
 	latest, seen := p.typicalOfRecent(typical.kind)
 	if !seen && r.now.Before(since.Add(profileLifetime)) {
 		latest, seen = prof.facts[typical.fact]
@@ -202,7 +202,7 @@ func (r *revision) loweredByNewNodes(prof *profile, typical reading, p *tally, s
 // isSupported reports whether new nodes can be expected to have an optional fact. Most of the cohort must have it. A
 // fact on just one node may have been added by hand, so the other types in its family are consulted too.
 func (r *revision) isSupported(prof *profile, group *cohort, seen reading, support int) bool {
-	if 2*support <= group.tallyOf(seen.fact).total+group.lacking(seen.fact) {
+	if 2*support <= group.histogramOf(seen.fact).total+group.lacking(seen.fact) {
 		return false
 	}
 	_, known := prof.facts[seen.fact]
@@ -216,9 +216,9 @@ func (r *revision) isSupported(prof *profile, group *cohort, seen reading, suppo
 		}
 		lacking += other.lacking(seen.fact)
 		if seen.kind == factLabel {
-			agreeing += other.tallyOf(seen.fact).votes[seen.value]
+			agreeing += other.histogramOf(seen.fact).votes[seen.value]
 		} else {
-			agreeing += other.tallyOf(seen.fact).total
+			agreeing += other.histogramOf(seen.fact).total
 		}
 	}
 	return agreeing >= lacking && (agreeing > 0 || !prof.disputed.Has(seen.name))

@@ -12,7 +12,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// API sells the catalog's types at the catalog's prices.
+// API lists the catalog's types at the catalog's prices.
 func API(region core.Region, types *catalog.Catalog) *core.API {
 	return &core.API{Name: "pricing", Protocol: wire.JSON11, Actions: map[string]core.Handler{
 		"GetProducts": core.Op(func(c *core.Call, in productsInput) (productsOutput, error) { return getProducts(c, in, region, types) }),
