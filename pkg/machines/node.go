@@ -101,7 +101,7 @@ func ExcludeFromBalancers(node *corev1.Node) {
 	}
 }
 
-// ReturnToService undoes Choose and ExcludeFromBalancers.
+// ReturnToService undoes TaintDisrupted and ExcludeFromBalancers.
 func ReturnToService(node *corev1.Node) {
 	removeTaint(node, v1alpha1.TaintDisrupted)
 	if node.Labels[corev1.LabelNodeExcludeBalancers] == cluster.ExcludeBalancersValue {
