@@ -47,6 +47,7 @@ type Complexity struct {
 	Rules string
 }
 
+// Tolerates reports whether one of the pod's tolerations matches a taint.
 func (n *Needs) Tolerates(taint corev1.Taint) bool {
 	return helpers.TolerationsTolerateTaint(logr.Discard(), n.Tolerations, &taint, true)
 }

@@ -103,7 +103,7 @@ func (r *nodeReport) write(page *output.Page) {
 		fate = "goes"
 	}
 	page.Heading("%s %s (%s): %s", r.Node, fate, r.Verdict.Reason, r.Verdict.Message)
-	instance := r.Instance.String()
+	instance := r.String()
 	if r.PricePerHour > 0 {
 		instance += ", or " + output.Monthly(r.PricePerHour) + " a month"
 	}

@@ -121,7 +121,7 @@ func commonOffering(all []cluster.Offering) cluster.Offering {
 		}
 		sized.Capacity = sized.Capacity.Max(other.Capacity)
 		sized.Allocatable = least(sized.Allocatable, other.Allocatable)
-		sized.Overhead = sized.Overhead.Max(other.Overhead)
+		sized.Overhead = sized.Max(other.Overhead)
 		common.Price, common.Cost = max(common.Price, other.Price), max(common.Cost, other.Cost)
 		if other.Zone != common.Zone {
 			common.Zone, common.ZoneID = "", ""

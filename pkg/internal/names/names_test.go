@@ -10,7 +10,8 @@ func TestNamesAreStableAndFit(t *testing.T) {
 		"fleetwright-prod fleetwright-prod fleetwright-prod-eu-west-1-node fleetwright-prod-eu-west-1-controller" {
 		t.Errorf("the names changed: %v", got)
 	}
-	if got := IAMPath("prod", "eu-west-1") + Hashed(PoolPrefix, "abc"); got != "/fleetwright/eu-west-1/prod/fleetwright-pool-ba7816bf8f01cfea414140de5dae2223" {
+	got := IAMPath("prod", "eu-west-1") + Hashed(PoolPrefix, "abc")
+	if got != "/fleetwright/eu-west-1/prod/fleetwright-pool-ba7816bf8f01cfea414140de5dae2223" {
 		t.Errorf("the path or the hash changed: %s", got)
 	}
 	seen := map[string]bool{}

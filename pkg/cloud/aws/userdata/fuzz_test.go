@@ -27,7 +27,8 @@ func FuzzRender(f *testing.F) {
 	f.Add("[settings.host-containers.admin]\nenabled = true\n[[settings.x]]\ny = 1979-05-27")
 	f.Add("[settings.kubernetes]\ncluster-name = 'mine'\nnode-labels = {\"a/b\" = \"\"\"c\n'd'\"\"\"}\nx = [1.5, -inf, 0x1f]")
 	f.Fuzz(func(t *testing.T, own string) {
-		for family, check := range map[v1alpha1.AMIFamily]func(*testing.T, string, []byte){v1alpha1.AL2023: checkParts, v1alpha1.Bottlerocket: checkTables} {
+		checks := map[v1alpha1.AMIFamily]func(*testing.T, string, []byte){v1alpha1.AL2023: checkParts, v1alpha1.Bottlerocket: checkTables}
+		for family, check := range checks {
 			data, err := Render(family, own, fullNode())
 			if err != nil {
 				continue
@@ -51,7 +52,8 @@ func checkParts(t *testing.T, own string, data []byte) {
 			t.Fatalf("part %d has changed:\n%s", i, data)
 		}
 	}
-	if strings.HasPrefix(own, "#!") && string(parts[0].body) != own && string(parts[0].body) != base64.StdEncoding.EncodeToString([]byte(own)) {
+	encoded := base64.StdEncoding.EncodeToString([]byte(own))
+	if strings.HasPrefix(own, "#!") && string(parts[0].body) != own && string(parts[0].body) != encoded {
 		t.Fatalf("the script has changed:\n%s", data)
 	}
 }
