@@ -44,7 +44,8 @@ func (s *Simulator) populate(cluster Cluster) {
 	lo.Must(s.eks.CreateAccessEntry(eks.AccessEntry{ClusterName: cluster.Name, PrincipalArn: node.Arn, Type: eks.LinuxNodes}))
 	s.addRole(FargateRole, "eks-fargate-pods.amazonaws.com", "AmazonEKSFargatePodExecutionRolePolicy")
 
-	lo.Must0(s.sqs.Create(QueueName, map[string]string{"MessageRetentionPeriod": "300", "Policy": sqs.EventsPolicy}, nil))
+	lo.Must0(s.sqs.Create(QueueName, 5*time.Minute))
+	s.sqs.SetPolicy(QueueName, lo.Must(iam.ParsePolicy(sqs.EventsPolicy)))
 	sources := sqs.Pattern{Fields: map[string]sqs.Pattern{"source": {Values: []string{"aws.ec2", "aws.health"}}}}
 	s.sqs.PutRule(QueueName, sqs.Rule{Pattern: sources, QueueARNs: []string{s.sqs.ARN(QueueName)}})
 }

@@ -51,14 +51,15 @@ func TestCallFaultsSpeakEachProtocol(t *testing.T) {
 	calls := func() []string {
 		return []string{
 			code(a.ec2.DescribeSubnets(t.Context(), &ec2.DescribeSubnetsInput{})),
-			code(a.iam.ListRoles(t.Context(), &iam.ListRolesInput{})),
-			code(a.sqs.ListQueues(t.Context(), &sqs.ListQueuesInput{})), code(a.eks.ListClusters(t.Context(), &eks.ListClustersInput{})),
+			code(a.iam.GetRole(t.Context(), &iam.GetRoleInput{RoleName: new(awssim.NodeRole)})),
+			code(a.sqs.GetQueueUrl(t.Context(), &sqs.GetQueueUrlInput{QueueName: new(awssim.QueueName)})),
+			code(a.eks.DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: cluster})),
 		}
 	}
 	a.inject(fault.Fault{Kind: fault.Throttle, For: time.Minute})
 	expect(t, "throttled", calls(), []string{"RequestLimitExceeded", "Throttling", "ThrottlingException", "TooManyRequestsException"})
 	a.clock.Step(time.Minute)
-	a.inject(fault.Fault{Kind: fault.FailCall, Count: 2, Scope: fault.Scope{Action: "List*"}})
+	a.inject(fault.Fault{Kind: fault.FailCall, Count: 2, Scope: fault.Scope{Action: "Get*"}})
 	expect(t, "failing twice", calls(), []string{"", "InternalFailure", "InternalFailure", ""})
 	expect(t, "faults left", a.sim.Faults(), nil)
 }

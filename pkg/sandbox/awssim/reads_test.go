@@ -10,8 +10,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
-	"github.com/aws/aws-sdk-go-v2/service/sqs"
-	sqstypes "github.com/aws/aws-sdk-go-v2/service/sqs/types"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
@@ -28,8 +26,7 @@ func TestOwnParameters(t *testing.T) {
 	expect(t, "written twice", []string{
 		code(store.PutParameter(ctx, put)), code(store.PutParameter(ctx, put)),
 	}, []string{"", "ParameterAlreadyExists"})
-	below := must(ssm.NewGetParametersByPathPaginator(store, &ssm.GetParametersByPathInput{Path: new("/images")}).NextPage(ctx)).Parameters
-	expect(t, "by path", below[0].Value, image)
+	expect(t, "read back", a.parameter("/images/golden"), *image)
 }
 
 func TestEC2Reads(t *testing.T) {
@@ -81,15 +78,6 @@ func TestProfileAndAccessEntryReads(t *testing.T) {
 	})).AccessEntry.Type, "EC2_LINUX")
 }
 
-func TestQueueReads(t *testing.T) {
-	a, ctx := newAccount(t), t.Context()
-	queue := a.queue(awssim.QueueName)
-	must(a.sqs.SendMessage(ctx, &sqs.SendMessageInput{QueueUrl: queue, MessageBody: new("hello")}))
-	count := &sqs.GetQueueAttributesInput{QueueUrl: queue, AttributeNames: []sqstypes.QueueAttributeName{"ApproximateNumberOfMessages"}}
-	expect(t, "messages", must(a.sqs.GetQueueAttributes(ctx, count)).Attributes, map[string]string{"ApproximateNumberOfMessages": "1"})
-	expect(t, "queues", must(a.sqs.ListQueues(ctx, &sqs.ListQueuesInput{})).QueueUrls, []string{*a.queue(awssim.QueueName)})
-}
-
 func TestGroupReads(t *testing.T) {
 	a, ctx := withGroup(t, 1), t.Context()
 	tags := []autoscalingtypes.Tag{
@@ -117,8 +105,7 @@ func TestStackReads(t *testing.T) {
 
 	a.inject(fault.Fault{Kind: fault.FailUpdate})
 	a.updateStack("DescribeSubnets", "DescribeImages")
-	expect(t, "stuck", must(a.stacks.ListStacks(ctx, &cloudformation.ListStacksInput{})).StackSummaries[0].StackStatus,
-		"UPDATE_ROLLBACK_FAILED")
+	expect(t, "stuck", a.stack(id).StackStatus, "UPDATE_ROLLBACK_FAILED")
 	a.sim.ClearFaults()
 	must(a.stacks.ContinueUpdateRollback(ctx, &cloudformation.ContinueUpdateRollbackInput{StackName: id}))
 	a.settle()

@@ -149,9 +149,9 @@ func TestClusterStack(t *testing.T) {
 	a.terminate(*stray)
 	a.deleteStack()
 	expect(t, "without", []any{
-		string(a.stack(id).StackStatus), len(a.alive()), must(a.eks.ListClusters(t.Context(), &eks.ListClustersInput{})).Clusters,
-	},
-		[]any{"DELETE_COMPLETE", 0, []string{awssim.ClusterName}})
+		string(a.stack(id).StackStatus), len(a.alive()),
+		code(a.eks.DescribeCluster(t.Context(), &eks.DescribeClusterInput{Name: new("prod")})),
+	}, []any{"DELETE_COMPLETE", 0, "ResourceNotFoundException"})
 }
 
 func TestTemplatesThatAreRefused(t *testing.T) {

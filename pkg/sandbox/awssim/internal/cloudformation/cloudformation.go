@@ -40,7 +40,6 @@ func (s *Service) API() *core.API {
 		"ContinueUpdateRollback": core.Op(s.continueUpdateRollback),
 		"DeleteStack":            core.Op(s.deleteStack),
 		"DescribeStacks":         core.Op(s.describeStacks),
-		"ListStacks":             core.Op(s.listStacks),
 		"DescribeStackEvents":    core.Op(s.describeStackEvents),
 		"DescribeStackResources": core.Op(s.describeStackResources),
 		"GetTemplate":            core.Op(s.getTemplate),
@@ -60,7 +59,7 @@ func (s *Service) stack(nameOrID string) (*stack, error) {
 
 type stackInput struct {
 	StackName, TemplateBody, NextToken string
-	Capabilities, StackStatusFilter    []string
+	Capabilities                       []string
 	Tags                               core.Tags
 }
 

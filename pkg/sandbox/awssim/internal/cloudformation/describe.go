@@ -36,13 +36,6 @@ func (s *Service) describeStacks(_ *core.Call, in stackInput) (out struct{ Stack
 	return out, err
 }
 
-func (s *Service) listStacks(_ *core.Call, in stackInput) (out struct{ StackSummaries []stackView }, _ error) {
-	out.StackSummaries = lo.FilterMap(s.stacks, func(st *stack, _ int) (stackView, bool) {
-		return st.view(), core.AnyOrAmong(st.status, in.StackStatusFilter)
-	})
-	return out, nil
-}
-
 type eventsOutput struct {
 	StackEvents []event
 	NextToken   string

@@ -1,15 +1,18 @@
 package cloudformation
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
-	"strconv"
+	"time"
 
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/iam"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/sqs"
 )
+
+const defaultRetention = 4 * 24 * time.Hour
 
 type queueProperties struct {
 	QueueName              string
@@ -19,17 +22,14 @@ type queueProperties struct {
 func (r *resource) queue(p queueProperties) (*physical, error) {
 	queues, name := r.stack.sqs, r.name(p.QueueName)
 	url := sqs.URL(r.stack.host, name)
-	attributes := map[string]string{}
-	if p.MessageRetentionPeriod > 0 {
-		attributes["MessageRetentionPeriod"] = strconv.Itoa(p.MessageRetentionPeriod)
-	}
+	retention := cmp.Or(time.Duration(p.MessageRetentionPeriod)*time.Second, defaultRetention)
 	if r.keeps(url) {
-		queues.SetAttributes(name, attributes)
-	} else if err := queues.Create(name, attributes, r.tags(nil)); err != nil {
+		queues.SetRetention(name, retention)
+	} else if err := queues.Create(name, retention); err != nil {
 		return nil, err
 	}
 	return &physical{
-		id: url, attributes: map[string]string{"Arn": queues.ARN(name), "QueueName": name, "QueueUrl": url},
+		id: url, attributes: map[string]string{"Arn": queues.ARN(name), "QueueName": name},
 		remove: func() error { queues.Delete(name); return nil },
 	}, nil
 }
@@ -40,18 +40,19 @@ type queuePolicyProperties struct {
 }
 
 func (r *resource) queuePolicy(p queuePolicyProperties) (*physical, error) {
-	if _, err := iam.ParsePolicy(string(p.PolicyDocument)); err != nil {
+	policy, err := iam.ParsePolicy(string(p.PolicyDocument))
+	if err != nil {
 		return nil, err
 	}
-	set := func(policy json.RawMessage) {
+	set := func(policy iam.Policy) {
 		for _, url := range p.Queues {
-			r.stack.sqs.SetAttributes(path.Base(url), map[string]string{"Policy": string(policy)})
+			r.stack.sqs.SetPolicy(path.Base(url), policy)
 		}
 	}
 	id := r.name("")
 	r.keeps(id)
-	set(p.PolicyDocument)
-	return &physical{id: id, detach: func() { set(nil) }}, nil
+	set(policy)
+	return &physical{id: id, detach: func() { set(iam.Policy{}) }}, nil
 }
 
 type ruleProperties struct {

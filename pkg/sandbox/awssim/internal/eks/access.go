@@ -77,13 +77,3 @@ func (s *Service) describeAccessEntry(c *core.Call, in AccessEntry) (entryOutput
 	}
 	return entryOutput{entry}, c.Authorize(core.Access{Resource: entry.AccessEntryArn, ResourceTags: entry.Tags})
 }
-
-type entryList struct {
-	AccessEntries []string `json:"accessEntries"`
-	nextPage
-}
-
-func (s *Service) listAccessEntries(c *core.Call, in pageInput) (out entryList, err error) {
-	out.AccessEntries, out.nextPage, err = s.pageIn(c, in, func(cluster *Cluster) []string { return lo.Keys(cluster.entries) })
-	return out, err
-}

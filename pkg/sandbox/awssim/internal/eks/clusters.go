@@ -159,13 +159,3 @@ func (s *Service) describeCluster(c *core.Call, in struct{ ClusterName string })
 	cluster, err := s.openCluster(c, in.ClusterName, nil)
 	return clusterOutput{cluster}, err
 }
-
-type clusterList struct {
-	Clusters []string `json:"clusters"`
-	nextPage
-}
-
-func (s *Service) listClusters(c *core.Call, in pageInput) (out clusterList, err error) {
-	out.Clusters, out.nextPage, err = s.page(c, in, lo.Keys(s.clusters))
-	return out, err
-}

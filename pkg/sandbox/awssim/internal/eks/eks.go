@@ -49,12 +49,9 @@ func (s *Service) API() *core.API {
 	add := func(action, route string, handler core.Handler) {
 		api.Actions[action], api.Routes[route] = handler, action
 	}
-	add("ListClusters", "GET /clusters", core.Op(s.listClusters))
 	add("DescribeCluster", "GET /clusters/{clusterName}", core.ScopedOp(s.describeCluster))
-	add("ListAccessEntries", "GET /clusters/{clusterName}/access-entries", core.ScopedOp(s.listAccessEntries))
 	add("DescribeAccessEntry", "GET /clusters/{clusterName}/access-entries/{principalArn}", core.ScopedOp(s.describeAccessEntry))
 	add("UpdateClusterVersion", "POST /clusters/{clusterName}/updates", core.ScopedOp(s.updateClusterVersion))
-	add("ListUpdates", "GET /clusters/{clusterName}/updates", core.ScopedOp(s.listUpdates))
 	add("DescribeUpdate", "GET /clusters/{clusterName}/updates/{updateId}", core.ScopedOp(s.describeUpdate))
 
 	const groups = " /clusters/{clusterName}/node-groups"
@@ -89,18 +86,12 @@ const (
 
 // pageInput is what every List action takes.
 type pageInput struct {
-	ClusterName, NodegroupName, NextToken string
-	MaxResults                            int
+	ClusterName, NextToken string
+	MaxResults             int
 }
 
 type nextPage struct {
 	NextToken string `json:"nextToken,omitempty"`
-}
-
-func (s *Service) page(c *core.Call, in pageInput, names []string) ([]string, nextPage, error) {
-	paging := core.Paging{Requested: in.MaxResults, Token: in.NextToken, Max: 100, Default: 100}
-	page, next, err := core.UnorderedPage(s.World, c, paging, names, func(name string) string { return name })
-	return page, nextPage{next}, err
 }
 
 // pageIn pages the names of one kind of thing in the cluster that the call names.
@@ -109,7 +100,9 @@ func (s *Service) pageIn(c *core.Call, in pageInput, names func(*Cluster) []stri
 	if err != nil {
 		return nil, nextPage{}, err
 	}
-	return s.page(c, in, names(cluster))
+	paging := core.Paging{Requested: in.MaxResults, Token: in.NextToken, Max: 100, Default: 100}
+	page, next, err := core.UnorderedPage(s.World, c, paging, names(cluster), func(name string) string { return name })
+	return page, nextPage{next}, err
 }
 
 func invalid(format string, args ...any) error { return wire.RESTJSON.Invalid(format, args...) }

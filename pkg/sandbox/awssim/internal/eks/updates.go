@@ -181,17 +181,3 @@ func (s *Service) describeUpdate(c *core.Call, in updateName) (updateOutput, err
 	}
 	return updateOutput{updates[in.UpdateID]}, err
 }
-
-type updateList struct {
-	IDs []string `json:"updateIds"`
-	nextPage
-}
-
-func (s *Service) listUpdates(c *core.Call, in pageInput) (out updateList, _ error) {
-	updates, err := s.openUpdates(c, groupName{in.ClusterName, in.NodegroupName})
-	if err != nil {
-		return out, err
-	}
-	out.IDs, out.nextPage, err = s.page(c, in, lo.Keys(updates))
-	return out, err
-}

@@ -29,13 +29,11 @@ func (s *Service) AWSPolicy(name string) string {
 	return s.world.Region.GlobalARN("iam", "aws", "policy/"+name)
 }
 
-// document is an identity's policy, and its text.
+// document is an identity's policy.
 type document struct {
 	Policy
-	text string
+	size int
 }
-
-func (d document) size() int { return len(strings.Join(strings.Fields(d.text), "")) }
 
 func parseDocument(text string, room int) (document, error) {
 	policy, err := ParsePolicy(text)
@@ -45,17 +43,17 @@ func parseDocument(text string, room int) (document, error) {
 	if slices.ContainsFunc(policy.Statement, func(s statement) bool { return len(s.Resource) == 0 }) {
 		return document{}, wire.Errorf("MalformedPolicyDocument", "Policy statement must contain resources.")
 	}
-	parsed := document{policy, text}
-	if parsed.size() > room {
+	parsed := document{policy, len(strings.Join(strings.Fields(text), ""))}
+	if parsed.size > room {
 		return document{}, conflict("LimitExceeded",
-			"Cannot exceed quota for PolicySize: the policy has %d characters, and there is room for %d", parsed.size(), room)
+			"Cannot exceed quota for PolicySize: the policy has %d characters, and there is room for %d", parsed.size, room)
 	}
 	return parsed, nil
 }
 
 // putInline makes or replaces an inline policy.
 func (r *Role) putInline(name, text string) error {
-	others := lo.SumBy(lo.Values(r.inline), document.size) - r.inline[name].size()
+	others := lo.SumBy(lo.Values(r.inline), func(d document) int { return d.size }) - r.inline[name].size
 	parsed, err := parseDocument(text, inlinePolicySize-others)
 	if err == nil {
 		r.inline[name] = parsed
@@ -66,7 +64,7 @@ func (r *Role) putInline(name, text string) error {
 // Attach gives a role a managed policy.
 func (s *Service) Attach(role *Role, arn string) error {
 	switch name, ofAWS := strings.CutPrefix(arn, s.AWSPolicy("")); {
-	case s.policies[arn] == nil && (!ofAWS || !slices.Contains(awsPolicies, name)):
+	case !lo.HasKey(s.policies, arn) && (!ofAWS || !slices.Contains(awsPolicies, name)):
 		return noSuchEntity("Policy %s does not exist or is not attachable.", arn)
 	case slices.Contains(role.attached, arn):
 		return nil
@@ -101,4 +99,42 @@ func (s *Service) listAttachedRolePolicies(c *core.Call, in roleInput) (out atta
 	all := lo.Map(role.attached, func(arn string, _ int) attachment { return attachment{path.Base(arn), arn} })
 	out.AttachedPolicies, out.listing, err = list(c, in.listInput, all)
 	return out, err
+}
+
+// CreatePolicy makes a managed policy.
+func (s *Service) CreatePolicy(name, text string) error {
+	common, err := s.newEntity("policy", "", name, 128, nil)
+	if err != nil {
+		return err
+	}
+	if lo.HasKey(s.policies, common.Arn) {
+		return conflict("EntityAlreadyExists", "A policy called %s already exists. Duplicate names are not allowed.", name)
+	}
+	parsed, err := parseDocument(text, managedPolicySize)
+	if err != nil {
+		return err
+	}
+	s.policies[common.Arn] = parsed
+	return nil
+}
+
+// RewritePolicy replaces what a managed policy says.
+func (s *Service) RewritePolicy(arn, text string) error {
+	if !lo.HasKey(s.policies, arn) {
+		return noSuchEntity("Policy %s was not found.", arn)
+	}
+	parsed, err := parseDocument(text, managedPolicySize)
+	if err == nil {
+		s.policies[arn] = parsed
+	}
+	return err
+}
+
+// RemovePolicy deletes a managed policy that no role has.
+func (s *Service) RemovePolicy(arn string) error {
+	if lo.SomeBy(lo.Values(s.roles), func(r *Role) bool { return slices.Contains(r.attached, arn) }) {
+		return conflict("DeleteConflict", "Cannot delete a policy attached to entities.")
+	}
+	delete(s.policies, arn)
+	return nil
 }

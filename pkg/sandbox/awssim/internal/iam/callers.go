@@ -71,9 +71,7 @@ func (s *Service) statementsOf(roleName string) []statement {
 		statements = append(statements, inline.Statement...)
 	}
 	for _, arn := range role.attached {
-		if managed := s.policies[arn]; managed != nil {
-			statements = append(statements, managed.document.Statement...)
-		}
+		statements = append(statements, s.policies[arn].Statement...)
 	}
 	return statements
 }

@@ -18,7 +18,7 @@ type Service struct {
 	roles    map[string]*Role
 	profiles map[string]*Profile
 	// policies holds the account's own managed policies, by ARN.
-	policies map[string]*managedPolicy
+	policies map[string]document
 	keys     map[string]string
 	used     map[use]bool
 }
@@ -26,7 +26,7 @@ type Service struct {
 // New returns an account with no role.
 func New(world *core.World) *Service {
 	return &Service{
-		world: world, roles: map[string]*Role{}, profiles: map[string]*Profile{}, policies: map[string]*managedPolicy{},
+		world: world, roles: map[string]*Role{}, profiles: map[string]*Profile{}, policies: map[string]document{},
 		keys: map[string]string{}, used: map[use]bool{},
 	}
 }
@@ -46,7 +46,6 @@ func (s *Service) API() *core.API {
 		"PutRolePolicy": s.onRole(func(r *Role, in roleInput) error {
 			return r.putInline(in.PolicyName, in.PolicyDocument)
 		}),
-		"GetPolicy":                     core.ScopedOp(s.getPolicy),
 		"CreateInstanceProfile":         core.ScopedOp(s.createInstanceProfile),
 		"GetInstanceProfile":            core.ScopedOp(s.getInstanceProfile),
 		"ListInstanceProfiles":          core.ScopedOp(s.listInstanceProfiles),
@@ -56,7 +55,7 @@ func (s *Service) API() *core.API {
 	}}
 }
 
-// entity is what roles, policies and profiles have in common.
+// entity is what roles and profiles have in common.
 type entity struct {
 	Arn, Path  string
 	CreateDate time.Time

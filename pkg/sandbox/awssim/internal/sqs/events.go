@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/iam"
 )
 
 // Rule sends the events that match it to queues.
@@ -103,8 +102,7 @@ func (s *Service) Publish(event Event) {
 }
 
 func (s *Service) admits(q *queue, rule string) bool {
-	policy, err := iam.ParsePolicy(q.attributes["Policy"])
-	return err == nil && policy.Admits("events.amazonaws.com", core.Access{
+	return q.policy.Admits("events.amazonaws.com", core.Access{
 		Action: "sqs:SendMessage", Resource: s.ARN(q.name), Keys: map[string]string{"aws:SourceArn": s.RuleARN(rule)},
 	})
 }

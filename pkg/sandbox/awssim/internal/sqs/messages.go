@@ -5,7 +5,6 @@ import (
 	"crypto/md5"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -38,8 +37,7 @@ func (q *queue) add(w *core.World, body string) *message {
 }
 
 func (q *queue) expire(now time.Time) {
-	retention, _ := strconv.Atoi(q.attributes["MessageRetentionPeriod"]) // Every queue has one.
-	oldest := now.Add(-time.Duration(retention) * time.Second)
+	oldest := now.Add(-q.retention)
 	for len(q.messages) > 0 && q.messages[0].sentAt.Before(oldest) {
 		q.messages = q.messages[1:]
 	}

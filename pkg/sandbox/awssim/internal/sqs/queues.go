@@ -5,13 +5,11 @@ import (
 	"net/http"
 	"path"
 	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-
-	"github.com/samber/lo"
+	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
+	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/iam"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
@@ -23,10 +21,11 @@ type Service struct {
 }
 
 type queue struct {
-	name       string
-	attributes map[string]string
-	tags       core.Tags
-	messages   []*message
+	name      string
+	retention time.Duration
+	// policy admits nobody until it is set.
+	policy   iam.Policy
+	messages []*message
 }
 
 // New returns a service with no queue.
@@ -38,8 +37,6 @@ func New(world *core.World) *Service {
 func (s *Service) API() *core.API {
 	return &core.API{Name: "sqs", Protocol: wire.JSON10, Actions: map[string]core.Handler{
 		"GetQueueUrl":        core.ScopedOp(s.getQueueURL),
-		"GetQueueAttributes": core.ScopedOp(s.getQueueAttributes),
-		"ListQueues":         core.Op(s.listQueues),
 		"SendMessage":        core.ScopedOp(s.sendMessage),
 		"ReceiveMessage":     core.ScopedOp(s.receiveMessage),
 		"DeleteMessageBatch": core.ScopedOp(s.deleteMessageBatch),
@@ -55,22 +52,28 @@ func URL(host, name string) string { return "http://" + host + "/" + core.Accoun
 var queueName = regexp.MustCompile(`^[\w-]{1,80}$`)
 
 // Create makes a queue.
-func (s *Service) Create(name string, attributes map[string]string, tags core.Tags) error {
+func (s *Service) Create(name string, retention time.Duration) error {
 	if !queueName.MatchString(name) {
 		return wire.JSON10.Invalid("Can only include alphanumeric characters, hyphens, or underscores. 1 to 80 in length")
 	}
 	if s.queues[name] != nil {
 		return wire.Errorf("QueueNameExists", "A queue named %s already exists", name)
 	}
-	defaults := map[string]string{"QueueArn": s.ARN(name), "MessageRetentionPeriod": "345600"}
-	s.queues[name] = &queue{name: name, attributes: lo.Assign(defaults, attributes), tags: tags}
+	s.queues[name] = &queue{name: name, retention: retention}
 	return nil
 }
 
-// SetAttributes changes some attributes of a queue, if it exists.
-func (s *Service) SetAttributes(name string, attributes map[string]string) {
+// SetRetention changes how long a queue keeps its messages, if it exists.
+func (s *Service) SetRetention(name string, retention time.Duration) {
 	if q := s.queues[name]; q != nil {
-		q.attributes = lo.Assign(q.attributes, attributes)
+		q.retention = retention
+	}
+}
+
+// SetPolicy replaces a queue's policy, if the queue exists.
+func (s *Service) SetPolicy(name string, policy iam.Policy) {
+	if q := s.queues[name]; q != nil {
+		q.policy = policy
 	}
 }
 
@@ -88,7 +91,7 @@ func (s *Service) named(c *core.Call, name string) (*queue, error) {
 			Message: "The specified queue does not exist.",
 		}
 	}
-	return q, c.Authorize(core.Access{Action: strings.TrimSuffix(c.Name(), "Batch"), Resource: s.ARN(q.name), ResourceTags: q.tags})
+	return q, c.Authorize(core.Access{Action: strings.TrimSuffix(c.Name(), "Batch"), Resource: s.ARN(q.name)})
 }
 
 type queueURL struct {
@@ -98,35 +101,4 @@ type queueURL struct {
 func (s *Service) getQueueURL(c *core.Call, in struct{ QueueName string }) (queueURL, error) {
 	_, err := s.named(c, in.QueueName)
 	return queueURL{URL(c.Host, in.QueueName)}, err
-}
-
-func (s *Service) listQueues(c *core.Call, in struct{ QueueNamePrefix string }) (out struct{ QueueUrls []string }, _ error) {
-	for _, q := range core.Sorted(s.queues) {
-		if strings.HasPrefix(q.name, in.QueueNamePrefix) {
-			out.QueueUrls = append(out.QueueUrls, URL(c.Host, q.name))
-		}
-	}
-	return out, nil
-}
-
-type attributesInput struct {
-	QueueURL       string
-	AttributeNames []string
-}
-
-func (s *Service) getQueueAttributes(c *core.Call, in attributesInput) (out struct{ Attributes map[string]string }, _ error) {
-	q, err := s.open(c, in.QueueURL)
-	if err != nil {
-		return out, err
-	}
-	q.expire(s.world.Now)
-	hidden := lo.CountBy(q.messages, func(m *message) bool { return m.visibleAt.After(s.world.Now) })
-	out.Attributes = lo.Assign(q.attributes, map[string]string{
-		"ApproximateNumberOfMessages":           strconv.Itoa(len(q.messages) - hidden),
-		"ApproximateNumberOfMessagesNotVisible": strconv.Itoa(hidden),
-	})
-	if !slices.Contains(in.AttributeNames, "All") {
-		out.Attributes = lo.PickByKeys(out.Attributes, in.AttributeNames)
-	}
-	return out, nil
 }

@@ -5,8 +5,6 @@ import (
 	"cmp"
 	"strings"
 
-	"github.com/samber/lo"
-
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
@@ -31,9 +29,8 @@ func New(world *core.World) *Service {
 // API returns the service's actions.
 func (s *Service) API() *core.API {
 	return &core.API{Name: "ssm", Protocol: wire.JSON11, Actions: map[string]core.Handler{
-		"GetParameter":        core.ScopedOp(s.getParameter),
-		"GetParametersByPath": core.ScopedOp(s.getParametersByPath),
-		"PutParameter":        core.ScopedOp(s.putParameter),
+		"GetParameter": core.ScopedOp(s.getParameter),
+		"PutParameter": core.ScopedOp(s.putParameter),
 	}}
 }
 
@@ -64,30 +61,6 @@ func (s *Service) getParameter(c *core.Call, in struct{ Name string }) (out stru
 		return out, wire.Errorf("ParameterNotFound", "")
 	}
 	return out, nil
-}
-
-type parameterList struct {
-	Parameters []parameter
-	NextToken  string `json:",omitempty"`
-}
-
-type pathInput struct {
-	Path, NextToken string
-	Recursive       bool
-	MaxResults      int
-}
-
-func (s *Service) getParametersByPath(c *core.Call, in pathInput) (out parameterList, err error) {
-	if err := c.Authorize(s.access(in.Path)); err != nil {
-		return out, err
-	}
-	below := lo.Filter(core.Sorted(s.parameters), func(p parameter, _ int) bool {
-		rest, inside := strings.CutPrefix(p.Name, strings.TrimSuffix(in.Path, "/")+"/")
-		return inside && (in.Recursive || !strings.Contains(rest, "/"))
-	})
-	paging := core.Paging{Requested: in.MaxResults, Token: in.NextToken, Max: 10, Default: 10}
-	out.Parameters, out.NextToken, err = core.UnorderedPage(s.world, c, paging, below, func(p parameter) string { return p.Name })
-	return out, err
 }
 
 type putInput struct {
