@@ -114,19 +114,21 @@ func (s *Simulator) Instances() []Instance {
 		}
 		if member := s.groups.Member(i.ID); member != nil {
 			instance.Group = member.Group.Name
-			instance.NodeGroup, instance.Draining = s.eks.GroupOf(member)
+			if g := s.eks.GroupOf(member); g != nil {
+				instance.NodeGroup, instance.Draining = g.NodegroupName, g.Draining(member)
+			}
 		}
 		return instance
 	})
 }
 
 func (s *Simulator) bootOf(i *ec2.Instance) Boot {
-	switch {
+	switch group := s.eks.GroupOf(s.groups.Member(i.ID)); {
 	case i.NeverRegisters || !s.eks.Admits(i.Role):
 		return BootNeverRegisters
 	case i.NeverReady || eks.LacksKubeProxy(i):
 		return BootNeverReady
-	case s.eks.InOtherCluster(s.groups.Member(i.ID)):
+	case group != nil && group.ClusterName != s.cluster.Name:
 		return BootElsewhere
 	default:
 		return BootSucceeds

@@ -102,7 +102,7 @@ func (s *Service) updateStack(_ *core.Call, in stackInput) (stackID, error) {
 	if !st.differs(next) {
 		return stackID{}, invalid("No updates are to be performed.")
 	}
-	st.target, st.updatedAt = next, s.world.Now
+	st.target = next
 	st.enter(updating, "User Initiated")
 	return stackID{st.id}, nil
 }

@@ -15,16 +15,15 @@ import (
 // definition is what a stack is meant to be.
 type definition struct {
 	*template
-	body         string
-	tags         core.Tags
-	capabilities []string
+	body string
+	tags core.Tags
 	// needs holds what each resource depends on.
 	needs map[string][]string
 }
 
 // define checks a request. An update that states no tags keeps the stack's.
 func (s *stack) define(in stackInput) (*definition, error) {
-	d := &definition{body: in.TemplateBody, tags: in.Tags, capabilities: in.Capabilities}
+	d := &definition{body: in.TemplateBody, tags: in.Tags}
 	if d.body == "" {
 		return nil, invalid("The simulator needs a TemplateBody: it has no S3 to fetch a TemplateURL from.")
 	}

@@ -11,17 +11,13 @@ import (
 
 type stackView struct {
 	StackID, StackName, Description, StackStatus, StackStatusReason string
-	CreationTime, LastUpdatedTime, DeletionTime                     time.Time
-	Capabilities                                                    []string
+	CreationTime                                                    time.Time
 	Outputs                                                         []output
 	Tags                                                            core.Tags
 }
 
 func (s *stack) view() stackView {
-	d := s.target
-	return stackView{
-		s.id, s.name, d.Description, s.status, s.reason, s.createdAt, s.updatedAt, s.endedAt, d.capabilities, s.outputs, d.tags,
-	}
+	return stackView{s.id, s.name, s.target.Description, s.status, s.reason, s.createdAt, s.outputs, s.target.tags}
 }
 
 func (s *Service) describeStacks(_ *core.Call, in stackInput) (out struct{ Stacks []stackView }, _ error) {

@@ -45,7 +45,7 @@ type physical struct {
 func (r *resource) report(status, reason string) {
 	r.latest = r.stack.announce(event{
 		LogicalResourceID: r.logicalID, PhysicalResourceID: lo.FromPtr(r.physical).id, ResourceType: r.Type,
-		ResourceStatus: status, ResourceStatusReason: reason, ResourceProperties: r.applied.properties,
+		ResourceStatus: status, ResourceStatusReason: reason,
 	})
 }
 

@@ -49,8 +49,8 @@ var phases = map[string]phase{
 
 type stack struct {
 	*Service
-	id, name, status, reason      string
-	createdAt, updatedAt, endedAt time.Time
+	id, name, status, reason string
+	createdAt                time.Time
 	// host is where the stack's creator reached the simulator, for the URLs of queues.
 	host string
 
@@ -68,7 +68,7 @@ type stack struct {
 
 type event struct {
 	StackID, StackName, EventID, LogicalResourceID, PhysicalResourceID, ResourceType string
-	ResourceStatus, ResourceStatusReason, ResourceProperties                         string
+	ResourceStatus, ResourceStatusReason                                             string
 	Timestamp                                                                        time.Time
 }
 
@@ -96,8 +96,6 @@ func (s *stack) enter(status, reason string) {
 		s.target = s.former
 	case created, updated, updateRolledBack:
 		s.former, s.leaving = s.target, nil
-	case deleted:
-		s.endedAt = s.world.Now
 	}
 	if lo.HasKey(phases, status) {
 		s.schedule(s.round)

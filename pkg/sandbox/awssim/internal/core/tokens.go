@@ -12,8 +12,8 @@ import (
 // tokenLifetime is a guess: AWS does not state one.
 const tokenLifetime = 24 * time.Hour
 
-// Tokens remembers the replies of one action by client token.
-type Tokens[Out any] map[string]remembered[Out]
+// Tokens remembers the replies of one action by client token. Its zero value is ready for use.
+type Tokens[Out any] struct{ seen map[string]remembered[Out] }
 
 type remembered[Out any] struct {
 	request [sha256.Size]byte
@@ -22,7 +22,7 @@ type remembered[Out any] struct {
 
 // Once runs an action, unless the token has been seen: then it repeats the first reply, or refuses a request that
 // differs. A call that failed leaves its token unused.
-func (t Tokens[Out]) Once(w *World, c *Call, token string, run func() (Out, error)) (Out, error) {
+func (t *Tokens[Out]) Once(w *World, c *Call, token string, run func() (Out, error)) (Out, error) {
 	var none Out
 	if token == "" {
 		return run()
@@ -35,7 +35,7 @@ func (t Tokens[Out]) Once(w *World, c *Call, token string, run func() (Out, erro
 		request += string(c.Body)
 	}
 	digest := sha256.Sum256([]byte(request))
-	if first, seen := t[token]; seen {
+	if first, seen := t.seen[token]; seen {
 		switch {
 		case first.request == digest:
 			return first.reply, nil
@@ -45,10 +45,13 @@ func (t Tokens[Out]) Once(w *World, c *Call, token string, run func() (Out, erro
 			return none, c.API.Protocol.Invalid("The client token %s was used before with different parameters.", token)
 		}
 	}
+	if t.seen == nil {
+		t.seen = map[string]remembered[Out]{}
+	}
 	reply, err := run()
 	if err == nil {
-		t[token] = remembered[Out]{digest, reply}
-		w.After(tokenLifetime, func() { delete(t, token) })
+		t.seen[token] = remembered[Out]{digest, reply}
+		w.After(tokenLifetime, func() { delete(t.seen, token) })
 	}
 	return reply, err
 }

@@ -60,8 +60,6 @@ func New(config Config) *Service {
 		images: map[string]*Image{}, templates: map[string]*Template{}, fleets: map[string]*fleet{},
 		reservations: map[string]*reservation{}, placements: map[string]*placementGroup{},
 		instances: map[string]*Instance{}, resources: map[string]*resource{}, buckets: map[string]*rate.Limiter{},
-		fleetTokens:    core.Tokens[fleetOutput]{},
-		templateTokens: core.Tokens[templateOutput]{}, versionTokens: core.Tokens[versionOutput]{},
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 type Image struct {
 	resource
 	ImageID, Name, Architecture, ImageState, ImageOwnerID, ImageOwnerAlias string
-	RootDeviceName, RootDeviceType, VirtualizationType                     string
+	RootDeviceName                                                         string
 	CreationDate                                                           time.Time
 	IsPublic                                                               bool
 	BlockDeviceMapping                                                     []BlockDevice

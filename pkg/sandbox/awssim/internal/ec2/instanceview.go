@@ -26,35 +26,26 @@ func (i *Instance) state() instanceState { return instanceState{stateCodes[i.Sta
 type groupName struct{ GroupID, GroupName string }
 
 type instanceView struct {
-	InstanceID, InstanceType, ImageID, Architecture, KeyName, ClientToken string
-	InstanceLifecycle, CapacityReservationID, RootDeviceName              string
-	SubnetID, VpcID, PrivateIPAddress, PrivateDNSName                     string
+	InstanceID, InstanceType, ImageID, ClientToken, InstanceLifecycle, CapacityReservationID string
+	SubnetID, VpcID, PrivateIPAddress, PrivateDNSName                                        string
 
-	InstanceState      instanceState
-	StateReason        *struct{ Code, Message string }
-	LaunchTime         time.Time
-	Placement          placement
-	Monitoring         struct{ State string }
-	IamInstanceProfile *struct{ Arn, ID string }
-	MetadataOptions    *MetadataOptions
-	GroupSet           []groupName
-	TagSet             core.Tags
+	InstanceState instanceState
+	StateReason   *struct{ Code, Message string }
+	LaunchTime    time.Time
+	Placement     placement
+	GroupSet      []groupName
+	TagSet        core.Tags
 }
 
 func (i *Instance) view() instanceView {
 	v := instanceView{
-		InstanceID: i.ID, InstanceType: i.Type.Name, ImageID: i.Image.ImageID, Architecture: i.Image.Architecture,
-		KeyName: i.data.KeyName, ClientToken: i.clientToken,
-		CapacityReservationID: lo.FromPtr(i.reservation).CapacityReservationID, RootDeviceName: i.Image.RootDeviceName,
-		InstanceState: i.state(), LaunchTime: i.LaunchedAt, MetadataOptions: i.data.MetadataOptions, TagSet: i.Tags,
-		Placement: placement{AvailabilityZone: i.Subnet.AvailabilityZone, GroupName: lo.FromPtr(i.placement).GroupName, Tenancy: "default"},
+		InstanceID: i.ID, InstanceType: i.Type.Name, ImageID: i.Image.ImageID, ClientToken: i.clientToken,
+		CapacityReservationID: lo.FromPtr(i.reservation).CapacityReservationID,
+		InstanceState:         i.state(), LaunchTime: i.LaunchedAt, TagSet: i.Tags,
+		Placement: placement{AvailabilityZone: i.Subnet.AvailabilityZone},
 	}
 	if i.market == Spot {
 		v.InstanceLifecycle = Spot
-	}
-	v.Monitoring.State = "disabled"
-	if lo.FromPtr(i.data.Monitoring).Enabled {
-		v.Monitoring.State = "enabled"
 	}
 	if i.reason != "" {
 		v.StateReason = &struct{ Code, Message string }{i.reason, cmp.Or(stateMessages[i.reason], i.reason)}
@@ -65,9 +56,6 @@ func (i *Instance) view() instanceView {
 	v.SubnetID, v.VpcID = i.Subnet.SubnetID, i.Subnet.VpcID
 	v.PrivateIPAddress, v.PrivateDNSName = i.Address.String(), i.PrivateDNSName()
 	v.GroupSet = lo.Map(i.groups, func(g *securityGroup, _ int) groupName { return groupName{g.GroupID, g.GroupName} })
-	if i.profile != nil {
-		v.IamInstanceProfile = &struct{ Arn, ID string }{i.profile.Arn, i.profile.InstanceProfileID}
-	}
 	return v
 }
 

@@ -32,7 +32,6 @@ type launchConfig struct {
 	metered     bool
 	tags        map[string]core.Tags
 	groups      []*securityGroup
-	profile     *iam.Profile
 	placement   *placementGroup
 }
 
@@ -132,11 +131,11 @@ func (s *Service) findProfile(r *launchConfig) error {
 	if name == nil {
 		return nil
 	}
-	r.profile = s.IAM.Profile(name.Name)
-	if r.profile == nil || r.profile.UsableAt.After(s.World.Now) {
+	profile := s.IAM.Profile(name.Name)
+	if profile == nil || profile.UsableAt.After(s.World.Now) {
 		return invalid("Value (%s) for parameter iamInstanceProfile.name is invalid. Invalid IAM Instance Profile name", name.Name)
 	}
-	r.Role = r.profile.Role
+	r.Role = profile.Role
 	return nil
 }
 

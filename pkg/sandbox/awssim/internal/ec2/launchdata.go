@@ -57,7 +57,7 @@ type MetadataOptions struct {
 	HTTPPutResponseHopLimit                                          *int
 }
 
-type placement struct{ AvailabilityZone, GroupName, Tenancy string }
+type placement struct{ AvailabilityZone, GroupName string }
 
 type reservationChoice struct {
 	CapacityReservationPreference string

@@ -19,9 +19,9 @@ type vpc struct {
 // Subnet is a subnet. A public one routes to the internet gateway, and maps public addresses on launch.
 type Subnet struct {
 	resource
-	SubnetID, SubnetArn, VpcID, OwnerID, State, CidrBlock, AvailabilityZone, AvailabilityZoneID string
-	AvailableIPAddressCount                                                                     int
-	MapPublicIPOnLaunch                                                                         bool
+	SubnetID, VpcID, OwnerID, State, CidrBlock, AvailabilityZone, AvailabilityZoneID string
+	AvailableIPAddressCount                                                          int
+	MapPublicIPOnLaunch                                                              bool
 
 	block netip.Prefix
 	last  netip.Addr
@@ -71,8 +71,7 @@ func (s *Service) AddSubnet(seed string, spec SubnetSpec) string {
 	id := core.FixedID("subnet", seed)
 	register(s, s.subnets, subnetKind, id, &Subnet{
 		resource: resource{Tags: spec.Tags}, SubnetID: id, VpcID: spec.VpcID, OwnerID: core.Account,
-		SubnetArn: subnetKind.arn(s.World.Region, id),
-		State:     "available", CidrBlock: spec.Block.String(), AvailabilityZone: spec.Zone, AvailabilityZoneID: s.ZoneID(spec.Zone),
+		State: "available", CidrBlock: spec.Block.String(), AvailabilityZone: spec.Zone, AvailabilityZoneID: s.ZoneID(spec.Zone),
 		AvailableIPAddressCount: 1<<(32-spec.Block.Bits()) - reservedAddresses, MapPublicIPOnLaunch: spec.Public,
 		block: spec.Block, inUse: map[netip.Addr]bool{},
 	})

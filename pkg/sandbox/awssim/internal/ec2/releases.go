@@ -60,7 +60,7 @@ func (s *Service) PublishImages(created time.Time) []string {
 	return lo.Map(s.releases.series, func(series ImageSeries, _ int) string {
 		image := &Image{
 			Architecture: series.Architecture, ImageState: "available", ImageOwnerAlias: "amazon", IsPublic: true,
-			RootDeviceName: "/dev/xvda", RootDeviceType: "ebs", VirtualizationType: "hvm", CreationDate: created, Series: series,
+			RootDeviceName: "/dev/xvda", CreationDate: created, Series: series,
 		}
 		switch number := len(s.Releases(series)); series.Family {
 		case AL2023:

@@ -3,7 +3,6 @@ package ec2
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 
@@ -14,11 +13,10 @@ import (
 // reservation is an on-demand capacity reservation.
 type reservation struct {
 	resource
-	CapacityReservationID, CapacityReservationArn, OwnerID, State, ReservationType string
-	InstanceType, InstancePlatform, AvailabilityZone, AvailabilityZoneID, Tenancy  string
-	InstanceMatchCriteria                                                          string
-	TotalInstanceCount, AvailableInstanceCount                                     int
-	StartDate                                                                      time.Time
+	CapacityReservationID, OwnerID, State, ReservationType                        string
+	InstanceType, InstancePlatform, AvailabilityZone, AvailabilityZoneID, Tenancy string
+	InstanceMatchCriteria                                                         string
+	TotalInstanceCount, AvailableInstanceCount                                    int
 }
 
 func (r *reservation) serves(instanceType, zone string) bool {
@@ -71,12 +69,11 @@ func (s *Service) createCapacityReservation(_ *core.Call, in reservationInput) (
 	}
 	id := s.World.ID("cr")
 	r := register(s, s.reservations, reservationKind, id, &reservation{
-		resource: resource{Tags: tags[reservationKind.name]}, CapacityReservationID: id,
-		CapacityReservationArn: reservationKind.arn(s.World.Region, id), OwnerID: core.Account,
+		resource: resource{Tags: tags[reservationKind.name]}, CapacityReservationID: id, OwnerID: core.Account,
 		State: "active", ReservationType: "default", InstanceType: in.InstanceType, InstancePlatform: in.InstancePlatform,
 		AvailabilityZone: in.AvailabilityZone, AvailabilityZoneID: s.ZoneID(in.AvailabilityZone), Tenancy: "default",
 		InstanceMatchCriteria: cmp.Or(in.InstanceMatchCriteria, "open"),
-		TotalInstanceCount:    in.InstanceCount, AvailableInstanceCount: in.InstanceCount, StartDate: s.World.Now,
+		TotalInstanceCount:    in.InstanceCount, AvailableInstanceCount: in.InstanceCount,
 	})
 	return reservationOutput{*r}, nil
 }

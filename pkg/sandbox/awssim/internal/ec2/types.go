@@ -1,7 +1,6 @@
 package ec2
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/samber/lo"
@@ -12,9 +11,8 @@ import (
 )
 
 type typeInfo struct {
-	InstanceType, Hypervisor                                           string
-	BareMetal, BurstablePerformanceSupported, InstanceStorageSupported bool
-	SupportedUsageClasses, SupportedVirtualizationTypes                []string
+	InstanceType, Hypervisor                 string
+	BareMetal, BurstablePerformanceSupported bool
 
 	ProcessorInfo struct {
 		SupportedArchitectures []string
@@ -28,9 +26,8 @@ type typeInfo struct {
 		EbsOptimizedInfo      *ebsBandwidth
 	}
 	NetworkInfo struct {
-		MaximumNetworkInterfaces, MaximumNetworkCards, DefaultNetworkCardIndex int
-		Ipv4AddressesPerInterface, Ipv6AddressesPerInterface                   int
-		NetworkCards                                                           []networkCard
+		MaximumNetworkInterfaces, DefaultNetworkCardIndex, Ipv4AddressesPerInterface int
+		NetworkCards                                                                 []networkCard
 	}
 	InstanceStorageInfo *storageInfo
 	GpuInfo             *gpuInfo
@@ -39,7 +36,7 @@ type typeInfo struct {
 
 type (
 	memoryInfo   struct{ SizeInMiB int64 }
-	ebsBandwidth struct{ BaselineBandwidthInMbps, MaximumBandwidthInMbps int }
+	ebsBandwidth struct{ MaximumBandwidthInMbps int }
 	gpuInfo      struct{ Gpus []device }
 	neuronInfo   struct{ NeuronDevices []device }
 	storageInfo  struct {
@@ -70,7 +67,6 @@ func brand(name string) string {
 func infoOf(t *catalog.InstanceType, _ int) typeInfo {
 	info := typeInfo{
 		InstanceType: t.Name, Hypervisor: t.Hypervisor, BareMetal: t.BareMetal, BurstablePerformanceSupported: t.Burstable,
-		SupportedUsageClasses: []string{OnDemand, Spot}, SupportedVirtualizationTypes: []string{"hvm"},
 		MemoryInfo: memoryInfo{t.MemoryMiB},
 	}
 	info.ProcessorInfo.SupportedArchitectures = []string{ec2Architecture(t.Arch)}
@@ -79,21 +75,20 @@ func infoOf(t *catalog.InstanceType, _ int) typeInfo {
 	info.EbsInfo.MaximumEbsAttachments = t.MaxEBSAttachments
 	info.EbsInfo.AttachmentLimitType = t.AttachmentLimitType
 	network := &info.NetworkInfo
-	network.MaximumNetworkInterfaces, network.MaximumNetworkCards = t.MaxENIs, 1
-	network.Ipv4AddressesPerInterface, network.Ipv6AddressesPerInterface = t.IPv4PerENI, t.IPv4PerENI
+	network.MaximumNetworkInterfaces = t.MaxENIs
+	network.Ipv4AddressesPerInterface = t.IPv4PerENI
 	network.NetworkCards = []networkCard{{0, t.MaxENIs, float64(t.NetworkMbps) / 1000}}
 	if t.EBSMbps > 0 {
-		info.EbsInfo.EbsOptimizedInfo = &ebsBandwidth{t.EBSMbps, t.EBSMbps}
+		info.EbsInfo.EbsOptimizedInfo = &ebsBandwidth{t.EBSMbps}
 	}
 	if t.LocalNVMeGB > 0 {
-		info.InstanceStorageSupported, info.InstanceStorageInfo = true, &storageInfo{t.LocalNVMeGB, "required"}
+		info.InstanceStorageInfo = &storageInfo{t.LocalNVMeGB, "required"}
 	}
 	if t.GPUName != "" {
 		info.GpuInfo = &gpuInfo{[]device{{brand(t.GPUName), brand(t.GPUManufacturer), t.GPUCount, &memoryInfo{t.GPUMemoryMiB}}}}
 	}
 	if t.NeuronCount > 0 {
-		name := map[string]string{"inf1": "Inferentia", "inf2": "Inferentia2", "trn2": "Trainium2"}[t.Family()]
-		info.NeuronInfo = &neuronInfo{[]device{{Name: cmp.Or(name, "Trainium"), Count: t.NeuronCount}}}
+		info.NeuronInfo = &neuronInfo{[]device{{Count: t.NeuronCount}}}
 	}
 	return info
 }
@@ -118,4 +113,35 @@ func (s *Service) describeInstanceTypes(c *core.Call, in typesInput) (typesOutpu
 		most: 100, defaultPage: 100, key: func(t instanceType) string { return t.Name },
 	}.page(s, c, in.query, types)
 	return typesOutput{lo.Map(page, infoOf), next}, err
+}
+
+type offering struct{ InstanceType, LocationType, Location string }
+
+type offeringsInput struct {
+	query
+	LocationType string
+}
+
+type offeringsOutput struct {
+	InstanceTypeOfferingSet []offering
+	NextToken               string
+}
+
+func (s *Service) describeInstanceTypeOfferings(c *core.Call, in offeringsInput) (out offeringsOutput, err error) {
+	if in.LocationType != "availability-zone" {
+		return out, invalid("The simulator lists offerings only with the location type availability-zone.")
+	}
+	var offerings []offering
+	for _, t := range s.Catalog.Types {
+		for _, zone := range t.Zones {
+			offerings = append(offerings, offering{t.Name, in.LocationType, zone})
+		}
+	}
+	out.InstanceTypeOfferingSet, out.NextToken, err = listing[offering]{
+		most: 1000, defaultPage: 1000, key: func(o offering) string { return o.InstanceType + o.Location },
+		filters: filters[offering]{
+			"instance-type": func(o offering) string { return o.InstanceType },
+		},
+	}.page(s, c, in.query, offerings)
+	return out, err
 }

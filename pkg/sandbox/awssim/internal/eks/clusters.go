@@ -15,14 +15,13 @@ import (
 
 // Cluster is an EKS cluster.
 type Cluster struct {
-	Name      string     `json:"name"`
-	Arn       string     `json:"arn"`
-	Status    string     `json:"status"`
-	Version   string     `json:"version"`
-	Endpoint  string     `json:"endpoint"`
-	RoleArn   string     `json:"roleArn,omitempty"`
-	CreatedAt wire.Epoch `json:"createdAt"`
-	Tags      core.Tags  `json:"tags"`
+	Name     string    `json:"name"`
+	Arn      string    `json:"arn"`
+	Status   string    `json:"status"`
+	Version  string    `json:"version"`
+	Endpoint string    `json:"endpoint"`
+	RoleArn  string    `json:"roleArn,omitempty"`
+	Tags     core.Tags `json:"tags"`
 
 	CertificateAuthority struct {
 		Data string `json:"data"`
@@ -74,9 +73,9 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 	}
 	cluster := &Cluster{
 		Name: spec.Name, Arn: s.clusterARN(spec.Name), Status: active, Version: spec.Version, RoleArn: spec.RoleArn,
-		Endpoint:  cmp.Or(spec.Endpoint, "https://"+spec.Name+".eks.invalid"),
-		CreatedAt: wire.EpochOf(s.World.Now), Tags: spec.Tags.With(nil),
-		entries: map[string]*AccessEntry{}, groups: map[string]*NodeGroup{},
+		Endpoint: cmp.Or(spec.Endpoint, "https://"+spec.Name+".eks.invalid"),
+		Tags:     spec.Tags.With(nil),
+		entries:  map[string]*AccessEntry{}, groups: map[string]*NodeGroup{},
 		profiles: map[string]*fargateProfile{}, updates: map[string]*update{},
 	}
 	zones := map[string]bool{}

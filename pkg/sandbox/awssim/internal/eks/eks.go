@@ -37,10 +37,7 @@ type Service struct {
 
 // New returns a service with no cluster.
 func New(config Config) *Service {
-	return &Service{
-		Config: config, clusters: map[string]*Cluster{}, groupTokens: core.Tokens[groupOutput]{},
-		updateTokens: core.Tokens[updateOutput]{}, profileTokens: core.Tokens[profileOutput]{},
-	}
+	return &Service{Config: config, clusters: map[string]*Cluster{}}
 }
 
 // API returns the service's actions.

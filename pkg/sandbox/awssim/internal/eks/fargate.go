@@ -26,7 +26,6 @@ type fargateProfile struct {
 	Tags                core.Tags  `json:"tags"`
 	Arn                 string     `json:"fargateProfileArn"`
 	Status              string     `json:"status"`
-	CreatedAt           wire.Epoch `json:"createdAt"`
 }
 
 type selector struct {
@@ -100,7 +99,6 @@ func (s *Service) createFargateProfile(c *core.Call, in profileInput) (profileOu
 			return profileOutput{}, err
 		}
 		p.Status = creating
-		p.CreatedAt = wire.EpochOf(s.World.Now)
 		cluster.profiles[p.FargateProfileName] = p
 		s.World.Soon(func() {
 			p.Status = active

@@ -4,16 +4,13 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
 type groupView struct {
 	GroupSpec
-	Arn        string     `json:"nodegroupArn"`
-	Status     string     `json:"status"`
-	CreatedAt  wire.Epoch `json:"createdAt"`
-	ModifiedAt wire.Epoch `json:"modifiedAt"`
-	Health     struct {
+	Arn    string `json:"nodegroupArn"`
+	Status string `json:"status"`
+	Health struct {
 		Issues []*issue `json:"issues"`
 	} `json:"health"`
 	Resources struct {
@@ -30,9 +27,7 @@ type groupOutput struct {
 }
 
 func (g *NodeGroup) output() groupOutput {
-	v := groupView{
-		GroupSpec: g.current(), Arn: g.Arn, Status: g.status, CreatedAt: wire.EpochOf(g.created), ModifiedAt: wire.EpochOf(g.modified),
-	}
+	v := groupView{GroupSpec: g.current(), Arn: g.Arn, Status: g.status}
 	if v.Health.Issues = g.issues(); len(v.Health.Issues) > 0 && g.status == active {
 		v.Status = degraded
 	}

@@ -19,9 +19,9 @@ type NodeGroup struct {
 	Arn string
 
 	*Service
-	cluster           *Cluster
-	status            string
-	created, modified time.Time
+	cluster *Cluster
+	status  string
+	created time.Time
 	// failure is why a creation or deletion failed.
 	failure *issue
 	updates map[string]*update
@@ -58,7 +58,7 @@ func (s *Service) CreateNodeGroup(c *core.Call, spec GroupSpec) (*NodeGroup, err
 
 // during enters a transitional status, and calls step after each transition for as long as that status lasts.
 func (g *NodeGroup) during(status string, step func()) {
-	g.status, g.modified = status, g.World.Now
+	g.status = status
 	var tick func()
 	tick = func() {
 		if g.status == status && g.Exists() {

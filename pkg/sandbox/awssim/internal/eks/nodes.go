@@ -77,27 +77,19 @@ func (g *NodeGroup) releaseWhenDrained(m *autoscaling.Member) {
 	g.World.Soon(poll)
 }
 
-// GroupOf names the node group of an Auto Scaling group's member, and reports whether EKS is draining its node.
-func (s *Service) GroupOf(m *autoscaling.Member) (name string, draining bool) {
-	for _, cluster := range s.clusters {
-		for _, g := range cluster.groups {
-			if g.asg == m.Group {
-				_, chosen := g.draining[m]
-				return g.NodegroupName, chosen || m.Leaving()
-			}
-		}
-	}
-	return "", false
-}
-
-// InOtherCluster reports whether a member, which may be nil, is in a node group outside the default cluster.
-func (s *Service) InOtherCluster(m *autoscaling.Member) bool {
+// GroupOf returns the node group of an Auto Scaling group's member, or nil. The member may be nil too.
+func (s *Service) GroupOf(m *autoscaling.Member) *NodeGroup {
 	for _, cluster := range s.clusters {
 		for _, g := range cluster.groups {
 			if m != nil && g.asg == m.Group {
-				return !g.inDefaultCluster()
+				return g
 			}
 		}
 	}
-	return false
+	return nil
+}
+
+// Draining reports whether EKS is draining the member's node.
+func (g *NodeGroup) Draining(m *autoscaling.Member) bool {
+	return lo.HasKey(g.draining, m) || m.Leaving()
 }

@@ -14,11 +14,10 @@ import (
 
 // update is a change to a cluster or node group, which has a status of its own.
 type update struct {
-	ID        string        `json:"id"`
-	Type      string        `json:"type"`
-	Status    string        `json:"status"`
-	CreatedAt wire.Epoch    `json:"createdAt"`
-	Errors    []updateError `json:"errors"`
+	ID     string        `json:"id"`
+	Type   string        `json:"type"`
+	Status string        `json:"status"`
+	Errors []updateError `json:"errors"`
 }
 
 type updateError struct {
@@ -31,14 +30,14 @@ type updateOutput struct {
 }
 
 func (s *Service) newUpdate(byID map[string]*update, updateType string) *update {
-	u := &update{s.World.UUID(), updateType, "InProgress", wire.EpochOf(s.World.Now), []updateError{}}
+	u := &update{s.World.UUID(), updateType, "InProgress", []updateError{}}
 	byID[u.ID] = u
 	return u
 }
 
 // conclude ends an update. One that failed leaves the group active, with its old settings.
 func (g *NodeGroup) conclude(u *update, next GroupSpec, problem *issue) {
-	g.status, g.modified = active, g.World.Now
+	g.status = active
 	g.draining = nil
 	if problem != nil {
 		u.Status, u.Errors = "Failed", []updateError{{problem.Code, problem.Message}}

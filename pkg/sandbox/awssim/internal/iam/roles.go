@@ -145,9 +145,7 @@ func (s *Service) createRole(c *core.Call, in RoleSpec) (out struct{ Role *Role 
 
 var linkedRoles = map[string]string{
 	"spot.amazonaws.com":          "AWSServiceRoleForEC2Spot",
-	"ec2fleet.amazonaws.com":      "AWSServiceRoleForEC2Fleet",
 	"autoscaling.amazonaws.com":   "AWSServiceRoleForAutoScaling",
-	"eks.amazonaws.com":           "AWSServiceRoleForAmazonEKS",
 	"eks-nodegroup.amazonaws.com": "AWSServiceRoleForAmazonEKSNodegroup",
 	"eks-fargate.amazonaws.com":   "AWSServiceRoleForAmazonEKSForFargate",
 }

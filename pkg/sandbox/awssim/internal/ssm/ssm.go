@@ -16,9 +16,8 @@ type Service struct {
 }
 
 type parameter struct {
-	Name, Type, Value, ARN, DataType string
-	Version                          int
-	LastModifiedDate                 wire.Epoch
+	Name, Type, Value string
+	Version           int
 }
 
 // New returns an empty store.
@@ -36,10 +35,7 @@ func (s *Service) API() *core.API {
 
 // Set writes the next version of a parameter.
 func (s *Service) Set(name, value string) {
-	s.parameters[name] = parameter{
-		Name: name, Type: "String", Value: value, ARN: s.access(name).Resource, DataType: "text",
-		Version: s.parameters[name].Version + 1, LastModifiedDate: wire.EpochOf(s.world.Now),
-	}
+	s.parameters[name] = parameter{Name: name, Type: "String", Value: value, Version: s.parameters[name].Version + 1}
 }
 
 func public(name string) bool { return strings.HasPrefix(name, "/aws/") }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"reflect"
-	"time"
 )
 
 // Protocol is one of the ways that AWS's services talk.
@@ -25,12 +24,6 @@ type Reply struct {
 	Header http.Header
 	Body   []byte
 }
-
-// Epoch is a time as the JSON protocols write it, in seconds.
-type Epoch float64
-
-// EpochOf converts a time.
-func EpochOf(t time.Time) Epoch { return Epoch(t.UnixMilli()) / 1000 }
 
 // IsQuery reports whether requests are forms, and replies XML.
 func (p Protocol) IsQuery() bool { return p == EC2Query || p == Query }
