@@ -134,3 +134,8 @@ func (u Usage) Exceeds(limits corev1.ResourceList) bool {
 		return used.Cmp(limits[name]) > 0
 	})
 }
+
+// PendingDaemonsByNode groups the PendingDaemons by the name of the node that each was created for.
+func (s *Snapshot) PendingDaemonsByNode() map[string][]*Pod {
+	return lo.GroupBy(s.PendingDaemons, func(pod *Pod) string { return pod.TargetNode })
+}

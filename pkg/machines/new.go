@@ -87,3 +87,33 @@ func AssignMore(machine *v1alpha1.Machine, pods []*cluster.Pod) {
 	machine.Spec.Requests = requests.List()
 	machine.Spec.VolumeDrivers = sets.List(drivers)
 }
+
+// NewForPool returns a placeholder Machine for one more instance of a pool. The launch loop ignores it. Instead the pool grows by
+// one, and gives it the next instance that its group starts. Until then it reserves that room, across restarts too.
+func NewForPool(pool v1alpha1.Pool) *v1alpha1.Machine {
+	ref := pool.Ref()
+	machine := &v1alpha1.Machine{
+		ObjectMeta: metav1.ObjectMeta{
+			Name:       ref.Name + "-" + rand.String(6),
+			Labels:     map[string]string{ref.Label(): ref.Name},
+			Finalizers: []string{v1alpha1.Finalizer},
+		},
+		Spec: v1alpha1.MachineSpec{Pool: &ref, Delivery: v1alpha1.DeliveryScheduler},
+	}
+	RefreshTemplate(machine, pool)
+	if v1alpha1.Autoscales(pool) {
+		machine.Spec.Delivery = v1alpha1.DeliveryBind
+	}
+	return machine
+}
+
+// RefreshTemplate gives a pool's Machine the pool's current labels, taints and kubelet settings.
+func RefreshTemplate(machine *v1alpha1.Machine, pool v1alpha1.Pool) {
+	machine.Spec.NodeTemplate = *pool.PoolSpec().NodeTemplate.DeepCopy()
+	machine.Spec.Labels = pool.NodeLabels()
+}
+
+// SetPredecessor names the Machine that a pool's Machine replaces in a roll.
+func SetPredecessor(machine *v1alpha1.Machine, predecessor string) {
+	machine.Spec.Succeeds = predecessor
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
+	"github.com/fleetwright/fleetwright/pkg/controllers/outcome"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
@@ -167,4 +168,37 @@ func unopened(node *cluster.Node) bool {
 func displacesPods(node *cluster.Node) bool {
 	return node.NeedsRoom() &&
 		slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return !pod.BelongsToNode() && pod.Owner.Kind != "" })
+}
+
+// maxReplans keeps a stream of failures from holding up a pass.
+const maxReplans = 3
+
+// replanAfterFailures runs between planning and creating Machines, so that a fruitless launch is always counted before the next
+// one. If it finds one, it plans again from a new snapshot, which may show further failures.
+func (c *controller) replanAfterFailures(
+	ctx context.Context, snapshot *cluster.Snapshot, plan *scheduling.Result,
+) (*cluster.Snapshot, *scheduling.Result, error) {
+	for round := 0; round < maxReplans && len(plan.Machines) > 0; round++ {
+		evaluation := backoff.Evaluate(snapshot, backoff.Plan{
+			OnNewNodes: lo.FlatMap(plan.Machines, func(machine *scheduling.Machine, _ int) []*cluster.Pod { return machine.Pods }),
+			OnExistingNodes: lo.Associate(plan.Existing, func(p scheduling.Placement) (*cluster.Node, []*cluster.Pod) {
+				return p.Node, p.Pods
+			}),
+		})
+		if !evaluation.HasFailures() {
+			break
+		}
+		if err := outcome.Save(ctx, c.env, evaluation); err != nil {
+			// Only the sources that may lack a record wait for the next pass.
+			plan.Machines = slices.DeleteFunc(plan.Machines, func(machine *scheduling.Machine) bool {
+				return slices.ContainsFunc(evaluation.Updates, func(u backoff.Update) bool {
+					return u.Source.Name == machine.Source.Name
+				})
+			})
+			return snapshot, plan, err
+		}
+		snapshot = c.env.Snapshot()
+		plan = scheduling.Plan(snapshot)
+	}
+	return snapshot, plan, nil
 }

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-base/featuregate"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 )
 
@@ -66,4 +68,16 @@ func Set(conditions *[]metav1.Condition, name string, condition metav1.Condition
 	condition.LastTransitionTime = metav1.NewTime(now)
 	condition.Message = lo.Ellipsis(condition.Message, 8000)
 	meta.SetStatusCondition(conditions, condition)
+}
+
+// SetPricesCondition keeps the condition BuiltInPrices for as long as it holds. Until a catalog has loaded, it changes nothing.
+func SetPricesCondition(conditions *[]metav1.Condition, prices *catalog.Catalog, generation int64, now time.Time) {
+	switch {
+	case prices.BuiltIn:
+		builtIn := True("NoPricingAPI")
+		builtIn.Message = "The controller plans with " + prices.PriceSource
+		Set(conditions, v1alpha1.ConditionBuiltInPrices, builtIn, generation, now)
+	case len(prices.Types) > 0:
+		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionBuiltInPrices)
+	}
 }
