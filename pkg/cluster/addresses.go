@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 )
 
@@ -118,24 +120,12 @@ const PlentyOfAddresses = 1024
 
 // addressedPods counts the node's running and expected pods that need an address.
 func (n *Node) addressedPods() int {
-	pods := n.expectedPodCount()
-	daemons := len(n.ExpectedDaemons)
-	for _, pod := range n.Pods {
-		if pod.BelongsToNode() {
-			daemons++
-		} else {
-			pods++
-		}
-	}
-	return catalog.AddressedPods(pods, daemons)
+	daemons := lo.CountBy(n.Pods, (*Pod).BelongsToNode)
+	return catalog.AddressedPods(len(n.Pods)-daemons+n.expectedPodCount(), daemons+len(n.ExpectedDaemons))
 }
 
 func (n *Node) expectedPodCount() int {
-	pods := 0
-	for _, expected := range n.ExpectedPods {
-		pods += expected.Count
-	}
-	return pods
+	return lo.SumBy(n.ExpectedPods, func(expected ExpectedPods) int { return expected.Count })
 }
 
 // vpcCNI is the name of the VPC CNI's DaemonSet.

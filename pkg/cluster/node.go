@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -122,7 +121,7 @@ func (n *Node) OnHold() bool {
 	if n.Object == nil || n.Machine == nil {
 		return false
 	}
-	tainted := slices.ContainsFunc(n.Object.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == v1alpha1.TaintHeld })
+	_, tainted := n.TaintedAt(v1alpha1.TaintHeld)
 	return tainted || (n.Object.Spec.Unschedulable && !n.CordonedByOther())
 }
 
@@ -159,12 +158,6 @@ func (n *Node) OpenedAt() time.Time {
 	if n.Machine == nil {
 		return opened
 	}
-	opened = lo.Latest(opened, n.Machine.CreationTimestamp.Time)
-	for _, condition := range n.Machine.Status.Conditions {
-		opens := condition.Type == v1alpha1.ConditionInitialized || condition.Type == v1alpha1.ConditionDelivered
-		if opens && condition.Status == metav1.ConditionTrue {
-			opened = lo.Latest(opened, condition.LastTransitionTime.Time)
-		}
-	}
-	return opened
+	return lo.Latest(opened, n.Machine.CreationTimestamp.Time,
+		n.Machine.TrueSince(v1alpha1.ConditionInitialized), n.Machine.TrueSince(v1alpha1.ConditionDelivered))
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -77,10 +78,7 @@ func IsDaemon(owner Owner, annotations map[string]string) bool {
 
 // NextShape returns the shape to find room for when the pod needs a node: its successor's, or else its own.
 func (p *Pod) NextShape() *Shape {
-	if p.Successor != nil {
-		return p.Successor
-	}
-	return p.Shape
+	return cmp.Or(p.Successor, p.Shape)
 }
 
 // AsSuccessor returns the pod with its NextShape. It makes a copy only if the two shapes differ.

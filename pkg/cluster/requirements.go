@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -37,10 +38,5 @@ func NamesSize(r v1alpha1.Requirement) bool {
 
 // AllowAll reports whether some labels meet every requirement.
 func AllowAll(requirements []v1alpha1.Requirement, set labels.Set) bool {
-	for _, requirement := range requirements {
-		if !requirement.Allows(set.Lookup(CanonicalLabel(requirement.Key))) {
-			return false
-		}
-	}
-	return true
+	return lo.EveryBy(requirements, func(r v1alpha1.Requirement) bool { return r.Allows(set.Lookup(CanonicalLabel(r.Key))) })
 }

@@ -204,7 +204,9 @@ func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts
 	urgent, others := lo.FilterReject(drains, func(d *nodePlanner, _ int) bool { return d.urgent })
 	decision.Plans = planInTurn(urgent)
 	for _, d := range urgent {
-		d.countAllAsAway()
+		for _, pod := range d.pods {
+			d.countAsAway(pod) // Other drains must not count on the pods of an urgent one.
+		}
 	}
 	decision.Plans = append(decision.Plans, planInTurn(others)...)
 	p.assignReliesOn(decision.Plans)
@@ -218,9 +220,5 @@ func planInTurn(drains []*nodePlanner) []*Plan {
 	slices.SortFunc(drains, func(a, b *nodePlanner) int {
 		return cmp.Or(a.started.Compare(b.started), cmp.Compare(a.node.Name, b.node.Name))
 	})
-	plans := make([]*Plan, len(drains))
-	for i, d := range drains {
-		plans[i] = d.decide()
-	}
-	return plans
+	return lo.Map(drains, func(d *nodePlanner, _ int) *Plan { return d.decide() })
 }

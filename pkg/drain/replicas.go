@@ -91,17 +91,9 @@ func (r *replicas) including(pod *cluster.Pod) *cluster.Workload {
 	return &workload
 }
 
-// countAsAway counts a pod as away.
 func (p *planner) countAsAway(pod *cluster.Pod) {
 	if !pod.BelongsToNode() {
 		p.replicasOf(pod).serving.Delete(pod)
-	}
-}
-
-// countAllAsAway keeps other drains from counting on the pods of an urgent one.
-func (d *nodePlanner) countAllAsAway() {
-	for _, pod := range d.pods {
-		d.countAsAway(pod)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -79,10 +80,5 @@ func (r *runner) watch(ctx context.Context, m manager.Manager, kind client.Objec
 }
 
 func (r *runner) synced() bool {
-	for _, watch := range r.watches {
-		if !watch.HasSynced() {
-			return false
-		}
-	}
-	return true
+	return lo.EveryBy(r.watches, toolscache.ResourceEventHandlerRegistration.HasSynced)
 }

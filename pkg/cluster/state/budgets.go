@@ -20,11 +20,7 @@ func newBudgetTable() budgetTable {
 }
 
 func (t *budgetTable) apply(budget *policyv1.PodDisruptionBudget, gone bool) Change {
-	if gone {
-		t.sorted.Replace(t.objects.Apply(budget, true), nil)
-	} else {
-		own := *budget // The list identifies items by address, so each version needs its own.
-		t.sorted.Replace(t.objects.Apply(&own, false), &own)
-	}
+	own := *budget // The list identifies items by address, so each version needs its own.
+	t.sorted.Replace(t.objects.Apply(&own, gone), unlessGone(&own, gone))
 	return Other
 }

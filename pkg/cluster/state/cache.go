@@ -110,14 +110,14 @@ func NewCache(options Options) *Cache {
 	}
 	return &Cache{
 		assume:      assume,
-		versions:    newVersions(),
+		versions:    versions{held: map[objectKey]version{}},
 		catalog:     &catalog.Catalog{},
 		sources:     map[string]*sourceEntry{},
 		admission:   newAdmission(),
 		storage:     storage.NewTable[*podEntry](assume.claimsBind),
 		shapes:      newShapeTable(),
 		pods:        newPodTable(),
-		daemons:     newDaemonTable(),
+		daemons:     daemonTable{objects: collections.Store[*appsv1.DaemonSet]{}},
 		nodes:       newNodeTable(),
 		learning:    newLearningTable(assume.sourcesResolved),
 		namespaces:  namespaceTable{objects: collections.Store[*corev1.Namespace]{}},

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-logr/logr"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	helpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
@@ -29,10 +27,6 @@ type daemonEntry struct {
 	*cluster.Daemon
 	shape    *internedShape
 	affinity nodeaffinity.RequiredNodeAffinity
-}
-
-func newDaemonTable() daemonTable {
-	return daemonTable{objects: collections.Store[*appsv1.DaemonSet]{}}
 }
 
 func (s *Cache) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
@@ -124,8 +118,10 @@ func (t *daemonTable) missingFrom(node *cluster.Node) []*cluster.Daemon {
 }
 
 func (d daemonEntry) matches(node *cluster.Node) bool {
-	hard := func(taint *corev1.Taint) bool { return cluster.IsHardTaint(*taint) && !isOurTaint(*taint) }
-	if _, repelled := helpers.FindMatchingUntoleratedTaint(logr.Discard(), node.Taints, d.Shape.Tolerations, hard, true); repelled {
+	repels := func(taint corev1.Taint) bool {
+		return cluster.IsHardTaint(taint) && !isOurTaint(taint) && !d.Shape.Tolerates(taint)
+	}
+	if slices.ContainsFunc(node.Taints, repels) {
 		return false
 	}
 	// A selector that does not parse matches nothing, for kube-scheduler too.

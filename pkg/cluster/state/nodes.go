@@ -217,7 +217,7 @@ func (t *nodeTable) applyAttachment(attachment *storagev1.VolumeAttachment, gone
 		}
 		t.edit(attachment.Spec.NodeName, func(entry *nodeEntry) {
 			attached := cluster.Attachment{Driver: attachment.Spec.Attacher, ID: id}
-			entry.attached = lo.Assign(entry.attached, map[string]cluster.Attachment{attachment.Name: attached})
+			entry.attached = collections.WithEntry(entry.attached, attachment.Name, attached)
 		})
 	}
 	return Nodes

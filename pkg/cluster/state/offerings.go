@@ -211,7 +211,7 @@ func (b *offeringBuilder) typeCapacity(t *catalog.InstanceType) *cluster.TypeCap
 		}
 	}
 	sized.OnlyByName = b.rules.leavesUnnamed(t)
-	sized.Oversized = t.VCPU > cluster.MaxVCPUs && len(sized.OnlyForResources) == 0 && !b.rules.namesSize()
+	sized.Oversized = t.VCPU > cluster.MaxVCPUs && len(sized.OnlyForResources) == 0 && !b.rules.anyOnType(cluster.NamesSize)
 	return sized
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/internal/prefix"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // keptAnnotations are the prefixes of the pod annotations that affect disruption.
@@ -78,10 +79,7 @@ func annotationsOf(pod *corev1.Pod) map[string]string {
 	var kept map[string]string
 	for key, value := range pod.Annotations {
 		if prefix.HasAny(key, keptAnnotations) {
-			if kept == nil {
-				kept = map[string]string{}
-			}
-			kept[key] = value
+			kept = collections.WithEntry(kept, key, value)
 		}
 	}
 	return kept

@@ -140,8 +140,6 @@ func (r *rules) addCustomLabel(key string, requirements []v1alpha1.Requirement) 
 
 func (r *rules) namesTypes() bool { return r.anyOnType(cluster.NamesTypes) }
 
-func (r *rules) namesSize() bool { return r.anyOnType(cluster.NamesSize) }
-
 func (r *rules) namesEveryCategory() bool {
 	return r.anyOnType(func(r v1alpha1.Requirement) bool {
 		return r.Key == v1alpha1.LabelInstanceCategory && r.Operator == v1alpha1.OpExists

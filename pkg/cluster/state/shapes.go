@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"unique"
@@ -101,14 +102,8 @@ func (t *shapeTable) countNamespace(namespace string, change int) {
 // withID returns the shape with this ID, or nil. It prefers the one without zone and region labels, which pending pods
 // have.
 func (t *shapeTable) withID(id string) *cluster.Shape {
-	var first *internedShape
-	for _, shape := range t.byID[id] {
-		if first == nil || shape.key < first.key {
-			first = shape
-		}
-	}
-	if first == nil {
+	if len(t.byID[id]) == 0 {
 		return nil
 	}
-	return first.Shape
+	return slices.MinFunc(t.byID[id], func(a, b *internedShape) int { return cmp.Compare(a.key, b.key) }).Shape
 }

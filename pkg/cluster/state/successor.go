@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -155,8 +154,7 @@ func restoreContainers(containers, stated []corev1.Container, onlyRaise bool) []
 }
 
 func restoreRequests(own, stated corev1.ResourceRequirements, onlyRaise bool) corev1.ResourceRequirements {
-	restored := corev1.ResourceList{}
-	maps.Copy(restored, requests.Stated(own))
+	restored := lo.Assign(requests.Stated(own))
 	for name, quantity := range requests.Stated(stated) {
 		if present := restored[name]; !onlyRaise || quantity.AsApproximateFloat64() > present.AsApproximateFloat64() {
 			restored[name] = quantity

@@ -59,10 +59,7 @@ func templateOf(object metav1.Object) *podTemplate {
 
 func (s *Cache) applyTemplate(object metav1.Object, gone bool) Change {
 	owner, _ := controllerOf(object)
-	var next *podTemplate
-	if !gone {
-		next = templateOf(object)
-	}
+	next := unlessGone(templateOf(object), gone)
 	changed := !reflect.DeepEqual(s.templates.byOwner[owner], next)
 	if next == nil {
 		delete(s.templates.byOwner, owner)

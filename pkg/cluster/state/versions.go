@@ -32,8 +32,6 @@ type version struct {
 	number uint64
 }
 
-func newVersions() versions { return versions{held: map[objectKey]version{}} }
-
 func (v *versions) dead(object metav1.Object) *tombstones {
 	if _, isPod := object.(*corev1.Pod); isPod {
 		return &v.deadPods

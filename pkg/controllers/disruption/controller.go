@@ -83,7 +83,8 @@ func (c *controller) decide(ctx context.Context) (loop.Result, error) {
 	decision := disruption.Decide(snapshot)
 	now := c.env.Clock.Now()
 	c.metrics.observe(decision, snapshot, now.Sub(snapshot.Now))
-	c.mayDecide = now.Add(leastPause + time.Duration(countPods(snapshot))*pausePerPod)
+	pods := lo.SumBy(snapshot.Nodes, func(node *cluster.Node) int { return len(node.Pods) })
+	c.mayDecide = now.Add(leastPause + time.Duration(pods)*pausePerPod)
 	c.unwritten = decision.Verdicts
 
 	due := loop.RequeueAt(decision.Next, now)
@@ -124,11 +125,4 @@ func (c *controller) snapshotForLaunching(ctx context.Context) (snapshot *cluste
 	}
 	done()
 	return snapshot, func() {}, nil
-}
-
-func countPods(snapshot *cluster.Snapshot) (pods int) {
-	for _, node := range snapshot.Nodes {
-		pods += len(node.Pods)
-	}
-	return pods
 }

@@ -84,13 +84,12 @@ func (c *controller) launchReplacements(
 		machine.Spec.Purpose.Reason, machine.Spec.Purpose.Attempt = action.Reason, attempt
 		return machine
 	})
-	_, err := loop.Each(ctx, replacements, func(machine *v1alpha1.Machine) (loop.Result, error) {
+	return loop.Do(ctx, replacements, func(machine *v1alpha1.Machine) error {
 		if err := c.env.Client.Create(ctx, machine); err != nil {
-			return loop.Result{}, fmt.Errorf("creating replacement %s: %w", machine.Name, err)
+			return fmt.Errorf("creating replacement %s: %w", machine.Name, err)
 		}
-		return loop.Result{}, nil
+		return nil
 	})
-	return err
 }
 
 func machineNames(nodes []*cluster.Node) []string {

@@ -90,8 +90,12 @@ func (r *reconciler) scale(ctx context.Context) error {
 		return err
 	}
 	defer done()
-	rules := r.rules(r.refreshNodes())
-	step := plan.Scale(r.View, rules)
+	snapshot := r.refreshNodes()
+	step := plan.Scale(r.View, plan.Rules{
+		LaunchTimeout: r.Settings().LaunchTimeout,
+		DrainBlocker:  disruption.RollGuard(snapshot),
+		Workloads:     sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) }),
+	})
 	defer r.refreshNodes()
 	status := r.Pool.PoolStatus()
 	status.DesiredReplicas = step.Desired
@@ -153,14 +157,6 @@ func (r *reconciler) drainTerminating(ctx context.Context, node *cluster.Node) e
 		return err
 	}
 	return instances.DeleteMachine(ctx, r.Env, machine, reason, message)
-}
-
-func (r *reconciler) rules(snapshot *cluster.Snapshot) plan.Rules {
-	return plan.Rules{
-		LaunchTimeout: r.Settings().LaunchTimeout,
-		DrainBlocker:  disruption.RollGuard(snapshot),
-		Workloads:     sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) }),
-	}
 }
 
 // releaseDeletedPlaceholders lets termination remove the deleted Machines that never had an instance.

@@ -251,9 +251,7 @@ func (g *nodeGroup) remove(ctx context.Context) (bool, error) {
 }
 
 func (g *nodeGroup) deleteAgain(ctx context.Context) error {
-	if g.cached.deleteFailedAt.IsZero() {
-		g.cached.deleteFailedAt = g.Now
-	}
+	g.cached.deleteFailedAt = cmp.Or(g.cached.deleteFailedAt, g.Now)
 	if g.Now.Sub(g.cached.deleteFailedAt) < owned.DeleteAgainAfter {
 		return nil
 	}

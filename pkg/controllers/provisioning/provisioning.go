@@ -86,8 +86,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 
 	backoffs := backoff.ForLaunches(snapshot)
 	newNodes := lo.Map(plan.Machines, func(planned *scheduling.Machine, _ int) newNode {
-		machine := machines.New(planned, backoffs.Purpose(planned.Source, planned.Pods))
-		return newNode{planned, machine}
+		return newNode{planned, machines.New(planned, backoffs.Purpose(planned.Source, planned.Pods))}
 	})
 	createErr := loop.Do(ctx, newNodes, func(node newNode) error { return c.create(ctx, node) })
 	assignErr := loop.Do(ctx, plan.Existing, func(placement scheduling.Placement) error { return c.assign(ctx, placement) })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -94,13 +95,9 @@ func (r *reporter) pass(context.Context) (loop.Result, error) {
 func workloadPods(snapshot *cluster.Snapshot) []*cluster.Pod {
 	var pods []*cluster.Pod
 	for node := range snapshot.Machines() {
-		for _, pod := range node.Pods {
-			if pod.Moves() {
-				pods = append(pods, pod)
-			}
-		}
+		pods = append(pods, node.Pods...)
 	}
-	return pods
+	return lo.Filter(pods, func(pod *cluster.Pod, _ int) bool { return pod.Moves() })
 }
 
 func used(usage cluster.Usage, name corev1.ResourceName) float64 {

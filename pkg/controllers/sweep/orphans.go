@@ -142,9 +142,7 @@ func idsOf(listed []listedInstance) []string {
 }
 
 func machinesIn(snapshot *cluster.Snapshot) []*v1alpha1.Machine {
-	var all []*v1alpha1.Machine
-	for node := range snapshot.Machines() {
-		all = append(all, node.Machine)
-	}
-	return all
+	return lo.FilterMap(snapshot.Nodes, func(node *cluster.Node, _ int) (*v1alpha1.Machine, bool) {
+		return node.Machine, node.Machine != nil
+	})
 }

@@ -197,8 +197,7 @@ func (t *terminator) freeOwnerlessNodes(ctx context.Context, ownerless []*cluste
 }
 
 func (t *terminator) dropFinalizer(ctx context.Context, object client.Object) error {
-	_, err := loop.Patch(ctx, t.Client, object, func(o client.Object) { controllerutil.RemoveFinalizer(o, v1alpha1.Finalizer) })
-	return client.IgnoreNotFound(err)
+	return client.IgnoreNotFound(loop.RemoveFinalizer(ctx, t.Client, object))
 }
 
 // each acts on nodes concurrently, and turns an error into a later attempt for that node alone.

@@ -56,7 +56,7 @@ func (p *PDBs) Check(pods ...*cluster.Pod) error {
 }
 
 func allowsUnready(pdb *policyv1.PodDisruptionBudget) bool {
-	if policy := pdb.Spec.UnhealthyPodEvictionPolicy; policy != nil && *policy == policyv1.AlwaysAllow {
+	if lo.FromPtr(pdb.Spec.UnhealthyPodEvictionPolicy) == policyv1.AlwaysAllow {
 		return true
 	}
 	return pdb.Status.DesiredHealthy > 0 && pdb.Status.CurrentHealthy >= pdb.Status.DesiredHealthy

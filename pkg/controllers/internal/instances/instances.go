@@ -29,10 +29,7 @@ func MayBeInvisible(machine *v1alpha1.Machine, now time.Time) bool {
 
 // Provisioner returns a Machine's Provisioner, or nil if that has gone or the Machine belongs to a pool.
 func Provisioner(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) *v1alpha1.Provisioner {
-	if source := snapshot.NodeSource(machine.Spec.Provisioner); source != nil {
-		return source.Provisioner
-	}
-	return nil
+	return lo.FromPtr(snapshot.NodeSource(machine.Spec.Provisioner)).Provisioner
 }
 
 // SetGone records that a Machine's instance no longer runs, so that no drain waits for it. Termination then deletes it.

@@ -123,3 +123,12 @@ func (l *SortedList[T]) List() []*T {
 func NameOf(object metav1.Object) types.NamespacedName {
 	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetName()}
 }
+
+// WithEntry sets a key, in a new map if there is none yet.
+func WithEntry[M ~map[string]V, V any](entries M, key string, value V) M {
+	if entries == nil {
+		entries = M{}
+	}
+	entries[key] = value
+	return entries
+}

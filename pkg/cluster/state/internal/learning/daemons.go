@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
@@ -48,11 +49,9 @@ func (p *Predictor) Overhead(t *catalog.InstanceType) cluster.Overhead {
 }
 
 func (e evidence) samples() []daemonSample {
-	samples := make([]daemonSample, len(e.references))
-	for i, other := range e.references {
-		samples[i] = daemonSample{other.VCPU, other.facts[e.fact].size}
-	}
-	return leastForEachSize(samples)
+	return leastForEachSize(lo.Map(e.references, func(other reference, _ int) daemonSample {
+		return daemonSample{other.VCPU, other.facts[e.fact].size}
+	}))
 }
 
 // sizeOn predicts a DaemonSet's size on a node, from the largest sampled nodes that are no larger. If all samples are

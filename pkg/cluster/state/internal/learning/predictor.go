@@ -13,6 +13,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // Predictor says what a source's new node of any type will provide: the catalog's estimate, corrected by the profiles.
@@ -158,7 +159,7 @@ func (p *Predictor) Labels(t *catalog.InstanceType) labels.Set {
 	var set labels.Set
 	for _, e := range p.evidenceFor(t) {
 		if e.kind == factLabel {
-			set = withEntry(set, e.name, e.references[0].facts[e.fact].text)
+			set = collections.WithEntry(set, e.name, e.references[0].facts[e.fact].text)
 		}
 	}
 	return set

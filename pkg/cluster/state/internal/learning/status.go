@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // The bounds of status.learned.
@@ -26,9 +28,7 @@ func profileFromStatus(stored v1alpha1.LearnedCapacity) *profile {
 	prof := newProfile(stored.InstanceType, stored.ImageID, stored.Fingerprint)
 	prof.disputed.Insert(stored.Disputed...)
 	prof.settled = stored.Settled
-	if stored.UnseenSince != nil {
-		prof.unseenSince = stored.UnseenSince.Time
-	}
+	prof.unseenSince = lo.FromPtr(stored.UnseenSince).Time
 	if bytes := catalog.ValueOf(corev1.ResourceMemory, stored.Memory); bytes > 0 {
 		prof.facts[fact{kind: factMemory}] = factValue{amount: bytes}
 	}
@@ -124,9 +124,9 @@ func (prof *profile) toStatus() v1alpha1.LearnedCapacity {
 		case factAllocatable, factResource:
 			allocatable = allocatable.With(corev1.ResourceName(f.name), v.amount)
 		case factVolumeLimit:
-			stored.VolumeLimits = withEntry(stored.VolumeLimits, f.name, int32(v.amount))
+			stored.VolumeLimits = collections.WithEntry(stored.VolumeLimits, f.name, int32(v.amount))
 		case factLabel:
-			stored.Labels = withEntry(stored.Labels, f.name, v.text)
+			stored.Labels = collections.WithEntry(stored.Labels, f.name, v.text)
 		case factDaemonSet, factOtherDaemon:
 			daemon := v1alpha1.LearnedDaemon{Name: f.name, Template: v.text, Requests: listOrNil(v.size.requests())}
 			stored.Daemons = append(stored.Daemons, daemon)
@@ -145,13 +145,4 @@ func listOrNil(resources catalog.Resources) corev1.ResourceList {
 		return list
 	}
 	return nil
-}
-
-// withEntry sets a key, in a new map if there is none yet.
-func withEntry[M ~map[string]V, V any](entries M, key string, value V) M {
-	if entries == nil {
-		entries = M{}
-	}
-	entries[key] = value
-	return entries
 }
