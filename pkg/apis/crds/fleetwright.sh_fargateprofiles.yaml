@@ -100,8 +100,8 @@ spec:
                 description: SubnetSelectorTerms pick subnets, which must be private.
                   The default is the cluster's private subnets.
                 items:
-                  description: SelectorTerm picks AWS resources. A term's fields must
-                    all match, and any term may.
+                  description: SelectorTerm picks the AWS resources that match all
+                    of its fields. A list of terms picks those that match any term.
                   properties:
                     id:
                       description: ID is the resource's id.
@@ -162,17 +162,19 @@ spec:
             description: FargateProfileStatus shows the profile.
             properties:
               arn:
-                description: ARN is the profile's.
+                description: ARN is the profile's ARN.
                 type: string
               attempt:
-                description: Attempt is the creation, until it has succeeded.
+                description: Attempt records the request to create the profile, until
+                  that has succeeded.
                 properties:
                   failedAt:
                     description: FailedAt is when it was seen to have failed.
                     format: date-time
                     type: string
                   generation:
-                    description: Generation is that of the spec that it was made for.
+                    description: Generation is the generation of the spec that it
+                      was made for.
                     format: int64
                     type: integer
                   message:
@@ -253,7 +255,8 @@ spec:
                 description: State is EKS's status of the profile, such as ACTIVE.
                 type: string
               subnets:
-                description: Subnets are the ids of those that pods run in.
+                description: Subnets are the ids of the subnets that its pods run
+                  in.
                 items:
                   type: string
                 type: array

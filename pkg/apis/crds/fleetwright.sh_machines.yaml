@@ -79,7 +79,7 @@ spec:
             properties:
               action:
                 description: Action is the id of the disruption action that it was
-                  bought for, if any.
+                  launched for, if any.
                 type: string
               annotations:
                 additionalProperties:
@@ -92,8 +92,8 @@ spec:
                     '-', '_' and '.', after an optional DNS prefix and '/'
                   rule: '!self.exists(k, size(k) > 317 || !k.lowerAscii().matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))'
               candidates:
-                description: Candidates are what the launch may choose from. The first
-                  one, in its first zone, is the planned one.
+                description: Candidates are the instance types and zones that EC2
+                  may choose from. The plan chose the first type, in its first zone.
                 items:
                   description: Candidate is an instance type that fits, and the zones
                     where it may be launched.
@@ -134,12 +134,12 @@ spec:
                 format: int32
                 type: integer
               fingerprint:
-                description: Fingerprint records the Provisioner's settings, to tell
-                  later whether they have changed.
+                description: Fingerprint is a hash of the Provisioner's settings.
+                  The node has drifted once those no longer match it.
                 type: string
               kubelet:
-                description: Kubelet settings reach the node, and change the room
-                  that is planned for.
+                description: Kubelet holds settings for the kubelet. Plans take them
+                  into account when they work out the room on a node.
                 properties:
                   clusterDNS:
                     description: ClusterDNS replaces the cluster's DNS addresses.
@@ -188,8 +188,8 @@ spec:
                       - message: must be a quantity such as 500Mi, or a percentage
                           up to 100%
                         rule: self.matches('^((100|[0-9]{1,2}([.][0-9]+)?)%|[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])?)$')
-                    description: EvictionSoft is like EvictionHard, after a grace
-                      period.
+                    description: EvictionSoft is like evictionHard, but pods are evicted
+                      only after a grace period.
                     maxProperties: 10
                     type: object
                     x-kubernetes-validations:
@@ -301,8 +301,8 @@ spec:
                     '-', '_' and '.', after an optional DNS prefix and '/'
                   rule: '!self.exists(k, size(k) > 317 || !k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$''))'
               pool:
-                description: Pool is set instead for an instance of a pool, or for
-                  one that its group has yet to launch.
+                description: Pool is set instead of provisioner for a pool's instance,
+                  including one that the pool has yet to launch.
                 properties:
                   kind:
                     description: Kind is the pool's kind.
@@ -323,14 +323,14 @@ spec:
                   rule: self == oldSelf
               provisioner:
                 description: Provisioner is the name of the Provisioner that it was
-                  bought under.
+                  launched under.
                 type: string
                 x-kubernetes-validations:
                 - message: is immutable
                   rule: self == oldSelf
               purpose:
-                description: Purpose is what its launch is judged by. The condition
-                  Fruitful has the outcome.
+                description: Purpose records what it was launched for. The condition
+                  Fruitful says whether the launch achieved that.
                 properties:
                   attempt:
                     description: Attempt counts the actions in a row that have been
@@ -339,13 +339,14 @@ spec:
                     type: integer
                   demands:
                     description: Demands has an entry for each workload that it was
-                      bought for, and one for "all workloads".
+                      launched for, and one for "all workloads".
                     items:
-                      description: Demand is one workload's need for a Machine.
+                      description: Demand is one of the workloads that a Machine was
+                        launched for.
                       properties:
                         after:
-                          description: After names the last Machine that had been
-                            fruitless for the workload. Machines with the same one
+                          description: After names the last Machine whose launch had
+                            failed for the workload. Machines with the same value
                             are one attempt.
                           type: string
                         job:
@@ -366,9 +367,9 @@ spec:
                       type: object
                     type: array
                   reason:
-                    description: Reason is that of the action which displaced its
-                      pods. The action was fruitless if this node soon has to go for
-                      it too.
+                    description: |-
+                      Reason is that of the disruption action which displaced its pods. If this node is soon disrupted for the same reason, the
+                      action counts as fruitless.
                     enum:
                     - Empty
                     - Underutilized
@@ -377,7 +378,7 @@ spec:
                     - Unhealthy
                     type: string
                   settings:
-                    description: Settings is a hash of the settings that it was bought
+                    description: Settings is a hash of the settings that it was launched
                       under.
                     type: string
                 required:
@@ -385,7 +386,7 @@ spec:
                 type: object
               replaces:
                 description: Replaces names the Machines whose pods it is to take.
-                  Its node is held until they have drained.
+                  Its node is closed to other pods until they have drained.
                 items:
                   type: string
                 type: array
@@ -400,9 +401,11 @@ spec:
                   until the node reports the resources that it requests.
                 type: object
               shapes:
-                description: Shapes are the pods that it was bought for.
+                description: Shapes are the pods that it was launched for, in groups
+                  that have the same scheduling needs.
                 items:
-                  description: ShapeCount is a number of pods that schedule alike.
+                  description: ShapeCount is a number of pods that have the same scheduling
+                    needs.
                   properties:
                     count:
                       description: Count is how many of them the node is to run.
@@ -412,13 +415,12 @@ spec:
                       description: Example is one of the pods, as namespace/name.
                       type: string
                     id:
-                      description: ID is a hash of all that matters to the pods' placement,
-                        so a pod's successor has the same one.
+                      description: ID is a hash of all that affects the pods' placement,
+                        so a pod that is recreated has the same one.
                       type: string
                     replicaSet:
-                      description: ReplicaSet is the one that made the example, if
-                        one did. Its new pods may take the room although their ID
-                        differs.
+                      description: ReplicaSet is the example's ReplicaSet, if it has
+                        one. Its new pods may use the room even if their ID differs.
                       type: string
                   required:
                   - count
@@ -463,8 +465,9 @@ spec:
                   rule: self.all(a, self.exists_one(b, a.key == b.key && a.effect
                     == b.effect))
               subnet:
-                description: Subnet is the one to use in the planned zone. It is set
-                  when earlier Machines take the addresses of the emptiest.
+                description: |-
+                  Subnet is the subnet to use in the planned zone. It is set when earlier Machines will use up the one with the most free
+                  addresses.
                 type: string
               succeeds:
                 description: Succeeds names the Machine of the same pool that is drained
@@ -514,7 +517,7 @@ spec:
                 type: array
             type: object
           status:
-            description: MachineStatus is what came of it.
+            description: MachineStatus shows the instance and its Node.
             properties:
               batch:
                 description: Batch is the CreateFleet call that launches it.
@@ -524,13 +527,14 @@ spec:
                       batch tag.
                     type: string
                   index:
-                    description: Index is this member's place among the sorted instance
-                      ids.
+                    description: Index says which instance this Machine gets, in the
+                      sorted list of the batch's instance ids.
                     format: int32
                     type: integer
                   request:
-                    description: Request is the rest of the call. Only the member
-                      with index 0 stores it, until the whole batch is settled.
+                    description: Request is the rest of the call. Only the Machine
+                      with index 0 stores it, until the outcome is recorded for all
+                      of them.
                     properties:
                       capacityType:
                         description: CapacityType is how an instance is paid for.
@@ -548,7 +552,7 @@ spec:
                       templates:
                         items:
                           description: FleetTemplate is a launch template, and the
-                            pools that may be launched with it.
+                            instance types and subnets that may be launched with it.
                           properties:
                             id:
                               type: string
@@ -556,8 +560,9 @@ spec:
                               type: string
                             overrides:
                               items:
-                                description: FleetOverride is one pool. Those with
-                                  a lower priority are tried first.
+                                description: FleetOverride is one instance type in
+                                  one subnet. Those with a lower priority are tried
+                                  first.
                                 properties:
                                   instanceType:
                                     type: string
@@ -668,23 +673,23 @@ spec:
                 - type
                 x-kubernetes-list-type: map
               disruption:
-                description: Disruption is set while an action is taking the node
-                  away.
+                description: Disruption is set while a disruption action is removing
+                  the node.
                 properties:
                   action:
                     description: Action is the id that the action's nodes and their
                       replacements share.
                     type: string
                   deadline:
-                    description: Deadline is when the drain stops heeding what protects
-                      pods. It follows from forceAfter.
+                    description: Deadline is when the drain starts to ignore what
+                      protects pods. It is set by the Provisioner's forceAfter.
                     format: date-time
                     type: string
                   message:
-                    description: Message says it in words.
+                    description: Message explains the reason.
                     type: string
                   reason:
-                    description: Reason is why the node goes.
+                    description: Reason is why the node is removed.
                     enum:
                     - Empty
                     - Underutilized
@@ -693,12 +698,13 @@ spec:
                     - Unhealthy
                     type: string
                   removeFirst:
-                    description: RemoveFirst says that the pods have no place until
-                      the node has gone, so the drain waits for no successor.
+                    description: |-
+                      RemoveFirst is true when the pods can get no new node until this one has gone, so the drain does not wait for new pods to be
+                      Ready.
                     type: boolean
                   replacements:
-                    description: Replacements is how many Machines the action buys.
-                      With any fewer, it is undone.
+                    description: Replacements is how many Machines the action launches.
+                      If any of them is lost, the action is undone.
                     format: int32
                     type: integer
                   savingPerHour:
@@ -717,8 +723,9 @@ spec:
                 - since
                 type: object
               disruptionBackoff:
-                description: DisruptionBackoff keeps the node from disruption until
-                  its time. New pauses go in the Provisioner's status.fruitless instead.
+                description: |-
+                  DisruptionBackoff protects the node from disruption until the time given. It is still read, but new pauses are recorded in
+                  the Provisioner's status.fruitless.
                 properties:
                   failures:
                     description: Failures counts the rounds of failed launches since
@@ -758,7 +765,7 @@ spec:
                   id>.'
                 type: string
               relaunchBackoff:
-                description: RelaunchBackoff does the same.
+                description: RelaunchBackoff has the same effect as disruptionBackoff.
                 properties:
                   failures:
                     description: Failures counts the rounds of failed launches since
@@ -777,8 +784,9 @@ spec:
                 - until
                 type: object
               retirement:
-                description: Retirement is set once AWS has announced the end of the
-                  instance, or the Machine was made for an orphan.
+                description: |-
+                  Retirement is set once AWS has announced the end of the instance, or if the Machine was created to adopt an orphaned
+                  instance.
                 properties:
                   deadline:
                     description: Deadline is when AWS ends or restarts the instance,
@@ -786,7 +794,7 @@ spec:
                     format: date-time
                     type: string
                   message:
-                    description: Message says it in words.
+                    description: Message explains the reason.
                     type: string
                   reason:
                     description: Reason is one word, such as ScheduledMaintenance,
@@ -813,8 +821,8 @@ spec:
                     format: date-time
                     type: string
                   from:
-                    description: From names the Provisioner whose roll that was. It
-                      does not go on while one is listed.
+                    description: From names the Provisioner whose roll moved them.
+                      That roll pauses while any pod is listed as unready.
                     type: string
                   unready:
                     description: Unready lists, as namespace/name, those that a roll

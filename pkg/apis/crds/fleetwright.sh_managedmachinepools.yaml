@@ -114,8 +114,8 @@ spec:
                           pattern: ^((100|[0-9]{1,2})%|[0-9]{1,6})$
                           type: string
                         reasons:
-                          description: Reasons are the ones that the budget applies
-                            to. None means all.
+                          description: Reasons are the reasons for disruption that
+                            the budget applies to. An empty list means all of them.
                           items:
                             description: DisruptionReason is why a node is removed
                               or replaced.
@@ -166,7 +166,8 @@ spec:
                       rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
                   consolidation:
                     default: WhenCheaper
-                    description: Consolidation says which nodes go to save money.
+                    description: Consolidation says which nodes are removed or replaced
+                      to save money.
                     enum:
                     - WhenCheaper
                     - WhenEmpty
@@ -206,8 +207,8 @@ spec:
                       pattern: ^((100|[0-9]{1,2})%|[0-9]{1,6})$
                       type: string
                     reasons:
-                      description: Reasons are the ones that the budget applies to.
-                        None means all.
+                      description: Reasons are the reasons for disruption that the
+                        budget applies to. An empty list means all of them.
                       items:
                         description: DisruptionReason is why a node is removed or
                           replaced.
@@ -279,8 +280,8 @@ spec:
                 - message: each type may appear once
                   rule: self.all(a, self.exists_one(b, a == b))
               kubelet:
-                description: Kubelet settings reach the node, and change the room
-                  that is planned for.
+                description: Kubelet holds settings for the kubelet. Plans take them
+                  into account when they work out the room on a node.
                 properties:
                   clusterDNS:
                     description: ClusterDNS replaces the cluster's DNS addresses.
@@ -329,8 +330,8 @@ spec:
                       - message: must be a quantity such as 500Mi, or a percentage
                           up to 100%
                         rule: self.matches('^((100|[0-9]{1,2}([.][0-9]+)?)%|[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])?)$')
-                    description: EvictionSoft is like EvictionHard, after a grace
-                      period.
+                    description: EvictionSoft is like evictionHard, but pods are evicted
+                      only after a grace period.
                     maxProperties: 10
                     type: object
                     x-kubernetes-validations:
@@ -707,7 +708,7 @@ spec:
                               description: Encrypted defaults to true.
                               type: boolean
                             iops:
-                              description: IOPS suits gp3, io1 and io2.
+                              description: IOPS applies to gp3, io1 and io2.
                               format: int32
                               minimum: 100
                               type: integer
@@ -719,7 +720,7 @@ spec:
                               description: SnapshotID is what the volume starts from.
                               type: string
                             throughput:
-                              description: Throughput, in MiB/s, suits gp3.
+                              description: Throughput, in MiB/s, applies to gp3.
                               format: int32
                               minimum: 125
                               type: integer
@@ -792,8 +793,9 @@ spec:
                     description: CapacityReservationSelectorTerms pick the reservations
                       that the capacity type "reserved" uses.
                     items:
-                      description: SelectorTerm picks AWS resources. A term's fields
-                        must all match, and any term may.
+                      description: SelectorTerm picks the AWS resources that match
+                        all of its fields. A list of terms picks those that match
+                        any term.
                       properties:
                         id:
                           description: ID is the resource's id.
@@ -864,8 +866,8 @@ spec:
                         - disabled
                         type: string
                       httpPutResponseHopLimit:
-                        description: HTTPPutResponseHopLimit defaults to 1, which
-                          shuts out ordinary pods.
+                        description: HTTPPutResponseHopLimit defaults to 1, with which
+                          only pods that use hostNetwork can reach the service.
                         format: int32
                         maximum: 64
                         minimum: 1
@@ -913,8 +915,9 @@ spec:
                     description: SecurityGroupSelectorTerms pick security groups,
                       with the same default as subnets.
                     items:
-                      description: SelectorTerm picks AWS resources. A term's fields
-                        must all match, and any term may.
+                      description: SelectorTerm picks the AWS resources that match
+                        all of its fields. A list of terms picks those that match
+                        any term.
                       properties:
                         id:
                           description: ID is the resource's id.
@@ -947,8 +950,9 @@ spec:
                     description: SubnetSelectorTerms pick subnets. The default is
                       those tagged fleetwright.sh/discovery=<cluster>.
                     items:
-                      description: SelectorTerm picks AWS resources. A term's fields
-                        must all match, and any term may.
+                      description: SelectorTerm picks the AWS resources that match
+                        all of its fields. A list of terms picks those that match
+                        any term.
                       properties:
                         id:
                           description: ID is the resource's id.
@@ -999,8 +1003,8 @@ spec:
                         in self)'
                   userData:
                     description: |-
-                      UserData is merged with ours, or sent as it is for the Custom family. It may not set the pod limit,
-                      reserved resources, hard eviction thresholds or taints, which have fields of their own.
+                      UserData is merged with the user data that joins the node, or sent unchanged for the Custom family. It may not set the pod
+                      limit, reserved resources, hard eviction thresholds or taints, which have fields of their own.
                     maxLength: 16384
                     type: string
                 type: object
@@ -1131,8 +1135,8 @@ spec:
                   rule: self.all(a, self.exists_one(b, a.key == b.key && a.effect
                     == b.effect))
               terminationGracePeriod:
-                description: TerminationGracePeriod caps a drain. Past it, pods are
-                  deleted whatever protects them.
+                description: TerminationGracePeriod is the longest that a drain may
+                  take. After that, pods are deleted whatever protects them.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -1291,8 +1295,9 @@ spec:
                         it, if one did.
                       type: string
                     variant:
-                      description: Variant says which accelerators the image drives.
-                        It is empty when that is unknown, and then suits all.
+                      description: |-
+                        Variant says which accelerators the image has drivers for. When that is unknown it is empty, and the image is used for any
+                        type.
                       type: string
                   required:
                   - architecture
@@ -1308,7 +1313,8 @@ spec:
                     format: date-time
                     type: string
                   generation:
-                    description: Generation is that of the spec that it was made for.
+                    description: Generation is the generation of the spec that it
+                      was made for.
                     format: int64
                     type: integer
                   message:
@@ -1346,7 +1352,8 @@ spec:
                 - until
                 type: object
               capacityReservations:
-                description: CapacityReservations are the active ones that matched.
+                description: CapacityReservations are the active reservations that
+                  the selector terms matched.
                 items:
                   description: CapacityReservation is a resolved On-Demand Capacity
                     Reservation.
@@ -1436,19 +1443,21 @@ spec:
                 format: int32
                 type: integer
               fruitless:
-                description: Fruitless lists the launches and disruption actions that
-                  did not achieve what they were for, at most 100 of each kind.
+                description: |-
+                  Fruitless lists the launches and disruption actions that are backing off because they achieved nothing, at most 100 of each
+                  kind.
                 items:
-                  description: Fruitless records that launches or disruption actions
-                    did not achieve what they were for, and holds back the next one.
+                  description: |-
+                    Fruitless is a backoff record. It counts the launches that did not get their pods running, or the disruption actions that
+                    did not achieve their purpose, and delays the next attempt.
                   properties:
                     failures:
                       description: Failures counts the attempts that have failed in
-                        a row. Machines that were bought together are one attempt.
+                        a row. Machines that were launched together are one attempt.
                       format: int32
                       type: integer
                     kind:
-                      description: Kind says what is held back.
+                      description: Kind says what is delayed.
                       enum:
                       - Launch
                       - Zone
@@ -1463,8 +1472,8 @@ spec:
                       description: Message describes the last failure.
                       type: string
                     probing:
-                      description: Probing is true while the next attempt is one node,
-                        which the other pods wait for.
+                      description: Probing is true while the next attempt is limited
+                        to one node. The other pods wait until that node works.
                       type: boolean
                     settings:
                       description: Settings is a hash of the settings that it failed
@@ -1472,12 +1481,12 @@ spec:
                       type: string
                     shared:
                       description: Shared is true while no new node has run any pod,
-                        so that the fault may not be this workload's.
+                        which suggests that the cause is not this workload.
                       type: boolean
                     subject:
-                      description: Subject is a workload, "all workloads", a zone,
-                        a family, a Machine, or all the nodes that are due to go for
-                        one reason.
+                      description: |-
+                        Subject is what failed: a workload, "all workloads", a zone, an instance family, a Machine, or all the nodes that are due to
+                        be disrupted for one reason.
                       type: string
                     until:
                       description: Until is when the next attempt may be made.
@@ -1485,8 +1494,8 @@ spec:
                       type: string
                     variants:
                       description: |-
-                        Variants are the pod templates, or the reasons for disruption, that have failed. Until there are four, another
-                        one is not held back.
+                        Variants are the pod templates, or the reasons for disruption, that have failed. Until there are four, a new one is tried at
+                        once.
                       items:
                         type: string
                       type: array
@@ -1498,8 +1507,8 @@ spec:
                   type: object
                 type: array
               instanceProfile:
-                description: InstanceProfile is the name of the one that instances
-                  get.
+                description: InstanceProfile is the name of the instance profile that
+                  instances get.
                 type: string
               ipv6:
                 description: IPv6 is true in an IPv6 cluster.
@@ -1519,11 +1528,11 @@ spec:
                 - version
                 type: object
               learned:
-                description: Learned is what its nodes have shown, by instance type.
-                  It corrects the prediction for new nodes.
+                description: Learned is what was observed on its running nodes, by
+                  instance type. It corrects the prediction for new nodes.
                 items:
-                  description: LearnedCapacity is what the nodes of one instance type
-                    have shown.
+                  description: LearnedCapacity is what was observed on the running
+                    nodes of one instance type.
                   properties:
                     allocatable:
                       additionalProperties:
@@ -1536,9 +1545,9 @@ spec:
                         pages and extended resources.
                       type: object
                     daemons:
-                      description: Daemons are the DaemonSets whose pods were larger
-                        than their template, the static pods, and the daemons of other
-                        controllers.
+                      description: |-
+                        Daemons are the per-node pods that DaemonSet templates do not predict: static pods, other controllers' daemons, and
+                        DaemonSet pods that requested more than their template.
                       items:
                         description: LearnedDaemon is a pod that runs on each node
                           of a type.
@@ -1567,13 +1576,14 @@ spec:
                       type: array
                     disputed:
                       description: Disputed names the labels, resources and daemons
-                        that the nodes disagreed on. One node alone cannot teach those.
+                        that the nodes disagreed on. These are not learned from a
+                        single node.
                       items:
                         type: string
                       type: array
                     fingerprint:
-                      description: Fingerprint records the settings that they were
-                        built from.
+                      description: Fingerprint is a hash of the settings that they
+                        were built from.
                       type: string
                     imageID:
                       description: ImageID is the image that they ran.
@@ -1584,7 +1594,8 @@ spec:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels are those that something else put on them.
+                      description: Labels are the labels that other controllers added
+                        to them.
                       type: object
                     memory:
                       anyOf:
@@ -1595,13 +1606,13 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
                     settled:
-                      description: Settled is true once a node has run for ten minutes,
-                        so that what is not listed is taken to be absent.
+                      description: Settled is true once a node has run for ten minutes.
+                        Anything that is not listed is then assumed to be absent.
                       type: boolean
                     unseenSince:
-                      description: UnseenSince is when the last such node went, or
-                        smaller ones came. A day later, only the memory, labels and
-                        extra resources are kept.
+                      description: |-
+                        UnseenSince is when the last such node was removed, or when nodes with less room appeared. A day later, only the memory,
+                        labels and extra resources are kept.
                       format: date-time
                       type: string
                     volumeLimits:
@@ -1622,7 +1633,7 @@ spec:
                 format: int32
                 type: integer
               providerIDs:
-                description: ProviderIDs are those of the instances.
+                description: ProviderIDs are the instances' provider IDs.
                 items:
                   type: string
                 type: array

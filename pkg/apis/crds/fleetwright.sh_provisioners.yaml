@@ -44,7 +44,7 @@ spec:
     schema:
       openAPIV3Schema:
         description: Provisioner says which instances may be launched for pending
-          pods, and when they may be taken away.
+          pods, and when they may be removed.
         properties:
           apiVersion:
             description: |-
@@ -80,8 +80,8 @@ spec:
               delivery:
                 default: Bind
                 description: |-
-                  Delivery says how pods reach a new node. Bind binds the planned pods just before the node opens.
-                  Scheduler leaves them to kube-scheduler, which may need more nodes than the plan did.
+                  Delivery says how pods reach a new node. With Bind, the controller binds the planned pods before kube-scheduler may use the
+                  node. Scheduler leaves them to kube-scheduler, which may need more nodes than the plan did.
                 enum:
                 - Bind
                 - Scheduler
@@ -92,8 +92,8 @@ spec:
                 properties:
                   atLimit:
                     description: |-
-                      AtLimit says what a roll does when a limit leaves no room for a replacement. Wait, the default, keeps the old
-                      node. RemoveFirst drains one node at a time, whose pods are pending until its replacement is ready.
+                      AtLimit says what happens to a drifted or expired node when a limit leaves no room for its replacement. Wait, the default,
+                      keeps the node. RemoveFirst drains one node at a time, whose pods are pending until its replacement is ready.
                     enum:
                     - Wait
                     - RemoveFirst
@@ -124,8 +124,8 @@ spec:
                           pattern: ^((100|[0-9]{1,2})%|[0-9]{1,6})$
                           type: string
                         reasons:
-                          description: Reasons are the ones that the budget applies
-                            to. None means all.
+                          description: Reasons are the reasons for disruption that
+                            the budget applies to. An empty list means all of them.
                           items:
                             description: DisruptionReason is why a node is removed
                               or replaced.
@@ -176,7 +176,8 @@ spec:
                       rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
                   consolidation:
                     default: WhenCheaper
-                    description: Consolidation says which nodes go to save money.
+                    description: Consolidation says which nodes are removed or replaced
+                      to save money.
                     enum:
                     - WhenCheaper
                     - WhenEmpty
@@ -185,8 +186,8 @@ spec:
                   expireAfter:
                     default: 720h
                     description: |-
-                      ExpireAfter is the age at which a node is replaced, within the budgets. Each node goes up to a twentieth
-                      earlier, so that nodes which came together do not go together.
+                      ExpireAfter is the age at which a node is replaced, within the budgets. Each node expires up to 5% earlier, so that nodes
+                      which were launched together are not all replaced at once.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -194,8 +195,8 @@ spec:
                       rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
                   forceAfter:
                     description: |-
-                      ForceAfter is how long a node may stay once it has drifted or expired. Past it, the node is replaced whatever
-                      annotations, PodDisruptionBudgets and Jobs keep it. Budgets still apply. It is unset by default.
+                      ForceAfter is how long a node may stay once it has drifted or expired. After that, it is replaced even if annotations,
+                      PodDisruptionBudgets or Jobs protect its pods. Disruption budgets still apply. It is unset by default.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -203,7 +204,8 @@ spec:
                       rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
                   jobGracePeriod:
                     description: JobGracePeriod is how long a drain lets running Jobs
-                      finish, unless it is urgent. The default is 6h.
+                      finish, unless the instance is about to end. The default is
+                      6h.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -219,16 +221,16 @@ spec:
                   repairAfter:
                     default: 30m
                     description: |-
-                      RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes
-                      are unhealthy, only dead ones are repaired, one at a time.
+                      RepairAfter is how long a node may be unhealthy before it is replaced. While more than a fifth of the nodes are unhealthy,
+                      only those that are not Ready are replaced, one at a time.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: must be a duration such as 30s, 1h30m or 720h, or Never
                       rule: self.matches('^(([0-9]{1,6}(s|m|h)){1,3}|Never)$')
                   terminationGracePeriod:
-                    description: TerminationGracePeriod caps a drain. Past it, pods
-                      are deleted whatever protects them.
+                    description: TerminationGracePeriod is the longest that a drain
+                      may take. After that, pods are deleted whatever protects them.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -237,9 +239,9 @@ spec:
                 type: object
               extraResources:
                 description: |-
-                  ExtraResources declare huge pages and extended resources that nodes will have, so that pods which request them get
-                  a node before any node has shown them. For each resource, the first entry that matches a type applies. They set
-                  nothing up on the node, and changing them replaces no node.
+                  ExtraResources declare huge pages and extended resources that nodes will have, so that pods which request them get a node
+                  before any node has reported them. For each resource, the first entry that matches a type applies. They set nothing up on
+                  the node, and changing them replaces no node.
                 items:
                   description: ExtraResources are resources that the nodes of some
                     instance types have.
@@ -372,8 +374,8 @@ spec:
                 maxItems: 20
                 type: array
               kubelet:
-                description: Kubelet settings reach the node, and change the room
-                  that is planned for.
+                description: Kubelet holds settings for the kubelet. Plans take them
+                  into account when they work out the room on a node.
                 properties:
                   clusterDNS:
                     description: ClusterDNS replaces the cluster's DNS addresses.
@@ -422,8 +424,8 @@ spec:
                       - message: must be a quantity such as 500Mi, or a percentage
                           up to 100%
                         rule: self.matches('^((100|[0-9]{1,2}([.][0-9]+)?)%|[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])?)$')
-                    description: EvictionSoft is like EvictionHard, after a grace
-                      period.
+                    description: EvictionSoft is like evictionHard, but pods are evicted
+                      only after a grace period.
                     maxProperties: 10
                     type: object
                     x-kubernetes-validations:
@@ -557,11 +559,11 @@ spec:
                   rule: self.all(k, type(self[k]) == int || !self[k].matches('[eE].'))
               placement:
                 description: |-
-                  Placement says what a plan pays for beyond the pods' required rules. Resilient gives each workload of several
-                  replicas two nodes in two zones and keeps soft zone spreads. It keeps soft host rules where that costs up to 5% more,
+                  Placement says what a plan pays for beyond the pods' required rules. Resilient gives each workload of several replicas two
+                  nodes in two zones, and keeps preferred zone spreads. It keeps preferences over hostnames where that costs up to 5% more,
                   and otherwise puts at most a third of the replicas on a node. AllPreferences also keeps every preference, at any price.
-                  Cheapest keeps only the preferences that cost nothing. Unset, it is Resilient, or AllPreferences under the
-                  controller's pay-for-preferences setting. Changing it replaces no node.
+                  Cheapest keeps only the preferences that cost nothing. The default is Resilient, or AllPreferences under the controller's
+                  pay-for-preferences setting. Changing it replaces no node.
                 enum:
                 - Resilient
                 - AllPreferences
@@ -814,7 +816,7 @@ spec:
                               description: Encrypted defaults to true.
                               type: boolean
                             iops:
-                              description: IOPS suits gp3, io1 and io2.
+                              description: IOPS applies to gp3, io1 and io2.
                               format: int32
                               minimum: 100
                               type: integer
@@ -826,7 +828,7 @@ spec:
                               description: SnapshotID is what the volume starts from.
                               type: string
                             throughput:
-                              description: Throughput, in MiB/s, suits gp3.
+                              description: Throughput, in MiB/s, applies to gp3.
                               format: int32
                               minimum: 125
                               type: integer
@@ -899,8 +901,9 @@ spec:
                     description: CapacityReservationSelectorTerms pick the reservations
                       that the capacity type "reserved" uses.
                     items:
-                      description: SelectorTerm picks AWS resources. A term's fields
-                        must all match, and any term may.
+                      description: SelectorTerm picks the AWS resources that match
+                        all of its fields. A list of terms picks those that match
+                        any term.
                       properties:
                         id:
                           description: ID is the resource's id.
@@ -971,8 +974,8 @@ spec:
                         - disabled
                         type: string
                       httpPutResponseHopLimit:
-                        description: HTTPPutResponseHopLimit defaults to 1, which
-                          shuts out ordinary pods.
+                        description: HTTPPutResponseHopLimit defaults to 1, with which
+                          only pods that use hostNetwork can reach the service.
                         format: int32
                         maximum: 64
                         minimum: 1
@@ -1020,8 +1023,9 @@ spec:
                     description: SecurityGroupSelectorTerms pick security groups,
                       with the same default as subnets.
                     items:
-                      description: SelectorTerm picks AWS resources. A term's fields
-                        must all match, and any term may.
+                      description: SelectorTerm picks the AWS resources that match
+                        all of its fields. A list of terms picks those that match
+                        any term.
                       properties:
                         id:
                           description: ID is the resource's id.
@@ -1054,8 +1058,9 @@ spec:
                     description: SubnetSelectorTerms pick subnets. The default is
                       those tagged fleetwright.sh/discovery=<cluster>.
                     items:
-                      description: SelectorTerm picks AWS resources. A term's fields
-                        must all match, and any term may.
+                      description: SelectorTerm picks the AWS resources that match
+                        all of its fields. A list of terms picks those that match
+                        any term.
                       properties:
                         id:
                           description: ID is the resource's id.
@@ -1106,8 +1111,8 @@ spec:
                         in self)'
                   userData:
                     description: |-
-                      UserData is merged with ours, or sent as it is for the Custom family. It may not set the pod limit,
-                      reserved resources, hard eviction thresholds or taints, which have fields of their own.
+                      UserData is merged with the user data that joins the node, or sent unchanged for the Custom family. It may not set the pod
+                      limit, reserved resources, hard eviction thresholds or taints, which have fields of their own.
                     maxLength: 16384
                     type: string
                 type: object
@@ -1128,9 +1133,9 @@ spec:
                     : ''bottlerocket@''))'
               requirements:
                 description: |-
-                  Requirements narrow what may be launched. Where they are silent, that is Linux, amd64 and on-demand.
-                  Burstable, bare-metal and accelerator types must be named by category, family or type, unless a pod
-                  requests the accelerator. A key that no instance has is a custom label whose values pods choose from.
+                  Requirements narrow what may be launched. Unless they say otherwise, nodes are Linux, amd64 and on-demand. Burstable,
+                  bare-metal and accelerator types must be named by category, family or type, unless a pod requests the accelerator. Any other
+                  key than those of instances is a custom label: a node gets whichever of its values the pods select.
                 items:
                   description: Requirement constrains one node label.
                   properties:
@@ -1349,8 +1354,9 @@ spec:
                         it, if one did.
                       type: string
                     variant:
-                      description: Variant says which accelerators the image drives.
-                        It is empty when that is unknown, and then suits all.
+                      description: |-
+                        Variant says which accelerators the image has drivers for. When that is unknown it is empty, and the image is used for any
+                        type.
                       type: string
                   required:
                   - architecture
@@ -1378,7 +1384,8 @@ spec:
                 - until
                 type: object
               capacityReservations:
-                description: CapacityReservations are the active ones that matched.
+                description: CapacityReservations are the active reservations that
+                  the selector terms matched.
                 items:
                   description: CapacityReservation is a resolved On-Demand Capacity
                     Reservation.
@@ -1470,19 +1477,21 @@ spec:
                   by its id. Large counts are rounded down.
                 type: object
               fruitless:
-                description: Fruitless lists the launches and disruption actions that
-                  did not achieve what they were for, at most 100 of each kind.
+                description: |-
+                  Fruitless lists the launches and disruption actions that are backing off because they achieved nothing, at most 100 of each
+                  kind.
                 items:
-                  description: Fruitless records that launches or disruption actions
-                    did not achieve what they were for, and holds back the next one.
+                  description: |-
+                    Fruitless is a backoff record. It counts the launches that did not get their pods running, or the disruption actions that
+                    did not achieve their purpose, and delays the next attempt.
                   properties:
                     failures:
                       description: Failures counts the attempts that have failed in
-                        a row. Machines that were bought together are one attempt.
+                        a row. Machines that were launched together are one attempt.
                       format: int32
                       type: integer
                     kind:
-                      description: Kind says what is held back.
+                      description: Kind says what is delayed.
                       enum:
                       - Launch
                       - Zone
@@ -1497,8 +1506,8 @@ spec:
                       description: Message describes the last failure.
                       type: string
                     probing:
-                      description: Probing is true while the next attempt is one node,
-                        which the other pods wait for.
+                      description: Probing is true while the next attempt is limited
+                        to one node. The other pods wait until that node works.
                       type: boolean
                     settings:
                       description: Settings is a hash of the settings that it failed
@@ -1506,12 +1515,12 @@ spec:
                       type: string
                     shared:
                       description: Shared is true while no new node has run any pod,
-                        so that the fault may not be this workload's.
+                        which suggests that the cause is not this workload.
                       type: boolean
                     subject:
-                      description: Subject is a workload, "all workloads", a zone,
-                        a family, a Machine, or all the nodes that are due to go for
-                        one reason.
+                      description: |-
+                        Subject is what failed: a workload, "all workloads", a zone, an instance family, a Machine, or all the nodes that are due to
+                        be disrupted for one reason.
                       type: string
                     until:
                       description: Until is when the next attempt may be made.
@@ -1519,8 +1528,8 @@ spec:
                       type: string
                     variants:
                       description: |-
-                        Variants are the pod templates, or the reasons for disruption, that have failed. Until there are four, another
-                        one is not held back.
+                        Variants are the pod templates, or the reasons for disruption, that have failed. Until there are four, a new one is tried at
+                        once.
                       items:
                         type: string
                       type: array
@@ -1532,18 +1541,18 @@ spec:
                   type: object
                 type: array
               instanceProfile:
-                description: InstanceProfile is the name of the one that instances
-                  get.
+                description: InstanceProfile is the name of the instance profile that
+                  instances get.
                 type: string
               ipv6:
                 description: IPv6 is true in an IPv6 cluster.
                 type: boolean
               learned:
-                description: Learned is what its nodes have shown, by instance type.
-                  It corrects the prediction for new nodes.
+                description: Learned is what was observed on its running nodes, by
+                  instance type. It corrects the prediction for new nodes.
                 items:
-                  description: LearnedCapacity is what the nodes of one instance type
-                    have shown.
+                  description: LearnedCapacity is what was observed on the running
+                    nodes of one instance type.
                   properties:
                     allocatable:
                       additionalProperties:
@@ -1556,9 +1565,9 @@ spec:
                         pages and extended resources.
                       type: object
                     daemons:
-                      description: Daemons are the DaemonSets whose pods were larger
-                        than their template, the static pods, and the daemons of other
-                        controllers.
+                      description: |-
+                        Daemons are the per-node pods that DaemonSet templates do not predict: static pods, other controllers' daemons, and
+                        DaemonSet pods that requested more than their template.
                       items:
                         description: LearnedDaemon is a pod that runs on each node
                           of a type.
@@ -1587,13 +1596,14 @@ spec:
                       type: array
                     disputed:
                       description: Disputed names the labels, resources and daemons
-                        that the nodes disagreed on. One node alone cannot teach those.
+                        that the nodes disagreed on. These are not learned from a
+                        single node.
                       items:
                         type: string
                       type: array
                     fingerprint:
-                      description: Fingerprint records the settings that they were
-                        built from.
+                      description: Fingerprint is a hash of the settings that they
+                        were built from.
                       type: string
                     imageID:
                       description: ImageID is the image that they ran.
@@ -1604,7 +1614,8 @@ spec:
                     labels:
                       additionalProperties:
                         type: string
-                      description: Labels are those that something else put on them.
+                      description: Labels are the labels that other controllers added
+                        to them.
                       type: object
                     memory:
                       anyOf:
@@ -1615,13 +1626,13 @@ spec:
                       pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
                       x-kubernetes-int-or-string: true
                     settled:
-                      description: Settled is true once a node has run for ten minutes,
-                        so that what is not listed is taken to be absent.
+                      description: Settled is true once a node has run for ten minutes.
+                        Anything that is not listed is then assumed to be absent.
                       type: boolean
                     unseenSince:
-                      description: UnseenSince is when the last such node went, or
-                        smaller ones came. A day later, only the memory, labels and
-                        extra resources are kept.
+                      description: |-
+                        UnseenSince is when the last such node was removed, or when nodes with less room appeared. A day later, only the memory,
+                        labels and extra resources are kept.
                       format: date-time
                       type: string
                     volumeLimits:
