@@ -28,7 +28,7 @@ type Step struct {
 	Why string
 	// Drains are the nodes whose turn has come.
 	Drains []Drain
-	// Machines are the further replacements of a BuyMore.
+	// Machines are the further replacements of a LaunchMore.
 	Machines []*scheduling.Machine
 }
 

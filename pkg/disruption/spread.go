@@ -28,7 +28,7 @@ type Destinations struct {
 	Booting bool
 }
 
-// NewSpreadForecast returns the Landings of a snapshot.
+// NewSpreadForecast returns a forecast for a snapshot.
 func NewSpreadForecast(snapshot *cluster.Snapshot) *SpreadForecast {
 	return &SpreadForecast{snapshot: snapshot, spread: scheduling.NewSpreadChecker(snapshot)}
 }

@@ -2,9 +2,15 @@ package delivery
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"maps"
+	"net/http"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -61,4 +67,30 @@ func (f failures) expire(now time.Time) {
 	maps.DeleteFunc(f.skipped, func(_ types.UID, until time.Time) bool { return !now.Before(until) })
 	maps.DeleteFunc(f.denied, func(_ string, until time.Time) bool { return !now.Before(until) })
 	maps.DeleteFunc(f.streaks, func(_ string, s streak) bool { return now.Sub(s.last) >= streakGap })
+}
+
+// refused reports whether an error shows that the write was not made.
+func refused(err error) bool {
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return answered && status.Status().Code < http.StatusInternalServerError
+}
+
+// confirmBindings asks the API server which unconfirmed bindings were made, and frees the room of the others. If room
+// were freed wrongly, the kubelet would reject the next pod to take it.
+func (c *controller) confirmBindings(ctx context.Context) error {
+	for len(c.unconfirmed) > 0 {
+		name := c.unconfirmed[0].node.Name
+		bound, err := c.env.ReadPods(ctx, name)
+		if err != nil {
+			return err
+		}
+		onNode, others := lo.FilterReject(c.unconfirmed, func(b binding, _ int) bool { return b.node.Name == name })
+		for _, b := range onNode {
+			if !slices.ContainsFunc(bound, func(pod corev1.Pod) bool { return pod.UID == b.pod.UID }) {
+				c.env.State.Forget(b.pod)
+			}
+		}
+		c.unconfirmed = others
+	}
+	return nil
 }
