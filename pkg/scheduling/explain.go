@@ -14,17 +14,21 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
-// explain says why a group's remaining pods have no place.
-func (p *problem) explain(rest leftover) (reason string, refusals []Refusal) {
-	switch {
-	case rest.group.entitlement == freeRoomOnly:
+// explain says why a queue's remaining pods have no place.
+func (p *problem) explain(q *podQueue, domains *domainAssigner, limitsLeft []int64) (reason string, refusals []Refusal) {
+	if q.group.entitlement == freeRoomOnly {
 		cutoff := p.snapshot.Policy.PriorityCutoff
-		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", rest.group.shape.Priority, cutoff), nil
-	case len(p.snapshot.NodeSources) == 0:
+		return fmt.Sprintf("its priority of %d is below the cutoff of %d for buying nodes", q.group.shape.Priority, cutoff), nil
+	}
+	options := domains.optionsOf(q)
+	if len(p.snapshot.NodeSources) == 0 {
 		return "there is no Provisioner", nil
 	}
 	misses := lo.Map(p.snapshot.NodeSources, func(source *cluster.NodeSource, _ int) miss {
-		e := explainer{problem: p, leftover: rest, group: rest.group, source: source, left: p.index.FromSource(source)}
+		e := explainer{
+			problem: p, queue: q, group: q.group, options: options, limitsLeft: limitsLeft,
+			source: source, left: p.index.FromSource(source),
+		}
 		return e.run()
 	})
 	slices.SortStableFunc(misses, compareMisses)
@@ -41,11 +45,14 @@ func (p *problem) explain(rest leftover) (reason string, refusals []Refusal) {
 // An explainer applies a pod's rules to one NodeSource's offerings, one rule at a time, and blames the rule that removes
 // the last offering. left holds the offerings that remain.
 type explainer struct {
-	problem  *problem
-	leftover leftover
-	group    *group
-	source   *cluster.NodeSource
-	left     *offerindex.Set
+	problem *problem
+	queue   *podQueue
+	group   *group
+	options *placementOptions
+	// limitsLeft is what the plan leaves of each limit.
+	limitsLeft []int64
+	source     *cluster.NodeSource
+	left       *offerindex.Set
 	// lacking is the share of a request that the largest type has no room for.
 	lacking float64
 }
@@ -178,10 +185,10 @@ func (e *explainer) unavailable(what string, short *offerindex.Set) *Refusal {
 
 // addresses refuses a pod whose node the rest of the plan has left no IP addresses for.
 func (e *explainer) addresses() *Refusal {
-	if e.leftover.noAddresses == nil {
+	if e.queue.noAddresses == nil {
 		return nil
 	}
-	if full := e.left.And(e.leftover.noAddresses); !full.Empty() {
+	if full := e.left.And(e.queue.noAddresses); !full.Empty() {
 		return refuse(RuleUnavailable, "its subnets have too few free IP addresses for more pods, as in %s", full.First().Zone)
 	}
 	return nil
@@ -189,7 +196,7 @@ func (e *explainer) addresses() *Refusal {
 
 // limits keeps the offerings of which the limits allow one more.
 func (e *explainer) limits() *Refusal {
-	within := e.problem.index.WithinRemaining(e.left, e.leftover.limitsLeft)
+	within := e.problem.index.WithinRemaining(e.left, e.limitsLeft)
 	if _, found := e.problem.space.Cheapest(within, e.group.size); found {
 		e.left = within
 		return nil
@@ -199,7 +206,7 @@ func (e *explainer) limits() *Refusal {
 
 // limitInPlan blames a limit for pods that were given a domain, when the offerings within the limit are in other domains.
 func (e *explainer) limitInPlan() *Refusal {
-	if e.leftover.unassigned > 0 || e.leftover.dropped > 0 {
+	if e.queue.unassigned > 0 || e.queue.dropped > 0 {
 		return nil
 	}
 	return e.blockingLimit(e.problem.space.Fitting(e.problem.index.FromSource(e.source), e.group.size))
@@ -207,7 +214,7 @@ func (e *explainer) limitInPlan() *Refusal {
 
 // blockingLimit names the limit that stops the cheapest of some offerings, or returns nil.
 func (e *explainer) blockingLimit(offerings *offerindex.Set) *Refusal {
-	switch limit, needs, found := e.problem.index.BlockingLimit(offerings, e.leftover.limitsLeft); {
+	switch limit, needs, found := e.problem.index.BlockingLimit(offerings, e.limitsLeft); {
 	case !found:
 		return nil
 	case limit.Quota != nil:

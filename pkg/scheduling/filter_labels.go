@@ -81,12 +81,7 @@ func (e *explainer) offered(key string) string {
 	if key == corev1.LabelHostname || key == constraints.NameField {
 		return "a new node cannot be given that name"
 	}
-	var values []string
-	for _, piece := range e.left.Split(key) {
-		if piece.Present {
-			values = append(values, piece.Value)
-		}
-	}
+	values := lo.FilterMap(e.left.Split(key), func(piece offerindex.LabelGroup, _ int) (string, bool) { return piece.Value, piece.Present })
 	for _, choice := range e.source.CustomLabels {
 		if choice.Key == key && len(choice.Values) > 0 {
 			values = choice.Values

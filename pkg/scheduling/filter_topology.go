@@ -132,13 +132,13 @@ func podCount(count int32) string {
 
 // topology explains the spreads and affinities, as they stand once the rest of the plan is in place.
 func (e *explainer) topology() *Refusal {
-	p := e.leftover.options
+	p := e.options
 	if !withinCaps(p.counters) {
 		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
 	}
 	// If every pod was given a domain, a limit may be what left them out. The later stages report that.
 	launchable := e.left.And(e.problem.index.WithinLimits()).And(e.problem.index.Available())
-	if launchable.Empty() || (e.leftover.unassigned == 0 && e.blockingLimit(launchable) != nil) {
+	if launchable.Empty() || (e.queue.unassigned == 0 && e.blockingLimit(launchable) != nil) {
 		return nil
 	}
 	for _, term := range p.domainTerms {

@@ -44,7 +44,7 @@ func (e *explainer) diskLimit() *Refusal {
 	if storage == 0 {
 		return nil
 	}
-	limit, disk, found := e.problem.limitOnDisk(e.source, storage, e.leftover.limitsLeft)
+	limit, disk, found := e.problem.limitOnDisk(e.source, storage, e.limitsLeft)
 	if !found {
 		return nil
 	}

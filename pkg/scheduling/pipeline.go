@@ -125,19 +125,6 @@ func (o *outcome) isBetterThan(other *outcome) bool {
 	return order < 0 || (order == 0 && o.cost < other.cost)
 }
 
-// A leftover is a group with pods that an attempt did not place, and what the attempt knows about why.
-type leftover struct {
-	group *group
-	// options is nil unless the group may launch nodes.
-	options *placementOptions
-	// unassigned counts the pods that stages 1 to 3 found no place for, and dropped those that a later stage took out again.
-	unassigned, dropped int
-	// noAddresses is the offerings of the zones where its pods got no IP address, or nil.
-	noAddresses *offerindex.Set
-	// limitsLeft is what the plan leaves of each limit.
-	limitsLeft []int64
-}
-
 func explainLeftovers(p *problem, queues []*podQueue, domains *domainAssigner, limitsLeft []int64) []Unschedulable {
 	var unschedulable []Unschedulable
 	for _, q := range queues {
@@ -147,11 +134,7 @@ func explainLeftovers(p *problem, queues []*podQueue, domains *domainAssigner, l
 		if limitsLeft == nil {
 			limitsLeft = p.index.Remaining()
 		}
-		left := leftover{group: q.group, unassigned: q.unassigned, dropped: q.dropped, noAddresses: q.noAddresses, limitsLeft: limitsLeft}
-		if q.group.entitlement == mayLaunch {
-			left.options = domains.optionsOf(q)
-		}
-		reason, refusals := p.explain(left)
+		reason, refusals := p.explain(q, domains, limitsLeft)
 		for _, pod := range q.pods {
 			unschedulable = append(unschedulable, Unschedulable{Pod: pod, Reason: reason, Refusals: refusals})
 		}

@@ -114,7 +114,7 @@ func (n oversizedNode) hasRoomFor(b *podBundle) bool {
 // plus returns the bundle with one copy of another added, which can run on some offerings.
 func (b *podBundle) plus(other *podBundle, offers *offerindex.Set) podBundle {
 	sum := *b
-	sum.members = append(b.members, other.members...)
+	sum.members = append(sum.members, other.members...)
 	sum.size = addSizes(b.size, other.size)
 	sum.offers = b.offers.And(offers)
 	sum.preferred = cmp.Or(b.preferred, other.preferred)

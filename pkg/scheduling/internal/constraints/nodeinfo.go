@@ -57,7 +57,7 @@ func (n *NodeInfo) Pods() []*cluster.Pod {
 	if len(n.placed) == 0 {
 		return n.Node.Pods
 	}
-	return append(n.Node.Pods[:len(n.Node.Pods):len(n.Node.Pods)], n.placed...)
+	return append(slices.Clip(n.Node.Pods), n.placed...)
 }
 
 // PortClash returns a wanted host port that is already taken on the node.

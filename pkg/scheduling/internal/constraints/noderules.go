@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/go-logr/logr"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
@@ -39,11 +40,9 @@ func VolumeSelectors(volumes *cluster.Volumes) []Selector {
 	if volumes == nil {
 		return nil
 	}
-	selectors := make([]Selector, len(volumes.Topology))
-	for i, topology := range volumes.Topology {
-		selectors[i] = NodeSelector(topology.NodeSelectorTerms...)
-	}
-	return selectors
+	return lo.Map(volumes.Topology, func(topology *corev1.NodeSelector, _ int) Selector {
+		return NodeSelector(topology.NodeSelectorTerms...)
+	})
 }
 
 // With returns the rules with more selectors.
@@ -69,12 +68,7 @@ func (r NodeRules) Admit(n *NodeInfo) bool {
 
 // MatchAll reports whether every selector matches a node.
 func MatchAll(selectors []Selector, name string, set labels.Set) bool {
-	for _, selector := range selectors {
-		if !selector.Matches(name, set) {
-			return false
-		}
-	}
-	return true
+	return lo.EveryBy(selectors, func(selector Selector) bool { return selector.Matches(name, set) })
 }
 
 // Untolerated returns a taint that keeps the pod off a node.

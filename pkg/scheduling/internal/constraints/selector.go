@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -126,10 +127,7 @@ func (c Clause) String() string {
 	if len(c) == 0 {
 		return "any label"
 	}
-	var parts []string
-	for _, r := range c[:min(len(c), maxDescribed)] {
-		parts = append(parts, Describe(r))
-	}
+	parts := lo.Map(c[:min(len(c), maxDescribed)], func(r v1alpha1.Requirement, _ int) string { return Describe(r) })
 	if len(c) > maxDescribed {
 		parts = append(parts, "...")
 	}
