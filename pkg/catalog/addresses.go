@@ -29,8 +29,8 @@ func AddressUseOf(t *InstanceType, setup Setup) AddressUse {
 // AddressedPods returns how many of a node's pods need an address. The DaemonSets of the CNI and kube-proxy do not.
 func AddressedPods(pods, daemons int) int { return pods + max(daemons-hostNetworkPods, 0) }
 
-// Needs returns the fewest addresses that the node needs to run this many pods.
-func (u AddressUse) Needs(pods int) int {
+// Required returns the fewest addresses that the node needs to run this many pods.
+func (u AddressUse) Required(pods int) int {
 	switch {
 	case u.PerInterface == 0:
 		return 1
@@ -42,26 +42,26 @@ func (u AddressUse) Needs(pods int) int {
 	}
 }
 
-// Takes returns how many addresses the node takes when the subnet has plenty. That includes the spare interface or
+// Allocated returns how many addresses the node takes when the subnet has plenty. That includes the spare interface or
 // prefix that the CNI keeps.
-func (u AddressUse) Takes(pods int) int {
+func (u AddressUse) Allocated(pods int) int {
 	switch {
 	case u.PerInterface == 0:
 		return 1
 	case u.Prefixes:
-		return u.Needs(pods + addressesPerPrefix)
+		return u.Required(pods + addressesPerPrefix)
 	default:
 		interfaces := min(u.interfacesWithSpare(pods), u.Interfaces)
-		return max(interfaces*u.PerInterface, u.Needs(pods))
+		return max(interfaces*u.PerInterface, u.Required(pods))
 	}
 }
 
 // PodsWithin returns how many pods, up to most, the node can run with so many addresses.
 func (u AddressUse) PodsWithin(addresses, most int) int {
-	if u.Needs(most) <= addresses {
+	if u.Required(most) <= addresses {
 		return most
 	}
-	return sort.Search(most, func(pods int) bool { return u.Needs(pods+1) > addresses })
+	return sort.Search(most, func(pods int) bool { return u.Required(pods+1) > addresses })
 }
 
 // interfacesWithSpare is how many interfaces the CNI wants for some pods and for its spare interface or prefix.

@@ -24,7 +24,7 @@ func TestAddressesThatANodeTakes(t *testing.T) {
 		"IPv6":              {catalog.Setup{IPv6: true}, 90, 1, 1, 100},
 	} {
 		use := catalog.AddressUseOf(threeOfTen, c.setup)
-		got, want := [3]int{use.Needs(c.pods), use.Takes(c.pods), use.PodsWithin(20, 100)}, [3]int{c.needs, c.takes, c.within}
+		got, want := [3]int{use.Required(c.pods), use.Allocated(c.pods), use.PodsWithin(20, 100)}, [3]int{c.needs, c.takes, c.within}
 		if got != want {
 			t.Errorf("%s: it needs, takes, and runs with 20 addresses %v, want %v", name, got, want)
 		}

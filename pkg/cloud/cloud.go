@@ -30,7 +30,7 @@ type Provider interface {
 
 	// Prepare makes the launch templates and picks the subnets. It launches nothing. After ErrNoPools or a
 	// *ConfigError the order cannot be met as it stands.
-	Prepare(ctx context.Context, order Order) (*v1alpha1.FleetRequest, error)
+	Prepare(ctx context.Context, order LaunchRequest) (*v1alpha1.FleetRequest, error)
 	// Launch sends a batch, or sends it again. If there is no error the outcome is final, even if nothing was launched.
 	// If there is an error, instances may or may not exist, and the caller must send the same batch again.
 	Launch(ctx context.Context, batch v1alpha1.Batch) (Outcome, error)
@@ -49,8 +49,8 @@ type Provider interface {
 	DeleteTemplate(ctx context.Context, id string) error
 }
 
-// Order is what the Machines of one batch ask for.
-type Order struct {
+// LaunchRequest is what the Machines of one batch ask for.
+type LaunchRequest struct {
 	// BatchID is the id that the batch will be saved under, and must be new. It tells Launch that the first call is not
 	// a replay, so Launch need not look for earlier instances and can trust a refusal.
 	BatchID     string

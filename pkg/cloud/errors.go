@@ -12,8 +12,8 @@ import (
 // ErrNotFound means that AWS does not know the resource. For a new one, that does not prove it is gone.
 var ErrNotFound = errors.New("not found")
 
-// ErrNoPools means that shortages, or a change of images or subnets, have left an order nothing to launch.
-var ErrNoPools = errors.New("none of the instance types and zones can be launched now")
+// ErrNoOfferings means that shortages, or a change of images or subnets, have left an order nothing to launch.
+var ErrNoOfferings = errors.New("none of the instance types and zones can be launched now")
 
 // ConfigError lists the fields that a user must correct. Retrying does not help until they have.
 type ConfigError struct{ *apis.FieldError }
@@ -37,8 +37,8 @@ func (e *ConfigError) Error() string {
 	return strings.Join(problems, "; ")
 }
 
-// ErrForeign means that the name is taken by a resource that is not tagged as ours, and so is left alone.
-var ErrForeign = errors.New("it exists in AWS without this object's tags, so it is left alone")
+// ErrNotOwned means that the name is taken by a resource that is not tagged as ours, and so is left alone.
+var ErrNotOwned = errors.New("it exists in AWS without this object's tags, so it is left alone")
 
 // Refusal means that AWS received a call and rejected it. The same cause always gives the same text.
 type Refusal struct {

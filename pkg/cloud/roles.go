@@ -27,15 +27,15 @@ type RoleOwner struct {
 	RoleARN string
 }
 
-// UnlistedError means that IAM did not list what was created for an owner, so none of it was deleted.
-type UnlistedError struct {
+// IAMLookupError means that IAM did not list what was created for an owner, so none of it was deleted.
+type IAMLookupError struct {
 	// What names what may be left, and Cause is the call's error.
 	What, Cause string
 	// Unreachable is true if IAM did not answer at all.
 	Unreachable bool
 }
 
-func (e *UnlistedError) Error() string { return "looking for " + e.What + ": " + e.Cause }
+func (e *IAMLookupError) Error() string { return "looking for " + e.What + ": " + e.Cause }
 
 // RolePurpose says who assumes a role, and so which policies it gets.
 type RolePurpose int

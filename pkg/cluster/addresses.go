@@ -36,7 +36,7 @@ func (s *Snapshot) FreeAddresses() FreeAddresses {
 		starting := node.Phase == Booting || node.Phase == Held || (node.Phase == Open && s.Now.Sub(node.OpenedAt()) < addressLag)
 		if starting && node.Type != nil {
 			source := s.NodeSource(node.Source)
-			free.Take(free.subnetOf(node, source), s.AddressUse(source, node.Type).Takes(node.addressedPods()))
+			free.Take(free.subnetOf(node, source), s.AddressUse(source, node.Type).Allocated(node.addressedPods()))
 		}
 	}
 	return free
@@ -108,9 +108,9 @@ func (s *Snapshot) AddressableSlots(node *Node, free FreeAddresses, slots int) i
 	use := s.AddressUse(source, node.Type)
 	pods := node.addressedPods()
 	// A node that has started in a full subnet may have got no spare addresses.
-	has := use.Needs(pods)
+	has := use.Required(pods)
 	if left > 0 {
-		has = use.Takes(pods)
+		has = use.Allocated(pods)
 	}
 	return min(use.PodsWithin(has+left, pods+slots)-pods+node.expectedPodCount(), slots)
 }

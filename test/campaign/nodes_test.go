@@ -91,7 +91,7 @@ func (w *world) syncNode(h *simNode, node *corev1.Node) *corev1.Node {
 	if well && h.settled == node.ResourceVersion {
 		return node
 	}
-	next, changed := kubelet.Tend(node, h.Instance)
+	next, changed := kubelet.SyncCloudMetadata(node, h.Instance)
 	if kubelet.Alive(h.Instance) {
 		var reported bool
 		next, reported = h.kubelet.Report(next, h.Instance, h.boots, now)

@@ -35,7 +35,7 @@ func TestLaunchTemplatesKeepTheirHashes(t *testing.T) {
 		pool.Spec.Provider.AMIFamily, provisioner.Spec.Provider.AMIFamily = family, family
 		lo.Must(provider.ResolvePool(t.Context(), pool, testobjects.Catalog()))
 		ofPool := lastTemplate(sim)
-		lo.Must(provider.Prepare(t.Context(), cloud.Order{
+		lo.Must(provider.Prepare(t.Context(), cloud.LaunchRequest{
 			Provisioner: provisioner, Spec: stored[v1alpha1.Machine]("default-running").Spec, Size: 1, Catalog: testobjects.Catalog(),
 		}))
 		if got := [3]string{

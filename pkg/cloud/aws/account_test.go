@@ -88,12 +88,12 @@ func (a *account) resolve(provider v1alpha1.Provider, previous v1alpha1.Resolved
 	return resolved
 }
 
-func newOrder(provider v1alpha1.Provider, resolved v1alpha1.Resolved, size int, types ...string) cloud.Order {
+func newOrder(provider v1alpha1.Provider, resolved v1alpha1.Resolved, size int, types ...string) cloud.LaunchRequest {
 	provisioner := &v1alpha1.Provisioner{
 		Spec: v1alpha1.ProvisionerSpec{Provider: provider}, Status: v1alpha1.ProvisionerStatus{Resolved: resolved},
 	}
 	provisioner.Name = "web"
-	return cloud.Order{Provisioner: provisioner, Size: size, Catalog: embedded, Spec: v1alpha1.MachineSpec{
+	return cloud.LaunchRequest{Provisioner: provisioner, Size: size, Catalog: embedded, Spec: v1alpha1.MachineSpec{
 		Provisioner: "web", CapacityType: v1alpha1.OnDemand,
 		Candidates: lo.Map(types, func(name string, _ int) v1alpha1.Candidate {
 			return v1alpha1.Candidate{InstanceType: name, Zones: []string{zoneA, zoneB}}
@@ -102,12 +102,12 @@ func newOrder(provider v1alpha1.Provider, resolved v1alpha1.Resolved, size int, 
 }
 
 // order asks for on-demand instances in zones a and b.
-func (a *account) order(provider v1alpha1.Provider, size int, types ...string) cloud.Order {
+func (a *account) order(provider v1alpha1.Provider, size int, types ...string) cloud.LaunchRequest {
 	a.t.Helper()
 	return newOrder(provider, a.resolve(provider, v1alpha1.Resolved{}), size, types...)
 }
 
-func (a *account) prepare(order cloud.Order) v1alpha1.Batch {
+func (a *account) prepare(order cloud.LaunchRequest) v1alpha1.Batch {
 	a.t.Helper()
 	a.batches++
 	order.BatchID = fmt.Sprint("batch-", a.batches)
@@ -128,7 +128,7 @@ func (a *account) send(batch v1alpha1.Batch) cloud.Outcome {
 }
 
 // launch returns the ids of instances that are running and visible.
-func (a *account) launch(order cloud.Order) []string {
+func (a *account) launch(order cloud.LaunchRequest) []string {
 	a.t.Helper()
 	outcome := a.send(a.prepare(order))
 	if len(outcome.Instances) != order.Size {

@@ -37,7 +37,7 @@ func (c *iamChecks) run(ctx context.Context, now time.Time, call func(context.Co
 }
 
 func iamLookupError(what string, err error) error {
-	return &cloud.UnlistedError{What: what, Cause: calls.Message(err), Unreachable: calls.Unanswered(err)}
+	return &cloud.IAMLookupError{What: what, Cause: calls.Message(err), Unreachable: calls.Unanswered(err)}
 }
 
 // iamARN names something in the cluster's account and partition.

@@ -98,7 +98,7 @@ func TestTemplatesAreSafeByDefault(t *testing.T) {
 	dataDiskOnly := v1alpha1.Provider{AMIFamily: v1alpha1.Bottlerocket, BlockDeviceMappings: []v1alpha1.BlockDeviceMapping{
 		{DeviceName: "/dev/xvdb", EBS: v1alpha1.EBS{VolumeSize: new(resource.MustParse("50Gi"))}},
 	}}
-	for _, order := range []cloud.Order{standard, a.order(custom, 1, "m5.large"), a.order(dataDiskOnly, 1, "m5.large")} {
+	for _, order := range []cloud.LaunchRequest{standard, a.order(custom, 1, "m5.large"), a.order(dataDiskOnly, 1, "m5.large")} {
 		a.launch(order)
 		wantForm(t, a.lastForm("ec2:CreateLaunchTemplate"), "LaunchTemplateData.", map[string]string{
 			"MetadataOptions.HttpTokens": "required", "MetadataOptions.HttpPutResponseHopLimit": "1",
@@ -238,7 +238,7 @@ func TestPrepareSaysWhenARequestCannotBeMet(t *testing.T) {
 	a := newAccount(t)
 	order := a.order(v1alpha1.Provider{}, 1, "m5.large")
 	order.Shortages = []cluster.Shortage{{Scope: cluster.Scope{Provisioner: "web"}}}
-	if _, err := a.Prepare(t.Context(), order); !errors.Is(err, cloud.ErrNoPools) {
+	if _, err := a.Prepare(t.Context(), order); !errors.Is(err, cloud.ErrNoOfferings) {
 		t.Errorf("got %v", err)
 	}
 	order.Shortages[0].Scope.Provisioner = "another"
@@ -257,11 +257,11 @@ func TestARequestThatCannotBeMetHoldsNoAddresses(t *testing.T) {
 		return a.prepare(a.order(v1alpha1.Provider{}, 1, "m5.large")).Request.Templates[0].Overrides[0].SubnetID
 	}
 	roomiest := subnetFor(newAccount(t))
-	for name, invalidate := range map[string]func(*account, *cloud.Order){
-		"no offering is left": func(_ *account, order *cloud.Order) {
+	for name, invalidate := range map[string]func(*account, *cloud.LaunchRequest){
+		"no offering is left": func(_ *account, order *cloud.LaunchRequest) {
 			order.Shortages = []cluster.Shortage{{Scope: cluster.Scope{InstanceType: "m5.large"}}}
 		},
-		"no template is made": func(a *account, _ *cloud.Order) { a.failCall("CreateLaunchTemplate", "") },
+		"no template is made": func(a *account, _ *cloud.LaunchRequest) { a.failCall("CreateLaunchTemplate", "") },
 	} {
 		a := newAccount(t)
 		large := a.order(v1alpha1.Provider{}, 250, "m5.large")

@@ -110,7 +110,7 @@ func TestAgainstMoto(t *testing.T) {
 	})
 }
 
-func launchOnMoto(t *testing.T, start func() *aws.Provider, order cloud.Order) {
+func launchOnMoto(t *testing.T, start func() *aws.Provider, order cloud.LaunchRequest) {
 	ctx, p := t.Context(), start()
 	order.BatchID = "batch"
 	batch := v1alpha1.Batch{ID: order.BatchID, Size: 2, Request: lo.Must(p.Prepare(ctx, order))}

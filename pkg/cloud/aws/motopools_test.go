@@ -45,7 +45,7 @@ func groupOnMoto(t *testing.T, p *aws.Provider, provider v1alpha1.Provider) {
 	if diff := cmp.Diff(settings, group.GroupSettings); diff != "" || group.Rebalances || group.Tags["c"] != "d" || group.Tags["a"] != "" {
 		t.Errorf("%+v\n%s", group, diff)
 	}
-	if _, err := p.Group(ctx, name, "MachinePool/other"); !errors.Is(err, cloud.ErrForeign) {
+	if _, err := p.Group(ctx, name, "MachinePool/other"); !errors.Is(err, cloud.ErrNotOwned) {
 		t.Errorf("another's group gave %v", err)
 	}
 	if instances := lo.Must(p.GroupInstances(ctx, name)); len(instances) != 2 || len(group.Members) != 2 {

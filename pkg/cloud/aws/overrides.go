@@ -36,7 +36,7 @@ type templateKey struct {
 
 // groupOverrides returns the types and subnets that the request may launch, in the order of its candidates, grouped by
 // launch template.
-func (p *Provider) groupOverrides(order cloud.Order) []*templateGroup {
+func (p *Provider) groupOverrides(order cloud.LaunchRequest) []*templateGroup {
 	status := order.Provisioner.Status
 	setup := catalog.Setup{Kubelet: order.Spec.Kubelet, Provider: order.Provisioner.Spec.Provider, IPv6: status.IPv6}
 	subnets := p.chooseSubnets(order, setup)
@@ -83,7 +83,7 @@ func keyOf(t *catalog.InstanceType, image v1alpha1.AMI, setup catalog.Setup) tem
 }
 
 // chooseSubnets picks one subnet in each zone, among those that no shortage covers.
-func (p *Provider) chooseSubnets(order cloud.Order, setup catalog.Setup) map[string]string {
+func (p *Provider) chooseSubnets(order cloud.LaunchRequest, setup catalog.Setup) map[string]string {
 	usable := lo.Reject(order.Provisioner.Status.Subnets, func(subnet v1alpha1.Subnet, _ int) bool {
 		return inShortage(order, nil, v1alpha1.FleetOverride{Zone: subnet.Zone, SubnetID: subnet.ID})
 	})
@@ -95,7 +95,7 @@ func (p *Provider) chooseSubnets(order cloud.Order, setup catalog.Setup) map[str
 }
 
 // inShortage reports whether a shortage covers the override. Without a type, it must cover every type.
-func inShortage(order cloud.Order, t *catalog.InstanceType, override v1alpha1.FleetOverride) bool {
+func inShortage(order cloud.LaunchRequest, t *catalog.InstanceType, override v1alpha1.FleetOverride) bool {
 	launch := cluster.Scope{
 		CapacityType: order.Spec.CapacityType, Zone: override.Zone, Subnet: override.SubnetID,
 		Reservation: order.Spec.CapacityReservation, Provisioner: order.Provisioner.Name,
@@ -107,7 +107,7 @@ func inShortage(order cloud.Order, t *catalog.InstanceType, override v1alpha1.Fl
 }
 
 // overQuota reports whether EC2 is known to refuse even one instance of a type.
-func overQuota(order cloud.Order, t *catalog.InstanceType) bool {
+func overQuota(order cloud.LaunchRequest, t *catalog.InstanceType) bool {
 	return slices.ContainsFunc(order.Quotas, func(quota cluster.Quota) bool {
 		return !quota.RetryDue && quota.Covers(order.Spec.CapacityType, t) && quota.Launched+t.VCPU > quota.Limit
 	})

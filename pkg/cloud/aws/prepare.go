@@ -15,7 +15,7 @@ import (
 )
 
 // Prepare implements cloud.Provider. Once its templates exist it makes no call to AWS.
-func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.FleetRequest, error) {
+func (p *Provider) Prepare(ctx context.Context, order cloud.LaunchRequest) (*v1alpha1.FleetRequest, error) {
 	tagSpotRequests := order.Spec.CapacityType == v1alpha1.Spot && p.mayTagSpotRequests()
 	request, err := p.fleetRequest(ctx, order, tagSpotRequests)
 	if err != nil {
@@ -26,14 +26,14 @@ func (p *Provider) Prepare(ctx context.Context, order cloud.Order) (*v1alpha1.Fl
 	return request, nil
 }
 
-func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order, tagSpotRequests bool) (*v1alpha1.FleetRequest, error) {
+func (p *Provider) fleetRequest(ctx context.Context, order cloud.LaunchRequest, tagSpotRequests bool) (*v1alpha1.FleetRequest, error) {
 	cluster, err := p.clusterInfo(ctx, anyAge)
 	if err != nil {
 		return nil, err
 	}
 	groups := p.groupOverrides(order)
 	if len(groups) == 0 {
-		return nil, cloud.ErrNoPools
+		return nil, cloud.ErrNoOfferings
 	}
 	settings := order.Provisioner.Spec.Provider
 	request := &v1alpha1.FleetRequest{
@@ -53,7 +53,7 @@ func (p *Provider) fleetRequest(ctx context.Context, order cloud.Order, tagSpotR
 }
 
 func (p *Provider) fleetTemplate(
-	ctx context.Context, cluster clusterInfo, order cloud.Order, group *templateGroup, tagSpotRequests bool,
+	ctx context.Context, cluster clusterInfo, order cloud.LaunchRequest, group *templateGroup, tagSpotRequests bool,
 ) (v1alpha1.FleetTemplate, error) {
 	settings := order.Provisioner.Spec.Provider
 	spec := launchtemplate.For(catalog.WithDiskSize(settings, order.Spec.DiskSize), order.Provisioner.Status.Resolved, group.image)

@@ -174,7 +174,7 @@ func (p *Provider) DeleteRole(ctx context.Context, owner cloud.RoleOwner) error 
 		if err == nil && role != nil {
 			err = p.deleteRole(ctx, role)
 		}
-		if err != nil && !errors.Is(err, cloud.ErrForeign) {
+		if err != nil && !errors.Is(err, cloud.ErrNotOwned) {
 			return err
 		}
 	}

@@ -17,7 +17,7 @@ func (p *Provider) ownerTags(owner string, own map[string]string) map[string]str
 // checkOwner fails for a resource that is not tagged as the owner's.
 func (p *Provider) checkOwner(what, owner string, tags map[string]string) error {
 	if tags[v1alpha1.TagCluster] != p.options.ClusterName || tags[v1alpha1.TagOwner] != owner {
-		return fmt.Errorf("%s: %w", what, cloud.ErrForeign)
+		return fmt.Errorf("%s: %w", what, cloud.ErrNotOwned)
 	}
 	return nil
 }

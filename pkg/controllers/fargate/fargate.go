@@ -102,7 +102,7 @@ func (c *controller) reconcileAll(ctx context.Context, profiles []*v1alpha1.Farg
 // reconcile takes one step for a profile. If that makes EKS busy, it sets busyWith to the profile's name.
 func (c *controller) reconcile(ctx context.Context, it observedProfile, busyWith *string) (err error) {
 	profile, deleting := it.profile, it.profile.DeletionTimestamp != nil
-	if it.err != nil && (!deleting || !errors.Is(it.err, cloud.ErrForeign)) {
+	if it.err != nil && (!deleting || !errors.Is(it.err, cloud.ErrNotOwned)) {
 		return errors.Join(owned.IfTransient(it.err), c.save(ctx, profile, *profile.Status.DeepCopy(), owned.ErrorCondition(it.err)))
 	}
 	if !deleting {

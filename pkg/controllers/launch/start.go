@@ -53,7 +53,7 @@ func (l *launcher) prepare(
 	}
 	ctx, cancel := context.WithTimeout(ctx, instances.CallTimeout)
 	defer cancel()
-	return l.cloud.Prepare(ctx, cloud.Order{
+	return l.cloud.Prepare(ctx, cloud.LaunchRequest{
 		BatchID:     batchID,
 		Provisioner: provisioner,
 		Spec:        members[0].Spec,
@@ -70,7 +70,7 @@ func (l *launcher) failedToPrepare(ctx context.Context, snapshot *cluster.Snapsh
 	switch config, misconfigured := errors.AsType[*cloud.ConfigError](err); {
 	case errors.Is(err, errProvisionerUnusable):
 		result = failureResponse{refused: true, reason: "ProvisionerNotReady", message: err.Error()}
-	case errors.Is(err, cloud.ErrNoPools):
+	case errors.Is(err, cloud.ErrNoOfferings):
 		result = failureResponse{refused: true, reason: string(cloud.NoCapacity), message: err.Error()}
 	case misconfigured:
 		failure := cloud.Failure{Kind: cloud.Misconfigured, Code: "InvalidConfiguration", Message: config.Error()}

@@ -212,7 +212,7 @@ func (r *reconciler) finalize(ctx context.Context) error {
 }
 
 func (r *reconciler) deleteGroup(ctx context.Context) (gone bool, err error) {
-	if err := r.observe(ctx); err != nil && !errors.Is(err, cloud.ErrForeign) {
+	if err := r.observe(ctx); err != nil && !errors.Is(err, cloud.ErrNotOwned) {
 		return false, err
 	}
 	if err := r.syncMachines(ctx); err != nil {

@@ -19,9 +19,9 @@ const (
 	volumeDriverTaint  = VolumeDriver + "/agent-not-ready"
 )
 
-// Tend returns a copy of the Node as the cloud controller and the volume driver want its labels and taints, and
+// SyncCloudMetadata returns a copy of the Node as the cloud controller and the volume driver want its labels and taints, and
 // whether that is a change.
-func Tend(node *corev1.Node, instance awssim.Instance) (*corev1.Node, bool) {
+func SyncCloudMetadata(node *corev1.Node, instance awssim.Instance) (*corev1.Node, bool) {
 	next := node.DeepCopy()
 	untaint := func(key string) {
 		next.Spec.Taints = slices.DeleteFunc(next.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == key })

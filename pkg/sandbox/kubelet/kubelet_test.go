@@ -59,7 +59,7 @@ func boot(t *testing.T, i awssim.Instance) (*kubelet.Kubelet, *corev1.Node) {
 
 // summary writes what user data decides about a Node. The memory is what is set aside, in MiB.
 func summary(node *corev1.Node) string {
-	tended, _ := kubelet.Tend(node, awssim.Instance{})
+	tended, _ := kubelet.SyncCloudMetadata(node, awssim.Instance{})
 	capacity, left := node.Status.Capacity, node.Status.Allocatable
 	return fmt.Sprintf("pods=%s cpu=%s memory=%d disk=%dG a=%s b=%s %v", left.Pods(), left.Cpu(),
 		(capacity.Memory().Value()-left.Memory().Value())>>20, capacity.StorageEphemeral().Value()/1e9, node.Labels["a"], node.Labels["b"],
@@ -187,16 +187,16 @@ func TestReadinessAndDevicesFollowTimeAndFaults(t *testing.T) {
 func TestTheCloudControllerLabelsANodeOnceAndTaintsAStoppedOne(t *testing.T) {
 	i := instance("m5.large", message(joining))
 	_, registered := boot(t, i)
-	node, _ := kubelet.Tend(registered, i)
+	node, _ := kubelet.SyncCloudMetadata(registered, i)
 	if len(registered.Spec.Taints) != 1 || len(node.Spec.Taints) != 0 ||
 		node.Labels[corev1.LabelInstanceTypeStable] != "m5.large" || node.Labels[corev1.LabelTopologyZone] != "us-east-1b" {
 		t.Fatalf("got %v and %v", node.Spec.Taints, node.Labels)
 	}
-	if _, changed := kubelet.Tend(node, i); changed {
+	if _, changed := kubelet.SyncCloudMetadata(node, i); changed {
 		t.Error("a second look is a change")
 	}
 	i.State = "stopped"
-	if node, _ = kubelet.Tend(node, i); len(node.Spec.Taints) != 1 || !strings.HasSuffix(node.Spec.Taints[0].Key, "/shutdown") {
+	if node, _ = kubelet.SyncCloudMetadata(node, i); len(node.Spec.Taints) != 1 || !strings.HasSuffix(node.Spec.Taints[0].Key, "/shutdown") {
 		t.Errorf("a stopped instance's Node has %v", node.Spec.Taints)
 	}
 }

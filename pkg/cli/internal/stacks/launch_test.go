@@ -83,7 +83,7 @@ func (a *account) launchBatch(id string, capacityType v1alpha1.CapacityType) clo
 	provisioner := &v1alpha1.Provisioner{}
 	provisioner.Name = "web"
 	provisioner.Status.Resolved = lo.Must(a.provider.Resolve(a.Context(), "web", v1alpha1.Provider{}, v1alpha1.Resolved{}))
-	request := lo.Must(a.provider.Prepare(a.Context(), cloud.Order{
+	request := lo.Must(a.provider.Prepare(a.Context(), cloud.LaunchRequest{
 		Provisioner: provisioner, BatchID: id, Size: 1, Catalog: oneType,
 		Spec: v1alpha1.MachineSpec{
 			Provisioner: "web", CapacityType: capacityType,

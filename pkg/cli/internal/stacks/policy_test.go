@@ -70,7 +70,7 @@ func (a *account) launch(p *aws.Provider, owner string, provider v1alpha1.Provid
 	}
 	provisioner.Name = owner
 	request, err := p.Prepare(a.Context(),
-		cloud.Order{Provisioner: provisioner, BatchID: owner, Size: 1, Catalog: oneType, Spec: v1alpha1.MachineSpec{
+		cloud.LaunchRequest{Provisioner: provisioner, BatchID: owner, Size: 1, Catalog: oneType, Spec: v1alpha1.MachineSpec{
 			Provisioner: owner, CapacityType: capacity,
 			Candidates: []v1alpha1.Candidate{{InstanceType: "m5.large", Zones: []string{a.sim.Region() + "a"}}},
 		}})

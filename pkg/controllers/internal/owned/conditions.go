@@ -35,7 +35,7 @@ func ErrorCondition(err error) metav1.Condition {
 	refusal, refused := errors.AsType[*cloud.Refusal](err)
 	_, misconfigured := errors.AsType[*cloud.ConfigError](err)
 	switch {
-	case errors.Is(err, cloud.ErrForeign):
+	case errors.Is(err, cloud.ErrNotOwned):
 		return False("NotOurs", err.Error())
 	case misconfigured:
 		return False("Unresolved", err.Error())

@@ -46,7 +46,7 @@ func (r Role) Release(ctx context.Context) error {
 // IgnoreUnlisted lets a deletion continue when IAM could not list the object's resources, and warns that some may be left. It
 // keeps the error if the spec had us create something in IAM and IAM is reachable, so that the removal is retried.
 func IgnoreUnlisted(events record.EventRecorder, object runtime.Object, madeInIAM bool, err error) error {
-	unlisted, isUnlisted := errors.AsType[*cloud.UnlistedError](err)
+	unlisted, isUnlisted := errors.AsType[*cloud.IAMLookupError](err)
 	if !isUnlisted || madeInIAM && !unlisted.Unreachable {
 		return err
 	}

@@ -55,7 +55,7 @@ func (s addressSupply) pods(wanted int) int {
 
 // takes returns how many addresses the node takes with so many pods, the CNI's spare ones included.
 func (s addressSupply) takes(pods int) int {
-	return s.use.Takes(catalog.AddressedPods(pods, s.daemons))
+	return s.use.Allocated(catalog.AddressedPods(pods, s.daemons))
 }
 
 // ample reports whether the subnet has all that the node takes.
@@ -89,7 +89,7 @@ func (x *Index) whereAddresses(name string, test func(addressSupply) bool) *Set 
 // TakeAddresses counts a planned node's addresses as used, for all later plans on this Index.
 func (x *Index) TakeAddresses(source *cluster.NodeSource, offering *cluster.Offering, subnet string, pods int) {
 	subnet = cmp.Or(subnet, x.Addresses.Emptiest(source, offering.Zone))
-	x.Addresses.Take(subnet, x.snapshot.AddressUse(source, offering.Type).Takes(pods))
+	x.Addresses.Take(subnet, x.snapshot.AddressUse(source, offering.Type).Allocated(pods))
 	if x.ShortOfAddresses() {
 		delete(x.queries, queryFullSubnets)
 		delete(x.queries, queryNearlyFullSubnets)

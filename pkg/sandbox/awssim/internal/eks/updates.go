@@ -97,7 +97,7 @@ func (in configInput) applyTo(spec GroupSpec) (GroupSpec, error) {
 	}
 	spec.Labels = core.Tags(spec.Labels).Without(in.Labels.RemoveLabels...).With(in.Labels.AddOrUpdateLabels)
 	untouched := lo.Reject(spec.Taints, sameSlot(slices.Concat(in.Taints.AddOrUpdateTaints, in.Taints.RemoveTaints)))
-	spec.Taints = append(untouched, in.Taints.AddOrUpdateTaints...)
+	spec.Taints = slices.Concat(untouched, in.Taints.AddOrUpdateTaints)
 	spec.ScalingConfig = core.Overlay(in.ScalingConfig, spec.ScalingConfig)
 	spec.UpdateConfig = cmp.Or(in.UpdateConfig, spec.UpdateConfig)
 	spec.NodeRepairConfig = cmp.Or(in.NodeRepairConfig, spec.NodeRepairConfig)
