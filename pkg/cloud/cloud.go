@@ -28,7 +28,7 @@ type Provider interface {
 	// Release deletes the launch templates and instance profiles of an owner that has no instances left.
 	Release(ctx context.Context, owner string) error
 
-	// Prepare makes the launch templates and picks the subnets. It launches nothing. After ErrNoPools or a
+	// Prepare makes the launch templates and picks the subnets. It launches nothing. After ErrNoOfferings or a
 	// *ConfigError the order cannot be met as it stands.
 	Prepare(ctx context.Context, order LaunchRequest) (*v1alpha1.FleetRequest, error)
 	// Launch sends a batch, or sends it again. If there is no error the outcome is final, even if nothing was launched.

@@ -10,7 +10,7 @@ import (
 // Pools is what the controllers of both kinds of pool need from AWS.
 //
 // An owner is a value of v1alpha1.TagOwner, and every resource is created with that tag. Looking up a resource that has
-// the name but not the tag fails with ErrForeign. Looking up one that does not exist returns nil and no error. A call that AWS
+// the name but not the tag fails with ErrNotOwned. Looking up one that does not exist returns nil and no error. A call that AWS
 // rejects fails with a *Refusal.
 type Pools interface {
 	// ResolvePool looks up a pool's selectors, and finds or makes the version of its launch template. A *ConfigError
@@ -18,7 +18,7 @@ type Pools interface {
 	ResolvePool(ctx context.Context, pool v1alpha1.Pool, types *catalog.Catalog) (PoolResources, error)
 	// TemplateContents returns the Content of each version of a launch template.
 	TemplateContents(ctx context.Context, id string) (map[int64]string, error)
-	// ReleasePool removes what ResolvePool made. It may fail with an *UnlistedError.
+	// ReleasePool removes what ResolvePool made. It may fail with an *IAMLookupError.
 	ReleasePool(ctx context.Context, pool v1alpha1.Pool) error
 
 	Groups

@@ -12,7 +12,7 @@ type Roles interface {
 	RoleARN(ctx context.Context, name string) (string, error)
 	// EnsureRole finds or makes the owner's role, and returns its ARN.
 	EnsureRole(ctx context.Context, owner RoleOwner, purpose RolePurpose) (string, error)
-	// DeleteRole removes the role that was made for the owner, if there is one. It may fail with an *UnlistedError.
+	// DeleteRole removes the role that was made for the owner, if there is one. It may fail with an *IAMLookupError.
 	DeleteRole(ctx context.Context, owner RoleOwner) error
 }
 

@@ -84,7 +84,7 @@ func (p *Provider) resolve(
 }
 
 // Release implements cloud.Provider. It deletes the owner's launch templates and instance profiles. A
-// *cloud.UnlistedError means that only the profiles, if there are any, are left.
+// *cloud.IAMLookupError means that only the profiles, if there are any, are left.
 func (p *Provider) Release(ctx context.Context, owner string) error {
 	if err := p.deleteTemplates(ctx, owner); err != nil {
 		return err

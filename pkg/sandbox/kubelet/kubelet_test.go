@@ -196,7 +196,8 @@ func TestTheCloudControllerLabelsANodeOnceAndTaintsAStoppedOne(t *testing.T) {
 		t.Error("a second look is a change")
 	}
 	i.State = "stopped"
-	if node, _ = kubelet.SyncCloudMetadata(node, i); len(node.Spec.Taints) != 1 || !strings.HasSuffix(node.Spec.Taints[0].Key, "/shutdown") {
+	node, _ = kubelet.SyncCloudMetadata(node, i)
+	if len(node.Spec.Taints) != 1 || !strings.HasSuffix(node.Spec.Taints[0].Key, "/shutdown") {
 		t.Errorf("a stopped instance's Node has %v", node.Spec.Taints)
 	}
 }
