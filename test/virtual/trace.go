@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -92,7 +93,7 @@ func (t *trace) changed(before, after client.Object) {
 	case *appsv1.Deployment:
 		if old, _ := before.(*appsv1.Deployment); old != nil && *old.Spec.Replicas != *object.Spec.Replicas {
 			t.printf("scale %s from %d to %d", object.Name, *old.Spec.Replicas, *object.Spec.Replicas)
-		} else if old != nil {
+		} else if old != nil && !reflect.DeepEqual(old.Spec.Template, object.Spec.Template) {
 			t.printf("roll %s of %d", object.Name, *object.Spec.Replicas)
 		}
 	}
@@ -164,7 +165,8 @@ func (t *trace) listNodes() {
 	machines := store.All[*v1alpha1.Machine](t.store)
 	slices.SortStableFunc(machines, func(a, b *v1alpha1.Machine) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
 	for _, m := range machines {
-		t.printf("  node %s %-14s %s $%-8s %8s  %s", m.Name, m.Status.InstanceType, m.Status.Zone, m.Status.PricePerHour, t.ageOf(m), t.use(m))
+		t.printf("  node %s %-14s %s $%-8s %8s  %s",
+			m.Name, m.Status.InstanceType, m.Status.Zone, m.Status.PricePerHour, t.ageOf(m), t.use(m))
 	}
 }
 

@@ -102,7 +102,8 @@ func (p *pod) failedFor(now time.Time) time.Duration {
 func (s *Scheduler) fail(p *pod, now time.Time) {
 	if p.backoff == 0 {
 		s.store.Save(apiserver.WithCondition(p.Pod, corev1.PodCondition{
-			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable, LastTransitionTime: s.store.Now(),
+			Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable,
+			LastTransitionTime: s.store.Now(),
 		}))
 	}
 	p.backoff = lo.Clamp(2*p.backoff, firstBackoff, longestBackoff)

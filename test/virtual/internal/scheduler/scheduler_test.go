@@ -112,12 +112,12 @@ func TestFiltersLeaveTheFeasibleNodes(t *testing.T) {
 		pods []PodBuilder
 		want []string
 	}{
-		"a terminating pod holds its room": {[]PodBuilder{web(), Pod("big").Requests("8", "").On("a").Terminating(0)}, []string{"b", "c"}},
-		"spread":                           {[]PodBuilder{spread, spread.Named("1").On("a")}, []string{"c"}},
-		"own anti-affinity":                {[]PodBuilder{web().Avoid("db", corev1.LabelTopologyZone), Pod("db").On("a")}, []string{"c"}},
-		"another's anti-affinity":          {[]PodBuilder{web(), Pod("db").Avoid("web", corev1.LabelHostname).On("a")}, []string{"b", "c"}},
-		"affinity":                         {[]PodBuilder{web().Near("db", corev1.LabelTopologyZone), Pod("db").On("a")}, []string{"a", "b"}},
-		"a daemon's node":                  {[]PodBuilder{web().MadeFor("b")}, []string{"b"}},
+		"a terminating pod's room": {[]PodBuilder{web(), Pod("big").Requests("8", "").On("a").Terminating(0)}, []string{"b", "c"}},
+		"spread":                   {[]PodBuilder{spread, spread.Named("1").On("a")}, []string{"c"}},
+		"own anti-affinity":        {[]PodBuilder{web().Avoid("db", corev1.LabelTopologyZone), Pod("db").On("a")}, []string{"c"}},
+		"another's anti-affinity":  {[]PodBuilder{web(), Pod("db").Avoid("web", corev1.LabelHostname).On("a")}, []string{"b", "c"}},
+		"affinity":                 {[]PodBuilder{web().Near("db", corev1.LabelTopologyZone), Pod("db").On("a")}, []string{"a", "b"}},
+		"a daemon's node":          {[]PodBuilder{web().MadeFor("b")}, []string{"b"}},
 	} {
 		s := threeNodes(test.pods...)
 		got := lo.Map(s.feasibleNodes(s.pods["web"]), func(n *node, _ int) string { return n.Name })

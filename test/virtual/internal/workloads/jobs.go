@@ -46,7 +46,9 @@ func (m *Manager) syncJob(name string, now time.Time) {
 	default:
 		for range int(min(parallelism, left)) - len(j.active) {
 			pod := m.newPod(object, batchv1.SchemeGroupVersion.WithKind("Job"), &spec.Template)
-			pod.Labels = lo.Assign(pod.Labels, map[string]string{batchv1.JobNameLabel: name, batchv1.ControllerUidLabel: string(object.UID)})
+			pod.Labels = lo.Assign(pod.Labels, map[string]string{
+				batchv1.JobNameLabel: name, batchv1.ControllerUidLabel: string(object.UID),
+			})
 			j.active.Insert(pod.UID)
 			apiserver.CreatePod(m.store, pod)
 		}

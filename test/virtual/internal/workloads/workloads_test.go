@@ -57,7 +57,8 @@ type rig struct{ *Manager }
 
 func newRig(objects ...client.Object) rig {
 	var m *Manager
-	m = New(store.New(clocktesting.NewFakeClock(Now), func(before, after client.Object) { m.Changed(before, after) }), rand.New(rand.NewPCG(1, 1)))
+	s := store.New(clocktesting.NewFakeClock(Now), func(before, after client.Object) { m.Changed(before, after) })
+	m = New(s, rand.New(rand.NewPCG(1, 1)))
 	for _, object := range objects {
 		m.store.Save(object)
 	}
@@ -99,7 +100,8 @@ func (r rig) wantSizes(t *testing.T, when string, want ...int32) {
 func web(replicas int32) *appsv1.Deployment {
 	like := Pod("web").DaemonSet()
 	return &appsv1.Deployment{
-		ObjectMeta: like.ObjectMeta, Spec: appsv1.DeploymentSpec{Replicas: &replicas, Selector: like.Spec.Selector, Template: like.Spec.Template},
+		ObjectMeta: like.ObjectMeta,
+		Spec:       appsv1.DeploymentSpec{Replicas: &replicas, Selector: like.Spec.Selector, Template: like.Spec.Template},
 	}
 }
 
