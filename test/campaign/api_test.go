@@ -13,14 +13,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
 )
 
@@ -55,7 +54,7 @@ func (a api) read(ctx context.Context, name string, do func() error) (err error)
 
 func (a api) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
 	return a.read(ctx, "get "+key.Name, func() error {
-		stored := a.store.get(reflect.TypeOf(into), key.Name)
+		stored := a.store.Get(reflect.TypeOf(into), key.Name)
 		if stored == nil {
 			return apierrors.NewNotFound(schema.GroupResource{}, key.Name)
 		}
@@ -67,22 +66,12 @@ func (a api) Get(ctx context.Context, key client.ObjectKey, into client.Object, 
 func (a api) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
 	wanted := new(client.ListOptions).ApplyOptions(options)
 	return a.read(ctx, fmt.Sprintf("list %T %v", into, wanted.FieldSelector), func() error {
-		items, _ := reflect.TypeOf(into).Elem().FieldByName("Items")
 		var found []runtime.Object
-		for _, object := range a.store.objects[reflect.PointerTo(items.Type.Elem())] {
-			if isSelected(object, wanted) {
-				found = append(found, a.controllerCopy(object))
-			}
+		for _, object := range a.store.Select(into, wanted) {
+			found = append(found, a.controllerCopy(object))
 		}
 		return meta.SetList(into, found)
 	})
-}
-
-func isSelected(object client.Object, wanted *client.ListOptions) bool {
-	if wanted.LabelSelector != nil && !wanted.LabelSelector.Matches(labels.Set(object.GetLabels())) {
-		return false
-	}
-	return wanted.FieldSelector == nil || wanted.FieldSelector.Matches(fields.Set{"spec.nodeName": object.(*corev1.Pod).Spec.NodeName})
 }
 
 func (a api) reply(stored, into client.Object) {
@@ -117,35 +106,21 @@ func (a api) serveWrite(verb string, object client.Object, do func() (client.Obj
 // change is a write to an object that must exist.
 func (a api) change(ctx context.Context, verb string, object client.Object, do func(stored client.Object) (client.Object, error)) error {
 	return a.write(ctx, verb, object, func() (client.Object, error) {
-		stored := a.store.get(reflect.TypeOf(object), object.GetName())
-		switch {
-		case stored == nil:
-			return nil, apierrors.NewNotFound(schema.GroupResource{}, object.GetName())
-		case object.GetUID() != "" && stored.GetUID() != object.GetUID():
-			return nil, conflict(object)
+		stored, err := a.store.Target(object)
+		if err != nil {
+			return nil, err
 		}
 		return do(stored)
 	})
 }
 
-func conflict(object client.Object) error {
-	return apierrors.NewConflict(schema.GroupResource{}, object.GetName(), errors.New("it has changed"))
-}
-
-// overTheWire loses what JSON does, such as the fractions of seconds.
-func overTheWire(object client.Object) client.Object {
-	received := reflect.New(reflect.TypeOf(object).Elem()).Interface().(client.Object)
-	lo.Must0(json.Unmarshal(lo.Must(json.Marshal(object)), received))
-	return received
-}
-
 func (a api) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
 	return a.write(ctx, "create", object, func() (client.Object, error) {
-		if a.store.get(reflect.TypeOf(object), object.GetName()) != nil {
+		if a.store.Get(reflect.TypeOf(object), object.GetName()) != nil {
 			return nil, apierrors.NewAlreadyExists(schema.GroupResource{}, object.GetName())
 		}
-		created := overTheWire(object)
-		a.store.save(created)
+		created := store.OverTheWire(object)
+		a.store.Save(created)
 		return created, nil
 	})
 }
@@ -157,9 +132,9 @@ func (a api) Delete(ctx context.Context, object client.Object, options ...client
 		}
 		grace := new(client.DeleteOptions).ApplyOptions(options).GracePeriodSeconds
 		if grace != nil && *grace < lo.FromPtrOr(stored.GetDeletionGracePeriodSeconds(), *grace+1) {
-			a.store.deleteWithin(stored, *grace)
+			a.store.DeleteWithin(stored, *grace)
 		} else {
-			a.store.delete(stored)
+			a.store.Delete(stored)
 		}
 		return nil, nil
 	})
@@ -173,12 +148,12 @@ func (a api) Patch(ctx context.Context, object client.Object, patch client.Patch
 			lo.Must0(json.Unmarshal(lo.Must(jsonpatch.MergePatch(lo.Must(json.Marshal(stored)), lo.Must(patch.Data(object)))), merged))
 			return merged
 		case *v1alpha1.Provisioner, v1alpha1.Pool:
-			if !equality.Semantic.DeepEqual(specOf(sent).Interface(), specOf(a.controllerCopy(stored)).Interface()) {
+			if !equality.Semantic.DeepEqual(store.SpecOf(sent).Interface(), store.SpecOf(a.controllerCopy(stored)).Interface()) {
 				a.fail(othersUntouched, "the spec of %s was changed", sent.GetName())
 			}
-			specOf(sent).Set(specOf(stored))
+			store.SpecOf(sent).Set(store.SpecOf(stored))
 		}
-		statusOf(sent).Set(statusOf(stored))
+		store.StatusOf(sent).Set(store.StatusOf(stored))
 		return sent
 	})
 }
@@ -188,23 +163,15 @@ func (a api) Patch(ctx context.Context, object client.Object, patch client.Patch
 func (a api) patch(ctx context.Context, object client.Object, merge func(stored, sent client.Object) client.Object) error {
 	return a.change(ctx, "patch", object, func(stored client.Object) (client.Object, error) {
 		if a.apiFaultHits(writeConflicts, a.apiFaults.conflicts) {
-			stored = edit(a.store, stored, func(client.Object) {})
+			stored = store.Edit(a.store, stored, func(client.Object) {})
 		}
 		if stored.GetResourceVersion() != object.GetResourceVersion() {
-			return nil, conflict(object)
+			return nil, store.Conflict(object)
 		}
-		merged := merge(stored, overTheWire(object))
-		a.store.save(merged)
+		merged := merge(stored, store.OverTheWire(object))
+		a.store.Save(merged)
 		return merged, nil
 	})
-}
-
-func specOf(object client.Object) reflect.Value {
-	return reflect.ValueOf(object).Elem().FieldByName("Spec")
-}
-
-func statusOf(object client.Object) reflect.Value {
-	return reflect.ValueOf(object).Elem().FieldByName("Status")
 }
 
 func (a api) Status() client.SubResourceWriter { return a.SubResource("status") }
@@ -219,7 +186,7 @@ type subresource struct {
 func (s subresource) Patch(ctx context.Context, object client.Object, _ client.Patch, _ ...client.SubResourcePatchOption) error {
 	return s.api.patch(ctx, object, func(stored, sent client.Object) client.Object {
 		merged := stored.DeepCopyObject().(client.Object)
-		statusOf(merged).Set(statusOf(sent))
+		store.StatusOf(merged).Set(store.StatusOf(sent))
 		return merged
 	})
 }
@@ -236,7 +203,7 @@ func (s subresource) Create(ctx context.Context, object, request client.Object, 
 		case !binds:
 			return nil, s.api.evictForController(pod)
 		case pod.Spec.NodeName != "":
-			return nil, conflict(pod)
+			return nil, store.Conflict(pod)
 		default:
 			s.api.checkBinding(pod, binding.Target.Name)
 			s.api.bind(pod, binding.Target.Name)

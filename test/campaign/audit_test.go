@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // invariant is something that must hold. The checks read only the API server's objects and the simulator's
@@ -150,7 +151,7 @@ func (w *world) checkMachine(before, after *v1alpha1.Machine) {
 // wasTakenAway reports whether something else has deleted a Machine's Node or ended its instance. The Machine then only
 // follows, even if it had been chosen.
 func (w *world) wasTakenAway(m *v1alpha1.Machine) bool {
-	node := named[*corev1.Node](w.store, m.Status.NodeName)
+	node := store.Named[*corev1.Node](w.store, m.Status.NodeName)
 	return node == nil || node.DeletionTimestamp != nil || !w.runs(m.Status.InstanceID)
 }
 
@@ -158,7 +159,7 @@ func (w *world) wasTakenAway(m *v1alpha1.Machine) bool {
 // A group launches when it likes, so its instances must have their Machines only once the cluster has settled.
 func (w *world) checkInstances(instances []awssim.Instance) {
 	owners, awaiting := map[string]int{}, map[string]int{}
-	for _, m := range all[*v1alpha1.Machine](w.store) {
+	for _, m := range store.All[*v1alpha1.Machine](w.store) {
 		owners[m.Status.InstanceID]++
 		if m.Status.InstanceID == "" && m.Status.Batch != nil {
 			awaiting[m.Status.Batch.ID]++

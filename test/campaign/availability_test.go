@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // workloadHistory is what the audit remembers of a workload, to tell what evictions did to it from what faults and its user did.
@@ -159,7 +160,7 @@ const releaseTimeout = 10 * time.Minute
 // checkReleased allows a released pod only while its node is being drained and its successor is not Ready.
 func (w *world) checkReleased() {
 	needless := map[string]time.Time{}
-	for _, pod := range all[*corev1.Pod](w.store) {
+	for _, pod := range store.All[*corev1.Pod](w.store) {
 		if !isReleased(pod) || !isActive(pod) || w.awaitsSuccessor(pod) {
 			continue
 		}

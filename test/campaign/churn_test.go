@@ -13,6 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -59,14 +60,14 @@ func (w *world) peak() {
 const temporaryName = "passing"
 
 func (w *world) replaceProvisioner(name string) {
-	for _, old := range all[*v1alpha1.Provisioner](w.store) {
-		w.store.delete(old)
+	for _, old := range store.All[*v1alpha1.Provisioner](w.store) {
+		w.store.Delete(old)
 	}
 	p := testobjects.Provisioner(name).Require(v1alpha1.LabelCapacityType, v1alpha1.OpIn, "spot", "on-demand").Provisioner
 	p.Status = v1alpha1.ProvisionerStatus{}
 	p.Spec.Disruption.ExpireAfter = "6m"
 	p.Spec.Disruption.Budgets = []v1alpha1.Budget{{Nodes: "50%"}}
-	w.store.save(p)
+	w.store.Save(p)
 }
 
 // windDown takes any cluster to the same empty one. The controller remembers some things for up to an hour, and
@@ -76,7 +77,7 @@ func (w *world) windDown() {
 		w.deleteWorkload(w.workloads[0])
 	}
 	for _, pool := range w.pools() {
-		w.store.delete(pool)
+		w.store.Delete(pool)
 	}
 	w.replaceProvisioner("last")
 	w.run(70 * time.Minute)
@@ -129,7 +130,7 @@ func TestAnHourOfChurnLeavesNothingBehind(t *testing.T) {
 		}
 		found := w.measure()
 		t.Logf("after %s, %d writes and %d Machines: %d KiB, %d goroutines, %d series",
-			length, w.store.version, w.happened[oneMachineEach], found.heapKiB, found.goroutines, len(found.series))
+			length, w.store.Version(), w.happened[oneMachineEach], found.heapKiB, found.goroutines, len(found.series))
 		return found
 	}
 	before, later := after(warmUp), after(warmUp+*churnLength)

@@ -90,7 +90,7 @@ func (w *world) startController() {
 	c.ctx, c.kill = context.WithCancel(w.ctx)
 	w.controller, w.lastChange = c, w.clock.Now()
 	for _, kind := range state.Kinds() {
-		for _, object := range w.store.objects[reflect.TypeOf(kind)] {
+		for _, object := range w.store.List(reflect.TypeOf(kind)) {
 			c.state.Update(lo.Must(state.Trim(w.controllerCopy(object))).(client.Object))
 		}
 	}

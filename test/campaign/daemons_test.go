@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	helpers "k8s.io/component-helpers/scheduling/corev1"
 
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -26,7 +27,7 @@ func (w *world) addDaemonSet(pod testobjects.PodBuilder) {
 	set.UID = types.UID(pod.Name + "-" + w.clock.Now().String()) // One of this name may have been here before.
 	w.note("user: installs DaemonSet %s, of %s CPU", set.Name, pod.Spec.Containers[0].Resources.Requests.Cpu())
 	w.audit.daemonsChanged = w.clock.Now()
-	w.store.save(set)
+	w.store.Save(set)
 }
 
 // daemonTolerations are those that the DaemonSet controller adds to each pod.
@@ -44,22 +45,22 @@ func (w *world) runDaemonSets() {
 		node string
 	}
 	served := map[place]bool{}
-	for _, pod := range all[*corev1.Pod](w.store) {
+	for _, pod := range store.All[*corev1.Pod](w.store) {
 		switch {
 		case !isDaemon(pod):
-		case named[*corev1.Node](w.store, pinnedTo(pod)) == nil:
-			w.store.deleteWithin(pod, 0)
+		case store.Named[*corev1.Node](w.store, pinnedTo(pod)) == nil:
+			w.store.DeleteWithin(pod, 0)
 		default:
 			served[place{pod.OwnerReferences[0].UID, pinnedTo(pod)}] = true
 		}
 	}
-	for _, set := range all[*appsv1.DaemonSet](w.store) {
+	for _, set := range store.All[*appsv1.DaemonSet](w.store) {
 		if set.Spec.Template.Spec.HostPID { // Pod Security refuses its pods.
 			continue
 		}
-		for _, node := range all[*corev1.Node](w.store) {
+		for _, node := range store.All[*corev1.Node](w.store) {
 			if !served[place{set.UID, node.Name}] && belongsOn(set, node) {
-				w.store.save(w.newPod(daemonPod(set, node.Name)))
+				w.store.Save(w.newPod(daemonPod(set, node.Name)))
 			}
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // bounds returns how many pods a rolling update may add, and how many it may do without.
@@ -33,7 +35,7 @@ func (s strategy) spec() appsv1.DeploymentStrategy {
 // runDeployment takes one step towards having all replicas in the ReplicaSet of the latest revision.
 func (w *world) runDeployment(load *workload, pods []*corev1.Pod) {
 	latest, wanted := w.latestReplicaSet(load), int32(load.replicas)
-	older := slices.DeleteFunc(all[*appsv1.ReplicaSet](w.store), func(set *appsv1.ReplicaSet) bool {
+	older := slices.DeleteFunc(store.All[*appsv1.ReplicaSet](w.store), func(set *appsv1.ReplicaSet) bool {
 		return set == latest || set.Spec.Template.Labels["app"] != load.name
 	})
 	podsOf := func(set *appsv1.ReplicaSet) []*corev1.Pod {
@@ -63,10 +65,10 @@ func (w *world) runDeployment(load *workload, pods []*corev1.Pod) {
 func (w *world) latestReplicaSet(load *workload) *appsv1.ReplicaSet {
 	hash := fmt.Sprint("r", load.revision)
 	name := load.name + "-" + hash
-	if set := named[*appsv1.ReplicaSet](w.store, name); set != nil {
+	if set := store.Named[*appsv1.ReplicaSet](w.store, name); set != nil {
 		return set
 	}
-	spec := named[*appsv1.Deployment](w.store, load.name).Spec.DeepCopy()
+	spec := store.Named[*appsv1.Deployment](w.store, load.name).Spec.DeepCopy()
 	spec.Selector.MatchLabels[hashLabel], spec.Template.Labels[hashLabel] = hash, hash
 	set := &appsv1.ReplicaSet{
 		ObjectMeta: metav1.ObjectMeta{
@@ -75,13 +77,13 @@ func (w *world) latestReplicaSet(load *workload) *appsv1.ReplicaSet {
 		},
 		Spec: appsv1.ReplicaSetSpec{Replicas: new(int32(0)), Selector: spec.Selector, Template: spec.Template},
 	}
-	w.store.save(set)
+	w.store.Save(set)
 	return set
 }
 
 func (w *world) resize(set *appsv1.ReplicaSet, replicas int32) {
 	if *set.Spec.Replicas != replicas {
-		edit(w.store, set, func(s *appsv1.ReplicaSet) {
+		store.Edit(w.store, set, func(s *appsv1.ReplicaSet) {
 			s.Spec.Replicas = &replicas
 			s.Generation++
 		})

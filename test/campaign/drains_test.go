@@ -11,6 +11,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 func isProtected(pod *corev1.Pod) bool {
@@ -37,8 +38,8 @@ func (w *world) endsWithin(id string, length time.Duration) bool {
 
 // machineOn returns nil for a node that has none.
 func (w *world) machineOn(node string) *v1alpha1.Machine {
-	provider := lo.FromPtr(named[*corev1.Node](w.store, node)).Spec.ProviderID
-	machine, _ := lo.Find(all[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool {
+	provider := lo.FromPtr(store.Named[*corev1.Node](w.store, node)).Spec.ProviderID
+	machine, _ := lo.Find(store.All[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool {
 		return provider != "" && m.Status.ProviderID == provider
 	})
 	return machine
@@ -78,7 +79,7 @@ func (w *world) mustGo(m *v1alpha1.Machine) bool {
 }
 
 func (w *world) hasLostItsProvisioner(m *v1alpha1.Machine) bool {
-	provisioner := named[*v1alpha1.Provisioner](w.store, m.Spec.Provisioner)
+	provisioner := store.Named[*v1alpha1.Provisioner](w.store, m.Spec.Provisioner)
 	return m.Spec.Pool == nil && (provisioner == nil || provisioner.DeletionTimestamp != nil)
 }
 
@@ -93,7 +94,7 @@ func (w *world) hasLostItsPool(m *v1alpha1.Machine) bool {
 func (w *world) checkDisruption(m *v1alpha1.Machine) {
 	if w.drainReasonOn(m.Status.NodeName) == toSaveMoney {
 		w.count(consolidated)
-		if slices.ContainsFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return isJob(pod) && isHealthy(pod) }) {
+		if slices.ContainsFunc(store.All[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return isJob(pod) && isHealthy(pod) }) {
 			w.count(jobsFinish)
 		}
 	}
@@ -169,7 +170,7 @@ func (w *world) checkEnd(id string) {
 			w.fail(evictedBeforeEnd, "%s was terminated under pod %s", id, pod.Name)
 		}
 	}
-	for _, attachment := range all[*storagev1.VolumeAttachment](w.store) {
+	for _, attachment := range store.All[*storagev1.VolumeAttachment](w.store) {
 		if attachment.Spec.NodeName == node && w.clock.Since(attachment.CreationTimestamp.Time) > maxCacheLag+time.Second {
 			w.fail(volumesDetach, "%s was terminated with the volume %s", id, volumeOf(attachment))
 		}
@@ -178,7 +179,7 @@ func (w *world) checkEnd(id string) {
 
 // checkBinding adds to the kubelet's check of resources and selectors.
 func (w *world) checkBinding(pod *corev1.Pod, name string) {
-	node := named[*corev1.Node](w.store, name)
+	node := store.Named[*corev1.Node](w.store, name)
 	if node == nil {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 func (w *world) inject(f fault.Fault) {
@@ -73,10 +74,10 @@ func (w *world) injectNodeGroupFault() {
 		w.addPool(managedPool)
 	case w.random.IntN(2) == 0:
 		w.inject(fault.Fault{Kind: fault.FailDelete, Count: 1})
-		w.store.delete(pool)
+		w.store.Delete(pool)
 	default:
 		w.inject(fault.Fault{Kind: fault.FailUpdate, Count: 1})
-		edit(w.store, pool, func(p v1alpha1.Pool) {
+		store.Edit(w.store, pool, func(p v1alpha1.Pool) {
 			p.PoolSpec().Kubelet.MaxPods = new(20 + w.random.Int32N(9))
 			p.SetGeneration(p.GetGeneration() + 1)
 		})

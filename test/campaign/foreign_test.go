@@ -51,7 +51,7 @@ func (w *world) addForeignObjects() {
 		LaunchTemplate: &groups.LaunchTemplateSpecification{LaunchTemplateId: template},
 	}))
 	w.audit.foreign[*template], w.audit.foreign[groupOf(takenName)], w.audit.foreign["static"] = true, true, true
-	w.store.save(testobjects.Node("static", "m5.large", testobjects.ZoneA).Taint("reserved", "").Node)
+	w.store.Save(testobjects.Node("static", "m5.large", testobjects.ZoneA).Taint("reserved", "").Node)
 }
 
 // checkCall is called for each call that changes anything in AWS.

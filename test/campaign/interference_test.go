@@ -14,6 +14,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -163,12 +164,12 @@ func (w *world) stopInterference(s activeInterference) {
 	w.note("interference: it is no longer so that %s", s.name)
 	w.interfering = lo.Without(w.interfering, s)
 	if s.daemon.Pod != nil {
-		w.store.delete(named[*appsv1.DaemonSet](w.store, s.daemon.Name))
+		w.store.Delete(store.Named[*appsv1.DaemonSet](w.store, s.daemon.Name))
 	}
 	if s.fault != "" {
 		w.sim.ClearFaults()
 	}
-	for _, node := range all[*corev1.Node](w.store) {
+	for _, node := range store.All[*corev1.Node](w.store) {
 		w.untaint(node)
 	}
 }
@@ -207,12 +208,12 @@ func (w *world) alterNewNode(h *simNode, node *corev1.Node) {
 
 func (w *world) runInterferences() {
 	for _, s := range w.interfering {
-		for _, node := range all[*corev1.Node](w.store) {
+		for _, node := range store.All[*corev1.Node](w.store) {
 			if s.eachNode != nil && !w.audit.foreign[node.Name] {
 				s.eachNode(w, node)
 			}
 		}
-		for _, pod := range all[*corev1.Pod](w.store) {
+		for _, pod := range store.All[*corev1.Pod](w.store) {
 			if s.eachPod != nil && !isDaemon(pod) && isHealthy(pod) && w.clock.Since(pod.Status.StartTime.Time) >= 30*time.Second {
 				s.eachPod(w, pod)
 			}
@@ -235,7 +236,7 @@ func (w *world) untaintLate(node *corev1.Node) {
 
 func (w *world) untaint(node *corev1.Node) {
 	if hasTaint(node, foreignTaint) {
-		edit(w.store, node, func(n *corev1.Node) {
+		store.Edit(w.store, node, func(n *corev1.Node) {
 			n.Spec.Taints = slices.DeleteFunc(n.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == foreignTaint })
 		})
 	}
@@ -245,7 +246,7 @@ func (w *world) untaint(node *corev1.Node) {
 func (w *world) labelLate(node *corev1.Node) {
 	if node.Labels[foreignLabel] == "" && kubelet.Ready(node) && w.clock.Since(node.CreationTimestamp.Time) >= 20*time.Second {
 		w.audit.daemonsChanged = w.clock.Now()
-		edit(w.store, node, func(n *corev1.Node) { n.Labels[foreignLabel] = "true" })
+		store.Edit(w.store, node, func(n *corev1.Node) { n.Labels[foreignLabel] = "true" })
 	}
 }
 
@@ -269,7 +270,7 @@ func (w *world) shrinkPod(pod *corev1.Pod) { w.resizePod(pod, 100) }
 // growPod waits until the node has opened and has room, as a kubelet defers a resize that does not fit.
 func (w *world) growPod(pod *corev1.Pod) {
 	const more = 400
-	node := named[*corev1.Node](w.store, pod.Spec.NodeName)
+	node := store.Named[*corev1.Node](w.store, pod.Spec.NodeName)
 	if node == nil || len(node.Spec.Taints) > 0 || node.Spec.Unschedulable || w.nodeInfoOf(node, w.podsOn(node.Name)).cpu < more {
 		return
 	}
@@ -282,7 +283,7 @@ func (w *world) resizePod(pod *corev1.Pod, milliCPU int64) {
 	}
 	w.noteDisturbance(0)
 	w.note("interference: resizes %s to %dm", pod.Name, milliCPU)
-	edit(w.store, pod, func(p *corev1.Pod) {
+	store.Edit(w.store, pod, func(p *corev1.Pod) {
 		metav1.SetMetaDataAnnotation(&p.ObjectMeta, resizedAnnotation, "true")
 		p.Spec.Containers[0].Resources.Requests[corev1.ResourceCPU] = *resource.NewMilliQuantity(milliCPU, resource.DecimalSI)
 		p.Generation++
@@ -292,6 +293,6 @@ func (w *world) resizePod(pod *corev1.Pod, milliCPU int64) {
 // relabel is an operator that gives each running pod its role.
 func (w *world) relabel(pod *corev1.Pod) {
 	if pod.Labels["role"] == "" {
-		edit(w.store, pod, func(p *corev1.Pod) { p.Labels["role"] = pick(w, "primary", "replica") })
+		store.Edit(w.store, pod, func(p *corev1.Pod) { p.Labels["role"] = pick(w, "primary", "replica") })
 	}
 }

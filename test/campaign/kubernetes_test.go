@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // tick does the work of all of Kubernetes' own programs once.
@@ -23,18 +24,18 @@ func (w *world) tick() {
 	w.runInterferences()
 	w.hideDaemonSets()
 	w.checkReleased()
-	if w.store.version == w.scheduledVersion {
+	if w.store.Version() == w.scheduledVersion {
 		return
 	}
-	w.scheduledVersion = w.store.version
-	for _, pod := range all[*corev1.Pod](w.store) {
-		if pod.Spec.NodeName != "" && named[*corev1.Node](w.store, pod.Spec.NodeName) == nil {
-			w.store.deleteWithin(pod, 0)
+	w.scheduledVersion = w.store.Version()
+	for _, pod := range store.All[*corev1.Pod](w.store) {
+		if pod.Spec.NodeName != "" && store.Named[*corev1.Node](w.store, pod.Spec.NodeName) == nil {
+			w.store.DeleteWithin(pod, 0)
 		}
 	}
-	for _, driver := range all[*storagev1.CSINode](w.store) {
-		if named[*corev1.Node](w.store, driver.Name) == nil {
-			w.store.delete(driver)
+	for _, driver := range store.All[*storagev1.CSINode](w.store) {
+		if store.Named[*corev1.Node](w.store, driver.Name) == nil {
+			w.store.Delete(driver)
 		}
 	}
 	w.collectOrphans()
@@ -61,12 +62,12 @@ func isHealthy(pod *corev1.Pod) bool {
 }
 
 func (w *world) podsOn(node string) []*corev1.Pod {
-	return slices.DeleteFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
+	return slices.DeleteFunc(store.All[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return pod.Spec.NodeName != node })
 }
 
 // podsOf leaves out those that are terminating or have finished, and includes released ones.
 func (w *world) podsOf(load *workload) []*corev1.Pod {
-	return slices.DeleteFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return app(pod) != load.name || !isActive(pod) })
+	return slices.DeleteFunc(store.All[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return app(pod) != load.name || !isActive(pod) })
 }
 
 // budgetStatus counts a released pod as healthy, as Kubernetes does.
@@ -79,7 +80,7 @@ func (w *world) budgetStatus(load *workload) policyv1.PodDisruptionBudgetStatus 
 }
 
 func (w *world) budgetOf(load *workload) *policyv1.PodDisruptionBudget {
-	return named[*policyv1.PodDisruptionBudget](w.store, load.name)
+	return store.Named[*policyv1.PodDisruptionBudget](w.store, load.name)
 }
 
 func (w *world) updateBudget(load *workload) {
@@ -89,7 +90,7 @@ func (w *world) updateBudget(load *workload) {
 	}
 	status, old := w.budgetStatus(load), budget.Status
 	if status.CurrentHealthy != old.CurrentHealthy || status.ExpectedPods != old.ExpectedPods {
-		edit(w.store, budget, func(b *policyv1.PodDisruptionBudget) { b.Status = status })
+		store.Edit(w.store, budget, func(b *policyv1.PodDisruptionBudget) { b.Status = status })
 	}
 }
 
@@ -118,7 +119,7 @@ func (w *world) evictForController(pod *corev1.Pod) error {
 	why := w.drainReasonOn(pod.Spec.NodeName)
 	w.checkAvailability(pod, why)
 	w.audit.evictsVoluntarily = why != forced
-	w.store.delete(pod)
+	w.store.Delete(pod)
 	w.audit.evictsVoluntarily = false
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // specPeriod is a time in which the spec of a Provisioner or pool, and its number of nodes, stayed the same.
@@ -32,13 +33,13 @@ type specPeriod struct {
 }
 
 func (w *world) machinesOf(source string) []*v1alpha1.Machine {
-	return slices.DeleteFunc(all[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool { return m.Supplier() != source })
+	return slices.DeleteFunc(store.All[*v1alpha1.Machine](w.store), func(m *v1alpha1.Machine) bool { return m.Supplier() != source })
 }
 
 // recordSpec is called when a Provisioner or pool, or one of its Machines, has been written.
 func (w *world) recordSpec(source string) {
 	var now specPeriod
-	if p := named[*v1alpha1.Provisioner](w.store, source); p != nil {
+	if p := store.Named[*v1alpha1.Provisioner](w.store, source); p != nil {
 		policy := p.Spec.Disruption
 		now = specPeriod{
 			generation: p.Generation, limits: p.Spec.Limits, budgets: policy.Budgets,
@@ -146,7 +147,7 @@ func (w *world) isStalled(m *v1alpha1.Machine) bool {
 
 // drains reports whether a Machine counts against its budgets, as far as the controller must know.
 func (w *world) drains(m *v1alpha1.Machine) bool {
-	if m.DeletionTimestamp == nil || !m.Is(v1alpha1.ConditionInitialized) || named[*corev1.Node](w.store, m.Status.NodeName) == nil {
+	if m.DeletionTimestamp == nil || !m.Is(v1alpha1.ConditionInitialized) || store.Named[*corev1.Node](w.store, m.Status.NodeName) == nil {
 		return false
 	}
 	known := w.audit.drainedByChoice[m.Name] || m.DeletionTimestamp.Add(time.Second).Before(w.horizon())

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // mutation breaks one of the controller's safeguards from outside, to show that the campaign would notice.
@@ -134,15 +135,15 @@ func (w *world) hideDaemonSets() {
 	if w.mutation&hidesDaemons == 0 {
 		return
 	}
-	tainted := lo.FilterMap(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) (string, bool) {
+	tainted := lo.FilterMap(store.All[*corev1.Node](w.store), func(node *corev1.Node, _ int) (string, bool) {
 		return node.Name, hasTaint(node, v1alpha1.TaintDisrupted)
 	})
 	if slices.Equal(tainted, w.hiddenFrom) {
 		return
 	}
 	w.hiddenFrom = tainted
-	for _, set := range all[*appsv1.DaemonSet](w.store) {
-		edit(w.store, set, func(*appsv1.DaemonSet) {})
+	for _, set := range store.All[*appsv1.DaemonSet](w.store) {
+		store.Edit(w.store, set, func(*appsv1.DaemonSet) {})
 	}
 }
 

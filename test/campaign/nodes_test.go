@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 const (
@@ -35,7 +36,7 @@ type simNode struct {
 
 func (w *world) syncNodes(instances []awssim.Instance) {
 	now := w.clock.Now()
-	byNode := lo.GroupBy(all[*corev1.Pod](w.store), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
+	byNode := lo.GroupBy(store.All[*corev1.Pod](w.store), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
 	for _, instance := range instances {
 		node, h := w.nodeOf(instance), w.simNodes[instance.ID]
 		if w.audit.foreign[instance.ID] || instance.Ended() && node == nil {
@@ -61,21 +62,21 @@ func (w *world) syncNodes(instances []awssim.Instance) {
 		case node != nil:
 			w.syncTarget(h, node)
 			w.syncNodePods(h, w.syncNode(h, node), byNode[node.Name])
-			if node = named[*corev1.Node](w.store, node.Name); now.Sub(h.existed) >= kubelet.NodeDeletedAfter {
-				w.store.delete(node)
+			if node = store.Named[*corev1.Node](w.store, node.Name); now.Sub(h.existed) >= kubelet.NodeDeletedAfter {
+				w.store.Delete(node)
 			}
 		case h.kubelet == nil && kubelet.Alive(instance) && !now.Before(h.boots):
 			h.kubelet, h.boots, h.ready = lo.Must(kubelet.Boot(instance, testCatalog().Type(instance.Type), eksCluster)), now, now
 			node = withHealthTaint(h.kubelet.Register(instance, now))
 			w.alterNewNode(h, node)
-			w.store.save(node)
+			w.store.Save(node)
 		}
 	}
 }
 
 // nodeOf returns nil for an instance that has none. Its name may be that of an earlier instance's Node.
 func (w *world) nodeOf(instance awssim.Instance) *corev1.Node {
-	node := named[*corev1.Node](w.store, instance.PrivateDNSName)
+	node := store.Named[*corev1.Node](w.store, instance.PrivateDNSName)
 	if node == nil || node.Spec.ProviderID != kubelet.ProviderID(instance) {
 		return nil
 	}
@@ -98,7 +99,7 @@ func (w *world) syncNode(h *simNode, node *corev1.Node) *corev1.Node {
 		changed = changed || reported
 	} else if now.Sub(h.alive) >= nodeGracePeriod && kubelet.Ready(node) {
 		next.Status.Conditions = []corev1.NodeCondition{{
-			Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: w.store.now(),
+			Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: w.store.Now(),
 		}}
 		changed = true
 	}
@@ -106,7 +107,7 @@ func (w *world) syncNode(h *simNode, node *corev1.Node) *corev1.Node {
 		h.settled = node.ResourceVersion
 		return node
 	}
-	w.store.save(withHealthTaint(next))
+	w.store.Save(withHealthTaint(next))
 	return next
 }
 
@@ -131,21 +132,21 @@ func (w *world) syncNodePods(h *simNode, node *corev1.Node, pods []*corev1.Pod) 
 		for _, pod := range pods {
 			switch {
 			case isOutOfService(node) && !isDaemon(pod):
-				w.store.deleteWithin(pod, 0)
+				w.store.DeleteWithin(pod, 0)
 			case isHealthy(pod):
-				edit(w.store, pod, func(p *corev1.Pod) { p.Status.Conditions = nil })
+				store.Edit(w.store, pod, func(p *corev1.Pod) { p.Status.Conditions = nil })
 			case !isDaemon(pod) && now.Sub(h.ready) >= podTolerance:
-				w.store.delete(pod)
+				w.store.Delete(pod)
 			}
 		}
 		return
 	}
-	if named[*storagev1.CSINode](w.store, node.Name) == nil {
+	if store.Named[*storagev1.CSINode](w.store, node.Name) == nil {
 		driver := h.kubelet.CSINode(node, h.Instance)
 		if h.volumeLimit > 0 {
 			driver.Spec.Drivers[0].Allocatable.Count = new(h.volumeLimit)
 		}
-		w.store.save(driver)
+		w.store.Save(driver)
 	}
 	h.ready = now
 	isAtRest := func(pod *corev1.Pod) bool {
@@ -160,10 +161,10 @@ func (w *world) syncNodePods(h *simNode, node *corev1.Node, pods []*corev1.Pod) 
 func (w *world) syncPods(h *simNode, node *corev1.Node, pods []*corev1.Pod) {
 	work := kubelet.DefaultPodTimes.SyncPods(node, pods, w.mounted, w.clock.Now())
 	for _, pod := range work.Remove {
-		w.store.deleteWithin(pod, 0)
+		w.store.DeleteWithin(pod, 0)
 	}
 	for _, pod := range work.Update {
-		w.store.save(pod)
+		w.store.Save(pod)
 		if pod.Status.Phase == corev1.PodRunning && !isDaemon(pod) {
 			w.notePodRan(h.ID)
 		}
@@ -173,6 +174,6 @@ func (w *world) syncPods(h *simNode, node *corev1.Node, pods []*corev1.Pod) {
 		if w.audit.daemonsChanged.Before(w.horizon()) {
 			w.fail(podsFit, "%s on %s: %s", pod.Name, node.Name, pod.Status.Message)
 		}
-		w.store.deleteWithin(pod, 0)
+		w.store.DeleteWithin(pod, 0)
 	}
 }

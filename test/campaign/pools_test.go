@@ -10,6 +10,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // The pools that a user makes, beside the one with takenName.
@@ -19,10 +20,10 @@ var (
 )
 
 func (w *world) pools() (pools []v1alpha1.Pool) {
-	for _, pool := range all[*v1alpha1.MachinePool](w.store) {
+	for _, pool := range store.All[*v1alpha1.MachinePool](w.store) {
 		pools = append(pools, pool)
 	}
-	for _, pool := range all[*v1alpha1.ManagedMachinePool](w.store) {
+	for _, pool := range store.All[*v1alpha1.ManagedMachinePool](w.store) {
 		pools = append(pools, pool)
 	}
 	return pools
@@ -59,7 +60,7 @@ func (w *world) addPool(ref v1alpha1.PoolRef) {
 	spec.InstanceTypes = pick(w, []string{"m5.xlarge"}, []string{"c5.xlarge", "m5.xlarge"}, []string{"m5.large"})
 	w.resizePool(pool)
 	w.changePool(pool)
-	w.store.save(pool)
+	w.store.Save(pool)
 }
 
 func (w *world) resizePool(pool v1alpha1.Pool) {
@@ -104,10 +105,10 @@ func (w *world) editPool() {
 		w.addPool(ref)
 	case w.random.IntN(5) == 0:
 		w.count(poolDeleted)
-		w.store.delete(pool)
+		w.store.Delete(pool)
 	default:
 		w.count(poolEdited)
-		edit(w.store, pool, func(p v1alpha1.Pool) {
+		store.Edit(w.store, pool, func(p v1alpha1.Pool) {
 			w.changePool(p)
 			p.SetGeneration(p.GetGeneration() + 1)
 		})
@@ -128,7 +129,7 @@ func (w *world) syncGroupMember(h *simNode, next awssim.Instance, node *corev1.N
 	}
 	if next.Draining && !node.Spec.Unschedulable || !next.Draining && h.cordonedByEKS {
 		h.cordonedByEKS = next.Draining
-		edit(w.store, node, func(n *corev1.Node) { n.Spec.Unschedulable = next.Draining })
+		store.Edit(w.store, node, func(n *corev1.Node) { n.Spec.Unschedulable = next.Draining })
 	}
 	if !next.Draining {
 		return
@@ -136,7 +137,7 @@ func (w *world) syncGroupMember(h *simNode, next awssim.Instance, node *corev1.N
 	left := slices.DeleteFunc(w.podsOn(node.Name), isDaemon)
 	for _, pod := range left {
 		if w.refusal(pod) == nil { // Otherwise EKS asks again.
-			w.store.delete(pod)
+			w.store.Delete(pod)
 		}
 	}
 	if len(left) == 0 {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -134,7 +135,7 @@ func (w *world) addProvisioner() {
 	for range 3 {
 		w.changeSpec(&p.Spec)
 	}
-	w.store.save(p)
+	w.store.Save(p)
 }
 
 func (w *world) changeSpec(spec *v1alpha1.ProvisionerSpec) {
@@ -184,7 +185,7 @@ const forceAfter = 5 * time.Minute
 func (w *world) gracePeriod() v1alpha1.Duration { return pick[v1alpha1.Duration](w, "", "20s", "2m") }
 
 func (w *world) editSpec(p *v1alpha1.Provisioner, change func(*v1alpha1.ProvisionerSpec)) {
-	edit(w.store, p, func(p *v1alpha1.Provisioner) {
+	store.Edit(w.store, p, func(p *v1alpha1.Provisioner) {
 		change(&p.Spec)
 		p.Generation++
 		w.note("user: %s has %v %v limits=%v %s %+v", p.Name, p.Spec.Requirements, p.Spec.Labels,
@@ -194,7 +195,9 @@ func (w *world) editSpec(p *v1alpha1.Provisioner, change func(*v1alpha1.Provisio
 
 // provisioners leaves out those that are being deleted. There is always one.
 func (w *world) provisioners() []*v1alpha1.Provisioner {
-	return lo.Filter(all[*v1alpha1.Provisioner](w.store), func(p *v1alpha1.Provisioner, _ int) bool { return p.DeletionTimestamp == nil })
+	return lo.Filter(store.All[*v1alpha1.Provisioner](w.store), func(p *v1alpha1.Provisioner, _ int) bool {
+		return p.DeletionTimestamp == nil
+	})
 }
 
 func (w *world) editProvisioner() {
@@ -208,7 +211,7 @@ func (w *world) editProvisioner() {
 		w.addProvisioner()
 	default:
 		w.count(provisionerDeleted)
-		w.store.delete(pick(w, present...))
+		w.store.Delete(pick(w, present...))
 	}
 }
 
@@ -217,26 +220,26 @@ func (w *world) renameProvisioner() {
 	w.count(provisionerRenamed)
 	old, renamed := pick(w, w.provisioners()...), w.newProvisioner()
 	renamed.Spec = *old.Spec.DeepCopy()
-	w.store.save(renamed)
-	w.store.delete(old)
+	w.store.Save(renamed)
+	w.store.Delete(old)
 }
 
 // deleteMachineOrNode is a user who deletes a Machine or a Node, or even forces a Machine away.
 func (w *world) deleteMachineOrNode() {
-	machines := all[*v1alpha1.Machine](w.store)
+	machines := store.All[*v1alpha1.Machine](w.store)
 	if len(machines) == 0 {
 		return
 	}
 	machine := pick(w, machines...)
-	switch node, roll := named[*corev1.Node](w.store, machine.Status.NodeName), w.random.IntN(5); {
+	switch node, roll := store.Named[*corev1.Node](w.store, machine.Status.NodeName), w.random.IntN(5); {
 	case roll == 0:
 		w.forceDeleteMachine(machine)
 	case roll < 3 && node != nil:
 		w.count(nodeDeleted)
-		w.store.delete(node)
+		w.store.Delete(node)
 	default:
 		w.count(nodeDeleted)
-		w.store.delete(machine)
+		w.store.Delete(machine)
 	}
 }
 
@@ -248,7 +251,8 @@ func (w *world) forceDeleteMachine(machine *v1alpha1.Machine) {
 	w.note("user: removes the finalizer of %s", machine.Name)
 	w.count(forcedAway)
 	w.audit.abandoned[machine.Status.InstanceID] = true
-	w.store.deleteWithin(edit(w.store, machine, func(m *v1alpha1.Machine) { m.Finalizers, m.DeletionGracePeriodSeconds = nil, nil }), 0)
+	unguarded := store.Edit(w.store, machine, func(m *v1alpha1.Machine) { m.Finalizers, m.DeletionGracePeriodSeconds = nil, nil })
+	w.store.DeleteWithin(unguarded, 0)
 }
 
 // stopFaults ends the faults, and the settings that would keep pods pending or nodes turning over.
@@ -261,7 +265,7 @@ func (w *world) stopFaults() {
 	w.restoreReadiness()
 	w.apiFaults, w.controller.killAfter = apiFaults{until: w.clock.Now()}, 0
 	w.audit.disturbedUntil = lo.Latest(w.clock.Now().Add(maxCacheLag), w.restartAt)
-	for _, p := range all[*v1alpha1.Provisioner](w.store) {
+	for _, p := range store.All[*v1alpha1.Provisioner](w.store) {
 		if len(p.Spec.Limits) > 0 || p.Spec.Disruption.ExpireAfter != "720h" {
 			w.editSpec(p, func(spec *v1alpha1.ProvisionerSpec) { spec.Limits, spec.Disruption.ExpireAfter = nil, "720h" })
 		}
@@ -274,20 +278,20 @@ func (w *world) stopFaults() {
 // The tool that sizes a pool gives up the instances that never join, and a pod's owner a volume that it cannot reach.
 func (w *world) removeUserBlocks() {
 	isZero := func(budget v1alpha1.Budget) bool { return budget.Nodes == "0" }
-	for _, p := range lo.Without(all[*v1alpha1.Provisioner](w.store), w.provisioners()...) {
+	for _, p := range lo.Without(store.All[*v1alpha1.Provisioner](w.store), w.provisioners()...) {
 		if slices.ContainsFunc(p.Spec.Disruption.Budgets, isZero) {
 			w.editSpec(p, func(spec *v1alpha1.ProvisionerSpec) {
 				spec.Disruption.Budgets = slices.DeleteFunc(spec.Disruption.Budgets, isZero)
 			})
 		}
 	}
-	for _, m := range all[*v1alpha1.Machine](w.store) {
+	for _, m := range store.All[*v1alpha1.Machine](w.store) {
 		failed := m.Is(v1alpha1.ConditionOverdue) && !m.Is(v1alpha1.ConditionInitialized) && m.DeletionTimestamp == nil
 		if pool := w.pool(m.Supplier()); failed && pool != nil && v1alpha1.SizedElsewhere(pool) {
-			w.store.delete(m)
+			w.store.Delete(m)
 		}
 	}
-	for _, pod := range all[*corev1.Pod](w.store) {
+	for _, pod := range store.All[*corev1.Pod](w.store) {
 		if isActive(pod) && (isProtected(pod) && w.isInTheWay(pod) || w.becameLoneInADrain(pod)) {
 			w.evictByHand(pod)
 		}
@@ -313,8 +317,8 @@ func (w *world) becameLoneInADrain(pod *corev1.Pod) bool {
 func (w *world) evictByHand(pod *corev1.Pod) {
 	w.noteDisturbance(0)
 	w.audit.cordonedByHand[pod.Spec.NodeName] = true
-	edit(w.store, named[*corev1.Node](w.store, pod.Spec.NodeName), func(node *corev1.Node) { node.Spec.Unschedulable = true })
-	w.store.delete(pod)
+	store.Edit(w.store, store.Named[*corev1.Node](w.store, pod.Spec.NodeName), func(node *corev1.Node) { node.Spec.Unschedulable = true })
+	w.store.Delete(pod)
 }
 
 func (w *world) isInTheWay(pod *corev1.Pod) bool {

@@ -8,10 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 func (w *world) bind(pod *corev1.Pod, node string) *corev1.Pod {
-	return edit(w.store, pod, func(p *corev1.Pod) { p.Spec.NodeName, p.Status.Conditions = node, nil })
+	return store.Edit(w.store, pod, func(p *corev1.Pod) { p.Spec.NodeName, p.Status.Conditions = node, nil })
 }
 
 // nodeInfo is a node as the scheduler sees it.
@@ -57,17 +58,19 @@ func (w *world) nodeInfoOf(node *corev1.Node, pods []*corev1.Pod) *nodeInfo {
 
 // schedule is a kube-scheduler for the rules that the workloads use. Any other scheduler only ever refuses its pods.
 func (w *world) schedule() {
-	byNode := lo.GroupBy(all[*corev1.Pod](w.store), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
+	byNode := lo.GroupBy(store.All[*corev1.Pod](w.store), func(pod *corev1.Pod) string { return pod.Spec.NodeName })
 	if len(byNode[""]) == 0 {
 		return
 	}
-	nodes := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *nodeInfo { return w.nodeInfoOf(node, byNode[node.Name]) })
+	nodes := lo.Map(store.All[*corev1.Node](w.store), func(node *corev1.Node, _ int) *nodeInfo {
+		return w.nodeInfoOf(node, byNode[node.Name])
+	})
 	full := map[string]bool{}
 	for _, pod := range byNode[""] {
 		switch alike := app(pod) + w.zoneOf(claimOf(pod)); {
 		case isDaemon(pod):
 			w.scheduleDaemon(pod, nodes)
-		case named[*corev1.Node](w.store, w.selectedNode(pod)) != nil: // kube-scheduler still waits for its volume.
+		case store.Named[*corev1.Node](w.store, w.selectedNode(pod)) != nil: // kube-scheduler still waits for its volume.
 		case pod.Spec.SchedulerName != "", w.selectedNode(pod) != "", full[alike]:
 			w.markUnschedulable(pod)
 		default:
@@ -98,10 +101,10 @@ func (w *world) markUnschedulable(pod *corev1.Pod) {
 	if len(pod.Status.Conditions) > 0 {
 		return
 	}
-	edit(w.store, pod, func(p *corev1.Pod) {
+	store.Edit(w.store, pod, func(p *corev1.Pod) {
 		p.Status.Conditions = []corev1.PodCondition{{
 			Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
-			Reason: corev1.PodReasonUnschedulable, LastTransitionTime: w.store.now(),
+			Reason: corev1.PodReasonUnschedulable, LastTransitionTime: w.store.Now(),
 		}}
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/test/fixtures/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // unsettled says what keeps the cluster from being at rest, or is empty.
@@ -28,16 +29,16 @@ func (w *world) unsettled() string {
 	for _, load := range w.workloads {
 		unless(w.isRunning(load), "%d of %s's %d pods run", lo.CountBy(w.podsOf(load), isHealthy), load.name, load.replicas)
 	}
-	for _, pod := range all[*corev1.Pod](w.store) {
+	for _, pod := range store.All[*corev1.Pod](w.store) {
 		unless(!isReleased(pod), "%s is released", pod.Name)
 	}
 	var owned, nodes []string
-	for _, m := range all[*v1alpha1.Machine](w.store) {
+	for _, m := range store.All[*v1alpha1.Machine](w.store) {
 		owned, nodes = append(owned, m.Status.InstanceID), append(nodes, m.Status.NodeName)
 		unless(m.DeletionTimestamp == nil && m.Status.Disruption == nil && m.Is(v1alpha1.ConditionDelivered), "%s is a %s",
 			m.Name, summary(m))
 	}
-	for _, node := range all[*corev1.Node](w.store) {
+	for _, node := range store.All[*corev1.Node](w.store) {
 		if !w.audit.foreign[node.Name] {
 			_, held := node.Annotations[v1alpha1.AnnotationHold]
 			_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
@@ -47,7 +48,7 @@ func (w *world) unsettled() string {
 			unless(slices.Contains(nodes, node.Name), "%s has no Machine", node.Name)
 		}
 	}
-	for _, p := range all[*v1alpha1.Provisioner](w.store) {
+	for _, p := range store.All[*v1alpha1.Provisioner](w.store) {
 		unless(p.DeletionTimestamp == nil, "Provisioner %s is still being deleted: %s", p.Name,
 			lo.FromPtr(meta.FindStatusCondition(p.Status.Conditions, v1alpha1.ConditionReady)).Message)
 	}

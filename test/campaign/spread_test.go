@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 )
 
 // move is consolidation's work on one workload, from its first eviction until all replicas are Ready on nodes that stay.
@@ -23,7 +24,7 @@ type spread struct{ nodes, zones map[string]int }
 func (w *world) spreadOf(pods []*corev1.Pod) spread {
 	s := spread{map[string]int{}, map[string]int{}}
 	for _, pod := range pods {
-		if node := named[*corev1.Node](w.store, pod.Spec.NodeName); node != nil {
+		if node := store.Named[*corev1.Node](w.store, pod.Spec.NodeName); node != nil {
 			s.nodes[node.Name]++
 			s.zones[node.Labels[corev1.LabelTopologyZone]]++
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -65,7 +66,7 @@ func (w *world) deploy(load *workload, pod PodBuilder) {
 		pod.Spec.Containers[0].Resources.Requests.Cpu(), load.maxUnavailable)
 	w.workloads = append(w.workloads, load)
 	if load.maxUnavailable > 0 {
-		w.store.save(PDB(load.name, load.name, 0))
+		w.store.Save(PDB(load.name, load.name, 0))
 	}
 	w.apply(load)
 }
@@ -153,9 +154,9 @@ func (w *world) restoreReadiness() {
 			w.noteDisturbance(0)
 		}
 	}
-	for _, pod := range all[*corev1.Pod](w.store) {
+	for _, pod := range store.All[*corev1.Pod](w.store) {
 		if pod.Annotations[kubelet.AnnotationReady] == "false" {
-			w.store.delete(pod)
+			w.store.Delete(pod)
 		}
 	}
 }
@@ -170,24 +171,24 @@ func (w *world) deleteWorkload(load *workload) {
 	w.note("user: deletes %s", load.name)
 	w.workloads = lo.Without(w.workloads, load)
 	if object := load.object(); object != nil {
-		w.store.delete(w.store.current(object))
+		w.store.Delete(w.store.Current(object))
 	}
 	if budget := w.budgetOf(load); budget != nil {
-		w.store.delete(budget)
+		w.store.Delete(budget)
 	}
 }
 
 // deleteUnusedClaims is the user who tidies up after a StatefulSet that has been deleted.
 func (w *world) deleteUnusedClaims() {
-	for _, claim := range all[*corev1.PersistentVolumeClaim](w.store) {
+	for _, claim := range store.All[*corev1.PersistentVolumeClaim](w.store) {
 		owner, _, _ := strings.Cut(claim.Name, "-")
-		if named[*corev1.Pod](w.store, claim.Name) != nil ||
+		if store.Named[*corev1.Pod](w.store, claim.Name) != nil ||
 			lo.SomeBy(w.workloads, func(load *workload) bool { return load.name == owner }) {
 			continue
 		}
-		w.store.delete(claim)
-		if volume := named[*corev1.PersistentVolume](w.store, claim.Name); volume != nil {
-			w.store.delete(volume)
+		w.store.Delete(claim)
+		if volume := store.Named[*corev1.PersistentVolume](w.store, claim.Name); volume != nil {
+			w.store.Delete(volume)
 		}
 	}
 }

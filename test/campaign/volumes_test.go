@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -31,7 +32,7 @@ func (w *world) addStorageClasses() {
 	} {
 		class := testobjects.StorageClass(pair[0])
 		class.Provisioner = pair[1]
-		w.store.save(class)
+		w.store.Save(class)
 	}
 }
 
@@ -42,7 +43,7 @@ func attaches(pod *corev1.Pod) bool { return claimOf(pod) != "" && classOf(pod) 
 
 // volumeLimit is unbounded for a node whose driver has not registered.
 func (w *world) volumeLimit(node string) int32 {
-	driver := named[*storagev1.CSINode](w.store, node)
+	driver := store.Named[*storagev1.CSINode](w.store, node)
 	if driver == nil {
 		return math.MaxInt32
 	}
@@ -51,7 +52,7 @@ func (w *world) volumeLimit(node string) int32 {
 
 // selectedNode is the only node that kube-scheduler still allows a pod whose volume has not been made. It is otherwise empty.
 func (w *world) selectedNode(pod *corev1.Pod) string {
-	claim := named[*corev1.PersistentVolumeClaim](w.store, claimOf(pod))
+	claim := store.Named[*corev1.PersistentVolumeClaim](w.store, claimOf(pod))
 	if claim == nil {
 		return ""
 	}
@@ -72,7 +73,7 @@ func volumeOf(attachment *storagev1.VolumeAttachment) string {
 
 // zoneOf is empty for a claim that is not bound yet.
 func (w *world) zoneOf(claim string) string {
-	volume := named[*corev1.PersistentVolume](w.store, claim)
+	volume := store.Named[*corev1.PersistentVolume](w.store, claim)
 	if volume == nil {
 		return ""
 	}
@@ -85,9 +86,9 @@ func (w *world) provision(pod *corev1.Pod, node *corev1.Node) bool {
 	if name == "" || w.zoneOf(name) != "" {
 		return true
 	}
-	claim := named[*corev1.PersistentVolumeClaim](w.store, name)
+	claim := store.Named[*corev1.PersistentVolumeClaim](w.store, name)
 	if classOf(pod) == orphanedClass {
-		edit(w.store, claim, func(c *corev1.PersistentVolumeClaim) { c.Annotations = map[string]string{selectedNodeKey: node.Name} })
+		store.Edit(w.store, claim, func(c *corev1.PersistentVolumeClaim) { c.Annotations = map[string]string{selectedNodeKey: node.Name} })
 		return false
 	}
 	volume := testobjects.Volume(name, node.Labels[corev1.LabelTopologyZone])
@@ -96,8 +97,8 @@ func (w *world) provision(pod *corev1.Pod, node *corev1.Node) bool {
 			NFS: &corev1.NFSVolumeSource{Server: "nfs.invalid", Path: "/" + name},
 		}
 	}
-	w.store.save(volume)
-	edit(w.store, claim, func(c *corev1.PersistentVolumeClaim) {
+	w.store.Save(volume)
+	store.Edit(w.store, claim, func(c *corev1.PersistentVolumeClaim) {
 		bound := testobjects.BoundClaim(name)
 		c.Annotations, c.Spec.VolumeName, c.Status = bound.Annotations, name, bound.Status
 	})
@@ -106,25 +107,25 @@ func (w *world) provision(pod *corev1.Pod, node *corev1.Node) bool {
 
 // attachVolumes is the attach-detach controller. A volume is attached to one node at a time.
 func (w *world) attachVolumes() {
-	for _, attachment := range all[*storagev1.VolumeAttachment](w.store) {
-		switch user := named[*corev1.Pod](w.store, volumeOf(attachment)); {
+	for _, attachment := range store.All[*storagev1.VolumeAttachment](w.store) {
+		switch user := store.Named[*corev1.Pod](w.store, volumeOf(attachment)); {
 		case attachment.DeletionTimestamp != nil && !w.clock.Now().Before(attachment.DeletionTimestamp.Time):
 			w.count(volumesDetach)
-			w.store.deleteWithin(attachment, 0)
+			w.store.DeleteWithin(attachment, 0)
 		case attachment.DeletionTimestamp == nil && (user == nil || user.Spec.NodeName != attachment.Spec.NodeName):
-			w.store.deleteWithin(attachment, int64(detachTime.Seconds()))
+			w.store.DeleteWithin(attachment, int64(detachTime.Seconds()))
 		}
 	}
-	for _, volume := range all[*corev1.PersistentVolume](w.store) {
-		user := named[*corev1.Pod](w.store, volume.Name)
+	for _, volume := range store.All[*corev1.PersistentVolume](w.store) {
+		user := store.Named[*corev1.Pod](w.store, volume.Name)
 		if user != nil && attaches(user) && user.Spec.NodeName != "" && w.attachmentOf(user) == nil {
-			w.store.save(testobjects.VolumeAttachment(volume.Name, user.Spec.NodeName))
+			w.store.Save(testobjects.VolumeAttachment(volume.Name, user.Spec.NodeName))
 		}
 	}
 }
 
 func (w *world) attachmentOf(pod *corev1.Pod) *storagev1.VolumeAttachment {
-	attachments := all[*storagev1.VolumeAttachment](w.store)
+	attachments := store.All[*storagev1.VolumeAttachment](w.store)
 	return lo.FirstOrEmpty(slices.DeleteFunc(attachments, func(a *storagev1.VolumeAttachment) bool { return volumeOf(a) != claimOf(pod) }))
 }
 
@@ -143,10 +144,10 @@ func (w *world) isBarredFromItsVolume(pod *corev1.Pod) bool {
 	if pod.Spec.NodeName != "" || zone == "" {
 		return false
 	}
-	nodes := lo.Map(all[*corev1.Node](w.store), func(node *corev1.Node, _ int) *nodeInfo {
+	nodes := lo.Map(store.All[*corev1.Node](w.store), func(node *corev1.Node, _ int) *nodeInfo {
 		return &nodeInfo{
 			Node: node,
-			pods: lo.Filter(all[*corev1.Pod](w.store), func(p *corev1.Pod, _ int) bool { return p.Spec.NodeName == node.Name }),
+			pods: lo.Filter(store.All[*corev1.Pod](w.store), func(p *corev1.Pod, _ int) bool { return p.Spec.NodeName == node.Name }),
 		}
 	})
 	return slices.ContainsFunc(nodes, func(s *nodeInfo) bool {
@@ -158,7 +159,7 @@ func (w *world) isBarredFromItsVolume(pod *corev1.Pod) bool {
 func (w *world) giveUpVolume(pod *corev1.Pod) {
 	w.noteDisturbance(0)
 	w.note("user: gives up the volume of %s, which its spread keeps it from", pod.Name)
-	w.store.deleteWithin(pod, 0)
-	w.store.deleteWithin(named[*corev1.PersistentVolumeClaim](w.store, claimOf(pod)), 0)
-	w.store.deleteWithin(named[*corev1.PersistentVolume](w.store, claimOf(pod)), 0)
+	w.store.DeleteWithin(pod, 0)
+	w.store.DeleteWithin(store.Named[*corev1.PersistentVolumeClaim](w.store, claimOf(pod)), 0)
+	w.store.DeleteWithin(store.Named[*corev1.PersistentVolume](w.store, claimOf(pod)), 0)
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -104,16 +105,16 @@ func (w *world) apply(load *workload) {
 		w.runJob(load, w.podsOf(load))
 		return
 	}
-	if stored := w.store.current(object); stored != nil {
+	if stored := w.store.Current(object); stored != nil {
 		object.SetCreationTimestamp(stored.GetCreationTimestamp())
 		object.SetGeneration(stored.GetGeneration() + 1)
 	}
-	w.store.save(object)
+	w.store.Save(object)
 }
 
 // runWorkloads is the controllers of Deployments, ReplicaSets, StatefulSets and Jobs.
 func (w *world) runWorkloads() {
-	byApp := lo.GroupBy(all[*corev1.Pod](w.store), app)
+	byApp := lo.GroupBy(store.All[*corev1.Pod](w.store), app)
 	for _, load := range w.workloads {
 		switch load.kind {
 		case deployment:
@@ -125,7 +126,7 @@ func (w *world) runWorkloads() {
 		case replicaSet:
 		}
 	}
-	for _, set := range all[*appsv1.ReplicaSet](w.store) {
+	for _, set := range store.All[*appsv1.ReplicaSet](w.store) {
 		w.runReplicaSet(set)
 	}
 }
@@ -141,7 +142,7 @@ func controlledBy(kind kind, name string) []metav1.OwnerReference {
 // newPod returns a pod that has not been saved yet.
 func (w *world) newPod(template *corev1.Pod) *corev1.Pod {
 	pod := template.DeepCopy()
-	pod.Name, pod.Status.Conditions = fmt.Sprintf("%s-%d", pod.Name, w.store.version), nil
+	pod.Name, pod.Status.Conditions = fmt.Sprintf("%s-%d", pod.Name, w.store.Version()), nil
 	if load := w.workloadOf(pod); load != nil && load.newPodsUnready {
 		w.count(neverReady)
 		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, kubelet.AnnotationReady, "false")
@@ -154,7 +155,7 @@ func (w *world) newPod(template *corev1.Pod) *corev1.Pod {
 func (w *world) runReplicaSet(set *appsv1.ReplicaSet) {
 	selector := labels.ValidatedSetSelector(set.Spec.Selector.MatchLabels)
 	var owned []*corev1.Pod
-	for _, pod := range all[*corev1.Pod](w.store) {
+	for _, pod := range store.All[*corev1.Pod](w.store) {
 		if app(pod) != set.Spec.Template.Labels["app"] || !isActive(pod) {
 			continue
 		}
@@ -162,13 +163,13 @@ func (w *world) runReplicaSet(set *appsv1.ReplicaSet) {
 		case matches && controls:
 			owned = append(owned, pod)
 		case controls:
-			edit(w.store, pod, func(p *corev1.Pod) {
+			store.Edit(w.store, pod, func(p *corev1.Pod) {
 				p.OwnerReferences = slices.DeleteFunc(p.OwnerReferences, func(owner metav1.OwnerReference) bool {
 					return owner.UID == set.UID
 				})
 			})
 		case matches && metav1.GetControllerOfNoCopy(pod) == nil:
-			owned = append(owned, edit(w.store, pod, func(p *corev1.Pod) {
+			owned = append(owned, store.Edit(w.store, pod, func(p *corev1.Pod) {
 				p.OwnerReferences = append(p.OwnerReferences, controlledBy(replicaSet, set.Name)...)
 			}))
 		}
@@ -178,13 +179,13 @@ func (w *world) runReplicaSet(set *appsv1.ReplicaSet) {
 		template := &corev1.Pod{ObjectMeta: set.Spec.Template.ObjectMeta, Spec: set.Spec.Template.Spec}
 		template.Namespace, template.Name, template.Status.Phase = set.Namespace, set.Name, corev1.PodPending
 		template.OwnerReferences = controlledBy(replicaSet, set.Name)
-		w.store.save(w.newPod(template))
+		w.store.Save(w.newPod(template))
 	}
 	slices.SortStableFunc(owned, func(a, b *corev1.Pod) int {
 		return cmp.Or(cmp.Compare(progress(b), progress(a)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
 	for _, surplus := range lo.Drop(owned, wanted) {
-		w.store.delete(surplus)
+		w.store.Delete(surplus)
 	}
 }
 
@@ -197,14 +198,14 @@ func progress(pod *corev1.Pod) int {
 func (w *world) runStatefulSet(load *workload) {
 	for i := range maxReplicas {
 		name := fmt.Sprintf("%s-%d", load.name, i)
-		switch pod := named[*corev1.Pod](w.store, name); {
+		switch pod := store.Named[*corev1.Pod](w.store, name); {
 		case pod != nil && i >= load.replicas:
-			w.store.delete(pod)
+			w.store.Delete(pod)
 		case pod == nil && i < load.replicas:
-			if named[*corev1.PersistentVolumeClaim](w.store, name) == nil {
-				w.store.save(testobjects.Claim(name, classOf(load.template)))
+			if store.Named[*corev1.PersistentVolumeClaim](w.store, name) == nil {
+				w.store.Save(testobjects.Claim(name, classOf(load.template)))
 			}
-			w.store.save(testobjects.PodBuilder{Pod: w.newPod(load.template)}.Named(name).Mount(name).Pod)
+			w.store.Save(testobjects.PodBuilder{Pod: w.newPod(load.template)}.Named(name).Mount(name).Pod)
 		}
 	}
 }
@@ -215,11 +216,11 @@ func (w *world) runJob(load *workload, pods []*corev1.Pod) {
 		if pod.Status.Phase == corev1.PodSucceeded && pod.DeletionTimestamp == nil {
 			w.count(jobEnded)
 			load.replicas--
-			w.store.deleteWithin(pod, 0)
+			w.store.DeleteWithin(pod, 0)
 		}
 	}
 	for range load.replicas - lo.CountBy(pods, isActive) {
-		w.store.save(w.newPod(load.template))
+		w.store.Save(w.newPod(load.template))
 	}
 }
 
@@ -229,9 +230,9 @@ func (w *world) collectOrphans() {
 		if owner.Kind == string(job) {
 			return slices.ContainsFunc(w.workloads, func(load *workload) bool { return load.name == owner.Name })
 		}
-		for storedType := range w.store.objects {
+		for storedType := range w.store.Kinds() {
 			if strings.HasSuffix(storedType.String(), "."+owner.Kind) {
-				stored := w.store.get(storedType, owner.Name)
+				stored := w.store.Get(storedType, owner.Name)
 				return stored != nil && stored.GetUID() == owner.UID
 			}
 		}
@@ -239,13 +240,13 @@ func (w *world) collectOrphans() {
 	}
 	collect := func(object client.Object) {
 		if owners := object.GetOwnerReferences(); len(owners) > 0 && !slices.ContainsFunc(owners, exists) {
-			w.store.delete(object)
+			w.store.Delete(object)
 		}
 	}
-	for _, set := range all[*appsv1.ReplicaSet](w.store) {
+	for _, set := range store.All[*appsv1.ReplicaSet](w.store) {
 		collect(set)
 	}
-	for _, pod := range all[*corev1.Pod](w.store) {
+	for _, pod := range store.All[*corev1.Pod](w.store) {
 		collect(pod)
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"context"
 	"log"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -26,6 +25,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
 	"github.com/fleetwright/fleetwright/test/fixtures/account"
+	"github.com/fleetwright/fleetwright/test/fixtures/store"
 	"github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
@@ -42,7 +42,7 @@ type world struct {
 	// order decides which of the controller's goroutines goes next.
 	order *rand.Rand
 	clock *clocktesting.FakeClock
-	store *store
+	store *store.Store
 	sim   *awssim.Simulator
 
 	workloads []*workload
@@ -122,7 +122,7 @@ func newWorld(t *testing.T, seed uint64, broken mutation) *world {
 		mutation: broken, audit: newAudit(), happened: map[occurrence]int{},
 		transcript: newTranscript(t),
 	}
-	w.store = &store{clock: w.clock, objects: map[reflect.Type][]client.Object{}, changed: w.changed}
+	w.store = store.New(w.clock, w.changed)
 	w.sim = awssim.New(awssim.Options{
 		Clock: w.clock, Catalog: testCatalog(), Cluster: eksCluster, Seed: seed, AwaitBoots: true, AwaitDrains: true,
 	})
@@ -184,7 +184,7 @@ func (w *world) run(length time.Duration) {
 	for standstill := 0; w.audit.broken == nil; standstill++ {
 		now := w.clock.Now()
 		if !now.Before(w.nextTick()) {
-			w.ticked, w.tickedVersion = now, w.store.version
+			w.ticked, w.tickedVersion = now, w.store.Version()
 			w.fireDrainTrigger()
 			w.tick()
 		}
@@ -218,7 +218,7 @@ func (w *world) clockJump(end time.Time) time.Duration {
 
 // nextTick is when Kubernetes next does its work: soon after a write, and otherwise often enough to follow EC2.
 func (w *world) nextTick() time.Time {
-	if w.store.version != w.tickedVersion {
+	if w.store.Version() != w.tickedVersion {
 		return w.ticked.Add(time.Second)
 	}
 	return w.ticked.Add(5 * time.Second)
@@ -231,7 +231,7 @@ func (w *world) stepController(now time.Time) time.Time {
 	if w.restartAt.IsZero() {
 		w.note("the controller has died")
 		w.count(restarted)
-		if slices.ContainsFunc(all[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return isReleased(pod) && isActive(pod) }) {
+		if slices.ContainsFunc(store.All[*corev1.Pod](w.store), func(pod *corev1.Pod) bool { return isReleased(pod) && isActive(pod) }) {
 			w.count(noneLeftReleased)
 		}
 		w.stopController()
