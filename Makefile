@@ -33,7 +33,7 @@ CLI_PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 TEST_TOOLS := control-plane aws helm promtool hugo
 MODULES = $(dir go.mod $(wildcard test/*/go.mod))
 
-.PHONY: help demo sandbox build bin/fleetwright bin/controller test soak race fuzz bench bench-peer lint generate verify image release site
+.PHONY: help demo sandbox build bin/fleetwright bin/controller test soak race fuzz bench bench-peer bench-day lint generate verify image release site
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -90,6 +90,11 @@ bench: ## Run the benchmarks
 bench-peer: ## Compare plans and speed with Karpenter's scheduler (ARGS=--help)
 	go -C test/peer build -o $(CURDIR)/bin/peer .
 	bin/peer $(ARGS)
+
+bench-day: bin/controller ## Play days in real time against Fleetwright and Karpenter, for 45 minutes (ARGS=--help)
+	@hack/tools.sh control-plane
+	go -C test/peer build -o $(CURDIR)/bin/ ./benchday ./karpenter
+	bin/benchday $(ARGS)
 
 lint: ## Run go vet and golangci-lint on every module
 	@hack/tools.sh golangci-lint

@@ -49,6 +49,8 @@ type Options struct {
 	PodTimes kubelet.PodTimes
 	// NodeGracePeriod is how long a Node may be silent before it counts as unreachable. The default is 50s.
 	NodeGracePeriod time.Duration
+	// OtherInstances, if it is set, lists instances from outside the account, which become nodes as the account's do.
+	OtherInstances func() []awssim.Instance
 }
 
 // Sandbox is a running cluster and account. It runs no controller until NewController is called.
@@ -57,6 +59,8 @@ type Sandbox struct {
 	AWS          *awssim.Simulator
 	// AWSEndpoint is the URL of every AWS service.
 	AWSEndpoint string
+	// Cluster is what an instance's user data must name for it to join.
+	Cluster awssim.Cluster
 
 	dir   string
 	stops []func()
@@ -111,12 +115,12 @@ func (s *Sandbox) start(ctx context.Context, options Options) error {
 	if region := cmp.Or(options.Region, types.Region); region != types.Region {
 		types = catalog.EmbeddedIn(region, region+"a", region+"b", region+"c", region+"d")
 	}
-	cluster := awssim.Cluster{
+	s.Cluster = awssim.Cluster{
 		Name: awssim.ClusterName, Endpoint: config.Host, CA: config.CAData, ServiceCIDR: controlplane.ServiceCIDR,
 		Version: controlplane.KubernetesVersion[:strings.LastIndex(controlplane.KubernetesVersion, ".")],
 	}
 	s.AWS = awssim.New(awssim.Options{
-		Catalog: types, Cluster: cluster, AwaitBoots: true, AwaitDrains: true,
+		Catalog: types, Cluster: s.Cluster, AwaitBoots: true, AwaitDrains: true,
 		// An instance must be running by the time that it has booted.
 		Transition: min(max(options.BootDelay, 100*time.Millisecond), 2*time.Second),
 	})
@@ -135,8 +139,12 @@ func (s *Sandbox) start(ctx context.Context, options Options) error {
 	running, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, stop)()
 	s.stops = append(s.stops, func() { log.Close() })
+	var cloud nodes.Cloud = s.AWS
+	if options.OtherInstances != nil {
+		cloud = withOtherInstances{s.AWS, options.OtherInstances}
+	}
 	stopped, err := nodes.Start(running, config, nodes.Options{
-		Cloud: s.AWS, Catalog: types, Cluster: cluster, BootDelay: options.BootDelay, BootJitter: options.BootJitter,
+		Cloud: cloud, Catalog: types, Cluster: s.Cluster, BootDelay: options.BootDelay, BootJitter: options.BootJitter,
 		PodTimes: options.PodTimes, Heartbeat: options.NodeGracePeriod * 2 / 5, Log: slog.New(slog.NewTextHandler(log, nil)),
 	})
 	if err != nil {
@@ -145,6 +153,15 @@ func (s *Sandbox) start(ctx context.Context, options Options) error {
 	}
 	s.stops = append(s.stops, stopped, stop, func() { _ = os.Remove(envFile(s.dir)) })
 	return errors.Join(ctx.Err(), s.WriteEnv())
+}
+
+type withOtherInstances struct {
+	nodes.Cloud
+	others func() []awssim.Instance
+}
+
+func (c withOtherInstances) Instances() []awssim.Instance {
+	return append(c.Cloud.Instances(), c.others()...)
 }
 
 func (s *Sandbox) serveAWS() error {

@@ -24,6 +24,7 @@ import (
 	karpoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/test/peer/internal/translate"
 )
 
 // emptyCluster answers Karpenter's lists of running pods at no cost.
@@ -34,14 +35,14 @@ func (emptyCluster) List(context.Context, client.ObjectList, ...client.ListOptio
 // karpenter gives it its best case: every core, no logging, no API server, and only the types that it may use.
 func karpenter(in input, types *catalog.Catalog, limit time.Duration) contender {
 	snapshot := in.Snapshot(types)
-	keys := labelsInUse(snapshot)
+	keys := translate.LabelsInUse(snapshot)
 	karpv1.WellKnownLabels = karpv1.WellKnownLabels.Union(keys)
 	return func() func() (outcome, error) {
 		var pools []*karpv1.NodePool
 		offered := map[string][]*cloudprovider.InstanceType{}
 		for _, source := range snapshot.NodeSources {
-			pools = append(pools, nodePool(source))
-			offered[source.Name] = instanceTypes(source, keys)
+			pools = append(pools, translate.NodePool(source))
+			offered[source.Name] = translate.InstanceTypes(source, keys)
 		}
 		pods := in.PendingPods()
 		daemons := lo.Map(in.DaemonSets, func(set *appsv1.DaemonSet, _ int) *corev1.Pod {

@@ -1,4 +1,5 @@
-package main
+// Package translate gives Karpenter the node sources and offerings that Fleetwright has.
+package translate
 
 import (
 	"github.com/samber/lo"
@@ -14,9 +15,9 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// labelsInUse returns the labels of instance types that matter to this workload. Karpenter compares every label
+// LabelsInUse returns the labels of instance types that matter to this workload. Karpenter compares every label
 // that a type has with every pod, so it is spared the rest.
-func labelsInUse(snapshot *cluster.Snapshot) sets.Set[string] {
+func LabelsInUse(snapshot *cluster.Snapshot) sets.Set[string] {
 	keys, needs := sets.New(corev1.LabelInstanceTypeStable), sets.Set[*cluster.Needs]{}
 	for _, pod := range snapshot.Pending {
 		needs.Insert(pod.Shape.Needs)
@@ -39,10 +40,10 @@ func labelsInUse(snapshot *cluster.Snapshot) sets.Set[string] {
 	return sets.New(lo.Filter(keys.UnsortedList(), func(key string, _ int) bool { return catalog.LabelReader(key) != nil })...)
 }
 
-// nodePool leaves out the requirements on the type, which the node source's offerings meet already.
-func nodePool(source *cluster.NodeSource) *karpv1.NodePool {
+// NodePool leaves out the requirements on the type, which the node source's offerings meet already.
+func NodePool(source *cluster.NodeSource) *karpv1.NodePool {
 	pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: source.Name}}
-	pool.Spec.Weight, pool.Spec.Limits = &source.Weight, karpv1.Limits(source.Limits)
+	pool.Spec.Weight, pool.Spec.Limits = lo.EmptyableToPtr(source.Weight), karpv1.Limits(source.Limits)
 	template := &pool.Spec.Template
 	template.Labels, template.Spec.Taints = source.Labels, source.Taints
 	template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: "karpenter.k8s.aws", Kind: "EC2NodeClass", Name: "default"}
@@ -58,8 +59,8 @@ func nodePool(source *cluster.NodeSource) *karpv1.NodePool {
 	return pool
 }
 
-// instanceTypes gives Karpenter exactly our offerings, prices and allocatable.
-func instanceTypes(source *cluster.NodeSource, keys sets.Set[string]) []*cloudprovider.InstanceType {
+// InstanceTypes gives Karpenter exactly our offerings, prices and allocatable.
+func InstanceTypes(source *cluster.NodeSource, keys sets.Set[string]) []*cloudprovider.InstanceType {
 	var types []*cloudprovider.InstanceType
 	byType := lo.PartitionBy(source.Offerings, func(o cluster.Offering) *cluster.TypeCapacity { return o.TypeCapacity })
 	for _, offerings := range byType {
