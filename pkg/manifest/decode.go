@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -30,7 +31,7 @@ type Object interface {
 	runtime.Object
 }
 
-// document is one object, not decoded yet.
+// document is one object, not checked yet.
 type document struct {
 	metav1.TypeMeta
 	// source is file:line, followed by the index for an item of a List.
@@ -39,8 +40,16 @@ type document struct {
 	json            []byte
 	// repeated describes the YAML keys that it has twice.
 	repeated string
-	// hasTemplate is true when it looks like a workload.
-	hasTemplate bool
+	// spec is the value of its field of that name.
+	spec []byte
+	// exported is the object itself, if decodeExported has taken it.
+	exported Object
+}
+
+// hasTemplate is true when it looks like a workload.
+func (d document) hasTemplate() bool {
+	spec := compact(d.spec)
+	return bytes.Contains(spec, []byte(`"containers":`)) && bytes.Contains(spec, []byte(`"image":`))
 }
 
 // String says where the object is and which it is.
@@ -102,7 +111,7 @@ func (s *Set) decode(d document) (Object, error) {
 	}
 	at := slices.IndexFunc(builtIns, func(kind builtIn) bool { return strings.EqualFold(kindOf(kind.example), d.Kind) })
 	if at < 0 || strings.Contains(group, ".") && !strings.HasSuffix(group, ".k8s.io") {
-		if d.hasTemplate {
+		if d.hasTemplate() {
 			s.warn(fmt.Sprintf("%s: this kind is not expanded, so only its pods that exist already are counted", d))
 		}
 		return nil, nil
@@ -112,7 +121,7 @@ func (s *Set) decode(d document) (Object, error) {
 
 func decodeUnstructured(d document) (*unstructured.Unstructured, error) {
 	object := &unstructured.Unstructured{}
-	if _, err := Unmarshal(d.json, &object.Object); err != nil {
+	if _, err := Unmarshal(compact(d.json), &object.Object); err != nil {
 		return nil, err
 	}
 	object.SetGroupVersionKind(d.GroupVersionKind())
@@ -137,9 +146,18 @@ func (s *Set) decodeOwn(d document) (Object, error) {
 	return object, err
 }
 
+// as returns the object as its kind's type, and the paths of its unknown fields.
+func (d document) as(kind builtIn) (object Object, unknown []string, err error) {
+	if d.exported != nil {
+		return d.exported, nil, nil
+	}
+	object = kind.example.DeepCopyObject().(Object)
+	unknown, err = Unmarshal(compact(d.json), object)
+	return object, unknown, err
+}
+
 func (s *Set) decodeBuiltIn(d document, kind builtIn) (Object, error) {
-	object := kind.example.DeepCopyObject().(Object)
-	unknown, err := Unmarshal(d.json, object)
+	object, unknown, err := d.as(kind)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -91,19 +92,20 @@ func (f *finder) regular(path string, size int64) ([]file, error) {
 	case f.fileBytes > MaxFileBytes:
 		return nil, withName(path, errFilesTooLarge)
 	}
-	return oneFile(path, func() (io.ReadCloser, error) { return openAtStart(path) }), nil
+	return oneFile(path, func() (io.ReadCloser, error) { return openAtStart(path, size) }), nil
 }
 
 // openAtStart is for macOS, where each opening of /dev/stdin goes on from where the last one stopped.
-func openAtStart(path string) (io.ReadCloser, error) {
+func openAtStart(path string, size int64) (io.ReadCloser, error) {
 	in, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
+	const maxBufferBytes = 128 << 10
 	return struct {
 		io.Reader
 		io.Closer
-	}{io.NewSectionReader(in, 0, MaxFileBytes), in}, nil
+	}{bufio.NewReaderSize(io.NewSectionReader(in, 0, MaxFileBytes), int(min(size, maxBufferBytes))), in}, nil
 }
 
 // pipe reads in pieces, so that refusing an endless stream takes no more memory than the limit.

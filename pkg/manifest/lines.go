@@ -35,7 +35,9 @@ func beginsWith(text []byte, token string) bool {
 	return found && (len(rest) == 0 || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
 }
 
-func startsDocument(line []byte) bool { return beginsWith(line, "---") || beginsWith(line, "...") }
+func startsDocument(line []byte) bool {
+	return len(line) > 0 && line[0] != ' ' && (beginsWith(line, "---") || beginsWith(line, "..."))
+}
 
 // blockScanner cuts text into blocks. A new block begins at each line for which starts is true.
 type blockScanner struct {
@@ -106,7 +108,15 @@ func (c *blockScanner) fill() {
 		c.err = nil
 	}
 	c.atCut = !c.midLine && len(c.unread) > 0 && c.starts(c.unread)
-	for c.unindent && !c.midLine && len(c.unread) > 1 && c.unread[0] == ' ' {
-		c.unread = c.unread[1:]
+	if c.unindent && !c.midLine {
+		c.unread = unindented(c.unread)
 	}
+}
+
+// unindented leaves at least one byte of a line. It takes kubectl's four spaces at a time, which is faster than bytes.TrimLeft.
+func unindented(line []byte) []byte {
+	for len(line) > 4 && string(line[:4]) == "    " {
+		line = line[4:]
+	}
+	return line
 }

@@ -9,9 +9,23 @@ import (
 	"io"
 	"strings"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 )
+
+// lenient accepts the same JSON as the API server does.
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// compact drops the white space from JSON, so that neither a search in it nor a quote from it depends on its layout.
+func compact(text []byte) []byte {
+	compacted, err := jsontext.AppendFormat(nil, text, lenient, jsontext.PreserveRawStrings(true))
+	if err != nil {
+		return text
+	}
+	return compacted
+}
 
 // parser finds the objects in the parts of files.
 type parser struct {
@@ -34,9 +48,9 @@ func (p *parser) parse(part part) error {
 
 // parseJSON takes a run of values, as jq prints them.
 func (p *parser) parseJSON(part part) error {
-	// Most of an export is indentation, which every later step would have to pass over.
-	if compact := new(bytes.Buffer); json.Compact(compact, part.text) == nil {
-		return p.unwrap(document{TypeMeta: part.implied, source: part.source(), json: compact.Bytes()}, 0)
+	// The splitter has checked each value that it has numbered.
+	if part.value > 0 || jsontext.Value(part.text).IsValid(lenient) {
+		return p.unwrap(document{TypeMeta: part.implied, source: part.source(), json: bytes.TrimSpace(part.text)}, 0)
 	}
 	decoder := json.NewDecoder(bytes.NewReader(part.text))
 	for at, counted := part, 0; ; {
@@ -83,6 +97,13 @@ type header struct {
 	Items json.RawMessage `json:"items"`
 }
 
+func readHeader(data []byte) (h header, err error) {
+	if jsonv2.Unmarshal(data, &h, lenient) != nil {
+		err = kjson.Unmarshal(data, &h) // It is slower, but words an error as the API server does.
+	}
+	return h, err
+}
+
 // unwrap visits an object, or each item of a List.
 func (p *parser) unwrap(d document, depth int) error {
 	switch {
@@ -95,8 +116,13 @@ func (p *parser) unwrap(d document, depth int) error {
 	case d.json[0] != '{':
 		return fmt.Errorf("%s: is not a Kubernetes object: %.40s", d.source, d.json)
 	}
-	var h header
-	if err := kjson.Unmarshal(d.json, &h); err != nil {
+	if d.exported = decodeExported(d); d.exported != nil {
+		d.SetGroupVersionKind(d.exported.GetObjectKind().GroupVersionKind())
+		d.name, d.namespace = d.exported.GetName(), d.exported.GetNamespace()
+		return p.accept(d, header{})
+	}
+	h, err := readHeader(d.json)
+	if err != nil {
 		return fmt.Errorf("%s: is not a Kubernetes object: %w", d.source, err)
 	}
 	// The items of a list such as PodList do not repeat its kind.
@@ -122,7 +148,7 @@ func (p *parser) accept(d document, h header) error {
 	case d.APIVersion == "":
 		return fmt.Errorf("%s: apiVersion: Required value", d)
 	default:
-		d.hasTemplate = bytes.Contains(h.Spec, []byte(`"containers":`)) && bytes.Contains(h.Spec, []byte(`"image":`))
+		d.spec = h.Spec
 		return p.visit(d)
 	}
 	return nil
@@ -145,7 +171,7 @@ func itemType(list metav1.TypeMeta) metav1.TypeMeta {
 
 func (p *parser) unwrapItems(list document, array []byte, depth int) error {
 	var items []json.RawMessage
-	if json.Unmarshal(array, &items) != nil {
+	if jsonv2.Unmarshal(array, &items, lenient) != nil {
 		return fmt.Errorf("%s: items: must be a list", list.source)
 	}
 	if list.repeated != "" {

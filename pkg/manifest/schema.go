@@ -116,7 +116,7 @@ func oversized(value any, s *structural.Structural, path *field.Path) (errs fiel
 	bounds := lo.FromPtr(s.ValueValidation)
 	switch value := value.(type) {
 	case string:
-		if s.XIntOrString && hugeQuantity.MatchString(value) {
+		if s.XIntOrString && isHugeQuantity([]byte(value)) {
 			return field.ErrorList{field.Invalid(path, value, outOfRange)}
 		}
 	case []any:

@@ -2,11 +2,12 @@ package manifest
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -19,7 +20,7 @@ func (s splitter) splitJSON(at part, in io.Reader) error {
 		case err == nil:
 			err = s.yield(at)
 		case j.remaining.N == 0: // Start on the value again, this time from within.
-			j = s.stream(io.MultiReader(j.Buffered(), j.remaining.R))
+			j = s.stream(io.MultiReader(bytes.NewReader(j.UnreadBuffer()), j.remaining.R))
 			err = j.list(at)
 		case errors.Is(err, io.EOF):
 			return nil
@@ -34,35 +35,39 @@ func (s splitter) splitJSON(at part, in io.Reader) error {
 
 type jsonStream struct {
 	splitter
-	*json.Decoder
+	*jsontext.Decoder
 	// remaining limits how much more may be read for the current value.
 	remaining *io.LimitedReader
 }
 
 func (s splitter) stream(in io.Reader) jsonStream {
 	room := &io.LimitedReader{R: in, N: MaxJSONBytes}
-	return jsonStream{s, json.NewDecoder(room), room}
+	return jsonStream{s, jsontext.NewDecoder(room, lenient), room}
 }
 
-// next reads a value as a part's text.
-func (j jsonStream) next(into *part) error {
+// next reads a value as a part's text, which holds until the next read.
+func (j jsonStream) next(into *part) (err error) {
 	j.remaining.N = MaxJSONBytes
-	return j.Decode((*json.RawMessage)(&into.text))
+	into.text, err = j.ReadValue()
+	return err
 }
 
 func (j jsonStream) wrapError(at part, err error) error {
 	if j.remaining.N == 0 {
 		return withName(at.source(), errJSONTooLarge)
 	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = syntax.Err // Its offset would mislead, since the indentation is gone.
+	}
 	return fmt.Errorf("%s: invalid JSON: %w", at.source(), err)
 }
 
 // list yields the items of an array or a List.
 func (j jsonStream) list(at part) error {
-	switch open, _ := j.Token(); open {
-	case json.Delim('['):
+	switch open, _ := j.ReadToken(); open.Kind() {
+	case '[':
 		return j.items(at)
-	case json.Delim('{'):
+	case '{':
 		return j.listFields(at)
 	default:
 		return withName(at.source(), errJSONTooLarge)
@@ -72,16 +77,16 @@ func (j jsonStream) list(at part) error {
 // listFields reads up to the closing brace.
 func (j jsonStream) listFields(at part) error {
 	var list metav1.TypeMeta
-	targets := map[json.Token]any{"apiVersion": &list.APIVersion, "kind": &list.Kind, "metadata": new(json.RawMessage)}
+	targets := map[string]any{"apiVersion": &list.APIVersion, "kind": &list.Kind, "metadata": new(jsontext.Value)}
 	for hasItems := false; ; {
-		switch key, err := j.Token(); {
+		switch key, err := j.ReadToken(); {
 		case err != nil:
 			return j.wrapError(at, err)
-		case key == json.Delim('}') && hasItems:
+		case key.Kind() == '}' && hasItems:
 			j.implied[at.source()] = itemType(list)
 			return nil
-		case key == "items":
-			if open, _ := j.Token(); open != json.Delim('[') {
+		case key.String() == "items":
+			if open, _ := j.ReadToken(); open.Kind() != '[' {
 				return withName(at.source(), errJSONTooLarge)
 			}
 			hasItems = true
@@ -89,10 +94,10 @@ func (j jsonStream) listFields(at part) error {
 			if err := j.items(at); err != nil {
 				return err
 			}
-		case targets[key] == nil:
+		case targets[key.String()] == nil:
 			return withName(at.source(), errJSONTooLarge)
 		default:
-			if err := j.Decode(targets[key]); err != nil {
+			if err := jsonv2.UnmarshalDecode(j.Decoder, targets[key.String()]); err != nil {
 				return j.wrapError(at, err)
 			}
 		}
@@ -101,7 +106,7 @@ func (j jsonStream) listFields(at part) error {
 
 // items reads up to the closing bracket.
 func (j jsonStream) items(list part) error {
-	for item := list; j.More(); {
+	for item := list; j.PeekKind() != ']'; {
 		item.item++
 		if err := j.next(&item); err != nil {
 			return j.wrapError(item, err)
@@ -110,23 +115,29 @@ func (j jsonStream) items(list part) error {
 			return err
 		}
 	}
-	if _, err := j.Token(); err != nil {
+	if _, err := j.ReadToken(); err != nil {
 		return j.wrapError(list, err)
 	}
 	return nil
 }
 
+// anyValue decodes from any value, and takes no memory.
+type anyValue struct{}
+
+// UnmarshalJSON keeps nothing.
+func (*anyValue) UnmarshalJSON([]byte) error { return nil }
+
 // countJSONItems returns the length of a List or an array, and 0 for anything else.
 func countJSONItems(text []byte) int {
 	var list struct {
-		Items []struct{} `json:"items"`
+		Items []anyValue `json:"items"`
 	}
 	text = bytes.TrimSpace(text)
 	switch { // Errors are left for the parser to report.
 	case text[0] == '[':
-		_ = json.Unmarshal(text, &list.Items)
+		_ = jsonv2.Unmarshal(text, &list.Items, lenient)
 	case bytes.Contains(text, []byte(`"items"`)):
-		_ = json.Unmarshal(text, &list)
+		_ = jsonv2.Unmarshal(text, &list, lenient)
 	}
 	return len(list.Items)
 }

@@ -19,7 +19,7 @@ import (
 // Unmarshal decodes JSON into target as the API server does. It returns the paths of the fields that target has
 // no place for. Its error gives the whole path of the value at fault.
 func Unmarshal(data []byte, target any) (unknown []string, err error) {
-	if bytes.Count(data, []byte(",")) > maxValues {
+	if hasTooManyValues(data) {
 		return nil, errTooManyValues
 	}
 	if hasHugeNumber(data) {
@@ -42,12 +42,18 @@ func Unmarshal(data []byte, target any) (unknown []string, err error) {
 	return unknown, nil
 }
 
-// hugeQuantity matches what resource.ParseQuantity would take minutes over, such as 1e-999999999.
-var hugeQuantity = regexp.MustCompile(`[eE][-+]?[0-9]{3}|[0-9]{64}`)
+func hasTooManyValues(data []byte) bool { return bytes.Count(data, []byte(",")) > maxValues }
+
+var longExponentOrNumber = regexp.MustCompile(`[eE][-+]?[0-9]{3}|[0-9]{64}`)
+
+// isHugeQuantity is true of what resource.ParseQuantity would take minutes over, such as 1e-999999999.
+func isHugeQuantity(text []byte) bool {
+	return (len(text) >= 64 || bytes.ContainsAny(text, "eE")) && longExponentOrNumber.Match(text)
+}
 
 const outOfRange = "is out of range for a quantity"
 
-// hasHugeNumber is a quick test of whether any value in data might be a hugeQuantity.
+// hasHugeNumber is a quick test of whether any value in data might be a huge quantity.
 func hasHugeNumber(data []byte) bool {
 	digits := 0
 	for i, c := range data {
@@ -94,7 +100,7 @@ func locate(data json.RawMessage, t reflect.Type, path *field.Path) *field.Error
 				return fault
 			}
 		}
-	case t == reflect.TypeFor[resource.Quantity]() && hugeQuantity.Match(data):
+	case t == reflect.TypeFor[resource.Quantity]() && isHugeQuantity(data):
 		return invalidValue(path, data, outOfRange)
 	default:
 		if err := json.Unmarshal(data, reflect.New(t).Interface()); err != nil {
