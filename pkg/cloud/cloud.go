@@ -39,6 +39,8 @@ type Provider interface {
 	Instances(ctx context.Context) ([]Instance, error)
 	// Describe looks up instances by id, whatever their tags. Unknown ones are left out, and new ones may be missing.
 	Describe(ctx context.Context, instanceIDs []string) (map[string]Instance, error)
+	// AnyStopped reports whether one of these instances is neither pending nor running. It costs far less than Describe.
+	AnyStopped(ctx context.Context, instanceIDs []string) (bool, error)
 	// Terminate terminates instances, and returns an error for each one that AWS did not confirm. The error is
 	// ErrNotFound if EC2 does not know the instance.
 	Terminate(ctx context.Context, instanceIDs []string) map[string]error

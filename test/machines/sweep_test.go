@@ -1,6 +1,7 @@
 package machines_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -10,6 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
+	"github.com/fleetwright/fleetwright/pkg/controllers/sweep"
+	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
 	"github.com/fleetwright/fleetwright/test/fixtures/testrig"
@@ -158,4 +162,36 @@ func TestDeletedMachinesAndNodesShareOneCall(t *testing.T) {
 	if left := r.nodes(); len(left) != 0 {
 		t.Errorf("%d Nodes are left", len(left))
 	}
+}
+
+func TestALargeClusterAtRestIsSeldomListedButStillWatched(t *testing.T) {
+	const count = 160
+	r := newRig(t)
+	r.addMachines("m", count)
+	r.run(0)
+	for _, machine := range r.machines() {
+		r.addNode(machine, "7Gi")
+	}
+	listings := 0
+	env := testrig.Env(r.api, r.state, r.clock, &r.settings)
+	r.loops = loop.NewRunners(env, []loop.Loop{sweep.New(env, countedListings{r.provider, &listings})})
+	r.run(3 * time.Minute)
+	if listings != 3 {
+		t.Errorf("it listed %d times in ten passes, want 3", listings)
+	}
+	r.inject(fault.Fault{Kind: fault.Stop, Count: 1})
+	r.run(20 * time.Second)
+	if gone := lo.CountBy(r.machines(), func(m v1alpha1.Machine) bool { return m.Is(v1alpha1.ConditionInstanceGone) }); gone != 1 {
+		t.Errorf("the next pass found %d instances gone, want 1", gone)
+	}
+}
+
+type countedListings struct {
+	cloud.Provider
+	count *int
+}
+
+func (c countedListings) Instances(ctx context.Context) ([]cloud.Instance, error) {
+	*c.count++
+	return c.Provider.Instances(ctx)
 }

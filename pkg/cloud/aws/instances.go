@@ -43,6 +43,22 @@ func (p *Provider) Describe(ctx context.Context, instanceIDs []string) (map[stri
 	return byID, nil
 }
 
+// AnyStopped implements cloud.Provider. EC2 does the filtering, so the replies are nearly always empty.
+func (p *Provider) AnyStopped(ctx context.Context, instanceIDs []string) (bool, error) {
+	notRunning := calls.Filter("instance-state-name",
+		string(cloud.Stopping), string(cloud.Stopped), string(cloud.ShuttingDown), string(cloud.Terminated))
+	for ids := range slices.Chunk(instanceIDs, maxFilterValues-len(notRunning.Values)) {
+		stopped, err := describe(ctx, p, instanceOf, calls.Filter("instance-id", ids...), notRunning)
+		if err != nil {
+			return false, fmt.Errorf("looking for stopped instances: %w", err)
+		}
+		if len(stopped) > 0 {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // describe lists instances. It converts each page as it comes, since EC2's form is large.
 func describe[T any](ctx context.Context, p *Provider, convert func(types.Instance) T, filters ...types.Filter) ([]T, error) {
 	pages := ec2.NewDescribeInstancesPaginator(p.ec2, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(pageSize)})

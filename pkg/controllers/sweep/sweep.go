@@ -34,6 +34,7 @@ type controller struct {
 
 	// absent holds the ids of the Machines' instances that the last list lacked.
 	absent         map[string]bool
+	clean          cleanListing
 	templatesSwept time.Time
 	haltReported   time.Time
 	// lastSeen is when each Provisioner or pool, or a Machine of it, last existed.
@@ -57,6 +58,10 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	c.dropOldSeries(snapshot)
 	call, cancel := context.WithTimeout(ctx, instances.CallTimeout)
 	defer cancel()
+	if c.listingStands(call, snapshot) {
+		return loop.RequeueAfter(interval), nil
+	}
+	c.clean = cleanListing{}
 	listed, err := c.cloud.Instances(call)
 	if err != nil {
 		return loop.Result{}, err
@@ -65,7 +70,9 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	// One instance or template that cannot be removed must not slow the sweep of the others.
 	err = errors.Join(c.reconcileOwnership(ctx, snapshot, paired), c.sweepMachines(ctx, snapshot, listed),
 		c.sweepInstances(call, snapshot, paired), c.sweepTemplates(call, listed))
-	if err != nil && !loop.OnlyConflicts(err) {
+	if err == nil {
+		c.clean = newCleanListing(snapshot, listed)
+	} else if !loop.OnlyConflicts(err) {
 		c.Log.Error(err, "The sweep left something for its next pass")
 	}
 	return loop.RequeueAfter(interval), nil
