@@ -108,6 +108,14 @@ func Do[T any](ctx context.Context, items []T, act func(T) error) error {
 type Result struct {
 	requeue bool
 	after   time.Duration
+	ignored state.Change
+}
+
+// Ignoring says that some of the loop's Wakes cannot concern it until another of them has led to a pass. A loop with nothing under
+// way uses it to sleep through the churn of pods. It has no effect after an error, and Soonest drops it.
+func (r Result) Ignoring(changes state.Change) Result {
+	r.ignored |= changes
+	return r
 }
 
 // RequeueNow asks for another pass at once.
@@ -132,7 +140,7 @@ func Soonest(results ...Result) Result {
 	var soonest Result
 	for _, result := range results {
 		if result.requeue && (!soonest.requeue || result.after < soonest.after) {
-			soonest = result
+			soonest = RequeueAfter(result.after)
 		}
 	}
 	return soonest

@@ -80,6 +80,9 @@ func patch[T client.Object](object T, change func(T), save func(T, client.Patch)
 
 // AddFinalizer patches our finalizer onto an object.
 func AddFinalizer[T client.Object](ctx context.Context, c client.Client, object T) (T, error) {
+	if controllerutil.ContainsFinalizer(object, v1alpha1.Finalizer) {
+		return object, nil // It saves a copy and a comparison.
+	}
 	return Patch(ctx, c, object, func(o T) { controllerutil.AddFinalizer(o, v1alpha1.Finalizer) })
 }
 

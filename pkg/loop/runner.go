@@ -23,11 +23,12 @@ const (
 // a virtual one. Only Wake may be called concurrently.
 type Runner struct {
 	Loop
-	// Woken receives after any number of calls to Wake, for a caller that sleeps.
+	// Woken receives after any number of calls to Wake, for a caller that sleeps. That caller must ask Next after each pass.
 	Woken chan struct{}
 
-	env     Env
-	changed atomic.Bool
+	env Env
+	// changed holds the state.Changes since the last pass began, and ignored those that the last pass had no use for.
+	changed, ignored atomic.Uint32
 	// due is when the last pass asked for the next, or zero for never.
 	due, notBefore time.Time
 	retry          time.Duration
@@ -42,17 +43,21 @@ func NewRunners(env Env, loops []Loop) []*Runner {
 	})
 	env.State.OnChange(func(change state.Change) {
 		for _, r := range runners {
-			if r.Wakes&change != 0 {
-				r.Wake()
-			}
+			r.note(r.Wakes & change)
 		}
 	})
 	return runners
 }
 
 // Wake asks for a pass. Any number of calls during a pass make one more.
-func (r *Runner) Wake() {
-	r.changed.Store(true)
+func (r *Runner) Wake() { r.note(^state.Change(0)) }
+
+// note signals only the first change that calls for a pass, since Next shows the others.
+func (r *Runner) note(change state.Change) {
+	earlier := r.changed.Or(uint32(change))
+	if ignored := r.ignored.Load(); uint32(change)&^ignored == 0 || earlier&^ignored != 0 {
+		return
+	}
 	select {
 	case r.Woken <- struct{}{}:
 	default:
@@ -61,7 +66,7 @@ func (r *Runner) Wake() {
 
 // Next returns when the next pass is due, and false if none is until the loop is woken.
 func (r *Runner) Next() (time.Time, bool) {
-	if r.changed.Load() {
+	if r.changed.Load()&^r.ignored.Load() != 0 {
 		return r.notBefore, true
 	}
 	return lo.Latest(r.due, r.notBefore), !r.due.IsZero()
@@ -74,13 +79,15 @@ func (r *Runner) RunIfDue(ctx context.Context) (failure error) {
 	if next, wanted := r.Next(); !wanted || next.After(now) {
 		return nil
 	}
-	r.changed.Store(false)
+	r.ignored.Store(0)
+	r.changed.Store(0)
 	r.due = now // A pass that panics stays due.
 	result, err := r.Pass(ctx)
 	pause := r.Pause
 	switch {
 	case err == nil || ctx.Err() != nil:
 		r.retry = 0
+		r.ignored.Store(uint32(result.ignored))
 		if result.requeue {
 			pause = min(pause, max(result.after, minDelay))
 		}

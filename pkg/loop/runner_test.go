@@ -10,6 +10,7 @@ import (
 
 	"github.com/samber/lo"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clocktesting "k8s.io/utils/clock/testing"
 
@@ -114,5 +115,29 @@ func TestAPassThatPanicsStaysDue(t *testing.T) {
 	lo.Try(func() error { return r.RunIfDue(t.Context()) })
 	if next, wanted := r.Next(); !wanted || next.After(Now) {
 		t.Errorf("the next pass is wanted=%t at %v", wanted, next)
+	}
+}
+
+func TestIgnoredChangesWaitForOneThatIsNot(t *testing.T) {
+	results := []Result{Result{}.Ignoring(state.PendingPods), {}}
+	passes := 0
+	r, _ := newRunner(Loop{Wakes: state.Nodes | state.PendingPods, Pass: func(context.Context) (Result, error) {
+		passes++
+		return results[min(passes-1, 1)], nil
+	}})
+	<-r.Woken
+	lo.Must0(r.RunIfDue(t.Context()))
+	for i, step := range []struct {
+		object runtime.Object
+		wakes  bool
+	}{{Pod("first"), false}, {Node("a", "m5.large", ZoneA), true}, {Pod("second"), true}} {
+		Update(r.env.State, step.object)
+		if _, wanted := r.Next(); wanted != step.wakes || (len(r.Woken) == 1) != step.wakes {
+			t.Fatalf("after change %d a pass is wanted=%t, with %d signals", i, wanted, len(r.Woken))
+		}
+		if step.wakes {
+			<-r.Woken
+		}
+		lo.Must0(r.RunIfDue(t.Context()))
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 	"github.com/fleetwright/fleetwright/pkg/settings"
@@ -48,6 +49,7 @@ func decide(snapshot *cluster.Snapshot, config settings.Settings, failed failure
 		}
 	}
 	if len(starting)+len(held) == 0 {
+		d.again = d.again.Ignoring(state.PendingPods | state.BoundPods | state.Other)
 		return d
 	}
 	daemons := newDaemons(snapshot, failed)

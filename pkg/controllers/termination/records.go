@@ -60,6 +60,16 @@ func (r *records) noteUnconfirmed(pod *cluster.Pod, now time.Time) {
 	r.history.Unconfirmed[pod.UID] = now
 }
 
+// releasedLately reports whether a pod may have been released that the cache does not show as such yet.
+func (r *records) releasedLately() bool {
+	for _, attempt := range r.history.Attempts {
+		if attempt.Verb == drain.Release {
+			return true
+		}
+	}
+	return false
+}
+
 func (r *records) prune(snapshot *cluster.Snapshot) {
 	r.history.Prune(snapshot)
 	if len(r.machines) == 0 {

@@ -105,7 +105,11 @@ func (t *terminator) pass(ctx context.Context) (loop.Result, error) {
 	described := sync.OnceValue(func() instanceStates { return t.describe(ctx, slices.Concat(drained, shuttingDown, ownerless)) })
 	finishing := t.finish(ctx, drained, described)
 	awaiting := t.each(ctx, shuttingDown, func(i int) (loop.Result, error) { return t.removeOnceHalted(ctx, shuttingDown[i], described) })
-	return loop.Soonest(due, preparing, draining, finishing, awaiting, t.freeOwnerlessNodes(ctx, ownerless, described)), ctx.Err()
+	due = loop.Soonest(due, preparing, draining, finishing, awaiting, t.freeOwnerlessNodes(ctx, ownerless, described))
+	if _, followsPods := draining.Delay(); !followsPods && len(leaving) == 0 && !t.records.releasedLately() {
+		due = due.Ignoring(state.BoundPods | state.Other)
+	}
+	return due, ctx.Err()
 }
 
 func isDeleting[T any, P interface {
