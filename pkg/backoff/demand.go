@@ -36,6 +36,14 @@ func (known demands) of(pod *cluster.Pod) demand {
 	return d
 }
 
+// subjectOf spares a service's pod the hashing of its template.
+func (known demands) subjectOf(pod *cluster.Pod) string {
+	if isService(pod) {
+		return pod.Workload().String()
+	}
+	return known.of(pod).subject
+}
+
 func demandOf(pod *cluster.Pod) demand {
 	// Rules between pods are left out, since they may name a label that differs from run to run.
 	shape := pod.Shape

@@ -48,7 +48,7 @@ func (e *evaluator) evaluateLaunch(node *cluster.Node) *launch {
 		if pod.BelongsToNode() {
 			continue
 		}
-		subject := e.demands.of(pod).subject
+		subject := e.demands.subjectOf(pod)
 		if !pod.Terminating() {
 			l.bound.Insert(subject)
 		}
@@ -105,7 +105,7 @@ func (e *evaluator) evaluateDemand(l *launch, d v1alpha1.Demand) demandResult {
 }
 
 func (e *evaluator) isStoppingNormally(l *launch, d v1alpha1.Demand) bool {
-	return slices.ContainsFunc(l.Pods, func(pod *cluster.Pod) bool { return l.EndsNormally(pod) && e.demands.of(pod).subject == d.Subject })
+	return slices.ContainsFunc(l.Pods, func(pod *cluster.Pod) bool { return l.EndsNormally(pod) && e.demands.subjectOf(pod) == d.Subject })
 }
 
 // evaluateLost handles a node that was removed by something other than a disruption action.
@@ -163,7 +163,7 @@ func (e *evaluator) evaluateWaiting(l *launch, d v1alpha1.Demand, pod *cluster.P
 	}
 	timedOut := e.reached(e.deadlines.For(pod, l.Node))
 	placed := slices.ContainsFunc(e.plan.OnExistingNodes[l.Node], func(other *cluster.Pod) bool {
-		return e.demands.of(other).subject == d.Subject
+		return e.demands.subjectOf(other) == d.Subject
 	})
 	passedOver := e.podOnNewNode(d.Subject) != nil && !placed
 	switch scheduler := pod.Shape.OtherScheduler; {
@@ -226,7 +226,7 @@ func (e *evaluator) podOnNewNode(subject string) *cluster.Pod {
 func (e *evaluator) oldest(pods []*cluster.Pod) map[string]*cluster.Pod {
 	oldest := map[string]*cluster.Pod{}
 	for _, pod := range pods {
-		subject := e.demands.of(pod).subject
+		subject := e.demands.subjectOf(pod)
 		if known := oldest[subject]; !pod.Gated && (known == nil || pod.Created.Before(known.Created)) {
 			oldest[subject] = pod
 		}

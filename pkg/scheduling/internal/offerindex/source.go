@@ -47,29 +47,55 @@ var launchedNodeLabels = labels.Set{
 
 func newSourceIndex(source *cluster.NodeSource) *sourceIndex {
 	s := &sourceIndex{NodeSource: source, byLabel: map[string]*labelIndex{}}
-	order := lo.Range(len(source.Offerings))
-	slices.SortFunc(order, func(i, j int) int {
-		a, b := &source.Offerings[i], &source.Offerings[j]
-		if a.Cost != b.Cost {
-			return cmp.Compare(a.Cost, b.Cost)
-		}
-		return cmp.Or(cmp.Compare(b.Allocatable.Memory, a.Allocatable.Memory), i-j)
-	})
-	s.offerings = lo.Map(order, func(i, _ int) *cluster.Offering { return &source.Offerings[i] })
+	s.offerings = cheapestFirst(source.Offerings)
 
 	type placement struct{ zone, zoneID, capacityType, reservation string }
 	shared := map[placement]labels.Set{}
 	s.otherLabels = lo.Map(s.offerings, func(offering *cluster.Offering, _ int) labels.Set {
 		at := placement{offering.Zone, offering.ZoneID, string(offering.CapacityType), offering.Reservation}
-		if shared[at] == nil {
+		set := shared[at]
+		if set == nil {
 			withoutTypeLabels := *offering
 			withoutTypeLabels.TypeCapacity = &cluster.TypeCapacity{Type: offering.Type}
-			shared[at] = labels.Merge(source.NodeLabels(&withoutTypeLabels), launchedNodeLabels)
-			s.distinctLabels = append(s.distinctLabels, shared[at])
+			set = labels.Merge(source.NodeLabels(&withoutTypeLabels), launchedNodeLabels)
+			shared[at] = set
+			s.distinctLabels = append(s.distinctLabels, set)
 		}
-		return shared[at]
+		return set
 	})
 	return s
+}
+
+// cheapestFirst breaks ties by memory, and then keeps the order. Neighbours that tie, as one type's zones mostly do, are sorted
+// as one.
+func cheapestFirst(offerings []cluster.Offering) []*cluster.Offering {
+	type run struct {
+		cost       float64
+		memory     int64
+		start, end int
+	}
+	var runs []run
+	for i := range offerings {
+		cost, memory := offerings[i].Cost, offerings[i].Allocatable.Memory
+		if last := len(runs) - 1; last >= 0 && runs[last].cost == cost && runs[last].memory == memory {
+			runs[last].end++
+		} else {
+			runs = append(runs, run{cost, memory, i, i + 1})
+		}
+	}
+	slices.SortFunc(runs, func(a, b run) int {
+		if a.cost != b.cost {
+			return cmp.Compare(a.cost, b.cost)
+		}
+		return cmp.Or(cmp.Compare(b.memory, a.memory), a.start-b.start)
+	})
+	sorted := make([]*cluster.Offering, 0, len(offerings))
+	for _, r := range runs {
+		for i := r.start; i < r.end; i++ {
+			sorted = append(sorted, &offerings[i])
+		}
+	}
+	return sorted
 }
 
 func (s *sourceIndex) label(offering int, key string) (string, bool) {
