@@ -87,6 +87,10 @@ const workers = 16
 // Each acts on all items concurrently, and returns the soonest of their results. One item's error stops no other.
 // It drops only the error of a patch to an object that has been deleted (see IgnoreGone).
 func Each[T any](ctx context.Context, items []T, act func(T) (Result, error)) (Result, error) {
+	if len(items) == 1 { // The usual case needs no goroutine, whose stack would have to grow anew.
+		result, err := act(items[0])
+		return Soonest(result), errors.Join(IgnoreGone(err))
+	}
 	results := make([]Result, len(items))
 	errs := make([]error, len(items))
 	// Cancellation is left to act, since an item that was skipped would look as if it had succeeded.

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -20,15 +19,15 @@ import (
 // Patch changes a copy of an object and saves the difference, if there is any. It fails with a conflict when
 // the object has changed since it was read. It returns the saved object, or the original if it saved nothing.
 func Patch[T client.Object](ctx context.Context, c client.Client, object T, change func(T)) (T, error) {
-	return patch(object, change, func(changed T, difference client.Patch) error {
-		return c.Patch(ctx, changed, difference)
+	return patch(object, change, func(changed T, edits client.Patch) error {
+		return c.Patch(ctx, changed, edits)
 	})
 }
 
 // PatchStatus is Patch for the status.
 func PatchStatus[T client.Object](ctx context.Context, c client.Client, object T, change func(T)) (T, error) {
-	return patch(object, change, func(changed T, difference client.Patch) error {
-		return c.Status().Patch(ctx, changed, difference)
+	return patch(object, change, func(changed T, edits client.Patch) error {
+		return c.Status().Patch(ctx, changed, edits)
 	})
 }
 
@@ -65,11 +64,11 @@ func readAgain[T client.Object](ctx context.Context, reader client.Reader, objec
 func patch[T client.Object](object T, change func(T), save func(T, client.Patch) error) (T, error) {
 	changed := object.DeepCopyObject().(T)
 	change(changed)
-	// Most calls change nothing, which the first comparison finds much faster.
-	if reflect.DeepEqual(object, changed) || equality.Semantic.DeepEqual(object, changed) {
-		return object, nil
+	edits, err := difference(object, changed)
+	if edits == nil || err != nil {
+		return object, err
 	}
-	switch err := save(changed, client.MergeFromWithOptions(object, client.MergeFromWithOptimisticLock{})); {
+	switch err := save(changed, edits); {
 	case apierrors.IsNotFound(err):
 		return object, goneError{err}
 	case err != nil:

@@ -1,0 +1,53 @@
+package loop
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"testing"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/randfill"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+)
+
+func TestTheDifferenceIsThePatchBetweenTheWholeObjects(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 1))
+	filler := randfill.NewWithSeed(1).NilChance(0.5).NumElements(0, 2).Funcs(func(*metav1.FieldsV1, randfill.Continue) {})
+	// change fills or clears about one in so many of the fields of each part.
+	change := func(object client.Object, oneIn int) {
+		for _, part := range reflect.ValueOf(object).Elem().Fields() {
+			for _, field := range part.Fields() {
+				switch random.IntN(2 * oneIn) {
+				case 0:
+					filler.Fill(field.Addr().Interface())
+				case 1:
+					field.SetZero()
+				}
+			}
+		}
+		object.SetResourceVersion("7")
+	}
+	for _, kind := range []client.Object{&v1alpha1.Machine{}, &v1alpha1.Provisioner{}, &v1alpha1.MachinePool{}, &corev1.Node{}} {
+		for range 200 {
+			before := kind.DeepCopyObject().(client.Object)
+			change(before, 2)
+			after := before.DeepCopyObject().(client.Object)
+			change(after, 12)
+			var got, want []byte
+			if !equality.Semantic.DeepEqual(before, after) {
+				want = lo.Must(client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after))
+			}
+			if patch := lo.Must(difference(before, after)); patch != nil {
+				got = lo.Must(patch.Data(after))
+			}
+			if string(got) != string(want) {
+				t.Fatalf("the patch of a %T is\n%s, want\n%s", kind, got, want)
+			}
+		}
+	}
+}
