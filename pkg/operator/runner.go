@@ -35,7 +35,7 @@ func (r *runner) wakeAll() {
 
 func (r *runner) register(m manager.Manager) error {
 	for _, l := range r.loops {
-		c, err := controller.New(l.Name, m, controller.Options{Reconciler: r.reconciler(l)})
+		c, err := controller.New(l.Name, m, controller.Options{Reconciler: r.reconciler(l), NewQueue: newQueue})
 		if err != nil {
 			return err
 		}
@@ -44,6 +44,12 @@ func (r *runner) register(m manager.Manager) error {
 		}
 	}
 	return nil
+}
+
+// newQueue returns a queue with no name, and so no metrics. They say nothing about a single key, and each queue would wake twice a
+// second to update them.
+func newQueue(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
+	return workqueue.NewTypedRateLimitingQueue(limiter)
 }
 
 func (r *runner) wakeUps(l *loop.Runner) source.Func {
