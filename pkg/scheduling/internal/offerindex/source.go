@@ -74,7 +74,7 @@ func cheapestFirst(offerings []cluster.Offering) []*cluster.Offering {
 		memory     int64
 		start, end int
 	}
-	var runs []run
+	runs := make([]run, 0, len(offerings)/3+1) // Most regions have three zones or more.
 	for i := range offerings {
 		cost, memory := offerings[i].Cost, offerings[i].Allocatable.Memory
 		if last := len(runs) - 1; last >= 0 && runs[last].cost == cost && runs[last].memory == memory {
