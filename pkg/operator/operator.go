@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/logging"
 	"github.com/go-logr/logr"
+	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/spf13/pflag"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
@@ -59,6 +60,9 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 	if err != nil {
 		return err
 	}
+	// These fail only in a program that links controller-runtime's controllers, which register the same metrics.
+	_ = ctrlmetrics.Registry.Register(collectors.NewGoCollector())
+	_ = ctrlmetrics.Registry.Register(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	cache := state.NewCache(state.Options{})
 	env := loop.Env{
 		Client:           loop.NewClient(manager.GetClient(), manager.GetAPIReader(), cache),

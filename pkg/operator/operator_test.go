@@ -7,16 +7,17 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	clocktesting "k8s.io/utils/clock/testing"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
@@ -24,26 +25,43 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/settings"
 )
 
-func TestAFailedPassIsCountedAndRequeued(t *testing.T) {
-	registry, clock := prometheus.NewRegistry(), clocktesting.NewFakeClock(time.Now())
-	failure := errors.New("broken")
-	r := newRunner(loop.Env{State: state.NewCache(state.Options{}), Clock: clock, Metrics: metrics.NewRegistry(registry)},
-		[]loop.Loop{{Name: "test", Pass: func(context.Context) (loop.Result, error) { return loop.Result{}, failure }}})
-	run := r.reconciler(r.loops[0])
-	first := lo.Must(run(t.Context(), reconcile.Request{}))
-	clock.Step(first.RequeueAfter)
-	failure = nil
-	if second := lo.Must(run(t.Context(), reconcile.Request{})); first.IsZero() || !second.IsZero() {
-		t.Errorf("the results are %+v and %+v, want one requeue", first, second)
-	}
+func TestAPassThatFailsOrPanicsIsCountedAndMadeAgain(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	synctest.Test(t, func(t *testing.T) {
+		var passes atomic.Int32
+		r := newRunner(loop.Env{State: state.NewCache(state.Options{}), Clock: clock.RealClock{}, Metrics: metrics.NewRegistry(registry)},
+			[]loop.Loop{{Name: "test", Pass: func(context.Context) (loop.Result, error) {
+				switch passes.Add(1) {
+				case 1:
+					return loop.Result{}, errors.New("broken")
+				case 2:
+					panic("broken")
+				}
+				return loop.Result{}, nil
+			}}})
+		go r.run(t.Context(), r.loops[0])
+		for _, step := range []struct {
+			wake   bool
+			wait   time.Duration
+			passes int32
+		}{{false, time.Second, 2}, {false, time.Hour, 3}, {true, time.Hour, 4}} {
+			if step.wake {
+				r.wakeAll()
+			}
+			time.Sleep(step.wait)
+			if got := passes.Load(); got != step.passes {
+				t.Errorf("%d passes, want %d", got, step.passes)
+			}
+		}
+	})
 	counted := 0.0
 	for _, family := range lo.Must(registry.Gather()) {
 		if family.GetName() == "fleetwright_loop_errors_total" {
 			counted = family.GetMetric()[0].GetCounter().GetValue()
 		}
 	}
-	if counted != 1 {
-		t.Errorf("%v failures were counted, want 1", counted)
+	if counted != 2 {
+		t.Errorf("%v failures were counted, want 2", counted)
 	}
 }
 

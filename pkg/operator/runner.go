@@ -2,20 +2,21 @@ package operator
 
 import (
 	"context"
+	"fmt"
+	"runtime/debug"
 	"time"
 
 	toolscache "k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/fleetwright/fleetwright/pkg/controllers/report"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
-// runner runs each loop as a controller with a single key.
+// panicPause is how long a loop rests after a panic.
+const panicPause = 5 * time.Second
+
+// runner gives each loop a goroutine while this replica leads. A loop has a single key, so a work queue would only add its cost.
 type runner struct {
 	env     loop.Env
 	loops   []*loop.Runner
@@ -35,52 +36,62 @@ func (r *runner) wakeAll() {
 
 func (r *runner) register(m manager.Manager) error {
 	for _, l := range r.loops {
-		c, err := controller.New(l.Name, m, controller.Options{Reconciler: r.reconciler(l), NewQueue: newQueue})
+		err := m.Add(manager.RunnableFunc(func(ctx context.Context) error {
+			r.run(ctx, l)
+			return nil
+		}))
 		if err != nil {
-			return err
-		}
-		if err := c.Watch(r.wakeUps(l)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// newQueue returns a queue with no name, and so no metrics. They say nothing about a single key, and each queue would wake twice a
-// second to update them.
-func newQueue(_ string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-	return workqueue.NewTypedRateLimitingQueue(limiter)
-}
-
-func (r *runner) wakeUps(l *loop.Runner) source.Func {
-	return func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		go func() {
-			// A pass over a partly filled cache would conclude that the other objects have been deleted.
-			if !toolscache.WaitForCacheSync(ctx.Done(), r.synced) {
-				return
+// run makes a loop's passes until the context ends.
+func (r *runner) run(ctx context.Context, l *loop.Runner) {
+	// A pass over a partly filled cache would conclude that the other objects have been deleted.
+	if !toolscache.WaitForCacheSync(ctx.Done(), r.synced) {
+		return
+	}
+	for ctx.Err() == nil {
+		next, wanted := l.Next()
+		switch delay := next.Sub(r.env.Clock.Now()); {
+		case !wanted:
+			select {
+			case <-ctx.Done():
+			case <-l.Woken:
 			}
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case <-l.Woken:
-					queue.Add(reconcile.Request{})
-				}
-			}
-		}()
-		return nil
+		case delay > 0:
+			r.sleep(ctx, delay, l.Woken)
+		case r.pass(ctx, l):
+			r.sleep(ctx, panicPause, nil)
+		}
 	}
 }
 
-// reconciler returns no error to controller-runtime, which would then ignore when the next pass is due.
-func (r *runner) reconciler(l *loop.Runner) reconcile.Func {
-	return func(ctx context.Context, _ reconcile.Request) (result reconcile.Result, _ error) {
-		if l.RunIfDue(ctx) != nil {
+func (r *runner) sleep(ctx context.Context, delay time.Duration, woken <-chan struct{}) {
+	timer := r.env.Clock.NewTimer(delay)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-woken:
+	case <-timer.C():
+	}
+}
+
+// pass survives a panic, so that one loop's bug does not stop the others.
+func (r *runner) pass(ctx context.Context, l *loop.Runner) (panicked bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			r.env.Log.Error(fmt.Errorf("%v", cause), "A pass panicked", "loop", l.Name, "stack", string(debug.Stack()))
 			r.process.PassFailed(l.Name)
+			panicked = true
 		}
-		if next, wanted := l.Next(); wanted {
-			result.RequeueAfter = max(next.Sub(r.env.Clock.Now()), time.Nanosecond) // To controller-runtime, 0 means never.
-		}
-		return result, nil
+	}()
+	started := r.env.Clock.Now()
+	if l.RunIfDue(ctx) != nil {
+		r.process.PassFailed(l.Name)
 	}
+	r.process.PassTook(l.Name, r.env.Clock.Since(started))
+	return false
 }

@@ -2,6 +2,8 @@
 package report
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
@@ -14,6 +16,7 @@ import (
 type Process struct {
 	clock         clock.PassiveClock
 	failedPasses  *prometheus.CounterVec
+	passSeconds   *prometheus.HistogramVec
 	settingsValid prometheus.Gauge
 	podStartup    prometheus.Observer
 }
@@ -22,8 +25,10 @@ type Process struct {
 func NewProcess(env loop.Env) *Process {
 	env.Metrics.Gauge("build_info", "Always 1, with the controller's version.", "version").WithLabelValues(version.String()).Set(1)
 	p := &Process{
-		clock:         env.Clock,
-		failedPasses:  env.Metrics.Counter("loop_errors_total", "Passes of a control loop that ended in an error.", "loop"),
+		clock:        env.Clock,
+		failedPasses: env.Metrics.Counter("loop_errors_total", "Passes of a control loop that ended in an error.", "loop"),
+		passSeconds: env.Metrics.Histogram("loop_pass_duration_seconds", "Time that one pass of a control loop took, with its waits.",
+			prometheus.ExponentialBuckets(0.001, 10, 6), "loop"),
 		settingsValid: env.Metrics.Gauge("settings_valid", "1, or 0 while the settings ConfigMap has an error.").WithLabelValues(),
 		podStartup: env.Metrics.Histogram("pod_startup_duration_seconds",
 			"Time from a pod's creation until it ran. Every replica sees every pod.",
@@ -35,6 +40,11 @@ func NewProcess(env loop.Env) *Process {
 
 // PassFailed counts a pass that ended in an error.
 func (p *Process) PassFailed(loopName string) { p.failedPasses.WithLabelValues(loopName).Inc() }
+
+// PassTook records the length of a pass.
+func (p *Process) PassTook(loopName string, took time.Duration) {
+	p.passSeconds.WithLabelValues(loopName).Observe(took.Seconds())
+}
 
 // SettingsLoaded records how reading the settings went.
 func (p *Process) SettingsLoaded(err error) {
