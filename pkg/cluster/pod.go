@@ -2,9 +2,11 @@ package cluster
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -103,6 +105,16 @@ func (p *Pod) IsJob() bool {
 // controller.
 func (p *Pod) SafeToEvict() bool {
 	return strings.EqualFold(p.Annotations[v1alpha1.AnnotationSafeToEvict], "true")
+}
+
+// OurDeletionCost returns the pod-deletion-cost in a pod's annotations, and true, if it was Fleetwright that wrote it.
+func OurDeletionCost(annotations map[string]string) (int32, bool) {
+	text := annotations[v1alpha1.AnnotationDeletionCost]
+	if text == "" || text != annotations[corev1.PodDeletionCost] {
+		return 0, false
+	}
+	cost, err := strconv.ParseInt(text, 10, 32)
+	return int32(cost), err == nil
 }
 
 // The kinds of Owner whose pods stay with their node.

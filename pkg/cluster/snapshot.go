@@ -28,8 +28,10 @@ type Snapshot struct {
 	// WatchedSince is when the caller began to watch the cluster, or zero. Nothing is known of pods that left before
 	// then.
 	WatchedSince time.Time
-	Policy       Policy
-	Catalog      *catalog.Catalog
+	// RecentEvictions counts the pods that the caller has lately evicted to save money, if it says. Older ones count for less.
+	RecentEvictions float64
+	Policy          Policy
+	Catalog         *catalog.Catalog
 	// NodeSources is sorted by weight, highest first, and then by name.
 	NodeSources []*NodeSource
 	// Nodes is sorted by name.
@@ -63,6 +65,8 @@ type Snapshot struct {
 	ReservationSlots map[string]int
 	// Quotas are the vCPU quotas that launches have run into lately.
 	Quotas []Quota
+	// Growth has the NodeSources whose pods' requests have been rising, by name.
+	Growth map[string]Growth
 	// NextExpiry is when a Snapshot would next differ through time alone, as when a Shortage or a backoff ends. It is
 	// zero for never.
 	NextExpiry time.Time

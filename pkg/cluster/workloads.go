@@ -40,6 +40,8 @@ type Controller struct {
 	Replicas int
 	// Surges is true for a Deployment whose strategy lets it run more pods than Replicas.
 	Surges bool
+	// Rescaled is true once Replicas has been seen to change, as it does under an autoscaler.
+	Rescaled bool
 }
 
 // Workload is the replicas of one controller.

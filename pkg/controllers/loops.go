@@ -41,6 +41,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioner"
 	"github.com/fleetwright/fleetwright/pkg/controllers/provisioning"
 	"github.com/fleetwright/fleetwright/pkg/controllers/report"
+	"github.com/fleetwright/fleetwright/pkg/controllers/scaledown"
 	"github.com/fleetwright/fleetwright/pkg/controllers/sweep"
 	"github.com/fleetwright/fleetwright/pkg/controllers/termination"
 	"github.com/fleetwright/fleetwright/pkg/loop"
@@ -71,6 +72,7 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 		outcome.New(env),
 		termination.New(env, services.Cloud, services.LoadBalancers),
 		withCatalog(env, disruption.New(env)),
+		withCatalog(env, scaledown.New(env)),
 		sweep.New(env, services.Cloud),
 	}
 	if services.Gates != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -75,8 +76,13 @@ func (d *decider) assess() {
 // emptiesSoon reports whether a node runs only Jobs and daemons, and so goes by itself unless pods are moved there.
 func (s *sourceState) emptiesSoon(node *cluster.Node) bool {
 	isService := func(pod *cluster.Pod) bool { return pod.Moves() && !pod.IsJob() }
-	return !slices.ContainsFunc(node.Pods, isService) && s.policyBlocker(v1alpha1.ReasonEmpty) == nil &&
-		annotationBlocker(node, v1alpha1.ReasonEmpty) == nil
+	return !slices.ContainsFunc(node.Pods, isService) && GoesWhenEmpty(s.NodeSource, node)
+}
+
+// GoesWhenEmpty reports whether a source's settings and a node's annotations let the node be removed once it is empty.
+func GoesWhenEmpty(source *cluster.NodeSource, node *cluster.Node) bool {
+	s := sourceState{NodeSource: source}
+	return s.policyBlocker(v1alpha1.ReasonEmpty) == nil && annotationBlocker(node, v1alpha1.ReasonEmpty) == nil
 }
 
 func (d *decider) assessHealth(c *candidate) {
@@ -152,19 +158,45 @@ func (d *decider) consolidationBlocker(c *candidate, reason v1alpha1.DisruptionR
 
 // settling returns a blocker while a node's pods have changed too recently.
 func (d *decider) settling(c *candidate) *blocker {
-	setting := c.source.Disruption.ConsolidateAfter
-	quiet, _ := setting.Get()
-	settled := lo.Latest(c.PodsChanged.Add(quiet), d.snapshot.WatchedSince.Add(min(quiet, longestRestartWait)))
+	wait := d.quietPeriod(c)
+	settled := lo.Latest(wait.from.Add(wait.length), d.snapshot.WatchedSince.Add(min(wait.length, longestRestartWait)))
 	stopping := func(pod *cluster.Pod) bool {
 		return pod.Terminating() && !pod.BelongsToNode() && d.before(pod.DeletedAt.Add(stopTimeout))
 	}
+	_, surplus := c.TaintedAt(v1alpha1.TaintSurplus)
 	switch moved := c.Machine.Status.Successors; {
 	case d.before(settled) || slices.ContainsFunc(c.Pods, stopping):
-		return blocked(Settling, "its pods changed within consolidateAfter (%s)", setting)
-	case c.evictions > 0 && moved != nil && d.before(moved.Arrived.Add(cooldownAfterMove)):
+		return &blocker{code: Settling, message: wait.why}
+	case c.evictions > 0 && moved != nil && !surplus && d.before(moved.Arrived.Add(cooldownAfterMove)):
 		return blocked(Settling, "pods were moved to it within the last %.0f minutes", cooldownAfterMove.Minutes())
 	}
 	return nil
+}
+
+// quietPeriod is how long a node waits before it is consolidated.
+type quietPeriod struct {
+	from   time.Time
+	length time.Duration
+	why    string
+}
+
+// quietPeriod follows consolidateAfter where that is set. Otherwise a surplus node waits only for its taint to have lasted, since
+// its pods keep leaving. An empty node goes at once, unless pods have lately waited for a launch. Then more may come, and it is
+// kept for as long as it took to start, which costs no more than to launch it again.
+func (d *decider) quietPeriod(c *candidate) quietPeriod {
+	setting := c.source.Disruption.ConsolidateAfter
+	if length, isSet := setting.Get(); isSet {
+		return quietPeriod{c.PodsChanged, length, fmt.Sprintf("its pods changed within consolidateAfter (%s)", setting)}
+	}
+	if c.evictions > 0 {
+		surplusSince, _ := c.TaintedAt(v1alpha1.TaintSurplus)
+		return quietPeriod{earliest(c.PodsChanged, surplusSince), defaultQuiet, "its pods have just changed"}
+	}
+	if d.before(c.source.lastLaunch.Add(recentLaunch)) {
+		startup := min(c.OpenedAt().Sub(c.Machine.CreationTimestamp.Time), longestEmptyWait)
+		return quietPeriod{c.PodsChanged, startup, "pods have lately waited for new nodes, so it is kept in case more come"}
+	}
+	return quietPeriod{why: "its last pods are stopping"}
 }
 
 // nodeBlocker returns what protects a node or its pods, or the backoff that it is under.

@@ -90,6 +90,8 @@ func (d *decider) clusterBlocker(c *candidate, reason v1alpha1.DisruptionReason)
 		return blocked(BackingOff, "one node is tried first, as %s", backoff.Describe(*shared, d.snapshot.Now))
 	case reason == v1alpha1.ReasonUnderutilized && c.source.growing():
 		return blocked(Waiting, "many pending pods are on their way to nodes of %s", c.Source)
+	case reason == v1alpha1.ReasonUnderutilized && c.source.needsItsRoom && d.before(d.snapshot.Now.Add(growthRecheck)):
+		return blocked(Waiting, "the pods of %s have been growing in number, and are likely to fill its room", c.Source)
 	case d.moves.conflictsWithNode(c.Node):
 		return conflictingMove
 	}

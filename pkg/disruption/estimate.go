@@ -26,20 +26,31 @@ func (e estimate) overpriced() bool { return e.excessCost > e.evictionCost }
 // estimateAll sets the candidates' estimates.
 func (d *decider) estimateAll(candidates []*candidate) {
 	podValues := d.planner.DualValues(nodesOf(candidates))
-	// A source's cost divided by its pods' weight is the cost of its average pod.
+	// The cost of a source's used room, divided by its pods' weight, is the cost of its average pod.
 	cost, weight := map[string]float64{}, map[string]float64{}
 	for node := range d.snapshot.Machines() {
 		if sum := lo.SumBy(node.Pods, evictionWeight); sum > 0 {
-			cost[node.Source] += node.Cost
+			cost[node.Source] += node.Cost * usedShare(node)
 			weight[node.Source] += sum
 		}
 	}
+	markup := d.evictionMarkup()
 	for i, c := range candidates {
 		lasts := d.savingDuration(c.Node)
-		perEviction := max(minEvictionShare, evictionTime.Hours()/lasts.Hours()) * cost[c.Source] / weight[c.Source]
-		evictions := min(perEviction*lo.SumBy(c.Pods, evictionWeight), maxEvictionShare*c.Cost) * d.lifeLeft(c)
+		perEviction := markup * evictionTime.Hours() / lasts.Hours() * cost[c.Source] / weight[c.Source]
+		evictions := perEviction * lo.SumBy(c.Pods, evictionWeight) * d.lifeLeft(c)
 		c.estimate = estimate{excessCost: c.Cost - podValues[i], evictionCost: max(evictions, negligible), savingLasts: lasts}
 	}
+}
+
+// usedShare is how much of its fullest resource a node's pods request.
+func usedShare(node *cluster.Node) float64 {
+	used, all := node.Requested, node.Allocatable
+	most := max(share(used.MilliCPU, all.MilliCPU), share(used.Memory, all.Memory), share(used.Pods, all.Pods))
+	for _, amount := range used.Extended {
+		most = max(most, share(used.Get(amount.Name), all.Get(amount.Name)))
+	}
+	return min(most, 1)
 }
 
 // evictionWeight is 1 for an ordinary pod. Priority and deletion cost add to it, or take some off if they are negative.
@@ -48,7 +59,8 @@ func evictionWeight(pod *cluster.Pod) float64 {
 		return 0
 	}
 	weight := 1 + logScale(int64(pod.Shape.Priority))
-	if text, has := pod.Annotations[corev1.PodDeletionCost]; has {
+	_, ours := cluster.OurDeletionCost(pod.Annotations)
+	if text, has := pod.Annotations[corev1.PodDeletionCost]; has && !ours {
 		deletionCost, _ := strconv.ParseInt(text, 10, 32) // The API server admits only such numbers.
 		weight += logScale(deletionCost)
 	}

@@ -30,6 +30,10 @@ type sourceState struct {
 	starting int
 	// pods counts the pods on its nodes, and arriving the pending ones that have a place there.
 	pods, arriving int
+	// needsItsRoom is true while its demand grows, and it has little more free room than that calls for.
+	needsItsRoom bool
+	// lastLaunch is when the newest of its Machines was created for pending pods.
+	lastLaunch time.Time
 	// beyondBudget is how many extra nodes mergeSeveral may choose, to drain them one after another.
 	beyondBudget int
 	// rolling is true while one of its nodes is being replaced for drift or age.
@@ -67,6 +71,9 @@ func newSourceStates(snapshot *cluster.Snapshot) (all sourceStates, next time.Ti
 		s.budgets = budgets.At(s.Disruption.Budgets, budgets.ProvisionerPath, s.size, snapshot.Now)
 		if s.size == 0 {
 			continue
+		}
+		if room := snapshot.Growth[s.Name].Room(); room.MilliCPU > 0 {
+			s.needsItsRoom = snapshot.FreeRoom(s.Name, room) < growthMargin
 		}
 		next = earliest(next, snapshot.NextExpiry)
 		next = earliest(next, s.budgets.Until)
@@ -121,6 +128,9 @@ func inService(node *cluster.Node) bool {
 }
 
 func (s *sourceState) count(node *cluster.Node, now time.Time) {
+	if len(node.Machine.Spec.Replaces) == 0 {
+		s.lastLaunch = lo.Latest(s.lastLaunch, node.Machine.CreationTimestamp.Time)
+	}
 	if node.Phase == cluster.Booting || node.Phase == cluster.Held {
 		s.starting++
 	}

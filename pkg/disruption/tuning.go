@@ -7,7 +7,13 @@ import (
 // When a node may be consolidated.
 const (
 	// cooldownAfterMove is how long a pod that an action has moved is not moved again to save money.
+	// cooldownAfterMove is how long a pod that an action has moved is not moved again to save money, unless its node is surplus.
 	cooldownAfterMove = 15 * time.Minute
+	// defaultQuiet stands in for consolidateAfter on a node that has pods to move.
+	defaultQuiet = 30 * time.Second
+	// An empty node is kept for new pods while its source has launched a node within recentLaunch, for at most longestEmptyWait.
+	recentLaunch     = 2 * time.Minute
+	longestEmptyWait = 5 * time.Minute
 	// longestRestartWait caps how much of consolidateAfter starts over with the controller, which may restart more often.
 	longestRestartWait = time.Hour
 	// stopTimeout is how long past its grace period a pod still counts as stopping. One that a finalizer keeps may never go.
@@ -16,6 +22,10 @@ const (
 	// Consolidation pauses while a source's arriving pods number at least scaleUpPods, and scaleUpPercent of its running pods.
 	scaleUpPods    = 100
 	scaleUpPercent = 5
+	// Consolidation also pauses while a source's demand grows, unless it has growthMargin times the room that this calls for.
+	// Growth fades with time alone, so it is looked at again after growthRecheck.
+	growthMargin  = 2
+	growthRecheck = time.Minute
 	// arrivalTime is how long a pending pod counts as arriving. One that waits longer is held back by something else,
 	// such as another scheduler's queue.
 	arrivalTime = 15 * time.Minute
@@ -24,11 +34,14 @@ const (
 // What a consolidation must save. Raising any of these gives fewer evictions and a higher bill.
 const (
 	// evictionTime prices one ordinary eviction, as this much time at the cost of an average pod.
-	evictionTime = 5 * time.Minute
-	// minEvictionShare is the least share of an average pod's cost that an eviction must save, however long the saving lasts.
-	minEvictionShare = 0.03
-	// maxEvictionShare is the share of a node's cost that is always worth saving, however many pods move.
-	maxEvictionShare = 0.25
+	evictionTime = 30 * time.Minute
+	// That price doubles once recent evictions come to doublingEvictions for each pod, and rises with their square up to maxMarkup.
+	// They fade by half in evictionHalfLife. A cluster counts as having at least minPodsForMarkup, or one action would be many.
+	doublingEvictions = 0.5
+	maxMarkup         = 10
+	noticeableMarkup  = 1.05
+	evictionHalfLife  = 8 * time.Hour
+	minPodsForMarkup  = 100
 	// overlapTime is how long old nodes and their replacements are both paid for: a boot and a drain.
 	overlapTime = 2 * time.Minute
 
@@ -42,12 +55,14 @@ const (
 )
 
 // savingDurations says how long a saving is taken to last, by how long a node's pods have been unchanged. What has lasted is
-// likely to go on lasting. There are few steps, so that a decision holds for long.
+// likely to go on lasting. There are few steps, so that a decision holds for long. The last one sets the least that an eviction
+// must ever save.
 var savingDurations = []struct{ unchanged, lasts time.Duration }{
 	{0, 15 * time.Minute},
-	{5 * time.Minute, 30 * time.Minute},
-	{15 * time.Minute, time.Hour},
-	{time.Hour, 4 * time.Hour},
+	{10 * time.Minute, 30 * time.Minute},
+	{time.Hour, time.Hour},
+	{4 * time.Hour, 4 * time.Hour},
+	{16 * time.Hour, 16 * time.Hour},
 }
 
 // How far the strategies search. Raising any of these costs time in each decision.

@@ -59,6 +59,7 @@ func Unregister(node *corev1.Node) {
 	Open(node)
 	ReturnToService(node)
 	UntaintSteering(node)
+	UntaintSurplus(node)
 	delete(node.Annotations, v1alpha1.AnnotationVerdict)
 	delete(node.Labels, v1alpha1.LabelRegistered)
 }
@@ -122,6 +123,17 @@ func TaintSteering(node *corev1.Node, now time.Time) { addTaint(node, v1alpha1.T
 
 // UntaintSteering undoes TaintSteering.
 func UntaintSteering(node *corev1.Node) { removeTaint(node, v1alpha1.TaintSteering) }
+
+// TaintSurplus asks kube-scheduler to prefer other nodes, until UntaintSurplus.
+func TaintSurplus(node *corev1.Node, now time.Time) {
+	UntaintSurplus(node)
+	node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{
+		Key: v1alpha1.TaintSurplus, Effect: corev1.TaintEffectPreferNoSchedule, TimeAdded: new(metav1.NewTime(now)),
+	})
+}
+
+// UntaintSurplus undoes TaintSurplus.
+func UntaintSurplus(node *corev1.Node) { removeTaint(node, v1alpha1.TaintSurplus) }
 
 // TaintOutOfService lets Kubernetes detach a Node's volumes without its kubelet. The instance must have halted.
 func TaintOutOfService(node *corev1.Node, now time.Time) {

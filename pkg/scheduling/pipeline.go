@@ -28,7 +28,7 @@ func attempt(p *problem, params attemptParams) *outcome {
 	placements, demand := assignPods(p, work.queues, domains)
 
 	// Stage 4: the pods that need new nodes are packed into the cheapest ones.
-	packed, ok := pack(p, demand)
+	packed, ok := pack(p, demand, params.forGrowth)
 	if !ok {
 		return nil
 	}
@@ -44,6 +44,7 @@ func attempt(p *problem, params attemptParams) *outcome {
 	}
 
 	o := newOutcome(work.queues, plan)
+	o.params = params
 	o.unschedulable = explainLeftovers(p, work.queues, domains, packed.limitsLeft)
 	if len(o.unschedulable) > 0 {
 		o.retries = retriesAfter(p, params, work.queues)
@@ -59,6 +60,8 @@ type attemptParams struct {
 	backfill bool
 	// anyPrice makes spreads use every domain on offer, however expensive, and allows nearly full subnets.
 	anyPrice bool
+	// forGrowth makes new nodes larger than their pods need, where demand is growing.
+	forGrowth bool
 	// maxPods holds the most pods of a group that may be placed.
 	maxPods map[*group]int
 	// emptyDomains holds the offerings that a group does without, so that their domains do not count in its spreads.
@@ -87,6 +90,7 @@ func sortedByNode(placements []placement) []placement {
 
 // An outcome is the result of one attempt.
 type outcome struct {
+	params attemptParams
 	// queues has one entry for each group of the problem, with the pods that got no place.
 	queues        []*podQueue
 	placements    []placement

@@ -31,7 +31,7 @@ type newNode struct {
 }
 
 // pack returns false if backfill would launch an accelerator type for pods that do not need one.
-func pack(p *problem, d demand) (packing, bool) {
+func pack(p *problem, d demand, forGrowth bool) (packing, bool) {
 	if len(d.bundles) == 0 {
 		return packing{}, true
 	}
@@ -53,6 +53,10 @@ func pack(p *problem, d demand) (packing, bool) {
 				return packing{}, false
 			}
 		}
+	}
+
+	if forGrowth {
+		enlarge(p, packedBins)
 	}
 
 	var nodes []newNode

@@ -45,6 +45,8 @@ type Settings struct {
 
 	// ReplaceOnRebalance replaces a spot node that gets a rebalance recommendation, as if it had drifted.
 	ReplaceOnRebalance bool
+	// ScaleDownHints lets the controller taint surplus nodes and set pods' deletion costs.
+	ScaleDownHints bool
 	// DisruptionDryRun reports what disruption would do, and does nothing.
 	DisruptionDryRun bool
 }
@@ -54,6 +56,7 @@ func Default() Settings {
 	return Settings{
 		Policy:                   cluster.DefaultPolicy(),
 		PodBinding:               true,
+		ScaleDownHints:           true,
 		BatchIdle:                time.Second,
 		BatchMax:                 10 * time.Second,
 		LaunchTimeout:            5 * time.Minute,

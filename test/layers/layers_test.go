@@ -34,6 +34,7 @@ var layers = []string{
 	"pkg/scheduling",
 	"pkg/disruption",
 	"pkg/drain",
+	"pkg/scaledown",
 	"pkg/manifest",
 	"pkg/cloud",
 	"pkg/cloud/aws",
@@ -69,8 +70,8 @@ func TestPackagesImportOnlyFromLowerLayers(t *testing.T) {
 
 func TestPackagesNeverReachWhatIsForbiddenToThem(t *testing.T) {
 	const (
-		pure       = module + "pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|machines|internal|cloud$|cloud/aws/userdata)"
-		controller = module + "pkg/(metrics|internal|cluster|backoff|scheduling|disruption|drain|manifest|cloud|settings|loop)"
+		pure       = module + "pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|scaledown|machines|internal|cloud$|cloud/aws/userdata)"
+		controller = module + "pkg/(metrics|internal|cluster|backoff|scheduling|disruption|drain|scaledown|manifest|cloud|settings|loop)"
 	)
 	imports := importGraph(t)
 	for _, rule := range []struct{ why, from, never string }{

@@ -185,7 +185,7 @@ func (t *trace) use(m *v1alpha1.Machine) string {
 	}
 	taints := lo.Map(node.Spec.Taints, func(taint corev1.Taint, _ int) string { return taint.ToString() })
 	room := node.Status.Allocatable
-	return strings.TrimSpace(fmt.Sprintf("pods %3d, jobs %2d, CPU %3.0f%% of %5.1f, memory %3.0f%% of %5.1f  %s",
+	return strings.TrimSpace(fmt.Sprintf("pods %3d, jobs %2d, CPU %3.0f%% of %5.1f, memory %3.0f%% of %5.1f  %s %s",
 		lo.Sum(lo.Values(owners))-owners["DaemonSet"], owners["Job"], 100*cpu/cores(room), cores(room),
-		100*memory/gibibytes(room), gibibytes(room), strings.Join(taints, " ")))
+		100*memory/gibibytes(room), gibibytes(room), strings.Join(taints, " "), node.Annotations[v1alpha1.AnnotationVerdict]))
 }

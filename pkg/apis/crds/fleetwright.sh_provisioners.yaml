@@ -166,7 +166,6 @@ spec:
                     maxItems: 50
                     type: array
                   consolidateAfter:
-                    default: 30s
                     description: ConsolidateAfter is how long a node's pods must have
                       been unchanged before it is consolidated.
                     maxLength: 32

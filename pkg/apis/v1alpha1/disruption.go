@@ -37,13 +37,17 @@ const AnnotationReleased = Group + "/released"
 // AnnotationReleasedAt is when a pod was last released. It stays when the pod is given back. The controller writes it.
 const AnnotationReleasedAt = Group + "/released-at"
 
+// AnnotationDeletionCost repeats the value of controller.kubernetes.io/pod-deletion-cost that the controller has written.
+// If the two differ, the value is someone else's, and is left alone.
+const AnnotationDeletionCost = Group + "/deletion-cost"
+
 // Disruption says when nodes are removed or replaced.
 type Disruption struct {
 	// Consolidation says which nodes are removed or replaced to save money.
 	// +kubebuilder:default=WhenCheaper
 	Consolidation Consolidation `json:"consolidation,omitempty"`
-	// ConsolidateAfter is how long a node's pods must have been unchanged before it is consolidated.
-	// +kubebuilder:default="30s"
+	// ConsolidateAfter is how long a node's pods must have been unchanged before it is consolidated. Without it, that is 30s
+	// for a node with pods to move, and an empty node is kept only while recent launches suggest that it will be needed.
 	ConsolidateAfter Duration `json:"consolidateAfter,omitempty"`
 	// MinimumSaving is the least that an action which evicts pods must save: dollars an hour, such as "0.05",
 	// or a share of what its nodes cost, such as "10%". Without it, the saving must only outweigh the evictions.

@@ -26,6 +26,8 @@ const (
 	TaintDisrupted = Group + "/disrupted"
 	// TaintSteering keeps an evicted pod's successor off a Node for a few seconds, so that its workload stays spread.
 	TaintSteering = Group + "/steering"
+	// TaintSurplus asks kube-scheduler to prefer other nodes, so that this one empties. Its effect is PreferNoSchedule.
+	TaintSurplus = Group + "/surplus"
 
 	// Finalizer keeps an object until its resources in AWS are gone.
 	Finalizer = Group + "/termination"

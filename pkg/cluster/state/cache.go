@@ -87,6 +87,7 @@ type Cache struct {
 	// size.
 	offerings   []cluster.Offering
 	hasSnapshot bool
+	demand      demandHistory
 }
 
 type staleness uint8

@@ -27,6 +27,7 @@ func (t *controllerTable) apply(object metav1.Object, gone bool) Change {
 	// Of a Deployment's many ReplicaSets, nearly all have no replicas and no pods.
 	gone = gone || (key.Kind == cluster.KindReplicaSet && next.Replicas == 0)
 	held, present := t.byKey[key]
+	next.Rescaled = present && (held.Rescaled || held.Replicas != next.Replicas)
 	if (gone && !present) || (!gone && present && held == next) {
 		return 0
 	}

@@ -149,7 +149,9 @@ func (s *Cache) capacityOf(node *cluster.Node, src *sourceEntry) catalog.Resourc
 	return capacity
 }
 
-var ourTaints = []string{v1alpha1.TaintUnregistered, v1alpha1.TaintHeld, v1alpha1.TaintDisrupted, v1alpha1.TaintSteering}
+var ourTaints = []string{
+	v1alpha1.TaintUnregistered, v1alpha1.TaintHeld, v1alpha1.TaintDisrupted, v1alpha1.TaintSteering, v1alpha1.TaintSurplus,
+}
 
 // isOurTaint reports whether Fleetwright set a taint. Our own taints and labels must not change which DaemonSets belong
 // on a node, or whether it meets its requirements. Otherwise an action would remove the reason for which it was started.

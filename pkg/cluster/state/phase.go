@@ -48,7 +48,7 @@ func phaseOfNew(node *cluster.Node) cluster.Phase {
 // which Kubernetes mirrors our cordon, and which briefly outlasts it.
 func ignoresTaint(n *cluster.Node, taint corev1.Taint) bool {
 	switch taint.Key {
-	case v1alpha1.TaintSteering:
+	case v1alpha1.TaintSteering, v1alpha1.TaintSurplus:
 		return true
 	case v1alpha1.TaintHeld:
 		return n.Machine != nil

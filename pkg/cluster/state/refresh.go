@@ -36,6 +36,7 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 		Used:              s.nodes.totals.all,
 		ReservationSlots:  s.reservationSlots(),
 		Quotas:            s.knownQuotas(now),
+		Growth:            s.demand.update(s.nodes.sorted.List(), now),
 		NextExpiry:        s.nextExpiry(now),
 	}
 }

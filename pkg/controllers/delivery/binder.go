@@ -79,6 +79,9 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	if len(b.queues) == 0 {
 		return b
 	}
+	for _, q := range b.queues {
+		slices.SortStableFunc(q.pods, func(x, y *cluster.Pod) int { return x.Created.Compare(y.Created) })
+	}
 	slices.SortStableFunc(b.queues, func(x, y *queue) int {
 		return cmp.Or(cmp.Compare(y.shape.Priority, x.shape.Priority), cmp.Compare(bindingOrder(x.shape), bindingOrder(y.shape)))
 	})

@@ -99,6 +99,9 @@ func (c *controller) beginDrains(
 		return loop.Result{}, err
 	}
 	c.metrics.drained(action, nodes)
+	if action.Reason.SavesMoney() {
+		c.countEvictions(nodes, snapshot.Now)
+	}
 	return loop.Result{}, outcome.Save(ctx, c.env, backoff.EvaluateDrained(c.env.Snapshot(), action))
 }
 

@@ -39,6 +39,9 @@ type controller struct {
 	unwritten []disruption.Verdict
 	// watchedSince is the time of the first decision.
 	watchedSince time.Time
+	// evictions is the count for Snapshot.RecentEvictions as it stood at evictedAt. A restart forgets it.
+	evictions float64
+	evictedAt time.Time
 	// mayDecide is the earliest time for the next decision.
 	mayDecide time.Time
 }
@@ -80,6 +83,7 @@ func (c *controller) decide(ctx context.Context) (loop.Result, error) {
 	defer done()
 	c.watchedSince = lo.CoalesceOrEmpty(c.watchedSince, snapshot.Now)
 	snapshot.WatchedSince = c.watchedSince
+	snapshot.RecentEvictions = disruption.RecentEvictions(c.evictions, snapshot.Now.Sub(c.evictedAt))
 	decision := disruption.Decide(snapshot)
 	now := c.env.Clock.Now()
 	c.metrics.observe(decision, snapshot, now.Sub(snapshot.Now))
@@ -125,4 +129,13 @@ func (c *controller) snapshotForLaunching(ctx context.Context) (snapshot *cluste
 	}
 	done()
 	return snapshot, func() {}, nil
+}
+
+// countEvictions notes the pods of nodes that are drained to save money.
+func (c *controller) countEvictions(nodes []*cluster.Node, now time.Time) {
+	c.evictions = disruption.RecentEvictions(c.evictions, now.Sub(c.evictedAt))
+	c.evictedAt = now
+	for _, node := range nodes {
+		c.evictions += float64(lo.CountBy(node.Pods, (*cluster.Pod).Moves))
+	}
 }

@@ -45,8 +45,11 @@ type move struct {
 	attempt int32
 	// replaced is true when the action launched a replacement for the pods' node alone.
 	replaced bool
-	// forced names the Machines whose launch has been attributed to this move.
-	forced []string
+	// action is its id, and saving what it was planned to save.
+	action string
+	saving float64
+	// forced holds the price of each Machine whose launch has been attributed to this move, by name.
+	forced map[string]float64
 	// rolled is true if a roll displaced pods that were Ready, and rolledBy then names its Provisioner.
 	rolled   bool
 	rolledBy string
@@ -76,6 +79,8 @@ func (m moves) track(snapshot *cluster.Snapshot, drained []*cluster.Node) {
 			entry.pod = pod
 			entry.drained = action.Since.Time
 			entry.reason = action.Reason
+			entry.action = action.Action
+			entry.saving = action.SavingPerHour.Dollars()
 			entry.attempt = backoffs.Attempt(node)
 			entry.replaced = replaced
 			if action.Reason.IsRoll() && pod.Ready {

@@ -3,8 +3,10 @@ package disruption
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -23,7 +25,7 @@ func (m moves) causesOf(machine *v1alpha1.Machine) []move {
 	var causes []move
 	for _, entry := range m {
 		launchedFor := func(shape v1alpha1.ShapeCount) bool { return slices.Contains(entry.shapes, shape.ID) }
-		if !machine.CreationTimestamp.Time.Before(entry.from) && !slices.Contains(entry.forced, machine.Name) &&
+		if !machine.CreationTimestamp.Time.Before(entry.from) && !lo.HasKey(entry.forced, machine.Name) &&
 			slices.ContainsFunc(machine.Spec.Shapes, launchedFor) {
 			causes = append(causes, entry)
 		}
@@ -32,14 +34,28 @@ func (m moves) causesOf(machine *v1alpha1.Machine) []move {
 	return causes
 }
 
-// noteRelaunch handles a Machine that provisioning launched for the pods of an action. A consolidation that causes one was
-// fruitless. For any other action it counts as one more replacement.
+// forcedBy returns the price of the launches that have been attributed to an action.
+func (m moves) forcedBy(action string) float64 {
+	prices := map[string]float64{}
+	for _, entry := range m {
+		if entry.action == action {
+			maps.Copy(prices, entry.forced)
+		}
+	}
+	return lo.Sum(lo.Values(prices))
+}
+
+// keptSaving is the share of its saving that a consolidation must keep, after the launches that it causes, to have been worthwhile.
+const keptSaving = 0.5
+
+// noteRelaunch handles a Machine that provisioning launched for the pods of an action. A consolidation that loses much of its
+// saving that way was fruitless. For any other action the launch counts as one more replacement.
 func (c *controller) noteRelaunch(ctx context.Context, node *cluster.Node, causes []move) error {
 	var relaunch backoff.Relaunch
 	var cure move
 	for _, cause := range causes {
 		switch {
-		case cause.reason.SavesMoney():
+		case cause.reason.SavesMoney() && c.moves.forcedBy(cause.action)+node.Price > (1-keptSaving)*cause.saving:
 			relaunch.Node = node
 			relaunch.Pods = append(relaunch.Pods, cause.pod)
 			relaunch.Drained, relaunch.Replaced = cause.drained, cause.replaced
@@ -63,7 +79,7 @@ func (c *controller) noteRelaunch(ctx context.Context, node *cluster.Node, cause
 			"Consolidation backs off from its pods: a consolidation forced a new launch")
 	}
 	for _, cause := range causes {
-		cause.forced = append(cause.forced, node.Machine.Name)
+		cause.forced = lo.Assign(cause.forced, map[string]float64{node.Machine.Name: node.Price})
 		c.moves[ownerOf(cause.pod)] = cause
 	}
 	return nil

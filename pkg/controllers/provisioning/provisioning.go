@@ -61,13 +61,17 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 		return loop.Result{}, err
 	}
 	defer done()
-	snapshot, settings := c.env.Snapshot(), c.env.Settings()
+	whole, settings := c.env.Snapshot(), c.env.Settings()
+	snapshot := withoutRolloutPods(whole)
 	now := snapshot.Now
 	waiting := c.batch.observe(snapshot.Pending, now)
 	if waiting == 0 && !slices.ContainsFunc(snapshot.Nodes, displacesPods) {
 		c.batch = podBatch{}
 		c.last = nil
 		c.unschedulable.report(nil)
+		if len(snapshot.Pending) < len(whole.Pending) {
+			return loop.RequeueAfter(time.Second), nil
+		}
 		return loop.Result{}, nil
 	}
 	if due := c.due(snapshot, c.batch.closes(settings.BatchIdle, settings.BatchMax)); now.Before(due) {
@@ -196,7 +200,7 @@ func (c *controller) replanAfterFailures(
 			})
 			return snapshot, plan, err
 		}
-		snapshot = c.env.Snapshot()
+		snapshot = withoutRolloutPods(c.env.Snapshot())
 		plan = scheduling.Plan(snapshot)
 	}
 	return snapshot, plan, nil

@@ -26,8 +26,8 @@ type ResourceSpace struct {
 }
 
 const (
-	// podsDim is the dimension that counts pods, after CPU and memory.
-	podsDim = 2
+	// The first dimensions are always CPU, memory and the count of pods.
+	cpuDim, memoryDim, podsDim = 0, 1, 2
 	// unlimitedVolumes is the capacity for a driver that has no limit.
 	unlimitedVolumes = 1 << 20
 )

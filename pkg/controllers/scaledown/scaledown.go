@@ -1,0 +1,85 @@
+// Package scaledown writes the hints that pkg/scaledown decides on: a taint on surplus nodes, and deletion costs on pods.
+package scaledown
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
+	"github.com/fleetwright/fleetwright/pkg/loop"
+	"github.com/fleetwright/fleetwright/pkg/machines"
+	"github.com/fleetwright/fleetwright/pkg/scaledown"
+)
+
+// +kubebuilder:rbac:groups="",resources=nodes,verbs=patch
+// +kubebuilder:rbac:groups="",resources=pods,verbs=patch
+
+// Hints are never urgent, so they take little of the API server: at most maxWrites of each kind in every pause.
+const (
+	pause     = 3 * time.Second
+	maxWrites = 60
+)
+
+// New returns the loop.
+func New(env loop.Env) loop.Loop {
+	return loop.Loop{
+		Name:  "scaledown",
+		Wakes: state.BoundPods | state.Nodes | state.NodeSources | state.Other,
+		Pause: pause,
+		Pass:  func(ctx context.Context) (loop.Result, error) { return pass(ctx, env) },
+	}
+}
+
+func pass(ctx context.Context, env loop.Env) (loop.Result, error) {
+	decide := scaledown.Decide
+	if settings := env.Settings(); !settings.ScaleDownHints || settings.DisruptionDryRun {
+		decide = scaledown.Clear
+	}
+	changes := decide(env.Snapshot())
+	patchNodes := func(nodes []*cluster.Node, change func(*corev1.Node)) error {
+		return loop.Do(ctx, first(nodes), func(node *cluster.Node) error {
+			_, err := loop.Patch(ctx, env.Client, node.Object, change)
+			return err
+		})
+	}
+	err := errors.Join(
+		patchNodes(changes.Untaint, machines.UntaintSurplus),
+		patchNodes(changes.Taint, func(node *corev1.Node) { machines.TaintSurplus(node, env.Clock.Now()) }),
+		loop.Do(ctx, first(changes.Pods), func(change scaledown.PodCost) error { return annotate(ctx, env, change) }),
+	)
+	// Each write is a change, which brings the pass that makes the next ones.
+	return loop.Result{}, err
+}
+
+func first[T any](items []T) []T { return items[:min(len(items), maxWrites)] }
+
+// annotate never overwrites a value that is not ours: the patch fails if the pod has changed since it was checked.
+func annotate(ctx context.Context, env loop.Env, change scaledown.PodCost) error {
+	object := &corev1.Pod{}
+	err := env.Client.Get(ctx, client.ObjectKey{Namespace: change.Pod.Namespace, Name: change.Pod.Name}, object)
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	_, ours := cluster.OurDeletionCost(object.Annotations)
+	if object.UID != change.Pod.UID || (!ours && metav1.HasAnnotation(object.ObjectMeta, corev1.PodDeletionCost)) {
+		return nil
+	}
+	_, err = loop.Patch(ctx, env.Client, object, func(pod *corev1.Pod) {
+		for _, key := range []string{corev1.PodDeletionCost, v1alpha1.AnnotationDeletionCost} {
+			if change.Cost == 0 {
+				delete(pod.Annotations, key)
+			} else {
+				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, strconv.Itoa(int(change.Cost)))
+			}
+		}
+	})
+	return err
+}

@@ -1,0 +1,120 @@
+package scaledown
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// A ReplicaSet deletes the pods of lowest cost first, and a pod without the annotation costs 0. All of our costs are below that.
+// Each follows from the pod's node alone, so it seldom has to be written again.
+const (
+	// surplusCost is added on a surplus node, which puts its pods before those of any other.
+	surplusCost = -1_000_000_000
+	// ageStep is the difference in nodes' ages that lowers the cost by one.
+	ageStep = time.Second
+)
+
+// costEpoch is when a node's pods would cost -1. Later nodes' cost less, as far as surplusCost after 31 years.
+var costEpoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// nodeCost puts the newest node first. It was launched for the replicas that came last, so a scale-in that undoes a scale-out
+// leaves it empty.
+func nodeCost(node *cluster.Node, surplus bool) int32 {
+	cost := -1 - int32(min(max(node.Machine.CreationTimestamp.Sub(costEpoch)/ageStep, 0), -surplusCost-1))
+	if surplus {
+		return cost + surplusCost
+	}
+	return cost
+}
+
+type replica struct {
+	*cluster.Pod
+	zone string
+	cost int32
+}
+
+type replicaSetKey struct{ namespace, name string }
+
+// deletionCosts returns the cost of each pod that should have one.
+func deletionCosts(snapshot *cluster.Snapshot, removable, surplus sets.Set[*cluster.Node]) map[*cluster.Pod]int32 {
+	byReplicaSet := map[replicaSetKey][]replica{}
+	for _, node := range snapshot.Nodes {
+		var cost int32
+		if removable.Has(node) {
+			cost = nodeCost(node, surplus.Has(node))
+		}
+		if isGoing(node) {
+			continue
+		}
+		for _, pod := range node.Pods {
+			if pod.Owner.Kind == cluster.KindReplicaSet && !pod.CustomOwner && pod.Moves() {
+				key := replicaSetKey{pod.Namespace, pod.Owner.Name}
+				byReplicaSet[key] = append(byReplicaSet[key], replica{pod, node.Zone, cost})
+			}
+		}
+	}
+	costs := map[*cluster.Pod]int32{}
+	for _, replicas := range byReplicaSet {
+		if !isOursToOrder(snapshot, replicas) {
+			continue
+		}
+		// A pod that is not Ready is deleted first whatever it costs, and its status is still changing.
+		replicas = slices.DeleteFunc(replicas, func(r replica) bool { return !r.Ready })
+		for _, r := range withoutLastReplicas(replicas) {
+			costs[r.Pod] = r.cost
+		}
+	}
+	return costs
+}
+
+// isOursToOrder is true for a ReplicaSet that scales, unless someone else orders any of its pods. Annotating the pods of all
+// the others would be a write for each pod, for nothing. Our own annotations carry the knowledge across a restart.
+func isOursToOrder(snapshot *cluster.Snapshot, replicas []replica) bool {
+	scales := snapshot.Controllers[replicas[0].Workload()].Rescaled
+	for _, r := range replicas {
+		_, ours := cluster.OurDeletionCost(r.Annotations)
+		if _, set := r.Annotations[corev1.PodDeletionCost]; set && !ours {
+			return false
+		}
+		scales = scales || ours
+	}
+	return scales
+}
+
+// evenShare is how much of an even spread each zone keeps, for pods that ask for one.
+const evenShare = 0.7
+
+// withoutLastReplicas leaves out the pods that a scale-in should keep longest. Costs override the ReplicaSet's own preference
+// for spreading, so two of these are in different zones, or failing that on different nodes.
+func withoutLastReplicas(replicas []replica) []replica {
+	if len(replicas) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(replicas, func(a, b replica) int {
+		return cmp.Or(cmp.Compare(b.cost, a.cost), a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
+	})
+	perZone, most := 1, 2
+	if len(replicas[0].Shape.Spread) > 0 {
+		zones := lo.UniqBy(replicas, func(r replica) string { return r.zone })
+		perZone, most = max(int(evenShare*float64(len(replicas)/len(zones))), 1), len(replicas)
+	}
+	var last []replica
+	inZone := map[string]int{}
+	for _, r := range replicas {
+		if inZone[r.zone] < perZone && len(last) < most {
+			inZone[r.zone]++
+			last = append(last, r)
+		}
+	}
+	if i := slices.IndexFunc(replicas, func(r replica) bool { return r.NodeName != last[0].NodeName }); len(last) < 2 && i >= 0 {
+		last = append(last, replicas[i])
+	}
+	return slices.DeleteFunc(slices.Clone(replicas), func(r replica) bool { return slices.Contains(last, r) })
+}

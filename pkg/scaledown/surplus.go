@@ -1,0 +1,114 @@
+package scaledown
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+)
+
+// These keep the taint from coming and going with every pod.
+const (
+	// roomToStay is the share of a surplus node's pods that the others must still have room for. It takes all of them to become so.
+	roomToStay = 0.5
+	// headStart is how much emptier another node must be to take a surplus node's place, as a share of its size.
+	headStart = 0.15
+)
+
+// surplusNodes returns the nodes that should empty. Each NodeSource is taken by itself, since pods seldom may move between them.
+func surplusNodes(snapshot *cluster.Snapshot, removable sets.Set[*cluster.Node]) sets.Set[*cluster.Node] {
+	bySource := map[string][]*cluster.Node{}
+	for node := range snapshot.Machines() {
+		if node.Phase == cluster.Open {
+			bySource[node.Source] = append(bySource[node.Source], node)
+		}
+	}
+	surplus := sets.New[*cluster.Node]()
+	for _, nodes := range bySource {
+		surplus.Insert(surplusAmong(nodes, removable)...)
+	}
+	return surplus
+}
+
+// nodeLoad measures a node in average pods.
+type nodeLoad struct {
+	*cluster.Node
+	// pods is what its pods come to, and room how many more it could take.
+	pods, room float64
+	// rank is lowest for the node that should empty first.
+	rank float64
+}
+
+// surplusAmong takes the emptiest nodes for as long as the rest have room for their pods. It looks at resources alone, since a
+// wrong hint costs little: a pod that fits nowhere else still goes to a surplus node.
+func surplusAmong(nodes []*cluster.Node, removable sets.Set[*cluster.Node]) (surplus []*cluster.Node) {
+	average := averagePod(nodes)
+	loads := lo.Map(nodes, func(node *cluster.Node, _ int) nodeLoad { return loadOf(node, average) })
+	slices.SortStableFunc(loads, func(a, b nodeLoad) int {
+		return cmp.Or(cmp.Compare(a.rank, b.rank), b.Machine.CreationTimestamp.Compare(a.Machine.CreationTimestamp.Time))
+	})
+	room := lo.SumBy(loads, func(load nodeLoad) float64 { return load.room })
+	for _, load := range loads {
+		needed := 1.0
+		if isTainted(load.Node) {
+			needed = roomToStay
+		}
+		if !removable.Has(load.Node) || room-load.room < needed*load.pods || len(surplus) == len(nodes)-1 {
+			continue
+		}
+		room -= load.room + load.pods
+		surplus = append(surplus, load.Node)
+	}
+	return surplus
+}
+
+func loadOf(node *cluster.Node, average catalog.Resources) nodeLoad {
+	var moving catalog.Resources
+	// staying counts the pods that neither end by themselves nor go in a scale-in, and so would have to be evicted.
+	staying := 0
+	for _, pod := range node.Pods {
+		if !pod.Moves() {
+			continue
+		}
+		moving = moving.Add(pod.Shape.Requests)
+		if _, ordered := cluster.OurDeletionCost(pod.Annotations); !ordered && !pod.IsJob() {
+			staying++
+		}
+	}
+	free := node.Allocatable.Sub(node.Requested)
+	load := nodeLoad{
+		Node: node,
+		pods: max(ratio(moving.MilliCPU, average.MilliCPU), ratio(moving.Memory, average.Memory)),
+		room: max(math.Floor(min(ratio(free.MilliCPU, average.MilliCPU), ratio(free.Memory, average.Memory), float64(free.Pods))), 0),
+	}
+	used := (ratio(moving.MilliCPU, node.Allocatable.MilliCPU) + ratio(moving.Memory, node.Allocatable.Memory)) / 2
+	load.rank = used + float64(staying)*ratio(average.MilliCPU, node.Allocatable.MilliCPU)
+	if isTainted(node) {
+		load.rank -= headStart
+	}
+	if node.Machine.Is(v1alpha1.ConditionOutdated) {
+		load.rank-- // It has to go anyway.
+	}
+	return load
+}
+
+func averagePod(nodes []*cluster.Node) catalog.Resources {
+	var sum catalog.Resources
+	for _, node := range nodes {
+		for _, pod := range node.Pods {
+			if pod.Moves() {
+				sum = sum.Add(pod.Shape.Requests)
+			}
+		}
+	}
+	count := max(sum.Pods, 1)
+	return catalog.Resources{MilliCPU: sum.MilliCPU / count, Memory: sum.Memory / count}
+}
+
+func ratio(part, whole int64) float64 { return float64(part) / float64(max(whole, 1)) }

@@ -1,0 +1,52 @@
+package scheduling
+
+import (
+	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
+)
+
+// While demand grows steadily, a node for just the few pods that are pending would soon be followed by another. Small nodes
+// lose much of their size to overhead, and every pod waits for a boot. So the planned nodes are made larger.
+
+// withRoomForGrowth repeats the best attempt with larger nodes, unless that would leave a pod out.
+func withRoomForGrowth(p *problem, best *outcome) *outcome {
+	grows := func(machine *Machine) bool { return lo.HasKey(p.snapshot.Growth, machine.Source.Name) }
+	if !lo.SomeBy(best.machines, grows) {
+		return best
+	}
+	params := best.params
+	params.forGrowth = true
+	if larger := attempt(p, params); larger != nil && larger.placesAsMany(best) {
+		return larger
+	}
+	return best
+}
+
+// enlarge shares out among the bins the room that their NodeSource's growth calls for, less what it has or gets anyway.
+func enlarge(p *problem, bins []offerindex.PackedBin) {
+	if p.index.ShortOfAddresses() {
+		return
+	}
+	limitsLeft := p.index.Remaining()
+	for source, indexes := range lo.GroupBy(lo.Range(len(bins)), func(i int) *cluster.NodeSource { return bins[i].Source() }) {
+		room := p.snapshot.Growth[source.Name].Room()
+		if room.MilliCPU == 0 {
+			continue
+		}
+		share := 1 - p.snapshot.FreeRoom(source.Name, room)
+		nodes := 0
+		for _, i := range indexes {
+			share -= float64(bins[i].Copies) * bins[i].InVCPUs() / cluster.InVCPUs(room.MilliCPU, room.Memory)
+			nodes += bins[i].Copies
+		}
+		if share <= 0 {
+			continue
+		}
+		share /= float64(nodes)
+		for _, i := range indexes {
+			bins[i].Enlarge(int64(share*float64(room.MilliCPU)), int64(share*float64(room.Memory)), limitsLeft)
+		}
+	}
+}
