@@ -6,7 +6,6 @@ import (
 
 // When a node may be consolidated.
 const (
-	// cooldownAfterMove is how long a pod that an action has moved is not moved again to save money.
 	// cooldownAfterMove is how long a pod that an action has moved is not moved again to save money, unless its node is surplus.
 	cooldownAfterMove = 15 * time.Minute
 	// defaultQuiet stands in for consolidateAfter on a node that has pods to move.
