@@ -142,11 +142,13 @@ func (a api) Delete(ctx context.Context, object client.Object, options ...client
 
 func (a api) Patch(ctx context.Context, object client.Object, patch client.Patch, _ ...client.PatchOption) error {
 	return a.patch(ctx, object, func(stored, sent client.Object) client.Object {
-		switch sent.(type) {
+		switch sent := sent.(type) {
 		case *corev1.Pod: // The controller may know only a part of it.
 			merged := &corev1.Pod{}
 			lo.Must0(json.Unmarshal(lo.Must(jsonpatch.MergePatch(lo.Must(json.Marshal(stored)), lo.Must(patch.Data(object)))), merged))
 			return merged
+		case *corev1.Node:
+			a.mutateSent(sent)
 		case *v1alpha1.Provisioner, v1alpha1.Pool:
 			if !equality.Semantic.DeepEqual(store.SpecOf(sent).Interface(), store.SpecOf(a.controllerCopy(stored)).Interface()) {
 				a.fail(othersUntouched, "the spec of %s was changed", sent.GetName())

@@ -36,6 +36,8 @@ const (
 	noneLeftReleased  invariant = "no released pod is left behind"
 	launchesBounded   invariant = "one cause costs few fruitless launches"
 	othersRun         invariant = "pods that have nothing to do with a cause run"
+	usersCostsStay    invariant = "a user's own deletion cost is never changed"
+	hintsBlockNoPod   invariant = "no hint keeps a pod pending"
 	settles           invariant = "the cluster settles"
 )
 
@@ -109,6 +111,9 @@ func (w *world) checkWrite(before, after client.Object) {
 		old, _ := before.(*corev1.Pod)
 		current, _ := after.(*corev1.Pod)
 		w.followPod(old, current)
+		if w.audit.controllerActs && old != nil && current != nil {
+			w.checkDeletionCost(old, current)
+		}
 	case *corev1.Node:
 		old, _ := before.(*corev1.Node)
 		w.checkTaints(old, object)

@@ -40,11 +40,13 @@ const (
 	jobEnded           occurrence = "a Job's pod succeeds"
 	triggerFired       occurrence = "a fault or a user meets the start of a drain"
 
-	consolidated occurrence = "a node is drained to save money"
-	podReleased  occurrence = "a pod is released from its ReplicaSet"
-	podRestored  occurrence = "a released pod is given back"
-	steered      occurrence = "a node is tainted to steer a successor"
-	outOfService occurrence = "a node is put out of service"
+	consolidated  occurrence = "a node is drained to save money"
+	podReleased   occurrence = "a pod is released from its ReplicaSet"
+	podRestored   occurrence = "a released pod is given back"
+	steered       occurrence = "a node is tainted to steer a successor"
+	markedSurplus occurrence = "a node is tainted as surplus"
+	costWritten   occurrence = "the controller sets or removes a deletion cost"
+	outOfService  occurrence = "a node is put out of service"
 )
 
 // allOccurrences is what a long campaign must have met, or it would prove less than it claims.
@@ -59,10 +61,11 @@ var allOccurrences = append([]occurrence{
 	writeFailed, readFailed, replyLost, writeConflicts, cacheLags, callSlow, callsOverlap, restarted,
 	rescaled, provisionerEdited, provisionerDeleted, poolEdited, poolDeleted, nodeDeleted, forcedAway, evictionRefused, groupUpgraded,
 	provisionerRenamed, rolledOut, workloadDeleted, neverReady, jobEnded, triggerFired,
-	consolidated, podReleased, podRestored, steered, outOfService,
+	consolidated, podReleased, podRestored, steered, markedSurplus, costWritten, outOfService,
 	oneMachineEach, othersUntouched, limitsHold, poolBounds, disruptionBudgets,
 	evictedBeforeEnd, protection, gracePeriods, volumesDetach, targetsDrain, podsFit,
-	staysUp, jobsFinish, staysSpread, aQuarterAtMost, noneLeftReleased, launchesBounded, othersRun, settles,
+	staysUp, jobsFinish, staysSpread, aQuarterAtMost, noneLeftReleased, launchesBounded, othersRun,
+	usersCostsStay, hintsBlockNoPod, settles,
 }, lo.Map(interferences, func(n *interference, _ int) occurrence { return n.name })...)
 
 func (w *world) count(what occurrence) { w.happened[what]++ }

@@ -145,6 +145,9 @@ func (w *world) checkTaints(before, after *corev1.Node) {
 	if !hasTaint(before, v1alpha1.TaintSteering) && hasTaint(after, v1alpha1.TaintSteering) {
 		w.count(steered)
 	}
+	if !hasTaint(before, v1alpha1.TaintSurplus) && hasTaint(after, v1alpha1.TaintSurplus) {
+		w.count(markedSurplus)
+	}
 	if isOutOfService(before) || !isOutOfService(after) {
 		return
 	}

@@ -271,7 +271,7 @@ func (w *world) shrinkPod(pod *corev1.Pod) { w.resizePod(pod, 100) }
 func (w *world) growPod(pod *corev1.Pod) {
 	const more = 400
 	node := store.Named[*corev1.Node](w.store, pod.Spec.NodeName)
-	if node == nil || len(node.Spec.Taints) > 0 || node.Spec.Unschedulable || w.nodeInfoOf(node, w.podsOn(node.Name)).cpu < more {
+	if node == nil || !hasOnlyHints(node) || node.Spec.Unschedulable || w.nodeInfoOf(node, w.podsOn(node.Name)).cpu < more {
 		return
 	}
 	w.resizePod(pod, requestedCPU(pod)+more)

@@ -45,6 +45,10 @@ const (
 	hidesDaemons
 	// hidesBackoff hides the record of what was fruitless.
 	hidesBackoff
+	// claimsCosts shows every deletion cost as one that the controller has written.
+	claimsCosts
+	// hardensSurplus turns the surplus taint into a NoSchedule one on its way to the API server.
+	hardensSurplus
 )
 
 func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
@@ -62,6 +66,8 @@ func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
 		{noJobs, jobsFinish, 2},
 		{noSpread, staysSpread, 10},
 		{forgetsReleases, noneLeftReleased, 9},
+		{claimsCosts, usersCostsStay, 1},
+		{hardensSurplus, hintsBlockNoPod, 1},
 	} {
 		t.Run(string(c.want), func(t *testing.T) {
 			var broken *violation
@@ -174,6 +180,15 @@ func (w *world) mutatePod(pod *corev1.Pod) {
 		pod.Annotations[v1alpha1.AnnotationSafeToEvict] = "true"
 	case w.mutation == forgetsReleases && !w.audit.releasedBy[pod.Name].Equal(w.controller.started):
 		delete(pod.Annotations, v1alpha1.AnnotationReleased)
+	case w.mutation == claimsCosts && deletionCost(pod) != 0:
+		pod.Annotations[v1alpha1.AnnotationDeletionCost] = pod.Annotations[corev1.PodDeletionCost]
+	}
+}
+
+// mutateSent changes a Node that the controller writes.
+func (w *world) mutateSent(node *corev1.Node) {
+	if i := slices.IndexFunc(node.Spec.Taints, isSurplusTaint); i >= 0 && w.mutation == hardensSurplus {
+		node.Spec.Taints[i].Effect = corev1.TaintEffectNoSchedule
 	}
 }
 

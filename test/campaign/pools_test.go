@@ -69,7 +69,7 @@ func (w *world) resizePool(pool v1alpha1.Pool) {
 	switch pick(w, "autoscaled", "autoscaled", "autoscaled", "autoscaled", "fixed", "fixed", "fixed", "elsewhere") {
 	case "autoscaled":
 		spec.Autoscaling = &v1alpha1.PoolAutoscaling{
-			Weight: pick[int32](w, 0, 20, 20), Consolidation: v1alpha1.ConsolidateWhenCheaper, ConsolidateAfter: "30s",
+			Weight: pick[int32](w, 0, 20, 20), Consolidation: v1alpha1.ConsolidateWhenCheaper, ConsolidateAfter: w.consolidateAfter,
 			Budgets: []v1alpha1.Budget{{Nodes: pick(w, "1", "30%", "100%")}},
 		}
 	case "fixed":

@@ -127,6 +127,7 @@ func (w *world) newProvisioner() *v1alpha1.Provisioner {
 	w.provisionersMade++
 	p := Provisioner(fmt.Sprint("team", w.provisionersMade)).Provisioner
 	p.Status = v1alpha1.ProvisionerStatus{}
+	p.Spec.Disruption.ConsolidateAfter = w.consolidateAfter
 	return p
 }
 

@@ -81,20 +81,27 @@ func (w *world) schedule() {
 
 // place reports whether a node was found for a pod.
 func (w *world) place(pod *corev1.Pod, nodes []*nodeInfo) bool {
-	zone := w.zoneOf(claimOf(pod))
-	open := lo.Filter(nodes, func(s *nodeInfo, _ int) bool {
-		return !s.Spec.Unschedulable && s.fits(pod) && spreads(pod, s, nodes) && (zone == "" || zone == s.Labels[corev1.LabelTopologyZone])
-	})
+	open := lo.Filter(nodes, func(s *nodeInfo, _ int) bool { return w.admits(s, pod, nodes) })
 	best := w.bestNode(pod, open, nodes)
 	if best == nil {
+		w.checkUnplaced(pod, nodes)
 		w.markUnschedulable(pod)
 		return false
+	}
+	if isAvoided(best.Node) {
+		w.count(hintsBlockNoPod)
 	}
 	if w.provision(pod, best.Node) {
 		pod = w.bind(pod, best.Name)
 	}
 	best.add(pod)
 	return true
+}
+
+// admits reports whether a node passes all of the scheduler's filters for a pod.
+func (w *world) admits(s *nodeInfo, pod *corev1.Pod, nodes []*nodeInfo) bool {
+	zone := w.zoneOf(claimOf(pod))
+	return !s.Spec.Unschedulable && s.fits(pod) && spreads(pod, s, nodes) && (zone == "" || zone == s.Labels[corev1.LabelTopologyZone])
 }
 
 func (w *world) markUnschedulable(pod *corev1.Pod) {
@@ -110,7 +117,8 @@ func (w *world) markUnschedulable(pod *corev1.Pod) {
 }
 
 // bestNode scores the nodes that could take a pod, by their free CPU and by how few of its workload's pods they and their
-// zones have. As in kube-scheduler, spreading is only one score among others, for which chance stands here.
+// zones have. As in kube-scheduler, spreading is only one score among others, for which chance stands here, and a
+// PreferNoSchedule taint weighs half as much again as spreading.
 func (w *world) bestNode(pod *corev1.Pod, open, nodes []*nodeInfo) *nodeInfo {
 	inZone := podsByZone(pod, nodes)
 	crowding := lo.Map(open, func(s *nodeInfo, _ int) int { return s.replicasOf(pod) + inZone[s.Labels[corev1.LabelTopologyZone]] })
@@ -118,6 +126,9 @@ func (w *world) bestNode(pod *corev1.Pod, open, nodes []*nodeInfo) *nodeInfo {
 	highest := -1
 	for i, s := range open {
 		score := int(100*s.cpu/s.Status.Allocatable.Cpu().MilliValue()) + 200*(1+lo.Min(crowding))/(1+crowding[i]) + w.random.IntN(150)
+		if !isAvoided(s.Node) {
+			score += 300
+		}
 		if score > highest {
 			best, highest = s, score
 		}

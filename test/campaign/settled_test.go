@@ -43,7 +43,7 @@ func (w *world) unsettled() string {
 			_, held := node.Annotations[v1alpha1.AnnotationHold]
 			_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
 			cordoned := node.Spec.Unschedulable && !w.audit.cordonedByHand[node.Name]
-			unless(node.DeletionTimestamp == nil && !held && !excluded && !cordoned && len(node.Spec.Taints) == 0, "%s is a %s",
+			unless(node.DeletionTimestamp == nil && !held && !excluded && !cordoned && hasOnlyHints(node), "%s is a %s",
 				node.Name, summary(node))
 			unless(slices.Contains(nodes, node.Name), "%s has no Machine", node.Name)
 		}

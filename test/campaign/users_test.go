@@ -57,6 +57,9 @@ func (w *world) addWorkload() {
 	}
 	pod := w.podTemplate(load.name, load.kind)
 	w.addRule(pod, load.rule)
+	if w.workloadsMade%5 == 0 {
+		pod.Annotate(corev1.PodDeletionCost, pick(w, usersCosts...))
+	}
 	w.deploy(load, pod)
 }
 
@@ -121,7 +124,11 @@ func (w *world) scale(load *workload, replicas int) {
 }
 
 func (w *world) rescale() {
-	w.scale(w.service(), pick(w, 1, w.random.IntN(maxReplicas+1), w.random.IntN(maxReplicas+1)))
+	load := w.service()
+	if w.random.IntN(4) == 0 {
+		w.setDeletionCost(load)
+	}
+	w.scale(load, pick(w, 1, w.random.IntN(maxReplicas+1), w.random.IntN(maxReplicas+1)))
 }
 
 // shrink leaves room for consolidation to win back.

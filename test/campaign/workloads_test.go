@@ -182,14 +182,15 @@ func (w *world) runReplicaSet(set *appsv1.ReplicaSet) {
 		w.store.Save(w.newPod(template))
 	}
 	slices.SortStableFunc(owned, func(a, b *corev1.Pod) int {
-		return cmp.Or(cmp.Compare(progress(b), progress(a)), a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
+		return cmp.Or(cmp.Compare(progress(b), progress(a)), cmp.Compare(deletionCost(b), deletionCost(a)),
+			a.CreationTimestamp.Compare(b.CreationTimestamp.Time))
 	})
 	for _, surplus := range lo.Drop(owned, wanted) {
 		w.store.Delete(surplus)
 	}
 }
 
-// progress ranks the pods of a ReplicaSet, which deletes the lowest first.
+// progress ranks the pods of a ReplicaSet, which deletes the lowest first. Among equals it goes by their deletion costs.
 func progress(pod *corev1.Pod) int {
 	return lo.Count([]bool{pod.Spec.NodeName != "", pod.Status.Phase == corev1.PodRunning, isHealthy(pod)}, true)
 }

@@ -50,6 +50,8 @@ type world struct {
 	workloadsMade, provisionersMade int
 	// poolNames are those of the pools that the user makes, edits and deletes. Half of the seeds have none.
 	poolNames []v1alpha1.PoolRef
+	// consolidateAfter is that of all Provisioners and pools. Half of the seeds leave it unset.
+	consolidateAfter v1alpha1.Duration
 	// interfering lists the interferences in force, and isolated is set while one of them runs with no other fault.
 	interfering []activeInterference
 	isolated    *isolatedRun
@@ -131,6 +133,9 @@ func newWorld(t *testing.T, seed uint64, broken mutation) *world {
 		w.addBalancer()
 	}
 	w.sim.SetHooks(w.hooks())
+	if seed%4 < 2 {
+		w.consolidateAfter = "30s"
+	}
 	w.populate(seed%2 == 1)
 	w.startController()
 	t.Cleanup(func() {
