@@ -37,6 +37,8 @@ type Options struct {
 	Dir string
 	// ProgramDir holds the control plane's programs. When it is empty they come from KUBEBUILDER_ASSETS or PATH.
 	ProgramDir string
+	// ProgramEnv is added to those programs' environment.
+	ProgramEnv []string
 	// Region is the account's. The default is us-east-1.
 	Region string
 	// Unreachable names the services, such as pricing and iam, whose calls hang until the faults are cleared.
@@ -89,7 +91,7 @@ func Start(ctx context.Context, options Options) (*Sandbox, error) {
 	options.NodeGracePeriod = cmp.Or(options.NodeGracePeriod, controlplane.DefaultNodeGracePeriod)
 	plane, err := controlplane.Start(ctx, controlplane.Options{
 		Dir: options.Dir, ProgramDir: options.ProgramDir, CRDs: options.CRDs, NodeGracePeriod: options.NodeGracePeriod,
-		Scheduler: true, ControllerManager: true,
+		Scheduler: true, ControllerManager: true, Env: options.ProgramEnv,
 	})
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,6 +46,8 @@ type Options struct {
 	CRDs []*apiextensionsv1.CustomResourceDefinition
 	// NodeGracePeriod is how long a Node may be silent before it counts as unreachable.
 	NodeGracePeriod time.Duration
+	// Env is added to each program's environment.
+	Env []string
 }
 
 // ControlPlane is a running control plane.
@@ -229,7 +232,8 @@ func (c *ControlPlane) run(name string, arguments []string) (err error) {
 	}
 	c.running[name].Kill()
 	c.running[name], err = process.Start(process.Spec{
-		Name: name, Path: c.programs[name], Args: arguments, Env: environment, Log: c.LogFile(name), OnCrash: c.end,
+		Name: name, Path: c.programs[name], Args: arguments, Env: slices.Concat(environment, c.options.Env),
+		Log: c.LogFile(name), OnCrash: c.end,
 	})
 	return err
 }

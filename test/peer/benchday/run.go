@@ -84,7 +84,8 @@ func playAll(ctx context.Context, runs []*dayRun, stagger time.Duration) (report
 }
 
 func (r *dayRun) startSandbox(ctx context.Context) (err error) {
-	options := sandbox.Options{Dir: r.dir, BootDelay: bootDelay, PodTimes: kubelet.DefaultPodTimes}
+	// With one thread each, the control plane's programs use less CPU, and one sandbox's burst cannot take every core.
+	options := sandbox.Options{Dir: r.dir, BootDelay: bootDelay, PodTimes: kubelet.DefaultPodTimes, ProgramEnv: []string{"GOMAXPROCS=1"}}
 	if err := r.contender.configure(&options); err != nil {
 		return err
 	}
