@@ -101,7 +101,7 @@ func TestConsolidation(t *testing.T) {
 		c.WhenUnsatisfiable = corev1.ScheduleAnyway
 	})
 	zonal := movable("web").Requests("100m", "").Spread(corev1.LabelTopologyZone)
-	run(t, map[string]scenario{
+	runUnchanged(t, map[string]scenario{
 		"one large node splits into two that cost less": {
 			objects:  append(objects{unbudgeted("default")}, oversized...),
 			actions:  []string{"Underutilized: a -> c5.large c5.xlarge"},
@@ -149,6 +149,15 @@ func TestConsolidation(t *testing.T) {
 			objects: objects{
 				unbudgeted("default"), Machine("a", "c5.large", ZoneA), movable("plain").Requests("500m", "").On("a"),
 				Machine("b", "c5.large", ZoneA), movable("cheap").Requests("500m", "").Annotate(corev1.PodDeletionCost, "-100").On("b"),
+			},
+			actions: []string{"Underutilized: b"},
+		},
+		"a deletion cost of our own counts for nothing": {
+			objects: objects{
+				unbudgeted("default"), Machine("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA),
+				movable("ours").Requests("500m", "").On("a").
+					Annotate(corev1.PodDeletionCost, "-1000000").Annotate(v1alpha1.AnnotationDeletionCost, "-1000000"),
+				movable("cheap").Requests("500m", "").Annotate(corev1.PodDeletionCost, "-100").On("b"),
 			},
 			actions: []string{"Underutilized: b"},
 		},
@@ -358,7 +367,7 @@ func TestSpot(t *testing.T) {
 			provisioner.Spec.Requirements[0].MinValues = test.minValues
 			cache := State(state.Options{}, provisioner, Machine("a", "c5.large", ZoneA).PaidAs(test.paidAs), running("a", "1900m"))
 			cache.SetCatalog(prices)
-			snapshot := cache.Snapshot(Now, cluster.DefaultPolicy())
+			snapshot := unchangedFor(longUnchanged, cache.Snapshot(Now, cluster.DefaultPolicy()))
 			var got []string
 			for _, action := range disruption.Decide(snapshot).Actions {
 				got = lo.Map(action.Replacements[0].Candidates, func(c v1alpha1.Candidate, _ int) string { return c.InstanceType })

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -84,6 +85,24 @@ func run(t *testing.T, scenarios map[string]scenario) {
 	for name, s := range scenarios {
 		t.Run(name, func(t *testing.T) { s.check(t, Snapshot(s.objects...)) })
 	}
+}
+
+// longUnchanged is how long a node's pods must stay for the smallest savings to be taken.
+const longUnchanged = 16 * time.Hour
+
+// runUnchanged is run for clusters that have been at rest for long.
+func runUnchanged(t *testing.T, scenarios map[string]scenario) {
+	for name, s := range scenarios {
+		t.Run(name, func(t *testing.T) { s.check(t, unchangedFor(longUnchanged, Snapshot(s.objects...))) })
+	}
+}
+
+// unchangedFor sets how long the pods of every node have been unchanged.
+func unchangedFor(age time.Duration, snapshot *cluster.Snapshot) *cluster.Snapshot {
+	for _, node := range snapshot.Nodes {
+		node.PodsChanged = snapshot.Now.Add(-age)
+	}
+	return snapshot
 }
 
 func (s scenario) check(t *testing.T, snapshot *cluster.Snapshot) *disruption.Decision {

@@ -28,7 +28,7 @@ func TestJudgeWeighsTheSavingAgainstTheDisruptionCost(t *testing.T) {
 	}}
 	old := func() *candidate {
 		node := &cluster.Node{Source: source.Name, Machine: &v1alpha1.Machine{}, Price: 0.192, Cost: 0.192}
-		return &candidate{Node: node, source: source, evictions: 6, estimate: estimate{evictionCost: 0.016, savingLasts: time.Hour}}
+		return &candidate{Node: node, source: source, evictions: 6, estimate: estimate{evictionCost: 0.048, savingLasts: time.Hour}}
 	}
 	replaceWith := func(planned *cluster.Offering) *judgement {
 		machine := &scheduling.Machine{Source: source.NodeSource, Offering: planned, Candidates: []v1alpha1.Candidate{
@@ -43,8 +43,8 @@ func TestJudgeWeighsTheSavingAgainstTheDisruptionCost(t *testing.T) {
 	if j.accepted == nil {
 		t.Fatalf("the cheap replacement is refused: %+v", j.refused)
 	}
-	if math.Abs(j.saving.Bill-0.132) > negligible || math.Abs(j.disruptionCost-0.0404) > negligible {
-		t.Errorf("got a saving of %v and a disruption cost of %v, want 0.132 and 0.0404", j.saving.Bill, j.disruptionCost)
+	if math.Abs(j.saving.Bill-0.132) > negligible || math.Abs(j.disruptionCost-0.1044) > negligible {
+		t.Errorf("got a saving of %v and a disruption cost of %v, want 0.132 and 0.1044", j.saving.Bill, j.disruptionCost)
 	}
 	if got := j.accepted.Machines[0].Candidates; len(got) != 1 || got[0].InstanceType != "cheap" {
 		t.Errorf("the accepted plan may launch %v, want only the cheap type", got)

@@ -91,15 +91,18 @@ func TestAQuarterOfAWorkloadMayBeAway(t *testing.T) {
 
 func TestASmallSavingWaitsUntilItIsLikelyToLast(t *testing.T) {
 	// The saving is a quarter of the node's cost.
-	for unchanged, goes := range map[time.Duration]bool{time.Minute: false, 20 * time.Minute: true} {
-		want := scenario{verdicts: map[string]string{"a": "SavingTooSmall: in the 15 minutes that it is likely to last"}}
-		if goes {
-			want = scenario{actions: []string{"Underutilized: a -> c5.large c5.xlarge"}}
-		}
-		decision := want.check(t, Snapshot(unbudgeted("default"), Machine("a", "c5.2xlarge", ZoneA),
-			movable("big").Requests("3", "3Gi").On("a"), movable("small").Requests("1", "1Gi").With(created(unchanged)).On("a")))
-		if !goes && decision.Next.Sub(Now) != 4*time.Minute {
-			t.Errorf("the next decision is due at %v, want in 4 minutes", decision.Next)
+	for unchanged, c := range map[time.Duration]struct {
+		want scenario
+		due  time.Duration
+	}{
+		time.Minute:   {scenario{verdicts: map[string]string{"a": "NothingCheaper: worth the evictions"}}, 9 * time.Minute},
+		time.Hour:     {scenario{verdicts: map[string]string{"a": "SavingTooSmall: in the 60 minutes that it is likely"}}, 3 * time.Hour},
+		4 * time.Hour: {want: scenario{actions: []string{"Underutilized: a -> c5.large c5.xlarge"}}},
+	} {
+		decision := c.want.check(t, unchangedFor(unchanged, Snapshot(unbudgeted("default"), Machine("a", "c5.2xlarge", ZoneA),
+			movable("big").Requests("3", "3Gi").On("a"), movable("small").Requests("1", "1Gi").On("a"))))
+		if due := decision.Next.Sub(Now); c.due > 0 && due != c.due {
+			t.Errorf("after %v the next decision is due in %v, want %v", unchanged, due, c.due)
 		}
 	}
 }
@@ -200,7 +203,7 @@ func TestAMergeIsFoundUnderABudgetOfOne(t *testing.T) {
 			Machine("b", "c5.large", ZoneA), running("b", "1"), Machine("c", "c5.large", ZoneA), running("c", "1"),
 		}
 	}
-	run(t, map[string]scenario{
+	runUnchanged(t, map[string]scenario{
 		"one":  {objects: pair("1"), actions: []string{"Underutilized: b c -> c5.xlarge"}},
 		"none": {objects: pair("0")},
 	})

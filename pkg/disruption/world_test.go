@@ -63,7 +63,7 @@ func (w *world) bill() float64 {
 // decide lets the nodes settle first, for so long that small savings pay back.
 func (w *world) decide() *disruption.Decision {
 	w.snapshot()
-	w.now = w.now.Add(time.Hour)
+	w.now = w.now.Add(longUnchanged)
 	return disruption.Decide(w.snapshot())
 }
 

@@ -28,12 +28,17 @@ func awaitInstanceTypes(env *harness.Env, want ...string) {
 	})
 }
 
+// hardTaints counts a node's taints, without the hint that it is surplus.
+func hardTaints(node corev1.Node) int {
+	return lo.CountBy(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key != v1alpha1.TaintSurplus })
+}
+
 func awaitVerdicts(env *harness.Env, oneOf ...string) {
 	env.Eventually("every node says why it stays", func() error {
 		return errors.Join(lo.Map(env.Nodes(), func(node corev1.Node, _ int) error {
 			verdict := node.Annotations[v1alpha1.AnnotationVerdict]
 			wanted := slices.ContainsFunc(oneOf, func(want string) bool { return strings.Contains(verdict, want) })
-			return lo.Validate(wanted && len(node.Spec.Taints) == 0, "%s has the verdict %q and the taints %v",
+			return lo.Validate(wanted && hardTaints(node) == 0, "%s has the verdict %q and the taints %v",
 				node.Name, verdict, node.Spec.Taints)
 		})...)
 	})
@@ -71,13 +76,18 @@ func TestConsolidationStopsAfterABurst(t *testing.T) {
 	steady := env.Bill()
 	env.Scale("web", 35)
 	env.AwaitRunning(35)
+	// Moving the burst's pods would not pay so soon, so it is the scale-in that must empty their node.
+	env.Eventually("all but the last two replicas have a deletion cost", func() error {
+		ordered := lo.CountBy(env.Pods(), func(pod corev1.Pod) bool { return lo.HasKey(pod.Annotations, corev1.PodDeletionCost) })
+		return lo.Validate(ordered >= 33, "%d have one", ordered)
+	})
 	env.Scale("web", 30)
 	env.Eventually("the bill is back", func() error {
 		return lo.Validate(env.Bill() <= steady+1e-9, "it is %v, not %v", env.Bill(), steady)
 	})
 	env.AwaitRunning(30)
 	// The scale-in may leave pods on the burst's node. The node that they are moved to is then left to settle.
-	awaitVerdicts(env, "NothingCheaper", "Settling")
+	awaitVerdicts(env, "NothingCheaper", "SavingTooSmall", "Settling")
 	launches := len(env.Launched())
 	env.Consistently(6*time.Second, "nothing more is replaced", func() error {
 		return harness.Count("launches", len(env.Launched()), launches)
@@ -143,7 +153,7 @@ func TestAProvisionerWithNoCapacityStarvesNoOther(t *testing.T) {
 	}
 	env.Eventually("only the Provisioner with capacity has rolled", func() error {
 		got := lo.Map(env.Nodes(), func(node corev1.Node, _ int) string {
-			return fmt.Sprint(node.Labels[v1alpha1.LabelProvisioner], node.Labels["release"], len(node.Spec.Taints))
+			return fmt.Sprint(node.Labels[v1alpha1.LabelProvisioner], node.Labels["release"], hardTaints(node))
 		})
 		return lo.Validate(lo.ElementsMatch(got, []string{"c50", "c50", "m5new0", "m5new0"}), "the nodes are %v", got)
 	})

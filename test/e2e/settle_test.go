@@ -19,7 +19,11 @@ import (
 	"github.com/fleetwright/fleetwright/test/fixtures/workloads"
 )
 
-var settleQuiet = flag.Duration("settle-quiet", time.Minute, "how long nothing may be disrupted for the bill to count as settled")
+// Once a node has been unchanged for ten minutes, its evictions are priced at what its pods' room costs, so a node that costs more
+// than twice that goes. Smaller savings take hours: the tests of the same name in pkg/disruption hold the final bill within 5%.
+const settledMultiple = 2
+
+var settleQuiet = flag.Duration("settle-quiet", 11*time.Minute, "how long nothing may be disrupted for the bill to count as settled")
 
 // consolidationRun measures how the bill of a workload comes to rest.
 type consolidationRun struct {
@@ -79,7 +83,8 @@ func (s consolidationRun) measure(limit time.Duration) {
 	})
 	s.t.Logf("settled after %.0fs at $%.3f an hour, %+.1f%% on a fresh plan's $%.3f; in all: %s",
 		last.Sub(start).Seconds(), bill, 100*(bill/fresh-1), fresh, disruptionSummary(s.Env))
-	s.Must(errors.Join(s.allRun(), lo.Validate(bill <= fresh*1.05, "the bill is more than 5%% above a fresh plan")))
+	s.Must(errors.Join(s.allRun(),
+		lo.Validate(bill <= fresh*settledMultiple, "the bill is over %d times a fresh plan's", settledMultiple)))
 }
 
 func TestTheBillSettlesAfterACut(t *testing.T) {
@@ -91,7 +96,7 @@ func TestTheBillSettlesAfterACut(t *testing.T) {
 		*deployment.Spec.Replicas = (*deployment.Spec.Replicas + 2) / 3
 		s.Scale(deployment.Name, int(*deployment.Spec.Replicas))
 	}
-	s.measure(5 * time.Minute)
+	s.measure(25 * time.Minute)
 }
 
 func TestTheBillSettlesAfterATrickle(t *testing.T) {
@@ -101,5 +106,5 @@ func TestTheBillSettlesAfterATrickle(t *testing.T) {
 		createCopies(s.Env, deployment)
 		time.Sleep(time.Duration(*deployment.Spec.Replicas) * perPod)
 	}
-	s.measure(15 * time.Minute)
+	s.measure(35 * time.Minute)
 }

@@ -175,6 +175,43 @@ func TestARelaunchBacksOffForLongerEachTime(t *testing.T) {
 	}
 }
 
+func TestForcedLaunchesBackOffOnlyOnceTheyCostHalfOfTheSaving(t *testing.T) {
+	r := newRig(t, provisioner("100%"), web("web-0", "a"), Node("theirs", "c5.large", ZoneA), Machine("a", "c5.2xlarge", ZoneA))
+	r.run(5)
+	r.expect(cluster.Leaving, "a")
+	// Each launch costs a quarter of the saving.
+	for i, want := range []int{0, 0, 1} {
+		forced := Machine(fmt.Sprint("forced-", i), "c5.large", ZoneA).Launched().Awaiting(web("web-0", ""), 1)
+		forced.CreationTimestamp = metav1.NewTime(r.clock.Now())
+		r.add(forced)
+		r.run(3)
+		if records := r.env.Snapshot().NodeSource("default").Fruitless(); len(records) != want {
+			t.Fatalf("after %d launches the records are %+v, want %d", i+1, records, want)
+		}
+	}
+}
+
+func TestManyEvictionsRaiseThePriceOfTheNext(t *testing.T) {
+	for podsPerNode, want := range map[int]cluster.Phase{1: cluster.Chosen, 50: cluster.Open} {
+		r := newRig(t, provisioner("100%"), Node("theirs", "c5.4xlarge", ZoneA))
+		drained := []string{"a", "b", "c"}
+		for _, name := range drained {
+			r.add(Machine(name, "c5.2xlarge", ZoneA))
+			for i := range podsPerNode {
+				r.add(Pod(fmt.Sprint(name, i)).Requests("10m", "").Annotate(v1alpha1.AnnotationSafeToEvict, "true").On(name))
+			}
+		}
+		r.run(15)
+		r.expect(cluster.Leaving, drained...)
+		for _, name := range drained {
+			r.remove(name)
+		}
+		r.add(Machine("next", "c5.2xlarge", ZoneA), web("web-0", "next").Select(v1alpha1.LabelProvisioner, "default"))
+		r.run(15)
+		r.expect(want, "next")
+	}
+}
+
 func TestADryRunOnlyReports(t *testing.T) {
 	r := newRig(t, oversized()...)
 	r.settings.DisruptionDryRun = true
@@ -198,6 +235,7 @@ func TestAnIdleClusterIsLeftAlone(t *testing.T) {
 		items = append(items, Machine(name, "c5.large", ZoneA), web(name, name))
 	}
 	r := newRig(t, items...)
+	r.rest()
 	r.run(4)
 	r.expect(cluster.Open, "stale")
 	for _, node := range r.env.Snapshot().Nodes {

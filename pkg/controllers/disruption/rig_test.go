@@ -82,6 +82,9 @@ func (r *rig) run(seconds int) {
 	}
 }
 
+// rest lets so much time pass that the smallest savings are taken.
+func (r *rig) rest() { r.clock.Step(16 * time.Hour) }
+
 func (r *rig) node(name string) *cluster.Node { return r.env.Snapshot().Node(name) }
 
 func (r *rig) replacements() []*cluster.Node {

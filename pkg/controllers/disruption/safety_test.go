@@ -28,6 +28,7 @@ func TestAMergeDrainsItsNodesInTurn(t *testing.T) {
 		p.Spec.Pricing.NodeFee, p.Spec.Disruption.ConsolidateAfter = "0.1", "0s"
 	})
 	r := newRig(t, merging, Machine("a", "c5.large", ZoneA), small("a"), Machine("b", "c5.large", ZoneA), small("b"))
+	r.rest()
 	r.run(5)
 	r.expectReplacements(1)
 	r.boot()
