@@ -36,7 +36,7 @@ func nodeCost(node *cluster.Node, surplus bool) int32 {
 
 type replica struct {
 	*cluster.Pod
-	zone string
+	node *cluster.Node
 	cost int32
 }
 
@@ -56,7 +56,7 @@ func deletionCosts(snapshot *cluster.Snapshot, removable, surplus sets.Set[*clus
 		for _, pod := range node.Pods {
 			if pod.Owner.Kind == cluster.KindReplicaSet && !pod.CustomOwner && pod.Moves() {
 				key := replicaSetKey{pod.Namespace, pod.Owner.Name}
-				byReplicaSet[key] = append(byReplicaSet[key], replica{pod, node.Zone, cost})
+				byReplicaSet[key] = append(byReplicaSet[key], replica{pod, node, cost})
 			}
 		}
 	}
@@ -65,8 +65,9 @@ func deletionCosts(snapshot *cluster.Snapshot, removable, surplus sets.Set[*clus
 		if !isOursToOrder(snapshot, replicas) {
 			continue
 		}
-		// A pod that is not Ready is deleted first whatever it costs, and its status is still changing.
-		replicas = slices.DeleteFunc(replicas, func(r replica) bool { return !r.Ready })
+		// A pod that is not Ready is deleted first whatever it costs, and its status is still changing. One on a cordoned
+		// or failing node must not count among those that a scale-in keeps.
+		replicas = slices.DeleteFunc(replicas, func(r replica) bool { return !r.Ready || r.node.Phase == cluster.Closed })
 		for _, r := range withoutLastReplicas(replicas) {
 			costs[r.Pod] = r.cost
 		}
@@ -102,18 +103,19 @@ func withoutLastReplicas(replicas []replica) []replica {
 	})
 	perZone, most := 1, 2
 	if len(replicas[0].Shape.Spread) > 0 {
-		zones := lo.UniqBy(replicas, func(r replica) string { return r.zone })
+		zones := lo.UniqBy(replicas, func(r replica) string { return r.node.Zone })
 		perZone, most = max(int(evenShare*float64(len(replicas)/len(zones))), 1), len(replicas)
 	}
 	var last []replica
 	inZone := map[string]int{}
 	for _, r := range replicas {
-		if inZone[r.zone] < perZone && len(last) < most {
-			inZone[r.zone]++
+		if inZone[r.node.Zone] < perZone && len(last) < most {
+			inZone[r.node.Zone]++
 			last = append(last, r)
 		}
 	}
-	if i := slices.IndexFunc(replicas, func(r replica) bool { return r.NodeName != last[0].NodeName }); len(last) < 2 && i >= 0 {
+	elsewhere := func(r replica) bool { return r.node != last[0].node }
+	if i := slices.IndexFunc(replicas, elsewhere); i >= 0 && !slices.ContainsFunc(last, elsewhere) {
 		last = append(last, replicas[i])
 	}
 	return slices.DeleteFunc(slices.Clone(replicas), func(r replica) bool { return slices.Contains(last, r) })

@@ -10,6 +10,8 @@
 package scaledown
 
 import (
+	"slices"
+
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -50,7 +52,7 @@ func Clear(snapshot *cluster.Snapshot) Changes { return changesTo(snapshot, nil,
 
 func changesTo(snapshot *cluster.Snapshot, surplus sets.Set[*cluster.Node], costs map[*cluster.Pod]int32) Changes {
 	var changes Changes
-	var later []PodCost
+	var onSurplus, later []PodCost
 	for _, node := range snapshot.Nodes {
 		if isGoing(node) {
 			continue
@@ -65,14 +67,16 @@ func changesTo(snapshot *cluster.Snapshot, surplus sets.Set[*cluster.Node], cost
 			held, _ := cluster.OurDeletionCost(pod.Annotations)
 			switch {
 			case held == costs[pod] || pod.Terminating():
+			case costs[pod] == 0: // It may be a replica that a scale-in must keep.
+				changes.Pods = append(changes.Pods, PodCost{pod, 0})
 			case surplus.Has(node):
-				changes.Pods = append(changes.Pods, PodCost{pod, costs[pod]})
+				onSurplus = append(onSurplus, PodCost{pod, costs[pod]})
 			default:
 				later = append(later, PodCost{pod, costs[pod]})
 			}
 		}
 	}
-	changes.Pods = append(changes.Pods, later...)
+	changes.Pods = slices.Concat(changes.Pods, onSurplus, later)
 	return changes
 }
 

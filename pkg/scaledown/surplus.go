@@ -22,10 +22,11 @@ const (
 )
 
 // surplusNodes returns the nodes that should empty. Each NodeSource is taken by itself, since pods seldom may move between them.
+// Nodes with accelerators are left out: their free CPU says nothing of their room, and must not draw other pods to them.
 func surplusNodes(snapshot *cluster.Snapshot, removable sets.Set[*cluster.Node]) sets.Set[*cluster.Node] {
 	bySource := map[string][]*cluster.Node{}
 	for node := range snapshot.Machines() {
-		if node.Phase == cluster.Open {
+		if node.Phase == cluster.Open && (node.Type == nil || len(node.Type.Accelerators().Extended) == 0) {
 			bySource[node.Source] = append(bySource[node.Source], node)
 		}
 	}
@@ -54,18 +55,38 @@ func surplusAmong(nodes []*cluster.Node, removable sets.Set[*cluster.Node]) (sur
 		return cmp.Or(cmp.Compare(a.rank, b.rank), b.Machine.CreationTimestamp.Compare(a.Machine.CreationTimestamp.Time))
 	})
 	room := lo.SumBy(loads, func(load nodeLoad) float64 { return load.room })
+	most := len(nodes) - nodesToKeep(nodes)
 	for _, load := range loads {
 		needed := 1.0
 		if isTainted(load.Node) {
 			needed = roomToStay
 		}
-		if !removable.Has(load.Node) || room-load.room < needed*load.pods || len(surplus) == len(nodes)-1 {
+		if !removable.Has(load.Node) || room-load.room < needed*load.pods || len(surplus) >= most {
 			continue
 		}
 		room -= load.room + load.pods
 		surplus = append(surplus, load.Node)
 	}
 	return surplus
+}
+
+// nodesToKeep is 2 where a service runs on several nodes. The taint outweighs kube-scheduler's preference for spreading, so with
+// one node left a deploy would put every replica there.
+func nodesToKeep(nodes []*cluster.Node) int {
+	seenOn := map[cluster.WorkloadKey]*cluster.Node{}
+	for _, node := range nodes {
+		for _, pod := range node.Pods {
+			if !pod.Moves() || pod.IsJob() {
+				continue
+			}
+			key := pod.Workload()
+			if other := seenOn[key]; other != nil && other != node {
+				return 2
+			}
+			seenOn[key] = node
+		}
+	}
+	return 1
 }
 
 func loadOf(node *cluster.Node, average catalog.Resources) nodeLoad {

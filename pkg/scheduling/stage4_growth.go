@@ -2,6 +2,8 @@ package scheduling
 
 import (
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
@@ -12,7 +14,9 @@ import (
 
 // withRoomForGrowth repeats the best attempt with larger nodes, unless that would leave a pod out.
 func withRoomForGrowth(p *problem, best *outcome) *outcome {
-	grows := func(machine *Machine) bool { return lo.HasKey(p.snapshot.Growth, machine.Source.Name) }
+	grows := func(machine *Machine) bool {
+		return lo.HasKey(p.snapshot.Growth, machine.Source.Name) && !lo.EveryBy(machine.Pods, onePerNode)
+	}
 	if !lo.SomeBy(best.machines, grows) {
 		return best
 	}
@@ -22,6 +26,17 @@ func withRoomForGrowth(p *problem, best *outcome) *outcome {
 		return larger
 	}
 	return best
+}
+
+// onePerNode reports whether a pod keeps its own replicas off its node, so that more of them could not use a larger one.
+func onePerNode(pod *cluster.Pod) bool {
+	shape := pod.Shape
+	repelsItself := func(term corev1.PodAffinityTerm) bool {
+		selector, err := metav1.LabelSelectorAsSelector(term.LabelSelector)
+		return err == nil && term.TopologyKey == corev1.LabelHostname && selector.Matches(shape.Labels)
+	}
+	antiAffinity := lo.FromPtr(lo.FromPtr(shape.Affinity).PodAntiAffinity)
+	return len(shape.HostPorts) > 0 || lo.SomeBy(antiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, repelsItself)
 }
 
 // enlarge shares out among the bins the room that their NodeSource's growth calls for, less what it has or gets anyway.
