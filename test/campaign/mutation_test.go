@@ -58,15 +58,15 @@ func TestTheCampaignNoticesABrokenSafeguard(t *testing.T) {
 		// from is where the search starts. A seed that has been seen to break the invariant keeps it short.
 		from uint64
 	}{
-		{freshTokens, oneMachineEach, 4},
+		{freshTokens, oneMachineEach, 6},
 		{noBudgets, disruptionBudgets, 1},
-		{noLimits, limitsHold, 20},
-		{allReady, staysUp, 4},
-		{allReady, aQuarterAtMost, 5},
-		{noJobs, jobsFinish, 2},
-		{noSpread, staysSpread, 10},
+		{noLimits, limitsHold, 24},
+		{allReady, staysUp, 6},
+		{allReady, aQuarterAtMost, 7},
+		{noJobs, jobsFinish, 8},
+		{noSpread, staysSpread, 14},
 		{forgetsReleases, noneLeftReleased, 9},
-		{claimsCosts, usersCostsStay, 1},
+		{claimsCosts, usersCostsStay, 2},
 		{hardensSurplus, hintsBlockNoPod, 1},
 	} {
 		t.Run(string(c.want), func(t *testing.T) {
