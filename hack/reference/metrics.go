@@ -57,7 +57,7 @@ func metricsPage() *page {
 	p := newPage("metrics", "Metrics and alerts", "What the controller serves at /metrics, and the alerts that come with the chart.", 8)
 	p.add("## Metrics")
 	p.add("Each name starts with `fleetwright_`, and no label grows with the number of pods or nodes. " +
-		"The metrics of Go, client-go and controller-runtime are served too.")
+		"The basic metrics of Go and client-go are served too.")
 	p.table("Name", "Type", "Description")
 	for _, d := range definitions() {
 		description := prose(d.Help)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/time/rate"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
@@ -37,6 +38,8 @@ type controller struct {
 	moves   moves
 	// unwritten are the last decision's verdicts that nodes do not carry yet.
 	unwritten []disruption.Verdict
+	// verdictPaces limits how often each node's routine verdicts are written.
+	verdictPaces map[string]*rate.Limiter
 	// watchedSince is the time of the first decision.
 	watchedSince time.Time
 	// evictions is the count for Snapshot.RecentEvictions as it stood at evictedAt. A restart forgets it.
@@ -48,7 +51,7 @@ type controller struct {
 
 // New returns the disruption loop. It runs only when the cluster changes or a deadline comes.
 func New(env loop.Env) loop.Loop {
-	c := &controller{env: env, metrics: newInstruments(env.Metrics), moves: moves{}}
+	c := &controller{env: env, metrics: newInstruments(env.Metrics), moves: moves{}, verdictPaces: map[string]*rate.Limiter{}}
 	return loop.Loop{
 		Name:  "disruption",
 		Wakes: state.PendingPods | state.BoundPods | state.Nodes | state.Machines | state.NodeSources | state.Other,

@@ -2,9 +2,12 @@ package disruption
 
 import (
 	"context"
+	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -75,11 +78,18 @@ func (c *controller) writeVerdicts(ctx context.Context) (loop.Result, error) {
 		}
 		return machines.ShowsVerdict(node, verdict)
 	})
-	count := min(len(c.unwritten), verdictsPerPass)
-	batch := c.unwritten[:count]
+	ready, paced := lo.FilterReject(c.unwritten, func(verdict disruption.Verdict, _ int) bool {
+		return !isRoutine(verdict) || c.verdictPace(verdict.Node).TokensAt(snapshot.Now) >= 1
+	})
+	count := min(len(ready), verdictsPerPass)
+	batch := ready[:count]
+	for _, verdict := range batch {
+		c.verdictPace(verdict.Node).AllowN(snapshot.Now, 1)
+	}
+	maps.DeleteFunc(c.verdictPaces, func(name string, _ *rate.Limiter) bool { return snapshot.Node(name) == nil })
 	// Those that fail are tried again after the others, or by the next decision.
-	c.unwritten = slices.Concat(c.unwritten[count:], batch)
-	return loop.Each(ctx, batch, func(verdict disruption.Verdict) (loop.Result, error) {
+	c.unwritten = slices.Concat(ready[count:], paced, batch)
+	due, err := loop.Each(ctx, batch, func(verdict disruption.Verdict) (loop.Result, error) {
 		node := snapshot.Node(verdict.Node.Name)
 		written, err := loop.PatchStatus(ctx, c.env.Client, node.Machine, func(machine *v1alpha1.Machine) {
 			machines.SetVerdict(machine, verdict, snapshot.Now)
@@ -90,11 +100,32 @@ func (c *controller) writeVerdicts(ctx context.Context) (loop.Result, error) {
 		_, err = loop.Patch(ctx, c.env.Client, node.Object, func(object *corev1.Node) {
 			machines.AnnotateVerdict(object, written.Status.Verdict)
 		})
-		if len(c.unwritten) > count {
+		if len(ready) > count {
 			return loop.RequeueNow(), err
 		}
 		return loop.Result{}, err
 	})
+	if len(paced) > 0 {
+		due = loop.Soonest(due, loop.RequeueAfter(verdictInterval/verdictBurst))
+	}
+	return due, err
+}
+
+// On a busy node, the reason to stay changes with every deploy and Job. Once verdictBurst of those have been written in quick
+// succession, the node gets one in each verdictInterval.
+const (
+	verdictBurst    = 4
+	verdictInterval = time.Minute
+)
+
+// isRoutine reports whether a verdict only says why a node that is not due to go stays.
+func isRoutine(verdict disruption.Verdict) bool { return verdict.Due == "" && verdict.Outdated == nil }
+
+func (c *controller) verdictPace(node *cluster.Node) *rate.Limiter {
+	if c.verdictPaces[node.Name] == nil {
+		c.verdictPaces[node.Name] = rate.NewLimiter(rate.Every(verdictInterval), verdictBurst)
+	}
+	return c.verdictPaces[node.Name]
 }
 
 // reportDryRun reports some of a decision's actions in their nodes' verdicts, with an event for each one that is new.
