@@ -166,8 +166,9 @@ spec:
                     maxItems: 50
                     type: array
                   consolidateAfter:
-                    description: ConsolidateAfter is how long a node's pods must have
-                      been unchanged before it is consolidated.
+                    description: |-
+                      ConsolidateAfter is how long a node's pods must have been unchanged before it is consolidated. Without it, that is 30s
+                      for a node with pods to move, and an empty node is kept only while recent launches suggest that it will be needed.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
