@@ -138,7 +138,7 @@ func TestWhichPodsAreLeftAlone(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			snapshot := snapshotOf(machine("a", ZoneA), machine("b", ZoneA), on("a", like, 3), on("b", like, 3))
-			if writes := append(scaledown.Decide(snapshot).Pods, scaledown.Clear(snapshot).Pods...); len(writes) > 0 {
+			if writes := slices.Concat(scaledown.Decide(snapshot).Pods, scaledown.Clear(snapshot).Pods); len(writes) > 0 {
 				t.Errorf("%d pods are written, want none", len(writes))
 			}
 		})

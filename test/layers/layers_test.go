@@ -70,7 +70,8 @@ func TestPackagesImportOnlyFromLowerLayers(t *testing.T) {
 
 func TestPackagesNeverReachWhatIsForbiddenToThem(t *testing.T) {
 	const (
-		pure       = module + "pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|scaledown|machines|internal|cloud$|cloud/aws/userdata)"
+		pure = module + "pkg/(apis|catalog|cluster|backoff|scheduling|disruption|drain|scaledown|" +
+			"machines|internal|cloud$|cloud/aws/userdata)"
 		controller = module + "pkg/(metrics|internal|cluster|backoff|scheduling|disruption|drain|scaledown|manifest|cloud|settings|loop)"
 	)
 	imports := importGraph(t)

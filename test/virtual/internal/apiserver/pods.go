@@ -75,7 +75,7 @@ func Bind(s *store.Store, pod *corev1.Pod, node string, annotations map[string]s
 func WithCondition(pod *corev1.Pod, condition corev1.PodCondition) *corev1.Pod {
 	changed := *pod
 	others := slices.DeleteFunc(slices.Clone(pod.Status.Conditions), func(c corev1.PodCondition) bool { return c.Type == condition.Type })
-	changed.Status.Conditions = append(others, condition)
+	changed.Status.Conditions = slices.Concat(others, []corev1.PodCondition{condition})
 	return &changed
 }
 
