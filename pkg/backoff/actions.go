@@ -2,10 +2,10 @@ package backoff
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -153,20 +153,42 @@ func EvaluateDrained(snapshot *cluster.Snapshot, action *cluster.Action) *Evalua
 // failuresToStopConsolidation is how many fruitless attempts under one source stop consolidation from launching there.
 const failuresToStopConsolidation = 2
 
-// StopsConsolidation returns the names of the sources whose new nodes fail too often for consolidation to launch another.
-func StopsConsolidation(snapshot *cluster.Snapshot) sets.Set[string] {
-	stopped := sets.New[string]()
-	for node := range snapshot.Machines() {
-		if isLikelyToFail(node, snapshot.Now) {
-			stopped.Insert(node.Source)
-		}
+// ReplacementLimits returns the most nodes that one consolidation may launch from each source whose launches have been failing.
+// The others have no entry.
+func ReplacementLimits(snapshot *cluster.Snapshot) map[string]int {
+	limits := map[string]int{}
+	// The cause of a new failure may be common to all sources. One that lasts is taken to be its source's own.
+	isNew := func(record v1alpha1.Fruitless) bool {
+		return record.Subject == v1alpha1.AllWorkloads && record.Failures >= failuresToStopConsolidation &&
+			record.Failures <= firstHourLaunches
+	}
+	allFailing := slices.ContainsFunc(snapshot.NodeSources, func(source *cluster.NodeSource) bool {
+		return slices.ContainsFunc(source.Fruitless(), isNew)
+	})
+	keepsFailing := func(record v1alpha1.Fruitless) bool {
+		return record.Kind == v1alpha1.FruitlessLaunch && record.Failures > firstHourLaunches
 	}
 	for _, source := range snapshot.NodeSources {
-		if failedTooOften(source) {
-			stopped.Insert(source.Name)
+		switch {
+		case allFailing || failedTooOften(source):
+			limits[source.Name] = 0
+		case slices.ContainsFunc(source.Fruitless(), keepsFailing):
+			limits[source.Name] = 1
 		}
 	}
-	return stopped
+	for node := range snapshot.Machines() {
+		if isLikelyToFail(node, snapshot.Now) {
+			limits[node.Source] = 0
+		}
+	}
+	return limits
+}
+
+// RunsNoPod reports whether a source's last new nodes have, more than once, run no pod at all.
+func RunsNoPod(source *cluster.NodeSource) bool {
+	return slices.ContainsFunc(source.Fruitless(), func(record v1alpha1.Fruitless) bool {
+		return record.Subject == v1alpha1.AllWorkloads && record.Failures >= failuresToStopConsolidation
+	})
 }
 
 // failedTooOften adds up the failures of launches for pods and of replacements, since one cause may defeat both. A workload

@@ -86,6 +86,8 @@ func (d *decider) clusterBlocker(c *candidate, reason v1alpha1.DisruptionReason)
 		return unready
 	case halt != nil:
 		return halt
+	case reason == v1alpha1.ReasonUnderutilized && backoff.RunsNoPod(c.source.NodeSource):
+		return blocked(Halted, "the new nodes of %s run no pod, so a pod that lost its place would get no other", c.Source)
 	case shared != nil && c.source.chosen > 0:
 		return blocked(BackingOff, "one node is tried first, as %s", backoff.Describe(*shared, d.snapshot.Now))
 	case reason == v1alpha1.ReasonUnderutilized && c.source.growing():

@@ -45,7 +45,7 @@ func (d *decider) runStrategy(s strategy, candidates []*candidate) {
 }
 
 func (d *decider) judge(p proposal) *judgement {
-	return judge(p, d.sources, d.moves, d.failingLaunches)
+	return judge(p, d.sources, d.moves, d.replacementLimits)
 }
 
 // rank returns the candidates that may be consolidated now, by how many times their excess cost covers their evictions.

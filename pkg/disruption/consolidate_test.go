@@ -339,6 +339,39 @@ func TestNothingIsLaunchedToSaveMoneyWhileLaunchesAreFruitless(t *testing.T) {
 	}
 }
 
+func TestConsolidationIsCautiousWhileLaunchesFail(t *testing.T) {
+	failing := func(name, subject string, failures int32) ProvisionerBuilder {
+		provisioner := unbudgeted(name)
+		provisioner.Status.Fruitless = []v1alpha1.Fruitless{{Kind: v1alpha1.FruitlessLaunch, Subject: subject, Failures: failures}}
+		return provisioner
+	}
+	idle := func(failures int32) ProvisionerBuilder {
+		return failing("other", v1alpha1.AllWorkloads, failures).Families("r5")
+	}
+	oversized := objects{Machine("a", "c5.4xlarge", ZoneA), running("a", "1")}
+	runUnchanged(t, map[string]scenario{
+		"no pod is evicted when no new node works": {
+			objects: objects{
+				failing("default", v1alpha1.AllWorkloads, 2),
+				Machine("a", "c5.large", ZoneA), running("a", "100m"), Machine("b", "c5.large", ZoneA), running("b", "100m"),
+			},
+			verdicts: map[string]string{"a": "Halted: run no pod", "b": "Halted: run no pod"},
+		},
+		"another Provisioner's new failures stop launches": {
+			objects:  append(objects{unbudgeted("default"), idle(2)}, oversized...),
+			verdicts: map[string]string{"a": "Halted: were fruitless"},
+		},
+		"its lasting failures do not": {
+			objects: append(objects{unbudgeted("default"), idle(6)}, oversized...),
+			actions: []string{"Underutilized: a -> c5.large"},
+		},
+		"one workload's lasting failures allow only one new node": {
+			objects:  objects{failing("default", "Deployment default/other", 6), Machine("a", "c5.2xlarge", ZoneA), running("a", "3", "1500m")},
+			verdicts: map[string]string{"a": "Halted: were fruitless"},
+		},
+	})
+}
+
 func TestNothingIsLaunchedToSaveMoneyBeforeAFailedLaunchIsCounted(t *testing.T) {
 	failed := Machine("failed", "c5.large", ZoneA).Launched().Deleted()
 	failed.Spec.Purpose = &v1alpha1.Purpose{}

@@ -3,8 +3,6 @@ package disruption
 import (
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/sets"
-
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -38,7 +36,7 @@ func (d *decider) chooseActions() {
 	d.planner = scheduling.NewPlanner(d.snapshot)
 	d.room = newFreeRoom(d.snapshot)
 	d.moves = d.movesUnderWay()
-	d.failingLaunches = backoff.StopsConsolidation(d.snapshot)
+	d.replacementLimits = backoff.ReplacementLimits(d.snapshot)
 	d.reserveRoom()
 
 	d.removeStranded()
@@ -58,8 +56,8 @@ type decider struct {
 	planner  *scheduling.Planner
 	room     *freeRoom
 	moves    inFlightMoves
-	// failingLaunches names the sources from which nothing is launched to save money.
-	failingLaunches sets.Set[string]
+	// replacementLimits caps what one consolidation launches from a source whose launches have been failing.
+	replacementLimits map[string]int
 
 	// candidates is in the order of the snapshot's nodes. It has nil for a node whose phase rules out any action.
 	candidates []*candidate

@@ -3,7 +3,7 @@ package disruption
 import (
 	"slices"
 
-	"k8s.io/apimachinery/pkg/util/sets"
+	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -44,7 +44,7 @@ func betterOf(best, j *judgement) *judgement {
 
 // judge weighs a proposal's saving against its disruption cost. Every consolidation passes through it. It changes nothing, so
 // strategies also call it to compare their options.
-func judge(p proposal, sources sourceStates, moves inFlightMoves, failingLaunches sets.Set[string]) *judgement {
+func judge(p proposal, sources sourceStates, moves inFlightMoves, replacementLimits map[string]int) *judgement {
 	j := &judgement{proposal: p, refused: p.ruledOut}
 	if p.plan == nil {
 		return j
@@ -58,7 +58,11 @@ func judge(p proposal, sources sourceStates, moves inFlightMoves, failingLaunche
 	}
 	j.disruptionCost = disruptionCost(p.group, after.Cost)
 	required := cluster.HourlyCost{Bill: sources.minimumSaving(nodes), Cost: j.disruptionCost}
-	launchesFail := func(machine *scheduling.Machine) bool { return failingLaunches.Has(machine.Source.Name) }
+	launches := lo.CountValuesBy(p.plan.Machines, func(machine *scheduling.Machine) string { return machine.Source.Name })
+	launchesFail := func(machine *scheduling.Machine) bool {
+		limit, failing := replacementLimits[machine.Source.Name]
+		return failing && launches[machine.Source.Name] > limit
+	}
 
 	switch first := p.group[0]; {
 	case p.ruledOut != nil:
