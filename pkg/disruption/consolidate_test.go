@@ -366,7 +366,9 @@ func TestConsolidationIsCautiousWhileLaunchesFail(t *testing.T) {
 			actions: []string{"Underutilized: a -> c5.large"},
 		},
 		"one workload's lasting failures allow only one new node": {
-			objects:  objects{failing("default", "Deployment default/other", 6), Machine("a", "c5.2xlarge", ZoneA), running("a", "3", "1500m")},
+			objects: objects{
+				failing("default", "Deployment default/other", 6), Machine("a", "c5.2xlarge", ZoneA), running("a", "3", "1500m"),
+			},
 			verdicts: map[string]string{"a": "Halted: were fruitless"},
 		},
 	})
