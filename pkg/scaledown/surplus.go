@@ -55,15 +55,19 @@ func surplusAmong(nodes []*cluster.Node, removable sets.Set[*cluster.Node]) (sur
 		return cmp.Or(cmp.Compare(a.rank, b.rank), b.Machine.CreationTimestamp.Compare(a.Machine.CreationTimestamp.Time))
 	})
 	room := lo.SumBy(loads, func(load nodeLoad) float64 { return load.room })
-	most := len(nodes) - nodesToKeep(nodes)
+	keep := nodesToKeep(nodes)
+	inZone := lo.CountValuesBy(nodes, func(node *cluster.Node) string { return node.Zone })
 	for _, load := range loads {
 		needed := 1.0
 		if isTainted(load.Node) {
 			needed = roomToStay
 		}
-		if !removable.Has(load.Node) || room-load.room < needed*load.pods || len(surplus) >= most {
+		// With no untainted node in a zone, spread replicas would leave it.
+		lastInZone := keep > 1 && inZone[load.Zone] == 1
+		if !removable.Has(load.Node) || room-load.room < needed*load.pods || len(surplus) >= len(nodes)-keep || lastInZone {
 			continue
 		}
+		inZone[load.Zone]--
 		room -= load.room + load.pods
 		surplus = append(surplus, load.Node)
 	}
