@@ -106,17 +106,19 @@ func withoutLastReplicas(replicas []replica) []replica {
 		zones := lo.UniqBy(replicas, func(r replica) string { return r.node.Zone })
 		perZone, most = max(int(evenShare*float64(len(replicas)/len(zones))), 1), len(replicas)
 	}
-	var last []replica
+	var last, rest []replica
 	inZone := map[string]int{}
 	for _, r := range replicas {
 		if inZone[r.node.Zone] < perZone && len(last) < most {
 			inZone[r.node.Zone]++
 			last = append(last, r)
+		} else {
+			rest = append(rest, r)
 		}
 	}
 	elsewhere := func(r replica) bool { return r.node != last[0].node }
-	if i := slices.IndexFunc(replicas, elsewhere); i >= 0 && !slices.ContainsFunc(last, elsewhere) {
-		last = append(last, replicas[i])
+	if i := slices.IndexFunc(rest, elsewhere); i >= 0 && !slices.ContainsFunc(last, elsewhere) {
+		return slices.Delete(rest, i, i+1)
 	}
-	return slices.DeleteFunc(slices.Clone(replicas), func(r replica) bool { return slices.Contains(last, r) })
+	return rest
 }
