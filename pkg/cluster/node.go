@@ -68,6 +68,9 @@ type Node struct {
 // a pool's node, whose group does that, and for a node that is not ours.
 func (n *Node) OwnsInstance() bool { return n.Machine != nil && n.Machine.Spec.Pool == nil }
 
+// MovingPods counts the pods that would need another node if this one were removed.
+func (n *Node) MovingPods() int { return lo.CountBy(n.Pods, (*Pod).Moves) }
+
 // Ready reports whether it has a Node whose Ready condition is true.
 func (n *Node) Ready() bool { return n.Object != nil && ReadyStatus(n.Object) == corev1.ConditionTrue }
 

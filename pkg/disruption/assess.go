@@ -58,7 +58,7 @@ func (d *decider) assess() {
 		if _, ruledOut := d.phaseVerdict(node); ruledOut {
 			continue
 		}
-		c := &candidate{Node: node, source: source, evictions: lo.CountBy(node.Pods, (*cluster.Pod).Moves)}
+		c := &candidate{Node: node, source: source, evictions: node.MovingPods()}
 		d.candidates[i] = c
 		switch {
 		case source.Deleted:

@@ -3,10 +3,6 @@ package disruption
 import (
 	"math"
 	"time"
-
-	"github.com/samber/lo"
-
-	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // RecentEvictions returns a count of consolidation's evictions as it stands after some time, for Snapshot.RecentEvictions.
@@ -20,7 +16,7 @@ func RecentEvictions(count float64, elapsed time.Duration) float64 {
 func (d *decider) evictionMarkup() float64 {
 	pods := 0
 	for node := range d.snapshot.Machines() {
-		pods += lo.CountBy(node.Pods, (*cluster.Pod).Moves)
+		pods += node.MovingPods()
 	}
 	times := d.snapshot.RecentEvictions / (doublingEvictions * float64(max(pods, minPodsForMarkup)))
 	markup := min(1+times*times, maxMarkup)

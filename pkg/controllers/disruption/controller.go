@@ -139,6 +139,6 @@ func (c *controller) countEvictions(nodes []*cluster.Node, now time.Time) {
 	c.evictions = disruption.RecentEvictions(c.evictions, now.Sub(c.evictedAt))
 	c.evictedAt = now
 	for _, node := range nodes {
-		c.evictions += float64(lo.CountBy(node.Pods, (*cluster.Pod).Moves))
+		c.evictions += float64(node.MovingPods())
 	}
 }

@@ -111,7 +111,7 @@ func (m *instruments) drained(action *cluster.Action, nodes []*cluster.Node) {
 	reason := string(action.Reason)
 	for _, node := range nodes {
 		m.nodes.WithLabelValues(node.Source, reason).Inc()
-		m.pods.WithLabelValues(node.Source, reason).Add(float64(lo.CountBy(node.Pods, (*cluster.Pod).Moves)))
+		m.pods.WithLabelValues(node.Source, reason).Add(float64(node.MovingPods()))
 	}
 	price := func(node *cluster.Node) float64 { return node.Price }
 	if action.Reason.SavesMoney() && action.Phase == cluster.ActionReady {

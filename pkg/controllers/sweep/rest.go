@@ -38,7 +38,7 @@ func newCleanListing(snapshot *cluster.Snapshot, listed []cloud.Instance) cleanL
 func restsOn(snapshot *cluster.Snapshot, ids []string) bool {
 	owned := make([]string, 0, len(ids))
 	for node := range snapshot.Machines() {
-		if node.Machine.Spec.Pool != nil {
+		if !node.OwnsInstance() {
 			continue
 		}
 		if !node.Ready() {
