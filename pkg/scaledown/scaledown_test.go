@@ -81,6 +81,15 @@ func TestWhichNodesAreSurplus(t *testing.T) {
 	}
 }
 
+func TestEachZoneOfAServiceKeepsANodeWithoutTheTaint(t *testing.T) {
+	web := pod("web")
+	changes := scaledown.Decide(snapshotOf(
+		machine("a", ZoneA), machine("b", ZoneA), machine("c", ZoneB), on("a", web, 1), on("b", web, 1), on("c", web, 1)))
+	if got, want := names(changes.Taint), []string{"b"}; !slices.Equal(got, want) {
+		t.Errorf("tainted %v, want %v: c is the newest, but the only node of its zone", got, want)
+	}
+}
+
 func TestTheTaintStaysUntilTheRoomHasGone(t *testing.T) {
 	for pods, want := range map[int][]string{2: nil, 3: {"b"}} {
 		changes := scaledown.Decide(snapshotOf(
