@@ -19,10 +19,10 @@ const (
 
 func (o FillOrder) String() string { return [...]string{"first", "second", "third", "surplus"}[o] }
 
-// Taints returns the keys of the taints that put a node at this step.
-func (o FillOrder) Taints() []string {
-	return []string{v1alpha1.TaintFillSecond, v1alpha1.TaintFillThird, v1alpha1.TaintSurplus}[:o]
-}
+var fillTaints = []string{v1alpha1.TaintFillSecond, v1alpha1.TaintFillThird, v1alpha1.TaintSurplus}
+
+// Taints returns the keys of the taints that put a node at this step. The caller must not modify them.
+func (o FillOrder) Taints() []string { return fillTaints[:o:o] }
 
 // FillOrder returns the latest step whose own taint the node has.
 func (n *Node) FillOrder() FillOrder {

@@ -36,55 +36,48 @@ type replica struct {
 	cost int32
 }
 
-type replicaSetKey struct{ namespace, name string }
-
 // deletionCosts returns the cost of each pod that should have one.
 func deletionCosts(
-	snapshot *cluster.Snapshot, removable sets.Set[*cluster.Node], orders map[*cluster.Node]cluster.FillOrder,
+	snapshot *cluster.Snapshot, workloads cluster.Workloads, removable sets.Set[*cluster.Node], orders map[*cluster.Node]cluster.FillOrder,
 ) map[*cluster.Pod]int32 {
-	byReplicaSet := map[replicaSetKey][]replica{}
-	for _, node := range snapshot.Nodes {
-		var cost int32
-		if removable.Has(node) {
-			cost = nodeCost(node, orders[node])
+	asReplica := func(pod *cluster.Pod, _ int) (replica, bool) {
+		r := replica{Pod: pod, node: snapshot.Node(pod.NodeName)}
+		if removable.Has(r.node) {
+			r.cost = nodeCost(r.node, orders[r.node])
 		}
-		if isGoing(node) {
-			continue
-		}
-		for _, pod := range node.Pods {
-			if pod.Owner.Kind == cluster.KindReplicaSet && !pod.CustomOwner && pod.Moves() {
-				key := replicaSetKey{pod.Namespace, pod.Owner.Name}
-				byReplicaSet[key] = append(byReplicaSet[key], replica{pod, node, cost})
-			}
-		}
+		return r, r.node != nil && !isGoing(r.node) && pod.Owner.Kind == cluster.KindReplicaSet && !pod.CustomOwner && pod.Moves()
 	}
 	costs := map[*cluster.Pod]int32{}
-	for _, replicas := range byReplicaSet {
-		if !isOursToOrder(snapshot, replicas) {
+	for _, workload := range workloads {
+		// Annotating the pods of workloads that never scale would be a write for each pod, for nothing. Our own annotations carry
+		// the knowledge across a restart.
+		if !workload.Rescaled && !slices.ContainsFunc(workload.Pods, hasOurCost) {
 			continue
 		}
-		// A pod that is not Ready is deleted first whatever it costs, and its status is still changing. One on a cordoned
-		// or failing node must not count among those that a scale-in keeps.
-		replicas = slices.DeleteFunc(replicas, func(r replica) bool { return !r.Ready || r.node.Phase == cluster.Closed })
-		for _, r := range withoutLastReplicas(replicas) {
-			costs[r.Pod] = r.cost
+		byReplicaSet := lo.GroupBy(lo.FilterMap(workload.Pods, asReplica), func(r replica) string { return r.Owner.Name })
+		for _, replicas := range byReplicaSet {
+			if slices.ContainsFunc(replicas, replica.hasUsersCost) {
+				continue
+			}
+			// A pod that is not Ready is deleted first whatever it costs, and its status is still changing. One on a cordoned
+			// or failing node must not count among those that a scale-in keeps.
+			replicas = slices.DeleteFunc(replicas, func(r replica) bool { return !r.Ready || r.node.Phase == cluster.Closed })
+			for _, r := range withoutLastReplicas(replicas) {
+				costs[r.Pod] = r.cost
+			}
 		}
 	}
 	return costs
 }
 
-// isOursToOrder is true for a ReplicaSet that scales, unless someone else orders any of its pods. Annotating the pods of all
-// the others would be a write for each pod, for nothing. Our own annotations carry the knowledge across a restart.
-func isOursToOrder(snapshot *cluster.Snapshot, replicas []replica) bool {
-	scales := snapshot.Controllers[replicas[0].Workload()].Rescaled
-	for _, r := range replicas {
-		_, ours := cluster.OurDeletionCost(r.Annotations)
-		if _, set := r.Annotations[corev1.PodDeletionCost]; set && !ours {
-			return false
-		}
-		scales = scales || ours
-	}
-	return scales
+func hasOurCost(pod *cluster.Pod) bool {
+	_, ours := cluster.OurDeletionCost(pod.Annotations)
+	return ours
+}
+
+func (r replica) hasUsersCost() bool {
+	_, set := r.Annotations[corev1.PodDeletionCost]
+	return set && !hasOurCost(r.Pod)
 }
 
 // evenShare is how much of an even spread each zone keeps, for pods that ask for one.

@@ -2,7 +2,6 @@ package scaledown
 
 import (
 	"slices"
-	"sync"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -23,7 +22,9 @@ const minNodesToOrder = 6
 //
 // Each NodeSource is taken by itself, since pods seldom may move between them. Nodes with accelerators are left out: their free CPU
 // says nothing of their room, and must not draw other pods to them.
-func fillOrders(snapshot *cluster.Snapshot, removable sets.Set[*cluster.Node]) map[*cluster.Node]cluster.FillOrder {
+func fillOrders(
+	snapshot *cluster.Snapshot, workloads cluster.Workloads, removable sets.Set[*cluster.Node],
+) map[*cluster.Node]cluster.FillOrder {
 	bySource := map[string][]*cluster.Node{}
 	for node := range snapshot.Machines() {
 		if node.Phase == cluster.Open && (node.Type == nil || len(node.Type.Accelerators().Extended) == 0) {
@@ -35,8 +36,7 @@ func fillOrders(snapshot *cluster.Snapshot, removable sets.Set[*cluster.Node]) m
 	for pod, node := range scheduling.FitSpare(snapshot).Nodes() {
 		spare[node] = spare[node].Add(pod.Shape.Requests)
 	}
-	workloads := sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) })
-	immovable := func(pod *cluster.Pod) bool { return eviction.Immovable(pod, workloads().Of(pod), snapshot.Now) }
+	immovable := func(pod *cluster.Pod) bool { return eviction.Immovable(pod, workloads.Of(pod), snapshot.Now) }
 	// A node with an immovable pod stays anyway, so its room is better filled than another's.
 	mayEmpty := func(node *cluster.Node) bool {
 		return removable.Has(node) && !slices.ContainsFunc(node.Pods, immovable)
@@ -46,7 +46,9 @@ func fillOrders(snapshot *cluster.Snapshot, removable sets.Set[*cluster.Node]) m
 
 	orders := map[*cluster.Node]cluster.FillOrder{}
 	for _, nodes := range bySource {
-		surplus, rest := splitSurplus(rankedLoads(nodes, ledger, spare), mayEmpty)
+		loads := rankedLoads(nodes, ledger, spare)
+		services := servicesOn(loads, workloads)
+		surplus, rest := splitSurplus(loads, nodesToKeep(services), mayEmpty)
 		for _, load := range surplus {
 			orders[load.Node] = cluster.Surplus
 		}
@@ -62,7 +64,7 @@ func fillOrders(snapshot *cluster.Snapshot, removable sets.Set[*cluster.Node]) m
 				orders[load.Node] = cluster.FillOrder((len(rest) - 1 - i) * int(cluster.Surplus) / len(rest))
 			}
 		}
-		avoidStacking(orders, rest, servicesOn(rest, workloads()), mayTaint)
+		avoidStacking(orders, rest, services, mayTaint)
 	}
 	return orders
 }

@@ -49,8 +49,9 @@ func Decide(snapshot *cluster.Snapshot) Changes {
 			removable.Insert(node)
 		}
 	}
-	orders := fillOrders(snapshot, removable)
-	return changesTo(snapshot, orders, deletionCosts(snapshot, removable, orders))
+	workloads := cluster.NewWorkloads(snapshot)
+	orders := fillOrders(snapshot, workloads, removable)
+	return changesTo(snapshot, orders, deletionCosts(snapshot, workloads, removable, orders))
 }
 
 // Clear returns the changes that take all hints away.

@@ -10,12 +10,11 @@ import (
 // The difference keeps the taint from coming and going with every pod.
 const roomToStay = 0.5
 
-// splitSurplus takes the emptiest nodes for as long as the rest have room for their pods. It looks at resources alone, since a
-// wrong hint costs little: a pod that fits nowhere else still goes to a surplus node.
+// splitSurplus takes the emptiest nodes for as long as the rest have room for their pods, and leaves at least keep. It looks at
+// resources alone, since a wrong hint costs little: a pod that fits nowhere else still goes to a surplus node.
 // A node that has only spare room is there to receive pods, so it is never surplus.
-func splitSurplus(loads []nodeLoad, mayEmpty func(*cluster.Node) bool) (surplus, rest []nodeLoad) {
+func splitSurplus(loads []nodeLoad, keep int, mayEmpty func(*cluster.Node) bool) (surplus, rest []nodeLoad) {
 	room := lo.SumBy(loads, func(load nodeLoad) float64 { return load.room })
-	keep := nodesToKeep(loads)
 	inZone := lo.CountValuesBy(loads, func(load nodeLoad) string { return load.Zone })
 	for _, load := range loads {
 		needed := 1.0
@@ -33,23 +32,4 @@ func splitSurplus(loads []nodeLoad, mayEmpty func(*cluster.Node) bool) (surplus,
 		surplus = append(surplus, load)
 	}
 	return surplus, rest
-}
-
-// nodesToKeep is 2 where a service runs on several nodes. The taint outweighs kube-scheduler's preference for spreading, so with
-// one node left a deploy would put every replica there.
-func nodesToKeep(loads []nodeLoad) int {
-	seenOn := map[cluster.WorkloadKey]*cluster.Node{}
-	for _, load := range loads {
-		for _, pod := range load.Pods {
-			if !pod.Moves() || pod.IsJob() {
-				continue
-			}
-			key := pod.Workload()
-			if other := seenOn[key]; other != nil && other != load.Node {
-				return 2
-			}
-			seenOn[key] = load.Node
-		}
-	}
-	return 1
 }

@@ -136,10 +136,13 @@ func (s *Cache) podsChanged(node *cluster.Node, entry *nodeEntry, now time.Time)
 	return lo.Latest(entry.podsChanged, node.OpenedAt())
 }
 
-var ourTaints = []string{
-	v1alpha1.TaintUnregistered, v1alpha1.TaintHeld, v1alpha1.TaintDisrupted, v1alpha1.TaintSteering, v1alpha1.TaintEnding,
-	v1alpha1.TaintFillSecond, v1alpha1.TaintFillThird, v1alpha1.TaintSurplus, v1alpha1.TaintWindows,
-}
+var (
+	// unplannedTaints are those of our taints that plans ignore on any node.
+	unplannedTaints = append(cluster.Surplus.Taints(), v1alpha1.TaintSteering, v1alpha1.TaintWindows)
+	ourTaints       = append([]string{
+		v1alpha1.TaintUnregistered, v1alpha1.TaintHeld, v1alpha1.TaintDisrupted, v1alpha1.TaintEnding,
+	}, unplannedTaints...)
+)
 
 // isOurTaint reports whether Fleetwright set a taint. Our own taints and labels must not change which DaemonSets belong
 // on a node, or whether it meets its requirements. Otherwise an action would remove the reason for which it was started.

@@ -50,14 +50,12 @@ func phaseOfNew(node *cluster.Node) cluster.Phase {
 // which Kubernetes mirrors our cordon, and which briefly outlasts it.
 func ignoresTaint(n *cluster.Node, taint corev1.Taint) bool {
 	switch taint.Key {
-	case v1alpha1.TaintSteering, v1alpha1.TaintFillSecond, v1alpha1.TaintFillThird, v1alpha1.TaintSurplus, v1alpha1.TaintWindows:
-		return true
 	case v1alpha1.TaintHeld:
 		return n.Machine != nil
 	case corev1.TaintNodeUnschedulable:
 		return !n.CordonedByOther()
 	default:
-		return false
+		return slices.Contains(unplannedTaints, taint.Key)
 	}
 }
 
