@@ -71,7 +71,9 @@ func (p *Planner) chooseReplacement(node *cluster.Node) *fixedChoice {
 
 	pods := lo.Map(appendMovable(nil, node.Pods), func(pod *cluster.Pod, _ int) *cluster.Pod { return p.successor(pod) })
 	rules := lo.Map(pods, func(pod *cluster.Pod, _ int) constraints.NodeRules { return c.nodeRulesOf(pod) })
-	rules = append(rules, samePartitionAs(node)...)
+	if partition, found := node.Labels[v1alpha1.LabelPartition]; found { // Its pods may be spread by partition.
+		rules = append(rules, constraints.AnyTaints(constraints.In(v1alpha1.LabelPartition, partition)))
+	}
 	if p.index.HasCustomLabels() {
 		p.index.AddTemplates(lo.Map(rules, func(r constraints.NodeRules, _ int) offerindex.LabelRequest {
 			return offerindex.LabelRequest{Selectors: r.Selectors}

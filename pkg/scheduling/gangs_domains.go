@@ -7,16 +7,11 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
 // A PodGroup's topology is an affinity of its members to each other (see constraints.ClusterState.Required), so the first
 // member's node decides the domain. This file names the domain where that is not enough.
-
-func inDomain(key, value string) constraints.Selector {
-	return constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}
-}
 
 // selectors returns what the gang adds to its pods' node rules. The gang may be nil.
 func (g *gang) selectors() []constraints.Selector {
@@ -34,7 +29,7 @@ func (p *problem) presentDomain(g *gang) constraints.Selector {
 	}
 	for _, pod := range p.planner.members()[g.PodGroup].Bound {
 		if value, present := p.snapshot.Node(pod.NodeName).Labels[g.TopologyKey]; present {
-			return inDomain(g.TopologyKey, value)
+			return constraints.In(g.TopologyKey, value)
 		}
 	}
 	return nil
@@ -83,19 +78,19 @@ func (p *problem) roomiestDomains(g *gang) []constraints.Selector {
 	}
 	values := slices.SortedFunc(slices.Values(lo.Keys(room)), func(a, b string) int { return cmp.Or(room[b]-room[a], cmp.Compare(a, b)) })
 	return lo.Map(lo.Subset(values, 0, maxDomainsTried), func(value string, _ int) constraints.Selector {
-		return inDomain(g.TopologyKey, value)
+		return constraints.In(g.TopologyKey, value)
 	})
 }
 
 // offeredDomains returns the domains in which a node can be launched.
 func (p *problem) offeredDomains(g *gang) (domains []constraints.Selector) {
 	if g.TopologyKey == corev1.LabelHostname {
-		return []constraints.Selector{inDomain(constraints.NameField, constraints.NewNode)}
+		return []constraints.Selector{constraints.In(constraints.NameField, constraints.NewNode)}
 	}
 	rules := constraints.NodeRulesOf(g.requests[0].pod.Shape.Needs)
 	for _, part := range p.index.Admitting(rules).And(p.index.Available()).Split(g.TopologyKey) {
 		if part.Present && len(domains) < maxDomainsTried {
-			domains = append(domains, inDomain(g.TopologyKey, part.Value))
+			domains = append(domains, constraints.In(g.TopologyKey, part.Value))
 		}
 	}
 	return domains

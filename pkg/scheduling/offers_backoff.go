@@ -36,8 +36,7 @@ func (p *problem) backedOff(g *group) *offerindex.Set {
 
 // offeredWith returns a source's offerings that have a label.
 func (p *problem) offeredWith(source *cluster.NodeSource, key, value string) *offerindex.Set {
-	label := constraints.Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: []string{value}}}}
-	return p.index.FromSource(source).And(p.index.Matching(label))
+	return p.index.FromSource(source).And(p.index.Matching(constraints.In(key, value)))
 }
 
 // alsoAvoid adds some offerings to those that are ruled out, unless that would leave the group none.

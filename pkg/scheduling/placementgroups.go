@@ -4,11 +4,7 @@ import (
 	"cmp"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
@@ -36,15 +32,3 @@ func (p *problem) bestClusterZone(zones []offerindex.LabelGroup) string {
 		return cmp.Or(b.pods-a.pods, cmp.Compare(a.cost, b.cost), cmp.Compare(a.zone, b.zone)) < 0
 	}).zone
 }
-
-// samePartitionAs returns the rules that keep a replacement in a node's partition, which its pods may be spread by.
-func samePartitionAs(node *cluster.Node) []constraints.NodeRules {
-	number, partitioned := node.Labels[v1alpha1.LabelPartition]
-	if !partitioned {
-		return nil
-	}
-	selector := constraints.Selector{{{Key: v1alpha1.LabelPartition, Operator: v1alpha1.OpIn, Values: []string{number}}}}
-	return []constraints.NodeRules{{Selectors: []constraints.Selector{selector}, Tolerations: tolerateAll}}
-}
-
-var tolerateAll = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}

@@ -9,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
@@ -31,7 +30,7 @@ func (p *Planner) nodesAwaitingCapacity(published constraints.Selector) constrai
 			names = append(names, node.Name)
 		}
 	}
-	return constraints.Selector{{{Key: constraints.NameField, Operator: v1alpha1.OpIn, Values: names}}}
+	return constraints.In(constraints.NameField, names...)
 }
 
 // unsatisfiableClaim says why one of a pod's claims gets no volume on any node, or returns "".

@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -225,7 +224,7 @@ func nodesOfNewVolume(claim *cluster.Claim, at VolumeTarget) Selector {
 	if !claim.Provisioning.Zonal || at.Zone == "" {
 		return everywhere
 	}
-	return Selector{{{Key: corev1.LabelTopologyZone, Operator: v1alpha1.OpIn, Values: []string{at.Zone}}}}
+	return In(corev1.LabelTopologyZone, at.Zone)
 }
 
 // record adds a new key to a map, and deletes it again on rollback.

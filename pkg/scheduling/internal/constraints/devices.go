@@ -6,7 +6,6 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -100,7 +99,7 @@ type ClaimAffinity struct {
 }
 
 func affinityTo(node string, claim cluster.PodClaim) ClaimAffinity {
-	return ClaimAffinity{claim.Ref, node, Selector{{{Key: NameField, Operator: v1alpha1.OpIn, Values: []string{node}}}}}
+	return ClaimAffinity{claim.Ref, node, In(NameField, node)}
 }
 
 // ClaimAffinities returns where a pod's claims keep it: those that are allocated, and those that another pod has been placed with.

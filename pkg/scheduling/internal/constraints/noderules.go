@@ -35,6 +35,13 @@ func NodeRulesOf(needs *cluster.Needs) NodeRules {
 	return rules
 }
 
+var tolerateAll = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+
+// AnyTaints returns rules that ask only for some labels.
+func AnyTaints(selectors ...Selector) NodeRules {
+	return NodeRules{Selectors: selectors, Tolerations: tolerateAll}
+}
+
 // VolumeSelectors returns what a pod's bound volumes ask of a node's labels.
 func VolumeSelectors(volumes *cluster.Volumes) []Selector {
 	if volumes == nil {

@@ -63,6 +63,11 @@ func (s Selector) And(other Selector) Selector {
 	return both
 }
 
+// In returns a selector that holds where a label has one of some values.
+func In(key string, values ...string) Selector {
+	return Selector{{{Key: key, Operator: v1alpha1.OpIn, Values: values}}}
+}
+
 // NodeSelector converts a node selector. An empty term matches no node, so it is left out.
 func NodeSelector(terms ...corev1.NodeSelectorTerm) Selector {
 	selector := make(Selector, 0, len(terms))

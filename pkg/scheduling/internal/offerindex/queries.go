@@ -41,7 +41,7 @@ func (x *Index) Admitting(rules constraints.NodeRules) *Set {
 
 // Matching returns the offerings whose nodes would match some selectors, whatever their taints.
 func (x *Index) Matching(selectors ...constraints.Selector) *Set {
-	return x.Admitting(constraints.NodeRules{Selectors: selectors, Tolerations: []corev1.Toleration{{Operator: corev1.TolerationOpExists}}})
+	return x.Admitting(constraints.AnyTaints(selectors...))
 }
 
 // FromSource returns all of a node source's offerings.
