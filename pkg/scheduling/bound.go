@@ -144,14 +144,11 @@ func boundCounterRules(ids counterIDs, g *group, repelling map[*constraints.Topo
 // for some other.
 func (p *problem) capBoundSizes(bundles []*podBundle) {
 	launchable := p.index.Available().And(p.index.WithinLimits())
-	sharesNode := func(term constraints.Term) bool {
-		return term.Kind == constraints.Affinity && term.Counter.Key.IsHostname
-	}
 	open := p.index.None()
 	for i, b := range bundles {
 		g := p.groups[i]
 		exempt := p.exemptFromSizeCap(g, g.node)
-		if slices.ContainsFunc(g.terms, sharesNode) || g.sharesClaims() {
+		if slices.ContainsFunc(g.terms, isHostnameAffinity) || g.sharesClaims() {
 			exempt = b.offers
 		}
 		open = open.Or(p.space.WithinSizeCap(b.offers, exempt, b.size))
@@ -194,7 +191,7 @@ func (p *problem) usableFreeRoom(bundles []*podBundle, o *outcome) binpack.FreeC
 		if info.Removed || !info.Node.TakesPods() {
 			continue
 		}
-		free := info.Node.Allocatable.Sub(info.Node.Requested).Sub(reserved[info])
+		free := info.Node.Free().Sub(reserved[info])
 		for _, daemon := range info.Node.ExpectedDaemons {
 			free = free.Sub(daemon.Shape.Requests)
 		}

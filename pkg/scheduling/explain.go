@@ -157,7 +157,7 @@ func (e *explainer) accelerators() *Refusal {
 }
 
 func (e *explainer) minValues() *Refusal {
-	if _, found := e.problem.space.Cheapest(e.left, e.group.size); found || len(e.source.MinValues) == 0 {
+	if e.problem.fitsSome(e.left, e.group.size) || len(e.source.MinValues) == 0 {
 		return nil
 	}
 	values := func(r v1alpha1.Requirement) int {
@@ -213,7 +213,7 @@ func (e *explainer) addresses() *Refusal {
 // limits keeps the offerings of which the limits allow one more.
 func (e *explainer) limits() *Refusal {
 	within := e.problem.index.WithinRemaining(e.left, e.limitsLeft)
-	if _, found := e.problem.space.Cheapest(within, e.group.size); found {
+	if e.problem.fitsSome(within, e.group.size) {
 		e.left = within
 		return nil
 	}

@@ -99,7 +99,7 @@ func (c *FitChecker) checkOpen(pod *cluster.Pod, node *cluster.Node) *Refusal {
 		return nil
 	}
 	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
-	if node.Object.Spec.Unschedulable && !constraints.Tolerates(pod.Shape.Tolerations, &cordon) {
+	if node.Object.Spec.Unschedulable && !pod.Shape.Tolerates(cordon) {
 		return refuse(RuleNotReady, "the node is cordoned")
 	}
 	return nil

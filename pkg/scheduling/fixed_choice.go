@@ -141,7 +141,7 @@ func (c *fixedChoice) keepTo(zone string) {
 
 // narrowed returns a subset if a node can be had from it, and otherwise the whole set.
 func (c *fixedChoice) narrowed(whole, subset *offerindex.Set) *offerindex.Set {
-	if _, fits := c.space.Cheapest(subset, c.size); fits {
+	if c.fitsSome(subset, c.size) {
 		return subset
 	}
 	return whole

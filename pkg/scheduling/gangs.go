@@ -3,6 +3,7 @@ package scheduling
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -109,7 +110,7 @@ func (p *problem) findGangs(requests []podRequest) []*gang {
 			p.gangs[group].requests = append(p.gangs[group].requests, r)
 		}
 	}
-	return slices.SortedFunc(slices.Values(lo.Values(p.gangs)), func(a, b *gang) int {
+	return slices.SortedFunc(maps.Values(p.gangs), func(a, b *gang) int {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
 }

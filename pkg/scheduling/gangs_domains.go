@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -76,7 +77,7 @@ func (p *problem) roomiestDomains(g *gang) []constraints.Selector {
 			room[value]++
 		}
 	}
-	values := slices.SortedFunc(slices.Values(lo.Keys(room)), func(a, b string) int { return cmp.Or(room[b]-room[a], cmp.Compare(a, b)) })
+	values := slices.SortedFunc(maps.Keys(room), func(a, b string) int { return cmp.Or(room[b]-room[a], cmp.Compare(a, b)) })
 	return lo.Map(lo.Subset(values, 0, maxDomainsTried), func(value string, _ int) constraints.Selector {
 		return constraints.In(g.TopologyKey, value)
 	})

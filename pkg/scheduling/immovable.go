@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -39,8 +38,7 @@ func demandsOf(pod *cluster.Pod) podKind {
 
 // isDevice is false for huge pages and the VPC's addresses and interfaces, which ordinary nodes have.
 func isDevice(amount catalog.Amount) bool {
-	name := string(amount.Name)
-	return !strings.HasPrefix(name, corev1.ResourceHugePagesPrefix) && !strings.HasPrefix(name, "vpc.amazonaws.com/")
+	return !catalog.IsHugePages(amount.Name) && !strings.HasPrefix(string(amount.Name), "vpc.amazonaws.com/")
 }
 
 // keepsAway reports whether an immovable pod of this kind is kept apart from pods of another.

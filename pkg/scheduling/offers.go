@@ -23,10 +23,8 @@ func (p *problem) offers(g *group, node constraints.NodeRules, terms []constrain
 func (p *problem) suitable(g *group, node constraints.NodeRules, terms []constraints.Term, backfill bool) *offerindex.Set {
 	set := newNodeQuery{p, g.shape, terms, g.devices}.passing(node).Without(p.unnamed(node))
 	own := set.And(p.index.UsableBy(g.wants))
-	if backfill {
-		if _, found := p.space.Cheapest(own, g.size); found {
-			return set.And(p.index.UsableBy(p.devices))
-		}
+	if backfill && p.fitsSome(own, g.size) {
+		return set.And(p.index.UsableBy(p.devices))
 	}
 	return own
 }
@@ -74,4 +72,10 @@ func (p *problem) counted(scope *constraints.Scope) *offerindex.Set {
 		}
 	}
 	return set
+}
+
+// fitsSome reports whether a node with room for some size can be launched from some offerings.
+func (p *problem) fitsSome(offers *offerindex.Set, size []int64) bool {
+	_, found := p.space.Cheapest(offers, size)
+	return found
 }

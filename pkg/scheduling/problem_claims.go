@@ -26,7 +26,7 @@ func (p *Planner) nodesAwaitingCapacity(published constraints.Selector) constrai
 	}
 	names := []string{constraints.NewNode}
 	for node := range p.snapshot.Machines() {
-		if (node.Phase == cluster.Booting || node.Phase == cluster.Held) && !published.Matches(node.Name, node.Labels) {
+		if node.Unopened() && !published.Matches(node.Name, node.Labels) {
 			names = append(names, node.Name)
 		}
 	}

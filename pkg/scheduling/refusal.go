@@ -3,11 +3,11 @@ package scheduling
 import (
 	"fmt"
 	"strconv"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
@@ -95,8 +95,7 @@ func quantity(name corev1.ResourceName, value int64) string {
 		return strconv.FormatFloat(float64(value)/1000, 'f', -1, 64)
 	case name == v1alpha1.ResourceDollarsPerHour:
 		return strconv.FormatFloat(float64(value)/1e6, 'f', -1, 64)
-	case name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage &&
-		!strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix):
+	case name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage && !catalog.IsHugePages(name):
 		return strconv.FormatInt(value, 10)
 	case value >= 100<<30 || value > 0 && value%(1<<30) == 0:
 		return strconv.FormatInt(value>>30, 10) + "Gi"

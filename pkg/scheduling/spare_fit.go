@@ -147,9 +147,7 @@ func (p *Planner) occupy(fit *spareFit) {
 	p.reserved = reservedRoom{}
 	p.spare = &keptSpare{spareFit: fit, counted: true}
 	for _, node := range fit.nodes() {
-		for _, pod := range fit.on[node] {
-			p.state.Place(pod, node)
-		}
+		p.state.PlaceAll(fit.on[node], node)
 	}
 	p.fillInOrder(p.nodesForSpare(p.planned))
 }

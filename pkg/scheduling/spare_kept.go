@@ -172,16 +172,12 @@ func (p *Planner) suppose(remove []*cluster.Node, result *Result) []plannedNode 
 		p.state.Remove(p.state.Node(node.Name))
 	}
 	for _, assignment := range result.Existing {
-		for _, pod := range assignment.Pods {
-			p.state.Place(pod, p.state.Node(assignment.Node.Name))
-		}
+		p.state.PlaceAll(assignment.Pods, p.state.Node(assignment.Node.Name))
 	}
 	planned := slices.Clip(p.planned)
 	for _, machine := range result.Machines {
 		node := p.addMachine(machine)
-		for _, pod := range machine.Pods {
-			p.state.Place(pod, node)
-		}
+		p.state.PlaceAll(machine.Pods, node)
 		planned = append(planned, plannedNode{node, machine})
 	}
 	return planned

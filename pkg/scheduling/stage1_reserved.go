@@ -179,8 +179,7 @@ func ReservedForAction(snapshot *cluster.Snapshot) map[*cluster.Node]bool {
 		}
 		for _, node := range action.Replacements {
 			spec := &node.Machine.Spec
-			unopened := node.Phase == cluster.Booting || node.Phase == cluster.Held
-			if unopened && spec.Delivery == v1alpha1.DeliveryBind && len(action.Chosen) >= len(spec.Replaces) {
+			if node.Unopened() && spec.Delivery == v1alpha1.DeliveryBind && len(action.Chosen) >= len(spec.Replaces) {
 				reserved[node] = true
 			}
 		}

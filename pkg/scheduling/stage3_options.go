@@ -192,12 +192,6 @@ func zoneOf(offers *offerindex.Set) string {
 	return ""
 }
 
-// fitsSome reports whether a node with room for some size can be launched from some offerings.
-func (p *problem) fitsSome(offers *offerindex.Set, size []int64) bool {
-	_, found := p.space.Cheapest(offers, size)
-	return found
-}
-
 // countedIn returns the value under which countedBy[i] counts a pod in a domain.
 func (o *domainOptions) countedIn(d *domainOfferings, i int) constraints.Domain {
 	return d.values[len(o.domainTerms)+i]

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
@@ -23,11 +22,11 @@ func (p *problem) canBackfillAccelerators() bool {
 
 // devicesOf returns one of each extended resource that some group requests and some offering has.
 func devicesOf(space *offerindex.ResourceSpace) catalog.Resources {
-	list := corev1.ResourceList{}
+	var all catalog.Resources
 	for _, name := range space.Resources {
-		list[name] = *resource.NewQuantity(1, resource.DecimalSI)
+		all = all.With(name, 1)
 	}
-	return catalog.Resources{Extended: catalog.ResourcesOf(list).Extended}
+	return catalog.Resources{Extended: all.Extended}
 }
 
 // justifiedOfferings returns the offerings that may be launched for some pod of a bin.

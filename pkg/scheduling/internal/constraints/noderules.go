@@ -80,17 +80,13 @@ func MatchAll(selectors []Selector, name string, set labels.Set) bool {
 
 // Untolerated returns a taint that keeps the pod off a node.
 func (r NodeRules) Untolerated(taints []corev1.Taint) (corev1.Taint, bool) {
+	// The API server admits Gt and Lt tolerations only where kube-scheduler honours them.
+	const comparisons = true
 	for i := range taints {
-		if (r.AvoidSoftTaints || taints[i].Effect != corev1.TaintEffectPreferNoSchedule) && !Tolerates(r.Tolerations, &taints[i]) {
+		repels := r.AvoidSoftTaints || taints[i].Effect != corev1.TaintEffectPreferNoSchedule
+		if repels && !corev1helpers.TolerationsTolerateTaint(logr.Discard(), r.Tolerations, &taints[i], comparisons) {
 			return taints[i], true
 		}
 	}
 	return corev1.Taint{}, false
-}
-
-// Tolerates reports whether one of the tolerations covers the taint.
-func Tolerates(tolerations []corev1.Toleration, taint *corev1.Taint) bool {
-	// The API server admits Gt and Lt tolerations only where kube-scheduler honours them.
-	const comparisons = true
-	return corev1helpers.TolerationsTolerateTaint(logr.Discard(), tolerations, taint, comparisons)
 }

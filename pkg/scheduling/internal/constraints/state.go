@@ -85,7 +85,7 @@ func (s *ClusterState) podOf(daemon *cluster.Daemon) *cluster.Pod {
 }
 
 func expected(node *cluster.Node) *NodeInfo {
-	n := &NodeInfo{Node: node, Labels: node.Labels, Taints: node.Taints, Free: node.Allocatable.Sub(node.Requested)}
+	n := &NodeInfo{Node: node, Labels: node.Labels, Taints: node.Taints, Free: node.Free()}
 	if node.Object == nil && !n.Labels.Has(corev1.LabelHostname) {
 		n.Labels = labels.Merge(n.Labels, labels.Set{corev1.LabelHostname: node.Name})
 	}
