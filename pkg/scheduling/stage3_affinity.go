@@ -5,6 +5,7 @@ import (
 
 	"github.com/samber/lo"
 
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 )
 
@@ -106,8 +107,6 @@ func (a *domainAssigner) splitOffCopy(b *podBundle) *podBundle {
 
 func addSizes(a, b []int64) []int64 {
 	sum := slices.Clone(a)
-	for dim, amount := range b {
-		sum[dim] += amount
-	}
+	binpack.AddTo(sum, b, 1)
 	return sum
 }

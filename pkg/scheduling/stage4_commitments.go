@@ -92,9 +92,7 @@ func (f *commitmentFiller) lastTier(bin binpack.Bin) int {
 func (f *commitmentFiller) limitsLeft(bins []binpack.Bin) []int64 {
 	left := f.index.Remaining()
 	for _, bin := range bins {
-		for _, use := range f.classes[bin.Class].Types[bin.Type].Uses {
-			left[use.Limit] -= use.Amount * int64(bin.Copies)
-		}
+		binpack.UseLimits(left, f.classes[bin.Class].Types[bin.Type].Uses, bin.Copies)
 	}
 	return left
 }

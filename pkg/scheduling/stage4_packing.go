@@ -223,9 +223,7 @@ func describeBin(bin binpack.Bin, items []*packItem, classes []*offerindex.Class
 		b := items[content.Item].like
 		packed.Allowed = packed.Allowed.And(b.offers)
 		packed.OneZone = packed.OneZone || b.oneZone
-		for dim, amount := range b.size {
-			packed.Load[dim] += amount * int64(content.Count)
-		}
+		binpack.AddTo(packed.Load, b.size, content.Count)
 		if b.preferred != nil {
 			packed.Preferred = append(packed.Preferred, b.preferred)
 		}

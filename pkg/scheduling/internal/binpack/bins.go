@@ -24,7 +24,7 @@ func (s *solver) binOf(contents multiset) *bin {
 func (s *solver) loadOf(contents multiset) []int64 {
 	load := make([]int64, s.dims)
 	for _, e := range contents {
-		addTo(load, s.items[e.item].size, e.count)
+		AddTo(load, s.items[e.item].size, e.count)
 	}
 	s.steps += 2 * len(contents)
 	return load

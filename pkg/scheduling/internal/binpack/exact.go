@@ -34,11 +34,11 @@ func (s *solver) solveExactly(items multiset) []*bin {
 	for state := 1; state < states; state++ {
 		lowest := 0
 		for ; digits[lowest] == items[lowest].count; lowest++ {
-			addTo(load, s.items[items[lowest].item].size, -digits[lowest])
+			AddTo(load, s.items[items[lowest].item].size, -digits[lowest])
 			digits[lowest] = 0
 		}
 		digits[lowest]++
-		addTo(load, s.items[items[lowest].item].size, 1)
+		AddTo(load, s.items[items[lowest].item].size, 1)
 
 		single[state] = math.Inf(1)
 		contents = appendSubset(contents[:0], items, strides, state)

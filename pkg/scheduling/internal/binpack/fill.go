@@ -75,7 +75,7 @@ func (s *solver) fill(items multiset, t *binType, rule fillRule) multiset {
 	}
 	f.reset(items, t, rule.duals)
 	if rule.base != nil {
-		addTo(f.free, rule.base.load, -1)
+		AddTo(f.free, rule.base.load, -1)
 		for _, e := range rule.base.contents {
 			s.counters.add(s.items[e.item].counters, e.count)
 		}
@@ -195,7 +195,7 @@ func (s *solver) take(at int) {
 		count = min(count, max(1, timesIn(it.size, f.free)/tuning.takeDivisor))
 	}
 	f.taken[at] += count
-	addTo(f.free, it.size, -count)
+	AddTo(f.free, it.size, -count)
 	s.counters.add(it.counters, count)
 }
 

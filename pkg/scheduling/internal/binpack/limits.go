@@ -49,9 +49,7 @@ func FillLimits(p *Problem, effort Effort) []Bin {
 func (p *Problem) remainingAfter(bins []Bin) []int64 {
 	remaining := slices.Clone(p.Limits)
 	for _, b := range bins {
-		for _, use := range p.Classes[b.Class].Types[b.Type].Uses {
-			remaining[use.Limit] -= use.Amount * int64(b.Copies)
-		}
+		UseLimits(remaining, p.Classes[b.Class].Types[b.Type].Uses, b.Copies)
 	}
 	return remaining
 }

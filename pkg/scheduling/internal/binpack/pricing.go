@@ -170,7 +170,7 @@ func (p *pricingProblem) searchNearFractional(capacity float64) {
 func (p *pricingProblem) push(v *variable, count int) {
 	it := &p.items[v.item]
 	p.counters.add(it.counters, count)
-	addTo(p.free, it.size, -count)
+	AddTo(p.free, it.size, -count)
 	p.path = append(p.path, entry{v.item, count})
 }
 
@@ -196,7 +196,7 @@ func (p *pricingProblem) branch(from int, value, capacity float64) {
 			p.push(v, count)
 			p.branch(i+1, value+float64(count)*v.value, capacity-float64(count)*v.weight)
 			p.path = p.path[:len(p.path)-1]
-			addTo(p.free, it.size, count)
+			AddTo(p.free, it.size, count)
 			p.counters.rewind(checkpoint)
 		}
 	}

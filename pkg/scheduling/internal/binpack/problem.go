@@ -63,6 +63,13 @@ type LimitUse struct {
 	Amount int64
 }
 
+// UseLimits takes the uses of so many bins out of what remains of each limit. A negative number gives them back.
+func UseLimits(remaining []int64, uses []LimitUse, bins int) {
+	for _, use := range uses {
+		remaining[use.Limit] -= use.Amount * int64(bins)
+	}
+}
+
 // Bin is a number of bins with the same type and contents.
 type Bin struct {
 	Class, Type int
@@ -104,7 +111,8 @@ func timesIn(size, capacity []int64) int {
 	return int(times)
 }
 
-func addTo(load, size []int64, count int) {
+// AddTo adds a size to a load so many times.
+func AddTo(load, size []int64, count int) {
 	load = load[:len(size)]
 	for d, amount := range size {
 		load[d] += amount * int64(count)

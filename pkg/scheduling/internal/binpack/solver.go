@@ -187,9 +187,7 @@ func (s *solver) allowedBins(t *binType) int {
 // useLimits counts bins of a type against the limits. A negative count gives them back.
 func (s *solver) useLimits(t *binType, count int) {
 	if s.remaining != nil {
-		for _, use := range t.uses {
-			s.remaining[use.Limit] -= use.Amount * int64(count)
-		}
+		UseLimits(s.remaining, t.uses, count)
 	}
 }
 

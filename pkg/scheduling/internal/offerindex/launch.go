@@ -93,15 +93,9 @@ func (s *ResourceSpace) NewLaunchBuilder(bins []PackedBin, avoided *Set, nodesIn
 		nodesIn: maps.Clone(nodesIn), addresses: maps.Clone(s.index.Addresses), partitions: maps.Clone(s.index.partitions),
 	}
 	for _, bin := range bins {
-		b.useLimits(bin.Class.Types[bin.Type].Uses, int64(bin.Copies))
+		binpack.UseLimits(b.Remaining, bin.Class.Types[bin.Type].Uses, bin.Copies)
 	}
 	return b
-}
-
-func (b *LaunchBuilder) useLimits(uses []binpack.LimitUse, times int64) {
-	for _, use := range uses {
-		b.Remaining[use.Limit] -= use.Amount * times
-	}
 }
 
 // Launches returns the launches of each bin. Bins with no choice of zone go first, so that the others can even the zones out.
@@ -138,7 +132,7 @@ func (b *LaunchBuilder) launchesOf(bin PackedBin, all launchOptions) []Launch {
 	uses := map[int][]binpack.LimitUse{}
 	launches := make([]Launch, bin.Copies)
 	for n := range launches {
-		b.useLimits(bin.Class.Types[bin.Type].Uses, -1)
+		binpack.UseLimits(b.Remaining, bin.Class.Types[bin.Type].Uses, -1)
 		options, pods := b.withinSpreadLimits(bin, all), int(bin.Load[podsDim])
 		if t.shortOfAddresses(b.addresses) {
 			clear(built)
@@ -157,7 +151,7 @@ func (b *LaunchBuilder) launchesOf(bin PackedBin, all launchOptions) []Launch {
 			built[planned] = b.newLaunch(t, offerings)
 			uses[planned] = b.space.index.uses(t.sourceIndex, offerings...)
 		}
-		b.useLimits(uses[planned], 1)
+		binpack.UseLimits(b.Remaining, uses[planned], 1)
 		b.nodesIn.Add(t.Name, t.offerings[planned].Zone, 1)
 		launches[n] = built[planned]
 		launches[n].AddressedPods = pods
