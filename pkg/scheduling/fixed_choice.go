@@ -12,7 +12,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
@@ -202,7 +201,7 @@ func (b costedBin) offering() *cluster.Offering { return b.Class.Offering(b.Type
 
 func (c *fixedChoice) cheapest(set *offerindex.Set) (best costedBin, found bool) {
 	for _, class := range c.space.Partition([]*offerindex.Set{set}, offerindex.ByCost).Classes {
-		typ := slices.IndexFunc(class.Types, func(t binpack.BinType) bool { return binpack.Fits(c.size, t.Capacity) })
+		typ := class.CheapestFor(c.size)
 		if typ < 0 {
 			continue
 		}
@@ -241,8 +240,7 @@ func (c *fixedChoice) coveredIfCheaper(bin costedBin) costedBin {
 		if !fits {
 			continue
 		}
-		o := covered.offering()
-		covered.cost.Cost = cluster.CostLessCovered(o.Cost, o.Price*min(coverage.Left/coverage.Draw(o), 1))
+		covered.cost.Cost = coverage.CostOf(covered.offering())
 		if covered.cost.Compare(best.cost) < 0 {
 			best = covered
 		}

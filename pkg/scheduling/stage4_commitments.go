@@ -242,13 +242,11 @@ func (f *commitmentFiller) straddle(offerings *offerindex.Set) {
 		}
 		packed := describeBin(bin, f.items, f.classes)
 		for _, class := range f.space.Partition([]*offerindex.Set{packed.Allowed.And(offerings)}, offerindex.ByCost).Classes {
-			typ := slices.IndexFunc(class.Types, func(t binpack.BinType) bool { return binpack.Fits(packed.Load, t.Capacity) })
+			typ := class.CheapestFor(packed.Load)
 			if typ < 0 || class.Tier > f.lastTier(bin) {
 				continue
 			}
-			o := class.Offering(typ)
-			cost := cluster.CostLessCovered(o.Cost, o.Price*min(coverage.Left/coverage.Draw(o), 1))
-			if saving := f.offeringOf(bin).Cost - cost; saving > bestSaving {
+			if saving := f.offeringOf(bin).Cost - coverage.CostOf(class.Offering(typ)); saving > bestSaving {
 				best, bestClass, bestType, bestSaving = i, class, typ, saving
 			}
 		}

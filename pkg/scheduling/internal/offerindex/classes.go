@@ -31,6 +31,11 @@ type Class struct {
 // Offering returns what one of the class's types is launched as.
 func (c *Class) Offering(typ int) *cluster.Offering { return c.template.offerings[c.offerings[typ][0]] }
 
+// CheapestFor returns the cheapest type that holds a size, or -1.
+func (c *Class) CheapestFor(size []int64) int {
+	return slices.IndexFunc(c.Types, func(t binpack.BinType) bool { return binpack.Fits(size, t.Capacity) })
+}
+
 type classKey struct {
 	subset    *subset
 	objective Objective
@@ -129,7 +134,7 @@ func (c NodeCost) Compare(other NodeCost) int {
 func (s *ResourceSpace) Cheapest(set *Set, size []int64) (best NodeCost, found bool) {
 	for _, sub := range set.subsets {
 		for _, class := range s.classesOf(sub, ByCost) {
-			if i := slices.IndexFunc(class.Types, func(t binpack.BinType) bool { return binpack.Fits(size, t.Capacity) }); i >= 0 {
+			if i := class.CheapestFor(size); i >= 0 {
 				if node := (NodeCost{class.Tier, class.Types[i].Cost, sub.template.NodeSource}); !found || node.Compare(best) < 0 {
 					best, found = node, true
 				}

@@ -79,6 +79,11 @@ func (c Coverage) Draw(o *cluster.Offering) float64 {
 // CoversWhole reports whether enough is left for all of a node of a covered offering.
 func (c Coverage) CoversWhole(o *cluster.Offering) bool { return inSteps(c.Draw(o)) <= inSteps(c.Left) }
 
+// CostOf returns the cost of one node of a covered offering, once what is left has paid for as much of it as it can.
+func (c Coverage) CostOf(o *cluster.Offering) float64 {
+	return cluster.CostLessCovered(o.Cost, o.Price*min(c.Left/c.Draw(o), 1))
+}
+
 // ListPrice returns the list price of the usage that it could still cover.
 func (c Coverage) ListPrice() float64 {
 	o := c.Offerings.First()
