@@ -27,13 +27,18 @@ type placementGroup struct {
 // partition is one partition of a group, in one zone.
 type partition struct{ group, zone, number string }
 
+// placementGroup returns the entry for a group, or nil.
+func (x *Index) placementGroup(id string) *placementGroup {
+	return lo.FindOrElse(x.groups, nil, func(g *placementGroup) bool { return g.ID == id })
+}
+
 // addPlacementGroup returns the entry for a source's group, or nil.
 func (x *Index) addPlacementGroup(s *sourceIndex) *placementGroup {
 	if s.PlacementGroup == nil {
 		return nil
 	}
-	g, known := lo.Find(x.groups, func(g *placementGroup) bool { return g.ID == s.PlacementGroup.ID })
-	if !known {
+	g := x.placementGroup(s.PlacementGroup.ID)
+	if g == nil {
 		g = &placementGroup{PlacementGroup: s.PlacementGroup, limits: map[string]int{}}
 		x.groups = append(x.groups, g)
 	}
@@ -56,8 +61,8 @@ func (x *Index) countGroupMembers() {
 	}
 	x.partitions = map[partition]int{}
 	for _, node := range slices.Concat(x.snapshot.Nodes, x.snapshot.ShuttingDown) {
-		g, member := lo.Find(x.groups, func(g *placementGroup) bool { return g.ID == node.PlacementGroup })
-		if !member || (node.Object == nil && node.Machine.Status.InstanceID == "" && !node.TakesPods()) {
+		g := x.placementGroup(node.PlacementGroup)
+		if g == nil || (node.Object == nil && node.Machine.Status.InstanceID == "" && !node.TakesPods()) {
 			continue
 		}
 		x.join(g, node.Zone, node.Labels)
@@ -72,7 +77,7 @@ func (x *Index) countGroupMembers() {
 
 // JoinPlacementGroup counts a planned node in its source's group, if there is one, for all later plans on this Index.
 func (x *Index) JoinPlacementGroup(source *cluster.NodeSource, zone string, customLabels labels.Set) {
-	if g, found := lo.Find(x.groups, func(g *placementGroup) bool { return g.ID == lo.FromPtr(source.PlacementGroup).ID }); found {
+	if g := x.placementGroup(lo.FromPtr(source.PlacementGroup).ID); g != nil {
 		x.join(g, zone, customLabels)
 	}
 }
@@ -113,7 +118,7 @@ func (x *Index) withinClusterZones(set *Set) *Set {
 
 // ClusterZone returns the zone that a source's cluster placement group keeps it to, or "".
 func (x *Index) ClusterZone(source *cluster.NodeSource) string {
-	g, _ := lo.Find(x.groups, func(g *placementGroup) bool { return g.ID == lo.FromPtr(source.PlacementGroup).ID })
+	g := x.placementGroup(lo.FromPtr(source.PlacementGroup).ID)
 	return lo.FromPtr(g).zone
 }
 

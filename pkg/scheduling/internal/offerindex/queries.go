@@ -31,6 +31,16 @@ func (x *Index) where(name string, test func(*cluster.Offering) bool) *Set {
 	return x.query(name, func(t *nodeTemplate) bitset.Set { return t.where(test) })
 }
 
+// whereSource is a query for all offerings of the node sources that pass a test.
+func (x *Index) whereSource(name string, test func(*cluster.NodeSource) bool) *Set {
+	return x.query(name, func(t *nodeTemplate) bitset.Set {
+		if !test(t.NodeSource) {
+			return nil
+		}
+		return t.all()
+	})
+}
+
 // None returns the empty set.
 func (x *Index) None() *Set { return x.set(nil) }
 
@@ -46,23 +56,11 @@ func (x *Index) Matching(selectors ...constraints.Selector) *Set {
 
 // FromSource returns all of a node source's offerings.
 func (x *Index) FromSource(source *cluster.NodeSource) *Set {
-	return x.query("source "+source.Name, func(t *nodeTemplate) bitset.Set {
-		if t.NodeSource != source {
-			return nil
-		}
-		return t.all()
-	})
+	return x.whereSource("source "+source.Name, func(other *cluster.NodeSource) bool { return other == source })
 }
 
 // Windows returns the offerings whose nodes run Windows.
-func (x *Index) Windows() *Set {
-	return x.query("windows", func(t *nodeTemplate) bitset.Set {
-		if !t.IsWindows() {
-			return nil
-		}
-		return t.all()
-	})
-}
+func (x *Index) Windows() *Set { return x.whereSource("windows", (*cluster.NodeSource).IsWindows) }
 
 // RunningDaemon returns the offerings that one of the snapshot's daemons runs on.
 func (x *Index) RunningDaemon(daemon int) *Set {
@@ -95,12 +93,7 @@ func (x *Index) WithAccelerator(requests catalog.Resources) *Set {
 
 // Available returns the Launchable offerings of the sources that launch nodes for pods.
 func (x *Index) Available() *Set {
-	return x.Launchable().Without(x.query("fixed", func(t *nodeTemplate) bitset.Set {
-		if !t.IsFixed() {
-			return nil
-		}
-		return t.all()
-	}))
+	return x.Launchable().Without(x.whereSource("fixed", (*cluster.NodeSource).IsFixed))
 }
 
 // Launchable returns the offerings that can be launched at present, limits aside.
