@@ -9,6 +9,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/lp"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
@@ -122,7 +123,8 @@ func fluidDemand(snapshot *cluster.Snapshot, pods []*cluster.Pod) (rooms []offer
 	for i, needs := range distinct {
 		size := space.Size(requests[i], nil)
 		space.AddDevices(size, claimed[i], 1)
-		if _, missing := space.MissingResource(requests[i]); missing || !slices.ContainsFunc(rooms, offerindex.Fitting(size)) {
+		holds := func(room offerindex.OfferingCapacity) bool { return binpack.Fits(size, room.Capacity) }
+		if _, missing := space.MissingResource(requests[i]); missing || !slices.ContainsFunc(rooms, holds) {
 			continue
 		}
 		for dim, amount := range size {

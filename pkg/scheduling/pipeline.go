@@ -21,22 +21,22 @@ func attempt(p *problem, params attemptParams) *outcome {
 	work := newWorklist(p, params)
 
 	// Stage 1: pods take the room that booting nodes were launched with for them.
-	reserved := fillReservedRoom(p, work.queues)
+	reserved, needsValidation := fillReservedRoom(p, work.queues)
 
 	// Stages 2 and 3: each other pod takes free room on an existing node, or else a topology domain for a new node.
 	domains := newDomainAssigner(p, work, params)
 	assignments, demand := assignPods(p, work.queues, domains)
 
 	// Stage 4: the pods that need new nodes are packed into the cheapest ones.
-	packed, ok := pack(p, demand, params.forGrowth)
+	packed, ok := pack(p, demand, params)
 	if !ok {
 		return nil
 	}
 
 	// Stage 5: the plan is replayed, and loses the pods that the rules between pods then refuse. Stages 2 and 3 keep those
 	// rules, so this is needed only where something else may have broken them.
-	plan := draft{assignments: append(reserved.assignments, assignments...), nodes: packed.nodes}
-	if reserved.needsValidation || domains.needsValidation || packed.needsValidation || work.countsDaemons {
+	plan := draft{assignments: append(reserved, assignments...), nodes: packed.nodes}
+	if needsValidation || domains.needsValidation || packed.needsValidation || work.countsDaemons {
 		plan = validate(p, work.queues, plan, start)
 	}
 	if params.backfill && slices.ContainsFunc(plan.nodes, hasUnusedAccelerator) {
@@ -140,9 +140,6 @@ func explainLeftovers(p *problem, queues []*podQueue, domains *domainAssigner, l
 	for _, q := range queues {
 		if !q.hasUnschedulablePods() {
 			continue
-		}
-		if limitsLeft == nil {
-			limitsLeft = p.index.Remaining()
 		}
 		reason, refusals := p.explain(q, domains, limitsLeft)
 		for _, pod := range q.pods {

@@ -128,17 +128,15 @@ func (p *Planner) releaseReservedRoom() {
 
 // fitSpare puts all spare pods in the free room of some nodes, which it fills in order. It changes nothing.
 func (p *Planner) fitSpare(nodes []nodeForSpare) *spareFit {
-	restore := p.fillInOrder(nodes)
-	defer restore()
+	defer p.setFreeRoom(p.freeRoom) // It runs last, once the cluster state is as that index knows it.
+	p.fillInOrder(nodes)
 	defer p.state.Rollback(p.state.Checkpoint())
 	return p.takeFreeRoom(lo.FlatMap(p.snapshot.Spare, func(room *cluster.SpareRoom, _ int) []*cluster.Pod { return room.Pods }), nodes)
 }
 
-// fillInOrder makes stage 2 use some nodes until restore is called, by when the cluster state must be as it is now.
-func (p *Planner) fillInOrder(nodes []nodeForSpare) (restore func()) {
-	before := p.freeRoom
+// fillInOrder makes stage 2 use some nodes, and no others.
+func (p *Planner) fillInOrder(nodes []nodeForSpare) {
 	p.setFreeRoom(constraints.NewOrderedRoomIndex(lo.Map(nodes, func(n nodeForSpare, _ int) *constraints.NodeInfo { return n.NodeInfo })))
-	return func() { p.setFreeRoom(before) }
 }
 
 // occupy makes a fit part of the cluster state, so that more spare pods can be planned beside it.

@@ -10,17 +10,11 @@ import (
 
 // Stage 1 gives pods the room that booting nodes were launched with for them, so that planning again launches nothing twice.
 
-// reservedAssignments is the output of stage 1.
-type reservedAssignments struct {
-	assignments []assignment
-	// needsValidation is true when some pod was placed against a spread or an affinity that later stages are to satisfy.
-	needsValidation bool
-}
-
-func fillReservedRoom(p *problem, queues []*podQueue) reservedAssignments {
+// fillReservedRoom sets needsValidation when it places a pod against a spread or an affinity that later stages are to satisfy.
+func fillReservedRoom(p *problem, queues []*podQueue) (assignments []assignment, needsValidation bool) {
 	slots := slotsToFill(p)
 	if len(slots) == 0 {
-		return reservedAssignments{}
+		return nil, false
 	}
 	left := make(map[*reservedSlot]int, len(slots))
 	for _, slot := range slots {
@@ -39,7 +33,7 @@ func fillReservedRoom(p *problem, queues []*podQueue) reservedAssignments {
 			p.state.Reserve(slot.shape, left[slot], slot.node)
 		}
 	}
-	return reservedAssignments{assignments: append(strict, lenient...), needsValidation: len(lenient) > 0}
+	return append(strict, lenient...), len(lenient) > 0
 }
 
 // slotsToFill returns all slots if the problem has the pending pods, and otherwise those of the nodes that expect one of its shapes.

@@ -23,8 +23,6 @@ type demand struct {
 	avoided *offerindex.Set
 	// oneZone is true when every new node must stay in the zone that it is planned in.
 	oneZone bool
-	// backfill is true when bundles may have offerings that only other pods justify launching.
-	backfill bool
 }
 
 // A podBundle is a number of like things to pack. Each copy is one pod, or several that must share a node.
@@ -82,10 +80,7 @@ func (a *domainAssigner) demand() demand {
 	if len(bundles) == 0 {
 		return demand{}
 	}
-	return demand{
-		bundles: bundles, counters: len(a.counters), avoided: a.avoidedOfferings(),
-		oneZone: a.work.countsDaemons, backfill: a.params.backfill,
-	}
+	return demand{bundles: bundles, counters: len(a.counters), avoided: a.avoidedOfferings(), oneZone: a.work.countsDaemons}
 }
 
 func withoutEmptyBundles(bundles []*podBundle) []*podBundle {

@@ -214,7 +214,7 @@ func (f *commitmentFiller) packCovered(counts map[int]int, usable []offerindex.C
 		c.AddTo(stated, partition.Classes)
 		classes = append(classes, partition.Classes...)
 	}
-	return f.adopt(binpack.FillLimits(stated, binpack.Quick), indexes, classes)
+	return f.adopt(binpack.FillLimits(stated), indexes, classes)
 }
 
 func (f *commitmentFiller) packRest(counts map[int]int, limits []int64) []binpack.Bin {

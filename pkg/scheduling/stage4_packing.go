@@ -16,7 +16,7 @@ import (
 // packing is the output of stage 4.
 type packing struct {
 	nodes []newNode
-	// limitsLeft is what the nodes leave of each limit. It is nil if there was nothing to pack.
+	// limitsLeft is what the nodes leave of each limit.
 	limitsLeft []int64
 	// needsValidation is true when a pod that stage 3 counted on was left out, or a node opens a domain that it did not count on.
 	needsValidation bool
@@ -33,9 +33,9 @@ type newNode struct {
 }
 
 // pack returns false if backfill would launch an accelerator type for pods that do not need one.
-func pack(p *problem, d demand, forGrowth bool) (packing, bool) {
+func pack(p *problem, d demand, params attemptParams) (packing, bool) {
 	if len(d.bundles) == 0 {
-		return packing{}, true
+		return packing{limitsLeft: p.index.Remaining()}, true
 	}
 	dropSlackCounters(d.bundles, d.counters)
 	bundles := capNodeSizes(p, d.bundles)
@@ -54,7 +54,7 @@ func pack(p *problem, d demand, forGrowth bool) (packing, bool) {
 			packedBins[i].Rank = highestRankIn(bin, items)
 		}
 		packedBins[i].OneZone = packedBins[i].OneZone || d.oneZone
-		if d.backfill {
+		if params.backfill {
 			justified := packedBins[i].Restrict(justifiedOfferings(p, bin, items))
 			if !justified {
 				return packing{}, false
@@ -62,7 +62,7 @@ func pack(p *problem, d demand, forGrowth bool) (packing, bool) {
 		}
 	}
 
-	if forGrowth {
+	if params.forGrowth {
 		enlargeWithoutImmovable(p, packedBins, bins, items)
 	}
 

@@ -36,14 +36,14 @@ func enforceLimits(p *Problem, components []component, packed [][]Bin, effort Ef
 
 // FillLimits packs items until the limits run out, and makes no effort to leave fewer out. It is quicker than Solve where the
 // limits are known to be too small.
-func FillLimits(p *Problem, effort Effort) []Bin {
+func FillLimits(p *Problem) []Bin {
 	all := slices.Concat(splitComponents(p, allTiers)...)
 	if len(all) == 0 {
 		return nil
 	}
-	l := newLimitedPacker(p, all, p.Limits, effort)
+	l := newLimitedPacker(p, all, p.Limits, Quick)
 	l.remaining = slices.Clone(p.Limits)
-	return l.export(l.improve(l.addRanks(make([][]*bin, len(l.tiers)), l.ranks, effort)).allBins())
+	return l.export(l.improve(l.addRanks(make([][]*bin, len(l.tiers)), l.ranks, Quick)).allBins())
 }
 
 func (p *Problem) remainingAfter(bins []Bin) []int64 {

@@ -56,9 +56,6 @@ func (x *podIndex) admitComplexity(shape *cluster.Shape) bool {
 	if used.weight >= maxWeight {
 		return false
 	}
-	if used.admitted == nil {
-		used.admitted = map[string]bool{}
-	}
 	used.weight += shape.Complexity.Weight
 	used.admitted[shape.Complexity.Rules] = true
 	return true

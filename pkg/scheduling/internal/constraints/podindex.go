@@ -146,6 +146,7 @@ func (x *podIndex) namespace(name string) *namespaceIndex {
 	ns := x.namespaces[name]
 	if ns == nil {
 		ns = &namespaceIndex{name: name, byLabel: map[string]map[string][]*ShapeInfo{}}
+		ns.allowance.admitted = map[string]bool{}
 		x.namespaces[name] = ns
 		x.order = append(x.order, ns)
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
 )
 
 // OfferingCapacity is what an offering has left for pods once its daemons run.
@@ -25,9 +24,4 @@ func (s *ResourceSpace) OfferingCapacities() []OfferingCapacity {
 		}
 	}
 	return rooms
-}
-
-// Fitting returns a test of whether a size fits an OfferingCapacity.
-func Fitting(size []int64) func(OfferingCapacity) bool {
-	return func(room OfferingCapacity) bool { return binpack.Fits(size, room.Capacity) }
 }
