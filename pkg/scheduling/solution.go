@@ -21,34 +21,32 @@ type Solution struct {
 
 // Solve plans the same pods as Plan, for a caller that has further questions. It makes none of Plan's extra plans for probes,
 // last resorts and deadlocked drains.
-func Solve(snapshot *cluster.Snapshot) *Solution {
+func Solve(snapshot *cluster.Snapshot) *Solution { return SolveKeepingSpread(snapshot, nil) }
+
+// SolveKeepingSpread plans pods that are pending in one snapshot, and run in another. Whatever the Provisioners' placements,
+// it keeps what they have there: each preference that is met, two nodes in two zones for a workload on several nodes,
+// and under a soft hostname rule no more replicas on one node. running may be nil.
+func SolveKeepingSpread(snapshot, running *cluster.Snapshot) *Solution {
 	if nothingWaits(snapshot) {
 		return &Solution{Result: &Result{}}
 	}
 	planner := NewPlanner(snapshot)
 	fixed := planner.planMissingNodes()
-	solution := solve(planner.newProblem(nil, waitingPods))
-	fixed.addTo(solution.Result)
-	return solution.withSpare(snapshot)
-}
-
-// withSpare plans the spare room on a planner of its own, since a Solution goes on using its problem's.
-func (s *Solution) withSpare(snapshot *cluster.Snapshot) *Solution {
-	if len(snapshot.Spare) > 0 {
-		s.Result = NewPlanner(snapshot).withSpare(s.Result)
-	}
-	return s
-}
-
-// SolveKeepingSpread plans pods that are pending in one snapshot, and run in another. Whatever the Provisioners' placements,
-// it keeps what they have there: each preference that is met, two nodes in two zones for a workload on several nodes,
-// and under a soft hostname rule no more replicas on one node.
-func SolveKeepingSpread(snapshot, running *cluster.Snapshot) *Solution {
-	met, footprints := keptIn(running)
-	planner := NewPlanner(snapshot)
-	fixed := planner.planMissingNodes()
 	p := planner.newProblem(nil, waitingPods)
-	keepsMore := false
+	keepsMore := running != nil && p.keepSpreadOf(running)
+	solution := solve(p)
+	solution.KeepsMore = keepsMore
+	fixed.addTo(solution.Result)
+	if len(snapshot.Spare) > 0 {
+		// Spare room gets a planner of its own, since the Solution goes on using the first.
+		solution.Result = NewPlanner(snapshot).withSpare(solution.Result)
+	}
+	return solution
+}
+
+// keepSpreadOf makes the groups ask for what their pods have where they run. It reports whether that is more than they asked before.
+func (p *problem) keepSpreadOf(running *cluster.Snapshot) (keepsMore bool) {
+	met, footprints := keptIn(running)
 	for _, g := range p.groups {
 		paid := g.paidGoals()
 		g.force(met)
@@ -72,10 +70,7 @@ func SolveKeepingSpread(snapshot, running *cluster.Snapshot) *Solution {
 			keepsMore = true
 		}
 	}
-	solution := solve(p)
-	fixed.addTo(solution.Result)
-	solution.KeepsMore = keepsMore
-	return solution.withSpare(snapshot)
+	return keepsMore
 }
 
 // keptIn returns the preferences that are met for all running pods which have them, and where workloads run.
