@@ -87,7 +87,9 @@ func (p *problem) admitGangs(requests []podRequest) []podRequest {
 		g.order = i + 1
 		if why := p.tryAlone(g); why != nil {
 			refused[g] = true
-			p.excludeGang(g.requests, *why)
+			for _, r := range g.requests {
+				p.exclude(r, why.Reason, why.Refusals...)
+			}
 		}
 	}
 	for _, g := range p.gangs {
@@ -181,15 +183,6 @@ func (g *gang) shortBy(o *outcome) Unschedulable {
 	}
 }
 
-func (p *problem) excludeGang(requests []podRequest, why Unschedulable) {
-	for _, r := range requests {
-		if r.entitlement != reservedRoomOnly {
-			why.Pod = r.pod
-			p.excluded = append(p.excluded, why)
-		}
-	}
-}
-
 // maxRetried is how many short gangs are planned again, in case the room of an excluded one is enough for them. A longer queue
 // would make every round slow, and the rest of it has its turn in the next plan.
 const maxRetried = 3
@@ -227,6 +220,8 @@ func (p *problem) dropGang(g *gang, why Unschedulable) {
 	own, others := lo.FilterReject(p.groups, func(pods *group, _ int) bool { return pods.gang == g })
 	p.groups = others
 	for _, pods := range own {
-		p.excludeGang(lo.Map(pods.pods, func(pod *cluster.Pod, _ int) podRequest { return podRequest{pod, pods.entitlement} }), why)
+		for _, pod := range pods.pods {
+			p.exclude(podRequest{pod, pods.entitlement}, why.Reason, why.Refusals...)
+		}
 	}
 }

@@ -161,9 +161,9 @@ func (p *problem) withoutUnplannable(requests []podRequest) []podRequest {
 	return kept
 }
 
-func (p *problem) exclude(r podRequest, reason string) {
+func (p *problem) exclude(r podRequest, reason string, refusals ...Refusal) {
 	if r.entitlement != reservedRoomOnly {
-		p.excluded = append(p.excluded, Unschedulable{Pod: r.pod, Reason: reason})
+		p.excluded = append(p.excluded, Unschedulable{Pod: r.pod, Reason: reason, Refusals: refusals})
 	}
 }
 
