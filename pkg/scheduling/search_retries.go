@@ -13,11 +13,13 @@ import (
 // one guess of stage 3 that packing or validation can prove wrong.
 func retriesAfter(p *problem, params attemptParams, queues []*podQueue) []attemptParams {
 	stuck := lo.Filter(queues, func(q *podQueue, _ int) bool { return len(q.pods) > 0 && q.options != nil })
+	forAllPods := params
+	forAllPods.maxPods = nil
 	return slices.Concat(
-		retryForAddresses(params, queues),
-		retryWithoutEmptyDomains(p, params, stuck),
-		retryAtAnyPrice(params, stuck),
-		retryWithDevicesApart(params, stuck),
+		retryForAddresses(forAllPods, queues),
+		retryWithoutEmptyDomains(p, forAllPods, stuck),
+		retryAtAnyPrice(forAllPods, stuck),
+		retryWithDevicesApart(forAllPods, stuck),
 		retryWithFewerPods(params, stuck),
 	)
 }
@@ -29,7 +31,6 @@ func retryForAddresses(params attemptParams, queues []*podQueue) []attemptParams
 	if !found {
 		return nil
 	}
-	params.maxPods = nil
 	elsewhere, yielding := params, params
 	elsewhere.noAddresses = map[*group]*offerindex.Set{}
 	yielding.noAddresses = lo.Assign(params.noAddresses)
@@ -57,7 +58,6 @@ func retryWithoutEmptyDomains(p *problem, params attemptParams, stuck []*podQueu
 	if len(empty) == 0 {
 		return nil
 	}
-	params.maxPods = nil
 	params.emptyDomains = lo.Assign(params.emptyDomains, empty)
 	return []attemptParams{params}
 }
@@ -67,8 +67,22 @@ func retryAtAnyPrice(params attemptParams, stuck []*podQueue) []attemptParams {
 	if !slices.ContainsFunc(stuck, func(q *podQueue) bool { return q.options.narrowed }) {
 		return nil
 	}
-	params.maxPods = nil
 	params.anyPrice = true
+	return []attemptParams{params}
+}
+
+// retryWithDevicesApart follows pods that got no devices on their packed node. They then share a node only with like claims.
+func retryWithDevicesApart(params attemptParams, stuck []*podQueue) []attemptParams {
+	apart := slices.Clip(params.devicesApart)
+	for _, q := range stuck {
+		if q.lacksDevices && !slices.Contains(apart, q.group.devices.needs.Key()) {
+			apart = append(apart, q.group.devices.needs.Key())
+		}
+	}
+	if len(apart) == len(params.devicesApart) {
+		return nil
+	}
+	params.devicesApart = apart
 	return []attemptParams{params}
 }
 

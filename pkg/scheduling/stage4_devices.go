@@ -61,21 +61,6 @@ func (n *newNode) allocate(p *problem, offering *cluster.Offering) (refused int,
 	return -1, slices.Compact(drivers)
 }
 
-// retryWithDevicesApart follows pods that got no devices on their packed node. They then share a node only with like claims.
-func retryWithDevicesApart(params attemptParams, stuck []*podQueue) []attemptParams {
-	apart := slices.Clip(params.devicesApart)
-	for _, q := range stuck {
-		if q.lacksDevices && !slices.Contains(apart, q.group.devices.needs.Key()) {
-			apart = append(apart, q.group.devices.needs.Key())
-		}
-	}
-	if len(apart) == len(params.devicesApart) {
-		return nil
-	}
-	params.maxPods, params.devicesApart = nil, apart
-	return []attemptParams{params}
-}
-
 // DeviceDrivers returns the drivers whose devices the machine's pods and spare room are to get, sorted.
 func (m *Machine) DeviceDrivers() []string {
 	if m.claims == nil {
