@@ -2,6 +2,7 @@ package scheduling
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
@@ -24,28 +25,22 @@ func isBlocked(pod *cluster.Pod, now time.Time) bool {
 	return pod.Unschedulable && now.Sub(pod.Created) >= blockedAfter && pod.Shape.Unsupported == "" && SpansNodes(pod.Shape)
 }
 
-// drainDeadlocks finds the draining pods that block others. It does its work when first asked, as most plans meet no drain.
-type drainDeadlocks struct {
-	snapshot *cluster.Snapshot
-	// blocked holds the shapes of the blocked pods, by namespace.
-	blocked  map[string][]*cluster.Shape
-	involved map[*cluster.Shape]bool
+// blocksOthers returns a test of whether a draining pod counts against a blocked one, so that the two must be planned together.
+// It does its work when first asked, as most plans meet no drain.
+func blocksOthers(snapshot *cluster.Snapshot) func(*cluster.Pod) bool {
+	blockedIn := sync.OnceValue(func() map[string][]*cluster.Shape { return blockedShapes(snapshot) })
+	blocks := map[*cluster.Shape]bool{}
+	return func(pod *cluster.Pod) bool {
+		if _, known := blocks[pod.Shape]; !known {
+			blocks[pod.Shape] = slices.ContainsFunc(blockedIn()[pod.Namespace], func(blocked *cluster.Shape) bool {
+				return blocked.ID == pod.NextShape().ID || spreadCounts(blocked, pod.Shape)
+			})
+		}
+		return blocks[pod.Shape]
+	}
 }
 
-// involves reports whether a draining pod counts against a blocked one, so that the two must be planned together.
-func (d *drainDeadlocks) involves(pod *cluster.Pod) bool {
-	if d.involved == nil {
-		d.blocked = blockedShapes(d.snapshot)
-		d.involved = map[*cluster.Shape]bool{}
-	}
-	if _, known := d.involved[pod.Shape]; !known {
-		d.involved[pod.Shape] = slices.ContainsFunc(d.blocked[pod.Namespace], func(blocked *cluster.Shape) bool {
-			return blocked.ID == pod.NextShape().ID || spreadCounts(blocked, pod.Shape)
-		})
-	}
-	return d.involved[pod.Shape]
-}
-
+// blockedShapes returns the shapes of the blocked pods, by namespace.
 func blockedShapes(snapshot *cluster.Snapshot) map[string][]*cluster.Shape {
 	blocked := map[string][]*cluster.Shape{}
 	seen := map[*cluster.Shape]bool{}

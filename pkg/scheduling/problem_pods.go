@@ -52,13 +52,13 @@ func (p *Planner) waitingPods(removed []*cluster.Node, queued bool) []podRequest
 			add(pod, pod.Unschedulable || untried || (pod.Volumes == nil && refused[pod.Shape]))
 		}
 	}
-	deadlocks := drainDeadlocks{snapshot: p.snapshot}
+	blocks := blocksOthers(p.snapshot)
 	for _, node := range p.snapshot.Nodes {
 		if !isLeaving(node) || slices.Contains(removed, node) {
 			continue
 		}
 		for _, pod := range p.displaced(node) {
-			if !p.finishesInPlace(pod) && (node.NeedsRoom() || deadlocks.involves(pod)) {
+			if !p.finishesInPlace(pod) && (node.NeedsRoom() || blocks(pod)) {
 				add(p.successor(pod), true)
 			}
 		}
