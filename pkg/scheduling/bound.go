@@ -125,7 +125,7 @@ func boundCounterRules(ids counterIDs, g *group, repelling map[*constraints.Topo
 	rules := portRules(ids, g.shape.HostPorts)
 	for _, counter := range g.countedBy {
 		if repelling[counter] {
-			rules = append(rules, binpack.CounterRule{Counter: ids.of(counterKey{topology: counter}), Adds: 1, Cap: binpack.NoCap})
+			rules = append(rules, addsTo(ids.of(counterKey{topology: counter})))
 		}
 	}
 	for _, term := range g.terms {

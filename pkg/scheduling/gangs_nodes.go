@@ -21,11 +21,11 @@ func (a *domainAssigner) ownNodeRules(g *gang) []binpack.CounterRule {
 	const others = -1
 	counter := func(order int) int { return a.counters.of(counterKey{gang: order}) }
 	if g == nil || !g.ownNodes {
-		return []binpack.CounterRule{{Counter: counter(others), Adds: 1, Cap: binpack.NoCap}}
+		return []binpack.CounterRule{addsTo(counter(others))}
 	}
-	rules := []binpack.CounterRule{{Counter: counter(g.order), Adds: 1, Cap: binpack.NoCap}, {Counter: counter(others)}}
+	rules := []binpack.CounterRule{addsTo(counter(g.order)), avoids(counter(others))}
 	for _, earlier := range orders[:slices.Index(orders, g.order)] {
-		rules = append(rules, binpack.CounterRule{Counter: counter(earlier)})
+		rules = append(rules, avoids(counter(earlier)))
 	}
 	return rules
 }

@@ -242,9 +242,9 @@ func (a *domainAssigner) immovableRules(q *podQueue) (rules []binpack.CounterRul
 	for _, counted := range []podKind{{job: true}, {special: true}} {
 		counter := a.counters.of(counterKey{kind: counted})
 		if (counted.job && kind.job) || (counted.special && kind.special) {
-			rules = append(rules, binpack.CounterRule{Counter: counter, Adds: 1, Cap: binpack.NoCap})
+			rules = append(rules, addsTo(counter))
 		} else if kind.immovable {
-			rules = append(rules, binpack.CounterRule{Counter: counter})
+			rules = append(rules, avoids(counter))
 		}
 	}
 	return rules

@@ -41,12 +41,20 @@ func (ids counterIDs) of(key counterKey) int {
 	return id
 }
 
+// addsTo is the rule of a pod that a counter counts.
+func addsTo(counter int) binpack.CounterRule {
+	return binpack.CounterRule{Counter: counter, Adds: 1, Cap: binpack.NoCap}
+}
+
+// avoids is the rule of a pod that shares no node with those that a counter counts.
+func avoids(counter int) binpack.CounterRule { return binpack.CounterRule{Counter: counter, Cap: 0} }
+
 func (a *domainAssigner) counterRulesOf(q *podQueue) []binpack.CounterRule {
 	rules := portRules(a.counters, q.group.shape.HostPorts)
 	setsCap := func(w watcher) bool { return w.kind == constraints.Spread || w.kind == constraints.AntiAffinity }
 	for _, counter := range q.countedBy {
 		if counter.Key.IsHostname && slices.ContainsFunc(a.work.watchers[counter], setsCap) {
-			rules = append(rules, binpack.CounterRule{Counter: a.counters.of(counterKey{topology: counter}), Adds: 1, Cap: binpack.NoCap})
+			rules = append(rules, addsTo(a.counters.of(counterKey{topology: counter})))
 		}
 	}
 	if q.maxPerNode > 0 {

@@ -46,14 +46,14 @@ func (a *domainAssigner) deviceRules(d *groupDevices) (rules []binpack.CounterRu
 	}
 	plugins := lo.Uniq(d.needs.PluginDrivers())
 	for _, driver := range plugins {
-		rules = append(rules, binpack.CounterRule{Counter: a.counters.of(counterKey{plugin: driver}), Adds: 1, Cap: binpack.NoCap})
+		rules = append(rules, addsTo(a.counters.of(counterKey{plugin: driver})))
 	}
 	var consumed []string
 	for _, demand := range d.demands() {
 		consumed = append(consumed, demand.Consumed...)
 	}
 	for _, driver := range lo.Without(consumed, plugins...) {
-		rules = append(rules, binpack.CounterRule{Counter: a.counters.of(counterKey{plugin: driver})})
+		rules = append(rules, avoids(a.counters.of(counterKey{plugin: driver})))
 	}
 	if len(consumed) == 0 {
 		return rules
@@ -63,8 +63,7 @@ func (a *domainAssigner) deviceRules(d *groupDevices) (rules []binpack.CounterRu
 	for bit := range bits.Len(uint(len(a.params.devicesApart))) {
 		counter := func(value int) int { return a.counters.of(counterKey{deviceBit: 1 + 2*bit + value}) }
 		own := kind >> bit & 1
-		rules = append(rules, binpack.CounterRule{Counter: counter(own), Adds: 1, Cap: binpack.NoCap},
-			binpack.CounterRule{Counter: counter(1 - own)})
+		rules = append(rules, addsTo(counter(own)), avoids(counter(1-own)))
 	}
 	return rules
 }
