@@ -64,7 +64,7 @@ func parse(headroom v1alpha1.Headroom) (Amount, error) {
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		text := strings.Trim(string(fields[name]), `"`)
 		switch extended := strings.Contains(string(name), "/") && len(validation.IsQualifiedName(string(name))) == 0; {
-		case !extended && name != corev1.ResourceCPU && name != corev1.ResourceMemory && name != corev1.ResourceEphemeralStorage:
+		case !extended && !slices.Contains(standard, name):
 			return Amount{}, fmt.Errorf("headroom: %q is not cpu, memory, ephemeral-storage or an extended resource such as nvidia.com/gpu",
 				lo.Ellipsis(string(name), 40))
 		case !quantity.MatchString(text):

@@ -63,9 +63,8 @@ func (a amounts) inVCPUs() float64 {
 	return cluster.InVCPUs(int64(a[corev1.ResourceCPU]), int64(a[corev1.ResourceMemory]))
 }
 
-func isStandard(name corev1.ResourceName) bool {
-	return name == corev1.ResourceCPU || name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage
-}
+// standard lists the resources of headroom that are not extended ones.
+var standard = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage}
 
 func newGroup(r rules) *group {
 	return &group{key: r.key(), rules: r, requested: amounts{}, want: amounts{}}

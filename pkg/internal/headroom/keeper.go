@@ -155,22 +155,19 @@ func (g *kept) spread(source *cluster.NodeSource, zones []string, count int) (al
 		zonal = max(zonal, min(count, len(zones)))
 	}
 	for i, zone := range lo.Take(zones, zonal) {
-		pieces := g.describe(source, zone)
-		pieces.Count = (zonal - i + len(zones) - 1) / len(zones)
-		count -= pieces.Count
-		all = append(all, pieces)
+		inZone := (zonal - i + len(zones) - 1) / len(zones)
+		count -= inZone
+		all = append(all, g.describe(source, zone, inZone))
 	}
 	if count > 0 {
-		pieces := g.describe(source, "")
-		pieces.Count = count
-		all = append(all, pieces)
+		all = append(all, g.describe(source, "", count))
 	}
 	return all
 }
 
-// describe returns a pod that would fill one piece, on one of the source's nodes. An empty zone means any.
-func (g *kept) describe(source *cluster.NodeSource, zone string) Pieces {
-	p := Pieces{Namespace: g.rules.namespace, Needs: g.rules.needs}
+// describe returns pods that would fill some pieces, on the source's nodes. An empty zone means any.
+func (g *kept) describe(source *cluster.NodeSource, zone string, count int) Pieces {
+	p := Pieces{Namespace: g.rules.namespace, Needs: g.rules.needs, Count: count}
 	p.Needs.Requests = g.piece.With(corev1.ResourcePods, 1)
 	p.Needs.NodeSelector = lo.Assign(p.Needs.NodeSelector, map[string]string{v1alpha1.LabelProvisioner: source.Name})
 	if source.IsWindows() {

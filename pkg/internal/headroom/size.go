@@ -71,7 +71,7 @@ func (k *Keeper) sizeAll(groups []*group, amount Amount) (all []sizing) {
 	for name, left := range unclaimed {
 		switch {
 		case left < 1-slack:
-		case isStandard(name):
+		case slices.Contains(standard, name):
 			largest.want[name] = max(largest.want[name], left)
 		default:
 			g := newGroup(rules{namespace: largest.rules.namespace, needs: cluster.Needs{Requests: catalog.Resources{}.With(name, 1)}})
@@ -159,7 +159,7 @@ func (g *group) sizesFitting(shares []float64) []catalog.Resources {
 func (g *group) sizeFitting(share float64) catalog.Resources {
 	size, count := g.rules.needs.Requests, g.count()
 	rank := max(min(int(math.Ceil(share*float64(count))), count-1), 1)
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage} {
+	for _, name := range standard {
 		slices.SortFunc(g.pods, func(a, b podSize) int { return cmp.Compare(a.requests.Get(name), b.requests.Get(name)) })
 		seen := 0
 		for _, pod := range g.pods {
