@@ -31,7 +31,7 @@ func NewEstimate(snapshot *cluster.Snapshot, unconverted map[string]bool) *Estim
 		running = keptOffSpot(running)
 	}
 	for _, node := range running.Nodes {
-		if why := whyFixed(running, node, unconverted); why.Reason != "" {
+		if why := whyUnchanged(running, node, unconverted); why.Reason != "" {
 			e.Unchanged[node] = why
 		}
 	}
@@ -62,11 +62,11 @@ func (e *Estimate) SpotSaving() float64 {
 	if !e.hasSpot {
 		return 0
 	}
-	fixed := map[string]bool{}
+	stays := map[string]bool{}
 	for node, why := range e.Unchanged {
-		fixed[node.Name] = why.Reason != NoPlace
+		stays[node.Name] = why.Reason != NoPlace
 	}
-	free := Plan(e.priced, func(node *cluster.Node) bool { return !fixed[node.Name] })
+	free := Plan(e.priced, func(node *cluster.Node) bool { return !stays[node.Name] })
 	return max(e.After.Total()-spend.BillOf(e.priced, spend.NodesAfter(free.Result, free.Kept)).Total(), 0)
 }
 

@@ -43,7 +43,7 @@ func Plan(snapshot *cluster.Snapshot, replaceable func(*cluster.Node) bool) *Clu
 	spareNodes := spareBefore.Nodes()
 	for {
 		gone, kept := lo.FilterReject(snapshot.Nodes, func(node *cluster.Node, _ int) bool {
-			return replaceable(node) && len(node.Booked) == 0 && !InFixedPool(snapshot, node) && !lo.HasKey(stranded, node)
+			return replaceable(node) && len(node.Booked) == 0 && !inFixedPool(snapshot, node) && !lo.HasKey(stranded, node)
 		})
 		emptied, oldNodes := without(snapshot, gone, kept)
 		result := scheduling.SolveKeepingSpread(emptied, snapshot)
@@ -60,8 +60,8 @@ func Plan(snapshot *cluster.Snapshot, replaceable func(*cluster.Node) bool) *Clu
 	}
 }
 
-// InFixedPool reports whether a node is of a pool or Provisioner whose size does not follow demand, and so stays however idle.
-func InFixedPool(snapshot *cluster.Snapshot, node *cluster.Node) bool {
+// inFixedPool reports whether a node is of a pool or Provisioner whose size does not follow demand, and so stays however idle.
+func inFixedPool(snapshot *cluster.Snapshot, node *cluster.Node) bool {
 	source := snapshot.NodeSource(node.Source)
 	return source != nil && (!source.Autoscales || source.IsFixed())
 }

@@ -32,10 +32,10 @@ type Why struct {
 	Message string
 }
 
-// whyFixed returns why a node stays whatever the plan, or else the zero Why.
-func whyFixed(snapshot *cluster.Snapshot, node *cluster.Node, unconverted map[string]bool) Why {
+// whyUnchanged returns why a node stays whatever the plan, or else the zero Why.
+func whyUnchanged(snapshot *cluster.Snapshot, node *cluster.Node, unconverted map[string]bool) Why {
 	switch {
-	case InFixedPool(snapshot, node):
+	case inFixedPool(snapshot, node):
 		return Why{FixedPool, node.Source + " does not scale with demand"}
 	case node.Price <= 0:
 		instanceType := cluster.OfferingKeyOf(node.Labels).InstanceType

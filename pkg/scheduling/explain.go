@@ -104,7 +104,7 @@ func (e *explainer) findMismatches(m *miss) {
 		{e.filtersAt(atLabels), atLabels},
 		{e.accelerators, atTypes},
 		{e.filtersAt(atTypes), atTypes},
-		{e.highMemory, atResources},
+		{e.onlyByName, atResources},
 		{e.filtersAt(atResources), atResources},
 		{e.minValues, atResources},
 	} {
@@ -161,7 +161,7 @@ func (e *explainer) minValues() *Refusal {
 		return nil
 	}
 	values := func(r v1alpha1.Requirement) int {
-		return lo.CountBy(e.left.Split(r.Key), func(piece offerindex.LabelGroup) bool { return piece.Present })
+		return lo.CountBy(e.left.Split(r.Key), func(part offerindex.LabelGroup) bool { return part.Present })
 	}
 	r := slices.MinFunc(e.source.MinValues, func(a, b v1alpha1.Requirement) int {
 		return values(a) - int(a.MinValues) - values(b) + int(b.MinValues)
@@ -247,8 +247,8 @@ func (e *explainer) blockingLimit(offerings *offerindex.Set) *Refusal {
 	}
 }
 
-// highMemory drops the types that are launched only when a requirement names them. It refuses a pod that fits no other.
-func (e *explainer) highMemory() *Refusal {
+// onlyByName drops the types that are launched only when a requirement names them. It refuses a pod that fits no other.
+func (e *explainer) onlyByName() *Refusal {
 	unnamed := e.problem.unnamed(e.group.node)
 	others := e.left.Without(unnamed)
 	fitting := e.problem.space.Fitting(e.left, e.group.size)

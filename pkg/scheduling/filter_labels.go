@@ -84,7 +84,7 @@ func (e *explainer) offered(key string) string {
 	if (key == corev1.LabelOSStable || key == corev1.LabelWindowsBuild) && !e.source.IsWindows() && e.group.shape.AsksForWindows() {
 		return e.source.Name + " offers Linux nodes, and Windows ones need a Provisioner with an amiFamily such as Windows2022"
 	}
-	values := lo.FilterMap(e.left.Split(key), func(piece offerindex.LabelGroup, _ int) (string, bool) { return piece.Value, piece.Present })
+	values := lo.FilterMap(e.left.Split(key), func(part offerindex.LabelGroup, _ int) (string, bool) { return part.Value, part.Present })
 	for _, choice := range e.source.CustomLabels {
 		if choice.Key == key && len(choice.Values) > 0 {
 			values = choice.Values

@@ -132,8 +132,8 @@ func podCount(count int32) string {
 
 // topology explains the spreads and affinities, as they stand once the rest of the plan is in place.
 func (e *explainer) topology() *Refusal {
-	p := e.options
-	if !withinCaps(p.counters) {
+	options := e.options
+	if !withinCaps(options.counters) {
 		return refuse(RuleSpread, "the DaemonSets' pods alone reach the maxSkew of its spread over %s", corev1.LabelHostname)
 	}
 	// If every pod was given a domain, a limit may be what left them out. The later stages report that.
@@ -141,20 +141,20 @@ func (e *explainer) topology() *Refusal {
 	if launchable.Empty() || (e.queue.unassigned == 0 && e.blockingLimit(launchable) != nil) {
 		return nil
 	}
-	for _, term := range p.domainTerms {
+	for _, term := range options.domainTerms {
 		if refusal := e.domains(term); refusal != nil {
 			return refusal
 		}
 	}
 	for _, r := range e.source.MinValues {
 		usesKey := func(term *constraints.Term) bool { return term.Counter.Key.Name == r.Key }
-		if r.MinValues > 1 && slices.ContainsFunc(p.domainTerms, usesKey) {
+		if r.MinValues > 1 && slices.ContainsFunc(options.domainTerms, usesKey) {
 			return refuse(RuleMinValues, "one launch must have %d values of %s to choose from, "+
 				"and its rules need a machine with a known one", r.MinValues, r.Key)
 		}
 	}
-	if len(p.nodeAffinities) > 0 {
-		pods := p.nodeAffinities[0].Counter.Pods()
+	if len(options.hostnameAffinities) > 0 {
+		pods := options.hostnameAffinities[0].Counter.Pods()
 		return refuse(RuleAffinity, "must share a node with a pod with %s, and no such node has room for it", pods)
 	}
 	return e.minValues()
@@ -165,9 +165,9 @@ func (e *explainer) domains(term *constraints.Term) *Refusal {
 	key := term.Counter.Key
 	allowed := e.problem.index.None()
 	refused := constraints.NoDomain
-	for _, piece := range e.left.Split(key.Name) {
-		if d := domainOf(piece, key); term.Allows(d) {
-			allowed = allowed.Or(piece.Set)
+	for _, part := range e.left.Split(key.Name) {
+		if d := domainOf(part, key); term.Allows(d) {
+			allowed = allowed.Or(part.Set)
 		} else if refused == constraints.NoDomain {
 			refused = d
 		}

@@ -67,7 +67,7 @@ func (g *group) unpaidGoals() goals { return g.relevantGoals() & allPreferences 
 // placementOrder goes from the cheapest placement to the most careful.
 var placementOrder = []v1alpha1.Placement{v1alpha1.PlacementCheapest, v1alpha1.PlacementResilient, v1alpha1.PlacementAllPreferences}
 
-// placementOf returns a node source's placement. A pool has the default, and so has nil.
+// placementOf returns a node source's placement. It is the default for a pool, and for a nil source.
 func (p *problem) placementOf(source *cluster.NodeSource) v1alpha1.Placement {
 	switch {
 	case source != nil && source.Placement != "":

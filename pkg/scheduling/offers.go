@@ -24,7 +24,7 @@ func (p *problem) suitable(g *group, node constraints.NodeRules, terms []constra
 	set := newNodeQuery{p, g.shape, terms, g.devices}.passing(node).Without(p.unnamed(node))
 	own := set.And(p.index.UsableBy(g.wants))
 	if backfill && p.fitsSome(own, g.size) {
-		return set.And(p.index.UsableBy(p.devices))
+		return set.And(p.index.UsableBy(p.wants))
 	}
 	return own
 }
@@ -67,8 +67,8 @@ func (p *problem) counted(scope *constraints.Scope) *offerindex.Set {
 		set = p.index.Matching(scope.Selectors...)
 	}
 	for _, key := range scope.Keys {
-		if pieces := set.Split(key.Name); len(pieces) > 0 && !pieces[0].Present {
-			set = set.Without(pieces[0].Set)
+		if parts := set.Split(key.Name); len(parts) > 0 && !parts[0].Present {
+			set = set.Without(parts[0].Set)
 		}
 	}
 	return set

@@ -11,9 +11,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
 
-// RuleBackoff is a node source whose launches for such pods have been fruitless, and are backing off.
-const RuleBackoff Rule = "Backoff"
-
 // backedOff returns the offerings that fruitless launches keep a group from. A refused source is always ruled out, but an
 // avoided zone or family only if the group has something else.
 func (p *problem) backedOff(g *group) *offerindex.Set {

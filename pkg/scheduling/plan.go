@@ -46,18 +46,18 @@ func planWithProbes(snapshot *cluster.Snapshot) *Result {
 	return result
 }
 
-// waitingPods are the Options of Plan.
-var waitingPods = Options{Pending: true, Thorough: true}
+// planOptions are the Options of Plan.
+var planOptions = Options{Pending: true, Thorough: true}
 
 func planWaitingPods(snapshot *cluster.Snapshot, backoffs *backoff.Launches) *Result {
 	planner := newPlanner(snapshot, backoffs)
 	fixed := planner.planMissingNodes()
 	unblocking := machinesForDeadlocks(snapshot, backoffs)
 	if len(unblocking) == 0 {
-		return fixed.addTo(planner.withSpare(solve(planner.newProblem(nil, waitingPods)).Result))
+		return fixed.addTo(planner.withSpare(solve(planner.newProblem(nil, planOptions)).Result))
 	}
 	planner.Commit(nil, &Result{Machines: unblocking})
-	result := planner.withSpare(planner.Replan(nil, waitingPods))
+	result := planner.withSpare(planner.Replan(nil, planOptions))
 	result.Machines = append(unblocking, result.Machines...)
 	result.Price += priceOf(unblocking)
 	return fixed.addTo(result)
@@ -82,6 +82,11 @@ func withoutLapsedQuotas(snapshot *cluster.Snapshot) *cluster.Snapshot {
 	changed := *snapshot
 	changed.Quotas = lo.Reject(snapshot.Quotas, func(quota cluster.Quota, _ int) bool { return quota.RetryDue })
 	return &changed
+}
+
+// HasLastResorts reports whether a snapshot has offerings that are only assumed to be short.
+func HasLastResorts(snapshot *cluster.Snapshot) bool {
+	return slices.ContainsFunc(snapshot.NodeSources, hasLastResorts)
 }
 
 func hasLastResorts(source *cluster.NodeSource) bool {

@@ -46,8 +46,8 @@ type problem struct {
 
 	// space has one dimension for each resource that the groups request.
 	space *offerindex.ResourceSpace
-	// devices has the extended resources that some group requests or claims, and some offering has.
-	devices catalog.Resources
+	// wants has the extended resources that some group requests or claims, and some offering has.
+	wants catalog.Resources
 	// daemonsIn holds the indexes of the daemons that each topology counter would count on a new node.
 	daemonsIn map[*constraints.TopologyCounter][]int
 	// nodesIn counts the nodes that stay.
@@ -137,7 +137,7 @@ func (p *problem) measureGroups() {
 		}
 	}
 	p.space = p.index.Space(requests, volumes).WithDevices(demands)
-	p.devices = devicesOf(p.space)
+	p.wants = extendedResourcesOf(p.space)
 	for _, g := range p.groups {
 		g.size = p.space.Size(g.shape.Requests, g.volumes)
 	}

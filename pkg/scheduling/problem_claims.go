@@ -86,7 +86,7 @@ func (p *problem) trackClaims(requests []podRequest) {
 		}
 	}
 	users := lo.CountValuesBy(claims, func(claim *cluster.Claim) types.NamespacedName { return claim.Name })
-	spare := lo.MapValues(p.snapshot.Storage.Volumes, func(sets []*cluster.VolumeSet, _ string) int {
+	available := lo.MapValues(p.snapshot.Storage.Volumes, func(sets []*cluster.VolumeSet, _ string) int {
 		return lo.SumBy(sets, func(set *cluster.VolumeSet) int { return len(set.Volumes) })
 	})
 	p.trackedClaims = map[types.NamespacedName]bool{}
@@ -98,9 +98,9 @@ func (p *problem) trackClaims(requests []podRequest) {
 			p.trackedClaims[claim.Name] = shared && claim.Provisioning.Zonal
 		case shared || !options.Provisioning.Everywhere():
 			p.trackedClaims[claim.Name] = true
-		case spare[claim.Class] > 0:
+		case available[claim.Class] > 0:
 			// No pod depends on these static volumes, so it is enough to steer one claim toward each.
-			spare[claim.Class]--
+			available[claim.Class]--
 			p.trackedClaims[claim.Name] = true
 		}
 	}

@@ -138,7 +138,7 @@ func withClaimedHardware(requests catalog.Resources, demands []*offerindex.Devic
 func (p *problem) measureDevices() {
 	for i, g := range p.groups {
 		demands := g.devices.demands()
-		g.wants, p.devices = withClaimedHardware(g.shape.Requests, demands), withClaimedHardware(p.devices, demands)
+		g.wants, p.wants = withClaimedHardware(g.shape.Requests, demands), withClaimedHardware(p.wants, demands)
 		for _, demand := range demands {
 			g.devices.order = i
 			p.space.AddDevices(g.size, demand, 1)

@@ -63,6 +63,8 @@ const (
 	RuleUnavailable Rule = "Unavailable"
 	// RuleLimit is a limit of the NodeSource or of the cluster.
 	RuleLimit Rule = "Limit"
+	// RuleBackoff is a NodeSource whose launches for such pods have been fruitless, and are backing off.
+	RuleBackoff Rule = "Backoff"
 	// RuleFixed is a Provisioner with a fixed number of nodes, which launches none for pods.
 	RuleFixed Rule = "Fixed"
 	// RuleAllowance is a pod that was not checked, because its namespace has too many pods with expensive rules.

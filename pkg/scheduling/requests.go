@@ -2,7 +2,6 @@ package scheduling
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/samber/lo"
 
@@ -28,11 +27,6 @@ func NewRequestPlanner(snapshot *cluster.Snapshot, lastResorts bool) *RequestPla
 	p.index.Exhaust(p.contestedLimits(podsAtLimit(waiting.Unschedulable)))
 	p.placeBookedPods()
 	return &RequestPlanner{p}
-}
-
-// HasLastResorts reports whether a snapshot has offerings that are only assumed to be short.
-func HasLastResorts(snapshot *cluster.Snapshot) bool {
-	return slices.ContainsFunc(snapshot.NodeSources, hasLastResorts)
 }
 
 // placeBookedPods makes the spreads and affinities of later requests count the pods of earlier ones.

@@ -32,7 +32,7 @@ func SolveKeepingSpread(snapshot, running *cluster.Snapshot) *Solution {
 	}
 	planner := NewPlanner(snapshot)
 	fixed := planner.planMissingNodes()
-	p := planner.newProblem(nil, waitingPods)
+	p := planner.newProblem(nil, planOptions)
 	keepsMore := running != nil && p.keepSpreadOf(running)
 	solution := solve(p)
 	solution.KeepsMore = keepsMore

@@ -14,11 +14,11 @@ import (
 
 // mustJoin reports whether the next pod needs a matching pod on its node. The first of a set with affinity to itself does not.
 func (o *domainOptions) mustJoin() bool {
-	return len(o.nodeAffinities) > 0 && !o.nodeAffinities[0].IsFirstOfGroup()
+	return len(o.hostnameAffinities) > 0 && !o.hostnameAffinities[0].IsFirstOfGroup()
 }
 
-// isNodeAffinity reports whether some queue has an affinity over hostnames to the pods that a counter counts.
-func (a *domainAssigner) isNodeAffinity(counter *constraints.TopologyCounter) bool {
+// isAffinityTarget reports whether some queue has an affinity over hostnames to the pods that a counter counts.
+func (a *domainAssigner) isAffinityTarget(counter *constraints.TopologyCounter) bool {
 	return counter.Key.IsHostname &&
 		slices.ContainsFunc(a.work.watchers[counter], func(w watcher) bool { return w.kind == constraints.Affinity })
 }
@@ -30,7 +30,7 @@ func isHostnameAffinity(term constraints.Term) bool {
 // addAffinityTarget lets the pods with an affinity to a queue's pods find a bundle that has one.
 func (a *domainAssigner) addAffinityTarget(b *podBundle, q *podQueue) {
 	for _, counter := range q.countedBy {
-		if targets := a.affinityTargets[counter]; a.isNodeAffinity(counter) && lo.LastOrEmpty(targets) != b {
+		if targets := a.affinityTargets[counter]; a.isAffinityTarget(counter) && lo.LastOrEmpty(targets) != b {
 			a.affinityTargets[counter] = append(targets, b)
 		}
 	}
@@ -40,7 +40,7 @@ func (a *domainAssigner) addAffinityTarget(b *podBundle, q *podQueue) {
 // that each gets its share.
 func (a *domainAssigner) join(q *podQueue, request spreadRequest) *podBundle {
 	options := q.options
-	targets := a.affinityTargets[options.nodeAffinities[0].Counter]
+	targets := a.affinityTargets[options.hostnameAffinities[0].Counter]
 	options.joinable = append(options.joinable, targets[options.targetsSeen:]...)
 	options.targetsSeen = len(targets)
 	for range len(options.joinable) {

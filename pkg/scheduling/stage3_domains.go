@@ -111,7 +111,7 @@ func (a *domainAssigner) assign(q *podQueue) bool {
 	}
 	b := a.newBundle(q, nil, options.allowedOffers(d))
 	b.copies = q.unassigned
-	if len(options.nodeAffinities) > 0 {
+	if len(options.hostnameAffinities) > 0 {
 		b.copies = 1 // The others will join it.
 	}
 	a.record(q, d, zoneOf(b.offers), b.copies)
@@ -197,7 +197,7 @@ func (a *domainAssigner) record(q *podQueue, d *domainOfferings, zone string, po
 		state.AddCount(counter, q.options.countedIn(d, i), int32(pods))
 	}
 	for _, counter := range q.countedBy {
-		if a.isNodeAffinity(counter) {
+		if a.isAffinityTarget(counter) {
 			// The node is not known yet. It only matters that no later pod takes itself for the first of its set.
 			state.AddCount(counter, counter.Key.Domain("(a new machine)"), int32(pods))
 		}

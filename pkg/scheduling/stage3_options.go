@@ -14,8 +14,8 @@ import (
 type domainOptions struct {
 	// domains has the cheapest first.
 	domains []*domainOfferings
-	// domainTerms are the terms over keys other than the hostname, and nodeAffinities the affinities over hostnames.
-	domainTerms, nodeAffinities []*constraints.Term
+	// domainTerms are the terms over keys other than the hostname, and hostnameAffinities the affinities over hostnames.
+	domainTerms, hostnameAffinities []*constraints.Term
 	// countedBy are the topology counters, over keys other than the hostname, that count the pods.
 	countedBy []*constraints.TopologyCounter
 	counters  []binpack.CounterRule
@@ -97,7 +97,7 @@ func (a *domainAssigner) usableOffers(q *podQueue) *offerindex.Set {
 	return others
 }
 
-// classifyTerms fills in domainTerms and nodeAffinities. An affinity that a DaemonSet meets narrows the offerings instead.
+// classifyTerms fills in domainTerms and hostnameAffinities. An affinity that a DaemonSet meets narrows the offerings instead.
 func (a *domainAssigner) classifyTerms(q *podQueue, offers *offerindex.Set) *offerindex.Set {
 	p, o := a.problem, q.options
 	for i := range q.terms {
@@ -115,7 +115,7 @@ func (a *domainAssigner) classifyTerms(q *podQueue, offers *offerindex.Set) *off
 		if !term.Counter.Key.IsHostname {
 			o.domainTerms = append(o.domainTerms, term)
 		} else if term.Kind == constraints.Affinity {
-			o.nodeAffinities = append(o.nodeAffinities, term)
+			o.hostnameAffinities = append(o.hostnameAffinities, term)
 		}
 	}
 	return offers

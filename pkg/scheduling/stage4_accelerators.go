@@ -16,12 +16,12 @@ import (
 
 // canBackfillAccelerators reports whether some of the problem's pods justify types that others do not.
 func (p *problem) canBackfillAccelerators() bool {
-	return len(p.devices.Extended) > 0 &&
-		slices.ContainsFunc(p.groups, func(g *group) bool { return p.index.UsableBy(g.wants) != p.index.UsableBy(p.devices) })
+	return len(p.wants.Extended) > 0 &&
+		slices.ContainsFunc(p.groups, func(g *group) bool { return p.index.UsableBy(g.wants) != p.index.UsableBy(p.wants) })
 }
 
-// devicesOf returns one of each extended resource that some group requests and some offering has.
-func devicesOf(space *offerindex.ResourceSpace) catalog.Resources {
+// extendedResourcesOf returns one of each extended resource that some group requests and some offering has.
+func extendedResourcesOf(space *offerindex.ResourceSpace) catalog.Resources {
 	var all catalog.Resources
 	for _, name := range space.Resources {
 		all = all.With(name, 1)
