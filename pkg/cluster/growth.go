@@ -26,12 +26,12 @@ const (
 	maxRoom = 1.5
 )
 
-// gibPerVCPU is how much memory costs as much as one vCPU, roughly, across EC2's families.
-const gibPerVCPU = 9
+// GiBPerVCPU is how much memory costs as much as one vCPU, roughly, across EC2's families.
+const GiBPerVCPU = 9
 
 // InVCPUs adds CPU and memory up by what they cost, in vCPUs.
 func InVCPUs(milliCPU, memory int64) float64 {
-	return float64(milliCPU)/1000 + float64(memory)/(gibPerVCPU<<30)
+	return float64(milliCPU)/1000 + float64(memory)/(GiBPerVCPU<<30)
 }
 
 // Room is how much to launch at a time while the growth lasts. Small nodes waste their overhead for as long as they run, and

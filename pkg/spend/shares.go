@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// A vCPU weighs as much as 9 GiB. At these dollars an hour, the two add up to the list price of a general-purpose type.
+	// At these dollars an hour, memory and vCPUs add up to the list price of a general-purpose type.
 	gibPrice  = 0.0037
-	vCPUPrice = 9 * gibPrice
+	vCPUPrice = cluster.GiBPerVCPU * gibPrice
 	// leastAcceleratorShare is for the types that cost little more than their CPU and memory.
 	leastAcceleratorShare = 0.25
 	// slicesPerGPU is how many compute slices a GPU has under MIG.
