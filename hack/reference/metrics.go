@@ -49,10 +49,7 @@ func definitions() []metrics.Definition {
 	lo.Must0(gates.Set("AllAlpha=true,AllBeta=true"))
 	report.NewProcess(env)
 	observe.New(env, nil, 0)
-	controllers.Loops(env, controllers.Services{
-		Cloud: provider, LoadBalancers: provider, Pools: provider, Fargate: provider,
-		Notices: aws.NewQueue(config, awssim.QueueName), Gates: gates,
-	})
+	controllers.Loops(env, provider, aws.NewQueue(config, awssim.QueueName), gates)
 	return slices.SortedFunc(slices.Values(env.Metrics.Definitions()), func(a, b metrics.Definition) int {
 		return cmp.Compare(a.Name, b.Name)
 	})

@@ -14,6 +14,13 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
+// Account is all that the controller needs from AWS, apart from its NoticeQueue.
+type Account interface {
+	Provider
+	Pools
+	Fargate
+}
+
 // PriceLists names the prices that are read only for a cluster that needs them, since each list takes many calls.
 type PriceLists struct{ Windows, Dedicated bool }
 
@@ -21,6 +28,7 @@ type PriceLists struct{ Windows, Dedicated bool }
 // and rate limits, and are safe for concurrent use.
 type Provider interface {
 	Health
+	LoadBalancers
 
 	// Catalog returns the region's instance types, with current prices. If it has to use older ones it says so in
 	// Stale, and not with an error.

@@ -54,25 +54,13 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/loop"
 )
 
-// Services are what the loops need beyond the cluster.
-type Services struct {
-	Cloud         cloud.Provider
-	LoadBalancers cloud.LoadBalancers
-	// Notices is nil without an interruption queue.
-	Notices cloud.NoticeQueue
-	// Pools and Fargate are called only while their gates are on. Without Gates, their loops do not run.
-	Pools   cloud.Pools
-	Fargate cloud.Fargate
-	Gates   featuregate.FeatureGate
-}
-
-// Loops returns every loop of a controller that acts.
-func Loops(env loop.Env, services Services) []loop.Loop {
+// Loops returns every loop of a controller that acts. The notices are nil without an interruption queue.
+func Loops(env loop.Env, account cloud.Account, notices cloud.NoticeQueue, gates featuregate.FeatureGate) []loop.Loop {
 	loops := []loop.Loop{
-		zonalshift.New(env, services.Cloud),
-		prices.New(env, services.Cloud),
-		provisioner.New(env, services.Cloud),
-		withCatalog(env, launch.New(env, services.Cloud)),
+		zonalshift.New(env, account),
+		prices.New(env, account),
+		provisioner.New(env, account),
+		withCatalog(env, launch.New(env, account)),
 		withCatalog(env, provisioning.New(env)),
 		withCatalog(env, requests.New(env)),
 		withCatalog(env, lifecycle.New(env)),
@@ -81,20 +69,19 @@ func Loops(env loop.Env, services Services) []loop.Loop {
 		withCatalog(env, buffers.New(env)),
 		withCatalog(env, delivery.New(env)),
 		outcome.New(env),
-		termination.New(env, services.Cloud, services.LoadBalancers),
+		termination.New(env, account),
 		withCatalog(env, disruption.New(env)),
 		withCatalog(env, scaledown.New(env)),
-		sweep.New(env, services.Cloud),
-		statuschecks.New(env, services.Cloud),
-	}
-	if services.Gates != nil {
-		loops = append(loops, pools.New(env, services.Pools, services.Gates), fargate.New(env, services.Fargate, services.Gates))
+		sweep.New(env, account),
+		statuschecks.New(env, account),
+		pools.New(env, account, gates),
+		fargate.New(env, account, gates),
 	}
 	if env.History != nil {
 		loops = append(loops, history.New(env))
 	}
-	if services.Notices != nil {
-		loops = append(loops, interruption.New(env, services.Notices, services.Cloud))
+	if notices != nil {
+		loops = append(loops, interruption.New(env, notices, account))
 	}
 	return loops
 }

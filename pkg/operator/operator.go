@@ -21,6 +21,7 @@ import (
 	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/controllers"
@@ -78,11 +79,15 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 	if env.Events, err = newRecorder(ctx, manager); err != nil {
 		return err
 	}
-	services, err := connect(ctx, options, env)
+	provider, err := connect(ctx, options, env)
 	if err != nil {
 		return err
 	}
-	runner := newRunner(env, controllers.Loops(env, services))
+	var notices cloud.NoticeQueue
+	if options.InterruptionQueue != noQueue {
+		notices = aws.NewQueue(provider.SDKConfig(), cmp.Or(options.InterruptionQueue, names.Queue(options.ClusterName)))
+	}
+	runner := newRunner(env, controllers.Loops(env, provider, notices, options.Gates))
 	err = errors.Join(runner.watchCluster(ctx, manager), runner.watchSettings(ctx, manager, live), runner.register(manager))
 	if err != nil {
 		return err
@@ -90,28 +95,18 @@ func run(ctx context.Context, options *options, live *liveSettings, log logr.Log
 	return manager.Start(ctx)
 }
 
-func connect(ctx context.Context, options *options, env loop.Env) (controllers.Services, error) {
-	services := controllers.Services{Gates: options.Gates}
+func connect(ctx context.Context, options *options, env loop.Env) (*aws.Provider, error) {
 	sdkLog := logging.LoggerFunc(func(_ logging.Classification, format string, values ...any) {
 		env.Log.WithName("aws").Info(fmt.Sprintf(format, values...))
 	})
 	sdkConfig, err := config.LoadDefaultConfig(ctx, config.WithEC2IMDSRegion(), config.WithLogger(sdkLog))
 	if err != nil {
-		return services, fmt.Errorf("reading the AWS configuration: %w", err)
+		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
-	provider, err := aws.New(ctx, sdkConfig, aws.Options{
+	return aws.New(ctx, sdkConfig, aws.Options{
 		ClusterName: options.ClusterName, Metrics: env.Metrics, Clock: env.Clock,
 		DefaultInstanceProfile: cmp.Or(options.DefaultInstanceProfile, names.Node(options.ClusterName, sdkConfig.Region)),
 	})
-	if err != nil {
-		return services, err
-	}
-	services.Cloud, services.Pools, services.Fargate = provider, provider, provider
-	services.LoadBalancers = provider
-	if options.InterruptionQueue != noQueue {
-		services.Notices = aws.NewQueue(provider.SDKConfig(), cmp.Or(options.InterruptionQueue, names.Queue(options.ClusterName)))
-	}
-	return services, nil
 }
 
 // newLog returns the controller's log, and the one for controller-runtime.

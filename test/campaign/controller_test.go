@@ -103,10 +103,7 @@ func (w *world) startController() {
 	c.queue = &longPoll{NoticeQueue: aws.NewQueue(provider.SDKConfig(), awssim.QueueName), ended: make(chan struct{}, 1)}
 	gates := settings.NewGates()
 	lo.Must0(gates.Set("AllAlpha=true"))
-	services := controllers.Services{
-		Cloud: provider, LoadBalancers: provider, Notices: c.queue, Pools: provider, Fargate: provider, Gates: gates,
-	}
-	for _, runner := range loop.NewRunners(env, controllers.Loops(env, services)) {
+	for _, runner := range loop.NewRunners(env, controllers.Loops(env, provider, c.queue, gates)) {
 		l := &loopGoroutine{Runner: runner, start: make(chan struct{}, 1)}
 		c.loops = append(c.loops, l)
 		go l.run(c.ctx)

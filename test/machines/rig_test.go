@@ -154,7 +154,7 @@ func (r *rig) restart() {
 	provider := account.Provider(r.Context(), r.sim, env)
 	loops := []loop.Loop{
 		prices.New(env, provider), provisioner.New(env, provider), launch.New(env, provider),
-		termination.New(env, provider, provider), sweep.New(env, provider), outcome.New(env),
+		termination.New(env, provider), sweep.New(env, provider), outcome.New(env),
 	}
 	if r.queue {
 		loops = append(loops, interruption.New(env, aws.NewQueue(provider.SDKConfig(), awssim.QueueName), provider))

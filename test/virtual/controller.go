@@ -57,9 +57,7 @@ func newController(ctx context.Context, w *world, config *settings.Settings) *co
 	env := testrig.Env(apiserver.NewClient(w.store), c.state, w.clock, config)
 	env.Events, env.Log = w.trace, w.trace.logger()
 	provider := account.Provider(ctx, c, env)
-	c.runners = loop.NewRunners(env, controllers.Loops(env, controllers.Services{
-		Cloud: provider, LoadBalancers: provider, Pools: provider, Fargate: provider, Gates: settings.NewGates(),
-	}))
+	c.runners = loop.NewRunners(env, controllers.Loops(env, provider, nil, settings.NewGates()))
 	c.use = lo.Map(c.runners, func(r *loop.Runner, _ int) LoopUse { return LoopUse{Name: r.Name} })
 	return c
 }

@@ -70,11 +70,7 @@ type Provider struct {
 	spotTagsDenied atomic.Pointer[time.Time]
 }
 
-var (
-	_ cloud.Provider = (*Provider)(nil)
-	_ cloud.Pools    = (*Provider)(nil)
-	_ cloud.Fargate  = (*Provider)(nil)
-)
+var _ cloud.Account = (*Provider)(nil)
 
 // New returns a Provider. It fails if AWS says that the cluster does not exist, but not if AWS is out of reach.
 func New(ctx context.Context, config sdk.Config, options Options) (*Provider, error) {

@@ -48,8 +48,6 @@ type targetReader struct {
 	tried, reached bool
 }
 
-var _ cloud.LoadBalancers = (*Provider)(nil)
-
 type targetGroup struct {
 	arn, name string
 	// targets is by instance id, as of readAt.

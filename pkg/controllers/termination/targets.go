@@ -22,9 +22,8 @@ const (
 	failingPause = time.Minute
 )
 
-// targetReader remembers whether the target groups can be read.
-type targetReader struct {
-	cloud.LoadBalancers
+// targetFailures remembers whether the target groups can be read.
+type targetFailures struct {
 	// failingSince is zero while they can. givenUp is the time of the last failure that drains did not wait for.
 	failingSince, givenUp time.Time
 }
@@ -62,25 +61,24 @@ func drainTarget(target cloud.Target) drain.Target {
 // readTargets asks AWS for the instances' targets. settled is false after a failure that may pass, which drains wait out
 // within their timeout. If the target groups can never be read, it returns no targets.
 func (t *terminator) readTargets(ctx context.Context, ids []string) (targets map[string]cloud.Target, settled bool) {
-	b := &t.targets
-	if t.Clock.Since(b.givenUp) < failingPause {
+	if t.Clock.Since(t.targets.givenUp) < failingPause {
 		return nil, true
 	}
 	ctx, cancel := context.WithTimeout(ctx, pollTimeout)
 	defer cancel()
-	targets, err := b.Targets(ctx, ids)
+	targets, err := t.cloud.Targets(ctx, ids)
 	if err == nil {
-		b.failingSince, b.givenUp = time.Time{}, time.Time{}
+		t.targets.failingSince, t.targets.givenUp = time.Time{}, time.Time{}
 		return targets, true
 	}
-	b.failingSince = lo.CoalesceOrEmpty(b.failingSince, t.Clock.Now())
-	outOfReach := errors.Is(err, cloud.ErrNeverReached) && t.Clock.Since(b.failingSince) >= failingFor
+	t.targets.failingSince = lo.CoalesceOrEmpty(t.targets.failingSince, t.Clock.Now())
+	outOfReach := errors.Is(err, cloud.ErrNeverReached) && t.Clock.Since(t.targets.failingSince) >= failingFor
 	if !outOfReach && !errors.As(err, new(*cloud.Refusal)) {
 		return nil, false
 	}
-	if b.givenUp.IsZero() {
+	if t.targets.givenUp.IsZero() {
 		t.Log.Error(err, "Drains do not wait for load balancers. If a permission is missing, run fleetwright bootstrap apply")
 	}
-	b.givenUp = t.Clock.Now()
+	t.targets.givenUp = t.Clock.Now()
 	return nil, true
 }

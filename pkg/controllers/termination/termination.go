@@ -48,7 +48,7 @@ const (
 type terminator struct {
 	loop.Env
 	cloud     cloud.Provider
-	targets   targetReader
+	targets   targetFailures
 	described instanceStates
 
 	retries *pace.Pacer[string]
@@ -61,11 +61,10 @@ type terminator struct {
 }
 
 // New returns the termination loop.
-func New(env loop.Env, provider cloud.Provider, loadBalancers cloud.LoadBalancers) loop.Loop {
+func New(env loop.Env, provider cloud.Provider) loop.Loop {
 	t := &terminator{
 		Env:     env,
 		cloud:   provider,
-		targets: targetReader{LoadBalancers: loadBalancers},
 		retries: pace.New[string](env.Clock, 250*time.Millisecond, 30*time.Second),
 		records: &records{history: drain.NewHistory(), nodes: map[types.UID]*record{}},
 		evictions: env.Metrics.Counter("evictions_total",
