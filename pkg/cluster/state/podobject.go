@@ -58,9 +58,14 @@ func podOf(object *corev1.Pod, assumeUnschedulable bool) *cluster.Pod {
 		pod.Unschedulable = rejected || assumeUnschedulable
 		pod.Hypothetical = assumeUnschedulable
 	} else {
-		pod.Ready = podCondition(object, corev1.PodReady).Status == corev1.ConditionTrue
+		pod.Ready = IsPodReady(object)
 	}
 	return pod
+}
+
+// IsPodReady reports whether a pod's condition Ready is true.
+func IsPodReady(pod *corev1.Pod) bool {
+	return podCondition(pod, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
 func podCondition(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 )
 
@@ -85,7 +85,7 @@ func (t *terminator) evict(ctx context.Context, step drain.Step) error {
 		if err != nil {
 			return err
 		}
-		if isReady(object) {
+		if state.IsPodReady(object) {
 			return errStale
 		}
 		options.Preconditions.ResourceVersion = &object.ResourceVersion
@@ -100,17 +100,11 @@ func (t *terminator) deletePod(ctx context.Context, pod *cluster.Pod, grace time
 // confirmReady asks the API server about a replica that an eviction relies on. The cache may not show that it has failed.
 func (t *terminator) confirmReady(ctx context.Context, pod *cluster.Pod) bool {
 	object, err := t.readPod(ctx, pod)
-	ready := err == nil && isReady(object)
+	ready := err == nil && state.IsPodReady(object)
 	if !ready {
 		t.records.noteUnconfirmed(pod, t.Clock.Now())
 	}
 	return ready
-}
-
-func isReady(pod *corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 // readPod asks the API server for a pod, and fails with errStale if it has been deleted.
