@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -32,28 +33,14 @@ type job struct {
 	do    func(context.Context) error
 }
 
-// busySet holds the UIDs, batch ids and quotas that running jobs work on.
-type busySet map[string]bool
-
-func (c busySet) add(j job) {
-	for _, member := range j.members {
-		c[string(member.UID)] = true
-	}
-	for _, name := range lo.Compact([]string{j.batchID, j.quota}) {
-		c[name] = true
-	}
+// keys returns the UIDs, batch id and quota that a job works on. They are busy while it runs, and no other job may take them.
+func (j job) keys() []string {
+	uids := lo.Map(j.members, func(member *v1alpha1.Machine, _ int) string { return string(member.UID) })
+	return lo.Compact(append(uids, j.batchID, j.quota))
 }
 
-func (c busySet) remove(j job) {
-	for _, member := range j.members {
-		delete(c, string(member.UID))
-	}
-	delete(c, j.batchID)
-	delete(c, j.quota)
-}
-
-// jobs returns the jobs that are due, with no more batches than there is room for, and when the others will be due.
-func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loop.Result) {
+// jobs returns the jobs that are due, and when the others will be due. It stops adding new batches once the room is used.
+func (l *launcher) jobs(ctx context.Context, busy sets.Set[string], room int) ([]job, loop.Result) {
 	if ctx.Err() != nil || room <= 0 {
 		return nil, loop.Result{}
 	}
@@ -64,7 +51,7 @@ func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loo
 		machine := node.Machine
 		var list *[]*v1alpha1.Machine
 		switch {
-		case busy[string(machine.UID)], !node.OwnsInstance():
+		case busy.Has(string(machine.UID)), !node.OwnsInstance():
 			continue
 		case machine.AwaitsLaunch():
 			list = &open
@@ -84,7 +71,7 @@ func (l *launcher) jobs(ctx context.Context, busy busySet, room int) ([]job, loo
 		}
 	}
 	jobs, nextBatch := l.newBatches(snapshot, withoutHalted(snapshot, waiting), busy, room)
-	jobs = append(jobs, lo.Slice(l.openBatches(ctx, snapshot, open, busy), 0, room)...)
+	jobs = append(jobs, l.openBatches(ctx, snapshot, open, busy)...)
 	jobs = append(jobs, l.writeJob(refused, func(ctx context.Context, machine *v1alpha1.Machine) error {
 		return loop.Delete(ctx, l.Client, machine)
 	})...)
@@ -119,7 +106,7 @@ func (l *launcher) writeJob(members []*v1alpha1.Machine, write func(context.Cont
 }
 
 func (l *launcher) newBatches(
-	snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy busySet, room int,
+	snapshot *cluster.Snapshot, waiting []*v1alpha1.Machine, busy sets.Set[string], room int,
 ) (jobs []job, due loop.Result) {
 	keys := make(map[types.UID]requestKey, len(waiting))
 	batchKey := func(machine *v1alpha1.Machine) requestKey {
@@ -145,7 +132,7 @@ func (l *launcher) newBatches(
 			break
 		}
 		quota, _ := tightQuota(snapshot, group[0])
-		if quota != "" && (busy[quota] || slices.ContainsFunc(jobs, func(j job) bool { return j.quota == quota })) {
+		if quota != "" && (busy.Has(quota) || slices.ContainsFunc(jobs, func(j job) bool { return j.quota == quota })) {
 			continue
 		}
 		key := batchKey(group[0])
@@ -175,7 +162,7 @@ func tightQuota(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) (name str
 	return "", 0
 }
 
-func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, open []*v1alpha1.Machine, busy busySet) []job {
+func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, open []*v1alpha1.Machine, busy sets.Set[string]) []job {
 	var jobs []job
 	read := sync.OnceValues(func() (instances.Index, error) {
 		all, err := instances.ReadMachines(ctx, l.Env)
@@ -183,7 +170,7 @@ func (l *launcher) openBatches(ctx context.Context, snapshot *cluster.Snapshot, 
 	})
 	for _, members := range lo.PartitionBy(open, func(m *v1alpha1.Machine) string { return m.Status.Batch.ID }) {
 		id := members[0].Status.Batch.ID
-		if busy[id] {
+		if busy.Has(id) {
 			continue
 		}
 		jobs = append(jobs, job{members: members, batchID: id, do: func(ctx context.Context) error {

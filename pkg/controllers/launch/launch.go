@@ -15,6 +15,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
@@ -71,7 +72,7 @@ func New(env loop.Env, provider cloud.Provider) loop.Loop {
 // pass runs jobs side by side, and takes on new ones for as long as any is running, so that a slow call holds up
 // no other. A job that fails is retried at its own pace, and does not fail the pass.
 func (l *launcher) pass(ctx context.Context) (loop.Result, error) {
-	busy := busySet{}
+	busy := sets.New[string]()
 	done := make(chan job)
 	running := 0
 	for {
@@ -81,7 +82,7 @@ func (l *launcher) pass(ctx context.Context) (loop.Result, error) {
 			return due, ctx.Err()
 		}
 		for _, next := range jobs[:min(len(jobs), room)] { // The others are found again.
-			busy.add(next)
+			busy.Insert(next.keys()...)
 			running++
 			go func() {
 				l.run(ctx, next)
@@ -92,7 +93,7 @@ func (l *launcher) pass(ctx context.Context) (loop.Result, error) {
 		for timedOut := false; running > 0 && !timedOut; {
 			select {
 			case finished := <-done:
-				busy.remove(finished)
+				busy.Delete(finished.keys()...)
 				running--
 			case <-timer.C():
 				timedOut = true
