@@ -125,16 +125,9 @@ func (c *Client) reread(ctx context.Context, object client.Object) {
 }
 
 func (c *Client) read(ctx context.Context, object client.Object) error {
-	kind, err := c.GroupVersionKindFor(object)
-	if err != nil {
-		return err
-	}
-	blank, err := c.Scheme().New(kind)
-	if err != nil {
-		return err
-	}
-	current := blank.(client.Object)
-	switch err = c.reader.Get(ctx, client.ObjectKeyFromObject(object), current); {
+	current := blank(object)
+	err := c.reader.Get(ctx, client.ObjectKeyFromObject(object), current)
+	switch {
 	case err == nil:
 		c.record(current)
 	case apierrors.IsNotFound(err) && object.GetUID() != "":

@@ -8,8 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -34,24 +32,20 @@ func PatchStatus[T client.Object](ctx context.Context, c client.Client, object T
 // PatchStatusWithRetry is PatchStatus with several attempts and no delay between them. After a failure it reads the
 // object from the API server, and applies the change to that.
 func PatchStatusWithRetry[T client.Object](ctx context.Context, env Env, object T, attempts int, change func(T)) (T, error) {
-	var patchErr, readErr error
-	retriable := func(error) bool { return readErr == nil }
-	err := retry.OnError(wait.Backoff{Steps: attempts}, retriable, func() error {
-		if patchErr != nil {
-			object, readErr = readAgain(ctx, env.Reader, object)
-			if readErr != nil {
-				return readErr
-			}
+	for attempt := 1; ; attempt++ {
+		saved, err := PatchStatus(ctx, env.Client, object, change)
+		if err == nil || attempt >= attempts {
+			return saved, err
 		}
-		object, patchErr = PatchStatus(ctx, env.Client, object, change)
-		return patchErr
-	})
-	return object, err
+		if object, err = readAgain(ctx, env.Reader, object); err != nil {
+			return object, err
+		}
+	}
 }
 
 // readAgain returns the current version of an object. A later object of the same name counts as a deletion.
 func readAgain[T client.Object](ctx context.Context, reader client.Reader, object T) (T, error) {
-	current := reflect.New(reflect.TypeOf(object).Elem()).Interface().(T)
+	current := blank(object)
 	switch err := reader.Get(ctx, client.ObjectKeyFromObject(object), current); {
 	case apierrors.IsNotFound(err), err == nil && current.GetUID() != object.GetUID():
 		return object, goneError{apierrors.NewNotFound(schema.GroupResource{}, object.GetName())}
@@ -59,6 +53,11 @@ func readAgain[T client.Object](ctx context.Context, reader client.Reader, objec
 		return object, err
 	}
 	return current, nil
+}
+
+// blank returns an empty object of the same type.
+func blank[T client.Object](object T) T {
+	return reflect.New(reflect.TypeOf(object).Elem()).Interface().(T)
 }
 
 func patch[T client.Object](object T, change func(T), save func(T, client.Patch) error) (T, error) {
