@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
@@ -60,9 +61,8 @@ func (c *controller) holdAgain(ctx context.Context, node *cluster.Node) error {
 		if err != nil {
 			return err
 		}
-		_, err = loop.PatchStatus(ctx, c.env.Client, machine, func(m *v1alpha1.Machine) {
-			machines.SetCondition(m, v1alpha1.ConditionDelivered, metav1.ConditionFalse, reasonBooked, messageBooked, now)
-		})
+		_, err = instances.SetCondition(ctx, c.env, machine, v1alpha1.ConditionDelivered, metav1.ConditionFalse,
+			reasonBooked, messageBooked)
 		if err != nil {
 			return err
 		}

@@ -23,6 +23,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
+	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
@@ -117,9 +118,7 @@ func (c *controller) patchNode(ctx context.Context, node *cluster.Node, change f
 }
 
 func (c *controller) setDelivered(ctx context.Context, status holdStatus, value metav1.ConditionStatus) error {
-	_, err := loop.PatchStatus(ctx, c.env.Client, status.node.Machine, func(machine *v1alpha1.Machine) {
-		machines.SetCondition(machine, v1alpha1.ConditionDelivered, value, status.reason, status.message, c.env.Clock.Now())
-	})
+	_, err := instances.SetCondition(ctx, c.env, status.node.Machine, v1alpha1.ConditionDelivered, value, status.reason, status.message)
 	return err
 }
 
@@ -175,11 +174,9 @@ func (c *controller) stopWaitingFor(ctx context.Context, late *cluster.Node, sna
 		})
 	}
 	const message = "Other nodes have stopped waiting for this one, and its pods are planned again"
-	machine, err := loop.PatchStatus(ctx, c.env.Client, late.Machine, func(machine *v1alpha1.Machine) {
-		machines.SetCondition(machine, v1alpha1.ConditionOverdue, metav1.ConditionTrue, "HoldTimeout", message, snapshot.Now)
-	})
+	_, err := instances.SetCondition(ctx, c.env, late.Machine, v1alpha1.ConditionOverdue, metav1.ConditionTrue, "HoldTimeout", message)
 	if err == nil {
-		c.env.Events.Event(machine, corev1.EventTypeWarning, "Overdue", message)
+		c.env.Events.Event(late.Machine, corev1.EventTypeWarning, "Overdue", message)
 	}
 	return err
 }

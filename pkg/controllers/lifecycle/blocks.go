@@ -7,7 +7,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -43,16 +42,8 @@ func (c *controller) endBlocks(ctx context.Context, snapshot *cluster.Snapshot) 
 }
 
 // drainBlockNode also gives the deadline to a drain that is under way, so that its protected pods get to stop in good order.
-func (c *controller) drainBlockNode(ctx context.Context, node *cluster.Node) (err error) {
-	machine := node.Machine
+func (c *controller) drainBlockNode(ctx context.Context, node *cluster.Node) error {
 	message := fmt.Sprintf("EC2 starts to terminate the instances of the Capacity Block %s at %s",
-		machine.Spec.CapacityReservation, node.ReclaimAt.UTC().Format(time.RFC3339))
-	if known := lo.FromPtr(machine.Status.Retirement).Deadline; known == nil || known.After(node.ReclaimAt) {
-		retirement := v1alpha1.Retirement{Reason: reasonBlockEnding, Message: message, Deadline: new(metav1.NewTime(node.ReclaimAt))}
-		machine, err = loop.PatchStatus(ctx, c.env.Client, machine, func(m *v1alpha1.Machine) { machines.SetRetirement(m, retirement) })
-		if err != nil {
-			return err
-		}
-	}
-	return instances.DeleteMachine(ctx, c.env, machine, reasonBlockEnding, message)
+		node.Machine.Spec.CapacityReservation, node.ReclaimAt.UTC().Format(time.RFC3339))
+	return instances.Retire(ctx, c.env, node.Machine, reasonBlockEnding, message, node.ReclaimAt)
 }

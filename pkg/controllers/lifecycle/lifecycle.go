@@ -171,13 +171,13 @@ func (c *controller) enforceDeadline(
 	}
 	message := fmt.Sprintf("Gave up on instance %s after %s: %s", machine.Status.InstanceID, d.limit, d.missing)
 	if machine.Spec.Pool != nil { // Its pods are planned again, and its pool knows whether the instance is ours to replace.
-		_, err := c.setCondition(ctx, machine, v1alpha1.ConditionOverdue, metav1.ConditionTrue, d.reason, message)
+		_, err := instances.SetCondition(ctx, c.env, machine, v1alpha1.ConditionOverdue, metav1.ConditionTrue, d.reason, message)
 		return loop.Result{}, err
 	}
 	if provisioner != nil {
 		c.env.Events.Event(provisioner, corev1.EventTypeWarning, d.reason, message)
 	}
-	machine, err := c.setCondition(ctx, machine, d.step, metav1.ConditionFalse, d.reason, message)
+	machine, err := instances.SetCondition(ctx, c.env, machine, d.step, metav1.ConditionFalse, d.reason, message)
 	if err != nil {
 		return loop.Result{}, err
 	}
@@ -185,12 +185,4 @@ func (c *controller) enforceDeadline(
 	c.env.Events.Event(machine, corev1.EventTypeWarning, d.reason, message)
 	c.env.Log.Info("Deleting Machine", "machine", machine.Name, "reason", d.reason, "message", message)
 	return loop.Result{}, loop.Delete(ctx, c.env.Client, machine)
-}
-
-func (c *controller) setCondition(
-	ctx context.Context, machine *v1alpha1.Machine, condition string, status metav1.ConditionStatus, reason, message string,
-) (*v1alpha1.Machine, error) {
-	return loop.PatchStatus(ctx, c.env.Client, machine, func(machine *v1alpha1.Machine) {
-		machines.SetCondition(machine, condition, status, reason, message, c.env.Clock.Now())
-	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
 )
@@ -59,10 +60,10 @@ func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, a
 	takesPods := node.Phase == cluster.Held || node.Phase == cluster.Open
 	switch {
 	case !node.Initializing(): // It was tainted late, which the next snapshot shows as missing.
-		_, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, "")
+		_, err := instances.SetCondition(ctx, c.env, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, "")
 		return loop.Result{}, err
 	case node.Missing == nil && takesPods:
-		_, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionTrue, "Initialized", "")
+		_, err := instances.SetCondition(ctx, c.env, node.Machine, condition, metav1.ConditionTrue, "Initialized", "")
 		return loop.Result{}, err
 	case node.Missing == nil && left > 0:
 		return loop.RequeueAfter(left), nil
@@ -74,11 +75,12 @@ func (c *controller) reconcileMissing(ctx context.Context, node *cluster.Node, a
 	if node.Missing != nil {
 		missing = node.Missing.String()
 	}
+	const reason = v1alpha1.ReasonInitializationTimeout
 	message := fmt.Sprintf("Stopped keeping room on node %s after %s: %s", node.Name, limit, missing)
-	machine, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializationTimeout, message)
+	machine, err := instances.SetCondition(ctx, c.env, node.Machine, condition, metav1.ConditionFalse, reason, message)
 	if err == nil {
-		c.env.Events.Event(machine, corev1.EventTypeWarning, v1alpha1.ReasonInitializationTimeout, message)
-		c.notifyPods(node, awaited, corev1.EventTypeWarning, v1alpha1.ReasonInitializationTimeout, "Stopped waiting for node")
+		c.env.Events.Event(machine, corev1.EventTypeWarning, reason, message)
+		c.notifyPods(node, awaited, corev1.EventTypeWarning, reason, "Stopped waiting for node")
 	}
 	return loop.Result{}, err
 }
@@ -88,7 +90,7 @@ func (c *controller) setInitializing(
 	ctx context.Context, node *cluster.Node, condition, missing string, awaited []*cluster.Pod,
 ) (*v1alpha1.Machine, error) {
 	previous := meta.FindStatusCondition(node.Machine.Status.Conditions, condition)
-	machine, err := c.setCondition(ctx, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, missing)
+	machine, err := instances.SetCondition(ctx, c.env, node.Machine, condition, metav1.ConditionFalse, v1alpha1.ReasonInitializing, missing)
 	if err == nil && node.Ready() && (previous == nil || previous.Message != missing) {
 		c.notifyPods(node, awaited, corev1.EventTypeNormal, "WaitingForNode", "Waiting for node")
 	}

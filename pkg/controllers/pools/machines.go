@@ -142,21 +142,11 @@ func (r *reconciler) deleteMachine(ctx context.Context, deletion plan.Deletion) 
 // drainTerminating drains a node whose group has begun to terminate it. EKS waits a quarter of an hour for the drain, and
 // a plain group not at all.
 func (r *reconciler) drainTerminating(ctx context.Context, node *cluster.Node) error {
-	const reason, message = "GroupScaledIn", "Its group is terminating the instance"
 	left := 2 * time.Minute
 	if r.Pool.Ref().Kind == v1alpha1.KindManagedMachinePool {
 		left = 15 * time.Minute
 	}
-	machine, err := loop.PatchStatus(ctx, r.Client, node.Machine, func(m *v1alpha1.Machine) {
-		deadline := metav1.NewTime(r.Now.Add(left))
-		if earlier := lo.FromPtr(m.Status.Retirement).Deadline; earlier == nil || deadline.Before(earlier) {
-			machines.SetRetirement(m, v1alpha1.Retirement{Reason: reason, Message: message, Deadline: &deadline})
-		}
-	})
-	if err != nil {
-		return err
-	}
-	return instances.DeleteMachine(ctx, r.Env, machine, reason, message)
+	return instances.Retire(ctx, r.Env, node.Machine, "GroupScaledIn", "Its group is terminating the instance", r.Now.Add(left))
 }
 
 // releaseDeletedPlaceholders lets termination remove the deleted Machines that never had an instance.

@@ -33,11 +33,18 @@ func Provisioner(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) *v1alpha
 	return lo.FromPtr(snapshot.NodeSource(machine.Spec.Provisioner)).Provisioner
 }
 
+// SetCondition saves one of a Machine's conditions, and returns the Machine as loop.PatchStatus does.
+func SetCondition(
+	ctx context.Context, env loop.Env, machine *v1alpha1.Machine, condition string, status metav1.ConditionStatus, reason, message string,
+) (*v1alpha1.Machine, error) {
+	return loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) {
+		machines.SetCondition(m, condition, status, reason, message, env.Clock.Now())
+	})
+}
+
 // SetGone records that a Machine's instance no longer runs, so that no drain waits for it. Termination then deletes it.
 func SetGone(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string) error {
-	_, err := loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) {
-		machines.SetCondition(m, v1alpha1.ConditionInstanceGone, metav1.ConditionTrue, reason, message, env.Clock.Now())
-	})
+	_, err := SetCondition(ctx, env, machine, v1alpha1.ConditionInstanceGone, metav1.ConditionTrue, reason, message)
 	if err == nil && machine.DeletionTimestamp == nil && !machine.Is(v1alpha1.ConditionInitialized) {
 		if provisioner := Provisioner(env.Snapshot(), machine); provisioner != nil {
 			env.Events.Eventf(provisioner, corev1.EventTypeWarning, "InstanceEndedEarly",
@@ -65,6 +72,20 @@ func DeleteMachine(ctx context.Context, env loop.Env, machine *v1alpha1.Machine,
 	env.Events.Event(machine, corev1.EventTypeWarning, reason, message)
 	env.Log.Info("Deleted a Machine", "machine", machine.Name, "reason", reason, "message", message)
 	return nil
+}
+
+// Retire deletes a Machine whose instance ends at a deadline. It first saves that deadline, unless an earlier one is known, so that
+// the drain has it from the start.
+func Retire(ctx context.Context, env loop.Env, machine *v1alpha1.Machine, reason, message string, deadline time.Time) error {
+	machine, err := loop.PatchStatus(ctx, env.Client, machine, func(m *v1alpha1.Machine) {
+		if known := lo.FromPtr(m.Status.Retirement).Deadline; known == nil || known.After(deadline) {
+			machines.SetRetirement(m, v1alpha1.Retirement{Reason: reason, Message: message, Deadline: new(metav1.NewTime(deadline))})
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return DeleteMachine(ctx, env, machine, reason, message)
 }
 
 // Index looks up Machines by instance and by batch.
