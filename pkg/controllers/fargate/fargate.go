@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/component-base/featuregate"
@@ -29,12 +28,9 @@ import (
 
 type controller struct {
 	loop.Env
-	cloud cloud.Fargate
-	gates featuregate.FeatureGate
-	// generations are the profiles' as of the last poll of EKS, changed is when anything last changed, and next is when the next
-	// poll is due.
-	generations   map[types.UID]int64
-	changed, next time.Time
+	cloud   cloud.Fargate
+	gates   featuregate.FeatureGate
+	polling owned.Polling
 }
 
 // New returns the loop for Fargate profiles. It calls the provider only if their gate is on.
@@ -61,20 +57,15 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 			return c.save(ctx, profile, *profile.Status.DeepCopy(), owned.GateOff(settings.FargateProfiles, "nothing is done in AWS"))
 		})
 	}
-	generations := lo.Associate(profiles, func(p *v1alpha1.FargateProfile) (types.UID, int64) { return p.UID, p.Generation })
-	switch {
-	case len(profiles) == 0:
+	if len(profiles) == 0 {
 		return loop.Result{}, nil
-	case !equality.Semantic.DeepEqual(generations, c.generations):
-		c.generations = generations
-		c.changed = snapshot.Now
-	case snapshot.Now.Before(c.next):
-		return loop.RequeueAfter(c.next.Sub(snapshot.Now)), nil
+	}
+	generations := lo.Associate(profiles, func(p *v1alpha1.FargateProfile) (types.UID, int64) { return p.UID, p.Generation })
+	if wait := c.polling.Remaining(fmt.Sprint(generations), snapshot.Now); wait > 0 {
+		return loop.RequeueAfter(wait), nil
 	}
 	err := c.reconcileAll(ctx, profiles)
-	wait := owned.PollAfter(c.Clock.Since(c.changed))
-	c.next = c.Clock.Now().Add(wait)
-	return loop.RequeueAfter(wait), err
+	return loop.RequeueAfter(c.polling.Next(c.Clock.Now())), err
 }
 
 // reconcileAll serves deletions first, since they may make room under the quota.
@@ -166,7 +157,7 @@ func (c *controller) save(
 	owned.Set(&status.Conditions, v1alpha1.ConditionReady, ready, profile.Generation, c.Clock.Now())
 	saved, err := loop.PatchStatus(ctx, c.Client, profile, func(p *v1alpha1.FargateProfile) { p.Status = status })
 	if saved != profile && c.gates.Enabled(settings.FargateProfiles) {
-		c.changed = c.Clock.Now()
+		c.polling.NoteChange(c.Clock.Now())
 	}
 	return err
 }

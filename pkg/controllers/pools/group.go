@@ -95,7 +95,7 @@ func (g autoScalingGroup) remove(ctx context.Context) (bool, error) {
 	if g.Group == nil || g.Group.Deleting {
 		return g.Group == nil, nil
 	}
-	g.cached.changed = g.Now
+	g.cached.polling.NoteChange(g.Now)
 	return false, g.cloud.DeleteGroup(ctx, g.Group.Name)
 }
 
@@ -120,7 +120,7 @@ func (r *reconciler) protectInstances(ctx context.Context) (err error) {
 func (r *reconciler) resize(ctx context.Context, size plan.Size) error {
 	desired := lo.Clamp(size.Desired, r.Group.Min, r.Group.Max)
 	for _, termination := range size.Terminate {
-		r.cached.changed = r.Now
+		r.cached.polling.NoteChange(r.Now)
 		if err := r.terminate(ctx, termination); err != nil {
 			return err
 		}
@@ -128,7 +128,7 @@ func (r *reconciler) resize(ctx context.Context, size plan.Size) error {
 	if len(size.Terminate) > 0 || r.Frozen || desired == r.Group.Desired {
 		return nil
 	}
-	r.cached.changed = r.Now
+	r.cached.polling.NoteChange(r.Now)
 	r.Log.Info("Resizing a pool", "pool", r.Pool.Ref().String(), "from", r.Group.Desired, "to", desired)
 	return r.cloud.ResizeGroup(ctx, r.Group.Name, desired)
 }

@@ -250,7 +250,7 @@ func (g *nodeGroup) remove(ctx context.Context) (bool, error) {
 		g.setNotReady(owned.False("DeleteFailed", g.found.Issues))
 		return false, g.deleteAgain(ctx)
 	default:
-		g.cached.changed = g.Now
+		g.cached.polling.NoteChange(g.Now)
 		return false, g.cloud.DeleteNodeGroup(ctx, g.pool.Name)
 	}
 }

@@ -46,10 +46,7 @@ type controller struct {
 
 // poolCache is what the loop remembers about one pool. Losing it costs only some extra calls to AWS.
 type poolCache struct {
-	// seen summarizes the pool and its Machines as of the last reconcile, changed is when anything last changed, and next is
-	// when the next poll of AWS is due.
-	seen          string
-	changed, next time.Time
+	polling owned.Polling
 	resolution
 	deleteFailedAt time.Time
 	invisible      plan.Invisible
@@ -92,16 +89,11 @@ func (c *controller) reconcileIfDue(
 	ctx context.Context, snapshot *cluster.Snapshot, source *cluster.NodeSource, nodes []*cluster.Node,
 ) (loop.Result, error) {
 	cached := c.caches[source.Pool.GetUID()]
-	if seen := summary(snapshot, source.Pool, nodes); seen != cached.seen {
-		cached.seen = seen
-		cached.changed = snapshot.Now
-	} else if snapshot.Now.Before(cached.next) {
-		return loop.RequeueAfter(cached.next.Sub(snapshot.Now)), nil
+	if wait := cached.polling.Remaining(summary(snapshot, source.Pool, nodes), snapshot.Now); wait > 0 {
+		return loop.RequeueAfter(wait), nil
 	}
 	err := c.newReconciler(source, nodes, snapshot.ZonalShifts, cached).run(ctx)
-	now := c.Clock.Now()
-	wait := owned.PollAfter(now.Sub(cached.changed))
-	cached.next = now.Add(wait)
+	wait := cached.polling.Next(c.Clock.Now())
 	if err != nil {
 		return loop.RequeueAfter(wait), fmt.Errorf("%s: %w", source.Name, err)
 	}

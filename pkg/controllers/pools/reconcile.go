@@ -105,7 +105,7 @@ func (r *reconciler) reconcile(ctx context.Context) error {
 	wrote, err := r.kind.converge(ctx, size)
 	var maintenanceErr error
 	if wrote {
-		r.cached.changed = r.Now
+		r.cached.polling.NoteChange(r.Now)
 	} else if r.Group != nil {
 		maintenanceErr = errors.Join(r.protectInstances(ctx), r.resize(ctx, size), r.tag(ctx))
 	}

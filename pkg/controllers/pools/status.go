@@ -112,7 +112,7 @@ func (r *reconciler) save(ctx context.Context) error {
 	})
 	if saved != r.saved {
 		r.saved = saved
-		r.cached.changed = r.Now
+		r.cached.polling.NoteChange(r.Now)
 	}
 	return err
 }

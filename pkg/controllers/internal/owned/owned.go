@@ -24,9 +24,29 @@ const (
 	longestPoll  = 15 * time.Second
 )
 
-// PollAfter returns the delay until the next poll of AWS, which grows with the time since the last change.
-func PollAfter(quiet time.Duration) time.Duration {
-	return lo.Clamp(quiet/5, shortestPoll, longestPoll)
+// Polling schedules the polls of AWS for something. They grow rarer with the time since its last change.
+type Polling struct {
+	summary       string
+	changed, next time.Time
+}
+
+// Remaining returns how long the next poll can wait. A summary that differs from the last one is a change, and calls for a poll now.
+func (p *Polling) Remaining(summary string, now time.Time) time.Duration {
+	if summary == p.summary {
+		return p.next.Sub(now)
+	}
+	p.summary, p.changed = summary, now
+	return 0
+}
+
+// NoteChange makes the next polls come soon.
+func (p *Polling) NoteChange(now time.Time) { p.changed = now }
+
+// Next records a poll, and returns the delay before the next one.
+func (p *Polling) Next(now time.Time) time.Duration {
+	delay := lo.Clamp(now.Sub(p.changed)/5, shortestPoll, longestPoll)
+	p.next = now.Add(delay)
+	return delay
 }
 
 // MayRetry reports whether nothing failed, or else an edit or the passing of time calls for another attempt.
