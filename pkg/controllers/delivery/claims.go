@@ -101,7 +101,7 @@ func tolerantPods(snapshot *cluster.Snapshot) []*cluster.Pod {
 	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	ungated := lo.Reject(snapshot.Pending, func(pod *cluster.Pod, _ int) bool { return pod.Gated })
 	return lo.Filter(lo.UniqBy(ungated, func(pod *cluster.Pod) *cluster.Shape { return pod.Shape }), func(pod *cluster.Pod, _ int) bool {
-		return tolerates(pod.Shape, holdTaint) || tolerates(pod.Shape, cordon)
+		return pod.Shape.Tolerates(holdTaint) || pod.Shape.Tolerates(cordon)
 	})
 }
 

@@ -5,12 +5,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-logr/logr"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	helpers "k8s.io/component-helpers/scheduling/corev1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -99,7 +97,7 @@ func (d daemons) usesDeviceResource(pod *cluster.Pod) bool {
 // bindings returns the pods to bind to a node. Until it is initialized, those are only the ones that our taint keeps off.
 func (d daemons) bindings(node *cluster.Node) []binding {
 	pods := lo.Filter(d.pending[node.Name], func(pod *cluster.Pod, _ int) bool {
-		wanted := node.Phase == cluster.Held || !tolerates(pod.Shape, holdTaint)
+		wanted := node.Phase == cluster.Held || !pod.Shape.Tolerates(holdTaint)
 		return wanted && d.mayBind(pod) && !lo.HasKey(d.failed.skipped, pod.UID)
 	})
 	if len(pods) == 0 {
@@ -128,19 +126,12 @@ func withoutHold(node *cluster.Node) *cluster.Node {
 
 // needCordon reports whether our taint alone would keep a DaemonSet off a node.
 func (d daemons) needCordon(node *cluster.Node) bool {
-	others := lo.Filter(node.Object.Spec.Taints, func(taint corev1.Taint, _ int) bool {
-		return taint.Key != v1alpha1.TaintHeld && taint.Effect != corev1.TaintEffectPreferNoSchedule
-	})
+	others := lo.Reject(node.Object.Spec.Taints, func(taint corev1.Taint, _ int) bool { return taint.Key == v1alpha1.TaintHeld })
 	return slices.ContainsFunc(node.ExpectedDaemons, func(daemon *cluster.Daemon) bool {
-		if tolerates(daemon.Shape, holdTaint) || !tolerates(daemon.Shape, others...) {
+		if daemon.Shape.Tolerates(holdTaint) || !daemon.Shape.ToleratesAll(others) {
 			return false
 		}
 		pod, created := lo.Find(d.pending[node.Name], daemon.Owns)
 		return !created || (!pod.Gated && !d.mayBind(pod))
 	})
-}
-
-func tolerates(shape *cluster.Shape, taints ...corev1.Taint) bool {
-	_, untolerated := helpers.FindMatchingUntoleratedTaint(logr.Discard(), taints, shape.Tolerations, nil, true)
-	return !untolerated
 }
