@@ -89,7 +89,7 @@ func newBinder(snapshot *cluster.Snapshot, held []*cluster.Node, failed failures
 	}
 	for _, pod := range snapshot.Pending {
 		q := byShape[pod.Shape.ID]
-		if q == nil || !pod.Bindable() || lo.HasKey(failed.denied, pod.Shape.ID) || lacksClaim(snapshot, pod) {
+		if q == nil || !failed.mayBind(pod) || lacksClaim(snapshot, pod) {
 			continue
 		}
 		if lo.HasKey(failed.skipped, pod.UID) {

@@ -36,7 +36,7 @@ func newBookings(snapshot *cluster.Snapshot, failed failures) bookings {
 		for _, set := range request.PodSets {
 			for _, pod := range set.Pending {
 				if id := pod.Shape.ID; request.Phase == cluster.RequestBooked && !pod.Gated {
-					b.bindable[id] = lo.ValueOr(b.bindable, id, true) && pod.Bindable() && !lo.HasKey(failed.denied, id)
+					b.bindable[id] = lo.ValueOr(b.bindable, id, true) && failed.mayBind(pod)
 				}
 			}
 		}

@@ -155,19 +155,14 @@ func (d *decision) unreserveClaims(snapshot *cluster.Snapshot, failed failures) 
 		machine, _ := lo.Find(claim.Status.ReservedFor, isMachine)
 		consumers := sets.New(lo.Map(claim.Status.ReservedFor, func(c consumer, _ int) types.UID { return c.UID })...)
 		waiting := lo.PickByKeys(pending, consumers.UnsortedList())
+		mayBindOne := slices.ContainsFunc(lo.Values(waiting), failed.mayBind)
 		switch node := nodes[machine.Name]; {
 		case node == nil || !node.TakesPods():
 			d.unreserve = append(d.unreserve, unreservation{claim, sets.KeySet(waiting)})
-		case !awaitsBinding(node, lo.Values(waiting), failed) && !justBound(node, consumers, snapshot.Now):
+		case (node.Phase != cluster.Held || !mayBindOne) && !justBound(node, consumers, snapshot.Now):
 			d.unreserve = append(d.unreserve, unreservation{claim: claim})
 		}
 	}
-}
-
-// awaitsBinding reports whether we may still bind one of some pending pods to a node.
-func awaitsBinding(node *cluster.Node, pods []*cluster.Pod, failed failures) bool {
-	return node.Phase == cluster.Held &&
-		slices.ContainsFunc(pods, func(pod *cluster.Pod) bool { return pod.Bindable() && !lo.HasKey(failed.denied, pod.Shape.ID) })
 }
 
 // justBound reports whether kube-scheduler may not have seen that one of some pods is on a node.

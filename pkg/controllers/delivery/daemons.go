@@ -84,9 +84,8 @@ func (d daemons) isComing(daemon *cluster.Daemon, node *cluster.Node) bool {
 // mayBind reports whether we should bind a daemon pod ourselves. In a burst it is queued behind thousands of other pods,
 // and kube-scheduler would give them its room if the node opened first.
 func (d daemons) mayBind(pod *cluster.Pod) bool {
-	return !d.snapshot.Policy.NoBinding && d.snapshot.Now.Sub(pod.Created) >= daemonBindDelay && pod.Bindable() &&
-		len(pod.Shape.Claims) == 0 && !d.usesDeviceResource(pod) &&
-		!scheduling.SpansNodes(pod.Shape) && !dependsOnOthers(pod.Shape) && !lo.HasKey(d.failed.denied, pod.Shape.ID)
+	return !d.snapshot.Policy.NoBinding && d.snapshot.Now.Sub(pod.Created) >= daemonBindDelay && d.failed.mayBind(pod) &&
+		len(pod.Shape.Claims) == 0 && !d.usesDeviceResource(pod) && !scheduling.SpansNodes(pod.Shape) && !dependsOnOthers(pod.Shape)
 }
 
 func (d daemons) usesDeviceResource(pod *cluster.Pod) bool {

@@ -67,6 +67,11 @@ func (f failures) deny(now time.Time, shapes ...*cluster.Shape) {
 	}
 }
 
+// mayBind reports whether a pod is ours to bind, and not left to kube-scheduler.
+func (f failures) mayBind(pod *cluster.Pod) bool {
+	return pod.Bindable() && !lo.HasKey(f.denied, pod.Shape.ID)
+}
+
 // taken reports whether a binding failed because the pod had already been bound or deleted.
 func taken(err error) bool { return apierrors.IsConflict(err) || apierrors.IsNotFound(err) }
 

@@ -316,10 +316,7 @@ func (h *holds) awaitsInitialization(node *cluster.Node) bool {
 		return node.Machine.AwaitsInitialization() // What was missing has just arrived, and the hold's timeout will restart.
 	}
 	waiting, able := lo.FilterReject(h.incomplete[node], func(pod *cluster.Pod, _ int) bool { return node.MissingFor(pod) != nil })
-	needsScheduler := func(pod *cluster.Pod) bool {
-		return !pod.Bindable() || lo.HasKey(h.daemons.failed.denied, pod.Shape.ID)
-	}
-	return (len(waiting) > 0 || h.snapshot.ActionFor(node) != nil) && !slices.ContainsFunc(able, needsScheduler)
+	return (len(waiting) > 0 || h.snapshot.ActionFor(node) != nil) && lo.EveryBy(able, h.daemons.failed.mayBind)
 }
 
 // awaitsDrain reports whether a replacement lacks pods, and its action may still send some.
