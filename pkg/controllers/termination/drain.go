@@ -40,8 +40,7 @@ func (t *terminator) drainAll(ctx context.Context, snapshot *cluster.Snapshot, n
 
 func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) drain.Decision {
 	for _, node := range snapshot.Nodes {
-		draining := drainsForOthers(node) || (node.Machine != nil && node.Machine.DeletionTimestamp != nil)
-		if draining && !t.records.of(node).caughtUp {
+		if hasRecord(node) && !t.records.of(node).caughtUp {
 			for _, pod := range node.Pods {
 				t.records.noteUnconfirmed(pod, snapshot.Now)
 			}
@@ -124,7 +123,7 @@ func (t *terminator) report(ctx context.Context, plan *drain.Plan) error {
 	if plan.Node.Machine == nil {
 		return t.reportForOthers(ctx, plan)
 	}
-	node, record := plan.Node, t.records.of(plan.Node)
+	node := plan.Node
 	conditions := []metav1.Condition{{Type: v1alpha1.ConditionDrained, Status: metav1.ConditionTrue, Reason: "Drained"}}
 	if plan.Wait != nil {
 		conditions[0].Status = metav1.ConditionFalse
@@ -139,11 +138,17 @@ func (t *terminator) report(ctx context.Context, plan *drain.Plan) error {
 	if plan.Volumes != nil && plan.Volumes.Reason == drain.ReasonDetachTimeout {
 		t.Events.Event(node.Machine, corev1.EventTypeWarning, plan.Volumes.Reason, plan.Volumes.Message)
 	}
-	if plan.Warn && record.warned != *plan.Wait {
-		record.warned = *plan.Wait
-		t.Events.Event(node.Machine, corev1.EventTypeWarning, "Drain"+plan.Wait.Reason, plan.Wait.Message)
-	}
+	t.warn(plan)
 	return nil
+}
+
+// warn tells once of each wait that needs somebody to act. Events are limited for each object, so the waits that end by themselves
+// must not use them up.
+func (t *terminator) warn(plan *drain.Plan) {
+	if record := t.records.of(plan.Node); plan.Warn && record.warned != *plan.Wait {
+		record.warned = *plan.Wait
+		t.Events.Event(subject(plan.Node), corev1.EventTypeWarning, "Drain"+plan.Wait.Reason, plan.Wait.Message)
+	}
 }
 
 // steer adds and removes the steering taints, and returns when to try again if one of those writes failed.

@@ -78,14 +78,18 @@ func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted 
 	if err := t.catchUpWith(ctx, node); err != nil {
 		return needsWait, loop.Result{}, err
 	}
-	var err error
-	node.Object, err = loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
-		machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now())
-	})
-	if err != nil {
+	if err := t.closeNode(ctx, node); err != nil {
 		return needsWait, loop.Result{}, err
 	}
 	return needsDrain, loop.Result{}, nil
+}
+
+// closeNode keeps new pods and load balancers' traffic off a Node.
+func (t *terminator) closeNode(ctx context.Context, node *cluster.Node) (err error) {
+	node.Object, err = loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
+		machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now())
+	})
+	return err
 }
 
 // catchUpWith finds the evictions that the previous controller process made on a node, since the cache may not show them yet.

@@ -2,9 +2,11 @@ package termination
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,6 +64,11 @@ func (r *records) of(node *cluster.Node) *record {
 	return r.nodes[uid]
 }
 
+// hasRecord reports whether a node is one that a record is kept for: its Machine has been deleted, or it is drained for others.
+func hasRecord(node *cluster.Node) bool {
+	return drainsForOthers(node) || (node.Machine != nil && node.Machine.DeletionTimestamp != nil)
+}
+
 // subject is the object that stands for a node: its Machine, or the Node if it is not ours.
 func subject(node *cluster.Node) client.Object {
 	if node.Machine == nil {
@@ -90,12 +97,7 @@ func (r *records) noteUnconfirmed(pod *cluster.Pod, now time.Time) {
 
 // releasedLately reports whether a pod may have been released that the cache does not show as such yet.
 func (r *records) releasedLately() bool {
-	for _, attempt := range r.history.Attempts {
-		if attempt.Verb == drain.Release {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(lo.Values(r.history.Attempts), func(attempt drain.Attempt) bool { return attempt.Verb == drain.Release })
 }
 
 func (r *records) prune(snapshot *cluster.Snapshot) {
@@ -104,14 +106,9 @@ func (r *records) prune(snapshot *cluster.Snapshot) {
 		return
 	}
 	going := sets.New[types.UID]()
-	for node := range snapshot.Machines() {
-		if node.Machine.DeletionTimestamp != nil {
-			going.Insert(node.Machine.UID)
-		}
-	}
 	for _, node := range snapshot.Nodes {
-		if drainsForOthers(node) {
-			going.Insert(node.Object.UID)
+		if hasRecord(node) {
+			going.Insert(subject(node).GetUID())
 		}
 	}
 	maps.DeleteFunc(r.nodes, func(uid types.UID, _ *record) bool { return !going.Has(uid) })

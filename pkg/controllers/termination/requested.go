@@ -33,19 +33,15 @@ func (t *terminator) prepareForOthers(ctx context.Context, node *cluster.Node) (
 
 // reportForOthers tells of a drain in the Node's events, since there is no Machine to have a condition.
 func (t *terminator) reportForOthers(ctx context.Context, plan *drain.Plan) error {
-	object, record := plan.Node.Object, t.records.of(plan.Node)
-	if plan.Wait == nil {
-		if _, err := loop.Patch(ctx, t.Client, object, machines.MarkDrained); err != nil {
-			return err
-		}
-		t.Events.Event(object, corev1.EventTypeNormal, "Drained", "Its pods have been moved, and it can be removed")
-		t.Log.Info("Drained a node that is not ours", "node", object.Name)
+	if plan.Wait != nil {
+		t.warn(plan)
 		return nil
 	}
-	// Events are limited for each object, so the waits that end by themselves must not use them up.
-	if plan.Warn && record.warned != *plan.Wait {
-		record.warned = *plan.Wait
-		t.Events.Event(object, corev1.EventTypeWarning, "Drain"+plan.Wait.Reason, plan.Wait.Message)
+	object := plan.Node.Object
+	if _, err := loop.Patch(ctx, t.Client, object, machines.MarkDrained); err != nil {
+		return err
 	}
+	t.Events.Event(object, corev1.EventTypeNormal, "Drained", "Its pods have been moved, and it can be removed")
+	t.Log.Info("Drained a node that is not ours", "node", object.Name)
 	return nil
 }

@@ -16,7 +16,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/controllers/internal/instances"
 	"github.com/fleetwright/fleetwright/pkg/loop"
-	"github.com/fleetwright/fleetwright/pkg/machines"
 )
 
 const (
@@ -95,10 +94,7 @@ func (t *terminator) removeOnceHalted(ctx context.Context, node *cluster.Node, d
 
 func (t *terminator) recordShuttingDown(ctx context.Context, node *cluster.Node) error {
 	// A node whose instance ended by itself was never drained, and would still take pods.
-	_, err := loop.Patch(ctx, t.Client, node.Object, func(object *corev1.Node) {
-		machines.PrepareForDrain(object, node.Machine.Name, t.Clock.Now())
-	})
-	if err != nil {
+	if err := t.closeNode(ctx, node); err != nil {
 		return err
 	}
 	return t.setConditions(ctx, node, metav1.Condition{
