@@ -117,7 +117,7 @@ func provisioning(buffer *cluster.Buffer, t tally, refusal string) metav1.Condit
 	case buffer.Room == nil:
 		return owned.False("BufferEmpty", "The spec comes to no pods")
 	case t.ready == buffer.Pods():
-		return owned.True("FitsExistingCapacity")
+		return owned.True("FitsExistingCapacity", "")
 	case t.unplaced > 0 && refusal != "":
 		return owned.False("NotProvisioned", fmt.Sprintf("%s: %s, and not all of the rest can get a node: %s",
 			buffer.Reference(), progress, refusal))

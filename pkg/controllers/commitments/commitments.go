@@ -61,7 +61,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 func readiness(c *cluster.Commitment) metav1.Condition {
 	switch {
 	case c.InForce():
-		return owned.True("InForce")
+		return owned.True("InForce", "")
 	case c.Ended:
 		return owned.False(v1alpha1.CommitmentEnded, c.NotInForce)
 	default:

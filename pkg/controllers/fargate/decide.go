@@ -69,7 +69,7 @@ func decide(profile *v1alpha1.FargateProfile, found *cloud.FargateProfile, busyW
 	default:
 		s.action = tag
 		s.status.Attempt = nil
-		s.ready = owned.True("Ready")
+		s.ready = owned.True("Ready", "")
 		if has.Issues != "" {
 			s.ready = owned.False("Degraded", has.Issues)
 		}

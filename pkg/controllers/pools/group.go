@@ -38,7 +38,7 @@ func (g autoScalingGroup) observe(ctx context.Context) (err error) {
 func (g autoScalingGroup) converge(ctx context.Context, size plan.Size) (wrote bool, err error) {
 	from, name := g.cached.resources, g.cloud.GroupName(g.Pool.GetName())
 	wanted := plan.GroupSettings(g.View, size, from)
-	state := owned.True("Active")
+	state := owned.True("Active", "")
 	switch {
 	case g.Group == nil && from == nil:
 	case g.Group == nil:
@@ -71,7 +71,7 @@ func (r *reconciler) progress() metav1.Condition {
 	left := len(r.ToReplace())
 	r.Pool.PoolStatus().OutdatedReplicas = int32(left)
 	if left == 0 {
-		return owned.True("UpToDate")
+		return owned.True("UpToDate", "")
 	}
 	if r.DrainsOnly {
 		return owned.GateOff(settings.MachinePoolMachines, fmt.Sprintf("%d outdated instance(s) are not replaced", left))

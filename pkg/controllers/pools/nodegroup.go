@@ -189,7 +189,7 @@ func (g *nodeGroup) update(ctx context.Context, size plan.Size) (wrote bool, err
 	g.set(v1alpha1.ConditionUpToDate, progress)
 	groupReady := progress
 	if configured && from != nil && !wrote {
-		groupReady = owned.True("Active")
+		groupReady = owned.True("Active", "")
 	}
 	g.set(v1alpha1.ConditionGroupReady, groupReady)
 	return wrote, err

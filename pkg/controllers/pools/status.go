@@ -55,7 +55,7 @@ func (r *reconciler) countReplicas() {
 // report sets the conditions that converge has not. The error is that of changing the size or the tags.
 func (r *reconciler) report(err error) {
 	r.countReplicas()
-	kept := owned.True("MachinesKept")
+	kept := owned.True("MachinesKept", "")
 	if r.DrainsOnly {
 		kept = owned.GateOff(settings.MachinePoolMachines,
 			"the pool does not scale with demand, its nodes are not rolled, and they get only the labels that a kubelet may set")
@@ -77,7 +77,7 @@ func (r *reconciler) health(err error) metav1.Condition {
 	case backoff != nil && v1alpha1.Autoscales(r.Pool):
 		return owned.False("LaunchFailed", backoff.Message)
 	default:
-		return owned.True("Healthy")
+		return owned.True("Healthy", "")
 	}
 }
 
@@ -97,9 +97,9 @@ func (r *reconciler) readiness() metav1.Condition {
 				status.Replicas, status.ReadyReplicas, status.DesiredReplicas))
 	}
 	if err := budgets.OfPool(r.Pool).Validate(); err != nil {
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidBudget", Message: err.Error()}
+		return owned.True("InvalidBudget", err.Error())
 	}
-	return owned.True("Ready")
+	return owned.True("Ready", "")
 }
 
 func (r *reconciler) save(ctx context.Context) error {

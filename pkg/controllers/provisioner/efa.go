@@ -21,7 +21,7 @@ func (c *controller) setEFAReady(p *v1alpha1.Provisioner, nodes []*cluster.Node)
 		meta.RemoveStatusCondition(&p.Status.Conditions, v1alpha1.ConditionEFAReady)
 		return
 	}
-	condition := owned.True("Ready")
+	condition := owned.True("Ready", "")
 	if p.Status.BlocksEFA {
 		condition = owned.False("SecurityGroupBlocksEFA", "EFA needs a security group that allows all traffic to and from itself, "+
 			"and none of these does: "+strings.Join(p.Status.SecurityGroups, ", "))

@@ -99,14 +99,13 @@ func readiness(snapshot *cluster.Snapshot, source *cluster.NodeSource, r resolut
 	case offersNothing(snapshot, source, r.result.found):
 		return owned.False("NoInstanceType", "It can launch nothing: "+source.WhyEmpty)
 	case budgetErr != nil: // It stops disruption, which is safe. Stopping launches too would leave pods pending.
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidBudget", Message: errors.Join(budgetErr, headroomErr).Error()}
+		return owned.True("InvalidBudget", errors.Join(budgetErr, headroomErr).Error())
 	case headroomErr != nil:
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InvalidHeadroom", Message: headroomErr.Error()}
+		return owned.True("InvalidHeadroom", headroomErr.Error())
 	case source.AdmitsLinuxPods():
-		const message = "It works, but " + cluster.UntaintedWindows
-		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "UntaintedWindows", Message: message}
+		return owned.True("UntaintedWindows", "It works, but "+cluster.UntaintedWindows)
 	}
-	return owned.True("Ready")
+	return owned.True("Ready", "")
 }
 
 // offersNothing reports whether a Provisioner has no offerings. It waits until they have been computed from the latest look-up.

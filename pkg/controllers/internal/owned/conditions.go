@@ -16,8 +16,8 @@ import (
 )
 
 // True returns a condition that holds.
-func True(reason string) metav1.Condition {
-	return metav1.Condition{Status: metav1.ConditionTrue, Reason: reason}
+func True(reason, message string) metav1.Condition {
+	return metav1.Condition{Status: metav1.ConditionTrue, Reason: reason, Message: message}
 }
 
 // False returns a condition that does not hold.
@@ -74,12 +74,10 @@ func Set(conditions *[]metav1.Condition, name string, condition metav1.Condition
 func SetPricesCondition(conditions *[]metav1.Condition, prices *catalog.Catalog, windows bool, generation int64, now time.Time) {
 	switch {
 	case windows && prices.WindowsSource != "":
-		estimated := True("NoWindowsPrices")
-		estimated.Message = "The controller plans with " + prices.WindowsSource
+		estimated := True("NoWindowsPrices", "The controller plans with "+prices.WindowsSource)
 		Set(conditions, v1alpha1.ConditionBuiltInPrices, estimated, generation, now)
 	case prices.BuiltIn:
-		builtIn := True("NoPricingAPI")
-		builtIn.Message = "The controller plans with " + prices.PriceSource
+		builtIn := True("NoPricingAPI", "The controller plans with "+prices.PriceSource)
 		Set(conditions, v1alpha1.ConditionBuiltInPrices, builtIn, generation, now)
 	case len(prices.Types) > 0:
 		meta.RemoveStatusCondition(conditions, v1alpha1.ConditionBuiltInPrices)
