@@ -22,7 +22,7 @@ func runObserver(ctx context.Context, m manager.Manager, options *options, live 
 		return err
 	}
 	runner := newRunner(env, []loop.Loop{observe.New(env, observed, options.ObserveInterval)})
-	if err := errors.Join(runner.watchSettings(ctx, m, live), runner.register(m), m.AddReadyzCheck("caches", observed.ready)); err != nil {
+	if err := errors.Join(runner.watchSettings(ctx, m, live), runner.register(m), readyOnce(m, observed.synced.Load)); err != nil {
 		return err
 	}
 	return m.Start(ctx)

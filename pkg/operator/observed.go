@@ -3,10 +3,8 @@ package operator
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -59,13 +57,6 @@ func trimObserved(trimmer *state.Trimmer) toolscache.TransformFunc {
 		}
 		return trimmer.Trim(object)
 	}
-}
-
-func (c *observedCluster) ready(*http.Request) error {
-	if !c.synced.Load() {
-		return errors.New("still reading the cluster")
-	}
-	return nil
 }
 
 // Version starts to follow the kinds that are new, and drops those that have gone.

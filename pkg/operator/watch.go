@@ -39,8 +39,13 @@ func (r *runner) watchCluster(ctx context.Context, m manager.Manager) error {
 	if err := m.Add(r.optional); err != nil {
 		return err
 	}
+	return readyOnce(m, r.synced)
+}
+
+// readyOnce fails the readiness probe until the cluster has been read.
+func readyOnce(m manager.Manager, synced func() bool) error {
 	return m.AddReadyzCheck("caches", func(*http.Request) error {
-		if !r.synced() {
+		if !synced() {
 			return errors.New("still reading the cluster")
 		}
 		return nil
