@@ -166,6 +166,9 @@ const (
 	Terminated   InstanceState = "terminated"
 )
 
+// Runs reports whether the instance is running, or starting to.
+func (s InstanceState) Runs() bool { return s == Pending || s == Running }
+
 // Ended reports whether the instance is terminated, or certain to be.
 func (s InstanceState) Ended() bool { return s == ShuttingDown || s == Terminated }
 

@@ -173,10 +173,9 @@ type planner struct {
 	members      func() map[*cluster.PodGroup]cluster.Members
 	awaited      func() map[string]bool
 	replicas     map[cluster.WorkloadKey]*replicas
-	// recent holds workloads' sizes before their latest evictions. It is nil until it is needed.
-	recent   map[cluster.WorkloadKey]int
-	unplaced map[cluster.WorkloadKey]time.Time
-	backlogs map[string]int
+	recent       func() map[cluster.WorkloadKey]int
+	unplaced     map[cluster.WorkloadKey]time.Time
+	backlogs     map[string]int
 
 	steering Steering
 	// inherited are the nodes that an earlier leader has just given the steering taint.
@@ -189,6 +188,7 @@ func Decide(snapshot *cluster.Snapshot, nodes []Node, history *History, timeouts
 	p := &planner{snapshot: snapshot, now: snapshot.Now, history: history, timeouts: timeouts}
 	p.allWorkloads = sync.OnceValue(func() cluster.Workloads { return cluster.NewWorkloads(snapshot) })
 	p.awaited = sync.OnceValue(func() map[string]bool { return awaitedShapes(snapshot) })
+	p.recent = sync.OnceValue(p.recentSizes)
 	p.members = sync.OnceValue(snapshot.Members)
 	released := releasedPods(snapshot)
 	var decision Decision

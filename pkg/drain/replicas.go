@@ -65,26 +65,24 @@ func (p *planner) replicasOf(pod *cluster.Pod) *replicas {
 	if r.workload.Observed {
 		r.size = r.workload.Replicas
 	} else {
-		r.size = max(r.size, p.recentSize(key))
+		r.size = max(r.size, p.recent()[key])
 		r.workload.Replicas = max(r.workload.Replicas, r.size)
 	}
 	p.replicas[key] = r
 	return r
 }
 
-// recentSize returns a workload's size before its latest evictions. Without it, a workload that is known only by its pods
+// recentSizes returns each workload's size before its latest evictions. Without it, a workload that is known only by its pods
 // would seem complete between the end of an evicted pod and the creation of its successor.
-func (p *planner) recentSize(key cluster.WorkloadKey) int {
-	if p.recent == nil {
-		p.recent = map[cluster.WorkloadKey]int{}
-		for _, attempt := range p.history.Attempts {
-			if attempt.mayHaveRemoved() && !p.passed(attempt.At.Add(createdWithin)) {
-				of := attempt.Pod.Workload()
-				p.recent[of] = max(p.recent[of], attempt.Replicas)
-			}
+func (p *planner) recentSizes() map[cluster.WorkloadKey]int {
+	sizes := map[cluster.WorkloadKey]int{}
+	for _, attempt := range p.history.Attempts {
+		if attempt.mayHaveRemoved() && !p.passed(attempt.At.Add(createdWithin)) {
+			workload := attempt.Pod.Workload()
+			sizes[workload] = max(sizes[workload], attempt.Replicas)
 		}
 	}
-	return p.recent[key]
+	return sizes
 }
 
 // including returns the workload with a pod counted as ready, even if the evictions of others cannot rely on it.

@@ -44,17 +44,12 @@ func describeTerms(terms ...v1alpha1.SelectorTerm) string {
 	}), ", or ")
 }
 
+// selectsReservation matches a term as EC2's filters would.
 func selectsReservation(term v1alpha1.SelectorTerm, reservation types.CapacityReservation) bool {
-	return selects(term, lo.FromPtr(reservation.CapacityReservationId), reservation.Tags) &&
-		slices.Contains([]string{"", lo.FromPtr(reservation.OwnerId)}, term.OwnerID) &&
-		slices.Contains([]string{"", string(reservation.InstanceMatchCriteria)}, term.InstanceMatchCriteria)
-}
-
-// selects matches a term as EC2's filters would.
-func selects(term v1alpha1.SelectorTerm, id string, tags []types.Tag) bool {
+	unsetOr := func(wanted, actual string) bool { return wanted == "" || wanted == actual }
 	has := func(key, pattern string) bool {
 		expression := strings.NewReplacer(`\*`, ".*", `\?`, ".").Replace(regexp.QuoteMeta(pattern))
-		return slices.ContainsFunc(tags, func(tag types.Tag) bool {
+		return slices.ContainsFunc(reservation.Tags, func(tag types.Tag) bool {
 			matched, err := regexp.MatchString("^(?s)"+expression+"$", lo.FromPtr(tag.Value))
 			return lo.FromPtr(tag.Key) == key && err == nil && matched
 		})
@@ -64,5 +59,6 @@ func selects(term v1alpha1.SelectorTerm, id string, tags []types.Tag) bool {
 			return false
 		}
 	}
-	return (term.ID == "" || term.ID == id) && (term.Name == "" || has("Name", term.Name))
+	return unsetOr(term.ID, lo.FromPtr(reservation.CapacityReservationId)) && unsetOr(term.OwnerID, lo.FromPtr(reservation.OwnerId)) &&
+		unsetOr(term.InstanceMatchCriteria, string(reservation.InstanceMatchCriteria)) && (term.Name == "" || has("Name", term.Name))
 }

@@ -66,10 +66,6 @@ func newTargetReader(provider *Provider) *targetReader {
 
 // Targets implements cloud.LoadBalancers.
 func (r *targetReader) Targets(ctx context.Context, instanceIDs []string) (map[string]cloud.Target, error) {
-	found := map[string]cloud.Target{}
-	if len(instanceIDs) == 0 {
-		return found, nil
-	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := r.provider.clock.Now()
@@ -85,6 +81,7 @@ func (r *targetReader) Targets(ctx context.Context, instanceIDs []string) (map[s
 	if r.failure != nil {
 		return nil, fmt.Errorf("reading the target groups: %w", asRefusal(r.failure))
 	}
+	found := map[string]cloud.Target{}
 	for _, group := range r.groups {
 		for _, id := range instanceIDs {
 			if state := r.stateIn(group, id); state > found[id].State {

@@ -63,8 +63,7 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 		}
 		return due, nil
 	})
-	due = loop.Soonest(due, loop.Soonest(trialsDue, blocksDue))
-	return due, errors.Join(err, trialsErr, blocksErr, c.settleAtomicLaunches(ctx, snapshot))
+	return loop.Soonest(due, trialsDue, blocksDue), errors.Join(err, trialsErr, blocksErr, c.settleAtomicLaunches(ctx, snapshot))
 }
 
 // hasInstanceAnnotation reports whether a Machine's instance id is also in an annotation, which survives the loss of its status.

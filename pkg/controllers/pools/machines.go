@@ -67,19 +67,17 @@ func (r *reconciler) adopt(ctx context.Context, snapshot *cluster.Snapshot, adop
 
 // forget removes Machines and leaves their nodes running, since the instances are not ours to end.
 func (c *controller) forget(ctx context.Context, nodes []*cluster.Node) error {
-	return loop.Do(ctx, nodes, func(node *cluster.Node) error { return c.forgetOne(ctx, node) })
-}
-
-func (c *controller) forgetOne(ctx context.Context, node *cluster.Node) error {
-	if node.Object != nil {
-		if _, err := loop.Patch(ctx, c.Client, node.Object, machines.Unregister); err != nil {
+	return loop.Do(ctx, nodes, func(node *cluster.Node) error {
+		if node.Object != nil {
+			if _, err := loop.Patch(ctx, c.Client, node.Object, machines.Unregister); err != nil {
+				return err
+			}
+		}
+		if err := loop.RemoveFinalizer(ctx, c.Client, node.Machine); err != nil {
 			return err
 		}
-	}
-	if err := loop.RemoveFinalizer(ctx, c.Client, node.Machine); err != nil {
-		return err
-	}
-	return loop.Delete(ctx, c.Client, node.Machine)
+		return loop.Delete(ctx, c.Client, node.Machine)
+	})
 }
 
 // scale adds and deletes Machines. It holds the provisioning lock, so that two loops do not both replace one lost node. The new

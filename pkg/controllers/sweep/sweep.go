@@ -91,7 +91,7 @@ func (c *controller) sweepMachines(ctx context.Context, snapshot *cluster.Snapsh
 		instance, found := byID[id]
 		// An instance whose tag was removed is absent too, but its Node is still ready.
 		absent[id] = !found && !instances.MayBeInvisible(machine, snapshot.Now) && !node.Ready()
-		stopped := found && instance.State != cloud.Pending && instance.State != cloud.Running
+		stopped := found && !instance.State.Runs()
 		if stopped || (absent[id] && c.absent[id]) {
 			dead = append(dead, machine)
 		}

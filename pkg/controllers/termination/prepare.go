@@ -8,7 +8,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,7 +61,7 @@ func (t *terminator) prepare(ctx context.Context, node *cluster.Node, unadopted 
 	case machine == nil:
 		return t.prepareForOthers(ctx, node)
 	case lostItsInstance(node):
-		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
+		gone := machine.Condition(v1alpha1.ConditionInstanceGone)
 		return needsWait, loop.RequeueNow(), instances.DeleteMachine(ctx, t.Env, machine, gone.Reason, gone.Message)
 	case lostItsNode(node):
 		return needsWait, loop.RequeueAfter(time.Second), t.deleteIfNodeGone(ctx, machine)

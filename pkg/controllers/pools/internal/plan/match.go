@@ -37,7 +37,7 @@ func Match(v View) MachineSync {
 		instance, listed := v.Instances[id]
 		switch {
 		case isPlaceholder(node), node.Machine.Is(v1alpha1.ConditionInstanceGone):
-		case listed && !runs(instance), !listed && !inGroup && !node.Ready():
+		case listed && !instance.State.Runs(), !listed && !inGroup && !node.Ready():
 			result.Gone = append(result.Gone, node)
 		case !inGroup:
 			result.Forget = append(result.Forget, node)

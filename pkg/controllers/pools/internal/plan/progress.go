@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -100,7 +99,7 @@ func (s *scaler) reportDrains() {
 			s.advancing = true
 			continue
 		}
-		drained := meta.FindStatusCondition(node.Machine.Status.Conditions, v1alpha1.ConditionDrained)
+		drained := node.Machine.Condition(v1alpha1.ConditionDrained)
 		waits := Progress{v1alpha1.RollReplacing, fmt.Sprintf("the drain of node %s waits: %s", node.Name, drained.Message)}
 		switch drained.Reason {
 		case v1alpha1.DrainBlocked:

@@ -47,7 +47,7 @@ func (v View) wantedSize() Size {
 	size := Size{Min: spec.MinSize, Max: spec.MaxSize, Desired: v.Target()}
 	leaving := filter(v.Nodes, func(node *cluster.Node) bool {
 		member, inGroup := members[instanceOf(node)]
-		return isLeaving(node) && inGroup && !member.Leaving && runs(v.Instances[member.ID])
+		return isLeaving(node) && inGroup && !member.Leaving && v.Instances[member.ID].State.Runs()
 	})
 	staying := v.staying()
 	if !v.ControlsScaleIn() || v.Frozen || v.Group == nil {
@@ -91,7 +91,7 @@ func (v View) leastDesired() int32 {
 	protected := v.Group.Protected && lo.EveryBy(active, func(m cloud.Member) bool { return m.Protected })
 	return int32(lo.CountBy(active, func(m cloud.Member) bool {
 		instance, listed := v.Instances[m.ID]
-		return !protected || !listed || runs(instance)
+		return !protected || !listed || instance.State.Runs()
 	}))
 }
 

@@ -48,7 +48,7 @@ func (v View) members() map[string]cloud.Member {
 func (v View) Serving() []cloud.Instance {
 	return lo.FilterMap(lo.FromPtr(v.Group).Members, func(m cloud.Member, _ int) (cloud.Instance, bool) {
 		instance := v.Instances[m.ID]
-		return instance, !m.Leaving && runs(instance)
+		return instance, !m.Leaving && instance.State.Runs()
 	})
 }
 
@@ -141,10 +141,6 @@ func CapacityTypeOf(instance cloud.Instance) v1alpha1.CapacityType {
 		return v1alpha1.Spot
 	}
 	return v1alpha1.OnDemand
-}
-
-func runs(instance cloud.Instance) bool {
-	return instance.State == cloud.Pending || instance.State == cloud.Running
 }
 
 func instanceOf(node *cluster.Node) string { return node.Machine.Status.InstanceID }
