@@ -44,8 +44,8 @@ type Provider interface {
 	Release(ctx context.Context, owner string) error
 
 	// Prepare makes the launch templates and picks the subnets. It launches nothing. After ErrNoOfferings or a
-	// *ConfigError the order cannot be met as it stands.
-	Prepare(ctx context.Context, order LaunchRequest) (*v1alpha1.FleetRequest, error)
+	// *ConfigError the request cannot be met as it stands.
+	Prepare(ctx context.Context, wanted LaunchRequest) (*v1alpha1.FleetRequest, error)
 	// Launch sends a batch, or sends it again. If there is no error the outcome is final, even if nothing was launched.
 	// If there is an error, instances may or may not exist, and the caller must send the same batch again.
 	Launch(ctx context.Context, batch v1alpha1.Batch) (Outcome, error)

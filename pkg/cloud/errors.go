@@ -12,7 +12,7 @@ import (
 // ErrNotFound means that AWS does not know the resource. For a new one, that does not prove it is gone.
 var ErrNotFound = errors.New("not found")
 
-// ErrNoOfferings means that shortages, or a change of images or subnets, have left an order nothing to launch.
+// ErrNoOfferings means that shortages, or a change of images or subnets, have left a request nothing to launch.
 var ErrNoOfferings = errors.New("none of the instance types and zones can be launched now")
 
 // ConfigError lists the fields that a user must correct. Retrying does not help until they have.

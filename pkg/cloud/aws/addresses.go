@@ -33,25 +33,25 @@ type pendingUse struct {
 	expires time.Time
 }
 
-func (b *subnetAddresses) observe(subnet string, free int) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.reported == nil {
-		b.reported = map[string]int{}
+func (a *subnetAddresses) observe(subnet string, free int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.reported == nil {
+		a.reported = map[string]int{}
 	}
-	b.reported[subnet] = free
+	a.reported[subnet] = free
 }
 
-func (b *subnetAddresses) observePodSubnets(subnets []types.Subnet) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.podSubnets = subnets
+func (a *subnetAddresses) observePodSubnets(subnets []types.Subnet) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.podSubnets = subnets
 }
 
 // podSubnetAddresses counts the addresses that a node's pods can get outside its own subnet.
-func (b *subnetAddresses) podSubnetAddresses(own v1alpha1.Subnet) int {
+func (a *subnetAddresses) podSubnetAddresses(own v1alpha1.Subnet) int {
 	further := 0
-	for _, subnet := range b.podSubnets {
+	for _, subnet := range a.podSubnets {
 		if lo.FromPtr(subnet.AvailabilityZone) == own.Zone && lo.FromPtr(subnet.SubnetId) != own.ID {
 			further += int(lo.FromPtr(subnet.AvailableIpAddressCount))
 		}
@@ -85,13 +85,13 @@ func preferSubnet(planned string, subnets []v1alpha1.Subnet) []v1alpha1.Subnet {
 }
 
 // choose picks the subnet with the most free addresses in each zone, and records the batch's pending use of them.
-func (b *subnetAddresses) choose(now time.Time, subnets []v1alpha1.Subnet, batch string, nodes, perNode int) map[string]string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	maps.DeleteFunc(b.pending, func(_ string, c pendingUse) bool { return now.After(c.expires) })
+func (a *subnetAddresses) choose(now time.Time, subnets []v1alpha1.Subnet, batch string, nodes, perNode int) map[string]string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	maps.DeleteFunc(a.pending, func(_ string, use pendingUse) bool { return now.After(use.expires) })
 	byZone := map[string]string{}
 	for _, subnet := range subnets {
-		if best, chosen := byZone[subnet.Zone]; !chosen || b.free(subnet.ID) > b.free(best) {
+		if best, chosen := byZone[subnet.Zone]; !chosen || a.free(subnet.ID) > a.free(best) {
 			byZone[subnet.Zone] = subnet.ID
 		}
 	}
@@ -99,26 +99,26 @@ func (b *subnetAddresses) choose(now time.Time, subnets []v1alpha1.Subnet, batch
 	for _, subnet := range byZone {
 		use.nodes[subnet] = nodes
 	}
-	if b.pending == nil {
-		b.pending = map[string]pendingUse{}
+	if a.pending == nil {
+		a.pending = map[string]pendingUse{}
 	}
-	b.pending[batch] = use
+	a.pending[batch] = use
 	return byZone
 }
 
-func (b *subnetAddresses) free(subnet string) int {
-	free := b.reported[subnet]
-	for _, c := range b.pending {
-		free -= c.nodes[subnet] * c.perNode
+func (a *subnetAddresses) free(subnet string) int {
+	free := a.reported[subnet]
+	for _, use := range a.pending {
+		free -= use.nodes[subnet] * use.perNode
 	}
 	return free
 }
 
 // recordLaunched reduces a batch's pending use to the subnets that its instances were launched in.
-func (b *subnetAddresses) recordLaunched(batch string, instances []cloud.Instance) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if use, found := b.pending[batch]; found {
+func (a *subnetAddresses) recordLaunched(batch string, instances []cloud.Instance) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if use, found := a.pending[batch]; found {
 		clear(use.nodes)
 		for _, instance := range instances {
 			use.nodes[instance.SubnetID]++

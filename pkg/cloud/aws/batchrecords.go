@@ -37,24 +37,24 @@ type batchRecord struct {
 }
 
 // open records a batch that has never been sent.
-func (l *batchRecords) open(id string, now time.Time, tagsSpotRequests bool) {
+func (b *batchRecords) open(id string, now time.Time, tagsSpotRequests bool) {
 	if id != "" {
-		l.find(id, now, &batchRecord{preparedAt: now, tagsSpotRequests: tagsSpotRequests})
+		b.find(id, now, &batchRecord{preparedAt: now, tagsSpotRequests: tagsSpotRequests})
 	}
 }
 
 // get returns a batch's record. An unknown batch may have been sent until a moment ago.
-func (l *batchRecords) get(id string, now time.Time) *batchRecord {
-	return l.find(id, now, &batchRecord{unconfirmedAt: now})
+func (b *batchRecords) get(id string, now time.Time) *batchRecord {
+	return b.find(id, now, &batchRecord{unconfirmedAt: now})
 }
 
-func (l *batchRecords) find(id string, now time.Time, otherwise *batchRecord) *batchRecord {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.records[id] == nil {
-		maps.DeleteFunc(l.records, func(_ string, r *batchRecord) bool { return now.Sub(r.touchedAt) > batchRecordLifetime })
-		l.records[id] = otherwise
+func (b *batchRecords) find(id string, now time.Time, otherwise *batchRecord) *batchRecord {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.records[id] == nil {
+		maps.DeleteFunc(b.records, func(_ string, r *batchRecord) bool { return now.Sub(r.touchedAt) > batchRecordLifetime })
+		b.records[id] = otherwise
 	}
-	l.records[id].touchedAt = now
-	return l.records[id]
+	b.records[id].touchedAt = now
+	return b.records[id]
 }

@@ -43,22 +43,22 @@ type reservation struct{ milliCPU, memory int64 }
 
 // groupOverrides returns the types and subnets that the request may launch, in the order of its candidates, grouped by
 // launch template.
-func (p *Provider) groupOverrides(order cloud.LaunchRequest) []*templateGroup {
-	status := order.Provisioner.Status
-	setup := catalog.Setup{Kubelet: order.Spec.Kubelet, Provider: order.Provisioner.Spec.Provider, IPv6: status.IPv6}
-	setup.EFA = order.Spec.EFA
-	subnets := p.chooseSubnets(order, setup)
+func (p *Provider) groupOverrides(wanted cloud.LaunchRequest) []*templateGroup {
+	status := wanted.Provisioner.Status
+	setup := catalog.Setup{Kubelet: wanted.Spec.Kubelet, Provider: wanted.Provisioner.Spec.Provider, IPv6: status.IPv6}
+	setup.EFA = wanted.Spec.EFA
+	subnets := p.chooseSubnets(wanted, setup)
 	limit := defaultTemplateLimit
-	if slices.ContainsFunc(order.Provisioner.Spec.Requirements, func(r v1alpha1.Requirement) bool { return r.MinValues > 1 }) {
+	if slices.ContainsFunc(wanted.Provisioner.Spec.Requirements, func(r v1alpha1.Requirement) bool { return r.MinValues > 1 }) {
 		limit = maxTemplates
 	}
 
 	var groups []*templateGroup
 	byKey := map[templateKey]*templateGroup{}
 	taken := map[[2]string]bool{}
-	for _, candidate := range order.Spec.Candidates {
-		t := order.Catalog.Type(candidate.InstanceType)
-		if t == nil || overQuota(order, t) {
+	for _, candidate := range wanted.Spec.Candidates {
+		t := wanted.Catalog.Type(candidate.InstanceType)
+		if t == nil || overQuota(wanted, t) {
 			continue
 		}
 		image, suited := catalog.ImageFor(t, status.AMIs)
@@ -68,7 +68,7 @@ func (p *Provider) groupOverrides(order cloud.LaunchRequest) []*templateGroup {
 		}
 		for _, zone := range candidate.Zones {
 			override := v1alpha1.FleetOverride{InstanceType: t.Name, Zone: zone, SubnetID: subnets[zone], Priority: int32(len(taken))}
-			if override.SubnetID == "" || taken[[2]string{t.Name, zone}] || inShortage(order, t, override) {
+			if override.SubnetID == "" || taken[[2]string{t.Name, zone}] || inShortage(wanted, t, override) {
 				continue
 			}
 			taken[[2]string{t.Name, zone}] = true
@@ -84,7 +84,7 @@ func (p *Provider) groupOverrides(order cloud.LaunchRequest) []*templateGroup {
 
 // prioritizeByRisk orders a spot request's overrides by their price with its risk premium, if the lowest price is then not the
 // first, and reports whether it did. Otherwise EC2 is left to weigh price and capacity, for which it takes no priorities.
-func prioritizeByRisk(order cloud.LaunchRequest, groups []*templateGroup) bool {
+func prioritizeByRisk(wanted cloud.LaunchRequest, groups []*templateGroup) bool {
 	type ranked struct {
 		override    *v1alpha1.FleetOverride
 		price, cost float64
@@ -92,9 +92,9 @@ func prioritizeByRisk(order cloud.LaunchRequest, groups []*templateGroup) bool {
 	var all []ranked
 	for _, group := range groups {
 		for i, override := range group.overrides {
-			t := order.Catalog.TypeOn(override.InstanceType, order.Spec.Labels)
+			t := wanted.Catalog.TypeOn(override.InstanceType, wanted.Spec.Labels)
 			price := cmp.Or(t.Spot[override.Zone], t.OnDemand)
-			all = append(all, ranked{&group.overrides[i], price, price * (1 + order.SpotRisk.Premium(t, override.Zone, v1alpha1.Spot))})
+			all = append(all, ranked{&group.overrides[i], price, price * (1 + wanted.SpotRisk.Premium(t, override.Zone, v1alpha1.Spot))})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b ranked) int { return cmp.Compare(a.cost, b.cost) })
@@ -121,33 +121,33 @@ func keyOf(t *catalog.InstanceType, image v1alpha1.AMI, setup catalog.Setup) tem
 }
 
 // chooseSubnets picks one subnet in each zone, among those that no shortage or zonal shift covers.
-func (p *Provider) chooseSubnets(order cloud.LaunchRequest, setup catalog.Setup) map[string]string {
-	usable := lo.Reject(order.Provisioner.Status.Subnets, func(subnet v1alpha1.Subnet, _ int) bool {
-		return order.ZonalShifts.Of(subnet.Zone, subnet.ZoneID) != nil ||
-			inShortage(order, nil, v1alpha1.FleetOverride{Zone: subnet.Zone, SubnetID: subnet.ID})
+func (p *Provider) chooseSubnets(wanted cloud.LaunchRequest, setup catalog.Setup) map[string]string {
+	usable := lo.Reject(wanted.Provisioner.Status.Subnets, func(subnet v1alpha1.Subnet, _ int) bool {
+		return wanted.ZonalShifts.Of(subnet.Zone, subnet.ZoneID) != nil ||
+			inShortage(wanted, nil, v1alpha1.FleetOverride{Zone: subnet.Zone, SubnetID: subnet.ID})
 	})
 	perNode := 1
-	if planned := order.Catalog.Type(lo.FirstOrEmpty(order.Spec.Candidates).InstanceType); planned != nil && !setup.IPv6 {
+	if planned := wanted.Catalog.Type(lo.FirstOrEmpty(wanted.Spec.Candidates).InstanceType); planned != nil && !setup.IPv6 {
 		perNode = catalog.MaxPods(planned, setup)
 	}
-	return p.addresses.choose(p.clock.Now(), preferSubnet(order.Spec.Subnet, usable), order.BatchID, order.Size, perNode)
+	return p.addresses.choose(p.clock.Now(), preferSubnet(wanted.Spec.Subnet, usable), wanted.BatchID, wanted.Size, perNode)
 }
 
 // inShortage reports whether a shortage covers the override. Without a type, it must cover every type.
-func inShortage(order cloud.LaunchRequest, t *catalog.InstanceType, override v1alpha1.FleetOverride) bool {
+func inShortage(wanted cloud.LaunchRequest, t *catalog.InstanceType, override v1alpha1.FleetOverride) bool {
 	launch := cluster.Scope{
-		CapacityType: order.Spec.CapacityType, Zone: override.Zone, Subnet: override.SubnetID,
-		Reservation: order.Spec.CapacityReservation, Provisioner: order.Provisioner.Name, Tenancy: v1alpha1.TenancyOf(order.Spec.Labels),
+		CapacityType: wanted.Spec.CapacityType, Zone: override.Zone, Subnet: override.SubnetID,
+		Reservation: wanted.Spec.CapacityReservation, Provisioner: wanted.Provisioner.Name, Tenancy: v1alpha1.TenancyOf(wanted.Spec.Labels),
 	}
 	if t != nil {
 		launch.InstanceType = t.Name
 	}
-	return slices.ContainsFunc(order.Shortages, func(shortage cluster.Shortage) bool { return shortage.Scope.Covers(launch) })
+	return slices.ContainsFunc(wanted.Shortages, func(shortage cluster.Shortage) bool { return shortage.Scope.Covers(launch) })
 }
 
 // overQuota reports whether EC2 is known to refuse even one instance of a type.
-func overQuota(order cloud.LaunchRequest, t *catalog.InstanceType) bool {
-	return slices.ContainsFunc(order.Quotas, func(quota cluster.Quota) bool {
-		return !quota.RetryDue && quota.Covers(order.Spec.CapacityType, t) && quota.Launched+t.VCPU > quota.Limit
+func overQuota(wanted cloud.LaunchRequest, t *catalog.InstanceType) bool {
+	return slices.ContainsFunc(wanted.Quotas, func(quota cluster.Quota) bool {
+		return !quota.RetryDue && quota.Covers(wanted.Spec.CapacityType, t) && quota.Launched+t.VCPU > quota.Limit
 	})
 }

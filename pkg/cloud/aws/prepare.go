@@ -16,36 +16,36 @@ import (
 )
 
 // Prepare implements cloud.Provider. Once its templates exist it makes no call to AWS.
-func (p *Provider) Prepare(ctx context.Context, order cloud.LaunchRequest) (*v1alpha1.FleetRequest, error) {
-	tagSpotRequests := order.Spec.CapacityType == v1alpha1.Spot && p.mayTagSpotRequests()
-	request, err := p.fleetRequest(ctx, order, tagSpotRequests)
+func (p *Provider) Prepare(ctx context.Context, wanted cloud.LaunchRequest) (*v1alpha1.FleetRequest, error) {
+	tagSpotRequests := wanted.Spec.CapacityType == v1alpha1.Spot && p.mayTagSpotRequests()
+	request, err := p.fleetRequest(ctx, wanted, tagSpotRequests)
 	if err != nil {
-		p.addresses.recordLaunched(order.BatchID, nil)
+		p.addresses.recordLaunched(wanted.BatchID, nil)
 		return nil, err
 	}
-	p.batches.open(order.BatchID, p.clock.Now(), tagSpotRequests)
+	p.batches.open(wanted.BatchID, p.clock.Now(), tagSpotRequests)
 	return request, nil
 }
 
-func (p *Provider) fleetRequest(ctx context.Context, order cloud.LaunchRequest, tagSpotRequests bool) (*v1alpha1.FleetRequest, error) {
+func (p *Provider) fleetRequest(ctx context.Context, wanted cloud.LaunchRequest, tagSpotRequests bool) (*v1alpha1.FleetRequest, error) {
 	cluster, err := p.clusterInfo(ctx, anyAge)
 	if err != nil {
 		return nil, err
 	}
-	groups := p.groupOverrides(order)
+	groups := p.groupOverrides(wanted)
 	if len(groups) == 0 {
 		return nil, cloud.ErrNoOfferings
 	}
-	settings := order.Provisioner.Spec.Provider
+	settings := wanted.Provisioner.Spec.Provider
 	request := &v1alpha1.FleetRequest{
-		CapacityType: order.Spec.CapacityType,
+		CapacityType: wanted.Spec.CapacityType,
 		Context:      settings.Context,
 		Templates:    make([]v1alpha1.FleetTemplate, len(groups)),
-		Tags:         p.provisionerTags(order.Provisioner.Name, settings.Tags),
+		Tags:         p.provisionerTags(wanted.Provisioner.Name, settings.Tags),
 	}
-	request.ReservationType = order.Provisioner.Status.Reservation(order.Spec.CapacityReservation).Type
-	if order.Spec.CapacityType == v1alpha1.Spot {
-		request.Prioritized = prioritizeByRisk(order, groups)
+	request.ReservationType = wanted.Provisioner.Status.Reservation(wanted.Spec.CapacityReservation).Type
+	if wanted.Spec.CapacityType == v1alpha1.Spot {
+		request.Prioritized = prioritizeByRisk(wanted, groups)
 		request.AllocationStrategy = settings.AllocationStrategy.Spot
 	} else {
 		request.AllocationStrategy = settings.AllocationStrategy.OnDemand
@@ -53,7 +53,7 @@ func (p *Provider) fleetRequest(ctx context.Context, order cloud.LaunchRequest, 
 	var making errgroup.Group
 	for i, group := range groups {
 		making.Go(func() (err error) {
-			request.Templates[i], err = p.fleetTemplate(ctx, cluster, order, group, tagSpotRequests)
+			request.Templates[i], err = p.fleetTemplate(ctx, cluster, wanted, group, tagSpotRequests)
 			return err
 		})
 	}
@@ -61,27 +61,27 @@ func (p *Provider) fleetRequest(ctx context.Context, order cloud.LaunchRequest, 
 }
 
 func (p *Provider) fleetTemplate(
-	ctx context.Context, cluster clusterInfo, order cloud.LaunchRequest, group *templateGroup, tagSpotRequests bool,
+	ctx context.Context, cluster clusterInfo, wanted cloud.LaunchRequest, group *templateGroup, tagSpotRequests bool,
 ) (v1alpha1.FleetTemplate, error) {
-	settings := order.Provisioner.Spec.Provider
-	spec := launchtemplate.For(catalog.WithDiskSize(settings, order.Spec.DiskSize), order.Provisioner.Status.Resolved, group.image)
-	spec.Tags = p.provisionerTags(order.Provisioner.Name, settings.Tags)
+	settings := wanted.Provisioner.Spec.Provider
+	spec := launchtemplate.For(catalog.WithDiskSize(settings, wanted.Spec.DiskSize), wanted.Provisioner.Status.Resolved, group.image)
+	spec.Tags = p.provisionerTags(wanted.Provisioner.Name, settings.Tags)
 	spec.Tagged = []types.ResourceType{types.ResourceTypeInstance, types.ResourceTypeVolume, types.ResourceTypeNetworkInterface}
 	if tagSpotRequests { // A fleet cannot tag them, and a template that does fails an on-demand launch.
 		spec.Tagged = append(spec.Tagged, types.ResourceTypeSpotInstancesRequest)
 	}
-	spec.Reservation = order.Spec.CapacityReservation
-	spec.Dedicated = v1alpha1.TenancyOf(order.Spec.Labels) == v1alpha1.TenancyDedicated
-	spec.ReservationType = order.Provisioner.Status.Reservation(spec.Reservation).Type
-	spec.Interfaces = catalog.InterfacesOf(group.example, catalog.Setup{Provider: settings, EFA: order.Spec.EFA})
-	if order.Provisioner.Status.PlacementGroup.Is(v1alpha1.PlacementPartition) {
-		number, _ := strconv.ParseInt(order.Spec.Labels[v1alpha1.LabelPartition], 10, 32) // Without the label, EC2 chooses.
+	spec.Reservation = wanted.Spec.CapacityReservation
+	spec.Dedicated = v1alpha1.TenancyOf(wanted.Spec.Labels) == v1alpha1.TenancyDedicated
+	spec.ReservationType = wanted.Provisioner.Status.Reservation(spec.Reservation).Type
+	spec.Interfaces = catalog.InterfacesOf(group.example, catalog.Setup{Provider: settings, EFA: wanted.Spec.EFA})
+	if wanted.Provisioner.Status.PlacementGroup.Is(v1alpha1.PlacementPartition) {
+		number, _ := strconv.ParseInt(wanted.Spec.Labels[v1alpha1.LabelPartition], 10, 32) // Without the label, EC2 chooses.
 		spec.Partition = int32(number)
 	}
 	// Where the planner hands out reserved slots, an ordinary launch must not take one behind its back.
-	spec.AvoidReservations = order.Spec.CapacityType == v1alpha1.OnDemand && len(settings.CapacityReservationSelectorTerms) > 0
+	spec.AvoidReservations = wanted.Spec.CapacityType == v1alpha1.OnDemand && len(settings.CapacityReservationSelectorTerms) > 0
 	var err error
-	if spec.UserData, err = machineUserData(cluster, settings, order.Spec, group.example); err != nil {
+	if spec.UserData, err = machineUserData(cluster, settings, wanted.Spec, group.example); err != nil {
 		return v1alpha1.FleetTemplate{}, cloud.NewConfigError("spec.provider.userData", "%v", err)
 	}
 	id, err := p.templates.Ensure(ctx, spec)

@@ -78,10 +78,10 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 	overdueErr := loop.Do(ctx, decided.overdue, func(node *cluster.Node) error {
 		return c.stopWaitingFor(ctx, node, snapshot)
 	})
-	unreserved, reserveErr := c.reserveClaims(ctx, decided.bindings)
+	lackingClaims, reserveErr := c.reserveClaims(ctx, decided.bindings)
 	// Each round was checked assuming that the earlier ones succeed, so a failure ends the bindings.
 	var bindErr error
-	for _, round := range withoutPods(bindingRounds(decided.bindings), unreserved) {
+	for _, round := range withoutPods(bindingRounds(decided.bindings), lackingClaims) {
 		bindErr = loop.Do(ctx, round, func(b binding) error { return c.bind(ctx, b) })
 		if bindErr != nil {
 			break

@@ -54,7 +54,7 @@ func classifyFailures(spec v1alpha1.MachineSpec, outcome cloud.Outcome) failureR
 }
 
 // addShortage records a failure that the next plan can avoid.
-func (v *failureResponse) addShortage(spec v1alpha1.MachineSpec, failure cloud.Failure) {
+func (r *failureResponse) addShortage(spec v1alpha1.MachineSpec, failure cloud.Failure) {
 	shortage := cluster.Shortage{Scope: failure.Scope, Reason: failure.Code}
 	if tenancy := v1alpha1.TenancyOf(spec.Labels); tenancy == v1alpha1.TenancyDedicated && failure.Scope.InstanceType != "" {
 		shortage.Scope.Tenancy = tenancy // A type that has no dedicated capacity may well have shared.
@@ -63,14 +63,14 @@ func (v *failureResponse) addShortage(spec v1alpha1.MachineSpec, failure cloud.F
 	case spec.CapacityReservation != "" && (failure.Kind == cloud.NoCapacity || failure.VCPUQuota):
 		shortage.Scope = cluster.Scope{Reservation: spec.CapacityReservation}
 	case failure.VCPUQuota:
-		v.overQuota = append(v.overQuota, cluster.QuotaRefusal{
+		r.overQuota = append(r.overQuota, cluster.QuotaRefusal{
 			CapacityType: spec.CapacityType, InstanceType: failure.Scope.InstanceType, Size: failure.QuotaSize, Reason: failure.Code,
 		})
 		return
 	case failure.Kind == cloud.NoCapacity:
-		v.exhausted = append(v.exhausted, shortage)
+		r.exhausted = append(r.exhausted, shortage)
 	}
-	v.shortages = append(v.shortages, shortage)
+	r.shortages = append(r.shortages, shortage)
 }
 
 // stopsProvisioner reports whether a user must act before anything can be launched. A failure of only spot, one type or one

@@ -19,8 +19,8 @@ type bookingChecker struct {
 }
 
 func newBookingChecker(snapshot *cluster.Snapshot) *bookingChecker {
-	r := &bookingChecker{nodes: lo.KeyBy(snapshot.Nodes, (*cluster.Node).Identity), free: map[string]catalog.Resources{}}
-	for identity, node := range r.nodes {
+	c := &bookingChecker{nodes: lo.KeyBy(snapshot.Nodes, (*cluster.Node).Identity), free: map[string]catalog.Resources{}}
+	for identity, node := range c.nodes {
 		if len(node.Booked) == 0 {
 			continue
 		}
@@ -28,22 +28,22 @@ func newBookingChecker(snapshot *cluster.Snapshot) *bookingChecker {
 		for _, daemon := range node.ExpectedDaemons {
 			free = free.Sub(daemon.Shape.Requests)
 		}
-		r.free[identity] = free
+		c.free[identity] = free
 	}
-	return r
+	return c
 }
 
 // take splits a request's bookings into those that still have their room, and those that have lost it. It leaves out any whose room
 // the request's own pods have taken by being larger than their template.
-func (r *bookingChecker) take(request *cluster.Request) (kept, lost []cluster.Booking) {
+func (c *bookingChecker) take(request *cluster.Request) (kept, lost []cluster.Booking) {
 	for _, booking := range request.Record.Bookings {
 		shape := request.PodSets[booking.PodSet].Shape
-		free, booked := r.free[booking.Node]
-		usable := booked && shape.ToleratesAll(r.nodes[booking.Node].Taints)
+		free, booked := c.free[booking.Node]
+		usable := booked && shape.ToleratesAll(c.nodes[booking.Node].Taints)
 		fitting, rest := booking, booking
 		for fitting.Count = 0; usable && fitting.Count < booking.Count && shape.Requests.Fits(free); fitting.Count++ {
 			free = free.Sub(shape.Requests)
-			r.free[booking.Node] = free
+			c.free[booking.Node] = free
 		}
 		kept = append(kept, fitting)
 		rest.Count -= fitting.Count
@@ -56,18 +56,18 @@ func (r *bookingChecker) take(request *cluster.Request) (kept, lost []cluster.Bo
 }
 
 // isReady reports whether pods could use some bookings at once, and kube-scheduler is kept off all the nodes that we can hold.
-func (r *bookingChecker) isReady(bookings []cluster.Booking) bool {
+func (c *bookingChecker) isReady(bookings []cluster.Booking) bool {
 	return lo.EveryBy(bookings, func(booking cluster.Booking) bool {
-		node := r.nodes[booking.Node]
+		node := c.nodes[booking.Node]
 		return booking.Count == 0 || node.Machine == nil || (node.Phase == cluster.Held && node.Missing == nil)
 	})
 }
 
-func (r *bookingChecker) describe(bookings []cluster.Booking) string {
+func (c *bookingChecker) describe(bookings []cluster.Booking) string {
 	bookings = lo.Filter(bookings, func(booking cluster.Booking, _ int) bool { return booking.Count > 0 })
 	nodes := lo.UniqBy(bookings, func(booking cluster.Booking) string { return booking.Node })
 	message := fmt.Sprintf("Room is booked for %s on %s", words.Count(cluster.BookedPods(bookings), "pod"), words.Count(len(nodes), "node"))
-	unheld := lo.Filter(bookings, func(booking cluster.Booking, _ int) bool { return r.nodes[booking.Node].Machine == nil })
+	unheld := lo.Filter(bookings, func(booking cluster.Booking, _ int) bool { return c.nodes[booking.Node].Machine == nil })
 	if len(unheld) > 0 {
 		message += fmt.Sprintf(". That of %s is on nodes that Fleetwright does not manage, where kube-scheduler may give it to others",
 			words.Count(cluster.BookedPods(unheld), "pod"))

@@ -60,7 +60,7 @@ func (t *terminator) decide(snapshot *cluster.Snapshot, nodes []*cluster.Node) d
 }
 
 func (t *terminator) executeAll(ctx context.Context, plans []*drain.Plan) ([]*cluster.Node, loop.Result) {
-	// The turn may end before every node has had its share, so those that have waited longest go first.
+	// The pass may run out of time before it reaches every node, so those that have waited longest go first.
 	lastStep := func(plan *drain.Plan) time.Time {
 		if plan.Urgent {
 			return time.Time{}

@@ -1,5 +1,5 @@
-// Package owned is shared by the loops whose objects own AWS resources: provisioner, pools and fargate. It has their rules for
-// retries, tags, IAM roles and conditions.
+// Package owned has the rules for retries, tags and IAM roles of the loops whose objects own AWS resources: provisioner, pools and
+// fargate. Its conditions serve every loop that writes the status of a user's object.
 package owned
 
 import (

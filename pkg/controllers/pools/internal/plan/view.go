@@ -111,8 +111,8 @@ func (v View) Invisible(before Invisible) Invisible {
 }
 
 // MayShow reports whether EC2 may yet show one of the instances, so that the group's deletion must wait.
-func (h Invisible) MayShow(now time.Time) bool {
-	return slices.ContainsFunc(lo.Values(h), func(since time.Time) bool { return now.Sub(since) < cloud.VisibilityDelay })
+func (i Invisible) MayShow(now time.Time) bool {
+	return slices.ContainsFunc(lo.Values(i), func(since time.Time) bool { return now.Sub(since) < cloud.VisibilityDelay })
 }
 
 // Target returns the size that the pool is heading for, before its Machines are counted.

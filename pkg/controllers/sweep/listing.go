@@ -28,14 +28,14 @@ type cleanListing struct {
 func newCleanListing(snapshot *cluster.Snapshot, listed []cloud.Instance) cleanListing {
 	ids := lo.FilterMap(listed, func(i cloud.Instance, _ int) (string, bool) { return i.ID, !i.State.Ended() })
 	slices.Sort(ids)
-	if !restsOn(snapshot, ids) {
+	if !ownsExactly(snapshot, ids) {
 		return cleanListing{}
 	}
 	return cleanListing{ids: ids, until: snapshot.Now.Add(min(time.Duration(len(listed))*standsPerInstance, standsAtMost))}
 }
 
-// restsOn reports whether the Provisioners' Machines have exactly these sorted instances, and all have a Ready node.
-func restsOn(snapshot *cluster.Snapshot, ids []string) bool {
+// ownsExactly reports whether the Provisioners' Machines have exactly these sorted instances, and all have a Ready node.
+func ownsExactly(snapshot *cluster.Snapshot, ids []string) bool {
 	owned := make([]string, 0, len(ids))
 	for node := range snapshot.Machines() {
 		if !node.OwnsInstance() {
@@ -52,7 +52,7 @@ func restsOn(snapshot *cluster.Snapshot, ids []string) bool {
 
 // listingStands reports whether the pass can do without a new listing.
 func (c *controller) listingStands(ctx context.Context, snapshot *cluster.Snapshot) bool {
-	if !snapshot.Now.Before(c.clean.until) || !restsOn(snapshot, c.clean.ids) {
+	if !snapshot.Now.Before(c.clean.until) || !ownsExactly(snapshot, c.clean.ids) {
 		return false
 	}
 	stopped, err := c.cloud.AnyStopped(ctx, c.clean.ids)
