@@ -27,10 +27,12 @@ type Target struct {
 type TargetState int
 
 const (
+	// TargetNone means that the instance is in no target group.
+	TargetNone TargetState = iota
 	// TargetRegistered means that the instance has not been deregistered yet. That may never happen: a target may have
 	// been registered by hand, or by an Auto Scaling group, which drains it only when it terminates the instance.
-	TargetRegistered TargetState = iota + 1
-	// TargetUnchecked means that the group has not been read recently enough, because of the rate limit. Ask again.
+	TargetRegistered
+	// TargetUnchecked means that the group has not been read recently enough, as under the rate limit. Ask again.
 	TargetUnchecked
 	// TargetDraining means that open connections are being given the group's deregistration delay to finish.
 	TargetDraining

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/drain"
@@ -31,7 +32,7 @@ type scene struct {
 	attempts map[string]drain.Attempt
 	// unplaced is how long the Deployment web has lacked a place for a replica.
 	unplaced time.Duration
-	target   *drain.Target
+	target   *cloud.Target
 	// want has each plan's steps and the reason for its wait, or "done".
 	want string
 	// again is when the first plan asks to be made again, if that is checked.
@@ -53,7 +54,7 @@ func (s scene) decide() drain.Decision {
 	var nodes []drain.Node
 	for _, node := range snapshot.Nodes {
 		if node.Phase == cluster.Leaving {
-			target := lo.FromPtrOr(s.target, drain.Target{State: drain.TargetNone})
+			target := lo.FromPtrOr(s.target, cloud.Target{State: cloud.TargetNone})
 			nodes = append(nodes, drain.Node{Node: node, Cordoned: ago(time.Minute), Target: target})
 		}
 		for _, pod := range node.Pods {

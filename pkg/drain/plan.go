@@ -15,6 +15,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
@@ -27,30 +28,9 @@ type Node struct {
 	Cordoned time.Time
 	// LastStep is when a step was last taken for one of its pods.
 	LastStep time.Time
-	Target   Target
+	// Target is TargetUnchecked until AWS has answered.
+	Target cloud.Target
 }
-
-// Target is an instance's place in the load balancers.
-type Target struct {
-	State TargetState
-	// Group names one target group in which the instance has that state.
-	Group string
-}
-
-// TargetState is how far an instance is in leaving its target groups.
-type TargetState int
-
-// The states of a Target.
-const (
-	// TargetUnknown means that AWS has not said yet.
-	TargetUnknown TargetState = iota
-	// TargetRegistered means that nobody has deregistered the instance yet.
-	TargetRegistered
-	// TargetDraining means that open connections are being given time to finish.
-	TargetDraining
-	// TargetNone means that the instance is in no target group.
-	TargetNone
-)
 
 // Timeouts are the settings that drains depend on.
 type Timeouts struct {

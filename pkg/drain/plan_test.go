@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
@@ -388,7 +389,7 @@ func TestDeadNodes(t *testing.T) {
 }
 
 func TestLoadBalancers(t *testing.T) {
-	draining, registered := &drain.Target{State: drain.TargetDraining}, &drain.Target{State: drain.TargetRegistered}
+	draining, registered := &cloud.Target{State: cloud.TargetDraining}, &cloud.Target{State: cloud.TargetRegistered}
 	closed := func(d time.Duration) MachineBuilder { return deleted("a", since(time.Hour), closedFor(d)) }
 	const waits = "WaitingForLoadBalancers"
 	run(t, map[string]scene{

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/internal/eviction"
 	"github.com/fleetwright/fleetwright/pkg/internal/schedule"
@@ -246,15 +247,15 @@ func (d *nodePlanner) awaitLoadBalancers() {
 	excluded := lo.CoalesceOrEmpty(d.closed, d.now) // The Machine may have been deleted long before, while we were down.
 	end := excluded.Add(d.timeouts.LoadBalancers)
 	target := d.node.Target
-	if target.State == TargetRegistered {
+	if target.State == cloud.TargetRegistered {
 		// Nobody may ever deregister it, as when it was registered by hand.
 		end = lo.Earliest(end, excluded.Add(deregisterWithin))
 	}
-	if target.State == TargetNone || d.plan.Abandoned || d.passed(end) || d.node.Machine.Is(v1alpha1.ConditionDrained) {
+	if target.State == cloud.TargetNone || d.plan.Abandoned || d.passed(end) || d.node.Machine.Is(v1alpha1.ConditionDrained) {
 		return
 	}
 	message := "Looking for the instance in the target groups"
-	if target.State != TargetUnknown {
+	if target.State != cloud.TargetUnchecked {
 		message = "Waiting for the instance to leave the target group " + target.Group
 	}
 	d.wait(ReasonLoadBalancers, message)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/drain"
@@ -55,7 +56,7 @@ func (r *steeringRun) snapshot() *cluster.Snapshot {
 func (r *steeringRun) run(seconds int) {
 	for range seconds {
 		snapshot := r.snapshot()
-		nodes := []drain.Node{{Node: snapshot.Node("old"), Target: drain.Target{State: drain.TargetNone}}}
+		nodes := []drain.Node{{Node: snapshot.Node("old"), Target: cloud.Target{State: cloud.TargetNone}}}
 		decision := drain.Decide(snapshot, nodes, r.history, drain.Timeouts{Batch: 10 * time.Second})
 		r.history.Steering = decision.Steering
 		r.wait = lo.FromPtr(decision.Plans[0].Wait).Reason

@@ -104,7 +104,7 @@ func (r *targetReader) remember(instanceIDs []string, now time.Time) {
 	}
 }
 
-// stateIn returns an instance's state in a group, or 0 if it has left. An excluded node is never registered again, so
+// stateIn returns an instance's state in a group, or TargetNone if it has left. An excluded node is never registered again, so
 // one read without it is enough, provided that the read is not from before the instance was first asked about.
 func (r *targetReader) stateIn(group *targetGroup, instanceID string) cloud.TargetState {
 	if !group.readAt.After(r.asked[instanceID].first.Add(-targetsLifetime)) {
@@ -124,7 +124,7 @@ func (r *targetReader) refresh(ctx context.Context, instanceIDs []string, now ti
 		r.listedAt = now
 	}
 	due := lo.Filter(r.groups, func(group *targetGroup, _ int) bool {
-		mayContain := slices.ContainsFunc(instanceIDs, func(id string) bool { return r.stateIn(group, id) != 0 })
+		mayContain := slices.ContainsFunc(instanceIDs, func(id string) bool { return r.stateIn(group, id) != cloud.TargetNone })
 		return mayContain && now.Sub(group.readAt) >= targetsLifetime
 	})
 	slices.SortStableFunc(due, func(a, b *targetGroup) int { return a.readAt.Compare(b.readAt) })

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/fleetwright/fleetwright/pkg/cloud"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/drain"
 	"github.com/fleetwright/fleetwright/pkg/history"
@@ -30,7 +31,7 @@ type record struct {
 	cordoned time.Time
 	caughtUp bool
 	lastStep time.Time
-	target   drain.Target
+	target   cloud.Target
 	// warned is the last wait that an event was made for.
 	warned drain.Wait
 	// ended is true once AWS has confirmed that the instance is ending.
@@ -59,7 +60,7 @@ func (r *records) of(node *cluster.Node) *record {
 	defer r.mutex.Unlock()
 	uid := subject(node).GetUID()
 	if r.nodes[uid] == nil {
-		r.nodes[uid] = &record{reported: sets.Set[podRemoval]{}}
+		r.nodes[uid] = &record{target: cloud.Target{State: cloud.TargetUnchecked}, reported: sets.Set[podRemoval]{}}
 	}
 	return r.nodes[uid]
 }

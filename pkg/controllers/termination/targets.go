@@ -38,24 +38,12 @@ func (t *terminator) askLoadBalancers(ctx context.Context, plans []*drain.Plan) 
 	targets, settled := t.readTargets(ctx, ids)
 	for _, plan := range plans {
 		record := t.records.of(plan.Node)
-		if target := drainTarget(targets[plan.Node.Machine.Status.InstanceID]); settled && record.target != target {
+		if target := targets[plan.Node.Machine.Status.InstanceID]; settled && record.target != target {
 			record.target = target
 			changed = true
 		}
 	}
 	return changed, loop.RequeueAfter(pollInterval)
-}
-
-func drainTarget(target cloud.Target) drain.Target {
-	switch target.State {
-	case cloud.TargetUnchecked:
-		return drain.Target{State: drain.TargetUnknown}
-	case cloud.TargetRegistered:
-		return drain.Target{State: drain.TargetRegistered, Group: target.Group}
-	case cloud.TargetDraining:
-		return drain.Target{State: drain.TargetDraining, Group: target.Group}
-	}
-	return drain.Target{State: drain.TargetNone}
 }
 
 // readTargets asks AWS for the instances' targets. settled is false after a failure that may pass, which drains wait out
