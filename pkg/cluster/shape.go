@@ -62,6 +62,14 @@ func RequiredNodeTerms(affinity *corev1.Affinity) []corev1.NodeSelectorTerm {
 	return lo.FromPtr(lo.FromPtr(lo.FromPtr(affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
 }
 
+// PreferredNodeTerms returns the terms of a preferred node affinity. The affinity may be nil.
+func PreferredNodeTerms(affinity *corev1.Affinity) []corev1.PreferredSchedulingTerm {
+	if affinity == nil || affinity.NodeAffinity == nil {
+		return nil
+	}
+	return affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
+}
+
 // AbsentLabels returns the keys that a Node lacks, of those that keep such a pod off it.
 func (n *Needs) AbsentLabels(node *corev1.Node) []string {
 	var keys []string

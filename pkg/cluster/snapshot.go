@@ -51,6 +51,9 @@ type Snapshot struct {
 	RequestsByName map[types.NamespacedName]*Request
 	// Controllers holds what each Deployment, StatefulSet and ReplicaSet asks for.
 	Controllers map[WorkloadKey]Controller
+	// Preferences are the node selectors, node affinities and tolerations of the pods that have a preferred node affinity. They cover
+	// pods that exist, those that a controller's template describes, and Jobs' pods that have lately ended.
+	Preferences []*Needs
 	// Actions are the disruption actions in progress, and ActionsByID holds the same ones by their id.
 	Actions     []*Action
 	ActionsByID map[string]*Action

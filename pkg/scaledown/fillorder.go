@@ -3,10 +3,7 @@ package scaledown
 import (
 	"slices"
 
-	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -37,12 +34,10 @@ func fillOrders(
 		spare[node] = spare[node].Add(pod.Shape.Requests)
 	}
 	immovable := func(pod *cluster.Pod) bool { return eviction.Immovable(pod, workloads.Of(pod), snapshot.Now) }
-	// A node with an immovable pod stays anyway, so its room is better filled than another's.
-	mayEmpty := func(node *cluster.Node) bool {
-		return removable.Has(node) && !slices.ContainsFunc(node.Pods, immovable)
-	}
 	preferred := preferredNodes(snapshot)
 	mayTaint := func(node *cluster.Node) bool { return removable.Has(node) && !preferred.Has(node) }
+	// A node with an immovable pod stays anyway, so its room is better filled than another's.
+	mayEmpty := func(node *cluster.Node) bool { return mayTaint(node) && !slices.ContainsFunc(node.Pods, immovable) }
 
 	orders := map[*cluster.Node]cluster.FillOrder{}
 	for _, nodes := range bySource {
@@ -67,28 +62,4 @@ func fillOrders(
 		avoidStacking(orders, rest, services, mayTaint)
 	}
 	return orders
-}
-
-// preferredNodes returns the open nodes that some running pod's node affinity prefers to others. A taint would outweigh that.
-func preferredNodes(snapshot *cluster.Snapshot) sets.Set[*cluster.Node] {
-	open := lo.Filter(snapshot.Nodes, func(node *cluster.Node, _ int) bool { return node.Phase == cluster.Open && node.Object != nil })
-	preferences := map[*cluster.Needs][]corev1.PreferredSchedulingTerm{}
-	for _, node := range open {
-		for _, pod := range node.Pods {
-			if affinity := pod.Shape.Affinity; affinity != nil && affinity.NodeAffinity != nil && pod.Moves() {
-				preferences[pod.Shape.Needs] = affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution
-			}
-		}
-	}
-	preferred := sets.New[*cluster.Node]()
-	for _, written := range preferences {
-		terms, err := nodeaffinity.NewPreferredSchedulingTerms(written)
-		if err != nil || len(written) == 0 {
-			continue // kube-scheduler cannot follow a term that does not parse either.
-		}
-		scores := lo.Map(open, func(node *cluster.Node, _ int) int64 { return terms.Score(node.Object) })
-		least := slices.Min(scores)
-		preferred.Insert(lo.Filter(open, func(_ *cluster.Node, i int) bool { return scores[i] > least })...)
-	}
-	return preferred
 }

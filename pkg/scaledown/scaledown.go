@@ -3,7 +3,8 @@
 //
 //   - fillorder.go puts the nodes in an order with PreferNoSchedule taints, so that kube-scheduler fills the fullest first. The last
 //     are those whose pods the others have room for (surplus.go), which deploys and finished Jobs then empty.
-//     stacking.go keeps that order from drawing all of a service's replicas to one node.
+//     stacking.go keeps that order from drawing all of a service's replicas to one node, and preferences.go from
+//     outweighing a pod's preferred node affinity.
 //   - deletioncost.go orders each ReplicaSet's pods the other way round with pod-deletion-cost, so that a scale-in empties whole
 //     nodes and does not leave a gap on each.
 //

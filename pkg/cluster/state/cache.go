@@ -101,6 +101,7 @@ type Cache struct {
 	budgets        budgetTable
 	controllers    controllerTable
 	templates      templateTable
+	preferences    preferenceTable
 	actions        actionTable
 	learning       learningTable
 	commitments    commitmentTable
@@ -159,6 +160,7 @@ func NewCache(options Options) *Cache {
 		budgets:        newBudgetTable(),
 		podGroups:      newPodGroupTable(),
 		templates:      newTemplateTable(),
+		preferences:    preferenceTable{byKey: map[string]*preferenceEntry{}},
 		commitments:    commitmentTable{objects: map[string]*v1alpha1.Commitment{}},
 		buffers:        bufferTable{objects: collections.Store[*autoscaling.CapacityBuffer]{}},
 		requests:       newRequestTable(),

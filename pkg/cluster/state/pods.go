@@ -215,7 +215,7 @@ func (s *Cache) publishPod(entry *podEntry, next *cluster.Pod) Change {
 	}
 	s.trackPendingDaemon(old, next)
 	s.requests.followPod(entry, old, next)
-	return change
+	return change | s.preferences.followPod(old, next)
 }
 
 // relist edits the list that the pod belongs in: a pending list, or its node's.

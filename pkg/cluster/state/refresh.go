@@ -34,6 +34,7 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 		Requests:          s.requests.sorted,
 		RequestsByName:    s.requests.byName,
 		Controllers:       s.controllers.list(),
+		Preferences:       s.preferences.list(now),
 		Actions:           s.actions.sorted,
 		ActionsByID:       s.actions.byID,
 		Daemons:           s.daemons.list,

@@ -60,16 +60,16 @@ func templateOf(object metav1.Object) *podTemplate {
 func (s *Cache) applyTemplate(object metav1.Object, gone bool) Change {
 	owner, _ := controllerOf(object)
 	next := unlessGone(templateOf(object), gone)
-	changed := !reflect.DeepEqual(s.templates.byOwner[owner], next)
+	old := s.templates.byOwner[owner]
 	if next == nil {
 		delete(s.templates.byOwner, owner)
 	} else {
 		s.templates.byOwner[owner] = next
 	}
-	if !changed {
+	if reflect.DeepEqual(old, next) {
 		return 0
 	}
-	return s.refreshSuccessors(owner) | s.workloadChanged(owner)
+	return s.refreshSuccessors(owner) | s.workloadChanged(owner) | s.preferences.followTemplate(old, next)
 }
 
 // ownersOf returns the controllers whose template may describe a running pod, the nearest first. Files often have a
