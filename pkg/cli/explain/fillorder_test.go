@@ -14,8 +14,9 @@ func TestANodeThatPodsAvoidShowsItsFillOrder(t *testing.T) {
 	for order, want := range map[cluster.FillOrder]string{cluster.FillFirst: "", cluster.FillThird: "third", cluster.Surplus: "surplus"} {
 		snapshot := objects.Snapshot(objects.Provisioner("default"), objects.Machine("a", "c5.large", objects.ZoneA).
 			WithNode(func(node objects.NodeBuilder) { machines.SetFillOrder(node.Node, order, objects.Now) }))
-		if got := explainNode(&source.Input{Input: &assume.Input{}}, snapshot, snapshot.Node("a")).FillOrder; got != want {
-			t.Errorf("the fill order is %q, want %q", got, want)
+		got := explainNode(&source.Input{Input: &assume.Input{}}, snapshot, snapshot.Node("a"))
+		if got.FillOrder != want || len(got.FillTaints) != len(snapshot.Node("a").Object.Spec.Taints) {
+			t.Errorf("the fill order is %q by the taints %v, want %q and all of the node's taints", got.FillOrder, got.FillTaints, want)
 		}
 	}
 }

@@ -83,6 +83,8 @@ type nodeReport struct {
 	Verdict     v1alpha1.Verdict      `json:"verdict"`
 	// FillOrder is set for a node that kube-scheduler is asked to fill after others.
 	FillOrder string `json:"fillOrder,omitempty"`
+	// FillTaints are the keys of the taints that ask for that.
+	FillTaints []string `json:"fillTaints,omitempty"`
 	// SpareRoom is the part of each owner's that the node has.
 	SpareRoom costs.SpareCosts `json:"spareRoom,omitempty"`
 	// LaunchedForSpare is the spare room that it was launched for.
@@ -109,7 +111,7 @@ func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.
 	r.SpareRoom, r.LaunchedForSpare = spareRoomOn(snapshot, node), machine.Spec.Spare
 	r.Assumptions = input.NotesOn(r.Instance)
 	if order := node.FillOrder(); order != cluster.FillFirst {
-		r.FillOrder = order.String()
+		r.FillOrder, r.FillTaints = order.String(), order.Taints()
 	}
 	if billed := snapshot.Bill().Of(node); billed != node.Price {
 		r.BilledPerHour = new(words.Round(billed))
@@ -156,7 +158,8 @@ func (r *nodeReport) write(page *output.Page) {
 		{"Pods:", cmp.Or(words.Some(r.Pods, 5), "none but daemons")},
 	}
 	if r.FillOrder != "" {
-		rows = append(rows, []string{"Fill order:", r.FillOrder + ", so kube-scheduler prefers fuller nodes for new pods"})
+		rows = append(rows, []string{"Fill order:", r.FillOrder + ", so kube-scheduler prefers fuller nodes for new pods"},
+			[]string{"Fill taints:", strings.Join(r.FillTaints, ", ") + " (PreferNoSchedule)"})
 	}
 	for _, room := range r.SpareRoom {
 		rows = append(rows, []string{"Spare room:", fmt.Sprintf("%s of %s (%s), at %s an hour",

@@ -73,6 +73,8 @@ type machine struct {
 	Pods    int               `json:"pods"`
 	Use     source.Use        `json:"use"`
 	Verdict *v1alpha1.Verdict `json:"verdict,omitempty"`
+	// FillOrder is set for a node that kube-scheduler is asked to fill after others.
+	FillOrder string `json:"fillOrder,omitempty"`
 }
 
 type pending struct {
@@ -143,11 +145,15 @@ func newProvisioner(nodeSource *cluster.NodeSource, nodes []*cluster.Node) provi
 }
 
 func newMachine(node *cluster.Node, _ int) machine {
-	return machine{
+	m := machine{
 		Name: node.Machine.Name, Node: lo.FromPtr(node.Object).Name, Provisioner: node.Source, Instance: source.InstanceOf(node),
 		State: source.StateOf(node), Use: source.UseOf(node), Verdict: node.Machine.Status.Verdict,
 		Pods: len(node.Pods) - lo.CountBy(node.Pods, (*cluster.Pod).BelongsToNode),
 	}
+	if order := node.FillOrder(); order != cluster.FillFirst {
+		m.FillOrder = order.String()
+	}
+	return m
 }
 
 // pendingPods says why each pod is pending. It adds the controller's own refusals, since only it knows of shortages and

@@ -84,11 +84,19 @@ func (r *report) writeMachines(page *output.Page) {
 	slices.SortStableFunc(steady, func(a, b machine) int { return cmp.Compare(b.PricePerHour, a.PricePerHour) })
 	page.Heading("Machines")
 	header := []string{"NAME", "NODE", "TYPE", "ZONE", "CAPACITY", "PODS", "CPU", "MEMORY", "PRICE/H", "STATE", "VERDICT"}
+	ordered := slices.ContainsFunc(r.Machines, func(m machine) bool { return m.FillOrder != "" })
+	if ordered {
+		header = append(header, "FILL")
+	}
 	page.LongTable(header, lo.Map(append(changing, steady...), func(m machine, _ int) []string {
 		return []string{
 			m.Name, cmp.Or(m.Node, none), m.InstanceType, m.Zone, m.Capacity(), words.Number(m.Pods),
 			words.Percent(m.Use.CPU), words.Percent(m.Use.Memory),
 			words.Dollars(m.PricePerHour), m.State, cmp.Or(lo.FromPtr(m.Verdict).Reason, none),
-		}
+			cmp.Or(m.FillOrder, cluster.FillFirst.String()),
+		}[:len(header)]
 	}))
+	if ordered {
+		page.Line("  FILL is the order in which kube-scheduler is asked to fill the nodes, by PreferNoSchedule taints. Surplus ones are last.")
+	}
 }
