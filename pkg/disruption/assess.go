@@ -135,7 +135,11 @@ func (d *decider) assessUse(c *candidate) {
 	if why := d.consolidationBlocker(c, reason); why != nil {
 		c.keep(why)
 	} else if why := d.settling(c); why != nil {
-		c.keep(cmp.Or(d.guards.check(c.Node, reason), why)) // What would keep it anyway is the answer that lasts.
+		guard := d.guards.check(c.Node, reason)
+		c.keep(cmp.Or(guard, why)) // What would keep it anyway is the answer that lasts.
+		if guard == nil && c.evictions == 0 && len(d.snapshot.Spare) > 0 {
+			d.mayHoldSpare = append(d.mayHoldSpare, c)
+		}
 	} else if why := d.nodeBlocker(c, reason); why != nil {
 		d.refuse(c, reason, why)
 	} else {

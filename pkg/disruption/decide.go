@@ -30,7 +30,7 @@ func Decide(snapshot *cluster.Snapshot) *Decision {
 	d.assess()
 	d.chooseExcess()
 	overdue := d.overdue()
-	if len(d.eligible)+len(d.ofDeleted) > 0 {
+	if len(d.eligible)+len(d.ofDeleted)+len(d.mayHoldSpare) > 0 {
 		d.chooseActions()
 	}
 	return &Decision{Actions: d.actions, Verdicts: d.verdicts(), Overdue: overdue, Next: d.next}
@@ -52,6 +52,7 @@ func (d *decider) chooseActions() {
 	d.roll(v1alpha1.ReasonExpired)
 	d.addSpareOnly()
 	d.consolidate()
+	d.explainSettling()
 }
 
 // decider holds the state of one call of Decide. Each action that it takes is seen as done by the later ones.
@@ -75,6 +76,8 @@ type decider struct {
 	eligible map[v1alpha1.DisruptionReason][]*candidate
 	// ofDeleted holds the candidates of deleted Provisioners, whatever protects them.
 	ofDeleted []*candidate
+	// mayHoldSpare holds the empty candidates that are settling, in a cluster that has spare room.
+	mayHoldSpare []*candidate
 	// mustGo nodes will be removed soon, so no pod is planned onto them.
 	mustGo map[*cluster.Node]bool
 	// emptying nodes go by themselves, so a consolidation that moved pods there would only seem to save.

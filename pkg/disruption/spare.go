@@ -1,6 +1,8 @@
 package disruption
 
 import (
+	"slices"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/scheduling"
 )
@@ -26,6 +28,18 @@ func (d *decider) spareBlocker(p proposal) *blocker {
 		return blocked(SpareRoom, "it is needed for the spare room of %s", lost.Spare.Owner)
 	}
 	return nil
+}
+
+// explainSettling names the spare room that will keep an empty node even after it has settled.
+func (d *decider) explainSettling() {
+	for _, c := range d.mayHoldSpare {
+		if c.action != nil {
+			continue
+		}
+		if why := d.spareBlocker(proposal{group: []*candidate{c}, plan: &scheduling.Result{}}); why != nil {
+			c.refusals = slices.Insert(c.refusals, 0, refusal{blocker: why})
+		}
+	}
 }
 
 // addSpareOnly lets consolidation replace the empty nodes that have stayed for their spare room, or move pods to them.

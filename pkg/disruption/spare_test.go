@@ -57,6 +57,15 @@ func TestDisruptionKeepsSpareRoom(t *testing.T) {
 	}
 }
 
+func TestSpareRoomIsTheVerdictOnAnEmptyNodeThatIsAlsoSettling(t *testing.T) {
+	for beside, want := range map[string]string{"3500m": "SpareRoom: buffer", "1": "Settling: 30s"} {
+		snapshot := unchangedFor(0,
+			Snapshot(unbudgeted("default"), Machine("a", "c5.large", ZoneA), Machine("b", "c5.xlarge", ZoneA), running("b", beside)))
+		snapshot.Spare = []*cluster.SpareRoom{Pod("buffer").Requests("1500m", "1Gi").Spare(1)}
+		scenario{verdicts: map[string]string{"a": want}}.check(t, snapshot)
+	}
+}
+
 func TestANodeForSpareRoomIsNotSurplus(t *testing.T) {
 	snapshot := Snapshot(unbudgeted("default"), Machine("a", "c5.large", ZoneA), Machine("b", "c5.large", ZoneA), running("b", "1"))
 	if len(scaledown.Decide(snapshot).Nodes) != 1 {
