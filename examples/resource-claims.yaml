@@ -7,7 +7,7 @@ spec:
   requirements:
     - {key: karpenter.k8s.aws/instance-family, operator: In, values: [g4dn, g5, g6]}
   labels:
-    # The driver's DaemonSet selects this label.
+    # The driver's DaemonSet selects this label, which AWS's images set only from Kubernetes 1.35.
     nvidia.com/gpu.present: "true"
   taints:
     - {key: nvidia.com/gpu, effect: NoSchedule}

@@ -85,7 +85,7 @@ func decidesDevices(object manifest.Object) bool {
 	case *resourcev1.DeviceClass, *resourcev1.DeviceTaintRule:
 		return true
 	case *appsv1.DaemonSet:
-		return state.DeviceDriverOf(object) != ""
+		return state.DeviceDriverOf(object) != "" || state.DiscoversFeatures(object.Name)
 	default:
 		return false
 	}

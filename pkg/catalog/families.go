@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
@@ -36,6 +37,8 @@ type ImageFamily struct {
 	LatestParameter, ReleaseParameter string
 	// ImageName matches the start of an image's name. Its first group is the build's VariantName.
 	ImageName *regexp.Regexp
+	// GPULabelSince is the first release that is known to label its GPU nodes, or empty for none. See LabelsGPUNodes.
+	GPULabelSince string
 }
 
 // ImageBuild is the image that a family has for one architecture and one kind of accelerator.
@@ -89,7 +92,8 @@ var ImageFamilies = []*ImageFamily{
 		LatestParameter: "/aws/service/eks/optimized-ami/{kubernetes}/amazon-linux-2023/{arch}/{variant}/recommended/image_id",
 		ReleaseParameter: "/aws/service/eks/optimized-ami/{kubernetes}/amazon-linux-2023/{arch}/{variant}/" +
 			"amazon-eks-node-al2023-{arch}-{variant}-{kubernetes}-v{release}/image_id",
-		ImageName: regexp.MustCompile(`^amazon-eks-node-al2023-\w+-(standard|nvidia|neuron)-`),
+		ImageName:     regexp.MustCompile(`^amazon-eks-node-al2023-\w+-(standard|nvidia|neuron)-`),
+		GPULabelSince: "20260301",
 	},
 	bottlerocketFamily(v1alpha1.Bottlerocket, ""),
 	bottlerocketFamily(v1alpha1.BottlerocketFIPS, "-fips"),
@@ -122,6 +126,7 @@ func bottlerocketFamily(name v1alpha1.AMIFamily, suffix string) *ImageFamily {
 		LatestParameter:  "/aws/service/bottlerocket/aws-k8s-{kubernetes}{variant}/{arch}/latest/image_id",
 		ReleaseParameter: "/aws/service/bottlerocket/aws-k8s-{kubernetes}{variant}/{arch}/{release}/image_id",
 		ImageName:        regexp.MustCompile(`^bottlerocket-aws-k8s-[0-9.]+((?:-nvidia)?(?:-fips)?)-`),
+		GPULabelSince:    "1.57.0",
 	}
 }
 
@@ -175,6 +180,22 @@ func VariantsOf(image v1alpha1.AMI) []v1alpha1.AMIVariant {
 		}
 	}
 	return lo.CoalesceSliceOrEmpty(variants, []v1alpha1.AMIVariant{""})
+}
+
+// imageVersions matches the Kubernetes version and the release in the name of one of AWS's Linux images.
+var imageVersions = regexp.MustCompile(`-(1\.\d+)-(?:.*-)?v([0-9.]+)`)
+
+// LabelsGPUNodes reads from an image's name whether it gives a node with NVIDIA GPUs the label nvidia.com/gpu.present. AWS's images
+// for Kubernetes 1.34 and earlier never do.
+func LabelsGPUNodes(image v1alpha1.AMI) bool {
+	atLeast := func(text, least string) bool {
+		parsed, err := version.ParseGeneric(text + ".0") // A date alone would not parse.
+		return err == nil && parsed.AtLeast(version.MustParseGeneric(least+".0"))
+	}
+	match := imageVersions.FindStringSubmatch(image.Name)
+	return match != nil && atLeast(match[1], "1.35") && slices.ContainsFunc(ImageFamilies, func(f *ImageFamily) bool {
+		return f.GPULabelSince != "" && f.ImageName.MatchString(image.Name) && atLeast(match[2], f.GPULabelSince)
+	})
 }
 
 // ImageFor returns the first image that has the type's architecture and drives its accelerators.

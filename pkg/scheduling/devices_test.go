@@ -280,6 +280,9 @@ func TestNoDevicesArePredictedWhereTheDriverWillNotRun(t *testing.T) {
 	expectRefusal(t, plan(fourGPUs(), driver().Select("dra", "true").DaemonSet()), scheduling.RuleResourceClaim, "no driver is known")
 	expect(t, plan(fourGPUs().Label("dra", "true"), driver().Select("dra", "true").DaemonSet()), "g4dn.12xlarge: 1 a")
 	expect(t, plan(fourGPUs(), driver().Select("nvidia.com/gpu.present", "true").DaemonSet()), "g4dn.12xlarge: 1 a")
+	custom := fourGPUs().With(func(p *v1alpha1.Provisioner) { p.Spec.Provider.AMIFamily = v1alpha1.Custom })
+	expectRefusal(t, plan(custom, driver().Select("nvidia.com/gpu.present", "true").DaemonSet()), scheduling.RuleResourceClaim,
+		"would keep the DaemonSet default/nvidia-dra-driver off")
 }
 
 func TestABufferKeepsDevices(t *testing.T) {

@@ -1,9 +1,12 @@
 package scheduling
 
 import (
+	"fmt"
+
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/devices"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/constraints"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
@@ -100,9 +103,18 @@ func (e *explainer) devices() *Refusal {
 	case hasDevices:
 		return refuse(RuleResourceClaim, "%s; no type that %s allows is known to have any", why.Message(), e.source.Name)
 	default:
-		return refuse(RuleResourceClaim, "%s; no driver is known to publish devices on the types that %s allows",
-			why.Message(), e.source.Name)
+		return refuse(RuleResourceClaim, "%s; no driver is known to publish devices on the types that %s allows%s",
+			why.Message(), e.source.Name, e.absentGPUDriver())
 	}
+}
+
+// absentGPUDriver names NVIDIA's DaemonSet if there is one, and a NodeSource whose nodes get no devices has such GPUs.
+func (e *explainer) absentGPUDriver() string {
+	daemon, found := lo.Find(e.problem.snapshot.Daemons, func(d *cluster.Daemon) bool { return d.DeviceDriver == devices.NVIDIADriver })
+	if !found || !lo.SomeBy(e.source.Offerings, func(o cluster.Offering) bool { return o.Type.GPUManufacturer == "nvidia" }) {
+		return ""
+	}
+	return fmt.Sprintf(", whose labels or taints would keep the DaemonSet %s/%s off", daemon.Shape.Namespace, daemon.Name)
 }
 
 // devicesInPlan blames what the plan's other pods have done with the pod's claims or with its node's devices.

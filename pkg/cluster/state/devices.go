@@ -52,12 +52,6 @@ func driverImage(spec *corev1.PodSpec) string {
 	return container.Image
 }
 
-// nvidiaLabels are what nodeadm, Node Feature Discovery and NVIDIA's operator add to a node with GPUs. The driver's chart selects them.
-var nvidiaLabels = labels.Set{
-	"nvidia.com/gpu.present": "true", "nvidia.com/gpu.deploy.dra-driver": "true", "feature.node.kubernetes.io/pci-10de.present": "true",
-	"feature.node.kubernetes.io/pci-0300_10de.present": "true", "feature.node.kubernetes.io/pci-0302_10de.present": "true",
-}
-
 // predictDevices returns the devices of a node that has the given Source, Type, Labels, Taints and Allocatable.
 func (s *Cache) predictDevices(node cluster.Node) *devices.Set {
 	if len(s.resourceClaims.classes) == 0 || node.Type.Windows {
@@ -72,7 +66,7 @@ func (s *Cache) predictDevices(node cluster.Node) *devices.Set {
 		return nil
 	}
 	if node.Type.GPUManufacturer == "nvidia" {
-		node.Labels = labels.Merge(nvidiaLabels, node.Labels)
+		node.Labels = s.withGPULabels(&node)
 	}
 	for i, driver := range devices.PredictedDrivers {
 		hardware.Runs[i] = (own.running && slices.Contains(own.set.Drivers(), driver)) || s.willRun(driver, &node)

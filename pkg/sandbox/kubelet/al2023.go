@@ -11,7 +11,6 @@ import (
 	"mime/multipart"
 	"net/mail"
 	"net/netip"
-	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -80,9 +79,6 @@ func readAL2023(userData string, hardware *catalog.InstanceType) (*bootstrap, er
 	}
 	if _, err := netip.ParsePrefix(cidr); err != nil {
 		return nil, fmt.Errorf("spec.cluster.cidr: %w", err)
-	}
-	if hardware.GPUManufacturer == "nvidia" {
-		flags = slices.Insert(flags, 0, "--node-labels=nvidia.com/gpu.present=true")
 	}
 	return b, b.applyFlags(flags)
 }

@@ -14,6 +14,7 @@ import (
 	storagev1 "k8s.io/api/storage/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
@@ -82,6 +83,9 @@ func (b *bootstrap) node(instance awssim.Instance, hardware *catalog.InstanceTyp
 		corev1.LabelOSStable: "linux", betaOSLabel: "linux",
 		corev1.LabelArchStable: hardware.Arch, betaArchLabel: hardware.Arch,
 	}
+	if labelsGPUs(instance, hardware) {
+		labels["nvidia.com/gpu.present"] = "true"
+	}
 	maps.Copy(labels, b.labels)
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{
@@ -107,6 +111,17 @@ func (b *bootstrap) node(instance awssim.Instance, hardware *catalog.InstanceTyp
 			},
 		},
 	}
+}
+
+// labelsGPUs follows nodeadm, which looks for the hardware, and Bottlerocket, whose NVIDIA variants always set the label.
+// Both do so only from Kubernetes 1.35.
+func labelsGPUs(instance awssim.Instance, hardware *catalog.InstanceType) bool {
+	if kubelet, err := version.ParseGeneric(instance.KubernetesVersion); err != nil || kubelet.LessThan(version.MajorMinor(1, 35)) {
+		return false
+	}
+	format := catalog.FamilyOf(v1alpha1.AMIFamily(instance.ImageFamily)).UserData
+	return (format == catalog.NodeadmUserData && hardware.GPUManufacturer == "nvidia") ||
+		(format == catalog.BottlerocketUserData && instance.ImageVariant == "nvidia")
 }
 
 // ProviderID returns what an instance's Node is recognised by.

@@ -107,11 +107,16 @@ func TestUserDataShapesTheNode(t *testing.T) {
 	}
 }
 
-func TestNodeadmLabelsANodeWithNVIDIAGPUs(t *testing.T) {
-	for instanceType, want := range map[string]string{"g5.xlarge": "true", "m5.large": ""} {
-		_, node := boot(t, instance(instanceType, withKubelet(`flags: ["--node-labels=a=1"]`)))
-		if got := node.Labels["nvidia.com/gpu.present"]; got != want || node.Labels["a"] != "1" {
-			t.Errorf("%s has the labels %v, want %q for the GPU beside a=1", instanceType, node.Labels, want)
+func TestImagesLabelANodeWithNVIDIAGPUsFromKubernetes135(t *testing.T) {
+	for _, userData := range []string{withKubelet(`flags: ["--node-labels=a=1"]`), joiningTOML + "node-labels = {a = '1'}\n"} {
+		for _, test := range []struct{ instanceType, variant, kubernetes, want string }{
+			{"g5.xlarge", "nvidia", "1.35", "true"}, {"g5.xlarge", "nvidia", "1.34", ""}, {"m5.large", "standard", "1.35", ""},
+		} {
+			i := instance(test.instanceType, userData)
+			i.ImageVariant, i.KubernetesVersion = test.variant, test.kubernetes
+			if _, node := boot(t, i); node.Labels["nvidia.com/gpu.present"] != test.want || node.Labels["a"] != "1" {
+				t.Errorf("%s %+v has the labels %v, want the GPU's beside a=1", i.ImageFamily, test, node.Labels)
+			}
 		}
 	}
 }
