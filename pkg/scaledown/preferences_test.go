@@ -31,8 +31,8 @@ func TestAPreferredNodeIsNotSurplus(t *testing.T) {
 		"or its selector leaves it no choice": {objects{onlyB()}, []string{"b"}},
 		"or a taint keeps it off the other":   {objects{both(), Node("other", "m5.large", ZoneC).Taint("system", "")}, []string{"b"}},
 		"or the other is cordoned":            {objects{both(), Node("other", "m5.large", ZoneC).Cordon()}, []string{"b"}},
-		"or it is a daemon, which is on all":  {objects{prefers(ZoneB).OwnedBy("DaemonSet", "d").On("a")}, []string{"b"}},
-		"or it prefers what no node has, yet": {objects{prefers(ZoneC)}, []string{"b"}},
+		"or it is a daemon":                   {objects{prefers(ZoneB).OwnedBy("DaemonSet", "d").On("a")}, []string{"b"}},
+		"or it prefers what no node has":      {objects{prefers(ZoneC)}, []string{"b"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			changes := scaledown.Decide(snapshotOf(append(test.objects,

@@ -97,6 +97,6 @@ func (r *report) writeMachines(page *output.Page) {
 		}[:len(header)]
 	}))
 	if ordered {
-		page.Line("  FILL is the order in which kube-scheduler is asked to fill the nodes, by PreferNoSchedule taints. Surplus ones are last.")
+		page.Line("  FILL is the order in which PreferNoSchedule taints ask kube-scheduler to fill nodes. Surplus ones are last.")
 	}
 }
