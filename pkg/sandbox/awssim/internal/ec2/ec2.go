@@ -37,7 +37,6 @@ type Service struct {
 	groups       map[string]*securityGroup
 	images       map[string]*Image
 	templates    map[string]*Template
-	fleets       map[string]*fleet
 	reservations map[string]*reservation
 	placements   map[string]*placementGroup
 	instances    map[string]*Instance
@@ -61,7 +60,7 @@ func New(config Config) *Service {
 	return &Service{
 		Config: config, zones: zonesOf(config.World.Region, config.Catalog), market: market{opened: config.World.Now},
 		vpcs: map[string]*vpc{}, subnets: map[string]*Subnet{}, groups: map[string]*securityGroup{},
-		images: map[string]*Image{}, templates: map[string]*Template{}, fleets: map[string]*fleet{},
+		images: map[string]*Image{}, templates: map[string]*Template{},
 		reservations: map[string]*reservation{}, placements: map[string]*placementGroup{},
 		instances: map[string]*Instance{}, resources: map[string]*resource{}, buckets: map[string]*rate.Limiter{},
 	}
@@ -85,7 +84,6 @@ func (s *Service) API() *core.API {
 		"CreateLaunchTemplateVersion":    core.ScopedOp(s.createLaunchTemplateVersion),
 		"DescribeLaunchTemplateVersions": core.Op(s.describeLaunchTemplateVersions),
 		"CreateFleet":                    core.ScopedOp(s.createFleet),
-		"DescribeFleets":                 core.Op(s.describeFleets),
 		"RunInstances":                   core.ScopedOp(s.runInstances),
 		"DescribeInstances":              core.Op(s.describeInstances),
 		"DescribeInstanceStatus":         core.Op(s.describeInstanceStatus),

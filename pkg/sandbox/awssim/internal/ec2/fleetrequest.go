@@ -8,13 +8,14 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// fleetRequest is what CreateFleet takes, and DescribeFleets shows again.
+// fleetRequest is what CreateFleet takes.
 type fleetRequest struct {
 	Type, ClientToken, Context   string
 	LaunchTemplateConfigs        []templateConfig
 	TargetCapacitySpecification  targetCapacity
 	SpotOptions, OnDemandOptions *marketOptions
 	ReservedCapacityOptions      *reservedOptions
+	TagSpecification             []tagSpecification
 }
 
 type templateConfig struct {
@@ -35,7 +36,7 @@ type targetCapacity struct {
 type marketOptions struct{ AllocationStrategy string }
 
 type reservedOptions struct {
-	ReservationTypes []string `query:"ReservationType" xml:"reservationTypeSet"`
+	ReservationTypes []string `query:"ReservationType"`
 }
 
 // market returns how the fleet's instances are paid for, and the market type that their reservation must have.

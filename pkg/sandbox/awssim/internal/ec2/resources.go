@@ -33,14 +33,13 @@ var (
 	groupKind       = kind{"security-group", "sg", "InvalidGroup.NotFound", "InvalidGroupId.Malformed"}
 	imageKind       = kind{"image", "ami", "InvalidAMIID.NotFound", "InvalidAMIID.Malformed"}
 	templateKind    = kind{"launch-template", "lt", "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.Malformed"}
-	fleetKind       = kind{"fleet", "fleet", "InvalidFleetId.NotFound", "InvalidFleetId.Malformed"}
 	instanceKind    = kind{"instance", "i", "InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"}
 	reservationKind = kind{"capacity-reservation", "cr", "InvalidCapacityReservationId.NotFound", "InvalidCapacityReservationId.Malformed"}
 	placementKind   = kind{"placement-group", "pg", "InvalidPlacementGroup.Unknown", "InvalidPlacementGroupId.Malformed"}
 
-	kinds = []kind{vpcKind, subnetKind, groupKind, imageKind, templateKind, fleetKind, instanceKind, reservationKind, placementKind}
+	kinds = []kind{vpcKind, subnetKind, groupKind, imageKind, templateKind, instanceKind, reservationKind, placementKind}
 
-	idSuffix = regexp.MustCompile(`^([0-9a-f]{8}|[0-9a-f]{17}|[0-9a-f-]{36})$`)
+	idSuffix = regexp.MustCompile(`^([0-9a-f]{8}|[0-9a-f]{17})$`)
 )
 
 func (k kind) unknown(id string) error {
