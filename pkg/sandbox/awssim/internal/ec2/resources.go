@@ -78,10 +78,13 @@ func forget[T identified](s *Service, byID map[string]T, id string) {
 	delete(s.resources, id)
 }
 
+// hides reports whether a resource is too new for callers to see.
+func (s *Service) hides(r *resource) bool { return r.visibleAt.After(s.World.Now) }
+
 // find looks up an id as a caller would see it.
 func find[T identified](s *Service, byID map[string]T, k kind, id string) (T, error) {
 	item, found := byID[id]
-	if !found || item.common().visibleAt.After(s.World.Now) {
+	if !found || s.hides(item.common()) {
 		var none T
 		return none, k.unknown(id)
 	}
@@ -102,7 +105,7 @@ func open[T identified](s *Service, c *core.Call, byID map[string]T, k kind, id 
 func (s *Service) checkUnknown(c *core.Call, k kind, ids ...string) error {
 	var accesses []core.Access
 	for _, id := range ids {
-		if r := s.resources[id]; id != "" && (r == nil || r.visibleAt.After(s.World.Now)) {
+		if r := s.resources[id]; id != "" && (r == nil || s.hides(r)) {
 			accesses = append(accesses, core.Access{Resource: k.arn(s.World.Region, id)})
 		}
 	}
