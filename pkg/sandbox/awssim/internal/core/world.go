@@ -3,11 +3,10 @@
 package core
 
 import (
-	"cmp"
-	"container/heap"
 	"fmt"
 	"hash/fnv"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/fault"
@@ -27,9 +26,9 @@ type World struct {
 	Transition time.Duration
 	Rand       *rand.Rand
 
-	timeline  timeline
-	scheduled uint64
-	faults    []*lastingFault
+	// steps is in reverse order, since most new steps are due soon and are then cheap to insert.
+	steps  []step
+	faults []*lastingFault
 }
 
 // NewWorld starts a world at a moment.
@@ -39,8 +38,10 @@ func NewWorld(region Region, now time.Time, seed uint64, transition time.Duratio
 
 // After schedules a step. It runs once the clock is seen to have passed that moment.
 func (w *World) After(delay time.Duration, run func()) {
-	w.scheduled++
-	heap.Push(&w.timeline, step{w.Now.Add(delay), w.scheduled, run})
+	at := w.Now.Add(delay)
+	// It goes before the steps of the same moment, and so runs after them.
+	place, _ := slices.BinarySearchFunc(w.steps, at, func(s step, at time.Time) int { return at.Compare(s.at) })
+	w.steps = slices.Insert(w.steps, place, step{at, run})
 }
 
 // Soon schedules a step to run after one Transition.
@@ -49,8 +50,9 @@ func (w *World) Soon(run func()) { w.After(w.Transition, run) }
 // Advance runs the steps that are due, each at its own time, so one large jump of the clock has the same result as many
 // small ones.
 func (w *World) Advance(to time.Time) {
-	for len(w.timeline) > 0 && !w.timeline[0].at.After(to) {
-		next := heap.Pop(&w.timeline).(step)
+	for last := len(w.steps) - 1; last >= 0 && !w.steps[last].at.After(to); last = len(w.steps) - 1 {
+		next := w.steps[last]
+		w.steps = slices.Delete(w.steps, last, last+1)
 		w.Now = next.at
 		next.run()
 	}
@@ -60,26 +62,8 @@ func (w *World) Advance(to time.Time) {
 }
 
 type step struct {
-	at    time.Time
-	order uint64
-	run   func()
-}
-
-type timeline []step
-
-func (t timeline) Len() int      { return len(t) }
-func (t timeline) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
-func (t *timeline) Push(x any)   { *t = append(*t, x.(step)) }
-
-func (t timeline) Less(i, j int) bool {
-	return cmp.Or(t[i].at.Compare(t[j].at), cmp.Compare(t[i].order, t[j].order)) < 0
-}
-
-func (t *timeline) Pop() any {
-	last := (*t)[len(*t)-1]
-	(*t)[len(*t)-1] = step{}
-	*t = (*t)[:len(*t)-1]
-	return last
+	at  time.Time
+	run func()
 }
 
 // ID returns an id in EC2's form, such as i-0123456789abcdef0.
