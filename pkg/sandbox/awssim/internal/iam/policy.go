@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 )
 
@@ -49,17 +51,10 @@ func ParsePolicy(document string) (Policy, error) {
 
 // Admits reports whether a resource's policy, or a role's trust policy, lets a service in.
 func (p Policy) Admits(service string, access core.Access) bool {
-	admitted := false
-	for _, s := range p.Statement {
-		named := slices.Contains(s.Principal["Service"], service) || slices.Contains(s.Principal["AWS"], "*")
-		if named && s.covers(access) {
-			if s.Effect == "Deny" {
-				return false
-			}
-			admitted = true
-		}
-	}
-	return admitted
+	naming := lo.Filter(p.Statement, func(s statement, _ int) bool {
+		return slices.Contains(s.Principal["Service"], service) || slices.Contains(s.Principal["AWS"], "*")
+	})
+	return decide(naming, access) == allowed
 }
 
 func (s statement) covers(access core.Access) bool {
