@@ -2,6 +2,7 @@
 package fault
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -97,13 +98,9 @@ func (f Fault) Validate() error {
 	return errors.Join(append(problems, f.checkNodeSetup())...)
 }
 
+// fieldsSet returns the JSON names of the fields that have a value, but for the kind.
 func (f Fault) fieldsSet() []string {
-	set := map[string]bool{
-		"instanceType": f.InstanceType != "", "zone": f.Zone != "", "capacityType": f.CapacityType != "",
-		"subnet": f.Subnet != "", "image": f.Image != "", "instance": f.Instance != "", "action": f.Action != "",
-		"resource": f.Resource != "", "count": f.Count != 0, "for": f.For != 0, "code": f.Code != "",
-		"delay": f.Delay != 0, "age": f.Age != 0, "vcpus": f.VCPUs != 0, "percent": f.Percent != 0,
-		"label": f.Label != "", "capacity": f.Capacity != "", "volumes": f.Volumes != 0,
-	}
-	return slices.Sorted(maps.Keys(lo.PickByValues(set, []bool{true})))
+	var fields map[string]json.RawMessage
+	lo.Must0(json.Unmarshal(lo.Must(json.Marshal(f)), &fields))
+	return lo.Without(slices.Sorted(maps.Keys(fields)), "kind")
 }
