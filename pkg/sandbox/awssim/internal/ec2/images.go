@@ -59,21 +59,17 @@ type imagesOutput struct {
 }
 
 func (s *Service) describeImages(c *core.Call, in imagesInput) (out imagesOutput, err error) {
-	if _, err := named(s, s.images, imageKind, in.ImageID); err != nil {
+	images, err := named(s, s.images, imageKind, in.ImageID)
+	if err != nil {
 		return out, err
 	}
-	owned := lo.PickBy(s.images, func(_ string, i *Image) bool {
-		alias := cmp.Or(i.ImageOwnerAlias, "self")
-		return core.AnyOrAmong(i.ImageOwnerID, in.Owner) || slices.Contains(in.Owner, alias)
+	owned := lo.Filter(images, func(i *Image, _ int) bool {
+		return core.AnyOrAmong(i.ImageOwnerID, in.Owner) || slices.Contains(in.Owner, cmp.Or(i.ImageOwnerAlias, "self"))
 	})
-	if len(in.ImageID) > 0 {
-		owned = lo.PickByKeys(owned, in.ImageID)
-	}
-	ids := lo.Intersect(in.ImageID, lo.Keys(owned))
-	out.ImagesSet, out.NextToken, err = describe(s, c, in.query, owned, imageKind, ids, filters[*Image]{
+	out.ImagesSet, out.NextToken, err = resourceListing(filters[*Image]{
 		"image-id":     func(i *Image) string { return i.ImageID },
 		"name":         func(i *Image) string { return i.Name },
 		"architecture": func(i *Image) string { return i.Architecture },
-	})
+	}).page(s, c, in.query, owned)
 	return out, err
 }

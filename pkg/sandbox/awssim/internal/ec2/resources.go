@@ -29,7 +29,6 @@ type kind struct {
 var (
 	vpcKind         = kind{"vpc", "vpc", "InvalidVpcID.NotFound", "InvalidVpcID.Malformed"}
 	subnetKind      = kind{"subnet", "subnet", "InvalidSubnetID.NotFound", "InvalidSubnetID.Malformed"}
-	routeTableKind  = kind{"route-table", "rtb", "InvalidRouteTableID.NotFound", "InvalidRouteTableId.Malformed"}
 	groupKind       = kind{"security-group", "sg", "InvalidGroup.NotFound", "InvalidGroupId.Malformed"}
 	imageKind       = kind{"image", "ami", "InvalidAMIID.NotFound", "InvalidAMIID.Malformed"}
 	templateKind    = kind{"launch-template", "lt", "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.Malformed"}
