@@ -9,12 +9,11 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
@@ -38,7 +37,7 @@ func (m *manager) syncDevices(ctx context.Context, d *devices, instance awssim.I
 	d.running = kubelet.ResourceSlices(node, pods, instance, m.Catalog.Type(instance.Type))
 	for _, slice := range d.running {
 		if !lo.HasKey(d.published, slice.Name) {
-			if _, err := api.Create(ctx, slice, metav1.CreateOptions{}); work.Ignore(err, apierrors.IsAlreadyExists) != nil {
+			if _, err := api.Create(ctx, slice, metav1.CreateOptions{}); client.IgnoreAlreadyExists(err) != nil {
 				return err
 			}
 		}
@@ -50,7 +49,7 @@ func (m *manager) syncDevices(ctx context.Context, d *devices, instance awssim.I
 		}
 		d.published[name] = lo.CoalesceOrEmpty(stopped, time.Now())
 		if m.reached(d.published[name].Add(kubelet.SlicesWipedAfter), instance) {
-			if err := api.Delete(ctx, name, metav1.DeleteOptions{}); work.Ignore(err, apierrors.IsNotFound) != nil {
+			if err := api.Delete(ctx, name, metav1.DeleteOptions{}); client.IgnoreNotFound(err) != nil {
 				return err
 			}
 			delete(d.published, name)

@@ -8,12 +8,11 @@ import (
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
@@ -145,7 +144,7 @@ func (m *manager) report(
 	}
 	m.Cloud.ReportBoot(instance.ID, true)
 	_, err := m.client.StorageV1().CSINodes().Create(ctx, n.kubelet.CSINode(node, instance), metav1.CreateOptions{})
-	err = work.Ignore(err, apierrors.IsAlreadyExists)
+	err = client.IgnoreAlreadyExists(err)
 	n.hasVolumeDriver = err == nil
 	return false, err
 }

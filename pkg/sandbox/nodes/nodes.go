@@ -25,6 +25,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	ctrlcache "sigs.k8s.io/controller-runtime/pkg/cache"
 
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
@@ -89,7 +90,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	}
 	m := &manager{Options: options, client: client, simulated: map[string]*simulatedNode{}, owners: map[string]string{}}
 	m.queue, m.leases = work.NewQueue(m.sync), work.NewQueue(m.renewLease)
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(withoutManagedFields))
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(ctrlcache.TransformStripManagedFields()))
 	if err := m.watch(factory); err != nil {
 		return nil, err
 	}
@@ -114,13 +115,6 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	group.Go(func() { fargate.Run(ctx, client, fargate.Options{Profiles: m.Cloud, Log: m.Log}) })
 	group.Go(func() { wait.Until(m.poll, pollInterval, ctx.Done()) })
 	return group.Wait, nil
-}
-
-func withoutManagedFields(object any) (any, error) {
-	if meta, is := object.(metav1.Object); is {
-		meta.SetManagedFields(nil)
-	}
-	return object, nil
 }
 
 func (m *manager) watch(factory informers.SharedInformerFactory) (err error) {

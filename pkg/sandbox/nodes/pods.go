@@ -11,9 +11,9 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
-	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
@@ -65,7 +65,7 @@ func (m *manager) syncPods(ctx context.Context, n *simulatedNode, instance awssi
 	m.reached(todo.Again, instance)
 	for _, pod := range todo.Remove {
 		options := metav1.DeleteOptions{GracePeriodSeconds: new(int64(0)), Preconditions: metav1.NewUIDPreconditions(string(pod.UID))}
-		if err := m.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); work.Ignore(err, apierrors.IsNotFound) != nil {
+		if err := m.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, options); client.IgnoreNotFound(err) != nil {
 			return err
 		}
 		n.wrote(pod, nil)

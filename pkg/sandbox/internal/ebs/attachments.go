@@ -7,11 +7,10 @@ import (
 	"time"
 
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	schedulinghelper "k8s.io/component-helpers/scheduling/corev1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
@@ -23,7 +22,7 @@ const (
 func (d *Driver) attach(ctx context.Context, name string) error {
 	attachment, err := d.attachments.Get(name)
 	if err != nil || attachment.Spec.Attacher != kubelet.VolumeDriver {
-		return work.Ignore(err, apierrors.IsNotFound)
+		return client.IgnoreNotFound(err)
 	}
 	attachment, api := attachment.DeepCopy(), d.client.StorageV1().VolumeAttachments()
 	held := slices.Contains(attachment.Finalizers, attacherFinalizer)

@@ -7,11 +7,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/component-helpers/storage/volume"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
 )
 
@@ -20,7 +19,7 @@ func (d *Driver) provision(ctx context.Context, key string) error {
 	claim, err := d.claims.PersistentVolumeClaims(namespace).Get(name)
 	// kube-controller-manager names the provisioner once the claim's turn has come.
 	if err != nil || claim.Spec.VolumeName != "" || claim.Annotations[volume.AnnStorageProvisioner] != kubelet.VolumeDriver {
-		return work.Ignore(err, apierrors.IsNotFound)
+		return client.IgnoreNotFound(err)
 	}
 	class, err := d.client.StorageV1().StorageClasses().Get(ctx, volume.GetPersistentVolumeClaimClass(claim), metav1.GetOptions{})
 	if err != nil {
@@ -31,7 +30,7 @@ func (d *Driver) provision(ctx context.Context, key string) error {
 		return err
 	}
 	_, err = d.client.CoreV1().PersistentVolumes().Create(ctx, newVolume(claim, class, zone), metav1.CreateOptions{})
-	return work.Ignore(err, apierrors.IsAlreadyExists)
+	return client.IgnoreAlreadyExists(err)
 }
 
 func (d *Driver) zoneFor(claim *corev1.PersistentVolumeClaim, class *storagev1.StorageClass) (string, error) {
@@ -89,5 +88,5 @@ func (d *Driver) reclaim(ctx context.Context, name string) error {
 		disk.Status.Phase == corev1.VolumeReleased && disk.Spec.PersistentVolumeReclaimPolicy == corev1.PersistentVolumeReclaimDelete {
 		err = d.client.CoreV1().PersistentVolumes().Delete(ctx, name, metav1.DeleteOptions{})
 	}
-	return work.Ignore(err, apierrors.IsNotFound)
+	return client.IgnoreNotFound(err)
 }

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	resourcehelper "k8s.io/component-helpers/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/webhook"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
@@ -54,10 +55,10 @@ type fargate struct {
 }
 
 // Run works until the context ends. It costs the cluster nothing until the first profile is active.
-func Run(ctx context.Context, client kubernetes.Interface, options Options) {
-	f := &fargate{Options: options, client: client}
+func Run(ctx context.Context, clientset kubernetes.Interface, options Options) {
+	f := &fargate{Options: options, client: clientset}
 	f.queue = work.NewQueue(f.sync)
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0,
+	factory := informers.NewSharedInformerFactoryWithOptions(clientset, 0,
 		informers.WithTweakListOptions(func(list *metav1.ListOptions) { list.FieldSelector = "spec.schedulerName=" + schedulerName }))
 	pods := factory.Core().V1().Pods()
 	f.pods = pods.Lister()
@@ -87,7 +88,7 @@ func (f *fargate) sync(ctx context.Context, key string) error {
 	nodeName, pods := fmt.Sprintf("fargate-%.6x", sha256.Sum256([]byte(key))), f.client.CoreV1().Pods(namespace)
 	pod, err := f.pods.Pods(namespace).Get(name)
 	if err != nil || kubelet.Finished(pod) && pod.DeletionTimestamp == nil {
-		return work.Ignore(f.client.CoreV1().Nodes().Delete(ctx, nodeName, metav1.DeleteOptions{}), apierrors.IsNotFound)
+		return client.IgnoreNotFound(f.client.CoreV1().Nodes().Delete(ctx, nodeName, metav1.DeleteOptions{}))
 	}
 	f.queue.AddAfter(key, syncInterval)
 	active := slices.Contains(f.Profiles.FargateProfiles(), pod.Labels[profileLabel])

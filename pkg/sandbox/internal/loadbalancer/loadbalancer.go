@@ -18,12 +18,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2/types"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
@@ -96,7 +96,7 @@ func (c *Controller) enqueue(service *corev1.Service) {
 func (c *Controller) sync(ctx context.Context, key string) error {
 	namespace, name, _ := strings.Cut(key, "/")
 	service, err := c.services.Services(namespace).Get(name)
-	if work.Ignore(err, apierrors.IsNotFound) != nil {
+	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	wanted := wantedGroups(service)

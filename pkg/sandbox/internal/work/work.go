@@ -71,11 +71,3 @@ func OnChange[T any](informer cache.SharedInformer, changed func(T)) error {
 	})
 	return err
 }
-
-// Ignore returns nil for an error of the expected kind, such as apierrors.IsNotFound.
-func Ignore(err error, expected func(error) bool) error {
-	if expected(err) {
-		return nil
-	}
-	return err
-}
