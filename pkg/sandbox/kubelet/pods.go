@@ -52,11 +52,6 @@ type PodWork struct {
 	Again time.Time
 }
 
-// SyncPods is PodTimes.SyncPods for pods that take no time unless their annotations say so.
-func SyncPods(node *corev1.Node, pods []*corev1.Pod, mounted func(*corev1.Pod) bool, now time.Time) PodWork {
-	return PodTimes{}.SyncPods(node, pods, mounted, now)
-}
-
 // SyncPods decides about all the pods that are bound to a Node. mounted says whether a pod's volumes and devices are there.
 // Call it only while the instance is Alive and not Unhealthy, since otherwise nothing starts or ends.
 func (t PodTimes) SyncPods(node *corev1.Node, pods []*corev1.Pod, mounted func(*corev1.Pod) bool, now time.Time) PodWork {

@@ -112,7 +112,7 @@ func Start(ctx context.Context, config *rest.Config, options Options) (stopped f
 	group.Go(func() { m.leases.Run(ctx, workers, m.Log) })
 	group.Go(func() { m.volumes.Run(ctx, m.Log) })
 	group.Go(func() { balancers.Run(ctx, m.Log) })
-	group.Go(func() { fargate.Run(ctx, client, fargate.Options{Profiles: m.Cloud, Log: m.Log}) })
+	group.Go(func() { fargate.Run(ctx, client, m.Cloud, m.Log) })
 	group.Go(func() { wait.Until(m.poll, pollInterval, ctx.Done()) })
 	return group.Wait, nil
 }

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -41,46 +42,53 @@ type Profiles interface {
 	FargateProfiles() []string
 }
 
-// Options say where the profiles come from.
-type Options struct {
-	Profiles Profiles
-	Log      *slog.Logger
-}
-
 type fargate struct {
-	Options
-	client kubernetes.Interface
-	pods   corelisters.PodLister
-	queue  *work.Queue
+	profiles Profiles
+	log      *slog.Logger
+	client   kubernetes.Interface
+	pods     corelisters.PodLister
+	queue    *work.Queue
 }
 
 // Run works until the context ends. It costs the cluster nothing until the first profile is active.
-func Run(ctx context.Context, clientset kubernetes.Interface, options Options) {
-	f := &fargate{Options: options, client: clientset}
+func Run(ctx context.Context, clientset kubernetes.Interface, profiles Profiles, log *slog.Logger) {
+	f := &fargate{profiles: profiles, log: log, client: clientset}
 	f.queue = work.NewQueue(f.sync)
 	factory := informers.NewSharedInformerFactoryWithOptions(clientset, 0,
 		informers.WithTweakListOptions(func(list *metav1.ListOptions) { list.FieldSelector = "spec.schedulerName=" + schedulerName }))
 	pods := factory.Core().V1().Pods()
 	f.pods = pods.Lister()
 	if err := work.OnChange(pods.Informer(), func(pod *corev1.Pod) { f.queue.Add(pod.Namespace + "/" + pod.Name) }); err != nil {
-		f.Log.Error("Fargate cannot start", "error", err)
+		f.log.Error("Fargate cannot start", "error", err)
 		return
 	}
 	if wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, f.begin) == nil {
 		factory.Start(ctx.Done())
 	}
-	f.queue.Run(ctx, 2, f.Log)
+	f.queue.Run(ctx, 2, f.log)
 }
 
 func (f *fargate) begin(ctx context.Context) (bool, error) {
-	if len(f.Profiles.FargateProfiles()) == 0 {
+	if len(f.profiles.FargateProfiles()) == 0 {
 		return false, nil
 	}
 	err := webhook.Webhook{Name: "fargate", Mutate: f.admit}.Serve(ctx, f.client)
 	if err != nil {
-		f.Log.Warn("trying again to serve Fargate's webhook", "error", err)
+		f.log.Warn("trying again to serve Fargate's webhook", "error", err)
 	}
 	return err == nil, nil
+}
+
+// admit hands a pod that a profile selects to Fargate's scheduler.
+func (f *fargate) admit(pod *corev1.Pod) map[string]any {
+	profile, selected := f.profiles.FargateProfileFor(pod.Namespace, pod.Labels)
+	if !selected {
+		return nil
+	}
+	return map[string]any{
+		"/spec/schedulerName": schedulerName,
+		"/metadata/labels":    labels.Merge(pod.Labels, labels.Set{profileLabel: profile}),
+	}
 }
 
 func (f *fargate) sync(ctx context.Context, key string) error {
@@ -91,7 +99,7 @@ func (f *fargate) sync(ctx context.Context, key string) error {
 		return client.IgnoreNotFound(f.client.CoreV1().Nodes().Delete(ctx, nodeName, metav1.DeleteOptions{}))
 	}
 	f.queue.AddAfter(key, syncInterval)
-	active := slices.Contains(f.Profiles.FargateProfiles(), pod.Labels[profileLabel])
+	active := slices.Contains(f.profiles.FargateProfiles(), pod.Labels[profileLabel])
 	switch {
 	case pod.Spec.NodeName == "" && !active:
 		return nil
@@ -111,7 +119,7 @@ func (f *fargate) sync(ctx context.Context, key string) error {
 			ObjectMeta: metav1.ObjectMeta{Name: name}, Target: corev1.ObjectReference{Name: nodeName},
 		}, metav1.CreateOptions{})
 	}
-	todo := kubelet.SyncPods(node, []*corev1.Pod{pod}, func(*corev1.Pod) bool { return true }, time.Now())
+	todo := kubelet.PodTimes{}.SyncPods(node, []*corev1.Pod{pod}, func(*corev1.Pod) bool { return true }, time.Now())
 	for _, changed := range slices.Concat(todo.Update, todo.Reject) {
 		_, err = pods.UpdateStatus(ctx, changed, metav1.UpdateOptions{})
 	}
@@ -119,14 +127,14 @@ func (f *fargate) sync(ctx context.Context, key string) error {
 }
 
 func nodeFor(name string, pod *corev1.Pod) *corev1.Node {
-	room := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
-	room[corev1.ResourcePods] = resource.MustParse("1")
+	capacity := resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
+	capacity[corev1.ResourcePods] = resource.MustParse("1")
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{
 			computeType: "fargate", corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64",
 		}},
 		Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: computeType, Value: "fargate", Effect: corev1.TaintEffectNoSchedule}}},
-		Status: corev1.NodeStatus{Capacity: room, Allocatable: room, Conditions: []corev1.NodeCondition{{
+		Status: corev1.NodeStatus{Capacity: capacity, Allocatable: capacity, Conditions: []corev1.NodeCondition{{
 			Type: corev1.NodeReady, Status: corev1.ConditionTrue, LastHeartbeatTime: metav1.Now(),
 			LastTransitionTime: pod.CreationTimestamp,
 		}}},
