@@ -95,6 +95,12 @@ func Finished(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }
 
+func podReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
 // due reports whether a moment has come, and otherwise asks to be called again by then.
 func (w *PodWork) due(moment, now time.Time) bool {
 	if !moment.After(now) {
@@ -132,17 +138,11 @@ func (w *PodWork) advance(pod *corev1.Pod, readyAfter time.Duration, node *corev
 		if hasNetwork := Ready(node) || pod.Spec.HostNetwork; !hasNetwork || !mounted(pod) {
 			phase = corev1.PodPending
 		}
-	} else if lasts, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil {
-		finished := w.due(pod.Status.StartTime.Add(lasts), now)
-		if finished {
-			phase = corev1.PodSucceeded
-		}
+	} else if lasts, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil && w.due(pod.Status.StartTime.Add(lasts), now) {
+		phase = corev1.PodSucceeded
 	}
 	ready := phase == corev1.PodRunning && pod.Annotations[AnnotationReady] != "false" && w.due(runsSince(pod, now).Add(readyAfter), now)
-	wasReady := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-	if pod.Status.StartTime == nil || phase != pod.Status.Phase || ready != wasReady {
+	if pod.Status.StartTime == nil || phase != pod.Status.Phase || ready != podReady(pod) {
 		w.Update = append(w.Update, inPhase(pod, phase, ready, metav1.NewTime(now)))
 	}
 }

@@ -33,10 +33,7 @@ var deviceDrivers = []deviceDriver{
 }
 
 func (d deviceDriver) runsIn(pod *corev1.Pod) bool {
-	ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
-	return ready && lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).Kind == "DaemonSet" &&
+	return podReady(pod) && lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).Kind == "DaemonSet" &&
 		slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
 			repository, _, _ := strings.Cut(container.Image[strings.LastIndex(container.Image, "/")+1:], "@")
 			repository, _, _ = strings.Cut(repository, ":")

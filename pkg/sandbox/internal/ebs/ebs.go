@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	storagelisters "k8s.io/client-go/listers/storage/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/kubelet"
@@ -40,13 +39,10 @@ func New(region string, client kubernetes.Interface, factory informers.SharedInf
 		volumes: core.PersistentVolumes().Lister(), attachments: attachments.Lister(),
 	}
 	d.claimQueue, d.volumeQueue, d.attachmentQueue = work.NewQueue(d.provision), work.NewQueue(d.reclaim), work.NewQueue(d.attach)
-	into := func(queue *work.Queue) func(metav1.Object) {
-		return func(object metav1.Object) { queue.Add(cache.MetaObjectToName(object).String()) }
-	}
 	return d, errors.Join(
-		work.OnChange(core.PersistentVolumeClaims().Informer(), into(d.claimQueue)),
-		work.OnChange(core.PersistentVolumes().Informer(), into(d.volumeQueue)),
-		work.OnChange(attachments.Informer(), into(d.attachmentQueue)),
+		work.OnChange(core.PersistentVolumeClaims().Informer(), d.claimQueue.AddObject),
+		work.OnChange(core.PersistentVolumes().Informer(), d.volumeQueue.AddObject),
+		work.OnChange(attachments.Informer(), d.attachmentQueue.AddObject),
 	)
 }
 

@@ -58,7 +58,7 @@ func Run(ctx context.Context, clientset kubernetes.Interface, profiles Profiles,
 		informers.WithTweakListOptions(func(list *metav1.ListOptions) { list.FieldSelector = "spec.schedulerName=" + schedulerName }))
 	pods := factory.Core().V1().Pods()
 	f.pods = pods.Lister()
-	if err := work.OnChange(pods.Informer(), func(pod *corev1.Pod) { f.queue.Add(pod.Namespace + "/" + pod.Name) }); err != nil {
+	if err := work.OnChange(pods.Informer(), f.queue.AddObject); err != nil {
 		f.log.Error("Fargate cannot start", "error", err)
 		return
 	}

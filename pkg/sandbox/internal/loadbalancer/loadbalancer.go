@@ -22,7 +22,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	corelisters "k8s.io/client-go/listers/core/v1"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/sandbox/internal/work"
@@ -76,11 +75,11 @@ func New(cloud Cloud, factory informers.SharedInformerFactory) (*Controller, err
 	}
 	c.queue = work.NewQueue(c.sync)
 	return c, errors.Join(
-		work.OnChange(core.Services().Informer(), c.enqueue),
+		work.OnChange(core.Services().Informer(), c.queue.AddObject),
 		work.OnChange(core.Nodes().Informer(), func(*corev1.Node) {
 			services, _ := c.services.List(labels.Everything()) // a cache cannot fail
 			for _, service := range services {
-				c.enqueue(service)
+				c.queue.AddObject(service)
 			}
 		}),
 	)
@@ -88,10 +87,6 @@ func New(cloud Cloud, factory informers.SharedInformerFactory) (*Controller, err
 
 // Run works until the context ends.
 func (c *Controller) Run(ctx context.Context, log *slog.Logger) { c.queue.Run(ctx, 1, log) }
-
-func (c *Controller) enqueue(service *corev1.Service) {
-	c.queue.Add(cache.MetaObjectToName(service).String())
-}
 
 func (c *Controller) sync(ctx context.Context, key string) error {
 	namespace, name, _ := strings.Cut(key, "/")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 )
@@ -23,6 +24,9 @@ func NewQueue(handle func(ctx context.Context, name string) error) *Queue {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[string](50*time.Millisecond, 2*time.Second)
 	return &Queue{workqueue.NewTypedRateLimitingQueue(backoff), handle}
 }
+
+// AddObject adds an object under its namespace and name.
+func (q *Queue) AddObject(object metav1.Object) { q.Add(cache.MetaObjectToName(object).String()) }
 
 // Run works until the context ends.
 func (q *Queue) Run(ctx context.Context, workers int, log *slog.Logger) {
