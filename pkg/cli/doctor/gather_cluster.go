@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,14 +14,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/discovery"
-	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/crds"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	clisource "github.com/fleetwright/fleetwright/pkg/cli/internal/source"
 	"github.com/fleetwright/fleetwright/pkg/internal/version"
 )
 
@@ -40,12 +38,6 @@ type kubernetes struct {
 	host, version string
 }
 
-func newScheme() *runtime.Scheme {
-	scheme := runtime.NewScheme()
-	lo.Must0(errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme)))
-	return scheme
-}
-
 func (o *options) connect() (*kubernetes, error) {
 	config, err := o.cluster.Config()
 	if err != nil {
@@ -59,7 +51,7 @@ func (o *options) connect() (*kubernetes, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reaching the cluster: %w", err)
 	}
-	c, err := client.NewWithWatch(config, client.Options{Scheme: newScheme()})
+	c, err := client.NewWithWatch(config, client.Options{Scheme: clisource.NewScheme()})
 	return &kubernetes{c, config.Host, info.GitVersion}, err
 }
 

@@ -25,6 +25,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cli/bootstrap"
 	"github.com/fleetwright/fleetwright/pkg/cli/exit"
 	"github.com/fleetwright/fleetwright/pkg/cli/internal/clitest"
+	clisource "github.com/fleetwright/fleetwright/pkg/cli/internal/source"
 	"github.com/fleetwright/fleetwright/pkg/cloud/aws"
 	"github.com/fleetwright/fleetwright/pkg/internal/names"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim"
@@ -35,7 +36,7 @@ import (
 var (
 	definitions   = sync.OnceValue(func() []client.Object { return lo.Map(lo.Must(crds.All()), asObject) })
 	fewTypes      = sync.OnceValue(func() *catalog.Catalog { return account.Catalog("m5.large") })
-	scheme        = sync.OnceValue(newScheme)
+	scheme        = sync.OnceValue(clisource.NewScheme)
 	bootstrapRole = names.Controller(awssim.ClusterName, awssim.Region)
 )
 

@@ -104,7 +104,7 @@ func (f *Flags) kubeconfig() clientcmd.ClientConfig {
 	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(f.rules, &f.overrides)
 }
 
-func (f *Flags) live() bool { return f.cluster || f.fallback == Cluster && len(f.files) == 0 }
+func (f *Flags) live() bool { return f.cluster || f.online() }
 
 func (f *Flags) check() error {
 	switch {

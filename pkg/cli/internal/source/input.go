@@ -69,6 +69,7 @@ func (f *Flags) readCluster(ctx context.Context, in *Input) (err error) {
 	return in.connection.readKarpenter(ctx, in)
 }
 
+// online reports whether the input is a live cluster as its controller sees it, with no file laid over it.
 func (f *Flags) online() bool { return f.fallback == Cluster && len(f.files) == 0 }
 
 // fillDefaults adds whatever the objects lack, and prints the warnings about it.

@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -53,16 +54,20 @@ func (f *Flags) Config() (*rest.Config, error) {
 	return config, nil
 }
 
+// NewScheme returns the kinds that the commands read from a cluster.
+func NewScheme() *runtime.Scheme {
+	scheme := runtime.NewScheme()
+	kinds := runtime.SchemeBuilder{clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1alpha1.AddToScheme, autoscaling.AddToScheme}
+	lo.Must0(kinds.AddToScheme(scheme))
+	return scheme
+}
+
 func (f *Flags) connect() (*connection, error) {
 	config, err := f.Config()
 	if err != nil {
 		return nil, err
 	}
-	scheme := runtime.NewScheme()
-	lo.Must0(clientgoscheme.AddToScheme(scheme))
-	lo.Must0(v1alpha1.AddToScheme(scheme))
-	lo.Must0(autoscaling.AddToScheme(scheme))
-	reader, err := client.New(config, client.Options{Scheme: scheme})
+	reader, err := client.New(config, client.Options{Scheme: NewScheme()})
 	return &connection{config, reader}, err
 }
 
