@@ -152,7 +152,7 @@ func constraints(f field, required bool) string {
 	if f.Maximum != nil {
 		fmt.Fprintf(&text, " At most %.0f.", *f.Maximum)
 	}
-	if most := lo.CoalesceOrEmpty(f.MaxItems, f.MaxProperties); most != nil {
+	if most := cmp.Or(f.MaxItems, f.MaxProperties); most != nil {
 		fmt.Fprintf(&text, " At most %d entries.", *most)
 	}
 	if f.Default != nil && string(f.Default.Raw) != "{}" {

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"path"
@@ -88,12 +89,12 @@ func printTypes(out io.Writer, types []*catalog.InstanceType, setup catalog.Setu
 	for _, t := range types {
 		accelerators := "-"
 		if devices := t.GPUCount + t.NeuronCount; devices > 0 {
-			accelerators = fmt.Sprintf("%d %s", devices, lo.CoalesceOrEmpty(t.GPUName, "neuron"))
+			accelerators = fmt.Sprintf("%d %s", devices, cmp.Or(t.GPUName, "neuron"))
 		}
 		spot := lo.Min(lo.Values(t.Spot))
 		fmt.Fprintf(table, "%s\t%s\t%d\t%gGi\t%d\t%s\t%d\t%s\t%s\t%s\n", t.Name, t.Arch, t.VCPU, float64(t.MemoryMiB)/1024,
 			catalog.MaxPods(t, setup), accelerators, len(t.Zones), price(t.OnDemand, t.Estimated),
-			price(spot, t.SpotEstimated), lo.CoalesceOrEmpty(t.Interruptions.String(), "-"))
+			price(spot, t.SpotEstimated), cmp.Or(t.Interruptions.String(), "-"))
 	}
 	return table.Flush()
 }

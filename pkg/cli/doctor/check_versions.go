@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,7 +34,7 @@ func checkKubernetes(f *facts) finding {
 	case running.LessThan(oldestKubernetes):
 		return t.is(statusFailed, "%s is older than %s", f.kubernetesVersion, oldestKubernetes).
 			fix("Upgrade the cluster, one minor version at a time.", "aws", "eks", "update-cluster-version",
-				"--name", lo.CoalesceOrEmpty(lo.FromPtr(f.controller.value).clusterName, "NAME"),
+				"--name", cmp.Or(lo.FromPtr(f.controller.value).clusterName, "NAME"),
 				"--kubernetes-version", fmt.Sprintf("%d.%d", running.Major(), running.Minor()+1))
 	}
 	return t.is(statusOK, "%s", f.kubernetesVersion)

@@ -1,13 +1,13 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -142,7 +142,7 @@ func (t *trial) runPod(ctx context.Context, c *controller) error {
 		t.note(stagePod.topic().is(statusOK, "The pod %s ran on it", name))
 		return nil
 	case err != nil:
-		return fmt.Errorf("the pod %s has not run: %s, and %w", name, podState(t.pod), lo.CoalesceOrEmpty(context.Cause(ctx), err))
+		return fmt.Errorf("the pod %s has not run: %s, and %w", name, podState(t.pod), cmp.Or(context.Cause(ctx), err))
 	}
 	return fmt.Errorf("the pod %s failed: %s", name, podState(t.pod))
 }

@@ -1,6 +1,7 @@
 package nodes
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -47,7 +48,7 @@ func (m *manager) syncDevices(ctx context.Context, d *devices, instance awssim.I
 		if slices.ContainsFunc(d.running, func(slice *resourcev1.ResourceSlice) bool { return slice.Name == name }) {
 			continue
 		}
-		d.published[name] = lo.CoalesceOrEmpty(stopped, time.Now())
+		d.published[name] = cmp.Or(stopped, time.Now())
 		if m.reached(d.published[name].Add(kubelet.SlicesWipedAfter), instance) {
 			if err := api.Delete(ctx, name, metav1.DeleteOptions{}); client.IgnoreNotFound(err) != nil {
 				return err

@@ -3,6 +3,7 @@
 package source
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -126,7 +127,7 @@ func (f *Flags) Namespace() string {
 			return namespace
 		}
 	}
-	return lo.CoalesceOrEmpty(f.overrides.Context.Namespace, "default")
+	return cmp.Or(f.overrides.Context.Namespace, "default")
 }
 
 // overridePolicy applies the policy flags that the user gave.
