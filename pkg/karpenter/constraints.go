@@ -16,7 +16,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
 
-func in(key string, values ...string) v1alpha1.Requirement {
+func requireIn(key string, values ...string) v1alpha1.Requirement {
 	return v1alpha1.Requirement{Key: key, Operator: v1alpha1.OpIn, Values: values}
 }
 
@@ -40,7 +40,7 @@ func carryConstraints(pool inputObject, spec *v1alpha1.ProvisionerSpec, path, la
 		at := labelsPath + "[" + key + "]"
 		if current := currentKey(key); !manifest.AllowsRequirement(current) && !strings.HasPrefix(current, cluster.InstanceLabelPrefix) {
 			pool.warn(at, "is not carried over: a Provisioner may not set this label")
-		} else if err := carryRequirement(pool, spec, in(key, spec.Labels[key]), at); err != nil {
+		} else if err := carryRequirement(pool, spec, requireIn(key, spec.Labels[key]), at); err != nil {
 			return err
 		}
 		delete(spec.Labels, key)
@@ -125,12 +125,12 @@ var typeKeys = []string{corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceFa
 // addNodePoolDefaults adds explicit requirements where a NodePool has none. There that allows everything, while a Provisioner
 // has narrow defaults.
 func addNodePoolDefaults(spec *v1alpha1.ProvisionerSpec) {
-	capacityTypes := in(v1alpha1.LabelCapacityType, string(v1alpha1.Spot), string(v1alpha1.OnDemand))
+	capacityTypes := requireIn(v1alpha1.LabelCapacityType, string(v1alpha1.Spot), string(v1alpha1.OnDemand))
 	if len(spec.Provider.CapacityReservationSelectorTerms) > 0 {
 		capacityTypes.Values = append(capacityTypes.Values, string(v1alpha1.Reserved))
 	}
 	addDefault(spec, capacityTypes)
-	addDefault(spec, in(corev1.LabelArchStable, "amd64", "arm64"))
+	addDefault(spec, requireIn(corev1.LabelArchStable, "amd64", "arm64"))
 	allowEveryCategory(spec)
 }
 

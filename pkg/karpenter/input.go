@@ -24,34 +24,34 @@ type inputObject struct {
 }
 
 // editable returns a copy that may be changed, with the variables that could not be decoded set aside.
-func (s inputObject) editable() inputObject {
-	s.Unstructured = s.DeepCopy()
-	s.variables = takeVariables(s.Unstructured)
-	return s
+func (o inputObject) editable() inputObject {
+	o.Unstructured = o.DeepCopy()
+	o.variables = takeVariables(o.Unstructured)
+	return o
 }
 
-func (s inputObject) String() string {
-	return fmt.Sprintf("%s: %s %q", s.file, s.GetKind(), s.GetName())
+func (o inputObject) String() string {
+	return fmt.Sprintf("%s: %s %q", o.file, o.GetKind(), o.GetName())
 }
 
-func (s inputObject) version() string { return s.GroupVersionKind().Version }
+func (o inputObject) version() string { return o.GroupVersionKind().Version }
 
 // warn reports a loss.
-func (s inputObject) warn(path, format string, args ...any) {
-	s.result.Warnings = append(s.result.Warnings, fmt.Sprintf("%s: %s: %s", s, path, fmt.Sprintf(format, args...)))
+func (o inputObject) warn(path, format string, args ...any) {
+	o.result.Warnings = append(o.result.Warnings, fmt.Sprintf("%s: %s: %s", o, path, fmt.Sprintf(format, args...)))
 }
 
 // note reports what loses nothing.
-func (s inputObject) note(path, format string, args ...any) {
-	s.result.Notes = append(s.result.Notes, fmt.Sprintf("%s: %s: %s", s, path, fmt.Sprintf(format, args...)))
+func (o inputObject) note(path, format string, args ...any) {
+	o.result.Notes = append(o.result.Notes, fmt.Sprintf("%s: %s: %s", o, path, fmt.Sprintf(format, args...)))
 }
 
 // decodeSpec warns of every field that T has no place for, so a field that is new to us is never dropped silently.
-func decodeSpec[T any](s inputObject, versions ...string) (spec T, err error) {
-	if !slices.Contains(versions, s.version()) {
-		return spec, fmt.Errorf("apiVersion: Unsupported value: %q: supported versions: %q", s.GetAPIVersion(), versions)
+func decodeSpec[T any](o inputObject, versions ...string) (spec T, err error) {
+	if !slices.Contains(versions, o.version()) {
+		return spec, fmt.Errorf("apiVersion: Unsupported value: %q: supported versions: %q", o.GetAPIVersion(), versions)
 	}
-	text, err := s.MarshalJSON()
+	text, err := o.MarshalJSON()
 	if err != nil {
 		return spec, err
 	}
@@ -67,9 +67,9 @@ func decodeSpec[T any](s inputObject, versions ...string) (spec T, err error) {
 		case strings.HasSuffix(path, ".requirements"):
 			return spec, unsupportedError{fmt.Errorf("%s: is in the wrong place, and more nodes would match without it", path)}
 		case ignoredByKarpenter.MatchString(path):
-			s.note(path, "is left out, since it means nothing to Karpenter either")
+			o.note(path, "is left out, since it means nothing to Karpenter either")
 		default:
-			s.warn(path, "is not carried over: %s", cmp.Or(hints[path], "a Provisioner has no such setting"))
+			o.warn(path, "is not carried over: %s", cmp.Or(hints[path], "a Provisioner has no such setting"))
 		}
 	}
 	return object.Spec, err

@@ -87,10 +87,10 @@ func (c *converter) legacyProvisioner(pool inputObject) (v1alpha1.ProvisionerSpe
 	spec.Provider = class.provider
 
 	// Karpenter's webhook added these, so a file in version control may lack them.
-	addDefault(&spec, in(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand)))
-	addDefault(&spec, in(corev1.LabelArchStable, "amd64"))
+	addDefault(&spec, requireIn(v1alpha1.LabelCapacityType, string(v1alpha1.OnDemand)))
+	addDefault(&spec, requireIn(corev1.LabelArchStable, "amd64"))
 	if !constrains(&spec, typeKeys...) && !constrains(&spec, v1alpha1.LabelInstanceGeneration) {
-		spec.Requirements = append(spec.Requirements, in(v1alpha1.LabelInstanceCategory, "c", "m", "r"),
+		spec.Requirements = append(spec.Requirements, requireIn(v1alpha1.LabelInstanceCategory, "c", "m", "r"),
 			v1alpha1.Requirement{Key: v1alpha1.LabelInstanceGeneration, Operator: v1alpha1.OpGt, Values: []string{"2"}})
 	}
 	allowEveryCategory(&spec)

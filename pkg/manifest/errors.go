@@ -24,18 +24,18 @@ type errorList struct {
 
 var errMore = errors.New("and more")
 
-func (f *errorList) add(err error) {
+func (l *errorList) add(err error) {
 	switch {
-	case err == nil || f.closed:
-	case len(f.errs) == maxErrors:
-		f.errs, f.closed = append(f.errs, errMore), true
+	case err == nil || l.closed:
+	case len(l.errs) == maxErrors:
+		l.errs, l.closed = append(l.errs, errMore), true
 	default:
-		f.errs = append(f.errs, errors.New(shorten(err.Error())))
-		_, f.closed = errors.AsType[limitError](err)
+		l.errs = append(l.errs, errors.New(shorten(err.Error())))
+		_, l.closed = errors.AsType[limitError](err)
 	}
 }
 
-func (f *errorList) err() error { return errors.Join(f.errs...) }
+func (l *errorList) err() error { return errors.Join(l.errs...) }
 
 // withName puts a file's name in front of an error, in place of the system call and path that it may have.
 func withName(name string, err error) error {

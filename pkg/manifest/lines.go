@@ -16,17 +16,17 @@ type textBlock struct {
 }
 
 // content drops the document marker, directives, comments and blank lines that a block starts with.
-func (p textBlock) content() textBlock {
-	if startsDocument(p.text) {
-		p.text = p.text[3:]
+func (block textBlock) content() textBlock {
+	if startsDocument(block.text) {
+		block.text = block.text[3:]
 	}
-	for line := range bytes.Lines(p.text) {
+	for line := range bytes.Lines(block.text) {
 		if text := bytes.TrimSpace(line); len(text) > 0 && text[0] != '#' && line[0] != '%' {
 			break
 		}
-		p.text, p.line = p.text[len(line):], p.line+1
+		block.text, block.line = block.text[len(line):], block.line+1
 	}
-	return p
+	return block
 }
 
 // beginsWith reports whether text starts with token as a word of its own.
@@ -61,55 +61,55 @@ func newBlockScanner(in io.Reader, line int, starts func(line []byte) bool) *blo
 
 // each yields the blocks, whose text holds until the next one. Of a block longer than MaxYAMLBytes it
 // yields the start, and Read returns the rest.
-func (c *blockScanner) each(yield func(textBlock) error) error {
-	for c.fill(); len(c.unread) > 0; c.fill() {
-		line := c.line
-		c.atCut, c.unindent = false, false
-		c.buffer.Reset()
-		if _, err := c.buffer.ReadFrom(io.LimitReader(c, MaxYAMLBytes+1)); err != nil {
+func (s *blockScanner) each(yield func(textBlock) error) error {
+	for s.fill(); len(s.unread) > 0; s.fill() {
+		line := s.line
+		s.atCut, s.unindent = false, false
+		s.buffer.Reset()
+		if _, err := s.buffer.ReadFrom(io.LimitReader(s, MaxYAMLBytes+1)); err != nil {
 			return err
 		}
-		if err := yield(textBlock{c.buffer.Bytes(), line}); err != nil {
+		if err := yield(textBlock{s.buffer.Bytes(), line}); err != nil {
 			return err
 		}
 	}
-	if errors.Is(c.err, io.EOF) {
+	if errors.Is(s.err, io.EOF) {
 		return nil
 	}
-	return c.err
+	return s.err
 }
 
 // Read reads up to the end of the current block.
-func (c *blockScanner) Read(p []byte) (n int, err error) {
-	for c.fill(); n < len(p); c.fill() {
+func (s *blockScanner) Read(p []byte) (n int, err error) {
+	for s.fill(); n < len(p); s.fill() {
 		switch {
-		case c.atCut:
+		case s.atCut:
 			return n, io.EOF
-		case len(c.unread) == 0:
-			return n, c.err
+		case len(s.unread) == 0:
+			return n, s.err
 		}
-		copied := copy(p[n:], c.unread)
+		copied := copy(p[n:], s.unread)
 		n += copied
-		c.unread = c.unread[copied:]
-		c.midLine = p[n-1] != '\n'
-		if !c.midLine {
-			c.line++
+		s.unread = s.unread[copied:]
+		s.midLine = p[n-1] != '\n'
+		if !s.midLine {
+			s.line++
 		}
 	}
 	return n, nil
 }
 
-func (c *blockScanner) fill() {
-	if len(c.unread) > 0 || c.err != nil {
+func (s *blockScanner) fill() {
+	if len(s.unread) > 0 || s.err != nil {
 		return
 	}
-	c.unread, c.err = c.lines.ReadSlice('\n')
-	if c.err != nil && errors.Is(c.err, bufio.ErrBufferFull) {
-		c.err = nil
+	s.unread, s.err = s.lines.ReadSlice('\n')
+	if s.err != nil && errors.Is(s.err, bufio.ErrBufferFull) {
+		s.err = nil
 	}
-	c.atCut = !c.midLine && len(c.unread) > 0 && c.starts(c.unread)
-	if c.unindent && !c.midLine {
-		c.unread = unindented(c.unread)
+	s.atCut = !s.midLine && len(s.unread) > 0 && s.starts(s.unread)
+	if s.unindent && !s.midLine {
+		s.unread = unindented(s.unread)
 	}
 }
 

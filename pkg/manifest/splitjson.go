@@ -41,8 +41,8 @@ type jsonStream struct {
 }
 
 func (s splitter) stream(in io.Reader) jsonStream {
-	room := &io.LimitedReader{R: in, N: MaxJSONBytes}
-	return jsonStream{s, jsontext.NewDecoder(room, lenient), room}
+	remaining := &io.LimitedReader{R: in, N: MaxJSONBytes}
+	return jsonStream{s, jsontext.NewDecoder(remaining, lenient), remaining}
 }
 
 // next reads a value as a part's text, which holds until the next read.

@@ -23,23 +23,23 @@ type yamlConverter struct {
 }
 
 // convert also describes the keys that are repeated within a map. Of those, the last one counts.
-func (c *yamlConverter) convert(p textBlock) (converted []byte, repeated string, err error) {
-	added, err := aliasBytes(p.text)
+func (c *yamlConverter) convert(block textBlock) (converted []byte, repeated string, err error) {
+	added, err := aliasBytes(block.text)
 	if err != nil {
-		return nil, "", p.explain(err)
+		return nil, "", block.explain(err)
 	}
 	c.aliased += added
 	if added > 0 && c.aliased > maxAliasBytes {
 		return nil, "", errAliases
 	}
 	// The strict parser takes a key that overrides a merged one for a repeat.
-	value, err := parseYAML(p.text, !bytes.Contains(p.text, []byte("<<:")))
+	value, err := parseYAML(block.text, !bytes.Contains(block.text, []byte("<<:")))
 	if repeats, ok := errors.AsType[*yaml.TypeError](err); ok {
-		repeated = p.renumber(strings.Join(repeats.Errors[:min(len(repeats.Errors), 5)], "; "))
-		value, err = parseYAML(p.text, false)
+		repeated = block.renumber(strings.Join(repeats.Errors[:min(len(repeats.Errors), 5)], "; "))
+		value, err = parseYAML(block.text, false)
 	}
 	if err != nil {
-		return nil, "", p.explain(err)
+		return nil, "", block.explain(err)
 	}
 	converted, err = json.Marshal(jsonValue(value))
 	return converted, repeated, err
@@ -60,10 +60,10 @@ func parseYAML(text []byte, strict bool) (any, error) {
 }
 
 // renumber makes the line numbers in a parser's message count from the top of the file.
-func (p textBlock) renumber(message string) string {
+func (block textBlock) renumber(message string) string {
 	return lineInError.ReplaceAllStringFunc(message, func(match string) string {
 		line, _ := strconv.Atoi(strings.TrimPrefix(match, "line ")) // The pattern admits only digits.
-		return fmt.Sprint("line ", line+p.line-1)
+		return fmt.Sprint("line ", line+block.line-1)
 	})
 }
 
@@ -75,10 +75,10 @@ var hints = []struct{ sign, hint string }{
 	{"\n\t", "if this is YAML, indent it with spaces, not tabs"},
 }
 
-func (p textBlock) explain(err error) error {
-	message := p.renumber(err.Error())
+func (block textBlock) explain(err error) error {
+	message := block.renumber(err.Error())
 	for _, h := range hints {
-		if bytes.Contains(p.text, []byte(h.sign)) {
+		if bytes.Contains(block.text, []byte(h.sign)) {
 			message += " (" + h.hint + ")"
 		}
 	}

@@ -98,7 +98,7 @@ func writeHTML(out io.Writer, s solution, r *report) error {
 	}
 	parsed := template.Must(template.New("").Funcs(template.FuncMap{
 		"dollars": words.Dollars, "monthly": words.Monthly, "percent": words.Percent,
-		"count": words.Count, "some": words.Some, "groupStays": groupKeptNodes, "lower": strings.ToLower,
+		"count": words.Count, "some": words.Some, "groupKeptNodes": groupKeptNodes, "lower": strings.ToLower,
 		"reverse": func(bills []billView) []billView {
 			bills = slices.Clone(bills)
 			slices.Reverse(bills)
@@ -113,7 +113,7 @@ func groupCards(nodes nodeViews, palette map[string]int) []group {
 	groups := lo.Map(nodes.byKind(), func(kind nodeViews, _ int) group {
 		parts := []string{cmp.Or(kind[0].InstanceType, "unknown type"), kind[0].Capacity(), kind[0].Provisioner}
 		title := strings.Join(lo.Compact(parts), " · ")
-		return group{title, kind, lo.Map(kind, func(b nodeView, _ int) card { return newCard(b, palette, len(nodes) <= maxPodByPod) })}
+		return group{title, kind, lo.Map(kind, func(view nodeView, _ int) card { return newCard(view, palette, len(nodes) <= maxPodByPod) })}
 	})
 	if len(nodes) <= maxUngrouped {
 		return []group{{Nodes: nodes, Cards: lo.FlatMap(groups, func(g group, _ int) []card { return g.Cards })}}
@@ -133,26 +133,26 @@ var barResources = []struct {
 	{catalog.ResourceNVIDIAGPU, "GPU", 1, "%.0f"},
 }
 
-func newCard(b nodeView, palette map[string]int, podByPod bool) card {
-	c := card{nodeView: b, Pods: len(b.pods), Workloads: strings.Join(append(workloads(b.pods), workloads(b.spare)...), ", ")}
+func newCard(view nodeView, palette map[string]int, podByPod bool) card {
+	c := card{nodeView: view, Pods: len(view.pods), Workloads: strings.Join(append(workloads(view.pods), workloads(view.spare)...), ", ")}
 	colourOf := func(pod *cluster.Pod) int {
 		if pod.Spare != nil {
 			return spareColour
 		}
 		return lo.ValueOr(palette, pod.Namespace, colours)
 	}
-	pods := slices.Concat(b.pods, b.spare)
-	slices.SortStableFunc(pods, func(a, b *cluster.Pod) int { return cmp.Compare(colourOf(a), colourOf(b)) })
+	pods := slices.Concat(view.pods, view.spare)
+	slices.SortStableFunc(pods, func(a, view *cluster.Pod) int { return cmp.Compare(colourOf(a), colourOf(view)) })
 	runs := lo.Chunk(pods, 1)
 	if !podByPod {
 		runs = lo.PartitionBy(pods, colourOf)
 	}
 	for _, resource := range barResources {
-		room, used := b.allocatable.Get(resource.name), b.requested.Get(resource.name)
+		room, used := view.allocatable.Get(resource.name), view.requested.Get(resource.name)
 		if room == 0 {
 			continue
 		}
-		spare := lo.SumBy(b.spare, func(pod *cluster.Pod) int64 { return pod.Shape.Requests.Get(resource.name) })
+		spare := lo.SumBy(view.spare, func(pod *cluster.Pod) int64 { return pod.Shape.Requests.Get(resource.name) })
 		idle := float64(max(room-used-spare, 0)) / resource.unit
 		drawing := bar{Name: resource.label, Use: words.Share(used, room), Idle: fmt.Sprintf(resource.idle, idle)}
 		for _, run := range runs {

@@ -30,27 +30,27 @@ type nodeView struct {
 }
 
 func newNodeView(instance source.Instance, allocatable catalog.Resources, pods []*cluster.Pod) nodeView {
-	b := nodeView{Instance: instance, allocatable: allocatable}
-	b.pods, b.spare = lo.FilterReject(pods, func(pod *cluster.Pod, _ int) bool { return pod.Spare == nil })
-	for _, pod := range b.pods {
-		b.requested = b.requested.Add(pod.Shape.Requests)
+	view := nodeView{Instance: instance, allocatable: allocatable}
+	view.pods, view.spare = lo.FilterReject(pods, func(pod *cluster.Pod, _ int) bool { return pod.Spare == nil })
+	for _, pod := range view.pods {
+		view.requested = view.requested.Add(pod.Shape.Requests)
 	}
-	return b
+	return view
 }
 
 func plannedViews(machines []*scheduling.Machine) []nodeView {
 	return lo.Map(machines, func(m *scheduling.Machine, _ int) nodeView {
-		b := newNodeView(source.InstanceFor(m.Offering), m.Offering.Allocatable, spend.PodsOf(m))
-		b.Provisioner = m.Source.Name
-		return b
+		view := newNodeView(source.InstanceFor(m.Offering), m.Offering.Allocatable, spend.PodsOf(m))
+		view.Provisioner = m.Source.Name
+		return view
 	})
 }
 
 func runningViews(nodes []*cluster.Node) []nodeView {
 	return lo.Map(nodes, func(node *cluster.Node, _ int) nodeView {
-		b := newNodeView(source.InstanceOf(node), node.Allocatable, node.Pods)
-		b.Name, b.Provisioner = node.Name, node.Source
-		return b
+		view := newNodeView(source.InstanceOf(node), node.Allocatable, node.Pods)
+		view.Name, view.Provisioner = node.Name, node.Source
+		return view
 	})
 }
 
@@ -58,36 +58,36 @@ func runningViews(nodes []*cluster.Node) []nodeView {
 type nodeViews []nodeView
 
 // Price is the sum of the prices.
-func (f nodeViews) Price() float64 {
-	return lo.SumBy(f, func(b nodeView) float64 { return b.PricePerHour })
+func (views nodeViews) Price() float64 {
+	return lo.SumBy(views, func(view nodeView) float64 { return view.PricePerHour })
 }
 
 // Use returns the share of a resource that pods request.
-func (f nodeViews) Use(name corev1.ResourceName) float64 {
-	requested := lo.SumBy(f, func(b nodeView) int64 { return b.requested.Get(name) })
-	allocatable := lo.SumBy(f, func(b nodeView) int64 { return b.allocatable.Get(name) })
+func (views nodeViews) Use(name corev1.ResourceName) float64 {
+	requested := lo.SumBy(views, func(view nodeView) int64 { return view.requested.Get(name) })
+	allocatable := lo.SumBy(views, func(view nodeView) int64 { return view.allocatable.Get(name) })
 	return words.Share(requested, allocatable)
 }
 
 // workloadPods leaves out the daemons.
-func (f nodeViews) workloadPods() []*cluster.Pod {
-	return slices.DeleteFunc(lo.FlatMap(f, func(b nodeView, _ int) []*cluster.Pod { return b.pods }), (*cluster.Pod).BelongsToNode)
+func (views nodeViews) workloadPods() []*cluster.Pod {
+	return slices.DeleteFunc(lo.FlatMap(views, func(view nodeView, _ int) []*cluster.Pod { return view.pods }), (*cluster.Pod).BelongsToNode)
 }
 
-func (f nodeViews) sparePods() []*cluster.Pod {
-	return lo.FlatMap(f, func(b nodeView, _ int) []*cluster.Pod { return b.spare })
+func (views nodeViews) sparePods() []*cluster.Pod {
+	return lo.FlatMap(views, func(view nodeView, _ int) []*cluster.Pod { return view.spare })
 }
 
 // byKind groups the nodes by Provisioner, instance type and capacity type, the most expensive group first.
-func (f nodeViews) byKind() []nodeViews {
-	groups := lo.PartitionBy(f, func(b nodeView) [3]string { return [3]string{b.Provisioner, b.InstanceType, b.Capacity()} })
-	slices.SortStableFunc(groups, func(a, b nodeViews) int { return cmp.Compare(b.Price(), a.Price()) })
+func (views nodeViews) byKind() []nodeViews {
+	groups := lo.PartitionBy(views, func(view nodeView) [3]string { return [3]string{view.Provisioner, view.InstanceType, view.Capacity()} })
+	slices.SortStableFunc(groups, func(a, view nodeViews) int { return cmp.Compare(view.Price(), a.Price()) })
 	return groups
 }
 
 // zones lists the zones by their last part where they share the rest, as in us-east-1a,b.
-func (f nodeViews) zones() string {
-	zones := lo.Compact(lo.UniqMap(f, func(b nodeView, _ int) string { return b.Zone }))
+func (views nodeViews) zones() string {
+	zones := lo.Compact(lo.UniqMap(views, func(view nodeView, _ int) string { return view.Zone }))
 	slices.Sort(zones)
 	for i := 1; i < len(zones); i++ {
 		zones[i] = strings.TrimPrefix(zones[i], zones[0][:len(zones[0])-1])

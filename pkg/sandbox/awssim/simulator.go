@@ -60,7 +60,7 @@ type Simulator struct {
 }
 
 // New returns an account with a network, images, a cluster and no instance. It panics if the cluster's version
-// is not one.
+// cannot be parsed.
 func New(options Options) *Simulator {
 	s := &Simulator{clock: options.Clock, log: Log{Counts: map[string]int{}}}
 	if s.clock == nil {

@@ -98,7 +98,7 @@ type Instance struct {
 	Tags           map[string]string `json:"tags"`
 
 	ImageID string `json:"imageID"`
-	// ImageFamily is AL2023 or Bottlerocket. The custom image boots as AL2023 does.
+	// ImageFamily is such as AL2023, Bottlerocket or Windows2022. The custom image boots as AL2023 does.
 	ImageFamily string `json:"imageFamily"`
 	// ImageVariant is standard, nvidia or neuron.
 	ImageVariant string `json:"imageVariant"`

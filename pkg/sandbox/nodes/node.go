@@ -48,8 +48,8 @@ func (m *manager) sync(ctx context.Context, id string) error {
 		return m.deleteNode(ctx, n, instance, node)
 	}
 	// Each write to the Node comes back as an event, which brings the next step.
-	if tended, changed := kubelet.SyncCloudMetadata(node, instance); changed {
-		_, err := m.client.CoreV1().Nodes().Update(ctx, tended, metav1.UpdateOptions{})
+	if updated, changed := kubelet.SyncCloudMetadata(node, instance); changed {
+		_, err := m.client.CoreV1().Nodes().Update(ctx, updated, metav1.UpdateOptions{})
 		return err
 	}
 	pods := n.withOwnWrites(m.podsOn(node.Name))

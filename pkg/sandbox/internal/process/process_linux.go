@@ -5,7 +5,7 @@ import (
 	"syscall"
 )
 
-// Supported returns an error on any other system.
+// Supported returns nil, since the sandbox runs on Linux.
 func Supported() error { return nil }
 
 // A group of its own keeps a terminal's Ctrl-C from the child, so that the parent stops things in order.

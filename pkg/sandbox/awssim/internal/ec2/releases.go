@@ -102,16 +102,16 @@ func disk(device string, gib int) BlockDevice {
 }
 
 func (s *Service) publishAL2023(image *Image, number int) {
-	f := image.Series
+	series := image.Series
 	date := time.Date(2026, time.Month(1+number), 1, 0, 0, 0, 0, time.UTC).Format("20060102")
-	image.Name = fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-v%s", f.Architecture, f.Variant, f.Kubernetes, date)
+	image.Name = fmt.Sprintf("amazon-eks-node-al2023-%s-%s-%s-v%s", series.Architecture, series.Variant, series.Kubernetes, date)
 	image.ImageID, image.ImageOwnerID = core.FixedID("ami", image.Name), "602401143452"
-	image.Release = fmt.Sprintf("%s.%d-%s", f.Kubernetes, number, date)
-	image.AMIType = "AL2023_" + eksArchitectures[f.Architecture] + "_" + strings.ToUpper(f.Variant)
+	image.Release = fmt.Sprintf("%s.%d-%s", series.Kubernetes, number, date)
+	image.AMIType = "AL2023_" + eksArchitectures[series.Architecture] + "_" + strings.ToUpper(series.Variant)
 	image.BlockDeviceMapping = []BlockDevice{disk("/dev/xvda", 20)}
 	for _, release := range []string{"recommended", image.Name} {
 		path := strings.Join([]string{
-			"/aws/service/eks/optimized-ami", f.Kubernetes, "amazon-linux-2023", f.Architecture, f.Variant, release,
+			"/aws/service/eks/optimized-ami", series.Kubernetes, "amazon-linux-2023", series.Architecture, series.Variant, release,
 		}, "/")
 		s.SSM.Set(path+"/image_id", image.ImageID)
 		s.SSM.Set(path+"/image_name", image.Name)
@@ -120,24 +120,24 @@ func (s *Service) publishAL2023(image *Image, number int) {
 }
 
 func (s *Service) publishBottlerocket(image *Image, number int) {
-	f := image.Series
-	variant := "aws-k8s-" + f.Kubernetes
-	image.AMIType = "BOTTLEROCKET_" + eksArchitectures[f.Architecture]
-	if f.Variant == "nvidia" {
+	series := image.Series
+	variant := "aws-k8s-" + series.Kubernetes
+	image.AMIType = "BOTTLEROCKET_" + eksArchitectures[series.Architecture]
+	if series.Variant == "nvidia" {
 		variant += "-nvidia"
 		image.AMIType += "_NVIDIA"
 	}
-	if f.Family == BottlerocketFIPS {
+	if series.Family == BottlerocketFIPS {
 		variant += "-fips"
 		image.AMIType += "_FIPS"
 	}
 	version := fmt.Sprintf("1.%d.0", 50+number)
 	image.Release = fmt.Sprintf("%s-%08x", version, uint32(core.Hash(version)))
-	image.Name = fmt.Sprintf("bottlerocket-%s-%s-v%s", variant, strings.Replace(f.Architecture, "arm64", "aarch64", 1), image.Release)
+	image.Name = fmt.Sprintf("bottlerocket-%s-%s-v%s", variant, strings.Replace(series.Architecture, "arm64", "aarch64", 1), image.Release)
 	image.ImageID, image.ImageOwnerID = core.FixedID("ami", image.Name), "092701018921"
 	image.BlockDeviceMapping = []BlockDevice{disk("/dev/xvda", 2), disk("/dev/xvdb", 20)}
 	for _, release := range []string{"latest", version, image.Release} {
-		path := strings.Join([]string{"/aws/service/bottlerocket", variant, f.Architecture, release}, "/")
+		path := strings.Join([]string{"/aws/service/bottlerocket", variant, series.Architecture, release}, "/")
 		s.SSM.Set(path+"/image_id", image.ImageID)
 		s.SSM.Set(path+"/image_version", image.Release)
 	}
@@ -148,15 +148,15 @@ func seriesOf(family *catalog.ImageFamily, build catalog.ImageBuild, kubernetes 
 }
 
 func (s *Service) publishFromCatalog(image *Image, number int) {
-	f := image.Series
-	family := catalog.FamilyOf(v1alpha1.AMIFamily(f.Family))
-	build, _ := lo.Find(family.Builds, func(b catalog.ImageBuild) bool { return seriesOf(family, b, f.Kubernetes) == f })
+	series := image.Series
+	family := catalog.FamilyOf(v1alpha1.AMIFamily(series.Family))
+	build, _ := lo.Find(family.Builds, func(b catalog.ImageBuild) bool { return seriesOf(family, b, series.Kubernetes) == series })
 	image.Release = fmt.Sprintf("1.%d.0", number)
-	image.Name = fmt.Sprintf("%s-%s-%s-%s-v%s", family.Alias, f.Architecture, f.Variant, f.Kubernetes, image.Release)
+	image.Name = fmt.Sprintf("%s-%s-%s-%s-v%s", family.Alias, series.Architecture, series.Variant, series.Kubernetes, image.Release)
 	image.ImageID, image.ImageOwnerID = core.FixedID("ami", image.Name), "602401143452"
 	image.AMIType = build.AMIType
 	image.BlockDeviceMapping = lo.Map(family.Volumes, func(v catalog.Volume, _ int) BlockDevice { return disk(v.Device, int(v.GiB)) })
 	for _, release := range []string{catalog.LatestRelease, image.Release} {
-		s.SSM.Set(family.Parameter(build, f.Kubernetes, release), image.ImageID)
+		s.SSM.Set(family.Parameter(build, series.Kubernetes, release), image.ImageID)
 	}
 }
