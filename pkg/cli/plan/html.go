@@ -113,7 +113,8 @@ func groupCards(nodes nodeViews, palette map[string]int) []group {
 	groups := lo.Map(nodes.byKind(), func(kind nodeViews, _ int) group {
 		parts := []string{cmp.Or(kind[0].InstanceType, "unknown type"), kind[0].Capacity(), kind[0].Provisioner}
 		title := strings.Join(lo.Compact(parts), " · ")
-		return group{title, kind, lo.Map(kind, func(view nodeView, _ int) card { return newCard(view, palette, len(nodes) <= maxPodByPod) })}
+		cards := lo.Map(kind, func(view nodeView, _ int) card { return newCard(view, palette, len(nodes) <= maxPodByPod) })
+		return group{title, kind, cards}
 	})
 	if len(nodes) <= maxUngrouped {
 		return []group{{Nodes: nodes, Cards: lo.FlatMap(groups, func(g group, _ int) []card { return g.Cards })}}

@@ -71,7 +71,8 @@ func (views nodeViews) Use(name corev1.ResourceName) float64 {
 
 // workloadPods leaves out the daemons.
 func (views nodeViews) workloadPods() []*cluster.Pod {
-	return slices.DeleteFunc(lo.FlatMap(views, func(view nodeView, _ int) []*cluster.Pod { return view.pods }), (*cluster.Pod).BelongsToNode)
+	pods := lo.FlatMap(views, func(view nodeView, _ int) []*cluster.Pod { return view.pods })
+	return slices.DeleteFunc(pods, (*cluster.Pod).BelongsToNode)
 }
 
 func (views nodeViews) sparePods() []*cluster.Pod {
@@ -80,7 +81,9 @@ func (views nodeViews) sparePods() []*cluster.Pod {
 
 // byKind groups the nodes by Provisioner, instance type and capacity type, the most expensive group first.
 func (views nodeViews) byKind() []nodeViews {
-	groups := lo.PartitionBy(views, func(view nodeView) [3]string { return [3]string{view.Provisioner, view.InstanceType, view.Capacity()} })
+	groups := lo.PartitionBy(views, func(view nodeView) [3]string {
+		return [3]string{view.Provisioner, view.InstanceType, view.Capacity()}
+	})
 	slices.SortStableFunc(groups, func(a, view nodeViews) int { return cmp.Compare(view.Price(), a.Price()) })
 	return groups
 }

@@ -138,7 +138,8 @@ func (w *PodWork) advance(pod *corev1.Pod, readyAfter time.Duration, node *corev
 		if hasNetwork := Ready(node) || pod.Spec.HostNetwork; !hasNetwork || !mounted(pod) {
 			phase = corev1.PodPending
 		}
-	} else if lasts, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil && w.due(pod.Status.StartTime.Add(lasts), now) {
+	} else if lasts, err := time.ParseDuration(pod.Annotations[AnnotationRunFor]); err == nil &&
+		w.due(pod.Status.StartTime.Add(lasts), now) {
 		phase = corev1.PodSucceeded
 	}
 	ready := phase == corev1.PodRunning && pod.Annotations[AnnotationReady] != "false" && w.due(runsSince(pod, now).Add(readyAfter), now)
