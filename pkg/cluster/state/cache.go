@@ -55,9 +55,9 @@ type Options struct {
 	// Offline says that the objects come from files. The Cache then assumes what a running cluster would have done to
 	// them: see offline.go.
 	Offline bool
-	// DeviceDrivers, with Offline, are taken to run on every node unless a DaemonSet says where they do.
+	// DeviceDrivers are taken to run on every node unless a DaemonSet says where they do.
 	DeviceDrivers []string
-	// AssumeSlices, with Offline, gives each Node the devices of its type, for files that have no ResourceSlices.
+	// AssumeSlices gives each Node the devices of its type, for files that have no ResourceSlices.
 	AssumeSlices bool
 }
 
@@ -66,7 +66,7 @@ type Options struct {
 // use.
 type Cache struct {
 	mu        sync.Mutex
-	assume    assumptions
+	options   Options
 	listeners []func(Change)
 	versions  versions
 	// stale is what the next Snapshot must derive again.
@@ -137,25 +137,20 @@ const (
 
 // NewCache returns an empty Cache. Its sources have no offerings until SetCatalog is called.
 func NewCache(options Options) *Cache {
-	var assume assumptions
-	if options.Offline {
-		assume = offlineAssumptions
-		assume.deviceDrivers, assume.slices = options.DeviceDrivers, options.AssumeSlices
-	}
 	return &Cache{
 		headroom:       map[string]*headroomEntry{},
-		assume:         assume,
+		options:        options,
 		versions:       versions{stored: map[objectKey]version{}},
 		catalog:        &catalog.Catalog{},
 		sources:        map[string]*sourceEntry{},
 		spot:           spotHistory{byInstance: map[string]sourcedInterruption{}},
 		admission:      newAdmission(),
-		storage:        storage.NewTable[*podEntry](assume.claimsBind),
+		storage:        storage.NewTable[*podEntry](options.Offline),
 		shapes:         newShapeTable(),
 		pods:           newPodTable(),
 		daemons:        daemonTable{objects: collections.Store[*appsv1.DaemonSet]{}},
 		nodes:          newNodeTable(),
-		learning:       newLearningTable(assume.sourcesResolved),
+		learning:       newLearningTable(options.Offline),
 		namespaces:     namespaceTable{objects: collections.Store[*corev1.Namespace]{}},
 		budgets:        newBudgetTable(),
 		podGroups:      newPodGroupTable(),
@@ -190,7 +185,7 @@ func (s *Cache) Update(object runtime.Object) Change {
 		if !newer {
 			return 0
 		}
-		if s.assume.complete {
+		if s.options.Offline {
 			object = complete(object)
 		}
 		return s.apply(object, false)

@@ -79,7 +79,7 @@ func (s *Cache) refreshDaemons() {
 }
 
 func (s *Cache) assumesPending(set *appsv1.DaemonSet) bool {
-	return s.assume.daemonsPending && !makesNoPods(set)
+	return s.options.Offline && !makesNoPods(set)
 }
 
 func (s *Cache) fitsNoType(requests catalog.Resources) bool {
@@ -155,7 +155,7 @@ func (s *Cache) expectedDaemons(node *cluster.Node, src *sourceEntry) []*cluster
 	for _, daemon := range overhead.OtherDaemons {
 		name := daemon.Shape.Namespace + "/" + daemon.Name
 		if !slices.ContainsFunc(node.Pods, func(pod *cluster.Pod) bool { return pod.BelongsToNode() && learning.DaemonName(pod) == name }) {
-			if s.assume.daemonsPending {
+			if s.options.Offline {
 				daemon = &cluster.Daemon{Name: daemon.Name, Shape: daemon.Shape, AssumePending: true}
 			}
 			daemons = append(daemons, daemon)

@@ -22,7 +22,7 @@ func (s *Cache) describe(entry *nodeEntry, now time.Time) *cluster.Node {
 	if node == nil {
 		return nil
 	}
-	node.Phase = phaseOf(node, s.assume.nodesReady)
+	node.Phase = s.phaseOf(node)
 	if node.Object != nil {
 		s.readObject(node, entry)
 	}
@@ -87,7 +87,7 @@ func (s *Cache) machineOf(object *corev1.Node) *v1alpha1.Machine {
 	switch paired, machine := s.nodes.pairOf(object.Spec.ProviderID); {
 	case paired == object:
 		return machine
-	case paired == nil && s.assume.machines && object.Labels[v1alpha1.LabelProvisioner] != "":
+	case paired == nil && s.options.Offline && object.Labels[v1alpha1.LabelProvisioner] != "":
 		return impliedMachine(object)
 	default:
 		return nil

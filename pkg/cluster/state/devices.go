@@ -78,7 +78,7 @@ func (s *Cache) predictDevices(node cluster.Node) *devices.Set {
 func (s *Cache) willRun(driver string, node *cluster.Node) bool {
 	daemons := lo.Filter(s.daemons.entries, func(entry daemonEntry, _ int) bool { return entry.DeviceDriver == driver })
 	if len(daemons) == 0 {
-		return slices.Contains(s.devices.drivers, driver) || slices.Contains(s.assume.deviceDrivers, driver)
+		return slices.Contains(s.devices.drivers, driver) || slices.Contains(s.options.DeviceDrivers, driver)
 	}
 	return slices.ContainsFunc(daemons, func(entry daemonEntry) bool { return entry.matches(node) })
 }
@@ -113,7 +113,7 @@ func (b *offeringBuilder) addDevices(sized *cluster.TypeCapacity) {
 
 // readDevices gives a Node the devices that it has published. In files that have no slices, it has those of its type.
 func (s *Cache) readDevices(node *cluster.Node) {
-	if !s.assume.slices {
+	if !s.options.AssumeSlices {
 		node.Published = s.devices.published(node.Name)
 		s.setDevices(node, node.Published)
 		return

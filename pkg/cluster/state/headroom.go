@@ -129,7 +129,7 @@ func (s *Cache) podsOn(source string, more map[*cluster.Shape]int) headroom.Pods
 // podsFromFiles counts each pending pod from a file for the first NodeSource that could run it. No node is ever launched
 // for such a pod, and a plan would otherwise leave out its headroom.
 func (s *Cache) podsFromFiles(sources []*cluster.NodeSource) map[string]map[*cluster.Shape]int {
-	if !s.assume.podsUnschedulable {
+	if !s.options.Offline {
 		return nil
 	}
 	counts := map[*cluster.Shape]int{}

@@ -82,7 +82,7 @@ func (s *Cache) observationOf(entry *nodeEntry, now time.Time) learning.Observat
 		return learning.Observation{}
 	}
 	node := s.identify(entry)
-	if phaseOf(node, s.assume.nodesReady) == cluster.Leaving {
+	if s.phaseOf(node) == cluster.Leaving {
 		return learning.Observation{} // A draining node loses its daemons and devices, so it would mislead.
 	}
 	settles := entry.object.CreationTimestamp.Add(learning.SettleTime)
@@ -95,7 +95,7 @@ func (s *Cache) observationOf(entry *nodeEntry, now time.Time) learning.Observat
 		CSINode:        entry.csi,
 		Pods:           entry.pods.List(),
 		PendingDaemons: s.learning.pendingDaemons[node.Name],
-		Settled:        !now.Before(settles) && isReady(entry.object, s.assume.nodesReady),
+		Settled:        !now.Before(settles) && s.isReady(entry.object),
 	})
 }
 

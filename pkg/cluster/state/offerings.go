@@ -37,8 +37,8 @@ func (s *Cache) buildOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string
 		source:   src,
 		rules:    rulesOf(src.provisioner, src.placementGroup(), s.catalog.Region),
 		subnets:  lo.GroupBy(src.provisioner.Status.Subnets, func(subnet v1alpha1.Subnet) string { return subnet.Zone }),
-		anyImage: s.assume.sourcesResolved && len(src.provisioner.Status.AMIs) == 0,
-		anyZone:  s.assume.sourcesResolved && len(src.provisioner.Status.Subnets) == 0,
+		anyImage: s.options.Offline && len(src.provisioner.Status.AMIs) == 0,
+		anyZone:  s.options.Offline && len(src.provisioner.Status.Subnets) == 0,
 		furthest: -1,
 		obstacle: "the catalog of instance types has not been loaded",
 	}
@@ -199,7 +199,7 @@ func (b *offeringBuilder) capacityTypes(t *catalog.InstanceType) [2]v1alpha1.Cap
 }
 
 func (b *offeringBuilder) borrowsSpotPrice(t *catalog.InstanceType) bool {
-	return b.state.assume.spotAtOnDemandPrice && len(t.Spot) == 0
+	return b.state.options.Offline && len(t.Spot) == 0
 }
 
 func (b *offeringBuilder) allows(offering *cluster.Offering) bool {

@@ -14,48 +14,17 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// Objects in files have not been through an API server, kube-scheduler, a kubelet or our own controllers. This file
-// makes up for that. What can be filled in from one object alone is filled in by complete, as the object arrives.
-// The rest is listed in assumptions, whose values the derivation is given.
-
-// assumptions stand in for the controllers that have not seen the objects. The zero value suits a live cluster.
-type assumptions struct {
-	// complete passes each object through the function of that name, and admits each pod that has no UID.
-	complete bool
-	// podsUnschedulable treats every pending pod as unschedulable.
-	podsUnschedulable bool
-	// daemonsPending treats a DaemonSet as having a pending pod for each node that lacks one.
-	daemonsPending bool
-	// deploymentsOwnPods lets a Deployment's template stand for that of its missing ReplicaSet, and gives a missing
-	// Deployment the default strategy.
-	deploymentsOwnPods bool
-	// nodesReady treats a Node without a Ready condition as ready.
-	nodesReady bool
-	// machines gives a Machine to each Node that has our Provisioner label and lacks one.
-	machines bool
-	// sourcesResolved treats Provisioners and pools as ready. One whose status lists no images or no subnets may use any,
-	// and the memory that a node shows holds for every image.
-	sourcesResolved bool
-	// spotAtOnDemandPrice prices spot as on-demand for a type that has no spot prices.
-	spotAtOnDemandPrice bool
-	// claimsBind does the work of the PersistentVolume controller, and supplies missing StorageClasses.
-	claimsBind bool
-	// deviceDrivers and slices are the Options DeviceDrivers and AssumeSlices.
-	deviceDrivers []string
-	slices        bool
-}
-
-var offlineAssumptions = assumptions{
-	complete:            true,
-	podsUnschedulable:   true,
-	daemonsPending:      true,
-	deploymentsOwnPods:  true,
-	nodesReady:          true,
-	machines:            true,
-	sourcesResolved:     true,
-	spotAtOnDemandPrice: true,
-	claimsBind:          true,
-}
+// Objects in files have not been through an API server, kube-scheduler, a kubelet or our own controllers. With Options.Offline, the
+// Cache makes up for that. What follows from one object alone is filled in by complete, as the object arrives. It also assumes that:
+//
+//   - Each pod with no UID has yet to be admitted, and every pending pod is unschedulable.
+//   - A DaemonSet has a pending pod for each node that lacks one.
+//   - A Deployment's template stands for that of its missing ReplicaSet, and a missing Deployment has the default strategy.
+//   - A Node with no Ready condition is ready, and one with our Provisioner label has a Machine.
+//   - Provisioners and pools are ready. One whose status lists no images or no subnets may use any, and the memory that a node shows
+//     holds for every image.
+//   - Spot costs as much as on-demand for a type that has no spot prices.
+//   - The PersistentVolume controller binds claims, and missing StorageClasses exist.
 
 // complete returns the object with the fields that a running cluster would have set. It changes only a copy.
 func complete(object runtime.Object) runtime.Object {

@@ -10,13 +10,13 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-func phaseOf(node *cluster.Node, assumeReady bool) cluster.Phase {
+func (s *Cache) phaseOf(node *cluster.Node) cluster.Phase {
 	object, machine := node.Object, node.Machine
 	deleted := object != nil && object.DeletionTimestamp != nil
 	switch {
 	case machine == nil && !deleted && node.DrainRequested():
 		return cluster.Leaving
-	case machine == nil && (deleted || node.CordonedByOther() || !isReady(object, assumeReady)):
+	case machine == nil && (deleted || node.CordonedByOther() || !s.isReady(object)):
 		return cluster.Closed
 	case machine == nil:
 		return cluster.Open
@@ -28,7 +28,7 @@ func phaseOf(node *cluster.Node, assumeReady bool) cluster.Phase {
 		return cluster.Closed
 	case !machine.Is(v1alpha1.ConditionInitialized):
 		return phaseOfNew(node)
-	case object == nil || !isReady(object, assumeReady):
+	case object == nil || !s.isReady(object):
 		return cluster.Closed
 	case node.OnHold():
 		return cluster.Held
@@ -59,11 +59,11 @@ func ignoresTaint(n *cluster.Node, taint corev1.Taint) bool {
 	}
 }
 
-// isReady reports whether a Node is ready and reachable. assumeReady decides for a Node with no Ready condition.
-func isReady(node *corev1.Node, assumeReady bool) bool {
+// isReady reports whether a Node is ready and reachable.
+func (s *Cache) isReady(node *corev1.Node) bool {
 	if slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == corev1.TaintNodeUnreachable }) {
 		return false
 	}
 	status := cluster.ReadyCondition(node).Status
-	return status == corev1.ConditionTrue || status == "" && assumeReady
+	return status == corev1.ConditionTrue || status == "" && s.options.Offline
 }

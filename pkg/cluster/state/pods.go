@@ -98,11 +98,11 @@ func (s *Cache) applyPod(object *corev1.Pod, gone bool) Change {
 		s.pods.entries[name] = entry
 	}
 	entry.unadmitted = nil
-	if s.assume.complete && object.UID == "" {
+	if s.options.Offline && object.UID == "" {
 		entry.unadmitted = object
 		object = s.admitFromFile(object)
 	}
-	pod := podOf(object, s.assume.podsUnschedulable)
+	pod := podOf(object, s.options.Offline)
 	if stored := entry.pod; stored != nil && stored.Assumed && stored.UID == pod.UID && pod.NodeName == "" {
 		pod.NodeName, pod.Assumed = stored.NodeName, true
 	}

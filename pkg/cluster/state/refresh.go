@@ -21,7 +21,7 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 	headroom, spareChanges := s.headroomRooms(now)
 	snapshot := &cluster.Snapshot{
 		Now:               now,
-		AssumeSurge:       s.assume.deploymentsOwnPods,
+		AssumeSurge:       s.options.Offline,
 		Policy:            policy,
 		Catalog:           s.catalog,
 		NodeSources:       s.nodeSources(now),

@@ -111,7 +111,7 @@ func (s *Cache) observeDevices(entry *nodeEntry) {
 	var next deviceSample
 	if object := entry.object; object != nil && t.published(object.Name) != nil {
 		node, set := s.identify(entry), t.published(object.Name)
-		if hasItsDrivers(node, set) && phaseOf(node, s.assume.nodesReady) != cluster.Leaving {
+		if hasItsDrivers(node, set) && s.phaseOf(node) != cluster.Leaving {
 			node.Labels = object.Labels
 			key := sampleKey{node.Source, offeringKeyOf(node).InstanceType}
 			next = deviceSample{key, set, object.Name, object.CreationTimestamp.Time, true}

@@ -181,7 +181,7 @@ func (s *Cache) whyNotReady(src *sourceEntry, now time.Time) string {
 		return "it is being deleted"
 	case src.pool != nil && !v1alpha1.Autoscales(src.pool):
 		return "it does not scale with demand"
-	case s.assume.sourcesResolved:
+	case s.options.Offline:
 		return ""
 	case s.catalog.WindowsPending && catalog.IsWindows(src.provisioner.Spec.Provider):
 		return "the prices for Windows have not been read yet"

@@ -82,7 +82,7 @@ func (s *Cache) ownersOf(pod *cluster.Pod) (owners [2]cluster.WorkloadKey) {
 		return owners
 	}
 	owners[0] = cluster.WorkloadKey{Namespace: pod.Namespace, Kind: pod.Owner.Kind, Name: pod.Owner.Name}
-	if s.assume.deploymentsOwnPods {
+	if s.options.Offline {
 		owners[1] = pod.Workload()
 	}
 	return owners
