@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -25,22 +24,13 @@ type admission struct {
 	priorityClasses collections.Store[*schedulingv1.PriorityClass]
 }
 
-func newAdmission() admission {
-	return admission{
-		limitRanges:     map[string]collections.Store[*corev1.LimitRange]{},
-		runtimeClasses:  collections.Store[*nodev1.RuntimeClass]{},
-		priorityClasses: collections.Store[*schedulingv1.PriorityClass]{},
-	}
-}
-
 func (a *admission) apply(object runtime.Object, gone bool) {
 	switch object := object.(type) {
 	case *corev1.LimitRange:
-		if a.limitRanges[object.Namespace] == nil {
-			a.limitRanges[object.Namespace] = collections.Store[*corev1.LimitRange]{}
-		}
-		a.limitRanges[object.Namespace].Apply(object, gone)
-		if len(a.limitRanges[object.Namespace]) == 0 {
+		ranges := a.limitRanges[object.Namespace]
+		ranges.Apply(object, gone)
+		a.limitRanges = collections.WithEntry(a.limitRanges, object.Namespace, ranges)
+		if len(ranges) == 0 {
 			delete(a.limitRanges, object.Namespace)
 		}
 	case *nodev1.RuntimeClass:
@@ -91,7 +81,7 @@ func (a *admission) defaultRequests(namespace string) corev1.ResourceList {
 		return nil
 	}
 	var defaults corev1.ResourceList
-	for _, limitRange := range slices.SortedFunc(maps.Values(ranges), collections.CompareNames) {
+	for _, limitRange := range ranges.Sorted() {
 		for _, item := range limitRange.Spec.Limits {
 			if item.Type == corev1.LimitTypeContainer {
 				defaults = lo.Assign(item.Min, item.Max, item.Default, item.DefaultRequest, defaults)

@@ -12,11 +12,9 @@ type budgetTable struct {
 	sorted  collections.SortedList[policyv1.PodDisruptionBudget]
 }
 
-func newBudgetTable() budgetTable {
-	return budgetTable{
-		objects: collections.Store[*policyv1.PodDisruptionBudget]{},
-		sorted:  collections.SortedList[policyv1.PodDisruptionBudget]{Compare: collections.CompareNames[*policyv1.PodDisruptionBudget]},
-	}
+func newBudgetTable() (t budgetTable) {
+	t.sorted.Compare = collections.CompareNames[*policyv1.PodDisruptionBudget]
+	return t
 }
 
 func (t *budgetTable) apply(budget *policyv1.PodDisruptionBudget, gone bool) Change {

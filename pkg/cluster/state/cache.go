@@ -8,8 +8,8 @@
 package state
 
 import (
-	"slices"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -23,13 +23,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/autoscaling"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/learning"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/storage"
+	"github.com/fleetwright/fleetwright/pkg/devices"
 )
 
 // Change is a set of the kinds of thing that have changed in a way that could affect a decision.
@@ -111,7 +115,7 @@ type Cache struct {
 	resourceClaims resourceClaimTable
 	devices        sliceTable
 	predictions    devicePredictions
-	fargate        []*v1alpha1.FargateProfile
+	fargate        collections.Store[*v1alpha1.FargateProfile]
 	// offerings is a buffer for building OfferingSets, because growing a list of thousands allocates several times its
 	// size.
 	offerings   []cluster.Offering
@@ -138,31 +142,23 @@ const (
 // NewCache returns an empty Cache. Its sources have no offerings until SetCatalog is called.
 func NewCache(options Options) *Cache {
 	return &Cache{
-		headroom:       map[string]*headroomEntry{},
-		options:        options,
-		versions:       versions{stored: map[objectKey]version{}},
-		catalog:        &catalog.Catalog{},
-		sources:        map[string]*sourceEntry{},
-		spot:           spotHistory{byInstance: map[string]sourcedInterruption{}},
-		admission:      newAdmission(),
-		storage:        storage.NewTable[*podEntry](options.Offline),
-		shapes:         newShapeTable(),
-		pods:           newPodTable(),
-		daemons:        daemonTable{objects: collections.Store[*appsv1.DaemonSet]{}},
-		nodes:          newNodeTable(),
-		learning:       newLearningTable(options.Offline),
-		namespaces:     namespaceTable{objects: collections.Store[*corev1.Namespace]{}},
-		budgets:        newBudgetTable(),
-		podGroups:      newPodGroupTable(),
-		templates:      newTemplateTable(),
-		preferences:    preferenceTable{byKey: map[string]*preferenceEntry{}},
-		commitments:    commitmentTable{objects: map[string]*v1alpha1.Commitment{}},
-		buffers:        bufferTable{objects: collections.Store[*autoscaling.CapacityBuffer]{}},
-		requests:       newRequestTable(),
-		resourceClaims: newResourceClaimTable(),
-		devices:        newSliceTable(),
-		podTemplates:   podTemplateTable{objects: collections.Store[*corev1.PodTemplate]{}},
-		controllers:    controllerTable{byKey: map[cluster.WorkloadKey]cluster.Controller{}},
+		options:     options,
+		versions:    versions{stored: map[objectKey]version{}},
+		catalog:     &catalog.Catalog{},
+		spot:        spotHistory{byInstance: map[string]sourcedInterruption{}},
+		sources:     map[string]*sourceEntry{},
+		storage:     storage.NewTable[*podEntry](options.Offline),
+		shapes:      newShapeTable(),
+		pods:        newPodTable(),
+		nodes:       newNodeTable(),
+		budgets:     newBudgetTable(),
+		controllers: controllerTable{byKey: map[cluster.WorkloadKey]cluster.Controller{}},
+		templates:   templateTable{byOwner: map[cluster.WorkloadKey]*podTemplate{}},
+		preferences: preferenceTable{byKey: map[string]*preferenceEntry{}},
+		learning:    learningTable{learner: learning.NewLearner(options.Offline), settling: map[*nodeEntry]time.Time{}},
+		requests:    requestTable{dirty: sets.Set[types.NamespacedName]{}, shapes: map[types.NamespacedName][]*internedShape{}},
+		devices:     sliceTable{sets: map[string]*devices.Set{}, observed: map[*nodeEntry]deviceSample{}},
+		headroom:    map[string]*headroomEntry{},
 	}
 }
 
@@ -272,7 +268,9 @@ func (s *Cache) apply(object runtime.Object, gone bool) Change {
 	case *corev1.PodTemplate:
 		return s.applyPodTemplate(object, gone)
 	case *v1alpha1.FargateProfile:
-		return s.applyFargateProfile(object, gone)
+		s.fargate.Apply(object, gone)
+		s.stale |= staleAdmission
+		return Other
 	case *appsv1.DaemonSet:
 		return s.applyDaemonSet(object, gone)
 	case *appsv1.Deployment, *appsv1.ReplicaSet, *appsv1.StatefulSet:
@@ -303,14 +301,4 @@ func (s *Cache) apply(object runtime.Object, gone bool) Change {
 	default:
 		return 0
 	}
-}
-
-func (s *Cache) applyFargateProfile(profile *v1alpha1.FargateProfile, gone bool) Change {
-	others := lo.Reject(s.fargate, func(stored *v1alpha1.FargateProfile, _ int) bool { return stored.Name == profile.Name })
-	if !gone {
-		others = append(others, profile)
-	}
-	s.fargate = slices.SortedFunc(slices.Values(others), collections.CompareNames)
-	s.stale |= staleAdmission
-	return Other
 }

@@ -10,10 +10,11 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 type commitmentTable struct {
-	objects map[string]*v1alpha1.Commitment
+	objects collections.Store[*v1alpha1.Commitment]
 	// resolved follows from the objects' specs and this catalog. The catalog is nil when a spec has changed.
 	resolved []*cluster.Commitment
 	catalog  *catalog.Catalog
@@ -24,12 +25,7 @@ type commitmentTable struct {
 }
 
 func (t *commitmentTable) apply(next *v1alpha1.Commitment, gone bool) Change {
-	stored := t.objects[next.Name]
-	if gone {
-		delete(t.objects, next.Name)
-	} else {
-		t.objects[next.Name] = next
-	}
+	stored := t.objects.Apply(next, gone)
 	if gone || stored == nil || stored == next || stored.Generation != next.Generation || !reflect.DeepEqual(stored.Spec, next.Spec) {
 		t.catalog = nil
 		return NodeSources

@@ -1,7 +1,6 @@
 package state
 
 import (
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -46,7 +45,7 @@ func (s *Cache) applyDaemonSet(set *appsv1.DaemonSet, gone bool) Change {
 func (s *Cache) refreshDaemons() {
 	var entries []daemonEntry
 	var list []*cluster.Daemon
-	for _, set := range slices.SortedFunc(maps.Values(s.daemons.objects), collections.CompareNames) {
+	for _, set := range s.daemons.objects.Sorted() {
 		pod := s.admission.admit(daemonPod(set))
 		needs := cluster.NeedsOf(pod)
 		if s.fitsNoType(needs.Requests) {

@@ -48,7 +48,7 @@ func (s *Cache) withGPULabels(node *cluster.Node) labels.Set {
 func (s *Cache) imageLabelsGPUs(node *cluster.Node) bool {
 	provisioner := s.sourceOf(node.Source).provisioner
 	image, _ := catalog.ImageFor(node.Type, provisioner.Status.AMIs)
-	if image.Name == "" && s.assume.sourcesResolved { // Files that name no image stand for the family's newest.
+	if image.Name == "" && s.options.Offline { // Files that name no image stand for the family's newest.
 		return catalog.FamilyOf(provisioner.Spec.Provider.AMIFamily).GPULabelSince != ""
 	}
 	return catalog.LabelsGPUNodes(image)

@@ -20,14 +20,6 @@ type learningTable struct {
 	fallback *learning.Predictor
 }
 
-func newLearningTable(anyImage bool) learningTable {
-	return learningTable{
-		learner:        learning.NewLearner(anyImage),
-		settling:       map[*nodeEntry]time.Time{},
-		pendingDaemons: collections.Index[string, *cluster.Pod]{},
-	}
-}
-
 // learn observes the nodes that have changed, and lets the sources that they affect learn again.
 func (s *Cache) learn(now time.Time) {
 	t := &s.learning

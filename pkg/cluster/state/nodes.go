@@ -57,9 +57,6 @@ func newNodeTable() nodeTable {
 	return nodeTable{
 		byNodeName:    map[string]*nodeEntry{},
 		byMachineName: map[string]*nodeEntry{},
-		nodesOf:       collections.Index[string, string]{},
-		machinesOf:    collections.Index[string, string]{},
-		attachments:   collections.Store[*storagev1.VolumeAttachment]{},
 		dirty:         sets.Set[*nodeEntry]{},
 		expecting:     sets.Set[*nodeEntry]{},
 		totals:        totals{bySource: map[string]cluster.Usage{}, reserved: map[string]int{}},

@@ -3,6 +3,7 @@ package state
 import (
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
@@ -65,7 +66,7 @@ func completePod(pod *corev1.Pod) *corev1.Pod {
 // admitFromFile returns a pod as the API server and EKS's Fargate webhook would have stored it.
 func (s *Cache) admitFromFile(pod *corev1.Pod) *corev1.Pod {
 	pod = s.admission.admit(pod)
-	if pod.Spec.NodeName == "" && len(cluster.FargateProfilesSelecting(s.fargate, pod.Namespace, pod.Labels)) > 0 {
+	if pod.Spec.NodeName == "" && len(cluster.FargateProfilesSelecting(lo.Values(s.fargate), pod.Namespace, pod.Labels)) > 0 {
 		pod = new(*pod)
 		pod.Spec.SchedulerName = cluster.FargateScheduler
 	}

@@ -18,10 +18,6 @@ type podGroupTable struct {
 	published map[types.NamespacedName]*cluster.PodGroup
 }
 
-func newPodGroupTable() podGroupTable {
-	return podGroupTable{byName: map[types.NamespacedName]*cluster.PodGroup{}}
-}
-
 func (t *podGroupTable) apply(object *schedulingv1beta1.PodGroup, gone bool) Change {
 	name, spec := collections.NameOf(object), &object.Spec
 	next := cluster.PodGroup{
@@ -37,7 +33,7 @@ func (t *podGroupTable) apply(object *schedulingv1beta1.PodGroup, gone bool) Cha
 	case next == lo.FromPtr(t.byName[name]):
 		return 0
 	default:
-		t.byName[name] = &next
+		t.byName = collections.WithEntry(t.byName, name, &next)
 	}
 	t.published = nil
 	return PendingPods | Other // It decides whether its pending pods may get a node.

@@ -43,7 +43,7 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 		Storage:           s.storage.List(),
 		ResourceClaims:    s.resourceClaims.list(),
 		PodGroups:         s.podGroups.list(),
-		FargateProfiles:   s.fargate,
+		FargateProfiles:   s.fargate.Sorted(),
 		Used:              s.nodes.totals.all,
 		ReservationSlots:  s.reservationSlots(),
 		Commitments:       s.resolvedCommitments(now),

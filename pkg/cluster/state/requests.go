@@ -35,15 +35,6 @@ type requestTable struct {
 	booked map[string]bookedRoom
 }
 
-func newRequestTable() requestTable {
-	return requestTable{
-		objects: collections.Store[*autoscaling.ProvisioningRequest]{},
-		pods:    collections.Index[types.NamespacedName, *podEntry]{},
-		dirty:   sets.Set[types.NamespacedName]{},
-		shapes:  map[types.NamespacedName][]*internedShape{},
-	}
-}
-
 func (t *requestTable) apply(request *autoscaling.ProvisioningRequest, gone bool) Change {
 	gone = gone || request.DeletionTimestamp != nil || !request.HasStandardClass() ||
 		hasCondition(request, autoscaling.ConditionBookingExpired) || hasCondition(request, autoscaling.ConditionCapacityRevoked)

@@ -22,14 +22,6 @@ type resourceClaimTable struct {
 	published *cluster.ResourceClaims
 }
 
-func newResourceClaimTable() resourceClaimTable {
-	return resourceClaimTable{
-		claims:    collections.Store[*resourcev1.ResourceClaim]{},
-		templates: collections.Store[*resourcev1.ResourceClaimTemplate]{},
-		classes:   collections.Store[*resourcev1.DeviceClass]{},
-	}
-}
-
 func (t *resourceClaimTable) applyClaim(claim *resourcev1.ResourceClaim, gone bool) Change {
 	t.claims.Apply(claim, gone)
 	t.published = nil

@@ -46,14 +46,6 @@ type deviceSample struct {
 	running bool
 }
 
-func newSliceTable() sliceTable {
-	return sliceTable{
-		objects: collections.Store[*resourcev1.ResourceSlice]{}, byNode: collections.Index[string, string]{},
-		sets: map[string]*devices.Set{}, observed: map[*nodeEntry]deviceSample{},
-		taintRules: collections.Store[*resourcev1.DeviceTaintRule]{},
-	}
-}
-
 func (s *Cache) applySlice(slice *resourcev1.ResourceSlice, gone bool) (change Change) {
 	t := &s.devices
 	gone = gone || lo.FromPtr(slice.Spec.NodeName) == ""
@@ -84,9 +76,7 @@ func (s *Cache) applyDeviceTaintRule(rule *resourcev1.DeviceTaintRule, gone bool
 	if old := t.taintRules.Apply(rule, gone); !gone && old != nil && old != rule && reflect.DeepEqual(old.Spec, rule.Spec) {
 		return 0
 	}
-	t.sortedRules = slices.SortedFunc(maps.Values(t.taintRules), func(a, b *resourcev1.DeviceTaintRule) int {
-		return cmp.Compare(a.Name, b.Name)
-	})
+	t.sortedRules = t.taintRules.Sorted()
 	clear(t.sets)
 	s.predictions = devicePredictions{}
 	s.stale |= staleOfferings | staleAllNodes

@@ -28,10 +28,6 @@ type podTemplate struct {
 	partition int
 }
 
-func newTemplateTable() templateTable {
-	return templateTable{byOwner: map[cluster.WorkloadKey]*podTemplate{}, pods: collections.Index[cluster.WorkloadKey, *podEntry]{}}
-}
-
 func trimTemplate(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	spec := trimPod(&corev1.Pod{Spec: template.Spec}).Spec
 	spec.Volumes = nil

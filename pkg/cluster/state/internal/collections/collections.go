@@ -3,6 +3,7 @@ package collections
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,20 +11,23 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// Store holds the objects of one kind.
+// Store holds the objects of one kind. The zero value is ready to use.
 type Store[T metav1.Object] map[types.NamespacedName]T
 
 // Apply records an object or its deletion, and returns the one that was there, or nil.
-func (s Store[T]) Apply(object T, gone bool) T {
+func (s *Store[T]) Apply(object T, gone bool) T {
 	name := NameOf(object)
-	old := s[name]
+	old := (*s)[name]
 	if gone {
-		delete(s, name)
+		delete(*s, name)
 	} else {
-		s[name] = object
+		*s = WithEntry(*s, name, object)
 	}
 	return old
 }
+
+// Sorted returns the objects by namespace and name.
+func (s Store[T]) Sorted() []T { return slices.SortedFunc(maps.Values(s), CompareNames) }
 
 // Named returns a cluster-scoped object, or nil.
 func (s Store[T]) Named(name string) T { return s[types.NamespacedName{Name: name}] }
@@ -43,15 +47,15 @@ func AddCount[K comparable](counts map[K]int, key K, change int) bool {
 	return before == 0 || before+change == 0
 }
 
-// Index holds a set of values for each key, and no key without a value.
+// Index holds a set of values for each key, and no key without a value. The zero value is ready to use.
 type Index[K, V comparable] map[K]sets.Set[V]
 
 // Add puts a value in a key's set.
-func (i Index[K, V]) Add(key K, value V) {
-	if i[key] == nil {
-		i[key] = sets.Set[V]{}
+func (i *Index[K, V]) Add(key K, value V) {
+	if (*i)[key] == nil {
+		*i = WithEntry(*i, key, sets.Set[V]{})
 	}
-	i[key].Insert(value)
+	(*i)[key].Insert(value)
 }
 
 // Remove takes a value out of a key's set.
@@ -125,7 +129,7 @@ func NameOf(object metav1.Object) types.NamespacedName {
 }
 
 // WithEntry sets a key, in a new map if there is none yet.
-func WithEntry[M ~map[string]V, V any](entries M, key string, value V) M {
+func WithEntry[M ~map[K]V, K comparable, V any](entries M, key K, value V) M {
 	if entries == nil {
 		entries = M{}
 	}

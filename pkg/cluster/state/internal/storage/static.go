@@ -83,7 +83,7 @@ func (t *staticVolumes) list() map[string][]*cluster.VolumeSet {
 	type key struct{ class, affinity, zones string }
 	byKey := map[key]*cluster.VolumeSet{}
 	t.sets = map[string][]*cluster.VolumeSet{}
-	for _, object := range slices.SortedFunc(maps.Values(t.volumes), collections.CompareNames) {
+	for _, object := range t.volumes.Sorted() {
 		own := volumeSetOf(object)
 		k := key{volume.GetPersistentVolumeClass(object), own.Affinity.String(), own.Zones.String()}
 		if set := byKey[k]; set != nil {
@@ -113,7 +113,7 @@ func (t *capacityTable) list() map[string][]cluster.Capacity {
 		return t.byClass
 	}
 	t.byClass = map[string][]cluster.Capacity{}
-	for _, object := range slices.SortedFunc(maps.Values(t.objects), collections.CompareNames) {
+	for _, object := range t.objects.Sorted() {
 		if object.NodeTopology == nil {
 			continue // No node can use it.
 		}

@@ -55,18 +55,8 @@ type Mount struct {
 func NewTable[U User](simulateBinding bool) Table[U] {
 	return Table[U]{
 		simulateBinding: simulateBinding,
-		claims:          collections.Store[*corev1.PersistentVolumeClaim]{},
-		volumes:         collections.Store[*corev1.PersistentVolume]{},
-		classes:         collections.Store[*storagev1.StorageClass]{},
-		users:           collections.Index[types.NamespacedName, U]{},
-		claimsOf:        collections.Index[string, types.NamespacedName]{},
-
-		reserved:      collections.Index[types.NamespacedName, string]{},
-		static:        staticVolumes{volumes: collections.Store[*corev1.PersistentVolume]{}, drivers: map[string]map[string]int{}},
-		capacities:    capacityTable{objects: collections.Store[*storagev1.CSIStorageCapacity]{}},
-		drivers:       collections.Store[*storagev1.CSIDriver]{},
-		registrations: map[string]int{},
-		csiNodes:      collections.Store[*storagev1.CSINode]{},
+		static:          staticVolumes{drivers: map[string]map[string]int{}},
+		registrations:   map[string]int{},
 	}
 }
 
