@@ -93,16 +93,20 @@ func (t *InstanceType) ForWindows() *InstanceType {
 	return &windows
 }
 
-// TypeOn returns the type with this name, at its prices for a node with these labels, or nil.
-func (c *Catalog) TypeOn(name string, nodeLabels map[string]string) *InstanceType {
-	t := c.Type(name)
-	if t != nil && v1alpha1.TenancyOf(nodeLabels) == v1alpha1.TenancyDedicated {
+// PricedFor returns one of a catalog's types at its prices for a tenancy and an operating system. It is nil for a nil type.
+func (t *InstanceType) PricedFor(tenancy v1alpha1.Tenancy, windows bool) *InstanceType {
+	if t != nil && tenancy == v1alpha1.TenancyDedicated {
 		t = t.ForDedicated()
 	}
-	if t != nil && v1alpha1.IsWindows(nodeLabels) {
-		return t.ForWindows()
+	if t != nil && windows {
+		t = t.ForWindows()
 	}
 	return t
+}
+
+// TypeOn returns the type with this name, at its prices for a node with these labels, or nil.
+func (c *Catalog) TypeOn(name string, nodeLabels map[string]string) *InstanceType {
+	return c.Type(name).PricedFor(v1alpha1.TenancyOf(nodeLabels), v1alpha1.IsWindows(nodeLabels))
 }
 
 // HasWindowsPrices reports whether any of AWS's on-demand prices for Windows is known.

@@ -7,8 +7,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/runtime"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster/internal/requests"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
@@ -107,4 +110,20 @@ func (a *admission) priority(spec *corev1.PodSpec) int32 {
 		}
 	}
 	return lo.Min(defaults)
+}
+
+// withWindowsAddress does what EKS's webhook does: a pod that selects Windows in its nodeSelector, and is not on the host's network,
+// gets a request for an address in its first container. It does not modify its argument.
+func withWindowsAddress(pod *corev1.Pod) *corev1.Pod {
+	spec := &pod.Spec
+	selects := v1alpha1.IsWindows(spec.NodeSelector) || spec.NodeSelector["beta.kubernetes.io/os"] == string(corev1.Windows)
+	if !selects || spec.HostNetwork || len(spec.Containers) == 0 {
+		return pod
+	}
+	admitted := *pod
+	admitted.Spec.Containers = slices.Clone(spec.Containers)
+	first := &admitted.Spec.Containers[0].Resources
+	first.Requests = lo.Assign(first.Requests,
+		corev1.ResourceList{catalog.ResourceWindowsAddress: *resource.NewQuantity(1, resource.DecimalSI)})
+	return &admitted
 }

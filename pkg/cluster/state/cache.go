@@ -79,15 +79,13 @@ type Cache struct {
 	catalog *catalog.Catalog
 	// typeLabels caches the labels of the catalog's instance types.
 	typeLabels map[*catalog.InstanceType]labels.Set
-	// windowsTypes caches those types at their prices for Windows.
-	windowsTypes map[*catalog.InstanceType]*catalog.InstanceType
-	// dedicatedTypes caches them at their prices for dedicated tenancy.
-	dedicatedTypes map[*catalog.InstanceType]*catalog.InstanceType
-	shortages      []cluster.Shortage
-	inferred       []inferredShortage
-	spot           spotHistory
-	shifts         shiftTable
-	blocks         blockTable
+	// pricedTypes caches those types at their prices for each tenancy and operating system.
+	pricedTypes map[pricedType]*catalog.InstanceType
+	shortages   []cluster.Shortage
+	inferred    []inferredShortage
+	spot        spotHistory
+	shifts      shiftTable
+	blocks      blockTable
 	// offersDevices is true if the offerings have their predicted devices.
 	offersDevices bool
 	// podENIs is true if the offerings and predictions include pod ENIs because pods request them.
@@ -220,8 +218,7 @@ func (s *Cache) SetCatalog(c *catalog.Catalog) {
 		s.catalog = c
 		s.spot.risk.Rated = lo.SomeBy(c.Types, func(t *catalog.InstanceType) bool { return t.Interruptions != catalog.BandUnknown })
 		s.typeLabels = make(map[*catalog.InstanceType]labels.Set, len(c.Types))
-		s.windowsTypes = map[*catalog.InstanceType]*catalog.InstanceType{}
-		s.dedicatedTypes = map[*catalog.InstanceType]*catalog.InstanceType{}
+		s.pricedTypes = nil
 		s.stale |= staleOfferings | staleAllNodes | staleDaemons
 		return NodeSources
 	})

@@ -58,11 +58,7 @@ func (s *Cache) buildOfferingSet(src *sourceEntry) (*cluster.OfferingSet, string
 	windows := catalog.IsWindows(src.provisioner.Spec.Provider)
 	for _, listed := range s.catalog.Types {
 		for _, tenancy := range b.rules.tenancies {
-			t := s.withTenancy(listed, tenancy)
-			if windows {
-				t = s.forWindows(t)
-			}
-			if b.admits(t) {
+			if t := s.priced(listed, tenancy, windows); b.admits(t) {
 				b.addOfferings(t)
 			}
 		}
@@ -210,6 +206,22 @@ func (b *offeringBuilder) allows(offering *cluster.Offering) bool {
 	return count == len(b.rules.offerings)
 }
 
+// sellsWithTenancy reports whether AWS sells a type in one way with the tenancy that it has.
+func (b *offeringBuilder) sellsWithTenancy(t *catalog.InstanceType, capacityType v1alpha1.CapacityType) bool {
+	stage := stageOfferings + len(b.rules.offerings)
+	switch {
+	case !t.Dedicated:
+	case !t.CanBeDedicated():
+		b.stop(stage, "no instance type that meets its requirements can have dedicated tenancy")
+		return false
+	case capacityType == v1alpha1.Spot && !b.state.catalog.HasDedicatedSpot(t):
+		b.stop(stage, "AWS sells dedicated spot instances only as bare metal and in a family's largest size, "+
+			"and none of those meets its requirements")
+		return false
+	}
+	return true
+}
+
 // price fills in the offering's price and cost, and reports whether they are known.
 func (b *offeringBuilder) price(offering *cluster.Offering) bool {
 	list := cluster.ListPrice(offering.Type, offering.Zone, offering.CapacityType)
@@ -265,19 +277,4 @@ var offeringLabelReaders = map[string]func(*cluster.Offering) string{
 
 	v1alpha1.LabelReservationType:          (*cluster.Offering).ReservationTypeLabel,
 	v1alpha1.LabelReservationInterruptible: (*cluster.Offering).InterruptibleLabel,
-}
-
-// labelsOf returns an instance type's labels. All OfferingSets share the set.
-func (s *Cache) labelsOf(t *catalog.InstanceType) labels.Set {
-	if set := s.typeLabels[t]; set != nil {
-		return set
-	}
-	set := t.Labels()
-	s.typeLabels[t] = set
-	// The set has the first three already, but not their aliases.
-	cluster.SetLabel(set, corev1.LabelArchStable, t.Arch)
-	cluster.SetLabel(set, corev1.LabelOSStable, string(t.OS()))
-	cluster.SetLabel(set, corev1.LabelInstanceTypeStable, t.Name)
-	cluster.SetLabel(set, corev1.LabelTopologyRegion, s.catalog.Region)
-	return set
 }

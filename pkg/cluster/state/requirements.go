@@ -79,7 +79,13 @@ func rulesOf(provisioner *v1alpha1.Provisioner, group *v1alpha1.PlacementGroup, 
 		}
 		r.labels[corev1.LabelWindowsBuild] = family.WindowsBuild
 	}
-	if r.tenancies = tenanciesOf(provisioner); len(r.tenancies) == 0 {
+	// The default comes first, so that it wins a tie in price.
+	for _, tenancy := range []v1alpha1.Tenancy{v1alpha1.TenancyDefault, v1alpha1.TenancyDedicated} {
+		if provisioner.Spec.AllowsTenancy(tenancy) {
+			r.tenancies = append(r.tenancies, tenancy)
+		}
+	}
+	if len(r.tenancies) == 0 {
 		r.conflict = "no tenancy meets both its provider.tenancy and its requirements on " + v1alpha1.LabelInstanceTenancy
 	}
 	requirements := slices.Clone(provisioner.Spec.Requirements)
