@@ -82,7 +82,7 @@ type Cache struct {
 	// pricedTypes caches those types at their prices for each tenancy and operating system.
 	pricedTypes map[pricedType]*catalog.InstanceType
 	shortages   []cluster.Shortage
-	inferred    []inferredShortage
+	inferred    map[launchKind]inferredShortage
 	spot        spotHistory
 	shifts      shiftTable
 	blocks      blockTable

@@ -10,6 +10,7 @@ import (
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 // A quota is shared with the rest of the AWS account, so its size does not say how much is left. A refusal does: less is
@@ -24,7 +25,7 @@ const (
 )
 
 type quotaTable struct {
-	records []*quotaRecord
+	records map[cluster.QuotaName]*quotaRecord
 	// usage is nil when a Machine has changed since it was counted.
 	usage map[cluster.QuotaName]quotaUsage
 }
@@ -76,41 +77,33 @@ func (s *Cache) AddQuotaRefusals(refusals []cluster.QuotaRefusal, now time.Time,
 }
 
 func (t *quotaTable) currentRound(name cluster.QuotaName, now time.Time, ttl time.Duration) *quotaRecord {
-	record, known := lo.Find(t.records, func(r *quotaRecord) bool { return r.name == name })
-	if known && now.Before(record.retryAt) {
-		return record
-	}
 	rounds := 0
-	if known {
-		rounds = record.rounds + 1
-	} else {
-		record = &quotaRecord{}
-		t.records = append(t.records, record)
+	if last := t.records[name]; last != nil {
+		if now.Before(last.retryAt) {
+			return last
+		}
+		rounds = last.rounds + 1
 	}
 	doublings := min(rounds, 10)
-	*record = quotaRecord{
+	t.records = collections.WithEntry(t.records, name, &quotaRecord{
 		name: name, rounds: rounds,
 		retryAt:   now.Add(min(firstQuotaRetry<<doublings, ttl)),
 		keepUntil: now.Add(min(ttl<<doublings, max(longestQuotaMemory, ttl))),
-	}
-	return record
+	})
+	return t.records[name]
 }
 
 // knownQuotas returns the quotas that are still in force. It forgets one that a launch has shown to be larger.
 func (s *Cache) knownQuotas(now time.Time) []cluster.Quota {
 	var quotas []cluster.Quota
-	var kept []*quotaRecord
-	for _, record := range s.quotas.records {
+	for name, record := range s.quotas.records {
 		quota := s.quotaOf(record, now)
 		if quota.Launched > max(quota.Limit, quota.Proven) || now.Sub(record.keepUntil) > longestQuotaMemory {
-			continue
-		}
-		kept = append(kept, record)
-		if now.Before(record.keepUntil) {
+			delete(s.quotas.records, name)
+		} else if now.Before(record.keepUntil) {
 			quotas = append(quotas, quota)
 		}
 	}
-	s.quotas.records = kept
 	slices.SortFunc(quotas, func(a, b cluster.Quota) int {
 		return cmp.Or(cmp.Compare(a.CapacityType, b.CapacityType), cmp.Compare(a.Class, b.Class))
 	})

@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
+	"github.com/fleetwright/fleetwright/pkg/cluster/state/internal/collections"
 )
 
 func compareScopes(s, other cluster.Scope) int {
@@ -50,7 +52,7 @@ func (s *Cache) Shortages(now time.Time) []cluster.Shortage {
 func (s *Cache) expireShortages(now time.Time) {
 	before := len(s.shortages) + len(s.inferred)
 	s.shortages = slices.DeleteFunc(s.shortages, func(shortage cluster.Shortage) bool { return !shortage.Until.After(now) })
-	s.inferred = slices.DeleteFunc(s.inferred, func(shortage inferredShortage) bool { return !shortage.until.After(now) })
+	maps.DeleteFunc(s.inferred, func(_ launchKind, shortage inferredShortage) bool { return !shortage.until.After(now) })
 	if len(s.shortages)+len(s.inferred) < before {
 		s.stale |= staleOfferings
 	}
@@ -63,13 +65,12 @@ func (b *offeringBuilder) applyShortages(offering *cluster.Offering) {
 		return
 	}
 	offering.Unavailable = cmp.Or(b.state.blocks.whyClosed(offering.Reservation), b.shortage(offering))
-	if offering.Unavailable != "" {
+	if offering.Unavailable != "" || len(b.state.inferred) == 0 {
 		return
 	}
-	for _, inferred := range b.state.inferred {
-		if inferred.covers(b.source.provisioner.Name, offering) {
-			offering.Unavailable, offering.LastResort = "similar launches have failed with "+inferred.reason, true
-		}
+	kind := launchKind{b.source.provisioner.Name, offering.CapacityType, offering.Type.Accelerated(), offering.Type.Dedicated}
+	if inferred, found := b.state.inferred[kind]; found && inferred.covers(offering) {
+		offering.Unavailable, offering.LastResort = "similar launches have failed with "+inferred.reason, true
 	}
 }
 
@@ -101,7 +102,6 @@ func (b *offeringBuilder) shortage(offering *cluster.Offering) string {
 
 // inferredShortage is the narrowest scope that covers all recent capacity failures of one launchKind.
 type inferredShortage struct {
-	launchKind
 	traits offeringTraits
 	reason string
 	until  time.Time
@@ -139,13 +139,12 @@ func ifEqual[T comparable](a, b T) (shared T) {
 	return shared
 }
 
-func (s inferredShortage) covers(provisioner string, offering *cluster.Offering) bool {
+func (s inferredShortage) covers(offering *cluster.Offering) bool {
 	traits := s.traits
 	if traits.zone != "" {
 		traits.vCPUs = 0 // When all failures are in one zone, the zone is a likelier cause than the size.
 	}
-	return s.launchKind == launchKind{provisioner, offering.CapacityType, offering.Type.Accelerated(), offering.Type.Dedicated} &&
-		traits.sharedWith(traitsOf(offering.Type, offering.Zone)) == traits
+	return traits.sharedWith(traitsOf(offering.Type, offering.Zone)) == traits
 }
 
 // InferShortage takes the offerings that had no capacity for a batch that was left unfilled. For the time given, the
@@ -153,22 +152,23 @@ func (s inferredShortage) covers(provisioner string, offering *cluster.Offering)
 func (s *Cache) InferShortage(provisioner string, failed []cluster.Shortage, now time.Time, ttl time.Duration) {
 	s.change(func() Change {
 		s.expireShortages(now)
-		before := slices.Clone(s.inferred)
+		before := maps.Clone(s.inferred)
 		for _, shortage := range failed {
 			if t := s.catalog.Type(shortage.Scope.InstanceType); t != nil {
 				dedicated := shortage.Scope.Tenancy == v1alpha1.TenancyDedicated
 				kind := launchKind{provisioner, shortage.Scope.CapacityType, t.Accelerated(), dedicated}
-				s.widenInferred(inferredShortage{kind, traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
+				s.widenInferred(kind, inferredShortage{traitsOf(t, shortage.Scope.Zone), shortage.Reason, now.Add(ttl)})
 			}
 		}
 		// Spot is tried zone by zone. By the time it fails in a second zone, its few calls are used up and no other size
 		// is tried.
-		for i, stored := range s.inferred {
-			if stored.capacityType == v1alpha1.Spot && stored.traits.zone != "" {
-				s.inferred[i].traits.vCPUs = 0
+		for kind, stored := range s.inferred {
+			if kind.capacityType == v1alpha1.Spot && stored.traits.zone != "" {
+				stored.traits.vCPUs = 0
+				s.inferred[kind] = stored
 			}
 		}
-		if slices.Equal(before, s.inferred) {
+		if maps.Equal(before, s.inferred) {
 			return 0
 		}
 		s.stale |= staleOfferings
@@ -178,14 +178,12 @@ func (s *Cache) InferShortage(provisioner string, failed []cluster.Shortage, now
 
 // widenInferred extends the inferred shortage to cover one more failure. A failure that is already covered does not
 // prolong it, or one scarce type could keep it alive for ever.
-func (s *Cache) widenInferred(failure inferredShortage) {
-	at := slices.IndexFunc(s.inferred, func(stored inferredShortage) bool { return stored.launchKind == failure.launchKind })
-	if at < 0 {
-		s.inferred = append(s.inferred, failure)
-		return
+func (s *Cache) widenInferred(kind launchKind, failure inferredShortage) {
+	stored, known := s.inferred[kind]
+	if known {
+		failure.traits = failure.traits.sharedWith(stored.traits)
 	}
-	failure.traits = failure.traits.sharedWith(s.inferred[at].traits)
-	if failure.traits != s.inferred[at].traits {
-		s.inferred[at] = failure
+	if failure.traits != stored.traits {
+		s.inferred = collections.WithEntry(s.inferred, kind, failure)
 	}
 }
