@@ -23,16 +23,16 @@ func (t *controllerTable) list() map[cluster.WorkloadKey]cluster.Controller {
 }
 
 func (s *Cache) applyController(object metav1.Object, gone bool) Change {
-	change := s.controllers.apply(object, gone)
+	key, controller, template := readController(object)
+	change := s.controllers.apply(key, controller, gone)
 	if change != 0 {
-		key, _ := controllerOf(object)
 		change |= s.workloadChanged(key)
 	}
-	return change | s.applyTemplate(object, gone)
+	// The template may have been trimmed away.
+	return change | s.applyTemplate(key, unlessGone(template, gone || len(template.Spec.Containers) == 0))
 }
 
-func (t *controllerTable) apply(object metav1.Object, gone bool) Change {
-	key, next := controllerOf(object)
+func (t *controllerTable) apply(key cluster.WorkloadKey, next cluster.Controller, gone bool) Change {
 	// Of a Deployment's many ReplicaSets, nearly all have no replicas and no pods.
 	gone = gone || (key.Kind == cluster.KindReplicaSet && next.Replicas == 0)
 	stored, present := t.byKey[key]
@@ -51,21 +51,23 @@ func (t *controllerTable) apply(object metav1.Object, gone bool) Change {
 	return Other
 }
 
-func controllerOf(object metav1.Object) (cluster.WorkloadKey, cluster.Controller) {
+func readController(object metav1.Object) (cluster.WorkloadKey, cluster.Controller, *podTemplate) {
 	key := cluster.WorkloadKey{Namespace: object.GetNamespace(), Name: object.GetName()}
-	controller := cluster.Controller{UID: object.GetUID()}
+	controller, template := cluster.Controller{UID: object.GetUID()}, &podTemplate{}
 	var replicas *int32
 	switch object := object.(type) {
 	case *appsv1.Deployment:
-		key.Kind, replicas = cluster.KindDeployment, object.Spec.Replicas
+		key.Kind, replicas, template.PodTemplateSpec = cluster.KindDeployment, object.Spec.Replicas, object.Spec.Template
 		controller.Surges = surges(object.Spec.Strategy)
 	case *appsv1.StatefulSet:
-		key.Kind, replicas = cluster.KindStatefulSet, object.Spec.Replicas
+		key.Kind, replicas, template.PodTemplateSpec = cluster.KindStatefulSet, object.Spec.Replicas, object.Spec.Template
+		partition := lo.FromPtr(lo.FromPtr(object.Spec.UpdateStrategy.RollingUpdate).Partition)
+		template.revision, template.partition = object.Status.UpdateRevision, int(lo.FromPtr(object.Spec.Ordinals).Start+partition)
 	case *appsv1.ReplicaSet:
-		key.Kind, replicas = cluster.KindReplicaSet, object.Spec.Replicas
+		key.Kind, replicas, template.PodTemplateSpec = cluster.KindReplicaSet, object.Spec.Replicas, object.Spec.Template
 	}
 	controller.Replicas = int(lo.FromPtrOr(replicas, 1))
-	return key, controller
+	return key, controller, template
 }
 
 func surges(strategy appsv1.DeploymentStrategy) bool {
@@ -79,8 +81,7 @@ func surges(strategy appsv1.DeploymentStrategy) bool {
 	return err == nil && extra > 0
 }
 
-// trimController keeps only what controllerOf and templateOf read, because pod templates take most of these objects'
-// memory.
+// trimController keeps only what readController reads, because pod templates take most of these objects' memory.
 func trimController(object any) any {
 	identity := func(m metav1.ObjectMeta) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,28 +33,8 @@ func trimTemplate(template *corev1.PodTemplateSpec) corev1.PodTemplateSpec {
 	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: template.Labels}, Spec: spec}
 }
 
-// templateOf returns a controller's pod template, or nil if it has been trimmed away.
-func templateOf(object metav1.Object) *podTemplate {
-	var template podTemplate
-	switch object := object.(type) {
-	case *appsv1.ReplicaSet:
-		template.PodTemplateSpec = object.Spec.Template
-	case *appsv1.Deployment:
-		template.PodTemplateSpec = object.Spec.Template
-	case *appsv1.StatefulSet:
-		template.PodTemplateSpec, template.revision = object.Spec.Template, object.Status.UpdateRevision
-		partition := lo.FromPtr(lo.FromPtr(object.Spec.UpdateStrategy.RollingUpdate).Partition)
-		template.partition = int(lo.FromPtr(object.Spec.Ordinals).Start + partition)
-	}
-	if len(template.Spec.Containers) == 0 {
-		return nil
-	}
-	return &template
-}
-
-func (s *Cache) applyTemplate(object metav1.Object, gone bool) Change {
-	owner, _ := controllerOf(object)
-	next := unlessGone(templateOf(object), gone)
+// applyTemplate records a controller's pod template, or with nil that it has none.
+func (s *Cache) applyTemplate(owner cluster.WorkloadKey, next *podTemplate) Change {
 	old := s.templates.byOwner[owner]
 	if next == nil {
 		delete(s.templates.byOwner, owner)
