@@ -171,12 +171,7 @@ func (s *Cache) OnChange(listener func(Change)) {
 // been deleted. So a writer can pass on what it wrote without waiting for an informer.
 func (s *Cache) Update(object runtime.Object) Change {
 	return s.change(func() Change {
-		meta, ok := object.(metav1.Object)
-		if !ok {
-			return 0
-		}
-		newer := s.versions.advance(meta)
-		if !newer {
+		if meta, ok := object.(metav1.Object); !ok || !s.versions.advance(meta) {
 			return 0
 		}
 		if s.options.Offline {
@@ -189,12 +184,7 @@ func (s *Cache) Update(object runtime.Object) Change {
 // Delete removes an object, but not a later one of the same name.
 func (s *Cache) Delete(object runtime.Object) Change {
 	return s.change(func() Change {
-		meta, ok := object.(metav1.Object)
-		if !ok {
-			return 0
-		}
-		stored := s.versions.recordDeletion(meta)
-		if !stored {
+		if meta, ok := object.(metav1.Object); !ok || !s.versions.recordDeletion(meta) {
 			return 0
 		}
 		return s.apply(object, true)
