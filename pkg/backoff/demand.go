@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"regexp"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -25,9 +24,6 @@ type podKind struct {
 	spare       bool
 	requestSize int
 }
-
-// cronJobRun matches the name of a CronJob's Job, which ends in its scheduled time in minutes.
-var cronJobRun = regexp.MustCompile(`^(.+)-[0-9]{8,}$`)
 
 func (known demands) of(pod *cluster.Pod) demand {
 	kind := podKind{pod.Shape, pod.Owner, pod.Spare != nil, requestSize(pod)}
@@ -65,10 +61,8 @@ func demandOf(pod *cluster.Pod) demand {
 	if isService(pod) {
 		return demand{workload.String(), template}
 	}
-	if run := cronJobRun.FindStringSubmatch(workload.Name); run != nil && workload.Kind == "Job" {
-		workload.Kind = "CronJob"
-		workload.Name = run[1]
-		return demand{workload.String(), template}
+	if cronJob, found := workload.CronJob(); found {
+		return demand{cronJob.String(), template}
 	}
 	// Any other owner may come back under a new name, so its pods are known by what they ask for.
 	return demand{"pods " + pod.Namespace + "/" + needs, template}

@@ -1,8 +1,10 @@
 package cluster
 
 import (
+	"regexp"
 	"strings"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -18,6 +20,15 @@ const (
 type WorkloadKey struct{ Namespace, Kind, Name string }
 
 func (k WorkloadKey) String() string { return k.Kind + " " + k.Namespace + "/" + k.Name }
+
+// cronJobRun matches the name of a CronJob's Job, which ends in its scheduled time in minutes.
+var cronJobRun = regexp.MustCompile(`^(.+)-[0-9]{8,}$`)
+
+// CronJob returns the CronJob that a Job is named after, and false for any other workload.
+func (k WorkloadKey) CronJob() (WorkloadKey, bool) {
+	run := cronJobRun.FindStringSubmatch(k.Name)
+	return WorkloadKey{k.Namespace, "CronJob", lo.NthOrEmpty(run, 1)}, k.Kind == "Job" && run != nil
+}
 
 // Workload returns the pod's controller, or the Deployment above its ReplicaSet. A pod with no controller is a
 // workload by itself.

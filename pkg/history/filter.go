@@ -1,12 +1,13 @@
 package history
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // Filter selects the records that match all of its fields. A field that is not set matches any.
@@ -38,20 +39,12 @@ func (l *Log) Select(f Filter) []Record {
 	})
 }
 
-// cronJobRun matches the name of a CronJob's Job, which ends in its scheduled time in minutes.
-var cronJobRun = regexp.MustCompile(`^(.+)-[0-9]{8,}$`)
-
 func (f Filter) matchesWorkload(w Workload) bool {
-	switch {
-	case f.Namespace != "" && f.Namespace != w.Namespace:
-		return false
-	case f.Workload == "" || w.isNamed(f.Workload):
-		return true
-	case w.Kind != "Job":
+	if f.Namespace != "" && f.Namespace != w.Namespace {
 		return false
 	}
-	run := cronJobRun.FindStringSubmatch(w.Name)
-	return run != nil && Workload{Namespace: w.Namespace, Kind: "CronJob", Name: run[1]}.isNamed(f.Workload)
+	cronJob, hasCronJob := cluster.WorkloadKey(w).CronJob()
+	return f.Workload == "" || w.isNamed(f.Workload) || (hasCronJob && Workload(cronJob).isNamed(f.Workload))
 }
 
 func (w Workload) isNamed(text string) bool {

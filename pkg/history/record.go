@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
 // Kind is what a Record tells of.
@@ -81,7 +82,7 @@ type Workload struct {
 	Name      string `json:"name"`
 }
 
-func (w Workload) String() string { return w.Kind + " " + w.Namespace + "/" + w.Name }
+func (w Workload) String() string { return cluster.WorkloadKey(w).String() }
 
 // parseWorkload is the reverse of String.
 func parseWorkload(text string) (Workload, bool) {
