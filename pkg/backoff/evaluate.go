@@ -93,29 +93,24 @@ func (l *launch) worksFor(subject string) bool {
 
 func (l *launch) works() bool { return slices.ContainsFunc(l.results, demandResult.works) }
 
-func (l *launch) condition() (condition metav1.Condition, final bool) {
-	states := lo.CountValuesBy(l.results, func(result demandResult) state { return result.state })
-	condition = metav1.Condition{Type: v1alpha1.ConditionFruitful}
-	failed, _ := lo.Find(l.results, func(result demandResult) bool { return result.state == fruitless })
-	switch {
-	case states[undecided]+states[serving] > 0:
-		return condition, false
-	case states[met] > 0 && (l.isForSpare() || l.Machine.IsForRequest()):
-		condition.Status = metav1.ConditionTrue
-		condition.Reason = "RoomWasReady"
-	case states[met] > 0:
-		condition.Status = metav1.ConditionTrue
-		condition.Reason = "PodsRan"
-	case states[fruitless] > 0:
-		condition.Status = metav1.ConditionFalse
-		condition.Reason = "Fruitless"
-		condition.Message = l.describe(failed)
-	default:
-		condition.Status = metav1.ConditionUnknown
-		condition.Reason = "NotCounted"
-		condition.Message = "Its pods no longer need it, or it goes for a reason that says nothing about the next launch"
+// condition returns the condition Fruitful, or false while a result is open.
+func (l *launch) condition() (metav1.Condition, bool) {
+	final := func(status metav1.ConditionStatus, reason, message string) (metav1.Condition, bool) {
+		return metav1.Condition{Type: v1alpha1.ConditionFruitful, Status: status, Reason: reason, Message: message}, true
 	}
-	return condition, true
+	states := lo.GroupBy(l.results, func(result demandResult) state { return result.state })
+	switch {
+	case len(states[undecided])+len(states[serving]) > 0:
+		return metav1.Condition{}, false
+	case len(states[met]) > 0 && (l.isForSpare() || l.Machine.IsForRequest()):
+		return final(metav1.ConditionTrue, "RoomWasReady", "")
+	case len(states[met]) > 0:
+		return final(metav1.ConditionTrue, "PodsRan", "")
+	case len(states[fruitless]) > 0:
+		return final(metav1.ConditionFalse, "Fruitless", l.describe(states[fruitless][0]))
+	}
+	return final(metav1.ConditionUnknown, "NotCounted",
+		"Its pods no longer need it, or it goes for a reason that says nothing about the next launch")
 }
 
 func (l *launch) describe(result demandResult) string {
