@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
@@ -252,9 +251,8 @@ func causeSuffix(machine *v1alpha1.Machine) string {
 		v1alpha1.ConditionInstanceGone, v1alpha1.ConditionRegistered, v1alpha1.ConditionInitialized, v1alpha1.ConditionFullyInitialized,
 		v1alpha1.ConditionOverdue,
 	} {
-		condition := meta.FindStatusCondition(machine.Status.Conditions, name)
-		if condition != nil && condition.Message != "" {
-			return ": " + condition.Message
+		if message := machine.Condition(name).Message; message != "" {
+			return ": " + message
 		}
 	}
 	return ""

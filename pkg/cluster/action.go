@@ -1,10 +1,6 @@
 package cluster
 
-import (
-	"k8s.io/apimachinery/pkg/api/meta"
-
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-)
+import "github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 
 // Action is a disruption action in progress. It is put together from the Machines that take part in it.
 type Action struct {
@@ -59,6 +55,5 @@ func (n *Node) NeedsRoom() bool {
 	if n.Phase != Leaving || n.Machine == nil {
 		return n.Phase == Leaving
 	}
-	drained := meta.FindStatusCondition(n.Machine.Status.Conditions, v1alpha1.ConditionDrained)
-	return n.Machine.Status.Disruption == nil || (drained != nil && drained.Reason == v1alpha1.DrainWaitingForRoom)
+	return n.Machine.Status.Disruption == nil || n.Machine.Condition(v1alpha1.ConditionDrained).Reason == v1alpha1.DrainWaitingForRoom
 }

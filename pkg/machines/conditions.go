@@ -32,8 +32,7 @@ func readiness(machine *v1alpha1.Machine) metav1.Condition {
 	}
 	switch {
 	case machine.Is(v1alpha1.ConditionInstanceGone):
-		gone := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionInstanceGone)
-		return notReady("InstanceGone", gone.Message)
+		return notReady("InstanceGone", machine.Condition(v1alpha1.ConditionInstanceGone).Message)
 	case machine.DeletionTimestamp != nil:
 		return notReady("Terminating", "The Machine is being deleted")
 	}
@@ -98,9 +97,8 @@ func SetEnding(machine *v1alpha1.Machine, reason string, now time.Time) {
 
 // DrainWaitsFor returns the reason for which a Machine's drain has not ended, and "" when it gives none.
 func DrainWaitsFor(machine *v1alpha1.Machine) string {
-	drained := meta.FindStatusCondition(machine.Status.Conditions, v1alpha1.ConditionDrained)
-	if drained == nil || drained.Status != metav1.ConditionFalse {
-		return ""
+	if drained := machine.Condition(v1alpha1.ConditionDrained); drained.Status == metav1.ConditionFalse {
+		return drained.Reason
 	}
-	return drained.Reason
+	return ""
 }
