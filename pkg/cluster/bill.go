@@ -70,12 +70,9 @@ func (s *Snapshot) BillOf(nodes []*Node, added []Instance) *Bill {
 }
 
 // Of returns a node's share of the bill: the commitment that it uses, and the part of its Price that is not covered.
-func (b *Bill) Of(node *Node) float64 { return b.OfInstance(node.Instance()) }
-
-// OfInstance is like Of, for one of the instances that the bill was made for.
-func (b *Bill) OfInstance(instance Instance) float64 {
-	covered, committed := b.coverageOf(instance)
-	return instance.Price - covered + committed
+func (b *Bill) Of(node *Node) float64 {
+	covered, committed := b.coverageOf(node.Instance())
+	return node.Price - covered + committed
 }
 
 // coverageOf returns how much of an instance's Price is covered, and the dollars of commitment that this uses.

@@ -155,7 +155,7 @@ func (c *Commitment) narrow(r v1alpha1.Requirement, all *catalog.Catalog, labels
 		return r.Allows(string(v1alpha1.OnDemand), true)
 	case corev1.LabelTopologyZone:
 		if c.zones == nil {
-			c.zones = lo.Uniq(lo.FlatMap(all.Types, func(t *catalog.InstanceType, _ int) []string { return t.Zones }))
+			c.zones = all.Zones()
 		}
 		c.zones = lo.Filter(c.zones, func(zone string, _ int) bool { return r.Allows(zone, true) })
 		return len(c.zones) > 0

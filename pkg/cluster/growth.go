@@ -51,10 +51,10 @@ func (g Growth) Room() catalog.Resources {
 func (s *Snapshot) FreeRoom(source string, mix catalog.Resources) (times float64) {
 	gap := unusableGap / InVCPUs(mix.MilliCPU, mix.Memory)
 	for node := range s.Machines() {
-		if node.Source != source || (node.Phase != Open && node.Phase != Booting && node.Phase != Held) {
+		if node.Source != source || !node.TakesPods() {
 			continue
 		}
-		free := node.Allocatable.Sub(node.Requested).Sub(node.ExpectedRequests())
+		free := node.Free().Sub(node.ExpectedRequests())
 		fits := min(float64(free.MilliCPU)/float64(max(mix.MilliCPU, 1)), float64(free.Memory)/float64(max(mix.Memory, 1)))
 		times += max(fits-gap, 0)
 	}

@@ -59,11 +59,7 @@ func (s *Snapshot) Ledger(nodes []*Node) *Ledger {
 	if len(l.commitments) == 0 {
 		return l
 	}
-	for _, node := range nodes {
-		if node.CapacityType == v1alpha1.OnDemand {
-			l.count(node.Instance(), 1)
-		}
-	}
+	l.countOnDemand(InstancesOf(nodes), 1)
 	s.countReservations(l)
 	l.apply(nil)
 	return l
@@ -101,16 +97,8 @@ func (l *Ledger) After(removed, added []Instance) *Ledger {
 		return l
 	}
 	next := &Ledger{commitments: l.commitments, lines: slices.Clone(l.lines)}
-	for _, instance := range removed {
-		if instance.CapacityType == v1alpha1.OnDemand {
-			next.count(instance, -1)
-		}
-	}
-	for _, instance := range added {
-		if instance.CapacityType == v1alpha1.OnDemand {
-			next.count(instance, 1)
-		}
-	}
+	next.countOnDemand(removed, -1)
+	next.countOnDemand(added, 1)
 	next.apply(nil)
 	return next
 }
@@ -150,6 +138,14 @@ func (l *Ledger) find(instance Instance) (at int, found bool) {
 		return cmp.Or(cmp.Compare(t.OnDemand, i.Type.OnDemand), cmp.Compare(t.Name, i.Type.Name), cmp.Compare(line.zone, i.Zone),
 			cmp.Compare(t.Tenancy(), i.Type.Tenancy()))
 	})
+}
+
+func (l *Ledger) countOnDemand(instances []Instance, times int) {
+	for _, instance := range instances {
+		if instance.CapacityType == v1alpha1.OnDemand {
+			l.count(instance, times)
+		}
+	}
 }
 
 func (l *Ledger) count(instance Instance, times int) {

@@ -78,11 +78,8 @@ func Price(snapshot *cluster.Snapshot, machine *v1alpha1.Machine) v1alpha1.Price
 		}
 	}
 	listed := snapshot.Catalog.TypeOn(status.InstanceType, machine.Spec.Labels)
-	switch {
-	case listed == nil:
+	if listed == nil {
 		return ""
-	case status.CapacityType == v1alpha1.Spot:
-		return v1alpha1.PriceOf(cmp.Or(listed.Spot[status.Zone], listed.OnDemand))
 	}
-	return v1alpha1.PriceOf(listed.OnDemand)
+	return v1alpha1.PriceOf(cmp.Or(cluster.ListPrice(listed, status.Zone, status.CapacityType), listed.OnDemand))
 }

@@ -1,9 +1,12 @@
 package state
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
@@ -124,10 +127,8 @@ func hasFailed(node *cluster.Node) bool {
 }
 
 func actionSortKey(a *cluster.Action) string {
-	for _, old := range [][]*cluster.Node{a.Chosen, a.Leaving} {
-		if len(old) > 0 {
-			return old[0].Name
-		}
+	if old := cmp.Or(lo.FirstOrEmpty(a.Chosen), lo.FirstOrEmpty(a.Leaving)); old != nil {
+		return old.Name
 	}
 	return a.Replacements[0].Name + "/replacement" // It may also be an old node of a later action.
 }

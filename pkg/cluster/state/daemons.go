@@ -59,8 +59,8 @@ func (s *Cache) refreshDaemons() {
 			CustomNetworking: hasCustomNetworking(&set.Spec.Template.Spec),
 			DeviceDriver:     DeviceDriverOf(set),
 		}
-		rules := &corev1.Pod{Spec: corev1.PodSpec{NodeSelector: shape.NodeSelector, Affinity: shape.Affinity}}
-		entries, list = append(entries, daemonEntry{daemon, shape, nodeaffinity.GetRequiredNodeAffinity(rules)}), append(list, daemon)
+		affinity := nodeaffinity.NewRequiredNodeAffinity(shape.NodeSelector, shape.Affinity)
+		entries, list = append(entries, daemonEntry{daemon, shape, affinity}), append(list, daemon)
 	}
 	unused := entries
 	if !slices.EqualFunc(list, s.daemons.list, func(a, b *cluster.Daemon) bool { return *a == *b }) {
