@@ -28,7 +28,7 @@ func (in *Input) assumeProvisioners() (warnings []string, err error) {
 	converted, err := karpenter.Convert(in.set, karpenter.Options{})
 	if err != nil {
 		// A running cluster's pools are valid for Karpenter, and one that we cannot take must not stop the estimate.
-		if len(slices.Collect(manifest.All[*corev1.Node](in.set))) == 0 {
+		if len(list[*corev1.Node](in)) == 0 {
 			return nil, err
 		}
 		warnings = strings.Split(err.Error(), "\n")
@@ -79,7 +79,7 @@ func (in *Input) assumeProvisioners() (warnings []string, err error) {
 
 // assumeMembers gives the nodes of a static NodePool to its Provisioner, which would otherwise launch as many again.
 func (in *Input) assumeMembers(pool string) {
-	for _, node := range slices.Collect(manifest.All[*corev1.Node](in.set)) {
+	for _, node := range list[*corev1.Node](in) {
 		if karpenter.PoolOf(node.Labels) == pool {
 			node = new(*node) // An informer may own it.
 			node.Labels = lo.Assign(node.Labels, map[string]string{v1alpha1.LabelProvisioner: pool})

@@ -1,8 +1,6 @@
 package assume
 
 import (
-	"slices"
-
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
@@ -18,7 +16,7 @@ func (in *Input) assumeAddOnsRun() {
 	}
 	in.note("Some pods select %s=%s. A node gets that label only once no DaemonSet keeps off it, as aws-node and kube-proxy do "+
 		"by default. The simplest way is to remove those selectors.", cluster.LabelComputeType, cluster.ComputeTypeAuto)
-	for _, set := range slices.Collect(manifest.All[*appsv1.DaemonSet](in.set)) {
+	for _, set := range list[*appsv1.DaemonSet](in) {
 		set = set.DeepCopy() // An informer may own it.
 		for _, exclusion := range cluster.AutoModeExclusions(set.Spec.Template.Spec.Affinity) {
 			exclusion.Operator, exclusion.Values = corev1.NodeSelectorOpNotIn, []string{"fargate"}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/internal/words"
 	"github.com/fleetwright/fleetwright/pkg/manifest"
@@ -23,8 +24,8 @@ func (in *Input) assumeDaemonSets() {
 		known[daemonSet.Namespace+"/"+daemonSet.Name] = true
 	}
 	var assumed []string
-	hasWindows, onWindows := in.hasWindows(), in.windowsNodes()
-	for _, pod := range slices.Collect(manifest.All[*corev1.Pod](in.set)) {
+	hasWindows, nodes := in.hasWindows(), lo.KeyBy(list[*corev1.Node](in), (*corev1.Node).GetName)
+	for _, pod := range list[*corev1.Pod](in) {
 		owner := metav1.GetControllerOfNoCopy(pod)
 		if owner == nil || owner.Kind != "DaemonSet" || known[pod.Namespace+"/"+owner.Name] {
 			continue
@@ -36,7 +37,7 @@ func (in *Input) assumeDaemonSets() {
 		template.Spec.NodeName, template.Spec.Affinity = "", nil
 		if hasWindows { // That affinity may have been all that kept it to one operating system.
 			system := corev1.Linux
-			if onWindows[pod.Spec.NodeName] {
+			if node := nodes[pod.Spec.NodeName]; node != nil && v1alpha1.IsWindows(node.Labels) {
 				system = corev1.Windows
 			}
 			template.Spec.NodeSelector = lo.Assign(map[string]string{corev1.LabelOSStable: string(system)}, pod.Spec.NodeSelector)
@@ -68,11 +69,11 @@ var eksDaemons = []eksDaemon{
 // assumeEKSDaemons adds those that the files lack. A live cluster shows its own, and so do nodes that are not of EKS.
 func (in *Input) assumeEKSDaemons() {
 	isOfEKS := func(node *corev1.Node) bool { return strings.Contains(node.Status.NodeInfo.KubeletVersion, "-eks-") }
-	nodes := slices.Collect(manifest.All[*corev1.Node](in.set))
+	nodes := list[*corev1.Node](in)
 	if !in.HasFiles || in.hasLive || len(nodes) > 0 && !slices.ContainsFunc(nodes, isOfEKS) {
 		return
 	}
-	stated := lo.Map(slices.Collect(manifest.All[*appsv1.DaemonSet](in.set)), func(set *appsv1.DaemonSet, _ int) string { return set.Name })
+	stated := lo.Map(list[*appsv1.DaemonSet](in), func(set *appsv1.DaemonSet, _ int) string { return set.Name })
 	var assumed []string
 	for _, daemon := range eksDaemons {
 		if !slices.ContainsFunc(stated, daemon.isStatedAs) {

@@ -4,21 +4,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
+
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
-	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
 
 // noteDedicatedPrices says what the prices of dedicated nodes leave out or estimate, if any may be launched.
 func (in *Input) noteDedicatedPrices() {
-	allowed := false
-	for provisioner := range manifest.All[*v1alpha1.Provisioner](in.set) {
-		allowed = allowed || provisioner.Spec.AllowsTenancy(v1alpha1.TenancyDedicated)
-	}
-	for pool := range manifest.All[v1alpha1.Pool](in.set) {
-		allowed = allowed || pool.PoolSpec().Provider.Tenancy == v1alpha1.TenancyDedicated
-	}
-	if !allowed {
+	allows := func(p *v1alpha1.Provisioner) bool { return p.Spec.AllowsTenancy(v1alpha1.TenancyDedicated) }
+	isDedicated := func(pool v1alpha1.Pool) bool { return pool.PoolSpec().Provider.Tenancy == v1alpha1.TenancyDedicated }
+	if !lo.SomeBy(list[*v1alpha1.Provisioner](in), allows) && !lo.SomeBy(list[v1alpha1.Pool](in), isDedicated) {
 		return
 	}
 	in.dedicatedNotes = []string{"AWS's fee for a region in which any dedicated instance runs, $2 an hour in most, is not included."}

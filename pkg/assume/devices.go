@@ -1,7 +1,6 @@
 package assume
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -19,7 +18,7 @@ func (in *Input) assumeDevices() {
 	if in.hasLive {
 		return
 	}
-	classes := lo.KeyBy(slices.Collect(manifest.All[*resourcev1.DeviceClass](in.set)), (*resourcev1.DeviceClass).GetName)
+	classes := lo.KeyBy(list[*resourcev1.DeviceClass](in), (*resourcev1.DeviceClass).GetName)
 	var assumed, wanted []string
 	for _, name := range in.claimedClasses() {
 		if class := devices.WellKnownClass(name); class != nil && classes[name] == nil {
@@ -41,7 +40,7 @@ func (in *Input) assumeDevices() {
 
 // assumeDrivers takes some drivers to be installed, unless the input shows where they run. An export of DaemonSets shows that.
 func (in *Input) assumeDrivers(wanted []string) {
-	published := slices.Collect(manifest.All[*resourcev1.ResourceSlice](in.set))
+	published := list[*resourcev1.ResourceSlice](in)
 	for _, slice := range published {
 		wanted = lo.Without(wanted, slice.Spec.Driver)
 	}
@@ -55,7 +54,7 @@ func (in *Input) assumeDrivers(wanted []string) {
 		in.note("The input has no DaemonSet or ResourceSlice of these drivers, "+
 			"so they are taken to run on every node with their hardware: %s.", strings.Join(wanted, ", "))
 	}
-	if in.lacksSlices = len(published) == 0; in.lacksSlices && len(slices.Collect(manifest.All[*corev1.Node](in.set))) > 0 {
+	if in.lacksSlices = len(published) == 0; in.lacksSlices && len(list[*corev1.Node](in)) > 0 {
 		in.note("The input has no ResourceSlices, so each node is taken to have the devices of its instance type.")
 	}
 }

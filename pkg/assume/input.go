@@ -56,6 +56,9 @@ func NewInput(set *manifest.Set, policy cluster.Policy) *Input {
 	return &Input{set: set, Policy: policy}
 }
 
+// list returns the objects of one type that the input has now.
+func list[T manifest.Object](in *Input) []T { return slices.Collect(manifest.All[T](in.set)) }
+
 func (in *Input) note(format string, args ...any) {
 	in.Notes = append(slices.Clip(in.Notes), fmt.Sprintf(format, args...))
 }
@@ -108,7 +111,7 @@ func (in *Input) Fill(catalogFile string) (warnings []string, err error) {
 
 // notePodsWithoutNodes notes the pods that a Snapshot leaves out because the input lacks their nodes.
 func (in *Input) notePodsWithoutNodes() {
-	nodes := lo.KeyBy(slices.Collect(manifest.All[*corev1.Node](in.set)), (*corev1.Node).GetName)
+	nodes := lo.KeyBy(list[*corev1.Node](in), (*corev1.Node).GetName)
 	var missing []string
 	for pod := range manifest.All[*corev1.Pod](in.set) {
 		if pod.Spec.NodeName != "" && nodes[pod.Spec.NodeName] == nil && !manifest.Finished(pod) {
@@ -153,7 +156,7 @@ func (in *Input) NodeSource(object manifest.Object) *cluster.NodeSource {
 
 // Pod returns a pod as it was read, or nil. Snapshots leave out some, such as finished ones.
 func (in *Input) Pod(namespace, name string) *corev1.Pod {
-	pod, _ := lo.Find(slices.Collect(manifest.All[*corev1.Pod](in.set)), func(pod *corev1.Pod) bool {
+	pod, _ := lo.Find(list[*corev1.Pod](in), func(pod *corev1.Pod) bool {
 		return pod.Namespace == namespace && pod.Name == name
 	})
 	return pod

@@ -133,7 +133,7 @@ func (in *Input) notePrices() {
 		in.priceNote += " Estimates are marked ~."
 	}
 	hasPrice := func(m *v1alpha1.Machine) bool { return m.Status.PricePerHour != "" }
-	in.hasRecordedPrices = slices.ContainsFunc(slices.Collect(manifest.All[*v1alpha1.Machine](in.set)), hasPrice)
+	in.hasRecordedPrices = slices.ContainsFunc(list[*v1alpha1.Machine](in), hasPrice)
 	if builtIn := in.controllersPrices(); builtIn != nil {
 		in.controllerNotes = []string{builtIn.Message + "."}
 	}
@@ -206,7 +206,7 @@ func (in *Input) spotMachinesShare() float64 {
 	for provisioner := range manifest.All[*v1alpha1.Provisioner](in.set) {
 		adjusted[provisioner.Name] = len(provisioner.Spec.Pricing.Adjustments) > 0
 	}
-	var paid, list float64
+	var paid, listed float64
 	for machine := range manifest.All[*v1alpha1.Machine](in.set) {
 		if v1alpha1.IsWindows(machine.Spec.Labels) {
 			continue // Spot does not discount its licence.
@@ -214,8 +214,8 @@ func (in *Input) spotMachinesShare() float64 {
 		t, price := in.catalog.Type(machine.Status.InstanceType), machine.Status.PricePerHour.Dollars()
 		if machine.Status.CapacityType == v1alpha1.Spot && t != nil && t.OnDemand > 0 && price > 0 && !adjusted[machine.Spec.Provisioner] {
 			paid += price
-			list += t.OnDemand
+			listed += t.OnDemand
 		}
 	}
-	return words.Share(paid, list)
+	return words.Share(paid, listed)
 }

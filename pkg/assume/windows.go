@@ -3,11 +3,11 @@ package assume
 import (
 	"fmt"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/catalog"
-	"github.com/fleetwright/fleetwright/pkg/manifest"
 )
 
 // WindowsPriceNote says where a catalog's prices for Windows come from.
@@ -21,21 +21,6 @@ func WindowsPriceNote(c *catalog.Catalog) string {
 
 // hasWindows reports whether a node runs Windows, or a Provisioner launches such nodes.
 func (in *Input) hasWindows() bool {
-	for provisioner := range manifest.All[*v1alpha1.Provisioner](in.set) {
-		if catalog.IsWindows(provisioner.Spec.Provider) {
-			return true
-		}
-	}
-	return len(in.windowsNodes()) > 0
-}
-
-// windowsNodes returns the names of the nodes that run Windows.
-func (in *Input) windowsNodes() map[string]bool {
-	names := map[string]bool{}
-	for node := range manifest.All[*corev1.Node](in.set) {
-		if v1alpha1.IsWindows(node.Labels) {
-			names[node.Name] = true
-		}
-	}
-	return names
+	return lo.SomeBy(list[*v1alpha1.Provisioner](in), func(p *v1alpha1.Provisioner) bool { return catalog.IsWindows(p.Spec.Provider) }) ||
+		lo.SomeBy(list[*corev1.Node](in), func(node *corev1.Node) bool { return v1alpha1.IsWindows(node.Labels) })
 }
