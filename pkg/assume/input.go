@@ -126,7 +126,7 @@ func (in *Input) notePodsWithoutNodes() {
 
 // Snapshot groups the objects into what decisions are made from.
 func (in *Input) Snapshot() *cluster.Snapshot {
-	cache := in.newState()
+	cache := in.newCache()
 	for _, object := range slices.Concat(in.controllers, in.expansion.Controllers, in.expansion.Objects) {
 		cache.Update(object)
 	}
@@ -136,7 +136,7 @@ func (in *Input) Snapshot() *cluster.Snapshot {
 	return cache.Snapshot(time.Now(), in.Policy)
 }
 
-func (in *Input) newState() *state.Cache {
+func (in *Input) newCache() *state.Cache {
 	cache := state.NewCache(state.Options{Offline: !in.Online, DeviceDrivers: in.drivers, AssumeSlices: in.lacksSlices})
 	cache.SetCatalog(in.catalog)
 	return cache
@@ -144,7 +144,7 @@ func (in *Input) newState() *state.Cache {
 
 // NodeSource builds the NodeSource of a Provisioner or pool, as if the cluster had nothing else but drivers for devices.
 func (in *Input) NodeSource(object manifest.Object) *cluster.NodeSource {
-	cache := in.newState()
+	cache := in.newCache()
 	for other := range manifest.All[manifest.Object](in.set) {
 		if decidesDevices(other) {
 			cache.Update(other)

@@ -189,7 +189,7 @@ func (in *Input) priceSpot() {
 		share = 1
 		in.spotNote = "The catalog has no spot prices, so spot is priced as on-demand, which is an upper limit."
 		if !in.Online {
-			return // An offline State does this itself.
+			return // An offline Cache does this itself.
 		}
 	}
 	in.Prices.Dates.Spot = ""

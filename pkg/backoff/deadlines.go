@@ -27,21 +27,21 @@ type BindDeadlines struct {
 
 // NewBindDeadlines reads the deadlines from a snapshot.
 func NewBindDeadlines(snapshot *cluster.Snapshot) *BindDeadlines {
-	c := &BindDeadlines{now: snapshot.Now, demands: demands{}, opened: map[string]time.Time{}}
+	b := &BindDeadlines{now: snapshot.Now, demands: demands{}, opened: map[string]time.Time{}}
 	for node := range snapshot.Machines() {
 		if !node.Machine.AwaitsOutcome() {
 			continue
 		}
-		opened := c.openedAt(node)
+		opened := b.openedAt(node)
 		for _, d := range node.Machine.Spec.Purpose.Demands {
-			c.opened[d.Subject] = lo.Latest(c.opened[d.Subject], opened)
+			b.opened[d.Subject] = lo.Latest(b.opened[d.Subject], opened)
 		}
 	}
-	return c
+	return b
 }
 
 // For returns the time after which a node is no longer kept for a pending pod.
-func (c *BindDeadlines) For(pod *cluster.Pod, node *cluster.Node) time.Time {
+func (b *BindDeadlines) For(pod *cluster.Pod, node *cluster.Node) time.Time {
 	arrived, timeout := pod.Created, defaultSchedulerTimeout
 	if pod.Shape.OtherScheduler != "" {
 		timeout = otherSchedulerTimeout
@@ -49,16 +49,16 @@ func (c *BindDeadlines) For(pod *cluster.Pod, node *cluster.Node) time.Time {
 			arrived = lo.Earliest(arrived, node.PodsChanged.Add(provingPeriod))
 		}
 	}
-	return lo.Latest(arrived, c.openedAt(node), c.opened[c.demands.of(pod).subject]).Add(timeout)
+	return lo.Latest(arrived, b.openedAt(node), b.opened[b.demands.of(pod).subject]).Add(timeout)
 }
 
 // openedAt is now for a node that is still starting.
-func (c *BindDeadlines) openedAt(node *cluster.Node) time.Time {
+func (b *BindDeadlines) openedAt(node *cluster.Node) time.Time {
 	switch {
 	case node.Machine == nil:
 		return node.Object.CreationTimestamp.Time
 	case isStarting(node):
-		return c.now
+		return b.now
 	}
 	return lo.Latest(node.Machine.TrueSince(v1alpha1.ConditionInitialized), node.Machine.TrueSince(v1alpha1.ConditionDelivered),
 		node.Machine.TrueSince(v1alpha1.ConditionFullyInitialized))

@@ -38,9 +38,9 @@ func CanonicalLabel(key string) string { return cmp.Or(canonicalLabels[key], key
 
 // NodeLabels returns the labels of a node launched from this offering, except for its hostname and CustomLabels. The
 // caller owns the set.
-func (m *OfferingSet) NodeLabels(offering *Offering) labels.Set {
-	set := make(labels.Set, len(m.Labels)+len(offering.Labels)+6)
-	maps.Copy(set, m.Labels)
+func (s *OfferingSet) NodeLabels(offering *Offering) labels.Set {
+	set := make(labels.Set, len(s.Labels)+len(offering.Labels)+6)
+	maps.Copy(set, s.Labels)
 	maps.Copy(set, offering.Labels)
 	AddOfferingLabels(set, offering)
 	return set

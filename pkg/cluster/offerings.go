@@ -34,11 +34,11 @@ type OfferingSet struct {
 }
 
 // Find returns one of the Offerings, or nil. The set may be nil.
-func (m *OfferingSet) Find(instanceType, zone string, capacityType v1alpha1.CapacityType, tenancy v1alpha1.Tenancy) *Offering {
-	if m == nil {
+func (s *OfferingSet) Find(instanceType, zone string, capacityType v1alpha1.CapacityType, tenancy v1alpha1.Tenancy) *Offering {
+	if s == nil {
 		return nil
 	}
-	all := m.Offerings
+	all := s.Offerings
 	at, _ := slices.BinarySearchFunc(all, instanceType, func(o Offering, name string) int { return strings.Compare(o.Type.Name, name) })
 	for ; at < len(all) && all[at].Type.Name == instanceType; at++ {
 		if all[at].Zone == zone && all[at].CapacityType == capacityType && all[at].Type.Tenancy() == tenancy {
@@ -123,21 +123,21 @@ type Disk struct {
 }
 
 // MaxAllocatable returns the most of a resource that a new node can offer to pods, using the largest disk if need be.
-func (s *TypeCapacity) MaxAllocatable(name corev1.ResourceName) int64 {
+func (c *TypeCapacity) MaxAllocatable(name corev1.ResourceName) int64 {
 	if name == corev1.ResourceEphemeralStorage {
-		return max(s.Allocatable.Storage, s.MaxStorage)
+		return max(c.Allocatable.Storage, c.MaxStorage)
 	}
-	return s.Allocatable.Get(name)
+	return c.Allocatable.Get(name)
 }
 
 // WithDisk returns the offering's sizes and cost with another of the set's Disks.
-func (m *OfferingSet) WithDisk(offering *Offering, disk Disk) *Offering {
+func (s *OfferingSet) WithDisk(offering *Offering, disk Disk) *Offering {
 	if disk == offering.Disk {
 		return offering
 	}
 	changed, sized := *offering, *offering.TypeCapacity
 	changed.TypeCapacity = &sized
-	changed.Cost += disk.Cost - max(offering.Disk.Cost, m.Disks[0].Cost)
+	changed.Cost += disk.Cost - max(offering.Disk.Cost, s.Disks[0].Cost)
 	if offering.Disk.GiB > 0 {
 		sized.Capacity.Storage, sized.Allocatable.Storage = disk.Capacity, disk.Allocatable
 	}

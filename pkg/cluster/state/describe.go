@@ -54,7 +54,7 @@ func (s *Cache) describe(entry *nodeEntry, now time.Time) *cluster.Node {
 	if node.Type != nil {
 		// Spot never costs more than on-demand, so that is a safe price when its own is unknown.
 		list := cmp.Or(cluster.ListPrice(node.Type, at.Zone, at.CapacityType), node.Type.OnDemand)
-		node.Price, node.Cost = src.pricing.Quote(list, at.CapacityType, diskGiBOf(node), func() labels.Set { return node.Labels })
+		node.Price, node.Cost = src.costs.Quote(list, at.CapacityType, diskGiBOf(node), func() labels.Set { return node.Labels })
 		node.Cost += node.Price * s.spot.risk.Premium(node.Type, at.Zone, at.CapacityType)
 	}
 	node.ExpectedDaemons = s.expectedDaemons(node, src)

@@ -21,7 +21,7 @@ func (src *sourceEntry) disks() []cluster.Disk {
 			GiB:         setup.DiskGiB,
 			Capacity:    capacity.Storage,
 			Allocatable: allocatable.Storage,
-			Cost:        src.pricing.DiskCost(setup.DiskGiB),
+			Cost:        src.costs.DiskCost(setup.DiskGiB),
 		})
 	}
 	return disks
@@ -38,12 +38,12 @@ func (b *offeringBuilder) diskOf(t *catalog.InstanceType) cluster.Disk {
 
 // allowGrowth lets plans use up to the largest disk. It does nothing if some type keeps ephemeral storage on local
 // disks, because large requests are then meant to go to those types.
-func allowGrowth(m *cluster.OfferingSet) {
-	if slices.ContainsFunc(m.Offerings, func(o cluster.Offering) bool { return o.Disk.GiB == 0 }) {
+func allowGrowth(set *cluster.OfferingSet) {
+	if slices.ContainsFunc(set.Offerings, func(o cluster.Offering) bool { return o.Disk.GiB == 0 }) {
 		return
 	}
-	for _, offering := range m.Offerings {
-		offering.MaxStorage = m.Disks[len(m.Disks)-1].Allocatable
+	for _, offering := range set.Offerings {
+		offering.MaxStorage = set.Disks[len(set.Disks)-1].Allocatable
 	}
 }
 

@@ -229,7 +229,7 @@ func (b *offeringBuilder) price(offering *cluster.Offering) bool {
 		list = offering.Type.OnDemand
 	}
 	offering.ListPrice = list
-	offering.Price, offering.Cost = b.source.pricing.Quote(list, offering.CapacityType, offering.Disk.GiB, func() labels.Set {
+	offering.Price, offering.Cost = b.source.costs.Quote(list, offering.CapacityType, offering.Disk.GiB, func() labels.Set {
 		return b.set.NodeLabels(offering)
 	})
 	offering.Cost += offering.Price * b.state.spot.risk.PremiumOf(offering)

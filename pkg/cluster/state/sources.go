@@ -25,7 +25,7 @@ type sourceEntry struct {
 	// of the pool's types get.
 	pool          v1alpha1.Pool
 	sharedKubelet v1alpha1.Kubelet
-	pricing       cluster.CostModel
+	costs         cluster.CostModel
 	// settings is the Provisioner's whole fingerprint, and fingerprint the part of it that learning depends on.
 	settings, fingerprint string
 	learned               learning.Result
@@ -38,7 +38,7 @@ type sourceEntry struct {
 func newSource(provisioner *v1alpha1.Provisioner) *sourceEntry {
 	settings := fingerprint.Of(provisioner.Spec)
 	return &sourceEntry{
-		provisioner: provisioner, pricing: cluster.NewCostModel(&provisioner.Spec), offeringsStale: true,
+		provisioner: provisioner, costs: cluster.NewCostModel(&provisioner.Spec), offeringsStale: true,
 		settings: settings, fingerprint: fingerprint.Sizing(settings),
 	}
 }
@@ -135,7 +135,7 @@ func (s *Cache) nodeSources(now time.Time) []*cluster.NodeSource {
 			Weight:      spec.Weight,
 			Limits:      spec.Limits,
 			Used:        s.nodes.totals.bySource[name],
-			Costs:       src.pricing,
+			Costs:       src.costs,
 			Setup:       src.setup(),
 			NotReady:    cmp.Or(s.whyNotReady(src, now), src.whyEmpty),
 			WhyEmpty:    src.whyEmpty,

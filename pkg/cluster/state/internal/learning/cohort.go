@@ -53,21 +53,21 @@ func (l *Learner) count(o Observation, change int) {
 	group.nodes += change
 	group.settled += settled
 	for _, r := range o.readings {
-		p := group.histograms[r.fact]
-		if p == nil {
-			p = &histogram{votes: map[factValue]int{}, recent: map[factValue]int{}}
-			group.histograms[r.fact] = p
+		h := group.histograms[r.fact]
+		if h == nil {
+			h = &histogram{votes: map[factValue]int{}, recent: map[factValue]int{}}
+			group.histograms[r.fact] = h
 		}
-		p.listed += change
-		p.settled += settled
+		h.listed += change
+		h.settled += settled
 		if !r.isUnknown() {
-			p.total += change
-			collections.AddCount(p.votes, r.value, change)
+			h.total += change
+			collections.AddCount(h.votes, r.value, change)
 			if !o.settled {
-				collections.AddCount(p.recent, r.value, change)
+				collections.AddCount(h.recent, r.value, change)
 			}
 		}
-		if p.listed == 0 {
+		if h.listed == 0 {
 			delete(group.histograms, r.fact)
 		}
 	}
@@ -83,8 +83,8 @@ func (c *cohort) outnumbers(other *cohort) bool {
 
 // histogramOf returns an empty histogram for a fact that no node lists.
 func (c *cohort) histogramOf(f fact) histogram {
-	if p := c.histograms[f]; p != nil {
-		return *p
+	if h := c.histograms[f]; h != nil {
+		return *h
 	}
 	return histogram{}
 }
@@ -93,34 +93,34 @@ func (c *cohort) histogramOf(f fact) histogram {
 func (c *cohort) lacking(f fact) int { return c.settled - c.histogramOf(f).settled }
 
 // typical returns the value that represents the cohort, and how many nodes support it. The histogram must not be empty.
-func (p histogram) typical(kind factKind) (value factValue, support int) {
-	values := slices.SortedFunc(maps.Keys(p.votes), factValue.compare)
+func (h histogram) typical(kind factKind) (value factValue, support int) {
+	values := slices.SortedFunc(maps.Keys(h.votes), factValue.compare)
 	switch kind {
 	case factLabel:
-		value = slices.MaxFunc(values, func(a, b factValue) int { return p.votes[a] - p.votes[b] })
-		return value, p.votes[value]
+		value = slices.MaxFunc(values, func(a, b factValue) int { return h.votes[a] - h.votes[b] })
+		return value, h.votes[value]
 	case factDaemonSet, factOtherDaemon:
 		slices.Reverse(values)
-		return p.median(values), p.total
+		return h.median(values), h.total
 	default:
-		median := p.median(values)
-		return values[slices.IndexFunc(values, func(v factValue) bool { return isJustBelow(v, median) })], p.total
+		median := h.median(values)
+		return values[slices.IndexFunc(values, func(v factValue) bool { return isJustBelow(v, median) })], h.total
 	}
 }
 
 // typicalOfRecent returns the typical value among the nodes that have not settled, and whether there are any.
-func (p histogram) typicalOfRecent(kind factKind) (factValue, bool) {
-	if len(p.recent) == 0 {
+func (h histogram) typicalOfRecent(kind factKind) (factValue, bool) {
+	if len(h.recent) == 0 {
 		return factValue{}, false
 	}
-	value, _ := histogram{votes: p.recent, total: lo.Sum(lo.Values(p.recent))}.typical(kind)
+	value, _ := histogram{votes: h.recent, total: lo.Sum(lo.Values(h.recent))}.typical(kind)
 	return value, true
 }
 
 // median returns the median value. Of two in the middle, it returns the earlier.
-func (p histogram) median(sorted []factValue) factValue {
+func (h histogram) median(sorted []factValue) factValue {
 	at := 0
-	for seen := p.votes[sorted[0]]; 2*seen < p.total; seen += p.votes[sorted[at]] {
+	for seen := h.votes[sorted[0]]; 2*seen < h.total; seen += h.votes[sorted[at]] {
 		at++
 	}
 	return sorted[at]

@@ -100,11 +100,11 @@ func (l *Learner) clusterProfile() clusterProfile {
 		common.memory[key] = min(bytes, cmp.Or(common.memory[key], bytes))
 	}
 	for _, group := range l.cohorts {
-		p := group.histogramOf(fact{kind: factMemory})
-		if p.total == 0 {
+		h := group.histogramOf(fact{kind: factMemory})
+		if h.total == 0 {
 			continue
 		}
-		memory, _ := p.typical(factMemory)
+		memory, _ := h.typical(factMemory)
 		if group.image != "" {
 			noteMemory(typeAndImage{group.instanceType, group.image}, memory.amount)
 		}
@@ -125,11 +125,11 @@ func (l *Learner) clusterProfile() clusterProfile {
 func (l *Learner) samplesOf(daemonSet string) []daemonSample {
 	var samples []daemonSample
 	for _, group := range l.cohorts {
-		p := group.histogramOf(fact{factDaemonSet, daemonSet})
-		if p.total == 0 {
+		h := group.histogramOf(fact{factDaemonSet, daemonSet})
+		if h.total == 0 {
 			continue
 		}
-		value, _ := p.typical(factDaemonSet)
+		value, _ := h.typical(factDaemonSet)
 		sample := daemonSample{size: value.size}
 		if t := l.catalog.Type(group.instanceType); t != nil {
 			sample.vCPUs = t.VCPU

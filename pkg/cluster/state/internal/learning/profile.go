@@ -148,14 +148,14 @@ func (r *revision) applyCohort(prof *profile, group *cohort) {
 		}
 	}
 	disputed := sets.Set[string]{}
-	for f, p := range group.histograms {
-		if p.total == 0 {
+	for f, h := range group.histograms {
+		if h.total == 0 {
 			continue
 		}
 		old, known := prof.facts[f]
-		value, support := p.typical(f.kind)
+		value, support := h.typical(f.kind)
 		if f.kind == factAllocatable || f.kind == factVolumeLimit {
-			value = r.loweredByNewNodes(prof, reading{f, value}, p, loweredAt)
+			value = r.loweredByNewNodes(prof, reading{f, value}, h, loweredAt)
 		}
 		switch {
 		case f.optional() && !r.isSupported(prof, group, reading{f, value}, support):
@@ -182,15 +182,15 @@ func (r *revision) applyCohort(prof *profile, group *cohort) {
 
 // loweredByNewNodes lets recent nodes lower an amount, however many older nodes show more. A node that is too small is
 // soon removed, so its amount stands for profileLifetime, or until a newer node shows more.
-func (r *revision) loweredByNewNodes(prof *profile, typical reading, p *histogram, since time.Time) factValue {
-	latest, seen := p.typicalOfRecent(typical.kind)
+func (r *revision) loweredByNewNodes(prof *profile, typical reading, h *histogram, since time.Time) factValue {
+	latest, seen := h.typicalOfRecent(typical.kind)
 	if !seen && r.now.Before(since.Add(profileLifetime)) {
 		latest, seen = prof.facts[typical.fact]
 	}
 	if !seen {
 		return typical.value
 	}
-	largest := slices.MaxFunc(lo.Keys(p.votes), factValue.compare)
+	largest := slices.MaxFunc(lo.Keys(h.votes), factValue.compare)
 	if latest.amount < largest.amount && !isJustBelow(latest, largest) {
 		prof.unseenSince = cmp.Or(since, r.now.Truncate(time.Second))
 	}
