@@ -83,9 +83,7 @@ func (s *Cache) refreshBuffers() {
 		}
 		t.resolved, left = append(t.resolved, buffer), left-buffer.Pods()
 	}
-	for _, shape := range unused {
-		s.shapes.release(shape)
-	}
+	s.shapes.release(unused...)
 }
 
 // resolveBuffer returns the pods that a buffer asks for, which may be at most so many.

@@ -89,9 +89,7 @@ func (e *headroomEntry) setPieces(shapes *shapeTable, pieces []headroom.Pieces) 
 		e.shapes = append(e.shapes, shape)
 		e.sets = append(e.sets, cluster.SpareSet{Shape: shape.Shape, Count: pieces[i].Count})
 	}
-	for _, shape := range oldShapes {
-		shapes.release(shape)
-	}
+	shapes.release(oldShapes...)
 	switch {
 	case len(pieces) == 0:
 		e.room = nil

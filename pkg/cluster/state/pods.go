@@ -140,9 +140,7 @@ func (s *Cache) shapeOf(pod *corev1.Pod, owner cluster.Owner) *internedShape {
 
 // setPod publishes a pod with its shape and volumes. It takes over the caller's reference to the shape.
 func (s *Cache) setPod(entry *podEntry, pod *cluster.Pod, shape *internedShape, mounts []storage.Mount) Change {
-	if entry.shape != nil {
-		s.shapes.release(entry.shape)
-	}
+	s.shapes.release(entry.shape)
 	stored := entry.storedMounts()
 	var next []storage.Mount
 	if pod.NodeName != "" {
@@ -163,10 +161,9 @@ func (s *Cache) setPod(entry *podEntry, pod *cluster.Pod, shape *internedShape, 
 
 func (s *Cache) removePod(entry *podEntry) Change {
 	stored := entry.storedMounts()
-	s.shapes.release(entry.shape)
+	s.shapes.release(entry.shape, entry.successor)
 	s.storage.Remount(entry, entry.mounts, nil)
 	s.followOwner(entry, entry.pod, nil)
-	s.releaseSuccessor(entry)
 	return s.publishPod(entry, nil) | s.resolveVolumes(s.storage.CompetingPods(stored))
 }
 

@@ -98,9 +98,7 @@ func (s *Cache) refreshRequests(now time.Time) {
 			t.byName[name] = s.describeRequest(object, now)
 			s.invalidateBookedNodes(t.byName[name])
 		}
-		for _, shape := range before {
-			s.shapes.release(shape)
-		}
+		s.shapes.release(before...)
 	}
 	clear(t.dirty)
 	t.sorted = slices.SortedFunc(maps.Values(t.byName), func(a, b *cluster.Request) int {

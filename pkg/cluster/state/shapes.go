@@ -80,11 +80,19 @@ func (t *shapeTable) acquireNeeds(key string, needs *cluster.Needs) *internedNee
 	return interned
 }
 
-func (t *shapeTable) release(shape *internedShape) {
-	shape.users--
-	if shape.users > 0 {
-		return
+// release gives up a reference to each shape that is not nil.
+func (t *shapeTable) release(shapes ...*internedShape) {
+	for _, shape := range shapes {
+		if shape == nil {
+			continue
+		}
+		if shape.users--; shape.users == 0 {
+			t.remove(shape)
+		}
 	}
+}
+
+func (t *shapeTable) remove(shape *internedShape) {
 	t.changed = true
 	delete(t.shapes, shape.key)
 	t.byID[shape.ID] = slices.DeleteFunc(t.byID[shape.ID], func(other *internedShape) bool { return other == shape })

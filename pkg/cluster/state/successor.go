@@ -46,16 +46,10 @@ func (s *Cache) setSuccessor(entry *podEntry, pod *cluster.Pod) {
 		s.shapes.release(next)
 		next = nil
 	}
-	s.releaseSuccessor(entry)
+	s.shapes.release(entry.successor)
 	entry.successor, pod.Successor = next, nil
 	if next != nil {
 		pod.Successor = next.Shape
-	}
-}
-
-func (s *Cache) releaseSuccessor(entry *podEntry) {
-	if entry.successor != nil {
-		s.shapes.release(entry.successor)
 	}
 }
 
