@@ -19,6 +19,9 @@ type pricedType struct {
 
 // priced is InstanceType.PricedFor, with a pointer that is the same for as long as the catalog is.
 func (s *Cache) priced(t *catalog.InstanceType, tenancy v1alpha1.Tenancy, windows bool) *catalog.InstanceType {
+	if tenancy == v1alpha1.TenancyDefault && !windows {
+		return t
+	}
 	key := pricedType{t, tenancy, windows}
 	if s.pricedTypes[key] == nil {
 		s.pricedTypes = collections.WithEntry(s.pricedTypes, key, t.PricedFor(tenancy, windows))
