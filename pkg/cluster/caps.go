@@ -43,13 +43,11 @@ func (n *Needs) countRules() ruleCount {
 		c.keys += len(term.MatchLabelKeys) + len(term.MismatchLabelKeys)
 		c.values += len(term.Namespaces)
 	})
-	if n.Affinity != nil && n.Affinity.NodeAffinity != nil {
-		for _, term := range RequiredNodeTerms(n.Affinity) {
-			c.addNodeTerm(term)
-		}
-		for _, term := range n.Affinity.NodeAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
-			c.addNodeTerm(term.Preference)
-		}
+	for _, term := range RequiredNodeTerms(n.Affinity) {
+		c.addNodeTerm(term)
+	}
+	for _, term := range PreferredNodeTerms(n.Affinity) {
+		c.addNodeTerm(term.Preference)
 	}
 	return c
 }
