@@ -64,6 +64,7 @@ func (b *BindDeadlines) openedAt(node *cluster.Node) time.Time {
 		node.Machine.TrueSince(v1alpha1.ConditionFullyInitialized))
 }
 
+// isStarting reports whether a node is not initialized yet, is held, or still keeps room for the pods that it was launched for.
 func isStarting(node *cluster.Node) bool {
 	return !node.Machine.Is(v1alpha1.ConditionInitialized) || node.Phase == cluster.Held || len(node.ExpectedPods) > 0
 }

@@ -51,7 +51,7 @@ func (s *Cache) learn(now time.Time) {
 
 func (s *Cache) relearn(src *sourceEntry, now time.Time) {
 	old := src.learned.Predictor
-	src.learned = s.learning.learner.Learn(src.provisioner, src.fingerprint, now)
+	src.learned = s.learning.learner.Learn(src.provisioner, src.sizing, now)
 	if old != nil && old.Equal(src.learned.Predictor) {
 		src.learned.Predictor = old
 		return

@@ -21,7 +21,7 @@ func (src *sourceEntry) placementGroup() *v1alpha1.PlacementGroup {
 // placementGroupOf returns the id of the source's group, unless the Machine was launched when the source named another.
 func (src *sourceEntry) placementGroupOf(machine *v1alpha1.Machine) string {
 	group := src.placementGroup()
-	if group == nil || slices.Contains(fingerprint.Changed(machine.Spec.Fingerprint, src.settings), "spec.provider.placementGroup") {
+	if group == nil || slices.Contains(fingerprint.Changed(machine.Spec.Fingerprint, src.fingerprint), "spec.provider.placementGroup") {
 		return ""
 	}
 	return group.ID

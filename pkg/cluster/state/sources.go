@@ -26,9 +26,9 @@ type sourceEntry struct {
 	pool          v1alpha1.Pool
 	sharedKubelet v1alpha1.Kubelet
 	costs         cluster.CostModel
-	// settings is the Provisioner's whole fingerprint, and fingerprint the part of it that learning depends on.
-	settings, fingerprint string
-	learned               learning.Result
+	// fingerprint is that of the Provisioner's settings, and sizing is the part of it that learning depends on.
+	fingerprint, sizing string
+	learned             learning.Result
 
 	offerings      *cluster.OfferingSet
 	offeringsStale bool
@@ -36,10 +36,10 @@ type sourceEntry struct {
 }
 
 func newSource(provisioner *v1alpha1.Provisioner) *sourceEntry {
-	settings := fingerprint.Of(provisioner.Spec)
+	whole := fingerprint.Of(provisioner.Spec)
 	return &sourceEntry{
 		provisioner: provisioner, costs: cluster.NewCostModel(&provisioner.Spec), offeringsStale: true,
-		settings: settings, fingerprint: fingerprint.Sizing(settings),
+		fingerprint: whole, sizing: fingerprint.Sizing(whole),
 	}
 }
 
