@@ -11,10 +11,13 @@ import (
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
 )
 
+// job is a pod that, unlike a lone replica, does not keep its node for good.
+func job(name string) PodBuilder { return pod(name).OwnedBy("Job", name) }
+
 // Either of a and b has room for the other's pods. b is the emptier, so it is surplus unless pods prefer it.
 func TestAPreferredNodeIsNotSurplus(t *testing.T) {
 	prefers := func(zones ...string) PodBuilder {
-		return Pod("picky").Requests("1m", "1Mi").Prefer(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, zones...)
+		return job("picky").Requests("1m", "1Mi").Prefer(corev1.LabelTopologyZone, corev1.NodeSelectorOpIn, zones...)
 	}
 	both := func() PodBuilder { return prefers(ZoneA, ZoneB) }
 	onlyB := func() PodBuilder { return prefers(ZoneB).Select(corev1.LabelTopologyZone, ZoneB) }
@@ -36,7 +39,7 @@ func TestAPreferredNodeIsNotSurplus(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			changes := scaledown.Decide(snapshotOf(append(test.objects,
-				machine("a", ZoneA), machine("b", ZoneB), on("a", pod("x"), 2), on("b", pod("y"), 1))...))
+				machine("a", ZoneA), machine("b", ZoneB), on("a", pod("x"), 2), on("b", job("y"), 1))...))
 			if got := movedTo(cluster.Surplus, changes); !slices.Equal(got, test.want) {
 				t.Errorf("%v are surplus, want %v", got, test.want)
 			}
