@@ -50,10 +50,8 @@ func allow(actions, resource, condition string) string {
 func TestRolesAndProfiles(t *testing.T) {
 	a, ctx, name := newAccount(t), t.Context(), new("worker")
 	policy := new("arn:aws:iam::aws:policy/AmazonEKSWorkerNodePolicy")
-	must(a.iam.CreateRole(ctx, &iam.CreateRoleInput{
-		RoleName: name, AssumeRolePolicyDocument: new(trust("ec2.amazonaws.com")),
-		Tags: []iamtypes.Tag{{Key: new("owner"), Value: new("")}},
-	}))
+	a.role(*name, "ec2.amazonaws.com")
+	must(a.iam.TagRole(ctx, &iam.TagRoleInput{RoleName: name, Tags: []iamtypes.Tag{{Key: new("owner"), Value: new("")}}}))
 	must(a.iam.AttachRolePolicy(ctx, &iam.AttachRolePolicyInput{RoleName: name, PolicyArn: policy}))
 	must(a.iam.CreateInstanceProfile(ctx, &iam.CreateInstanceProfileInput{InstanceProfileName: name, Path: new("/nodes/")}))
 	add := &iam.AddRoleToInstanceProfileInput{InstanceProfileName: name, RoleName: name}

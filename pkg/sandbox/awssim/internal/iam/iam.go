@@ -39,6 +39,7 @@ func (s *Service) API() *core.API {
 		"GetRole":                  core.ScopedOp(s.getRole),
 		"ListRoles":                core.Op(s.listRoles),
 		"DeleteRole":               s.onRole(func(r *Role, _ roleInput) error { return s.deleteRole(r) }),
+		"TagRole":                  s.onRole(func(r *Role, in roleInput) error { return r.addTags(in.Tags) }),
 		"AttachRolePolicy":         s.onRole(func(r *Role, in roleInput) error { return s.Attach(r, in.PolicyArn) }),
 		"DetachRolePolicy":         s.onRole(func(r *Role, in roleInput) error { return r.Detach(in.PolicyArn) }),
 		"ListAttachedRolePolicies": core.ScopedOp(s.listAttachedRolePolicies),
@@ -83,6 +84,11 @@ func (s *Service) newEntity(kind, path, name string, longest int, tags core.Tags
 	}
 	tags, err := core.Tags{}.Add(wire.Query, tags)
 	return entity{Arn: s.ARN(kind, path, name), Path: path, CreateDate: s.world.Now, Tags: tags}, err
+}
+
+func (e *entity) addTags(tags core.Tags) (err error) {
+	e.Tags, err = e.Tags.Add(wire.Query, tags)
+	return err
 }
 
 type listInput struct {

@@ -101,11 +101,12 @@ func TrustPolicy(service string) string {
 // roleInput has the parameters of every action on a role that exists.
 type roleInput struct {
 	listInput
+	Tags                                            core.Tags
 	RoleName, PolicyArn, PolicyName, PolicyDocument string
 }
 
 func (s *Service) openRole(c *core.Call, in roleInput) (*Role, error) {
-	access := core.Access{Resource: s.ARN("role", "", in.RoleName)}
+	access := core.Access{Resource: s.ARN("role", "", in.RoleName), RequestTags: in.Tags}
 	if in.PolicyArn != "" {
 		access.Keys = map[string]string{"iam:PolicyARN": in.PolicyArn}
 	}
