@@ -47,8 +47,8 @@ func (s *Service) reservationFor(r *launchConfig) (*reservation, error) {
 		}
 		return target, err
 	}
-	open, _ := lo.Find(core.Sorted(s.reservations), func(o *reservation) bool { return o.InstanceMatchCriteria == "open" && o.serves(r) })
-	return open, nil
+	first, _ := lo.Find(core.Sorted(s.reservations), func(o *reservation) bool { return o.InstanceMatchCriteria == "open" && o.serves(r) })
+	return first, nil
 }
 
 type reservationInput struct {
