@@ -1,59 +1,92 @@
 package loop
 
 import (
+	"encoding/json"
+	"fmt"
 	"reflect"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/structured-merge-diff/v6/value"
 )
 
+// mergePatch holds the new value of each JSON key that has changed: nil if it has gone, and a mergePatch for a changed object.
+type mergePatch = map[string]any
+
 // difference returns the merge patch between two versions of an object, with the older one's resource version as a precondition.
-// It is nil if they mean the same.
+// It is nil if they mean the same. client.MergeFrom gives the same patch, but encodes and decodes the whole of both objects.
 func difference(before, after client.Object) (client.Patch, error) {
-	// Most calls change nothing, which this comparison finds the fastest.
-	if reflect.DeepEqual(before, after) {
+	patch := changedFields(reflect.ValueOf(before).Elem(), reflect.ValueOf(after).Elem())
+	if patch == nil {
 		return nil, nil
 	}
-	from, to := withoutSharedFields(before, after)
-	if equality.Semantic.DeepEqual(from, to) {
-		return nil, nil
+	if before.GetResourceVersion() == "" {
+		return nil, fmt.Errorf("patching %s: it has no resource version", before.GetName())
 	}
-	from.SetResourceVersion(before.GetResourceVersion())
-	to.SetResourceVersion(after.GetResourceVersion())
-	data, err := client.MergeFromWithOptions(from, client.MergeFromWithOptimisticLock{}).Data(to)
+	metadata, _ := patch["metadata"].(mergePatch)
+	patch["metadata"] = lo.Assign(metadata, mergePatch{"resourceVersion": before.GetResourceVersion()})
+	data, err := json.Marshal(patch)
 	return client.RawPatch(types.MergePatchType, data), err
 }
 
-// withoutSharedFields returns shallow copies that lack the fields of metadata, spec and status which are the same in both. The
-// patch between them is the same, and making it no longer encodes and decodes the whole of both objects.
-func withoutSharedFields(before, after client.Object) (from, to client.Object) {
-	a, b := shallowCopy(reflect.ValueOf(before).Elem()), shallowCopy(reflect.ValueOf(after).Elem())
-	for i := range a.NumField() {
-		if a.Field(i).Kind() == reflect.Struct {
-			clearSharedFields(a.Field(i), b.Field(i))
+// changedFields compares two structs, and returns nil if they mean the same.
+func changedFields(before, after reflect.Value) (patch mergePatch) {
+	for _, field := range value.TypeReflectEntryOf(before.Type()).OrderedFields() {
+		from, to := field.GetFrom(before), field.GetFrom(after)
+		var edit any
+		var changed bool
+		switch wasOmitted, isOmitted := field.CanOmit(from), field.CanOmit(to); {
+		case wasOmitted && isOmitted:
+		case isOmitted:
+			changed = !same(from, to)
+		case wasOmitted:
+			edit, changed = to.Interface(), !same(from, to)
+		default:
+			edit, changed = changedValue(from, to)
+		}
+		if changed {
+			patch = lo.Assign(patch, mergePatch{field.JsonName: edit})
 		}
 	}
-	return a.Addr().Interface().(client.Object), b.Addr().Interface().(client.Object)
+	return patch
 }
 
-func clearSharedFields(a, b reflect.Value) {
-	restOfA, restOfB := shallowCopy(a), shallowCopy(b)
-	for i := range a.NumField() {
-		if reflect.DeepEqual(a.Field(i).Addr().Interface(), b.Field(i).Addr().Interface()) {
-			restOfA.Field(i).SetZero()
-			restOfB.Field(i).SetZero()
+// changedValue patches structs and maps part by part, and replaces any other value whole.
+func changedValue(from, to reflect.Value) (edit any, changed bool) {
+	a, b := reflect.Indirect(from), reflect.Indirect(to)
+	switch {
+	case a.Kind() == reflect.Struct && b.IsValid() && !value.TypeReflectEntryOf(a.Type()).CanConvertToUnstructured():
+		patch := changedFields(a, b)
+		return patch, patch != nil
+	case same(from, to):
+		return nil, false
+	case a.Kind() == reflect.Map && b.IsValid() && !b.IsNil():
+		return changedKeys(a, b), true
+	}
+	return to.Interface(), true
+}
+
+func changedKeys(before, after reflect.Value) mergePatch {
+	patch := mergePatch{}
+	for _, key := range before.MapKeys() {
+		if !after.MapIndex(key).IsValid() {
+			patch[key.String()] = nil
 		}
 	}
-	// JSON may leave out a part that is zero. If only one side's were, the patch would add or remove the whole part.
-	if restOfA.IsZero() == restOfB.IsZero() {
-		a.Set(restOfA)
-		b.Set(restOfB)
+	for key, to := range after.Seq2() {
+		if from := before.MapIndex(key); !from.IsValid() {
+			patch[key.String()] = to.Interface()
+		} else if edit, changed := changedValue(from, to); changed {
+			patch[key.String()] = edit
+		}
 	}
+	return patch
 }
 
-func shallowCopy(value reflect.Value) reflect.Value {
-	copied := reflect.New(value.Type()).Elem()
-	copied.Set(value)
-	return copied
+// same tries the quicker comparisons first, since few values change.
+func same(a, b reflect.Value) bool {
+	return (a.Comparable() && a.Equal(b)) || reflect.DeepEqual(a.Interface(), b.Interface()) ||
+		equality.Semantic.DeepEqual(a.Interface(), b.Interface())
 }

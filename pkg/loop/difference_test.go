@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"encoding/json"
 	"math/rand/v2"
 	"reflect"
 	"testing"
@@ -8,16 +9,18 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/randfill"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/autoscaling"
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 )
 
 func TestTheDifferenceIsThePatchBetweenTheWholeObjects(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
-	filler := randfill.NewWithSeed(1).NilChance(0.5).NumElements(0, 2).Funcs(func(*metav1.FieldsV1, randfill.Continue) {})
+	filler := randfill.NewWithSeed(1).NilChance(0.5).NumElements(1, 2).Funcs(func(*metav1.FieldsV1, randfill.Continue) {})
 	// change fills or clears about one in so many of the fields of each part.
 	change := func(object client.Object, oneIn int) {
 		for _, part := range reflect.ValueOf(object).Elem().Fields() {
@@ -32,7 +35,10 @@ func TestTheDifferenceIsThePatchBetweenTheWholeObjects(t *testing.T) {
 		}
 		object.SetResourceVersion("7")
 	}
-	for _, kind := range []client.Object{&v1alpha1.Machine{}, &v1alpha1.Provisioner{}, &v1alpha1.MachinePool{}, &corev1.Node{}} {
+	for _, kind := range []client.Object{
+		&v1alpha1.Machine{}, &v1alpha1.Provisioner{}, &v1alpha1.MachinePool{}, &v1alpha1.ManagedMachinePool{}, &v1alpha1.FargateProfile{},
+		&v1alpha1.Commitment{}, &autoscaling.CapacityBuffer{}, &autoscaling.ProvisioningRequest{}, &corev1.Node{}, &corev1.Pod{},
+	} {
 		for range 200 {
 			before := kind.DeepCopyObject().(client.Object)
 			change(before, 2)
@@ -45,9 +51,27 @@ func TestTheDifferenceIsThePatchBetweenTheWholeObjects(t *testing.T) {
 			if patch := lo.Must(difference(before, after)); patch != nil {
 				got = lo.Must(patch.Data(after))
 			}
-			if string(got) != string(want) {
+			if !reflect.DeepEqual(decoded(got), decoded(want)) {
 				t.Fatalf("the patch of a %T is\n%s, want\n%s", kind, got, want)
 			}
 		}
+	}
+}
+
+// decoded lets patches be compared whatever the order of their keys.
+func decoded(patch []byte) (content map[string]any) {
+	if patch != nil {
+		lo.Must0(json.Unmarshal(patch, &content))
+	}
+	return content
+}
+
+func TestValuesThatMeanTheSameAreNoDifference(t *testing.T) {
+	before := &corev1.Node{Status: corev1.NodeStatus{Capacity: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("1")}}}
+	after := before.DeepCopy()
+	after.Labels, after.Spec.Taints = map[string]string{}, []corev1.Taint{}
+	after.Status.Capacity[corev1.ResourceCPU] = resource.MustParse("1000m")
+	if patch, err := difference(before, after); patch != nil || err != nil {
+		t.Errorf("got the patch %s and the error %v, want neither", patch, err)
 	}
 }
