@@ -45,7 +45,8 @@ func fruitlessAs(format string, args ...any) demandResult {
 }
 
 func (e *evaluator) evaluateLaunch(node *cluster.Node) *launch {
-	l := &launch{Node: node, recordSet: e.recordSets.of(node.Source), bound: sets.New[string](), started: sets.New[string]()}
+	l := &launch{Node: node, recordSet: e.recordSets.of(node.Source)}
+	l.bound, l.started = make(sets.Set[string], len(node.Pods)), make(sets.Set[string], len(node.Pods))
 	for _, pod := range node.Pods {
 		if pod.BelongsToNode() {
 			continue

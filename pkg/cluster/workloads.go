@@ -74,23 +74,35 @@ type Workloads map[WorkloadKey]*Workload
 
 // NewWorkloads groups the pods. It visits every one, so call it once for each decision.
 func NewWorkloads(snapshot *Snapshot) Workloads {
-	all := Workloads{}
-	for _, node := range snapshot.Nodes {
-		for _, pod := range node.Pods {
-			all.add(snapshot, pod)
+	all := make(Workloads, len(snapshot.Controllers)/2)
+	// Pods of one shape nearly always have one owner, and a pointer is far quicker to look up than a WorkloadKey.
+	byShape := make(map[*Shape]*Workload, len(snapshot.Controllers))
+	add := func(pods []*Pod) {
+		for _, pod := range pods {
+			if pod.BelongsToNode() {
+				continue
+			}
+			w := byShape[pod.Shape]
+			if w == nil || !isSibling(pod, w.Pods[len(w.Pods)-1]) {
+				w = all.findOrAdd(snapshot, pod.Workload())
+				byShape[pod.Shape] = w
+			}
+			w.add(pod)
 		}
 	}
-	for _, pod := range snapshot.Pending {
-		all.add(snapshot, pod)
+	for _, node := range snapshot.Nodes {
+		add(node.Pods)
 	}
+	add(snapshot.Pending)
 	return all
 }
 
-func (all Workloads) add(snapshot *Snapshot, pod *Pod) {
-	if pod.BelongsToNode() {
-		return
-	}
-	key := pod.Workload()
+// isSibling is true only for two pods of one workload.
+func isSibling(a, b *Pod) bool {
+	return a.Shape == b.Shape && a.Owner == b.Owner && a.Owner.Kind != "" && a.Released == b.Released && a.Namespace == b.Namespace
+}
+
+func (all Workloads) findOrAdd(snapshot *Snapshot, key WorkloadKey) *Workload {
 	w := all[key]
 	if w == nil {
 		w = &Workload{Key: key}
@@ -100,6 +112,10 @@ func (all Workloads) add(snapshot *Snapshot, pod *Pod) {
 		}
 		all[key] = w
 	}
+	return w
+}
+
+func (w *Workload) add(pod *Pod) {
 	w.Pods = append(w.Pods, pod)
 	if pod.Ready && pod.Moves() {
 		w.Ready++

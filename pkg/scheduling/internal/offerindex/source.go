@@ -51,18 +51,19 @@ func newSourceIndex(source *cluster.NodeSource) *sourceIndex {
 	s := &sourceIndex{NodeSource: source, byLabel: map[string]*labelIndex{}}
 	s.offerings = cheapestFirst(source.Offerings)
 
-	type labelKey struct{ zone, zoneID, capacityType, reservation string }
-	shared := map[labelKey]labels.Set{}
+	// firsts has the first offering of each of distinctLabels. They are so few that a search is quicker than a map.
+	var firsts []*cluster.Offering
 	s.otherLabels = lo.Map(s.offerings, func(offering *cluster.Offering, _ int) labels.Set {
-		at := labelKey{offering.Zone, offering.ZoneID, string(offering.CapacityType), offering.Reservation}
-		set := shared[at]
-		if set == nil {
-			withoutTypeLabels := *offering
-			withoutTypeLabels.TypeCapacity = &cluster.TypeCapacity{Type: offering.Type}
-			set = labels.Merge(source.NodeLabels(&withoutTypeLabels), launchedNodeLabels)
-			shared[at] = set
-			s.distinctLabels = append(s.distinctLabels, set)
+		for i, first := range slices.Backward(firsts) {
+			if first.Zone == offering.Zone && first.CapacityType == offering.CapacityType && first.Reservation == offering.Reservation &&
+				first.ZoneID == offering.ZoneID {
+				return s.distinctLabels[i]
+			}
 		}
+		withoutTypeLabels := *offering
+		withoutTypeLabels.TypeCapacity = &cluster.TypeCapacity{Type: offering.Type}
+		set := labels.Merge(source.NodeLabels(&withoutTypeLabels), launchedNodeLabels)
+		firsts, s.distinctLabels = append(firsts, offering), append(s.distinctLabels, set)
 		return set
 	})
 	return s
