@@ -26,13 +26,6 @@ import (
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;patch
 // +kubebuilder:rbac:groups="",resources=pods,verbs=list
 
-// The pause between decisions grows with the cluster, so that deciding takes a small share of a core however
-// busy the cluster is.
-const (
-	leastPause  = 2 * time.Second
-	pausePerPod = 200 * time.Microsecond
-)
-
 type controller struct {
 	env     loop.Env
 	metrics *instruments
@@ -46,8 +39,7 @@ type controller struct {
 	// evictions is the count for Snapshot.RecentEvictions as it stood at evictedAt. A restart forgets it.
 	evictions float64
 	evictedAt time.Time
-	// mayDecide is the earliest time for the next decision.
-	mayDecide time.Time
+	pace      decisionPace
 }
 
 // New returns the disruption loop. It runs only when the cluster changes or a deadline comes.
@@ -77,8 +69,8 @@ func (c *controller) pass(ctx context.Context) (loop.Result, error) {
 
 // decide starts new actions, and returns when the passing of time alone calls for another decision.
 func (c *controller) decide(ctx context.Context) (loop.Result, error) {
-	if now := c.env.Clock.Now(); now.Before(c.mayDecide) {
-		return loop.RequeueAfter(c.mayDecide.Sub(now)), nil
+	if next, now := c.pace.next(c.env.Snapshot()), c.env.Clock.Now(); now.Before(next) {
+		return loop.RequeueAt(next, now), nil
 	}
 	snapshot, done, err := c.snapshotForLaunching(ctx)
 	if err != nil {
@@ -91,8 +83,7 @@ func (c *controller) decide(ctx context.Context) (loop.Result, error) {
 	decision := disruption.Decide(snapshot)
 	now := c.env.Clock.Now()
 	c.metrics.observe(decision, snapshot, now.Sub(snapshot.Now))
-	pods := lo.SumBy(snapshot.Nodes, func(node *cluster.Node) int { return len(node.Pods) })
-	c.mayDecide = now.Add(leastPause + time.Duration(pods)*pausePerPod)
+	c.pace.decided(decision, now)
 	c.unwritten = decision.Verdicts
 
 	due := loop.RequeueAt(decision.Next, now)
