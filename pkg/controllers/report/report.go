@@ -17,7 +17,7 @@ import (
 )
 
 // boundInterval spaces out the floor and the lower bound, which each take a solve over every pod.
-const boundInterval = 30 * time.Second
+const boundInterval = time.Minute
 
 type reporter struct {
 	env       loop.Env
@@ -50,7 +50,7 @@ func New(env loop.Env) loop.Loop {
 	return loop.Loop{
 		Name:  "report",
 		Wakes: state.BoundPods | state.Nodes | state.Machines | state.NodeSources | state.PendingPods | state.Other,
-		Pause: 2 * time.Second,
+		Pause: 5 * time.Second,
 		Pass:  r.pass,
 	}
 }
