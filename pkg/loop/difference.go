@@ -16,7 +16,7 @@ import (
 type mergePatch = map[string]any
 
 // difference returns the merge patch between two versions of an object, with the older one's resource version as a precondition.
-// It is nil if they mean the same. client.MergeFrom gives the same patch, but encodes and decodes the whole of both objects.
+// It is nil if they mean the same. client.MergeFrom would encode and decode the whole of both objects.
 func difference(before, after client.Object) (client.Patch, error) {
 	patch := changedFields(reflect.ValueOf(before).Elem(), reflect.ValueOf(after).Elem())
 	if patch == nil {
@@ -39,7 +39,7 @@ func changedFields(before, after reflect.Value) (patch mergePatch) {
 		var changed bool
 		switch wasOmitted, isOmitted := field.CanOmit(from), field.CanOmit(to); {
 		case wasOmitted && isOmitted:
-		case isOmitted:
+		case isOmitted && from.Kind() != reflect.Map:
 			changed = !same(from, to)
 		case wasOmitted:
 			edit, changed = to.Interface(), !same(from, to)
@@ -53,7 +53,8 @@ func changedFields(before, after reflect.Value) (patch mergePatch) {
 	return patch
 }
 
-// changedValue patches structs and maps part by part, and replaces any other value whole.
+// changedValue patches structs and maps part by part, and replaces any other value whole. Even a map that ends up empty loses its
+// keys one by one, since the stored one has others if the cache has trimmed it.
 func changedValue(from, to reflect.Value) (edit any, changed bool) {
 	a, b := reflect.Indirect(from), reflect.Indirect(to)
 	switch {
@@ -62,8 +63,8 @@ func changedValue(from, to reflect.Value) (edit any, changed bool) {
 		return patch, patch != nil
 	case same(from, to):
 		return nil, false
-	case a.Kind() == reflect.Map && b.IsValid() && !b.IsNil():
-		return changedKeys(a, b), true
+	case from.Kind() == reflect.Map:
+		return changedKeys(from, to), true
 	}
 	return to.Interface(), true
 }

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"testing"
 
+	jsonpatch "github.com/evanphx/json-patch/v5"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -51,7 +52,8 @@ func TestTheDifferenceIsThePatchBetweenTheWholeObjects(t *testing.T) {
 			if patch := lo.Must(difference(before, after)); patch != nil {
 				got = lo.Must(patch.Data(after))
 			}
-			if !reflect.DeepEqual(decoded(got), decoded(want)) {
+			stored := decoded(lo.Must(json.Marshal(before)))
+			if !reflect.DeepEqual(canonical(decoded(got), stored), canonical(decoded(want), stored)) {
 				t.Fatalf("the patch of a %T is\n%s, want\n%s", kind, got, want)
 			}
 		}
@@ -64,6 +66,31 @@ func decoded(patch []byte) (content map[string]any) {
 		lo.Must0(json.Unmarshal(patch, &content))
 	}
 	return content
+}
+
+// canonical writes the removal of all of an object's keys as the removal of the object.
+func canonical(patch, stored map[string]any) map[string]any {
+	for key, edit := range patch {
+		part, isObject := edit.(map[string]any)
+		old, _ := stored[key].(map[string]any)
+		if isObject && len(old) > 0 && reflect.DeepEqual(canonical(part, old), lo.MapValues(old, func(any, string) any { return nil })) {
+			patch[key] = nil
+		}
+	}
+	return patch
+}
+
+func TestRemovingTheLastCachedAnnotationKeepsThoseThatWereTrimmed(t *testing.T) {
+	cached := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{ResourceVersion: "7", Annotations: map[string]string{"ours": "1"}}}
+	stored, after := cached.DeepCopy(), cached.DeepCopy()
+	stored.Annotations["theirs"] = "2"
+	delete(after.Annotations, "ours")
+	patch := lo.Must(lo.Must(difference(cached, after)).Data(after))
+	var patched corev1.Pod
+	lo.Must0(json.Unmarshal(lo.Must(jsonpatch.MergePatch(lo.Must(json.Marshal(stored)), patch)), &patched))
+	if want := map[string]string{"theirs": "2"}; !reflect.DeepEqual(patched.Annotations, want) {
+		t.Errorf("%s leaves the annotations %v, want %v", patch, patched.Annotations, want)
+	}
 }
 
 func TestValuesThatMeanTheSameAreNoDifference(t *testing.T) {
