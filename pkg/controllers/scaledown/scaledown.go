@@ -70,6 +70,10 @@ func annotate(ctx context.Context, env loop.Env, change scaledown.PodCost) error
 	if object.UID != change.Pod.UID || (!ours && metav1.HasAnnotation(object.ObjectMeta, corev1.PodDeletionCost)) {
 		return nil
 	}
+	// These are the most frequent writes, so the rest of the pod is neither copied nor compared.
+	object = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
+		Namespace: object.Namespace, Name: object.Name, ResourceVersion: object.ResourceVersion, Annotations: object.Annotations,
+	}}
 	_, err = loop.Patch(ctx, env.Client, object, func(pod *corev1.Pod) {
 		for _, key := range []string{corev1.PodDeletionCost, v1alpha1.AnnotationDeletionCost} {
 			if change.Cost == 0 {
