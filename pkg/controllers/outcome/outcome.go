@@ -38,7 +38,7 @@ func New(env loop.Env) loop.Loop {
 	return loop.Loop{
 		Name:  "outcome",
 		Wakes: state.PendingPods | state.BoundPods | state.Nodes | state.Machines | state.NodeSources,
-		Pause: 500 * time.Millisecond,
+		Pause: time.Second,
 		Pass:  c.pass,
 	}
 }
