@@ -3,6 +3,7 @@ package offerindex
 import (
 	"cmp"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -20,9 +21,8 @@ type sourceIndex struct {
 	// rank is the number of distinct weights above the source's own.
 	rank      int
 	offerings []*cluster.Offering
-	// otherLabels holds each offering's labels that do not follow from its instance type. Many offerings share one map, and
-	// distinctLabels lists each map once.
-	otherLabels, distinctLabels []labels.Set
+	// otherLabels is worked out on demand, since many questions need no such label.
+	otherLabels func() otherLabels
 	// byLabel is filled on demand. labelKeys is filled once a pod names a key that no offering has, so that a pod with
 	// thousands of such keys costs little.
 	byLabel   map[string]*labelIndex
@@ -48,25 +48,31 @@ var launchedNodeLabels = labels.Set{
 }
 
 func newSourceIndex(source *cluster.NodeSource) *sourceIndex {
-	s := &sourceIndex{NodeSource: source, byLabel: map[string]*labelIndex{}}
-	s.offerings = cheapestFirst(source.Offerings)
+	s := &sourceIndex{NodeSource: source, offerings: cheapestFirst(source.Offerings), byLabel: map[string]*labelIndex{}}
+	s.otherLabels = sync.OnceValue(s.findOtherLabels)
+	return s
+}
 
-	// firsts has the first offering of each of distinctLabels. They are so few that a search is quicker than a map.
+// otherLabels are the labels that do not follow from an instance type. Many offerings share one map, and distinct lists each map once.
+type otherLabels struct{ byOffering, distinct []labels.Set }
+
+func (s *sourceIndex) findOtherLabels() (found otherLabels) {
+	// firsts has the first offering of each distinct map. They are so few that a search is quicker than hashing.
 	var firsts []*cluster.Offering
-	s.otherLabels = lo.Map(s.offerings, func(offering *cluster.Offering, _ int) labels.Set {
+	found.byOffering = lo.Map(s.offerings, func(offering *cluster.Offering, _ int) labels.Set {
 		for i, first := range slices.Backward(firsts) {
-			if first.Zone == offering.Zone && first.CapacityType == offering.CapacityType && first.Reservation == offering.Reservation &&
+			if first.CapacityType == offering.CapacityType && first.Zone == offering.Zone && first.Reservation == offering.Reservation &&
 				first.ZoneID == offering.ZoneID {
-				return s.distinctLabels[i]
+				return found.distinct[i]
 			}
 		}
 		withoutTypeLabels := *offering
 		withoutTypeLabels.TypeCapacity = &cluster.TypeCapacity{Type: offering.Type}
-		set := labels.Merge(source.NodeLabels(&withoutTypeLabels), launchedNodeLabels)
-		firsts, s.distinctLabels = append(firsts, offering), append(s.distinctLabels, set)
+		set := labels.Merge(s.NodeLabels(&withoutTypeLabels), launchedNodeLabels)
+		firsts, found.distinct = append(firsts, offering), append(found.distinct, set)
 		return set
 	})
-	return s
+	return found
 }
 
 // cheapestFirst breaks ties by memory, and then keeps the order. Neighbours that tie, as one type's zones mostly do, are sorted
@@ -105,7 +111,7 @@ func (s *sourceIndex) label(offering int, key string) (string, bool) {
 	if value, present := s.offerings[offering].Labels[key]; present {
 		return value, true
 	}
-	return s.otherLabels[offering].Lookup(key)
+	return s.otherLabels().byOffering[offering].Lookup(key)
 }
 
 func (s *sourceIndex) labelIndex(key string) *labelIndex {
@@ -149,7 +155,7 @@ func (s *sourceIndex) listLabelKeys() {
 			add(offering.Labels)
 		}
 	}
-	for _, set := range s.distinctLabels {
+	for _, set := range s.otherLabels().distinct {
 		add(set)
 	}
 }
