@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -227,7 +228,7 @@ func (h *holds) status(node *cluster.Node) holdStatus {
 		return status
 	}
 	// Without the late siblings their zones stop counting, so the next pass may bind more.
-	status.overdue = h.siblings(node, initializedAt(node))
+	status.overdue = slices.Collect(h.siblings(node, initializedAt(node)))
 	if len(status.overdue) > 0 {
 		status.recheck = time.Millisecond
 		return status
@@ -269,24 +270,31 @@ func (h *holds) awaitsClaims(node *cluster.Node) bool {
 }
 
 func (h *holds) awaitsSibling(node *cluster.Node) bool {
-	return len(h.siblings(node, h.snapshot.Now.Add(time.Second))) > 0
+	for range h.siblings(node, h.snapshot.Now.Add(time.Second)) {
+		return true
+	}
+	return false
 }
 
 // siblings returns the booting nodes, from before the given time, whose pods may let more of this node's bind.
-func (h *holds) siblings(node *cluster.Node, before time.Time) []*cluster.Node {
+func (h *holds) siblings(node *cluster.Node, before time.Time) iter.Seq[*cluster.Node] {
 	blocked := lo.FilterMap(h.unserved[node], func(q *queue, _ int) (func(*cluster.Shape) bool, bool) {
 		return countedBy(q.shape), dependsOnOthers(q.shape)
 	})
-	if len(blocked) == 0 {
-		return nil
-	}
 	unblocks := func(expected cluster.ExpectedPods) bool {
 		return expected.Shape != nil &&
 			slices.ContainsFunc(blocked, func(counts func(*cluster.Shape) bool) bool { return counts(expected.Shape) })
 	}
-	return lo.Filter(h.booting, func(other *cluster.Node, _ int) bool {
-		return !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.ExpectedPods, unblocks)
-	})
+	return func(yield func(*cluster.Node) bool) {
+		if len(blocked) == 0 {
+			return
+		}
+		for _, other := range h.booting {
+			if !other.Machine.CreationTimestamp.After(before) && slices.ContainsFunc(other.ExpectedPods, unblocks) && !yield(other) {
+				return
+			}
+		}
+	}
 }
 
 // couldTakeSiblingsPod reports whether the node's free room fits a pod that must go to a sibling. kube-scheduler would
