@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -31,6 +33,17 @@ type OfferingSet struct {
 	PlacementGroup *v1alpha1.PlacementGroup
 	// Offerings meet the requirements, and have a price, an image and a subnet. They are sorted by type.
 	Offerings []Offering
+	// CheapestFirst has the indexes of the Offerings in order of Cost. Whoever sets those calls SortByCost.
+	CheapestFirst []int32
+}
+
+// SortByCost sets CheapestFirst. It breaks ties by memory, and then keeps the order.
+func (s *OfferingSet) SortByCost() {
+	s.CheapestFirst = lo.RangeFrom[int32](0, len(s.Offerings))
+	slices.SortFunc(s.CheapestFirst, func(i, j int32) int {
+		a, b := &s.Offerings[i], &s.Offerings[j]
+		return cmp.Or(cmp.Compare(a.Cost, b.Cost), cmp.Compare(b.Allocatable.Memory, a.Allocatable.Memory), cmp.Compare(i, j))
+	})
 }
 
 // Find returns one of the Offerings, or nil. The set may be nil.

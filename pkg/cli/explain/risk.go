@@ -55,6 +55,7 @@ func (q podQuery) passedOverForRisk(chosen *cluster.Offering) string {
 			o.Cost -= o.Price * risk.PremiumOf(&o)
 			return o
 		})
+		plain.SortByCost()
 		return &plain
 	})
 	machine, found := q.machineIn(scheduling.Plan(&byPrice))

@@ -118,6 +118,7 @@ func (s *Cache) refreshOfferingSets() {
 			build = s.poolOfferingSet
 		}
 		set, whyEmpty := build(src)
+		set.SortByCost()
 		src.whyEmpty = whyEmpty
 		if !reflect.DeepEqual(set, src.offerings) {
 			src.offerings = set

@@ -1,7 +1,6 @@
 package offerindex
 
 import (
-	"cmp"
 	"slices"
 	"sync"
 
@@ -48,7 +47,8 @@ var launchedNodeLabels = labels.Set{
 }
 
 func newSourceIndex(source *cluster.NodeSource) *sourceIndex {
-	s := &sourceIndex{NodeSource: source, offerings: cheapestFirst(source.Offerings), byLabel: map[string]*labelIndex{}}
+	s := &sourceIndex{NodeSource: source, byLabel: map[string]*labelIndex{}}
+	s.offerings = lo.Map(source.CheapestFirst, func(i int32, _ int) *cluster.Offering { return &source.Offerings[i] })
 	s.otherLabels = sync.OnceValue(s.findOtherLabels)
 	return s
 }
@@ -73,38 +73,6 @@ func (s *sourceIndex) findOtherLabels() (found otherLabels) {
 		return set
 	})
 	return found
-}
-
-// cheapestFirst breaks ties by memory, and then keeps the order. Neighbours that tie, as one type's zones mostly do, are sorted
-// as one.
-func cheapestFirst(offerings []cluster.Offering) []*cluster.Offering {
-	type run struct {
-		cost       float64
-		memory     int64
-		start, end int
-	}
-	runs := make([]run, 0, len(offerings)/3+1) // Most regions have three zones or more.
-	for i := range offerings {
-		cost, memory := offerings[i].Cost, offerings[i].Allocatable.Memory
-		if last := len(runs) - 1; last >= 0 && runs[last].cost == cost && runs[last].memory == memory {
-			runs[last].end++
-		} else {
-			runs = append(runs, run{cost, memory, i, i + 1})
-		}
-	}
-	slices.SortFunc(runs, func(a, b run) int {
-		if a.cost != b.cost {
-			return cmp.Compare(a.cost, b.cost)
-		}
-		return cmp.Or(cmp.Compare(b.memory, a.memory), a.start-b.start)
-	})
-	sorted := make([]*cluster.Offering, 0, len(offerings))
-	for _, r := range runs {
-		for i := r.start; i < r.end; i++ {
-			sorted = append(sorted, &offerings[i])
-		}
-	}
-	return sorted
 }
 
 func (s *sourceIndex) label(offering int, key string) (string, bool) {
