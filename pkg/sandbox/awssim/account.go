@@ -50,7 +50,7 @@ func (s *Simulator) populate(cluster Cluster) {
 
 // addNetwork returns the cluster's subnets: the private ones with the discovery tag, and the public ones.
 func (s *Simulator) addNetwork(name string, discovery core.Tags) []string {
-	vpc := s.ec2.AddVPC(name, netip.MustParsePrefix("10.0.0.0/16"), core.Tags{"Name": name})
+	vpc := s.ec2.AddVPC(name, "10.0.0.0/16", core.Tags{"Name": name})
 	s.vpc = vpc
 	s.ec2.AddSecurityGroup(vpc, "default", nil)
 	s.ec2.AddSecurityGroup(vpc, name+"-nodes", discovery.With(core.Tags{"Name": name + "-nodes"}))

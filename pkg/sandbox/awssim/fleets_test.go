@@ -41,6 +41,10 @@ func TestFleetLaunchesWhatWasAskedFor(t *testing.T) {
 	})
 	expect(t, "addresses taken", free-*a.subnet("private-b1").AvailableIpAddressCount, 2)
 	expect(t, "client token", *a.describe(&ec2.DescribeInstancesInput{})[0].ClientToken, *out.FleetId+"-0")
+
+	shown := must(a.ec2.DescribeFleets(t.Context(), &ec2.DescribeFleetsInput{FleetIds: []string{*out.FleetId}})).Fleets[0]
+	expect(t, "context", *shown.Context, "my-context")
+	expect(t, "fleets listed without an id", len(must(a.ec2.DescribeFleets(t.Context(), &ec2.DescribeFleetsInput{})).Fleets), 0)
 }
 
 func TestFleetStrategies(t *testing.T) {

@@ -87,6 +87,8 @@ func TestFiltersAndTags(t *testing.T) {
 	} {
 		expect(t, name, sorted(idsOf(a.describe(&ec2.DescribeInstancesInput{Filters: c.filters}))), sorted(c.want))
 	}
+	rows := must(a.ec2.DescribeTags(t.Context(), &ec2.DescribeTagsInput{Filters: filterBy("key", "team")})).Tags
+	expect(t, "DescribeTags", []string{*rows[0].ResourceId, *rows[0].Value}, []string{ids[0], "web/shop"})
 
 	for want, in := range map[string]*ec2.DescribeInstancesInput{
 		"InvalidParameterValue":       {Filters: filterBy("colour", "red")},

@@ -36,7 +36,7 @@ func TestEC2Reads(t *testing.T) {
 	expect(t, "zone", []string{*zone.ZoneName, *zone.ZoneId, string(zone.State)}, []string{
 		"us-east-1a", *subnet.AvailabilityZoneId, "available",
 	})
-	expect(t, "VPC", a.sim.VPC(), *subnet.VpcId)
+	expect(t, "VPC", must(a.ec2.DescribeVpcs(ctx, &ec2.DescribeVpcsInput{})).Vpcs[0].VpcId, subnet.VpcId)
 
 	must(a.ec2.CreateCapacityReservation(ctx, &ec2.CreateCapacityReservationInput{
 		InstanceType: new("m5.large"), InstancePlatform: "Linux/UNIX", AvailabilityZone: zone.ZoneName, InstanceCount: new(int32(3)),
@@ -87,10 +87,10 @@ func TestGroupReads(t *testing.T) {
 	a.terminateMember(a.alive()[0].ID, false)
 	a.settle()
 
-	member := a.group(pool).Instances[0]
+	member := must(a.groups.DescribeAutoScalingInstances(ctx, &autoscaling.DescribeAutoScalingInstancesInput{})).AutoScalingInstances[0]
 	expect(t, "the replacement", []string{
-		string(member.LifecycleState), *member.HealthStatus, a.instance(*member.InstanceId).Tags["team"],
-	}, []string{"InService", "Healthy", "web"})
+		*member.LifecycleState, *member.HealthStatus, a.instance(*member.InstanceId).Tags["team"],
+	}, []string{"InService", "HEALTHY", "web"})
 	must(a.groups.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: tags}))
 	expect(t, "tags left", len(a.group(pool).Tags), 0)
 }
@@ -100,6 +100,8 @@ func TestStackReads(t *testing.T) {
 	id := a.createStack("nodes.yaml")
 	expect(t, "template", *must(a.stacks.GetTemplate(ctx, &cloudformation.GetTemplateInput{StackName: id})).TemplateBody,
 		*body("nodes.yaml"))
+	resources := must(a.stacks.DescribeStackResources(ctx, &cloudformation.DescribeStackResourcesInput{StackName: id})).StackResources
+	expect(t, "resources", []any{len(resources), *resources[5].PhysicalResourceId}, []any{7, "workers"})
 
 	a.inject(fault.Fault{Kind: fault.FailUpdate})
 	a.updateStack("DescribeSubnets", "DescribeImages")

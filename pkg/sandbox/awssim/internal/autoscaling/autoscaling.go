@@ -38,6 +38,7 @@ func (s *Service) API() *core.API {
 		"SetInstanceProtection":               onGroup(s, (*Group).setInstanceProtection),
 		"TerminateInstanceInAutoScalingGroup": core.ScopedOp(s.terminateInstance),
 		"DescribeAutoScalingGroups":           core.Op(s.describeGroups),
+		"DescribeAutoScalingInstances":        core.Op(s.describeInstances),
 		"DescribeScalingActivities":           core.Op(s.describeActivities),
 		"CreateOrUpdateTags":                  core.ScopedOp(s.changeTags),
 		"DeleteTags":                          core.ScopedOp(s.changeTags),

@@ -12,9 +12,9 @@ import (
 )
 
 type memberView struct {
-	InstanceID, InstanceType, ImageID, AvailabilityZone, LifecycleState, HealthStatus string
-	LaunchTemplate                                                                    ec2.TemplateRef
-	ProtectedFromScaleIn                                                              bool
+	InstanceID, InstanceType, ImageID, AvailabilityZone, LifecycleState, HealthStatus, AutoScalingGroupName string
+	LaunchTemplate                                                                                          ec2.TemplateRef
+	ProtectedFromScaleIn                                                                                    bool
 }
 
 func (m *Member) view() memberView {
@@ -23,7 +23,7 @@ func (m *Member) view() memberView {
 	if i.Alive() {
 		health = "Healthy"
 	}
-	return memberView{i.ID, i.Type.Name, i.Image.ImageID, m.zone(), m.State, health, i.Version.Ref(), m.protected}
+	return memberView{i.ID, i.Type.Name, i.Image.ImageID, m.zone(), m.State, health, "", i.Version.Ref(), m.protected}
 }
 
 type suspension struct{ ProcessName, SuspensionReason string }
@@ -68,4 +68,25 @@ func (s *Service) describeGroups(c *core.Call, in groupsInput) (groupsOutput, er
 	groups := lo.Filter(lo.Values(s.groups), func(g *Group, _ int) bool { return core.AnyOrAmong(g.Name, in.AutoScalingGroupNames) })
 	page, next, err := core.UnorderedPage(s.world, c, in.paging(100, 50), groups, func(g *Group) string { return g.Name })
 	return groupsOutput{lo.Map(page, func(g *Group, _ int) groupView { return g.view() }), next}, err
+}
+
+type instancesInput struct {
+	pageInput
+	InstanceIDs []string
+}
+
+type instancesOutput struct {
+	AutoScalingInstances []memberView
+	NextToken            string
+}
+
+func (s *Service) describeInstances(c *core.Call, in instancesInput) (instancesOutput, error) {
+	members := lo.Filter(lo.Values(s.members), func(m *Member, _ int) bool { return core.AnyOrAmong(m.Instance.ID, in.InstanceIDs) })
+	page, next, err := core.UnorderedPage(s.world, c, in.paging(50, 50), members, func(m *Member) string { return m.Instance.ID })
+	return instancesOutput{lo.Map(page, func(m *Member, _ int) memberView {
+		v := m.view()
+		v.AutoScalingGroupName = m.Group.Name
+		v.HealthStatus = strings.ToUpper(v.HealthStatus) // Only this action writes it in upper case.
+		return v
+	}), next}, err
 }

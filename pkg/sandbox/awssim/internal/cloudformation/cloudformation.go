@@ -41,6 +41,7 @@ func (s *Service) API() *core.API {
 		"DeleteStack":            core.Op(s.deleteStack),
 		"DescribeStacks":         core.Op(s.describeStacks),
 		"DescribeStackEvents":    core.Op(s.describeStackEvents),
+		"DescribeStackResources": core.Op(s.describeStackResources),
 		"GetTemplate":            core.Op(s.getTemplate),
 	}}
 }

@@ -1,6 +1,7 @@
 package cloudformation
 
 import (
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -42,6 +43,16 @@ func (s *Service) describeStackEvents(c *core.Call, in stackInput) (out eventsOu
 		return out, invalid("Stack [%s] does not exist", in.StackName)
 	}
 	out.StackEvents, out.NextToken, err = core.OrderedPage(c, core.Paging{Token: in.NextToken, Default: 100}, st.events)
+	return out, err
+}
+
+// describeStackResources returns each resource's latest event, which has the same fields.
+func (s *Service) describeStackResources(_ *core.Call, in stackInput) (out struct{ StackResources []event }, _ error) {
+	st, err := s.stack(in.StackName)
+	if err == nil {
+		out.StackResources = lo.Map(slices.Concat(core.Sorted(st.resources), st.leaving),
+			func(r *resource, _ int) event { return r.latest })
+	}
 	return out, err
 }
 

@@ -26,11 +26,10 @@ func (p networkProperties) block() (netip.Prefix, error) {
 }
 
 func (r *resource) vpc(p networkProperties) (*physical, error) {
-	block, err := p.block()
-	if err != nil {
+	if _, err := p.block(); err != nil {
 		return nil, err
 	}
-	id := r.stack.ec2.AddVPC(r.name(""), block, r.tags(p.Tags))
+	id := r.stack.ec2.AddVPC(r.name(""), p.CidrBlock, r.tags(p.Tags))
 	return r.inNetwork(id, map[string]string{"VpcId": id})
 }
 

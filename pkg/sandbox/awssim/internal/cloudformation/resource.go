@@ -20,7 +20,7 @@ type resource struct {
 	needs     []string
 	// applied is empty if the last attempt failed.
 	applied settings
-	status  string
+	latest  event
 
 	// round is the stack's round in which it was last taken up. It is then working, until err or success.
 	round   int
@@ -43,8 +43,7 @@ type physical struct {
 }
 
 func (r *resource) report(status, reason string) {
-	r.status = status
-	r.stack.announce(event{
+	r.latest = r.stack.announce(event{
 		LogicalResourceID: r.logicalID, PhysicalResourceID: lo.FromPtr(r.physical).id, ResourceType: r.Type,
 		ResourceStatus: status, ResourceStatusReason: reason,
 	})
@@ -75,7 +74,7 @@ func (r *resource) finish() bool {
 		}
 	}
 	r.working = false
-	verb := strings.TrimSuffix(r.status, "IN_PROGRESS")
+	verb := strings.TrimSuffix(r.latest.ResourceStatus, "IN_PROGRESS")
 	if r.err != nil {
 		r.report(verb+"FAILED", "Resource handler returned message: "+r.err.Error())
 		r.applied = settings{}

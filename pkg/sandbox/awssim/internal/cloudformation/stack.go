@@ -72,10 +72,11 @@ type event struct {
 	Timestamp                                                                        time.Time
 }
 
-func (s *stack) announce(e event) {
+func (s *stack) announce(e event) event {
 	e.StackID, e.StackName = s.id, s.name
 	e.EventID, e.Timestamp = s.world.UUID(), s.world.Now
 	s.events = slices.Insert(s.events, 0, e)
+	return e
 }
 
 // enter moves the stack to a status. A passing one takes a step after each transition.

@@ -37,6 +37,7 @@ type Service struct {
 	groups       map[string]*securityGroup
 	images       map[string]*Image
 	templates    map[string]*Template
+	fleets       map[string]*fleet
 	reservations map[string]*reservation
 	placements   map[string]*placementGroup
 	instances    map[string]*Instance
@@ -60,7 +61,7 @@ func New(config Config) *Service {
 	return &Service{
 		Config: config, zones: zonesOf(config.World.Region, config.Catalog), market: market{opened: config.World.Now},
 		vpcs: map[string]*vpc{}, subnets: map[string]*Subnet{}, groups: map[string]*securityGroup{},
-		images: map[string]*Image{}, templates: map[string]*Template{},
+		images: map[string]*Image{}, templates: map[string]*Template{}, fleets: map[string]*fleet{},
 		reservations: map[string]*reservation{}, placements: map[string]*placementGroup{},
 		instances: map[string]*Instance{}, resources: map[string]*resource{}, buckets: map[string]*rate.Limiter{},
 	}
@@ -73,6 +74,7 @@ func (s *Service) API() *core.API {
 		"DescribeInstanceTypes":          core.Op(s.describeInstanceTypes),
 		"DescribeInstanceTypeOfferings":  core.Op(s.describeInstanceTypeOfferings),
 		"DescribeSpotPriceHistory":       core.Op(s.describeSpotPriceHistory),
+		"DescribeVpcs":                   core.Op(s.describeVpcs),
 		"DescribeSubnets":                core.Op(s.describeSubnets),
 		"DescribeRouteTables":            core.Op(s.describeRouteTables),
 		"DescribeSecurityGroups":         core.Op(s.describeSecurityGroups),
@@ -83,6 +85,7 @@ func (s *Service) API() *core.API {
 		"CreateLaunchTemplateVersion":    core.ScopedOp(s.createLaunchTemplateVersion),
 		"DescribeLaunchTemplateVersions": core.Op(s.describeLaunchTemplateVersions),
 		"CreateFleet":                    core.ScopedOp(s.createFleet),
+		"DescribeFleets":                 core.Op(s.describeFleets),
 		"RunInstances":                   core.ScopedOp(s.runInstances),
 		"DescribeInstances":              core.Op(s.describeInstances),
 		"DescribeInstanceStatus":         core.Op(s.describeInstanceStatus),
@@ -90,6 +93,7 @@ func (s *Service) API() *core.API {
 		"ModifyInstanceAttribute":        core.ScopedOp(s.modifyInstanceAttribute),
 		"CreateTags":                     core.ScopedOp(s.createTags),
 		"DeleteTags":                     core.ScopedOp(s.deleteTags),
+		"DescribeTags":                   core.Op(s.describeTags),
 		"CreateCapacityReservation":      core.Op(s.createCapacityReservation),
 		"DescribeCapacityReservations":   core.Op(s.describeCapacityReservations),
 		"DescribeReservedInstances":      core.Op(s.describeReservedInstances),

@@ -8,14 +8,13 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
 
-// fleetRequest is what CreateFleet takes.
+// fleetRequest is what CreateFleet takes, and DescribeFleets shows again.
 type fleetRequest struct {
 	Type, ClientToken, Context   string
 	LaunchTemplateConfigs        []templateConfig
 	TargetCapacitySpecification  targetCapacity
 	SpotOptions, OnDemandOptions *marketOptions
 	ReservedCapacityOptions      *reservedOptions
-	TagSpecification             []tagSpecification
 }
 
 type templateConfig struct {
@@ -36,7 +35,7 @@ type targetCapacity struct {
 type marketOptions struct{ AllocationStrategy string }
 
 type reservedOptions struct {
-	ReservationTypes []string `query:"ReservationType"`
+	ReservationTypes []string `query:"ReservationType" xml:"reservationTypeSet"`
 }
 
 // market returns how the fleet's instances are paid for, and the market type that their reservation must have.

@@ -2,6 +2,7 @@ package ec2
 
 import (
 	"strconv"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -9,6 +10,20 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/core"
 	"github.com/fleetwright/fleetwright/pkg/sandbox/awssim/internal/wire"
 )
+
+// fleetMemory is how long a fleet whose instances have all gone can still be described.
+const fleetMemory = 24 * time.Hour
+
+type fleet struct {
+	resource
+	fleetRequest
+	fleetOutput
+	FleetState, ActivityStatus string
+	CreateTime                 time.Time
+	FulfilledCapacity          int
+
+	instances []*Instance
+}
 
 type fleetOutput struct {
 	FleetID          string
@@ -32,7 +47,12 @@ type fleetInstances struct {
 	InstanceIDs                []string
 }
 
-func (s *Service) createFleet(c *core.Call, in fleetRequest) (fleetOutput, error) {
+type fleetInput struct {
+	fleetRequest
+	TagSpecification []tagSpecification
+}
+
+func (s *Service) createFleet(c *core.Call, in fleetInput) (fleetOutput, error) {
 	return s.fleetTokens.Once(s.World, c, in.ClientToken, func() (fleetOutput, error) {
 		if err := in.check(); err != nil {
 			return fleetOutput{}, err
@@ -46,24 +66,22 @@ func (s *Service) createFleet(c *core.Call, in fleetRequest) (fleetOutput, error
 				return fleetOutput{}, err
 			}
 		}
-		candidates, names, err := s.candidatesOf(in)
+		candidates, names, err := s.candidatesOf(in.fleetRequest)
 		if err != nil {
 			return fleetOutput{}, err
 		}
 		if err := c.Authorize(s.fleetAccesses(candidates, tags)...); err != nil {
 			return fleetOutput{}, err
 		}
-		out := fleetOutput{FleetID: "fleet-" + s.World.UUID()}
-		request := LaunchRequest{
-			Call: c, Candidates: candidates, Count: in.TargetCapacitySpecification.TotalTargetCapacity, Strategy: in.strategy(),
-			Tags: lo.OmitByKeys(tags, []string{"fleet"}), OwnTags: core.Tags{"aws:ec2:fleet-id": out.FleetID},
-			ClientToken: out.FleetID + "-0",
-		}
-		request.Market, request.MarketType = in.market()
-		for _, attempt := range s.fillUnlessThrottled(request) {
-			out.record(attempt, names[attempt.Candidate], request.Market)
-		}
-		return out, nil
+		f := &fleet{resource: resource{Tags: tags["fleet"]}, fleetRequest: in.fleetRequest, FleetState: "active", CreateTime: s.World.Now}
+		f.FleetID = "fleet-" + s.World.UUID()
+		s.fillFleet(f, names, LaunchRequest{
+			Call: c, Candidates: candidates, Tags: lo.OmitByKeys(tags, []string{"fleet"}),
+			OwnTags: core.Tags{"aws:ec2:fleet-id": f.FleetID}, ClientToken: f.FleetID + "-0",
+		})
+		register(s, s.fleets, fleetKind, f.FleetID, f)
+		s.forgetWhenIdle(f)
+		return f.fleetOutput, nil
 	})
 }
 
@@ -88,15 +106,28 @@ func (s *Service) fleetAccesses(candidates []Candidate, tags map[string]core.Tag
 	return accesses
 }
 
-// fillUnlessThrottled reports throttling as the failure of the first candidate, since a fleet answers 200 all the same.
-func (s *Service) fillUnlessThrottled(request LaunchRequest) []*Attempt {
-	if _, struck := s.World.Strike(fault.ThrottleInReply, fault.Scope{}); struck || !s.take(launchCalls, 1) {
-		return []*Attempt{{Err: wire.EC2Query.Throttled()}}
+func (s *Service) fillFleet(f *fleet, names []candidateName, request LaunchRequest) {
+	request.Market, request.MarketType = f.market()
+	request.Count = f.TargetCapacitySpecification.TotalTargetCapacity
+	request.Strategy = f.strategy()
+	f.ActivityStatus = "error"
+	_, throttled := s.World.Strike(fault.ThrottleInReply, fault.Scope{})
+	if !throttled {
+		throttled = !s.take(launchCalls, 1)
 	}
-	return s.Fill(request)
+	if throttled {
+		f.record(&Attempt{Err: wire.EC2Query.Throttled()}, names[0], request.Market)
+		return
+	}
+	for _, attempt := range s.Fill(request) {
+		f.record(attempt, names[attempt.Candidate], request.Market)
+	}
+	if f.FulfilledCapacity >= request.Count {
+		f.ActivityStatus = "fulfilled"
+	}
 }
 
-func (f *fleetOutput) record(attempt *Attempt, name candidateName, market string) {
+func (f *fleet) record(attempt *Attempt, name candidateName, market string) {
 	if attempt.Err != nil {
 		refusal := wire.AsError(attempt.Err)
 		f.ErrorSet = append(f.ErrorSet, fleetError{name, market, refusal.Code, refusal.Message})
@@ -106,6 +137,18 @@ func (f *fleetOutput) record(attempt *Attempt, name candidateName, market string
 	}
 	ids := lo.Map(attempt.Instances, func(i *Instance, _ int) string { return i.ID })
 	f.FleetInstanceSet = append(f.FleetInstanceSet, fleetInstances{name, market, attempt.config.Type.Name, ids})
+	f.instances = append(f.instances, attempt.Instances...)
+	f.FulfilledCapacity += len(ids)
+}
+
+func (s *Service) forgetWhenIdle(f *fleet) {
+	s.World.After(fleetMemory, func() {
+		if lo.EveryBy(f.instances, (*Instance).Ended) {
+			forget(s, s.fleets, f.FleetID)
+		} else {
+			s.forgetWhenIdle(f)
+		}
+	})
 }
 
 // candidatesOf crosses each template with its overrides.
@@ -134,4 +177,22 @@ func (s *Service) candidatesOf(request fleetRequest) ([]Candidate, []candidateNa
 		}
 	}
 	return candidates, names, nil
+}
+
+type fleetsInput struct {
+	query
+	FleetID []string
+}
+
+type fleetsOutput struct {
+	FleetSet  []*fleet
+	NextToken string
+}
+
+func (s *Service) describeFleets(c *core.Call, in fleetsInput) (out fleetsOutput, err error) {
+	if len(in.FleetID) == 0 {
+		return out, nil // Instant fleets show only by id.
+	}
+	out.FleetSet, out.NextToken, err = describe(s, c, in.query, s.fleets, fleetKind, in.FleetID, nil)
+	return out, err
 }

@@ -59,17 +59,21 @@ type imagesOutput struct {
 }
 
 func (s *Service) describeImages(c *core.Call, in imagesInput) (out imagesOutput, err error) {
-	images, err := named(s, s.images, imageKind, in.ImageID)
-	if err != nil {
+	if _, err := named(s, s.images, imageKind, in.ImageID); err != nil {
 		return out, err
 	}
-	owned := lo.Filter(images, func(i *Image, _ int) bool {
-		return core.AnyOrAmong(i.ImageOwnerID, in.Owner) || slices.Contains(in.Owner, cmp.Or(i.ImageOwnerAlias, "self"))
+	owned := lo.PickBy(s.images, func(_ string, i *Image) bool {
+		alias := cmp.Or(i.ImageOwnerAlias, "self")
+		return core.AnyOrAmong(i.ImageOwnerID, in.Owner) || slices.Contains(in.Owner, alias)
 	})
-	out.ImagesSet, out.NextToken, err = resourceListing(filters[*Image]{
+	if len(in.ImageID) > 0 {
+		owned = lo.PickByKeys(owned, in.ImageID)
+	}
+	ids := lo.Intersect(in.ImageID, lo.Keys(owned))
+	out.ImagesSet, out.NextToken, err = describe(s, c, in.query, owned, imageKind, ids, filters[*Image]{
 		"image-id":     func(i *Image) string { return i.ImageID },
 		"name":         func(i *Image) string { return i.Name },
 		"architecture": func(i *Image) string { return i.Architecture },
-	}).page(s, c, in.query, owned)
+	})
 	return out, err
 }

@@ -85,10 +85,15 @@ func resourceListing[T identified](byName filters[T]) listing[T] {
 	}
 }
 
-// named returns the resources with these ids or, for none, all that callers can see. One unknown id fails the call.
+// visible returns the resources that callers can see, in no particular order.
+func visible[T identified](s *Service, byID map[string]T) []T {
+	return lo.Filter(lo.Values(byID), func(item T, _ int) bool { return !item.common().visibleAt.After(s.World.Now) })
+}
+
+// named returns the resources with these ids, or all of them for none. One unknown id fails the call.
 func named[T identified](s *Service, byID map[string]T, k kind, ids []string) ([]T, error) {
 	if len(ids) == 0 {
-		return lo.Reject(lo.Values(byID), func(item T, _ int) bool { return s.hides(item.common()) }), nil
+		return visible(s, byID), nil
 	}
 	var items []T
 	for _, id := range lo.Uniq(ids) {

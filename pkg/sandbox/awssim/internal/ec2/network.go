@@ -13,7 +13,7 @@ import (
 
 type vpc struct {
 	resource
-	block netip.Prefix
+	VpcID, CidrBlock, State, OwnerID string
 }
 
 // Subnet is a subnet. A public one routes to the internet gateway, and maps public addresses on launch.
@@ -39,9 +39,9 @@ type securityGroup struct {
 const reservedAddresses = 5
 
 // AddVPC makes a VPC. Its id follows from the seed text, as do those of subnets and groups.
-func (s *Service) AddVPC(seed string, block netip.Prefix, tags core.Tags) string {
+func (s *Service) AddVPC(seed, cidr string, tags core.Tags) string {
 	id := core.FixedID("vpc", seed)
-	register(s, s.vpcs, vpcKind, id, &vpc{resource{Tags: tags}, block})
+	register(s, s.vpcs, vpcKind, id, &vpc{resource{Tags: tags}, id, cidr, "available", core.Account})
 	return id
 }
 
@@ -59,7 +59,7 @@ func (s *Service) CheckSubnet(spec SubnetSpec) error {
 	if err != nil {
 		return err
 	}
-	if !v.block.Contains(spec.Block.Addr()) || spec.Block.Bits() < v.block.Bits() {
+	if whole := netip.MustParsePrefix(v.CidrBlock); !whole.Contains(spec.Block.Addr()) || spec.Block.Bits() < whole.Bits() {
 		return wire.Errorf("InvalidSubnet.Range", "The CIDR '%s' is invalid.", spec.Block)
 	}
 	if lo.SomeBy(lo.Values(s.subnets), func(n *Subnet) bool { return n.VpcID == spec.VpcID && n.block.Overlaps(spec.Block) }) {
@@ -120,6 +120,23 @@ func (n *Subnet) takeAddress() netip.Addr {
 func (n *Subnet) releaseAddress(address netip.Addr) {
 	delete(n.inUse, address)
 	n.AvailableIPAddressCount++
+}
+
+type vpcsInput struct {
+	query
+	VpcID []string
+}
+
+type vpcsOutput struct {
+	VpcSet    []*vpc
+	NextToken string
+}
+
+func (s *Service) describeVpcs(c *core.Call, in vpcsInput) (out vpcsOutput, err error) {
+	out.VpcSet, out.NextToken, err = describe(s, c, in.query, s.vpcs, vpcKind, in.VpcID, filters[*vpc]{
+		"vpc-id": func(v *vpc) string { return v.VpcID },
+	})
+	return out, err
 }
 
 type subnetsInput struct {

@@ -31,24 +31,35 @@ const active = "active"
 
 func (r *reservation) serves(launch *launchConfig) bool {
 	return r.InstanceType == launch.Type.Name && r.AvailabilityZone == launch.Subnet.AvailabilityZone && r.Tenancy == launch.Tenancy() &&
-		r.State == active && !r.reclaimed && r.AvailableInstanceCount > 0 && r.InstancePlatform == launch.Image.billedAs()
+		r.State == active && !r.reclaimed && r.InstancePlatform == launch.Image.billedAs()
+}
+
+func (s *Service) openReservations(launch *launchConfig) []*reservation {
+	return lo.Filter(core.Sorted(s.reservations), func(r *reservation, _ int) bool {
+		return r.serves(launch) && r.InstanceMatchCriteria == "open" && r.AvailableInstanceCount > 0
+	})
 }
 
 // reservationFor returns the reservation that the next instance runs in, or nil.
 func (s *Service) reservationFor(r *launchConfig) (*reservation, error) {
-	if r.market == Spot || lo.FromPtr(r.data.CapacityReservationSpecification).CapacityReservationPreference == "none" {
+	preference := lo.FromPtr(r.data.CapacityReservationSpecification).CapacityReservationPreference
+	if r.market == Spot || preference == "none" {
 		return nil, nil
 	}
+	exceeded := wire.Errorf("ReservationCapacityExceeded",
+		"The requested reservation does not have sufficient compatible and available capacity for this request.")
 	if id := r.reservationTarget(); id != "" {
 		target, err := find(s, s.reservations, reservationKind, id)
-		if err == nil && !target.serves(r) {
-			return nil, wire.Errorf("ReservationCapacityExceeded",
-				"The requested reservation does not have sufficient compatible and available capacity for this request.")
+		if err == nil && (!target.serves(r) || target.AvailableInstanceCount == 0) {
+			return nil, exceeded
 		}
 		return target, err
 	}
-	first, _ := lo.Find(core.Sorted(s.reservations), func(o *reservation) bool { return o.InstanceMatchCriteria == "open" && o.serves(r) })
-	return first, nil
+	absorbing := lo.FirstOrEmpty(s.openReservations(r))
+	if absorbing == nil && preference == "capacity-reservations-only" {
+		return nil, exceeded
+	}
+	return absorbing, nil
 }
 
 type reservationInput struct {

@@ -29,16 +29,18 @@ type kind struct {
 var (
 	vpcKind         = kind{"vpc", "vpc", "InvalidVpcID.NotFound", "InvalidVpcID.Malformed"}
 	subnetKind      = kind{"subnet", "subnet", "InvalidSubnetID.NotFound", "InvalidSubnetID.Malformed"}
+	routeTableKind  = kind{"route-table", "rtb", "InvalidRouteTableID.NotFound", "InvalidRouteTableId.Malformed"}
 	groupKind       = kind{"security-group", "sg", "InvalidGroup.NotFound", "InvalidGroupId.Malformed"}
 	imageKind       = kind{"image", "ami", "InvalidAMIID.NotFound", "InvalidAMIID.Malformed"}
 	templateKind    = kind{"launch-template", "lt", "InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.Malformed"}
+	fleetKind       = kind{"fleet", "fleet", "InvalidFleetId.NotFound", "InvalidFleetId.Malformed"}
 	instanceKind    = kind{"instance", "i", "InvalidInstanceID.NotFound", "InvalidInstanceID.Malformed"}
 	reservationKind = kind{"capacity-reservation", "cr", "InvalidCapacityReservationId.NotFound", "InvalidCapacityReservationId.Malformed"}
 	placementKind   = kind{"placement-group", "pg", "InvalidPlacementGroup.Unknown", "InvalidPlacementGroupId.Malformed"}
 
-	kinds = []kind{vpcKind, subnetKind, groupKind, imageKind, templateKind, instanceKind, reservationKind, placementKind}
+	kinds = []kind{vpcKind, subnetKind, groupKind, imageKind, templateKind, fleetKind, instanceKind, reservationKind, placementKind}
 
-	idSuffix = regexp.MustCompile(`^([0-9a-f]{8}|[0-9a-f]{17})$`)
+	idSuffix = regexp.MustCompile(`^([0-9a-f]{8}|[0-9a-f]{17}|[0-9a-f-]{36})$`)
 )
 
 func (k kind) unknown(id string) error {
@@ -77,13 +79,10 @@ func forget[T identified](s *Service, byID map[string]T, id string) {
 	delete(s.resources, id)
 }
 
-// hides reports whether a resource is too new for callers to see.
-func (s *Service) hides(r *resource) bool { return r.visibleAt.After(s.World.Now) }
-
 // find looks up an id as a caller would see it.
 func find[T identified](s *Service, byID map[string]T, k kind, id string) (T, error) {
 	item, found := byID[id]
-	if !found || s.hides(item.common()) {
+	if !found || item.common().visibleAt.After(s.World.Now) {
 		var none T
 		return none, k.unknown(id)
 	}
@@ -104,7 +103,7 @@ func open[T identified](s *Service, c *core.Call, byID map[string]T, k kind, id 
 func (s *Service) checkUnknown(c *core.Call, k kind, ids ...string) error {
 	var accesses []core.Access
 	for _, id := range ids {
-		if r := s.resources[id]; id != "" && (r == nil || s.hides(r)) {
+		if r := s.resources[id]; id != "" && (r == nil || r.visibleAt.After(s.World.Now)) {
 			accesses = append(accesses, core.Access{Resource: k.arn(s.World.Region, id)})
 		}
 	}

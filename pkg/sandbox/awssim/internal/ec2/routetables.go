@@ -21,13 +21,18 @@ type routeAssociation struct {
 	Main                   bool
 }
 
+type routeTablesInput struct {
+	query
+	RouteTableID []string
+}
+
 type routeTablesOutput struct {
 	RouteTableSet []*routeTable
 	NextToken     string
 }
 
-func (s *Service) describeRouteTables(c *core.Call, in query) (out routeTablesOutput, err error) {
-	tables := lo.MapToSlice(s.subnets, func(_ string, n *Subnet) *routeTable {
+func (s *Service) describeRouteTables(c *core.Call, in routeTablesInput) (out routeTablesOutput, err error) {
+	tables := lo.MapEntries(s.subnets, func(_ string, n *Subnet) (string, *routeTable) {
 		id := core.FixedID("rtb", n.SubnetID)
 		outward := route{DestinationCidrBlock: "0.0.0.0/0", State: "active"}
 		if n.MapPublicIPOnLaunch {
@@ -35,11 +40,11 @@ func (s *Service) describeRouteTables(c *core.Call, in query) (out routeTablesOu
 		} else {
 			outward.NatGatewayID = core.FixedID("nat", n.VpcID+n.AvailabilityZone)
 		}
-		return &routeTable{resource{id: id}, id, n.VpcID, []route{outward}, []routeAssociation{{id, n.SubnetID, false}}}
+		return id, &routeTable{resource{id: id}, id, n.VpcID, []route{outward}, []routeAssociation{{id, n.SubnetID, false}}}
 	})
-	out.RouteTableSet, out.NextToken, err = resourceListing(filters[*routeTable]{
+	out.RouteTableSet, out.NextToken, err = describe(s, c, in.query, tables, routeTableKind, in.RouteTableID, filters[*routeTable]{
 		"vpc-id":                func(t *routeTable) string { return t.VpcID },
 		"association.subnet-id": func(t *routeTable) string { return t.AssociationSet[0].SubnetID },
-	}).page(s, c, in, tables)
+	})
 	return out, err
 }

@@ -96,3 +96,31 @@ func (s *Service) deleteTags(c *core.Call, in tagsInput) (done, error) {
 	}
 	return done{true}, nil
 }
+
+type tagRow struct{ ResourceID, ResourceType, Key, Value string }
+
+type tagsOutput struct {
+	Rows      []tagRow `xml:"tagSet"`
+	NextToken string
+}
+
+func (s *Service) describeTags(c *core.Call, in query) (out tagsOutput, err error) {
+	var rows []tagRow
+	for _, r := range visible(s, s.resources) {
+		for key, value := range r.Tags {
+			rows = append(rows, tagRow{r.id, r.kind.name, key, value})
+		}
+	}
+	out.Rows, out.NextToken, err = listing[tagRow]{
+		most: 1000, defaultPage: 1000,
+		key:  func(t tagRow) string { return t.ResourceID + t.Key },
+		tags: func(t tagRow) core.Tags { return core.Tags{t.Key: t.Value} },
+		filters: filters[tagRow]{
+			"resource-id":   func(t tagRow) string { return t.ResourceID },
+			"resource-type": func(t tagRow) string { return t.ResourceType },
+			"key":           func(t tagRow) string { return t.Key },
+			"value":         func(t tagRow) string { return t.Value },
+		},
+	}.page(s, c, in, rows)
+	return out, err
+}

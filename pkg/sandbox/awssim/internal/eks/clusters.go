@@ -52,6 +52,7 @@ type Cluster struct {
 	entries  map[string]*AccessEntry
 	groups   map[string]*NodeGroup
 	profiles map[string]*fargateProfile
+	updates  map[string]*update
 	// associations are those of Pod Identity.
 	associations []*Association
 }
@@ -80,7 +81,7 @@ func (s *Service) CreateCluster(spec ClusterSpec) (*Cluster, error) {
 		Endpoint: cmp.Or(spec.Endpoint, "https://"+spec.Name+".eks.invalid"),
 		Tags:     spec.Tags.With(nil),
 		entries:  map[string]*AccessEntry{}, groups: map[string]*NodeGroup{},
-		profiles: map[string]*fargateProfile{},
+		profiles: map[string]*fargateProfile{}, updates: map[string]*update{},
 	}
 	zones := map[string]bool{}
 	for _, id := range spec.SubnetIDs {

@@ -52,15 +52,15 @@ func (s *Service) API() *core.API {
 	add("ListPodIdentityAssociations", associations, core.ScopedOp(s.listAssociations))
 	add("DescribePodIdentityAssociation", associations+"/{associationId}", core.ScopedOp(s.describeAssociation))
 	add("UpdateClusterVersion", "POST /clusters/{clusterName}/updates", core.ScopedOp(s.updateClusterVersion))
-	add("DescribeUpdate", "GET /clusters/{clusterName}/updates/{updateId}", onGroup(s, (*NodeGroup).describeUpdate))
+	add("DescribeUpdate", "GET /clusters/{clusterName}/updates/{updateId}", core.ScopedOp(s.describeUpdate))
 
 	const groups = " /clusters/{clusterName}/node-groups"
 	add("CreateNodegroup", "POST"+groups, core.ScopedOp(s.createNodegroup))
 	add("ListNodegroups", "GET"+groups, core.ScopedOp(s.listNodegroups))
-	add("DescribeNodegroup", "GET"+groups+"/{nodegroupName}", onGroup(s, (*NodeGroup).describe))
-	add("DeleteNodegroup", "DELETE"+groups+"/{nodegroupName}", onGroup(s, (*NodeGroup).delete))
-	add("UpdateNodegroupConfig", "POST"+groups+"/{nodegroupName}/update-config", onGroup(s, (*NodeGroup).updateConfig))
-	add("UpdateNodegroupVersion", "POST"+groups+"/{nodegroupName}/update-version", onGroup(s, (*NodeGroup).updateVersion))
+	add("DescribeNodegroup", "GET"+groups+"/{nodegroupName}", core.ScopedOp(s.describeNodegroup))
+	add("DeleteNodegroup", "DELETE"+groups+"/{nodegroupName}", core.ScopedOp(s.deleteNodegroup))
+	add("UpdateNodegroupConfig", "POST"+groups+"/{nodegroupName}/update-config", core.ScopedOp(s.updateNodegroupConfig))
+	add("UpdateNodegroupVersion", "POST"+groups+"/{nodegroupName}/update-version", core.ScopedOp(s.updateNodegroupVersion))
 
 	const profiles = " /clusters/{clusterName}/fargate-profiles"
 	add("CreateFargateProfile", "POST"+profiles, core.ScopedOp(s.createFargateProfile))

@@ -58,28 +58,33 @@ func (s *Service) createNodegroup(c *core.Call, in groupInput) (groupOutput, err
 	})
 }
 
-// onGroup makes the handler of an action on the node group that it names.
-func onGroup[In, Out any](s *Service, run func(*NodeGroup, *core.Call, In) (Out, error)) core.Handler {
-	return core.ScopedOp(func(c *core.Call, in In) (out Out, _ error) {
-		cluster, err := s.Cluster(c.Form.Get("clusterName"))
-		if err != nil {
-			return out, err
-		}
-		name := c.Form.Get("nodegroupName")
-		g := cluster.groups[name]
-		if g == nil {
-			return out, notFound("No node group found for name: %s.", name)
-		}
-		if err := c.Authorize(core.Access{Resource: g.Arn, ResourceTags: g.Tags}); err != nil {
-			return out, err
-		}
-		return run(g, c, in)
-	})
+type groupName struct{ ClusterName, NodegroupName string }
+
+func (s *Service) openGroup(c *core.Call, name groupName) (*NodeGroup, error) {
+	cluster, err := s.Cluster(name.ClusterName)
+	if err != nil {
+		return nil, err
+	}
+	g := cluster.groups[name.NodegroupName]
+	if g == nil {
+		return nil, notFound("No node group found for name: %s.", name.NodegroupName)
+	}
+	return g, c.Authorize(core.Access{Resource: g.Arn, ResourceTags: g.Tags})
 }
 
-func (g *NodeGroup) describe(*core.Call, core.None) (groupOutput, error) { return g.output(), nil }
+func (s *Service) describeNodegroup(c *core.Call, in groupName) (groupOutput, error) {
+	g, err := s.openGroup(c, in)
+	if err != nil {
+		return groupOutput{}, err
+	}
+	return g.output(), nil
+}
 
-func (g *NodeGroup) delete(*core.Call, core.None) (groupOutput, error) {
+func (s *Service) deleteNodegroup(c *core.Call, in groupName) (groupOutput, error) {
+	g, err := s.openGroup(c, in)
+	if err != nil {
+		return groupOutput{}, err
+	}
 	if g.status == updating {
 		return groupOutput{}, inUse("Nodegroup cannot be deleted while an update is in progress")
 	}

@@ -29,9 +29,9 @@ type updateOutput struct {
 	Update *update `json:"update"`
 }
 
-func (g *NodeGroup) newUpdate(updateType string) *update {
-	u := &update{g.World.UUID(), updateType, "InProgress", []updateError{}}
-	g.updates[u.ID] = u
+func (s *Service) newUpdate(byID map[string]*update, updateType string) *update {
+	u := &update{s.World.UUID(), updateType, "InProgress", []updateError{}}
+	byID[u.ID] = u
 	return u
 }
 
@@ -66,6 +66,7 @@ func (g *NodeGroup) injectedFailure() *issue {
 }
 
 type configInput struct {
+	groupName
 	ClientRequestToken string
 	ScalingConfig      scaling
 	UpdateConfig       *updateConfig
@@ -103,13 +104,17 @@ func (in configInput) applyTo(spec GroupSpec) (GroupSpec, error) {
 	return spec, spec.checkAdjustable()
 }
 
-func (g *NodeGroup) updateConfig(c *core.Call, in configInput) (updateOutput, error) {
-	return g.updateTokens.Once(g.World, c, in.ClientRequestToken, func() (updateOutput, error) {
+func (s *Service) updateNodegroupConfig(c *core.Call, in configInput) (updateOutput, error) {
+	g, err := s.openGroup(c, in.groupName)
+	if err != nil {
+		return updateOutput{}, err
+	}
+	return s.updateTokens.Once(s.World, c, in.ClientRequestToken, func() (updateOutput, error) {
 		next, err := in.applyTo(g.current())
 		if err := cmp.Or(g.checkUpdatable(), err); err != nil {
 			return updateOutput{}, err
 		}
-		u := g.newUpdate("ConfigUpdate")
+		u := s.newUpdate(g.updates, "ConfigUpdate")
 		g.during(updating, func() { g.conclude(u, next, g.reconfigure(in, next)) })
 		return updateOutput{u}, nil
 	})
@@ -143,7 +148,7 @@ func (s *Service) updateClusterVersion(c *core.Call, in struct{ ClusterName, Ver
 		if slices.Index(s.Versions, in.Version) != slices.Index(s.Versions, cluster.Version)+1 {
 			return updateOutput{}, invalid("Unsupported Kubernetes minor version update from %s to %s", cluster.Version, in.Version)
 		}
-		u := &update{s.World.UUID(), "VersionUpdate", "InProgress", []updateError{}}
+		u := s.newUpdate(cluster.updates, "VersionUpdate")
 		cluster.Status = updating
 		s.World.Soon(func() {
 			u.Status = "Successful"
@@ -153,9 +158,25 @@ func (s *Service) updateClusterVersion(c *core.Call, in struct{ ClusterName, Ver
 	})
 }
 
-func (g *NodeGroup) describeUpdate(_ *core.Call, in struct{ UpdateID string }) (updateOutput, error) {
-	if g.updates[in.UpdateID] == nil {
-		return updateOutput{}, notFound("No update found for ID: %s", in.UpdateID)
+// openUpdates returns the updates of a node group, or of the cluster if none is named.
+func (s *Service) openUpdates(c *core.Call, name groupName) (map[string]*update, error) {
+	if name.NodegroupName == "" {
+		cluster, err := s.openCluster(c, name.ClusterName, nil)
+		return lo.FromPtr(cluster).updates, err
 	}
-	return updateOutput{g.updates[in.UpdateID]}, nil
+	g, err := s.openGroup(c, name)
+	return lo.FromPtr(g).updates, err
+}
+
+type updateName struct {
+	groupName
+	UpdateID string
+}
+
+func (s *Service) describeUpdate(c *core.Call, in updateName) (updateOutput, error) {
+	updates, err := s.openUpdates(c, in.groupName)
+	if err == nil && updates[in.UpdateID] == nil {
+		err = notFound("No update found for ID: %s", in.UpdateID)
+	}
+	return updateOutput{updates[in.UpdateID]}, err
 }

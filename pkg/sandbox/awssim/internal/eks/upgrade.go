@@ -14,12 +14,17 @@ import (
 )
 
 type versionInput struct {
+	groupName
 	ClientRequestToken, Version, ReleaseVersion string
 	LaunchTemplate                              *templateRef
 }
 
-func (g *NodeGroup) updateVersion(c *core.Call, in versionInput) (updateOutput, error) {
-	return g.updateTokens.Once(g.World, c, in.ClientRequestToken, func() (updateOutput, error) {
+func (s *Service) updateNodegroupVersion(c *core.Call, in versionInput) (updateOutput, error) {
+	g, err := s.openGroup(c, in.groupName)
+	if err != nil {
+		return updateOutput{}, err
+	}
+	return s.updateTokens.Once(s.World, c, in.ClientRequestToken, func() (updateOutput, error) {
 		if err := g.checkUpdatable(); err != nil {
 			return updateOutput{}, err
 		}
@@ -27,10 +32,10 @@ func (g *NodeGroup) updateVersion(c *core.Call, in versionInput) (updateOutput, 
 		if err != nil {
 			return updateOutput{}, err
 		}
-		if err := g.tryTemplate(c, next); err != nil {
+		if err := s.tryTemplate(c, next); err != nil {
 			return updateOutput{}, err
 		}
-		u := &upgrade{NodeGroup: g, update: g.newUpdate("VersionUpdate"), next: next}
+		u := &upgrade{NodeGroup: g, update: s.newUpdate(g.updates, "VersionUpdate"), next: next}
 		g.during(updating, u.step)
 		return updateOutput{u.update}, nil
 	})
