@@ -3,7 +3,6 @@ package scaledown
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -12,48 +11,33 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
-// A ReplicaSet deletes the pods of lowest cost first, and a pod without the annotation costs 0. All of our costs are below that.
-// Each follows from the pod's node alone, so it seldom has to be written again.
-const (
-	// stepCost is added for each step of the fill order, so that pods leave the nodes first that get new ones last.
-	stepCost = -500_000_000
-	// ageStep is the difference in nodes' ages that lowers the cost by one.
-	ageStep = time.Second
-)
-
-// costEpoch is when a node's pods would cost -1. Later nodes' cost less, as far as stepCost after 15 years.
-var costEpoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
-
-// nodeCost puts the newest node of a step first. It was launched for the replicas that came last, so a scale-in that undoes a
-// scale-out leaves it empty.
-func nodeCost(node *cluster.Node, order cluster.FillOrder) int32 {
-	return stepCost*int32(order) - 1 - int32(min(max(node.Machine.CreationTimestamp.Sub(costEpoch)/ageStep, 0), -stepCost-1))
-}
-
 type replica struct {
 	*cluster.Pod
 	node *cluster.Node
 	cost int32
 }
 
-// deletionCosts returns the cost of each pod that should have one.
-func deletionCosts(
-	snapshot *cluster.Snapshot, workloads cluster.Workloads, removable sets.Set[*cluster.Node], orders map[*cluster.Node]cluster.FillOrder,
-) map[*cluster.Pod]int32 {
-	asReplica := func(pod *cluster.Pod, _ int) (replica, bool) {
-		r := replica{Pod: pod, node: snapshot.Node(pod.NodeName)}
-		if removable.Has(r.node) {
-			r.cost = nodeCost(r.node, orders[r.node])
+// scalingWorkloads returns those whose replicas have been seen to change. Annotating the pods of all the others would be a write for
+// each pod, for nothing. Our own annotations carry the knowledge across a restart.
+func scalingWorkloads(workloads cluster.Workloads) sets.Set[*cluster.Workload] {
+	scaling := sets.New[*cluster.Workload]()
+	for _, workload := range workloads {
+		if workload.Rescaled || slices.ContainsFunc(workload.Pods, hasOurCost) {
+			scaling.Insert(workload)
 		}
-		return r, r.node != nil && !isGoing(r.node) && pod.Owner.Kind == cluster.KindReplicaSet && !pod.CustomOwner && pod.Moves()
+	}
+	return scaling
+}
+
+// deletionCosts returns the cost of each pod that should have one, which is its node's.
+func deletionCosts(snapshot *cluster.Snapshot, scaling sets.Set[*cluster.Workload], byNode map[*cluster.Node]int32) map[*cluster.Pod]int32 {
+	asReplica := func(pod *cluster.Pod, _ int) (replica, bool) {
+		node := snapshot.Node(pod.NodeName)
+		ordered := node != nil && !isGoing(node) && pod.Owner.Kind == cluster.KindReplicaSet && !pod.CustomOwner && pod.Moves()
+		return replica{pod, node, byNode[node]}, ordered
 	}
 	costs := map[*cluster.Pod]int32{}
-	for _, workload := range workloads {
-		// Annotating the pods of workloads that never scale would be a write for each pod, for nothing. Our own annotations carry
-		// the knowledge across a restart.
-		if !workload.Rescaled && !slices.ContainsFunc(workload.Pods, hasOurCost) {
-			continue
-		}
+	for workload := range scaling {
 		byReplicaSet := lo.GroupBy(lo.FilterMap(workload.Pods, asReplica), func(r replica) string { return r.Owner.Name })
 		for _, replicas := range byReplicaSet {
 			if slices.ContainsFunc(replicas, replica.hasUsersCost) {

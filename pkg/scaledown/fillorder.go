@@ -14,14 +14,14 @@ import (
 // minNodesToOrder gives each step at least two nodes. With fewer, a deploy would often put every replica on one.
 const minNodesToOrder = 6
 
-// fillOrders returns each node's step. Left to itself, kube-scheduler chooses the emptiest node, which leaves a small gap on every
-// node and no room for a large pod on any.
+// fillOrders returns each node's step, and the loads of each NodeSource's nodes. Left to itself, kube-scheduler chooses the emptiest
+// node, which leaves a small gap on every node and no room for a large pod on any.
 //
 // Each NodeSource is taken by itself, since pods seldom may move between them. Nodes with accelerators are left out: their free CPU
 // says nothing of their room, and must not draw other pods to them.
 func fillOrders(
-	snapshot *cluster.Snapshot, workloads cluster.Workloads, removable sets.Set[*cluster.Node],
-) map[*cluster.Node]cluster.FillOrder {
+	snapshot *cluster.Snapshot, workloads cluster.Workloads, scaling sets.Set[*cluster.Workload], removable sets.Set[*cluster.Node],
+) (orders map[*cluster.Node]cluster.FillOrder, ranked [][]nodeLoad) {
 	bySource := map[string][]*cluster.Node{}
 	for node := range snapshot.Machines() {
 		if node.Phase == cluster.Open && (node.Type == nil || len(node.Type.Accelerators().Extended) == 0) {
@@ -39,9 +39,10 @@ func fillOrders(
 	// A node with an immovable pod stays anyway, so its room is better filled than another's.
 	mayEmpty := func(node *cluster.Node) bool { return mayTaint(node) && !slices.ContainsFunc(node.Pods, immovable) }
 
-	orders := map[*cluster.Node]cluster.FillOrder{}
+	orders = map[*cluster.Node]cluster.FillOrder{}
 	for _, nodes := range bySource {
-		loads := rankedLoads(nodes, ledger, spare)
+		loads := rankedLoads(nodes, ledger, spare, func(pod *cluster.Pod) bool { return scaling.Has(workloads.Of(pod)) })
+		ranked = append(ranked, loads)
 		services := servicesOn(loads, workloads)
 		surplus, rest := splitSurplus(loads, nodesToKeep(services), mayEmpty)
 		for _, load := range surplus {
@@ -61,5 +62,5 @@ func fillOrders(
 		}
 		avoidStacking(orders, rest, services, mayTaint)
 	}
-	return orders
+	return orders, ranked
 }

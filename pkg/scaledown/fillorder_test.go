@@ -92,8 +92,25 @@ func TestAScaleInTakesTheNodesThatAreFilledLast(t *testing.T) {
 	oldestIsEmptiest := slices.Concat(nearlyFull(6, pod("web"), unchanged)[2:],
 		objects{machine("a", ZoneA), on("a", pod("web").Requests("1050m", "1Gi"), 3)})
 	costs := costsOf(scaledown.Decide(snapshotOf(oldestIsEmptiest...)))
-	if order := []int32{costs["f-1"], costs["a-1"], costs["d-1"], costs["c-1"], 0}; !slices.IsSorted(order) || len(lo.Uniq(order)) < 5 {
-		t.Errorf("the costs are %v, want them to rise from f over a and d to c", costs)
+	if costs["f-1"] >= costs["a-1"] || costs["a-1"] >= 0 || lo.HasKey(costs, "c-1") || lo.HasKey(costs, "d-1") {
+		t.Errorf("the costs are %v, want the lowest on f, then a, and none on the fuller nodes", costs)
+	}
+}
+
+func TestAScaleInTakesTheEmptiestSurplusNodeFirst(t *testing.T) {
+	web, large := pod("web"), func(name string) MachineBuilder { return Machine(name, "m5.4xlarge", ZoneA) }
+	costs := costsOf(scaledown.Decide(snapshotOf(large("x"), large("y"), machine("a", ZoneA), machine("b", ZoneA),
+		on("x", web, 12), on("y", web, 12), on("a", web, 1), on("b", web, 2))))
+	if costs["a-0"] >= costs["b-0"] || costs["b-0"] >= costs["x-5"] {
+		t.Errorf("the costs are %v, want the lowest on a, though b is newer", costs)
+	}
+}
+
+func TestANodeWithJobsIsEmptiedAfterOneWhosePodsScale(t *testing.T) {
+	job := pod("job").OwnedBy("Job", "job")
+	changes := scaledown.Decide(snapshotOf(machine("a", ZoneA), machine("b", ZoneA), on("a", pod("web"), 1), on("b", job, 1)))
+	if got, want := movedTo(cluster.Surplus, changes), []string{"a"}; !slices.Equal(got, want) {
+		t.Errorf("%v are surplus, want %v", got, want)
 	}
 }
 

@@ -17,7 +17,15 @@ const (
 	// surplusMargin is how much emptier another node must be to take a surplus node's place.
 	surplusMargin = 0.15
 	// stepMargin is the same for each earlier step of the fill order.
-	stepMargin = 0.03
+	stepMargin = 0.1
+)
+
+// A node empties only with its last pod, so its rank counts more than its requests.
+const (
+	// jobWeight is what a Job counts for, beside a pod that would have to be evicted. It ends by itself, but cannot be hurried.
+	jobWeight = 0.4
+	// perDoubling is added for each doubling of the number of its pods.
+	perDoubling = 0.15
 )
 
 // nodeLoad measures a node in average pods.
@@ -32,10 +40,12 @@ type nodeLoad struct {
 }
 
 // rankedLoads measures the nodes of one NodeSource, and sorts them by rank.
-func rankedLoads(nodes []*cluster.Node, ledger *cluster.Ledger, spare map[*cluster.Node]catalog.Resources) []nodeLoad {
+func rankedLoads(
+	nodes []*cluster.Node, ledger *cluster.Ledger, spare map[*cluster.Node]catalog.Resources, scales func(*cluster.Pod) bool,
+) []nodeLoad {
 	average := averagePod(nodes)
 	loads := lo.Map(nodes, func(node *cluster.Node, _ int) nodeLoad {
-		load := loadOf(node, average, spare[node])
+		load := loadOf(node, average, spare[node], scales)
 		if node.Price > 0 {
 			// To empty a covered node would leave its commitment idle.
 			load.rank += ledger.CoveredAtMargin(node.Instance()) / node.Price
@@ -48,16 +58,19 @@ func rankedLoads(nodes []*cluster.Node, ledger *cluster.Ledger, spare map[*clust
 	return loads
 }
 
-func loadOf(node *cluster.Node, average, spare catalog.Resources) nodeLoad {
+func loadOf(node *cluster.Node, average, spare catalog.Resources, scales func(*cluster.Pod) bool) nodeLoad {
 	var moving catalog.Resources
-	// staying counts the pods that neither end by themselves nor go in a scale-in, and so would have to be evicted.
-	staying := 0
+	// staying counts the pods that no scale-in takes away.
+	staying := 0.0
 	for _, pod := range node.Pods {
 		if !pod.Moves() {
 			continue
 		}
 		moving = moving.Add(pod.Shape.Requests)
-		if _, ordered := cluster.OurDeletionCost(pod.Annotations); !ordered && !pod.IsJob() {
+		switch {
+		case pod.IsJob():
+			staying += jobWeight
+		case !scales(pod):
 			staying++
 		}
 	}
@@ -69,7 +82,7 @@ func loadOf(node *cluster.Node, average, spare catalog.Resources) nodeLoad {
 		room: max(math.Floor(min(ratio(free.MilliCPU, average.MilliCPU), ratio(free.Memory, average.Memory), float64(free.Pods))), 0),
 	}
 	used := (ratio(moving.MilliCPU, node.Allocatable.MilliCPU) + ratio(moving.Memory, node.Allocatable.Memory)) / 2
-	load.rank = used + float64(staying)*ratio(average.MilliCPU, node.Allocatable.MilliCPU)
+	load.rank = used + staying*ratio(average.MilliCPU, node.Allocatable.MilliCPU) + perDoubling*math.Log2(float64(1+moving.Pods))
 	order := node.FillOrder()
 	load.rank -= stepMargin * float64(min(order, cluster.FillThird))
 	if order == cluster.Surplus {

@@ -5,8 +5,8 @@
 //     are those whose pods the others have room for (surplus.go), which deploys and finished Jobs then empty.
 //     stacking.go keeps that order from drawing all of a service's replicas to one node, and preferences.go from
 //     outweighing a pod's preferred node affinity.
-//   - deletioncost.go orders each ReplicaSet's pods the other way round with pod-deletion-cost, so that a scale-in empties whole
-//     nodes and does not leave a gap on each.
+//   - deletioncost.go has a scale-in take its pods from the last nodes of that order, with pod-deletion-cost, so that it empties
+//     whole nodes and does not leave a gap on each.
 //
 // It is pure. A node that has emptied is removed by package disruption, like any other.
 package scaledown
@@ -51,8 +51,9 @@ func Decide(snapshot *cluster.Snapshot) Changes {
 		}
 	}
 	workloads := cluster.NewWorkloads(snapshot)
-	orders := fillOrders(snapshot, workloads, removable)
-	return changesTo(snapshot, orders, deletionCosts(snapshot, workloads, removable, orders))
+	scaling := scalingWorkloads(workloads)
+	orders, ranked := fillOrders(snapshot, workloads, scaling, removable)
+	return changesTo(snapshot, orders, deletionCosts(snapshot, scaling, nodeCosts(removable, ranked, orders)))
 }
 
 // Clear returns the changes that take all hints away.
