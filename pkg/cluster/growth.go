@@ -12,6 +12,8 @@ type Growth struct {
 	// Added is how far the requests have risen over the last Span. It has only CPU and memory.
 	Added catalog.Resources
 	Span  time.Duration
+	// Total is what they have risen to.
+	Total catalog.Resources
 }
 
 const (
@@ -70,4 +72,12 @@ func (n *Node) ExpectedRequests() (sum catalog.Resources) {
 		}
 	}
 	return sum
+}
+
+// LaunchedForPods returns when a node's Machine was created, and zero if that was to replace other nodes.
+func (n *Node) LaunchedForPods() time.Time {
+	if len(n.Machine.Spec.Replaces) > 0 {
+		return time.Time{}
+	}
+	return n.Machine.CreationTimestamp.Time
 }

@@ -88,6 +88,8 @@ type Snapshot struct {
 	SpotRisk SpotRisk
 	// Growth has the NodeSources whose pods' requests have been rising, by name.
 	Growth map[string]Growth
+	// LastLaunch is when each NodeSource was last seen to create a Machine for pending pods. It outlasts that Machine.
+	LastLaunch map[string]time.Time
 	// NextExpiry is when a Snapshot would next differ through time alone, as when a Shortage or a backoff ends. It is
 	// zero for never.
 	NextExpiry time.Time

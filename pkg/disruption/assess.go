@@ -11,7 +11,6 @@ import (
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/backoff"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
-	"github.com/fleetwright/fleetwright/pkg/internal/schedule"
 )
 
 // candidate is one of our nodes that is in service and not going yet.
@@ -194,8 +193,10 @@ func (d *decider) quietPeriod(c *candidate) quietPeriod {
 		return quietPeriod{c.PodsChanged, length, fmt.Sprintf("its pods changed within consolidateAfter (%s)", setting)}
 	}
 	if c.evictions > 0 {
-		surplusSince, _ := c.TaintedAt(v1alpha1.TaintSurplus)
-		return quietPeriod{schedule.Sooner(c.PodsChanged, surplusSince), defaultQuiet, "its pods have just changed"}
+		if since, surplus := c.TaintedAt(v1alpha1.TaintSurplus); surplus && since.Add(surplusQuiet).Before(c.PodsChanged.Add(defaultQuiet)) {
+			return quietPeriod{since, surplusQuiet, "it has only just become surplus"}
+		}
+		return quietPeriod{c.PodsChanged, defaultQuiet, "its pods have just changed"}
 	}
 	if d.isSmallRefill(c.Node) {
 		return quietPeriod{c.OpenedAt(), refillQuiet, "it has lately refilled the headroom, so it is kept in case that runs short again"}

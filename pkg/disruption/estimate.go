@@ -39,7 +39,7 @@ func (d *decider) estimateAll(candidates []*candidate) {
 	}
 	markup, unused := d.evictionMarkup(), d.planner.UnusedCommitment()
 	for i, c := range candidates {
-		lasts := d.savingDuration(c.Node)
+		lasts := d.savingDuration(c)
 		perEviction := markup * evictionTime.Hours() / lasts.Hours() * cost[c.Source] / max(weight[c.Source], minPodWeight)
 		evictions := perEviction * lo.SumBy(c.Pods, evictionWeight) * d.lifeLeft(c)
 		c.estimate = estimate{excessCost: c.Cost - podValues[i], evictionCost: max(evictions, negligible), savingLasts: lasts}
@@ -95,10 +95,14 @@ func logScale(value int64) float64 {
 }
 
 // savingDuration returns how long a saving on a node is likely to last.
-func (d *decider) savingDuration(node *cluster.Node) time.Duration {
-	lasts := savingDurations[0].lasts
-	for _, step := range savingDurations[1:] {
-		if d.beforeStep(node.PodsChanged.Add(step.unchanged), step.unchanged) {
+func (d *decider) savingDuration(c *candidate) time.Duration {
+	return max(shortestSaving, d.reached(withoutLaunches, c.source.lastLaunch), d.reached(withoutChanges, c.PodsChanged))
+}
+
+// reached returns the duration of the last step that the time since an event has reached, and zero before the first.
+func (d *decider) reached(steps []savingStep, event time.Time) (lasts time.Duration) {
+	for _, step := range steps {
+		if d.beforeStep(event.Add(step.after), step.after) {
 			break
 		}
 		lasts = step.lasts

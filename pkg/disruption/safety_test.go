@@ -91,19 +91,26 @@ func TestAQuarterOfAWorkloadMayBeAway(t *testing.T) {
 
 func TestASmallSavingWaitsUntilItIsLikelyToLast(t *testing.T) {
 	// The saving is a quarter of the node's cost.
-	for unchanged, c := range map[time.Duration]struct {
-		want scenario
-		due  time.Duration
+	replaced := scenario{actions: []string{"Underutilized: a -> c5.large c5.xlarge"}}
+	waits := func(why string) scenario { return scenario{verdicts: map[string]string{"a": why}} }
+	for name, c := range map[string]struct {
+		lastLaunch, unchanged time.Duration
+		want                  scenario
+		due                   time.Duration
 	}{
-		time.Minute:   {scenario{verdicts: map[string]string{"a": "NothingCheaper: worth the evictions"}}, 9 * time.Minute},
-		time.Hour:     {scenario{verdicts: map[string]string{"a": "SavingTooSmall: in the 60 minutes that it is likely"}}, 3 * time.Hour},
-		4 * time.Hour: {want: scenario{actions: []string{"Underutilized: a -> c5.large c5.xlarge"}}},
+		"just after a launch":          {time.Minute, time.Hour, waits("SavingTooSmall: in the 15 minutes"), 9 * time.Minute},
+		"a while after one":            {10 * time.Minute, time.Hour, waits("SavingTooSmall: in the 30 minutes"), 10 * time.Minute},
+		"long after one":               {20 * time.Minute, time.Minute, replaced, 0},
+		"on a node unchanged for long": {time.Minute, 4 * time.Hour, replaced, 0},
 	} {
-		decision := c.want.check(t, unchangedFor(unchanged, Snapshot(unbudgeted("default"), Machine("a", "c5.2xlarge", ZoneA),
-			movable("big").Requests("3", "3Gi").On("a"), movable("small").Requests("1", "1Gi").On("a"))))
-		if due := decision.Next.Sub(Now); c.due > 0 && due != c.due {
-			t.Errorf("after %v the next decision is due in %v, want %v", unchanged, due, c.due)
-		}
+		t.Run(name, func(t *testing.T) {
+			snapshot := unchangedFor(c.unchanged, Snapshot(unbudgeted("default"), Machine("a", "c5.2xlarge", ZoneA),
+				movable("big").Requests("3", "3Gi").On("a"), movable("small").Requests("1", "1Gi").On("a")))
+			snapshot.LastLaunch = map[string]time.Time{"default": Now.Add(-c.lastLaunch)}
+			if due := c.want.check(t, snapshot).Next.Sub(Now); c.due > 0 && due != c.due {
+				t.Errorf("the next decision is due in %v, want %v", due, c.due)
+			}
+		})
 	}
 }
 

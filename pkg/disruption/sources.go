@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/internal/budgets"
 	"github.com/fleetwright/fleetwright/pkg/internal/schedule"
@@ -36,9 +37,9 @@ type sourceState struct {
 	starting int
 	// pods counts the pods on its nodes, and arriving the pending ones that have a place there.
 	pods, arriving int
-	// needsItsRoom is true while its demand grows, and it has little more free room than that calls for.
+	// needsItsRoom is true while its demand grows fast, and it has little more free room than that calls for.
 	needsItsRoom bool
-	// lastLaunch is when the newest of its Machines was created for pending pods.
+	// lastLaunch is when it last created a Machine for pending pods.
 	lastLaunch time.Time
 	// beyondBudget is how many extra nodes mergeSeveral may choose, to drain them one after another.
 	beyondBudget int
@@ -58,7 +59,9 @@ func newSourceStates(snapshot *cluster.Snapshot) (all sourceStates, next time.Ti
 	all = sourceStates{}
 	daemons := snapshot.PendingDaemonsByNode()
 	for _, source := range snapshot.NodeSources {
-		all[source.Name] = &sourceState{NodeSource: source, daemons: daemons, excess: excessOf(snapshot, source)}
+		all[source.Name] = &sourceState{
+			NodeSource: source, daemons: daemons, excess: excessOf(snapshot, source), lastLaunch: snapshot.LastLaunch[source.Name],
+		}
 	}
 	for node := range snapshot.Machines() {
 		if all[node.Source] == nil && node.OwnsInstance() && node.Machine.Status.Retirement != nil {
@@ -78,9 +81,7 @@ func newSourceStates(snapshot *cluster.Snapshot) (all sourceStates, next time.Ti
 		if s.size == 0 {
 			continue
 		}
-		if room := snapshot.Growth[s.Name].Room(); room.MilliCPU > 0 {
-			s.needsItsRoom = snapshot.FreeRoom(s.Name, room) < growthMargin
-		}
+		s.needsItsRoom = needsItsRoom(s.Name, snapshot.Growth[s.Name], snapshot.FreeRoom)
 		next = schedule.Sooner(next, snapshot.NextExpiry)
 		next = schedule.Sooner(next, s.budgets.Until)
 		if s.OwnsInstances && s.OfferingSet != nil && !s.Deleted {
@@ -91,6 +92,11 @@ func newSourceStates(snapshot *cluster.Snapshot) (all sourceStates, next time.Ti
 		all.noteSuccessors(node)
 	}
 	return all, next
+}
+
+func needsItsRoom(source string, growth cluster.Growth, freeRoom func(source string, mix catalog.Resources) float64) bool {
+	room := growth.Room()
+	return room.MilliCPU > 0 && growth.Span <= slowGrowth && freeRoom(source, room) < growthMargin
 }
 
 // missingProvisioner stands in for a Provisioner that does not exist, so that its retired nodes are still replaced within
@@ -134,9 +140,7 @@ func inService(node *cluster.Node) bool {
 }
 
 func (s *sourceState) count(node *cluster.Node, now time.Time) {
-	if len(node.Machine.Spec.Replaces) == 0 {
-		s.lastLaunch = lo.Latest(s.lastLaunch, node.Machine.CreationTimestamp.Time)
-	}
+	s.lastLaunch = lo.Latest(s.lastLaunch, node.LaunchedForPods())
 	if node.Unopened() {
 		s.starting++
 	}

@@ -16,8 +16,8 @@ func (d *decider) keepSpare(unschedulable []scheduling.Unschedulable) {
 	}
 	d.planner.KeepSpare(unschedulable)
 	for name, growth := range d.snapshot.Growth {
-		if source, room := d.sources[name], growth.Room(); source != nil && room.MilliCPU > 0 {
-			source.needsItsRoom = d.planner.FreeRoom(name, room) < growthMargin
+		if source := d.sources[name]; source != nil {
+			source.needsItsRoom = needsItsRoom(name, growth, d.planner.FreeRoom)
 		}
 	}
 }

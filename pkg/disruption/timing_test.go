@@ -60,7 +60,7 @@ func TestASurplusNodeWaitsOnlyForItsTaintToHaveLasted(t *testing.T) {
 		"not for quiet":        {objects: objects{unset, surplusFor(time.Minute), fresh}, actions: replaced},
 		"nor for the cooldown": {objects: objects{unset, surplusFor(time.Minute).With(movedTo), running("a", "1")}, actions: replaced},
 		"a new taint does not count": {
-			objects: objects{unset, surplusFor(time.Second), fresh}, verdicts: map[string]string{"a": "Settling: just changed"},
+			objects: objects{unset, surplusFor(time.Second), fresh}, verdicts: map[string]string{"a": "Settling: just become surplus"},
 		},
 		"another node waits for quiet": {
 			objects: objects{unset, Machine("a", "c5.4xlarge", ZoneA), fresh}, verdicts: map[string]string{"a": "Settling: just changed"},
@@ -72,19 +72,20 @@ func TestASurplusNodeWaitsOnlyForItsTaintToHaveLasted(t *testing.T) {
 }
 
 func TestNoPodsMoveWhileGrowthIsLikelyToFillTheRoom(t *testing.T) {
-	growing := func(source string, vCPUs int64) *cluster.Snapshot {
+	growing := func(source string, vCPUs int64, span time.Duration) *cluster.Snapshot {
 		snapshot := Snapshot(unbudgeted("default"), unbudgeted("other"), Machine("a", "c5.4xlarge", ZoneA), running("a", "1"))
 		added := catalog.Resources{MilliCPU: vCPUs * 1000, Memory: vCPUs << 30}
-		snapshot.Growth = map[string]cluster.Growth{source: {Added: added, Span: 10 * time.Minute}}
+		snapshot.Growth = map[string]cluster.Growth{source: {Added: added, Span: span}}
 		return snapshot
 	}
 	paused := scenario{verdicts: map[string]string{"a": "Waiting: growing"}}
-	if next := paused.check(t, growing("default", 20)).Next; next.Sub(Now) != time.Minute {
+	if next := paused.check(t, growing("default", 20, 6*time.Minute)).Next; next.Sub(Now) != time.Minute {
 		t.Errorf("the next decision is due in %v, want a minute", next.Sub(Now))
 	}
 	replaced := scenario{actions: []string{"Underutilized: a -> c5.large"}}
-	t.Run("slow growth", func(t *testing.T) { replaced.check(t, growing("default", 1)) })
-	t.Run("another source's growth", func(t *testing.T) { replaced.check(t, growing("other", 20)) })
+	t.Run("little growth", func(t *testing.T) { replaced.check(t, growing("default", 1, 6*time.Minute)) })
+	t.Run("slow growth", func(t *testing.T) { replaced.check(t, growing("default", 20, time.Hour)) })
+	t.Run("another source's growth", func(t *testing.T) { replaced.check(t, growing("other", 20, 6*time.Minute)) })
 }
 
 func TestNodesAtRestShareTheirNextDecision(t *testing.T) {

@@ -10,6 +10,8 @@ const (
 	cooldownAfterMove = 15 * time.Minute
 	// defaultQuiet stands in for consolidateAfter on a node that has pods to move.
 	defaultQuiet = 30 * time.Second
+	// surplusQuiet is the same for a surplus node, and counts from its taint.
+	surplusQuiet = 10 * time.Second
 	// An empty node is kept for new pods while its source has launched a node within recentLaunch, for at most longestEmptyWait.
 	recentLaunch     = 2 * time.Minute
 	longestEmptyWait = 5 * time.Minute
@@ -22,8 +24,10 @@ const (
 	scaleUpPods    = 100
 	scaleUpPercent = 5
 	// Consolidation also pauses while a source's demand grows, unless it has growthMargin times the room that this calls for.
+	// Growth over more than slowGrowth does not pause it: room that takes hours to fill is worth giving back meanwhile.
 	// Growth fades with time alone, so it is looked at again after growthRecheck.
 	growthMargin  = 2
+	slowGrowth    = 6 * time.Minute
 	growthRecheck = time.Minute
 	// arrivalTime is how long a pending pod counts as arriving. One that waits longer is held back by something else,
 	// such as another scheduler's queue.
@@ -33,10 +37,10 @@ const (
 // What a consolidation must save. Raising any of these gives fewer evictions and a higher bill.
 const (
 	// evictionTime prices one ordinary eviction, as this much time at the cost of an average pod.
-	evictionTime = 30 * time.Minute
+	evictionTime = 25 * time.Minute
 	// That price doubles once recent evictions come to doublingEvictions for each pod, and rises with their square up to maxMarkup.
 	// They fade by half in evictionHalfLife. A cluster counts as having at least minPodsForMarkup, or one action would be many.
-	doublingEvictions = 0.5
+	doublingEvictions = 0.45
 	maxMarkup         = 10
 	noticeableMarkup  = 1.05
 	evictionHalfLife  = 8 * time.Hour
@@ -53,16 +57,17 @@ const (
 	ageSteps = 4
 )
 
-// savingDurations says how long a saving is taken to last, by how long a node's pods have been unchanged. What has lasted is
-// likely to go on lasting. There are few steps, so that a decision holds for long. The last one sets the least that an eviction
-// must ever save.
-var savingDurations = []struct{ unchanged, lasts time.Duration }{
-	{0, 15 * time.Minute},
-	{10 * time.Minute, 30 * time.Minute},
-	{time.Hour, time.Hour},
-	{4 * time.Hour, 4 * time.Hour},
-	{16 * time.Hour, 16 * time.Hour},
-}
+// How long a saving is taken to last. What has lasted is likely to go on lasting. There are few steps, so that a decision holds for long.
+const shortestSaving = 15 * time.Minute
+
+type savingStep struct{ after, lasts time.Duration }
+
+var (
+	// Most savings give up free room, and end when that has to be launched again. So these count from the NodeSource's last launch.
+	withoutLaunches = []savingStep{{10 * time.Minute, 30 * time.Minute}, {20 * time.Minute, time.Hour}, {40 * time.Minute, 2 * time.Hour}}
+	// A node whose pods have not changed for hours has no room that others want. The last step sets the least that an eviction must save.
+	withoutChanges = []savingStep{{4 * time.Hour, 4 * time.Hour}, {16 * time.Hour, 16 * time.Hour}}
+)
 
 // How far the strategies search. Raising any of these costs time in each decision.
 const (

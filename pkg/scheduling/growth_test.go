@@ -41,3 +41,17 @@ func TestGrowthLaunchesALargerNodeOnlyWhereItsRoomCanBeUsed(t *testing.T) {
 		})
 	}
 }
+
+func TestDuringGrowthANodeSuitsTheUsualMixOfCPUAndMemory(t *testing.T) {
+	for gibPerCPU, want := range map[int64]string{1: "c5.2xlarge", 4: "m5.2xlarge"} {
+		snapshot := testobjects.Snapshot(provisioner("default").Families("c5", "m5"), pod("job").Requests("7", "7Gi"))
+		snapshot.Growth = map[string]cluster.Growth{"default": {
+			Added: catalog.Resources{MilliCPU: 1000, Memory: 1 << 30}, Span: time.Minute,
+			Total: catalog.Resources{MilliCPU: 100_000, Memory: 100 * gibPerCPU << 30},
+		}}
+		plan := scheduling.Plan(snapshot)
+		if len(plan.Machines) != 1 || plan.Machines[0].Candidates[0].InstanceType != want {
+			t.Errorf("where pods have %d GiB for each CPU, planned %v, want %s", gibPerCPU, summary(plan), want)
+		}
+	}
+}

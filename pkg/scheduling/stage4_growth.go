@@ -5,6 +5,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
@@ -46,7 +47,8 @@ func enlarge(p *problem, bins []offerindex.PackedBin) {
 	}
 	limitsLeft := p.index.Remaining()
 	for source, indexes := range lo.GroupBy(lo.Range(len(bins)), func(i int) *cluster.NodeSource { return bins[i].Source() }) {
-		room := p.snapshot.Growth[source.Name].Room()
+		growth := p.snapshot.Growth[source.Name]
+		room := growth.Room()
 		if room.MilliCPU == 0 {
 			continue
 		}
@@ -56,12 +58,10 @@ func enlarge(p *problem, bins []offerindex.PackedBin) {
 			share -= float64(bins[i].Copies) * bins[i].InVCPUs() / cluster.InVCPUs(room.MilliCPU, room.Memory)
 			nodes += bins[i].Copies
 		}
-		if share <= 0 {
-			continue
-		}
-		share /= float64(nodes)
+		share = max(share, 0) / float64(nodes)
+		extra := catalog.Resources{MilliCPU: int64(share * float64(room.MilliCPU)), Memory: int64(share * float64(room.Memory))}
 		for _, i := range indexes {
-			bins[i].Enlarge(int64(share*float64(room.MilliCPU)), int64(share*float64(room.Memory)), limitsLeft)
+			bins[i].Enlarge(extra, growth.Total, limitsLeft)
 		}
 	}
 }

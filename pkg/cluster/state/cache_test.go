@@ -151,7 +151,7 @@ func drawObject(r *rand.Rand) kube.Object {
 var expectedID = sync.OnceValue(func() string { return shapeOf(Pod("web").Requests("1", "")).ID })
 
 func TestIncrementalSnapshotsEqualFreshOnes(t *testing.T) {
-	// When pods last changed is the one thing that only history can tell.
+	// Only history can tell when pods last changed, and when a Machine that has gone was launched.
 	timeless := func(cache *state.Cache) cluster.Snapshot {
 		s := *snap(cache)
 		s.Nodes = lo.Map(s.Nodes, func(node *cluster.Node, _ int) *cluster.Node {
@@ -160,6 +160,7 @@ func TestIncrementalSnapshotsEqualFreshOnes(t *testing.T) {
 			copied.Past = cluster.PastPods{}
 			return &copied
 		})
+		s.LastLaunch = nil
 		s.Pending = append([]*cluster.Pod{}, s.Pending...)
 		if len(s.DisruptionBudgets) == 0 {
 			s.DisruptionBudgets = nil

@@ -1,8 +1,12 @@
 package state_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	. "github.com/fleetwright/fleetwright/test/fixtures/testobjects"
@@ -32,4 +36,30 @@ func TestOnlyASteadyRiseIsGrowth(t *testing.T) {
 			same(t, growth.Added.MilliCPU, 1000*int64(growth.Span/interval))
 		})
 	}
+}
+
+// An autoscaler's noise is here three times the rise in each third of the span.
+func TestASlowRiseShowsThroughNoise(t *testing.T) {
+	const minutes = 240
+	cache, r, grows := online(Provisioner("default"), Machine("n", "m5.24xlarge", ZoneA)), rand.New(rand.NewPCG(1, 1)), 0
+	for minute := range 2 * minutes {
+		milliCPU := 20_000 + 30*minute + r.IntN(6000)
+		Update(cache, Pod("web").Requests(fmt.Sprint(milliCPU, "m"), fmt.Sprint(milliCPU, "Mi")).On("n"))
+		growth := cache.Snapshot(Now.Add(time.Duration(minute)*time.Minute), cluster.DefaultPolicy()).Growth["default"]
+		if minute >= minutes && growth.Span > time.Hour {
+			grows++
+		}
+	}
+	if grows < minutes*2/3 {
+		t.Errorf("slow growth showed in %d of %d minutes, want two thirds", grows, minutes)
+	}
+}
+
+func TestALaunchIsRememberedAfterItsMachineHasGone(t *testing.T) {
+	old, brief := Machine("old", "m5.large", ZoneA), Machine("brief", "m5.large", ZoneA)
+	brief.CreationTimestamp = metav1.NewTime(Now)
+	cache := online(Provisioner("default"), old, brief)
+	cache.Snapshot(Now, cluster.DefaultPolicy())
+	cache.Delete(brief.Machine)
+	same(t, cache.Snapshot(Now.Add(time.Minute), cluster.DefaultPolicy()).LastLaunch["default"], Now)
 }

@@ -19,6 +19,7 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 	s.refresh(now)
 	s.actions.refresh(s.nodes.sorted.List())
 	headroom, spareChanges := s.headroomRooms(now)
+	s.demand.update(s.nodes.sorted.List(), now)
 	snapshot := &cluster.Snapshot{
 		Now:               now,
 		AssumeSurge:       s.options.Offline,
@@ -51,7 +52,8 @@ func (s *Cache) Snapshot(now time.Time, policy cluster.Policy) *cluster.Snapshot
 		Quotas:            s.knownQuotas(now),
 		ZonalShifts:       s.shifts.inEffect,
 		SpotRisk:          s.spot.risk,
-		Growth:            s.demand.update(s.nodes.sorted.List(), now),
+		Growth:            s.demand.growth,
+		LastLaunch:        s.demand.lastLaunch,
 		NextExpiry:        schedule.Sooner(s.nextExpiry(now), spareChanges),
 	}
 	snapshot.DeductCovered(s.commitments.coveredBySource)

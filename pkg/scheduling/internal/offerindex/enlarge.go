@@ -3,6 +3,7 @@ package offerindex
 import (
 	"slices"
 
+	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/binpack"
 )
@@ -10,31 +11,39 @@ import (
 // limitMargin is how many more such bins a limit must have room for. Near a limit, the room is kept for pods that exist.
 const limitMargin = 4
 
+// laterShare is the share of a node's life for which it is taken to run other pods than its first, where demand keeps changing.
+const laterShare = 0.5
+
 // Source returns where a bin's nodes are launched.
 func (b *PackedBin) Source() *cluster.NodeSource { return b.Class.template.NodeSource }
 
 // InVCPUs measures the CPU and memory of one node's pods.
 func (b *PackedBin) InVCPUs() float64 { return cluster.InVCPUs(b.Load[cpuDim], b.Load[memoryDim]) }
 
-// Enlarge changes a bin to the type that holds its pods, and up to some more CPU and memory, at the least cost for what it holds.
+// Enlarge changes a bin to the type that holds its pods, and up to some extra CPU and memory, at the least cost for what it holds.
+// Other pods will take their place, so a type also costs more for what it would leave idle under the usual mix of CPU and memory.
 // Nodes with accelerators stay as they are, since it is those that they are paid for, and so do reserved and covered ones.
-func (b *PackedBin) Enlarge(milliCPU, memory int64, limitsLeft []int64) {
+func (b *PackedBin) Enlarge(extra, mix catalog.Resources, limitsLeft []int64) {
 	plain := func(typ int) bool {
 		offering := b.Class.Offering(typ)
 		return len(offering.Type.Accelerators().Extended) == 0 && !offering.InReservation() && !offering.Oversized
 	}
-	if milliCPU <= 0 || memory <= 0 || b.covered || !plain(b.Type) {
+	if b.covered || !plain(b.Type) {
 		return
 	}
-	// shareOn is how much of the extra room a type has.
-	shareOn := func(typ int) float64 {
+	// extraOn is the part of the extra room that a type has, and mixOn the most that it holds of the mix.
+	extraOn := func(typ int) catalog.Resources {
 		capacity := b.Class.Types[typ].Capacity
-		cpuShare := float64(capacity[cpuDim]-b.Load[cpuDim]) / float64(milliCPU)
-		memoryShare := float64(capacity[memoryDim]-b.Load[memoryDim]) / float64(memory)
-		return min(cpuShare, memoryShare, 1)
+		return scaled(extra, min(timesIn(extra, capacity[cpuDim]-b.Load[cpuDim], capacity[memoryDim]-b.Load[memoryDim]), 1))
+	}
+	mixOn := func(typ int) catalog.Resources {
+		capacity := b.Class.Types[typ].Capacity
+		return scaled(mix, timesIn(mix, capacity[cpuDim], capacity[memoryDim]))
 	}
 	unitCost := func(typ int) float64 {
-		return b.Class.Types[typ].Cost / (b.InVCPUs() + shareOn(typ)*cluster.InVCPUs(milliCPU, memory))
+		binType := b.Class.Types[typ]
+		idle := 1 - inVCPUs(mixOn(typ))/cluster.InVCPUs(binType.Capacity[cpuDim], binType.Capacity[memoryDim])
+		return binType.Cost * (1 + laterShare*idle) / (b.InVCPUs() + inVCPUs(extraOn(typ)))
 	}
 	nearLimit := func(use binpack.LimitUse) bool { return limitMargin*int64(b.Copies)*use.Amount > limitsLeft[use.Limit] }
 	forbidden := func(i int) bool { return !b.Allowed.has(b.Class.template, i) }
@@ -49,10 +58,23 @@ func (b *PackedBin) Enlarge(milliCPU, memory int64, limitsLeft []int64) {
 	if best == b.Type {
 		return
 	}
-	// The launch may choose any type of a similar price that holds the load, so most of the extra room becomes part of it.
+	// The launch may choose any type of a similar price that holds the load, so most of what this one was chosen for becomes part of it.
 	const kept = 0.8
-	share := kept * shareOn(best)
+	more, usual := scaled(extraOn(best), kept), scaled(mixOn(best), kept)
 	b.Type = best
-	b.Load[cpuDim] += int64(share * float64(milliCPU))
-	b.Load[memoryDim] += int64(share * float64(memory))
+	b.Load[cpuDim] = max(b.Load[cpuDim]+more.MilliCPU, usual.MilliCPU)
+	b.Load[memoryDim] = max(b.Load[memoryDim]+more.Memory, usual.Memory)
+}
+
+// timesIn is how many times an amount of CPU and memory fits into some room.
+func timesIn(amount catalog.Resources, milliCPU, memory int64) float64 {
+	return min(float64(milliCPU)/float64(max(amount.MilliCPU, 1)), float64(memory)/float64(max(amount.Memory, 1)))
+}
+
+func scaled(amount catalog.Resources, times float64) catalog.Resources {
+	return catalog.Resources{MilliCPU: int64(times * float64(amount.MilliCPU)), Memory: int64(times * float64(amount.Memory))}
+}
+
+func inVCPUs(amount catalog.Resources) float64 {
+	return cluster.InVCPUs(amount.MilliCPU, amount.Memory)
 }
