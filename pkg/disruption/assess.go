@@ -193,7 +193,8 @@ func (d *decider) quietPeriod(c *candidate) quietPeriod {
 		return quietPeriod{c.PodsChanged, length, fmt.Sprintf("its pods changed within consolidateAfter (%s)", setting)}
 	}
 	if c.evictions > 0 {
-		if since, surplus := c.TaintedAt(v1alpha1.TaintSurplus); surplus && since.Add(surplusQuiet).Before(c.PodsChanged.Add(defaultQuiet)) {
+		since, surplus := c.TaintedAt(v1alpha1.TaintSurplus)
+		if surplus && since.Add(surplusQuiet).Before(c.PodsChanged.Add(defaultQuiet)) {
 			return quietPeriod{since, surplusQuiet, "it has only just become surplus"}
 		}
 		return quietPeriod{c.PodsChanged, defaultQuiet, "its pods have just changed"}
