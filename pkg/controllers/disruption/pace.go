@@ -29,15 +29,20 @@ type decisionPace struct {
 	hurried bool
 }
 
-// next returns when the next decision may be made. An empty node does not wait, since it may be costing money for nothing.
+// next returns when the next decision may be made.
 func (p *decisionPace) next(snapshot *cluster.Snapshot) time.Time {
-	isEmpty := func(node *cluster.Node) bool {
-		return node.Machine != nil && node.Phase == cluster.Open && !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves)
-	}
-	if p.hurried || slices.ContainsFunc(snapshot.Nodes, isEmpty) {
+	if p.hurried || slices.ContainsFunc(snapshot.Nodes, cannotWait) {
 		return p.earliest
 	}
 	return lo.Latest(p.earliest, p.routine)
+}
+
+// cannotWait is true for a retired node, which AWS may soon take back, and for an empty one, which may be costing money for nothing.
+func cannotWait(node *cluster.Node) bool {
+	if node.Machine == nil || node.Phase == cluster.Leaving {
+		return false
+	}
+	return node.Machine.Status.Retirement != nil || (node.Phase == cluster.Open && !slices.ContainsFunc(node.Pods, (*cluster.Pod).Moves))
 }
 
 // decided notes a decision that has just ended.
@@ -48,7 +53,7 @@ func (p *decisionPace) decided(decision *disruption.Decision, now time.Time) {
 		return verdict.Outdated != nil || (verdict.Due != "" && !verdict.Due.SavesMoney())
 	})
 	if !p.hurried {
-		// Decisions that were made early for an empty node are not made up for later.
+		// Decisions that were made early for a node that cannot wait are not made up for later.
 		next := lo.Latest(p.routine, now.Add(-routineBurst*routineInterval))
 		p.routine = lo.Earliest(next, now).Add(routineInterval)
 	}

@@ -48,3 +48,19 @@ func TestOnlyDecisionsThatFindNothingSlowDown(t *testing.T) {
 		}
 	}
 }
+
+func TestANoticeFromAWSDoesNotWaitForARoutineDecision(t *testing.T) {
+	node := &cluster.Node{Machine: &v1alpha1.Machine{}, Phase: cluster.Open, Pods: []*cluster.Pod{{}}}
+	snapshot := &cluster.Snapshot{Nodes: []*cluster.Node{node}}
+	var pace decisionPace
+	for range 2 * routineBurst {
+		pace.decided(&disruption.Decision{}, testobjects.Now)
+	}
+	if pause := pace.next(snapshot).Sub(testobjects.Now); pause != routineInterval {
+		t.Fatalf("before the notice the pause is %s, want %s", pause, routineInterval)
+	}
+	node.Machine.Status.Retirement = &v1alpha1.Retirement{Reason: "RebalanceRecommendation"}
+	if pause := pace.next(snapshot).Sub(testobjects.Now); pause != leastPause {
+		t.Errorf("after the notice the pause is %s, want %s", pause, leastPause)
+	}
+}
