@@ -153,7 +153,7 @@ func randomPods(r random.Source, node string) (pods []runtime.Object) {
 	return pods
 }
 
-// BenchmarkAt5000Nodes times what the controller does at most every 2 seconds (the split) and every 30 (the floor).
+// BenchmarkAt5000Nodes times what the controller does at most every 5 seconds (the split) and every minute (the floor).
 func BenchmarkAt5000Nodes(b *testing.B) {
 	running := workloads.Running(objects.Catalog(), workloads.Cluster{Nodes: 5000, PodsPerNode: 27, Fill: 0.8, Seed: 1})
 	snapshot := running.Snapshot(objects.Catalog())

@@ -143,7 +143,7 @@ func newCard(view nodeView, palette map[string]int, podByPod bool) card {
 		return lo.ValueOr(palette, pod.Namespace, colours)
 	}
 	pods := slices.Concat(view.pods, view.spare)
-	slices.SortStableFunc(pods, func(a, view *cluster.Pod) int { return cmp.Compare(colourOf(a), colourOf(view)) })
+	slices.SortStableFunc(pods, func(a, b *cluster.Pod) int { return cmp.Compare(colourOf(a), colourOf(b)) })
 	runs := lo.Chunk(pods, 1)
 	if !podByPod {
 		runs = lo.PartitionBy(pods, colourOf)

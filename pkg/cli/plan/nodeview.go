@@ -84,7 +84,7 @@ func (views nodeViews) byKind() []nodeViews {
 	groups := lo.PartitionBy(views, func(view nodeView) [3]string {
 		return [3]string{view.Provisioner, view.InstanceType, view.Capacity()}
 	})
-	slices.SortStableFunc(groups, func(a, view nodeViews) int { return cmp.Compare(view.Price(), a.Price()) })
+	slices.SortStableFunc(groups, func(a, b nodeViews) int { return cmp.Compare(b.Price(), a.Price()) })
 	return groups
 }
 
