@@ -223,7 +223,9 @@ func TestManyEvictionsRaiseThePriceOfTheNext(t *testing.T) {
 		for _, name := range drained {
 			r.remove(name)
 		}
-		r.add(Machine("next", "c5.2xlarge", ZoneA), web("web-0", "next").Select(v1alpha1.LabelProvisioner, "default"))
+		next := Machine("next", "c5.2xlarge", ZoneA)
+		next.CreationTimestamp.Time = Now // After a launch, a saving is not taken to last.
+		r.add(next, web("web-0", "next").Select(v1alpha1.LabelProvisioner, "default"))
 		r.run(15)
 		r.expect(want, "next")
 	}
