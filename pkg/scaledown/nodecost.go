@@ -20,10 +20,10 @@ const (
 	rankLevels   = 25
 	levelCost    = stepCost / rankLevels
 	// ageStep is the difference in nodes' ages that lowers the cost by one.
-	ageStep = 30 * time.Second
+	ageStep = time.Second
 )
 
-// costEpoch is when a node's pods would cost -1. Later nodes' cost less, as far as levelCost after 19 years.
+// costEpoch is when a node's pods would cost -1. Later nodes' cost less, as far as stepCost after 15 years.
 var costEpoch = time.Date(2025, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // nodeCosts returns what the pods on each node should cost. Where a NodeSource has a third step, its earlier steps get no cost:
@@ -40,7 +40,8 @@ func nodeCosts(
 		for _, load := range loads {
 			switch order := orders[load.Node]; {
 			case order == cluster.Surplus:
-				costs[load.Node] += levelCost * (rankLevels - int32(lo.Clamp(load.rank/rankPerLevel, 0, rankLevels)))
+				level := int32(lo.Clamp(load.rank/rankPerLevel, 0, rankLevels))
+				costs[load.Node] = stepCost*int32(order) + levelCost*(rankLevels-level) + ageCost(load.Node)/rankLevels
 			case order < cluster.FillThird && hasThird:
 				delete(costs, load.Node)
 			}
@@ -52,5 +53,5 @@ func nodeCosts(
 // ageCost puts the newest node first. It was launched for the replicas that came last, so a scale-in that undoes a scale-out
 // leaves it empty.
 func ageCost(node *cluster.Node) int32 {
-	return -1 - int32(lo.Clamp(node.Machine.CreationTimestamp.Sub(costEpoch)/ageStep, 0, -levelCost-1))
+	return -1 - int32(lo.Clamp(node.Machine.CreationTimestamp.Sub(costEpoch)/ageStep, 0, -stepCost-1))
 }

@@ -22,7 +22,7 @@ type objects = []runtime.Object
 // machine has room for three pods. One with a later letter for its name is newer.
 func machine(name, zone string) MachineBuilder {
 	return Machine(name, "m5.xlarge", zone).With(func(m *v1alpha1.Machine) {
-		m.CreationTimestamp = metav1.NewTime(m.CreationTimestamp.Add(time.Duration(name[0]-'a') * time.Minute))
+		m.CreationTimestamp = metav1.NewTime(m.CreationTimestamp.Add(time.Duration(name[0]-'a') * time.Second))
 	})
 }
 
