@@ -3,11 +3,14 @@ package scaledown
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 )
 
@@ -52,6 +55,19 @@ func deletionCosts(snapshot *cluster.Snapshot, scaling sets.Set[*cluster.Workloa
 		}
 	}
 	return costs
+}
+
+// SetCost gives a pod our deletion cost and its copy, or takes both off for a cost of 0. A pod with a user's cost only loses the copy.
+func SetCost(pod *corev1.Pod, cost int32) {
+	_, ours := cluster.OurDeletionCost(pod.Annotations)
+	delete(pod.Annotations, v1alpha1.AnnotationDeletionCost)
+	if ours {
+		delete(pod.Annotations, corev1.PodDeletionCost)
+	}
+	if cost != 0 && !metav1.HasAnnotation(pod.ObjectMeta, corev1.PodDeletionCost) {
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, corev1.PodDeletionCost, strconv.Itoa(int(cost)))
+		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, v1alpha1.AnnotationDeletionCost, strconv.Itoa(int(cost)))
+	}
 }
 
 func hasOurCost(pod *cluster.Pod) bool {

@@ -18,6 +18,7 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/disruption"
 )
@@ -70,9 +71,10 @@ func changesTo(snapshot *cluster.Snapshot, orders map[*cluster.Node]cluster.Fill
 			changes.Nodes = append(changes.Nodes, NodeOrder{node, orders[node]})
 		}
 		for _, pod := range node.Pods {
-			current, _ := cluster.OurDeletionCost(pod.Annotations)
+			current, ours := cluster.OurDeletionCost(pod.Annotations)
+			staleCopy := !ours && lo.HasKey(pod.Annotations, v1alpha1.AnnotationDeletionCost)
 			switch {
-			case current == costs[pod] || pod.Terminating():
+			case (current == costs[pod] && !staleCopy) || pod.Terminating():
 			case costs[pod] == 0: // It may be a replica that a scale-in must keep.
 				changes.Pods = append(changes.Pods, PodCost{pod, 0})
 			case orders[node] == cluster.Surplus:

@@ -1,6 +1,7 @@
 package scaledown_test
 
 import (
+	"maps"
 	"slices"
 	"testing"
 	"time"
@@ -148,10 +149,9 @@ func TestAScaleInKeepsReplicasApart(t *testing.T) {
 
 func TestWhichPodsAreLeftAlone(t *testing.T) {
 	for name, like := range map[string]PodBuilder{
-		"those with a user's cost":       pod("web").Annotate(corev1.PodDeletionCost, "7"),
-		"those whose cost a user edited": hinted(pod("web")).Annotate(corev1.PodDeletionCost, "7"),
-		"those that have never scaled":   pod("fixed"),
-		"a StatefulSet's":                pod("web").OwnedBy("StatefulSet", "web"),
+		"those with a user's cost":     pod("web").Annotate(corev1.PodDeletionCost, "7"),
+		"those that have never scaled": pod("fixed"),
+		"a StatefulSet's":              pod("web").OwnedBy("StatefulSet", "web"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			snapshot := snapshotOf(machine("a", ZoneA), machine("b", ZoneA), on("a", like, 3), on("b", like, 3))
@@ -159,6 +159,20 @@ func TestWhichPodsAreLeftAlone(t *testing.T) {
 				t.Errorf("%d pods are written, want none", len(writes))
 			}
 		})
+	}
+}
+
+func TestACostThatAUserHasEditedLosesOnlyOurCopy(t *testing.T) {
+	edited := hinted(pod("web")).Annotate(corev1.PodDeletionCost, "7").On("a")
+	if changes := scaledown.Clear(snapshotOf(machine("a", ZoneA), edited)).Pods; len(changes) != 1 || changes[0].Cost != 0 {
+		t.Errorf("the changes are %v, want one that takes our annotations off", changes)
+	}
+	for _, cost := range []int32{0, -9} {
+		object := edited.DeepCopy()
+		scaledown.SetCost(object, cost)
+		if want := map[string]string{corev1.PodDeletionCost: "7"}; !maps.Equal(object.Annotations, want) {
+			t.Errorf("after a cost of %d the annotations are %v, want %v", cost, object.Annotations, want)
+		}
 	}
 }
 

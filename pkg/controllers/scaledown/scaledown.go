@@ -4,7 +4,6 @@ package scaledown
 import (
 	"context"
 	"errors"
-	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -12,8 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/fleetwright/fleetwright/pkg/apis/v1alpha1"
-	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/cluster/state"
 	"github.com/fleetwright/fleetwright/pkg/loop"
 	"github.com/fleetwright/fleetwright/pkg/machines"
@@ -66,22 +63,13 @@ func annotate(ctx context.Context, env loop.Env, change scaledown.PodCost) error
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	_, ours := cluster.OurDeletionCost(object.Annotations)
-	if object.UID != change.Pod.UID || (!ours && metav1.HasAnnotation(object.ObjectMeta, corev1.PodDeletionCost)) {
+	if object.UID != change.Pod.UID {
 		return nil
 	}
 	// These are the most frequent writes, so the rest of the pod is neither copied nor compared.
 	object = &corev1.Pod{ObjectMeta: metav1.ObjectMeta{
 		Namespace: object.Namespace, Name: object.Name, ResourceVersion: object.ResourceVersion, Annotations: object.Annotations,
 	}}
-	_, err = loop.Patch(ctx, env.Client, object, func(pod *corev1.Pod) {
-		for _, key := range []string{corev1.PodDeletionCost, v1alpha1.AnnotationDeletionCost} {
-			if change.Cost == 0 {
-				delete(pod.Annotations, key)
-			} else {
-				metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, strconv.Itoa(int(change.Cost)))
-			}
-		}
-	})
+	_, err = loop.Patch(ctx, env.Client, object, func(pod *corev1.Pod) { scaledown.SetCost(pod, change.Cost) })
 	return err
 }
