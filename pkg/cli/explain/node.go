@@ -121,6 +121,7 @@ func explainNode(input *source.Input, snapshot *cluster.Snapshot, node *cluster.
 	}
 	if input.Online && machine.Status.Verdict != nil && node.Phase != cluster.Leaving {
 		r.Verdict = *machine.Status.Verdict
+		r.Assumptions = append(r.Assumptions, "The verdict is the last that the controller wrote. On a busy node it can be a minute old.")
 	} else if verdict, found := disruption.Decide(snapshot).Verdict(node.Name); found {
 		r.Verdict = v1alpha1.Verdict{Reason: string(verdict.Code), Message: verdict.Message}
 	}
@@ -158,7 +159,7 @@ func (r *nodeReport) write(page *output.Page) {
 		{"Pods:", cmp.Or(words.Some(r.Pods, 5), "none but daemons")},
 	}
 	if r.FillOrder != "" {
-		rows = append(rows, []string{"Fill order:", r.FillOrder + ", so kube-scheduler prefers fuller nodes for new pods"},
+		rows = append(rows, []string{"Fill order:", r.FillOrder + ", " + fillOrderMeaning(r.FillOrder)},
 			[]string{"Fill taints:", strings.Join(r.FillTaints, ", ") + " (PreferNoSchedule)"})
 	}
 	for _, room := range r.SpareRoom {
@@ -182,6 +183,13 @@ func (r *nodeReport) write(page *output.Page) {
 	}
 	page.Table(rows...)
 	page.Notes(r.Assumptions)
+}
+
+func fillOrderMeaning(step string) string {
+	if step == cluster.Surplus.String() {
+		return "since other nodes have room for its pods. It gets new pods last and loses pods first"
+	}
+	return "so kube-scheduler fills nodes first that are less likely to empty"
 }
 
 func (r *nodeReport) launchReason() string {
