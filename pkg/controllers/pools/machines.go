@@ -32,6 +32,10 @@ func (r *reconciler) syncMachines(ctx context.Context) error {
 	if !r.KeepsMachines {
 		return r.forget(ctx, r.atStart)
 	}
+	// A write whose reply was lost may have given an instance a Machine already.
+	if err := r.Client.Sync(ctx); err != nil {
+		return err
+	}
 	snapshot := r.refreshNodes()
 	defer r.refreshNodes()
 	step := plan.Match(r.View)
