@@ -142,7 +142,7 @@ func (d *nodePlanner) warn() {
 func (d *nodePlanner) moveWorkloads() {
 	d.move(func(pod *cluster.Pod) bool { return !pod.BelongsToNode() })
 	// A cache can show a volume before its pod. The time for which volumes are waited for must not run while that pod does.
-	if d.plan.Wait != nil && d.node.Machine.Condition(v1alpha1.ConditionVolumesDetached).Status == metav1.ConditionFalse {
+	if d.ours && d.plan.Wait != nil && d.node.Machine.Condition(v1alpha1.ConditionVolumesDetached).Status == metav1.ConditionFalse {
 		d.plan.Volumes = &metav1.Condition{Type: v1alpha1.ConditionVolumesDetached, Status: metav1.ConditionUnknown, Reason: "PodsRemain"}
 	}
 }
