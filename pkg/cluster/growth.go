@@ -36,6 +36,16 @@ func InVCPUs(milliCPU, memory int64) float64 {
 	return float64(milliCPU)/1000 + float64(memory)/(GiBPerVCPU<<30)
 }
 
+// Scaled returns a multiple of an amount's CPU and memory, and nothing of its other resources.
+func Scaled(amount catalog.Resources, times float64) catalog.Resources {
+	return catalog.Resources{MilliCPU: int64(times * float64(amount.MilliCPU)), Memory: int64(times * float64(amount.Memory))}
+}
+
+// TimesIn is how many times an amount of CPU and memory fits into some room.
+func TimesIn(amount catalog.Resources, milliCPU, memory int64) float64 {
+	return min(float64(milliCPU)/float64(max(amount.MilliCPU, 1)), float64(memory)/float64(max(amount.Memory, 1)))
+}
+
 // Room is how much to launch at a time while the growth lasts. Small nodes waste their overhead for as long as they run, and
 // large ones stand partly idle until they fill. The economic order quantity makes the sum of the two least.
 func (g Growth) Room() catalog.Resources {
@@ -45,7 +55,7 @@ func (g Growth) Room() catalog.Resources {
 	}
 	life := max(minLife.Seconds(), lifeSpans*g.Span.Seconds())
 	share := min(math.Sqrt(2*nodeOverhead*life*added/g.Span.Seconds())/added, maxRoom)
-	return catalog.Resources{MilliCPU: int64(share * float64(g.Added.MilliCPU)), Memory: int64(share * float64(g.Added.Memory))}
+	return Scaled(g.Added, share)
 }
 
 // FreeRoom adds up the room of a NodeSource's nodes that pods of a certain mix of CPU and memory could use, as a multiple of
@@ -57,8 +67,7 @@ func (s *Snapshot) FreeRoom(source string, mix catalog.Resources) (times float64
 			continue
 		}
 		free := node.Free().Sub(node.ExpectedRequests())
-		fits := min(float64(free.MilliCPU)/float64(max(mix.MilliCPU, 1)), float64(free.Memory)/float64(max(mix.Memory, 1)))
-		times += max(fits-gap, 0)
+		times += max(TimesIn(mix, free.MilliCPU, free.Memory)-gap, 0)
 	}
 	return times
 }

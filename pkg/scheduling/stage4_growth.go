@@ -5,7 +5,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetwright/fleetwright/pkg/catalog"
 	"github.com/fleetwright/fleetwright/pkg/cluster"
 	"github.com/fleetwright/fleetwright/pkg/scheduling/internal/offerindex"
 )
@@ -58,8 +57,7 @@ func enlarge(p *problem, bins []offerindex.PackedBin) {
 			share -= float64(bins[i].Copies) * bins[i].InVCPUs() / cluster.InVCPUs(room.MilliCPU, room.Memory)
 			nodes += bins[i].Copies
 		}
-		share = max(share, 0) / float64(nodes)
-		extra := catalog.Resources{MilliCPU: int64(share * float64(room.MilliCPU)), Memory: int64(share * float64(room.Memory))}
+		extra := cluster.Scaled(room, max(share, 0)/float64(nodes))
 		for _, i := range indexes {
 			bins[i].Enlarge(extra, growth.Total, limitsLeft)
 		}

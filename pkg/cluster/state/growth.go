@@ -131,8 +131,7 @@ func growthOf(samples []demandSample, now time.Time) (best cluster.Growth, grows
 		if least <= 0 || whole.MilliCPU <= 0 || whole.Memory <= 0 {
 			continue
 		}
-		share := min(unevenness*least/size(whole), 1)
-		added := catalog.Resources{MilliCPU: int64(share * float64(whole.MilliCPU)), Memory: int64(share * float64(whole.Memory))}
+		added := cluster.Scaled(whole, min(unevenness*least/size(whole), 1))
 		if growth := (cluster.Growth{Added: added, Span: span}); size(growth.Room()) > size(best.Room()) {
 			best, grows = growth, true
 		}

@@ -34,11 +34,11 @@ func (b *PackedBin) Enlarge(extra, mix catalog.Resources, limitsLeft []int64) {
 	// extraOn is the part of the extra room that a type has, and mixOn the most that it holds of the mix.
 	extraOn := func(typ int) catalog.Resources {
 		capacity := b.Class.Types[typ].Capacity
-		return scaled(extra, min(timesIn(extra, capacity[cpuDim]-b.Load[cpuDim], capacity[memoryDim]-b.Load[memoryDim]), 1))
+		return cluster.Scaled(extra, min(cluster.TimesIn(extra, capacity[cpuDim]-b.Load[cpuDim], capacity[memoryDim]-b.Load[memoryDim]), 1))
 	}
 	mixOn := func(typ int) catalog.Resources {
 		capacity := b.Class.Types[typ].Capacity
-		return scaled(mix, timesIn(mix, capacity[cpuDim], capacity[memoryDim]))
+		return cluster.Scaled(mix, cluster.TimesIn(mix, capacity[cpuDim], capacity[memoryDim]))
 	}
 	unitCost := func(typ int) float64 {
 		binType := b.Class.Types[typ]
@@ -60,19 +60,10 @@ func (b *PackedBin) Enlarge(extra, mix catalog.Resources, limitsLeft []int64) {
 	}
 	// The launch may choose any type of a similar price that holds the load, so most of what this one was chosen for becomes part of it.
 	const kept = 0.8
-	more, usual := scaled(extraOn(best), kept), scaled(mixOn(best), kept)
+	more, usual := cluster.Scaled(extraOn(best), kept), cluster.Scaled(mixOn(best), kept)
 	b.Type = best
 	b.Load[cpuDim] = max(b.Load[cpuDim]+more.MilliCPU, usual.MilliCPU)
 	b.Load[memoryDim] = max(b.Load[memoryDim]+more.Memory, usual.Memory)
-}
-
-// timesIn is how many times an amount of CPU and memory fits into some room.
-func timesIn(amount catalog.Resources, milliCPU, memory int64) float64 {
-	return min(float64(milliCPU)/float64(max(amount.MilliCPU, 1)), float64(memory)/float64(max(amount.Memory, 1)))
-}
-
-func scaled(amount catalog.Resources, times float64) catalog.Resources {
-	return catalog.Resources{MilliCPU: int64(times * float64(amount.MilliCPU)), Memory: int64(times * float64(amount.Memory))}
 }
 
 func inVCPUs(amount catalog.Resources) float64 {
